@@ -1,0 +1,50 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+
+/** How an {@link Acceptor} listens. Immutable. */
+public final class AcceptorOptions {
+    private static final AcceptorOptions DEFAULTS = new AcceptorOptions(1024, null, OptionalLong.empty());
+
+    final @Nullable EventQueue events;
+
+    private final int backlog;
+    private final OptionalLong serviceId;
+
+    private AcceptorOptions(int backlog, @Nullable EventQueue events, OptionalLong serviceId) {
+        this.backlog = backlog;
+        this.events = events;
+        this.serviceId = serviceId;
+    }
+
+    /** Returns a backlog of 1,024, with requests taken by {@link Acceptor#next}. */
+    public static AcceptorOptions defaults() {
+        return DEFAULTS;
+    }
+
+    /** Sets how many requests may wait for a decision. Any more are rejected. */
+    public AcceptorOptions withBacklog(int requests) {
+        return new AcceptorOptions(Checks.atLeast("the backlog", requests, 1), events, serviceId);
+    }
+
+    /** Delivers each request as an {@link Event.ConnectRequested}. */
+    public AcceptorOptions withEvents(EventQueue queue) {
+        return new AcceptorOptions(backlog, requireNonNull(queue), serviceId);
+    }
+
+    /** Listens on a raw service ID in place of the address's port. Needs {@link Feature#SERVICE_IDS}. */
+    public AcceptorOptions withServiceId(long id) {
+        return new AcceptorOptions(backlog, events, OptionalLong.of(id));
+    }
+
+    public int backlog() {
+        return backlog;
+    }
+
+    public OptionalLong serviceId() {
+        return serviceId;
+    }
+}

@@ -1,0 +1,33 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.spi.AddressHandleDriver;
+import java.net.InetAddress;
+
+/** The path that datagrams take to one host or multicast group. Closing is refused while a posted Send uses it. */
+public final class AddressHandle extends Held {
+    final AddressHandleDriver driver;
+
+    private final InetAddress address;
+
+    AddressHandle(ProtectionDomain domain, InetAddress address) throws RdmaException {
+        super(domain);
+        this.address = requireNonNull(address);
+        this.driver = domain.driver.createAddressHandle(address);
+    }
+
+    public InetAddress address() {
+        return address;
+    }
+
+    @Override
+    void release() {
+        driver.close();
+    }
+
+    @Override
+    public String toString() {
+        return "address handle for " + Addresses.format(address);
+    }
+}

@@ -1,0 +1,176 @@
+package dev.verbena;
+
+import dev.verbena.spi.CompletionQueueDriver;
+import dev.verbena.spi.WorkRequest;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where finished requests are reported. One thread at a time may {@link #poll}; any thread may wait.
+ *
+ * <p>A completion that finds the queue full is an overrun: the queue is of no more use, and its queue pairs end.
+ */
+public final class CompletionQueue extends Resource {
+    final CompletionQueueDriver driver;
+
+    private final int depth;
+    private final Waiters waiters;
+    private final AtomicBoolean wokenUp = new AtomicBoolean();
+    private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
+    private final Event completionsReady = new Event.CompletionsReady(this);
+    private final BooleanSupplier ready = this::isReady;
+    private final BooleanSupplier armedAndReady = this::armAndCheck;
+    private volatile boolean overrun;
+
+    CompletionQueue(Device device, int depth) throws RdmaException {
+        super(device);
+        this.depth = depth;
+        this.waiters = new Waiters(device);
+        this.driver = device.driver.createCompletionQueue(depth, new CompletionQueueDriver.Events() {
+            @Override
+            public void onCompletion() {
+                announce();
+            }
+
+            @Override
+            public void onOverrun() {
+                overrun = true;
+                device.events().add(new Event.CompletionQueueOverrun(CompletionQueue.this));
+                announce();
+            }
+        });
+    }
+
+    public int depth() {
+        return depth;
+    }
+
+    /**
+     * Hands up to {@code limit} completions to a handler, without blocking or allocating. On a software device this also
+     * does the device's work. If the handler throws, the completion that it was given counts as taken.
+     *
+     * @return how many it handed over
+     * @throws UncheckedIOException once an overrun queue has given up all that it held
+     */
+    public int poll(CompletionHandler handler, int limit) {
+        Checks.atLeast("limit", limit, 1);
+        requireOpen();
+        driver.refill(limit);
+        return drain(handler, limit);
+    }
+
+    /** Hands over what is ready, without driving the device. */
+    int drain(CompletionHandler handler, int limit) {
+        int count = 0;
+        for (WorkRequest next; count < limit && !isClosed() && (next = driver.next()) != null; ) {
+            if (((Request) next).deliverTo(handler)) {
+                count++;
+            }
+        }
+        if (count == 0 && overrun) {
+            throw new UncheckedIOException(overrunError());
+        }
+        return count;
+    }
+
+    /**
+     * Waits until there is a completion to poll. Parks a virtual thread without pinning it.
+     *
+     * @return false if the time ran out, or {@link #wakeUp} was called
+     * @throws RdmaException if the queue has overrun or is closed, or the thread is interrupted
+     */
+    public boolean await(Duration timeout) throws RdmaException {
+        return awaitUntil(device.waiting.deadlineAfter(timeout));
+    }
+
+    boolean awaitUntil(long deadlineNanos) throws RdmaException {
+        if (!isReady() && !device.waiting.spin(ready, deadlineNanos)) {
+            waiters.await(armedAndReady, deadlineNanos, true);
+        }
+        wokenUp.set(false);
+        if (isClosed()) {
+            throw new RdmaException(Reason.CLOSED, this + " is closed");
+        }
+        if (overrun) {
+            throw overrunError();
+        }
+        return driver.hasCompletions();
+    }
+
+    /** Ends the current wait or, if there is none, the next. */
+    public void wakeUp() {
+        wokenUp.set(true);
+        waiters.wakeAll();
+    }
+
+    /**
+     * Asks for one {@link Event.CompletionsReady} as soon as there is a completion to poll, which may be at once. This is
+     * how one loop waits for many queues.
+     */
+    public void requestEvent(EventQueue events) {
+        requestEvent(events, false);
+        if (driver.hasCompletions() || overrun) {
+            announce();
+        }
+    }
+
+    /**
+     * Asks for one {@link Event.CompletionsReady} when the next {@linkplain StagedSend#solicited solicited} receive or
+     * failure arrives. Those that are here already do not count, so poll once more afterwards.
+     */
+    public void requestSolicitedEvent(EventQueue events) {
+        requestEvent(events, true);
+    }
+
+    private void requestEvent(EventQueue events, boolean solicitedOnly) {
+        requireOpen();
+        events.requireOn(device);
+        eventWanted.set(events);
+        driver.arm(solicitedOnly);
+    }
+
+    private void announce() {
+        waiters.wakeAll();
+        EventQueue events = eventWanted.getAndSet(null);
+        if (events != null) {
+            events.replace(completionsReady);
+        }
+    }
+
+    private boolean isReady() {
+        return isClosed() || overrun || wokenUp.get() || driver.hasCompletions();
+    }
+
+    private boolean armAndCheck() {
+        if (!isClosed()) {
+            driver.arm(false);
+        }
+        return isReady();
+    }
+
+    private RdmaException overrunError() {
+        return new RdmaException(
+                Reason.OVERRUN,
+                this + " overran and lost completions; make it as deep as the queues that report to it, together");
+    }
+
+    @Override
+    void release() {
+        // Receives of a shared queue outlive the queue pair that took them, and still hold their regions.
+        driver.refill(depth);
+        for (WorkRequest next; (next = driver.next()) != null; ) {
+            ((Request) next).deliverTo((_, _, _, _, _, _) -> {});
+        }
+        driver.close();
+        waiters.wakeAll();
+    }
+
+    @Override
+    public String toString() {
+        return "completion queue of " + depth;
+    }
+}

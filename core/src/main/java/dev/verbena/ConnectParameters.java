@@ -1,0 +1,120 @@
+package dev.verbena;
+
+import java.time.Duration;
+import java.util.OptionalLong;
+
+/** What one side brings to connecting or accepting. Immutable. */
+public final class ConnectParameters {
+    private static final ConnectParameters DEFAULTS = new ConnectParameters();
+
+    // Set only on a fresh copy, before it is returned.
+    private byte[] privateData = {};
+    private int inboundReads = 16;
+    private int outboundReads = 16;
+    private int retries = 7;
+    private int notReadyRetries = 7;
+    private Duration timeout = Duration.ofSeconds(10);
+    private OptionalLong serviceId = OptionalLong.empty();
+
+    private ConnectParameters() {}
+
+    /** Returns no private data, Read depths of 16, the most retries, and a timeout of 10 seconds. */
+    public static ConnectParameters defaults() {
+        return DEFAULTS;
+    }
+
+    /** Sends some bytes along, up to {@link Limit#CONNECT_PRIVATE_DATA} or {@link Limit#ACCEPT_PRIVATE_DATA}. */
+    public ConnectParameters withPrivateData(byte[] data) {
+        ConnectParameters copy = copy();
+        copy.privateData = data.clone();
+        return copy;
+    }
+
+    /**
+     * Sets how many Reads and atomics may be in flight. {@link PeerInfo} has what the two sides then agree on.
+     *
+     * @param inbound how many of the peer's to serve at once
+     * @param outbound how many to send at once
+     */
+    public ConnectParameters withReadDepths(int inbound, int outbound) {
+        ConnectParameters copy = copy();
+        copy.inboundReads = Checks.atLeast("the inbound Read depth", inbound, 0);
+        copy.outboundReads = Checks.atLeast("the outbound Read depth", outbound, 0);
+        return copy;
+    }
+
+    /**
+     * Sets the retry counts of an InfiniBand transport, from 0 to 7. iWARP has no use for them.
+     *
+     * @param afterTimeout how often a lost packet is sent again
+     * @param notReady how often the peer sends again when this side has no receive posted; 7 means for ever
+     */
+    public ConnectParameters withRetries(int afterTimeout, int notReady) {
+        ConnectParameters copy = copy();
+        copy.retries = Checks.between("the retry count", afterTimeout, 0, 7);
+        copy.notReadyRetries = Checks.between("the not-ready retry count", notReady, 0, 7);
+        return copy;
+    }
+
+    /** Sets how long connecting may take. */
+    public ConnectParameters withTimeout(Duration limit) {
+        ConnectParameters copy = copy();
+        copy.timeout = Waiting.bounded(Checks.positive("the timeout", limit));
+        return copy;
+    }
+
+    /** Connects to a raw service ID in place of the address's port. Needs {@link Feature#SERVICE_IDS}. */
+    public ConnectParameters withServiceId(long id) {
+        ConnectParameters copy = copy();
+        copy.serviceId = OptionalLong.of(id);
+        return copy;
+    }
+
+    public byte[] privateData() {
+        return privateData.clone();
+    }
+
+    public int inboundReads() {
+        return inboundReads;
+    }
+
+    public int outboundReads() {
+        return outboundReads;
+    }
+
+    public int retries() {
+        return retries;
+    }
+
+    public int notReadyRetries() {
+        return notReadyRetries;
+    }
+
+    public Duration timeout() {
+        return timeout;
+    }
+
+    public OptionalLong serviceId() {
+        return serviceId;
+    }
+
+    private ConnectParameters copy() {
+        ConnectParameters copy = new ConnectParameters();
+        copy.privateData = privateData;
+        copy.inboundReads = inboundReads;
+        copy.outboundReads = outboundReads;
+        copy.retries = retries;
+        copy.notReadyRetries = notReadyRetries;
+        copy.timeout = timeout;
+        copy.serviceId = serviceId;
+        return copy;
+    }
+
+    void check(Capabilities capabilities, Limit privateDataLimit) {
+        capabilities.requireWithin(privateDataLimit, privateData.length, "send the rest as the first message");
+        capabilities.requireWithin(Limit.READ_DEPTH, Math.max(inboundReads, outboundReads), "lower the Read depths");
+        if (serviceId.isPresent()) {
+            capabilities.require(Feature.SERVICE_IDS);
+        }
+    }
+}

@@ -1,0 +1,261 @@
+package dev.verbena;
+
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A reliable connection with blocking calls, made for virtual threads. Any number of threads may use it at once.
+ *
+ * <p>Messages are copied, so they can be any memory, and a sender waits for a receiver that lags. Reads and Writes are
+ * not copied, and work on {@link Region}s. Every call ends by a deadline: its own, or that of the {@link
+ * ConnectionOptions}.
+ *
+ * <p>A message call that times out or is interrupted before its message has begun leaves the connection usable. Any
+ * other that gives up ends the connection, and no byte lands in its memory after it has returned.
+ */
+public final class Connection implements AutoCloseable {
+    private final Endpoint endpoint;
+    private final Device device;
+    private final Duration timeout;
+    private final PeerInfo peer;
+    private final List<Region> regions = new ArrayList<>(0);
+
+    private Connection(Endpoint endpoint, ConnectionOptions options, PeerInfo connected) throws RdmaException {
+        this.endpoint = endpoint;
+        this.device = endpoint.queuePair.device;
+        this.timeout = options.timeout;
+        if (options.raw) {
+            peer = connected;
+            return;
+        }
+        Greeting greeting = Greeting.decode(connected.privateData());
+        if (greeting == null) {
+            throw new RdmaException(
+                    Reason.PROTOCOL_ERROR,
+                    connected + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()");
+        }
+        endpoint.outbox.onGreeting(greeting);
+        peer = new PeerInfo(
+                connected.localAddress(),
+                connected.address(),
+                greeting.userData,
+                connected.inboundReads(),
+                connected.outboundReads());
+    }
+
+    static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
+        return open(
+                device,
+                options,
+                queuePair -> device.connectionManager().connect(queuePair, peer, options.wireParameters()));
+    }
+
+    static Connection accept(Device device, ConnectRequest request, ConnectionOptions options) throws RdmaException {
+        return open(device, options, queuePair -> request.accept(queuePair, options.wireParameters()));
+    }
+
+    private static Connection open(Device device, ConnectionOptions options, Handshake handshake) throws RdmaException {
+        Endpoint endpoint = Endpoint.open(device, options);
+        try {
+            return new Connection(endpoint, options, handshake.run(endpoint.queuePair));
+        } catch (RdmaException | RuntimeException e) {
+            endpoint.close();
+            throw e;
+        }
+    }
+
+    /** Returns the two addresses, the peer's private data and the agreed Read depths. */
+    public PeerInfo peer() {
+        return peer;
+    }
+
+    /** Returns the domain whose regions this connection can use. */
+    public ProtectionDomain domain() {
+        return endpoint.queuePair.domain();
+    }
+
+    /** Returns false once either side has ended the connection. Messages may still wait to be received. */
+    public boolean isOpen() {
+        return !endpoint.hasEnded();
+    }
+
+    public void send(MemorySegment message) throws RdmaException {
+        send(message, 0, message.byteSize(), timeout);
+    }
+
+    public void send(MemorySegment source, long offset, long length) throws RdmaException {
+        send(source, offset, length, timeout);
+    }
+
+    /** Sends one message of less than 2 GiB. Returns once it is copied and on its way; {@link #close} sees it off. */
+    public void send(MemorySegment source, long offset, long length, Duration limit) throws RdmaException {
+        Checks.range("segment", offset, length, source.byteSize());
+        long deadline = device.waiting.deadlineAfter(limit);
+        run("send to", () -> endpoint.outbox.send(source, offset, length, deadline));
+    }
+
+    public long receive(MemorySegment target) throws RdmaException {
+        return receive(target, timeout);
+    }
+
+    /**
+     * Receives one whole message.
+     *
+     * @return its length, or -1 once the peer has disconnected and all its messages are taken
+     * @throws RdmaException with {@link Reason#MESSAGE_TOO_LONG} if it does not fit, in which case it is kept
+     */
+    public long receive(MemorySegment target, Duration limit) throws RdmaException {
+        long deadline = device.waiting.deadlineAfter(limit);
+        return call("receive from", () -> endpoint.inbox.receive(target, deadline));
+    }
+
+    /** Waits for a message, and returns what {@link #receive} would return, without taking it. */
+    public long peekLength(Duration limit) throws RdmaException {
+        long deadline = device.waiting.deadlineAfter(limit);
+        return call("receive from", () -> endpoint.inbox.peekLength(deadline));
+    }
+
+    /** Reads the peer's memory, and returns when the bytes have landed. The timeout applies to each 16 MiB. */
+    public void read(RemoteRegion source, long sourceOffset, Region target, long targetOffset, long length)
+            throws RdmaException {
+        RemoteRegion range = source.slice(sourceOffset, length);
+        Checks.range("region", targetOffset, length, target.length());
+        run("read from", () -> endpoint.transfers.read(range, target, targetOffset, timeout));
+    }
+
+    /**
+     * Writes to the peer's memory, and returns when the bytes have landed there. If the device lacks {@link
+     * Feature#ACKNOWLEDGED_COMPLETIONS} and the peer serves no Reads, it returns when they have left. The timeout applies
+     * to each 16 MiB.
+     */
+    public void write(Region source, long sourceOffset, RemoteRegion target, long targetOffset, long length)
+            throws RdmaException {
+        RemoteRegion range = target.slice(targetOffset, length);
+        Checks.range("region", sourceOffset, length, source.length());
+        run("write to", () -> endpoint.transfers.write(source, sourceOffset, range, timeout));
+    }
+
+    /** Adds to an aligned 64-bit word of the peer, and returns its former value. Needs {@link Feature#ATOMICS}. */
+    public long fetchAndAdd(RemoteRegion target, long offset, long addend) throws RdmaException {
+        return call("fetch and add at", () -> endpoint.transfers.fetchAndAdd(target, offset, addend, timeout));
+    }
+
+    /** Sets a word of the peer to {@code update} if it is {@code expected}, and returns its former value. */
+    public long compareAndSwap(RemoteRegion target, long offset, long expected, long update) throws RdmaException {
+        return call(
+                "compare and swap at",
+                () -> endpoint.transfers.compareAndSwap(target, offset, expected, update, timeout));
+    }
+
+    /** Allocates a region that closes with this connection, unless it is closed before. */
+    public Region allocate(long length) throws RdmaException {
+        Region region = domain().allocate(length);
+        endpoint.monitor.enter();
+        try {
+            if (endpoint.isAborted()) {
+                region.close();
+                throw new RdmaException("allocate for " + peer, endpoint.failure());
+            }
+            regions.removeIf(Region::isClosed);
+            regions.add(region);
+            return region;
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    /** Opens a whole region to this peer alone, until the grant or the connection is closed. */
+    public Grant share(Region region, Access... access) throws RdmaException {
+        return share(region, 0, region.length(), access);
+    }
+
+    /** Opens part of a region to this peer alone, until the grant or the connection is closed. */
+    public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
+        return endpoint.queuePair.share(region, offset, length, access);
+    }
+
+    /**
+     * Waits, up to the timeout, until the messages that were sent have left. Then disconnects and frees everything.
+     * Calls that are waiting in other threads fail. Safe to call twice, and from any thread.
+     */
+    @Override
+    public void close() {
+        closeWithin(timeout);
+    }
+
+    void closeWithin(Duration linger) {
+        endpoint.monitor.enter();
+        try {
+            if (!awaitDrained(linger)) {
+                // An orderly end would tell the peer that it has had everything.
+                endpoint.abort(new Failure(Reason.CLOSED, "the connection is closed"));
+            }
+            endpoint.close();
+            regions.forEach(Connection::closeUnlessBusy);
+            regions.clear();
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    private boolean awaitDrained(Duration linger) {
+        try {
+            return endpoint.monitor.await(
+                    () -> endpoint.outbox.isDrained() || endpoint.hasEnded(), device.waiting.deadlineAfter(linger));
+        } catch (RdmaException | IllegalStateException interruptedOrDeviceClosed) {
+            return false;
+        }
+    }
+
+    private static void closeUnlessBusy(Region region) {
+        try {
+            region.close();
+        } catch (IllegalStateException e) {
+            Log.warn("a region outlives its connection, because another connection is using it", e);
+        }
+    }
+
+    private void run(String operation, Action action) throws RdmaException {
+        call(operation, () -> {
+            action.run();
+            return 0;
+        });
+    }
+
+    /** Runs under the monitor, and has any failure name the operation and the peer. */
+    private long call(String operation, Call call) throws RdmaException {
+        endpoint.monitor.enter();
+        try {
+            return call.run();
+        } catch (RdmaException e) {
+            throw new RdmaException(operation + ' ' + peer, e.failure());
+        } catch (IllegalStateException e) {
+            if (device.isClosed()) {
+                throw new RdmaException(operation + ' ' + peer, new Failure(Reason.CLOSED, device + " is closed"));
+            }
+            throw e;
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "connection to " + peer;
+    }
+
+    private interface Handshake {
+        PeerInfo run(QueuePair queuePair) throws RdmaException;
+    }
+
+    private interface Action {
+        void run() throws RdmaException;
+    }
+
+    private interface Call {
+        long run() throws RdmaException;
+    }
+}

@@ -1,0 +1,74 @@
+package dev.verbena;
+
+import java.net.InetSocketAddress;
+
+/**
+ * Connects queue pairs by IP address, as librdmacm does. Thread-safe.
+ *
+ * <p>Each step has a blocking form, and a form that returns at once and reports to the queue pair's {@link EventQueue}.
+ */
+public final class ConnectionManager {
+    private final Device device;
+
+    ConnectionManager(Device device) {
+        this.device = device;
+    }
+
+    /**
+     * Finds the local address from which this device reaches a peer. Sends nothing to it.
+     *
+     * @throws RdmaException with {@link Reason#NO_ROUTE} if there is none
+     */
+    public Route resolve(InetSocketAddress peer) throws RdmaException {
+        device.requireOpen();
+        return new Route(device.info(), device.driver.resolve(Checks.resolved(peer)), peer);
+    }
+
+    /** Listens with the {@linkplain AcceptorOptions#defaults default options}. */
+    public Acceptor listen(InetSocketAddress local) throws RdmaException {
+        return listen(local, AcceptorOptions.defaults());
+    }
+
+    /**
+     * Listens for requests to connect. Port 0 picks a free port.
+     *
+     * @throws RdmaException with {@link Reason#ADDRESS_UNAVAILABLE} if the address is taken, or is not this machine's
+     */
+    public Acceptor listen(InetSocketAddress local, AcceptorOptions options) throws RdmaException {
+        Checks.resolved(local);
+        if (options.serviceId().isPresent()) {
+            device.capabilities().require(Feature.SERVICE_IDS);
+        }
+        if (options.events != null) {
+            options.events.requireOn(device);
+        }
+        return device.create(() -> new Acceptor(device, local, options));
+    }
+
+    /**
+     * Connects a queue pair that is in {@link QueuePairState#INIT}, with its receives posted.
+     *
+     * @throws RdmaException by the deadline: {@link Reason#NO_ROUTE}, {@link Reason#REFUSED} if nothing listens, {@link
+     *     Reason#REJECTED}, or {@link Reason#UNREACHABLE} if the peer stays silent
+     */
+    public PeerInfo connect(QueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters)
+            throws RdmaException {
+        startConnect(queuePair, Checks.resolved(peer), parameters);
+        return queuePair.lifecycle.awaitConnected("connect to " + Addresses.format(peer));
+    }
+
+    /** Starts to {@link #connect}. {@link Event.Connected} or {@link Event.ConnectFailed} follows by the deadline. */
+    public void startConnect(QueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters) {
+        if (peer.isUnresolved()) {
+            throw new IllegalArgumentException("the name '" + peer.getHostString() + "' is not resolved");
+        }
+        parameters.check(device.capabilities(), Limit.CONNECT_PRIVATE_DATA);
+        device.lifecycle.lock();
+        try {
+            queuePair.beginConnecting(device);
+            queuePair.driver.connect(peer, parameters);
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+}

@@ -1,0 +1,99 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** How a {@link Connection} is set up. Immutable. The two ends may differ in all but {@link #raw}. */
+public final class ConnectionOptions {
+    private static final int MAX_RECEIVES = 4096;
+    private static final int MAX_RECEIVE_SIZE = 1 << 30;
+    private static final ConnectionOptions DEFAULTS = new ConnectionOptions();
+
+    // Set only on a fresh copy, before it is returned.
+    int receives = 16;
+    int receiveSize = 4096;
+    boolean raw;
+    int maxConnections = 4096;
+    Duration timeout = Duration.ofSeconds(60);
+    ConnectParameters parameters = ConnectParameters.defaults();
+
+    @Nullable
+    ProtectionDomain domain;
+
+    private ConnectionOptions() {}
+
+    /** Returns flow control, 16 receives of 4 KiB, and a timeout of 60 seconds. */
+    public static ConnectionOptions defaults() {
+        return DEFAULTS;
+    }
+
+    /**
+     * Sets how many receive buffers are kept posted (at most 4,096), and their size in bytes (at most 1 GiB). With flow
+     * control a longer message travels in pieces; in raw mode the size is the longest message, in both directions.
+     */
+    public ConnectionOptions withReceives(int count, int size) {
+        ConnectionOptions copy = copy();
+        copy.receives = Checks.between("the number of receives", count, 1, MAX_RECEIVES);
+        copy.receiveSize = Checks.between("the receive size", size, 1, MAX_RECEIVE_SIZE);
+        return copy;
+    }
+
+    /**
+     * Makes each message one plain Send, with no header and no flow control, as a peer written in C expects. The two
+     * programs must then see to it that neither sends more than the other has receives for.
+     */
+    public ConnectionOptions raw() {
+        ConnectionOptions copy = copy();
+        copy.raw = true;
+        return copy;
+    }
+
+    /** Sets how long a call on the connection may wait, unless it is given a timeout of its own. */
+    public ConnectionOptions withTimeout(Duration limit) {
+        ConnectionOptions copy = copy();
+        copy.timeout = Checks.positive("the timeout", limit);
+        return copy;
+    }
+
+    /** Sets the private data, Read depths and deadline for connecting. Flow control takes 12 bytes of private data. */
+    public ConnectionOptions withParameters(ConnectParameters connectParameters) {
+        ConnectionOptions copy = copy();
+        copy.parameters = requireNonNull(connectParameters);
+        return copy;
+    }
+
+    /** Puts connections in this domain, and not in the {@linkplain Device#defaultDomain default} one. */
+    public ConnectionOptions withDomain(ProtectionDomain protectionDomain) {
+        ConnectionOptions copy = copy();
+        copy.domain = requireNonNull(protectionDomain);
+        return copy;
+    }
+
+    /** Sets how many connections {@link Listener#serve} keeps at once; 4,096 by default. Any more are rejected. */
+    public ConnectionOptions withMaxConnections(int count) {
+        ConnectionOptions copy = copy();
+        copy.maxConnections = Checks.atLeast("the number of connections", count, 1);
+        return copy;
+    }
+
+    private ConnectionOptions copy() {
+        ConnectionOptions copy = new ConnectionOptions();
+        copy.receives = receives;
+        copy.receiveSize = receiveSize;
+        copy.raw = raw;
+        copy.maxConnections = maxConnections;
+        copy.timeout = timeout;
+        copy.parameters = parameters;
+        copy.domain = domain;
+        return copy;
+    }
+
+    /** Returns the parameters as they go on the wire. */
+    ConnectParameters wireParameters() {
+        return raw
+                ? parameters
+                : parameters.withPrivateData(new Greeting(receives, receiveSize, parameters.privateData()).encode());
+    }
+}

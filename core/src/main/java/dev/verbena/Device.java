@@ -1,0 +1,213 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.spi.DeviceDriver;
+import dev.verbena.spi.Provider;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An open RDMA device, and the source of everything else. Thread-safe.
+ *
+ * {@snippet :
+ * try (Device device = Verbena.open(); Connection peer = device.connect(server)) {
+ *     peer.send(message);
+ * }
+ * }
+ */
+public final class Device implements AutoCloseable {
+    /** Held to create or close anything, and never to post or poll. */
+    final ReentrantLock lifecycle = new ReentrantLock();
+
+    final DeviceDriver driver;
+    final Waiting waiting;
+
+    private final DeviceInfo info;
+    private final EventQueue events;
+    private final ConnectionManager connectionManager = new ConnectionManager(this);
+    private final Set<Resource> resources = new LinkedHashSet<>();
+    private final Map<Class<?>, Integer> counts = new HashMap<>();
+    private @Nullable ProtectionDomain defaultDomain;
+    private volatile boolean closed;
+
+    Device(Provider provider, DeviceOptions options) throws RdmaException {
+        events = new EventQueue(this, () -> {});
+        driver = provider.open(options, new DeviceDriver.Events() {
+            @Override
+            public void onPortChanged(boolean active) {
+                events.replace(new Event.PortChanged(active));
+            }
+
+            @Override
+            public void onFailed(Failure failure) {
+                events.replace(new Event.DeviceFailed(failure));
+            }
+        });
+        info = driver.info();
+        waiting = new Waiting(driver);
+    }
+
+    public DeviceInfo info() {
+        return info;
+    }
+
+    public Capabilities capabilities() {
+        return info.capabilities();
+    }
+
+    /** Connects with the {@linkplain ConnectionOptions#defaults default options}. */
+    public Connection connect(InetSocketAddress peer) throws RdmaException {
+        return connect(peer, ConnectionOptions.defaults());
+    }
+
+    /**
+     * Opens a {@link Connection} to a {@link Listener} or, with {@linkplain ConnectionOptions#raw raw} options, to any
+     * RDMA program.
+     *
+     * @throws RdmaException as {@link ConnectionManager#connect} does
+     */
+    public Connection connect(InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
+        return Connection.connect(this, peer, options);
+    }
+
+    /** Listens with the {@linkplain ConnectionOptions#defaults default options}. */
+    public Listener listen(InetSocketAddress local) throws RdmaException {
+        return listen(local, ConnectionOptions.defaults());
+    }
+
+    /** Listens for {@link Connection}s. Port 0 picks a free port. */
+    public Listener listen(InetSocketAddress local, ConnectionOptions options) throws RdmaException {
+        return new Listener(this, local, options);
+    }
+
+    /** Returns the means to connect bare queue pairs. */
+    public ConnectionManager connectionManager() {
+        return connectionManager;
+    }
+
+    /** Returns the domain that connections use unless they are given another. It closes with the device. */
+    public ProtectionDomain defaultDomain() throws RdmaException {
+        lifecycle.lock();
+        try {
+            if (defaultDomain == null || defaultDomain.isClosed()) {
+                defaultDomain = createProtectionDomain();
+            }
+            return defaultDomain;
+        } finally {
+            lifecycle.unlock();
+        }
+    }
+
+    public ProtectionDomain createProtectionDomain() throws RdmaException {
+        return create(() -> new ProtectionDomain(this));
+    }
+
+    /**
+     * Creates a completion queue.
+     *
+     * @param depth how many completions it holds; the sum of the depths of the queues that report to it is always
+     *     enough
+     */
+    public CompletionQueue createCompletionQueue(int depth) throws RdmaException {
+        Checks.atLeast("depth", depth, 1);
+        capabilities().requireWithin(Limit.COMPLETION_QUEUE_DEPTH, depth, "use several completion queues");
+        return create(() -> new CompletionQueue(this, depth));
+    }
+
+    /** Returns the queue that takes every event for which no other queue was named. */
+    public EventQueue events() {
+        return events;
+    }
+
+    public EventQueue createEventQueue() {
+        return createEventQueue(() -> {});
+    }
+
+    /**
+     * Creates an event queue for a loop that sleeps elsewhere, such as in a {@code Selector}.
+     *
+     * @param wakeUp runs on the device's time whenever an event is added, so it must only wake that loop
+     */
+    public EventQueue createEventQueue(Runnable wakeUp) {
+        return new EventQueue(this, requireNonNull(wakeUp));
+    }
+
+    /** Returns the device's clock, which is {@link System#nanoTime} except in a simulation. */
+    public long nanoTime() {
+        return waiting.scheduler.nanoTime();
+    }
+
+    public boolean isClosed() {
+        return closed;
+    }
+
+    /**
+     * Closes all that is still open on this device, then the device. Data that was sent before gets a few seconds to
+     * reach its peers.
+     */
+    @Override
+    public void close() {
+        lifecycle.lock();
+        try {
+            if (closed) {
+                return;
+            }
+            closed = true;
+            // Queues go first, because their work holds regions that may be younger than they are.
+            List<Resource> youngestFirst = List.copyOf(resources).reversed();
+            for (Class<?> kind : List.of(QueuePair.class, SharedReceiveQueue.class, Resource.class)) {
+                youngestFirst.stream().filter(kind::isInstance).forEach(Resource::close);
+            }
+        } finally {
+            lifecycle.unlock();
+        }
+        waiting.wakeEveryone();
+        driver.close();
+    }
+
+    /** Builds a resource, which nothing can close until it is whole. */
+    <T extends Resource> T create(Factory<T> factory) throws RdmaException {
+        lifecycle.lock();
+        try {
+            requireOpen();
+            T resource = factory.create();
+            resource.attach();
+            resources.add(resource);
+            counts.merge(resource.getClass(), 1, Integer::sum);
+            return resource;
+        } finally {
+            lifecycle.unlock();
+        }
+    }
+
+    void forget(Resource resource) {
+        resources.remove(resource);
+        counts.merge(resource.getClass(), -1, Integer::sum);
+    }
+
+    void requireRoomFor(Class<? extends Resource> kind, Limit limit) {
+        capabilities().requireWithin(limit, counts.getOrDefault(kind, 0) + 1L, "close those that are not in use");
+    }
+
+    void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException(this + " is closed");
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "device " + info.name();
+    }
+
+    interface Factory<T> {
+        T create() throws RdmaException;
+    }
+}

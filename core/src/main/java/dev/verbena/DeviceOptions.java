@@ -1,0 +1,91 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import java.net.InetAddress;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/** Which device to open, and how. Immutable. */
+public final class DeviceOptions {
+    private final String provider;
+    private final @Nullable String device;
+    private final @Nullable InetAddress localAddress;
+    private final Map<String, String> settings;
+
+    private DeviceOptions(
+            String provider,
+            @Nullable String device,
+            @Nullable InetAddress localAddress,
+            Map<String, String> settings) {
+        this.provider = provider;
+        this.device = device;
+        this.localAddress = localAddress;
+        this.settings = settings;
+    }
+
+    /** Chooses the provider that the system property {@code verbena.provider} names, or else {@code iwarp}. */
+    public static DeviceOptions defaults() {
+        return provider(System.getProperty("verbena.provider", "iwarp"));
+    }
+
+    /** Chooses the first device of a provider. */
+    public static DeviceOptions provider(String provider) {
+        return new DeviceOptions(requireNonNull(provider), null, null, Map.of());
+    }
+
+    /** Chooses the device and local address of a route. */
+    public static DeviceOptions of(Route route) {
+        return provider(route.device().provider())
+                .withDevice(route.device().name())
+                .withLocalAddress(route.localAddress());
+    }
+
+    /** Chooses a device by its {@linkplain DeviceInfo#name name}. */
+    public DeviceOptions withDevice(String name) {
+        return new DeviceOptions(provider, requireNonNull(name), localAddress, settings);
+    }
+
+    /** Ties the device to one address of this machine. Without it, the routing table chooses for each peer. */
+    public DeviceOptions withLocalAddress(InetAddress address) {
+        return new DeviceOptions(provider, device, requireNonNull(address), settings);
+    }
+
+    /**
+     * Sets one of a provider's own options, such as {@code iwarp.crc}. A provider refuses a key of its own that it does
+     * not know, and ignores those of other providers.
+     */
+    public DeviceOptions withSetting(String key, String value) {
+        Map<String, String> more = new HashMap<>(settings);
+        more.put(key, value);
+        return new DeviceOptions(provider, device, localAddress, Map.copyOf(more));
+    }
+
+    public String providerName() {
+        return provider;
+    }
+
+    public Optional<String> device() {
+        return Optional.ofNullable(device);
+    }
+
+    public Optional<InetAddress> localAddress() {
+        return Optional.ofNullable(localAddress);
+    }
+
+    /** Returns the settings, on top of the system properties named {@code verbena.KEY}. */
+    public Map<String, String> settings() {
+        Map<String, String> all = new TreeMap<>();
+        for (String name : System.getProperties().stringPropertyNames()) {
+            if (name.startsWith("verbena.")) {
+                all.put(name.substring("verbena.".length()), System.getProperty(name, ""));
+            }
+        }
+        all.putAll(settings);
+        return Collections.unmodifiableMap(all);
+    }
+}

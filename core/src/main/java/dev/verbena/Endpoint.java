@@ -1,0 +1,128 @@
+package dev.verbena;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
+final class Endpoint {
+    // The ids of send queue requests. A receive's id is its slot.
+    static final long MESSAGE = -1;
+    static final long CREDITS = -2;
+    static final long TRANSFER = -3;
+    static final long UNREPORTED = -4;
+
+    final QueuePair queuePair;
+    final Monitor monitor;
+    final Outbox outbox;
+    final Inbox inbox;
+    final Transfers transfers;
+
+    private final CompletionQueue completions;
+    private final Region buffers;
+    private @Nullable Failure abortedBy;
+
+    /** Builds it all and posts the receives. The caller holds the device's lifecycle lock. */
+    private Endpoint(ProtectionDomain domain, ConnectionOptions options, List<Resource> built) throws RdmaException {
+        int header = options.raw ? 0 : Piece.HEADER;
+        long slotSize = Math.ceilDiv(header + options.receiveSize, Long.BYTES) * (long) Long.BYTES;
+        int receiveSlots = options.receives + (options.raw ? 0 : Piece.SPARE_RECEIVES);
+        int sendSlots = Outbox.slotsFor(options.receiveSize);
+        int sendDepth = sendSlots + Outbox.MAX_CREDIT_PIECES + Transfers.MAX_REQUESTS;
+        long sendsAt = Transfers.RESULT_BYTES;
+        long receivesAt = sendsAt + sendSlots * slotSize;
+
+        buffers = domain.allocate(receivesAt + receiveSlots * slotSize);
+        built.add(buffers);
+        completions = domain.device.createCompletionQueue(sendDepth + receiveSlots);
+        built.add(completions);
+        queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
+                .withDepths(sendDepth, receiveSlots)
+                .withInlineSize(Piece.HEADER)
+                .withEvents(domain.device.createEventQueue()));
+        built.add(queuePair);
+        monitor = new Monitor(completions, this::onCompletion);
+        outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
+        inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
+        transfers = new Transfers(this, buffers);
+        inbox.postAll();
+    }
+
+    static Endpoint open(Device device, ConnectionOptions options) throws RdmaException {
+        List<Resource> built = new ArrayList<>();
+        device.lifecycle.lock();
+        try {
+            ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
+            domain.requireOpenOn(device);
+            return new Endpoint(domain, options, built);
+        } catch (RdmaException | RuntimeException e) {
+            built.reversed().forEach(Resource::close);
+            throw e;
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    private void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
+        if (id >= 0) {
+            inbox.onReceive((int) id, status, length);
+        } else if (id == TRANSFER) {
+            transfers.onCompletion(opcode, status);
+        } else if (id != UNREPORTED) {
+            outbox.onCompletion(id);
+        }
+    }
+
+    boolean hasEnded() {
+        return queuePair.state() == QueuePairState.ERROR;
+    }
+
+    /** Returns whether no more completions will come. */
+    boolean isAborted() {
+        return queuePair.isClosed();
+    }
+
+    Failure failure() {
+        return abortedBy != null
+                ? abortedBy
+                : queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
+    }
+
+    RdmaException error() {
+        return new RdmaException(failure());
+    }
+
+    void requireAlive() throws RdmaException {
+        if (hasEnded()) {
+            throw error();
+        }
+    }
+
+    /** Ends the connection at once, as a failure. Afterwards the device touches none of its memory. */
+    void abort(Failure cause) {
+        if (isAborted()) {
+            return;
+        }
+        abortedBy = hasEnded() ? failure() : cause;
+        queuePair.abort();
+    }
+
+    /** Ends the connection in an orderly way if it is still up, and frees everything. */
+    void close() {
+        abortedBy = new Failure(Reason.CLOSED, "the connection is closed");
+        queuePair.close();
+        completions.close();
+        buffers.close();
+    }
+
+    /**
+     * Equal buffers, side by side in a region.
+     *
+     * @param header the bytes of each that come before the payload
+     */
+    record Slots(Region region, long start, long size, int count, int header) {
+        long offset(int slot) {
+            return start + slot * size;
+        }
+    }
+}

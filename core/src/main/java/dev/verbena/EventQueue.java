@@ -1,0 +1,142 @@
+package dev.verbena;
+
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Delivers {@link Event}s in order, to an event loop or to a thread that waits. Thread-safe, and needs no closing.
+ *
+ * <p>It cannot overflow: each open object has only a few events to give, and those of a closed object or an expired
+ * request are dropped.
+ */
+public final class EventQueue {
+    private static final int FIRST_SWEEP = 16;
+
+    private final Device device;
+    private final Runnable wakeUp;
+    private final Waiters waiters;
+    private final ArrayDeque<Event> events = new ArrayDeque<>();
+    private final AtomicBoolean wokenUp = new AtomicBoolean();
+    private final BooleanSupplier ready;
+    private int sweepAt = FIRST_SWEEP;
+
+    EventQueue(Device device, Runnable wakeUp) {
+        this.device = device;
+        this.wakeUp = wakeUp;
+        this.waiters = new Waiters(device);
+        this.ready = () -> hasEvents() || wokenUp.get() || device.isClosed();
+    }
+
+    /**
+     * Hands up to {@code limit} events to a handler, on this thread, without blocking.
+     *
+     * @return how many it handed over
+     */
+    public int poll(Consumer<? super Event> handler, int limit) {
+        Checks.atLeast("limit", limit, 1);
+        int count = 0;
+        for (Event event; count < limit && (event = take()) != null; count++) {
+            handler.accept(event);
+        }
+        return count;
+    }
+
+    /**
+     * Waits until there is an event to poll.
+     *
+     * @return false if the time ran out, or {@link #wakeUp} was called
+     * @throws RdmaException if the thread is interrupted or the device is closed
+     */
+    public boolean await(Duration timeout) throws RdmaException {
+        long deadline = device.waiting.deadlineAfter(timeout);
+        if (!ready.getAsBoolean() && !device.waiting.spin(ready, deadline)) {
+            waiters.await(ready, deadline, true);
+        }
+        wokenUp.set(false);
+        if (device.isClosed()) {
+            throw new RdmaException(Reason.CLOSED, device + " is closed");
+        }
+        return hasEvents();
+    }
+
+    /** Waits as {@link #await} does, and takes the next event if there is one. */
+    public Optional<Event> next(Duration timeout) throws RdmaException {
+        return await(timeout) ? Optional.ofNullable(take()) : Optional.empty();
+    }
+
+    /** Ends the current wait or, if there is none, the next. */
+    public void wakeUp() {
+        wokenUp.set(true);
+        waiters.wakeAll();
+    }
+
+    void requireOn(Device expected) {
+        if (!device.equals(expected)) {
+            throw new IllegalArgumentException("the event queue belongs to another device");
+        }
+    }
+
+    void add(Event event) {
+        synchronized (this) {
+            if (events.size() >= sweepAt) {
+                events.removeIf(EventQueue::isStale);
+                sweepAt = Math.max(FIRST_SWEEP, 2 * events.size());
+            }
+            events.add(event);
+        }
+        waiters.wakeAll();
+        try {
+            wakeUp.run();
+        } catch (RuntimeException e) {
+            Log.warn("an event queue's wake-up hook failed", e);
+        }
+    }
+
+    /** Adds an event that can recur, in place of its twin. */
+    void replace(Event event) {
+        synchronized (this) {
+            events.remove(event);
+        }
+        add(event);
+    }
+
+    synchronized void dropEventsOf(QueuePair queuePair) {
+        events.removeIf(event -> queuePair.equals(sourceOf(event)));
+    }
+
+    synchronized @Nullable Event take() {
+        return hasEvents() ? events.poll() : null;
+    }
+
+    synchronized boolean hasEvents() {
+        while (!events.isEmpty() && isStale(events.getFirst())) {
+            events.removeFirst();
+        }
+        return !events.isEmpty();
+    }
+
+    private static boolean isStale(Event event) {
+        if (event instanceof Event.ConnectRequested requested) {
+            return !requested.request().isPending();
+        }
+        Resource source = sourceOf(event);
+        return source != null && source.isClosed();
+    }
+
+    private static @Nullable Resource sourceOf(Event event) {
+        return switch (event) {
+            case Event.CompletionsReady e -> e.queue();
+            case Event.Connected e -> e.queuePair();
+            case Event.ConnectFailed e -> e.queuePair();
+            case Event.Disconnected e -> e.queuePair();
+            case Event.CompletionQueueOverrun e -> e.queue();
+            case Event.ReceivesLow e -> e.queue();
+            default -> null;
+        };
+    }
+}

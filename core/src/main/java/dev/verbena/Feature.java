@@ -1,0 +1,22 @@
+package dev.verbena;
+
+/** Something that only some devices can do. A call that needs a missing one throws {@link UnsupportedFeatureException}. */
+public enum Feature {
+    SHARED_RECEIVE_QUEUES,
+    SEND_WITH_INVALIDATE,
+    SEND_WITH_IMMEDIATE,
+    WRITE_WITH_IMMEDIATE,
+    /** Fetch-and-add and compare-and-swap. */
+    ATOMICS,
+    /** Datagram queue pairs and address handles. */
+    DATAGRAMS,
+    MULTICAST,
+    /** Queue pairs can be connected by {@link QueuePair#modify}, without the connection manager. */
+    MANUAL_CONNECTION,
+    /** Connections can name a raw InfiniBand service ID in place of a port. */
+    SERVICE_IDS,
+    /** A Send that finds no receive is tried again. Without this it ends the connection. */
+    RECEIVER_NOT_READY_RETRY,
+    /** A Send or Write completes when the peer has it. Without this it completes when its buffer may be reused. */
+    ACKNOWLEDGED_COMPLETIONS
+}

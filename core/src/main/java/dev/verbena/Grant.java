@@ -1,0 +1,43 @@
+package dev.verbena;
+
+import dev.verbena.spi.GrantDriver;
+
+/**
+ * Remote access to a range of a {@link Region}, under a key of its own. Thread-safe.
+ *
+ * <p>Closing revokes it: from then on no peer reads or writes a byte through it, and a peer that tries, or was half-way,
+ * loses its connection. It also closes with its region, and with the queue pair that it is for.
+ */
+public final class Grant extends Resource {
+    private final GrantDriver driver;
+
+    Grant(GrantDriver driver, Resource... parents) {
+        super(parents[0].device, parents);
+        this.driver = driver;
+    }
+
+    /** Returns what the peer needs in order to use this. */
+    public RemoteRegion remote() {
+        return driver.remote();
+    }
+
+    /** Returns false once this is closed, or the peer has invalidated it with a Send. */
+    public boolean isValid() {
+        return !isClosed() && driver.isValid();
+    }
+
+    @Override
+    boolean closesWith(Resource parent) {
+        return true;
+    }
+
+    @Override
+    void release() {
+        driver.close();
+    }
+
+    @Override
+    public String toString() {
+        return "grant of " + remote().length() + " bytes";
+    }
+}

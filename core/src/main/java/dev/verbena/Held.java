@@ -1,0 +1,43 @@
+package dev.verbena;
+
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** A resource that posted work keeps open. */
+abstract class Held extends Resource {
+    private static final int CLOSED = Integer.MIN_VALUE;
+
+    final ProtectionDomain domain;
+
+    /** The requests that refer to this. Negative once it is closed. */
+    private final AtomicInteger requests = new AtomicInteger();
+
+    Held(ProtectionDomain domain) {
+        super(domain.device, domain);
+        this.domain = domain;
+    }
+
+    final void hold() {
+        if (requests.getAndIncrement() < 0) {
+            requests.getAndDecrement();
+            throw new IllegalStateException(this + " is closed");
+        }
+    }
+
+    final void letGo() {
+        requests.getAndDecrement();
+    }
+
+    @Override
+    final void beginClose() {
+        int outstanding = requests.compareAndExchange(0, CLOSED);
+        if (outstanding == 0) {
+            return;
+        }
+        if (!device.isClosed()) {
+            throw new IllegalStateException("cannot close " + this + " while " + outstanding
+                    + " posted request(s) refer to it; poll their completions, or close their queue pair first");
+        }
+        // Every queue is closed by now. What is left is a post that is about to be refused.
+        requests.getAndAdd(CLOSED);
+    }
+}

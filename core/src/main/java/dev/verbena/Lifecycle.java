@@ -1,0 +1,123 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.spi.QueuePairDriver;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/** What a queue pair has been through, as its provider reports it. Turns those reports into events and wake-ups. */
+final class Lifecycle implements QueuePairDriver.Events {
+    final QueuePair queuePair;
+
+    private final EventQueue events;
+    private final Waiters waiters;
+    private final AtomicReference<QueuePairState> state = new AtomicReference<>(QueuePairState.INIT);
+    private final AtomicBoolean connecting = new AtomicBoolean();
+    private final AtomicReference<@Nullable Failure> failure = new AtomicReference<>();
+    private volatile @Nullable PeerInfo peer;
+    private volatile boolean forbidsReads;
+    private volatile boolean flushed;
+
+    Lifecycle(QueuePair queuePair, EventQueue events) {
+        this.queuePair = queuePair;
+        this.events = events;
+        this.waiters = new Waiters(queuePair.device);
+    }
+
+    QueuePairState state() {
+        return requireNonNull(state.get());
+    }
+
+    @Nullable
+    Failure failure() {
+        return failure.get();
+    }
+
+    @Nullable
+    PeerInfo peer() {
+        return peer;
+    }
+
+    boolean forbidsReads() {
+        return forbidsReads;
+    }
+
+    /** Returns whether the connection manager has, or had, this queue pair. */
+    boolean isManaged() {
+        return connecting.get();
+    }
+
+    /** Hands the queue pair to the connection manager, once. */
+    void beginConnecting() {
+        if (state() != QueuePairState.INIT) {
+            throw new IllegalStateException(
+                    queuePair + " is in state " + state() + "; only a queue pair in INIT can be connected");
+        }
+        if (!connecting.compareAndSet(false, true)) {
+            throw new IllegalStateException(queuePair + " is already connecting");
+        }
+    }
+
+    /** Waits for the outcome of connecting. The provider keeps the deadline. */
+    PeerInfo awaitConnected(String operation) throws RdmaException {
+        Waiting waiting = queuePair.device.waiting;
+        try {
+            waiters.await(() -> peer != null || flushed, waiting.deadlineAfter(Waiting.FOREVER), true);
+        } catch (RdmaException interrupted) {
+            queuePair.disconnect();
+            throw new RdmaException(operation, interrupted.failure());
+        }
+        PeerInfo connected = peer;
+        if (connected == null) {
+            throw new RdmaException(operation, requireNonNull(failure()));
+        }
+        return connected;
+    }
+
+    /** Records a transition that the application made. A failure that came meanwhile stands. */
+    void moved(QueuePairState from, QueuePairState to, Attributes attributes) {
+        if (to == QueuePairState.RESET) {
+            events.dropEventsOf(queuePair);
+            connecting.set(false);
+            failure.set(null);
+            peer = null;
+            forbidsReads = false;
+            flushed = false;
+        }
+        attributes.get(Attribute.OUTBOUND_READS).ifPresent(depth -> forbidsReads = depth == 0);
+        state.compareAndSet(from, to);
+    }
+
+    void closed() {
+        onEnded(new Failure(Reason.CLOSED, "the queue pair was closed"));
+        flushed = true;
+        waiters.wakeAll();
+    }
+
+    @Override
+    public void onEstablished(PeerInfo established) {
+        forbidsReads = established.outboundReads() == 0;
+        state.compareAndSet(QueuePairState.INIT, QueuePairState.READY_TO_SEND);
+        events.add(new Event.Connected(queuePair, established));
+        peer = established;
+        waiters.wakeAll();
+    }
+
+    @Override
+    public void onEnded(Failure cause) {
+        failure.compareAndSet(null, cause);
+        state.set(QueuePairState.ERROR);
+    }
+
+    @Override
+    public void onFlushed() {
+        Failure cause = requireNonNull(failure());
+        boolean neverConnected = connecting.get() && peer == null;
+        events.add(
+                neverConnected ? new Event.ConnectFailed(queuePair, cause) : new Event.Disconnected(queuePair, cause));
+        flushed = true;
+        waiters.wakeAll();
+    }
+}

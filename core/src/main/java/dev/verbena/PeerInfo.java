@@ -1,0 +1,55 @@
+package dev.verbena;
+
+import java.net.InetSocketAddress;
+
+/** The far end of a connection, or of a request for one. Immutable. */
+public final class PeerInfo {
+    private final InetSocketAddress localAddress;
+    private final InetSocketAddress address;
+    private final byte[] privateData;
+    private final int inboundReads;
+    private final int outboundReads;
+
+    /** For providers. */
+    public PeerInfo(
+            InetSocketAddress localAddress,
+            InetSocketAddress address,
+            byte[] privateData,
+            int inboundReads,
+            int outboundReads) {
+        this.localAddress = localAddress;
+        this.address = address;
+        this.privateData = privateData.clone();
+        this.inboundReads = inboundReads;
+        this.outboundReads = outboundReads;
+    }
+
+    /** Returns the address of this side. */
+    public InetSocketAddress localAddress() {
+        return localAddress;
+    }
+
+    public InetSocketAddress address() {
+        return address;
+    }
+
+    /** Returns what the peer sent with its request or acceptance. Some fabrics pad it with zeros. */
+    public byte[] privateData() {
+        return privateData.clone();
+    }
+
+    /** Returns how many of the peer's Reads this side serves at once or, in a request, is asked to. */
+    public int inboundReads() {
+        return inboundReads;
+    }
+
+    /** Returns how many Reads this side may send at once. */
+    public int outboundReads() {
+        return outboundReads;
+    }
+
+    @Override
+    public String toString() {
+        return Addresses.format(address);
+    }
+}

@@ -1,0 +1,44 @@
+package dev.verbena;
+
+import java.lang.foreign.ValueLayout;
+import java.nio.ByteOrder;
+
+/**
+ * The header of each Send on a flow-controlled connection, read and written as one big-endian word.
+ *
+ * <pre>
+ * 0 kind   1 zero   2 credits returned   4 length of the whole message, in its first piece
+ * </pre>
+ */
+final class Piece {
+    static final int HEADER = 8;
+    static final int FIRST = 1;
+    static final int FURTHER = 2;
+    static final int CREDITS_ONLY = 3;
+
+    /**
+     * The receives that are posted beyond those that the peer may fill with data. Credits travel alone only when half of
+     * them are owed, so at most two such pieces are ever under way.
+     */
+    static final int SPARE_RECEIVES = 2;
+
+    static final ValueLayout.OfLong WORD = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
+
+    private Piece() {}
+
+    static long header(int kind, int credits, long messageLength) {
+        return (long) kind << 56 | (long) credits << 32 | messageLength;
+    }
+
+    static int kind(long header) {
+        return (int) (header >>> 56);
+    }
+
+    static int credits(long header) {
+        return (int) (header >>> 32) & 0xFFFF;
+    }
+
+    static long messageLength(long header) {
+        return header & 0xFFFF_FFFFL;
+    }
+}

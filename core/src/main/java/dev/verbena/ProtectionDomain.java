@@ -1,0 +1,134 @@
+package dev.verbena;
+
+import dev.verbena.spi.DomainDriver;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.nio.channels.FileChannel;
+import org.jspecify.annotations.Nullable;
+
+/** A set of regions and queue pairs that may be used together, and with no others. Thread-safe. */
+public final class ProtectionDomain extends Resource {
+    private static final long PAGE = 4096;
+    private static final long CACHE_LINE = 64;
+
+    final DomainDriver driver;
+
+    ProtectionDomain(Device device) throws RdmaException {
+        super(device);
+        driver = device.driver.createDomain();
+    }
+
+    /** Allocates and registers zeroed native memory, which the region frees when it closes. */
+    public Region allocate(long length) throws RdmaException {
+        checkLength(length);
+        Arena arena = Arena.ofShared();
+        try {
+            return register(arena.allocate(length, length < PAGE ? CACHE_LINE : PAGE), arena);
+        } catch (OutOfMemoryError e) {
+            arena.close();
+            throw new RdmaException(
+                    Reason.OUT_OF_RESOURCES, "the system has no " + length + " bytes to give; map a file instead", e);
+        } catch (RdmaException | RuntimeException e) {
+            arena.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Maps and registers part of a file, of any size. The region unmaps it when it closes, and does not need the channel
+     * to stay open.
+     */
+    public Region map(FileChannel file, FileChannel.MapMode mode, long offset, long length) throws IOException {
+        checkLength(length);
+        Arena arena = Arena.ofShared();
+        try {
+            return register(file.map(mode, offset, length, arena), arena);
+        } catch (IOException | RuntimeException e) {
+            arena.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Registers native memory that the caller owns. Unchecked, because nothing stops the caller from freeing it while an
+     * adapter writes there: keep its arena open until the region is closed.
+     *
+     * @throws IllegalArgumentException if the memory is on the heap, or confined to one thread
+     */
+    public Region registerUnchecked(MemorySegment segment) throws RdmaException {
+        if (!segment.isNative()) {
+            throw new IllegalArgumentException("heap memory cannot be registered, because it moves; use allocate");
+        }
+        if (!segment.scope().isAlive()) {
+            throw new IllegalArgumentException("the segment's arena is closed");
+        }
+        if (!segment.isAccessibleBy(Thread.ofVirtual().unstarted(() -> {}))) {
+            throw new IllegalArgumentException(
+                    "memory of a confined arena cannot be registered, because the device's thread needs it too;"
+                            + " use Arena.ofShared()");
+        }
+        checkLength(segment.byteSize());
+        return register(segment, null);
+    }
+
+    /** Creates a queue pair in {@link QueuePairState#INIT}, ready to have receives posted. */
+    public QueuePair createQueuePair(QueuePairOptions options) throws RdmaException {
+        return device.create(() -> {
+            requireOpen();
+            options.check(this);
+            device.requireRoomFor(QueuePair.class, Limit.QUEUE_PAIRS);
+            return new QueuePair(this, options);
+        });
+    }
+
+    /**
+     * Creates a receive queue for several queue pairs. Needs {@link Feature#SHARED_RECEIVE_QUEUES}.
+     *
+     * @param segments the most scatter segments in one receive
+     */
+    public SharedReceiveQueue createSharedReceiveQueue(int depth, int segments) throws RdmaException {
+        Capabilities capabilities = device.capabilities();
+        capabilities.require(Feature.SHARED_RECEIVE_QUEUES);
+        capabilities.requireWithin(Limit.QUEUE_DEPTH, Checks.atLeast("depth", depth, 1), "use a shorter queue");
+        capabilities.requireWithin(Limit.SEGMENTS, Checks.atLeast("segments", segments, 1), "use fewer segments");
+        return device.create(() -> {
+            requireOpen();
+            return new SharedReceiveQueue(this, depth, segments);
+        });
+    }
+
+    /** Creates the path for datagrams to a host or a multicast group. Needs {@link Feature#DATAGRAMS}. */
+    public AddressHandle createAddressHandle(InetAddress address) throws RdmaException {
+        device.capabilities().require(Feature.DATAGRAMS);
+        return device.create(() -> {
+            requireOpen();
+            return new AddressHandle(this, address);
+        });
+    }
+
+    private Region register(MemorySegment segment, @Nullable Arena arena) throws RdmaException {
+        return device.create(() -> {
+            requireOpen();
+            return new Region(this, segment, arena);
+        });
+    }
+
+    private void checkLength(long length) {
+        if (length < 0) {
+            throw new IllegalArgumentException("a region cannot be " + length + " bytes long");
+        }
+        device.capabilities().requireWithin(Limit.REGION_SIZE, length, "split the memory into several regions");
+    }
+
+    @Override
+    void release() {
+        driver.close();
+    }
+
+    @Override
+    public String toString() {
+        return "protection domain";
+    }
+}

@@ -1,0 +1,87 @@
+package dev.verbena;
+
+import dev.verbena.spi.Provider;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.ServiceConfigurationError;
+import java.util.ServiceLoader;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+
+/** The installed providers. One that fails to load is remembered with its error, and hides no other. */
+final class Providers {
+    /** A broken service file can make the loader fail for ever without moving on. */
+    private static final int MAX_BROKEN = 16;
+
+    private final Map<String, Provider> usable = new TreeMap<>();
+    private final List<ProviderInfo> broken = new ArrayList<>();
+
+    static Providers load() {
+        Providers found = new Providers();
+        Iterator<ServiceLoader.Provider<Provider>> services =
+                ServiceLoader.load(Provider.class).stream().iterator();
+        while (found.broken.size() < MAX_BROKEN) {
+            String name = "unknown";
+            try {
+                if (!services.hasNext()) {
+                    break;
+                }
+                ServiceLoader.Provider<Provider> service = services.next();
+                name = service.type().getName();
+                Provider provider = service.get();
+                name = provider.name();
+                requireCurrent(provider);
+                found.usable.putIfAbsent(name, provider);
+            } catch (RdmaException | ServiceConfigurationError | LinkageError e) {
+                found.broken.add(new ProviderInfo(
+                        name, "failed to load", List.of(), Optional.of(String.valueOf(e.getMessage()))));
+            }
+        }
+        return found;
+    }
+
+    static void requireCurrent(Provider provider) throws RdmaException {
+        if (provider.spiVersion() != Provider.SPI_VERSION) {
+            throw new RdmaException(
+                    Reason.DEVICE_UNAVAILABLE,
+                    "provider " + provider.name() + " (" + provider.getClass().getName()
+                            + ") was built for SPI version "
+                            + provider.spiVersion() + ", but this core has version " + Provider.SPI_VERSION
+                            + "; use the same Verbena release for both");
+        }
+    }
+
+    Provider named(String name) throws RdmaException {
+        Provider provider = usable.get(name);
+        if (provider != null) {
+            return provider;
+        }
+        String message = broken.stream()
+                .filter(info -> info.name().equals(name))
+                .findFirst()
+                .flatMap(ProviderInfo::unavailable)
+                .orElse("provider '" + name + "' is not installed; put its jar on the class path or module path"
+                        + (usable.isEmpty() ? "" : ", or choose from: " + String.join(", ", usable.keySet())));
+        throw new RdmaException(Reason.DEVICE_UNAVAILABLE, message);
+    }
+
+    List<ProviderInfo> describe() {
+        return Stream.concat(usable.values().stream().map(Providers::describe), broken.stream())
+                .toList();
+    }
+
+    private static ProviderInfo describe(Provider provider) {
+        try {
+            return new ProviderInfo(provider.name(), provider.description(), provider.devices(), Optional.empty());
+        } catch (RdmaException e) {
+            return new ProviderInfo(
+                    provider.name(),
+                    provider.description(),
+                    List.of(),
+                    Optional.of(e.failure().message()));
+        }
+    }
+}

@@ -1,0 +1,245 @@
+package dev.verbena;
+
+import dev.verbena.spi.QueuePairDriver;
+import dev.verbena.spi.QueuePairSetup;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of an RDMA conversation: a send queue, a receive queue and their state. Thread-safe, but each of its queues
+ * has one owner at a time.
+ *
+ * <p>Closing disconnects it, revokes the grants made for it, and frees the regions of its outstanding work without
+ * reporting that work. To see every completion, {@link #disconnect} and poll first.
+ */
+public final class QueuePair extends Resource {
+    final QueuePairDriver driver;
+    final Lifecycle lifecycle;
+
+    private final ProtectionDomain domain;
+    private final QueuePairType type;
+    private final RequestRing sendRing;
+    private final @Nullable RequestRing receiveRing;
+    private final SendQueue sendQueue;
+    private final @Nullable ReceiveQueue receiveQueue;
+    private volatile @Nullable Object attachment;
+
+    QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
+        super(domain.device, options.uses(domain));
+        this.domain = domain;
+        type = options.type;
+        lifecycle = new Lifecycle(this, options.events == null ? device.events() : options.events);
+        long maxLength =
+                device.capabilities().limit(type == QueuePairType.RELIABLE ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE);
+        sendRing = RequestRing.forSends(domain, options.sendDepth, options.sendSegments, options.inlineSize, maxLength);
+        SharedReceiveQueue shared = options.sharedReceives;
+        receiveRing =
+                shared == null ? RequestRing.forReceives(domain, options.receiveDepth, options.receiveSegments) : null;
+        driver = domain.driver.createQueuePair(new QueuePairSetup(
+                type,
+                sendRing,
+                options.inlineSize,
+                receiveRing,
+                shared == null ? null : shared.driver,
+                options.sendCompletions.driver,
+                options.receiveCompletions.driver,
+                lifecycle));
+        sendQueue = new SendQueue(this, sendRing);
+        receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
+    }
+
+    /** Returns a number that no other open queue pair of the device has. */
+    public int number() {
+        return driver.number();
+    }
+
+    public QueuePairType type() {
+        return type;
+    }
+
+    public ProtectionDomain domain() {
+        return domain;
+    }
+
+    public SendQueue sendQueue() {
+        return sendQueue;
+    }
+
+    /**
+     * Returns the queue pair's own receive queue.
+     *
+     * @throws IllegalStateException if it draws from a {@link SharedReceiveQueue}
+     */
+    public ReceiveQueue receiveQueue() {
+        if (receiveQueue == null) {
+            throw new IllegalStateException(this + " draws from a shared receive queue; post receives there");
+        }
+        return receiveQueue;
+    }
+
+    public QueuePairState state() {
+        return lifecycle.state();
+    }
+
+    /** Returns why the queue pair is in {@link QueuePairState#ERROR}, if it is. */
+    public Optional<Failure> failure() {
+        return Optional.ofNullable(lifecycle.failure());
+    }
+
+    /** Returns what the connection manager agreed with the peer, once it has connected. */
+    public Optional<PeerInfo> peer() {
+        return Optional.ofNullable(lifecycle.peer());
+    }
+
+    /** Keeps an object of the application's, by which a handler for many queue pairs finds the state of each. */
+    public void setAttachment(@Nullable Object value) {
+        attachment = value;
+    }
+
+    public @Nullable Object attachment() {
+        return attachment;
+    }
+
+    /** Opens a range to this queue pair's peer alone, who may {@linkplain StagedSend#invalidating invalidate} it. */
+    public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
+        region.requireOpenOn(device);
+        return region.shareWith(this, offset, length, access);
+    }
+
+    /** Returns the attributes that are in force, as far as they apply to this device and state. */
+    public Attributes query() throws RdmaException {
+        requireOpen();
+        return driver.query();
+    }
+
+    /** Makes a transition that needs no attributes. */
+    public void modify(QueuePairState target) throws RdmaException {
+        modify(target, Attributes.none());
+    }
+
+    /**
+     * Moves to another state by hand. {@link QueuePairState#ERROR} ends a connection abruptly. Once all completions are
+     * polled, {@link QueuePairState#RESET} and then {@link QueuePairState#INIT} make it ready for another. The steps from
+     * there to {@link QueuePairState#READY_TO_SEND} need {@link Feature#MANUAL_CONNECTION}.
+     *
+     * @throws IllegalStateException if the step is not one of the state machine's
+     * @throws IllegalArgumentException naming each attribute that is missing or surplus
+     */
+    public void modify(QueuePairState target, Attributes attributes) throws RdmaException {
+        device.lifecycle.lock();
+        try {
+            requireOpen();
+            QueuePairState from = state();
+            Transition.check(type, from, target, attributes);
+            checkModify(from, target, attributes);
+            driver.modify(target, attributes);
+            lifecycle.moved(from, target, attributes);
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    private void checkModify(QueuePairState from, QueuePairState target, Attributes attributes) {
+        if (target != QueuePairState.ERROR && from == QueuePairState.INIT && lifecycle.isManaged()) {
+            throw new IllegalStateException(this + " is connecting; disconnect it first");
+        }
+        Capabilities capabilities = device.capabilities();
+        if (type == QueuePairType.RELIABLE
+                && (target == QueuePairState.READY_TO_RECEIVE
+                        || !attributes.names().isEmpty())) {
+            capabilities.require(Feature.MANUAL_CONNECTION);
+        }
+        for (Attribute<Integer> depth : List.of(Attribute.INBOUND_READS, Attribute.OUTBOUND_READS)) {
+            capabilities.requireWithin(Limit.READ_DEPTH, attributes.get(depth).orElse(0), "lower " + depth);
+        }
+        if (target == QueuePairState.RESET && (isBusy(sendRing) || isBusy(receiveRing))) {
+            throw new IllegalStateException(
+                    this + " has outstanding work; move it to ERROR and poll every completion before RESET");
+        }
+    }
+
+    private static boolean isBusy(@Nullable RequestRing ring) {
+        return ring != null && ring.available() < ring.depth();
+    }
+
+    /**
+     * Ends the connection in an orderly way, or gives up connecting, without blocking. What has completed still reaches
+     * the peer, and the rest is flushed. Does nothing on a queue pair that has ended.
+     */
+    public void disconnect() {
+        device.lifecycle.lock();
+        try {
+            if (!isClosed()) {
+                driver.disconnect();
+            }
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    /** Closes so that the peer sees a failure, not a disconnect. */
+    void abort() {
+        device.lifecycle.lock();
+        try {
+            if (!isClosed()) {
+                driver.modify(QueuePairState.ERROR, Attributes.none());
+            }
+        } catch (RdmaException e) {
+            Log.warn(this + " did not enter the error state, and is closed as it is", e);
+        } finally {
+            close();
+            device.lifecycle.unlock();
+        }
+    }
+
+    /** Starts to receive a multicast group's datagrams. Needs {@link Feature#MULTICAST}. */
+    public void joinGroup(InetAddress group) throws RdmaException {
+        setMulticast(group, true);
+    }
+
+    public void leaveGroup(InetAddress group) throws RdmaException {
+        setMulticast(group, false);
+    }
+
+    private void setMulticast(InetAddress group, boolean attached) throws RdmaException {
+        device.capabilities().require(Feature.MULTICAST);
+        requireOpen();
+        if (type != QueuePairType.DATAGRAM) {
+            throw new IllegalStateException("only a DATAGRAM queue pair can be in a multicast group");
+        }
+        if (!group.isMulticastAddress()) {
+            throw new IllegalArgumentException(Addresses.format(group) + " is not a multicast address");
+        }
+        driver.setMulticast(group, attached);
+    }
+
+    /** Hands the queue pair to the connection manager. The caller holds the lifecycle lock. */
+    void beginConnecting(Device through) {
+        requireOpenOn(through);
+        if (type != QueuePairType.RELIABLE) {
+            throw new IllegalStateException("only a RELIABLE queue pair can be connected");
+        }
+        if (receiveRing != null && receiveRing.unpublished() > 0) {
+            throw new IllegalStateException(this + " has receives that are staged but not posted;"
+                    + " call receiveQueue().flush() before connecting");
+        }
+        lifecycle.beginConnecting();
+    }
+
+    @Override
+    void release() {
+        driver.close();
+        sendRing.close();
+        if (receiveRing != null) {
+            receiveRing.close();
+        }
+        lifecycle.closed();
+    }
+
+    @Override
+    public String toString() {
+        return "queue pair " + number();
+    }
+}

@@ -1,0 +1,127 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
+/** The shape of a queue pair. Immutable. Both queues are 64 deep with one segment, and 64 bytes may go inline. */
+public final class QueuePairOptions {
+    final QueuePairType type;
+    final CompletionQueue sendCompletions;
+
+    // Set only on a fresh copy, before it is returned.
+    CompletionQueue receiveCompletions;
+    int sendDepth = 64;
+    int receiveDepth = 64;
+    int sendSegments = 1;
+    int receiveSegments = 1;
+    int inlineSize = 64;
+
+    @Nullable
+    SharedReceiveQueue sharedReceives;
+
+    @Nullable
+    EventQueue events;
+
+    private QueuePairOptions(QueuePairType type, CompletionQueue completions) {
+        this.type = type;
+        this.sendCompletions = requireNonNull(completions);
+        this.receiveCompletions = completions;
+    }
+
+    /** Describes a {@link QueuePairType#RELIABLE} queue pair whose two queues report to {@code completions}. */
+    public static QueuePairOptions reliable(CompletionQueue completions) {
+        return new QueuePairOptions(QueuePairType.RELIABLE, completions);
+    }
+
+    /** Describes a {@link QueuePairType#DATAGRAM} queue pair whose two queues report to {@code completions}. */
+    public static QueuePairOptions datagram(CompletionQueue completions) {
+        return new QueuePairOptions(QueuePairType.DATAGRAM, completions);
+    }
+
+    /** Sets how many requests may be outstanding on each queue. */
+    public QueuePairOptions withDepths(int sends, int receives) {
+        QueuePairOptions copy = copy();
+        copy.sendDepth = Checks.atLeast("the send depth", sends, 1);
+        copy.receiveDepth = Checks.atLeast("the receive depth", receives, 1);
+        return copy;
+    }
+
+    /** Sets the most scatter/gather segments in one request of each queue. */
+    public QueuePairOptions withSegments(int sends, int receives) {
+        QueuePairOptions copy = copy();
+        copy.sendSegments = Checks.atLeast("the number of send segments", sends, 1);
+        copy.receiveSegments = Checks.atLeast("the number of receive segments", receives, 1);
+        return copy;
+    }
+
+    /** Sets the most bytes in one inline request. */
+    public QueuePairOptions withInlineSize(int bytes) {
+        QueuePairOptions copy = copy();
+        copy.inlineSize = Checks.atLeast("the inline size", bytes, 0);
+        return copy;
+    }
+
+    /** Reports receives to a completion queue of their own. */
+    public QueuePairOptions withReceiveCompletions(CompletionQueue completions) {
+        QueuePairOptions copy = copy();
+        copy.receiveCompletions = requireNonNull(completions);
+        return copy;
+    }
+
+    /** Takes receives from a shared queue. The queue pair then has no receive queue of its own. */
+    public QueuePairOptions withSharedReceives(SharedReceiveQueue queue) {
+        QueuePairOptions copy = copy();
+        copy.sharedReceives = requireNonNull(queue);
+        return copy;
+    }
+
+    /** Sends the queue pair's events here, and not to {@link Device#events}. */
+    public QueuePairOptions withEvents(EventQueue queue) {
+        QueuePairOptions copy = copy();
+        copy.events = requireNonNull(queue);
+        return copy;
+    }
+
+    private QueuePairOptions copy() {
+        QueuePairOptions copy = new QueuePairOptions(type, sendCompletions);
+        copy.receiveCompletions = receiveCompletions;
+        copy.sendDepth = sendDepth;
+        copy.receiveDepth = receiveDepth;
+        copy.sendSegments = sendSegments;
+        copy.receiveSegments = receiveSegments;
+        copy.inlineSize = inlineSize;
+        copy.sharedReceives = sharedReceives;
+        copy.events = events;
+        return copy;
+    }
+
+    void check(ProtectionDomain domain) {
+        Device device = domain.device;
+        Capabilities capabilities = device.capabilities();
+        if (type == QueuePairType.DATAGRAM) {
+            capabilities.require(Feature.DATAGRAMS);
+        }
+        capabilities.requireWithin(Limit.QUEUE_DEPTH, Math.max(sendDepth, receiveDepth), "use a shorter queue");
+        capabilities.requireWithin(Limit.SEGMENTS, Math.max(sendSegments, receiveSegments), "use fewer segments");
+        capabilities.requireWithin(Limit.INLINE_SIZE, inlineSize, "post larger data from a region");
+        sendCompletions.requireOpenOn(device);
+        receiveCompletions.requireOpenOn(device);
+        if (events != null) {
+            events.requireOn(device);
+        }
+        if (sharedReceives != null) {
+            sharedReceives.requireOpenOn(device);
+            if (!sharedReceives.domain.equals(domain)) {
+                throw new IllegalArgumentException(sharedReceives + " belongs to another protection domain");
+            }
+        }
+    }
+
+    /** Returns what a queue pair with these options keeps open. */
+    Resource[] uses(ProtectionDomain domain) {
+        return sharedReceives == null
+                ? new Resource[] {domain, sendCompletions, receiveCompletions}
+                : new Resource[] {domain, sendCompletions, receiveCompletions, sharedReceives};
+    }
+}

@@ -1,0 +1,110 @@
+package dev.verbena;
+
+import dev.verbena.spi.RegionDriver;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Registered memory: what requests read from and write to. Thread-safe.
+ *
+ * <p>No peer can reach it until it is {@linkplain #share shared}. Closing it revokes its grants, and is refused while
+ * posted work refers to it. Closing is slow next to posting, so keep regions and reuse them.
+ */
+public final class Region extends Held {
+    final RegionDriver driver;
+
+    private final MemorySegment segment;
+    private final @Nullable Arena arena;
+
+    Region(ProtectionDomain domain, MemorySegment segment, @Nullable Arena arena) throws RdmaException {
+        super(domain);
+        this.segment = segment;
+        this.arena = arena;
+        this.driver = domain.driver.register(segment);
+    }
+
+    /** Returns the memory. Leave a posted range alone until its request completes. */
+    public MemorySegment segment() {
+        return segment;
+    }
+
+    public long length() {
+        return segment.byteSize();
+    }
+
+    public ProtectionDomain domain() {
+        return domain;
+    }
+
+    /** Opens the whole region to peers. See {@link #share(long, long, Access...)}. */
+    public Grant share(Access... access) throws RdmaException {
+        return share(0, length(), access);
+    }
+
+    /**
+     * Opens a range to every peer of this domain that knows the key. No peer can invalidate such a grant, since others
+     * may need it (RFC 5040, 8.1.1). {@link QueuePair#share} opens a range to one peer.
+     */
+    public Grant share(long offset, long length, Access... access) throws RdmaException {
+        return shareWith(null, offset, length, access);
+    }
+
+    Grant shareWith(@Nullable QueuePair holder, long offset, long length, Access... access) throws RdmaException {
+        Checks.range("region", offset, length, length());
+        if (access.length == 0) {
+            throw new IllegalArgumentException("a grant needs at least one kind of access");
+        }
+        Set<Access> rights = EnumSet.copyOf(List.of(access));
+        if (rights.contains(Access.REMOTE_ATOMIC)) {
+            device.capabilities().require(Feature.ATOMICS);
+        }
+        if (rights.contains(Access.REMOTE_WRITE) || rights.contains(Access.REMOTE_ATOMIC)) {
+            requireWritable();
+        }
+        return device.create(() -> {
+            requireOpen();
+            device.requireRoomFor(Grant.class, Limit.GRANTS);
+            if (holder == null) {
+                return new Grant(driver.share(offset, length, rights, null), this);
+            }
+            holder.requireOpen();
+            requireIn(holder.domain());
+            return new Grant(driver.share(offset, length, rights, holder.driver), this, holder);
+        });
+    }
+
+    void requireWritable() {
+        if (segment.isReadOnly()) {
+            throw new IllegalArgumentException(this + " is read-only, so nothing can land in it");
+        }
+    }
+
+    void requireIn(ProtectionDomain expected) {
+        if (!domain.equals(expected)) {
+            throw new IllegalArgumentException(this + " belongs to another protection domain than the queue");
+        }
+    }
+
+    @Override
+    void release() {
+        driver.close();
+        if (arena != null) {
+            try {
+                arena.close();
+            } catch (IllegalStateException e) {
+                Log.warn(
+                        "the memory of " + this + " cannot be freed, because a channel or native call still uses it",
+                        e);
+            }
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "region of " + length() + " bytes";
+    }
+}

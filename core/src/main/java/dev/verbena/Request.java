@@ -1,0 +1,176 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.spi.AddressHandleDriver;
+import dev.verbena.spi.QueuePairDriver;
+import dev.verbena.spi.RegionDriver;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** One slot of a {@link RequestRing}, reused for request after request. */
+final class Request implements WorkRequest {
+    private final RequestRing ring;
+    private final int slot;
+
+    /** Where this slot's segments start in the ring's arrays. */
+    final int base;
+
+    long sequence;
+    long id;
+    Opcode opcode = Opcode.RECEIVE;
+    boolean signalled;
+    boolean fenced;
+    boolean solicited;
+    boolean inline;
+    long length;
+    int segmentCount;
+    long remoteAddress;
+    int remoteKey;
+    int immediate;
+    long operand;
+    long expected;
+    int remoteQueuePair;
+
+    @Nullable
+    AddressHandleDriver addressHandle;
+
+    /** Set from staging until the completion is polled, which may be on another thread. */
+    volatile boolean inUse;
+
+    private @Nullable QueuePair completedOn;
+    private Status status = Status.SUCCESS;
+
+    Request(RequestRing ring, int slot, int base) {
+        this.ring = ring;
+        this.slot = slot;
+        this.base = base;
+    }
+
+    /** Frees this slot, then tells the handler. Returns false if the request's queue was closed meanwhile. */
+    boolean deliverTo(CompletionHandler handler) {
+        // The slot may be reused as soon as it is retired.
+        QueuePair queuePair = requireNonNull(completedOn);
+        long id = this.id;
+        Opcode opcode = this.opcode;
+        Status status = this.status;
+        long length = this.length;
+        int immediate = this.immediate;
+        int sender = remoteQueuePair;
+        completedOn = null;
+        if (!ring.retire(this)) {
+            return false;
+        }
+        if (queuePair.type() == QueuePairType.DATAGRAM && opcode.isReceive() && status == Status.SUCCESS) {
+            handler.onDatagram(queuePair, id, opcode, length, immediate, sender);
+        } else {
+            handler.onCompletion(queuePair, id, opcode, status, length, immediate);
+        }
+        return true;
+    }
+
+    @Override
+    public void complete(QueuePairDriver.Events queuePair, Opcode opcode, Status status, long length, int immediate) {
+        this.completedOn = ((Lifecycle) queuePair).queuePair;
+        this.opcode = opcode;
+        this.status = status;
+        this.length = status == Status.SUCCESS ? length : 0;
+        this.immediate = immediate;
+    }
+
+    @Override
+    public void setRemoteQueuePair(int number) {
+        remoteQueuePair = number;
+    }
+
+    @Override
+    public int slot() {
+        return slot;
+    }
+
+    @Override
+    public Opcode opcode() {
+        return opcode;
+    }
+
+    @Override
+    public boolean isSignalled() {
+        return signalled;
+    }
+
+    @Override
+    public boolean isFenced() {
+        return fenced;
+    }
+
+    @Override
+    public boolean isSolicited() {
+        return solicited;
+    }
+
+    @Override
+    public long length() {
+        return length;
+    }
+
+    @Override
+    public int segmentCount() {
+        return segmentCount;
+    }
+
+    @Override
+    public MemorySegment memory(int segment) {
+        return inline ? ring.inlineData : ring.region(base + segment).segment();
+    }
+
+    @Override
+    public @Nullable RegionDriver region(int segment) {
+        return inline ? null : ring.region(base + segment).driver;
+    }
+
+    @Override
+    public long offset(int segment) {
+        return ring.offsets[base + segment];
+    }
+
+    @Override
+    public long length(int segment) {
+        return ring.lengths[base + segment];
+    }
+
+    @Override
+    public long remoteAddress() {
+        return remoteAddress;
+    }
+
+    @Override
+    public int remoteKey() {
+        return remoteKey;
+    }
+
+    @Override
+    public int immediate() {
+        return immediate;
+    }
+
+    @Override
+    public long operand() {
+        return operand;
+    }
+
+    @Override
+    public long expected() {
+        return expected;
+    }
+
+    @Override
+    public @Nullable AddressHandleDriver addressHandle() {
+        return addressHandle;
+    }
+
+    @Override
+    public int remoteQueuePair() {
+        return remoteQueuePair;
+    }
+}

@@ -1,0 +1,302 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The requests of one send or receive queue, and the holds that they have on their regions.
+ *
+ * <p>The queue's owner stages and publishes; whoever polls a completion retires; any thread may close. A hold is let go
+ * by whichever of them takes it out of {@link #held}, so exactly once.
+ */
+final class RequestRing implements WorkQueue {
+    final long[] offsets;
+    final long[] lengths;
+    final MemorySegment inlineData;
+
+    private final String name;
+    private final ProtectionDomain domain;
+    private final boolean retiresInOrder;
+    private final int maxSegments;
+    private final int inlineSize;
+    private final long maxLength;
+    private final Request[] slots;
+
+    /** Sequence number to request. It differs from {@link #slots} when a shared queue completes out of order. */
+    private final Request[] order;
+
+    /** For each slot its regions, then its address handle. */
+    private final AtomicReferenceArray<@Nullable Held> held;
+
+    private final AtomicLong retired = new AtomicLong();
+    private volatile long published;
+    private volatile boolean closed;
+    private long staged;
+    private int nextSlot;
+
+    private RequestRing(
+            String name,
+            ProtectionDomain domain,
+            boolean sends,
+            int depth,
+            int segments,
+            int inlineSize,
+            long maxLength) {
+        this.name = name;
+        this.domain = domain;
+        this.retiresInOrder = sends;
+        this.maxSegments = segments;
+        this.inlineSize = inlineSize;
+        this.maxLength = maxLength;
+        int stride = segments + 1;
+        offsets = new long[depth * stride];
+        lengths = new long[depth * stride];
+        held = new AtomicReferenceArray<>(depth * stride);
+        inlineData = MemorySegment.ofArray(new byte[depth * inlineSize]);
+        slots = new Request[depth];
+        Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
+        order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
+    }
+
+    static RequestRing forSends(ProtectionDomain domain, int depth, int segments, int inlineSize, long maxLength) {
+        return new RequestRing("the send queue", domain, true, depth, segments, inlineSize, maxLength);
+    }
+
+    static RequestRing forReceives(ProtectionDomain domain, int depth, int segments) {
+        return new RequestRing("the receive queue", domain, false, depth, segments, 0, Long.MAX_VALUE);
+    }
+
+    int available() {
+        return slots.length - (int) (staged - retired.get());
+    }
+
+    int unpublished() {
+        return (int) (staged - published);
+    }
+
+    /** Stages a request that has no segments yet. */
+    Request stage(long id, Opcode opcode) {
+        requireOpen();
+        if (available() == 0) {
+            throw new LimitExceededException(
+                    Limit.QUEUE_DEPTH, slots.length + 1L, slots.length, name, "poll completions until available() > 0");
+        }
+        Request request;
+        do {
+            request = slots[nextSlot];
+            nextSlot = nextSlot + 1 == slots.length ? 0 : nextSlot + 1;
+        } while (request.inUse);
+        request.inUse = true;
+        request.sequence = staged;
+        request.id = id;
+        request.opcode = opcode;
+        request.signalled = true;
+        request.fenced = false;
+        request.solicited = false;
+        request.inline = false;
+        request.length = 0;
+        request.segmentCount = 0;
+        request.immediate = 0;
+        order[index(staged++)] = request;
+        return request;
+    }
+
+    /** Returns the newest request, which may be changed until it is published. */
+    Request newest() {
+        if (unpublished() == 0) {
+            throw new IllegalStateException("no request is staged; a request cannot be changed after flush()");
+        }
+        return order[index(staged - 1)];
+    }
+
+    /** Takes back the newest request because of {@code refusal}, so that no half-made request is ever sent. */
+    RuntimeException withdraw(RuntimeException refusal) {
+        Request request = newest();
+        free(request);
+        nextSlot = request.slot();
+        staged--;
+        return refusal;
+    }
+
+    void addSegment(Request request, Region region, long offset, long length, boolean written) {
+        try {
+            if (request.inline) {
+                throw new IllegalStateException("an inline request has one piece of data, and no segments");
+            }
+            if (request.segmentCount == maxSegments) {
+                throw new LimitExceededException(
+                        Limit.SEGMENTS, maxSegments + 1L, maxSegments, name, "create it with more segments");
+            }
+            Checks.range("region", offset, length, region.length());
+            region.requireIn(domain);
+            if (written) {
+                region.requireWritable();
+            }
+            setLength(request, request.length + length);
+            int at = request.base + request.segmentCount++;
+            offsets[at] = offset;
+            lengths[at] = length;
+            hold(at, region);
+        } catch (RuntimeException e) {
+            throw withdraw(e);
+        }
+    }
+
+    void copyInline(Request request, MemorySegment source, long offset, long length) {
+        try {
+            Checks.range("segment", offset, length, source.byteSize());
+            if (length > inlineSize) {
+                throw new LimitExceededException(
+                        Limit.INLINE_SIZE, length, inlineSize, name, "post from a region, or raise the inline size");
+            }
+            setLength(request, length);
+            request.inline = true;
+            offsets[request.base] = (long) request.slot() * inlineSize;
+            lengths[request.base] = length;
+            MemorySegment.copy(source, offset, inlineData, offsets[request.base], length);
+            request.segmentCount = 1;
+        } catch (RuntimeException e) {
+            throw withdraw(e);
+        }
+    }
+
+    void setPath(Request request, AddressHandle path) {
+        try {
+            if (!path.domain.equals(domain)) {
+                throw new IllegalArgumentException(path + " belongs to another protection domain than the queue");
+            }
+            request.addressHandle = path.driver;
+            hold(request.base + maxSegments, path);
+        } catch (RuntimeException e) {
+            throw withdraw(e);
+        }
+    }
+
+    private void setLength(Request request, long length) {
+        if (length > maxLength) {
+            Limit limit = request.addressHandle == null ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE;
+            throw new LimitExceededException(limit, length, maxLength, name, "split the data into several requests");
+        }
+        request.length = length;
+    }
+
+    private void hold(int at, Held resource) {
+        resource.hold();
+        held.set(at, resource);
+        // A close that has already swept this place would leave the hold for ever.
+        requireOpen();
+    }
+
+    /** Makes the staged requests visible to the provider, and returns how many there were. */
+    int publish() {
+        int count = unpublished();
+        if (count > 0) {
+            requireOpen();
+            published = staged;
+        }
+        return count;
+    }
+
+    /** Frees a completed request, and the unsignalled sends before it. Returns false if the queue is closed. */
+    boolean retire(Request request) {
+        if (closed) {
+            return false;
+        }
+        if (retiresInOrder) {
+            long last = request.sequence;
+            for (long sequence = retired.get(); sequence <= last; sequence++) {
+                free(order[index(sequence)]);
+            }
+            retired.setRelease(last + 1);
+        } else {
+            free(request);
+            retired.getAndIncrement();
+        }
+        return true;
+    }
+
+    private void free(Request request) {
+        for (int segment = 0; segment < request.segmentCount; segment++) {
+            letGo(request.base + segment);
+        }
+        if (request.addressHandle != null) {
+            request.addressHandle = null;
+            letGo(request.base + maxSegments);
+        }
+        request.inUse = false;
+    }
+
+    private void letGo(int at) {
+        Held resource = held.getAndSet(at, null);
+        if (resource != null) {
+            resource.letGo();
+        }
+    }
+
+    /** Returns whether the {@code count} requests before the newest are outstanding and all unsignalled. */
+    boolean endsInUnsignalledRun(int count) {
+        if (staged - 1 - count < retired.get()) {
+            return false;
+        }
+        for (int back = 1; back <= count; back++) {
+            if (order[index(staged - 1 - back)].signalled) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /** Lets go of everything. The provider has stopped using the queue. */
+    void close() {
+        closed = true;
+        for (int at = 0; at < held.length(); at++) {
+            letGo(at);
+        }
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException(name + " is closed");
+        }
+    }
+
+    Region region(int at) {
+        return (Region) requireNonNull(held.getPlain(at));
+    }
+
+    private int index(long sequence) {
+        return (int) sequence & (order.length - 1);
+    }
+
+    @Override
+    public int depth() {
+        return slots.length;
+    }
+
+    @Override
+    public int maxSegments() {
+        return maxSegments;
+    }
+
+    @Override
+    public long published() {
+        return published;
+    }
+
+    @Override
+    public WorkRequest at(long sequence) {
+        return order[index(sequence)];
+    }
+
+    @Override
+    public WorkRequest inSlot(int slot) {
+        return slots[slot];
+    }
+}

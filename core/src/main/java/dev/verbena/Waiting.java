@@ -1,0 +1,96 @@
+package dev.verbena;
+
+import dev.verbena.spi.DeviceDriver;
+import dev.verbena.spi.Scheduler;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+
+/** How the threads of one device wait: by polling for a moment if they may, then by parking. */
+final class Waiting {
+    /** Far enough to mean "never", and near enough not to overflow. */
+    static final Duration FOREVER = Duration.ofDays(365L * 100);
+
+    final Scheduler scheduler;
+
+    private final DeviceDriver driver;
+    private final AtomicBoolean spinning = new AtomicBoolean();
+    private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
+
+    Waiting(DeviceDriver driver) {
+        this.driver = driver;
+        this.scheduler = driver.scheduler();
+    }
+
+    static Duration bounded(Duration timeout) {
+        return timeout.isNegative() ? Duration.ZERO : timeout.compareTo(FOREVER) > 0 ? FOREVER : timeout;
+    }
+
+    long deadlineAfter(Duration timeout) {
+        return scheduler.nanoTime() + bounded(timeout).toNanos();
+    }
+
+    boolean hasPassed(long deadlineNanos) {
+        return scheduler.nanoTime() - deadlineNanos >= 0;
+    }
+
+    /** Drives the device for a moment, which saves two thread wake-ups when the answer is near. */
+    boolean spin(BooleanSupplier ready, long deadlineNanos) {
+        // One thread can do all the work of a device. More would only take its core.
+        if (!spinning.compareAndSet(false, true)) {
+            return ready.getAsBoolean();
+        }
+        try {
+            long end = scheduler.nanoTime() + scheduler.spinNanos();
+            do {
+                driver.progress();
+                if (ready.getAsBoolean()) {
+                    return true;
+                }
+            } while (!hasPassed(end) && !hasPassed(deadlineNanos));
+            return false;
+        } finally {
+            spinning.set(false);
+        }
+    }
+
+    /**
+     * Parks until {@code ready} holds or the deadline passes. Whoever makes it hold must unpark this thread.
+     *
+     * @param needsDevice whether the device must be kept running meanwhile, promptly
+     */
+    boolean park(BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
+        Thread self = Thread.currentThread();
+        parked.add(self);
+        if (needsDevice) {
+            driver.beginSleep();
+        }
+        try {
+            while (!ready.getAsBoolean()) {
+                requireNotInterrupted();
+                if (hasPassed(deadlineNanos)) {
+                    return false;
+                }
+                scheduler.park(deadlineNanos);
+            }
+            return true;
+        } finally {
+            if (needsDevice) {
+                driver.endSleep();
+            }
+            parked.remove(self);
+        }
+    }
+
+    static void requireNotInterrupted() throws RdmaException {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new RdmaException(Reason.INTERRUPTED, "the thread was interrupted");
+        }
+    }
+
+    void wakeEveryone() {
+        parked.forEach(scheduler::unpark);
+    }
+}

@@ -1,0 +1,6 @@
+package dev.verbena.spi;
+
+/** The path to a datagram peer. */
+public interface AddressHandleDriver {
+    void close();
+}

@@ -1,0 +1,17 @@
+package dev.verbena.spi;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.PeerInfo;
+
+/** A peer's request to connect. Thread-safe. The core accepts or rejects it at most once. */
+public interface ConnectRequestDriver {
+    PeerInfo peer();
+
+    /** Returns false once the request is decided, has expired, or the peer has gone. */
+    boolean isPending();
+
+    /** Starts to accept. The queue pair is told that it is established or has ended, by the deadline. */
+    void accept(QueuePairDriver queuePair, ConnectParameters parameters);
+
+    void reject(byte[] privateData);
+}

@@ -1,0 +1,46 @@
+package dev.verbena.spi;
+
+import dev.verbena.AcceptorOptions;
+import dev.verbena.DeviceInfo;
+import dev.verbena.Failure;
+import dev.verbena.RdmaException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.function.Consumer;
+
+/** An open device. Thread-safe. */
+public interface DeviceDriver {
+    DeviceInfo info();
+
+    Scheduler scheduler();
+
+    DomainDriver createDomain() throws RdmaException;
+
+    CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events) throws RdmaException;
+
+    /** Returns the local address from which this device reaches {@code peer}. Sends nothing to it. */
+    InetAddress resolve(InetSocketAddress peer) throws RdmaException;
+
+    AcceptorDriver listen(InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
+            throws RdmaException;
+
+    /** Does one bounded turn of the device's work on the calling thread, without blocking. */
+    default void progress() {}
+
+    /** Says that a thread stops calling {@link #progress} and sleeps until the device wakes it. */
+    default void beginSleep() {}
+
+    /** Undoes one {@link #beginSleep}. */
+    default void endSleep() {}
+
+    /** Called once everything that the device created is closed. */
+    void close();
+
+    /** What happens to a device as a whole. */
+    interface Events {
+        void onPortChanged(boolean active);
+
+        /** The device is gone. The provider also ends each of its queue pairs. */
+        void onFailed(Failure failure);
+    }
+}

@@ -1,0 +1,57 @@
+package dev.verbena.spi;
+
+import dev.verbena.Attributes;
+import dev.verbena.ConnectParameters;
+import dev.verbena.Failure;
+import dev.verbena.Feature;
+import dev.verbena.PeerInfo;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+
+/**
+ * A queue pair. Thread-safe.
+ *
+ * <p>Each published request completes once, in the order of its queue. An unsignalled request is reported only if it
+ * fails or is flushed.
+ */
+public interface QueuePairDriver {
+    int number();
+
+    /** The doorbell: more sends are {@linkplain WorkQueue#published published}. Neither blocks nor allocates. */
+    void flushSends();
+
+    /** The doorbell for receives. */
+    void flushReceives();
+
+    /** Starts to connect. {@link Events#onEstablished} or {@link Events#onEnded} follows, by the deadline. */
+    void connect(InetSocketAddress peer, ConnectParameters parameters);
+
+    /** Ends the connection in an orderly way, and flushes the queues. Does nothing if it has ended. */
+    void disconnect();
+
+    /** Makes a transition that the core has found legal. {@link QueuePairState#ERROR} is an abrupt end. */
+    void modify(QueuePairState target, Attributes attributes) throws RdmaException;
+
+    Attributes query() throws RdmaException;
+
+    /** Joins or leaves a group. Called only on a device with {@link Feature#MULTICAST}. */
+    default void setMulticast(InetAddress group, boolean attached) throws RdmaException {
+        throw new UnsupportedOperationException("multicast");
+    }
+
+    /** After this returns, the queue pair touches no memory. It completes only receives taken from a shared queue. */
+    void close();
+
+    /** What happens to a queue pair. */
+    interface Events {
+        void onEstablished(PeerInfo peer);
+
+        /** The queue pair has entered the error state. Comes before any flushed completion. */
+        void onEnded(Failure failure);
+
+        /** Follows {@link #onEnded}, once the work that was posted is in the completion queues. */
+        void onFlushed();
+    }
+}

@@ -1,0 +1,20 @@
+package dev.verbena.spi;
+
+/** The clock and the threads behind every wait in the core, so that a simulation can replace both. */
+public interface Scheduler {
+    /** Real time and real threads. */
+    Scheduler SYSTEM = new SystemScheduler();
+
+    long nanoTime();
+
+    /** Returns how long a wait should poll before it parks. */
+    long spinNanos();
+
+    /** Sleeps until {@link #unpark}, an interrupt, or {@code deadlineNanos}. May return early. */
+    void park(long deadlineNanos);
+
+    void unpark(Thread thread);
+
+    /** Runs a task that may block on a thread of its own. */
+    Thread start(String name, Runnable task);
+}

@@ -1,0 +1,9 @@
+/** Verbs, the connection manager, the blocking {@code Connection}, and the SPI that providers implement. */
+module dev.verbena.core {
+    requires static transitive org.jspecify;
+
+    exports dev.verbena;
+    exports dev.verbena.spi;
+
+    uses dev.verbena.spi.Provider;
+}
