@@ -1,0 +1,218 @@
+package dev.verbena.soft;
+
+import dev.verbena.soft.net.Network;
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The lock of one device, and the turns in which its work gets done.
+ *
+ * <p>Whoever comes by does the work: a thread that flushes sends, a thread that polls reads the sockets. Neither waits
+ * for the lock. If it is taken, they leave a {@link Task} for its holder. When nobody polls, the network's background
+ * driver takes over.
+ */
+public final class Engine implements Network.Background {
+    /** How long after the last poll the background driver stays out of the way. */
+    private static final long STANDBY_NANOS = 1_000_000;
+
+    /** The same while a thread sleeps, which the poller may not be serving. */
+    private static final long STANDBY_WITH_SLEEPERS_NANOS = 200_000;
+
+    private static final int MAX_TASK_ROUNDS = 4;
+
+    private final Network network;
+    private final Scheduler scheduler;
+    private final Consumer<Throwable> onCrash;
+    private final ReentrantLock lock = new ReentrantLock();
+    private final AtomicReference<@Nullable Task> tasks = new AtomicReference<>();
+    private final AtomicInteger sleepers = new AtomicInteger();
+    private final AtomicLong pollersOwnUntil;
+    private final Timers timers = new Timers();
+
+    /** Whether the background driver waits on the network, in which case nobody else may ask the network for events. */
+    private volatile boolean backgroundWaits;
+
+    private long backgroundWakesAt;
+    private boolean stopped;
+
+    /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
+    Engine(Network network, Consumer<Throwable> onCrash) {
+        this.network = network;
+        this.scheduler = network.scheduler();
+        this.onCrash = onCrash;
+        this.pollersOwnUntil = new AtomicLong(now());
+    }
+
+    public long now() {
+        return scheduler.nanoTime();
+    }
+
+    public Timer newTimer(Runnable action) {
+        return new Timer(this, action);
+    }
+
+    /** Takes the lock, to create, change or close something. A turn is bounded, and so is this wait. */
+    public void lock() {
+        lock.lock();
+    }
+
+    /** Releases the lock, and does what others left for its holder. */
+    public void unlock() {
+        lock.unlock();
+        runLeftTasks();
+    }
+
+    public void locked(Runnable action) {
+        lock();
+        try {
+            action.run();
+        } finally {
+            unlock();
+        }
+    }
+
+    /** Has a task run soon, under the lock: right now if the lock is free. Neither blocks nor allocates. */
+    public void submit(Task task) {
+        if (task.queued.compareAndSet(false, true)) {
+            do {
+                task.next = tasks.get();
+            } while (!tasks.compareAndSet(task.next, task));
+        }
+        runLeftTasks();
+    }
+
+    private void runLeftTasks() {
+        for (int round = 0; tasks.get() != null && !lock.isHeldByCurrentThread(); round++) {
+            if (round == MAX_TASK_ROUNDS) {
+                network.summonBackground();
+                return;
+            }
+            if (!lock.tryLock()) {
+                return;
+            }
+            try {
+                runTasks();
+            } finally {
+                lock.unlock();
+            }
+        }
+    }
+
+    private void runTasks() {
+        for (Task task = tasks.getAndSet(null), next; task != null; task = next) {
+            next = task.next;
+            task.next = null;
+            task.queued.set(false);
+            try {
+                task.action.run();
+            } catch (RuntimeException e) {
+                onCrash.accept(e);
+            }
+        }
+    }
+
+    /** Does one turn on behalf of an application that polls. */
+    void poll() {
+        long now = now();
+        pollersOwnUntil.setRelease(now + standbyNanos());
+        if (!backgroundWaits && !lock.isHeldByCurrentThread() && lock.tryLock()) {
+            try {
+                if (!backgroundWaits) {
+                    turn(now);
+                }
+            } finally {
+                unlock();
+            }
+        }
+    }
+
+    private long standbyNanos() {
+        return sleepers.get() > 0 ? STANDBY_WITH_SLEEPERS_NANOS : STANDBY_NANOS;
+    }
+
+    private int turn(long now) {
+        if (stopped) {
+            return 0;
+        }
+        try {
+            return network.dispatch() + timers.fireDue(now);
+        } catch (IOException | RuntimeException e) {
+            onCrash.accept(e);
+            return 0;
+        }
+    }
+
+    void beginSleep() {
+        sleepers.getAndIncrement();
+        pollersOwnUntil.set(now());
+        network.resumeBackground();
+    }
+
+    void endSleep() {
+        sleepers.getAndDecrement();
+    }
+
+    @Override
+    public long standbyNanosLeft() {
+        return pollersOwnUntil.get() - now();
+    }
+
+    @Override
+    public int work() {
+        backgroundWaits = false;
+        lock();
+        try {
+            runTasks();
+            return turn(now());
+        } finally {
+            unlock();
+        }
+    }
+
+    @Override
+    public long beginWait() {
+        lock();
+        try {
+            long now = now();
+            long wait = tasks.get() != null ? 0 : timers.nanosToNext(now);
+            backgroundWakesAt = now + wait;
+            backgroundWaits = true;
+            return wait;
+        } finally {
+            unlock();
+        }
+    }
+
+    @Override
+    public void endWait() {
+        backgroundWaits = false;
+        runLeftTasks();
+    }
+
+    @Override
+    public void onCrash(Throwable cause) {
+        locked(() -> onCrash.accept(cause));
+    }
+
+    void schedule(Timer timer) {
+        timers.add(timer);
+        if (backgroundWaits && timer.dueNanos - backgroundWakesAt < 0) {
+            backgroundWakesAt = timer.dueNanos;
+            network.summonBackground();
+        }
+    }
+
+    void cancel(Timer timer) {
+        timers.remove(timer);
+    }
+
+    void stop() {
+        locked(() -> stopped = true);
+    }
+}

@@ -1,0 +1,48 @@
+package dev.verbena.soft;
+
+import dev.verbena.spi.SharedReceiveQueueDriver;
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/** The device's end of a receive queue, whether it has one queue pair or many. */
+final class Receives implements SharedReceiveQueueDriver {
+    private final Engine engine;
+    private final WorkQueue queue;
+    private final Runnable onLow;
+    private long taken;
+    private int watermark;
+
+    Receives(Engine engine, WorkQueue queue, Runnable onLow) {
+        this.engine = engine;
+        this.queue = queue;
+        this.onLow = onLow;
+    }
+
+    @Nullable
+    WorkRequest take() {
+        long left = queue.published() - taken;
+        if (left == 0) {
+            return null;
+        }
+        WorkRequest request = queue.at(taken++);
+        if (left - 1 < watermark) {
+            watermark = 0;
+            onLow.run();
+        }
+        return request;
+    }
+
+    @Override
+    public void flush() {
+        // Receives are read in place when a message arrives.
+    }
+
+    @Override
+    public void armLowWatermark(int level) {
+        engine.locked(() -> watermark = level);
+    }
+
+    @Override
+    public void close() {}
+}

@@ -1,0 +1,90 @@
+package dev.verbena.soft;
+
+import dev.verbena.Failure;
+import dev.verbena.Reason;
+import dev.verbena.spi.CompletionQueueDriver;
+import dev.verbena.spi.WorkRequest;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** A ring with one producer, the holder of the engine's lock, and one consumer, which needs no lock. */
+final class SoftCompletionQueue implements CompletionQueueDriver {
+    private static final int UNARMED = 0;
+    private static final int SOLICITED = 1;
+    private static final int ANY = 2;
+
+    private final SoftDevice device;
+    private final Events events;
+    private final int depth;
+    private final @Nullable WorkRequest[] ring;
+    private final AtomicLong head = new AtomicLong();
+    private final AtomicInteger armed = new AtomicInteger();
+    private final Task endQueuePairs;
+    private volatile long tail;
+    private boolean overrun;
+
+    SoftCompletionQueue(SoftDevice device, int depth, Events events) {
+        this.device = device;
+        this.events = events;
+        this.depth = depth;
+        this.ring = new WorkRequest[Integer.highestOneBit(2 * depth - 1)];
+        this.endQueuePairs = new Task(() -> device.abortQueuePairs(
+                queuePair -> queuePair.reportsTo(this),
+                new Failure(Reason.OVERRUN, "its completion queue of " + depth + " overran; make that deeper")));
+    }
+
+    void add(WorkRequest request, boolean solicited) {
+        long at = tail;
+        if (overrun) {
+            // A queue pair that was created since must end too.
+            device.engine().submit(endQueuePairs);
+        } else if (at - head.get() == depth) {
+            overrun = true;
+            events.onOverrun();
+            // Not from here, in the middle of one queue pair's work.
+            device.engine().submit(endQueuePairs);
+        } else {
+            ring[(int) at & (ring.length - 1)] = request;
+            tail = at + 1;
+            int level = armed.get();
+            if (level == ANY || (level == SOLICITED && solicited)) {
+                armed.set(UNARMED);
+                events.onCompletion();
+            }
+        }
+    }
+
+    @Override
+    public void refill(int wanted) {
+        if (tail - head.getPlain() < wanted) {
+            device.engine().poll();
+        }
+    }
+
+    @Override
+    public @Nullable WorkRequest next() {
+        long at = head.getPlain();
+        if (at >= tail) {
+            return null;
+        }
+        int index = (int) at & (ring.length - 1);
+        WorkRequest request = ring[index];
+        ring[index] = null;
+        head.setRelease(at + 1);
+        return request;
+    }
+
+    @Override
+    public boolean hasCompletions() {
+        return head.get() < tail;
+    }
+
+    @Override
+    public void arm(boolean solicitedOnly) {
+        armed.accumulateAndGet(solicitedOnly ? SOLICITED : ANY, Math::max);
+    }
+
+    @Override
+    public void close() {}
+}

@@ -1,0 +1,179 @@
+package dev.verbena.soft;
+
+import dev.verbena.Addresses;
+import dev.verbena.DeviceInfo;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Failure;
+import dev.verbena.Limit;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.soft.net.Network;
+import dev.verbena.spi.CompletionQueueDriver;
+import dev.verbena.spi.DeviceDriver;
+import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.QueuePairSetup;
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** The part of a software device that does not depend on its wire protocol. */
+public abstract class SoftDevice implements DeviceDriver {
+    private static final int FIRST_QUEUE_PAIR = 16;
+    private static final int LAST_QUEUE_PAIR = 0xFFFFFE;
+
+    final GrantTable grants;
+
+    private final DeviceInfo info;
+    private final Network network;
+    private final Events events;
+    private final Engine engine;
+    private final @Nullable InetAddress localAddress;
+    private final Map<Integer, SoftQueuePair> queuePairs = new LinkedHashMap<>();
+    private int nextNumber = FIRST_QUEUE_PAIR;
+
+    @SuppressWarnings("this-escape") // The engine only keeps the reference.
+    protected SoftDevice(DeviceInfo info, DeviceOptions options, Events events, Network network) throws RdmaException {
+        this.info = info;
+        this.network = network;
+        this.events = events;
+        localAddress = options.localAddress()
+                .filter(address -> !address.isAnyLocalAddress())
+                .orElse(null);
+        if (localAddress != null && !network.owns(localAddress)) {
+            throw new RdmaException(
+                    Reason.ADDRESS_UNAVAILABLE,
+                    Addresses.format(localAddress) + " is not an address of this machine; bind to one that is");
+        }
+        grants = new GrantTable(network.random());
+        engine = new Engine(network, this::onCrash);
+    }
+
+    /** Returns the limits that the shared queues and tables set, for a provider to add its own to. */
+    public static Map<Limit, Long> sharedLimits() {
+        Map<Limit, Long> limits = new EnumMap<>(Limit.class);
+        limits.put(Limit.REGION_SIZE, 1L << 40);
+        limits.put(Limit.QUEUE_DEPTH, 1L << 15);
+        limits.put(Limit.COMPLETION_QUEUE_DEPTH, 1L << 22);
+        limits.put(Limit.SEGMENTS, 32L);
+        limits.put(Limit.INLINE_SIZE, 1024L);
+        limits.put(Limit.QUEUE_PAIRS, 1L << 16);
+        limits.put(Limit.GRANTS, 1L << 20);
+        return limits;
+    }
+
+    protected abstract SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup);
+
+    /** Starts the background driver. The provider calls this once the device is whole. */
+    public final void start() {
+        network.startBackground(info.name(), engine);
+    }
+
+    public final Engine engine() {
+        return engine;
+    }
+
+    public final Network network() {
+        return network;
+    }
+
+    @Override
+    public final DeviceInfo info() {
+        return info;
+    }
+
+    @Override
+    public final Scheduler scheduler() {
+        return network.scheduler();
+    }
+
+    @Override
+    public final DomainDriver createDomain() {
+        return new SoftDomain(this);
+    }
+
+    @Override
+    public final CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events queueEvents) {
+        return new SoftCompletionQueue(this, depth, queueEvents);
+    }
+
+    @Override
+    public final InetAddress resolve(InetSocketAddress peer) throws RdmaException {
+        try {
+            return network.route(localAddress, peer.getAddress());
+        } catch (IOException e) {
+            String from = localAddress == null ? "" : " from " + Addresses.format(localAddress);
+            throw new RdmaException(
+                    Reason.NO_ROUTE,
+                    "no route leads" + from + " to " + Addresses.format(peer.getAddress()) + " (" + e.getMessage()
+                            + "); check the address and the routing table",
+                    e);
+        }
+    }
+
+    /** Narrows a wildcard to the address that the device is tied to, and refuses any other address. */
+    protected final InetSocketAddress listenAddress(InetSocketAddress wanted) throws RdmaException {
+        if (localAddress == null || localAddress.equals(wanted.getAddress())) {
+            return wanted;
+        }
+        if (wanted.getAddress().isAnyLocalAddress()) {
+            return new InetSocketAddress(localAddress, wanted.getPort());
+        }
+        throw new RdmaException(
+                Reason.ADDRESS_UNAVAILABLE,
+                "cannot listen on " + Addresses.format(wanted) + ": the device is bound to "
+                        + Addresses.format(localAddress) + "; listen there");
+    }
+
+    @Override
+    public final void progress() {
+        engine.poll();
+    }
+
+    @Override
+    public final void beginSleep() {
+        engine.beginSleep();
+    }
+
+    @Override
+    public final void endSleep() {
+        engine.endSleep();
+    }
+
+    @Override
+    public void close() {
+        engine.stop();
+        network.close();
+    }
+
+    final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {
+        int number;
+        do {
+            number = nextNumber;
+            nextNumber = number == LAST_QUEUE_PAIR ? FIRST_QUEUE_PAIR : number + 1;
+        } while (queuePairs.containsKey(number));
+        SoftQueuePair queuePair = newQueuePair(domain, number, setup);
+        queuePairs.put(number, queuePair);
+        return queuePair;
+    }
+
+    final void forget(SoftQueuePair queuePair) {
+        queuePairs.remove(queuePair.number());
+    }
+
+    final void abortQueuePairs(Predicate<SoftQueuePair> which, Failure failure) {
+        queuePairs.values().stream().filter(which).toList().forEach(queuePair -> queuePair.abort(failure));
+    }
+
+    private void onCrash(Throwable cause) {
+        System.getLogger("dev.verbena").log(System.Logger.Level.ERROR, "device " + info.name() + " failed", cause);
+        Failure failure = new Failure(Reason.DEVICE_ERROR, "device " + info.name() + " failed: " + cause);
+        events.onFailed(failure);
+        abortQueuePairs(_ -> true, failure);
+    }
+}

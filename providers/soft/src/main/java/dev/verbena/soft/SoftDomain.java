@@ -1,0 +1,76 @@
+package dev.verbena.soft;
+
+import dev.verbena.Access;
+import dev.verbena.RemoteRegion;
+import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.GrantDriver;
+import dev.verbena.spi.QueuePairDriver;
+import dev.verbena.spi.QueuePairSetup;
+import dev.verbena.spi.RegionDriver;
+import dev.verbena.spi.SharedReceiveQueueDriver;
+import dev.verbena.spi.WorkQueue;
+import java.lang.foreign.MemorySegment;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** A protection domain, which for a software device is an identity and no more. */
+public final class SoftDomain implements DomainDriver {
+    private final SoftDevice device;
+
+    SoftDomain(SoftDevice device) {
+        this.device = device;
+    }
+
+    @Override
+    public RegionDriver register(MemorySegment segment) {
+        return new Registration(segment);
+    }
+
+    @Override
+    public QueuePairDriver createQueuePair(QueuePairSetup setup) {
+        device.engine().lock();
+        try {
+            return device.createQueuePair(this, setup);
+        } finally {
+            device.engine().unlock();
+        }
+    }
+
+    @Override
+    public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) {
+        return new Receives(device.engine(), receives, onLow);
+    }
+
+    @Override
+    public void close() {}
+
+    private final class Registration implements RegionDriver {
+        private final MemorySegment segment;
+
+        Registration(MemorySegment segment) {
+            this.segment = segment;
+        }
+
+        @Override
+        public MemorySegment segment() {
+            return segment;
+        }
+
+        @Override
+        public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder) {
+            MemorySegment range = segment.asSlice(offset, length);
+            device.engine().lock();
+            try {
+                RemoteRegion remote = device.grants.nameFor(range);
+                SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
+                device.grants.add(grant);
+                return grant;
+            } finally {
+                device.engine().unlock();
+            }
+        }
+
+        @Override
+        public void close() {}
+    }
+}

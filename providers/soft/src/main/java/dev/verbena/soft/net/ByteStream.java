@@ -1,0 +1,46 @@
+package dev.verbena.soft.net;
+
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+
+/** A TCP connection. */
+public interface ByteStream {
+    /** Sets whom {@link Network#dispatch} tells. A new stream watches for reading, and a connecting one for writing. */
+    void setHandler(Handler handler);
+
+    void watchWritable(boolean watch);
+
+    /**
+     * Returns whether connecting has finished.
+     *
+     * @throws ConnectException if the peer refused
+     */
+    boolean finishConnect() throws IOException;
+
+    /** Fills the vector as far as there are bytes. Returns how many, or -1 at the end of the stream. */
+    int read(IoVector into) throws IOException;
+
+    /** Returns how many bytes of the vector were taken. */
+    int write(IoVector from) throws IOException;
+
+    void shutdownOutput() throws IOException;
+
+    InetSocketAddress localAddress();
+
+    InetSocketAddress remoteAddress();
+
+    /**
+     * Closes, once or more often.
+     *
+     * @param reset whether to drop what is unsent, so that the peer sees an error and not an end
+     */
+    void close(boolean reset);
+
+    /** Is told again and again, for as long as a condition lasts. An error counts as both. */
+    interface Handler {
+        void onReadable();
+
+        void onWritable();
+    }
+}

@@ -1,0 +1,132 @@
+package dev.verbena.soft.net;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** An epoll instance, its handlers by descriptor, and the eventfd that interrupts a wait. */
+final class Epoll {
+    static final int IN = 0x1;
+    static final int OUT = 0x4;
+    static final int ERROR_OR_HANG_UP = 0x8 | 0x10;
+
+    static final int CLOEXEC = 0x80000;
+    static final int NONBLOCK = 0x800;
+
+    private static final int ADD = 1;
+    private static final int DELETE = 2;
+    private static final int MODIFY = 3;
+    private static final int BUDGET = 64;
+
+    // struct epoll_event is packed on x86-64 alone.
+    private static final boolean PACKED = "amd64".equals(System.getProperty("os.arch"));
+    private static final long EVENT_BYTES = PACKED ? 12 : 16;
+    private static final long DATA = PACKED ? 4 : 8;
+
+    private final Libc libc;
+    private final Libc waiterLibc;
+    private final Libc wakerLibc;
+    private final MemorySegment change;
+    private final MemorySegment events;
+    private final MemorySegment waiterEvent;
+    private final MemorySegment one;
+    private final MemorySegment drained;
+    private final int descriptor;
+    private final int wakeUps;
+    private @Nullable IntConsumer[] handlers = new IntConsumer[64];
+    private boolean closed;
+
+    Epoll(Arena arena, Libc libc) throws IOException {
+        this.libc = libc;
+        waiterLibc = new Libc(arena);
+        wakerLibc = new Libc(arena);
+        change = arena.allocate(EVENT_BYTES, 8);
+        events = arena.allocate(EVENT_BYTES * BUDGET, 8);
+        waiterEvent = arena.allocate(EVENT_BYTES, 8);
+        one = arena.allocateFrom(JAVA_LONG, 1);
+        drained = arena.allocate(JAVA_LONG);
+        descriptor = libc.check(libc.call(Libc.EPOLL_CREATE1, CLOEXEC, 0, 0));
+        wakeUps = libc.call(Libc.EVENTFD, 0, CLOEXEC | NONBLOCK, 0);
+        try {
+            add(libc.check(wakeUps), IN, _ -> libc.call(Libc.READ, wakeUps, drained.address(), Long.BYTES));
+        } catch (IOException e) {
+            libc.call(Libc.CLOSE, wakeUps, 0, 0);
+            libc.call(Libc.CLOSE, descriptor, 0, 0);
+            throw e;
+        }
+    }
+
+    /** Starts to watch a descriptor. The handler is given the bits that are ready. */
+    void add(int watched, int interest, IntConsumer handler) throws IOException {
+        libc.check(control(ADD, watched, interest));
+        if (watched >= handlers.length) {
+            handlers = Arrays.copyOf(handlers, 2 * watched);
+        }
+        handlers[watched] = handler;
+    }
+
+    void modify(int watched, int interest) {
+        control(MODIFY, watched, interest);
+    }
+
+    /** Stops watching a descriptor, and closes it. */
+    void closeDescriptor(int watched) {
+        // Closing alone would not do while a child process that is being started still shares the descriptor.
+        control(DELETE, watched, 0);
+        handlers[watched] = null;
+        libc.call(Libc.CLOSE, watched, 0, 0);
+    }
+
+    private int control(int operation, int watched, int interest) {
+        change.set(JAVA_INT, 0, interest);
+        change.set(JAVA_INT, DATA, watched);
+        return libc.call(Libc.EPOLL_CTL, descriptor, operation, watched, change.address(), 0);
+    }
+
+    /** A descriptor that is closed and reused within one batch gets a stale event, which handlers tolerate. */
+    int dispatch() throws IOException {
+        int count = libc.call(Libc.EPOLL_WAIT, descriptor, events.address(), BUDGET, 0, 0);
+        if (count == -Libc.EINTR) {
+            return 0;
+        }
+        libc.check(count);
+        for (int i = 0; i < count; i++) {
+            IntConsumer handler = handlers[events.get(JAVA_INT, i * EVENT_BYTES + DATA)];
+            if (handler != null) {
+                handler.accept(events.get(JAVA_INT, i * EVENT_BYTES));
+            }
+        }
+        return count;
+    }
+
+    /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
+    void await(int millis) throws IOException {
+        int result = waiterLibc.call(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis, 0);
+        if (result != -Libc.EINTR) {
+            waiterLibc.check(result);
+        }
+    }
+
+    synchronized void interruptWait() {
+        if (!closed) {
+            wakerLibc.call(Libc.WRITE, wakeUps, one.address(), Long.BYTES);
+        }
+    }
+
+    /** Closes every descriptor that is still watched. */
+    synchronized void close() {
+        closed = true;
+        for (int watched = 0; watched < handlers.length; watched++) {
+            if (handlers[watched] != null) {
+                closeDescriptor(watched);
+            }
+        }
+        libc.call(Libc.CLOSE, descriptor, 0, 0);
+    }
+}

@@ -1,0 +1,122 @@
+package dev.verbena.soft.net;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.net.BindException;
+import java.net.ConnectException;
+import java.net.NoRouteToHostException;
+import java.net.SocketException;
+
+/**
+ * The C library's socket calls, on 64-bit Linux. Each returns what the kernel would: a result, or minus the error
+ * number. An instance has one place for {@code errno}, so it serves one thread at a time.
+ */
+@SuppressWarnings("restricted")
+final class Libc {
+    static final int EINTR = 4;
+    static final int EAGAIN = 11;
+    static final int EFAULT = 14;
+    static final int ECONNABORTED = 103;
+    static final int EISCONN = 106;
+    static final int EALREADY = 114;
+    static final int EINPROGRESS = 115;
+
+    private static final int EACCES = 13;
+    private static final int EADDRINUSE = 98;
+    private static final int EADDRNOTAVAIL = 99;
+    private static final int ENETUNREACH = 101;
+    private static final int ECONNREFUSED = 111;
+    private static final int EHOSTUNREACH = 113;
+
+    private static final Linker LINKER = Linker.nativeLinker();
+
+    /**
+     * One shape for every function, because each shape costs start-up time. On x86-64 and AArch64 all six arguments
+     * travel in registers, and a function ignores those that it does not take.
+     */
+    private static final MethodHandle CALL = LINKER.downcallHandle(
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+            Linker.Option.captureCallState("errno"));
+
+    private static final long ERRNO =
+            Linker.Option.captureStateLayout().byteOffset(MemoryLayout.PathElement.groupElement("errno"));
+
+    static final MemorySegment SOCKET = find("socket");
+    static final MemorySegment BIND = find("bind");
+    static final MemorySegment LISTEN = find("listen");
+    static final MemorySegment ACCEPT4 = find("accept4");
+    static final MemorySegment CONNECT = find("connect");
+    static final MemorySegment SHUTDOWN = find("shutdown");
+    static final MemorySegment CLOSE = find("close");
+    static final MemorySegment GETSOCKNAME = find("getsockname");
+    static final MemorySegment SETSOCKOPT = find("setsockopt");
+    static final MemorySegment RECV = find("recv");
+    static final MemorySegment RECVMSG = find("recvmsg");
+    static final MemorySegment SEND = find("send");
+    static final MemorySegment SENDMSG = find("sendmsg");
+    static final MemorySegment READ = find("read");
+    static final MemorySegment WRITE = find("write");
+    static final MemorySegment EVENTFD = find("eventfd");
+    static final MemorySegment EPOLL_CREATE1 = find("epoll_create1");
+    static final MemorySegment EPOLL_CTL = find("epoll_ctl");
+    static final MemorySegment EPOLL_WAIT = find("epoll_wait");
+
+    private static final MemorySegment STRERROR = find("strerror");
+
+    private final MemorySegment state;
+
+    /** Takes the place for {@code errno} from memory that outlives this. */
+    Libc(Arena arena) {
+        MemorySegment place = arena.allocate(Linker.Option.captureStateLayout());
+        // Without a scope, a call has no reference count to raise.
+        state = MemorySegment.ofAddress(place.address()).reinterpret(place.byteSize());
+    }
+
+    private static MemorySegment find(String name) {
+        return LINKER.defaultLookup().findOrThrow(name);
+    }
+
+    /** Calls a function whose result fits an {@code int}. */
+    int call(MemorySegment function, long a, long b, long c, long d, long e) {
+        int result = (int) invoke(function, a, b, c, d, e);
+        return result >= 0 ? result : -state.get(JAVA_INT, ERRNO);
+    }
+
+    int call(MemorySegment function, long a, long b, long c) {
+        return call(function, a, b, c, 0, 0);
+    }
+
+    private long invoke(MemorySegment function, long a, long b, long c, long d, long e) {
+        try {
+            return (long) CALL.invokeExact(function, state, a, b, c, d, e, 0L);
+        } catch (RuntimeException | Error unchecked) {
+            throw unchecked;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    /** Returns a result, or throws what NIO would throw for the error. */
+    int check(int result) throws IOException {
+        if (result >= 0) {
+            return result;
+        }
+        String text = MemorySegment.ofAddress(invoke(STRERROR, -result, 0, 0, 0, 0))
+                .reinterpret(Integer.MAX_VALUE)
+                .getString(0);
+        throw switch (-result) {
+            case ECONNREFUSED -> new ConnectException(text);
+            case ENETUNREACH, EHOSTUNREACH -> new NoRouteToHostException(text);
+            case EADDRINUSE, EADDRNOTAVAIL, EACCES -> new BindException(text);
+            default -> new SocketException(text);
+        };
+    }
+}

@@ -1,0 +1,157 @@
+package dev.verbena.soft.net;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+
+/** Non-blocking TCP by descriptor. It reuses its native structures, so it serves one thread at a time. */
+final class LinuxSockets {
+    private static final int SOCK_STREAM = 1;
+    private static final int SOL_SOCKET = 1;
+    private static final int SO_REUSEADDR = 2;
+    private static final int SO_KEEPALIVE = 9;
+    private static final int SO_LINGER = 13;
+    private static final int IPPROTO_IP = 0;
+    private static final int IP_BIND_ADDRESS_NO_PORT = 24;
+    private static final int IPPROTO_TCP = 6;
+    private static final int TCP_NODELAY = 1;
+    private static final int TCP_KEEPIDLE = 4;
+    private static final int TCP_KEEPINTVL = 5;
+    private static final int TCP_KEEPCNT = 6;
+    private static final int MSG_NOSIGNAL = 0x4000;
+    private static final int SHUT_WR = 1;
+
+    private static final long IOVEC_BYTES = 16;
+    private static final long MSGHDR_BYTES = 56;
+    private static final long MSG_IOV = 16;
+    private static final long MSG_IOVLEN = 24;
+
+    private final Libc libc;
+    private final MemorySegment address;
+    private final MemorySegment words;
+    private final MemorySegment message;
+    private final MemorySegment iovecs;
+
+    LinuxSockets(Arena arena, Libc libc) {
+        this.libc = libc;
+        address = arena.allocate(SocketAddresses.MAX_BYTES, 8);
+        words = arena.allocate(JAVA_INT, 2);
+        iovecs = arena.allocate(IOVEC_BYTES * IoVector.MAX_PIECES, 8);
+        message = arena.allocate(MSGHDR_BYTES, 8);
+        message.set(JAVA_LONG, MSG_IOV, iovecs.address());
+    }
+
+    /** Opens a socket. Those that a listener accepts inherit its options. */
+    int open(InetAddress local) throws IOException {
+        int socket = libc.check(
+                libc.call(Libc.SOCKET, SocketAddresses.family(local), SOCK_STREAM | Epoll.NONBLOCK | Epoll.CLOEXEC, 0));
+        setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+        setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+        setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, SocketNetwork.KEEPALIVE_IDLE_SECONDS);
+        setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, SocketNetwork.KEEPALIVE_INTERVAL_SECONDS);
+        setOption(socket, IPPROTO_TCP, TCP_KEEPCNT, SocketNetwork.KEEPALIVE_PROBES);
+        return socket;
+    }
+
+    void startConnect(int socket, InetAddress from, InetSocketAddress peer) throws IOException {
+        // Leaves the port to connect(), which can reuse one that bind() could not.
+        setOption(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+        bind(socket, new InetSocketAddress(from, 0));
+        finishConnect(socket, peer);
+    }
+
+    /** Calling connect() again reports how far it has come. */
+    boolean finishConnect(int socket, InetSocketAddress peer) throws IOException {
+        int result = libc.call(Libc.CONNECT, socket, address.address(), SocketAddresses.write(peer, address));
+        if (result == -Libc.EINPROGRESS || result == -Libc.EALREADY) {
+            return false;
+        }
+        return result == -Libc.EISCONN || libc.check(result) == 0;
+    }
+
+    void listen(int socket, InetSocketAddress local, int backlog) throws IOException {
+        setOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+        bind(socket, local);
+        libc.check(libc.call(Libc.LISTEN, socket, backlog, 0));
+    }
+
+    private void bind(int socket, InetSocketAddress local) throws IOException {
+        libc.check(libc.call(Libc.BIND, socket, address.address(), SocketAddresses.write(local, address)));
+    }
+
+    /** Returns a new socket, or -1 if no connection is waiting. */
+    int accept(int listener) throws IOException {
+        words.set(JAVA_INT, 0, SocketAddresses.MAX_BYTES);
+        int result = libc.call(
+                Libc.ACCEPT4, listener, address.address(), words.address(), Epoll.NONBLOCK | Epoll.CLOEXEC, 0);
+        return isNotYet(result) || result == -Libc.ECONNABORTED ? -1 : libc.check(result);
+    }
+
+    /** Returns the peer of the socket that was just accepted. */
+    InetSocketAddress acceptedFrom() throws IOException {
+        return SocketAddresses.read(address);
+    }
+
+    InetSocketAddress localAddress(int socket) throws IOException {
+        words.set(JAVA_INT, 0, SocketAddresses.MAX_BYTES);
+        libc.check(libc.call(Libc.GETSOCKNAME, socket, address.address(), words.address()));
+        return SocketAddresses.read(address);
+    }
+
+    int read(int socket, IoVector into) throws IOException {
+        int result = transfer(Libc.RECV, Libc.RECVMSG, socket, into, 0);
+        return result == 0 ? -1 : bytesMoved(result);
+    }
+
+    int write(int socket, IoVector from) throws IOException {
+        return bytesMoved(transfer(Libc.SEND, Libc.SENDMSG, socket, from, MSG_NOSIGNAL));
+    }
+
+    private int transfer(MemorySegment single, MemorySegment vectored, int socket, IoVector vector, int flags) {
+        if (vector.pieces() == 1) {
+            return libc.call(single, socket, vector.memory(0).address() + vector.offset(0), vector.length(), flags, 0);
+        }
+        for (int piece = 0; piece < vector.pieces(); piece++) {
+            iovecs.set(JAVA_LONG, piece * IOVEC_BYTES, vector.memory(piece).address() + vector.offset(piece));
+            iovecs.set(JAVA_LONG, piece * IOVEC_BYTES + Long.BYTES, vector.length(piece));
+        }
+        message.set(JAVA_LONG, MSG_IOVLEN, vector.pieces());
+        return libc.call(vectored, socket, message.address(), flags);
+    }
+
+    private int bytesMoved(int result) throws IOException {
+        if (result == -Libc.EFAULT) {
+            throw new IllegalStateException("registered memory is gone, as when a mapped file is cut short");
+        }
+        return isNotYet(result) ? 0 : libc.check(result);
+    }
+
+    private static boolean isNotYet(int result) {
+        return result == -Libc.EAGAIN || result == -Libc.EINTR;
+    }
+
+    void shutdownOutput(int socket) throws IOException {
+        libc.check(libc.call(Libc.SHUTDOWN, socket, SHUT_WR, 0));
+    }
+
+    void resetOnClose(int socket) {
+        words.set(JAVA_INT, 0, 1);
+        words.set(JAVA_INT, Integer.BYTES, 0);
+        libc.call(Libc.SETSOCKOPT, socket, SOL_SOCKET, SO_LINGER, words.address(), words.byteSize());
+    }
+
+    void close(int socket) {
+        libc.call(Libc.CLOSE, socket, 0, 0);
+    }
+
+    /** A kernel that lacks one of these options still works, so failures are ignored. */
+    private void setOption(int socket, int level, int option, int value) {
+        words.set(JAVA_INT, 0, value);
+        libc.call(Libc.SETSOCKOPT, socket, level, option, words.address(), Integer.BYTES);
+    }
+}

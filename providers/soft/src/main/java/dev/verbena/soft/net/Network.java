@@ -1,0 +1,69 @@
+package dev.verbena.soft.net;
+
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All that one device knows of the outside world: streams, time and chance. No call blocks unless it says so, and the
+ * device makes one at a time, except where a method says "any thread".
+ */
+public interface Network {
+    /** Any thread. */
+    Scheduler scheduler();
+
+    /** Returns the source of keys. */
+    RandomGenerator random();
+
+    /** Returns whether an address is this machine's. */
+    boolean owns(InetAddress address);
+
+    /** Returns the local address that reaches a peer, which must be {@code from} if that is given. Any thread. */
+    InetAddress route(@Nullable InetAddress from, InetAddress peer) throws IOException;
+
+    /** Starts to connect. The stream becomes writable once {@link ByteStream#finishConnect} has an answer. */
+    ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException;
+
+    StreamListener listen(InetSocketAddress local, int backlog) throws IOException;
+
+    /** Returns whether streams move bytes straight to and from any native memory. If not, stage everything. */
+    boolean gathers();
+
+    /**
+     * Calls the handlers of a bounded number of ready streams and listeners.
+     *
+     * @return how many
+     */
+    int dispatch() throws IOException;
+
+    /** Starts to drive the device whenever its application does not. */
+    void startBackground(String name, Background device);
+
+    /** Has the background driver look again at {@link Background#standbyNanosLeft}. Any thread. */
+    void resumeBackground();
+
+    /** Ends the background driver's wait, so that it sees new tasks and timers. Any thread. */
+    void summonBackground();
+
+    /** Stops the background driver, waits for it, and frees everything. */
+    void close();
+
+    /** The device as its background driver sees it. */
+    interface Background {
+        /** Returns how much longer a polling application can be left to do the work. */
+        long standbyNanosLeft();
+
+        /** Does one turn, and returns how many things happened. */
+        int work();
+
+        /** Announces a wait on the network, and returns the nanoseconds until a timer is due. */
+        long beginWait();
+
+        void endWait();
+
+        void onCrash(Throwable cause);
+    }
+}

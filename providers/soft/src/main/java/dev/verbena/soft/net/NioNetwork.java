@@ -1,0 +1,268 @@
+package dev.verbena.soft.net;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.net.StandardSocketOptions;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.util.ArrayDeque;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
+import jdk.net.ExtendedSocketOptions;
+import org.jspecify.annotations.Nullable;
+
+/** Sockets through NIO, which work everywhere and need no JVM flag. */
+final class NioNetwork extends SocketNetwork {
+    private static final int BUDGET = 64;
+
+    private final Selector selector = Selector.open();
+
+    /** Handlers run outside the selector's lock, since they may close channels. */
+    private final ArrayDeque<SelectionKey> ready = new ArrayDeque<>();
+
+    private final Consumer<SelectionKey> collect = ready::add;
+
+    /** Keeps a closing listener's selection from using up a wake-up that is meant for the background driver. */
+    private final ReentrantLock waiting = new ReentrantLock();
+
+    NioNetwork() throws IOException {}
+
+    @Override
+    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+        SocketChannel channel = SocketChannel.open(familyOf(from));
+        try {
+            configure(channel);
+            channel.bind(new InetSocketAddress(from, 0));
+            // A connection that is made at once never becomes connectable, only writable.
+            return new NioStream(
+                    channel, peer, channel.connect(peer) ? SelectionKey.OP_WRITE : SelectionKey.OP_CONNECT);
+        } catch (IOException e) {
+            channel.close();
+            throw e;
+        }
+    }
+
+    @Override
+    public StreamListener listen(InetSocketAddress local, int backlog) throws IOException {
+        ServerSocketChannel channel;
+        try {
+            channel = ServerSocketChannel.open(familyOf(local.getAddress()));
+        } catch (UnsupportedOperationException e) {
+            throw new SocketException("this machine has no IPv6", e);
+        }
+        try {
+            channel.configureBlocking(false);
+            channel.bind(local, backlog);
+            return new NioListener(channel);
+        } catch (IOException e) {
+            channel.close();
+            throw e;
+        }
+    }
+
+    private static void configure(SocketChannel channel) throws IOException {
+        channel.configureBlocking(false);
+        channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
+        channel.setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+        if (channel.supportedOptions().contains(ExtendedSocketOptions.TCP_KEEPIDLE)) {
+            channel.setOption(ExtendedSocketOptions.TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
+            channel.setOption(ExtendedSocketOptions.TCP_KEEPINTERVAL, KEEPALIVE_INTERVAL_SECONDS);
+            channel.setOption(ExtendedSocketOptions.TCP_KEEPCOUNT, KEEPALIVE_PROBES);
+        }
+    }
+
+    @Override
+    public boolean gathers() {
+        return false;
+    }
+
+    @Override
+    public int dispatch() throws IOException {
+        if (ready.isEmpty()) {
+            selector.selectNow(collect);
+        }
+        int count = 0;
+        for (SelectionKey key; count < BUDGET && (key = ready.poll()) != null; count++) {
+            if (key.isValid()) {
+                ((Runnable) key.attachment()).run();
+            }
+        }
+        return count;
+    }
+
+    @Override
+    void await(int millis) throws IOException {
+        waiting.lock();
+        try {
+            if (ready.isEmpty()) {
+                selector.select(_ -> {}, millis);
+            }
+        } finally {
+            waiting.unlock();
+        }
+    }
+
+    @Override
+    void interruptWait() {
+        selector.wakeup();
+    }
+
+    @Override
+    void release() {
+        selector.keys().forEach(key -> closeQuietly(key.channel()));
+        closeQuietly(selector);
+    }
+
+    private static void closeQuietly(Closeable closeable) {
+        try {
+            closeable.close();
+        } catch (IOException ignored) {
+            // The descriptor is gone either way.
+        }
+    }
+
+    /** A selector sees a change only when it next selects. */
+    private void watch(SelectionKey key, int operations) {
+        if (key.isValid() && key.interestOps() != operations) {
+            key.interestOps(operations);
+            selector.wakeup();
+        }
+    }
+
+    private final class NioStream implements ByteStream {
+        private final SocketChannel channel;
+        private final SelectionKey key;
+        private final InetSocketAddress local;
+        private final InetSocketAddress remote;
+
+        NioStream(SocketChannel channel, InetSocketAddress remote, int operations) throws IOException {
+            this.channel = channel;
+            this.remote = remote;
+            local = (InetSocketAddress) channel.getLocalAddress();
+            key = channel.register(selector, 0);
+            watch(key, operations);
+        }
+
+        @Override
+        public void setHandler(Handler handler) {
+            key.attach((Runnable) () -> {
+                int operations = key.readyOps();
+                if ((operations & (SelectionKey.OP_WRITE | SelectionKey.OP_CONNECT)) != 0) {
+                    handler.onWritable();
+                }
+                if ((operations & SelectionKey.OP_READ) != 0 && key.isValid()) {
+                    handler.onReadable();
+                }
+            });
+        }
+
+        @Override
+        public void watchWritable(boolean watch) {
+            watch(key, SelectionKey.OP_READ | (watch ? SelectionKey.OP_WRITE : 0));
+        }
+
+        @Override
+        public boolean finishConnect() throws IOException {
+            return channel.finishConnect();
+        }
+
+        @Override
+        public int read(IoVector into) throws IOException {
+            return channel.read(into.stagingView(0, into.length()));
+        }
+
+        @Override
+        public int write(IoVector from) throws IOException {
+            return channel.write(from.stagingView(0, from.length()));
+        }
+
+        @Override
+        public void shutdownOutput() throws IOException {
+            channel.shutdownOutput();
+        }
+
+        @Override
+        public InetSocketAddress localAddress() {
+            return local;
+        }
+
+        @Override
+        public InetSocketAddress remoteAddress() {
+            return remote;
+        }
+
+        @Override
+        public void close(boolean reset) {
+            if (reset && channel.isOpen()) {
+                try {
+                    channel.setOption(StandardSocketOptions.SO_LINGER, 0);
+                } catch (IOException ignored) {
+                    // The connection is broken already.
+                }
+            }
+            closeQuietly(channel);
+            selector.wakeup();
+        }
+    }
+
+    private final class NioListener implements StreamListener {
+        private final ServerSocketChannel channel;
+        private final SelectionKey key;
+        private final InetSocketAddress local;
+
+        NioListener(ServerSocketChannel channel) throws IOException {
+            this.channel = channel;
+            local = (InetSocketAddress) channel.getLocalAddress();
+            key = channel.register(selector, 0);
+        }
+
+        @Override
+        public void setHandler(@Nullable Runnable onAcceptable) {
+            if (onAcceptable != null) {
+                key.attach(onAcceptable);
+            }
+            watch(key, onAcceptable == null ? 0 : SelectionKey.OP_ACCEPT);
+        }
+
+        @Override
+        public @Nullable ByteStream accept() throws IOException {
+            SocketChannel accepted = channel.accept();
+            if (accepted == null) {
+                return null;
+            }
+            try {
+                configure(accepted);
+                return new NioStream(accepted, (InetSocketAddress) accepted.getRemoteAddress(), SelectionKey.OP_READ);
+            } catch (IOException goneAlready) {
+                accepted.close();
+                return null;
+            }
+        }
+
+        @Override
+        public InetSocketAddress localAddress() {
+            return local;
+        }
+
+        @Override
+        public void close() {
+            closeQuietly(channel);
+            // A registered channel keeps its port until the next selection, so make one.
+            selector.wakeup();
+            waiting.lock();
+            try {
+                selector.selectNow(_ -> {});
+            } catch (IOException ignored) {
+                // The port is then freed with the selector.
+            } finally {
+                selector.wakeup();
+                waiting.unlock();
+            }
+        }
+    }
+}

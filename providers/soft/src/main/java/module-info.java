@@ -1,0 +1,12 @@
+/** What the software devices share. Its packages are for Verbena's own modules, and promise nothing to others. */
+module dev.verbena.soft {
+    requires transitive dev.verbena.core;
+    requires jdk.net;
+
+    exports dev.verbena.soft to
+            dev.verbena.iwarp,
+            dev.verbena.testkit;
+    exports dev.verbena.soft.net to
+            dev.verbena.iwarp,
+            dev.verbena.testkit;
+}
