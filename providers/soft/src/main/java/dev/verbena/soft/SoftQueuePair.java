@@ -140,6 +140,10 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         return queue.equals(sendCompletions) || queue.equals(receiveCompletions);
     }
 
+    public final boolean hasEnded() {
+        return ended;
+    }
+
     public final void established(PeerInfo peer) {
         events.onEstablished(peer);
     }

@@ -38,6 +38,12 @@ public final class IoVector {
         endsStaged = false;
     }
 
+    /** Empties the vector, and leaves the first {@code kept} bytes of the staging buffer out of it. */
+    public void clearAfter(int kept) {
+        clear();
+        staged = kept;
+    }
+
     /** Appends the next {@code bytes} of the staging buffer, and returns where in it they start. */
     public int stage(int bytes) {
         int start = staged;

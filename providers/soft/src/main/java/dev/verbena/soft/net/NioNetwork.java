@@ -173,12 +173,12 @@ final class NioNetwork extends SocketNetwork {
 
         @Override
         public int read(IoVector into) throws IOException {
-            return channel.read(into.stagingView(0, into.length()));
+            return channel.read(into.stagingView((int) into.offset(0), into.length()));
         }
 
         @Override
         public int write(IoVector from) throws IOException {
-            return channel.write(from.stagingView(0, from.length()));
+            return channel.write(from.stagingView((int) from.offset(0), from.length()));
         }
 
         @Override

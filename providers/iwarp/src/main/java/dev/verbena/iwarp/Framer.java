@@ -1,0 +1,299 @@
+package dev.verbena.iwarp;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Opcode;
+import dev.verbena.soft.SoftGrant;
+import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.net.IoVector;
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns the send queue and the responses that are owed into FPDUs.
+ *
+ * <p>{@link #fill} runs ahead as far as a batch holds. The socket may take less, so {@link #commit} then goes back and
+ * walks the same steps, without writing, up to the FPDU in which the socket stopped. Nothing is kept for each FPDU.
+ */
+final class Framer {
+    private final WorkQueue sends;
+    private final Requests requests;
+    private final Responses responses;
+    private final Batch batch;
+    private final int outboundReads;
+    private final Position at = new Position();
+    private final Position committed = new Position();
+
+    /** Fixed for a batch, so that walking it again takes the same turns. */
+    private long published;
+
+    private boolean writing;
+
+    Framer(SoftQueuePair queuePair, Requests requests, Responses responses, Batch batch, int outboundReads) {
+        this.sends = queuePair.sends();
+        this.requests = requests;
+        this.responses = responses;
+        this.batch = batch;
+        this.outboundReads = outboundReads;
+        at.send = queuePair.sendsCompleted();
+    }
+
+    /** Has an empty message go out between two others, unseen by the application. */
+    void addEmpty(ReadyToReceive kind) {
+        if (at.empty == null) {
+            at.empty = kind;
+        }
+    }
+
+    /** Lays out the next batch, which is empty if nothing can be sent now. */
+    IoVector fill() throws Violation {
+        committed.copyFrom(at);
+        published = sends.published();
+        writing = true;
+        batch.vector().clear();
+        boolean more = true;
+        while (more && batch.hasRoom()) {
+            more = step() > 0;
+        }
+        if (batch.vector().length() == 0 && at.response < responses.added()) {
+            throw revoked(responses.at(at.response));
+        }
+        return batch.vector();
+    }
+
+    /** Notes that the socket took {@code written} bytes. Returns how many more belong to the FPDU that it stopped in. */
+    int commit(int written) {
+        int end = batch.vector().length();
+        if (written < end) {
+            at.copyFrom(committed);
+            writing = false;
+            for (end = 0; end < written; ) {
+                end += step();
+            }
+        }
+        return end - written;
+    }
+
+    /** Releases what is committed, once the rest of its last FPDU is copied out. */
+    void release() {
+        responses.releaseBefore(at.response);
+        requests.onLeft(at.send);
+    }
+
+    /** Returns the Send or Write that is half sent, if a segment that the peer quotes is of it. */
+    @Nullable
+    WorkRequest unfinishedSource(Segment quoted) {
+        if (at.sendOffset == 0) {
+            return null;
+        }
+        WorkRequest request = sends.at(at.send);
+        boolean matches = isWrite(request.opcode())
+                ? quoted.opcode() == Rdmap.WRITE
+                        && quoted.key() == request.remoteKey()
+                        && Long.compareUnsigned(quoted.taggedOffset() - request.remoteAddress(), at.sendOffset) < 0
+                : Rdmap.isSend(quoted.opcode()) && quoted.msn() == at.sendMsn;
+        return matches ? request : null;
+    }
+
+    private static boolean isWrite(Opcode opcode) {
+        return opcode == Opcode.WRITE || opcode == Opcode.WRITE_WITH_IMMEDIATE;
+    }
+
+    /** Moves on by one FPDU, and returns its size, or 0 if there is none. */
+    private int step() {
+        // Two messages of one class must not interleave, so each is finished before the next. The two sources
+        // alternate.
+        if (at.responseOffset > 0) {
+            return stepResponse();
+        }
+        if (at.sendOffset > 0 || at.immediateDue) {
+            return stepSend(sends.at(at.send));
+        }
+        if (at.empty != null) {
+            return stepEmpty(at.empty);
+        }
+        WorkRequest next = at.send < published ? sends.at(at.send) : null;
+        boolean responseDue = at.response < responses.added();
+        if (next != null && mayStart(next) && (at.respondedLast || !responseDue)) {
+            return stepSend(next);
+        }
+        return responseDue ? stepResponse() : 0;
+    }
+
+    private boolean mayStart(WorkRequest request) {
+        int inFlight = at.requestMsn - requests.oldestMsn();
+        return (!request.isFenced() || inFlight == 0)
+                && (!request.opcode().isReadOrAtomic() || inFlight < outboundReads);
+    }
+
+    private int stepSend(WorkRequest request) {
+        at.respondedLast = false;
+        Opcode opcode = request.opcode();
+        if (at.immediateDue) {
+            return stepImmediate(request);
+        }
+        if (opcode.isReadOrAtomic()) {
+            at.send++;
+            return opcode == Opcode.READ
+                    ? stepReadRequest(request.length(), request.remoteKey(), request.remoteAddress())
+                    : stepAtomicRequest(request);
+        }
+        long offset = at.sendOffset;
+        int payload = (int) Math.min(request.length() - offset, Fpdu.MAX_PAYLOAD);
+        boolean last = offset + payload == request.length();
+        boolean tagged = isWrite(opcode);
+        if (writing) {
+            batch.source.seek(request, offset);
+            if (tagged) {
+                batch.addTagged(Rdmap.WRITE, last, payload, request.remoteKey(), request.remoteAddress() + offset);
+            } else {
+                int key = opcode == Opcode.SEND_WITH_INVALIDATE ? request.remoteKey() : 0;
+                batch.addSend(sendOpcode(request), last, payload, key, at.sendMsn, offset);
+            }
+        }
+        at.sendOffset = last ? 0 : offset + payload;
+        if (last) {
+            at.immediateDue = opcode == Opcode.WRITE_WITH_IMMEDIATE;
+            at.send += at.immediateDue ? 0 : 1;
+            at.sendMsn += tagged ? 0 : 1;
+        }
+        return size(tagged ? Fpdu.TAGGED_HEADER : Fpdu.UNTAGGED_HEADER, payload);
+    }
+
+    private static int sendOpcode(WorkRequest request) {
+        if (request.opcode() == Opcode.SEND_WITH_INVALIDATE) {
+            return request.isSolicited() ? Rdmap.SEND_SOLICITED_INVALIDATE : Rdmap.SEND_INVALIDATE;
+        }
+        return request.isSolicited() ? Rdmap.SEND_SOLICITED : Rdmap.SEND;
+    }
+
+    /** RFC 7306, 6: a Write with immediate data is a Write, then a message whose first 4 of 8 bytes are the value. */
+    private int stepImmediate(WorkRequest request) {
+        if (writing) {
+            int opcode = request.isSolicited() ? Rdmap.IMMEDIATE_SOLICITED : Rdmap.IMMEDIATE;
+            int body = batch.beginBody(opcode, Rdmap.IMMEDIATE_BYTES, at.sendMsn);
+            batch.staging().set(Fpdu.LONG, body, (long) request.immediate() << 32);
+            batch.endBody(Rdmap.IMMEDIATE_BYTES);
+        }
+        at.immediateDue = false;
+        at.sendMsn++;
+        at.send++;
+        return size(Fpdu.UNTAGGED_HEADER, Rdmap.IMMEDIATE_BYTES);
+    }
+
+    private int stepReadRequest(long length, int key, long address) {
+        int msn = at.requestMsn++;
+        if (writing) {
+            int body = batch.beginBody(Rdmap.READ_REQUEST, Rdmap.ReadRequest.BYTES, msn);
+            Rdmap.ReadRequest.write(batch.staging(), body, Requests.sinkKey(msn), 0, length, key, address);
+            batch.endBody(Rdmap.ReadRequest.BYTES);
+        }
+        return size(Fpdu.UNTAGGED_HEADER, Rdmap.ReadRequest.BYTES);
+    }
+
+    private int stepAtomicRequest(WorkRequest request) {
+        int msn = at.requestMsn++;
+        if (writing) {
+            int body = batch.beginBody(Rdmap.ATOMIC_REQUEST, Rdmap.AtomicRequest.BYTES, msn);
+            Rdmap.AtomicRequest.write(batch.staging(), body, msn, request);
+            batch.endBody(Rdmap.AtomicRequest.BYTES);
+        }
+        return size(Fpdu.UNTAGGED_HEADER, Rdmap.AtomicRequest.BYTES);
+    }
+
+    private int stepEmpty(ReadyToReceive kind) {
+        at.empty = null;
+        if (kind == ReadyToReceive.READ) {
+            return stepReadRequest(0, Rdmap.EMPTY_KEY, 0);
+        }
+        if (kind == ReadyToReceive.WRITE) {
+            if (writing) {
+                batch.addTagged(Rdmap.WRITE, true, 0, Rdmap.EMPTY_KEY, 0);
+            }
+            return size(Fpdu.TAGGED_HEADER, 0);
+        }
+        if (writing) {
+            batch.addSend(Rdmap.SEND, true, 0, 0, at.sendMsn, 0);
+        }
+        at.sendMsn++;
+        return size(Fpdu.UNTAGGED_HEADER, 0);
+    }
+
+    private int stepResponse() {
+        Responses.Response response = responses.at(at.response);
+        SoftGrant grant = response.grant;
+        if (grant != null && !grant.isValid()) {
+            return 0;
+        }
+        at.respondedLast = true;
+        if (response.atomic) {
+            return stepAtomicResponse(response);
+        }
+        long offset = at.responseOffset;
+        int payload = (int) Math.min(response.length - offset, Fpdu.MAX_PAYLOAD);
+        boolean last = offset + payload == response.length;
+        if (writing) {
+            if (grant != null) {
+                batch.source.seek(grant.memory(), grant.offsetOf(response.sourceAddress) + offset);
+            }
+            batch.addTagged(Rdmap.READ_RESPONSE, last, payload, response.tag, response.value + offset);
+        }
+        at.responseOffset = last ? 0 : offset + payload;
+        at.response += last ? 1 : 0;
+        return size(Fpdu.TAGGED_HEADER, payload);
+    }
+
+    private int stepAtomicResponse(Responses.Response response) {
+        if (writing) {
+            int body = batch.beginBody(Rdmap.ATOMIC_RESPONSE, Rdmap.AtomicResponse.BYTES, at.atomicResponseMsn);
+            batch.staging().set(Fpdu.INT, body + Rdmap.AtomicResponse.ID, response.tag);
+            batch.staging().set(Fpdu.LONG, body + Rdmap.AtomicResponse.VALUE, response.value);
+            batch.endBody(Rdmap.AtomicResponse.BYTES);
+        }
+        at.atomicResponseMsn++;
+        at.response++;
+        return size(Fpdu.UNTAGGED_HEADER, Rdmap.AtomicResponse.BYTES);
+    }
+
+    private Violation revoked(Responses.Response response) {
+        int key = requireNonNull(response.grant).remote().key();
+        return new Violation(
+                Fault.SOURCE_KEY,
+                "a grant was revoked while the peer was reading it",
+                response.quote(key, at.responseOffset));
+    }
+
+    private static int size(int header, int payload) {
+        return header + payload + Fpdu.trailerAfter(payload);
+    }
+
+    /** A place between two FPDUs of the outgoing stream. */
+    private static final class Position {
+        long send;
+        long sendOffset;
+        boolean immediateDue;
+        long response;
+        long responseOffset;
+        boolean respondedLast;
+        int sendMsn = 1;
+        int requestMsn = 1;
+        int atomicResponseMsn = 1;
+
+        @Nullable
+        ReadyToReceive empty;
+
+        void copyFrom(Position other) {
+            send = other.send;
+            sendOffset = other.sendOffset;
+            immediateDue = other.immediateDue;
+            response = other.response;
+            responseOffset = other.responseOffset;
+            respondedLast = other.respondedLast;
+            sendMsn = other.sendMsn;
+            requestMsn = other.requestMsn;
+            atomicResponseMsn = other.atomicResponseMsn;
+            empty = other.empty;
+        }
+    }
+}

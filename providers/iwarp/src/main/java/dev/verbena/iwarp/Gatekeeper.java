@@ -1,0 +1,110 @@
+package dev.verbena.iwarp;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Access;
+import dev.verbena.soft.SoftGrant;
+import dev.verbena.soft.SoftQueuePair;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** Decides on each access that the peer makes to granted memory, and queues the answers to its requests. */
+final class Gatekeeper {
+    private final SoftQueuePair queuePair;
+    private final Responses responses;
+
+    Gatekeeper(SoftQueuePair queuePair, Responses responses) {
+        this.queuePair = queuePair;
+        this.responses = responses;
+    }
+
+    SoftGrant admitWrite(Segment segment) throws Violation {
+        SoftGrant grant = queuePair.findGrant(segment.key());
+        SoftGrant.Denial denial = check(grant, Access.REMOTE_WRITE, segment.taggedOffset(), segment.payload());
+        if (denial != null) {
+            throw segment.violates(Fault.ofSink(denial), refusal("Write", denial));
+        }
+        return requireNonNull(grant);
+    }
+
+    void onReadRequest(Segment segment, MemorySegment in, int at) throws Violation {
+        requireRoom(segment);
+        long length = Integer.toUnsignedLong(in.get(Fpdu.INT, at + Rdmap.ReadRequest.LENGTH));
+        long address = in.get(Fpdu.LONG, at + Rdmap.ReadRequest.SOURCE_OFFSET);
+        SoftGrant grant = null;
+        // An empty Read names no memory (RFC 5040, 5.2.1).
+        if (length > 0) {
+            grant = queuePair.findGrant(in.get(Fpdu.INT, at + Rdmap.ReadRequest.SOURCE_KEY));
+            SoftGrant.Denial denial = check(grant, Access.REMOTE_READ, address, length);
+            if (denial != null) {
+                byte[] quoted = in.asSlice(
+                                (long) at - Fpdu.UNTAGGED_HEADER, (long) Fpdu.UNTAGGED_HEADER + Rdmap.ReadRequest.BYTES)
+                        .toArray(JAVA_BYTE);
+                throw new Violation(Fault.ofSource(denial), refusal("Read", denial), quoted);
+            }
+        }
+        Responses.Response response = responses.add();
+        response.atomic = false;
+        response.msn = segment.msn();
+        response.tag = in.get(Fpdu.INT, at + Rdmap.ReadRequest.SINK_KEY);
+        response.value = in.get(Fpdu.LONG, at + Rdmap.ReadRequest.SINK_OFFSET);
+        response.length = length;
+        response.sourceAddress = address;
+        response.grant = grant;
+    }
+
+    void onAtomicRequest(Segment segment, MemorySegment in, int at) throws Violation {
+        requireRoom(segment);
+        int operation = in.get(Fpdu.INT, at + Rdmap.AtomicRequest.OPERATION) & Rdmap.AtomicRequest.OPERATION_MASK;
+        if (operation != Rdmap.AtomicRequest.FETCH_ADD && operation != Rdmap.AtomicRequest.COMPARE_SWAP) {
+            throw segment.violates(Fault.OPCODE, "the peer asked for the unknown atomic operation " + operation);
+        }
+        long address = in.get(Fpdu.LONG, at + Rdmap.AtomicRequest.OFFSET);
+        SoftGrant found = queuePair.findGrant(in.get(Fpdu.INT, at + Rdmap.AtomicRequest.KEY));
+        SoftGrant.Denial denial = check(found, Access.REMOTE_ATOMIC, address, Long.BYTES);
+        if (denial != null) {
+            throw segment.violates(Fault.ofSource(denial), refusal("atomic", denial));
+        }
+        if (address % Long.BYTES != 0) {
+            throw segment.violates(Fault.STREAM_BROKEN, "the peer's atomic is not aligned to 8 bytes");
+        }
+        SoftGrant grant = requireNonNull(found);
+        long word;
+        do {
+            word = grant.getWord(address);
+        } while (!grant.compareAndSetWord(address, word, Rdmap.AtomicRequest.apply(in, at, word)));
+        Responses.Response response = responses.add();
+        response.atomic = true;
+        response.tag = in.get(Fpdu.INT, at + Rdmap.AtomicRequest.ID);
+        response.value = word;
+    }
+
+    void invalidate(Segment segment) throws Violation {
+        SoftGrant grant = queuePair.findGrant(segment.key());
+        if (grant == null || !grant.isValid()) {
+            throw segment.violates(
+                    Fault.INVALIDATE_UNKNOWN, "the peer tried to invalidate a key that is unknown or revoked");
+        }
+        if (!grant.invalidate(queuePair)) {
+            throw segment.violates(
+                    Fault.INVALIDATE_FOREIGN,
+                    "the peer tried to invalidate a grant that is not its own; make such grants with QueuePair.share");
+        }
+    }
+
+    private void requireRoom(Segment segment) throws Violation {
+        if (responses.isFull()) {
+            throw segment.violates(
+                    Fault.NO_BUFFER, "the peer made more Reads at once than this side's inbound Read depth");
+        }
+    }
+
+    private SoftGrant.@Nullable Denial check(@Nullable SoftGrant grant, Access access, long address, long length) {
+        return grant == null ? SoftGrant.Denial.UNKNOWN_KEY : grant.check(queuePair, access, address, length);
+    }
+
+    private static String refusal(String operation, SoftGrant.Denial denial) {
+        return "refused the peer's " + operation + ": " + Fault.ofSource(denial).text;
+    }
+}

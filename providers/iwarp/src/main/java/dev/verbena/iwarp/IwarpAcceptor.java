@@ -1,0 +1,94 @@
+package dev.verbena.iwarp;
+
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.StreamListener;
+import dev.verbena.spi.AcceptorDriver;
+import dev.verbena.spi.ConnectRequestDriver;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** A listening port, and the connections on it that are not yet accepted or rejected. */
+final class IwarpAcceptor implements AcceptorDriver {
+    private static final int BUDGET = 16;
+
+    /** However small the backlog, so many peers may be sending their request. */
+    private static final int LEAST_ARRIVING = 128;
+
+    /** After the system refuses a descriptor, trying again at once would spin. */
+    private static final Duration PAUSE = Duration.ofMillis(100);
+
+    private final IwarpDevice device;
+    private final StreamListener listener;
+    private final int backlog;
+    private final int maxArriving;
+    private final Consumer<ConnectRequestDriver> requests;
+    private final Set<Responder> arriving = new LinkedHashSet<>();
+    private final Set<Responder> undecided = new LinkedHashSet<>();
+    private final Timer resume;
+
+    IwarpAcceptor(IwarpDevice device, InetSocketAddress local, int backlog, Consumer<ConnectRequestDriver> requests)
+            throws IOException {
+        this.device = device;
+        this.backlog = backlog;
+        this.requests = requests;
+        maxArriving = Math.max(backlog, LEAST_ARRIVING);
+        listener = device.network().listen(local, maxArriving);
+        resume = device.engine().newTimer(() -> listener.setHandler(this::onAcceptable));
+        listener.setHandler(this::onAcceptable);
+    }
+
+    private void onAcceptable() {
+        try {
+            ByteStream stream;
+            for (int turn = 0; turn < BUDGET && (stream = listener.accept()) != null; turn++) {
+                // The slowest makes room, so that peers who dribble cannot shut out those who do not.
+                if (arriving.size() == maxArriving) {
+                    arriving.iterator().next().drop("too many peers were connecting");
+                }
+                Responder responder = new Responder(device, this, stream);
+                arriving.add(responder);
+                responder.start();
+            }
+        } catch (IOException e) {
+            listener.setHandler(null);
+            resume.start(PAUSE);
+        }
+    }
+
+    /** Passes a whole request to the application, if there is room. */
+    void offer(Responder responder) {
+        arriving.remove(responder);
+        if (undecided.size() == backlog) {
+            responder.refuse("the listener's backlog is full");
+        } else {
+            undecided.add(responder);
+            requests.accept(responder);
+        }
+    }
+
+    void forget(Responder responder) {
+        arriving.remove(responder);
+        undecided.remove(responder);
+    }
+
+    @Override
+    public InetSocketAddress localAddress() {
+        return listener.localAddress();
+    }
+
+    @Override
+    public void close() {
+        device.engine().locked(() -> {
+            resume.cancel();
+            listener.close();
+            List.copyOf(arriving).forEach(responder -> responder.drop("the listener was closed"));
+            List.copyOf(undecided).forEach(responder -> responder.refuse("the listener was closed"));
+        });
+    }
+}

@@ -1,0 +1,86 @@
+package dev.verbena.iwarp;
+
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
+import dev.verbena.ConnectParameters;
+import dev.verbena.PeerInfo;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.soft.SoftDomain;
+import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.spi.QueuePairSetup;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+
+/** A reliable queue pair, which gets its TCP connection from the connection manager. */
+final class IwarpQueuePair extends SoftQueuePair {
+    private final IwarpDevice device;
+    private @Nullable Transport transport;
+    private @Nullable PeerInfo peer;
+
+    IwarpQueuePair(IwarpDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
+        super(device, domain, number, setup);
+        this.device = device;
+    }
+
+    @Override
+    public void connect(InetSocketAddress address, ConnectParameters parameters) {
+        try {
+            InetAddress from = device.resolve(address);
+            device.engine().locked(() -> {
+                if (!hasEnded()) {
+                    Initiator.start(device, this, from, address, parameters);
+                }
+            });
+        } catch (RdmaException noRoute) {
+            device.engine().locked(() -> end(noRoute.failure()));
+        }
+    }
+
+    void attach(Transport next) {
+        transport = next;
+    }
+
+    void onEstablished(PeerInfo established) {
+        peer = established;
+        established(established);
+    }
+
+    @Override
+    protected void transmit() {
+        if (transport != null) {
+            transport.transmit();
+        }
+    }
+
+    @Override
+    protected void stopTransport(boolean orderly) {
+        if (transport != null) {
+            transport.stop(orderly);
+        }
+    }
+
+    @Override
+    protected void transition(QueuePairState target, Attributes attributes) {
+        // Without MANUAL_CONNECTION, the core lets through only steps that carry no attributes.
+        if (target == QueuePairState.RESET) {
+            transport = null;
+            peer = null;
+        }
+    }
+
+    @Override
+    public Attributes query() {
+        device.engine().lock();
+        try {
+            return peer == null
+                    ? Attributes.none()
+                    : Attributes.of(Attribute.PEER_ADDRESS, peer.address())
+                            .with(Attribute.INBOUND_READS, peer.inboundReads())
+                            .with(Attribute.OUTBOUND_READS, peer.outboundReads());
+        } finally {
+            device.engine().unlock();
+        }
+    }
+}

@@ -1,0 +1,329 @@
+package dev.verbena.iwarp;
+
+import dev.verbena.Failure;
+import dev.verbena.PeerInfo;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.IoVector;
+import dev.verbena.spi.WorkRequest;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A connection in full operation: moves bytes between the socket and the protocol machines, a budget at a time. */
+final class RdmaStream implements Transport, ByteStream.Handler {
+    private static final int BYTES_PER_TURN = 1 << 20;
+    private static final int CALLS_PER_TURN = 32;
+
+    /**
+     * A listening siw replies before it starts to watch its socket, and overlooks a quick first FPDU until more bytes
+     * come. So an initiator that has heard nothing sends an empty Write after each of these pauses.
+     */
+    private static final List<Duration> NUDGES =
+            List.of(Duration.ofMillis(100), Duration.ofMillis(400), Duration.ofMillis(1500));
+
+    private final IwarpDevice device;
+    private final IwarpQueuePair queuePair;
+    private final Wire wire;
+    private final Agreement agreement;
+    private final PeerInfo peer;
+    private final Requests requests;
+    private final Framer framer;
+    private final Receiver receiver;
+    private final Deframer deframer;
+    private final Watchdog watchdog;
+
+    /** Runs until the first FPDU arrives. */
+    private @Nullable Timer firstFrame;
+
+    private @Nullable IOException writeFailure;
+    private boolean established;
+    private boolean mayTransmit;
+    private boolean socketFull;
+    private boolean moreToWrite;
+    private boolean stopped;
+
+    private RdmaStream(
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            Wire wire,
+            Agreement agreement,
+            byte[] privateData,
+            boolean initiator) {
+        this.device = device;
+        this.queuePair = queuePair;
+        this.wire = wire;
+        this.agreement = agreement;
+        peer = new PeerInfo(
+                wire.stream.localAddress(),
+                wire.stream.remoteAddress(),
+                privateData,
+                agreement.inboundReads(),
+                agreement.outboundReads());
+        Responses responses = new Responses(agreement.inboundReads());
+        requests = new Requests(queuePair, initiator && agreement.readyToReceive() == ReadyToReceive.READ);
+        framer = new Framer(
+                queuePair, requests, responses, new Batch(device.buffers, agreement.crc()), agreement.outboundReads());
+        receiver = new Receiver(
+                queuePair,
+                requests,
+                new Gatekeeper(queuePair, responses),
+                device.settings.extensions(),
+                initiator ? null : agreement.readyToReceive(),
+                this::onFirstFrame);
+        deframer = new Deframer(device.buffers, receiver, agreement.crc());
+        watchdog = new Watchdog(device.engine(), device.settings.stallLimit(), this::lose);
+        queuePair.attach(this);
+        wire.stream.setHandler(this);
+    }
+
+    static void asInitiator(
+            IwarpDevice device, IwarpQueuePair queuePair, Wire wire, Agreement agreement, byte[] privateData) {
+        RdmaStream stream = new RdmaStream(device, queuePair, wire, agreement, privateData, true);
+        ReadyToReceive first = agreement.readyToReceive();
+        if (first != null) {
+            stream.framer.addEmpty(first);
+        }
+        stream.mayTransmit = true;
+        stream.nudgeLater(0);
+        stream.establish();
+        stream.transmit();
+    }
+
+    /** The reply is in the wire's backlog. */
+    static void asResponder(
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            Wire wire,
+            Agreement agreement,
+            byte[] privateData,
+            Duration timeout) {
+        RdmaStream stream = new RdmaStream(device, queuePair, wire, agreement, privateData, false);
+        if (agreement.readyToReceive() != null) {
+            stream.unlessHeardFrom(
+                    timeout,
+                    () -> stream.reset(new Failure(
+                            Reason.UNREACHABLE,
+                            "the peer sent no ready-to-receive message within " + timeout.toMillis() + " ms")));
+        } else {
+            // RFC 5044, 7.1.2, rule 4 has the responder wait for an FPDU, which a client that listens first never
+            // sends.
+            stream.unlessHeardFrom(device.settings.firstFrameLimit(), () -> {
+                stream.mayTransmit = true;
+                stream.transmit();
+            });
+            stream.establish();
+        }
+        stream.transmit();
+    }
+
+    private void nudgeLater(int round) {
+        if (round < NUDGES.size()) {
+            unlessHeardFrom(NUDGES.get(round), () -> {
+                nudgeLater(round + 1);
+                framer.addEmpty(ReadyToReceive.WRITE);
+                transmit();
+            });
+        }
+    }
+
+    private void unlessHeardFrom(Duration delay, Runnable action) {
+        firstFrame = device.engine().newTimer(action);
+        firstFrame.start(delay);
+    }
+
+    private void cancelFirstFrameTimer() {
+        if (firstFrame != null) {
+            firstFrame.cancel();
+            firstFrame = null;
+        }
+    }
+
+    private void onFirstFrame() {
+        cancelFirstFrameTimer();
+        mayTransmit = true;
+        establish();
+    }
+
+    private void establish() {
+        if (!established) {
+            established = true;
+            queuePair.onEstablished(peer);
+        }
+    }
+
+    @Override
+    public void onWritable() {
+        socketFull = false;
+        transmit();
+    }
+
+    @Override
+    public void transmit() {
+        if (stopped) {
+            return;
+        }
+        try {
+            if (!socketFull && writeFailure == null) {
+                write();
+            }
+        } catch (IOException e) {
+            // The input may still hold a Terminate that says why, and reading finds the end of it in any case.
+            writeFailure = e;
+            socketFull = false;
+            moreToWrite = false;
+        } catch (Violation violation) {
+            terminate(violation);
+        } catch (RuntimeException | InternalError e) {
+            crash(e);
+        }
+        if (!stopped) {
+            wire.stream.watchWritable(socketFull || moreToWrite);
+            watchdog.update(socketFull, requests.isWaiting() || isInMessage());
+        }
+    }
+
+    private void write() throws IOException, Violation {
+        watchdog.onWritten(wire.drain());
+        socketFull = wire.hasBacklog();
+        moreToWrite = false;
+        for (int total = 0; mayTransmit && !socketFull; ) {
+            if (total >= BYTES_PER_TURN) {
+                moreToWrite = true;
+                return;
+            }
+            IoVector batch = framer.fill();
+            if (batch.length() == 0) {
+                return;
+            }
+            int written = wire.stream.write(batch);
+            socketFull = written < batch.length();
+            int restOfFrame = framer.commit(written);
+            if (restOfFrame > 0) {
+                wire.promise(batch, written, restOfFrame);
+            }
+            framer.release();
+            watchdog.onWritten(written);
+            total += written;
+        }
+    }
+
+    @Override
+    public void onReadable() {
+        try {
+            read();
+        } catch (IOException e) {
+            lose("the connection broke: " + e.getMessage());
+        } catch (Violation violation) {
+            terminate(violation);
+        } catch (RuntimeException | InternalError e) {
+            crash(e);
+        }
+        transmit();
+    }
+
+    private void read() throws IOException, Violation {
+        for (int total = 0, calls = 0; total < BYTES_PER_TURN && calls < CALLS_PER_TURN; calls++) {
+            IoVector into = deframer.prepare();
+            int count = wire.stream.read(into);
+            if (count < 0) {
+                onEndOfStream();
+                return;
+            }
+            watchdog.onRead(count);
+            total += count;
+            deframer.onRead(count);
+            Terminate terminate = receiver.terminate();
+            if (terminate != null) {
+                onTerminate(terminate);
+                return;
+            }
+            if (count < into.length()) {
+                return;
+            }
+        }
+    }
+
+    private boolean isInMessage() {
+        return !deframer.isBetweenFrames() || receiver.isInMessage();
+    }
+
+    private void onEndOfStream() throws IOException {
+        if (writeFailure != null) {
+            throw writeFailure;
+        }
+        if (isInMessage() || !established) {
+            lose("the peer closed the connection " + (established ? "in mid-message" : "before it was up"));
+        } else {
+            halt();
+            wire.close(false);
+            queuePair.end(new Failure(Reason.DISCONNECTED, "the peer disconnected"));
+        }
+    }
+
+    private void onTerminate(Terminate terminate) {
+        halt();
+        wire.close(false);
+        queuePair.end(terminate.failure(), culprit(terminate), terminate.status());
+    }
+
+    /** Returns the request that drew a Terminate, unless it has completed: a Send or Write does as soon as it has left. */
+    private @Nullable WorkRequest culprit(Terminate terminate) {
+        Segment segment = terminate.segment();
+        if (segment == null) {
+            return null;
+        }
+        if (!segment.isTagged() && segment.queue() == Rdmap.REQUEST_QUEUE) {
+            return requests.withMsn(segment.msn());
+        }
+        return framer.unfinishedSource(segment);
+    }
+
+    private void terminate(Violation violation) {
+        halt();
+        wire.promise(Terminate.of(violation).toFpdu(agreement.crc()));
+        device.lingering.add(wire);
+        Failure failure = violation.failure();
+        boolean tooLong = failure.reason() == Reason.MESSAGE_TOO_LONG;
+        queuePair.end(failure, tooLong ? queuePair.currentReceive() : null, Status.LOCAL_LENGTH_ERROR);
+    }
+
+    /** Memory that its owner freed or cut short lands here, and so would a bug of ours. It costs this connection only. */
+    private void crash(Throwable cause) {
+        System.getLogger("dev.verbena")
+                .log(System.Logger.Level.WARNING, "the connection to " + peer + " failed", cause);
+        reset(new Failure(Reason.DEVICE_ERROR, "the device could not go on: " + cause));
+    }
+
+    private void lose(String why) {
+        reset(new Failure(Reason.CONNECTION_LOST, why));
+    }
+
+    private void reset(Failure failure) {
+        stop(false);
+        queuePair.end(failure);
+    }
+
+    @Override
+    public void stop(boolean orderly) {
+        if (stopped) {
+            return;
+        }
+        halt();
+        if (orderly) {
+            device.lingering.add(wire);
+        } else {
+            wire.close(true);
+        }
+    }
+
+    private void halt() {
+        stopped = true;
+        cancelFirstFrameTimer();
+        watchdog.stop();
+        deframer.release();
+    }
+}

@@ -1,0 +1,307 @@
+package dev.verbena.iwarp;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Opcode;
+import dev.verbena.Status;
+import dev.verbena.soft.Cursor;
+import dev.verbena.soft.SoftGrant;
+import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import org.jspecify.annotations.Nullable;
+
+/** Checks each incoming DDP segment (RFC 5041, 7.1; RFC 5040, 7.2), says where its payload goes, and delivers messages. */
+final class Receiver {
+    private final SoftQueuePair queuePair;
+    private final Requests requests;
+    private final Gatekeeper gatekeeper;
+    private final boolean extensions;
+    private final Runnable onFirstFrame;
+    private final Cursor target = new Cursor();
+
+    /** The next MSN of each untagged queue. */
+    private final int[] nextMsn = {1, 1, 1, 1};
+
+    private @Nullable ReadyToReceive awaited;
+    private @Nullable SoftGrant writeGrant;
+    private @Nullable Terminate terminate;
+    private boolean heardFromPeer;
+    private boolean inSend;
+    private boolean inWrite;
+    private long sendBytes;
+    private long responseBytes;
+
+    /** The length of the latest Write, which immediate data that follows it reports. */
+    private long writeBytes;
+
+    /** {@code awaited} is what the first message must be, if anything. */
+    Receiver(
+            SoftQueuePair queuePair,
+            Requests requests,
+            Gatekeeper gatekeeper,
+            boolean extensions,
+            @Nullable ReadyToReceive awaited,
+            Runnable onFirstFrame) {
+        this.queuePair = queuePair;
+        this.requests = requests;
+        this.gatekeeper = gatekeeper;
+        this.extensions = extensions;
+        this.awaited = awaited;
+        this.onFirstFrame = onFirstFrame;
+    }
+
+    boolean isTerminated() {
+        return terminate != null;
+    }
+
+    @Nullable
+    Terminate terminate() {
+        return terminate;
+    }
+
+    /** Returns whether some message has begun in an earlier segment, and not ended. */
+    boolean isInMessage() {
+        return inSend || inWrite || responseBytes > 0;
+    }
+
+    /** Checks the header of a Write, Read Response or Send, and aims {@link #target}. */
+    void beginData(Segment segment) throws Violation {
+        checkHeader(segment);
+        writeGrant = null;
+        if (awaited != null) {
+            checkReadyToReceive(segment, segment.payload());
+        } else if (segment.opcode() == Rdmap.WRITE) {
+            beginWrite(segment);
+        } else if (segment.opcode() == Rdmap.READ_RESPONSE) {
+            beginReadResponse(segment);
+        } else {
+            beginSend(segment);
+        }
+    }
+
+    /** Returns where the next payload byte goes. The lock may have been released since the header was checked. */
+    Cursor target(Segment segment) throws Violation {
+        if (writeGrant != null && !writeGrant.isValid()) {
+            throw segment.violates(Fault.SINK_KEY, "a grant was revoked while the peer was writing to it");
+        }
+        return target;
+    }
+
+    /** The whole payload is placed. */
+    void endData(Segment segment) throws Violation {
+        boolean last = segment.isLast();
+        if (segment.opcode() == Rdmap.WRITE) {
+            writeBytes = (inWrite ? writeBytes : 0) + segment.payload();
+            inWrite = !last;
+            writeGrant = null;
+        } else if (segment.opcode() == Rdmap.READ_RESPONSE) {
+            responseBytes = last ? 0 : responseBytes + segment.payload();
+            if (last) {
+                requests.onAnswered();
+            }
+        } else {
+            sendBytes += segment.payload();
+            inSend = !last;
+            if (last) {
+                endSend(segment);
+            }
+        }
+        onFrame();
+    }
+
+    /** Handles a whole message of RDMAP's own, whose body is at {@code at}. */
+    void onBody(Segment segment, MemorySegment in, int at) throws Violation {
+        if (segment.opcode() == Rdmap.TERMINATE) {
+            terminate = Terminate.decode(in.asSlice(at, segment.payload()).toArray(JAVA_BYTE));
+            return;
+        }
+        checkHeader(segment);
+        switch (segment.opcode()) {
+            case Rdmap.READ_REQUEST -> {
+                checkBody(segment, Rdmap.ReadRequest.BYTES, in.get(Fpdu.INT, at + Rdmap.ReadRequest.LENGTH));
+                gatekeeper.onReadRequest(segment, in, at);
+            }
+            case Rdmap.ATOMIC_REQUEST -> {
+                checkBody(segment, Rdmap.AtomicRequest.BYTES, 0);
+                gatekeeper.onAtomicRequest(segment, in, at);
+            }
+            case Rdmap.ATOMIC_RESPONSE -> {
+                checkBody(segment, Rdmap.AtomicResponse.BYTES, 0);
+                onAtomicResponse(segment, in, at);
+            }
+            default -> {
+                checkBody(segment, Rdmap.IMMEDIATE_BYTES, 0);
+                onImmediate(segment, in.get(Fpdu.INT, at));
+            }
+        }
+        nextMsn[segment.queue()]++;
+        onFrame();
+    }
+
+    private void onFrame() {
+        if (!heardFromPeer) {
+            heardFromPeer = true;
+            awaited = null;
+            onFirstFrame.run();
+        }
+    }
+
+    private void checkHeader(Segment segment) throws Violation {
+        if (!segment.hasDdpVersion()) {
+            Fault fault = segment.isTagged() ? Fault.TAGGED_VERSION : Fault.UNTAGGED_VERSION;
+            throw segment.violates(fault, "the peer does not speak DDP version 1");
+        }
+        if (!segment.hasRdmapVersion()) {
+            throw segment.violates(Fault.RDMAP_VERSION, "the peer does not speak RDMAP version 1");
+        }
+        int opcode = segment.opcode();
+        if (opcode > (extensions ? Rdmap.ATOMIC_RESPONSE : Rdmap.TERMINATE)
+                || Rdmap.isTagged(opcode) != segment.isTagged()) {
+            throw segment.violates(
+                    Fault.OPCODE,
+                    "the peer sent opcode " + opcode + (segment.isTagged() ? " tagged" : " untagged")
+                            + ", which this device does not take");
+        }
+        if (!segment.isTagged()) {
+            checkSequence(segment, Rdmap.queueOf(opcode));
+        }
+    }
+
+    /** TCP keeps the order, so each number has only one right value. */
+    private void checkSequence(Segment segment, int queue) throws Violation {
+        if (segment.queue() != queue) {
+            throw unexpected(segment, Fault.QUEUE, "queue", Integer.toUnsignedLong(segment.queue()), queue);
+        }
+        if (segment.msn() != nextMsn[queue]) {
+            throw unexpected(
+                    segment,
+                    Fault.MSN,
+                    "MSN",
+                    Integer.toUnsignedLong(segment.msn()),
+                    Integer.toUnsignedLong(nextMsn[queue]));
+        }
+        long offset = queue == Rdmap.SEND_QUEUE ? sendBytes : 0;
+        if (segment.messageOffset() != offset) {
+            throw unexpected(segment, Fault.MESSAGE_OFFSET, "message offset", segment.messageOffset(), offset);
+        }
+    }
+
+    private static Violation unexpected(Segment segment, Fault fault, String what, long got, long due) {
+        return segment.violates(fault, "the peer sent " + what + ' ' + got + " where " + due + " was due");
+    }
+
+    private void checkBody(Segment segment, int bytes, int dataLength) throws Violation {
+        if (segment.payload() != bytes || !segment.isLast() || (inSend && segment.queue() == Rdmap.SEND_QUEUE)) {
+            throw segment.violates(
+                    segment.payload() > bytes ? Fault.TOO_LONG : Fault.STREAM_BROKEN,
+                    "the peer's message with opcode " + segment.opcode() + " is not one segment of " + bytes
+                            + " bytes");
+        }
+        if (awaited != null) {
+            checkReadyToReceive(segment, dataLength);
+        }
+    }
+
+    private void checkReadyToReceive(Segment segment, int dataLength) throws Violation {
+        if (segment.opcode() != requireNonNull(awaited).opcode || dataLength != 0 || !segment.isLast()) {
+            throw new Violation(Fault.NO_MATCHING_RTR, "the peer did not begin with the agreed empty " + awaited);
+        }
+    }
+
+    private void beginWrite(Segment segment) throws Violation {
+        if (segment.payload() > 0) {
+            SoftGrant grant = gatekeeper.admitWrite(segment);
+            target.seek(grant.memory(), grant.offsetOf(segment.taggedOffset()));
+            writeGrant = grant;
+        }
+    }
+
+    private void beginReadResponse(Segment segment) throws Violation {
+        WorkRequest read = requests.oldest();
+        int payload = segment.payload();
+        if (!requests.isWaiting() || (read != null && read.opcode() != Opcode.READ)) {
+            throw segment.violates(
+                    payload > 0 ? Fault.SINK_KEY : Fault.OPCODE, "the peer answered a Read that was not made");
+        }
+        if (payload > 0 && segment.key() != Requests.sinkKey(requests.oldestMsn())) {
+            throw segment.violates(Fault.SINK_KEY, "the peer answered a Read under the wrong key");
+        }
+        long left = (read == null ? 0 : read.length()) - responseBytes;
+        if ((payload > 0 && segment.taggedOffset() != responseBytes)
+                || payload > left
+                || (segment.isLast() && payload < left)) {
+            throw segment.violates(Fault.SINK_BOUNDS, "the peer answered a Read with another range than was asked for");
+        }
+        if (read != null) {
+            target.seek(read, responseBytes);
+        }
+    }
+
+    private void beginSend(Segment segment) throws Violation {
+        WorkRequest receive = requireReceive(segment);
+        long end = sendBytes + segment.payload();
+        if (end > receive.length()) {
+            throw segment.violates(
+                    Fault.TOO_LONG,
+                    "the peer sent " + (segment.isLast() ? "" : "at least ") + end + " bytes to a receive of "
+                            + receive.length() + "; post longer receives");
+        }
+        target.seek(receive, sendBytes);
+    }
+
+    private WorkRequest requireReceive(Segment segment) throws Violation {
+        WorkRequest receive = queuePair.currentReceive();
+        if (receive == null) {
+            throw segment.violates(
+                    Fault.NO_BUFFER,
+                    "a message came while no receive was posted, and iWARP does not retry; post receives earlier");
+        }
+        return receive;
+    }
+
+    private void endSend(Segment segment) throws Violation {
+        int opcode = segment.opcode();
+        boolean invalidates = opcode == Rdmap.SEND_INVALIDATE || opcode == Rdmap.SEND_SOLICITED_INVALIDATE;
+        if (invalidates) {
+            gatekeeper.invalidate(segment);
+        }
+        if (awaited == null) {
+            queuePair.completeReceive(
+                    invalidates ? Opcode.RECEIVE_WITH_INVALIDATE : Opcode.RECEIVE,
+                    Status.SUCCESS,
+                    sendBytes,
+                    invalidates ? segment.key() : 0,
+                    opcode >= Rdmap.SEND_SOLICITED);
+        }
+        nextMsn[Rdmap.SEND_QUEUE]++;
+        sendBytes = 0;
+        writeBytes = inWrite ? writeBytes : 0;
+    }
+
+    private void onImmediate(Segment segment, int value) throws Violation {
+        requireReceive(segment);
+        queuePair.completeReceive(
+                Opcode.RECEIVE_WRITE_WITH_IMMEDIATE,
+                Status.SUCCESS,
+                writeBytes,
+                value,
+                segment.opcode() == Rdmap.IMMEDIATE_SOLICITED);
+        writeBytes = 0;
+    }
+
+    private void onAtomicResponse(Segment segment, MemorySegment in, int at) throws Violation {
+        WorkRequest atomic = requests.oldest();
+        if (atomic == null || atomic.opcode() == Opcode.READ) {
+            throw segment.violates(Fault.NO_BUFFER, "the peer answered an atomic that was not made");
+        }
+        if (in.get(Fpdu.INT, at + Rdmap.AtomicResponse.ID) != requests.oldestMsn()) {
+            throw segment.violates(Fault.STREAM_BROKEN, "the peer answered an atomic under the wrong identifier");
+        }
+        long value = in.get(Fpdu.LONG, at + Rdmap.AtomicResponse.VALUE);
+        atomic.memory(0).set(ValueLayout.JAVA_LONG_UNALIGNED, atomic.offset(0), value);
+        requests.onAnswered();
+    }
+}
