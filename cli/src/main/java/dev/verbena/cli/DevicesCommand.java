@@ -1,0 +1,111 @@
+package dev.verbena.cli;
+
+import com.fasterxml.jackson.core.JsonGenerator;
+import dev.verbena.Capabilities;
+import dev.verbena.DeviceInfo;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Feature;
+import dev.verbena.Limit;
+import dev.verbena.ProviderInfo;
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena devices}. */
+@Command(
+        name = "devices",
+        description = {
+            "List providers, their devices and what each can do.",
+            "",
+            "A provider that cannot work here is listed with the reason. With --provider, only that one is listed,"
+                    + " and it is an error if it cannot work. With --bind, each device is tried on that address.",
+            ""
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class DevicesCommand implements Callable<Integer> {
+    @ParentCommand
+    private VerbenaCommand verbena;
+
+    @Override
+    public Integer call() throws IOException {
+        for (ProviderInfo provider :
+                verbena.provider == null ? KnownProviders.list() : List.of(verbena.usableProvider())) {
+            if (verbena.bind != null) {
+                for (DeviceInfo device : provider.devices()) {
+                    verbena.open(DeviceOptions.provider(provider.name()).withDevice(device.name()))
+                            .close();
+                }
+            }
+            if (verbena.json) {
+                verbena.output.json(json -> write(provider, json));
+            } else {
+                print(provider);
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private void print(ProviderInfo provider) throws IOException {
+        Output output = verbena.output;
+        output.result(provider.name() + ": " + provider.description());
+        if (provider.unavailable().isPresent()) {
+            output.result("  unavailable: " + provider.unavailable().get());
+        } else if (provider.devices().isEmpty()) {
+            output.result("  no devices");
+        }
+        for (DeviceInfo device : provider.devices()) {
+            Capabilities capabilities = device.capabilities();
+            output.result("  " + device.name() + " (" + device.transport() + ")");
+            for (Feature feature : Feature.values()) {
+                output.result(row(feature, capabilities.supports(feature) ? "yes" : "no"));
+            }
+            for (Limit limit : Limit.values()) {
+                long value = capabilities.limit(limit);
+                output.result(row(limit, countsBytes(limit) ? Sizes.format(value) : Long.toString(value)));
+            }
+        }
+    }
+
+    private static boolean countsBytes(Limit limit) {
+        return limit.name().endsWith("_SIZE") || limit.name().endsWith("_DATA");
+    }
+
+    private static String row(Enum<?> capability, String value) {
+        return String.format(Locale.ROOT, "    %-26s %s", key(capability).replace('_', ' '), value);
+    }
+
+    private static void write(ProviderInfo provider, JsonGenerator json) throws IOException {
+        json.writeStringField("provider", provider.name());
+        json.writeStringField("description", provider.description());
+        json.writeBooleanField("available", provider.unavailable().isEmpty());
+        if (provider.unavailable().isPresent()) {
+            json.writeStringField("reason", provider.unavailable().get());
+        }
+        json.writeArrayFieldStart("devices");
+        for (DeviceInfo device : provider.devices()) {
+            json.writeStartObject();
+            json.writeStringField("name", device.name());
+            json.writeStringField("transport", device.transport());
+            json.writeArrayFieldStart("features");
+            for (Feature feature : device.capabilities().features()) {
+                json.writeString(key(feature));
+            }
+            json.writeEndArray();
+            json.writeObjectFieldStart("limits");
+            for (Limit limit : Limit.values()) {
+                json.writeNumberField(key(limit), device.capabilities().limit(limit));
+            }
+            json.writeEndObject();
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+    }
+
+    private static String key(Enum<?> capability) {
+        return capability.name().toLowerCase(Locale.ROOT);
+    }
+}

@@ -1,0 +1,171 @@
+package dev.verbena.cli;
+
+import dev.verbena.Access;
+import dev.verbena.CompletionHandler;
+import dev.verbena.CompletionQueue;
+import dev.verbena.Device;
+import dev.verbena.Failure;
+import dev.verbena.Opcode;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.ReceiveQueue;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import dev.verbena.Resource;
+import dev.verbena.SendQueue;
+import dev.verbena.Status;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * A queue pair with a domain, a completion queue and memory of its own, for one thread. Waiting on it fails when the
+ * connection has ended, the peer has stalled or the thread is interrupted. Keep a receive posted: that is how an end
+ * shows.
+ */
+final class Link implements AutoCloseable, CompletionHandler {
+    private static final int INLINE_BYTES = 16;
+    private static final int POLL_LIMIT = 1024;
+    private static final int IDLE_POLLS_PER_CHECK = 128;
+
+    final QueuePair queuePair;
+    final SendQueue sends;
+    final ReceiveQueue receives;
+
+    private final CompletionQueue completions;
+    private final List<Resource> resources = new ArrayList<>();
+    private final Duration stallLimit;
+    private Handler handler = new Handler() {};
+    private boolean ended;
+    private long idlePolls;
+    private long idleSince;
+
+    Link(Device device, int sendDepth, int receiveDepth, Duration stallLimit) throws RdmaException {
+        this.stallLimit = stallLimit;
+        try {
+            ProtectionDomain domain = device.createProtectionDomain();
+            resources.add(domain);
+            completions = device.createCompletionQueue(sendDepth + receiveDepth);
+            resources.add(completions);
+            queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
+                    .withDepths(sendDepth, receiveDepth)
+                    .withInlineSize(INLINE_BYTES));
+        } catch (RdmaException | RuntimeException e) {
+            resources.reversed().forEach(Resource::close);
+            throw e;
+        }
+        sends = queuePair.sendQueue();
+        receives = queuePair.receiveQueue();
+    }
+
+    /** Returns how long a peer may do nothing. */
+    static Duration stallLimit() {
+        return Duration.ofMillis(Math.max(1, Integer.getInteger("verbena.cli.stallMillis", 20_000)));
+    }
+
+    /** Allocates a region that closes with this link, unless it is closed before. */
+    Region allocate(long length) throws RdmaException {
+        resources.removeIf(Resource::isClosed);
+        Region region = queuePair.domain().allocate(length);
+        resources.add(region);
+        return region;
+    }
+
+    RemoteRegion share(Region region, Access access) throws RdmaException {
+        return queuePair.share(region, 0, region.length(), access).remote();
+    }
+
+    void setHandler(Handler handler) {
+        this.handler = handler;
+    }
+
+    /** One turn of a busy loop. Neither blocks nor allocates. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only speed depends on the yield.
+    void poll() throws IOException {
+        if (deliver() > 0) {
+            idlePolls = 0;
+        } else if (++idlePolls % IDLE_POLLS_PER_CHECK == 0) {
+            long now = System.nanoTime();
+            if (idlePolls == IDLE_POLLS_PER_CHECK) {
+                idleSince = now;
+            } else if (now - idleSince > stallLimit.toNanos()) {
+                throw stalled();
+            }
+            // The peer or the compiler may be waiting for this very core.
+            Thread.yield();
+        }
+    }
+
+    /** Sleeps until there are completions, and hands them over. */
+    void await() throws IOException {
+        if (deliver() == 0 && !completions.await(stallLimit)) {
+            throw stalled();
+        }
+    }
+
+    /** Polls until the send queue has room for one more request. */
+    void makeRoom() throws IOException {
+        while (sends.available() == 0) {
+            poll();
+        }
+    }
+
+    /** Reports an end one call late, so that what arrived just before it is seen first. */
+    private int deliver() throws IOException {
+        if (ended) {
+            Failure failure = queuePair.failure().orElseThrow();
+            throw new RdmaException(failure.reason(), "lost the connection to " + this + ": " + failure.message());
+        }
+        if (Thread.currentThread().isInterrupted()) {
+            throw new RdmaException(Reason.INTERRUPTED, "stopped before the end");
+        }
+        return completions.poll(this, POLL_LIMIT);
+    }
+
+    private RdmaException stalled() {
+        return new RdmaException(
+                Reason.TIMED_OUT,
+                this + " has not answered for " + stallLimit.toMillis() / 1000.0
+                        + " s; check that it still runs and can be reached");
+    }
+
+    @Override
+    public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
+        try {
+            if (status != Status.SUCCESS) {
+                ended = true;
+            } else if (opcode.isReceive()) {
+                handler.onReceived(id, length);
+            } else {
+                handler.onFinished(id);
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    @Override
+    public void close() {
+        queuePair.close();
+        resources.reversed().forEach(Resource::close);
+    }
+
+    /** Returns the peer's address. */
+    @Override
+    public String toString() {
+        return queuePair.peer().map(Object::toString).orElse("the peer");
+    }
+
+    /** Takes the completions that succeeded. */
+    interface Handler {
+        default void onReceived(long id, long length) throws IOException {}
+
+        /** A request of the send queue is done. */
+        default void onFinished(long id) throws IOException {}
+    }
+}

@@ -1,0 +1,62 @@
+package dev.verbena.cli;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonGenerator;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.math.BigDecimal;
+import java.math.MathContext;
+
+/** Results go to standard output, and all else to standard error, a line at a time. Thread-safe. */
+final class Output {
+    static final String ERROR_PREFIX = "verbena: ";
+
+    private static final MathContext SIGNIFICANT_DIGITS = new MathContext(6);
+
+    private final PrintWriter out;
+    private final PrintWriter err;
+
+    Output(PrintWriter out, PrintWriter err) {
+        this.out = out;
+        this.err = err;
+    }
+
+    void result(String line) throws IOException {
+        out.println(line);
+        if (out.checkError()) {
+            throw new IOException("cannot write to standard output; check the pipe or the disk");
+        }
+    }
+
+    /** Prints one JSON object as a result. */
+    void json(Fields fields) throws IOException {
+        StringWriter line = new StringWriter();
+        try (JsonGenerator json = new JsonFactory().createGenerator(line)) {
+            json.writeStartObject();
+            fields.writeTo(json);
+            json.writeEndObject();
+        }
+        result(line.toString());
+    }
+
+    /** Writes a measured number without an exponent, which shell scripts cannot read. */
+    static void writeMeasure(JsonGenerator json, String name, double value) throws IOException {
+        json.writeFieldName(name);
+        json.writeNumber(BigDecimal.valueOf(value).round(SIGNIFICANT_DIGITS).toPlainString());
+    }
+
+    /** Logs one line, whatever the text holds. */
+    void log(String text) {
+        err.println(text.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", " "));
+        err.flush();
+    }
+
+    void error(String text) {
+        log(ERROR_PREFIX + text);
+    }
+
+    interface Fields {
+        void writeTo(JsonGenerator json) throws IOException;
+    }
+}

@@ -1,0 +1,150 @@
+package dev.verbena.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.ProviderInfo;
+import dev.verbena.Verbena;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.HelpCommand;
+import picocli.CommandLine.IVersionProvider;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.Spec;
+
+/** The options that every command takes, before or after its name. */
+@Command(
+        name = "verbena",
+        description = "RDMA from Java, with or without RDMA hardware.",
+        subcommands = {DevicesCommand.class, PingCommand.class, HelpCommand.class},
+        synopsisSubcommandLabel = "COMMAND",
+        versionProvider = VerbenaCommand.Version.class,
+        mixinStandardHelpOptions = true,
+        sortOptions = false,
+        scope = ScopeType.INHERIT,
+        footer = {
+            "",
+            "An address is a name, IPv4 or IPv6, with an optional port: [::1]:7174.",
+            "A size is 4096, 4k, 4K or 4KiB; likewise M and G.",
+            "Exit status: 0 done, 1 failed, 2 wrong usage."
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class VerbenaCommand implements Runnable {
+    final Output output;
+
+    @Option(
+            names = "--provider",
+            paramLabel = "NAME",
+            order = 100,
+            scope = ScopeType.INHERIT,
+            description = "iwarp, roce or native (default: iwarp).")
+    @Nullable
+    String provider;
+
+    @Option(
+            names = "--bind",
+            paramLabel = "ADDR",
+            order = 101,
+            scope = ScopeType.INHERIT,
+            description = "Use only this address of this machine.")
+    @Nullable
+    Address bind;
+
+    @Option(
+            names = "--json",
+            order = 102,
+            scope = ScopeType.INHERIT,
+            description = "Print results as JSON, one object a line.")
+    boolean json;
+
+    @Spec
+    private CommandSpec spec;
+
+    VerbenaCommand(Output output) {
+        this.output = output;
+    }
+
+    @Override
+    public void run() {
+        throw usageError("name a command: devices, ping or perf");
+    }
+
+    /** Returns an error that points to the help of the command that was named. */
+    ParameterException usageError(String message) {
+        return new ParameterException(
+                spec.commandLine().getParseResult().asCommandLineList().getLast(), message);
+    }
+
+    /** Returns the provider that was asked for, or the default one, if it works here. */
+    ProviderInfo usableProvider() throws IOException {
+        String name = provider != null ? provider : DeviceOptions.defaults().providerName();
+        List<ProviderInfo> known = KnownProviders.list();
+        ProviderInfo chosen = known.stream()
+                .filter(info -> info.name().equals(name))
+                .findFirst()
+                .orElseThrow(() -> usageError("unknown provider '" + name + "'; choose from "
+                        + String.join(
+                                ", ", known.stream().map(ProviderInfo::name).toList())));
+        if (chosen.unavailable().isPresent()) {
+            throw new IOException("provider " + name + " is unavailable: "
+                    + chosen.unavailable().get());
+        }
+        return chosen;
+    }
+
+    Device openDevice() throws IOException {
+        return open(DeviceOptions.provider(usableProvider().name()));
+    }
+
+    /** Opens a device on the address of {@code --bind}. */
+    Device open(DeviceOptions options) throws IOException {
+        InetAddress local = boundAddress();
+        try {
+            return Verbena.open(local == null ? options : options.withLocalAddress(local));
+        } catch (IllegalArgumentException badSetting) {
+            throw usageError(String.valueOf(badSetting.getMessage()));
+        }
+    }
+
+    InetSocketAddress listenAddress(Address address, int defaultPort) throws IOException {
+        return address.resolve(defaultPort, boundAddress());
+    }
+
+    InetSocketAddress peerAddress(Address address, int defaultPort) throws IOException {
+        if (address.port().orElse(defaultPort) == 0) {
+            throw usageError("nothing listens on port 0; give the port from the server's 'listening' line");
+        }
+        return address.resolve(defaultPort, boundAddress());
+    }
+
+    private @Nullable InetAddress boundAddress() throws IOException {
+        if (bind == null) {
+            return null;
+        }
+        if (bind.port().isPresent()) {
+            throw usageError("--bind takes an address without a port");
+        }
+        return bind.resolve(0, null).getAddress();
+    }
+
+    static final class Version implements IVersionProvider {
+        @Override
+        public String[] getVersion() throws IOException {
+            Properties build = new Properties();
+            try (InputStream in = requireNonNull(Version.class.getResourceAsStream("version.properties"))) {
+                build.load(in);
+            }
+            return new String[] {"verbena " + build.getProperty("version") + " (Java " + Runtime.version() + ")"};
+        }
+    }
+}
