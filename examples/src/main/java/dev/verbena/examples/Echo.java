@@ -1,0 +1,51 @@
+package dev.verbena.examples;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.verbena.Connection;
+import dev.verbena.Device;
+import dev.verbena.Listener;
+import dev.verbena.Verbena;
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+
+/** Messages on a {@link Connection}: the server sends back whatever it receives, up to 64 KiB at a time. */
+final class Echo {
+    private Echo() {}
+
+    static void serve(Listener listener) throws IOException {
+        listener.serve(
+                peer -> { // on a virtual thread for each client
+                    MemorySegment buffer = MemorySegment.ofArray(new byte[64 * 1024]);
+                    for (long length; (length = peer.receive(buffer)) >= 0; ) {
+                        peer.send(buffer, 0, length);
+                    }
+                });
+    }
+
+    static String ask(Device device, InetSocketAddress server, String text) throws IOException {
+        try (Connection peer = device.connect(server)) {
+            byte[] message = text.getBytes(UTF_8);
+            peer.send(MemorySegment.ofArray(message));
+            byte[] reply = new byte[message.length];
+            if (peer.receive(MemorySegment.ofArray(reply)) < 0) {
+                throw new EOFException("the server hung up; it takes at most 64 KiB");
+            }
+            return new String(reply, UTF_8);
+        }
+    }
+
+    static void main(String[] args) {
+        Program.run("Echo serve HOST PORT | Echo ask HOST PORT TEXT", () -> {
+            try (Device device = Verbena.open()) {
+                switch (Program.verb(args)) {
+                    case "serve/2" -> serve(Program.listen(device, args[1], args[2]));
+                    case "ask/3" -> IO.println(ask(device, Program.address(args[1], args[2]), args[3]));
+                    default -> throw new Program.WrongUsage("unknown command, or wrong number of arguments");
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,4 @@
+/** Small programs that show the API. The provider is found at run time, so only the core is required. */
+module dev.verbena.examples {
+    requires dev.verbena.core;
+}
