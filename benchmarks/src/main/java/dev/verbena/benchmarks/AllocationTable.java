@@ -1,0 +1,52 @@
+package dev.verbena.benchmarks;
+
+import dev.verbena.Opcode;
+import java.io.IOException;
+import java.util.List;
+import java.util.Locale;
+
+/** Runs the {@link AllocationProbe} for each operation, size and socket path, in a fresh JVM each time. */
+final class AllocationTable {
+    /** The smallest object has 16 bytes. Less than one for each operation is a one-off, such as late linking. */
+    private static final double LIMIT = 1;
+
+    private AllocationTable() {}
+
+    static Table measure(int seconds) throws IOException {
+        Table table = new Table("Heap bytes for each operation", "Verbena", "Verbena on NIO", "Target");
+        for (Opcode operation : List.of(Opcode.SEND, Opcode.WRITE, Opcode.READ)) {
+            for (int size : List.of(64, 1 << 20)) {
+                Result usual = probe(operation, size, "auto", seconds);
+                Result portable = probe(operation, size, "nio", seconds);
+                table.add(
+                        (size == 64 ? "64-byte " : "1 MiB ") + operation.name().toLowerCase(Locale.ROOT),
+                        usual.toString(),
+                        portable.toString(),
+                        Table.verdict("0", usual.each() < LIMIT) + "; "
+                                + Table.verdict("on NIO", portable.each() < LIMIT));
+            }
+        }
+        return table;
+    }
+
+    private static Result probe(Opcode operation, int size, String sockets, int seconds) throws IOException {
+        List<String> options = List.of("-Dverbena.soft.sockets=" + sockets);
+        try (Child probe = Child.java(AllocationProbe.class, options, operation, size, seconds)) {
+            Figures figures = probe.awaitFigures(seconds);
+            Result result = new Result(figures.get("bytes"), figures.get("operations"));
+            System.err.printf("allocation: %s of %d bytes (%s): %s%n", operation, size, sockets, result);
+            return result;
+        }
+    }
+
+    private record Result(double bytes, double operations) {
+        double each() {
+            return bytes / operations;
+        }
+
+        @Override
+        public String toString() {
+            return String.format(Locale.ROOT, "%.2f (%,.0f bytes in %,.0f)", each(), bytes, operations);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+package dev.verbena.benchmarks;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** A process that is read line by line, with deadlines. Closing ends it. */
+final class Child implements AutoCloseable {
+    /** What a process gets on top of the time that its measurement takes. */
+    private static final int SLACK_SECONDS = 120;
+
+    private static final Pattern LISTENING = Pattern.compile("^listening.*127\\.0\\.0\\.1:(\\d+)");
+    private static final String USER_OPTIONS = System.getenv().getOrDefault("VERBENA_OPTS", "");
+
+    private final String name;
+    private final Process process;
+    private final BlockingQueue<Output> lines = new ArrayBlockingQueue<>(1024);
+    private final Thread reader;
+    private String lastWords = "nothing";
+
+    Child(String name, List<String> command, Map<String, String> environment) throws IOException {
+        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+        builder.environment().putAll(environment);
+        this.name = name;
+        process = builder.start();
+        reader = Thread.ofPlatform().daemon().start(this::readLines);
+    }
+
+    static Child verbena(String sockets, String arguments) throws IOException {
+        List<String> command = new ArrayList<>(List.of(System.getProperty("benchmarks.launcher", "./verbena")));
+        command.addAll(words(arguments));
+        String options = "-Dverbena.soft.sockets=" + sockets + ' ' + USER_OPTIONS;
+        return new Child("verbena " + arguments, command, Map.of("VERBENA_OPTS", options));
+    }
+
+    /** Starts a class of this module, with the collector that the verbena command uses. */
+    static Child java(Class<?> main, List<String> options, Object... arguments) throws IOException {
+        List<String> command = new ArrayList<>();
+        command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        if (!USER_OPTIONS.matches(".*-XX:\\+Use\\w+GC.*")) {
+            command.add("-XX:+UseSerialGC");
+        }
+        command.addAll(options);
+        command.addAll(words(USER_OPTIONS));
+        command.addAll(List.of(
+                "--enable-native-access=dev.verbena.soft",
+                "--module-path=" + System.getProperty("jdk.module.path"),
+                "--module=" + main.getModule().getName() + '/' + main.getName()));
+        Stream.of(arguments).map(String::valueOf).forEach(command::add);
+        return new Child(main.getSimpleName(), command, Map.of());
+    }
+
+    static void endAll() {
+        ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    }
+
+    int awaitPort() throws IOException {
+        Matcher matcher = LISTENING.matcher("");
+        awaitLine(line -> matcher.reset(line).find(), 0);
+        return Integer.parseInt(matcher.group(1));
+    }
+
+    Figures awaitFigures(int expectedSeconds) throws IOException {
+        return Figures.parse(awaitLine(line -> line.startsWith("{"), expectedSeconds));
+    }
+
+    /** Passes over other lines, and quotes the last of them if the wanted one never comes. */
+    String awaitLine(Predicate<String> wanted, int expectedSeconds) throws IOException {
+        return find(wanted, expectedSeconds).orElseThrow(() -> failure("ended early"));
+    }
+
+    void awaitSuccess(int expectedSeconds) throws IOException {
+        find(_ -> false, expectedSeconds);
+        if (process.onExit().orTimeout(SLACK_SECONDS, SECONDS).join().exitValue() != 0) {
+            throw failure("failed");
+        }
+    }
+
+    /** Returns nothing if the output ends first. */
+    private Optional<String> find(Predicate<String> wanted, int expectedSeconds) throws IOException {
+        long deadline = System.nanoTime() + SECONDS.toNanos(2L * expectedSeconds + SLACK_SECONDS);
+        try {
+            for (Output output; (output = lines.poll(deadline - System.nanoTime(), NANOSECONDS)) != null; ) {
+                String line = output.line();
+                if (line == null || wanted.test(line)) {
+                    return Optional.ofNullable(line);
+                }
+                // A stack frame says less than the line above it.
+                lastWords = line.startsWith("\t") || line.isBlank() ? lastWords : line;
+            }
+            throw failure("hangs");
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted while waiting for " + name);
+        }
+    }
+
+    private IOException failure(String what) {
+        return new IOException(name + ' ' + what + "; it said: " + lastWords);
+    }
+
+    void tell(String line) throws IOException {
+        process.getOutputStream().write((line + '\n').getBytes(UTF_8));
+        process.getOutputStream().flush();
+    }
+
+    boolean isAlive() {
+        return process.isAlive();
+    }
+
+    /** Returns once the process is gone, so that it takes no time from the next measurement. */
+    @Override
+    public void close() {
+        process.destroyForcibly().onExit().orTimeout(SLACK_SECONDS, SECONDS).join();
+        reader.interrupt();
+    }
+
+    private void readLines() {
+        try {
+            try (var output = process.inputReader(UTF_8)) {
+                for (String line; (line = output.readLine()) != null; ) {
+                    lines.put(new Output(line));
+                }
+            } catch (IOException e) {
+                lines.put(new Output(e.toString()));
+            }
+            lines.put(new Output(null));
+        } catch (InterruptedException closed) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    private static List<String> words(String text) {
+        return Pattern.compile("\\s+")
+                .splitAsStream(text)
+                .filter(word -> !word.isEmpty())
+                .toList();
+    }
+
+    /** A line, or null at the end. */
+    private record Output(@Nullable String line) {}
+}

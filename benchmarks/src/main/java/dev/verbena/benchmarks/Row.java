@@ -1,0 +1,11 @@
+package dev.verbena.benchmarks;
+
+/** What can be asked for by name. */
+enum Row {
+    LATENCY,
+    WRITE,
+    READ,
+    RATE,
+    ALLOCATION,
+    IDLE
+}

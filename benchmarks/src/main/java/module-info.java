@@ -1,0 +1,12 @@
+/** The driver, baselines and probes of {@code benchmarks/run}. */
+@SuppressWarnings("requires-automatic") // HdrHistogram has no module descriptor.
+module dev.verbena.benchmarks {
+    requires com.fasterxml.jackson.core;
+    requires dev.verbena.core;
+    requires HdrHistogram;
+    requires info.picocli;
+    requires jdk.management;
+
+    opens dev.verbena.benchmarks to
+            info.picocli;
+}
