@@ -13,11 +13,17 @@ final class Waiting {
     /** Far enough to mean "never", and near enough not to overflow. */
     static final Duration FOREVER = Duration.ofDays(365L * 100);
 
+    private static final int MAX_BACK_OFF = 63;
+
     final Scheduler scheduler;
 
     private final DeviceDriver driver;
     private final AtomicBoolean spinning = new AtomicBoolean();
     private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
+
+    // Guarded by spinning.
+    private int spinsToSkip;
+    private int backOff;
 
     Waiting(DeviceDriver driver) {
         this.driver = driver;
@@ -43,13 +49,22 @@ final class Waiting {
             return ready.getAsBoolean();
         }
         try {
+            if (spinsToSkip > 0) {
+                spinsToSkip--;
+                driver.progress();
+                return ready.getAsBoolean();
+            }
             long end = scheduler.nanoTime() + scheduler.spinNanos();
             do {
                 driver.progress();
                 if (ready.getAsBoolean()) {
+                    backOff /= 2;
                     return true;
                 }
             } while (!hasPassed(end) && !hasPassed(deadlineNanos));
+            // The peer is slow, or needs this very core. Either way, try less often.
+            spinsToSkip = backOff;
+            backOff = Math.min(2 * backOff + 1, MAX_BACK_OFF);
             return false;
         } finally {
             spinning.set(false);

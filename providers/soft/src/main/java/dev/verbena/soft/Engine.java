@@ -35,7 +35,6 @@ public final class Engine implements Network.Background {
     private final AtomicLong pollersOwnUntil;
     private final Timers timers = new Timers();
 
-    /** Whether the background driver waits on the network, in which case nobody else may ask the network for events. */
     private volatile boolean backgroundWaits;
 
     private long backgroundWakesAt;
@@ -121,15 +120,20 @@ public final class Engine implements Network.Background {
     void poll() {
         long now = now();
         pollersOwnUntil.setRelease(now + standbyNanos());
-        if (!backgroundWaits && !lock.isHeldByCurrentThread() && lock.tryLock()) {
+        if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
-                if (!backgroundWaits) {
-                    turn(now);
+                // Left where it is, the background driver would be woken in vain for each packet.
+                if (mayDispatch() && turn(now) > 0 && backgroundWaits) {
+                    network.summonBackground();
                 }
             } finally {
                 unlock();
             }
         }
+    }
+
+    private boolean mayDispatch() {
+        return !backgroundWaits || network.dispatchesWhileWaiting();
     }
 
     private long standbyNanos() {

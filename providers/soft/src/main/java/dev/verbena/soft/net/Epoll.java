@@ -40,6 +40,7 @@ final class Epoll {
     private final int descriptor;
     private final int wakeUps;
     private @Nullable IntConsumer[] handlers = new IntConsumer[64];
+    private boolean interrupted;
     private boolean closed;
 
     Epoll(Arena arena, Libc libc) throws IOException {
@@ -54,7 +55,7 @@ final class Epoll {
         descriptor = libc.check(libc.call(Libc.EPOLL_CREATE1, CLOEXEC, 0, 0));
         wakeUps = libc.call(Libc.EVENTFD, 0, CLOEXEC | NONBLOCK, 0);
         try {
-            add(libc.check(wakeUps), IN, _ -> libc.call(Libc.READ, wakeUps, drained.address(), Long.BYTES));
+            add(libc.check(wakeUps), IN, _ -> {});
         } catch (IOException e) {
             libc.call(Libc.CLOSE, wakeUps, 0, 0);
             libc.call(Libc.CLOSE, descriptor, 0, 0);
@@ -113,8 +114,17 @@ final class Epoll {
         }
     }
 
+    /** For the background driver alone: an interrupt that a poller cleared would be lost. */
+    synchronized void clearInterrupt() {
+        if (interrupted) {
+            interrupted = false;
+            wakerLibc.call(Libc.READ, wakeUps, drained.address(), Long.BYTES);
+        }
+    }
+
     synchronized void interruptWait() {
-        if (!closed) {
+        if (!closed && !interrupted) {
+            interrupted = true;
             wakerLibc.call(Libc.WRITE, wakeUps, one.address(), Long.BYTES);
         }
     }

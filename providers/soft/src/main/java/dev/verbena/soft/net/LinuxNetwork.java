@@ -74,6 +74,11 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
+    public boolean dispatchesWhileWaiting() {
+        return true;
+    }
+
+    @Override
     void await(int millis) throws IOException {
         epoll.await(millis);
     }
@@ -81,6 +86,11 @@ final class LinuxNetwork extends SocketNetwork {
     @Override
     void interruptWait() {
         epoll.interruptWait();
+    }
+
+    @Override
+    void clearInterrupt() {
+        epoll.clearInterrupt();
     }
 
     @Override

@@ -39,6 +39,11 @@ public interface Network {
      */
     int dispatch() throws IOException;
 
+    /** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
+    default boolean dispatchesWhileWaiting() {
+        return false;
+    }
+
     /** Starts to drive the device whenever its application does not. */
     void startBackground(String name, Background device);
 
