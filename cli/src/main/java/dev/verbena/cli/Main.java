@@ -3,6 +3,7 @@ package dev.verbena.cli;
 import dev.verbena.LimitExceededException;
 import dev.verbena.UnsupportedFeatureException;
 import java.io.IOException;
+import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -28,11 +29,15 @@ public final class Main {
         Thread command = Thread.currentThread();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(command, status), "verbena-stop"));
         try {
-            status.complete(run(new PrintWriter(System.out, true), new PrintWriter(System.err, true), args));
+            status.complete(run(writerOf(System.out), writerOf(System.err), args));
         } finally {
             status.complete(ExitCode.SOFTWARE);
         }
         System.exit(status.join());
+    }
+
+    private static PrintWriter writerOf(PrintStream stream) {
+        return new PrintWriter(stream, true, stream.charset());
     }
 
     /** On a signal, lets the command end in its own way. Only halting replaces the JVM's status of 128 + signal. */
@@ -52,6 +57,7 @@ public final class Main {
                 .setErr(err)
                 .setExpandAtFiles(false)
                 .registerConverter(Address.class, Address::parse)
+                .registerConverter(Operation.class, Operation::parse)
                 .setParameterExceptionHandler((mistake, _) -> {
                     output.error(describe(mistake));
                     return ExitCode.USAGE;

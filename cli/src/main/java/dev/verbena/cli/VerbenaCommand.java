@@ -26,7 +26,7 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "verbena",
         description = "RDMA from Java, with or without RDMA hardware.",
-        subcommands = {DevicesCommand.class, PingCommand.class, HelpCommand.class},
+        subcommands = {DevicesCommand.class, PingCommand.class, PerfCommand.class, HelpCommand.class},
         synopsisSubcommandLabel = "COMMAND",
         versionProvider = VerbenaCommand.Version.class,
         mixinStandardHelpOptions = true,

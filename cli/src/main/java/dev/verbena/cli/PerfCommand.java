@@ -1,0 +1,189 @@
+package dev.verbena.cli;
+
+import dev.verbena.Addresses;
+import dev.verbena.Device;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena perf}. */
+@Command(
+        name = "perf",
+        customSynopsis = {
+            "verbena perf [send|write|read] [--latency] [--size N] [--seconds N]",
+            "                    [--batch N] [--verify] [--connect HOST] [OPTIONS]",
+            "       verbena perf --listen ADDR [OPTIONS]"
+        },
+        description = {
+            "Measure throughput and latency between two processes.",
+            "",
+            "Without --listen or --connect it starts the second process itself, on loopback. Without a test it runs a"
+                    + " short set of all of them. Rates count what has arrived, after a warm-up.",
+            "",
+            "  verbena perf",
+            "  verbena perf send --size 64 --batch 64",
+            "  verbena perf write --latency --connect 192.0.2.1",
+            ""
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class PerfCommand implements Callable<Integer> {
+    private static final long SMALL = 64;
+    private static final long LARGE = 1 << 20;
+    private static final int SMALL_BATCH = 64;
+    private static final double SECONDS_FOR_ONE = 3;
+    private static final double SECONDS_IN_SET = 0.6;
+    private static final double MIN_SECONDS = 0.001;
+    private static final double MAX_SECONDS = 86_400;
+
+    @ParentCommand
+    private VerbenaCommand verbena;
+
+    @Parameters(arity = "0..1", paramLabel = "TEST", description = "send, write or read.")
+    private @Nullable Operation operation;
+
+    @Option(
+            names = "--latency",
+            description = "Time one message at a time: half a round trip for send and write, a whole one for read.")
+    private boolean latency;
+
+    @Option(
+            names = "--size",
+            paramLabel = "N",
+            converter = Sizes.class,
+            description = "Bytes in a message, up to 1GiB (default: 64 for send and for --latency, else 1MiB).")
+    private @Nullable Long size;
+
+    @Option(
+            names = "--seconds",
+            paramLabel = "N",
+            description = "How long to measure each test (default: 3, or 0.6 in the short set).")
+    private @Nullable Double seconds;
+
+    @Option(
+            names = "--batch",
+            paramLabel = "N",
+            description = "Requests to post for each flush, up to " + Workload.MAX_BATCH + " (default: 1).")
+    private @Nullable Integer batch;
+
+    @Option(names = "--verify", description = "Change the content of every message, and check every byte.")
+    private boolean verify;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "ADDR",
+            description = "Serve tests until stopped; the client chooses them. Port 0 picks a port.")
+    private @Nullable Address listen;
+
+    @Option(
+            names = "--connect",
+            paramLabel = "HOST",
+            description = "Test against this server (default port: " + PerfHandshake.PORT + ").")
+    private @Nullable Address connect;
+
+    @Option(names = SecondProcess.OPTION, hidden = true)
+    private boolean secondProcess;
+
+    @Override
+    public Integer call() throws IOException {
+        if (listen != null && connect != null) {
+            throw verbena.usageError("give --listen or --connect, not both");
+        }
+        // A server checks its options too, so that one command line can serve for both ends, as with perftest.
+        List<Workload> workloads = workloads();
+        Duration duration = duration();
+        if (listen != null) {
+            serve(verbena.listenAddress(listen, PerfHandshake.PORT));
+        } else if (connect != null) {
+            InetSocketAddress server = verbena.peerAddress(connect, PerfHandshake.PORT);
+            try (Device device = verbena.openDevice()) {
+                measure(new PerfClient(device, server), workloads, duration);
+            }
+        } else {
+            try (Device device = verbena.openDevice();
+                    SecondProcess server = new SecondProcess(serverArguments(device), verbena.output)) {
+                measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private List<Workload> workloads() {
+        List<Workload> workloads = new ArrayList<>();
+        if (operation != null) {
+            workloads.add(latency ? timed(operation) : bulk(operation, operation == Operation.SEND ? SMALL : LARGE, 1));
+        } else {
+            for (Operation each : Operation.values()) {
+                workloads.add(timed(each));
+            }
+            if (!latency) {
+                workloads.add(bulk(Operation.SEND, SMALL, 1));
+                workloads.add(bulk(Operation.SEND, SMALL, size == null || size < LARGE ? SMALL_BATCH : 1));
+                for (Operation each : Operation.values()) {
+                    workloads.add(bulk(each, LARGE, 1));
+                }
+            }
+        }
+        for (Workload workload : workloads) {
+            workload.problem().ifPresent(problem -> {
+                throw verbena.usageError(problem);
+            });
+        }
+        return workloads.stream().distinct().toList();
+    }
+
+    private Workload timed(Operation timed) {
+        // In the short set, --batch is meant for the other tests.
+        return new Workload(timed, true, size == null ? SMALL : size, latency && batch != null ? batch : 1, verify);
+    }
+
+    private Workload bulk(Operation bulk, long defaultSize, int defaultBatch) {
+        return new Workload(
+                bulk, false, size == null ? defaultSize : size, batch == null ? defaultBatch : batch, verify);
+    }
+
+    private Duration duration() {
+        double chosen = seconds != null ? seconds : operation != null ? SECONDS_FOR_ONE : SECONDS_IN_SET;
+        if (Double.isNaN(chosen) || chosen < MIN_SECONDS || chosen > MAX_SECONDS) {
+            throw verbena.usageError("--seconds must be from " + MIN_SECONDS + " to " + (long) MAX_SECONDS);
+        }
+        return Duration.ofNanos(Math.round(chosen * 1e9));
+    }
+
+    private List<String> serverArguments(Device device) throws IOException {
+        InetSocketAddress local = verbena.listenAddress(new Address("", OptionalInt.empty()), 0);
+        return List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local));
+    }
+
+    private void serve(InetSocketAddress local) throws IOException {
+        if (secondProcess) {
+            SecondProcess.stopWithParent();
+        }
+        try (Device device = verbena.openDevice()) {
+            new Server(device, verbena.output, PerfService.MAX_CLIENTS, new PerfService(device)).run(local);
+        }
+    }
+
+    private void measure(PerfClient client, List<Workload> workloads, Duration duration) throws IOException {
+        for (Workload workload : workloads) {
+            Measurement measurement = client.run(workload, duration);
+            if (verbena.json) {
+                verbena.output.json(measurement::writeTo);
+                continue;
+            }
+            if (workload.equals(workloads.getFirst())) {
+                verbena.output.result(Measurement.HEADING);
+            }
+            verbena.output.result(measurement.toRow());
+        }
+    }
+}

@@ -1,0 +1,129 @@
+package dev.verbena.cli;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+
+/**
+ * A server in a second JVM that is set up like this one. It ends when its standard input does, and the kernel closes that
+ * pipe however this process dies.
+ */
+final class SecondProcess implements AutoCloseable {
+    static final String OPTION = "--second-process";
+
+    private static final long START_SECONDS = 60;
+    private static final long STOP_SECONDS = 5;
+
+    /** The JVM has made these part of its arguments already. */
+    private static final List<String> OPTION_VARIABLES =
+            List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS");
+
+    /** The launcher sets the first itself, and two debuggers cannot share a port. */
+    private static final List<String> NOT_INHERITED = List.of("-Djdk.module.main", "-agentlib:jdwp", "-Xrunjdwp");
+
+    private final Process process;
+    private final CompletableFuture<Address> listening = new CompletableFuture<>();
+
+    /** Starts {@code verbena} with these arguments. */
+    SecondProcess(List<String> arguments, Output output) throws IOException {
+        List<String> command = javaCommand();
+        command.addAll(arguments);
+        command.add(OPTION);
+        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+        OPTION_VARIABLES.forEach(builder.environment()::remove);
+        process = builder.start();
+        Thread.ofPlatform().name("verbena-second-process").daemon().start(() -> relay(output));
+    }
+
+    /** In the second process, has the calling thread interrupted once the first process has gone. */
+    static void stopWithParent() {
+        Thread command = Thread.currentThread();
+        Thread.ofPlatform().name("verbena-parent-watch").daemon().start(() -> {
+            try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+            } catch (IOException e) {
+                // A broken pipe says the same as a closed one.
+            }
+            command.interrupt();
+        });
+    }
+
+    private static List<String> javaCommand() {
+        List<String> command = new ArrayList<>();
+        command.add(Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
+        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+                .filter(argument -> NOT_INHERITED.stream().noneMatch(argument::startsWith))
+                .forEach(command::add);
+        System.getProperties().stringPropertyNames().stream()
+                .filter(name -> name.startsWith("verbena."))
+                .map(name -> "-D" + name + '=' + System.getProperty(name))
+                .filter(property -> !command.contains(property))
+                .forEach(command::add);
+        Module module = Main.class.getModule();
+        if (module.isNamed()) {
+            // The module path is among the JVM's arguments, and the class path is not.
+            command.addAll(List.of("--module", module.getName() + '/' + Main.class.getName()));
+        } else {
+            command.addAll(List.of("--class-path", System.getProperty("java.class.path", "."), Main.class.getName()));
+        }
+        return command;
+    }
+
+    /** Passes on what the JVM prints. The server's own lines are dropped, since the client reports the same events. */
+    private void relay(Output output) {
+        String error = "it ended without a word";
+        try (BufferedReader lines = process.inputReader()) {
+            for (String line; (line = lines.readLine()) != null; ) {
+                if (line.startsWith(Server.LISTENING)) {
+                    listening.complete(Address.parse(line.substring(Server.LISTENING.length())));
+                } else if (line.startsWith(Output.ERROR_PREFIX)) {
+                    error = line.substring(Output.ERROR_PREFIX.length());
+                } else if (!line.startsWith(Server.SERVED)) {
+                    output.log(line);
+                }
+            }
+        } catch (IOException e) {
+            error = String.valueOf(e.getMessage());
+        }
+        listening.completeExceptionally(new IOException(error));
+    }
+
+    /** Waits until the server listens, and returns where. */
+    Address address() throws IOException {
+        String remedy = "; or run the two ends by hand, with --listen and --connect";
+        try {
+            return listening.get(START_SECONDS, TimeUnit.SECONDS);
+        } catch (ExecutionException e) {
+            String cause = e.getCause() == null ? "" : ": " + e.getCause().getMessage();
+            throw new IOException("the second process did not start" + cause + remedy, e);
+        } catch (TimeoutException e) {
+            throw new IOException(
+                    "the second process did not listen within " + START_SECONDS + " s; retry" + remedy, e);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("stopped before the end");
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        try {
+            process.getOutputStream().close();
+            // Unlike waitFor, this also waits on a thread that was interrupted.
+            process.onExit()
+                    .completeOnTimeout(process, STOP_SECONDS, TimeUnit.SECONDS)
+                    .join();
+        } finally {
+            process.destroyForcibly();
+        }
+    }
+}
