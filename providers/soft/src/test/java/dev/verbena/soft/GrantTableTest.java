@@ -1,0 +1,100 @@
+package dev.verbena.soft;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.Access;
+import dev.verbena.RemoteRegion;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.PrimitiveIterator;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.random.RandomGenerator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class GrantTableTest {
+    private static final MemorySegment RANGE =
+            Arena.ofAuto().allocate(8192, 4096).asSlice(24, 100);
+
+    private final GrantTable table = new GrantTable(new SplittableRandom(1));
+
+    @Test
+    void keysThatAreReservedOrTakenAreDrawnAgain() {
+        GrantTable scripted = new GrantTable(drawing(0, 1, 255, 256, 256, -1));
+        RemoteRegion first = scripted.nameFor(RANGE);
+        scripted.add(grant(first.key()));
+        assertThat(first.key()).isEqualTo(256);
+        assertThat(scripted.nameFor(RANGE).key()).isEqualTo(-1);
+    }
+
+    @Test
+    void anAddressKeepsOnlyTheAlignmentOfTheMemory() {
+        List<RemoteRegion> names =
+                IntStream.range(0, 100).mapToObj(_ -> table.nameFor(RANGE)).toList();
+        assertThat(names).extracting(RemoteRegion::address).doesNotHaveDuplicates();
+        assertThat(names).allSatisfy(name -> {
+            assertThat(name.address() % 4096).isEqualTo(24);
+            assertThat(name.length()).isEqualTo(100);
+        });
+    }
+
+    @Test
+    void theHighestAddressLeavesRoomForTheLargestRegion() {
+        long address = new GrantTable(drawing(256)).nameFor(RANGE).address();
+        assertThat(address).isBetween(0L, Long.MAX_VALUE - (1L << 40));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1, 2})
+    void removingOneOfSeveralKeysWithTheSameLowBitsLeavesTheOthers(int removed) {
+        List<SoftGrant> grants = new ArrayList<>(List.of(grant(1 << 24), grant(2 << 24), grant(3 << 24)));
+        grants.forEach(table::add);
+        SoftGrant gone = grants.remove(removed);
+        table.remove(gone);
+        assertThat(table.find(gone.key)).isNull();
+        grants.forEach(grant -> assertThat(table.find(grant.key)).isSameAs(grant));
+    }
+
+    @Test
+    void grantsAreFoundWhileTheTableGrowsAndNotAfterRemoval() {
+        SplittableRandom random = new SplittableRandom(2);
+        List<SoftGrant> live = new ArrayList<>();
+        for (int i = 0; i < 20_000; i++) {
+            if (live.isEmpty() || random.nextInt(4) > 0) {
+                live.add(grant(table.nameFor(RANGE).key()));
+                table.add(live.getLast());
+            } else {
+                SoftGrant gone = live.remove(random.nextInt(live.size()));
+                table.remove(gone);
+                assertThat(table.find(gone.key)).isNull();
+            }
+        }
+        assertThat(live).allMatch(grant -> grant.equals(table.find(grant.key)));
+    }
+
+    /** The table never asks a grant for its device or domain. */
+    private static SoftGrant grant(int key) {
+        return new SoftGrant(null, null, null, RANGE, new RemoteRegion(0, 100, key), Set.of(Access.REMOTE_READ));
+    }
+
+    /** Returns a source of these keys, and of the highest address. */
+    private static RandomGenerator drawing(int... keys) {
+        PrimitiveIterator.OfInt next = IntStream.of(keys).iterator();
+        return new RandomGenerator() {
+            @Override
+            public int nextInt() {
+                return next.nextInt();
+            }
+
+            @Override
+            public long nextLong() {
+                return -1;
+            }
+        };
+    }
+}
