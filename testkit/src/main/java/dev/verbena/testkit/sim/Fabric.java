@@ -1,0 +1,128 @@
+package dev.verbena.testkit.sim;
+
+import dev.verbena.Addresses;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.NoRouteToHostException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.SplittableRandom;
+
+/** The hosts, ports and running devices of a simulation. Every attempt to connect passes through {@link #connect}. */
+final class Fabric {
+    private static final int FIRST_FREE_PORT = 32768;
+    private static final int FREE_PORTS = 32768;
+
+    /** How many turns may pass at one instant with nothing to show for them, before a device counts as spinning. */
+    private static final int MAX_BARREN_TURNS = 10_000;
+
+    final SimulationOptions options;
+
+    private final SplittableRandom random;
+    private final Set<InetAddress> hosts = new HashSet<>();
+    private final Map<InetSocketAddress, Port> ports = new HashMap<>();
+    private final List<SimulatedNetwork> networks = new ArrayList<>();
+    private int portsGiven;
+    private long changes;
+    private int barrenTurns;
+
+    Fabric(SimulationOptions options, SplittableRandom random) {
+        this.options = options;
+        this.random = random;
+    }
+
+    void addHost(InetAddress address) {
+        if (address.isAnyLocalAddress() || address.isMulticastAddress() || !hosts.add(address)) {
+            throw new IllegalArgumentException(
+                    Addresses.format(address) + " is taken, or cannot be a host's; choose another address");
+        }
+    }
+
+    SplittableRandom newRandom() {
+        return random.split();
+    }
+
+    static void requireRoute(InetAddress from, InetAddress to) throws NoRouteToHostException {
+        if ((from instanceof Inet6Address) != (to instanceof Inet6Address)) {
+            throw new NoRouteToHostException("one is IPv4 and the other IPv6");
+        }
+    }
+
+    Socket connect(InetAddress from, InetSocketAddress peer) throws IOException {
+        requireRoute(from, peer.getAddress());
+        Socket socket = new Socket(this, freeAddress(from), peer);
+        Port port = ports.get(peer);
+        if (port != null && port.isOpen()) {
+            port.call(socket);
+        } else if (hosts.contains(peer.getAddress())) {
+            socket.refuse();
+        }
+        return socket;
+    }
+
+    Port listen(InetSocketAddress wanted, int backlog) throws IOException {
+        InetSocketAddress local = wanted.getPort() == 0 ? freeAddress(wanted.getAddress()) : wanted;
+        if (isTaken(local)) {
+            throw new BindException("Address already in use");
+        }
+        Port port = new Port(this, local, backlog);
+        ports.put(local, port);
+        return port;
+    }
+
+    private InetSocketAddress freeAddress(InetAddress host) throws BindException {
+        for (int tries = 0; tries < FREE_PORTS; tries++) {
+            InetSocketAddress address =
+                    new InetSocketAddress(host, FIRST_FREE_PORT + Math.floorMod(portsGiven++, FREE_PORTS));
+            if (!isTaken(address)) {
+                return address;
+            }
+        }
+        throw new BindException("No port is free");
+    }
+
+    private boolean isTaken(InetSocketAddress address) {
+        Port port = ports.get(address);
+        return port != null && port.isOpen();
+    }
+
+    void attach(SimulatedNetwork network) {
+        networks.add(network);
+    }
+
+    void detach(SimulatedNetwork network) {
+        networks.remove(network);
+    }
+
+    /** Notes that bytes moved or a socket changed its state, which may give some device work. */
+    void recordChanges(int count) {
+        changes += count;
+    }
+
+    /** Gives each device a turn. Returns 0 if another is worth it at once, and else how long until a timer is due. */
+    long turn() {
+        long before = changes;
+        long wait = Long.MAX_VALUE;
+        for (SimulatedNetwork network : List.copyOf(networks)) {
+            wait = Math.min(wait, network.turn());
+        }
+        barrenTurns = wait > 0 || changes != before ? 0 : barrenTurns + 1;
+        if (barrenTurns > MAX_BARREN_TURNS) {
+            barrenTurns = 0;
+            throw new IllegalStateException("a device spins: it took " + MAX_BARREN_TURNS
+                    + " turns in a row without moving a byte (seed " + options.seed() + ")");
+        }
+        return changes == before ? wait : 0;
+    }
+
+    int openSockets() {
+        return networks.stream().mapToInt(SimulatedNetwork::openSockets).sum();
+    }
+}

@@ -1,0 +1,200 @@
+package dev.verbena.testkit.sim;
+
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.StreamListener;
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/** A simulation as one device sees it. Every call that a device makes to the world comes here or to its streams. */
+final class SimulatedNetwork implements Network {
+    private static final int DISPATCH_BUDGET = 64;
+
+    private final Fabric fabric;
+    private final Scheduler scheduler;
+    private final InetAddress address;
+    private final SplittableRandom keys;
+
+    /** In the order in which they are next looked at, so that none starves. */
+    private final ArrayDeque<Watched> watched = new ArrayDeque<>();
+
+    private @Nullable Background device;
+
+    SimulatedNetwork(Fabric fabric, Scheduler scheduler, InetAddress address) {
+        this.fabric = fabric;
+        this.scheduler = scheduler;
+        this.address = address;
+        this.keys = fabric.newRandom();
+    }
+
+    @Override
+    public Scheduler scheduler() {
+        return scheduler;
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return keys;
+    }
+
+    @Override
+    public boolean owns(InetAddress candidate) {
+        return address.equals(candidate);
+    }
+
+    @Override
+    public InetAddress route(@Nullable InetAddress from, InetAddress peer) throws IOException {
+        if (from != null) {
+            requireOwn(from);
+        }
+        Fabric.requireRoute(address, peer);
+        return address;
+    }
+
+    @Override
+    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+        requireOwn(from);
+        ByteStream stream = watch(fabric.connect(address, peer));
+        stream.watchWritable(true);
+        return stream;
+    }
+
+    @Override
+    public StreamListener listen(InetSocketAddress local, int backlog) throws IOException {
+        requireOwn(local.getAddress());
+        Listening listening = new Listening(fabric.listen(new InetSocketAddress(address, local.getPort()), backlog));
+        watched.add(listening);
+        return listening;
+    }
+
+    private void requireOwn(InetAddress local) throws BindException {
+        if (!local.isAnyLocalAddress() && !owns(local)) {
+            throw new BindException("Cannot assign requested address");
+        }
+    }
+
+    private ByteStream watch(Socket socket) {
+        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom());
+        watched.add(stream);
+        return stream;
+    }
+
+    @Override
+    public boolean gathers() {
+        return fabric.options.gathers();
+    }
+
+    @Override
+    public int dispatch() {
+        int count = 0;
+        for (int left = watched.size(); left > 0 && count < DISPATCH_BUDGET; left--) {
+            Watched next = watched.removeFirst();
+            if (next.isOpen()) {
+                watched.add(next);
+                count += next.tellIfReady() ? 1 : 0;
+            }
+        }
+        return count;
+    }
+
+    @Override
+    public void startBackground(String name, Background background) {
+        device = background;
+        fabric.attach(this);
+    }
+
+    /** Does what a device's thread does between two waits. Returns how long it would then wait. */
+    long turn() {
+        Background running = device;
+        if (running == null) {
+            return Long.MAX_VALUE;
+        }
+        if (running.work() > 0) {
+            return 0;
+        }
+        long wait = running.beginWait();
+        running.endWait();
+        return wait;
+    }
+
+    // Each device gets a turn in each step of the simulation, so there is nobody to wake.
+    @Override
+    public void resumeBackground() {}
+
+    @Override
+    public void summonBackground() {}
+
+    int openSockets() {
+        return (int) watched.stream().filter(Watched::isOpen).count();
+    }
+
+    @Override
+    public void close() {
+        device = null;
+        fabric.detach(this);
+        List.copyOf(watched).forEach(Watched::close);
+    }
+
+    /** A stream or a listener of the device. */
+    interface Watched {
+        /** Calls the handler if there is cause, and returns whether there was. */
+        boolean tellIfReady();
+
+        boolean isOpen();
+
+        void close();
+    }
+
+    private final class Listening implements StreamListener, Watched {
+        private final Port port;
+        private @Nullable Runnable handler;
+
+        Listening(Port port) {
+            this.port = port;
+        }
+
+        @Override
+        public void setHandler(@Nullable Runnable onAcceptable) {
+            handler = onAcceptable;
+        }
+
+        @Override
+        public boolean tellIfReady() {
+            Runnable told = handler;
+            if (told == null || !port.isAcceptable()) {
+                return false;
+            }
+            told.run();
+            return true;
+        }
+
+        @Override
+        public @Nullable ByteStream accept() {
+            Socket socket = port.accept();
+            return socket == null ? null : watch(socket);
+        }
+
+        @Override
+        public InetSocketAddress localAddress() {
+            return port.local;
+        }
+
+        @Override
+        public boolean isOpen() {
+            return port.isOpen();
+        }
+
+        @Override
+        public void close() {
+            port.close();
+        }
+    }
+}

@@ -1,0 +1,172 @@
+package dev.verbena.testkit.sim;
+
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.NotYetConnectedException;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of a TCP connection. Every byte of a simulation passes through {@link #write}.
+ *
+ * <p>Where systems differ it takes the harsher course: a reset destroys all that was not read yet.
+ */
+final class Socket {
+    final InetSocketAddress local;
+    final InetSocketAddress remote;
+
+    private final Fabric fabric;
+    private final ArrayDeque<ByteBuffer> arrived = new ArrayDeque<>();
+    private int unread;
+    private @Nullable Socket peer;
+    private State state = State.CONNECTING;
+    private boolean inputEnded;
+    private boolean outputEnded;
+
+    Socket(Fabric fabric, InetSocketAddress local, InetSocketAddress remote) {
+        this.fabric = fabric;
+        this.local = local;
+        this.remote = remote;
+    }
+
+    /** Completes the connection, and returns its other end. */
+    Socket establish() {
+        Socket other = new Socket(fabric, /* local= */ remote, /* remote= */ local);
+        other.peer = this;
+        other.enter(State.OPEN);
+        peer = other;
+        enter(State.OPEN);
+        return other;
+    }
+
+    void refuse() {
+        enter(State.REFUSED);
+    }
+
+    boolean finishConnect() throws IOException {
+        if (state == State.CONNECTING) {
+            return false;
+        }
+        // A reset comes after the handshake, so it is for the first read or write to report.
+        if (state != State.RESET) {
+            requireConnected();
+        }
+        return true;
+    }
+
+    int read(ByteBuffer target) throws IOException {
+        requireConnected();
+        if (unread == 0) {
+            return inputEnded ? -1 : 0;
+        }
+        int count = Math.min(unread, target.remaining());
+        for (int left = count, step; left > 0; left -= step) {
+            ByteBuffer chunk = arrived.getFirst();
+            step = Math.min(left, chunk.remaining());
+            target.put(chunk.slice(chunk.position(), step));
+            if (!chunk.position(chunk.position() + step).hasRemaining()) {
+                arrived.removeFirst();
+            }
+        }
+        unread -= count;
+        fabric.recordChanges(count);
+        return count;
+    }
+
+    int write(ByteBuffer source) throws IOException {
+        Socket other = requireConnected();
+        if (outputEnded) {
+            throw new SocketException("Broken pipe");
+        }
+        byte[] chunk = new byte[Math.min(source.remaining(), room())];
+        if (chunk.length == 0) {
+            return 0;
+        }
+        source.get(chunk);
+        if (other.isOpen()) {
+            other.arrived.add(ByteBuffer.wrap(chunk));
+            other.unread += chunk.length;
+        } else {
+            // Only the answer to these bytes tells this end that the other is gone.
+            outputEnded = true;
+        }
+        fabric.recordChanges(chunk.length);
+        return chunk.length;
+    }
+
+    int unread() {
+        return unread;
+    }
+
+    /** Returns how many bytes a write would take. */
+    int room() {
+        return fabric.options.bufferSize() - (peer == null ? 0 : peer.unread);
+    }
+
+    void shutdownOutput() throws IOException {
+        requireConnected().inputEnded = true;
+        outputEnded = true;
+        fabric.recordChanges(1);
+    }
+
+    void close(boolean reset) {
+        if (state == State.OPEN && peer != null && peer.state == State.OPEN) {
+            if (reset || unread > 0) {
+                peer.enter(State.RESET);
+            } else {
+                peer.inputEnded = true;
+            }
+        }
+        enter(State.CLOSED);
+    }
+
+    boolean isOpen() {
+        return state != State.CLOSED;
+    }
+
+    boolean hasFailed() {
+        return state == State.REFUSED || state == State.RESET;
+    }
+
+    boolean isReadable() {
+        return hasFailed() || (state == State.OPEN && (unread > 0 || inputEnded));
+    }
+
+    boolean isWritable() {
+        return hasFailed() || (state == State.OPEN && (outputEnded || room() > 0));
+    }
+
+    private void enter(State next) {
+        if (state != State.CLOSED) {
+            state = next;
+            arrived.clear();
+            unread = 0;
+            fabric.recordChanges(1);
+        }
+    }
+
+    private Socket requireConnected() throws IOException {
+        switch (state) {
+            case REFUSED -> throw new ConnectException("Connection refused");
+            case RESET -> throw new SocketException("Connection reset");
+            case CLOSED -> throw new ClosedChannelException();
+            case CONNECTING, OPEN -> {}
+        }
+        if (peer == null) {
+            throw new NotYetConnectedException();
+        }
+        return peer;
+    }
+
+    private enum State {
+        CONNECTING,
+        OPEN,
+        REFUSED,
+        RESET,
+        CLOSED
+    }
+}
