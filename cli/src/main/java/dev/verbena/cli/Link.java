@@ -9,6 +9,7 @@ import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
+import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
@@ -32,6 +33,9 @@ final class Link implements AutoCloseable, CompletionHandler {
     private static final int INLINE_BYTES = 16;
     private static final int POLL_LIMIT = 1024;
     private static final int IDLE_POLLS_PER_CHECK = 128;
+
+    /** Then the peer may be waiting for this very core. With more, yielding only hands the core to a bystander. */
+    private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
 
     final QueuePair queuePair;
     final SendQueue sends;
@@ -96,8 +100,9 @@ final class Link implements AutoCloseable, CompletionHandler {
             } else if (now - idleSince > stallLimit.toNanos()) {
                 throw stalled();
             }
-            // The peer or the compiler may be waiting for this very core.
-            Thread.yield();
+            if (ONE_CORE) {
+                Thread.yield();
+            }
         }
     }
 
@@ -119,7 +124,9 @@ final class Link implements AutoCloseable, CompletionHandler {
     private int deliver() throws IOException {
         if (ended) {
             Failure failure = queuePair.failure().orElseThrow();
-            throw new RdmaException(failure.reason(), "lost the connection to " + this + ": " + failure.message());
+            throw new RdmaException(
+                    failure.reason(),
+                    "lost the connection to " + this + ": " + failure.message() + "; check the other end's log");
         }
         if (Thread.currentThread().isInterrupted()) {
             throw new RdmaException(Reason.INTERRUPTED, "stopped before the end");
@@ -127,7 +134,9 @@ final class Link implements AutoCloseable, CompletionHandler {
         return completions.poll(this, POLL_LIMIT);
     }
 
-    private RdmaException stalled() {
+    /** Ends the connection at once, since an orderly end would wait for the same peer again. */
+    private RdmaException stalled() throws RdmaException {
+        queuePair.modify(QueuePairState.ERROR);
         return new RdmaException(
                 Reason.TIMED_OUT,
                 this + " has not answered for " + stallLimit.toMillis() / 1000.0

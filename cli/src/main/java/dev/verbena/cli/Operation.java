@@ -18,6 +18,11 @@ enum Operation {
         throw new TypeConversionException("'" + text + "' is not a test; choose send, write or read");
     }
 
+    /** Returns what a round trip is divided by to give a latency, as perftest counts. */
+    int legs() {
+        return this == READ ? 1 : 2;
+    }
+
     @Override
     public String toString() {
         return name().toLowerCase(Locale.ROOT);

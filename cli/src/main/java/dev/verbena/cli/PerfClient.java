@@ -25,7 +25,7 @@ record PerfClient(Device device, InetSocketAddress server) {
         // Beyond the window there is room for a mark, and for the Send that follows a batch of checked Writes.
         int sendDepth = Math.max(MIN_SEND_DEPTH, workload.window() + 2);
         try (Link link = new Link(device, sendDepth, Reporter.MAX_UNREAD, workload.stallLimit())) {
-            Latencies times = new Latencies(workload.operation() == Operation.READ ? 1 : 2);
+            Latencies times = new Latencies(workload.operation().legs());
             Load load = load(link, workload, times);
             connect(link, workload, load);
 

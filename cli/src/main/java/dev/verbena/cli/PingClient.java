@@ -59,7 +59,7 @@ final class PingClient {
             }
             // The protocol has no way to refuse a size but to hang up.
             throw new IOException(
-                    e.getMessage() + "; check that the server takes pings of " + text.length()
+                    e.getMessage() + ", and that it takes pings of " + text.length()
                             + " bytes (its --size, or rping's -S)",
                     e);
         }

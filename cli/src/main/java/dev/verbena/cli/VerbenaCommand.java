@@ -112,7 +112,7 @@ final class VerbenaCommand implements Runnable {
         try {
             return Verbena.open(local == null ? options : options.withLocalAddress(local));
         } catch (IllegalArgumentException badSetting) {
-            throw usageError(String.valueOf(badSetting.getMessage()));
+            throw new IOException(badSetting.getMessage(), badSetting);
         }
     }
 

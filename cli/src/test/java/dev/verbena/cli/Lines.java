@@ -1,0 +1,46 @@
+package dev.verbena.cli;
+
+import java.io.Writer;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+
+/** Collects what a command prints, for another thread to wait on. */
+final class Lines extends Writer {
+    private final StringBuilder text = new StringBuilder();
+    private boolean closed;
+
+    @Override
+    public synchronized void write(char[] characters, int offset, int length) {
+        text.append(characters, offset, length);
+        notifyAll();
+    }
+
+    @Override
+    public void flush() {}
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        notifyAll();
+    }
+
+    /** Returns the lines that are complete. */
+    synchronized List<String> all() {
+        return text.substring(0, text.lastIndexOf("\n") + 1).lines().toList();
+    }
+
+    synchronized String await(String start) throws InterruptedException {
+        long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(60);
+        while (true) {
+            for (String line : all()) {
+                if (line.startsWith(start)) {
+                    return line;
+                }
+            }
+            if (closed || System.nanoTime() - deadline > 0) {
+                throw new AssertionError("no line starts with '" + start + "' in " + all());
+            }
+            TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+        }
+    }
+}
