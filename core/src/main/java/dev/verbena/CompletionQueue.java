@@ -17,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 public final class CompletionQueue extends Resource {
     final CompletionQueueDriver driver;
 
+    /** Guarded by the device's lifecycle lock. */
+    boolean servesSharedReceives;
+
     private final int depth;
     private final Waiters waiters;
     private final AtomicBoolean wokenUp = new AtomicBoolean();
@@ -161,9 +164,11 @@ public final class CompletionQueue extends Resource {
     @Override
     void release() {
         // Receives of a shared queue outlive the queue pair that took them, and still hold their regions.
-        driver.refill(depth);
-        for (WorkRequest next; (next = driver.next()) != null; ) {
-            ((Request) next).deliverTo((_, _, _, _, _, _) -> {});
+        if (servesSharedReceives && !device.isClosed()) {
+            driver.refill(depth);
+            for (WorkRequest next; (next = driver.next()) != null; ) {
+                ((Request) next).deliverTo((_, _, _, _, _, _) -> {});
+            }
         }
         driver.close();
         waiters.wakeAll();

@@ -76,12 +76,9 @@ final class Providers {
     private static ProviderInfo describe(Provider provider) {
         try {
             return new ProviderInfo(provider.name(), provider.description(), provider.devices(), Optional.empty());
-        } catch (RdmaException e) {
-            return new ProviderInfo(
-                    provider.name(),
-                    provider.description(),
-                    List.of(),
-                    Optional.of(e.failure().message()));
+        } catch (RdmaException | IllegalArgumentException missingOrMisconfigured) {
+            String why = String.valueOf(missingOrMisconfigured.getMessage());
+            return new ProviderInfo(provider.name(), provider.description(), List.of(), Optional.of(why));
         }
     }
 }

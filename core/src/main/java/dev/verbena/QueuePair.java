@@ -46,6 +46,7 @@ public final class QueuePair extends Resource {
                 options.sendCompletions.driver,
                 options.receiveCompletions.driver,
                 lifecycle));
+        options.receiveCompletions.servesSharedReceives |= shared != null;
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
     }
