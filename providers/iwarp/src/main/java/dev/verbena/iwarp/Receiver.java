@@ -1,7 +1,6 @@
 package dev.verbena.iwarp;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Opcode;
 import dev.verbena.Status;
@@ -121,19 +120,20 @@ final class Receiver {
         checkHeader(segment);
         switch (segment.opcode()) {
             case Rdmap.READ_REQUEST -> {
-                checkBody(segment, Rdmap.ReadRequest.BYTES, in.get(Fpdu.INT, at + Rdmap.ReadRequest.LENGTH));
+                checkBody(segment, Rdmap.ReadRequest.BYTES);
+                checkReadyToReceive(segment, in.get(Fpdu.INT, at + Rdmap.ReadRequest.LENGTH));
                 gatekeeper.onReadRequest(segment, in, at);
             }
             case Rdmap.ATOMIC_REQUEST -> {
-                checkBody(segment, Rdmap.AtomicRequest.BYTES, 0);
+                checkBody(segment, Rdmap.AtomicRequest.BYTES);
                 gatekeeper.onAtomicRequest(segment, in, at);
             }
             case Rdmap.ATOMIC_RESPONSE -> {
-                checkBody(segment, Rdmap.AtomicResponse.BYTES, 0);
+                checkBody(segment, Rdmap.AtomicResponse.BYTES);
                 onAtomicResponse(segment, in, at);
             }
             default -> {
-                checkBody(segment, Rdmap.IMMEDIATE_BYTES, 0);
+                checkBody(segment, Rdmap.IMMEDIATE_BYTES);
                 onImmediate(segment, in.get(Fpdu.INT, at));
             }
         }
@@ -193,20 +193,18 @@ final class Receiver {
         return segment.violates(fault, "the peer sent " + what + ' ' + got + " where " + due + " was due");
     }
 
-    private void checkBody(Segment segment, int bytes, int dataLength) throws Violation {
+    private void checkBody(Segment segment, int bytes) throws Violation {
         if (segment.payload() != bytes || !segment.isLast() || (inSend && segment.queue() == Rdmap.SEND_QUEUE)) {
             throw segment.violates(
                     segment.payload() > bytes ? Fault.TOO_LONG : Fault.STREAM_BROKEN,
                     "the peer's message with opcode " + segment.opcode() + " is not one segment of " + bytes
                             + " bytes");
         }
-        if (awaited != null) {
-            checkReadyToReceive(segment, dataLength);
-        }
+        checkReadyToReceive(segment, 0);
     }
 
     private void checkReadyToReceive(Segment segment, int dataLength) throws Violation {
-        if (segment.opcode() != requireNonNull(awaited).opcode || dataLength != 0 || !segment.isLast()) {
+        if (awaited != null && (segment.opcode() != awaited.opcode || dataLength != 0 || !segment.isLast())) {
             throw new Violation(Fault.NO_MATCHING_RTR, "the peer did not begin with the agreed empty " + awaited);
         }
     }
