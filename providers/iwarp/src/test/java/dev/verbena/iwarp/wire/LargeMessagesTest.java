@@ -10,6 +10,7 @@ import dev.verbena.Reason;
 import dev.verbena.RemoteRegion;
 import dev.verbena.iwarp.wire.Application.Completion;
 import dev.verbena.testkit.sim.SimulationOptions;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.Arrays;
 import org.junit.jupiter.api.AutoClose;
@@ -82,18 +83,23 @@ class LargeMessagesTest {
     @ValueSource(ints = {0, 2})
     void noByteIsReadOnceAGrantIsRevokedInMidResponse(int segmentsBefore) throws IOException {
         Grant grant = app.share(START, LENGTH, Access.REMOTE_READ);
+        RemoteRegion remote = grant.remote();
+        byte[] granted = app.bytes(START, LENGTH);
+        ByteArrayOutputStream answered = new ByteArrayOutputStream();
         peer.send(readAll(1, grant));
         for (int i = 0; i < segmentsBefore; i++) {
-            peer.next();
+            answered.writeBytes(peer.next().payload());
         }
         bench.world.settle();
         grant.close();
-        app.put(START, secret());
-        byte[] rest = peer.drain();
-        assertThat(Bytes.hex(rest).contains("5e".repeat(8)))
-                .as("a secret went out")
-                .isFalse();
-        peer.expectEnd();
+        app.put(START, Bytes.noise(LENGTH, 1));
+        Terminate terminate = terminateAfterResponses(answered);
+        int sent = answered.size();
+        assertThat(answered.toByteArray()).isEqualTo(Arrays.copyOf(granted, sent));
+        // The echoed request says how far the Read had come (RFC 5040, 4.8).
+        byte[] rest = Bytes.hex("00005151 %016x %08x %08x %016x"
+                .formatted(0x1000 + sent, LENGTH - sent, remote.key(), remote.address() + sent));
+        terminate.assertBlames(Segment.untagged(Segment.READ_REQUEST, 1, 1, rest), "0/1/0");
         app.assertEnded(Reason.ACCESS_VIOLATION);
     }
 
@@ -162,8 +168,13 @@ class LargeMessagesTest {
     }
 
     private Terminate terminateAfterResponses() throws IOException {
+        return terminateAfterResponses(new ByteArrayOutputStream());
+    }
+
+    private Terminate terminateAfterResponses(ByteArrayOutputStream answered) throws IOException {
         Segment segment = peer.next();
         while (segment.opcode() == Segment.READ_RESPONSE) {
+            answered.writeBytes(segment.payload());
             segment = peer.next();
         }
         peer.expectEnd();

@@ -11,7 +11,9 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
 import dev.verbena.iwarp.wire.Application.Completion;
 import dev.verbena.iwarp.wire.Segment.Operands;
+import dev.verbena.testkit.sim.SimulationOptions;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
@@ -105,6 +107,27 @@ class OutgoingTerminateTest {
             assertThat(scene.peer.nextTerminate().cause()).isIn("0/2/7", "0/2/255", "1/0/0", "2/0/3");
             scene.application.assertEnded(Reason.PROTOCOL_ERROR);
             scene.assertContained();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {64, 128, 256, 512})
+    void anEmptyReadRequestIsRefusedEvenAtTheVeryEndOfABuffer(int kibibytes) throws IOException {
+        try (Bench bench = new Bench(SimulationOptions.seeded(1).withBufferSize(1 << 20))) {
+            Application app = bench.newApplication();
+            ScriptedPeer peer = bench.connect(app, streams == Streams.STAGED, 16);
+            RemoteRegion grant = app.share(0, 1024, Access.REMOTE_WRITE).remote();
+            Segment offender = Segment.untagged(Segment.READ_REQUEST, 1, 1, Bytes.NONE);
+            Segment[] burst = new Segment[kibibytes + 1];
+            Arrays.fill(burst, Segment.write(grant.key(), grant.address(), new byte[1004]));
+            burst[kibibytes - 1] = Segment.write(grant.key(), grant.address(), new byte[980]);
+            burst[kibibytes] = offender;
+            byte[] bytes = peer.framed(burst);
+            assertThat(bytes.length).isEqualTo(kibibytes * 1024);
+            // A device that has begun a frame reads as much as it can hold.
+            peer.send(Arrays.copyOf(bytes, 2));
+            peer.send(Arrays.copyOfRange(bytes, 2, bytes.length));
+            peer.nextTerminate().assertBlames(offender, "0/2/7 0/2/255");
         }
     }
 

@@ -27,8 +27,8 @@ class ParsersFuzzTest {
     private static final int RAGGED = 2;
     private static final int CRC = 4;
 
-    @FuzzTest
     @MethodSource("mpaSeeds")
+    @FuzzTest
     void mpaFrame(byte[] input) throws IOException {
         try (Bench bench = new Bench(options(input))) {
             Application initiator = bench.newApplication();
@@ -64,8 +64,8 @@ class ParsersFuzzTest {
                 .flatMap(rest -> Stream.of(input(0, Mpa.request(rest)), input(RAGGED, Mpa.reply(rest))));
     }
 
-    @FuzzTest
     @MethodSource("fpduSeeds")
+    @FuzzTest
     void fpduStream(byte[] input) throws IOException {
         try (Scene scene = new Scene(options(input), has(input, CRC))) {
             scene.validTraffic();
@@ -94,8 +94,8 @@ class ParsersFuzzTest {
         return seeds;
     }
 
-    @FuzzTest
     @MethodSource("terminateSeeds")
+    @FuzzTest
     void terminate(byte[] input) throws IOException {
         try (Scene scene = new Scene(options(input), has(input, CRC))) {
             scene.validTraffic();
