@@ -1,0 +1,223 @@
+package dev.verbena;
+
+import dev.verbena.spi.AcceptorDriver;
+import dev.verbena.spi.AddressHandleDriver;
+import dev.verbena.spi.CompletionQueueDriver;
+import dev.verbena.spi.ConnectRequestDriver;
+import dev.verbena.spi.DeviceDriver;
+import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.GrantDriver;
+import dev.verbena.spi.Provider;
+import dev.verbena.spi.QueuePairDriver;
+import dev.verbena.spi.QueuePairSetup;
+import dev.verbena.spi.RegionDriver;
+import dev.verbena.spi.Scheduler;
+import dev.verbena.spi.SharedReceiveQueueDriver;
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** A provider with no wire. It records what the core asks of it, and a test completes the requests. */
+class FakeProvider implements Provider {
+    static final int DATAGRAM_SIZE = 1024;
+
+    final List<FakeQueuePair> queuePairs = new ArrayList<>();
+
+    /** The drivers that were closed, oldest first. */
+    final List<String> closed = new ArrayList<>();
+
+    DeviceDriver.Events events;
+
+    private final DeviceInfo info;
+
+    FakeProvider() {
+        this(EnumSet.allOf(Feature.class));
+    }
+
+    FakeProvider(Set<Feature> features) {
+        Map<Limit, Long> limits = new EnumMap<>(Limit.class);
+        EnumSet.allOf(Limit.class).forEach(limit -> limits.put(limit, 4096L));
+        limits.putAll(Map.of(
+                Limit.DATAGRAM_SIZE,
+                (long) DATAGRAM_SIZE,
+                Limit.READ_DEPTH,
+                16L,
+                Limit.QUEUE_PAIRS,
+                3L,
+                Limit.GRANTS,
+                2L));
+        info = new DeviceInfo("fake", "fake0", "none", new Capabilities("fake0", features, limits));
+    }
+
+    Device open() throws RdmaException {
+        return Verbena.open(this, DeviceOptions.provider(name()));
+    }
+
+    @Override
+    public DeviceDriver open(DeviceOptions options, DeviceDriver.Events deviceEvents) {
+        events = deviceEvents;
+        return new FakeDevice();
+    }
+
+    @Override
+    public int spiVersion() {
+        return SPI_VERSION;
+    }
+
+    @Override
+    public String name() {
+        return "fake";
+    }
+
+    @Override
+    public String description() {
+        return "a provider with no wire";
+    }
+
+    @Override
+    public List<DeviceInfo> devices() throws RdmaException {
+        return List.of(info);
+    }
+
+    private final class FakeDevice implements DeviceDriver {
+        @Override
+        public DeviceInfo info() {
+            return info;
+        }
+
+        @Override
+        public Scheduler scheduler() {
+            return Scheduler.SYSTEM;
+        }
+
+        @Override
+        public DomainDriver createDomain() {
+            return new FakeDomain();
+        }
+
+        @Override
+        public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events queueEvents) {
+            return new FakeCompletionQueue();
+        }
+
+        @Override
+        public InetAddress resolve(InetSocketAddress peer) throws RdmaException {
+            throw new RdmaException(Reason.NO_ROUTE, "there is no wire");
+        }
+
+        @Override
+        public AcceptorDriver listen(
+                InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
+                throws RdmaException {
+            throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, "there is no wire");
+        }
+
+        @Override
+        public void close() {
+            closed.add("device");
+        }
+    }
+
+    private final class FakeDomain implements DomainDriver {
+        @Override
+        public RegionDriver register(MemorySegment segment) {
+            return new FakeRegion(segment);
+        }
+
+        @Override
+        public QueuePairDriver createQueuePair(QueuePairSetup setup) {
+            queuePairs.add(new FakeQueuePair(queuePairs.size() + 1, setup, () -> closed.add("queue pair")));
+            return queuePairs.getLast();
+        }
+
+        @Override
+        public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow)
+                throws RdmaException {
+            throw new RdmaException(Reason.OUT_OF_RESOURCES, "no shared queue is left");
+        }
+
+        @Override
+        public AddressHandleDriver createAddressHandle(InetAddress address) {
+            return () -> closed.add("address handle");
+        }
+
+        @Override
+        public void close() {
+            closed.add("domain");
+        }
+    }
+
+    private final class FakeRegion implements RegionDriver {
+        private final MemorySegment segment;
+
+        FakeRegion(MemorySegment segment) {
+            this.segment = segment;
+        }
+
+        @Override
+        public MemorySegment segment() {
+            return segment;
+        }
+
+        @Override
+        public GrantDriver share(long offset, long length, Set<Access> access, QueuePairDriver holder) {
+            return new GrantDriver() {
+                @Override
+                public RemoteRegion remote() {
+                    return new RemoteRegion(offset, length, 1);
+                }
+
+                @Override
+                public boolean isValid() {
+                    return true;
+                }
+
+                @Override
+                public void close() {
+                    closed.add("grant");
+                }
+            };
+        }
+
+        @Override
+        public void close() {
+            closed.add("region");
+        }
+    }
+
+    final class FakeCompletionQueue implements CompletionQueueDriver {
+        final Queue<WorkRequest> completed = new ArrayDeque<>();
+
+        @Override
+        public void refill(int wanted) {}
+
+        @Override
+        public WorkRequest next() {
+            return completed.poll();
+        }
+
+        @Override
+        public boolean hasCompletions() {
+            return !completed.isEmpty();
+        }
+
+        @Override
+        public void arm(boolean solicitedOnly) {}
+
+        @Override
+        public void close() {
+            closed.add("completion queue");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+package dev.verbena;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.verbena.spi.Provider;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.assertj.core.api.AbstractThrowableAssert;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ProvidersTest {
+    private final ClassLoader original = Thread.currentThread().getContextClassLoader();
+
+    @TempDir
+    Path folder;
+
+    public static final class Working extends FakeProvider {}
+
+    public static final class Stale extends FakeProvider {
+        @Override
+        public String name() {
+            return "stale";
+        }
+
+        @Override
+        public int spiVersion() {
+            return SPI_VERSION + 1;
+        }
+    }
+
+    public static final class Unavailable extends FakeProvider {
+        @Override
+        public String name() {
+            return "unavailable";
+        }
+
+        @Override
+        public List<DeviceInfo> devices() throws RdmaException {
+            throw new RdmaException(Reason.DEVICE_UNAVAILABLE, "its library is not installed");
+        }
+    }
+
+    @BeforeEach
+    void install() throws IOException {
+        Files.write(
+                Files.createDirectories(folder.resolve("META-INF/services")).resolve(Provider.class.getName()),
+                List.of(
+                        Stale.class.getName(),
+                        "no.such.Provider",
+                        Unavailable.class.getName(),
+                        Working.class.getName()));
+        Thread.currentThread()
+                .setContextClassLoader(
+                        new URLClassLoader(new URL[] {folder.toUri().toURL()}, original));
+    }
+
+    @AfterEach
+    void uninstall() {
+        Thread.currentThread().setContextClassLoader(original);
+    }
+
+    @Test
+    void providerOfAnotherSpiVersionIsRefusedByName() {
+        List<ThrowingCallable> ways = List.of(() -> Verbena.open("stale"), new Stale()::open);
+        for (ThrowingCallable way : ways) {
+            assertUnavailable(way)
+                    .hasMessageContainingAll(
+                            "provider stale",
+                            Stale.class.getName(),
+                            "built for SPI version " + (Provider.SPI_VERSION + 1),
+                            "has version " + Provider.SPI_VERSION);
+        }
+    }
+
+    @Test
+    void brokenProvidersAreListedWithTheirCauseAndHideNoOther() throws RdmaException {
+        List<ProviderInfo> providers = Verbena.providers();
+
+        assertThat(providers).extracting(ProviderInfo::name).containsExactly("fake", "unavailable", "stale", "unknown");
+        assertThat(providers.get(0).unavailable()).isEmpty();
+        assertThat(providers.get(1).unavailable()).contains("its library is not installed");
+        assertThat(providers.get(3).unavailable().orElseThrow()).contains("no.such.Provider");
+        try (Device device = Verbena.open("fake")) {
+            assertThat(device.info().name()).isEqualTo("fake0");
+        }
+    }
+
+    @Test
+    void missingProviderOrDeviceIsRefusedWithTheChoices() {
+        assertUnavailable(() -> Verbena.open("native"))
+                .hasMessageContainingAll("'native' is not installed", "choose from: fake");
+        assertUnavailable(() -> Verbena.open(DeviceOptions.provider("fake").withDevice("fake1")))
+                .hasMessage("provider fake has no device 'fake1'; it has [fake0]");
+    }
+
+    @Test
+    void peerThatNoDeviceReachesGetsEachDevicesReason() {
+        assertThatThrownBy(() -> Verbena.resolve(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
+                .hasMessage("no device reaches [::1]:7 (fake0: there is no wire)");
+    }
+
+    private static AbstractThrowableAssert<?, ?> assertUnavailable(ThrowingCallable call) {
+        return assertThatThrownBy(call)
+                .isInstanceOfSatisfying(
+                        RdmaException.class, e -> assertThat(e.reason()).isEqualTo(Reason.DEVICE_UNAVAILABLE));
+    }
+}
