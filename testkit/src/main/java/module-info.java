@@ -3,5 +3,12 @@ module dev.verbena.testkit {
     requires transitive dev.verbena.core;
     requires transitive org.junit.jupiter.api;
     requires dev.verbena.soft;
+    requires jdk.management;
     requires org.assertj.core;
+    requires org.junit.jupiter.params;
+
+    exports dev.verbena.testkit.suite;
+
+    opens dev.verbena.testkit.suite to
+            org.junit.platform.commons;
 }

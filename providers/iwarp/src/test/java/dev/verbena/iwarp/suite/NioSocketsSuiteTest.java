@@ -1,0 +1,13 @@
+package dev.verbena.iwarp.suite;
+
+import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.suite.Fixture;
+import dev.verbena.testkit.suite.ProviderSuite;
+
+/** The suite on the portable sockets. */
+class NioSocketsSuiteTest extends ProviderSuite {
+    @Override
+    protected Fixture newFixture() {
+        return new LoopbackFixture(DeviceOptions.provider("iwarp").withSetting("soft.sockets", "nio"), 10);
+    }
+}

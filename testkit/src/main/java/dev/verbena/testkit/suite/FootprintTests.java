@@ -1,0 +1,78 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.testkit.suite.Bytes.KIB;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static java.net.StandardProtocolFamily.INET;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Listener;
+import java.io.IOException;
+import org.junit.jupiter.api.DisplayName;
+import org.junit.jupiter.api.Test;
+
+/** Nothing leaks. */
+abstract class FootprintTests extends Topic {
+    private static final int WORKERS = 8;
+
+    FootprintTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    @Test
+    @DisplayName("U5: after 10,000 connects and closes with receives pending, memory, threads and descriptors are back")
+    void connectsAndClosesLeakNothing() throws Exception {
+        Listener listener = listen(OPTIONS);
+        connectAndClose(listener, 25);
+        Footprint before = Footprint.measure();
+
+        connectAndClose(listener, scaled(10_000 / WORKERS));
+
+        before.assertRegained();
+    }
+
+    /** A connection has its receives posted from the start. The two sides take turns to close first. */
+    private void connectAndClose(Listener listener, int roundsEach) throws Exception {
+        Call.inParallel(2 * WORKERS, worker -> {
+            for (int round = 0; round < roundsEach; round++) {
+                boolean connects = worker < WORKERS;
+                ConnectionOptions options =
+                        OPTIONS.withParameters(DEFAULTS.withPrivateData(new byte[] {(byte) (round % 2)}));
+                try (Connection connection =
+                        connects ? client.connect(listener.localAddress(), options) : listener.accept()) {
+                    boolean waits =
+                            connects ? round % 2 == 0 : connection.peer().privateData()[0] == 1;
+                    if (waits) {
+                        assertThat(connection.peekLength(PATIENCE)).isEqualTo(-1);
+                    }
+                }
+            }
+        });
+    }
+
+    @Test
+    void devicesThatAreClosedFullLeakNothing() throws Exception {
+        loadAndCloseClient(3);
+        Footprint before = Footprint.measure();
+
+        loadAndCloseClient(scaled(100));
+
+        before.assertRegained();
+    }
+
+    private void loadAndCloseClient(int rounds) throws IOException {
+        for (int round = 0; round < rounds; round++) {
+            client.close();
+            client = fixture.openClient(INET);
+            near = new Side(client);
+            far = new Side(server);
+            near.postReceives(16, 64 * KIB).share(REMOTE_WRITE);
+            connect();
+            client.close();
+            far.queuePair.close();
+            far.completions.close();
+        }
+    }
+}

@@ -1,0 +1,122 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static java.net.StandardProtocolFamily.INET;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Destination;
+import dev.verbena.Feature;
+import dev.verbena.Opcode;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import org.junit.jupiter.api.Test;
+
+/** What only an InfiniBand transport has: each works where the capabilities say so, and is refused elsewhere. */
+abstract class InfiniBandFeatureTests extends Topic {
+    private static final int QUEUE_KEY = 0x1234_5678;
+    private static final int NETWORK_HEADER = 40;
+
+    InfiniBandFeatureTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    @Test
+    void datagramArrivesBehindItsNetworkHeader() throws Exception {
+        InetAddress address = acceptor.localAddress().getAddress();
+        if (!supports(Feature.DATAGRAMS)) {
+            assertLacks(Feature.DATAGRAMS, () -> datagramQueuePair(near));
+            assertLacks(Feature.DATAGRAMS, () -> near.domain.createAddressHandle(address));
+            return;
+        }
+        QueuePair sender = datagramQueuePair(near);
+        QueuePair receiver = datagramQueuePair(far);
+        Region source = near.random(100);
+        Region target = far.blank(NETWORK_HEADER + 100);
+        receiver.receiveQueue().receive(1, target, 0, target.length());
+        receiver.receiveQueue().flush();
+
+        Destination to = new Destination(near.domain.createAddressHandle(address), receiver.number(), QUEUE_KEY);
+        sender.sendQueue().sendTo(2, source, 0, 100, to);
+        sender.sendQueue().flush();
+
+        assertThat(near.take()).isEqualTo(Completion.success(2, Opcode.SEND, 100));
+        assertThat(far.take()).isEqualTo(Completion.success(1, Opcode.RECEIVE, NETWORK_HEADER + 100));
+        assertSameBytes(target.segment().asSlice(NETWORK_HEADER), source.segment());
+    }
+
+    private static QueuePair datagramQueuePair(Side side) throws RdmaException {
+        QueuePair queuePair = side.domain.createQueuePair(QueuePairOptions.datagram(side.completions));
+        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, QUEUE_KEY));
+        queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
+        return queuePair;
+    }
+
+    @Test
+    void reliableQueuePairJoinsNoMulticastGroup() {
+        Call.Action join = () -> near.queuePair.joinGroup(InetAddress.ofLiteral("ff01::114"));
+        if (supports(Feature.MULTICAST)) {
+            assertThatIllegalStateException().isThrownBy(join::run).withMessageContaining("DATAGRAM");
+        } else {
+            assertLacks(Feature.MULTICAST, join);
+        }
+    }
+
+    @Test
+    void queuePairsConnectByHand() throws Exception {
+        InetSocketAddress serverAddress = fixture.listenAddress(INET);
+        if (!supports(Feature.MANUAL_CONNECTION)) {
+            assertLacks(Feature.MANUAL_CONNECTION, () -> connectByHand(near, far, serverAddress));
+            assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
+            return;
+        }
+        InetAddress clientAddress =
+                client.connectionManager().resolve(acceptor.localAddress()).localAddress();
+
+        connectByHand(near, far, serverAddress);
+        connectByHand(far, near, new InetSocketAddress(clientAddress, 0));
+
+        near.assertReaches(far);
+        far.assertReaches(near);
+        assertThat(near.queuePair.query().get(Attribute.PEER_QUEUE_PAIR)).contains(far.queuePair.number());
+    }
+
+    private static void connectByHand(Side side, Side peer, InetSocketAddress address) throws RdmaException {
+        side.queuePair.modify(
+                QueuePairState.READY_TO_RECEIVE,
+                Attributes.of(Attribute.PEER_ADDRESS, address)
+                        .with(Attribute.PEER_QUEUE_PAIR, peer.queuePair.number())
+                        .with(Attribute.PATH_MTU, 1024)
+                        .with(Attribute.RECEIVE_PSN, 77)
+                        .with(Attribute.INBOUND_READS, 1)
+                        .with(Attribute.NOT_READY_DELAY, Duration.ofMillis(1)));
+        side.queuePair.modify(
+                QueuePairState.READY_TO_SEND,
+                Attributes.of(Attribute.SEND_PSN, 77)
+                        .with(Attribute.ACK_TIMEOUT, Duration.ofMillis(500))
+                        .with(Attribute.RETRIES, 7)
+                        .with(Attribute.NOT_READY_RETRIES, 7)
+                        .with(Attribute.OUTBOUND_READS, 1));
+    }
+
+    @Test
+    void serviceIdTakesThePlaceOfThePort() throws Exception {
+        ConnectionOptions options = OPTIONS.withParameters(DEFAULTS.withServiceId(0x1000_0000_0000_0042L));
+        if (supports(Feature.SERVICE_IDS)) {
+            ends(options, options).assertWorks();
+        } else {
+            assertLacks(Feature.SERVICE_IDS, () -> listen(options));
+            assertLacks(Feature.SERVICE_IDS, () -> client.connect(acceptor.localAddress(), options));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.KIB;
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Patience.MOMENT;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Listener;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Accepting and serving {@link Connection}s. */
+abstract class ListenerTests extends Topic {
+    ListenerTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    private static void echo(Connection connection) throws RdmaException {
+        MemorySegment buffer = Bytes.blank(KIB);
+        for (long length; (length = connection.receive(buffer)) >= 0; ) {
+            connection.send(buffer, 0, length);
+        }
+    }
+
+    private static void assertEchoes(Connection connection, int seed) throws RdmaException {
+        MemorySegment answer = Bytes.blank(KIB);
+        connection.send(Bytes.random(KIB, seed));
+        assertThat(connection.receive(answer)).isEqualTo(KIB);
+        assertSameBytes(answer, Bytes.random(KIB, seed));
+    }
+
+    @Test
+    void eachEndSeesExactlyThePrivateDataOfTheOther() throws Exception {
+        byte[] offer = {1, 2, 0, 0};
+        byte[] answer = Bytes.array(40, 1);
+
+        Ends ends = ends(
+                OPTIONS.withParameters(DEFAULTS.withPrivateData(offer)),
+                OPTIONS.withParameters(DEFAULTS.withPrivateData(answer)));
+
+        assertThat(ends.far().peer().privateData()).isEqualTo(offer);
+        assertThat(ends.near().peer().privateData()).isEqualTo(answer);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void peerInTheOtherModeIsRejectedWithTheRemedyAndPassedOver(boolean rawListener) throws Exception {
+        ConnectionOptions right = rawListener ? OPTIONS.raw() : OPTIONS;
+        ConnectionOptions wrong = rawListener ? OPTIONS : OPTIONS.raw();
+        Listener listener = listen(right);
+        Call<Connection> accepted = Call.start(listener::accept);
+
+        assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), wrong))
+                .hasMessageContaining("raw");
+
+        new Ends(client.connect(listener.localAddress(), right), accepted.result()).assertWorks();
+    }
+
+    @Test
+    void acceptEndsAtItsDeadlineOrWhenTheListenerCloses() throws Exception {
+        Listener listener = listen(OPTIONS);
+        assertFails(Reason.TIMED_OUT, () -> listener.accept(MOMENT));
+        Call<Connection> accepting = Call.start(listener::accept).blocked();
+
+        listener.close();
+
+        assertFails(Reason.CLOSED, accepting::result);
+    }
+
+    @Test
+    void serveHandlesManyClientsAtOnce() throws Exception {
+        int clients = 100;
+        Listener listener = listen(OPTIONS);
+        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
+        CyclicBarrier allConnected = new CyclicBarrier(clients);
+
+        Call.inParallel(clients, number -> {
+            try (Connection connection = client.connect(listener.localAddress(), OPTIONS)) {
+                allConnected.await(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+                for (int round = 0; round < 10; round++) {
+                    assertEchoes(connection, 10 * number + round);
+                }
+            }
+        });
+
+        listener.close();
+        serving.result();
+    }
+
+    @Test
+    void serveRejectsBeyondItsLimitUntilAConnectionEnds() throws Exception {
+        Listener listener = listen(OPTIONS.withMaxConnections(2));
+        InetSocketAddress address = listener.localAddress();
+        Call.run(() -> listener.serve(ListenerTests::echo));
+        Connection first = client.connect(address, OPTIONS);
+        Connection second = client.connect(address, OPTIONS);
+
+        assertFails(Reason.REJECTED, () -> client.connect(address, OPTIONS)).hasMessageContaining("limit of 2");
+
+        first.close();
+        Patience.eventually(() -> assertThat(catchThrowable(() -> assertEchoes(client.connect(address, OPTIONS), 1)))
+                .isNull());
+        assertEchoes(second, 2);
+        listener.close();
+    }
+
+    @Test
+    void handlerThatFailsCostsItsOwnConnectionOnly() throws Exception {
+        Listener listener = listen(OPTIONS);
+        Call.run(() -> listener.serve(connection -> {
+            if (connection.peekLength(PATIENCE) == 1) {
+                throw new RdmaException(Reason.PROTOCOL_ERROR, "a handler fails on purpose");
+            }
+            echo(connection);
+        }));
+        Connection good = client.connect(listener.localAddress(), OPTIONS);
+        Connection bad = client.connect(listener.localAddress(), OPTIONS);
+
+        bad.send(Bytes.blank(1));
+
+        assertThat(bad.receive(Bytes.blank(1))).isEqualTo(-1);
+        assertEchoes(good, 1);
+        listener.close();
+    }
+
+    @Test
+    void closingTheListenerEndsServeAndItsConnections() throws Exception {
+        Listener listener = listen(OPTIONS);
+        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
+        Connection connection = client.connect(listener.localAddress(), OPTIONS);
+        assertEchoes(connection, 1);
+
+        listener.close();
+
+        serving.result();
+        Patience.until("the client sees the end", () -> !connection.isOpen());
+    }
+}

@@ -1,0 +1,236 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.KIB;
+import static dev.verbena.testkit.suite.Bytes.MIB;
+import static dev.verbena.testkit.suite.Bytes.assertPadded;
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Bytes.assertUntouched;
+import static dev.verbena.testkit.suite.Patience.MOMENT;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.Refusals.assertExceeds;
+import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.ConnectRequest;
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Limit;
+import dev.verbena.Opcode;
+import dev.verbena.PeerInfo;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.Status;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The messages of a {@link Connection}, and their flow control. */
+abstract class MessageTests extends Topic {
+    private static final ConnectionOptions TINY = OPTIONS.withReceives(4, 64);
+
+    MessageTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"16, 4096, 16, 4096", "1, 1000, 1, 1000", "3, 100000, 64, 999", "2, 777, 5, 200000"})
+    void messagesOfAnySizeArriveWholeWhateverTheBuffers(int nearCount, int nearSize, int farCount, int farSize)
+            throws Exception {
+        Ends ends = ends(OPTIONS.withReceives(nearCount, nearSize), OPTIONS.withReceives(farCount, farSize));
+        int piece = Math.min(nearSize, farSize);
+        int[] sizes = {0, 1, piece - 1, piece, piece + 1, 0, 2 * piece, 64 * KIB, MIB + 1, 3};
+        List<Connection> both = List.of(ends.near(), ends.far());
+
+        Call.inParallel(4, thread -> {
+            Connection connection = both.get(thread % 2);
+            for (int size : sizes) {
+                if (thread < 2) {
+                    connection.send(Bytes.random(size + 5, size), 5, size);
+                } else {
+                    MemorySegment received = Bytes.blank(size + 8);
+                    assertThat(connection.receive(received)).isEqualTo(size);
+                    assertSameBytes(
+                            received.asSlice(0, size),
+                            Bytes.random(size + 5, size).asSlice(5));
+                    assertUntouched(received.asSlice(size));
+                }
+            }
+        });
+    }
+
+    @Test
+    void senderWaitsForASlowReceiver() throws Exception {
+        Ends ends = ends(TINY, TINY);
+        Call<Boolean> sender =
+                Call.run(() -> sendNumbered(ends.near(), 0, 2000)).blocked();
+        assertThat(far.events.await(MOMENT)).isFalse();
+        sender.blocked();
+
+        receiveNumbered(ends.far(), 0, 2000);
+
+        sender.result();
+        ends.assertWorks();
+    }
+
+    private static void sendNumbered(Connection connection, int from, int to) throws RdmaException {
+        for (int number = from; number < to; number++) {
+            connection.send(Bytes.random(64, number));
+        }
+    }
+
+    private static void receiveNumbered(Connection connection, int from, int to) throws RdmaException {
+        MemorySegment received = Bytes.blank(64);
+        for (int number = from; number < to; number++) {
+            assertThat(connection.receive(received)).isEqualTo(64);
+            assertSameBytes(received, Bytes.random(64, number));
+        }
+    }
+
+    @Test
+    void timeoutBeforeAMessageBeginsLosesNothing() throws Exception {
+        Ends ends = ends(TINY, TINY);
+        assertFails(Reason.TIMED_OUT, () -> ends.far().receive(Bytes.blank(64), MOMENT))
+                .hasMessageContaining(ends.far().peer().toString());
+        sendNumbered(ends.near(), 0, 4);
+
+        assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.blank(64), 0, 64, MOMENT));
+
+        receiveNumbered(ends.far(), 0, 4);
+        sendNumbered(ends.near(), 4, 8);
+        receiveNumbered(ends.far(), 4, 8);
+    }
+
+    @Test
+    void timeoutInMidMessageEndsTheConnectionAndNeverPassesForAnEnd() throws Exception {
+        Ends ends = ends(TINY, TINY);
+
+        assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(KIB, 1), 0, KIB, MOMENT));
+
+        assertThat(ends.near().isOpen()).isFalse();
+        assertFails(Reason.CLOSED, () -> ends.near().send(Bytes.blank(1))).hasMessageContaining("mid-message");
+        assertFails(Reason.CONNECTION_LOST, () -> ends.far().receive(Bytes.blank(KIB)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {10, 5000})
+    void messageThatDoesNotFitIsKept(int size) throws Exception {
+        Ends ends = ends(TINY, TINY);
+        Call<Boolean> sender = Call.run(() -> ends.near().send(Bytes.random(size, 1)));
+        MemorySegment tooSmall = Bytes.blank(size - 1);
+
+        assertFails(Reason.MESSAGE_TOO_LONG, () -> ends.far().receive(tooSmall))
+                .hasMessageContainingAll(" " + size, " " + (size - 1));
+
+        assertUntouched(tooSmall);
+        assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(size);
+        MemorySegment received = Bytes.blank(size);
+        assertThat(ends.far().receive(received)).isEqualTo(size);
+        assertSameBytes(received, Bytes.random(size, 1));
+        sender.result();
+    }
+
+    @Test
+    void messagesOutliveTheCloseOfTheirSender() throws Exception {
+        Ends ends = ends(TINY, TINY);
+        sendNumbered(ends.near(), 0, 4);
+
+        ends.near().close();
+
+        Patience.until("the peer sees the end", () -> !ends.far().isOpen());
+        receiveNumbered(ends.far(), 0, 4);
+        assertThat(ends.far().receive(Bytes.blank(1))).isEqualTo(-1);
+        assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(-1);
+        assertFails(Reason.DISCONNECTED, () -> ends.far().send(Bytes.blank(1)));
+        assertFails(Reason.CLOSED, () -> ends.near().receive(Bytes.blank(1)));
+    }
+
+    /** The receiver's credits cross the sender's close, which must not cut off what is still on its way. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void sendThenCloseDeliversEverything(boolean serverSends) throws Exception {
+        ConnectionOptions options = OPTIONS.withReceives(8, 64 * KIB);
+        MemorySegment message = Bytes.random(MIB, 1);
+        MemorySegment received = Bytes.blank(MIB);
+        for (int round = 0; round < scaled(50); round++) {
+            Ends ends = ends(options, options);
+            Call<Boolean> sending = Call.run(() -> {
+                try (Connection sender = serverSends ? ends.far() : ends.near()) {
+                    sender.send(message);
+                    sendNumbered(sender, 0, 20);
+                }
+            });
+
+            try (Connection receiver = serverSends ? ends.near() : ends.far()) {
+                assertThat(receiver.receive(Bytes.paint(received))).isEqualTo(MIB);
+                assertSameBytes(received, message);
+                receiveNumbered(receiver, 0, 20);
+                assertThat(receiver.receive(received)).isEqualTo(-1);
+            }
+            sending.result();
+        }
+    }
+
+    @Test
+    void closeFailsTheCallsThatWaitInOtherThreads() throws Exception {
+        Ends ends = ends(TINY, TINY);
+        sendNumbered(ends.near(), 0, 4);
+        List<Call<Boolean>> waiters = List.of(
+                Call.run(() -> ends.near().receive(Bytes.blank(1))).blocked(),
+                Call.run(() -> ends.near().receive(Bytes.blank(1))).blocked(),
+                Call.run(() -> ends.near().send(Bytes.blank(1))).blocked());
+
+        ends.near().close();
+
+        waiters.forEach(waiter -> assertFails(Reason.CLOSED, waiter::result));
+    }
+
+    @Test
+    void rawMessageIsOnePlainSend() throws Exception {
+        Region received = far.postReceives(1, 200);
+        Connection raw = connectToBareQueuePair(OPTIONS.raw().withReceives(2, 100), _ -> DEFAULTS);
+        assertPadded(far.queuePair.peer().orElseThrow().privateData(), new byte[0]);
+
+        assertExceeds(Limit.MESSAGE_SIZE, 101, 100, () -> raw.send(Bytes.blank(101)));
+        raw.send(Bytes.random(100, 1));
+        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 100));
+        Bytes.assertHoldsOnly(received, 0, Bytes.random(100, 1));
+
+        // The server has no receive posted now, so a credit would end the connection.
+        for (int number = 0; number < 10; number++) {
+            far.sends.sendInline(number, Bytes.random(64, number), 0, 64);
+            assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
+            receiveNumbered(raw, number, number + 1);
+        }
+        assertThat(raw.isOpen()).isTrue();
+    }
+
+    @Test
+    void bareServerIsNotTakenForOneWithFlowControl() {
+        assertFails(Reason.PROTOCOL_ERROR, () -> connectToBareQueuePair(OPTIONS, _ -> DEFAULTS))
+                .hasMessageContaining("raw()");
+    }
+
+    @Test
+    void peerThatBreaksTheRulesOfFlowControlLosesTheConnection() throws Exception {
+        Connection connection = connectToBareQueuePair(OPTIONS, peer -> DEFAULTS.withPrivateData(peer.privateData()));
+
+        far.ping(1);
+
+        assertFails(Reason.PROTOCOL_ERROR, () -> connection.receive(Bytes.blank(8)));
+        assertThat(connection.isOpen()).isFalse();
+    }
+
+    private Connection connectToBareQueuePair(ConnectionOptions options, Function<PeerInfo, ConnectParameters> answer)
+            throws Exception {
+        Call<Connection> connecting = Call.start(() -> client.connect(acceptor.localAddress(), options));
+        ConnectRequest request = acceptor.next(PATIENCE);
+        request.accept(far.queuePair, answer.apply(request.peer()));
+        return connecting.result();
+    }
+}

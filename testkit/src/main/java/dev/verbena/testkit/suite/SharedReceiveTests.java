@@ -1,0 +1,181 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.KIB;
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
+import dev.verbena.CompletionQueue;
+import dev.verbena.Event;
+import dev.verbena.EventQueue;
+import dev.verbena.Feature;
+import dev.verbena.Opcode;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.SharedReceiveQueue;
+import dev.verbena.Status;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+/** Several queue pairs that draw from one receive queue. */
+abstract class SharedReceiveTests extends Topic {
+    private static final int DEPTH = 8;
+    private static final int SIZE = 256 * KIB;
+
+    SharedReceiveTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    /** Runs a test with {@link #far} on a full shared queue, or asserts that the device refuses to make one. */
+    private void withSharedQueue(Body body) throws Exception {
+        if (!supports(Feature.SHARED_RECEIVE_QUEUES)) {
+            assertLacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(DEPTH, 1));
+            return;
+        }
+        SharedReceiveQueue shared = far.domain.createSharedReceiveQueue(DEPTH, 1);
+        Region buffers = far.blank(DEPTH * SIZE);
+        for (long id = 0; id < DEPTH; id++) {
+            shared.receiveQueue().receive(id, buffers, id * SIZE, SIZE);
+        }
+        shared.receiveQueue().flush();
+        far = drawingFrom(shared);
+        body.run(shared, buffers);
+    }
+
+    private Side drawingFrom(SharedReceiveQueue shared) throws RdmaException {
+        return new Side(server, shape -> shape.withSharedReceives(shared));
+    }
+
+    @Test
+    void messagesOfSeveralPeersEachTakeOneBufferAndNameTheirQueuePair() throws Exception {
+        withSharedQueue((shared, buffers) -> {
+            CompletionQueue arrivals = server.createCompletionQueue(DEPTH);
+            Map<QueuePair, Region> sent = new HashMap<>();
+            List<Side> senders = new ArrayList<>();
+            for (int i = 0; i < DEPTH; i++) {
+                Side sender = new Side(client);
+                Side receiver = new Side(
+                        server, shape -> shape.withSharedReceives(shared).withReceiveCompletions(arrivals));
+                connect(sender, receiver);
+                Region message = sender.random(SIZE - i);
+                sender.sends.send(1, message, 0, message.length());
+                sent.put(receiver.queuePair, message);
+                senders.add(sender);
+            }
+
+            senders.forEach(sender -> sender.sends.flush());
+
+            while (!sent.isEmpty()) {
+                assertThat(arrivals.await(PATIENCE)).isTrue();
+                arrivals.poll(
+                        (queuePair, id, _, _, length, _) -> assertSameBytes(
+                                buffers.segment().asSlice(id * SIZE, length),
+                                requireNonNull(sent.remove(queuePair)).segment()),
+                        DEPTH);
+            }
+            assertThat(shared.receiveQueue().available()).isEqualTo(DEPTH);
+        });
+    }
+
+    @Test
+    void watermarkGivesOneEventWhenFewerAreLeft() throws Exception {
+        withSharedQueue((shared, _) -> {
+            EventQueue events = server.createEventQueue();
+            shared.requestEventBelow(DEPTH - 2, events);
+            connect();
+            deliver(2);
+            assertThat(events.await(Duration.ZERO))
+                    .as("an event at the watermark")
+                    .isFalse();
+
+            deliver(1);
+            assertThat(Side.next(events, Event.ReceivesLow.class).queue()).isSameAs(shared);
+            deliver(1);
+            assertThat(events.await(Duration.ZERO)).as("a second event").isFalse();
+
+            shared.requestEventBelow(1, events);
+            deliver(DEPTH - 4);
+            Side.next(events, Event.ReceivesLow.class);
+        });
+    }
+
+    private void deliver(int messages) throws RdmaException {
+        LongStream.range(0, messages).forEach(near::ping);
+        assertThat(far.take(messages)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+    }
+
+    @Test
+    void queuePairThatEndsLeavesTheReceivesToTheOthers() throws Exception {
+        withSharedQueue((shared, _) -> {
+            connect();
+            near.queuePair.disconnect();
+            far.assertEnds(Reason.DISCONNECTED);
+            assertThat(far.ready()).isEmpty();
+
+            near = new Side(client);
+            far = drawingFrom(shared);
+            connect();
+            deliver(DEPTH);
+        });
+    }
+
+    @Test
+    void stalledMessageHoldsOneBufferWhileTheOthersAreReusedAndItIsNotLost() throws Exception {
+        withSharedQueue((shared, buffers) -> {
+            Side stalled = far;
+            Region message = near.random(SIZE);
+            Relay relay = connectThroughRelay();
+            relay.holdAfter(Relay.Direction.TO_SERVER, 100_000);
+            near.sends.send(1, message, 0, SIZE);
+            near.sends.flush();
+            Patience.eventually(() -> assertSameBytes(
+                    buffers.segment().asSlice(0, KIB), message.segment().asSlice(0, KIB)));
+
+            near = new Side(client);
+            far = drawingFrom(shared);
+            connect();
+            for (int i = 0; i < 5 * DEPTH; i++) {
+                near.ping(i);
+                long id = far.take().id();
+                assertThat(id).isNotZero();
+                assertSameBytes(buffers.segment().asSlice(id * SIZE, 1), Bytes.random(1, i));
+                shared.receiveQueue().receive(id, buffers, id * SIZE, SIZE);
+                shared.receiveQueue().flush();
+            }
+
+            stalled.queuePair.close();
+            assertThat(stalled.take()).isEqualTo(Completion.failed(0, Opcode.RECEIVE, Status.FLUSHED));
+            assertThat(shared.receiveQueue().available()).isEqualTo(1);
+            relay.release();
+        });
+    }
+
+    @Test
+    void sharedQueueOutlivesItsQueuePairsAndThenFreesItsRegions() throws Exception {
+        withSharedQueue((shared, buffers) -> {
+            assertThatIllegalStateException().isThrownBy(far::receives).withMessageContaining("shared");
+            assertThatIllegalStateException().isThrownBy(shared::close).withMessageContaining("queue pair");
+            far.queuePair.close();
+            assertThatIllegalStateException().isThrownBy(buffers::close).withMessageContaining(DEPTH + " posted");
+
+            shared.close();
+            buffers.close();
+
+            assertThat(buffers.segment().scope().isAlive()).isFalse();
+        });
+    }
+
+    private interface Body {
+        void run(SharedReceiveQueue shared, Region buffers) throws Exception;
+    }
+}

@@ -1,0 +1,163 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.Access.REMOTE_READ;
+import static dev.verbena.testkit.suite.Bytes.KIB;
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
+import dev.verbena.Opcode;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import dev.verbena.Status;
+import java.net.InetSocketAddress;
+import java.util.List;
+import org.junit.jupiter.api.DisplayName;
+import org.junit.jupiter.api.Test;
+
+/** The life of a queue pair, from INIT through ERROR and back. */
+abstract class StateTests extends Topic {
+    StateTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    @Test
+    void newQueuePairTakesReceivesButNoSendsUntilItIsConnected() throws Exception {
+        assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
+        assertThat(near.queuePair.peer()).isEmpty();
+        assertThat(near.queuePair.number()).isNotEqualTo(new Side(client).queuePair.number());
+        assertThatIllegalStateException().isThrownBy(() -> near.ping(1)).withMessageContaining("INIT");
+
+        connect();
+
+        for (Side side : List.of(near, far)) {
+            assertThat(side.queuePair.state()).isEqualTo(QueuePairState.READY_TO_SEND);
+            assertThat(side.queuePair.failure()).isEmpty();
+        }
+        assertThatIllegalStateException().isThrownBy(this::connect).withMessageContaining("READY_TO_SEND");
+    }
+
+    @Test
+    @DisplayName("U11: an illegal transition names the missing or surplus attribute, and changes nothing")
+    void illegalTransitionNamesWhatIsWrong() throws Exception {
+        Attributes wrong = Attributes.of(Attribute.PATH_MTU, 1024).with(Attribute.SEND_PSN, 1);
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> near.queuePair.modify(QueuePairState.READY_TO_RECEIVE, wrong))
+                .withMessageMatching(".*missing: .*PEER_QUEUE_PAIR.*surplus: .SEND_PSN.*")
+                .withMessageNotContaining("PATH_MTU");
+        assertThatIllegalStateException()
+                .isThrownBy(() -> near.queuePair.modify(QueuePairState.READY_TO_SEND))
+                .withMessageContaining("from INIT to READY_TO_SEND");
+
+        connect();
+        assertThatIllegalStateException()
+                .isThrownBy(() -> near.queuePair.modify(QueuePairState.RESET))
+                .withMessageContaining("ERROR");
+        near.assertReaches(far);
+    }
+
+    @Test
+    void queryReportsWhatWasAgreed() throws Exception {
+        connect(DEFAULTS.withReadDepths(8, 4), DEFAULTS.withReadDepths(4, 8));
+
+        Attributes attributes = near.queuePair.query();
+
+        assertThat(attributes.get(Attribute.INBOUND_READS)).contains(8);
+        assertThat(attributes.get(Attribute.OUTBOUND_READS)).contains(4);
+        assertThat(attributes.get(Attribute.PEER_ADDRESS).map(InetSocketAddress::getAddress))
+                .contains(acceptor.localAddress().getAddress());
+    }
+
+    @Test
+    void errorStateFlushesOldAndNewWorkInOrder() throws Exception {
+        Region target = near.blank(KIB);
+        RemoteRegion source = far.random(KIB).share(REMOTE_READ).remote();
+        Relay relay = connectThroughRelay();
+        relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
+        near.sends.read(1, target, 0, KIB, source, 0).unsignalled();
+        near.sends.read(2, target, 0, KIB, source, 0).fenced();
+        near.sends.flush();
+
+        near.queuePair.modify(QueuePairState.ERROR);
+        near.assertEnds(Reason.CLOSED);
+        near.ping(3);
+
+        assertThat(near.take(3))
+                .containsExactly(
+                        Completion.failed(1, Opcode.READ, Status.FLUSHED),
+                        Completion.failed(2, Opcode.READ, Status.FLUSHED),
+                        Completion.failed(3, Opcode.SEND, Status.FLUSHED));
+        near.postReceives(1, 1);
+        assertThat(near.take()).isEqualTo(Completion.failed(0, Opcode.RECEIVE, Status.FLUSHED));
+    }
+
+    @Test
+    void peerOfAQueuePairInTheErrorStateLosesTheConnection() throws Exception {
+        RemoteRegion source = far.random(8).share(REMOTE_READ).remote();
+        connect(DEFAULTS.withRetries(1, 0), DEFAULTS);
+
+        far.queuePair.modify(QueuePairState.ERROR);
+
+        // On some fabrics only a request finds out.
+        near.sends.read(1, near.blank(8), 0, 8, source, 0);
+        assertThat(near.finish().status()).isNotEqualTo(Status.SUCCESS);
+        near.assertEnds(Reason.CONNECTION_LOST);
+    }
+
+    @Test
+    void resetQueuePairsConnectAgainAndAgain() throws Exception {
+        Region source = far.random(100_000);
+        RemoteRegion remote = source.share(REMOTE_READ).remote();
+        for (int life = 0; life < 3; life++) {
+            connect();
+            near.assertReaches(far);
+            far.assertReaches(near);
+            Region target = near.blank(100_000);
+            near.sends.read(life, target, 0, 100_000, remote, 0);
+            assertThat(near.finish()).isEqualTo(Completion.success(life, Opcode.READ, 100_000));
+            assertSameBytes(target.segment(), source.segment());
+            near.postReceives(2, 1);
+            far.postReceives(2, 1);
+
+            near.queuePair.disconnect();
+
+            for (Side side : List.of(near, far)) {
+                side.assertEnds(Reason.DISCONNECTED);
+                assertThatIllegalStateException()
+                        .isThrownBy(() -> side.queuePair.modify(QueuePairState.RESET))
+                        .withMessageContaining("outstanding work");
+                side.take(2);
+                reset(side);
+            }
+        }
+    }
+
+    @Test
+    void queuePairThatWasRefusedIsResetAndConnectsElsewhere() throws Exception {
+        InetSocketAddress refusing = fixture.refusingPeer();
+        assertFails(Reason.REFUSED, () -> client.connectionManager().connect(near.queuePair, refusing, DEFAULTS));
+
+        reset(near);
+
+        connect();
+        near.assertReaches(far);
+    }
+
+    private static void reset(Side side) throws RdmaException {
+        side.queuePair.modify(QueuePairState.RESET);
+        assertThatIllegalStateException()
+                .isThrownBy(() -> side.postReceives(1, 1))
+                .withMessageContaining("RESET");
+        side.queuePair.modify(QueuePairState.INIT);
+        assertThat(side.queuePair.failure()).isEmpty();
+        assertThat(side.queuePair.peer()).isEmpty();
+    }
+}
