@@ -30,8 +30,6 @@ final class Epoll {
     private static final long DATA = PACKED ? 4 : 8;
 
     private final Libc libc;
-    private final Libc waiterLibc;
-    private final Libc wakerLibc;
     private final MemorySegment change;
     private final MemorySegment events;
     private final MemorySegment waiterEvent;
@@ -45,8 +43,6 @@ final class Epoll {
 
     Epoll(Arena arena, Libc libc) throws IOException {
         this.libc = libc;
-        waiterLibc = new Libc(arena);
-        wakerLibc = new Libc(arena);
         change = arena.allocate(EVENT_BYTES, 8);
         events = arena.allocate(EVENT_BYTES * BUDGET, 8);
         waiterEvent = arena.allocate(EVENT_BYTES, 8);
@@ -91,12 +87,9 @@ final class Epoll {
     }
 
     /** A descriptor that is closed and reused within one batch gets a stale event, which handlers tolerate. */
-    int dispatch() throws IOException {
-        int count = libc.call(Libc.EPOLL_WAIT, descriptor, events.address(), BUDGET, 0, 0);
-        if (count == -Libc.EINTR) {
-            return 0;
-        }
-        libc.check(count);
+    int dispatch() {
+        // With these arguments, only a signal can make it fail.
+        int count = Math.max(0, Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, events.address(), BUDGET, 0));
         for (int i = 0; i < count; i++) {
             IntConsumer handler = handlers[events.get(JAVA_INT, i * EVENT_BYTES + DATA)];
             if (handler != null) {
@@ -107,25 +100,22 @@ final class Epoll {
     }
 
     /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
-    void await(int millis) throws IOException {
-        int result = waiterLibc.call(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis, 0);
-        if (result != -Libc.EINTR) {
-            waiterLibc.check(result);
-        }
+    void await(int millis) {
+        Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis);
     }
 
     /** For the background driver alone: an interrupt that a poller cleared would be lost. */
     synchronized void clearInterrupt() {
         if (interrupted) {
             interrupted = false;
-            wakerLibc.call(Libc.READ, wakeUps, drained.address(), Long.BYTES);
+            Libc.callWithoutErrno(Libc.READ, wakeUps, drained.address(), Long.BYTES, 0);
         }
     }
 
     synchronized void interruptWait() {
         if (!closed && !interrupted) {
             interrupted = true;
-            wakerLibc.call(Libc.WRITE, wakeUps, one.address(), Long.BYTES);
+            Libc.callWithoutErrno(Libc.WRITE, wakeUps, one.address(), Long.BYTES, 0);
         }
     }
 

@@ -39,12 +39,14 @@ final class Libc {
     private static final Linker LINKER = Linker.nativeLinker();
 
     /**
-     * One shape for every function, because each shape costs start-up time. On x86-64 and AArch64 all six arguments
+     * One shape for every function, because each shape costs start-up time. On x86-64 and AArch64 all five arguments
      * travel in registers, and a function ignores those that it does not take.
      */
-    private static final MethodHandle CALL = LINKER.downcallHandle(
-            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
-            Linker.Option.captureCallState("errno"));
+    private static final FunctionDescriptor SHAPE =
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+
+    private static final MethodHandle CALL = LINKER.downcallHandle(SHAPE, Linker.Option.captureCallState("errno"));
+    private static final MethodHandle CALL_WITHOUT_ERRNO = LINKER.downcallHandle(SHAPE);
 
     private static final long ERRNO =
             Linker.Option.captureStateLayout().byteOffset(MemoryLayout.PathElement.groupElement("errno"));
@@ -94,9 +96,20 @@ final class Libc {
         return call(function, a, b, c, 0, 0);
     }
 
+    /** Returns -1 for any error. Capturing {@code errno} allocates unless the JIT sees through it, and this never does. */
+    static int callWithoutErrno(MemorySegment function, long a, long b, long c, long d) {
+        try {
+            return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, 0L);
+        } catch (RuntimeException | Error unchecked) {
+            throw unchecked;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
     private long invoke(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
-            return (long) CALL.invokeExact(function, state, a, b, c, d, e, 0L);
+            return (long) CALL.invokeExact(function, state, a, b, c, d, e);
         } catch (RuntimeException | Error unchecked) {
             throw unchecked;
         } catch (Throwable impossible) {

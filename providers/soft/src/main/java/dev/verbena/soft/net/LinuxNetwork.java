@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.SocketException;
 import org.jspecify.annotations.Nullable;
 
 /** Sockets through Linux's system calls, which gather from and scatter to regions without copying or allocating. */
@@ -69,7 +70,7 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public int dispatch() throws IOException {
+    public int dispatch() {
         return epoll.dispatch();
     }
 
@@ -79,7 +80,7 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    void await(int millis) throws IOException {
+    void await(int millis) {
         epoll.await(millis);
     }
 
@@ -99,11 +100,18 @@ final class LinuxNetwork extends SocketNetwork {
         arena.close();
     }
 
+    /**
+     * Reads and writes do without {@code errno}, and take a failure to mean "not now". If it meant more, epoll says that
+     * the socket is broken, or calls it ready and the call fails again. Only then is the error asked for.
+     */
     private final class LinuxStream implements ByteStream {
         private final InetSocketAddress local;
         private final InetSocketAddress remote;
         private @Nullable Handler handler;
         private int interest;
+        private boolean broken;
+        private int failedReads;
+        private int failedWrites;
 
         /** -1 once closed, so that a late call cannot reach a descriptor that has been reused. */
         private int socket;
@@ -117,7 +125,8 @@ final class LinuxNetwork extends SocketNetwork {
         }
 
         private void onReady(int events) {
-            int ready = (events & Epoll.ERROR_OR_HANG_UP) != 0 ? interest : events;
+            broken = (events & Epoll.ERROR_OR_HANG_UP) != 0;
+            int ready = broken ? interest : events;
             if ((ready & Epoll.OUT) != 0) {
                 requireNonNull(handler).onWritable();
             }
@@ -147,12 +156,22 @@ final class LinuxNetwork extends SocketNetwork {
 
         @Override
         public int read(IoVector into) throws IOException {
-            return sockets.read(socket, into);
+            boolean withErrno = broken || failedReads > 1;
+            int result = sockets.read(socket, into, withErrno);
+            if (result == 0 && broken && failedReads > 0) {
+                // The kernel tells of a reset once, and then of an end.
+                throw new SocketException("Connection reset");
+            }
+            failedReads = result < 0 ? failedReads + 1 : 0;
+            return result == 0 ? -1 : withErrno ? sockets.bytesMoved(result) : Math.max(0, result);
         }
 
         @Override
         public int write(IoVector from) throws IOException {
-            return sockets.write(socket, from);
+            boolean withErrno = broken || failedWrites > 1;
+            int result = sockets.write(socket, from, withErrno);
+            failedWrites = result < 0 ? failedWrites + 1 : 0;
+            return withErrno ? sockets.bytesMoved(result) : Math.max(0, result);
         }
 
         @Override

@@ -103,28 +103,35 @@ final class LinuxSockets {
         return SocketAddresses.read(address);
     }
 
-    int read(int socket, IoVector into) throws IOException {
-        int result = transfer(Libc.RECV, Libc.RECVMSG, socket, into, 0);
-        return result == 0 ? -1 : bytesMoved(result);
+    /** Returns a count, or a negative number that tells {@link #bytesMoved} the error if {@code withErrno}. */
+    int read(int socket, IoVector into, boolean withErrno) {
+        return transfer(Libc.RECV, Libc.RECVMSG, socket, into, 0, withErrno);
     }
 
-    int write(int socket, IoVector from) throws IOException {
-        return bytesMoved(transfer(Libc.SEND, Libc.SENDMSG, socket, from, MSG_NOSIGNAL));
+    /** Returns as {@link #read} does. */
+    int write(int socket, IoVector from, boolean withErrno) {
+        return transfer(Libc.SEND, Libc.SENDMSG, socket, from, MSG_NOSIGNAL, withErrno);
     }
 
-    private int transfer(MemorySegment single, MemorySegment vectored, int socket, IoVector vector, int flags) {
+    private int transfer(
+            MemorySegment single, MemorySegment vectored, int socket, IoVector vector, int flags, boolean withErrno) {
         if (vector.pieces() == 1) {
-            return libc.call(single, socket, vector.memory(0).address() + vector.offset(0), vector.length(), flags, 0);
+            return call(
+                    single, socket, vector.memory(0).address() + vector.offset(0), vector.length(), flags, withErrno);
         }
         for (int piece = 0; piece < vector.pieces(); piece++) {
             iovecs.set(JAVA_LONG, piece * IOVEC_BYTES, vector.memory(piece).address() + vector.offset(piece));
             iovecs.set(JAVA_LONG, piece * IOVEC_BYTES + Long.BYTES, vector.length(piece));
         }
         message.set(JAVA_LONG, MSG_IOVLEN, vector.pieces());
-        return libc.call(vectored, socket, message.address(), flags);
+        return call(vectored, socket, message.address(), flags, 0, withErrno);
     }
 
-    private int bytesMoved(int result) throws IOException {
+    private int call(MemorySegment function, int socket, long b, long c, long d, boolean withErrno) {
+        return withErrno ? libc.call(function, socket, b, c, d, 0) : Libc.callWithoutErrno(function, socket, b, c, d);
+    }
+
+    int bytesMoved(int result) throws IOException {
         if (result == -Libc.EFAULT) {
             throw new IllegalStateException("registered memory is gone, as when a mapped file is cut short");
         }
