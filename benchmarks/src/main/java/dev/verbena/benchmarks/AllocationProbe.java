@@ -26,9 +26,14 @@ import java.util.Map;
  * Counts the heap bytes that post and poll allocate. Both ends are in this process and all its threads are counted, so
  * neither the target's share nor the device thread's is left out.
  *
+ * <p>The JVM allocates while it links, and until it has compiled. So the probe goes on, in passes of the given length,
+ * until a whole pass has allocated nothing or {@link #MAX_PASSES} are done, and reports the last.
+ *
  * <p>Arguments: {@code SEND|WRITE|READ SIZE SECONDS}.
  */
 final class AllocationProbe implements CompletionHandler {
+    static final int MAX_PASSES = 6;
+
     private static final int DEPTH = 8;
     private static final Duration PATIENCE = Duration.ofSeconds(30);
     private static final ThreadMXBean THREADS = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
@@ -67,11 +72,15 @@ final class AllocationProbe implements CompletionHandler {
         int seconds = Integer.parseInt(args[2]);
         try (Device device = Verbena.open()) {
             AllocationProbe probe = new AllocationProbe(device, Opcode.valueOf(args[0]), Integer.parseInt(args[1]));
-            // The first pass loads, links and compiles.
-            probe.bytesAllocatedIn(seconds);
-            long before = probe.completed;
-            long bytes = probe.bytesAllocatedIn(seconds);
-            Figures.print(Map.of("bytes", bytes, "operations", probe.completed - before));
+            long bytes;
+            long before;
+            int passes = 0;
+            do {
+                before = probe.completed;
+                bytes = probe.bytesAllocatedIn(seconds);
+                passes++;
+            } while (bytes > 0 && passes < MAX_PASSES);
+            Figures.print(Map.of("bytes", bytes, "operations", probe.completed - before, "passes", passes));
         }
     }
 

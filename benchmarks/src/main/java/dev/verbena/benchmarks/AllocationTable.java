@@ -7,8 +7,8 @@ import java.util.Locale;
 
 /** Runs the {@link AllocationProbe} for each operation, size and socket path, in a fresh JVM each time. */
 final class AllocationTable {
-    /** The smallest object has 16 bytes. Less than one for each operation is a one-off, such as late linking. */
-    private static final double LIMIT = 1;
+    /** Below this the table shows 0.00, and what is left are one-offs such as a timer. */
+    private static final double LIMIT = 0.005;
 
     private AllocationTable() {}
 
@@ -32,21 +32,22 @@ final class AllocationTable {
     private static Result probe(Opcode operation, int size, String sockets, int seconds) throws IOException {
         List<String> options = List.of("-Dverbena.soft.sockets=" + sockets);
         try (Child probe = Child.java(AllocationProbe.class, options, operation, size, seconds)) {
-            Figures figures = probe.awaitFigures(seconds);
-            Result result = new Result(figures.get("bytes"), figures.get("operations"));
+            Figures figures = probe.awaitFigures(AllocationProbe.MAX_PASSES * seconds);
+            Result result = new Result(figures.get("bytes"), figures.get("operations"), figures.get("passes"));
             System.err.printf("allocation: %s of %d bytes (%s): %s%n", operation, size, sockets, result);
             return result;
         }
     }
 
-    private record Result(double bytes, double operations) {
+    private record Result(double bytes, double operations, double passes) {
         double each() {
             return bytes / operations;
         }
 
         @Override
         public String toString() {
-            return String.format(Locale.ROOT, "%.2f (%,.0f bytes in %,.0f)", each(), bytes, operations);
+            return String.format(
+                    Locale.ROOT, "%.2f (%,.0f bytes in %,.0f, pass %.0f)", each(), bytes, operations, passes);
         }
     }
 }
