@@ -17,6 +17,7 @@
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
+    <module>interop</module>
   </modules>
 
   <properties>

@@ -1,0 +1,45 @@
+package dev.verbena.interop;
+
+import dev.verbena.Device;
+import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.Map;
+import java.util.TreeSet;
+
+/** Plays one role for one connection. A failure is printed as {@code REASON: message}, with the exit status 1. */
+final class Main {
+    private static final Map<String, Role> ROLES = Map.of(
+            "rdma-client", StockPeers::rdmaClient,
+            "rdma-server", StockPeers::rdmaServer,
+            "ucmatose-client", StockPeers::ucmatoseClient,
+            "ucmatose-server", StockPeers::ucmatoseServer,
+            "reject", Mistakes::reject,
+            "read-with-wrong-key", Mistakes::readWithWrongKey,
+            "write-with-wrong-key", Mistakes::writeWithWrongKey,
+            "advertise-wrong-key", Mistakes::advertiseWrongKey,
+            "send-unasked", Mistakes::sendUnasked,
+            "post-no-receive", Mistakes::postNoReceive);
+
+    private Main() {}
+
+    static void main(String[] args) throws IOException {
+        Role role = args.length == 3 ? ROLES.get(args[0]) : null;
+        if (role == null) {
+            System.err.println("usage: ROLE HOST PORT, where ROLE is one of " + new TreeSet<>(ROLES.keySet()));
+            System.exit(2);
+            return;
+        }
+        try (Device device = Verbena.open()) {
+            role.play(device, new InetSocketAddress(args[1], Integer.parseInt(args[2])));
+        } catch (RdmaException e) {
+            System.err.println(e.reason() + ": " + e.getMessage());
+            System.exit(1);
+        }
+    }
+
+    private interface Role {
+        void play(Device device, InetSocketAddress address) throws IOException;
+    }
+}

@@ -1,0 +1,4 @@
+/** Peers for rdma-core's stock programs, written with the public API alone. */
+module dev.verbena.interop {
+    requires dev.verbena.core;
+}
