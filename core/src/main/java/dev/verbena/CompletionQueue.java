@@ -1,5 +1,10 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.guard.Callbacks;
+import dev.verbena.guard.Owner;
+import dev.verbena.guard.PolledQueue;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.io.UncheckedIOException;
@@ -26,6 +31,10 @@ public final class CompletionQueue extends Resource {
     private final BooleanSupplier armedAndReady = this::armAndCheck;
     private volatile boolean overrun;
 
+    // Null while the guard is off.
+    private @Nullable Owner owner;
+    private @Nullable PolledQueue polled;
+
     CompletionQueue(Device device, int depth) throws RdmaException {
         super(device);
         this.depth = depth;
@@ -43,6 +52,22 @@ public final class CompletionQueue extends Resource {
                 announce();
             }
         });
+        owner = device.guard().newOwner(() -> "the " + this);
+        polled = device.guard().watchPolling(this, () -> !isClosed() && driver.hasCompletions());
+    }
+
+    /** Takes the queue out of the guard's sight, for a {@link Connection}, which uses it under a lock and on demand. */
+    void unguard() {
+        device.guard().unwatch(polled);
+        polled = null;
+        owner = null;
+    }
+
+    /** Gives up ownership, so that another thread may poll. Only the {@link Guard} takes note. */
+    public void handOver() {
+        if (owner != null) {
+            owner.handOver();
+        }
     }
 
     public int depth() {
@@ -59,8 +84,21 @@ public final class CompletionQueue extends Resource {
     public int poll(CompletionHandler handler, int limit) {
         Checks.atLeast("limit", limit, 1);
         requireOpen();
+        if (owner != null) {
+            owner.use();
+            requireNonNull(polled).onPoll();
+        }
         driver.refill(limit);
-        return drain(handler, limit);
+        if (!driver.hasCompletions() && !overrun) {
+            return 0;
+        }
+        Callbacks callbacks = Callbacks.ofThisThread();
+        callbacks.enter(this);
+        try {
+            return drain(handler, limit);
+        } finally {
+            callbacks.exit();
+        }
     }
 
     /** Hands over what is ready, without driving the device. */
@@ -84,6 +122,7 @@ public final class CompletionQueue extends Resource {
      * @throws RdmaException if the queue has overrun or is closed, or the thread is interrupted
      */
     public boolean await(Duration timeout) throws RdmaException {
+        device.guard().blocking("await()");
         return awaitUntil(device.waiting.deadlineAfter(timeout));
     }
 
@@ -159,7 +198,15 @@ public final class CompletionQueue extends Resource {
     }
 
     @Override
+    void onCloseAsked() {
+        if (owner != null) {
+            owner.close();
+        }
+    }
+
+    @Override
     void release() {
+        device.guard().unwatch(polled);
         // Receives of a shared queue outlive the queue pair that took them, and still hold their regions.
         driver.refill(depth);
         for (WorkRequest next; (next = driver.next()) != null; ) {

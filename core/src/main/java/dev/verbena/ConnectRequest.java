@@ -38,6 +38,7 @@ public final class ConnectRequest {
      * @throws RdmaException if the peer has gone, or does not finish by the deadline
      */
     public PeerInfo accept(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
+        device.guard().blocking("accept()", "call startAccept() instead");
         startAccept(queuePair, parameters);
         return queuePair.lifecycle.awaitConnected("accept " + peer());
     }

@@ -5,6 +5,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 
 /**
  * A reliable connection with blocking calls, made for virtual threads. Any number of threads may use it at once.
@@ -75,6 +76,11 @@ public final class Connection implements AutoCloseable {
     /** Returns the domain whose regions this connection can use. */
     public ProtectionDomain domain() {
         return endpoint.queuePair.domain();
+    }
+
+    /** Returns the {@linkplain QueuePair#counters counters} of its queue pair, which count pieces and not messages. */
+    public Map<String, Long> counters() {
+        return endpoint.queuePair.counters();
     }
 
     /** Returns false once either side has ended the connection. Messages may still wait to be received. */
@@ -156,10 +162,12 @@ public final class Connection implements AutoCloseable {
         endpoint.monitor.enter();
         try {
             if (endpoint.isAborted()) {
-                region.close();
+                region.closeNow();
                 throw new RdmaException("allocate for " + peer, endpoint.failure());
             }
             regions.removeIf(Region::isClosed);
+            // It closes with the connection, so only that can leak.
+            region.createdAt = null;
             regions.add(region);
             return region;
         } finally {
@@ -183,7 +191,14 @@ public final class Connection implements AutoCloseable {
      */
     @Override
     public void close() {
+        device.guard().blocking("close()", "call closeLater() instead");
         closeWithin(timeout);
+    }
+
+    /** Has this closed on another thread, which is the way to close it from a callback. */
+    public void closeLater() {
+        endpoint.markClosing();
+        device.waiting.scheduler.start("verbena-close", this::close);
     }
 
     void closeWithin(Duration linger) {
@@ -212,7 +227,8 @@ public final class Connection implements AutoCloseable {
 
     private static void closeUnlessBusy(Region region) {
         try {
-            region.close();
+            region.onCloseAsked();
+            region.closeNow();
         } catch (IllegalStateException e) {
             Log.warn("a region outlives its connection, because another connection is using it", e);
         }
@@ -227,6 +243,7 @@ public final class Connection implements AutoCloseable {
 
     /** Runs under the monitor, and has any failure name the operation and the peer. */
     private long call(String operation, Call call) throws RdmaException {
+        device.guard().blocking("a call on a Connection");
         endpoint.monitor.enter();
         try {
             return call.run();

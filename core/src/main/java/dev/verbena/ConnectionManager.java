@@ -53,6 +53,7 @@ public final class ConnectionManager {
      */
     public PeerInfo connect(QueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters)
             throws RdmaException {
+        device.guard().blocking("connect()", "call startConnect() instead, or connect on another thread");
         startConnect(queuePair, Checks.resolved(peer), parameters);
         return queuePair.lifecycle.awaitConnected("connect to " + Addresses.format(peer));
     }

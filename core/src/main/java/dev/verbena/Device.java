@@ -28,8 +28,11 @@ public final class Device implements AutoCloseable {
 
     final DeviceDriver driver;
     final Waiting waiting;
+    final DeferredCloses deferredCloses = new DeferredCloses(this);
+    final DeviceCounters counters;
 
     private final DeviceInfo info;
+    private final Guard guard;
     private final EventQueue events;
     private final ConnectionManager connectionManager = new ConnectionManager(this);
     private final Set<Resource> resources = new LinkedHashSet<>();
@@ -38,6 +41,8 @@ public final class Device implements AutoCloseable {
     private volatile boolean closed;
 
     Device(Provider provider, DeviceOptions options) throws RdmaException {
+        guard = new Guard(options.guard());
+        boolean jmx = options.isOn("jmx");
         events = new EventQueue(this, () -> {});
         driver = provider.open(options, new DeviceDriver.Events() {
             @Override
@@ -52,6 +57,8 @@ public final class Device implements AutoCloseable {
         });
         info = driver.info();
         waiting = new Waiting(driver);
+        counters = new DeviceCounters(this, jmx);
+        guard.start(info.name());
     }
 
     public DeviceInfo info() {
@@ -60,6 +67,15 @@ public final class Device implements AutoCloseable {
 
     public Capabilities capabilities() {
         return info.capabilities();
+    }
+
+    public Guard guard() {
+        return guard;
+    }
+
+    /** Returns what the device has done since it was opened, by name. docs/observing.md lists the names. */
+    public Map<String, Long> counters() {
+        return counters.snapshot();
     }
 
     /** Connects with the {@linkplain ConnectionOptions#defaults default options}. */
@@ -98,6 +114,7 @@ public final class Device implements AutoCloseable {
         try {
             if (defaultDomain == null || defaultDomain.isClosed()) {
                 defaultDomain = createProtectionDomain();
+                defaultDomain.createdAt = null;
             }
             return defaultDomain;
         } finally {
@@ -136,7 +153,7 @@ public final class Device implements AutoCloseable {
      * @param wakeUp runs on the device's time whenever an event is added, so it must only wake that loop
      */
     public EventQueue createEventQueue(Runnable wakeUp) {
-        return new EventQueue(this, requireNonNull(wakeUp));
+        return EventQueue.withHook(this, requireNonNull(wakeUp));
     }
 
     /** Returns the device's clock, which is {@link System#nanoTime} except in a simulation. */
@@ -154,22 +171,33 @@ public final class Device implements AutoCloseable {
      */
     @Override
     public void close() {
+        if (!closed) {
+            guard.blocking("close()", "call closeLater() instead");
+        }
         lifecycle.lock();
         try {
             if (closed) {
                 return;
             }
             closed = true;
+            guard.leaked(resources);
             // Queues go first, because their work holds regions that may be younger than they are.
             List<Resource> youngestFirst = List.copyOf(resources).reversed();
             for (Class<?> kind : List.of(QueuePair.class, SharedReceiveQueue.class, Resource.class)) {
-                youngestFirst.stream().filter(kind::isInstance).forEach(Resource::close);
+                youngestFirst.stream().filter(kind::isInstance).forEach(Resource::closeNow);
             }
         } finally {
             lifecycle.unlock();
         }
         waiting.wakeEveryone();
         driver.close();
+        counters.close();
+        guard.stop();
+    }
+
+    /** Has the device closed on another thread, which is the way to close it from a callback. */
+    public void closeLater() {
+        deferredCloses.add(this);
     }
 
     /** Builds a resource, which nothing can close until it is whole. */
@@ -190,6 +218,7 @@ public final class Device implements AutoCloseable {
     void forget(Resource resource) {
         resources.remove(resource);
         counts.merge(resource.getClass(), -1, Integer::sum);
+        deferredCloses.retry();
     }
 
     void requireRoomFor(Class<? extends Resource> kind, Limit limit) {

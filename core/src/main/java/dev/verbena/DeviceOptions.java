@@ -3,8 +3,10 @@ package dev.verbena;
 import static java.util.Objects.requireNonNull;
 
 import java.net.InetAddress;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -16,16 +18,19 @@ public final class DeviceOptions {
     private final @Nullable String device;
     private final @Nullable InetAddress localAddress;
     private final Map<String, String> settings;
+    private final @Nullable GuardOptions guard;
 
     private DeviceOptions(
             String provider,
             @Nullable String device,
             @Nullable InetAddress localAddress,
-            Map<String, String> settings) {
+            Map<String, String> settings,
+            @Nullable GuardOptions guard) {
         this.provider = provider;
         this.device = device;
         this.localAddress = localAddress;
         this.settings = settings;
+        this.guard = guard;
     }
 
     /** Chooses the provider that the system property {@code verbena.provider} names, or else {@code iwarp}. */
@@ -35,7 +40,7 @@ public final class DeviceOptions {
 
     /** Chooses the first device of a provider. */
     public static DeviceOptions provider(String provider) {
-        return new DeviceOptions(requireNonNull(provider), null, null, Map.of());
+        return new DeviceOptions(requireNonNull(provider), null, null, Map.of(), null);
     }
 
     /** Chooses the device and local address of a route. */
@@ -47,12 +52,12 @@ public final class DeviceOptions {
 
     /** Chooses a device by its {@linkplain DeviceInfo#name name}. */
     public DeviceOptions withDevice(String name) {
-        return new DeviceOptions(provider, requireNonNull(name), localAddress, settings);
+        return new DeviceOptions(provider, requireNonNull(name), localAddress, settings, guard);
     }
 
     /** Ties the device to one address of this machine. Without it, the routing table chooses for each peer. */
     public DeviceOptions withLocalAddress(InetAddress address) {
-        return new DeviceOptions(provider, device, requireNonNull(address), settings);
+        return new DeviceOptions(provider, device, requireNonNull(address), settings, guard);
     }
 
     /**
@@ -62,7 +67,48 @@ public final class DeviceOptions {
     public DeviceOptions withSetting(String key, String value) {
         Map<String, String> more = new HashMap<>(settings);
         more.put(key, value);
-        return new DeviceOptions(provider, device, localAddress, Map.copyOf(more));
+        return new DeviceOptions(provider, device, localAddress, Map.copyOf(more), guard);
+    }
+
+    /** Turns the {@link Guard} on. The system property {@code verbena.guard=true} does so with the default options. */
+    public DeviceOptions withGuard(GuardOptions options) {
+        return new DeviceOptions(provider, device, localAddress, settings, requireNonNull(options));
+    }
+
+    /** Shows the counters of the device and of each queue pair through JMX. This is the setting {@code jmx}. */
+    public DeviceOptions withJmx() {
+        return withSetting("jmx", "true");
+    }
+
+    /** Has a software device write its traffic to a file that Wireshark reads. This is the setting {@code pcap}. */
+    public DeviceOptions withCapture(Path file) {
+        return withSetting("pcap", file.toString());
+    }
+
+    /**
+     * Has a software device disturb its own links. This is the setting {@code faults}, and is checked when the device is
+     * opened.
+     *
+     * @param specification such as {@code delay=5ms,reset=0.1%,seed=7}; docs/testing.md has the grammar
+     */
+    public DeviceOptions withFaults(String specification) {
+        return withSetting("faults", specification);
+    }
+
+    @Nullable
+    GuardOptions guard() {
+        return guard == null && isOn("guard") ? GuardOptions.defaults() : guard;
+    }
+
+    /** Reads a switch. A system property that is given without a value is on. */
+    boolean isOn(String key) {
+        String value = settings().getOrDefault(key, "false");
+        return switch (value.strip().toLowerCase(Locale.ROOT)) {
+            case "true", "" -> true;
+            case "false" -> false;
+            default ->
+                throw new IllegalArgumentException("setting " + key + " must be true or false, not '" + value + "'");
+        };
     }
 
     public String providerName() {

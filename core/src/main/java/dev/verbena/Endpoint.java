@@ -41,6 +41,8 @@ final class Endpoint {
                 .withInlineSize(Piece.HEADER)
                 .withEvents(domain.device.createEventQueue()));
         built.add(queuePair);
+        completions.unguard();
+        queuePair.unguard();
         monitor = new Monitor(completions, this::onCompletion);
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
@@ -56,7 +58,7 @@ final class Endpoint {
             domain.requireOpenOn(device);
             return new Endpoint(domain, options, built);
         } catch (RdmaException | RuntimeException e) {
-            built.reversed().forEach(Resource::close);
+            built.reversed().forEach(Resource::closeNow);
             throw e;
         } finally {
             device.lifecycle.unlock();
@@ -107,12 +109,17 @@ final class Endpoint {
         queuePair.abort();
     }
 
+    /** Tells the guard that these are being closed, and are no leak. */
+    void markClosing() {
+        List.of(queuePair, completions, buffers).forEach(resource -> resource.createdAt = null);
+    }
+
     /** Ends the connection in an orderly way if it is still up, and frees everything. */
     void close() {
         abortedBy = new Failure(Reason.CLOSED, "the connection is closed");
-        queuePair.close();
-        completions.close();
-        buffers.close();
+        queuePair.closeNow();
+        completions.closeNow();
+        buffers.closeNow();
     }
 
     /**

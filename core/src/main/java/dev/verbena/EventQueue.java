@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.guard.Callbacks;
+import dev.verbena.guard.PolledQueue;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Optional;
@@ -25,11 +27,32 @@ public final class EventQueue {
     private final BooleanSupplier ready;
     private int sweepAt = FIRST_SWEEP;
 
+    /** Null until the first poll, since events that nobody asks for are not starved, and while the guard is off. */
+    private volatile @Nullable PolledQueue polled;
+
     EventQueue(Device device, Runnable wakeUp) {
         this.device = device;
         this.wakeUp = wakeUp;
         this.waiters = new Waiters(device);
         this.ready = () -> hasEvents() || wokenUp.get() || device.isClosed();
+    }
+
+    /** Creates a queue whose hook is the application's, and so a callback. It may run on the device's own thread. */
+    static EventQueue withHook(Device device, Runnable hook) {
+        String name = "wake-up hook of an event queue";
+        PolledQueue watched = device.guard().watchPolling(name, () -> false);
+        return new EventQueue(device, () -> {
+            if (watched != null) {
+                watched.onPoll();
+            }
+            Callbacks callbacks = Callbacks.ofThisThread();
+            callbacks.enter(name);
+            try {
+                hook.run();
+            } finally {
+                callbacks.exit();
+            }
+        });
     }
 
     /**
@@ -39,11 +62,32 @@ public final class EventQueue {
      */
     public int poll(Consumer<? super Event> handler, int limit) {
         Checks.atLeast("limit", limit, 1);
+        notePoll();
         int count = 0;
-        for (Event event; count < limit && (event = take()) != null; count++) {
-            handler.accept(event);
+        Event event = take();
+        if (event != null) {
+            Callbacks callbacks = Callbacks.ofThisThread();
+            callbacks.enter(this);
+            try {
+                do {
+                    handler.accept(event);
+                } while (++count < limit && (event = take()) != null);
+            } finally {
+                callbacks.exit();
+            }
         }
         return count;
+    }
+
+    private void notePoll() {
+        PolledQueue watched = polled;
+        if (watched != null) {
+            watched.onPoll();
+        } else if (device.guard().isOn()) {
+            synchronized (this) {
+                polled = polled != null ? polled : device.guard().watchPolling(this, this::hasEvents);
+            }
+        }
     }
 
     /**
@@ -53,6 +97,7 @@ public final class EventQueue {
      * @throws RdmaException if the thread is interrupted or the device is closed
      */
     public boolean await(Duration timeout) throws RdmaException {
+        device.guard().blocking("await()");
         long deadline = device.waiting.deadlineAfter(timeout);
         if (!ready.getAsBoolean() && !device.waiting.spin(ready, deadline)) {
             waiters.await(ready, deadline, true);
@@ -118,6 +163,11 @@ public final class EventQueue {
             events.removeFirst();
         }
         return !events.isEmpty();
+    }
+
+    @Override
+    public String toString() {
+        return "event queue";
     }
 
     private static boolean isStale(Event event) {

@@ -14,6 +14,8 @@ public final class Grant extends Resource {
     Grant(GrantDriver driver, Resource... parents) {
         super(parents[0].device, parents);
         this.driver = driver;
+        // It closes with its region, so only that can leak.
+        createdAt = null;
     }
 
     /** Returns what the peer needs in order to use this. */

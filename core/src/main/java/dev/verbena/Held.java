@@ -11,6 +11,8 @@ abstract class Held extends Resource {
     /** The requests that refer to this. Negative once it is closed. */
     private final AtomicInteger requests = new AtomicInteger();
 
+    private volatile boolean closesWhenIdle;
+
     Held(ProtectionDomain domain) {
         super(domain.device, domain);
         this.domain = domain;
@@ -19,12 +21,22 @@ abstract class Held extends Resource {
     final void hold() {
         if (requests.getAndIncrement() < 0) {
             requests.getAndDecrement();
+            onUsedAfterClose();
             throw new IllegalStateException(this + " is closed");
         }
     }
 
     final void letGo() {
-        requests.getAndDecrement();
+        if (requests.decrementAndGet() == 0 && closesWhenIdle) {
+            device.deferredCloses.retry();
+        }
+    }
+
+    void onUsedAfterClose() {}
+
+    @Override
+    final void beforeCloseLater() {
+        closesWhenIdle = true;
     }
 
     @Override
@@ -34,8 +46,9 @@ abstract class Held extends Resource {
             return;
         }
         if (!device.isClosed()) {
-            throw new IllegalStateException("cannot close " + this + " while " + outstanding
-                    + " posted request(s) refer to it; poll their completions, or close their queue pair first");
+            throw new IllegalStateException(
+                    "cannot close " + this + " while " + outstanding
+                            + " posted request(s) refer to it; poll their completions, close their queue pair first, or use closeLater()");
         }
         // Every queue is closed by now. What is left is a post that is about to be refused.
         requests.getAndAdd(CLOSED);

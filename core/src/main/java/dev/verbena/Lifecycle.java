@@ -98,6 +98,7 @@ final class Lifecycle implements QueuePairDriver.Events {
 
     @Override
     public void onEstablished(PeerInfo established) {
+        queuePair.device.counters.onConnected();
         forbidsReads = established.outboundReads() == 0;
         state.compareAndSet(QueuePairState.INIT, QueuePairState.READY_TO_SEND);
         events.add(new Event.Connected(queuePair, established));
@@ -107,7 +108,9 @@ final class Lifecycle implements QueuePairDriver.Events {
 
     @Override
     public void onEnded(Failure cause) {
-        failure.compareAndSet(null, cause);
+        if (failure.compareAndSet(null, cause)) {
+            queuePair.device.counters.onEnded(cause.reason());
+        }
         state.set(QueuePairState.ERROR);
     }
 

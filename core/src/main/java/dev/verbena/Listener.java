@@ -137,6 +137,11 @@ public final class Listener implements AutoCloseable {
         acceptor.close();
     }
 
+    /** Has this closed on another thread, which is the way to close it from a callback. */
+    public void closeLater() {
+        acceptor.closeLater();
+    }
+
     /** What {@link #serve} does with each connection. */
     @FunctionalInterface
     public interface Handler {

@@ -8,6 +8,10 @@ final class Log {
         System.getLogger("dev.verbena").log(System.Logger.Level.WARNING, message, cause);
     }
 
+    static void warn(String message) {
+        System.getLogger("dev.verbena").log(System.Logger.Level.WARNING, message);
+    }
+
     static void info(String message) {
         System.getLogger("dev.verbena").log(System.Logger.Level.INFO, message);
     }

@@ -1,5 +1,9 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.guard.GuardedHeap;
+import dev.verbena.guard.History;
 import dev.verbena.spi.DomainDriver;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -23,16 +27,19 @@ public final class ProtectionDomain extends Resource {
     /** Allocates and registers zeroed native memory, which the region frees when it closes. */
     public Region allocate(long length) throws RdmaException {
         checkLength(length);
-        Arena arena = Arena.ofShared();
+        long alignment = length < PAGE ? CACHE_LINE : PAGE;
+        GuardedHeap heap = device.guard().heap;
+        History history = newHistory(length);
         try {
-            return register(arena.allocate(length, length < PAGE ? CACHE_LINE : PAGE), arena);
+            if (heap != null) {
+                GuardedHeap.Block block = heap.allocate(length, alignment, requireNonNull(history));
+                return register(block.segment(), block::free, history);
+            }
+            Arena arena = Arena.ofShared();
+            return register(arena.allocate(length, alignment), arena::close, null);
         } catch (OutOfMemoryError e) {
-            arena.close();
             throw new RdmaException(
                     Reason.OUT_OF_RESOURCES, "the system has no " + length + " bytes to give; map a file instead", e);
-        } catch (RdmaException | RuntimeException e) {
-            arena.close();
-            throw e;
         }
     }
 
@@ -43,12 +50,7 @@ public final class ProtectionDomain extends Resource {
     public Region map(FileChannel file, FileChannel.MapMode mode, long offset, long length) throws IOException {
         checkLength(length);
         Arena arena = Arena.ofShared();
-        try {
-            return register(file.map(mode, offset, length, arena), arena);
-        } catch (IOException | RuntimeException e) {
-            arena.close();
-            throw e;
-        }
+        return register(file.map(mode, offset, length, arena), arena::close, newHistory(length));
     }
 
     /**
@@ -70,7 +72,7 @@ public final class ProtectionDomain extends Resource {
                             + " use Arena.ofShared()");
         }
         checkLength(segment.byteSize());
-        return register(segment, null);
+        return register(segment, () -> {}, newHistory(segment.byteSize()));
     }
 
     /** Creates a queue pair in {@link QueuePairState#INIT}, ready to have receives posted. */
@@ -108,11 +110,21 @@ public final class ProtectionDomain extends Resource {
         });
     }
 
-    private Region register(MemorySegment segment, @Nullable Arena arena) throws RdmaException {
-        return device.create(() -> {
-            requireOpen();
-            return new Region(this, segment, arena);
-        });
+    /** Takes the memory over, and frees it if it cannot be registered. */
+    private Region register(MemorySegment segment, Runnable free, @Nullable History history) throws RdmaException {
+        try {
+            return device.create(() -> {
+                requireOpen();
+                return new Region(this, segment, free, history);
+            });
+        } catch (RdmaException | RuntimeException e) {
+            free.run();
+            throw e;
+        }
+    }
+
+    private @Nullable History newHistory(long length) {
+        return device.guard().isOn() ? new History("region of " + length + " bytes") : null;
     }
 
     private void checkLength(long length) {

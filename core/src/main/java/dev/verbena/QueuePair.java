@@ -1,10 +1,15 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import java.net.InetAddress;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public final class QueuePair extends Resource {
     final QueuePairDriver driver;
     final Lifecycle lifecycle;
+    final Tally tally = new Tally();
 
     private final ProtectionDomain domain;
     private final QueuePairType type;
@@ -48,6 +54,7 @@ public final class QueuePair extends Resource {
                 lifecycle));
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
+        device.counters.onOpened(this);
     }
 
     /** Returns a number that no other open queue pair of the device has. */
@@ -91,6 +98,13 @@ public final class QueuePair extends Resource {
     /** Returns what the connection manager agreed with the peer, once it has connected. */
     public Optional<PeerInfo> peer() {
         return Optional.ofNullable(lifecycle.peer());
+    }
+
+    /** Returns what this has done, by name. A request counts once its completion is polled. */
+    public Map<String, Long> counters() {
+        Map<String, Long> counters = new TreeMap<>(driver.counters());
+        tally.addTo(counters);
+        return Collections.unmodifiableMap(counters);
     }
 
     /** Keeps an object of the application's, by which a handler for many queue pairs finds the state of each. */
@@ -189,7 +203,7 @@ public final class QueuePair extends Resource {
         } catch (RdmaException e) {
             Log.warn(this + " did not enter the error state, and is closed as it is", e);
         } finally {
-            close();
+            closeNow();
             device.lifecycle.unlock();
         }
     }
@@ -228,6 +242,20 @@ public final class QueuePair extends Resource {
         lifecycle.beginConnecting();
     }
 
+    /** See {@link CompletionQueue#unguard}. */
+    void unguard() {
+        sendRing.unguard();
+        requireNonNull(receiveRing).unguard();
+    }
+
+    @Override
+    void onCloseAsked() {
+        sendRing.onCloseAsked();
+        if (receiveRing != null) {
+            receiveRing.onCloseAsked();
+        }
+    }
+
     @Override
     void release() {
         driver.close();
@@ -236,6 +264,7 @@ public final class QueuePair extends Resource {
             receiveRing.close();
         }
         lifecycle.closed();
+        device.counters.onClosed(this);
     }
 
     @Override

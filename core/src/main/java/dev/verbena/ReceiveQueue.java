@@ -26,6 +26,11 @@ public final class ReceiveQueue {
         return ring.available();
     }
 
+    /** Gives up ownership, so that another thread may post. Only the {@link Guard} takes note. */
+    public void handOver() {
+        ring.handOver();
+    }
+
     public int depth() {
         return ring.depth();
     }

@@ -1,7 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.guard.History;
 import dev.verbena.spi.RegionDriver;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.EnumSet;
 import java.util.List;
@@ -17,13 +17,18 @@ import org.jspecify.annotations.Nullable;
 public final class Region extends Held {
     final RegionDriver driver;
 
-    private final MemorySegment segment;
-    private final @Nullable Arena arena;
+    /** Null while the guard is off. */
+    final @Nullable History history;
 
-    Region(ProtectionDomain domain, MemorySegment segment, @Nullable Arena arena) throws RdmaException {
+    private final MemorySegment segment;
+    private final Runnable free;
+
+    Region(ProtectionDomain domain, MemorySegment segment, Runnable free, @Nullable History history)
+            throws RdmaException {
         super(domain);
         this.segment = segment;
-        this.arena = arena;
+        this.free = free;
+        this.history = history;
         this.driver = domain.driver.register(segment);
     }
 
@@ -55,6 +60,9 @@ public final class Region extends Held {
 
     Grant shareWith(@Nullable QueuePair holder, long offset, long length, Access... access) throws RdmaException {
         Checks.range("region", offset, length, length());
+        if (isClosed()) {
+            onUsedAfterClose();
+        }
         if (access.length == 0) {
             throw new IllegalArgumentException("a grant needs at least one kind of access");
         }
@@ -90,16 +98,27 @@ public final class Region extends Held {
     }
 
     @Override
+    void onUsedAfterClose() {
+        if (history != null) {
+            device.guard().findings.accept(history.usedAfterFree());
+        }
+    }
+
+    @Override
+    void onCloseAsked() {
+        // Here the stack is still that of whoever asked, which it is not in a deferred close.
+        if (history != null) {
+            history.onFreed();
+        }
+    }
+
+    @Override
     void release() {
         driver.close();
-        if (arena != null) {
-            try {
-                arena.close();
-            } catch (IllegalStateException e) {
-                Log.warn(
-                        "the memory of " + this + " cannot be freed, because a channel or native call still uses it",
-                        e);
-            }
+        try {
+            free.run();
+        } catch (IllegalStateException e) {
+            Log.warn("the memory of " + this + " cannot be freed, because a channel or native call still uses it", e);
         }
     }
 

@@ -32,6 +32,7 @@ final class Request implements WorkRequest {
     long operand;
     long expected;
     int remoteQueuePair;
+    Status status = Status.SUCCESS;
 
     @Nullable
     AddressHandleDriver addressHandle;
@@ -40,7 +41,6 @@ final class Request implements WorkRequest {
     volatile boolean inUse;
 
     private @Nullable QueuePair completedOn;
-    private Status status = Status.SUCCESS;
 
     Request(RequestRing ring, int slot, int base) {
         this.ring = ring;
@@ -59,7 +59,7 @@ final class Request implements WorkRequest {
         int immediate = this.immediate;
         int sender = remoteQueuePair;
         completedOn = null;
-        if (!ring.retire(this)) {
+        if (!ring.retire(this, queuePair.tally)) {
             return false;
         }
         if (queuePair.type() == QueuePairType.DATAGRAM && opcode.isReceive() && status == Status.SUCCESS) {

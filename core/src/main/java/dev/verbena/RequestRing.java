@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.guard.Owner;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
@@ -38,6 +39,7 @@ final class RequestRing implements WorkQueue {
     private final AtomicLong retired = new AtomicLong();
     private volatile long published;
     private volatile boolean closed;
+    private @Nullable RingGuard guard;
     private long staged;
     private int nextSlot;
 
@@ -63,6 +65,26 @@ final class RequestRing implements WorkQueue {
         slots = new Request[depth];
         Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
+        Guard deviceGuard = domain.device.guard();
+        Owner owner = deviceGuard.newOwner(() -> name + " of " + depth);
+        guard = owner == null ? null : new RingGuard(owner, deviceGuard.findings, depth * stride);
+    }
+
+    /** See {@link CompletionQueue#unguard}. */
+    void unguard() {
+        guard = null;
+    }
+
+    void handOver() {
+        if (guard != null) {
+            guard.owner.handOver();
+        }
+    }
+
+    void onCloseAsked() {
+        if (guard != null) {
+            guard.owner.close();
+        }
     }
 
     static RequestRing forSends(ProtectionDomain domain, int depth, int segments, int inlineSize, long maxLength) {
@@ -84,6 +106,9 @@ final class RequestRing implements WorkQueue {
     /** Stages a request that has no segments yet. */
     Request stage(long id, Opcode opcode) {
         requireOpen();
+        if (guard != null) {
+            guard.owner.use();
+        }
         if (available() == 0) {
             throw new LimitExceededException(
                     Limit.QUEUE_DEPTH, slots.length + 1L, slots.length, name, "poll completions until available() > 0");
@@ -97,6 +122,7 @@ final class RequestRing implements WorkQueue {
         request.sequence = staged;
         request.id = id;
         request.opcode = opcode;
+        request.status = Status.SUCCESS;
         request.signalled = true;
         request.fenced = false;
         request.solicited = false;
@@ -199,27 +225,39 @@ final class RequestRing implements WorkQueue {
         int count = unpublished();
         if (count > 0) {
             requireOpen();
+            if (guard != null) {
+                guard.owner.use();
+                guard.onPublish(this, published, staged, retired.get());
+            }
             published = staged;
         }
         return count;
     }
 
     /** Frees a completed request, and the unsignalled sends before it. Returns false if the queue is closed. */
-    boolean retire(Request request) {
+    boolean retire(Request request, Tally tally) {
         if (closed) {
             return false;
         }
         if (retiresInOrder) {
             long last = request.sequence;
             for (long sequence = retired.get(); sequence <= last; sequence++) {
-                free(order[index(sequence)]);
+                finish(order[index(sequence)], tally);
             }
             retired.setRelease(last + 1);
         } else {
-            free(request);
+            finish(request, tally);
             retired.getAndIncrement();
         }
         return true;
+    }
+
+    private void finish(Request request, Tally tally) {
+        tally.count(request.opcode, request.status, request.length);
+        if (guard != null) {
+            guard.onRetire(request);
+        }
+        free(request);
     }
 
     private void free(Request request) {

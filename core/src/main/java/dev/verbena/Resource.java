@@ -1,8 +1,10 @@
 package dev.verbena;
 
+import dev.verbena.guard.Site;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Something that a {@link Device} created, and that must be closed. Closing is safe from any thread, at any time, any
@@ -11,16 +13,21 @@ import java.util.Set;
 public abstract class Resource implements AutoCloseable {
     final Device device;
 
+    /** Null unless the guard should report this as a leak. */
+    volatile @Nullable Site createdAt;
+
     /** What this keeps open. */
     private final List<Resource> used;
 
     // Guarded by the device's lifecycle lock.
     private final Set<Resource> users = new LinkedHashSet<>(0);
     private volatile boolean closed;
+    private final AutoCloseable closeNow = this::closeNow;
 
     Resource(Device device, Resource... used) {
         this.device = device;
         this.used = List.of(used);
+        this.createdAt = device.guard().siteIfOn();
     }
 
     public final Device device() {
@@ -39,6 +46,28 @@ public abstract class Resource implements AutoCloseable {
      */
     @Override
     public final void close() {
+        if (!closed) {
+            device.guard().blocking("close()", "call closeLater() instead");
+            onCloseAsked();
+            closeNow();
+        }
+    }
+
+    /**
+     * Has this closed on another thread, as soon as nothing needs it any more. It returns at once, which makes it the
+     * way to close from a callback, and to let go of a region that still has work posted.
+     */
+    public final void closeLater() {
+        if (!closed) {
+            onCloseAsked();
+            beforeCloseLater();
+            createdAt = null;
+            device.deferredCloses.add(closeNow);
+        }
+    }
+
+    /** Closes on behalf of Verbena itself, which the guard has no quarrel with. */
+    final void closeNow() {
         if (closed) {
             return;
         }
@@ -57,7 +86,7 @@ public abstract class Resource implements AutoCloseable {
             throw new IllegalStateException("cannot close " + this + " while " + user + " uses it; close that first");
         });
         beginClose();
-        List.copyOf(users).reversed().forEach(Resource::close);
+        List.copyOf(users).reversed().forEach(Resource::closeNow);
         closed = true;
         used.forEach(resource -> resource.users.remove(this));
         device.forget(this);
@@ -73,6 +102,11 @@ public abstract class Resource implements AutoCloseable {
     boolean closesWith(Resource parent) {
         return false;
     }
+
+    /** Lets the guard see the thread that asks for this to be closed. */
+    void onCloseAsked() {}
+
+    void beforeCloseLater() {}
 
     /** The last chance to refuse, by throwing. */
     void beginClose() {}

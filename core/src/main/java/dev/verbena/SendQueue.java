@@ -30,6 +30,11 @@ public final class SendQueue {
         return ring.available();
     }
 
+    /** Gives up ownership, so that another thread may post. Only the {@link Guard} takes note. */
+    public void handOver() {
+        ring.handOver();
+    }
+
     public int depth() {
         return ring.depth();
     }

@@ -41,6 +41,11 @@ public final class SharedReceiveQueue extends Resource {
     }
 
     @Override
+    void onCloseAsked() {
+        ring.onCloseAsked();
+    }
+
+    @Override
     void release() {
         driver.close();
         ring.close();

@@ -6,6 +6,7 @@ import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Map;
 import java.util.function.Consumer;
 
 /** An open device. Thread-safe. */
@@ -32,6 +33,11 @@ public interface DeviceDriver {
 
     /** Undoes one {@link #beginSleep}. */
     default void endSleep() {}
+
+    /** Returns the provider's own counters by name, also after closing. */
+    default Map<String, Long> counters() {
+        return Map.of();
+    }
 
     /** Called once everything that the device created is closed. */
     void close();

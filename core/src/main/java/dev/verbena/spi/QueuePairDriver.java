@@ -9,6 +9,7 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Map;
 
 /**
  * A queue pair. Thread-safe.
@@ -35,6 +36,11 @@ public interface QueuePairDriver {
     void modify(QueuePairState target, Attributes attributes) throws RdmaException;
 
     Attributes query() throws RdmaException;
+
+    /** Returns the provider's own counters by name, also after closing. */
+    default Map<String, Long> counters() {
+        return Map.of();
+    }
 
     /** Joins or leaves a group. Called only on a device with {@link Feature#MULTICAST}. */
     default void setMulticast(InetAddress group, boolean attached) throws RdmaException {

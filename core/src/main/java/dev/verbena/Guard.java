@@ -1,0 +1,165 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.guard.Callbacks;
+import dev.verbena.guard.Finding;
+import dev.verbena.guard.GuardedHeap;
+import dev.verbena.guard.Owner;
+import dev.verbena.guard.PolledQueue;
+import dev.verbena.guard.Site;
+import dev.verbena.guard.StallWatch;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Watches how a device is used, over any provider, and explains the mistakes that would crash a kernel stack. It only
+ * reports: the program goes on. Thread-safe.
+ *
+ * <p>{@link DeviceOptions#withGuard} or the system property {@code verbena.guard=true} turns it on. While it is off,
+ * it still reports blocking calls made in callbacks, since that check costs next to nothing.
+ */
+public final class Guard {
+    private static final int TICKS_BETWEEN_MEMORY_CHECKS = 100;
+
+    final Reports findings;
+
+    // Null while the guard is off.
+    final @Nullable GuardedHeap heap;
+    private final @Nullable StallWatch stalls;
+
+    private final CountDownLatch stopped = new CountDownLatch(1);
+    private @Nullable Thread watcher;
+
+    Guard(@Nullable GuardOptions options) {
+        findings = new Reports(options == null ? _ -> {} : options.listener);
+        heap = options == null ? null : new GuardedHeap(findings);
+        stalls = options == null ? null : new StallWatch(options.stallThreshold, findings);
+    }
+
+    public boolean isOn() {
+        return heap != null;
+    }
+
+    /** Returns what has been found so far, oldest first, with repeats folded. It stays readable after the device closes. */
+    public List<GuardReport> reports() {
+        return findings.all();
+    }
+
+    /** Looks for damaged memory now. The guard also does so once a second, and when a region or the device closes. */
+    public void checkMemory() {
+        if (heap != null) {
+            heap.check();
+        }
+    }
+
+    void start(String device) {
+        if (stalls != null) {
+            StallWatch watch = stalls;
+            watcher =
+                    Thread.ofPlatform().daemon().name("verbena-guard-" + device).start(() -> watch(watch));
+        }
+    }
+
+    private void watch(StallWatch watch) {
+        try {
+            for (long tick = 1; !stopped.await(StallWatch.TICK.toNanos(), TimeUnit.NANOSECONDS); tick++) {
+                Reports.attempt(watch::tick);
+                if (tick % TICKS_BETWEEN_MEMORY_CHECKS == 0) {
+                    Reports.attempt(this::checkMemory);
+                }
+            }
+        } catch (InterruptedException e) {
+            Log.warn("the guard's thread was interrupted, and no longer looks for stalls", e);
+        }
+    }
+
+    void stop() {
+        stopped.countDown();
+        if (heap != null) {
+            heap.close();
+        }
+        try {
+            if (watcher != null && !watcher.equals(Thread.currentThread())) {
+                watcher.join(Duration.ofSeconds(1));
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    @Nullable
+    Site siteIfOn() {
+        return isOn() ? Site.here() : null;
+    }
+
+    @Nullable
+    Owner newOwner(Supplier<String> name) {
+        return isOn() ? new Owner(name, findings) : null;
+    }
+
+    @Nullable
+    PolledQueue watchPolling(Object queue, BooleanSupplier hasWork) {
+        if (stalls == null) {
+            return null;
+        }
+        PolledQueue polled = new PolledQueue(queue, hasWork);
+        stalls.add(polled);
+        return polled;
+    }
+
+    void unwatch(@Nullable PolledQueue polled) {
+        if (stalls != null && polled != null) {
+            stalls.remove(polled);
+        }
+    }
+
+    /** Notes a call that can block, which is a mistake inside a callback. */
+    void blocking(String call, String instead) {
+        Object source = Callbacks.callingThisThread();
+        if (source != null) {
+            findings.accept(new Finding(
+                    GuardReport.Check.BLOCKING,
+                    call,
+                    call + " can block, and was called inside a callback of the " + source,
+                    List.of(Map.entry("called", Site.here())),
+                    instead));
+        }
+    }
+
+    void blocking(String call) {
+        blocking(call, "return from the callback first, or make the call on another thread");
+    }
+
+    /** Reports what is still open, once for each call that created some of it: a connection is several objects. */
+    void leaked(Collection<Resource> open) {
+        Map<String, List<Resource>> byLine = new LinkedHashMap<>();
+        Map<String, Site> sites = new HashMap<>();
+        for (Resource resource : open) {
+            Site createdAt = resource.createdAt;
+            if (createdAt != null) {
+                sites.putIfAbsent(createdAt.line(), createdAt);
+                byLine.computeIfAbsent(createdAt.line(), _ -> new ArrayList<>()).add(resource);
+            }
+        }
+        byLine.forEach((line, resources) -> findings.accept(new Finding(
+                GuardReport.Check.LEAK,
+                "",
+                "still open when the device closed: "
+                        + resources.stream().limit(3).map(Resource::toString).collect(Collectors.joining(", "))
+                        + (resources.size() > 3 ? " and " + (resources.size() - 3) + " more" : ""),
+                List.of(Map.entry("created", requireNonNull(sites.get(line)))),
+                "close what this line creates, best with try-with-resources, before the device")));
+    }
+}

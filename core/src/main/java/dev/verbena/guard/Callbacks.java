@@ -1,0 +1,57 @@
+package dev.verbena.guard;
+
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** Whether a thread is inside a callback. It is kept for every thread that polls, with the guard on or off. */
+public final class Callbacks {
+    private static final ThreadLocal<@Nullable Callbacks> CURRENT = new ThreadLocal<>();
+
+    final Thread thread = Thread.currentThread();
+
+    /** Rises on the way into and out of the outermost callback, so it is odd inside. Others read it. */
+    private final AtomicLong crossings = new AtomicLong();
+
+    private int depth;
+    private Object source = "";
+
+    private Callbacks() {}
+
+    public static Callbacks ofThisThread() {
+        Callbacks callbacks = CURRENT.get();
+        if (callbacks == null) {
+            callbacks = new Callbacks();
+            CURRENT.set(callbacks);
+        }
+        return callbacks;
+    }
+
+    /** Returns what is calling back on this thread, or null. */
+    public static @Nullable Object callingThisThread() {
+        Callbacks callbacks = CURRENT.get();
+        return callbacks == null || callbacks.depth == 0 ? null : callbacks.source;
+    }
+
+    public void enter(Object from) {
+        if (depth++ == 0) {
+            source = from;
+            crossings.setRelease(crossings.getPlain() + 1);
+        }
+    }
+
+    public void exit() {
+        if (--depth == 0) {
+            source = "";
+            crossings.setRelease(crossings.getPlain() + 1);
+        }
+    }
+
+    long crossings() {
+        return crossings.get();
+    }
+
+    /** May be stale unless {@link #crossings} is the same before and after. */
+    Object source() {
+        return source;
+    }
+}

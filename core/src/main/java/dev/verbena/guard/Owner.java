@@ -1,0 +1,70 @@
+package dev.verbena.guard;
+
+import dev.verbena.GuardReport;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Which thread owns a queue. The first to use it does, until it hands it over. */
+public final class Owner {
+    private final Supplier<String> name;
+    private final Consumer<Finding> findings;
+    private final AtomicReference<@Nullable Claim> claim = new AtomicReference<>();
+
+    public Owner(Supplier<String> name, Consumer<Finding> findings) {
+        this.name = name;
+        this.findings = findings;
+    }
+
+    public void use() {
+        Claim current = claim.get();
+        if (current == null) {
+            current = claim.compareAndExchange(null, new Claim(Thread.currentThread(), Site.here()));
+        }
+        if (current != null && !current.isMine()) {
+            report(
+                    "used",
+                    current,
+                    "use a queue from one thread, or have its owner call handOver() before the next takes it");
+        }
+    }
+
+    public void handOver() {
+        Claim current = claim.get();
+        if (current == null || current.isMine()) {
+            claim.compareAndSet(current, null);
+        } else {
+            report(
+                    "handed over",
+                    current,
+                    "call handOver() on the thread that owns the queue, after its last use there");
+        }
+    }
+
+    /** A thread that has ended cannot be using the queue, so anyone may clean up after it. */
+    public void close() {
+        Claim current = claim.getAndSet(null);
+        if (current != null && !current.isMine() && current.thread.isAlive()) {
+            report("closed", current, "close it on the thread that owns it, or have that thread call handOver() first");
+        }
+    }
+
+    private void report(String verb, Claim current, String fix) {
+        Site here = Site.here();
+        findings.accept(new Finding(
+                GuardReport.Check.OWNERSHIP,
+                verb,
+                name.get() + " was " + verb + " by " + here.thread() + ", but " + current.site.thread() + " owns it",
+                List.of(Map.entry(verb, here), Map.entry("taken", current.site)),
+                fix));
+    }
+
+    private record Claim(Thread thread, Site site) {
+        boolean isMine() {
+            return thread.equals(Thread.currentThread());
+        }
+    }
+}

@@ -1,0 +1,39 @@
+package dev.verbena.guard;
+
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+
+/** A completion or event queue, as the {@link StallWatch} sees it. The queue holds this; the watch only looks. */
+public final class PolledQueue {
+    final Object name;
+    final BooleanSupplier hasWork;
+
+    private final AtomicLong polls = new AtomicLong();
+
+    /** Until it is first polled, its creator is taken to be the one that should. */
+    private volatile Callbacks poller = Callbacks.ofThisThread();
+
+    // The watch's own.
+    long pollsSeen;
+    int ticksStarved;
+
+    public PolledQueue(Object name, BooleanSupplier hasWork) {
+        this.name = name;
+        this.hasWork = hasWork;
+    }
+
+    public void onPoll() {
+        if (!poller.thread.equals(Thread.currentThread())) {
+            poller = Callbacks.ofThisThread();
+        }
+        polls.setRelease(polls.getPlain() + 1);
+    }
+
+    Callbacks poller() {
+        return poller;
+    }
+
+    long polls() {
+        return polls.get();
+    }
+}
