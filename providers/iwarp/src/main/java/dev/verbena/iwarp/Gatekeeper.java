@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Access;
+import dev.verbena.soft.Counter;
 import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 import java.lang.foreign.MemorySegment;
@@ -25,6 +26,7 @@ final class Gatekeeper {
         if (denial != null) {
             throw segment.violates(Fault.ofSink(denial), refusal("Write", denial));
         }
+        queuePair.count(Counter.SERVED_WRITE_BYTES, segment.payload());
         return requireNonNull(grant);
     }
 
@@ -52,6 +54,8 @@ final class Gatekeeper {
         response.length = length;
         response.sourceAddress = address;
         response.grant = grant;
+        queuePair.count(Counter.SERVED_READS, 1);
+        queuePair.count(Counter.SERVED_READ_BYTES, length);
     }
 
     void onAtomicRequest(Segment segment, MemorySegment in, int at) throws Violation {
@@ -78,6 +82,7 @@ final class Gatekeeper {
         response.atomic = true;
         response.tag = in.get(Fpdu.INT, at + Rdmap.AtomicRequest.ID);
         response.value = word;
+        queuePair.count(Counter.SERVED_ATOMICS, 1);
     }
 
     void invalidate(Segment segment) throws Violation {

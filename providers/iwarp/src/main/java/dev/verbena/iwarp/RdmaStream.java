@@ -4,6 +4,7 @@ import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
 import dev.verbena.Status;
+import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
@@ -187,7 +188,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
     }
 
     private void write() throws IOException, Violation {
-        watchdog.onWritten(wire.drain());
+        onWritten(wire.drain());
         socketFull = wire.hasBacklog();
         moreToWrite = false;
         for (int total = 0; mayTransmit && !socketFull; ) {
@@ -206,9 +207,17 @@ final class RdmaStream implements Transport, ByteStream.Handler {
                 wire.promise(batch, written, restOfFrame);
             }
             framer.release();
-            watchdog.onWritten(written);
+            onWritten(written);
+            if (socketFull) {
+                queuePair.count(Counter.WIRE_RETRIES, 1);
+            }
             total += written;
         }
+    }
+
+    private void onWritten(int bytes) {
+        watchdog.onWritten(bytes);
+        queuePair.count(Counter.WIRE_BYTES_OUT, bytes);
     }
 
     @Override
@@ -234,6 +243,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
                 return;
             }
             watchdog.onRead(count);
+            queuePair.count(Counter.WIRE_BYTES_IN, count);
             total += count;
             deframer.onRead(count);
             Terminate terminate = receiver.terminate();
@@ -265,6 +275,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
     }
 
     private void onTerminate(Terminate terminate) {
+        queuePair.count(Counter.ERRORS_RECEIVED, 1);
         halt();
         wire.close(false);
         queuePair.end(terminate.failure(), culprit(terminate), terminate.status());
@@ -283,6 +294,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
     }
 
     private void terminate(Violation violation) {
+        queuePair.count(Counter.ERRORS_SENT, 1);
         halt();
         wire.promise(Terminate.of(violation).toFpdu(agreement.crc()));
         device.lingering.add(wire);

@@ -7,6 +7,7 @@ import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
+import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
@@ -88,11 +89,13 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
     }
 
     void drop(String why) {
+        device.count(Counter.DROPPED_HANDSHAKES, 1);
         conclude(why);
         wire.close(false);
     }
 
     void refuse(String why) {
+        device.count(Counter.DROPPED_REQUESTS, 1);
         sendRejection(why, why.getBytes(US_ASCII));
     }
 

@@ -33,6 +33,7 @@ public abstract class SoftDevice implements DeviceDriver {
     private final Network network;
     private final Events events;
     private final Engine engine;
+    private final Counters counters = new Counters(true);
     private final @Nullable InetAddress localAddress;
     private final Map<Integer, SoftQueuePair> queuePairs = new LinkedHashMap<>();
     private int nextNumber = FIRST_QUEUE_PAIR;
@@ -85,6 +86,15 @@ public abstract class SoftDevice implements DeviceDriver {
     @Override
     public final DeviceInfo info() {
         return info;
+    }
+
+    @Override
+    public final Map<String, Long> counters() {
+        return counters.snapshot();
+    }
+
+    public final void count(Counter counter, long amount) {
+        counters.add(counter, amount);
     }
 
     @Override

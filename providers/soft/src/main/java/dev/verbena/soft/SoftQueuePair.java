@@ -14,6 +14,7 @@ import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,6 +33,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     private final SoftCompletionQueue sendCompletions;
     private final SoftCompletionQueue receiveCompletions;
     private final Task doorbell;
+    private final Counters counters;
     private long sendsCompleted;
     private @Nullable WorkRequest receiveInProgress;
     private volatile boolean ended;
@@ -51,6 +53,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
                 : new Receives(device.engine(), own, () -> {});
         sendCompletions = (SoftCompletionQueue) setup.sendCompletions();
         receiveCompletions = (SoftCompletionQueue) setup.receiveCompletions();
+        counters = new Counters(false);
         doorbell = new Task(this::onDoorbell);
     }
 
@@ -70,6 +73,17 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     @Override
     public final int number() {
         return number;
+    }
+
+    @Override
+    public final Map<String, Long> counters() {
+        return counters.snapshot();
+    }
+
+    /** Adds to a counter of this queue pair, and of its device. */
+    public final void count(Counter counter, long amount) {
+        counters.add(counter, amount);
+        device.count(counter, amount);
     }
 
     @Override

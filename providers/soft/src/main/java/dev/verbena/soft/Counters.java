@@ -1,0 +1,27 @@
+package dev.verbena.soft;
+
+import java.util.Arrays;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.stream.Collectors;
+
+/** The values of the {@link Counter}s. Written under the engine's lock, and read without it. */
+@SuppressWarnings("EnumOrdinal")
+final class Counters {
+    private final AtomicLongArray values = new AtomicLongArray(Counter.values().length);
+    private final boolean ofDevice;
+
+    Counters(boolean ofDevice) {
+        this.ofDevice = ofDevice;
+    }
+
+    void add(Counter counter, long amount) {
+        values.setOpaque(counter.ordinal(), values.getPlain(counter.ordinal()) + amount);
+    }
+
+    Map<String, Long> snapshot() {
+        return Arrays.stream(Counter.values())
+                .filter(counter -> ofDevice || counter.perQueuePair)
+                .collect(Collectors.toMap(counter -> counter.key, counter -> values.getOpaque(counter.ordinal())));
+    }
+}

@@ -1,0 +1,107 @@
+package dev.verbena.soft.net;
+
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/** A network that passes everything on to another, and lets a subclass stand between the device and each stream. */
+public abstract class WrappedNetwork implements Network {
+    private final Network inner;
+
+    protected WrappedNetwork(Network inner) {
+        this.inner = inner;
+    }
+
+    /** Returns what the device gets in place of a new stream, which it is connecting or has {@code accepted}. */
+    protected abstract ByteStream wrap(ByteStream stream, boolean accepted) throws IOException;
+
+    @Override
+    public Scheduler scheduler() {
+        return inner.scheduler();
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return inner.random();
+    }
+
+    @Override
+    public boolean owns(InetAddress address) {
+        return inner.owns(address);
+    }
+
+    @Override
+    public InetAddress route(@Nullable InetAddress from, InetAddress peer) throws IOException {
+        return inner.route(from, peer);
+    }
+
+    @Override
+    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+        return wrap(inner.connect(from, peer), false);
+    }
+
+    @Override
+    public StreamListener listen(InetSocketAddress local, int backlog) throws IOException {
+        StreamListener listener = inner.listen(local, backlog);
+        return new StreamListener() {
+            @Override
+            public void setHandler(@Nullable Runnable onAcceptable) {
+                listener.setHandler(onAcceptable);
+            }
+
+            @Override
+            public @Nullable ByteStream accept() throws IOException {
+                ByteStream stream = listener.accept();
+                return stream == null ? null : wrap(stream, true);
+            }
+
+            @Override
+            public InetSocketAddress localAddress() {
+                return listener.localAddress();
+            }
+
+            @Override
+            public void close() {
+                listener.close();
+            }
+        };
+    }
+
+    @Override
+    public boolean gathers() {
+        return inner.gathers();
+    }
+
+    @Override
+    public int dispatch() throws IOException {
+        return inner.dispatch();
+    }
+
+    @Override
+    public boolean dispatchesWhileWaiting() {
+        return inner.dispatchesWhileWaiting();
+    }
+
+    @Override
+    public void startBackground(String name, Background device) {
+        inner.startBackground(name, device);
+    }
+
+    @Override
+    public void resumeBackground() {
+        inner.resumeBackground();
+    }
+
+    @Override
+    public void summonBackground() {
+        inner.summonBackground();
+    }
+
+    @Override
+    public void close() {
+        inner.close();
+    }
+}
