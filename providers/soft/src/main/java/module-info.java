@@ -6,6 +6,8 @@ module dev.verbena.soft {
     exports dev.verbena.soft to
             dev.verbena.iwarp,
             dev.verbena.testkit;
+    exports dev.verbena.soft.capture to
+            dev.verbena.iwarp;
     exports dev.verbena.soft.net to
             dev.verbena.iwarp,
             dev.verbena.testkit;
