@@ -4,6 +4,7 @@ import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.soft.SoftProvider;
+import dev.verbena.soft.capture.CapturingNetwork;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.DeviceDriver;
 import java.util.List;
@@ -38,8 +39,17 @@ public final class IwarpProvider implements SoftProvider {
 
     @Override
     public DeviceDriver open(DeviceOptions options, DeviceDriver.Events events, Network network) throws RdmaException {
-        IwarpDevice device = new IwarpDevice(IwarpSettings.of(options), options, events, network);
-        device.start();
-        return device;
+        IwarpSettings settings = IwarpSettings.of(options);
+        Network observed = CapturingNetwork.around(network, options, MpaFraming::new);
+        try {
+            IwarpDevice device = new IwarpDevice(settings, options, events, observed);
+            device.start();
+            return device;
+        } catch (RdmaException | RuntimeException e) {
+            if (observed instanceof CapturingNetwork capturing) {
+                capturing.releaseFile();
+            }
+            throw e;
+        }
     }
 }

@@ -6,9 +6,8 @@ public interface Framing {
     int NONSENSE = -1;
 
     /**
-     * Returns how long the next frame is, as far as its first {@code count} bytes tell: at least 1, and at most
-     * 128 KiB. It is asked first with no bytes, and again each time that there are as many as it answered. The answer
-     * {@code count} ends the frame.
+     * Returns how long the next frame is at least, as far as its first {@code count} bytes tell. It is asked with no
+     * bytes, which must be too few, and again as they arrive. The answer {@code count} ends the frame.
      */
     int lengthOf(byte[] frame, int count);
 
