@@ -31,6 +31,11 @@ public final class CompletionQueue extends Resource {
     private final BooleanSupplier armedAndReady = this::armAndCheck;
     private volatile boolean overrun;
 
+    /** The driver takes one consumer at a time, so a close that finds this set leaves the queue to the poller. */
+    private volatile boolean polling;
+
+    private boolean emptied;
+
     // Null while the guard is off.
     private @Nullable Owner owner;
     private @Nullable PolledQueue polled;
@@ -67,6 +72,7 @@ public final class CompletionQueue extends Resource {
     public void handOver() {
         if (owner != null) {
             owner.handOver();
+            requireNonNull(polled).onHandOver();
         }
     }
 
@@ -94,10 +100,15 @@ public final class CompletionQueue extends Resource {
         }
         Callbacks callbacks = Callbacks.ofThisThread();
         callbacks.enter(this);
+        polling = true;
         try {
             return drain(handler, limit);
         } finally {
             callbacks.exit();
+            polling = false;
+            if (isClosed()) {
+                emptyAndCloseDriver();
+            }
         }
     }
 
@@ -122,7 +133,7 @@ public final class CompletionQueue extends Resource {
      * @throws RdmaException if the queue has overrun or is closed, or the thread is interrupted
      */
     public boolean await(Duration timeout) throws RdmaException {
-        device.guard().blocking("await()");
+        device.guard().waiting(timeout);
         return awaitUntil(device.waiting.deadlineAfter(timeout));
     }
 
@@ -207,13 +218,23 @@ public final class CompletionQueue extends Resource {
     @Override
     void release() {
         device.guard().unwatch(polled);
+        if (!polling) {
+            emptyAndCloseDriver();
+        }
+        waiters.wakeAll();
+    }
+
+    private synchronized void emptyAndCloseDriver() {
+        if (emptied) {
+            return;
+        }
+        emptied = true;
         // Receives of a shared queue outlive the queue pair that took them, and still hold their regions.
         driver.refill(depth);
         for (WorkRequest next; (next = driver.next()) != null; ) {
             ((Request) next).deliverTo((_, _, _, _, _, _) -> {});
         }
         driver.close();
-        waiters.wakeAll();
     }
 
     @Override

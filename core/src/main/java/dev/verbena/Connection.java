@@ -51,15 +51,19 @@ public final class Connection implements AutoCloseable {
         return open(
                 device,
                 options,
+                false,
                 queuePair -> device.connectionManager().connect(queuePair, peer, options.wireParameters()));
     }
 
-    static Connection accept(Device device, ConnectRequest request, ConnectionOptions options) throws RdmaException {
-        return open(device, options, queuePair -> request.accept(queuePair, options.wireParameters()));
+    /** A connection that is {@code served} is closed by its listener, and so is never the application's leak. */
+    static Connection accept(Device device, ConnectRequest request, ConnectionOptions options, boolean served)
+            throws RdmaException {
+        return open(device, options, served, queuePair -> request.acceptAndWait(queuePair, options.wireParameters()));
     }
 
-    private static Connection open(Device device, ConnectionOptions options, Handshake handshake) throws RdmaException {
-        Endpoint endpoint = Endpoint.open(device, options);
+    private static Connection open(Device device, ConnectionOptions options, boolean served, Handshake handshake)
+            throws RdmaException {
+        Endpoint endpoint = Endpoint.open(device, options, served);
         try {
             return new Connection(endpoint, options, handshake.run(endpoint.queuePair));
         } catch (RdmaException | RuntimeException e) {
@@ -191,7 +195,7 @@ public final class Connection implements AutoCloseable {
      */
     @Override
     public void close() {
-        device.guard().blocking("close()", "call closeLater() instead");
+        device.guard().closing(this);
         closeWithin(timeout);
     }
 
@@ -227,7 +231,6 @@ public final class Connection implements AutoCloseable {
 
     private static void closeUnlessBusy(Region region) {
         try {
-            region.onCloseAsked();
             region.closeNow();
         } catch (IllegalStateException e) {
             Log.warn("a region outlives its connection, because another connection is using it", e);

@@ -172,7 +172,7 @@ public final class Device implements AutoCloseable {
     @Override
     public void close() {
         if (!closed) {
-            guard.blocking("close()", "call closeLater() instead");
+            guard.closing(this);
         }
         lifecycle.lock();
         try {

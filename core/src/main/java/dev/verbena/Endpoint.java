@@ -32,7 +32,7 @@ final class Endpoint {
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
 
-        buffers = domain.allocate(receivesAt + receiveSlots * slotSize);
+        buffers = domain.allocateUnguarded(receivesAt + receiveSlots * slotSize);
         built.add(buffers);
         completions = domain.device.createCompletionQueue(sendDepth + receiveSlots);
         built.add(completions);
@@ -43,6 +43,9 @@ final class Endpoint {
         built.add(queuePair);
         completions.unguard();
         queuePair.unguard();
+        // The queue pair stands for the whole connection in the report of a leak.
+        buffers.createdAt = null;
+        completions.createdAt = null;
         monitor = new Monitor(completions, this::onCompletion);
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
@@ -50,13 +53,17 @@ final class Endpoint {
         inbox.postAll();
     }
 
-    static Endpoint open(Device device, ConnectionOptions options) throws RdmaException {
+    static Endpoint open(Device device, ConnectionOptions options, boolean served) throws RdmaException {
         List<Resource> built = new ArrayList<>();
         device.lifecycle.lock();
         try {
             ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
             domain.requireOpenOn(device);
-            return new Endpoint(domain, options, built);
+            Endpoint endpoint = new Endpoint(domain, options, built);
+            if (served) {
+                endpoint.markClosing();
+            }
+            return endpoint;
         } catch (RdmaException | RuntimeException e) {
             built.reversed().forEach(Resource::closeNow);
             throw e;
@@ -109,9 +116,9 @@ final class Endpoint {
         queuePair.abort();
     }
 
-    /** Tells the guard that these are being closed, and are no leak. */
+    /** Tells the guard that Verbena itself will close this, so that it is no leak. */
     void markClosing() {
-        List.of(queuePair, completions, buffers).forEach(resource -> resource.createdAt = null);
+        queuePair.createdAt = null;
     }
 
     /** Ends the connection in an orderly way if it is still up, and frees everything. */

@@ -39,7 +39,7 @@ public final class EventQueue {
 
     /** Creates a queue whose hook is the application's, and so a callback. It may run on the device's own thread. */
     static EventQueue withHook(Device device, Runnable hook) {
-        String name = "wake-up hook of an event queue";
+        String name = "the wake-up hook of an event queue";
         PolledQueue watched = device.guard().watchPolling(name, () -> false);
         return new EventQueue(device, () -> {
             if (watched != null) {
@@ -97,7 +97,7 @@ public final class EventQueue {
      * @throws RdmaException if the thread is interrupted or the device is closed
      */
     public boolean await(Duration timeout) throws RdmaException {
-        device.guard().blocking("await()");
+        device.guard().waiting(timeout);
         long deadline = device.waiting.deadlineAfter(timeout);
         if (!ready.getAsBoolean() && !device.waiting.spin(ready, deadline)) {
             waiters.await(ready, deadline, true);

@@ -131,10 +131,23 @@ public final class Guard {
         if (source != null) {
             findings.accept(new Finding(
                     GuardReport.Check.BLOCKING,
-                    call,
-                    call + " can block, and was called inside a callback of the " + source,
+                    "call",
+                    call + " can block, and was called inside " + Callbacks.describe(source),
                     List.of(Map.entry("called", Site.here())),
                     instead));
+        }
+    }
+
+    void closing(Object what) {
+        if (Callbacks.callingThisThread() != null) {
+            blocking("close() of " + what, "call closeLater() instead");
+        }
+    }
+
+    /** A wait of no time cannot block. */
+    void waiting(Duration timeout) {
+        if (timeout.isPositive()) {
+            blocking("await()");
         }
     }
 
@@ -142,7 +155,7 @@ public final class Guard {
         blocking(call, "return from the callback first, or make the call on another thread");
     }
 
-    /** Reports what is still open, once for each call that created some of it: a connection is several objects. */
+    /** Reports what is still open, once for each line that created some of it. */
     void leaked(Collection<Resource> open) {
         Map<String, List<Resource>> byLine = new LinkedHashMap<>();
         Map<String, Site> sites = new HashMap<>();
@@ -157,7 +170,7 @@ public final class Guard {
                 GuardReport.Check.LEAK,
                 "",
                 "still open when the device closed: "
-                        + resources.stream().limit(3).map(Resource::toString).collect(Collectors.joining(", "))
+                        + resources.stream().limit(3).map(Resource::leakName).collect(Collectors.joining(", "))
                         + (resources.size() > 3 ? " and " + (resources.size() - 3) + " more" : ""),
                 List.of(Map.entry("created", requireNonNull(sites.get(line)))),
                 "close what this line creates, best with try-with-resources, before the device")));

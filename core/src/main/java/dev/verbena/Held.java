@@ -32,10 +32,8 @@ abstract class Held extends Resource {
         }
     }
 
-    void onUsedAfterClose() {}
-
     @Override
-    final void beforeCloseLater() {
+    void beforeCloseLater() {
         closesWhenIdle = true;
     }
 

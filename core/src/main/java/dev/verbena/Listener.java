@@ -46,7 +46,7 @@ public final class Listener implements AutoCloseable {
     public Connection accept(Duration timeout) throws RdmaException {
         long deadline = device.waiting.deadlineAfter(timeout);
         while (true) {
-            Connection connection = admit(acceptor.nextUntil(deadline));
+            Connection connection = admit(acceptor.nextUntil(deadline), false);
             if (connection != null) {
                 return connection;
             }
@@ -88,7 +88,7 @@ public final class Listener implements AutoCloseable {
     }
 
     private void serveOne(ConnectRequest request, Handler handler, Set<Connection> open, AtomicBoolean stopped) {
-        Connection connection = admit(request);
+        Connection connection = admit(request, true);
         if (connection == null) {
             return;
         }
@@ -109,7 +109,7 @@ public final class Listener implements AutoCloseable {
     }
 
     /** Returns null if the peer is turned away, or does not finish connecting. */
-    private @Nullable Connection admit(ConnectRequest request) {
+    private @Nullable Connection admit(ConnectRequest request, boolean served) {
         boolean peerIsRaw = Greeting.decode(request.peer().privateData()) == null;
         if (peerIsRaw != options.raw) {
             request.reject(
@@ -119,7 +119,7 @@ public final class Listener implements AutoCloseable {
             return null;
         }
         try {
-            return Connection.accept(device, request, options);
+            return Connection.accept(device, request, options, served);
         } catch (RdmaException | LimitExceededException | IllegalStateException e) {
             if (request.isPending()) {
                 request.reject("the server is out of resources");

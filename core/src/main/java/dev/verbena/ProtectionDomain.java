@@ -26,13 +26,21 @@ public final class ProtectionDomain extends Resource {
 
     /** Allocates and registers zeroed native memory, which the region frees when it closes. */
     public Region allocate(long length) throws RdmaException {
+        return allocate(length, device.guard().heap);
+    }
+
+    /** Allocates memory that the application never sees, and so cannot damage. */
+    Region allocateUnguarded(long length) throws RdmaException {
+        return allocate(length, null);
+    }
+
+    private Region allocate(long length, @Nullable GuardedHeap heap) throws RdmaException {
         checkLength(length);
         long alignment = length < PAGE ? CACHE_LINE : PAGE;
-        GuardedHeap heap = device.guard().heap;
-        History history = newHistory(length);
         try {
             if (heap != null) {
-                GuardedHeap.Block block = heap.allocate(length, alignment, requireNonNull(history));
+                History history = requireNonNull(newHistory(length));
+                GuardedHeap.Block block = heap.allocate(length, alignment, history);
                 return register(block.segment(), block::free, history);
             }
             Arena arena = Arena.ofShared();

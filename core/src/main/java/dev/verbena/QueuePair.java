@@ -31,6 +31,7 @@ public final class QueuePair extends Resource {
     private final SendQueue sendQueue;
     private final @Nullable ReceiveQueue receiveQueue;
     private volatile @Nullable Object attachment;
+    private boolean underConnection;
 
     QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
         super(domain.device, options.uses(domain));
@@ -54,6 +55,10 @@ public final class QueuePair extends Resource {
                 lifecycle));
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
+        sendRing.requireOneOwner(this);
+        if (receiveRing != null) {
+            receiveRing.requireOneOwner(this);
+        }
         device.counters.onOpened(this);
     }
 
@@ -244,15 +249,23 @@ public final class QueuePair extends Resource {
 
     /** See {@link CompletionQueue#unguard}. */
     void unguard() {
-        sendRing.unguard();
-        requireNonNull(receiveRing).unguard();
+        underConnection = true;
+        sendRing.allowAnyThread();
+        requireNonNull(receiveRing).allowAnyThread();
+    }
+
+    @Override
+    String leakName() {
+        return underConnection
+                ? "connection" + peer().map(peer -> " to " + peer).orElse("")
+                : toString();
     }
 
     @Override
     void onCloseAsked() {
-        sendRing.onCloseAsked();
-        if (receiveRing != null) {
-            receiveRing.onCloseAsked();
+        // One close is one mistake, so the first report will do.
+        if (sendRing.mayClose() && receiveRing != null) {
+            receiveRing.mayClose();
         }
     }
 

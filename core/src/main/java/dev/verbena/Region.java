@@ -20,13 +20,14 @@ public final class Region extends Held {
     /** Null while the guard is off. */
     final @Nullable History history;
 
-    private final MemorySegment segment;
+    final MemorySegment memory;
+
     private final Runnable free;
 
     Region(ProtectionDomain domain, MemorySegment segment, Runnable free, @Nullable History history)
             throws RdmaException {
         super(domain);
-        this.segment = segment;
+        this.memory = segment;
         this.free = free;
         this.history = history;
         this.driver = domain.driver.register(segment);
@@ -34,11 +35,15 @@ public final class Region extends Held {
 
     /** Returns the memory. Leave a posted range alone until its request completes. */
     public MemorySegment segment() {
-        return segment;
+        // The JVM refuses the access that follows, but cannot say who closed the region.
+        if (history != null && isClosed() && !memory.scope().isAlive()) {
+            onUsedAfterClose();
+        }
+        return memory;
     }
 
     public long length() {
-        return segment.byteSize();
+        return memory.byteSize();
     }
 
     public ProtectionDomain domain() {
@@ -60,9 +65,6 @@ public final class Region extends Held {
 
     Grant shareWith(@Nullable QueuePair holder, long offset, long length, Access... access) throws RdmaException {
         Checks.range("region", offset, length, length());
-        if (isClosed()) {
-            onUsedAfterClose();
-        }
         if (access.length == 0) {
             throw new IllegalArgumentException("a grant needs at least one kind of access");
         }
@@ -86,7 +88,7 @@ public final class Region extends Held {
     }
 
     void requireWritable() {
-        if (segment.isReadOnly()) {
+        if (memory.isReadOnly()) {
             throw new IllegalArgumentException(this + " is read-only, so nothing can land in it");
         }
     }
@@ -99,14 +101,19 @@ public final class Region extends Held {
 
     @Override
     void onUsedAfterClose() {
-        if (history != null) {
+        // Closing a device is the way to stop the threads that still use it.
+        if (history != null && !device.isClosed()) {
             device.guard().findings.accept(history.usedAfterFree());
         }
     }
 
     @Override
-    void onCloseAsked() {
-        // Here the stack is still that of whoever asked, which it is not in a deferred close.
+    void beforeCloseLater() {
+        super.beforeCloseLater();
+        noteFreed();
+    }
+
+    private void noteFreed() {
         if (history != null) {
             history.onFreed();
         }
@@ -114,6 +121,7 @@ public final class Region extends Held {
 
     @Override
     void release() {
+        noteFreed();
         driver.close();
         try {
             free.run();

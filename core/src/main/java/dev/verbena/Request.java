@@ -121,7 +121,7 @@ final class Request implements WorkRequest {
 
     @Override
     public MemorySegment memory(int segment) {
-        return inline ? ring.inlineData : ring.region(base + segment).segment();
+        return inline ? ring.inlineData : ring.region(base + segment).memory;
     }
 
     @Override

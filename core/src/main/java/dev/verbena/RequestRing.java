@@ -2,7 +2,6 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.guard.Owner;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
@@ -36,10 +35,10 @@ final class RequestRing implements WorkQueue {
     /** For each slot its regions, then its address handle. */
     private final AtomicReferenceArray<@Nullable Held> held;
 
+    private final @Nullable RingGuard guard;
     private final AtomicLong retired = new AtomicLong();
     private volatile long published;
     private volatile boolean closed;
-    private @Nullable RingGuard guard;
     private long staged;
     private int nextSlot;
 
@@ -66,25 +65,34 @@ final class RequestRing implements WorkQueue {
         Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
         Guard deviceGuard = domain.device.guard();
-        Owner owner = deviceGuard.newOwner(() -> name + " of " + depth);
-        guard = owner == null ? null : new RingGuard(owner, deviceGuard.findings, depth * stride);
+        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, depth * stride) : null;
+    }
+
+    /** Has the guard hold this queue of {@code holder} to one thread at a time. */
+    void requireOneOwner(Resource holder) {
+        if (guard != null) {
+            guard.setOwner(holder.device
+                    .guard()
+                    .newOwner(() -> holder instanceof QueuePair ? name + " of " + holder : "the " + holder));
+        }
     }
 
     /** See {@link CompletionQueue#unguard}. */
-    void unguard() {
-        guard = null;
+    void allowAnyThread() {
+        if (guard != null) {
+            guard.setOwner(null);
+        }
     }
 
     void handOver() {
         if (guard != null) {
-            guard.owner.handOver();
+            guard.handOver();
         }
     }
 
-    void onCloseAsked() {
-        if (guard != null) {
-            guard.owner.close();
-        }
+    /** Returns false, with a report, if the guard finds that another thread owns the queue. */
+    boolean mayClose() {
+        return guard == null || guard.mayClose();
     }
 
     static RequestRing forSends(ProtectionDomain domain, int depth, int segments, int inlineSize, long maxLength) {
@@ -107,7 +115,7 @@ final class RequestRing implements WorkQueue {
     Request stage(long id, Opcode opcode) {
         requireOpen();
         if (guard != null) {
-            guard.owner.use();
+            guard.onStage();
         }
         if (available() == 0) {
             throw new LimitExceededException(
@@ -226,8 +234,7 @@ final class RequestRing implements WorkQueue {
         if (count > 0) {
             requireOpen();
             if (guard != null) {
-                guard.owner.use();
-                guard.onPublish(this, published, staged, retired.get());
+                guard.onPublish(published, staged, retired.get());
             }
             published = staged;
         }
@@ -303,6 +310,15 @@ final class RequestRing implements WorkQueue {
         if (closed) {
             throw new IllegalStateException(name + " is closed");
         }
+    }
+
+    boolean isClosed() {
+        return closed;
+    }
+
+    @Nullable
+    Held heldAt(int at) {
+        return held.getPlain(at);
     }
 
     Region region(int at) {

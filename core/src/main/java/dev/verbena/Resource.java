@@ -47,7 +47,7 @@ public abstract class Resource implements AutoCloseable {
     @Override
     public final void close() {
         if (!closed) {
-            device.guard().blocking("close()", "call closeLater() instead");
+            device.guard().closing(this);
             onCloseAsked();
             closeNow();
         }
@@ -108,6 +108,13 @@ public abstract class Resource implements AutoCloseable {
 
     void beforeCloseLater() {}
 
+    void onUsedAfterClose() {}
+
+    /** Returns what the application knows this as, for the report of a leak. */
+    String leakName() {
+        return toString();
+    }
+
     /** The last chance to refuse, by throwing. */
     void beginClose() {}
 
@@ -116,6 +123,7 @@ public abstract class Resource implements AutoCloseable {
 
     final void requireOpen() {
         if (closed) {
+            onUsedAfterClose();
             throw new IllegalStateException(this + " is closed");
         }
     }

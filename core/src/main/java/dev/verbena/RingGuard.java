@@ -1,9 +1,6 @@
 package dev.verbena;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.verbena.guard.Finding;
-import dev.verbena.guard.History;
 import dev.verbena.guard.Owner;
 import dev.verbena.guard.PostedRange;
 import dev.verbena.guard.Site;
@@ -12,37 +9,73 @@ import org.jspecify.annotations.Nullable;
 
 /** The guard's checks on one send or receive queue: who uses it, and whether posted memory is left alone. */
 final class RingGuard {
-    final Owner owner;
-
+    private final RequestRing ring;
     private final Consumer<Finding> findings;
     private final @Nullable PostedRange[] ranges;
 
-    /** Requests behind a fence may send what an earlier Read has yet to bring. */
-    private long lastFence = -1;
+    /** Null on the queues of a {@link Connection}, which any thread uses under its lock. */
+    private @Nullable Owner owner;
 
-    RingGuard(Owner owner, Consumer<Finding> findings, int places) {
-        this.owner = owner;
-        this.findings = findings;
+    private @Nullable Thread stager;
+    private long lastRead = -1;
+
+    /** The last Read or atomic that has a fence behind it. Until it is done, later requests may send what it brings. */
+    private long lastFencedRead = -1;
+
+    RingGuard(RequestRing ring, Guard guard, int places) {
+        this.ring = ring;
         this.ranges = new PostedRange[places];
+        // A queue that closes lets go of its memory, even of a request that is being looked at.
+        this.findings = finding -> {
+            if (!ring.isClosed()) {
+                guard.findings.accept(finding);
+            }
+        };
+    }
+
+    void setOwner(@Nullable Owner value) {
+        owner = value;
+    }
+
+    void handOver() {
+        if (owner != null) {
+            owner.handOver();
+        }
+    }
+
+    boolean mayClose() {
+        return owner == null || owner.close();
+    }
+
+    void onStage() {
+        if (owner != null) {
+            owner.use();
+            stager = Thread.currentThread();
+        }
     }
 
     /** Notes what the requests from {@code first} up to {@code end} hold. They share one stack trace, which is the dear part. */
-    void onPublish(RequestRing ring, long first, long end, long oldestOutstanding) {
-        Site site = Site.here();
+    void onPublish(long first, long end, long oldestOutstanding) {
+        // To stage and flush on the wrong thread is one mistake.
+        if (owner != null && !Thread.currentThread().equals(stager)) {
+            owner.use();
+        }
+        Site site = null;
         for (long sequence = first; sequence < end; sequence++) {
             Request request = (Request) ring.at(sequence);
-            lastFence = request.fenced ? sequence : lastFence;
-            boolean receive = request.opcode.isReceive();
-            boolean steady = receive || (!request.opcode.isReadOrAtomic() && lastFence < oldestOutstanding);
-            for (int segment = 0; !request.inline && segment < request.segmentCount; segment++) {
-                Region region = ring.region(request.base + segment);
-                History history = requireNonNull(region.history);
-                history.onPosted(site);
-                if (steady && region.segment().scope().isAlive()) {
-                    long length =
-                            receive ? Math.min(request.length(segment), PostedRange.KEPT) : request.length(segment);
-                    range(request.base + segment)
-                            .watch(region.segment(), request.offset(segment), length, history, site);
+            lastFencedRead = request.fenced ? lastRead : lastFencedRead;
+            lastRead = request.opcode.isReadOrAtomic() ? sequence : lastRead;
+            boolean steady = !request.opcode.isReadOrAtomic() && lastFencedRead < oldestOutstanding;
+            long watched = request.opcode.isReceive() ? PostedRange.WATCHED_OF_RECEIVE : PostedRange.WATCHED;
+            for (int segment = 0; segment < request.segmentCount; segment++) {
+                if (ring.heldAt(request.base + segment) instanceof Region region && region.history != null) {
+                    site = site == null ? Site.here() : site;
+                    region.history.onPosted(site);
+                    if (steady) {
+                        long length = Math.min(request.length(segment), watched);
+                        range(request.base + segment)
+                                .watch(region.memory, request.offset(segment), length, region.history, site);
+                    }
                 }
             }
         }

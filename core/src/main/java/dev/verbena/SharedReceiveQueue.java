@@ -21,6 +21,7 @@ public final class SharedReceiveQueue extends Resource {
         this.domain = domain;
         events = device.events();
         ring = RequestRing.forReceives(domain, depth, segments);
+        ring.requireOneOwner(this);
         Event low = new Event.ReceivesLow(this);
         driver = domain.driver.createSharedReceiveQueue(ring, () -> events.replace(low));
         receives = new ReceiveQueue(ring, driver::flush, null);
@@ -42,7 +43,7 @@ public final class SharedReceiveQueue extends Resource {
 
     @Override
     void onCloseAsked() {
-        ring.onCloseAsked();
+        ring.mayClose();
     }
 
     @Override

@@ -32,6 +32,11 @@ public final class Callbacks {
         return callbacks == null || callbacks.depth == 0 ? null : callbacks.source;
     }
 
+    /** Puts a source into words. A queue has callbacks; a text names a hook, which is one. */
+    public static String describe(Object source) {
+        return source instanceof String hook ? hook : "a callback of the " + source;
+    }
+
     public void enter(Object from) {
         if (depth++ == 0) {
             source = from;

@@ -35,7 +35,7 @@ final class Damage {
         return length == 1 ? "at offset " + offset : "at offsets " + offset + " to " + (offset + length - 1);
     }
 
-    static String hex(MemorySegment bytes) {
+    private static String hex(MemorySegment bytes) {
         long shown = Math.min(bytes.byteSize(), BYTES_SHOWN);
         return '['
                 + HexFormat.ofDelimiter(" ").formatHex(bytes.asSlice(0, shown).toArray(JAVA_BYTE))

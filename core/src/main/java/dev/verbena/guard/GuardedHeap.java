@@ -29,6 +29,7 @@ public final class GuardedHeap {
     private final Set<Block> live = new LinkedHashSet<>();
     private final ArrayDeque<Block> quarantine = new ArrayDeque<>();
     private long quarantined;
+    private volatile boolean closed;
 
     public GuardedHeap(Consumer<Finding> findings) {
         this.findings = findings;
@@ -59,12 +60,14 @@ public final class GuardedHeap {
 
     /** Gives the freed blocks back to the system. */
     public void close() {
-        trimQuarantine(0, new ArrayList<>());
+        closed = true;
+        trimQuarantine();
     }
 
-    private void trimQuarantine(int blocks, List<Finding> found) {
+    private void trimQuarantine() {
+        List<Finding> found = new ArrayList<>();
         synchronized (this) {
-            while (quarantine.size() > blocks || quarantined > QUARANTINE_BYTES) {
+            while (quarantine.size() > (closed ? 0 : QUARANTINE_BLOCKS) || quarantined > QUARANTINE_BYTES) {
                 Block oldest = quarantine.removeFirst();
                 quarantined -= oldest.body.byteSize();
                 oldest.checkPoison(found);
@@ -122,7 +125,7 @@ public final class GuardedHeap {
                 quarantine.add(this);
                 quarantined += body.byteSize();
             }
-            trimQuarantine(QUARANTINE_BLOCKS, new ArrayList<>());
+            trimQuarantine();
         }
 
         private void checkZones(List<Finding> found) {

@@ -23,8 +23,11 @@ public final class History {
         }
     }
 
+    /** The first call counts, since a deferred close is asked for on one thread and done on another. */
     public void onFreed() {
-        freed = Site.here();
+        if (freed == null) {
+            freed = Site.here();
+        }
     }
 
     /** Returns the finding that the region was used, by the calling thread, after it was closed. */

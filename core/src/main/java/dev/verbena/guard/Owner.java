@@ -44,12 +44,17 @@ public final class Owner {
         }
     }
 
-    /** A thread that has ended cannot be using the queue, so anyone may clean up after it. */
-    public void close() {
-        Claim current = claim.getAndSet(null);
-        if (current != null && !current.isMine() && current.thread.isAlive()) {
-            report("closed", current, "close it on the thread that owns it, or have that thread call handOver() first");
+    /**
+     * Returns whether this thread may close the queue. An owner that has ended cannot be using it, so anyone may clean up
+     * after it.
+     */
+    public boolean close() {
+        Claim current = claim.get();
+        if (current == null || current.isMine() || !current.thread.isAlive()) {
+            return true;
         }
+        report("closed", current, "close it on the thread that owns it, or have that thread call handOver() first");
+        return false;
     }
 
     private void report(String verb, Claim current, String fix) {

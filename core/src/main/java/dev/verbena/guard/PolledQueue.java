@@ -2,6 +2,7 @@ package dev.verbena.guard;
 
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** A completion or event queue, as the {@link StallWatch} sees it. The queue holds this; the watch only looks. */
 public final class PolledQueue {
@@ -10,8 +11,8 @@ public final class PolledQueue {
 
     private final AtomicLong polls = new AtomicLong();
 
-    /** Until it is first polled, its creator is taken to be the one that should. */
-    private volatile Callbacks poller = Callbacks.ofThisThread();
+    /** Until it is first polled, its creator is taken to be the one that should. Null after a hand-over. */
+    private volatile @Nullable Callbacks poller = Callbacks.ofThisThread();
 
     // The watch's own.
     long pollsSeen;
@@ -23,12 +24,18 @@ public final class PolledQueue {
     }
 
     public void onPoll() {
-        if (!poller.thread.equals(Thread.currentThread())) {
+        Callbacks last = poller;
+        if (last == null || !last.thread.equals(Thread.currentThread())) {
             poller = Callbacks.ofThisThread();
         }
         polls.setRelease(polls.getPlain() + 1);
     }
 
+    public void onHandOver() {
+        poller = null;
+    }
+
+    @Nullable
     Callbacks poller() {
         return poller;
     }

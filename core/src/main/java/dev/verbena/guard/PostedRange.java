@@ -9,8 +9,14 @@ import org.jspecify.annotations.Nullable;
 
 /** What a range held when it was posted. The start is kept byte for byte, and the rest as sums of blocks. Reusable. */
 public final class PostedRange {
-    /** How much of a range is kept as it was. Of a receive, no more is watched. */
-    public static final int KEPT = 1024;
+    /** How much of a receive is watched. Most are far longer than their message, which should not pay for that. */
+    public static final int WATCHED_OF_RECEIVE = 1024;
+
+    /** How much of any other range is watched, which bounds the time that a flush takes. */
+    public static final int WATCHED = 16 << 20;
+
+    /** How much of a range is kept as it was. */
+    private static final int KEPT = 16 << 10;
 
     private static final int BLOCKS = 64;
     private static final long MIXER = 0x9E3779B97F4A7C15L;
@@ -27,11 +33,20 @@ public final class PostedRange {
         this.memory = memory;
         this.offset = offset;
         this.length = length;
-        this.history = history;
         this.site = site;
+        try {
+            remember();
+            this.history = history;
+        } catch (IllegalStateException | InternalError gone) {
+            // The device fails such a request, and says why.
+            this.history = null;
+        }
+    }
+
+    private void remember() {
         int keep = (int) Math.min(length, KEPT);
         if (kept.byteSize() < keep) {
-            kept = MemorySegment.ofArray(new byte[keep]);
+            kept = MemorySegment.ofArray(new byte[Integer.highestOneBit(2 * keep - 1)]);
         }
         MemorySegment.copy(memory, offset, kept, 0, keep);
         if (length > KEPT) {
@@ -58,7 +73,7 @@ public final class PostedRange {
         try {
             damage = damageFrom(from);
         } catch (IllegalStateException | InternalError gone) {
-            damage = "and its memory is gone";
+            damage = "so that it cannot be read: its arena was closed, or its file cut short";
         }
         if (damage != null) {
             findings.accept(owner.damage(
@@ -77,9 +92,7 @@ public final class PostedRange {
         }
         for (int block = 0; length > KEPT && block < BLOCKS; block++) {
             if (sums[block] != sum(block)) {
-                long size = start(block + 1) - start(block);
-                return "somewhere " + Damage.range(start(block), size) + ", which now start with "
-                        + Damage.hex(memory.asSlice(start(block), size));
+                return "somewhere " + Damage.range(start(block), start(block + 1) - start(block));
             }
         }
         return null;

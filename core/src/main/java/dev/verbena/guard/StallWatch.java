@@ -54,12 +54,14 @@ public final class StallWatch {
         Map<Callbacks, Sample> previous = samples;
         samples = new HashMap<>();
         for (PolledQueue queue : all) {
-            Sample sample = samples.computeIfAbsent(queue.poller(), poller -> {
-                Sample kept = previous.getOrDefault(poller, new Sample());
-                sampleThread(poller, kept, all);
-                return kept;
-            });
-            sampleQueue(queue, sample);
+            Callbacks poller = queue.poller();
+            if (poller != null) {
+                sampleQueue(queue, poller, samples.computeIfAbsent(poller, _ -> {
+                    Sample kept = previous.getOrDefault(poller, new Sample());
+                    sampleThread(poller, kept, all);
+                    return kept;
+                }));
+            }
         }
     }
 
@@ -79,52 +81,53 @@ public final class StallWatch {
         Thread.State state = poller.thread.getState();
         boolean asleep = state == Thread.State.WAITING || state == Thread.State.TIMED_WAITING;
         sample.ticksAsleep = asleep ? sample.ticksAsleep + 1 : 0;
-        if (sample.ticksAsleep == TICKS_ASLEEP) {
-            reportSleep(poller, crossings);
+        if (sample.ticksAsleep == TICKS_ASLEEP && !reportSleep(poller, crossings)) {
+            sample.ticksAsleep = 0;
         }
         if (sample.ticksInside++ == thresholdTicks) {
             reportLongCallback(poller, crossings, all);
         }
     }
 
-    private void sampleQueue(PolledQueue queue, Sample poller) {
+    private void sampleQueue(PolledQueue queue, Callbacks poller, Sample sample) {
         long polls = queue.polls();
         // A poller that has gone idle is not held by anything. A few quiet ticks may just be the scheduler.
-        if (polls != queue.pollsSeen || poller.ticksIdle > thresholdTicks / 4 || !queue.hasWork.getAsBoolean()) {
+        if (polls != queue.pollsSeen || sample.ticksIdle > thresholdTicks / 4 || !queue.hasWork.getAsBoolean()) {
             queue.pollsSeen = polls;
             queue.ticksStarved = 0;
-        } else if (poller.busy && queue.ticksStarved++ == thresholdTicks) {
-            Site site = Site.of(queue.poller().thread);
-            findings.accept(
-                    new Finding(
-                            GuardReport.Check.STALL,
-                            "starved",
-                            "the " + queue.name + " has had work waiting for over " + threshold.toMillis()
-                                    + " ms, while " + site.thread() + " kept serving other queues",
-                            List.of(Map.entry("held", site)),
-                            "poll each queue once, with a limit, in turn; yielding inside a loop that drains one does not help"));
+        } else if (sample.busy && queue.ticksStarved++ == thresholdTicks) {
+            Site site = Site.of(poller.thread);
+            findings.accept(new Finding(
+                    GuardReport.Check.STALL,
+                    "starved",
+                    "the " + queue.name + " has had work waiting for over " + threshold.toMillis() + " ms, while "
+                            + site.thread() + " kept serving other queues",
+                    List.of(Map.entry("held", site)),
+                    "poll the queues in turn, each once and with a limit; a yield in the loop does not help"));
         }
     }
 
-    private void reportSleep(Callbacks poller, long crossings) {
+    private boolean reportSleep(Callbacks poller, long crossings) {
         Object source = poller.source();
         Site site = Site.of(poller.thread);
-        // A blocking call to Verbena has been reported already, by name.
-        if (poller.crossings() == crossings && !site.isInsideVerbena()) {
-            findings.accept(new Finding(
-                    GuardReport.Check.BLOCKING,
-                    "asleep",
-                    "a callback of the " + source + " was found sleeping or parked",
-                    List.of(Map.entry("blocked", site)),
-                    "hand work that waits to another thread, and return"));
+        // It may have woken since. And a blocking call to Verbena has been reported already, by name.
+        if (poller.crossings() != crossings || !site.isWaitingInApplication()) {
+            return false;
         }
+        findings.accept(new Finding(
+                GuardReport.Check.BLOCKING,
+                "asleep",
+                Callbacks.describe(source) + " was found sleeping or parked",
+                List.of(Map.entry("blocked", site)),
+                "hand work that waits to another thread, and return"));
+        return true;
     }
 
     private void reportLongCallback(Callbacks poller, long crossings, List<PolledQueue> all) {
         Object source = poller.source();
         Site site = Site.of(poller.thread);
         String starved = all.stream()
-                .filter(queue -> queue.poller().equals(poller) && queue.hasWork.getAsBoolean())
+                .filter(queue -> poller.equals(queue.poller()) && queue.hasWork.getAsBoolean())
                 .limit(3)
                 .map(queue -> "the " + queue.name)
                 .collect(Collectors.joining(", "));
@@ -132,8 +135,9 @@ public final class StallWatch {
             findings.accept(new Finding(
                     GuardReport.Check.STALL,
                     "held",
-                    "one poll of the " + source + " has held " + site.thread() + " for over " + threshold.toMillis()
-                            + " ms" + (starved.isEmpty() ? "" : ", and work is waiting in " + starved),
+                    (source instanceof String ? source : "one poll of the " + source) + " has held " + site.thread()
+                            + " for over " + threshold.toMillis() + " ms"
+                            + (starved.isEmpty() ? "" : ", and work is waiting in " + starved),
                     List.of(Map.entry("held", site)),
                     "move long work off the polling thread, and give poll a small limit"));
         }
