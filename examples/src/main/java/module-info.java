@@ -1,4 +1,6 @@
 /** Small programs that show the API. The provider is found at run time, so only the core is required. */
 module dev.verbena.examples {
     requires dev.verbena.core;
+
+    uses dev.verbena.spi.Provider;
 }
