@@ -38,6 +38,11 @@ public final class ConnectRequest {
      * @throws RdmaException if the peer has gone, or does not finish by the deadline
      */
     public PeerInfo accept(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
+        device.guard().blocking("accept()", "call startAccept() instead");
+        return acceptAndWait(queuePair, parameters);
+    }
+
+    PeerInfo acceptAndWait(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
         startAccept(queuePair, parameters);
         return queuePair.lifecycle.awaitConnected("accept " + peer());
     }

@@ -32,7 +32,7 @@ final class Endpoint {
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
 
-        buffers = domain.allocate(receivesAt + receiveSlots * slotSize);
+        buffers = domain.allocateUnguarded(receivesAt + receiveSlots * slotSize);
         built.add(buffers);
         completions = domain.device.createCompletionQueue(sendDepth + receiveSlots);
         built.add(completions);
@@ -41,6 +41,11 @@ final class Endpoint {
                 .withInlineSize(Piece.HEADER)
                 .withEvents(domain.device.createEventQueue()));
         built.add(queuePair);
+        completions.unguard();
+        queuePair.unguard();
+        // The queue pair stands for the whole connection in the report of a leak.
+        buffers.createdAt = null;
+        completions.createdAt = null;
         monitor = new Monitor(completions, this::onCompletion);
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
@@ -48,15 +53,19 @@ final class Endpoint {
         inbox.postAll();
     }
 
-    static Endpoint open(Device device, ConnectionOptions options) throws RdmaException {
+    static Endpoint open(Device device, ConnectionOptions options, boolean served) throws RdmaException {
         List<Resource> built = new ArrayList<>();
         device.lifecycle.lock();
         try {
             ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
             domain.requireOpenOn(device);
-            return new Endpoint(domain, options, built);
+            Endpoint endpoint = new Endpoint(domain, options, built);
+            if (served) {
+                endpoint.markClosing();
+            }
+            return endpoint;
         } catch (RdmaException | RuntimeException e) {
-            built.reversed().forEach(Resource::close);
+            built.reversed().forEach(Resource::closeNow);
             throw e;
         } finally {
             device.lifecycle.unlock();
@@ -107,12 +116,17 @@ final class Endpoint {
         queuePair.abort();
     }
 
+    /** Tells the guard that Verbena itself will close this, so that it is no leak. */
+    void markClosing() {
+        queuePair.createdAt = null;
+    }
+
     /** Ends the connection in an orderly way if it is still up, and frees everything. */
     void close() {
         abortedBy = new Failure(Reason.CLOSED, "the connection is closed");
-        queuePair.close();
-        completions.close();
-        buffers.close();
+        queuePair.closeNow();
+        completions.closeNow();
+        buffers.closeNow();
     }
 
     /**

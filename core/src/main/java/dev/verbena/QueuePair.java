@@ -1,10 +1,15 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import java.net.InetAddress;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 public final class QueuePair extends Resource {
     final QueuePairDriver driver;
     final Lifecycle lifecycle;
+    final Tally tally = new Tally();
 
     private final ProtectionDomain domain;
     private final QueuePairType type;
@@ -25,6 +31,7 @@ public final class QueuePair extends Resource {
     private final SendQueue sendQueue;
     private final @Nullable ReceiveQueue receiveQueue;
     private volatile @Nullable Object attachment;
+    private boolean underConnection;
 
     QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
         super(domain.device, options.uses(domain));
@@ -49,6 +56,11 @@ public final class QueuePair extends Resource {
         options.receiveCompletions.servesSharedReceives |= shared != null;
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
+        sendRing.requireOneOwner(this);
+        if (receiveRing != null) {
+            receiveRing.requireOneOwner(this);
+        }
+        device.counters.onOpened(this);
     }
 
     /** Returns a number that no other open queue pair of the device has. */
@@ -92,6 +104,13 @@ public final class QueuePair extends Resource {
     /** Returns what the connection manager agreed with the peer, once it has connected. */
     public Optional<PeerInfo> peer() {
         return Optional.ofNullable(lifecycle.peer());
+    }
+
+    /** Returns what this has done, by name. A request counts once its completion is polled. */
+    public Map<String, Long> counters() {
+        Map<String, Long> counters = new TreeMap<>(driver.counters());
+        tally.addTo(counters);
+        return Collections.unmodifiableMap(counters);
     }
 
     /** Keeps an object of the application's, by which a handler for many queue pairs finds the state of each. */
@@ -190,7 +209,7 @@ public final class QueuePair extends Resource {
         } catch (RdmaException e) {
             Log.warn(this + " did not enter the error state, and is closed as it is", e);
         } finally {
-            close();
+            closeNow();
             device.lifecycle.unlock();
         }
     }
@@ -229,6 +248,28 @@ public final class QueuePair extends Resource {
         lifecycle.beginConnecting();
     }
 
+    /** See {@link CompletionQueue#unguard}. */
+    void unguard() {
+        underConnection = true;
+        sendRing.allowAnyThread();
+        requireNonNull(receiveRing).allowAnyThread();
+    }
+
+    @Override
+    String leakName() {
+        return underConnection
+                ? "connection" + peer().map(peer -> " to " + peer).orElse("")
+                : toString();
+    }
+
+    @Override
+    void onCloseAsked() {
+        // One close is one mistake, so the first report will do.
+        if (sendRing.mayClose() && receiveRing != null) {
+            receiveRing.mayClose();
+        }
+    }
+
     @Override
     void release() {
         driver.close();
@@ -237,6 +278,7 @@ public final class QueuePair extends Resource {
             receiveRing.close();
         }
         lifecycle.closed();
+        device.counters.onClosed(this);
     }
 
     @Override

@@ -1,7 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.guard.History;
 import dev.verbena.spi.RegionDriver;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.EnumSet;
 import java.util.List;
@@ -17,23 +17,33 @@ import org.jspecify.annotations.Nullable;
 public final class Region extends Held {
     final RegionDriver driver;
 
-    private final MemorySegment segment;
-    private final @Nullable Arena arena;
+    /** Null while the guard is off. */
+    final @Nullable History history;
 
-    Region(ProtectionDomain domain, MemorySegment segment, @Nullable Arena arena) throws RdmaException {
+    final MemorySegment memory;
+
+    private final Runnable free;
+
+    Region(ProtectionDomain domain, MemorySegment segment, Runnable free, @Nullable History history)
+            throws RdmaException {
         super(domain);
-        this.segment = segment;
-        this.arena = arena;
+        this.memory = segment;
+        this.free = free;
+        this.history = history;
         this.driver = domain.driver.register(segment);
     }
 
     /** Returns the memory. Leave a posted range alone until its request completes. */
     public MemorySegment segment() {
-        return segment;
+        // The JVM refuses the access that follows, but cannot say who closed the region.
+        if (history != null && isClosed() && !memory.scope().isAlive()) {
+            onUsedAfterClose();
+        }
+        return memory;
     }
 
     public long length() {
-        return segment.byteSize();
+        return memory.byteSize();
     }
 
     public ProtectionDomain domain() {
@@ -78,7 +88,7 @@ public final class Region extends Held {
     }
 
     void requireWritable() {
-        if (segment.isReadOnly()) {
+        if (memory.isReadOnly()) {
             throw new IllegalArgumentException(this + " is read-only, so nothing can land in it");
         }
     }
@@ -90,16 +100,33 @@ public final class Region extends Held {
     }
 
     @Override
+    void onUsedAfterClose() {
+        // Closing a device is the way to stop the threads that still use it.
+        if (history != null && !device.isClosed()) {
+            device.guard().findings.accept(history.usedAfterFree());
+        }
+    }
+
+    @Override
+    void beforeCloseLater() {
+        super.beforeCloseLater();
+        noteFreed();
+    }
+
+    private void noteFreed() {
+        if (history != null) {
+            history.onFreed();
+        }
+    }
+
+    @Override
     void release() {
+        noteFreed();
         driver.close();
-        if (arena != null) {
-            try {
-                arena.close();
-            } catch (IllegalStateException e) {
-                Log.warn(
-                        "the memory of " + this + " cannot be freed, because a channel or native call still uses it",
-                        e);
-            }
+        try {
+            free.run();
+        } catch (IllegalStateException e) {
+            Log.warn("the memory of " + this + " cannot be freed, because a channel or native call still uses it", e);
         }
     }
 

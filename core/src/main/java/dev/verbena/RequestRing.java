@@ -35,6 +35,7 @@ final class RequestRing implements WorkQueue {
     /** For each slot its regions, then its address handle. */
     private final AtomicReferenceArray<@Nullable Held> held;
 
+    private final @Nullable RingGuard guard;
     private final AtomicLong retired = new AtomicLong();
     private volatile long published;
     private volatile boolean closed;
@@ -63,6 +64,35 @@ final class RequestRing implements WorkQueue {
         slots = new Request[depth];
         Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
+        Guard deviceGuard = domain.device.guard();
+        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, depth * stride) : null;
+    }
+
+    /** Has the guard hold this queue of {@code holder} to one thread at a time. */
+    void requireOneOwner(Resource holder) {
+        if (guard != null) {
+            guard.setOwner(holder.device
+                    .guard()
+                    .newOwner(() -> holder instanceof QueuePair ? name + " of " + holder : "the " + holder));
+        }
+    }
+
+    /** See {@link CompletionQueue#unguard}. */
+    void allowAnyThread() {
+        if (guard != null) {
+            guard.setOwner(null);
+        }
+    }
+
+    void handOver() {
+        if (guard != null) {
+            guard.handOver();
+        }
+    }
+
+    /** Returns false, with a report, if the guard finds that another thread owns the queue. */
+    boolean mayClose() {
+        return guard == null || guard.mayClose();
     }
 
     static RequestRing forSends(ProtectionDomain domain, int depth, int segments, int inlineSize, long maxLength) {
@@ -84,6 +114,9 @@ final class RequestRing implements WorkQueue {
     /** Stages a request that has no segments yet. */
     Request stage(long id, Opcode opcode) {
         requireOpen();
+        if (guard != null) {
+            guard.onStage();
+        }
         if (available() == 0) {
             throw new LimitExceededException(
                     Limit.QUEUE_DEPTH, slots.length + 1L, slots.length, name, "poll completions until available() > 0");
@@ -97,6 +130,7 @@ final class RequestRing implements WorkQueue {
         request.sequence = staged;
         request.id = id;
         request.opcode = opcode;
+        request.status = Status.SUCCESS;
         request.signalled = true;
         request.fenced = false;
         request.solicited = false;
@@ -199,27 +233,38 @@ final class RequestRing implements WorkQueue {
         int count = unpublished();
         if (count > 0) {
             requireOpen();
+            if (guard != null) {
+                guard.onPublish(published, staged, retired.get());
+            }
             published = staged;
         }
         return count;
     }
 
     /** Frees a completed request, and the unsignalled sends before it. Returns false if the queue is closed. */
-    boolean retire(Request request) {
+    boolean retire(Request request, Tally tally) {
         if (closed) {
             return false;
         }
         if (retiresInOrder) {
             long last = request.sequence;
             for (long sequence = retired.get(); sequence <= last; sequence++) {
-                free(order[index(sequence)]);
+                finish(order[index(sequence)], tally);
             }
             retired.setRelease(last + 1);
         } else {
-            free(request);
+            finish(request, tally);
             retired.getAndIncrement();
         }
         return true;
+    }
+
+    private void finish(Request request, Tally tally) {
+        tally.count(request.opcode, request.status, request.length);
+        if (guard != null) {
+            guard.onRetire(request);
+        }
+        free(request);
     }
 
     private void free(Request request) {
@@ -265,6 +310,15 @@ final class RequestRing implements WorkQueue {
         if (closed) {
             throw new IllegalStateException(name + " is closed");
         }
+    }
+
+    boolean isClosed() {
+        return closed;
+    }
+
+    @Nullable
+    Held heldAt(int at) {
+        return held.getPlain(at);
     }
 
     Region region(int at) {

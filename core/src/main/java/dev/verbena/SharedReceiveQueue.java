@@ -21,6 +21,7 @@ public final class SharedReceiveQueue extends Resource {
         this.domain = domain;
         events = device.events();
         ring = RequestRing.forReceives(domain, depth, segments);
+        ring.requireOneOwner(this);
         Event low = new Event.ReceivesLow(this);
         driver = domain.driver.createSharedReceiveQueue(ring, () -> events.replace(low));
         receives = new ReceiveQueue(ring, driver::flush, null);
@@ -38,6 +39,11 @@ public final class SharedReceiveQueue extends Resource {
         events.requireOn(device);
         this.events = events;
         driver.armLowWatermark(watermark);
+    }
+
+    @Override
+    void onCloseAsked() {
+        ring.mayClose();
     }
 
     @Override

@@ -1,0 +1,109 @@
+package dev.verbena;
+
+import dev.verbena.guard.Finding;
+import dev.verbena.guard.Owner;
+import dev.verbena.guard.PostedRange;
+import dev.verbena.guard.Site;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The guard's checks on one send or receive queue: who uses it, and whether posted memory is left alone. */
+final class RingGuard {
+    private final RequestRing ring;
+    private final Consumer<Finding> findings;
+    private final @Nullable PostedRange[] ranges;
+
+    /** Null on the queues of a {@link Connection}, which any thread uses under its lock. */
+    private @Nullable Owner owner;
+
+    private @Nullable Thread stager;
+    private long lastRead = -1;
+
+    /** The last Read or atomic that has a fence behind it. Until it is done, later requests may send what it brings. */
+    private long lastFencedRead = -1;
+
+    RingGuard(RequestRing ring, Guard guard, int places) {
+        this.ring = ring;
+        this.ranges = new PostedRange[places];
+        // A queue that closes lets go of its memory, even of a request that is being looked at.
+        this.findings = finding -> {
+            if (!ring.isClosed()) {
+                guard.findings.accept(finding);
+            }
+        };
+    }
+
+    void setOwner(@Nullable Owner value) {
+        owner = value;
+    }
+
+    void handOver() {
+        if (owner != null) {
+            owner.handOver();
+        }
+    }
+
+    boolean mayClose() {
+        return owner == null || owner.close();
+    }
+
+    void onStage() {
+        if (owner != null) {
+            owner.use();
+            stager = Thread.currentThread();
+        }
+    }
+
+    /** Notes what the requests from {@code first} up to {@code end} hold. They share one stack trace, which is the dear part. */
+    void onPublish(long first, long end, long oldestOutstanding) {
+        // To stage and flush on the wrong thread is one mistake.
+        if (owner != null && !Thread.currentThread().equals(stager)) {
+            owner.use();
+        }
+        Site site = null;
+        for (long sequence = first; sequence < end; sequence++) {
+            Request request = (Request) ring.at(sequence);
+            lastFencedRead = request.fenced ? lastRead : lastFencedRead;
+            lastRead = request.opcode.isReadOrAtomic() ? sequence : lastRead;
+            boolean steady = !request.opcode.isReadOrAtomic() && lastFencedRead < oldestOutstanding;
+            long watched = request.opcode.isReceive() ? PostedRange.WATCHED_OF_RECEIVE : PostedRange.WATCHED;
+            for (int segment = 0; segment < request.segmentCount; segment++) {
+                if (ring.heldAt(request.base + segment) instanceof Region region && region.history != null) {
+                    site = site == null ? Site.here() : site;
+                    region.history.onPosted(site);
+                    if (steady) {
+                        long length = Math.min(request.length(segment), watched);
+                        range(request.base + segment)
+                                .watch(region.memory, request.offset(segment), length, region.history, site);
+                    }
+                }
+            }
+        }
+    }
+
+    /** Checks a request that still holds its regions. */
+    void onRetire(Request request) {
+        boolean receive = request.opcode.isReceive();
+        // A receive that failed may hold any part of a message.
+        boolean known = !receive || request.status == Status.SUCCESS;
+        long filled = receive && request.opcode != Opcode.RECEIVE_WRITE_WITH_IMMEDIATE ? request.length : 0;
+        for (int segment = 0; segment < request.segmentCount; segment++) {
+            PostedRange range = ranges[request.base + segment];
+            if (range != null && known) {
+                range.verify(Math.max(0, filled), findings);
+            } else if (range != null) {
+                range.forget();
+            }
+            filled -= request.length(segment);
+        }
+    }
+
+    private PostedRange range(int at) {
+        PostedRange range = ranges[at];
+        if (range == null) {
+            range = new PostedRange();
+            ranges[at] = range;
+        }
+        return range;
+    }
+}
