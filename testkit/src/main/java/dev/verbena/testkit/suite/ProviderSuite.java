@@ -143,4 +143,11 @@ public abstract class ProviderSuite {
             super(ProviderSuite.this);
         }
     }
+
+    @Nested
+    final class Allocation extends AllocationTests {
+        Allocation() {
+            super(ProviderSuite.this);
+        }
+    }
 }

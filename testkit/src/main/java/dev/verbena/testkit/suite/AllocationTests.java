@@ -1,0 +1,89 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.Access.REMOTE_READ;
+import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.sun.management.ThreadMXBean;
+import dev.verbena.CompletionHandler;
+import dev.verbena.Opcode;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import dev.verbena.Status;
+import java.lang.management.ManagementFactory;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The fast path makes no garbage. */
+abstract class AllocationTests extends Topic {
+    AllocationTests(ProviderSuite suite) {
+        super(suite);
+    }
+
+    /** This thread polls both devices, so on a software device it also does the work of both wires. */
+    @ParameterizedTest
+    @CsvSource({"64, 1000", "300000, 50"})
+    void postAndPollAllocateNothingOnceWarm(int size, int rounds) throws Exception {
+        connect();
+        Traffic traffic = new Traffic(near, far, size);
+        ThreadMXBean threads = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
+        assertThat(threads.isThreadAllocatedMemoryEnabled()).isTrue();
+
+        Patience.eventually(() -> {
+            long before = threads.getCurrentThreadAllocatedBytes();
+            for (int round = 0; round < rounds; round++) {
+                traffic.round();
+            }
+            long allocated = threads.getCurrentThreadAllocatedBytes() - before;
+            assertThat(allocated).as("bytes allocated in %d rounds", rounds).isZero();
+        });
+    }
+
+    /** One of each operation, again and again, with no allocation of its own. */
+    private static final class Traffic implements CompletionHandler {
+        private final Side near;
+        private final Side far;
+        private final int size;
+        private final Region local;
+        private final Region landing;
+        private final RemoteRegion remote;
+        private final long patienceNanos = PATIENCE.toNanos();
+
+        Traffic(Side near, Side far, int size) throws RdmaException {
+            this.near = near;
+            this.far = far;
+            this.size = size;
+            local = near.random(2L * size);
+            landing = far.blank(size);
+            remote = far.blank(size).share(REMOTE_READ, REMOTE_WRITE).remote();
+        }
+
+        void round() {
+            far.receives().receive(0, landing, 0, size);
+            far.receives().receive(1, landing, 0, size);
+            far.receives().flush();
+            near.sends.send(2, local, 0, 8).and(local, 8, size - 8);
+            near.sends.sendInline(3, local.segment(), 0, 8);
+            near.sends.write(4, local, 0, size, remote, 0).unsignalled();
+            near.sends.read(5, local, size, size, remote, 0);
+            near.sends.flush();
+            long start = System.nanoTime();
+            for (int due = 5; due > 0; ) {
+                due -= far.completions.poll(this, 8) + near.completions.poll(this, 8);
+                if (System.nanoTime() - start > patienceNanos) {
+                    throw new IllegalStateException(due + " completions did not come");
+                }
+            }
+        }
+
+        @Override
+        public void onCompletion(QueuePair from, long id, Opcode opcode, Status status, long length, int immediate) {
+            if (status != Status.SUCCESS) {
+                throw new IllegalStateException(opcode + " ended with " + status + ": " + from.failure());
+            }
+        }
+    }
+}
