@@ -9,7 +9,6 @@ import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
 import static dev.verbena.testkit.suite.Refusals.assertLacks;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -24,7 +23,6 @@ import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -210,17 +208,15 @@ abstract class GrantTests extends Topic {
         Patience.until("the Read stalls", relay::isHolding);
 
         (freed ? source : grant).close();
-        byte secret = 0x5E;
-        (freed ? far.blank(BULK) : source).segment().fill(secret);
+        (freed ? far.blank(BULK) : source).segment().fill((byte) 0x5E);
         relay.release();
 
         assertThat(near.take().status()).isNotEqualTo(Status.SUCCESS);
         far.assertEnds(Reason.ACCESS_VIOLATION);
         // A device that is half-way through a frame has no way to say why.
         near.assertEnds(Reason.ACCESS_VIOLATION, Reason.CONNECTION_LOST);
-        byte[] seen = target.segment().toArray(JAVA_BYTE);
-        assertThat(IntStream.range(0, BULK).filter(at -> seen[at] == secret).findFirst())
-                .isEmpty();
+        // What arrived before the revocation was canaries too.
+        assertUntouched(target.segment());
         assertDevicesWork();
     }
 

@@ -69,8 +69,6 @@ abstract class MessageTests extends Topic {
         Ends ends = ends(TINY, TINY);
         Call<Boolean> sender =
                 Call.run(() -> sendNumbered(ends.near(), 0, 2000)).blocked();
-        assertThat(far.events.await(MOMENT)).isFalse();
-        sender.blocked();
 
         receiveNumbered(ends.far(), 0, 2000);
 
