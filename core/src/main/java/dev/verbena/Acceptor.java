@@ -10,8 +10,8 @@ import java.time.Duration;
  */
 public final class Acceptor extends Resource {
     private final AcceptorDriver driver;
-    private final Waiters waiters;
-    private final EventQueue requests;
+    final Waiters waiters;
+    final EventQueue requests;
     private final boolean deliversEvents;
 
     Acceptor(Device device, InetSocketAddress local, AcceptorOptions options) throws RdmaException {
@@ -34,10 +34,7 @@ public final class Acceptor extends Resource {
      * @throws RdmaException with {@link Reason#TIMED_OUT}, {@link Reason#CLOSED} or {@link Reason#INTERRUPTED}
      */
     public ConnectRequest next(Duration timeout) throws RdmaException {
-        return nextUntil(device.waiting.deadlineAfter(timeout));
-    }
-
-    ConnectRequest nextUntil(long deadlineNanos) throws RdmaException {
+        long deadlineNanos = device.waiting.deadlineAfter(timeout);
         device.guard().blocking("a wait for a peer", "take requests as events; see AcceptorOptions.withEvents");
         if (deliversEvents) {
             throw new IllegalStateException(this + " delivers its requests to an event queue; take them from there");
@@ -50,7 +47,11 @@ public final class Acceptor extends Resource {
                 return requested.request();
             }
         }
-        throw new RdmaException(
+        throw timedOut();
+    }
+
+    RdmaException timedOut() {
+        return new RdmaException(
                 Reason.TIMED_OUT, "no peer connected to " + Addresses.format(localAddress()) + " in time");
     }
 

@@ -173,7 +173,7 @@ public final class CompletionQueue extends Resource {
 
     /**
      * Asks for one {@link Event.CompletionsReady} when the next {@linkplain StagedSend#solicited solicited} receive or
-     * failure arrives. Those that are here already do not count, so poll once more afterwards.
+     * failure arrives. Those that are here already do not count, so poll once more afterwards. After an {@link #await}, it may come for any completion.
      */
     public void requestSolicitedEvent(EventQueue events) {
         requestEvent(events, true);

@@ -39,10 +39,6 @@ public final class ConnectRequest {
      */
     public PeerInfo accept(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
         device.guard().blocking("accept()", "call startAccept() instead");
-        return acceptAndWait(queuePair, parameters);
-    }
-
-    PeerInfo acceptAndWait(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
         startAccept(queuePair, parameters);
         return queuePair.lifecycle.awaitConnected("accept " + peer());
     }

@@ -23,11 +23,14 @@ public final class Connection implements AutoCloseable {
     private final Duration timeout;
     private final PeerInfo peer;
     private final List<Region> regions = new ArrayList<>(0);
+    private final boolean raw;
+    private long messagesConfirmed;
 
-    private Connection(Endpoint endpoint, ConnectionOptions options, PeerInfo connected) throws RdmaException {
+    Connection(Endpoint endpoint, ConnectionOptions options, PeerInfo connected) throws RdmaException {
         this.endpoint = endpoint;
         this.device = endpoint.queuePair.device;
         this.timeout = options.timeout;
+        this.raw = options.raw;
         if (options.raw) {
             peer = connected;
             return;
@@ -39,37 +42,23 @@ public final class Connection implements AutoCloseable {
                     connected + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()");
         }
         endpoint.outbox.onGreeting(greeting);
-        peer = new PeerInfo(
-                connected.localAddress(),
-                connected.address(),
-                greeting.userData,
-                connected.inboundReads(),
-                connected.outboundReads());
+        peer = greeting.strip(connected);
     }
 
     static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
-        return open(
-                device,
-                options,
-                false,
-                queuePair -> device.connectionManager().connect(queuePair, peer, options.wireParameters()));
-    }
-
-    /** A connection that is {@code served} is closed by its listener, and so is never the application's leak. */
-    static Connection accept(Device device, ConnectRequest request, ConnectionOptions options, boolean served)
-            throws RdmaException {
-        return open(device, options, served, queuePair -> request.acceptAndWait(queuePair, options.wireParameters()));
-    }
-
-    private static Connection open(Device device, ConnectionOptions options, boolean served, Handshake handshake)
-            throws RdmaException {
-        Endpoint endpoint = Endpoint.open(device, options, served);
+        Endpoint endpoint = Endpoint.open(device, options, device.createEventQueue());
         try {
-            return new Connection(endpoint, options, handshake.run(endpoint.queuePair));
+            PeerInfo connected = device.connectionManager().connect(endpoint.queuePair, peer, options.wireParameters());
+            return new Connection(endpoint, options, connected);
         } catch (RdmaException | RuntimeException e) {
             endpoint.close();
             throw e;
         }
+    }
+
+    /** Makes closing this the duty of whoever is calling, as far as the guard is concerned. */
+    void leaveToCaller() {
+        endpoint.queuePair.createdAt = device.guard().siteIfOn();
     }
 
     /** Returns the two addresses, the peer's private data and the agreed Read depths. */
@@ -100,11 +89,34 @@ public final class Connection implements AutoCloseable {
         send(source, offset, length, timeout);
     }
 
-    /** Sends one message of less than 2 GiB. Returns once it is copied and on its way; {@link #close} sees it off. */
+    /** Sends one message of less than 2 GiB. Returns once it is copied and on its way; {@link #flush} tells that it has arrived. */
     public void send(MemorySegment source, long offset, long length, Duration limit) throws RdmaException {
         Checks.range("segment", offset, length, source.byteSize());
         long deadline = device.waiting.deadlineAfter(limit);
         run("send to", () -> endpoint.outbox.send(source, offset, length, deadline));
+    }
+
+    /**
+     * Waits until every message that was sent has reached the peer's buffers. If the device lacks {@link
+     * Feature#ACKNOWLEDGED_COMPLETIONS} and the peer serves no Reads, it waits until they have left.
+     *
+     * @throws RdmaException if that is not known by the timeout, which ends the connection, or it has ended before
+     */
+    public void flush() throws RdmaException {
+        run("flush to", () -> flushWithin(timeout, true));
+    }
+
+    private void flushWithin(Duration limit, boolean confirm) throws RdmaException {
+        if (!endpoint.monitor.await(
+                () -> endpoint.outbox.isDrained() || endpoint.hasEnded(), device.waiting.deadlineAfter(limit))) {
+            endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));
+        }
+        endpoint.requireAlive();
+        long sent = endpoint.outbox.messagesSent();
+        if (confirm && sent > messagesConfirmed) {
+            endpoint.transfers.confirm(limit);
+            messagesConfirmed = Math.max(messagesConfirmed, sent);
+        }
     }
 
     public long receive(MemorySegment target) throws RdmaException {
@@ -186,11 +198,18 @@ public final class Connection implements AutoCloseable {
 
     /** Opens part of a region to this peer alone, until the grant or the connection is closed. */
     public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
-        return endpoint.queuePair.share(region, offset, length, access);
+        try {
+            return endpoint.queuePair.share(region, offset, length, access);
+        } catch (IllegalStateException e) {
+            if (endpoint.isAborted()) {
+                throw new RdmaException("share with " + peer, new Failure(Reason.CLOSED, "the connection is closed"));
+            }
+            throw e;
+        }
     }
 
     /**
-     * Waits, up to the timeout, until the messages that were sent have left. Then disconnects and frees everything.
+     * Waits, up to the timeout, until the messages that were sent have arrived (in raw mode: have left). To learn of a failure, {@link #flush} first. Then disconnects and frees everything.
      * Calls that are waiting in other threads fail. Safe to call twice, and from any thread.
      */
     @Override
@@ -203,6 +222,17 @@ public final class Connection implements AutoCloseable {
     public void closeLater() {
         endpoint.markClosing();
         device.waiting.scheduler.start("verbena-close", this::close);
+    }
+
+    /** Closes at once, so that the peer sees a failure and not the end of the messages. Those under way may be lost. */
+    public void abort() {
+        endpoint.monitor.enter();
+        try {
+            endpoint.abort(new Failure(Reason.CLOSED, "the connection is closed"));
+        } finally {
+            endpoint.monitor.exit();
+        }
+        close();
     }
 
     void closeWithin(Duration linger) {
@@ -222,9 +252,10 @@ public final class Connection implements AutoCloseable {
 
     private boolean awaitDrained(Duration linger) {
         try {
-            return endpoint.monitor.await(
-                    () -> endpoint.outbox.isDrained() || endpoint.hasEnded(), device.waiting.deadlineAfter(linger));
-        } catch (RdmaException | IllegalStateException interruptedOrDeviceClosed) {
+            // A program in C may not expect a Read, and a closing server has no time for one.
+            flushWithin(linger, !raw && linger.isPositive());
+            return true;
+        } catch (RdmaException | IllegalStateException ended) {
             return false;
         }
     }
@@ -265,10 +296,6 @@ public final class Connection implements AutoCloseable {
     @Override
     public String toString() {
         return "connection to " + peer;
-    }
-
-    private interface Handshake {
-        PeerInfo run(QueuePair queuePair) throws RdmaException;
     }
 
     private interface Action {

@@ -3,6 +3,7 @@ package dev.verbena;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** How a {@link Connection} is set up. Immutable. The two ends may differ in all but {@link #raw}. */
@@ -16,6 +17,7 @@ public final class ConnectionOptions {
     int receiveSize = 4096;
     boolean raw;
     int maxConnections = 4096;
+    Predicate<? super PeerInfo> filter = _ -> true;
     Duration timeout = Duration.ofSeconds(60);
     ConnectParameters parameters = ConnectParameters.defaults();
 
@@ -78,6 +80,16 @@ public final class ConnectionOptions {
         return copy;
     }
 
+    /**
+     * Has a listener reject each peer that fails a test, such as one of its address, before anything is allocated for it.
+     * The test runs on the accepting thread.
+     */
+    public ConnectionOptions withFilter(Predicate<? super PeerInfo> admits) {
+        ConnectionOptions copy = copy();
+        copy.filter = requireNonNull(admits);
+        return copy;
+    }
+
     private ConnectionOptions copy() {
         ConnectionOptions copy = new ConnectionOptions();
         copy.receives = receives;
@@ -85,6 +97,7 @@ public final class ConnectionOptions {
         copy.raw = raw;
         copy.maxConnections = maxConnections;
         copy.timeout = timeout;
+        copy.filter = filter;
         copy.parameters = parameters;
         copy.domain = domain;
         return copy;

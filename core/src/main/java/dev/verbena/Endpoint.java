@@ -22,8 +22,9 @@ final class Endpoint {
     private final Region buffers;
     private @Nullable Failure abortedBy;
 
-    /** Builds it all and posts the receives. The caller holds the device's lifecycle lock. */
-    private Endpoint(ProtectionDomain domain, ConnectionOptions options, List<Resource> built) throws RdmaException {
+    /** Builds it all and posts the receives. */
+    private Endpoint(ProtectionDomain domain, ConnectionOptions options, EventQueue events, List<Resource> built)
+            throws RdmaException {
         int header = options.raw ? 0 : Piece.HEADER;
         long slotSize = Math.ceilDiv(header + options.receiveSize, Long.BYTES) * (long) Long.BYTES;
         int receiveSlots = options.receives + (options.raw ? 0 : Piece.SPARE_RECEIVES);
@@ -39,7 +40,7 @@ final class Endpoint {
         queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                 .withDepths(sendDepth, receiveSlots)
                 .withInlineSize(Piece.HEADER)
-                .withEvents(domain.device.createEventQueue()));
+                .withEvents(events));
         built.add(queuePair);
         completions.unguard();
         queuePair.unguard();
@@ -53,22 +54,15 @@ final class Endpoint {
         inbox.postAll();
     }
 
-    static Endpoint open(Device device, ConnectionOptions options, boolean served) throws RdmaException {
+    static Endpoint open(Device device, ConnectionOptions options, EventQueue events) throws RdmaException {
         List<Resource> built = new ArrayList<>();
-        device.lifecycle.lock();
         try {
             ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
             domain.requireOpenOn(device);
-            Endpoint endpoint = new Endpoint(domain, options, built);
-            if (served) {
-                endpoint.markClosing();
-            }
-            return endpoint;
+            return new Endpoint(domain, options, events, built);
         } catch (RdmaException | RuntimeException e) {
             built.reversed().forEach(Resource::closeNow);
             throw e;
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

@@ -41,6 +41,11 @@ final class Greeting {
         return new Greeting(receives, receiveSize, userData);
     }
 
+    /** Returns a peer as its application presents it, without the greeting. */
+    PeerInfo strip(PeerInfo peer) {
+        return new PeerInfo(peer.localAddress(), peer.address(), userData, peer.inboundReads(), peer.outboundReads());
+    }
+
     byte[] encode() {
         return ByteBuffer.allocate(BYTES + userData.length)
                 .putInt(MAGIC)

@@ -78,7 +78,7 @@ final class Inbox {
             return false;
         }
         bytesDue -= payload;
-        if (bytesDue < 0 || filled == capacity) {
+        if (bytesDue < 0 || bytesDue + payload > Integer.MAX_VALUE || filled == capacity) {
             return false;
         }
         enqueue(slot, payload);

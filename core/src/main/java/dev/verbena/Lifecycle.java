@@ -18,6 +18,7 @@ final class Lifecycle implements QueuePairDriver.Events {
     private final AtomicReference<@Nullable Failure> failure = new AtomicReference<>();
     private volatile @Nullable PeerInfo peer;
     private volatile boolean forbidsReads;
+    private volatile boolean announced;
     private volatile boolean flushed;
 
     Lifecycle(QueuePair queuePair, EventQueue events) {
@@ -64,7 +65,7 @@ final class Lifecycle implements QueuePairDriver.Events {
     PeerInfo awaitConnected(String operation) throws RdmaException {
         Waiting waiting = queuePair.device.waiting;
         try {
-            waiters.await(() -> peer != null || flushed, waiting.deadlineAfter(Waiting.FOREVER), true);
+            waiters.await(() -> announced || flushed, waiting.deadlineAfter(Waiting.FOREVER), true);
         } catch (RdmaException interrupted) {
             queuePair.disconnect();
             throw new RdmaException(operation, interrupted.failure());
@@ -84,6 +85,7 @@ final class Lifecycle implements QueuePairDriver.Events {
             failure.set(null);
             peer = null;
             forbidsReads = false;
+            announced = false;
             flushed = false;
         }
         attributes.get(Attribute.OUTBOUND_READS).ifPresent(depth -> forbidsReads = depth == 0);
@@ -101,8 +103,9 @@ final class Lifecycle implements QueuePairDriver.Events {
         queuePair.device.counters.onConnected();
         forbidsReads = established.outboundReads() == 0;
         state.compareAndSet(QueuePairState.INIT, QueuePairState.READY_TO_SEND);
-        events.add(new Event.Connected(queuePair, established));
         peer = established;
+        events.add(new Event.Connected(queuePair, established));
+        announced = true;
         waiters.wakeAll();
     }
 

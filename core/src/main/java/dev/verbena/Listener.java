@@ -5,15 +5,14 @@ import java.time.Duration;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.jspecify.annotations.Nullable;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
 public final class Listener implements AutoCloseable {
     private final Device device;
     private final ConnectionOptions options;
     private final Acceptor acceptor;
+    private final Arrivals arrivals;
 
     Listener(Device device, InetSocketAddress local, ConnectionOptions options) throws RdmaException {
         this.device = device;
@@ -26,6 +25,7 @@ public final class Listener implements AutoCloseable {
         AcceptorOptions defaults = AcceptorOptions.defaults();
         acceptor = device.connectionManager()
                 .listen(local, serviceId.isPresent() ? defaults.withServiceId(serviceId.getAsLong()) : defaults);
+        arrivals = new Arrivals(acceptor, options);
     }
 
     /** Returns the address, with the port that was picked. */
@@ -44,36 +44,28 @@ public final class Listener implements AutoCloseable {
      * @throws RdmaException with {@link Reason#TIMED_OUT}, {@link Reason#CLOSED} or {@link Reason#INTERRUPTED}
      */
     public Connection accept(Duration timeout) throws RdmaException {
-        long deadline = device.waiting.deadlineAfter(timeout);
-        while (true) {
-            Connection connection = admit(acceptor.nextUntil(deadline), false);
-            if (connection != null) {
-                return connection;
-            }
-        }
+        Connection connection = arrivals.next(timeout, () -> Integer.MAX_VALUE);
+        connection.leaveToCaller();
+        return connection;
     }
 
     /**
      * Gives each connection to the handler, on a virtual thread of its own, and closes it when the handler ends. What a
-     * handler throws is logged, and costs that connection only. When the listener is closed, this closes the connections
+     * handler throws is logged, and {@linkplain Connection#abort aborts} that connection only. When the listener is closed, this closes the connections
      * that are left, and returns.
      */
     public void serve(Handler handler) throws RdmaException {
         Set<Connection> open = ConcurrentHashMap.newKeySet();
-        Semaphore room = new Semaphore(options.maxConnections);
         AtomicBoolean stopped = new AtomicBoolean();
         try {
             while (true) {
-                ConnectRequest request = acceptor.next(Waiting.FOREVER);
-                if (!room.tryAcquire()) {
-                    request.reject("the server is at its limit of " + options.maxConnections + " connections");
-                    continue;
-                }
+                Connection connection = arrivals.next(Waiting.FOREVER, () -> options.maxConnections - open.size());
+                open.add(connection);
                 device.waiting.scheduler.start("verbena-serve", () -> {
                     try {
-                        serveOne(request, handler, open, stopped);
+                        serveOne(connection, handler, stopped);
                     } finally {
-                        room.release();
+                        open.remove(connection);
                     }
                 });
             }
@@ -87,16 +79,10 @@ public final class Listener implements AutoCloseable {
         }
     }
 
-    private void serveOne(ConnectRequest request, Handler handler, Set<Connection> open, AtomicBoolean stopped) {
-        Connection connection = admit(request, true);
-        if (connection == null) {
-            return;
-        }
-        open.add(connection);
-        try (connection) {
-            if (!stopped.get()) {
-                handler.handle(connection);
-            }
+    private static void serveOne(Connection connection, Handler handler, AtomicBoolean stopped) {
+        try {
+            handler.handle(connection);
+            connection.close();
         } catch (RdmaException e) {
             if (!stopped.get()) {
                 Log.info(String.valueOf(e.getMessage()));
@@ -104,30 +90,8 @@ public final class Listener implements AutoCloseable {
         } catch (Exception e) {
             Log.warn("the handler of the " + connection + " failed", e);
         } finally {
-            open.remove(connection);
-        }
-    }
-
-    /** Returns null if the peer is turned away, or does not finish connecting. */
-    private @Nullable Connection admit(ConnectRequest request, boolean served) {
-        boolean peerIsRaw = Greeting.decode(request.peer().privateData()) == null;
-        if (peerIsRaw != options.raw) {
-            request.reject(
-                    options.raw
-                            ? "this listener is raw; connect with ConnectionOptions.raw()"
-                            : "this listener needs Verbena's flow control; only a raw listener takes raw peers");
-            return null;
-        }
-        try {
-            return Connection.accept(device, request, options, served);
-        } catch (RdmaException | LimitExceededException | IllegalStateException e) {
-            if (request.isPending()) {
-                request.reject("the server is out of resources");
-            }
-            if (!acceptor.isClosed()) {
-                Log.info("dropped " + request + ": " + e.getMessage());
-            }
-            return null;
+            // After a failure, the peer must not take half an answer for a whole one.
+            connection.abort();
         }
     }
 
@@ -135,11 +99,13 @@ public final class Listener implements AutoCloseable {
     @Override
     public void close() {
         acceptor.close();
+        arrivals.close();
     }
 
     /** Has this closed on another thread, which is the way to close it from a callback. */
     public void closeLater() {
         acceptor.closeLater();
+        device.waiting.scheduler.start("verbena-close", this::close);
     }
 
     /** What {@link #serve} does with each connection. */

@@ -27,6 +27,7 @@ final class Outbox {
     private int nextSlot;
     private int slotsInFlight;
     private boolean inMessage;
+    private long messagesSent;
 
     Outbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
@@ -62,6 +63,7 @@ final class Outbox {
         awaitRoom(mayStart, deadlineNanos);
         long sent = stagePiece(Piece.FIRST, source, offset, length);
         inMessage = true;
+        messagesSent++;
         try {
             while (sent < length) {
                 if (!hasRoom()) {
@@ -135,6 +137,10 @@ final class Outbox {
             creditPiecesInFlight--;
             returnCreditsIfDue();
         }
+    }
+
+    long messagesSent() {
+        return messagesSent;
     }
 
     boolean isDrained() {

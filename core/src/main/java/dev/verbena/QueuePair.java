@@ -155,6 +155,10 @@ public final class QueuePair extends Resource {
             Transition.check(type, from, target, attributes);
             checkModify(from, target, attributes);
             driver.modify(target, attributes);
+            if (target == QueuePairState.RESET && from != QueuePairState.INIT) {
+                // They were for a peer that is gone.
+                closeUsers();
+            }
             lifecycle.moved(from, target, attributes);
         } finally {
             device.lifecycle.unlock();

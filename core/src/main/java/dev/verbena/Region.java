@@ -123,6 +123,10 @@ public final class Region extends Held {
     void release() {
         noteFreed();
         driver.close();
+    }
+
+    @Override
+    void afterRelease() {
         try {
             free.run();
         } catch (IllegalStateException e) {

@@ -48,7 +48,7 @@ final class Request implements WorkRequest {
         this.base = base;
     }
 
-    /** Frees this slot, then tells the handler. Returns false if the request's queue was closed meanwhile. */
+    /** Frees this slot, then tells the handler. Returns false if there is nothing to tell. */
     boolean deliverTo(CompletionHandler handler) {
         // The slot may be reused as soon as it is retired.
         QueuePair queuePair = requireNonNull(completedOn);
@@ -59,7 +59,8 @@ final class Request implements WorkRequest {
         int immediate = this.immediate;
         int sender = remoteQueuePair;
         completedOn = null;
-        if (!ring.retire(this, queuePair.tally)) {
+        boolean reported = signalled || status != Status.SUCCESS;
+        if (!ring.retire(this, queuePair.tally) || !reported) {
             return false;
         }
         if (queuePair.type() == QueuePairType.DATAGRAM && opcode.isReceive() && status == Status.SUCCESS) {
@@ -87,6 +88,11 @@ final class Request implements WorkRequest {
     @Override
     public int slot() {
         return slot;
+    }
+
+    @Override
+    public boolean isAbandoned() {
+        return ring.isClosed();
     }
 
     @Override

@@ -73,12 +73,14 @@ public abstract class Resource implements AutoCloseable {
         }
         device.lifecycle.lock();
         try {
-            if (!closed) {
-                closeOpen();
+            if (closed) {
+                return;
             }
+            closeOpen();
         } finally {
             device.lifecycle.unlock();
         }
+        afterRelease();
     }
 
     private void closeOpen() {
@@ -86,11 +88,16 @@ public abstract class Resource implements AutoCloseable {
             throw new IllegalStateException("cannot close " + this + " while " + user + " uses it; close that first");
         });
         beginClose();
-        List.copyOf(users).reversed().forEach(Resource::closeNow);
+        closeUsers();
         closed = true;
         used.forEach(resource -> resource.users.remove(this));
         device.forget(this);
         release();
+    }
+
+    /** The caller holds the lifecycle lock. */
+    final void closeUsers() {
+        List.copyOf(users).reversed().forEach(Resource::closeNow);
     }
 
     /** Records a fully built object. The caller holds the lifecycle lock. */
@@ -120,6 +127,9 @@ public abstract class Resource implements AutoCloseable {
 
     /** Gives back what this holds. Called once, under the lifecycle lock. */
     abstract void release();
+
+    /** The slow part of closing, which other threads need not wait for. */
+    void afterRelease() {}
 
     final void requireOpen() {
         if (closed) {

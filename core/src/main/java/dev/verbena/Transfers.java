@@ -20,6 +20,9 @@ final class Transfers {
     /** The timeout applies to each step, so that it measures a stall and not the size of the transfer. */
     private static final long STEP = 16 << 20;
 
+    /** No peer checks the key of an empty Read, but some adapters refuse 0. */
+    private static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
+
     private final Endpoint endpoint;
     private final Region results;
     private final SendQueue sends;
@@ -40,9 +43,7 @@ final class Transfers {
     }
 
     void write(Region source, long offset, RemoteRegion target, Duration timeout) throws RdmaException {
-        QueuePair queuePair = endpoint.queuePair;
-        boolean confirm = !queuePair.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)
-                && !queuePair.lifecycle.forbidsReads();
+        boolean confirm = confirmsByRead();
         inSteps(target.length(), timeout, (at, length) -> {
             sends.write(confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER, source, offset + at, length, target, at);
             if (confirm) {
@@ -50,6 +51,18 @@ final class Transfers {
                 sends.read(Endpoint.TRANSFER, results, 0, 0, target, at);
             }
         });
+    }
+
+    /** Returns once all that has completed here has also arrived, as far as that can be learnt. */
+    void confirm(Duration timeout) throws RdmaException {
+        if (confirmsByRead()) {
+            run(timeout, _ -> sends.read(Endpoint.TRANSFER, results, 0, 0, NOWHERE, 0));
+        }
+    }
+
+    private boolean confirmsByRead() {
+        return !results.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)
+                && !endpoint.queuePair.lifecycle.forbidsReads();
     }
 
     long fetchAndAdd(RemoteRegion target, long offset, long addend, Duration timeout) throws RdmaException {

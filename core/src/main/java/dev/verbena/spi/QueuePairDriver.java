@@ -15,7 +15,7 @@ import java.util.Map;
  * A queue pair. Thread-safe.
  *
  * <p>Each published request completes once, in the order of its queue. An unsignalled request is reported only if it
- * fails or is flushed.
+ * fails or is flushed, or if the queue pair ends with nothing reported after it: the core then frees it without a word.
  */
 public interface QueuePairDriver {
     int number();

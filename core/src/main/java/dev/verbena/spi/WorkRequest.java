@@ -10,6 +10,9 @@ public interface WorkRequest {
     /** Returns a number below the queue's depth that no other outstanding request of the queue has. */
     int slot();
 
+    /** Returns whether its queue has been closed, so that nobody will be given its completion. */
+    boolean isAbandoned();
+
     Opcode opcode();
 
     boolean isSignalled();

@@ -37,10 +37,14 @@ final class IwarpDevice extends SoftDevice {
     final Buffers buffers;
     final Lingering lingering;
 
+    /** Apart from the others, so that strangers cannot push out a connection that has data under way. */
+    final Lingering rejected;
+
     IwarpDevice(IwarpSettings settings, DeviceOptions options, Events events, Network network) throws RdmaException {
         super(describe(settings), options, events, network);
         this.settings = settings;
         buffers = new Buffers(network.gathers());
+        rejected = new Lingering(engine(), network.scheduler(), buffers);
         lingering = new Lingering(engine(), network.scheduler(), buffers);
     }
 
@@ -85,6 +89,7 @@ final class IwarpDevice extends SoftDevice {
     @Override
     public void close() {
         lingering.awaitAll();
+        rejected.awaitAll();
         super.close();
         buffers.close();
     }

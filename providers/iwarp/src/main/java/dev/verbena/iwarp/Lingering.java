@@ -14,10 +14,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Connections that have ended, but whose last bytes are still on their way. Closing a socket that has unread input
- * resets it and loses its unsent output, so each stays until the peer closes too, or the time is up.
+ * resets it and loses its unsent output, so each stays until the peer closes too, or takes nothing more.
  */
 final class Lingering {
-    private static final Duration LIMIT = Duration.ofSeconds(5);
+    private static final Duration PATIENCE = Duration.ofSeconds(5);
+    private static final int MAX_ROUNDS = 12;
     private static final int MAX_CONNECTIONS = 1024;
 
     private final Engine engine;
@@ -42,14 +43,14 @@ final class Lingering {
         farewells.add(farewell);
         empty = false;
         wire.stream.setHandler(farewell);
-        farewell.timer.start(LIMIT);
+        farewell.renew();
         farewell.onWritable();
     }
 
     /** Waits until all are closed, or the thread is interrupted. Called without the lock. */
     void awaitAll() {
         closer = Thread.currentThread();
-        long deadline = scheduler.nanoTime() + LIMIT.toNanos();
+        long deadline = scheduler.nanoTime() + PATIENCE.toNanos() * MAX_ROUNDS;
         while (!empty
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {
@@ -59,13 +60,34 @@ final class Lingering {
     }
 
     private final class Farewell implements ByteStream.Handler {
-        final Timer timer = engine.newTimer(this::finish);
+        final Timer timer = engine.newTimer(this::onDeadline);
 
         private final Wire wire;
         private boolean finSent;
+        private int rounds;
+        private long unsent;
 
         Farewell(Wire wire) {
             this.wire = wire;
+        }
+
+        void renew() {
+            rounds++;
+            unsent = unsentNow();
+            timer.start(PATIENCE);
+        }
+
+        private long unsentNow() {
+            return (long) wire.backlogBytes() + wire.stream.unacknowledgedBytes();
+        }
+
+        private void onDeadline() {
+            long left = unsentNow();
+            if (left > 0 && left < unsent && rounds < MAX_ROUNDS) {
+                renew();
+            } else {
+                finish();
+            }
         }
 
         @Override

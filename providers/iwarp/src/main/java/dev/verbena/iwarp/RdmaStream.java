@@ -41,6 +41,10 @@ final class RdmaStream implements Transport, ByteStream.Handler {
     private @Nullable Timer firstFrame;
 
     private @Nullable IOException writeFailure;
+
+    /** The start-up frames are not counted as traffic. */
+    private int replyBytesLeft;
+
     private boolean established;
     private boolean mayTransmit;
     private boolean socketFull;
@@ -58,6 +62,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         this.queuePair = queuePair;
         this.wire = wire;
         this.agreement = agreement;
+        replyBytesLeft = wire.backlogBytes();
         peer = new PeerInfo(
                 wire.stream.localAddress(),
                 wire.stream.remoteAddress(),
@@ -76,7 +81,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
                 initiator ? null : agreement.readyToReceive(),
                 this::onFirstFrame);
         deframer = new Deframer(device.buffers, receiver, agreement.crc());
-        watchdog = new Watchdog(device.engine(), device.settings.stallLimit(), this::lose);
+        watchdog = new Watchdog(device.engine(), wire.stream, device.settings.stallLimit(), this::lose);
         queuePair.attach(this);
         wire.stream.setHandler(this);
     }
@@ -217,7 +222,9 @@ final class RdmaStream implements Transport, ByteStream.Handler {
 
     private void onWritten(int bytes) {
         watchdog.onWritten(bytes);
-        queuePair.count(Counter.WIRE_BYTES_OUT, bytes);
+        int ofReply = Math.min(bytes, replyBytesLeft);
+        replyBytesLeft -= ofReply;
+        queuePair.count(Counter.WIRE_BYTES_OUT, bytes - ofReply);
     }
 
     @Override

@@ -104,7 +104,7 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
         MpaFrame frame = requireNonNull(request);
         Agreement agreement = Agreement.asResponder(device.settings, ConnectParameters.defaults(), frame);
         wire.promise(agreement.replyTo(frame, true, privateData).encode());
-        device.lingering.add(wire);
+        device.rejected.add(wire);
     }
 
     private void conclude(String why) {

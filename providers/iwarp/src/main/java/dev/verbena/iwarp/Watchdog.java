@@ -2,12 +2,14 @@ package dev.verbena.iwarp;
 
 import dev.verbena.soft.Engine;
 import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.ByteStream;
 import java.time.Duration;
 import java.util.function.Consumer;
 
 /** Notices a peer that is being waited for and does nothing. It samples, so traffic pays only for two additions. */
 final class Watchdog {
     private final Timer timer;
+    private final ByteStream stream;
     private final Duration limit;
     private final Consumer<String> onStall;
     private long bytesIn;
@@ -21,8 +23,9 @@ final class Watchdog {
     private boolean owedRoom;
     private boolean owedData;
 
-    Watchdog(Engine engine, Duration limit, Consumer<String> onStall) {
+    Watchdog(Engine engine, ByteStream stream, Duration limit, Consumer<String> onStall) {
         this.timer = engine.newTimer(this::check);
+        this.stream = stream;
         this.limit = limit;
         this.onStall = onStall;
     }
@@ -41,15 +44,20 @@ final class Watchdog {
         owesData = data;
         if ((room || data) && !timer.isRunning()) {
             sampledIn = bytesIn;
-            sampledOut = bytesOut;
+            sampledOut = bytesDelivered();
             owedRoom = room;
             owedData = data;
             timer.start(limit);
         }
     }
 
+    /** On a slow link, the socket's buffer may take longer to drain than the limit. */
+    private long bytesDelivered() {
+        return bytesOut - stream.unacknowledgedBytes();
+    }
+
     private void check() {
-        boolean nothingOut = bytesOut == sampledOut;
+        boolean nothingOut = bytesDelivered() <= sampledOut;
         if (owedRoom && nothingOut) {
             onStall.accept("the peer has read nothing for " + limit.toMillis() + " ms");
         } else if (owedData && nothingOut && bytesIn == sampledIn) {

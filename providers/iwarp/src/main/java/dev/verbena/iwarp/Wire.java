@@ -41,6 +41,10 @@ final class Wire {
         return backlog != null;
     }
 
+    int backlogBytes() {
+        return to - from;
+    }
+
     /** Writes what it can of the backlog, and returns how much that was. */
     int drain() throws IOException {
         if (backlog == null) {

@@ -1,5 +1,7 @@
 package dev.verbena.soft;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.spi.CompletionQueueDriver;
@@ -8,7 +10,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** A ring with one producer, the holder of the engine's lock, and one consumer, which needs no lock. */
+/** A ring with one producer, the holder of the engine's lock, and one consumer, which does not need that lock. */
 final class SoftCompletionQueue implements CompletionQueueDriver {
     private static final int UNARMED = 0;
     private static final int SOLICITED = 1;
@@ -39,13 +41,13 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         if (overrun) {
             // A queue pair that was created since must end too.
             device.engine().submit(endQueuePairs);
-        } else if (at - head.get() == depth) {
+        } else if (at - head.get() == depth && !dropAbandoned()) {
             overrun = true;
             events.onOverrun();
             // Not from here, in the middle of one queue pair's work.
             device.engine().submit(endQueuePairs);
         } else {
-            ring[(int) at & (ring.length - 1)] = request;
+            ring[indexOf(at)] = request;
             tail = at + 1;
             int level = armed.get();
             if (level == ANY || (level == SOLICITED && solicited)) {
@@ -53,6 +55,24 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
                 events.onCompletion();
             }
         }
+    }
+
+    /** Makes room by dropping the completions of closed queues. Returns whether there is room now. */
+    private synchronized boolean dropAbandoned() {
+        long kept = tail;
+        for (long at = tail - 1; at >= head.get(); at--) {
+            WorkRequest request = requireNonNull(ring[indexOf(at)]);
+            ring[indexOf(at)] = null;
+            if (!request.isAbandoned()) {
+                ring[indexOf(--kept)] = request;
+            }
+        }
+        head.set(kept);
+        return tail - kept < depth;
+    }
+
+    private int indexOf(long at) {
+        return (int) at & (ring.length - 1);
     }
 
     @Override
@@ -63,12 +83,12 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     }
 
     @Override
-    public @Nullable WorkRequest next() {
+    public synchronized @Nullable WorkRequest next() {
         long at = head.getPlain();
         if (at >= tail) {
             return null;
         }
-        int index = (int) at & (ring.length - 1);
+        int index = indexOf(at);
         WorkRequest request = ring[index];
         ring[index] = null;
         head.setRelease(at + 1);

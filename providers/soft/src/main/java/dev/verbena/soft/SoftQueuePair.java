@@ -36,6 +36,10 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     private final Counters counters;
     private long sendsCompleted;
     private @Nullable WorkRequest receiveInProgress;
+
+    /** The newest completed send, if it was not reported and so still holds its place. */
+    private @Nullable WorkRequest unreported;
+
     private volatile boolean ended;
     private boolean closed;
 
@@ -177,6 +181,9 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         for (long published = sends.published(); !closed && sendsCompleted < published; ) {
             completeSend(sends.at(sendsCompleted).equals(culprit) ? status : Status.FLUSHED);
         }
+        if (unreported != null && !closed) {
+            report(unreported, Status.SUCCESS);
+        }
         if (receiveInProgress != null && (sharesReceives || !closed)) {
             completeReceive(Opcode.RECEIVE, receiveInProgress.equals(culprit) ? status : Status.FLUSHED, 0, 0, true);
         }
@@ -209,9 +216,16 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     public final void completeSend(Status status) {
         WorkRequest request = sends.at(sendsCompleted++);
         if (request.isSignalled() || status != Status.SUCCESS) {
-            request.complete(events, request.opcode(), status, request.length(), 0);
-            sendCompletions.add(request, status != Status.SUCCESS);
+            report(request, status);
+        } else {
+            unreported = request;
         }
+    }
+
+    private void report(WorkRequest request, Status status) {
+        unreported = null;
+        request.complete(events, request.opcode(), status, request.length(), 0);
+        sendCompletions.add(request, status != Status.SUCCESS);
     }
 
     /** Returns the receive that is being filled, taking the next posted one if need be, or null if there is none. */

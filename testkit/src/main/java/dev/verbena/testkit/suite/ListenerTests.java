@@ -8,6 +8,7 @@ import static dev.verbena.testkit.suite.Refusals.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.verbena.ConnectParameters;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Listener;
@@ -15,6 +16,9 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
@@ -130,9 +134,73 @@ abstract class ListenerTests extends Topic {
 
         bad.send(Bytes.blank(1));
 
-        assertThat(bad.receive(Bytes.blank(1))).isEqualTo(-1);
+        assertFails(Reason.CONNECTION_LOST, () -> bad.receive(Bytes.blank(1)));
         assertEchoes(good, 1);
         listener.close();
+    }
+
+    @Test
+    void peerThatStopsHalfWayThroughConnectingHoldsUpNoOther() throws Exception {
+        byte[] mark = {7};
+        try (Listener listener = listen(OPTIONS)) {
+            Relay relay = fixture.relayTo(listener.localAddress());
+            relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
+            Call<Connection> accepted = Call.start(() -> {
+                Connection next = listener.accept(PATIENCE);
+                while (next.peer().privateData().length == 0) {
+                    next.abort();
+                    next = listener.accept(PATIENCE);
+                }
+                return next;
+            });
+            Call<Connection> stuck = Call.start(() -> client.connect(relay.address(), OPTIONS));
+            Patience.until("the acceptance is held back", relay::isHolding);
+
+            ConnectParameters prompt = DEFAULTS.withPrivateData(mark).withTimeout(PATIENCE.dividedBy(2));
+            try (Connection good = client.connect(listener.localAddress(), OPTIONS.withParameters(prompt));
+                    Connection served = accepted.result()) {
+                new Ends(good, served).assertWorks();
+            }
+            stuck.interrupt();
+            assertThat(catchThrowable(stuck::result)).isInstanceOf(RdmaException.class);
+        }
+    }
+
+    @Test
+    void filterRejectsThePeersThatItDoesNotAdmit() throws Exception {
+        byte[] password = {4, 2};
+        try (Listener listener = listen(OPTIONS.withFilter(peer -> Arrays.equals(peer.privateData(), password)))) {
+            Call.run(() -> listener.serve(ListenerTests::echo));
+
+            assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), OPTIONS))
+                    .hasMessageContaining("does not admit");
+            try (Connection admitted = client.connect(
+                    listener.localAddress(), OPTIONS.withParameters(DEFAULTS.withPrivateData(password)))) {
+                assertEchoes(admitted, 1);
+            }
+        }
+    }
+
+    @Test
+    void flushAndCloseWaitUntilTheMessagesHaveArrived() throws Exception {
+        try (Listener listener = listen(OPTIONS)) {
+            for (boolean closing : List.of(false, true)) {
+                Relay relay = fixture.relayTo(listener.localAddress());
+                Ends ends = ends(listener, relay.address(), OPTIONS);
+                relay.holdAfter(Relay.Direction.TO_SERVER, 0);
+                ends.near().send(Bytes.blank(KIB));
+
+                Call<Boolean> waiting = Call.run(closing ? ends.near()::close : ends.near()::flush)
+                        .blocked();
+                relay.release();
+
+                assertThat(waiting.result()).isTrue();
+                assertThat(ends.far().receive(Bytes.blank(KIB), Duration.ZERO)).isEqualTo(KIB);
+                ends.near().close();
+                ends.far().close();
+                assertFails(Reason.CLOSED, () -> ends.near().flush());
+            }
+        }
     }
 
     @Test

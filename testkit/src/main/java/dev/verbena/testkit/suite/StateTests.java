@@ -8,9 +8,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
+import dev.verbena.Access;
 import dev.verbena.Attribute;
 import dev.verbena.Attributes;
+import dev.verbena.CompletionQueue;
+import dev.verbena.Event;
+import dev.verbena.Grant;
 import dev.verbena.Opcode;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
@@ -18,6 +24,7 @@ import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
@@ -149,6 +156,60 @@ abstract class StateTests extends Topic {
 
         connect();
         near.assertReaches(far);
+    }
+
+    @Test
+    void grantsForOnePeerEndWithTheReset() throws Exception {
+        connect();
+        Grant grant = far.queuePair.share(far.random(KIB), 0, KIB, REMOTE_READ);
+        near.queuePair.disconnect();
+        far.assertEnds(Reason.DISCONNECTED);
+
+        reset(far);
+
+        assertThat(grant.isValid()).isFalse();
+    }
+
+    @Test
+    void unsignalledWorkIsFreedWithoutACompletionOnceTheQueuePairEnds() throws Exception {
+        Region source = near.random(KIB);
+        Region target = far.blank(KIB);
+        connect();
+        near.sends
+                .write(1, source, 0, KIB, target.share(Access.REMOTE_WRITE).remote(), 0)
+                .unsignalled();
+        near.sends.flush();
+        Patience.until("the Write lands", () -> target.segment().mismatch(source.segment()) < 0);
+
+        near.queuePair.disconnect();
+        near.assertEnds(Reason.DISCONNECTED);
+
+        assertThat(near.ready()).noneMatch(completion -> completion.status() == Status.SUCCESS);
+        assertThat(near.sends.available()).isEqualTo(near.sends.depth());
+        reset(near);
+    }
+
+    @Test
+    void completionsOfClosedQueuePairsDoNotFillTheirQueue() throws Exception {
+        Region buffer = near.blank(KIB);
+        try (CompletionQueue completions = client.createCompletionQueue(8)) {
+            QueuePairOptions shape = QueuePairOptions.reliable(completions).withDepths(4, 4);
+            List<Long> reported = new ArrayList<>();
+            for (long attempt = 0; attempt < 10; attempt++) {
+                try (QueuePair queuePair = near.domain.createQueuePair(shape.withEvents(near.events))) {
+                    for (int i = 0; i < 4; i++) {
+                        queuePair.receiveQueue().receive(attempt, buffer, 0, KIB);
+                    }
+                    queuePair.receiveQueue().flush();
+                    queuePair.modify(QueuePairState.ERROR);
+                    near.next(Event.Disconnected.class);
+                    if (attempt == 9) {
+                        completions.poll((_, id, _, _, _, _) -> reported.add(id), 8);
+                    }
+                }
+            }
+            assertThat(reported).containsExactly(9L, 9L, 9L, 9L);
+        }
     }
 
     private static void reset(Side side) throws RdmaException {

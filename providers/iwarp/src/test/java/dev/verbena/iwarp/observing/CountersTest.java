@@ -229,7 +229,8 @@ class CountersTest {
         ends.client().read(remote, 0, local, 0, 5000);
         ends.client().close();
         Map<String, Long> sent = ends.client().counters();
-        assertThat(sent).contains(entry("read.messages", 1L), entry("read.bytes", 5000L));
+        // Closing confirms the message with an empty Read.
+        assertThat(sent).contains(entry("read.messages", 2L), entry("read.bytes", 5000L));
         // Each piece has a header of 8 bytes.
         assertThat(sent).contains(entry("send.messages", 1L), entry("send.bytes", 108L));
         assertThat(ends.server().counters())

@@ -96,6 +96,11 @@ final class CapturedStream implements ByteStream {
     }
 
     @Override
+    public int unacknowledgedBytes() {
+        return inner.unacknowledgedBytes();
+    }
+
+    @Override
     public void shutdownOutput() throws IOException {
         try {
             inner.shutdownOutput();

@@ -24,6 +24,11 @@ public interface ByteStream {
     /** Returns how many bytes of the vector were taken. */
     int write(IoVector from) throws IOException;
 
+    /** Returns how many written bytes the peer has yet to acknowledge, or 0 if that cannot be known. */
+    default int unacknowledgedBytes() {
+        return 0;
+    }
+
     void shutdownOutput() throws IOException;
 
     InetSocketAddress localAddress();

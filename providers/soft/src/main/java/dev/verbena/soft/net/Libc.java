@@ -60,6 +60,7 @@ final class Libc {
     static final MemorySegment CLOSE = find("close");
     static final MemorySegment GETSOCKNAME = find("getsockname");
     static final MemorySegment SETSOCKOPT = find("setsockopt");
+    static final MemorySegment IOCTL = find("ioctl");
     static final MemorySegment RECV = find("recv");
     static final MemorySegment RECVMSG = find("recvmsg");
     static final MemorySegment SEND = find("send");

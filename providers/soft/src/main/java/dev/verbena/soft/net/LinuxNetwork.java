@@ -175,6 +175,11 @@ final class LinuxNetwork extends SocketNetwork {
         }
 
         @Override
+        public int unacknowledgedBytes() {
+            return sockets.unacknowledgedBytes(socket);
+        }
+
+        @Override
         public void shutdownOutput() throws IOException {
             sockets.shutdownOutput(socket);
         }

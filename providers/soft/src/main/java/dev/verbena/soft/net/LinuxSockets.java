@@ -25,6 +25,7 @@ final class LinuxSockets {
     private static final int TCP_KEEPCNT = 6;
     private static final int MSG_NOSIGNAL = 0x4000;
     private static final int SHUT_WR = 1;
+    private static final int SIOCOUTQ = 0x5411;
 
     private static final long IOVEC_BYTES = 16;
     private static final long MSGHDR_BYTES = 56;
@@ -140,6 +141,10 @@ final class LinuxSockets {
 
     private static boolean isNotYet(int result) {
         return result == -Libc.EAGAIN || result == -Libc.EINTR;
+    }
+
+    int unacknowledgedBytes(int socket) {
+        return Libc.callWithoutErrno(Libc.IOCTL, socket, SIOCOUTQ, words.address(), 0) < 0 ? 0 : words.get(JAVA_INT, 0);
     }
 
     void shutdownOutput(int socket) throws IOException {
