@@ -2,7 +2,6 @@ package dev.verbena.cli;
 
 import dev.verbena.ProviderInfo;
 import dev.verbena.Verbena;
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -20,13 +19,8 @@ final class KnownProviders {
 
     private KnownProviders() {}
 
-    static List<ProviderInfo> list() throws IOException {
-        List<ProviderInfo> all;
-        try {
-            all = new ArrayList<>(Verbena.providers());
-        } catch (IllegalArgumentException badSetting) {
-            throw new IOException(badSetting.getMessage(), badSetting);
-        }
+    static List<ProviderInfo> list() {
+        List<ProviderInfo> all = new ArrayList<>(Verbena.providers());
         for (ProviderInfo candidate : WHEN_ABSENT) {
             if (all.stream().noneMatch(installed -> installed.name().equals(candidate.name()))) {
                 all.add(candidate);
