@@ -7,6 +7,7 @@ import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.RegionDriver;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** One slot of a {@link RequestRing}, reused for request after request. */
@@ -38,7 +39,7 @@ final class Request implements WorkRequest {
     AddressHandleDriver addressHandle;
 
     /** Set from staging until the completion is polled, which may be on another thread. */
-    volatile boolean inUse;
+    final AtomicBoolean inUse = new AtomicBoolean();
 
     private @Nullable QueuePair completedOn;
 

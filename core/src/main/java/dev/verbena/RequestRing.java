@@ -125,8 +125,8 @@ final class RequestRing implements WorkQueue {
         do {
             request = slots[nextSlot];
             nextSlot = nextSlot + 1 == slots.length ? 0 : nextSlot + 1;
-        } while (request.inUse);
-        request.inUse = true;
+        } while (request.inUse.getAcquire());
+        request.inUse.setPlain(true);
         request.sequence = staged;
         request.id = id;
         request.opcode = opcode;
@@ -223,8 +223,7 @@ final class RequestRing implements WorkQueue {
 
     private void hold(int at, Held resource) {
         resource.hold();
-        held.set(at, resource);
-        // A close that has already swept this place would leave the hold for ever.
+        held.setRelease(at, resource);
         requireOpen();
     }
 
@@ -275,7 +274,7 @@ final class RequestRing implements WorkQueue {
             request.addressHandle = null;
             letGo(request.base + maxSegments);
         }
-        request.inUse = false;
+        request.inUse.setRelease(false);
     }
 
     private void letGo(int at) {
@@ -308,6 +307,8 @@ final class RequestRing implements WorkQueue {
 
     private void requireOpen() {
         if (closed) {
+            // A close on another thread may have swept past a hold that was just being taken.
+            close();
             throw new IllegalStateException(name + " is closed");
         }
     }

@@ -34,9 +34,6 @@ final class Link implements AutoCloseable, CompletionHandler {
     private static final int POLL_LIMIT = 1024;
     private static final int IDLE_POLLS_PER_CHECK = 128;
 
-    /** Then the peer may be waiting for this very core. With more, yielding only hands the core to a bystander. */
-    private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
-
     final QueuePair queuePair;
     final SendQueue sends;
     final ReceiveQueue receives;
@@ -100,9 +97,8 @@ final class Link implements AutoCloseable, CompletionHandler {
             } else if (now - idleSince > stallLimit.toNanos()) {
                 throw stalled();
             }
-            if (ONE_CORE) {
-                Thread.yield();
-            }
+            // The peer, or the JIT compiler, may be waiting for this very core.
+            Thread.yield();
         }
     }
 

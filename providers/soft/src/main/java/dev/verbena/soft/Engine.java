@@ -24,6 +24,7 @@ public final class Engine implements Network.Background {
     /** The same while a thread sleeps, which the poller may not be serving. */
     private static final long STANDBY_WITH_SLEEPERS_NANOS = 200_000;
 
+    private static final long MAX_NAP_NANOS = 8_000_000;
     private static final int MAX_TASK_ROUNDS = 4;
 
     private final Network network;
@@ -38,6 +39,7 @@ public final class Engine implements Network.Background {
     private volatile boolean backgroundWaits;
 
     private long backgroundWakesAt;
+    private long napNanos;
     private boolean stopped;
 
     /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
@@ -164,7 +166,15 @@ public final class Engine implements Network.Background {
 
     @Override
     public long standbyNanosLeft() {
-        return pollersOwnUntil.get() - now();
+        long left = pollersOwnUntil.get() - now();
+        if (left <= 0 && lock.isLocked()) {
+            // A long turn is under way.
+            return STANDBY_WITH_SLEEPERS_NANOS;
+        }
+        // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
+        napNanos =
+                left <= 0 || sleepers.get() > 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, MAX_NAP_NANOS));
+        return napNanos;
     }
 
     @Override

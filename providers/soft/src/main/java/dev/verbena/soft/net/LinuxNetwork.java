@@ -121,6 +121,7 @@ final class LinuxNetwork extends SocketNetwork {
             this.remote = remote;
             this.interest = interest;
             local = sockets.localAddress(socket);
+            sockets.tuneFor(socket, remote.getAddress());
             epoll.add(socket, interest, this::onReady);
         }
 

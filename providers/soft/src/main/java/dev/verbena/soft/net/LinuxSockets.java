@@ -23,6 +23,7 @@ final class LinuxSockets {
     private static final int TCP_KEEPIDLE = 4;
     private static final int TCP_KEEPINTVL = 5;
     private static final int TCP_KEEPCNT = 6;
+    private static final int TCP_CONGESTION = 13;
     private static final int MSG_NOSIGNAL = 0x4000;
     private static final int SHUT_WR = 1;
     private static final int SIOCOUTQ = 0x5411;
@@ -91,6 +92,14 @@ final class LinuxSockets {
         int result = libc.call(
                 Libc.ACCEPT4, listener, address.address(), words.address(), Epoll.NONBLOCK | Epoll.CLOEXEC, 0);
         return isNotYet(result) || result == -Libc.ECONNABORTED ? -1 : libc.check(result);
+    }
+
+    /** Loopback has no congestion, and a system default that paces, as BBR does, only costs time there. */
+    void tuneFor(int socket, InetAddress peer) {
+        if (peer.isLoopbackAddress()) {
+            words.setString(0, "reno");
+            libc.call(Libc.SETSOCKOPT, socket, IPPROTO_TCP, TCP_CONGESTION, words.address(), "reno".length());
+        }
     }
 
     /** Returns the peer of the socket that was just accepted. */
