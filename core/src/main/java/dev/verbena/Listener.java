@@ -2,9 +2,11 @@ package dev.verbena;
 
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.OptionalLong;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
@@ -55,7 +57,8 @@ public final class Listener implements AutoCloseable {
      * that are left, and returns.
      */
     public void serve(Handler handler) throws RdmaException {
-        Set<Connection> open = ConcurrentHashMap.newKeySet();
+        // In order, so that a simulation replays exactly.
+        Set<Connection> open = Collections.synchronizedSet(new LinkedHashSet<>());
         AtomicBoolean stopped = new AtomicBoolean();
         try {
             while (true) {
@@ -75,7 +78,7 @@ public final class Listener implements AutoCloseable {
             }
         } finally {
             stopped.set(true);
-            open.forEach(connection -> connection.closeWithin(Duration.ZERO));
+            List.copyOf(open).forEach(connection -> connection.closeWithin(Duration.ZERO));
         }
     }
 
