@@ -128,7 +128,7 @@ final class Request implements WorkRequest {
 
     @Override
     public MemorySegment memory(int segment) {
-        return inline ? ring.inlineData : ring.region(base + segment).memory;
+        return ring.memories[base + segment];
     }
 
     @Override

@@ -17,10 +17,11 @@ import org.jspecify.annotations.Nullable;
  * by whichever of them takes it out of {@link #held}, so exactly once.
  */
 final class RequestRing implements WorkQueue {
+    final MemorySegment[] memories;
     final long[] offsets;
     final long[] lengths;
-    final MemorySegment inlineData;
 
+    private final MemorySegment inlineData;
     private final String name;
     private final ProtectionDomain domain;
     private final boolean retiresInOrder;
@@ -61,6 +62,8 @@ final class RequestRing implements WorkQueue {
         lengths = new long[depth * stride];
         held = new AtomicReferenceArray<>(depth * stride);
         inlineData = MemorySegment.ofArray(new byte[depth * inlineSize]);
+        memories = new MemorySegment[depth * stride];
+        Arrays.fill(memories, inlineData);
         slots = new Request[depth];
         Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
@@ -175,6 +178,7 @@ final class RequestRing implements WorkQueue {
             }
             setLength(request, request.length + length);
             int at = request.base + request.segmentCount++;
+            memories[at] = region.memory;
             offsets[at] = offset;
             lengths[at] = length;
             hold(at, region);
@@ -192,6 +196,7 @@ final class RequestRing implements WorkQueue {
             }
             setLength(request, length);
             request.inline = true;
+            memories[request.base] = inlineData;
             offsets[request.base] = (long) request.slot() * inlineSize;
             lengths[request.base] = length;
             MemorySegment.copy(source, offset, inlineData, offsets[request.base], length);

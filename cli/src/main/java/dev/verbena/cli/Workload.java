@@ -13,7 +13,7 @@ record Workload(Operation operation, boolean latency, long size, int batch, bool
     static final int MAX_BATCH = 1024;
 
     /** Deep enough that a sender of small messages never waits for credit. */
-    private static final int MAX_WINDOW = 4096;
+    private static final int MAX_WINDOW = 1024;
 
     /** More Reads than this would only wait for the Read depth. */
     private static final int MAX_READ_WINDOW = 256;

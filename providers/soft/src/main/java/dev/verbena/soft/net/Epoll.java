@@ -10,7 +10,12 @@ import java.util.Arrays;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** An epoll instance, its handlers by descriptor, and the eventfd that interrupts a wait. */
+/**
+ * An epoll instance, its handlers by descriptor, and the eventfd that interrupts a wait.
+ *
+ * <p>A socket that alone has had input for a while is read on every turn without asking epoll, which takes a system call
+ * and a wake-up out of each message's way. It goes back to epoll when it falls quiet, or anyone is about to sleep.
+ */
 final class Epoll {
     static final int IN = 0x1;
     static final int OUT = 0x4;
@@ -23,6 +28,8 @@ final class Epoll {
     private static final int DELETE = 2;
     private static final int MODIFY = 3;
     private static final int BUDGET = 64;
+    private static final int STREAK_TO_PROBE = 16;
+    private static final int MAX_EMPTY_PROBES = 1024;
 
     // struct epoll_event is packed on x86-64 alone.
     private static final boolean PACKED = "amd64".equals(System.getProperty("os.arch"));
@@ -38,6 +45,14 @@ final class Epoll {
     private final int descriptor;
     private final int wakeUps;
     private @Nullable IntConsumer[] handlers = new IntConsumer[64];
+    private int lastReadable = -1;
+    private int streak;
+    private int emptyProbes;
+
+    // Written under this object's monitor, since the background driver waits without the engine's lock.
+    private volatile @Nullable Probe probed;
+    private int probedDescriptor = -1;
+    private boolean waiting;
     private boolean interrupted;
     private boolean closed;
 
@@ -60,7 +75,7 @@ final class Epoll {
     }
 
     /** Starts to watch a descriptor. The handler is given the bits that are ready. */
-    void add(int watched, int interest, IntConsumer handler) throws IOException {
+    synchronized void add(int watched, int interest, IntConsumer handler) throws IOException {
         libc.check(control(ADD, watched, interest));
         if (watched >= handlers.length) {
             handlers = Arrays.copyOf(handlers, 2 * watched);
@@ -68,22 +83,61 @@ final class Epoll {
         handlers[watched] = handler;
     }
 
-    void modify(int watched, int interest) {
+    synchronized void modify(int watched, int interest) {
+        forget(watched);
         control(MODIFY, watched, interest);
     }
 
     /** Stops watching a descriptor, and closes it. */
-    void closeDescriptor(int watched) {
+    synchronized void closeDescriptor(int watched) {
+        forget(watched);
         // Closing alone would not do while a child process that is being started still shares the descriptor.
         control(DELETE, watched, 0);
         handlers[watched] = null;
         libc.call(Libc.CLOSE, watched, 0, 0);
     }
 
+    /** Notes that a socket, which is watched for input alone, has some. */
+    void onReadable(int watched, Probe probe) {
+        streak = watched == lastReadable ? streak + 1 : 0;
+        lastReadable = watched;
+        if (streak >= STREAK_TO_PROBE) {
+            streak = 0;
+            startProbing(watched, probe);
+        }
+    }
+
+    private synchronized void startProbing(int watched, Probe probe) {
+        if (!waiting) {
+            stopProbing();
+            // Errors are reported whatever the interest.
+            control(MODIFY, watched, 0);
+            probedDescriptor = watched;
+            probed = probe;
+            emptyProbes = 0;
+        }
+    }
+
+    private synchronized void stopProbing() {
+        if (probedDescriptor >= 0) {
+            control(MODIFY, probedDescriptor, IN);
+            forget(probedDescriptor);
+        }
+    }
+
+    private void forget(int watched) {
+        if (watched == probedDescriptor) {
+            probedDescriptor = -1;
+            probed = null;
+        }
+    }
+
     private int control(int operation, int watched, int interest) {
         change.set(JAVA_INT, 0, interest);
         change.set(JAVA_INT, DATA, watched);
-        return libc.call(Libc.EPOLL_CTL, descriptor, operation, watched, change.address(), 0);
+        return operation == ADD
+                ? libc.call(Libc.EPOLL_CTL, descriptor, operation, watched, change.address(), 0)
+                : Libc.callWithoutErrno(Libc.EPOLL_CTL, descriptor, operation, watched, change.address());
     }
 
     /** A descriptor that is closed and reused within one batch gets a stale event, which handlers tolerate. */
@@ -96,12 +150,35 @@ final class Epoll {
                 handler.accept(events.get(JAVA_INT, i * EVENT_BYTES));
             }
         }
-        return count;
+        return count + probe();
+    }
+
+    private int probe() {
+        Probe probe = probed;
+        if (probe == null) {
+            return 0;
+        }
+        if (probe.probe()) {
+            emptyProbes = 0;
+            streak = 0;
+            return 1;
+        }
+        if (++emptyProbes == MAX_EMPTY_PROBES) {
+            stopProbing();
+        }
+        return 0;
     }
 
     /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
+        setWaiting(true);
         Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis);
+        setWaiting(false);
+    }
+
+    private synchronized void setWaiting(boolean now) {
+        waiting = now;
+        stopProbing();
     }
 
     /** For the background driver alone: an interrupt that a poller cleared would be lost. */
@@ -128,5 +205,11 @@ final class Epoll {
             }
         }
         libc.call(Libc.CLOSE, descriptor, 0, 0);
+    }
+
+    /** A socket that can be read on the chance. */
+    interface Probe {
+        /** Returns whether there was anything. */
+        boolean probe();
     }
 }
