@@ -1,0 +1,103 @@
+package dev.verbena.iwarp;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.DeviceOptions;
+import dev.verbena.RdmaException;
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.Network;
+import dev.verbena.spi.Scheduler;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Proxy;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** A socket whose buffer drains slowly, on a clock that is moved by hand. */
+class SlowLinkTest {
+    private static final Duration STALL_LIMIT = Duration.ofSeconds(30);
+    private static final Duration LINGER = Duration.ofSeconds(5);
+
+    private final List<String> stalls = new ArrayList<>();
+    private long now;
+    private int unacknowledged = 1000;
+    private boolean closed;
+
+    private final ByteStream stream = fake(ByteStream.class, (_, method, _) -> {
+        closed |= method.getName().equals("close");
+        return method.getName().equals("unacknowledgedBytes") ? unacknowledged : null;
+    });
+    private IwarpDevice device;
+
+    @BeforeEach
+    void open() throws RdmaException {
+        Scheduler clock = fake(Scheduler.class, (_, _, _) -> now);
+        Network network = fake(Network.class, (_, method, _) -> switch (method.getName()) {
+            case "scheduler" -> clock;
+            case "gathers" -> true;
+            case "dispatch" -> 0;
+            default -> null;
+        });
+        DeviceOptions options = DeviceOptions.provider("iwarp");
+        device = new IwarpDevice(IwarpSettings.of(options), options, null, network);
+    }
+
+    @AfterEach
+    void close() {
+        device.close();
+    }
+
+    @Test
+    void peerIsNotStalledWhileItTakesWhatTheSocketHolds() {
+        Watchdog watchdog = new Watchdog(device.engine(), stream, STALL_LIMIT, stalls::add);
+        watchdog.onWritten(unacknowledged);
+        watchdog.update(false, true);
+
+        for (int round = 0; round < 10; round++) {
+            unacknowledged--;
+            pass(STALL_LIMIT);
+        }
+        assertThat(stalls).isEmpty();
+
+        pass(STALL_LIMIT);
+        assertThat(stalls).singleElement().asString().contains("30000 ms");
+    }
+
+    @Test
+    void connectionLingersWhileItsLastBytesAreTaken() {
+        device.lingering.add(new Wire(stream, device.buffers));
+
+        for (int round = 0; round < 3; round++) {
+            unacknowledged--;
+            pass(LINGER);
+        }
+        assertThat(closed).isFalse();
+
+        pass(LINGER);
+        assertThat(closed).isTrue();
+    }
+
+    @Test
+    void peerThatTakesOneByteAtATimeGetsAMinute() {
+        device.lingering.add(new Wire(stream, device.buffers));
+
+        while (!closed) {
+            unacknowledged--;
+            pass(LINGER);
+        }
+
+        assertThat(Duration.ofNanos(now)).isEqualTo(Duration.ofMinutes(1));
+    }
+
+    private void pass(Duration time) {
+        now += time.toNanos();
+        device.engine().work();
+    }
+
+    private static <T> T fake(Class<T> type, InvocationHandler answers) {
+        return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, answers));
+    }
+}
