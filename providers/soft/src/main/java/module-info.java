@@ -11,4 +11,6 @@ module dev.verbena.soft {
     exports dev.verbena.soft.net to
             dev.verbena.iwarp,
             dev.verbena.testkit;
+    exports dev.verbena.soft.fault to
+            dev.verbena.testkit;
 }

@@ -2,6 +2,8 @@ package dev.verbena.soft;
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
+import dev.verbena.soft.fault.Faults;
+import dev.verbena.soft.fault.FaultyNetwork;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.SocketNetwork;
 import dev.verbena.spi.DeviceDriver;
@@ -15,13 +17,19 @@ public interface SoftProvider extends Provider {
 
     @Override
     default DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException {
-        Network network = SocketNetwork.open(
-                new Settings(options, "soft", Set.of("sockets")).choice("sockets", SocketNetwork.Kind.AUTO));
+        Faults faults = Faults.of(options);
+        Network network = FaultyNetwork.around(openSockets(options), faults);
         try {
             return open(options, events, network);
         } catch (RdmaException | RuntimeException e) {
             network.close();
             throw e;
         }
+    }
+
+    /** Opens the real network that the setting {@code soft.sockets} chooses. */
+    static Network openSockets(DeviceOptions options) throws RdmaException {
+        return SocketNetwork.open(
+                new Settings(options, "soft", Set.of("sockets")).choice("sockets", SocketNetwork.Kind.AUTO));
     }
 }

@@ -1,0 +1,208 @@
+package dev.verbena.soft.fault;
+
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.StreamListener;
+import dev.verbena.soft.net.WrappedNetwork;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** A network with faults. Those of packets befall what its device sends, and a partition stops both directions. */
+public final class FaultyNetwork extends WrappedNetwork {
+    private static final int MAX_ORPHANS = 1024;
+    private static final int STAGING_BYTES = 64 * 1024;
+
+    /** In a partition the sockets may be ready and go unheeded, so the background driver naps and does not wait on them. */
+    private static final long NAP_NANOS = 1_000_000;
+
+    private final Set<FaultyStream> open = new LinkedHashSet<>();
+    private final Set<FaultyStream> busy = new LinkedHashSet<>();
+
+    /** Closed by the device, with something still to send. */
+    private final Set<FaultyStream> orphans = new LinkedHashSet<>();
+
+    private volatile Plan plan;
+    private volatile long nextDue;
+    private volatile boolean backgroundWaits;
+    private @Nullable IoVector vector;
+    private long streamsMade;
+
+    /** The faults must have a seed. They begin now. */
+    public FaultyNetwork(Network inner, Faults faults) {
+        super(inner);
+        nextDue = inner.scheduler().nanoTime();
+        plan = new Plan(faults, nextDue);
+    }
+
+    /** Returns the network itself if there are no faults. If they lack a seed, one is drawn and logged. */
+    public static Network around(Network network, Faults faults) {
+        if (faults.isEmpty()) {
+            return network;
+        }
+        return new FaultyNetwork(network, faults.seededBy(() -> {
+            long seed = network.random().nextInt(Integer.MAX_VALUE);
+            System.getLogger("dev.verbena")
+                    .log(System.Logger.Level.INFO, "faults are on; add seed=" + seed + " to get the same ones again");
+            return seed;
+        }));
+    }
+
+    /** Replaces the faults, whose times and counts start afresh. What is held back keeps its time. Any thread. */
+    public void begin(Faults faults) {
+        plan = new Plan(faults, now());
+        summonBackground();
+    }
+
+    @Override
+    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+        plan.countCall();
+        return super.connect(from, peer);
+    }
+
+    @Override
+    public StreamListener listen(InetSocketAddress local, int backlog) throws IOException {
+        plan.countCall();
+        return super.listen(local, backlog);
+    }
+
+    @Override
+    protected ByteStream wrap(ByteStream stream, boolean accepted) throws IOException {
+        if (accepted) {
+            try {
+                plan.countCall();
+            } catch (IOException e) {
+                stream.close(true);
+                throw e;
+            }
+        }
+        // The two ends of a connection differ even if their devices have one seed.
+        FaultyStream faulty = new FaultyStream(this, stream, 2 * streamsMade++ + (accepted ? 1 : 0), !accepted);
+        open.add(faulty);
+        return faulty;
+    }
+
+    @Override
+    public int dispatch() throws IOException {
+        Plan current = plan;
+        long now = now();
+        setDue(now + current.nanosToChange(now));
+        int count = 0;
+        if (current.isCut(now)) {
+            List.copyOf(open).forEach(FaultyStream::timeOutIfCutTooLong);
+        } else {
+            count = super.dispatch();
+        }
+        if (!busy.isEmpty()) {
+            for (FaultyStream stream : List.copyOf(busy)) {
+                count += stream.serve() ? 1 : 0;
+            }
+        }
+        return count;
+    }
+
+    /** Takes note of a stream's new state. */
+    void review(FaultyStream stream) {
+        if (stream.isClosed()) {
+            open.remove(stream);
+        }
+        if (!stream.isBusy()) {
+            busy.remove(stream);
+            orphans.remove(stream);
+            return;
+        }
+        busy.add(stream);
+        long now = now();
+        long due = now + stream.nanosToNext(now, plan.isCut(now));
+        if (due - nextDue < 0) {
+            setDue(due);
+        }
+        if (stream.isClosed() && orphans.add(stream) && orphans.size() > MAX_ORPHANS) {
+            orphans.iterator().next().hurry();
+        }
+    }
+
+    private void setDue(long due) {
+        boolean sooner = due - nextDue < 0;
+        nextDue = due;
+        if (sooner && backgroundWaits) {
+            summonBackground();
+        }
+    }
+
+    Plan plan() {
+        return plan;
+    }
+
+    long now() {
+        return scheduler().nanoTime();
+    }
+
+    boolean isCut() {
+        return plan.isCut(now());
+    }
+
+    IoVector vector() {
+        if (vector == null) {
+            vector = new IoVector(Arena.ofAuto(), STAGING_BYTES);
+        }
+        return vector;
+    }
+
+    @Override
+    public void startBackground(String name, Background device) {
+        super.startBackground(name, new Driven(device));
+    }
+
+    @Override
+    public void close() {
+        List.copyOf(busy).forEach(FaultyStream::hurry);
+        super.close();
+    }
+
+    /** The device, with the times of the faults added to those of its timers. */
+    private final class Driven implements Background {
+        private final Background device;
+        private long workedAt = now() - NAP_NANOS;
+
+        Driven(Background device) {
+            this.device = device;
+        }
+
+        @Override
+        public long standbyNanosLeft() {
+            long left = device.standbyNanosLeft();
+            return isCut() ? Math.max(left, workedAt + NAP_NANOS - now()) : left;
+        }
+
+        @Override
+        public int work() {
+            workedAt = now();
+            return device.work();
+        }
+
+        @Override
+        public long beginWait() {
+            long wait = device.beginWait();
+            backgroundWaits = true;
+            return Math.min(wait, Math.max(0, nextDue - now()));
+        }
+
+        @Override
+        public void endWait() {
+            backgroundWaits = false;
+            device.endWait();
+        }
+
+        @Override
+        public void onCrash(Throwable cause) {
+            device.onCrash(cause);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+package dev.verbena.soft.fault;
+
+import dev.verbena.soft.fault.Faults.Partition;
+import java.net.SocketException;
+import java.util.SplittableRandom;
+import java.util.random.RandomGenerator;
+
+/** Faults that have begun on one network: their clock, their chance, and their count of calls. */
+final class Plan {
+    /** How long TCP's keep-alive, as the real sockets set it, lets a peer be silent. */
+    private static final long KEEPALIVE_NANOS = 45_000_000_000L;
+
+    final Faults faults;
+
+    private final long began;
+    private final long base;
+    private long calls;
+
+    Plan(Faults faults, long now) {
+        this.faults = faults;
+        this.began = now;
+        this.base = new SplittableRandom(faults.seed().orElseThrow()).nextLong();
+    }
+
+    /** Each stream has a source of its own, so that its faults do not depend on how the streams interleave. */
+    RandomGenerator randomFor(long stream) {
+        return new SplittableRandom(base + stream);
+    }
+
+    void countCall() throws SocketException {
+        if (++calls == faults.failingCall()) {
+            throw new SocketException("Input/output error (the fault fail=" + calls + ")");
+        }
+    }
+
+    boolean isCut(long now) {
+        return faults.partitionAt(now - began) != null;
+    }
+
+    /** Returns whether a partition has lasted so long that TCP gives up a stream that was opened before it. */
+    boolean hasTimedOut(long openedAt, long now) {
+        Partition partition = faults.partitionAt(now - began);
+        return partition != null
+                && openedAt - began <= partition.start()
+                && now - began - partition.start() >= KEEPALIVE_NANOS;
+    }
+
+    /** Returns how long until a partition starts, times streams out, or ends. */
+    long nanosToChange(long now) {
+        long elapsed = now - began;
+        for (Partition partition : faults.partitions()) {
+            if (elapsed < partition.start()) {
+                return partition.start() - elapsed;
+            }
+            if (elapsed < partition.end()) {
+                long timeout = partition.start() + KEEPALIVE_NANOS;
+                return (elapsed < timeout ? Math.min(timeout, partition.end()) : partition.end()) - elapsed;
+            }
+        }
+        return Faults.NEVER;
+    }
+}
