@@ -1,4 +1,4 @@
-/** A simulated network, and the JUnit suite that every provider passes. */
+/** A JUnit extension, a simulated network, and the JUnit suite that every provider passes. */
 module dev.verbena.testkit {
     requires transitive dev.verbena.core;
     requires transitive org.junit.jupiter.api;
@@ -7,8 +7,13 @@ module dev.verbena.testkit {
     requires org.assertj.core;
     requires org.junit.jupiter.params;
 
+    exports dev.verbena.testkit;
     exports dev.verbena.testkit.suite;
 
+    opens dev.verbena.testkit to
+            org.junit.platform.commons;
     opens dev.verbena.testkit.suite to
             org.junit.platform.commons;
+
+    uses dev.verbena.spi.Provider;
 }

@@ -24,6 +24,8 @@ final class Fabric {
     private static final int MAX_BARREN_TURNS = 10_000;
 
     final SimulationOptions options;
+    final Timeline timeline = new Timeline();
+    final Links links = new Links(timeline);
 
     private final SplittableRandom random;
     private final Set<InetAddress> hosts = new HashSet<>();
@@ -58,13 +60,17 @@ final class Fabric {
     Socket connect(InetAddress from, InetSocketAddress peer) throws IOException {
         requireRoute(from, peer.getAddress());
         Socket socket = new Socket(this, freeAddress(from), peer);
-        Port port = ports.get(peer);
-        if (port != null && port.isOpen()) {
-            port.call(socket);
-        } else if (hosts.contains(peer.getAddress())) {
-            socket.refuse();
-        }
+        links.carry(socket, () -> answer(socket));
         return socket;
+    }
+
+    private void answer(Socket caller) {
+        Port port = ports.get(caller.remote);
+        if (port != null && port.isOpen()) {
+            port.call(caller);
+        } else if (hosts.contains(caller.remote.getAddress())) {
+            caller.refuse();
+        }
     }
 
     Port listen(InetSocketAddress wanted, int backlog) throws IOException {
@@ -109,7 +115,7 @@ final class Fabric {
     /** Gives each device a turn. Returns 0 if another is worth it at once, and else how long until a timer is due. */
     long turn() {
         long before = changes;
-        long wait = Long.MAX_VALUE;
+        long wait = links.expire();
         for (SimulatedNetwork network : List.copyOf(networks)) {
             wait = Math.min(wait, network.turn());
         }

@@ -7,7 +7,7 @@ import java.nio.channels.ByteChannel;
 
 /**
  * An end of a simulated TCP connection, for a test that plays the peer. It behaves as a non-blocking socket channel: wait
- * with {@link Simulation#runUntil}. The transfer limit does not apply to it.
+ * with {@link SimulatedWorld#runUntil}. The transfer limit does not apply to it.
  */
 public final class RawStream implements ByteChannel {
     private final Socket socket;

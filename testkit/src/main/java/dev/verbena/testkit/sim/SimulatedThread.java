@@ -35,9 +35,14 @@ final class SimulatedThread extends Thread {
     }
 
     /** Lets this thread run until it pauses or ends. For the driving thread. */
+    @SuppressWarnings("ThreadPriorityCheck") // A join would be cut short by an interrupt.
     void takeTurn() {
         resumed.release();
         paused.acquireUninterruptibly();
+        // The guard asks whether a queue's owner is alive, and must get the same answer in every run.
+        while (ended && isAlive()) {
+            Thread.yield();
+        }
     }
 
     /** Gives way until a condition holds or a deadline passes. For this thread. */

@@ -1,7 +1,7 @@
 package dev.verbena.testkit.sim;
 
 /**
- * The shape of a {@link Simulation}. The same options and the same calls give the same run.
+ * The shape of a {@link SimulatedWorld}. The same options and the same calls give the same run.
  *
  * @param seed where keys, the order of threads and the sizes of transfers come from
  * @param bufferSize how many unread bytes each direction of a stream holds before its writer is held up

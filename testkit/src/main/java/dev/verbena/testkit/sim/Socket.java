@@ -22,6 +22,7 @@ final class Socket {
     private final Fabric fabric;
     private final ArrayDeque<ByteBuffer> arrived = new ArrayDeque<>();
     private int unread;
+    private int inFlight;
     private @Nullable Socket peer;
     private State state = State.CONNECTING;
     private boolean inputEnded;
@@ -45,6 +46,18 @@ final class Socket {
 
     void refuse() {
         enter(State.REFUSED);
+    }
+
+    void timeOut() {
+        fabric.links.withdraw(this);
+        enter(State.TIMED_OUT);
+    }
+
+    void reset() {
+        if (state == State.OPEN) {
+            fabric.links.withdraw(this);
+            enter(State.RESET);
+        }
     }
 
     boolean finishConnect() throws IOException {
@@ -87,15 +100,22 @@ final class Socket {
             return 0;
         }
         source.get(chunk);
-        if (other.isOpen()) {
+        inFlight += chunk.length;
+        fabric.timeline.record(local, chunk);
+        fabric.recordChanges(chunk.length);
+        fabric.links.carry(this, () -> deliver(chunk, other));
+        return chunk.length;
+    }
+
+    private void deliver(byte[] chunk, Socket other) {
+        inFlight -= chunk.length;
+        if (other.state == State.OPEN) {
             other.arrived.add(ByteBuffer.wrap(chunk));
             other.unread += chunk.length;
         } else {
             // Only the answer to these bytes tells this end that the other is gone.
             outputEnded = true;
         }
-        fabric.recordChanges(chunk.length);
-        return chunk.length;
     }
 
     int unread() {
@@ -104,22 +124,23 @@ final class Socket {
 
     /** Returns how many bytes a write would take. */
     int room() {
-        return fabric.options.bufferSize() - (peer == null ? 0 : peer.unread);
+        return fabric.options.bufferSize() - inFlight - (peer == null ? 0 : peer.unread);
     }
 
     void shutdownOutput() throws IOException {
-        requireConnected().inputEnded = true;
+        Socket other = requireConnected();
+        fabric.links.carry(this, () -> other.inputEnded = true);
+        fabric.timeline.record(local, -1);
         outputEnded = true;
         fabric.recordChanges(1);
     }
 
     void close(boolean reset) {
-        if (state == State.OPEN && peer != null && peer.state == State.OPEN) {
-            if (reset || unread > 0) {
-                peer.enter(State.RESET);
-            } else {
-                peer.inputEnded = true;
-            }
+        Socket other = peer;
+        if (state == State.CONNECTING) {
+            fabric.links.withdraw(this);
+        } else if (state == State.OPEN && other != null) {
+            fabric.links.carry(this, reset || unread > 0 ? other::reset : () -> other.inputEnded = true);
         }
         enter(State.CLOSED);
     }
@@ -129,7 +150,7 @@ final class Socket {
     }
 
     boolean hasFailed() {
-        return state == State.REFUSED || state == State.RESET;
+        return state == State.REFUSED || state == State.RESET || state == State.TIMED_OUT;
     }
 
     boolean isReadable() {
@@ -145,6 +166,12 @@ final class Socket {
             state = next;
             arrived.clear();
             unread = 0;
+            if (next == State.OPEN) {
+                fabric.links.onConnected(this);
+            } else {
+                fabric.links.onEnded(this);
+            }
+            fabric.timeline.record(local, next.name().hashCode());
             fabric.recordChanges(1);
         }
     }
@@ -153,6 +180,7 @@ final class Socket {
         switch (state) {
             case REFUSED -> throw new ConnectException("Connection refused");
             case RESET -> throw new SocketException("Connection reset");
+            case TIMED_OUT -> throw new SocketException("Connection timed out");
             case CLOSED -> throw new ClosedChannelException();
             case CONNECTING, OPEN -> {}
         }
@@ -167,6 +195,7 @@ final class Socket {
         OPEN,
         REFUSED,
         RESET,
+        TIMED_OUT,
         CLOSED
     }
 }

@@ -23,7 +23,6 @@ final class VirtualScheduler implements Scheduler {
     private final Fabric fabric;
     private final RandomGenerator random;
     private final List<SimulatedThread> threads = new ArrayList<>();
-    private long now = START_NANOS;
     private boolean driverUnparked;
 
     VirtualScheduler(Fabric fabric, RandomGenerator random) {
@@ -33,11 +32,11 @@ final class VirtualScheduler implements Scheduler {
 
     @Override
     public long nanoTime() {
-        return now;
+        return START_NANOS + fabric.timeline.elapsed();
     }
 
     Duration elapsed() {
-        return Duration.ofNanos(now - START_NANOS);
+        return Duration.ofNanos(fabric.timeline.elapsed());
     }
 
     @Override
@@ -82,7 +81,7 @@ final class VirtualScheduler implements Scheduler {
         while (!condition.getAsBoolean()) {
             long idle = step();
             if (idle > 0 && !condition.getAsBoolean()) {
-                long jump = Math.min(idle, deadlineNanos - now);
+                long jump = Math.min(idle, deadlineNanos - nanoTime());
                 if (jump <= 0) {
                     return false;
                 }
@@ -90,10 +89,19 @@ final class VirtualScheduler implements Scheduler {
                     throw new IllegalStateException("every thread of the simulation waits, and nothing is due that"
                             + " could wake one (seed " + fabric.options.seed() + ")");
                 }
-                now += jump;
+                fabric.timeline.advance(jump);
             }
         }
         return true;
+    }
+
+    /** Does all that is due, and returns whether nothing more ever will be. */
+    boolean isIdle() {
+        if (Thread.currentThread() instanceof SimulatedThread) {
+            return false;
+        }
+        await(() -> false, nanoTime());
+        return step() >= NEVER_NANOS;
     }
 
     /** Gives a turn to each device and to one thread. Returns how long nothing more can happen. */
@@ -101,7 +109,7 @@ final class VirtualScheduler implements Scheduler {
         long idle = fabric.turn();
         List<SimulatedThread> ready = new ArrayList<>();
         for (SimulatedThread thread : threads) {
-            long wait = thread.nanosToWait(now);
+            long wait = thread.nanosToWait(nanoTime());
             idle = Math.min(idle, wait);
             if (wait == 0) {
                 ready.add(thread);
@@ -114,6 +122,7 @@ final class VirtualScheduler implements Scheduler {
     }
 
     private void run(SimulatedThread thread) {
+        fabric.timeline.record(threads.indexOf(thread));
         thread.takeTurn();
         if (thread.hasEnded()) {
             threads.remove(thread);
@@ -127,7 +136,7 @@ final class VirtualScheduler implements Scheduler {
 
     void endThreads() {
         threads.forEach(Thread::interrupt);
-        if (!await(threads::isEmpty, now + TIME_TO_END.toNanos())) {
+        if (!await(threads::isEmpty, nanoTime() + TIME_TO_END.toNanos())) {
             throw new IllegalStateException("these threads went on waiting after an interrupt: "
                     + threads.stream().map(Thread::getName).toList());
         }

@@ -16,10 +16,11 @@ import org.junit.jupiter.api.Test;
 
 class RawStreamTest {
     @AutoClose
-    private final Simulation world = new Simulation(SimulationOptions.seeded(1).withBufferSize(4));
+    private final SimulatedWorld world =
+            new SimulatedWorld(SimulationOptions.seeded(1).withBufferSize(4));
 
-    private final Host near = world.addHost("192.0.2.1");
-    private final Host far = world.addHost("192.0.2.2");
+    private final SimulatedHost near = world.addHost("192.0.2.1");
+    private final SimulatedHost far = world.addHost("192.0.2.2");
     private RawListener listener;
     private RawStream client;
     private RawStream server;

@@ -106,7 +106,7 @@ class SimulatedNetworkTest {
     private static final class Rig implements ByteStream.Handler, Network.Background {
         static final Duration TIMER = Duration.ofSeconds(7);
 
-        final Simulation world;
+        final SimulatedWorld world;
         final Network network;
         final ByteStream stream;
         final RawStream peer;
@@ -114,8 +114,8 @@ class SimulatedNetworkTest {
         boolean timerFired;
 
         Rig(SimulationOptions options) throws IOException {
-            world = new Simulation(options);
-            Host host = world.addHost("192.0.2.1");
+            world = new SimulatedWorld(options);
+            SimulatedHost host = world.addHost("192.0.2.1");
             RawListener listener = host.listen(0, 1);
             network = host.newNetwork();
             stream = network.connect(host.address(), listener.localAddress());

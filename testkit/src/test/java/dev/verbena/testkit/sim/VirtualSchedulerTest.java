@@ -15,7 +15,7 @@ class VirtualSchedulerTest {
     private static final Duration HOUR = Duration.ofHours(1);
 
     @AutoClose
-    private final Simulation world = new Simulation(SimulationOptions.seeded(1));
+    private final SimulatedWorld world = new SimulatedWorld(SimulationOptions.seeded(1));
 
     private final Scheduler scheduler = world.scheduler;
 
@@ -65,7 +65,7 @@ class VirtualSchedulerTest {
 
     private static String interleaving(long seed) {
         StringBuilder trace = new StringBuilder();
-        try (Simulation other = new Simulation(SimulationOptions.seeded(seed))) {
+        try (SimulatedWorld other = new SimulatedWorld(SimulationOptions.seeded(seed))) {
             for (String name : List.of("a", "b", "c")) {
                 other.scheduler.start(name, () -> {
                     for (int i = 0; i < 20; i++) {

@@ -8,8 +8,8 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import dev.verbena.iwarp.IwarpProvider;
-import dev.verbena.testkit.sim.Host;
-import dev.verbena.testkit.sim.Simulation;
+import dev.verbena.testkit.sim.SimulatedHost;
+import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
@@ -21,9 +21,9 @@ import java.util.concurrent.Future;
 final class World implements AutoCloseable {
     static final DeviceOptions IWARP = DeviceOptions.provider("iwarp");
 
-    final Simulation simulation;
-    final Host serverHost;
-    final Host clientHost;
+    final SimulatedWorld simulation;
+    final SimulatedHost serverHost;
+    final SimulatedHost clientHost;
     final InetSocketAddress address;
 
     World() {
@@ -31,7 +31,7 @@ final class World implements AutoCloseable {
     }
 
     World(SimulationOptions options, String addressPrefix) {
-        simulation = new Simulation(options);
+        simulation = new SimulatedWorld(options);
         serverHost = simulation.addHost(addressPrefix + 1);
         clientHost = simulation.addHost(addressPrefix + 2);
         address = new InetSocketAddress(serverHost.address(), 7471);

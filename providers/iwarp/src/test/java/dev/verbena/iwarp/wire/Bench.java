@@ -10,9 +10,9 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.Reason;
 import dev.verbena.iwarp.IwarpProvider;
-import dev.verbena.testkit.sim.Host;
 import dev.verbena.testkit.sim.RawListener;
-import dev.verbena.testkit.sim.Simulation;
+import dev.verbena.testkit.sim.SimulatedHost;
+import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -24,8 +24,8 @@ import java.util.List;
 final class Bench implements AutoCloseable {
     static final ConnectParameters DEFAULTS = ConnectParameters.defaults();
 
-    final Simulation world;
-    final Host peers;
+    final SimulatedWorld world;
+    final SimulatedHost peers;
     final Device device;
     final Acceptor acceptor;
 
@@ -33,14 +33,14 @@ final class Bench implements AutoCloseable {
 
     /** Each setting is like {@code crc=true}. */
     Bench(SimulationOptions options, String... settings) throws IOException {
-        world = new Simulation(options);
+        world = new SimulatedWorld(options);
         peers = world.addHost("192.0.2.2");
-        Host host = world.addHost("192.0.2.1");
+        SimulatedHost host = world.addHost("192.0.2.1");
         device = open(host, settings);
         acceptor = device.connectionManager().listen(new InetSocketAddress(host.address(), 7471));
     }
 
-    static Device open(Host host, String... settings) throws IOException {
+    static Device open(SimulatedHost host, String... settings) throws IOException {
         DeviceOptions options = DeviceOptions.provider("iwarp");
         for (String setting : settings) {
             String[] parts = setting.split("=", 2);

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.testkit.sim.RawStream;
-import dev.verbena.testkit.sim.Simulation;
+import dev.verbena.testkit.sim.SimulatedWorld;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -21,10 +21,10 @@ final class ScriptedPeer {
 
     final RawStream stream;
 
-    private final Simulation world;
+    private final SimulatedWorld world;
     private boolean crc;
 
-    ScriptedPeer(Simulation world, RawStream stream) {
+    ScriptedPeer(SimulatedWorld world, RawStream stream) {
         this.world = world;
         this.stream = stream;
     }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.verbena.Connection;
 import dev.verbena.Device;
 import dev.verbena.Listener;
-import dev.verbena.testkit.sim.Simulation;
+import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -29,7 +29,8 @@ class SimulatedEchoTest {
 
     private static List<Long> served(long seed) throws IOException, InterruptedException, ExecutionException {
         List<Long> lengths = new ArrayList<>();
-        try (Simulation world = new Simulation(SimulationOptions.seeded(seed).withTransferLimit(1, 200))) {
+        try (SimulatedWorld world =
+                new SimulatedWorld(SimulationOptions.seeded(seed).withTransferLimit(1, 200))) {
             Device server = Bench.open(world.addHost("2001:db8::1"));
             Device clients = Bench.open(world.addHost("2001:db8::2"));
             Listener listener = server.listen(new InetSocketAddress(0));

@@ -1,0 +1,67 @@
+package dev.verbena.testkit;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs a scenario under one seed after another, and names the first that fails.
+ *
+ * {@snippet :
+ * Seeds.forEach(300, seed -> {
+ *     try (Simulation world = new Simulation(seed)) { ... }
+ * });
+ * }
+ *
+ * <p>The system property {@code verbena.seed} runs that seed alone. {@code verbena.runs} sets how many to run, from that
+ * seed or from 1.
+ */
+public final class Seeds {
+    private static final String SEED = "verbena.seed";
+    private static final String RUNS = "verbena.runs";
+
+    private Seeds() {}
+
+    /**
+     * Runs the seeds from 1 to {@code runs}, unless the system properties choose others.
+     *
+     * @throws AssertionError with the seed and how to replay it, caused by what the scenario threw
+     */
+    public static void forEach(int runs, Scenario scenario) {
+        Long chosen = chosen();
+        Long chosenRuns = property(RUNS);
+        long count = chosenRuns != null ? chosenRuns : chosen != null ? 1 : runs;
+        if (count < 1) {
+            throw new IllegalArgumentException("the number of runs must be at least 1, not " + count);
+        }
+        long first = chosen != null ? chosen : 1;
+        for (long done = 0; done < count; done++) {
+            try {
+                scenario.run(first + done);
+            } catch (Exception | AssertionError e) {
+                throw new AssertionError(replayHint(first + done) + "\n" + e, e);
+            }
+        }
+    }
+
+    static @Nullable Long chosen() {
+        return property(SEED);
+    }
+
+    static String replayHint(long seed) {
+        return "failed with seed " + seed + "; replay it with -D" + SEED + '=' + seed;
+    }
+
+    private static @Nullable Long property(String name) {
+        String text = System.getProperty(name);
+        try {
+            return text == null ? null : Long.valueOf(text.strip());
+        } catch (NumberFormatException e) {
+            throw new IllegalArgumentException(name + " must be a whole number, not '" + text + "'", e);
+        }
+    }
+
+    /** Something to run, in which all chance comes from the seed. */
+    @FunctionalInterface
+    public interface Scenario {
+        void run(long seed) throws Exception;
+    }
+}

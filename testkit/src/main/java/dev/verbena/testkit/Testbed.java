@@ -1,0 +1,247 @@
+package dev.verbena.testkit;
+
+import dev.verbena.Acceptor;
+import dev.verbena.ConnectParameters;
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.GuardReport;
+import dev.verbena.Listener;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
+import dev.verbena.soft.SoftProvider;
+import dev.verbena.spi.Provider;
+import dev.verbena.testkit.internal.FaultSwitch;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The two devices of one test, as {@link WithVerbena} set them up. What it makes, it closes. Whatever else is still open
+ * when the test ends is a leak.
+ */
+public final class Testbed {
+    private static final Duration PATIENCE = Duration.ofSeconds(60);
+
+    private final long seed;
+    private final @Nullable Simulation simulation;
+    private final Verdict verdict = new Verdict();
+    private final List<Device> devices = new ArrayList<>();
+    private final List<Host> hosts = new ArrayList<>();
+    private final List<Consumer<String>> faultSwitches = new ArrayList<>();
+    private final List<Errand<?>> errands = new CopyOnWriteArrayList<>();
+    private final List<AutoCloseable> owned = new CopyOnWriteArrayList<>();
+    private final InetAddress serverAddress;
+
+    Testbed(WithVerbena wanted, long seed) throws RdmaException {
+        this.seed = seed;
+        simulation = wanted.simulated() ? new Simulation(seed) : null;
+        InetAddress clientAddress = address(wanted.clientAddress(), wanted.simulated(), "192.0.2.1");
+        serverAddress = address(wanted.serverAddress(), wanted.simulated(), "192.0.2.2");
+        DeviceOptions options = options(wanted);
+        SplittableRandom seeds = new SplittableRandom(seed);
+        try {
+            devices.add(open(options, clientAddress, seeds.split()));
+            devices.add(open(options, serverAddress, seeds.split()));
+        } catch (RdmaException | RuntimeException e) {
+            devices.forEach(Device::close);
+            throw e;
+        }
+    }
+
+    private static InetAddress address(String given, boolean simulated, String inSimulation) {
+        if (given.isEmpty()) {
+            return simulated ? InetAddress.ofLiteral(inSimulation) : InetAddress.getLoopbackAddress();
+        }
+        return InetAddress.ofLiteral(given);
+    }
+
+    private static DeviceOptions options(WithVerbena wanted) {
+        DeviceOptions options =
+                wanted.provider().isEmpty() ? DeviceOptions.defaults() : DeviceOptions.provider(wanted.provider());
+        for (String setting : wanted.settings()) {
+            String[] parts = setting.split("=", 2);
+            if (parts.length < 2) {
+                throw new IllegalArgumentException("bad setting '" + setting + "': write key=value");
+            }
+            options = options.withSetting(parts[0].strip(), parts[1].strip());
+        }
+        return options.withSetting("guard", String.valueOf(wanted.guard()));
+    }
+
+    private Device open(DeviceOptions shared, InetAddress address, SplittableRandom seeds) throws RdmaException {
+        DeviceOptions options = shared.withLocalAddress(address);
+        if (simulation != null) {
+            Host host = simulation.addHost(address.getHostAddress());
+            hosts.add(host);
+            faultSwitches.add(host::setFaults);
+            return host.open(options);
+        }
+        Provider provider = FaultSwitch.installed(options.providerName());
+        if (!(provider instanceof SoftProvider soft)) {
+            return Verbena.open(provider, options);
+        }
+        FaultSwitch faults = new FaultSwitch(SoftProvider::openSockets, seeds);
+        faultSwitches.add(faults::set);
+        return faults.open(soft, options);
+    }
+
+    public Device client() {
+        return devices.getFirst();
+    }
+
+    public Device server() {
+        return devices.getLast();
+    }
+
+    /** Returns the address at which the server's device can listen. */
+    public InetAddress serverAddress() {
+        return serverAddress;
+    }
+
+    /** Returns the seed, which follows from the test's name unless the system property {@code verbena.seed} is set. */
+    public long seed() {
+        return seed;
+    }
+
+    /**
+     * Returns the simulation, for its clock and for more hosts.
+     *
+     * @throws IllegalStateException if the test is not simulated
+     */
+    public Simulation simulation() {
+        if (simulation == null) {
+            throw new IllegalStateException("this test runs on a real network; remove simulated = false");
+        }
+        return simulation;
+    }
+
+    /** Makes one more pair of connections. */
+    public Pair<Connection> connect(ConnectionOptions options) throws IOException {
+        try (Listener listener = server().listen(new InetSocketAddress(serverAddress, 0), options)) {
+            Future<Connection> accepted = start("accept", () -> own(listener.accept()));
+            try {
+                return new Pair<>(own(client().connect(listener.localAddress(), options)), result(accepted));
+            } finally {
+                accepted.cancel(true);
+            }
+        }
+    }
+
+    private Connection own(Connection connection) {
+        owned.add(connection);
+        return connection;
+    }
+
+    /** Makes one more pair of bare queue pairs. {@code shape} may change the default options of each. */
+    public Pair<QueuePairEnd> connectQueuePairs(UnaryOperator<QueuePairOptions> shape) throws IOException {
+        QueuePairEnd near = new QueuePairEnd(client(), shape);
+        owned.add(near::close);
+        QueuePairEnd far = new QueuePairEnd(server(), shape);
+        owned.add(far::close);
+        ConnectParameters defaults = ConnectParameters.defaults();
+        try (Acceptor acceptor = server().connectionManager().listen(new InetSocketAddress(serverAddress, 0))) {
+            Future<?> accepted = start("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
+            try {
+                client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults);
+                result(accepted);
+            } finally {
+                accepted.cancel(true);
+            }
+        }
+        return new Pair<>(near, far);
+    }
+
+    private static <T> T result(Future<T> future) throws IOException {
+        try {
+            return future.get();
+        } catch (ExecutionException e) {
+            throw e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause());
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted while connecting");
+        }
+    }
+
+    /**
+     * Runs a task that may block on another thread, which is the simulation's if there is one. If it throws and the test
+     * does not {@link Future#get} that, the test fails. If it outlasts the test, it is interrupted.
+     */
+    public <T> Future<T> start(String name, Callable<T> task) {
+        Errand<T> errand = Errand.start(simulation, name, task);
+        errands.add(errand);
+        return errand;
+    }
+
+    /**
+     * Replaces the faults of both devices, simulated or not. Times and calls are counted from now.
+     *
+     * @param specification as for {@link DeviceOptions#withFaults}; the empty string ends all faults
+     * @throws IllegalStateException unless the provider is a software one
+     */
+    public void setFaults(String specification) {
+        if (faultSwitches.isEmpty()) {
+            throw new IllegalStateException(client() + " cannot cause faults; use a software provider, such as iwarp");
+        }
+        faultSwitches.forEach(faults -> faults.accept(specification));
+    }
+
+    /** {@linkplain Simulation#partition Parts} the client from the server. Only in a simulation. */
+    public void partition() {
+        simulation().partition(hosts.getFirst(), hosts.getLast());
+    }
+
+    public void heal() {
+        simulation().heal(hosts.getFirst(), hosts.getLast());
+    }
+
+    /** Allows reports of one kind, and fails the test unless there is one by the time that the devices have closed. */
+    public void expectReport(GuardReport.Check check) {
+        expectReport(check, "");
+    }
+
+    /** The same, for just those whose {@linkplain GuardReport#message message} contains a text. */
+    public void expectReport(GuardReport.Check check, String text) {
+        verdict.expect(check, text);
+    }
+
+    /** Closes everything, and throws an {@link AssertionError} if the test has left anything wrong. */
+    void close() {
+        // A test that timed out is left interrupted, which would cut every wait below short.
+        boolean interrupted = Thread.interrupted();
+        if (simulation != null) {
+            verdict.attempt(() -> simulation.runFor(Duration.ZERO));
+        }
+        errands.forEach(errand -> errand.cancel(true));
+        faultSwitches.forEach(faults -> faults.accept(""));
+        if (simulation != null) {
+            heal();
+        }
+        errands.forEach(errand -> verdict.attempt(errand::finish));
+        owned.reversed().forEach(verdict::attempt);
+        devices.forEach(verdict::attempt);
+        if (simulation != null) {
+            verdict.attempt(simulation);
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+        verdict.deliver(devices.stream()
+                .flatMap(device -> device.guard().reports().stream())
+                .toList());
+    }
+}

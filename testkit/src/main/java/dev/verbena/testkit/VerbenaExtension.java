@@ -1,0 +1,137 @@
+package dev.verbena.testkit;
+
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.RdmaException;
+import java.io.IOException;
+import java.lang.reflect.Method;
+import java.lang.reflect.ParameterizedType;
+import java.lang.reflect.Type;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.junit.jupiter.api.extension.AfterEachCallback;
+import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.api.extension.InvocationInterceptor;
+import org.junit.jupiter.api.extension.ParameterContext;
+import org.junit.jupiter.api.extension.ParameterResolutionException;
+import org.junit.jupiter.api.extension.ParameterResolver;
+import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
+import org.junit.platform.commons.support.AnnotationSupport;
+import org.opentest4j.TestAbortedException;
+
+/** What {@link WithVerbena} does. */
+final class VerbenaExtension
+        implements BeforeEachCallback, ParameterResolver, InvocationInterceptor, AfterEachCallback {
+    private static final ExtensionContext.Namespace NAMESPACE =
+            ExtensionContext.Namespace.create(VerbenaExtension.class);
+
+    @Override
+    public void beforeEach(ExtensionContext context) throws RdmaException {
+        Long chosen = Seeds.chosen();
+        long seed = chosen != null
+                ? chosen
+                : Integer.toUnsignedLong(context.getUniqueId().hashCode());
+        context.getStore(NAMESPACE).put(Testbed.class, new Testbed(annotation(context), seed));
+    }
+
+    private static WithVerbena annotation(ExtensionContext context) {
+        return AnnotationSupport.findAnnotation(context.getElement(), WithVerbena.class)
+                .orElseGet(() -> annotation(context.getParent().orElseThrow()));
+    }
+
+    private static Optional<Testbed> testbed(ExtensionContext context) {
+        return Optional.ofNullable(context.getStore(NAMESPACE).get(Testbed.class, Testbed.class));
+    }
+
+    @Override
+    public boolean supportsParameter(ParameterContext parameter, ExtensionContext context) {
+        Class<?> type = parameter.getParameter().getType();
+        return type == Testbed.class || type == Pair.class;
+    }
+
+    @Override
+    public Object resolveParameter(ParameterContext parameter, ExtensionContext context) {
+        Testbed testbed = testbed(context)
+                .orElseThrow(() -> new ParameterResolutionException(
+                        "each test has devices of its own; ask for them in the test or in a @BeforeEach method"));
+        Type type = parameter.getParameter().getParameterizedType();
+        if (type.equals(Testbed.class)) {
+            return testbed;
+        }
+        Type end = type instanceof ParameterizedType generic ? generic.getActualTypeArguments()[0] : Object.class;
+        if (!end.equals(Connection.class) && !end.equals(QueuePairEnd.class)) {
+            throw new ParameterResolutionException(
+                    "ask for a Pair<Connection> or a Pair<QueuePairEnd>, not a " + type.getTypeName());
+        }
+        // A test and its set-up get the same pair.
+        return context.getStore(NAMESPACE).getOrComputeIfAbsent(end, _ -> connect(testbed, end));
+    }
+
+    private static Pair<?> connect(Testbed testbed, Type end) {
+        try {
+            return end.equals(Connection.class)
+                    ? testbed.connect(ConnectionOptions.defaults())
+                    : testbed.connectQueuePairs(UnaryOperator.identity());
+        } catch (IOException e) {
+            throw new ParameterResolutionException("the pair did not connect: " + e.getMessage(), e);
+        }
+    }
+
+    @Override
+    public void interceptTestMethod(
+            Invocation<Void> test, ReflectiveInvocationContext<Method> method, ExtensionContext context)
+            throws Throwable {
+        String faults = annotation(context).faults();
+        if (!faults.isEmpty()) {
+            testbed(context).orElseThrow().setFaults(faults);
+        }
+        test.proceed();
+    }
+
+    @Override
+    public void interceptTestTemplateMethod(
+            Invocation<Void> test, ReflectiveInvocationContext<Method> method, ExtensionContext context)
+            throws Throwable {
+        interceptTestMethod(test, method, context);
+    }
+
+    @Override
+    public void afterEach(ExtensionContext context) {
+        testbed(context).ifPresent(testbed -> close(testbed, context));
+    }
+
+    private static void close(Testbed testbed, ExtensionContext context) {
+        Optional<Throwable> thrown = context.getExecutionException();
+        boolean aborted = thrown.filter(TestAbortedException.class::isInstance).isPresent();
+        if (!aborted) {
+            thrown.ifPresent(failure -> addSeed(failure, testbed, context));
+        }
+        try {
+            testbed.close();
+        } catch (AssertionError failure) {
+            if (thrown.isEmpty()) {
+                addSeed(failure, testbed, context);
+            }
+            // A test that was skipped half-way owes no report.
+            if (!aborted) {
+                throw failure;
+            }
+        }
+    }
+
+    /** Some runners leave suppressed exceptions out, and others the output, so the seed goes to both. */
+    private static void addSeed(Throwable failure, Testbed testbed, ExtensionContext context) {
+        String hint = Seeds.replayHint(testbed.seed());
+        failure.addSuppressed(new Replay(hint));
+        System.err.println(context.getDisplayName() + ' ' + hint);
+    }
+
+    private static final class Replay extends Exception {
+        private static final long serialVersionUID = 1;
+
+        Replay(String hint) {
+            super(hint, null, false, false);
+        }
+    }
+}

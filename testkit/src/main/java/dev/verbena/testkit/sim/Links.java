@@ -1,0 +1,108 @@
+package dev.verbena.testkit.sim;
+
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The paths between hosts. What is sent over a cut one waits, as TCP would keep trying, until it heals. */
+final class Links {
+    /** How long TCP's keep-alive, as the real sockets set it, lets a peer be silent. */
+    private static final long KEEPALIVE_NANOS = 45_000_000_000L;
+
+    private final Timeline timeline;
+    private final List<Cut> cuts = new ArrayList<>();
+    private final Set<Socket> connected = new LinkedHashSet<>();
+
+    Links(Timeline timeline) {
+        this.timeline = timeline;
+    }
+
+    /** Has something happen at the far end of a socket: now, or once there is a path. */
+    void carry(Socket from, Runnable arrival) {
+        Cut cut = find(from.local.getAddress(), from.remote.getAddress());
+        if (cut == null) {
+            arrival.run();
+        } else {
+            cut.waiting.add(new Waiting(from, arrival));
+        }
+    }
+
+    /** Forgets what a socket has sent that is still waiting. */
+    void withdraw(Socket from) {
+        cuts.forEach(cut -> cut.waiting.removeIf(waiting -> waiting.from.equals(from)));
+    }
+
+    void onConnected(Socket socket) {
+        connected.add(socket);
+    }
+
+    void onEnded(Socket socket) {
+        connected.remove(socket);
+    }
+
+    void cut(InetAddress one, InetAddress other) {
+        if (find(one, other) == null) {
+            cuts.add(new Cut(one, other, timeline.elapsed() + KEEPALIVE_NANOS));
+        }
+    }
+
+    void heal(InetAddress one, InetAddress other) {
+        Cut cut = find(one, other);
+        if (cut != null) {
+            cuts.remove(cut);
+            cut.waiting.forEach(waiting -> waiting.arrival.run());
+        }
+    }
+
+    List<Socket> between(InetAddress one, InetAddress other) {
+        return connected.stream()
+                .filter(socket -> joins(one, other, socket.local.getAddress(), socket.remote.getAddress()))
+                .toList();
+    }
+
+    /** Ends the connections that have been cut for too long. Returns how long until more are. */
+    long expire() {
+        long wait = Long.MAX_VALUE;
+        for (Cut cut : cuts) {
+            List<Socket> sockets = between(cut.one, cut.other);
+            long left = cut.expiry - timeline.elapsed();
+            if (left <= 0) {
+                sockets.forEach(Socket::timeOut);
+            } else if (!sockets.isEmpty()) {
+                wait = Math.min(wait, left);
+            }
+        }
+        return wait;
+    }
+
+    private @Nullable Cut find(InetAddress one, InetAddress other) {
+        for (Cut cut : cuts) {
+            if (joins(cut.one, cut.other, one, other)) {
+                return cut;
+            }
+        }
+        return null;
+    }
+
+    private static boolean joins(InetAddress one, InetAddress other, InetAddress from, InetAddress to) {
+        return (one.equals(from) && other.equals(to)) || (one.equals(to) && other.equals(from));
+    }
+
+    private record Waiting(Socket from, Runnable arrival) {}
+
+    private static final class Cut {
+        final InetAddress one;
+        final InetAddress other;
+        final long expiry;
+        final List<Waiting> waiting = new ArrayList<>();
+
+        Cut(InetAddress one, InetAddress other, long expiry) {
+            this.one = one;
+            this.other = other;
+            this.expiry = expiry;
+        }
+    }
+}

@@ -1,0 +1,108 @@
+package dev.verbena.testkit.sim;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.verbena.Device;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.concurrent.Callable;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.function.BooleanSupplier;
+
+/**
+ * What is behind {@link dev.verbena.testkit.Simulation}, which describes the calls. Verbena's own tests use it directly, for
+ * raw streams and odd shapes of network.
+ */
+public final class SimulatedWorld implements AutoCloseable {
+    final Fabric fabric;
+    final VirtualScheduler scheduler;
+    final SplittableRandom faultSeeds;
+
+    private final List<Device> devices = new ArrayList<>();
+
+    public SimulatedWorld(SimulationOptions options) {
+        // A source each, so that one more draw in one part does not change what happens in the other.
+        SplittableRandom random = new SplittableRandom(options.seed());
+        fabric = new Fabric(options, random.split());
+        scheduler = new VirtualScheduler(fabric, random.split());
+        faultSeeds = random.split();
+    }
+
+    public SimulatedHost addHost(String address) {
+        InetAddress parsed = InetAddress.ofLiteral(address);
+        fabric.addHost(parsed);
+        return new SimulatedHost(this, parsed);
+    }
+
+    public void partition(SimulatedHost one, SimulatedHost other) {
+        fabric.links.cut(addressOf(one), addressOf(other));
+    }
+
+    public void heal(SimulatedHost one, SimulatedHost other) {
+        fabric.links.heal(addressOf(one), addressOf(other));
+    }
+
+    public void reset(SimulatedHost one, SimulatedHost other) {
+        fabric.links.between(addressOf(one), addressOf(other)).forEach(Socket::reset);
+    }
+
+    private InetAddress addressOf(SimulatedHost host) {
+        if (!equals(host.world)) {
+            throw new IllegalArgumentException("the host belongs to another simulation");
+        }
+        return host.address();
+    }
+
+    public String digest() {
+        return fabric.timeline.digest();
+    }
+
+    public Duration elapsed() {
+        return scheduler.elapsed();
+    }
+
+    public <T> Future<T> start(String name, Callable<T> task) {
+        FutureTask<T> future = new SimulatedFuture<>(scheduler, task);
+        scheduler.start(name, future);
+        return future;
+    }
+
+    /** Does all that can be done without moving the clock. */
+    public void settle() {
+        runFor(Duration.ZERO);
+    }
+
+    public void runFor(Duration time) {
+        runUntil(() -> false, time);
+    }
+
+    public boolean runUntil(BooleanSupplier condition, Duration limit) {
+        return scheduler.await(
+                condition, scheduler.nanoTime() + Math.clamp(NANOSECONDS.convert(limit), 0, Long.MAX_VALUE / 2));
+    }
+
+    public boolean isIdle() {
+        return scheduler.isIdle();
+    }
+
+    public int openSockets() {
+        return fabric.openSockets();
+    }
+
+    void closeLater(Device device) {
+        devices.add(device);
+    }
+
+    @Override
+    public void close() {
+        try {
+            devices.reversed().forEach(Device::close);
+        } finally {
+            scheduler.endThreads();
+        }
+    }
+}
