@@ -7,8 +7,10 @@ import dev.verbena.iwarp.IwarpProvider;
 import dev.verbena.testkit.Seeds;
 import dev.verbena.testkit.schedule.FaultSchedule;
 import dev.verbena.testkit.schedule.FaultSchedule.Outcome;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.random.RandomGenerator;
 import org.junit.jupiter.api.Test;
@@ -34,6 +36,17 @@ class FaultSchedulesTest {
                     .containsKeys("ended DISCONNECTED", "ended CONNECTION_LOST", "ended PROTOCOL_ERROR")
                     .containsKey("ended UNREACHABLE");
         }
+    }
+
+    @Test
+    void theSameSeedGivesTheSameRunAndAnotherSeedAnother() {
+        Set<String> digests = new HashSet<>();
+        for (long seed = 1; seed <= 40; seed++) {
+            Outcome outcome = run(seed);
+            assertThat(run(seed)).as("seed %d", seed).isEqualTo(outcome);
+            digests.add(outcome.digest());
+        }
+        assertThat(digests).hasSize(40);
     }
 
     private static Outcome run(long seed) {
