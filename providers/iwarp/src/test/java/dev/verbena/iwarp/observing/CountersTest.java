@@ -98,15 +98,16 @@ class CountersTest {
                         entry("atomic.bytes", 8L),
                         entry("wire.bytes_out", requests),
                         entry("wire.bytes_in", responses));
-        assertThat(pair.server.counters()).containsEntry("wire.bytes_in", requests);
-        assertThat(withoutWire(pair.server.counters()))
+        assertThat(counted(pair.server.counters()))
                 .containsOnly(
                         entry("receive.messages", 2L),
                         entry("receive.bytes", 120L),
                         entry("served.write_bytes", 4000L),
                         entry("served.reads", 1L),
                         entry("served.read_bytes", 600L),
-                        entry("served.atomics", 1L));
+                        entry("served.atomics", 1L),
+                        entry("wire.bytes_in", requests),
+                        entry("wire.bytes_out", responses));
         assertThat(client.counters()).containsAllEntriesOf(pair.client.counters());
         assertThat(server.counters()).containsAllEntriesOf(pair.server.counters());
     }
