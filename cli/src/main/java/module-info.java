@@ -9,4 +9,7 @@ module dev.verbena.cli {
 
     opens dev.verbena.cli to
             info.picocli;
+
+    provides java.lang.System.LoggerFinder with
+            dev.verbena.cli.ErrorLog;
 }

@@ -22,7 +22,8 @@ import picocli.CommandLine.ParentCommand;
             "List providers, their devices and what each can do.",
             "",
             "A provider that cannot work here is listed with the reason. With --provider, only that one is listed,"
-                    + " and it is an error if it cannot work. With --bind, each device is tried on that address.",
+                    + " and it is an error if it cannot work. With --bind, --guard, --pcap or --faults, each"
+                    + " device is opened with them.",
             ""
         })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
@@ -34,7 +35,7 @@ final class DevicesCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         for (ProviderInfo provider :
                 verbena.provider == null ? KnownProviders.list() : List.of(verbena.usableProvider())) {
-            if (verbena.bind != null) {
+            if (verbena.hasDeviceOptions()) {
                 for (DeviceInfo device : provider.devices()) {
                     verbena.open(DeviceOptions.provider(provider.name()).withDevice(device.name()))
                             .close();

@@ -19,12 +19,9 @@ public final class Main {
     /** Longer than a closing device lingers. */
     private static final long STOP_SECONDS = 15;
 
-    private static final String LOG_FORMAT = "java.util.logging.SimpleFormatter.format";
-
     private Main() {}
 
     public static void main(String[] args) {
-        System.getProperties().putIfAbsent(LOG_FORMAT, Output.ERROR_PREFIX + "%5$s%6$s%n");
         CompletableFuture<Integer> status = new CompletableFuture<>();
         Thread command = Thread.currentThread();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(command, status), "verbena-stop"));

@@ -48,8 +48,12 @@ final class Output {
 
     /** Logs one line, whatever the text holds. */
     void log(String text) {
-        err.println(text.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", " "));
+        err.println(printable(text));
         err.flush();
+    }
+
+    static String printable(String line) {
+        return line.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", " ");
     }
 
     void error(String text) {

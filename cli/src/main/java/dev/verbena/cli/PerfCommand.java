@@ -161,7 +161,10 @@ final class PerfCommand implements Callable<Integer> {
 
     private List<String> serverArguments(Device device) throws IOException {
         InetSocketAddress local = verbena.listenAddress(new Address("", OptionalInt.empty()), 0);
-        return List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local));
+        List<String> arguments = new ArrayList<>(
+                List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local)));
+        arguments.addAll(verbena.sharedArguments());
+        return arguments;
     }
 
     private void serve(InetSocketAddress local) throws IOException {

@@ -25,7 +25,7 @@ abstract class RoundTrips implements Load {
     }
 
     /** Runs before the clock starts. */
-    void prepare(long message) {}
+    void prepare(long message) throws IOException {}
 
     /** Posts one request, and polls until the answer is in the inbox. */
     abstract void exchange(long message) throws IOException;

@@ -27,10 +27,14 @@ final class SecondProcess implements AutoCloseable {
     private static final List<String> OPTION_VARIABLES =
             List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS");
 
-    /** The launcher sets the first itself, and two debuggers cannot share a port. */
-    private static final List<String> NOT_INHERITED = List.of("-Djdk.module.main", "-agentlib:jdwp", "-Xrunjdwp");
+    /** The launcher sets the first itself, two debuggers cannot share a port, and two processes no capture. */
+    private static final List<String> NOT_INHERITED =
+            List.of("-Djdk.module.main", "-agentlib:jdwp", "-Xrunjdwp", "-Dverbena.pcap");
+
+    private static final String GUARD_REPORT = Output.ERROR_PREFIX + "guard, ";
 
     private final Process process;
+    private final CompletableFuture<Boolean> relayed = new CompletableFuture<>();
     private final CompletableFuture<Address> listening = new CompletableFuture<>();
 
     /** Starts {@code verbena} with these arguments. */
@@ -60,14 +64,13 @@ final class SecondProcess implements AutoCloseable {
     private static List<String> javaCommand() {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
-        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-                .filter(argument -> NOT_INHERITED.stream().noneMatch(argument::startsWith))
-                .forEach(command::add);
+        command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
         System.getProperties().stringPropertyNames().stream()
                 .filter(name -> name.startsWith("verbena."))
                 .map(name -> "-D" + name + '=' + System.getProperty(name))
                 .filter(property -> !command.contains(property))
                 .forEach(command::add);
+        command.removeIf(argument -> NOT_INHERITED.stream().anyMatch(argument::startsWith));
         Module module = Main.class.getModule();
         if (module.isNamed()) {
             // The module path is among the JVM's arguments, and the class path is not.
@@ -78,13 +81,15 @@ final class SecondProcess implements AutoCloseable {
         return command;
     }
 
-    /** Passes on what the JVM prints. The server's own lines are dropped, since the client reports the same events. */
+    /** Passes on what the JVM and the guard print. The server's own lines are dropped, since the client reports the same events. */
     private void relay(Output output) {
         String error = "it ended without a word";
         try (BufferedReader lines = process.inputReader()) {
             for (String line; (line = lines.readLine()) != null; ) {
                 if (line.startsWith(Server.LISTENING)) {
                     listening.complete(Address.parse(line.substring(Server.LISTENING.length())));
+                } else if (line.startsWith(GUARD_REPORT)) {
+                    output.error("second process: " + line.substring(Output.ERROR_PREFIX.length()));
                 } else if (line.startsWith(Output.ERROR_PREFIX)) {
                     error = line.substring(Output.ERROR_PREFIX.length());
                 } else if (!line.startsWith(Server.SERVED)) {
@@ -95,6 +100,7 @@ final class SecondProcess implements AutoCloseable {
             error = String.valueOf(e.getMessage());
         }
         listening.completeExceptionally(new IOException(error));
+        relayed.complete(true);
     }
 
     /** Waits until the server listens, and returns where. */
@@ -122,6 +128,8 @@ final class SecondProcess implements AutoCloseable {
             process.onExit()
                     .completeOnTimeout(process, STOP_SECONDS, TimeUnit.SECONDS)
                     .join();
+            // The guard reports leaks last of all.
+            relayed.completeOnTimeout(false, 1, TimeUnit.SECONDS).join();
         } finally {
             process.destroyForcibly();
         }

@@ -29,17 +29,20 @@ final class Target implements Responder {
         buffers = workload.buffers();
         reporter = new Reporter(link, workload);
         Operation operation = workload.operation();
-        data = operation == Operation.READ ? new Payload(link, workload).region : link.allocate(buffers * size);
+        // Unchecked Sends are all alike and share one buffer. It starts as they will leave it, so that no posted
+        // receive changes.
+        boolean holdsPayload = operation == Operation.READ || (operation == Operation.SEND && !workload.verify());
+        data = holdsPayload ? new Payload(link, workload).region : link.allocate(buffers * size);
         payload = operation != Operation.READ && workload.verify() ? new Payload(link, workload) : null;
         memory = switch (operation) {
             case SEND -> PerfHandshake.NO_MEMORY;
             case WRITE -> link.share(data, Access.REMOTE_WRITE);
             case READ -> link.share(data, Access.REMOTE_READ);
         };
-        inbox = operation == Operation.SEND ? data : link.allocate(1);
+        inbox = operation == Operation.SEND ? data : link.allocate(link.receives.depth());
         receiveSize = operation == Operation.SEND ? size : 1;
         for (long slot = 0; slot < link.receives.depth(); slot++) {
-            stageReceive(operation == Operation.SEND ? (slot % buffers) * size : 0);
+            stageReceive(operation == Operation.SEND ? (slot % buffers) * size : slot);
         }
         link.receives.flush();
     }

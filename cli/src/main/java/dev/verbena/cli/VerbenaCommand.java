@@ -4,12 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
+import dev.verbena.GuardOptions;
 import dev.verbena.ProviderInfo;
 import dev.verbena.Verbena;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
@@ -40,6 +43,9 @@ import picocli.CommandLine.Spec;
         })
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class VerbenaCommand implements Runnable {
+    /** How a device's refusal of the setting {@code faults} starts. */
+    private static final String BAD_FAULT = "bad fault ";
+
     final Output output;
 
     @Option(
@@ -61,8 +67,33 @@ final class VerbenaCommand implements Runnable {
     Address bind;
 
     @Option(
-            names = "--json",
+            names = "--guard",
             order = 102,
+            scope = ScopeType.INHERIT,
+            description = "Check how the device is used, and report mistakes.")
+    boolean guard;
+
+    @Option(
+            names = "--pcap",
+            paramLabel = "FILE",
+            order = 103,
+            scope = ScopeType.INHERIT,
+            description = "Write the traffic to a file for Wireshark, data and keys included.")
+    @Nullable
+    Path pcap;
+
+    @Option(
+            names = "--faults",
+            paramLabel = "SPEC",
+            order = 104,
+            scope = ScopeType.INHERIT,
+            description = "Disturb the links, as in delay=1ms,loss=1%%,seed=7.")
+    @Nullable
+    String faults;
+
+    @Option(
+            names = "--json",
+            order = 105,
             scope = ScopeType.INHERIT,
             description = "Print results as JSON, one object a line.")
     boolean json;
@@ -106,14 +137,52 @@ final class VerbenaCommand implements Runnable {
         return open(DeviceOptions.provider(usableProvider().name()));
     }
 
-    /** Opens a device on the address of {@code --bind}. */
-    Device open(DeviceOptions options) throws IOException {
-        InetAddress local = boundAddress();
+    /** Returns whether an option was given that only opening a device puts to the test. */
+    boolean hasDeviceOptions() {
+        return bind != null || guard || pcap != null || faults != null;
+    }
+
+    /** Opens a device with the options that were given. */
+    Device open(DeviceOptions choice) throws IOException {
+        DeviceOptions options = withDeviceOptions(choice);
         try {
-            return Verbena.open(local == null ? options : options.withLocalAddress(local));
+            return Verbena.open(options);
         } catch (IllegalArgumentException badSetting) {
-            throw new IOException(badSetting.getMessage(), badSetting);
+            String message = String.valueOf(badSetting.getMessage());
+            if (faults != null && message.startsWith(BAD_FAULT)) {
+                throw usageError("--faults: " + message);
+            }
+            throw new IOException(message, badSetting);
         }
+    }
+
+    private DeviceOptions withDeviceOptions(DeviceOptions options) throws IOException {
+        InetAddress local = boundAddress();
+        if (local != null) {
+            options = options.withLocalAddress(local);
+        }
+        if (guard) {
+            options = options.withGuard(GuardOptions.defaults());
+        }
+        if (pcap != null) {
+            if (pcap.toString().isBlank() || pcap.toString().equals("-")) {
+                throw usageError("--pcap takes the name of a file");
+            }
+            options = options.withCapture(pcap);
+        }
+        return faults == null ? options : options.withFaults(faults);
+    }
+
+    /** Returns the options that a second process shares. The capture is not one: this end sees both directions. */
+    List<String> sharedArguments() {
+        List<String> arguments = new ArrayList<>();
+        if (guard) {
+            arguments.add("--guard");
+        }
+        if (faults != null) {
+            arguments.add("--faults=" + faults);
+        }
+        return arguments;
     }
 
     InetSocketAddress listenAddress(Address address, int defaultPort) throws IOException {

@@ -48,7 +48,11 @@ final class WriteRoundTrips extends RoundTrips {
     }
 
     @Override
-    void prepare(long message) {
+    void prepare(long message) throws IOException {
+        // The answer can land before the last Write's completion is polled, and until then the outbox is posted.
+        while (reports.finished() < message) {
+            link.poll();
+        }
         if (workload.verify()) {
             MemorySegment.copy(payload.region.segment(), payload.offset(message), outbox.segment(), 0, size);
         }

@@ -42,11 +42,15 @@ final class Run implements AutoCloseable {
     }
 
     static Run startJvm(String arguments, String... jvmOptions) throws IOException {
+        return startJvm(Main.class, arguments, jvmOptions);
+    }
+
+    static Run startJvm(Class<?> main, String arguments, String... jvmOptions) throws IOException {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "--enable-native-access=ALL-UNNAMED"));
         command.addAll(List.of(jvmOptions));
-        command.addAll(List.of("-cp", System.getProperty("java.class.path"), Main.class.getName()));
+        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
         command.addAll(List.of(arguments.split(" ")));
         ProcessBuilder builder = new ProcessBuilder(command);
         // The JVM would announce these on standard error.
