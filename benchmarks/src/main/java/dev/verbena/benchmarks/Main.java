@@ -28,7 +28,7 @@ final class Main implements Callable<Integer> {
     @Parameters(
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
-            description = "latency, write, read, rate, allocation or idle. Without any, all of them.")
+            description = "latency, write, read, rate, guard, allocation or idle. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -82,9 +82,14 @@ final class Main implements Callable<Integer> {
                         Runtime.getRuntime().availableProcessors(),
                         Runtime.version()));
         List<Comparison> comparisons = new SpeedRows(seconds).select(wanted);
+        if (!comparisons.isEmpty() || wanted.contains(Row.GUARD)) {
+            IO.println("\nMedians of %d rounds of %d s, with the range in brackets.".formatted(rounds, seconds));
+        }
         if (!comparisons.isEmpty()) {
-            IO.println("\nMedians of %d rounds of %d s, with the range in brackets.\n".formatted(rounds, seconds));
-            IO.print(SpeedTable.measure(comparisons, rounds));
+            IO.print("\n" + SpeedTable.measure(comparisons, rounds));
+        }
+        if (wanted.contains(Row.GUARD)) {
+            IO.print("\n" + GuardTable.measure(seconds, rounds));
         }
         if (wanted.contains(Row.ALLOCATION)) {
             IO.print("\n" + AllocationTable.measure(seconds));

@@ -6,6 +6,7 @@ enum Row {
     WRITE,
     READ,
     RATE,
+    GUARD,
     ALLOCATION,
     IDLE
 }

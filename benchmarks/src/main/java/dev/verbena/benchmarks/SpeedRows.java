@@ -33,7 +33,7 @@ final class SpeedRows {
                         case WRITE -> List.of(write());
                         case READ -> List.of(read());
                         case RATE -> rates();
-                        case ALLOCATION, IDLE -> List.of();
+                        case GUARD, ALLOCATION, IDLE -> List.of();
                     });
         }
         return selected;
@@ -79,9 +79,9 @@ final class SpeedRows {
                 title, perf(test, field, "auto"), perf(test, field, "nio"), ucx, socket, List.of(targets));
     }
 
-    private Measurement perf(String test, String field, String sockets) {
+    Measurement perf(String test, String field, String sockets) {
         return new Measurement("verbena perf " + test + " (" + sockets + ")", () -> {
-            try (Child server = Child.verbena(sockets, "perf --listen 127.0.0.1:0");
+            try (Child server = Child.verbena(sockets, "perf " + test + " --listen 127.0.0.1:0");
                     Child client = Child.verbena(
                             sockets,
                             "perf %s --json --seconds %d --connect 127.0.0.1:%d"
