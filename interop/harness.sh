@@ -13,17 +13,27 @@ port=7000
 patience=90
 # A failure can cost that wait twice, so this bounds the run.
 max_failures=5
+# What runs a program on our side of the link. Until a guest is booted, that is loopback.
+our_side=()
 
 declare -A our_address=([4]=192.0.2.1 [6]=2001:db8::1)
 declare -A their_address=([4]=192.0.2.2 [6]=2001:db8::2)
 
 boot() {
-  rm -rf "$logs"
-  mkdir -p "$logs"
   echo "booting Linux with $1"
+  our_side=("$lab" host)
   "$lab" up "$1" || abandon "the lab does not boot"
   "$lab" guest 'uname -sr; dmesg --clear' || abandon "the guest does not answer"
 }
+
+has_guest() { ((${#our_side[@]} > 0)); }
+
+# any_wanted FUNCTION: whether the pattern picks any of the checks that a function lists.
+any_wanted() (
+  check() { [[ ! $1 =~ $pattern ]] || exit 0; }
+  "$1"
+  exit 1
+)
 
 # check NAME FUNCTION ARGS...
 check() {
@@ -47,7 +57,7 @@ check() {
     failed=$((failed + 1))
     echo "FAIL  $1 (status $status, $dir)"
     tail -n 25 "$dir"/{check,ours,theirs} | tr -d '\000-\010\013-\037' | cut -c-300 | sed 's/^/      /'
-    LAB_TIMEOUT=$patience "$lab" guest true >/dev/null || abandon "the guest has stopped answering"
+    ! has_guest || in_guest true >/dev/null || abandon "the guest has stopped answering"
     ((failed < max_failures)) || abandon "the remaining checks are not run after $max_failures failures"
   fi
 }
@@ -68,8 +78,10 @@ finish() {
     echo "FAIL  no check matches '$pattern'"
     failed=1
   fi
-  [[ ! -d $logs ]] || "$lab" console >"$logs/console" 2>&1
-  ((EUID != 0)) || "$lab" down
+  if has_guest; then
+    "$lab" console >"$logs/console" 2>&1
+    "$lab" down
+  fi
   echo "$passed passed, $failed failed"
   exit $((failed > 0))
 }
@@ -111,7 +123,7 @@ exec_ours() {
   # shellcheck disable=SC2206
   [[ $1 == verbena ]] || program=("$JAVA_HOME/bin/java" --enable-native-access=dev.verbena.soft ${VERBENA_OPTS:-}
     --module-path "$here/target/lib" --module dev.verbena.interop/dev.verbena.interop.Main)
-  exec "$lab" host timeout --foreground -k 10 "$patience" "${program[@]}" "${@:2}" &>>"$dir/ours"
+  exec "${our_side[@]}" timeout --foreground -k 10 "$patience" "${program[@]}" "${@:2}" &>>"$dir/ours"
 }
 
 ours() { (exec_ours "$@"); }
@@ -155,7 +167,7 @@ capture_is_whole() { [[ -n $(decode -Y 'tcp.flags.fin == 1 || tcp.flags.reset ==
 
 # The upper protocols are off, because their heuristics may take rping's text for their own.
 decode() {
-  tshark -n -r "$dir/capture.pcapng" -o tcp.try_heuristic_first:TRUE \
+  tshark -n -r "${capture:-$dir/capture.pcapng}" -o tcp.try_heuristic_first:TRUE \
     --disable-protocol rpcordma --disable-protocol smb_direct "$@" 2>>"$dir/tshark"
 }
 

@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# The checks of Verbena's own captures against tshark. They run on loopback, and need neither root nor a guest.
+
+pings=5
+fpdu_payload=64704 # the most that Verbena puts in one
+
+pcap_checks() {
+  local host size
+  for host in 127.0.0.1 '[::1]'; do
+    for size in 61 1000001; do
+      check "--pcap of ping, $host, $size bytes, CRC" with_settings iwarp.crc=true pcap_decodes "$host" $size crc
+    done
+  done
+  check "--pcap of ping, without CRC" pcap_decodes 127.0.0.1 1000001
+}
+
+# pcap_decodes HOST SIZE [crc]
+pcap_decodes() {
+  local capture
+  command -v tshark >/dev/null || fail "tshark is missing; install it, or run 'interop/lab setup'"
+  our_server verbena ping --listen "$1:0" --pcap "$dir/server.pcap"
+  ours verbena ping "$(sed -n 's/^listening //p' "$dir/ours")" --count $pings --size "$2" --pcap "$dir/client.pcap"
+  kill "$server"
+  wait "$server"
+  for capture in "$dir"/{client,server}.pcap; do
+    every_packet_decodes "${3:-}"
+    each_ping_has 4 Send
+    each_ping_has 1 'Read Request'
+    each_ping_has $((($2 + fpdu_payload - 1) / fpdu_payload)) 'Read Response' Write
+  done
+}
+
+# tshark warns of every MPA Request and Reply of revision 2, which it does not know.
+every_packet_decodes() {
+  local faults frames fpdus good
+  faults=$(decode -o ip.check_checksum:TRUE -o tcp.check_checksum:TRUE -Y '_ws.malformed || tcp.analysis.flags ||
+    (_ws.expert.severity >= warning && !(iwarp_mpa.req || iwarp_mpa.rep)) ||
+    tcp.checksum.status != 1 || ip.checksum.status != 1 ||
+    (tcp.len > 0 && !(iwarp_mpa.req || iwarp_mpa.rep || (iwarp_ddp && iwarp_rdma)))')
+  [[ -z $faults ]] || fail "these packets of $capture are faulty, or are not iWARP: $faults"
+  decode -O iwarp_mpa,iwarp_ddp_rdmap >"$dir/decoded"
+  frames=$(grep -Ec '^ +(Request|Reply) frame header' "$dir/decoded")
+  ((frames == 2)) || fail "$capture has $frames MPA frames, not a Request and a Reply"
+  if [[ -n $1 ]]; then
+    fpdus=$(grep -c 'ULPDU length:' "$dir/decoded")
+    good=$(grep -c 'Good CRC32' "$dir/decoded")
+    ((good == fpdus)) || fail "only $good of the $fpdus FPDUs of $capture have a good CRC"
+  fi
+}
+
+# each_ping_has COUNT OPCODE...: at least, since connecting adds empty Writes.
+each_ping_has() {
+  local opcode found
+  for opcode in "${@:2}"; do
+    found=$(grep -c "OpCode: $opcode (" "$dir/decoded") || true
+    ((found >= $1 * pings)) || fail "$capture has $found FPDUs of $opcode, and not $(($1 * pings))"
+  done
+}
