@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Finding;
 import dev.verbena.guard.GuardEvent;
 import java.util.LinkedHashMap;
@@ -20,17 +21,19 @@ final class Reports implements Consumer<Finding> {
 
     @Override
     public void accept(Finding finding) {
-        attempt(() -> {
-            GuardReport report = fold(finding);
-            long count = report.repeat();
-            if (count == 1) {
-                attempt(() -> listener.accept(report));
-            }
-            if (isPowerOfTen(count)) {
-                attempt(() -> Log.warn(report.toString()));
-                attempt(() -> GuardEvent.record(report));
-            }
-        });
+        attempt(() -> Callbacks.ofThisThread().whileReporting(() -> report(finding)));
+    }
+
+    private void report(Finding finding) {
+        GuardReport report = fold(finding);
+        long count = report.repeat();
+        if (count == 1) {
+            attempt(() -> listener.accept(report));
+        }
+        if (isPowerOfTen(count)) {
+            attempt(() -> Log.warn(report.toString()));
+            attempt(() -> GuardEvent.record(report));
+        }
     }
 
     private synchronized GuardReport fold(Finding finding) {

@@ -12,6 +12,9 @@ public final class Callbacks {
     /** Rises on the way into and out of the outermost callback, so it is odd inside. Others read it. */
     private final AtomicLong crossings = new AtomicLong();
 
+    /** Set while the thread passes a report on, which is the guard's time and not the callback's. */
+    volatile boolean reporting;
+
     private int depth;
     private Object source = "";
 
@@ -35,6 +38,16 @@ public final class Callbacks {
     /** Puts a source into words. A queue has callbacks; a text names a hook, which is one. */
     public static String describe(Object source) {
         return source instanceof String hook ? hook : "a callback of the " + source;
+    }
+
+    public void whileReporting(Runnable step) {
+        boolean before = reporting;
+        reporting = true;
+        try {
+            step.run();
+        } finally {
+            reporting = before;
+        }
     }
 
     public void enter(Object from) {

@@ -75,7 +75,7 @@ public final class StallWatch {
             sample.ticksInside = 0;
             sample.ticksAsleep = 0;
         }
-        if (!inside) {
+        if (!inside || poller.reporting) {
             return;
         }
         Thread.State state = poller.thread.getState();

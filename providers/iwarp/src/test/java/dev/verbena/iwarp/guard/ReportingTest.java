@@ -100,6 +100,18 @@ class ReportingTest extends GuardedTest {
     }
 
     @Test
+    void theTimeThatReportingTakesIsNotHeldAgainstTheCallback() throws Exception {
+        Rig.Action slowly = () -> Thread.sleep(400);
+        reopen(GuardOptions.defaults()
+                .withStallThreshold(Duration.ofMillis(200))
+                .withListener(_ -> slowly.runUnchecked()));
+
+        err(1);
+
+        assertThat(rig.onlyReport(BLOCKING).message()).startsWith("await()");
+    }
+
+    @Test
     void theSystemPropertyTurnsTheGuardOn() throws Exception {
         String before = System.getProperty("verbena.guard", "false");
         try {
