@@ -3,6 +3,7 @@ module dev.verbena.testkit {
     requires transitive dev.verbena.core;
     requires transitive org.junit.jupiter.api;
     requires dev.verbena.soft;
+    requires java.logging;
     requires jdk.management;
     requires org.assertj.core;
     requires org.junit.jupiter.params;

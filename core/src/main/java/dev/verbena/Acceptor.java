@@ -35,7 +35,7 @@ public final class Acceptor extends Resource {
      */
     public ConnectRequest next(Duration timeout) throws RdmaException {
         long deadlineNanos = device.waiting.deadlineAfter(timeout);
-        device.guard().blocking("a wait for a peer", "take requests as events; see AcceptorOptions.withEvents");
+        device.guard().blocking("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
         if (deliversEvents) {
             throw new IllegalStateException(this + " delivers its requests to an event queue; take them from there");
         }

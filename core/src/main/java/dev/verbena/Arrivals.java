@@ -78,7 +78,6 @@ final class Arrivals {
                 return;
             }
             endpoint = Endpoint.open(device, options, outcomes);
-            endpoint.markClosing();
             add(new Arrival(endpoint, request.peer(), device.waiting.deadlineAfter(PATIENCE)));
             request.startAccept(endpoint.queuePair, options.wireParameters());
         } catch (RdmaException | RuntimeException e) {

@@ -49,14 +49,16 @@ public final class Connection implements AutoCloseable {
         Endpoint endpoint = Endpoint.open(device, options, device.createEventQueue());
         try {
             PeerInfo connected = device.connectionManager().connect(endpoint.queuePair, peer, options.wireParameters());
-            return new Connection(endpoint, options, connected);
+            Connection connection = new Connection(endpoint, options, connected);
+            connection.leaveToCaller();
+            return connection;
         } catch (RdmaException | RuntimeException e) {
             endpoint.close();
             throw e;
         }
     }
 
-    /** Makes closing this the duty of whoever is calling, as far as the guard is concerned. */
+    /** Makes closing this the duty of whoever is calling, as far as the guard is concerned. The queue pair stands for it. */
     void leaveToCaller() {
         endpoint.queuePair.createdAt = device.guard().siteIfOn();
     }
@@ -174,7 +176,8 @@ public final class Connection implements AutoCloseable {
 
     /** Allocates a region that closes with this connection, unless it is closed before. */
     public Region allocate(long length) throws RdmaException {
-        Region region = domain().allocate(length);
+        // It closes with the connection, so only that can leak.
+        Region region = device.guard().createOwn(() -> domain().allocate(length));
         endpoint.monitor.enter();
         try {
             if (endpoint.isAborted()) {
@@ -182,8 +185,6 @@ public final class Connection implements AutoCloseable {
                 throw new RdmaException("allocate for " + peer, endpoint.failure());
             }
             regions.removeIf(Region::isClosed);
-            // It closes with the connection, so only that can leak.
-            region.createdAt = null;
             regions.add(region);
             return region;
         } finally {

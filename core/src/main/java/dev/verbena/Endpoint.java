@@ -44,9 +44,6 @@ final class Endpoint {
         built.add(queuePair);
         completions.unguard();
         queuePair.unguard();
-        // The queue pair stands for the whole connection in the report of a leak.
-        buffers.createdAt = null;
-        completions.createdAt = null;
         monitor = new Monitor(completions, this::onCompletion);
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
@@ -59,7 +56,7 @@ final class Endpoint {
         try {
             ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
             domain.requireOpenOn(device);
-            return new Endpoint(domain, options, events, built);
+            return device.guard().createOwn(() -> new Endpoint(domain, options, events, built));
         } catch (RdmaException | RuntimeException e) {
             built.reversed().forEach(Resource::closeNow);
             throw e;

@@ -32,6 +32,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Guard {
     private static final int TICKS_BETWEEN_MEMORY_CHECKS = 100;
+    private static final ScopedValue<Boolean> CREATING_OWN = ScopedValue.newInstance();
 
     final Reports findings;
 
@@ -99,9 +100,14 @@ public final class Guard {
         }
     }
 
+    /** Creates what Verbena itself will close, and so is at no moment the application's leak. */
+    <T> T createOwn(Device.Factory<T> factory) throws RdmaException {
+        return isOn() ? ScopedValue.where(CREATING_OWN, true).call(factory::create) : factory.create();
+    }
+
     @Nullable
     Site siteIfOn() {
-        return isOn() ? Site.here() : null;
+        return isOn() && !CREATING_OWN.isBound() ? Site.here() : null;
     }
 
     @Nullable

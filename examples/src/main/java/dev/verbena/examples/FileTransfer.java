@@ -45,15 +45,18 @@ final class FileTransfer {
         }
     }
 
+    /** Serves a file until the listener is closed, and then closes the file. */
     static void serve(Region file, Listener listener) throws IOException {
-        listener.serve(peer -> {
-            try (Grant grant = peer.share(file, Access.REMOTE_READ)) {
-                peer.send(MemorySegment.ofArray(grant.remote().toBytes()));
-                while (peer.receive(EMPTY) >= 0) {
-                    // The device serves the Reads. The grant only has to stay open until the client leaves.
+        try (file) {
+            listener.serve(peer -> {
+                try (Grant grant = peer.share(file, Access.REMOTE_READ)) {
+                    peer.send(MemorySegment.ofArray(grant.remote().toBytes()));
+                    while (peer.receive(EMPTY) >= 0) {
+                        // The device serves the Reads. The grant only has to stay open until the client leaves.
+                    }
                 }
-            }
-        });
+            });
+        }
     }
 
     /** Copies the server's file to {@code target}, which appears whole or not at all. */

@@ -119,9 +119,9 @@ final class PostAndPoll implements CompletionHandler {
             }
             byte[] data = new byte[4096 * BLOCK];
             new SplittableRandom().nextBytes(data);
-            try (Device device = Verbena.open()) {
-                Region source = device.defaultDomain().allocate(data.length);
-                Region target = device.defaultDomain().allocate(data.length);
+            try (Device device = Verbena.open();
+                    Region source = device.defaultDomain().allocate(data.length);
+                    Region target = device.defaultDomain().allocate(data.length)) {
                 source.segment().copyFrom(MemorySegment.ofArray(data));
                 copy(source, target);
                 if (target.segment().mismatch(source.segment()) >= 0) {

@@ -7,7 +7,9 @@ import dev.verbena.Device;
 import dev.verbena.Verbena;
 import java.io.IOException;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 
+@ExtendWith(UnderTheGuard.class)
 class EchoTest {
     @Test
     void eachClientGetsItsOwnTextBack() throws IOException {

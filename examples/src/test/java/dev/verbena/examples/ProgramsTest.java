@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Starts each example by its main method, in processes of its own. */
+/** Starts each example by its main method, in processes of its own, under the guard. */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class ProgramsTest {
     private final List<Process> started = new ArrayList<>();
@@ -37,14 +37,27 @@ class ProgramsTest {
         Path copy = folder.resolve("copy");
         String port = portOf(start(FileTransfer.class, "serve", "127.0.0.1", "0", original.toString()));
 
-        outputOf(start(FileTransfer.class, "fetch", "127.0.0.1", port, copy.toString()), 0);
+        assertThat(outputOf(start(FileTransfer.class, "fetch", "127.0.0.1", port, copy.toString()), 0))
+                .isEmpty();
 
         assertThat(copy).hasContent("some text");
     }
 
     @Test
     void postAndPollRunsByItself() throws Exception {
-        assertThat(outputOf(start(PostAndPoll.class), 0)).contains("arrived intact");
+        assertThat(outputOf(start(PostAndPoll.class), 0))
+                .contains("arrived intact")
+                .hasLineCount(1);
+    }
+
+    @Test
+    void aMistakePrintsItsReportAndItsTwinPrintsNone() throws Exception {
+        Class<?> mistake = Class.forName("dev.verbena.examples.mistakes.Overrun");
+
+        assertThat(outputOf(start(mistake), 1))
+                .containsOnlyOnce("guard, memory: ")
+                .contains("Overrun.faulty");
+        assertThat(outputOf(start(mistake, "corrected"), 0)).isEqualTo("the guard found nothing");
     }
 
     @Test
@@ -58,6 +71,7 @@ class ProgramsTest {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",
+                "-Dverbena.guard=true",
                 "--enable-native-access=ALL-UNNAMED",
                 "--class-path",
                 System.getProperty("java.class.path"),

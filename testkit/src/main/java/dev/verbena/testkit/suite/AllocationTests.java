@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.ThreadMXBean;
 import dev.verbena.CompletionHandler;
+import dev.verbena.DeviceOptions;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
@@ -21,6 +22,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 abstract class AllocationTests extends Topic {
     AllocationTests(ProviderSuite suite) {
         super(suite);
+    }
+
+    /** The guard takes a stack trace at each flush. */
+    @Override
+    DeviceOptions adjust(DeviceOptions options) {
+        return options.withSetting("guard", "false");
     }
 
     /** This thread polls both devices, so on a software device it also does the work of both wires. */

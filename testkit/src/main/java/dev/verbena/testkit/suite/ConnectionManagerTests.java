@@ -1,6 +1,7 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
@@ -213,8 +214,8 @@ abstract class ConnectionManagerTests extends Topic {
 
     @Test
     void requestBeyondTheBacklogIsRejectedUntilOneIsDecided() throws Exception {
-        acceptor = server.connectionManager()
-                .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withBacklog(2));
+        acceptor = keep(server.connectionManager()
+                .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withBacklog(2)));
         InetSocketAddress address = acceptor.localAddress();
         ConnectRequest first = request(near, address, DEFAULTS);
         ConnectRequest second = request(new Side(client), address, DEFAULTS);
@@ -253,20 +254,16 @@ abstract class ConnectionManagerTests extends Topic {
         assertThat(undecided.next(Event.ConnectFailed.class).failure().reason()).isEqualTo(Reason.REJECTED);
         assertThat(request.isPending()).isFalse();
         near.assertReaches(far);
-        acceptor = server.connectionManager().listen(address);
+        acceptor = keep(server.connectionManager().listen(address));
         assertDevicesWork();
     }
 
     @Test
     @DisplayName("U15: listening, resolving, connecting and transfers work over IPv6")
     void ipv6() throws Exception {
-        client.close();
-        server.close();
-        client = fixture.openClient(INET6);
-        server = fixture.openServer(INET6);
-        acceptor = server.connectionManager().listen(fixture.listenAddress(INET6));
-        near = new Side(client);
-        far = new Side(server);
+        Belongings.closeWith(client);
+        Belongings.closeWith(server);
+        openDevices(INET6);
         Region source = far.random(200_000);
         Region target = near.blank(200_000);
 
@@ -280,7 +277,7 @@ abstract class ConnectionManagerTests extends Topic {
                 .isEqualTo(client.connectionManager()
                         .resolve(acceptor.localAddress())
                         .localAddress());
-        Listener listener = server.listen(fixture.listenAddress(INET6), OPTIONS);
+        Listener listener = keep(server, server.listen(fixture.listenAddress(INET6), OPTIONS));
         ends(listener, listener.localAddress(), OPTIONS).assertWorks();
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Refusals.assertExceeds;
 import static dev.verbena.testkit.suite.Refusals.assertFails;
@@ -121,7 +122,7 @@ abstract class DeviceTests extends Topic {
     @Test
     void objectsOfAnotherDeviceOrDomainAreRefused() throws Exception {
         connect();
-        Region foreign = client.createProtectionDomain().allocate(8);
+        Region foreign = keep(keep(client.createProtectionDomain()).allocate(8));
 
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> near.domain.createQueuePair(QueuePairOptions.reliable(far.completions)))

@@ -1,6 +1,7 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
@@ -117,7 +118,7 @@ abstract class EventTests extends Topic {
 
     @Test
     void eventsGoToTheDeviceUnlessAnotherQueueIsNamed() throws Exception {
-        QueuePair queuePair = near.domain.createQueuePair(QueuePairOptions.reliable(near.completions));
+        QueuePair queuePair = keep(near.domain.createQueuePair(QueuePairOptions.reliable(near.completions)));
         client.connectionManager().startConnect(queuePair, acceptor.localAddress(), DEFAULTS);
         acceptor.next(PATIENCE).accept(far.queuePair, DEFAULTS);
 
@@ -133,10 +134,10 @@ abstract class EventTests extends Topic {
         int clients = 20;
         try (Selector selector = Selector.open()) {
             EventQueue events = server.createEventQueue(selector::wakeup);
-            Acceptor port = server.connectionManager()
+            Acceptor port = keep(server.connectionManager()
                     .listen(
                             fixture.listenAddress(INET),
-                            AcceptorOptions.defaults().withEvents(events));
+                            AcceptorOptions.defaults().withEvents(events)));
             assertThatIllegalStateException().isThrownBy(() -> port.next(MOMENT));
             Call<Boolean> visits = Call.run(() -> Call.inParallel(clients, number -> {
                 try (Connection connection = client.connect(port.localAddress(), OPTIONS.raw())) {
@@ -169,8 +170,8 @@ abstract class EventTests extends Topic {
 
     private void echo(Event event, EventQueue events) throws RdmaException {
         if (event instanceof Event.ConnectRequested(ConnectRequest request)) {
-            QueuePair queuePair = far.domain.createQueuePair(
-                    QueuePairOptions.reliable(far.completions).withEvents(events));
+            QueuePair queuePair = keep(far.domain.createQueuePair(
+                    QueuePairOptions.reliable(far.completions).withEvents(events)));
             Region buffer = far.blank(64);
             queuePair.setAttachment(buffer);
             queuePair.receiveQueue().receive(0, buffer, 0, 64);

@@ -3,6 +3,7 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
@@ -132,7 +133,7 @@ abstract class FeatureTests extends Topic {
     @Test
     void atomicsOfManyConnectionsAndThreadsLoseNoUpdate() throws Exception {
         List<Connection> connections = List.of(ends().near(), ends().near());
-        Region counter = far.domain.allocate(8);
+        Region counter = keep(far.domain.allocate(8));
         if (!supports(Feature.ATOMICS)) {
             RemoteRegion remote = counter.share(REMOTE_WRITE).remote();
             assertLacks(Feature.ATOMICS, () -> connections.getFirst().fetchAndAdd(remote, 0, 1));

@@ -1,20 +1,26 @@
 package dev.verbena.testkit.suite;
 
 import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
+import java.util.function.UnaryOperator;
 
 /**
  * What the {@link ProviderSuite} needs to know of one provider and its network. Each test gets a new one, and closes it
  * after the devices.
  */
 public interface Fixture extends AutoCloseable {
-    /** Opens the device that connects. The suite has at most one open for each family. */
-    Device openClient(StandardProtocolFamily family) throws IOException;
+    /**
+     * Opens the device that connects. The suite has at most one open for each family.
+     *
+     * @param suiteOptions to be applied to the device's options last; it turns the guard on
+     */
+    Device openClient(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions) throws IOException;
 
-    /** Opens the device that listens. The suite has at most one open for each family. */
-    Device openServer(StandardProtocolFamily family) throws IOException;
+    /** Opens the device that listens, as {@link #openClient} does. */
+    Device openServer(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions) throws IOException;
 
     /** Returns where the server listens, with port 0. */
     InetSocketAddress listenAddress(StandardProtocolFamily family);

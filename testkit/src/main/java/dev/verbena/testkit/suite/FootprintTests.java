@@ -6,10 +6,17 @@ import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.CompletionQueue;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
+import dev.verbena.Device;
 import dev.verbena.Listener;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.Region;
 import java.io.IOException;
+import java.util.List;
 import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 
@@ -53,7 +60,42 @@ abstract class FootprintTests extends Topic {
     }
 
     @Test
+    @DisplayName("F3: a device is opened, loaded and closed 1,000 times, and every byte, thread and descriptor is back")
+    void deviceCycleLeaksNothing() throws Exception {
+        Belongings.closeWith(client);
+        cycleClient(10);
+        Footprint before = Footprint.measure();
+
+        cycleClient(scaled(1000));
+
+        before.assertRegained();
+    }
+
+    private void cycleClient(int rounds) throws IOException {
+        for (int round = 0; round < rounds; round++) {
+            try (Device device = fixture.openClient(INET, this::adjust);
+                    ProtectionDomain domain = device.createProtectionDomain();
+                    Region buffers = domain.allocate(64 * KIB);
+                    Region table = domain.allocate(64 * KIB);
+                    CompletionQueue sent = device.createCompletionQueue(Side.DEPTH);
+                    CompletionQueue received = device.createCompletionQueue(Side.DEPTH);
+                    QueuePair first = domain.createQueuePair(
+                            QueuePairOptions.reliable(sent).withReceiveCompletions(received));
+                    QueuePair second = domain.createQueuePair(QueuePairOptions.reliable(received))) {
+                for (QueuePair queuePair : List.of(first, second)) {
+                    for (long id = 0; id < 16; id++) {
+                        queuePair.receiveQueue().receive(id, buffers, id * KIB, KIB);
+                    }
+                    queuePair.receiveQueue().flush();
+                    queuePair.share(table, 0, table.length(), REMOTE_WRITE);
+                }
+            }
+        }
+    }
+
+    @Test
     void devicesThatAreClosedFullLeakNothing() throws Exception {
+        guard.expectLeaks();
         loadAndCloseClient(3);
         Footprint before = Footprint.measure();
 
@@ -65,7 +107,7 @@ abstract class FootprintTests extends Topic {
     private void loadAndCloseClient(int rounds) throws IOException {
         for (int round = 0; round < rounds; round++) {
             client.close();
-            client = fixture.openClient(INET);
+            client = fixture.openClient(INET, this::adjust);
             near = new Side(client);
             far = new Side(server);
             near.postReceives(16, 64 * KIB).share(REMOTE_WRITE);

@@ -3,6 +3,7 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.GIB;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
@@ -120,8 +121,8 @@ abstract class GrantTests extends Topic {
     }
 
     private Region victim(Mistake mistake) throws RdmaException {
-        ProtectionDomain domain = mistake == Mistake.OTHER_DOMAIN ? server.createProtectionDomain() : far.domain;
-        Region region = domain.allocate(GRANTED + 2 * MARGIN);
+        ProtectionDomain domain = mistake == Mistake.OTHER_DOMAIN ? keep(server.createProtectionDomain()) : far.domain;
+        Region region = keep(domain.allocate(GRANTED + 2 * MARGIN));
         Bytes.paint(region.segment());
         return region;
     }

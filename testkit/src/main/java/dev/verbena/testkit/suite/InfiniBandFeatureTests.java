@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Refusals.assertLacks;
 import static java.net.StandardProtocolFamily.INET;
@@ -46,7 +47,7 @@ abstract class InfiniBandFeatureTests extends Topic {
         receiver.receiveQueue().receive(1, target, 0, target.length());
         receiver.receiveQueue().flush();
 
-        Destination to = new Destination(near.domain.createAddressHandle(address), receiver.number(), QUEUE_KEY);
+        Destination to = new Destination(keep(near.domain.createAddressHandle(address)), receiver.number(), QUEUE_KEY);
         sender.sendQueue().sendTo(2, source, 0, 100, to);
         sender.sendQueue().flush();
 
@@ -56,7 +57,7 @@ abstract class InfiniBandFeatureTests extends Topic {
     }
 
     private static QueuePair datagramQueuePair(Side side) throws RdmaException {
-        QueuePair queuePair = side.domain.createQueuePair(QueuePairOptions.datagram(side.completions));
+        QueuePair queuePair = keep(side.domain.createQueuePair(QueuePairOptions.datagram(side.completions)));
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, QUEUE_KEY));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
         return queuePair;

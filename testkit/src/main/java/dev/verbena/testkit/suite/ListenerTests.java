@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
@@ -69,7 +70,7 @@ abstract class ListenerTests extends Topic {
         assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), wrong))
                 .hasMessageContaining("raw");
 
-        new Ends(client.connect(listener.localAddress(), right), accepted.result()).assertWorks();
+        new Ends(keep(client.connect(listener.localAddress(), right)), keep(accepted.result())).assertWorks();
     }
 
     @Test
@@ -108,13 +109,14 @@ abstract class ListenerTests extends Topic {
         Listener listener = listen(OPTIONS.withMaxConnections(2));
         InetSocketAddress address = listener.localAddress();
         Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection first = client.connect(address, OPTIONS);
-        Connection second = client.connect(address, OPTIONS);
+        Connection first = keep(client.connect(address, OPTIONS));
+        Connection second = keep(client.connect(address, OPTIONS));
 
         assertFails(Reason.REJECTED, () -> client.connect(address, OPTIONS)).hasMessageContaining("limit of 2");
 
         first.close();
-        Patience.eventually(() -> assertThat(catchThrowable(() -> assertEchoes(client.connect(address, OPTIONS), 1)))
+        Patience.eventually(() -> assertThat(
+                        catchThrowable(() -> assertEchoes(keep(client.connect(address, OPTIONS)), 1)))
                 .isNull());
         assertEchoes(second, 2);
         listener.close();
@@ -129,8 +131,8 @@ abstract class ListenerTests extends Topic {
             }
             echo(connection);
         }));
-        Connection good = client.connect(listener.localAddress(), OPTIONS);
-        Connection bad = client.connect(listener.localAddress(), OPTIONS);
+        Connection good = keep(client.connect(listener.localAddress(), OPTIONS));
+        Connection bad = keep(client.connect(listener.localAddress(), OPTIONS));
 
         bad.send(Bytes.blank(1));
 
@@ -157,7 +159,7 @@ abstract class ListenerTests extends Topic {
             Patience.until("the acceptance is held back", relay::isHolding);
 
             ConnectParameters prompt = DEFAULTS.withPrivateData(mark).withTimeout(PATIENCE.dividedBy(2));
-            try (Connection good = client.connect(listener.localAddress(), OPTIONS.withParameters(prompt));
+            try (Connection good = keep(client.connect(listener.localAddress(), OPTIONS.withParameters(prompt)));
                     Connection served = accepted.result()) {
                 new Ends(good, served).assertWorks();
             }
@@ -174,8 +176,8 @@ abstract class ListenerTests extends Topic {
 
             assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), OPTIONS))
                     .hasMessageContaining("does not admit");
-            try (Connection admitted = client.connect(
-                    listener.localAddress(), OPTIONS.withParameters(DEFAULTS.withPrivateData(password)))) {
+            try (Connection admitted = keep(client.connect(
+                    listener.localAddress(), OPTIONS.withParameters(DEFAULTS.withPrivateData(password))))) {
                 assertEchoes(admitted, 1);
             }
         }
@@ -207,7 +209,7 @@ abstract class ListenerTests extends Topic {
     void closingTheListenerEndsServeAndItsConnections() throws Exception {
         Listener listener = listen(OPTIONS);
         Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection connection = client.connect(listener.localAddress(), OPTIONS);
+        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
         assertEchoes(connection, 1);
 
         listener.close();

@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
@@ -229,6 +230,6 @@ abstract class MessageTests extends Topic {
         Call<Connection> connecting = Call.start(() -> client.connect(acceptor.localAddress(), options));
         ConnectRequest request = acceptor.next(PATIENCE);
         request.accept(far.queuePair, answer.apply(request.peer()));
-        return connecting.result();
+        return keep(connecting.result());
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
@@ -37,7 +38,7 @@ abstract class QueueTests extends Topic {
     @Test
     @DisplayName("U6: a completion queue of 4 that gets 8 completions overruns, and its waiters get an error")
     void overrunGivesAnEventAndFailsTheWaiters() throws Exception {
-        CompletionQueue small = server.createCompletionQueue(4);
+        CompletionQueue small = keep(server.createCompletionQueue(4));
         far = new Side(server, shape -> shape.withReceiveCompletions(small));
         far.postReceives(8, 1);
         connect();
@@ -69,7 +70,7 @@ abstract class QueueTests extends Topic {
 
     @Test
     void completionQueueThatIsExactlyFullDoesNotOverrun() throws Exception {
-        CompletionQueue exact = server.createCompletionQueue(5);
+        CompletionQueue exact = keep(server.createCompletionQueue(5));
         far = new Side(server, shape -> shape.withReceiveCompletions(exact));
         far.postReceives(5, 1);
 
@@ -182,6 +183,7 @@ abstract class QueueTests extends Topic {
     void handlerMayPostFromInsideThePoll() throws Exception {
         int rounds = 1000;
         Region ball = far.postReceives(1, 1);
+        far.receives().handOver();
         connect();
         Call<Boolean> echo = Call.run(() -> {
             for (int handled = 0; handled < 2 * rounds; ) {

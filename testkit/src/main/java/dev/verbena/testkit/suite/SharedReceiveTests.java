@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
@@ -19,6 +20,7 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -42,7 +44,7 @@ abstract class SharedReceiveTests extends Topic {
             assertLacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(DEPTH, 1));
             return;
         }
-        SharedReceiveQueue shared = far.domain.createSharedReceiveQueue(DEPTH, 1);
+        SharedReceiveQueue shared = keep(far.domain.createSharedReceiveQueue(DEPTH, 1));
         Region buffers = far.blank(DEPTH * SIZE);
         for (long id = 0; id < DEPTH; id++) {
             shared.receiveQueue().receive(id, buffers, id * SIZE, SIZE);
@@ -59,7 +61,7 @@ abstract class SharedReceiveTests extends Topic {
     @Test
     void messagesOfSeveralPeersEachTakeOneBufferAndNameTheirQueuePair() throws Exception {
         withSharedQueue((shared, buffers) -> {
-            CompletionQueue arrivals = server.createCompletionQueue(DEPTH);
+            CompletionQueue arrivals = keep(server.createCompletionQueue(DEPTH));
             Map<QueuePair, Region> sent = new HashMap<>();
             List<Side> senders = new ArrayList<>();
             for (int i = 0; i < DEPTH; i++) {
@@ -168,10 +170,11 @@ abstract class SharedReceiveTests extends Topic {
             far.queuePair.close();
             assertThatIllegalStateException().isThrownBy(buffers::close).withMessageContaining(DEPTH + " posted");
 
+            MemorySegment memory = buffers.segment();
             shared.close();
             buffers.close();
 
-            assertThat(buffers.segment().scope().isAlive()).isFalse();
+            assertThat(memory.scope().isAlive()).isFalse();
         });
     }
 

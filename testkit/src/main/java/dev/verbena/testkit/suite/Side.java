@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -23,7 +24,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
-/** One queue pair, with a completion queue and an event queue of its own. It all closes with the device. */
+/** One queue pair, with a completion queue and an event queue of its own. It all closes when the test ends. */
 final class Side {
     static final int DEPTH = 256;
     static final int SEGMENTS = 4;
@@ -45,13 +46,13 @@ final class Side {
 
     Side(ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
         this.domain = domain;
-        completions = domain.device().createCompletionQueue(2 * DEPTH);
+        completions = keep(domain.device().createCompletionQueue(2 * DEPTH));
         events = domain.device().createEventQueue();
-        queuePair = domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
+        queuePair = keep(domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
                 .withDepths(DEPTH, DEPTH)
                 .withSegments(SEGMENTS, SEGMENTS)
                 .withInlineSize(INLINE_SIZE)
-                .withEvents(events)));
+                .withEvents(events))));
         sends = queuePair.sendQueue();
     }
 
@@ -61,13 +62,13 @@ final class Side {
 
     /** Allocates a region full of canaries. */
     Region blank(long length) throws RdmaException {
-        Region region = domain.allocate(length);
+        Region region = keep(domain.allocate(length));
         Bytes.paint(region.segment());
         return region;
     }
 
     Region random(long length) throws RdmaException {
-        Region region = domain.allocate(length);
+        Region region = keep(domain.allocate(length));
         Bytes.scramble(region.segment(), 31 * length + queuePair.number());
         return region;
     }

@@ -2,6 +2,7 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.GuardReport.Check.OWNERSHIP;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
@@ -45,6 +46,7 @@ abstract class TeardownTests extends Topic {
     void closeBeforeConnectingAndTwice() throws Exception {
         Region buffers = near.postReceives(4, 8);
         Grant grant = buffers.share(REMOTE_READ);
+        MemorySegment memory = buffers.segment();
 
         for (AutoCloseable each : List.of(grant, near.queuePair, buffers, near.completions, near.domain, client)) {
             each.close();
@@ -53,7 +55,7 @@ abstract class TeardownTests extends Topic {
 
         near.queuePair.disconnect();
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.ERROR);
-        assertThat(buffers.segment().scope().isAlive()).isFalse();
+        assertThat(memory.scope().isAlive()).isFalse();
         assertThatIllegalStateException().isThrownBy(() -> near.ping(1)).withMessageContaining("closed");
         assertThatIllegalStateException().isThrownBy(near::ready).withMessageContaining("closed");
         assertThatIllegalStateException()
@@ -94,6 +96,9 @@ abstract class TeardownTests extends Topic {
             }
         });
         Patience.until("traffic flows", () -> rounds.get() > 3);
+
+        guard.expectLeaks();
+        guard.allow(OWNERSHIP, "the send queue of " + near.queuePair + " was closed by");
 
         Call.inParallel(4, thread -> (thread % 2 == 0 ? near.queuePair : (AutoCloseable) client).close());
 
@@ -157,6 +162,9 @@ abstract class TeardownTests extends Topic {
         connect();
         near.sends.send(1, source, 0, 8 * MIB);
         assertThat(near.finish().status()).isEqualTo(Status.SUCCESS);
+        if (wholeDevice) {
+            guard.expectLeaks();
+        }
 
         (wholeDevice ? (AutoCloseable) client : near.queuePair).close();
 
@@ -181,6 +189,7 @@ abstract class TeardownTests extends Topic {
                         () -> ends.far().receive(Bytes.blank(8), TOO_LONG))
                 .map(wait -> Call.run(wait).blocked())
                 .toList();
+        guard.expectLeaks();
 
         server.close();
 
@@ -234,7 +243,7 @@ abstract class TeardownTests extends Topic {
             Patience.eventually(
                     () -> assertThat(near.ready()).containsExactly(Completion.success(1, Opcode.READ, MIB)));
             assertSameBytes(target.segment(), source.segment());
-            client.close();
+            Belongings.closeWith(client);
             return Thread.currentThread().isInterrupted();
         });
 

@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static java.net.StandardProtocolFamily.INET;
@@ -11,14 +12,17 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.Feature;
+import dev.verbena.GuardOptions;
 import dev.verbena.Limit;
 import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
+import java.net.StandardProtocolFamily;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
@@ -29,6 +33,8 @@ abstract class Topic {
     static final ConnectParameters DEFAULTS = ConnectParameters.defaults().withTimeout(PATIENCE);
     static final ConnectionOptions OPTIONS =
             ConnectionOptions.defaults().withTimeout(PATIENCE).withParameters(DEFAULTS);
+
+    final Verdict guard = new Verdict();
 
     Fixture fixture;
     Device client;
@@ -50,18 +56,27 @@ abstract class Topic {
     @BeforeEach
     final void open() throws IOException {
         fixture = suite.newFixture();
-        client = fixture.openClient(INET);
-        server = fixture.openServer(INET);
-        acceptor = server.connectionManager().listen(fixture.listenAddress(INET));
+        openDevices(INET);
+    }
+
+    final void openDevices(StandardProtocolFamily family) throws IOException {
+        client = fixture.openClient(family, this::adjust);
+        server = fixture.openServer(family, this::adjust);
+        acceptor = keep(server.connectionManager().listen(fixture.listenAddress(family)));
         near = new Side(client);
         far = new Side(server);
     }
 
+    DeviceOptions adjust(DeviceOptions options) {
+        return options.withGuard(GuardOptions.defaults().withListener(guard));
+    }
+
     @AfterEach
-    final void close() throws IOException {
-        try (Fixture _ = fixture;
-                Device _ = server;
-                Device _ = client) {
+    final void close() throws Exception {
+        try (guard;
+                Fixture _ = fixture;
+                AutoCloseable _ = () -> Belongings.closeWith(server);
+                AutoCloseable _ = () -> Belongings.closeWith(client)) {
             List<Event> events = new ArrayList<>();
             client.events().poll(events::add, Integer.MAX_VALUE);
             server.events().poll(events::add, Integer.MAX_VALUE);
@@ -124,7 +139,7 @@ abstract class Topic {
     }
 
     final Listener listen(ConnectionOptions options) throws RdmaException {
-        return server.listen(fixture.listenAddress(INET), options);
+        return keep(server, server.listen(fixture.listenAddress(INET), options));
     }
 
     final Ends ends() throws Exception {
@@ -139,7 +154,7 @@ abstract class Topic {
 
     final Ends ends(Listener listener, InetSocketAddress address, ConnectionOptions options) throws Exception {
         Call<Connection> accepted = Call.start(() -> listener.accept(PATIENCE));
-        return new Ends(client.connect(address, options), accepted.result());
+        return new Ends(keep(client.connect(address, options)), keep(accepted.result()));
     }
 
     /** Both ends of a {@link Connection}. */

@@ -16,6 +16,7 @@ import java.net.Socket;
 import java.net.StandardProtocolFamily;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** iWARP devices on loopback. Each peer that misbehaves is a socket of this fixture's own. */
 final class LoopbackFixture implements Fixture {
@@ -33,13 +34,15 @@ final class LoopbackFixture implements Fixture {
 
     /** The IPv4 client is tied to its address, which leaves it no route to IPv6. The others ask the routing table. */
     @Override
-    public Device openClient(StandardProtocolFamily family) throws IOException {
-        return Verbena.open(family == INET ? options.withLocalAddress(IPV4) : options);
+    public Device openClient(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions)
+            throws IOException {
+        return Verbena.open(suiteOptions.apply(family == INET ? options.withLocalAddress(IPV4) : options));
     }
 
     @Override
-    public Device openServer(StandardProtocolFamily family) throws IOException {
-        return Verbena.open(options);
+    public Device openServer(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions)
+            throws IOException {
+        return Verbena.open(suiteOptions.apply(options));
     }
 
     @Override
