@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The grants of a device by key. Chained through the grants themselves, so that a look-up boxes nothing. */
 final class GrantTable {
-    private static final long PAGE_MASK = 0xFFF;
+    /** What allocation aligns to. Any higher bit of the real address would differ between two runs of one seed. */
+    private static final long LINE_MASK = 63;
 
     /** Smaller keys are left unused: peers put 0 and 1 in empty messages. */
     private static final int FIRST_KEY = 256;
@@ -31,7 +32,7 @@ final class GrantTable {
         do {
             key = random.nextInt();
         } while (Integer.compareUnsigned(key, FIRST_KEY) < 0 || find(key) != null);
-        long address = (random.nextLong() >>> 2 & ~PAGE_MASK) | (range.address() & PAGE_MASK);
+        long address = (random.nextLong() >>> 2 & ~LINE_MASK) | (range.address() & LINE_MASK);
         return new RemoteRegion(address, range.byteSize(), key);
     }
 

@@ -38,7 +38,7 @@ class GrantTableTest {
                 IntStream.range(0, 100).mapToObj(_ -> table.nameFor(RANGE)).toList();
         assertThat(names).extracting(RemoteRegion::address).doesNotHaveDuplicates();
         assertThat(names).allSatisfy(name -> {
-            assertThat(name.address() % 4096).isEqualTo(24);
+            assertThat(name.address() % 64).isEqualTo(24);
             assertThat(name.length()).isEqualTo(100);
         });
     }
@@ -96,5 +96,11 @@ class GrantTableTest {
                 return -1;
             }
         };
+    }
+
+    @Test
+    void anAddressDoesNotDependOnWhereTheMemoryWasAllocated() {
+        assertThat(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x1040)))
+                .isEqualTo(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x7f80)));
     }
 }
