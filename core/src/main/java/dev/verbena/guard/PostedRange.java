@@ -18,10 +18,13 @@ public final class PostedRange {
     /** How much of a range is kept as it was. */
     private static final int KEPT = 16 << 10;
 
+    /** Up to here a loop over words is quicker than the bulk calls. */
+    private static final int SHORT = 256;
+
     private static final int BLOCKS = 64;
     private static final long MIXER = 0x9E3779B97F4A7C15L;
 
-    private MemorySegment kept = MemorySegment.NULL;
+    private long[] kept = {};
     private long[] sums = {};
     private MemorySegment memory = MemorySegment.NULL;
     private @Nullable History history;
@@ -45,10 +48,17 @@ public final class PostedRange {
 
     private void remember() {
         int keep = (int) Math.min(length, KEPT);
-        if (kept.byteSize() < keep) {
-            kept = MemorySegment.ofArray(new byte[Integer.highestOneBit(2 * keep - 1)]);
+        int words = Math.ceilDiv(keep, Long.BYTES);
+        if (kept.length < words) {
+            kept = new long[Integer.highestOneBit(2 * words - 1)];
         }
-        MemorySegment.copy(memory, offset, kept, 0, keep);
+        if (isShortWords()) {
+            for (int word = 0; word < words; word++) {
+                kept[word] = word(offset + (long) word * Long.BYTES);
+            }
+            return;
+        }
+        MemorySegment.copy(memory, offset, MemorySegment.ofArray(kept), 0, keep);
         if (length > KEPT) {
             sums = sums.length == 0 ? new long[BLOCKS] : sums;
             for (int block = 0; block < BLOCKS; block++) {
@@ -66,7 +76,7 @@ public final class PostedRange {
     public void verify(long from, Consumer<Finding> findings) {
         History owner = history;
         history = null;
-        if (owner == null) {
+        if (owner == null || from >= length) {
             return;
         }
         String damage;
@@ -85,10 +95,14 @@ public final class PostedRange {
     }
 
     private @Nullable String damageFrom(long from) {
+        if (isShortWords() && isUnchangedFrom((int) from / Long.BYTES)) {
+            return null;
+        }
         long keep = Math.min(length, KEPT);
-        if (from < keep && MemorySegment.mismatch(kept, from, keep, memory, offset + from, offset + keep) >= 0) {
+        MemorySegment before = MemorySegment.ofArray(kept);
+        if (from < keep && MemorySegment.mismatch(before, from, keep, memory, offset + from, offset + keep) >= 0) {
             return Damage.between(
-                    kept.asSlice(from, keep - from), memory.asSlice(offset + from, keep - from), offset + from);
+                    before.asSlice(from, keep - from), memory.asSlice(offset + from, keep - from), offset + from);
         }
         for (int block = 0; length > KEPT && block < BLOCKS; block++) {
             if (sums[block] != sum(block)) {
@@ -98,23 +112,47 @@ public final class PostedRange {
         return null;
     }
 
+    private boolean isShortWords() {
+        return length <= SHORT && length % Long.BYTES == 0;
+    }
+
+    private boolean isUnchangedFrom(int firstWord) {
+        long difference = 0;
+        for (int word = firstWord; word < (int) length / Long.BYTES; word++) {
+            difference |= kept[word] ^ word(offset + (long) word * Long.BYTES);
+        }
+        return difference == 0;
+    }
+
+    private long word(long at) {
+        return memory.get(ValueLayout.JAVA_LONG_UNALIGNED, at);
+    }
+
     private long start(int block) {
         return offset + KEPT + (length - KEPT) * block / BLOCKS;
     }
 
-    /** Each step is a bijection, so no change to one word goes unseen. Two lanes keep the multiplier busy. */
+    /** Each step is a bijection, so no change to one word goes unseen. Four lanes keep the multiplier busy. */
     private long sum(int block) {
         long at = start(block);
         long end = start(block + 1);
-        long even = 0;
-        long odd = 0;
-        for (; at + 2 * Long.BYTES <= end; at += 2 * Long.BYTES) {
-            even = Long.rotateLeft(even ^ memory.get(ValueLayout.JAVA_LONG_UNALIGNED, at), 29) * MIXER;
-            odd = Long.rotateLeft(odd ^ memory.get(ValueLayout.JAVA_LONG_UNALIGNED, at + Long.BYTES), 29) * MIXER;
+        long a = 0;
+        long b = 0;
+        long c = 0;
+        long d = 0;
+        for (; at + 4 * Long.BYTES <= end; at += 4 * Long.BYTES) {
+            a = mix(a, word(at));
+            b = mix(b, word(at + Long.BYTES));
+            c = mix(c, word(at + 2 * Long.BYTES));
+            d = mix(d, word(at + 3 * Long.BYTES));
         }
         for (; at < end; at++) {
-            even = (even ^ memory.get(JAVA_BYTE, at)) * MIXER;
+            a = mix(a, memory.get(JAVA_BYTE, at));
         }
-        return even + Long.rotateLeft(odd, 32);
+        return mix(mix(mix(a, b), c), d);
+    }
+
+    private static long mix(long sum, long word) {
+        return Long.rotateLeft(sum ^ word, 29) * MIXER;
     }
 }
