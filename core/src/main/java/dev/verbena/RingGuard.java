@@ -84,13 +84,14 @@ final class RingGuard {
     /** Checks a request that still holds its regions. */
     void onRetire(Request request) {
         boolean receive = request.opcode.isReceive();
-        // A receive that failed may hold any part of a message.
-        boolean known = !receive || request.status == Status.SUCCESS;
-        long filled = receive && request.opcode != Opcode.RECEIVE_WRITE_WITH_IMMEDIATE ? request.length : 0;
+        // A receive that failed may hold any part of a message. One that a Write used up may be that Write's target.
+        boolean known =
+                !receive || (request.status == Status.SUCCESS && request.opcode != Opcode.RECEIVE_WRITE_WITH_IMMEDIATE);
+        long filled = receive ? request.length : 0;
         for (int segment = 0; segment < request.segmentCount; segment++) {
             PostedRange range = ranges[request.base + segment];
             if (range != null && known) {
-                range.verify(Math.max(0, filled), findings);
+                range.verify(Math.max(0, filled), receive, findings);
             } else if (range != null) {
                 range.forget();
             }

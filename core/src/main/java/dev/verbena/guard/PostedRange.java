@@ -73,7 +73,7 @@ public final class PostedRange {
     }
 
     /** Stops watching, and reports a change at or after {@code from}, before which the device itself may have written. */
-    public void verify(long from, Consumer<Finding> findings) {
+    public void verify(long from, boolean receive, Consumer<Finding> findings) {
         History owner = history;
         history = null;
         if (owner == null || from >= length) {
@@ -90,7 +90,9 @@ public final class PostedRange {
                     "changed while posted",
                     "was changed while it was posted, " + damage,
                     site,
-                    "leave a posted range alone until its completion is polled, or post it inline"));
+                    receive
+                            ? "give each posted receive a range of its own, and leave it alone until its completion is polled"
+                            : "leave a posted range alone until its completion is polled, or post it inline"));
         }
     }
 

@@ -304,6 +304,35 @@ class MemoryTest extends GuardedTest {
     }
 
     @Test
+    void aWriteWithImmediateDataMayLandInTheReceiveThatItUsesUp() throws Exception {
+        Region source = allocate(64);
+        source.segment().fill((byte) 1);
+        Region target = allocate(64);
+        postReceive(target);
+
+        RemoteRegion remote = target.share(Access.REMOTE_WRITE).remote();
+        rig.near.sends().write(0, source, 0, 64, remote, 0).withImmediate(5);
+        flush();
+        rig.far.take(1);
+
+        assertThat(rig.reports()).isEmpty();
+    }
+
+    @Test
+    void twoReceivesInOneRangeAreToldToPart() throws Exception {
+        Region target = allocate(64);
+        postReceive(target);
+        postReceive(target);
+
+        rig.near.sends().sendInline(0, MemorySegment.ofArray(new long[] {-1}), 0, 8);
+        rig.near.sends().sendInline(0, MemorySegment.ofArray(new long[] {-1}), 0, 1);
+        flush();
+        rig.far.take(2);
+
+        assertThat(rig.onlyReport(MEMORY).fix()).startsWith("give each posted receive a range of its own");
+    }
+
+    @Test
     void memoryIsFreeToChangeBeforeTheFlushBesideTheRangeInlineAndAfterThePoll() throws Exception {
         Region source = allocate(24);
         MemorySegment memory = source.segment();
