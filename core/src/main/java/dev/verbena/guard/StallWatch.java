@@ -81,7 +81,7 @@ public final class StallWatch {
         Thread.State state = poller.thread.getState();
         boolean asleep = state == Thread.State.WAITING || state == Thread.State.TIMED_WAITING;
         sample.ticksAsleep = asleep ? sample.ticksAsleep + 1 : 0;
-        if (sample.ticksAsleep == TICKS_ASLEEP && !reportSleep(poller, crossings)) {
+        if (sample.ticksAsleep == TICKS_ASLEEP && !reportSleep(poller, crossings, all)) {
             sample.ticksAsleep = 0;
         }
         if (sample.ticksInside++ == thresholdTicks) {
@@ -107,8 +107,11 @@ public final class StallWatch {
         }
     }
 
-    private boolean reportSleep(Callbacks poller, long crossings) {
+    private boolean reportSleep(Callbacks poller, long crossings, List<PolledQueue> all) {
         Object source = poller.source();
+        if (!isAmong(source, all)) {
+            return false;
+        }
         Site site = Site.of(poller.thread);
         // It may have woken since. And a blocking call to Verbena has been reported already, by name.
         if (poller.crossings() != crossings || !site.isWaitingInApplication()) {
@@ -131,7 +134,7 @@ public final class StallWatch {
                 .limit(3)
                 .map(queue -> "the " + queue.name)
                 .collect(Collectors.joining(", "));
-        if (poller.crossings() == crossings) {
+        if (poller.crossings() == crossings && (isAmong(source, all) || !starved.isEmpty())) {
             findings.accept(new Finding(
                     GuardReport.Check.STALL,
                     "held",
@@ -141,6 +144,11 @@ public final class StallWatch {
                     List.of(Map.entry("held", site)),
                     "move long work off the polling thread, and give poll a small limit"));
         }
+    }
+
+    /** One thread may poll several devices, and each reports only what concerns its own queues. */
+    private static boolean isAmong(Object source, List<PolledQueue> all) {
+        return all.stream().anyMatch(queue -> queue.name.equals(source));
     }
 
     private static final class Sample {

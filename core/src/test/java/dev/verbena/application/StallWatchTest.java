@@ -169,6 +169,31 @@ class StallWatchTest {
                 .isEqualTo("a callback of the busy queue was found sleeping or parked");
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aCallbackOfAnotherDeviceIsReportedOnlyIfWorkWaitsHere(boolean work) throws InterruptedException {
+        waiting.set(work);
+        Semaphore gate = new Semaphore(0);
+        Thread poller = Thread.ofPlatform().start(() -> {
+            quiet.onPoll();
+            Callbacks.ofThisThread().enter(new Queue("foreign"));
+            gate.acquireUninterruptibly();
+        });
+        try {
+            while (!gate.hasQueuedThreads() || poller.getState() != Thread.State.WAITING) {
+                Thread.onSpinWait();
+            }
+            tick(3 * THRESHOLD);
+        } finally {
+            gate.release();
+            poller.join();
+        }
+
+        assertThat(found)
+                .hasSize(work ? 1 : 0)
+                .allMatch(finding -> finding.what().endsWith("work is waiting in the quiet queue"));
+    }
+
     private record Queue(String name) {
         @Override
         public String toString() {
