@@ -12,7 +12,12 @@ import java.util.stream.Stream;
 public final class Site {
     private static final int CALLERS_SHOWN = 2;
     private static final Set<String> OWN_PACKAGES = Set.of(
-            "dev.verbena", "dev.verbena.guard", "dev.verbena.spi", "dev.verbena.iwarp", "dev.verbena.testkit.sim");
+            "dev.verbena",
+            "dev.verbena.guard",
+            "dev.verbena.spi",
+            "dev.verbena.iwarp",
+            "dev.verbena.roce",
+            "dev.verbena.testkit.sim");
     private static final Pattern JDK = Pattern.compile("(java|javax|jdk|sun)\\.");
     private static final Pattern WAIT = Pattern.compile("park|sleep|wait|yield");
 
@@ -99,7 +104,9 @@ public final class Site {
 
     private static boolean isOwn(StackTraceElement frame) {
         String name = frame.getClassName();
+        // The test kit allocates for its caller, whose regions would otherwise all have one line.
         return name.startsWith("dev.verbena.soft.")
+                || name.equals("dev.verbena.testkit.QueuePairEnd")
                 || OWN_PACKAGES.contains(name.substring(0, Math.max(0, name.lastIndexOf('.'))));
     }
 }

@@ -67,6 +67,8 @@ class ExtensionTest {
                 "leak|guard, leak: still open when the device closed: region of 99 bytes",
                 "leak|Samples.leak(ExtensionTest.java",
                 "leakOnSockets|guard, leak",
+                "twoOverruns|a region of 16 bytes was written beyond its end",
+                "twoOverruns|a region of 8 bytes was written beyond its end",
                 "foreignThread|guard, ownership",
                 "expectsWhatDoesNotCome|expected a guard report of kind STALL, but none came",
                 "expectsAnotherLeak|region of 99 bytes",
@@ -267,6 +269,13 @@ class ExtensionTest {
         void showsItsDigest(Pair<Connection> pair) throws RdmaException {
             roundTrip(pair);
             throw new IllegalStateException(testbed.simulation().digest());
+        }
+
+        @Test
+        @SuppressWarnings("restricted")
+        void twoOverruns(Pair<QueuePairEnd> pair) throws RdmaException {
+            pair.client().allocate(8).segment().reinterpret(9).fill((byte) 1);
+            pair.client().allocate(16).segment().reinterpret(17).fill((byte) 1);
         }
 
         @Test
