@@ -62,6 +62,12 @@ final class Errand<T> extends FutureTask<T> {
         }
     }
 
+    /** Interrupts a task whose outcome no longer matters. */
+    void abandon() {
+        observed = true;
+        cancel(true);
+    }
+
     /** Waits for a task that is done or cancelled, and fails if it threw something that the test never saw. */
     void finish() throws InterruptedException, ExecutionException {
         try {

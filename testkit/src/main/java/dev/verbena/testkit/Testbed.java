@@ -133,11 +133,11 @@ public final class Testbed {
     /** Makes one more pair of connections. */
     public Pair<Connection> connect(ConnectionOptions options) throws IOException {
         try (Listener listener = server().listen(new InetSocketAddress(serverAddress, 0), options)) {
-            Future<Connection> accepted = start("accept", () -> own(listener.accept()));
+            Errand<Connection> accepted = startErrand("accept", () -> own(listener.accept()));
             try {
                 return new Pair<>(own(client().connect(listener.localAddress(), options)), result(accepted));
             } finally {
-                accepted.cancel(true);
+                accepted.abandon();
             }
         }
     }
@@ -155,12 +155,12 @@ public final class Testbed {
         owned.add(far::close);
         ConnectParameters defaults = ConnectParameters.defaults();
         try (Acceptor acceptor = server().connectionManager().listen(new InetSocketAddress(serverAddress, 0))) {
-            Future<?> accepted = start("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
+            Errand<?> accepted = startErrand("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
             try {
                 client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults);
                 result(accepted);
             } finally {
-                accepted.cancel(true);
+                accepted.abandon();
             }
         }
         return new Pair<>(near, far);
@@ -182,6 +182,10 @@ public final class Testbed {
      * does not {@link Future#get} that, the test fails. If it outlasts the test, it is interrupted.
      */
     public <T> Future<T> start(String name, Callable<T> task) {
+        return startErrand(name, task);
+    }
+
+    private <T> Errand<T> startErrand(String name, Callable<T> task) {
         Errand<T> errand = Errand.start(simulation, name, task);
         errands.add(errand);
         return errand;

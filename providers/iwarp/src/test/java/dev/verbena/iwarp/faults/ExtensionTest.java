@@ -3,11 +3,13 @@ package dev.verbena.iwarp.faults;
 import static dev.verbena.iwarp.faults.Messages.noise;
 import static dev.verbena.iwarp.faults.Messages.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.junit.jupiter.api.Assumptions.abort;
 import static org.junit.platform.engine.discovery.DiscoverySelectors.selectMethod;
 
 import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
 import dev.verbena.GuardReport.Check;
 import dev.verbena.Opcode;
 import dev.verbena.RdmaException;
@@ -48,6 +50,7 @@ class ExtensionTest {
                 "queuePairs",
                 "queuePairsOnSockets",
                 "expectedLeak",
+                "connectsThatFail",
                 "leakWithoutGuard",
                 "taskLeftWaiting",
                 "taskLeftWaitingOnSockets",
@@ -276,6 +279,16 @@ class ExtensionTest {
         void twoOverruns(Pair<QueuePairEnd> pair) throws RdmaException {
             pair.client().allocate(8).segment().reinterpret(9).fill((byte) 1);
             pair.client().allocate(16).segment().reinterpret(17).fill((byte) 1);
+        }
+
+        @Test
+        void connectsThatFail() {
+            testbed.partition();
+            assertThatIOException()
+                    .isThrownBy(() -> testbed.connect(ConnectionOptions.defaults().withTimeout(Duration.ofSeconds(2))));
+            testbed.heal();
+            testbed.setFaults("fail=5");
+            assertThatIOException().isThrownBy(() -> testbed.connectQueuePairs(options -> options));
         }
 
         @Test
