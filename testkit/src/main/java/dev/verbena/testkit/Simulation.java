@@ -1,8 +1,11 @@
 package dev.verbena.testkit;
 
+import dev.verbena.Guard;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
@@ -30,6 +33,7 @@ import java.util.function.BooleanSupplier;
  */
 public final class Simulation implements AutoCloseable {
     private final SimulatedWorld world;
+    private final List<Guard> guards = new ArrayList<>();
 
     /** Faults, keys and the order of threads all come from the seed. */
     public Simulation(long seed) {
@@ -42,7 +46,12 @@ public final class Simulation implements AutoCloseable {
      * @param address an IPv4 or IPv6 literal
      */
     public Host addHost(String address) {
-        return new Host(world.addHost(address));
+        return new Host(world.addHost(address), device -> guards.add(device.guard()));
+    }
+
+    /** Returns the guard of every device that a host has opened. */
+    List<Guard> guards() {
+        return guards;
     }
 
     /** Runs a task that may block, on a thread of the simulation. A timeout on its result is on the virtual clock. */

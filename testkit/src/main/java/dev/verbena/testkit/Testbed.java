@@ -6,6 +6,7 @@ import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
+import dev.verbena.Guard;
 import dev.verbena.GuardReport;
 import dev.verbena.Listener;
 import dev.verbena.QueuePairOptions;
@@ -28,6 +29,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -244,8 +246,12 @@ public final class Testbed {
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
-        verdict.deliver(devices.stream()
-                .flatMap(device -> device.guard().reports().stream())
-                .toList());
+        verdict.deliver(reports());
+    }
+
+    private List<GuardReport> reports() {
+        // A test may have added hosts of its own.
+        Stream<Guard> guards = simulation == null ? devices.stream().map(Device::guard) : simulation.guards().stream();
+        return guards.flatMap(guard -> guard.reports().stream()).toList();
     }
 }

@@ -70,6 +70,7 @@ class ExtensionTest {
                 "leak|guard, leak: still open when the device closed: region of 99 bytes",
                 "leak|Samples.leak(ExtensionTest.java",
                 "leakOnSockets|guard, leak",
+                "leakOnAThirdHost|still open when the device closed: completion queue of 3",
                 "twoOverruns|a region of 16 bytes was written beyond its end",
                 "twoOverruns|a region of 8 bytes was written beyond its end",
                 "foreignThread|guard, ownership",
@@ -289,6 +290,11 @@ class ExtensionTest {
             testbed.heal();
             testbed.setFaults("fail=5");
             assertThatIOException().isThrownBy(() -> testbed.connectQueuePairs(options -> options));
+        }
+
+        @Test
+        void leakOnAThirdHost() throws RdmaException {
+            testbed.simulation().addHost("192.0.2.3").open("iwarp").createCompletionQueue(3);
         }
 
         @Test
