@@ -238,7 +238,7 @@ public final class Testbed {
             heal();
         }
         errands.forEach(errand -> verdict.attempt(errand::finish));
-        owned.reversed().forEach(verdict::attempt);
+        List<GuardReport> notTheTests = closeOwned();
         devices.forEach(verdict::attempt);
         if (simulation != null) {
             verdict.attempt(simulation);
@@ -246,7 +246,18 @@ public final class Testbed {
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
-        verdict.deliver(reports());
+        verdict.deliver(reports().stream()
+                .filter(report -> !notTheTests.contains(report))
+                .toList());
+    }
+
+    /** Returns the reports that this draws when the test ran on another thread, as under a preemptive timeout. */
+    private List<GuardReport> closeOwned() {
+        List<GuardReport> before = reports();
+        owned.reversed().forEach(verdict::attempt);
+        return reports().stream()
+                .filter(report -> report.check() == GuardReport.Check.OWNERSHIP && !before.contains(report))
+                .toList();
     }
 
     private List<GuardReport> reports() {

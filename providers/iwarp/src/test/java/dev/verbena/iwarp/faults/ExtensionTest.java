@@ -25,6 +25,8 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ForkJoinPool;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIf;
@@ -50,6 +52,7 @@ class ExtensionTest {
                 "queuePairs",
                 "queuePairsOnSockets",
                 "expectedLeak",
+                "queuesOwnedByAThreadThatLivesOn",
                 "connectsThatFail",
                 "leakWithoutGuard",
                 "taskLeftWaiting",
@@ -295,6 +298,16 @@ class ExtensionTest {
         @Test
         void leakOnAThirdHost() throws RdmaException {
             testbed.simulation().addHost("192.0.2.3").open("iwarp").createCompletionQueue(3);
+        }
+
+        @Test
+        void queuesOwnedByAThreadThatLivesOn(Pair<QueuePairEnd> pair) throws InterruptedException {
+            CountDownLatch polled = new CountDownLatch(1);
+            ForkJoinPool.commonPool().execute(() -> {
+                pair.client().completions().poll((_, _, _, _, _, _) -> {}, 1);
+                polled.countDown();
+            });
+            polled.await();
         }
 
         @Test
