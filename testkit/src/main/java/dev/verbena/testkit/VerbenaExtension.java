@@ -82,11 +82,23 @@ final class VerbenaExtension
     public void interceptTestMethod(
             Invocation<Void> test, ReflectiveInvocationContext<Method> method, ExtensionContext context)
             throws Throwable {
+        beginFaults(context);
+        test.proceed();
+    }
+
+    @Override
+    public <T> T interceptTestFactoryMethod(
+            Invocation<T> factory, ReflectiveInvocationContext<Method> method, ExtensionContext context)
+            throws Throwable {
+        beginFaults(context);
+        return factory.proceed();
+    }
+
+    private static void beginFaults(ExtensionContext context) {
         String faults = annotation(context).faults();
         if (!faults.isEmpty()) {
             testbed(context).orElseThrow().setFaults(faults);
         }
-        test.proceed();
     }
 
     @Override

@@ -28,7 +28,9 @@ import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ForkJoinPool;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.condition.EnabledIf;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -52,6 +54,7 @@ class ExtensionTest {
                 "queuePairs",
                 "queuePairsOnSockets",
                 "expectedLeak",
+                "faultsInAFactory",
                 "queuesOwnedByAThreadThatLivesOn",
                 "connectsThatFail",
                 "leakWithoutGuard",
@@ -308,6 +311,12 @@ class ExtensionTest {
                 polled.countDown();
             });
             polled.await();
+        }
+
+        @TestFactory
+        @WithVerbena(faults = "reset=100%")
+        DynamicTest faultsInAFactory(Pair<Connection> pair) {
+            return DynamicTest.dynamicTest("reset", () -> faultsThatWouldKeepAPairFromConnecting(pair));
         }
 
         @Test
