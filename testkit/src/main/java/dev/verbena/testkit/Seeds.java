@@ -1,6 +1,7 @@
 package dev.verbena.testkit;
 
 import org.jspecify.annotations.Nullable;
+import org.opentest4j.TestAbortedException;
 
 /**
  * Runs a scenario under one seed after another, and names the first that fails.
@@ -36,7 +37,9 @@ public final class Seeds {
         for (long done = 0; done < count; done++) {
             try {
                 scenario.run(first + done);
-            } catch (Exception | AssertionError e) {
+            } catch (TestAbortedException skipped) {
+                throw skipped;
+            } catch (Exception | Error e) {
                 throw new AssertionError(replayHint(first + done) + "\n" + e, e);
             }
         }

@@ -5,6 +5,7 @@ import static dev.verbena.iwarp.faults.Messages.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.abort;
 import static org.junit.platform.engine.discovery.DiscoverySelectors.selectMethod;
 
@@ -17,6 +18,7 @@ import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.testkit.Pair;
 import dev.verbena.testkit.QueuePairEnd;
+import dev.verbena.testkit.Seeds;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
@@ -41,6 +43,7 @@ import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
+import org.opentest4j.TestAbortedException;
 
 /** Runs sample tests under the extension, and looks at what JUnit makes of them. */
 class ExtensionTest {
@@ -109,6 +112,15 @@ class ExtensionTest {
         Throwable other = failureWithSeed("5");
         assertThat(other.getMessage()).isNotEqualTo(first.getMessage());
         assertThat(other.getSuppressed()[0]).hasMessageEndingWith("-Dverbena.seed=5");
+    }
+
+    @Test
+    void seedsNameAnErrorAndLetASkipThrough() {
+        assertThatThrownBy(() -> Seeds.forEach(1, _ -> {
+                    throw new StackOverflowError();
+                }))
+                .hasMessageStartingWith("failed with seed");
+        assertThatThrownBy(() -> Seeds.forEach(1, _ -> abort())).isInstanceOf(TestAbortedException.class);
     }
 
     @Test
