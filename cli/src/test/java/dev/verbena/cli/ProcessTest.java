@@ -4,6 +4,7 @@ import static dev.verbena.cli.Run.verbena;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -35,8 +36,9 @@ class ProcessTest {
     @Test
     void theStatusReachesTheShell(@TempDir Path folder) throws IOException {
         Path noNames = Files.createFile(folder.resolve("hosts"));
-        try (Run failed = Run.startJvm("ping nowhere.invalid", "-Djdk.net.hosts.file=" + noNames);
-                Run misconfigured = Run.startJvm("ping :9", "-Dverbena.iwarp.crc=maybe");
+        try (Socket reserved = Loopback.reservePort();
+                Run failed = Run.startJvm("ping nowhere.invalid", "-Djdk.net.hosts.file=" + noNames);
+                Run misconfigured = Run.startJvm("ping :" + reserved.getLocalPort(), "-Dverbena.iwarp.crc=maybe");
                 Run misused = Run.startJvm("ping")) {
             assertThat(failed.finish().error(1)).contains("cannot resolve 'nowhere.invalid'");
             assertThat(misused.finish().error(2)).contains("--help");

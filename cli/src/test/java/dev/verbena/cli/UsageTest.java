@@ -8,7 +8,6 @@ import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.io.Writer;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.util.List;
@@ -27,19 +26,19 @@ class UsageTest {
             devices --provider verbs          | choose from iwarp, roce, native
             devices --bind 127.0.0.1:9        | without a port
             ping                              | see 'verbena ping --help'
-            ping 127.0.0.1 --listen :0        | either a HOST
-            ping 127.0.0.1 --cuont 1          | unknown option '--cuont'
-            ping 127.0.0.1 --count -1         | --count must be
-            ping 127.0.0.1 --count many       | 'many'
-            ping 127.0.0.1 --size 0           | from 1 B to 16 MiB
-            ping 127.0.0.1 --size 17M         | from 1 B to 16 MiB
-            ping 127.0.0.1 --size 4x          | '4x' is not a size
+            ping PEER --listen :0             | either a HOST
+            ping PEER --cuont 1               | unknown option '--cuont'
+            ping PEER --count -1              | --count must be
+            ping PEER --count many            | 'many'
+            ping PEER --size 0                | from 1 B to 16 MiB
+            ping PEER --size 17M              | from 1 B to 16 MiB
+            ping PEER --size 4x               | '4x' is not a size
             ping 127.0.0.1:0                  | port 0
             ping 127.0.0.1:70000              | '70000' is not a port
             ping --listen                     | --listen
             ping --listen :0 --count 1        | --count is for the client
             perf atomic                       | choose send, write or read
-            perf --listen :0 --connect :9     | not both
+            perf --listen :0 --connect PEER   | not both
             perf send --size 0                | from 1 B to 1 GiB
             perf send --size 2G               | from 1 B to 1 GiB
             perf send --batch 0               | from 1 to 1024
@@ -49,8 +48,15 @@ class UsageTest {
             perf --seconds 0                  | --seconds must be
             perf --seconds NaN                | --seconds must be
             """)
-    void wrongUsageIsOneLineAndStatus2(String arguments, String expected) {
-        assertThat(verbena(arguments).error(2)).contains(expected).endsWith("--help'");
+    void wrongUsageIsOneLineAndStatus2(String arguments, String expected) throws IOException {
+        assertThat(withPeer(arguments).error(2)).contains(expected).endsWith("--help'");
+    }
+
+    /** PEER is a port of this test's own, where a client goes if it is not stopped as it should be. */
+    private static Outcome withPeer(String arguments) throws IOException {
+        try (Socket reserved = Loopback.reservePort()) {
+            return verbena(arguments.replace("PEER", "127.0.0.1:" + reserved.getLocalPort()));
+        }
     }
 
     @Test
@@ -94,9 +100,9 @@ class UsageTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"devices", "ping :9", "ping --listen :0", "perf"})
-    void theNativeProviderSaysWhatIsMissing(String command) {
-        assertThat(verbena(command + " --provider native").error(1)).contains("libibverbs", "--provider iwarp");
+    @ValueSource(strings = {"devices", "ping PEER", "ping --listen :0", "perf"})
+    void theNativeProviderSaysWhatIsMissing(String command) throws IOException {
+        assertThat(withPeer(command + " --provider native").error(1)).contains("libibverbs", "--provider iwarp");
     }
 
     @ParameterizedTest
@@ -116,8 +122,7 @@ class UsageTest {
     @ParameterizedTest
     @ValueSource(strings = {"ping", "perf send --connect"})
     void aPortWhereNothingListensIsNamed(String command) throws IOException {
-        try (Socket reserved = new Socket()) {
-            reserved.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+        try (Socket reserved = Loopback.reservePort()) {
             assertThat(verbena(command + " :" + reserved.getLocalPort()).error(1))
                     .contains("cannot connect to 127.0.0.1:" + reserved.getLocalPort());
         }
