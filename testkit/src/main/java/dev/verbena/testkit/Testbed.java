@@ -157,7 +157,8 @@ public final class Testbed {
         owned.add(far::close);
         ConnectParameters defaults = ConnectParameters.defaults();
         try (Acceptor acceptor = server().connectionManager().listen(new InetSocketAddress(serverAddress, 0))) {
-            Errand<?> accepted = startErrand("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
+            Errand<?> accepted =
+                    startErrand("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
             try {
                 client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults);
                 result(accepted);

@@ -304,7 +304,8 @@ class ExtensionTest {
         void connectsThatFail() {
             testbed.partition();
             assertThatIOException()
-                    .isThrownBy(() -> testbed.connect(ConnectionOptions.defaults().withTimeout(Duration.ofSeconds(2))));
+                    .isThrownBy(
+                            () -> testbed.connect(ConnectionOptions.defaults().withTimeout(Duration.ofSeconds(2))));
             testbed.heal();
             testbed.setFaults("fail=5");
             assertThatIOException().isThrownBy(() -> testbed.connectQueuePairs(options -> options));
