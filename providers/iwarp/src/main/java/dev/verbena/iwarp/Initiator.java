@@ -86,12 +86,13 @@ final class Initiator implements Transport, ByteStream.Handler {
         } catch (MpaFrame.MalformedException e) {
             fail(new Failure(Reason.PROTOCOL_ERROR, String.valueOf(e.getMessage())));
         } catch (IOException e) {
-            fail(new Failure(
-                    Reason.CONNECTION_LOST,
-                    "the peer closed the connection without an MPA reply"
-                            + (device.settings.revision() == 1
-                                    ? ""
-                                    : "; if it knows only revision 1, set iwarp.mpaRevision=1")));
+            fail(
+                    new Failure(
+                            Reason.CONNECTION_LOST,
+                            "the connection ended without an MPA reply (" + e.getMessage() + ")"
+                                    + (device.settings.revision() == 1
+                                            ? ""
+                                            : "; check the path, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
         }
     }
 
