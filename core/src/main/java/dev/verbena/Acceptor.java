@@ -10,6 +10,7 @@ import java.time.Duration;
  */
 public final class Acceptor extends Resource {
     private final AcceptorDriver driver;
+    final boolean forDatagrams;
     final Waiters waiters;
     final EventQueue requests;
     private final boolean deliversEvents;
@@ -18,6 +19,7 @@ public final class Acceptor extends Resource {
         super(device);
         waiters = new Waiters(device);
         deliversEvents = options.events != null;
+        forDatagrams = options.isForDatagrams();
         requests = options.events != null ? options.events : new EventQueue(device, waiters::wakeAll);
         driver = device.driver.listen(
                 local, options, request -> requests.add(new Event.ConnectRequested(new ConnectRequest(this, request))));

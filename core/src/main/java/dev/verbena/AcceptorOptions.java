@@ -7,14 +7,16 @@ import org.jspecify.annotations.Nullable;
 
 /** How an {@link Acceptor} listens. Immutable. */
 public final class AcceptorOptions {
-    private static final AcceptorOptions DEFAULTS = new AcceptorOptions(1024, null, OptionalLong.empty());
+    private static final AcceptorOptions DEFAULTS = new AcceptorOptions(1024, null, OptionalLong.empty(), false);
 
     final @Nullable EventQueue events;
 
     private final int backlog;
     private final OptionalLong serviceId;
+    private final boolean datagrams;
 
-    private AcceptorOptions(int backlog, @Nullable EventQueue events, OptionalLong serviceId) {
+    private AcceptorOptions(int backlog, @Nullable EventQueue events, OptionalLong serviceId, boolean datagrams) {
+        this.datagrams = datagrams;
         this.backlog = backlog;
         this.events = events;
         this.serviceId = serviceId;
@@ -27,17 +29,29 @@ public final class AcceptorOptions {
 
     /** Sets how many requests may wait for a decision. Any more are rejected. */
     public AcceptorOptions withBacklog(int requests) {
-        return new AcceptorOptions(Checks.atLeast("the backlog", requests, 1), events, serviceId);
+        return new AcceptorOptions(Checks.atLeast("the backlog", requests, 1), events, serviceId, datagrams);
     }
 
     /** Delivers each request as an {@link Event.ConnectRequested}. */
     public AcceptorOptions withEvents(EventQueue queue) {
-        return new AcceptorOptions(backlog, requireNonNull(queue), serviceId);
+        return new AcceptorOptions(backlog, requireNonNull(queue), serviceId, datagrams);
     }
 
     /** Listens on a raw service ID in place of the address's port. Needs {@link Feature#SERVICE_IDS}. */
     public AcceptorOptions withServiceId(long id) {
-        return new AcceptorOptions(backlog, events, OptionalLong.of(id));
+        return new AcceptorOptions(backlog, events, OptionalLong.of(id), datagrams);
+    }
+
+    /**
+     * Listens for {@linkplain ConnectionManager#lookUp look-ups} in place of connections. Their ports are apart from those of
+     * connections, as UDP's are from TCP's. Needs {@link Feature#DATAGRAMS}.
+     */
+    public AcceptorOptions forDatagrams() {
+        return new AcceptorOptions(backlog, events, serviceId, true);
+    }
+
+    public boolean isForDatagrams() {
+        return datagrams;
     }
 
     public int backlog() {

@@ -13,7 +13,7 @@ public interface CompletionHandler {
     void onCompletion(QueuePair queuePair, long id, Opcode opcode, Status status, long length, int immediate);
 
     /**
-     * Reports a received datagram. The buffer starts with 40 bytes of network header, which {@code length} includes.
+     * Reports a received datagram. The buffer starts with a {@link NetworkHeader}, which {@code length} includes.
      * Unless overridden, this calls {@link #onCompletion}.
      *
      * @param sender the number of the queue pair that sent it

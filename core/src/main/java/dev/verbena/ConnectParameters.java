@@ -63,7 +63,7 @@ public final class ConnectParameters {
         return copy;
     }
 
-    /** Connects to a raw service ID in place of the address's port. Needs {@link Feature#SERVICE_IDS}. */
+    /** Connects to a raw service ID in place of the address's port, with up to {@link Limit#SERVICE_ID_PRIVATE_DATA} bytes of private data. Needs {@link Feature#SERVICE_IDS}. */
     public ConnectParameters withServiceId(long id) {
         ConnectParameters copy = copy();
         copy.serviceId = OptionalLong.of(id);
@@ -111,10 +111,10 @@ public final class ConnectParameters {
     }
 
     void check(Capabilities capabilities, Limit privateDataLimit) {
-        capabilities.requireWithin(privateDataLimit, privateData.length, "send the rest as the first message");
-        capabilities.requireWithin(Limit.READ_DEPTH, Math.max(inboundReads, outboundReads), "lower the Read depths");
         if (serviceId.isPresent()) {
             capabilities.require(Feature.SERVICE_IDS);
         }
+        capabilities.requireWithin(privateDataLimit, privateData.length, "send the rest as the first message");
+        capabilities.requireWithin(Limit.READ_DEPTH, Math.max(inboundReads, outboundReads), "lower the Read depths");
     }
 }

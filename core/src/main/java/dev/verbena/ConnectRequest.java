@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.spi.ConnectRequestDriver;
 
-/** A peer's request to connect. Accept or reject it once; left alone, it expires within seconds. Thread-safe. */
+/** A peer's request to connect, or its look-up of a datagram service. Decide it once; left alone, it expires within seconds. Thread-safe. */
 public final class ConnectRequest {
     private final Acceptor acceptor;
     private final Device device;
@@ -45,6 +45,9 @@ public final class ConnectRequest {
 
     /** Starts to {@link #accept}. {@link Event.Connected} or {@link Event.ConnectFailed} follows by the deadline. */
     public void startAccept(QueuePair queuePair, ConnectParameters parameters) {
+        if (acceptor.forDatagrams) {
+            throw new IllegalStateException(this + " looks up a datagram service; call answer()");
+        }
         parameters.check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
         device.lifecycle.lock();
         try {
@@ -57,6 +60,35 @@ public final class ConnectRequest {
         }
     }
 
+    /**
+     * Answers a look-up with a datagram queue pair that is ready to receive. One queue pair may serve any number of peers.
+     *
+     * @param privateData up to {@link Limit#ANSWER_PRIVATE_DATA} bytes
+     * @see DatagramService#STANDARD_QUEUE_KEY
+     */
+    public void answer(QueuePair queuePair, byte[] privateData) {
+        if (!acceptor.forDatagrams) {
+            throw new IllegalStateException(this + " asks to connect; call accept()");
+        }
+        device.capabilities()
+                .requireWithin(Limit.ANSWER_PRIVATE_DATA, privateData.length, "send the rest as a datagram");
+        device.lifecycle.lock();
+        try {
+            requireUndecided();
+            queuePair.requireOpenOn(device);
+            QueuePairState state = queuePair.state();
+            if (queuePair.type() != QueuePairType.DATAGRAM
+                    || (state != QueuePairState.READY_TO_RECEIVE && state != QueuePairState.READY_TO_SEND)) {
+                throw new IllegalStateException("a look-up needs a DATAGRAM queue pair that is ready to receive, and "
+                        + queuePair + " is " + queuePair.type() + ", in state " + state);
+            }
+            decided = true;
+            driver.answer(queuePair.driver, privateData.clone());
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
     /** Rejects with a reason, which the peer finds in its error message if it is printable ASCII. */
     public void reject(String reason) {
         reject(reason.getBytes(UTF_8));
@@ -64,7 +96,8 @@ public final class ConnectRequest {
 
     /** Rejects with up to {@link Limit#REJECT_PRIVATE_DATA} bytes, which become the peer's {@link Failure#privateData}. */
     public void reject(byte[] privateData) {
-        device.capabilities().requireWithin(Limit.REJECT_PRIVATE_DATA, privateData.length, "give a shorter reason");
+        Limit limit = acceptor.forDatagrams ? Limit.ANSWER_PRIVATE_DATA : Limit.REJECT_PRIVATE_DATA;
+        device.capabilities().requireWithin(limit, privateData.length, "give a shorter reason");
         device.lifecycle.lock();
         try {
             requireUndecided();

@@ -39,6 +39,9 @@ public final class ConnectionManager {
         if (options.serviceId().isPresent()) {
             device.capabilities().require(Feature.SERVICE_IDS);
         }
+        if (options.isForDatagrams()) {
+            device.capabilities().require(Feature.DATAGRAMS);
+        }
         if (options.events != null) {
             options.events.requireOn(device);
         }
@@ -60,16 +63,59 @@ public final class ConnectionManager {
 
     /** Starts to {@link #connect}. {@link Event.Connected} or {@link Event.ConnectFailed} follows by the deadline. */
     public void startConnect(QueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters) {
-        if (peer.isUnresolved()) {
-            throw new IllegalArgumentException("the name '" + peer.getHostString() + "' is not resolved");
-        }
-        parameters.check(device.capabilities(), Limit.CONNECT_PRIVATE_DATA);
+        requireResolved(peer);
+        parameters.check(
+                device.capabilities(),
+                parameters.serviceId().isPresent() ? Limit.SERVICE_ID_PRIVATE_DATA : Limit.CONNECT_PRIVATE_DATA);
         device.lifecycle.lock();
         try {
             queuePair.beginConnecting(device);
             queuePair.driver.connect(peer, parameters);
         } finally {
             device.lifecycle.unlock();
+        }
+    }
+
+    /**
+     * Asks a peer which queue pair takes the datagrams for a port or service ID. Of the parameters, the private data, the
+     * timeout and the service ID count. Needs {@link Feature#DATAGRAMS}.
+     *
+     * @throws RdmaException as {@link #connect} does
+     */
+    public DatagramService lookUp(InetSocketAddress peer, ConnectParameters parameters) throws RdmaException {
+        device.guard().blocking("lookUp()", "call startLookUp() instead");
+        EventQueue answers = device.createEventQueue();
+        startLookUp(Checks.resolved(peer), parameters, answers);
+        // The provider keeps the deadline.
+        Event answer = answers.next(Waiting.FOREVER).orElseThrow();
+        if (answer instanceof Event.LookUpFailed failed) {
+            throw new RdmaException("look up " + Addresses.format(peer), failed.failure());
+        }
+        return ((Event.ServiceFound) answer).service();
+    }
+
+    /** Starts to {@link #lookUp}. {@link Event.ServiceFound} or {@link Event.LookUpFailed} follows by the deadline. */
+    public void startLookUp(InetSocketAddress peer, ConnectParameters parameters, EventQueue events) {
+        requireResolved(peer);
+        device.capabilities().require(Feature.DATAGRAMS);
+        parameters.check(device.capabilities(), Limit.LOOKUP_PRIVATE_DATA);
+        events.requireOn(device);
+        device.lifecycle.lock();
+        try {
+            device.requireOpen();
+            device.driver.lookUp(
+                    peer,
+                    parameters,
+                    service -> events.add(new Event.ServiceFound(service)),
+                    failure -> events.add(new Event.LookUpFailed(peer, failure)));
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    private static void requireResolved(InetSocketAddress peer) {
+        if (peer.isUnresolved()) {
+            throw new IllegalArgumentException("the name '" + peer.getHostString() + "' is not resolved");
         }
     }
 }

@@ -1,8 +1,10 @@
 package dev.verbena;
 
+import java.net.InetSocketAddress;
+
 /** Something that happened outside any one request. Later releases may add kinds, so give a switch a default. */
 public interface Event {
-    /** A peer asks to connect. Accept or reject it. */
+    /** A peer asks to connect, or looks a datagram service up. Accept, answer or reject it. */
     record ConnectRequested(ConnectRequest request) implements Event {}
 
     /** A queue pair is connected, and ready to send. */
@@ -16,6 +18,12 @@ public interface Event {
      * now in its completion queues, and it takes no more from a shared receive queue.
      */
     record Disconnected(QueuePair queuePair, Failure failure) implements Event {}
+
+    /** The answer to {@link ConnectionManager#startLookUp}. */
+    record ServiceFound(DatagramService service) implements Event {}
+
+    /** The other answer to {@link ConnectionManager#startLookUp}. */
+    record LookUpFailed(InetSocketAddress peer, Failure failure) implements Event {}
 
     /** The answer to {@link CompletionQueue#requestEvent}. */
     record CompletionsReady(CompletionQueue queue) implements Event {}

@@ -8,7 +8,7 @@ public enum Feature {
     WRITE_WITH_IMMEDIATE,
     /** Fetch-and-add and compare-and-swap. */
     ATOMICS,
-    /** Datagram queue pairs and address handles. */
+    /** Datagram queue pairs, address handles, and the look-up of datagram services. */
     DATAGRAMS,
     MULTICAST,
     /** Queue pairs can be connected by {@link QueuePair#modify}, without the connection manager. */

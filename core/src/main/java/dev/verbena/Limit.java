@@ -20,10 +20,16 @@ public enum Limit {
     READ_DEPTH,
     /** Bytes of private data in a request to connect. */
     CONNECT_PRIVATE_DATA,
+    /** The same in a request that names a raw service ID. */
+    SERVICE_ID_PRIVATE_DATA,
     /** Bytes of private data in an acceptance. */
     ACCEPT_PRIVATE_DATA,
     /** Bytes of private data in a rejection. */
     REJECT_PRIVATE_DATA,
+    /** Bytes of private data in the look-up of a datagram service. */
+    LOOKUP_PRIVATE_DATA,
+    /** Bytes of private data in the answer to a look-up, or in its rejection. */
+    ANSWER_PRIVATE_DATA,
     /** Open queue pairs on one device. */
     QUEUE_PAIRS,
     /** Open grants on one device. */

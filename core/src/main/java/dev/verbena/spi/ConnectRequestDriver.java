@@ -13,5 +13,10 @@ public interface ConnectRequestDriver {
     /** Starts to accept. The queue pair is told that it is established or has ended, by the deadline. */
     void accept(QueuePairDriver queuePair, ConnectParameters parameters);
 
+    /** Answers a look-up with a datagram queue pair. Called, in place of {@link #accept}, only on an acceptor for datagrams. */
+    default void answer(QueuePairDriver queuePair, byte[] privateData) {
+        throw new UnsupportedOperationException("datagrams");
+    }
+
     void reject(byte[] privateData);
 }

@@ -1,8 +1,11 @@
 package dev.verbena.spi;
 
 import dev.verbena.AcceptorOptions;
+import dev.verbena.ConnectParameters;
+import dev.verbena.DatagramService;
 import dev.verbena.DeviceInfo;
 import dev.verbena.Failure;
+import dev.verbena.Feature;
 import dev.verbena.RdmaException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -24,6 +27,15 @@ public interface DeviceDriver {
 
     AcceptorDriver listen(InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
             throws RdmaException;
+
+    /** Starts a look-up, and calls one of the two by the deadline. Called only on a device with {@link Feature#DATAGRAMS}. */
+    default void lookUp(
+            InetSocketAddress peer,
+            ConnectParameters parameters,
+            Consumer<DatagramService> found,
+            Consumer<Failure> failed) {
+        throw new UnsupportedOperationException("datagrams");
+    }
 
     /** Does one bounded turn of the device's work on the calling thread, without blocking. */
     default void progress() {}
