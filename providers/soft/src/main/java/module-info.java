@@ -5,11 +5,14 @@ module dev.verbena.soft {
 
     exports dev.verbena.soft to
             dev.verbena.iwarp,
+            dev.verbena.roce,
             dev.verbena.testkit;
     exports dev.verbena.soft.capture to
-            dev.verbena.iwarp;
+            dev.verbena.iwarp,
+            dev.verbena.roce;
     exports dev.verbena.soft.net to
             dev.verbena.iwarp,
+            dev.verbena.roce,
             dev.verbena.testkit;
     exports dev.verbena.soft.fault to
             dev.verbena.testkit;

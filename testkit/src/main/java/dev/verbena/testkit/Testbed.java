@@ -53,8 +53,12 @@ public final class Testbed {
         this.seed = seed;
         simulation = wanted.simulated() ? new Simulation(seed) : null;
         InetAddress clientAddress = address(wanted.clientAddress(), wanted.simulated(), "192.0.2.1");
-        serverAddress = address(wanted.serverAddress(), wanted.simulated(), "192.0.2.2");
         DeviceOptions options = options(wanted);
+        // Two RoCE devices cannot share an address.
+        boolean apart = options.providerName().equals("roce")
+                && !wanted.simulated()
+                && wanted.serverAddress().isEmpty();
+        serverAddress = address(apart ? "127.0.0.2" : wanted.serverAddress(), wanted.simulated(), "192.0.2.2");
         SplittableRandom seeds = new SplittableRandom(seed);
         try {
             devices.add(open(options, clientAddress, seeds.split()));

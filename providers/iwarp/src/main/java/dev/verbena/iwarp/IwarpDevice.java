@@ -9,6 +9,7 @@ import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.soft.Counter;
 import dev.verbena.soft.SoftDevice;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
@@ -41,7 +42,7 @@ final class IwarpDevice extends SoftDevice {
     final Lingering rejected;
 
     IwarpDevice(IwarpSettings settings, DeviceOptions options, Events events, Network network) throws RdmaException {
-        super(describe(settings), options, events, network);
+        super(describe(settings), Counter.Link.STREAMS, options, events, network);
         this.settings = settings;
         buffers = new Buffers(network.gathers());
         rejected = new Lingering(engine(), network.scheduler(), buffers);

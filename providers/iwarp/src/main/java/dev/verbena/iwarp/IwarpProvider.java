@@ -40,16 +40,10 @@ public final class IwarpProvider implements SoftProvider {
     @Override
     public DeviceDriver open(DeviceOptions options, DeviceDriver.Events events, Network network) throws RdmaException {
         IwarpSettings settings = IwarpSettings.of(options);
-        Network observed = CapturingNetwork.around(network, options, MpaFraming::new);
-        try {
+        return CapturingNetwork.open(network, options, MpaFraming::new, observed -> {
             IwarpDevice device = new IwarpDevice(settings, options, events, observed);
             device.start();
             return device;
-        } catch (RdmaException | RuntimeException e) {
-            if (observed instanceof CapturingNetwork capturing) {
-                capturing.releaseFile();
-            }
-            throw e;
-        }
+        });
     }
 }

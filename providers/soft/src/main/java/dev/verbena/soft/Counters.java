@@ -10,8 +10,10 @@ import java.util.stream.Collectors;
 final class Counters {
     private final AtomicLongArray values = new AtomicLongArray(Counter.values().length);
     private final boolean ofDevice;
+    private final Counter.Link link;
 
-    Counters(boolean ofDevice) {
+    Counters(boolean ofDevice, Counter.Link link) {
+        this.link = link;
         this.ofDevice = ofDevice;
     }
 
@@ -22,6 +24,7 @@ final class Counters {
     Map<String, Long> snapshot() {
         return Arrays.stream(Counter.values())
                 .filter(counter -> ofDevice || counter.perQueuePair)
+                .filter(counter -> counter.only == null || counter.only == link)
                 .collect(Collectors.toMap(counter -> counter.key, counter -> values.getOpaque(counter.ordinal())));
     }
 }

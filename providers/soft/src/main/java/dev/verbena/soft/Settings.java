@@ -1,12 +1,14 @@
 package dev.verbena.soft;
 
 import dev.verbena.DeviceOptions;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.EnumSet;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The {@linkplain DeviceOptions#withSetting settings} under one prefix, parsed with errors that name the key. */
 public final class Settings {
@@ -50,6 +52,15 @@ public final class Settings {
         return constant(name, fallback.getDeclaringClass(), text(name, fallback.name()));
     }
 
+    /** Reads an IP literal, and returns null if there is none. */
+    public @Nullable InetAddress address(String name) {
+        try {
+            return values.containsKey(prefix + name) ? InetAddress.ofLiteral(text(name, "")) : null;
+        } catch (IllegalArgumentException e) {
+            throw invalid(name, "an IPv4 or IPv6 address");
+        }
+    }
+
     /** Reads a list with commas, or {@code none}. The fallback is all of them. */
     public <E extends Enum<E>> Set<E> choices(String name, Class<E> type) {
         if (!values.containsKey(prefix + name)) {
@@ -77,7 +88,7 @@ public final class Settings {
         return values.getOrDefault(prefix + name, fallback).strip().toLowerCase(Locale.ROOT);
     }
 
-    private IllegalArgumentException invalid(String name, String expected) {
+    public IllegalArgumentException invalid(String name, String expected) {
         return new IllegalArgumentException(
                 "setting " + prefix + name + " must be " + expected + ", not '" + values.get(prefix + name) + "'");
     }

@@ -4,10 +4,12 @@ import dev.verbena.Addresses;
 import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Failure;
+import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.soft.net.Network;
+import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
@@ -17,32 +19,33 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.EnumMap;
-import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The part of a software device that does not depend on its wire protocol. */
 public abstract class SoftDevice implements DeviceDriver {
-    private static final int FIRST_QUEUE_PAIR = 16;
-    private static final int LAST_QUEUE_PAIR = 0xFFFFFE;
 
     final GrantTable grants;
+    final Counter.Link link;
 
     private final DeviceInfo info;
     private final Network network;
     private final Events events;
     private final Engine engine;
-    private final Counters counters = new Counters(true);
-    private final @Nullable InetAddress localAddress;
-    private final Map<Integer, SoftQueuePair> queuePairs = new LinkedHashMap<>();
-    private int nextNumber = FIRST_QUEUE_PAIR;
+    private final Counters counters;
+
+    private final QueuePairTable queuePairs = new QueuePairTable();
+    private volatile @Nullable InetAddress localAddress;
 
     @SuppressWarnings("this-escape") // The engine only keeps the reference.
-    protected SoftDevice(DeviceInfo info, DeviceOptions options, Events events, Network network) throws RdmaException {
+    protected SoftDevice(DeviceInfo info, Counter.Link link, DeviceOptions options, Events events, Network network)
+            throws RdmaException {
         this.info = info;
         this.network = network;
         this.events = events;
+        this.link = link;
+        counters = new Counters(true, link);
         localAddress = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
@@ -69,6 +72,28 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     protected abstract SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup);
+
+    /** Called under the lock, and only on a device with {@link Feature#DATAGRAMS}. */
+    protected AddressHandleDriver newAddressHandle(InetAddress address) throws RdmaException {
+        throw new UnsupportedOperationException("datagrams");
+    }
+
+    /** Frees what the provider holds. Called under the lock, once no more turns are taken, and before the network closes. */
+    protected void release() {}
+
+    protected final void numberQueuePairsAtRandom() {
+        queuePairs.startAnywhere(network.random());
+    }
+
+    /** Ties a device that was opened without an address to one. */
+    public final void tieTo(InetAddress address) {
+        localAddress = address;
+    }
+
+    /** Does not allocate. */
+    public final @Nullable SoftQueuePair findQueuePair(int number) {
+        return queuePairs.find(number);
+    }
 
     /** Starts the background driver. The provider calls this once the device is whole. */
     public final void start() {
@@ -158,26 +183,22 @@ public abstract class SoftDevice implements DeviceDriver {
     @Override
     public void close() {
         engine.stop();
+        engine.locked(this::release);
         network.close();
     }
 
     final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {
-        int number;
-        do {
-            number = nextNumber;
-            nextNumber = number == LAST_QUEUE_PAIR ? FIRST_QUEUE_PAIR : number + 1;
-        } while (queuePairs.containsKey(number));
-        SoftQueuePair queuePair = newQueuePair(domain, number, setup);
-        queuePairs.put(number, queuePair);
+        SoftQueuePair queuePair = newQueuePair(domain, queuePairs.freeNumber(), setup);
+        queuePairs.add(queuePair);
         return queuePair;
     }
 
     final void forget(SoftQueuePair queuePair) {
-        queuePairs.remove(queuePair.number());
+        queuePairs.remove(queuePair);
     }
 
-    final void abortQueuePairs(Predicate<SoftQueuePair> which, Failure failure) {
-        queuePairs.values().stream().filter(which).toList().forEach(queuePair -> queuePair.abort(failure));
+    public final void abortQueuePairs(Predicate<SoftQueuePair> which, Failure failure) {
+        queuePairs.stream().filter(which).toList().forEach(queuePair -> queuePair.abort(failure));
     }
 
     private void onCrash(Throwable cause) {

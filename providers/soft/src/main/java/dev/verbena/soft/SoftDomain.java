@@ -1,7 +1,9 @@
 package dev.verbena.soft;
 
 import dev.verbena.Access;
+import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
+import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.QueuePairDriver;
@@ -10,6 +12,7 @@ import dev.verbena.spi.RegionDriver;
 import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +42,16 @@ public final class SoftDomain implements DomainDriver {
     @Override
     public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) {
         return new Receives(device.engine(), receives, onLow);
+    }
+
+    @Override
+    public AddressHandleDriver createAddressHandle(InetAddress address) throws RdmaException {
+        device.engine().lock();
+        try {
+            return device.newAddressHandle(address);
+        } finally {
+            device.engine().unlock();
+        }
     }
 
     @Override

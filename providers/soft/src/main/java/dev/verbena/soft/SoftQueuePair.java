@@ -57,7 +57,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
                 : new Receives(device.engine(), own, () -> {});
         sendCompletions = (SoftCompletionQueue) setup.sendCompletions();
         receiveCompletions = (SoftCompletionQueue) setup.receiveCompletions();
-        counters = new Counters(false);
+        counters = new Counters(false, device.link);
         doorbell = new Task(this::onDoorbell);
     }
 
@@ -73,6 +73,9 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     /** Makes a transition other than to the error state. */
     protected abstract void transition(QueuePairState target, Attributes attributes) throws RdmaException;
+
+    /** Frees what outlasts the transport. */
+    protected void onClosed() {}
 
     @Override
     public final int number() {
@@ -136,6 +139,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
             closed = true;
             stop(true, new Failure(Reason.CLOSED, "the queue pair was closed"));
             device.forget(this);
+            onClosed();
         });
     }
 

@@ -19,9 +19,21 @@ public final class Timer {
 
     /** Sets the deadline, in place of any earlier setting. */
     public void start(Duration delay) {
+        startAt(engine.now() + delay.toNanos());
+    }
+
+    /** The same for a time of the engine's clock. */
+    public void startAt(long nanoTime) {
         cancel();
-        dueNanos = engine.now() + delay.toNanos();
+        dueNanos = nanoTime;
         engine.schedule(this);
+    }
+
+    /** Sets the deadline, unless an earlier one is set. */
+    public void startBy(long nanoTime) {
+        if (!isRunning() || nanoTime - dueNanos < 0) {
+            startAt(nanoTime);
+        }
     }
 
     public void cancel() {

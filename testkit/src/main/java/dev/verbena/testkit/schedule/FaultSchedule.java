@@ -29,7 +29,7 @@ public final class FaultSchedule {
     public static Outcome run(Provider provider, Configurations configurations, long seed) {
         // Not the seed itself, from which the simulation draws.
         SplittableRandom random = new SplittableRandom(~seed);
-        Weather weather = new Weather(random.split());
+        Weather weather = new Weather(random.split(), configurations.faults());
         SimulationOptions shape = shape(seed, random);
         Tally tally = new Tally();
         try (SimulatedWorld world = new SimulatedWorld(shape)) {
@@ -47,7 +47,7 @@ public final class FaultSchedule {
             } else {
                 new VerbsWork(stage).run();
             }
-            requireNoLeak(world, weather);
+            requireNoLeak(world, weather, configurations.lingering());
             for (Device device : List.of(client, server)) {
                 device.close();
                 require(device.guard().reports().isEmpty(), "%s", device.guard().reports());
@@ -66,11 +66,12 @@ public final class FaultSchedule {
     }
 
     /** The work has closed all that it made, and the devices are still open. */
-    private static void requireNoLeak(SimulatedWorld world, Weather weather) {
+    private static void requireNoLeak(SimulatedWorld world, Weather weather, Duration lingering) {
         world.runUntil(() -> world.openSockets() == 0, PATIENCE);
         require(world.openSockets() == 0, "%d streams leaked", world.openSockets());
         // At once, because a forgotten timer would be gone without a trace after it had fired.
         weather.end();
+        world.runFor(lingering);
         require(world.isIdle(), "a timer still runs, though everything is closed");
     }
 
@@ -79,6 +80,16 @@ public final class FaultSchedule {
     public interface Configurations {
         /** If {@code corrupts}, bits will be flipped on the way, and the devices must be set to notice. */
         DeviceOptions draw(RandomGenerator random, boolean corrupts);
+
+        /** Returns how long a device that has no streams may go on telling peers that their connections have ended. */
+        default Duration lingering() {
+            return Duration.ZERO;
+        }
+
+        /** Returns the faults for both hosts, under which all work must succeed, or the empty string to draw them. */
+        default String faults() {
+            return "";
+        }
     }
 
     /** How a schedule went: its {@linkplain SimulatedWorld#digest digest}, and how often each kind of thing happened. */

@@ -17,13 +17,16 @@ final class Weather {
     final boolean corrupts;
 
     private final SplittableRandom random;
+    private final String fixed;
     private final List<String> log = new ArrayList<>();
     private List<SimulatedHost> hosts = List.of();
     private boolean over;
 
-    Weather(SplittableRandom random) {
+    /** Faults that are {@code fixed} count as mild. If that is empty, they are drawn. */
+    Weather(SplittableRandom random, String fixed) {
+        this.fixed = fixed;
         this.random = random;
-        mild = random.nextInt(3) == 0;
+        mild = random.nextInt(3) == 0 || !fixed.isEmpty();
         corrupts = !mild && random.nextInt(4) == 0;
     }
 
@@ -32,7 +35,7 @@ final class Weather {
     void begin(SimulatedWorld world, SimulatedHost one, SimulatedHost other) {
         hosts = List.of(one, other);
         for (SimulatedHost host : hosts) {
-            log.add(specification());
+            log.add(fixed.isEmpty() ? specification() : fixed);
             host.setFaults(log.getLast());
         }
         Duration start = Duration.ofNanos(1000 * spread(PARTITION_START_MICROS));

@@ -27,6 +27,8 @@ final class Fabric {
     final Timeline timeline = new Timeline();
     final Links links = new Links(timeline);
 
+    final Datagrams datagrams = new Datagrams(this);
+
     private final SplittableRandom random;
     private final Set<InetAddress> hosts = new HashSet<>();
     private final Map<InetSocketAddress, Port> ports = new HashMap<>();

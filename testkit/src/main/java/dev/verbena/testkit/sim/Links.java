@@ -49,6 +49,10 @@ final class Links {
         }
     }
 
+    boolean isCut(InetAddress one, InetAddress other) {
+        return find(one, other) != null;
+    }
+
     void heal(InetAddress one, InetAddress other) {
         Cut cut = find(one, other);
         if (cut != null) {

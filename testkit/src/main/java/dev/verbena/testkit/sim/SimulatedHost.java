@@ -4,6 +4,7 @@ import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.soft.SoftProvider;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.Provider;
 import dev.verbena.testkit.internal.FaultSwitch;
 import java.io.IOException;
@@ -54,6 +55,11 @@ public final class SimulatedHost {
     /** Listens for streams whose bytes the caller writes and reads. Port 0 picks a free port. */
     public RawListener listen(int port, int backlog) throws IOException {
         return new RawListener(world.fabric.listen(new InetSocketAddress(address, port), backlog));
+    }
+
+    /** Opens a UDP port whose datagrams the caller sends and receives. */
+    public Mailbox bind(int port) throws IOException {
+        return world.fabric.datagrams.bind(address, new UdpAddress(address, port));
     }
 
     SimulatedNetwork newNetwork() {

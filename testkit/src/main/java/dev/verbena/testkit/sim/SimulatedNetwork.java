@@ -1,8 +1,10 @@
 package dev.verbena.testkit.sim;
 
 import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.StreamListener;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.net.BindException;
@@ -17,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** A simulation as one device sees it. Every call that a device makes to the world comes here or to its streams. */
 final class SimulatedNetwork implements Network {
     private static final int DISPATCH_BUDGET = 64;
+    private static final int MTU = 9000;
 
     private final Fabric fabric;
     private final Scheduler scheduler;
@@ -73,6 +76,20 @@ final class SimulatedNetwork implements Network {
         Listening listening = new Listening(fabric.listen(new InetSocketAddress(address, local.getPort()), backlog));
         watched.add(listening);
         return listening;
+    }
+
+    @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        requireOwn(host);
+        SimulatedPort port = new SimulatedPort(fabric.datagrams.bind(host, local), receiver, offload && gathers());
+        watched.add(port);
+        return port;
+    }
+
+    @Override
+    public int mtu(InetAddress local) {
+        return MTU;
     }
 
     private void requireOwn(InetAddress local) throws BindException {
@@ -132,8 +149,11 @@ final class SimulatedNetwork implements Network {
     @Override
     public void summonBackground() {}
 
+    /** Leaves out UDP ports, which last as long as their device. */
     int openSockets() {
-        return (int) watched.stream().filter(Watched::isOpen).count();
+        return (int) watched.stream()
+                .filter(each -> each.isOpen() && !(each instanceof SimulatedPort))
+                .count();
     }
 
     @Override
@@ -143,7 +163,7 @@ final class SimulatedNetwork implements Network {
         List.copyOf(watched).forEach(Watched::close);
     }
 
-    /** A stream or a listener of the device. */
+    /** A stream, a listener or a port of the device. */
     interface Watched {
         /** Calls the handler if there is cause, and returns whether there was. */
         boolean tellIfReady();

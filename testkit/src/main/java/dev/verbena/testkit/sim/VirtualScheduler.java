@@ -18,6 +18,9 @@ final class VirtualScheduler implements Scheduler {
     /** A wait this long has no deadline to speak of. */
     private static final long NEVER_NANOS = Duration.ofDays(300).toNanos();
 
+    /** Keep-alive timers would carry such a wait on for ever. */
+    private static final long FRUITLESS_NANOS = Duration.ofDays(7).toNanos();
+
     private static final Duration TIME_TO_END = Duration.ofMinutes(1);
 
     private final Fabric fabric;
@@ -78,6 +81,8 @@ final class VirtualScheduler implements Scheduler {
             simulated.pauseUntil(condition, deadlineNanos);
             return condition.getAsBoolean();
         }
+        long began = nanoTime();
+        boolean endless = deadlineNanos - began >= NEVER_NANOS;
         while (!condition.getAsBoolean()) {
             long idle = step();
             if (idle > 0 && !condition.getAsBoolean()) {
@@ -85,7 +90,7 @@ final class VirtualScheduler implements Scheduler {
                 if (jump <= 0) {
                     return false;
                 }
-                if (jump >= NEVER_NANOS) {
+                if (jump >= NEVER_NANOS || (endless && nanoTime() - began >= FRUITLESS_NANOS)) {
                     throw new IllegalStateException("every thread of the simulation waits, and nothing is due that"
                             + " could wake one (seed " + fabric.options.seed() + ")");
                 }

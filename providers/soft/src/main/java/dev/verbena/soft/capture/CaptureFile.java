@@ -130,6 +130,10 @@ final class CaptureFile {
         return claimed.add(fromInitiator);
     }
 
+    boolean isClaimed(Flow flow) {
+        return claimed.contains(flow);
+    }
+
     void unclaim(Flow fromInitiator) {
         claimed.remove(fromInitiator);
     }

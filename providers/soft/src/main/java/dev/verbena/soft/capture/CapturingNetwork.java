@@ -4,31 +4,55 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.soft.Settings;
 import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.soft.net.WrappedNetwork;
+import dev.verbena.spi.DeviceDriver;
+import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Path;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** A network whose streams are written to the file that the setting {@code pcap} names. */
+/** A network whose traffic is written to the file that the setting {@code pcap} names. */
 public final class CapturingNetwork extends WrappedNetwork {
     private static final String SETTING = "pcap";
     private static final String LIMIT = "limitMiB";
 
     private final CaptureFile file;
-    private final Framing.Factory framings;
+    private final Framing.@Nullable Factory framings;
     private final Set<CapturedStream> streams = new LinkedHashSet<>();
     private boolean released;
 
-    private CapturingNetwork(Network inner, CaptureFile file, Framing.Factory framings) {
+    private CapturingNetwork(Network inner, CaptureFile file, Framing.@Nullable Factory framings) {
         super(inner);
         this.file = file;
         this.framings = framings;
     }
 
-    /** Returns a network that captures, or the same one if the options ask for no capture. */
-    public static Network around(Network network, DeviceOptions options, Framing.Factory framings)
+    /**
+     * Opens a device on a network that captures, if the options ask for that. If it fails, {@code network} is still open.
+     *
+     * @param framings null for a device that opens no streams
+     */
+    public static DeviceDriver open(
+            Network network, DeviceOptions options, Framing.@Nullable Factory framings, Opener opener)
+            throws RdmaException {
+        Network observed = around(network, options, framings);
+        try {
+            return opener.open(observed);
+        } catch (RdmaException | RuntimeException e) {
+            if (observed instanceof CapturingNetwork capturing) {
+                capturing.releaseFile();
+            }
+            throw e;
+        }
+    }
+
+    private static Network around(Network network, DeviceOptions options, Framing.@Nullable Factory framings)
             throws RdmaException {
         int limit = new Settings(options, SETTING, Set.of(LIMIT)).number(LIMIT, 1024, 1, 1 << 20);
         String name = options.settings().get(SETTING);
@@ -45,7 +69,7 @@ public final class CapturingNetwork extends WrappedNetwork {
     protected ByteStream wrap(ByteStream stream, boolean accepted) {
         Flow outward = new Flow(stream.localAddress(), stream.remoteAddress());
         Flow fromInitiator = accepted ? outward.reversed() : outward;
-        if (file.writer.hasStopped() || !file.claim(fromInitiator)) {
+        if (framings == null || file.writer.hasStopped() || !file.claim(fromInitiator)) {
             return stream;
         }
         CapturedStream captured = new CapturedStream(stream, accepted, file, framings, ended -> {
@@ -57,6 +81,12 @@ public final class CapturingNetwork extends WrappedNetwork {
     }
 
     @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        return new CapturedPort(super.bind(host, local, offload, CapturedPort.recording(receiver, file)), file);
+    }
+
+    @Override
     public void close() {
         try {
             super.close();
@@ -65,12 +95,16 @@ public final class CapturingNetwork extends WrappedNetwork {
         }
     }
 
-    /** Ends the capture, and leaves the inner network to its owner. This is for a device that failed to open. */
-    public void releaseFile() {
+    private void releaseFile() {
         if (!released) {
             released = true;
             List.copyOf(streams).forEach(stream -> stream.recordClose(false));
             file.release();
         }
+    }
+
+    /** Makes a device. */
+    public interface Opener {
+        DeviceDriver open(Network network) throws RdmaException;
     }
 }

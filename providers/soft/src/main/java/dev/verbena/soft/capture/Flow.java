@@ -24,7 +24,7 @@ record Flow(InetSocketAddress from, InetSocketAddress to) {
      *
      * @param checksumAt where in {@code transport} its checksum belongs, which is 0 so far
      */
-    byte[] headers(int protocol, byte[] transport, int checksumAt, byte[] payload, int offset, int length) {
+    byte[] headers(int protocol, int id, byte[] transport, int checksumAt, byte[] payload, int offset, int length) {
         int content = transport.length + length;
         byte[] source = from.getAddress().getAddress();
         byte[] destination = to.getAddress().getAddress();
@@ -32,7 +32,7 @@ record Flow(InetSocketAddress from, InetSocketAddress to) {
         if (source.length == 4 && destination.length == 4) {
             out = ByteBuffer.allocate(IPV4_HEADER + transport.length)
                     .putInt(0x4500_0000 | (IPV4_HEADER + content))
-                    .putInt(DONT_FRAGMENT)
+                    .putInt(id << Short.SIZE | DONT_FRAGMENT)
                     .put(HOP_LIMIT)
                     .put((byte) protocol)
                     .putShort((short) 0)

@@ -94,7 +94,7 @@ final class TcpEnd {
                 .putShort(WINDOW)
                 .putInt(0)
                 .put(options);
-        byte[] headers = flow.headers(PROTOCOL, header.array(), CHECKSUM_AT, payload, offset, length);
+        byte[] headers = flow.headers(PROTOCOL, 0, header.array(), CHECKSUM_AT, payload, offset, length);
         writer.write(headers, payload, offset, length);
         next += (flags & (SYN | FIN)) != 0 ? 1 : length;
         peer.acknowledged = peer.next;

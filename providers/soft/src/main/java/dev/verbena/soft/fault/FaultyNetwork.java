@@ -1,14 +1,17 @@
 package dev.verbena.soft.fault;
 
 import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.IoVector;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.StreamListener;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.soft.net.WrappedNetwork;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -28,11 +31,14 @@ public final class FaultyNetwork extends WrappedNetwork {
     /** Closed by the device, with something still to send. */
     private final Set<FaultyStream> orphans = new LinkedHashSet<>();
 
+    private final List<FaultyPort> ports = new ArrayList<>();
+
     private volatile Plan plan;
     private volatile long nextDue;
     private volatile boolean backgroundWaits;
     private @Nullable IoVector vector;
     private long streamsMade;
+    private long portsMade;
 
     /** The faults must have a seed. They begin now. */
     public FaultyNetwork(Network inner, Faults faults) {
@@ -73,6 +79,20 @@ public final class FaultyNetwork extends WrappedNetwork {
     }
 
     @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        plan.countCall();
+        FaultyPort port = new FaultyPort(this, receiver, portsMade++);
+        port.attach(super.bind(host, local, offload, port));
+        ports.add(port);
+        return port;
+    }
+
+    void forget(FaultyPort port) {
+        ports.remove(port);
+    }
+
+    @Override
     protected ByteStream wrap(ByteStream stream, boolean accepted) throws IOException {
         if (accepted) {
             try {
@@ -94,10 +114,14 @@ public final class FaultyNetwork extends WrappedNetwork {
         long now = now();
         setDue(now + current.nanosToChange(now));
         int count = 0;
-        if (current.isCut(now)) {
+        // In a partition, what a stream receives waits, and what a port receives is lost.
+        if (current.isCut(now) && ports.isEmpty()) {
             List.copyOf(open).forEach(FaultyStream::timeOutIfCutTooLong);
         } else {
             count = super.dispatch();
+        }
+        for (int index = 0; index < ports.size(); index++) {
+            count += ports.get(index).serve(now);
         }
         if (!busy.isEmpty()) {
             for (FaultyStream stream : List.copyOf(busy)) {
@@ -119,12 +143,16 @@ public final class FaultyNetwork extends WrappedNetwork {
         }
         busy.add(stream);
         long now = now();
-        long due = now + stream.nanosToNext(now, plan.isCut(now));
-        if (due - nextDue < 0) {
-            setDue(due);
-        }
+        wakeIn(stream.nanosToNext(now, plan.isCut(now)));
         if (stream.isClosed() && orphans.add(stream) && orphans.size() > MAX_ORPHANS) {
             orphans.iterator().next().hurry();
+        }
+    }
+
+    void wakeIn(long nanos) {
+        long due = now() + nanos;
+        if (due - nextDue < 0) {
+            setDue(due);
         }
     }
 

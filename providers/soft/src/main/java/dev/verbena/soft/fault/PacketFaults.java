@@ -46,12 +46,35 @@ public final class PacketFaults<A> {
     }
 
     /**
-     * Copies a packet in. A link has no connection to reset, so that fault does not apply.
+     * Copies a packet in.
      *
      * @return false if the link is full, and has dropped it as a router would
      */
     public boolean offer(A address, ByteBuffer packet, long now) {
-        Fate fate = draw(faults, random, packet.remaining());
+        return offer(address, packet, next(packet.remaining()), now);
+    }
+
+    Fate next(int length) {
+        return draw(faults, random, length);
+    }
+
+    /** Returns whether a packet would leave at once and unchanged, so that it need not be offered. */
+    boolean letsPass(Fate fate, long now) {
+        return fate.delay == 0
+                && !fate.lost
+                && !fate.duplicated
+                && !fate.reordered
+                && fate.flippedBit < 0
+                && lastDue <= now - began
+                && nanosToNext(now) > 0
+                && !isCut(now);
+    }
+
+    boolean isEmpty() {
+        return flights.isEmpty();
+    }
+
+    boolean offer(A address, ByteBuffer packet, Fate fate, long now) {
         if (fate.lost || isCut(now)) {
             return true;
         }

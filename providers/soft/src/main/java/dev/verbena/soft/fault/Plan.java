@@ -27,8 +27,17 @@ final class Plan {
         return new SplittableRandom(base + stream);
     }
 
+    <A> PacketFaults<A> newLink(long number) {
+        return new PacketFaults<>(faults, randomFor(number), began);
+    }
+
+    /** Counts a call, and returns whether it is the one that fails. */
+    boolean failsCall() {
+        return ++calls == faults.failingCall();
+    }
+
     void countCall() throws SocketException {
-        if (++calls == faults.failingCall()) {
+        if (failsCall()) {
             throw new SocketException("Input/output error (the fault fail=" + calls + ")");
         }
     }

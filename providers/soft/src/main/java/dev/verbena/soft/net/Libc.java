@@ -22,6 +22,7 @@ import java.net.SocketException;
 @SuppressWarnings("restricted")
 final class Libc {
     static final int EINTR = 4;
+    static final int EIO = 5;
     static final int EAGAIN = 11;
     static final int EFAULT = 14;
     static final int ECONNABORTED = 103;
@@ -60,11 +61,14 @@ final class Libc {
     static final MemorySegment CLOSE = find("close");
     static final MemorySegment GETSOCKNAME = find("getsockname");
     static final MemorySegment SETSOCKOPT = find("setsockopt");
+    static final MemorySegment GETSOCKOPT = find("getsockopt");
     static final MemorySegment IOCTL = find("ioctl");
     static final MemorySegment RECV = find("recv");
     static final MemorySegment RECVMSG = find("recvmsg");
     static final MemorySegment SEND = find("send");
     static final MemorySegment SENDMSG = find("sendmsg");
+    static final MemorySegment RECVMMSG = find("recvmmsg");
+    static final MemorySegment SENDMMSG = find("sendmmsg");
     static final MemorySegment READ = find("read");
     static final MemorySegment WRITE = find("write");
     static final MemorySegment EVENTFD = find("eventfd");

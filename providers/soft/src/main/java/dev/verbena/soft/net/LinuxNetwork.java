@@ -9,12 +9,13 @@ import org.jspecify.annotations.Nullable;
 /** Sockets through Linux's system calls, which gather from and scatter to regions without copying or allocating. */
 final class LinuxNetwork extends SocketNetwork {
     private final Arena arena = Arena.ofShared();
+    private final Libc libc = new Libc(arena);
     private final LinuxSockets sockets;
+    private final UdpSockets udpSockets = new UdpSockets(arena, libc);
     private final Epoll epoll;
 
     LinuxNetwork() throws IOException {
         try {
-            Libc libc = new Libc(arena);
             sockets = new LinuxSockets(arena, libc);
             epoll = new Epoll(arena, libc);
         } catch (IOException e) {
@@ -57,6 +58,23 @@ final class LinuxNetwork extends SocketNetwork {
             return new LinuxListener(socket);
         } catch (IOException e) {
             sockets.close(socket);
+            throw e;
+        }
+    }
+
+    @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        UdpSockets.Bound bound = udpSockets.bind(host, local, offload);
+        try {
+            return new LinuxPort(
+                    libc,
+                    epoll,
+                    bound,
+                    local.withPort(sockets.localAddress(bound.socket()).getPort()),
+                    receiver);
+        } catch (IOException e) {
+            sockets.close(bound.socket());
             throw e;
         }
     }

@@ -8,7 +8,7 @@ import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All that one device knows of the outside world: streams, time and chance. No call blocks unless it says so, and the
+ * All that one device knows of the outside world: sockets, time and chance. No call blocks unless it says so, and the
  * device makes one at a time, except where a method says "any thread".
  */
 public interface Network {
@@ -29,11 +29,23 @@ public interface Network {
 
     StreamListener listen(InetSocketAddress local, int backlog) throws IOException;
 
+    /**
+     * Opens a UDP port; 0 picks a free one. If {@code local} is a multicast group, the port joins it on the interface of {@code host}, and only
+     * receives. Otherwise {@code host} is the address of {@code local}.
+     *
+     * @param offload whether the kernel may cut and join trains of datagrams
+     */
+    DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException;
+
+    /** Returns the size of the largest IP packet that leaves from a local address. Any thread. */
+    int mtu(InetAddress local) throws IOException;
+
     /** Returns whether streams move bytes straight to and from any native memory. If not, stage everything. */
     boolean gathers();
 
     /**
-     * Calls the handlers of a bounded number of ready streams and listeners.
+     * Calls the handlers of a bounded number of ready streams, listeners and ports.
      *
      * @return how many
      */

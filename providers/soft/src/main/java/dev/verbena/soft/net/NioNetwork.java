@@ -65,6 +65,28 @@ final class NioNetwork extends SocketNetwork {
         }
     }
 
+    @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        NioPort port = new NioPort(host, local, receiver, this::releasePorts);
+        watch(port.channel.register(selector, 0, (Runnable) port::onReadable), SelectionKey.OP_READ);
+        return port;
+    }
+
+    /** A registered channel that is closed keeps its port until the next selection, so this makes one. */
+    private void releasePorts() {
+        selector.wakeup();
+        waiting.lock();
+        try {
+            selector.selectNow(_ -> {});
+        } catch (IOException ignored) {
+            // The port is then freed with the selector.
+        } finally {
+            selector.wakeup();
+            waiting.unlock();
+        }
+    }
+
     private static void configure(SocketChannel channel) throws IOException {
         channel.configureBlocking(false);
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
@@ -118,7 +140,7 @@ final class NioNetwork extends SocketNetwork {
         closeQuietly(selector);
     }
 
-    private static void closeQuietly(Closeable closeable) {
+    static void closeQuietly(Closeable closeable) {
         try {
             closeable.close();
         } catch (IOException ignored) {
@@ -252,17 +274,7 @@ final class NioNetwork extends SocketNetwork {
         @Override
         public void close() {
             closeQuietly(channel);
-            // A registered channel keeps its port until the next selection, so make one.
-            selector.wakeup();
-            waiting.lock();
-            try {
-                selector.selectNow(_ -> {});
-            } catch (IOException ignored) {
-                // The port is then freed with the selector.
-            } finally {
-                selector.wakeup();
-                waiting.unlock();
-            }
+            releasePorts();
         }
     }
 }

@@ -2,6 +2,7 @@ package dev.verbena.soft.net;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import java.lang.foreign.MemorySegment;
@@ -20,6 +21,8 @@ final class SocketAddresses {
     private static final short AF_INET6 = 10;
     private static final int IPV4_BYTES = 16;
     private static final ValueLayout.OfShort PORT = JAVA_SHORT.withOrder(ByteOrder.BIG_ENDIAN);
+    private static final ValueLayout.OfInt WORD = JAVA_INT.withOrder(ByteOrder.BIG_ENDIAN);
+    private static final ValueLayout.OfLong HALF = JAVA_LONG.withOrder(ByteOrder.BIG_ENDIAN);
 
     private SocketAddresses() {}
 
@@ -29,17 +32,30 @@ final class SocketAddresses {
 
     /** Returns the length of what it wrote. */
     static int write(InetSocketAddress address, MemorySegment out) {
-        byte[] host = address.getAddress().getAddress();
-        out.fill((byte) 0);
-        out.set(JAVA_SHORT, 0, (short) family(address.getAddress()));
-        out.set(PORT, 2, (short) address.getPort());
-        if (address.getAddress() instanceof Inet6Address scoped) {
-            MemorySegment.copy(host, 0, out, JAVA_BYTE, 8, host.length);
-            out.set(JAVA_INT, 24, scoped.getScopeId());
-            return MAX_BYTES;
+        return write(new UdpAddress(address), out, 0);
+    }
+
+    static int write(UdpAddress address, MemorySegment out, long at) {
+        out.set(JAVA_SHORT, at, (short) family(address.host()));
+        out.set(PORT, at + 2, (short) address.port());
+        out.set(WORD, at + 4, address.isIpv6() ? 0 : (int) address.low());
+        out.set(HALF, at + 8, address.high());
+        out.set(HALF, at + 16, address.low());
+        out.set(JAVA_INT, at + 24, address.scope());
+        return address.isIpv6() ? MAX_BYTES : IPV4_BYTES;
+    }
+
+    /** Allocates only for a sender that is not known. */
+    static UdpAddress read(MemorySegment in, long at, Senders senders) {
+        int port = Short.toUnsignedInt(in.get(PORT, at + 2));
+        UdpAddress known = in.get(JAVA_SHORT, at) == AF_INET6
+                ? senders.find(in.get(HALF, at + 8), in.get(HALF, at + 16), port)
+                : senders.find(0, UdpAddress.mapped(in.get(WORD, at + 4)), port);
+        try {
+            return known != null ? known : senders.add(new UdpAddress(read(in.asSlice(at))));
+        } catch (UnknownHostException lengthIsRight) {
+            throw new AssertionError(lengthIsRight);
         }
-        MemorySegment.copy(host, 0, out, JAVA_BYTE, 4, host.length);
-        return IPV4_BYTES;
     }
 
     static InetSocketAddress read(MemorySegment in) throws UnknownHostException {

@@ -4,9 +4,11 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
+import java.net.Inet4Address;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
 import java.net.NoRouteToHostException;
 import java.net.SocketException;
 import java.net.StandardProtocolFamily;
@@ -23,6 +25,9 @@ public abstract class SocketNetwork implements Network {
     static final int KEEPALIVE_IDLE_SECONDS = 30;
     static final int KEEPALIVE_INTERVAL_SECONDS = 5;
     static final int KEEPALIVE_PROBES = 3;
+
+    /** What a UDP socket asks for. The system may grant less: on Linux, net.core.rmem_max. */
+    static final int DATAGRAM_BUFFER_BYTES = 4 << 20;
 
     private static final int DISCARD_PORT = 9;
     private static final long CRASH_PAUSE_NANOS = 100_000_000;
@@ -70,7 +75,7 @@ public abstract class SocketNetwork implements Network {
 
     @Override
     public final boolean owns(InetAddress address) {
-        try (DatagramChannel probe = openProbe(address)) {
+        try (DatagramChannel probe = openDatagramChannel(address)) {
             probe.bind(new InetSocketAddress(address, 0));
             return !address.isMulticastAddress();
         } catch (IOException e) {
@@ -84,7 +89,7 @@ public abstract class SocketNetwork implements Network {
             throw new NoRouteToHostException("one is IPv4 and the other IPv6");
         }
         // Connecting a datagram socket consults the routing table, and sends nothing.
-        try (DatagramChannel probe = openProbe(peer)) {
+        try (DatagramChannel probe = openDatagramChannel(peer)) {
             if (from != null) {
                 probe.bind(new InetSocketAddress(from, 0));
             }
@@ -93,12 +98,27 @@ public abstract class SocketNetwork implements Network {
         }
     }
 
-    private static DatagramChannel openProbe(InetAddress address) throws IOException {
+    @Override
+    public final int mtu(InetAddress local) throws IOException {
+        return interfaceOf(local).getMTU();
+    }
+
+    static NetworkInterface interfaceOf(InetAddress local) throws SocketException {
+        // Of 127.0.0.0/8, the interface lists one address.
+        boolean alias = local.isLoopbackAddress() && local instanceof Inet4Address;
+        NetworkInterface found = NetworkInterface.getByInetAddress(alias ? InetAddress.ofLiteral("127.0.0.1") : local);
+        if (found == null) {
+            throw new SocketException("no interface has this address");
+        }
+        return found;
+    }
+
+    static DatagramChannel openDatagramChannel(InetAddress address) throws IOException {
         try {
-            DatagramChannel probe = DatagramChannel.open(familyOf(address));
+            DatagramChannel channel = DatagramChannel.open(familyOf(address));
             // An interrupt would close a blocking channel.
-            probe.configureBlocking(false);
-            return probe;
+            channel.configureBlocking(false);
+            return channel;
         } catch (UnsupportedOperationException e) {
             throw new SocketException("this machine has no IPv6", e);
         }

@@ -71,6 +71,17 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
+    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+            throws IOException {
+        return inner.bind(host, local, offload, receiver);
+    }
+
+    @Override
+    public int mtu(InetAddress local) throws IOException {
+        return inner.mtu(local);
+    }
+
+    @Override
     public boolean gathers() {
         return inner.gathers();
     }

@@ -1,0 +1,150 @@
+package dev.verbena.soft.net;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+
+/** A UDP socket that moves many datagrams in each system call, and trains of them through the kernel in one piece. */
+final class LinuxPort implements DatagramPort, Epoll.Probe {
+    private static final int BUFFERS = 4;
+    private static final int BUFFER_BYTES = 65_536;
+    private static final int BYTES_PER_TURN = 128 * 1024;
+    private static final int CALLS_PER_TURN = 16;
+
+    private final Libc libc;
+    private final Epoll epoll;
+    private final UdpAddress local;
+    private final Receiver receiver;
+    private final int socket;
+    private final int receiveRoom;
+    private final Arena arena;
+    private final Messages inbound;
+    private final Messages outbound;
+    private final Incoming incoming;
+    private final Senders senders = new Senders();
+
+    /** For each outbound message, its first datagram and how many it has. */
+    private final int[] firsts = new int[Outgoing.MAX_DATAGRAMS];
+
+    private final int[] counts = new int[Outgoing.MAX_DATAGRAMS];
+    private boolean segments;
+
+    /** Takes over a bound socket. */
+    LinuxPort(Libc libc, Epoll epoll, UdpSockets.Bound bound, UdpAddress local, Receiver receiver) throws IOException {
+        this.libc = libc;
+        this.epoll = epoll;
+        this.local = local;
+        this.receiver = receiver;
+        socket = bound.socket();
+        segments = bound.segments();
+        receiveRoom = bound.receiveRoom();
+        epoll.add(socket, Epoll.IN, _ -> onReadable());
+        arena = Arena.ofShared();
+        inbound = new Messages(arena, BUFFERS);
+        outbound = new Messages(arena, Outgoing.MAX_DATAGRAMS);
+        incoming = new Incoming(arena.allocate((long) BUFFERS * BUFFER_BYTES, 64), local);
+        for (int index = 0; index < BUFFERS; index++) {
+            inbound.setBuffer(index, incoming.memory().address() + (long) index * BUFFER_BYTES, BUFFER_BYTES);
+            inbound.prepareReceive(index);
+        }
+    }
+
+    private void onReadable() {
+        epoll.onReadable(socket, this);
+        probe();
+    }
+
+    @Override
+    public boolean probe() {
+        int bytes = 0;
+        int calls = 0;
+        int filled;
+        do {
+            filled = Libc.callWithoutErrno(Libc.RECVMMSG, socket, inbound.address(0), BUFFERS, 0);
+            if (filled <= 0 && calls == 0) {
+                return false;
+            }
+            for (int index = 0; index < filled; index++) {
+                bytes += deliver(index);
+            }
+        } while (filled == BUFFERS && bytes < BYTES_PER_TURN && ++calls < CALLS_PER_TURN);
+        receiver.onPause();
+        return true;
+    }
+
+    private int deliver(int index) {
+        int length = inbound.received(index);
+        int size = Math.max(1, inbound.receivedSegmentSize(index));
+        UdpAddress from = inbound.sender(index, senders);
+        inbound.prepareReceive(index);
+        int at = 0;
+        int id = 0;
+        do {
+            receiver.onDatagram(incoming.set(from, index * BUFFER_BYTES + at, Math.min(size, length - at), id++));
+            at += size;
+        } while (at < length);
+        return length;
+    }
+
+    @Override
+    public int send(Outgoing batch) {
+        return sendFrom(batch, 0);
+    }
+
+    private int sendFrom(Outgoing batch, int first) {
+        int messages = prepare(batch, first);
+        int unsent = 0;
+        for (int next = 0; next < messages; ) {
+            int sent = Libc.callWithoutErrno(Libc.SENDMMSG, socket, outbound.address(next), messages - next, 0);
+            if (sent > 0) {
+                next += sent;
+                continue;
+            }
+            int result = libc.call(Libc.SENDMMSG, socket, outbound.address(next), 1, 0, 0);
+            if (result == -Libc.EIO && counts[next] > 1) {
+                // The route's interface cannot take trains.
+                segments = false;
+                return unsent + sendFrom(batch, firsts[next]);
+            }
+            unsent += result > 0 ? 0 : counts[next];
+            next++;
+        }
+        return unsent;
+    }
+
+    private int prepare(Outgoing batch, int start) {
+        int messages = 0;
+        for (int first = start, end; first < batch.count(); first = end) {
+            end = first + 1;
+            if (batch.isWithheld(first)) {
+                continue;
+            }
+            if (segments) {
+                end = batch.sealTrain(first);
+            } else {
+                batch.seal(first, 0);
+            }
+            int offset = batch.offset(first);
+            outbound.setBuffer(messages, batch.memory().address() + offset, batch.offset(end) - offset);
+            outbound.prepareSend(messages, batch.to(first), end - first > 1 ? batch.length(first) : 0);
+            firsts[messages] = first;
+            counts[messages++] = end - first;
+        }
+        return messages;
+    }
+
+    @Override
+    public UdpAddress localAddress() {
+        return local;
+    }
+
+    @Override
+    public int receiveRoom() {
+        return receiveRoom;
+    }
+
+    @Override
+    public void close() {
+        epoll.closeDescriptor(socket);
+        arena.close();
+    }
+}
