@@ -14,6 +14,7 @@
     <module>providers/soft</module>
     <module>testkit</module>
     <module>providers/iwarp</module>
+    <module>providers/roce</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -41,6 +42,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-iwarp</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-roce</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

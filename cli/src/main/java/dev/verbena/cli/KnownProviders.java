@@ -10,7 +10,7 @@ import java.util.Optional;
 final class KnownProviders {
     private static final List<ProviderInfo> WHEN_ABSENT = List.of(
             absent("iwarp", "software iWARP over TCP", "the iWARP module", "build again"),
-            absent("roce", "software RoCEv2 over UDP", "the RoCEv2 module", "use --provider iwarp"),
+            absent("roce", "software RoCEv2 over UDP", "the RoCEv2 module", "build again"),
             absent(
                     "native",
                     "RDMA adapters, through rdma-core",

@@ -3,10 +3,13 @@ package dev.verbena.cli;
 import dev.verbena.Addresses;
 import dev.verbena.Device;
 import java.io.IOException;
+import java.net.DatagramSocket;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalInt;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -109,12 +112,30 @@ final class PerfCommand implements Callable<Integer> {
                 measure(new PerfClient(device, server), workloads, duration);
             }
         } else {
-            try (Device device = verbena.openDevice();
-                    SecondProcess server = new SecondProcess(serverArguments(device), verbena.output)) {
-                measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
-            }
+            measureAlone(workloads, duration);
         }
         return ExitCode.OK;
+    }
+
+    private void measureAlone(List<Workload> workloads, Duration duration) throws IOException {
+        Map<String, String> here = Map.of();
+        Map<String, String> there = Map.of();
+        if (verbena.usableProvider().name().equals("roce")) {
+            // Both devices are on one address, and a third program may hold the usual port there.
+            String port = String.valueOf(freeUdpPort());
+            here = Map.of("roce.peerPort", port);
+            there = Map.of("roce.port", port);
+        }
+        try (Device device = verbena.openDevice(here);
+                SecondProcess server = new SecondProcess(serverArguments(device), there, verbena.output)) {
+            measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
+        }
+    }
+
+    private static int freeUdpPort() throws IOException {
+        try (DatagramSocket probe = new DatagramSocket(0, InetAddress.getLoopbackAddress())) {
+            return probe.getLocalPort();
+        }
     }
 
     private List<Workload> workloads() {

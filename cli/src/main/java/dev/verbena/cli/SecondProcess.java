@@ -8,6 +8,7 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -37,9 +38,9 @@ final class SecondProcess implements AutoCloseable {
     private final CompletableFuture<Boolean> relayed = new CompletableFuture<>();
     private final CompletableFuture<Address> listening = new CompletableFuture<>();
 
-    /** Starts {@code verbena} with these arguments. */
-    SecondProcess(List<String> arguments, Output output) throws IOException {
-        List<String> command = javaCommand();
+    /** Starts {@code verbena} with these arguments, and these settings in place of the inherited ones. */
+    SecondProcess(List<String> arguments, Map<String, String> settings, Output output) throws IOException {
+        List<String> command = javaCommand(settings);
         command.addAll(arguments);
         command.add(OPTION);
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
@@ -61,7 +62,7 @@ final class SecondProcess implements AutoCloseable {
         });
     }
 
-    private static List<String> javaCommand() {
+    private static List<String> javaCommand(Map<String, String> settings) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
@@ -71,6 +72,7 @@ final class SecondProcess implements AutoCloseable {
                 .filter(property -> !command.contains(property))
                 .forEach(command::add);
         command.removeIf(argument -> NOT_INHERITED.stream().anyMatch(argument::startsWith));
+        settings.forEach((key, value) -> command.add("-Dverbena." + key + '=' + value));
         Module module = Main.class.getModule();
         if (module.isNamed()) {
             // The module path is among the JVM's arguments, and the class path is not.

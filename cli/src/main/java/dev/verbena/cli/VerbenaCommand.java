@@ -14,6 +14,7 @@ import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -133,8 +134,16 @@ final class VerbenaCommand implements Runnable {
         return chosen;
     }
 
+    Device openDevice(Map<String, String> settings) throws IOException {
+        DeviceOptions options = DeviceOptions.provider(usableProvider().name());
+        for (Map.Entry<String, String> setting : settings.entrySet()) {
+            options = options.withSetting(setting.getKey(), setting.getValue());
+        }
+        return open(options);
+    }
+
     Device openDevice() throws IOException {
-        return open(DeviceOptions.provider(usableProvider().name()));
+        return openDevice(Map.of());
     }
 
     /** Returns whether an option was given that only opening a device puts to the test. */

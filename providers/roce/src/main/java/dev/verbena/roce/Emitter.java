@@ -1,0 +1,116 @@
+package dev.verbena.roce;
+
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Cursor;
+import dev.verbena.soft.net.Outgoing;
+import dev.verbena.soft.net.UdpAddress;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+
+/**
+ * Builds packets side by side, and sends them together. A packet counts only once it is {@linkplain #finish finished}.
+ *
+ * <p>Payloads are copied. The ICRC has to read them anyway, and must cover the very bytes that leave, though the application
+ * may change memory that a peer is reading.
+ */
+final class Emitter {
+    /** One train, which stays in the cache from the copy to the system call. */
+    private static final int BUFFER_BYTES = 65_504;
+
+    private static final int ACK_REQUEST = 0x8000_0000;
+
+    private final RoceDevice device;
+    private final Arena arena = Arena.ofShared();
+    private final Icrc icrc = new Icrc();
+    private final Outgoing batch = new Outgoing(arena.allocate(BUFFER_BYTES, 64), this::seal);
+    private final ByteBuffer bytes = batch.bytes();
+    private int position;
+
+    Emitter(RoceDevice device) {
+        this.device = device;
+    }
+
+    /** Writes a base transport header. Its extensions and the payload are to follow. */
+    Emitter start(Operation operation, int queuePair, long psn, int payloadLength) {
+        int pad = -payloadLength & 3;
+        if (!batch.hasRoomFor(operation.headerBytes + payloadLength + pad + Icrc.BYTES)) {
+            flush();
+        }
+        position = batch.end();
+        return putInt(operation.code << 24 | pad << 20 | Packet.DEFAULT_PARTITION)
+                .putInt(queuePair)
+                .putInt((int) psn & Packet.MASK_24);
+    }
+
+    void solicit() {
+        bytes.put(batch.end() + 1, (byte) (bytes.get(batch.end() + 1) | Packet.SOLICITED));
+    }
+
+    void askForAck() {
+        bytes.putInt(batch.end() + 8, bytes.getInt(batch.end() + 8) | ACK_REQUEST);
+    }
+
+    Emitter putInt(int value) {
+        bytes.putInt(position, value);
+        position += Integer.BYTES;
+        return this;
+    }
+
+    Emitter putLong(long value) {
+        bytes.putLong(position, value);
+        position += Long.BYTES;
+        return this;
+    }
+
+    Emitter putRange(long address, int key, long length) {
+        return putLong(address).putInt(key).putInt((int) length);
+    }
+
+    Emitter putAcknowledgement(int syndrome, int messages) {
+        return putInt(syndrome << 24 | (messages & Packet.MASK_24));
+    }
+
+    Emitter put(MemorySegment source, long offset, long length) {
+        MemorySegment.copy(source, offset, batch.memory(), position, length);
+        position += (int) length;
+        return this;
+    }
+
+    Emitter put(Cursor source, int length) {
+        for (long left = length, step; left > 0; left -= step) {
+            step = source.stepOf(left);
+            put(source.memory(), source.offset(), step);
+            source.advance(step);
+        }
+        return this;
+    }
+
+    /** Pads the packet and queues it. Returns its length. */
+    int finish(UdpAddress to) {
+        while (position % 4 != 0) {
+            bytes.put(position++, (byte) 0);
+        }
+        int length = position + Icrc.BYTES - batch.end();
+        batch.add(to, length);
+        return length;
+    }
+
+    void flush() {
+        if (batch.count() > 0) {
+            try {
+                device.count(Counter.DROPPED_UNSENT, device.port.socket().send(batch));
+            } finally {
+                batch.clear();
+            }
+        }
+    }
+
+    private void seal(ByteBuffer buffer, int offset, int length, UdpAddress to, int id) {
+        icrc.seal(buffer, offset, length, device.port.address(), to, id);
+    }
+
+    void close() {
+        arena.close();
+    }
+}

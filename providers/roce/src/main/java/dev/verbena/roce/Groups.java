@@ -1,0 +1,79 @@
+package dev.verbena.roce;
+
+import dev.verbena.Addresses;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.soft.net.DatagramPort;
+import dev.verbena.soft.net.Incoming;
+import dev.verbena.soft.net.UdpAddress;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** The multicast groups that a device's queue pairs are in. Each has a socket of its own, bound to the group. */
+final class Groups {
+    static final int MAX_GROUPS = 256;
+
+    private final RoceDevice device;
+    private final Map<UdpAddress, Group> groups = new LinkedHashMap<>();
+
+    Groups(RoceDevice device) {
+        this.device = device;
+    }
+
+    void join(DatagramQueuePair member, InetAddress address) throws RdmaException {
+        String action = "join " + Addresses.format(address);
+        device.port.requireReachable(action);
+        UdpAddress local = new UdpAddress(address, device.settings.peerPort());
+        Group group = groups.get(local);
+        if (group == null) {
+            if (local.isIpv6() != device.port.address().isIpv6()) {
+                throw new RdmaException(
+                        Reason.NO_ROUTE,
+                        "cannot " + action + " from " + device.port + ": one is IPv4 and the other IPv6");
+            }
+            if (groups.size() == MAX_GROUPS) {
+                throw new RdmaException(
+                        Reason.OUT_OF_RESOURCES,
+                        "cannot " + action + ": the device is in " + MAX_GROUPS + " groups; leave one");
+            }
+            try {
+                group = new Group(device.port.open(device.port.address().host(), local), new ArrayList<>());
+            } catch (IOException e) {
+                throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, "cannot " + action + ": " + e.getMessage(), e);
+            }
+            groups.put(local, group);
+        }
+        if (!group.members.contains(member)) {
+            group.members.add(member);
+        }
+    }
+
+    void leave(DatagramQueuePair member, InetAddress address) {
+        UdpAddress local = new UdpAddress(address, device.settings.peerPort());
+        Group group = groups.get(local);
+        if (group != null && group.members.remove(member) && group.members.isEmpty()) {
+            groups.remove(local);
+            group.socket.close();
+        }
+    }
+
+    void leaveAll(DatagramQueuePair member) {
+        List.copyOf(groups.keySet()).forEach(group -> leave(member, group.host()));
+    }
+
+    /** Returns whether any member took the datagram. */
+    boolean deliver(Packet packet, Incoming datagram) {
+        Group group = groups.get(datagram.to());
+        boolean taken = false;
+        for (int index = 0; group != null && index < group.members.size(); index++) {
+            taken |= group.members.get(index).deliver(packet, datagram);
+        }
+        return taken;
+    }
+
+    private record Group(DatagramPort socket, List<DatagramQueuePair> members) {}
+}

@@ -1,0 +1,58 @@
+package dev.verbena.roce;
+
+import dev.verbena.Failure;
+import dev.verbena.Reason;
+import dev.verbena.soft.Engine;
+import dev.verbena.soft.Timer;
+import java.time.Duration;
+import java.util.function.Consumer;
+
+/**
+ * Finds a peer that has vanished while the connection is idle, which InfiniBand by itself never would. The probe repeats a PSN
+ * that is acknowledged already, so any responder answers it and carries nothing out.
+ */
+final class KeepAlive {
+    private static final Duration QUIET = Duration.ofSeconds(15);
+    private static final Duration BETWEEN_PROBES = Duration.ofSeconds(1);
+    private static final int PROBES = 15;
+
+    private final Timer timer;
+    private final Runnable probe;
+    private final Consumer<Failure> giveUp;
+    private boolean heard = true;
+    private int unanswered;
+
+    KeepAlive(Engine engine, Runnable probe, Consumer<Failure> giveUp) {
+        this.probe = probe;
+        this.giveUp = giveUp;
+        timer = engine.newTimer(this::onTimer);
+    }
+
+    void start() {
+        heard = true;
+        onTimer();
+    }
+
+    void onHeard() {
+        heard = true;
+    }
+
+    private void onTimer() {
+        if (heard) {
+            heard = false;
+            unanswered = 0;
+            timer.start(QUIET);
+        } else if (unanswered++ < PROBES) {
+            timer.start(BETWEEN_PROBES);
+            probe.run();
+        } else {
+            giveUp.accept(new Failure(
+                    Reason.CONNECTION_LOST,
+                    "the peer has been silent for 30 s, and answers no probe; check that it still runs"));
+        }
+    }
+
+    void stop() {
+        timer.cancel();
+    }
+}

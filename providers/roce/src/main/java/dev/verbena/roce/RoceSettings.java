@@ -1,0 +1,38 @@
+package dev.verbena.roce;
+
+import dev.verbena.DeviceOptions;
+import dev.verbena.soft.Settings;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The settings of a device, as docs/roce.md lists them. */
+record RoceSettings(
+        @Nullable InetAddress address,
+        int port,
+        int peerPort,
+        int mtu,
+        boolean offload,
+        int ackTimeoutCode,
+        Duration handshakeLimit) {
+    static RoceSettings of(DeviceOptions options) {
+        Settings settings = new Settings(
+                options,
+                RoceProvider.NAME,
+                Set.of("address", "port", "peerPort", "mtu", "offload", "ackTimeoutMillis", "handshakeMillis"));
+        int port = settings.number("port", Port.STANDARD, 0, 0xFFFF);
+        int mtu = settings.number("mtu", Packet.MAX_MTU, 256, Packet.MAX_MTU);
+        if (Integer.bitCount(mtu) != 1) {
+            throw settings.invalid("mtu", "256, 512, 1024, 2048 or 4096");
+        }
+        return new RoceSettings(
+                settings.address("address"),
+                port,
+                settings.number("peerPort", port == 0 ? Port.STANDARD : port, 1, 0xFFFF),
+                mtu,
+                settings.flag("offload", true),
+                TimeCodes.ofTimeout(settings.millis("ackTimeoutMillis", 500)),
+                settings.millis("handshakeMillis", 10_000));
+    }
+}

@@ -1,0 +1,18 @@
+package dev.verbena.roce.suite;
+
+import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.suite.Fixture;
+import dev.verbena.testkit.suite.ProviderSuite;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
+
+/** The suite at full size, on Linux's system calls with segmentation offload. */
+@EnabledOnOs(
+        value = OS.LINUX,
+        architectures = {"amd64", "aarch64"})
+class LinuxSocketsSuiteTest extends ProviderSuite {
+    @Override
+    protected Fixture newFixture() {
+        return new LoopbackFixture(DeviceOptions.provider("roce").withSetting("soft.sockets", "linux"), 1);
+    }
+}
