@@ -22,6 +22,11 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-roce</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.hdrhistogram</groupId>
       <artifactId>HdrHistogram</artifactId>
     </dependency>

@@ -14,23 +14,31 @@ final class AllocationTable {
 
     static Table measure(int seconds) throws IOException {
         Table table = new Table("Heap bytes for each operation", "Verbena", "Verbena on NIO", "Target");
+        for (String provider : List.of("iwarp", "roce")) {
+            addRows(table, provider, seconds);
+        }
+        return table;
+    }
+
+    private static void addRows(Table table, String provider, int seconds) throws IOException {
         for (Opcode operation : List.of(Opcode.SEND, Opcode.WRITE, Opcode.READ)) {
             for (int size : List.of(64, 1 << 20)) {
-                Result usual = probe(operation, size, "auto", seconds);
-                Result portable = probe(operation, size, "nio", seconds);
+                Result usual = probe(provider, operation, size, "auto", seconds);
+                Result portable = probe(provider, operation, size, "nio", seconds);
                 table.add(
-                        (size == 64 ? "64-byte " : "1 MiB ") + operation.name().toLowerCase(Locale.ROOT),
+                        provider + ": " + (size == 64 ? "64-byte " : "1 MiB ")
+                                + operation.name().toLowerCase(Locale.ROOT),
                         usual.toString(),
                         portable.toString(),
                         Table.verdict("0", usual.each() < LIMIT) + "; "
                                 + Table.verdict("on NIO", portable.each() < LIMIT));
             }
         }
-        return table;
     }
 
-    private static Result probe(Opcode operation, int size, String sockets, int seconds) throws IOException {
-        List<String> options = List.of("-Dverbena.soft.sockets=" + sockets);
+    private static Result probe(String provider, Opcode operation, int size, String sockets, int seconds)
+            throws IOException {
+        List<String> options = List.of("-Dverbena.provider=" + provider, "-Dverbena.soft.sockets=" + sockets);
         try (Child probe = Child.java(AllocationProbe.class, options, operation, size, seconds)) {
             Figures figures = probe.awaitFigures(AllocationProbe.MAX_PASSES * seconds);
             Result result = new Result(figures.get("bytes"), figures.get("operations"), figures.get("passes"));

@@ -2,6 +2,8 @@ package dev.verbena.benchmarks;
 
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,12 +15,14 @@ record Comparison(
         String title,
         Measurement verbena,
         Measurement portable,
-        Measurement ucx,
+        @Nullable Measurement ucx,
         @Nullable Measurement socket,
         List<Target> targets) {
 
     List<Measurement> measurements() {
-        return socket == null ? List.of(verbena, portable, ucx) : List.of(verbena, portable, ucx, socket);
+        return Stream.of(verbena, portable, ucx, socket)
+                .filter(Objects::nonNull)
+                .toList();
     }
 
     /** A limit on the ratio of Verbena's median to that of a baseline. */

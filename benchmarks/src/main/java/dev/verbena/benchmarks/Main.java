@@ -28,7 +28,7 @@ final class Main implements Callable<Integer> {
     @Parameters(
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
-            description = "latency, write, read, rate, guard, allocation or idle. Without any, all of them.")
+            description = "latency, write, read, rate, roce, guard, allocation or idle. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")

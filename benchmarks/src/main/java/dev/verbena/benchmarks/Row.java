@@ -6,6 +6,7 @@ enum Row {
     WRITE,
     READ,
     RATE,
+    ROCE,
     GUARD,
     ALLOCATION,
     IDLE

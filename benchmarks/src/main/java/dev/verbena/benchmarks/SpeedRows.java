@@ -33,6 +33,7 @@ final class SpeedRows {
                         case WRITE -> List.of(write());
                         case READ -> List.of(read());
                         case RATE -> rates();
+                        case ROCE -> roce();
                         case GUARD, ALLOCATION, IDLE -> List.of();
                     });
         }
@@ -73,8 +74,51 @@ final class SpeedRows {
                 compare("64-byte Sends, 1 to a flush (1/s)", sends + 1, "messages_per_s", ucx, null));
     }
 
+    private List<Comparison> roce() {
+        Measurement ucx = Ucx.measurement("tag_bw", SMALL, "overall_mr", seconds);
+        Measurement socket = socket("latency", SMALL);
+        String write = "write --provider roce --size " + LARGE;
+        Target half = new Target(AT_LEAST, 0.5, socketBulk, "socket");
+        Comparison lossless = compare("RoCE: 1 MiB Write (MiB/s)", write, "mib_per_s", null, socketBulk, half);
+        return List.of(
+                lossless,
+                compare(
+                        "RoCE: 1 MiB Read (MiB/s)",
+                        "read --provider roce --size " + LARGE,
+                        "mib_per_s",
+                        null,
+                        socketBulk,
+                        half),
+                compare(
+                        "RoCE: 64-byte Send, half a round trip (us)",
+                        "send --provider roce --latency --size " + SMALL,
+                        "p50_us",
+                        null,
+                        socket,
+                        new Target(AT_MOST, 1.5, socket, "socket")),
+                compare(
+                        "RoCE: 64-byte Sends, 64 to a flush (1/s)",
+                        "send --provider roce --batch 64 --size " + SMALL,
+                        "messages_per_s",
+                        ucx,
+                        null,
+                        new Target(AT_LEAST, 5, ucx, "UCX")),
+                compare(
+                        "RoCE: 1 MiB Write, 1% loss each way (MiB/s)",
+                        write + " --faults loss=1%,seed=7",
+                        "mib_per_s",
+                        null,
+                        null,
+                        new Target(AT_LEAST, 0.25, lossless.verbena(), "lossless")));
+    }
+
     private Comparison compare(
-            String title, String test, String field, Measurement ucx, @Nullable Measurement socket, Target... targets) {
+            String title,
+            String test,
+            String field,
+            @Nullable Measurement ucx,
+            @Nullable Measurement socket,
+            Target... targets) {
         return new Comparison(
                 title, perf(test, field, "auto"), perf(test, field, "nio"), ucx, socket, List.of(targets));
     }
