@@ -15,12 +15,14 @@ patience=90
 max_failures=5
 # What runs a program on our side of the link. Until a guest is booted, that is loopback.
 our_side=()
+provider=iwarp
 
 declare -A our_address=([4]=192.0.2.1 [6]=2001:db8::1)
 declare -A their_address=([4]=192.0.2.2 [6]=2001:db8::2)
 
 boot() {
   echo "booting Linux with $1"
+  ! has_guest || "$lab" console >>"$logs/console" 2>&1
   our_side=("$lab" host)
   "$lab" up "$1" || abandon "the lab does not boot"
   "$lab" guest 'uname -sr; dmesg --clear' || abandon "the guest does not answer"
@@ -79,7 +81,7 @@ finish() {
     failed=1
   fi
   if has_guest; then
-    "$lab" console >"$logs/console" 2>&1
+    "$lab" console >>"$logs/console" 2>&1
     "$lab" down
   fi
   echo "$passed passed, $failed failed"
@@ -120,6 +122,7 @@ with_settings() {
 # Replaces this shell by "verbena ARGS..." or "peer ROLE HOST PORT", so that a job's id is the program's.
 exec_ours() {
   local program=("$VERBENA_ROOT/verbena")
+  export VERBENA_OPTS="-Dverbena.provider=$provider ${VERBENA_OPTS:-}"
   # shellcheck disable=SC2206
   [[ $1 == verbena ]] || program=("$JAVA_HOME/bin/java" --enable-native-access=dev.verbena.soft ${VERBENA_OPTS:-}
     --module-path "$here/target/lib" --module dev.verbena.interop/dev.verbena.interop.Main)
@@ -143,7 +146,7 @@ listens_or_ended() { grep -q '^listening' "$dir/ours" || ! kill -0 "$server" 2>/
 their_server() {
   theirs "$@" &
   server=$!
-  in_guest "until ss -Hltn 'sport = :$port' | grep -q .; do sleep 0.1; done" ||
+  in_guest "until { ss -Hltn; rdma resource show cm_id | grep LISTEN; } | grep -q ':$port '; do sleep 0.1; done" ||
     fail "Linux's server does not listen"
 }
 
@@ -154,7 +157,9 @@ socket_address() { if [[ $1 == *:* ]]; then echo "[$1]:$port"; else echo "$1:$po
 
 # captured FUNCTION ARGS...: runs a check, and leaves its connection's packets in $dir/capture.pcapng.
 captured() {
-  "$lab" host dumpcap -q -i tap0 -B 32 -f "tcp port $port" -w - >"$dir/capture.pcapng" 2>"$dir/dumpcap" &
+  local filter="tcp port $port"
+  [[ $provider == iwarp ]] || filter='udp port 4791'
+  "$lab" host dumpcap -q -i tap0 -B 32 -f "$filter" -w - >"$dir/capture.pcapng" 2>"$dir/dumpcap" &
   local dumpcap=$!
   eventually "the capture to start" grep -qs '^File:' "$dir/dumpcap"
   "$@"
@@ -163,7 +168,7 @@ captured() {
   wait "$dumpcap"
 }
 
-capture_is_whole() { [[ -n $(decode -Y 'tcp.flags.fin == 1 || tcp.flags.reset == 1') ]]; }
+capture_is_whole() { [[ -n $(decode -Y 'tcp.flags.fin == 1 || tcp.flags.reset == 1 || infiniband.mad.attributeid in {0x12, 0x16}') ]]; }
 
 # The upper protocols are off, because their heuristics may take rping's text for their own.
 decode() {

@@ -6,28 +6,37 @@ fpdu_payload=64704 # the most that Verbena puts in one
 
 pcap_checks() {
   local host size
+  provider=iwarp
   for host in 127.0.0.1 '[::1]'; do
     for size in 61 1000001; do
       check "--pcap of ping, $host, $size bytes, CRC" with_settings iwarp.crc=true pcap_decodes "$host" $size crc
     done
   done
   check "--pcap of ping, without CRC" pcap_decodes 127.0.0.1 1000001
+  provider=roce
+  check "--pcap of ping on RoCE, IPv4" roce_pcap_decodes 127.0.0.1
+  check "--pcap of ping on RoCE, IPv6" roce_pcap_decodes '[::1]'
 }
 
 # pcap_decodes HOST SIZE [crc]
 pcap_decodes() {
   local capture
-  command -v tshark >/dev/null || fail "tshark is missing; install it, or run 'interop/lab setup'"
-  our_server verbena ping --listen "$1:0" --pcap "$dir/server.pcap"
-  ours verbena ping "$(sed -n 's/^listening //p' "$dir/ours")" --count $pings --size "$2" --pcap "$dir/client.pcap"
-  kill "$server"
-  wait "$server"
+  capture_pings "$1" "$2"
   for capture in "$dir"/{client,server}.pcap; do
     every_packet_decodes "${3:-}"
     each_ping_has 4 Send
     each_ping_has 1 'Read Request'
     each_ping_has $((($2 + fpdu_payload - 1) / fpdu_payload)) 'Read Response' Write
   done
+}
+
+# capture_pings HOST SIZE
+capture_pings() {
+  command -v tshark >/dev/null || fail "tshark is missing; install it, or run 'interop/lab setup'"
+  our_server verbena ping --listen "$1:0" --pcap "$dir/server.pcap"
+  ours verbena ping "$(sed -n 's/^listening //p' "$dir/ours")" --count $pings --size "$2" --pcap "$dir/client.pcap"
+  kill "$server"
+  wait "$server"
 }
 
 # tshark warns of every MPA Request and Reply of revision 2, which it does not know.
@@ -55,4 +64,23 @@ each_ping_has() {
     found=$(grep -c "OpCode: $opcode (" "$dir/decoded") || true
     ((found >= $1 * pings)) || fail "$capture has $found FPDUs of $opcode, and not $(($1 * pings))"
   done
+}
+
+roce_pcap_decodes() {
+  local capture faults
+  capture_pings "$1" 10001
+  for capture in "$dir"/{client,server}.pcap; do
+    faults=$(decode -o ip.check_checksum:TRUE -o udp.check_checksum:TRUE \
+      -Y '_ws.malformed || !infiniband.bth || udp.checksum.status != 1 || ip.checksum.status != 1')
+    [[ -z $faults ]] || fail "these packets of $capture are faulty, or are not RoCE: $faults"
+    decode >"$dir/decoded"
+    decoded_has ConnectRequest ConnectReply ReadyToUse DisconnectRequest DisconnectReply 'Send Only' 'Read Request' \
+      'Read Response '{First,Middle,Last} 'Write '{First,Middle,Last} Acknowledge
+  done
+}
+
+# decoded_has TEXT...
+decoded_has() {
+  local text
+  for text; do grep -q "$text" "$dir/decoded" || fail "tshark found no '$text'"; done
 }

@@ -21,6 +21,11 @@
       <artifactId>verbena-iwarp</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-roce</artifactId>
+      <scope>runtime</scope>
+    </dependency>
   </dependencies>
 
   <build>

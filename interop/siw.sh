@@ -1,96 +1,50 @@
 # shellcheck shell=bash
 # The checks against Linux's software iWARP driver. harness.sh explains their vocabulary.
 
-rounds=10
-largest=65535 # that rping takes
-
 siw_checks() {
   local family size settings
+  provider=iwarp
   for family in 4 6; do
     for size in 64 $largest; do
-      check "rping, we connect, IPv$family, $size bytes" rping_we_connect "$family" "$size"
-      check "rping, we listen, IPv$family, $size bytes" rping_we_listen "$family" "$size"
+      check "siw: rping, we connect, IPv$family, $size bytes" rping_we_connect "$family" "$size"
+      check "siw: rping, we listen, IPv$family, $size bytes" rping_we_listen "$family" "$size"
     done
   done
   for settings in iwarp.crc=true soft.sockets=nio; do
-    check "rping, we connect, $settings" with_settings $settings rping_we_connect 4 $largest
-    check "rping, we listen, $settings" with_settings $settings rping_we_listen 4 $largest
+    check "siw: rping, we connect, $settings" with_settings $settings rping_we_connect 4 $largest
+    check "siw: rping, we listen, $settings" with_settings $settings rping_we_listen 4 $largest
   done
   # A connecting siw speaks only revision 2 and never asks for peer-to-peer mode, so these go one way.
   for settings in iwarp.rtr={write,read,none}; do
-    check "rping, we connect, $settings" with_settings "$settings" rping_we_connect 4 4096
+    check "siw: rping, we connect, $settings" with_settings "$settings" rping_we_connect 4 4096
   done
   # Revision 1 carries no Read depths, and rping then accepts with none. With -q it sets its own.
-  check "rping, we connect, iwarp.mpaRevision=1" with_settings iwarp.mpaRevision=1 rping_we_connect 4 4096 -q
+  check "siw: rping, we connect, iwarp.mpaRevision=1" with_settings iwarp.mpaRevision=1 rping_we_connect 4 4096 -q
 
-  check "rdma_server, we connect" rdma_server_we_connect
-  check "rdma_client, we listen" rdma_client_we_listen
-  check "ucmatose, we connect" ucmatose_we_connect
-  check "ucmatose, we listen" speaking_first ucmatose_we_listen
+  check "siw: rdma_server, we connect" rdma_server_we_connect
+  check "siw: rdma_client, we listen" rdma_client_we_listen
+  check "siw: ucmatose, we connect" ucmatose_we_connect
+  check "siw: ucmatose, we listen" speaking_first ucmatose_we_listen
 
-  check "tshark decodes rping, we connect" with_settings iwarp.crc=true tshark_decodes rping_we_connect \
+  check "siw: tshark decodes rping, we connect" with_settings iwarp.crc=true tshark_decodes rping_we_connect \
     Send 'Read Response'
-  check "tshark decodes rping, we listen" with_settings iwarp.crc=true tshark_decodes rping_we_listen \
+  check "siw: tshark decodes rping, we listen" with_settings iwarp.crc=true tshark_decodes rping_we_listen \
     Send 'Read Request' Write
-  check "the kernel log is clean after correct traffic" kernel_log_is_clean
+  check "siw: the kernel log is clean after correct traffic" kernel_log_is_clean
 
-  check "a port where Linux does not listen is refused" refused_by_linux
-  check "Linux rejects us" rejected_by_linux
-  check "we reject Linux" rejected_by_us
-  check "Linux terminates a Read with a wrong key" linux_terminates read-with-wrong-key ACCESS_VIOLATION
-  check "Linux terminates a Write with a wrong key" linux_terminates write-with-wrong-key ACCESS_VIOLATION
-  check "Linux terminates a Send with no receive" linux_terminates send-unasked RECEIVER_NOT_READY
-  check "we terminate a Read with a wrong key" we_terminate_wrong_key
-  check "we terminate a Send with no receive" we_terminate_no_receive
-  check "the kernel log holds only our Terminates" kernel_log_is_clean 'siw: got TERMINATE'
+  check "siw: a port where Linux does not listen is refused" refused_by_linux
+  check "siw: Linux rejects us" rejected_by_linux
+  check "siw: we reject Linux" rejected_by_us
+  check "siw: Linux terminates a Read with a wrong key" linux_terminates read-with-wrong-key ACCESS_VIOLATION
+  check "siw: Linux terminates a Write with a wrong key" linux_terminates write-with-wrong-key ACCESS_VIOLATION
+  check "siw: Linux terminates a Send with no receive" linux_terminates send-unasked RECEIVER_NOT_READY
+  check "siw: we terminate a Read with a wrong key" we_terminate_wrong_key
+  check "siw: we terminate a Send with no receive" we_terminate_no_receive
+  check "siw: the kernel log holds only our Terminates" kernel_log_is_clean 'siw: got TERMINATE'
 }
 
 # A server that speaks first must guess when a connecting siw is ready. An emulated one can take long.
 speaking_first() { with_settings iwarp.firstFrameMillis=3000 "$@"; }
-
-# rping_we_connect FAMILY SIZE [RPING-OPTION]
-rping_we_connect() {
-  their_server rping -s -V -a "${their_address[$1]}" -p "$port" -S "$2" "${@:3}"
-  ours verbena ping "$(socket_address "${their_address[$1]}")" --count $rounds --size "$2"
-  wait "$server"
-}
-
-rping_we_listen() {
-  our_server verbena ping --listen "$(socket_address "${our_address[$1]}")"
-  # rping can end with status 0 when its peer leaves early, so the rounds that it verified are counted.
-  theirs "set -o pipefail; rping -c -V -v -a ${our_address[$1]} -p $port -S $2 -C $rounds | cut -c-60"
-  says theirs "^ping data: rdma-ping-$((rounds - 1)): "
-  eventually "our server to see an orderly end" grep -Eq "^(served|.*dropped) " "$dir/ours"
-  says ours "^served .*: $rounds pings"
-}
-
-rdma_server_we_connect() {
-  their_server rdma_server -s "${their_address[4]}" -p "$port"
-  ours peer rdma-client "${their_address[4]}" "$port"
-  wait "$server"
-  says theirs 'rdma_server: end 0'
-}
-
-rdma_client_we_listen() {
-  our_server peer rdma-server "${our_address[4]}" "$port"
-  theirs rdma_client -s "${our_address[4]}" -p "$port"
-  wait "$server"
-  says theirs 'rdma_client: end 0'
-}
-
-ucmatose_we_connect() {
-  their_server ucmatose -b "${their_address[4]}" -p "$port"
-  ours peer ucmatose-client "${their_address[4]}" "$port"
-  wait "$server"
-  says theirs 'data transfers complete'
-}
-
-ucmatose_we_listen() {
-  our_server peer ucmatose-server "${our_address[4]}" "$port"
-  theirs ucmatose -s "${our_address[4]}" -p "$port"
-  wait "$server"
-  says theirs 'data transfers complete'
-}
 
 # tshark_decodes CHECK OPCODE...
 # The size is odd, to need padding, and small, because tshark expects a TCP segment to start with an FPDU.
@@ -108,18 +62,6 @@ tshark_decodes() {
   # tshark does not decode a retransmission, which a slow guest can draw.
   faults=$(decode -Y "$from_us && (_ws.malformed || (tcp.len > 0 && !iwarp_mpa && !tcp.analysis.flags))")
   [[ -z $faults ]] || fail "these packets are malformed, or are not MPA: $faults"
-}
-
-refused_by_linux() {
-  exits_with 1 ours peer rdma-client "${their_address[4]}" "$port"
-  says ours '^REFUSED: '
-}
-
-# ucmatose rejects a request when it cannot make queues that deep.
-rejected_by_linux() {
-  their_server ucmatose -b "${their_address[4]}" -p "$port" -C 100000000
-  exits_with 1 ours peer ucmatose-client "${their_address[4]}" "$port"
-  says ours '^REJECTED: '
 }
 
 rejected_by_us() {

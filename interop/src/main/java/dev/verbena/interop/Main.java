@@ -10,17 +10,21 @@ import java.util.TreeSet;
 
 /** Plays one role for one connection. A failure is printed as {@code REASON: message}, with the exit status 1. */
 final class Main {
-    private static final Map<String, Role> ROLES = Map.of(
-            "rdma-client", StockPeers::rdmaClient,
-            "rdma-server", StockPeers::rdmaServer,
-            "ucmatose-client", StockPeers::ucmatoseClient,
-            "ucmatose-server", StockPeers::ucmatoseServer,
-            "reject", Mistakes::reject,
-            "read-with-wrong-key", Mistakes::readWithWrongKey,
-            "write-with-wrong-key", Mistakes::writeWithWrongKey,
-            "advertise-wrong-key", Mistakes::advertiseWrongKey,
-            "send-unasked", Mistakes::sendUnasked,
-            "post-no-receive", Mistakes::postNoReceive);
+    private static final Map<String, Role> ROLES = Map.ofEntries(
+            Map.entry("rdma-client", StockPeers::rdmaClient),
+            Map.entry("rdma-server", StockPeers::rdmaServer),
+            Map.entry("ucmatose-client", StockPeers::ucmatoseClient),
+            Map.entry("ucmatose-server", StockPeers::ucmatoseServer),
+            Map.entry("reject", Mistakes::reject),
+            Map.entry("read-with-wrong-key", Mistakes::readWithWrongKey),
+            Map.entry("write-with-wrong-key", Mistakes::writeWithWrongKey),
+            Map.entry("advertise-wrong-key", Mistakes::advertiseWrongKey),
+            Map.entry("send-unasked", Mistakes::sendUnasked),
+            Map.entry("post-no-receive", Mistakes::postNoReceive),
+            Map.entry("udaddy-client", Udaddy::client),
+            Map.entry("udaddy-server", Udaddy::server),
+            Map.entry("pingpong-client", PingPong::client),
+            Map.entry("pingpong-server", PingPong::server));
 
     private Main() {}
 
