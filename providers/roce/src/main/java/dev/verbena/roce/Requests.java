@@ -11,7 +11,7 @@ import dev.verbena.spi.WorkRequest;
  */
 final class Requests {
     /** Responses come without any window, so a long Read is asked for in pieces that the socket holds. */
-    static final int MAX_READ_PACKETS = 64;
+    static final int MAX_READ_PACKETS = 128;
 
     private static final int ACK_EVERY = 16;
 

@@ -30,6 +30,7 @@ final class Epoll {
     private static final int BUDGET = 64;
     private static final int STREAK_TO_PROBE = 16;
     private static final int MAX_EMPTY_PROBES = 1024;
+    private static final int PROBES_PER_WAIT = 8;
 
     // struct epoll_event is packed on x86-64 alone.
     private static final boolean PACKED = "amd64".equals(System.getProperty("os.arch"));
@@ -48,6 +49,7 @@ final class Epoll {
     private int lastReadable = -1;
     private int streak;
     private int emptyProbes;
+    private int probesAlone;
 
     // Written under this object's monitor, since the background driver waits without the engine's lock.
     private volatile @Nullable Probe probed;
@@ -142,6 +144,11 @@ final class Epoll {
 
     /** A descriptor that is closed and reused within one batch gets a stale event, which handlers tolerate. */
     int dispatch() {
+        Probe probe = probed;
+        if (probe != null && probe.isFreeWhenEmpty() && ++probesAlone < PROBES_PER_WAIT) {
+            return probe();
+        }
+        probesAlone = 0;
         // With these arguments, only a signal can make it fail.
         int count = Math.max(0, Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, events.address(), BUDGET, 0));
         for (int i = 0; i < count; i++) {
@@ -211,5 +218,10 @@ final class Epoll {
     interface Probe {
         /** Returns whether there was anything. */
         boolean probe();
+
+        /** Returns whether looking disturbs no sender, so that it may take the place of most calls to epoll. */
+        default boolean isFreeWhenEmpty() {
+            return false;
+        }
     }
 }

@@ -71,6 +71,11 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
         return true;
     }
 
+    @Override
+    public boolean isFreeWhenEmpty() {
+        return true;
+    }
+
     private int deliver(int index) {
         int length = inbound.received(index);
         int size = Math.max(1, inbound.receivedSegmentSize(index));
