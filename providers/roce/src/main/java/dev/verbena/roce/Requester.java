@@ -101,7 +101,7 @@ final class Requester {
     void onResponse(Packet packet) {
         long psn = packet.psnNear(oldest);
         if (psn < oldest || psn >= highest) {
-            queuePair.count(Counter.DROPPED_DUPLICATES, 1);
+            queuePair.count(psn < oldest ? Counter.DROPPED_DUPLICATES : Counter.DROPPED_OUT_OF_ORDER, 1);
             return;
         }
         long before = oldest;
@@ -182,6 +182,9 @@ final class Requester {
 
     /** First and Last are not checked, since responders differ in how they mark a Read that is taken up again. */
     private boolean fits(Packet packet, WorkRequest request, long offset) {
+        if (packet.operation() != Operation.READ_RESPONSE_MIDDLE && !Syndrome.isAck(packet.syndrome())) {
+            return false;
+        }
         if (request.opcode() == Opcode.READ) {
             return packet.operation().kind == Operation.Kind.READ_RESPONSE
                     && packet.payloadLength() == Math.min(path.mtu(), request.length() - offset);
