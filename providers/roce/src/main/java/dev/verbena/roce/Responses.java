@@ -46,7 +46,7 @@ final class Responses {
         if (length > RoceDevice.MAX_MESSAGE) {
             throw Violation.invalid("the peer asked to read " + length + " bytes, which is more than a message holds");
         }
-        queueRead(request, psn, messages, false);
+        queueRead(request, grantFor(request), psn, messages, false);
         queuePair.count(Counter.SERVED_READS, 1);
         queuePair.count(Counter.SERVED_READ_BYTES, length);
         return Packet.countFor(length, path.mtu());
@@ -58,6 +58,15 @@ final class Responses {
         if (reads ? psn + Packet.countFor(request.transferLength(), path.mtu()) > expected : !atomics.knows(psn)) {
             return;
         }
+        SoftGrant grant;
+        try {
+            grant = reads ? grantFor(request) : null;
+        } catch (Violation violation) {
+            // This may be a late copy of a Read that is long done, so it must disturb nothing. A requester that still
+            // waits ends the connection.
+            emitAcknowledgement(violation.syndrome, psn, messages);
+            return;
+        }
         // The requester has gone back, and will ask for the later ones again too.
         while (!pending.isEmpty() && pending.getLast().endPsn(path.mtu()) > psn) {
             recycle(pending.removeLast());
@@ -67,16 +76,8 @@ final class Responses {
         }
         if (!reads) {
             queue(psn, messages, true).setAtomic(atomics.resultOf(psn));
-            return;
-        }
-        try {
-            if (queueRead(request, psn, messages, true).paced) {
-                pace.slowDown();
-            }
-        } catch (Violation violation) {
-            // This may be a late copy of a Read that is long done, so it must not end the connection. A requester that
-            // still waits ends it.
-            emitAcknowledgement(violation.syndrome, psn, messages);
+        } else if (queueRead(request, grant, psn, messages, true).paced) {
+            pace.slowDown();
         }
     }
 
@@ -88,10 +89,14 @@ final class Responses {
         return pending.size() < RoceDevice.MAX_READ_DEPTH;
     }
 
-    private Response queueRead(Packet request, long psn, int messages, boolean repeated) throws Violation {
+    /** A Read of nothing needs no key. */
+    private @Nullable SoftGrant grantFor(Packet read) throws Violation {
+        long length = read.transferLength();
+        return length == 0 ? null : Violation.requireGrant(queuePair, read, Access.REMOTE_READ, length);
+    }
+
+    private Response queueRead(Packet request, @Nullable SoftGrant grant, long psn, int messages, boolean repeated) {
         long length = request.transferLength();
-        // A Read of nothing needs no key.
-        SoftGrant grant = length == 0 ? null : Violation.requireGrant(queuePair, request, Access.REMOTE_READ, length);
         Response response = queue(psn, messages, repeated);
         response.grant = grant;
         response.offset = grant == null ? 0 : grant.offsetOf(request.address());
