@@ -31,6 +31,9 @@ final class Responder {
     /** After a NAK, all is dropped until the expected PSN comes. */
     private boolean refusing;
 
+    /** The newest PSN that was dropped for coming too early, since the last answer. */
+    private long newestDropped = Long.MIN_VALUE;
+
     Responder(ReliableQueuePair queuePair, Path path, int psn, int readDepth, int notReadyCode) {
         this.queuePair = queuePair;
         this.path = path;
@@ -55,6 +58,7 @@ final class Responder {
                 onDuplicate(packet, psn);
             } else {
                 queuePair.count(Counter.DROPPED_OUT_OF_ORDER, 1);
+                newestDropped = Math.max(newestDropped, psn);
                 refuse(refusing ? nakDue : Syndrome.OUT_OF_SEQUENCE);
             }
         } catch (Violation violation) {
@@ -63,6 +67,9 @@ final class Responder {
             if (!queuePair.hasEnded()) {
                 fail(violation, psn);
             }
+        } catch (IllegalStateException | InternalError memoryGone) {
+            emitFatalNak(Syndrome.OPERATION_ERROR, psn);
+            throw memoryGone;
         }
     }
 
@@ -90,8 +97,9 @@ final class Responder {
             return;
         }
         messages += operation.ends ? 1 : 0;
-        refusing = false;
-        nakDue = NO_NAK;
+        // If the NAK has not left yet, the requester does not know that the packets which overtook this were dropped.
+        refusing = nakDue != NO_NAK && expected <= newestDropped;
+        nakDue = refusing ? Syndrome.OUT_OF_SEQUENCE : NO_NAK;
     }
 
     private void onDuplicate(Packet packet, long psn) {
@@ -110,6 +118,9 @@ final class Responder {
         } catch (Violation violation) {
             fail(violation, responses.nextPsn());
             return false;
+        } catch (IllegalStateException | InternalError memoryGone) {
+            emitFatalNak(Syndrome.OPERATION_ERROR, responses.isEmpty() ? expected : responses.nextPsn());
+            throw memoryGone;
         }
     }
 
@@ -130,15 +141,23 @@ final class Responder {
         }
         ackDue = false;
         nakDue = NO_NAK;
+        newestDropped = Long.MIN_VALUE;
     }
 
     private void fail(Violation violation, long psn) {
-        queuePair.count(Counter.ERRORS_SENT, 1);
-        responses.emitAcknowledgement(violation.syndrome, psn, messages);
+        emitFatalNak(violation.syndrome, psn);
         queuePair.fail(
                 violation.failure,
                 violation.failure.reason() == Reason.MESSAGE_TOO_LONG ? queuePair.currentReceive() : null,
                 Status.LOCAL_LENGTH_ERROR);
+    }
+
+    private void emitFatalNak(int syndrome, long psn) {
+        queuePair.count(Counter.ERRORS_SENT, 1);
+        responses.emitAcknowledgement(syndrome, psn, messages);
+        // Nothing may follow, least of all a NAK that invites another try.
+        ackDue = false;
+        nakDue = NO_NAK;
     }
 
     void stop() {
