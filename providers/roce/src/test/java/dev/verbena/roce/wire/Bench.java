@@ -1,0 +1,79 @@
+package dev.verbena.roce.wire;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.Attributes;
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Event;
+import dev.verbena.roce.RoceProvider;
+import dev.verbena.testkit.sim.SimulatedHost;
+import dev.verbena.testkit.sim.SimulatedWorld;
+import dev.verbena.testkit.sim.SimulationOptions;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+
+/** One RoCE device in a simulation. Closing checks that the device never failed. */
+final class Bench implements AutoCloseable {
+    static final int PORT = 4791;
+
+    final SimulatedWorld world;
+    final InetSocketAddress address;
+    final Device device;
+
+    private final String network;
+    private int hosts = 2;
+
+    Bench() {
+        this("192.0.2.", 8 << 20);
+    }
+
+    /** The device's address ends in 2, and those of its peers follow. */
+    Bench(String network, int socketBuffer) {
+        this.network = network;
+        world = new SimulatedWorld(SimulationOptions.seeded(1).withBufferSize(socketBuffer));
+        SimulatedHost host = newHost();
+        address = new InetSocketAddress(host.address(), PORT);
+        device = open(host);
+    }
+
+    SimulatedHost newHost() {
+        return world.addHost(network + hosts++);
+    }
+
+    static Device open(SimulatedHost host) {
+        try {
+            return host.open(new RoceProvider(), DeviceOptions.provider("roce").withLocalAddress(host.address()));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    Link connect() throws IOException {
+        return connect(Attributes.none());
+    }
+
+    Link connect(Attributes terms) throws IOException {
+        return connect(terms, 16 * 1024);
+    }
+
+    /** Connects a queue pair by hand to a scripted peer on a host of its own. */
+    Link connect(Attributes terms, int memorySize) throws IOException {
+        Link link = new Link(this, memorySize);
+        link.connect(link.mailbox.localAddress(), Link.PEER_QUEUE_PAIR, terms);
+        return link;
+    }
+
+    long count(String counter) {
+        return device.counters().getOrDefault(counter, -1L);
+    }
+
+    @Override
+    public void close() {
+        try (world) {
+            device.events()
+                    .poll(event -> assertThat(event).isNotInstanceOf(Event.DeviceFailed.class), Integer.MAX_VALUE);
+        }
+    }
+}

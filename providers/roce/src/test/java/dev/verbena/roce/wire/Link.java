@@ -1,0 +1,100 @@
+package dev.verbena.roce.wire;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.RemoteRegion;
+import dev.verbena.testkit.sim.Datagram;
+import dev.verbena.testkit.sim.Mailbox;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** A program on the device, and the scripted peer at the other end of its connection. */
+final class Link extends Program {
+    static final int PEER_QUEUE_PAIR = 0xABCDEF;
+    static final RemoteRegion PEERS_REGION = new RemoteRegion(0x1122_3344_5566_0000L, 1L << 31, 0x8182_8384);
+
+    final Mailbox mailbox;
+
+    private final Bench bench;
+
+    Link(Bench bench, int memorySize) throws IOException {
+        super(bench.device, memorySize);
+        this.bench = bench;
+        mailbox = bench.newHost().bind(Bench.PORT);
+    }
+
+    /** Adds the ICRC for an IPv4 ID. */
+    byte[] seal(Frame frame, int id) {
+        byte[] packet = Arrays.copyOf(frame.bytes, frame.bytes.length + 4);
+        return ReferenceIcrc.seal(packet, mailbox.localAddress(), bench.address, id);
+    }
+
+    /** Sends a datagram as it is, which the device sees once the world moves. */
+    void offer(byte[] datagram) {
+        mailbox.send(bench.address, 0, datagram);
+    }
+
+    /** Sends packets to the program's queue pair, all at once, and returns what the device then says. */
+    List<Frame> tell(Frame... frames) {
+        for (Frame frame : frames) {
+            offer(seal(frame.to(queuePair.number()), 0));
+        }
+        return drain();
+    }
+
+    /** The same for a message to the connection manager. */
+    List<Frame> manage(byte[] message) {
+        offer(seal(Mads.packet(message), 0));
+        return drain();
+    }
+
+    /** As {@link #tell}, {@linkplain Frame#toString in short}. */
+    String answerTo(Frame... frames) {
+        return brief(tell(frames));
+    }
+
+    static String brief(List<Frame> frames) {
+        return String.join(", ", frames.stream().map(Frame::toString).toList());
+    }
+
+    /** Hands the program's staged requests over, and returns their packets. */
+    List<Frame> flush() {
+        sends.flush();
+        return drain();
+    }
+
+    /** Returns all that the device sends without the clock moving, having checked each ICRC and destination. */
+    List<Frame> drain() {
+        bench.world.settle();
+        List<Frame> frames = new ArrayList<>();
+        for (Datagram datagram; (datagram = mailbox.receive()) != null; ) {
+            byte[] bytes = datagram.bytes();
+            byte[] sealed = ReferenceIcrc.seal(bytes.clone(), bench.address, mailbox.localAddress(), datagram.id());
+            Frame frame = new Frame(Arrays.copyOf(bytes, bytes.length - 4));
+            assertThat(Arrays.equals(bytes, sealed)).as("the ICRC is right").isTrue();
+            assertThat(frame.queuePair()).isEqualTo(frame.opcode() == 0x64 ? 1 : PEER_QUEUE_PAIR);
+            frames.add(frame);
+        }
+        return frames;
+    }
+
+    /** Moves the clock until the device sends something or the queue pair ends, and returns how long that took. */
+    Duration awaitActivity() {
+        Duration start = bench.world.elapsed();
+        assertThat(bench.world.runUntil(() -> !mailbox.isEmpty() || hasEnded(), Duration.ofMinutes(5)))
+                .as("something happened")
+                .isTrue();
+        return bench.world.elapsed().minus(start);
+    }
+
+    /** Checks that a Send still gets through, as the first request of the peer's. */
+    void assertWorks() {
+        receive(99, 0, 0);
+        assertThat(answerTo(Frame.send(0, Bytes.NONE))).isEqualTo("ack 0");
+        assertThat(completions()).containsExactly("99 RECEIVE 0");
+        assertMemory();
+    }
+}
