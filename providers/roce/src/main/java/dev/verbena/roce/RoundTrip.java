@@ -13,11 +13,13 @@ final class RoundTrip {
     private static final long LEAST_AFTER_LOSS_NANOS = 1_000_000;
     private static final long NOT_TIMING = Long.MAX_VALUE;
     private static final int MAX_DOUBLINGS = 16;
+    private static final int SAMPLES_TO_FORGET_LOSS = 256;
 
     private final Patience patience;
     private long smoothed = -1;
     private long variation;
     private long least = LEAST_NANOS;
+    private int samplesSinceLoss;
     private int doublings;
     private boolean timedOut;
     private long timedPsn = NOT_TIMING;
@@ -54,12 +56,14 @@ final class RoundTrip {
             smoothed = smoothed < 0 ? sample : (7 * smoothed + sample) / 8;
             timedPsn = NOT_TIMING;
             doublings = 0;
+            least = ++samplesSinceLoss == SAMPLES_TO_FORGET_LOSS ? LEAST_NANOS : least;
         }
     }
 
     /** The peer has reported a gap, so timeouts on this path are likely to be real. */
     void onLoss() {
         least = LEAST_AFTER_LOSS_NANOS;
+        samplesSinceLoss = 0;
         doublings = 0;
         timedPsn = NOT_TIMING;
     }
