@@ -86,6 +86,10 @@ final class Services {
         if (refusal != null) {
             device.count(Counter.DROPPED_REQUESTS, 1);
             device.manager.send(peer, refusal);
+            if (!lookup) {
+                // Its queue pair may connect again, and a late copy would then make that connection look stale.
+                done.add(key, refusal);
+            }
             return;
         }
         requireNonNull(service);
@@ -152,9 +156,16 @@ final class Services {
     boolean onWithdrawn(Mad rejection, UdpAddress from) {
         Manager.Key key =
                 new Manager.Key(from.host(), rejection.getLong(Field.REJ_GUID), rejection.get(Field.SENDER_ID));
-        if (rejection.get(Field.REJ_REASON) == Rejection.TIMEOUT && current.get(key) instanceof PassiveSide side) {
+        if (rejection.get(Field.REJ_REASON) != Rejection.TIMEOUT) {
+            return false;
+        }
+        if (current.get(key) instanceof PassiveSide side) {
             side.onMessage(rejection);
             return true;
+        }
+        if (!done.has(key)) {
+            // It may have overtaken its request.
+            done.add(key, null);
         }
         return false;
     }
