@@ -107,19 +107,24 @@ final class Port {
 
     /** Returns the UDP address of a peer that this device is about to call. */
     UdpAddress reach(InetAddress peer) throws RdmaException {
-        if (peer.isMulticastAddress() || peer.isAnyLocalAddress()) {
-            throw new RdmaException(
-                    Reason.NO_ROUTE, Addresses.format(peer) + " is not the address of one host; name the peer's own");
-        }
+        requireOneHost(peer);
         InetAddress from = device.resolve(new InetSocketAddress(peer, 0));
         // A peer on this machine may hold the port. It is then Verbena, which answers to any.
         take(from, socket == null && device.network().owns(peer));
         return new UdpAddress(peer, settings.peerPort());
     }
 
+    static void requireOneHost(InetAddress peer) throws RdmaException {
+        if (peer.isMulticastAddress() || peer.isAnyLocalAddress()) {
+            throw new RdmaException(
+                    Reason.NO_ROUTE, Addresses.format(peer) + " is not the address of one host; name the peer's own");
+        }
+    }
+
     /** Returns where datagrams for a host or group go. */
     UdpAddress destinationOf(InetAddress peer) throws RdmaException {
         if (!peer.isMulticastAddress()) {
+            requireOneHost(peer);
             take(device.resolve(new InetSocketAddress(peer, 0)));
         }
         requireReachable("send to " + Addresses.format(peer));
@@ -134,6 +139,7 @@ final class Port {
 
     /** For a connection by hand. The port of {@code peer} is its UDP port, or 0 for the usual one. */
     Path pathTo(InetSocketAddress peer, int queuePair, int pathMtu) throws RdmaException {
+        requireOneHost(peer.getAddress());
         take(device.resolve(peer));
         if (pathMtu > mtu) {
             throw new IllegalArgumentException(

@@ -131,6 +131,7 @@ final class RoceDevice extends SoftDevice {
             Consumer<Failure> failed) {
         engine().locked(() -> {
             try {
+                Port.requireOneHost(peer.getAddress());
                 manager.lookups.start(port.destinationOf(peer.getAddress()), peer, parameters, found, failed);
             } catch (RdmaException e) {
                 failed.accept(e.failure());
