@@ -118,22 +118,26 @@ final class PerfCommand implements Callable<Integer> {
     }
 
     private void measureAlone(List<Workload> workloads, Duration duration) throws IOException {
+        InetSocketAddress local = verbena.listenAddress(new Address("", OptionalInt.empty()), 0);
         Map<String, String> here = Map.of();
         Map<String, String> there = Map.of();
         if (verbena.usableProvider().name().equals("roce")) {
             // Both devices are on one address, and a third program may hold the usual port there.
-            String port = String.valueOf(freeUdpPort());
-            here = Map.of("roce.peerPort", port);
-            there = Map.of("roce.port", port);
+            String port = String.valueOf(freeUdpPort(local.getAddress()));
+            // Wireshark knows RoCE by that port, though.
+            here = verbena.pcap != null
+                    ? Map.of("roce.peerPort", port)
+                    : Map.of("roce.peerPort", port, "roce.port", "0");
+            there = Map.of("roce.port", port, "roce.address", local.getAddress().getHostAddress());
         }
         try (Device device = verbena.openDevice(here);
-                SecondProcess server = new SecondProcess(serverArguments(device), there, verbena.output)) {
+                SecondProcess server = new SecondProcess(serverArguments(device, local), there, verbena.output)) {
             measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
         }
     }
 
-    private static int freeUdpPort() throws IOException {
-        try (DatagramSocket probe = new DatagramSocket(0, InetAddress.getLoopbackAddress())) {
+    private static int freeUdpPort(InetAddress host) throws IOException {
+        try (DatagramSocket probe = new DatagramSocket(0, host)) {
             return probe.getLocalPort();
         }
     }
@@ -180,8 +184,7 @@ final class PerfCommand implements Callable<Integer> {
         return Duration.ofNanos(Math.round(chosen * 1e9));
     }
 
-    private List<String> serverArguments(Device device) throws IOException {
-        InetSocketAddress local = verbena.listenAddress(new Address("", OptionalInt.empty()), 0);
+    private List<String> serverArguments(Device device, InetSocketAddress local) {
         List<String> arguments = new ArrayList<>(
                 List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local)));
         arguments.addAll(verbena.sharedArguments());
