@@ -1,17 +1,26 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.testkit.suite.Belongings.keep;
+import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.Refusals.assertExceeds;
 import static dev.verbena.testkit.suite.Refusals.assertLacks;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
+import dev.verbena.Acceptor;
+import dev.verbena.AcceptorOptions;
 import dev.verbena.Attribute;
 import dev.verbena.Attributes;
+import dev.verbena.ConnectParameters;
+import dev.verbena.ConnectRequest;
 import dev.verbena.ConnectionOptions;
+import dev.verbena.DatagramService;
 import dev.verbena.Destination;
 import dev.verbena.Feature;
+import dev.verbena.Limit;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
@@ -56,9 +65,39 @@ abstract class InfiniBandFeatureTests extends Topic {
         assertSameBytes(target.segment().asSlice(NETWORK_HEADER), source.segment());
     }
 
+    @Test
+    void lookUpFindsTheQueuePairThatAnswers() throws Exception {
+        InetSocketAddress local = fixture.listenAddress(INET);
+        AcceptorOptions options = AcceptorOptions.defaults().forDatagrams();
+        if (!supports(Feature.DATAGRAMS)) {
+            assertLacks(Feature.DATAGRAMS, () -> server.connectionManager().listen(local, options));
+            assertLacks(Feature.DATAGRAMS, () -> client.connectionManager().lookUp(acceptor.localAddress(), DEFAULTS));
+            return;
+        }
+        Acceptor service = keep(server.connectionManager().listen(local, options));
+        QueuePair receiver = datagramQueuePair(far, DatagramService.STANDARD_QUEUE_KEY);
+        byte[] question = Bytes.array((int) limit(Limit.LOOKUP_PRIVATE_DATA), 1);
+        byte[] answer = Bytes.array((int) limit(Limit.ANSWER_PRIVATE_DATA), 2);
+
+        Call<DatagramService> found = Call.start(
+                () -> client.connectionManager().lookUp(service.localAddress(), DEFAULTS.withPrivateData(question)));
+        ConnectRequest request = service.next(PATIENCE);
+        assertPadded(request.peer().privateData(), question);
+        request.answer(receiver, answer);
+
+        DatagramService result = found.result();
+        assertThat(result.queuePair()).isEqualTo(receiver.number());
+        assertThat(result.queueKey()).isEqualTo(DatagramService.STANDARD_QUEUE_KEY);
+        assertPadded(result.privateData(), answer);
+    }
+
     private static QueuePair datagramQueuePair(Side side) throws RdmaException {
+        return datagramQueuePair(side, QUEUE_KEY);
+    }
+
+    private static QueuePair datagramQueuePair(Side side, int queueKey) throws RdmaException {
         QueuePair queuePair = keep(side.domain.createQueuePair(QueuePairOptions.datagram(side.completions)));
-        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, QUEUE_KEY));
+        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, queueKey));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
         return queuePair;
     }
@@ -119,5 +158,29 @@ abstract class InfiniBandFeatureTests extends Topic {
             assertLacks(Feature.SERVICE_IDS, () -> listen(options));
             assertLacks(Feature.SERVICE_IDS, () -> client.connect(acceptor.localAddress(), options));
         }
+    }
+
+    @Test
+    void serviceIdLeavesAllThePrivateDataToTheApplication() throws Exception {
+        long id = 0x1000_0000_0000_0043L;
+        if (!supports(Feature.SERVICE_IDS)) {
+            assertLacks(Feature.SERVICE_IDS, () -> askFor(id, new byte[0]));
+            return;
+        }
+        Acceptor service = keep(server.connectionManager()
+                .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withServiceId(id)));
+        int most = (int) limit(Limit.SERVICE_ID_PRIVATE_DATA);
+        assertThat(most).isGreaterThan((int) limit(Limit.CONNECT_PRIVATE_DATA));
+        byte[] data = Bytes.array(most, 3);
+
+        assertExceeds(Limit.SERVICE_ID_PRIVATE_DATA, most + 1, most, () -> askFor(id, new byte[most + 1]));
+        askFor(id, data);
+
+        assertPadded(service.next(PATIENCE).peer().privateData(), data);
+    }
+
+    private void askFor(long serviceId, byte[] privateData) {
+        ConnectParameters parameters = DEFAULTS.withServiceId(serviceId).withPrivateData(privateData);
+        client.connectionManager().startConnect(near.queuePair, acceptor.localAddress(), parameters);
     }
 }
