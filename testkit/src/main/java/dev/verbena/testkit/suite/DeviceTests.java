@@ -72,7 +72,11 @@ abstract class DeviceTests extends Topic {
     @Test
     void everyLimitIsStated() {
         for (Limit limit : Limit.values()) {
-            boolean applies = limit != Limit.DATAGRAM_SIZE || supports(Feature.DATAGRAMS);
+            boolean applies = switch (limit) {
+                case DATAGRAM_SIZE, LOOKUP_PRIVATE_DATA, ANSWER_PRIVATE_DATA -> supports(Feature.DATAGRAMS);
+                case SERVICE_ID_PRIVATE_DATA -> supports(Feature.SERVICE_IDS);
+                default -> true;
+            };
             assertThat(limit(limit) > 0).as("%s is above 0", limit).isEqualTo(applies);
         }
     }
