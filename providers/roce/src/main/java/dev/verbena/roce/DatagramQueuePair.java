@@ -92,7 +92,7 @@ final class DatagramQueuePair extends RoceQueuePair {
 
     @Override
     void onPacket(Packet packet, Incoming datagram) {
-        WorkRequest receive = currentReceive();
+        WorkRequest receive = peekReceive();
         int length = NetworkHeader.BYTES + packet.payloadLength();
         // Anyone can send a datagram, so one that is too long must not end the queue pair.
         if (receive == null || length > receive.length()) {
@@ -100,7 +100,7 @@ final class DatagramQueuePair extends RoceQueuePair {
             return;
         }
         IpHeaders.write(header, datagram);
-        cursor.seek(receive, 0);
+        cursor.seek(requireNonNull(currentReceive()), 0);
         cursor.put(headerMemory, 0, NetworkHeader.BYTES);
         cursor.put(packet.memory(), packet.payloadOffset(), packet.payloadLength());
         receive.setRemoteQueuePair(packet.sourceQueuePair());

@@ -20,6 +20,11 @@ final class Receives implements SharedReceiveQueueDriver {
     }
 
     @Nullable
+    WorkRequest peek() {
+        return queue.published() == taken ? null : queue.at(taken);
+    }
+
+    @Nullable
     WorkRequest take() {
         long left = queue.published() - taken;
         if (left == 0) {

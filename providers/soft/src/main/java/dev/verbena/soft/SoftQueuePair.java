@@ -240,6 +240,11 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         return receiveInProgress;
     }
 
+    /** Returns what {@link #currentReceive} would, and leaves it to the others that draw from a shared queue. */
+    public final @Nullable WorkRequest peekReceive() {
+        return receiveInProgress != null ? receiveInProgress : receives.peek();
+    }
+
     /** Completes the {@link #currentReceive}. */
     public final void completeReceive(Opcode opcode, Status status, long length, int immediate, boolean solicited) {
         WorkRequest request = requireNonNull(receiveInProgress);

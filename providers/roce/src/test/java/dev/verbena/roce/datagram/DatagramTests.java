@@ -140,6 +140,18 @@ abstract class DatagramTests {
     }
 
     @Test
+    void datagramThatIsTooLongLeavesASharedReceiveToTheOthers() throws IOException {
+        SharedReceiveQueue shared = server.defaultDomain().createSharedReceiveQueue(4, 1);
+        Station one = new Station(server, there, shared);
+        Station two = new Station(server, there, shared).expect(8);
+
+        near.send("longer than eight", near.to(one, KEY));
+        near.send("two", near.to(two, KEY));
+
+        assertThat(two.take().text()).isEqualTo("two");
+    }
+
+    @Test
     void serviceIsLookedUpAndAnswersItsCaller() throws IOException {
         Acceptor acceptor = server.connectionManager()
                 .listen(
