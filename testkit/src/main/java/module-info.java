@@ -5,6 +5,7 @@ module dev.verbena.testkit {
     requires dev.verbena.soft;
     requires java.logging;
     requires jdk.management;
+    requires jdk.net;
     requires org.assertj.core;
     requires org.junit.jupiter.params;
 

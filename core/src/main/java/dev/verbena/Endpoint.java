@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -11,6 +12,9 @@ final class Endpoint {
     static final long CREDITS = -2;
     static final long TRANSFER = -3;
     static final long UNREPORTED = -4;
+
+    private static final Duration ABORT_PATIENCE = Duration.ofMillis(250);
+    private static final Duration ABORT_PAUSE = Duration.ofNanos(50_000);
 
     final QueuePair queuePair;
     final Monitor monitor;
@@ -83,9 +87,13 @@ final class Endpoint {
     }
 
     Failure failure() {
-        return abortedBy != null
-                ? abortedBy
-                : queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
+        if (abortedBy != null) {
+            return abortedBy;
+        }
+        Failure reported = queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
+        return reported.reason() == Reason.DISCONNECTED && inbox.hasPeerAborted()
+                ? new Failure(Reason.CONNECTION_LOST, "the peer aborted the connection")
+                : reported;
     }
 
     RdmaException error() {
@@ -98,8 +106,32 @@ final class Endpoint {
         }
     }
 
-    /** Ends the connection at once, as a failure. Afterwards the device touches none of its memory. */
+    /** Ends the connection as a failure. Afterwards the device touches none of its memory. */
     void abort(Failure cause) {
+        Device device = queuePair.device;
+        try {
+            if (!device.capabilities().supports(Feature.EXPLAINED_FAILURES) && outbox.announceAbort()) {
+                awaitSent(device.waiting);
+            }
+        } catch (IllegalStateException deviceIsClosing) {
+            // That ends the connection too.
+        }
+        abortSilently(cause);
+    }
+
+    /** Keeps the monitor, so that no other thread sends anything more. */
+    private void awaitSent(Waiting waiting) {
+        SendQueue sends = queuePair.sendQueue();
+        long deadline = waiting.deadlineAfter(ABORT_PATIENCE);
+        for (monitor.reap();
+                sends.available() < sends.depth() && !hasEnded() && !waiting.hasPassed(deadline);
+                monitor.reap()) {
+            waiting.scheduler.park(waiting.deadlineAfter(ABORT_PAUSE));
+        }
+    }
+
+    /** The same from inside a completion, and without a word to the peer. */
+    void abortSilently(Failure cause) {
         if (isAborted()) {
             return;
         }

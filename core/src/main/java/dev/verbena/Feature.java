@@ -18,5 +18,14 @@ public enum Feature {
     /** A Send that finds no receive is tried again. Without this it ends the connection. */
     RECEIVER_NOT_READY_RETRY,
     /** A Send or Write completes when the peer has it. Without this it completes when its buffer may be reused. */
-    ACKNOWLEDGED_COMPLETIONS
+    ACKNOWLEDGED_COMPLETIONS,
+    /** A grant for one queue pair admits no other. Without this it admits every peer of the domain that has the key. */
+    EXCLUSIVE_GRANTS,
+    /** Closing a grant also stops a Read that is under way. Without this that Read may finish, with later contents. */
+    IMMEDIATE_REVOCATION,
+    /**
+     * Both ends learn why a connection failed, and which request failed. Without this a failure or an abort may show only as
+     * flushed work, with {@link Reason#CONNECTION_LOST} or even {@link Reason#DISCONNECTED}.
+     */
+    EXPLAINED_FAILURES
 }

@@ -26,6 +26,7 @@ final class Inbox {
 
     private boolean inMessage;
     private boolean lastReceiveSeen;
+    private boolean peerAborted;
 
     Inbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
@@ -58,7 +59,7 @@ final class Inbox {
         } else if (raw) {
             enqueue(slot, length);
         } else if (!acceptPiece(slot, length - Piece.HEADER)) {
-            endpoint.abort(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
+            endpoint.abortSilently(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
         }
     }
 
@@ -68,7 +69,8 @@ final class Inbox {
             return false;
         }
         int kind = Piece.kind(header);
-        if (kind == Piece.CREDITS_ONLY) {
+        if (kind == Piece.CREDITS_ONLY || kind == Piece.ABORT) {
+            peerAborted |= kind == Piece.ABORT;
             post(slot);
             return payload == 0;
         }
@@ -83,6 +85,10 @@ final class Inbox {
         }
         enqueue(slot, payload);
         return true;
+    }
+
+    boolean hasPeerAborted() {
+        return peerAborted;
     }
 
     private void enqueue(int slot, long payload) {

@@ -130,6 +130,17 @@ final class Outbox {
         }
     }
 
+    /** Posts an abort, and returns whether it did. */
+    boolean announceAbort() {
+        if (raw || sends.available() == 0 || endpoint.queuePair.state() != QueuePairState.READY_TO_SEND) {
+            return false;
+        }
+        creditPiece.set(Piece.WORD, 0, Piece.header(Piece.ABORT, 0, 0));
+        sends.sendInline(Endpoint.UNREPORTED, creditPiece, 0, Piece.HEADER);
+        sends.flush();
+        return true;
+    }
+
     void onCompletion(long id) {
         if (id == Endpoint.MESSAGE) {
             slotsInFlight--;

@@ -16,11 +16,14 @@ final class Piece {
     static final int FURTHER = 2;
     static final int CREDITS_ONLY = 3;
 
+    /** The disconnect that follows is a failure. Sent where the device cannot say that itself. */
+    static final int ABORT = 4;
+
     /**
      * The receives that are posted beyond those that the peer may fill with data. Credits travel alone only when half of
-     * them are owed, so at most two such pieces are ever under way.
+     * them are owed, so at most two such pieces are ever under way. The third is for an abort.
      */
-    static final int SPARE_RECEIVES = 2;
+    static final int SPARE_RECEIVES = 3;
 
     static final ValueLayout.OfLong WORD = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
 

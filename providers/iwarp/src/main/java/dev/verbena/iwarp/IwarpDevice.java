@@ -50,7 +50,12 @@ final class IwarpDevice extends SoftDevice {
     }
 
     static DeviceInfo describe(IwarpSettings settings) {
-        Set<Feature> features = EnumSet.of(Feature.SHARED_RECEIVE_QUEUES, Feature.SEND_WITH_INVALIDATE);
+        Set<Feature> features = EnumSet.of(
+                Feature.SHARED_RECEIVE_QUEUES,
+                Feature.SEND_WITH_INVALIDATE,
+                Feature.EXCLUSIVE_GRANTS,
+                Feature.IMMEDIATE_REVOCATION,
+                Feature.EXPLAINED_FAILURES);
         if (settings.extensions()) {
             features.addAll(Set.of(Feature.WRITE_WITH_IMMEDIATE, Feature.ATOMICS));
         }

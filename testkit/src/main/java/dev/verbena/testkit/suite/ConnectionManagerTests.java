@@ -191,7 +191,7 @@ abstract class ConnectionManagerTests extends Topic {
         if (fixture.negotiatesReadDepths()) {
             assertThat(ofClient.outboundReads())
                     .isEqualTo(ofServer.inboundReads())
-                    .isEqualTo(2);
+                    .isEqualTo(fixture.quirks().contains(Fixture.Quirk.RAISES_INBOUND_READS) ? 4 : 2);
             assertThat(ofServer.outboundReads())
                     .isEqualTo(ofClient.inboundReads())
                     .isEqualTo(8);

@@ -10,11 +10,14 @@ import static dev.verbena.testkit.suite.Refusals.assertFails;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Connection;
+import dev.verbena.Feature;
 import dev.verbena.Grant;
 import dev.verbena.Listener;
 import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
@@ -72,6 +75,12 @@ abstract class ConnectionTests extends Topic {
         RemoteRegion remote =
                 owner.far().share(shared, REMOTE_READ, REMOTE_WRITE).remote();
 
+        if (!supports(Feature.EXCLUSIVE_GRANTS)) {
+            intruder.near().read(remote, 0, local, 0, KIB);
+            assertUntouched(local.segment());
+            return;
+        }
+
         assertFails(Reason.ACCESS_VIOLATION, () -> {
             if (reads) {
                 intruder.near().read(remote, 0, local, 0, KIB);
@@ -81,7 +90,10 @@ abstract class ConnectionTests extends Topic {
         });
 
         assertUntouched(shared.segment());
-        assertFails(Reason.ACCESS_VIOLATION, () -> intruder.far().receive(Bytes.blank(1)));
+        assertThatThrownBy(() -> intruder.far().receive(Bytes.blank(1)))
+                .isInstanceOfSatisfying(
+                        RdmaException.class,
+                        e -> assertThat(e.reason()).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION)));
         owner.assertWorks();
     }
 

@@ -93,6 +93,10 @@ abstract class EventTests extends Topic {
         near.sends.send(1, source, 0, 8).unsignalled();
         near.sends.read(2, near.blank(8), 0, 8, remote, 0);
         near.finish();
+        if (fixture.quirks().contains(Fixture.Quirk.NOTIFIES_OF_ANY_COMPLETION)) {
+            far.next(Event.CompletionsReady.class);
+            far.completions.requestSolicitedEvent(far.events);
+        }
         assertThat(far.events.await(Duration.ZERO))
                 .as("an event for a plain Send")
                 .isFalse();

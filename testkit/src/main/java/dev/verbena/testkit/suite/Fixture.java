@@ -5,6 +5,7 @@ import dev.verbena.DeviceOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 
 /**
@@ -47,6 +48,21 @@ public interface Fixture extends AutoCloseable {
         return true;
     }
 
+    /** Returns what a driver beneath the provider does otherwise, and the provider cannot mend. */
+    default Set<Quirk> quirks() {
+        return Set.of();
+    }
+
     @Override
     void close() throws IOException;
+
+    /** For each, the suite asserts what happens instead. */
+    enum Quirk {
+        /** An acceptor serves as many Reads as its peer wants to send, even if it offered fewer. */
+        RAISES_INBOUND_READS,
+        /** A request for a solicited event is answered at any completion. */
+        NOTIFIES_OF_ANY_COMPLETION,
+        /** A shared receive that a message had begun to fill is lost when its queue pair ends. */
+        LOSES_ABANDONED_RECEIVES
+    }
 }

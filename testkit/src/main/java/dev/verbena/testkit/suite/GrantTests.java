@@ -64,6 +64,11 @@ abstract class GrantTests extends Topic {
         Region target = victim(mistake);
         RemoteRegion remote = misname(mistake, target, REMOTE_WRITE, REMOTE_READ, itsPeer);
 
+        if (isNoMistake(mistake)) {
+            assertAdmits(target, remote, Opcode.WRITE);
+            return;
+        }
+
         near.sends.write(1, near.random(GRANTED), 0, GRANTED, remote, 0);
         Status status = near.finish().status();
 
@@ -85,16 +90,19 @@ abstract class GrantTests extends Topic {
         Region secret = victim(mistake);
         Bytes.scramble(secret.segment(), 1);
         RemoteRegion remote = misname(mistake, secret, REMOTE_READ, REMOTE_WRITE, itsPeer);
+        if (isNoMistake(mistake)) {
+            assertAdmits(secret, remote, Opcode.READ);
+            return;
+        }
         Region target = near.blank(GRANTED);
 
         near.sends.read(1, target, 0, GRANTED, remote, 0).unsignalled();
         near.sends.read(2, target, 0, GRANTED, remote, 0);
         near.sends.flush();
 
-        assertThat(near.take(2))
-                .containsExactly(
-                        Completion.failed(1, Opcode.READ, Status.REMOTE_ACCESS_ERROR),
-                        Completion.failed(2, Opcode.READ, Status.FLUSHED));
+        near.assertFailed(
+                Completion.failed(1, Opcode.READ, Status.REMOTE_ACCESS_ERROR),
+                Completion.failed(2, Opcode.READ, Status.FLUSHED));
         assertBothReportAViolation();
         assertUntouched(target.segment());
         itsPeer.assertReaches(bystander);
@@ -118,6 +126,22 @@ abstract class GrantTests extends Topic {
         assertBothReportAViolation();
         assertUntouched(target.segment());
         assertUntouched(result.segment());
+    }
+
+    private boolean isNoMistake(Mistake mistake) {
+        return mistake == Mistake.OTHER_QUEUE_PAIR && !supports(Feature.EXCLUSIVE_GRANTS);
+    }
+
+    private void assertAdmits(Region shared, RemoteRegion remote, Opcode opcode) throws RdmaException {
+        Region local = near.random(GRANTED);
+        if (opcode == Opcode.READ) {
+            near.sends.read(1, local, 0, GRANTED, remote, 0);
+        } else {
+            near.sends.write(1, local, 0, GRANTED, remote, 0);
+        }
+        assertThat(near.finish()).isEqualTo(Completion.success(1, opcode, GRANTED));
+        near.assertReaches(far);
+        assertSameBytes(shared.segment().asSlice(MARGIN, GRANTED), local.segment());
     }
 
     private Region victim(Mistake mistake) throws RdmaException {
@@ -212,7 +236,14 @@ abstract class GrantTests extends Topic {
         (freed ? far.blank(BULK) : source).segment().fill((byte) 0x5E);
         relay.release();
 
-        assertThat(near.take().status()).isNotEqualTo(Status.SUCCESS);
+        Status status = near.take().status();
+        if (status == Status.SUCCESS && !supports(Feature.IMMEDIATE_REVOCATION)) {
+            // Then it is the next Read that must fail.
+            Bytes.paint(target.segment());
+            near.sends.read(2, target, 0, 1, grant.remote(), 0);
+            status = near.finish().status();
+        }
+        assertThat(status).isNotEqualTo(Status.SUCCESS);
         far.assertEnds(Reason.ACCESS_VIOLATION);
         // A device that is half-way through a frame has no way to say why.
         near.assertEnds(Reason.ACCESS_VIOLATION, Reason.CONNECTION_LOST);

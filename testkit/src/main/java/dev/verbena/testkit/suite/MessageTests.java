@@ -225,6 +225,18 @@ abstract class MessageTests extends Topic {
         assertThat(connection.isOpen()).isFalse();
     }
 
+    @Test
+    void disconnectBehindAnAbortPieceIsAFailure() throws Exception {
+        Connection connection = connectToBareQueuePair(OPTIONS, peer -> DEFAULTS.withPrivateData(peer.privateData()));
+        far.sends.sendInline(1, MemorySegment.ofArray(new byte[] {4, 0, 0, 0, 0, 0, 0, 0}), 0, 8);
+        assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
+
+        far.queuePair.disconnect();
+
+        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(8)))
+                .hasMessageContaining("aborted");
+    }
+
     private Connection connectToBareQueuePair(ConnectionOptions options, Function<PeerInfo, ConnectParameters> answer)
             throws Exception {
         Call<Connection> connecting = Call.start(() -> client.connect(acceptor.localAddress(), options));

@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.CompletionQueue;
 import dev.verbena.Event;
+import dev.verbena.Failure;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.Opcode;
@@ -97,7 +98,10 @@ abstract class QueueTests extends Topic {
             assertThat(far.completions.await(MOMENT)).as("a second delivery").isFalse();
             return;
         }
-        assertThat(near.assertEnds(Reason.RECEIVER_NOT_READY).message()).containsIgnoringCase("receive");
+        Failure failure = near.assertEnds(Reason.RECEIVER_NOT_READY);
+        if (failure.reason() == Reason.RECEIVER_NOT_READY) {
+            assertThat(failure.message()).containsIgnoringCase("receive");
+        }
         if (supports(Feature.RECEIVER_NOT_READY_RETRY)) {
             assertThat(near.take().status()).isEqualTo(Status.RECEIVER_NOT_READY);
         } else {
@@ -117,10 +121,9 @@ abstract class QueueTests extends Topic {
         near.sends.send(1, near.random(room + 1), 0, room + 1);
         near.sends.flush();
 
-        assertThat(far.take(2))
-                .containsExactly(
-                        Completion.failed(0, Opcode.RECEIVE, Status.LOCAL_LENGTH_ERROR),
-                        Completion.failed(1, Opcode.RECEIVE, Status.FLUSHED));
+        far.assertFailed(
+                Completion.failed(0, Opcode.RECEIVE, Status.LOCAL_LENGTH_ERROR),
+                Completion.failed(1, Opcode.RECEIVE, Status.FLUSHED));
         far.assertEnds(Reason.MESSAGE_TOO_LONG);
         // InfiniBand has one answer for every invalid request.
         near.assertEnds(Reason.MESSAGE_TOO_LONG, Reason.PROTOCOL_ERROR);

@@ -156,8 +156,12 @@ abstract class SharedReceiveTests extends Topic {
             }
 
             stalled.queuePair.close();
-            assertThat(stalled.take()).isEqualTo(Completion.failed(0, Opcode.RECEIVE, Status.FLUSHED));
-            assertThat(shared.receiveQueue().available()).isEqualTo(1);
+            if (fixture.quirks().contains(Fixture.Quirk.LOSES_ABANDONED_RECEIVES)) {
+                assertThat(stalled.ready()).isEmpty();
+            } else {
+                assertThat(stalled.take()).isEqualTo(Completion.failed(0, Opcode.RECEIVE, Status.FLUSHED));
+                assertThat(shared.receiveQueue().available()).isEqualTo(1);
+            }
             relay.release();
         });
     }

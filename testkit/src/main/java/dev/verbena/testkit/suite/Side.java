@@ -10,6 +10,7 @@ import dev.verbena.Device;
 import dev.verbena.Event;
 import dev.verbena.EventQueue;
 import dev.verbena.Failure;
+import dev.verbena.Feature;
 import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
@@ -20,9 +21,12 @@ import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
 import dev.verbena.Region;
 import dev.verbena.SendQueue;
+import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** One queue pair, with a completion queue and an event queue of its own. It all closes when the test ends. */
 final class Side {
@@ -121,11 +125,36 @@ final class Side {
     /** Waits for the connection to end for one of these reasons. */
     Failure assertEnds(Reason... reasons) throws RdmaException {
         Failure failure = next(Event.Disconnected.class).failure();
-        assertThat(failure.reason()).as("the reason of '%s'", failure.message()).isIn(List.of(reasons));
+        assertThat(failure.reason()).as("the reason of '%s'", failure.message()).isIn(asTheDeviceTellsThem(reasons));
         assertThat(failure.message()).isNotBlank().hasLineCount(1);
         assertThat(queuePair.state()).isEqualTo(QueuePairState.ERROR);
         assertThat(queuePair.failure()).contains(failure);
         return failure;
+    }
+
+    /** Without {@link Feature#EXPLAINED_FAILURES}, a failure on the wire may come under a vaguer reason. */
+    List<Reason> asTheDeviceTellsThem(Reason... reasons) {
+        boolean onTheWire = !Set.of(Reason.DISCONNECTED, Reason.CLOSED, Reason.OVERRUN, Reason.DEVICE_ERROR)
+                .containsAll(List.of(reasons));
+        return explains() || !onTheWire
+                ? List.of(reasons)
+                : Stream.concat(
+                                Stream.of(reasons),
+                                Stream.of(Reason.CONNECTION_LOST, Reason.PROTOCOL_ERROR, Reason.DISCONNECTED))
+                        .toList();
+    }
+
+    /** Asserts on failed completions. Without {@link Feature#EXPLAINED_FAILURES}, the one to blame may be flushed too. */
+    void assertFailed(Completion... expected) throws RdmaException {
+        List<Completion> exact = List.of(expected);
+        List<Completion> flushed = exact.stream()
+                .map(each -> Completion.failed(each.id(), each.opcode(), Status.FLUSHED))
+                .toList();
+        assertThat(take(expected.length)).isIn(List.of(exact, explains() ? exact : flushed));
+    }
+
+    boolean explains() {
+        return domain.device().capabilities().supports(Feature.EXPLAINED_FAILURES);
     }
 
     /** Sends one message across idle queues. Once it has arrived, so has every earlier Write. */

@@ -5,6 +5,7 @@ import static java.net.StandardProtocolFamily.INET;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
+import dev.verbena.testkit.relay.TcpRelay;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.Relay;
 import java.io.Closeable;

@@ -9,7 +9,7 @@ import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.roce.RoceProvider;
-import dev.verbena.roce.wire.ReferenceIcrc;
+import dev.verbena.testkit.relay.ReferenceIcrc;
 import dev.verbena.testkit.sim.Datagram;
 import dev.verbena.testkit.sim.Mailbox;
 import dev.verbena.testkit.sim.SimulatedWorld;

@@ -15,7 +15,7 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Verbena;
-import dev.verbena.roce.wire.ReferenceIcrc;
+import dev.verbena.testkit.relay.ReferenceIcrc;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.DatagramSocket;

@@ -20,7 +20,7 @@ import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.roce.RoceProvider;
-import dev.verbena.roce.wire.ReferenceIcrc;
+import dev.verbena.testkit.relay.ReferenceIcrc;
 import dev.verbena.testkit.sim.Datagram;
 import dev.verbena.testkit.sim.Mailbox;
 import dev.verbena.testkit.sim.SimulatedHost;

@@ -3,6 +3,7 @@ package dev.verbena.roce.suite;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
+import dev.verbena.testkit.relay.UdpRelay;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.Relay;
 import java.io.Closeable;
@@ -19,8 +20,8 @@ import java.util.function.UnaryOperator;
 
 /** RoCE devices on loopback addresses, all on one UDP port that the system picked. */
 final class LoopbackFixture implements Fixture {
-    static final InetAddress CLIENT = InetAddress.ofLiteral("127.0.0.1");
-    static final InetAddress SERVER = InetAddress.ofLiteral("127.0.0.2");
+    private static final InetAddress CLIENT = InetAddress.ofLiteral("127.0.0.1");
+    private static final InetAddress SERVER = InetAddress.ofLiteral("127.0.0.2");
 
     private static final InetAddress SILENT = InetAddress.ofLiteral("127.0.0.3");
     private static final InetAddress IPV6 = InetAddress.ofLiteral("::1");
@@ -79,8 +80,11 @@ final class LoopbackFixture implements Fixture {
 
     @Override
     public Relay relayTo(InetSocketAddress server) throws IOException {
-        InetAddress own = InetAddress.ofLiteral("127.0.1." + opened.size());
-        UdpRelay relay = new UdpRelay(new InetSocketAddress(own, port), server.getPort());
+        UdpRelay relay = new UdpRelay(
+                UdpRelay.bind("127.0.1." + opened.size(), port),
+                UdpRelay.bind("127.0.2." + opened.size(), port),
+                CLIENT,
+                server);
         opened.add(relay);
         return relay;
     }

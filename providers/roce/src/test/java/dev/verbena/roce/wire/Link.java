@@ -3,6 +3,7 @@ package dev.verbena.roce.wire;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.RemoteRegion;
+import dev.verbena.testkit.relay.ReferenceIcrc;
 import dev.verbena.testkit.sim.Datagram;
 import dev.verbena.testkit.sim.Mailbox;
 import java.io.IOException;

@@ -1,4 +1,4 @@
-package dev.verbena.roce.wire;
+package dev.verbena.testkit.relay;
 
 import java.net.Inet6Address;
 import java.net.InetSocketAddress;

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.suite;
+package dev.verbena.testkit.relay;
 
 import dev.verbena.testkit.suite.Relay;
 import java.io.Closeable;
@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** Copies one TCP connection to a server and back, with a valve in each direction. */
-final class TcpRelay implements Relay, Closeable {
+public final class TcpRelay implements Relay, Closeable {
     /** Small and fixed, so that a closed valve soon stops the sender. */
     private static final int BUFFER = 64 * 1024;
 
@@ -21,7 +21,7 @@ final class TcpRelay implements Relay, Closeable {
     private final Valve toServer = new Valve();
     private final Valve toClient = new Valve();
 
-    TcpRelay(InetSocketAddress server) throws IOException {
+    public TcpRelay(InetSocketAddress server) throws IOException {
         entrance.setReceiveBufferSize(BUFFER);
         entrance.bind(new InetSocketAddress(server.getAddress(), 0));
         Thread.ofPlatform().daemon().start(() -> join(server));
