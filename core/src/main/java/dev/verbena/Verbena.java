@@ -45,24 +45,49 @@ public final class Verbena {
         return new Device(provider, options);
     }
 
+    /**
+     * Opens the device that {@link #resolve} finds for a peer, and logs which that is.
+     *
+     * @throws RdmaException with {@link Reason#NO_ROUTE} if none reaches it
+     */
+    public static Device openFor(InetSocketAddress peer) throws RdmaException {
+        DeviceInfo best = resolve(peer).device();
+        System.getLogger("dev.verbena")
+                .log(
+                        System.Logger.Level.INFO,
+                        "device " + best.name() + " of provider " + best.provider() + " reaches "
+                                + Addresses.format(peer) + "; -Dverbena.provider and -Dverbena.device pin the choice");
+        return open(DeviceOptions.provider(best.provider()).withDevice(best.name()));
+    }
+
     /** Lists the installed providers by name, those that cannot work here included. */
     public static List<ProviderInfo> providers() {
         return Providers.load().describe();
     }
 
     /**
-     * Finds a device of any provider that reaches a peer, trying the default provider first. Sends nothing to the peer.
+     * Finds the best device that reaches a peer: an adapter if one does, and else a software device, iWARP first. The system
+     * properties {@code verbena.provider} and {@code verbena.device} narrow the choice. Sends nothing to the peer.
      *
      * @throws RdmaException with {@link Reason#NO_ROUTE} if none does
      */
     public static Route resolve(InetSocketAddress peer) throws RdmaException {
         Checks.resolved(peer);
-        String preferred = DeviceOptions.defaults().providerName();
+        String provider = System.getProperty("verbena.provider");
+        String name = System.getProperty("verbena.device");
         List<DeviceInfo> candidates = providers().stream()
-                .flatMap(provider -> provider.devices().stream())
-                .sorted(Comparator.comparing(device -> !device.provider().equals(preferred)))
+                .filter(each -> provider == null || each.name().equals(provider))
+                .flatMap(each -> each.devices().stream())
+                .filter(device -> name == null || device.name().equals(name))
+                .sorted(Comparator.comparing(
+                                (DeviceInfo device) -> device.port().isEmpty())
+                        .thenComparing(device -> !device.provider().equals("iwarp")))
                 .toList();
-        StringJoiner refusals = new StringJoiner("; ").setEmptyValue("no provider has a device");
+        StringJoiner refusals = new StringJoiner("; ")
+                .setEmptyValue(
+                        provider == null && name == null
+                                ? "no provider has a device"
+                                : "none fits -Dverbena.provider and -Dverbena.device");
         for (DeviceInfo candidate : candidates) {
             try (Device device =
                     open(DeviceOptions.provider(candidate.provider()).withDevice(candidate.name()))) {

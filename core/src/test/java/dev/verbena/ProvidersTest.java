@@ -105,6 +105,17 @@ class ProvidersTest {
     }
 
     @Test
+    void pinnedDeviceIsTheOnlyOneTried() {
+        System.setProperty("verbena.device", "fake1");
+        try {
+            assertThatThrownBy(() -> Verbena.openFor(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
+                    .hasMessage("no device reaches [::1]:7 (none fits -Dverbena.provider and -Dverbena.device)");
+        } finally {
+            System.clearProperty("verbena.device");
+        }
+    }
+
+    @Test
     void peerThatNoDeviceReachesGetsEachDevicesReason() {
         assertThatThrownBy(() -> Verbena.resolve(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
                 .hasMessage("no device reaches [::1]:7 (fake0: there is no wire)");

@@ -6,6 +6,7 @@ import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
+import dev.verbena.PortInfo;
 import dev.verbena.ProviderInfo;
 import java.io.IOException;
 import java.util.List;
@@ -61,6 +62,14 @@ final class DevicesCommand implements Callable<Integer> {
         for (DeviceInfo device : provider.devices()) {
             Capabilities capabilities = device.capabilities();
             output.result("  " + device.name() + " (" + device.transport() + ")");
+            if (device.port().isPresent()) {
+                PortInfo port = device.port().get();
+                output.result(row("port", port.state()));
+                output.result(row("mtu", Integer.toString(port.mtu())));
+                for (String gid : port.gids()) {
+                    output.result(row("gid", gid));
+                }
+            }
             for (Feature feature : Feature.values()) {
                 output.result(row(feature, capabilities.supports(feature) ? "yes" : "no"));
             }
@@ -76,7 +85,24 @@ final class DevicesCommand implements Callable<Integer> {
     }
 
     private static String row(Enum<?> capability, String value) {
-        return String.format(Locale.ROOT, "    %-26s %s", key(capability).replace('_', ' '), value);
+        return row(key(capability).replace('_', ' '), value);
+    }
+
+    private static String row(String name, String value) {
+        return String.format(Locale.ROOT, "    %-26s %s", name, value);
+    }
+
+    private static void write(PortInfo port, JsonGenerator json) throws IOException {
+        json.writeObjectFieldStart("port");
+        json.writeBooleanField("active", port.active());
+        json.writeStringField("state", port.state());
+        json.writeNumberField("mtu", port.mtu());
+        json.writeArrayFieldStart("gids");
+        for (String gid : port.gids()) {
+            json.writeString(gid);
+        }
+        json.writeEndArray();
+        json.writeEndObject();
     }
 
     private static void write(ProviderInfo provider, JsonGenerator json) throws IOException {
@@ -91,6 +117,9 @@ final class DevicesCommand implements Callable<Integer> {
             json.writeStartObject();
             json.writeStringField("name", device.name());
             json.writeStringField("transport", device.transport());
+            if (device.port().isPresent()) {
+                write(device.port().get(), json);
+            }
             json.writeArrayFieldStart("features");
             for (Feature feature : device.capabilities().features()) {
                 json.writeString(key(feature));

@@ -15,7 +15,7 @@ final class KnownProviders {
                     "native",
                     "RDMA adapters, through rdma-core",
                     "the module that calls libibverbs and librdmacm",
-                    "use --provider iwarp, which needs no hardware"));
+                    "build again"));
 
     private KnownProviders() {}
 

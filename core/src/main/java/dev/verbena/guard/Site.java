@@ -17,6 +17,7 @@ public final class Site {
             "dev.verbena.spi",
             "dev.verbena.iwarp",
             "dev.verbena.roce",
+            "dev.verbena.rdmacore",
             "dev.verbena.testkit.sim");
     private static final Pattern JDK = Pattern.compile("(java|javax|jdk|sun)\\.");
     private static final Pattern WAIT = Pattern.compile("park|sleep|wait|yield");
