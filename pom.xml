@@ -15,9 +15,11 @@
     <module>testkit</module>
     <module>providers/iwarp</module>
     <module>providers/roce</module>
+    <module>providers/rdma-core</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
+    <module>benchmarks/calls</module>
     <module>interop</module>
   </modules>
 
@@ -47,6 +49,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-roce</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-rdma-core</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

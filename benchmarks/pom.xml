@@ -27,6 +27,11 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-rdma-core</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.hdrhistogram</groupId>
       <artifactId>HdrHistogram</artifactId>
     </dependency>

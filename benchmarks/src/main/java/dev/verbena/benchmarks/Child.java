@@ -58,7 +58,7 @@ final class Child implements AutoCloseable {
         command.addAll(options);
         command.addAll(words(USER_OPTIONS));
         command.addAll(List.of(
-                "--enable-native-access=dev.verbena.soft",
+                "--enable-native-access=dev.verbena.soft,dev.verbena.rdmacore",
                 "--module-path=" + System.getProperty("jdk.module.path"),
                 "--module=" + main.getModule().getName() + '/' + main.getName()));
         Stream.of(arguments).map(String::valueOf).forEach(command::add);

@@ -1,0 +1,40 @@
+package dev.verbena.rdmacore;
+
+import dev.verbena.DeviceInfo;
+
+/**
+ * One port of an adapter, which is one device of the provider.
+ *
+ * @param kernelName such as {@code mlx5_0}
+ * @param readSegments the most that one Read may scatter into
+ * @param windows which types of memory window it has, as bits 1 and 2
+ */
+record Adapter(
+        DeviceInfo info,
+        String kernelName,
+        int port,
+        Fabric fabric,
+        Driver driver,
+        int readSegments,
+        int maxRequests,
+        int windows) {
+    boolean hasWindows(int type) {
+        return (windows & type) != 0;
+    }
+
+    boolean isIwarp() {
+        return fabric == Fabric.IWARP;
+    }
+
+    enum Fabric {
+        INFINIBAND("InfiniBand"),
+        ROCE("RoCE"),
+        IWARP("iWARP");
+
+        final String title;
+
+        Fabric(String title) {
+            this.title = title;
+        }
+    }
+}

@@ -1,0 +1,254 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.Constants.ENOSYS;
+import static dev.verbena.rdmacore.Constants.IBV_ATOMIC_NONE;
+import static dev.verbena.rdmacore.Constants.IBV_DEVICE_MEM_WINDOW;
+import static dev.verbena.rdmacore.Constants.IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+import static dev.verbena.rdmacore.Constants.IBV_LINK_LAYER_ETHERNET;
+import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_1;
+import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_2;
+import static dev.verbena.rdmacore.Constants.IBV_PORT_ACTIVE;
+import static dev.verbena.rdmacore.Constants.IBV_TRANSPORT_IB;
+import static dev.verbena.rdmacore.Constants.IBV_TRANSPORT_IWARP;
+
+import dev.verbena.Capabilities;
+import dev.verbena.DeviceInfo;
+import dev.verbena.Feature;
+import dev.verbena.Limit;
+import dev.verbena.PortInfo;
+import dev.verbena.RdmaException;
+import dev.verbena.rdmacore.Verbs.Context;
+import dev.verbena.rdmacore.Verbs.DeviceAttr;
+import dev.verbena.rdmacore.Verbs.IbvDevice;
+import dev.verbena.rdmacore.Verbs.PortAttr;
+import java.lang.foreign.Arena;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** Finds the adapters, opens them, and says what is wrong if there is none to use. */
+final class Adapters {
+    /** Kept free on each send queue, for binding memory windows. */
+    static final int BIND_SLOTS = 16;
+
+    /** All the address space that a process has. */
+    private static final long MAX_REGION = 1L << 47;
+
+    private static final int INLINE_SIZE = 1024;
+    private static final int MAX_SEGMENTS = 32;
+
+    /** The connection manager carries a depth in a byte, and gives 255 another meaning. */
+    private static final int MAX_READ_DEPTH = 254;
+
+    private final Libraries libraries;
+    private final NativeSettings settings;
+
+    Adapters(Libraries libraries, NativeSettings settings) {
+        this.libraries = libraries;
+        this.settings = settings;
+    }
+
+    /** Fails if there is none. One that cannot be opened hides no other. */
+    List<Adapter> list() throws RdmaException {
+        List<Adapter> found = new ArrayList<>();
+        RdmaException problem = null;
+        for (String name : withDevices(devices -> List.copyOf(devices.keySet()))) {
+            try {
+                Handle context = open(name);
+                try {
+                    found.addAll(describe(context.address, name));
+                } finally {
+                    context.release();
+                }
+            } catch (RdmaException e) {
+                problem = e;
+            }
+        }
+        if (found.isEmpty()) {
+            throw problem != null ? problem : noDevice("");
+        }
+        return found;
+    }
+
+    private static RdmaException noDevice(String detail) {
+        return Libraries.unavailable(
+                "libibverbs finds no RDMA device" + detail + "; load the adapter's driver and ib_uverbs,"
+                        + " and install ibverbs-providers, or use --provider iwarp or roce, which needs no hardware");
+    }
+
+    Handle open(String name) throws RdmaException {
+        return withDevices(devices -> {
+            Long device = devices.get(name);
+            if (device == null) {
+                throw noDevice(" named " + name);
+            }
+            try {
+                return new Handle(
+                        libraries.call(Symbol.IBV_OPEN_DEVICE, device).pointer(),
+                        context -> libraries.call(Symbol.IBV_CLOSE_DEVICE, context));
+            } catch (CallFailed e) {
+                throw cannotOpen(name, "/dev/infiniband/" + Calls.text(IbvDevice.DEV_NAME.address(device)), e);
+            }
+        });
+    }
+
+    static RdmaException cannotOpen(String what, String file, CallFailed cause) {
+        // The libraries try other names after the right one, so their errno may be about those.
+        boolean exists = Files.exists(Path.of(file));
+        String remedy = !exists
+                ? file + " is missing; load ib_uverbs and rdma_ucm, and pass /dev/infiniband into any container"
+                : !Files.isWritable(Path.of(file))
+                        ? "no permission on " + file
+                                + "; give this user read and write access, as rdma-core's udev rules do"
+                        : String.valueOf(cause.getMessage());
+        return Libraries.unavailable("cannot open " + what + ": " + remedy);
+    }
+
+    private <T> T withDevices(Action<T> action) throws RdmaException {
+        long list;
+        try {
+            list = libraries.call(Symbol.IBV_GET_DEVICE_LIST, 0).pointer();
+        } catch (CallFailed e) {
+            throw noDevice(
+                    e.errno == ENOSYS
+                            ? ", because the kernel has no RDMA support loaded"
+                            : " (" + e.getMessage() + ")");
+        }
+        try {
+            Map<String, Long> devices = new TreeMap<>();
+            for (long at = list, device; (device = Calls.pointerAt(at)) != 0; at += Long.BYTES) {
+                int transport = IbvDevice.TRANSPORT_TYPE.get(device);
+                if (transport == IBV_TRANSPORT_IB || transport == IBV_TRANSPORT_IWARP) {
+                    devices.put(nameOf(device), device);
+                }
+            }
+            return action.apply(devices);
+        } finally {
+            libraries.call(Symbol.IBV_FREE_DEVICE_LIST, list);
+        }
+    }
+
+    static String nameOf(long device) {
+        return Calls.text(IbvDevice.NAME.address(device));
+    }
+
+    private List<Adapter> describe(long context, String name) throws RdmaException {
+        try (Arena arena = Arena.ofConfined()) {
+            long device = Calls.allocate(arena, DeviceAttr.BYTES);
+            long port = Calls.allocate(arena, PortAttr.BYTES);
+            libraries.call(Symbol.IBV_QUERY_DEVICE, context, device).check();
+            List<Adapter> ports = new ArrayList<>();
+            for (int number = 1; number <= DeviceAttr.PHYS_PORT_CNT.get(device); number++) {
+                libraries.call(Symbol.IBV_QUERY_PORT, context, number, port).check();
+                ports.add(describe(context, name, number, device, port));
+            }
+            return ports;
+        } catch (CallFailed e) {
+            throw e.during("query " + name);
+        }
+    }
+
+    private Adapter describe(long context, String kernelName, int number, long device, long port) {
+        Adapter.Fabric fabric = IbvDevice.TRANSPORT_TYPE.get(Context.DEVICE.get(context)) == IBV_TRANSPORT_IWARP
+                ? Adapter.Fabric.IWARP
+                : PortAttr.LINK_LAYER.get(port) == IBV_LINK_LAYER_ETHERNET
+                        ? Adapter.Fabric.ROCE
+                        : Adapter.Fabric.INFINIBAND;
+        String name = number == 1 ? kernelName : kernelName + ':' + number;
+        int flags = DeviceAttr.DEVICE_CAP_FLAGS.get(device);
+        int windows = !settings.windows() || DeviceAttr.MAX_MW.get(device) == 0
+                ? 0
+                : ((flags & IBV_DEVICE_MEM_WINDOW) != 0 ? IBV_MW_TYPE_1 : 0)
+                        | ((flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0 ? IBV_MW_TYPE_2 : 0);
+        int mtu = Codes.mtuOf(PortAttr.ACTIVE_MTU.get(port));
+        PortInfo portInfo = new PortInfo(
+                PortAttr.STATE.get(port) == IBV_PORT_ACTIVE,
+                libraries.text(Symbol.IBV_PORT_STATE_STR, PortAttr.STATE.get(port)),
+                mtu,
+                Gid.tableOf(libraries, context, number, PortAttr.GID_TBL_LEN.get(port)).stream()
+                        .map(Gid::toString)
+                        .toList());
+        Capabilities capabilities =
+                new Capabilities(name, features(fabric, device, windows), limits(fabric, device, port, windows));
+        return new Adapter(
+                new DeviceInfo(NativeProvider.NAME, name, fabric.title, capabilities, Optional.of(portInfo)),
+                kernelName,
+                number,
+                fabric,
+                Driver.of(DeviceAttr.VENDOR_ID.get(device)),
+                Math.max(1, DeviceAttr.MAX_SGE_RD.get(device)),
+                DeviceAttr.MAX_QP_WR.get(device),
+                windows);
+    }
+
+    private static Set<Feature> features(Adapter.Fabric fabric, long device, int windows) {
+        Set<Feature> features = EnumSet.noneOf(Feature.class);
+        if (fabric != Adapter.Fabric.IWARP) {
+            features.addAll(List.of(
+                    Feature.SEND_WITH_IMMEDIATE,
+                    Feature.WRITE_WITH_IMMEDIATE,
+                    Feature.DATAGRAMS,
+                    Feature.MANUAL_CONNECTION,
+                    Feature.RECEIVER_NOT_READY_RETRY,
+                    Feature.ACKNOWLEDGED_COMPLETIONS));
+            if (DeviceAttr.MAX_MCAST_GRP.get(device) > 0) {
+                features.add(Feature.MULTICAST);
+            }
+        }
+        if (DeviceAttr.MAX_SRQ.get(device) > 0) {
+            features.add(Feature.SHARED_RECEIVE_QUEUES);
+        }
+        if (DeviceAttr.ATOMIC_CAP.get(device) != IBV_ATOMIC_NONE) {
+            features.add(Feature.ATOMICS);
+        }
+        // InfiniBand lets a peer invalidate only a window of type 2, and iWARP any key.
+        boolean siw = Driver.of(DeviceAttr.VENDOR_ID.get(device)) == Driver.SIW;
+        if ((fabric == Adapter.Fabric.IWARP && !siw) || (windows & IBV_MW_TYPE_2) != 0) {
+            features.add(Feature.SEND_WITH_INVALIDATE);
+        }
+        if ((windows & IBV_MW_TYPE_2) != 0) {
+            features.add(Feature.EXCLUSIVE_GRANTS);
+        }
+        if (!siw) {
+            features.add(Feature.IMMEDIATE_REVOCATION);
+        }
+        return features;
+    }
+
+    private static Map<Limit, Long> limits(Adapter.Fabric fabric, long device, long port, int windows) {
+        Map<Limit, Long> limits = new EnumMap<>(Limit.class);
+        long regionSize = DeviceAttr.MAX_MR_SIZE.get(device);
+        int readDepth = Math.min(DeviceAttr.MAX_QP_RD_ATOM.get(device), DeviceAttr.MAX_QP_INIT_RD_ATOM.get(device));
+        limits.put(Limit.REGION_SIZE, regionSize < 0 ? MAX_REGION : Math.min(regionSize, MAX_REGION));
+        limits.put(Limit.MESSAGE_SIZE, Math.min(Integer.toUnsignedLong(PortAttr.MAX_MSG_SZ.get(port)), 1L << 31));
+        limits.put(Limit.QUEUE_DEPTH, (long) DeviceAttr.MAX_QP_WR.get(device) - (windows == 0 ? 0 : BIND_SLOTS));
+        limits.put(Limit.COMPLETION_QUEUE_DEPTH, (long) DeviceAttr.MAX_CQE.get(device));
+        limits.put(Limit.SEGMENTS, (long) Math.min(DeviceAttr.MAX_SGE.get(device), MAX_SEGMENTS));
+        limits.put(Limit.INLINE_SIZE, (long) INLINE_SIZE);
+        limits.put(Limit.READ_DEPTH, (long) Math.min(readDepth, MAX_READ_DEPTH));
+        limits.put(Limit.QUEUE_PAIRS, (long) DeviceAttr.MAX_QP.get(device));
+        limits.put(Limit.GRANTS, (long) (windows == 0 ? DeviceAttr.MAX_MR : DeviceAttr.MAX_MW).get(device));
+        boolean iwarp = fabric == Adapter.Fabric.IWARP;
+        // On iWARP the length passes through a byte, with the 4 bytes of the Read depths.
+        limits.put(Limit.CONNECT_PRIVATE_DATA, iwarp ? 251L : 56);
+        limits.put(Limit.ACCEPT_PRIVATE_DATA, iwarp ? 251L : 196);
+        limits.put(Limit.REJECT_PRIVATE_DATA, iwarp ? 251L : 148);
+        if (!iwarp) {
+            limits.put(Limit.DATAGRAM_SIZE, (long) Codes.mtuOf(PortAttr.ACTIVE_MTU.get(port)));
+            limits.put(Limit.LOOKUP_PRIVATE_DATA, 180L);
+            limits.put(Limit.ANSWER_PRIVATE_DATA, 136L);
+        }
+        return limits;
+    }
+
+    private interface Action<T> {
+        T apply(Map<String, Long> devices) throws RdmaException;
+    }
+}

@@ -1,0 +1,29 @@
+package dev.verbena.rdmacore;
+
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import java.io.Serial;
+
+/** A C function failed. */
+final class CallFailed extends Exception {
+    @Serial
+    private static final long serialVersionUID = 1;
+
+    final int errno;
+
+    CallFailed(String function, int errno) {
+        super(function + ": " + describe(errno));
+        this.errno = errno;
+    }
+
+    static String describe(int errno) {
+        return Calls.text(Calls.libc("strerror", errno).value());
+    }
+
+    /** For a call that has no better explanation. */
+    RdmaException during(String action) {
+        Reason reason =
+                errno == Constants.ENOMEM || errno == Constants.EAGAIN ? Reason.OUT_OF_RESOURCES : Reason.DEVICE_ERROR;
+        return new RdmaException(reason, "cannot " + action + " (" + getMessage() + ")", this);
+    }
+}

@@ -1,0 +1,90 @@
+package dev.verbena.rdmacore;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import java.util.Arrays;
+
+/** Calls into C. On x86-64 and AArch64 up to six integers travel in registers, so one shape serves every function. */
+@SuppressWarnings("restricted")
+final class Calls {
+    private static final Linker LINKER = Linker.nativeLinker();
+    private static final int MAX_ARGUMENTS = 6;
+    private static final MethodHandle WITH_ERRNO = LINKER.downcallHandle(
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+            Linker.Option.captureCallState("errno"));
+    private static final MethodHandle FAST =
+            LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG));
+    private static final long ERRNO =
+            Linker.Option.captureStateLayout().byteOffset(MemoryLayout.PathElement.groupElement("errno"));
+
+    private Calls() {}
+
+    /** For an entry of an operation table. Does not allocate. */
+    static int fast(MemorySegment function, long a, long b, long c) {
+        try {
+            return (int) FAST.invokeExact(function, a, b, c);
+        } catch (RuntimeException | Error unchecked) {
+            throw unchecked;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    static Result call(String name, MemorySegment function, long... arguments) {
+        long[] all = Arrays.copyOf(arguments, MAX_ARGUMENTS);
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment state = arena.allocate(Linker.Option.captureStateLayout());
+            long value = (long) WITH_ERRNO.invokeExact(function, state, all[0], all[1], all[2], all[3], all[4], all[5]);
+            return new Result(name, value, state.get(JAVA_INT, ERRNO));
+        } catch (RuntimeException | Error unchecked) {
+            throw unchecked;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    static Result libc(String name, long... arguments) {
+        return call(name, LINKER.defaultLookup().findOrThrow(name), arguments);
+    }
+
+    static String text(long address) {
+        return address == 0 ? "" : Member.MEMORY.getString(address);
+    }
+
+    static long pointerAt(long address) {
+        return Member.MEMORY.get(JAVA_LONG, address);
+    }
+
+    /** Returns the address of zeroed memory. */
+    static long allocate(Arena arena, long bytes) {
+        return arena.allocate(bytes, Long.BYTES).address();
+    }
+
+    /** What a function returned, and {@code errno} after it. */
+    record Result(String function, long value, int errno) {
+        long pointer() throws CallFailed {
+            if (value == 0) {
+                throw new CallFailed(function, errno);
+            }
+            return value;
+        }
+
+        /** For functions that return 0, or else an error number or -1. */
+        void check() throws CallFailed {
+            if (!succeeded()) {
+                throw new CallFailed(function, (int) value > 0 ? (int) value : errno);
+            }
+        }
+
+        boolean succeeded() {
+            return (int) value == 0;
+        }
+    }
+}

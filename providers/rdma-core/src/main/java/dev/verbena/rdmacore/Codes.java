@@ -1,0 +1,44 @@
+package dev.verbena.rdmacore;
+
+import java.time.Duration;
+import java.util.stream.IntStream;
+
+/** InfiniBand's small codes for sizes and times. Each conversion from a time rounds up. */
+final class Codes {
+    private static final int LARGEST = 31;
+
+    private Codes() {}
+
+    static int mtuOf(int code) {
+        return 128 << code;
+    }
+
+    static int ofMtu(int mtu) {
+        return Integer.numberOfTrailingZeros(mtu / 128);
+    }
+
+    /** Code 0 means "never", and is shown as the longest. */
+    static Duration timeout(int code) {
+        return Duration.ofNanos(4096L << (code == 0 ? LARGEST : code));
+    }
+
+    static int ofTimeout(Duration time) {
+        return IntStream.range(1, LARGEST)
+                .filter(code -> timeout(code).compareTo(time) >= 0)
+                .findFirst()
+                .orElse(LARGEST);
+    }
+
+    /** In units of 10 µs, codes from 1 are 1, 2, 3, 4, 6, 8, 12 and so on, and code 0 comes after 31. */
+    static Duration notReadyDelay(int code) {
+        int step = code == 0 ? LARGEST + 1 : code;
+        return Duration.ofNanos(10_000 * (step == 1 ? 1 : (2L + step % 2) << (step / 2 - 1)));
+    }
+
+    static int ofNotReadyDelay(Duration time) {
+        return IntStream.rangeClosed(1, LARGEST)
+                .filter(code -> notReadyDelay(code).compareTo(time) >= 0)
+                .findFirst()
+                .orElse(0);
+    }
+}

@@ -1,0 +1,27 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.Constants.IBV_WC_WITH_INV;
+
+/** The drivers that need something of their own, known by their vendor ID. Seen in Linux 6.12. */
+enum Driver {
+    /**
+     * Checks a remote access against the region behind a window, and not against the window. Flags an invalidation with the
+     * kernel's bit, and not the library's. Takes 7 retries to mean for ever, also after a timeout.
+     */
+    RXE,
+
+    /** Does not report invalidations, lets a Read outlive its key, never notifies of a solicited completion, and needs no remote right for a Read's target. */
+    SIW,
+
+    OTHER;
+
+    private static final int KERNEL_WITH_INVALIDATE = 4;
+
+    static Driver of(int vendor) {
+        return vendor == 0xFFFFFF ? RXE : vendor == 0x626D74 ? SIW : OTHER;
+    }
+
+    int invalidationFlags() {
+        return IBV_WC_WITH_INV | (this == RXE ? KERNEL_WITH_INVALIDATE : 0);
+    }
+}

@@ -1,0 +1,83 @@
+package dev.verbena.rdmacore;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import java.lang.foreign.Arena;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.util.EnumMap;
+import java.util.Map;
+
+/** libibverbs and librdmacm, loaded. They stay so until the process ends. */
+final class Libraries {
+    private final Map<Symbol, MemorySegment> functions = new EnumMap<>(Symbol.class);
+
+    private Libraries() {}
+
+    static Libraries load(NativeSettings settings) throws RdmaException {
+        requireNativeAccess();
+        Libraries libraries = new Libraries();
+        try (Arena arena = Arena.ofConfined()) {
+            long verbs = open(arena, settings.verbsLibrary());
+            long cm = open(arena, settings.cmLibrary());
+            for (Symbol symbol : Symbol.values()) {
+                long address = Calls.libc(
+                                "dlvsym",
+                                symbol.ofVerbs ? verbs : cm,
+                                arena.allocateFrom(symbol.function).address(),
+                                arena.allocateFrom(symbol.version).address())
+                        .value();
+                if (address == 0) {
+                    throw unavailable((symbol.ofVerbs ? settings.verbsLibrary() : settings.cmLibrary()) + " lacks "
+                            + symbol.function + '@' + symbol.version
+                            + ", so its interface is not the one that Verbena was"
+                            + " built for; install rdma-core 32 or later");
+                }
+                libraries.functions.put(symbol, MemorySegment.ofAddress(address));
+            }
+        }
+        return libraries;
+    }
+
+    private static void requireNativeAccess() throws RdmaException {
+        String architecture = System.getProperty("os.arch");
+        if (!"Linux".equals(System.getProperty("os.name"))
+                || !("amd64".equals(architecture) || "aarch64".equals(architecture))) {
+            throw unavailable("libibverbs needs Linux on x86-64 or AArch64; use --provider iwarp or roce");
+        }
+        // Without the flag the JVM would print a warning, which a library has no right to cause.
+        Module module = Libraries.class.getModule();
+        if (!module.isNativeAccessEnabled()) {
+            throw unavailable("calling libibverbs needs the JVM flag --enable-native-access="
+                    + (module.isNamed() ? module.getName() : "ALL-UNNAMED"));
+        }
+    }
+
+    private static long open(Arena arena, String name) throws RdmaException {
+        // Looking dlerror up afterwards would clear the error.
+        MemorySegment dlerror = Linker.nativeLinker().defaultLookup().findOrThrow("dlerror");
+        long library = Calls.libc("dlopen", arena.allocateFrom(name).address(), Constants.RTLD_NOW)
+                .value();
+        if (library == 0) {
+            throw unavailable("cannot load " + name + " ("
+                    + Calls.text(Calls.call("dlerror", dlerror).value())
+                    + "); install rdma-core (on Debian: libibverbs1, librdmacm1 and ibverbs-providers), or use --provider"
+                    + " iwarp or roce, which needs no hardware");
+        }
+        return library;
+    }
+
+    static RdmaException unavailable(String message) {
+        return new RdmaException(Reason.DEVICE_UNAVAILABLE, message);
+    }
+
+    Calls.Result call(Symbol symbol, long... arguments) {
+        return Calls.call(symbol.function, requireNonNull(functions.get(symbol)), arguments);
+    }
+
+    String text(Symbol symbol, int code) {
+        return Calls.text(call(symbol, code).value());
+    }
+}

@@ -1,0 +1,52 @@
+package dev.verbena.rdmacore;
+
+import dev.verbena.Addresses;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.rdmacore.Verbs.AhAttr;
+import dev.verbena.spi.AddressHandleDriver;
+import java.lang.foreign.Arena;
+import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
+
+/** An address handle, and the membership that a group needs on InfiniBand. */
+record NativeAddressHandle(Handle handle, @Nullable Membership membership) implements AddressHandleDriver {
+    static NativeAddressHandle create(NativeDomain domain, InetAddress peer) throws RdmaException {
+        NativeDevice device = domain.device;
+        boolean joins = peer.isMulticastAddress() && device.adapter.fabric() == Adapter.Fabric.INFINIBAND;
+        Membership membership = joins ? new Membership(device, peer) : null;
+        try (Arena arena = Arena.ofConfined()) {
+            long path = membership != null ? membership.path() : Calls.allocate(arena, AhAttr.BYTES);
+            if (membership == null) {
+                device.routes.describe(peer, path);
+            }
+            return new NativeAddressHandle(
+                    device.own(
+                            device.libraries.call(Symbol.IBV_CREATE_AH, domain.handle.address, path),
+                            Symbol.IBV_DESTROY_AH,
+                            domain.handle),
+                    membership);
+        } catch (CallFailed e) {
+            if (membership != null) {
+                membership.close();
+            }
+            throw new RdmaException(
+                    Reason.NO_ROUTE,
+                    "cannot find a path to " + Addresses.format(peer) + " (" + e.getMessage()
+                            + "); check that it is up",
+                    e);
+        }
+    }
+
+    long address() {
+        return handle.address;
+    }
+
+    @Override
+    public void close() {
+        handle.release();
+        if (membership != null) {
+            membership.close();
+        }
+    }
+}

@@ -1,0 +1,40 @@
+package dev.verbena.rdmacore;
+
+import dev.verbena.RemoteRegion;
+import dev.verbena.spi.GrantDriver;
+
+/** A key, and what takes it back. */
+final class NativeGrant implements GrantDriver {
+    private final NativeDomain domain;
+    private final RemoteRegion remote;
+    private final Runnable revoke;
+    private volatile boolean valid = true;
+
+    NativeGrant(NativeDomain domain, RemoteRegion remote, Runnable revoke) {
+        this.domain = domain;
+        this.remote = remote;
+        this.revoke = revoke;
+        domain.grants.put(remote.key(), this);
+    }
+
+    @Override
+    public RemoteRegion remote() {
+        return remote;
+    }
+
+    @Override
+    public boolean isValid() {
+        return valid;
+    }
+
+    void onInvalidated() {
+        valid = false;
+    }
+
+    @Override
+    public void close() {
+        valid = false;
+        domain.grants.remove(remote.key(), this);
+        revoke.run();
+    }
+}

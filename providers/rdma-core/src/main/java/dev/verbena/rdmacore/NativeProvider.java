@@ -1,0 +1,90 @@
+package dev.verbena.rdmacore;
+
+import dev.verbena.Addresses;
+import dev.verbena.DeviceInfo;
+import dev.verbena.DeviceOptions;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.spi.DeviceDriver;
+import dev.verbena.spi.Provider;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The {@code native} provider. */
+@SuppressWarnings("exports")
+public final class NativeProvider implements Provider {
+    static final String NAME = "native";
+
+    /** For the service loader. */
+    public NativeProvider() {}
+
+    @Override
+    public int spiVersion() {
+        return SPI_VERSION;
+    }
+
+    @Override
+    public String name() {
+        return NAME;
+    }
+
+    @Override
+    public String description() {
+        return "RDMA adapters, through libibverbs and librdmacm";
+    }
+
+    @Override
+    public List<DeviceInfo> devices() throws RdmaException {
+        NativeSettings settings = NativeSettings.of(DeviceOptions.provider(NAME));
+        return new Adapters(Libraries.load(settings), settings)
+                .list().stream().map(Adapter::info).toList();
+    }
+
+    @Override
+    public DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException {
+        for (String setting : List.of("pcap", "faults")) {
+            if (!options.settings().getOrDefault(setting, "").isBlank()) {
+                throw new IllegalArgumentException("setting " + setting + " needs a software device, since an adapter's"
+                        + " packets never pass through Verbena; use the provider iwarp or roce");
+            }
+        }
+        NativeSettings settings = NativeSettings.of(options);
+        Libraries libraries = Libraries.load(settings);
+        Adapters adapters = new Adapters(libraries, settings);
+        InetAddress local = options.localAddress()
+                .filter(address -> !address.isAnyLocalAddress())
+                .orElse(null);
+        Adapter adapter = choose(adapters.list(), options.device().orElse(null), local, libraries);
+        return NativeDevice.open(libraries, adapter, adapters.open(adapter.kernelName()), local, events);
+    }
+
+    private static Adapter choose(
+            List<Adapter> all, @Nullable String name, @Nullable InetAddress local, Libraries libraries)
+            throws RdmaException {
+        List<Adapter> fitting = new ArrayList<>();
+        for (Adapter adapter : all) {
+            if ((name == null || name.equals(adapter.info().name()))
+                    && (local == null || Routes.isOn(libraries, adapter, local))) {
+                fitting.add(adapter);
+            }
+        }
+        if (fitting.isEmpty()) {
+            throw local == null
+                    ? Libraries.unavailable("there is no RDMA device named " + name)
+                    : new RdmaException(
+                            Reason.ADDRESS_UNAVAILABLE,
+                            Addresses.format(local) + " is not an address of "
+                                    + (name == null ? "any RDMA device" : name) + "; bind to one that is");
+        }
+        DeviceInfo first = fitting.getFirst().info();
+        return fitting.stream()
+                .filter(adapter -> adapter.info().port().orElseThrow().active())
+                .findFirst()
+                .orElseThrow(() -> Libraries.unavailable("the port of " + first.name() + " is "
+                        + first.port().orElseThrow().state()
+                        + "; bring its link up, and check the cable and, on InfiniBand,"
+                        + " that a subnet manager runs"));
+    }
+}

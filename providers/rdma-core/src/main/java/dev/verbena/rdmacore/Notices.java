@@ -1,0 +1,146 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.Constants.EAGAIN;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_COMM_EST;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_CQ_ERR;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_DEVICE_FATAL;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_PORT_ACTIVE;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_PORT_ERR;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_ACCESS_ERR;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_FATAL;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_REQ_ERR;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_SRQ_ERR;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_SRQ_LIMIT_REACHED;
+
+import dev.verbena.Failure;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.rdmacore.Verbs.AsyncEvent;
+import dev.verbena.rdmacore.Verbs.CompChannel;
+import dev.verbena.rdmacore.Verbs.Context;
+import dev.verbena.spi.DeviceDriver;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes the asynchronous events and the completion events of a device, under its lock. Each is acknowledged before it is acted
+ * on, because destroying an object waits for that.
+ */
+final class Notices {
+    private static final int BUDGET = 64;
+
+    // The open objects, by address.
+    final Map<Long, NativeQueuePair> queuePairs = new LinkedHashMap<>();
+    final Map<Long, NativeCompletionQueue> completionQueues = new HashMap<>();
+    final Map<Long, SharedReceives> sharedQueues = new HashMap<>();
+
+    private final NativeDevice device;
+    private final Libraries libraries;
+    private final DeviceDriver.Events events;
+    private final MemorySegment scratch = Arena.ofAuto().allocate(AsyncEvent.BYTES, Long.BYTES);
+    private @Nullable Failure fatal;
+
+    Notices(NativeDevice device, DeviceDriver.Events events) {
+        this.device = device;
+        this.libraries = device.libraries;
+        this.events = events;
+    }
+
+    void requireAlive() throws RdmaException {
+        if (fatal != null) {
+            throw new RdmaException("use " + device.info().name(), fatal);
+        }
+    }
+
+    void takeAsynchronous() {
+        long event = scratch.address();
+        for (int count = 0; count < BUDGET && fatal == null; count++) {
+            Calls.Result result = libraries.call(Symbol.IBV_GET_ASYNC_EVENT, device.context.address, event);
+            if (!result.succeeded()) {
+                if (result.errno() != EAGAIN) {
+                    onGone();
+                }
+                return;
+            }
+            libraries.call(Symbol.IBV_ACK_ASYNC_EVENT, event);
+            dispatch(AsyncEvent.EVENT_TYPE.get(event), AsyncEvent.ELEMENT.get(event), AsyncEvent.PORT.get(event));
+        }
+    }
+
+    private void dispatch(int type, long element, int port) {
+        NativeQueuePair queuePair = queuePairs.get(element);
+        switch (type) {
+            case IBV_EVENT_DEVICE_FATAL -> onGone();
+            case IBV_EVENT_PORT_ACTIVE, IBV_EVENT_PORT_ERR -> {
+                if (port == device.adapter.port()) {
+                    events.onPortChanged(type == IBV_EVENT_PORT_ACTIVE);
+                }
+            }
+            case IBV_EVENT_CQ_ERR ->
+                Optional.ofNullable(completionQueues.get(element)).ifPresent(NativeCompletionQueue::onOverrun);
+            case IBV_EVENT_SRQ_LIMIT_REACHED ->
+                Optional.ofNullable(sharedQueues.get(element)).ifPresent(SharedReceives::onLow);
+            case IBV_EVENT_SRQ_ERR ->
+                endAll(
+                        each -> each.drawsFrom(element),
+                        new Failure(Reason.DEVICE_ERROR, "its shared receive queue failed"));
+            case IBV_EVENT_COMM_EST -> Optional.ofNullable(queuePair).ifPresent(NativeQueuePair::onTraffic);
+            case IBV_EVENT_QP_FATAL, IBV_EVENT_QP_REQ_ERR, IBV_EVENT_QP_ACCESS_ERR -> {
+                if (queuePair != null) {
+                    queuePair.onEndedOutside(Outcomes.ofEvent(type, libraries.text(Symbol.IBV_EVENT_TYPE_STR, type)));
+                }
+            }
+            default -> {}
+        }
+    }
+
+    void takeCompletions() {
+        long answer = scratch.address();
+        for (int count = 0; count < BUDGET; count++) {
+            Calls.Result result = libraries.call(
+                    Symbol.IBV_GET_CQ_EVENT, device.completionChannel.address, answer, answer + Long.BYTES);
+            if (!result.succeeded()) {
+                if (result.errno() != EAGAIN) {
+                    onGone();
+                }
+                return;
+            }
+            long queue = Calls.pointerAt(answer);
+            libraries.call(Symbol.IBV_ACK_CQ_EVENTS, queue, 1);
+            Optional.ofNullable(completionQueues.get(queue)).ifPresent(NativeCompletionQueue::onNotice);
+        }
+    }
+
+    void onGone() {
+        device.loop.ignore(Context.ASYNC_FD.get(device.context.address));
+        device.loop.ignore(CompChannel.FD.get(device.completionChannel.address));
+        fail("was removed, or has failed; close it, and open it again once it is back");
+    }
+
+    void onCrash(Throwable cause) {
+        System.getLogger("dev.verbena")
+                .log(System.Logger.Level.ERROR, "device " + device.info().name() + " failed", cause);
+        fail("failed: " + cause);
+    }
+
+    private void fail(String what) {
+        if (fatal == null) {
+            Failure failure =
+                    new Failure(Reason.DEVICE_ERROR, "device " + device.info().name() + ' ' + what);
+            fatal = failure;
+            events.onFailed(failure);
+            endAll(_ -> true, failure);
+            device.manager.onDeviceGone(failure);
+        }
+    }
+
+    void endAll(Predicate<NativeQueuePair> which, Failure failure) {
+        queuePairs.values().stream().filter(which).toList().forEach(queuePair -> queuePair.end(failure));
+    }
+}

@@ -1,0 +1,203 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.Constants.RDMA_PS_UDP;
+
+import dev.verbena.Addresses;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.rdmacore.Cm.CmId;
+import dev.verbena.rdmacore.Cm.PathRec;
+import dev.verbena.rdmacore.Verbs.AhAttr;
+import dev.verbena.rdmacore.Verbs.Context;
+import dev.verbena.rdmacore.Verbs.PortAttr;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.NoRouteToHostException;
+import java.net.StandardProtocolFamily;
+import java.nio.channels.DatagramChannel;
+import java.util.Comparator;
+import java.util.List;
+import java.util.function.LongToIntFunction;
+import org.jspecify.annotations.Nullable;
+
+/** Turns IP addresses into a local address of the adapter, and into paths. */
+final class Routes {
+    private static final int DISCARD_PORT = 9;
+    private static final int HOP_LIMIT = 64;
+    private static final int RESOLVE_MILLIS = 5000;
+
+    private final Libraries libraries;
+    private final Adapter adapter;
+    private final long context;
+    private final @Nullable InetAddress local;
+
+    Routes(Libraries libraries, Adapter adapter, long context, @Nullable InetAddress local) {
+        this.libraries = libraries;
+        this.adapter = adapter;
+        this.context = context;
+        this.local = local;
+    }
+
+    /** Returns an identifier without an event channel, whose calls block. */
+    static Handle bound(Libraries libraries, InetAddress address) throws RdmaException {
+        try (Arena arena = Arena.ofConfined()) {
+            long answer = Calls.allocate(arena, Long.BYTES);
+            libraries.call(Symbol.RDMA_CREATE_ID, 0, answer, 0, RDMA_PS_UDP).check();
+            Handle id = new Handle(Calls.pointerAt(answer), each -> libraries.call(Symbol.RDMA_DESTROY_ID, each));
+            // If this fails, the identifier has no device.
+            libraries.call(
+                    Symbol.RDMA_BIND_ADDR,
+                    id.address,
+                    SocketAddresses.allocate(arena, new InetSocketAddress(address, 0)));
+            return id;
+        } catch (CallFailed e) {
+            throw Adapters.cannotOpen("the connection manager", Manager.DEVICE_FILE, e);
+        }
+    }
+
+    static boolean isOn(Libraries libraries, Adapter adapter, InetAddress address) throws RdmaException {
+        Handle id = bound(libraries, address);
+        try {
+            return isOn(adapter, id.address);
+        } finally {
+            id.release();
+        }
+    }
+
+    /** librdmacm has contexts of its own, so names are compared. */
+    static boolean isOn(Adapter adapter, long id) {
+        long verbs = CmId.VERBS.get(id);
+        return verbs != 0
+                && CmId.PORT_NUM.get(id) == adapter.port()
+                && Adapters.nameOf(Context.DEVICE.get(verbs)).equals(adapter.kernelName());
+    }
+
+    InetAddress sourceFor(InetAddress peer) throws RdmaException {
+        InetAddress source;
+        try {
+            source = local != null && peer.isMulticastAddress() ? local : askRoutingTable(peer);
+        } catch (IOException | UnsupportedOperationException e) {
+            throw noRoute(peer, String.valueOf(e.getMessage()));
+        }
+        if (local == null && !isOn(libraries, adapter, source)) {
+            throw noRoute(peer, "the route leaves from " + Addresses.format(source) + ", which is not on that device");
+        }
+        return source;
+    }
+
+    /** Connecting a datagram socket sends nothing. */
+    private InetAddress askRoutingTable(InetAddress peer) throws IOException {
+        if (local != null && (local instanceof Inet6Address) != (peer instanceof Inet6Address)) {
+            throw new NoRouteToHostException("one is IPv4 and the other IPv6");
+        }
+        try (DatagramChannel probe = DatagramChannel.open(
+                peer instanceof Inet6Address ? StandardProtocolFamily.INET6 : StandardProtocolFamily.INET)) {
+            probe.configureBlocking(false);
+            probe.bind(local == null ? null : new InetSocketAddress(local, 0));
+            probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
+            return ((InetSocketAddress) probe.getLocalAddress()).getAddress();
+        }
+    }
+
+    private RdmaException noRoute(InetAddress peer, String why) {
+        return new RdmaException(
+                Reason.NO_ROUTE,
+                "no route leads through " + adapter.info().name() + " to " + Addresses.format(peer) + " (" + why
+                        + "); check the address and the routing table");
+    }
+
+    InetSocketAddress listenAddress(InetSocketAddress wanted) throws RdmaException {
+        InetAddress host = wanted.getAddress();
+        if (host.isAnyLocalAddress()) {
+            return local == null ? wanted : new InetSocketAddress(local, wanted.getPort());
+        }
+        if (local != null ? local.equals(host) : isOn(libraries, adapter, host)) {
+            return wanted;
+        }
+        throw new RdmaException(
+                Reason.ADDRESS_UNAVAILABLE,
+                "cannot listen on " + Addresses.format(wanted) + ": "
+                        + adapter.info().name()
+                        + (local != null
+                                ? " is bound to " + Addresses.format(local) + "; listen there"
+                                : " does not have that address; use one of its own"));
+    }
+
+    /** Fills in a zeroed {@code ibv_ah_attr}. */
+    void describe(InetAddress peer, long path) throws RdmaException {
+        InetAddress source = sourceFor(peer);
+        AhAttr.PORT_NUM.set(path, adapter.port());
+        if (adapter.fabric() == Adapter.Fabric.INFINIBAND) {
+            askSubnetManager(source, peer, path);
+            return;
+        }
+        Gid own = gids().stream()
+                .filter(gid -> gid.address().equals(source))
+                .max(Comparator.comparingInt(Gid::type))
+                .orElseThrow(() -> noRoute(peer, "the port has no GID for " + Addresses.format(source)));
+        setGlobal(path, own, peer);
+    }
+
+    /** The same for a path from the port to itself. */
+    void describeLoop(long path) throws RdmaException, CallFailed {
+        AhAttr.PORT_NUM.set(path, adapter.port());
+        AhAttr.DLID.set(path, queryPort(PortAttr.LID::get));
+        Gid own = gids().stream()
+                .max(Comparator.comparingInt(Gid::type))
+                .orElseThrow(
+                        () -> new RdmaException(Reason.NO_ROUTE, adapter.info().name() + " has no GID"));
+        setGlobal(path, own, own.address());
+    }
+
+    private static void setGlobal(long path, Gid from, InetAddress to) {
+        AhAttr.IS_GLOBAL.set(path, 1);
+        AhAttr.SGID_INDEX.set(path, from.index());
+        AhAttr.HOP_LIMIT.set(path, HOP_LIMIT);
+        Gid.write(to, AhAttr.DGID.in(path));
+    }
+
+    private void askSubnetManager(InetAddress source, InetAddress peer, long path) throws RdmaException {
+        Handle id = bound(libraries, source);
+        try (Arena arena = Arena.ofConfined()) {
+            long to = SocketAddresses.allocate(arena, new InetSocketAddress(peer, 0));
+            libraries
+                    .call(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, RESOLVE_MILLIS)
+                    .check();
+            libraries
+                    .call(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS)
+                    .check();
+            long record = CmId.PATH_REC.get(id.address);
+            if (record == 0) {
+                throw noRoute(peer, "the subnet manager knows no path");
+            }
+            AhAttr.DLID.set(path, Short.reverseBytes((short) PathRec.DLID.get(record)));
+            AhAttr.SL.set(path, PathRec.SL.get(record));
+            AhAttr.IS_GLOBAL.set(path, 1);
+            AhAttr.HOP_LIMIT.set(path, 1);
+            AhAttr.DGID.in(path).copyFrom(PathRec.DGID.in(record));
+        } catch (CallFailed e) {
+            throw noRoute(peer, String.valueOf(e.getMessage()));
+        } finally {
+            id.release();
+        }
+    }
+
+    private List<Gid> gids() throws RdmaException {
+        try {
+            return Gid.tableOf(libraries, context, adapter.port(), queryPort(PortAttr.GID_TBL_LEN::get));
+        } catch (CallFailed e) {
+            throw e.during("query " + adapter.info().name());
+        }
+    }
+
+    private int queryPort(LongToIntFunction member) throws CallFailed {
+        try (Arena arena = Arena.ofConfined()) {
+            long port = Calls.allocate(arena, PortAttr.BYTES);
+            libraries.call(Symbol.IBV_QUERY_PORT, context, adapter.port(), port).check();
+            return member.applyAsInt(port);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.Constants.IBV_WC_SUCCESS;
+import static dev.verbena.rdmacore.Constants.IBV_WC_WR_FLUSH_ERR;
+
+import dev.verbena.Status;
+import dev.verbena.rdmacore.Verbs.Wc;
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+
+/**
+ * One work queue of a queue pair, whose requests complete in order.
+ *
+ * <p>Drivers differ in when they flush, and some refuse work after an error. So the adapter's flush is ignored, and this does
+ * its own once the queue pair has stopped.
+ */
+abstract class WorkLane implements Lanes.Lane {
+    final NativeQueuePair queuePair;
+    final WorkQueue queue;
+    final NativeCompletionQueue completions;
+
+    // Guarded by this.
+    long tag;
+    long target;
+    private long posted;
+    private boolean stopped = true;
+
+    // Guarded by the completion queue.
+    long completed;
+    private long culprit = -1;
+    private Status blame = Status.FLUSHED;
+    private boolean flushing;
+
+    WorkLane(NativeQueuePair queuePair, WorkQueue queue, NativeCompletionQueue completions) {
+        this.queuePair = queuePair;
+        this.queue = queue;
+        this.completions = completions;
+    }
+
+    /** Hands requests to the adapter, and returns its error number or 0. */
+    abstract int post(long first, long end);
+
+    /** Reports what a success makes complete, and moves {@link #completed} past it. */
+    abstract void onSuccess(long sequence, long completion);
+
+    /** Begins a life of the queue pair. Under the device's lock, with nothing outstanding. */
+    final void start(long nativeQueuePair) {
+        synchronized (completions) {
+            flushing = false;
+            culprit = -1;
+            synchronized (this) {
+                tag = queuePair.device.lanes.add(this);
+                target = nativeQueuePair;
+                posted = completed;
+                stopped = false;
+            }
+        }
+    }
+
+    final void onDoorbell() {
+        int error = 0;
+        synchronized (this) {
+            if (!stopped) {
+                long published = queue.published();
+                error = post(posted, published);
+                posted = published;
+                if (error == 0) {
+                    return;
+                }
+                stopped = true;
+            }
+        }
+        if (error != 0) {
+            queuePair.onRefused(error);
+        }
+        synchronized (completions) {
+            if (flushing) {
+                flushRest();
+            }
+        }
+    }
+
+    /** After this returns, nothing more is posted. */
+    final synchronized void stop() {
+        stopped = true;
+    }
+
+    final synchronized boolean isStopped() {
+        return stopped;
+    }
+
+    @Override
+    public final void onCompletion(long completion, int index, NativeCompletionQueue source) {
+        long sequence = completed + (index - (int) completed);
+        int code = Wc.STATUS.get(completion);
+        if (flushing || sequence < completed) {
+            return;
+        }
+        if (code == IBV_WC_SUCCESS) {
+            onSuccess(sequence, completion);
+        } else if (code == IBV_WC_WR_FLUSH_ERR) {
+            queuePair.onTrouble(null);
+        } else if (culprit < 0) {
+            culprit = sequence;
+            blame = Outcomes.statusOf(code);
+            String words = queuePair.device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
+            queuePair.onTrouble(
+                    Outcomes.ofCompletion(code, words, "a " + queue.at(sequence).opcode()));
+        }
+    }
+
+    /** Completes all that is outstanding, and from now on all that is posted. */
+    final void flush() {
+        synchronized (completions) {
+            flushing = true;
+            flushRest();
+        }
+    }
+
+    private void flushRest() {
+        for (long published = queue.published(); completed < published; ) {
+            Status status = completed == culprit ? blame : Status.FLUSHED;
+            WorkRequest request = queue.at(completed++);
+            request.complete(queuePair.events, request.opcode(), status, 0, 0);
+            completions.add(request, true);
+        }
+    }
+
+    /** Under the device's lock. Later completions are dropped. */
+    final void retire() {
+        synchronized (completions) {
+            queuePair.device.lanes.remove(tag);
+        }
+    }
+}
