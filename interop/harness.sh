@@ -124,7 +124,7 @@ exec_ours() {
   local program=("$VERBENA_ROOT/verbena")
   export VERBENA_OPTS="-Dverbena.provider=$provider ${VERBENA_OPTS:-}"
   # shellcheck disable=SC2206
-  [[ $1 == verbena ]] || program=("$JAVA_HOME/bin/java" --enable-native-access=dev.verbena.soft ${VERBENA_OPTS:-}
+  [[ $1 == verbena ]] || program=("$JAVA_HOME/bin/java" --enable-native-access=dev.verbena.soft,dev.verbena.rdmacore ${VERBENA_OPTS:-}
     --module-path "$here/target/lib" --module dev.verbena.interop/dev.verbena.interop.Main)
   exec "${our_side[@]}" timeout --foreground -k 10 "$patience" "${program[@]}" "${@:2}" &>>"$dir/ours"
 }

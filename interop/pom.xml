@@ -26,6 +26,11 @@
       <artifactId>verbena-roce</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-rdma-core</artifactId>
+      <scope>runtime</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -15,6 +15,8 @@ final class Main {
             Map.entry("rdma-server", StockPeers::rdmaServer),
             Map.entry("ucmatose-client", StockPeers::ucmatoseClient),
             Map.entry("ucmatose-server", StockPeers::ucmatoseServer),
+            Map.entry("device-cycle", Lifecycles::cycle),
+            Map.entry("device-removal", Lifecycles::remove),
             Map.entry("reject", Mistakes::reject),
             Map.entry("read-with-wrong-key", Mistakes::readWithWrongKey),
             Map.entry("write-with-wrong-key", Mistakes::writeWithWrongKey),
