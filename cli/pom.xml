@@ -54,6 +54,15 @@
     </resources>
     <plugins>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- The tests expect no adapter, also on a machine that has one. -->
+          <systemPropertyVariables>
+            <verbena.native.verbsLibrary>libibverbs.so.absent</verbena.native.verbsLibrary>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
           <execution>

@@ -3,6 +3,7 @@ package dev.verbena.cli;
 import dev.verbena.ProviderInfo;
 import dev.verbena.Verbena;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 
@@ -26,6 +27,9 @@ final class KnownProviders {
                 all.add(candidate);
             }
         }
+        List<String> order = WHEN_ABSENT.stream().map(ProviderInfo::name).toList();
+        all.sort(Comparator.comparingInt(
+                provider -> order.contains(provider.name()) ? order.indexOf(provider.name()) : order.size()));
         return all;
     }
 

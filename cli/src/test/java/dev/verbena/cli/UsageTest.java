@@ -95,7 +95,7 @@ class UsageTest {
                 .containsEntry("devices/0/name", "iwarp0")
                 .containsEntry("devices/0/limits/connect_private_data", "251")
                 .containsValue("atomics");
-        assertThat(providers.get(1)).containsEntry("available", "false").containsKey("reason");
+        assertThat(providers.getLast()).containsEntry("available", "false").containsKey("reason");
         assertThat(verbena("devices --provider iwarp --json").json()).hasSize(1);
     }
 
