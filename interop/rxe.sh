@@ -47,8 +47,10 @@ rxe_checks() {
 }
 
 # with_loss FUNCTION ARGS...: each end of the link drops 2% of the RoCE packets that it receives.
+# A DREQ is spared: rping exits without waiting for its answer, so Linux would not send it again.
 with_loss() {
   local table='table inet loss { chain in { type filter hook input priority 0;
+    udp dport 4791 @th,64,8 0x64 @th,352,16 0x15 accept;
     udp dport 4791 numgen random mod 100 < 2 counter drop; }; }'
   trap 'stop_jobs; on_both_ends "nft delete table inet loss"' EXIT
   on_both_ends "nft '$table'"
