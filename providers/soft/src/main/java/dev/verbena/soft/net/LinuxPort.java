@@ -27,6 +27,7 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
 
     private final int[] counts = new int[Outgoing.MAX_DATAGRAMS];
     private boolean segments;
+    private boolean wasEmpty;
 
     /** Takes over a bound socket. */
     LinuxPort(Libc libc, Epoll epoll, UdpSockets.Bound bound, UdpAddress local, Receiver receiver) throws IOException {
@@ -59,8 +60,10 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
         int calls = 0;
         int filled;
         do {
-            filled = Libc.callWithoutErrno(Libc.RECVMMSG, socket, inbound.address(0), BUFFERS, 0);
-            if (filled <= 0 && calls == 0) {
+            // After a lull a second datagram is unlikely, and looking for it would delay the first.
+            filled = Libc.callWithoutErrno(Libc.RECVMMSG, socket, inbound.address(0), wasEmpty ? 1 : BUFFERS, 0);
+            wasEmpty = filled <= 0;
+            if (wasEmpty && calls == 0) {
                 return false;
             }
             for (int index = 0; index < filled; index++) {
