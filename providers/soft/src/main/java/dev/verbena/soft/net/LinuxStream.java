@@ -19,6 +19,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     private @Nullable Handler handler;
     private int interest;
     private boolean broken;
+    private boolean outputShut;
     private boolean probing;
     private boolean found;
     private int failedReads;
@@ -83,10 +84,11 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
 
     @Override
     public int read(IoVector into) throws IOException {
-        boolean withErrno = broken || (failedReads > 1 && !probing);
+        boolean withErrno = broken || outputShut || (failedReads > 1 && !probing);
         int result = sockets.read(socket, into, withErrno);
-        if (result == 0 && broken && failedReads > 0) {
-            // The kernel tells of a reset once, and then of an end.
+        if (result == 0 && broken && failedReads > 0 && !outputShut) {
+            // The kernel tells of a reset once, and then of an end. Once both sides have shut down, a hang-up is
+            // orderly.
             throw new SocketException("Connection reset");
         }
         found |= result >= 0;
@@ -110,6 +112,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     @Override
     public void shutdownOutput() throws IOException {
         sockets.shutdownOutput(socket);
+        outputShut = true;
     }
 
     @Override
