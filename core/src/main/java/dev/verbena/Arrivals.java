@@ -62,7 +62,12 @@ final class Arrivals {
             } else if (event instanceof Event.Connected connected) {
                 Arrival arrival = remove(connected.queuePair());
                 if (arrival != null) {
-                    return new Connection(arrival.endpoint, options, connected.peer());
+                    try {
+                        return new Connection(arrival.endpoint, options, connected.peer());
+                    } catch (RdmaException | RuntimeException e) {
+                        arrival.endpoint.close();
+                        Log.info("dropped the request from " + arrival.peer + ": " + e);
+                    }
                 }
             }
         }
@@ -79,7 +84,7 @@ final class Arrivals {
             }
             endpoint = Endpoint.open(device, options, outcomes);
             add(new Arrival(endpoint, request.peer(), device.waiting.deadlineAfter(PATIENCE)));
-            request.startAccept(endpoint.queuePair, options.wireParameters());
+            request.startAccept(endpoint.queuePair, options.wireParameters(endpoint.landmark.offered()));
         } catch (RdmaException | RuntimeException e) {
             if (endpoint != null) {
                 remove(endpoint.queuePair);

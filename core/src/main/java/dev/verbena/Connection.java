@@ -42,13 +42,15 @@ public final class Connection implements AutoCloseable {
                     connected + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()");
         }
         endpoint.outbox.onGreeting(greeting);
+        endpoint.landmark.onGreeting(greeting);
         peer = greeting.strip(connected);
     }
 
     static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
         Endpoint endpoint = Endpoint.open(device, options, device.createEventQueue());
         try {
-            PeerInfo connected = device.connectionManager().connect(endpoint.queuePair, peer, options.wireParameters());
+            PeerInfo connected = device.connectionManager()
+                    .connect(endpoint.queuePair, peer, options.wireParameters(endpoint.landmark.offered()));
             Connection connection = new Connection(endpoint, options, connected);
             connection.leaveToCaller();
             return connection;

@@ -104,9 +104,10 @@ public final class ConnectionOptions {
     }
 
     /** Returns the parameters as they go on the wire. */
-    ConnectParameters wireParameters() {
+    ConnectParameters wireParameters(@Nullable RemoteRegion landmark) {
         return raw
                 ? parameters
-                : parameters.withPrivateData(new Greeting(receives, receiveSize, parameters.privateData()).encode());
+                : parameters.withPrivateData(
+                        new Greeting(receives, receiveSize, parameters.privateData(), landmark).encode());
     }
 }

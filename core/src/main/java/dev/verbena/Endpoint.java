@@ -21,6 +21,7 @@ final class Endpoint {
     final Outbox outbox;
     final Inbox inbox;
     final Transfers transfers;
+    final Landmark landmark;
 
     private final CompletionQueue completions;
     private final Region buffers;
@@ -52,6 +53,10 @@ final class Endpoint {
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
         transfers = new Transfers(this, buffers);
+        landmark = new Landmark(queuePair, buffers);
+        if (!options.raw && Landmark.isNeededOn(domain.device)) {
+            landmark.offer();
+        }
         inbox.postAll();
     }
 
@@ -150,6 +155,7 @@ final class Endpoint {
         queuePair.closeNow();
         completions.closeNow();
         buffers.closeNow();
+        landmark.close();
     }
 
     /**

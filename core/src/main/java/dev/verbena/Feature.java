@@ -23,6 +23,8 @@ public enum Feature {
     EXCLUSIVE_GRANTS,
     /** Closing a grant also stops a Read that is under way. Without this that Read may finish, with later contents. */
     IMMEDIATE_REVOCATION,
+    /** A Read of no bytes is served at any time. Without this it may end the connection, so a {@link Connection} sends none. */
+    EMPTY_READS,
     /**
      * Both ends learn why a connection failed, and which request failed. Without this a failure or an abort may show only as
      * flushed work, with {@link Reason#CONNECTION_LOST} or even {@link Reason#DISCONNECTED}.

@@ -9,20 +9,25 @@ import org.jspecify.annotations.Nullable;
  * <pre>
  * 0 "VRBN"   4 version   5 length of the user's data   6 receives   8 receive size   12 the user's data
  * </pre>
+ *
+ * <p>The key and the address of a {@link Landmark} may follow. A key of 0 is padding.
  */
 final class Greeting {
     private static final int MAGIC = 0x5652424E;
     private static final byte VERSION = 1;
     private static final int BYTES = 12;
+    private static final int LANDMARK_BYTES = 12;
 
     final int receives;
     final int receiveSize;
     final byte[] userData;
+    final @Nullable RemoteRegion landmark;
 
-    Greeting(int receives, int receiveSize, byte[] userData) {
+    Greeting(int receives, int receiveSize, byte[] userData, @Nullable RemoteRegion landmark) {
         this.receives = receives;
         this.receiveSize = receiveSize;
         this.userData = userData;
+        this.landmark = landmark;
     }
 
     /** Returns null unless the data is a valid greeting, which zeros may follow. */
@@ -38,7 +43,8 @@ final class Greeting {
             return null;
         }
         in.get(userData);
-        return new Greeting(receives, receiveSize, userData);
+        int key = in.remaining() < LANDMARK_BYTES ? 0 : in.getInt();
+        return new Greeting(receives, receiveSize, userData, key == 0 ? null : new RemoteRegion(in.getLong(), 1, key));
     }
 
     /** Returns a peer as its application presents it, without the greeting. */
@@ -47,13 +53,16 @@ final class Greeting {
     }
 
     byte[] encode() {
-        return ByteBuffer.allocate(BYTES + userData.length)
+        ByteBuffer out = ByteBuffer.allocate(BYTES + userData.length + (landmark == null ? 0 : LANDMARK_BYTES))
                 .putInt(MAGIC)
                 .put(VERSION)
                 .put((byte) userData.length)
                 .putShort((short) receives)
                 .putInt(receiveSize)
-                .put(userData)
-                .array();
+                .put(userData);
+        if (landmark != null) {
+            out.putInt(landmark.key()).putLong(landmark.address());
+        }
+        return out.array();
     }
 }

@@ -20,9 +20,6 @@ final class Transfers {
     /** The timeout applies to each step, so that it measures a stall and not the size of the transfer. */
     private static final long STEP = 16 << 20;
 
-    /** No peer checks the key of an empty Read, but some adapters refuse 0. */
-    private static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
-
     private final Endpoint endpoint;
     private final Region results;
     private final SendQueue sends;
@@ -48,7 +45,7 @@ final class Transfers {
             sends.write(confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER, source, offset + at, length, target, at);
             if (confirm) {
                 // A Read is answered only after all earlier Writes are placed (RFC 5040, 5.5, rule 12).
-                sends.read(Endpoint.TRANSFER, results, 0, 0, target, at);
+                endpoint.landmark.stageRead(target.slice(at, 0));
             }
         });
     }
@@ -56,7 +53,7 @@ final class Transfers {
     /** Returns once all that has completed here has also arrived, as far as that can be learnt. */
     void confirm(Duration timeout) throws RdmaException {
         if (confirmsByRead()) {
-            run(timeout, _ -> sends.read(Endpoint.TRANSFER, results, 0, 0, NOWHERE, 0));
+            run(timeout, _ -> endpoint.landmark.stageRead(Landmark.NOWHERE));
         }
     }
 

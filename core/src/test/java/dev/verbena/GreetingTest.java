@@ -15,7 +15,7 @@ class GreetingTest {
 
     @Test
     void layoutIsFixed() {
-        assertThat(new Greeting(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}).encode())
+        assertThat(new Greeting(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, null).encode())
                 .asHexString()
                 .isEqualToIgnoringCase(WIRE);
     }
@@ -28,6 +28,7 @@ class GreetingTest {
         assertThat(greeting.receives).isEqualTo(4096);
         assertThat(greeting.receiveSize).isEqualTo(1 << 30);
         assertThat(greeting.userData).containsExactly(0xAB, 0);
+        assertThat(greeting.landmark).isNull();
     }
 
     @Test
@@ -35,7 +36,8 @@ class GreetingTest {
         byte[] data = new byte[239];
         new SplittableRandom(1).nextBytes(data);
 
-        assertThat(Greeting.decode(new Greeting(1, 1, data).encode()).userData).isEqualTo(data);
+        assertThat(Greeting.decode(new Greeting(1, 1, data, null).encode()).userData)
+                .isEqualTo(data);
     }
 
     @Test
@@ -58,5 +60,14 @@ class GreetingTest {
         assertThat(Greeting.decode(HexFormat.of().parseHex(hex.replace(" ", ""))))
                 .as(flaw)
                 .isNull();
+    }
+
+    @Test
+    void landmarkFollowsTheUsersData() {
+        RemoteRegion landmark = new RemoteRegion(0x1122334455667788L, 1, 0xCAFE0001);
+        byte[] wire = new Greeting(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, landmark).encode();
+
+        assertThat(wire).asHexString().isEqualToIgnoringCase(WIRE + "cafe0001" + "1122334455667788");
+        assertThat(Greeting.decode(wire).landmark).isEqualTo(landmark);
     }
 }

@@ -70,8 +70,9 @@ class OptionsTest extends OnFakeDevice {
                 .withReceives(3, 500)
                 .withParameters(ConnectParameters.defaults().withPrivateData(new byte[] {7}));
 
-        assertThat(options.wireParameters().privateData()).isEqualTo(new Greeting(3, 500, new byte[] {7}).encode());
-        assertThat(options.raw().withMaxConnections(1).wireParameters().privateData())
+        assertThat(options.wireParameters(null).privateData())
+                .isEqualTo(new Greeting(3, 500, new byte[] {7}, null).encode());
+        assertThat(options.raw().withMaxConnections(1).wireParameters(null).privateData())
                 .containsExactly(7);
     }
 

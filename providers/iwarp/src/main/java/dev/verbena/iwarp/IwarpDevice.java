@@ -55,6 +55,7 @@ final class IwarpDevice extends SoftDevice {
                 Feature.SEND_WITH_INVALIDATE,
                 Feature.EXCLUSIVE_GRANTS,
                 Feature.IMMEDIATE_REVOCATION,
+                Feature.EMPTY_READS,
                 Feature.EXPLAINED_FAILURES);
         if (settings.extensions()) {
             features.addAll(Set.of(Feature.WRITE_WITH_IMMEDIATE, Feature.ATOMICS));

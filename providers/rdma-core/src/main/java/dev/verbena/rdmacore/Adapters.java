@@ -218,6 +218,7 @@ final class Adapters {
         }
         if (!siw) {
             features.add(Feature.IMMEDIATE_REVOCATION);
+            features.add(Feature.EMPTY_READS);
         }
         return features;
     }

@@ -9,6 +9,7 @@ import static dev.verbena.testkit.suite.Bytes.assertUntouched;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.Feature;
 import dev.verbena.Opcode;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
@@ -74,6 +75,9 @@ abstract class OrderingTests extends Topic {
         for (long id = 0; id < count; id++) {
             long length = random.nextLong(1L << random.nextInt(18));
             Opcode opcode = List.of(Opcode.SEND, Opcode.WRITE, Opcode.READ).get(random.nextInt(3));
+            if (opcode == Opcode.READ && !supports(Feature.EMPTY_READS)) {
+                length = Math.max(1, length);
+            }
             switch (opcode) {
                 case SEND -> {
                     far.receives().receive(id, landed, id * slot, slot);

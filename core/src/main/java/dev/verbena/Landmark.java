@@ -1,0 +1,79 @@
+package dev.verbena;
+
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a {@link Connection} reads to learn that all it sent before has arrived. That is nothing at all, unless the peer
+ * lacks {@link Feature#EMPTY_READS} and has offered a byte.
+ */
+final class Landmark {
+    /** No peer checks the key of an empty Read, but some adapters refuse 0. */
+    static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
+
+    private static final int OFFERED_AT = 0;
+    private static final int COPY_AT = 1;
+
+    private final QueuePair queuePair;
+    private final Region anyRegion;
+
+    /** Apart from the message buffers, because an iWARP adapter opens the target of a Read to the peer. */
+    private @Nullable Region bytes;
+
+    private @Nullable RemoteRegion offered;
+    private @Nullable RemoteRegion peers;
+
+    Landmark(QueuePair queuePair, Region anyRegion) {
+        this.queuePair = queuePair;
+        this.anyRegion = anyRegion;
+    }
+
+    static boolean isNeededOn(Device device) {
+        return !device.capabilities().supports(Feature.EMPTY_READS);
+    }
+
+    void offer() throws RdmaException {
+        try {
+            offered =
+                    queuePair.share(bytes(), OFFERED_AT, 1, Access.REMOTE_READ).remote();
+        } catch (RdmaException | RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    @Nullable
+    RemoteRegion offered() {
+        return offered;
+    }
+
+    void onGreeting(Greeting greeting) throws RdmaException {
+        if (greeting.landmark != null) {
+            bytes();
+            peers = greeting.landmark;
+        }
+    }
+
+    private Region bytes() throws RdmaException {
+        if (bytes == null) {
+            bytes = queuePair.device.guard().createOwn(() -> queuePair.domain().allocateUnguarded(2));
+        }
+        return bytes;
+    }
+
+    /** Stages the Read, with the key of {@code empty} if it reads nothing. */
+    void stageRead(RemoteRegion empty) {
+        if (peers == null) {
+            queuePair.sendQueue().read(Endpoint.TRANSFER, anyRegion, 0, 0, empty, 0);
+        } else {
+            queuePair.sendQueue().read(Endpoint.TRANSFER, requireNonNull(bytes), COPY_AT, 1, peers, 0);
+        }
+    }
+
+    void close() {
+        if (bytes != null) {
+            bytes.closeNow();
+        }
+    }
+}
