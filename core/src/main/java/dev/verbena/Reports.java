@@ -21,7 +21,7 @@ final class Reports implements Consumer<Finding> {
 
     @Override
     public void accept(Finding finding) {
-        attempt(() -> Callbacks.ofThisThread().whileReporting(() -> report(finding)));
+        attempt(() -> Callbacks.ofThisThread().onGuardsTime(() -> report(finding)));
     }
 
     private void report(Finding finding) {

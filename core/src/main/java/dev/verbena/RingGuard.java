@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Finding;
 import dev.verbena.guard.Owner;
 import dev.verbena.guard.PostedRange;
@@ -9,6 +10,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The guard's checks on one send or receive queue: who uses it, and whether posted memory is left alone. */
 final class RingGuard {
+    private static final long SLOW_TO_VERIFY = 1 << 20;
+
     private final RequestRing ring;
     private final Consumer<Finding> findings;
     private final @Nullable PostedRange[] ranges;
@@ -83,6 +86,14 @@ final class RingGuard {
 
     /** Checks a request that still holds its regions. */
     void onRetire(Request request) {
+        if (request.length > SLOW_TO_VERIFY) {
+            Callbacks.ofThisThread().onGuardsTime(() -> verify(request));
+        } else {
+            verify(request);
+        }
+    }
+
+    private void verify(Request request) {
         boolean receive = request.opcode.isReceive();
         // A receive that failed may hold any part of a message. One that a Write used up may be that Write's target.
         boolean known =

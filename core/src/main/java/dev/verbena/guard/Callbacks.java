@@ -12,8 +12,8 @@ public final class Callbacks {
     /** Rises on the way into and out of the outermost callback, so it is odd inside. Others read it. */
     private final AtomicLong crossings = new AtomicLong();
 
-    /** Set while the thread passes a report on, which is the guard's time and not the callback's. */
-    volatile boolean reporting;
+    /** Set while the thread verifies memory or passes a report on, which is the guard's time and not the callback's. */
+    volatile boolean excused;
 
     private int depth;
     private Object source = "";
@@ -40,13 +40,13 @@ public final class Callbacks {
         return source instanceof String hook ? hook : "a callback of the " + source;
     }
 
-    public void whileReporting(Runnable step) {
-        boolean before = reporting;
-        reporting = true;
+    public void onGuardsTime(Runnable step) {
+        boolean before = excused;
+        excused = true;
         try {
             step.run();
         } finally {
-            reporting = before;
+            excused = before;
         }
     }
 

@@ -75,7 +75,7 @@ public final class StallWatch {
             sample.ticksInside = 0;
             sample.ticksAsleep = 0;
         }
-        if (!inside || poller.reporting) {
+        if (!inside || poller.excused) {
             return;
         }
         Thread.State state = poller.thread.getState();
