@@ -57,6 +57,7 @@ final class NativeQueuePair implements QueuePairDriver {
     private @Nullable InetSocketAddress peerByHand;
     private Runnable cancelWait = () -> {};
     private boolean ended;
+    private boolean closed;
 
     NativeQueuePair(NativeDomain domain, QueuePairSetup setup) throws CallFailed, RdmaException {
         this.domain = domain;
@@ -306,6 +307,10 @@ final class NativeQueuePair implements QueuePairDriver {
     @Override
     public Attributes query() throws RdmaException {
         return device.attempt("query a queue pair", () -> {
+            // The core holds no lock for a query, so a close may have come in between.
+            if (closed) {
+                throw new IllegalStateException("queue pair " + number + " is closed");
+            }
             Attributes attributes = states().read();
             PeerInfo peer = link == null ? null : link.established();
             if (peer != null) {
@@ -326,8 +331,7 @@ final class NativeQueuePair implements QueuePairDriver {
         boolean kept = false;
         try {
             kept = device.attempt("change the groups of a queue pair", () -> {
-                boolean joins =
-                        joined != null && !groups.containsKey(group) && device.notices.queuePairs.containsValue(this);
+                boolean joins = joined != null && !groups.containsKey(group) && !closed;
                 if (joins) {
                     requireNonNull(joined)
                             .setAttached(device.libraries, handle.address, true)
@@ -357,6 +361,7 @@ final class NativeQueuePair implements QueuePairDriver {
         CompletableFuture<?> released;
         device.lock.lock();
         try {
+            closed = true;
             if (!ended) {
                 stop();
                 events.onEnded(new Failure(Reason.CLOSED, "the queue pair was closed"));

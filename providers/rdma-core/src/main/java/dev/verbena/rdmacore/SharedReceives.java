@@ -35,7 +35,7 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
     private volatile @Nullable NativeQueuePair departed;
 
     private long posted;
-    private boolean closed;
+    private volatile boolean closed;
 
     SharedReceives(NativeDomain domain, WorkQueue queue, Runnable onLow) throws CallFailed {
         this.device = domain.device;
@@ -118,6 +118,10 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
     @Override
     public void armLowWatermark(int watermark) throws RdmaException {
         device.attempt("set the watermark of a shared receive queue", () -> {
+            // The core holds no lock for this, so a close may have come in between.
+            if (closed) {
+                throw new IllegalStateException("the shared receive queue is closed");
+            }
             try (Arena arena = Arena.ofConfined()) {
                 long attributes = Calls.allocate(arena, SrqAttr.BYTES);
                 SrqAttr.SRQ_LIMIT.set(attributes, watermark);
