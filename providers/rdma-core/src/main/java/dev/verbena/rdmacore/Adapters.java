@@ -32,6 +32,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** Finds the adapters, opens them, and says what is wrong if there is none to use. */
 final class Adapters {
@@ -47,8 +48,12 @@ final class Adapters {
     /** The connection manager carries a depth in a byte, and gives 255 another meaning. */
     private static final int MAX_READ_DEPTH = 254;
 
+    private static final Path FILES = Path.of("/dev/infiniband");
+    private static final Path KERNEL_DEVICES = Path.of("/sys/class/infiniband_verbs");
+
     private final Libraries libraries;
     private final NativeSettings settings;
+    private @Nullable RdmaException problem;
 
     Adapters(Libraries libraries, NativeSettings settings) {
         this.libraries = libraries;
@@ -58,7 +63,7 @@ final class Adapters {
     /** Fails if there is none. One that cannot be opened hides no other. */
     List<Adapter> list() throws RdmaException {
         List<Adapter> found = new ArrayList<>();
-        RdmaException problem = null;
+        problem = null;
         for (String name : withDevices(devices -> List.copyOf(devices.keySet()))) {
             try {
                 Handle context = open(name);
@@ -77,7 +82,16 @@ final class Adapters {
         return found;
     }
 
+    /** Returns why the last {@link #list} left an adapter out. */
+    Optional<RdmaException> problem() {
+        return Optional.ofNullable(problem);
+    }
+
     private static RdmaException noDevice(String detail) {
+        // libibverbs leaves out each device whose file it cannot see.
+        if (Files.exists(KERNEL_DEVICES.resolve("uverbs0")) && !Files.isExecutable(FILES)) {
+            return Libraries.unavailable("cannot open an RDMA device: " + remedyFor(FILES));
+        }
         return Libraries.unavailable(
                 "libibverbs finds no RDMA device" + detail + "; load the adapter's driver and ib_uverbs,"
                         + " and install ibverbs-providers, or use --provider iwarp or roce, which needs no hardware");
@@ -94,21 +108,25 @@ final class Adapters {
                         libraries.call(Symbol.IBV_OPEN_DEVICE, device).pointer(),
                         context -> libraries.call(Symbol.IBV_CLOSE_DEVICE, context));
             } catch (CallFailed e) {
-                throw cannotOpen(name, "/dev/infiniband/" + Calls.text(IbvDevice.DEV_NAME.address(device)), e);
+                throw cannotOpen(name, FILES + "/" + Calls.text(IbvDevice.DEV_NAME.address(device)), e);
             }
         });
     }
 
     static RdmaException cannotOpen(String what, String file, CallFailed cause) {
         // The libraries try other names after the right one, so their errno may be about those.
-        boolean exists = Files.exists(Path.of(file));
-        String remedy = !exists
-                ? file + " is missing; load ib_uverbs and rdma_ucm, and pass /dev/infiniband into any container"
-                : !Files.isWritable(Path.of(file))
-                        ? "no permission on " + file
-                                + "; give this user read and write access, as rdma-core's udev rules do"
-                        : String.valueOf(cause.getMessage());
+        Path path = Path.of(file);
+        String remedy = !Files.isExecutable(FILES)
+                ? remedyFor(FILES)
+                : !Files.isReadable(path) || !Files.isWritable(path) ? remedyFor(path) : cause.getMessage();
         return Libraries.unavailable("cannot open " + what + ": " + remedy);
+    }
+
+    /** For a file that cannot be used. */
+    private static String remedyFor(Path file) {
+        return Files.exists(file)
+                ? "no permission on " + file + "; give this user access, as rdma-core's udev rules do"
+                : file + " is missing; load ib_uverbs and rdma_ucm, and pass /dev/infiniband into any container";
     }
 
     private <T> T withDevices(Action<T> action) throws RdmaException {

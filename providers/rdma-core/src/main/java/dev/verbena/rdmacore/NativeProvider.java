@@ -56,7 +56,16 @@ public final class NativeProvider implements Provider {
         InetAddress local = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
-        Adapter adapter = choose(adapters.list(), options.device().orElse(null), local, libraries);
+        List<Adapter> all = adapters.list();
+        Adapter adapter;
+        try {
+            adapter = choose(all, options.device().orElse(null), local, libraries);
+        } catch (RdmaException e) {
+            // The right one may be the one that could not be opened.
+            throw adapters.problem()
+                    .map(other -> new RdmaException(e.reason(), e.getMessage() + ". Also, " + other.getMessage(), e))
+                    .orElse(e);
+        }
         return NativeDevice.open(libraries, adapter, adapters.open(adapter.kernelName()), local, events);
     }
 
