@@ -103,16 +103,22 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
             return;
         }
         NativeQueuePair reporter = user != null ? user : departed;
-        if (reporter != null) {
-            String words = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
-            reporter.onTrouble(code == IBV_WC_WR_FLUSH_ERR ? null : Outcomes.ofCompletion(code, words, "a RECEIVE"));
-            request.complete(reporter.events, Opcode.RECEIVE, Outcomes.statusOf(code), 0, 0);
-            reporter.afterEnd(() -> {
-                synchronized (completions) {
-                    completions.add(request, true);
-                }
-            });
+        if (reporter == null) {
+            return;
         }
+        request.complete(reporter.events, Opcode.RECEIVE, Outcomes.statusOf(code), 0, 0);
+        if (user == null) {
+            // The stand-in may have been reset, and this says nothing of its new connection.
+            completions.add(request, true);
+            return;
+        }
+        String words = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
+        user.onTrouble(code == IBV_WC_WR_FLUSH_ERR ? null : Outcomes.ofCompletion(code, words, "a RECEIVE"));
+        user.afterEnd(() -> {
+            synchronized (completions) {
+                completions.add(request, true);
+            }
+        });
     }
 
     @Override
