@@ -24,6 +24,8 @@ final class CallFailed extends Exception {
     RdmaException during(String action) {
         Reason reason =
                 errno == Constants.ENOMEM || errno == Constants.EAGAIN ? Reason.OUT_OF_RESOURCES : Reason.DEVICE_ERROR;
-        return new RdmaException(reason, "cannot " + action + " (" + getMessage() + ")", this);
+        // An adapter's queues are pinned too, so any call that creates something may meet the limit.
+        String advice = errno == Constants.ENOMEM ? LockedMemory.advice() : "";
+        return new RdmaException(reason, "cannot " + action + " (" + getMessage() + ")" + advice, this);
     }
 }

@@ -4,11 +4,8 @@ import static dev.verbena.rdmacore.Constants.EFAULT;
 import static dev.verbena.rdmacore.Constants.ENOMEM;
 import static dev.verbena.rdmacore.Constants.EPERM;
 import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_1;
-import static dev.verbena.rdmacore.Constants.RLIMIT_MEMLOCK;
 
 import dev.verbena.RdmaException;
-import dev.verbena.Reason;
-import dev.verbena.rdmacore.Cm.Rlimit;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.QueuePairDriver;
@@ -16,7 +13,6 @@ import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.RegionDriver;
 import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.Map;
@@ -55,27 +51,12 @@ final class NativeDomain implements DomainDriver {
                     Symbol.IBV_DEREG_MR,
                     handle);
         } catch (CallFailed e) {
-            long limit = lockedMemoryLimit();
-            if ((e.errno == ENOMEM || e.errno == EPERM) && limit >= 0) {
-                throw new RdmaException(
-                        Reason.OUT_OF_RESOURCES,
-                        "cannot register " + length + " bytes: this process may lock " + limit
-                                + " bytes in all; raise that with"
-                                + " ulimit -l, LimitMEMLOCK= in systemd, or --ulimit memlock=-1 in Docker",
-                        e);
-            }
-            throw e.during("register " + length + " bytes"
-                    + (e.errno == EFAULT
-                            ? ", which Linux does not pin if they are a writable mapping of a disk file"
-                            : ""));
-        }
-    }
-
-    /** Negative if there is none. */
-    private static long lockedMemoryLimit() {
-        try (Arena arena = Arena.ofConfined()) {
-            long limit = Calls.allocate(arena, Rlimit.BYTES);
-            return Calls.libc("getrlimit", RLIMIT_MEMLOCK, limit).succeeded() ? Rlimit.CURRENT.get(limit) : -1;
+            // With a limit of 0, Linux says that it is not permitted.
+            throw (e.errno == EPERM && LockedMemory.limit() == 0 ? new CallFailed("ibv_reg_mr", ENOMEM) : e)
+                    .during("register " + length + " bytes"
+                            + (e.errno == EFAULT
+                                    ? ", which Linux does not pin if they are a writable mapping of a disk file"
+                                    : ""));
         }
     }
 
@@ -86,14 +67,23 @@ final class NativeDomain implements DomainDriver {
             try {
                 binder = new Binder(this);
             } catch (CallFailed | RdmaException e) {
-                binderFailed = true;
-                System.getLogger("dev.verbena")
-                        .log(
-                                System.Logger.Level.INFO,
-                                "grants will be registrations, since no window can be bound: " + e.getMessage());
+                giveUpWindows(e);
             }
         }
         return binder;
+    }
+
+    /** A bind that fails leaves the binder's queue pair in the error state. The windows that it has bound stay valid. */
+    void giveUpWindows(Exception cause) {
+        binderFailed = true;
+        if (binder != null) {
+            binder.close();
+            binder = null;
+        }
+        System.getLogger("dev.verbena")
+                .log(
+                        System.Logger.Level.INFO,
+                        "grants will be registrations, since no window can be bound: " + cause.getMessage());
     }
 
     void onInvalidated(int key) {

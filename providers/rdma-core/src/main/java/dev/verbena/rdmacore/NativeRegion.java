@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Memory that is registered for local use. Its grants are windows into it, or registrations of their own. */
 final class NativeRegion implements RegionDriver {
+    /** mlx5 binds no more. */
+    private static final long LARGEST_WINDOW = 1L << 31;
+
     final long address;
     final int localKey;
 
@@ -96,9 +99,14 @@ final class NativeRegion implements RegionDriver {
                 if (holder instanceof NativeQueuePair own && domain.device.adapter.hasWindows(IBV_MW_TYPE_2)) {
                     return own.windows.grant(window(IBV_MW_TYPE_2, start, length, rights));
                 }
-                Binder binder = domain.binder();
+                Binder binder = length <= LARGEST_WINDOW ? domain.binder() : null;
                 if (binder != null) {
-                    return binder.grant(window(IBV_MW_TYPE_1, start, length, rights));
+                    Window window = window(IBV_MW_TYPE_1, start, length, rights);
+                    try {
+                        return binder.grant(window);
+                    } catch (CallFailed e) {
+                        domain.giveUpWindows(e);
+                    }
                 }
             }
         } catch (CallFailed e) {
