@@ -10,6 +10,8 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.util.Arrays;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 
 /** Calls into C. On x86-64 and AArch64 up to six integers travel in registers, so one shape serves every function. */
 @SuppressWarnings("restricted")
@@ -48,6 +50,20 @@ final class Calls {
         } catch (Throwable impossible) {
             throw new AssertionError(impossible);
         }
+    }
+
+    /** A virtual thread would keep its carrier while it waits in C, so another thread does. Does not heed an interrupt. */
+    static <T> T offCarrier(Supplier<T> call) {
+        if (!Thread.currentThread().isVirtual()) {
+            return call.get();
+        }
+        return CompletableFuture.supplyAsync(
+                        call,
+                        task -> Thread.ofPlatform()
+                                .daemon()
+                                .name("verbena-wait")
+                                .start(task))
+                .join();
     }
 
     static Result libc(String name, long... arguments) {

@@ -77,6 +77,11 @@ final class Libraries {
         return Calls.call(symbol.function, requireNonNull(functions.get(symbol)), arguments);
     }
 
+    /** For a call that waits for the fabric. */
+    Calls.Result callAndWait(Symbol symbol, long... arguments) {
+        return Calls.offCarrier(() -> call(symbol, arguments));
+    }
+
     String text(Symbol symbol, int code) {
         return Calls.text(call(symbol, code).value());
     }

@@ -2,34 +2,77 @@ package dev.verbena.rdmacore;
 
 import dev.verbena.Addresses;
 import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.rdmacore.Cm.CmId;
 import dev.verbena.rdmacore.Cm.RdmaCmEvent;
 import dev.verbena.rdmacore.Cm.UdParam;
 import dev.verbena.rdmacore.Verbs.AhAttr;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
+import java.net.StandardProtocolFamily;
+import java.nio.channels.DatagramChannel;
 
-/** A multicast group that the port has joined, through the subnet manager or by IGMP. */
+/** A multicast group that the port has joined, through the subnet manager or by IGMP or MLD. */
 final class Membership {
-    private final Handle id;
+    private final Runnable leave;
     private final MemorySegment path = Arena.ofAuto().allocate(AhAttr.BYTES, Long.BYTES);
 
     /** Blocks until the fabric has answered. */
     Membership(NativeDevice device, InetAddress group) throws RdmaException {
         InetAddress local = device.routes.sourceFor(group);
-        Libraries libraries = device.libraries;
-        id = Routes.bound(libraries, local);
+        leave = device.adapter.fabric() == Adapter.Fabric.ROCE && group instanceof Inet6Address
+                ? joinBySocket(local, group)
+                : joinByManager(device.libraries, local, group);
+    }
+
+    /** On RoCE, Linux's connection manager joins only IPv4 groups. An IPv6 group is its own GID. */
+    private Runnable joinBySocket(InetAddress local, InetAddress group) throws RdmaException {
+        Gid.write(group, AhAttr.DGID.in(path()));
+        try {
+            NetworkInterface link = NetworkInterface.getByInetAddress(local);
+            if (link == null) {
+                throw new SocketException("no interface has " + Addresses.format(local));
+            }
+            DatagramChannel socket = DatagramChannel.open(StandardProtocolFamily.INET6);
+            try {
+                socket.join(group, link);
+            } catch (IOException e) {
+                close(socket);
+                throw e;
+            }
+            return () -> close(socket);
+        } catch (IOException e) {
+            throw new RdmaException(
+                    Reason.DEVICE_ERROR, "cannot join " + Addresses.format(group) + " (" + e.getMessage() + ")", e);
+        }
+    }
+
+    private static void close(DatagramChannel socket) {
+        try {
+            socket.close();
+        } catch (IOException goneAnyway) {
+            // Linux frees the descriptor even so.
+        }
+    }
+
+    private Runnable joinByManager(Libraries libraries, InetAddress local, InetAddress group) throws RdmaException {
+        Handle id = Routes.bound(libraries, local);
         try (Arena arena = Arena.ofConfined()) {
             libraries
-                    .call(
+                    .callAndWait(
                             Symbol.RDMA_JOIN_MULTICAST,
                             id.address,
                             SocketAddresses.allocate(arena, new InetSocketAddress(group, 0)),
                             0)
                     .check();
             path.copyFrom(UdParam.AH_ATTR.in(RdmaCmEvent.UD.address(CmId.EVENT.get(id.address))));
+            return id::release;
         } catch (CallFailed e) {
             id.release();
             throw e.during("join " + Addresses.format(group));
@@ -50,6 +93,6 @@ final class Membership {
     }
 
     void close() {
-        id.release();
+        leave.run();
     }
 }

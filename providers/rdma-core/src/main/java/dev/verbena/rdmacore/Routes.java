@@ -15,6 +15,7 @@ import java.lang.foreign.Arena;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
 import java.net.NoRouteToHostException;
 import java.net.StandardProtocolFamily;
 import java.nio.channels.DatagramChannel;
@@ -78,7 +79,10 @@ final class Routes {
     InetAddress sourceFor(InetAddress peer) throws RdmaException {
         InetAddress source;
         try {
-            source = local != null && peer.isMulticastAddress() ? local : askRoutingTable(peer);
+            if (peer.isMulticastAddress()) {
+                return sourceForGroup(peer);
+            }
+            source = askRoutingTable(peer);
         } catch (IOException | UnsupportedOperationException e) {
             throw noRoute(peer, String.valueOf(e.getMessage()));
         }
@@ -86,6 +90,24 @@ final class Routes {
             throw noRoute(peer, "the route leaves from " + Addresses.format(source) + ", which is not on that device");
         }
         return source;
+    }
+
+    /** A group is joined on this port, wherever the routing table would send its packets. */
+    private InetAddress sourceForGroup(InetAddress group) throws IOException {
+        if (local != null && local.getClass() == group.getClass()) {
+            return local;
+        }
+        List<InetAddress> candidates = NetworkInterface.networkInterfaces()
+                .flatMap(NetworkInterface::inetAddresses)
+                .filter(address -> address.getClass() == group.getClass())
+                .sorted(Comparator.comparing(InetAddress::isLinkLocalAddress))
+                .toList();
+        for (InetAddress candidate : candidates) {
+            if (isOn(libraries, adapter, candidate)) {
+                return candidate;
+            }
+        }
+        throw new NoRouteToHostException("the port has no address of that IP version");
     }
 
     /** Connecting a datagram socket sends nothing. */
@@ -164,10 +186,10 @@ final class Routes {
         try (Arena arena = Arena.ofConfined()) {
             long to = SocketAddresses.allocate(arena, new InetSocketAddress(peer, 0));
             libraries
-                    .call(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, RESOLVE_MILLIS)
+                    .callAndWait(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, RESOLVE_MILLIS)
                     .check();
             libraries
-                    .call(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS)
+                    .callAndWait(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS)
                     .check();
             long record = CmId.PATH_REC.get(id.address);
             if (record == 0) {
