@@ -8,7 +8,11 @@ native_checks() {
   check "native on $1: pings our software device" native_pings_us
   check "native on $1: pings rping" native_pings_rping
   check "native on $1: serves our software device, and rping" native_serves
-  check "native on $1: 100 device cycles leave nothing" device_cycle
+  if [[ $1 == rxe ]]; then
+    check "native on rxe: look-ups, datagrams and multicast" native_datagrams
+    check "native on rxe: names a lack of permission, of a link and of locked memory" native_obstacles
+  fi
+  check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
   check "native on $1: deleting the link gives an error" link_deleted
 }
 
@@ -46,6 +50,39 @@ native_serves() {
   ours verbena ping "${their_address[4]}:$port" --count "$rounds" --size "$largest"
   theirs rping -c -V -a "${their_address[4]}" -p "$port" -S "$largest" -C "$rounds"
   in_guest "until [ \$(grep -c '^served .*: $rounds pings' /run/server.log) = 2 ]; do sleep 0.2; done"
+}
+
+# The guest has no route for IPv4 groups, and must not need one.
+native_datagrams() {
+  our_server peer udaddy-server "${our_address[4]}" "$port"
+  theirs "$(native interop datagram-tour "${our_address[4]}" "$port")"
+  wait "$server"
+  says theirs 'device rxe0 of provider native reaches'
+  says theirs '^exchanged datagrams through rxe0$'
+  says theirs '^asked: who$'
+  says theirs '^answered: me$'
+  says theirs '^REJECTED: .*"not you"'
+  says theirs '^REFUSED: '
+  says theirs '^heard 233.252.0.1$'
+  says theirs '^heard ff0e::db8:0:1$'
+}
+
+# The user owns the device files, so that one JVM can take its own access away.
+native_obstacles() {
+  trap 'in_guest "chown -R root /dev/infiniband; rdma link delete down0; ip link delete unplugged"' EXIT
+  in_guest 'ip link add unplugged type veth && ip addr add 203.0.113.1/24 dev unplugged &&
+    rdma link add down0 type rxe netdev unplugged && chown -R nobody /dev/infiniband'
+  # That user may be unable to read the build.
+  theirs "mkdir -p /run/plain/interop/target && cp -rL '$here/target/lib' /run/plain/interop/target &&
+    chmod -R a+rX /run/plain && cd / && ulimit -l 1024 &&
+    setpriv --reuid nobody --regid nogroup --clear-groups $(VERBENA_ROOT=/run/plain native interop obstacles 203.0.113.1 0)"
+  says theirs '^locked memory: OUT_OF_RESOURCES: .* 786432 bytes.* may lock 1048576 bytes.* has locked [1-9].* ulimit -l'
+  says theirs '^port by name: DEVICE_UNAVAILABLE: the port of down0 is down; bring its link up'
+  says theirs '^port by address: DEVICE_UNAVAILABLE: the port of down0 is down; bring its link up'
+  local file
+  for file in /dev/infiniband{/uverbs0,/rdma_cm,}; do
+    says theirs "^$file: DEVICE_UNAVAILABLE: .*no permission on $file; give this user"
+  done
 }
 
 device_cycle() {

@@ -7,19 +7,32 @@ import dev.verbena.Device;
 import dev.verbena.DeviceInfo;
 import dev.verbena.Event;
 import dev.verbena.Listener;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.Resource;
+import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Verbena;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 
 /** What the native provider must survive. These run in the guest, on the device that has the given address. */
 final class Lifecycles {
     private static final int ROUNDS = 100;
+    private static final int RACES = 20;
+    private static final int CALLERS = 6;
     private static final int SIZE = 64 * 1024;
 
     private Lifecycles() {}
@@ -38,6 +51,9 @@ final class Lifecycles {
                 Ends ends = Ends.connect(device, local);
                 ends.read();
             }
+        }
+        try (Device device = Verbena.open("native")) {
+            race(device);
         }
         System.out.println(ROUNDS + " rounds done");
         for (String kind : List.of("qp", "cq", "mr", "pd", "cm_id", "ctx")) {
@@ -69,6 +85,48 @@ final class Lifecycles {
             System.out.println(event.isPresent() ? "the device failed" : "no event came");
             device.close();
             System.out.println("it has closed");
+        }
+    }
+
+    /** Closes objects while other threads call them. A call may only succeed, or find its object closed. */
+    private static void race(Device device) throws IOException {
+        ProtectionDomain domain = device.defaultDomain();
+        QueuePairOptions options = QueuePairOptions.reliable(device.createCompletionQueue(1024));
+        try (ExecutorService threads = Executors.newFixedThreadPool(CALLERS)) {
+            for (int round = 0; round < RACES; round++) {
+                QueuePair queuePair = domain.createQueuePair(options);
+                closeUnderCalls(threads, queuePair, queuePair::query);
+                SharedReceiveQueue shared = domain.createSharedReceiveQueue(4, 1);
+                closeUnderCalls(threads, shared, () -> {
+                    shared.requestEventBelow(1, device.events());
+                    return shared;
+                });
+            }
+        } catch (InterruptedException | ExecutionException e) {
+            throw new IOException(e);
+        }
+    }
+
+    private static void closeUnderCalls(ExecutorService threads, Resource resource, Callable<?> call)
+            throws InterruptedException, ExecutionException {
+        CountDownLatch calling = new CountDownLatch(CALLERS);
+        List<Future<?>> callers = new ArrayList<>();
+        for (int count = 0; count < CALLERS; count++) {
+            callers.add(threads.submit(() -> {
+                calling.countDown();
+                try {
+                    while (true) {
+                        call.call();
+                    }
+                } catch (IllegalStateException closed) {
+                    return closed;
+                }
+            }));
+        }
+        calling.await();
+        resource.close();
+        for (Future<?> caller : callers) {
+            caller.get();
         }
     }
 

@@ -17,6 +17,8 @@ final class Main {
             Map.entry("ucmatose-server", StockPeers::ucmatoseServer),
             Map.entry("device-cycle", Lifecycles::cycle),
             Map.entry("device-removal", Lifecycles::remove),
+            Map.entry("obstacles", Obstacles::meet),
+            Map.entry("datagram-tour", Datagrams::tour),
             Map.entry("reject", Mistakes::reject),
             Map.entry("read-with-wrong-key", Mistakes::readWithWrongKey),
             Map.entry("write-with-wrong-key", Mistakes::writeWithWrongKey),
