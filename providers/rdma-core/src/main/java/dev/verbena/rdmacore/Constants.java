@@ -85,6 +85,7 @@ final class Constants {
     static final int IBV_EVENT_PORT_ERR = 10;
     static final int IBV_EVENT_SRQ_ERR = 14;
     static final int IBV_EVENT_SRQ_LIMIT_REACHED = 15;
+    static final int IBV_EVENT_QP_LAST_WQE_REACHED = 16;
 
     static final int RDMA_PS_TCP = 0x106;
     static final int RDMA_PS_UDP = 0x111;

@@ -56,7 +56,8 @@ final class NativeQueuePair implements QueuePairDriver {
     private @Nullable Link link;
     private @Nullable InetSocketAddress peerByHand;
     private Runnable cancelWait = () -> {};
-    private boolean ended;
+    private volatile CompletableFuture<Boolean> lastReceive = new CompletableFuture<>();
+    private volatile boolean ended;
     private boolean closed;
 
     NativeQueuePair(NativeDomain domain, QueuePairSetup setup) throws CallFailed, RdmaException {
@@ -100,6 +101,7 @@ final class NativeQueuePair implements QueuePairDriver {
         number = Qp.QP_NUM.get(handle.address);
         ended = false;
         ending.reset();
+        lastReceive = new CompletableFuture<>();
         device.notices.queuePairs.put(handle.address, this);
         lanes.forEach(lane -> lane.start(handle.address));
         if (shared != null) {
@@ -231,12 +233,31 @@ final class NativeQueuePair implements QueuePairDriver {
             states().moveTo(IBV_QPS_ERR);
         } catch (CallFailed deviceIsGone) {
             // It touches no memory any more.
+            onLastReceive();
         }
         sends.completions.drain();
         receiveCompletions.drain();
         early.release();
         if (link != null) {
             link.leave();
+        }
+    }
+
+    /** The adapter will complete no more shared receives for this. */
+    void onLastReceive() {
+        lastReceive.complete(true);
+    }
+
+    /**
+     * An adapter flushes the shared receive that it was filling some time after the end, and its driver discards that
+     * completion with a reset or a close. Linux's software drivers and iWARP do not announce it. Called without the lock.
+     */
+    private void collectLastReceive() {
+        if (shared != null && ended) {
+            if (device.adapter.driver() == Driver.OTHER && !device.adapter.isIwarp()) {
+                Manager.awaitBriefly(lastReceive);
+            }
+            receiveCompletions.drain();
         }
     }
 
@@ -257,6 +278,9 @@ final class NativeQueuePair implements QueuePairDriver {
         if (target == QueuePairState.ERROR) {
             device.locked(() -> end(new Failure(Reason.CLOSED, "this side moved the queue pair to the error state")));
             return;
+        }
+        if (target == QueuePairState.RESET) {
+            collectLastReceive();
         }
         device.attempt("move a queue pair to " + target, () -> {
             switch (target) {
@@ -358,15 +382,18 @@ final class NativeQueuePair implements QueuePairDriver {
 
     @Override
     public void close() {
-        CompletableFuture<?> released;
-        device.lock.lock();
-        try {
+        device.locked(() -> {
             closed = true;
             if (!ended) {
                 stop();
                 events.onEnded(new Failure(Reason.CLOSED, "the queue pair was closed"));
                 ending.finish();
             }
+        });
+        collectLastReceive();
+        CompletableFuture<?> released;
+        device.lock.lock();
+        try {
             groups.values().forEach(this::leave);
             groups.clear();
             released = retire();

@@ -8,6 +8,7 @@ import static dev.verbena.rdmacore.Constants.IBV_EVENT_PORT_ACTIVE;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_PORT_ERR;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_ACCESS_ERR;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_FATAL;
+import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_LAST_WQE_REACHED;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_QP_REQ_ERR;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_SRQ_ERR;
 import static dev.verbena.rdmacore.Constants.IBV_EVENT_SRQ_LIMIT_REACHED;
@@ -91,6 +92,8 @@ final class Notices {
                         each -> each.drawsFrom(element),
                         new Failure(Reason.DEVICE_ERROR, "its shared receive queue failed"));
             case IBV_EVENT_COMM_EST -> Optional.ofNullable(queuePair).ifPresent(NativeQueuePair::onTraffic);
+            case IBV_EVENT_QP_LAST_WQE_REACHED ->
+                Optional.ofNullable(queuePair).ifPresent(NativeQueuePair::onLastReceive);
             case IBV_EVENT_QP_FATAL, IBV_EVENT_QP_REQ_ERR, IBV_EVENT_QP_ACCESS_ERR -> {
                 if (queuePair != null) {
                     queuePair.onEndedOutside(Outcomes.ofEvent(type, libraries.text(Symbol.IBV_EVENT_TYPE_STR, type)));
@@ -136,6 +139,7 @@ final class Notices {
             fatal = failure;
             events.onFailed(failure);
             endAll(_ -> true, failure);
+            queuePairs.values().forEach(NativeQueuePair::onLastReceive);
             device.manager.onDeviceGone(failure);
         }
     }
