@@ -17,7 +17,7 @@ final class Obstacles {
 
     private Obstacles() {}
 
-    /** The user owns the device files, may lock 1 MiB, and {@code down} is the address of {@code down0}, whose link is down. */
+    /** The user owns the device files, may lock 1 MiB, and is given the address of the device down0, whose link is down. */
     static void meet(Device device, InetSocketAddress down) throws IOException {
         device.defaultDomain().allocate(512 * 1024);
         print("locked memory", () -> device.defaultDomain().allocate(768 * 1024));
