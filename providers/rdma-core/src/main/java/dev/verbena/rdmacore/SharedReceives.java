@@ -35,7 +35,7 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
     private volatile @Nullable NativeQueuePair departed;
 
     private long posted;
-    private boolean closed;
+    private volatile boolean closed;
 
     SharedReceives(NativeDomain domain, WorkQueue queue, Runnable onLow) throws CallFailed {
         this.device = domain.device;
@@ -103,21 +103,31 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
             return;
         }
         NativeQueuePair reporter = user != null ? user : departed;
-        if (reporter != null) {
-            String words = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
-            reporter.onTrouble(code == IBV_WC_WR_FLUSH_ERR ? null : Outcomes.ofCompletion(code, words, "a RECEIVE"));
-            request.complete(reporter.events, Opcode.RECEIVE, Outcomes.statusOf(code), 0, 0);
-            reporter.afterEnd(() -> {
-                synchronized (completions) {
-                    completions.add(request, true);
-                }
-            });
+        if (reporter == null) {
+            return;
         }
+        request.complete(reporter.events, Opcode.RECEIVE, Outcomes.statusOf(code), 0, 0);
+        if (user == null) {
+            // The stand-in may have been reset, and this says nothing of its new connection.
+            completions.add(request, true);
+            return;
+        }
+        String words = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
+        user.onTrouble(code == IBV_WC_WR_FLUSH_ERR ? null : Outcomes.ofCompletion(code, words, "a RECEIVE"));
+        user.afterEnd(() -> {
+            synchronized (completions) {
+                completions.add(request, true);
+            }
+        });
     }
 
     @Override
     public void armLowWatermark(int watermark) throws RdmaException {
         device.attempt("set the watermark of a shared receive queue", () -> {
+            // The core holds no lock for this, so a close may have come in between.
+            if (closed) {
+                throw new IllegalStateException("the shared receive queue is closed");
+            }
             try (Arena arena = Arena.ofConfined()) {
                 long attributes = Calls.allocate(arena, SrqAttr.BYTES);
                 SrqAttr.SRQ_LIMIT.set(attributes, watermark);
