@@ -30,7 +30,8 @@ public final class RdmaException extends IOException {
         this.failure = failure;
     }
 
-    RdmaException(Failure failure) {
+    /** Throws a failure that an event or {@link QueuePair#failure} has reported. */
+    public RdmaException(Failure failure) {
         super(failure.message());
         this.failure = failure;
     }

@@ -32,15 +32,8 @@ public final class Verbena {
     /** Opens a device of a provider that is not installed, such as a simulated one. */
     public static Device open(Provider provider, DeviceOptions options) throws RdmaException {
         Providers.requireCurrent(provider);
-        String wanted = options.device().orElse(null);
-        if (wanted != null) {
-            List<String> names =
-                    provider.devices().stream().map(DeviceInfo::name).toList();
-            if (!names.contains(wanted)) {
-                throw new RdmaException(
-                        Reason.DEVICE_UNAVAILABLE,
-                        "provider " + provider.name() + " has no device '" + wanted + "'; it has " + names);
-            }
+        if (options.device().isPresent()) {
+            provider.requireDevice(options.device().get());
         }
         return new Device(provider, options);
     }

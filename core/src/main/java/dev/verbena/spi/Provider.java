@@ -3,6 +3,7 @@ package dev.verbena.spi;
 import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import java.util.List;
 import java.util.ServiceLoader;
 
@@ -26,6 +27,15 @@ public interface Provider {
      * @throws RdmaException if the provider cannot work on this machine, naming what is missing
      */
     List<DeviceInfo> devices() throws RdmaException;
+
+    /** Refuses a name that {@link #devices} does not list. It is called before {@link #open}. */
+    default void requireDevice(String name) throws RdmaException {
+        List<String> names = devices().stream().map(DeviceInfo::name).toList();
+        if (!names.contains(name)) {
+            throw new RdmaException(
+                    Reason.DEVICE_UNAVAILABLE, "provider " + name() + " has no device '" + name + "'; it has " + names);
+        }
+    }
 
     DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException;
 }

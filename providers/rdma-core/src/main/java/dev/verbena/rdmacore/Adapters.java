@@ -39,9 +39,6 @@ final class Adapters {
     /** Kept free on each send queue, for binding memory windows. */
     static final int BIND_SLOTS = 16;
 
-    /** All the address space that a process has. */
-    private static final long MAX_REGION = 1L << 47;
-
     private static final int INLINE_SIZE = 1024;
     private static final int MAX_SEGMENTS = 32;
 
@@ -245,7 +242,8 @@ final class Adapters {
         Map<Limit, Long> limits = new EnumMap<>(Limit.class);
         long regionSize = DeviceAttr.MAX_MR_SIZE.get(device);
         int readDepth = Math.min(DeviceAttr.MAX_QP_RD_ATOM.get(device), DeviceAttr.MAX_QP_INIT_RD_ATOM.get(device));
-        limits.put(Limit.REGION_SIZE, regionSize < 0 ? MAX_REGION : Math.min(regionSize, MAX_REGION));
+        long largest = Driver.of(DeviceAttr.VENDOR_ID.get(device)).largestRegion();
+        limits.put(Limit.REGION_SIZE, regionSize < 0 ? largest : Math.min(regionSize, largest));
         limits.put(Limit.MESSAGE_SIZE, Math.min(Integer.toUnsignedLong(PortAttr.MAX_MSG_SZ.get(port)), 1L << 31));
         limits.put(Limit.QUEUE_DEPTH, (long) DeviceAttr.MAX_QP_WR.get(device) - (windows == 0 ? 0 : BIND_SLOTS));
         limits.put(Limit.COMPLETION_QUEUE_DEPTH, (long) DeviceAttr.MAX_CQE.get(device));

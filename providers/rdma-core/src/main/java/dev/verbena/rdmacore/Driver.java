@@ -16,9 +16,15 @@ enum Driver {
     OTHER;
 
     private static final int KERNEL_WITH_INVALIDATE = 4;
+    private static final long ADDRESS_SPACE = 1L << 47;
 
     static Driver of(int vendor) {
         return vendor == 0xFFFFFF ? RXE : vendor == 0x626D74 ? SIW : OTHER;
+    }
+
+    /** rxe lists a region's pages in one allocation of at most 4 MiB, whatever limit it reports. */
+    long largestRegion() {
+        return this == RXE ? (1L << 30) - 4096 : ADDRESS_SPACE;
     }
 
     int invalidationFlags() {

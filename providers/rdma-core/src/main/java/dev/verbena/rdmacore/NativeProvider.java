@@ -42,6 +42,10 @@ public final class NativeProvider implements Provider {
                 .list().stream().map(Adapter::info).toList();
     }
 
+    /** An adapter that cannot be opened is not listed, so {@link #open} judges the name, and knows why. */
+    @Override
+    public void requireDevice(String name) {}
+
     @Override
     public DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException {
         for (String setting : List.of("pcap", "faults")) {
@@ -81,7 +85,8 @@ public final class NativeProvider implements Provider {
         }
         if (fitting.isEmpty()) {
             throw local == null
-                    ? Libraries.unavailable("there is no RDMA device named " + name)
+                    ? Libraries.unavailable("there is no RDMA device named " + name + "; there are "
+                            + all.stream().map(one -> one.info().name()).toList())
                     : new RdmaException(
                             Reason.ADDRESS_UNAVAILABLE,
                             Addresses.format(local) + " is not an address of "

@@ -57,9 +57,14 @@ abstract class MemoryTests extends Topic {
     @EnumSource(names = {"SEND", "WRITE", "READ"})
     @DisplayName("U2: transfers between regions of 5 GiB are right across the 2 GiB and 4 GiB marks")
     void hugeRegionsAreRightAcrossTheMarks(Opcode opcode, @TempDir Path folder) throws Exception {
+        long limit = limit(Limit.REGION_SIZE);
+        if (limit < HUGE) {
+            assertExceeds(Limit.REGION_SIZE, HUGE, limit, () -> mapSparse(near, folder.resolve("near"), HUGE));
+            return;
+        }
         connect();
-        Region local = mapSparse(near, folder.resolve("near"));
-        Region distant = mapSparse(far, folder.resolve("far"));
+        Region local = mapSparse(near, folder.resolve("near"), HUGE);
+        Region distant = mapSparse(far, folder.resolve("far"), HUGE);
         RemoteRegion remote = distant.share(REMOTE_READ, REMOTE_WRITE).remote();
         MemorySegment source = (opcode == Opcode.READ ? distant : local).segment();
         MemorySegment target = (opcode == Opcode.READ ? local : distant).segment();
@@ -91,15 +96,15 @@ abstract class MemoryTests extends Topic {
         distant.close();
     }
 
-    private static Region mapSparse(Side side, Path path) throws IOException {
+    private static Region mapSparse(Side side, Path path, long length) throws IOException {
         try (FileChannel file = FileChannel.open(
                 path,
                 StandardOpenOption.CREATE_NEW,
                 StandardOpenOption.SPARSE,
                 StandardOpenOption.READ,
                 StandardOpenOption.WRITE)) {
-            Region region = side.domain.map(file, FileChannel.MapMode.READ_WRITE, 0, HUGE);
-            assertThat(region.length()).isEqualTo(HUGE);
+            Region region = side.domain.map(file, FileChannel.MapMode.READ_WRITE, 0, length);
+            assertThat(region.length()).isEqualTo(length);
             return region;
         }
     }
@@ -135,9 +140,18 @@ abstract class MemoryTests extends Topic {
     @Test
     void messageAboveTheLimitIsRefused(@TempDir Path folder) throws Exception {
         long limit = limit(Limit.MESSAGE_SIZE);
+        int repeats = (int) limit(Limit.SEGMENTS) - 1;
+        long piece = limit / repeats;
+        near = new Side(client, shape -> shape.withSegments(repeats + 1, 1));
         connect();
-        try (Region huge = mapSparse(near, folder.resolve("huge"))) {
-            assertExceeds(Limit.MESSAGE_SIZE, limit + 1, limit, () -> near.sends.send(1, huge, 0, limit + 1));
+        try (Region region = mapSparse(near, folder.resolve("piece"), piece)) {
+            assertExceeds(Limit.MESSAGE_SIZE, limit + 1, limit, () -> {
+                StagedSend send = near.sends.send(1, region, 0, piece);
+                for (int i = 1; i < repeats; i++) {
+                    send.and(region, 0, piece);
+                }
+                send.and(region, 0, limit + 1 - repeats * piece);
+            });
         }
         near.assertReaches(far);
     }
