@@ -16,6 +16,8 @@
     <module>providers/iwarp</module>
     <module>providers/roce</module>
     <module>providers/rdma-core</module>
+    <module>protocols/common</module>
+    <module>protocols/nfs</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -58,6 +60,16 @@
       </dependency>
       <dependency>
         <groupId>dev.verbena</groupId>
+        <artifactId>verbena-common</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-nfs</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
         <artifactId>verbena-testkit</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -82,6 +94,13 @@
         <groupId>com.code-intelligence</groupId>
         <artifactId>jazzer-junit</artifactId>
         <version>0.30.0</version>
+      </dependency>
+      <dependency>
+        <groupId>io.prometheus</groupId>
+        <artifactId>prometheus-metrics-bom</artifactId>
+        <version>1.10.0</version>
+        <type>pom</type>
+        <scope>import</scope>
       </dependency>
       <dependency>
         <groupId>info.picocli</groupId>

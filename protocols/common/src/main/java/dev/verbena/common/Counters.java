@@ -1,0 +1,34 @@
+package dev.verbena.common;
+
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
+
+/** Named counts. The names come from the code, never from a peer. Thread-safe. */
+public final class Counters {
+    private final Map<String, LongAdder> counts = new ConcurrentHashMap<>();
+
+    /** Starts with names that show even while they are 0. */
+    public Counters(String... names) {
+        for (String name : names) {
+            add(name, 0);
+        }
+    }
+
+    public void add(String name, long amount) {
+        LongAdder count = counts.get(name);
+        (count != null ? count : counts.computeIfAbsent(name, _ -> new LongAdder())).add(amount);
+    }
+
+    public void increment(String name) {
+        add(name, 1);
+    }
+
+    /** Returns a copy, to which the caller may add. */
+    public Map<String, Long> snapshot() {
+        Map<String, Long> copy = new TreeMap<>();
+        counts.forEach((name, count) -> copy.put(name, count.sum()));
+        return copy;
+    }
+}

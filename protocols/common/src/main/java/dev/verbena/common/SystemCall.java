@@ -1,0 +1,114 @@
+package dev.verbena.common;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+import org.jspecify.annotations.Nullable;
+
+/** Linux's system calls, for what the JDK has no way to do. Each returns its result, or the negated error number. */
+public enum SystemCall {
+    CLOSE(3, 57),
+    FCHMODAT(268, 53),
+    FCHOWNAT(260, 54),
+    FSTATFS(138, 44),
+    FSYNC(74, 82),
+    FTRUNCATE(77, 46),
+    GETDENTS64(217, 61),
+    GETEUID(107, 175),
+    LINKAT(265, 37),
+    LISTXATTR(194, 11),
+    LSEEK(8, 62),
+    MKDIRAT(258, 34),
+    MKNODAT(259, 33),
+    NAME_TO_HANDLE_AT(303, 264),
+    OPENAT(257, 56),
+    PREAD64(17, 67),
+    PWRITE64(18, 68),
+    READLINKAT(267, 78),
+    REMOVEXATTR(197, 14),
+    RENAMEAT(264, 38),
+    SETXATTR(188, 5),
+    STATX(332, 291),
+    SYMLINKAT(266, 36),
+    UNLINKAT(263, 35),
+    UTIMENSAT(280, 88);
+
+    private static final int EINTR = 4;
+
+    private final long number;
+
+    SystemCall(int onX86, int onArm) {
+        number = isArm() ? onArm : onX86;
+    }
+
+    public static boolean isArm() {
+        return "aarch64".equals(System.getProperty("os.arch"));
+    }
+
+    /** Returns what these calls need and lack here, or null. */
+    public static @Nullable String obstacle() {
+        if (!"Linux".equals(System.getProperty("os.name"))
+                || !(isArm() || "amd64".equals(System.getProperty("os.arch")))) {
+            return "Linux on x86-64 or AArch64";
+        }
+        Module module = SystemCall.class.getModule();
+        return module.isNativeAccessEnabled()
+                ? null
+                : "the JVM flag --enable-native-access=" + (module.isNamed() ? module.getName() : "ALL-UNNAMED");
+    }
+
+    public long call(long first) {
+        return call(first, 0, 0, 0, 0);
+    }
+
+    public long call(long first, long second, long third) {
+        return call(first, second, third, 0, 0);
+    }
+
+    public long call(long first, long second, long third, long fourth, long fifth) {
+        return call(first, MemorySegment.ofAddress(second), third, fourth, fifth);
+    }
+
+    /** Keeps the native memory that is the second argument alive during the call. */
+    public long call(long first, MemorySegment second, long third, long fourth, long fifth) {
+        MemorySegment state = Binding.STATE.get();
+        try {
+            while (true) {
+                long result = (long) Binding.SYSCALL.invokeExact(state, number, first, second, third, fourth, fifth);
+                if (result != -1) {
+                    return result;
+                }
+                int error = state.get(JAVA_INT, Binding.ERRNO_AT);
+                if (error != EINTR || this == CLOSE) {
+                    return -error;
+                }
+            }
+        } catch (RuntimeException | Error e) {
+            throw e;
+        } catch (Throwable e) {
+            throw new LinkageError("syscall is bound wrongly", e);
+        }
+    }
+
+    @SuppressWarnings("restricted")
+    private static final class Binding {
+        static final MemoryLayout STATE_LAYOUT = Linker.Option.captureStateLayout();
+        static final long ERRNO_AT = STATE_LAYOUT.byteOffset(MemoryLayout.PathElement.groupElement("errno"));
+        static final ThreadLocal<MemorySegment> STATE =
+                ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(STATE_LAYOUT));
+        static final MethodHandle SYSCALL = Linker.nativeLinker()
+                .downcallHandle(
+                        Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
+                        FunctionDescriptor.of(
+                                JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                        Linker.Option.firstVariadicArg(1),
+                        Linker.Option.captureCallState("errno"));
+    }
+}

@@ -1,0 +1,92 @@
+package dev.verbena.common;
+
+import dev.verbena.Addresses;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.Inet6Address;
+import java.net.InetSocketAddress;
+import java.net.StandardProtocolFamily;
+import java.net.StandardSocketOptions;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.concurrent.locks.LockSupport;
+
+/** A TCP port, and the thread that accepts on it. */
+public final class TcpListener implements AutoCloseable {
+    private static final int BACKLOG = 1024;
+    private static final Duration PAUSE_AFTER_FAILURE = Duration.ofMillis(100);
+
+    private final ServerSocketChannel channel;
+    private final InetSocketAddress address;
+    private final Thread thread;
+
+    /**
+     * Listens at once.
+     *
+     * @param handler takes each socket over, and must not wait
+     */
+    public TcpListener(InetSocketAddress local, Handler handler) throws IOException {
+        channel = ServerSocketChannel.open(
+                local.getAddress() instanceof Inet6Address
+                        ? StandardProtocolFamily.INET6
+                        : StandardProtocolFamily.INET);
+        try {
+            channel.setOption(StandardSocketOptions.SO_REUSEADDR, true).bind(local, BACKLOG);
+            address = (InetSocketAddress) channel.getLocalAddress();
+        } catch (IOException e) {
+            channel.close();
+            throw new IOException(
+                    "cannot listen on TCP " + Addresses.format(local) + ": " + e.getMessage()
+                            + "; choose another address or port",
+                    e);
+        }
+        thread = Threads.start("verbena-accept-" + address.getPort(), () -> accept(handler));
+    }
+
+    public InetSocketAddress address() {
+        return address;
+    }
+
+    private void accept(Handler handler) {
+        while (channel.isOpen()) {
+            try {
+                hand(channel.accept(), handler);
+            } catch (IOException e) {
+                if (channel.isOpen()) {
+                    Log.warn("cannot accept on " + Addresses.format(address) + ": " + e.getMessage());
+                    LockSupport.parkNanos(PAUSE_AFTER_FAILURE.toNanos());
+                }
+            }
+        }
+    }
+
+    private static void hand(SocketChannel socket, Handler handler) {
+        try {
+            socket.setOption(StandardSocketOptions.TCP_NODELAY, true)
+                    .setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+            handler.onAccepted(socket);
+        } catch (IOException peerIsGone) {
+            closeQuietly(socket);
+        }
+    }
+
+    public static void closeQuietly(Closeable channel) {
+        try {
+            channel.close();
+        } catch (IOException e) {
+            Log.info("a socket did not close well: " + e.getMessage());
+        }
+    }
+
+    @Override
+    public void close() {
+        closeQuietly(channel);
+        Threads.awaitEnd(thread);
+    }
+
+    /** Takes a new connection. */
+    public interface Handler {
+        void onAccepted(SocketChannel socket) throws IOException;
+    }
+}

@@ -1,0 +1,7 @@
+/** What the protocols share. It is exported to them alone. */
+module dev.verbena.common {
+    requires transitive dev.verbena.core;
+
+    exports dev.verbena.common to
+            dev.verbena.nfs;
+}

@@ -1,0 +1,148 @@
+package dev.verbena.nfs;
+
+import dev.verbena.Addresses;
+import dev.verbena.Device;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.common.BufferPool;
+import dev.verbena.common.Closer;
+import dev.verbena.nfs.client.Calls;
+import dev.verbena.nfs.client.Mounter;
+import dev.verbena.nfs.client.Remote;
+import dev.verbena.nfs.rdma.RdmaLine;
+import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.rpc.Line;
+import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.tcp.TcpLine;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.channels.WritableByteChannel;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.LongConsumer;
+
+/**
+ * A directory or file on an NFSv3 server, as a {@link Volume}. It caches nothing. Thread-safe, as are its nodes, which
+ * need no closing.
+ *
+ * {@snippet :
+ * try (NfsClient nfs = NfsClient.mount(device, server, "/data", NfsClientOptions.defaults())) {
+ *     nfs.download(nfs.find("logs/today"), channel, bytes -> {});
+ * }
+ * }
+ */
+public final class NfsClient implements Volume {
+    private static final int BUFFERS = 48;
+
+    private final Closer closer = new Closer();
+    private final Remote remote;
+    private final Node root;
+
+    private NfsClient(Device device, InetSocketAddress server, Mounter.Mounted mounted, NfsClientOptions options)
+            throws IOException {
+        try {
+            ProtectionDomain domain = closer.add(device.createProtectionDomain());
+            BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS, () -> {}));
+            Credentials user = options.user();
+            Duration timeout = Line.connectTimeout(options.patience);
+            Line.Dialler dialler = options.tcp
+                    ? () -> new TcpLine(server, timeout, user.isRoot())
+                    : () -> new RdmaLine(device, domain, server, timeout);
+            Calls calls = closer.add(new Calls("NFS at " + Addresses.format(server), dialler, user, options.patience));
+            FileHandle top = new Remote(calls, buffers, mounted.root())
+                    .node(mounted.root())
+                    .follow(mounted.rest())
+                    .handle();
+            remote = new Remote(calls, buffers, top);
+            root = remote.node(top);
+        } catch (IOException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+    }
+
+    /** Mounts a path whose names are UTF-8. */
+    public static NfsClient mount(Device device, InetSocketAddress server, String path, NfsClientOptions options)
+            throws IOException {
+        return mount(device, server, split(path), options);
+    }
+
+    /**
+     * Mounts the export that holds a path, and makes that path the root. Symbolic links on the way are not followed.
+     *
+     * @param server where NFS listens, which is usually {@link NfsServer#RDMA_PORT} or {@link NfsServer#TCP_PORT}
+     */
+    public static NfsClient mount(
+            Device device, InetSocketAddress server, List<FileName> path, NfsClientOptions options) throws IOException {
+        if (server.isUnresolved()) {
+            throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
+        }
+        Mounter mounter = new Mounter(server.getAddress(), options.user(), options.patience);
+        int port = options.mountPort.isPresent() ? options.mountPort.getAsInt() : mounter.findPort(options.rpcbindPort);
+        return new NfsClient(device, server, mounter.mount(port, List.copyOf(path)), options);
+    }
+
+    private static List<FileName> split(String path) {
+        return Arrays.stream(path.split("/", -1))
+                .filter(part -> !part.isEmpty() && !part.equals("."))
+                .map(FileName::of)
+                .toList();
+    }
+
+    @Override
+    public Node root() {
+        return root;
+    }
+
+    /** Makes no call, so a wrong handle shows at the node's first use. */
+    @Override
+    public Node open(FileHandle handle) {
+        return remote.node(handle);
+    }
+
+    /** Looks a path up from the root. Symbolic links are not followed. */
+    public Node find(String path) throws IOException {
+        return remote.own(root).follow(split(path));
+    }
+
+    @Override
+    public Space space() throws IOException {
+        return remote.space();
+    }
+
+    /** Lists a directory with its entries' attributes, which costs little more than the names. */
+    public void list(Node directory, Lister lister) throws IOException {
+        remote.own(directory).list(lister);
+    }
+
+    /**
+     * Copies a whole file to a blocking channel, with several reads in flight.
+     *
+     * @param progress is told how many bytes are done
+     * @return how many bytes there were
+     */
+    public long download(Node file, WritableByteChannel target, LongConsumer progress) throws IOException {
+        return remote.own(file).download(target, progress);
+    }
+
+    /** Copies a blocking channel over the start of a file, as {@link #download} does the reverse. All is durable when it returns. */
+    public long upload(ReadableByteChannel source, Node file, LongConsumer progress) throws IOException {
+        return remote.own(file).upload(source, progress);
+    }
+
+    /** Disconnects. Calls that wait in other threads fail. */
+    @Override
+    public void close() {
+        closer.close();
+    }
+
+    /** Takes the entries of a directory. */
+    @FunctionalInterface
+    public interface Lister {
+        /** Takes one entry, whose attributes are empty if the caller may not see them. */
+        void accept(FileName name, Optional<FileAttributes> attributes) throws IOException;
+    }
+}

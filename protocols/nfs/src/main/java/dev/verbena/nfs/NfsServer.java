@@ -1,0 +1,121 @@
+package dev.verbena.nfs;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Device;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Counters;
+import dev.verbena.common.Ending;
+import dev.verbena.nfs.client.Mounter;
+import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rdma.RdmaService;
+import dev.verbena.nfs.rpc.Dispatcher;
+import dev.verbena.nfs.rpc.RpcServer;
+import dev.verbena.nfs.tcp.TcpService;
+import dev.verbena.nfs.v3.MountProgram;
+import dev.verbena.nfs.v3.Nfs3Program;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Serves a {@link Volume} as "/", over RDMA and TCP, on threads of its own. Thread-safe.
+ *
+ * {@snippet :
+ * try (Volume files = Volume.ofDirectory(path);
+ *         NfsServer server = NfsServer.start(device, files, NfsServerOptions.defaults())) {
+ *     server.await(Duration.ofHours(1));
+ * }
+ * }
+ */
+public final class NfsServer implements AutoCloseable {
+    public static final int RDMA_PORT = 20_049;
+    public static final int TCP_PORT = 2049;
+    public static final int MOUNT_PORT = Mounter.USUAL_PORT;
+
+    private final Counters counters = new Counters(
+            "bytes_read",
+            "bytes_written",
+            "syncs",
+            "replays",
+            "malformed",
+            "invalidations",
+            "connections_refused",
+            "connections_dropped");
+    private final Closer closer = new Closer();
+    private final Ending ending = new Ending();
+    private final RpcServer rpc;
+    private final InetSocketAddress rdmaAddress;
+    private final InetSocketAddress tcpAddress;
+    private final InetSocketAddress mountAddress;
+
+    private NfsServer(Device device, Volume volume, NfsServerOptions options) throws IOException {
+        try {
+            Export export = new Export(volume, options.readOnly, options.squashRoot, counters);
+            Dispatcher dispatcher =
+                    new Dispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters);
+            ProtectionDomain domain = closer.add(device.createProtectionDomain());
+            rpc = closer.add(new RpcServer(domain, dispatcher, options.allowed, options.maxConnections, counters));
+            rdmaAddress = closer.add(new RdmaService(
+                            device,
+                            domain,
+                            rpc,
+                            new InetSocketAddress(options.address, options.rdmaPort),
+                            ending::fail))
+                    .address();
+            TcpService tcp = closer.add(new TcpService(rpc));
+            tcpAddress = tcp.listen(new InetSocketAddress(options.address, options.tcpPort));
+            mountAddress = options.mountPort == tcpAddress.getPort()
+                    ? tcpAddress
+                    : tcp.listen(new InetSocketAddress(options.address, options.mountPort));
+        } catch (IOException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+    }
+
+    /** Starts to listen. The device and the volume stay the caller's, to close after the server. */
+    public static NfsServer start(Device device, Volume volume, NfsServerOptions options) throws IOException {
+        return new NfsServer(device, requireNonNull(volume), options);
+    }
+
+    public InetSocketAddress rdmaAddress() {
+        return rdmaAddress;
+    }
+
+    public InetSocketAddress tcpAddress() {
+        return tcpAddress;
+    }
+
+    public InetSocketAddress mountAddress() {
+        return mountAddress;
+    }
+
+    /** Returns what the server has done, by name. docs/nfs.md lists the names. */
+    public Map<String, Long> counters() {
+        Map<String, Long> all = counters.snapshot();
+        all.put("connections_open", (long) rpc.connections());
+        all.put("buffers_open", (long) rpc.buffersInUse());
+        return Collections.unmodifiableMap(all);
+    }
+
+    /**
+     * Waits for the server to be closed, and returns whether it is.
+     *
+     * @throws IOException if it has failed, as when its device was closed
+     */
+    public boolean await(Duration limit) throws IOException, InterruptedException {
+        return ending.await(limit);
+    }
+
+    /** Drops the connections, and waits up to 10 s for the calls that are running. Clients carry on with the next server. */
+    @Override
+    public void close() {
+        closer.close();
+        ending.end();
+    }
+}

@@ -1,0 +1,86 @@
+package dev.verbena.nfs;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.common.AllowList;
+import java.net.InetAddress;
+import java.util.function.Consumer;
+
+/** Where an {@link NfsServer} listens, and whom it lets do what. Immutable. */
+public final class NfsServerOptions {
+    private static final NfsServerOptions DEFAULTS = new NfsServerOptions();
+
+    // Set only on a fresh copy, before it is returned.
+    InetAddress address = InetAddress.getLoopbackAddress();
+    int rdmaPort = NfsServer.RDMA_PORT;
+    int tcpPort = NfsServer.TCP_PORT;
+    int mountPort = NfsServer.MOUNT_PORT;
+    AllowList allowed = AllowList.THIS_MACHINE;
+    boolean readOnly;
+    boolean squashRoot = true;
+    int maxConnections = 2048;
+
+    private NfsServerOptions() {}
+
+    /** Returns loopback, the usual ports, this machine's clients alone, and root squashed. */
+    public static NfsServerOptions defaults() {
+        return DEFAULTS;
+    }
+
+    /** Listens on another address. Other hosts still need {@link #allowing}. */
+    public NfsServerOptions withAddress(InetAddress local) {
+        return copy(copy -> copy.address = requireNonNull(local));
+    }
+
+    /** Sets the ports of NFS over RDMA, NFS over TCP, and MOUNT. 0 picks a free one. */
+    public NfsServerOptions withPorts(int rdma, int tcp, int mount) {
+        return copy(copy -> {
+            copy.rdmaPort = checkPort(rdma);
+            copy.tcpPort = checkPort(tcp);
+            copy.mountPort = checkPort(mount);
+        });
+    }
+
+    /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */
+    public NfsServerOptions allowing(String network) {
+        return copy(copy -> copy.allowed = allowed.plus(network));
+    }
+
+    public NfsServerOptions readOnly() {
+        return copy(copy -> copy.readOnly = true);
+    }
+
+    /** Lets a client's root be root. Otherwise user and group 0 count as 65534. */
+    public NfsServerOptions withoutRootSquash() {
+        return copy(copy -> copy.squashRoot = false);
+    }
+
+    /** Sets how many connections there may be, over both transports together. The default is 2,048. */
+    public NfsServerOptions withMaxConnections(int count) {
+        if (count < 1) {
+            throw new IllegalArgumentException("the most connections must be at least 1, not " + count);
+        }
+        return copy(copy -> copy.maxConnections = count);
+    }
+
+    static int checkPort(int port) {
+        if (port < 0 || port > 0xFFFF) {
+            throw new IllegalArgumentException(port + " is not a port; give a number from 0 to 65535");
+        }
+        return port;
+    }
+
+    private NfsServerOptions copy(Consumer<NfsServerOptions> change) {
+        NfsServerOptions copy = new NfsServerOptions();
+        copy.address = address;
+        copy.rdmaPort = rdmaPort;
+        copy.tcpPort = tcpPort;
+        copy.mountPort = mountPort;
+        copy.allowed = allowed;
+        copy.readOnly = readOnly;
+        copy.squashRoot = squashRoot;
+        copy.maxConnections = maxConnections;
+        change.accept(copy);
+        return copy;
+    }
+}

@@ -1,0 +1,45 @@
+package dev.verbena.nfs;
+
+import dev.verbena.nfs.directory.DirectoryVolume;
+import java.io.IOException;
+import java.nio.file.Path;
+
+/**
+ * A tree of files that an {@link NfsServer} serves. Many threads call it at once, and they may block.
+ *
+ * <p>The server checks names, types and permissions first, and orders the changes to one file or directory. A volume
+ * reports its own failures as {@link NfsException}; clients see any other {@code IOException} as {@link NfsStatus#IO_ERROR}.
+ */
+public interface Volume extends AutoCloseable {
+    /**
+     * Opens a directory of this machine. It needs Linux, and {@code --enable-native-access=dev.verbena.common} or, on the
+     * class path, {@code ALL-UNNAMED}.
+     */
+    static Volume ofDirectory(Path directory) throws IOException {
+        return new DirectoryVolume(directory);
+    }
+
+    Node root() throws IOException;
+
+    /**
+     * Finds a file by the handle that it once had. A handle comes from the network, so it can hold anything.
+     *
+     * @throws NfsException with {@link NfsStatus#STALE} if the file is gone, or {@link NfsStatus#BAD_HANDLE}
+     */
+    Node open(FileHandle handle) throws IOException;
+
+    /** Returns the room that is left, which by default is none. */
+    default Space space() throws IOException {
+        return new Space(0, 0, 0, 0, 0);
+    }
+
+    @Override
+    default void close() {}
+
+    /**
+     * The size of a volume.
+     *
+     * @param usableBytes the part of {@code freeBytes} that an ordinary user can have
+     */
+    record Space(long totalBytes, long freeBytes, long usableBytes, long totalFiles, long freeFiles) {}
+}

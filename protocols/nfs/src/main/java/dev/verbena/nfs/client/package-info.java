@@ -1,0 +1,5 @@
+/** The NFSv3 client. */
+@NullMarked
+package dev.verbena.nfs.client;
+
+import org.jspecify.annotations.NullMarked;

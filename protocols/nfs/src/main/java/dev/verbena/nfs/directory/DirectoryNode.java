@@ -1,0 +1,362 @@
+package dev.verbena.nfs.directory;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NewFile;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Export;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/** A file of a {@link DirectoryVolume}. */
+final class DirectoryNode implements Node {
+    private static final int AT_REMOVEDIR = 0x200;
+    private static final int AT_SYMLINK_FOLLOW = 0x400;
+    private static final long UTIME_NOW = (1 << 30) - 1;
+    private static final long UTIME_OMIT = (1 << 30) - 2;
+    private static final int MAX_MAJOR = 0xFFF;
+    private static final int MAX_MINOR = 0xF_FFFF;
+    private static final int SET_GID = 02000;
+
+    private final DirectoryVolume volume;
+    private final Tree tree;
+    private final Descriptor file;
+    private final FileType type;
+    private final long inode;
+    private final FileHandle handle;
+
+    DirectoryNode(DirectoryVolume volume, Tree.Found found, FileHandle handle) {
+        this.volume = volume;
+        this.handle = handle;
+        tree = volume.tree;
+        file = found.file();
+        type = found.stat().type();
+        inode = found.stat().inode();
+    }
+
+    @Override
+    public FileHandle handle() {
+        return handle;
+    }
+
+    @Override
+    public FileAttributes attributes() throws IOException {
+        return volume.ownership.attributesOf(file);
+    }
+
+    @Override
+    public Node lookUp(FileName name) throws IOException {
+        long stamp = tree.renames.readLock();
+        try {
+            Descriptor entry = file.entry(name);
+            try {
+                Stat stat = new Stat(entry);
+                if (stat.isMountPoint() || tree.isForeign(stat)) {
+                    throw new NfsException(NfsStatus.ACCESS_DENIED, name + " is another file system");
+                }
+                tree.places.put(stat.inode(), stat.type() == FileType.DIRECTORY, new Places.Place(inode, name));
+                return volume.node(new Tree.Found(entry, stat));
+            } catch (NfsException e) {
+                entry.close();
+                throw e;
+            }
+        } finally {
+            tree.renames.unlockRead(stamp);
+        }
+    }
+
+    /** Never by "..", which leads outside if this directory was just moved there. */
+    @Override
+    public Node parent() throws IOException {
+        if (inode == tree.rootInode) {
+            return volume.root();
+        }
+        volume.locate(inode).file().close();
+        Places.Place place = tree.places.get(inode);
+        if (place == null) {
+            throw new NfsException(NfsStatus.TRY_LATER);
+        }
+        return volume.node(volume.locate(place.parent()));
+    }
+
+    @Override
+    public boolean list(long after, Visitor visitor) throws IOException {
+        try (Descriptor listing = contents(FileType.DIRECTORY, Descriptor.READ_ONLY)) {
+            return listing.list(after, (name, entry, next, _) -> visitor.visit(name, entry, next));
+        }
+    }
+
+    /** Opening a device or a pipe would have effects of its own. */
+    private Descriptor contents(FileType needed, int access) throws NfsException {
+        if (type != needed) {
+            throw new NfsException(
+                    needed == FileType.DIRECTORY
+                            ? NfsStatus.NOT_DIRECTORY
+                            : type == FileType.DIRECTORY ? NfsStatus.IS_DIRECTORY : NfsStatus.INVALID);
+        }
+        return volume.ownership.reopen(file, access);
+    }
+
+    @Override
+    public long read(long offset, MemorySegment target) throws IOException {
+        if (target.isReadOnly()) {
+            throw new IllegalArgumentException("the target is read-only");
+        }
+        if (!target.isNative()) {
+            try (Arena arena = Arena.ofConfined()) {
+                MemorySegment copy = arena.allocate(target.byteSize());
+                long count = read(offset, copy);
+                target.copyFrom(copy.asSlice(0, count));
+                return count;
+            }
+        }
+        return transfer(SystemCall.PREAD64, Descriptor.READ_ONLY, offset, target);
+    }
+
+    @Override
+    public void write(long offset, MemorySegment source) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment data = source.isNative()
+                    ? source
+                    : arena.allocate(source.byteSize()).copyFrom(source);
+            if (transfer(SystemCall.PWRITE64, Descriptor.WRITE_ONLY, offset, data) < data.byteSize()) {
+                throw new NfsException(NfsStatus.NO_SPACE);
+            }
+        }
+    }
+
+    private long transfer(SystemCall call, int access, long offset, MemorySegment data) throws NfsException {
+        try (Descriptor open = contents(FileType.REGULAR, access)) {
+            long done = 0;
+            for (long count = 1; count > 0 && done < data.byteSize(); done += count) {
+                count = Errno.check(
+                        call.call(open.number(), data.asSlice(done), data.byteSize() - done, offset + done, 0));
+            }
+            return done;
+        }
+    }
+
+    @Override
+    public byte[] readLink() throws IOException {
+        if (type != FileType.SYMBOLIC_LINK) {
+            throw new NfsException(NfsStatus.INVALID);
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment target = arena.allocate(Export.MAX_LINK_TARGET);
+            long length = SystemCall.READLINKAT.call(
+                    file.number(), Descriptor.string(arena, new byte[0]), target.address(), target.byteSize(), 0);
+            return target.asSlice(0, Errno.check(length)).toArray(JAVA_BYTE);
+        }
+    }
+
+    /** Linux cannot sync a link or a special file. It becomes durable with its directory. */
+    @Override
+    public void sync() throws IOException {
+        if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
+            try (Descriptor open = openToSync()) {
+                Errno.check(SystemCall.FSYNC.call(open.number()));
+            }
+        }
+    }
+
+    private Descriptor openToSync() throws NfsException {
+        try {
+            return contents(type, Descriptor.READ_ONLY);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.ACCESS_DENIED || type != FileType.REGULAR) {
+                throw e;
+            }
+            return contents(type, Descriptor.WRITE_ONLY);
+        }
+    }
+
+    /** In this order, because each step can undo part of a later one. */
+    @Override
+    public void change(AttributeChanges changes) throws IOException {
+        if (changes.size().isPresent()) {
+            try (Descriptor open = contents(FileType.REGULAR, Descriptor.WRITE_ONLY)) {
+                Errno.check(
+                        SystemCall.FTRUNCATE.call(open.number(), changes.size().getAsLong(), 0));
+            }
+        }
+        if (changes.uid().isPresent() || changes.gid().isPresent()) {
+            volume.ownership.setOwner(file, changes.uid(), changes.gid());
+        }
+        if (changes.mode().isPresent()) {
+            volume.ownership.setMode(file, changes.mode().getAsInt());
+        }
+        if (changes.accessed().isPresent() || changes.modified().isPresent()) {
+            try (Arena arena = Arena.ofConfined()) {
+                long[] times = LongStream.concat(timeToSet(changes.accessed()), timeToSet(changes.modified()))
+                        .toArray();
+                Errno.check(SystemCall.UTIMENSAT.call(
+                        Descriptor.AT_FDCWD,
+                        Descriptor.string(arena, file.path()),
+                        arena.allocateFrom(JAVA_LONG, times).address()));
+            }
+        }
+    }
+
+    private static LongStream timeToSet(Optional<Instant> time) {
+        return time.map(given -> given.equals(AttributeChanges.NOW)
+                        ? LongStream.of(0, UTIME_NOW)
+                        : LongStream.of(given.getEpochSecond(), given.getNano()))
+                .orElseGet(() -> LongStream.of(0, UTIME_OMIT));
+    }
+
+    @Override
+    public Node create(FileName name, NewFile wanted) throws IOException {
+        Errno.check(make(name, wanted));
+        DirectoryNode made = (DirectoryNode) lookUp(name);
+        boolean fresh = false;
+        try {
+            Stat stat = new Stat(made.file);
+            fresh = volume.ownership.isFresh(stat, wanted.type());
+            if (!fresh) {
+                throw new NfsException(NfsStatus.EXISTS);
+            }
+            AttributeChanges initial = wanted.attributes();
+            int usual = made.type == FileType.DIRECTORY ? 0755 | (stat.mode() & SET_GID) : 0644;
+            made.change(initial.withMode(initial.mode().orElse(usual)));
+            return made;
+        } catch (IOException | RuntimeException e) {
+            made.close();
+            if (fresh) {
+                unlink(name, made.type);
+            }
+            throw e;
+        }
+    }
+
+    /** It is private until it has its owner. */
+    private long make(FileName name, NewFile wanted) throws NfsException {
+        int major = wanted.major();
+        int minor = wanted.minor();
+        if ((major & ~MAX_MAJOR) != 0 || (minor & ~MAX_MINOR) != 0) {
+            throw new NfsException(NfsStatus.INVALID);
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            long entry = Descriptor.string(arena, name.toBytes());
+            return switch (wanted.type()) {
+                case DIRECTORY -> SystemCall.MKDIRAT.call(file.number(), entry, 0700);
+                case SYMBOLIC_LINK ->
+                    SystemCall.SYMLINKAT.call(Descriptor.string(arena, wanted.target()), file.number(), entry);
+                default ->
+                    SystemCall.MKNODAT.call(
+                            file.number(),
+                            entry,
+                            Stat.bitsOf(wanted.type()) | 0600,
+                            (minor & 0xFF) | major << 8 | (minor & ~0xFFL) << 12,
+                            0);
+            };
+        }
+    }
+
+    @Override
+    public void link(FileName name, Node node) throws IOException {
+        DirectoryNode linked = own(node);
+        try (Arena arena = Arena.ofConfined()) {
+            // What is followed is the name under /proc, which leads to the file itself even if that is a link.
+            Errno.check(SystemCall.LINKAT.call(
+                    Descriptor.AT_FDCWD,
+                    Descriptor.string(arena, linked.file.path()),
+                    file.number(),
+                    Descriptor.string(arena, name.toBytes()),
+                    AT_SYMLINK_FOLLOW));
+        }
+        tree.places.put(linked.inode, false, new Places.Place(inode, name));
+    }
+
+    private DirectoryNode own(Node node) throws NfsException {
+        if (node instanceof DirectoryNode ours && ours.volume.equals(volume)) {
+            return ours;
+        }
+        throw new NfsException(NfsStatus.CROSS_DEVICE);
+    }
+
+    @Override
+    public void remove(FileName name) throws IOException {
+        try (Descriptor entry = file.entry(name)) {
+            Errno.check(unlink(name, new Stat(entry).type()));
+            onUnlinked(entry, name);
+        }
+    }
+
+    private long unlink(FileName name, FileType entryType) {
+        try (Arena arena = Arena.ofConfined()) {
+            return SystemCall.UNLINKAT.call(
+                    file.number(),
+                    Descriptor.string(arena, name.toBytes()),
+                    entryType == FileType.DIRECTORY ? AT_REMOVEDIR : 0);
+        }
+    }
+
+    /** Saves a search for a file that is known to be gone. The descriptor keeps its number from being reused meanwhile. */
+    private void onUnlinked(Descriptor entry, FileName name) throws NfsException {
+        Stat stat = new Stat(entry);
+        if (stat.links() == 0) {
+            tree.places.forget(stat.inode(), new Places.Place(inode, name));
+            tree.places.markGone(stat.inode());
+        }
+    }
+
+    @Override
+    public void rename(FileName name, Node directory, FileName newName) throws IOException {
+        DirectoryNode target = own(directory);
+        // The old file's blocks are freed when its descriptor closes, which is slow, and so comes after the lock.
+        try (Descriptor entry = file.entry(name);
+                Descriptor replaced = target.entryIfAny(newName);
+                Arena arena = Arena.ofConfined()) {
+            Stat moved = new Stat(entry);
+            long stamp = tree.renames.writeLock();
+            try {
+                Errno.check(SystemCall.RENAMEAT.call(
+                        file.number(),
+                        Descriptor.string(arena, name.toBytes()),
+                        target.file.number(),
+                        Descriptor.string(arena, newName.toBytes()),
+                        0));
+                tree.places.put(
+                        moved.inode(), moved.type() == FileType.DIRECTORY, new Places.Place(target.inode, newName));
+                if (moved.type() == FileType.DIRECTORY) {
+                    tree.directoryMoves.incrementAndGet();
+                }
+            } finally {
+                tree.renames.unlockWrite(stamp);
+            }
+            if (replaced != null) {
+                target.onUnlinked(replaced, newName);
+            }
+        }
+    }
+
+    private @Nullable Descriptor entryIfAny(FileName name) throws NfsException {
+        try {
+            return file.entry(name);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE) {
+                throw e;
+            }
+            return null;
+        }
+    }
+
+    @Override
+    public void close() {
+        file.close();
+    }
+}

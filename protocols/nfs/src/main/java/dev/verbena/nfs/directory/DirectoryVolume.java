@@ -1,0 +1,147 @@
+package dev.verbena.nfs.directory;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.Volume;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.URLDecoder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** A directory of this machine. It stores nothing for its handles, which hold inode numbers. */
+public final class DirectoryVolume implements Volume {
+    private static final long HINT_BYTES = 48 << 20;
+    private static final int ATTEMPTS = 4;
+    private static final int STATFS_BYTES = 128;
+
+    final Tree tree;
+    final Ownership ownership;
+
+    private final Search search;
+    private final Identity.Source source;
+    private final int tag;
+
+    public DirectoryVolume(Path directory) throws IOException {
+        this(directory, HINT_BYTES);
+    }
+
+    DirectoryVolume(Path directory, long hintBytes) throws IOException {
+        String obstacle = SystemCall.obstacle();
+        if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
+            throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
+        }
+        ownership = new Ownership();
+        Descriptor root = openRoot(directory);
+        try {
+            Stat stat = new Stat(root);
+            source = Identity.Source.bestFor(root, stat);
+            tag = tagOf(source, root, stat);
+            tree = new Tree(root, stat, hintBytes);
+        } catch (NfsException e) {
+            root.close();
+            throw e;
+        }
+        search = new Search(tree);
+    }
+
+    /** A URI has the path's own bytes, whatever the locale. */
+    private static Descriptor openRoot(Path directory) throws IOException {
+        String encoded = directory.toAbsolutePath().toUri().getRawPath();
+        try {
+            return Descriptor.ofRoot(
+                    URLDecoder.decode(encoded.replace("+", "%2B"), ISO_8859_1).getBytes(ISO_8859_1));
+        } catch (NfsException e) {
+            throw new NfsException(e.status(), "cannot serve " + directory);
+        }
+    }
+
+    /** Tells this export's handles from those of another directory. Device numbers would change at a reboot. */
+    private static int tagOf(Identity.Source source, Descriptor root, Stat stat) {
+        return Long.hashCode(stat.inode() ^ source.generationOf(root, stat).orElse(0));
+    }
+
+    @Override
+    public Node root() throws IOException {
+        return node(locate(tree.rootInode));
+    }
+
+    @Override
+    public Node open(FileHandle handle) throws IOException {
+        Identity wanted = Identity.decode(handle);
+        // After an upgrade of the kernel, a better source may be in use than the one that the handle names.
+        if (wanted.export()
+                != (wanted.source() == source ? tag : tagOf(wanted.source(), tree.root, new Stat(tree.root)))) {
+            throw new NfsException(NfsStatus.STALE);
+        }
+        Tree.Found found = locate(wanted.inode());
+        if (found.stat().links() == 0
+                || wanted.source().generationOf(found.file(), found.stat()).orElse(0) != wanted.generation()) {
+            found.file().close();
+            throw new NfsException(NfsStatus.STALE);
+        }
+        return new DirectoryNode(this, found, handle);
+    }
+
+    Node node(Tree.Found found) {
+        long generation = source.generationOf(found.file(), found.stat()).orElse(0);
+        return new DirectoryNode(
+                this, found, new Identity(source, tag, found.stat().inode(), generation).encode());
+    }
+
+    Tree.Found locate(long inode) throws IOException {
+        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+            Tree.Found found = tree.follow(inode);
+            if (found != null) {
+                return found;
+            }
+            Places.Place former;
+            long stamp = tree.renames.readLock();
+            try {
+                former = tree.places.get(inode);
+                found = tree.follow(inode);
+                if (found != null) {
+                    return found;
+                }
+                if (former != null) {
+                    tree.places.forget(inode, former);
+                }
+            } finally {
+                tree.renames.unlockRead(stamp);
+            }
+            if (!tree.places.isGone(inode) && (attempt > 0 || !search.lookNearby(inode, former))) {
+                search.walkFor(inode);
+            }
+            if (tree.places.isGone(inode)) {
+                throw new NfsException(NfsStatus.STALE);
+            }
+        }
+        // Its name is there, and leads to something else each time: a file system is mounted on it.
+        throw new NfsException(NfsStatus.STALE);
+    }
+
+    @Override
+    public Space space() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment buffer = arena.allocate(STATFS_BYTES, Long.BYTES);
+            Errno.check(SystemCall.FSTATFS.call(tree.root.number(), buffer.address(), 0));
+            long[] words = buffer.toArray(JAVA_LONG);
+            long block = words[9] != 0 ? words[9] : words[1];
+            return new Space(words[2] * block, words[3] * block, words[4] * block, words[5], words[6]);
+        }
+    }
+
+    @Override
+    public void close() {
+        search.close();
+        tree.close();
+    }
+}

@@ -1,0 +1,120 @@
+package dev.verbena.nfs.directory;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.OptionalLong;
+
+/**
+ * What a handle holds. Clients keep handles across restarts and upgrades, so this format must always open.
+ *
+ * <pre>
+ * 0 format, 1   1 source of the generation   2 two zeros   4 the export's tag   8 inode   16 generation
+ * </pre>
+ *
+ * @param generation tells a file from earlier ones that had its inode number
+ */
+record Identity(Source source, int export, long inode, long generation) {
+    private static final byte FORMAT = 1;
+    private static final int BYTES = 24;
+
+    static Identity decode(FileHandle handle) throws NfsException {
+        ByteBuffer in = ByteBuffer.wrap(handle.toBytes());
+        if (in.remaining() == BYTES && in.get(0) == FORMAT && in.getShort(2) == 0) {
+            for (Source source : Source.values()) {
+                if (source.code == in.get(1)) {
+                    return new Identity(source, in.getInt(4), in.getLong(8), in.getLong(16));
+                }
+            }
+        }
+        throw new NfsException(NfsStatus.BAD_HANDLE);
+    }
+
+    FileHandle encode() {
+        return FileHandle.of(ByteBuffer.allocate(BYTES)
+                .put(FORMAT)
+                .put(source.code)
+                .putShort((short) 0)
+                .putInt(export)
+                .putLong(inode)
+                .putLong(generation)
+                .array());
+    }
+
+    /** Where a generation comes from, the best first. */
+    enum Source {
+        /** The kernel's own handle, which any user may ask for, though only root may open it. */
+        KERNEL_HANDLE(1),
+        /** The weaker kind that overlayfs gives since Linux 6.6. */
+        KERNEL_ID(2),
+        BIRTH_TIME(3),
+        NONE(4);
+
+        private static final int AT_HANDLE_FID = 0x200;
+        private static final int MAX_HANDLE = 128;
+        private static final long FNV_OFFSET = 0xCBF29CE484222325L;
+        private static final long FNV_PRIME = 0x100000001B3L;
+
+        private final byte code;
+
+        Source(int code) {
+            this.code = (byte) code;
+        }
+
+        static Source bestFor(Descriptor file, Stat stat) {
+            return Arrays.stream(values())
+                    .filter(source -> source.generationOf(file, stat).isPresent())
+                    .findFirst()
+                    .orElseThrow();
+        }
+
+        OptionalLong generationOf(Descriptor file, Stat stat) {
+            return switch (this) {
+                case KERNEL_HANDLE -> hashOfHandle(file, 0);
+                case KERNEL_ID -> hashOfHandle(file, AT_HANDLE_FID);
+                case BIRTH_TIME ->
+                    stat.born().stream()
+                            .mapToLong(time -> time.getEpochSecond() << 30 | time.getNano())
+                            .findAny();
+                case NONE -> OptionalLong.of(0);
+            };
+        }
+
+        private static OptionalLong hashOfHandle(Descriptor file, int flags) {
+            try (Arena arena = Arena.ofConfined()) {
+                // The handle's length, type and bytes, then the mount's ID, and a zero as the empty path.
+                MemorySegment handle = arena.allocate(Long.BYTES + MAX_HANDLE + Long.BYTES, Long.BYTES);
+                handle.set(JAVA_INT, 0, MAX_HANDLE);
+                long mount = handle.address() + Long.BYTES + MAX_HANDLE;
+                if (SystemCall.NAME_TO_HANDLE_AT.call(
+                                file.number(),
+                                mount + Integer.BYTES,
+                                handle.address(),
+                                mount,
+                                flags | Descriptor.AT_EMPTY_PATH)
+                        < 0) {
+                    return OptionalLong.empty();
+                }
+                return OptionalLong.of(
+                        hash(handle.asSlice(Long.BYTES, handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE)));
+            }
+        }
+
+        /** FNV-1a. */
+        static long hash(byte[] bytes) {
+            long hash = FNV_OFFSET;
+            for (byte one : bytes) {
+                hash = (hash ^ Byte.toUnsignedInt(one)) * FNV_PRIME;
+            }
+            return hash;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+package dev.verbena.nfs.directory;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NfsException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.time.Instant;
+import java.util.Optional;
+
+/** What statx says of a file. */
+final class Stat {
+    private static final int BYTES = 256;
+    private static final int BASIC_AND_BIRTH = 0xFFF;
+    private static final int HAS_BIRTH = 0x800;
+    private static final int IS_MOUNT_ROOT = 0x2000;
+    private static final int BLOCK = 512;
+    private static final int TYPE_BITS = 0170000;
+
+    private final ByteBuffer fields;
+
+    Stat(Descriptor file) throws NfsException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment buffer = arena.allocate(BYTES + 1, Long.BYTES);
+            // The byte behind the structure is the empty path.
+            Errno.check(SystemCall.STATX.call(
+                    file.number(),
+                    buffer.address() + BYTES,
+                    Descriptor.AT_EMPTY_PATH,
+                    BASIC_AND_BIRTH,
+                    buffer.address()));
+            fields = ByteBuffer.wrap(buffer.toArray(JAVA_BYTE)).order(ByteOrder.nativeOrder());
+        }
+    }
+
+    static int bitsOf(FileType type) {
+        return switch (type) {
+            case FIFO -> 0010000;
+            case CHARACTER_DEVICE -> 0020000;
+            case DIRECTORY -> 0040000;
+            case BLOCK_DEVICE -> 0060000;
+            case REGULAR -> 0100000;
+            case SYMBOLIC_LINK -> 0120000;
+            case SOCKET -> 0140000;
+        };
+    }
+
+    FileType type() {
+        for (FileType type : FileType.values()) {
+            if (bitsOf(type) == (fields.getChar(28) & TYPE_BITS)) {
+                return type;
+            }
+        }
+        return FileType.REGULAR;
+    }
+
+    int mode() {
+        return fields.getChar(28) & ~TYPE_BITS;
+    }
+
+    int links() {
+        return fields.getInt(16);
+    }
+
+    int uid() {
+        return fields.getInt(20);
+    }
+
+    int gid() {
+        return fields.getInt(24);
+    }
+
+    long inode() {
+        return fields.getLong(32);
+    }
+
+    long size() {
+        return fields.getLong(40);
+    }
+
+    long device() {
+        return fields.getLong(136);
+    }
+
+    boolean isMountPoint() {
+        return (fields.getLong(8) & IS_MOUNT_ROOT) != 0;
+    }
+
+    Optional<Instant> born() {
+        return (fields.getInt(0) & HAS_BIRTH) == 0 ? Optional.empty() : Optional.of(time(80));
+    }
+
+    private Instant time(int at) {
+        long seconds = Math.clamp(fields.getLong(at), Instant.MIN.getEpochSecond(), Instant.MAX.getEpochSecond() - 1);
+        return Instant.ofEpochSecond(seconds, fields.getInt(at + Long.BYTES));
+    }
+
+    FileAttributes.Builder toAttributes() {
+        return FileAttributes.builder(type(), inode())
+                .mode(mode())
+                .links(links())
+                .owner(uid(), gid())
+                .size(size())
+                .usedBytes(fields.getLong(48) * BLOCK)
+                .device(fields.getInt(128), fields.getInt(132))
+                .times(time(64), time(112), time(96));
+    }
+}

@@ -1,0 +1,84 @@
+package dev.verbena.nfs.directory;
+
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.StampedLock;
+import org.jspecify.annotations.Nullable;
+
+/** The exported directory, and the ways into it. Thread-safe. */
+final class Tree implements AutoCloseable {
+    final Descriptor root;
+    final long rootInode;
+    final Places places;
+
+    /** Held for writing while a rename and its hint are out of step. */
+    final StampedLock renames = new StampedLock();
+
+    /** Counts the renames of directories, each of which can hide files from a search. */
+    final AtomicLong directoryMoves = new AtomicLong();
+
+    private final long device;
+
+    Tree(Descriptor root, Stat stat, long hintBytes) {
+        this.root = root;
+        rootInode = stat.inode();
+        device = stat.device();
+        places = new Places(rootInode, hintBytes);
+    }
+
+    /** Another file system, or a subvolume, has inode numbers of its own. */
+    boolean isForeign(Stat stat) {
+        boolean elsewhere = stat.device() != device;
+        return (stat.isMountPoint() && (elsewhere || stat.inode() != rootInode))
+                || (elsewhere && stat.type() == FileType.DIRECTORY);
+    }
+
+    /** Opens an inode by its hints. Returns null if they are missing or wrong. */
+    @Nullable
+    Found follow(long inode) throws NfsException {
+        List<Places.Place> path = places.pathTo(inode);
+        if (path == null) {
+            return null;
+        }
+        Descriptor file = path.isEmpty() ? root.duplicate() : root;
+        try {
+            for (Places.Place step : path) {
+                Descriptor parent = file;
+                file = parent.entry(step.name());
+                release(parent);
+            }
+            Stat stat = new Stat(file);
+            if (stat.inode() == inode && !isForeign(stat)) {
+                return new Found(file, stat);
+            }
+            release(file);
+            return null;
+        } catch (NfsException e) {
+            release(file);
+            if (isMissing(e)) {
+                return null;
+            }
+            throw e;
+        }
+    }
+
+    static boolean isMissing(NfsException e) {
+        return e.status() == NfsStatus.NO_SUCH_FILE || e.status() == NfsStatus.NOT_DIRECTORY;
+    }
+
+    private void release(Descriptor file) {
+        if (!file.equals(root)) {
+            file.close();
+        }
+    }
+
+    @Override
+    public void close() {
+        root.close();
+    }
+
+    record Found(Descriptor file, Stat stat) {}
+}

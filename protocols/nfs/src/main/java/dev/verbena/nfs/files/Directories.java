@@ -1,0 +1,217 @@
+package dev.verbena.nfs.files;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NewFile;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.rpc.Credentials;
+import java.io.IOException;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** Reading and changing directories, on a caller's behalf. Each change is durable when its method returns (RFC 1813, 4.7). */
+public final class Directories {
+    /** NFSv3 gives the cookies 1 and 2 to "." and "..", and NFSv4 reserves them. */
+    public static final long RESERVED_COOKIES = 2;
+
+    private static final long VERIFIER_HALF = 0x7FFF_FFFF;
+
+    private final Export export;
+
+    Directories(Export export) {
+        this.export = export;
+    }
+
+    public static void require(Credentials caller, FileAttributes directory, int wanted) throws NfsException {
+        if (!directory.isDirectory()) {
+            throw new NfsException(NfsStatus.NOT_DIRECTORY);
+        }
+        Permissions.require(caller, directory, wanted);
+    }
+
+    private FileAttributes beginChange(Credentials caller, Node directory, Change change) throws IOException {
+        FileAttributes attributes = change.begin(directory);
+        require(caller, attributes, Permissions.EXECUTE);
+        export.requireWritable();
+        return attributes;
+    }
+
+    public Node lookUp(Credentials caller, Node directory, FileName name) throws IOException {
+        require(caller, directory.attributes(), Permissions.EXECUTE);
+        return directory.lookUp(name);
+    }
+
+    public Node parent(Credentials caller, Node directory) throws IOException {
+        require(caller, directory.attributes(), Permissions.EXECUTE);
+        return directory.parent();
+    }
+
+    /** Lists with the cookies of the wire, which stay below 2^63 because Linux uses them as offsets. */
+    public static boolean list(Node directory, long cookie, Node.Visitor visitor) throws IOException {
+        if (cookie < 0) {
+            throw new NfsException(NfsStatus.BAD_COOKIE);
+        }
+        return directory.list(
+                cookie == Long.MAX_VALUE ? cookie : Math.max(0, cookie - RESERVED_COOKIES),
+                (name, fileId, own) -> visitor.visit(
+                        name, fileId, Math.min(own, Long.MAX_VALUE - RESERVED_COOKIES) + RESERVED_COOKIES));
+    }
+
+    /** Returns the entry, or null if there is none. */
+    public static @Nullable Node find(Node directory, FileName name) throws IOException {
+        try {
+            return directory.lookUp(name);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE) {
+                throw e;
+            }
+            return null;
+        }
+    }
+
+    /**
+     * Creates a file.
+     *
+     * @param acceptable says whether a file that has the name already will do
+     */
+    public Created create(
+            Credentials caller,
+            Node directory,
+            FileName name,
+            NewFile asked,
+            Predicate<FileAttributes> acceptable,
+            Change change)
+            throws IOException {
+        Created created;
+        try (Export.Held _ = export.lock(directory, directory)) {
+            FileAttributes parent = beginChange(caller, directory, change);
+            Node existing = find(directory, name);
+            if (existing == null) {
+                Permissions.require(caller, parent, Permissions.WRITE);
+                requireSensible(asked);
+                created = new Created(directory.create(name, Permissions.vet(caller, parent, asked)), true);
+            } else {
+                created = new Created(existing, false);
+            }
+            change.end(directory);
+        }
+        try {
+            if (!created.isNew && !acceptable.test(created.node.attributes())) {
+                throw new NfsException(NfsStatus.EXISTS);
+            }
+            // Also for a file that was there: the call that made it may have been cut short.
+            export.sync(created.node);
+            export.sync(directory);
+            return created;
+        } catch (IOException | RuntimeException e) {
+            created.node.close();
+            throw e;
+        }
+    }
+
+    private static void requireSensible(NewFile file) throws NfsException {
+        Contents.requireSensible(file.type(), file.attributes());
+        byte[] target = file.target();
+        if (target.length > Export.MAX_LINK_TARGET) {
+            throw new NfsException(NfsStatus.NAME_TOO_LONG);
+        }
+        if (file.type() == FileType.SYMBOLIC_LINK
+                && (target.length == 0 || new String(target, ISO_8859_1).indexOf(0) >= 0)) {
+            throw new NfsException(NfsStatus.INVALID);
+        }
+    }
+
+    /** Keeps the verifier of an exclusive create in the two times, in 31 bits each, which every file system can store. */
+    public static AttributeChanges stamped(AttributeChanges attributes, long verifier) {
+        return attributes
+                .withAccessed(Instant.ofEpochSecond(verifier & VERIFIER_HALF))
+                .withModified(Instant.ofEpochSecond(verifier >>> Integer.SIZE & VERIFIER_HALF));
+    }
+
+    public static boolean isStamped(FileAttributes file, long verifier) {
+        AttributeChanges stamp = stamped(AttributeChanges.none(), verifier);
+        return file.type() == FileType.REGULAR
+                && file.size() == 0
+                && stamp.accessed().equals(Optional.of(file.accessed()))
+                && stamp.modified().equals(Optional.of(file.modified()));
+    }
+
+    public void link(Credentials caller, Node directory, FileName name, Node file, Change change) throws IOException {
+        try (Export.Held _ = export.lock(directory, file)) {
+            Permissions.require(caller, beginChange(caller, directory, change), Permissions.WRITE);
+            FileAttributes linked = file.attributes();
+            if (linked.isDirectory()) {
+                throw new NfsException(NfsStatus.IS_DIRECTORY);
+            }
+            Permissions.requireToLink(caller, linked);
+            directory.link(name, file);
+            change.end(directory);
+        }
+        export.sync(directory);
+    }
+
+    /** Removes an entry, if {@code check} has nothing against it. */
+    public void remove(Credentials caller, Node directory, FileName name, Check check, Change change)
+            throws IOException {
+        try (Export.Held _ = export.lock(directory, directory)) {
+            FileAttributes parent = beginChange(caller, directory, change);
+            try (Node entry = directory.lookUp(name)) {
+                FileAttributes removed = entry.attributes();
+                Permissions.require(caller, parent, Permissions.WRITE);
+                Permissions.requireToRemove(caller, parent, removed);
+                check.accept(removed);
+            }
+            directory.remove(name);
+            change.end(directory);
+        }
+        export.sync(directory);
+    }
+
+    public void rename(Credentials caller, Entry from, Entry to) throws IOException {
+        boolean moves = !from.directory.handle().equals(to.directory.handle());
+        try (Export.Held _ = export.lock(from.directory, to.directory)) {
+            FileAttributes source = beginChange(caller, from.directory, from.change);
+            FileAttributes target = beginChange(caller, to.directory, to.change);
+            try (Node node = from.directory.lookUp(from.name);
+                    Node replaced = find(to.directory, to.name)) {
+                FileAttributes moved = node.attributes();
+                Permissions.require(caller, source, Permissions.WRITE);
+                Permissions.require(caller, target, Permissions.WRITE);
+                Permissions.requireToRemove(caller, source, moved);
+                if (replaced != null) {
+                    Permissions.requireToRemove(caller, target, replaced.attributes());
+                }
+                if (moves && moved.isDirectory()) {
+                    // Its ".." changes.
+                    Permissions.require(caller, moved, Permissions.WRITE);
+                }
+            }
+            from.directory.rename(from.name, to.directory, to.name);
+            from.change.end(from.directory);
+            to.change.end(to.directory);
+        }
+        export.sync(to.directory);
+        if (moves) {
+            export.sync(from.directory);
+        }
+    }
+
+    /** A file that a create made or found, which the caller closes. */
+    public record Created(Node node, boolean isNew) {}
+
+    /** One side of a rename. */
+    public record Entry(Node directory, FileName name, Change change) {}
+
+    /** Refuses a file by throwing. */
+    public interface Check {
+        void accept(FileAttributes file) throws NfsException;
+    }
+}

@@ -1,0 +1,155 @@
+package dev.verbena.nfs.files;
+
+import dev.verbena.common.Counters;
+import dev.verbena.common.Log;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.Volume;
+import dev.verbena.nfs.rpc.Credentials;
+import java.io.IOException;
+import java.security.SecureRandom;
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntUnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/** A volume as it is exported: the options that apply to it, and what its calls share. Thread-safe. */
+public final class Export {
+    public static final int MAX_LINK_TARGET = 4095;
+
+    /** What clients are told, which is ext4's limit. The volume has the last word. */
+    public static final int MAX_LINKS = 65_000;
+
+    /** The rights of the ACCESS procedure, which both versions number alike. */
+    public static final int ACCESS_READ = 0x01;
+
+    public static final int ACCESS_LOOKUP = 0x02;
+    public static final int ACCESS_MODIFY = 0x04;
+    public static final int ACCESS_EXTEND = 0x08;
+    public static final int ACCESS_DELETE = 0x10;
+    public static final int ACCESS_EXECUTE = 0x20;
+
+    private static final int LOCKS = 256;
+
+    public final Volume volume;
+    public final Counters counters;
+    public final Contents contents = new Contents(this);
+    public final Directories directories = new Directories(this);
+
+    private final boolean readOnly;
+    private final boolean squashRoot;
+    private final ReentrantLock[] locks = new ReentrantLock[LOCKS];
+    private final AtomicLong verifier = new AtomicLong(new SecureRandom().nextLong());
+
+    public Export(Volume volume, boolean readOnly, boolean squashRoot, Counters counters) {
+        this.volume = volume;
+        this.readOnly = readOnly;
+        this.squashRoot = squashRoot;
+        this.counters = counters;
+        Arrays.setAll(locks, _ -> new ReentrantLock());
+    }
+
+    /** Returns whom a caller counts as. An ID of -1 would mean "leave as it is" to the system. */
+    public Credentials identify(Credentials claimed) {
+        IntUnaryOperator map = id -> id == -1 || (squashRoot && id == 0) ? Credentials.NOBODY : id;
+        return new Credentials(
+                map.applyAsInt(claimed.uid()),
+                map.applyAsInt(claimed.gid()),
+                claimed.groups().stream().map(map::applyAsInt).toList());
+    }
+
+    public Node open(byte[] handle) throws IOException {
+        if (handle.length == 0 || handle.length > FileHandle.MAX_BYTES) {
+            throw new NfsException(NfsStatus.BAD_HANDLE);
+        }
+        return volume.open(FileHandle.of(handle));
+    }
+
+    public static @Nullable FileAttributes attributesIfAny(@Nullable Node node) {
+        try {
+            return node == null ? null : node.attributes();
+        } catch (IOException e) {
+            return null;
+        }
+    }
+
+    /** Returns the status for a failure, and logs one that the volume gave no status. */
+    public static NfsStatus statusOf(Exception failure) {
+        if (failure instanceof NfsException known) {
+            return known.status();
+        }
+        Log.warn("the volume failed", failure);
+        return failure instanceof IOException ? NfsStatus.IO_ERROR : NfsStatus.SERVER_FAULT;
+    }
+
+    /** Returns the rights that apply to this type of file. */
+    public static int applicableRights(FileAttributes file) {
+        return ACCESS_READ
+                | ACCESS_MODIFY
+                | ACCESS_EXTEND
+                | (file.isDirectory() ? ACCESS_LOOKUP | ACCESS_DELETE : ACCESS_EXECUTE);
+    }
+
+    public int rights(Credentials caller, FileAttributes file) {
+        int toChange = Permissions.WRITE | (file.isDirectory() ? Permissions.EXECUTE : 0);
+        // Writing to a device or a pipe does not touch the volume.
+        boolean frozen = readOnly
+                && (file.isDirectory() || file.type() == FileType.REGULAR || file.type() == FileType.SYMBOLIC_LINK);
+        int rights = (Permissions.allows(caller, file, Permissions.READ) ? ACCESS_READ : 0)
+                | (Permissions.allows(caller, file, Permissions.EXECUTE) ? ACCESS_LOOKUP | ACCESS_EXECUTE : 0)
+                | (!frozen && Permissions.allows(caller, file, toChange)
+                        ? ACCESS_MODIFY | ACCESS_EXTEND | ACCESS_DELETE
+                        : 0);
+        return rights & applicableRights(file);
+    }
+
+    public void requireWritable() throws NfsException {
+        if (readOnly) {
+            throw new NfsException(NfsStatus.READ_ONLY);
+        }
+    }
+
+    /** Returns a number that changes whenever data that was not yet durable may have been lost. */
+    public long writeVerifier() {
+        return verifier.get();
+    }
+
+    void sync(Node node) throws IOException {
+        try {
+            node.sync();
+            counters.increment("syncs");
+        } catch (IOException | RuntimeException e) {
+            // The system reports a failed write-back once. Other clients learn of it by the verifier, and write again.
+            verifier.incrementAndGet();
+            throw e;
+        }
+    }
+
+    /** Keeps other calls from changing one or two files. */
+    Held lock(Node one, Node other) {
+        int first = stripeOf(one);
+        int second = stripeOf(other);
+        ReentrantLock lower = locks[Math.min(first, second)];
+        ReentrantLock higher = locks[Math.max(first, second)];
+        lower.lock();
+        higher.lock();
+        return () -> {
+            higher.unlock();
+            lower.unlock();
+        };
+    }
+
+    private static int stripeOf(Node node) {
+        return Math.floorMod(node.handle().hashCode(), LOCKS);
+    }
+
+    interface Held extends AutoCloseable {
+        @Override
+        void close();
+    }
+}

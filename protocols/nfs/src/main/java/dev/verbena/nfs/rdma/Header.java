@@ -1,0 +1,121 @@
+package dev.verbena.nfs.rdma;
+
+import dev.verbena.RemoteRegion;
+import dev.verbena.nfs.xdr.XdrException;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The transport header of a message that carries an RPC (RFC 8166, 4.2 and 4.3).
+ *
+ * @param inline whether the RPC message follows, as in RDMA_MSG, or is in a chunk
+ */
+record Header(
+        int xid,
+        int credits,
+        boolean inline,
+        List<Read> reads,
+        List<Chunk> writes,
+        @Nullable Chunk reply) {
+    static final int VERSION = 1;
+    static final int MIN_BYTES = 28;
+    static final int RDMA_ERROR = 4;
+    static final int ERR_VERS = 1;
+    static final int ERR_CHUNK = 2;
+
+    /** In all chunks together. Linux uses up to 16 in each of two. */
+    static final int MAX_SEGMENTS = 64;
+
+    static final int MAX_WRITE_CHUNKS = 16;
+
+    private static final int RDMA_MSG = 0;
+    private static final int RDMA_NOMSG = 1;
+    private static final int SEGMENT_BYTES = 16;
+
+    /** Reads the header of a message whose version is known to be right. */
+    static Header decode(XdrReader in) {
+        int xid = in.getInt();
+        in.getInt();
+        int credits = in.getInt();
+        boolean inline = in.getAtMost(RDMA_NOMSG) == RDMA_MSG;
+        List<Read> reads = new ArrayList<>(0);
+        while (in.getBoolean()) {
+            require(reads.size() < MAX_SEGMENTS, "the Read list is too long");
+            reads.add(new Read(in.getUnsigned(), decodeSegment(in)));
+        }
+        int segmentsLeft = MAX_SEGMENTS - reads.size();
+        List<Chunk> writes = new ArrayList<>(0);
+        while (in.getBoolean()) {
+            require(writes.size() < MAX_WRITE_CHUNKS, "the Write list is too long");
+            writes.add(decodeChunk(in, segmentsLeft));
+            segmentsLeft -= writes.getLast().segments().size();
+        }
+        return new Header(xid, credits, inline, reads, writes, in.getBoolean() ? decodeChunk(in, segmentsLeft) : null);
+    }
+
+    static void require(boolean condition, String otherwise) {
+        if (!condition) {
+            throw new XdrException(otherwise);
+        }
+    }
+
+    private static Chunk decodeChunk(XdrReader in, int maxSegments) {
+        RemoteRegion[] segments = new RemoteRegion[in.getAtMost(maxSegments)];
+        Arrays.setAll(segments, _ -> decodeSegment(in));
+        return new Chunk(List.of(segments));
+    }
+
+    private static RemoteRegion decodeSegment(XdrReader in) {
+        int key = in.getInt();
+        long length = in.getUnsigned();
+        return new RemoteRegion(in.getLong(), length, key);
+    }
+
+    void encode(XdrWriter out) {
+        out.putInt(xid).putInt(VERSION).putInt(credits).putInt(inline ? RDMA_MSG : RDMA_NOMSG);
+        reads.forEach(read -> encodeSegment(out.putBoolean(true).putInt((int) read.position), read.segment));
+        out.putBoolean(false);
+        writes.forEach(chunk -> encodeChunk(out.putBoolean(true), chunk));
+        out.putBoolean(false).putBoolean(reply != null);
+        if (reply != null) {
+            encodeChunk(out, reply);
+        }
+    }
+
+    private static void encodeChunk(XdrWriter out, Chunk chunk) {
+        out.putInt(chunk.segments().size());
+        chunk.segments().forEach(segment -> encodeSegment(out, segment));
+    }
+
+    private static void encodeSegment(XdrWriter out, RemoteRegion segment) {
+        out.putInt(segment.key()).putInt((int) segment.length()).putLong(segment.address());
+    }
+
+    /** Returns the length of the encoding. */
+    int size() {
+        int size = MIN_BYTES + reads.size() * (2 * Integer.BYTES + SEGMENT_BYTES);
+        for (Chunk chunk : writes) {
+            size += 2 * Integer.BYTES + chunk.segments().size() * SEGMENT_BYTES;
+        }
+        return reply == null ? size : size + Integer.BYTES + reply.segments().size() * SEGMENT_BYTES;
+    }
+
+    /** Returns a key that belongs to this call alone. Linux's lasting segment for padding never comes first. */
+    Optional<RemoteRegion> firstSegment() {
+        return Stream.concat(
+                        reads.stream().map(Read::segment),
+                        Stream.concat(writes.stream(), Stream.ofNullable(reply))
+                                .flatMap(chunk -> chunk.segments().stream()))
+                .findFirst()
+                .filter(segment -> segment.length() > 0);
+    }
+
+    /** A segment of the Read list, and the place of its chunk in the RPC message. */
+    record Read(long position, RemoteRegion segment) {}
+}

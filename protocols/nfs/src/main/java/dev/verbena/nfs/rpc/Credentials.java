@@ -1,0 +1,41 @@
+package dev.verbena.nfs.rpc;
+
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.util.Arrays;
+import java.util.List;
+
+/** Who a caller says that it is (RFC 5531, appendix A). */
+public record Credentials(int uid, int gid, List<Integer> groups) {
+    public static final int NOBODY = 65534;
+    public static final int MAX_GROUPS = 16;
+    public static final Credentials ANONYMOUS = new Credentials(NOBODY, NOBODY, List.of());
+
+    private static final int MAX_MACHINE_NAME = 255;
+
+    /** Reads the parameters of AUTH_SYS. */
+    public static Credentials decode(XdrReader in) {
+        in.getInt();
+        in.getOpaque(MAX_MACHINE_NAME);
+        int uid = in.getInt();
+        int gid = in.getInt();
+        Integer[] groups = new Integer[in.getAtMost(MAX_GROUPS)];
+        Arrays.setAll(groups, _ -> in.getInt());
+        return new Credentials(uid, gid, List.of(groups));
+    }
+
+    byte[] encode() {
+        XdrWriter out = new XdrWriter(Rpc.MAX_AUTH_BYTES).putInt(0).putString("verbena");
+        out.putInt(uid).putInt(gid).putInt(groups.size());
+        groups.forEach(out::putInt);
+        return out.toBytes();
+    }
+
+    public boolean isRoot() {
+        return uid == 0;
+    }
+
+    public boolean isIn(int group) {
+        return gid == group || groups.contains(group);
+    }
+}

@@ -1,0 +1,109 @@
+package dev.verbena.nfs.rpc;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A client's calls that have no reply yet: those that wait their turn, and those that are sent. Thread-safe. */
+public final class Requests {
+    /** How many calls are on one connection at once. */
+    public static final int IN_FLIGHT = 16;
+
+    private final Duration resendAfter;
+    private final ArrayDeque<Request> waiting = new ArrayDeque<>();
+    private final Map<Integer, Request> sent = new LinkedHashMap<>();
+
+    /** Both count from the last reply, or from the first call after a lull. The first starts anew with each connection. */
+    private long quietSince;
+
+    private long unansweredSince;
+    private @Nullable IOException closed;
+
+    Requests(Duration resendAfter) {
+        this.resendAfter = resendAfter;
+    }
+
+    synchronized void add(Request request) {
+        if (closed != null) {
+            request.reply.completeExceptionally(closed);
+            return;
+        }
+        if (isEmpty()) {
+            noteAnswer();
+        }
+        waiting.add(request);
+        notifyAll();
+    }
+
+    /** Returns the next call to send, if there is one and fewer than {@code credits} are out. */
+    public synchronized @Nullable Request next(int credits) {
+        Request request = sent.size() < credits ? waiting.poll() : null;
+        if (request != null) {
+            sent.put(request.xid, request);
+        }
+        return request;
+    }
+
+    /** Takes a call that was answered. Returns null if none was sent with this ID. */
+    public synchronized @Nullable Request answered(int xid) {
+        Request request = sent.remove(xid);
+        if (request != null) {
+            noteAnswer();
+        }
+        return request;
+    }
+
+    private void noteAnswer() {
+        quietSince = System.nanoTime();
+        unansweredSince = quietSince;
+    }
+
+    /** Throws if the connection should be given up for its silence. */
+    public synchronized void requireAnswers() throws SocketTimeoutException {
+        if (!isEmpty() && System.nanoTime() - quietSince > resendAfter.toNanos()) {
+            throw new SocketTimeoutException("no reply for " + resendAfter.toMillis() + " ms");
+        }
+    }
+
+    synchronized void onConnected() {
+        quietSince = System.nanoTime();
+    }
+
+    /** Puts the sent calls back, in their order. Returns how many there were. */
+    synchronized int onDisconnected() {
+        int count = sent.size();
+        List.copyOf(sent.values()).reversed().forEach(waiting::addFirst);
+        sent.clear();
+        return count;
+    }
+
+    synchronized Duration unansweredFor() {
+        return isEmpty() ? Duration.ZERO : Duration.ofNanos(System.nanoTime() - unansweredSince);
+    }
+
+    synchronized void awaitAny() throws InterruptedException {
+        while (isEmpty()) {
+            wait();
+        }
+    }
+
+    private boolean isEmpty() {
+        return waiting.isEmpty() && sent.isEmpty();
+    }
+
+    /** Fails the calls that wait. There is no connection, so their buffers are free. */
+    void fail(IOException cause, boolean forGood) {
+        List<Request> failed;
+        synchronized (this) {
+            closed = forGood ? cause : null;
+            failed = List.copyOf(waiting);
+            waiting.clear();
+        }
+        failed.forEach(request -> request.reply.completeExceptionally(cause));
+    }
+}

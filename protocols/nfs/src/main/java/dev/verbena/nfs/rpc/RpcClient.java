@@ -1,0 +1,144 @@
+package dev.verbena.nfs.rpc;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.nfs.xdr.XdrReader;
+import java.io.EOFException;
+import java.io.IOException;
+import java.security.SecureRandom;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+
+/** Calls one program. When its connection breaks or falls silent, it makes another and sends the calls again. Thread-safe. */
+public final class RpcClient implements AutoCloseable {
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
+
+    private final String server;
+    private final Line.Dialler dialler;
+    private final Settings settings;
+    private final Requests requests;
+    private final byte[] credentials;
+    private final AtomicInteger xids = new AtomicInteger(new SecureRandom().nextInt());
+    private final Thread thread;
+    private volatile @Nullable Line line;
+    private volatile boolean closed;
+
+    /** A server that has never answered is not waited for. */
+    private volatile boolean hasAnswered;
+
+    public RpcClient(String server, Line.Dialler dialler, Settings settings) {
+        this.server = server;
+        this.dialler = dialler;
+        this.settings = settings;
+        requests = new Requests(settings.patience().dividedBy(2));
+        credentials = settings.credentials().encode();
+        thread = Threads.start("verbena-rpc-client", this::run);
+    }
+
+    public Request request(int procedure) {
+        return new Request(xids.incrementAndGet(), settings.program(), settings.version(), procedure, credentials);
+    }
+
+    /** Sends a call without waiting. */
+    public void start(Request request) {
+        requests.add(request);
+        Line current = line;
+        if (current != null) {
+            current.wakeUp();
+        }
+    }
+
+    /** Waits for a call that was started, which ends within the patience. */
+    public Reply await(Request request) throws IOException {
+        try {
+            Reply reply = request.reply.get();
+            hasAnswered = true;
+            return reply;
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        } catch (ExecutionException e) {
+            throw new IOException(requireNonNull(e.getCause()).getMessage(), e.getCause());
+        }
+    }
+
+    public XdrReader call(Request request) throws IOException {
+        start(request);
+        return await(request).results();
+    }
+
+    private void run() {
+        IOException end = new IOException("the client of " + server + " is closed");
+        try {
+            for (Duration pause = FIRST_PAUSE; !closed; ) {
+                requests.awaitAny();
+                long began = System.nanoTime();
+                IOException failure = runLine();
+                if (closed) {
+                    break;
+                }
+                giveUpIfDue(failure);
+                boolean lasted = requests.unansweredFor().toNanos() < System.nanoTime() - began;
+                pause = lasted ? FIRST_PAUSE : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
+                Thread.sleep(pause);
+            }
+        } catch (InterruptedException closing) {
+            // This is how it ends.
+        } catch (RuntimeException e) {
+            end = new IOException("the client of " + server + " failed: " + e.getMessage(), e);
+        } finally {
+            requests.onDisconnected();
+            requests.fail(end, true);
+        }
+    }
+
+    private IOException runLine() {
+        try (Line opened = dialler.dial()) {
+            line = opened;
+            requests.onConnected();
+            opened.run(requests);
+            return new EOFException("the server closed the connection");
+        } catch (IOException e) {
+            return e;
+        } finally {
+            line = null;
+        }
+    }
+
+    private void giveUpIfDue(IOException failure) {
+        int unanswered = requests.onDisconnected();
+        if (!hasAnswered) {
+            requests.fail(new IOException("cannot reach " + server + ": " + failure.getMessage(), failure), false);
+        } else if (requests.unansweredFor().compareTo(settings.patience()) > 0) {
+            requests.fail(
+                    new IOException(
+                            server + " has not answered for "
+                                    + settings.patience().toMillis() + " ms: " + failure.getMessage(),
+                            failure),
+                    false);
+        } else if (unanswered > 0) {
+            Log.info("lost " + server + ", and connecting again: " + failure.getMessage());
+        }
+    }
+
+    /** Fails the calls that have no reply. */
+    @Override
+    public void close() {
+        closed = true;
+        thread.interrupt();
+        Threads.awaitEnd(thread);
+    }
+
+    /**
+     * What a client calls, and as whom.
+     *
+     * @param patience how long calls may go without any reply. After half of it they are sent again
+     */
+    public record Settings(int program, int version, Credentials credentials, Duration patience) {}
+}

@@ -1,0 +1,175 @@
+package dev.verbena.nfs.rpc;
+
+import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.common.AllowList;
+import dev.verbena.common.BufferPool;
+import dev.verbena.common.Counters;
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutorService;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** What the transports share: who is admitted, the buffers, and the threads that run calls. Thread-safe. */
+public final class RpcServer implements AutoCloseable {
+    private static final int WORKERS = 32;
+    private static final int CALL_BUFFERS = 32;
+
+    /** Each worker holds one, and the others are on their way to peers. */
+    private static final int REPLY_BUFFERS = 2 * WORKERS;
+
+    private static final Duration STALL_LIMIT = Duration.ofSeconds(60);
+    private static final Duration STALL_LIMIT_WHEN_SHORT = Duration.ofSeconds(5);
+
+    /** Linux closes an idle connection after five minutes. */
+    private static final Duration IDLE_LIMIT = Duration.ofMinutes(6);
+
+    public final Counters counters;
+    public final BufferPool callBuffers;
+
+    private final BufferPool replyBuffers;
+    private final Dispatcher dispatcher;
+    private final AllowList allowed;
+    private final int maxConnections;
+    private final Set<Peer> peers = ConcurrentHashMap.newKeySet();
+    private final ExecutorService workers = Threads.workers("verbena-nfs-worker", WORKERS);
+    private volatile Runnable onCallBufferFree = () -> {};
+
+    public RpcServer(
+            ProtectionDomain domain, Dispatcher dispatcher, AllowList allowed, int maxConnections, Counters counters)
+            throws RdmaException {
+        this.dispatcher = dispatcher;
+        this.allowed = allowed;
+        this.maxConnections = maxConnections;
+        this.counters = counters;
+        callBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, () -> onCallBufferFree.run());
+        try {
+            replyBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, REPLY_BUFFERS, () -> {});
+        } catch (RdmaException | RuntimeException e) {
+            callBuffers.close();
+            throw e;
+        }
+    }
+
+    public void setOnCallBufferFree(Runnable wakeUp) {
+        onCallBufferFree = wakeUp;
+    }
+
+    /** Takes a new connection on, or logs and returns why not. */
+    public synchronized @Nullable String admit(Peer peer) {
+        String refusal = !allowed.admits(
+                        peer.address().getAddress(), peer.localAddress().getAddress())
+                ? "this host is not allowed"
+                : peers.size() >= maxConnections ? "the limit of " + maxConnections + " connections is reached" : null;
+        if (refusal == null) {
+            peers.add(peer);
+            counters.increment("connections_accepted." + peer.transport());
+        } else {
+            refuse(peer, refusal);
+        }
+        return refusal;
+    }
+
+    public void refuse(Peer peer, String why) {
+        counters.increment("connections_refused");
+        Log.info("refused " + peer + ": " + why);
+    }
+
+    /** Ends a connection for the peer's fault. */
+    public void expel(Peer peer, String why) {
+        if (!peer.isDropped()) {
+            counters.increment("connections_dropped");
+            Log.info("dropped " + peer + ": " + why);
+            peer.drop();
+        }
+    }
+
+    public void onClosed(Peer peer) {
+        peers.remove(peer);
+    }
+
+    public int connections() {
+        return peers.size();
+    }
+
+    public int buffersInUse() {
+        return callBuffers.inUse() + replyBuffers.inUse();
+    }
+
+    /**
+     * Has a worker run a call and release it.
+     *
+     * @param copyUpTo the longest reply to copy to the heap, unless it has items to place
+     * @param onReply takes the reply over, or null if there is none
+     */
+    public void submit(Peer peer, Message call, int copyUpTo, Consumer<@Nullable Message> onReply) {
+        workers.execute(() -> {
+            Message reply = null;
+            try {
+                // The client has sent it again elsewhere, and may have gone on to later calls.
+                reply = peer.isDropped() ? null : run(peer, call, copyUpTo);
+            } catch (IOException closing) {
+                peer.drop();
+            } catch (RuntimeException | Error e) {
+                Log.warn("a call from " + peer + " failed", e);
+                peer.drop();
+            } finally {
+                call.release();
+                onReply.accept(reply);
+            }
+        });
+    }
+
+    private @Nullable Message run(Peer peer, Message call, int copyUpTo) throws IOException {
+        Region buffer = replyBuffers.take();
+        boolean kept = false;
+        try {
+            XdrWriter out = new XdrWriter(buffer.segment());
+            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes(), out)) {
+                return null;
+            }
+            kept = out.position() > copyUpTo || !out.placeable().isEmpty();
+            return kept
+                    ? Message.in(replyBuffers, buffer, out.position(), out.placeable())
+                    : Message.copyOf(out.written());
+        } finally {
+            if (!kept) {
+                replyBuffers.give(buffer);
+            }
+        }
+    }
+
+    /** Drops the peers that have kept the server waiting, and does so sooner while others lack buffers. */
+    public void dropSilentPeers(long now) {
+        Duration stallLimit =
+                callBuffers.isExhausted() || replyBuffers.isExhausted() ? STALL_LIMIT_WHEN_SHORT : STALL_LIMIT;
+        for (Peer peer : peers) {
+            if (peer.isWaitedFor() && peer.silence(now).compareTo(stallLimit) > 0) {
+                expel(peer, "it has stalled for " + stallLimit.toSeconds() + " s");
+            } else if (peer.silence(now).compareTo(IDLE_LIMIT) > 0) {
+                peer.drop();
+            }
+        }
+    }
+
+    public void dropAll() {
+        peers.forEach(Peer::drop);
+    }
+
+    /** Waits for the calls that are running. The transports close first. */
+    @Override
+    public void close() {
+        if (!Threads.awaitEnd(workers)) {
+            Log.warn("a call is stuck in the volume, and is left behind");
+        }
+        callBuffers.close();
+        replyBuffers.close();
+    }
+}

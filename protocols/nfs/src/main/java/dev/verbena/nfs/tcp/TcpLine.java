@@ -1,0 +1,172 @@
+package dev.verbena.nfs.tcp;
+
+import dev.verbena.common.TcpListener;
+import dev.verbena.common.Threads;
+import dev.verbena.nfs.rpc.Line;
+import dev.verbena.nfs.rpc.Reply;
+import dev.verbena.nfs.rpc.Request;
+import dev.verbena.nfs.rpc.Requests;
+import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.xdr.XdrReader;
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.BindException;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.OptionalInt;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
+
+/** A client's TCP connection. The thread that runs it writes, and a second one reads. */
+public final class TcpLine implements Line {
+    private static final Duration TICK = Duration.ofMillis(100);
+    private static final int HIGHEST_RESERVED_PORT = 1023;
+    private static final int LOWEST_RESERVED_PORT = 665;
+    private static final MemorySegment PADDING = MemorySegment.ofArray(new byte[3]);
+
+    private final SocketChannel socket;
+    private final Records records;
+    private final Semaphore news = new Semaphore(0);
+
+    /** Replies are completed by the writing thread, so that none frees a buffer which is still being sent. */
+    private final BlockingQueue<MemorySegment> replies = new ArrayBlockingQueue<>(Requests.IN_FLIGHT);
+
+    private final ExecutorService helpers = Executors.newVirtualThreadPerTaskExecutor();
+    private volatile @Nullable IOException failure;
+
+    /**
+     * Connects.
+     *
+     * @param reservedPort whether to come from a port below 1024 if that is allowed, as servers demand by default
+     */
+    public TcpLine(InetSocketAddress server, Duration timeout, boolean reservedPort) throws IOException {
+        socket = SocketChannel.open();
+        try {
+            socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+            if (reservedPort) {
+                bindReservedPort();
+            }
+            socket.socket().connect(server, Math.clamp(timeout.toMillis(), 1, Integer.MAX_VALUE));
+        } catch (IOException e) {
+            socket.close();
+            throw e;
+        }
+        records = new Records(socket, () -> {});
+    }
+
+    private void bindReservedPort() throws IOException {
+        for (int port = HIGHEST_RESERVED_PORT; port >= LOWEST_RESERVED_PORT; port--) {
+            try {
+                socket.bind(new InetSocketAddress(port));
+                return;
+            } catch (BindException takenOrForbidden) {
+                // If none can be had, the system picks an ordinary one.
+            }
+        }
+    }
+
+    @Override
+    public void run(Requests requests) throws IOException {
+        helpers.execute(this::readReplies);
+        helpers.execute(() -> watch(requests));
+        try {
+            while (true) {
+                IOException ended = failure;
+                for (MemorySegment reply; (reply = replies.poll()) != null; ) {
+                    complete(reply, requests);
+                }
+                if (ended != null) {
+                    throw ended;
+                }
+                Request request = requests.next(Requests.IN_FLIGHT);
+                if (request == null) {
+                    news.acquire();
+                    news.drainPermits();
+                } else {
+                    write(request);
+                }
+            }
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        }
+    }
+
+    private static void complete(MemorySegment reply, Requests requests) {
+        OptionalInt xid = Reply.xidOf(reply);
+        Request request = xid.isPresent() ? requests.answered(xid.getAsInt()) : null;
+        if (request != null) {
+            request.reply.complete(new Reply(new XdrReader(reply), -1));
+        }
+    }
+
+    private void write(Request request) {
+        Request.Bulk data = request.source();
+        try {
+            if (data == null) {
+                records.write(request.head.written());
+            } else {
+                records.write(request.head.written(), data.bytes(), PADDING.asSlice(0, -data.length() & 3));
+            }
+        } catch (IOException e) {
+            fail(e);
+        }
+    }
+
+    private void readReplies() {
+        try {
+            while (records.awaitRecord()) {
+                int length = records.begin();
+                MemorySegment reply = MemorySegment.ofArray(
+                        new byte[length < 0 ? Rpc.MAX_MESSAGE : Math.min(length, Rpc.MAX_MESSAGE)]);
+                replies.put(reply.asSlice(0, records.finish(reply)));
+                news.release();
+            }
+            fail(new EOFException("the server closed the connection"));
+        } catch (IOException e) {
+            fail(e);
+        } catch (InterruptedException closing) {
+            // This is how it ends.
+        }
+    }
+
+    /** A blocking write has no deadline of its own. */
+    private void watch(Requests requests) {
+        try {
+            while (true) {
+                Thread.sleep(TICK);
+                requests.requireAnswers();
+            }
+        } catch (IOException e) {
+            fail(e);
+        } catch (InterruptedException closing) {
+            // This is how it ends.
+        }
+    }
+
+    private synchronized void fail(IOException cause) {
+        if (failure == null) {
+            failure = cause;
+        }
+        TcpListener.closeQuietly(socket);
+        news.release();
+    }
+
+    @Override
+    public void wakeUp() {
+        news.release();
+    }
+
+    @Override
+    public void close() {
+        TcpListener.closeQuietly(socket);
+        helpers.shutdownNow();
+        Threads.awaitEnd(helpers);
+    }
+}

@@ -1,0 +1,114 @@
+package dev.verbena.nfs.v3;
+
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Change;
+import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** One NFSv3 call as it is served: its messages, its caller, and the files that it has opened. */
+final class Exchange implements AutoCloseable {
+    /** A name that is too long has a status of its own, so more is decoded than a name can hold. */
+    static final int MAX_STRING = 8192;
+
+    final Export export;
+    final Credentials caller;
+    final XdrReader in;
+    final XdrWriter out;
+    final Change firstChange = new Change();
+    final Change secondChange = new Change();
+
+    /** In the order of the handles in the arguments, and then any that the call found or made. */
+    private final List<Node> nodes = new ArrayList<>(3);
+
+    Exchange(Export export, Credentials caller, XdrReader in, XdrWriter out) {
+        this.export = export;
+        this.caller = caller;
+        this.in = in;
+        this.out = out;
+    }
+
+    byte[] handle() {
+        return in.getOpaque(FileHandle.MAX_BYTES);
+    }
+
+    byte[] name() {
+        return in.getOpaque(MAX_STRING);
+    }
+
+    Node open(byte[] handle) throws IOException {
+        return keep(export.open(handle));
+    }
+
+    Node keep(Node node) {
+        nodes.add(node);
+        return node;
+    }
+
+    /**
+     * Checks a name (RFC 1813, 3.2).
+     *
+     * @param forDots the status for "." and ".."
+     */
+    static FileName check(byte[] name, NfsStatus forDots) throws NfsException {
+        if (FileName.isValid(name)) {
+            return FileName.of(name);
+        }
+        throw new NfsException(
+                name.length > FileName.MAX_BYTES
+                        ? NfsStatus.NAME_TOO_LONG
+                        : dots(name) > 0 ? forDots : NfsStatus.ACCESS_DENIED);
+    }
+
+    /** Returns 1 for ".", 2 for "..", and otherwise 0. */
+    static int dots(byte[] name) {
+        return name.length > 0 && name.length <= 2 && name[0] == '.' && name[name.length - 1] == '.' ? name.length : 0;
+    }
+
+    void putAttributesOf(@Nullable Node node) {
+        Types.putOptional(out, Export.attributesIfAny(node));
+    }
+
+    void putChange(Change change) {
+        Types.putChange(out, change.before, change.after);
+    }
+
+    void putFailure(Procedure.Failure shape) {
+        switch (shape) {
+            case NOTHING -> {}
+            case ATTRIBUTES -> putAttributesOf(opened(0));
+            case CHANGE -> putFailedChange(0);
+            case TWO_CHANGES -> {
+                putFailedChange(0);
+                putFailedChange(1);
+            }
+            case ATTRIBUTES_AND_CHANGE -> {
+                putAttributesOf(opened(0));
+                putFailedChange(1);
+            }
+        }
+    }
+
+    /** The lock is gone by now, so attributes from before would hide other callers' changes. */
+    private void putFailedChange(int node) {
+        Types.putChange(out, null, Export.attributesIfAny(opened(node)));
+    }
+
+    private @Nullable Node opened(int index) {
+        return index < nodes.size() ? nodes.get(index) : null;
+    }
+
+    @Override
+    public void close() {
+        nodes.forEach(Node::close);
+    }
+}

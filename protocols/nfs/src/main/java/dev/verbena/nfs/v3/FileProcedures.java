@@ -1,0 +1,96 @@
+package dev.verbena.nfs.v3;
+
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.xdr.XdrException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+
+/** The procedures on one file's attributes and data. */
+final class FileProcedures {
+    /** The attributes, the count, the end-of-file flag and the data's length. */
+    private static final int BEFORE_READ_DATA = Integer.BYTES + Types.ATTRIBUTES_BYTES + 3 * Integer.BYTES;
+
+    private FileProcedures() {}
+
+    static void getAttributes(Exchange call) throws IOException {
+        Types.putAttributes(call.out, call.open(call.handle()).attributes());
+    }
+
+    static void setAttributes(Exchange call) throws IOException {
+        byte[] handle = call.handle();
+        AttributeChanges changes = Types.getChanges(call.in);
+        boolean guarded = call.in.getBoolean();
+        long expected = guarded ? call.in.getLong() : 0;
+        call.export.contents.change(
+                call.caller,
+                call.open(handle),
+                changes,
+                guarded ? changed -> Types.encode(changed) == expected : null,
+                call.firstChange);
+        call.putChange(call.firstChange);
+    }
+
+    static void access(Exchange call) throws IOException {
+        byte[] handle = call.handle();
+        int asked = call.in.getInt();
+        FileAttributes file = call.open(handle).attributes();
+        Types.putOptional(call.out, file);
+        call.out.putInt(asked & call.export.rights(call.caller, file));
+    }
+
+    static void readLink(Exchange call) throws IOException {
+        Node link = call.open(call.handle());
+        byte[] target = call.export.contents.readLink(link);
+        call.putAttributesOf(link);
+        call.out.putPlaceable(target);
+    }
+
+    /** The attributes are always there, because Linux predicts where the data starts. */
+    static void read(Exchange call) throws IOException {
+        byte[] handle = call.handle();
+        long offset = call.in.getLong();
+        int wanted = (int) Math.min(call.in.getUnsigned(), Rpc.MAX_DATA);
+        Node node = call.open(handle);
+        int count =
+                call.export.contents.read(call.caller, false, node, offset, call.out.ahead(BEFORE_READ_DATA, wanted));
+        FileAttributes file = node.attributes();
+        Types.putOptional(call.out, file);
+        call.out.putInt(count).putBoolean(count < wanted || offset < 0 || offset + count >= file.size());
+        call.out.putPlaced(count);
+    }
+
+    static void write(Exchange call) throws IOException {
+        byte[] handle = call.handle();
+        long offset = call.in.getLong();
+        long count = call.in.getUnsigned();
+        boolean stable = call.in.getAtMost(Types.FILE_SYNC) != Types.UNSTABLE;
+        MemorySegment data = call.in.getSlice();
+        if (count != data.byteSize()) {
+            throw new XdrException("the count is not the length of the data");
+        }
+        Node node = call.open(handle);
+        long verifier = call.export.writeVerifier();
+        call.export.contents.write(call.caller, false, node, offset, data, call.firstChange);
+        if (stable) {
+            call.export.contents.commit(node);
+        }
+        call.putChange(call.firstChange);
+        call.out
+                .putInt((int) count)
+                .putInt(stable ? Types.FILE_SYNC : Types.UNSTABLE)
+                .putLong(verifier);
+    }
+
+    static void commit(Exchange call) throws IOException {
+        byte[] handle = call.handle();
+        call.in.skip(Long.BYTES + Integer.BYTES);
+        Node node = call.open(handle);
+        call.export.contents.commit(node);
+        Types.putChange(call.out, null, Export.attributesIfAny(node));
+        call.out.putLong(call.export.writeVerifier());
+    }
+}

@@ -1,0 +1,30 @@
+package dev.verbena.nfs;
+
+import dev.verbena.nfs.rpc.Peer;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+
+/** A peer without a connection. */
+public final class Nobody extends Peer {
+    public Nobody() {
+        this("192.0.2.1");
+    }
+
+    public Nobody(String host) {
+        super(
+                new InetSocketAddress(InetAddress.ofLiteral(host), 700),
+                new InetSocketAddress(InetAddress.ofLiteral("192.0.2.2"), 2049));
+    }
+
+    @Override
+    public String transport() {
+        return "tcp";
+    }
+
+    @Override
+    protected void onDropped() {}
+
+    public void keepWaiting() {
+        beginWaiting();
+    }
+}

@@ -1,0 +1,78 @@
+package dev.verbena.nfs.rpc;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.ProtectionDomain;
+import dev.verbena.common.AllowList;
+import dev.verbena.common.Counters;
+import dev.verbena.nfs.Nobody;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+import dev.verbena.testkit.Testbed;
+import dev.verbena.testkit.WithVerbena;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** What the server forgets and whom it drops, on a clock that the test moves. */
+class LimitsTest {
+    private long now;
+    private int runs;
+    private final ReplyCache cache = new ReplyCache(new Counters(), () -> now);
+
+    private void call(String host, int xid) {
+        cache.once(
+                new Call(new Nobody(host), xid, 12, Credentials.ANONYMOUS, 0),
+                new XdrReader(new byte[4]),
+                new XdrWriter(4),
+                () -> ++runs > 0);
+    }
+
+    @Test
+    void aReplyIsKeptForItsHostForTenMinutes() {
+        call("192.0.2.1", 1);
+        now += Duration.ofMinutes(10).toNanos();
+        call("192.0.2.1", 1);
+        assertThat(runs).isOne();
+        call("192.0.2.9", 1);
+        now++;
+        call("192.0.2.1", 1);
+        assertThat(runs).isEqualTo(3);
+    }
+
+    @Test
+    void theOldestReplyGivesWay() {
+        IntStream.rangeClosed(0, ReplyCache.ENTRIES).forEach(xid -> call("192.0.2.1", xid));
+        runs = 0;
+        call("192.0.2.1", 1);
+        assertThat(runs).isZero();
+        call("192.0.2.1", 0);
+        assertThat(runs).isOne();
+    }
+
+    @Test
+    @WithVerbena(simulated = false, provider = "iwarp")
+    void strangersAreRefusedAndSilentPeersDropped(Testbed testbed) throws IOException {
+        Counters counters = new Counters();
+        try (ProtectionDomain domain = testbed.server().createProtectionDomain();
+                RpcServer server = new RpcServer(
+                        domain,
+                        new Dispatcher(List.of(), counters),
+                        AllowList.THIS_MACHINE.plus("192.0.2.0/31"),
+                        9,
+                        counters)) {
+            Nobody idle = new Nobody();
+            Nobody stalled = new Nobody();
+            assertThat(server.admit(new Nobody("192.0.2.3"))).isEqualTo("this host is not allowed");
+            assertThat(Stream.of(idle, stalled).map(server::admit)).containsOnlyNulls();
+            stalled.keepWaiting();
+            server.dropSilentPeers(System.nanoTime() + Duration.ofSeconds(61).toNanos());
+            assertThat(List.of(idle.isDropped(), stalled.isDropped())).containsExactly(false, true);
+            server.dropSilentPeers(System.nanoTime() + Duration.ofSeconds(361).toNanos());
+            assertThat(idle.isDropped()).isTrue();
+        }
+    }
+}
