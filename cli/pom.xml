@@ -32,6 +32,21 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-nfs</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.prometheus</groupId>
+      <artifactId>prometheus-metrics-exporter-httpserver</artifactId>
+      <exclusions>
+        <!-- Protobuf, which a scraper does not need. -->
+        <exclusion>
+          <groupId>io.prometheus</groupId>
+          <artifactId>prometheus-metrics-exposition-formats</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>

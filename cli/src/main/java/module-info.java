@@ -1,11 +1,15 @@
 /** The {@code verbena} command. */
-@SuppressWarnings("requires-automatic") // HdrHistogram has no module descriptor.
+@SuppressWarnings("requires-automatic") // HdrHistogram and Prometheus have no module descriptors.
 module dev.verbena.cli {
     requires com.fasterxml.jackson.core;
     requires dev.verbena.core;
+    requires dev.verbena.nfs;
     requires HdrHistogram;
     requires info.picocli;
+    requires io.prometheus.metrics.exporter.httpserver;
+    requires io.prometheus.metrics.model;
     requires java.management;
+    requires jdk.httpserver;
 
     opens dev.verbena.cli to
             info.picocli;

@@ -10,6 +10,7 @@ import java.util.OptionalInt;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
 /**
@@ -97,6 +98,14 @@ record Address(String host, OptionalInt port) {
                     .orElse(all[0]);
         } catch (UnknownHostException e) {
             throw new UnknownHostException("cannot resolve '" + host + "'; check the spelling, or give an IP address");
+        }
+    }
+
+    /** Parses an option that is a port alone. */
+    static final class Port implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            return parsePort(text).orElseThrow();
         }
     }
 }

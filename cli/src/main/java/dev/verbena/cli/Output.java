@@ -52,6 +52,17 @@ final class Output {
         err.flush();
     }
 
+    /** Replaces the terminal's current line. */
+    void redraw(String line) {
+        err.print("\r" + line + "\033[K");
+        err.flush();
+    }
+
+    /** Returns an output whose results go to standard error too. */
+    Output toStandardError() {
+        return new Output(err, err);
+    }
+
     static String printable(String line) {
         return line.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", " ");
     }

@@ -1,0 +1,91 @@
+package dev.verbena.cli;
+
+import dev.verbena.Addresses;
+import io.prometheus.metrics.exporter.httpserver.HTTPServer;
+import io.prometheus.metrics.model.registry.MultiCollector;
+import io.prometheus.metrics.model.registry.PrometheusRegistry;
+import io.prometheus.metrics.model.snapshots.CounterSnapshot;
+import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshot;
+import io.prometheus.metrics.model.snapshots.MetricSnapshots;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+
+/**
+ * Serves counters to Prometheus. The counter {@code calls.read} of {@code nfs} becomes {@code
+ * verbena_nfs_calls_total{kind="read"}}. One whose name ends in {@code open} is a gauge.
+ */
+final class Metrics implements AutoCloseable {
+    static final int PORT = 9400;
+
+    private static final String REQUEST_SECONDS = "sun.net.httpserver.maxReqTime";
+    private static final String CONNECTIONS = "jdk.httpserver.maxConnections";
+
+    private final HTTPServer server;
+    private final InetSocketAddress address;
+
+    Metrics(InetSocketAddress local, Map<String, Supplier<Map<String, Long>>> sources) throws IOException {
+        // The JDK's server has neither limit by default.
+        System.getProperties().putIfAbsent(REQUEST_SECONDS, "10");
+        System.getProperties().putIfAbsent(CONNECTIONS, "64");
+        PrometheusRegistry registry = new PrometheusRegistry();
+        sources.forEach((name, counters) ->
+                registry.register((MultiCollector) () -> snapshot("verbena_" + name + '_', counters.get())));
+        try {
+            server = HTTPServer.builder()
+                    .inetAddress(local.getAddress())
+                    .port(local.getPort())
+                    .registry(registry)
+                    .buildAndStart();
+        } catch (IOException e) {
+            throw new IOException(
+                    "cannot serve metrics on " + Addresses.format(local) + ": " + e.getMessage()
+                            + "; choose another --metrics",
+                    e);
+        }
+        address = new InetSocketAddress(local.getAddress(), server.getPort());
+    }
+
+    InetSocketAddress address() {
+        return address;
+    }
+
+    private static MetricSnapshots snapshot(String prefix, Map<String, Long> counters) {
+        Map<String, Map<Labels, Long>> families = new TreeMap<>();
+        counters.forEach((name, value) -> {
+            String[] parts = name.split("\\.", 2);
+            Labels labels = parts.length == 1 ? Labels.EMPTY : Labels.of("kind", parts[1]);
+            families.computeIfAbsent(prefix + parts[0], _ -> new HashMap<>()).put(labels, value);
+        });
+        return new MetricSnapshots(families.entrySet().stream()
+                .map(family -> family(family.getKey(), family.getValue()))
+                .toList());
+    }
+
+    private static MetricSnapshot family(String name, Map<Labels, Long> values) {
+        if (name.endsWith("open")) {
+            GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(name);
+            values.forEach((labels, value) -> gauge.dataPoint(GaugeSnapshot.GaugeDataPointSnapshot.builder()
+                    .labels(labels)
+                    .value(value.doubleValue())
+                    .build()));
+            return gauge.build();
+        }
+        CounterSnapshot.Builder counter = CounterSnapshot.builder().name(name);
+        values.forEach((labels, value) -> counter.dataPoint(CounterSnapshot.CounterDataPointSnapshot.builder()
+                .labels(labels)
+                .value(value.doubleValue())
+                .build()));
+        return counter.build();
+    }
+
+    @Override
+    public void close() {
+        server.close();
+    }
+}

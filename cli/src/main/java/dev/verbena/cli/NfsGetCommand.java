@@ -1,0 +1,73 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.verbena.Device;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.Node;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena nfs get}. */
+@Command(name = "get", description = "Copy a file from a server. It gets its name only once it is whole.")
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class NfsGetCommand implements Callable<Integer> {
+    @ParentCommand
+    private NfsCommand nfs;
+
+    @Mixin
+    private NfsTarget target;
+
+    @Parameters(
+            index = "1",
+            arity = "0..1",
+            paramLabel = "LOCAL",
+            description = "A file, a directory, or - for standard output (default: this directory).")
+    private String local = ".";
+
+    @Override
+    public Integer call() throws IOException {
+        VerbenaCommand verbena = nfs.verbena;
+        try (Device device = verbena.openDevice();
+                NfsClient client = target.mount(verbena, device, target.path())) {
+            FileAttributes file = client.root().attributes();
+            requireRegular(client.root(), file);
+            try (LocalTarget copy = LocalTarget.open(local, this::localName, file.mode());
+                    Progress progress = new Progress(verbena, file.size())) {
+                long bytes = client.download(client.root(), copy, progress);
+                copy.commit();
+                progress.finish(bytes, !copy.isStandardOutput());
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private void requireRegular(Node node, FileAttributes file) throws IOException {
+        switch (file.type()) {
+            case REGULAR -> {}
+            case DIRECTORY ->
+                throw new IOException(
+                        target.describe() + " is a directory; name a file in it, which 'verbena nfs ls' shows");
+            case SYMBOLIC_LINK ->
+                throw new IOException(target.describe() + " is a link to " + new String(node.readLink(), UTF_8)
+                        + "; name the file itself");
+            default -> throw new IOException(target.describe() + " is not a regular file");
+        }
+    }
+
+    private String localName() {
+        byte[] bytes = target.path().getLast().toBytes();
+        String name = new String(bytes, UTF_8);
+        if (!Arrays.equals(name.getBytes(UTF_8), bytes)) {
+            throw nfs.verbena.usageError("the name is not UTF-8; give the copy one as LOCAL");
+        }
+        return name;
+    }
+}

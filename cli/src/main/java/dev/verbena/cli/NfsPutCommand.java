@@ -1,0 +1,131 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.verbena.Device;
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NewFile;
+import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena nfs put}. */
+@Command(
+        name = "put",
+        description =
+                "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class NfsPutCommand implements Callable<Integer> {
+    @ParentCommand
+    private NfsCommand nfs;
+
+    @Mixin
+    private NfsTarget target;
+
+    @Parameters(
+            index = "1",
+            arity = "0..1",
+            paramLabel = "LOCAL",
+            description = "A file, or - for standard input (default: the file of the same name here).")
+    private @Nullable String local;
+
+    @Override
+    public Integer call() throws IOException {
+        VerbenaCommand verbena = nfs.verbena;
+        List<FileName> path = target.path();
+        if (local == null && (path.isEmpty() || target.url.endsInSlash())) {
+            throw verbena.usageError("give the LOCAL file to copy");
+        }
+        try (LocalSource source = LocalSource.open(
+                        local != null ? local : new String(path.getLast().toBytes(), UTF_8));
+                Device device = verbena.openDevice();
+                Progress progress = new Progress(verbena, source.size())) {
+            try (NfsClient existing = mountIfThere(device, path)) {
+                if (existing != null && existing.root().attributes().isDirectory()) {
+                    String name = source.name()
+                            .orElseThrow(() ->
+                                    new IOException(target.describe() + " is a directory; add a name for the file"));
+                    put(existing, FileName.of(name), source, progress);
+                    return ExitCode.OK;
+                }
+            }
+            if (path.isEmpty() || target.url.endsInSlash()) {
+                throw new NfsException(NfsStatus.NOT_DIRECTORY, target.describe());
+            }
+            try (NfsClient parent = target.mount(verbena, device, path.subList(0, path.size() - 1))) {
+                put(parent, path.getLast(), source, progress);
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private @Nullable NfsClient mountIfThere(Device device, List<FileName> path) throws IOException {
+        try {
+            return target.mount(nfs.verbena, device, path);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE || target.url.endsInSlash()) {
+                throw e;
+            }
+            return null;
+        }
+    }
+
+    private void put(NfsClient client, FileName name, LocalSource source, Progress progress) throws IOException {
+        Node directory = client.root();
+        FileName partial = FileName.of(LocalTarget.partialName());
+        boolean whole = false;
+        try {
+            NewFile blank = NewFile.of(FileType.REGULAR)
+                    .withAttributes(AttributeChanges.none().withMode(source.mode()));
+            Node file = directory.create(partial, blank);
+            long bytes = client.upload(source, file, progress);
+            rename(directory, partial, name, file);
+            whole = true;
+            progress.finish(bytes, true);
+        } catch (NfsException e) {
+            String hint = e.status() == NfsStatus.ACCESS_DENIED
+                    ? "; you need the right to write to the directory, where root may count as nobody"
+                    : "";
+            throw new IOException(new NfsException(e.status(), "cannot write " + name).getMessage() + hint, e);
+        } finally {
+            if (!whole) {
+                removeQuietly(directory, partial);
+            }
+        }
+    }
+
+    /** A server that restarted just after the rename has forgotten it, and refuses its repetition. */
+    private static void rename(Node directory, FileName from, FileName to, Node file) throws IOException {
+        try {
+            directory.rename(from, directory, to);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE
+                    || !directory.lookUp(to).handle().equals(file.handle())) {
+                throw e;
+            }
+        }
+    }
+
+    private void removeQuietly(Node directory, FileName partial) {
+        Thread.interrupted();
+        try {
+            directory.remove(partial);
+        } catch (IOException e) {
+            if (!(e instanceof NfsException refusal) || refusal.status() == NfsStatus.IO_ERROR) {
+                nfs.verbena.output.error("the partial copy " + partial + " may be left on the server");
+            }
+        }
+    }
+}

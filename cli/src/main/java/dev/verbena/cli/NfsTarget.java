@@ -1,0 +1,76 @@
+package dev.verbena.cli;
+
+import dev.verbena.Device;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.NfsClientOptions;
+import dev.verbena.nfs.NfsServer;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.TypeConversionException;
+
+/** The path on a server that a client command works on, and how to get there. */
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class NfsTarget {
+    private static final String FORM = "nfs://HOST/PATH";
+
+    @Parameters(
+            index = "0",
+            paramLabel = FORM,
+            converter = Parser.class,
+            description = "HOST may have a port. In PATH, %%NN is a byte.")
+    Url url;
+
+    @Option(
+            names = "--tcp",
+            description = "Use TCP (port " + NfsServer.TCP_PORT + ") in place of RDMA (" + NfsServer.RDMA_PORT + ").")
+    private boolean tcp;
+
+    @Option(
+            names = "--mount-port",
+            paramLabel = "N",
+            converter = Address.Port.class,
+            description = "The port of MOUNT (default: what rpcbind says, or " + NfsServer.MOUNT_PORT + ").")
+    private @Nullable Integer mountPort;
+
+    List<FileName> path() {
+        return namesOf(url);
+    }
+
+    private static List<FileName> namesOf(Url url) {
+        return url.path().stream()
+                .filter(part -> !Arrays.equals(part, new byte[] {'.'}))
+                .map(FileName::of)
+                .toList();
+    }
+
+    NfsClient mount(VerbenaCommand verbena, Device device, List<FileName> path) throws IOException {
+        NfsClientOptions options = tcp ? NfsClientOptions.defaults().overTcp() : NfsClientOptions.defaults();
+        InetSocketAddress server = verbena.peerAddress(url.server(), tcp ? NfsServer.TCP_PORT : NfsServer.RDMA_PORT);
+        return NfsClient.mount(device, server, path, mountPort == null ? options : options.withMountPort(mountPort));
+    }
+
+    String describe() {
+        return path().stream().map(FileName::toString).collect(Collectors.joining("/", "/", ""));
+    }
+
+    static final class Parser implements ITypeConverter<Url> {
+        @Override
+        public Url convert(String text) {
+            Url url = Url.parse(text, FORM);
+            try {
+                namesOf(url);
+            } catch (IllegalArgumentException e) {
+                throw new TypeConversionException(e.getMessage());
+            }
+            return url;
+        }
+    }
+}
