@@ -3,6 +3,7 @@
 module dev.verbena.benchmarks {
     requires com.fasterxml.jackson.core;
     requires dev.verbena.core;
+    requires dev.verbena.nfs;
     requires HdrHistogram;
     requires info.picocli;
     requires jdk.management;
