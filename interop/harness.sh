@@ -141,6 +141,14 @@ our_server() {
   says ours '^listening'
 }
 
+# Ends our server as a crash would.
+kill_server() {
+  kill -9 "$(pgrep -P "$server")"
+  wait "$server" || true
+  mv "$dir/ours" "$dir/ours.killed"
+  touch "$dir/ours"
+}
+
 listens_or_ended() { grep -q '^listening' "$dir/ours" || ! kill -0 "$server" 2>/dev/null; }
 
 their_server() {

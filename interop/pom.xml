@@ -18,6 +18,10 @@
     </dependency>
     <dependency>
       <groupId>dev.verbena</groupId>
+      <artifactId>verbena-nfs</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
       <artifactId>verbena-iwarp</artifactId>
       <scope>runtime</scope>
     </dependency>

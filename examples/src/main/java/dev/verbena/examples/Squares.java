@@ -18,6 +18,7 @@ import dev.verbena.nfs.Volume;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.time.temporal.ChronoUnit;
 
 /** Serves a file system of its own over NFS: the read-only files 1 to 1000, each of which holds the square of its name. */
 final class Squares implements Volume {

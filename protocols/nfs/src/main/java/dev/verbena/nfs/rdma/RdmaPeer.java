@@ -58,6 +58,9 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private final ArrayDeque<Arrival> awaitingBuffer = new ArrayDeque<>(2);
     private final ArrayDeque<Work> unposted = new ArrayDeque<>(2);
     private final ArrayDeque<Work> posted = new ArrayDeque<>(2);
+    /** What a poll has found to do. It may wait for a lock, which a completion handler must not. */
+    private final ArrayDeque<Runnable> polled = new ArrayDeque<>(2);
+
     private @Nullable Verbs verbs;
     private boolean mayRead;
     private int unanswered;
@@ -104,19 +107,23 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     void poll() {
         CompletionQueue completions = requireNonNull(verbs).completions;
         completions.poll(this, COMPLETIONS_PER_TURN);
+        for (Runnable step; !isDropped() && (step = polled.poll()) != null; ) {
+            step.run();
+        }
         completions.requestEvent(events);
     }
 
     @Override
     public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
         if (status != Status.SUCCESS) {
-            drop();
+            polled.add(this::drop);
         } else if (id != Verbs.UNNUMBERED) {
             noteProgress();
-            onMessage(requireNonNull(verbs).takeReceived(id, length));
-        } else if (!isDropped()) {
+            byte[] message = requireNonNull(verbs).takeReceived(id, length);
+            polled.add(() -> onMessage(message));
+        } else {
             endWaiting();
-            onDone(posted.removeFirst());
+            polled.add(() -> onDone(posted.removeFirst()));
         }
     }
 

@@ -1,0 +1,148 @@
+# shellcheck shell=bash
+# The checks of NFS against Linux's client and server. harness.sh explains their vocabulary.
+
+# nfs_checks siw|rxe
+nfs_checks() {
+  local provider=iwarp
+  [[ $1 == siw ]] || provider=roce
+  check "nfs3 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 3
+  check "nfs3 on $1: F2, Linux mounts us 20 times" nfs_mounts 3
+  check "nfs3 on $1: our server is killed under Linux's writes" nfs_killed 3
+  check "nfs3 on $1: tshark decodes the exchange" nfs_decodes 3
+  check "nfs3 on $1: F2, we mount Linux 20 times, and write and read" nfs_we_mount
+  if [[ $1 == siw ]]; then
+    check "nfs3 on siw: a server without root, on a disk that fills" nfs_unprivileged 3
+  else
+    check "nfs3 on rxe: our server on the native provider" nfs_native
+  fi
+  check "nfs on $1: the kernel log is clean" kernel_log_is_clean 'NFSD: '
+}
+
+nfs_serve() {
+  mkdir -p "$dir/export"
+  our_server verbena nfs serve "$dir/export" --listen "${our_address[4]}" --allow "${their_address[4]}" --no-root-squash "$@"
+}
+
+# mount_command VERSION: the one that our server has printed.
+mount_command() {
+  echo "mkdir -p /mnt/$port && $(grep "^mount .*vers=$1" "$dir/ours")/$port"
+}
+
+# nfs_mount VERSION [OPTIONS]. A mount that is left behind would go on calling the next check's server.
+nfs_mount() {
+  trap 'in_guest "! mountpoint -q /mnt/$port || umount -f -l /mnt/$port"; stop_jobs' EXIT
+  theirs "$(mount_command "$1") ${2:+-o $2} && grep ' /mnt/$port ' /proc/mounts"
+  says theirs "vers=$1.*rsize=1048576,wsize=1048576.*proto=rdma"
+}
+
+nfs_unmount() {
+  theirs umount "/mnt/$port"
+  kill "$server"
+  wait "$server"
+  ! grep -E 'guard, |dropped |refused |failed' "$dir/ours" || fail "our server has complained"
+}
+
+nfs_workload() {
+  local tree=$VERBENA_ROOT/protocols/nfs/src/main
+  patience=$((3 * patience))
+  in_guest 'dmesg --clear'
+  nfs_serve --guard
+  nfs_mount "$1"
+  theirs "$here/guest/nfs-workload" "/mnt/$port" "$tree"
+  nfs_unmount
+  diff -r "$tree" "$dir/export/tree"
+  [[ $(ls -A "$dir/export") == tree ]] || fail "something is left in the export"
+}
+
+nfs_mounts() {
+  patience=$((2 * patience))
+  nfs_serve
+  echo hello >"$dir/export/file"
+  theirs "for round in {1..20}; do $(mount_command "$1") && cat /mnt/$port/file && umount /mnt/$port || exit; done"
+  (($(grep -c ^hello "$dir/theirs") == 20)) || fail "not every mount showed the file"
+}
+
+# One writer waits for each block to be on disk. The other leaves its blocks uncommitted.
+nfs_killed() {
+  nfs_serve
+  # RoCE has no reset, so Linux may notice only when its call times out, which by default takes a minute.
+  nfs_mount "$1" timeo=50
+  head -c 12M /dev/urandom >"$dir/data"
+  theirs "dd if='$dir/data' of=/mnt/$port/stable bs=32k oflag=sync & dd if='$dir/data' of=/mnt/$port/lazy bs=64k oflag=direct conv=fsync && wait \$!" &
+  local writers=$!
+  eventually "the writes to begin" test -s "$dir/export/stable" -a -s "$dir/export/lazy"
+  kill_server
+  ! cmp -s "$dir/data" "$dir/export/stable" || fail "the writes were over before the kill"
+  nfs_serve
+  wait "$writers"
+  cmp "$dir/data" "$dir/export/stable"
+  cmp "$dir/data" "$dir/export/lazy"
+  nfs_unmount
+}
+
+# The server's own capture has one FPDU in each packet, which tshark needs. tshark 4.0 puts no Read
+# chunk back into its call, and on iWARP no chunk at all, so a small file makes a READ and a WRITE that are inline.
+nfs_decodes() {
+  local faults malformed=_ws.malformed
+  nfs_serve --pcap "$dir/capture.pcap"
+  head -c 70001 /dev/urandom >"$dir/export/file"
+  echo short >"$dir/export/small"
+  touch "$dir/export/name-"{1..60}
+  nfs_mount "$1"
+  theirs "cd /mnt/$port && cp file copy && cp small twin && ls -l | wc -l"
+  nfs_unmount
+  tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y rpcordma -V >"$dir/decoded" 2>"$dir/tshark"
+  decoded_has 'RPC over RDMA' 'Message Type: RDMA_MSG' 'Message Type: RDMA_NOMSG' 'Read list (count: [1-9]' 'Write list (count: 1' \
+    'Network File System.* READ Reply' 'Network File System.* WRITE Call' 'Network File System.* WRITE Reply'
+  if [[ $provider == iwarp ]]; then
+    malformed+=' && rpcordma.writes_count == 0 && rpcordma.msg_type == 0'
+  else
+    decoded_has 'Name: name-60' 'READ Reply.* Len: 70001'
+  fi
+  faults=$(tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y "ip.src == ${our_address[4]} && $malformed" 2>>"$dir/tshark")
+  [[ -z $faults ]] || fail "these packets are malformed: $faults"
+}
+
+nfs_we_mount() {
+  local url=nfs://${their_address[4]}/mnt/linux
+  theirs "$here/guest/nfs-server"
+  head -c 5000003 /dev/urandom >"$dir/data"
+  ours verbena nfs put --guard "$url/" "$dir/data"
+  theirs "cmp '$dir/data' /mnt/linux/data && touch /mnt/linux/name-{1..500}"
+  ours verbena nfs get --guard "$url/data" "$dir/copy"
+  cmp "$dir/data" "$dir/copy"
+  ours verbena nfs ls "$url"
+  (($(grep -c ' name-' "$dir/ours") == 500)) || fail "the listing is not whole"
+  ours peer nfs-tour "${their_address[4]}" 20049
+  says ours '^20 mounts done$'
+  ! grep 'guard, ' "$dir/ours" || fail "the guard has complained"
+  theirs rpc.nfsd 0
+}
+
+# The server's user may be unable to read the build, so all that it needs is in a mount of its own.
+nfs_unprivileged() {
+  "$lab" host timeout --foreground "$patience" bash -ec 'mount -t tmpfs -o mode=755 plain /dev/shm && cp -rL "$1" /dev/shm/lib && chmod -R a+rX /dev/shm
+    mkdir /dev/shm/export && mount -t tmpfs -o size=2M,uid=65534,mode=777 small /dev/shm/export && cd /
+    exec setpriv --reuid 65534 --regid 65534 --clear-groups "${@:2}"' - "$VERBENA_ROOT/cli/target/lib" \
+    "$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED -cp '/dev/shm/lib/*' dev.verbena.cli.Main \
+    nfs serve /dev/shm/export --listen "${our_address[4]}" --allow "${their_address[4]}" &>>"$dir/ours" &
+  server=$!
+  eventually "our server to listen" listens_or_ended
+  nfs_mount "$1"
+  theirs "cd /mnt/$port && echo x >squashed && stat -c '%n %u' squashed && ! dd if=/dev/zero of=large bs=1M count=3 conv=fsync"
+  says theirs '^squashed 65534$'
+  says theirs 'No space left on device'
+  nfs_unmount
+}
+
+nfs_native() {
+  local url=nfs://${their_address[4]}:$port
+  in_guest "mkdir /mnt/native; $(native cli nfs serve /mnt/native --listen "${their_address[4]}:$port" --tcp-port 0 --mount-port 20148 \
+    --allow "${our_address[4]}" --no-root-squash) &>/run/server.log & echo \$! >/run/server.pid"
+  trap 'theirs "kill \$(cat /run/server.pid); cat /run/server.log"' EXIT
+  in_guest 'until grep -q ^listening /run/server.log; do sleep 0.2; done'
+  head -c 2000003 /dev/urandom >"$dir/data"
+  ours verbena nfs put --mount-port 20148 "$url/" "$dir/data"
+  ours verbena nfs get --mount-port 20148 "$url/data" "$dir/copy"
+  cmp "$dir/data" "$dir/copy"
+}
