@@ -80,25 +80,20 @@ nfs_killed() {
   nfs_unmount
 }
 
-# The server's own capture has one FPDU in each packet, which tshark needs. tshark 4.0 puts no Read
-# chunk back into its call, and on iWARP no chunk at all, so a small file makes a READ and a WRITE that are inline.
+# The server's own capture has one FPDU in each packet, which tshark needs. On iWARP, tshark 4.0 does not
+# put a Write chunk back into its reply, and so takes that for cut short.
 nfs_decodes() {
   local faults malformed=_ws.malformed
   nfs_serve --pcap "$dir/capture.pcap"
   head -c 70001 /dev/urandom >"$dir/export/file"
-  echo short >"$dir/export/small"
   touch "$dir/export/name-"{1..60}
   nfs_mount "$1"
-  theirs "cd /mnt/$port && cp file copy && cp small twin && ls -l | wc -l"
+  theirs "cd /mnt/$port && cp file copy && ls -l | wc -l"
   nfs_unmount
-  tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y rpcordma -V >"$dir/decoded" 2>"$dir/tshark"
+  tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y 'rpcordma || nfs' -V >"$dir/decoded" 2>"$dir/tshark"
   decoded_has 'RPC over RDMA' 'Message Type: RDMA_MSG' 'Message Type: RDMA_NOMSG' 'Read list (count: [1-9]' 'Write list (count: 1' \
-    'Network File System.* READ Reply' 'Network File System.* WRITE Call' 'Network File System.* WRITE Reply'
-  if [[ $provider == iwarp ]]; then
-    malformed+=' && rpcordma.writes_count == 0 && rpcordma.msg_type == 0'
-  else
-    decoded_has 'Name: name-60' 'READ Reply.* Len: 70001'
-  fi
+    'READ Reply.* Len: 70001' 'WRITE Call.* Len: 70001' 'WRITE Reply.* Len: 70001' 'Name: name-60'
+  [[ $provider != iwarp ]] || malformed+=' && !(rpcordma.writes_count > 0)'
   faults=$(tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y "ip.src == ${our_address[4]} && $malformed" 2>>"$dir/tshark")
   [[ -z $faults ]] || fail "these packets are malformed: $faults"
 }

@@ -7,6 +7,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -42,10 +43,16 @@ final class Child implements AutoCloseable {
     }
 
     static Child verbena(String sockets, String arguments) throws IOException {
+        return verbena(words(arguments), "-Dverbena.soft.sockets=" + sockets);
+    }
+
+    static Child verbena(List<String> arguments, String jvmOptions) throws IOException {
         List<String> command = new ArrayList<>(List.of(System.getProperty("benchmarks.launcher", "./verbena")));
-        command.addAll(words(arguments));
-        String options = "-Dverbena.soft.sockets=" + sockets + ' ' + USER_OPTIONS;
-        return new Child("verbena " + arguments, command, Map.of("VERBENA_OPTS", options));
+        command.addAll(arguments);
+        return new Child(
+                "verbena " + String.join(" ", arguments),
+                command,
+                Map.of("VERBENA_OPTS", jvmOptions + ' ' + USER_OPTIONS));
     }
 
     /** Starts a class of this module, with the collector that the verbena command uses. */
@@ -117,6 +124,15 @@ final class Child implements AutoCloseable {
     void tell(String line) throws IOException {
         process.getOutputStream().write((line + '\n').getBytes(UTF_8));
         process.getOutputStream().flush();
+    }
+
+    long pid() {
+        return process.pid();
+    }
+
+    /** Returns the processor time that it has had, in the kernel too. */
+    Duration cpuTime() {
+        return process.info().totalCpuDuration().orElseThrow();
     }
 
     boolean isAlive() {

@@ -21,6 +21,7 @@ import picocli.CommandLine.Parameters;
             "A missed target is a result, and does not change the exit status."
         },
         footer = {
+            "The row nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils.",
             "UCX_HOME names an installed UCX. Without it, micromamba installs conda-forge's UCX " + Ucx.VERSION
                     + " under XDG_CACHE_HOME or ~/.cache. VERBENA_OPTS holds extra JVM options for Verbena."
         })
@@ -28,7 +29,7 @@ final class Main implements Callable<Integer> {
     @Parameters(
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
-            description = "latency, write, read, rate, roce, guard, allocation or idle. Without any, all of them.")
+            description = "latency, write, read, rate, roce, guard, allocation, idle or nfs. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -96,6 +97,9 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.IDLE)) {
             IO.print("\n" + IdleTable.measure(connections, idleSeconds));
+        }
+        if (wanted.contains(Row.NFS)) {
+            IO.print("\n" + NfsTable.measure(rounds));
         }
     }
 

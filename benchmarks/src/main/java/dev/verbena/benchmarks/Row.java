@@ -9,5 +9,6 @@ enum Row {
     ROCE,
     GUARD,
     ALLOCATION,
-    IDLE
+    IDLE,
+    NFS
 }
