@@ -89,10 +89,11 @@ final class Initiator implements Transport, ByteStream.Handler {
             fail(
                     new Failure(
                             Reason.CONNECTION_LOST,
-                            "the connection ended without an MPA reply (" + e.getMessage() + ")"
+                            "the connection ended without an MPA reply"
+                                    + (e.getMessage() == null ? "" : " (" + e.getMessage() + ")")
                                     + (device.settings.revision() == 1
                                             ? ""
-                                            : "; check the path, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
+                                            : "; check that an iWARP server has this port, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
         }
     }
 

@@ -103,6 +103,7 @@ final class NativeQueuePair implements QueuePairDriver {
         ending.reset();
         lastReceive = new CompletableFuture<>();
         device.notices.queuePairs.put(handle.address, this);
+        device.notices.keepLooking();
         lanes.forEach(lane -> lane.start(handle.address));
         if (shared != null) {
             shared.add(this);

@@ -22,8 +22,10 @@ import dev.verbena.rdmacore.Verbs.Context;
 import dev.verbena.spi.DeviceDriver;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -35,6 +37,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Notices {
     private static final int BUDGET = 64;
+    private static final Duration LOOK_INTERVAL = Duration.ofMillis(500);
 
     // The open objects, by address.
     final Map<Long, NativeQueuePair> queuePairs = new LinkedHashMap<>();
@@ -46,6 +49,7 @@ final class Notices {
     private final DeviceDriver.Events events;
     private final MemorySegment scratch = Arena.ofAuto().allocate(AsyncEvent.BYTES, Long.BYTES);
     private @Nullable Failure fatal;
+    private boolean looking;
 
     Notices(NativeDevice device, DeviceDriver.Events events) {
         this.device = device;
@@ -100,6 +104,18 @@ final class Notices {
                 }
             }
             default -> {}
+        }
+    }
+
+    /** An adapter tells of a failed request by its completion alone, and the application may wait for the event without polling. */
+    void keepLooking() {
+        if (!looking && fatal == null && !queuePairs.isEmpty()) {
+            looking = true;
+            var _ = device.loop.schedule(LOOK_INTERVAL, () -> {
+                looking = false;
+                List.copyOf(completionQueues.values()).forEach(NativeCompletionQueue::drain);
+                keepLooking();
+            });
         }
     }
 

@@ -186,6 +186,18 @@ abstract class GrantTests extends Topic {
     }
 
     @Test
+    void violationEndsTheConnectionThoughNobodyPolls() throws Exception {
+        connect();
+        Grant grant = far.blank(KIB).share(REMOTE_WRITE);
+        RemoteRegion revoked = grant.remote();
+        grant.close();
+        near.sends.write(1, near.random(KIB), 0, KIB, revoked, 0);
+        near.sends.flush();
+
+        assertBothReportAViolation();
+    }
+
+    @Test
     void longWriteThatRunsPastItsGrantStopsAtTheEdge() throws Exception {
         connect();
         Region target = far.blank(MIB);

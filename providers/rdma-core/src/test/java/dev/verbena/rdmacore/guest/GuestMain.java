@@ -14,7 +14,7 @@ import org.junit.platform.launcher.core.LauncherFactory;
 
 /** Runs the guest's tests whose class and method match a regular expression, in one JVM, and prints a line for each. */
 final class GuestMain implements TestExecutionListener {
-    private static final int FRAMES_SHOWN = 4;
+    private static final int FRAMES_SHOWN = 6;
 
     private long started;
     private int passed;
