@@ -3,17 +3,21 @@ package dev.verbena.cli;
 import java.io.FileDescriptor;
 import java.io.FileInputStream;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.channels.ReadableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** What an upload comes from: a file, or standard input. */
 final class LocalSource implements ReadableByteChannel {
+    private static final Duration SIGNAL_DELAY = Duration.ofMillis(250);
+
     private final FileChannel channel;
     private final @Nullable Path path;
 
@@ -56,6 +60,16 @@ final class LocalSource implements ReadableByteChannel {
             return channel.read(into);
         } catch (IOException e) {
             throw LocalFiles.failure("read", path == null ? "standard input" : path.toString(), e);
+        }
+    }
+
+    /** Ctrl-C also ends whatever feeds a pipe, and that end may be seen first. So this waits a moment for the signal. */
+    void requireTrueEnd() throws IOException {
+        try {
+            Thread.sleep(size() < 0 ? SIGNAL_DELAY : Duration.ZERO);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new InterruptedIOException("interrupted");
         }
     }
 

@@ -1,14 +1,20 @@
 package dev.verbena.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.verbena.Device;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.NfsException;
 import java.io.IOException;
+import java.nio.charset.CharsetEncoder;
 import java.time.temporal.ChronoUnit;
+import java.util.HexFormat;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -35,7 +41,11 @@ final class NfsListCommand implements Callable<Integer> {
                 NfsClient client = target.mount(nfs.verbena, device, target.path())) {
             FileAttributes attributes = client.root().attributes();
             if (attributes.isDirectory() || target.path().isEmpty()) {
-                client.list(client.root(), this::print);
+                try {
+                    client.list(client.root(), this::print);
+                } catch (NfsException e) {
+                    throw new NfsException(e.status(), "cannot list " + target.describe());
+                }
             } else {
                 print(target.path().getLast(), Optional.of(attributes));
             }
@@ -46,8 +56,9 @@ final class NfsListCommand implements Callable<Integer> {
     private void print(FileName name, Optional<FileAttributes> attributes) throws IOException {
         Output output = nfs.verbena.output;
         if (!nfs.verbena.json) {
-            output.result(
-                    attributes.map(NfsListCommand::describe).orElse("?".repeat(10) + " ".repeat(47)) + ' ' + name);
+            output.result(attributes.map(NfsListCommand::describe).orElse("?".repeat(10) + " ".repeat(47))
+                    + ' '
+                    + spell(name));
             return;
         }
         output.json(json -> {
@@ -62,6 +73,18 @@ final class NfsListCommand implements Callable<Integer> {
                 json.writeStringField("modified", file.modified().toString());
             }
         });
+    }
+
+    /** Escapes what the locale would print as a question mark. */
+    private static String spell(FileName name) {
+        CharsetEncoder locale = System.out.charset().newEncoder();
+        return name.toString()
+                .codePoints()
+                .mapToObj(Character::toString)
+                .map(one -> locale.canEncode(one)
+                        ? one
+                        : HexFormat.of().withPrefix("\\x").formatHex(one.getBytes(UTF_8)))
+                .collect(Collectors.joining());
     }
 
     private static String describe(FileAttributes file) {

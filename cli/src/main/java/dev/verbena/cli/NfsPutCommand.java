@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.Device;
 import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NewFile;
@@ -12,8 +13,12 @@ import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -28,6 +33,9 @@ import picocli.CommandLine.ParentCommand;
                 "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class NfsPutCommand implements Callable<Integer> {
+    private static final Duration RENAME_PATIENCE = Duration.ofMinutes(3);
+    private static final Duration CLEAN_UP_PATIENCE = Duration.ofSeconds(3);
+
     @ParentCommand
     private NfsCommand nfs;
 
@@ -88,10 +96,11 @@ final class NfsPutCommand implements Callable<Integer> {
         boolean whole = false;
         try {
             NewFile blank = NewFile.of(FileType.REGULAR)
-                    .withAttributes(AttributeChanges.none().withMode(source.mode()));
+                    .withAttributes(AttributeChanges.none().withMode(modeFor(directory, name, source)));
             Node file = directory.create(partial, blank);
             long bytes = client.upload(source, file, progress);
-            rename(directory, partial, name, file);
+            source.requireTrueEnd();
+            despiteInterrupts(RENAME_PATIENCE, () -> rename(directory, partial, name, file));
             whole = true;
             progress.finish(bytes, true);
         } catch (NfsException e) {
@@ -103,6 +112,41 @@ final class NfsPutCommand implements Callable<Integer> {
             if (!whole) {
                 removeQuietly(directory, partial);
             }
+        }
+    }
+
+    /** A file that is replaced keeps its permissions. */
+    private static int modeFor(Node directory, FileName name, LocalSource source) throws IOException {
+        try {
+            FileAttributes old = directory.lookUp(name).attributes();
+            if (old.type() != FileType.REGULAR) {
+                throw new IOException(
+                        "cannot replace " + name + ", which is not a regular file; links are not followed");
+            }
+            return old.mode() & 0777;
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE) {
+                throw e;
+            }
+            return source.mode();
+        }
+    }
+
+    /** Learns what came of a call, even if the command is told to stop. */
+    private static void despiteInterrupts(Duration limit, Step step) throws IOException {
+        CompletableFuture<Boolean> done = new CompletableFuture<>();
+        Thread.startVirtualThread(() -> {
+            try {
+                step.run();
+                done.complete(true);
+            } catch (IOException | RuntimeException e) {
+                done.completeExceptionally(e);
+            }
+        });
+        try {
+            done.orTimeout(limit.toNanos(), TimeUnit.NANOSECONDS).join();
+        } catch (CompletionException e) {
+            throw e.getCause() instanceof IOException cause ? cause : new IOException("the server does not answer", e);
         }
     }
 
@@ -119,13 +163,16 @@ final class NfsPutCommand implements Callable<Integer> {
     }
 
     private void removeQuietly(Node directory, FileName partial) {
-        Thread.interrupted();
         try {
-            directory.remove(partial);
+            despiteInterrupts(CLEAN_UP_PATIENCE, () -> directory.remove(partial));
         } catch (IOException e) {
             if (!(e instanceof NfsException refusal) || refusal.status() == NfsStatus.IO_ERROR) {
                 nfs.verbena.output.error("the partial copy " + partial + " may be left on the server");
             }
         }
+    }
+
+    private interface Step {
+        void run() throws IOException;
     }
 }

@@ -1,7 +1,9 @@
 package dev.verbena.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
@@ -9,8 +11,11 @@ import dev.verbena.nfs.Volume;
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetSocketAddress;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -24,7 +29,7 @@ import picocli.CommandLine.ParentCommand;
 @Command(
         name = "serve",
         description = {
-            "Export a directory as /, over RDMA and TCP, until stopped. It needs no root and no rpcbind, and prints the command that mounts it.",
+            "Export a directory as /, by NFSv4.1 and NFSv3, over RDMA and TCP, until stopped. It needs no root and no rpcbind, and prints the commands that mount it.",
             "",
             "  verbena nfs serve /srv/data --listen 192.0.2.1 --allow 192.0.2.0/24",
             ""
@@ -58,10 +63,23 @@ final class NfsServeCommand implements Callable<Integer> {
             description = "The port of MOUNT (default: " + NfsServer.MOUNT_PORT + ").")
     private @Nullable Integer mountPort;
 
+    @Option(
+            names = "--lease",
+            paramLabel = "SECONDS",
+            description = "How long a silent NFSv4 client keeps its opens and locks (default: 90).")
+    private @Nullable Integer leaseSeconds;
+
+    @Option(
+            names = "--state",
+            paramLabel = "DIR",
+            description =
+                    "Where to note the NFSv4 clients that may reclaim their locks after a restart (default: under ~/.local/state/verbena).")
+    private @Nullable Path state;
+
     @Override
     public Integer call() throws IOException {
         VerbenaCommand verbena = nfs.verbena;
-        if (directory.toString().isEmpty()) {
+        if (directory.toString().isEmpty() || (state != null && state.toString().isEmpty())) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
         NfsServerOptions options = options(verbena);
@@ -88,13 +106,42 @@ final class NfsServeCommand implements Callable<Integer> {
         NfsServerOptions options = serving.allow(verbena, NfsServerOptions.defaults(), NfsServerOptions::allowing);
         InetSocketAddress local = serving.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
+        int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
         options = options.withAddress(local.getAddress())
-                .withPorts(
-                        local.getPort(),
-                        requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT),
-                        requireNonNullElse(mountPort, pick ? 0 : NfsServer.MOUNT_PORT));
+                .withPorts(local.getPort(), tcp, requireNonNullElse(mountPort, pick ? 0 : NfsServer.MOUNT_PORT));
+        try {
+            options = leaseSeconds == null ? options : options.withLease(Duration.ofSeconds(leaseSeconds));
+        } catch (IllegalArgumentException e) {
+            throw verbena.usageError("--lease takes 1 to 3600 seconds");
+        }
+        // Clients cannot come back to ports that were picked.
+        Path kept = state != null || (pick && tcp == 0) ? state : usualState(verbena, local, tcp);
+        options = kept == null ? options : options.withStateDirectory(kept);
         options = serving.readOnly ? options.readOnly() : options;
         return noRootSquash ? options.withoutRootSquash() : options;
+    }
+
+    /** Returns a directory that the same command finds again, or null if there is no place for one. */
+    private @Nullable Path usualState(VerbenaCommand verbena, InetSocketAddress local, int tcp) throws IOException {
+        if (!Files.isDirectory(directory)) {
+            return null;
+        }
+        String named = System.getenv().getOrDefault("XDG_STATE_HOME", "");
+        Path home =
+                named.startsWith("/") ? Path.of(named) : Path.of(System.getProperty("user.home"), ".local", "state");
+        Path all = home.resolve("verbena", "nfs");
+        String server = directory.toRealPath().toUri() + " " + Addresses.format(local) + " " + tcp;
+        try {
+            if (all.isAbsolute() && Files.isWritable(Files.createDirectories(all))) {
+                return all.resolve(
+                        UUID.nameUUIDFromBytes(server.getBytes(UTF_8)).toString());
+            }
+        } catch (IOException noHome) {
+            // The server is of use all the same.
+        }
+        verbena.output.log("NFSv4 locks will not survive a restart, because " + all
+                + " cannot be written; name another place with --state");
+        return null;
     }
 
     private static List<String> mountCommands(NfsServer server) {
@@ -102,7 +149,10 @@ final class NfsServeCommand implements Callable<Integer> {
         String family = rdma.getAddress() instanceof Inet6Address ? "6" : "";
         String host = Serving.hostOf(rdma);
         String where = (host.startsWith("[") ? "'" + host + ":/'" : host + ":/") + " /mnt";
-        return List.of("mount -t nfs -o vers=3,proto=rdma" + family + ",port=" + rdma.getPort() + ",mountproto=tcp"
-                + family + ",mountport=" + server.mountAddress().getPort() + ",nolock,noacl " + where);
+        String port = rdma.getPort() == NfsServer.RDMA_PORT ? "" : ",port=" + rdma.getPort();
+        return List.of(
+                "mount -t nfs -o " + (family.isEmpty() ? "rdma" : "proto=rdma6") + port + ' ' + where,
+                "mount -t nfs -o vers=3,proto=rdma" + family + ",port=" + rdma.getPort() + ",mountproto=tcp" + family
+                        + ",mountport=" + server.mountAddress().getPort() + ",nolock,noacl " + where);
     }
 }

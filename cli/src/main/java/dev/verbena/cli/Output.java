@@ -1,7 +1,8 @@
 package dev.verbena.cli;
 
-import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonFactoryBuilder;
 import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -32,7 +33,10 @@ final class Output {
     /** Prints one JSON object as a result. */
     void json(Fields fields) throws IOException {
         StringWriter line = new StringWriter();
-        try (JsonGenerator json = new JsonFactory().createGenerator(line)) {
+        try (JsonGenerator json = new JsonFactoryBuilder()
+                .enable(JsonWriteFeature.ESCAPE_NON_ASCII)
+                .build()
+                .createGenerator(line)) {
             json.writeStartObject();
             fields.writeTo(json);
             json.writeEndObject();

@@ -94,6 +94,20 @@ class NfsTest {
     }
 
     @Test
+    void aPutKeepsTheModeOfWhatItReplacesAndReplacesNoLink() throws Exception {
+        serve("");
+        Path source = Files.writeString(local.resolve("new"), "new");
+        Path key = Files.setAttribute(Files.writeString(export.resolve("key"), "old"), "unix:mode", 0600);
+        Path link = Files.createSymbolicLink(export.resolve("link"), Path.of("key"));
+
+        Run.verbena(client("put", "/key " + source)).results();
+        assertThat(key).hasContent("new");
+        assertThat((int) Files.getAttribute(key, "unix:mode") & 0777).isEqualTo(0600);
+        assertThat(Run.verbena(client("put", "/link " + source)).status()).isOne();
+        assertThat(link).isSymbolicLink();
+    }
+
+    @Test
     void namesAreBytesAndStayText() throws Exception {
         serve("");
         Path source = Files.writeString(local.resolve("f"), "odd");

@@ -37,6 +37,7 @@ public enum SystemCall {
     SETXATTR(188, 5),
     STATX(332, 291),
     SYMLINKAT(266, 36),
+    SYNCFS(306, 267),
     UNLINKAT(263, 35),
     UTIMENSAT(280, 88);
 

@@ -60,6 +60,12 @@ public final class NfsClient implements Volume {
             root = remote.node(top);
         } catch (IOException | RuntimeException e) {
             closer.close();
+            if (e instanceof NfsException refusal
+                    && (refusal.status() == NfsStatus.BAD_HANDLE || refusal.status() == NfsStatus.STALE)) {
+                throw new NfsException(
+                        refusal.status(),
+                        "MOUNT may be another server's than NFS at " + Addresses.format(server) + ", so name its port");
+            }
             throw e;
         }
     }

@@ -12,18 +12,24 @@ import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rdma.RdmaService;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.RpcServer;
+import dev.verbena.nfs.state.Clients;
+import dev.verbena.nfs.state.DirectoryLedger;
+import dev.verbena.nfs.state.Ledger;
 import dev.verbena.nfs.tcp.TcpService;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
+import dev.verbena.nfs.v4.Nfs4Program;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 
 /**
- * Serves a {@link Volume} as "/", over RDMA and TCP, on threads of its own. Thread-safe.
+ * Serves a {@link Volume} as "/", by NFSv4.1 and NFSv3, over RDMA and TCP, on threads of its own. Thread-safe.
  *
  * {@snippet :
  * try (Volume files = Volume.ofDirectory(path);
@@ -44,10 +50,12 @@ public final class NfsServer implements AutoCloseable {
             "replays",
             "malformed",
             "invalidations",
+            "leases_expired",
             "connections_refused",
             "connections_dropped");
     private final Closer closer = new Closer();
     private final Ending ending = new Ending();
+    private final Clients clients;
     private final RpcServer rpc;
     private final InetSocketAddress rdmaAddress;
     private final InetSocketAddress tcpAddress;
@@ -56,8 +64,10 @@ public final class NfsServer implements AutoCloseable {
     private NfsServer(Device device, Volume volume, NfsServerOptions options) throws IOException {
         try {
             Export export = new Export(volume, options.readOnly, options.squashRoot, counters);
-            Dispatcher dispatcher =
-                    new Dispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters);
+            clients = keepClients(options);
+            Dispatcher dispatcher = new Dispatcher(
+                    List.of(new Nfs3Program(export), new Nfs4Program(export, clients), new MountProgram(export)),
+                    counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             rpc = closer.add(new RpcServer(domain, dispatcher, options.allowed, options.maxConnections, counters));
             rdmaAddress = closer.add(new RdmaService(
@@ -76,6 +86,19 @@ public final class NfsServer implements AutoCloseable {
             closer.close();
             throw e;
         }
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // It runs until the timer closes.
+    private Clients keepClients(NfsServerOptions options) throws IOException {
+        Ledger ledger = closer.add(
+                options.stateDirectory == null
+                        ? Ledger.none()
+                        : new DirectoryLedger(options.stateDirectory, options.lease));
+        Clients kept = closer.add(new Clients(ledger, options.lease, counters, options.clock));
+        closer.add(Executors.newSingleThreadScheduledExecutor(
+                        Thread.ofPlatform().name("verbena-nfs-leases").daemon().factory()))
+                .scheduleWithFixedDelay(kept::expire, 1, 1, TimeUnit.SECONDS);
+        return kept;
     }
 
     /** Starts to listen. The device and the volume stay the caller's, to close after the server. */
@@ -99,6 +122,7 @@ public final class NfsServer implements AutoCloseable {
     public Map<String, Long> counters() {
         Map<String, Long> all = counters.snapshot();
         all.put("connections_open", (long) rpc.connections());
+        all.put("clients_open", (long) clients.count());
         all.put("buffers_open", (long) rpc.buffersInUse());
         return Collections.unmodifiableMap(all);
     }

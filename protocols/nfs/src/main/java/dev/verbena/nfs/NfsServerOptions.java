@@ -4,7 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.AllowList;
 import java.net.InetAddress;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** Where an {@link NfsServer} listens, and whom it lets do what. Immutable. */
 public final class NfsServerOptions {
@@ -19,6 +23,12 @@ public final class NfsServerOptions {
     boolean readOnly;
     boolean squashRoot = true;
     int maxConnections = 2048;
+    Duration lease = Duration.ofSeconds(90);
+
+    @Nullable
+    Path stateDirectory;
+
+    LongSupplier clock = System::nanoTime;
 
     private NfsServerOptions() {}
 
@@ -63,6 +73,27 @@ public final class NfsServerOptions {
         return copy(copy -> copy.maxConnections = count);
     }
 
+    /** Sets how long a silent NFSv4 client keeps its opens and locks, in whole seconds from 1 to 3,600. The default is 90. */
+    public NfsServerOptions withLease(Duration time) {
+        if (time.getNano() != 0 || time.toSeconds() < 1 || time.compareTo(Duration.ofHours(1)) > 0) {
+            throw new IllegalArgumentException("a lease has 1 to 3600 whole seconds, not " + time);
+        }
+        return copy(copy -> copy.lease = time);
+    }
+
+    /**
+     * Names a directory for this server alone, in which it notes the NFSv4 clients that have files open. The next server with that directory lets
+     * them reclaim their opens and locks. Without one they open their files again, and lose their locks.
+     */
+    public NfsServerOptions withStateDirectory(Path directory) {
+        return copy(copy -> copy.stateDirectory = requireNonNull(directory));
+    }
+
+    /** Sets what leases are timed by. */
+    NfsServerOptions withClock(LongSupplier nanos) {
+        return copy(copy -> copy.clock = nanos);
+    }
+
     static int checkPort(int port) {
         if (port < 0 || port > 0xFFFF) {
             throw new IllegalArgumentException(port + " is not a port; give a number from 0 to 65535");
@@ -80,6 +111,9 @@ public final class NfsServerOptions {
         copy.readOnly = readOnly;
         copy.squashRoot = squashRoot;
         copy.maxConnections = maxConnections;
+        copy.lease = lease;
+        copy.stateDirectory = stateDirectory;
+        copy.clock = clock;
         change.accept(copy);
         return copy;
     }

@@ -54,15 +54,14 @@ class HandlesTest extends Served {
         assertFails(NfsStatus.STALE, old::attributes);
     }
 
-    /** Clients hold these for good, so the layout is spelt out here and not taken from the server. */
     @Test
-    void formatOneOpens() throws IOException {
+    void aHandleWithoutItsGenerationOpensNothing() throws IOException {
         long inode = (long) Files.getAttribute(file("d/f", "hello"), "unix:ino");
         int tag = Long.hashCode((long) Files.getAttribute(export, "unix:ino"));
-        Node file =
-                client.open(FileHandle.of(Words.of(0x0104_0000, tag, inode, 0L).rest()));
-        assertThat(download(file)).asString().isEqualTo("hello");
         new Words(handle("d/f").toBytes()).skip(8).expect(inode).skip(8).expectOnly();
+        assertFails(
+                NfsStatus.STALE,
+                client.open(FileHandle.of(Words.of(0x0104_0000, tag, inode, 0L).rest()))::attributes);
     }
 
     @Test

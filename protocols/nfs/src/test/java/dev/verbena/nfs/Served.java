@@ -52,7 +52,7 @@ public abstract class Served {
     final void serve(Testbed given) throws IOException {
         testbed = given;
         export = chmod(Files.createDirectory(outside.resolve("export")), 0755);
-        start(NfsServerOptions.defaults().withoutRootSquash().withPorts(0, 0, 0));
+        start(serverOptions().withPorts(0, 0, 0));
         client = mount(clientOptions());
         root = client.root();
     }
@@ -65,7 +65,7 @@ public abstract class Served {
     }
 
     protected final void restart() throws IOException {
-        restart(NfsServerOptions.defaults().withoutRootSquash());
+        restart(serverOptions());
     }
 
     /** Starts a server that knows nothing of the last, on the same ports. */
@@ -86,6 +86,10 @@ public abstract class Served {
     final void closeAll() {
         clients.close();
         stop();
+    }
+
+    protected NfsServerOptions serverOptions() {
+        return NfsServerOptions.defaults().withoutRootSquash();
     }
 
     protected NfsClientOptions clientOptions() {

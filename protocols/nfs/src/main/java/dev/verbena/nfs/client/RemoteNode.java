@@ -81,8 +81,14 @@ public final class RemoteNode implements Node {
     /** Looks up each name in turn. */
     public RemoteNode follow(List<FileName> path) throws IOException {
         RemoteNode node = this;
-        for (FileName name : path) {
-            node = node.lookUp(name);
+        for (int depth = 0; depth < path.size(); depth++) {
+            try {
+                node = node.lookUp(path.get(depth));
+            } catch (NfsException e) {
+                throw new NfsException(
+                        e.status(),
+                        "cannot look up " + path.get(depth) + (depth == 0 ? "" : " in " + path.get(depth - 1)));
+            }
         }
         return node;
     }

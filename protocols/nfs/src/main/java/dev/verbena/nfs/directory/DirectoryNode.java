@@ -2,6 +2,7 @@ package dev.verbena.nfs.directory;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AttributeChanges;
@@ -55,7 +56,14 @@ final class DirectoryNode implements Node {
 
     @Override
     public FileAttributes attributes() throws IOException {
-        return volume.ownership.attributesOf(file);
+        if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
+            return volume.ownership.attributesOf(file, file);
+        }
+        Places.Place place = tree.places.get(inode);
+        Tree.Found directory = place == null ? null : tree.follow(place.parent());
+        try (Descriptor noted = directory == null ? null : directory.file()) {
+            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file));
+        }
     }
 
     @Override
@@ -167,20 +175,23 @@ final class DirectoryNode implements Node {
     @Override
     public void sync() throws IOException {
         if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
-            try (Descriptor open = openToSync()) {
+            try (Descriptor open = contents(type, Descriptor.READ_ONLY)) {
                 Errno.check(SystemCall.FSYNC.call(open.number()));
+            } catch (NfsException e) {
+                if (e.status() != NfsStatus.ACCESS_DENIED) {
+                    throw e;
+                }
+                syncUnreadable();
             }
         }
     }
 
-    private Descriptor openToSync() throws NfsException {
-        try {
-            return contents(type, Descriptor.READ_ONLY);
-        } catch (NfsException e) {
-            if (e.status() != NfsStatus.ACCESS_DENIED || type != FileType.REGULAR) {
-                throw e;
-            }
-            return contents(type, Descriptor.WRITE_ONLY);
+    /** A directory that the server may write to but not read can only be synced with its whole file system. */
+    private void syncUnreadable() throws NfsException {
+        boolean regular = type == FileType.REGULAR;
+        try (Descriptor open =
+                regular ? contents(type, Descriptor.WRITE_ONLY) : tree.root.reopen(Descriptor.READ_ONLY)) {
+            Errno.check((regular ? SystemCall.FSYNC : SystemCall.SYNCFS).call(open.number()));
         }
     }
 

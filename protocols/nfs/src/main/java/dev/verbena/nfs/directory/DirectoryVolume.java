@@ -16,6 +16,7 @@ import java.lang.foreign.MemorySegment;
 import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.function.BiFunction;
 
 /** A directory of this machine. It stores nothing for its handles, which hold inode numbers. */
 public final class DirectoryVolume implements Volume {
@@ -35,6 +36,11 @@ public final class DirectoryVolume implements Volume {
     }
 
     DirectoryVolume(Path directory, long hintBytes) throws IOException {
+        this(directory, hintBytes, Identity.Source::bestFor);
+    }
+
+    DirectoryVolume(Path directory, long hintBytes, BiFunction<Descriptor, Stat, Identity.Source> choice)
+            throws IOException {
         String obstacle = SystemCall.obstacle();
         if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
             throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
@@ -43,7 +49,7 @@ public final class DirectoryVolume implements Volume {
         Descriptor root = openRoot(directory);
         try {
             Stat stat = new Stat(root);
-            source = Identity.Source.bestFor(root, stat);
+            source = choice.apply(root, stat);
             tag = tagOf(source, root, stat);
             tree = new Tree(root, stat, hintBytes);
         } catch (NfsException e) {
@@ -77,9 +83,12 @@ public final class DirectoryVolume implements Volume {
     @Override
     public Node open(FileHandle handle) throws IOException {
         Identity wanted = Identity.decode(handle);
-        // After an upgrade of the kernel, a better source may be in use than the one that the handle names.
-        if (wanted.export()
-                != (wanted.source() == source ? tag : tagOf(wanted.source(), tree.root, new Stat(tree.root)))) {
+        // A client must not pick a generation that is easy to guess. But an upgrade of the kernel can give overlayfs a
+        // better one.
+        boolean superseded = wanted.source() == Identity.Source.BIRTH_TIME && source == Identity.Source.KERNEL_ID;
+        if (superseded
+                ? wanted.export() != tagOf(wanted.source(), tree.root, new Stat(tree.root))
+                : wanted.source() != source || wanted.export() != tag) {
             throw new NfsException(NfsStatus.STALE);
         }
         Tree.Found found = locate(wanted.inode());

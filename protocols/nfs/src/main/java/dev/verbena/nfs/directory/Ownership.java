@@ -40,12 +40,17 @@ final class Ownership {
     /** Held for writing while a mode is not what it should be. */
     private final StampedLock modes = new StampedLock();
 
-    /** Returns a file's attributes as clients see them. */
-    FileAttributes attributesOf(Descriptor file) throws NfsException {
+    /**
+     * Returns a file's attributes as clients see them.
+     *
+     * @param noted the file itself, or the directory of a link or pipe, which can have no note of its own
+     */
+    FileAttributes attributesOf(Descriptor file, Descriptor noted) throws NfsException {
         long stamp = modes.readLock();
         try {
             Stat stat = new Stat(file);
-            Note note = noteOn(file, stat);
+            Note note =
+                    self == 0 || stat.uid() != self ? null : noteOn(noted, noted.equals(file) ? stat : new Stat(noted));
             return (note == null ? stat.toAttributes() : stat.toAttributes().owner(note.uid, note.gid)).build();
         } finally {
             modes.unlockRead(stamp);
@@ -127,7 +132,7 @@ final class Ownership {
     }
 
     void setOwner(Descriptor file, OptionalInt newUid, OptionalInt newGid) throws NfsException {
-        FileAttributes seen = attributesOf(file);
+        FileAttributes seen = attributesOf(file, file);
         int uid = newUid.orElse(seen.uid());
         int gid = newGid.orElse(seen.gid());
         Stat stat = new Stat(file);
@@ -139,7 +144,7 @@ final class Ownership {
         if (self == 0 || stat.uid() != self || (result < 0 && result != -Errno.EPERM && result != -Errno.EINVAL)) {
             Errno.check(result);
         } else if (canHaveNote(stat) && (result < 0 || noteOn(file, stat) != null)) {
-            // Links and pipes can have no note, and stay the server's.
+
             replaceNote(
                     file,
                     stat,

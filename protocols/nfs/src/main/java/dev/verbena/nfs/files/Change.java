@@ -1,5 +1,7 @@
 package dev.verbena.nfs.files;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
@@ -9,14 +11,28 @@ import org.jspecify.annotations.Nullable;
 public final class Change {
     public @Nullable FileAttributes before;
     public @Nullable FileAttributes after;
+    public long versionBefore;
+    public long versionAfter;
 
-    FileAttributes begin(Node node) throws IOException {
+    FileAttributes begin(Export export, Node node) throws IOException {
         FileAttributes attributes = node.attributes();
         before = attributes;
+        versionBefore = export.versions.of(node.handle(), attributes);
         return attributes;
     }
 
-    void end(Node node) {
-        after = Export.attributesIfAny(node);
+    void end(Export export, Node node) {
+        FileAttributes attributes = Export.attributesIfAny(node);
+        after = attributes;
+        if (attributes != null
+                && attributes.changed().equals(requireNonNull(before).changed())) {
+            export.versions.noteChangeWithin(node.handle(), attributes.changed());
+        }
+        versionAfter = attributes == null ? versionBefore + 1 : export.versions.of(node.handle(), attributes);
+    }
+
+    void endUnchanged() {
+        after = before;
+        versionAfter = versionBefore;
     }
 }

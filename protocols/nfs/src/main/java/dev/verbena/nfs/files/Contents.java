@@ -58,7 +58,7 @@ public final class Contents {
     public void write(Credentials caller, boolean opened, Node node, long offset, MemorySegment data, Change change)
             throws IOException {
         try (Export.Held _ = export.lock(node, node)) {
-            FileAttributes file = change.begin(node);
+            FileAttributes file = change.begin(export, node);
             requireRegular(file);
             export.requireWritable();
             if (!opened) {
@@ -73,7 +73,7 @@ public final class Contents {
                 }
                 node.write(offset, data);
             }
-            change.end(node);
+            change.end(export, node);
         }
         export.counters.add("bytes_written", data.byteSize());
     }
@@ -86,24 +86,26 @@ public final class Contents {
     /**
      * Changes attributes, durably.
      *
+     * @param opened whether the caller opened the file for writing
      * @param ifChangedAt what the time of the last change must be, or null
      */
     public void change(
             Credentials caller,
+            boolean opened,
             Node node,
             AttributeChanges asked,
             @Nullable Predicate<Instant> ifChangedAt,
             Change change)
             throws IOException {
         try (Export.Held _ = export.lock(node, node)) {
-            FileAttributes file = change.begin(node);
+            FileAttributes file = change.begin(export, node);
             export.requireWritable();
             if (ifChangedAt != null && !ifChangedAt.test(file.changed())) {
                 throw new NfsException(NfsStatus.CHANGED_MEANWHILE);
             }
             requireSensible(file.type(), asked);
-            node.change(Permissions.vet(caller, file, asked));
-            change.end(node);
+            node.change(Permissions.vet(caller, opened, file, asked));
+            change.end(export, node);
         }
         export.sync(node);
     }

@@ -22,6 +22,9 @@ public final class Directories {
     /** NFSv3 gives the cookies 1 and 2 to "." and "..", and NFSv4 reserves them. */
     public static final long RESERVED_COOKIES = 2;
 
+    /** A longer answer would hold a worker for longer, and save little. */
+    public static final int MAX_LISTING_BYTES = 256 * 1024;
+
     private static final long VERIFIER_HALF = 0x7FFF_FFFF;
 
     private final Export export;
@@ -38,7 +41,7 @@ public final class Directories {
     }
 
     private FileAttributes beginChange(Credentials caller, Node directory, Change change) throws IOException {
-        FileAttributes attributes = change.begin(directory);
+        FileAttributes attributes = change.begin(export, directory);
         require(caller, attributes, Permissions.EXECUTE);
         export.requireWritable();
         return attributes;
@@ -46,6 +49,13 @@ public final class Directories {
 
     public Node lookUp(Credentials caller, Node directory, FileName name) throws IOException {
         require(caller, directory.attributes(), Permissions.EXECUTE);
+        return directory.lookUp(name);
+    }
+
+    /** Looks an entry up, and notes the directory as it was. */
+    public Node lookUp(Credentials caller, Node directory, FileName name, Change unchanged) throws IOException {
+        require(caller, unchanged.begin(export, directory), Permissions.EXECUTE);
+        unchanged.endUnchanged();
         return directory.lookUp(name);
     }
 
@@ -92,24 +102,29 @@ public final class Directories {
             throws IOException {
         Created created;
         try (Export.Held _ = export.lock(directory, directory)) {
-            FileAttributes parent = beginChange(caller, directory, change);
+            FileAttributes parent = change.begin(export, directory);
+            require(caller, parent, Permissions.EXECUTE);
             Node existing = find(directory, name);
             if (existing == null) {
+                export.requireWritable();
                 Permissions.require(caller, parent, Permissions.WRITE);
                 requireSensible(asked);
                 created = new Created(directory.create(name, Permissions.vet(caller, parent, asked)), true);
+                change.end(export, directory);
             } else {
                 created = new Created(existing, false);
+                change.endUnchanged();
             }
-            change.end(directory);
         }
         try {
             if (!created.isNew && !acceptable.test(created.node.attributes())) {
                 throw new NfsException(NfsStatus.EXISTS);
             }
-            // Also for a file that was there: the call that made it may have been cut short.
-            export.sync(created.node);
-            export.sync(directory);
+            // A stamped file that was there may come from a call that was cut short.
+            if (created.isNew || asked.attributes().modified().isPresent()) {
+                export.sync(created.node);
+                export.sync(directory);
+            }
             return created;
         } catch (IOException | RuntimeException e) {
             created.node.close();
@@ -153,7 +168,7 @@ public final class Directories {
             }
             Permissions.requireToLink(caller, linked);
             directory.link(name, file);
-            change.end(directory);
+            change.end(export, directory);
         }
         export.sync(directory);
     }
@@ -170,7 +185,7 @@ public final class Directories {
                 check.accept(removed);
             }
             directory.remove(name);
-            change.end(directory);
+            change.end(export, directory);
         }
         export.sync(directory);
     }
@@ -195,8 +210,8 @@ public final class Directories {
                 }
             }
             from.directory.rename(from.name, to.directory, to.name);
-            from.change.end(from.directory);
-            to.change.end(to.directory);
+            from.change.end(export, from.directory);
+            to.change.end(export, to.directory);
         }
         export.sync(to.directory);
         if (moves) {

@@ -13,6 +13,8 @@ import dev.verbena.nfs.rpc.Credentials;
 import java.io.IOException;
 import java.security.SecureRandom;
 import java.util.Arrays;
+import java.util.EnumSet;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntUnaryOperator;
@@ -36,8 +38,13 @@ public final class Export {
 
     private static final int LOCKS = 256;
 
+    /** A sync that fails so has not touched the disk. */
+    private static final Set<NfsStatus> NEVER_BEGAN =
+            EnumSet.of(NfsStatus.ACCESS_DENIED, NfsStatus.NOT_OWNER, NfsStatus.TRY_LATER, NfsStatus.STALE);
+
     public final Volume volume;
     public final Counters counters;
+    public final Versions versions = new Versions();
     public final Contents contents = new Contents(this);
     public final Directories directories = new Directories(this);
 
@@ -125,7 +132,9 @@ public final class Export {
             counters.increment("syncs");
         } catch (IOException | RuntimeException e) {
             // The system reports a failed write-back once. Other clients learn of it by the verifier, and write again.
-            verifier.incrementAndGet();
+            if (!(e instanceof NfsException refusal) || !NEVER_BEGAN.contains(refusal.status())) {
+                verifier.incrementAndGet();
+            }
             throw e;
         }
     }

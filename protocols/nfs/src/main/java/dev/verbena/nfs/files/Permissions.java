@@ -40,10 +40,16 @@ public final class Permissions {
     }
 
     /**
-     * An owner may have opened the file before its mode changed, and running a program means reading it (RFC 1813, 4.4).
+     * An owner may have opened the file before its mode changed (RFC 1813, 4.4).
      */
     static void requireForData(Credentials caller, FileAttributes file, int wanted) throws NfsException {
-        if (caller.uid() != file.uid() && !(wanted == READ && allows(caller, file, EXECUTE))) {
+        requireToOpen(caller, file, wanted, true);
+    }
+
+    /** Running a program means reading it. */
+    public static void requireToOpen(Credentials caller, FileAttributes file, int wanted, boolean ownerMay)
+            throws NfsException {
+        if (!(ownerMay && caller.uid() == file.uid()) && !(wanted == READ && allows(caller, file, EXECUTE))) {
             require(caller, file, wanted);
         }
     }
@@ -77,7 +83,8 @@ public final class Permissions {
     }
 
     /** Returns the changes that take place if the caller asks for these. */
-    static AttributeChanges vet(Credentials caller, FileAttributes file, AttributeChanges asked) throws NfsException {
+    static AttributeChanges vet(Credentials caller, boolean opened, FileAttributes file, AttributeChanges asked)
+            throws NfsException {
         if (caller.isRoot()) {
             return asked;
         }
@@ -87,9 +94,10 @@ public final class Permissions {
         requireThat(asked.gid().isEmpty() || (owner && (group == file.gid() || caller.isIn(group))));
         requireThat(owner || asked.mode().isEmpty());
         requireThat(owner || (isNowOrAbsent(asked.accessed()) && isNowOrAbsent(asked.modified())));
-        if (asked.size().isPresent()
-                || asked.accessed().isPresent()
-                || asked.modified().isPresent()) {
+        if (!opened
+                && (asked.size().isPresent()
+                        || asked.accessed().isPresent()
+                        || asked.modified().isPresent())) {
             requireForData(caller, file, WRITE);
         }
         if (asked.mode().isPresent()) {
@@ -112,7 +120,7 @@ public final class Permissions {
         FileAttributes blank = FileAttributes.builder(type, 0)
                 .owner(caller.uid(), inherits ? directory.gid() : caller.gid())
                 .build();
-        AttributeChanges changes = vet(caller, blank, asked.attributes());
+        AttributeChanges changes = vet(caller, false, blank, asked.attributes());
         int mode = changes.mode().orElse(type == FileType.DIRECTORY ? 0700 : 0600);
         return asked.withAttributes(changes.withMode(inherits && type == FileType.DIRECTORY ? mode | SET_GID : mode)
                 .withUid(changes.uid().orElse(blank.uid()))

@@ -64,7 +64,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private @Nullable Verbs verbs;
     private boolean mayRead;
     private int unanswered;
-    private int active;
+
     private int sendsInFlight;
     private int nextSendSlot;
 
@@ -165,9 +165,9 @@ final class RdmaPeer extends Peer implements CompletionHandler {
 
     /** Starts and posts whatever has room by now. */
     void advance() {
-        while (active < ACTIVE_CALLS && !received.isEmpty()) {
+        while (!received.isEmpty() && server.turns.tryBegin(this)) {
             Arrival arrival = received.removeFirst();
-            active++;
+
             if (arrival.reassembly.reads.isEmpty()) {
                 run(arrival.header, Message.onHeap(arrival.inline));
             } else {
@@ -201,7 +201,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private void run(Header header, Message call) {
         if (call.length() < Integer.BYTES || new XdrReader(call.bytes()).getInt() != header.xid()) {
             call.release();
-            active--;
+            server.turns.end(this);
             refuse(header.xid(), Header.VERSION, "its two transaction IDs differ");
             return;
         }
@@ -215,7 +215,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
 
     private void onReply(Header call, @Nullable Message reply) {
         if (reply == null) {
-            active--;
+            server.turns.end(this);
             unanswered--;
         } else if (isDropped()) {
             reply.release();
@@ -226,7 +226,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
                 unposted.add(new Push(placement.writes, reply, spent, placement::encode));
             } catch (XdrException e) {
                 reply.release();
-                active--;
+                server.turns.end(this);
                 refuse(call.xid(), Header.VERSION, e.getMessage());
             }
         }
@@ -275,7 +275,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
                 sendsInFlight--;
                 if (push.message != null) {
                     push.message.release();
-                    active--;
+                    server.turns.end(this);
                 }
             }
         }

@@ -8,8 +8,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 
 /** One connection to the server, over either transport. Thread-safe. */
 public abstract class Peer {
-    /** How many calls of one connection run, or hold a buffer, at once. */
-    public static final int ACTIVE_CALLS = 16;
 
     private final InetSocketAddress address;
     private final InetSocketAddress local;

@@ -31,6 +31,7 @@ public final class RpcServer implements AutoCloseable {
     /** Linux closes an idle connection after five minutes. */
     private static final Duration IDLE_LIMIT = Duration.ofMinutes(6);
 
+    public final Turns turns = new Turns();
     public final Counters counters;
     public final BufferPool callBuffers;
 
@@ -93,6 +94,7 @@ public final class RpcServer implements AutoCloseable {
 
     public void onClosed(Peer peer) {
         peers.remove(peer);
+        turns.endAll(peer);
     }
 
     public int connections() {

@@ -15,10 +15,14 @@ final class Records {
     /** Empty fragments cost no room, so they need a limit of their own. */
     private static final int MAX_FRAGMENTS = 4096;
 
+    /** Less does not count as progress, so that a peer cannot keep a buffer by a trickle. */
+    private static final int STEP = 256 * 1024;
+
     private final SocketChannel channel;
     private final Runnable onProgress;
     private final ByteBuffer staging = ByteBuffer.allocate(Rpc.SMALL_MESSAGE).flip();
     private int mark;
+    private int readInThisStep;
 
     Records(SocketChannel channel, Runnable onProgress) {
         this.channel = channel;
@@ -65,18 +69,26 @@ final class Records {
                 int count = Math.min(staging.remaining(), into.remaining());
                 into.put(staging.slice(staging.position(), count));
                 staging.position(staging.position() + count);
-            } else if (into.remaining() < staging.capacity() ? !refill() : channel.read(into) < 0) {
+            } else if (into.remaining() < staging.capacity() ? !refill() : !read(into)) {
                 throw new EOFException("the connection ended in mid-record");
-            } else {
-                onProgress.run();
             }
         }
     }
 
-    private boolean refill() throws IOException {
-        int count = channel.read(staging.clear());
-        staging.flip();
+    private boolean read(ByteBuffer into) throws IOException {
+        int count = channel.read(into);
+        readInThisStep += Math.max(0, count);
+        if (readInThisStep >= STEP) {
+            readInThisStep = 0;
+            onProgress.run();
+        }
         return count >= 0;
+    }
+
+    private boolean refill() throws IOException {
+        boolean open = read(staging.clear());
+        staging.flip();
+        return open;
     }
 
     /** Writes a record in one fragment, and returns its length. */
@@ -88,7 +100,11 @@ final class Records {
             length += parts[part].byteSize();
         }
         buffers[0] = ByteBuffer.allocate(Integer.BYTES).putInt(0, LAST_FRAGMENT | (int) length);
+        // A blocking write shows no progress, so the last part goes in steps.
+        ByteBuffer last = buffers[parts.length];
+        int end = last.limit();
         for (long left = Integer.BYTES + length; left > 0; onProgress.run()) {
+            last.limit(end - last.position() < 2 * STEP ? end : last.position() + STEP);
             left -= channel.write(buffers);
         }
         return (int) length;

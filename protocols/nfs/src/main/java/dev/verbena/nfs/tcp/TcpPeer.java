@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
+import java.util.function.BooleanSupplier;
 
 /** A client's TCP connection. One virtual thread reads its calls and another writes the replies, so no worker waits for it. */
 final class TcpPeer extends Peer {
@@ -23,7 +24,10 @@ final class TcpPeer extends Peer {
     private final RpcServer server;
     private final SocketChannel socket;
     private final Records records;
-    private final Semaphore room = new Semaphore(ACTIVE_CALLS);
+
+    /** Gets a permit as each call ends. Only the reading thread waits for one. */
+    private final Semaphore ended = new Semaphore(0);
+
     private final BlockingQueue<Message> replies = new LinkedBlockingQueue<>();
 
     TcpPeer(RpcServer server, SocketChannel socket) throws IOException {
@@ -55,23 +59,34 @@ final class TcpPeer extends Peer {
             drop();
         } finally {
             // A client that has only shut its output down still gets its replies.
-            room.acquireUninterruptibly(ACTIVE_CALLS);
+            awaitEnds(() -> server.turns.isIdle(this));
             replies.add(END);
         }
     }
 
+    private void awaitEnds(BooleanSupplier enough) {
+        for (ended.drainPermits(); !enough.getAsBoolean(); ended.drainPermits()) {
+            ended.acquireUninterruptibly();
+        }
+    }
+
+    private void endTurn() {
+        server.turns.end(this);
+        ended.release();
+    }
+
     private void submitNext() throws IOException {
-        room.acquireUninterruptibly();
+        awaitEnds(() -> server.turns.tryBegin(this));
         try {
             server.submit(this, readCall(), Rpc.SMALL_MESSAGE, reply -> {
                 if (reply == null) {
-                    room.release();
+                    endTurn();
                 } else {
                     replies.add(reply);
                 }
             });
         } catch (IOException | RuntimeException e) {
-            room.release();
+            endTurn();
             throw e;
         }
     }
@@ -112,7 +127,7 @@ final class TcpPeer extends Peer {
             drop();
         } finally {
             reply.release();
-            room.release();
+            endTurn();
         }
     }
 

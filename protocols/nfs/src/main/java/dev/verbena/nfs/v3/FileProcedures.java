@@ -27,6 +27,7 @@ final class FileProcedures {
         long expected = guarded ? call.in.getLong() : 0;
         call.export.contents.change(
                 call.caller,
+                false,
                 call.open(handle),
                 changes,
                 guarded ? changed -> Types.encode(changed) == expected : null,

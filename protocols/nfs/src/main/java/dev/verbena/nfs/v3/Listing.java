@@ -14,8 +14,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One READDIR or READDIRPLUS. Cookies never lapse, so the verifier is always 0, and is not checked. */
 final class Listing {
-    /** A longer answer would hold a worker for longer, and save little. */
-    private static final int MAX_BYTES = 256 * 1024;
 
     /** The end of the list, and the end-of-directory flag. */
     private static final int TAIL_BYTES = 2 * Integer.BYTES;
@@ -40,7 +38,7 @@ final class Listing {
         long cookie = call.in.getLong();
         // The verifier, and READDIRPLUS's hint of how much of the answer should be names.
         call.in.skip(plus ? Long.BYTES + Integer.BYTES : Long.BYTES);
-        long end = call.out.position() + Math.min(call.in.getUnsigned(), MAX_BYTES) - TAIL_BYTES;
+        long end = call.out.position() + Math.min(call.in.getUnsigned(), Directories.MAX_LISTING_BYTES) - TAIL_BYTES;
         Node directory = call.open(handle);
         FileAttributes attributes = directory.attributes();
         Directories.require(call.caller, attributes, Permissions.READ);

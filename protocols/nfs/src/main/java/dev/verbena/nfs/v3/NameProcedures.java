@@ -55,6 +55,7 @@ final class NameProcedures {
             Permissions.require(call.caller, created.node().attributes(), Permissions.WRITE);
             call.export.contents.change(
                     call.caller,
+                    false,
                     created.node(),
                     AttributeChanges.none().withSize(initial.size().getAsLong()),
                     null,

@@ -34,7 +34,7 @@ public final class Types {
             FileType.FIFO);
 
     /** Any number will do, since a server has one file system. */
-    private static final long FILE_SYSTEM_ID = 1;
+    public static final long FILE_SYSTEM_ID = 1;
 
     private static final int DONT_CHANGE = 0;
     private static final int SET_TO_SERVER_TIME = 1;

@@ -4,13 +4,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.verbena.common.Counters;
+import dev.verbena.nfs.Bench;
+import dev.verbena.nfs.Caller;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.MemoryVolume;
 import dev.verbena.nfs.Nobody;
+import dev.verbena.nfs.Ops;
 import dev.verbena.nfs.Words;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.state.Status;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
 import dev.verbena.nfs.xdr.XdrException;
@@ -60,6 +64,29 @@ class ParsersFuzzTest {
                         Stream.of(Words.call(1, 100_005, 3, 1, 0, "/f")),
                         shapes.flatMap(shape ->
                                 IntStream.range(0, 22).mapToObj(number -> Words.call(1, 100_003, 3, number, 0, shape))))
+                .map(Words::rest);
+    }
+
+    /** The input is what follows SEQUENCE in a compound: a count of operations, and those. */
+    @MethodSource("compounds")
+    @FuzzTest
+    void nfsCompound(byte[] input) throws IOException {
+        Bench bench = new Bench(new MemoryVolume());
+        Caller caller = new Caller(bench, "alice", 1).ready();
+        Words bytes = new Words(Arrays.copyOf(input, Math.max(4, input.length)));
+        Words request = Words.of("", 1, 1 + (bytes.word() & 15), caller.next(), bytes);
+        byte[] first = bench.call(0, request).rest();
+        Words again = bench.call(0, request);
+        if (Words.of(again).word() != Status.RETRY_UNCACHED_REP.code) {
+            assertThat(again.rest()).isEqualTo(first);
+        }
+        assertThat(bench.counters.snapshot()).doesNotContainKey("errors.v4_serverfault");
+    }
+
+    static Stream<byte[]> compounds() {
+        Words opened = Words.of(Ops.ROOT, Ops.SAVEFH, Ops.lookUp("f"), Ops.openCurrent("o", Ops.BOTH, 0));
+        return Bench.samples().stream()
+                .flatMap(sample -> Stream.of(Words.of(3, Ops.ROOT, Ops.SAVEFH, sample), Words.of(5, opened, sample)))
                 .map(Words::rest);
     }
 

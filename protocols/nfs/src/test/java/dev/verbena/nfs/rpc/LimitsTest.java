@@ -44,6 +44,22 @@ class LimitsTest {
     }
 
     @Test
+    void peersThatKeepTheirTurnsLeaveRoomForOthers() {
+        Turns turns = new Turns();
+        List<Nobody> peers = Stream.generate(Nobody::new).limit(7).toList();
+        assertThat(peers)
+                .map(peer ->
+                        IntStream.range(0, 99).filter(_ -> turns.tryBegin(peer)).count())
+                .containsExactly(16L, 8L, 4L, 2L, 1L, 1L, 1L);
+        turns.endAll(peers.getFirst());
+        turns.end(peers.getFirst());
+        assertThat(IntStream.range(0, 99)
+                        .filter(_ -> turns.tryBegin(peers.getLast()))
+                        .count())
+                .isEqualTo(7);
+    }
+
+    @Test
     void theOldestReplyGivesWay() {
         IntStream.rangeClosed(0, ReplyCache.ENTRIES).forEach(xid -> call("192.0.2.1", xid));
         runs = 0;

@@ -1,0 +1,59 @@
+package dev.verbena.nfs.state;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** One incarnation of a client, with all that it holds. Guarded by its {@link Clients}. */
+public final class Client {
+    public final long id;
+    final Identity identity;
+    final List<Session> sessions = new ArrayList<>(1);
+    final Map<Long, Holding> holdings = new HashMap<>();
+
+    boolean confirmed;
+    boolean hasReclaimed;
+    boolean gone;
+
+    /** Whether a later server would wait for it. */
+    boolean recorded;
+
+    long renewedAt;
+    long lastHeldAt;
+    int runningRequests;
+    long heldBytes;
+
+    /** CREATE_SESSION has a slot of its own (18.36.4). */
+    int creations;
+
+    Status lastCreation = Status.SEQ_MISORDERED;
+
+    @Nullable
+    Session lastCreated;
+
+    private long serials;
+
+    Client(long id, Identity identity, long now) {
+        this.id = id;
+        this.identity = identity;
+        renewedAt = now;
+    }
+
+    Owner owner() {
+        return identity.owner;
+    }
+
+    StateId newStateId() {
+        return new StateId(0, (int) id, ++serials);
+    }
+
+    /**
+     * What a client says of itself in EXCHANGE_ID.
+     *
+     * @param verifier changes when it restarts
+     * @param principal the user that it calls as
+     */
+    public record Identity(Owner owner, long verifier, int principal) {}
+}

@@ -1,0 +1,114 @@
+package dev.verbena.nfs.v4;
+
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.Permissions;
+import dev.verbena.nfs.state.Refusal;
+import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.Set;
+
+/** One READDIR (18.23). Cookies never lapse, so the verifier is always 0, and is not checked. */
+final class Listing {
+    /** The end of the list, and the end-of-directory flag. */
+    private static final int TAIL_BYTES = 2 * Integer.BYTES;
+
+    /** What a directory itself tells of its entries. */
+    private static final Set<Attribute> IN_THE_ENTRY = Collections.unmodifiableSet(
+            EnumSet.of(Attribute.RDATTR_ERROR, Attribute.FILEID, Attribute.MOUNTED_ON_FILEID));
+
+    private final Context context;
+    private final XdrWriter out;
+    private final long cookie;
+    private final long askedEnd;
+    private final long end;
+    private final Set<Attribute> wanted;
+    private final Node directory;
+    private boolean maySearch;
+    private int entries;
+
+    Listing(Context context) throws Refusal {
+        this.context = context;
+        out = context.out;
+        cookie = context.in.getLong();
+        // The verifier, and a hint of how much of the answer should be names.
+        context.in.skip(Long.BYTES + Integer.BYTES);
+        askedEnd = out.position() + Math.min(context.in.getUnsigned(), Directories.MAX_LISTING_BYTES) - TAIL_BYTES;
+        end = Math.min(askedEnd, out.position() + context.room() - TAIL_BYTES);
+        wanted = Bitmap.decode(context.in).toRead();
+        directory = context.file();
+    }
+
+    void run() throws Refusal, IOException {
+        FileAttributes attributes = directory.attributes();
+        Directories.require(context.caller, attributes, Permissions.READ);
+        Status.BAD_COOKIE.when(cookie > 0 && cookie <= Directories.RESERVED_COOKIES);
+        maySearch = Permissions.allows(context.caller, attributes, Permissions.EXECUTE);
+        out.putLong(0);
+        boolean finished = Directories.list(directory, cookie, this::add);
+        if (entries == 0 && (!finished || out.position() > end)) {
+            Status.TOOSMALL.when(end == askedEnd);
+            context.requireRoom(context.room() + 1L);
+        }
+        out.putBoolean(false).putBoolean(finished);
+    }
+
+    private boolean add(FileName name, long fileId, long place) throws IOException {
+        int start = out.position();
+        int attributesAt =
+                out.putBoolean(true).putLong(place).putOpaque(name.toBytes()).position();
+        try {
+            describe(name, fileId);
+        } catch (NfsException e) {
+            if (e.status() == NfsStatus.NO_SUCH_FILE || e.status() == NfsStatus.STALE) {
+                out.rewind(start);
+                return true;
+            }
+            if (!wanted.contains(Attribute.RDATTR_ERROR)) {
+                throw e;
+            }
+            out.rewind(attributesAt);
+            putBare(fileId, Failures.of(e.status()));
+        }
+        if (out.position() > end) {
+            out.rewind(start);
+            return false;
+        }
+        entries++;
+        return true;
+    }
+
+    private void describe(FileName name, long fileId) throws IOException {
+        if (IN_THE_ENTRY.containsAll(wanted)) {
+            putBare(fileId, Status.OK);
+        } else if (!maySearch) {
+            throw new NfsException(NfsStatus.ACCESS_DENIED);
+        } else {
+            try (Node entry = directory.lookUp(name)) {
+                new Description(context, entry).encode(out, wanted);
+            }
+        }
+    }
+
+    private void putBare(long fileId, Status status) {
+        Set<Attribute> given = EnumSet.copyOf(IN_THE_ENTRY);
+        given.retainAll(wanted);
+        Bitmap.encode(out, given);
+        int lengthAt = out.reserveInt();
+        for (Attribute attribute : given) {
+            if (attribute == Attribute.RDATTR_ERROR) {
+                out.putInt(status.code);
+            } else {
+                out.putLong(fileId);
+            }
+        }
+        out.setInt(lengthAt, out.position() - lengthAt - Integer.BYTES);
+    }
+}

@@ -1,0 +1,46 @@
+package dev.verbena.nfs.v4;
+
+import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rpc.Call;
+import dev.verbena.nfs.rpc.Program;
+import dev.verbena.nfs.state.Clients;
+import dev.verbena.nfs.v3.Procedure;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+
+/** The NFSv4.1 server. */
+public final class Nfs4Program implements Program {
+    private static final int COMPOUND = 1;
+
+    private final Export export;
+    private final Clients clients;
+
+    public Nfs4Program(Export export, Clients clients) {
+        this.export = export;
+        this.clients = clients;
+    }
+
+    @Override
+    public int number() {
+        return Procedure.PROGRAM;
+    }
+
+    @Override
+    public int version() {
+        return 4;
+    }
+
+    @Override
+    public int procedures() {
+        return COMPOUND + 1;
+    }
+
+    @Override
+    public void serve(Call call, XdrReader arguments, XdrWriter results) {
+        if (call.procedure() == COMPOUND) {
+            try (Context context = new Context(export, clients, call, arguments, results)) {
+                new Compound(context).run();
+            }
+        }
+    }
+}

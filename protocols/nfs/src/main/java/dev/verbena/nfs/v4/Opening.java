@@ -1,0 +1,193 @@
+package dev.verbena.nfs.v4;
+
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NewFile;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Change;
+import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.Permissions;
+import dev.verbena.nfs.state.Holdings;
+import dev.verbena.nfs.state.Owner;
+import dev.verbena.nfs.state.Refusal;
+import dev.verbena.nfs.state.Share;
+import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.xdr.XdrReader;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** One OPEN (18.16). */
+final class Opening {
+    private static final int WANTS = 0xFF00;
+    private static final int WANTS_NONE = 0x400;
+    private static final int WANTS_TO_CANCEL = 0x500;
+    private static final int WANTS_LATER = 0x3_0000;
+    private static final int POSIX_LOCKS = 4;
+    private static final int NO_DELEGATION = 0;
+    private static final int NO_DELEGATION_BECAUSE = 3;
+    private static final int NOT_WANTED = 0;
+    private static final int NOT_FOR_THIS_TYPE = 3;
+    private static final int CANCELLED = 7;
+
+    private final Context context;
+    private final Share share;
+    private final int wants;
+    private final Owner owner;
+    private final @Nullable Creation creation;
+    private final Claim claim;
+    private final byte[] name;
+
+    private final Change change = new Change();
+    private final Set<Attribute> attributesSet = EnumSet.noneOf(Attribute.class);
+
+    Opening(Context context) throws Refusal {
+        this.context = context;
+        XdrReader in = context.in;
+        // NFSv4.0's sequence number, and before the owner its client ID.
+        in.getInt();
+        int access = in.getInt();
+        share = shareOf(access, in.getInt());
+        wants = access & WANTS;
+        in.getLong();
+        owner = Owner.decode(in);
+        creation = in.getBoolean() ? Creation.decode(in) : null;
+        claim = Claim.values()[in.getAtMost(Claim.values().length - 1)];
+        name = claim == Claim.NAME ? context.getName() : new byte[0];
+        switch (claim) {
+            case NAME, HANDLE -> {}
+            case PREVIOUS -> in.getAtMost(NO_DELEGATION_BECAUSE);
+            // There never was a delegation.
+            case DELEGATION, DELEGATION_BY_HANDLE -> throw new Refusal(Status.BAD_STATEID);
+            case FORMER_DELEGATION, FORMER_DELEGATION_BY_HANDLE -> throw new Refusal(Status.RECLAIM_BAD);
+        }
+    }
+
+    static Share shareOf(int access, int deny) throws Refusal {
+        int plain = access & ~(WANTS | WANTS_LATER);
+        Status.INVAL.when(plain < Share.READ
+                || plain > Share.BOTH
+                || (access & WANTS) > WANTS_TO_CANCEL
+                || (deny & ~Share.BOTH) != 0);
+        return new Share(plain, deny);
+    }
+
+    void run() throws Refusal, IOException {
+        Node given = context.file();
+        Status.INVAL.when(creation != null && claim != Claim.NAME);
+        Holdings holdings = context.clients.holdings;
+        holdings.requireMayOpen(context.client(), owner, claim == Claim.PREVIOUS);
+        boolean isNew = claim == Claim.NAME && findOrCreate(given, Context.check(name));
+        if (!isNew) {
+            useExisting(context.file());
+        }
+        context.putStateId(
+                holdings.open(context.client(), owner, context.file().handle(), share, claim == Claim.PREVIOUS));
+        context.putChange(change);
+        context.out.putInt(POSIX_LOCKS);
+        Bitmap.encode(context.out, attributesSet);
+        if (wants == 0) {
+            context.out.putInt(NO_DELEGATION);
+        } else {
+            context.out
+                    .putInt(NO_DELEGATION_BECAUSE)
+                    .putInt(
+                            wants == WANTS_NONE
+                                    ? NOT_WANTED
+                                    : wants == WANTS_TO_CANCEL ? CANCELLED : NOT_FOR_THIS_TYPE);
+        }
+    }
+
+    /** Makes the file the current one, and returns whether it is new. */
+    private boolean findOrCreate(Node directory, FileName entry) throws IOException {
+        Directories directories = context.export.directories;
+        if (creation == null) {
+            context.moveTo(directories.lookUp(context.caller, directory, entry, change));
+            return false;
+        }
+        Directories.Created created =
+                directories.create(context.caller, directory, entry, creation.file(), creation::accepts, change);
+        context.moveTo(created.node());
+        if (created.isNew() || creation.isExclusive()) {
+            attributesSet.addAll(creation.settings.named());
+        }
+        if (creation.isExclusive()) {
+            // These hold the verifier, and the client sets them next.
+            Collections.addAll(attributesSet, Attribute.TIME_ACCESS, Attribute.TIME_MODIFY);
+        }
+        return created.isNew();
+    }
+
+    private void useExisting(Node file) throws Refusal, IOException {
+        FileAttributes attributes = file.attributes();
+        Failures.requireRegular(attributes);
+        boolean truncates = creation != null
+                && !creation.isExclusive()
+                && creation.settings.changes().size().orElse(1) == 0;
+        Share needed = truncates ? share.plus(new Share(Share.WRITE, 0)) : share;
+        // Whoever opens a file again had it open, perhaps since before its mode was set.
+        boolean again = claim == Claim.PREVIOUS || (creation != null && creation.isExclusive());
+        if (needed.allows(Share.WRITE)) {
+            context.export.requireWritable();
+            Permissions.requireToOpen(context.caller, attributes, Permissions.WRITE, again);
+        }
+        if (needed.allows(Share.READ)) {
+            Permissions.requireToOpen(context.caller, attributes, Permissions.READ, again);
+        }
+        if (truncates) {
+            context.clients.holdings.requireShare(file.handle(), needed, Status.SHARE_DENIED);
+            context.export.contents.change(
+                    context.caller, true, file, AttributeChanges.none().withSize(0), null, new Change());
+            attributesSet.add(Attribute.SIZE);
+        }
+    }
+
+    /** In the order of their numbers, as are the modes. */
+    private enum Claim {
+        NAME,
+        PREVIOUS,
+        DELEGATION,
+        FORMER_DELEGATION,
+        HANDLE,
+        DELEGATION_BY_HANDLE,
+        FORMER_DELEGATION_BY_HANDLE
+    }
+
+    private enum Mode {
+        UNCHECKED,
+        GUARDED,
+        EXCLUSIVE,
+        EXCLUSIVE_WITH_ATTRIBUTES
+    }
+
+    private record Creation(Mode mode, long verifier, Settings settings) {
+        static Creation decode(XdrReader in) throws Refusal {
+            Mode mode = Mode.values()[in.getAtMost(Mode.values().length - 1)];
+            Creation creation = switch (mode) {
+                case UNCHECKED, GUARDED -> new Creation(mode, 0, Settings.decode(in));
+                case EXCLUSIVE -> new Creation(mode, in.getLong(), Settings.NONE);
+                case EXCLUSIVE_WITH_ATTRIBUTES -> new Creation(mode, in.getLong(), Settings.decode(in));
+            };
+            Status.INVAL.when(creation.isExclusive() && !Settings.WITH_VERIFIER.containsAll(creation.settings.named()));
+            return creation;
+        }
+
+        boolean isExclusive() {
+            return mode == Mode.EXCLUSIVE || mode == Mode.EXCLUSIVE_WITH_ATTRIBUTES;
+        }
+
+        NewFile file() {
+            return NewFile.of(FileType.REGULAR)
+                    .withAttributes(
+                            isExclusive() ? Directories.stamped(settings.changes(), verifier) : settings.changes());
+        }
+
+        boolean accepts(FileAttributes existing) {
+            return mode == Mode.UNCHECKED || (isExclusive() && Directories.isStamped(existing, verifier));
+        }
+    }
+}

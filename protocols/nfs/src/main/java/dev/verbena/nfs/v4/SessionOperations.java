@@ -1,0 +1,181 @@
+package dev.verbena.nfs.v4;
+
+import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.state.Channel;
+import dev.verbena.nfs.state.Client;
+import dev.verbena.nfs.state.Clients;
+import dev.verbena.nfs.state.Owner;
+import dev.verbena.nfs.state.Refusal;
+import dev.verbena.nfs.state.Session;
+import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.xdr.XdrException;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
+
+/** The operations on client IDs and sessions. The server makes no callbacks, so it declines a backchannel. */
+final class SessionOperations {
+    private static final int UPDATE = 0x4000_0000;
+    private static final int CONFIRMED = 0x8000_0000;
+    private static final int NOT_PNFS = 0x1_0000;
+    private static final int CLIENT_FLAGS = UPDATE | 0x7_0103;
+    private static final int SESSION_FLAGS = 0x7;
+    private static final int PROTECTION_BY_SSV = 2;
+    private static final int RPCSEC_GSS = 6;
+    private static final int MAX_FLAVORS = 16;
+    private static final int FORE = 1;
+    private static final int BACK = 2;
+    private static final int FORE_OR_BOTH = 3;
+    private static final int BACK_OR_BOTH = 7;
+    private static final int SEQUENCE_RESULT_BYTES = 36;
+    private static final int FINGERPRINTED_BYTES = 128;
+
+    private SessionOperations() {}
+
+    static void exchangeId(Context context) throws Refusal {
+        XdrReader in = context.in;
+        long verifier = in.getLong();
+        Owner owner = Owner.decode(in);
+        int flags = in.getInt();
+        // The other kinds of protection need RPCSEC_GSS.
+        Status.INVAL.when(in.getAtMost(PROTECTION_BY_SSV) != 0);
+        if (in.getBoolean()) {
+            // The client's maker, name and date.
+            in.getSlice();
+            in.getSlice();
+            in.skip(Long.BYTES + Integer.BYTES);
+        }
+        Status.INVAL.when((flags & ~CLIENT_FLAGS) != 0);
+        Clients.Registration client = context.clients.register(
+                new Client.Identity(owner, verifier, context.call.credentials().uid()), (flags & UPDATE) != 0);
+        context.out
+                .putLong(client.clientId())
+                .putInt(client.nextSequence())
+                .putInt(NOT_PNFS | (client.confirmed() ? CONFIRMED : 0))
+                .putInt(0);
+        // The server's owner and its scope, and nothing on its maker.
+        context.out
+                .putLong(0)
+                .putString(context.clients.serverId())
+                .putString(context.clients.serverId())
+                .putInt(0);
+    }
+
+    static void createSession(Context context) throws Refusal {
+        XdrReader in = context.in;
+        long clientId = in.getLong();
+        int sequence = in.getInt();
+        int flags = in.getInt();
+        Channel fore = getChannel(in);
+        Channel back = getChannel(in);
+        skipCallbackSettings(in);
+        Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
+        Session session = context.clients.createSession(
+                clientId, sequence, context.call.credentials().uid(), fore, context.call.peer());
+        session.id.encode(context.out).putInt(sequence).putInt(0);
+        putChannel(context.out, session.channel);
+        putChannel(context.out, back);
+    }
+
+    private static Channel getChannel(XdrReader in) {
+        // Padding of headers, and then a Read depth, neither of which is used.
+        in.getInt();
+        Channel channel = new Channel(getSize(in), getSize(in), getSize(in), getSize(in), getSize(in));
+        in.skip(in.getBoolean() ? Integer.BYTES : 0);
+        return channel;
+    }
+
+    private static int getSize(XdrReader in) {
+        return (int) Math.min(in.getUnsigned(), Integer.MAX_VALUE);
+    }
+
+    private static void putChannel(XdrWriter out, Channel channel) {
+        out.putInt(0).putInt(channel.maxRequest()).putInt(channel.maxReply()).putInt(channel.maxCachedReply());
+        out.putInt(channel.maxOperations()).putInt(channel.slots()).putInt(0);
+    }
+
+    private static void skipCallbackSettings(XdrReader in) throws Refusal {
+        in.getInt();
+        for (int left = in.getAtMost(MAX_FLAVORS); left > 0; left--) {
+            switch (in.getInt()) {
+                case Rpc.AUTH_NONE -> {}
+                case Rpc.AUTH_SYS -> Credentials.decode(in);
+                // Its handle cannot be one of this server's.
+                case RPCSEC_GSS -> throw new Refusal(Status.NOENT);
+                default -> throw new XdrException("a callback has an unknown kind of security");
+            }
+        }
+    }
+
+    static void controlBackchannel(Context context) throws Refusal {
+        skipCallbackSettings(context.in);
+    }
+
+    static void bindConnection(Context context) throws Refusal {
+        Session.Id id = Session.Id.decode(context.in);
+        int direction = switch (context.in.getInt()) {
+            case FORE, FORE_OR_BOTH -> FORE;
+            case BACK, BACK_OR_BOTH -> BACK;
+            default -> throw new XdrException("a channel has an unknown direction");
+        };
+        boolean wantsRdma = context.in.getBoolean();
+        Status.NOT_ONLY_OP.when(context.operations > 1);
+        context.clients.bind(id, context.call.peer());
+        id.encode(context.out)
+                .putInt(direction)
+                .putBoolean(wantsRdma && context.call.peer().transport().equals("rdma"));
+    }
+
+    static void destroySession(Context context) throws Refusal {
+        Session.Id id = Session.Id.decode(context.in);
+        Status.NOT_ONLY_OP.when(
+                context.turn != null && context.turn.session().id.equals(id) && context.begun < context.operations);
+        context.clients.destroySession(id, context.call.peer());
+    }
+
+    static void sequence(Context context) throws Refusal {
+        XdrReader in = context.in;
+        Session.Id id = Session.Id.decode(in);
+        int sequence = in.getInt();
+        int slot = in.getInt();
+        // The highest slot in use, which matters only to a server that takes slots back.
+        in.getInt();
+        boolean mustCache = in.getBoolean();
+        int replyBytes = context.out.position() + SEQUENCE_RESULT_BYTES;
+        Session.Turn turn = context.clients.begin(
+                id, new Session.Request(slot, sequence, fingerprint(context)), context.call.peer(), channel -> {
+                    Status.REQ_TOO_BIG.when(context.call.size() > channel.maxRequest());
+                    Status.TOO_MANY_OPS.when(context.operations > channel.maxOperations());
+                    Status.REP_TOO_BIG.when(replyBytes > channel.maxReply());
+                    Status.REP_TOO_BIG_TO_CACHE.when(mustCache && replyBytes > channel.maxCachedReply());
+                });
+        context.turn = turn;
+        context.mustCache = mustCache;
+        int highest = turn.session().channel.slots() - 1;
+        id.encode(context.out)
+                .putInt(sequence)
+                .putInt(slot)
+                .putInt(highest)
+                .putInt(highest)
+                .putInt(0);
+    }
+
+    /** Tells a false retry from a true one (2.10.6.1.3.1). */
+    private static long fingerprint(Context context) {
+        XdrReader rest = new XdrReader(context.in.rest());
+        int hash = rest.remaining();
+        while (rest.remaining() >= Integer.BYTES && rest.position() < FINGERPRINTED_BYTES) {
+            hash = 0x0100_0193 * hash + rest.getInt();
+        }
+        return (long) context.caller.uid() << Integer.SIZE | Integer.toUnsignedLong(hash);
+    }
+
+    static void completeReclaim(Context context) throws Refusal {
+        if (context.in.getBoolean()) {
+            // It concerns one file system, and none migrates (18.51.3).
+            context.file();
+        } else {
+            context.clients.completeReclaim(context.client());
+        }
+    }
+}
