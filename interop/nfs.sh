@@ -10,27 +10,35 @@ nfs_checks() {
   check "nfs3 on $1: our server is killed under Linux's writes" nfs_killed 3
   check "nfs3 on $1: tshark decodes the exchange" nfs_decodes 3
   check "nfs3 on $1: F2, we mount Linux 20 times, and write and read" nfs_we_mount
+  check "nfs4 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 4
+  check "nfs4 on $1: our server is killed under Linux's writes" nfs_killed 4
+  check "nfs4 on $1: one of two clients gets a lock, and a dead one's is freed" nfs_lock_contended
+  check "nfs4 on $1: a lock is reclaimed after a kill" nfs_lock_reclaimed
+  check "nfs4 on $1: tshark decodes the exchange" nfs_decodes 4
   if [[ $1 == siw ]]; then
     check "nfs3 on siw: a server without root, on a disk that fills" nfs_unprivileged 3
   else
     check "nfs3 on rxe: our server on the native provider" nfs_native
   fi
-  check "nfs on $1: the kernel log is clean" kernel_log_is_clean 'NFSD: '
+  check "nfs on $1: the kernel log is clean" kernel_log_is_clean 'NFSD: |lost 1 locks|non-flush error status = 12'
 }
 
 nfs_serve() {
   mkdir -p "$dir/export"
-  our_server verbena nfs serve "$dir/export" --listen "${our_address[4]}" --allow "${their_address[4]}" --no-root-squash "$@"
+  our_server verbena nfs serve "$dir/export" --listen "${our_address[4]}" --allow "${their_address[4]}" --no-root-squash \
+    --state "$dir/state" "$@"
 }
 
 # mount_command VERSION: the one that our server has printed.
 mount_command() {
-  echo "mkdir -p /mnt/$port && $(grep "^mount .*vers=$1" "$dir/ours")/$port"
+  local options='vers=3,.*'
+  (($1 == 3)) || options=rdma
+  echo "mkdir -p /mnt/$port && $(grep "^mount -t nfs -o $options ${our_address[4]}:/ /mnt$" "$dir/ours")/$port"
 }
 
 # nfs_mount VERSION [OPTIONS]. A mount that is left behind would go on calling the next check's server.
 nfs_mount() {
-  trap 'in_guest "! mountpoint -q /mnt/$port || umount -f -l /mnt/$port"; stop_jobs' EXIT
+  trap 'in_guest "umount -q -a -f -l -t nfs,nfs4"; stop_jobs' EXIT
   theirs "$(mount_command "$1") ${2:+-o $2} && grep ' /mnt/$port ' /proc/mounts"
   says theirs "vers=$1.*rsize=1048576,wsize=1048576.*proto=rdma"
 }
@@ -45,7 +53,8 @@ nfs_unmount() {
 nfs_workload() {
   local tree=$VERBENA_ROOT/protocols/nfs/src/main
   patience=$((3 * patience))
-  in_guest 'dmesg --clear'
+  # The checks before these leave warnings that they have excused.
+  (($1 == 4)) || in_guest 'dmesg --clear'
   nfs_serve --guard
   nfs_mount "$1"
   theirs "$here/guest/nfs-workload" "/mnt/$port" "$tree"
@@ -91,11 +100,66 @@ nfs_decodes() {
   theirs "cd /mnt/$port && cp file copy && ls -l | wc -l"
   nfs_unmount
   tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y 'rpcordma || nfs' -V >"$dir/decoded" 2>"$dir/tshark"
-  decoded_has 'RPC over RDMA' 'Message Type: RDMA_MSG' 'Message Type: RDMA_NOMSG' 'Read list (count: [1-9]' 'Write list (count: 1' \
-    'READ Reply.* Len: 70001' 'WRITE Call.* Len: 70001' 'WRITE Reply.* Len: 70001' 'Name: name-60'
+  decoded_has 'RPC over RDMA' 'Message Type: RDMA_MSG' 'Message Type: RDMA_NOMSG' 'Read list (count: [1-9]' 'Write list (count: 1' 'Name: name-60'
+  if (($1 == 3)); then
+    decoded_has 'READ Reply.* Len: 70001' 'WRITE Call.* Len: 70001' 'WRITE Reply.* Len: 70001'
+  else
+    decoded_has 'Opcode: CREATE_SESSION' 'Opcode: OPEN' 'Read length: 70001' 'Write length: 70001' 'Opcode: DESTROY_CLIENTID'
+  fi
   [[ $provider != iwarp ]] || malformed+=' && !(rpcordma.writes_count > 0)'
   faults=$(tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y "ip.src == ${our_address[4]} && $malformed" 2>>"$dir/tshark")
   [[ -z $faults ]] || fail "these packets are malformed: $faults"
+}
+
+# Under another host name, and on TCP, Linux counts as a second client.
+mount_second_client() {
+  theirs "mkdir /mnt/$port-2 && unshare --uts sh -c 'hostname second && mount -t nfs ${our_address[4]}:/ /mnt/$port-2'"
+}
+
+# hold_lock MOUNT: until "let_go". The holder's job is $holder.
+hold_lock() {
+  theirs "mkfifo /run/$port && $here/guest/fcntl-lock $1/locked /run/$port >/run/$port.out" &
+  holder=$!
+  in_guest "until grep -qs ^locked /run/$port.out; do sleep 0.1; done"
+}
+
+let_go() { theirs "echo >/run/$port"; }
+
+try_lock() { theirs "$here/guest/fcntl-lock $1/locked"; }
+
+nfs_lock_contended() {
+  local cut='ipproto tcp dport 2049 blackhole'
+  nfs_serve --lease 8
+  nfs_mount 4
+  mount_second_client
+  hold_lock "/mnt/$port-2"
+  exits_with 3 try_lock "/mnt/$port"
+  theirs ip rule add "$cut"
+  eventually "the dead client's lock to be freed" try_lock "/mnt/$port"
+  theirs ip rule del "$cut"
+  says ours "the lease of 'Linux NFSv4.1 second' has ended"
+  let_go
+  # The holder must learn that its lock is gone.
+  exits_with 5 wait "$holder"
+  theirs umount "/mnt/$port-2"
+  nfs_unmount
+}
+
+nfs_lock_reclaimed() {
+  nfs_serve
+  nfs_mount 4 timeo=50
+  hold_lock "/mnt/$port"
+  kill_server
+  nfs_serve
+  theirs "ls /mnt/$port && touch /mnt/$port/new"
+  mount_second_client
+  exits_with 3 try_lock "/mnt/$port-2"
+  let_go
+  wait "$holder"
+  [[ $(<"$dir/export/locked") == $'before\nafter' ]] || fail "the file holds: $(<"$dir/export/locked")"
+  try_lock "/mnt/$port-2"
+  theirs umount "/mnt/$port-2"
+  nfs_unmount
 }
 
 nfs_we_mount() {
@@ -120,7 +184,7 @@ nfs_unprivileged() {
     mkdir /dev/shm/export && mount -t tmpfs -o size=2M,uid=65534,mode=777 small /dev/shm/export && cd /
     exec setpriv --reuid 65534 --regid 65534 --clear-groups "${@:2}"' - "$VERBENA_ROOT/cli/target/lib" \
     "$JAVA_HOME/bin/java" --enable-native-access=ALL-UNNAMED -cp '/dev/shm/lib/*' dev.verbena.cli.Main \
-    nfs serve /dev/shm/export --listen "${our_address[4]}" --allow "${their_address[4]}" &>>"$dir/ours" &
+    nfs serve /dev/shm/export --state /dev/shm/export/.state --listen "${our_address[4]}" --allow "${their_address[4]}" &>>"$dir/ours" &
   server=$!
   eventually "our server to listen" listens_or_ended
   nfs_mount "$1"

@@ -29,7 +29,8 @@ final class Main implements Callable<Integer> {
     @Parameters(
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
-            description = "latency, write, read, rate, roce, guard, allocation, idle or nfs. Without any, all of them.")
+            description =
+                    "latency, write, read, rate, roce, guard, allocation, idle, nfs or nfs4. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -100,6 +101,9 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.NFS)) {
             IO.print("\n" + NfsTable.measure(rounds));
+        }
+        if (wanted.contains(Row.NFS4)) {
+            IO.print("\n" + Nfs4Table.measure(seconds, rounds));
         }
     }
 

@@ -10,5 +10,6 @@ enum Row {
     GUARD,
     ALLOCATION,
     IDLE,
-    NFS
+    NFS,
+    NFS4
 }
