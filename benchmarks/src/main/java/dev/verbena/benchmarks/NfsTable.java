@@ -18,32 +18,27 @@ final class NfsTable {
     static Table measure(int rounds) throws IOException {
         try (Scratch files = new Scratch();
                 Ganesha ganesha = new Ganesha(files.path);
-                OurNfsServer iwarp = new OurNfsServer(files.path, "iwarp");
-                OurNfsServer roce = new OurNfsServer(files.path, "roce")) {
+                OurNfsServer iwarp = new OurNfsServer(files.path, "iwarp")) {
             files.file("large", FILE_MIB);
             files.directory("10000", 10_000);
             files.directory("100000", 100_000);
             Measurement peer = cat("nfs-cat from ganesha", ganesha.beside(), ganesha.url("large"));
             String overTcp = "nfs://127.0.0.1//large?nfsport=" + iwarp.tcpPort + "&mountport=" + iwarp.mountPort;
-            Measurement few = list(iwarp, "10000");
+            Measurement few = probe(iwarp, "10000", "ms");
             return Pairing.table(
                     rounds,
                     List.of(
                             new Pairing(
                                     "4 GiB, our client and server on iWARP (MiB/s)",
-                                    get(iwarp, "iwarp"),
+                                    probe(iwarp, "large", "mib_per_s"),
                                     new Comparison.Target(AT_LEAST, 1.5, peer, "ganesha")),
-                            new Pairing(
-                                    "4 GiB, our client and server on RoCE (MiB/s)",
-                                    get(roce, "roce"),
-                                    new Comparison.Target(AT_LEAST, 1, peer, "ganesha")),
                             new Pairing(
                                     "4 GiB, libnfs from our server on TCP (MiB/s)",
                                     cat("nfs-cat from Verbena", List.of(), overTcp),
                                     new Comparison.Target(AT_LEAST, 1, peer, "ganesha")),
                             new Pairing(
                                     "READDIRPLUS of 100,000 entries (ms)",
-                                    list(iwarp, "100000"),
+                                    probe(iwarp, "100000", "ms"),
                                     new Comparison.Target(AT_MOST, 12, few, "10,000"))));
         }
     }
@@ -60,31 +55,11 @@ final class NfsTable {
         });
     }
 
-    private static Measurement get(OurNfsServer server, String provider) {
-        List<String> arguments = List.of(
-                "nfs",
-                "get",
-                "--json",
-                "--provider=" + provider,
-                "--mount-port=" + server.mountPort,
-                "nfs://127.0.0.1:" + server.rdmaPort + "/large",
-                "/dev/null");
-        return new Measurement("verbena nfs get on " + provider, () -> {
-            try (Child client = Child.verbena(arguments, OurNfsServer.SMALL_HEAP)) {
-                return client.awaitFigures(EXPECTED_SECONDS).get("mib_per_s");
-            }
-        });
-    }
-
-    private static Measurement list(OurNfsServer server, String directory) {
-        return new Measurement("listing " + directory, () -> {
-            try (Child probe = Child.java(
-                    ListingProbe.class,
-                    List.of(OurNfsServer.SMALL_HEAP),
-                    server.rdmaPort,
-                    server.mountPort,
-                    directory)) {
-                return probe.awaitFigures(EXPECTED_SECONDS).get("ms");
+    private static Measurement probe(OurNfsServer server, String path, String figure) {
+        List<String> options = List.of(OurNfsServer.SMALL_HEAP, "-Dverbena.provider=" + server.provider);
+        return new Measurement(path + " on " + server.provider, () -> {
+            try (Child probe = Child.java(NfsProbe.class, options, server.rdmaPort, server.mountPort, path)) {
+                return probe.awaitFigures(EXPECTED_SECONDS).get(figure);
             }
         });
     }

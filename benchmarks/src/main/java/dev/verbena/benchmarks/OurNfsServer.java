@@ -12,11 +12,13 @@ final class OurNfsServer implements AutoCloseable {
     private static final Pattern PORTS = Pattern.compile("listening .*:(\\d+) \\(TCP (\\d+), MOUNT (\\d+)\\)");
 
     final Child process;
+    final String provider;
     final int rdmaPort;
     final int tcpPort;
     final int mountPort;
 
     OurNfsServer(Path export, String provider) throws IOException {
+        this.provider = provider;
         process = Child.verbena(
                 List.of(
                         "nfs",

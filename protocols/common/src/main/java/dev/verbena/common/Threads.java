@@ -3,32 +3,16 @@ package dev.verbena.common;
 import java.io.InterruptedIOException;
 import java.time.Duration;
 import java.util.concurrent.ExecutorService;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
 /** Starting and ending the protocols' threads. */
 public final class Threads {
     private static final Duration END_PATIENCE = Duration.ofSeconds(10);
-    private static final long IDLE_SECONDS = 30;
 
     private Threads() {}
 
     public static Thread start(String name, Runnable task) {
         return Thread.ofPlatform().name(name).daemon().start(task);
-    }
-
-    /** Returns platform threads for disk I/O, which would pin a virtual thread's carrier. The caller bounds the queue. */
-    public static ExecutorService workers(String name, int count) {
-        ThreadPoolExecutor pool = new ThreadPoolExecutor(
-                count,
-                count,
-                IDLE_SECONDS,
-                TimeUnit.SECONDS,
-                new LinkedBlockingQueue<>(),
-                Thread.ofPlatform().name(name + '-', 1).daemon().factory());
-        pool.allowCoreThreadTimeOut(true);
-        return pool;
     }
 
     /** Waits up to 10 s for a thread that was told to end, even if this one is interrupted. */

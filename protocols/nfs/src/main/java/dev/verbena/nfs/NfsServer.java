@@ -77,7 +77,7 @@ public final class NfsServer implements AutoCloseable {
                             new InetSocketAddress(options.address, options.rdmaPort),
                             ending::fail))
                     .address();
-            TcpService tcp = closer.add(new TcpService(rpc));
+            TcpService tcp = closer.add(new TcpService(rpc, ending::fail));
             tcpAddress = tcp.listen(new InetSocketAddress(options.address, options.tcpPort));
             mountAddress = options.mountPort == tcpAddress.getPort()
                     ? tcpAddress

@@ -66,7 +66,7 @@ public final class RdmaService implements AutoCloseable {
         events = device.createEventQueue();
         acceptor = device.connectionManager()
                 .listen(local, AcceptorOptions.defaults().withEvents(events));
-        server.setOnCallBufferFree(() -> {
+        server.whenCallBufferIsFree(() -> {
             if (anyHungry) {
                 events.wakeUp();
             }

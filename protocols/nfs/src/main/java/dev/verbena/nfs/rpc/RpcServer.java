@@ -7,13 +7,14 @@ import dev.verbena.common.AllowList;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
-import dev.verbena.common.Threads;
+import dev.verbena.common.Workers;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutorService;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -40,8 +41,8 @@ public final class RpcServer implements AutoCloseable {
     private final AllowList allowed;
     private final int maxConnections;
     private final Set<Peer> peers = ConcurrentHashMap.newKeySet();
-    private final ExecutorService workers = Threads.workers("verbena-nfs-worker", WORKERS);
-    private volatile Runnable onCallBufferFree = () -> {};
+    private final Workers workers = new Workers("verbena-nfs-worker", WORKERS);
+    private final List<Runnable> onCallBufferFree = new CopyOnWriteArrayList<>();
 
     public RpcServer(
             ProtectionDomain domain, Dispatcher dispatcher, AllowList allowed, int maxConnections, Counters counters)
@@ -50,7 +51,8 @@ public final class RpcServer implements AutoCloseable {
         this.allowed = allowed;
         this.maxConnections = maxConnections;
         this.counters = counters;
-        callBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, () -> onCallBufferFree.run());
+        callBuffers =
+                new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, () -> onCallBufferFree.forEach(Runnable::run));
         try {
             replyBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, REPLY_BUFFERS, () -> {});
         } catch (RdmaException | RuntimeException e) {
@@ -59,8 +61,8 @@ public final class RpcServer implements AutoCloseable {
         }
     }
 
-    public void setOnCallBufferFree(Runnable wakeUp) {
-        onCallBufferFree = wakeUp;
+    public void whenCallBufferIsFree(Runnable wakeUp) {
+        onCallBufferFree.add(wakeUp);
     }
 
     /** Takes a new connection on, or logs and returns why not. */
@@ -161,16 +163,10 @@ public final class RpcServer implements AutoCloseable {
         }
     }
 
-    public void dropAll() {
-        peers.forEach(Peer::drop);
-    }
-
     /** Waits for the calls that are running. The transports close first. */
     @Override
     public void close() {
-        if (!Threads.awaitEnd(workers)) {
-            Log.warn("a call is stuck in the volume, and is left behind");
-        }
+        workers.close();
         callBuffers.close();
         replyBuffers.close();
     }

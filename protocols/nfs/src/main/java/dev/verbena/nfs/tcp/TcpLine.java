@@ -6,7 +6,6 @@ import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
 import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.rpc.Requests;
-import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.EOFException;
 import java.io.IOException;
@@ -14,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.net.BindException;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
+import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.OptionalInt;
@@ -29,7 +29,6 @@ public final class TcpLine implements Line {
     private static final Duration TICK = Duration.ofMillis(100);
     private static final int HIGHEST_RESERVED_PORT = 1023;
     private static final int LOWEST_RESERVED_PORT = 665;
-    private static final MemorySegment PADDING = MemorySegment.ofArray(new byte[3]);
 
     private final SocketChannel socket;
     private final Records records;
@@ -58,7 +57,7 @@ public final class TcpLine implements Line {
             socket.close();
             throw e;
         }
-        records = new Records(socket, () -> {});
+        records = new Records(socket);
     }
 
     private void bindReservedPort() throws IOException {
@@ -108,11 +107,14 @@ public final class TcpLine implements Line {
 
     private void write(Request request) {
         Request.Bulk data = request.source();
+        MemorySegment head = request.head.written();
+        MemorySegment bulk = data == null ? MemorySegment.NULL : data.bytes();
+        ByteBuffer padding = ByteBuffer.allocate((int) -bulk.byteSize() & 3);
+        long length = head.byteSize() + bulk.byteSize() + padding.capacity();
+        ByteBuffer[] parts = {Records.markFor(length), head.asByteBuffer(), bulk.asByteBuffer(), padding};
         try {
-            if (data == null) {
-                records.write(request.head.written());
-            } else {
-                records.write(request.head.written(), data.bytes(), PADDING.asSlice(0, -data.length() & 3));
+            for (long left = Integer.BYTES + length; left > 0; ) {
+                left -= socket.write(parts);
             }
         } catch (IOException e) {
             fail(e);
@@ -121,12 +123,13 @@ public final class TcpLine implements Line {
 
     private void readReplies() {
         try {
-            while (records.awaitRecord()) {
-                int length = records.begin();
-                MemorySegment reply = MemorySegment.ofArray(
-                        new byte[length < 0 ? Rpc.MAX_MESSAGE : Math.min(length, Rpc.MAX_MESSAGE)]);
-                replies.put(reply.asSlice(0, records.finish(reply)));
-                news.release();
+            for (ByteBuffer reply = null; !records.hasEnded(); ) {
+                reply = reply == null && records.begin() ? ByteBuffer.allocate(records.room()) : reply;
+                if (reply != null && records.finish(reply)) {
+                    replies.put(MemorySegment.ofBuffer(reply.flip()));
+                    reply = null;
+                    news.release();
+                }
             }
             fail(new EOFException("the server closed the connection"));
         } catch (IOException e) {

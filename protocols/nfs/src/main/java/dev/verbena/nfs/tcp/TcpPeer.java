@@ -1,7 +1,8 @@
 package dev.verbena.nfs.tcp;
 
 import dev.verbena.Region;
-import dev.verbena.common.TcpListener;
+import dev.verbena.common.TcpLink;
+import dev.verbena.common.TcpLoop;
 import dev.verbena.nfs.rpc.Message;
 import dev.verbena.nfs.rpc.Peer;
 import dev.verbena.nfs.rpc.Rpc;
@@ -10,31 +11,34 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.util.List;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** A client's TCP connection. One virtual thread reads its calls and another writes the replies, so no worker waits for it. */
-final class TcpPeer extends Peer {
-    private static final Message END = Message.copyOf(MemorySegment.ofArray(new byte[0]));
-
+/** A client's TCP connection. The service's thread reads its calls, and the worker that has run one writes its reply. */
+final class TcpPeer extends Peer implements TcpLink.Reader {
+    private final TcpService service;
     private final RpcServer server;
-    private final SocketChannel socket;
     private final Records records;
+    private final TcpLink link;
 
-    /** Gets a permit as each call ends. Only the reading thread waits for one. */
-    private final Semaphore ended = new Semaphore(0);
+    /** Whether reading has stopped until a call ends. */
+    private final AtomicBoolean awaitsTurn = new AtomicBoolean();
 
-    private final BlockingQueue<Message> replies = new LinkedBlockingQueue<>();
+    // These are of the call that is being read.
+    private boolean hasTurn;
+    private @Nullable Region buffer;
+    private @Nullable ByteBuffer arriving;
 
-    TcpPeer(RpcServer server, SocketChannel socket) throws IOException {
+    TcpPeer(TcpService service, RpcServer server, TcpLoop loop, SocketChannel socket) throws IOException {
         super((InetSocketAddress) socket.getRemoteAddress(), (InetSocketAddress) socket.getLocalAddress());
+        this.service = service;
         this.server = server;
-        this.socket = socket;
-        records = new Records(socket, this::noteProgress);
+        records = new Records(socket);
+        link = loop.add(socket, this);
     }
 
     @Override
@@ -44,103 +48,103 @@ final class TcpPeer extends Peer {
 
     @Override
     protected void onDropped() {
-        TcpListener.closeQuietly(socket);
+        link.close();
     }
 
-    void readCalls() {
+    void resume() {
+        link.resumeReading();
+    }
+
+    /** Its turns bound the loop. */
+    @Override
+    public boolean onReadable() throws IOException {
         try {
-            while (records.awaitRecord()) {
-                submitNext();
+            while (records.begin()) {
+                ByteBuffer call = arriving != null ? arriving : makeRoom();
+                if (call == null) {
+                    return false;
+                }
+                if (!records.finish(call)) {
+                    break;
+                }
+                submit(call);
             }
         } catch (ProtocolException e) {
             server.counters.increment("malformed");
             server.expel(this, String.valueOf(e.getMessage()));
-        } catch (IOException e) {
-            drop();
-        } finally {
-            // A client that has only shut its output down still gets its replies.
-            awaitEnds(() -> server.turns.isIdle(this));
-            replies.add(END);
+            return false;
         }
+        // A client that has only shut its output down still gets its replies.
+        if (records.hasEnded() && (arriving != null || unlessACallMustEnd(() -> server.turns.isIdle(this)))) {
+            drop();
+        }
+        return !records.hasEnded();
     }
 
-    private void awaitEnds(BooleanSupplier enough) {
-        for (ended.drainPermits(); !enough.getAsBoolean(); ended.drainPermits()) {
-            ended.acquireUninterruptibly();
+    private boolean unlessACallMustEnd(BooleanSupplier attempt) {
+        awaitsTurn.set(true);
+        boolean succeeded = attempt.getAsBoolean();
+        if (succeeded) {
+            awaitsTurn.set(false);
         }
+        return succeeded;
+    }
+
+    /** Returns where the next call goes, or null if it has to wait. */
+    private @Nullable ByteBuffer makeRoom() {
+        hasTurn = hasTurn || unlessACallMustEnd(() -> server.turns.tryBegin(this));
+        if (hasTurn && records.room() <= Rpc.SMALL_MESSAGE) {
+            arriving = ByteBuffer.allocate(records.room());
+        } else if (hasTurn && (buffer = service.takeCallBuffer(this)) != null) {
+            arriving = buffer.segment().asByteBuffer();
+        }
+        if (arriving != null) {
+            beginWaiting();
+        }
+        return arriving;
+    }
+
+    private void submit(ByteBuffer bytes) {
+        Message call = buffer == null
+                ? Message.onHeap(MemorySegment.ofArray(bytes.array()))
+                : Message.in(server.callBuffers, buffer, bytes.position(), List.of());
+        hasTurn = false;
+        buffer = null;
+        arriving = null;
+        endWaiting();
+        server.submit(this, call, 0, this::send);
+    }
+
+    private void send(@Nullable Message reply) {
+        if (reply == null) {
+            endTurn();
+            return;
+        }
+        beginWaiting();
+        link.send(
+                () -> {
+                    endWaiting();
+                    reply.release();
+                    endTurn();
+                },
+                Records.markFor(reply.length()),
+                reply.bytes().asByteBuffer());
     }
 
     private void endTurn() {
         server.turns.end(this);
-        ended.release();
-    }
-
-    private void submitNext() throws IOException {
-        awaitEnds(() -> server.turns.tryBegin(this));
-        try {
-            server.submit(this, readCall(), Rpc.SMALL_MESSAGE, reply -> {
-                if (reply == null) {
-                    endTurn();
-                } else {
-                    replies.add(reply);
-                }
-            });
-        } catch (IOException | RuntimeException e) {
-            endTurn();
-            throw e;
+        if (awaitsTurn.getAndSet(false)) {
+            resume();
         }
     }
 
-    private Message readCall() throws IOException {
-        int length = awaitPeer(records::begin);
-        if (length >= 0 && length <= Rpc.SMALL_MESSAGE) {
-            MemorySegment call = MemorySegment.ofArray(new byte[length]);
-            awaitPeer(() -> records.finish(call));
-            return Message.onHeap(call);
-        }
-        Region buffer = server.callBuffers.take();
-        try {
-            return Message.in(server.callBuffers, buffer, awaitPeer(() -> records.finish(buffer.segment())), List.of());
-        } catch (IOException | RuntimeException e) {
+    @Override
+    public void onClosed() {
+        drop();
+        service.forget(this);
+        if (buffer != null) {
             server.callBuffers.give(buffer);
-            throw e;
         }
-    }
-
-    void writeReplies() {
-        try {
-            for (Message reply = replies.take(); !reply.equals(END); reply = replies.take()) {
-                write(reply);
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-        } finally {
-            drop();
-            server.onClosed(this);
-        }
-    }
-
-    private void write(Message reply) {
-        try {
-            awaitPeer(() -> records.write(reply.bytes()));
-        } catch (IOException e) {
-            drop();
-        } finally {
-            reply.release();
-            endTurn();
-        }
-    }
-
-    private int awaitPeer(Transfer transfer) throws IOException {
-        beginWaiting();
-        try {
-            return transfer.run();
-        } finally {
-            endWaiting();
-        }
-    }
-
-    private interface Transfer {
-        int run() throws IOException;
+        server.onClosed(this);
     }
 }
