@@ -21,6 +21,10 @@ import java.util.function.IntFunction;
 final class Nfs4Table {
     private static final int MIB = 1 << 20;
     private static final int CAPACITY = 2 * MIB;
+
+    /** The difference is small, so the two take turns more often than the machine changes its speed. */
+    private static final int SLICES = 6;
+
     private static final int CLIENTS = 1000;
     private static final int FILES_EACH = 20;
     private static final int EXPECTED_SECONDS = 10;
@@ -43,7 +47,7 @@ final class Nfs4Table {
                 lines.add(compare("READ" + size, server, seconds, version -> client.read(version, file, bytes)));
                 lines.add(compare("WRITE" + size, server, seconds, version -> client.write(version, file, bytes)));
             }
-            Table table = Pairing.table(rounds, lines);
+            Table table = Pairing.table(rounds * SLICES, lines);
             table.add(
                     "Heap of 256 MiB with 1,000 clients on RDMA, each with 20 locked files (MiB)",
                     Table.number(heapWithClients(server)),
@@ -58,7 +62,9 @@ final class Nfs4Table {
         IntFunction<Measurement> cost = version -> new Measurement("NFSv" + version + ' ' + title, () -> {
             Duration before = server.process.cpuTime();
             long count = 0;
-            for (long end = System.nanoTime() + SECONDS.toNanos(seconds); System.nanoTime() - end < 0; count++) {
+            for (long end = System.nanoTime() + SECONDS.toNanos(seconds) / SLICES;
+                    System.nanoTime() - end < 0;
+                    count++) {
                 request.make(version);
             }
             return server.process.cpuTime().minus(before).toNanos() / 1e3 / count;

@@ -2,6 +2,7 @@ package dev.verbena.nfs.client;
 
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.rpc.Request;
+import dev.verbena.nfs.rpc.Requests;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.v3.Types;
 import dev.verbena.nfs.xdr.XdrException;
@@ -11,7 +12,7 @@ import java.util.ArrayDeque;
 
 /** Reads a range of a file with several READs in flight, and hands the bytes on in order. */
 final class Download {
-    private static final int WINDOW = 8;
+    private static final int WINDOW = Requests.IN_FLIGHT;
 
     private final Remote remote;
     private final FileHandle file;
