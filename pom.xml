@@ -18,6 +18,7 @@
     <module>providers/rdma-core</module>
     <module>protocols/common</module>
     <module>protocols/nfs</module>
+    <module>protocols/iser</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -66,6 +67,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-nfs</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-iser</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -3,5 +3,6 @@ module dev.verbena.common {
     requires transitive dev.verbena.core;
 
     exports dev.verbena.common to
+            dev.verbena.iser,
             dev.verbena.nfs;
 }

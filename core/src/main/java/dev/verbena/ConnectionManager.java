@@ -39,6 +39,9 @@ public final class ConnectionManager {
         if (options.serviceId().isPresent()) {
             device.capabilities().require(Feature.SERVICE_IDS);
         }
+        if (options.plainStreams().isPresent()) {
+            device.capabilities().require(Feature.PLAIN_STREAMS);
+        }
         if (options.isForDatagrams()) {
             device.capabilities().require(Feature.DATAGRAMS);
         }

@@ -29,5 +29,7 @@ public enum Feature {
      * Both ends learn why a connection failed, and which request failed. Without this a failure or an abort may show only as
      * flushed work, with {@link Reason#CONNECTION_LOST} or even {@link Reason#DISCONNECTED}.
      */
-    EXPLAINED_FAILURES
+    EXPLAINED_FAILURES,
+    /** The device listens on TCP ports, and can {@linkplain AcceptorOptions#withPlainStreams share} them with another protocol. */
+    PLAIN_STREAMS
 }

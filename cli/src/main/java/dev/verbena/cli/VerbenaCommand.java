@@ -30,7 +30,14 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "verbena",
         description = "RDMA from Java, with or without RDMA hardware.",
-        subcommands = {DevicesCommand.class, PingCommand.class, PerfCommand.class, NfsCommand.class, HelpCommand.class},
+        subcommands = {
+            DevicesCommand.class,
+            PingCommand.class,
+            PerfCommand.class,
+            NfsCommand.class,
+            IserCommand.class,
+            HelpCommand.class
+        },
         synopsisSubcommandLabel = "COMMAND",
         versionProvider = VerbenaCommand.Version.class,
         mixinStandardHelpOptions = true,
@@ -108,7 +115,7 @@ final class VerbenaCommand implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: devices, ping, perf or nfs");
+        throw usageError("name a command: devices, ping, perf, nfs or iser");
     }
 
     /** Returns an error that points to the help of the command that was named. */

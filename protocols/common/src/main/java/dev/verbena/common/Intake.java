@@ -14,9 +14,9 @@ public final class Intake {
     /** Whether the last read took all that there was, so that another would be in vain. */
     private boolean drained;
 
-    public Intake(ReadableByteChannel channel, int stagingBytes) {
+    public Intake(ReadableByteChannel channel, ByteBuffer staging) {
         this.channel = channel;
-        staging = ByteBuffer.allocate(stagingBytes).flip();
+        this.staging = staging.flip();
     }
 
     /** Returns false if the buffer is not yet full: the socket has no more for now, or {@linkplain #hasEnded at all}. */
@@ -48,9 +48,14 @@ public final class Intake {
     public void fillWhole(ByteBuffer into) throws IOException {
         while (!fill(into)) {
             if (ended) {
-                throw new EOFException("the server closed the connection");
+                throw new EOFException("the peer closed the connection");
             }
         }
+    }
+
+    /** Returns whether so many bytes can be had without a system call. */
+    public boolean holds(int bytes) {
+        return staging.remaining() >= bytes;
     }
 
     public boolean hasEnded() {

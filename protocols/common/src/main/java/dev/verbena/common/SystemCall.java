@@ -3,6 +3,7 @@ package dev.verbena.common;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
@@ -10,11 +11,14 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
+import java.net.URLDecoder;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** Linux's system calls, for what the JDK has no way to do. Each returns its result, or the negated error number. */
 public enum SystemCall {
     CLOSE(3, 57),
+    FALLOCATE(285, 47),
     FCHMODAT(268, 53),
     FCHOWNAT(260, 54),
     FSTATFS(138, 44),
@@ -63,6 +67,12 @@ public enum SystemCall {
         return module.isNativeAccessEnabled()
                 ? null
                 : "the JVM flag --enable-native-access=" + (module.isNamed() ? module.getName() : "ALL-UNNAMED");
+    }
+
+    /** Returns a path as the system knows it, whatever the locale. A URI has its own bytes. */
+    public static byte[] bytesOf(Path path) {
+        String encoded = path.toAbsolutePath().toUri().getRawPath();
+        return URLDecoder.decode(encoded.replace("+", "%2B"), ISO_8859_1).getBytes(ISO_8859_1);
     }
 
     public long call(long first) {

@@ -1,5 +1,7 @@
 package dev.verbena.iwarp;
 
+import dev.verbena.AcceptorOptions;
+import dev.verbena.PlainStream;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.StreamListener;
@@ -12,6 +14,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A listening port, and the connections on it that are not yet accepted or rejected. */
 final class IwarpAcceptor implements AcceptorDriver {
@@ -23,6 +26,8 @@ final class IwarpAcceptor implements AcceptorDriver {
     /** After the system refuses a descriptor, trying again at once would spin. */
     private static final Duration PAUSE = Duration.ofMillis(100);
 
+    final @Nullable Consumer<PlainStream> plainStreams;
+
     private final IwarpDevice device;
     private final StreamListener listener;
     private final int backlog;
@@ -32,10 +37,15 @@ final class IwarpAcceptor implements AcceptorDriver {
     private final Set<Responder> undecided = new LinkedHashSet<>();
     private final Timer resume;
 
-    IwarpAcceptor(IwarpDevice device, InetSocketAddress local, int backlog, Consumer<ConnectRequestDriver> requests)
+    IwarpAcceptor(
+            IwarpDevice device,
+            InetSocketAddress local,
+            AcceptorOptions options,
+            Consumer<ConnectRequestDriver> requests)
             throws IOException {
         this.device = device;
-        this.backlog = backlog;
+        backlog = options.backlog();
+        plainStreams = options.plainStreams().orElse(null);
         this.requests = requests;
         maxArriving = Math.max(backlog, LEAST_ARRIVING);
         listener = device.network().listen(local, maxArriving);

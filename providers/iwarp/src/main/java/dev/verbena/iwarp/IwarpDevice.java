@@ -56,6 +56,7 @@ final class IwarpDevice extends SoftDevice {
                 Feature.EXCLUSIVE_GRANTS,
                 Feature.IMMEDIATE_REVOCATION,
                 Feature.EMPTY_READS,
+                Feature.PLAIN_STREAMS,
                 Feature.EXPLAINED_FAILURES);
         if (settings.extensions()) {
             features.addAll(Set.of(Feature.WRITE_WITH_IMMEDIATE, Feature.ATOMICS));
@@ -81,7 +82,7 @@ final class IwarpDevice extends SoftDevice {
         InetSocketAddress address = listenAddress(local);
         engine().lock();
         try {
-            return new IwarpAcceptor(this, address, options.backlog(), requests);
+            return new IwarpAcceptor(this, address, options, requests);
         } catch (IOException e) {
             String prefix = "cannot listen on " + Addresses.format(address) + ": " + e.getMessage();
             throw e instanceof BindException

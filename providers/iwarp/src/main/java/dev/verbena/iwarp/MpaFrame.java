@@ -42,9 +42,7 @@ record MpaFrame(
 
     /** Returns how long the frame is, as far as its first {@code count} bytes tell. */
     static int lengthOf(boolean reply, byte[] bytes, int count) throws MalformedException {
-        byte[] key = reply ? REPLY_KEY : REQUEST_KEY;
-        int compared = Math.min(count, key.length);
-        if (!Arrays.equals(bytes, 0, compared, key, 0, compared)) {
+        if (!hasKey(reply, bytes, count)) {
             throw new MalformedException("the peer sent no MPA " + (reply ? "reply" : "request") + "; is it an iWARP "
                     + (reply ? "server?" : "client?"));
         }
@@ -56,6 +54,12 @@ record MpaFrame(
             throw new MalformedException("the peer announced " + length + " bytes of private data; MPA allows 512");
         }
         return HEADER + length;
+    }
+
+    static boolean hasKey(boolean reply, byte[] bytes, int count) {
+        byte[] key = reply ? REPLY_KEY : REQUEST_KEY;
+        int compared = Math.min(count, key.length);
+        return Arrays.equals(bytes, 0, compared, key, 0, compared);
     }
 
     static MpaFrame decode(boolean reply, byte[] bytes, int count) throws MalformedException {

@@ -4,6 +4,7 @@ import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
 import java.io.EOFException;
 import java.io.IOException;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Collects one start-up frame, and reads no byte beyond it: FPDUs may follow at once. */
@@ -37,5 +38,14 @@ final class MpaReader {
             count += read;
         }
         return MpaFrame.decode(reply, bytes, count);
+    }
+
+    /** Returns whether the bytes so far begin no frame. */
+    boolean isForeign() {
+        return !MpaFrame.hasKey(reply, bytes, count);
+    }
+
+    byte[] bytesSoFar() {
+        return Arrays.copyOf(bytes, count);
     }
 }

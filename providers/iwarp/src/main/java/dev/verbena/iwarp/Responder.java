@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
+import dev.verbena.PlainStream;
 import dev.verbena.Reason;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
@@ -14,6 +15,7 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.QueuePairDriver;
 import java.io.IOException;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The passive side of start-up: reads the MPA Request, and sends the application's answer (RFC 5044, 7.1.2). */
@@ -56,6 +58,23 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
             if (read != 0) {
                 drop(read < 0 ? "the peer gave up" : "the peer sent data before it had the reply");
             }
+        } catch (IOException e) {
+            Consumer<PlainStream> taker = acceptor.plainStreams;
+            if (taker != null && request == null && reader.isForeign()) {
+                handOver(taker);
+            } else {
+                drop("the peer gave up");
+            }
+        }
+    }
+
+    private void handOver(Consumer<PlainStream> taker) {
+        ByteStream stream = wire.stream;
+        try {
+            PlainStream plain = new PlainStream(
+                    stream.detach(), reader.bytesSoFar(), stream.localAddress(), stream.remoteAddress());
+            conclude("it is not iWARP");
+            taker.accept(plain);
         } catch (IOException e) {
             drop("the peer gave up");
         }

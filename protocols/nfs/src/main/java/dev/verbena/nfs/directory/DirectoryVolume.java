@@ -1,7 +1,6 @@
 package dev.verbena.nfs.directory;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.common.SystemCall;
@@ -13,7 +12,6 @@ import dev.verbena.nfs.Volume;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.function.BiFunction;
@@ -59,12 +57,10 @@ public final class DirectoryVolume implements Volume {
         search = new Search(tree);
     }
 
-    /** A URI has the path's own bytes, whatever the locale. */
     private static Descriptor openRoot(Path directory) throws IOException {
-        String encoded = directory.toAbsolutePath().toUri().getRawPath();
+
         try {
-            return Descriptor.ofRoot(
-                    URLDecoder.decode(encoded.replace("+", "%2B"), ISO_8859_1).getBytes(ISO_8859_1));
+            return Descriptor.ofRoot(SystemCall.bytesOf(directory));
         } catch (NfsException e) {
             throw new NfsException(e.status(), "cannot serve " + directory);
         }

@@ -4,13 +4,11 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Closer;
+import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.channels.FileChannel;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.FileAlreadyExistsException;
-import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
@@ -68,17 +66,8 @@ public final class DirectoryLedger implements Ledger {
             writeServer();
         } catch (IOException e) {
             closer.close();
-            throw new IOException("cannot keep NFSv4 state in " + path + ": " + describe(e), e);
+            throw new IOException("cannot keep NFSv4 state in " + path + ": " + Failures.describe(e), e);
         }
-    }
-
-    private static String describe(IOException cause) {
-        return switch (cause) {
-            case AccessDeniedException _ -> "permission denied";
-            case FileAlreadyExistsException _ -> "it is not a directory";
-            case FileSystemException other when other.getReason() != null -> other.getReason();
-            default -> String.valueOf(cause.getMessage());
-        };
     }
 
     private static Path create(Path path) throws IOException {
@@ -167,7 +156,8 @@ public final class DirectoryLedger implements Ledger {
             Files.write(directory.resolve(CLIENT + key), new byte[0]);
             sync(directory);
         } catch (IOException e) {
-            Log.warn("a client will lose its locks at a restart: cannot write to " + directory + ": " + describe(e));
+            Log.warn("a client will lose its locks at a restart: cannot write to " + directory + ": "
+                    + Failures.describe(e));
         }
     }
 
@@ -179,7 +169,8 @@ public final class DirectoryLedger implements Ledger {
             }
             sync(directory);
         } catch (IOException e) {
-            Log.warn("empty " + directory + " before the next start: cannot remove a client from it: " + describe(e));
+            Log.warn("empty " + directory + " before the next start: cannot remove a client from it: "
+                    + Failures.describe(e));
         }
     }
 

@@ -23,7 +23,7 @@ final class Records {
     private boolean inFragment;
 
     Records(ReadableByteChannel channel) {
-        intake = new Intake(channel, Rpc.SMALL_MESSAGE);
+        intake = new Intake(channel, ByteBuffer.allocate(Rpc.SMALL_MESSAGE));
     }
 
     static ByteBuffer markFor(long length) {

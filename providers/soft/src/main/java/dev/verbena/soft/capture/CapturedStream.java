@@ -5,6 +5,7 @@ import dev.verbena.soft.net.IoVector;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
+import java.nio.channels.ByteChannel;
 import java.util.function.Consumer;
 
 /** Passes every call on to a stream, and records what came of it as the packets that would explain it. */
@@ -98,6 +99,13 @@ final class CapturedStream implements ByteStream {
     @Override
     public int unacknowledgedBytes() {
         return inner.unacknowledgedBytes();
+    }
+
+    @Override
+    public ByteChannel detach() throws IOException {
+        ByteChannel detached = inner.detach();
+        recordClose(false);
+        return detached;
     }
 
     @Override

@@ -5,6 +5,7 @@ import dev.verbena.soft.net.IoVector;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
+import java.nio.channels.ByteChannel;
 import java.nio.channels.ClosedChannelException;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
@@ -124,6 +125,16 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
     @Override
     public int unacknowledgedBytes() {
         return released ? 0 : held.bytes() + inner.unacknowledgedBytes();
+    }
+
+    @Override
+    public ByteChannel detach() throws IOException {
+        requireWhole();
+        ByteChannel detached = inner.detach();
+        released = true;
+        closed = true;
+        network.review(this);
+        return detached;
     }
 
     @Override

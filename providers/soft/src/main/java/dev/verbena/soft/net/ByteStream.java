@@ -3,6 +3,8 @@ package dev.verbena.soft.net;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.nio.channels.ByteChannel;
 
 /** A TCP connection. */
 public interface ByteStream {
@@ -30,6 +32,11 @@ public interface ByteStream {
     }
 
     void shutdownOutput() throws IOException;
+
+    /** Takes the socket, to which nothing was written, out of the network's hands, and makes it block. */
+    default ByteChannel detach() throws IOException {
+        throw new SocketException("this network has no real sockets");
+    }
 
     InetSocketAddress localAddress();
 

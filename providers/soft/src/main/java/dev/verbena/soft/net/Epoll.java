@@ -92,11 +92,15 @@ final class Epoll {
 
     /** Stops watching a descriptor, and closes it. */
     synchronized void closeDescriptor(int watched) {
+        remove(watched);
+        libc.call(Libc.CLOSE, watched, 0, 0);
+    }
+
+    synchronized void remove(int watched) {
         forget(watched);
         // Closing alone would not do while a child process that is being started still shares the descriptor.
         control(DELETE, watched, 0);
         handlers[watched] = null;
-        libc.call(Libc.CLOSE, watched, 0, 0);
     }
 
     /** Notes that a socket, which is watched for input alone, has some. */

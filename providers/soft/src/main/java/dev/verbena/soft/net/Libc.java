@@ -9,6 +9,7 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.lang.invoke.MethodHandle;
 import java.net.BindException;
 import java.net.ConnectException;
@@ -80,9 +81,13 @@ final class Libc {
 
     private final MemorySegment state;
 
+    /** Keeps an automatic arena alive. */
+    @SuppressWarnings("UnusedVariable")
+    private final MemorySegment place;
+
     /** Takes the place for {@code errno} from memory that outlives this. */
     Libc(Arena arena) {
-        MemorySegment place = arena.allocate(Linker.Option.captureStateLayout());
+        place = arena.allocate(Linker.Option.captureStateLayout());
         // Without a scope, a call has no reference count to raise.
         state = MemorySegment.ofAddress(place.address()).reinterpret(place.byteSize());
     }
@@ -122,6 +127,23 @@ final class Libc {
         }
     }
 
+    /** Sends or receives on a socket that blocks. The memory stays alive meanwhile, however long that is. */
+    int move(MemorySegment function, int socket, MemorySegment memory, int flags) throws IOException {
+        try {
+            while (true) {
+                int result = (int)
+                        (long) Blocking.CALL.invokeExact(function, state, socket, memory, memory.byteSize(), flags);
+                if (result >= 0 || state.get(JAVA_INT, ERRNO) != EINTR) {
+                    return check(result >= 0 ? result : -state.get(JAVA_INT, ERRNO));
+                }
+            }
+        } catch (IOException | RuntimeException | Error known) {
+            throw known;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
     /** Returns a result, or throws what NIO would throw for the error. */
     int check(int result) throws IOException {
         if (result >= 0) {
@@ -136,5 +158,11 @@ final class Libc {
             case EADDRINUSE, EADDRNOTAVAIL, EACCES -> new BindException(text);
             default -> new SocketException(text);
         };
+    }
+
+    private static final class Blocking {
+        static final MethodHandle CALL = LINKER.downcallHandle(
+                FunctionDescriptor.of(JAVA_LONG, JAVA_INT, ValueLayout.ADDRESS, JAVA_LONG, JAVA_INT),
+                Linker.Option.captureCallState("errno"));
     }
 }

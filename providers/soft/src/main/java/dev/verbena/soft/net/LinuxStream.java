@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
+import java.nio.channels.ByteChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -107,6 +108,14 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     @Override
     public int unacknowledgedBytes() {
         return sockets.unacknowledgedBytes(socket);
+    }
+
+    @Override
+    public ByteChannel detach() {
+        epoll.remove(socket);
+        ByteChannel detached = new BlockingSocket(socket);
+        socket = -1;
+        return detached;
     }
 
     @Override

@@ -6,6 +6,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.net.StandardSocketOptions;
+import java.nio.channels.ByteChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.ServerSocketChannel;
@@ -201,6 +202,14 @@ final class NioNetwork extends SocketNetwork {
         @Override
         public int write(IoVector from) throws IOException {
             return channel.write(from.stagingView((int) from.offset(0), from.length()));
+        }
+
+        @Override
+        public ByteChannel detach() throws IOException {
+            key.cancel();
+            selector.wakeup();
+            channel.configureBlocking(true);
+            return channel;
         }
 
         @Override

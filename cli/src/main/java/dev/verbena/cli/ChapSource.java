@@ -1,0 +1,111 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.verbena.iser.ChapSecret;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** CHAP's names and secrets, from a file or the environment. An argument would show them to every user of the machine. */
+final class ChapSource {
+    private static final String PREFIX = "VERBENA_CHAP_";
+    private static final List<String> KEYS = List.of("NAME", "SECRET", "TARGET_NAME", "TARGET_SECRET");
+    private static final Pattern LINE =
+            Pattern.compile("(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:\"(.*)\"|'(.*)'|(.*))");
+    private static final int MAX_BYTES = 16_384;
+
+    @Option(
+            names = "--chap",
+            paramLabel = "FILE",
+            description =
+                    "Use CHAP, with lines NAME=... and SECRET=... and, for the other direction, TARGET_NAME and TARGET_SECRET. "
+                            + "Without it, these are taken from the environment, as " + PREFIX + "NAME and so on.")
+    private @Nullable Path file;
+
+    /** Returns options with whichever secrets there are. */
+    <T> T apply(T plain, Function<ChapSecret, T> oneWay, BiFunction<ChapSecret, ChapSecret, T> bothWays)
+            throws IOException {
+        Map<String, String> values = file != null
+                ? read(file)
+                : KEYS.stream()
+                        .filter(key -> System.getenv(PREFIX + key) != null)
+                        .collect(Collectors.toMap(key -> key, key -> System.getenv(PREFIX + key)));
+        try {
+            if (file == null && values.isEmpty()) {
+                return plain;
+            }
+            boolean both = values.keySet().stream().anyMatch(key -> key.startsWith("TARGET_"));
+            return both
+                    ? bothWays.apply(secret(values, ""), secret(values, "TARGET_"))
+                    : oneWay.apply(secret(values, ""));
+        } catch (IllegalArgumentException e) {
+            throw new IOException(
+                    "cannot use CHAP from " + (file == null ? "the environment" : file) + ": " + e.getMessage(), e);
+        }
+    }
+
+    private ChapSecret secret(Map<String, String> values, String side) {
+        UnaryOperator<String> value = key -> Optional.ofNullable(values.get(side + key))
+                .orElseThrow(
+                        () -> new IllegalArgumentException((file == null ? PREFIX : "") + side + key + " is missing"));
+        return ChapSecret.of(value.apply("NAME"), value.apply("SECRET").getBytes(UTF_8));
+    }
+
+    /** No error quotes a line, which may be a secret. */
+    private static Map<String, String> read(Path path) throws IOException {
+        try (InputStream in = Files.newInputStream(path)) {
+            List<String> lines = decode(in.readNBytes(MAX_BYTES + 1))
+                    .lines()
+                    .map(String::strip)
+                    .toList();
+            Map<String, String> values = new HashMap<>();
+            for (int index = 0; index < lines.size(); index++) {
+                Matcher line = LINE.matcher(lines.get(index));
+                String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
+                if (KEYS.contains(key) && !values.containsKey(key)) {
+                    values.put(key, line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4));
+                } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
+                    throw new IOException("line " + (index + 1) + " is not KEY=VALUE, with each of "
+                            + String.join(", ", KEYS) + " at most once");
+                }
+            }
+            return values;
+        } catch (IOException e) {
+            throw LocalFiles.failure("read", path.toString(), e);
+        }
+    }
+
+    private static String decode(byte[] bytes) throws IOException {
+        if (bytes.length > MAX_BYTES) {
+            throw new IOException("it is longer than " + MAX_BYTES + " bytes");
+        }
+        boolean wide = bytes.length > 1 && (bytes[0] ^ bytes[1]) == 1 && (bytes[0] & 0xFE) == 0xFE;
+        try {
+            return (wide ? StandardCharsets.UTF_16 : UTF_8)
+                    .newDecoder()
+                    .decode(ByteBuffer.wrap(bytes))
+                    .toString()
+                    .replaceFirst("^\uFEFF", "");
+        } catch (CharacterCodingException e) {
+            throw new IOException("it is not UTF-8", e);
+        }
+    }
+}

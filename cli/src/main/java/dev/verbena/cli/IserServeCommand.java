@@ -1,0 +1,105 @@
+package dev.verbena.cli;
+
+import dev.verbena.Device;
+import dev.verbena.iser.Disk;
+import dev.verbena.iser.IserServer;
+import dev.verbena.iser.IserServerOptions;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena iser serve}. */
+@Command(
+        name = "serve",
+        description = {
+            "Serve each file as a LUN, from 0, over iSER and plain iSCSI on port 3260, until stopped. It needs no root.",
+            "",
+            "  verbena iser serve disk.img --iqn iqn.2026-01.org.example:disk",
+            ""
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class IserServeCommand implements Callable<Integer> {
+    @ParentCommand
+    private IserCommand iser;
+
+    @Parameters(
+            paramLabel = "FILE",
+            arity = "1..256",
+            description = "A file or a block device. 'truncate -s 1G disk.img' makes one.")
+    private List<Path> files;
+
+    @Option(
+            names = "--iqn",
+            paramLabel = "NAME",
+            required = true,
+            description = "The target's name, from which the serial numbers follow.")
+    private String name;
+
+    @Option(
+            names = "--block-size",
+            paramLabel = "N",
+            converter = Sizes.class,
+            description = "512 or 4096 (default: 512).")
+    private long blockSize = 512;
+
+    @Mixin
+    private Serving serving;
+
+    @Mixin
+    private ChapSource chap;
+
+    @Override
+    public Integer call() throws IOException {
+        VerbenaCommand verbena = iser.verbena;
+        if (blockSize != 512 && blockSize != 4096) {
+            throw verbena.usageError("--block-size is 512 or 4096");
+        }
+        IserServerOptions options = serving.allow(verbena, IserServerOptions.defaults(), IserServerOptions::allowing)
+                .withAddress(serving.address(verbena, IserServer.PORT));
+        options = chap.apply(options, options::withChap, options::withChap);
+        List<Disk> disks = new ArrayList<>();
+        try {
+            for (Path file : files) {
+                disks.add(
+                        serving.readOnly
+                                ? Disk.ofFileReadOnly(file, (int) blockSize)
+                                : Disk.ofFile(file, (int) blockSize));
+            }
+            serve(verbena, disks, options);
+        } finally {
+            disks.forEach(Disk::close);
+        }
+        return ExitCode.OK;
+    }
+
+    private void serve(VerbenaCommand verbena, List<Disk> disks, IserServerOptions options) throws IOException {
+        try (Device device = verbena.openDevice();
+                IserServer server = start(verbena, device, disks, options)) {
+            String portal =
+                    Serving.hostOf(server.address()) + ':' + server.address().getPort();
+            String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
+                    + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
+            serving.run(
+                    verbena,
+                    device,
+                    new Serving.Running("iser", server.address(), "", List.of(login), server::counters, server::await));
+        }
+    }
+
+    private IserServer start(VerbenaCommand verbena, Device device, List<Disk> disks, IserServerOptions options)
+            throws IOException {
+        try {
+            return IserServer.start(device, name, disks, options);
+        } catch (IllegalArgumentException e) {
+            throw verbena.usageError("--iqn: " + e.getMessage());
+        }
+    }
+}

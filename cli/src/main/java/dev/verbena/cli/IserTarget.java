@@ -1,0 +1,94 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.verbena.Device;
+import dev.verbena.iser.IserClient;
+import dev.verbena.iser.IserClientOptions;
+import dev.verbena.iser.IserServer;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.TypeConversionException;
+
+/** The target that a client command works on, and how to get there. */
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class IserTarget {
+    private static final String FORM = "iser://HOST/IQN/LUN";
+
+    @Parameters(index = "0", paramLabel = FORM, converter = Parser.class, description = "HOST may have a port.")
+    private Url url;
+
+    @Option(names = "--tcp", description = "Use plain iSCSI in place of iSER.")
+    private boolean tcp;
+
+    @Option(
+            names = "--initiator",
+            paramLabel = "NAME",
+            description = "This side's name (default: iqn.2026-01.dev.verbena:initiator).")
+    private @Nullable String initiator;
+
+    @Mixin
+    private ChapSource chap;
+
+    private @Nullable IserClientOptions options;
+
+    Optional<String> name() {
+        return url.path().stream().findFirst().map(bytes -> new String(bytes, UTF_8));
+    }
+
+    Optional<Integer> lun() {
+        return url.path().stream().skip(1).findFirst().map(bytes -> Integer.parseInt(new String(bytes, UTF_8)));
+    }
+
+    int requireLun(VerbenaCommand verbena) {
+        return lun().orElseThrow(() ->
+                verbena.usageError("name a target and a LUN, as in " + FORM + ", which 'verbena iser list' shows"));
+    }
+
+    List<String> discover(VerbenaCommand verbena, Device device) throws IOException {
+        return IserClient.discover(device, verbena.peerAddress(url.server(), IserServer.PORT), options(verbena));
+    }
+
+    IserClient logIn(VerbenaCommand verbena, Device device, String target) throws IOException {
+        return IserClient.logIn(device, verbena.peerAddress(url.server(), IserServer.PORT), target, options(verbena));
+    }
+
+    /** The secrets are read once, since they may come from a pipe. */
+    private IserClientOptions options(VerbenaCommand verbena) throws IOException {
+        if (options == null) {
+            IserClientOptions plain = tcp ? IserClientOptions.defaults().overTcp() : IserClientOptions.defaults();
+            try {
+                plain = initiator == null ? plain : plain.withName(initiator);
+            } catch (IllegalArgumentException e) {
+                throw verbena.usageError("--initiator: " + e.getMessage());
+            }
+            options = chap.apply(plain, plain::withChap, plain::withChap);
+        }
+        return options;
+    }
+
+    static final class Parser implements ITypeConverter<Url> {
+        @Override
+        public Url convert(String text) {
+            if (text.matches("[^/]*//[^/]*@.*")) {
+                throw new TypeConversionException("a secret does not belong in a URL; use --chap");
+            }
+            Url url = Url.parse(text, FORM);
+            String path = url.path().stream()
+                    .map(part -> new String(part, ISO_8859_1).replace('/', '\0'))
+                    .collect(Collectors.joining("/"));
+            if (!path.matches("([!-.0-~]{1,223}(/(1[0-5]\\d{3}|\\d{1,4}))?)?")) {
+                throw new TypeConversionException("'" + text + "' is not a URL of the form " + FORM);
+            }
+            return url;
+        }
+    }
+}

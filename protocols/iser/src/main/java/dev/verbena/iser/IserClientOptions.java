@@ -1,0 +1,83 @@
+package dev.verbena.iser;
+
+import dev.verbena.iser.client.Plan;
+import dev.verbena.iser.wire.Names;
+import dev.verbena.iser.wire.Secrets;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** How an {@link IserClient} reaches its target, and as whom. Immutable. */
+public final class IserClientOptions {
+    private static final IserClientOptions DEFAULTS = new IserClientOptions();
+
+    // Set only on a fresh copy, before it is returned.
+    private boolean tcp;
+    private String name = "iqn.2026-01.dev.verbena:initiator";
+    private Secrets secrets = Secrets.NONE;
+    private Duration loginTimeout = Duration.ofSeconds(15);
+    private Duration patience = Duration.ofMinutes(2);
+
+    private IserClientOptions() {}
+
+    /** Returns RDMA, no secret, 15 seconds to log in, and a patience of 120. */
+    public static IserClientOptions defaults() {
+        return DEFAULTS;
+    }
+
+    /** Uses plain iSCSI in place of iSER. */
+    public IserClientOptions overTcp() {
+        return copy(copy -> copy.tcp = true);
+    }
+
+    /** Sets the initiator's name, which is otherwise {@code iqn.2026-01.dev.verbena:initiator}. */
+    public IserClientOptions withName(String initiator) {
+        return copy(copy -> copy.name = Names.check(initiator));
+    }
+
+    /** Proves a secret if the target asks. */
+    public IserClientOptions withChap(ChapSecret initiator) {
+        return copy(copy -> copy.secrets = new Secrets(initiator.chap, null));
+    }
+
+    /** Also insists that the target proves another. */
+    public IserClientOptions withChap(ChapSecret initiator, ChapSecret target) {
+        return copy(copy -> copy.secrets = new Secrets(initiator.chap, target.chap));
+    }
+
+    /** Sets how long connecting and logging in may take together, up to a day. */
+    public IserClientOptions withLoginTimeout(Duration limit) {
+        return copy(copy -> copy.loginTimeout = check(limit));
+    }
+
+    /**
+     * Sets how long commands may go without any response before they fail, up to a day. Meanwhile the client logs in again whenever
+     * its connection breaks, or has been silent for half of this.
+     */
+    public IserClientOptions withPatience(Duration limit) {
+        return copy(copy -> copy.patience = check(limit));
+    }
+
+    private static Duration check(Duration limit) {
+        if (!limit.isPositive() || limit.compareTo(Duration.ofDays(1)) > 0) {
+            throw new IllegalArgumentException("a time limit must be above zero and at most a day, not " + limit);
+        }
+        return limit;
+    }
+
+    Plan planFor(InetSocketAddress server, @Nullable String target) {
+        return new Plan(server, tcp, name, target, secrets, loginTimeout, patience);
+    }
+
+    private IserClientOptions copy(Consumer<IserClientOptions> change) {
+        IserClientOptions copy = new IserClientOptions();
+        copy.tcp = tcp;
+        copy.name = name;
+        copy.secrets = secrets;
+        copy.loginTimeout = loginTimeout;
+        copy.patience = patience;
+        change.accept(copy);
+        return copy;
+    }
+}

@@ -1,0 +1,97 @@
+package dev.verbena.iser;
+
+import dev.verbena.Device;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Counters;
+import dev.verbena.common.Ending;
+import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.server.Portal;
+import dev.verbena.iser.server.Target;
+import dev.verbena.iser.wire.Names;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * An iSCSI target that serves {@link Disk}s over RDMA and TCP, on one port and on threads of its own. Thread-safe.
+ *
+ * {@snippet :
+ * try (Disk disk = Disk.ofFile(path, 512);
+ *         IserServer server = IserServer.start(device, "iqn.2026-01.org.example:disk", List.of(disk), IserServerOptions.defaults())) {
+ *     server.await(Duration.ofHours(1));
+ * }
+ * }
+ */
+public final class IserServer implements AutoCloseable {
+    public static final int PORT = 3260;
+
+    private final Counters counters = new Counters(
+            "bytes_read",
+            "bytes_written",
+            "flushes",
+            "logins",
+            "logins_refused",
+            "malformed",
+            "connections_refused",
+            "connections_dropped");
+    private final Closer closer = new Closer();
+    private final Ending ending = new Ending();
+    private final Target target;
+    private final Portal portal;
+
+    private IserServer(Device device, String name, List<Disk> disks, IserServerOptions options) throws IOException {
+        try {
+            Units units = new Units(name, disks, options.readOnly, counters);
+            ProtectionDomain domain = closer.add(device.createProtectionDomain());
+            target = closer.add(new Target(name, units, options.secrets, domain, counters, options.clock));
+            portal = closer.add(
+                    new Portal(device, target, options.address, options.allowed, options.maxConnections, ending::fail));
+        } catch (IOException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Starts to listen. The device and the disks stay the caller's, to close after the server.
+     *
+     * @param name the target's, such as {@code iqn.2026-01.org.example:disk}. The serial numbers follow from it
+     * @param disks 1 to 256, which become the LUNs from 0
+     */
+    public static IserServer start(Device device, String name, List<? extends Disk> disks, IserServerOptions options)
+            throws IOException {
+        return new IserServer(device, Names.check(name), List.copyOf(disks), options);
+    }
+
+    /** Returns the address, with the port that was picked. */
+    public InetSocketAddress address() {
+        return portal.address();
+    }
+
+    /** Returns what the server has done, by name. docs/iser.md lists the names. */
+    public Map<String, Long> counters() {
+        Map<String, Long> all = counters.snapshot();
+        all.put("connections_open", (long) target.connections());
+        return Collections.unmodifiableMap(all);
+    }
+
+    /**
+     * Waits for the server to be closed, and returns whether it is.
+     *
+     * @throws IOException if it has failed, as when its device was closed
+     */
+    public boolean await(Duration limit) throws IOException, InterruptedException {
+        return ending.await(limit);
+    }
+
+    /** Drops the connections, and waits up to 10 s for the commands that are running. Initiators carry on with the next server. */
+    @Override
+    public void close() {
+        closer.close();
+        ending.end();
+    }
+}

@@ -1,0 +1,79 @@
+package dev.verbena.iser;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.common.AllowList;
+import dev.verbena.iser.wire.Secrets;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+
+/** Where an {@link IserServer} listens, and whom it admits. Immutable. */
+public final class IserServerOptions {
+    private static final IserServerOptions DEFAULTS = new IserServerOptions();
+
+    // Set only on a fresh copy, before it is returned.
+    InetSocketAddress address = new InetSocketAddress(InetAddress.getLoopbackAddress(), IserServer.PORT);
+    AllowList allowed = AllowList.THIS_MACHINE;
+    Secrets secrets = Secrets.NONE;
+    boolean readOnly;
+    int maxConnections = 64;
+    LongSupplier clock = System::nanoTime;
+
+    private IserServerOptions() {}
+
+    /** Returns loopback, port 3260, and this machine's initiators alone, who need no secret. */
+    public static IserServerOptions defaults() {
+        return DEFAULTS;
+    }
+
+    /** Listens elsewhere. Port 0 picks a free one. Other hosts still need {@link #allowing}. */
+    public IserServerOptions withAddress(InetSocketAddress local) {
+        return copy(copy -> copy.address = requireNonNull(local));
+    }
+
+    /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */
+    public IserServerOptions allowing(String network) {
+        return copy(copy -> copy.allowed = allowed.plus(network));
+    }
+
+    public IserServerOptions readOnly() {
+        return copy(copy -> copy.readOnly = true);
+    }
+
+    /** Has each initiator prove a secret, for discovery too. */
+    public IserServerOptions withChap(ChapSecret initiator) {
+        return copy(copy -> copy.secrets = new Secrets(initiator.chap, null));
+    }
+
+    /** Also proves another secret to the initiators that ask. */
+    public IserServerOptions withChap(ChapSecret initiator, ChapSecret target) {
+        return copy(copy -> copy.secrets = new Secrets(initiator.chap, target.chap));
+    }
+
+    /** Sets how many connections there may be, over both transports together. The default is 64. */
+    public IserServerOptions withMaxConnections(int count) {
+        if (count < 1) {
+            throw new IllegalArgumentException("the most connections must be at least 1, not " + count);
+        }
+        return copy(copy -> copy.maxConnections = count);
+    }
+
+    /** Sets what deadlines are kept by. */
+    IserServerOptions withClock(LongSupplier nanos) {
+        return copy(copy -> copy.clock = nanos);
+    }
+
+    private IserServerOptions copy(Consumer<IserServerOptions> change) {
+        IserServerOptions copy = new IserServerOptions();
+        copy.address = address;
+        copy.allowed = allowed;
+        copy.secrets = secrets;
+        copy.readOnly = readOnly;
+        copy.maxConnections = maxConnections;
+        copy.clock = clock;
+        change.accept(copy);
+        return copy;
+    }
+}

@@ -1,0 +1,177 @@
+package dev.verbena.iser.client;
+
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.common.Log;
+import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.wire.Chap;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.LoginStatus;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.StreamLink;
+import dev.verbena.iser.wire.Text;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.security.SecureRandom;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The initiator's side of a login (RFC 7143, 6.3). */
+final class Handshake {
+    private static final int MAX_ROUNDS = 32;
+    private static final int MOST_LENGTH = (1 << 24) - 1;
+    private static final Set<String> DECLARED = Set.of(
+            "TargetAlias",
+            "TargetAddress",
+            "TargetPortalGroupTag",
+            "MaxRecvDataSegmentLength",
+            "MaxOutstandingUnexpectedPDUs",
+            "MaxAHSLength");
+
+    private final Line line;
+    private final Plan plan;
+    private final long sessionId;
+    private final Text settled = new Text();
+    private int stage = LoginStatus.SECURITY_STAGE;
+    private int rounds;
+
+    Handshake(Line line, Plan plan, long sessionId) {
+        this.line = line;
+        this.plan = plan;
+        this.sessionId = sessionId;
+    }
+
+    /** Returns an ISID of the random kind (11.12.5). */
+    static long newSessionId() {
+        return 0x80L << 40 | new SecureRandom().nextLong() >>> 24;
+    }
+
+    void run() throws IOException {
+        authenticate();
+        for (Text offers = operationalOffers(); stage != LoginStatus.FULL_FEATURES; ) {
+            offers = answersTo(exchange(offers, true), offers);
+        }
+        boolean rdma = !plan.tcp();
+        if (rdma && plan.target() != null && !settled.find("RDMAExtensions").equals(Optional.of("Yes"))) {
+            throw new ProtocolException("it declines iSER");
+        }
+        line.targetReceives = rdma
+                ? Math.min(Link.SHORT_DATA, length("TargetRecvDataSegmentLength", Link.SHORT_DATA))
+                : length("MaxRecvDataSegmentLength", Link.SHORT_DATA);
+        line.maxImmediate = settled.find("ImmediateData").equals(Optional.of("No"))
+                ? 0
+                : Math.min(line.targetReceives, length("FirstBurstLength", 65_536));
+    }
+
+    private int length(String key, int usual) {
+        return Text.number(settled.find(key).orElse(""), 512, MOST_LENGTH).orElse(usual);
+    }
+
+    private void authenticate() throws IOException {
+        Chap own = plan.secrets().initiator();
+        Chap theirs = plan.secrets().target();
+        Text first = new Text()
+                .add("InitiatorName", plan.initiator())
+                .add("SessionType", plan.target() == null ? "Discovery" : "Normal");
+        Optional.ofNullable(plan.target()).ifPresent(name -> first.add("TargetName", name));
+        String method = exchange(
+                        first.add("AuthMethod", own == null ? "None" : theirs == null ? "CHAP,None" : "CHAP"),
+                        own == null)
+                .find("AuthMethod")
+                .orElse("None");
+        if (own != null && method.equals("CHAP")) {
+            prove(own, theirs);
+        } else if (theirs != null || !method.equals("None")) {
+            throw rejection(own == null ? "it wants a CHAP secret" : "it will not prove its own CHAP secret");
+        }
+        while (stage == LoginStatus.SECURITY_STAGE) {
+            exchange(new Text(), true);
+        }
+    }
+
+    private void prove(Chap own, @Nullable Chap theirs) throws IOException {
+        Text challenge = exchange(new Text().add("CHAP_A", String.join(",", Chap.ALGORITHMS)), false);
+        String algorithm = challenge.get("CHAP_A");
+        if (!Chap.ALGORITHMS.contains(algorithm)) {
+            throw new ProtocolException("it picks a CHAP algorithm that was not offered");
+        }
+        Text proof = new Text();
+        own.answer(algorithm, challenge, proof);
+        Text answer = exchange(theirs == null ? proof : Chap.challenge(algorithm, proof), true);
+        if (theirs != null && (answer.find("CHAP_R").isEmpty() || !theirs.isProvedBy(algorithm, proof, answer))) {
+            throw rejection("the target's own CHAP name or secret is wrong");
+        }
+    }
+
+    private Text operationalOffers() {
+        Text offers = new Text()
+                .add("HeaderDigest", "None")
+                .add("DataDigest", "None")
+                .add("ErrorRecoveryLevel", 0)
+                .add("DefaultTime2Wait", 0)
+                .add("DefaultTime2Retain", 0);
+        if (plan.target() != null) {
+            offers.add("MaxConnections", 1)
+                    .add("InitialR2T", "Yes")
+                    .add("ImmediateData", "Yes")
+                    .add("MaxBurstLength", Units.MAX_TRANSFER)
+                    .add("FirstBurstLength", 65_536);
+            offers.add("MaxOutstandingR2T", 1).add("DataPDUInOrder", "Yes").add("DataSequenceInOrder", "Yes");
+        }
+        return plan.tcp() || plan.target() == null
+                ? offers.add("MaxRecvDataSegmentLength", plan.tcp() ? StreamLink.LONG_DATA : Link.SHORT_DATA)
+                : offers.add("RDMAExtensions", "Yes")
+                        .add("TargetRecvDataSegmentLength", Link.SHORT_DATA)
+                        .add("InitiatorRecvDataSegmentLength", Link.SHORT_DATA);
+    }
+
+    /** Answers what the target has brought up by itself. */
+    private Text answersTo(Text response, Text offered) {
+        Text answers = new Text();
+        for (Map.Entry<String, String> pair : response.pairs()) {
+            String key = pair.getKey();
+            settled.add(key, pair.getValue());
+            if (offered.find(key).isEmpty() && !DECLARED.contains(key)) {
+                answers.add(key, key.endsWith("FMarker") ? "No" : "NotUnderstood");
+            }
+        }
+        return answers;
+    }
+
+    private Text exchange(Text offers, boolean movesOn) throws IOException {
+        int next = stage == LoginStatus.SECURITY_STAGE ? LoginStatus.OPERATIONAL_STAGE : LoginStatus.FULL_FEATURES;
+        ByteArrayOutputStream text = new ByteArrayOutputStream();
+        Pdu response = send(stage << 2 | (movesOn ? Pdu.FINAL | next : 0), offers);
+        for (Text.collect(response, text); response.has(Pdu.CONTINUES); Text.collect(response, text)) {
+            response = send(stage << 2, new Text());
+        }
+        Text answers = Text.parse(text.toByteArray());
+        int status = response.header.getChar(LoginStatus.AT);
+        if (status != 0) {
+            throw rejection(LoginStatus.describe(status)
+                    + answers.find("TargetAddress")
+                            .map(to -> "; it points to " + Log.printable(to))
+                            .orElse(""));
+        }
+        stage = movesOn && response.has(Pdu.FINAL) ? next : stage;
+        return answers;
+    }
+
+    private Pdu send(int flags, Text text) throws IOException {
+        if (++rounds > MAX_ROUNDS) {
+            throw new ProtocolException("the login does not end");
+        }
+        return line.exchange(
+                Pdu.of(Pdu.LOGIN | Pdu.IMMEDIATE, flags, Line.OWN_TAG)
+                        .setLun(sessionId << 16)
+                        .carrying(text.toBytes()),
+                Pdu.LOGIN_RESPONSE);
+    }
+
+    private RdmaException rejection(String why) {
+        return new RdmaException(Reason.REJECTED, "cannot log in to " + plan + ": " + why);
+    }
+}

@@ -1,0 +1,186 @@
+package dev.verbena.iser.client;
+
+import dev.verbena.Device;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.common.BufferPool;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.Pdu;
+import java.io.EOFException;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+
+/** A session that outlives its connections. One thread logs in, receives, and logs in again. Thread-safe. */
+public final class Initiator implements AutoCloseable {
+    private static final int MAX_OUTSTANDING = 4096;
+    private static final int BUFFERS = 48;
+    private static final Duration TICK = Duration.ofMillis(100);
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
+    private static final Duration LOGOUT_PATIENCE = Duration.ofSeconds(2);
+
+    final BufferPool buffers;
+
+    private final Device device;
+    private final Plan plan;
+    private final Closer closer = new Closer();
+    private final ProtectionDomain domain;
+    private final Commands commands = new Commands();
+    private final long sessionId = Handshake.newSessionId();
+    private final CompletableFuture<Boolean> firstLogin = new CompletableFuture<>();
+    private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+    private final AtomicInteger logins = new AtomicInteger();
+    private final Thread thread;
+    private final Thread watch;
+    private volatile boolean closed;
+
+    public Initiator(Device device, Plan plan) throws IOException {
+        this.device = device;
+        this.plan = plan;
+        try {
+            domain = closer.add(device.createProtectionDomain());
+            buffers = closer.add(new BufferPool(domain, Units.MAX_TRANSFER, BUFFERS, () -> {}));
+        } catch (RdmaException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+        thread = Threads.start("verbena-iser-initiator", this::run);
+        watch = Threads.start("verbena-iser-watch", this::watch);
+        try {
+            await(firstLogin);
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
+    }
+
+    public Region allocate(long bytes) throws RdmaException {
+        return closer.add(domain.allocate(bytes));
+    }
+
+    /** Returns a number that changes whenever the target may have restarted. */
+    int logins() {
+        return logins.get();
+    }
+
+    public CompletableFuture<Void> start(Command command) {
+        if (command.memory != null
+                && (command.memory.isClosed() || !command.memory.domain().equals(domain))) {
+            throw new IllegalArgumentException("the region is closed, or is not from this client's allocate()");
+        }
+        Link link = commands.add(command, MAX_OUTSTANDING);
+        // This thread flushes before it next waits.
+        if (link != null && !Thread.currentThread().equals(thread)) {
+            link.flush();
+        }
+        return command.done;
+    }
+
+    /** Waits for something that ends within the patience. */
+    void await(CompletableFuture<?> result) throws IOException {
+        if (!result.isDone() && Thread.currentThread().equals(thread)) {
+            throw new IllegalStateException(
+                    "this is the client's own thread, which must not wait; continue with an Async method");
+        }
+        try {
+            result.get();
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        } catch (ExecutionException e) {
+            throw e.getCause() instanceof IOException known ? known : new IOException(e.getCause());
+        }
+    }
+
+    private void run() {
+        IOException end = new IOException("the session with " + plan + " is closed");
+        try {
+            for (Duration pause = FIRST_PAUSE; !closed; ) {
+                long answers = commands.answers();
+                IOException failure = runLine();
+                if (firstLogin.completeExceptionally(failure) || closed) {
+                    break;
+                }
+                if (commands.unansweredFor().compareTo(plan.patience()) > 0) {
+                    commands.fail(
+                            new IOException(
+                                    plan + " has not answered for "
+                                            + plan.patience().toMillis() + " ms: " + failure.getMessage(),
+                                    failure),
+                            false);
+                }
+                pause = commands.answers() != answers
+                        ? FIRST_PAUSE
+                        : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
+                Thread.sleep(pause);
+                commands.awaitAny();
+            }
+        } catch (InterruptedException closing) {
+            // This is how it ends.
+        } catch (RuntimeException e) {
+            end = new IOException("the session with " + plan + " failed: " + e.getMessage(), e);
+        } finally {
+            firstLogin.completeExceptionally(end);
+            commands.fail(end, true);
+            ended.complete(true);
+        }
+    }
+
+    private IOException runLine() {
+        try (Line line = Line.open(device, domain, plan, sessionId, _ -> {})) {
+            logins.incrementAndGet();
+            commands.onLoggedIn(line);
+            firstLogin.complete(true);
+            for (Pdu pdu; (pdu = line.link.receive()).opcode() != Pdu.LOGOUT_RESPONSE; ) {
+                commands.take(pdu).run();
+            }
+            return new EOFException("the target has ended the session");
+        } catch (IOException e) {
+            return e;
+        } finally {
+            if (commands.onLost() > 0 && !closed) {
+                Log.info("lost " + plan + ", and logging in again");
+            }
+        }
+    }
+
+    private void watch() {
+        while (!ended.isDone()) {
+            LockSupport.parkNanos(TICK.toNanos());
+            commands.onTick(plan.patience());
+        }
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        if (Thread.currentThread().equals(thread)) {
+            Threads.start("verbena-iser-close", this::close);
+            return;
+        }
+        Link link = commands.logOut();
+        if (link != null) {
+            // A flush can wait for a target that has stopped.
+            Thread.startVirtualThread(link::flush);
+            ended.copy()
+                    .completeOnTimeout(false, LOGOUT_PATIENCE.toNanos(), TimeUnit.NANOSECONDS)
+                    .join();
+        }
+        thread.interrupt();
+        Threads.awaitEnd(thread);
+        LockSupport.unpark(watch);
+        Threads.awaitEnd(watch);
+        closer.close();
+    }
+}

@@ -1,0 +1,158 @@
+package dev.verbena.iser.client;
+
+import dev.verbena.Device;
+import dev.verbena.Feature;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.RdmaLink;
+import dev.verbena.iser.wire.StreamLink;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.net.StandardSocketOptions;
+import java.nio.channels.SocketChannel;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** One connection that has logged in, with its numbers and its terms. The thread that makes it receives from it, and closes it. */
+final class Line implements AutoCloseable {
+    /** Pings, logouts and texts use it. No command does. */
+    static final int OWN_TAG = 0;
+
+    final Link link;
+    final @Nullable QueuePair queuePair;
+
+    int nextCommand = 1;
+    int highestCommand;
+    int nextStatus;
+    int maxImmediate;
+    int targetReceives = Link.SHORT_DATA;
+
+    private Line(Link link, @Nullable QueuePair queuePair) {
+        this.link = link;
+        this.queuePair = queuePair;
+    }
+
+    /** Connects and logs in, and then does one more thing by the same deadline. */
+    static Line open(Device device, ProtectionDomain domain, Plan plan, long sessionId, Step then) throws IOException {
+        long deadline = System.nanoTime() + plan.loginTimeout().toNanos();
+        Line line = plan.tcp() ? overTcp(plan) : overRdma(device, domain, plan);
+        CompletableFuture<Boolean> inTime = new CompletableFuture<Boolean>()
+                .completeOnTimeout(false, deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+        var _ = inTime.thenAccept(yes -> {
+            if (!yes) {
+                line.link.abort("the login took too long");
+            }
+        });
+        try {
+            new Handshake(line, plan, sessionId).run();
+            then.run(line);
+            return line;
+        } catch (IOException | RuntimeException e) {
+            line.close();
+            if (!inTime.getNow(true)) {
+                throw silence(plan, e);
+            }
+            throw e instanceof RdmaException known && known.reason() == Reason.REJECTED
+                    ? known
+                    : new IOException(
+                            "cannot log in to " + plan + ": " + e.getMessage()
+                                    + (e instanceof ProtocolException ? "" : "; its log may say why"),
+                            e);
+        } finally {
+            inTime.complete(true);
+        }
+    }
+
+    private static RdmaException silence(Plan plan, Exception cause) {
+        return new RdmaException(
+                Reason.UNREACHABLE,
+                plan + " is unreachable: it has not answered within "
+                        + plan.loginTimeout().toMillis() + " ms",
+                cause);
+    }
+
+    private static Line overTcp(Plan plan) throws IOException {
+        SocketChannel socket = SocketChannel.open();
+        try {
+            socket.setOption(StandardSocketOptions.TCP_NODELAY, true).socket().connect(plan.server(), (int)
+                    Math.max(1, plan.loginTimeout().toMillis()));
+            return new Line(new StreamLink(socket), null);
+        } catch (IOException e) {
+            socket.close();
+            throw e instanceof SocketTimeoutException
+                    ? silence(plan, e)
+                    : new IOException("cannot connect to " + plan + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static Line overRdma(Device device, ProtectionDomain domain, Plan plan) throws RdmaException {
+        RdmaLink link = new RdmaLink(device, domain);
+        try {
+            device.connectionManager()
+                    .connect(
+                            link.queuePair,
+                            plan.server(),
+                            link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
+                                    .withTimeout(plan.loginTimeout()));
+            return new Line(link, link.queuePair);
+        } catch (RdmaException | RuntimeException e) {
+            link.close();
+            throw e;
+        }
+    }
+
+    boolean hasRoom() {
+        return highestCommand - nextCommand >= 0;
+    }
+
+    Pdu stamp(Pdu request) {
+        return request.set(Pdu.Field.COMMAND_NUMBER, request.isImmediate() ? nextCommand : nextCommand++)
+                .set(Pdu.Field.EXPECTED_STATUS, nextStatus);
+    }
+
+    /** Takes the numbers of any PDU from the target (RFC 7143, 4.2.2). */
+    Pdu note(Pdu pdu) {
+        int highest = pdu.get(Pdu.Field.MAX_COMMAND);
+        if (highest - pdu.get(Pdu.Field.EXPECTED_COMMAND) >= -1 && highest - highestCommand > 0) {
+            highestCommand = highest;
+        }
+        boolean isStatus = switch (pdu.opcode()) {
+            case Pdu.READY_TO_TRANSFER -> false;
+            case Pdu.DATA_IN -> pdu.has(Pdu.HAS_STATUS);
+            case Pdu.NOP_IN -> pdu.tag() != Pdu.NO_TAG;
+            default -> true;
+        };
+        nextStatus = isStatus ? pdu.get(Pdu.Field.STATUS_NUMBER) + 1 : nextStatus;
+        return pdu;
+    }
+
+    /** Sends a request while nothing else is going on, and returns its response. */
+    Pdu exchange(Pdu request, int opcode) throws IOException {
+        link.send(stamp(request));
+        Pdu response = note(link.receive());
+        if (response.opcode() != opcode) {
+            throw new ProtocolException(
+                    "it answers with a PDU of type " + response.opcode() + " in place of " + opcode);
+        }
+        return response;
+    }
+
+    static Pdu logOut() {
+        return Pdu.of(Pdu.LOGOUT | Pdu.IMMEDIATE, Pdu.FINAL, OWN_TAG);
+    }
+
+    @Override
+    public void close() {
+        link.close();
+    }
+
+    interface Step {
+        void run(Line line) throws IOException;
+    }
+}

@@ -1,0 +1,229 @@
+package dev.verbena.iser.scsi;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import dev.verbena.common.Counters;
+import dev.verbena.common.Log;
+import dev.verbena.iser.Disk;
+import dev.verbena.iser.ScsiException;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+
+/** The commands that read and change one disk (SBC-3, 5). */
+final class Blocks {
+    /** These keep a command well inside an initiator's timeout. */
+    static final int MAX_WRITE_SAME_BLOCKS = 0xFFFF;
+
+    static final int MAX_UNMAP = 512 << 20;
+    static final int MAX_UNMAP_RANGES = 256;
+
+    private static final int PROTECTION = 0xE0;
+    private static final int FORCE_UNIT_ACCESS = 0x08;
+    private static final int COMPARES = 0x02;
+    private static final int COMPARES_WITH_ONE_BLOCK = 0x04;
+    private static final int MAY_UNMAP = 0x08;
+    private static final int ANCHOR_AND_OBSOLETE = 0x16;
+    private static final int NO_DATA = 0x01;
+    private static final int UNMAP_HEADER = 8;
+    private static final int UNMAP_RANGE = 16;
+
+    final int blockSize;
+    final long count;
+    final boolean readOnly;
+
+    private final Disk disk;
+    private final Counters counters;
+
+    Blocks(Disk disk, boolean readOnly, Counters counters) {
+        this.disk = disk;
+        this.readOnly = readOnly || disk.isReadOnly();
+        this.counters = counters;
+        blockSize = requireBlockSize(disk.blockSize());
+        if (disk.size() <= 0 || disk.size() % blockSize != 0) {
+            throw new IllegalArgumentException(
+                    "a disk of " + disk.size() + " bytes is not one or more whole blocks of " + blockSize);
+        }
+        count = disk.size() / blockSize;
+    }
+
+    static int requireBlockSize(int bytes) {
+        if (bytes != 512 && bytes != 4096) {
+            throw new IllegalArgumentException("a block has 512 or 4096 bytes, not " + bytes);
+        }
+        return bytes;
+    }
+
+    private long offsetOf(long first, long blocks) throws ScsiException {
+        Sense.OUT_OF_RANGE.when(first < 0 || first > count || blocks > count - first);
+        return first * blockSize;
+    }
+
+    /** Checks a command's range, and returns its bytes. */
+    private int lengthOf(Descriptor command, int limit) throws ScsiException {
+        Sense.INVALID_FIELD.when(command.hasOption(PROTECTION));
+        offsetOf(command.firstBlock(), command.blocks());
+        Sense.INVALID_FIELD.when(command.blocks() > limit / blockSize);
+        return (int) command.blocks() * blockSize;
+    }
+
+    Job read(Descriptor command) throws ScsiException {
+        int length = lengthOf(command, Units.MAX_TRANSFER);
+        long offset = command.firstBlock() * blockSize;
+        boolean fromMedium = command.hasOption(FORCE_UNIT_ACCESS) && !readOnly;
+        return length == 0
+                ? Job.NOTHING
+                : new Job(0, length, buffer -> {
+                    if (fromMedium) {
+                        flush();
+                    }
+                    disk.read(offset, buffer);
+                    counters.add("bytes_read", length);
+                    return new Job.Outcome(length, null);
+                });
+    }
+
+    Job write(Descriptor command) throws ScsiException {
+        return write(command, command.hasOption(FORCE_UNIT_ACCESS), false);
+    }
+
+    Job writeAndVerify(Descriptor command) throws ScsiException {
+        Sense.INVALID_FIELD.when(command.has(COMPARES_WITH_ONE_BLOCK));
+        return write(command, true, true);
+    }
+
+    private Job write(Descriptor command, boolean durable, boolean verifies) throws ScsiException {
+        Sense.WRITE_PROTECTED.when(readOnly);
+        int length = lengthOf(command, Units.MAX_TRANSFER);
+        long offset = command.firstBlock() * blockSize;
+        return new Job(length, 0, buffer -> {
+            MemorySegment data = wholeBlocksOf(buffer);
+            if (data.byteSize() > 0) {
+                disk.write(offset, data);
+                counters.add("bytes_written", data.byteSize());
+            }
+            if (durable) {
+                flush();
+            }
+            return verifies ? compare(offset, (int) data.byteSize(), data) : Job.Outcome.GOOD;
+        });
+    }
+
+    /** An initiator that sends too little learns of it by the residual. */
+    private MemorySegment wholeBlocksOf(MemorySegment data) {
+        return data.asSlice(0, data.byteSize() - data.byteSize() % blockSize);
+    }
+
+    Job verify(Descriptor command) throws ScsiException {
+        Sense.INVALID_FIELD.when(command.has(COMPARES_WITH_ONE_BLOCK) && !command.has(COMPARES));
+        int length = lengthOf(command, Units.MAX_TRANSFER);
+        long offset = command.firstBlock() * blockSize;
+        int takes = !command.has(COMPARES)
+                ? 0
+                : command.has(COMPARES_WITH_ONE_BLOCK) ? Math.min(length, blockSize) : length;
+        return new Job(takes, 0, expected -> {
+            Sense.INVALID_FIELD_IN_PDU.when(expected.byteSize() < takes);
+            return compare(offset, length, expected);
+        });
+    }
+
+    /** Reads a range, and holds it against a pattern that repeats, if there is one. */
+    private Job.Outcome compare(long offset, int length, MemorySegment pattern) throws ScsiException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment found = arena.allocate(length);
+            if (length > 0) {
+                disk.read(offset, found);
+            }
+            for (long at = 0; pattern.byteSize() > 0 && at < length; at += pattern.byteSize()) {
+                long difference = found.asSlice(at, pattern.byteSize()).mismatch(pattern);
+                if (difference >= 0) {
+                    return new Job.Outcome(0, Sense.MISCOMPARE.toBytes((int) difference));
+                }
+            }
+            return Job.Outcome.GOOD;
+        } catch (IOException e) {
+            Log.warn("a disk failed: " + e);
+            throw Sense.READ_ERROR.toException();
+        }
+    }
+
+    Job synchronize(Descriptor command) throws ScsiException {
+        offsetOf(command.firstBlock(), command.blocks());
+        return readOnly
+                ? Job.NOTHING
+                : new Job(0, 0, _ -> {
+                    flush();
+                    return Job.Outcome.GOOD;
+                });
+    }
+
+    private void flush() throws IOException {
+        disk.flush();
+        counters.increment("flushes");
+    }
+
+    Job writeSame(Descriptor command, long offered) throws ScsiException {
+        Sense.WRITE_PROTECTED.when(readOnly);
+        Sense.INVALID_FIELD.when(command.has(ANCHOR_AND_OBSOLETE)
+                || (command.has(NO_DATA) && command.operation() != Operation.WRITE_SAME_16));
+        int length = lengthOf(command, MAX_WRITE_SAME_BLOCKS * blockSize);
+        int takes = command.has(NO_DATA) ? 0 : blockSize;
+        Sense.INVALID_FIELD.when(length == 0 || offered != takes);
+        long offset = command.firstBlock() * blockSize;
+        boolean mayUnmap = command.has(MAY_UNMAP);
+        return new Job(takes, 0, block -> {
+            try (Arena arena = Arena.ofConfined()) {
+                MemorySegment pattern = arena.allocate(Math.min(length, Units.MAX_TRANSFER));
+                if (mayUnmap && pattern.asSlice(0, takes).mismatch(block) < 0) {
+                    disk.discard(offset, length);
+                } else {
+                    fill(offset, length, pattern, block);
+                }
+            }
+            return Job.Outcome.GOOD;
+        });
+    }
+
+    private void fill(long offset, int length, MemorySegment pattern, MemorySegment block) throws IOException {
+        pattern.elements(MemoryLayout.sequenceLayout(blockSize, JAVA_BYTE)).forEach(one -> one.copyFrom(block));
+        for (long done = 0; done < length; done += pattern.byteSize()) {
+            disk.write(offset + done, pattern.asSlice(0, Math.min(pattern.byteSize(), length - done)));
+        }
+        counters.add("bytes_written", length);
+    }
+
+    Job unmap(Descriptor command) throws ScsiException {
+        Sense.WRITE_PROTECTED.when(readOnly);
+        Sense.INVALID_FIELD.when(command.has(1));
+        int takes = command.shortAt(7);
+        return takes == 0
+                ? Job.NOTHING
+                : new Job(takes, 0, data -> {
+                    for (Range range : rangesOf(data.asByteBuffer())) {
+                        disk.discard(range.offset, range.length);
+                    }
+                    return Job.Outcome.GOOD;
+                });
+    }
+
+    /** Checks them all before any is touched. */
+    private List<Range> rangesOf(ByteBuffer list) throws ScsiException {
+        Sense.PARAMETER_LIST_LENGTH.when(list.limit() < UNMAP_HEADER);
+        int named = Math.min(list.getChar(2), list.limit() - UNMAP_HEADER) / UNMAP_RANGE;
+        Sense.INVALID_PARAMETER.when(named > MAX_UNMAP_RANGES);
+        List<Range> ranges = new ArrayList<>();
+        for (int at = UNMAP_HEADER; at < UNMAP_HEADER + named * UNMAP_RANGE; at += UNMAP_RANGE) {
+            long blocks = Integer.toUnsignedLong(list.getInt(at + Long.BYTES));
+            ranges.add(new Range(offsetOf(list.getLong(at), blocks), blocks * blockSize));
+        }
+        ranges.removeIf(range -> range.length == 0);
+        Sense.INVALID_PARAMETER.when(ranges.stream().mapToLong(Range::length).sum() > MAX_UNMAP);
+        return ranges;
+    }
+
+    private record Range(long offset, long length) {}
+}

@@ -1,0 +1,207 @@
+package dev.verbena.iser.scsi;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.verbena.common.Closer;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Log;
+import dev.verbena.common.SystemCall;
+import dev.verbena.iser.Disk;
+import dev.verbena.iser.ScsiException;
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.StampedLock;
+import org.jspecify.annotations.Nullable;
+
+/** A file or a block device of this machine. Thread-safe. */
+public final class FileDisk implements Disk {
+    private static final int AT_FDCWD = -100;
+    private static final int O_WRONLY = 1;
+    private static final int O_EXCL = 0x80;
+    private static final int O_CLOEXEC = 0x8_0000;
+    private static final int PUNCH_HOLE_AND_KEEP_SIZE = 3;
+    private static final int EBUSY = 16;
+    private static final int ENOSPC = 28;
+
+    /** Closing any channel to a file drops this process's lock on it, so a second one must never be opened. */
+    private static final Set<Object> IN_USE = ConcurrentHashMap.newKeySet();
+
+    private final Closer closer = new Closer();
+    private final FileChannel channel;
+    private final Path path;
+    private final long size;
+    private final int blockSize;
+    private final boolean readOnly;
+
+    /** Held for reading while the descriptor is in use. */
+    private final StampedLock closing = new StampedLock();
+
+    /** A second one, for what the JDK cannot do, or -1. */
+    private long descriptor = -1;
+
+    /** The system reports a failed write-back once, and then drops the data. So no later flush can vouch for it. */
+    private @Nullable IOException lostWrites;
+
+    public FileDisk(Path path, int blockSize, boolean readOnly) throws IOException {
+        this.path = path;
+        this.blockSize = Blocks.requireBlockSize(blockSize);
+        this.readOnly = readOnly;
+        try {
+            BasicFileAttributes file = Files.readAttributes(path, BasicFileAttributes.class);
+            if (!file.isRegularFile() && !isBlockDevice(path, file)) {
+                throw new IOException("it is neither a file nor a block device");
+            }
+            channel = openLocked(requireNonNullElse(file.fileKey(), path.toRealPath()));
+            size = channel.size();
+            if (size == 0 || size % blockSize != 0) {
+                throw new IOException("its " + size + " bytes are not one or more whole blocks of " + blockSize
+                        + "; size it as in 'truncate -s 1G' or 'truncate -s %" + blockSize + "'");
+            }
+            if (!readOnly && SystemCall.obstacle() == null) {
+                openDescriptor(file.isOther());
+            }
+        } catch (IOException e) {
+            closer.close();
+            throw new IOException("cannot serve " + path + ": " + Failures.describe(e), e);
+        }
+    }
+
+    private static boolean isBlockDevice(Path path, BasicFileAttributes file) throws IOException {
+        return file.isOther()
+                && path.getFileSystem().supportedFileAttributeViews().contains("unix")
+                && ((int) Files.getAttribute(path, "unix:mode") & 0170000) == 0060000;
+    }
+
+    private FileChannel openLocked(Object key) throws IOException {
+        if (!IN_USE.add(key)) {
+            throw new IOException("this program serves it already");
+        }
+        closer.add(() -> IN_USE.remove(key));
+        FileChannel opened = closer.add(
+                readOnly
+                        ? FileChannel.open(path)
+                        : FileChannel.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE));
+        if (opened.tryLock(0, Long.MAX_VALUE, readOnly) == null) {
+            throw new IOException("another target or program has locked it; stop that one first");
+        }
+        return opened;
+    }
+
+    private void openDescriptor(boolean exclusive) throws IOException {
+        byte[] name = SystemCall.bytesOf(path);
+        try (Arena arena = Arena.ofConfined()) {
+            descriptor = SystemCall.OPENAT.call(
+                    AT_FDCWD,
+                    arena.allocateFrom(JAVA_BYTE, Arrays.copyOf(name, name.length + 1)),
+                    O_WRONLY | O_CLOEXEC | (exclusive ? O_EXCL : 0),
+                    0,
+                    0);
+        }
+        if (descriptor == -EBUSY) {
+            throw new IOException("it is mounted, or another target has it");
+        }
+    }
+
+    @Override
+    public long size() {
+        return size;
+    }
+
+    @Override
+    public int blockSize() {
+        return blockSize;
+    }
+
+    @Override
+    public boolean isReadOnly() {
+        return readOnly;
+    }
+
+    @Override
+    public void read(long offset, MemorySegment target) throws IOException {
+        Objects.checkFromIndexSize(offset, target.byteSize(), size);
+        for (ByteBuffer into = target.asByteBuffer(); into.hasRemaining(); ) {
+            if (channel.read(into, offset + into.position()) < 0) {
+                throw new EOFException(path + " has been cut short");
+            }
+        }
+    }
+
+    @Override
+    public void write(long offset, MemorySegment source) throws IOException {
+        Objects.checkFromIndexSize(offset, source.byteSize(), size);
+        Sense.WRITE_PROTECTED.when(readOnly);
+        try {
+            for (ByteBuffer from = source.asByteBuffer(); from.hasRemaining(); ) {
+                channel.write(from, offset + from.position());
+            }
+        } catch (IOException e) {
+            throw explain(e);
+        }
+    }
+
+    /** The JDK has only the system's words for it. */
+    private IOException explain(IOException failure) {
+        if (String.valueOf(failure.getMessage()).matches("(?i).*(no space|quota).*")) {
+            Log.warn("cannot write to " + path + ": " + failure.getMessage());
+            return ScsiException.noSpace();
+        }
+        return failure;
+    }
+
+    /** One at a time, since of two that overlap only one would hear of a failure. */
+    @Override
+    public synchronized void flush() throws IOException {
+        if (lostWrites == null) {
+            try {
+                channel.force(false);
+                return;
+            } catch (IOException e) {
+                lostWrites = explain(e);
+            }
+        }
+        throw lostWrites;
+    }
+
+    @Override
+    public void discard(long offset, long length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, size);
+        long result;
+        long stamp = closing.readLock();
+        try {
+            result = descriptor < 0
+                    ? -1
+                    : SystemCall.FALLOCATE.call(descriptor, PUNCH_HOLE_AND_KEEP_SIZE, offset, length, 0);
+        } finally {
+            closing.unlockRead(stamp);
+        }
+        Sense.NO_SPACE.when(result == -ENOSPC);
+        if (result < 0) {
+            Disk.super.discard(offset, length);
+        }
+    }
+
+    @Override
+    public void close() {
+        long stamp = closing.writeLock();
+        if (descriptor >= 0) {
+            SystemCall.CLOSE.call(descriptor);
+            descriptor = -1;
+        }
+        closing.unlockWrite(stamp);
+        closer.close();
+    }
+}

@@ -1,0 +1,96 @@
+package dev.verbena.iser.server;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.iser.wire.Chap;
+import dev.verbena.iser.wire.LoginStatus;
+import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.wire.Text;
+import java.net.ProtocolException;
+import java.util.Arrays;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** The security stage of a login (RFC 7143, 12.1). */
+final class Authentication {
+    static final Set<String> KEYS = Set.of("AuthMethod", "CHAP_A", "CHAP_I", "CHAP_C", "CHAP_N", "CHAP_R");
+
+    private final Secrets secrets;
+    private Step step;
+    private String algorithm = "";
+    private Text challenge = new Text();
+
+    Authentication(Secrets secrets) {
+        this.secrets = secrets;
+        step = secrets.initiator() == null ? Step.DONE : Step.METHOD;
+    }
+
+    void requireDone() throws Refusal {
+        require(step == Step.DONE, "it skips CHAP");
+    }
+
+    /** Returns whether the stage may end with these answers. An initiator that only asks to move on has nothing more to show. */
+    boolean mayEnd(Text answers) throws Refusal {
+        require(
+                step == Step.DONE
+                        || KEYS.stream().anyMatch(key -> answers.find(key).isPresent()),
+                "it skips CHAP");
+        return step == Step.DONE;
+    }
+
+    void answer(Text offers, Text answers) throws Refusal {
+        try {
+            if (offers.find("AuthMethod").isPresent()) {
+                String method = secrets.initiator() == null ? "None" : "CHAP";
+                require(
+                        choices(offers, "AuthMethod").anyMatch(method::equals),
+                        secrets.initiator() == null
+                                ? "it insists on authentication, and the target has no secret"
+                                : "it does not offer CHAP");
+                answers.add("AuthMethod", method);
+                step = step == Step.METHOD ? Step.ALGORITHM : step;
+            } else if (step == Step.ALGORITHM && !offers.pairs().isEmpty()) {
+                algorithm = choices(offers, "CHAP_A")
+                        .filter(Chap.ALGORITHMS::contains)
+                        .findFirst()
+                        .orElse("");
+                require(!algorithm.isEmpty(), "it offers no known CHAP algorithm");
+                challenge = Chap.challenge(algorithm, answers.add("CHAP_A", algorithm));
+                step = Step.PROOF;
+            } else if (step == Step.PROOF && !offers.pairs().isEmpty()) {
+                verify(offers, answers);
+                step = Step.DONE;
+            }
+        } catch (ProtocolException e) {
+            require(false, String.valueOf(e.getMessage()));
+        }
+    }
+
+    private void verify(Text offers, Text answers) throws Refusal, ProtocolException {
+        require(
+                requireNonNull(secrets.initiator()).isProvedBy(algorithm, challenge, offers),
+                "its CHAP name or secret is wrong");
+        if (offers.find("CHAP_C").isPresent() || offers.find("CHAP_I").isPresent()) {
+            require(secrets.target() != null, "it asks for the target's CHAP secret, and there is none");
+            require(
+                    !Arrays.equals(offers.getBinary("CHAP_C"), challenge.getBinary("CHAP_C")),
+                    "it sends the target's own challenge back");
+            requireNonNull(secrets.target()).answer(algorithm, offers, answers);
+        }
+    }
+
+    private static Stream<String> choices(Text offers, String key) throws ProtocolException {
+        return Arrays.stream(offers.get(key).split(",", -1));
+    }
+
+    private static void require(boolean condition, String otherwise) throws Refusal {
+        Refusal.when(!condition, LoginStatus.AUTHENTICATION_FAILED, otherwise);
+    }
+
+    private enum Step {
+        METHOD,
+        ALGORITHM,
+        PROOF,
+        DONE
+    }
+}

@@ -1,0 +1,191 @@
+package dev.verbena.iser.server;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.common.Log;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.LoginStatus;
+import dev.verbena.iser.wire.Names;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.Text;
+import java.io.ByteArrayOutputStream;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.util.HashSet;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** The target's side of a login (RFC 7143, 6.3). It does no I/O. */
+final class Login {
+    private static final Set<String> DECLARED = Set.of("InitiatorName", "InitiatorAlias", "TargetName", "SessionType");
+
+    final Terms terms;
+    final Numbers numbers = new Numbers();
+
+    private final Target target;
+    private final Caller caller;
+    private final Predicate<Initiator> reinstate;
+    private final Authentication authentication;
+    private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
+    private final Set<String> negotiated = new HashSet<>();
+    private @Nullable Initiator initiator;
+    private boolean discovery;
+    private int stage = -1;
+    private boolean refused;
+
+    Login(Target target, Caller caller, Predicate<Initiator> reinstate) {
+        this.target = target;
+        this.caller = caller;
+        this.reinstate = reinstate;
+        terms = new Terms(caller.rdma());
+        authentication = new Authentication(target.secrets);
+    }
+
+    boolean isDone() {
+        return stage == LoginStatus.FULL_FEATURES;
+    }
+
+    boolean isRefused() {
+        return refused;
+    }
+
+    boolean isDiscovery() {
+        return discovery;
+    }
+
+    Pdu answer(Pdu request) {
+        Pdu response = Pdu.of(Pdu.LOGIN_RESPONSE, 0, request.tag()).setLun(request.lun());
+        try {
+            return numbers.stamp(answer(request, response), true);
+        } catch (ProtocolException e) {
+            return refuse(response, new Refusal(LoginStatus.INITIATOR_ERROR, String.valueOf(e.getMessage())));
+        } catch (Refusal e) {
+            return refuse(response, e);
+        }
+    }
+
+    private Pdu refuse(Pdu response, Refusal refusal) {
+        refused = true;
+        target.counters.increment("logins_refused");
+        Log.info(
+                "refused " + (initiator == null ? "" : initiator.name + " at ") + caller + ": " + refusal.getMessage());
+        response.header.putChar(LoginStatus.AT, (char) refusal.status.code);
+        return response.setByte(1, 0).carrying(MemorySegment.NULL);
+    }
+
+    private Pdu answer(Pdu request, Pdu response) throws Refusal, ProtocolException {
+        int current = request.flags() >> 2 & 3;
+        int next = request.flags() & 3;
+        check(request, current, next);
+        if (stage < 0) {
+            numbers.begin(request.get(Pdu.Field.COMMAND_NUMBER), request.get(Pdu.Field.EXPECTED_STATUS));
+        }
+        stage = current;
+        response.setByte(1, stage << 2);
+        Text.collect(request, collected);
+        if (request.has(Pdu.CONTINUES)) {
+            return response;
+        }
+        Text answers = negotiate(Text.parse(collected.toByteArray()), request.lun() >>> 16);
+        collected.reset();
+        byte[] text = answers.toBytes();
+        Refusal.when(text.length > Link.SHORT_DATA, LoginStatus.INITIATOR_ERROR, "it offers too many keys at once");
+        if (request.has(Pdu.FINAL) && authentication.mayEnd(answers)) {
+            if (next == LoginStatus.FULL_FEATURES) {
+                finish();
+                response.setLun(request.lun() | target.newHandle());
+            }
+            response.setByte(1, Pdu.FINAL | stage << 2 | next);
+            stage = next;
+        }
+        return response.carrying(text);
+    }
+
+    private void check(Pdu request, int current, int next) throws Refusal {
+        Refusal.when(
+                request.opcode() != Pdu.LOGIN,
+                LoginStatus.INVALID_DURING_LOGIN,
+                "it sends something other than a login");
+        Refusal.when(request.byteAt(3) > 0, LoginStatus.UNSUPPORTED_VERSION, "it needs a later version of iSCSI");
+        Refusal.when(
+                (request.lun() & 0xFFFF) != 0,
+                LoginStatus.NO_SUCH_SESSION,
+                "it wants to add a connection to a session");
+        boolean ordered = current <= LoginStatus.OPERATIONAL_STAGE && (stage < 0 || current == stage);
+        boolean leadsOn = !request.has(Pdu.FINAL) || (next > current && next != 2 && !request.has(Pdu.CONTINUES));
+        Refusal.when(!ordered || !leadsOn, LoginStatus.INITIATOR_ERROR, "its stages are out of order");
+    }
+
+    private Text negotiate(Text offers, long sessionId) throws Refusal, ProtocolException {
+        Text answers = new Text();
+        if (initiator == null) {
+            identify(offers, sessionId, answers);
+        }
+        Text operational = new Text();
+        for (Map.Entry<String, String> offer : offers.pairs()) {
+            String key = offer.getKey();
+            // Linux declares its names again in each stage.
+            if (!DECLARED.contains(key)) {
+                Refusal.when(
+                        !negotiated.add(key) || negotiated.size() > 256,
+                        LoginStatus.INITIATOR_ERROR,
+                        "it offers " + key + " twice, or too many keys");
+                if (!Authentication.KEYS.contains(key)) {
+                    operational.add(key, offer.getValue());
+                }
+            }
+        }
+        if (stage == LoginStatus.SECURITY_STAGE) {
+            authentication.answer(offers, answers);
+        } else {
+            authentication.requireDone();
+        }
+        terms.answer(operational, stage == LoginStatus.OPERATIONAL_STAGE, answers);
+        return answers;
+    }
+
+    private void identify(Text offers, long sessionId, Text answers) throws Refusal {
+        String name = offers.find("InitiatorName").orElse("");
+        Refusal.when(
+                !Names.isUsable(name), LoginStatus.MISSING_PARAMETER, "it gives no InitiatorName of up to 223 bytes");
+        initiator = new Initiator(name.toLowerCase(Locale.ROOT), sessionId);
+        String type = offers.find("SessionType").orElse("Normal");
+        discovery = type.equals("Discovery");
+        Refusal.when(
+                !discovery && !type.equals("Normal"),
+                LoginStatus.UNSUPPORTED_SESSION_TYPE,
+                "it asks for an unknown type of session");
+        Optional<String> wanted = offers.find("TargetName");
+        Refusal.when(wanted.isEmpty() && !discovery, LoginStatus.MISSING_PARAMETER, "it names no target");
+        if (wanted.isPresent()) {
+            Refusal.when(
+                    !wanted.get().equalsIgnoreCase(target.name),
+                    LoginStatus.NOT_FOUND,
+                    "it asks for another target than " + target.name);
+            answers.add("TargetPortalGroupTag", Target.GROUP);
+        }
+    }
+
+    private void finish() throws Refusal {
+        Refusal.when(
+                caller.rdma() && !discovery && !terms.rdmaExtensions,
+                LoginStatus.INITIATOR_ERROR,
+                "it comes over RDMA without RDMAExtensions=Yes");
+        Initiator known = requireNonNull(initiator);
+        Refusal.when(
+                !discovery && !reinstate.test(known),
+                LoginStatus.UNAVAILABLE,
+                "its last session is still using a disk");
+        target.counters.increment("logins");
+        if (!discovery) {
+            Log.info("logged in " + known.name + " at " + caller);
+        }
+    }
+
+    /** What tells one session from another. */
+    record Initiator(String name, long sessionId) {}
+}

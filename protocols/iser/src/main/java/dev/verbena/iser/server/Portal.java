@@ -1,0 +1,157 @@
+package dev.verbena.iser.server;
+
+import dev.verbena.AcceptorOptions;
+import dev.verbena.ConnectRequest;
+import dev.verbena.Device;
+import dev.verbena.Event;
+import dev.verbena.EventQueue;
+import dev.verbena.Feature;
+import dev.verbena.PlainStream;
+import dev.verbena.RdmaException;
+import dev.verbena.common.AllowList;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Log;
+import dev.verbena.common.TcpListener;
+import dev.verbena.common.Threads;
+import dev.verbena.iser.wire.StreamLink;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The port on which a target takes connections of both kinds, under one set of rules. */
+public final class Portal implements AutoCloseable {
+    private static final Duration TICK = Duration.ofMillis(250);
+
+    private final Device device;
+    private final Target target;
+    private final AllowList allowed;
+    private final int maxConnections;
+    private final Closer closer = new Closer();
+    private final EventQueue events;
+
+    /** The device hands them over on its own time. */
+    private final BlockingQueue<PlainStream> streams = new ArrayBlockingQueue<>(1024);
+
+    private final InetSocketAddress address;
+    private final Thread thread;
+    private volatile boolean closed;
+
+    public Portal(
+            Device device,
+            Target target,
+            InetSocketAddress local,
+            AllowList allowed,
+            int maxConnections,
+            Consumer<IOException> onFailure)
+            throws IOException {
+        this.device = device;
+        this.target = target;
+        this.allowed = allowed;
+        this.maxConnections = maxConnections;
+        events = device.createEventQueue();
+        try {
+            address = listen(local);
+        } catch (IOException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+        thread = Threads.start("verbena-iser-portal", () -> run(onFailure));
+    }
+
+    private InetSocketAddress listen(InetSocketAddress local) throws IOException {
+        AcceptorOptions options = AcceptorOptions.defaults().withEvents(events);
+        InetSocketAddress shared = local;
+        if (device.capabilities().supports(Feature.PLAIN_STREAMS)) {
+            options = options.withPlainStreams(this::onStream);
+        } else if (device.info().transport().equals("iWARP")) {
+            Log.info("plain iSCSI is not served, because the adapter needs the TCP port for itself");
+        } else {
+            shared = closer.add(new TcpListener(
+                            local,
+                            socket -> onStream(new PlainStream(
+                                    socket,
+                                    new byte[0],
+                                    (InetSocketAddress) socket.getLocalAddress(),
+                                    (InetSocketAddress) socket.getRemoteAddress()))))
+                    .address();
+        }
+        return closer.add(device.connectionManager().listen(shared, options)).localAddress();
+    }
+
+    public InetSocketAddress address() {
+        return address;
+    }
+
+    private void onStream(PlainStream stream) {
+        if (!streams.offer(stream)) {
+            TcpListener.closeQuietly(stream);
+        }
+        events.wakeUp();
+    }
+
+    private void run(Consumer<IOException> onFailure) {
+        try {
+            while (!closed) {
+                if (events.next(TICK).orElse(null) instanceof Event.ConnectRequested requested) {
+                    admit(requested.request());
+                }
+                for (PlainStream stream; (stream = streams.poll()) != null; ) {
+                    admit(stream);
+                }
+                target.keepDeadlines();
+            }
+        } catch (RdmaException e) {
+            onFailure.accept(e);
+        } catch (RuntimeException | Error e) {
+            onFailure.accept(new IOException("the target failed: " + e, e));
+        }
+    }
+
+    private void admit(ConnectRequest request) {
+        Caller caller = new Caller(request.peer().address(), request.peer().localAddress(), true);
+        String refusal = judge(caller);
+        if (refusal == null) {
+            target.serve(caller, () -> IserMover.accept(device, target.domain, request));
+        } else {
+            request.reject(refusal);
+        }
+    }
+
+    private void admit(PlainStream stream) {
+        Caller caller = new Caller(stream.peerAddress(), stream.localAddress(), false);
+        if (judge(caller) == null) {
+            target.serve(caller, () -> new TcpMover(new StreamLink(stream)));
+        } else {
+            TcpListener.closeQuietly(stream);
+        }
+    }
+
+    /** Logs and returns why a connection is refused, or else null. */
+    private @Nullable String judge(Caller caller) {
+        String refusal =
+                !allowed.admits(caller.address().getAddress(), caller.local().getAddress())
+                        ? "this host is not allowed"
+                        : target.connections() >= maxConnections
+                                ? "the limit of " + maxConnections + " connections is reached"
+                                : null;
+        target.counters.increment(
+                refusal == null ? "connections_accepted." + caller.transport() : "connections_refused");
+        if (refusal != null) {
+            Log.info("refused " + caller + ": " + refusal);
+        }
+        return refusal;
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        events.wakeUp();
+        Threads.awaitEnd(thread);
+        closer.close();
+        streams.forEach(TcpListener::closeQuietly);
+    }
+}

@@ -1,0 +1,252 @@
+package dev.verbena.iser.server;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import dev.verbena.RdmaException;
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.iser.scsi.Sense;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.Pdu;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.ProtocolException;
+import java.util.List;
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
+
+/** A session in its full feature phase, at error recovery level 0. It is the same for both transports. Thread-safe. */
+final class Session implements AutoCloseable {
+    private static final int NO_SNACKS = 0x03;
+    private static final int PROTOCOL_ERROR = 0x04;
+    private static final int NOT_SUPPORTED = 0x05;
+    private static final int TOO_MANY_IMMEDIATE = 0x06;
+    private static final int TASK_IN_PROGRESS = 0x07;
+    private static final int INVALID_FIELD = 0x09;
+    private static final int MAX_IMMEDIATE = 4;
+    private static final int FOR_RECOVERY = 2;
+
+    final Mover mover;
+    final Terms terms;
+    final Numbers numbers;
+
+    private final Target target;
+    private final Link link;
+    private final TextExchange texts;
+
+    /** Null in a session for discovery. */
+    private final @Nullable TaskSet tasks;
+
+    private int managementsRunning;
+    private boolean closed;
+
+    Session(Target target, Caller caller, Mover mover, Login login) throws RdmaException {
+        this.target = target;
+        this.mover = mover;
+        link = mover.link();
+        terms = login.terms;
+        numbers = login.numbers;
+        texts = new TextExchange(target, caller, terms);
+        tasks = login.isDiscovery() ? null : new TaskSet(this, target);
+    }
+
+    /** Takes a PDU, and returns false once the initiator has logged out. */
+    synchronized boolean take(Pdu pdu) throws IOException {
+        int opcode = pdu.opcode();
+        if (opcode == Pdu.DATA_OUT) {
+            if (tasks == null || !tasks.takeData(pdu)) {
+                reject(pdu, PROTOCOL_ERROR);
+            }
+        } else if (opcode == Pdu.LOGIN || opcode > Pdu.LOGOUT) {
+            reject(pdu, opcode == Pdu.SNACK ? NO_SNACKS : opcode == Pdu.LOGIN ? PROTOCOL_ERROR : NOT_SUPPORTED);
+        } else if (pdu.isImmediate() || isInTurn(pdu)) {
+            return dispatch(pdu);
+        }
+        return true;
+    }
+
+    /** A command outside the window is ignored (RFC 7143, 4.2.2.1). On one connection, a gap can never be filled. */
+    private boolean isInTurn(Pdu pdu) throws ProtocolException {
+        int number = pdu.get(Pdu.Field.COMMAND_NUMBER);
+        if (numbers.isNext(number)) {
+            numbers.onTaken();
+            return true;
+        }
+        if (numbers.isInWindow(number)) {
+            reject(pdu, PROTOCOL_ERROR);
+            throw new ProtocolException("it has skipped the number of a command");
+        }
+        return false;
+    }
+
+    private boolean dispatch(Pdu pdu) throws IOException {
+        switch (pdu.opcode()) {
+            case Pdu.NOP_OUT -> answerPing(pdu);
+            case Pdu.TEXT -> answerText(pdu);
+            case Pdu.LOGOUT -> {
+                return !logOut(pdu);
+            }
+            default -> {
+                if (tasks == null) {
+                    refuse(pdu, NOT_SUPPORTED);
+                } else if (pdu.opcode() == Pdu.COMMAND) {
+                    begin(pdu, tasks);
+                } else {
+                    manage(pdu, tasks);
+                }
+            }
+        }
+        return true;
+    }
+
+    private void begin(Pdu command, TaskSet set) throws ProtocolException {
+        if (command.tag() == Pdu.NO_TAG || (!command.has(Pdu.FINAL) && !command.has(Pdu.WRITES))) {
+            refuse(command, INVALID_FIELD);
+        } else if (set.has(command.tag())) {
+            refuse(command, TASK_IN_PROGRESS);
+        } else if (command.isImmediate() && set.immediateCount() >= MAX_IMMEDIATE) {
+            refuse(command, TOO_MANY_IMMEDIATE);
+        } else {
+            set.add(command);
+        }
+    }
+
+    private void manage(Pdu request, TaskSet set) {
+        if (managementsRunning == MAX_IMMEDIATE) {
+            refuse(request, TOO_MANY_IMMEDIATE);
+            return;
+        }
+        managementsRunning++;
+        Management management = new Management(target, this, request);
+        management.begin(set);
+        set.workers.execute(() -> {
+            Pdu response = management.finish();
+            synchronized (this) {
+                managementsRunning--;
+                onFinished(request);
+                link.send(List.of(numbers.stamp(response, true)), management::onAnswered);
+            }
+            link.flush();
+        });
+    }
+
+    private void answerPing(Pdu ping) {
+        if (ping.tag() == Pdu.NO_TAG) {
+            onFinished(ping);
+        } else {
+            byte[] echo = ping.data
+                    .asSlice(0, Math.min(ping.dataLength(), Math.min(terms.initiatorReceives, Link.SHORT_DATA)))
+                    .toArray(JAVA_BYTE);
+            answer(
+                    ping,
+                    Pdu.of(Pdu.NOP_IN, Pdu.FINAL, ping.tag())
+                            .setLun(ping.lun())
+                            .set(Pdu.Field.TRANSFER_TAG, Pdu.NO_TAG)
+                            .carrying(echo));
+        }
+    }
+
+    private void answerText(Pdu request) {
+        try {
+            answer(request, texts.answer(request));
+        } catch (ProtocolException e) {
+            refuse(request, INVALID_FIELD);
+        }
+    }
+
+    /** Returns whether the session is over. */
+    private boolean logOut(Pdu request) throws IOException {
+        int reason = request.flags() & ~Pdu.FINAL;
+        if (reason > FOR_RECOVERY) {
+            refuse(request, INVALID_FIELD);
+            return false;
+        }
+        if (reason != FOR_RECOVERY && tasks != null) {
+            tasks.abort(_ -> true);
+            awaitDisks(tasks);
+        }
+        answer(
+                request,
+                Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag())
+                        .setByte(2, reason == FOR_RECOVERY ? FOR_RECOVERY : 0));
+        return reason != FOR_RECOVERY;
+    }
+
+    private void answer(Pdu request, Pdu response) {
+        onFinished(request);
+        link.send(numbers.stamp(response, true));
+    }
+
+    private void refuse(Pdu request, int reason) {
+        onFinished(request);
+        reject(request, reason);
+    }
+
+    private void reject(Pdu pdu, int reason) {
+        target.counters.increment("malformed");
+        link.send(numbers.stamp(Pdu.of(Pdu.REJECT, Pdu.FINAL, Pdu.NO_TAG), true)
+                .setByte(2, reason)
+                .carrying(pdu.header.array()));
+    }
+
+    void onFinished(Pdu request) {
+        if (!request.isImmediate()) {
+            numbers.onFinished();
+        }
+    }
+
+    /** Asks a silent initiator whether it is there. */
+    synchronized void ping() {
+        if (tasks != null && !closed) {
+            link.send(numbers.stamp(Pdu.of(Pdu.NOP_IN, Pdu.FINAL, Pdu.NO_TAG), false)
+                    .set(Pdu.Field.TRANSFER_TAG, 0));
+            tasks.workers.execute(link::flush);
+        }
+    }
+
+    /** Aborts the commands for some LUNs on another initiator's word. */
+    synchronized void clear(IntPredicate luns, Sense attention) {
+        if (tasks != null && !closed) {
+            if (tasks.abort(task -> luns.test(task.lun)) || attention == Sense.RESET) {
+                tasks.tell(luns, attention);
+            }
+            tasks.workers.execute(link::flush);
+        }
+    }
+
+    /** Waits for as long as the disks take. The initiator has a deadline of its own. */
+    synchronized void awaitAborted() throws InterruptedException {
+        while (tasks != null && tasks.hasAbortedTasks()) {
+            wait();
+        }
+    }
+
+    private void awaitDisks(TaskSet set) throws InterruptedIOException {
+        try {
+            while (set.isUsingADisk()) {
+                wait();
+            }
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        }
+    }
+
+    /** Returns once no command of this session is on a disk. Its link is closed already. */
+    @Override
+    public void close() {
+        TaskSet set = tasks;
+        if (set == null) {
+            return;
+        }
+        synchronized (this) {
+            closed = true;
+            set.abandon();
+            try {
+                awaitDisks(set);
+            } catch (InterruptedIOException e) {
+                Log.warn("a session was interrupted while it closed");
+            }
+        }
+        set.close();
+    }
+}

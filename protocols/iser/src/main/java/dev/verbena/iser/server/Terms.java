@@ -1,0 +1,121 @@
+package dev.verbena.iser.server;
+
+import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.StreamLink;
+import dev.verbena.iser.wire.Text;
+import java.util.Comparator;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.function.IntConsumer;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/** What a session's keys have settled (RFC 7143, 13; RFC 7145, 6). The target only answers, since Linux fails on a key that it did not offer. */
+final class Terms {
+    /** The unsolicited data of one command, which a short buffer holds. */
+    static final int MAX_FIRST_BURST = Buffers.SHORT;
+
+    private static final String REJECT = "Reject";
+    private static final int LEAST_LENGTH = 512;
+    private static final int MOST_LENGTH = (1 << 24) - 1;
+
+    /** Under iSER each PDU of it needs a receive. */
+    private static final int UNSOLICITED_PDUS = 2;
+
+    boolean initialR2T = true;
+    boolean immediateData = true;
+    boolean rdmaExtensions;
+
+    /** As Linux has it, unless the initiator declares otherwise. */
+    boolean writeBufferSkipsUnsolicited = true;
+
+    int firstBurst = MAX_FIRST_BURST;
+    int maxBurst = 256 * 1024;
+    int initiatorReceives = Link.SHORT_DATA;
+
+    private final boolean rdma;
+    private int targetReceives = Link.SHORT_DATA;
+    private boolean hasDeclared;
+
+    Terms(boolean rdma) {
+        this.rdma = rdma;
+    }
+
+    void answer(Text offers, boolean operational, Text answers) {
+        // Each of these bounds the next, wherever it stands.
+        List<String> last = List.of("FirstBurstLength", "InitialR2T");
+        offers.pairs().stream()
+                .sorted(Comparator.comparingInt(offer -> last.indexOf(offer.getKey())))
+                .forEachOrdered(offer -> {
+                    String answer = answer(offer.getKey(), offer.getValue());
+                    if (answer != null) {
+                        answers.add(offer.getKey(), answer);
+                    }
+                });
+        firstBurst = Math.min(firstBurst, maxBurst);
+        if (operational && !rdma && !hasDeclared) {
+            hasDeclared = true;
+            answers.add("MaxRecvDataSegmentLength", StreamLink.LONG_DATA);
+        }
+    }
+
+    /** Returns null for a declaration. */
+    @Nullable
+    String answer(String key, String offer) {
+        return switch (key) {
+            case "HeaderDigest", "DataDigest" -> choose(offer, "None");
+            case "TaskReporting" -> choose(offer, "RFC3720");
+            case "MaxConnections", "MaxOutstandingR2T" -> least(offer, 1, 65_535, 1, _ -> {});
+            case "ErrorRecoveryLevel" -> least(offer, 0, 2, 0, _ -> {});
+            case "iSCSIProtocolLevel" -> least(offer, 0, 31, 1, _ -> {});
+            case "DefaultTime2Wait" -> least(offer, 0, 3600, 3600, _ -> {});
+            case "DefaultTime2Retain" -> least(offer, 0, 3600, 0, _ -> {});
+            case "DataPDUInOrder", "DataSequenceInOrder" -> settle(offer, _ -> true);
+            case "IFMarker", "OFMarker" -> settle(offer, _ -> false);
+            case "IFMarkInt", "OFMarkInt" -> REJECT;
+            case "ImmediateData" -> settle(offer, yes -> immediateData = yes);
+            case "InitialR2T" -> settle(offer, yes -> initialR2T = yes || firstBurst > mostUnsolicited());
+            case "RDMAExtensions" -> settle(offer, yes -> rdmaExtensions = yes && rdma);
+            case "MaxBurstLength" -> length(offer, Units.MAX_TRANSFER, bytes -> maxBurst = bytes);
+            case "FirstBurstLength" ->
+                length(offer, Math.min(maxBurst, mostUnsolicited()), bytes -> firstBurst = bytes);
+            case "TargetRecvDataSegmentLength" ->
+                !rdma ? "Irrelevant" : length(offer, Link.SHORT_DATA, bytes -> targetReceives = bytes);
+            case "InitiatorRecvDataSegmentLength" ->
+                !rdma ? "Irrelevant" : length(offer, Link.SHORT_DATA, bytes -> initiatorReceives = bytes);
+            case "MaxRecvDataSegmentLength" ->
+                length(offer, MOST_LENGTH, bytes -> initiatorReceives = rdma ? initiatorReceives : bytes)
+                                .equals(REJECT)
+                        ? REJECT
+                        : null;
+            case "TaggedBufferForSolicitedDataOnly" ->
+                settle(offer, yes -> writeBufferSkipsUnsolicited = yes).equals(REJECT) ? REJECT : null;
+            case "iSERHelloRequired", "MaxOutstandingUnexpectedPDUs", "MaxAHSLength" -> null;
+            case "SendTargets", "TargetAlias", "TargetAddress", "TargetPortalGroupTag" -> REJECT;
+            default -> "NotUnderstood";
+        };
+    }
+
+    private int mostUnsolicited() {
+        return rdma ? UNSOLICITED_PDUS * targetReceives : MAX_FIRST_BURST;
+    }
+
+    private static String choose(String offer, String only) {
+        return List.of(offer.split(",", -1)).contains(only) ? only : REJECT;
+    }
+
+    private static String length(String offer, int own, IntConsumer result) {
+        return least(offer, LEAST_LENGTH, MOST_LENGTH, own, result);
+    }
+
+    private static String least(String offer, int lowest, int highest, int own, IntConsumer result) {
+        OptionalInt offered = Text.number(offer, lowest, highest);
+        offered.ifPresent(number -> result.accept(Math.min(number, own)));
+        return offered.isEmpty() ? REJECT : Integer.toString(Math.min(offered.getAsInt(), own));
+    }
+
+    private static String settle(String offer, Predicate<Boolean> result) {
+        return !offer.equals("Yes") && !offer.equals("No") ? REJECT : result.test(offer.equals("Yes")) ? "Yes" : "No";
+    }
+}

@@ -1,0 +1,70 @@
+package dev.verbena.iser.server;
+
+import dev.verbena.Addresses;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.Text;
+import java.io.ByteArrayOutputStream;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.Map;
+import java.util.Optional;
+
+/** The text requests of one session, of which there is one at a time (RFC 7143, 11.10 and appendix C). */
+final class TextExchange {
+    private static final int GOES_ON = 1;
+
+    private final Target target;
+    private final Caller caller;
+    private final Terms terms;
+    private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
+    private ByteBuffer unsent = ByteBuffer.allocate(0);
+
+    TextExchange(Target target, Caller caller, Terms terms) {
+        this.target = target;
+        this.caller = caller;
+        this.terms = terms;
+    }
+
+    Pdu answer(Pdu request) throws ProtocolException {
+        if (request.get(Pdu.Field.TRANSFER_TAG) == Pdu.NO_TAG) {
+            collected.reset();
+            unsent = ByteBuffer.allocate(0);
+        }
+        Text.collect(request, collected);
+        if (!request.has(Pdu.CONTINUES) && !unsent.hasRemaining()) {
+            unsent = ByteBuffer.wrap(answer(Text.parse(collected.toByteArray())).toBytes());
+            collected.reset();
+        }
+        byte[] part = new byte[Math.min(unsent.remaining(), terms.initiatorReceives)];
+        unsent.get(part);
+        boolean ends = request.has(Pdu.FINAL) && !request.has(Pdu.CONTINUES) && !unsent.hasRemaining();
+        return Pdu.of(Pdu.TEXT_RESPONSE, ends ? Pdu.FINAL : unsent.hasRemaining() ? Pdu.CONTINUES : 0, request.tag())
+                .setLun(request.lun())
+                .set(Pdu.Field.TRANSFER_TAG, ends ? Pdu.NO_TAG : GOES_ON)
+                .carrying(part);
+    }
+
+    private Text answer(Text offers) {
+        Text answers = new Text();
+        offers.find("SendTargets")
+                .filter(which -> which.isEmpty() || which.equals("All") || which.equalsIgnoreCase(target.name))
+                .ifPresent(_ -> answers.add("TargetName", target.name)
+                        .add("TargetAddress", Addresses.format(caller.local()) + ',' + Target.GROUP));
+        for (Map.Entry<String, String> offer : offers.pairs()) {
+            switch (offer.getKey()) {
+                case "SendTargets", "InitiatorAlias" -> {}
+                case "MaxRecvDataSegmentLength" ->
+                    Optional.ofNullable(terms.answer(offer.getKey(), offer.getValue()))
+                            .ifPresent(refusal -> answers.add(offer.getKey(), refusal));
+                // The keys of a login are settled.
+                default ->
+                    answers.add(
+                            offer.getKey(),
+                            "NotUnderstood".equals(new Terms(false).answer(offer.getKey(), ""))
+                                    ? "NotUnderstood"
+                                    : "Reject");
+            }
+        }
+        return answers;
+    }
+}

@@ -1,0 +1,136 @@
+package dev.verbena.iser.server;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.Pdu;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** One connection to the target from start to end, on a thread of its own: a login, and then a session. */
+final class Visit {
+    static final Duration LOGIN_LIMIT = Duration.ofSeconds(15);
+    static final Duration PING_AFTER = Duration.ofSeconds(30);
+    static final Duration SILENCE_LIMIT = Duration.ofSeconds(60);
+
+    private final Target target;
+    private final Caller caller;
+    private final Mover.Opener opener;
+    private final Thread thread =
+            Thread.ofPlatform().name("verbena-iser-session").daemon().unstarted(this::run);
+    private volatile @Nullable Mover mover;
+    private volatile @Nullable Session session;
+    private volatile @Nullable String aborted;
+
+    /** Until the login is done, when it began. */
+    private volatile long heardAt;
+
+    private long pingedFor;
+
+    Visit(Target target, Caller caller, Mover.Opener opener) {
+        this.target = target;
+        this.caller = caller;
+        this.opener = opener;
+        heardAt = target.clock.getAsLong();
+        pingedFor = heardAt - 1;
+    }
+
+    void start() {
+        thread.start();
+    }
+
+    @Nullable
+    Session session() {
+        return session;
+    }
+
+    private void run() {
+        try {
+            Mover opened = opener.open();
+            mover = opened;
+            try (Link link = opened.link()) {
+                if (aborted == null && logIn(opened)) {
+                    serve(link, requireNonNull(session));
+                }
+                link.drain();
+            }
+        } catch (ProtocolException e) {
+            target.counters.increment("malformed");
+            drop(String.valueOf(e.getMessage()));
+        } catch (IOException e) {
+            if (aborted == null && session != null) {
+                Log.info("lost " + caller + ": " + e.getMessage());
+            }
+        } catch (RuntimeException e) {
+            Log.warn("serving " + caller + " failed", e);
+        } finally {
+            Optional.ofNullable(session).ifPresent(Session::close);
+            target.onEnded(this);
+        }
+    }
+
+    private boolean logIn(Mover opened) throws IOException {
+        Login login = new Login(target, caller, initiator -> target.reinstate(initiator, this));
+        Link link = opened.link();
+        while (true) {
+            Pdu response = login.answer(link.receive());
+            if (login.isDone()) {
+                heardAt = target.clock.getAsLong();
+                session = new Session(target, caller, opened, login);
+            }
+            link.send(response);
+            if (login.isDone() || login.isRefused()) {
+                return login.isDone();
+            }
+        }
+    }
+
+    private void serve(Link link, Session current) throws IOException {
+        try {
+            for (boolean open = true; open; heardAt = target.clock.getAsLong()) {
+                open = current.take(link.receive());
+            }
+        } catch (ProtocolException e) {
+            // A Reject may be waiting.
+            link.drain();
+            throw e;
+        }
+    }
+
+    /** For the portal's thread. */
+    void keepDeadlines(long now) {
+        Session current = session;
+        long heard = heardAt;
+        Duration limit = current == null ? LOGIN_LIMIT : SILENCE_LIMIT;
+        if (now - heard > limit.toNanos() && aborted == null) {
+            drop((current == null ? "it has not logged in within " : "it has been silent for ") + limit.toSeconds()
+                    + " s");
+        } else if (current != null && now - heard > PING_AFTER.toNanos() && pingedFor != heard) {
+            pingedFor = heard;
+            current.ping();
+        }
+    }
+
+    private void drop(String why) {
+        target.counters.increment("connections_dropped");
+        Log.info("dropped " + caller + ": " + why);
+        abort(why);
+    }
+
+    void abort(String why) {
+        aborted = why;
+        Mover current = mover;
+        if (current != null) {
+            current.link().abort(why);
+        }
+    }
+
+    boolean awaitEnd() {
+        return Threads.awaitEnd(thread);
+    }
+}

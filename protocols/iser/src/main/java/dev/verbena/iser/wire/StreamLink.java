@@ -1,0 +1,151 @@
+package dev.verbena.iser.wire;
+
+import dev.verbena.common.Intake;
+import dev.verbena.common.TcpListener;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ByteChannel;
+import java.util.List;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/** Plain iSCSI, on a socket that blocks. The first thread to flush writes for all, so that small PDUs share a system call. */
+public final class StreamLink implements Link {
+    /** The data of one PDU, after login. */
+    public static final int LONG_DATA = 256 * 1024;
+
+    private static final int STAGING = 64 * 1024;
+    private static final int MAX_EXTRA_HEADERS = 1020;
+    private static final byte[] PADDING = new byte[3];
+
+    private final ByteChannel socket;
+    private final Arena arena = Arena.ofShared();
+    private final Intake intake;
+    private final MemorySegment arriving = arena.allocate(MAX_EXTRA_HEADERS + LONG_DATA);
+    private final ByteBuffer leaving = arena.allocate(STAGING).asByteBuffer();
+    private final BlockingQueue<Parcel> unsent = new ArrayBlockingQueue<>(MAX_UNSENT);
+    private final ReentrantLock writing = new ReentrantLock();
+    private volatile @Nullable String failure;
+
+    public StreamLink(ByteChannel socket) {
+        this.socket = socket;
+        intake = new Intake(socket, arena.allocate(STAGING).asByteBuffer());
+    }
+
+    @Override
+    public Pdu receive() throws IOException {
+        try {
+            if (!intake.holds(Pdu.HEADER_BYTES)) {
+                flush();
+            }
+            Pdu pdu = new Pdu();
+            intake.fillWhole(pdu.header);
+            if (pdu.dataLength() > LONG_DATA) {
+                throw new ProtocolException(
+                        "a PDU has " + pdu.dataLength() + " bytes of data, and the limit is " + LONG_DATA);
+            }
+            int length = pdu.extraHeaderBytes() + pdu.dataLength() + (-pdu.dataLength() & 3);
+            if (length > 0) {
+                intake.fillWhole(arriving.asSlice(0, length).asByteBuffer());
+                pdu.data = arriving.asSlice(pdu.extraHeaderBytes(), pdu.dataLength());
+            }
+            return pdu;
+        } catch (IOException e) {
+            throw failure == null ? e : new IOException(failure, e);
+        }
+    }
+
+    @Override
+    public void send(List<Pdu> pdus, Runnable whenSent) {
+        if (!unsent.offer(new Parcel(pdus, whenSent))) {
+            abort("the peer takes no replies");
+        }
+    }
+
+    @Override
+    public void flush() {
+        while (!unsent.isEmpty() && failure == null && writing.tryLock()) {
+            writeAndUnlock();
+        }
+    }
+
+    @Override
+    public void drain() {
+        writing.lock();
+        writeAndUnlock();
+    }
+
+    private void writeAndUnlock() {
+        try {
+            for (Parcel parcel; failure == null && (parcel = unsent.poll()) != null; parcel.whenSent.run()) {
+                for (Pdu pdu : parcel.pdus) {
+                    put(ByteBuffer.wrap(pdu.header.array()));
+                    put(pdu.data.asByteBuffer());
+                    put(ByteBuffer.wrap(PADDING, 0, -pdu.dataLength() & 3));
+                }
+            }
+            if (failure == null) {
+                writeStaged();
+            }
+        } catch (IOException e) {
+            abort(String.valueOf(e.getMessage()));
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    private void put(ByteBuffer bytes) throws IOException {
+        if (bytes.remaining() > leaving.remaining()) {
+            // What fills the staging buffer up keeps a header from travelling alone.
+            int fits = Math.min(leaving.remaining(), Link.SHORT_DATA);
+            leaving.put(bytes.slice(bytes.position(), fits));
+            bytes.position(bytes.position() + fits);
+            writeStaged();
+        }
+        if (bytes.remaining() > STAGING / 2) {
+            writeStaged();
+            write(bytes);
+        } else {
+            leaving.put(bytes);
+        }
+    }
+
+    private void writeStaged() throws IOException {
+        write(leaving.flip());
+        leaving.clear();
+    }
+
+    private void write(ByteBuffer bytes) throws IOException {
+        while (bytes.hasRemaining()) {
+            socket.write(bytes);
+        }
+    }
+
+    @Override
+    public synchronized void abort(String why) {
+        if (failure == null) {
+            failure = why;
+            TcpListener.closeQuietly(socket);
+        }
+    }
+
+    @Override
+    public void close() {
+        abort("the connection is closed");
+        writing.lock();
+        try {
+            if (arena.scope().isAlive()) {
+                arena.close();
+            }
+        } finally {
+            writing.unlock();
+        }
+    }
+
+    private record Parcel(List<Pdu> pdus, Runnable whenSent) {}
+}
