@@ -4,6 +4,7 @@
 iqn=iqn.2026-01.test:verbena
 
 libiscsi_checks() {
+  local provider=iwarp
   check "iscsi: libiscsi's tests pass, on blocks of 512" libiscsi_passes 512
   check "iscsi: libiscsi's tests pass, on blocks of 4096" libiscsi_passes 4096
 }
@@ -19,7 +20,6 @@ iser_checks() {
     check "iser on rxe: we read and write Linux's target" iser_we_log_in
     check "iser on rxe: our target on the native provider" iser_native
   fi
-  # The kill shows as a failed connection.
   check "iser on $1: the kernel log is clean" kernel_log_is_clean
 }
 
@@ -98,15 +98,15 @@ iser_chap() {
 iser_killed() {
   iser_serve
   iser_log_in
-  head -c 12M /dev/urandom >"$dir/data"
+  head -c 4M /dev/urandom >"$dir/data"
   theirs "$(iser_disk 0) && dd if='$dir/data' of=\$disk bs=32k oflag=direct,sync" &
   local writer=$!
   eventually "the writes to begin" cmp -s -n 65536 "$dir/data" "$dir/disk"
   kill_server
-  ! cmp -s -n 12M "$dir/data" "$dir/disk" || fail "the writes were over before the kill"
+  ! cmp -s -n 4M "$dir/data" "$dir/disk" || fail "the writes were over before the kill"
   iser_serve
   wait "$writer"
-  cmp -n 12M "$dir/data" "$dir/disk"
+  cmp -n 4M "$dir/data" "$dir/disk"
   iser_log_out
 }
 

@@ -11,5 +11,6 @@ enum Row {
     ALLOCATION,
     IDLE,
     NFS,
-    NFS4
+    NFS4,
+    ISER
 }

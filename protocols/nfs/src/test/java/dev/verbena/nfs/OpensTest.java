@@ -14,6 +14,7 @@ import static dev.verbena.nfs.Ops.bitmap;
 import static dev.verbena.nfs.Ops.close;
 import static dev.verbena.nfs.Ops.firstLock;
 import static dev.verbena.nfs.Ops.lock;
+import static dev.verbena.nfs.Ops.lookUp;
 import static dev.verbena.nfs.Ops.open;
 import static dev.verbena.nfs.Ops.openCurrent;
 import static dev.verbena.nfs.Ops.read;
@@ -103,6 +104,8 @@ class OpensTest extends ServedV4 {
         alice.succeeds(file, Words.of(34, id, attribute(4, 4L)));
         alice.succeeds(file, read(id, 0, 9)).expectOnly(true, "Jell");
         alice.gets(ACCESS, file, read(ANONYMOUS, 0, 9));
+        alice.uid = STRANGER + 1;
+        alice.gets(ACCESS, file, write(id, 0, 0, "x"));
         alice.gets(ACCESS, file, openCurrent("p", READ, 0));
         chmod(export.resolve("f"), 0644);
         alice.gets(ACCESS, ROOT, open("p", READ, 0, true, 0, attribute(4, 0L), 0, "f"));
@@ -173,11 +176,27 @@ class OpensTest extends ServedV4 {
     }
 
     @Test
-    void theOpensOfAFileThatIsGoneAreFreed() throws IOException {
-        Words id = alice.stateOf(file, openCurrent("o", READ, 0));
-        root.remove(name("f"));
+    void aLockOutlastsItsFilesAbsenceButKeepsNoClientFromLeaving() throws IOException {
+        Words id = alice.stateOf(file, openCurrent("o", BOTH, 0));
+        alice.succeeds(file, firstLock(WRITE, false, 0, 1, id, "a"));
+        Caller bob = caller("bob").ready();
+        Files.move(export.resolve("f"), outside.resolve("f"));
+        assertStatus(STALE, bob.send(file));
         assertStatus(STALE, alice.send(file, close(id)));
-        alice.succeeds(Words.of(55, 1, id)).expectOnly(1, 10_025);
+        Files.move(outside.resolve("f"), export.resolve("f"));
+        bob.gets(DENIED, ROOT, lookUp("f"), testLock(READ, 0, 1));
+        assertStatus(OK, alice.bare(Words.of(44, alice.session)));
+        assertStatus(OK, alice.bare(Words.of(57, alice.clientId)));
+    }
+
+    @Test
+    void anOwnersLocksAreOneSetThroughAllItsOpens() throws IOException {
+        alice.succeeds(file, firstLock(WRITE, false, 0, 9, alice.stateOf(file, openCurrent("o", BOTH, 0)), "a"));
+        Words locks =
+                alice.stateOf(file, firstLock(READ, false, 0, 5, alice.stateOf(file, openCurrent("p", BOTH, 0)), "a"));
+        alice.succeeds(file, testLock(READ, 0, 5));
+        alice.succeeds(file, unlock(0, 9, locks));
+        alice.succeeds(file, testLock(WRITE, 0, 9));
     }
 
     @Test

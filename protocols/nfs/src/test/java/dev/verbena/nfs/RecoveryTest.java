@@ -80,6 +80,18 @@ class RecoveryTest extends ServedV4 {
     }
 
     @Test
+    void aClientThatFinishesReclaimingLateIsStillWaitedForNextTime() throws IOException {
+        restart();
+        pass(60);
+        alice = caller("alice");
+        alice.succeeds(file, reclaim("o", BOTH, 0));
+        pass(60);
+        alice.ready();
+        restart();
+        caller("alice").succeeds(file, reclaim("o", BOTH, 0));
+    }
+
+    @Test
     void theGraceIsAsLongAsTheLeaseThatClientsWereGiven() throws IOException {
         restart(serverOptions().withLease(Duration.ofSeconds(5)));
         pass(80);

@@ -93,7 +93,10 @@ final class RoceDevice extends SoftDevice {
         limits.put(Limit.LOOKUP_PRIVATE_DATA, (long) Mad.Type.SIDR_REQ.privateBytes() - ServiceAddress.BYTES);
         limits.put(Limit.ANSWER_PRIVATE_DATA, (long) Mad.Type.SIDR_REP.privateBytes());
         return new DeviceInfo(
-                RoceProvider.NAME, NAME, "RoCEv2", new Capabilities(NAME, EnumSet.allOf(Feature.class), limits));
+                RoceProvider.NAME,
+                NAME,
+                "RoCEv2",
+                new Capabilities(NAME, EnumSet.complementOf(EnumSet.of(Feature.PLAIN_STREAMS)), limits));
     }
 
     @Override

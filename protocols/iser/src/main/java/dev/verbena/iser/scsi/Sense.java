@@ -18,7 +18,7 @@ public enum Sense {
     NO_SUCH_LUN(5, 0x2500, "there is no such LUN"),
     INVALID_PARAMETER(5, 0x2600, "a field of the command's list is invalid"),
     CANNOT_SAVE(5, 0x3900, "settings cannot be saved"),
-    POWERED_ON(6, 0x2900, "the session is new"),
+
     RESET(6, 0x2903, "the disk was reset"),
     CLEARED_BY_ANOTHER(6, 0x2F00, "another initiator has cleared the commands"),
     WRITE_PROTECTED(7, 0x2700, "the disk is read-only"),

@@ -9,7 +9,6 @@ import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
-import java.util.Arrays;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -39,8 +38,8 @@ final class TaskSet implements AutoCloseable {
         this.session = session;
         this.target = target;
         buffers = new Buffers(target.domain);
+        // A new session is told nothing, since a disk keeps no settings or reservations that it could have lost.
         attentions = new Sense[target.units.count()];
-        Arrays.fill(attentions, Sense.POWERED_ON);
     }
 
     boolean has(int tag) {
@@ -238,9 +237,7 @@ final class TaskSet implements AutoCloseable {
     }
 
     void tell(IntPredicate luns, Sense attention) {
-        IntStream.range(0, attentions.length)
-                .filter(lun -> luns.test(lun) && attentions[lun] != Sense.POWERED_ON)
-                .forEach(lun -> attentions[lun] = attention);
+        IntStream.range(0, attentions.length).filter(luns).forEach(lun -> attentions[lun] = attention);
     }
 
     @Override

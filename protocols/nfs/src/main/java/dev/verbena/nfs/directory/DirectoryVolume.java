@@ -19,7 +19,7 @@ import java.util.function.BiFunction;
 /** A directory of this machine. It stores nothing for its handles, which hold inode numbers. */
 public final class DirectoryVolume implements Volume {
     private static final long HINT_BYTES = 48 << 20;
-    private static final int ATTEMPTS = 4;
+    private static final int ATTEMPTS = 8;
     private static final int STATFS_BYTES = 128;
 
     final Tree tree;
@@ -103,6 +103,7 @@ public final class DirectoryVolume implements Volume {
     }
 
     Tree.Found locate(long inode) throws IOException {
+        Places.Place last = null;
         for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
             Tree.Found found = tree.follow(inode);
             if (found != null) {
@@ -122,8 +123,13 @@ public final class DirectoryVolume implements Volume {
             } finally {
                 tree.renames.unlockRead(stamp);
             }
-            if (!tree.places.isGone(inode) && (attempt > 0 || !search.lookNearby(inode, former))) {
+            last = former != null ? former : last;
+            if (!tree.places.isGone(inode) && (attempt >= ATTEMPTS / 2 || !search.lookNearby(inode, last))) {
                 search.walkFor(inode);
+                // A file that is renamed during a walk can slip past it.
+                if (tree.places.isGone(inode)) {
+                    search.lookNearby(inode, last);
+                }
             }
             if (tree.places.isGone(inode)) {
                 throw new NfsException(NfsStatus.STALE);

@@ -151,10 +151,10 @@ public final class Directories {
                 .withModified(Instant.ofEpochSecond(verifier >>> Integer.SIZE & VERIFIER_HALF));
     }
 
-    public static boolean isStamped(FileAttributes file, long verifier) {
+    public static boolean isStamped(FileAttributes file, long verifier, long size) {
         AttributeChanges stamp = stamped(AttributeChanges.none(), verifier);
         return file.type() == FileType.REGULAR
-                && file.size() == 0
+                && file.size() == size
                 && stamp.accessed().equals(Optional.of(file.accessed()))
                 && stamp.modified().equals(Optional.of(file.modified()));
     }

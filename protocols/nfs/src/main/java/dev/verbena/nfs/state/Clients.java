@@ -172,11 +172,19 @@ public final class Clients implements AutoCloseable {
     public synchronized void destroyClient(long clientId) throws Refusal {
         expire();
         Client client = Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
+        if (client.sessions.isEmpty()) {
+            holdings.releaseStale(client);
+        }
         Status.CLIENTID_BUSY.when(isBusy(client));
         remove(client);
     }
 
     private void remove(Client client) {
+        drop(client);
+        grace.commit();
+    }
+
+    private void drop(Client client) {
         client.gone = true;
         byId.remove(client.id);
         (client.confirmed ? confirmed : unconfirmed).remove(client.owner());
@@ -210,17 +218,19 @@ public final class Clients implements AutoCloseable {
                             + "' has ended, and its opens and locks are freed");
                 }
                 counters.add("leases_expired", client.confirmed ? 1 : 0);
-                remove(client);
+                drop(client);
             } else if (now - client.lastHeldAt > lease.toNanos()) {
                 grace.forgetIfEmptyHanded(client);
             }
         }
+        grace.commit();
     }
 
     /** Leaves the records of just those clients that have something to reclaim. */
     @Override
     public synchronized void close() {
         confirmed.values().forEach(grace::forgetIfEmptyHanded);
+        grace.commit();
     }
 
     /** What EXCHANGE_ID answers. */

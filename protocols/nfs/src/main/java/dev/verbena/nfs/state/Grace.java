@@ -1,6 +1,7 @@
 package dev.verbena.nfs.state;
 
 import dev.verbena.common.Log;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -14,6 +15,7 @@ final class Grace {
 
     private final Set<String> awaited;
     private final long endsAt;
+    private final List<String> forgotten = new ArrayList<>();
 
     Grace(Ledger ledger, long now) {
         this.ledger = ledger;
@@ -49,28 +51,39 @@ final class Grace {
 
     void onReclaimed(Client client) {
         client.recorded = awaited.remove(Ledger.keyOf(client.owner()));
+        if (!client.holdings.isEmpty()) {
+            record(client);
+        }
     }
 
     /** Once others may take what it held, it must not reclaim that from a later server (8.4.3). */
     void onRemoved(Client client) {
         String key = Ledger.keyOf(client.owner());
         if (awaited.remove(key) || client.recorded) {
-            ledger.remove(List.of(key));
+            forgotten.add(key);
         }
     }
 
     void forgetIfEmptyHanded(Client client) {
         if (client.recorded && client.holdings.isEmpty()) {
             client.recorded = false;
-            ledger.remove(List.of(Ledger.keyOf(client.owner())));
+            forgotten.add(Ledger.keyOf(client.owner()));
         }
     }
 
     void endIfDue(long now) {
         if (isOn() && now - endsAt > 0) {
-            Log.info("the grace period is over; clients that did not come back: " + awaited.size());
-            ledger.remove(awaited);
+            Log.info("the grace period is over; clients that did not finish reclaiming: " + awaited.size());
+            forgotten.addAll(awaited);
             awaited.clear();
+        }
+    }
+
+    /** Makes what was forgotten durable, at the cost of one sync, before the lock is let go. */
+    void commit() {
+        if (!forgotten.isEmpty()) {
+            ledger.remove(List.copyOf(forgotten));
+            forgotten.clear();
         }
     }
 }

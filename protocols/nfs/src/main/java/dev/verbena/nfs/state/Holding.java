@@ -40,6 +40,12 @@ abstract sealed class Holding {
         final List<LockSet> lockSets = new ArrayList<>(0);
         Share share = new Share(0, 0);
 
+        /** The user whose permission was checked last. */
+        int uid;
+
+        /** Whether its client was last told that the file is gone. */
+        boolean stale;
+
         Open(Client client, FileHandle file, Owner owner) {
             super(client, file, owner);
         }

@@ -6,11 +6,13 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The stateids of all clients, and the opens among them. Thread-safe. */
 public final class Holdings {
     static final long MAX_BYTES_EACH = 16 << 20;
+
     private static final long MAX_BYTES = 64 << 20;
 
     private final Clients clients;
@@ -25,6 +27,9 @@ public final class Holdings {
     public void requireMayOpen(Client client, Owner owner, boolean reclaim) throws Refusal {
         synchronized (clients) {
             clients.grace.require(client, reclaim);
+            if (!fits(client, Holding.bytesFor(owner))) {
+                releaseStale(client);
+            }
             Status.NOSPC.when(!hasRoom(client, Holding.bytesFor(owner)));
         }
     }
@@ -37,7 +42,8 @@ public final class Holdings {
         }
     }
 
-    public StateId open(Client client, Owner owner, FileHandle file, Share share, boolean reclaim) throws Refusal {
+    public StateId open(Client client, int uid, Owner owner, FileHandle file, Share share, boolean reclaim)
+            throws Refusal {
         synchronized (clients) {
             requireMayOpen(client, owner, reclaim);
             requireShare(file, share, reclaim ? Status.RECLAIM_CONFLICT : Status.SHARE_DENIED);
@@ -51,6 +57,8 @@ public final class Holdings {
                 opens.computeIfAbsent(file, _ -> new ArrayList<>(1)).add(open);
             }
             open.share = open.share.plus(share);
+            open.uid = uid;
+            open.stale = false;
             return open.advance();
         }
     }
@@ -72,7 +80,7 @@ public final class Holdings {
     }
 
     /** Admits a read or a write (8.2.5, 9.1.2). Returns whether an open vouches for the caller's permission. */
-    public boolean admit(Client client, StateId id, FileHandle file, int access) throws Refusal {
+    public boolean admit(Client client, int uid, StateId id, FileHandle file, int access) throws Refusal {
         synchronized (clients) {
             if (id.equals(StateId.ANONYMOUS) || id.equals(StateId.READ_BYPASS)) {
                 Status.GRACE.when(clients.grace.isOn());
@@ -85,8 +93,9 @@ public final class Holdings {
                 case Holding.Open own -> own;
                 case Holding.LockSet locks -> locks.open;
             };
+            open.stale = false;
             if (open.share.allows(access)) {
-                return true;
+                return open.uid == uid;
             }
             // A client reads the rest of a page that it writes to.
             Status.OPENMODE.when(access == Share.WRITE);
@@ -118,11 +127,15 @@ public final class Holdings {
         }
     }
 
-    /** No CLOSE can reach a file that is gone, so its state would stay for ever. */
-    public void onStale(FileHandle file) {
+    /** No CLOSE can reach a file that is gone. It may come back, so its state stays until the room is needed, or its client leaves. */
+    public void onStale(Client client, FileHandle file) {
         synchronized (clients) {
-            List.copyOf(opensOf(file)).forEach(this::release);
+            opensOf(file).stream().filter(open -> open.client.equals(client)).forEach(open -> open.stale = true);
         }
+    }
+
+    void releaseStale(Client client) {
+        release(client, open -> open.stale);
     }
 
     /** Checks a stateid in the order of 8.2.4. */
@@ -142,8 +155,12 @@ public final class Holdings {
         return opens.getOrDefault(file, List.of());
     }
 
+    private boolean fits(Client client, long bytes) {
+        return client.heldBytes + bytes <= MAX_BYTES_EACH && heldBytes + bytes <= MAX_BYTES;
+    }
+
     boolean hasRoom(Client client, long bytes) {
-        boolean room = client.heldBytes + bytes <= MAX_BYTES_EACH && heldBytes + bytes <= MAX_BYTES;
+        boolean room = fits(client, bytes);
         if (!room) {
             Log.warn("there is no room for more opens and locks of '"
                     + client.owner().name() + "'");
@@ -178,8 +195,12 @@ public final class Holdings {
     }
 
     void releaseAll(Client client) {
+        release(client, _ -> true);
+    }
+
+    private void release(Client client, Predicate<Holding.Open> which) {
         for (Holding holding : List.copyOf(client.holdings.values())) {
-            if (holding instanceof Holding.Open open) {
+            if (holding instanceof Holding.Open open && which.test(open)) {
                 release(open);
             }
         }

@@ -2,7 +2,7 @@ package dev.verbena.nfs.state;
 
 import dev.verbena.nfs.FileHandle;
 import java.util.Optional;
-import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Byte-range locks, which are advisory, and hold among this server's clients alone (9.5). Thread-safe. */
@@ -39,7 +39,7 @@ public final class Locks {
             if (!client.holdings.containsKey(locks.id.serial())) {
                 locks.open.lockSets.add(holdings.add(locks));
             }
-            return new Granted(change(locks, ranges -> ranges.lock(range)));
+            return new Granted(change(locks, range, true));
         }
     }
 
@@ -53,15 +53,29 @@ public final class Locks {
     public StateId unlock(Client client, StateId id, FileHandle file, Range range) throws Refusal {
         synchronized (clients) {
             Holding.LockSet locks = clients.holdings.find(Holding.LockSet.class, client, id, file);
-            Status.DELAY.when(locks.ranges.isSplitBy(range) && !clients.holdings.hasRoom(client, Ranges.BYTES_EACH));
-            return change(locks, ranges -> ranges.unlock(range));
+            Status.DELAY.when(ownersSets(locks).anyMatch(own -> own.ranges.isSplitBy(range))
+                    && !clients.holdings.hasRoom(client, Ranges.BYTES_EACH));
+            return change(locks, range, false);
         }
     }
 
-    private StateId change(Holding.LockSet locks, Consumer<Ranges> change) {
-        long before = locks.ranges.bytes();
-        change.accept(locks.ranges);
-        clients.holdings.charge(locks.client, locks.ranges.bytes() - before);
+    /** An owner has one set of locks on a file, through whichever opens it took them (9.5). */
+    private Stream<Holding.LockSet> ownersSets(Holding.LockSet locks) {
+        return clients.holdings.opensOf(locks.file).stream()
+                .flatMap(open -> open.lockSets.stream())
+                .filter(other -> other.belongsTo(locks.client, locks.owner));
+    }
+
+    private StateId change(Holding.LockSet locks, Range range, boolean takes) {
+        ownersSets(locks).forEach(own -> {
+            long before = own.ranges.bytes();
+            if (takes && own.equals(locks)) {
+                own.ranges.lock(range);
+            } else {
+                own.ranges.unlock(range);
+            }
+            clients.holdings.charge(own.client, own.ranges.bytes() - before);
+        });
         return locks.advance();
     }
 

@@ -40,7 +40,7 @@ final class NameProcedures {
         if (how == Types.EXCLUSIVE) {
             long verifier = call.in.getLong();
             NewFile stamped = blank.withAttributes(Directories.stamped(AttributeChanges.none(), verifier));
-            putMade(call, make(call, handle, name, stamped, file -> Directories.isStamped(file, verifier)));
+            putMade(call, make(call, handle, name, stamped, file -> Directories.isStamped(file, verifier, 0)));
             return;
         }
         AttributeChanges initial = Types.getChanges(call.in);

@@ -62,7 +62,7 @@ final class FileOperations {
 
     private static boolean admit(Context context, StateId id, int access) throws Refusal {
         return context.clients.holdings.admit(
-                context.client(), id, context.file().handle(), access);
+                context.client(), context.caller.uid(), id, context.file().handle(), access);
     }
 
     static void read(Context context) throws Refusal, IOException {

@@ -85,8 +85,13 @@ final class Opening {
         if (!isNew) {
             useExisting(context.file());
         }
-        context.putStateId(
-                holdings.open(context.client(), owner, context.file().handle(), share, claim == Claim.PREVIOUS));
+        context.putStateId(holdings.open(
+                context.client(),
+                context.caller.uid(),
+                owner,
+                context.file().handle(),
+                share,
+                claim == Claim.PREVIOUS));
         context.putChange(change);
         context.out.putInt(POSIX_LOCKS);
         Bitmap.encode(context.out, attributesSet);
@@ -187,7 +192,12 @@ final class Opening {
         }
 
         boolean accepts(FileAttributes existing) {
-            return mode == Mode.UNCHECKED || (isExclusive() && Directories.isStamped(existing, verifier));
+            return mode == Mode.UNCHECKED
+                    || (isExclusive()
+                            && Directories.isStamped(
+                                    existing,
+                                    verifier,
+                                    settings.changes().size().orElse(0)));
         }
     }
 }

@@ -1,0 +1,127 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.charset.Charset;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class IserTest {
+    private static final String NAME = "iqn.2026-01.test:disk";
+
+    @TempDir
+    Path folder;
+
+    private Path disk;
+    private Run server;
+
+    @BeforeEach
+    void makeADisk() throws IOException {
+        byte[] sevens = new byte[2 << 20];
+        Arrays.fill(sevens, (byte) 7);
+        disk = Files.write(folder.resolve("disk"), sevens);
+    }
+
+    @AfterEach
+    void theServerEndsCleanly() {
+        if (server != null) {
+            assertThat(server.stop().status()).isZero();
+        }
+    }
+
+    private String serve(String options) throws InterruptedException {
+        server = Run.start("iser serve " + disk + " --listen 127.0.0.1:0 --iqn " + NAME + options);
+        return "iser://" + server.address();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"iwarp, ''", "roce, ''", "iwarp, ' --tcp'", "roce, ' --tcp'"})
+    void putsListsAndGets(String provider, String transport) throws Exception {
+        String host = serve(" --guard --block-size 4k --provider " + provider);
+        String options = transport + " --guard --provider " + provider + ' ';
+        Path source = Files.writeString(folder.resolve("data"), "x".repeat(1_100_001));
+        Run.verbena("iser put" + options + host + '/' + NAME + "/0 " + source).results();
+        assertThat(Run.verbena("iser list" + options + host).results())
+                .singleElement()
+                .asString()
+                .matches(NAME + " +0 +2097152 4096 3\\p{XDigit}{15} rw");
+        Run.verbena("iser get" + options + host + '/' + NAME + "/0 " + folder).results();
+        assertThat(folder.resolve("lun0.img"))
+                .hasSameBinaryContentAs(disk)
+                .hasContent("x".repeat(1_100_001) + "\7".repeat((2 << 20) - 1_100_001));
+    }
+
+    @Test
+    void aFileThatIsTooLongWritesNothing() throws Exception {
+        Path source = Files.write(folder.resolve("data"), new byte[(2 << 20) + 1]);
+        assertThat(Run.verbena("iser put " + serve("") + '/' + NAME + "/0 " + source)
+                        .status())
+                .isOne();
+        assertThat(Files.readAllBytes(disk)).containsOnly(7);
+    }
+
+    @Test
+    void anotherProcessCannotServeTheSameFile() throws Exception {
+        serve("");
+        Process second = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        Main.class.getName(),
+                        "iser",
+                        "serve",
+                        disk.toString(),
+                        "--iqn",
+                        NAME,
+                        "--listen",
+                        "127.0.0.1:0")
+                .redirectErrorStream(true)
+                .start();
+        try {
+            assertThat(second.inputReader(UTF_8).readLine())
+                    .endsWith("another target or program has locked it; stop that one first");
+        } finally {
+            second.destroy();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"UTF-8", "UTF-16LE"})
+    void secretsAreReadAsPeopleWriteThem(String encoding) throws Exception {
+        Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET=a secret = #1\n");
+        Path typed = Files.writeString(
+                folder.resolve("typed"),
+                "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\"",
+                Charset.forName(encoding));
+        String host = serve(" --chap " + plain);
+        assertThat(Run.verbena("iser list --chap " + typed + ' ' + host).results())
+                .hasSize(1);
+        assertThat(Run.verbena("iser list " + host).status()).isOne();
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "serve DISK --iqn disk, 2",
+        "serve DISK --iqn iqn.2026-01.a --block-size 1000, 2",
+        "serve DISK DISK --iqn iqn.2026-01.a, 1",
+        "serve DISK --iqn iqn.2026-01.a --chap DISK, 1",
+        "get iser://127.0.0.1/iqn.x, 2",
+        "list iser://127.0.0.1/iqn.x/one, 2",
+        "list iser://me%secret@127.0.0.1/, 2"
+    })
+    void mistakesHaveTheirStatus(String command, int status) {
+        assertThat(Run.verbena("iser " + command.replace("DISK", disk.toString()))
+                        .status())
+                .isEqualTo(status);
+    }
+}

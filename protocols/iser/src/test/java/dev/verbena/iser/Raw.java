@@ -1,0 +1,184 @@
+package dev.verbena.iser;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Device;
+import java.io.DataInputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** An initiator that spells its PDUs out, and shares no code with the product's. */
+final class Raw implements AutoCloseable {
+    static final String NAMES = "InitiatorName=iqn.2026-01.test:raw TargetName=" + Served.NAME;
+
+    /** The next Send's iSER header. */
+    ByteBuffer iser = plainHeader();
+
+    int commands = 100;
+    Connection connection;
+    private Socket socket;
+
+    static Raw overTcp(InetSocketAddress server) throws IOException {
+        Raw raw = new Raw();
+        raw.socket = new Socket(server.getAddress(), server.getPort());
+        raw.socket.setSoTimeout(60_000);
+        raw.socket.setTcpNoDelay(true);
+        return raw;
+    }
+
+    static Raw overRdma(Device device, InetSocketAddress server) throws IOException {
+        Raw raw = new Raw();
+        raw.connection = device.connect(
+                server,
+                ConnectionOptions.defaults()
+                        .withReceives(128, 9000)
+                        .raw()
+                        .withParameters(
+                                ConnectParameters.defaults().withPrivateData(new byte[] {(byte) 0x80, 0, 0, 0})));
+        return raw;
+    }
+
+    private static ByteBuffer plainHeader() {
+        return ByteBuffer.allocate(28).put(0, (byte) 0x10);
+    }
+
+    /** Numbers it, unless it is immediate or carries data out. */
+    ByteBuffer header(int opcode, int flags, int tag) {
+        return ByteBuffer.allocate(48)
+                .put(0, (byte) opcode)
+                .put(1, (byte) flags)
+                .putInt(16, tag)
+                .putInt(24, opcode == 5 ? 0 : opcode >= 0x40 ? commands : commands++);
+    }
+
+    ByteBuffer command(int flags, int tag, int expected, String descriptor) {
+        return header(1, flags, tag).putInt(20, expected).put(32, HexFormat.of().parseHex(descriptor.replace(" ", "")));
+    }
+
+    ByteBuffer dataOut(boolean last, int tag, int transferTag, int number, int offset) {
+        return header(5, last ? 0x80 : 0, tag)
+                .putInt(20, transferTag)
+                .putInt(36, number)
+                .putInt(40, offset);
+    }
+
+    Raw send(ByteBuffer header) throws IOException {
+        return send(header, new byte[0]);
+    }
+
+    Raw send(ByteBuffer header, byte[] data) throws IOException {
+        ByteBuffer message = ByteBuffer.allocate((socket == null ? 28 : 0) + 48 + (data.length + 3) / 4 * 4);
+        message.put(socket == null ? iser.array() : new byte[0])
+                .put(header.putInt(4, header.getInt(4) | data.length).array())
+                .put(data);
+        iser = plainHeader();
+        if (socket == null) {
+            connection.send(MemorySegment.ofArray(message.array()));
+        } else {
+            socket.getOutputStream().write(message.array());
+        }
+        return this;
+    }
+
+    Reply receive() throws IOException {
+        if (socket == null) {
+            byte[] message = new byte[9000];
+            int length = (int) connection.receive(MemorySegment.ofArray(message));
+            if (length < 0) {
+                throw new EOFException();
+            }
+            return new Reply(ByteBuffer.wrap(Arrays.copyOfRange(message, 28, length)));
+        }
+        DataInputStream in = new DataInputStream(socket.getInputStream());
+        byte[] header = new byte[48];
+        in.readFully(header);
+        int length = ByteBuffer.wrap(header).getInt(4);
+        return new Reply(
+                ByteBuffer.allocate(48 + length).put(header).put(in.readNBytes((length + 3) / 4 * 4), 0, length));
+    }
+
+    void assertEnds() {
+        assertThatThrownBy(this::receive).isInstanceOf(IOException.class).isNotInstanceOf(SocketTimeoutException.class);
+    }
+
+    /** Spaces stand between the keys. */
+    Reply logIn(int flags, String keys) throws IOException {
+        return send(
+                        header(0x43, flags, 1).putLong(8, 0x8000_0000_0001_0000L),
+                        (keys + ' ').replace(' ', '\0').getBytes(UTF_8))
+                .receive();
+    }
+
+    /** Logs in at one go. */
+    Raw ready(String keys) throws IOException {
+        assertThat(logIn(0x87, NAMES + (socket == null ? " RDMAExtensions=Yes " : " ") + keys)
+                        .loginStatus())
+                .isZero();
+        assertThat(send(command(0x80, 2, 0, "00")).receive().sense()).isEqualTo("good");
+        return this;
+    }
+
+    /** Shows that nothing else was on its way. */
+    void assertAnswersAPing() throws IOException {
+        send(header(0x40, 0x80, 77).putInt(20, -1), new byte[] {1, 2, 3})
+                .receive()
+                .is(0x20, 77);
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (socket == null) {
+            connection.abort();
+        } else {
+            socket.close();
+        }
+    }
+
+    record Reply(ByteBuffer bytes) {
+        Reply is(int opcode, int tag) {
+            assertThat(List.of(at(0), word(16))).containsExactly(opcode, tag);
+            return this;
+        }
+
+        int at(int offset) {
+            return Byte.toUnsignedInt(bytes.get(offset));
+        }
+
+        int word(int offset) {
+            return bytes.getInt(offset);
+        }
+
+        int loginStatus() {
+            return bytes.getChar(36);
+        }
+
+        byte[] data() {
+            return Arrays.copyOfRange(bytes.array(), 48, bytes.capacity());
+        }
+
+        List<String> keys() {
+            return Stream.of(new String(data(), UTF_8).split("\0", -1))
+                    .filter(key -> !key.isEmpty())
+                    .toList();
+        }
+
+        String sense() {
+            assertThat(at(0)).isEqualTo(0x21);
+            return at(3) == 0 ? "good" : "%x/%04x".formatted(at(52), (int) bytes.getChar(62));
+        }
+    }
+}

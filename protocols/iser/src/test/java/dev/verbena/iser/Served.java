@@ -1,0 +1,92 @@
+package dev.verbena.iser;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.common.Closer;
+import dev.verbena.testkit.Testbed;
+import dev.verbena.testkit.WithVerbena;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+
+/** The base of tests that serve two disks on loopback, under the guard and on a clock that they move. */
+@WithVerbena(simulated = false, provider = "iwarp")
+abstract class Served {
+    static final String NAME = "iqn.2026-01.test:disk";
+    static final int MIB = 1 << 20;
+
+    final MemoryDisk disk = new MemoryDisk(40 * MIB);
+    final MemoryDisk second = new MemoryDisk(MIB);
+    final AtomicLong now = new AtomicLong();
+    Testbed testbed;
+    IserServer server;
+    private final Closer clients = new Closer();
+
+    @BeforeEach
+    final void serve(Testbed given) throws IOException {
+        testbed = given;
+        start(IserServerOptions.defaults(), 0);
+    }
+
+    private void start(IserServerOptions options, int port) throws IOException {
+        server = IserServer.start(
+                testbed.server(),
+                NAME,
+                List.of(disk, second),
+                options.withAddress(new InetSocketAddress(testbed.serverAddress(), port))
+                        .withClock(now::get));
+    }
+
+    final void restart(IserServerOptions options) throws IOException {
+        server.close();
+        start(options, server.address().getPort());
+    }
+
+    @AfterEach
+    final void closeAll() {
+        clients.close();
+        server.close();
+    }
+
+    final <T extends AutoCloseable> T own(T thing) {
+        return clients.add(thing);
+    }
+
+    final IserClient logIn(IserClientOptions options) throws IOException {
+        return own(IserClient.logIn(testbed.client(), server.address(), NAME, options));
+    }
+
+    final Raw overTcp() throws IOException {
+        return own(Raw.overTcp(server.address()));
+    }
+
+    final Raw overRdma() throws IOException {
+        return own(Raw.overRdma(testbed.client(), server.address()));
+    }
+
+    final long counter(String name) {
+        return server.counters().getOrDefault(name, 0L);
+    }
+
+    static byte[] random(int length) {
+        byte[] bytes = new byte[length];
+        new SplittableRandom(length).nextBytes(bytes);
+        return bytes;
+    }
+
+    /** Waits for a condition that nothing announces. */
+    static void until(BooleanSupplier condition) {
+        for (long began = System.nanoTime(); !condition.getAsBoolean(); LockSupport.parkNanos(500_000)) {
+            assertThat(Duration.ofNanos(System.nanoTime() - began))
+                    .as("the wait")
+                    .isLessThan(Duration.ofMinutes(1));
+        }
+    }
+}
