@@ -15,12 +15,13 @@ iser_checks() {
   [[ $1 == siw ]] || provider=roce
   check "iser on $1: Linux logs in, makes a file system and runs fio" iser_workload
   check "iser on $1: CHAP both ways, on iSER and on TCP" iser_chap
-  check "iser on $1: our target is killed under Linux's writes" iser_killed
   if [[ $1 == rxe ]]; then
     check "iser on rxe: we read and write Linux's target" iser_we_log_in
     check "iser on rxe: our target on the native provider" iser_native
   fi
   check "iser on $1: the kernel log is clean" kernel_log_is_clean
+  check "iser on $1: our target is killed under Linux's writes" iser_killed
+  check "iser on $1: the kernel log holds only that loss" kernel_log_is_clean 'ping timeout of|non-flush error status = 12'
 }
 
 # Each suite has a process of its own, because one that is skipped leaves libiscsi 1.19 changing later commands.
@@ -28,15 +29,16 @@ libiscsi_passes() {
   local suite url=iscsi://127.0.0.1:$port/$iqn
   truncate -s 600M "$dir/disk"
   our_server verbena iser serve "$dir/disk" --iqn $iqn --block-size "$1" --listen "127.0.0.1:$port"
-  for suite in $(iscsi-test-cu --list | grep -E '^ALL\.\w+$'); do
+  # Those left out test commands that we lack, and fail before they find that out.
+  for suite in $(iscsi-test-cu --list | grep -E '^ALL\.\w+$' | grep -Ev 'ExtendedCopy|GetLBAStatus|MultipathIO') ALL.MultipathIO.{Simple,Reset}; do
     local second=()
-    [[ $suite != *MultipathIO ]] || second=("$url/0")
+    [[ $suite != *MultipathIO* ]] || second=("$url/0")
     timeout "$patience" iscsi-test-cu --dataloss --fail --test "$suite" "$url/0" "${second[@]}" &>>"$dir/theirs" || fail "$suite has failed"
   done
   rm "$dir/disk"
-  # CUnit counts a test that skips itself as passed.
+  # CUnit counts a test that skips itself as passed. What follows "passed" on a line is from the suite's clean-up.
   awk '/^Suite:/ {suite = $2} /^  Test:/ {test = suite "." $2; verdict = "passed"}
-    test && /^ *(Test:.*)?\[SKIPPED\]/ {verdict = "skipped"} test && /(^|\.\.\.)passed/ {print verdict, test; test = ""}' "$dir/theirs" >"$dir/verdicts"
+    test && /(^|\.\.\.)passed/ {print verdict, test; test = ""} /\[SKIPPED\]/ {verdict = "skipped"}' "$dir/theirs" >"$dir/verdicts"
   cut -d' ' -f1 "$dir/verdicts" | sort | uniq -c
   (($(grep -c ^passed "$dir/verdicts") >= 130)) || fail "too few tests have run"
 }

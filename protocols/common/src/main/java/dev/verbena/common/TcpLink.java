@@ -92,7 +92,7 @@ public final class TcpLink {
     private void write() {
         List<Parcel> done = new ArrayList<>(1);
         boolean full = false;
-        for (ByteBuffer[] parts; (parts = nextParts(done, full)).length > 0; ) {
+        for (ByteBuffer[] parts = nextParts(done, false); parts.length > 0; parts = nextParts(done, full)) {
             try {
                 socket.write(parts);
                 full = parts[parts.length - 1].hasRemaining();

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** An initiator that spells its PDUs out, and shares no code with the product's. */
+@SuppressWarnings("ByteBufferBackingArray") // Each buffer is a whole array.
 final class Raw implements AutoCloseable {
     static final String NAMES = "InitiatorName=iqn.2026-01.test:raw TargetName=" + Served.NAME;
 

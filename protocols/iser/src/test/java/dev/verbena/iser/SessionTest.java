@@ -15,6 +15,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
+@SuppressWarnings("ByteBufferBackingArray") // Each buffer is a whole array.
 class SessionTest extends Served {
     private static final String UNSOLICITED =
             "InitialR2T=No FirstBurstLength=1024 MaxBurstLength=1024 MaxRecvDataSegmentLength=768";

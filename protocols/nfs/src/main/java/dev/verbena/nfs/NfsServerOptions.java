@@ -75,7 +75,7 @@ public final class NfsServerOptions {
 
     /** Sets how long a silent NFSv4 client keeps its opens and locks, in whole seconds from 1 to 3,600. The default is 90. */
     public NfsServerOptions withLease(Duration time) {
-        if (time.getNano() != 0 || time.toSeconds() < 1 || time.compareTo(Duration.ofHours(1)) > 0) {
+        if (time.toNanosPart() != 0 || time.toSeconds() < 1 || time.compareTo(Duration.ofHours(1)) > 0) {
             throw new IllegalArgumentException("a lease has 1 to 3600 whole seconds, not " + time);
         }
         return copy(copy -> copy.lease = time);

@@ -30,7 +30,6 @@ final class Commands {
     private static final int BUSY = 0x08;
     private static final int TASK_SET_FULL = 0x28;
     private static final int TASK_ABORTED = 0x40;
-    private static final Runnable NOTHING = () -> {};
 
     private final ArrayDeque<Command> waiting = new ArrayDeque<>();
     private final Map<Integer, Command> sent = new LinkedHashMap<>();
@@ -91,14 +90,14 @@ final class Commands {
     synchronized Runnable take(Pdu pdu) throws IOException {
         Line current = requireNonNull(line);
         current.note(pdu);
-        Runnable completion = NOTHING;
+        Runnable completion = Commands::nothing;
         switch (pdu.opcode()) {
             case Pdu.RESPONSE -> completion = finish(pdu);
             case Pdu.DATA_IN -> {
                 commandOf(pdu).takeData(pdu);
-                completion = pdu.has(Pdu.HAS_STATUS) ? finish(pdu) : NOTHING;
+                completion = pdu.has(Pdu.HAS_STATUS) ? finish(pdu) : Commands::nothing;
             }
-            case Pdu.READY_TO_TRANSFER -> current.link.send(commandOf(pdu).answer(pdu, current), NOTHING);
+            case Pdu.READY_TO_TRANSFER -> current.link.send(commandOf(pdu).answer(pdu, current), Commands::nothing);
             case Pdu.NOP_IN -> answerPing(pdu, current);
             case Pdu.ASYNCHRONOUS -> {
                 // Any event but one of SCSI's says that this connection should end.
@@ -139,7 +138,7 @@ final class Commands {
         int status = response.byteAt(3);
         if (status == BUSY || status == TASK_SET_FULL || status == TASK_ABORTED) {
             deferred.add(command);
-            return NOTHING;
+            return Commands::nothing;
         }
         noteAnswer();
         answers++;
@@ -148,7 +147,7 @@ final class Commands {
                 && sense.senseKey() == Sense.UNIT_ATTENTION
                 && ++command.attentions < MAX_ATTENTIONS) {
             waiting.addFirst(command);
-            return NOTHING;
+            return Commands::nothing;
         }
         return failure == null ? () -> command.done.complete(null) : () -> command.done.completeExceptionally(failure);
     }
@@ -244,4 +243,6 @@ final class Commands {
         }
         failed.forEach(command -> command.done.completeExceptionally(cause));
     }
+
+    private static void nothing() {}
 }

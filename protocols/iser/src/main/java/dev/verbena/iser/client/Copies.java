@@ -59,7 +59,7 @@ public final class Copies {
                                 && (piece = Piece.take(initiator, batch.isEmpty())) != null; ) {
                     batch.add(piece);
                     int count = source.fill(done, piece.bytes(unit.maxTransfer()));
-                    prepare(initiator, unit, piece, offset + done, count);
+                    prepare(unit, piece, offset + done, count);
                     more = count == unit.maxTransfer();
                     done += count;
                     if (count == 0) {
@@ -77,8 +77,7 @@ public final class Copies {
     }
 
     /** The rest of a last block keeps what it has. */
-    private static void prepare(Initiator initiator, Unit unit, Piece piece, long offset, int count)
-            throws IOException {
+    private static void prepare(Unit unit, Piece piece, long offset, int count) throws IOException {
         if (count > unit.size() - offset) {
             throw new IOException("the data is longer than the disk's " + unit.size() + " bytes");
         }

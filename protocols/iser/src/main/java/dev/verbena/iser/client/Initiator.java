@@ -142,7 +142,7 @@ public final class Initiator implements AutoCloseable {
             logins.incrementAndGet();
             commands.onLoggedIn(line);
             firstLogin.complete(true);
-            for (Pdu pdu; (pdu = line.link.receive()).opcode() != Pdu.LOGOUT_RESPONSE; ) {
+            for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
                 commands.take(pdu).run();
             }
             return new EOFException("the target has ended the session");

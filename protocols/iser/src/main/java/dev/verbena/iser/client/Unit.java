@@ -9,6 +9,7 @@ import dev.verbena.iser.ScsiException;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.Units;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -72,8 +73,9 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
                 blocks * blockSize,
                 blockSize,
                 modes.get(2) < 0,
-                Log.printable(
-                        new String(serial.array(), 4, Math.min(serial.getChar(2), REPORT_BYTES - 4), US_ASCII).trim()),
+                Log.printable(US_ASCII.decode(serial.slice(4, Math.min(serial.getChar(2), REPORT_BYTES - 4)))
+                        .toString()
+                        .trim()),
                 (int) (mostBlocks == 0 ? Units.MAX_TRANSFER : Math.min(mostBlocks * blockSize, Units.MAX_TRANSFER)),
                 (capacity.get(14) & READS_ZEROS_WHEN_UNMAPPED) == READS_ZEROS_WHEN_UNMAPPED
                         ? Integer.toUnsignedLong(limits.getInt(20))
@@ -105,7 +107,8 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
 
     private static ByteBuffer ask(Initiator initiator, int lun, ByteBuffer descriptor, int length) throws IOException {
         try (Piece piece = Piece.take(initiator)) {
-            Command command = new Command(lun, descriptor.array(), false, piece.buffer, 0, length);
+            Command command = new Command(
+                    lun, MemorySegment.ofBuffer(descriptor.clear()).toArray(JAVA_BYTE), false, piece.buffer, 0, length);
             piece.start(command).await();
             return ByteBuffer.wrap(Arrays.copyOf(piece.bytes(command.moved).toArray(JAVA_BYTE), length));
         }

@@ -70,7 +70,7 @@ final class Inquiry {
         long hash =
                 UUID.nameUUIDFromBytes((targetName + '/' + lun).getBytes(UTF_8)).getLeastSignificantBits();
         return ByteBuffer.allocate(Long.BYTES)
-                .putLong(3L << 60 | hash & -1L >>> 4)
+                .putLong((3L << 60) | (hash & (-1L >>> 4)))
                 .array();
     }
 

@@ -46,7 +46,7 @@ public final class IserHeader {
         }
         Pdu pdu = new Pdu();
         MemorySegment.copy(message, JAVA_BYTE, BYTES, pdu.header.array(), 0, Pdu.HEADER_BYTES);
-        long dataAt = BYTES + Pdu.HEADER_BYTES + pdu.extraHeaderBytes();
+        long dataAt = (long) BYTES + Pdu.HEADER_BYTES + pdu.extraHeaderBytes();
         if (dataAt + pdu.dataLength() > message.byteSize()) {
             throw new ProtocolException("a PDU is shorter than it says");
         }

@@ -106,7 +106,7 @@ final class TcpPeer extends Peer implements TcpLink.Reader {
 
     private void submit(ByteBuffer bytes) {
         Message call = buffer == null
-                ? Message.onHeap(MemorySegment.ofArray(bytes.array()))
+                ? Message.onHeap(MemorySegment.ofBuffer(bytes.clear()))
                 : Message.in(server.callBuffers, buffer, bytes.position(), List.of());
         hasTurn = false;
         buffer = null;

@@ -18,6 +18,7 @@ import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -166,12 +167,14 @@ final class Opening {
         UNCHECKED,
         GUARDED,
         EXCLUSIVE,
-        EXCLUSIVE_WITH_ATTRIBUTES
+        EXCLUSIVE_WITH_ATTRIBUTES;
+
+        static final List<Mode> BY_NUMBER = List.of(values());
     }
 
     private record Creation(Mode mode, long verifier, Settings settings) {
         static Creation decode(XdrReader in) throws Refusal {
-            Mode mode = Mode.values()[in.getAtMost(Mode.values().length - 1)];
+            Mode mode = Mode.BY_NUMBER.get(in.getAtMost(Mode.BY_NUMBER.size() - 1));
             Creation creation = switch (mode) {
                 case UNCHECKED, GUARDED -> new Creation(mode, 0, Settings.decode(in));
                 case EXCLUSIVE -> new Creation(mode, in.getLong(), Settings.NONE);
