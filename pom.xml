@@ -19,6 +19,7 @@
     <module>protocols/common</module>
     <module>protocols/nfs</module>
     <module>protocols/iser</module>
+    <module>protocols/sdp</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -72,6 +73,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-iser</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-sdp</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -1,8 +1,10 @@
-/** What the protocols share. It is exported to them alone. */
+/** What the protocols share. It is exported to them and to the command alone. */
 module dev.verbena.common {
     requires transitive dev.verbena.core;
 
     exports dev.verbena.common to
             dev.verbena.iser,
-            dev.verbena.nfs;
+            dev.verbena.nfs,
+            dev.verbena.sdp,
+            dev.verbena.cli;
 }

@@ -51,6 +51,10 @@ final class Serving {
 
     /** Adds each {@code --allow} to a server's options. */
     <T> T allow(VerbenaCommand verbena, T options, BiFunction<T, String, T> adder) {
+        return allow(verbena, allowed, options, adder);
+    }
+
+    static <T> T allow(VerbenaCommand verbena, List<String> allowed, T options, BiFunction<T, String, T> adder) {
         T result = options;
         for (String network : allowed) {
             try {

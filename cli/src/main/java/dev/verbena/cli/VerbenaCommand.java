@@ -36,6 +36,7 @@ import picocli.CommandLine.Spec;
             PerfCommand.class,
             NfsCommand.class,
             IserCommand.class,
+            SdpCommand.class,
             HelpCommand.class
         },
         synopsisSubcommandLabel = "COMMAND",
@@ -115,7 +116,7 @@ final class VerbenaCommand implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: devices, ping, perf, nfs or iser");
+        throw usageError("name a command: devices, ping, perf, nfs, iser or sdp");
     }
 
     /** Returns an error that points to the help of the command that was named. */

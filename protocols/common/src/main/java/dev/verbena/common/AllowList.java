@@ -57,9 +57,12 @@ public final class AllowList {
 
     /** Returns whether a peer may connect to one of this machine's addresses. */
     public boolean admits(InetAddress peer, InetAddress local) {
-        return peer.isLoopbackAddress()
-                || peer.equals(local)
-                || networks.stream().anyMatch(one -> one.contains(peer));
+        return peer.isLoopbackAddress() || peer.equals(local) || lists(peer);
+    }
+
+    /** Returns whether a host is in one of the networks that were added. */
+    public boolean lists(InetAddress host) {
+        return networks.stream().anyMatch(one -> one.contains(host));
     }
 
     private record Network(InetAddress address, int bits) {

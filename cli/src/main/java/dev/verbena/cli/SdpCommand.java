@@ -1,0 +1,156 @@
+package dev.verbena.cli;
+
+import dev.verbena.Addresses;
+import dev.verbena.Device;
+import dev.verbena.common.AllowList;
+import dev.verbena.sdp.Sdp;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.net.StandardSocketOptions;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedByInterruptException;
+import java.nio.channels.ReadableByteChannel;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.channels.WritableByteChannel;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletionService;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorCompletionService;
+import java.util.concurrent.Future;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena sdp}. */
+@Command(
+        name = "sdp",
+        description = {
+            "Pipe standard input and output through one SDP connection, as nc does. It exits once both directions have ended.",
+            "",
+            "  verbena sdp --listen 127.0.0.1:7000 </dev/null >copy &",
+            "  verbena sdp 127.0.0.1:7000 <file",
+            ""
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class SdpCommand implements Callable<Integer> {
+    private static final int BUFFER_BYTES = 1 << 20;
+    private static final int LONGEST_LINGER = 0xFFFF;
+
+    @ParentCommand
+    private VerbenaCommand verbena;
+
+    @Parameters(arity = "0..1", paramLabel = "HOST:PORT", description = "Where to connect.")
+    private @Nullable Address peer;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "ADDR:PORT",
+            description = "Wait for one connection. Port 0 picks a free one.")
+    private @Nullable Address listen;
+
+    @Option(
+            names = "--allow",
+            paramLabel = "CIDR",
+            split = ",",
+            description = "With --listen, admit these hosts besides this one.")
+    private List<String> allowed = new ArrayList<>();
+
+    @Override
+    public Integer call() throws IOException {
+        Address address = listen != null ? listen : peer;
+        if (address == null
+                || (listen != null && peer != null)
+                || address.port().isEmpty()
+                || (peer != null && !allowed.isEmpty())) {
+            throw verbena.usageError("give either HOST:PORT, or --listen ADDR:PORT");
+        }
+        AllowList admitted = Serving.allow(verbena, allowed, AllowList.THIS_MACHINE, AllowList::plus);
+        try (Device device = verbena.openDevice();
+                Sdp sdp = Sdp.on(device);
+                SocketChannel socket = listen != null ? accept(sdp, address, admitted) : connect(sdp, address)) {
+            pipe(socket);
+        } catch (ClosedByInterruptException | InterruptedException stopped) {
+            if (listen == null) {
+                throw new InterruptedIOException("interrupted");
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private SocketChannel connect(Sdp sdp, Address address) throws IOException {
+        InetSocketAddress server = verbena.peerAddress(address, 0);
+        SocketChannel socket = sdp.selectorProvider().openSocketChannel();
+        try {
+            socket.connect(server);
+            return socket;
+        } catch (SocketException e) {
+            throw new IOException("cannot connect to " + Addresses.format(server) + ": " + e.getMessage(), e);
+        }
+    }
+
+    private SocketChannel accept(Sdp sdp, Address address, AllowList admitted) throws IOException {
+        try (ServerSocketChannel server =
+                sdp.selectorProvider().openServerSocketChannel().bind(verbena.listenAddress(address, 0))) {
+            verbena.output.log(Server.LISTENING + Addresses.format((InetSocketAddress) server.getLocalAddress()));
+            while (true) {
+                SocketChannel socket = server.accept();
+                if (admitted.admits(
+                        socket.socket().getInetAddress(), socket.socket().getLocalAddress())) {
+                    return socket;
+                }
+                verbena.output.log("refused " + Addresses.format(socket.socket().getInetAddress())
+                        + ": this host is not allowed; see --allow");
+                socket.setOption(StandardSocketOptions.SO_LINGER, 0).close();
+            }
+        }
+    }
+
+    /** Unless both directions end well, the peer sees a reset, and never an end that looks clean. */
+    private static void pipe(SocketChannel socket) throws IOException, InterruptedException {
+        socket.setOption(StandardSocketOptions.SO_KEEPALIVE, true).setOption(StandardSocketOptions.SO_LINGER, 0);
+        CompletionService<Object> directions = new ExecutorCompletionService<>(
+                task -> Thread.ofPlatform().daemon().name("verbena-pipe").start(task));
+        List<Future<Object>> both =
+                List.of(directions.submit(() -> send(socket)), directions.submit(() -> receive(socket)));
+        try {
+            for (int left = both.size(); left > 0; left--) {
+                directions.take().get();
+            }
+        } catch (ExecutionException e) {
+            throw e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause());
+        }
+        socket.setOption(StandardSocketOptions.SO_LINGER, LONGEST_LINGER);
+    }
+
+    private static SocketChannel send(SocketChannel socket) throws IOException {
+        try (LocalSource input = LocalSource.open("-")) {
+            copy(input, socket);
+        }
+        return socket.shutdownOutput();
+    }
+
+    /** Whoever reads the output learns of its end at once, though the input may go on. */
+    private static SocketChannel receive(SocketChannel socket) throws IOException {
+        copy(socket, LocalTarget.open("-", () -> "", 0));
+        new FileOutputStream(FileDescriptor.out).close();
+        return socket;
+    }
+
+    private static void copy(ReadableByteChannel from, WritableByteChannel to) throws IOException {
+        for (ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES); from.read(buffer.clear()) >= 0; ) {
+            for (buffer.flip(); buffer.hasRemaining(); ) {
+                to.write(buffer);
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+package dev.verbena.sdp;
+
+import dev.verbena.Device;
+import dev.verbena.RdmaException;
+import dev.verbena.sdp.jdk.Factories;
+import dev.verbena.sdp.jdk.Router;
+import dev.verbena.sdp.jdk.Rules;
+import dev.verbena.sdp.stream.Stack;
+import java.net.Proxy;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import javax.net.ServerSocketFactory;
+import javax.net.SocketFactory;
+
+/**
+ * Sockets and channels that all go over one device. Thread-safe.
+ *
+ * {@snippet :
+ * try (Sdp sdp = Sdp.on(device); Socket socket = sdp.socketFactory().createSocket("192.0.2.1", 7000)) {
+ *     socket.getOutputStream().write(request);
+ * }
+ * }
+ *
+ * @see SdpAgent for a program that is not to be changed
+ */
+public final class Sdp implements AutoCloseable {
+    private final Stack stack;
+    private final Router router;
+    private final SelectorProvider provider;
+
+    Sdp(Device device, LongSupplier clock) throws RdmaException {
+        SelectorProvider usual = SelectorProvider.provider();
+        Stack opened = new Stack(device, clock);
+        stack = opened;
+        router = new Router(
+                Rules.ALL,
+                () -> opened,
+                usual instanceof SdpSelectorProvider ours ? ours.router.channels() : usual,
+                () -> new Socket(Proxy.NO_PROXY),
+                ServerSocket::new);
+        provider = new SdpSelectorProvider(router);
+    }
+
+    /** Starts SDP on a device, which stays the caller's, to close afterwards. */
+    public static Sdp on(Device device) throws RdmaException {
+        return new Sdp(device, System::nanoTime);
+    }
+
+    public SocketFactory socketFactory() {
+        return Factories.sockets(router);
+    }
+
+    public ServerSocketFactory serverSocketFactory() {
+        return Factories.serverSockets(router);
+    }
+
+    /** Returns the source of channels, and of the selectors for them. Those selectors take the JDK's channels too. */
+    public SelectorProvider selectorProvider() {
+        return provider;
+    }
+
+    /** Returns what these sockets have done, by name. docs/sdp.md lists the names. */
+    public Map<String, Long> counters() {
+        return stack.counters();
+    }
+
+    /** Closes every socket, and gives what was written to them 10 s to leave. */
+    @Override
+    public void close() {
+        stack.close();
+    }
+}

@@ -1,0 +1,58 @@
+package dev.verbena.sdp;
+
+import dev.verbena.sdp.jdk.Platform;
+import dev.verbena.sdp.jdk.RoutedServerSocket;
+import dev.verbena.sdp.jdk.RoutedSocket;
+import dev.verbena.sdp.jdk.Router;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.instrument.Instrumentation;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketImpl;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves a program's sockets and channels over to SDP, for the addresses that the rules name.
+ *
+ * <pre>java -javaagent:verbena-sdp.jar -Dverbena.sdp.rules='connect 192.0.2.0/24 *' ...</pre>
+ */
+public final class SdpAgent {
+    private SdpAgent() {}
+
+    /** For the JVM to call. Wrong rules end it with one line and the status 2, where an exception would make it dump core. */
+    @SuppressWarnings({"deprecation", "SystemExitOutsideMain"}) // Only these factories reach a plain "new Socket()".
+    public static void premain(@Nullable String arguments, Instrumentation instrumentation) {
+        instrumentation.redefineModule(
+                Object.class.getModule(),
+                Set.of(),
+                Map.of(Platform.INTERNALS, Set.of(SdpAgent.class.getModule())),
+                Map.of(),
+                Set.of(),
+                Map.of());
+        try {
+            Router router = Platform.router();
+            System.setProperty(SelectorProvider.class.getName(), SdpSelectorProvider.class.getName());
+            if (!(SelectorProvider.provider() instanceof SdpSelectorProvider)) {
+                throw new IllegalStateException(
+                        "channels were in use before SDP's agent; name it before the other agents");
+            }
+            Socket.setSocketImplFactory(() -> unchecked(() -> new RoutedSocket(router)));
+            ServerSocket.setSocketFactory(() -> unchecked(() -> new RoutedServerSocket(router)));
+        } catch (IOException | IllegalArgumentException | IllegalStateException e) {
+            System.err.println("verbena: " + e.getMessage());
+            System.exit(2);
+        }
+    }
+
+    private static SocketImpl unchecked(Router.Maker<SocketImpl> maker) {
+        try {
+            return maker.make();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+package dev.verbena.sdp.jdk;
+
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Verbena;
+import dev.verbena.sdp.stream.Stack;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketImpl;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+
+/** The router of a program that was moved over from outside, which has to reach past itself for the JDK's own sockets. */
+public final class Platform {
+    public static final String INTERNALS = "sun.nio.ch";
+
+    private static @Nullable Router router;
+    private static @Nullable Stack stack;
+
+    private Platform() {}
+
+    public static synchronized Router router() {
+        if (router == null) {
+            Rules rules = Rules.of(System.getProperty(Rules.PROPERTY));
+            Module self = Platform.class.getModule();
+            if (!Object.class.getModule().isExported(INTERNALS, self)) {
+                throw new IllegalStateException("SDP needs the JVM flag --add-exports=java.base/" + INTERNALS + '='
+                        + (self.isNamed() ? self.getName() : "ALL-UNNAMED") + ", or -javaagent with its jar");
+            }
+            SelectorProvider channels =
+                    reflect(() -> (SelectorProvider) Class.forName(INTERNALS + ".DefaultSelectorProvider")
+                            .getMethod("get")
+                            .invoke(null));
+            router = new Router(
+                    rules,
+                    Platform::stack,
+                    channels,
+                    () -> new Socket(implementation(false)) {},
+                    () -> new ServerSocket(implementation(true)) {});
+        }
+        return router;
+    }
+
+    private static SocketImpl implementation(boolean listens) {
+        return reflect(() -> Class.forName(INTERNALS + ".NioSocketImpl")
+                .asSubclass(SocketImpl.class)
+                .getConstructor(boolean.class)
+                .newInstance(listens));
+    }
+
+    private static <T> T reflect(Callable<T> access) {
+        try {
+            return access.call();
+        } catch (Exception e) {
+            throw new IllegalStateException("SDP cannot reach this JDK's own sockets: " + e, e);
+        }
+    }
+
+    /** The kernel would deliver what a program leaves in its sockets, so this does too. */
+    private static synchronized Stack stack() throws IOException {
+        if (stack == null) {
+            String address = System.getProperty("verbena.sdp.address");
+            Device device = Verbena.open(
+                    address == null
+                            ? DeviceOptions.defaults()
+                            : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
+            Stack opened = new Stack(device, System::nanoTime);
+            Runtime.getRuntime()
+                    .addShutdownHook(new Thread(
+                            () -> {
+                                opened.close();
+                                device.close();
+                            },
+                            "verbena-sdp-exit"));
+            stack = opened;
+        }
+        return stack;
+    }
+
+    public static synchronized Map<String, Long> counters() {
+        return stack == null ? Map.of() : stack.counters();
+    }
+}

@@ -1,0 +1,23 @@
+package dev.verbena.sdp.jdk;
+
+import dev.verbena.sdp.stream.Selectable;
+import java.nio.channels.SelectableChannel;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A channel whose readiness is that of a channel of the JDK's, until it goes over to SDP. */
+interface Routed {
+    SelectableChannel tcp();
+
+    /** Returns null while it is not on SDP. */
+    @Nullable
+    Selectable sdp();
+
+    /** Returns those of SDP's ready operations that make sense in the channel's state. */
+    default int filter(int operations) {
+        return operations;
+    }
+
+    /** Returns the keys that must hear when the route or the state changes. */
+    List<RoutedKey> keys();
+}

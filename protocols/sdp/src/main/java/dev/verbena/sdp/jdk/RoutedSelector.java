@@ -1,0 +1,217 @@
+package dev.verbena.sdp.jdk;
+
+import java.io.IOException;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.ClosedSelectorException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.spi.AbstractSelectableChannel;
+import java.nio.channels.spi.AbstractSelector;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.AbstractSet;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A selector for channels on SDP, and for any of the JDK's. It sleeps in a selector of the JDK's, which SDP wakes. */
+final class RoutedSelector extends AbstractSelector {
+    private final Selector jdk;
+    private final Set<SelectionKey> keys = ConcurrentHashMap.newKeySet();
+    private final Set<SelectionKey> selected = new HashSet<>();
+    private final Set<SelectionKey> publicSelected = new Ungrowable(selected);
+
+    /** The keys on SDP that may be ready. One that was stays here, since readiness is a state and not an event. */
+    private final Set<RoutedKey> candidates = ConcurrentHashMap.newKeySet();
+
+    private final AtomicBoolean wokenUp = new AtomicBoolean();
+    private volatile boolean sleeping;
+
+    RoutedSelector(SelectorProvider provider, Selector jdk) {
+        super(provider);
+        this.jdk = jdk;
+    }
+
+    @Override
+    protected SelectionKey register(AbstractSelectableChannel channel, int operations, @Nullable Object attachment) {
+        requireOpen();
+        try {
+            RoutedKey key = new RoutedKey(this, jdk, channel, operations);
+            key.attach(attachment);
+            keys.add(key);
+            key.review();
+            return key;
+        } catch (ClosedChannelException e) {
+            throw new CancelledKeyException();
+        }
+    }
+
+    void onNews(RoutedKey key) {
+        if (candidates.add(key) && sleeping) {
+            jdk.wakeup();
+        }
+    }
+
+    private void requireOpen() {
+        if (!isOpen()) {
+            throw new ClosedSelectorException();
+        }
+    }
+
+    @Override
+    public Set<SelectionKey> keys() {
+        requireOpen();
+        return Collections.unmodifiableSet(keys);
+    }
+
+    @Override
+    public Set<SelectionKey> selectedKeys() {
+        requireOpen();
+        return publicSelected;
+    }
+
+    @Override
+    public int selectNow() throws IOException {
+        return selectFor(0);
+    }
+
+    @Override
+    public int select(long millis) throws IOException {
+        if (millis < 0) {
+            throw new IllegalArgumentException("Negative timeout");
+        }
+        return selectFor(
+                Math.min(TimeUnit.MILLISECONDS.toNanos(millis == 0 ? Long.MAX_VALUE : millis), Long.MAX_VALUE / 2));
+    }
+
+    @Override
+    public int select() throws IOException {
+        return select(0);
+    }
+
+    private synchronized int selectFor(long nanos) throws IOException {
+        requireOpen();
+        long deadline = System.nanoTime() + nanos;
+        synchronized (publicSelected) {
+            Map<RoutedKey, Integer> ready = new HashMap<>();
+            // The JDK's selector also returns for news that turns out to be of no interest.
+            do {
+                deregisterCancelled();
+                turn(deadline, ready);
+            } while (ready.isEmpty()
+                    && !wokenUp.get()
+                    && isOpen()
+                    && !Thread.currentThread().isInterrupted()
+                    && deadline - System.nanoTime() > 0);
+            wokenUp.set(false);
+            deregisterCancelled();
+            return (int) ready.entrySet().stream()
+                    .filter(one -> one.getKey().isValid())
+                    .filter(one -> one.getKey().markReady(one.getValue(), selected.add(one.getKey())))
+                    .count();
+        }
+    }
+
+    private void turn(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
+        for (RoutedKey key : List.copyOf(candidates)) {
+            candidates.remove(key);
+            int operations = key.poll();
+            if (operations != 0) {
+                ready.put(key, operations);
+                candidates.add(key);
+            }
+        }
+        Consumer<SelectionKey> collect = key -> {
+            try {
+                ready.merge((RoutedKey) key.attachment(), key.readyOps(), (one, other) -> one | other);
+            } catch (CancelledKeyException closedMeanwhile) {
+                // Its own key follows.
+            }
+        };
+        sleeping = true;
+        try {
+            long millis = Math.ceilDiv(deadline - System.nanoTime(), 1_000_000);
+            var _ = millis > 0 && candidates.isEmpty() && !wokenUp.get() && isOpen()
+                    ? jdk.select(collect, millis)
+                    : jdk.selectNow(collect);
+        } finally {
+            sleeping = false;
+        }
+    }
+
+    private void deregisterCancelled() throws IOException {
+        List<SelectionKey> cancelled;
+        synchronized (cancelledKeys()) {
+            cancelled = List.copyOf(cancelledKeys());
+            cancelledKeys().clear();
+        }
+        cancelled.forEach(this::remove);
+        if (!cancelled.isEmpty()) {
+            // Only now may the channels register again. What is ready shows at the next turn too.
+            jdk.selectNow(_ -> {});
+        }
+    }
+
+    private void remove(SelectionKey key) {
+        RoutedKey own = (RoutedKey) key;
+        deregister(own);
+        own.release();
+        keys.remove(own);
+        selected.remove(own);
+        candidates.remove(own);
+    }
+
+    @Override
+    public Selector wakeup() {
+        wokenUp.set(true);
+        jdk.wakeup();
+        return this;
+    }
+
+    @Override
+    protected void implCloseSelector() throws IOException {
+        wakeup();
+        synchronized (this) {
+            List.copyOf(keys).forEach(this::remove);
+            jdk.close();
+        }
+    }
+
+    /** Keys can be taken out, and not put in. */
+    private static final class Ungrowable extends AbstractSet<SelectionKey> {
+        private final Set<SelectionKey> keys;
+
+        Ungrowable(Set<SelectionKey> keys) {
+            this.keys = keys;
+        }
+
+        @Override
+        public Iterator<SelectionKey> iterator() {
+            return keys.iterator();
+        }
+
+        @Override
+        public int size() {
+            return keys.size();
+        }
+
+        @Override
+        public boolean contains(@Nullable Object key) {
+            return keys.contains(key);
+        }
+
+        @Override
+        public boolean remove(@Nullable Object key) {
+            return keys.remove(key);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+package dev.verbena.sdp.jdk;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.verbena.sdp.stream.Port;
+import dev.verbena.sdp.stream.Selectable;
+import dev.verbena.sdp.stream.Stream;
+import dev.verbena.sdp.stream.Wait;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.SocketOption;
+import java.nio.channels.AlreadyBoundException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.IllegalBlockingModeException;
+import java.nio.channels.SelectableChannel;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.jspecify.annotations.Nullable;
+
+/** A {@link ServerSocketChannel} that picks its route when it binds. */
+final class RoutedServerChannel extends ServerSocketChannel implements Routed {
+    private final Router router;
+    private final ServerSocketChannel tcp;
+    private final List<RoutedKey> keys = new CopyOnWriteArrayList<>();
+    private final ServerSocket socket;
+    private volatile @Nullable Port port;
+
+    RoutedServerChannel(SelectorProvider provider, Router router, ServerSocketChannel tcp) {
+        super(provider);
+        this.router = router;
+        this.tcp = tcp;
+        socket = new Adaptor();
+    }
+
+    @Override
+    public SelectableChannel tcp() {
+        return tcp;
+    }
+
+    @Override
+    public @Nullable Selectable sdp() {
+        return port;
+    }
+
+    @Override
+    public List<RoutedKey> keys() {
+        return keys;
+    }
+
+    @Override
+    public ServerSocket socket() {
+        return socket;
+    }
+
+    @Override
+    public ServerSocketChannel bind(@Nullable SocketAddress local, int backlog) throws IOException {
+        synchronized (keys) {
+            if (getLocalAddress() != null) {
+                throw new AlreadyBoundException();
+            }
+            if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address
+                    && router.rules().coverBind(address)) {
+                port = router.listen(address, backlog);
+            } else {
+                tcp.bind(local, backlog);
+            }
+        }
+        keys.forEach(RoutedKey::review);
+        return this;
+    }
+
+    @Override
+    public @Nullable SocketChannel accept() throws IOException {
+        return accept(0);
+    }
+
+    private @Nullable SocketChannel accept(int millis) throws IOException {
+        Port current = port;
+        if (current == null || !isOpen()) {
+            try {
+                SocketChannel accepted = millis > 0 ? tcp.socket().accept().getChannel() : tcp.accept();
+                return accepted == null ? null : new RoutedChannel(provider(), router, accepted, null);
+            } finally {
+                if (!tcp.isOpen()) {
+                    close();
+                }
+            }
+        }
+        Stream stream = isBlocking() ? await(current, millis) : current.accept(Wait.NEVER);
+        try {
+            return stream == null
+                    ? null
+                    : new RoutedChannel(provider(), router, router.channels().openSocketChannel(), stream);
+        } catch (IOException e) {
+            requireNonNull(stream).close(0);
+            throw e;
+        }
+    }
+
+    private @Nullable Stream await(Port current, int millis) throws IOException {
+        Stream stream = null;
+        try {
+            begin();
+            stream = current.accept(new Wait(true, millis, true));
+            return stream;
+        } finally {
+            end(stream != null);
+        }
+    }
+
+    private @Nullable InetSocketAddress local() {
+        Port current = port;
+        return current == null ? (InetSocketAddress) tcp.socket().getLocalSocketAddress() : current.address();
+    }
+
+    @Override
+    public @Nullable SocketAddress getLocalAddress() throws IOException {
+        if (!isOpen()) {
+            throw new ClosedChannelException();
+        }
+        return local();
+    }
+
+    @Override
+    public <T> ServerSocketChannel setOption(SocketOption<T> name, T value) throws IOException {
+        tcp.setOption(name, value);
+        return this;
+    }
+
+    @Override
+    public <T> T getOption(SocketOption<T> name) throws IOException {
+        return tcp.getOption(name);
+    }
+
+    @Override
+    public Set<SocketOption<?>> supportedOptions() {
+        return tcp.supportedOptions();
+    }
+
+    @Override
+    protected void implConfigureBlocking(boolean block) throws IOException {
+        tcp.configureBlocking(block);
+    }
+
+    @Override
+    protected void implCloseSelectableChannel() throws IOException {
+        synchronized (keys) {
+            tcp.close();
+            Optional.ofNullable(port).ifPresent(Port::close);
+        }
+    }
+
+    /** Its options are those of the JDK's channel inside. */
+    private final class Adaptor extends ServerSocket {
+        Adaptor() {
+            super(new RoutedServerSocket(router, tcp.socket()));
+        }
+
+        @Override
+        public ServerSocketChannel getChannel() {
+            return RoutedServerChannel.this;
+        }
+
+        @Override
+        public void bind(@Nullable SocketAddress local, int backlog) throws IOException {
+            ChannelSocket.asSocket(() -> getChannel().bind(local, backlog));
+        }
+
+        @Override
+        public Socket accept() throws IOException {
+            SocketChannel accepted = ChannelSocket.asSocket(() ->
+                            Optional.ofNullable(RoutedServerChannel.this.accept(isBlocking() ? getSoTimeout() : 0)))
+                    .orElseThrow(IllegalBlockingModeException::new);
+            return accepted.socket();
+        }
+
+        @Override
+        public @Nullable InetAddress getInetAddress() {
+            return Optional.ofNullable(local())
+                    .map(InetSocketAddress::getAddress)
+                    .orElse(null);
+        }
+
+        @Override
+        public int getLocalPort() {
+            return Optional.ofNullable(local()).map(InetSocketAddress::getPort).orElse(-1);
+        }
+
+        @Override
+        public boolean isBound() {
+            return local() != null;
+        }
+
+        @Override
+        public boolean isClosed() {
+            return !isOpen();
+        }
+
+        @Override
+        public void close() throws IOException {
+            getChannel().close();
+        }
+
+        @Override
+        public String toString() {
+            return "ServerSocket["
+                    + (isBound() ? "addr=" + getInetAddress() + ",localport=" + getLocalPort() : "unbound") + "]";
+        }
+    }
+}

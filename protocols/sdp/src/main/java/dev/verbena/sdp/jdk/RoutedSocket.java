@@ -1,0 +1,220 @@
+package dev.verbena.sdp.jdk;
+
+import dev.verbena.sdp.stream.Stream;
+import dev.verbena.sdp.stream.Wait;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.SocketException;
+import java.net.SocketImpl;
+import java.net.SocketOption;
+import java.net.SocketTimeoutException;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What stands behind a {@link Socket}. */
+public final class RoutedSocket extends SocketImpl {
+    private final Router router;
+    private volatile Socket tcp;
+    private volatile @Nullable Stream stream;
+
+    public RoutedSocket(Router router) throws IOException {
+        this(router, router.sockets().make());
+    }
+
+    RoutedSocket(Router router, Socket tcp) {
+        this.router = router;
+        this.tcp = tcp;
+    }
+
+    public Socket toSocket() throws SocketException {
+        return new Socket(this) {};
+    }
+
+    void adopt(Socket accepted) throws IOException {
+        tcp.close();
+        tcp = accepted;
+        note((InetSocketAddress) accepted.getLocalSocketAddress(), (InetSocketAddress)
+                accepted.getRemoteSocketAddress());
+    }
+
+    void adopt(Stream accepted) {
+        stream = Router.adopt(accepted, tcp);
+        note(accepted.localAddress(), accepted.peerAddress());
+    }
+
+    private void note(InetSocketAddress local, InetSocketAddress peer) {
+        localport = local.getPort();
+        address = peer.getAddress();
+        port = peer.getPort();
+    }
+
+    @Override
+    protected void create(boolean isStream) {}
+
+    @Override
+    protected void connect(String host, int port) throws IOException {
+        connect(new InetSocketAddress(host, port), 0);
+    }
+
+    @Override
+    protected void connect(InetAddress host, int port) throws IOException {
+        connect(new InetSocketAddress(host, port), 0);
+    }
+
+    @Override
+    protected void connect(SocketAddress peer, int millis) throws IOException {
+        InetSocketAddress target = (InetSocketAddress) peer;
+        if (!router.rules().coverConnect(target)) {
+            tcp.connect(target, millis);
+            note((InetSocketAddress) tcp.getLocalSocketAddress(), target);
+            return;
+        }
+        Stream connecting = router.connect(target, millis, tcp);
+        stream = connecting;
+        if (tcp.isClosed()) {
+            connecting.close(0);
+        }
+        try {
+            connecting.finishConnect(Wait.onASocket(millis));
+        } catch (InterruptedIOException e) {
+            throw e instanceof SocketTimeoutException ? e : new SocketException("Closed by interrupt");
+        }
+        note(connecting.localAddress(), target);
+    }
+
+    @Override
+    protected void bind(InetAddress host, int port) throws IOException {
+        tcp.bind(new InetSocketAddress(host, port));
+        localport = tcp.getLocalPort();
+    }
+
+    @Override
+    protected void listen(int backlog) throws SocketException {
+        throw new SocketException("Not a server socket");
+    }
+
+    @Override
+    protected void accept(SocketImpl socket) throws SocketException {
+        throw new SocketException("Not a server socket");
+    }
+
+    @Override
+    protected InputStream getInputStream() throws IOException {
+        Stream current = stream;
+        return current == null
+                ? tcp.getInputStream()
+                : Streams.input(
+                        (into, millis) -> current.read(into, Wait.onASocket(millis)), current, tcp, this::close);
+    }
+
+    @Override
+    protected OutputStream getOutputStream() throws IOException {
+        Stream current = stream;
+        return current == null
+                ? tcp.getOutputStream()
+                : Streams.output(from -> current.write(from, Wait.onASocket(0)), this::close);
+    }
+
+    @Override
+    protected int available() throws IOException {
+        return getInputStream().available();
+    }
+
+    @Override
+    protected void shutdownInput() throws IOException {
+        Stream current = stream;
+        if (current == null) {
+            tcp.shutdownInput();
+        } else {
+            current.shutdownInput();
+        }
+    }
+
+    @Override
+    protected void shutdownOutput() throws IOException {
+        Stream current = stream;
+        if (current == null) {
+            tcp.shutdownOutput();
+        } else {
+            current.shutdownOutput();
+        }
+    }
+
+    @Override
+    protected synchronized void close() throws IOException {
+        int linger = stream == null || tcp.isClosed() ? -1 : tcp.getSoLinger();
+        tcp.close();
+        Stream current = stream;
+        if (current != null) {
+            current.close(linger);
+        }
+    }
+
+    @Override
+    protected boolean supportsUrgentData() {
+        return stream == null;
+    }
+
+    @Override
+    protected void sendUrgentData(int data) throws IOException {
+        tcp.sendUrgentData(data);
+    }
+
+    @Override
+    protected <T> void setOption(SocketOption<T> name, T value) throws IOException {
+        tcp.setOption(name, value);
+    }
+
+    @Override
+    protected <T> T getOption(SocketOption<T> name) throws IOException {
+        return tcp.getOption(name);
+    }
+
+    @Override
+    protected Set<SocketOption<?>> supportedOptions() {
+        return tcp.supportedOptions();
+    }
+
+    @Override
+    public void setOption(int id, Object value) throws SocketException {
+        switch (id) {
+            case TCP_NODELAY -> tcp.setTcpNoDelay((Boolean) value);
+            case SO_LINGER -> tcp.setSoLinger(value instanceof Integer, value instanceof Integer seconds ? seconds : 0);
+            case SO_OOBINLINE -> tcp.setOOBInline((Boolean) value);
+            case SO_TIMEOUT -> tcp.setSoTimeout((Integer) value);
+            case SO_SNDBUF -> tcp.setSendBufferSize((Integer) value);
+            case SO_RCVBUF -> tcp.setReceiveBufferSize((Integer) value);
+            case SO_KEEPALIVE -> tcp.setKeepAlive((Boolean) value);
+            case IP_TOS -> tcp.setTrafficClass((Integer) value);
+            case SO_REUSEADDR -> tcp.setReuseAddress((Boolean) value);
+            default -> throw new SocketException("Unknown option " + id);
+        }
+    }
+
+    @Override
+    public Object getOption(int id) throws SocketException {
+        Stream current = stream;
+        return switch (id) {
+            case TCP_NODELAY -> tcp.getTcpNoDelay();
+            case SO_LINGER -> tcp.getSoLinger() < 0 ? (Object) false : (Object) tcp.getSoLinger();
+            case SO_OOBINLINE -> tcp.getOOBInline();
+            case SO_TIMEOUT -> tcp.getSoTimeout();
+            case SO_SNDBUF -> tcp.getSendBufferSize();
+            case SO_RCVBUF -> tcp.getReceiveBufferSize();
+            case SO_KEEPALIVE -> tcp.getKeepAlive();
+            case IP_TOS -> tcp.getTrafficClass();
+            case SO_REUSEADDR -> tcp.getReuseAddress();
+            case SO_BINDADDR ->
+                current == null || tcp.isClosed()
+                        ? tcp.getLocalAddress()
+                        : current.localAddress().getAddress();
+            default -> throw new SocketException("Unknown option " + id);
+        };
+    }
+}

@@ -1,0 +1,70 @@
+package dev.verbena.sdp.stream;
+
+import java.net.ProtocolException;
+
+/**
+ * Who may send, and when to say so. It does no I/O.
+ *
+ * <p>The last credit goes only to an update that gives the peer more than it had. So the two are never both without one.
+ */
+final class Credits {
+    static final int FOR_DATA = 3;
+    static final int FOR_CONTROL = 2;
+
+    private int sent;
+    private int received;
+    private int acknowledged;
+
+    /** The highest sequence numbers that this side may send, and that the peer was told it may. */
+    private int limit;
+
+    private int peersLimit;
+    private int posted;
+
+    /** Whether a receive was posted, since the last message, for another reason than an update. */
+    private boolean hasNews;
+
+    Credits(int ownBuffers, int peersBuffers) {
+        posted = ownBuffers;
+        peersLimit = ownBuffers;
+        limit = peersBuffers;
+    }
+
+    int available() {
+        return limit - sent;
+    }
+
+    /** Spends a credit. */
+    Header next(int kind, int length) {
+        peersLimit = received + posted;
+        hasNews = false;
+        return new Header(kind, posted, length, ++sent, received);
+    }
+
+    void take(Header header) throws ProtocolException {
+        Header.require(header.sequence() == received + 1, "a message is out of sequence");
+        Header.require(peersLimit - header.sequence() >= 0, "a message came without a credit");
+        Header.require(
+                header.acknowledged() - acknowledged >= 0 && sent - header.acknowledged() >= 0,
+                "a message acknowledges what was not sent");
+        Header.require(
+                header.acknowledged() + header.buffers() - sent >= 0, "a message takes back credits that are spent");
+        received++;
+        posted--;
+        acknowledged = header.acknowledged();
+        limit = acknowledged + header.buffers();
+    }
+
+    void onPosted(boolean heldOnlyAnUpdate) {
+        posted++;
+        hasNews |= !heldOnlyAnUpdate;
+    }
+
+    /** Returns whether to send a message for its credits alone. */
+    boolean wantsUpdate() {
+        int believed = peersLimit - received;
+        // Two sides that are both full would otherwise answer each other's updates for ever.
+        boolean echoes = !hasNews && believed > 0 && posted <= FOR_DATA && available() <= FOR_DATA;
+        return available() > 0 && posted > believed && (believed < FOR_DATA || 2 * posted > 3 * believed) && !echoes;
+    }
+}

@@ -1,0 +1,173 @@
+package dev.verbena.sdp.stream;
+
+import dev.verbena.Acceptor;
+import dev.verbena.AcceptorOptions;
+import dev.verbena.ConnectRequest;
+import dev.verbena.ConnectionManager;
+import dev.verbena.EventQueue;
+import dev.verbena.Feature;
+import dev.verbena.LimitExceededException;
+import dev.verbena.RdmaException;
+import dev.verbena.common.Log;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.channels.SelectionKey;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.locks.Condition;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/** A listening port, with the connections that wait to be accepted. Thread-safe. */
+public final class Port implements Selectable {
+    private final Stack stack;
+    private final int backlog;
+    private final List<Acceptor> acceptors = new ArrayList<>(2);
+    private final ReentrantLock lock = new ReentrantLock();
+    private final Condition changed = lock.newCondition();
+    private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
+    private final ArrayDeque<Stream> established = new ArrayDeque<>();
+
+    // These two belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device gives
+    // them up.
+    private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
+    private int underWay;
+
+    private volatile boolean closed;
+
+    Port(Stack stack, InetSocketAddress local, int backlog, EventQueue events) throws RdmaException {
+        this.stack = stack;
+        this.backlog = backlog;
+        AcceptorOptions options = AcceptorOptions.defaults().withEvents(events);
+        ConnectionManager manager = stack.device.connectionManager();
+        acceptors.add(manager.listen(local, options));
+        try {
+            if (stack.device.capabilities().supports(Feature.SERVICE_IDS)) {
+                acceptors.add(manager.listen(
+                        address(),
+                        options.withServiceId(Handshake.serviceIdOf(address().getPort()))));
+            }
+        } catch (RdmaException e) {
+            acceptors.getFirst().close();
+            throw e;
+        }
+    }
+
+    public InetSocketAddress address() {
+        return acceptors.getFirst().localAddress();
+    }
+
+    boolean has(Acceptor acceptor) {
+        return acceptors.contains(acceptor);
+    }
+
+    void onRequest(ConnectRequest request) {
+        waiting.removeIf(one -> !one.isPending());
+        waiting.add(request);
+        admit();
+    }
+
+    private void admit() {
+        while (!closed && !waiting.isEmpty() && underWay + establishedCount() < backlog) {
+            ConnectRequest request = waiting.removeFirst();
+            try {
+                if (request.isPending()) {
+                    var _ = new Stream(stack, request, this::onSettled);
+                    underWay++;
+                }
+            } catch (IOException | LimitExceededException e) {
+                stack.counters.increment("connections_refused");
+                Log.info("refused " + request.peer() + ": " + e.getMessage());
+                request.reject(
+                        e instanceof ProtocolException
+                                ? String.valueOf(e.getMessage())
+                                : "the listener is out of resources");
+            }
+        }
+    }
+
+    private int establishedCount() {
+        lock.lock();
+        try {
+            return established.size();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void onSettled(Stream stream) {
+        underWay--;
+        boolean kept = stream.locked(stream::isEstablished);
+        lock.lock();
+        try {
+            kept = kept && !closed && established.add(stream);
+            changed.signalAll();
+        } finally {
+            lock.unlock();
+        }
+        if (kept) {
+            watchers.forEach(Runnable::run);
+        } else {
+            stream.close(0);
+            admit();
+        }
+    }
+
+    /** Returns null only if it must not wait. */
+    public @Nullable Stream accept(Wait wait) throws IOException {
+        lock.lock();
+        try {
+            if (!wait.until(() -> closed || !established.isEmpty(), nanos -> Wait.on(changed, nanos))
+                    && wait.blocks()) {
+                throw new SocketTimeoutException("Accept timed out");
+            }
+            if (closed) {
+                throw new SocketException("Socket closed");
+            }
+            if (!established.isEmpty()) {
+                stack.execute(this::admit);
+            }
+            return established.poll();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Resets the connections that were not accepted. */
+    public void close() {
+        List<Stream> unwanted;
+        lock.lock();
+        try {
+            closed = true;
+            unwanted = List.copyOf(established);
+            established.clear();
+            changed.signalAll();
+        } finally {
+            lock.unlock();
+        }
+        acceptors.forEach(Acceptor::close);
+        stack.remove(this);
+        unwanted.forEach(stream -> stream.close(0));
+        watchers.forEach(Runnable::run);
+    }
+
+    @Override
+    public int readyOperations() {
+        return closed || establishedCount() > 0 ? SelectionKey.OP_ACCEPT : 0;
+    }
+
+    @Override
+    public void watch(Runnable watcher) {
+        watchers.add(watcher);
+    }
+
+    @Override
+    public void unwatch(Runnable watcher) {
+        watchers.remove(watcher);
+    }
+}
