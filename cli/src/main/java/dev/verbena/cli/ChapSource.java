@@ -28,8 +28,8 @@ import picocli.CommandLine.Option;
 final class ChapSource {
     private static final String PREFIX = "VERBENA_CHAP_";
     private static final List<String> KEYS = List.of("NAME", "SECRET", "TARGET_NAME", "TARGET_SECRET");
-    private static final Pattern LINE =
-            Pattern.compile("(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:\"(.*)\"|'(.*)'|(.*))");
+    private static final Pattern LINE = Pattern.compile(
+            "(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:(?:\"(.*?)\"|'(.*?)')(?:\\s+#.*)?|(.*))");
     private static final int MAX_BYTES = 16_384;
 
     @Option(
@@ -51,6 +51,9 @@ final class ChapSource {
         try {
             if (file == null && values.isEmpty()) {
                 return plain;
+            }
+            if (file == null && values.values().stream().anyMatch(value -> value.contains("\uFFFD"))) {
+                throw new IllegalArgumentException("a value has bytes that this locale cannot read; use --chap FILE");
             }
             boolean both = values.keySet().stream().anyMatch(key -> key.startsWith("TARGET_"));
             return both

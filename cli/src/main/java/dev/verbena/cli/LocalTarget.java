@@ -54,6 +54,7 @@ final class LocalTarget implements WritableByteChannel {
                 return new LocalTarget(path.toString(), FileChannel.open(path, StandardOpenOption.WRITE), null, null);
             }
             Path whole = Files.exists(path) ? path.toRealPath() : path;
+            requireUnlocked(whole);
             Path partial = whole.resolveSibling(partialName());
             Set<StandardOpenOption> creating = Set.of(StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
             return new LocalTarget(
@@ -63,6 +64,17 @@ final class LocalTarget implements WritableByteChannel {
                     whole);
         } catch (IOException | InvalidPathException e) {
             throw LocalFiles.failure("write", local, e);
+        }
+    }
+
+    /** A target that serves the file would go on writing to the one that was replaced. */
+    private static void requireUnlocked(Path file) throws IOException {
+        if (Files.isReadable(file)) {
+            try (FileChannel probe = FileChannel.open(file)) {
+                if (probe.tryLock(0, Long.MAX_VALUE, true) == null) {
+                    throw new IOException("a target or another program has locked it; stop that one first");
+                }
+            }
         }
     }
 

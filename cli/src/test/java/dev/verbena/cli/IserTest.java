@@ -101,7 +101,7 @@ class IserTest {
         Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET=a secret = #1\n");
         Path typed = Files.writeString(
                 folder.resolve("typed"),
-                "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\"",
+                "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\" # mine",
                 Charset.forName(encoding));
         String host = serve(" --chap " + plain);
         assertThat(Run.verbena("iser list --chap " + typed + ' ' + host).results())
@@ -123,5 +123,13 @@ class IserTest {
         assertThat(Run.verbena("iser " + command.replace("DISK", disk.toString()))
                         .status())
                 .isEqualTo(status);
+    }
+
+    @Test
+    void aFileThatIsServedIsNotReplaced() throws Exception {
+        server = Run.startJvm("iser serve " + disk + " --listen 127.0.0.1:0 --iqn " + NAME);
+        assertThat(Run.verbena("iser get iser://" + server.address() + '/' + NAME + "/0 " + disk)
+                        .error(1))
+                .contains("has locked it");
     }
 }

@@ -50,7 +50,7 @@ public final class IserClient implements AutoCloseable {
 
     /** Returns a disk, which needs no closing. */
     public RemoteDisk disk(int lun) throws IOException {
-        return new RemoteDisk(initiator, Unit.inquire(initiator, lun));
+        return new RemoteDisk(initiator, initiator.open(lun));
     }
 
     /** Allocates memory for {@link RemoteDisk#startRead} and {@link RemoteDisk#startWrite}. It closes with the client. */

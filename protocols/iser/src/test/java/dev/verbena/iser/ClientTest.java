@@ -197,4 +197,33 @@ class ClientTest extends Served {
                 ? AcceptorOptions.defaults().withPlainStreams(this::own)
                 : AcceptorOptions.defaults();
     }
+
+    @Test
+    void largeReadsAndWritesAtOnceDoNotStall() throws IOException {
+        IserClient client = logIn(options().withPatience(Duration.ofHours(1)));
+        RemoteDisk remote = client.disk(0);
+        Region memory = client.allocate(33 * MIB);
+        for (int round = 0; round < 5; round++) {
+            assertThat(CompletableFuture.allOf(IntStream.range(0, 64)
+                            .mapToObj(index -> index % 2 == 0
+                                    ? remote.startWrite(0, memory, 32 * MIB, MIB)
+                                    : remote.startRead(MIB, memory, index / 2L * MIB, MIB))
+                            .toArray(CompletableFuture[]::new)))
+                    .succeedsWithin(Duration.ofSeconds(50));
+        }
+    }
+
+    @Test
+    void aTargetThatComesBackWithAnotherDiskGetsNoWrite() throws IOException {
+        IserClient client = logIn(options());
+        RemoteDisk remote = client.disk(0);
+        disks = disks.reversed();
+        restart(IserServerOptions.defaults());
+        MemorySegment block = MemorySegment.ofArray(random(512));
+        assertThatThrownBy(() -> remote.write(0, block)).hasMessageContaining("came back with another disk at LUN 0");
+        assertThatThrownBy(remote::flush).hasMessageContaining("another disk");
+        assertThat(second.calls).isEmpty();
+        client.disk(0).write(0, block);
+        assertThat(second.at(0, 512)).isEqualTo(random(512));
+    }
 }

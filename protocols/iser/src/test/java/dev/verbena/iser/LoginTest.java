@@ -78,6 +78,7 @@ class LoginTest extends Served {
                         .is(0x3F, -1)
                         .at(2))
                 .isEqualTo(5);
+        raw.commands--;
         assertThat(raw.send(raw.header(4, 0x80, 3).putInt(20, -1), "SendTargets=All\0".getBytes(UTF_8))
                         .receive()
                         .keys())

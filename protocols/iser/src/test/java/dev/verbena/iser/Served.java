@@ -25,6 +25,7 @@ abstract class Served {
     final MemoryDisk disk = new MemoryDisk(40 * MIB);
     final MemoryDisk second = new MemoryDisk(MIB);
     final AtomicLong now = new AtomicLong();
+    List<Disk> disks = List.of(disk, second);
     Testbed testbed;
     IserServer server;
     private final Closer clients = new Closer();
@@ -39,7 +40,7 @@ abstract class Served {
         server = IserServer.start(
                 testbed.server(),
                 NAME,
-                List.of(disk, second),
+                disks,
                 options.withAddress(new InetSocketAddress(testbed.serverAddress(), port))
                         .withClock(now::get));
     }

@@ -174,6 +174,9 @@ class SessionTest extends Served {
         assertThat(raw.send(raw.command(0x80, 3, 0, "00")).receive().at(2))
                 .as("its tag is taken")
                 .isEqualTo(7);
+        // The number of a rejected command is still free.
+        raw.commands--;
+        raw.send(raw.command(0x80, 9, 0, "00")).receive().is(0x21, 9);
         raw.send(raw.header(0x42, 0x81, 4).putInt(20, 3)).assertAnswersAPing();
         gate.open();
         assertThat(raw.receive().is(0x22, 4).at(2)).isZero();
@@ -185,6 +188,12 @@ class SessionTest extends Served {
                             .at(2))
                     .isEqualTo(function.getValue());
         }
+        assertThat(raw.send(raw.header(0x46, 0x81, 6).putInt(20, 99 << 16))
+                        .receive()
+                        .is(0x26, 6)
+                        .at(2))
+                .as("no such connection")
+                .isOne();
         raw.send(raw.header(0x46, 0x80, 6)).receive().is(0x26, 6);
         raw.assertEnds();
     }
@@ -207,8 +216,9 @@ class SessionTest extends Served {
                         .sense())
                 .isEqualTo("6/2903");
         assertThat(disk.calls).isEmpty();
-        other.send(other.header(0x42, 0x87, 5));
+        victim.send(victim.header(0x42, 0x87, 5)).receive().is(0x22, 5);
         victim.assertEnds();
+        other.assertEnds();
     }
 
     /** Hosts know a disk by it, so a later release must give the same. */

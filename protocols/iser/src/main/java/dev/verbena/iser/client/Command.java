@@ -1,5 +1,6 @@
 package dev.verbena.iser.client;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Access;
@@ -10,7 +11,9 @@ import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +29,10 @@ public final class Command {
 
     /** Whether less than its length counts as a failure. */
     boolean needsAll;
+
+    /** The disk that it is meant for, if that matters. */
+    @Nullable
+    Unit unit;
 
     /** How many bytes have come or, once it is done, were moved. */
     int moved;
@@ -45,6 +52,20 @@ public final class Command {
         this.memory = memory;
         this.offset = offset;
         this.length = length;
+    }
+
+    static Command forReport(int lun, ByteBuffer descriptor, Region memory, int length) {
+        return new Command(
+                lun, MemorySegment.ofBuffer(descriptor.clear()).toArray(JAVA_BYTE), false, memory, 0, length);
+    }
+
+    ByteBuffer report() {
+        return ByteBuffer.wrap(Arrays.copyOf(slice(0, moved).toArray(JAVA_BYTE), length));
+    }
+
+    Command on(Unit disk) {
+        unit = disk;
+        return this;
     }
 
     /** Its data goes wholly with it or not at all, since targets disagree on where a buffer starts that follows immediate data. */

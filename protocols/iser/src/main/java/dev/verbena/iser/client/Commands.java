@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +40,7 @@ final class Commands {
 
     private @Nullable Line line;
     private @Nullable IOException closed;
+    private Set<Unit> gone = Set.of();
     private int tags;
     private long answers;
 
@@ -49,8 +51,9 @@ final class Commands {
 
     /** Returns the link to flush, if there is one. */
     synchronized @Nullable Link add(Command command, int limit) {
-        if (closed != null) {
-            command.done.completeExceptionally(closed);
+        IOException refusal = closed != null ? closed : changeOf(command);
+        if (refusal != null) {
+            command.done.completeExceptionally(refusal);
             return null;
         }
         if (count() == limit) {
@@ -162,6 +165,9 @@ final class Commands {
             return new IOException(
                     "the target fails a command with response " + response.byteAt(2) + " and SCSI status " + status);
         }
+        if (command.needsAll && response.has(Pdu.OVERFLOW)) {
+            return new IOException("the target expects more bytes for these blocks; its block size has changed");
+        }
         return command.needsAll && command.moved < command.length
                 ? new IOException("the target has moved only " + command.moved + " of " + command.length + " bytes")
                 : null;
@@ -201,10 +207,28 @@ final class Commands {
         }
     }
 
-    synchronized void onLoggedIn(Line opened) {
-        line = opened;
-        quietSince = System.nanoTime();
-        send();
+    /** Fails the commands for the disks that are gone, and sends the others. */
+    void onLoggedIn(Line opened, Set<Unit> missing) {
+        Map<Command, IOException> failed = new LinkedHashMap<>();
+        synchronized (this) {
+            line = opened;
+            gone = missing;
+            quietSince = System.nanoTime();
+            waiting.addAll(deferred);
+            deferred.clear();
+            waiting.forEach(command -> failed.computeIfAbsent(command, this::changeOf));
+            waiting.removeIf(failed::containsKey);
+            send();
+        }
+        failed.forEach((command, cause) -> command.done.completeExceptionally(cause));
+    }
+
+    private @Nullable IOException changeOf(Command command) {
+        Unit unit = command.unit;
+        return unit == null || !gone.contains(unit)
+                ? null
+                : new IOException("the target came back with another disk at LUN " + unit.lun()
+                        + ": its size, block size or serial number has changed");
     }
 
     /** Puts the sent commands back, in their order, once their link is closed. Returns how many there were. */

@@ -13,19 +13,25 @@ import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
 import java.io.EOFException;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
 /** A session that outlives its connections. One thread logs in, receives, and logs in again. Thread-safe. */
-public final class Initiator implements AutoCloseable {
+public final class Initiator implements AutoCloseable, Unit.Asker {
     private static final int MAX_OUTSTANDING = 4096;
     private static final int BUFFERS = 48;
+    private static final int REPORT_BYTES = 256;
     private static final Duration TICK = Duration.ofMillis(100);
     private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
@@ -38,6 +44,11 @@ public final class Initiator implements AutoCloseable {
     private final Closer closer = new Closer();
     private final ProtectionDomain domain;
     private final Commands commands = new Commands();
+    private final Set<Unit> opened = ConcurrentHashMap.newKeySet();
+
+    /** For the questions after a login, when every other buffer may be taken. */
+    private final Region reports;
+
     private final long sessionId = Handshake.newSessionId();
     private final CompletableFuture<Boolean> firstLogin = new CompletableFuture<>();
     private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
@@ -51,6 +62,7 @@ public final class Initiator implements AutoCloseable {
         this.plan = plan;
         try {
             domain = closer.add(device.createProtectionDomain());
+            reports = closer.add(domain.allocate(REPORT_BYTES));
             buffers = closer.add(new BufferPool(domain, Units.MAX_TRANSFER, BUFFERS, () -> {}));
         } catch (RdmaException | RuntimeException e) {
             closer.close();
@@ -68,6 +80,22 @@ public final class Initiator implements AutoCloseable {
 
     public Region allocate(long bytes) throws RdmaException {
         return closer.add(domain.allocate(bytes));
+    }
+
+    /** Returns a disk, which each later login checks to be the same. */
+    public Unit open(int lun) throws IOException {
+        Unit unit = Unit.inquire(this, lun);
+        opened.add(unit);
+        return unit;
+    }
+
+    @Override
+    public ByteBuffer ask(int lun, ByteBuffer descriptor, int length) throws IOException {
+        try (Piece piece = Piece.take(this)) {
+            Command command = Command.forReport(lun, descriptor, piece.buffer, length);
+            piece.start(command).await();
+            return command.report();
+        }
     }
 
     /** Returns a number that changes whenever the target may have restarted. */
@@ -106,11 +134,17 @@ public final class Initiator implements AutoCloseable {
     private void run() {
         IOException end = new IOException("the session with " + plan + " is closed");
         try {
+            String lastRefusal = null;
             for (Duration pause = FIRST_PAUSE; !closed; ) {
                 long answers = commands.answers();
+                int loginsBefore = logins.get();
                 IOException failure = runLine();
                 if (firstLogin.completeExceptionally(failure) || closed) {
                     break;
+                }
+                if (logins.get() == loginsBefore && !Objects.equals(failure.getMessage(), lastRefusal)) {
+                    lastRefusal = failure.getMessage();
+                    Log.info(lastRefusal + "; trying again");
                 }
                 if (commands.unansweredFor().compareTo(plan.patience()) > 0) {
                     commands.fail(
@@ -138,9 +172,10 @@ public final class Initiator implements AutoCloseable {
     }
 
     private IOException runLine() {
-        try (Line line = Line.open(device, domain, plan, sessionId, _ -> {})) {
+        Set<Unit> missing = new HashSet<>();
+        try (Line line = Line.open(device, domain, plan, sessionId, fresh -> findMissing(fresh, missing))) {
             logins.incrementAndGet();
-            commands.onLoggedIn(line);
+            commands.onLoggedIn(line, missing);
             firstLogin.complete(true);
             for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
                 commands.take(pdu).run();
@@ -151,6 +186,24 @@ public final class Initiator implements AutoCloseable {
         } finally {
             if (commands.onLost() > 0 && !closed) {
                 Log.info("lost " + plan + ", and logging in again");
+            }
+        }
+    }
+
+    private void findMissing(Line line, Set<Unit> missing) throws IOException {
+        Commands questions = new Commands();
+        questions.onLoggedIn(line, Set.of());
+        Unit.Asker asker = (lun, descriptor, length) -> {
+            Command command = Command.forReport(lun, descriptor, reports, length);
+            for (questions.add(command, 1); !command.done.isDone(); ) {
+                questions.take(line.link.receive()).run();
+            }
+            await(command.done);
+            return command.report();
+        };
+        for (Unit unit : opened) {
+            if (!unit.isStillThere(asker)) {
+                missing.add(unit);
             }
         }
     }

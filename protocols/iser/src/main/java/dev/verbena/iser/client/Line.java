@@ -82,7 +82,7 @@ final class Line implements AutoCloseable {
         try {
             socket.setOption(StandardSocketOptions.TCP_NODELAY, true).socket().connect(plan.server(), (int)
                     Math.max(1, plan.loginTimeout().toMillis()));
-            return new Line(new StreamLink(socket), null);
+            return new Line(new StreamLink(socket, Thread::startVirtualThread), null);
         } catch (IOException e) {
             socket.close();
             throw e instanceof SocketTimeoutException

@@ -1,6 +1,5 @@
 package dev.verbena.iser.client;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.Region;
@@ -9,11 +8,9 @@ import dev.verbena.iser.ScsiException;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.Units;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -27,33 +24,43 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
     private static final int LUN_LIST_BYTES = 8 * 1025;
     private static final int READS_ZEROS_WHEN_UNMAPPED = 0xC0;
 
-    public static List<Integer> listDisks(Initiator initiator) throws IOException {
-        ByteBuffer list = ask(initiator, 0, descriptor(12, 0xA0).putInt(6, LUN_LIST_BYTES), LUN_LIST_BYTES);
+    public static List<Integer> listDisks(Asker target) throws IOException {
+        ByteBuffer list = target.ask(0, descriptor(12, 0xA0).putInt(6, LUN_LIST_BYTES), LUN_LIST_BYTES);
         List<Integer> disks = new ArrayList<>();
         for (int at = 8; at < Math.min(LUN_LIST_BYTES, 8 + Integer.toUnsignedLong(list.getInt(0))); at += Long.BYTES) {
             int lun = Units.numberOf(list.getLong(at));
-            if (lun >= 0 && isDisk(initiator, lun)) {
+            if (lun >= 0 && isDisk(target, lun)) {
                 disks.add(lun);
             }
         }
         return disks;
     }
 
-    private static boolean isDisk(Initiator initiator, int lun) throws IOException {
-        return ask(initiator, lun, descriptor(6, 0x12).putChar(3, (char) REPORT_BYTES), REPORT_BYTES)
+    private static boolean isDisk(Asker target, int lun) throws IOException {
+        return target.ask(lun, descriptor(6, 0x12).putChar(3, (char) REPORT_BYTES), REPORT_BYTES)
                         .get(0)
                 == 0;
     }
 
-    public static Unit inquire(Initiator initiator, int lun) throws IOException {
+    public static Unit inquire(Asker target, int lun) throws IOException {
         if (lun < 0 || lun > MAX_LUN) {
             throw new IllegalArgumentException("a LUN is a number from 0 to " + MAX_LUN + ", not " + lun);
         }
-        if (!isDisk(initiator, lun)) {
-            throw new IOException("the target has no disk at LUN " + lun + "; it has " + listDisks(initiator));
+        if (!isDisk(target, lun)) {
+            throw new IOException("the target has no disk at LUN " + lun + "; it has " + listDisks(target));
         }
+        return describe(target, lun);
+    }
+
+    /** Returns whether its LUN still has this disk, as far as a target can tell. */
+    boolean isStillThere(Asker target) throws IOException {
+        Unit now = isDisk(target, lun) ? describe(target, lun) : null;
+        return now != null && now.size == size && now.blockSize == blockSize && now.serial.equals(serial);
+    }
+
+    private static Unit describe(Asker target, int lun) throws IOException {
         ByteBuffer capacity =
-                ask(initiator, lun, descriptor(16, 0x9E).put(1, (byte) 0x10).putInt(10, 32), 32);
+                target.ask(lun, descriptor(16, 0x9E).put(1, (byte) 0x10).putInt(10, 32), 32);
         long blocks = capacity.getLong(0) + 1;
         int blockSize = capacity.getInt(8);
         if (Integer.bitCount(blockSize) != 1
@@ -63,10 +70,10 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
                 || blocks > Long.MAX_VALUE / blockSize) {
             throw new ProtocolException("the target gives LUN " + lun + " a size that cannot be");
         }
-        ByteBuffer modes = askIfKnown(
-                initiator, lun, descriptor(6, 0x1A).put(2, (byte) 0x3F).put(4, (byte) REPORT_BYTES));
-        ByteBuffer serial = page(initiator, lun, 0x80);
-        ByteBuffer limits = page(initiator, lun, 0xB0);
+        ByteBuffer modes =
+                askIfKnown(target, lun, descriptor(6, 0x1A).put(2, (byte) 0x3F).put(4, (byte) REPORT_BYTES));
+        ByteBuffer serial = page(target, lun, 0x80);
+        ByteBuffer limits = page(target, lun, 0xB0);
         long mostBlocks = Integer.toUnsignedLong(limits.getInt(8));
         return new Unit(
                 lun,
@@ -86,31 +93,22 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
         return ByteBuffer.allocate(length).put(0, (byte) opcode);
     }
 
-    private static ByteBuffer page(Initiator initiator, int lun, int page) throws IOException {
+    private static ByteBuffer page(Asker target, int lun, int page) throws IOException {
         return askIfKnown(
-                initiator,
+                target,
                 lun,
                 descriptor(6, 0x12).put(1, (byte) 1).put(2, (byte) page).putChar(3, (char) REPORT_BYTES));
     }
 
     /** Returns zeros for a report that the target lacks. */
-    private static ByteBuffer askIfKnown(Initiator initiator, int lun, ByteBuffer descriptor) throws IOException {
+    private static ByteBuffer askIfKnown(Asker target, int lun, ByteBuffer descriptor) throws IOException {
         try {
-            return ask(initiator, lun, descriptor, REPORT_BYTES);
+            return target.ask(lun, descriptor, REPORT_BYTES);
         } catch (ScsiException e) {
             if (e.senseKey() != Sense.ILLEGAL_REQUEST) {
                 throw e;
             }
             return ByteBuffer.allocate(REPORT_BYTES);
-        }
-    }
-
-    private static ByteBuffer ask(Initiator initiator, int lun, ByteBuffer descriptor, int length) throws IOException {
-        try (Piece piece = Piece.take(initiator)) {
-            Command command = new Command(
-                    lun, MemorySegment.ofBuffer(descriptor.clear()).toArray(JAVA_BYTE), false, piece.buffer, 0, length);
-            piece.start(command).await();
-            return ByteBuffer.wrap(Arrays.copyOf(piece.bytes(command.moved).toArray(JAVA_BYTE), length));
         }
     }
 
@@ -126,13 +124,13 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
                 .putLong(2, offset / blockSize)
                 .putInt(10, length / blockSize)
                 .array();
-        Command command = new Command(lun, descriptor, writes, memory, at, length);
+        Command command = new Command(lun, descriptor, writes, memory, at, length).on(this);
         command.needsAll = true;
         return command;
     }
 
     public void flush(Initiator initiator) throws IOException {
-        initiator.await(initiator.start(new Command(lun, descriptor(10, 0x35).array(), false, null, 0, 0)));
+        initiator.await(initiator.start(new Command(lun, descriptor(10, 0x35).array(), false, null, 0, 0).on(this)));
     }
 
     /** Returns false if the disk cannot. */
@@ -149,10 +147,24 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
                         .putInt((int) Math.min(maxUnmap, end - first))
                         .putInt(0);
                 piece.start(new Command(
-                                lun, descriptor(10, 0x42).putChar(7, (char) 24).array(), true, piece.buffer, 0, 24))
+                                        lun,
+                                        descriptor(10, 0x42)
+                                                .putChar(7, (char) 24)
+                                                .array(),
+                                        true,
+                                        piece.buffer,
+                                        0,
+                                        24)
+                                .on(this))
                         .await();
             }
         }
         return maxUnmap > 0;
+    }
+
+    /** Runs a command that returns a report. */
+    public interface Asker {
+        /** Returns that many bytes, with zeros behind the report. */
+        ByteBuffer ask(int lun, ByteBuffer descriptor, int length) throws IOException;
     }
 }

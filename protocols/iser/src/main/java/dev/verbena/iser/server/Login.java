@@ -25,6 +25,7 @@ final class Login {
 
     final Terms terms;
     final Numbers numbers = new Numbers();
+    char connectionId;
 
     private final Target target;
     private final Caller caller;
@@ -82,6 +83,7 @@ final class Login {
         int next = request.flags() & 3;
         check(request, current, next);
         if (stage < 0) {
+            connectionId = request.header.getChar(Pdu.CONNECTION_ID_AT);
             numbers.begin(request.get(Pdu.Field.COMMAND_NUMBER), request.get(Pdu.Field.EXPECTED_STATUS));
         }
         stage = current;

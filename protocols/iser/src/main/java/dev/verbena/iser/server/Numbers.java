@@ -28,6 +28,11 @@ final class Numbers {
         expected++;
     }
 
+    /** A rejected command does not count as received (RFC 7143, 7.3). */
+    void onRejected() {
+        expected--;
+    }
+
     /** Makes room for another command. */
     void onFinished() {
         highest++;

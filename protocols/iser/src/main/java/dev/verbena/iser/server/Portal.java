@@ -124,7 +124,7 @@ public final class Portal implements AutoCloseable {
     private void admit(PlainStream stream) {
         Caller caller = new Caller(stream.peerAddress(), stream.localAddress(), false);
         if (judge(caller) == null) {
-            target.serve(caller, () -> new TcpMover(new StreamLink(stream)));
+            target.serve(caller, () -> new TcpMover(new StreamLink(stream, Runnable::run)));
         } else {
             TcpListener.closeQuietly(stream);
         }

@@ -24,6 +24,7 @@ final class Session implements AutoCloseable {
     private static final int TASK_IN_PROGRESS = 0x07;
     private static final int INVALID_FIELD = 0x09;
     private static final int MAX_IMMEDIATE = 4;
+    private static final int ONE_CONNECTION = 1;
     private static final int FOR_RECOVERY = 2;
 
     final Mover mover;
@@ -33,6 +34,7 @@ final class Session implements AutoCloseable {
     private final Target target;
     private final Link link;
     private final TextExchange texts;
+    private final char connectionId;
 
     /** Null in a session for discovery. */
     private final @Nullable TaskSet tasks;
@@ -46,7 +48,8 @@ final class Session implements AutoCloseable {
         link = mover.link();
         terms = login.terms;
         numbers = login.numbers;
-        texts = new TextExchange(target, caller, terms);
+        texts = new TextExchange(target, caller, terms, login.isDiscovery());
+        connectionId = login.connectionId;
         tasks = login.isDiscovery() ? null : new TaskSet(this, target);
     }
 
@@ -161,15 +164,15 @@ final class Session implements AutoCloseable {
             refuse(request, INVALID_FIELD);
             return false;
         }
-        if (reason != FOR_RECOVERY && tasks != null) {
+        // Each of these reasons has its own number as the response that declines it.
+        boolean ends = reason == 0
+                || (reason == ONE_CONNECTION && request.header.getChar(Pdu.CONNECTION_ID_AT) == connectionId);
+        if (ends && tasks != null) {
             tasks.abort(_ -> true);
             awaitDisks(tasks);
         }
-        answer(
-                request,
-                Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag())
-                        .setByte(2, reason == FOR_RECOVERY ? FOR_RECOVERY : 0));
-        return reason != FOR_RECOVERY;
+        answer(request, Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag()).setByte(2, ends ? 0 : reason));
+        return ends;
     }
 
     private void answer(Pdu request, Pdu response) {
@@ -178,7 +181,9 @@ final class Session implements AutoCloseable {
     }
 
     private void refuse(Pdu request, int reason) {
-        onFinished(request);
+        if (!request.isImmediate()) {
+            numbers.onRejected();
+        }
         reject(request, reason);
     }
 

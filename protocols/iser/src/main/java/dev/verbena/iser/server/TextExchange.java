@@ -16,10 +16,12 @@ final class TextExchange {
     private final Target target;
     private final Caller caller;
     private final Terms terms;
+    private final boolean discovery;
     private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
     private ByteBuffer unsent = ByteBuffer.allocate(0);
 
-    TextExchange(Target target, Caller caller, Terms terms) {
+    TextExchange(Target target, Caller caller, Terms terms, boolean discovery) {
+        this.discovery = discovery;
         this.target = target;
         this.caller = caller;
         this.terms = terms;
@@ -47,12 +49,18 @@ final class TextExchange {
     private Text answer(Text offers) {
         Text answers = new Text();
         offers.find("SendTargets")
-                .filter(which -> which.isEmpty() || which.equals("All") || which.equalsIgnoreCase(target.name))
+                .filter(which ->
+                        which.isEmpty() || (discovery && which.equals("All")) || which.equalsIgnoreCase(target.name))
                 .ifPresent(_ -> answers.add("TargetName", target.name)
                         .add("TargetAddress", Addresses.format(caller.local()) + ',' + Target.GROUP));
         for (Map.Entry<String, String> offer : offers.pairs()) {
             switch (offer.getKey()) {
-                case "SendTargets", "InitiatorAlias" -> {}
+                case "InitiatorAlias" -> {}
+                case "SendTargets" -> {
+                    if (!discovery && offer.getValue().equals("All")) {
+                        answers.add(offer.getKey(), "Reject");
+                    }
+                }
                 case "MaxRecvDataSegmentLength" ->
                     Optional.ofNullable(terms.answer(offer.getKey(), offer.getValue()))
                             .ifPresent(refusal -> answers.add(offer.getKey(), refusal));

@@ -37,6 +37,10 @@ public final class Pdu {
     public static final int READS = 0x40;
     public static final int WRITES = 0x20;
     public static final int OVERFLOW = 0x04;
+
+    /** In a login and a logout. */
+    public static final int CONNECTION_ID_AT = 20;
+
     public static final int UNDERFLOW = 0x02;
     public static final int HAS_STATUS = 0x01;
 

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 /** iSER, on a queue pair. The receiving thread does all the posting, in order and in batches. */
 public final class RdmaLink implements Link {
     /** For a window of commands with their unsolicited data, and for the PDUs that stand outside the window. */
-    public static final int RECEIVES = 160;
+    public static final int RECEIVES = 3 * 64 + 16;
 
     private static final int SLOT_BYTES = IserHeader.BYTES + Pdu.HEADER_BYTES + 256 + SHORT_DATA + 4;
     private static final int SEND_SLOTS = 64;

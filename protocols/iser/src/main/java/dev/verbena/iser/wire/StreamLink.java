@@ -8,9 +8,11 @@ import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ByteChannel;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.Executor;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
@@ -24,24 +26,28 @@ public final class StreamLink implements Link {
     private static final byte[] PADDING = new byte[3];
 
     private final ByteChannel socket;
+    private final Executor flusher;
     private final Arena arena = Arena.ofShared();
     private final Intake intake;
     private final MemorySegment arriving = arena.allocate(MAX_EXTRA_HEADERS + LONG_DATA);
     private final ByteBuffer leaving = arena.allocate(STAGING).asByteBuffer();
     private final BlockingQueue<Parcel> unsent = new ArrayBlockingQueue<>(MAX_UNSENT);
     private final ReentrantLock writing = new ReentrantLock();
+    private final List<Runnable> whenStagedIsSent = new ArrayList<>();
     private volatile @Nullable String failure;
 
-    public StreamLink(ByteChannel socket) {
+    /** @param flusher writes for the receiving thread. At one end at least it must be another, or both could wait to write. */
+    public StreamLink(ByteChannel socket, Executor flusher) {
         this.socket = socket;
+        this.flusher = flusher;
         intake = new Intake(socket, arena.allocate(STAGING).asByteBuffer());
     }
 
     @Override
     public Pdu receive() throws IOException {
         try {
-            if (!intake.holds(Pdu.HEADER_BYTES)) {
-                flush();
+            if (!intake.holds(Pdu.HEADER_BYTES) && !unsent.isEmpty()) {
+                flusher.execute(this::flush);
             }
             Pdu pdu = new Pdu();
             intake.fillWhole(pdu.header);
@@ -82,7 +88,9 @@ public final class StreamLink implements Link {
 
     private void writeAndUnlock() {
         try {
-            for (Parcel parcel; failure == null && (parcel = unsent.poll()) != null; parcel.whenSent.run()) {
+            for (Parcel parcel;
+                    failure == null && (parcel = unsent.poll()) != null;
+                    whenStagedIsSent.add(parcel.whenSent)) {
                 for (Pdu pdu : parcel.pdus) {
                     put(ByteBuffer.wrap(pdu.header.array()));
                     put(pdu.data.asByteBuffer());
@@ -118,6 +126,8 @@ public final class StreamLink implements Link {
     private void writeStaged() throws IOException {
         write(leaving.flip());
         leaving.clear();
+        whenStagedIsSent.forEach(Runnable::run);
+        whenStagedIsSent.clear();
     }
 
     private void write(ByteBuffer bytes) throws IOException {
