@@ -16,6 +16,7 @@ pcap_checks() {
   provider=roce
   check "--pcap of ping on RoCE, IPv4" roce_pcap_decodes 127.0.0.1
   check "--pcap of ping on RoCE, IPv6" roce_pcap_decodes '[::1]'
+  check "--pcap of sdp on RoCE" sdp_pcap_decodes
 }
 
 # pcap_decodes HOST SIZE [crc]
@@ -83,4 +84,28 @@ roce_pcap_decodes() {
 decoded_has() {
   local text
   for text; do grep -q "$text" "$dir/decoded" || fail "tshark found no '$text'"; done
+}
+
+# Sends standard input, and decodes the first packet of each message. Without its second pass, tshark misses the Hello.
+sdp_capture() {
+  local capture=$dir/client.pcap field fields=()
+  : >"$dir/ours"
+  our_server verbena sdp --listen "127.0.0.1:$port" </dev/null
+  "$VERBENA_ROOT/verbena" sdp --provider roce --bind 127.0.0.2 "127.0.0.1:$port" --pcap "$capture"
+  wait "$server"
+  tail -n +2 "$dir/ours" | cmp - "$dir/data"
+  for field in bsdh.{mid,len,mseq,bufs} hh.{majv,ipv,maxadverts,localrcvsz,src_ip,dst_ip}; do fields+=(-e "infiniband_sdp.$field"); done
+  decode -2 -Y 'infiniband_sdp.bsdh.len > 0 && infiniband.bth.opcode in {0, 4, 100}' -T fields -E separator=/s -e ip.src "${fields[@]}" |
+    sort -u >"$dir/decoded"
+}
+
+sdp_pcap_decodes() {
+  head -c 1M /dev/urandom >"$dir/data"
+  # A pipe gives too little at a time for an advertisement.
+  sdp_capture < <(cat "$dir/data")
+  decoded_has '^127.0.0.2 0x00 92 0x00000000 16 0x02 0x04 0x01 8208 .*127.0.0.2 .*127.0.0.1' '^127.0.0.1 0x01 196 0x00000000 16' '^127.0.0.'{1,2}' 0x02 16 '
+  (($(awk '$1 == "127.0.0.2" && $2 == "0xff" && !seen[$4]++ {sum += $3 - 16} END {print sum}' "$dir/decoded") == 1 << 20)) ||
+    fail "the Data messages do not add up to the file"
+  sdp_capture <"$dir/data"
+  decoded_has '^127.0.0.2 0xfe 33 0x00000001 ' '^127.0.0.1 0x0[46] '
 }

@@ -141,8 +141,8 @@ public final class CompletionQueue extends Resource {
     }
 
     boolean awaitUntil(long deadlineNanos) throws RdmaException {
-        if (!isReady() && !device.waiting.spin(ready, deadlineNanos)) {
-            waiters.await(armedAndReady, deadlineNanos, true);
+        if (!isReady()) {
+            waiters.spinAndAwait(ready, armedAndReady, deadlineNanos);
         }
         wokenUp.set(false);
         if (isClosed()) {

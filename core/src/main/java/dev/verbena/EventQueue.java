@@ -99,8 +99,8 @@ public final class EventQueue {
     public boolean await(Duration timeout) throws RdmaException {
         device.guard().waiting(timeout);
         long deadline = device.waiting.deadlineAfter(timeout);
-        if (!ready.getAsBoolean() && !device.waiting.spin(ready, deadline)) {
-            waiters.await(ready, deadline, true);
+        if (!ready.getAsBoolean()) {
+            waiters.spinAndAwait(ready, ready, deadline);
         }
         wokenUp.set(false);
         if (device.isClosed()) {

@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.spi.Scheduler;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
@@ -11,8 +12,23 @@ final class Waiters {
     private final Device device;
     private final AtomicReference<Thread[]> threads = new AtomicReference<>(NONE);
 
+    /** A running mean of how long waits take. An update may be lost. */
+    private volatile long usualNanos;
+
     Waiters(Device device) {
         this.device = device;
+    }
+
+    /** Polls for a moment while {@code ready} does not hold, and then sleeps until {@code armedAndReady} does. */
+    void spinAndAwait(BooleanSupplier ready, BooleanSupplier armedAndReady, long deadlineNanos) throws RdmaException {
+        Scheduler scheduler = device.waiting.scheduler;
+        long began = scheduler.nanoTime();
+        long usual = usualNanos;
+        if (!device.waiting.spin(ready, deadlineNanos, usual)) {
+            await(armedAndReady, deadlineNanos, true);
+        }
+        long took = Math.min(scheduler.nanoTime() - began, 4 * Waiting.LONG_SPIN * scheduler.spinNanos());
+        usualNanos = usual + (took - usual) / 8;
     }
 
     /** See {@link Waiting#park}. Whoever makes {@code ready} hold calls {@link #wakeAll} afterwards. */

@@ -15,6 +15,9 @@ final class Waiting {
 
     private static final int MAX_BACK_OFF = 63;
 
+    /** Two ends that sleep answer each other later than one spin lasts, and so would sleep for ever. This many spins outlast that. */
+    static final int LONG_SPIN = 5;
+
     final Scheduler scheduler;
 
     private final DeviceDriver driver;
@@ -42,24 +45,34 @@ final class Waiting {
         return scheduler.nanoTime() - deadlineNanos >= 0;
     }
 
-    /** Drives the device for a moment, which saves two thread wake-ups when the answer is near. */
-    boolean spin(BooleanSupplier ready, long deadlineNanos) {
+    /**
+     * Drives the device for a moment, which saves two thread wake-ups when the answer is near.
+     *
+     * @param usualNanos how long such waits have taken of late
+     */
+    boolean spin(BooleanSupplier ready, long deadlineNanos, long usualNanos) {
         // One thread can do all the work of a device. More would only take its core.
         if (!spinning.compareAndSet(false, true)) {
             return ready.getAsBoolean();
         }
         try {
-            if (spinsToSkip > 0) {
+            long shortSpin = scheduler.spinNanos();
+            boolean isNear = usualNanos < LONG_SPIN * shortSpin;
+            if (spinsToSkip > 0 && !isNear) {
                 spinsToSkip--;
                 driver.progress();
                 return ready.getAsBoolean();
             }
-            long end = scheduler.nanoTime() + scheduler.spinNanos();
+            long began = scheduler.nanoTime();
+            long end = began + (isNear ? LONG_SPIN : 1) * shortSpin;
             do {
                 driver.progress();
                 if (ready.getAsBoolean()) {
                     backOff /= 2;
                     return true;
+                }
+                if (isNear && hasPassed(began + shortSpin)) {
+                    Thread.yield();
                 }
             } while (!hasPassed(end) && !hasPassed(deadlineNanos));
             // The peer is slow, or needs this very core. Either way, try less often.

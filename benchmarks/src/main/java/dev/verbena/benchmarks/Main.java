@@ -30,7 +30,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4 or iser. Without any, all of them.")
+                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser or sdp. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -107,6 +107,9 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.ISER)) {
             IO.print("\n" + IserTable.measure(seconds, rounds));
+        }
+        if (wanted.contains(Row.SDP)) {
+            IO.print("\n" + SdpTable.measure(seconds, rounds));
         }
     }
 

@@ -12,5 +12,6 @@ enum Row {
     IDLE,
     NFS,
     NFS4,
-    ISER
+    ISER,
+    SDP
 }

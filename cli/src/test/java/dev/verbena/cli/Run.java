@@ -46,6 +46,10 @@ final class Run implements AutoCloseable {
     }
 
     static Run startJvm(Class<?> main, String arguments, String... jvmOptions) throws IOException {
+        return start(jvm(main, arguments, jvmOptions));
+    }
+
+    static ProcessBuilder jvm(Class<?> main, String arguments, String... jvmOptions) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "--enable-native-access=ALL-UNNAMED"));
@@ -55,7 +59,7 @@ final class Run implements AutoCloseable {
         ProcessBuilder builder = new ProcessBuilder(command);
         // The JVM would announce these on standard error.
         builder.environment().keySet().removeAll(List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"));
-        return start(builder);
+        return builder;
     }
 
     static Run start(ProcessBuilder builder) throws IOException {
@@ -90,6 +94,10 @@ final class Run implements AutoCloseable {
 
     InetSocketAddress socketAddress() throws IOException, InterruptedException {
         return Address.parse(address()).resolve(0, null);
+    }
+
+    void type(String line) throws IOException {
+        process.outputWriter().append(line).append('\n').flush();
     }
 
     ProcessHandle process() {

@@ -27,6 +27,8 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -38,6 +40,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Testbed {
     private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final long PAUSE_NANOS = 500_000;
 
     private final long seed;
     private final @Nullable Simulation simulation;
@@ -190,6 +193,26 @@ public final class Testbed {
      */
     public <T> Future<T> start(String name, Callable<T> task) {
         return startErrand(name, task);
+    }
+
+    /**
+     * Waits for a condition that nothing announces, for up to a minute of real or simulated time.
+     *
+     * @throws AssertionError if it does not come to hold
+     */
+    public void until(BooleanSupplier condition) {
+        if (simulation != null ? !simulation.runUntil(condition, PATIENCE) : !comesToHold(condition)) {
+            throw new AssertionError("a condition did not come to hold in " + PATIENCE.toSeconds() + " s");
+        }
+    }
+
+    private static boolean comesToHold(BooleanSupplier condition) {
+        for (long began = System.nanoTime(); !condition.getAsBoolean(); LockSupport.parkNanos(PAUSE_NANOS)) {
+            if (System.nanoTime() - began > PATIENCE.toNanos()) {
+                return false;
+            }
+        }
+        return true;
     }
 
     private <T> Errand<T> startErrand(String name, Callable<T> task) {

@@ -172,8 +172,8 @@ public final class Engine implements Network.Background {
             return STANDBY_WITH_SLEEPERS_NANOS;
         }
         // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
-        napNanos =
-                left <= 0 || sleepers.get() > 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, MAX_NAP_NANOS));
+        long longest = sleepers.get() > 0 ? STANDBY_NANOS : MAX_NAP_NANOS;
+        napNanos = left <= 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, longest));
         return napNanos;
     }
 

@@ -1,6 +1,7 @@
 package dev.verbena.sdp.jdk;
 
 import dev.verbena.sdp.stream.Selectable;
+import java.io.IOException;
 import java.nio.channels.SelectableChannel;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +17,14 @@ interface Routed {
     /** Returns those of SDP's ready operations that make sense in the channel's state. */
     default int filter(int operations) {
         return operations;
+    }
+
+    /** Only a channel whose keys are cancelled may block, and theirs inside would outlast them until the next select. */
+    default void configureTcp(boolean blocks) throws IOException {
+        if (blocks) {
+            keys().forEach(RoutedKey::release);
+        }
+        tcp().configureBlocking(blocks);
     }
 
     /** Returns the keys that must hear when the route or the state changes. */

@@ -301,7 +301,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        tcp.configureBlocking(block);
+        configureTcp(block);
     }
 
     @Override

@@ -1,8 +1,8 @@
 package dev.verbena.sdp.jdk;
 
 import dev.verbena.sdp.stream.Selectable;
+import java.io.IOException;
 import java.nio.channels.CancelledKeyException;
-import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SelectableChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
@@ -15,19 +15,20 @@ final class RoutedKey extends AbstractSelectionKey {
     private final SelectableChannel channel;
     private final @Nullable Routed routed;
     private final SelectionKey inner;
+    private final @Nullable SelectionKey last;
     private final Runnable watcher;
     private volatile int interest;
     private volatile int ready;
     private @Nullable Selectable watched;
 
-    RoutedKey(RoutedSelector selector, Selector jdk, SelectableChannel channel, int interest)
-            throws ClosedChannelException {
+    RoutedKey(RoutedSelector selector, Selector jdk, SelectableChannel channel, int interest) throws IOException {
         this.selector = selector;
         this.channel = channel;
         this.interest = interest;
         routed = channel instanceof Routed ours ? ours : null;
         watcher = () -> selector.onNews(this);
         inner = (routed == null ? channel : routed.tcp()).register(jdk, 0, this);
+        last = routed == null ? channel.register(selector.closer(), 0) : null;
         if (routed != null) {
             routed.keys().add(this);
         }
@@ -67,6 +68,9 @@ final class RoutedKey extends AbstractSelectionKey {
     /** Lets go of the JDK's key, which keeps its channel from blocking. */
     synchronized void release() {
         inner.cancel();
+        if (last != null) {
+            last.cancel();
+        }
         if (watched != null) {
             watched.unwatch(watcher);
         }

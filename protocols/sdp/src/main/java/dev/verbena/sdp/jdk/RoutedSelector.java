@@ -1,6 +1,7 @@
 package dev.verbena.sdp.jdk;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.channels.CancelledKeyException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.ClosedSelectorException;
@@ -35,6 +36,7 @@ final class RoutedSelector extends AbstractSelector {
 
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private volatile boolean sleeping;
+    private volatile @Nullable Selector closer;
 
     RoutedSelector(SelectorProvider provider, Selector jdk) {
         super(provider);
@@ -52,6 +54,18 @@ final class RoutedSelector extends AbstractSelector {
             return key;
         } catch (ClosedChannelException e) {
             throw new CancelledKeyException();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** The JDK frees a closed channel only as a selector of its own drops the channel's last key. This one does, after ours is gone. */
+    Selector closer() throws IOException {
+        synchronized (candidates) {
+            Selector known = closer;
+            Selector current = known != null ? known : jdk.provider().openSelector();
+            closer = current;
+            return current;
         }
     }
 
@@ -158,6 +172,9 @@ final class RoutedSelector extends AbstractSelector {
         if (!cancelled.isEmpty()) {
             // Only now may the channels register again. What is ready shows at the next turn too.
             jdk.selectNow(_ -> {});
+            if (closer instanceof Selector last) {
+                last.selectNow();
+            }
         }
     }
 
@@ -183,6 +200,9 @@ final class RoutedSelector extends AbstractSelector {
         synchronized (this) {
             List.copyOf(keys).forEach(this::remove);
             jdk.close();
+            if (closer instanceof Selector last) {
+                last.close();
+            }
         }
     }
 

@@ -149,7 +149,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        tcp.configureBlocking(block);
+        configureTcp(block);
     }
 
     @Override

@@ -63,7 +63,7 @@ final class Conversation {
             counters.add("bytes_received", data.byteSize());
             hasDiscarded |= discards && data.byteSize() > 0;
             if (data.byteSize() > 0 && !discards) {
-                inbox.add(arrival.slot(), data);
+                inbox.add(arrival, (int) data.byteSize());
             } else {
                 release(arrival.slot(), header.kind() == Header.DATA && data.byteSize() == 0);
             }

@@ -9,9 +9,11 @@ import org.jspecify.annotations.Nullable;
 
 /** What has come and is not yet read: bytes in receive buffers, and behind them at most one advertised buffer of the peer's. */
 final class Inbox {
-    private final ArrayDeque<Wiring.Arrival> chunks = new ArrayDeque<>();
+    private static final int MOST_TO_JOIN = 4096;
+
+    private final ArrayDeque<Chunk> chunks = new ArrayDeque<>();
     private final IntConsumer release;
-    private int taken;
+
     private int bytes;
 
     /** What is left of the peer's advertisement. */
@@ -30,21 +32,29 @@ final class Inbox {
         return bytes;
     }
 
-    void add(int slot, MemorySegment data) {
-        chunks.add(new Wiring.Arrival(slot, data));
-        bytes += (int) data.byteSize();
+    /** Takes the last bytes of a message. A few join those before them, or a few small writes would use up all credits. */
+    void add(Wiring.Arrival message, int count) {
+        Chunk last = chunks.peekLast();
+        bytes += count;
+        if (last != null && count <= MOST_TO_JOIN && count <= last.buffer.byteSize() - last.end) {
+            MemorySegment.copy(message.buffer(), message.length() - count, last.buffer, last.end, count);
+            last.end += count;
+            release.accept(message.slot());
+        } else {
+            chunks.add(new Chunk(message, count));
+        }
     }
 
     int take(ByteBuffer into) {
         MemorySegment target = MemorySegment.ofBuffer(into);
         int count = 0;
         while (!chunks.isEmpty() && count < target.byteSize()) {
-            MemorySegment chunk = chunks.getFirst().bytes();
-            int part = (int) Math.min(chunk.byteSize() - taken, target.byteSize() - count);
-            MemorySegment.copy(chunk, taken, target, count, part);
+            Chunk chunk = chunks.getFirst();
+            int part = (int) Math.min(chunk.end - chunk.start, target.byteSize() - count);
+            MemorySegment.copy(chunk.buffer, chunk.start, target, count, part);
             count += part;
-            taken += part;
-            if (taken == chunk.byteSize()) {
+            chunk.start += part;
+            if (chunk.start == chunk.end) {
                 dropFirst();
             }
         }
@@ -54,8 +64,7 @@ final class Inbox {
     }
 
     private void dropFirst() {
-        taken = 0;
-        release.accept(chunks.removeFirst().slot());
+        release.accept(chunks.removeFirst().slot);
     }
 
     void discard() {
@@ -63,5 +72,19 @@ final class Inbox {
             dropFirst();
         }
         bytes = 0;
+    }
+
+    private static final class Chunk {
+        final int slot;
+        final MemorySegment buffer;
+        int start;
+        int end;
+
+        Chunk(Wiring.Arrival message, int count) {
+            slot = message.slot();
+            buffer = message.buffer();
+            end = message.length();
+            start = end - count;
+        }
     }
 }

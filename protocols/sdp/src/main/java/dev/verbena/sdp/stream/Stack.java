@@ -44,6 +44,7 @@ import org.jspecify.annotations.Nullable;
 /** The streams and ports of one device, and the thread that takes their events. That thread closes nothing itself, since closing can block. Thread-safe. */
 public final class Stack implements AutoCloseable {
     private static final Duration TICK = Duration.ofMillis(50);
+    private static final Duration STANDBY = Duration.ofMillis(1);
     private static final Duration IDLE_TICK = Duration.ofSeconds(1);
     private static final Duration CLOSING_PATIENCE = Duration.ofSeconds(10);
     private static final Duration CLOSING_STEP = Duration.ofMillis(1);
@@ -51,6 +52,7 @@ public final class Stack implements AutoCloseable {
     private static final int PORTS = 28_000;
 
     final Device device;
+    final LongSupplier clock;
     final Counters counters = new Counters(
             "bytes_sent",
             "bytes_received",
@@ -68,10 +70,12 @@ public final class Stack implements AutoCloseable {
 
     private final ProtectionDomain domain;
     private final EventQueue events;
-    private final LongSupplier clock;
+
     private final Set<Stream> streams = ConcurrentHashMap.newKeySet();
     private final Set<Port> ports = new HashSet<>();
     private final Map<CompletionQueue, Stream> armed = new ConcurrentHashMap<>();
+
+    private final Queue<Stream> standingBy = new ConcurrentLinkedQueue<>();
 
     /** At most a few for each stream. */
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
@@ -190,6 +194,14 @@ public final class Stack implements AutoCloseable {
         armed.remove(completions);
     }
 
+    /** Has the stream asked again in a moment whether it needs this thread. */
+    void standBy(Stream stream) {
+        standingBy.add(stream);
+        if (!Thread.currentThread().equals(thread)) {
+            events.wakeUp();
+        }
+    }
+
     void execute(Runnable task) {
         tasks.add(task);
         events.wakeUp();
@@ -197,10 +209,18 @@ public final class Stack implements AutoCloseable {
 
     private void run() {
         try {
-            for (long tickedAt = System.nanoTime(); !closed; ) {
-                events.next(streams.isEmpty() ? IDLE_TICK : TICK).ifPresent(event -> survive(() -> onEvent(event)));
+            long lookedAt = System.nanoTime();
+            for (long tickedAt = lookedAt; !closed; ) {
+                events.next(!standingBy.isEmpty() ? STANDBY : streams.isEmpty() ? IDLE_TICK : TICK)
+                        .ifPresent(event -> survive(() -> onEvent(event)));
                 for (int left = tasks.size(); left > 0; left--) {
                     survive(tasks.remove());
+                }
+                if (System.nanoTime() - lookedAt >= STANDBY.toNanos()) {
+                    lookedAt = System.nanoTime();
+                    for (int left = standingBy.size(); left > 0; left--) {
+                        survive(standingBy.remove()::onStandBy);
+                    }
                 }
                 if (System.nanoTime() - tickedAt >= TICK.toNanos()) {
                     tickedAt = System.nanoTime();

@@ -50,6 +50,9 @@ public final class Stream implements Selectable {
     /** Whether a reader is in the middle of an advertisement. */
     boolean isFetching;
 
+    /** Whether a write has come since the stack last looked. The next is then likely to send what is held up. */
+    boolean isWriting;
+
     private final Condition changed = lock.newCondition();
     private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
     private final Reader reader = new Reader(this);
@@ -66,12 +69,14 @@ public final class Stream implements Selectable {
     private boolean closed;
     private boolean isSleeping;
     private boolean isArmed;
+    private boolean isStandingBy;
     private boolean isActive;
     private long activeAt;
 
     /** Starts to connect. A timeout of 0 is a minute. */
     Stream(Stack stack, InetSocketAddress peer, int millis) throws RdmaException {
         this.stack = stack;
+        activeAt = stack.clock.getAsLong();
         timeout = millis == 0 ? CONNECT_LIMIT : Duration.ofMillis(millis);
         lock.lock();
         try {
@@ -86,6 +91,7 @@ public final class Stream implements Selectable {
     Stream(Stack stack, ConnectRequest request, Consumer<Stream> onSettled) throws IOException {
         this.stack = stack;
         this.onSettled = onSettled;
+        activeAt = stack.clock.getAsLong();
         timeout = GREETING_LIMIT;
         handshake = new Handshake(stack, this, request);
         stack.add(this);
@@ -380,14 +386,28 @@ public final class Stream implements Selectable {
 
     /** Has the stack's thread hear of the next completion, if that is urgent. Otherwise it is spared the messages of a busy stream. */
     private void arm(boolean anyway) {
-        boolean urgent = conversation == null || closed || !watchers.isEmpty() || conversation.isHeldUp();
-        if (!isArmed && !isSleeping && isWired() && (anyway || urgent)) {
+        if (isArmed || isSleeping || !isWired()) {
+            return;
+        }
+        Conversation current = conversation;
+        if (anyway || current == null || closed || !watchers.isEmpty() || (current.isHeldUp() && !isWriting)) {
             isArmed = true;
             guarded(() -> stack.arm(handshake.wiring.completions, this));
+        } else if (current.isHeldUp() && !isStandingBy) {
+            isStandingBy = true;
+            stack.standBy(this);
         }
     }
 
     // The stack's thread calls these.
+
+    void onStandBy() {
+        run(() -> {
+            isStandingBy = false;
+            arm(false);
+            isWriting = false;
+        });
+    }
 
     void onCompletions() {
         run(() -> {
@@ -435,8 +455,9 @@ public final class Stream implements Selectable {
         }
         try {
             arm(true);
-            activeAt = isActive && (conversation != null || !handshake.isConnected()) ? now : activeAt;
-            isActive = conversation == null && !handshake.isConnected();
+            // The device keeps the deadline until it is connected, and the greeting's runs from then.
+            activeAt = (conversation != null ? isActive : !handshake.isConnected()) ? now : activeAt;
+            isActive = false;
             keepDeadlines(Duration.ofNanos(now - activeAt));
         } finally {
             lock.unlock();

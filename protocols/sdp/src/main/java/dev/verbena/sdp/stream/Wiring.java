@@ -175,11 +175,13 @@ final class Wiring implements CompletionHandler {
             ringDone += SEND - id;
         } else if (id < RECEIVES) {
             shortPosted--;
-            arrivals.add(new Arrival((int) id, memory.segment().asSlice(RECEIVES_AT + id * SHORT, length)));
+            arrivals.add(
+                    new Arrival((int) id, memory.segment().asSlice(RECEIVES_AT + id * SHORT, SHORT), (int) length));
         } else {
             arrivals.add(new Arrival(
                     (int) id - RECEIVES,
-                    requireNonNull(longReceives).segment().asSlice((id - RECEIVES) * LONG, length)));
+                    requireNonNull(longReceives).segment().asSlice((id - RECEIVES) * LONG, LONG),
+                    (int) length));
         }
     }
 
@@ -197,5 +199,9 @@ final class Wiring implements CompletionHandler {
         }
     }
 
-    record Arrival(int slot, MemorySegment bytes) {}
+    record Arrival(int slot, MemorySegment buffer, int length) {
+        MemorySegment bytes() {
+            return buffer.asSlice(0, length);
+        }
+    }
 }

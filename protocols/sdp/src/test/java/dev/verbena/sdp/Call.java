@@ -1,0 +1,64 @@
+package dev.verbena.sdp;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import java.time.Duration;
+import java.util.SplittableRandom;
+import java.util.concurrent.Callable;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.locks.LockSupport;
+
+/** A call that runs on a thread of its own. */
+final class Call<T> {
+    private final FutureTask<T> task;
+    private final Thread thread;
+
+    private Call(Thread.Builder threads, Callable<T> call) {
+        task = new FutureTask<>(call);
+        thread = threads.start(task);
+    }
+
+    static <T> Call<T> start(Callable<T> call) {
+        return new Call<>(Thread.ofPlatform().daemon(), call);
+    }
+
+    /** Returns once the call waits. It is on a virtual thread, which shows that. */
+    static <T> Call<T> blocked(Callable<T> call) {
+        Call<T> started = new Call<>(Thread.ofVirtual(), call);
+        until(() -> started.thread.getState() != Thread.State.RUNNABLE);
+        return started;
+    }
+
+    static void until(Callable<Boolean> condition) {
+        try {
+            for (long began = System.nanoTime(); !condition.call(); LockSupport.parkNanos(500_000)) {
+                assertThat(Thread.interrupted()).as("interrupted").isFalse();
+                assertThat(Duration.ofNanos(System.nanoTime() - began))
+                        .as("the wait")
+                        .isLessThan(Duration.ofMinutes(1));
+            }
+        } catch (Exception e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    static byte[] random(int length) {
+        byte[] bytes = new byte[length];
+        new SplittableRandom(length).nextBytes(bytes);
+        return bytes;
+    }
+
+    Call<T> interrupt() {
+        thread.interrupt();
+        return this;
+    }
+
+    T result() throws Exception {
+        return task.get();
+    }
+
+    Throwable failure() {
+        return catchThrowable(task::get).getCause();
+    }
+}
