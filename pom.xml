@@ -20,6 +20,7 @@
     <module>protocols/nfs</module>
     <module>protocols/iser</module>
     <module>protocols/sdp</module>
+    <module>protocols/ipoib</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -78,6 +79,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-sdp</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-ipoib</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

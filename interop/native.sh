@@ -8,8 +8,10 @@ native_checks() {
   check "native on $1: pings our software device" native_pings_us
   check "native on $1: pings rping" native_pings_rping
   check "native on $1: serves our software device, and rping" native_serves
+  check "native on $1: sdp with our software device" native_sdp
   if [[ $1 == rxe ]]; then
     check "native on rxe: look-ups, datagrams and multicast" native_datagrams
+    check "native on rxe: ipoib with our software device" native_ipoib
     check "native on rxe: names a lack of permission, of a link and of locked memory" native_obstacles
   fi
   check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
@@ -100,4 +102,23 @@ link_deleted() {
   says theirs '^it has closed'
   in_guest 'while rdma link | grep -q .; do sleep 0.2; done' || fail 'the link stays'
   says theirs '^(DEVICE_ERROR|CONNECTION_LOST|DISCONNECTED): '
+}
+
+# On rxe the Hello fits no private data that librdmacm offers, and goes as the first message.
+native_sdp() {
+  head -c 1M /dev/urandom >"$dir/data"
+  our_server verbena sdp --listen "${our_address[4]}:$port" --allow "${their_address[4]}"
+  theirs "$(native cli sdp "${our_address[4]}:$port" --guard) <'$dir/data'"
+  wait "$server"
+  tail -n +2 "$dir/ours" | cmp - "$dir/data"
+  ! grep 'guard, ' "$dir/theirs" || fail "the guard has complained"
+}
+
+native_ipoib() {
+  in_guest "modprobe tun; $(native cli ipoib --guard --mode connected --bind "${their_address[4]}" --address 10.0.0.2/24) &>/run/ipoib.log & echo \$! >/run/ipoib.pid"
+  trap 'stop_jobs; theirs "kill \$(cat /run/ipoib.pid); while ip link show ib0; do sleep 0.2; done; cat /run/ipoib.log"' EXIT
+  our_server verbena ipoib --mode connected --bind "${our_address[4]}" --address 10.0.0.1/24
+  in_guest 'until grep -q ^listening /run/ipoib.log; do sleep 0.2; done'
+  "$lab" host ping -c 3 -i 0.2 -w "$patience" 10.0.0.2
+  "$lab" host ping -c 3 -i 0.5 -w "$patience" -M do -s 60000 10.0.0.2
 }

@@ -1,6 +1,7 @@
 /** The {@code verbena} command. */
 @SuppressWarnings("requires-automatic") // HdrHistogram and Prometheus have no module descriptors.
 module dev.verbena.cli {
+    requires dev.verbena.ipoib;
     requires dev.verbena.common;
     requires dev.verbena.sdp;
     requires dev.verbena.iser;

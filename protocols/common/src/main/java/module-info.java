@@ -3,6 +3,7 @@ module dev.verbena.common {
     requires transitive dev.verbena.core;
 
     exports dev.verbena.common to
+            dev.verbena.ipoib,
             dev.verbena.iser,
             dev.verbena.nfs,
             dev.verbena.sdp,

@@ -31,7 +31,8 @@ public final class Capabilities {
         return limits.getOrDefault(limit, 0L);
     }
 
-    void require(Feature feature) {
+    /** Throws {@link UnsupportedFeatureException} unless the device has a feature. */
+    public void require(Feature feature) {
         if (!supports(feature)) {
             throw new UnsupportedFeatureException(device, feature);
         }

@@ -25,6 +25,8 @@ final class Child implements AutoCloseable {
     /** What a process gets on top of the time that its measurement takes. */
     private static final int SLACK_SECONDS = 120;
 
+    static final String LAUNCHER = System.getProperty("benchmarks.launcher", "./verbena");
+
     private static final Pattern LISTENING = Pattern.compile("^listening.*127\\.0\\.0\\.1:(\\d+)");
     private static final String USER_OPTIONS = System.getenv().getOrDefault("VERBENA_OPTS", "");
 
@@ -47,7 +49,7 @@ final class Child implements AutoCloseable {
     }
 
     static Child verbena(List<String> arguments, String jvmOptions) throws IOException {
-        List<String> command = new ArrayList<>(List.of(System.getProperty("benchmarks.launcher", "./verbena")));
+        List<String> command = new ArrayList<>(List.of(LAUNCHER));
         command.addAll(arguments);
         return new Child(
                 "verbena " + String.join(" ", arguments),
@@ -142,6 +144,7 @@ final class Child implements AutoCloseable {
     /** Returns once the process is gone, so that it takes no time from the next measurement. */
     @Override
     public void close() {
+        process.descendants().forEach(ProcessHandle::destroyForcibly);
         process.destroyForcibly().onExit().orTimeout(SLACK_SECONDS, SECONDS).join();
         reader.interrupt();
     }

@@ -21,7 +21,7 @@ import picocli.CommandLine.Parameters;
             "A missed target is a result, and does not change the exit status."
         },
         footer = {
-            "The row nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils; iser needs root, tgt and libiscsi-bin.",
+            "The row nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils; iser needs root, tgt and libiscsi-bin; ipoib needs root, iperf3 and socat.",
             "UCX_HOME names an installed UCX. Without it, micromamba installs conda-forge's UCX " + Ucx.VERSION
                     + " under XDG_CACHE_HOME or ~/.cache. VERBENA_OPTS holds extra JVM options for Verbena."
         })
@@ -30,7 +30,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser or sdp. Without any, all of them.")
+                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp or ipoib. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -110,6 +110,9 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.SDP)) {
             IO.print("\n" + SdpTable.measure(seconds, rounds));
+        }
+        if (wanted.contains(Row.IPOIB)) {
+            IO.print("\n" + IpoibTable.measure(seconds, rounds));
         }
     }
 

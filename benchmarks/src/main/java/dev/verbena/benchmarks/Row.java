@@ -13,5 +13,6 @@ enum Row {
     NFS,
     NFS4,
     ISER,
-    SDP
+    SDP,
+    IPOIB
 }

@@ -1,6 +1,7 @@
 package dev.verbena.cli;
 
 import dev.verbena.Addresses;
+import dev.verbena.Device;
 import io.prometheus.metrics.exporter.httpserver.HTTPServer;
 import io.prometheus.metrics.model.registry.MultiCollector;
 import io.prometheus.metrics.model.registry.PrometheusRegistry;
@@ -15,10 +16,12 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
 
 /**
  * Serves counters to Prometheus. The counter {@code calls.read} of {@code nfs} becomes {@code
- * verbena_nfs_calls_total{kind="read"}}. One whose name ends in {@code open} is a gauge.
+ * verbena_nfs_calls_total{kind="read"}}. One whose name ends in {@code open} or {@code known} is a gauge.
  */
 final class Metrics implements AutoCloseable {
     static final int PORT = 9400;
@@ -68,7 +71,7 @@ final class Metrics implements AutoCloseable {
     }
 
     private static MetricSnapshot family(String name, Map<Labels, Long> values) {
-        if (name.endsWith("open")) {
+        if (name.endsWith("open") || name.endsWith("known")) {
             GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(name);
             values.forEach((labels, value) -> gauge.dataPoint(GaugeSnapshot.GaugeDataPointSnapshot.builder()
                     .labels(labels)
@@ -87,5 +90,27 @@ final class Metrics implements AutoCloseable {
     @Override
     public void close() {
         server.close();
+    }
+
+    /** The option that asks for them. */
+    static final class Wanted {
+        @Option(
+                names = "--metrics",
+                paramLabel = "ADDR",
+                description = "Serve Prometheus metrics at /metrics (default port: " + PORT + ").")
+        private @Nullable Address address;
+
+        /** Returns null unless they were asked for. */
+        @Nullable
+        Metrics start(VerbenaCommand verbena, String name, Supplier<Map<String, Long>> counters, Device device)
+                throws IOException {
+            if (address == null) {
+                return null;
+            }
+            Metrics started =
+                    new Metrics(address.resolve(PORT, null), Map.of(name, counters, "device", device::counters));
+            verbena.output.log("metrics at http://" + Addresses.format(started.address()) + "/metrics");
+            return started;
+        }
     }
 }

@@ -15,9 +15,11 @@ import java.util.OptionalInt;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The options that the file and disk servers share, and how they run until they are stopped. */
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class Serving {
     private static final Duration TICK = Duration.ofSeconds(1);
 
@@ -38,12 +40,8 @@ final class Serving {
     @Option(names = "--read-only", description = "Refuse every change.")
     boolean readOnly;
 
-    @Option(
-            names = "--metrics",
-            paramLabel = "ADDR",
-            description = "Serve Prometheus metrics at /metrics (default port: " + Metrics.PORT + ").")
-    @Nullable
-    Address metrics;
+    @Mixin
+    private Metrics.Wanted metrics;
 
     InetSocketAddress address(VerbenaCommand verbena, int defaultPort) throws IOException {
         return verbena.listenAddress(listen != null ? listen : new Address("", OptionalInt.empty()), defaultPort);
@@ -68,14 +66,7 @@ final class Serving {
 
     /** Announces a server that has started, and returns once this thread is interrupted. */
     void run(VerbenaCommand verbena, Device device, Running server) throws IOException {
-        try (Metrics exported = metrics == null
-                ? null
-                : new Metrics(
-                        metrics.resolve(Metrics.PORT, null),
-                        Map.of(server.name, server.counters, "device", device::counters))) {
-            if (exported != null) {
-                verbena.output.log("metrics at http://" + Addresses.format(exported.address()) + "/metrics");
-            }
+        try (Metrics _ = metrics.start(verbena, server.name, server.counters, device)) {
             if (allowed.isEmpty() && !server.address.getAddress().isLoopbackAddress()) {
                 verbena.output.log("only this machine is admitted; name other hosts with --allow");
             }

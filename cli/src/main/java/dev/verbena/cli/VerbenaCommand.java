@@ -37,6 +37,7 @@ import picocli.CommandLine.Spec;
             NfsCommand.class,
             IserCommand.class,
             SdpCommand.class,
+            IpoibCommand.class,
             HelpCommand.class
         },
         synopsisSubcommandLabel = "COMMAND",
@@ -116,7 +117,7 @@ final class VerbenaCommand implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: devices, ping, perf, nfs, iser or sdp");
+        throw usageError("name a command: devices, ping, perf, nfs, iser, sdp or ipoib");
     }
 
     /** Returns an error that points to the help of the command that was named. */
@@ -213,7 +214,8 @@ final class VerbenaCommand implements Runnable {
         return address.resolve(defaultPort, boundAddress());
     }
 
-    private @Nullable InetAddress boundAddress() throws IOException {
+    @Nullable
+    InetAddress boundAddress() throws IOException {
         if (bind == null) {
             return null;
         }

@@ -20,6 +20,7 @@ final class Main {
             Map.entry("obstacles", Obstacles::meet),
             Map.entry("datagram-tour", Datagrams::tour),
             Map.entry("nfs-tour", NfsTour::tour),
+            Map.entry("ipoib-links", FiveLinks::serve),
             Map.entry("reject", Mistakes::reject),
             Map.entry("read-with-wrong-key", Mistakes::readWithWrongKey),
             Map.entry("write-with-wrong-key", Mistakes::writeWithWrongKey),

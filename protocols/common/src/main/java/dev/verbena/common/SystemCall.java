@@ -18,6 +18,9 @@ import org.jspecify.annotations.Nullable;
 /** Linux's system calls, for what the JDK has no way to do. Each returns its result, or the negated error number. */
 public enum SystemCall {
     CLOSE(3, 57),
+    EPOLL_CREATE1(291, 20),
+    EPOLL_CTL(233, 21),
+    EPOLL_PWAIT(281, 22),
     FALLOCATE(285, 47),
     FCHMODAT(268, 53),
     FCHOWNAT(260, 54),
@@ -26,6 +29,7 @@ public enum SystemCall {
     FTRUNCATE(77, 46),
     GETDENTS64(217, 61),
     GETEUID(107, 175),
+    IOCTL(16, 29),
     LINKAT(265, 37),
     LISTXATTR(194, 11),
     LSEEK(8, 62),
@@ -35,15 +39,18 @@ public enum SystemCall {
     OPENAT(257, 56),
     PREAD64(17, 67),
     PWRITE64(18, 68),
+    READ(0, 63),
     READLINKAT(267, 78),
     REMOVEXATTR(197, 14),
     RENAMEAT(264, 38),
     SETXATTR(188, 5),
+    SOCKET(41, 198),
     STATX(332, 291),
     SYMLINKAT(266, 36),
     SYNCFS(306, 267),
     UNLINKAT(263, 35),
-    UTIMENSAT(280, 88);
+    UTIMENSAT(280, 88),
+    WRITE(1, 64);
 
     private static final int EINTR = 4;
 

@@ -54,8 +54,8 @@ final class NioPort implements DatagramPort {
         }
         boolean group = wanted.host().isMulticastAddress();
         channel.setOption(StandardSocketOptions.SO_REUSEADDR, group);
-        channel.bind(wanted.socketAddress());
         NetworkInterface link = SocketNetwork.interfaceOf(host);
+        channel.bind(wanted.toBindOn(link.getIndex()));
         if (group) {
             channel.join(wanted.host(), link);
         } else {

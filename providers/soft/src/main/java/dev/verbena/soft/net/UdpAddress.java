@@ -4,6 +4,7 @@ import dev.verbena.Addresses;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -69,6 +70,13 @@ public final class UdpAddress {
 
     public boolean hasHostOf(UdpAddress other) {
         return low == other.low && high == other.high;
+    }
+
+    /** Returns what to bind. An IPv6 group whose scope is the link needs that link named. */
+    InetSocketAddress toBindOn(int link) throws UnknownHostException {
+        return isIpv6() && host().isMulticastAddress()
+                ? new InetSocketAddress(Inet6Address.getByAddress(null, host().getAddress(), link), port())
+                : socketAddress;
     }
 
     public UdpAddress withPort(int port) {

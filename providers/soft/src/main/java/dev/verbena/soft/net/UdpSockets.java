@@ -52,7 +52,8 @@ final class UdpSockets {
                 libc.check(set(socket, IPPROTO_IP, IP_MTU_DISCOVER, PMTUDISC_DO));
                 set(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
             }
-            libc.check(libc.call(Libc.BIND, socket, scratch.address(), SocketAddresses.write(local, scratch, 0)));
+            libc.check(libc.call(
+                    Libc.BIND, socket, scratch.address(), SocketAddresses.write(local.toBindOn(link), scratch)));
             useInterface(socket, local, link, group);
             boolean segments = offload && set(socket, Messages.SOL_UDP, Messages.UDP_SEGMENT, 0) == 0;
             set(socket, Messages.SOL_UDP, Messages.UDP_GRO, offload ? 1 : 0);

@@ -1,0 +1,45 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.verbena</groupId>
+    <artifactId>verbena-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+    <relativePath>../../pom.xml</relativePath>
+  </parent>
+
+  <artifactId>verbena-ipoib</artifactId>
+  <description>IP over RDMA</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-core</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-common</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-iwarp</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-roce</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>net.jqwik</groupId>
+      <artifactId>jqwik</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>

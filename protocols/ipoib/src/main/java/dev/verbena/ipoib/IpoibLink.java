@@ -1,0 +1,50 @@
+package dev.verbena.ipoib;
+
+import dev.verbena.ipoib.link.Link;
+import dev.verbena.ipoib.link.Plan;
+import dev.verbena.ipoib.wire.Prefix;
+import java.util.List;
+import java.util.Map;
+
+/** One interface on a link. It closes with its {@link Ipoib}, or before. */
+public final class IpoibLink implements AutoCloseable {
+    final Link link;
+    final Plan plan;
+    private final Ipoib owner;
+    private final int mtu;
+
+    IpoibLink(Ipoib owner, Link link, Plan plan, int mtu) {
+        this.owner = owner;
+        this.link = link;
+        this.plan = plan;
+        this.mtu = mtu;
+    }
+
+    /** Returns the length of the longest packet that it takes. A neighbour may take less, which the stack then hears by ICMP. */
+    public int mtu() {
+        return mtu;
+    }
+
+    /** Returns the addresses that it answers for, such as {@code 10.0.0.1/24}. If the MTU allows IPv6, the last is link-local. */
+    public List<String> addresses() {
+        return plan.addresses().stream().map(Prefix::toString).toList();
+    }
+
+    /** Says that its stack has a packet to send. Any thread may call it. */
+    public void wakeUp() {
+        owner.events.wakeUp();
+    }
+
+    /** Returns what it has done, by name; docs/ipoib.md lists the names. Any thread may call it. */
+    public Map<String, Long> counters() {
+        return link.counters();
+    }
+
+    /** Ends its connections. Call it between turns, and not from an {@link IpStack}. */
+    @Override
+    public void close() {
+        if (owner.links.remove(this)) {
+            link.close();
+        }
+    }
+}

@@ -1,0 +1,137 @@
+package dev.verbena.ipoib;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Device;
+import dev.verbena.ipoib.link.Link;
+import dev.verbena.ipoib.link.Plan;
+import dev.verbena.ipoib.wire.GroupIds;
+import dev.verbena.ipoib.wire.Ip;
+import dev.verbena.ipoib.wire.Packet;
+import dev.verbena.ipoib.wire.Prefix;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/** What a link is to be. Immutable. A link needs at least one address. */
+public final class IpoibOptions {
+    private static final int MAX_NETWORK = 63;
+    private static final int MAX_ENTRIES = 64;
+    private static final IpoibOptions DEFAULTS = new IpoibOptions();
+
+    private IpoibMode mode = IpoibMode.DATAGRAM;
+    private int network;
+    private List<Prefix> addresses = List.of();
+    private List<Ip> gateways = List.of();
+    private List<Ip> peers = List.of();
+    private List<Prefix> allowed = List.of();
+
+    private IpoibOptions() {}
+
+    /** Returns datagram mode on network 0, by the fabric's multicast, open to every host of the fabric. */
+    public static IpoibOptions defaults() {
+        return DEFAULTS;
+    }
+
+    private IpoibOptions changed(Consumer<IpoibOptions> change) {
+        IpoibOptions copy = new IpoibOptions();
+        copy.mode = mode;
+        copy.network = network;
+        copy.addresses = addresses;
+        copy.gateways = gateways;
+        copy.peers = peers;
+        copy.allowed = allowed;
+        change.accept(copy);
+        return copy;
+    }
+
+    private static <T> List<T> plus(List<T> list, T entry, String kind) {
+        List<T> longer =
+                Stream.concat(list.stream(), Stream.of(entry)).distinct().toList();
+        if (longer.size() > MAX_ENTRIES) {
+            throw new IllegalArgumentException("a link has at most " + MAX_ENTRIES + ' ' + kind);
+        }
+        return longer;
+    }
+
+    private static Ip requireOneHost(Ip address) {
+        if (address.isMulticast() || address.isUnspecified() || address.equals(GroupIds.BROADCAST)) {
+            throw new IllegalArgumentException(address + " is not the address of one host");
+        }
+        return address;
+    }
+
+    public IpoibOptions withMode(IpoibMode wanted) {
+        return changed(copy -> copy.mode = requireNonNull(wanted));
+    }
+
+    /** Sets which of the fabric's links this is, from 0 to 63. They are as separate as InfiniBand's partitions, but not protected. */
+    public IpoibOptions withNetwork(int number) {
+        if (number < 0 || number > MAX_NETWORK) {
+            throw new IllegalArgumentException("a network has a number from 0 to " + MAX_NETWORK + ", not " + number);
+        }
+        return changed(copy -> copy.network = number);
+    }
+
+    /** Adds an address of this interface, such as {@code 10.0.0.1/24}. */
+    public IpoibOptions addingAddress(String cidr) {
+        Prefix prefix = Prefix.parse(cidr);
+        if (!cidr.contains("/") || prefix.hasBroadcast(requireOneHost(prefix.address()))) {
+            throw new IllegalArgumentException(
+                    "'" + cidr + "' is not one host's address with the length of its prefix, such as 10.0.0.1/24");
+        }
+        return changed(copy -> copy.addresses = plus(addresses, prefix, "addresses"));
+    }
+
+    /** Sets the neighbour that gets the packets of its IP version for other networks. Without one, their destination is taken for a neighbour. */
+    public IpoibOptions withGateway(InetAddress neighbour) {
+        Ip gateway = requireOneHost(Ip.of(neighbour));
+        return changed(copy -> copy.gateways = Stream.concat(
+                        gateways.stream().filter(old -> old.isIpv6() != gateway.isIpv6()), Stream.of(gateway))
+                .toList());
+    }
+
+    /** Adds another host of the link, by its address on the fabric. A link with peers uses no multicast, and admits no strangers. */
+    public IpoibOptions addingPeer(InetAddress host) {
+        return changed(copy -> copy.peers = plus(peers, requireOneHost(Ip.of(host)), "peers"));
+    }
+
+    /** Admits the hosts of a network of the fabric, such as {@code 192.0.2.0/24}, and then no strangers. */
+    public IpoibOptions allowing(String cidr) {
+        return changed(copy -> copy.allowed = plus(allowed, Prefix.parse(cidr), "allowed networks"));
+    }
+
+    Plan planFor(Device device, InetAddress local) {
+        Ip gid = requireOneHost(Ip.of(local));
+        boolean connects = mode == IpoibMode.CONNECTED;
+        int mtu = Link.mtuOf(device, connects);
+        if (addresses.isEmpty()) {
+            throw new IllegalArgumentException("a link needs an address");
+        }
+        if (mtu < Packet.LEAST_IPV6_MTU
+                && addresses.stream().anyMatch(own -> own.address().isIpv6())) {
+            throw new IllegalArgumentException("IPv6 needs an MTU of 1280, and this fabric's datagrams leave " + mtu
+                    + "; use connected mode, or raise the MTU of the interface beneath to 2200");
+        }
+        for (Ip peer : peers) {
+            if (peer.isIpv6() != gid.isIpv6()) {
+                throw new IllegalArgumentException(
+                        "the peer " + peer + " cannot be reached from " + gid + ": one is IPv4 and the other IPv6");
+            }
+        }
+        return new Plan(
+                gid,
+                network,
+                connects,
+                mtu < Packet.LEAST_IPV6_MTU
+                        ? addresses
+                        : Stream.concat(addresses.stream(), Stream.of(Prefix.linkLocal(gid)))
+                                .distinct()
+                                .toList(),
+                gateways,
+                peers.stream().filter(peer -> !peer.equals(gid)).toList(),
+                allowed,
+                peers.isEmpty());
+    }
+}

@@ -1,0 +1,82 @@
+package dev.verbena.ipoib.link;
+
+import dev.verbena.ipoib.wire.GroupIds;
+import dev.verbena.ipoib.wire.Ip;
+import dev.verbena.ipoib.wire.Prefix;
+import java.net.InetSocketAddress;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a link is to be.
+ *
+ * @param gid the device's address on the fabric
+ * @param allowed networks of the fabric. If there are neither these nor peers, all hosts are admitted
+ * @param multicasts whether no peers were listed
+ */
+public record Plan(
+        Ip gid,
+        int network,
+        boolean connects,
+        List<Prefix> addresses,
+        List<Ip> gateways,
+        List<Ip> peers,
+        List<Prefix> allowed,
+        boolean multicasts) {
+    private static final int FIRST_PORT = 4391;
+
+    /** Returns where a host takes the look-ups, and the requests that cannot name a service ID. */
+    InetSocketAddress portOn(Ip host) {
+        return new InetSocketAddress(host.toInetAddress(), FIRST_PORT + network);
+    }
+
+    // The loops on the data path count, since an iterator is an allocation.
+
+    boolean admits(Ip host) {
+        return (multicasts && allowed.isEmpty()) || peers.contains(host) || covering(allowed, host) != null;
+    }
+
+    boolean isOwn(Ip address) {
+        return addresses.stream().anyMatch(own -> own.address().equals(address));
+    }
+
+    boolean isBroadcast(Ip address) {
+        for (int index = 0; index < addresses.size(); index++) {
+            if (addresses.get(index).hasBroadcast(address)) {
+                return true;
+            }
+        }
+        return address.equals(GroupIds.BROADCAST);
+    }
+
+    Ip nextHopTo(Ip destination) {
+        for (int index = 0; index < gateways.size(); index++) {
+            if (gateways.get(index).isIpv6() == destination.isIpv6() && covering(addresses, destination) == null) {
+                return gateways.get(index);
+            }
+        }
+        return destination;
+    }
+
+    /** Returns null if the link has no address of that version. */
+    @Nullable
+    Ip sourceFor(Ip destination) {
+        Prefix near = covering(addresses, destination);
+        return near != null
+                ? near.address()
+                : addresses.stream()
+                        .map(Prefix::address)
+                        .filter(own -> own.isIpv6() == destination.isIpv6())
+                        .findFirst()
+                        .orElse(null);
+    }
+
+    private static @Nullable Prefix covering(List<Prefix> networks, Ip address) {
+        for (int index = 0; index < networks.size(); index++) {
+            if (networks.get(index).contains(address)) {
+                return networks.get(index);
+            }
+        }
+        return null;
+    }
+}

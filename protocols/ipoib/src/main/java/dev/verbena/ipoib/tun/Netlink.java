@@ -1,0 +1,111 @@
+package dev.verbena.ipoib.tun;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.ipoib.wire.Prefix;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.List;
+
+/** Sets one interface up, by rtnetlink(7). */
+final class Netlink implements AutoCloseable {
+    /** Of a {@code struct ifreq}, and the name that starts it. */
+    static final int REQUEST_BYTES = 40;
+
+    static final int NAME_BYTES = 16;
+
+    private static final int AF_INET = 2;
+    private static final int AF_INET6 = 10;
+    private static final int AF_NETLINK = 16;
+    private static final int RAW_AND_CLOSED_ON_EXEC = 3 | 0x8_0000;
+    private static final int SIOCGIFINDEX = 0x8933;
+    private static final int HEADER_BYTES = 16;
+    private static final short REQUEST_WITH_ACK = 0x5;
+    private static final short RTM_SETLINK = 19;
+    private static final short RTM_NEWADDR = 20;
+    private static final int IFF_UP = 1;
+    private static final int IFLA_MTU = 4;
+    private static final int IFLA_AF_SPEC = 26;
+    private static final int IFLA_INET6_ADDR_GEN_MODE = 8;
+    private static final byte GENERATE_NONE = 1;
+    private static final int IFA_LOCAL = 2;
+
+    private final Arena arena = Arena.ofConfined();
+    private final MemorySegment memory = arena.allocate(1024, 8);
+    private final ByteBuffer message = memory.asByteBuffer().order(ByteOrder.nativeOrder());
+    private final String name;
+    private final long socket;
+
+    Netlink(String name) throws IOException {
+        this.name = name;
+        socket = Errors.check(SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC, 0), "set " + name + " up");
+    }
+
+    void bringUp(int mtu, List<Prefix> addresses) throws IOException {
+        memory.setString(0, name);
+        Errors.check(SystemCall.IOCTL.call(socket, SIOCGIFINDEX, memory.address()), "find " + name);
+        int index = message.getInt(NAME_BYTES);
+        attribute(beginLink(index, 0), IFLA_MTU, Integer.BYTES).putInt(mtu);
+        Errors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
+        // The link answers only for the addresses that it knows. Without IPv6 this fails, and need not succeed.
+        attribute(attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), AF_INET6, 8), IFLA_INET6_ADDR_GEN_MODE, 1)
+                .put(GENERATE_NONE)
+                .put(new byte[3]);
+        var _ = exchange(RTM_SETLINK);
+        beginLink(index, IFF_UP);
+        Errors.check(exchange(RTM_SETLINK), "bring " + name + " up");
+        for (Prefix address : addresses) {
+            add(index, address);
+        }
+    }
+
+    private void add(int index, Prefix prefix) throws IOException {
+        byte[] address = prefix.address().toBytes();
+        message.position(HEADER_BYTES)
+                .put((byte) (prefix.address().isIpv6() ? AF_INET6 : AF_INET))
+                .put((byte) prefix.length())
+                .putShort((short) 0)
+                .putInt(index);
+        attribute(message, IFA_LOCAL, address.length).put(address);
+        long result = exchange(RTM_NEWADDR);
+        boolean lacksIpv6 = prefix.address().isIpv6() && (result == -Errors.EACCES || result == -Errors.EOPNOTSUPP);
+        if (!lacksIpv6) {
+            Errors.check(result, "give " + name + " the address " + prefix);
+        } else if (!prefix.address().toInetAddress().isLinkLocalAddress()) {
+            throw new IOException("cannot give " + name + " the address " + prefix
+                    + ": IPv6 is off; see the sysctl net.ipv6.conf.default.disable_ipv6");
+        }
+    }
+
+    private ByteBuffer beginLink(int index, int flags) {
+        return message.position(HEADER_BYTES)
+                .putInt(0)
+                .putInt(index)
+                .putInt(flags)
+                .putInt(flags);
+    }
+
+    private static ByteBuffer attribute(ByteBuffer out, int type, int length) {
+        return out.putShort((short) (4 + length)).putShort((short) type);
+    }
+
+    /** Returns 0, or the negated error number. */
+    private long exchange(short type) {
+        int length = message.position();
+        message.putInt(0, length)
+                .putShort(4, type)
+                .putShort(6, REQUEST_WITH_ACK)
+                .putLong(8, 0);
+        long result = SystemCall.WRITE.call(socket, memory, length, 0, 0);
+        result = result < 0 ? result : SystemCall.READ.call(socket, memory, memory.byteSize(), 0, 0);
+        return result < 0 ? result : message.getInt(HEADER_BYTES);
+    }
+
+    @Override
+    public void close() {
+        SystemCall.CLOSE.call(socket);
+        arena.close();
+    }
+}

@@ -1,0 +1,145 @@
+package dev.verbena.ipoib.tun;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import dev.verbena.common.SystemCall;
+import dev.verbena.common.Threads;
+import dev.verbena.ipoib.wire.Prefix;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.List;
+import java.util.Objects;
+
+/** The descriptor of a TUN device, which never blocks, and the thread that says when it has a packet. */
+public final class Tun implements AutoCloseable {
+    private static final String PATH = "/dev/net/tun";
+    private static final int AT_FDCWD = -100;
+    private static final int O_CLOEXEC = 0x8_0000;
+    private static final int READ_WRITE_WITHOUT_BLOCKING = 2 | 0x800 | O_CLOEXEC;
+    private static final int TUNSETIFF = 0x4004_54CA;
+
+    /** IFF_TUN, IFF_NO_PI and IFF_TUN_EXCL: bare IP packets, on an interface that did not exist. */
+    private static final short FLAGS = (short) (0x0001 | 0x1000 | 0x8000);
+
+    private static final int EPOLL_CTL_ADD = 1;
+    private static final int EPOLL_CTL_MOD = 3;
+    private static final int READABLE_ONCE = 1 | (1 << 30);
+    private static final int WATCH_MILLIS = 1000;
+
+    private final Arena arena = Arena.ofAuto();
+    private final MemorySegment interest = arena.allocate(16, 8);
+    private final MemorySegment request = arena.allocate(Netlink.REQUEST_BYTES, 8);
+    private final long descriptor;
+    private final String name;
+    private long epoll = -1;
+    private volatile boolean closed;
+
+    public Tun(String wanted) throws IOException {
+        if (!wanted.matches("(?=.{1,15}$)\\w[\\w.-]*(%d)?")) {
+            throw new IllegalArgumentException(
+                    "'" + wanted + "' is not the name of an interface: up to 15 letters, digits, dots and dashes");
+        }
+        if (SystemCall.obstacle() != null) {
+            throw new IOException("a network interface needs " + SystemCall.obstacle());
+        }
+        descriptor = open();
+        try {
+            request.setString(0, wanted);
+            request.set(ValueLayout.JAVA_SHORT, Netlink.NAME_BYTES, FLAGS);
+            Errors.check(
+                    SystemCall.IOCTL.call(descriptor, TUNSETIFF, request.address()), "create the interface " + wanted);
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
+        name = request.getString(0);
+    }
+
+    private long open() throws IOException {
+        long result = SystemCall.OPENAT.call(AT_FDCWD, arena.allocateFrom(PATH), READ_WRITE_WITHOUT_BLOCKING, 0, 0);
+        return switch ((int) -result) {
+            case Errors.ENOENT, Errors.ENODEV ->
+                throw new IOException(
+                        "there is no " + PATH + "; run 'modprobe tun', or start the container with --device " + PATH);
+            case Errors.EACCES, Errors.EPERM ->
+                throw new IOException("cannot open " + PATH
+                        + ": permission denied; run as root, or with CAP_NET_ADMIN and that file's mode 666");
+            default -> Errors.check(result, "open " + PATH);
+        };
+    }
+
+    public String name() {
+        return name;
+    }
+
+    public void bringUp(int mtu, List<Prefix> addresses, Runnable whenReadable) throws IOException {
+        if (closed || epoll >= 0) {
+            throw new IllegalStateException(name + " is closed, or has a link already");
+        }
+        try (Netlink kernel = new Netlink(name)) {
+            kernel.bringUp(mtu, addresses);
+        }
+        long watched = Errors.check(SystemCall.EPOLL_CREATE1.call(O_CLOEXEC), "watch " + name);
+        epoll = watched;
+        Threads.start("verbena-" + name, () -> tell(watched, whenReadable));
+        interest.set(JAVA_INT, 0, READABLE_ONCE);
+        Errors.check(
+                SystemCall.EPOLL_CTL.call(epoll, EPOLL_CTL_ADD, descriptor, interest.address(), 0), "watch " + name);
+    }
+
+    private void tell(long watched, Runnable whenReadable) {
+        MemorySegment event = arena.allocate(16, 8);
+        while (!closed) {
+            if (SystemCall.EPOLL_PWAIT.call(watched, event, 1, WATCH_MILLIS, 0) > 0) {
+                whenReadable.run();
+            }
+        }
+        SystemCall.CLOSE.call(watched);
+    }
+
+    /** Asks to be told once. */
+    public void watch() {
+        if (!closed) {
+            SystemCall.EPOLL_CTL.call(epoll, EPOLL_CTL_MOD, descriptor, interest.address(), 0);
+        }
+    }
+
+    /** Returns 0 if there is no packet. */
+    public int read(MemorySegment memory, long offset, int capacity) {
+        long count = transfer(SystemCall.READ, memory, offset, capacity);
+        if (count < 0 && count != -Errors.EAGAIN) {
+            throw new UncheckedIOException(
+                    new IOException("the interface " + name + " is gone (errno " + -count + ')'));
+        }
+        return (int) Math.max(0, count);
+    }
+
+    /** Returns false if the kernel refuses it, as when the interface is down. */
+    public boolean write(MemorySegment memory, long offset, int length) {
+        if (memory.isNative()) {
+            return transfer(SystemCall.WRITE, memory, offset, length) >= 0;
+        }
+        try (Arena brief = Arena.ofConfined()) {
+            return write(brief.allocate(length).copyFrom(memory.asSlice(offset, length)), 0, length);
+        }
+    }
+
+    private long transfer(SystemCall call, MemorySegment memory, long offset, int length) {
+        Objects.checkFromIndexSize(offset, length, memory.byteSize());
+        if (closed || !memory.isNative() || !memory.scope().isAlive()) {
+            throw new IllegalStateException(name + " is closed, or the memory is not native");
+        }
+        return call.call(descriptor, memory.address() + offset, length);
+    }
+
+    @Override
+    public synchronized void close() {
+        if (!closed) {
+            closed = true;
+            SystemCall.CLOSE.call(descriptor);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+package dev.verbena.ipoib.wire;
+
+import java.net.InetAddress;
+
+/**
+ * An address with its network.
+ *
+ * @param length as it is written, so at most 32 for IPv4
+ */
+public record Prefix(Ip address, int length) {
+    /** An address alone stands for itself. */
+    public static Prefix parse(String text) {
+        String[] parts = text.strip().split("/", 2);
+        try {
+            // The JDK would take 10.1 for 10.0.0.1.
+            if (parts[0].matches("(\\d+\\.){3}\\d+|[^%]*:[^%]*")
+                    && (parts.length == 1 || parts[1].matches("\\d{1,3}"))) {
+                Ip address = Ip.of(InetAddress.ofLiteral(parts[0]));
+                int most = address.isIpv6() ? 128 : 32;
+                int length = parts.length == 1 ? most : Integer.parseInt(parts[1]);
+                if (length <= most) {
+                    return new Prefix(address, length);
+                }
+            }
+        } catch (IllegalArgumentException notAnAddress) {
+            // The message below says more.
+        }
+        throw new IllegalArgumentException(
+                "'" + text + "' is not an address with the length of its prefix, such as 10.0.0.1/24 or fd00::1/64");
+    }
+
+    /** The port has no GUID, so its GID's second half stands in (RFC 4391, 8). */
+    public static Prefix linkLocal(Ip gid) {
+        return new Prefix(new Ip(0xFE80L << 48, gid.low()), 64);
+    }
+
+    public boolean contains(Ip other) {
+        long high = address.high() ^ other.high();
+        int common = high != 0
+                ? Long.numberOfLeadingZeros(high)
+                : 64 + Long.numberOfLeadingZeros(address.low() ^ other.low());
+        return other.isIpv6() == address.isIpv6() && common >= (address.isIpv6() ? length : 96 + length);
+    }
+
+    public boolean hasBroadcast(Ip other) {
+        long hosts = (1L << (32 - length)) - 1;
+        return !address.isIpv6() && length < 31 && contains(other) && (other.low() & hosts) == hosts;
+    }
+
+    @Override
+    public String toString() {
+        return address + "/" + length;
+    }
+}
