@@ -12,7 +12,7 @@ import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 
-/** Runs the guest's tests whose class and method match a regular expression, in one JVM, and prints a line for each. */
+/** Runs the guest's tests whose class and method match a regular expression, in one JVM, and prints a line for each. Further arguments name more classes. */
 final class GuestMain implements TestExecutionListener {
     private static final int FRAMES_SHOWN = 6;
 
@@ -30,6 +30,10 @@ final class GuestMain implements TestExecutionListener {
                 .execute(
                         LauncherDiscoveryRequestBuilder.request()
                                 .selectors(DiscoverySelectors.selectClass(GuestSuite.class))
+                                .selectors(Stream.of(args)
+                                        .skip(1)
+                                        .map(DiscoverySelectors::selectClass)
+                                        .toList())
                                 .filters(filter)
                                 .configurationParameter("junit.jupiter.execution.timeout.default", "10m")
                                 .build(),
