@@ -10,4 +10,8 @@
 
   <artifactId>verbena-core</artifactId>
   <description>Verbs, the connection manager, Connection and the provider SPI</description>
+
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
 </project>

@@ -11,6 +11,10 @@
   <artifactId>verbena-testkit</artifactId>
   <description>A simulated network and the suite that every provider passes</description>
 
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

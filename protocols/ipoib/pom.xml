@@ -12,6 +12,10 @@
   <artifactId>verbena-ipoib</artifactId>
   <description>IP over RDMA</description>
 
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

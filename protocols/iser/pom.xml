@@ -12,6 +12,10 @@
   <artifactId>verbena-iser</artifactId>
   <description>SCSI disks over iSER and plain iSCSI: a target and an initiator</description>
 
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

@@ -12,6 +12,10 @@
   <artifactId>verbena-nfs</artifactId>
   <description>NFS over RDMA and TCP: a server and a client</description>
 
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

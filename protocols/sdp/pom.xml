@@ -12,6 +12,10 @@
   <artifactId>verbena-sdp</artifactId>
   <description>The JDK's sockets and channels over RDMA</description>
 
+  <properties>
+    <maven.javadoc.skip>false</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +35,7 @@ public final class Device implements AutoCloseable {
 
     private final DeviceInfo info;
     private final Guard guard;
+    private final Optional<InetAddress> localAddress;
     private final EventQueue events;
     private final ConnectionManager connectionManager = new ConnectionManager(this);
     private final Set<Resource> resources = new LinkedHashSet<>();
@@ -56,6 +59,7 @@ public final class Device implements AutoCloseable {
             }
         });
         info = driver.info();
+        localAddress = options.localAddress();
         waiting = new Waiting(driver);
         counters = new DeviceCounters(this, jmx);
         guard.start(info.name());
@@ -67,6 +71,11 @@ public final class Device implements AutoCloseable {
 
     public Capabilities capabilities() {
         return info.capabilities();
+    }
+
+    /** Returns the address that it was {@linkplain DeviceOptions#withLocalAddress opened with}. */
+    public Optional<InetAddress> localAddress() {
+        return localAddress;
     }
 
     public Guard guard() {

@@ -186,7 +186,7 @@ final class IpoibCommand implements Callable<Integer> {
     private void serve(TunInterface tun, InetAddress local, IpoibOptions options) throws IOException {
         try (Device device = verbena.open(
                         DeviceOptions.provider(verbena.usableProvider().name()).withLocalAddress(local));
-                Ipoib ipoib = Ipoib.on(device, local)) {
+                Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
             try (Metrics _ = metrics.start(verbena, "ipoib", link::counters, device)) {
                 verbena.output.log(Server.LISTENING + Addresses.format(local) + " for " + tun.name() + ": "

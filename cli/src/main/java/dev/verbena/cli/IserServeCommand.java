@@ -63,7 +63,7 @@ final class IserServeCommand implements Callable<Integer> {
             throw verbena.usageError("--block-size is 512 or 4096");
         }
         IserServerOptions options = serving.allow(verbena, IserServerOptions.defaults(), IserServerOptions::allowing)
-                .withAddress(serving.address(verbena, IserServer.PORT));
+                .withLocalAddress(serving.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
         List<Disk> disks = new ArrayList<>();
         try {
@@ -83,14 +83,16 @@ final class IserServeCommand implements Callable<Integer> {
     private void serve(VerbenaCommand verbena, List<Disk> disks, IserServerOptions options) throws IOException {
         try (Device device = verbena.openDevice();
                 IserServer server = start(verbena, device, disks, options)) {
-            String portal =
-                    Serving.hostOf(server.address()) + ':' + server.address().getPort();
+            String portal = Serving.hostOf(server.localAddress())
+                    + ':'
+                    + server.localAddress().getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
                     + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
             serving.run(
                     verbena,
                     device,
-                    new Serving.Running("iser", server.address(), "", List.of(login), server::counters, server::await));
+                    new Serving.Running(
+                            "iser", server.localAddress(), "", List.of(login), server::counters, server::await));
         }
     }
 

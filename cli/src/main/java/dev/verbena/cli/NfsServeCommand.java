@@ -107,7 +107,7 @@ final class NfsServeCommand implements Callable<Integer> {
         InetSocketAddress local = serving.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
         int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
-        options = options.withAddress(local.getAddress())
+        options = options.withLocalAddress(local.getAddress())
                 .withPorts(local.getPort(), tcp, requireNonNullElse(mountPort, pick ? 0 : NfsServer.MOUNT_PORT));
         try {
             options = leaseSeconds == null ? options : options.withLease(Duration.ofSeconds(leaseSeconds));

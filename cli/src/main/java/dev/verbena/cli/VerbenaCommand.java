@@ -38,6 +38,7 @@ import picocli.CommandLine.Spec;
             IserCommand.class,
             SdpCommand.class,
             IpoibCommand.class,
+            CompletionCommand.class,
             HelpCommand.class
         },
         synopsisSubcommandLabel = "COMMAND",

@@ -1,6 +1,8 @@
 package dev.verbena.interop;
 
 import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Verbena;
 import dev.verbena.ipoib.Ipoib;
 import dev.verbena.ipoib.IpoibMode;
 import dev.verbena.ipoib.IpoibOptions;
@@ -12,8 +14,10 @@ import java.net.InetSocketAddress;
 final class FiveLinks {
     private FiveLinks() {}
 
-    static void serve(Device device, InetSocketAddress local) throws IOException {
-        try (Ipoib ipoib = Ipoib.on(device, local.getAddress())) {
+    static void serve(Device usual, InetSocketAddress local) throws IOException {
+        try (Device device = Verbena.open(
+                        DeviceOptions.provider(usual.info().provider()).withLocalAddress(local.getAddress()));
+                Ipoib ipoib = Ipoib.on(device)) {
             for (int network = 0; network < 5; network++) {
                 ipoib.open(
                         IpoibOptions.defaults()

@@ -23,7 +23,7 @@ import java.util.function.Consumer;
  * may take over once {@link #open} or {@link #run} has returned.
  *
  * {@snippet :
- * try (Ipoib ipoib = Ipoib.on(device, local); TunInterface tun = TunInterface.create("ib0")) {
+ * try (Ipoib ipoib = Ipoib.on(device); TunInterface tun = TunInterface.create("ib0")) {
  *     ipoib.open(IpoibOptions.defaults().addingAddress("10.0.0.1/24"), tun);
  *     ipoib.run();
  * }
@@ -50,12 +50,17 @@ public final class Ipoib implements AutoCloseable {
     /**
      * Starts on a device, which stays the caller's, to close afterwards.
      *
-     * @param local the address on the fabric that the device was opened with
+     * @throws IllegalArgumentException unless it was opened {@linkplain DeviceOptions#withLocalAddress with its address}
      * @throws UnsupportedFeatureException if the device has no datagrams
      */
-    public static Ipoib on(Device device, InetAddress local) {
+    public static Ipoib on(Device device) {
         device.capabilities().require(Feature.DATAGRAMS);
-        return new Ipoib(device, requireNonNull(local));
+        return new Ipoib(
+                device,
+                device.localAddress()
+                        .orElseThrow(
+                                () -> new IllegalArgumentException(
+                                        "IPoIB needs the device's address on the fabric; open it with DeviceOptions.withLocalAddress")));
     }
 
     /**

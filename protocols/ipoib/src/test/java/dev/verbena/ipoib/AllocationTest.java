@@ -26,8 +26,8 @@ class AllocationTest {
         // The testbed's own devices can have faults, which costs allocations.
         try (Device one = Verbena.open(DeviceOptions.provider("roce").withLocalAddress(client));
                 Device other = Verbena.open(DeviceOptions.provider("roce").withLocalAddress(server));
-                Ipoib near = Ipoib.on(one, client);
-                Ipoib far = Ipoib.on(other, server)) {
+                Ipoib near = Ipoib.on(one);
+                Ipoib far = Ipoib.on(other)) {
             Node sender = new Node();
             Node receiver = new Node();
             near.open(Simulated.options(1, mode).addingPeer(server), sender);

@@ -19,7 +19,7 @@ class FairnessTest extends Simulated {
     private final List<Ipoib> loops = new ArrayList<>();
 
     private List<Node> openLinks(int host, IpoibMode mode) throws IOException {
-        loops.add(owned.add(Ipoib.on(device(host), addressOf(host))));
+        loops.add(owned.add(Ipoib.on(device(host))));
         List<Node> nodes = List.of(new Node(), new Node(), new Node(), new Node(), new Node());
         for (int network = 0; network < nodes.size(); network++) {
             loops.getLast()

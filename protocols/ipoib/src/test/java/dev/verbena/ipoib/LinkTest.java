@@ -261,7 +261,7 @@ class LinkTest extends Simulated {
     @Test
     void aDeviceWithoutDatagramsIsRefused() throws IOException {
         try (Device iwarp = host(1).open("iwarp")) {
-            assertThatThrownBy(() -> Ipoib.on(iwarp, addressOf(1)))
+            assertThatThrownBy(() -> Ipoib.on(iwarp))
                     .isInstanceOf(UnsupportedFeatureException.class)
                     .hasMessageContaining("DATAGRAMS");
         }

@@ -73,7 +73,7 @@ abstract class Simulated {
     }
 
     final Node start(int host, IpoibOptions options) throws IOException {
-        Ipoib ipoib = Ipoib.on(device(host), addressOf(host));
+        Ipoib ipoib = Ipoib.on(device(host));
         Node node = new Node();
         ipoib.open(options, node);
         AtomicBoolean stopped = new AtomicBoolean();

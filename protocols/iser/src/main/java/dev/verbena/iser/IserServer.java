@@ -68,7 +68,7 @@ public final class IserServer implements AutoCloseable {
     }
 
     /** Returns the address, with the port that was picked. */
-    public InetSocketAddress address() {
+    public InetSocketAddress localAddress() {
         return portal.address();
     }
 

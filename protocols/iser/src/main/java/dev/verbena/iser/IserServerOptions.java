@@ -29,7 +29,7 @@ public final class IserServerOptions {
     }
 
     /** Listens elsewhere. Port 0 picks a free one. Other hosts still need {@link #allowing}. */
-    public IserServerOptions withAddress(InetSocketAddress local) {
+    public IserServerOptions withLocalAddress(InetSocketAddress local) {
         return copy(copy -> copy.address = requireNonNull(local));
     }
 

@@ -39,7 +39,7 @@ class ClientTest extends Served {
 
     @Test
     void findsTheTargetAndItsDisks() throws IOException {
-        assertThat(IserClient.discover(testbed.client(), server.address(), options()))
+        assertThat(IserClient.discover(testbed.client(), server.localAddress(), options()))
                 .containsExactly(NAME);
         IserClient client = logIn(options());
         assertThat(client.luns()).containsExactly(0, 1);
@@ -150,7 +150,7 @@ class ClientTest extends Served {
         Map.of(options(), "it does not offer CHAP", options().withChap(wrong), "its CHAP name or secret is wrong")
                 .forEach((refused, reason) -> {
                     assertThatThrownBy(() -> logIn(refused)).hasMessageContaining("authentication failed");
-                    assertThatThrownBy(() -> IserClient.discover(testbed.client(), server.address(), refused))
+                    assertThatThrownBy(() -> IserClient.discover(testbed.client(), server.localAddress(), refused))
                             .hasMessageContaining("authentication failed");
                     assertThat(log).anyMatch(line -> line.startsWith("refused iqn.") && line.endsWith(reason));
                     until(() -> counter("connections_open") == 0);
@@ -160,7 +160,7 @@ class ClientTest extends Served {
         until(() -> counter("connections_open") == 0);
         assertThatThrownBy(() -> IserClient.logIn(
                         testbed.client(),
-                        server.address(),
+                        server.localAddress(),
                         NAME + "x",
                         options().withChap(user)))
                 .hasMessageContaining("no target of that name");

@@ -82,7 +82,8 @@ class LoginTest extends Served {
         assertThat(raw.send(raw.header(4, 0x80, 3).putInt(20, -1), "SendTargets=All\0".getBytes(UTF_8))
                         .receive()
                         .keys())
-                .containsExactly("TargetName=" + NAME, "TargetAddress=" + Addresses.format(server.address()) + ",1");
+                .containsExactly(
+                        "TargetName=" + NAME, "TargetAddress=" + Addresses.format(server.localAddress()) + ",1");
     }
 
     @ParameterizedTest

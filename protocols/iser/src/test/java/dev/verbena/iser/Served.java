@@ -41,13 +41,13 @@ abstract class Served {
                 testbed.server(),
                 NAME,
                 disks,
-                options.withAddress(new InetSocketAddress(testbed.serverAddress(), port))
+                options.withLocalAddress(new InetSocketAddress(testbed.serverAddress(), port))
                         .withClock(now::get));
     }
 
     final void restart(IserServerOptions options) throws IOException {
         server.close();
-        start(options, server.address().getPort());
+        start(options, server.localAddress().getPort());
     }
 
     @AfterEach
@@ -61,15 +61,15 @@ abstract class Served {
     }
 
     final IserClient logIn(IserClientOptions options) throws IOException {
-        return own(IserClient.logIn(testbed.client(), server.address(), NAME, options));
+        return own(IserClient.logIn(testbed.client(), server.localAddress(), NAME, options));
     }
 
     final Raw overTcp() throws IOException {
-        return own(Raw.overTcp(server.address()));
+        return own(Raw.overTcp(server.localAddress()));
     }
 
     final Raw overRdma() throws IOException {
-        return own(Raw.overRdma(testbed.client(), server.address()));
+        return own(Raw.overRdma(testbed.client(), server.localAddress()));
     }
 
     final long counter(String name) {

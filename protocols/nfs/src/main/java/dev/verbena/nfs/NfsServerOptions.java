@@ -38,7 +38,7 @@ public final class NfsServerOptions {
     }
 
     /** Listens on another address. Other hosts still need {@link #allowing}. */
-    public NfsServerOptions withAddress(InetAddress local) {
+    public NfsServerOptions withLocalAddress(InetAddress local) {
         return copy(copy -> copy.address = requireNonNull(local));
     }
 

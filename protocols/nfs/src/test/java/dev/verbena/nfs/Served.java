@@ -60,7 +60,7 @@ public abstract class Served {
     private void start(NfsServerOptions options) throws IOException {
         volume = Volume.ofDirectory(export);
         server = NfsServer.start(
-                testbed.server(), spy.wrap(Volume.class, volume), options.withAddress(testbed.serverAddress()));
+                testbed.server(), spy.wrap(Volume.class, volume), options.withLocalAddress(testbed.serverAddress()));
         raw = connect();
     }
 

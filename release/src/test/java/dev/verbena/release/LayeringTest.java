@@ -1,0 +1,85 @@
+package dev.verbena.release;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The layering of docs/architecture.md. */
+class LayeringTest {
+    private static final JavaClasses ALL = new ClassFileImporter().importPackages("dev.verbena");
+
+    /** Each part may use itself, the API of the core, the JDK, and what is listed. */
+    @ParameterizedTest
+    @CsvSource({
+        "dev.verbena, spi",
+        "dev.verbena.spi, ''",
+        "dev.verbena.soft.., spi",
+        "dev.verbena.iwarp.., spi soft..",
+        "dev.verbena.roce.., spi soft..",
+        "dev.verbena.rdmacore.., spi",
+        "dev.verbena.common.., ''",
+        "dev.verbena.nfs.., common",
+        "dev.verbena.iser.., common",
+        "dev.verbena.sdp.., common",
+        "dev.verbena.ipoib.., common"
+    })
+    void aPartUsesOnlyWhatLiesBeneathIt(String part, String beneath) {
+        classes()
+                .that()
+                .resideInAPackage(part)
+                .should()
+                .onlyDependOnClassesThat()
+                .resideInAnyPackage(Stream.concat(
+                                Stream.of(
+                                        part,
+                                        "dev.verbena",
+                                        "",
+                                        "java..",
+                                        "javax..",
+                                        "jdk.jfr..",
+                                        "jdk.net",
+                                        "com.sun.security.auth.module",
+                                        "org.jspecify.."),
+                                Stream.of(beneath.split(" ", -1)).map(name -> "dev.verbena." + name))
+                        .toArray(String[]::new))
+                .check(ALL);
+    }
+
+    @Test
+    void theCommandUsesOnlyExportedPackages() {
+        noClasses()
+                .that()
+                .resideInAPackage("dev.verbena.cli")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage(
+                        "dev.verbena.(spi|soft|iwarp|roce|rdmacore|testkit)..", "dev.verbena.(nfs|iser|sdp|ipoib).*..")
+                .check(ALL);
+    }
+
+    /** That is what lets them run in a simulation. */
+    @Test
+    void theMachinesReadNoClockAndStartNoThread() {
+        noClasses()
+                .that()
+                .resideInAnyPackage(
+                        "dev.verbena.iwarp",
+                        "dev.verbena.roce",
+                        "dev.verbena.ipoib.(link|wire)",
+                        "dev.verbena.nfs.state")
+                .should()
+                .callMethod(System.class, "nanoTime")
+                .orShould()
+                .callMethod(System.class, "currentTimeMillis")
+                .orShould()
+                .dependOnClassesThat()
+                .haveNameMatching("java\\.lang\\.Thread.*|java\\.nio\\.channels\\.(Socket|Datagram)Channel")
+                .check(ALL);
+    }
+}

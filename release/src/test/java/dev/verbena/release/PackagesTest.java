@@ -1,0 +1,128 @@
+package dev.verbena.release;
+
+import static dev.verbena.release.Checkout.ROOT;
+import static dev.verbena.release.Checkout.VERSION;
+import static dev.verbena.release.Checkout.run;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import java.util.zip.ZipFile;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Uses the archive and the jars as someone would who has no checkout. */
+class PackagesTest {
+    @TempDir
+    Path folder;
+
+    @Test
+    void theArchiveRunsAnywhereAndCompletes() throws Exception {
+        Path place = Files.createDirectory(folder.resolve("with space"));
+        String archive =
+                ROOT.resolve("cli/target/verbena-" + VERSION + ".tar.gz").toString();
+        assertThat(run(place, "tar", "-xvvf", archive).lines())
+                .as("what any user may read")
+                .isNotEmpty()
+                .allMatch(line -> line.matches(".{7}r.*"));
+        Path home = place.resolve("verbena-" + VERSION);
+        String command = Files.createSymbolicLink(folder.resolve("verbena"), home.resolve("bin/verbena"))
+                .toString();
+        assertThat(run(folder, command, "--version")).startsWith("verbena " + VERSION);
+        assertThat(run(folder, command, "perf", "send", "--seconds", "1", "--json"))
+                .contains("\"mib_per_s\"");
+        assertThat(run(
+                        folder,
+                        "bash",
+                        "-c",
+                        "source \"$0\"; COMP_WORDS=(verbena nfs serve --read-); COMP_CWORD=3; COMP_LINE=${COMP_WORDS[*]}; _complete_verbena; echo $COMPREPLY",
+                        home.resolve("share/bash-completion/completions/verbena")
+                                .toString()))
+                .contains("--read-only");
+    }
+
+    @Test
+    void eachLibraryHasItsSourcesAndEachApiItsJavadoc() throws IOException {
+        String bom = Files.readString(ROOT.resolve("bom/pom.xml"));
+        assertThat(bom).contains("<version>" + VERSION + "</version>");
+        for (String library : Checkout.LIBRARIES.keySet()) {
+            assertThat(bom).contains(">verbena-" + library + '<');
+            assertHas(Checkout.jarOf(library, "-sources"), "module-info.java");
+            if (Files.readAllLines(Path.of("api", library + ".txt")).size() > 1) {
+                assertHas(Checkout.jarOf(library, "-javadoc"), "index-all.html");
+            }
+        }
+    }
+
+    private static void assertHas(Path jar, String entry) throws IOException {
+        try (ZipFile contents = new ZipFile(jar.toFile())) {
+            assertThat(contents.getEntry(entry)).as("%s in %s", entry, jar).isNotNull();
+        }
+    }
+
+    @Test
+    void aProjectWithOneDependencyRunsOnBothPaths() throws Exception {
+        Matcher declared = Pattern.compile("(?s)```xml\n(.*?)```")
+                .matcher(Files.readString(ROOT.resolve("docs/first-program.md")));
+        assertThat(declared.find()).isTrue();
+        Files.writeString(folder.resolve("pom.xml"), """
+                <project>
+                  <modelVersion>4.0.0</modelVersion>
+                  <groupId>org.example</groupId><artifactId>first</artifactId><version>1</version>
+                  <properties><maven.compiler.release>25</maven.compiler.release></properties>
+                  %s
+                </project>""".formatted(declared.group(1)));
+        Path sources = Files.createDirectories(folder.resolve("src/main/java/first"));
+        Files.writeString(sources.resolveSibling("module-info.java"), "module first { requires dev.verbena.core; }");
+        Files.writeString(sources.resolve("Main.java"), """
+                package first;
+                public class Main {
+                    public static void main(String[] args) throws Exception {
+                        try (var device = dev.verbena.Verbena.open(); var listener = device.listen(new java.net.InetSocketAddress("127.0.0.1", 0))) {
+                            IO.println(device.info().transport());
+                        }
+                    }
+                }""");
+        run(
+                folder,
+                Path.of(System.getProperty("release.maven"), "bin", "mvn").toString(),
+                "-B",
+                "-q",
+                "-Dmaven.repo.local=" + repository(),
+                "org.apache.maven.plugins:maven-compiler-plugin:3.14.1:compile",
+                "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies");
+        assertThat(run(folder, Checkout.JAVA, "-cp", "target/classes:target/dependency/*", "first.Main"))
+                .isEqualToIgnoringWhitespace("iWARP");
+        assertThat(run(folder, Checkout.JAVA, "-p", "target/classes:target/dependency", "-m", "first/first.Main"))
+                .isEqualToIgnoringWhitespace("iWARP");
+    }
+
+    /** Returns a repository with these jars, which borrows all else from the usual one and installs nothing there. */
+    private Path repository() throws IOException {
+        Path repository = Files.createDirectory(folder.resolve("repository"));
+        try (Stream<Path> groups = Files.list(Path.of(System.getProperty("release.repository")))) {
+            for (Path group : groups.filter(one -> !one.endsWith("dev")).toList()) {
+                Files.createSymbolicLink(repository.resolve(group.getFileName()), group);
+            }
+        }
+        install(repository, "parent", ROOT.resolve("pom.xml"), "pom");
+        install(repository, "bom", ROOT.resolve("bom/pom.xml"), "pom");
+        for (Map.Entry<String, String> library : Checkout.LIBRARIES.entrySet()) {
+            install(repository, library.getKey(), ROOT.resolve(library.getValue(), "pom.xml"), "pom");
+            install(repository, library.getKey(), Checkout.jarOf(library.getKey(), ""), "jar");
+        }
+        return repository;
+    }
+
+    private static void install(Path repository, String name, Path file, String type) throws IOException {
+        Files.copy(
+                file,
+                Files.createDirectories(repository.resolve("dev/verbena/verbena-" + name, VERSION))
+                        .resolve("verbena-" + name + '-' + VERSION + '.' + type));
+    }
+}
