@@ -10,6 +10,7 @@ ipoib_checks() {
   check "ipoib: datagram mode, on an IPv6 fabric and NIO sockets" with_settings soft.sockets=nio ipoib_works datagram 2001:db8::
   check "ipoib: connected mode, with --peer" ipoib_works connected 192.0.2. --peer 192.0.2.1,192.0.2.2,192.0.2.3
   check "ipoib: a peer without connected mode, which then crashes" ipoib_mixed
+  check "ipoib: IPv6 on a fabric of 1,500 bytes, and after a pause" ipoib_small
   check "ipoib: names a lack of the device and of the right" ipoib_obstacles
 }
 
@@ -109,6 +110,23 @@ ipoib_mixed() {
   on 1 ip link delete ib0
   exits_with 1 wait "${interfaces[1]}"
   grep '^verbena: the interface ib0 is gone' "$dir/host1"
+}
+
+ipoib_small() {
+  local interfaces=()
+  make_hosts 2 1500
+  ipoib_up 1
+  ipoib_up 2 --mode connected
+  ipoib_await 1 2
+  pings 1 -s 1232 fd00::2
+  pings 2 -s 1200 -L ff02::1%ib0
+  on 2 ping -c 1 -w 10 -s 5000 fd00::1 | grep 'mtu=1280' || [[ ${PIPESTATUS[1]} == 0 ]]
+  pings 1 -s 5000 fd00::2
+  on 1 ip link set ib0 down
+  on 1 ip link set ib0 up
+  has_its_address() { on 1 ip address show ib0 | grep -q fd00::1/64; }
+  eventually "the address to be back" has_its_address
+  pings 2 fd00::1
 }
 
 ipoib_obstacles() {

@@ -50,6 +50,7 @@ final class Waiting {
      *
      * @param usualNanos how long such waits have taken of late
      */
+    @SuppressWarnings("ThreadPriorityCheck") // The peer may need this very core.
     boolean spin(BooleanSupplier ready, long deadlineNanos, long usualNanos) {
         // One thread can do all the work of a device. More would only take its core.
         if (!spinning.compareAndSet(false, true)) {

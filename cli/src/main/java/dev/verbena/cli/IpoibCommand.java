@@ -88,7 +88,7 @@ final class IpoibCommand implements Callable<Integer> {
             paramLabel = "CIDR",
             split = ",",
             description =
-                    "Admit these hosts of the network beneath (default: the peers, or else the subnet of --bind).")
+                    "Admit these hosts of the network beneath, besides the peers. With neither, the subnet of --bind is admitted.")
     private List<String> allowed = new ArrayList<>();
 
     @Mixin
@@ -195,7 +195,7 @@ final class IpoibCommand implements Callable<Integer> {
             }
             Thread.interrupted();
             verbena.output.log(link.counters().entrySet().stream()
-                    .filter(count -> count.getValue() > 0)
+                    .filter(count -> count.getValue() > 0 || count.getKey().equals("packets_sent"))
                     .map(String::valueOf)
                     .collect(Collectors.joining(" ", "stopped " + tun.name() + ": ", "")));
         }

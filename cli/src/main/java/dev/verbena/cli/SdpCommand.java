@@ -78,13 +78,22 @@ final class SdpCommand implements Callable<Integer> {
         try (Device device = verbena.openDevice();
                 Sdp sdp = Sdp.on(device);
                 SocketChannel socket = listen != null ? accept(sdp, address, admitted) : connect(sdp, address)) {
+            long resets = resetsOf(sdp);
             pipe(socket);
+            socket.close();
+            if (resetsOf(sdp) != resets) {
+                throw new IOException("the connection was reset before all data had left");
+            }
         } catch (ClosedByInterruptException | InterruptedException stopped) {
             if (listen == null) {
                 throw new InterruptedIOException("interrupted");
             }
         }
         return ExitCode.OK;
+    }
+
+    private static long resetsOf(Sdp sdp) {
+        return sdp.counters().getOrDefault("resets", 0L);
     }
 
     private SocketChannel connect(Sdp sdp, Address address) throws IOException {

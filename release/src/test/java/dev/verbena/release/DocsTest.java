@@ -85,7 +85,8 @@ class DocsTest {
         }
         Files.writeString(
                 file,
-                SURROUNDINGS.formatted(code.startsWith("@") ? code : "void run() throws Exception {\n" + code + '}'));
+                SURROUNDINGS.replace(
+                        "%s", code.startsWith("@") ? code : "void run() throws Exception {\n" + code + '}'));
         ByteArrayOutputStream errors = new ByteArrayOutputStream();
         assertThat(ToolProvider.getSystemJavaCompiler()
                         .run(null, null, errors, "-proc:none", "-cp", classes, file.toString()))

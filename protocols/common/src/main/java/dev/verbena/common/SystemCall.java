@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Linux's system calls, for what the JDK has no way to do. Each returns its result, or the negated error number. */
 public enum SystemCall {
+    BIND(49, 200),
     CLOSE(3, 57),
     EPOLL_CREATE1(291, 20),
     EPOLL_CTL(233, 21),

@@ -23,7 +23,7 @@ import java.util.function.Consumer;
  * may take over once {@link #open} or {@link #run} has returned.
  *
  * {@snippet :
- * try (Ipoib ipoib = Ipoib.on(device); TunInterface tun = TunInterface.create("ib0")) {
+ * try (TunInterface tun = TunInterface.create("ib0"); Ipoib ipoib = Ipoib.on(device)) {
  *     ipoib.open(IpoibOptions.defaults().addingAddress("10.0.0.1/24"), tun);
  *     ipoib.run();
  * }
@@ -31,7 +31,7 @@ import java.util.function.Consumer;
  */
 public final class Ipoib implements AutoCloseable {
     private static final Duration TICK = Duration.ofMillis(100);
-    private static final Duration NAP = Duration.ofMillis(10);
+    private static final Duration NAP = Duration.ofMillis(5);
     private static final int EVENT_BUDGET = 16;
 
     final EventQueue events;
@@ -74,8 +74,7 @@ public final class Ipoib implements AutoCloseable {
             throw new IllegalArgumentException(
                     "network " + plan.network() + " is open already; give this link another number");
         }
-        IpoibLink link = new IpoibLink(
-                this, new Link(device, events, plan, requireNonNull(stack)), plan, Link.mtuOf(device, plan.connects()));
+        IpoibLink link = new IpoibLink(this, new Link(device, events, plan, requireNonNull(stack)), plan);
         links.add(link);
         try {
             stack.onOpened(link);

@@ -11,21 +11,19 @@ public final class IpoibLink implements AutoCloseable {
     final Link link;
     final Plan plan;
     private final Ipoib owner;
-    private final int mtu;
 
-    IpoibLink(Ipoib owner, Link link, Plan plan, int mtu) {
+    IpoibLink(Ipoib owner, Link link, Plan plan) {
         this.owner = owner;
         this.link = link;
         this.plan = plan;
-        this.mtu = mtu;
     }
 
     /** Returns the length of the longest packet that it takes. A neighbour may take less, which the stack then hears by ICMP. */
     public int mtu() {
-        return mtu;
+        return link.mtu();
     }
 
-    /** Returns the addresses that it answers for, such as {@code 10.0.0.1/24}. If the MTU allows IPv6, the last is link-local. */
+    /** Returns the addresses that it answers for, such as {@code 10.0.0.1/24}. If it has IPv6, one is link-local. */
     public List<String> addresses() {
         return plan.addresses().stream().map(Prefix::toString).toList();
     }

@@ -9,6 +9,7 @@ import dev.verbena.ipoib.wire.GroupIds;
 import dev.verbena.ipoib.wire.Ip;
 import dev.verbena.ipoib.wire.Packet;
 import dev.verbena.ipoib.wire.Prefix;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.util.List;
 import java.util.function.Consumer;
@@ -97,7 +98,7 @@ public final class IpoibOptions {
         return changed(copy -> copy.peers = plus(peers, requireOneHost(Ip.of(host)), "peers"));
     }
 
-    /** Admits the hosts of a network of the fabric, such as {@code 192.0.2.0/24}, and then no strangers. */
+    /** Admits the hosts of a network of the fabric, such as {@code 192.0.2.0/24}. With that or peers, no others are. */
     public IpoibOptions allowing(String cidr) {
         return changed(copy -> copy.allowed = plus(allowed, Prefix.parse(cidr), "allowed networks"));
     }
@@ -105,33 +106,51 @@ public final class IpoibOptions {
     Plan planFor(Device device, InetAddress local) {
         Ip gid = requireOneHost(Ip.of(local));
         boolean connects = mode == IpoibMode.CONNECTED;
-        int mtu = Link.mtuOf(device, connects);
-        if (addresses.isEmpty()) {
-            throw new IllegalArgumentException("a link needs an address");
-        }
-        if (mtu < Packet.LEAST_IPV6_MTU
-                && addresses.stream().anyMatch(own -> own.address().isIpv6())) {
-            throw new IllegalArgumentException("IPv6 needs an MTU of 1280, and this fabric's datagrams leave " + mtu
-                    + "; use connected mode, or raise the MTU of the interface beneath to 2200");
-        }
-        for (Ip peer : peers) {
-            if (peer.isIpv6() != gid.isIpv6()) {
-                throw new IllegalArgumentException(
-                        "the peer " + peer + " cannot be reached from " + gid + ": one is IPv4 and the other IPv6");
-            }
-        }
+        check(gid);
+        List<InetAddress> own = addresses.stream()
+                .map(prefix -> prefix.address().toInetAddress())
+                .filter(Inet6Address.class::isInstance)
+                .toList();
+        boolean hasIpv6 = !own.isEmpty() || Link.datagramMtuOf(device) >= Packet.LEAST_IPV6_MTU;
         return new Plan(
                 gid,
                 network,
                 connects,
-                mtu < Packet.LEAST_IPV6_MTU
-                        ? addresses
-                        : Stream.concat(addresses.stream(), Stream.of(Prefix.linkLocal(gid)))
-                                .distinct()
-                                .toList(),
+                hasIpv6 && own.stream().noneMatch(InetAddress::isLinkLocalAddress)
+                        ? Stream.concat(addresses.stream(), Stream.of(Prefix.linkLocal(gid)))
+                                .toList()
+                        : addresses,
                 gateways,
                 peers.stream().filter(peer -> !peer.equals(gid)).toList(),
                 allowed,
                 peers.isEmpty());
+    }
+
+    private void check(Ip gid) {
+        require(!addresses.isEmpty(), "a link needs an address");
+        require(
+                addresses.stream().map(Prefix::address).distinct().count() == addresses.size(),
+                "an address is given twice");
+        for (Ip host : Stream.concat(Stream.of(gid), peers.stream()).toList()) {
+            require(
+                    host.isIpv6() == gid.isIpv6(),
+                    "the peer " + host + " cannot be reached from " + gid + ": one is IPv4 and the other IPv6");
+            require(
+                    addresses.stream().noneMatch(own -> own.contains(host)),
+                    "the link's network holds " + host + ", which carries it; give the link another");
+        }
+        for (Ip gateway : gateways) {
+            require(
+                    addresses.stream().noneMatch(own -> own.address().equals(gateway))
+                            && (gateway.toInetAddress().isLinkLocalAddress()
+                                    || addresses.stream().anyMatch(own -> own.contains(gateway))),
+                    "the gateway " + gateway + " is not another host of the link's networks");
+        }
+    }
+
+    private static void require(boolean condition, String otherwise) {
+        if (!condition) {
+            throw new IllegalArgumentException(otherwise);
+        }
     }
 }

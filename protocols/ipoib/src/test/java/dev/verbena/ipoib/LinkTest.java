@@ -65,6 +65,7 @@ class LinkTest extends Simulated {
 
     @ParameterizedTest
     @CsvSource({
+        "232.1.2.3, 224.0.0.22, 2, 22000000 00000001 05000001 e8010203 0a000001, 22000000 00000001 06000001 e8010203 0a000001",
         "239.1.2.3, 224.0.0.22, 2, 22000000 00000001 04000000 ef010203, 22000000 00000001 03000000 ef010203",
         "239.1.2.3, 239.1.2.3, 2, 16000000 ef010203, 17000000 ef010203",
         "ff05::7, ff02::16, 0, 3a000502 00000100 8f000000 00000001 04000000 ff050000 00000000 00000000 00000007,"
@@ -224,7 +225,7 @@ class LinkTest extends Simulated {
         IntStream.range(0, 200).forEach(_ -> a.send(packet("10.0.0.1", "10.0.0.2", 60_000)));
         assertCarries(a, packet("10.0.0.1", "10.0.0.3", 60_000), c);
         assertThat(simulation.elapsed().minus(began)).isLessThan(Duration.ofMillis(100));
-        assertThat(a.count("dropped_overload")).isEqualTo(200 - 32);
+        assertThat(a.count("dropped_overload")).isEqualTo(200 - 64);
     }
 
     @Test
@@ -265,5 +266,31 @@ class LinkTest extends Simulated {
                     .isInstanceOf(UnsupportedFeatureException.class)
                     .hasMessageContaining("DATAGRAMS");
         }
+    }
+
+    @Test
+    void aSlowNeighbourStarvesNoOther() throws IOException {
+        Node a = start(1, CONNECTED);
+        assertCarries(a, packet("10.0.0.1", "10.0.0.2", 5000), start(2, CONNECTED));
+        Node c = start(3, CONNECTED);
+        host(2).setFaults("delay=5ms");
+        Duration began = simulation.elapsed();
+        IntStream.range(0, 5000).forEach(_ -> a.send(packet("10.0.0.1", "10.0.0.2", 100)));
+        assertCarries(a, packet("10.0.0.1", "10.0.0.3", 100), c);
+        assertThat(simulation.elapsed().minus(began)).isLessThan(Duration.ofMillis(30));
+        assertThat(a.count("dropped_overload")).isPositive();
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "10.0.0.1/16, 10.0.0.2, twice",
+        "192.0.2.7/24, 10.0.0.2, which carries it",
+        "10.0.1.1/24, 10.0.0.1, gateway",
+        "10.0.1.1/24, 10.0.2.1, gateway"
+    })
+    void optionsThatCannotWorkAreRefused(String address, String gateway, String complaint) {
+        assertThatThrownBy(() -> start(
+                        1, options(1, DATAGRAM).addingAddress(address).withGateway(InetAddress.ofLiteral(gateway))))
+                .hasMessageContaining(complaint);
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena.sdp;
 
+import dev.verbena.DeviceOptions;
 import dev.verbena.sdp.jdk.Platform;
 import dev.verbena.sdp.jdk.RoutedServerSocket;
 import dev.verbena.sdp.jdk.RoutedSocket;
@@ -26,14 +27,16 @@ public final class SdpAgent {
     /** For the JVM to call. Wrong rules end it with one line and the status 2, where an exception would make it dump core. */
     @SuppressWarnings({"deprecation", "SystemExitOutsideMain"}) // Only these factories reach a plain "new Socket()".
     public static void premain(@Nullable String arguments, Instrumentation instrumentation) {
+        Set<Module> self = Set.of(SdpAgent.class.getModule());
         instrumentation.redefineModule(
                 Object.class.getModule(),
                 Set.of(),
-                Map.of(Platform.INTERNALS, Set.of(SdpAgent.class.getModule())),
+                Map.of(Platform.INTERNALS, self, Platform.HOOKS, self),
                 Map.of(),
                 Set.of(),
                 Map.of());
         try {
+            var _ = DeviceOptions.defaults();
             Router router = Platform.router();
             System.setProperty(SelectorProvider.class.getName(), SdpSelectorProvider.class.getName());
             if (!(SelectorProvider.provider() instanceof SdpSelectorProvider)) {
@@ -44,6 +47,10 @@ public final class SdpAgent {
             ServerSocket.setSocketFactory(() -> unchecked(() -> new RoutedServerSocket(router)));
         } catch (IOException | IllegalArgumentException | IllegalStateException e) {
             System.err.println("verbena: " + e.getMessage());
+            System.exit(2);
+        } catch (NoClassDefFoundError e) {
+            System.err.println(
+                    "verbena: the agent needs verbena-core, verbena-common and a provider on the class path or module path");
             System.exit(2);
         }
     }

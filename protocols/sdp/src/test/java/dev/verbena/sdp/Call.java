@@ -54,6 +54,10 @@ final class Call<T> {
         return this;
     }
 
+    void awaitEnd() throws InterruptedException {
+        thread.join();
+    }
+
     T result() throws Exception {
         return task.get();
     }

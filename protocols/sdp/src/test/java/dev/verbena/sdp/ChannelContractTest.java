@@ -175,10 +175,10 @@ class ChannelContractTest {
         SocketAddress nobody = listener.getLocalAddress();
         listener.close();
         SocketChannel client = network.own(network.clientChannels().openSocketChannel());
-        SelectionKey key = register(client, OP_CONNECT);
+        SelectionKey key = register(client, OP_CONNECT | OP_READ);
         assertThatThrownBy(() -> {
                     client.connect(nobody);
-                    awaitReady(key, OP_CONNECT);
+                    awaitReady(key, OP_CONNECT | OP_READ);
                     client.finishConnect();
                 })
                 .isInstanceOf(ConnectException.class);
@@ -283,5 +283,75 @@ class ChannelContractTest {
         selector.wakeup();
         select.result();
         assertThat(network.own(pipe.source()).read(ByteBuffer.allocate(1))).isEqualTo(-1);
+    }
+
+    @Test
+    void aCloseWithUnreadDataResets() throws IOException {
+        far.write(ByteBuffer.allocate(100));
+        Call.until(() -> near.socket().getInputStream().available() > 0);
+        near.close();
+        assertThatThrownBy(() -> far.read(ByteBuffer.allocate(1))).isInstanceOf(SocketException.class);
+    }
+
+    @Test
+    void aCloseResetsThoughBothDirectionsAreFull() throws IOException {
+        ByteBuffer bytes = ByteBuffer.allocate(1 << 16);
+        for (SocketChannel end : List.of(near, far)) {
+            end.configureBlocking(false);
+            while (end.write(bytes.clear()) > 0) {
+                assertThat(end.isOpen()).isTrue();
+            }
+        }
+        awaitReady(register(near, OP_READ), OP_READ);
+        near.close();
+        selector.selectNow();
+        far.configureBlocking(true);
+        assertThatThrownBy(() -> {
+                    for (int left = 10_000; left > 0; left--) {
+                        far.write(bytes.clear());
+                    }
+                })
+                .isInstanceOf(IOException.class);
+    }
+
+    @Test
+    void gatheringWritesOfTwoThreadsDoNotMix() throws IOException {
+        for (byte[] half : List.of(new byte[] {1}, new byte[] {2})) {
+            Call.start(() -> {
+                for (int left = 2000; left > 0; left--) {
+                    near.write(new ByteBuffer[] {ByteBuffer.wrap(half), ByteBuffer.wrap(half)});
+                }
+                return half;
+            });
+        }
+        for (ByteBuffer pairs = fill(far, ByteBuffer.allocate(8000)); pairs.hasRemaining(); ) {
+            assertThat(pairs.get()).isEqualTo(pairs.get());
+        }
+    }
+
+    @Test
+    void aCloseThatRacesAConnectLeavesNoConnection() throws Exception {
+        ServerSocketChannel listener = network.listenByChannel();
+        for (int round = 0; round < 20; round++) {
+            SocketChannel client = network.clientChannels().openSocketChannel();
+            Call<Boolean> connect = Call.start(() -> client.connect(listener.getLocalAddress()));
+            for (int spins = round * 1000; spins > 0; spins--) {
+                Thread.onSpinWait();
+            }
+            client.close();
+            connect.awaitEnd();
+        }
+        listener.close();
+        Call.until(() -> network.client == null || network.client.counters().get("connections_open") == 1);
+        assertThat(near.write(ByteBuffer.allocate(1))).isOne();
+    }
+
+    @Test
+    void aSelectWithAnActionLeavesTheSelectedKeysAlone() throws IOException {
+        SelectionKey key = register(near, OP_WRITE);
+        awaitReady(key, OP_WRITE);
+        List<SelectionKey> told = new ArrayList<>();
+        assertThat(selector.select(told::add)).isOne();
+        assertThat(selector.selectedKeys()).containsExactlyElementsOf(told);
     }
 }

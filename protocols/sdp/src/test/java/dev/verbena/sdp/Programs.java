@@ -27,6 +27,7 @@ import java.net.http.HttpResponse;
 import java.nio.file.Path;
 import java.security.KeyStore;
 import java.util.Arrays;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
@@ -47,6 +48,13 @@ final class Programs {
             byte[] echo = switch (name) {
                 case "http" -> http();
                 case "netty" -> netty();
+                case "hook" -> {
+                    Runtime.getRuntime().addShutdownHook(new Thread(new FutureTask<>(() -> {
+                        main(new String[] {"socket"});
+                        return name;
+                    })));
+                    yield sockets(ServerSocketFactory.getDefault(), SocketFactory.getDefault());
+                }
                 case "socket" -> sockets(ServerSocketFactory.getDefault(), SocketFactory.getDefault());
                 default -> tls(Path.of(name));
             };

@@ -96,8 +96,7 @@ class UnchangedProgramsTest {
     @ParameterizedTest
     @ValueSource(strings = {"provider=iwarp", "provider=roce", "soft.sockets=nio"})
     void theAgentMovesHttpTlsAndNetty(String setting) throws Exception {
-        assertCarried(
-                programs(List.of(agent, LOOPBACK, "-Dverbena." + setting), "http", keyStore, "netty", "socket"), 4);
+        assertCarried(programs(List.of(agent, LOOPBACK, "-Dverbena." + setting), "http", keyStore, "netty", "hook"), 5);
     }
 
     @Test

@@ -6,21 +6,26 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Access;
+import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.ServerSocket;
 import java.net.SocketException;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -251,5 +256,44 @@ class WireTest {
         peer.expect(DISCONNECT);
         assertThat(counter("connections_open")).isOne();
         testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("connections_open") == 0);
+    }
+
+    @Test
+    void aLingeringCloseWaitsForAReaderHoweverLongItPauses() throws Exception {
+        peer.buffers = 2;
+        peer.send(peer.message(DATA, 1));
+        socket.read(ByteBuffer.allocate(1));
+        socket.setOption(StandardSocketOptions.SO_LINGER, 1000).write(ByteBuffer.allocate(5));
+        Call<Object> close = Call.blocked(() -> {
+            socket.close();
+            return socket;
+        });
+        // An idle connection shows that the stack has seen the time pass.
+        owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
+        listener.accept().setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 3);
+        peer.buffers = 32;
+        peer.send(peer.message(DATA, 0));
+        assertThat(peer.expect(DATA).remaining()).isEqualTo(5);
+        close.result();
+    }
+
+    @Test
+    void closingAllHeedsALingerOfZero() throws IOException {
+        socket.setOption(StandardSocketOptions.SO_LINGER, 0);
+        sdp.close();
+        peer.expect(ABORT);
+    }
+
+    @Test
+    void aWildcardTakesBothVersionsOfIp() throws IOException {
+        try (Device device = Verbena.open("iwarp");
+                Sdp unbound = Sdp.on(device);
+                ServerSocket server = unbound.serverSocketFactory().createServerSocket(0)) {
+            for (String host : List.of("127.0.0.1", "::1")) {
+                unbound.socketFactory().createSocket(host, server.getLocalPort());
+                assertThat(server.accept().getInetAddress()).isEqualTo(InetAddress.ofLiteral(host));
+            }
+        }
     }
 }

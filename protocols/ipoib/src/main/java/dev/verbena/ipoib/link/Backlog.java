@@ -22,7 +22,8 @@ final class Backlog {
     /** Returns false if there is no room. */
     boolean hold(Packet packet, ArrayDeque<byte[]> queue) {
         int cost = costOf(packet.length());
-        if (bytes + cost > BYTES_FOR_ALL || (queue.size() + 1) * cost > BYTES_FOR_ONE) {
+        if (bytes + cost > BYTES_FOR_ALL
+                || queue.stream().mapToInt(held -> costOf(held.length)).sum() + cost > BYTES_FOR_ONE) {
             return false;
         }
         bytes += cost;

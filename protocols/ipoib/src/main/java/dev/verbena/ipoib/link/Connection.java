@@ -8,7 +8,7 @@ import dev.verbena.ipoib.wire.HardwareAddress;
 /** One reliable queue pair to a station. */
 final class Connection {
     /** The frames that it may have in flight. */
-    static final int WINDOW = 32;
+    static final int WINDOW = 64;
 
     final Station station;
     final QueuePair queuePair;
@@ -21,9 +21,6 @@ final class Connection {
 
     /** When a frame last came or completed. */
     long activeAt;
-
-    /** When a frame last completed, or the first of a burst was posted. */
-    long sentAt;
 
     Connection(Link link, HardwareAddress peer, Service service, boolean isOurs, QueuePairOptions options)
             throws RdmaException {

@@ -4,6 +4,7 @@ import dev.verbena.CompletionHandler;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
 import dev.verbena.Status;
+import dev.verbena.common.Log;
 import dev.verbena.ipoib.link.Tally.Count;
 import dev.verbena.ipoib.wire.Fragments;
 import dev.verbena.ipoib.wire.GroupIds;
@@ -13,10 +14,9 @@ import dev.verbena.ipoib.wire.Packet;
 import dev.verbena.ipoib.wire.Resolution;
 import java.util.ArrayDeque;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The way from the host to a queue pair. A packet that finds no room waits, and the host's others behind it. */
+/** The way from the host to a queue pair. A packet that finds no room waits for a moment, and the host's others behind it. */
 final class Egress implements CompletionHandler {
     /** Slots that the host's packets leave to address resolution and to fragments. */
     private static final int RESERVE = 8;
@@ -26,8 +26,8 @@ final class Egress implements CompletionHandler {
 
     private static final int QUIET_FRAMES = 2;
 
-    /** A full connection that has completed nothing for this long loses its packets, so that other neighbours get theirs. */
-    private static final long STUCK_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+    /** Once the host has had packets waiting for this long, a full connection loses its own, so that other neighbours get theirs. */
+    private static final long PATIENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
     private static final int NONE = -1;
 
@@ -35,16 +35,20 @@ final class Egress implements CompletionHandler {
     private final Slots slots;
     private final Packet packet = new Packet();
     private final Ip destination = new Ip();
-    private final Fragments fragments = new Fragments();
-    private final BiConsumer<Ip, Boolean> onMembership;
+    private final Fragments fragments;
+    private final Memberships memberships;
     private final ArrayDeque<Connection> unflushed = new ArrayDeque<>();
     private int current = NONE;
     private int inFlight;
+    private boolean isBusy;
+    private long busySince;
+    private boolean hasWarned;
 
     Egress(Link link) {
         this.link = link;
         slots = link.slots;
-        onMembership = link.medium::onMembership;
+        fragments = new Fragments(link.now);
+        memberships = new Memberships(link.medium::onMembership);
     }
 
     /** Returns how many packets it has dealt with. */
@@ -93,10 +97,15 @@ final class Egress implements CompletionHandler {
             length = resumed != null
                     ? resumed.length
                     : link.host.nextToSend(slots.memory, slots.packetAt(slot), link.mtu);
+            busySince = isBusy ? busySince : link.now;
+            isBusy = length > 0;
             if (length <= link.mtu && packet.wrap(slots.memory, slots.packetAt(slot), length)) {
                 current = slots.hold(slot);
                 slots.label(slot, packet.etherType());
                 fragments.restart();
+            } else if (length == link.mtu && packet.length() > length) {
+                link.tally.increment(Count.DROPPED_TOO_BIG);
+                warnOfMtu();
             } else if (length > 0) {
                 link.tally.increment(Count.DROPPED_MALFORMED);
             }
@@ -106,11 +115,19 @@ final class Egress implements CompletionHandler {
         return length > 0;
     }
 
+    private void warnOfMtu() {
+        if (!hasWarned) {
+            hasWarned = true;
+            Log.warn("the host sends packets above the link's MTU, which are dropped; set the interface's back to "
+                    + link.mtu);
+        }
+    }
+
     /** Returns false if the packet has to wait. */
     private boolean dispatch() {
         packet.destination(destination);
         if (destination.isMulticast()) {
-            Memberships.read(packet, onMembership);
+            memberships.read(packet);
             return send(null, null);
         }
         if (link.plan.isBroadcast(destination)) {
@@ -136,12 +153,13 @@ final class Egress implements CompletionHandler {
         boolean fits = packet.length() <= mtu;
         if (!fits && !packet.mayBeFragmented()) {
             link.tally.increment(Count.DROPPED_TOO_BIG);
-            link.complaints.tooBig(packet, mtu, station == null);
+            link.complaints.tooBig(
+                    packet, packet.isIpv6() ? Math.max(mtu, Packet.LEAST_IPV6_MTU) : mtu, station == null);
             return true;
         }
         do {
             if (!hasRoom(connection) || (!fits && slots.available() == 0)) {
-                boolean isStuck = connection != null && link.now - connection.sentAt > STUCK_NANOS;
+                boolean isStuck = connection != null && link.now - busySince > PATIENCE_NANOS;
                 link.tally.add(Count.DROPPED_OVERLOAD, isStuck ? 1 : 0);
                 return isStuck;
             }
@@ -169,7 +187,7 @@ final class Egress implements CompletionHandler {
 
     private void post(int slot, int length, @Nullable Station station, @Nullable Connection connection) {
         if (connection != null) {
-            connection.sentAt = connection.inFlight++ == 0 ? link.now : connection.sentAt;
+            connection.inFlight++;
             connection
                     .queuePair
                     .sendQueue()
@@ -209,7 +227,7 @@ final class Egress implements CompletionHandler {
         link.tally.add(Count.DROPPED_UNSENT, status == Status.SUCCESS ? 0 : 1);
         if (queuePair.attachment() instanceof Connection connection) {
             connection.inFlight--;
-            connection.sentAt = link.now;
+
             connection.activeAt = link.now;
         }
     }

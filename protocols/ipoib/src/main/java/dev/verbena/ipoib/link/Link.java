@@ -58,8 +58,8 @@ public final class Link implements AutoCloseable {
         this.plan = plan;
         this.host = host;
         now = device.nanoTime();
-        datagramMtu = mtuOf(device, false);
-        mtu = mtuOf(device, plan.connects());
+        datagramMtu = datagramMtuOf(device);
+        mtu = plan.connects() ? CONNECTED_MTU : Math.max(datagramMtu, plan.hasIpv6() ? Packet.LEAST_IPV6_MTU : 0);
         try {
             domain = device.createProtectionDomain();
             // Its address handles are closed later too.
@@ -80,8 +80,12 @@ public final class Link implements AutoCloseable {
         egress = new Egress(this);
     }
 
-    public static int mtuOf(Device device, boolean connects) {
-        return connects ? CONNECTED_MTU : (int) device.capabilities().limit(Limit.DATAGRAM_SIZE) - Packet.FRAME_HEADER;
+    public int mtu() {
+        return mtu;
+    }
+
+    public static int datagramMtuOf(Device device) {
+        return (int) device.capabilities().limit(Limit.DATAGRAM_SIZE) - Packet.FRAME_HEADER;
     }
 
     public void setTime(long nanos) {
@@ -92,8 +96,8 @@ public final class Link implements AutoCloseable {
     public int turn() {
         int done = datagrams.receives.poll(datagrams, PACKET_BUDGET);
         done += connections == null ? 0 : connections.receives.poll(connections, CONNECTED_BUDGET);
-        done += egress.turn(PACKET_BUDGET, BYTE_BUDGET);
-        return done + (egress.hasFramesInFlight() ? sent.poll(egress, Datagrams.SENDS + SLOTS) : 0);
+        done += egress.hasFramesInFlight() ? sent.poll(egress, Datagrams.SENDS + SLOTS) : 0;
+        return done + egress.turn(PACKET_BUDGET, BYTE_BUDGET);
     }
 
     public void onEvent(Event event) {

@@ -132,7 +132,8 @@ final class Neighbours {
         Station station = Station.hold(link, to);
         boolean toAll = question.sender().isIpv6() && question.sender().isUnspecified();
         link.egress.sendControl(
-                new Resolution(false, question.target(), link.own, question.sender(), true), toAll ? null : station);
+                new Resolution(false, /* sender= */ question.target(), link.own, /* target= */ question.sender(), true),
+                toAll ? null : station);
         station.release();
     }
 

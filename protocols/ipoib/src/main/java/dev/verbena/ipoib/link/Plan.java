@@ -36,6 +36,10 @@ public record Plan(
         return (multicasts && allowed.isEmpty()) || peers.contains(host) || covering(allowed, host) != null;
     }
 
+    boolean hasIpv6() {
+        return addresses.stream().anyMatch(own -> own.address().isIpv6());
+    }
+
     boolean isOwn(Ip address) {
         return addresses.stream().anyMatch(own -> own.address().equals(address));
     }

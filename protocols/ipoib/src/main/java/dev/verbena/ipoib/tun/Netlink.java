@@ -1,10 +1,13 @@
 package dev.verbena.ipoib.tun;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import dev.verbena.common.SystemCall;
 import dev.verbena.ipoib.wire.Prefix;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
@@ -20,6 +23,8 @@ final class Netlink implements AutoCloseable {
     private static final int AF_INET6 = 10;
     private static final int AF_NETLINK = 16;
     private static final int RAW_AND_CLOSED_ON_EXEC = 3 | 0x8_0000;
+    private static final int NEVER_BLOCKS = 0x800;
+    private static final int RTMGRP_LINK = 1;
     private static final int SIOCGIFINDEX = 0x8933;
     private static final int HEADER_BYTES = 16;
     private static final short REQUEST_WITH_ACK = 0x5;
@@ -44,9 +49,7 @@ final class Netlink implements AutoCloseable {
     }
 
     void bringUp(int mtu, List<Prefix> addresses) throws IOException {
-        memory.setString(0, name);
-        Errors.check(SystemCall.IOCTL.call(socket, SIOCGIFINDEX, memory.address()), "find " + name);
-        int index = message.getInt(NAME_BYTES);
+        int index = findIndex();
         attribute(beginLink(index, 0), IFLA_MTU, Integer.BYTES).putInt(mtu);
         Errors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
         // The link answers only for the addresses that it knows. Without IPv6 this fails, and need not succeed.
@@ -61,7 +64,32 @@ final class Netlink implements AutoCloseable {
         }
     }
 
-    private void add(int index, Prefix prefix) throws IOException {
+    /** Returns a socket that becomes readable when an interface changes, for the caller to close. */
+    static long subscribe() throws IOException {
+        long news = Errors.check(
+                SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC | NEVER_BLOCKS, 0), "watch the interfaces");
+        try (Arena brief = Arena.ofConfined()) {
+            MemorySegment address = brief.allocate(12, 4);
+            address.set(ValueLayout.JAVA_SHORT, 0, (short) AF_NETLINK);
+            address.set(JAVA_INT, 8, RTMGRP_LINK);
+            SystemCall.BIND.call(news, address, address.byteSize(), 0, 0);
+        }
+        return news;
+    }
+
+    /** Linux takes an interface's IPv6 addresses away when it goes down. */
+    void restore(List<Prefix> addresses) throws IOException {
+        int index = findIndex();
+        addresses.stream().filter(own -> own.address().isIpv6()).forEach(own -> request(index, own));
+    }
+
+    private int findIndex() throws IOException {
+        memory.setString(0, name);
+        Errors.check(SystemCall.IOCTL.call(socket, SIOCGIFINDEX, memory.address()), "find " + name);
+        return message.getInt(NAME_BYTES);
+    }
+
+    private long request(int index, Prefix prefix) {
         byte[] address = prefix.address().toBytes();
         message.position(HEADER_BYTES)
                 .put((byte) (prefix.address().isIpv6() ? AF_INET6 : AF_INET))
@@ -69,7 +97,11 @@ final class Netlink implements AutoCloseable {
                 .putShort((short) 0)
                 .putInt(index);
         attribute(message, IFA_LOCAL, address.length).put(address);
-        long result = exchange(RTM_NEWADDR);
+        return exchange(RTM_NEWADDR);
+    }
+
+    private void add(int index, Prefix prefix) throws IOException {
+        long result = request(index, prefix);
         boolean lacksIpv6 = prefix.address().isIpv6() && (result == -Errors.EACCES || result == -Errors.EOPNOTSUPP);
         if (!lacksIpv6) {
             Errors.check(result, "give " + name + " the address " + prefix);

@@ -13,7 +13,7 @@ import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.Objects;
 
-/** The descriptor of a TUN device, which never blocks, and the thread that says when it has a packet. */
+/** The descriptor of a TUN device, which never blocks, and the thread that says when it has a packet and keeps its addresses. */
 public final class Tun implements AutoCloseable {
     private static final String PATH = "/dev/net/tun";
     private static final int AT_FDCWD = -100;
@@ -26,7 +26,12 @@ public final class Tun implements AutoCloseable {
 
     private static final int EPOLL_CTL_ADD = 1;
     private static final int EPOLL_CTL_MOD = 3;
-    private static final int READABLE_ONCE = 1 | (1 << 30);
+    private static final int READABLE = 1;
+
+    /** Within the data of an epoll_event, whether that is packed or not. */
+    private static final int TAG_AT = 8;
+
+    private static final int READABLE_ONCE = READABLE | (1 << 30);
     private static final int WATCH_MILLIS = 1000;
 
     private final Arena arena = Arena.ofAuto();
@@ -84,20 +89,39 @@ public final class Tun implements AutoCloseable {
         }
         long watched = Errors.check(SystemCall.EPOLL_CREATE1.call(O_CLOEXEC), "watch " + name);
         epoll = watched;
-        Threads.start("verbena-" + name, () -> tell(watched, whenReadable));
+        long news = Netlink.subscribe();
+        interest.fill((byte) 0).set(JAVA_INT, 0, READABLE);
+        interest.set(JAVA_INT, TAG_AT, 1);
+        SystemCall.EPOLL_CTL.call(epoll, EPOLL_CTL_ADD, news, interest.address(), 0);
+        Threads.start("verbena-" + name, () -> tell(watched, news, whenReadable, addresses));
+        interest.set(JAVA_INT, TAG_AT, 0);
         interest.set(JAVA_INT, 0, READABLE_ONCE);
         Errors.check(
                 SystemCall.EPOLL_CTL.call(epoll, EPOLL_CTL_ADD, descriptor, interest.address(), 0), "watch " + name);
     }
 
-    private void tell(long watched, Runnable whenReadable) {
+    private void tell(long watched, long news, Runnable whenReadable, List<Prefix> addresses) {
         MemorySegment event = arena.allocate(16, 8);
         while (!closed) {
-            if (SystemCall.EPOLL_PWAIT.call(watched, event, 1, WATCH_MILLIS, 0) > 0) {
+            if (SystemCall.EPOLL_PWAIT.call(watched, event, 1, WATCH_MILLIS, 0) <= 0) {
+                continue;
+            }
+            if (event.get(JAVA_INT, TAG_AT) == 0) {
                 whenReadable.run();
+            } else {
+                SystemCall.READ.call(news, event, event.byteSize(), 0, 0);
+                restore(addresses);
             }
         }
+        SystemCall.CLOSE.call(news);
         SystemCall.CLOSE.call(watched);
+    }
+
+    private synchronized void restore(List<Prefix> addresses) {
+        try (Netlink kernel = new Netlink(name)) {
+            kernel.restore(closed ? List.of() : addresses);
+        } catch (IOException gone) { // The next read finds that out.
+        }
     }
 
     /** Asks to be told once. */

@@ -3,26 +3,66 @@ package dev.verbena.ipoib.wire;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import java.lang.foreign.MemorySegment;
+import java.util.SplittableRandom;
 
-/** Cuts an IPv4 packet up, one fragment at a time (RFC 791, 3.2). */
+/** Cuts a packet up, one fragment at a time (RFC 791, 3.2; RFC 8200, 4.5). */
 public final class Fragments {
     private static final int MORE = 0x2000;
     private static final int END_OF_OPTIONS = 0;
     private static final byte NO_OPERATION = 1;
     private static final int COPIED = 0x80;
 
+    private static final byte FRAGMENT = 44;
+    private static final int FRAGMENT_BYTES = 8;
+
+    private final SplittableRandom identifications;
+    private int identification;
     private int done;
+
+    public Fragments(long seed) {
+        identifications = new SplittableRandom(seed);
+    }
 
     public void restart() {
         done = 0;
     }
 
     public boolean hasMore(Packet packet) {
-        return packet.headerLength() + done < packet.length();
+        return dataAt(packet) + done < packet.length();
+    }
+
+    private static int dataAt(Packet packet) {
+        return packet.payloadAt()
+                + (packet.isIpv6() && packet.byteAt(packet.protocolAt()) == FRAGMENT ? FRAGMENT_BYTES : 0);
     }
 
     /** Writes the next fragment, and returns its length. */
     public int next(Packet packet, int mtu, MemorySegment target, long at) {
+        return packet.isIpv6() ? nextOfIpv6(packet, mtu, target, at) : nextOfIpv4(packet, mtu, target, at);
+    }
+
+    /** The packet may be a fragment already. */
+    private int nextOfIpv6(Packet packet, int mtu, MemorySegment target, long at) {
+        int start = packet.payloadAt();
+        int header = start + FRAGMENT_BYTES;
+        int left = packet.length() - dataAt(packet) - done;
+        int count = header + left <= mtu ? left : (mtu - header) & ~7;
+        packet.copyTo(0, target, at, header);
+        packet.copyTo(dataAt(packet) + done, target, at + header, count);
+        if (dataAt(packet) == start) {
+            identification = done == 0 ? identifications.nextInt() : identification;
+            target.set(JAVA_BYTE, at + packet.protocolAt(), FRAGMENT);
+            target.set(Packet.INT, at + start, packet.byteAt(packet.protocolAt()) << 24);
+            target.set(Packet.INT, at + start + 4, identification);
+        }
+        target.set(Packet.CHAR, at + 4, (char) (header + count - Packet.IPV6_HEADER));
+        target.set(Packet.CHAR, at + start + 2, (char)
+                ((target.get(Packet.CHAR, at + start + 2) + done) | (count < left ? 1 : 0)));
+        done += count;
+        return header + count;
+    }
+
+    private int nextOfIpv4(Packet packet, int mtu, MemorySegment target, long at) {
         int header = packet.headerLength();
         int left = packet.length() - header - done;
         int count = header + left <= mtu ? left : (mtu - header) & ~7;

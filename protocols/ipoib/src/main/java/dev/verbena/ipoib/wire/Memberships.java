@@ -1,7 +1,12 @@
 package dev.verbena.ipoib.wire;
 
-import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 
 /** Reads from a host's own IGMP and MLD reports which groups it joins and leaves (RFC 2236, 2710, 3376, 3810). */
 public final class Memberships {
@@ -14,44 +19,68 @@ public final class Memberships {
     private static final int MLD_V2_REPORT = 143;
     private static final int IS_INCLUDE = 1;
     private static final int TO_INCLUDE = 3;
+    private static final int ALLOW = 5;
     private static final int BLOCK = 6;
     private static final int RECORDS_AT = 8;
+    private static final int MAX_GROUPS = 1024;
+    private static final int MAX_SOURCES = 64;
 
-    private Memberships() {}
+    /** Stands for all sources, or for more than are kept. */
+    private static final Ip ANY = new Ip();
 
-    /** Tells {@code change} of each group, and whether the host is in it now. Other packets tell it nothing. */
-    public static void read(Packet packet, BiConsumer<Ip, Boolean> change) {
+    private final BiConsumer<Ip, Boolean> change;
+
+    /** For each group, the sources that the host listens to. It leaves with the last. */
+    private final Map<Ip, Set<Ip>> sources = new HashMap<>();
+
+    /** {@code change} is told of each group in a report, and whether the host is in it now. */
+    public Memberships(BiConsumer<Ip, Boolean> change) {
+        this.change = change;
+    }
+
+    /** Passes over what is not a report. */
+    public void read(Packet packet) {
         int type = packet.typeIn(packet.isIpv6() ? Packet.ICMPV6 : Packet.IGMP);
         int at = packet.payloadAt();
         switch (type) {
-            case IGMP_V1_REPORT, IGMP_V2_REPORT, IGMP_LEAVE -> tell(packet, at + 4, type != IGMP_LEAVE, change);
-            case MLD_REPORT, MLD_DONE -> tell(packet, at + 8, type != MLD_DONE, change);
-            case IGMP_V3_REPORT, MLD_V2_REPORT -> readRecords(packet, at, change);
+            case IGMP_V1_REPORT, IGMP_V2_REPORT, MLD_REPORT -> apply(packet, at + (packet.isIpv6() ? 8 : 4), 0, 0);
+            case IGMP_LEAVE, MLD_DONE -> apply(packet, at + (packet.isIpv6() ? 8 : 4), TO_INCLUDE, 0);
+            case IGMP_V3_REPORT, MLD_V2_REPORT -> readRecords(packet, at);
             default -> {}
         }
     }
 
-    private static void readRecords(Packet packet, int start, BiConsumer<Ip, Boolean> change) {
-        int addressBytes = packet.isIpv6() ? 16 : 4;
+    private void readRecords(Packet packet, int start) {
         int at = start + RECORDS_AT;
         for (int left = at < packet.length() ? packet.charAt(at - 2) : 0;
                 left > 0 && at + 4 < packet.length();
                 left--) {
-            int kind = packet.byteAt(at);
-            int sources = packet.charAt(at + 2);
-            if (kind != BLOCK) {
-                tell(packet, at + 4, sources > 0 || (kind != IS_INCLUDE && kind != TO_INCLUDE), change);
-            }
-            at += 4 + addressBytes * (1 + sources) + 4 * packet.byteAt(at + 1);
+            apply(packet, at + 4, packet.byteAt(at), packet.charAt(at + 2));
+            at += 4 + packet.addressBytes() * (1 + packet.charAt(at + 2)) + 4 * packet.byteAt(at + 1);
         }
     }
 
-    private static void tell(Packet packet, int at, boolean isMember, BiConsumer<Ip, Boolean> change) {
-        if (at + (packet.isIpv6() ? 16 : 4) <= packet.length()) {
-            Ip group = new Ip().read(MemorySegment.ofArray(packet.toBytes()), at, packet.isIpv6());
-            if (group.isMulticast()) {
-                change.accept(group, isMember);
-            }
+    /** Takes a group, and the sources behind it. */
+    private void apply(Packet packet, int at, int kind, int count) {
+        if (at + (1 + count) * packet.addressBytes() > packet.length()
+                || !packet.addressAt(at, new Ip()).isMulticast()) {
+            return;
         }
+        Ip group = packet.addressAt(at, new Ip());
+        List<Ip> named = IntStream.rangeClosed(1, count)
+                .mapToObj(index -> packet.addressAt(at + index * packet.addressBytes(), new Ip()))
+                .toList();
+        Set<Ip> heard =
+                new HashSet<>(kind == ALLOW || kind == BLOCK ? sources.getOrDefault(group, Set.of()) : Set.of());
+        switch (kind) {
+            case IS_INCLUDE, TO_INCLUDE, ALLOW -> heard.addAll(named);
+            case BLOCK -> named.forEach(heard::remove);
+            default -> heard.add(ANY);
+        }
+        sources.remove(group);
+        if (!heard.isEmpty() && sources.size() < MAX_GROUPS) {
+            sources.put(group, heard.size() > MAX_SOURCES ? Set.of(ANY) : heard);
+        }
+        change.accept(group, !heard.isEmpty());
     }
 }

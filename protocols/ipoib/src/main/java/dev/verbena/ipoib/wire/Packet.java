@@ -26,6 +26,7 @@ public final class Packet {
     static final int FLAGS_AT = 6;
     static final int OFFSET_MASK = 0x1FFF;
     private static final int HOP_BY_HOP = 0;
+    private static final int LONGEST_IPV6_HEADERS = 128;
     private static final int DO_NOT_FRAGMENT = 0x4000;
 
     private MemorySegment memory = MemorySegment.NULL;
@@ -60,15 +61,26 @@ public final class Packet {
     }
 
     public Ip source(Ip into) {
-        return into.read(memory, at + (ipv6 ? 8 : 12), ipv6);
+        return addressAt(ipv6 ? 8 : 12, into);
     }
 
     public Ip destination(Ip into) {
-        return into.read(memory, at + (ipv6 ? 24 : 16), ipv6);
+        return addressAt(ipv6 ? 24 : 16, into);
     }
 
+    Ip addressAt(int index, Ip into) {
+        return into.read(memory, at + index, ipv6);
+    }
+
+    int addressBytes() {
+        return ipv6 ? 16 : 4;
+    }
+
+    /** A link has to carry IPv6's least MTU, by its own means if need be (RFC 8200, 5). */
     public boolean mayBeFragmented() {
-        return !ipv6 && (charAt(FLAGS_AT) & DO_NOT_FRAGMENT) == 0;
+        return ipv6
+                ? length <= LEAST_IPV6_MTU && payloadAt() < LONGEST_IPV6_HEADERS
+                : (charAt(FLAGS_AT) & DO_NOT_FRAGMENT) == 0;
     }
 
     int headerLength() {
@@ -79,6 +91,11 @@ public final class Packet {
         return ipv6 && byteAt(6) == HOP_BY_HOP && length > IPV6_HEADER + 1;
     }
 
+    /** Returns where IPv6 names the protocol of the payload. */
+    int protocolAt() {
+        return hasHopByHop() ? IPV6_HEADER : 6;
+    }
+
     /** Returns where the payload starts, which may be beyond the end. */
     int payloadAt() {
         return headerLength() + (hasHopByHop() ? 8 + 8 * byteAt(IPV6_HEADER + 1) : 0);
@@ -87,7 +104,7 @@ public final class Packet {
     /** Returns the type of the message if it is of that protocol, and else -1. */
     int typeIn(int protocol) {
         boolean matches = ipv6
-                ? byteAt(hasHopByHop() ? IPV6_HEADER : 6) == protocol
+                ? byteAt(protocolAt()) == protocol
                 : byteAt(9) == protocol && (charAt(FLAGS_AT) & OFFSET_MASK) == 0;
         return matches && payloadAt() < length ? byteAt(payloadAt()) : -1;
     }

@@ -29,9 +29,9 @@ public record Prefix(Ip address, int length) {
                 "'" + text + "' is not an address with the length of its prefix, such as 10.0.0.1/24 or fd00::1/64");
     }
 
-    /** The port has no GUID, so its GID's second half stands in (RFC 4391, 8). */
+    /** The port has no GUID, so its GID, folded in half, stands in (RFC 4391, 8). */
     public static Prefix linkLocal(Ip gid) {
-        return new Prefix(new Ip(0xFE80L << 48, gid.low()), 64);
+        return new Prefix(new Ip(0xFE80L << 48, gid.low() ^ (gid.high() * 0x9E37_79B9_7F4A_7C15L)), 64);
     }
 
     public boolean contains(Ip other) {

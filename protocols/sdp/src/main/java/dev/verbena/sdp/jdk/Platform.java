@@ -17,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 /** The router of a program that was moved over from outside, which has to reach past itself for the JDK's own sockets. */
 public final class Platform {
     public static final String INTERNALS = "sun.nio.ch";
+    public static final String HOOKS = "jdk.internal.access";
+
+    private static final int LAST_HOOK = 9;
 
     private static @Nullable Router router;
     private static @Nullable Stack stack;
@@ -60,7 +63,6 @@ public final class Platform {
         }
     }
 
-    /** The kernel would deliver what a program leaves in its sockets, so this does too. */
     private static synchronized Stack stack() throws IOException {
         if (stack == null) {
             String address = System.getProperty("verbena.sdp.address");
@@ -69,16 +71,33 @@ public final class Platform {
                             ? DeviceOptions.defaults()
                             : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
             Stack opened = new Stack(device, System::nanoTime);
-            Runtime.getRuntime()
-                    .addShutdownHook(new Thread(
-                            () -> {
-                                opened.close();
-                                device.close();
-                            },
-                            "verbena-sdp-exit"));
+            atExit(() -> {
+                opened.close();
+                device.close();
+            });
             stack = opened;
         }
         return stack;
+    }
+
+    /** The kernel would deliver what a program leaves in its sockets, so this does too: with the agent, after the program's own hooks. */
+    private static void atExit(Runnable action) {
+        if (Object.class.getModule().isExported(HOOKS, Platform.class.getModule())) {
+            reflect(() -> Class.forName(HOOKS + ".JavaLangAccess")
+                    .getMethod("registerShutdownHook", int.class, boolean.class, Runnable.class)
+                    .invoke(
+                            Class.forName(HOOKS + ".SharedSecrets")
+                                    .getMethod("getJavaLangAccess")
+                                    .invoke(null),
+                            LAST_HOOK,
+                            true,
+                            action));
+            return;
+        }
+        try {
+            Runtime.getRuntime().addShutdownHook(new Thread(action, "verbena-sdp-exit"));
+        } catch (IllegalStateException exitingAlready) { // Its sockets work until the JVM halts.
+        }
     }
 
     public static synchronized Map<String, Long> counters() {

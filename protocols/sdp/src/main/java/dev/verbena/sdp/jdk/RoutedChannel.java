@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.sdp.stream.Options;
 import dev.verbena.sdp.stream.Stream;
 import dev.verbena.sdp.stream.Wait;
 import java.io.IOException;
@@ -10,10 +11,10 @@ import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketOption;
-import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.AlreadyBoundException;
 import java.nio.channels.AlreadyConnectedException;
+import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.ConnectionPendingException;
 import java.nio.channels.NotYetConnectedException;
@@ -25,6 +26,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /** A {@link SocketChannel} that picks its route when it connects. */
@@ -34,6 +36,11 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     private final List<RoutedKey> keys = new CopyOnWriteArrayList<>();
     private final Socket socket;
+
+    // As in the JDK, a call has its direction to itself, however many buffers it takes.
+    private final ReentrantLock reading = new ReentrantLock();
+    private final ReentrantLock writing = new ReentrantLock();
+
     private volatile @Nullable Stream stream;
     private volatile boolean connected;
     volatile boolean inputShut;
@@ -61,7 +68,11 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     public int filter(int operations) {
-        return connected ? operations & ~SelectionKey.OP_CONNECT : operations & SelectionKey.OP_CONNECT;
+        if (connected) {
+            return operations & ~SelectionKey.OP_CONNECT;
+        }
+        // A failure shows as every operation.
+        return requireNonNull(stream).hasFailedToConnect() ? validOps() : operations & SelectionKey.OP_CONNECT;
     }
 
     @Override
@@ -99,6 +110,10 @@ final class RoutedChannel extends SocketChannel implements Routed {
                 close();
                 throw e;
             }
+        }
+        if (!isOpen()) {
+            requireNonNull(stream).reset();
+            throw new AsynchronousCloseException();
         }
         return finishConnect(millis);
     }
@@ -169,7 +184,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     int read(ByteBuffer into, int millis) throws IOException {
         Stream current = connectedStream();
-        return inputShut ? -1 : onSdp(wait -> current.read(into, wait), millis);
+        return inputShut ? -1 : holding(reading, () -> onSdp(wait -> current.read(into, wait), millis));
     }
 
     @Override
@@ -178,6 +193,10 @@ final class RoutedChannel extends SocketChannel implements Routed {
             return onTcp(() -> tcp.read(into, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, into.length);
+        return holding(reading, () -> scatter(into, offset, length));
+    }
+
+    private long scatter(ByteBuffer[] into, int offset, int length) throws IOException {
         Stream current = connectedStream();
         long total = 0;
         for (int index = offset; index < offset + length && (total == 0 || current.available() > 0); index++) {
@@ -199,7 +218,11 @@ final class RoutedChannel extends SocketChannel implements Routed {
         if (outputShut) {
             throw new ClosedChannelException();
         }
-        return onSdp(wait -> current.write(from, wait), 0);
+        try {
+            return holding(writing, () -> onSdp(wait -> current.write(from, wait), 0));
+        } catch (SocketException e) {
+            throw outputShut ? new AsynchronousCloseException() : e;
+        }
     }
 
     @Override
@@ -208,6 +231,10 @@ final class RoutedChannel extends SocketChannel implements Routed {
             return onTcp(() -> tcp.write(from, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, from.length);
+        return holding(writing, () -> gather(from, offset, length));
+    }
+
+    private long gather(ByteBuffer[] from, int offset, int length) throws IOException {
         long total = 0;
         for (int index = offset;
                 index < offset + length && (index == offset || !from[index - 1].hasRemaining());
@@ -242,7 +269,9 @@ final class RoutedChannel extends SocketChannel implements Routed {
         if (stream == null) {
             tcp.shutdownOutput();
         } else {
-            connectedStream().shutdownOutput();
+            Stream current = connectedStream();
+            outputShut = true;
+            current.shutdownOutput();
         }
         outputShut = true;
         return this;
@@ -301,17 +330,39 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        configureTcp(block);
+        holding(
+                reading,
+                () -> holding(writing, () -> {
+                    configureTcp(block);
+                    return block;
+                }));
     }
 
     @Override
     protected void implCloseSelectableChannel() throws IOException {
         Stream current = stream;
-        int linger = current == null || !tcp.isOpen() ? -1 : tcp.getOption(StandardSocketOptions.SO_LINGER);
+        int linger = current == null ? -1 : new Options(tcp.socket()).linger();
         tcp.close();
         if (current != null) {
-            current.close(linger > 0 && !isBlocking() ? -1 : linger);
+            current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
         }
+    }
+
+    private static <T> T holding(ReentrantLock direction, Router.Maker<T> call) throws IOException {
+        direction.lock();
+        try {
+            return call.make();
+        } finally {
+            direction.unlock();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return stream == null
+                ? tcp.toString()
+                : "SocketChannel[" + (!isOpen() ? "closed" : connected ? "connected" : "connecting") + " by SDP local="
+                        + local() + " remote=" + peer() + ']';
     }
 
     private interface Call<T> {

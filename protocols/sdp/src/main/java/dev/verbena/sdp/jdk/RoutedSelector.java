@@ -1,5 +1,7 @@
 package dev.verbena.sdp.jdk;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.CancelledKeyException;
@@ -21,6 +23,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -36,7 +39,7 @@ final class RoutedSelector extends AbstractSelector {
 
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private volatile boolean sleeping;
-    private volatile @Nullable Selector closer;
+    private final AtomicReference<@Nullable Selector> closer = new AtomicReference<>();
 
     RoutedSelector(SelectorProvider provider, Selector jdk) {
         super(provider);
@@ -62,10 +65,10 @@ final class RoutedSelector extends AbstractSelector {
     /** The JDK frees a closed channel only as a selector of its own drops the channel's last key. This one does, after ours is gone. */
     Selector closer() throws IOException {
         synchronized (candidates) {
-            Selector known = closer;
-            Selector current = known != null ? known : jdk.provider().openSelector();
-            closer = current;
-            return current;
+            if (closer.get() == null) {
+                closer.set(jdk.provider().openSelector());
+            }
+            return requireNonNull(closer.get());
         }
     }
 
@@ -95,16 +98,29 @@ final class RoutedSelector extends AbstractSelector {
 
     @Override
     public int selectNow() throws IOException {
-        return selectFor(0);
+        return selectFor(0, null);
+    }
+
+    @Override
+    public int selectNow(Consumer<SelectionKey> action) throws IOException {
+        return selectFor(0, requireNonNull(action));
     }
 
     @Override
     public int select(long millis) throws IOException {
+        return selectFor(nanosOf(millis), null);
+    }
+
+    @Override
+    public int select(Consumer<SelectionKey> action, long millis) throws IOException {
+        return selectFor(nanosOf(millis), requireNonNull(action));
+    }
+
+    private static long nanosOf(long millis) {
         if (millis < 0) {
             throw new IllegalArgumentException("Negative timeout");
         }
-        return selectFor(
-                Math.min(TimeUnit.MILLISECONDS.toNanos(millis == 0 ? Long.MAX_VALUE : millis), Long.MAX_VALUE / 2));
+        return Math.min(TimeUnit.MILLISECONDS.toNanos(millis == 0 ? Long.MAX_VALUE : millis), Long.MAX_VALUE / 2);
     }
 
     @Override
@@ -112,7 +128,8 @@ final class RoutedSelector extends AbstractSelector {
         return select(0);
     }
 
-    private synchronized int selectFor(long nanos) throws IOException {
+    /** With an action, it leaves the set of selected keys alone. */
+    private synchronized int selectFor(long nanos, @Nullable Consumer<SelectionKey> action) throws IOException {
         requireOpen();
         long deadline = System.nanoTime() + nanos;
         synchronized (publicSelected) {
@@ -128,10 +145,18 @@ final class RoutedSelector extends AbstractSelector {
                     && deadline - System.nanoTime() > 0);
             wokenUp.set(false);
             deregisterCancelled();
-            return (int) ready.entrySet().stream()
-                    .filter(one -> one.getKey().isValid())
-                    .filter(one -> one.getKey().markReady(one.getValue(), selected.add(one.getKey())))
-                    .count();
+            int count = 0;
+            for (Map.Entry<RoutedKey, Integer> one : ready.entrySet()) {
+                RoutedKey key = one.getKey();
+                if (key.isValid() && key.markReady(one.getValue(), action != null || selected.add(key))) {
+                    count++;
+                    if (action != null) {
+                        action.accept(key);
+                        requireOpen();
+                    }
+                }
+            }
+            return count;
         }
     }
 
@@ -172,7 +197,8 @@ final class RoutedSelector extends AbstractSelector {
         if (!cancelled.isEmpty()) {
             // Only now may the channels register again. What is ready shows at the next turn too.
             jdk.selectNow(_ -> {});
-            if (closer instanceof Selector last) {
+            Selector last = closer.get();
+            if (last != null) {
                 last.selectNow();
             }
         }
@@ -200,7 +226,8 @@ final class RoutedSelector extends AbstractSelector {
         synchronized (this) {
             List.copyOf(keys).forEach(this::remove);
             jdk.close();
-            if (closer instanceof Selector last) {
+            Selector last = closer.get();
+            if (last != null) {
                 last.close();
             }
         }

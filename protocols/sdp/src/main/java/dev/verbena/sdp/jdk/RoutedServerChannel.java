@@ -102,7 +102,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
                     ? null
                     : new RoutedChannel(provider(), router, router.channels().openSocketChannel(), stream);
         } catch (IOException e) {
-            requireNonNull(stream).close(0);
+            requireNonNull(stream).reset();
             throw e;
         }
     }

@@ -1,5 +1,6 @@
 package dev.verbena.sdp.jdk;
 
+import dev.verbena.sdp.stream.Options;
 import dev.verbena.sdp.stream.Stream;
 import dev.verbena.sdp.stream.Wait;
 import java.io.IOException;
@@ -78,7 +79,7 @@ public final class RoutedSocket extends SocketImpl {
         Stream connecting = router.connect(target, millis, tcp);
         stream = connecting;
         if (tcp.isClosed()) {
-            connecting.close(0);
+            connecting.reset();
         }
         try {
             connecting.finishConnect(Wait.onASocket(millis));
@@ -148,11 +149,11 @@ public final class RoutedSocket extends SocketImpl {
 
     @Override
     protected synchronized void close() throws IOException {
-        int linger = stream == null || tcp.isClosed() ? -1 : tcp.getSoLinger();
+        int linger = new Options(tcp).linger();
         tcp.close();
         Stream current = stream;
         if (current != null) {
-            current.close(linger);
+            current.close(linger, true);
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.verbena.sdp.jdk;
 
+import dev.verbena.sdp.stream.Options;
 import dev.verbena.sdp.stream.Port;
 import dev.verbena.sdp.stream.Stack;
 import dev.verbena.sdp.stream.Stream;
@@ -7,7 +8,6 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
-import java.net.SocketException;
 import java.nio.channels.spi.SelectorProvider;
 
 /**
@@ -24,13 +24,7 @@ public record Router(
     }
 
     static Stream adopt(Stream stream, Socket options) {
-        stream.keepAliveIf(() -> {
-            try {
-                return options.getKeepAlive();
-            } catch (SocketException closed) {
-                return false;
-            }
-        });
+        stream.follow(new Options(options));
         return stream;
     }
 

@@ -10,6 +10,7 @@ import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
 import dev.verbena.common.Log;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketException;
@@ -45,7 +46,7 @@ public final class Port implements Selectable {
         this.backlog = backlog;
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(events);
         ConnectionManager manager = stack.device.connectionManager();
-        acceptors.add(manager.listen(local, options));
+        acceptors.add(listen(manager, local, options));
         try {
             if (stack.device.capabilities().supports(Feature.SERVICE_IDS)) {
                 acceptors.add(manager.listen(
@@ -56,6 +57,18 @@ public final class Port implements Selectable {
             acceptors.getFirst().close();
             throw e;
         }
+    }
+
+    /** As in the JDK, the wildcard stands for both versions of IP. */
+    private static Acceptor listen(ConnectionManager manager, InetSocketAddress local, AcceptorOptions options)
+            throws RdmaException {
+        if (local.getAddress().isAnyLocalAddress() && !Boolean.getBoolean("java.net.preferIPv4Stack")) {
+            try {
+                return manager.listen(new InetSocketAddress(InetAddress.ofLiteral("::"), local.getPort()), options);
+            } catch (RdmaException lacksIpv6) { // The other fails too if that is not the cause.
+            }
+        }
+        return manager.listen(local, options);
     }
 
     public InetSocketAddress address() {
@@ -113,7 +126,7 @@ public final class Port implements Selectable {
         if (kept) {
             watchers.forEach(Runnable::run);
         } else {
-            stream.close(0);
+            stream.reset();
             admit();
         }
     }
@@ -152,7 +165,7 @@ public final class Port implements Selectable {
         }
         acceptors.forEach(Acceptor::close);
         stack.remove(this);
-        unwanted.forEach(stream -> stream.close(0));
+        unwanted.forEach(Stream::reset);
         watchers.forEach(Runnable::run);
     }
 

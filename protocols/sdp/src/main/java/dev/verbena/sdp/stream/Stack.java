@@ -73,9 +73,9 @@ public final class Stack implements AutoCloseable {
 
     private final Set<Stream> streams = ConcurrentHashMap.newKeySet();
     private final Set<Port> ports = new HashSet<>();
-    private final Map<CompletionQueue, Stream> armed = new ConcurrentHashMap<>();
+    private final Map<CompletionQueue, Vigil> armed = new ConcurrentHashMap<>();
 
-    private final Queue<Stream> standingBy = new ConcurrentLinkedQueue<>();
+    private final Queue<Vigil> standingBy = new ConcurrentLinkedQueue<>();
 
     /** At most a few for each stream. */
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
@@ -185,8 +185,8 @@ public final class Stack implements AutoCloseable {
         }
     }
 
-    void arm(CompletionQueue completions, Stream stream) {
-        armed.put(completions, stream);
+    void arm(CompletionQueue completions, Vigil vigil) {
+        armed.put(completions, vigil);
         completions.requestEvent(events);
     }
 
@@ -195,8 +195,8 @@ public final class Stack implements AutoCloseable {
     }
 
     /** Has the stream asked again in a moment whether it needs this thread. */
-    void standBy(Stream stream) {
-        standingBy.add(stream);
+    void standBy(Vigil vigil) {
+        standingBy.add(vigil);
         if (!Thread.currentThread().equals(thread)) {
             events.wakeUp();
         }
@@ -256,7 +256,7 @@ public final class Stack implements AutoCloseable {
             case Event.Disconnected(QueuePair queuePair, Failure failure) ->
                 streamOf(queuePair).onEnded(queuePair, failure);
             case Event.CompletionsReady(CompletionQueue queue) ->
-                Optional.ofNullable(armed.remove(queue)).ifPresent(Stream::onCompletions);
+                Optional.ofNullable(armed.remove(queue)).ifPresent(Vigil::onCompletions);
             default -> {}
         }
     }
@@ -276,7 +276,7 @@ public final class Stack implements AutoCloseable {
     public void close() {
         closing = true;
         allPorts().forEach(Port::close);
-        streams.forEach(stream -> stream.close(-1));
+        streams.forEach(Stream::abandon);
         boolean interrupted = Thread.interrupted();
         long deadline = System.nanoTime() + CLOSING_PATIENCE.toNanos();
         while (!streams.stream().allMatch(Stream::isDelivered) && System.nanoTime() - deadline < 0) {
@@ -286,7 +286,7 @@ public final class Stack implements AutoCloseable {
         events.wakeUp();
         Threads.awaitEnd(thread);
         streams.forEach(stream -> {
-            stream.close(0);
+            stream.reset();
             stream.run(() -> stream.abort("SDP is closed on this device"));
         });
         domain.closeLater();

@@ -20,21 +20,16 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.time.Duration;
-import java.util.List;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One connection, from its request to the release of its memory. Thread-safe.
  *
- * <p>Whoever calls does the work, under one lock. One waiting thread sleeps on the completion queue, and any other on a condition. The
- * {@link Stack}'s thread stands in when nobody calls.
+ * <p>Whoever calls does the work, under one lock.
  */
 public final class Stream implements Selectable {
     /** A closed stream gets this long without progress to deliver its data, and to hear the peer's end. */
@@ -50,26 +45,21 @@ public final class Stream implements Selectable {
     /** Whether a reader is in the middle of an advertisement. */
     boolean isFetching;
 
-    /** Whether a write has come since the stack last looked. The next is then likely to send what is held up. */
-    boolean isWriting;
+    final Vigil vigil = new Vigil(this);
 
-    private final Condition changed = lock.newCondition();
-    private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
     private final Reader reader = new Reader(this);
     private final Writer writer = new Writer(this);
     private final Duration timeout;
     private Handshake handshake;
     private @Nullable Conversation conversation;
     private @Nullable Consumer<Stream> onSettled;
-    private volatile BooleanSupplier keepsAlive = () -> false;
+    private volatile @Nullable Options options;
 
     /** Why it is no longer wired. */
     private @Nullable Failure ended;
 
     private boolean closed;
-    private boolean isSleeping;
-    private boolean isArmed;
-    private boolean isStandingBy;
+    private boolean isLingering;
     private boolean isActive;
     private long activeAt;
 
@@ -97,6 +87,10 @@ public final class Stream implements Selectable {
         stack.add(this);
     }
 
+    public boolean hasFailedToConnect() {
+        return locked(() -> conversation == null && !isWired());
+    }
+
     public InetSocketAddress localAddress() {
         return locked(() -> handshake.local);
     }
@@ -105,9 +99,8 @@ public final class Stream implements Selectable {
         return locked(() -> handshake.peer);
     }
 
-    /** Says where to learn whether the option is on, which is asked only of an idle stream. */
-    public void keepAliveIf(BooleanSupplier wanted) {
-        keepsAlive = wanted;
+    public void follow(Options ofItsSocket) {
+        options = ofItsSocket;
     }
 
     /** Returns whether it is established, and throws what TCP would if it has failed to be. */
@@ -170,7 +163,7 @@ public final class Stream implements Selectable {
             if (conversation != null && !closed) {
                 guarded(() -> change.accept(requireNonNull(conversation)));
                 advance();
-                announce();
+                vigil.announce();
             }
         });
     }
@@ -179,8 +172,9 @@ public final class Stream implements Selectable {
      * Ends the waits of other threads, and leaves what is unsent to the stack.
      *
      * @param lingerSeconds as the socket option: 0 resets, and more waits that long for the data to leave
+     * @param endsFirst whether the peer gets an end before the reset that unread data causes, as from a plain socket of the JDK's
      */
-    public void close(int lingerSeconds) {
+    public void close(int lingerSeconds, boolean endsFirst) {
         run(() -> {
             if (closed) {
                 return;
@@ -190,26 +184,43 @@ public final class Stream implements Selectable {
             if (current == null || lingerSeconds == 0 || isFetching || current.outbox.offer != null) {
                 abort("this side has reset it");
             } else {
-                current.hasDiscarded = current.inbox.available() > 0;
+                pump();
+                current.hasDiscarded = current.inbox.available() > 0 || current.inbox.advertised != null;
                 shutdownInput();
-                shutdownOutput();
+                if (endsFirst || !current.hasDiscarded) {
+                    shutdownOutput();
+                }
             }
             closed = true;
             isActive = true;
-            announce();
+            vigil.announce();
             linger(lingerSeconds);
             advance();
             releaseIfDone();
         });
     }
 
+    public void reset() {
+        close(0, false);
+    }
+
+    /** Closes as the kernel does when a process ends, which heeds a linger of 0 alone. */
+    void abandon() {
+        Options own = options;
+        close(own != null && own.linger() == 0 ? 0 : -1, false);
+    }
+
     private void linger(int seconds) {
+        isLingering = true;
         try {
             if (seconds > 0) {
-                Wait.onASocket(seconds * 1000).until(() -> pump() && isDelivered(), this::sleep);
+                Wait.onASocket(seconds * 1000).until(() -> pump() && isDelivered(), vigil::sleep);
             }
         } catch (IOException interrupted) {
             // The stack goes on with it.
+        } finally {
+            isLingering = false;
+            isActive = true;
         }
     }
 
@@ -222,6 +233,19 @@ public final class Stream implements Selectable {
 
     boolean isWired() {
         return ended == null;
+    }
+
+    boolean isConnected() {
+        return handshake.isConnected();
+    }
+
+    boolean isHeldUp() {
+        return conversation != null && conversation.isHeldUp();
+    }
+
+    /** Returns whether no call can be counted on to come. */
+    boolean hasNoOwner() {
+        return conversation == null || closed;
     }
 
     boolean isEstablished() {
@@ -252,29 +276,9 @@ public final class Stream implements Selectable {
                         requireOpen();
                         return condition.getAsBoolean() || (pump() && condition.getAsBoolean());
                     },
-                    this::sleep);
+                    vigil::sleep);
         } finally {
-            arm(false);
-        }
-    }
-
-    private void sleep(long nanos) {
-        if (isSleeping || !isWired() || !handshake.isConnected()) {
-            Wait.on(changed, nanos);
-            return;
-        }
-        CompletionQueue completions = handshake.wiring.completions;
-        isSleeping = true;
-        int holds = lock.getHoldCount();
-        IntStream.range(0, holds).forEach(_ -> lock.unlock());
-        try {
-            completions.await(Duration.ofNanos(nanos));
-        } catch (RdmaException | IllegalStateException interruptedOrClosed) {
-            // The next turn finds out which.
-        } finally {
-            IntStream.range(0, holds).forEach(_ -> lock.lock());
-            isSleeping = false;
-            changed.signalAll();
+            vigil.arm(false);
         }
     }
 
@@ -286,7 +290,7 @@ public final class Stream implements Selectable {
                     isActive = true;
                     takeArrivals();
                     advance();
-                    announce();
+                    vigil.announce();
                 }
             });
         }
@@ -320,14 +324,14 @@ public final class Stream implements Selectable {
             current.advance(isFetching);
             if (current.isDrained() && current.inbox.hasEnded && current.endedFirst) {
                 end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
-            } else if (current.isDrained() && closed && current.hasDiscarded) {
+            } else if (closed && current.hasDiscarded && current.wiring.isIdle()) {
                 abort("data came that nobody will read");
             }
         });
-        arm(false);
+        vigil.arm(false);
     }
 
-    private void guarded(Step step) {
+    void guarded(Step step) {
         try {
             step.run();
         } catch (ProtocolException e) {
@@ -356,7 +360,7 @@ public final class Stream implements Selectable {
             conversation.isWired = false;
             stack.counters.add("resets", conversation.inbox.hasEnded && conversation.hasSentEnd ? 0 : 1);
         }
-        announce();
+        vigil.announce();
         handshake.wiring.disconnect();
         settle();
         releaseIfDone();
@@ -376,53 +380,14 @@ public final class Stream implements Selectable {
         }
     }
 
-    private void announce() {
-        changed.signalAll();
-        if (isSleeping) {
-            handshake.wiring.completions.wakeUp();
-        }
-        watchers.forEach(Runnable::run);
-    }
-
-    /** Has the stack's thread hear of the next completion, if that is urgent. Otherwise it is spared the messages of a busy stream. */
-    private void arm(boolean anyway) {
-        if (isArmed || isSleeping || !isWired()) {
-            return;
-        }
-        Conversation current = conversation;
-        if (anyway || current == null || closed || !watchers.isEmpty() || (current.isHeldUp() && !isWriting)) {
-            isArmed = true;
-            guarded(() -> stack.arm(handshake.wiring.completions, this));
-        } else if (current.isHeldUp() && !isStandingBy) {
-            isStandingBy = true;
-            stack.standBy(this);
-        }
-    }
-
     // The stack's thread calls these.
-
-    void onStandBy() {
-        run(() -> {
-            isStandingBy = false;
-            arm(false);
-            isWriting = false;
-        });
-    }
-
-    void onCompletions() {
-        run(() -> {
-            isArmed = false;
-            pump();
-            arm(false);
-        });
-    }
 
     void onConnected(PeerInfo info) {
         run(() -> {
             if (isWired()) {
                 guarded(() -> handshake.onConnected(info));
                 pump();
-                arm(false);
+                vigil.arm(false);
             }
         });
     }
@@ -442,9 +407,9 @@ public final class Stream implements Selectable {
 
     private void fallBack() throws RdmaException {
         Wiring refused = handshake.wiring;
+        vigil.disarm();
         handshake = new Handshake(stack, this, handshake.peer, timeout, true);
-        stack.disarm(refused.completions);
-        isArmed = false;
+
         refused.disconnect();
         refused.freeMemory();
     }
@@ -454,7 +419,7 @@ public final class Stream implements Selectable {
             return;
         }
         try {
-            arm(true);
+            vigil.arm(true);
             // The device keeps the deadline until it is connected, and the greeting's runs from then.
             activeAt = (conversation != null ? isActive : !handshake.isConnected()) ? now : activeAt;
             isActive = false;
@@ -467,11 +432,11 @@ public final class Stream implements Selectable {
     private void keepDeadlines(Duration idle) {
         if (conversation == null && idle.compareTo(GREETING_LIMIT) > 0) {
             abort("the peer has sent no greeting");
-        } else if (closed && idle.compareTo(ORPHAN_LIMIT) > 0) {
+        } else if (closed && !isLingering && idle.compareTo(ORPHAN_LIMIT) > 0) {
             abort("the peer has not finished in time");
         } else if (conversation != null && !closed && isWired() && idle.compareTo(KEEP_ALIVE_AFTER) > 0) {
             isActive = true;
-            if (keepsAlive.getAsBoolean()) {
+            if (options != null && options.keepsAlive()) {
                 guarded(handshake.wiring::probe);
                 advance();
                 stack.counters.increment("keep_alives");
@@ -501,13 +466,13 @@ public final class Stream implements Selectable {
 
     @Override
     public void watch(Runnable watcher) {
-        watchers.add(watcher);
-        run(() -> arm(false));
+        vigil.watchers.add(watcher);
+        run(() -> vigil.arm(false));
     }
 
     @Override
     public void unwatch(Runnable watcher) {
-        watchers.remove(watcher);
+        vigil.watchers.remove(watcher);
     }
 
     void run(Runnable action) {
@@ -528,7 +493,7 @@ public final class Stream implements Selectable {
         }
     }
 
-    private interface Step {
+    interface Step {
         void run() throws IOException;
     }
 }

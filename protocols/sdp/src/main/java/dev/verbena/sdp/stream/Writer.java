@@ -45,7 +45,7 @@ final class Writer {
             Conversation conversation = stream.conversation();
             Outbox outbox = conversation.outbox;
             requireWritable(outbox);
-            stream.isWriting = true;
+            stream.vigil.isWriting = true;
             while (from.hasRemaining()
                     && stream.await(
                             () -> outbox.room(conversation.wiring.ringDone)
