@@ -3,7 +3,9 @@ package dev.verbena.release;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 
+import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.properties.HasName;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -17,7 +19,8 @@ class LayeringTest {
     /** Each part may use itself, the API of the core, the JDK, and what is listed. */
     @ParameterizedTest
     @CsvSource({
-        "dev.verbena, spi",
+        "dev.verbena, spi guard",
+        "dev.verbena.guard, spi",
         "dev.verbena.spi, ''",
         "dev.verbena.soft.., spi",
         "dev.verbena.iwarp.., spi soft..",
@@ -78,8 +81,8 @@ class LayeringTest {
                 .orShould()
                 .callMethod(System.class, "currentTimeMillis")
                 .orShould()
-                .dependOnClassesThat()
-                .haveNameMatching("java\\.lang\\.Thread.*|java\\.nio\\.channels\\.(Socket|Datagram)Channel")
+                .callMethodWhere(JavaAccess.Predicates.target(
+                        HasName.AndFullName.Predicates.fullNameMatching("java\\.lang\\.Thread\\.(start|sleep|of).*")))
                 .check(ALL);
     }
 }

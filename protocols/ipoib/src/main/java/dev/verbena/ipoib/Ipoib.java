@@ -3,11 +3,13 @@ package dev.verbena.ipoib;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.EventQueue;
 import dev.verbena.Feature;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.UnsupportedFeatureException;
 import dev.verbena.ipoib.link.Link;
 import dev.verbena.ipoib.link.Plan;
 import java.io.IOException;

@@ -1,6 +1,7 @@
 package dev.verbena.iser;
 
 import dev.verbena.Device;
+import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.iser.client.Discovery;
