@@ -14,6 +14,10 @@
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>
+      <artifactId>verbena-ipoib</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
       <artifactId>verbena-sdp</artifactId>
     </dependency>
     <dependency>

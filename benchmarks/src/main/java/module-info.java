@@ -1,6 +1,7 @@
 /** The driver, baselines and probes of {@code benchmarks/run}. */
 @SuppressWarnings("requires-automatic") // HdrHistogram has no module descriptor.
 module dev.verbena.benchmarks {
+    requires dev.verbena.ipoib;
     requires dev.verbena.sdp;
     requires dev.verbena.iser;
     requires com.fasterxml.jackson.core;

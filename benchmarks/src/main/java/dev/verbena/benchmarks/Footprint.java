@@ -1,6 +1,7 @@
 package dev.verbena.benchmarks;
 
 import com.sun.management.OperatingSystemMXBean;
+import com.sun.management.UnixOperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.Map;
@@ -9,7 +10,7 @@ import java.util.regex.Pattern;
 import javax.management.JMException;
 import javax.management.ObjectName;
 
-/** What this process costs while it does nothing. The kernel's socket memory is not counted. */
+/** What this process costs. The kernel's socket memory is not counted. */
 final class Footprint {
     static final String JVM_OPTION = "-XX:NativeMemoryTracking=summary";
 
@@ -33,6 +34,20 @@ final class Footprint {
         Thread.sleep(watched);
         double percent = 100.0 * (system.getProcessCpuTime() - cpuBefore) / (System.nanoTime() - start);
         return Map.of("cpu_percent", percent, "threads", threads(), "heap", heap, "native", offHeap);
+    }
+
+    static Map<String, Number> now() throws JMException {
+        System.gc();
+        return Map.of(
+                "threads",
+                threads(),
+                "heap",
+                ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed(),
+                "native",
+                offHeapBytes(),
+                "descriptors",
+                ManagementFactory.getPlatformMXBean(UnixOperatingSystemMXBean.class)
+                        .getOpenFileDescriptorCount());
     }
 
     /** Leaves out the carriers of virtual threads, which the JDK starts and ends as it likes, up to one for a core. */

@@ -14,5 +14,6 @@ enum Row {
     NFS4,
     ISER,
     SDP,
-    IPOIB
+    IPOIB,
+    SCALE
 }

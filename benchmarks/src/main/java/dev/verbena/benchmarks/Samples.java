@@ -47,7 +47,7 @@ final class Samples {
         return Table.verdict(target.toString(), target.isMetBy(median(ours) / median(target.baseline())));
     }
 
-    private double median(Measurement measurement) {
+    double median(Measurement measurement) {
         List<Double> sorted = sorted(measurement);
         return (sorted.get((sorted.size() - 1) / 2) + sorted.get(sorted.size() / 2)) / 2;
     }

@@ -21,9 +21,11 @@ record Agreement(
 
     static MpaFrame request(IwarpSettings settings, ConnectParameters wanted) {
         Set<ReadyToReceive> types = settings.readyToReceive();
+        // A Read as the ready-to-receive message needs a place of its own.
+        int outbound = Math.max(wanted.outboundReads(), types.contains(ReadyToReceive.READ) ? 1 : 0);
         MpaFrame.Enhanced enhanced = settings.revision() == 1
                 ? null
-                : new MpaFrame.Enhanced(wanted.inboundReads(), wanted.outboundReads(), !types.isEmpty(), types);
+                : new MpaFrame.Enhanced(wanted.inboundReads(), outbound, !types.isEmpty(), types);
         return new MpaFrame(false, false, settings.crc(), false, settings.revision(), enhanced, wanted.privateData());
     }
 

@@ -58,7 +58,8 @@ enum Fault {
 
     static @Nullable Fault of(int number) {
         return Arrays.stream(values())
-                .filter(fault -> fault.number == number)
+                // Any code goes with a local failure (RFC 5040, 4.8).
+                .filter(fault -> fault.number == (number <= 0xFF ? 0 : number))
                 .findFirst()
                 .orElse(null);
     }

@@ -281,7 +281,8 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         }
     }
 
-    private void onTerminate(Terminate terminate) {
+    private void onTerminate(Terminate received) {
+        Terminate terminate = queuePair.sends().published() > 0 ? received.afterOurRequests() : received;
         queuePair.count(Counter.ERRORS_RECEIVED, 1);
         halt();
         wire.close(false);
@@ -295,7 +296,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
             return null;
         }
         if (!segment.isTagged() && segment.queue() == Rdmap.REQUEST_QUEUE) {
-            return requests.withMsn(segment.msn());
+            return requests.withMsn(terminate.msnOf(segment, requests.oldestMsn()));
         }
         return framer.unfinishedSource(segment);
     }

@@ -32,6 +32,11 @@ final class Requests {
         return msn << 8 | 1;
     }
 
+    /** Undoes {@link #sinkKey}, which keeps 24 bits. */
+    static int msnOfSink(int key, int near) {
+        return near + ((key - sinkKey(near)) >> 8);
+    }
+
     /** Returns the MSN of the oldest request that has no answer. */
     int oldestMsn() {
         return answered + 1;

@@ -80,6 +80,18 @@ record Terminate(int number, byte[] quoted) {
         return segment;
     }
 
+    /** siw's "unexpected opcode" has the very bytes of "insufficient IRD", which only ever answers an MPA Reply. */
+    Terminate afterOurRequests() {
+        return number == Fault.INSUFFICIENT_IRD.number ? new Terminate(Fault.OPCODE.number, quoted) : this;
+    }
+
+    /** Returns the MSN of a quoted request. siw puts a Read's size in its place, but quotes the STag that follows from it. */
+    int msnOf(Segment request, int near) {
+        return quoted.length >= Fpdu.UNTAGGED_HEADER + Integer.BYTES && request.opcode() == Rdmap.READ_REQUEST
+                ? Requests.msnOfSink(MemorySegment.ofArray(quoted).get(Fpdu.INT, Fpdu.UNTAGGED_HEADER), near)
+                : request.msn();
+    }
+
     Reason reason() {
         Fault fault = Fault.of(number);
         // The buffers of the other queues are RDMAP's own, and no matter of posted receives.

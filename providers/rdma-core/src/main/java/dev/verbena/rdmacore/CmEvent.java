@@ -7,7 +7,7 @@ import dev.verbena.rdmacore.Cm.RdmaCmEvent;
 import dev.verbena.rdmacore.Cm.UdParam;
 
 /**
- * A copy of an {@code rdma_cm_event}. The depths are from this side's view, but iWARP swaps them once it has connected.
+ * A copy of an {@code rdma_cm_event}. The depths are from this side's view, but siw swaps them once it has connected.
  *
  * @param queuePair of a datagram service, as is the key
  */

@@ -32,9 +32,11 @@ final class Connector extends Link {
             dialling.onEvent(event);
             return;
         }
-        int inbound = Math.min(parameters.inboundReads(), iwarp ? event.initiatorDepth() : event.responderResources());
+        boolean swapped = iwarp && device.adapter.driver() != Driver.CHELSIO;
+        int inbound =
+                Math.min(parameters.inboundReads(), swapped ? event.initiatorDepth() : event.responderResources());
         int outbound =
-                Math.min(parameters.outboundReads(), iwarp ? event.responderResources() : event.initiatorDepth());
+                Math.min(parameters.outboundReads(), swapped ? event.responderResources() : event.initiatorDepth());
         prepare(inbound, outbound);
         if (!iwarp) {
             device.libraries.call(Symbol.RDMA_ESTABLISH, identifier().address).check();

@@ -27,6 +27,7 @@ final class Constants {
     static final int IBV_QPS_INIT = 1;
     static final int IBV_QPS_RTR = 2;
     static final int IBV_QPS_RTS = 3;
+    static final int IBV_QPS_SQD = 4;
     static final int IBV_QPS_ERR = 6;
     static final int IBV_SRQ_LIMIT = 2;
 

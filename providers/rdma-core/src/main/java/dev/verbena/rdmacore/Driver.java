@@ -13,13 +13,21 @@ enum Driver {
     /** Does not report invalidations, lets a Read outlive its key, never notifies of a solicited completion, and needs no remote right for a Read's target. */
     SIW,
 
+    /** Resets a connection that enters the error state, gives Read depths from this side's view, and wants no segment in an empty Read. */
+    CHELSIO,
+
     OTHER;
 
     private static final int KERNEL_WITH_INVALIDATE = 4;
     private static final long ADDRESS_SPACE = 1L << 47;
 
     static Driver of(int vendor) {
-        return vendor == 0xFFFFFF ? RXE : vendor == 0x626D74 ? SIW : OTHER;
+        return switch (vendor) {
+            case 0xFFFFFF -> RXE;
+            case 0x626D74 -> SIW;
+            case 0x1425 -> CHELSIO;
+            default -> OTHER;
+        };
     }
 
     /** rxe lists a region's pages in one allocation of at most 4 MiB, whatever limit it reports. */

@@ -27,6 +27,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     private final ArrayDeque<WorkRequest> ready;
     private int armed;
     private boolean overrun;
+    private boolean hasFailed;
     private boolean closed;
 
     /** Set by a refill, so that the question which follows it does not ask the adapter again. */
@@ -70,6 +71,9 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         try {
             for (int count = BATCH; count == BATCH && ready.size() < wanted && !overrun; ) {
                 count = Calls.fast(device.operations.poll, handle.address, BATCH, batch.address());
+                if (count < 0) {
+                    onPollFailed();
+                }
                 for (int index = 0; index < count; index++) {
                     long completion = batch.address() + index * Wc.BYTES;
                     long id = Wc.WR_ID.get(completion);
@@ -81,6 +85,15 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
             }
         } finally {
             fetching = false;
+        }
+    }
+
+    /** Completions may be lost, so no queue pair that reports here can go on. */
+    private void onPollFailed() {
+        if (!hasFailed) {
+            hasFailed = true;
+            Failure failure = new Failure(Reason.DEVICE_ERROR, "the driver failed to poll its completion queue");
+            device.loop.execute(() -> device.notices.endAll(queuePair -> queuePair.reportsTo(this), failure));
         }
     }
 

@@ -5,6 +5,7 @@ import static dev.verbena.rdmacore.Constants.IBV_QPS_INIT;
 import static dev.verbena.rdmacore.Constants.IBV_QPS_RESET;
 import static dev.verbena.rdmacore.Constants.IBV_QPS_RTR;
 import static dev.verbena.rdmacore.Constants.IBV_QPS_RTS;
+import static dev.verbena.rdmacore.Constants.IBV_QPS_SQD;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -213,26 +214,29 @@ final class NativeQueuePair implements QueuePairDriver {
     /** Ends for this reason, unless a completion has a more exact one. */
     void onEndedOutside(Failure failure) {
         if (!ended) {
-            stop();
+            stop(false);
             report(requireNonNullElse(ending.cause(), failure));
         }
     }
 
     void end(Failure failure) {
         if (!ended) {
-            stop();
+            stop(failure.reason() == Reason.DISCONNECTED);
             report(failure);
         }
     }
 
     /** Stops the adapter, and takes what it has completed. */
-    private void stop() {
+    private void stop(boolean orderly) {
         ended = true;
         cancelWait.run();
         lanes.forEach(WorkLane::stop);
         try {
-            states().moveTo(IBV_QPS_ERR);
-        } catch (CallFailed deviceIsGone) {
+            // On iWARP, librdmacm too asks for an orderly end by draining.
+            boolean drains =
+                    orderly && device.adapter.driver() == Driver.CHELSIO && link != null && link.established() != null;
+            states().moveTo(drains ? IBV_QPS_SQD : IBV_QPS_ERR);
+        } catch (CallFailed goneOrEndingAlready) {
             // It touches no memory any more.
             onLastReceive();
         }
@@ -386,7 +390,7 @@ final class NativeQueuePair implements QueuePairDriver {
         device.locked(() -> {
             closed = true;
             if (!ended) {
-                stop();
+                stop(true);
                 events.onEnded(new Failure(Reason.CLOSED, "the queue pair was closed"));
                 ending.finish();
             }

@@ -32,6 +32,7 @@ final class SendLane extends WorkLane {
     private final int readSegments;
     private final InlineData inline;
     private final boolean iwarp;
+    private final boolean needsSegment;
     private int built;
 
     // Guarded by the completion queue.
@@ -44,6 +45,7 @@ final class SendLane extends WorkLane {
         super(queuePair, queue, completions);
         this.inline = inline;
         iwarp = queuePair.device.adapter.isIwarp();
+        needsSegment = iwarp && queuePair.device.adapter.driver() != Driver.CHELSIO;
         post = queuePair.device.operations.postSend;
         readSegments = queuePair.device.adapter.readSegments();
         stride = SendWr.BYTES + queue.maxSegments() * Sge.BYTES;
@@ -98,7 +100,7 @@ final class SendLane extends WorkLane {
         for (int segment = from; segment < to; segment++) {
             long length = request.length(segment);
             // To some InfiniBand adapters a length of 0 means 2 GiB, and siw reads a segment even if there is none.
-            if (length == 0 && !(iwarp && count == 0 && request.length() == 0)) {
+            if (length == 0 && !(needsSegment && count == 0 && request.length() == 0)) {
                 continue;
             }
             long sge = list + count++ * Sge.BYTES;

@@ -1,6 +1,7 @@
 package dev.verbena.roce;
 
 import dev.verbena.Opcode;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** The opcodes of the base transport header, and the headers that follow it in each. */
@@ -28,6 +29,8 @@ enum Operation {
     FETCH_AND_ADD(0x14, Kind.ATOMIC, Place.ONLY, Extra.NONE),
     SEND_LAST_WITH_INVALIDATE(0x16, Kind.SEND, Place.LAST, Extra.INVALIDATE),
     SEND_ONLY_WITH_INVALIDATE(0x17, Kind.SEND, Place.ONLY, Extra.INVALIDATE),
+    /** Stands for every other request on a connection, such as a Flush or an Atomic Write. */
+    UNSUPPORTED(0x15, Kind.UNSUPPORTED, Place.ONLY, Extra.NONE),
     DATAGRAM(0x64, Kind.DATAGRAM, Place.ONLY, Extra.NONE),
     DATAGRAM_WITH_IMMEDIATE(0x65, Kind.DATAGRAM, Place.ONLY, Extra.IMMEDIATE);
 
@@ -38,6 +41,7 @@ enum Operation {
     private static final @Nullable Operation[] BY_CODE = new Operation[256];
 
     static {
+        Arrays.fill(BY_CODE, 0, 0x20, UNSUPPORTED);
         for (Operation operation : values()) {
             BY_CODE[operation.code] = operation;
         }
@@ -59,7 +63,7 @@ enum Operation {
         starts = place == Place.FIRST || place == Place.ONLY;
         ends = place == Place.LAST || place == Place.ONLY;
         int extension = switch (kind) {
-            case SEND -> 0;
+            case SEND, UNSUPPORTED -> 0;
             case WRITE -> starts ? RETH : 0;
             case READ -> RETH;
             case ATOMIC -> ATOMIC_ETH;
@@ -104,7 +108,11 @@ enum Operation {
     }
 
     boolean hasPayload() {
-        return kind == Kind.SEND || kind == Kind.WRITE || kind == Kind.READ_RESPONSE || kind == Kind.DATAGRAM;
+        return kind == Kind.SEND
+                || kind == Kind.WRITE
+                || kind == Kind.READ_RESPONSE
+                || kind == Kind.DATAGRAM
+                || kind == Kind.UNSUPPORTED;
     }
 
     enum Kind {
@@ -115,7 +123,8 @@ enum Operation {
         READ_RESPONSE,
         ACKNOWLEDGE,
         ATOMIC_RESPONSE,
-        DATAGRAM
+        DATAGRAM,
+        UNSUPPORTED
     }
 
     /** What the last header holds. */

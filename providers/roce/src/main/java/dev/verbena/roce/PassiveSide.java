@@ -173,7 +173,11 @@ final class PassiveSide extends Association implements Service.Request {
                     .set(Field.REJ_GUID, manager.guid);
         }
         manager.send(peer, rejection);
-        finish(rejection);
+        // A request that comes again shows that the reply, and so the GUID, never arrived.
+        finish(
+                state == State.REP_SENT
+                        ? Rejection.of(request, Rejection.BY_APPLICATION).set(Field.SENDER_ID, id)
+                        : rejection);
     }
 
     @Override

@@ -66,7 +66,7 @@ final class Requests {
         int budget = Rota.BURST_BYTES;
         for (long published = sends.published(); sequence < published; ) {
             WorkRequest request = sends.at(sequence);
-            if (request.isFenced() && next == firstPsn && readsInFlight > 0) {
+            if (readsInFlight > 0 && next == firstPsn && (request.isFenced() || isEmptyAccess(request))) {
                 return false;
             }
             long end = firstPsn + Packet.countFor(request.length(), path.mtu());
@@ -80,6 +80,14 @@ final class Requests {
             firstPsn = end;
         }
         return false;
+    }
+
+    /** Once rxe has carried one of these out, it fails to repeat an earlier Read. */
+    private static boolean isEmptyAccess(WorkRequest request) {
+        return request.length() == 0
+                && (request.opcode() == Opcode.READ
+                        || request.opcode() == Opcode.WRITE
+                        || request.opcode() == Opcode.WRITE_WITH_IMMEDIATE);
     }
 
     /** Returns what is left of the budget. */

@@ -80,6 +80,10 @@ final class Responder {
 
     private void onExpected(Packet packet) throws Violation {
         Operation operation = packet.operation();
+        if (operation == Operation.UNSUPPORTED) {
+            throw Violation.invalid(
+                    "the peer sent a request that this device lacks, such as a Flush or an Atomic Write");
+        }
         placement.checkOrder(operation);
         if (operation.kind == Operation.Kind.READ || operation.kind == Operation.Kind.ATOMIC) {
             if (readDepth == 0) {

@@ -63,8 +63,11 @@ final class Responses {
             grant = reads ? grantFor(request) : null;
         } catch (Violation violation) {
             // This may be a late copy of a Read that is long done, so it must disturb nothing. A requester that still
-            // waits ends the connection.
-            emitAcknowledgement(violation.syndrome, psn, messages);
+            // waits asks again, and then ends the connection. In the midst of another response, rxe would blame that
+            // one.
+            if (pending.isEmpty()) {
+                emitAcknowledgement(violation.syndrome, psn, messages);
+            }
             return;
         }
         // The requester has gone back, and will ask for the later ones again too.

@@ -42,6 +42,7 @@ class IncomingTerminateTest {
         "ACCESS_VIOLATION,   1101 c000 0012" + OF_A_WRITE + ", 1101 0300 0004" + OF_A_WRITE,
         "ACCESS_VIOLATION,   0100 e000 002e" + OF_A_READ + ", 1000 0700 0000" + OF_A_READ,
         "ACCESS_VIOLATION,   0102 e000 002e" + OF_A_READ + ", 1002 0700 0000" + OF_A_READ,
+        "CONNECTION_LOST,    00ff 0000, 00ff 0000",
         "PROTOCOL_ERROR,     2002 0000, 0202 0000"
     })
     void bothLayoutsTellTheApplicationTheSame(Reason reason, String standard, String siw) throws IOException {
@@ -69,12 +70,25 @@ class IncomingTerminateTest {
         try (Scene scene = new Scene(streams.options(), false)) {
             Segment refused = scene.pendingRead();
             scene.pendingAtomic();
-            scene.peer.send(Segment.terminate(Bytes.concat(hex(control), refused.header(), refused.payload())));
+            byte[] header = refused.header();
+            // siw gives the size of the Read as its MSN.
+            header[header.length - 5] = control.startsWith("1") ? 2 : header[header.length - 5];
+            scene.peer.send(Segment.terminate(Bytes.concat(hex(control), header, refused.payload())));
             assertThat(scene.application.completions())
                     .containsExactlyInAnyOrder(
                             Completion.failure(1, Opcode.RECEIVE, Status.FLUSHED),
                             Completion.failure(2, Opcode.READ, Status.REMOTE_ACCESS_ERROR),
                             Completion.failure(3, Opcode.FETCH_AND_ADD, Status.FLUSHED));
+        }
+    }
+
+    @Test
+    void siwsRefusalOfAnAtomicIsNoLackOfReads() throws IOException {
+        try (Scene scene = new Scene(streams.options(), false)) {
+            scene.pendingAtomic();
+            scene.peer.send(Segment.terminate(hex("2006 0000")));
+            assertThat(scene.application.assertEnded(Reason.PROTOCOL_ERROR).message())
+                    .contains("unexpected opcode");
         }
     }
 

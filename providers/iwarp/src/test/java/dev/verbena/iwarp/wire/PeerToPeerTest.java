@@ -199,4 +199,10 @@ class PeerToPeerTest {
             };
         }
     }
+
+    @Test
+    void anInitiatorThatOffersAReadAsksForRoomForIt() throws IOException {
+        open("read");
+        bench.calledBy(app, DEFAULTS.withReadDepths(16, 0)).expect(Mpa.request("1002 0004 8010 4001"));
+    }
 }

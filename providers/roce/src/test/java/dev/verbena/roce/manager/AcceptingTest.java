@@ -186,6 +186,10 @@ class AcceptingTest extends AgainstScript {
                         .put(10, 2, 4)
                         .put(12, 8, reply.get(28, 8)));
         assertThat(event(Event.ConnectFailed.class).failure().reason()).isEqualTo(Reason.UNREACHABLE);
+        send(request(PEER_ID));
+        assertThat(hear(REJ))
+                .as("for a peer that never had the reply")
+                .isEqualTo(new Message(REJ, TRANSACTION, reply.sender(), PEER_ID).put(10, 2, 28));
     }
 
     @Test

@@ -137,8 +137,8 @@ class DroppedPacketsTest {
     @Test
     void unknownOpcodesAndImpossibleSizesAreMalformed() throws IOException {
         Link link = bench.connect();
-        Frame[] unknown = IntStream.range(0x15, 0x100)
-                .filter(code -> code != 0x16 && code != 0x17 && code != 0x64 && code != 0x65)
+        Frame[] unknown = IntStream.range(0x20, 0x100)
+                .filter(code -> code != 0x64 && code != 0x65)
                 .mapToObj(code -> Frame.plain(code, 0, new byte[32]))
                 .toArray(Frame[]::new);
         for (int length = 0; length < 16; length++) {

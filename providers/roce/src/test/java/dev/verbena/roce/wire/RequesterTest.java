@@ -179,12 +179,21 @@ class RequesterTest {
         link = bench.connect(term(Attribute.OUTBOUND_READS, 2));
         link.sends.read(0, link.memory, 0, 8, PEERS_REGION, 0);
         link.sends.fetchAndAdd(1, link.memory, 8, PEERS_REGION, 0, 1);
-        link.sends.read(2, link.memory, 16, 0, PEERS_REGION, 0);
+        link.sends.read(2, link.memory, 16, 8, PEERS_REGION, 0);
         link.sends.send(3, link.memory, 64, 8).fenced();
         assertThat(brief(link.flush())).isEqualTo("0c 0, 14 1");
         assertThat(link.answerTo(response(RESPONSE_ONLY, 0, WORD))).isEqualTo("0c 2");
         assertThat(link.answerTo(atomicResponse(1, 0))).isEmpty();
-        assertThat(link.answerTo(response(RESPONSE_ONLY, 2, NONE))).isEqualTo("04 3");
+        assertThat(link.answerTo(response(RESPONSE_ONLY, 2, WORD))).isEqualTo("04 3");
+    }
+
+    @Test
+    void anEmptyWriteWaitsForTheReadsBeforeIt() throws IOException {
+        link = bench.connect();
+        link.sends.read(0, link.memory, 0, 8, PEERS_REGION, 0);
+        link.sends.write(1, link.memory, 0, 0, PEERS_REGION, 0);
+        assertThat(brief(link.flush())).isEqualTo("0c 0");
+        assertThat(link.answerTo(response(RESPONSE_ONLY, 0, WORD))).isEqualTo("0a 1");
     }
 
     /** Linux repeats only what lies within one earlier request. */

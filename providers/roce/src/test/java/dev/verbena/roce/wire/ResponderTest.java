@@ -142,7 +142,8 @@ class ResponderTest {
             gone = brief.remote();
             link.tell(read(0, gone, 0, 8));
         }
-        assertThat(link.answerTo(read(1, grant, 0, 8), read(0, gone, 0, 8))).isEqualTo("nak62 0, 10 1");
+        assertThat(link.answerTo(read(1, grant, 0, 8), read(0, gone, 0, 8))).isEqualTo("10 1");
+        assertThat(link.answerTo(read(0, gone, 0, 8))).isEqualTo("nak62 0");
         assertThat(link.hasEnded()).isFalse();
     }
 

@@ -68,6 +68,8 @@ class ViolationsTest {
     Stream<DynamicTest> aWrongLengthOrderOrAlignmentIsAnInvalidRequest() {
         Frame first = plain(SEND + FIRST, 0, FULL);
         return Stream.of(
+                invalid("a Flush", _ -> List.of(plain(0x1C, 0, new byte[20]))),
+                invalid("an Atomic Write", _ -> List.of(plain(0x1D, 0, new byte[24]))),
                 invalid("a short first packet", _ -> List.of(plain(SEND + FIRST, 0, new byte[MTU - 1]))),
                 invalid("a short middle packet", _ -> List.of(first, plain(SEND + MIDDLE, 1, WORD))),
                 invalid("an empty last packet", _ -> List.of(first, plain(SEND + LAST, 1, NONE))),
