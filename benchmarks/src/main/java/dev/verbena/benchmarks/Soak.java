@@ -34,7 +34,8 @@ final class Soak {
                 }
                 System.err.println(reports.getFirst().getLast().values());
             }
-            if (!(judge(reports.getFirst()) & judge(reports.getLast()))) {
+            boolean firstPasses = judge(reports.getFirst());
+            if (!judge(reports.getLast()) || !firstPasses) {
                 throw new IOException("a figure has grown, or a protocol has stopped");
             }
             IO.println("passed");
