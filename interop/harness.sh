@@ -37,6 +37,9 @@ any_wanted() (
   exit 1
 )
 
+# in_brief_on siw|rxe check ...: for a slow check that depends little on the fabric. A brief run has it on that one alone.
+in_brief_on() { [[ ${brief:-} && $1 != "$fabric" ]] || "${@:2}"; }
+
 # check NAME FUNCTION ARGS...
 check() {
   [[ $1 =~ $pattern ]] || return 0
@@ -187,10 +190,10 @@ decode() {
 # we_sent DISPLAY-FILTER
 we_sent() { [[ -n $(decode -Y "ip.src == ${our_address[4]} && ($1)") ]] || fail "no packet of ours has $1"; }
 
-# kernel_log_is_clean [EXPECTED-REGEX]: nothing since the boot is a warning or worse. The guest's clocks
+# kernel_log_is_clean [EXPECTED-REGEX]: nothing since the last look is a warning or worse. The guest's clocks
 # are excused, because they complain whenever its host is busy.
 kernel_log_is_clean() {
   local excused="hrtimer: |clocksource|tsc: |TSC |sched_clock|sched: (RT|DL) |hogged CPU${1:+|$1}"
-  theirs dmesg --level=emerg,alert,crit,err,warn
+  theirs dmesg --read-clear --level=emerg,alert,crit,err,warn
   ! grep -Ev "$excused" "$dir/theirs" || fail "the kernel has complained"
 }

@@ -14,14 +14,14 @@ iser_checks() {
   local provider=iwarp
   [[ $1 == siw ]] || provider=roce
   check "iser on $1: Linux logs in, makes a file system and runs fio" iser_workload
-  check "iser on $1: CHAP both ways, on iSER and on TCP" iser_chap
+  in_brief_on siw check "iser on $1: CHAP both ways, on iSER and on TCP" iser_chap
   if [[ $1 == rxe ]]; then
     check "iser on rxe: we read and write Linux's target" iser_we_log_in
     check "iser on rxe: our target on the native provider" iser_native
   fi
   check "iser on $1: the kernel log is clean" kernel_log_is_clean
-  check "iser on $1: our target is killed under Linux's writes" iser_killed
-  check "iser on $1: the kernel log holds only that loss" kernel_log_is_clean 'ping timeout of|non-flush error status = 12'
+  in_brief_on siw check "iser on $1: our target is killed under Linux's writes" iser_killed
+  in_brief_on siw check "iser on $1: the kernel log holds only that loss" kernel_log_is_clean 'ping timeout of|non-flush error status = 12'
 }
 
 # Each suite has a process of its own, because one that is skipped leaves libiscsi 1.19 changing later commands.
@@ -68,7 +68,6 @@ iser_log_out() {
 
 iser_workload() {
   patience=$((3 * patience))
-  in_guest 'dmesg --clear'
   truncate -s 3T "$dir/large"
   iser_serve "$dir/large" --guard
   iser_log_in

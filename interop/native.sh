@@ -7,14 +7,14 @@ abi_checks() { check "native: gcc agrees with each size, offset and constant" ab
 native_checks() {
   check "native on $1: pings our software device" native_pings_us
   check "native on $1: pings rping" native_pings_rping
-  check "native on $1: serves our software device, and rping" native_serves
+  in_brief_on rxe check "native on $1: serves our software device, and rping" native_serves
   check "native on $1: sdp with our software device" native_sdp
   if [[ $1 == rxe ]]; then
     check "native on rxe: look-ups, datagrams and multicast" native_datagrams
     check "native on rxe: ipoib with our software device" native_ipoib
     check "native on rxe: names a lack of permission, of a link and of locked memory" native_obstacles
   fi
-  check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
+  in_brief_on rxe check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
   check "native on $1: deleting the link gives an error" link_deleted
 }
 

@@ -5,15 +5,15 @@
 nfs_checks() {
   local provider=iwarp
   [[ $1 == siw ]] || provider=roce
-  check "nfs3 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 3
-  check "nfs3 on $1: F2, Linux mounts us 20 times" nfs_mounts 3
-  check "nfs3 on $1: our server is killed under Linux's writes" nfs_killed 3
+  in_brief_on siw check "nfs3 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 3
+  in_brief_on rxe check "nfs3 on $1: F2, Linux mounts us 20 times" nfs_mounts 3
+  in_brief_on rxe check "nfs3 on $1: our server is killed under Linux's writes" nfs_killed 3
   check "nfs3 on $1: tshark decodes the exchange" nfs_decodes 3
-  check "nfs3 on $1: F2, we mount Linux 20 times, and write and read" nfs_we_mount
-  check "nfs4 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 4
-  check "nfs4 on $1: our server is killed under Linux's writes" nfs_killed 4
-  check "nfs4 on $1: one of two clients gets a lock, and a dead one's is freed" nfs_lock_contended
-  check "nfs4 on $1: a lock is reclaimed after a kill" nfs_lock_reclaimed
+  in_brief_on rxe check "nfs3 on $1: F2, we mount Linux 20 times, and write and read" nfs_we_mount
+  in_brief_on rxe check "nfs4 on $1: Linux copies a tree, links, renames and runs fio" nfs_workload 4
+  in_brief_on siw check "nfs4 on $1: our server is killed under Linux's writes" nfs_killed 4
+  in_brief_on siw check "nfs4 on $1: one of two clients gets a lock, and a dead one's is freed" nfs_lock_contended
+  in_brief_on siw check "nfs4 on $1: a lock is reclaimed after a kill" nfs_lock_reclaimed
   check "nfs4 on $1: tshark decodes the exchange" nfs_decodes 4
   if [[ $1 == siw ]]; then
     check "nfs3 on siw: a server without root, on a disk that fills" nfs_unprivileged 3
@@ -53,8 +53,6 @@ nfs_unmount() {
 nfs_workload() {
   local tree=$VERBENA_ROOT/protocols/nfs/src/main
   patience=$((3 * patience))
-  # The checks before these leave warnings that they have excused.
-  (($1 == 4)) || in_guest 'dmesg --clear'
   nfs_serve --guard
   nfs_mount "$1"
   theirs "$here/guest/nfs-workload" "/mnt/$port" "$tree"

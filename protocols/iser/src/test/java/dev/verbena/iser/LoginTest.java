@@ -103,8 +103,23 @@ class LoginTest extends Served {
         for (Raw raw : List.of(overTcp(), overRdma())) {
             assertThat(raw.logIn(flags, keys.replace("NAMES", Raw.NAMES)).loginStatus())
                     .isEqualTo(status);
+            now.addAndGet(TimeUnit.SECONDS.toNanos(6));
             raw.assertEnds();
         }
+        assertThat(counter("connections_dropped")).isZero();
+    }
+
+    @Test
+    void onRdmaTheInitiatorHangsUpFirstAfterALogout() throws IOException {
+        Raw raw = overRdma().ready("");
+        raw.send(raw.header(0x46, 0x80, 3)).receive().is(0x26, 3);
+        for (int round = 0; round < 20; round++) {
+            // It is confirmed by a Read, which only a live connection answers.
+            raw.send(raw.header(0x40, 0x80, -1)).connection.flush();
+        }
+        assertThat(counter("connections_open")).isOne();
+        raw.connection.close();
+        until(() -> counter("connections_open") == 0);
     }
 
     @Test

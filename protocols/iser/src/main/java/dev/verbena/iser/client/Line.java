@@ -122,13 +122,15 @@ final class Line implements AutoCloseable {
         if (highest - pdu.get(Pdu.Field.EXPECTED_COMMAND) >= -1 && highest - highestCommand > 0) {
             highestCommand = highest;
         }
-        boolean isStatus = switch (pdu.opcode()) {
+        boolean isAcknowledged = switch (pdu.opcode()) {
             case Pdu.READY_TO_TRANSFER -> false;
+            // Linux 6.12's iSER target frees a text twice if it is acknowledged at once. Only discovery has any.
+            case Pdu.TEXT_RESPONSE -> false;
             case Pdu.DATA_IN -> pdu.has(Pdu.HAS_STATUS);
             case Pdu.NOP_IN -> pdu.tag() != Pdu.NO_TAG;
             default -> true;
         };
-        nextStatus = isStatus ? pdu.get(Pdu.Field.STATUS_NUMBER) + 1 : nextStatus;
+        nextStatus = isAcknowledged ? pdu.get(Pdu.Field.STATUS_NUMBER) + 1 : nextStatus;
         return pdu;
     }
 

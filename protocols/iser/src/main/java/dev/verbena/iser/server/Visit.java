@@ -17,6 +17,7 @@ final class Visit {
     static final Duration LOGIN_LIMIT = Duration.ofSeconds(15);
     static final Duration PING_AFTER = Duration.ofSeconds(30);
     static final Duration SILENCE_LIMIT = Duration.ofSeconds(60);
+    static final Duration PARTING_LIMIT = Duration.ofSeconds(5);
 
     private final Target target;
     private final Caller caller;
@@ -30,6 +31,7 @@ final class Visit {
     /** Until the login is done, when it began. */
     private volatile long heardAt;
 
+    private volatile boolean isParting;
     private long pingedFor;
 
     Visit(Target target, Caller caller, Mover.Opener opener) {
@@ -57,7 +59,11 @@ final class Visit {
                 if (aborted == null && logIn(opened)) {
                     serve(link, requireNonNull(session));
                 }
-                link.drain();
+                if (caller.rdma()) {
+                    awaitHangUp(link);
+                } else {
+                    link.drain();
+                }
             }
         } catch (ProtocolException e) {
             target.counters.increment("malformed");
@@ -102,8 +108,27 @@ final class Visit {
         }
     }
 
+    /** Linux posts a receive after each response, even the last, and logs an error if the connection has ended by then. */
+    private void awaitHangUp(Link link) {
+        heardAt = target.clock.getAsLong();
+        isParting = true;
+        try {
+            while (true) {
+                link.receive();
+            }
+        } catch (IOException ended) {
+            // By the initiator, or at the deadline.
+        }
+    }
+
     /** For the portal's thread. */
     void keepDeadlines(long now) {
+        if (isParting) {
+            if (now - heardAt > PARTING_LIMIT.toNanos()) {
+                abort("it has had its last response");
+            }
+            return;
+        }
         Session current = session;
         long heard = heardAt;
         Duration limit = current == null ? LOGIN_LIMIT : SILENCE_LIMIT;
