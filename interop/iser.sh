@@ -21,7 +21,9 @@ iser_checks() {
   fi
   check "iser on $1: the kernel log is clean" kernel_log_is_clean
   in_brief_on siw check "iser on $1: our target is killed under Linux's writes" iser_killed
-  in_brief_on siw check "iser on $1: the kernel log holds only that loss" kernel_log_is_clean 'ping timeout of|non-flush error status = 12'
+  # While the target is dead, Linux's posts find no connection and its connects are refused.
+  in_brief_on siw check "iser on $1: the kernel log holds only that loss" \
+    kernel_log_is_clean 'ping timeout of|non-flush error status = 12|iser: .*-(107|111)\b'
 }
 
 # Each suite has a process of its own, because one that is skipped leaves libiscsi 1.19 changing later commands.

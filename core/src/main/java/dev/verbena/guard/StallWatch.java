@@ -3,7 +3,6 @@ package dev.verbena.guard;
 import dev.verbena.GuardReport;
 import java.time.Duration;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -28,7 +27,8 @@ public final class StallWatch {
     private final Duration threshold;
     private final long thresholdTicks;
     private final Set<PolledQueue> queues = Collections.newSetFromMap(new WeakHashMap<>());
-    private Map<Callbacks, Sample> samples = new HashMap<>();
+    /** Weak, because even a thread that has ended refers to its task, and so to the queues that it polled. */
+    private Map<Callbacks, Sample> samples = new WeakHashMap<>();
 
     public StallWatch(Duration threshold, Consumer<Finding> findings) {
         this.findings = findings;
@@ -52,7 +52,7 @@ public final class StallWatch {
             all = List.copyOf(queues);
         }
         Map<Callbacks, Sample> previous = samples;
-        samples = new HashMap<>();
+        samples = new WeakHashMap<>();
         for (PolledQueue queue : all) {
             Callbacks poller = queue.poller();
             if (poller != null) {

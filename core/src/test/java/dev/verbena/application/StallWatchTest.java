@@ -7,6 +7,8 @@ import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Finding;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.guard.StallWatch;
+import java.lang.ref.Reference;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
@@ -112,6 +114,27 @@ class StallWatchTest {
         }
 
         assertThat(found).isEmpty();
+    }
+
+    @Test
+    void aQueueThatOnlyAnEndedThreadRefersToIsForgotten() throws InterruptedException {
+        WeakReference<PolledQueue> forgotten = pollOnAThreadThatEnds();
+
+        for (int round = 0; round < 20 && !forgotten.refersTo(null); round++) {
+            System.gc();
+            tick(1);
+        }
+
+        assertThat(forgotten.get()).isNull();
+    }
+
+    private WeakReference<PolledQueue> pollOnAThreadThatEnds() throws InterruptedException {
+        PolledQueue queue = new PolledQueue(new Queue("passing"), () -> false);
+        watch.add(queue);
+        Thread.ofPlatform().start(queue::onPoll).join();
+        tick(1);
+        Reference.reachabilityFence(queue);
+        return new WeakReference<>(queue);
     }
 
     @Test
