@@ -74,6 +74,18 @@ final class RawNfs {
         finish();
     }
 
+    /** Writes whole words at the start of a file by NFSv4.1, and returns what a READ then finds. */
+    byte[] writeAndRead(OpenFile file, byte[] data) throws IOException {
+        beginTransfer(4, 38, file).putInt(0);
+        opaque(data);
+        finish();
+        beginTransfer(4, 25, file).putInt(data.length);
+        ByteBuffer reply = finish();
+        byte[] found = new byte[data.length];
+        reply.get(reply.limit() - found.length, found);
+        return found;
+    }
+
     private ByteBuffer beginTransfer(int version, int number, OpenFile file) {
         if (version == 3) {
             begin(3, number);
@@ -149,7 +161,11 @@ final class RawNfs {
                     .position(header)
                     .put(call);
             connection.send(MemorySegment.ofArray(message.array()), 0, message.position());
-            return message.slice(header, (int) connection.receive(MemorySegment.ofArray(message.array())) - header);
+            int length = (int) connection.receive(MemorySegment.ofArray(message.array()));
+            if (length < 0) {
+                throw new EOFException("the server has gone");
+            }
+            return message.slice(header, length - header);
         };
     }
 

@@ -1,6 +1,8 @@
 package dev.verbena.benchmarks;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.file.StandardOpenOption.APPEND;
+import static java.nio.file.StandardOpenOption.CREATE;
 
 import dev.verbena.Access;
 import dev.verbena.Connection;
@@ -36,10 +38,12 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -68,13 +72,18 @@ final class SoakWork {
         InetAddress own = SoakNode.addressOf(self);
         Listener listener = device.listen(new InetSocketAddress(own, port), CONNECTION);
         SoakNode.start("connections", () -> listener.serve(SoakWork::lend));
+        Path export = Files.createDirectories(folder.resolve("export"));
+        for (int file = 0; file < SoakNode.NODES * PLACES; file++) {
+            Files.write(export.resolve("place-" + file), new byte[0], CREATE, APPEND);
+        }
         NfsServer.start(
                 device,
-                Volume.ofDirectory(Files.createDirectories(folder.resolve("export"))),
+                Volume.ofDirectory(export),
                 NfsServerOptions.defaults()
                         .withLocalAddress(own)
                         .withPorts(port + 1, port + 2, port + 3)
                         .withoutRootSquash()
+                        .withLease(PATIENCE)
                         .withStateDirectory(folder.resolve("state")));
         try (RandomAccessFile disk = new RandomAccessFile(folder.resolve("disk").toFile(), "rw")) {
             disk.setLength((long) SoakNode.NODES * PLACES * MOST_BYTES);
@@ -89,7 +98,17 @@ final class SoakWork {
     }
 
     Map<String, Round> rounds() {
-        return Map.of("connection", this::byConnection, "nfs", this::byNfs, "iser", this::byIser, "sdp", this::bySdp);
+        return Map.of(
+                "connection",
+                this::byConnection,
+                "nfs3",
+                this::byNfs3,
+                "nfs4",
+                this::byNfs4,
+                "iser",
+                this::byIser,
+                "sdp",
+                this::bySdp);
     }
 
     private static void lend(Connection client) throws IOException {
@@ -114,7 +133,7 @@ final class SoakWork {
         }
     }
 
-    private byte[] byNfs(InetAddress peer, byte[] data) throws IOException {
+    private byte[] byNfs3(InetAddress peer, byte[] data) throws IOException {
         try (NfsClient nfs = NfsClient.mount(
                 device,
                 new InetSocketAddress(peer, port + 1),
@@ -134,13 +153,34 @@ final class SoakWork {
         }
     }
 
+    /** A client that takes a lock and vanishes, so its lease must free it. It has no chunks, so only one piece of the data travels. */
+    private byte[] byNfs4(InetAddress peer, byte[] data) throws IOException {
+        try (Connection connection = device.connect(
+                new InetSocketAddress(peer, port + 1),
+                CONNECTION.withReceives(2, 1024).raw())) {
+            RawNfs client = new RawNfs(
+                    RawNfs.over(connection),
+                    ByteBuffer.allocate(1024),
+                    UUID.randomUUID().toString());
+            RawNfs.OpenFile file = client.open("place-" + placeFor(data));
+            client.lockForReading(file);
+            return ByteBuffer.wrap(data.clone())
+                    .put(client.writeAndRead(file, Arrays.copyOf(data, 512)))
+                    .array();
+        }
+    }
+
+    private int placeFor(byte[] data) {
+        return self * PLACES + Math.floorMod(data[0], PLACES);
+    }
+
     private byte[] byIser(InetAddress peer, byte[] data) throws IOException {
         try (IserClient client = IserClient.logIn(
                 device,
                 new InetSocketAddress(peer, port + 4),
                 TARGET,
                 IserClientOptions.defaults().withPatience(PATIENCE))) {
-            long offset = ((long) self * PLACES + Math.floorMod(data[0], PLACES)) * MOST_BYTES;
+            long offset = (long) placeFor(data) * MOST_BYTES;
             RemoteDisk disk = client.disk(0);
             disk.write(offset, MemorySegment.ofArray(data));
             byte[] copy = new byte[data.length];
