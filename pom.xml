@@ -34,6 +34,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>25</maven.compiler.release>
     <release.skip>true</release.skip>
+    <test.heap>1g</test.heap>
     <!-- The modules that export an API turn it on. -->
     <maven.javadoc.skip>true</maven.javadoc.skip>
     <errorprone.flags>-Xplugin:ErrorProne -XepOpt:NullAway:AnnotatedPackages=dev.verbena</errorprone.flags>
@@ -193,7 +194,7 @@
           <version>3.5.4</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <argLine>-Xmx1g -XX:+UseSerialGC -XX:+EnableDynamicAgentLoading --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</argLine>
+            <argLine>-Xmx${test.heap} -XX:+UseSerialGC -XX:+EnableDynamicAgentLoading --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</argLine>
             <systemPropertyVariables>
               <junit.jupiter.execution.timeout.default>120s</junit.jupiter.execution.timeout.default>
             </systemPropertyVariables>
