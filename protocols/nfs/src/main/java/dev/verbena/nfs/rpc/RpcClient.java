@@ -7,6 +7,7 @@ import dev.verbena.common.Threads;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.SocketException;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.Collections;
@@ -105,7 +106,10 @@ public final class RpcClient implements AutoCloseable {
             opened.run(requests);
             return new EOFException("the server closed the connection");
         } catch (IOException e) {
-            return e;
+            // TCP has no way to say why a server refuses a connection.
+            boolean turnedAway =
+                    !hasAnswered && line != null && (e instanceof EOFException || e instanceof SocketException);
+            return turnedAway ? new IOException(e.getMessage() + "; it may be full, or not admit this host", e) : e;
         } finally {
             line = null;
         }
