@@ -54,7 +54,9 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private final Thresholds offered;
     private final Thresholds agreed;
     private final EventQueue events;
-    private final ArrayDeque<Arrival> received = new ArrayDeque<>(2);
+    /** These wait in their receive buffers. On the heap, those of all connections would take 256 MiB. */
+    private final ArrayDeque<Slot> received = new ArrayDeque<>(2);
+
     private final ArrayDeque<Arrival> awaitingBuffer = new ArrayDeque<>(2);
     private final ArrayDeque<Work> unposted = new ArrayDeque<>(2);
     private final ArrayDeque<Work> posted = new ArrayDeque<>(2);
@@ -119,8 +121,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
             polled.add(this::drop);
         } else if (id != Verbs.UNNUMBERED) {
             noteProgress();
-            byte[] message = requireNonNull(verbs).takeReceived(id, length);
-            polled.add(() -> onMessage(message));
+            polled.add(() -> onMessage(new Slot(id, length)));
         } else {
             endWaiting();
             polled.add(() -> onDone(posted.removeFirst()));
@@ -128,29 +129,50 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     }
 
     /** RFC 8166, 4.5 says which messages get an error, and which get nothing. */
-    private void onMessage(byte[] message) {
-        ByteBuffer fixed = ByteBuffer.wrap(message);
-        if (message.length < Header.MIN_BYTES
+    private void onMessage(Slot slot) {
+        ByteBuffer fixed = requireNonNull(verbs).received(slot.id, slot.length).asByteBuffer();
+        if (slot.length < Header.MIN_BYTES
                 || (fixed.getInt(4) == Header.VERSION && fixed.getInt(12) == Header.RDMA_ERROR)) {
             server.counters.increment("malformed");
+            take(slot);
         } else if (++unanswered > CREDITS) {
             server.expel(this, "it has sent more than the " + CREDITS + " calls that it has credits for");
-        } else if (fixed.getInt(4) != Header.VERSION) {
-            refuse(fixed.getInt(0), fixed.getInt(4), "its RPC-over-RDMA version is not 1");
         } else {
-            try {
-                XdrReader in = new XdrReader(message);
-                Header header = Header.decode(in);
-                Header.require(
-                        mayRead || header.reads().isEmpty(), "it has a Read chunk, but its host serves no Reads");
-                received.add(new Arrival(header, in.rest(), new Reassembly(header, in.rest())));
-            } catch (XdrException e) {
-                refuse(fixed.getInt(0), Header.VERSION, e.getMessage());
-            }
+            received.add(slot);
         }
     }
 
+    private byte[] take(Slot slot) {
+        return requireNonNull(verbs).takeReceived(slot.id, slot.length);
+    }
+
+    /** Starts a call that has its turn. */
+    private void begin(byte[] message) {
+        ByteBuffer fixed = ByteBuffer.wrap(message);
+        if (fixed.getInt(4) != Header.VERSION) {
+            refuse(fixed.getInt(0), fixed.getInt(4), "its RPC-over-RDMA version is not 1");
+            return;
+        }
+        Arrival arrival;
+        try {
+            XdrReader in = new XdrReader(message);
+            Header header = Header.decode(in);
+            Header.require(mayRead || header.reads().isEmpty(), "it has a Read chunk, but its host serves no Reads");
+            arrival = new Arrival(header, in.rest(), new Reassembly(header, in.rest()));
+        } catch (XdrException e) {
+            refuse(fixed.getInt(0), Header.VERSION, e.getMessage());
+            return;
+        }
+        if (arrival.reassembly.reads.isEmpty()) {
+            run(arrival.header, Message.onHeap(arrival.inline));
+        } else {
+            awaitingBuffer.add(arrival);
+        }
+    }
+
+    /** Answers a call with an error, and ends its turn. */
     private void refuse(int xid, int version, @Nullable String why) {
+        server.turns.end(this);
         server.counters.increment("malformed");
         Log.info("refused a call from " + this + ": " + why);
         unposted.add(new Push(List.of(), null, null, out -> {
@@ -166,13 +188,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     /** Starts and posts whatever has room by now. */
     void advance() {
         while (!received.isEmpty() && server.turns.tryBegin(this)) {
-            Arrival arrival = received.removeFirst();
-
-            if (arrival.reassembly.reads.isEmpty()) {
-                run(arrival.header, Message.onHeap(arrival.inline));
-            } else {
-                awaitingBuffer.add(arrival);
-            }
+            begin(take(received.removeFirst()));
         }
         if (!awaitingBuffer.isEmpty()) {
             service.askForCallBuffer(this);
@@ -201,7 +217,6 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private void run(Header header, Message call) {
         if (call.length() < Integer.BYTES || new XdrReader(call.bytes()).getInt() != header.xid()) {
             call.release();
-            server.turns.end(this);
             refuse(header.xid(), Header.VERSION, "its two transaction IDs differ");
             return;
         }
@@ -226,7 +241,6 @@ final class RdmaPeer extends Peer implements CompletionHandler {
                 unposted.add(new Push(placement.writes, reply, spent, placement::encode));
             } catch (XdrException e) {
                 reply.release();
-                server.turns.end(this);
                 refuse(call.xid(), Header.VERSION, e.getMessage());
             }
         }
@@ -297,6 +311,8 @@ final class RdmaPeer extends Peer implements CompletionHandler {
                 .forEach(Message::release);
         return closing.completions;
     }
+
+    private record Slot(long id, long length) {}
 
     private record Arrival(Header header, MemorySegment inline, Reassembly reassembly) {}
 

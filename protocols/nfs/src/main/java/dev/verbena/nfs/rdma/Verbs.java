@@ -12,6 +12,7 @@ import dev.verbena.QueuePairOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.common.Closer;
+import java.lang.foreign.MemorySegment;
 
 /** The verbs objects of one connection, with its receives at the start of its region. One thread uses and closes them. */
 final class Verbs implements AutoCloseable {
@@ -57,10 +58,13 @@ final class Verbs implements AutoCloseable {
         queuePair.receiveQueue().receive(slot, region, slot * Thresholds.INLINE, Thresholds.INLINE);
     }
 
+    MemorySegment received(long slot, long length) {
+        return region.segment().asSlice(slot * Thresholds.INLINE, length);
+    }
+
     /** Copies a received message out, and posts its buffer again before any answer can earn the peer a credit. */
     byte[] takeReceived(long slot, long length) {
-        byte[] message =
-                region.segment().asSlice(slot * Thresholds.INLINE, length).toArray(JAVA_BYTE);
+        byte[] message = received(slot, length).toArray(JAVA_BYTE);
         post(slot);
         queuePair.receiveQueue().flush();
         return message;
