@@ -22,13 +22,22 @@ abstract class Served {
     static final String NAME = "iqn.2026-01.test:disk";
     static final int MIB = 1 << 20;
 
-    final MemoryDisk disk = new MemoryDisk(40 * MIB);
+    final MemoryDisk disk;
     final MemoryDisk second = new MemoryDisk(MIB);
     final AtomicLong now = new AtomicLong();
-    List<Disk> disks = List.of(disk, second);
+    List<Disk> disks;
     Testbed testbed;
     IserServer server;
     private final Closer clients = new Closer();
+
+    Served() {
+        this(40 * MIB);
+    }
+
+    Served(int diskSize) {
+        disk = new MemoryDisk(diskSize);
+        disks = List.of(disk, second);
+    }
 
     @BeforeEach
     final void serve(Testbed given) throws IOException {
