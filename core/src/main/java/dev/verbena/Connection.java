@@ -47,6 +47,11 @@ public final class Connection implements AutoCloseable {
     }
 
     static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
+        options.requireRoomForGreeting(
+                device,
+                options.parameters.serviceId().isPresent()
+                        ? Limit.SERVICE_ID_PRIVATE_DATA
+                        : Limit.CONNECT_PRIVATE_DATA);
         Endpoint endpoint = Endpoint.open(device, options, device.createEventQueue());
         try {
             PeerInfo connected = device.connectionManager()

@@ -103,6 +103,21 @@ public final class ConnectionOptions {
         return copy;
     }
 
+    /** Refuses private data that leaves no room for the greeting, and says so, since the caller never sees that. */
+    void requireRoomForGreeting(Device device, Limit limit) {
+        int all = wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null)
+                .privateData()
+                .length;
+        if (!raw && device.capabilities().limit(limit) > 0) {
+            device.capabilities()
+                    .requireWithin(
+                            limit,
+                            all,
+                            "flow control takes " + (all - parameters.privateData().length)
+                                    + " of those, so send the rest as the first message");
+        }
+    }
+
     /** Returns the parameters as they go on the wire. */
     ConnectParameters wireParameters(@Nullable RemoteRegion landmark) {
         return raw

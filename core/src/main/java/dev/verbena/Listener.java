@@ -19,6 +19,7 @@ public final class Listener implements AutoCloseable {
     Listener(Device device, InetSocketAddress local, ConnectionOptions options) throws RdmaException {
         this.device = device;
         this.options = options;
+        options.requireRoomForGreeting(device, Limit.ACCEPT_PRIVATE_DATA);
         options.wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null)
                 .check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
         if (options.domain != null) {
