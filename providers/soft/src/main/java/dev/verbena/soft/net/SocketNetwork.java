@@ -153,10 +153,23 @@ public abstract class SocketNetwork implements Network {
                 }
             } catch (IOException | RuntimeException | Error e) {
                 // Without this thread, no deadline would be kept.
-                device.onCrash(e);
-                LockSupport.parkNanos(CRASH_PAUSE_NANOS);
+                report(device, e);
             }
         }
+    }
+
+    /** The report is what ends the waits of other threads, so it is repeated until the heap has room for it. */
+    private void report(Background device, Throwable cause) {
+        boolean reported = false;
+        do {
+            try {
+                device.onCrash(cause);
+                reported = true;
+            } catch (OutOfMemoryError stillFull) {
+                // Other threads free their memory as they fail too.
+            }
+            LockSupport.parkNanos(CRASH_PAUSE_NANOS);
+        } while (!reported && !closed);
     }
 
     private void waitForWork(Background device) throws IOException {
