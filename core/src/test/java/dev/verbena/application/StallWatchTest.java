@@ -7,7 +7,6 @@ import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Finding;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.guard.StallWatch;
-import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
@@ -133,7 +132,6 @@ class StallWatchTest {
         watch.add(queue);
         Thread.ofPlatform().start(queue::onPoll).join();
         tick(1);
-        Reference.reachabilityFence(queue);
         return new WeakReference<>(queue);
     }
 
