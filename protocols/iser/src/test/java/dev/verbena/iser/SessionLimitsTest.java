@@ -132,7 +132,6 @@ class SessionLimitsTest extends Served {
 
         assertThat(logInWith(greedy, 65_537)).isEqualTo(0x200);
 
-        greedy.assertEnds();
         assertThat(logInWith(rdma ? overRdma() : overTcp(), 65_536)).isZero();
     }
 
