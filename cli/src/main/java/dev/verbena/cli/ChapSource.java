@@ -30,6 +30,7 @@ final class ChapSource {
     private static final List<String> KEYS = List.of("NAME", "SECRET", "TARGET_NAME", "TARGET_SECRET");
     private static final Pattern LINE = Pattern.compile(
             "(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:(?:\"(.*?)\"|'(.*?)')(?:\\s+#.*)?|(.*))");
+    private static final Pattern MAYBE_A_COMMENT = Pattern.compile("\\s#");
     private static final int MAX_BYTES = 16_384;
 
     @Option(
@@ -84,6 +85,11 @@ final class ChapSource {
                 Matcher line = LINE.matcher(lines.get(index));
                 String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
                 if (KEYS.contains(key) && !values.containsKey(key)) {
+                    if (line.group(4) != null
+                            && MAYBE_A_COMMENT.matcher(line.group(4)).find()) {
+                        throw new IOException("in line " + (index + 1)
+                                + ", the # could start a comment or be part of the value; put the value in quotes");
+                    }
                     values.put(key, line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4));
                 } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
                     throw new IOException("line " + (index + 1) + " is not KEY=VALUE, with each of "

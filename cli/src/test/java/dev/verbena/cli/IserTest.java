@@ -98,7 +98,7 @@ class IserTest {
     @ParameterizedTest
     @ValueSource(strings = {"UTF-8", "UTF-16LE"})
     void secretsAreReadAsPeopleWriteThem(String encoding) throws Exception {
-        Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET=a secret = #1\n");
+        Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET='a secret = #1'\n");
         Path typed = Files.writeString(
                 folder.resolve("typed"),
                 "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\" # mine",
@@ -107,6 +107,18 @@ class IserTest {
         assertThat(Run.verbena("iser list --chap " + typed + ' ' + host).results())
                 .hasSize(1);
         assertThat(Run.verbena("iser list " + host).status()).isOne();
+    }
+
+    @Test
+    void whatMayBeACommentIsNotTakenIntoASecret() throws IOException {
+        Path file = Files.writeString(folder.resolve("chap"), "NAME=me#1\nSECRET=a-long-enough-secret  # checked\n");
+        Outcome run = Run.verbena("iser list --chap " + file + " iser://127.0.0.1:1");
+        assertThat(run.status()).isOne();
+        assertThat(run.err())
+                .singleElement()
+                .asString()
+                .contains("line 2", "put the value in quotes")
+                .doesNotContain("long-enough");
     }
 
     @ParameterizedTest

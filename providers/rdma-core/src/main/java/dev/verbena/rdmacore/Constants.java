@@ -11,7 +11,6 @@ final class Constants {
     static final int IBV_ATOMIC_NONE = 0;
     static final int IBV_DEVICE_MEM_WINDOW = 0x20000;
     static final int IBV_DEVICE_MEM_WINDOW_TYPE_2B = 0x1000000;
-    static final int IBV_DEVICE_MEM_MGT_EXTENSIONS = 0x200000;
 
     static final int IBV_ACCESS_LOCAL_WRITE = 0x1;
     static final int IBV_ACCESS_REMOTE_WRITE = 0x2;

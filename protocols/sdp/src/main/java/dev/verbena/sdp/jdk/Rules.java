@@ -78,6 +78,9 @@ public final class Rules {
                 }
             }
         }
+        if (rules.isEmpty()) {
+            Log.warn(source + " holds no rule, so all sockets keep TCP");
+        }
         return new Rules(List.copyOf(rules));
     }
 
