@@ -1,5 +1,7 @@
 package dev.verbena.testkit;
 
+import static dev.verbena.testkit.internal.Waits.PATIENCE;
+
 import dev.verbena.Acceptor;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Connection;
@@ -15,6 +17,7 @@ import dev.verbena.Verbena;
 import dev.verbena.soft.SoftProvider;
 import dev.verbena.spi.Provider;
 import dev.verbena.testkit.internal.FaultSwitch;
+import dev.verbena.testkit.internal.Waits;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetAddress;
@@ -27,7 +30,6 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
@@ -39,8 +41,6 @@ import org.jspecify.annotations.Nullable;
  * when the test ends is a leak.
  */
 public final class Testbed {
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
-    private static final long PAUSE_NANOS = 500_000;
 
     private final long seed;
     private final @Nullable Simulation simulation;
@@ -201,18 +201,11 @@ public final class Testbed {
      * @throws AssertionError if it does not come to hold
      */
     public void until(BooleanSupplier condition) {
-        if (simulation != null ? !simulation.runUntil(condition, PATIENCE) : !comesToHold(condition)) {
-            throw new AssertionError("a condition did not come to hold in " + PATIENCE.toSeconds() + " s");
+        if (simulation == null) {
+            Waits.until(condition::getAsBoolean);
+        } else if (!simulation.runUntil(condition, PATIENCE)) {
+            throw Waits.timedOut();
         }
-    }
-
-    private static boolean comesToHold(BooleanSupplier condition) {
-        for (long began = System.nanoTime(); !condition.getAsBoolean(); LockSupport.parkNanos(PAUSE_NANOS)) {
-            if (System.nanoTime() - began > PATIENCE.toNanos()) {
-                return false;
-            }
-        }
-        return true;
     }
 
     private <T> Errand<T> startErrand(String name, Callable<T> task) {

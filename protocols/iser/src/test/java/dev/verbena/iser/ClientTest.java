@@ -1,5 +1,6 @@
 package dev.verbena.iser;
 
+import static dev.verbena.testkit.internal.Waits.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

@@ -8,6 +8,8 @@ import dev.verbena.ConnectParameters;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -113,7 +115,10 @@ final class Raw implements AutoCloseable {
     }
 
     void assertEnds() {
-        assertThatThrownBy(this::receive).isInstanceOf(IOException.class).isNotInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(this::receive)
+                .isInstanceOf(IOException.class)
+                .isNotInstanceOf(SocketTimeoutException.class)
+                .matches(e -> !(e instanceof RdmaException known && known.reason() == Reason.TIMED_OUT), "no timeout");
     }
 
     /** Spaces stand between the keys. */

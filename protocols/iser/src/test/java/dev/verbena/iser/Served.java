@@ -1,18 +1,13 @@
 package dev.verbena.iser;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.verbena.common.Closer;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
@@ -89,14 +84,5 @@ abstract class Served {
         byte[] bytes = new byte[length];
         new SplittableRandom(length).nextBytes(bytes);
         return bytes;
-    }
-
-    /** Waits for a condition that nothing announces. */
-    static void until(BooleanSupplier condition) {
-        for (long began = System.nanoTime(); !condition.getAsBoolean(); LockSupport.parkNanos(500_000)) {
-            assertThat(Duration.ofNanos(System.nanoTime() - began))
-                    .as("the wait")
-                    .isLessThan(Duration.ofMinutes(1));
-        }
     }
 }

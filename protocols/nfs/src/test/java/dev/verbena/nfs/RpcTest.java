@@ -1,5 +1,6 @@
 package dev.verbena.nfs;
 
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 

@@ -15,10 +15,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.channels.Channels;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.SplittableRandom;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -167,14 +164,5 @@ public abstract class Served {
 
     protected static void assertFails(NfsStatus status, Executable call) {
         assertThat(assertThrows(NfsException.class, call).status()).isEqualTo(status);
-    }
-
-    /** Waits for a condition that nothing announces. */
-    protected static void until(BooleanSupplier condition) {
-        for (long began = System.nanoTime(); !condition.getAsBoolean(); LockSupport.parkNanos(500_000)) {
-            assertThat(Duration.ofNanos(System.nanoTime() - began))
-                    .as("the wait")
-                    .isLessThan(Duration.ofMinutes(1));
-        }
     }
 }

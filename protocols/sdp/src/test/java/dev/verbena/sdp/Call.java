@@ -1,13 +1,11 @@
 package dev.verbena.sdp;
 
-import static org.assertj.core.api.Assertions.assertThat;
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
-import java.time.Duration;
 import java.util.SplittableRandom;
 import java.util.concurrent.Callable;
 import java.util.concurrent.FutureTask;
-import java.util.concurrent.locks.LockSupport;
 
 /** A call that runs on a thread of its own. */
 final class Call<T> {
@@ -28,19 +26,6 @@ final class Call<T> {
         Call<T> started = new Call<>(Thread.ofVirtual(), call);
         until(() -> started.thread.getState() != Thread.State.RUNNABLE);
         return started;
-    }
-
-    static void until(Callable<Boolean> condition) {
-        try {
-            for (long began = System.nanoTime(); !condition.call(); LockSupport.parkNanos(500_000)) {
-                assertThat(Thread.interrupted()).as("interrupted").isFalse();
-                assertThat(Duration.ofNanos(System.nanoTime() - began))
-                        .as("the wait")
-                        .isLessThan(Duration.ofMinutes(1));
-            }
-        } catch (Exception e) {
-            throw new AssertionError(e);
-        }
     }
 
     static byte[] random(int length) {

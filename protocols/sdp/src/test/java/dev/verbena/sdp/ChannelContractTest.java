@@ -1,6 +1,7 @@
 package dev.verbena.sdp;
 
 import static dev.verbena.sdp.Call.random;
+import static dev.verbena.testkit.internal.Waits.until;
 import static java.nio.channels.SelectionKey.OP_ACCEPT;
 import static java.nio.channels.SelectionKey.OP_CONNECT;
 import static java.nio.channels.SelectionKey.OP_READ;
@@ -288,7 +289,7 @@ class ChannelContractTest {
     @Test
     void aCloseWithUnreadDataResets() throws IOException {
         far.write(ByteBuffer.allocate(100));
-        Call.until(() -> near.socket().getInputStream().available() > 0);
+        until(() -> near.socket().getInputStream().available() > 0);
         near.close();
         assertThatThrownBy(() -> far.read(ByteBuffer.allocate(1))).isInstanceOf(SocketException.class);
     }
@@ -342,7 +343,7 @@ class ChannelContractTest {
             connect.awaitEnd();
         }
         listener.close();
-        Call.until(() -> network.client == null || network.client.counters().get("connections_open") == 1);
+        until(() -> network.client == null || network.client.counters().get("connections_open") == 1);
         assertThat(near.write(ByteBuffer.allocate(1))).isOne();
     }
 

@@ -1,6 +1,7 @@
 package dev.verbena.sdp;
 
 import static dev.verbena.sdp.Call.random;
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Connection;
@@ -65,7 +66,7 @@ class LimitsTest {
         peer.expect(RESIZE);
         ByteBuffer first = peer.expect(DATA);
         assertThat(first).isEqualTo(data.slice(0, first.remaining()));
-        Call.until(() -> socket.write(data) > 0);
+        until(() -> socket.write(data) > 0);
     }
 
     @Test
@@ -76,7 +77,7 @@ class LimitsTest {
         for (int count = 1; count <= 16; count++) {
             greedy.send(greedy.message(DATA, 8192));
         }
-        Call.until(() -> socket.socket().getInputStream().available() == 16 * 8192);
+        until(() -> socket.socket().getInputStream().available() == 16 * 8192);
         greedy.send(greedy.message(DATA, 8192));
 
         testbed.until(() -> sdp.counters().get("resets") == 1);

@@ -1,5 +1,6 @@
 package dev.verbena.sdp;
 
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -38,7 +39,7 @@ class ResetTest {
                 bystander.client().getOutputStream().write(7);
                 assertThat(bystander.server().getInputStream().read()).isEqualTo(7);
             }
-            Call.until(() -> network.server.counters().get("connections_open") == 1);
+            until(() -> network.server.counters().get("connections_open") == 1);
             assertThat(network.server.counters()).containsEntry("resets", (long) CLIENTS * ROUNDS);
         }
     }

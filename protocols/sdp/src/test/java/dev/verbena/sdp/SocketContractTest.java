@@ -1,7 +1,7 @@
 package dev.verbena.sdp;
 
 import static dev.verbena.sdp.Call.random;
-import static dev.verbena.sdp.Call.until;
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

@@ -2,6 +2,7 @@ package dev.verbena.iwarp.guard;
 
 import static dev.verbena.GuardReport.Check.BLOCKING;
 import static dev.verbena.GuardReport.Check.LEAK;
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -234,12 +235,12 @@ class BlockingTest extends GuardedTest {
         rig.near
                 .completions()
                 .requestEvent(rig.device.createEventQueue(
-                        () -> Rig.until(() -> !rig.reports().isEmpty())));
+                        () -> until(() -> !rig.reports().isEmpty())));
 
         rig.near.sends().read(0, rig.domain.allocate(8), 0, 8, remote, 0);
         rig.near.sends().flush();
 
-        Rig.until(() -> !rig.reports().isEmpty());
+        until(() -> !rig.reports().isEmpty());
         assertThat(rig.onlyReport(BLOCKING).toString()).contains("wake-up hook", "blocked by thread \"verbena-");
     }
 

@@ -1,5 +1,6 @@
 package dev.verbena.iwarp.guard;
 
+import static dev.verbena.testkit.internal.Waits.until;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
@@ -36,7 +37,7 @@ class CloseLaterTest extends GuardedTest {
 
         rig.inCompletionCallback(() -> neededFirst.forEach(Resource::closeLater));
 
-        Rig.until(() -> neededFirst.stream().allMatch(Resource::isClosed));
+        until(() -> neededFirst.stream().allMatch(Resource::isClosed));
         assertThat(rig.reports()).isEmpty();
         assertThat(rig.log.records).isEmpty();
     }
@@ -49,7 +50,7 @@ class CloseLaterTest extends GuardedTest {
 
         rig.near.queuePair().close();
 
-        Rig.until(rig.near.completions()::isClosed);
+        until(rig.near.completions()::isClosed);
     }
 
     @Test
@@ -68,7 +69,7 @@ class CloseLaterTest extends GuardedTest {
         assertThat(memory.get(JAVA_LONG, 0)).isEqualTo(42);
         rig.far.take(1);
 
-        Rig.until(() -> !memory.scope().isAlive());
+        until(() -> !memory.scope().isAlive());
         assertThat(rig.reports()).isEmpty();
     }
 
@@ -87,7 +88,7 @@ class CloseLaterTest extends GuardedTest {
 
         assertThat(ends.far().receive(message)).isEqualTo(1000);
         assertThat(ends.far().receive(message)).isEqualTo(-1);
-        Rig.until(own::isClosed);
+        until(own::isClosed);
         assertThatExceptionOfType(RdmaException.class)
                 .isThrownBy(listener::accept)
                 .matches(e -> e.reason() == Reason.CLOSED);
@@ -105,7 +106,7 @@ class CloseLaterTest extends GuardedTest {
             rig.device.closeLater();
         });
 
-        Rig.until(rig.domain::isClosed);
+        until(rig.domain::isClosed);
         assertThat(rig.reports()).isEmpty();
     }
 
@@ -141,13 +142,13 @@ class CloseLaterTest extends GuardedTest {
                 8);
 
         assertThat(handedOver).isOne();
-        Rig.until(() -> shared.receiveQueue().available() == 8);
+        until(() -> shared.receiveQueue().available() == 8);
         landing.close();
     }
 
     /** Deferred closes are tried in order. */
     private void awaitEarlierCloses() {
         rig.acceptor.closeLater();
-        Rig.until(rig.acceptor::isClosed);
+        until(rig.acceptor::isClosed);
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.iwarp.guard;
 
 import static dev.verbena.GuardReport.Check.MEMORY;
+import static dev.verbena.testkit.internal.Waits.until;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -102,7 +103,7 @@ class MemoryTest extends GuardedTest {
     void theGuardLooksByItself() throws Exception {
         poke(allocate(8).segment().address() + 8, 1);
 
-        Rig.until(() -> !rig.reports().isEmpty());
+        until(() -> !rig.reports().isEmpty());
 
         assertThat(rig.onlyReport(MEMORY).stacks()).containsOnlyKeys("allocated");
     }
@@ -198,7 +199,7 @@ class MemoryTest extends GuardedTest {
         assertThatIllegalStateException().isThrownBy(() -> free(region));
         region.closeLater();
         rig.near.take(1);
-        Rig.until(region::isClosed);
+        until(region::isClosed);
 
         assertThatIllegalStateException().isThrownBy(() -> postReceive(region));
 

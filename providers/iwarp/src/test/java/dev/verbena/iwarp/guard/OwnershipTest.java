@@ -1,6 +1,7 @@
 package dev.verbena.iwarp.guard;
 
 import static dev.verbena.GuardReport.Check.OWNERSHIP;
+import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.junit.jupiter.api.Named.named;
@@ -156,7 +157,7 @@ class OwnershipTest extends GuardedTest {
 
         queue.holder.closeLater();
 
-        Rig.until(queue.holder::isClosed);
+        until(queue.holder::isClosed);
         assertThat(rig.reports()).isEmpty();
     }
 

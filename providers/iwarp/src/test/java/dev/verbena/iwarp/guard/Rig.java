@@ -28,8 +28,6 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.FutureTask;
-import java.util.concurrent.locks.LockSupport;
-import java.util.function.BooleanSupplier;
 
 /** One device with two connected queue pairs, each with a completion queue and an event queue of its own. */
 final class Rig implements AutoCloseable {
@@ -126,16 +124,6 @@ final class Rig implements AutoCloseable {
     static String caller(GuardReport report, String role) {
         assertThat(report.stacks()).containsKey(role);
         return report.stacks().get(role).get(1).getMethodName();
-    }
-
-    static void until(BooleanSupplier condition) {
-        long start = System.nanoTime();
-        while (!condition.getAsBoolean()) {
-            assertThat(Duration.ofNanos(System.nanoTime() - start))
-                    .as("the wait")
-                    .isLessThan(PATIENCE);
-            LockSupport.parkNanos(1_000_000);
-        }
     }
 
     @Override
