@@ -11,7 +11,7 @@ public final class Waits {
 
     private Waits() {}
 
-    /** @throws AssertionError if the condition throws, or does not come to hold */
+    /** Fails if the condition throws, or does not come to hold. */
     public static void until(Callable<Boolean> condition) {
         for (long began = System.nanoTime(); !holds(condition); LockSupport.parkNanos(PAUSE_NANOS)) {
             if (Thread.currentThread().isInterrupted()) {
