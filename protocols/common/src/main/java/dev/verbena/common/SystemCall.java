@@ -39,6 +39,7 @@ public enum SystemCall {
     NAME_TO_HANDLE_AT(303, 264),
     OPENAT(257, 56),
     PREAD64(17, 67),
+    PREADV2(327, 286),
     PWRITE64(18, 68),
     READ(0, 63),
     READLINKAT(267, 78),
@@ -97,10 +98,15 @@ public enum SystemCall {
 
     /** Keeps the native memory that is the second argument alive during the call. */
     public long call(long first, MemorySegment second, long third, long fourth, long fifth) {
+        return call(first, second, third, fourth, fifth, 0);
+    }
+
+    public long call(long first, MemorySegment second, long third, long fourth, long fifth, long sixth) {
         MemorySegment state = Binding.STATE.get();
         try {
             while (true) {
-                long result = (long) Binding.SYSCALL.invokeExact(state, number, first, second, third, fourth, fifth);
+                long result =
+                        (long) Binding.SYSCALL.invokeExact(state, number, first, second, third, fourth, fifth, sixth);
                 if (result != -1) {
                     return result;
                 }
@@ -126,7 +132,7 @@ public enum SystemCall {
                 .downcallHandle(
                         Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
                         FunctionDescriptor.of(
-                                JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                                JAVA_LONG, JAVA_LONG, JAVA_LONG, ADDRESS, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
                         Linker.Option.firstVariadicArg(1),
                         Linker.Option.captureCallState("errno"));
     }

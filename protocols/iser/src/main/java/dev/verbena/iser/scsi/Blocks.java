@@ -13,6 +13,8 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /** The commands that read and change one disk (SBC-3, 5). */
 final class Blocks {
@@ -21,6 +23,9 @@ final class Blocks {
 
     static final int MAX_UNMAP = 512 << 20;
     static final int MAX_UNMAP_RANGES = 256;
+
+    /** Copying this much takes about as long as waking another thread to do it. */
+    private static final int MAX_SHORTCUT = 64 * 1024;
 
     private static final int PROTECTION = 0xE0;
     private static final int FORCE_UNIT_ACCESS = 0x08;
@@ -77,14 +82,28 @@ final class Blocks {
         boolean fromMedium = command.hasOption(FORCE_UNIT_ACCESS) && !readOnly;
         return length == 0
                 ? Job.NOTHING
-                : new Job(0, length, buffer -> {
-                    if (fromMedium) {
-                        flush();
-                    }
-                    disk.read(offset, buffer);
-                    counters.add("bytes_read", length);
-                    return new Job.Outcome(length, null);
-                });
+                : new Job(
+                        0,
+                        length,
+                        buffer -> {
+                            if (fromMedium) {
+                                flush();
+                            }
+                            disk.read(offset, buffer);
+                            counters.add("bytes_read", length);
+                            return new Job.Outcome(length, null);
+                        },
+                        fromMedium || length > MAX_SHORTCUT ? null : shortcut(offset));
+    }
+
+    private @Nullable Predicate<MemorySegment> shortcut(long offset) {
+        return !(disk instanceof FileDisk file)
+                ? null
+                : buffer -> {
+                    boolean done = file.readIfCached(offset, buffer);
+                    counters.add("bytes_read", done ? buffer.byteSize() : 0);
+                    return done;
+                };
     }
 
     Job write(Descriptor command) throws ScsiException {

@@ -1,6 +1,7 @@
 package dev.verbena.iser.scsi;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.common.Closer;
@@ -29,7 +30,10 @@ import org.jspecify.annotations.Nullable;
 /** A file or a block device of this machine. Thread-safe. */
 public final class FileDisk implements Disk {
     private static final int AT_FDCWD = -100;
-    private static final int O_WRONLY = 1;
+    private static final int O_RDONLY = 0;
+    private static final int O_RDWR = 2;
+    private static final int RWF_NOWAIT = 8;
+    private static final int EAGAIN = 11;
     private static final int O_EXCL = 0x80;
     private static final int O_CLOEXEC = 0x8_0000;
     private static final int PUNCH_HOLE_AND_KEEP_SIZE = 3;
@@ -38,6 +42,9 @@ public final class FileDisk implements Disk {
 
     /** Closing any channel to a file drops this process's lock on it, so a second one must never be opened. */
     private static final Set<Object> IN_USE = ConcurrentHashMap.newKeySet();
+
+    private static final ThreadLocal<MemorySegment> VECTOR =
+            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 2));
 
     private final Closer closer = new Closer();
     private final FileChannel channel;
@@ -51,6 +58,9 @@ public final class FileDisk implements Disk {
 
     /** A second one, for what the JDK cannot do, or -1. */
     private long descriptor = -1;
+
+    /** Cleared on a file system that cannot promise not to wait. */
+    private volatile boolean readsWithoutWaiting = true;
 
     /** The system reports a failed write-back once, and then drops the data. So no later flush can vouch for it. */
     private @Nullable IOException lostWrites;
@@ -70,8 +80,8 @@ public final class FileDisk implements Disk {
                 throw new IOException("its " + size + " bytes are not one or more whole blocks of " + blockSize
                         + "; size it as in 'truncate -s 1G' or 'truncate -s %" + blockSize + "'");
             }
-            if (!readOnly && SystemCall.obstacle() == null) {
-                openDescriptor(file.isOther());
+            if (SystemCall.obstacle() == null) {
+                openDescriptor(file.isOther() && !readOnly);
             }
         } catch (IOException e) {
             closer.close();
@@ -106,7 +116,7 @@ public final class FileDisk implements Disk {
             descriptor = SystemCall.OPENAT.call(
                     AT_FDCWD,
                     arena.allocateFrom(JAVA_BYTE, Arrays.copyOf(name, name.length + 1)),
-                    O_WRONLY | O_CLOEXEC | (exclusive ? O_EXCL : 0),
+                    (readOnly ? O_RDONLY : O_RDWR) | O_CLOEXEC | (exclusive ? O_EXCL : 0),
                     0,
                     0);
         }
@@ -137,6 +147,26 @@ public final class FileDisk implements Disk {
             if (channel.read(into, offset + into.position()) < 0) {
                 throw new EOFException(path + " has been cut short");
             }
+        }
+    }
+
+    /** Fills native memory if the system has all the bytes in its cache, and returns whether it has. Never waits for the medium. */
+    boolean readIfCached(long offset, MemorySegment target) {
+        long stamp = closing.readLock();
+        try {
+            if (descriptor < 0 || !readsWithoutWaiting) {
+                return false;
+            }
+            MemorySegment vector = VECTOR.get();
+            vector.setAtIndex(JAVA_LONG, 0, target.address());
+            vector.setAtIndex(JAVA_LONG, 1, target.byteSize());
+            long result = SystemCall.PREADV2.call(descriptor, vector, 1, offset, 0, RWF_NOWAIT);
+            if (result < 0 && result != -EAGAIN) {
+                readsWithoutWaiting = false;
+            }
+            return result == target.byteSize();
+        } finally {
+            closing.unlockRead(stamp);
         }
     }
 

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,9 +12,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param takes how many bytes it wants from the initiator
  * @param room the most that it gives back
+ * @param shortcut tries to fill all that room without blocking, and returns whether that has done the job
  */
-public record Job(int takes, int room, Action action) {
+public record Job(
+        int takes, int room, Action action, @Nullable Predicate<MemorySegment> shortcut) {
     static final Job NOTHING = new Job(0, 0, _ -> Outcome.GOOD);
+
+    Job(int takes, int room, Action action) {
+        this(takes, room, action, null);
+    }
 
     /** Gives as much of a report as was asked for. */
     static Job giving(byte[] report, long allowed) {

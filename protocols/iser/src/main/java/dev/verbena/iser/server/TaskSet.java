@@ -79,9 +79,22 @@ final class TaskSet implements AutoCloseable {
         tasks.put(task.tag, task);
         if (more) {
             task.expectBurst(Pdu.NO_TAG, unsolicited);
+        } else if (takeShortcut(task)) {
+            respond(task, new Job.Outcome(task.job.room(), null));
         } else {
             advanceWith(task);
         }
+    }
+
+    /** Runs a command on the receiving thread, if that cannot block and passes no other that must come first. */
+    private boolean takeShortcut(Task task) {
+        Predicate<MemorySegment> shortcut = task.job.shortcut();
+        return shortcut != null
+                && waiting == 0
+                && tasks.values().stream().noneMatch(other -> other.isOrdered() || other.goesFirst())
+                && session.mover.canServe(task)
+                && findBuffer(task)
+                && shortcut.test(task.memory(0, task.job.room()));
     }
 
     /** Data for a command that is not there belongs to one that was aborted. Returns false if a command does not expect it. */
@@ -169,22 +182,26 @@ final class TaskSet implements AutoCloseable {
             if (task.aborted) {
                 discard(task);
             } else {
-                remove(task);
-                if (outcome.sense() != null) {
-                    target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
-                }
-                Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
-                session.mover.respond(
-                        task,
-                        Math.min(outcome.given(), task.mostToGive()),
-                        response,
-                        session.terms,
-                        session.numbers,
-                        () -> onSent(task));
+                respond(task, outcome);
                 advance();
             }
         }
         session.mover.link().flush();
+    }
+
+    private void respond(Task task, Job.Outcome outcome) {
+        remove(task);
+        if (outcome.sense() != null) {
+            target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
+        }
+        Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
+        session.mover.respond(
+                task,
+                Math.min(outcome.given(), task.mostToGive()),
+                response,
+                session.terms,
+                session.numbers,
+                () -> onSent(task));
     }
 
     private void onSent(Task task) {
