@@ -9,6 +9,7 @@ import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** The adapter's completion queue, and behind it the requests that are fetched from it or flushed, and not yet taken. */
@@ -25,6 +26,10 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     private final int depth;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * Wc.BYTES, Long.BYTES);
     private final ArrayDeque<WorkRequest> ready;
+
+    /** The size of {@link #ready}, for a look without the monitor. */
+    private final AtomicInteger readyCount = new AtomicInteger();
+
     private int armed;
     private boolean overrun;
     private boolean hasFailed;
@@ -53,9 +58,13 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     }
 
     @Override
-    public synchronized void refill(int wanted) {
-        fetch(wanted);
-        justFetched = true;
+    public void refill(int wanted) {
+        if (readyCount.getAcquire() < wanted) {
+            synchronized (this) {
+                fetch(wanted);
+                justFetched = ready.isEmpty();
+            }
+        }
     }
 
     /** Takes all that the adapter has. */
@@ -104,6 +113,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
             return;
         }
         ready.add(request);
+        readyCount.setRelease(ready.size());
         if (armed == ANY || (armed == SOLICITED && failed)) {
             announce();
         }
@@ -130,11 +140,18 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
 
     @Override
     public synchronized @Nullable WorkRequest next() {
-        return ready.poll();
+        WorkRequest request = ready.poll();
+        readyCount.setRelease(ready.size());
+        justFetched = false;
+        return request;
     }
 
     @Override
-    public synchronized boolean hasCompletions() {
+    public boolean hasCompletions() {
+        return readyCount.getAcquire() > 0 || askForAny();
+    }
+
+    private synchronized boolean askForAny() {
         if (ready.isEmpty() && !justFetched) {
             fetch(1);
         }
