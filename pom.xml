@@ -4,7 +4,7 @@
 
   <groupId>dev.verbena</groupId>
   <artifactId>verbena-parent</artifactId>
-  <version>0.1.0-SNAPSHOT</version>
+  <version>0.1.0</version>
   <packaging>pom</packaging>
   <name>Verbena</name>
   <description>The OpenFabrics RDMA stack for the JVM</description>
@@ -216,6 +216,35 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>old-jdk</id>
+      <activation>
+        <jdk>(,25)</jdk>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-enforcer-plugin</artifactId>
+            <version>3.5.0</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>enforce</goal>
+                </goals>
+                <configuration>
+                  <rules>
+                    <requireJavaVersion>
+                      <version>25</version>
+                      <message>Verbena needs JDK 25 or later; set JAVA_HOME to one.</message>
+                    </requireJavaVersion>
+                  </rules>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- On unless -Dquick is given, as ./verbena does for its first build. -->
     <profile>
       <id>lint</id>

@@ -26,8 +26,10 @@ abi_matches_headers() {
 
 # native cli|interop ARGS...: prints the guest's command. An emulated JVM is slow, and its better compiler never pays.
 native() {
+  local log=
+  [[ $1 != cli ]] || log=:$VERBENA_ROOT/cli/src/test/resources
   echo "$JAVA_HOME/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData" \
-    "--enable-native-access=ALL-UNNAMED -Dverbena.provider=native -cp '$VERBENA_ROOT/$1/target/lib/*'" \
+    "--enable-native-access=ALL-UNNAMED -Dverbena.provider=native -cp '$VERBENA_ROOT/$1/target/lib/*$log'" \
     "dev.verbena.$1.Main ${*:2}"
 }
 

@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../../pom.xml</relativePath>
   </parent>
 
@@ -65,7 +65,7 @@
         <configuration>
           <archive>
             <manifestEntries>
-              <Premain-Class>dev.verbena.sdp.SdpAgent</Premain-Class>
+              <Premain-Class>dev.verbena.sdp.agent.SdpAgent</Premain-Class>
             </manifestEntries>
           </archive>
         </configuration>

@@ -5,7 +5,7 @@
   <parent>
     <groupId>dev.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
     <relativePath>../../pom.xml</relativePath>
   </parent>
 

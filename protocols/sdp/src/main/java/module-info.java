@@ -1,8 +1,10 @@
 /** The JDK's sockets and channels over RDMA, by the Sockets Direct Protocol. */
 module dev.verbena.sdp {
     requires transitive dev.verbena.core;
-    requires transitive java.instrument;
+    requires java.instrument;
     requires dev.verbena.common;
 
     exports dev.verbena.sdp;
+    exports dev.verbena.sdp.agent to
+            java.instrument;
 }

@@ -86,7 +86,7 @@ public final class Connection implements AutoCloseable {
     }
 
     /** Returns false once either side has ended the connection. Messages may still wait to be received. */
-    public boolean isOpen() {
+    public boolean isConnected() {
         return !endpoint.hasEnded();
     }
 

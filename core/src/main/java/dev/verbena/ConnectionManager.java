@@ -101,7 +101,7 @@ public final class ConnectionManager {
     public void startLookUp(InetSocketAddress peer, ConnectParameters parameters, EventQueue events) {
         requireResolved(peer);
         device.capabilities().require(Feature.DATAGRAMS);
-        parameters.check(device.capabilities(), Limit.LOOKUP_PRIVATE_DATA);
+        parameters.check(device.capabilities(), Limit.LOOK_UP_PRIVATE_DATA);
         events.requireOn(device);
         device.lifecycle.lock();
         try {

@@ -2,16 +2,53 @@ package dev.verbena;
 
 import java.util.Optional;
 
-/**
- * A device as its provider lists it.
- *
- * @param transport the wire protocol, such as {@code iWARP}
- * @param port empty for a software device
- */
-public record DeviceInfo(
-        String provider, String name, String transport, Capabilities capabilities, Optional<PortInfo> port) {
-    /** For a device without a port of its own. */
+/** A device as its provider lists it. Immutable. */
+public final class DeviceInfo {
+    private final String provider;
+    private final String name;
+    private final String transport;
+    private final Capabilities capabilities;
+    private final Optional<PortInfo> port;
+
+    /** For providers. */
+    public DeviceInfo(
+            String provider, String name, String transport, Capabilities capabilities, Optional<PortInfo> port) {
+        this.provider = provider;
+        this.name = name;
+        this.transport = transport;
+        this.capabilities = capabilities;
+        this.port = port;
+    }
+
+    /** For providers of a device without a port of its own. */
     public DeviceInfo(String provider, String name, String transport, Capabilities capabilities) {
         this(provider, name, transport, capabilities, Optional.empty());
+    }
+
+    public String provider() {
+        return provider;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Returns the wire protocol, such as {@code iWARP}. */
+    public String transport() {
+        return transport;
+    }
+
+    public Capabilities capabilities() {
+        return capabilities;
+    }
+
+    /** Returns nothing for a software device. */
+    public Optional<PortInfo> port() {
+        return port;
+    }
+
+    @Override
+    public String toString() {
+        return name + " of provider " + provider;
     }
 }

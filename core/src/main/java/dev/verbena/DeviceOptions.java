@@ -33,21 +33,29 @@ public final class DeviceOptions {
         this.guard = guard;
     }
 
-    /** Chooses the provider that the system property {@code verbena.provider} names, or else {@code iwarp}. */
+    /** Chooses what the system properties {@code verbena.provider} and {@code verbena.device} name, or else {@code iwarp}. */
     public static DeviceOptions defaults() {
-        return provider(System.getProperty("verbena.provider", "iwarp"));
+        return new DeviceOptions(
+                System.getProperty("verbena.provider", "iwarp"),
+                System.getProperty("verbena.device"),
+                null,
+                Map.of(),
+                null);
     }
 
     /** Chooses the first device of a provider. */
-    public static DeviceOptions provider(String provider) {
+    public static DeviceOptions of(String provider) {
         return new DeviceOptions(requireNonNull(provider), null, null, Map.of(), null);
     }
 
     /** Chooses the device and local address of a route. */
     public static DeviceOptions of(Route route) {
-        return provider(route.device().provider())
-                .withDevice(route.device().name())
-                .withLocalAddress(route.localAddress());
+        return of(route.device().provider()).withDevice(route.device().name()).withLocalAddress(route.localAddress());
+    }
+
+    /** Chooses another provider, and keeps all else. */
+    public DeviceOptions withProvider(String name) {
+        return new DeviceOptions(requireNonNull(name), device, localAddress, settings, guard);
     }
 
     /** Chooses a device by its {@linkplain DeviceInfo#name name}. */
@@ -65,6 +73,7 @@ public final class DeviceOptions {
      * not know, and ignores those of other providers.
      */
     public DeviceOptions withSetting(String key, String value) {
+        SettingKeys.check(key);
         Map<String, String> more = new HashMap<>(settings);
         more.put(key, value);
         return new DeviceOptions(provider, device, localAddress, Map.copyOf(more), guard);
@@ -111,7 +120,7 @@ public final class DeviceOptions {
         };
     }
 
-    public String providerName() {
+    public String provider() {
         return provider;
     }
 

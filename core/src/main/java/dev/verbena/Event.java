@@ -23,7 +23,7 @@ public interface Event {
     record ServiceFound(DatagramService service) implements Event {}
 
     /** The other answer to {@link ConnectionManager#startLookUp}. */
-    record LookUpFailed(InetSocketAddress peer, Failure failure) implements Event {}
+    record LookUpFailed(InetSocketAddress peerAddress, Failure failure) implements Event {}
 
     /** The answer to {@link CompletionQueue#requestEvent}. */
     record CompletionsReady(CompletionQueue queue) implements Event {}

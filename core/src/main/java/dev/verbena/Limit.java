@@ -27,7 +27,7 @@ public enum Limit {
     /** Bytes of private data in a rejection. */
     REJECT_PRIVATE_DATA,
     /** Bytes of private data in the look-up of a datagram service. */
-    LOOKUP_PRIVATE_DATA,
+    LOOK_UP_PRIVATE_DATA,
     /** Bytes of private data in the answer to a look-up, or in its rejection. */
     ANSWER_PRIVATE_DATA,
     /** Open queue pairs on one device. */

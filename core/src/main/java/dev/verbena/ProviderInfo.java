@@ -3,13 +3,39 @@ package dev.verbena;
 import java.util.List;
 import java.util.Optional;
 
-/**
- * An installed provider.
- *
- * @param unavailable why it cannot work on this machine, if it cannot
- */
-public record ProviderInfo(String name, String description, List<DeviceInfo> devices, Optional<String> unavailable) {
-    public ProviderInfo {
-        devices = List.copyOf(devices);
+/** An installed provider. Immutable. */
+public final class ProviderInfo {
+    private final String name;
+    private final String description;
+    private final List<DeviceInfo> devices;
+    private final Optional<String> unavailable;
+
+    ProviderInfo(String name, String description, List<DeviceInfo> devices, Optional<String> unavailable) {
+        this.name = name;
+        this.description = description;
+        this.devices = List.copyOf(devices);
+        this.unavailable = unavailable;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    public String description() {
+        return description;
+    }
+
+    public List<DeviceInfo> devices() {
+        return devices;
+    }
+
+    /** Returns why it cannot work on this machine, if it cannot. */
+    public Optional<String> unavailable() {
+        return unavailable;
+    }
+
+    @Override
+    public String toString() {
+        return "provider " + name;
     }
 }

@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.ServiceConfigurationError;
 import java.util.ServiceLoader;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The installed providers. One that fails to load is remembered with its error, and hides no other. */
@@ -63,9 +64,27 @@ final class Providers {
                 .filter(info -> info.name().equals(name))
                 .findFirst()
                 .flatMap(ProviderInfo::unavailable)
-                .orElse("provider '" + name + "' is not installed; put its jar on the class path or module path"
-                        + (usable.isEmpty() ? "" : ", or choose from: " + String.join(", ", usable.keySet())));
+                .orElseGet(() -> whyAbsent(name));
         throw new RdmaException(Reason.DEVICE_UNAVAILABLE, message);
+    }
+
+    private String whyAbsent(String name) {
+        String artifact = switch (name) {
+            case "iwarp", "roce" -> "verbena-" + name;
+            case "native" -> "verbena-rdma-core";
+            default -> "its jar";
+        };
+        return "provider '" + name + "' is not installed; put " + artifact
+                + " with its dependencies on the class path or module path"
+                + (usable.isEmpty() ? "" : ", or choose from: " + String.join(", ", usable.keySet()))
+                + broken.stream()
+                        .map(info ->
+                                " (one failed to load: " + info.unavailable().orElseThrow() + ')')
+                        .collect(Collectors.joining());
+    }
+
+    boolean has(String name) {
+        return usable.containsKey(name);
     }
 
     List<ProviderInfo> describe() {

@@ -3,5 +3,32 @@ package dev.verbena;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
-/** How a peer is reached: through which device, and from which local address. */
-public record Route(DeviceInfo device, InetAddress localAddress, InetSocketAddress peer) {}
+/** How a peer is reached: through which device, and from which local address. Immutable. */
+public final class Route {
+    private final DeviceInfo device;
+    private final InetAddress localAddress;
+    private final InetSocketAddress peerAddress;
+
+    Route(DeviceInfo device, InetAddress localAddress, InetSocketAddress peerAddress) {
+        this.device = device;
+        this.localAddress = localAddress;
+        this.peerAddress = peerAddress;
+    }
+
+    public DeviceInfo device() {
+        return device;
+    }
+
+    public InetAddress localAddress() {
+        return localAddress;
+    }
+
+    public InetSocketAddress peerAddress() {
+        return peerAddress;
+    }
+
+    @Override
+    public String toString() {
+        return Addresses.format(peerAddress) + " through " + device;
+    }
+}

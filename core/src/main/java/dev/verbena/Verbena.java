@@ -2,12 +2,16 @@ package dev.verbena;
 
 import dev.verbena.spi.Provider;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.StringJoiner;
 
 /** Finds providers and opens their devices. */
 public final class Verbena {
+    /** A timeout that never passes, for the calls that wait for a peer, a message or an event. */
+    public static final Duration FOREVER = Waiting.FOREVER;
+
     private Verbena() {}
 
     /** Opens the {@linkplain DeviceOptions#defaults default} device. */
@@ -17,7 +21,7 @@ public final class Verbena {
 
     /** Opens the first device of a provider, such as {@code iwarp}. */
     public static Device open(String provider) throws RdmaException {
-        return open(DeviceOptions.provider(provider));
+        return open(DeviceOptions.of(provider));
     }
 
     /**
@@ -26,7 +30,7 @@ public final class Verbena {
      * @throws RdmaException with {@link Reason#DEVICE_UNAVAILABLE}, naming what is missing
      */
     public static Device open(DeviceOptions options) throws RdmaException {
-        return open(Providers.load().named(options.providerName()), options);
+        return open(Providers.load().named(options.provider()), options);
     }
 
     /** Opens a device of a provider that is not installed, such as a simulated one. */
@@ -35,6 +39,10 @@ public final class Verbena {
         if (options.device().isPresent()) {
             provider.requireDevice(options.device().get());
         }
+        options.settings().keySet().stream()
+                .filter(key -> !SettingKeys.hasOwner(key, provider.name()))
+                .forEach(key ->
+                        Log.warn("nothing knows the setting '" + key + "', so it has no effect; check its spelling"));
         return new Device(provider, options);
     }
 
@@ -50,7 +58,7 @@ public final class Verbena {
                         System.Logger.Level.INFO,
                         "device " + best.name() + " of provider " + best.provider() + " reaches "
                                 + Addresses.format(peer) + "; -Dverbena.provider and -Dverbena.device pin the choice");
-        return open(DeviceOptions.provider(best.provider()).withDevice(best.name()));
+        return open(DeviceOptions.of(best.provider()).withDevice(best.name()));
     }
 
     /** Lists the installed providers by name, those that cannot work here included. */
@@ -82,8 +90,7 @@ public final class Verbena {
                                 ? "no provider has a device"
                                 : "none fits -Dverbena.provider and -Dverbena.device");
         for (DeviceInfo candidate : candidates) {
-            try (Device device =
-                    open(DeviceOptions.provider(candidate.provider()).withDevice(candidate.name()))) {
+            try (Device device = open(DeviceOptions.of(candidate.provider()).withDevice(candidate.name()))) {
                 return device.connectionManager().resolve(peer);
             } catch (RdmaException e) {
                 refusals.add(candidate.name() + ": " + e.failure().message());

@@ -61,7 +61,7 @@ class FakeProvider implements Provider {
     }
 
     Device open() throws RdmaException {
-        return Verbena.open(this, DeviceOptions.provider(name()));
+        return Verbena.open(this, DeviceOptions.of(name()));
     }
 
     @Override

@@ -16,11 +16,11 @@ class LookUpTest extends OnFakeDevice {
     void wrongCallNeverReachesTheProvider() throws RdmaException {
         ConnectionManager manager = device.connectionManager();
         EventQueue events = device.createEventQueue();
-        int most = (int) device.capabilities().limit(Limit.LOOKUP_PRIVATE_DATA);
+        int most = (int) device.capabilities().limit(Limit.LOOK_UP_PRIVATE_DATA);
 
         assertThatThrownBy(() -> manager.startLookUp(PEER, DEFAULTS.withPrivateData(new byte[most + 1]), events))
                 .isInstanceOf(LimitExceededException.class)
-                .hasMessageContaining("LOOKUP_PRIVATE_DATA");
+                .hasMessageContaining("LOOK_UP_PRIVATE_DATA");
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> manager.startLookUp(InetSocketAddress.createUnresolved("peer", 7), DEFAULTS, events))
                 .withMessageContaining("not resolved");

@@ -107,7 +107,7 @@ class OptionsTest extends OnFakeDevice {
     void settingWinsOverTheSystemProperty() {
         System.setProperty("verbena.fake.colour", "red");
         try {
-            DeviceOptions options = DeviceOptions.provider("fake");
+            DeviceOptions options = DeviceOptions.of("fake");
 
             assertThat(options.withSetting("fake.colour", "blue")
                             .withDevice("fake0")
@@ -117,5 +117,25 @@ class OptionsTest extends OnFakeDevice {
         } finally {
             System.clearProperty("verbena.fake.colour");
         }
+    }
+
+    @Test
+    void aSettingThatNoProviderWouldClaimIsCaught() {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> DeviceOptions.defaults().withSetting("crc", "true"))
+                .withMessageContaining("as in iwarp.crc");
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> DeviceOptions.defaults().withSetting("verbena.guard", "true"))
+                .withMessageContaining("only a system property");
+        assertThat(List.of("gaurd", "iwrap.crc", "guard.on")).noneMatch(key -> SettingKeys.hasOwner(key, "fake"));
+        assertThat(List.of("guard", "pcap.limitMiB", "roce.mtu", "fake.colour"))
+                .allMatch(key -> SettingKeys.hasOwner(key, "fake"));
+    }
+
+    @Test
+    void anotherProviderKeepsTheSettings() {
+        DeviceOptions options = DeviceOptions.of("iwarp").withJmx().withProvider("roce");
+        assertThat(options.provider()).isEqualTo("roce");
+        assertThat(options.settings()).containsEntry("jmx", "true");
     }
 }

@@ -99,8 +99,9 @@ class ProvidersTest {
     @Test
     void missingProviderOrDeviceIsRefusedWithTheChoices() {
         assertUnavailable(() -> Verbena.open("native"))
-                .hasMessageContainingAll("'native' is not installed", "choose from: fake");
-        assertUnavailable(() -> Verbena.open(DeviceOptions.provider("fake").withDevice("fake1")))
+                .hasMessageContainingAll(
+                        "'native' is not installed", "verbena-rdma-core", "choose from: fake", "no.such.Provider");
+        assertUnavailable(() -> Verbena.open(DeviceOptions.of("fake").withDevice("fake1")))
                 .hasMessage("provider fake has no device 'fake1'; it has [fake0]");
     }
 
@@ -110,6 +111,8 @@ class ProvidersTest {
         try {
             assertThatThrownBy(() -> Verbena.openFor(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
                     .hasMessage("no device reaches [::1]:7 (none fits -Dverbena.provider and -Dverbena.device)");
+            assertUnavailable(() -> Verbena.open(DeviceOptions.defaults().withProvider("fake")))
+                    .hasMessageContaining("no device 'fake1'");
         } finally {
             System.clearProperty("verbena.device");
         }

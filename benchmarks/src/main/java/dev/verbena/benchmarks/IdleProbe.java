@@ -98,7 +98,7 @@ final class IdleProbe {
         return () -> {
             Connection connection = listener != null ? listener.accept() : device.connect(address, options);
             waitOn(() -> connection.peekLength(ALL_DAY));
-            return connection::isOpen;
+            return connection::isConnected;
         };
     }
 

@@ -39,7 +39,7 @@ final class SdpProbe {
     static void main(String[] args) throws IOException {
         Test test = Test.valueOf(args[1]);
         boolean serves = args.length == 2;
-        Sdp sdp = args[0].equals("tcp") ? null : Sdp.on(Verbena.open(DeviceOptions.provider(args[0])));
+        Sdp sdp = args[0].equals("tcp") ? null : Sdp.on(Verbena.open(DeviceOptions.of(args[0])));
         InetSocketAddress address =
                 new InetSocketAddress(InetAddress.getLoopbackAddress(), serves ? 0 : Integer.parseInt(args[2]));
         try (Socket socket = serves ? accept(sdp, test, address) : connect(sdp, test, address)) {

@@ -44,7 +44,7 @@ final class SoakNode {
                 (thread, e) -> die(thread.getName() + ": " + e + " at " + Arrays.toString(e.getStackTrace())));
         int self = Integer.parseInt(args[0]);
         for (Map.Entry<String, String> provider : FAULTS.entrySet()) {
-            Device device = Verbena.open(DeviceOptions.provider(provider.getKey())
+            Device device = Verbena.open(DeviceOptions.of(provider.getKey())
                     .withLocalAddress(addressOf(self))
                     .withFaults(provider.getValue())
                     .withGuard(GuardOptions.defaults()

@@ -80,8 +80,9 @@ final class SoakWork {
                 device,
                 Volume.ofDirectory(export),
                 NfsServerOptions.defaults()
-                        .withLocalAddress(own)
-                        .withPorts(port + 1, port + 2, port + 3)
+                        .withLocalAddress(new InetSocketAddress(own, port + 1))
+                        .withTcpPort(port + 2)
+                        .withMountPort(port + 3)
                         .withoutRootSquash()
                         .withLease(PATIENCE)
                         .withStateDirectory(folder.resolve("state")));

@@ -35,10 +35,10 @@ final class DevicesCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         for (ProviderInfo provider :
-                verbena.provider == null ? KnownProviders.list() : List.of(verbena.usableProvider())) {
+                verbena.provider == null ? VerbenaCommand.providers() : List.of(verbena.usableProvider())) {
             if (verbena.hasDeviceOptions()) {
                 for (DeviceInfo device : provider.devices()) {
-                    verbena.open(DeviceOptions.provider(provider.name()).withDevice(device.name()))
+                    verbena.open(DeviceOptions.of(provider.name()).withDevice(device.name()))
                             .close();
                 }
             }
@@ -94,7 +94,7 @@ final class DevicesCommand implements Callable<Integer> {
 
     private static void write(PortInfo port, JsonGenerator json) throws IOException {
         json.writeObjectFieldStart("port");
-        json.writeBooleanField("active", port.active());
+        json.writeBooleanField("active", port.isActive());
         json.writeStringField("state", port.state());
         json.writeNumberField("mtu", port.mtu());
         json.writeArrayFieldStart("gids");

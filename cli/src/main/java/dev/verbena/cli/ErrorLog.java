@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Writes the log, and so the guard's reports, to standard error. The JDK's own logging falls silent at a signal, which is
- * just when a server closes its device and its leaks are found.
+ * just when a server closes its device and its leaks are found. Only the module offers it, so a program with this jar on its class path keeps its own log.
  */
 public final class ErrorLog extends System.LoggerFinder {
     /** For the service loader. */

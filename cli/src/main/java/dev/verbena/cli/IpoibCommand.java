@@ -19,6 +19,7 @@ import java.net.InterfaceAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
@@ -62,6 +63,7 @@ final class IpoibCommand implements Callable<Integer> {
     @Option(
             names = "--mode",
             paramLabel = "MODE",
+            completionCandidates = Modes.class,
             description = "datagram, or connected for an MTU of 65,520 (default: datagram).")
     private String mode = "datagram";
 
@@ -185,7 +187,7 @@ final class IpoibCommand implements Callable<Integer> {
 
     private void serve(TunInterface tun, InetAddress local, IpoibOptions options) throws IOException {
         try (Device device = verbena.open(
-                        DeviceOptions.provider(verbena.usableProvider().name()).withLocalAddress(local));
+                        DeviceOptions.of(verbena.usableProvider().name()).withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
             try (Metrics _ = metrics.start(verbena, "ipoib", link::counters, device)) {
@@ -198,6 +200,13 @@ final class IpoibCommand implements Callable<Integer> {
                     .filter(count -> count.getValue() > 0 || count.getKey().equals("packets_sent"))
                     .map(String::valueOf)
                     .collect(Collectors.joining(" ", "stopped " + tun.name() + ": ", "")));
+        }
+    }
+
+    static final class Modes implements Iterable<String> {
+        @Override
+        public Iterator<String> iterator() {
+            return List.of("datagram", "connected").iterator();
         }
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.cli;
 
 import dev.verbena.Device;
+import dev.verbena.common.Closer;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.IserServer;
 import dev.verbena.iser.IserServerOptions;
@@ -75,7 +76,7 @@ final class IserServeCommand implements Callable<Integer> {
             }
             serve(verbena, disks, options);
         } finally {
-            disks.forEach(Disk::close);
+            disks.forEach(Closer::closeOrWarn);
         }
         return ExitCode.OK;
     }

@@ -64,9 +64,12 @@ final class IserTarget {
     /** The secrets are read once, since they may come from a pipe. */
     private IserClientOptions options(VerbenaCommand verbena) throws IOException {
         if (options == null) {
+            if (tcp) {
+                verbena.requireNoCaptureOrFaults();
+            }
             IserClientOptions plain = tcp ? IserClientOptions.defaults().overTcp() : IserClientOptions.defaults();
             try {
-                plain = initiator == null ? plain : plain.withName(initiator);
+                plain = initiator == null ? plain : plain.withInitiatorName(initiator);
             } catch (IllegalArgumentException e) {
                 throw verbena.usageError("--initiator: " + e.getMessage());
             }

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -21,13 +22,17 @@ import picocli.CommandLine.Option;
 
 /**
  * Serves counters to Prometheus. The counter {@code calls.read} of {@code nfs} becomes {@code
- * verbena_nfs_calls_total{kind="read"}}. One whose name ends in {@code open} or {@code known} is a gauge.
+ * verbena_nfs_calls_total{kind="read"}}, and {@code send.bytes} of {@code device} becomes {@code verbena_device_send_bytes_total}. One whose name ends in {@code open} or {@code known} is a gauge.
  */
 final class Metrics implements AutoCloseable {
     static final int PORT = 9400;
 
     private static final String REQUEST_SECONDS = "sun.net.httpserver.maxReqTime";
     private static final String CONNECTIONS = "jdk.httpserver.maxConnections";
+
+    /** The groups whose members have one unit, and so can be summed. */
+    private static final Set<String> FAMILIES =
+            Set.of("calls", "commands", "connections_accepted", "dropped", "ended", "errors", "failed");
 
     private final HTTPServer server;
     private final InetSocketAddress address;
@@ -62,8 +67,9 @@ final class Metrics implements AutoCloseable {
         Map<String, Map<Labels, Long>> families = new TreeMap<>();
         counters.forEach((name, value) -> {
             String[] parts = name.split("\\.", 2);
-            Labels labels = parts.length == 1 ? Labels.EMPTY : Labels.of("kind", parts[1]);
-            families.computeIfAbsent(prefix + parts[0], _ -> new HashMap<>()).put(labels, value);
+            boolean isKind = parts.length == 2 && FAMILIES.contains(parts[0]);
+            families.computeIfAbsent(prefix + (isKind ? parts[0] : name.replace('.', '_')), _ -> new HashMap<>())
+                    .put(isKind ? Labels.of("kind", parts[1]) : Labels.EMPTY, value);
         });
         return new MetricSnapshots(families.entrySet().stream()
                 .map(family -> family(family.getKey(), family.getValue()))

@@ -1,9 +1,7 @@
 package dev.verbena.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
@@ -15,7 +13,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.UUID;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -107,8 +104,8 @@ final class NfsServeCommand implements Callable<Integer> {
         InetSocketAddress local = serving.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
         int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
-        options = options.withLocalAddress(local.getAddress())
-                .withPorts(local.getPort(), tcp, requireNonNullElse(mountPort, pick ? 0 : NfsServer.MOUNT_PORT));
+        options = options.withLocalAddress(local).withTcpPort(tcp);
+        options = mountPort == null ? options : options.withMountPort(mountPort);
         try {
             options = leaseSeconds == null ? options : options.withLease(Duration.ofSeconds(leaseSeconds));
         } catch (IllegalArgumentException e) {
@@ -126,15 +123,11 @@ final class NfsServeCommand implements Callable<Integer> {
         if (!Files.isDirectory(directory)) {
             return null;
         }
-        String named = System.getenv().getOrDefault("XDG_STATE_HOME", "");
-        Path home =
-                named.startsWith("/") ? Path.of(named) : Path.of(System.getProperty("user.home"), ".local", "state");
-        Path all = home.resolve("verbena", "nfs");
-        String server = directory.toRealPath().toUri() + " " + Addresses.format(local) + " " + tcp;
+        Path all = StatePlace.root(System.getenv());
+        String name = StatePlace.nameOf(directory.toRealPath(), local, tcp);
         try {
             if (all.isAbsolute() && Files.isWritable(Files.createDirectories(all))) {
-                return all.resolve(
-                        UUID.nameUUIDFromBytes(server.getBytes(UTF_8)).toString());
+                return all.resolve(name);
             }
         } catch (IOException noHome) {
             // The server is of use all the same.

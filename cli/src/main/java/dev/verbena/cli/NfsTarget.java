@@ -52,6 +52,9 @@ final class NfsTarget {
     }
 
     NfsClient mount(VerbenaCommand verbena, Device device, List<FileName> path) throws IOException {
+        if (tcp) {
+            verbena.requireNoCaptureOrFaults();
+        }
         NfsClientOptions options = tcp ? NfsClientOptions.defaults().overTcp() : NfsClientOptions.defaults();
         InetSocketAddress server = verbena.peerAddress(url.server(), tcp ? NfsServer.TCP_PORT : NfsServer.RDMA_PORT);
         return NfsClient.mount(device, server, path, mountPort == null ? options : options.withMountPort(mountPort));

@@ -13,12 +13,13 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.HelpCommand;
 import picocli.CommandLine.IVersionProvider;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -57,6 +58,8 @@ final class VerbenaCommand implements Runnable {
     /** How a device's refusal of the setting {@code faults} starts. */
     private static final String BAD_FAULT = "bad fault ";
 
+    private static final List<String> PROVIDERS = List.of("iwarp", "roce", "native");
+
     final Output output;
 
     @Option(
@@ -64,6 +67,7 @@ final class VerbenaCommand implements Runnable {
             paramLabel = "NAME",
             order = 100,
             scope = ScopeType.INHERIT,
+            completionCandidates = VerbenaCommand.ProviderNames.class,
             description = "iwarp, roce or native (default: iwarp).")
     @Nullable
     String provider;
@@ -127,10 +131,18 @@ final class VerbenaCommand implements Runnable {
                 spec.commandLine().getParseResult().asCommandLineList().getLast(), message);
     }
 
+    /** Returns the installed providers, the usual ones first. */
+    static List<ProviderInfo> providers() {
+        return Verbena.providers().stream()
+                .sorted(Comparator.comparingInt(
+                        each -> PROVIDERS.contains(each.name()) ? PROVIDERS.indexOf(each.name()) : PROVIDERS.size()))
+                .toList();
+    }
+
     /** Returns the provider that was asked for, or the default one, if it works here. */
     ProviderInfo usableProvider() throws IOException {
-        String name = provider != null ? provider : DeviceOptions.defaults().providerName();
-        List<ProviderInfo> known = KnownProviders.list();
+        String name = provider != null ? provider : DeviceOptions.defaults().provider();
+        List<ProviderInfo> known = providers();
         ProviderInfo chosen = known.stream()
                 .filter(info -> info.name().equals(name))
                 .findFirst()
@@ -145,7 +157,8 @@ final class VerbenaCommand implements Runnable {
     }
 
     Device openDevice(Map<String, String> settings) throws IOException {
-        DeviceOptions options = DeviceOptions.provider(usableProvider().name());
+        DeviceOptions options =
+                DeviceOptions.defaults().withProvider(usableProvider().name());
         for (Map.Entry<String, String> setting : settings.entrySet()) {
             options = options.withSetting(setting.getKey(), setting.getValue());
         }
@@ -154,6 +167,13 @@ final class VerbenaCommand implements Runnable {
 
     Device openDevice() throws IOException {
         return openDevice(Map.of());
+    }
+
+    /** For a client with {@code --tcp}, whose traffic does not pass the device. */
+    void requireNoCaptureOrFaults() {
+        if (pcap != null || faults != null) {
+            throw usageError("--pcap and --faults work on RDMA traffic, and --tcp makes none");
+        }
     }
 
     /** Returns whether an option was given that only opening a device puts to the test. */
@@ -224,6 +244,13 @@ final class VerbenaCommand implements Runnable {
             throw usageError("--bind takes an address without a port");
         }
         return bind.resolve(0, null).getAddress();
+    }
+
+    static final class ProviderNames implements Iterable<String> {
+        @Override
+        public Iterator<String> iterator() {
+            return PROVIDERS.iterator();
+        }
     }
 
     static final class Version implements IVersionProvider {

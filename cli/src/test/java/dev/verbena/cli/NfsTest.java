@@ -89,7 +89,8 @@ class NfsTest {
                     .contains(
                             "verbena_nfs_calls_total{kind=\"v3_readdirplus\"} 1.0",
                             "# TYPE verbena_nfs_connections_open gauge",
-                            "verbena_device_");
+                            "verbena_device_send_bytes_total ",
+                            "verbena_device_ended_total{kind=\"refused\"} 0.0");
         }
     }
 
@@ -180,5 +181,20 @@ class NfsTest {
     void theProgressBarShowsTheShareAndTheRate() {
         assertThat(Progress.describe(1 << 20, 4 << 20, 500_000_000))
                 .isEqualTo("[#######                       ]  25% 1.0 MiB, 2.0 MiB/s");
+    }
+
+    @Test
+    void aClientOfTheWrongKindIsToldWhatToCheck() throws Exception {
+        serve("");
+        assertThat(Run.verbena(client("ls", "/") + " --tcp").error(1)).contains("for RDMA");
+        assertThat(Run.verbena(client("ls --tcp --pcap " + local.resolve("capture"), "/"))
+                        .error(2))
+                .contains("--tcp makes none");
+    }
+
+    @Test
+    void helpTakesEveryWordOfACommand() {
+        assertThat(Run.verbena("help nfs serve").results()).anyMatch(line -> line.contains("--lease"));
+        assertThat(Run.verbena("help nfs srve").error(2)).contains("'srve'");
     }
 }

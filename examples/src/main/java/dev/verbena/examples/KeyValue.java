@@ -15,7 +15,6 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.time.Duration;
 import java.util.Optional;
 import java.util.zip.CRC32C;
 
@@ -100,7 +99,7 @@ final class KeyValue implements AutoCloseable {
                         client.share(table, Access.REMOTE_READ).remote().toBytes()));
                 MemorySegment update = MemorySegment.ofArray(new byte[SLOT_BYTES]);
                 // A client that only reads is silent, for as long as it likes.
-                while (client.receive(update, Duration.ofDays(365)) >= 0) {
+                while (client.receive(update, Verbena.FOREVER) >= 0) {
                     Entry entry = Entry.decode(update).orElseThrow(() -> new IOException("an update is damaged"));
                     client.send(MemorySegment.ofArray(new byte[] {(byte) (store(table.segment(), entry) ? 1 : 0)}));
                 }

@@ -62,7 +62,7 @@ final class Squares implements Volume {
 
         @Override
         public FileHandle handle() {
-            return FileHandle.of(
+            return FileHandle.fromBytes(
                     ByteBuffer.allocate(Integer.BYTES).putInt(number).array());
         }
 

@@ -13,6 +13,8 @@ import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.channels.Channels;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,9 +23,12 @@ import org.junit.jupiter.api.Test;
 class SquaresTest {
     @Test
     void aClientListsAndReadsThem() throws IOException {
-        try (Device device = Verbena.open(DeviceOptions.provider("iwarp"));
+        try (Device device = Verbena.open(DeviceOptions.of("iwarp"));
                 NfsServer server = NfsServer.start(
-                        device, new Squares(), NfsServerOptions.defaults().withPorts(0, 0, 0));
+                        device,
+                        new Squares(),
+                        NfsServerOptions.defaults()
+                                .withLocalAddress(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)));
                 NfsClient client = NfsClient.mount(
                         device,
                         server.rdmaAddress(),

@@ -15,8 +15,8 @@ final class FiveLinks {
     private FiveLinks() {}
 
     static void serve(Device usual, InetSocketAddress local) throws IOException {
-        try (Device device = Verbena.open(
-                        DeviceOptions.provider(usual.info().provider()).withLocalAddress(local.getAddress()));
+        try (Device device =
+                        Verbena.open(DeviceOptions.of(usual.info().provider()).withLocalAddress(local.getAddress()));
                 Ipoib ipoib = Ipoib.on(device)) {
             for (int network = 0; network < 5; network++) {
                 ipoib.open(

@@ -43,7 +43,9 @@ final class Lifecycles {
 
         System.clearProperty("verbena.provider");
         DeviceInfo best = Verbena.resolve(local).device();
-        if (best.port().filter(port -> port.active() && !port.gids().isEmpty()).isEmpty()) {
+        if (best.port()
+                .filter(port -> port.isActive() && !port.gids().isEmpty())
+                .isEmpty()) {
             throw new IOException("the best device is " + best + ", and not the adapter");
         }
         for (int round = 0; round < ROUNDS; round++) {

@@ -22,7 +22,7 @@ final class Obstacles {
         device.defaultDomain().allocate(512 * 1024);
         print("locked memory", () -> device.defaultDomain().allocate(768 * 1024));
 
-        DeviceOptions options = DeviceOptions.provider("native");
+        DeviceOptions options = DeviceOptions.of("native");
         print("port by name", () -> Verbena.open(options.withDevice("down0")));
         print("port by address", () -> Verbena.open(options.withLocalAddress(down.getAddress())));
 

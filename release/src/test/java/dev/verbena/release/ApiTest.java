@@ -1,5 +1,6 @@
 package dev.verbena.release;
 
+import static dev.verbena.release.Promises.DEMAND;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
@@ -8,11 +9,8 @@ import java.lang.module.ModuleDescriptor;
 import java.lang.module.ModuleFinder;
 import java.lang.module.ModuleReference;
 import java.lang.reflect.Constructor;
-import java.lang.reflect.Executable;
-import java.lang.reflect.Member;
-import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
-import java.lang.reflect.Type;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -21,17 +19,17 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.CommandSpec;
 
 /** Holds the exported API and the command line against release/api, where each line is a promise. */
 class ApiTest {
-    /** Starts a line whose arrival breaks somebody: an implementer, or a command that lacks it. */
-    private static final String DEMAND = "needs ";
-
     @ParameterizedTest
     @ValueSource(
             strings = {"core", "testkit", "soft", "iwarp", "roce", "rdma-core", "common", "nfs", "iser", "sdp", "ipoib"
@@ -49,15 +47,20 @@ class ApiTest {
             compare(
                     library,
                     Stream.concat(
-                            Stream.of("module " + module.descriptor().name()),
+                            Stream.concat(
+                                    Stream.of("module " + module.descriptor().name()),
+                                    module.descriptor().requires().stream()
+                                            .filter(other -> other.modifiers()
+                                                    .contains(ModuleDescriptor.Requires.Modifier.TRANSITIVE))
+                                            .map(other -> "module brings " + other.name())),
                             contents.list()
                                     .filter(name -> name.endsWith(".class") && !name.contains("-"))
                                     .map(name -> name.replace(".class", "").replace('/', '.'))
                                     .filter(name -> packages.contains(name.replaceFirst("\\.[^.]+$", "")))
                                     .<Class<?>>map(name -> assertDoesNotThrow(() -> Class.forName(
                                             name, false, getClass().getClassLoader())))
-                                    .filter(ApiTest::isExported)
-                                    .flatMap(ApiTest::describe)));
+                                    .filter(Promises::isExported)
+                                    .flatMap(Promises::of)));
         }
     }
 
@@ -75,6 +78,41 @@ class ApiTest {
                 .isEmpty();
         assertThat(breaks(promised, Set.of("A", "A: int run()", "A: needs void go()")))
                 .containsExactlyInAnyOrder("A: void run()", "A: needs void go()");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            public class A { public void m() {} }           | public class A { protected void m() {} }
+            public class A { public void m() {} }           | public class A { public final void m() {} }
+            public class A { public void m() {} }           | public class A { public void m() throws Exception {} }
+            public class A {}                               | public abstract class A {}
+            public class A {}                               | public final class A {}
+            public class A { public static int f; }         | public class A { public int f; }
+            public class A { public int f; }                | public class A { public final int f = 1; }
+            public interface A { int F = 1; }               | public interface A { int F = 2; }
+            public @interface A { int m() default 1; }      | public @interface A { int m() default 2; }
+            public class A<T> {}                            | public class A<T extends Number> {}
+            public interface A { <T> void m(T t); }         | public interface A { <T extends Number> void m(T t); }
+            public interface A {}                           | public interface A extends Runnable {}
+            public interface A { default void m() {} }      | public interface A { void m(); }
+            public interface A { java.util.Date m(); }      | public interface A { java.sql.Date m(); }
+            public record A(int a) {}                       | public record A(int a, int b) {}
+            public class A { public boolean equals(Object o) { return true; } } | public class A {}
+            """)
+    void eachKindOfBreakIsSeen(String before, String after, @TempDir Path folder) throws Exception {
+        assertThat(breaks(promisesOf(before, folder), promisesOf(after, folder)))
+                .isNotEmpty();
+    }
+
+    private static Set<String> promisesOf(String source, Path folder) throws Exception {
+        Path file = Files.writeString(folder.resolve("A.java"), "package dev.verbena; " + source);
+        assertThat(ToolProvider.getSystemJavaCompiler()
+                        .run(null, null, null, "-proc:none", "-d", folder.toString(), file.toString()))
+                .isZero();
+        try (URLClassLoader loader =
+                new URLClassLoader(new URL[] {folder.toUri().toURL()})) {
+            return Promises.of(loader.loadClass("dev.verbena.A")).collect(Collectors.toSet());
+        }
     }
 
     private static void compare(String name, Stream<String> lines) throws IOException {
@@ -105,84 +143,21 @@ class ApiTest {
                 .toList();
     }
 
-    private static boolean isExported(Class<?> type) {
-        return type == null || (isVisible(type.getModifiers()) && isExported(type.getEnclosingClass()));
-    }
-
-    private static boolean isVisible(int modifiers) {
-        return Modifier.isPublic(modifiers) || Modifier.isProtected(modifiers);
-    }
-
-    private static Stream<String> describe(Class<?> type) {
-        List<String> facts = new ArrayList<>();
-        facts.add(type.isInterface() ? "interface" : "class");
-        boolean isOpen = !Modifier.isFinal(type.getModifiers()) && !type.isSealed();
-        facts.add(isOpen ? "can be extended" : "class");
-        if (type.isRecord()) {
-            facts.add(Stream.of(type.getRecordComponents())
-                    .map(part -> part.getName())
-                    .collect(Collectors.joining(", ", "record of ", "")));
-        }
-        for (Class<?> level = type;
-                level != null && level.getName().startsWith("dev.");
-                level = level.getSuperclass()) {
-            Stream.concat(Stream.ofNullable(level.getGenericSuperclass()), Stream.of(level.getGenericInterfaces()))
-                    .filter(parent ->
-                            !(parent instanceof Class<?> plain) || (isExported(plain) && plain != Object.class))
-                    .forEach(parent -> facts.add("is " + nameOf(parent)));
-            Stream.of(level.getDeclaredFields())
-                    .filter(ApiTest::isPromised)
-                    .forEach(field -> facts.add(nameOf(field.getGenericType()) + ' ' + field.getName()));
-            for (Method method : level.getDeclaredMethods()) {
-                if (isPromised(method) && !method.getName().matches("toString|hashCode|equals")) {
-                    String signature = (Modifier.isStatic(method.getModifiers()) ? "static " : "")
-                            + nameOf(method.getGenericReturnType())
-                            + ' '
-                            + method.getName()
-                            + parametersOf(method);
-                    facts.add(signature);
-                    facts.add(
-                            isOpen && Modifier.isAbstract(method.getModifiers()) && method.getDefaultValue() == null
-                                    ? DEMAND + signature
-                                    : signature);
-                }
-            }
-        }
-        Stream.of(type.getDeclaredConstructors())
-                .filter(ApiTest::isPromised)
-                .forEach(constructor -> facts.add("new" + parametersOf(constructor)));
-        String name = type.getName().substring("dev.verbena.".length());
-        return Stream.concat(Stream.of(name), facts.stream().map(fact -> name + ": " + fact));
-    }
-
-    private static boolean isPromised(Member member) {
-        return isVisible(member.getModifiers()) && !member.isSynthetic();
-    }
-
-    private static String parametersOf(Executable call) {
-        return Stream.of(call.getGenericParameterTypes())
-                        .map(ApiTest::nameOf)
-                        .collect(Collectors.joining(", ", "(", call.isVarArgs() ? "...)" : ")"))
-                + Stream.of(call.getExceptionTypes())
-                        .map(thrown -> " throws " + nameOf(thrown))
-                        .collect(Collectors.joining());
-    }
-
-    private static String nameOf(Type type) {
-        return type.getTypeName().replaceAll("\\b[a-z][a-z.]*\\.", "");
-    }
-
     private static Stream<String> describe(CommandSpec command) {
         String name = command.qualifiedName();
         List<String> facts = new ArrayList<>();
-        command.options().stream().filter(option -> !option.inherited()).forEach(option -> {
-            Stream.of(option.names())
-                    .forEach(flag -> facts.add(
-                            flag + (option.arity().max() == 0 ? "" : option.isMultiValue() ? " VALUE..." : " VALUE")));
-            if (option.required()) {
-                facts.add(DEMAND + option.longestName());
-            }
-        });
+        command.options().stream()
+                .filter(option -> !option.inherited() && !option.hidden())
+                .forEach(option -> {
+                    Stream.of(option.names())
+                            .forEach(flag -> facts.add(flag
+                                    + (option.arity().max() == 0
+                                            ? ""
+                                            : option.isMultiValue() ? " VALUE..." : " VALUE")));
+                    if (option.required()) {
+                        facts.add(DEMAND + option.longestName());
+                    }
+                });
         command.positionalParameters().forEach(argument -> {
             facts.add("argument " + argument.index().min());
             if (argument.required()) {

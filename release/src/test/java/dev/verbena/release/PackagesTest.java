@@ -53,7 +53,8 @@ class PackagesTest {
         for (String library : Checkout.LIBRARIES.keySet()) {
             assertThat(bom).contains(">verbena-" + library + '<');
             assertHas(Checkout.jarOf(library, "-sources"), "module-info.java");
-            if (Files.readAllLines(Path.of("api", library + ".txt")).size() > 1) {
+            if (Files.readAllLines(Path.of("api", library + ".txt")).stream()
+                    .anyMatch(line -> !line.startsWith("module "))) {
                 assertHas(Checkout.jarOf(library, "-javadoc"), "index-all.html");
             }
         }

@@ -25,7 +25,7 @@ public final class Host {
 
     /** Opens a guarded device of an installed software provider, such as {@code iwarp}. */
     public Device open(String provider) throws RdmaException {
-        return open(DeviceOptions.provider(provider));
+        return open(DeviceOptions.of(provider));
     }
 
     /**
@@ -36,7 +36,7 @@ public final class Host {
      */
     public Device open(DeviceOptions options) throws RdmaException {
         Device device = simulated.open(
-                FaultSwitch.installed(options.providerName()),
+                FaultSwitch.installed(options.provider()),
                 options.settings().containsKey("guard") ? options : options.withSetting("guard", "true"));
         onOpen.accept(device);
         return device;

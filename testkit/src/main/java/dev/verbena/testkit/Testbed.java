@@ -58,7 +58,7 @@ public final class Testbed {
         InetAddress clientAddress = address(wanted.clientAddress(), wanted.simulated(), "192.0.2.1");
         DeviceOptions options = options(wanted);
         // Two RoCE devices cannot share an address.
-        boolean apart = options.providerName().equals("roce")
+        boolean apart = options.provider().equals("roce")
                 && !wanted.simulated()
                 && wanted.serverAddress().isEmpty();
         serverAddress = address(apart ? "127.0.0.2" : wanted.serverAddress(), wanted.simulated(), "192.0.2.2");
@@ -81,7 +81,7 @@ public final class Testbed {
 
     private static DeviceOptions options(WithVerbena wanted) {
         DeviceOptions options =
-                wanted.provider().isEmpty() ? DeviceOptions.defaults() : DeviceOptions.provider(wanted.provider());
+                wanted.provider().isEmpty() ? DeviceOptions.defaults() : DeviceOptions.of(wanted.provider());
         for (String setting : wanted.settings()) {
             String[] parts = setting.split("=", 2);
             if (parts.length < 2) {
@@ -100,7 +100,7 @@ public final class Testbed {
             faultSwitches.add(host::setFaults);
             return host.open(options);
         }
-        Provider provider = FaultSwitch.installed(options.providerName());
+        Provider provider = FaultSwitch.installed(options.provider());
         if (!(provider instanceof SoftProvider soft)) {
             return Verbena.open(provider, options);
         }

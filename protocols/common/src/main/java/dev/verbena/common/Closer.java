@@ -14,11 +14,16 @@ public final class Closer implements AutoCloseable {
     @Override
     public synchronized void close() {
         for (AutoCloseable thing; (thing = open.poll()) != null; ) {
-            try {
-                thing.close();
-            } catch (Exception e) {
-                Log.warn("cannot close " + thing, e);
-            }
+            closeOrWarn(thing);
+        }
+    }
+
+    /** Logs a failure, for a caller that can do nothing about it. */
+    public static void closeOrWarn(AutoCloseable thing) {
+        try {
+            thing.close();
+        } catch (Exception e) {
+            Log.warn("cannot close " + thing, e);
         }
     }
 }

@@ -24,8 +24,8 @@ class AllocationTest {
         InetAddress client = InetAddress.ofLiteral("127.0.0.3");
         InetAddress server = InetAddress.ofLiteral("127.0.0.4");
         // The testbed's own devices can have faults, which costs allocations.
-        try (Device one = Verbena.open(DeviceOptions.provider("roce").withLocalAddress(client));
-                Device other = Verbena.open(DeviceOptions.provider("roce").withLocalAddress(server));
+        try (Device one = Verbena.open(DeviceOptions.of("roce").withLocalAddress(client));
+                Device other = Verbena.open(DeviceOptions.of("roce").withLocalAddress(server));
                 Ipoib near = Ipoib.on(one);
                 Ipoib far = Ipoib.on(other)) {
             Node sender = new Node();

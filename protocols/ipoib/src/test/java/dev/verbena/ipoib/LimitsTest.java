@@ -71,13 +71,13 @@ class LimitsTest extends Simulated {
             byte[] packet = packet("10.0.0.1", "10.0.0." + (100 + absent), 32 * 1024);
             IntStream.range(0, 9).forEach(_ -> a.send(packet));
             simulation.runFor(Duration.ofMillis(1));
-            assertThat(a.count("dropped_unresolved")).as("the ninth of each").isEqualTo(absent);
+            assertThat(a.count("dropped.unresolved")).as("the ninth of each").isEqualTo(absent);
         }
 
         a.send(packet("10.0.0.1", "10.0.0.117", 100));
 
         pass(2);
-        assertThat(a.count("dropped_unresolved")).isEqualTo(17);
+        assertThat(a.count("dropped.unresolved")).isEqualTo(17);
         assertThat(a.received).isEmpty();
         pass(2);
         assertThat(a.received).as("host unreachable").isNotEmpty().allMatch(error -> error[20] == 3 && error[21] == 1);

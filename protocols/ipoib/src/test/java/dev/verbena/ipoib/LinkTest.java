@@ -58,7 +58,7 @@ class LinkTest extends Simulated {
         assertThat(List.of(a, b, c)).allSatisfy(node -> {
             assertThat(node.received).isEmpty();
             assertThat(node.count("connections_open")).isEqualTo(mode == CONNECTED ? 2 : 0);
-            assertThat(node.count("dropped_malformed") + node.count("address_conflicts"))
+            assertThat(node.count("dropped.malformed") + node.count("address_conflicts"))
                     .isZero();
         });
     }
@@ -102,7 +102,7 @@ class LinkTest extends Simulated {
         error = next(a);
         assertThat(HexFormat.of().formatHex(error, 40, 48)).matches("0200....00000ffc");
         assertThat(checksum(error, 8, 1280, 58 + 1240)).isEqualTo('\0');
-        assertThat(a.count("dropped_too_big")).isEqualTo(2);
+        assertThat(a.count("dropped.too_big")).isEqualTo(2);
     }
 
     @Test
@@ -192,7 +192,7 @@ class LinkTest extends Simulated {
         assertThat(a.count("neighbours_known")).isEqualTo(1024);
         assertCarries(a, packet("10.0.0.1", "10.0.0.2", 100), b);
         pass(70);
-        assertThat(a.link.counters()).containsEntry("neighbours_known", 0L).containsEntry("dropped_unresolved", 3001L);
+        assertThat(a.link.counters()).containsEntry("neighbours_known", 0L).containsEntry("dropped.unresolved", 3001L);
     }
 
     @Test
@@ -212,7 +212,7 @@ class LinkTest extends Simulated {
         stranger.send(packet("10.0.0.3", "10.0.0.255", 100));
         pass(5);
         assertThat(a.received).isEmpty();
-        assertThat(a.count("dropped_not_admitted")).isPositive();
+        assertThat(a.count("dropped.not_admitted")).isPositive();
     }
 
     @Test
@@ -225,7 +225,7 @@ class LinkTest extends Simulated {
         IntStream.range(0, 200).forEach(_ -> a.send(packet("10.0.0.1", "10.0.0.2", 60_000)));
         assertCarries(a, packet("10.0.0.1", "10.0.0.3", 60_000), c);
         assertThat(simulation.elapsed().minus(began)).isLessThan(Duration.ofMillis(100));
-        assertThat(a.count("dropped_overload")).isEqualTo(200 - 64);
+        assertThat(a.count("dropped.overload")).isEqualTo(200 - 64);
     }
 
     @Test
@@ -278,7 +278,7 @@ class LinkTest extends Simulated {
         IntStream.range(0, 5000).forEach(_ -> a.send(packet("10.0.0.1", "10.0.0.2", 100)));
         assertCarries(a, packet("10.0.0.1", "10.0.0.3", 100), c);
         assertThat(simulation.elapsed().minus(began)).isLessThan(Duration.ofMillis(30));
-        assertThat(a.count("dropped_overload")).isPositive();
+        assertThat(a.count("dropped.overload")).isPositive();
     }
 
     @ParameterizedTest

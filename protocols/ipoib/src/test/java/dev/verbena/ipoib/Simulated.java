@@ -58,7 +58,7 @@ abstract class Simulated {
         return devices.computeIfAbsent(
                 number,
                 _ -> assertDoesNotThrow(
-                        () -> host(number).open(DeviceOptions.provider("roce").withLocalAddress(addressOf(number)))));
+                        () -> host(number).open(DeviceOptions.of("roce").withLocalAddress(addressOf(number)))));
     }
 
     static IpoibOptions options(int host, IpoibMode mode) {

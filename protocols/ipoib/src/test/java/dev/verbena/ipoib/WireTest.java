@@ -169,7 +169,7 @@ class WireTest extends Simulated {
                 framed(packet("fd00::2", "fd00::1", 58, hex(solicitation))).replaceFirst("3aff", "3afe"),
                 framed(packet("fd00::2", "fd00::1", 58, hex(solicitation))).replaceFirst("01$", "02"));
         frames.forEach(frame -> assertThat(answersTo(frame)).as(frame).isEmpty());
-        assertThat(node.count("dropped_malformed")).isEqualTo(frames.size());
+        assertThat(node.count("dropped.malformed")).isEqualTo(frames.size());
         assertThat(node.received).isEmpty();
         answersTo("0800ffff" + ip.substring(8) + "0000");
         assertThat(framed(next(node)))

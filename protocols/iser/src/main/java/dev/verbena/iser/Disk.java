@@ -63,5 +63,5 @@ public interface Disk extends AutoCloseable {
     }
 
     @Override
-    default void close() {}
+    default void close() throws IOException {}
 }

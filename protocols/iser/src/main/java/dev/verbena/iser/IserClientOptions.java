@@ -32,7 +32,7 @@ public final class IserClientOptions {
     }
 
     /** Sets the initiator's name, which is otherwise {@code iqn.2026-01.dev.verbena:initiator}. */
-    public IserClientOptions withName(String initiator) {
+    public IserClientOptions withInitiatorName(String initiator) {
         return copy(copy -> copy.name = Names.check(initiator));
     }
 

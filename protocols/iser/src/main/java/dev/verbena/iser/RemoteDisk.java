@@ -57,23 +57,23 @@ public final class RemoteDisk implements Disk {
      *
      * @throws IllegalStateException if 4,096 commands are outstanding
      */
-    public CompletableFuture<Void> startRead(long offset, Region target, long targetOffset, int length) {
+    public CompletableFuture<Void> startRead(long offset, Region target, long targetOffset, long length) {
         return start(false, offset, target, targetOffset, length);
     }
 
     /** Starts a write, as {@link #startRead} starts a read. */
-    public CompletableFuture<Void> startWrite(long offset, Region source, long sourceOffset, int length) {
+    public CompletableFuture<Void> startWrite(long offset, Region source, long sourceOffset, long length) {
         return start(true, offset, source, sourceOffset, length);
     }
 
-    private CompletableFuture<Void> start(boolean writes, long offset, Region memory, long at, int length) {
+    private CompletableFuture<Void> start(boolean writes, long offset, Region memory, long at, long length) {
         unit.requireBlocks(offset, length);
         Objects.checkFromIndexSize(at, length, memory.length());
         if (length > maxTransfer()) {
             throw new IllegalArgumentException("one command moves up to " + maxTransfer() + " bytes, not " + length);
         }
         return initiator
-                .start(unit.transfer(writes, offset, memory, at, length))
+                .start(unit.transfer(writes, offset, memory, at, (int) length))
                 .copy();
     }
 
@@ -113,17 +113,18 @@ public final class RemoteDisk implements Disk {
     }
 
     /**
-     * Copies the whole disk to a blocking channel, with several reads in flight.
+     * Copies the whole disk to a blocking channel, with several reads in flight, and returns its length.
      *
      * @param progress is told how many bytes are done
      */
-    public void download(WritableByteChannel target, LongConsumer progress) throws IOException {
+    public long download(WritableByteChannel target, LongConsumer progress) throws IOException {
         Copies.read(initiator, unit, 0, size(), (done, bytes) -> {
             for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) {
                 target.write(left);
             }
             progress.accept(done + bytes.byteSize());
         });
+        return size();
     }
 
     /**

@@ -1,5 +1,6 @@
 package dev.verbena.iser;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -9,6 +10,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -227,5 +229,18 @@ class SessionTest extends Served {
         IserClient client = logIn(IserClientOptions.defaults());
         assertThat(List.of(client.disk(0).serial(), client.disk(1).serial()))
                 .containsExactly("3007ff2201fc47e8", "3e92120819f4afae");
+    }
+
+    /** udev and multipath build their names from these. */
+    @Test
+    void theVendorTheProductAndTheIdentifiersNeverChange() throws IOException {
+        Raw raw = overTcp().ready("");
+        assertThat(raw.send(raw.command(0xC0, 3, 32, "1200 00 0020")).receive().data())
+                .endsWith("VERBENA Disk            ".getBytes(US_ASCII));
+        assertThat(raw.receive().sense()).isEqualTo("good");
+        assertThat(raw.send(raw.command(0xC0, 4, 255, "1201 83 00ff")).receive().data())
+                .startsWith(HexFormat.of()
+                        .parseHex("00830030" + "010300083007ff2201fc47e8" + "5194000400000001" + "53a80018"))
+                .endsWith((NAME + "\0\0\0").getBytes(US_ASCII));
     }
 }

@@ -14,7 +14,7 @@ public final class FileHandle {
         this.bytes = bytes;
     }
 
-    public static FileHandle of(byte[] bytes) {
+    public static FileHandle fromBytes(byte[] bytes) {
         if (bytes.length == 0 || bytes.length > MAX_BYTES) {
             throw new IllegalArgumentException("a file handle has 1 to " + MAX_BYTES + " bytes, not " + bytes.length);
         }

@@ -46,7 +46,7 @@ public final class NfsServer implements AutoCloseable {
     private final Counters counters = new Counters(
             "bytes_read",
             "bytes_written",
-            "syncs",
+            "flushes",
             "replays",
             "malformed",
             "invalidations",
@@ -70,18 +70,13 @@ public final class NfsServer implements AutoCloseable {
                     counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             rpc = closer.add(new RpcServer(domain, dispatcher, options.allowed, options.maxConnections, counters));
-            rdmaAddress = closer.add(new RdmaService(
-                            device,
-                            domain,
-                            rpc,
-                            new InetSocketAddress(options.address, options.rdmaPort),
-                            ending::fail))
+            rdmaAddress = closer.add(new RdmaService(device, domain, rpc, options.address, ending::fail))
                     .address();
             TcpService tcp = closer.add(new TcpService(rpc, ending::fail));
-            tcpAddress = tcp.listen(new InetSocketAddress(options.address, options.tcpPort));
-            mountAddress = options.mountPort == tcpAddress.getPort()
+            tcpAddress = tcp.listen(options.tcpAddress());
+            mountAddress = options.mountAddress().getPort() == tcpAddress.getPort()
                     ? tcpAddress
-                    : tcp.listen(new InetSocketAddress(options.address, options.mountPort));
+                    : tcp.listen(options.mountAddress());
         } catch (IOException | RuntimeException e) {
             closer.close();
             throw e;

@@ -4,8 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.AllowList;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.OptionalInt;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
@@ -15,10 +17,9 @@ public final class NfsServerOptions {
     private static final NfsServerOptions DEFAULTS = new NfsServerOptions();
 
     // Set only on a fresh copy, before it is returned.
-    InetAddress address = InetAddress.getLoopbackAddress();
-    int rdmaPort = NfsServer.RDMA_PORT;
-    int tcpPort = NfsServer.TCP_PORT;
-    int mountPort = NfsServer.MOUNT_PORT;
+    InetSocketAddress address = new InetSocketAddress(InetAddress.getLoopbackAddress(), NfsServer.RDMA_PORT);
+    private OptionalInt tcpPort = OptionalInt.empty();
+    private OptionalInt mountPort = OptionalInt.empty();
     AllowList allowed = AllowList.THIS_MACHINE;
     boolean readOnly;
     boolean squashRoot = true;
@@ -37,18 +38,25 @@ public final class NfsServerOptions {
         return DEFAULTS;
     }
 
-    /** Listens on another address. Other hosts still need {@link #allowing}. */
-    public NfsServerOptions withLocalAddress(InetAddress local) {
-        return copy(copy -> copy.address = requireNonNull(local));
+    /**
+     * Listens elsewhere. The port is that of RDMA, and 0 picks free ones for TCP and MOUNT too, unless they are set. Other hosts still need
+     * {@link #allowing}.
+     */
+    public NfsServerOptions withLocalAddress(InetSocketAddress local) {
+        if (local.isUnresolved()) {
+            throw new IllegalArgumentException("cannot listen on " + local + "; resolve the name first");
+        }
+        return copy(copy -> copy.address = local);
     }
 
-    /** Sets the ports of NFS over RDMA, NFS over TCP, and MOUNT. 0 picks a free one. */
-    public NfsServerOptions withPorts(int rdma, int tcp, int mount) {
-        return copy(copy -> {
-            copy.rdmaPort = checkPort(rdma);
-            copy.tcpPort = checkPort(tcp);
-            copy.mountPort = checkPort(mount);
-        });
+    /** Sets the port of NFS over TCP. 0 picks a free one. */
+    public NfsServerOptions withTcpPort(int port) {
+        return copy(copy -> copy.tcpPort = OptionalInt.of(checkPort(port)));
+    }
+
+    /** Sets the port of MOUNT. 0 picks a free one. */
+    public NfsServerOptions withMountPort(int port) {
+        return copy(copy -> copy.mountPort = OptionalInt.of(checkPort(port)));
     }
 
     /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */
@@ -94,6 +102,18 @@ public final class NfsServerOptions {
         return copy(copy -> copy.clock = nanos);
     }
 
+    InetSocketAddress tcpAddress() {
+        return beside(tcpPort, NfsServer.TCP_PORT);
+    }
+
+    InetSocketAddress mountAddress() {
+        return beside(mountPort, NfsServer.MOUNT_PORT);
+    }
+
+    private InetSocketAddress beside(OptionalInt port, int usual) {
+        return new InetSocketAddress(address.getAddress(), port.orElse(address.getPort() == 0 ? 0 : usual));
+    }
+
     static int checkPort(int port) {
         if (port < 0 || port > 0xFFFF) {
             throw new IllegalArgumentException(port + " is not a port; give a number from 0 to 65535");
@@ -104,7 +124,7 @@ public final class NfsServerOptions {
     private NfsServerOptions copy(Consumer<NfsServerOptions> change) {
         NfsServerOptions copy = new NfsServerOptions();
         copy.address = address;
-        copy.rdmaPort = rdmaPort;
+
         copy.tcpPort = tcpPort;
         copy.mountPort = mountPort;
         copy.allowed = allowed;

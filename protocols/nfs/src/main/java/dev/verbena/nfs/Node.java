@@ -40,13 +40,13 @@ public interface Node extends AutoCloseable {
         throw new NfsException(NfsStatus.INVALID);
     }
 
-    /** Writes all the bytes to this regular file. They need not be durable until {@link #sync}. */
+    /** Writes all the bytes to this regular file. They need not be durable until {@link #flush}. */
     default void write(long offset, MemorySegment source) throws IOException {
         throw new NfsException(NfsStatus.READ_ONLY);
     }
 
     /** Returns once every earlier change to this file or directory, through any node, would survive a loss of power. */
-    default void sync() throws IOException {}
+    default void flush() throws IOException {}
 
     default void change(AttributeChanges changes) throws IOException {
         throw new NfsException(NfsStatus.READ_ONLY);
@@ -77,7 +77,7 @@ public interface Node extends AutoCloseable {
     }
 
     @Override
-    default void close() {}
+    default void close() throws IOException {}
 
     /** Takes the entries of a directory. */
     @FunctionalInterface

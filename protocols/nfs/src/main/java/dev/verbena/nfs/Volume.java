@@ -34,7 +34,7 @@ public interface Volume extends AutoCloseable {
     }
 
     @Override
-    default void close() {}
+    default void close() throws IOException {}
 
     /**
      * The size of a volume.

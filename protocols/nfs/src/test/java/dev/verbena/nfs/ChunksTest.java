@@ -191,7 +191,7 @@ class ChunksTest {
         void aWrongKeyCostsThatConnectionAlone() throws IOException {
             Words head = nfs(Procedure.WRITE, file, 0L, 8, 2, 8);
             peer.send(MSG, true, head.length(), 12_345, 8, 0L, NO_CHUNKS, head);
-            until(() -> !peer.connection.isOpen() && counter("buffers_open") == 0);
+            until(() -> !peer.connection.isConnected() && counter("buffers_open") == 0);
             assertThat(download(client.open(file))).isEqualTo(data);
         }
 

@@ -106,7 +106,7 @@ class ConnectionLimitsTest extends Served {
 
         greedy.send(NO_CHUNKS, remove);
 
-        until(() -> !greedy.connection.isOpen());
+        until(() -> !greedy.connection.isConnected());
         assertThat(server.counters()).containsEntry("connections_dropped", 1L).containsEntry("calls.v3_remove", 24L);
         gate.open();
         for (int call = 0; call < CREDITS; call++) {

@@ -27,10 +27,10 @@ class DurabilityTest extends Served {
     }
 
     @ParameterizedTest
-    @CsvSource({"0, write", "1, write sync", "2, write sync"})
+    @CsvSource({"0, write", "1, write flush", "2, write flush"})
     void aStableWriteIsSyncedBeforeItsReply(int stability, String calls) throws IOException {
         Words results = raw.nfs(Procedure.WRITE, file, 0L, 1, stability, "x");
-        assertThat(String.join(" ", spy.callsAmong("write", "sync"))).isEqualTo(calls);
+        assertThat(String.join(" ", spy.callsAmong("write", "flush"))).isEqualTo(calls);
         assertThat(results.skip(results.length() - 12).word()).isGreaterThanOrEqualTo(stability);
     }
 
@@ -39,8 +39,8 @@ class DurabilityTest extends Served {
         root.create(name("d"), NewFile.of(FileType.DIRECTORY));
         root.rename(name("f"), client.find("d"), name("f"));
         client.find("d").remove(name("f"));
-        assertThat(String.join(" ", spy.callsAmong("create", "rename", "remove", "sync")))
-                .isEqualTo("create sync sync rename sync sync remove sync");
+        assertThat(String.join(" ", spy.callsAmong("create", "rename", "remove", "flush")))
+                .isEqualTo("create flush flush rename flush flush remove flush");
     }
 
     @Test
@@ -48,10 +48,10 @@ class DurabilityTest extends Served {
         long first = verifierOf(Procedure.WRITE, 0L, 1, 0, "x");
         raw = connect();
         assertThat(verifierOf(Procedure.COMMIT, 0L, 0)).isEqualTo(first);
-        assertThat(spy.callsAmong("sync")).hasSize(1);
+        assertThat(spy.callsAmong("flush")).hasSize(1);
         restart();
         long second = verifierOf(Procedure.COMMIT, 0L, 0);
-        spy.failNext("sync", new IOException("the disk broke"));
+        spy.failNext("flush", new IOException("the disk broke"));
         raw.nfs(Procedure.COMMIT, file, 0L, 0).expect(5);
         assertThat(List.of(first, second, verifierOf(Procedure.COMMIT, 0L, 0))).doesNotHaveDuplicates();
     }

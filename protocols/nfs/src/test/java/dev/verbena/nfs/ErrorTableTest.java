@@ -35,7 +35,7 @@ class ErrorTableTest {
             "read",
             "readLink",
             "write",
-            "sync",
+            "flush",
             "change",
             "create",
             "link",

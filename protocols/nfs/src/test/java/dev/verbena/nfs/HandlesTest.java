@@ -61,7 +61,8 @@ class HandlesTest extends Served {
         new Words(handle("d/f").toBytes()).skip(8).expect(inode).skip(8).expectOnly();
         assertFails(
                 NfsStatus.STALE,
-                client.open(FileHandle.of(Words.of(0x0104_0000, tag, inode, 0L).rest()))::attributes);
+                client.open(FileHandle.fromBytes(
+                        Words.of(0x0104_0000, tag, inode, 0L).rest()))::attributes);
     }
 
     @Test

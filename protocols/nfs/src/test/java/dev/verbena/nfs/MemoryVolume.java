@@ -22,7 +22,7 @@ public final class MemoryVolume implements Volume {
     }
 
     public static FileHandle handle(int index) {
-        return FileHandle.of(new byte[] {(byte) index});
+        return FileHandle.fromBytes(new byte[] {(byte) index});
     }
 
     @Override

@@ -183,7 +183,7 @@ class OperationsTest extends ServedV4 {
                 alice.succeeds(file, write(ANONYMOUS, 0, 0, "a")).expect(1, 0).hyper();
         alice.succeeds(file, write(ANONYMOUS, 0, 1, "b")).expectOnly(1, 2, verifier);
         alice.succeeds(file, Words.of(5, 0L, 0)).expectOnly(verifier);
-        assertThat(spy.callsAmong("write", "sync")).containsExactly("write", "write", "sync", "sync");
+        assertThat(spy.callsAmong("write", "flush")).containsExactly("write", "write", "flush", "flush");
         restart();
         assertThat(caller("alice").succeeds(file, Words.of(5, 0L, 0)).hyper()).isNotEqualTo(verifier);
     }

@@ -22,6 +22,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -130,7 +131,9 @@ class RecoveryTest extends ServedV4 {
     @Test
     void aStateDirectoryThatIsTakenOrDamagedIsNamedAndLeftAlone() throws IOException {
         assertThatThrownBy(() -> NfsServer.start(
-                        testbed.server(), new MemoryVolume(), serverOptions().withPorts(0, 0, 0)))
+                        testbed.server(),
+                        new MemoryVolume(),
+                        serverOptions().withLocalAddress(new InetSocketAddress(testbed.serverAddress(), 0))))
                 .hasMessageContaining("another server uses it");
         Path later = Files.writeString(outside.resolve("state/server"), "verbena-nfs-state 2\n");
         assertThatThrownBy(this::restart).hasMessageContaining("damaged, or of a later release");

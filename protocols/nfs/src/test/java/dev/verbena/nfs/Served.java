@@ -12,6 +12,7 @@ import dev.verbena.testkit.WithVerbena;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.nio.channels.Channels;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -49,15 +50,14 @@ public abstract class Served {
     final void serve(Testbed given) throws IOException {
         testbed = given;
         export = chmod(Files.createDirectory(outside.resolve("export")), 0755);
-        start(serverOptions().withPorts(0, 0, 0));
+        start(serverOptions().withLocalAddress(new InetSocketAddress(testbed.serverAddress(), 0)));
         client = mount(clientOptions());
         root = client.root();
     }
 
     private void start(NfsServerOptions options) throws IOException {
         volume = Volume.ofDirectory(export);
-        server = NfsServer.start(
-                testbed.server(), spy.wrap(Volume.class, volume), options.withLocalAddress(testbed.serverAddress()));
+        server = NfsServer.start(testbed.server(), spy.wrap(Volume.class, volume), options);
         raw = connect();
     }
 
@@ -68,19 +68,18 @@ public abstract class Served {
     /** Starts a server that knows nothing of the last, on the same ports. */
     protected final void restart(NfsServerOptions options) throws IOException {
         stop();
-        start(options.withPorts(
-                server.rdmaAddress().getPort(),
-                server.tcpAddress().getPort(),
-                server.mountAddress().getPort()));
+        start(options.withLocalAddress(server.rdmaAddress())
+                .withTcpPort(server.tcpAddress().getPort())
+                .withMountPort(server.mountAddress().getPort()));
     }
 
-    protected final void stop() {
+    protected final void stop() throws IOException {
         server.close();
         volume.close();
     }
 
     @AfterEach
-    final void closeAll() {
+    final void closeAll() throws IOException {
         clients.close();
         stop();
     }

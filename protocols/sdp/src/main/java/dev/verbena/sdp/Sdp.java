@@ -24,7 +24,7 @@ import javax.net.SocketFactory;
  * }
  * }
  *
- * @see SdpAgent for a program that is not to be changed
+ * <p>For a program that is not to be changed, give this jar to {@code -javaagent}.
  */
 public final class Sdp implements AutoCloseable {
     private final Stack stack;

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Channels that use SDP for the addresses that the system property {@code verbena.sdp.rules} names, and TCP for all others. The system
- * property {@code java.nio.channels.spi.SelectorProvider} makes it the JVM's provider, as does {@link SdpAgent}.
+ * property {@code java.nio.channels.spi.SelectorProvider} makes it the JVM's provider, as does this jar under {@code -javaagent}.
  */
 public final class SdpSelectorProvider extends SelectorProvider {
     final Router router;

@@ -93,7 +93,7 @@ class LimitsTest {
         Connection mute =
                 owned.add(testbed.client().connect((InetSocketAddress) listener.getLocalAddress(), RawPeer.RAW));
 
-        testbed.until(() -> now.addAndGet(100_000_000) > 0 && !mute.isOpen());
+        testbed.until(() -> now.addAndGet(100_000_000) > 0 && !mute.isConnected());
 
         assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(10));
         try (Sdp other = Sdp.on(testbed.client());

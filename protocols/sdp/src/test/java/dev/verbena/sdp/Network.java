@@ -45,7 +45,7 @@ final class Network implements AutoCloseable {
 
     private Sdp open(String provider, InetAddress address) throws IOException {
         devices.add(own(Verbena.open(
-                DeviceOptions.provider(provider).withLocalAddress(address).withGuard(GuardOptions.defaults()))));
+                DeviceOptions.of(provider).withLocalAddress(address).withGuard(GuardOptions.defaults()))));
         return own(Sdp.on(devices.getLast()));
     }
 

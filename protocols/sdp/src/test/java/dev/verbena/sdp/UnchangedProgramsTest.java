@@ -35,7 +35,7 @@ class UnchangedProgramsTest {
         // The real jar is packed after the tests.
         agent = "-javaagent:" + folder.resolve("agent.jar");
         Manifest manifest = new Manifest(new ByteArrayInputStream(
-                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.SdpAgent\n".getBytes(UTF_8)));
+                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.agent.SdpAgent\n".getBytes(UTF_8)));
         new JarOutputStream(Files.newOutputStream(folder.resolve("agent.jar")), manifest).close();
         keyStore = folder.resolve("keys").toString();
         run(

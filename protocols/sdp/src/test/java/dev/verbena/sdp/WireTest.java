@@ -164,7 +164,7 @@ class WireTest {
         peer.expect(DISCONNECT);
         peer.send(peer.message(DISCONNECT, 0));
         assertThat(socket.read(ByteBuffer.allocate(1))).isEqualTo(-1);
-        testbed.until(() -> !peer.connection.isOpen());
+        testbed.until(() -> !peer.connection.isConnected());
         assertThat(counter("resets")).isZero();
     }
 

@@ -52,7 +52,9 @@ final class Initiator implements Transport, ByteStream.Handler {
             return new Failure(Reason.UNREACHABLE, "the host does not answer (" + message + "); is it up?");
         }
         return e instanceof ConnectException
-                ? new Failure(Reason.REFUSED, "connection refused; is a server listening on that port?")
+                ? new Failure(
+                        Reason.REFUSED,
+                        "connection refused; is a server listening on that port, with the same provider?")
                 : new Failure(otherwise, message);
     }
 
@@ -93,7 +95,7 @@ final class Initiator implements Transport, ByteStream.Handler {
                                     + (e.getMessage() == null ? "" : " (" + e.getMessage() + ")")
                                     + (device.settings.revision() == 1
                                             ? ""
-                                            : "; check that an iWARP server has this port, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
+                                            : "; check that this port is for iWARP and not for plain TCP, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
         }
     }
 

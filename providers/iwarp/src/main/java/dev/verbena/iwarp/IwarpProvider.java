@@ -34,7 +34,7 @@ public final class IwarpProvider implements SoftProvider {
 
     @Override
     public List<DeviceInfo> devices() {
-        return List.of(IwarpDevice.describe(IwarpSettings.of(DeviceOptions.provider(NAME))));
+        return List.of(IwarpDevice.describe(IwarpSettings.of(DeviceOptions.of(NAME))));
     }
 
     @Override

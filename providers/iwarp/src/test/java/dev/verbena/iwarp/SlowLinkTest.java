@@ -41,7 +41,7 @@ class SlowLinkTest {
             case "dispatch" -> 0;
             default -> null;
         });
-        DeviceOptions options = DeviceOptions.provider("iwarp");
+        DeviceOptions options = DeviceOptions.of("iwarp");
         device = new IwarpDevice(IwarpSettings.of(options), options, null, network);
     }
 

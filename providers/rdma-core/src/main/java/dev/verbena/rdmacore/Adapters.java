@@ -259,7 +259,7 @@ final class Adapters {
         limits.put(Limit.REJECT_PRIVATE_DATA, iwarp ? 251L : 148);
         if (!iwarp) {
             limits.put(Limit.DATAGRAM_SIZE, (long) Codes.mtuOf(PortAttr.ACTIVE_MTU.get(port)));
-            limits.put(Limit.LOOKUP_PRIVATE_DATA, 180L);
+            limits.put(Limit.LOOK_UP_PRIVATE_DATA, 180L);
             limits.put(Limit.ANSWER_PRIVATE_DATA, 136L);
         }
         return limits;

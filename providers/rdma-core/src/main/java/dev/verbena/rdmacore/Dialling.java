@@ -120,7 +120,9 @@ final class Dialling {
     private Failure explain(int errno) {
         return switch (errno) {
             case ECONNREFUSED ->
-                new Failure(Reason.REFUSED, "nothing listens there; check the port, and that the server runs");
+                new Failure(
+                        Reason.REFUSED,
+                        "nothing listens there; check the port, and that the server runs on the same kind of fabric");
             case ETIMEDOUT, EHOSTUNREACH -> silence();
             case ENODEV, EADDRNOTAVAIL, ENETUNREACH ->
                 new Failure(

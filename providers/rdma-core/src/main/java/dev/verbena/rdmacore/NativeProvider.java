@@ -37,7 +37,7 @@ public final class NativeProvider implements Provider {
 
     @Override
     public List<DeviceInfo> devices() throws RdmaException {
-        NativeSettings settings = NativeSettings.of(DeviceOptions.provider(NAME));
+        NativeSettings settings = NativeSettings.of(DeviceOptions.of(NAME));
         return new Adapters(Libraries.load(settings), settings)
                 .list().stream().map(Adapter::info).toList();
     }
@@ -94,7 +94,7 @@ public final class NativeProvider implements Provider {
         }
         DeviceInfo first = fitting.getFirst().info();
         return fitting.stream()
-                .filter(adapter -> adapter.info().port().orElseThrow().active())
+                .filter(adapter -> adapter.info().port().orElseThrow().isActive())
                 .findFirst()
                 .orElseThrow(() -> Libraries.unavailable("the port of " + first.name() + " is "
                         + first.port().orElseThrow().state()

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
         value = OS.LINUX,
         architectures = {"amd64", "aarch64"})
 class UnavailableTest {
-    private static final DeviceOptions NATIVE = DeviceOptions.provider("native");
+    private static final DeviceOptions NATIVE = DeviceOptions.of("native");
 
     @Test
     @DisplayName("U1: a missing library is named, with the packages that have it")

@@ -42,7 +42,9 @@ final class Rejection {
     }
 
     static Failure refused() {
-        return new Failure(Reason.REFUSED, "nothing listens there; check the port, and that the server runs");
+        return new Failure(
+                Reason.REFUSED,
+                "nothing listens there by RoCE; check the port, and that the server runs with the same provider");
     }
 
     private static Failure rejected(String why) {

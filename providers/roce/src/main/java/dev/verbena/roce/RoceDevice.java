@@ -90,7 +90,7 @@ final class RoceDevice extends SoftDevice {
         limits.put(Limit.SERVICE_ID_PRIVATE_DATA, (long) Mad.Type.REQ.privateBytes());
         limits.put(Limit.ACCEPT_PRIVATE_DATA, (long) Mad.Type.REP.privateBytes());
         limits.put(Limit.REJECT_PRIVATE_DATA, (long) Mad.Type.REJ.privateBytes());
-        limits.put(Limit.LOOKUP_PRIVATE_DATA, (long) Mad.Type.SIDR_REQ.privateBytes() - ServiceAddress.BYTES);
+        limits.put(Limit.LOOK_UP_PRIVATE_DATA, (long) Mad.Type.SIDR_REQ.privateBytes() - ServiceAddress.BYTES);
         limits.put(Limit.ANSWER_PRIVATE_DATA, (long) Mad.Type.SIDR_REP.privateBytes());
         return new DeviceInfo(
                 RoceProvider.NAME,

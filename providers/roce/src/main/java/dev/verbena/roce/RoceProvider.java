@@ -35,8 +35,8 @@ public final class RoceProvider implements SoftProvider {
 
     @Override
     public List<DeviceInfo> devices() {
-        return List.of(RoceDevice.describe(
-                RoceSettings.of(DeviceOptions.provider(NAME)).mtu()));
+        return List.of(
+                RoceDevice.describe(RoceSettings.of(DeviceOptions.of(NAME)).mtu()));
     }
 
     @Override

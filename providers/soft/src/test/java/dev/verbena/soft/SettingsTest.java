@@ -70,7 +70,7 @@ class SettingsTest {
     }
 
     private static Settings settings(String key, String value) {
-        return new Settings(DeviceOptions.provider("demo").withSetting(key, value), "demo", Set.of("key", "another"));
+        return new Settings(DeviceOptions.of("demo").withSetting(key, value), "demo", Set.of("key", "another"));
     }
 
     private enum Colour {

@@ -126,7 +126,7 @@ final class ConnectionWork {
             for (MemorySegment message : messages) {
                 stage.world().runFor(Duration.ofMillis(random.nextInt(3) == 0 ? random.nextInt(200) : 0));
                 RemoteRegion remote = peer.granted;
-                if (remote != null && connection.isOpen() && random.nextInt(4) == 0) {
+                if (remote != null && connection.isConnected() && random.nextInt(4) == 0) {
                     writeAndReadBack(connection, local, remote);
                 }
                 connection.send(message);

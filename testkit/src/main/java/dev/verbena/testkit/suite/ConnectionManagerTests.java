@@ -52,7 +52,7 @@ abstract class ConnectionManagerTests extends Topic {
     void routeNamesTheAddressThatThePeerThenSees() throws Exception {
         Route route = client.connectionManager().resolve(acceptor.localAddress());
         assertThat(route.device()).isEqualTo(client.info());
-        assertThat(route.peer()).isEqualTo(acceptor.localAddress());
+        assertThat(route.peerAddress()).isEqualTo(acceptor.localAddress());
 
         connect();
 

@@ -142,7 +142,7 @@ abstract class ConnectionTests extends Topic {
         reader.interrupt();
 
         assertFails(Reason.INTERRUPTED, reader::result);
-        assertThat(ends.near().isOpen()).isFalse();
+        assertThat(ends.near().isConnected()).isFalse();
         target.close();
     }
 

@@ -64,7 +64,7 @@ abstract class DeviceTests extends Topic {
 
     @Test
     void unknownDeviceIsRefusedWithTheNamesOfTheOthers() {
-        DeviceOptions options = DeviceOptions.provider(client.info().provider()).withDevice("absent9");
+        DeviceOptions options = DeviceOptions.of(client.info().provider()).withDevice("absent9");
         assertFails(Reason.DEVICE_UNAVAILABLE, () -> Verbena.open(options))
                 .hasMessageContainingAll("absent9", client.info().name());
     }
@@ -73,7 +73,7 @@ abstract class DeviceTests extends Topic {
     void everyLimitIsStated() {
         for (Limit limit : Limit.values()) {
             boolean applies = switch (limit) {
-                case DATAGRAM_SIZE, LOOKUP_PRIVATE_DATA, ANSWER_PRIVATE_DATA -> supports(Feature.DATAGRAMS);
+                case DATAGRAM_SIZE, LOOK_UP_PRIVATE_DATA, ANSWER_PRIVATE_DATA -> supports(Feature.DATAGRAMS);
                 case SERVICE_ID_PRIVATE_DATA -> supports(Feature.SERVICE_IDS);
                 default -> true;
             };

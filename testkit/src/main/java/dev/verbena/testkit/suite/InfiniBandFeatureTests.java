@@ -76,7 +76,7 @@ abstract class InfiniBandFeatureTests extends Topic {
         }
         Acceptor service = keep(server.connectionManager().listen(local, options));
         QueuePair receiver = datagramQueuePair(far, DatagramService.STANDARD_QUEUE_KEY);
-        byte[] question = Bytes.array((int) limit(Limit.LOOKUP_PRIVATE_DATA), 1);
+        byte[] question = Bytes.array((int) limit(Limit.LOOK_UP_PRIVATE_DATA), 1);
         byte[] answer = Bytes.array((int) limit(Limit.ANSWER_PRIVATE_DATA), 2);
 
         Call<DatagramService> found = Call.start(

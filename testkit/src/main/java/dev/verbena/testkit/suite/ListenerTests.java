@@ -215,6 +215,6 @@ abstract class ListenerTests extends Topic {
         listener.close();
 
         serving.result();
-        Patience.until("the client sees the end", () -> !connection.isOpen());
+        Patience.until("the client sees the end", () -> !connection.isConnected());
     }
 }

@@ -241,7 +241,7 @@ abstract class MemoryTests extends Topic {
         MemorySegment reused = freed ? near.blank(MIB).segment() : Bytes.paint(target.segment());
         letLateDataArrive(relay);
         assertUntouched(reused);
-        assertThat(ends.near().isOpen()).isFalse();
+        assertThat(ends.near().isConnected()).isFalse();
     }
 
     private Relay stallRead(Region target, Region source, long deliveredFirst) throws IOException {

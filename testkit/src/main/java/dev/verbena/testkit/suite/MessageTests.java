@@ -111,7 +111,7 @@ abstract class MessageTests extends Topic {
 
         assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(KIB, 1), 0, KIB, MOMENT));
 
-        assertThat(ends.near().isOpen()).isFalse();
+        assertThat(ends.near().isConnected()).isFalse();
         assertFails(Reason.CLOSED, () -> ends.near().send(Bytes.blank(1))).hasMessageContaining("mid-message");
         assertFails(Reason.CONNECTION_LOST, () -> ends.far().receive(Bytes.blank(KIB)));
     }
@@ -141,7 +141,7 @@ abstract class MessageTests extends Topic {
 
         ends.near().close();
 
-        Patience.until("the peer sees the end", () -> !ends.far().isOpen());
+        Patience.until("the peer sees the end", () -> !ends.far().isConnected());
         receiveNumbered(ends.far(), 0, 4);
         assertThat(ends.far().receive(Bytes.blank(1))).isEqualTo(-1);
         assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(-1);
@@ -206,7 +206,7 @@ abstract class MessageTests extends Topic {
             assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
             receiveNumbered(raw, number, number + 1);
         }
-        assertThat(raw.isOpen()).isTrue();
+        assertThat(raw.isConnected()).isTrue();
     }
 
     @Test
@@ -222,7 +222,7 @@ abstract class MessageTests extends Topic {
         far.ping(1);
 
         assertFails(Reason.PROTOCOL_ERROR, () -> connection.receive(Bytes.blank(8)));
-        assertThat(connection.isOpen()).isFalse();
+        assertThat(connection.isConnected()).isFalse();
     }
 
     @Test

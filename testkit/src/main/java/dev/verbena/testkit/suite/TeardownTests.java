@@ -74,7 +74,7 @@ abstract class TeardownTests extends Topic {
 
             Call.inParallel(4, thread -> (thread % 2 == 0 ? ends.near() : ends.far()).close());
 
-            assertThat(ends.near().isOpen() || ends.far().isOpen()).isFalse();
+            assertThat(ends.near().isConnected() || ends.far().isConnected()).isFalse();
             assertThat(region.isClosed()).isTrue();
         }
         assertDevicesWork();

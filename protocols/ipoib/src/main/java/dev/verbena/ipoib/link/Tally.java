@@ -53,7 +53,8 @@ final class Tally {
 
     Map<String, Long> snapshot() {
         Map<String, Long> copy = new TreeMap<>();
-        counts.forEach((name, count) -> copy.put(name.name().toLowerCase(Locale.ROOT), count.get()));
+        counts.forEach((name, count) ->
+                copy.put(name.name().toLowerCase(Locale.ROOT).replace("dropped_", "dropped."), count.get()));
         return Collections.unmodifiableMap(copy);
     }
 }

@@ -50,7 +50,7 @@ public final class RemoteNode implements Node {
         if (bytes.length == 0) {
             throw new XdrException("a file handle is empty");
         }
-        return FileHandle.of(bytes);
+        return FileHandle.fromBytes(bytes);
     }
 
     boolean belongsTo(Remote mount) {

@@ -173,7 +173,7 @@ final class DirectoryNode implements Node {
 
     /** Linux cannot sync a link or a special file. It becomes durable with its directory. */
     @Override
-    public void sync() throws IOException {
+    public void flush() throws IOException {
         if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
             try (Descriptor open = contents(type, Descriptor.READ_ONLY)) {
                 Errno.check(SystemCall.FSYNC.call(open.number()));

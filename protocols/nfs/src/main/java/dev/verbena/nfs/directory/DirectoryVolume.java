@@ -43,7 +43,7 @@ public final class DirectoryVolume implements Volume {
         if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
             throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
         }
-        ownership = new Ownership();
+        ownership = new Ownership((int) SystemCall.GETEUID.call(0));
         Descriptor root = openRoot(directory);
         try {
             Stat stat = new Stat(root);

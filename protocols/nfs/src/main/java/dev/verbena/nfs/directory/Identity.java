@@ -39,7 +39,7 @@ record Identity(Source source, int export, long inode, long generation) {
     }
 
     FileHandle encode() {
-        return FileHandle.of(ByteBuffer.allocate(BYTES)
+        return FileHandle.fromBytes(ByteBuffer.allocate(BYTES)
                 .put(FORMAT)
                 .put(source.code)
                 .putShort((short) 0)

@@ -35,10 +35,15 @@ final class Ownership {
     private static final int SHORT_LIST = 256;
     private static final int LONGEST_LIST = 65_536;
 
-    private final int self = (int) SystemCall.GETEUID.call(0);
+    private final int self;
 
     /** Held for writing while a mode is not what it should be. */
     private final StampedLock modes = new StampedLock();
+
+    /** Takes the server's own user ID. */
+    Ownership(int self) {
+        this.self = self;
+    }
 
     /**
      * Returns a file's attributes as clients see them.

@@ -80,7 +80,7 @@ public final class Contents {
 
     public void commit(Node node) throws IOException {
         requireRegular(node.attributes());
-        export.sync(node);
+        export.flush(node);
     }
 
     /**
@@ -107,7 +107,7 @@ public final class Contents {
             node.change(Permissions.vet(caller, opened, file, asked));
             change.end(export, node);
         }
-        export.sync(node);
+        export.flush(node);
     }
 
     static void requireSensible(FileType type, AttributeChanges asked) throws NfsException {

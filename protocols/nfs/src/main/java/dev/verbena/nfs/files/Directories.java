@@ -2,6 +2,7 @@ package dev.verbena.nfs.files;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.verbena.common.Closer;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
@@ -122,12 +123,12 @@ public final class Directories {
             }
             // A stamped file that was there may come from a call that was cut short.
             if (created.isNew || asked.attributes().modified().isPresent()) {
-                export.sync(created.node);
-                export.sync(directory);
+                export.flush(created.node);
+                export.flush(directory);
             }
             return created;
         } catch (IOException | RuntimeException e) {
-            created.node.close();
+            Closer.closeOrWarn(created.node);
             throw e;
         }
     }
@@ -170,7 +171,7 @@ public final class Directories {
             directory.link(name, file);
             change.end(export, directory);
         }
-        export.sync(directory);
+        export.flush(directory);
     }
 
     /** Removes an entry, if {@code check} has nothing against it. */
@@ -187,7 +188,7 @@ public final class Directories {
             directory.remove(name);
             change.end(export, directory);
         }
-        export.sync(directory);
+        export.flush(directory);
     }
 
     public void rename(Credentials caller, Entry from, Entry to) throws IOException {
@@ -213,9 +214,9 @@ public final class Directories {
             from.change.end(export, from.directory);
             to.change.end(export, to.directory);
         }
-        export.sync(to.directory);
+        export.flush(to.directory);
         if (moves) {
-            export.sync(from.directory);
+            export.flush(from.directory);
         }
     }
 

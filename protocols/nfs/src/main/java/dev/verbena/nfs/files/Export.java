@@ -74,7 +74,7 @@ public final class Export {
         if (handle.length == 0 || handle.length > FileHandle.MAX_BYTES) {
             throw new NfsException(NfsStatus.BAD_HANDLE);
         }
-        return volume.open(FileHandle.of(handle));
+        return volume.open(FileHandle.fromBytes(handle));
     }
 
     public static @Nullable FileAttributes attributesIfAny(@Nullable Node node) {
@@ -126,10 +126,10 @@ public final class Export {
         return verifier.get();
     }
 
-    void sync(Node node) throws IOException {
+    void flush(Node node) throws IOException {
         try {
-            node.sync();
-            counters.increment("syncs");
+            node.flush();
+            counters.increment("flushes");
         } catch (IOException | RuntimeException e) {
             // The system reports a failed write-back once. Other clients learn of it by the verifier, and write again.
             if (!(e instanceof NfsException refusal) || !NEVER_BEGAN.contains(refusal.status())) {

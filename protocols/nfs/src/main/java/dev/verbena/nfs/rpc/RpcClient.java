@@ -109,7 +109,10 @@ public final class RpcClient implements AutoCloseable {
             // TCP has no way to say why a server refuses a connection.
             boolean turnedAway =
                     !hasAnswered && line != null && (e instanceof EOFException || e instanceof SocketException);
-            return turnedAway ? new IOException(e.getMessage() + "; it may be full, or not admit this host", e) : e;
+            return turnedAway
+                    ? new IOException(
+                            e.getMessage() + "; it may be full, not admit this host, or have that port for RDMA", e)
+                    : e;
         } finally {
             line = null;
         }

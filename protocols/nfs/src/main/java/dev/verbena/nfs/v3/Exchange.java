@@ -1,5 +1,6 @@
 package dev.verbena.nfs.v3;
 
+import dev.verbena.common.Closer;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
@@ -109,6 +110,6 @@ final class Exchange implements AutoCloseable {
 
     @Override
     public void close() {
-        nodes.forEach(Node::close);
+        nodes.forEach(Closer::closeOrWarn);
     }
 }

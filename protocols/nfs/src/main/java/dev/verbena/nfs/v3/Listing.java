@@ -66,7 +66,7 @@ final class Listing {
         return true;
     }
 
-    private boolean add(FileName name, long fileId, long cookie) {
+    private boolean add(FileName name, long fileId, long cookie) throws IOException {
         try (Node entry = plus && maySearch ? lookUp(name) : null) {
             return add(name.toBytes(), fileId, cookie, entry);
         }

@@ -3,6 +3,7 @@ package dev.verbena.nfs.v4;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.common.Closer;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
@@ -154,7 +155,7 @@ final class Context implements AutoCloseable {
 
     @Override
     public void close() {
-        opened.forEach(Node::close);
+        opened.forEach(Closer::closeOrWarn);
     }
 
     private record Cursor(Node file, StateId state) {}

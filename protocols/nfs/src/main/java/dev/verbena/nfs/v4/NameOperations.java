@@ -27,7 +27,7 @@ final class NameOperations {
             context.moveTo(context.export.open(handle));
         } catch (NfsException e) {
             if (e.status() == NfsStatus.STALE) {
-                context.clients.holdings.onStale(context.client(), FileHandle.of(handle));
+                context.clients.holdings.onStale(context.client(), FileHandle.fromBytes(handle));
             }
             throw e;
         }

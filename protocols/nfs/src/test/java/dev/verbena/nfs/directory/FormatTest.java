@@ -1,15 +1,25 @@
 package dev.verbena.nfs.directory;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;
 import dev.verbena.nfs.Words;
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -23,8 +33,8 @@ class FormatTest {
         long inode = (long) Files.getAttribute(Files.writeString(export.resolve("f"), "hello"), "unix:ino");
         int tag = Long.hashCode((long) Files.getAttribute(export, "unix:ino"));
         try (Volume volume = new DirectoryVolume(export, 1 << 20, (_, _) -> Identity.Source.NONE);
-                Node file = volume.open(
-                        FileHandle.of(Words.of(0x0104_0000, tag, inode, 0L).rest()))) {
+                Node file = volume.open(FileHandle.fromBytes(
+                        Words.of(0x0104_0000, tag, inode, 0L).rest()))) {
             assertThat(file.attributes().size()).isEqualTo(5);
         }
     }
@@ -34,5 +44,64 @@ class FormatTest {
         assertThat(Identity.Source.hash("foobar".getBytes(UTF_8))).isEqualTo(0x85944171f73967e8L);
         new Words(new Identity(Identity.Source.KERNEL_HANDLE, 7, 8, 9).encode().toBytes())
                 .expectOnly(0x0101_0000, 7, 8L, 9L);
+    }
+
+    @Test
+    void eachSourceKeepsItsCode() {
+        assertThat(Stream.of(
+                                Identity.Source.KERNEL_HANDLE,
+                                Identity.Source.KERNEL_ID,
+                                Identity.Source.BIRTH_TIME,
+                                Identity.Source.NONE)
+                        .map(source ->
+                                (int) new Identity(source, 0, 0, 0).encode().toBytes()[1]))
+                .containsExactly(1, 2, 3, 4);
+    }
+
+    @Test
+    void aBirthTimeIsItsSecondsAboveThirtyBitsOfNanoseconds(@TempDir Path folder) throws IOException {
+        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+            Stat stat = new Stat(file);
+            assumeTrue(stat.born().isPresent(), "this file system keeps no birth times");
+            Instant born = stat.born().orElseThrow();
+            assertThat(Identity.Source.BIRTH_TIME.generationOf(file, stat))
+                    .hasValue(born.getEpochSecond() * 1_073_741_824 + born.getNano());
+        }
+    }
+
+    @Test
+    void onlyTheBytesOfTheKernelsHandleAreHashed(@TempDir Path folder) throws IOException {
+        try (Arena arena = Arena.ofConfined();
+                Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+            MemorySegment handle = arena.allocate(136, 8);
+            handle.set(JAVA_INT, 0, 128);
+            assumeTrue(
+                    SystemCall.NAME_TO_HANDLE_AT.call(
+                                    Descriptor.AT_FDCWD,
+                                    arena.allocateFrom(folder.toString()),
+                                    handle.address(),
+                                    arena.allocate(8).address(),
+                                    0)
+                            == 0,
+                    "this file system gives no handles");
+            assertThat(Identity.Source.KERNEL_HANDLE.generationOf(file, new Stat(file)))
+                    .hasValue(Identity.Source.hash(
+                            handle.asSlice(8, handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE)));
+        }
+    }
+
+    @Test
+    void anOwnerNoteOfFormatOneIsRead(@TempDir Path folder) throws IOException {
+        assumeTrue(
+                Files.getFileStore(folder).supportsFileAttributeView("user"),
+                "this file system has no extended attributes");
+        Files.setAttribute(folder, "user:verbena.owner.1.1000.4294967294", new byte[0]);
+        if (SystemCall.GETEUID.call(0) == 0) {
+            Files.setAttribute(folder, "unix:uid", 1234);
+        }
+        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+            FileAttributes seen = new Ownership(new Stat(file).uid()).attributesOf(file, file);
+            assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
+        }
     }
 }

@@ -30,7 +30,7 @@ class OpenLimitsTest {
     }
 
     private static FileHandle file(long number) {
-        return FileHandle.of(Words.of(0L, number, 0L).rest());
+        return FileHandle.fromBytes(Words.of(0L, number, 0L).rest());
     }
 
     /** Each has an owner's name of its own, as one from the wire has. */

@@ -54,7 +54,7 @@ class FaultSchedulesTest {
     }
 
     static DeviceOptions configure(RandomGenerator random, boolean corrupts) {
-        return DeviceOptions.provider("iwarp")
+        return DeviceOptions.of("iwarp")
                 .withSetting("iwarp.crc", String.valueOf(random.nextBoolean() || corrupts))
                 .withSetting("iwarp.mpaRevision", random.nextInt(5) == 0 ? "1" : "2")
                 .withSetting(

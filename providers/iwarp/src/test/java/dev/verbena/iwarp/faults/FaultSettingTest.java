@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Test;
 
 /** Faults as a program asks for them, through the options of a device. */
 class FaultSettingTest {
-    private static final DeviceOptions IWARP = DeviceOptions.provider("iwarp");
+    private static final DeviceOptions IWARP = DeviceOptions.of("iwarp");
 
     @Test
     void aBadValueIsRefusedAtOpen() {

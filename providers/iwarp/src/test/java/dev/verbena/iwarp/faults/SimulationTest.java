@@ -107,7 +107,7 @@ class SimulationTest {
     @Test
     void theGuardIsOnUnlessItIsTurnedOff() throws RdmaException {
         assertThat(near.open("iwarp").guard().isOn()).isTrue();
-        assertThat(near.open(DeviceOptions.provider("iwarp").withSetting("guard", "false"))
+        assertThat(near.open(DeviceOptions.of("iwarp").withSetting("guard", "false"))
                         .guard()
                         .isOn())
                 .isFalse();

@@ -19,7 +19,7 @@ import java.util.concurrent.Future;
 
 /** Two simulated hosts. */
 final class World implements AutoCloseable {
-    static final DeviceOptions IWARP = DeviceOptions.provider("iwarp");
+    static final DeviceOptions IWARP = DeviceOptions.of("iwarp");
 
     final SimulatedWorld simulation;
     final SimulatedHost serverHost;

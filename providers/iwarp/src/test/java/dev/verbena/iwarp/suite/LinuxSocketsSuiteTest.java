@@ -13,6 +13,6 @@ import org.junit.jupiter.api.condition.OS;
 class LinuxSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(DeviceOptions.provider("iwarp").withSetting("soft.sockets", "linux"), 1);
+        return new LoopbackFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "linux"), 1);
     }
 }

@@ -8,6 +8,6 @@ import dev.verbena.testkit.suite.ProviderSuite;
 class NioSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(DeviceOptions.provider("iwarp").withSetting("soft.sockets", "nio"), 10);
+        return new LoopbackFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "nio"), 10);
     }
 }

@@ -8,7 +8,7 @@ import dev.verbena.testkit.suite.ProviderSuite;
 class Revision1SuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        DeviceOptions options = DeviceOptions.provider("iwarp")
+        DeviceOptions options = DeviceOptions.of("iwarp")
                 .withSetting("iwarp.crc", "true")
                 .withSetting("iwarp.extensions", "false")
                 .withSetting("iwarp.mpaRevision", "1");

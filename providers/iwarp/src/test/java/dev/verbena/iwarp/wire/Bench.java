@@ -41,7 +41,7 @@ final class Bench implements AutoCloseable {
     }
 
     static Device open(SimulatedHost host, String... settings) throws IOException {
-        DeviceOptions options = DeviceOptions.provider("iwarp");
+        DeviceOptions options = DeviceOptions.of("iwarp");
         for (String setting : settings) {
             String[] parts = setting.split("=", 2);
             options = options.withSetting("iwarp." + parts[0], parts[1]);

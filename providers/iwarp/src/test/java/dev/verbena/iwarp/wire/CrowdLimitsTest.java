@@ -72,6 +72,6 @@ class CrowdLimitsTest {
         peers.get(1).expectSilence();
         assertThat(peers.getLast().nextFrame(Mpa.REPLY_KEY).has(Mpa.REJECT)).isFalse();
         peers.getLast().send(Segment.write(1, 0, Bytes.NONE));
-        assertThat(accepted.get().isOpen()).isTrue();
+        assertThat(accepted.get().isConnected()).isTrue();
     }
 }

@@ -40,14 +40,14 @@ final class GuestFixture implements Fixture {
     @Override
     public Device openClient(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions)
             throws IOException {
-        return Verbena.open(suiteOptions.apply(DeviceOptions.provider("native")
+        return Verbena.open(suiteOptions.apply(DeviceOptions.of("native")
                 .withLocalAddress(listenAddress(family).getAddress())));
     }
 
     @Override
     public Device openServer(StandardProtocolFamily family, UnaryOperator<DeviceOptions> suiteOptions)
             throws IOException {
-        return Verbena.open(suiteOptions.apply(DeviceOptions.provider("native").withDevice(IWARP ? "siw0" : "rxe1")));
+        return Verbena.open(suiteOptions.apply(DeviceOptions.of("native").withDevice(IWARP ? "siw0" : "rxe1")));
     }
 
     @Override

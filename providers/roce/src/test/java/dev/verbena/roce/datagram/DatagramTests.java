@@ -34,7 +34,7 @@ import org.junit.jupiter.api.Test;
 /** What holds on every kind of network. Where a datagram must not arrive, a later one shows that it did not. */
 abstract class DatagramTests {
     static final InetAddress GROUP = InetAddress.ofLiteral("239.255.77.1");
-    static final DeviceOptions ROCE = DeviceOptions.provider("roce").withSetting("roce.mtu", "1024");
+    static final DeviceOptions ROCE = DeviceOptions.of("roce").withSetting("roce.mtu", "1024");
 
     InetAddress here;
     InetAddress there;

@@ -36,7 +36,7 @@ class SettingsTest {
     })
     void wrongSettingIsNamedWithWhatItTakes(String key, String value, String remedy) {
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> Verbena.open(DeviceOptions.provider("roce").withSetting(key, value)))
+                .isThrownBy(() -> Verbena.open(DeviceOptions.of("roce").withSetting(key, value)))
                 .withMessageContainingAll(key, remedy);
     }
 

@@ -55,7 +55,7 @@ class SocketsTest {
 
     SocketsTest(String sockets) throws IOException {
         reserved = new DatagramSocket(0, InetAddress.ofLiteral("127.0.0.3"));
-        options = DeviceOptions.provider("roce")
+        options = DeviceOptions.of("roce")
                 .withSetting("soft.sockets", sockets)
                 .withSetting("roce.port", String.valueOf(reserved.getLocalPort()));
     }

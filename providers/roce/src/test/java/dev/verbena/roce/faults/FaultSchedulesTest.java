@@ -69,7 +69,7 @@ class FaultSchedulesTest {
     private record Roce(String faults) implements FaultSchedule.Configurations {
         @Override
         public DeviceOptions draw(RandomGenerator random, boolean corrupts) {
-            return DeviceOptions.provider("roce").withSetting("roce.mtu", String.valueOf(256 << random.nextInt(5)));
+            return DeviceOptions.of("roce").withSetting("roce.mtu", String.valueOf(256 << random.nextInt(5)));
         }
 
         /** A DREQ is repeated for 5 s. */

@@ -75,7 +75,7 @@ abstract class AgainstScript {
         peer = there.address();
         device = here.open(
                 new RoceProvider(),
-                DeviceOptions.provider("roce").withLocalAddress(own).withSetting("roce.mtu", "1024"));
+                DeviceOptions.of("roce").withLocalAddress(own).withSetting("roce.mtu", "1024"));
         manager = device.connectionManager();
         completions = device.createCompletionQueue(256);
         inbox = there.bind(4791);

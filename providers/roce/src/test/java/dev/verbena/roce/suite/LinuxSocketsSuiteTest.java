@@ -13,6 +13,6 @@ import org.junit.jupiter.api.condition.OS;
 class LinuxSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(DeviceOptions.provider("roce").withSetting("soft.sockets", "linux"), 1);
+        return new LoopbackFixture(DeviceOptions.of("roce").withSetting("soft.sockets", "linux"), 1);
     }
 }

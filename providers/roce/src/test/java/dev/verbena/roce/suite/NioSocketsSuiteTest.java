@@ -12,9 +12,6 @@ class NioSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
         return new LoopbackFixture(
-                DeviceOptions.provider("roce")
-                        .withSetting("soft.sockets", "nio")
-                        .withSetting("roce.mtu", "1024"),
-                20);
+                DeviceOptions.of("roce").withSetting("soft.sockets", "nio").withSetting("roce.mtu", "1024"), 20);
     }
 }

@@ -44,7 +44,7 @@ final class Bench implements AutoCloseable {
 
     static Device open(SimulatedHost host) {
         try {
-            return host.open(new RoceProvider(), DeviceOptions.provider("roce").withLocalAddress(host.address()));
+            return host.open(new RoceProvider(), DeviceOptions.of("roce").withLocalAddress(host.address()));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

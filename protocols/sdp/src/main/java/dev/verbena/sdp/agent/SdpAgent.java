@@ -1,6 +1,7 @@
-package dev.verbena.sdp;
+package dev.verbena.sdp.agent;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.sdp.SdpSelectorProvider;
 import dev.verbena.sdp.jdk.Platform;
 import dev.verbena.sdp.jdk.RoutedServerSocket;
 import dev.verbena.sdp.jdk.RoutedSocket;

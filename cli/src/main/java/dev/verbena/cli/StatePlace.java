@@ -1,0 +1,33 @@
+package dev.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.UUID;
+
+/** Where {@code nfs serve} keeps its state unless it is told. Every later release must look in the same place. */
+final class StatePlace {
+    private StatePlace() {}
+
+    static Path root(Map<String, String> environment) {
+        String named = environment.getOrDefault("XDG_STATE_HOME", "");
+        String home = environment.getOrDefault("HOME", "");
+        return (named.startsWith("/")
+                        ? Path.of(named)
+                        : Path.of(home.startsWith("/") ? home : System.getProperty("user.home"), ".local", "state"))
+                .resolve("verbena", "nfs");
+    }
+
+    static String nameOf(Path export, InetSocketAddress rdma, int tcpPort) {
+        String server = export.toUri().getRawPath().replaceFirst("/$", "")
+                + ' '
+                + rdma.getAddress().getHostAddress()
+                + ' '
+                + rdma.getPort()
+                + ' '
+                + tcpPort;
+        return UUID.nameUUIDFromBytes(server.getBytes(UTF_8)).toString();
+    }
+}
