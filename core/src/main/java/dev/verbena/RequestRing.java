@@ -38,7 +38,7 @@ final class RequestRing implements WorkQueue {
 
     private final @Nullable RingGuard guard;
     private final AtomicLong retired = new AtomicLong();
-    private volatile long published;
+    private final AtomicLong published = new AtomicLong();
     private volatile boolean closed;
     private long staged;
     private int nextSlot;
@@ -111,7 +111,7 @@ final class RequestRing implements WorkQueue {
     }
 
     int unpublished() {
-        return (int) (staged - published);
+        return (int) (staged - published.get());
     }
 
     /** Stages a request that has no segments yet. */
@@ -238,9 +238,9 @@ final class RequestRing implements WorkQueue {
         if (count > 0) {
             requireOpen();
             if (guard != null) {
-                guard.onPublish(published, staged, retired.get());
+                guard.onPublish(published.get(), staged, retired.get());
             }
-            published = staged;
+            published.setRelease(staged);
         }
         return count;
     }
@@ -347,7 +347,7 @@ final class RequestRing implements WorkQueue {
 
     @Override
     public long published() {
-        return published;
+        return published.get();
     }
 
     @Override

@@ -30,6 +30,9 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     /** The size of {@link #ready}, for a look without the monitor. */
     private final AtomicInteger readyCount = new AtomicInteger();
 
+    /** The poller's own share of what was ready, so that it needs the monitor once for each batch. */
+    private final Handful handful = new Handful();
+
     private int armed;
     private boolean overrun;
     private boolean hasFailed;
@@ -59,10 +62,11 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
 
     @Override
     public void refill(int wanted) {
-        if (readyCount.getAcquire() < wanted) {
+        if (available() < wanted) {
             synchronized (this) {
                 fetch(wanted);
-                justFetched = ready.isEmpty();
+                takeHandful();
+                justFetched = handful.size() == 0;
             }
         }
     }
@@ -78,7 +82,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         }
         fetching = true;
         try {
-            for (int count = BATCH; count == BATCH && ready.size() < wanted && !overrun; ) {
+            for (int count = BATCH; count == BATCH && available() < wanted && !overrun; ) {
                 count = Calls.fast(device.operations.poll, handle.address, BATCH, batch.address());
                 if (count < 0) {
                     onPollFailed();
@@ -139,24 +143,39 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     }
 
     @Override
-    public synchronized @Nullable WorkRequest next() {
-        WorkRequest request = ready.poll();
+    public @Nullable WorkRequest next() {
+        if (handful.size() == 0 && readyCount.getAcquire() > 0) {
+            synchronized (this) {
+                takeHandful();
+            }
+        }
+        return handful.take();
+    }
+
+    /** Under the monitor. */
+    private void takeHandful() {
+
+        // In the reverse of the order in which they are read, so that none is missed.
+        handful.fillFrom(ready);
         readyCount.setRelease(ready.size());
         justFetched = false;
-        return request;
+    }
+
+    private int available() {
+        return readyCount.getAcquire() + handful.size();
     }
 
     @Override
     public boolean hasCompletions() {
-        return readyCount.getAcquire() > 0 || askForAny();
+        return available() > 0 || askForAny();
     }
 
     private synchronized boolean askForAny() {
-        if (ready.isEmpty() && !justFetched) {
+        if (available() == 0 && !justFetched) {
             fetch(1);
         }
         justFetched = false;
-        return !ready.isEmpty();
+        return available() > 0;
     }
 
     @Override

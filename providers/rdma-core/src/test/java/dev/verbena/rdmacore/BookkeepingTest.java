@@ -2,11 +2,16 @@ package dev.verbena.rdmacore;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.spi.WorkRequest;
+import java.lang.reflect.Proxy;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -53,5 +58,23 @@ class BookkeepingTest {
 
         assertThat(Codes.notReadyDelay(code)).isEqualTo(delay);
         assertThat(Codes.ofNotReadyDelay(delay.minusNanos(1))).isEqualTo(code);
+    }
+
+    @Test
+    void aHandfulKeepsTheOrderAndLeavesWhatDoesNotFit() {
+        List<WorkRequest> all = Stream.generate(() -> (WorkRequest) Proxy.newProxyInstance(
+                        getClass().getClassLoader(), new Class<?>[] {WorkRequest.class}, (_, _, _) -> null))
+                .limit(100)
+                .toList();
+        Queue<WorkRequest> waiting = new ArrayDeque<>(all);
+        Handful handful = new Handful();
+        for (int index = 0; index < all.size(); index++) {
+            if (index % 7 == 0) {
+                handful.fillFrom(waiting);
+                assertThat(handful.size()).isEqualTo(Math.min(32, all.size() - index));
+            }
+            assertThat(handful.take()).isSameAs(all.get(index));
+        }
+        assertThat(handful.take()).isNull();
     }
 }

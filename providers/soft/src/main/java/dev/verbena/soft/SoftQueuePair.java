@@ -14,6 +14,7 @@ import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
+import java.lang.invoke.VarHandle;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -95,11 +96,14 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     @Override
     public final void flushSends() {
+        // A doorbell that is found queued must yet see the new requests.
+        VarHandle.fullFence();
         device.engine().submit(doorbell);
     }
 
     @Override
     public final void flushReceives() {
+        VarHandle.fullFence();
         if (ended) {
             device.engine().submit(doorbell);
         }
