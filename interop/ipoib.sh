@@ -27,8 +27,12 @@ ipoib_await() {
   ! grep '^verbena: ' "$dir"/host? || fail "an interface has complained"
 }
 
-# pings HOST ARGS...
-pings() { on "$1" ping -q -c 2 -i 0.05 -w 10 -p a5 "${@:2}" | grep ' 0% packet loss' || fail "ping ${*:2} has lost packets"; }
+# pings HOST ARGS...: one at a time, since ping counts a reply that is still on its way at the end as lost.
+pings() {
+  for _ in first second; do
+    on "$1" ping -q -c 1 -W 10 -p a5 "${@:2}" | grep ' 0% packet loss' || fail "ping ${*:2} has lost a packet"
+  done
+}
 
 # reaches_all GROUP SOCAT-RECEIVER SOCAT-SENDER: two hosts listen, and the first sends until both have heard.
 reaches_all() {
