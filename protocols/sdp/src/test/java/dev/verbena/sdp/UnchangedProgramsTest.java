@@ -79,6 +79,8 @@ class UnchangedProgramsTest {
                                         "-XX:+UseSerialGC",
                                         "-XX:TieredStopAtLevel=1",
                                         "--enable-native-access=ALL-UNNAMED",
+                                        // Netty would warn on a machine that has only loopback.
+                                        "-Dio.netty.machineId=02:00:00:00:00:01",
                                         "-Dverbena.guard=true"),
                                 flags,
                                 List.of("-cp", System.getProperty("java.class.path"), Programs.class.getName()),
