@@ -34,6 +34,7 @@ public final class Discovery {
         }
         try {
             line.exchange(Line.logOut(), Pdu.LOGOUT_RESPONSE);
+            line.linger();
         } catch (IOException closedAtOnce) {
             // The answer is whole.
         }

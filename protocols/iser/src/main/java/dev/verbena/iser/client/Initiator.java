@@ -180,6 +180,7 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
             for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
                 commands.take(pdu).run();
             }
+            line.linger();
             return new EOFException("the target has ended the session");
         } catch (IOException e) {
             return e;

@@ -24,6 +24,8 @@ final class Line implements AutoCloseable {
     /** Pings, logouts and texts use it. No command does. */
     static final int OWN_TAG = 0;
 
+    private static final long LINGER_MILLIS = 250;
+
     final Link link;
     final @Nullable QueuePair queuePair;
 
@@ -143,6 +145,25 @@ final class Line implements AutoCloseable {
                     "it answers with a PDU of type " + response.opcode() + " in place of " + opcode);
         }
         return response;
+    }
+
+    /**
+     * For after a Logout Response. Linux's target warns, and leaves a freed command on a list, if a disconnect overtakes the acknowledgement of
+     * that response. So it gets a moment to hang up first.
+     */
+    void linger() {
+        if (queuePair == null || !queuePair.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)) {
+            return;
+        }
+        CompletableFuture.delayedExecutor(LINGER_MILLIS, TimeUnit.MILLISECONDS, Thread::startVirtualThread)
+                .execute(() -> link.abort("it is logged out"));
+        try {
+            while (true) {
+                link.receive();
+            }
+        } catch (IOException ended) {
+            // By the target, or at the deadline.
+        }
     }
 
     static Pdu logOut() {
