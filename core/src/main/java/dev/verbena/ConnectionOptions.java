@@ -105,10 +105,8 @@ public final class ConnectionOptions {
 
     /** Refuses private data that leaves no room for the greeting, and says so, since the caller never sees that. */
     void requireRoomForGreeting(Device device, Limit limit) {
-        int all = wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null)
-                .privateData()
-                .length;
         if (!raw && device.capabilities().limit(limit) > 0) {
+            int all = wireParametersOn(device).privateData().length;
             device.capabilities()
                     .requireWithin(
                             limit,
@@ -116,6 +114,11 @@ public final class ConnectionOptions {
                             "flow control takes " + (all - parameters.privateData().length)
                                     + " of those, so send the rest as the first message");
         }
+    }
+
+    /** Returns parameters as long as those that a device will send, for checking before there is a connection. */
+    ConnectParameters wireParametersOn(Device device) {
+        return wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null);
     }
 
     /** Returns the parameters as they go on the wire. */

@@ -20,8 +20,7 @@ public final class Listener implements AutoCloseable {
         this.device = device;
         this.options = options;
         options.requireRoomForGreeting(device, Limit.ACCEPT_PRIVATE_DATA);
-        options.wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null)
-                .check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
+        options.wireParametersOn(device).check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
         if (options.domain != null) {
             options.domain.requireOpenOn(device);
         }

@@ -9,7 +9,11 @@ public interface WorkQueue {
 
     int maxSegments();
 
-    /** Returns how many requests have been flushed so far. Reading it makes those requests visible. The core raises it by a release store, so a doorbell that takes no lock needs a fence before it looks at what another thread has done. */
+    /**
+     * Returns how many requests have been flushed so far. Reading it makes those requests visible.
+     *
+     * <p>The core raises it by a release store, so a doorbell that takes no lock needs a fence before it looks at what another thread has done.
+     */
     long published();
 
     /** Returns a published request that the provider has not yet completed, nor any request after it. */

@@ -124,7 +124,6 @@ public final class NfsServerOptions {
     private NfsServerOptions copy(Consumer<NfsServerOptions> change) {
         NfsServerOptions copy = new NfsServerOptions();
         copy.address = address;
-
         copy.tcpPort = tcpPort;
         copy.mountPort = mountPort;
         copy.allowed = allowed;

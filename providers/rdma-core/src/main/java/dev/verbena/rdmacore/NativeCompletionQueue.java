@@ -154,7 +154,6 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
 
     /** Under the monitor. */
     private void takeHandful() {
-
         // In the reverse of the order in which they are read, so that none is missed.
         handful.fillFrom(ready);
         readyCount.setRelease(ready.size());

@@ -157,13 +157,7 @@ final class Line implements AutoCloseable {
         }
         CompletableFuture.delayedExecutor(LINGER_MILLIS, TimeUnit.MILLISECONDS, Thread::startVirtualThread)
                 .execute(() -> link.abort("it is logged out"));
-        try {
-            while (true) {
-                link.receive();
-            }
-        } catch (IOException ended) {
-            // By the target, or at the deadline.
-        }
+        link.awaitEnd();
     }
 
     static Pdu logOut() {

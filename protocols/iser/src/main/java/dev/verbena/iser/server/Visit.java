@@ -112,13 +112,7 @@ final class Visit {
     private void awaitHangUp(Link link) {
         heardAt = target.clock.getAsLong();
         isParting = true;
-        try {
-            while (true) {
-                link.receive();
-            }
-        } catch (IOException ended) {
-            // By the initiator, or at the deadline.
-        }
+        link.awaitEnd();
     }
 
     /** For the portal's thread. */

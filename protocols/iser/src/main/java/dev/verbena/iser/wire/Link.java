@@ -31,6 +31,17 @@ public interface Link extends AutoCloseable {
     /** Returns once all that is queued has left. For the receiving thread. */
     void drain() throws IOException;
 
+    /** Drops what arrives until the peer hangs up or the link is aborted. For the receiving thread. */
+    default void awaitEnd() {
+        try {
+            while (true) {
+                receive();
+            }
+        } catch (IOException ended) {
+            // Either end will do.
+        }
+    }
+
     /** Makes the link fail, without waiting. */
     void abort(String why);
 
