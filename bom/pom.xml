@@ -68,4 +68,17 @@
       </dependency>
     </dependencies>
   </dependencyManagement>
+
+  <!-- "mvn spotless:apply" visits every module, and has to find the plugin in each. -->
+  <build>
+    <pluginManagement>
+      <plugins>
+        <plugin>
+          <groupId>com.diffplug.spotless</groupId>
+          <artifactId>spotless-maven-plugin</artifactId>
+          <version>3.11.0</version>
+        </plugin>
+      </plugins>
+    </pluginManagement>
+  </build>
 </project>
