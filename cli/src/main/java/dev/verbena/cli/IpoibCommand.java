@@ -2,7 +2,6 @@ package dev.verbena.cli;
 
 import dev.verbena.Addresses;
 import dev.verbena.Device;
-import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
 import dev.verbena.ipoib.Ipoib;
@@ -186,8 +185,7 @@ final class IpoibCommand implements Callable<Integer> {
     }
 
     private void serve(TunInterface tun, InetAddress local, IpoibOptions options) throws IOException {
-        try (Device device = verbena.open(
-                        DeviceOptions.of(verbena.usableProvider().name()).withLocalAddress(local));
+        try (Device device = verbena.open(verbena.chosenDevice().withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
             try (Metrics _ = metrics.start(verbena, "ipoib", link::counters, device)) {

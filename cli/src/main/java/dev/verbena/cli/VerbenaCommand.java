@@ -156,9 +156,12 @@ final class VerbenaCommand implements Runnable {
         return chosen;
     }
 
+    DeviceOptions chosenDevice() throws IOException {
+        return DeviceOptions.defaults().withProvider(usableProvider().name());
+    }
+
     Device openDevice(Map<String, String> settings) throws IOException {
-        DeviceOptions options =
-                DeviceOptions.defaults().withProvider(usableProvider().name());
+        DeviceOptions options = chosenDevice();
         for (Map.Entry<String, String> setting : settings.entrySet()) {
             options = options.withSetting(setting.getKey(), setting.getValue());
         }
