@@ -1,6 +1,8 @@
 package dev.verbena;
 
+import java.util.Objects;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** A device as its provider lists it. Immutable. */
 public final class DeviceInfo {
@@ -45,6 +47,17 @@ public final class DeviceInfo {
     /** Returns nothing for a software device. */
     public Optional<PortInfo> port() {
         return port;
+    }
+
+    /** Returns whether both name the same device of the same provider, whatever the state of its port. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof DeviceInfo that && provider.equals(that.provider) && name.equals(that.name);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(provider, name);
     }
 
     @Override

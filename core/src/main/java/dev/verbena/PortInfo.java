@@ -1,6 +1,8 @@
 package dev.verbena;
 
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** An adapter's port, as it was when its device was listed or opened. Immutable. */
 public final class PortInfo {
@@ -35,6 +37,21 @@ public final class PortInfo {
     /** Returns its addresses on the fabric, as text. */
     public List<String> gids() {
         return gids;
+    }
+
+    /** Returns whether both have the same state, MTU and addresses. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof PortInfo that
+                && active == that.active
+                && state.equals(that.state)
+                && mtu == that.mtu
+                && gids.equals(that.gids);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(active, state, mtu, gids);
     }
 
     @Override

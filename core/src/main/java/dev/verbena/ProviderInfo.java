@@ -2,6 +2,7 @@ package dev.verbena;
 
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** An installed provider. Immutable. */
 public final class ProviderInfo {
@@ -32,6 +33,17 @@ public final class ProviderInfo {
     /** Returns why it cannot work on this machine, if it cannot. */
     public Optional<String> unavailable() {
         return unavailable;
+    }
+
+    /** Returns whether both name the same provider. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof ProviderInfo that && name.equals(that.name);
+    }
+
+    @Override
+    public int hashCode() {
+        return name.hashCode();
     }
 
     @Override

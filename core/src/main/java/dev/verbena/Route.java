@@ -2,6 +2,8 @@ package dev.verbena;
 
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** How a peer is reached: through which device, and from which local address. Immutable. */
 public final class Route {
@@ -25,6 +27,20 @@ public final class Route {
 
     public InetSocketAddress peerAddress() {
         return peerAddress;
+    }
+
+    /** Returns whether both have the same device and addresses. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Route that
+                && device.equals(that.device)
+                && localAddress.equals(that.localAddress)
+                && peerAddress.equals(that.peerAddress);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(device, localAddress, peerAddress);
     }
 
     @Override

@@ -12,6 +12,7 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Set;
 import org.assertj.core.api.AbstractThrowableAssert;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
@@ -93,6 +94,28 @@ class ProvidersTest {
         assertThat(providers.get(3).unavailable().orElseThrow()).contains("no.such.Provider");
         try (Device device = Verbena.open("fake")) {
             assertThat(device.info().name()).isEqualTo("fake0");
+        }
+    }
+
+    @Test
+    void whatIsListedTwiceIsEqual() throws RdmaException {
+        InetAddress host = InetAddress.getLoopbackAddress();
+        InetSocketAddress peer = new InetSocketAddress(host, 7);
+        try (Device device = Verbena.open("fake")) {
+            DeviceInfo listed = Verbena.providers().getFirst().devices().getFirst();
+            DeviceInfo other = new DeviceInfo("fake", "fake1", "none", listed.capabilities());
+
+            assertThat(Set.copyOf(Verbena.providers())).hasSize(4).isEqualTo(Set.copyOf(Verbena.providers()));
+            assertThat(listed)
+                    .isEqualTo(device.info())
+                    .hasSameHashCodeAs(device.info())
+                    .isNotEqualTo(other);
+            assertThat(new Route(listed, host, peer))
+                    .isEqualTo(new Route(device.info(), host, peer))
+                    .isNotEqualTo(new Route(other, host, peer));
+            assertThat(new PortInfo(true, "ACTIVE", 1024, List.of()))
+                    .isEqualTo(new PortInfo(true, "ACTIVE", 1024, List.of()))
+                    .isNotEqualTo(new PortInfo(true, "ACTIVE", 4096, List.of()));
         }
     }
 
