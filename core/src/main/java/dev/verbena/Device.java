@@ -144,7 +144,8 @@ public final class Device implements AutoCloseable {
     public CompletionQueue createCompletionQueue(int depth) throws RdmaException {
         Checks.atLeast("depth", depth, 1);
         capabilities().requireWithin(Limit.COMPLETION_QUEUE_DEPTH, depth, "use several completion queues");
-        return create(() -> new CompletionQueue(this, depth));
+        return create(
+                Long.highestOneBit(2L * depth - 1) * HeapShare.COMPLETION, () -> new CompletionQueue(this, depth));
     }
 
     /** Returns the queue that takes every event for which no other queue was named. */
@@ -209,12 +210,16 @@ public final class Device implements AutoCloseable {
         deferredCloses.add(this);
     }
 
-    /** Builds a resource, which nothing can close until it is whole. */
     <T extends Resource> T create(Factory<T> factory) throws RdmaException {
+        return create(0, factory);
+    }
+
+    /** Builds a resource, which nothing can close until it is whole. Its queues take {@code queueBytes} of the heap. */
+    <T extends Resource> T create(long queueBytes, Factory<T> factory) throws RdmaException {
         lifecycle.lock();
         try {
             requireOpen();
-            T resource = factory.create();
+            T resource = buildInShare(queueBytes, factory);
             resource.attach();
             resources.add(resource);
             counts.merge(resource.getClass(), 1, Integer::sum);
@@ -224,7 +229,20 @@ public final class Device implements AutoCloseable {
         }
     }
 
+    private static <T extends Resource> T buildInShare(long queueBytes, Factory<T> factory) throws RdmaException {
+        HeapShare.take(queueBytes);
+        try {
+            T resource = factory.create();
+            resource.queueBytes = queueBytes;
+            return resource;
+        } catch (RdmaException | RuntimeException | Error e) {
+            HeapShare.giveBack(queueBytes);
+            throw e;
+        }
+    }
+
     void forget(Resource resource) {
+        HeapShare.giveBack(resource.queueBytes);
         resources.remove(resource);
         counts.merge(resource.getClass(), -1, Integer::sum);
         deferredCloses.retry();

@@ -20,6 +20,9 @@ final class DeviceCounters {
     private final Map<String, Long> ofClosed = new TreeMap<>();
     private final Map<String, Long> outcomes = new ConcurrentHashMap<>();
 
+    private long registeredBytes;
+    private long releasedBytes;
+
     /** Null unless JMX is on. */
     private final @Nullable String beanKeys;
 
@@ -58,6 +61,14 @@ final class DeviceCounters {
         queuePair.tally.addTo(ofClosed);
     }
 
+    synchronized void onRegistered(long bytes) {
+        registeredBytes += bytes;
+    }
+
+    synchronized void onReleased(long bytes) {
+        releasedBytes += bytes;
+    }
+
     /** May be called under a provider's lock. */
     void onConnected() {
         outcomes.merge("connected", 1L, Long::sum);
@@ -72,6 +83,8 @@ final class DeviceCounters {
         Map<String, Long> counters = new TreeMap<>(outcomes);
         synchronized (this) {
             counters.putAll(ofClosed);
+            counters.put("regions.registered_bytes", registeredBytes);
+            counters.put("regions.released_bytes", releasedBytes);
             open.keySet().forEach(queuePair -> queuePair.tally.addTo(counters));
         }
         counters.put(

@@ -96,15 +96,17 @@ public final class QueuePairOptions {
         return copy;
     }
 
-    void check(ProtectionDomain domain) {
-        Device device = domain.device;
-        Capabilities capabilities = device.capabilities();
+    void checkShape(Capabilities capabilities) {
         if (type == QueuePairType.DATAGRAM) {
             capabilities.require(Feature.DATAGRAMS);
         }
         capabilities.requireWithin(Limit.QUEUE_DEPTH, Math.max(sendDepth, receiveDepth), "use a shorter queue");
         capabilities.requireWithin(Limit.SEGMENTS, Math.max(sendSegments, receiveSegments), "use fewer segments");
         capabilities.requireWithin(Limit.INLINE_SIZE, inlineSize, "post larger data from a region");
+    }
+
+    void checkUses(ProtectionDomain domain) {
+        Device device = domain.device;
         sendCompletions.requireOpenOn(device);
         receiveCompletions.requireOpenOn(device);
         if (events != null) {
@@ -116,6 +118,12 @@ public final class QueuePairOptions {
                 throw new IllegalArgumentException(sharedReceives + " belongs to another protection domain");
             }
         }
+    }
+
+    long heapBytes() {
+        return HeapShare.QUEUE_PAIR
+                + RequestRing.heapBytes(sendDepth, sendSegments, inlineSize)
+                + (sharedReceives == null ? RequestRing.heapBytes(receiveDepth, receiveSegments, 0) : 0);
     }
 
     /** Returns what a queue pair with these options keeps open. */

@@ -34,7 +34,7 @@ public enum Reason {
     ADDRESS_UNAVAILABLE,
     /** The provider or device is missing, or cannot work here. */
     DEVICE_UNAVAILABLE,
-    /** The system refused memory, descriptors or another resource. */
+    /** The system refused memory, descriptors or another resource, or the heap has no room for one more object. */
     OUT_OF_RESOURCES,
     /** The device itself failed. */
     DEVICE_ERROR

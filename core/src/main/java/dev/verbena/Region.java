@@ -31,6 +31,7 @@ public final class Region extends Held {
         this.free = free;
         this.history = history;
         this.driver = domain.driver.register(segment);
+        device.counters.onRegistered(segment.byteSize());
     }
 
     /** Returns the memory. Leave a posted range alone until its request completes. */
@@ -123,6 +124,7 @@ public final class Region extends Held {
     void release() {
         noteFreed();
         driver.close();
+        device.counters.onReleased(length());
     }
 
     @Override

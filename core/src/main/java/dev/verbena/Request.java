@@ -7,11 +7,14 @@ import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.RegionDriver;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /** One slot of a {@link RequestRing}, reused for request after request. */
 final class Request implements WorkRequest {
+    private static final VarHandle IN_USE = findInUse();
+
     private final RequestRing ring;
     private final int slot;
 
@@ -39,7 +42,8 @@ final class Request implements WorkRequest {
     AddressHandleDriver addressHandle;
 
     /** Set from staging until the completion is polled, which may be on another thread. */
-    final AtomicBoolean inUse = new AtomicBoolean();
+    @SuppressWarnings("UnusedVariable") // IN_USE reads it.
+    private boolean inUse;
 
     private @Nullable QueuePair completedOn;
 
@@ -47,6 +51,27 @@ final class Request implements WorkRequest {
         this.ring = ring;
         this.slot = slot;
         this.base = base;
+    }
+
+    private static VarHandle findInUse() {
+        try {
+            return MethodHandles.lookup().findVarHandle(Request.class, "inUse", boolean.class);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(e.getMessage(), e);
+        }
+    }
+
+    /** Takes this slot if it is free. Only the queue's owner does. */
+    boolean take() {
+        if ((boolean) IN_USE.getAcquire(this)) {
+            return false;
+        }
+        inUse = true;
+        return true;
+    }
+
+    void giveBack() {
+        IN_USE.setRelease(this, false);
     }
 
     /** Frees this slot, then tells the handler. Returns false if there is nothing to tell. */

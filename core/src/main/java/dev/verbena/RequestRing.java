@@ -33,7 +33,7 @@ final class RequestRing implements WorkQueue {
     /** Sequence number to request. It differs from {@link #slots} when a shared queue completes out of order. */
     private final Request[] order;
 
-    /** For each slot its regions, then its address handle. */
+    /** The region of each segment, and behind them the address handle of each slot. */
     private final AtomicReferenceArray<@Nullable Held> held;
 
     private final @Nullable RingGuard guard;
@@ -57,18 +57,18 @@ final class RequestRing implements WorkQueue {
         this.maxSegments = segments;
         this.inlineSize = inlineSize;
         this.maxLength = maxLength;
-        int stride = segments + 1;
-        offsets = new long[depth * stride];
-        lengths = new long[depth * stride];
-        held = new AtomicReferenceArray<>(depth * stride);
+        int places = depth * segments;
+        offsets = new long[places];
+        lengths = new long[places];
+        held = new AtomicReferenceArray<>(places + depth);
         inlineData = MemorySegment.ofArray(new byte[depth * inlineSize]);
-        memories = new MemorySegment[depth * stride];
+        memories = new MemorySegment[places];
         Arrays.fill(memories, inlineData);
         slots = new Request[depth];
-        Arrays.setAll(slots, slot -> new Request(this, slot, slot * stride));
+        Arrays.setAll(slots, slot -> new Request(this, slot, slot * segments));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
         Guard deviceGuard = domain.device.guard();
-        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, depth * stride) : null;
+        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, places) : null;
     }
 
     /** Has the guard hold this queue of {@code holder} to one thread at a time. */
@@ -106,6 +106,11 @@ final class RequestRing implements WorkQueue {
         return new RequestRing("the receive queue", domain, false, depth, segments, 0, Long.MAX_VALUE);
     }
 
+    /** Returns about how much of the heap a ring of this shape takes. */
+    static long heapBytes(int depth, int segments, int inlineSize) {
+        return depth * (HeapShare.REQUEST + segments * HeapShare.SEGMENT + inlineSize);
+    }
+
     int available() {
         return slots.length - (int) (staged - retired.get());
     }
@@ -128,8 +133,7 @@ final class RequestRing implements WorkQueue {
         do {
             request = slots[nextSlot];
             nextSlot = nextSlot + 1 == slots.length ? 0 : nextSlot + 1;
-        } while (request.inUse.getAcquire());
-        request.inUse.setPlain(true);
+        } while (!request.take());
         request.sequence = staged;
         request.id = id;
         request.opcode = opcode;
@@ -212,10 +216,14 @@ final class RequestRing implements WorkQueue {
                 throw new IllegalArgumentException(path + " belongs to another protection domain than the queue");
             }
             request.addressHandle = path.driver;
-            hold(request.base + maxSegments, path);
+            hold(pathAt(request), path);
         } catch (RuntimeException e) {
             throw withdraw(e);
         }
+    }
+
+    private int pathAt(Request request) {
+        return offsets.length + request.slot();
     }
 
     private void setLength(Request request, long length) {
@@ -277,9 +285,9 @@ final class RequestRing implements WorkQueue {
         }
         if (request.addressHandle != null) {
             request.addressHandle = null;
-            letGo(request.base + maxSegments);
+            letGo(pathAt(request));
         }
-        request.inUse.setRelease(false);
+        request.giveBack();
     }
 
     private void letGo(int at) {

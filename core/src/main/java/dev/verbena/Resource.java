@@ -16,6 +16,9 @@ public abstract class Resource implements AutoCloseable {
     /** Null unless the guard should report this as a leak. */
     volatile @Nullable Site createdAt;
 
+    /** What it has taken of the {@link HeapShare} for its queues. */
+    long queueBytes;
+
     /** What this keeps open. */
     private final List<Resource> used;
 

@@ -66,11 +66,8 @@ public abstract class SoftDevice implements DeviceDriver {
         limits.put(Limit.COMPLETION_QUEUE_DEPTH, 1L << 22);
         limits.put(Limit.SEGMENTS, 32L);
         limits.put(Limit.INLINE_SIZE, 1024L);
-        // So many grants, or of the smallest queue pairs, fill two thirds of the heap. More would end in an error that
-        // names no limit.
-        long heap = Runtime.getRuntime().maxMemory();
-        limits.put(Limit.QUEUE_PAIRS, Math.min(1L << 16, heap / 4096));
-        limits.put(Limit.GRANTS, Math.min(1L << 20, heap / 640));
+        limits.put(Limit.QUEUE_PAIRS, 1L << 16);
+        limits.put(Limit.GRANTS, 1L << 20);
         return limits;
     }
 

@@ -60,7 +60,7 @@ class CountersTest {
     @Test
     void everyCounterIsThereFromTheStartAndInTheManual() throws IOException {
         Map<String, Long> fresh = client.counters();
-        assertThat(fresh.values()).containsOnly(0L);
+        assertThat(counted(fresh)).isEmpty();
         Pair pair = new Pair(world, client, server);
         assertThat(client.counters().keySet())
                 .isEqualTo(fresh.keySet())
@@ -150,6 +150,7 @@ class CountersTest {
             }
             assertThat(pair.client.counters()).containsEntry("send.bytes", (long) length);
         }
+        local.close();
         Map<String, Long> before = client.counters();
         client.close();
         assertThat(client.counters()).isEqualTo(before);
@@ -257,9 +258,19 @@ class CountersTest {
         return rest;
     }
 
+    /** Returns the counters of traffic that are not 0. */
     private static Map<String, Long> counted(Map<String, Long> counters) {
         Map<String, Long> nonZero = new TreeMap<>(counters);
         nonZero.values().removeIf(value -> value == 0);
+        nonZero.keySet().removeIf(name -> name.startsWith("regions."));
         return nonZero;
+    }
+
+    @Test
+    void aRegionCountsAsItIsMadeAndAsItIsClosed() throws RdmaException {
+        client.defaultDomain().allocate(100).close();
+
+        assertThat(client.counters())
+                .contains(entry("regions.registered_bytes", (1L << 20) + 100), entry("regions.released_bytes", 100L));
     }
 }
