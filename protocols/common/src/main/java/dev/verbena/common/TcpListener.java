@@ -44,6 +44,14 @@ public final class TcpListener implements AutoCloseable {
         thread = Threads.start("verbena-accept-" + address.getPort(), () -> accept(handler));
     }
 
+    /** Refuses a name where the options are given, and not only once a server starts. */
+    public static InetSocketAddress requireResolved(InetSocketAddress local) {
+        if (local.isUnresolved()) {
+            throw new IllegalArgumentException("cannot listen on " + local + "; resolve the name first");
+        }
+        return local;
+    }
+
     public InetSocketAddress address() {
         return address;
     }

@@ -6,6 +6,7 @@ import static dev.verbena.ipoib.Packets.hex;
 import static dev.verbena.ipoib.Packets.packet;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.CompletionQueue;
@@ -20,6 +21,8 @@ import java.time.Duration;
 import java.util.HexFormat;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What a link does with one more than it has room for. */
 class LimitsTest extends Simulated {
@@ -121,5 +124,18 @@ class LimitsTest extends Simulated {
         assertCarries(a, packet("10.0.0.1", "10.0.0.2", 100), b);
         pass(1);
         assertCarries(a, packet("10.0.0.1", "10.0.0.2", 60_000), b);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"DATAGRAM, 5", "CONNECTED, 16"})
+    void aLinkTakesAllItsMemoryAsItOpens(IpoibMode mode, int mebibytes) throws IOException {
+        Node a = start(1, mode);
+        Node b = start(2, mode);
+        long atFirst = device(1).counters().get("regions.registered_bytes");
+
+        IntStream.range(0, 20).forEach(_ -> assertCarries(a, packet("10.0.0.1", "10.0.0.2", a.link.mtu()), b));
+
+        assertThat(atFirst / 1048576.0).isCloseTo(mebibytes, within(0.5));
+        assertThat(device(1).counters()).containsEntry("regions.registered_bytes", atFirst);
     }
 }

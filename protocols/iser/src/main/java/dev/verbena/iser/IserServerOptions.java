@@ -1,8 +1,7 @@
 package dev.verbena.iser;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.verbena.common.AllowList;
+import dev.verbena.common.TcpListener;
 import dev.verbena.iser.wire.Secrets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -30,7 +29,7 @@ public final class IserServerOptions {
 
     /** Listens elsewhere. Port 0 picks a free one. Other hosts still need {@link #allowing}. */
     public IserServerOptions withLocalAddress(InetSocketAddress local) {
-        return copy(copy -> copy.address = requireNonNull(local));
+        return copy(copy -> copy.address = TcpListener.requireResolved(local));
     }
 
     /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */

@@ -9,6 +9,7 @@ import dev.verbena.Region;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -148,5 +149,30 @@ class SessionLimitsTest extends Served {
                     .loginStatus();
         }
         return status;
+    }
+
+    @Test
+    void aSessionStartsWithThreeMebibytesAndItsLongWritesShareSixteen() throws IOException {
+        overRdma().ready("").assertAnswersAPing();
+        long first = testbed.server().counters().get("regions.registered_bytes");
+        assertThat(first >> 20).isEqualTo(3);
+
+        Raw raw = overTcp().ready("");
+        for (int tag = 100; tag < 164; tag++) {
+            raw.send(raw.command(0xA0, tag, MIB, "2a00 00000000 00 0800"));
+        }
+
+        for (int tag = 100; tag < 116; tag++) {
+            raw.receive().is(0x31, tag);
+        }
+        raw.assertAnswersAPing();
+        assertThat(testbed.server().counters()).containsEntry("regions.registered_bytes", first + 16 * MIB + 65_536);
+    }
+
+    @Test
+    void aNameIsNoAddressToListenOn() {
+        assertThatThrownBy(() -> IserServerOptions.defaults()
+                        .withLocalAddress(InetSocketAddress.createUnresolved("disks", 3260)))
+                .hasMessage("cannot listen on disks/<unresolved>:3260; resolve the name first");
     }
 }

@@ -3,6 +3,7 @@ package dev.verbena.nfs;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.AllowList;
+import dev.verbena.common.TcpListener;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -43,10 +44,7 @@ public final class NfsServerOptions {
      * {@link #allowing}.
      */
     public NfsServerOptions withLocalAddress(InetSocketAddress local) {
-        if (local.isUnresolved()) {
-            throw new IllegalArgumentException("cannot listen on " + local + "; resolve the name first");
-        }
-        return copy(copy -> copy.address = local);
+        return copy(copy -> copy.address = TcpListener.requireResolved(local));
     }
 
     /** Sets the port of NFS over TCP. 0 picks a free one. */

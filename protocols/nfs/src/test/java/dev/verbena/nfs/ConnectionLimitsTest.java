@@ -133,4 +133,22 @@ class ConnectionLimitsTest extends Served {
         gate.open();
         until(() -> counter("replays") == 39);
     }
+
+    @Test
+    void tcpConnectionsCountAgainstTheSameLimit() throws IOException {
+        List<RawTcp> crowd = new ArrayList<>();
+        while (crowd.size() < CONNECTIONS) {
+            crowd.add(connect());
+            crowd.getLast().call(100_003, 3, 0, SELF);
+        }
+
+        assertThatIOException().isThrownBy(connect()::receive);
+        assertThatIOException()
+                .isThrownBy(this::overRdma)
+                .withMessageContaining("the limit of 2048 connections is reached");
+
+        crowd.getFirst().close();
+        until(() -> counter("connections_open") == CONNECTIONS - 1);
+        connect().nfs(Procedure.GETATTR, root.handle()).expect(0);
+    }
 }

@@ -3,51 +3,24 @@ package dev.verbena.sdp;
 import static dev.verbena.sdp.Call.random;
 import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Connection;
-import dev.verbena.common.Closer;
-import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
 import java.nio.ByteBuffer;
-import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicLong;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
 /** How much a connection holds, and how long it waits, against a scripted peer and on a clock that the tests move. */
-@WithVerbena(simulated = false, provider = "iwarp")
-class LimitsTest {
-    private static final int RESIZE = 0x0B, DATA = 0xFF;
-
-    private final AtomicLong now = new AtomicLong();
-    private final Closer owned = new Closer();
-    private Testbed testbed;
-    private Sdp sdp;
-    private ServerSocketChannel listener;
-
-    @BeforeEach
-    void listen(Testbed given) throws IOException {
-        testbed = given;
-        sdp = owned.add(new Sdp(testbed.server(), now::get));
-        listener = sdp.selectorProvider()
-                .openServerSocketChannel()
-                .bind(new InetSocketAddress(testbed.serverAddress(), 0));
-    }
-
-    @AfterEach
-    void close() {
-        owned.close();
-    }
-
-    private RawPeer connect() throws IOException {
-        return owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
-    }
-
+class LimitsTest extends Listening {
     @Test
     void aWriterWithoutCreditsWaitsAfter256Kibibytes() throws IOException {
         RawPeer peer = connect();
@@ -80,7 +53,7 @@ class LimitsTest {
         until(() -> socket.socket().getInputStream().available() == 16 * 8192);
         greedy.send(greedy.message(DATA, 8192));
 
-        testbed.until(() -> sdp.counters().get("resets") == 1);
+        testbed.until(() -> counter("resets") == 1);
         RawPeer modest = connect();
         modest.send(modest.message(DATA, 5));
         assertThat(listener.accept().read(ByteBuffer.allocate(9))).isEqualTo(5);
@@ -101,6 +74,40 @@ class LimitsTest {
             polite.connect(listener.getLocalAddress());
             polite.write(ByteBuffer.allocate(5));
             assertThat(listener.accept().read(ByteBuffer.allocate(9))).isEqualTo(5);
+        }
+    }
+
+    @Test
+    void aConnectionHas392KibibytesAndOneMebibyteMoreHoweverMuchItsPeerAsksFor() throws IOException {
+        RawPeer peer = connect();
+        SocketChannel socket = listener.accept();
+        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
+                .isEqualTo(392);
+
+        for (int count = 0; count < 2; count++) {
+            peer.send(peer.message(RESIZE, 4).putInt(Integer.MAX_VALUE));
+        }
+        peer.send(peer.message(DATA, 1));
+
+        assertThat(socket.read(ByteBuffer.allocate(9))).isOne();
+        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
+                .isEqualTo(392 + 1024);
+    }
+
+    /** The device keeps this deadline, so no test can move its clock. */
+    @Test
+    @Timeout(120)
+    @EnabledIfSystemProperty(named = "test.heap", matches = ".+", disabledReason = "takes a minute")
+    void aConnectWithoutATimeoutEndsAfterAMinute() throws IOException {
+        try (ServerSocket mute = new ServerSocket(0, 1, testbed.serverAddress());
+                Socket socket = sdp.socketFactory().createSocket()) {
+            long before = System.nanoTime();
+
+            assertThatThrownBy(() -> socket.connect(mute.getLocalSocketAddress()))
+                    .isInstanceOf(ConnectException.class)
+                    .hasMessageContaining("timed out");
+
+            assertThat(Duration.ofNanos(System.nanoTime() - before)).isGreaterThanOrEqualTo(Duration.ofMinutes(1));
         }
     }
 }

@@ -11,25 +11,18 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Verbena;
-import dev.verbena.common.Closer;
-import dev.verbena.testkit.Testbed;
-import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.SocketException;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
-import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
@@ -40,38 +33,15 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The messages themselves, against a scripted peer and on a clock that the tests move. */
-@WithVerbena(simulated = false, provider = "iwarp")
-class WireTest {
-    private static final int DISCONNECT = 0x02, ABORT = 0x03, SEND_SMALL = 0x04, READ_COMPLETE = 0x06, CANCEL = 0x08;
-    private static final int RESIZE = 0x0B, RESIZE_ACK = 0x0C, AVAILABLE = 0xFE, DATA = 0xFF;
-
-    private final AtomicLong now = new AtomicLong();
-    private final Closer owned = new Closer();
-    private Testbed testbed;
-    private Sdp sdp;
-    private ServerSocketChannel listener;
+class WireTest extends Listening {
     private RawPeer peer;
     private SocketChannel socket;
 
     @BeforeEach
-    void connect(Testbed given) throws IOException {
-        testbed = given;
-        sdp = owned.add(new Sdp(testbed.server(), now::get));
-        listener = sdp.selectorProvider()
-                .openServerSocketChannel()
-                .bind(new InetSocketAddress(testbed.serverAddress(), 0));
-        peer = owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
+    void accept() throws IOException {
+        peer = connect();
         peer.send(peer.message(DATA, 0));
         socket = listener.accept();
-    }
-
-    @AfterEach
-    void close() {
-        owned.close();
-    }
-
-    private long counter(String name) {
-        return sdp.counters().get(name);
     }
 
     private static ByteBuffer direct(int length) {

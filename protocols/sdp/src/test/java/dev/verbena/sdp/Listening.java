@@ -1,0 +1,46 @@
+package dev.verbena.sdp;
+
+import dev.verbena.common.Closer;
+import dev.verbena.testkit.Testbed;
+import dev.verbena.testkit.WithVerbena;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.channels.ServerSocketChannel;
+import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+
+/** The base of tests that have a listener for scripted peers, on a clock that they move. */
+@WithVerbena(simulated = false, provider = "iwarp")
+abstract class Listening {
+    static final int DISCONNECT = 0x02, ABORT = 0x03, SEND_SMALL = 0x04, READ_COMPLETE = 0x06, CANCEL = 0x08;
+    static final int RESIZE = 0x0B, RESIZE_ACK = 0x0C, AVAILABLE = 0xFE, DATA = 0xFF;
+
+    final AtomicLong now = new AtomicLong();
+    final Closer owned = new Closer();
+    Testbed testbed;
+    Sdp sdp;
+    ServerSocketChannel listener;
+
+    @BeforeEach
+    final void listen(Testbed given) throws IOException {
+        testbed = given;
+        sdp = owned.add(new Sdp(testbed.server(), now::get));
+        listener = sdp.selectorProvider()
+                .openServerSocketChannel()
+                .bind(new InetSocketAddress(testbed.serverAddress(), 0));
+    }
+
+    @AfterEach
+    final void close() {
+        owned.close();
+    }
+
+    final RawPeer connect() throws IOException {
+        return owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
+    }
+
+    final long counter(String name) {
+        return sdp.counters().get(name);
+    }
+}
