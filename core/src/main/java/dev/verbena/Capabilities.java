@@ -4,7 +4,9 @@ import java.util.Collections;
 import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What a device can do, and how much of it. Immutable. */
 public final class Capabilities {
@@ -42,6 +44,19 @@ public final class Capabilities {
         if (requested > limit(limit)) {
             throw new LimitExceededException(limit, requested, limit(limit), "device " + device, remedy);
         }
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Capabilities that
+                && device.equals(that.device)
+                && features.equals(that.features)
+                && limits.equals(that.limits);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(device, features, limits);
     }
 
     @Override

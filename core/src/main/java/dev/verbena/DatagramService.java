@@ -1,6 +1,9 @@
 package dev.verbena;
 
 import java.net.InetSocketAddress;
+import java.util.Arrays;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Where a peer takes the datagrams for a port, as {@link ConnectionManager#lookUp} finds it. Immutable. */
 public final class DatagramService {
@@ -41,6 +44,20 @@ public final class DatagramService {
     /** Returns where to send, given a handle for the host of {@link #address}. */
     public Destination via(AddressHandle path) {
         return new Destination(path, queuePair, queueKey);
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof DatagramService that
+                && address.equals(that.address)
+                && queuePair == that.queuePair
+                && queueKey == that.queueKey
+                && Arrays.equals(privateData, that.privateData);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(address, queuePair, queueKey, Arrays.hashCode(privateData));
     }
 
     @Override

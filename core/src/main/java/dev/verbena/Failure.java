@@ -4,8 +4,11 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.io.Serial;
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.HexFormat;
+import java.util.Objects;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Why a queue pair ended or a call failed. Immutable. */
 public final class Failure implements Serializable {
@@ -54,6 +57,19 @@ public final class Failure implements Serializable {
     /** Returns what a rejecting peer sent, which some fabrics pad with zeros. Empty for any other reason. */
     public byte[] privateData() {
         return privateData.clone();
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Failure that
+                && reason == that.reason
+                && message.equals(that.message)
+                && Arrays.equals(privateData, that.privateData);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(reason, message, Arrays.hashCode(privateData));
     }
 
     @Override

@@ -1,6 +1,9 @@
 package dev.verbena;
 
 import java.net.InetSocketAddress;
+import java.util.Arrays;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** The far end of a connection, or of a request for one. Immutable. */
 public final class PeerInfo {
@@ -46,6 +49,21 @@ public final class PeerInfo {
     /** Returns how many Reads this side may send at once. */
     public int outboundReads() {
         return outboundReads;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof PeerInfo that
+                && localAddress.equals(that.localAddress)
+                && address.equals(that.address)
+                && Arrays.equals(privateData, that.privateData)
+                && inboundReads == that.inboundReads
+                && outboundReads == that.outboundReads;
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(localAddress, address, Arrays.hashCode(privateData), inboundReads, outboundReads);
     }
 
     @Override

@@ -3,7 +3,10 @@ package dev.verbena;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.net.InetSocketAddress;
 import java.util.HexFormat;
+import java.util.List;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -50,5 +53,20 @@ class FailureTest {
 
         assertThat(exception).hasMessage("cannot connect to [::1]:7: the peer rejected the connection: \"busy\"");
         assertThat(exception.failure()).isSameAs(failure);
+    }
+
+    @Test
+    void whatAPeerSaidComparesByItsBytes() {
+        InetSocketAddress address = new InetSocketAddress(7);
+        List<Function<byte[], Object>> kinds = List.of(
+                Failure::rejected,
+                said -> new PeerInfo(address, address, said, 1, 2),
+                said -> new DatagramService(address, 1, 2, said));
+
+        assertThat(kinds)
+                .allSatisfy(kind -> assertThat(kind.apply(new byte[] {1}))
+                        .isEqualTo(kind.apply(new byte[] {1}))
+                        .hasSameHashCodeAs(kind.apply(new byte[] {1}))
+                        .isNotEqualTo(kind.apply(new byte[] {1, 0})));
     }
 }

@@ -12,6 +12,7 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.assertj.core.api.AbstractThrowableAssert;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -113,6 +114,9 @@ class ProvidersTest {
             assertThat(new Route(listed, host, peer))
                     .isEqualTo(new Route(device.info(), host, peer))
                     .isNotEqualTo(new Route(other, host, peer));
+            assertThat(listed.capabilities())
+                    .isEqualTo(device.capabilities())
+                    .isNotEqualTo(new Capabilities("fake0", Set.of(), Map.of()));
             assertThat(new PortInfo(true, "ACTIVE", 1024, List.of()))
                     .isEqualTo(new PortInfo(true, "ACTIVE", 1024, List.of()))
                     .isNotEqualTo(new PortInfo(true, "ACTIVE", 4096, List.of()));

@@ -3,6 +3,8 @@ package dev.verbena.nfs;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** What {@code stat} tells of a file. Immutable. */
 public final class FileAttributes {
@@ -102,6 +104,30 @@ public final class FileAttributes {
     /** Returns when the contents or the attributes last changed. Clients keep what they have cached until this moves. */
     public Instant changed() {
         return changed;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof FileAttributes that
+                && type == that.type
+                && fileId == that.fileId
+                && mode == that.mode
+                && links == that.links
+                && uid == that.uid
+                && gid == that.gid
+                && size == that.size
+                && usedBytes == that.usedBytes
+                && major == that.major
+                && minor == that.minor
+                && accessed.equals(that.accessed)
+                && modified.equals(that.modified)
+                && changed.equals(that.changed);
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(
+                type, fileId, mode, links, uid, gid, size, usedBytes, major, minor, accessed, modified, changed);
     }
 
     @Override
