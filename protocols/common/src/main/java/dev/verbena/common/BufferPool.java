@@ -22,7 +22,9 @@ public final class BufferPool implements AutoCloseable {
     private final Condition given = lock.newCondition();
     private final List<Region> all = new ArrayList<>();
     private final ArrayDeque<Region> free = new ArrayDeque<>();
+    private final int wanted;
     private int limit;
+    private boolean hasWarned;
     private boolean closed;
 
     /**
@@ -33,6 +35,7 @@ public final class BufferPool implements AutoCloseable {
     public BufferPool(ProtectionDomain domain, long size, int limit, Runnable onGiven) throws RdmaException {
         this.domain = domain;
         this.size = size;
+        this.wanted = limit;
         this.limit = limit;
         this.onGiven = onGiven;
         free.push(allocate());
@@ -59,7 +62,10 @@ public final class BufferPool implements AutoCloseable {
             return all.size() < limit ? allocate() : null;
         } catch (RdmaException | LimitExceededException e) {
             limit = all.size();
-            Log.warn("going on with " + limit + " buffers: " + e.getMessage());
+            if (!hasWarned) {
+                hasWarned = true;
+                Log.warn("going on with " + limit + " buffers for now: " + e.getMessage());
+            }
             return null;
         }
     }
@@ -85,6 +91,7 @@ public final class BufferPool implements AutoCloseable {
         lock.lock();
         try {
             free.push(region);
+            limit = free.size() == all.size() ? wanted : limit;
             given.signal();
         } finally {
             lock.unlock();
@@ -105,7 +112,7 @@ public final class BufferPool implements AutoCloseable {
         }
     }
 
-    /** Returns the most regions that there will be, which falls if the system refuses one. */
+    /** Returns the most regions that there will be, which falls if the system refuses one, until all have been given back. */
     public int limit() {
         lock.lock();
         try {
