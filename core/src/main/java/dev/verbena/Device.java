@@ -32,6 +32,7 @@ public final class Device implements AutoCloseable {
     final Waiting waiting;
     final DeferredCloses deferredCloses = new DeferredCloses(this);
     final DeviceCounters counters;
+    final HeapShare heapShare;
 
     private final DeviceInfo info;
     private final Guard guard;
@@ -45,6 +46,7 @@ public final class Device implements AutoCloseable {
 
     Device(Provider provider, DeviceOptions options) throws RdmaException {
         guard = new Guard(options.guard());
+        heapShare = new HeapShare(guard);
         boolean jmx = options.isOn("jmx");
         events = new EventQueue(this, () -> {});
         driver = provider.open(options, new DeviceDriver.Events() {
@@ -142,10 +144,14 @@ public final class Device implements AutoCloseable {
      *     enough
      */
     public CompletionQueue createCompletionQueue(int depth) throws RdmaException {
+        return createCompletionQueue(depth, 0);
+    }
+
+    /** {@code ownersBytes} is what its owner takes of the heap for as long as the queue is open. */
+    CompletionQueue createCompletionQueue(int depth, long ownersBytes) throws RdmaException {
         Checks.atLeast("depth", depth, 1);
         capabilities().requireWithin(Limit.COMPLETION_QUEUE_DEPTH, depth, "use several completion queues");
-        return create(
-                Long.highestOneBit(2L * depth - 1) * HeapShare.COMPLETION, () -> new CompletionQueue(this, depth));
+        return create(heapShare.ofCompletions(depth) + ownersBytes, () -> new CompletionQueue(this, depth));
     }
 
     /** Returns the queue that takes every event for which no other queue was named. */
@@ -229,20 +235,20 @@ public final class Device implements AutoCloseable {
         }
     }
 
-    private static <T extends Resource> T buildInShare(long queueBytes, Factory<T> factory) throws RdmaException {
-        HeapShare.take(queueBytes);
+    private <T extends Resource> T buildInShare(long queueBytes, Factory<T> factory) throws RdmaException {
+        long taken = heapShare.take(queueBytes);
         try {
             T resource = factory.create();
-            resource.queueBytes = queueBytes;
+            resource.heapBytes = taken;
             return resource;
         } catch (RdmaException | RuntimeException | Error e) {
-            HeapShare.giveBack(queueBytes);
+            heapShare.giveBack(taken);
             throw e;
         }
     }
 
     void forget(Resource resource) {
-        HeapShare.giveBack(resource.queueBytes);
+        heapShare.giveBack(resource.heapBytes);
         resources.remove(resource);
         counts.merge(resource.getClass(), -1, Integer::sum);
         deferredCloses.retry();

@@ -40,7 +40,7 @@ final class Endpoint {
 
         buffers = domain.allocateUnguarded(receivesAt + receiveSlots * slotSize);
         built.add(buffers);
-        completions = domain.device.createCompletionQueue(sendDepth + receiveSlots);
+        completions = domain.device.createCompletionQueue(sendDepth + receiveSlots, HeapShare.CONNECTION);
         built.add(completions);
         queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                 .withDepths(sendDepth, receiveSlots)

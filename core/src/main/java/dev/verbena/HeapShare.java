@@ -4,15 +4,25 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * What the objects of all devices may take of the heap. One too many is refused here, because an {@link OutOfMemoryError} names no
- * cause, and may strike any thread.
+ * cause, and may strike any thread. The sizes are estimates, a software provider's part included.
  */
 final class HeapShare {
-    // Upper estimates with compressed references, a software provider's part included.
-    static final long OBJECT = 512;
     static final long QUEUE_PAIR = 3584;
-    static final long REQUEST = 132;
-    static final long SEGMENT = 24;
-    static final long COMPLETION = 4;
+
+    /** Beyond its queues: its own state, a socket, and the stack of the virtual thread that waits on it. */
+    static final long CONNECTION = 10 * 1024;
+
+    private static final long OBJECT = 512;
+    private static final long REQUEST = 132;
+    private static final long SEGMENT = 24;
+
+    /** Twice a reference, because G1 may give a large array twice its size. */
+    private static final long COMPLETION = 8;
+
+    // The guard's stack traces, and its copies of what is posted.
+    private static final long GUARDED_OBJECT = 3072;
+    private static final long GUARDED_RECEIVE = 2048;
+    private static final long GUARDED_SEND = 256;
 
     private static final long HEAP = Runtime.getRuntime().maxMemory();
     private static final long FOR_ALL = HEAP / 3 * 2;
@@ -22,11 +32,27 @@ final class HeapShare {
 
     private static final AtomicLong TAKEN = new AtomicLong();
 
-    private HeapShare() {}
+    private final boolean isGuarded;
 
-    /** Takes the room for one object. {@code queueBytes} is what its queues need, if it has any. */
-    static void take(long queueBytes) throws RdmaException {
-        long needed = OBJECT + queueBytes;
+    HeapShare(Guard guard) {
+        isGuarded = guard.isOn();
+    }
+
+    long ofSends(int depth, int segments, int inlineSize) {
+        return depth * (REQUEST + segments * SEGMENT + inlineSize + (isGuarded ? GUARDED_SEND : 0));
+    }
+
+    long ofReceives(int depth, int segments) {
+        return depth * (REQUEST + segments * SEGMENT + (isGuarded ? GUARDED_RECEIVE : 0));
+    }
+
+    long ofCompletions(int depth) {
+        return Long.highestOneBit(2L * depth - 1) * COMPLETION;
+    }
+
+    /** Takes the room for one object, and returns how much that is. {@code queueBytes} is what its queues need, if it has any. */
+    long take(long queueBytes) throws RdmaException {
+        long needed = OBJECT + (isGuarded ? GUARDED_OBJECT : 0) + queueBytes;
         long allowed = queueBytes > 0 ? FOR_QUEUES : FOR_ALL;
         long before = TAKEN.getAndUpdate(taken -> taken + needed > allowed ? taken : taken + needed);
         if (before + needed > allowed) {
@@ -34,12 +60,14 @@ final class HeapShare {
                     Reason.OUT_OF_RESOURCES,
                     "the heap has no room for " + Math.ceilDiv(needed, 1024)
                             + " KiB more: queues, regions and grants hold "
-                            + (before >> 20) + " of the " + (allowed >> 20)
-                            + " MiB that they may; close some, use shorter queues, or raise -Xmx");
+                            + (before >> 20) + " MiB, and " + (queueBytes > 0 ? "queues" : "all") + " stop at "
+                            + (allowed >> 20)
+                            + " MiB; close some, use shorter queues, or raise -Xmx");
         }
+        return needed;
     }
 
-    static void giveBack(long queueBytes) {
-        TAKEN.addAndGet(-OBJECT - queueBytes);
+    void giveBack(long bytes) {
+        TAKEN.addAndGet(-bytes);
     }
 }

@@ -86,7 +86,7 @@ public final class ProtectionDomain extends Resource {
     /** Creates a queue pair in {@link QueuePairState#INIT}, ready to have receives posted. */
     public QueuePair createQueuePair(QueuePairOptions options) throws RdmaException {
         options.checkShape(device.capabilities());
-        return device.create(options.heapBytes(), () -> {
+        return device.create(options.heapBytes(device.heapShare), () -> {
             requireOpen();
             options.checkUses(this);
             device.requireRoomFor(QueuePair.class, Limit.QUEUE_PAIRS);
@@ -104,7 +104,7 @@ public final class ProtectionDomain extends Resource {
         capabilities.require(Feature.SHARED_RECEIVE_QUEUES);
         capabilities.requireWithin(Limit.QUEUE_DEPTH, Checks.atLeast("depth", depth, 1), "use a shorter queue");
         capabilities.requireWithin(Limit.SEGMENTS, Checks.atLeast("segments", segments, 1), "use fewer segments");
-        return device.create(RequestRing.heapBytes(depth, segments, 0), () -> {
+        return device.create(device.heapShare.ofReceives(depth, segments), () -> {
             requireOpen();
             return new SharedReceiveQueue(this, depth, segments);
         });

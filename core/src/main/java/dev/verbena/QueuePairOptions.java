@@ -120,10 +120,10 @@ public final class QueuePairOptions {
         }
     }
 
-    long heapBytes() {
+    long heapBytes(HeapShare heap) {
         return HeapShare.QUEUE_PAIR
-                + RequestRing.heapBytes(sendDepth, sendSegments, inlineSize)
-                + (sharedReceives == null ? RequestRing.heapBytes(receiveDepth, receiveSegments, 0) : 0);
+                + heap.ofSends(sendDepth, sendSegments, inlineSize)
+                + (sharedReceives == null ? heap.ofReceives(receiveDepth, receiveSegments) : 0);
     }
 
     /** Returns what a queue pair with these options keeps open. */

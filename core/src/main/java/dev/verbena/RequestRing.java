@@ -106,11 +106,6 @@ final class RequestRing implements WorkQueue {
         return new RequestRing("the receive queue", domain, false, depth, segments, 0, Long.MAX_VALUE);
     }
 
-    /** Returns about how much of the heap a ring of this shape takes. */
-    static long heapBytes(int depth, int segments, int inlineSize) {
-        return depth * (HeapShare.REQUEST + segments * HeapShare.SEGMENT + inlineSize);
-    }
-
     int available() {
         return slots.length - (int) (staged - retired.get());
     }

@@ -16,8 +16,8 @@ public abstract class Resource implements AutoCloseable {
     /** Null unless the guard should report this as a leak. */
     volatile @Nullable Site createdAt;
 
-    /** What it has taken of the {@link HeapShare} for its queues. */
-    long queueBytes;
+    /** What it has taken of the {@link HeapShare}. */
+    long heapBytes;
 
     /** What this keeps open. */
     private final List<Resource> used;

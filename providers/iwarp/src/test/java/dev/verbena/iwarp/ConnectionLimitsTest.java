@@ -19,6 +19,7 @@ import dev.verbena.testkit.Pair;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
+import java.io.InputStream;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
@@ -28,7 +29,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
@@ -132,7 +132,7 @@ class ConnectionLimitsTest {
             matches = ".+",
             disabledReason = "slow, and only tells more than the provider suite in a small heap")
     @WithVerbena(simulated = false, provider = "iwarp", guard = false)
-    void serveKeeps4096ConnectionsAndRejectsTheNext(Testbed testbed) throws Exception {
+    void serveKeeps4096ConnectionsOrWhatTheHeapHoldsAndRejectsTheNext(Testbed testbed) throws Exception {
         Device client = testbed.client();
         byte[] request = ("MPA ID Req Frame" + "\0\1\0\14" + "VRBN\1\0\0\20\0\0\20\0").getBytes(US_ASCII);
         List<Socket> crowd = new ArrayList<>();
@@ -140,25 +140,31 @@ class ConnectionLimitsTest {
         try (Listener listener = testbed.server().listen(new InetSocketAddress(testbed.serverAddress(), 0))) {
             serving = testbed.start("server", () -> {
                 listener.serve(connection -> {
-                    MemorySegment buffer = MemorySegment.ofArray(new byte[8]);
+                    MemorySegment buffer = MemorySegment.ofArray(new byte[4096]);
                     while (connection.receive(buffer, Duration.ofMinutes(2)) >= 0) {
-                        connection.send(buffer);
+                        connection.send(buffer.asSlice(0, 8));
                     }
                 });
                 return true;
             });
             Connection first = client.connect(listener.localAddress());
-            while (crowd.size() < 4095) {
+            String rejection = null;
+            while (rejection == null) {
                 crowd.add(new Socket(
                         testbed.serverAddress(), listener.localAddress().getPort()));
                 crowd.getLast().getOutputStream().write(request);
-                assertThat(crowd.getLast().getInputStream().readNBytes(request.length))
-                        .as("an acceptance")
-                        .endsWith(Arrays.copyOfRange(request, 16, request.length));
+                InputStream answer = crowd.getLast().getInputStream();
+                byte[] header = answer.readNBytes(20);
+                String text = new String(answer.readNBytes(header[19]), US_ASCII);
+                rejection = (header[16] & 0x20) != 0 ? text : null;
             }
 
-            assertThatThrownBy(() -> client.connect(listener.localAddress()))
-                    .hasMessageContaining("the server is at its limit of 4096 connections");
+            assertThat(crowd).hasSizeBetween(2900, 4096);
+            assertThat(rejection)
+                    .isEqualTo(
+                            crowd.size() == 4096
+                                    ? "the server is at its limit of 4096 connections"
+                                    : "the server cannot take the connection now");
 
             first.send(MemorySegment.ofArray(new byte[1]));
             assertThat(first.receive(MemorySegment.ofArray(new byte[8]))).isEqualTo(8);

@@ -40,11 +40,11 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** A device refuses an object before the heap does. The guard is off, since its records would outweigh them. */
+/** A device refuses an object before the heap does. The guard is off, unless its records are the point. */
 @WithVerbena(provider = "iwarp", guard = false)
 class DeviceLimitsTest {
     private static final String NO_ROOM =
-            "the heap has no room for \\d+ KiB more: queues, regions and grants hold \\d+ of the \\d+ MiB that they may; .* raise -Xmx";
+            "the heap has no room for \\d+ KiB more: queues, regions and grants hold \\d+ MiB, and \\w+ stop at \\d+ MiB; .* raise -Xmx";
 
     private final List<Resource> made = new ArrayList<>();
 
@@ -162,6 +162,24 @@ class DeviceLimitsTest {
             ProtectionDomain domain = testbed.client().defaultDomain();
 
             assertNamesTheHeap(fillWith(() -> domain.createSharedReceiveQueue(4096, 32)));
+        }
+
+        @Test
+        @WithVerbena(provider = "iwarp")
+        void guardedQueuePairsWithAllTheirReceivesPosted(Testbed testbed) throws Exception {
+            ProtectionDomain domain = testbed.client().defaultDomain();
+            try (Region memory = domain.allocate(4096);
+                    CompletionQueue completions = testbed.client().createCompletionQueue(1)) {
+                assertNamesTheHeap(fillWith(() -> {
+                    QueuePair queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions));
+                    while (queuePair.receiveQueue().available() > 0) {
+                        queuePair.receiveQueue().receive(0, memory, 0, 4096);
+                    }
+                    queuePair.receiveQueue().flush();
+                    return queuePair;
+                }));
+                made.forEach(Resource::close);
+            }
         }
 
         @Test
