@@ -36,6 +36,9 @@ final class Receiver {
     /** The length of the latest Write, which immediate data that follows it reports. */
     private long writeBytes;
 
+    private int writeKey;
+    private long nextWriteOffset;
+
     /** {@code awaited} is what the first message must be, if anything. */
     Receiver(
             SoftQueuePair queuePair,
@@ -211,9 +214,27 @@ final class Receiver {
 
     private void beginWrite(Segment segment) throws Violation {
         if (segment.payload() > 0) {
+            if (inWrite && writeBytes > 0) {
+                checkContinuesWrite(segment);
+            }
             SoftGrant grant = gatekeeper.admitWrite(segment);
             target.seek(grant.memory(), grant.offsetOf(segment.taggedOffset()));
             writeGrant = grant;
+            writeKey = segment.key();
+            nextWriteOffset = segment.taggedOffset() + segment.payload();
+        }
+    }
+
+    /** RFC 5041, 5.2 and 5.3. A race in Linux's siw skips or repeats an offset, which would damage the data unseen. */
+    private void checkContinuesWrite(Segment segment) throws Violation {
+        if (segment.key() != writeKey) {
+            throw segment.violates(Fault.STREAM_BROKEN, "the peer changed its key in the middle of a Write");
+        }
+        long slip = segment.taggedOffset() - nextWriteOffset;
+        if (slip != 0) {
+            throw segment.violates(
+                    Fault.STREAM_BROKEN,
+                    "the peer's Write went on at byte " + (writeBytes + slip) + " where " + writeBytes + " was due");
         }
     }
 

@@ -62,6 +62,25 @@ record Fault(String name, String causes, List<Reason> reasons, Script script) {
                         "a Write whose second segment leaves the grant",
                         "1/1/1",
                         s -> after(s, write(s.writable, SPAN - 8).notLast(), write(s.writable, SPAN))),
+                protocol(
+                        "a Write with a gap",
+                        MALFORMED,
+                        s -> after(s, write(s.writable, 0).notLast(), write(s.writable, 16))),
+                protocol(
+                        "a Write that repeats a segment",
+                        MALFORMED,
+                        s -> after(s, write(s.writable, 0).notLast(), write(s.writable, 0))),
+                protocol("a Write with a gap behind an empty segment", MALFORMED, s -> {
+                    s.peer.send(write(s.writable, 0).notLast());
+                    return after(s, Segment.write(0, 0, Bytes.NONE).notLast(), write(s.writable, 9));
+                }),
+                protocol(
+                        "a Write that changes its key",
+                        MALFORMED,
+                        s -> after(
+                                s,
+                                write(s.writable, 0).notLast(),
+                                Segment.write(s.shared.key(), s.writable.address() + 8, EIGHT))),
                 access(
                         "a Write to the sink of a Read",
                         "1/1/0 0/1/2",

@@ -57,6 +57,23 @@ class OrderingTest {
     }
 
     @Test
+    void theEmptySegmentsOfAWriteNameNoPlace() throws IOException {
+        RemoteRegion grant = app.share(200, 8, Access.REMOTE_WRITE).remote();
+        Segment empty = Segment.write(0, 0, Bytes.NONE);
+        peer.send(
+                Segment.write(grant.key(), grant.address() + 6, hex("b1b2")),
+                empty.notLast(),
+                Segment.write(grant.key(), grant.address(), hex("a1a2")).notLast(),
+                empty.notLast(),
+                Segment.write(grant.key(), grant.address() + 2, hex("a3a4")).notLast(),
+                empty);
+        app.assertConnected();
+        app.expectAt(200, hex("a1a2a3a4"));
+        app.expectAt(206, hex("b1b2"));
+        app.assertMemory();
+    }
+
+    @Test
     void oneOfEachMessageInOneBurstAllSucceed() throws IOException {
         try (Scene scene = new Scene(streams.options(), true)) {
             scene.peer.send(scene.validTraffic());
