@@ -301,6 +301,9 @@ final class Receiver {
     }
 
     private void onImmediate(Segment segment, int value) throws Violation {
+        if (inWrite) {
+            throw segment.violates(Fault.STREAM_BROKEN, "the peer sent immediate data before the end of its Write");
+        }
         requireReceive(segment);
         queuePair.completeReceive(
                 Opcode.RECEIVE_WRITE_WITH_IMMEDIATE,

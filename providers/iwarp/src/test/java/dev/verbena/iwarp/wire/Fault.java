@@ -162,6 +162,10 @@ record Fault(String name, String causes, List<Reason> reasons, Script script) {
                         "1/2/4",
                         s -> after(s, send(1, EIGHT).notLast(), send(1, EIGHT).atMessageOffset(9))),
                 protocol(
+                        "immediate data before the end of its Write",
+                        MALFORMED,
+                        s -> after(s, write(s.writable, 0).notLast(), untagged(Segment.IMMEDIATE, 0, 1, EIGHT))),
+                protocol(
                         "short immediate data",
                         MALFORMED,
                         _ -> untagged(Segment.IMMEDIATE, 0, 1, EIGHT).resizedBy(-4)),
