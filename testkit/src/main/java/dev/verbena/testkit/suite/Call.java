@@ -9,6 +9,7 @@ import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
 /** A blocking call on a virtual thread of its own. */
@@ -53,6 +54,15 @@ final class Call<T> {
         Patience.until("the call blocks", () -> task.isDone() || thread.getState() == Thread.State.TIMED_WAITING);
         assertThat(task).as("a call that should block").isNotDone();
         return this;
+    }
+
+    /** Waits until the call has brought a condition about. If the call fails first, its failure is the test's. */
+    void until(String what, BooleanSupplier condition) throws Exception {
+        Patience.until(what, () -> condition.getAsBoolean() || task.isDone());
+        if (!condition.getAsBoolean()) {
+            result();
+            throw new AssertionError("the call returned before " + what);
+        }
     }
 
     void interrupt() {

@@ -156,7 +156,7 @@ abstract class ListenerTests extends Topic {
                 return next;
             });
             Call<Connection> stuck = Call.start(() -> client.connect(relay.address(), OPTIONS));
-            Patience.until("the acceptance is held back", relay::isHolding);
+            stuck.until("the acceptance is held back", relay::isHolding);
 
             ConnectParameters prompt = DEFAULTS.withPrivateData(mark).withTimeout(PATIENCE.dividedBy(2));
             try (Connection good = keep(client.connect(listener.localAddress(), OPTIONS.withParameters(prompt)));
