@@ -13,6 +13,8 @@ native_checks() {
     check "native on rxe: look-ups, datagrams and multicast" native_datagrams
     check "native on rxe: ipoib with our software device" native_ipoib
     check "native on rxe: names a lack of permission, of a link and of locked memory" native_obstacles
+  else
+    check "native on siw: finds a new neighbour that answers at once, or late" native_neighbours
   fi
   in_brief_on rxe check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
   check "native on $1: deleting the link gives an error" link_deleted
@@ -87,6 +89,22 @@ native_obstacles() {
   for file in /dev/infiniband{/uverbs0,/rdma_cm,}; do
     says theirs "^$file: DEVICE_UNAVAILABLE: .*no permission on $file; give this user"
   done
+}
+
+# On a veth pair, ARP is answered before the kernel starts to wait for it. A refusal shows that the peer was reached.
+native_neighbours() {
+  trap 'stop_jobs; in_guest "rdma link delete beside0; ip link delete beside; ip netns delete neighbour"' EXIT
+  in_guest 'ip netns add neighbour && ip link add beside type veth peer name wire netns neighbour &&
+    ip addr add 203.0.113.1/24 dev beside && ip -n neighbour addr add 203.0.113.2/24 dev wire &&
+    ip link set beside up && ip -n neighbour link set wire up && rdma link add beside0 type siw netdev beside &&
+    echo 1 >/proc/sys/net/ipv4/neigh/beside/mcast_solicit'
+  exits_with 1 theirs "$(native cli ping 203.0.113.2:1 --bind 203.0.113.1)"
+  says theirs '203.0.113.2.*nothing listens there'
+
+  in_guest "grep -qm1 '203.0.113.3 .*FAILED' <(exec timeout $patience ip monitor neigh) &&
+    ip -n neighbour addr add 203.0.113.3/24 dev wire; kill \$!" &
+  exits_with 1 theirs "$(native cli ping 203.0.113.3:1 --bind 203.0.113.1)"
+  says theirs '203.0.113.3.*nothing listens there'
 }
 
 device_cycle() {

@@ -36,6 +36,7 @@ final class Dialling {
     private final Identifier.Offer offer;
     private final Consumer<Failure> failed;
     private final int millis;
+    private final AddressWaits waits;
     private @Nullable Identifier identifier;
     private Runnable cancelDeadline = () -> {};
 
@@ -45,6 +46,7 @@ final class Dialling {
         this.offer = offer;
         this.failed = failed;
         millis = Math.clamp(offer.parameters().timeout().toMillis(), 1, Integer.MAX_VALUE);
+        waits = new AddressWaits(millis);
     }
 
     /** {@code adopt} is given the identifier before anything can happen to it, and closes it in the end. */
@@ -57,18 +59,21 @@ final class Dialling {
             identifier = created;
             adopt.accept(created);
             cancelDeadline = device.loop.schedule(offer.parameters().timeout(), () -> failed.accept(silence()));
-            device.libraries
-                    .call(
-                            Symbol.RDMA_RESOLVE_ADDR,
-                            created.address,
-                            from,
-                            SocketAddresses.allocate(arena, peer),
-                            millis)
-                    .check();
+            resolveAddress(created, from);
         } catch (RdmaException e) {
             failed.accept(e.failure());
         } catch (CallFailed e) {
             failed.accept(explain(e.errno));
+        }
+    }
+
+    /** Is repeated after each timeout, until the deadline. {@code from} is 0 once the identifier is bound. */
+    private void resolveAddress(Identifier id, long from) throws CallFailed {
+        try (Arena arena = Arena.ofConfined()) {
+            long to = SocketAddresses.allocate(arena, peer);
+            device.libraries
+                    .call(Symbol.RDMA_RESOLVE_ADDR, id.address, from, to, waits.next())
+                    .check();
         }
     }
 
@@ -87,6 +92,13 @@ final class Dialling {
                                 new Failure(Reason.NO_ROUTE, "the route leads through another device; open that one"));
                     }
                 }
+                case RDMA_CM_EVENT_ADDR_ERROR -> {
+                    if (event.status() == -ETIMEDOUT) {
+                        resolveAddress(id, 0);
+                    } else {
+                        failed.accept(explain(Math.abs(event.status())));
+                    }
+                }
                 case RDMA_CM_EVENT_ROUTE_RESOLVED ->
                     id.later(Symbol.RDMA_CONNECT, offer, e -> failed.accept(explain(e.errno)));
                 case RDMA_CM_EVENT_REJECTED -> failed.accept(rejection(event));
@@ -99,10 +111,8 @@ final class Dialling {
                                             ? explain(ECONNREFUSED)
                                             : Failure.rejected(event.privateData()));
                 }
-                case RDMA_CM_EVENT_ADDR_ERROR,
-                        RDMA_CM_EVENT_ROUTE_ERROR,
-                        RDMA_CM_EVENT_CONNECT_ERROR,
-                        RDMA_CM_EVENT_DISCONNECTED -> failed.accept(explain(Math.abs(event.status())));
+                case RDMA_CM_EVENT_ROUTE_ERROR, RDMA_CM_EVENT_CONNECT_ERROR, RDMA_CM_EVENT_DISCONNECTED ->
+                    failed.accept(explain(Math.abs(event.status())));
                 default -> {}
             }
         } catch (CallFailed e) {

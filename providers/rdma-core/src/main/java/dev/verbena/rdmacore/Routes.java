@@ -185,9 +185,10 @@ final class Routes {
         Handle id = bound(libraries, source);
         try (Arena arena = Arena.ofConfined()) {
             long to = SocketAddresses.allocate(arena, new InetSocketAddress(peer, 0));
-            libraries
-                    .callAndWait(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, RESOLVE_MILLIS)
-                    .check();
+            new AddressWaits(RESOLVE_MILLIS)
+                    .repeat(millis -> libraries
+                            .callAndWait(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, millis)
+                            .check());
             libraries
                     .callAndWait(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS)
                     .check();
