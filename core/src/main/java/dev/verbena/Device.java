@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
@@ -34,6 +35,8 @@ public final class Device implements AutoCloseable {
     final DeviceCounters counters;
     final HeapShare heapShare;
 
+    private final CloseHooks closeHooks = new CloseHooks();
+    private final AtomicBoolean closing = new AtomicBoolean();
     private final DeviceInfo info;
     private final Guard guard;
     private final Optional<InetAddress> localAddress;
@@ -172,7 +175,7 @@ public final class Device implements AutoCloseable {
         return EventQueue.withHook(this, requireNonNull(wakeUp));
     }
 
-    /** Returns the device's clock, which is {@link System#nanoTime} except in a simulation. */
+    /** Returns the device's clock, which is {@link Verbena#nanoTime} except in a simulation. */
     public long nanoTime() {
         return waiting.scheduler.nanoTime();
     }
@@ -182,19 +185,38 @@ public final class Device implements AutoCloseable {
     }
 
     /**
+     * Has {@link #close} run a hook first, while the device still works. That is how a layer which buffers data delivers it. Hooks
+     * run once, on the closing thread, the youngest first, and may block. What one throws, {@code close} throws at its end.
+     */
+    public void addCloseHook(Runnable hook) {
+        requireOpen();
+        closeHooks.add(requireNonNull(hook));
+    }
+
+    public void removeCloseHook(Runnable hook) {
+        closeHooks.remove(hook);
+    }
+
+    /**
      * Closes all that is still open on this device, then the device. Data that was sent before gets a few seconds to
      * reach its peers.
      */
     @Override
     public void close() {
-        if (!closed) {
-            guard.closing(this);
+        if (closing.getAndSet(true)) {
+            return;
         }
+        guard.closing(this);
+        try {
+            closeHooks.run();
+        } finally {
+            release();
+        }
+    }
+
+    private void release() {
         lifecycle.lock();
         try {
-            if (closed) {
-                return;
-            }
             closed = true;
             guard.leaked(resources);
             // Queues go first, because their work holds regions that may be younger than they are.

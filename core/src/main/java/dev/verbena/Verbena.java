@@ -1,6 +1,7 @@
 package dev.verbena;
 
 import dev.verbena.spi.Provider;
+import dev.verbena.spi.Scheduler;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Comparator;
@@ -59,6 +60,14 @@ public final class Verbena {
                         "device " + best.name() + " of provider " + best.provider() + " reaches "
                                 + Addresses.format(peer) + "; -Dverbena.provider and -Dverbena.device pin the choice");
         return open(DeviceOptions.of(best.provider()).withDevice(best.name()));
+    }
+
+    /**
+     * Returns the clock that Verbena's timeouts run on. It is like {@link System#nanoTime}, but a stop of this process, as by a
+     * debugger or a long garbage collection, counts for at most a second. Use it to judge a peer's silence.
+     */
+    public static long nanoTime() {
+        return Scheduler.SYSTEM.nanoTime();
     }
 
     /** Lists the installed providers by name, those that cannot work here included. */

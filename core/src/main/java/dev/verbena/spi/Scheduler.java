@@ -2,7 +2,7 @@ package dev.verbena.spi;
 
 /** The clock and the threads behind every wait in the core, so that a simulation can replace both. */
 public interface Scheduler {
-    /** Real time and real threads. */
+    /** Real threads, and real time less that for which the process was stopped. */
     Scheduler SYSTEM = new SystemScheduler();
 
     long nanoTime();

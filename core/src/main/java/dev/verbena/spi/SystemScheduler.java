@@ -5,10 +5,11 @@ import java.util.concurrent.locks.LockSupport;
 final class SystemScheduler implements Scheduler {
     // A few round trips on a fast link. On one core, spinning only delays the peer.
     private final long spinNanos = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
+    private final RunningClock clock = RunningClock.start();
 
     @Override
     public long nanoTime() {
-        return System.nanoTime();
+        return clock.nanoTime();
     }
 
     @Override
@@ -18,7 +19,7 @@ final class SystemScheduler implements Scheduler {
 
     @Override
     public void park(long deadlineNanos) {
-        LockSupport.parkNanos(deadlineNanos - System.nanoTime());
+        LockSupport.parkNanos(deadlineNanos - nanoTime());
     }
 
     @Override

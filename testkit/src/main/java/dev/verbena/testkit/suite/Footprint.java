@@ -83,10 +83,10 @@ record Footprint(long heapBytes, long nativeBytes, long threads, long descriptor
                 .sum();
     }
 
-    /** Leaves out the carriers of virtual threads, which the JDK starts and ends as it likes. */
+    /** Leaves out the carriers of virtual threads, which the JDK starts and ends as it likes, and the process's one clock. */
     private static long ownThreads() {
         return Thread.getAllStackTraces().keySet().stream()
-                .filter(thread -> !thread.getName().startsWith("ForkJoinPool"))
+                .filter(thread -> !thread.getName().matches("ForkJoinPool.*|verbena-clock"))
                 .count();
     }
 
