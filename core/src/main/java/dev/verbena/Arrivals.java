@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -108,7 +110,9 @@ final class Arrivals {
             return "this listener is raw; connect with ConnectionOptions.raw()";
         }
         if (!options.raw && greeting == null) {
-            return "this listener needs Verbena's flow control; only a raw listener takes raw peers";
+            return requireNonNullElse(
+                    Greeting.versionMismatch(peer.privateData()),
+                    "this listener needs Verbena's flow control; only a raw listener takes raw peers");
         }
         return size() < room ? null : "the server is at its limit of " + options.maxConnections + " connections";
     }

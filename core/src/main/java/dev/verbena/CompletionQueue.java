@@ -39,6 +39,9 @@ public final class CompletionQueue extends Resource {
 
     private boolean emptied;
 
+    /** Runs at each notification, on the provider's time. */
+    volatile @Nullable Runnable onNotified;
+
     // Null while the guard is off.
     private @Nullable Owner owner;
     private @Nullable PolledQueue polled;
@@ -187,6 +190,10 @@ public final class CompletionQueue extends Resource {
     }
 
     private void announce() {
+        Runnable hook = onNotified;
+        if (hook != null) {
+            hook.run();
+        }
         waiters.wakeAll();
         EventQueue events = eventWanted.getAndSet(null);
         if (events != null) {

@@ -13,6 +13,7 @@ public final class ConnectParameters {
     private int outboundReads = 16;
     private int retries = 7;
     private int notReadyRetries = 7;
+    private boolean hasRetries;
     private Duration timeout = Duration.ofSeconds(10);
     private OptionalLong serviceId = OptionalLong.empty();
 
@@ -44,7 +45,8 @@ public final class ConnectParameters {
     }
 
     /**
-     * Sets the retry counts of an InfiniBand transport, from 0 to 7. iWARP has no use for them.
+     * Sets the retry counts of an InfiniBand transport, from 0 to 7. iWARP has no use for them. Without this call, the
+     * software RoCE device sends again for as long as it takes to outlast a pause of 60 s.
      *
      * @param afterTimeout how often a lost packet is sent again
      * @param notReady how often the peer sends again when this side has no receive posted; 7 means for ever
@@ -53,6 +55,7 @@ public final class ConnectParameters {
         ConnectParameters copy = copy();
         copy.retries = Checks.between("the retry count", afterTimeout, 0, 7);
         copy.notReadyRetries = Checks.between("the not-ready retry count", notReady, 0, 7);
+        copy.hasRetries = true;
         return copy;
     }
 
@@ -86,6 +89,11 @@ public final class ConnectParameters {
         return retries;
     }
 
+    /** Returns whether the retry counts were set by {@link #withRetries}. */
+    public boolean hasRetries() {
+        return hasRetries;
+    }
+
     public int notReadyRetries() {
         return notReadyRetries;
     }
@@ -105,6 +113,7 @@ public final class ConnectParameters {
         copy.outboundReads = outboundReads;
         copy.retries = retries;
         copy.notReadyRetries = notReadyRetries;
+        copy.hasRetries = hasRetries;
         copy.timeout = timeout;
         copy.serviceId = serviceId;
         return copy;

@@ -1,5 +1,8 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNullElse;
+
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -11,26 +14,36 @@ import java.util.Map;
  * A reliable connection with blocking calls, made for virtual threads. Any number of threads may use it at once.
  *
  * <p>Messages are copied, so they can be any memory, and a sender waits for a receiver that lags. Reads and Writes are
- * not copied, and work on {@link Region}s. Every call ends by a deadline: its own, or that of the {@link
- * ConnectionOptions}.
+ * not copied, and work on {@link Region}s. Waiting for a message has no deadline unless it is given one, and
+ * keep-alives find a dead peer. Every other call ends by its own deadline, or that of the {@link ConnectionOptions}.
  *
  * <p>A message call that times out or is interrupted before its message has begun leaves the connection usable. Any
  * other that gives up ends the connection, and no byte lands in its memory after it has returned.
  */
 public final class Connection implements AutoCloseable {
+    private static final int FIRST_SWEEP = 16;
+
     private final Endpoint endpoint;
+    private final Shutdown shutdown;
     private final Device device;
     private final Duration timeout;
+    private final Duration idleTimeout;
     private final PeerInfo peer;
+
+    // Guarded by the endpoint's monitor.
     private final List<Region> regions = new ArrayList<>(0);
-    private final boolean raw;
-    private long messagesConfirmed;
+    private int sweepAt = FIRST_SWEEP;
+    private boolean closing;
+
+    /** Whether the program has been told of the failure, or has asked for it. */
+    private boolean failureKnown;
 
     Connection(Endpoint endpoint, ConnectionOptions options, PeerInfo connected) throws RdmaException {
         this.endpoint = endpoint;
+        this.shutdown = new Shutdown(endpoint, options.raw);
         this.device = endpoint.queuePair.device;
         this.timeout = options.timeout;
-        this.raw = options.raw;
+        this.idleTimeout = options.idleTimeout;
         if (options.raw) {
             peer = connected;
             return;
@@ -39,11 +52,17 @@ public final class Connection implements AutoCloseable {
         if (greeting == null) {
             throw new RdmaException(
                     Reason.PROTOCOL_ERROR,
-                    connected + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()");
+                    requireNonNullElse(
+                            Greeting.versionMismatch(connected.privateData()),
+                            connected
+                                    + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()"));
         }
         endpoint.outbox.onGreeting(greeting);
         endpoint.landmark.onGreeting(greeting);
         peer = greeting.strip(connected);
+        // Leaving the monitor arms the completion queue.
+        endpoint.monitor.enter();
+        endpoint.monitor.exit();
     }
 
     static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
@@ -57,6 +76,10 @@ public final class Connection implements AutoCloseable {
             PeerInfo connected = device.connectionManager()
                     .connect(endpoint.queuePair, peer, options.wireParameters(endpoint.landmark.offered()));
             Connection connection = new Connection(endpoint, options, connected);
+            KeepAlive keepAlive = endpoint.keepAlive;
+            if (keepAlive != null) {
+                connection.run("connect to", keepAlive::onConnected);
+            }
             connection.leaveToCaller();
             return connection;
         } catch (RdmaException | RuntimeException e) {
@@ -68,6 +91,7 @@ public final class Connection implements AutoCloseable {
     /** Makes closing this the duty of whoever is calling, as far as the guard is concerned. The queue pair stands for it. */
     void leaveToCaller() {
         endpoint.queuePair.createdAt = device.guard().siteIfOn();
+        device.connections.add(this);
     }
 
     /** Returns the two addresses, the peer's private data and the agreed Read depths. */
@@ -109,33 +133,26 @@ public final class Connection implements AutoCloseable {
      * Waits until every message that was sent has reached the peer's buffers. If the device lacks {@link
      * Feature#ACKNOWLEDGED_COMPLETIONS} and the peer serves no Reads, it waits until they have left.
      *
-     * @throws RdmaException if that is not known by the timeout, which ends the connection, or it has ended before
+     * @throws RdmaException if that is not known by the timeout, which ends the connection, or it has ended without them
      */
     public void flush() throws RdmaException {
-        run("flush to", () -> flushWithin(timeout, true));
+        run("flush to", () -> {
+            if (endpoint.isAborted()) {
+                throw endpoint.error();
+            }
+            shutdown.flush(timeout);
+        });
     }
 
-    private void flushWithin(Duration limit, boolean confirm) throws RdmaException {
-        if (!endpoint.monitor.await(
-                () -> endpoint.outbox.isDrained() || endpoint.hasEnded(), device.waiting.deadlineAfter(limit))) {
-            endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));
-        }
-        endpoint.requireAlive();
-        long sent = endpoint.outbox.messagesSent();
-        if (confirm && sent > messagesConfirmed) {
-            endpoint.transfers.confirm(limit);
-            messagesConfirmed = Math.max(messagesConfirmed, sent);
-        }
-    }
-
+    /** Receives one whole message. It waits without a deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public long receive(MemorySegment target) throws RdmaException {
-        return receive(target, timeout);
+        return receive(target, idleTimeout);
     }
 
     /**
      * Receives one whole message.
      *
-     * @return its length, or -1 once the peer has disconnected and all its messages are taken
+     * @return its length, or -1 once the peer has closed the connection and all its messages are taken
      * @throws RdmaException with {@link Reason#MESSAGE_TOO_LONG} if it does not fit, in which case it is kept
      */
     public long receive(MemorySegment target, Duration limit) throws RdmaException {
@@ -191,7 +208,10 @@ public final class Connection implements AutoCloseable {
                 region.closeNow();
                 throw new RdmaException("allocate for " + peer, endpoint.failure());
             }
-            regions.removeIf(Region::isClosed);
+            if (regions.size() >= sweepAt) {
+                regions.removeIf(Region::isClosed);
+                sweepAt = Math.max(FIRST_SWEEP, 2 * regions.size());
+            }
             regions.add(region);
             return region;
         } finally {
@@ -210,62 +230,113 @@ public final class Connection implements AutoCloseable {
             return endpoint.queuePair.share(region, offset, length, access);
         } catch (IllegalStateException e) {
             if (endpoint.isAborted()) {
-                throw new RdmaException("share with " + peer, new Failure(Reason.CLOSED, "the connection is closed"));
+                throw new RdmaException("share with " + peer, Endpoint.CLOSED);
             }
             throw e;
         }
     }
 
     /**
-     * Waits, up to the timeout, until the messages that were sent have arrived (in raw mode: have left). To learn of a failure, {@link #flush} first. Then disconnects and frees everything.
-     * Calls that are waiting in other threads fail. Safe to call twice, and from any thread.
+     * Waits, up to the timeout, until the messages that were sent have arrived (in raw mode: have left). Then tells the
+     * peer that they were all, and frees everything. Calls that are waiting in other threads fail. Safe to call twice, and from any
+     * thread.
+     *
+     * @throws UncheckedIOException around an {@link RdmaException}, if messages may not have arrived and no earlier call has reported
+     *     the failure. The connection is closed all the same. Call {@link #flush} first to get a checked exception
      */
     @Override
     public void close() {
         device.guard().closing(this);
-        closeWithin(timeout);
+        endpoint.monitor.enter();
+        try {
+            if (closing) {
+                awaitOtherClose();
+            } else {
+                closing = true;
+                closeInOrder();
+            }
+        } finally {
+            endpoint.monitor.exit();
+        }
     }
 
-    /** Has this closed on another thread, which is the way to close it from a callback. */
+    private void closeInOrder() {
+        try {
+            attempt("deliver the last messages to", () -> {
+                shutdown.close(timeout);
+                return 0;
+            });
+        } catch (RdmaException e) {
+            if (!failureKnown && hasUnconfirmedMessages()) {
+                throw new UncheckedIOException(e.getMessage(), e);
+            }
+        } finally {
+            release();
+        }
+    }
+
+    private void awaitOtherClose() {
+        try {
+            endpoint.monitor.await(endpoint::isAborted, device.waiting.deadlineAfter(Waiting.FOREVER));
+        } catch (RdmaException closedOrInterrupted) {
+            // The first caller finishes it.
+        }
+    }
+
+    private boolean hasUnconfirmedMessages() {
+        return !endpoint.outbox.haveArrived(endpoint.outbox.piecesSent());
+    }
+
+    /** Returns whether messages may yet be lost without the program knowing. */
+    boolean owesMessages() {
+        endpoint.monitor.enter();
+        try {
+            return !failureKnown && hasUnconfirmedMessages();
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    /** Has this closed on another thread, which is the way to close it from a callback. Messages that do not arrive are logged. */
     public void closeLater() {
         endpoint.markClosing();
-        device.waiting.scheduler.start("verbena-close", this::close);
+        device.waiting.scheduler.start("verbena-close", () -> {
+            try {
+                close();
+            } catch (UncheckedIOException e) {
+                Log.warn(String.valueOf(e.getMessage()));
+            }
+        });
     }
 
     /** Closes at once, so that the peer sees a failure and not the end of the messages. Those under way may be lost. */
     public void abort() {
+        device.guard().closing(this);
         endpoint.monitor.enter();
         try {
-            endpoint.abort(new Failure(Reason.CLOSED, "the connection is closed"));
-        } finally {
-            endpoint.monitor.exit();
-        }
-        close();
-    }
-
-    void closeWithin(Duration linger) {
-        endpoint.monitor.enter();
-        try {
-            if (!awaitDrained(linger)) {
-                // An orderly end would tell the peer that it has had everything.
-                endpoint.abort(new Failure(Reason.CLOSED, "the connection is closed"));
-            }
-            endpoint.close();
-            regions.forEach(Connection::closeUnlessBusy);
-            regions.clear();
+            failureKnown = true;
+            endpoint.abort(Endpoint.CLOSED);
+            release();
         } finally {
             endpoint.monitor.exit();
         }
     }
 
-    private boolean awaitDrained(Duration linger) {
+    /** Ends it without a close piece. Its regions stay, since a handler may be using them. */
+    void cutOff(Failure cause) {
+        endpoint.monitor.enter();
         try {
-            // A program in C may not expect a Read, and a closing server has no time for one.
-            flushWithin(linger, !raw && linger.isPositive());
-            return true;
-        } catch (RdmaException | IllegalStateException ended) {
-            return false;
+            endpoint.cutOff(cause);
+        } finally {
+            endpoint.monitor.exit();
         }
+    }
+
+    private void release() {
+        endpoint.close();
+        regions.forEach(Connection::closeUnlessBusy);
+        regions.clear();
+        device.connections.remove(this);
     }
 
     private static void closeUnlessBusy(Region region) {
@@ -283,10 +354,27 @@ public final class Connection implements AutoCloseable {
         });
     }
 
-    /** Runs under the monitor, and has any failure name the operation and the peer. */
+    /** Runs a call of the program's under the monitor. */
     private long call(String operation, Call call) throws RdmaException {
         device.guard().blocking("a call on a Connection");
         endpoint.monitor.enter();
+        try {
+            return attempt(operation, call);
+        } catch (RdmaException e) {
+            failureKnown |= !closing && endpoint.hasEnded() && (endpoint.isAborted() || isEndOf(e));
+            throw e;
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    /** Tells the end of the connection from a failure of the call alone, such as a buffer that is too short. */
+    private boolean isEndOf(RdmaException e) {
+        return e.failure().equals(endpoint.failure());
+    }
+
+    /** Has any failure name the operation and the peer. */
+    private long attempt(String operation, Call call) throws RdmaException {
         try {
             return call.run();
         } catch (RdmaException e) {
@@ -296,8 +384,6 @@ public final class Connection implements AutoCloseable {
                 throw new RdmaException(operation + ' ' + peer, new Failure(Reason.CLOSED, device + " is closed"));
             }
             throw e;
-        } finally {
-            endpoint.monitor.exit();
         }
     }
 

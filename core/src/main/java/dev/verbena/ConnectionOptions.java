@@ -18,7 +18,12 @@ public final class ConnectionOptions {
     boolean raw;
     int maxConnections = 4096;
     Predicate<? super PeerInfo> filter = _ -> true;
-    Duration timeout = Duration.ofSeconds(60);
+    /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
+    Duration timeout = Duration.ofMinutes(3);
+
+    /** For a message or a peer, whose absence is no fault. */
+    Duration idleTimeout = Waiting.FOREVER;
+
     ConnectParameters parameters = ConnectParameters.defaults();
 
     @Nullable
@@ -26,7 +31,7 @@ public final class ConnectionOptions {
 
     private ConnectionOptions() {}
 
-    /** Returns flow control, 16 receives of 4 KiB, and a timeout of 60 seconds. */
+    /** Returns flow control, 16 receives of 4 KiB, no deadline for receiving or accepting, and one of 3 minutes for the other calls. */
     public static ConnectionOptions defaults() {
         return DEFAULTS;
     }
@@ -52,10 +57,11 @@ public final class ConnectionOptions {
         return copy;
     }
 
-    /** Sets how long a call on the connection may wait, unless it is given a timeout of its own. */
+    /** Sets how long any call may wait, {@code receive} and {@code accept} included, unless it is given a timeout of its own. */
     public ConnectionOptions withTimeout(Duration limit) {
         ConnectionOptions copy = copy();
         copy.timeout = Checks.positive("the timeout", limit);
+        copy.idleTimeout = limit;
         return copy;
     }
 
@@ -97,6 +103,7 @@ public final class ConnectionOptions {
         copy.raw = raw;
         copy.maxConnections = maxConnections;
         copy.timeout = timeout;
+        copy.idleTimeout = idleTimeout;
         copy.filter = filter;
         copy.parameters = parameters;
         copy.domain = domain;

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
@@ -32,6 +33,7 @@ public final class Device implements AutoCloseable {
     final DeviceDriver driver;
     final Waiting waiting;
     final DeferredCloses deferredCloses = new DeferredCloses(this);
+    final OpenConnections connections = new OpenConnections(this);
     final DeviceCounters counters;
     final HeapShare heapShare;
 
@@ -198,8 +200,10 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * Closes all that is still open on this device, then the device. Data that was sent before gets a few seconds to
-     * reach its peers.
+     * Closes all that is still open on this device, then the device. Each {@link Connection} closes as by its own {@code close}, except
+     * that those under {@link Listener#serve} are aborted. What bare queue pairs have sent gets time to reach its peers.
+     *
+     * @throws UncheckedIOException if messages of a connection may not have arrived. The device is closed all the same
      */
     @Override
     public void close() {
@@ -210,6 +214,20 @@ public final class Device implements AutoCloseable {
         try {
             closeHooks.run();
         } finally {
+            closeConnectionsAndRelease();
+        }
+    }
+
+    private void closeConnectionsAndRelease() {
+        lifecycle.lock();
+        try {
+            guard.leaked(resources);
+        } finally {
+            lifecycle.unlock();
+        }
+        try {
+            connections.closeAll();
+        } finally {
             release();
         }
     }
@@ -218,7 +236,6 @@ public final class Device implements AutoCloseable {
         lifecycle.lock();
         try {
             closed = true;
-            guard.leaked(resources);
             // Queues go first, because their work holds regions that may be younger than they are.
             List<Resource> youngestFirst = List.copyOf(resources).reversed();
             for (Class<?> kind : List.of(QueuePair.class, SharedReceiveQueue.class, Resource.class)) {

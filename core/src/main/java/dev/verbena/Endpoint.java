@@ -1,20 +1,24 @@
 package dev.verbena;
 
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
-final class Endpoint {
+final class Endpoint implements Monitor.Owner {
     // The ids of send queue requests. A receive's id is its slot.
     static final long MESSAGE = -1;
     static final long CREDITS = -2;
     static final long TRANSFER = -3;
     static final long UNREPORTED = -4;
 
-    private static final Duration ABORT_PATIENCE = Duration.ofMillis(250);
-    private static final Duration ABORT_PAUSE = Duration.ofNanos(50_000);
+    static final long CLOSE = -5;
+    static final long PROBE = -6;
+
+    static final Failure CLOSED = new Failure(Reason.CLOSED, "the connection is closed");
+
+    /** The close piece and a probe. */
+    private static final int OTHER_REQUESTS = 2;
 
     final QueuePair queuePair;
     final Monitor monitor;
@@ -22,19 +26,27 @@ final class Endpoint {
     final Inbox inbox;
     final Transfers transfers;
     final Landmark landmark;
+    final boolean acknowledgesCompletions;
+
+    /** Null if the device has keep-alives of its own. */
+    final @Nullable KeepAlive keepAlive;
 
     private final CompletionQueue completions;
     private final Region buffers;
+    private final BacklogFiller backlogFiller;
+    private final boolean raw;
     private @Nullable Failure abortedBy;
 
     /** Builds it all and posts the receives. */
     private Endpoint(ProtectionDomain domain, ConnectionOptions options, EventQueue events, List<Resource> built)
             throws RdmaException {
+        raw = options.raw;
+        acknowledgesCompletions = domain.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
         int header = options.raw ? 0 : Piece.HEADER;
         long slotSize = Math.ceilDiv(header + options.receiveSize, Long.BYTES) * (long) Long.BYTES;
         int receiveSlots = options.receives + (options.raw ? 0 : Piece.SPARE_RECEIVES);
         int sendSlots = Outbox.slotsFor(options.receiveSize);
-        int sendDepth = sendSlots + Outbox.MAX_CREDIT_PIECES + Transfers.MAX_REQUESTS;
+        int sendDepth = sendSlots + Outbox.MAX_CREDIT_PIECES + Transfers.MAX_REQUESTS + OTHER_REQUESTS;
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
 
@@ -49,11 +61,13 @@ final class Endpoint {
         built.add(queuePair);
         completions.unguard();
         queuePair.unguard();
-        monitor = new Monitor(completions, this::onCompletion);
+        monitor = new Monitor(completions, this);
         outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
         inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
         transfers = new Transfers(this, buffers);
         landmark = new Landmark(queuePair, buffers);
+        backlogFiller = new BacklogFiller(this);
+        keepAlive = domain.device.capabilities().supports(Feature.KEEP_ALIVE) ? null : new KeepAlive(this, raw);
         if (!options.raw && Landmark.isNeededOn(domain.device)) {
             landmark.offer();
         }
@@ -72,18 +86,57 @@ final class Endpoint {
         }
     }
 
-    private void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
+    @Override
+    public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
+        if (keepAlive != null) {
+            keepAlive.onCompletion(id);
+        }
         if (id >= 0) {
             inbox.onReceive((int) id, status, length);
         } else if (id == TRANSFER) {
             transfers.onCompletion(opcode, status);
-        } else if (id != UNREPORTED) {
-            outbox.onCompletion(id);
+        } else if (id != UNREPORTED && id != PROBE) {
+            outbox.onCompletion(id, status);
         }
     }
 
+    @Override
+    public long beforeWait(long deadlineNanos) {
+        // Two ends that each wait for the other's credits would wait for ever.
+        if (outbox.isOutOfCredits()) {
+            inbox.fillBacklog();
+        }
+        long probeAt = keepAlive == null ? deadlineNanos : keepAlive.poll();
+        return probeAt - deadlineNanos < 0 ? probeAt : deadlineNanos;
+    }
+
+    @Override
+    public void beforeExit() {
+        if (inbox.shouldFillBacklog()) {
+            backlogFiller.start();
+        }
+    }
+
+    @Override
+    public boolean wantsSolicited() {
+        return !raw && !hasEnded();
+    }
+
+    @Override
+    public void onUnattended() {
+        if (wantsSolicited()) {
+            backlogFiller.start();
+        }
+    }
+
+    /** Any thread may ask. */
     boolean hasEnded() {
-        return queuePair.state() == QueuePairState.ERROR;
+        return queuePair.state() == QueuePairState.ERROR || inbox.hasPeerClosed();
+    }
+
+    /** Returns whether it has ended in a way that leaves open what became of the last messages. */
+    boolean hasFailed() {
+        return hasEnded() && (!raw || failure().reason() != Reason.DISCONNECTED);
     }
 
     /** Returns whether no more completions will come. */
@@ -95,13 +148,21 @@ final class Endpoint {
         if (abortedBy != null) {
             return abortedBy;
         }
+        if (inbox.hasPeerClosed()) {
+            return new Failure(Reason.DISCONNECTED, "the peer closed the connection");
+        }
         Failure reported = queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
-        return reported.reason() == Reason.DISCONNECTED && inbox.hasPeerAborted()
-                ? new Failure(Reason.CONNECTION_LOST, "the peer aborted the connection")
+        return reported.reason() == Reason.DISCONNECTED && !raw
+                ? new Failure(
+                        Reason.CONNECTION_LOST,
+                        "the peer left without closing: it aborted the connection, or its process has ended")
                 : reported;
     }
 
+    /** Not for use inside a completion. */
     RdmaException error() {
+        // The close piece may be waiting behind the end of the queue pair.
+        monitor.reap();
         return new RdmaException(failure());
     }
 
@@ -113,35 +174,20 @@ final class Endpoint {
 
     /** Ends the connection as a failure. Afterwards the device touches none of its memory. */
     void abort(Failure cause) {
-        Device device = queuePair.device;
-        try {
-            if (!device.capabilities().supports(Feature.EXPLAINED_FAILURES) && outbox.announceAbort()) {
-                awaitSent(device.waiting);
-            }
-        } catch (IllegalStateException deviceIsClosing) {
-            // That ends the connection too.
-        }
-        abortSilently(cause);
-    }
-
-    /** Keeps the monitor, so that no other thread sends anything more. */
-    private void awaitSent(Waiting waiting) {
-        SendQueue sends = queuePair.sendQueue();
-        long deadline = waiting.deadlineAfter(ABORT_PATIENCE);
-        for (monitor.reap();
-                sends.available() < sends.depth() && !hasEnded() && !waiting.hasPassed(deadline);
-                monitor.reap()) {
-            waiting.scheduler.park(waiting.deadlineAfter(ABORT_PAUSE));
+        if (!isAborted()) {
+            abortedBy = hasEnded() ? failure() : cause;
+            queuePair.abort();
         }
     }
 
-    /** The same from inside a completion, and without a word to the peer. */
-    void abortSilently(Failure cause) {
-        if (isAborted()) {
-            return;
+    /** Ends the connection as a failure, but lets the messages that have left reach the peer if it can tell the difference. */
+    void cutOff(Failure cause) {
+        if (raw) {
+            abort(cause);
+        } else if (!isAborted()) {
+            abortedBy = hasEnded() ? failure() : cause;
+            queuePair.closeNow();
         }
-        abortedBy = hasEnded() ? failure() : cause;
-        queuePair.abort();
     }
 
     /** Tells the guard that Verbena itself will close this, so that it is no leak. */
@@ -149,9 +195,11 @@ final class Endpoint {
         queuePair.createdAt = null;
     }
 
-    /** Ends the connection in an orderly way if it is still up, and frees everything. */
+    /** Disconnects if the connection is still up, and frees everything. */
     void close() {
-        abortedBy = new Failure(Reason.CLOSED, "the connection is closed");
+        abortedBy = CLOSED;
+        inbox.discardBacklog();
+        backlogFiller.wakeUp();
         queuePair.closeNow();
         completions.closeNow();
         buffers.closeNow();

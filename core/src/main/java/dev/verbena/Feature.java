@@ -31,5 +31,7 @@ public enum Feature {
      */
     EXPLAINED_FAILURES,
     /** The device listens on TCP ports, and can {@linkplain AcceptorOptions#withPlainStreams share} them with another protocol. */
-    PLAIN_STREAMS
+    PLAIN_STREAMS,
+    /** The device finds the dead peer of an idle queue pair. Without this, a {@link Connection} sends probes while a thread waits on it. */
+    KEEP_ALIVE
 }

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Greeting {
     private static final int MAGIC = 0x5652424E;
-    private static final byte VERSION = 1;
+    private static final byte VERSION = 2;
     private static final int BYTES = 12;
     private static final int LANDMARK_BYTES = 12;
 
@@ -45,6 +45,16 @@ final class Greeting {
         in.get(userData);
         int key = in.remaining() < LANDMARK_BYTES ? 0 : in.getInt();
         return new Greeting(receives, receiveSize, userData, key == 0 ? null : new RemoteRegion(in.getLong(), 1, key));
+    }
+
+    /** Returns why the data is refused if it is a greeting of another version, or else null. */
+    static @Nullable String versionMismatch(byte[] privateData) {
+        ByteBuffer in = ByteBuffer.wrap(privateData);
+        if (in.remaining() < BYTES || in.getInt() != MAGIC || in.get(Integer.BYTES) == VERSION) {
+            return null;
+        }
+        return "the two ends speak versions " + Byte.toUnsignedInt(in.get()) + " and " + VERSION
+                + " of flow control; use the same Verbena release at both";
     }
 
     /** Returns a peer as its application presents it, without the greeting. */

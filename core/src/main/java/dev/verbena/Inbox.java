@@ -9,6 +9,10 @@ final class Inbox {
     private final Endpoint.Slots slots;
     private final MemorySegment buffer;
     private final ReceiveQueue receives;
+
+    /** Older than all that is in the buffers. */
+    private final ReceiveBacklog backlog;
+
     private final boolean raw;
     private final int capacity;
     private final int receiveLength;
@@ -26,7 +30,11 @@ final class Inbox {
 
     private boolean inMessage;
     private boolean lastReceiveSeen;
-    private boolean peerAborted;
+    private volatile boolean peerClosed;
+    private long piecesTaken;
+
+    /** Holds until the program takes something, so that a full heap is not asked again and again. */
+    private boolean heapRefused;
 
     Inbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
@@ -38,7 +46,8 @@ final class Inbox {
         receiveLength = slots.header() + options.receiveSize;
         filledSlots = new int[capacity];
         payloadLengths = new int[capacity];
-        mayContinue = () -> filled > 0 || lastReceiveSeen || endpoint.isAborted();
+        backlog = new ReceiveBacklog(endpoint.queuePair.device.heapShare);
+        mayContinue = () -> hasData() || peerClosed || lastReceiveSeen || endpoint.isAborted();
         mayStart = () -> !inMessage && mayContinue.getAsBoolean();
     }
 
@@ -59,20 +68,23 @@ final class Inbox {
         } else if (raw) {
             enqueue(slot, length);
         } else if (!acceptPiece(slot, length - Piece.HEADER)) {
-            endpoint.abortSilently(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
+            endpoint.abort(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
         }
     }
 
     private boolean acceptPiece(int slot, long payload) {
         long header = buffer.get(Piece.WORD, slots.offset(slot));
-        if (payload < 0 || !endpoint.outbox.onCredits(Piece.credits(header))) {
+        if (payload < 0 || peerClosed || !endpoint.outbox.onCredits(Piece.credits(header))) {
             return false;
         }
         int kind = Piece.kind(header);
-        if (kind == Piece.CREDITS_ONLY || kind == Piece.ABORT) {
-            peerAborted |= kind == Piece.ABORT;
+        if (kind == Piece.CREDITS_ONLY) {
             post(slot);
             return payload == 0;
+        }
+        if (kind == Piece.CLOSE) {
+            peerClosed = payload == 0 && bytesDue == 0;
+            return peerClosed;
         }
         if (kind == Piece.FIRST && bytesDue == 0) {
             bytesDue = Piece.messageLength(header);
@@ -87,8 +99,54 @@ final class Inbox {
         return true;
     }
 
-    boolean hasPeerAborted() {
-        return peerAborted;
+    /** Any thread may ask. */
+    boolean hasPeerClosed() {
+        return peerClosed;
+    }
+
+    int piecesInBuffers() {
+        return filled;
+    }
+
+    /** Returns a number that changes whenever the program takes something. */
+    long piecesTaken() {
+        return piecesTaken;
+    }
+
+    private boolean hasData() {
+        return filled > 0 || !backlog.isEmpty();
+    }
+
+    /** Returns whether the peer has no credit left, and moving pieces to the backlog would give it some. */
+    boolean shouldFillBacklog() {
+        return !raw && filled + endpoint.outbox.creditsOwed() >= capacity && fitsBacklog();
+    }
+
+    private boolean fitsBacklog() {
+        return filled > 0 && !heapRefused && backlog.hasRoomFor(payloadLengths[head]) && !endpoint.hasEnded();
+    }
+
+    void fillBacklog() {
+        if (!shouldFillBacklog()) {
+            return;
+        }
+        try {
+            while (fitsBacklog()) {
+                long header = headerOfOldest();
+                backlog.add(
+                        Piece.kind(header) == Piece.FIRST ? (int) Piece.messageLength(header) : -1,
+                        buffer,
+                        payloadOfOldest(),
+                        payloadLengths[head]);
+                releaseOldest();
+            }
+        } catch (RdmaException heapIsFull) {
+            heapRefused = true;
+        }
+    }
+
+    void discardBacklog() {
+        backlog.clear();
     }
 
     private void enqueue(int slot, long payload) {
@@ -102,15 +160,16 @@ final class Inbox {
         if (!endpoint.monitor.await(mayStart, deadlineNanos)) {
             throw new RdmaException(Reason.TIMED_OUT, "no message came in time");
         }
-        if (endpoint.isAborted() || (filled == 0 && endpoint.failure().reason() != Reason.DISCONNECTED)) {
+        if (endpoint.isAborted() || (!hasData() && endpoint.failure().reason() != Reason.DISCONNECTED)) {
             throw endpoint.error();
+        }
+        if (!backlog.isEmpty()) {
+            return backlog.peekLength();
         }
         if (filled == 0) {
             return -1;
         }
-        return raw
-                ? payloadLengths[head]
-                : Piece.messageLength(buffer.get(Piece.WORD, slots.offset(filledSlots[head])));
+        return raw ? payloadLengths[head] : Piece.messageLength(headerOfOldest());
     }
 
     long receive(MemorySegment target, long deadlineNanos) throws RdmaException {
@@ -124,12 +183,16 @@ final class Inbox {
                     "a message of " + length + " bytes does not fit a buffer of " + target.byteSize()
                             + "; it is kept, so receive again with a larger one");
         }
-        long taken = takePiece(target, 0);
+        long taken = backlog.isEmpty() ? takePiece(target, 0) : backlog.takeFirst(target);
+        onTaken();
         inMessage = true;
         try {
             while (taken < length) {
                 awaitFurtherPiece(deadlineNanos);
-                taken += takePiece(target, taken);
+                taken += backlog.isEmpty()
+                        ? takePiece(target, taken)
+                        : backlog.takeFurther(target, taken, length - taken);
+                onTaken();
             }
             return length;
         } finally {
@@ -145,24 +208,38 @@ final class Inbox {
         if (!endpoint.monitor.await(mayContinue, deadlineNanos)) {
             throw new RdmaException(Reason.TIMED_OUT, "the rest of the message did not come in time");
         }
-        if (filled == 0 && endpoint.failure().reason() == Reason.DISCONNECTED) {
-            throw new RdmaException(Reason.CONNECTION_LOST, "the peer disconnected in mid-message");
-        }
-        if (filled == 0 || endpoint.isAborted()) {
+        if (!hasData() || endpoint.isAborted()) {
             throw endpoint.error();
         }
     }
 
+    private void onTaken() {
+        piecesTaken++;
+        heapRefused = false;
+    }
+
     private long takePiece(MemorySegment target, long offset) {
-        int slot = filledSlots[head];
         int length = payloadLengths[head];
-        MemorySegment.copy(buffer, slots.offset(slot) + slots.header(), target, offset, length);
+        MemorySegment.copy(buffer, payloadOfOldest(), target, offset, length);
+        releaseOldest();
+        return length;
+    }
+
+    private long headerOfOldest() {
+        return buffer.get(Piece.WORD, slots.offset(filledSlots[head]));
+    }
+
+    private long payloadOfOldest() {
+        return slots.offset(filledSlots[head]) + slots.header();
+    }
+
+    private void releaseOldest() {
+        int slot = filledSlots[head];
         head = (head + 1) % capacity;
         filled--;
         post(slot);
         if (!raw) {
             endpoint.outbox.oweCredit();
         }
-        return length;
     }
 }

@@ -63,12 +63,17 @@ final class Landmark {
     }
 
     /** Stages the Read, with the key of {@code empty} if it reads nothing. */
-    void stageRead(RemoteRegion empty) {
+    void stageRead(long id, RemoteRegion empty) {
         if (peers == null) {
-            queuePair.sendQueue().read(Endpoint.TRANSFER, anyRegion, 0, 0, empty, 0);
+            queuePair.sendQueue().read(id, anyRegion, 0, 0, empty, 0);
         } else {
-            queuePair.sendQueue().read(Endpoint.TRANSFER, requireNonNull(bytes), COPY_AT, 1, peers, 0);
+            queuePair.sendQueue().read(id, requireNonNull(bytes), COPY_AT, 1, peers, 0);
         }
+    }
+
+    /** Stages a Write of no bytes, which needs neither a grant nor a receive. */
+    void stageEmptyWrite(long id) {
+        queuePair.sendQueue().write(id, anyRegion, 0, 0, NOWHERE, 0);
     }
 
     void close() {

@@ -1,20 +1,23 @@
 package dev.verbena;
 
+import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.OptionalLong;
-import java.util.Set;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
 public final class Listener implements AutoCloseable {
+    private static final Failure STOPPED = new Failure(Reason.CLOSED, "the listener has stopped serving");
+
     private final Device device;
     private final ConnectionOptions options;
     private final Acceptor acceptor;
     private final Arrivals arrivals;
+    private final ConnectionGroup served;
+    private final Runnable cutOffServed = this::cutOffServed;
+
+    /** Set once the served connections are cut off, so that one which is just starting is too. */
+    private volatile boolean stopped;
 
     Listener(Device device, InetSocketAddress local, ConnectionOptions options) throws RdmaException {
         this.device = device;
@@ -29,6 +32,8 @@ public final class Listener implements AutoCloseable {
         acceptor = device.connectionManager()
                 .listen(local, serviceId.isPresent() ? defaults.withServiceId(serviceId.getAsLong()) : defaults);
         arrivals = new Arrivals(acceptor, options);
+        served = new ConnectionGroup(device);
+        device.addCloseHook(cutOffServed);
     }
 
     /** Returns the address, with the port that was picked. */
@@ -36,9 +41,9 @@ public final class Listener implements AutoCloseable {
         return acceptor.localAddress();
     }
 
-    /** Waits for a connection, up to the timeout of the options. */
+    /** Waits for a connection. It has no deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public Connection accept() throws RdmaException {
-        return accept(options.timeout);
+        return accept(options.idleTimeout);
     }
 
     /**
@@ -54,56 +59,108 @@ public final class Listener implements AutoCloseable {
 
     /**
      * Gives each connection to the handler, on a virtual thread of its own, and closes it when the handler ends. What a
-     * handler throws is logged, and {@linkplain Connection#abort aborts} that connection only. When the listener is closed, this closes the connections
-     * that are left, and returns.
+     * handler throws is logged, and {@linkplain Connection#abort aborts} that connection only.
+     *
+     * <p>It returns once the listener is closed and every handler has ended. Handlers are not interrupted: their calls on the
+     * connection fail. An interrupt of this thread cuts its connections off too, and a second one ends the wait for the handlers.
      */
     public void serve(Handler handler) throws RdmaException {
-        // In order, so that a simulation replays exactly.
-        Set<Connection> open = Collections.synchronizedSet(new LinkedHashSet<>());
-        AtomicBoolean stopped = new AtomicBoolean();
+        ConnectionGroup own = new ConnectionGroup(device);
         try {
             while (true) {
-                Connection connection = arrivals.next(Waiting.FOREVER, () -> options.maxConnections - open.size());
-                open.add(connection);
-                device.waiting.scheduler.start("verbena-serve", () -> {
-                    try {
-                        serveOne(connection, handler, stopped);
-                    } finally {
-                        open.remove(connection);
-                    }
-                });
+                start(arrivals.next(Waiting.FOREVER, () -> options.maxConnections - served.size()), handler, own);
             }
         } catch (RdmaException e) {
             if (e.reason() != Reason.CLOSED) {
                 throw e;
             }
         } finally {
-            stopped.set(true);
-            List.copyOf(open).forEach(connection -> connection.closeWithin(Duration.ZERO));
+            awaitHandlers(own);
         }
     }
 
-    private static void serveOne(Connection connection, Handler handler, AtomicBoolean stopped) {
+    private void start(Connection connection, Handler handler, ConnectionGroup own) {
+        served.add(connection);
+        own.add(connection);
+        if (stopped) {
+            connection.cutOff(STOPPED);
+        }
+        device.waiting.scheduler.start("verbena-serve", () -> {
+            try {
+                serveOne(connection, handler);
+            } finally {
+                served.remove(connection);
+                own.remove(connection);
+            }
+        });
+    }
+
+    private void serveOne(Connection connection, Handler handler) {
         try {
             handler.handle(connection);
             connection.close();
-        } catch (RdmaException e) {
-            if (!stopped.get()) {
-                Log.info(String.valueOf(e.getMessage()));
-            }
         } catch (Exception e) {
-            Log.warn("the handler of the " + connection + " failed", e);
+            if (!((e instanceof UncheckedIOException ? e.getCause() : e) instanceof RdmaException failure)) {
+                Log.warn("the handler of the " + connection + " failed", e);
+            } else if (failure.reason() != Reason.CLOSED || !stopped) {
+                Log.info(String.valueOf(failure.getMessage()));
+            }
         } finally {
             // After a failure, the peer must not take half an answer for a whole one.
             connection.abort();
         }
     }
 
-    /** Stops listening. Connections that {@link #accept} returned stay open. */
+    private void awaitHandlers(ConnectionGroup own) throws RdmaException {
+        long never = device.waiting.deadlineAfter(Waiting.FOREVER);
+        try {
+            // After a close they are cut off already, or are being drained.
+            if (acceptor.isClosed()) {
+                own.awaitEmpty(never);
+            }
+        } finally {
+            own.snapshot().forEach(connection -> connection.cutOff(STOPPED));
+            boolean interrupted = Thread.interrupted();
+            own.awaitEmpty(never);
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
+    /**
+     * Stops listening, gives the handlers of {@link #serve} time to end by themselves, and then {@linkplain #close closes}. Do not
+     * call it from a handler, which would wait for itself.
+     *
+     * @return whether all had ended by the deadline
+     * @throws RdmaException with {@link Reason#INTERRUPTED}. The listener is closed all the same
+     */
+    public boolean drain(Duration limit) throws RdmaException {
+        long deadline = device.waiting.deadlineAfter(limit);
+        try {
+            acceptor.close();
+            arrivals.close();
+            return served.awaitEmpty(deadline);
+        } finally {
+            close();
+        }
+    }
+
+    /**
+     * Stops listening, and cuts off the connections under {@link #serve}, whose peers see a failure. Those that {@link #accept}
+     * returned stay open.
+     */
     @Override
     public void close() {
         acceptor.close();
         arrivals.close();
+        cutOffServed();
+        device.removeCloseHook(cutOffServed);
+    }
+
+    private void cutOffServed() {
+        stopped = true;
+        served.snapshot().forEach(connection -> connection.cutOff(STOPPED));
     }
 
     /** Has this closed on another thread, which is the way to close it from a callback. */

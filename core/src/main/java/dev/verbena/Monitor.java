@@ -9,20 +9,32 @@ import org.jspecify.annotations.Nullable;
  * The lock of one {@link Connection}, and the threads that wait under it.
  *
  * <p>One waiter, the leader, waits on the completion queue. The others sleep, and each is woken only when its own
- * condition holds or it must take the lead.
+ * condition holds or it must take the lead. While there is no leader, the queue is armed for solicited completions, and the
+ * {@link Owner} hears of them.
  */
 final class Monitor {
     private final ReentrantLock lock = new ReentrantLock();
     private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(2);
     private final CompletionQueue completions;
-    private final CompletionHandler handler;
+    private final Owner owner;
     private final Waiting waiting;
-    private @Nullable Waiter leader;
 
-    Monitor(CompletionQueue completions, CompletionHandler handler) {
+    // A notification clears armed and then reads leader. A thread that leaves clears leader and then reads armed. So at
+    // least one of
+    // the two sees that the queue is unattended.
+    private volatile @Nullable Waiter leader;
+    private volatile boolean armed;
+
+    Monitor(CompletionQueue completions, Owner owner) {
         this.completions = completions;
-        this.handler = handler;
+        this.owner = owner;
         this.waiting = completions.device.waiting;
+        completions.onNotified = () -> {
+            armed = false;
+            if (leader == null) {
+                owner.onUnattended();
+            }
+        };
     }
 
     void enter() {
@@ -32,16 +44,42 @@ final class Monitor {
     /** Leaves, and wakes those whom the changes concern. */
     void exit() {
         try {
+            if (!armed && leader == null && owner.wantsSolicited()) {
+                armed = true;
+                completions.driver.arm(true);
+                reap();
+            }
+            owner.beforeExit();
+        } catch (IllegalStateException deviceIsClosing) {
+            // That ends the connection too.
+        } finally {
+            signalAndUnlock();
+        }
+    }
+
+    private void signalAndUnlock() {
+        try {
             signal();
         } finally {
             lock.unlock();
         }
     }
 
+    /** Sleeps with the lock released, and handles what completed meanwhile. It may return early. */
+    void sleep(long deadlineNanos) {
+        signalAndUnlock();
+        try {
+            waiting.scheduler.park(deadlineNanos);
+        } finally {
+            enter();
+        }
+        reap();
+    }
+
     /** Handles the completions that are ready. */
     void reap() {
         while (!completions.isClosed() && completions.driver.hasCompletions()) {
-            completions.drain(handler, Integer.MAX_VALUE);
+            completions.drain(owner, Integer.MAX_VALUE);
         }
     }
 
@@ -53,6 +91,13 @@ final class Monitor {
                 return true;
             }
             Waiting.requireNotInterrupted();
+            long wakeAt = owner.beforeWait(deadlineNanos);
+            if (completions.isClosed()) {
+                throw new RdmaException(Endpoint.CLOSED);
+            }
+            if (condition.getAsBoolean()) {
+                return true;
+            }
             Waiter self = new Waiter(condition);
             boolean leads = leader == null;
             if (leads) {
@@ -62,7 +107,7 @@ final class Monitor {
             exit();
             try {
                 if (leads) {
-                    completions.awaitUntil(deadlineNanos);
+                    completions.awaitUntil(wakeAt);
                 } else {
                     waiting.park(() -> self.woken, deadlineNanos, false);
                 }
@@ -104,6 +149,19 @@ final class Monitor {
         } else {
             waiting.scheduler.unpark(waiter.thread);
         }
+    }
+
+    /** The connection, as its monitor sees it. All but {@link #onUnattended} is called under the lock. */
+    interface Owner extends CompletionHandler {
+        /** A thread is about to wait until a deadline. Returns when the leader should wake at the latest. */
+        long beforeWait(long deadlineNanos);
+
+        void beforeExit();
+
+        boolean wantsSolicited();
+
+        /** Completions have come while no thread waits. Must not block. */
+        void onUnattended();
     }
 
     private static final class Waiter {

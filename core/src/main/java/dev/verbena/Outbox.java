@@ -15,7 +15,7 @@ final class Outbox {
     private final SendQueue sends;
     private final boolean raw;
     private final int returnCreditsAt;
-    private final MemorySegment creditPiece = MemorySegment.ofArray(new byte[Piece.HEADER]);
+    private final MemorySegment controlPiece = MemorySegment.ofArray(new byte[Piece.HEADER]);
     private final BooleanSupplier mayStart;
     private final BooleanSupplier mayContinue;
 
@@ -27,7 +27,17 @@ final class Outbox {
     private int nextSlot;
     private int slotsInFlight;
     private boolean inMessage;
-    private long messagesSent;
+    private boolean isShutDown;
+    private boolean closePosted;
+    private boolean closeInFlight;
+
+    // These count the pieces of messages.
+    private long piecesSent;
+    private long piecesLeft;
+    private long piecesArrived;
+
+    /** A send gave up in mid-message, so the messages have no orderly end. */
+    private boolean truncated;
 
     Outbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
@@ -36,8 +46,8 @@ final class Outbox {
         raw = options.raw;
         pieceSize = options.receiveSize;
         returnCreditsAt = Math.ceilDiv(options.receives, 2);
-        mayStart = () -> endpoint.hasEnded() || (!inMessage && hasRoom());
-        mayContinue = () -> endpoint.hasEnded() || hasRoom();
+        mayContinue = () -> isShutDown || endpoint.hasEnded() || hasRoom();
+        mayStart = () -> isShutDown || endpoint.hasEnded() || (!inMessage && hasRoom());
     }
 
     static int slotsFor(int size) {
@@ -63,7 +73,6 @@ final class Outbox {
         awaitRoom(mayStart, deadlineNanos);
         long sent = stagePiece(Piece.FIRST, source, offset, length);
         inMessage = true;
-        messagesSent++;
         try {
             while (sent < length) {
                 if (!hasRoom()) {
@@ -75,7 +84,8 @@ final class Outbox {
             sends.flush();
         } finally {
             inMessage = false;
-            if (sent < length) {
+            truncated = sent < length;
+            if (truncated && !isShutDown) {
                 endpoint.abort(new Failure(Reason.CLOSED, "a send gave up in mid-message, which ended the connection"));
             }
         }
@@ -86,6 +96,9 @@ final class Outbox {
             throw new RdmaException(Reason.TIMED_OUT, "the peer did not take the earlier messages in time");
         }
         endpoint.requireAlive();
+        if (isShutDown) {
+            throw new RdmaException(Endpoint.CLOSED);
+        }
     }
 
     private boolean hasRoom() {
@@ -102,7 +115,12 @@ final class Outbox {
             creditsOwed = 0;
             credits--;
         }
-        sends.send(Endpoint.MESSAGE, slots.region(), at, slots.header() + length);
+        StagedSend staged = sends.send(Endpoint.MESSAGE, slots.region(), at, slots.header() + length);
+        if (isOutOfCredits()) {
+            // Wakes the peer's BacklogFiller.
+            staged.solicited();
+        }
+        piecesSent++;
         nextSlot = (nextSlot + 1) % slots.count();
         slotsInFlight++;
         return length;
@@ -111,7 +129,19 @@ final class Outbox {
     /** Takes credits back from the peer. Returns false if it returned more than it had. */
     boolean onCredits(int returned) {
         credits += returned;
-        return credits <= peerReceives;
+        if (credits > peerReceives) {
+            return false;
+        }
+        onArrived(piecesSent - (peerReceives - credits));
+        return true;
+    }
+
+    boolean isOutOfCredits() {
+        return !raw && credits == 0;
+    }
+
+    int creditsOwed() {
+        return creditsOwed;
     }
 
     /** Notes that a receive which held data is posted again. */
@@ -121,40 +151,71 @@ final class Outbox {
     }
 
     private void returnCreditsIfDue() {
-        if (creditsOwed >= returnCreditsAt && creditPiecesInFlight < MAX_CREDIT_PIECES && !endpoint.hasEnded()) {
-            creditPiece.set(Piece.WORD, 0, Piece.header(Piece.CREDITS_ONLY, creditsOwed, 0));
-            sends.sendInline(Endpoint.CREDITS, creditPiece, 0, Piece.HEADER);
-            sends.flush();
+        if (creditsOwed >= returnCreditsAt
+                && creditPiecesInFlight < MAX_CREDIT_PIECES
+                && !closePosted
+                && !endpoint.hasEnded()) {
+            sendControl(Endpoint.CREDITS, Piece.CREDITS_ONLY, creditsOwed);
             creditsOwed = 0;
             creditPiecesInFlight++;
         }
     }
 
-    /** Posts an abort, and returns whether it did. */
-    boolean announceAbort() {
-        if (raw || sends.available() == 0 || endpoint.queuePair.state() != QueuePairState.READY_TO_SEND) {
+    private void sendControl(long id, int kind, int returned) {
+        controlPiece.set(Piece.WORD, 0, Piece.header(kind, returned, 0));
+        sends.sendInline(id, controlPiece, 0, Piece.HEADER);
+        sends.flush();
+    }
+
+    /** Fails every send from now on, those that wait included. */
+    void shutDown() {
+        isShutDown = true;
+    }
+
+    /** Posts the close piece unless a message is incomplete, and returns whether it did. */
+    boolean postClose() {
+        if (inMessage || truncated) {
             return false;
         }
-        creditPiece.set(Piece.WORD, 0, Piece.header(Piece.ABORT, 0, 0));
-        sends.sendInline(Endpoint.UNREPORTED, creditPiece, 0, Piece.HEADER);
-        sends.flush();
+        sendControl(Endpoint.CLOSE, Piece.CLOSE, creditsOwed + endpoint.inbox.piecesInBuffers());
+        closePosted = true;
+        closeInFlight = true;
         return true;
     }
 
-    void onCompletion(long id) {
+    boolean isCloseInFlight() {
+        return closeInFlight;
+    }
+
+    void onCompletion(long id, Status status) {
         if (id == Endpoint.MESSAGE) {
             slotsInFlight--;
+            piecesLeft += status == Status.SUCCESS ? 1 : 0;
+            if (endpoint.acknowledgesCompletions) {
+                onArrived(piecesLeft);
+            }
+        } else if (id == Endpoint.CLOSE) {
+            closeInFlight = false;
         } else {
             creditPiecesInFlight--;
             returnCreditsIfDue();
         }
     }
 
-    long messagesSent() {
-        return messagesSent;
+    long piecesSent() {
+        return piecesSent;
     }
 
-    boolean isDrained() {
-        return slotsInFlight == 0;
+    /** Notes that the first so many pieces are in the peer's buffers, or have been taken from there. */
+    void onArrived(long pieces) {
+        piecesArrived = Math.max(piecesArrived, pieces);
+    }
+
+    boolean haveArrived(long pieces) {
+        return piecesArrived >= pieces;
+    }
+
+    boolean haveLeft(long pieces) {
+        return piecesLeft >= pieces;
     }
 }

@@ -16,12 +16,12 @@ final class Piece {
     static final int FURTHER = 2;
     static final int CREDITS_ONLY = 3;
 
-    /** The disconnect that follows is a failure. Sent where the device cannot say that itself. */
-    static final int ABORT = 4;
+    /** The last piece of an orderly end. Its credits are for all that has arrived, whether the program took it or not. */
+    static final int CLOSE = 4;
 
     /**
      * The receives that are posted beyond those that the peer may fill with data. Credits travel alone only when half of
-     * them are owed, so at most two such pieces are ever under way. The third is for an abort.
+     * them are owed, so at most two such pieces are ever under way. The third is for the close piece.
      */
     static final int SPARE_RECEIVES = 3;
 

@@ -45,21 +45,19 @@ final class Transfers {
             sends.write(confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER, source, offset + at, length, target, at);
             if (confirm) {
                 // A Read is answered only after all earlier Writes are placed (RFC 5040, 5.5, rule 12).
-                endpoint.landmark.stageRead(target.slice(at, 0));
+                endpoint.landmark.stageRead(Endpoint.TRANSFER, target.slice(at, 0));
             }
         });
     }
 
-    /** Returns once all that has completed here has also arrived, as far as that can be learnt. */
+    /** Returns once all that was posted before has arrived. Needs {@link #confirmsByRead}. */
     void confirm(Duration timeout) throws RdmaException {
-        if (confirmsByRead()) {
-            run(timeout, _ -> endpoint.landmark.stageRead(Landmark.NOWHERE));
-        }
+        run(timeout, _ -> endpoint.landmark.stageRead(Endpoint.TRANSFER, Landmark.NOWHERE));
     }
 
-    private boolean confirmsByRead() {
-        return !results.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)
-                && !endpoint.queuePair.lifecycle.forbidsReads();
+    /** Returns whether a Read is both needed and possible, to learn that data has arrived. */
+    boolean confirmsByRead() {
+        return !endpoint.acknowledgesCompletions && !endpoint.queuePair.lifecycle.forbidsReads();
     }
 
     long fetchAndAdd(RemoteRegion target, long offset, long addend, Duration timeout) throws RdmaException {

@@ -102,6 +102,9 @@ public final class Verbena {
             try (Device device = open(DeviceOptions.of(candidate.provider()).withDevice(candidate.name()))) {
                 return device.connectionManager().resolve(peer);
             } catch (RdmaException e) {
+                if (e.reason() == Reason.OUT_OF_RESOURCES) {
+                    throw e;
+                }
                 refusals.add(candidate.name() + ": " + e.failure().message());
             }
         }

@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class GreetingTest {
-    private static final String WIRE = "5652424e" + "01" + "02" + "1000" + "40000000" + "ab00";
+    private static final String WIRE = "5652424e" + "02" + "02" + "1000" + "40000000" + "ab00";
 
     @Test
     void layoutIsFixed() {
@@ -50,11 +50,11 @@ class GreetingTest {
 
     @ParameterizedTest(name = "{0}")
     @CsvSource({
-        "another magic, 5652424f 01 00 0010 00001000",
-        "another version, 5652424e 02 00 0010 00001000",
-        "no receives, 5652424e 01 00 0000 00001000",
-        "a size of zero, 5652424e 01 00 0010 00000000",
-        "a negative size, 5652424e 01 00 0010 80000000"
+        "another magic, 5652424f 02 00 0010 00001000",
+        "another version, 5652424e 01 00 0010 00001000",
+        "no receives, 5652424e 02 00 0000 00001000",
+        "a size of zero, 5652424e 02 00 0010 00000000",
+        "a negative size, 5652424e 02 00 0010 80000000"
     })
     void invalidGreetingIsRefused(String flaw, String hex) {
         assertThat(Greeting.decode(HexFormat.of().parseHex(hex.replace(" ", ""))))

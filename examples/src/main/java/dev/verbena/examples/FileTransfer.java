@@ -29,10 +29,8 @@ import java.util.UUID;
  * only hands each client a key.
  */
 final class FileTransfer {
-    /** After each step the client says that it is still there, or the server's wait would time out. */
+    /** Each step is forced to disk, so that dirty pages do not pile up. */
     static final long STEP = 16 << 20;
-
-    private static final MemorySegment EMPTY = MemorySegment.ofArray(new byte[0]);
 
     private FileTransfer() {}
 
@@ -51,9 +49,8 @@ final class FileTransfer {
             listener.serve(peer -> {
                 try (Grant grant = peer.share(file, Access.REMOTE_READ)) {
                     peer.send(MemorySegment.ofArray(grant.remote().toBytes()));
-                    while (peer.receive(EMPTY) >= 0) {
-                        // The device serves the Reads. The grant only has to stay open until the client leaves.
-                    }
+                    // The device serves the Reads. The grant only has to stay open until the client leaves.
+                    peer.receive(MemorySegment.NULL);
                 }
             });
         }
@@ -91,7 +88,6 @@ final class FileTransfer {
                 long length = Math.min(STEP, size - done);
                 peer.read(source, done, copy, done, length);
                 copy.segment().asSlice(done, length).force();
-                peer.send(EMPTY);
             }
         }
     }

@@ -99,7 +99,7 @@ final class KeyValue implements AutoCloseable {
                         client.share(table, Access.REMOTE_READ).remote().toBytes()));
                 MemorySegment update = MemorySegment.ofArray(new byte[SLOT_BYTES]);
                 // A client that only reads is silent, for as long as it likes.
-                while (client.receive(update, Verbena.FOREVER) >= 0) {
+                while (client.receive(update) >= 0) {
                     Entry entry = Entry.decode(update).orElseThrow(() -> new IOException("an update is damaged"));
                     client.send(MemorySegment.ofArray(new byte[] {(byte) (store(table.segment(), entry) ? 1 : 0)}));
                 }

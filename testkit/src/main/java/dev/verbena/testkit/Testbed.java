@@ -151,11 +151,6 @@ public final class Testbed {
         }
     }
 
-    private Connection own(Connection connection) {
-        owned.add(connection);
-        return connection;
-    }
-
     /** Makes one more pair of bare queue pairs. {@code shape} may change the default options of each. */
     public Pair<QueuePairEnd> connectQueuePairs(UnaryOperator<QueuePairOptions> shape) throws IOException {
         QueuePairEnd near = new QueuePairEnd(client(), shape);
@@ -244,6 +239,12 @@ public final class Testbed {
     /** The same, for just those whose {@linkplain GuardReport#message message} contains a text. */
     public void expectReport(GuardReport.Check check, String text) {
         verdict.expect(check, text);
+    }
+
+    /** A test may end with messages under way, or lost to its faults, which {@link Connection#close} would report. */
+    private Connection own(Connection connection) {
+        owned.add(connection::abort);
+        return connection;
     }
 
     /** Closes everything, and throws an {@link AssertionError} if the test has left anything wrong. */

@@ -1,6 +1,7 @@
 package dev.verbena.testkit.schedule;
 
 import static dev.verbena.testkit.schedule.Tally.require;
+import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import dev.verbena.Access;
@@ -11,6 +12,7 @@ import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -26,6 +28,9 @@ import org.jspecify.annotations.Nullable;
 /** A {@link Connection} with two blocking threads at each end: one sends, writes and reads, and the other receives. */
 final class ConnectionWork {
     private static final int LARGEST = 20_000;
+
+    /** The client may fail to connect. */
+    private static final Duration ACCEPT_LIMIT = Duration.ofMinutes(1);
 
     private final Stage stage;
     private final Side client;
@@ -48,7 +53,8 @@ final class ConnectionWork {
         }
         try (listener) {
             InetSocketAddress address = listener.localAddress();
-            Future<?> serving = stage.world().start("server", () -> server.run(listener::accept, client));
+            Future<?> serving =
+                    stage.world().start("server", () -> server.run(() -> listener.accept(ACCEPT_LIMIT), client));
             await(stage.world()
                     .start("client", () -> client.run(() -> stage.client().connect(address, client.options), server)));
             await(serving);
@@ -111,6 +117,8 @@ final class ConnectionWork {
                 }
             } catch (RdmaException e) {
                 onFailure(e);
+            } catch (UncheckedIOException undelivered) {
+                onFailure((RdmaException) requireNonNull(undelivered.getCause()));
             } catch (LimitExceededException e) {
                 // Corruption during the handshake has left no Read depth.
                 failure = e;

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /** The paths between hosts. What is sent over a cut one waits, as TCP would keep trying, until it heals. */
 final class Links {
     /** How long TCP's keep-alive, as the real sockets set it, lets a peer be silent. */
-    private static final long KEEPALIVE_NANOS = 45_000_000_000L;
+    private static final long KEEPALIVE_NANOS = 90_000_000_000L;
 
     private final Timeline timeline;
     private final List<Cut> cuts = new ArrayList<>();

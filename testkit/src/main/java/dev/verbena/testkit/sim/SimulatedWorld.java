@@ -3,6 +3,7 @@ package dev.verbena.testkit.sim;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.verbena.Device;
+import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -101,9 +102,17 @@ public final class SimulatedWorld implements AutoCloseable {
     @Override
     public void close() {
         try {
-            devices.reversed().forEach(Device::close);
+            devices.reversed().forEach(SimulatedWorld::closeAtTheEnd);
         } finally {
             scheduler.endThreads();
+        }
+    }
+
+    private static void closeAtTheEnd(Device device) {
+        try {
+            device.close();
+        } catch (UncheckedIOException undelivered) {
+            // A simulation may end in the middle of its faults, with messages under way.
         }
     }
 }

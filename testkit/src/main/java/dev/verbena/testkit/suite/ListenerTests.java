@@ -20,8 +20,10 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -215,6 +217,81 @@ abstract class ListenerTests extends Topic {
         listener.close();
 
         serving.result();
-        Patience.until("the client sees the end", () -> !connection.isConnected());
+        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void requestThatIsCutOffFailsAndServeOutlastsItsHandler(boolean closesDevice) throws Exception {
+        Listener listener = listen(OPTIONS);
+        CountDownLatch working = new CountDownLatch(1);
+        CountDownLatch mayEnd = new CountDownLatch(1);
+        AtomicBoolean ended = new AtomicBoolean();
+        Call<Boolean> serving = Call.start(() -> {
+            listener.serve(connection -> {
+                connection.receive(Bytes.blank(1));
+                working.countDown();
+                mayEnd.await();
+                ended.set(true);
+            });
+            return ended.get();
+        });
+        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        connection.send(Bytes.blank(1));
+        working.await();
+
+        if (closesDevice) {
+            guard.expectLeaks();
+            server.close();
+        } else {
+            listener.close();
+        }
+
+        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
+        serving.blocked();
+        mayEnd.countDown();
+        assertThat(serving.result()).isTrue();
+    }
+
+    @Test
+    void drainLetsHandlersFinishAndTakesNoNewPeer() throws Exception {
+        Listener listener = listen(OPTIONS);
+        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
+        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        assertEchoes(connection, 1);
+
+        Call<Boolean> draining = Call.start(() -> listener.drain(PATIENCE)).blocked();
+
+        assertFails(Reason.CLOSED, listener::accept);
+        assertEchoes(connection, 2);
+        connection.close();
+        assertThat(draining.result()).isTrue();
+        serving.result();
+    }
+
+    @Test
+    void drainCutsOffWhatIsLeftAtItsDeadline() throws Exception {
+        Listener listener = listen(OPTIONS);
+        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
+        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        assertEchoes(connection, 1);
+
+        assertThat(listener.drain(MOMENT)).isFalse();
+
+        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
+        serving.result();
+    }
+
+    @Test
+    void interruptedServeCutsItsConnectionsOff() throws Exception {
+        Listener listener = listen(OPTIONS);
+        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
+        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        assertEchoes(connection, 1);
+
+        serving.interrupt();
+
+        assertFails(Reason.INTERRUPTED, serving::result);
+        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
     }
 }

@@ -11,19 +11,23 @@ import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.Refusals.assertExceeds;
 import static dev.verbena.testkit.suite.Refusals.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Limit;
+import dev.verbena.Listener;
 import dev.verbena.Opcode;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.Status;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.List;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
@@ -34,6 +38,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The messages of a {@link Connection}, and their flow control. */
 abstract class MessageTests extends Topic {
     private static final ConnectionOptions TINY = OPTIONS.withReceives(4, 64);
+
+    /** The messages of 64 bytes that a peer with {@link #TINY} options holds: in its backlog of 64 KiB, and in its buffers. */
+    private static final int HELD = 64 * KIB / 64 + 4;
 
     MessageTests(ProviderSuite suite) {
         super(suite);
@@ -96,24 +103,114 @@ abstract class MessageTests extends Topic {
         Ends ends = ends(TINY, TINY);
         assertFails(Reason.TIMED_OUT, () -> ends.far().receive(Bytes.blank(64), MOMENT))
                 .hasMessageContaining(ends.far().peer().toString());
-        sendNumbered(ends.near(), 0, 4);
-
+        sendNumbered(ends.near(), 0, HELD);
         assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.blank(64), 0, 64, MOMENT));
 
-        receiveNumbered(ends.far(), 0, 4);
-        sendNumbered(ends.near(), 4, 8);
-        receiveNumbered(ends.far(), 4, 8);
+        receiveNumbered(ends.far(), 0, HELD);
+        sendNumbered(ends.near(), HELD, HELD + 4);
+        receiveNumbered(ends.far(), HELD, HELD + 4);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"8, 8", "8, 3000", "0, 1", "5000, 5000"})
+    void clientPipelines64KibBeforeItReadsAReply(int requestSize, int replySize) throws Exception {
+        int count = scaled(64 * KIB / Math.max(requestSize, 8));
+        Ends ends = ends();
+        Call<Boolean> serving = Call.run(() -> {
+            MemorySegment request = Bytes.blank(requestSize);
+            for (int number = 0; number < count; number++) {
+                assertThat(ends.far().receive(request)).isEqualTo(requestSize);
+                assertSameBytes(request, Bytes.random(requestSize, number));
+                ends.far().send(Bytes.random(replySize, -number));
+            }
+        });
+
+        for (int number = 0; number < count; number++) {
+            ends.near().send(Bytes.random(requestSize, number));
+        }
+        MemorySegment reply = Bytes.blank(replySize);
+        for (int number = 0; number < count; number++) {
+            assertThat(ends.near().receive(reply)).isEqualTo(replySize);
+            assertSameBytes(reply, Bytes.random(replySize, -number));
+        }
+        serving.result();
+    }
+
+    @Test
+    void peerThatMakesNoCallHolds64KibAndKeepsThemPastTheClose() throws Exception {
+        int count = scaled(64 * KIB);
+        Ends ends = ends();
+        for (int number = 0; number < count; number++) {
+            ends.near().send(Bytes.random(1, number));
+        }
+        ends.near().close();
+
+        MemorySegment received = Bytes.blank(1);
+        for (int number = 0; number < count; number++) {
+            assertThat(ends.far().receive(received)).isOne();
+            assertSameBytes(received, Bytes.random(1, number));
+        }
+        assertThat(ends.far().receive(received)).isEqualTo(-1);
+    }
+
+    @Test
+    void closeReportsMessagesThatDidNotArriveUnlessACallHasAlready() throws Exception {
+        ConnectionOptions hasty = OPTIONS.withTimeout(MOMENT);
+        Listener listener = listen(OPTIONS);
+        for (boolean flushes : List.of(false, true)) {
+            Relay relay = fixture.relayTo(listener.localAddress());
+            Ends ends = ends(listener, relay.address(), hasty);
+            relay.holdAfter(Relay.Direction.TO_SERVER, 0);
+            ends.near().send(Bytes.blank(KIB));
+
+            if (flushes) {
+                assertThatThrownBy(ends.near()::flush).isInstanceOf(RdmaException.class);
+            } else {
+                assertThatThrownBy(ends.near()::close)
+                        .isInstanceOf(UncheckedIOException.class)
+                        .hasCauseInstanceOf(RdmaException.class)
+                        .hasMessageContaining("cannot deliver the last messages to "
+                                + ends.near().peer());
+            }
+            ends.near().close();
+            assertFails(Reason.CLOSED, () -> ends.near().receive(Bytes.blank(1)));
+            ends.far().abort();
+        }
+    }
+
+    @Test
+    void closeIsSilentOnceThePeerHasClosedWithEverything() throws Exception {
+        Ends ends = ends();
+        sendNumbered(ends.near(), 0, 1);
+        assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(64);
+        ends.far().close();
+        assertThat(ends.near().receive(Bytes.blank(1))).isEqualTo(-1);
+
+        ends.near().flush();
+        ends.near().close();
+    }
+
+    @Test
+    void closingTheDeviceClosesItsConnectionsInOrder() throws Exception {
+        Ends ends = ends();
+        sendNumbered(ends.near(), 0, 20);
+        guard.expectLeaks();
+
+        client.close();
+
+        receiveNumbered(ends.far(), 0, 20);
+        assertThat(ends.far().receive(Bytes.blank(1), Duration.ofMinutes(1))).isEqualTo(-1);
     }
 
     @Test
     void timeoutInMidMessageEndsTheConnectionAndNeverPassesForAnEnd() throws Exception {
         Ends ends = ends(TINY, TINY);
 
-        assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(KIB, 1), 0, KIB, MOMENT));
+        assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(MIB, 1), 0, MIB, MOMENT));
 
         assertThat(ends.near().isConnected()).isFalse();
         assertFails(Reason.CLOSED, () -> ends.near().send(Bytes.blank(1))).hasMessageContaining("mid-message");
-        assertFails(Reason.CONNECTION_LOST, () -> ends.far().receive(Bytes.blank(KIB)));
+        assertFails(Reason.CONNECTION_LOST, () -> ends.far().receive(Bytes.blank(MIB)));
     }
 
     @ParameterizedTest
@@ -178,7 +275,7 @@ abstract class MessageTests extends Topic {
     @Test
     void closeFailsTheCallsThatWaitInOtherThreads() throws Exception {
         Ends ends = ends(TINY, TINY);
-        sendNumbered(ends.near(), 0, 4);
+        sendNumbered(ends.near(), 0, HELD);
         List<Call<Boolean>> waiters = List.of(
                 Call.run(() -> ends.near().receive(Bytes.blank(1))).blocked(),
                 Call.run(() -> ends.near().receive(Bytes.blank(1))).blocked(),
@@ -225,16 +322,34 @@ abstract class MessageTests extends Topic {
         assertThat(connection.isConnected()).isFalse();
     }
 
-    @Test
-    void disconnectBehindAnAbortPieceIsAFailure() throws Exception {
+    /** The kernel disconnects an adapter's queue pair in order when its process is killed. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void disconnectIsAFailureUnlessAClosePieceCameFirst(boolean closes) throws Exception {
         Connection connection = connectToBareQueuePair(OPTIONS, peer -> DEFAULTS.withPrivateData(peer.privateData()));
-        far.sends.sendInline(1, MemorySegment.ofArray(new byte[] {4, 0, 0, 0, 0, 0, 0, 0}), 0, 8);
-        assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
 
+        far.sends.sendInline(1, MemorySegment.ofArray(new byte[] {(byte) (closes ? 4 : 3), 0, 0, 0, 0, 0, 0, 0}), 0, 8);
+        assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
         far.queuePair.disconnect();
 
-        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(8)))
-                .hasMessageContaining("aborted");
+        if (closes) {
+            assertThat(connection.receive(Bytes.blank(8))).isEqualTo(-1);
+        } else {
+            assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(8)))
+                    .hasMessageContaining("without closing");
+        }
+    }
+
+    @Test
+    void serverOfAnotherVersionIsNamedAsSuch() {
+        assertFails(
+                        Reason.PROTOCOL_ERROR,
+                        () -> connectToBareQueuePair(OPTIONS, peer -> {
+                            byte[] greeting = peer.privateData();
+                            greeting[4] = 1;
+                            return DEFAULTS.withPrivateData(greeting);
+                        }))
+                .hasMessageContaining("versions 1 and 2");
     }
 
     private Connection connectToBareQueuePair(ConnectionOptions options, Function<PeerInfo, ConnectParameters> answer)

@@ -22,6 +22,7 @@ import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Resource;
 import dev.verbena.Status;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -72,7 +73,16 @@ abstract class TeardownTests extends Topic {
             Region region = ends.near().allocate(8);
             ends.near().send(region.segment());
 
-            Call.inParallel(4, thread -> (thread % 2 == 0 ? ends.near() : ends.far()).close());
+            Call.inParallel(4, thread -> {
+                try {
+                    (thread % 2 == 0 ? ends.near() : ends.far()).close();
+                } catch (UncheckedIOException e) {
+                    assertThat(thread % 2)
+                            .as("only the sender's message can cross the peer's close")
+                            .isZero();
+                    assertThat(e).hasMessageContaining("the peer closed");
+                }
+            });
 
             assertThat(ends.near().isConnected() || ends.far().isConnected()).isFalse();
             assertThat(region.isClosed()).isTrue();
