@@ -16,6 +16,7 @@
     <module>providers/iwarp</module>
     <module>providers/roce</module>
     <module>providers/rdma-core</module>
+    <module>system-tests</module>
     <module>protocols/common</module>
     <module>protocols/nfs</module>
     <module>protocols/iser</module>

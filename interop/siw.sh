@@ -10,7 +10,7 @@ siw_checks() {
       check "siw: rping, we listen, IPv$family, $size bytes" rping_we_listen "$family" "$size"
     done
   done
-  for settings in iwarp.crc=true soft.sockets=nio; do
+  for settings in iwarp.crc=false soft.sockets=nio; do
     check "siw: rping, we connect, $settings" with_settings $settings rping_we_connect 4 $largest
     check "siw: rping, we listen, $settings" with_settings $settings rping_we_listen 4 $largest
   done
@@ -26,10 +26,8 @@ siw_checks() {
   check "siw: ucmatose, we connect" ucmatose_we_connect
   check "siw: ucmatose, we listen" speaking_first ucmatose_we_listen
 
-  check "siw: tshark decodes rping, we connect" with_settings iwarp.crc=true tshark_decodes rping_we_connect \
-    Send 'Read Response'
-  check "siw: tshark decodes rping, we listen" with_settings iwarp.crc=true tshark_decodes rping_we_listen \
-    Send 'Read Request' Write
+  check "siw: tshark decodes rping, we connect" tshark_decodes rping_we_connect Send 'Read Response'
+  check "siw: tshark decodes rping, we listen" tshark_decodes rping_we_listen Send 'Read Request' Write
   check "siw: the kernel log is clean after correct traffic" kernel_log_is_clean
 
   check "siw: a port where Linux does not listen is refused" refused_by_linux
@@ -47,10 +45,10 @@ siw_checks() {
 speaking_first() { with_settings iwarp.firstFrameMillis=3000 "$@"; }
 
 # tshark_decodes CHECK OPCODE...
-# The size is odd, to need padding, and small, because tshark expects a TCP segment to start with an FPDU.
+# The size is odd, to need padding, and takes many TCP segments. tshark expects each to start with an FPDU.
 tshark_decodes() {
   local from_us="ip.src == ${our_address[4]}" opcode fpdus good faults
-  captured "$1" 4 1001
+  captured "$1" 4 30001
   we_sent '(iwarp_mpa.req || iwarp_mpa.rep) && iwarp_mpa.rev == 2 && iwarp_mpa.crc_flag == 1'
   decode -V -Y "$from_us" >"$dir/decoded"
   for opcode in "${@:2}"; do

@@ -19,18 +19,18 @@ record Agreement(
         int outboundReads,
         @Nullable ReadyToReceive readyToReceive) {
 
-    static MpaFrame request(IwarpSettings settings, ConnectParameters wanted) {
+    static MpaFrame request(IwarpSettings settings, boolean wantsCrc, ConnectParameters wanted) {
         Set<ReadyToReceive> types = settings.readyToReceive();
         // A Read as the ready-to-receive message needs a place of its own.
         int outbound = Math.max(wanted.outboundReads(), types.contains(ReadyToReceive.READ) ? 1 : 0);
         MpaFrame.Enhanced enhanced = settings.revision() == 1
                 ? null
                 : new MpaFrame.Enhanced(wanted.inboundReads(), outbound, !types.isEmpty(), types);
-        return new MpaFrame(false, false, settings.crc(), false, settings.revision(), enhanced, wanted.privateData());
+        return new MpaFrame(false, false, wantsCrc, false, settings.revision(), enhanced, wanted.privateData());
     }
 
-    static Agreement asResponder(IwarpSettings settings, ConnectParameters wanted, MpaFrame request) {
-        boolean crc = settings.crc() || request.crc();
+    static Agreement asResponder(IwarpSettings settings, boolean wantsCrc, ConnectParameters wanted, MpaFrame request) {
+        boolean crc = wantsCrc || request.crc();
         MpaFrame.Enhanced offer = request.enhanced();
         if (offer == null) {
             return new Agreement(crc, wanted.inboundReads(), wanted.outboundReads(), null);
@@ -47,8 +47,9 @@ record Agreement(
         return new Agreement(crc, inbound, Math.min(wanted.outboundReads(), offer.ird()), type);
     }
 
-    static Agreement asInitiator(IwarpSettings settings, ConnectParameters wanted, MpaFrame reply) throws Violation {
-        boolean crc = settings.crc() || reply.crc();
+    static Agreement asInitiator(IwarpSettings settings, boolean wantsCrc, ConnectParameters wanted, MpaFrame reply)
+            throws Violation {
+        boolean crc = wantsCrc || reply.crc();
         MpaFrame.Enhanced answer = reply.enhanced();
         if (answer == null) {
             return new Agreement(crc, wanted.inboundReads(), wanted.outboundReads(), null);

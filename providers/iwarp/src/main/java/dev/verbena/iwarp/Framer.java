@@ -29,6 +29,10 @@ final class Framer {
     private long published;
 
     private boolean writing;
+    private Mulpdu mulpdu = Mulpdu.UNLIMITED;
+
+    /** The bytes of the batch up to {@link #at}. */
+    private int batchBytes;
 
     Framer(SoftQueuePair queuePair, Requests requests, Responses responses, Batch batch, int outboundReads) {
         this.sends = queuePair.sends();
@@ -46,8 +50,15 @@ final class Framer {
         }
     }
 
+    /** Returns false if {@link #fill} is sure to find nothing. */
+    boolean mayHaveWork() {
+        return at.empty != null || at.send < sends.published() || at.response < responses.added();
+    }
+
     /** Lays out the next batch, which is empty if nothing can be sent now. */
-    IoVector fill() throws Violation {
+    IoVector fill(Mulpdu limit) throws Violation {
+        mulpdu = limit;
+        batchBytes = 0;
         committed.copyFrom(at);
         published = sends.published();
         writing = true;
@@ -68,9 +79,10 @@ final class Framer {
         if (written < end) {
             at.copyFrom(committed);
             writing = false;
-            for (end = 0; end < written; ) {
-                end += step();
+            for (batchBytes = 0; batchBytes < written; ) {
+                step();
             }
+            end = batchBytes;
         }
         return end - written;
     }
@@ -100,8 +112,14 @@ final class Framer {
         return opcode == Opcode.WRITE || opcode == Opcode.WRITE_WITH_IMMEDIATE;
     }
 
-    /** Moves on by one FPDU, and returns its size, or 0 if there is none. */
+    /** Moves on by one FPDU, and returns its size, or 0 if there is none or it belongs in the next batch. */
     private int step() {
+        int size = mulpdu.payload(batchBytes, Fpdu.UNTAGGED_HEADER, 0) < 0 ? 0 : stepNext();
+        batchBytes += size;
+        return size;
+    }
+
+    private int stepNext() {
         // Two messages of one class must not interleave, so each is finished before the next. The two sources
         // alternate.
         if (at.responseOffset > 0) {
@@ -128,21 +146,26 @@ final class Framer {
     }
 
     private int stepSend(WorkRequest request) {
-        at.respondedLast = false;
         Opcode opcode = request.opcode();
         if (at.immediateDue) {
             return stepImmediate(request);
         }
         if (opcode.isReadOrAtomic()) {
+            at.respondedLast = false;
             at.send++;
             return opcode == Opcode.READ
                     ? stepReadRequest(request.length(), request.remoteKey(), request.remoteAddress())
                     : stepAtomicRequest(request);
         }
         long offset = at.sendOffset;
-        int payload = (int) Math.min(request.length() - offset, Fpdu.MAX_PAYLOAD);
-        boolean last = offset + payload == request.length();
         boolean tagged = isWrite(opcode);
+        int header = tagged ? Fpdu.TAGGED_HEADER : Fpdu.UNTAGGED_HEADER;
+        int payload = mulpdu.payload(batchBytes, header, request.length() - offset);
+        if (payload < 0) {
+            return 0;
+        }
+        at.respondedLast = false;
+        boolean last = offset + payload == request.length();
         if (writing) {
             batch.source.seek(request, offset);
             if (tagged) {
@@ -158,7 +181,7 @@ final class Framer {
             at.send += at.immediateDue ? 0 : 1;
             at.sendMsn += tagged ? 0 : 1;
         }
-        return size(tagged ? Fpdu.TAGGED_HEADER : Fpdu.UNTAGGED_HEADER, payload);
+        return size(header, payload);
     }
 
     private static int sendOpcode(WorkRequest request) {
@@ -209,7 +232,7 @@ final class Framer {
         }
         if (kind == ReadyToReceive.WRITE) {
             if (writing) {
-                batch.addTagged(Rdmap.WRITE, true, 0, Rdmap.EMPTY_KEY, 0);
+                batch.addTagged(Rdmap.WRITE, true, 0, Rdmap.EMPTY_KEY, Rdmap.LARGE_FPDUS);
             }
             return size(Fpdu.TAGGED_HEADER, 0);
         }
@@ -226,12 +249,16 @@ final class Framer {
         if (grant != null && !grant.isValid()) {
             return 0;
         }
-        at.respondedLast = true;
         if (response.atomic) {
+            at.respondedLast = true;
             return stepAtomicResponse(response);
         }
         long offset = at.responseOffset;
-        int payload = (int) Math.min(response.length - offset, Fpdu.MAX_PAYLOAD);
+        int payload = mulpdu.payload(batchBytes, Fpdu.TAGGED_HEADER, response.length - offset);
+        if (payload < 0) {
+            return 0;
+        }
+        at.respondedLast = true;
         boolean last = offset + payload == response.length;
         if (writing) {
             if (grant != null) {

@@ -19,6 +19,7 @@ final class Initiator implements Transport, ByteStream.Handler {
     private final Wire wire;
     private final MpaReader reader = new MpaReader(true);
     private final Timer deadline;
+    private final boolean wantsCrc;
     private boolean connected;
 
     private Initiator(IwarpDevice device, IwarpQueuePair queuePair, ConnectParameters parameters, ByteStream stream) {
@@ -26,6 +27,7 @@ final class Initiator implements Transport, ByteStream.Handler {
         this.queuePair = queuePair;
         this.parameters = parameters;
         wire = new Wire(stream, device.buffers);
+        wantsCrc = device.settings.wantsCrc(stream);
         deadline = device.engine().newTimer(this::onDeadline);
     }
 
@@ -42,11 +44,12 @@ final class Initiator implements Transport, ByteStream.Handler {
             queuePair.attach(initiator);
             initiator.deadline.start(parameters.timeout());
         } catch (IOException e) {
-            queuePair.end(connectFailure(e, Reason.OUT_OF_RESOURCES));
+            queuePair.end(
+                    connectFailure(e, IwarpDevice.outOfResources("connect", e).failure()));
         }
     }
 
-    private static Failure connectFailure(IOException e, Reason otherwise) {
+    private static Failure connectFailure(IOException e, Failure otherwise) {
         String message = String.valueOf(e.getMessage());
         if (e instanceof NoRouteToHostException || message.contains("timed out")) {
             return new Failure(Reason.UNREACHABLE, "the host does not answer (" + message + "); is it up?");
@@ -55,7 +58,7 @@ final class Initiator implements Transport, ByteStream.Handler {
                 ? new Failure(
                         Reason.REFUSED,
                         "connection refused; is a server listening on that port, with the same provider?")
-                : new Failure(otherwise, message);
+                : otherwise;
     }
 
     @Override
@@ -66,12 +69,13 @@ final class Initiator implements Transport, ByteStream.Handler {
                     return;
                 }
                 connected = true;
-                wire.promise(Agreement.request(device.settings, parameters).encode());
+                wire.promise(
+                        Agreement.request(device.settings, wantsCrc, parameters).encode());
             }
             wire.drain();
             wire.stream.watchWritable(wire.hasBacklog());
         } catch (IOException e) {
-            fail(connectFailure(e, Reason.CONNECTION_LOST));
+            fail(connectFailure(e, new Failure(Reason.CONNECTION_LOST, String.valueOf(e.getMessage()))));
         }
     }
 
@@ -110,10 +114,10 @@ final class Initiator implements Transport, ByteStream.Handler {
         }
         deadline.cancel();
         try {
-            Agreement agreement = Agreement.asInitiator(device.settings, parameters, reply);
+            Agreement agreement = Agreement.asInitiator(device.settings, wantsCrc, parameters, reply);
             RdmaStream.asInitiator(device, queuePair, wire, agreement, reply.privateData());
         } catch (Violation violation) {
-            wire.promise(Terminate.of(violation).toFpdu(device.settings.crc() || reply.crc()));
+            wire.promise(Terminate.of(violation).toFpdu(wantsCrc || reply.crc()));
             device.lingering.add(wire);
             queuePair.end(violation.failure());
         }

@@ -1,6 +1,7 @@
 package dev.verbena.iwarp;
 
 import dev.verbena.AcceptorOptions;
+import dev.verbena.Addresses;
 import dev.verbena.PlainStream;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
@@ -36,6 +37,7 @@ final class IwarpAcceptor implements AcceptorDriver {
     private final Set<Responder> arriving = new LinkedHashSet<>();
     private final Set<Responder> undecided = new LinkedHashSet<>();
     private final Timer resume;
+    private boolean failing;
 
     IwarpAcceptor(
             IwarpDevice device,
@@ -57,6 +59,7 @@ final class IwarpAcceptor implements AcceptorDriver {
         try {
             ByteStream stream;
             for (int turn = 0; turn < BUDGET && (stream = listener.accept()) != null; turn++) {
+                failing = false;
                 // The slowest makes room, so that peers who dribble cannot shut out those who do not.
                 if (arriving.size() == maxArriving) {
                     arriving.iterator().next().drop("too many peers were connecting");
@@ -66,6 +69,15 @@ final class IwarpAcceptor implements AcceptorDriver {
                 responder.start();
             }
         } catch (IOException e) {
+            if (!failing) {
+                failing = true;
+                // Its clients see only silence.
+                String action = "accept on " + Addresses.format(localAddress());
+                System.getLogger("dev.verbena")
+                        .log(
+                                System.Logger.Level.WARNING,
+                                IwarpDevice.outOfResources(action, e).getMessage());
+            }
             listener.setHandler(null);
             resume.start(PAUSE);
         }

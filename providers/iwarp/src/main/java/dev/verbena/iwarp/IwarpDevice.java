@@ -57,6 +57,7 @@ final class IwarpDevice extends SoftDevice {
                 Feature.IMMEDIATE_REVOCATION,
                 Feature.EMPTY_READS,
                 Feature.PLAIN_STREAMS,
+                Feature.KEEP_ALIVE,
                 Feature.EXPLAINED_FAILURES);
         if (settings.extensions()) {
             features.addAll(Set.of(Feature.WRITE_WITH_IMMEDIATE, Feature.ATOMICS));

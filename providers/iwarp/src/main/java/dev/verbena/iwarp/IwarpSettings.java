@@ -2,6 +2,8 @@ package dev.verbena.iwarp;
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.soft.Settings;
+import dev.verbena.soft.net.ByteStream;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.Set;
 
@@ -12,7 +14,7 @@ import java.util.Set;
  * @param extensions whether immediate data and atomics are spoken (RFC 7306)
  */
 record IwarpSettings(
-        boolean crc,
+        Crc crc,
         int revision,
         Set<ReadyToReceive> readyToReceive,
         boolean extensions,
@@ -33,12 +35,27 @@ record IwarpSettings(
                         "stallMillis",
                         "firstFrameMillis"));
         return new IwarpSettings(
-                settings.flag("crc", false),
+                settings.choice("crc", Crc.AUTO),
                 settings.number("mpaRevision", 2, 1, 2),
                 settings.choices("rtr", ReadyToReceive.class),
                 settings.flag("extensions", true),
                 settings.millis("handshakeMillis", 10_000),
-                settings.millis("stallMillis", 30_000),
+                // After a cut of 60 s, TCP's back-off can take as long again.
+                settings.millis("stallMillis", 150_000),
                 settings.millis("firstFrameMillis", 500));
+    }
+
+    /** Returns whether to ask for CRCs. They are the default (RFC 5044, 4.4), except for bytes that never leave this host. */
+    boolean wantsCrc(ByteStream stream) {
+        InetAddress peer = stream.remoteAddress().getAddress();
+        boolean onThisHost =
+                peer.isLoopbackAddress() || peer.equals(stream.localAddress().getAddress());
+        return crc == Crc.TRUE || (crc == Crc.AUTO && !onThisHost);
+    }
+
+    enum Crc {
+        AUTO,
+        TRUE,
+        FALSE
     }
 }

@@ -7,6 +7,7 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -17,15 +18,21 @@ import org.jspecify.annotations.Nullable;
  * resets it and loses its unsent output, so each stays until the peer closes too, or takes nothing more.
  */
 final class Lingering {
-    private static final Duration PATIENCE = Duration.ofSeconds(5);
-    private static final int MAX_ROUNDS = 12;
+    private static final Duration ROUND = Duration.ofSeconds(5);
+
+    /** However slowly a peer reads, it gets no longer than this beyond its stall limit. */
+    private static final Duration LONGEST = Duration.ofSeconds(55);
+
     private static final int MAX_CONNECTIONS = 1024;
 
     private final Engine engine;
     private final Scheduler scheduler;
     private final Buffers buffers;
     private final Set<Farewell> farewells = new LinkedHashSet<>();
-    private volatile boolean empty = true;
+    /** How many of them a closing device waits for. Written under the lock. */
+    private volatile int delivering;
+
+    private volatile Duration longestStall = ROUND;
     private volatile @Nullable Thread closer;
 
     Lingering(Engine engine, Scheduler scheduler, Buffers buffers) {
@@ -34,24 +41,32 @@ final class Lingering {
         this.buffers = buffers;
     }
 
-    /** Sends the backlog and a FIN, and closes in due course. */
+    /** For a connection that has failed, whose last bytes only explain why. */
     void add(Wire wire) {
+        add(wire, ROUND);
+    }
+
+    /** Sends the backlog and a FIN, and closes once the peer does, or has taken nothing for {@code stallLimit}. */
+    void add(Wire wire, Duration stallLimit) {
         if (farewells.size() == MAX_CONNECTIONS) {
             farewells.iterator().next().finish();
         }
-        Farewell farewell = new Farewell(wire);
+        longestStall = Collections.max(List.of(longestStall, stallLimit));
+        Farewell farewell = new Farewell(wire, stallLimit);
         farewells.add(farewell);
-        empty = false;
+        farewell.setDelivering(true);
         wire.stream.setHandler(farewell);
-        farewell.renew();
+        farewell.timer.start(ROUND);
         farewell.onWritable();
     }
 
-    /** Waits until all are closed, or the thread is interrupted. Called without the lock. */
+    /** Waits until the peers have all that was written, or the thread is interrupted, and closes all. Called without the lock. */
     void awaitAll() {
         closer = Thread.currentThread();
-        long deadline = scheduler.nanoTime() + PATIENCE.toNanos() * MAX_ROUNDS;
-        while (!empty
+        // Each connection has a timer that ends it. This deadline is for a device whose thread has failed.
+        long deadline =
+                scheduler.nanoTime() + longestStall.plus(LONGEST).plus(ROUND).toNanos();
+        while (delivering > 0
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {
             scheduler.park(deadline);
@@ -64,17 +79,26 @@ final class Lingering {
 
         private final Wire wire;
         private boolean finSent;
-        private int rounds;
+        private final Duration stallLimit;
+        private Duration age = Duration.ZERO;
+        private Duration stalled = Duration.ZERO;
         private long unsent;
+        private boolean isDelivering;
 
-        Farewell(Wire wire) {
+        Farewell(Wire wire, Duration stallLimit) {
             this.wire = wire;
+            this.stallLimit = stallLimit;
+            unsent = unsentNow();
         }
 
-        void renew() {
-            rounds++;
-            unsent = unsentNow();
-            timer.start(PATIENCE);
+        @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+        void setDelivering(boolean now) {
+            delivering += Boolean.compare(now, isDelivering);
+            isDelivering = now;
+            Thread waiting = closer;
+            if (delivering == 0 && waiting != null) {
+                scheduler.unpark(waiting);
+            }
         }
 
         private long unsentNow() {
@@ -83,10 +107,15 @@ final class Lingering {
 
         private void onDeadline() {
             long left = unsentNow();
-            if (left > 0 && left < unsent && rounds < MAX_ROUNDS) {
-                renew();
-            } else {
+            age = age.plus(ROUND);
+            stalled = left > 0 && left < unsent ? Duration.ZERO : stalled.plus(ROUND);
+            unsent = left;
+            if (stalled.compareTo(stallLimit) >= 0 || age.compareTo(stallLimit.plus(LONGEST)) >= 0) {
                 finish();
+            } else {
+                // The socket stays even so: a paused peer that wakes and writes to a closed one would be reset.
+                setDelivering(left > 0);
+                timer.start(ROUND);
             }
         }
 
@@ -123,11 +152,7 @@ final class Lingering {
             // A stream that is cut short must not look as if it had ended.
             wire.close(wire.hasBacklog());
             farewells.remove(this);
-            empty = farewells.isEmpty();
-            Thread waiting = closer;
-            if (empty && waiting != null) {
-                scheduler.unpark(waiting);
-            }
+            setDelivering(false);
         }
     }
 }

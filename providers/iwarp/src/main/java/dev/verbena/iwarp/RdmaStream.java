@@ -45,6 +45,11 @@ final class RdmaStream implements Transport, ByteStream.Handler {
     /** The start-up frames are not counted as traffic. */
     private int replyBytesLeft;
 
+    /** Holds until the peer says that it takes larger FPDUs. */
+    private boolean fitsSegments = true;
+
+    private Mulpdu mulpdu = Mulpdu.UNLIMITED;
+    private boolean offeredLargeFpdus;
     private boolean established;
     private boolean mayTransmit;
     private boolean socketFull;
@@ -84,6 +89,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         watchdog = new Watchdog(device.engine(), wire.stream, device.settings.stallLimit(), this::lose);
         queuePair.attach(this);
         wire.stream.setHandler(this);
+        wire.stream.alignWrites(true);
     }
 
     static void asInitiator(
@@ -92,6 +98,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         ReadyToReceive first = agreement.readyToReceive();
         if (first != null) {
             stream.framer.addEmpty(first);
+            stream.offeredLargeFpdus = first == ReadyToReceive.WRITE;
         }
         stream.mayTransmit = true;
         stream.nudgeLater(0);
@@ -196,12 +203,12 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         onWritten(wire.drain());
         socketFull = wire.hasBacklog();
         moreToWrite = false;
-        for (int total = 0; mayTransmit && !socketFull; ) {
+        for (int total = 0; mayTransmit && !socketFull && framer.mayHaveWork(); ) {
             if (total >= BYTES_PER_TURN) {
                 moreToWrite = true;
                 return;
             }
-            IoVector batch = framer.fill();
+            IoVector batch = framer.fill(currentMulpdu());
             if (batch.length() == 0) {
                 return;
             }
@@ -217,6 +224,24 @@ final class RdmaStream implements Transport, ByteStream.Handler {
                 queuePair.count(Counter.WIRE_RETRIES, 1);
             }
             total += written;
+        }
+    }
+
+    /** TCP's segment size changes with the path and the peer's window, so it is read for each write. */
+    private Mulpdu currentMulpdu() {
+        int segmentBytes = fitsSegments ? wire.stream.segmentBytes() : 0;
+        if (segmentBytes != mulpdu.segmentBytes()) {
+            mulpdu = new Mulpdu(segmentBytes);
+        }
+        return mulpdu;
+    }
+
+    private void onLargeFpdusOffered() {
+        fitsSegments = false;
+        wire.stream.alignWrites(false);
+        if (!offeredLargeFpdus) {
+            offeredLargeFpdus = true;
+            framer.addEmpty(ReadyToReceive.WRITE);
         }
     }
 
@@ -253,6 +278,9 @@ final class RdmaStream implements Transport, ByteStream.Handler {
             queuePair.count(Counter.WIRE_BYTES_IN, count);
             total += count;
             deframer.onRead(count);
+            if (fitsSegments && receiver.takesLargeFpdus()) {
+                onLargeFpdusOffered();
+            }
             Terminate terminate = receiver.terminate();
             if (terminate != null) {
                 onTerminate(terminate);
@@ -334,7 +362,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         }
         halt();
         if (orderly) {
-            device.lingering.add(wire);
+            device.lingering.add(wire, device.settings.stallLimit());
         } else {
             wire.close(true);
         }

@@ -29,6 +29,12 @@ final class Rdmap {
     /** Peers check no STag in an empty message, but some adapters refuse 0. */
     static final int EMPTY_KEY = 1;
 
+    /**
+     * "VRBN" and 1: the tagged offset of Verbena's empty Writes, which other peers do not check (RFC 5041, 5.2). It says that the sender
+     * takes FPDUs that span TCP segments.
+     */
+    static final long LARGE_FPDUS = 0x5652424E_0000_0001L;
+
     private Rdmap() {}
 
     static boolean isTagged(int opcode) {

@@ -28,6 +28,7 @@ final class Receiver {
     private @Nullable SoftGrant writeGrant;
     private @Nullable Terminate terminate;
     private boolean heardFromPeer;
+    private boolean takesLargeFpdus;
     private boolean inSend;
     private boolean inWrite;
     private long sendBytes;
@@ -64,6 +65,11 @@ final class Receiver {
         return terminate;
     }
 
+    /** Returns whether the peer has said that FPDUs need not fit a TCP segment. */
+    boolean takesLargeFpdus() {
+        return takesLargeFpdus;
+    }
+
     /** Returns whether some message has begun in an earlier segment, and not ended. */
     boolean isInMessage() {
         return inSend || inWrite || responseBytes > 0;
@@ -96,6 +102,7 @@ final class Receiver {
     void endData(Segment segment) throws Violation {
         boolean last = segment.isLast();
         if (segment.opcode() == Rdmap.WRITE) {
+            takesLargeFpdus |= segment.payload() == 0 && segment.taggedOffset() == Rdmap.LARGE_FPDUS;
             writeBytes = (inWrite ? writeBytes : 0) + segment.payload();
             inWrite = !last;
             writeGrant = null;

@@ -121,7 +121,8 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
     private void sendRejection(String why, byte[] privateData) {
         conclude(why);
         MpaFrame frame = requireNonNull(request);
-        Agreement agreement = Agreement.asResponder(device.settings, ConnectParameters.defaults(), frame);
+        Agreement agreement = Agreement.asResponder(
+                device.settings, device.settings.wantsCrc(wire.stream), ConnectParameters.defaults(), frame);
         wire.promise(agreement.replyTo(frame, true, privateData).encode());
         device.rejected.add(wire);
     }
@@ -161,7 +162,8 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
             } else {
                 conclude("accepted");
                 MpaFrame frame = requireNonNull(request);
-                Agreement agreement = Agreement.asResponder(device.settings, parameters, frame);
+                Agreement agreement = Agreement.asResponder(
+                        device.settings, device.settings.wantsCrc(wire.stream), parameters, frame);
                 wire.promise(agreement
                         .replyTo(frame, false, parameters.privateData())
                         .encode());

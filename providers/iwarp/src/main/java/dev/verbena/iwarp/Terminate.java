@@ -30,6 +30,10 @@ record Terminate(int number, byte[] quoted) {
 
     private static final int SIW_HAS_DDP_HEADER = 0x02;
 
+    private static final String CRC_ADVICE =
+            "; either the link damages data, or the peer is Linux's siw, which can report this"
+                    + " falsely when TCP splits an FPDU. For siw on a link that you trust, set iwarp.crc=false";
+
     static Terminate of(Violation violation) {
         return new Terminate(violation.fault.number, violation.quoted);
     }
@@ -121,6 +125,9 @@ record Terminate(int number, byte[] quoted) {
         String text = fault == null
                 ? "an unknown error"
                 : isAboutOwnBuffer() ? "too many Reads at once, or a malformed one" : fault.text;
-        return new Failure(reason(), "the peer ended the connection: " + text + " (" + Fault.format(number) + ')');
+        return new Failure(
+                reason(),
+                "the peer ended the connection: " + text + " (" + Fault.format(number) + ')'
+                        + (fault == Fault.CRC ? CRC_ADVICE : ""));
     }
 }

@@ -66,10 +66,11 @@ class ConnectionLimitsTest {
     }
 
     @Test
-    void theMostReceivesHoldAsManyMessages(Testbed testbed) throws IOException {
+    void theMostReceivesHoldAsManyMessagesBesideTheBacklog(Testbed testbed) throws IOException {
         Pair<Connection> pair = testbed.connect(DEFAULTS.withReceives(4096, 8));
         MemorySegment message = MemorySegment.ofArray(new byte[8]);
-        for (int count = 0; count < 4096; count++) {
+        int held = 4096 + 64 * 1024 / 8;
+        for (int count = 0; count < held; count++) {
             pair.client().send(message);
         }
 
@@ -77,7 +78,7 @@ class ConnectionLimitsTest {
                         .reason())
                 .isEqualTo(Reason.TIMED_OUT);
 
-        for (int count = 0; count < 4096; count++) {
+        for (int count = 0; count < held; count++) {
             pair.server().receive(message);
         }
         assertCarries(pair);

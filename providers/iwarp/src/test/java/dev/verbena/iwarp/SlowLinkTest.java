@@ -58,11 +58,10 @@ class SlowLinkTest {
 
         for (int round = 0; round < 10; round++) {
             unacknowledged--;
-            pass(STALL_LIMIT);
+            passInSteps(STALL_LIMIT);
         }
         assertThat(stalls).isEmpty();
-
-        pass(STALL_LIMIT);
+        passInSteps(STALL_LIMIT);
         assertThat(stalls).singleElement().asString().contains("30000 ms");
     }
 
@@ -90,6 +89,34 @@ class SlowLinkTest {
         }
 
         assertThat(Duration.ofNanos(now)).isEqualTo(Duration.ofMinutes(1));
+    }
+
+    @Test
+    void peerThatAcknowledgesNothingIsStalledThoughNothingWaitsForIt() {
+        Watchdog watchdog = new Watchdog(device.engine(), stream, STALL_LIMIT, stalls::add);
+        watchdog.onWritten(unacknowledged);
+        watchdog.update(false, false);
+
+        passInSteps(STALL_LIMIT.minusSeconds(1));
+        assertThat(stalls).isEmpty();
+        passInSteps(Duration.ofSeconds(1));
+        assertThat(stalls).singleElement().asString().contains("has read nothing");
+    }
+
+    @Test
+    void lastBytesOfAnOrderlyEndWaitForAPausedPeer() {
+        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT);
+
+        passInSteps(STALL_LIMIT.minusSeconds(1));
+        assertThat(closed).isFalse();
+        passInSteps(Duration.ofSeconds(1));
+        assertThat(closed).isTrue();
+    }
+
+    private void passInSteps(Duration time) {
+        for (long second = 0; second < time.toSeconds(); second++) {
+            pass(Duration.ofSeconds(1));
+        }
     }
 
     private void pass(Duration time) {

@@ -111,6 +111,9 @@ final class Adapters {
     }
 
     static RdmaException cannotOpen(String what, String file, CallFailed cause) {
+        if (CallFailed.isOutOfResources(cause.errno)) {
+            return cause.during("open " + what);
+        }
         // The libraries try other names after the right one, so their errno may be about those.
         Path path = Path.of(file);
         String remedy = !Files.isExecutable(FILES)

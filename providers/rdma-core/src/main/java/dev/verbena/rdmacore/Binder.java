@@ -7,6 +7,7 @@ import static dev.verbena.rdmacore.Constants.IBV_SEND_SIGNALED;
 import static dev.verbena.rdmacore.Constants.IBV_WC_SUCCESS;
 
 import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
 import dev.verbena.rdmacore.Verbs.MwBind;
 import dev.verbena.rdmacore.Verbs.QpInitAttr;
 import dev.verbena.rdmacore.Verbs.Wc;
@@ -68,10 +69,10 @@ final class Binder {
     }
 
     private void await(long completion) throws CallFailed {
-        long start = System.nanoTime();
+        long start = Verbena.nanoTime();
         int count;
         while ((count = Calls.fast(device.operations.poll, completions.address, 1, completion)) == 0) {
-            if (System.nanoTime() - start > PATIENCE_NANOS) {
+            if (Verbena.nanoTime() - start > PATIENCE_NANOS) {
                 throw new CallFailed("ibv_bind_mw", ETIMEDOUT);
             }
             LockSupport.parkNanos(PAUSE_NANOS);

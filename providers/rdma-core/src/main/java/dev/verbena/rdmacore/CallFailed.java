@@ -20,10 +20,16 @@ final class CallFailed extends Exception {
         return Calls.text(Calls.libc("strerror", errno).value());
     }
 
+    static boolean isOutOfResources(int errno) {
+        return errno == Constants.ENOMEM
+                || errno == Constants.EAGAIN
+                || errno == Constants.EMFILE
+                || errno == Constants.ENFILE;
+    }
+
     /** For a call that has no better explanation. */
     RdmaException during(String action) {
-        Reason reason =
-                errno == Constants.ENOMEM || errno == Constants.EAGAIN ? Reason.OUT_OF_RESOURCES : Reason.DEVICE_ERROR;
+        Reason reason = isOutOfResources(errno) ? Reason.OUT_OF_RESOURCES : Reason.DEVICE_ERROR;
         // An adapter's queues are pinned too, so any call that creates something may meet the limit.
         String advice = errno == Constants.ENOMEM ? LockedMemory.advice() : "";
         return new RdmaException(reason, "cannot " + action + " (" + getMessage() + ")" + advice, this);

@@ -109,6 +109,8 @@ final class Constants {
     static final int EACCES = 13;
     static final int EFAULT = 14;
     static final int ENODEV = 19;
+    static final int ENFILE = 23;
+    static final int EMFILE = 24;
     static final int ENOSYS = 38;
     static final int EADDRINUSE = 98;
     static final int EADDRNOTAVAIL = 99;

@@ -139,7 +139,10 @@ final class Dialling {
                         Reason.NO_ROUTE,
                         "no route leads there through " + device.info().name() + " (" + CallFailed.describe(errno)
                                 + ")");
-            default -> new Failure(Reason.CONNECTION_LOST, "connecting failed: " + CallFailed.describe(errno));
+            default ->
+                new Failure(
+                        CallFailed.isOutOfResources(errno) ? Reason.OUT_OF_RESOURCES : Reason.CONNECTION_LOST,
+                        "connecting failed: " + CallFailed.describe(errno));
         };
     }
 

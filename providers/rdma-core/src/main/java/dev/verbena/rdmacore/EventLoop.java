@@ -6,6 +6,7 @@ import static dev.verbena.rdmacore.Constants.O_NONBLOCK;
 import static dev.verbena.rdmacore.Constants.POLLIN;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.verbena.Verbena;
 import dev.verbena.rdmacore.Cm.PollFd;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -71,7 +72,7 @@ final class EventLoop {
 
     /** Under the lock. Returns what cancels it, under the lock too. */
     Runnable schedule(Duration delay, Runnable action) {
-        Deadline deadline = new Deadline(System.nanoTime() + delay.toNanos(), numbered++, action);
+        Deadline deadline = new Deadline(Verbena.nanoTime() + delay.toNanos(), numbered++, action);
         deadlines.add(deadline);
         if (deadlines.first().equals(deadline) && !thread.equals(Thread.currentThread())) {
             wake();
@@ -101,7 +102,7 @@ final class EventLoop {
             for (int left = tasks.size(); left > 0; left--) {
                 tasks.remove().run();
             }
-            long now = System.nanoTime();
+            long now = Verbena.nanoTime();
             while (!deadlines.isEmpty() && deadlines.first().due - now <= 0) {
                 deadlines.removeFirst().action.run();
             }

@@ -30,6 +30,9 @@ record NativeAddressHandle(Handle handle, @Nullable Membership membership) imple
             if (membership != null) {
                 membership.close();
             }
+            if (CallFailed.isOutOfResources(e.errno)) {
+                throw e.during("create an address handle");
+            }
             throw new RdmaException(
                     Reason.NO_ROUTE,
                     "cannot find a path to " + Addresses.format(peer) + " (" + e.getMessage()

@@ -6,6 +6,7 @@ import static dev.verbena.rdmacore.Constants.IBV_WC_SUCCESS;
 import static dev.verbena.rdmacore.Constants.IBV_WC_WR_FLUSH_ERR;
 import static dev.verbena.rdmacore.Constants.IBV_WR_BIND_MW;
 
+import dev.verbena.Verbena;
 import dev.verbena.rdmacore.Verbs.SendWr;
 import dev.verbena.rdmacore.Verbs.Wc;
 import java.lang.foreign.Arena;
@@ -88,9 +89,9 @@ final class OwnWindows implements Lanes.Lane {
     }
 
     private void await() {
-        long start = System.nanoTime();
+        long start = Verbena.nanoTime();
         for (queuePair.sends.completions.drain();
-                inFlight.get() > 0 && !queuePair.sends.isStopped() && System.nanoTime() - start < PATIENCE_NANOS; ) {
+                inFlight.get() > 0 && !queuePair.sends.isStopped() && Verbena.nanoTime() - start < PATIENCE_NANOS; ) {
             LockSupport.parkNanos(PAUSE_NANOS);
             queuePair.sends.completions.drain();
         }

@@ -17,6 +17,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
 import java.net.NoRouteToHostException;
+import java.net.SocketException;
 import java.net.StandardProtocolFamily;
 import java.nio.channels.DatagramChannel;
 import java.util.Comparator;
@@ -83,8 +84,16 @@ final class Routes {
                 return sourceForGroup(peer);
             }
             source = askRoutingTable(peer);
-        } catch (IOException | UnsupportedOperationException e) {
+        } catch (RdmaException e) {
+            throw e;
+        } catch (NoRouteToHostException | UnsupportedOperationException e) {
             throw noRoute(peer, String.valueOf(e.getMessage()));
+        } catch (IOException e) {
+            throw new RdmaException(
+                    Reason.OUT_OF_RESOURCES,
+                    "the system gives no socket to find the route to " + Addresses.format(peer) + " (" + e.getMessage()
+                            + ")",
+                    e);
         }
         if (local == null && !isOn(libraries, adapter, source)) {
             throw noRoute(peer, "the route leaves from " + Addresses.format(source) + ", which is not on that device");
@@ -119,7 +128,11 @@ final class Routes {
                 peer instanceof Inet6Address ? StandardProtocolFamily.INET6 : StandardProtocolFamily.INET)) {
             probe.configureBlocking(false);
             probe.bind(local == null ? null : new InetSocketAddress(local, 0));
-            probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
+            try {
+                probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
+            } catch (SocketException e) {
+                throw new NoRouteToHostException(e.getMessage());
+            }
             return ((InetSocketAddress) probe.getLocalAddress()).getAddress();
         }
     }

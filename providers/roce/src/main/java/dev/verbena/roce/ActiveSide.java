@@ -45,9 +45,16 @@ final class ActiveSide extends Association {
         exchange.start(newRequest(), parameters.timeout(), this::onExpiry);
     }
 
+    private boolean outlastsPauses() {
+        return !parameters.hasRetries() && !device.settings.hasAckTimeout();
+    }
+
     private Mad newRequest() {
         manager.register(this);
-        transaction = manager.newTransaction();
+        transaction = manager.newTransaction() | (outlastsPauses() ? Manager.DEFAULT_RETRIES : 0);
+        while (!manager.probes.send(peer, transaction, mtu)) {
+            mtu /= 2;
+        }
         ReliableQueuePair own = requireNonNull(queuePair);
         UdpAddress local = device.port.address();
         return compose(Mad.Type.REQ, transaction)
@@ -112,7 +119,8 @@ final class ActiveSide extends Association {
                 new Patience(
                         device.settings.ackTimeoutCode(),
                         parameters.retries(),
-                        reply.get(Field.REP_NOT_READY_RETRIES)));
+                        reply.get(Field.REP_NOT_READY_RETRIES),
+                        outlastsPauses()));
         manager.send(peer, compose(Mad.Type.RTU, transaction));
         own.onEstablished(new PeerInfo(
                 new InetSocketAddress(device.port.address().host(), ownPort),

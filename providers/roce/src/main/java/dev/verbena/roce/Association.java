@@ -6,15 +6,12 @@ import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.soft.net.UdpAddress;
-import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /** One connection as the connection manager sees it. Here is how it ends; each side adds how it begins. */
 abstract class Association {
     /** 1.28 ms. Linux's connection manager gives its own queue pairs 655 ms. */
     static final int NOT_READY_CODE = 14;
-
-    private static final Duration PARTING_LIMIT = Duration.ofSeconds(5);
 
     final RoceDevice device;
     final Manager manager;
@@ -81,7 +78,11 @@ abstract class Association {
                 finish(null);
             }
         } else if (message.type == Mad.Type.REJ && state == State.ESTABLISHED) {
-            fail(new Failure(Reason.CONNECTION_LOST, "the peer gave up before it knew that it was connected"));
+            fail(new Failure(
+                    Reason.CONNECTION_LOST,
+                    message.get(Field.REJ_REASON) == Rejection.UNKNOWN_COMMUNICATION
+                            ? "the peer does not know this connection: it has restarted, or has given the connection up"
+                            : "the peer gave up before it knew that it was connected"));
         } else {
             onHandshake(message);
         }
@@ -99,6 +100,16 @@ abstract class Association {
         manager.send(peer, request.reply(Mad.Type.DREP));
     }
 
+    /**
+     * Asks a silent peer whether it still has this connection, since a restarted device drops its packets without a word. One that
+     * has it ignores a repeated RTU, and a Verbena device that lacks it answers with a REJ.
+     */
+    final void repeatReadyToUse() {
+        if (state == State.ESTABLISHED) {
+            manager.send(peer, compose(Mad.Type.RTU, manager.newTransaction()));
+        }
+    }
+
     /** The queue pair is ending. */
     final void leave(Farewell farewell) {
         queuePair = null;
@@ -111,7 +122,7 @@ abstract class Association {
                                     Field.DREQ_QUEUE_PAIR,
                                     requireNonNull(peerQueuePair).number())
                             .setPrivateData(farewell.toBytes()),
-                    PARTING_LIMIT,
+                    Patience.PAUSE_LIMIT,
                     () -> finish(null));
         } else if (state != State.DREQ_SENT && state != State.ENDED) {
             withdraw();

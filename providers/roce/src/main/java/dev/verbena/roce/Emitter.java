@@ -106,6 +106,16 @@ final class Emitter {
         }
     }
 
+    /** Sends what is built, but not in fragments. Returns whether the system took it. */
+    boolean flushUnfragmented() {
+        try {
+            batch.forbidFragments();
+            return device.port.socket().send(batch) == 0;
+        } finally {
+            batch.clear();
+        }
+    }
+
     private void seal(ByteBuffer buffer, int offset, int length, UdpAddress to, int id) {
         icrc.seal(buffer, offset, length, device.port.address(), to, id);
     }

@@ -7,6 +7,7 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Incoming;
 import java.net.InetAddress;
+import java.nio.ByteBuffer;
 
 /** Checks each datagram that arrives, and hands it to whom it is for. What fails is dropped, and counted by cause. */
 final class Inlet implements DatagramPort.Receiver {
@@ -39,12 +40,27 @@ final class Inlet implements DatagramPort.Receiver {
         if (number == Mad.QUEUE_PAIR) {
             return device.manager.deliver(packet, datagram.from());
         }
+        if (number == PathMtuProbes.QUEUE_PAIR && packet.payloadLength() > PathMtuProbes.SAFE_MTU) {
+            device.manager.probes.onProbe(datagram.bytes().getLong(datagram.offset() + Packet.BTH));
+            return true;
+        }
         return device.findQueuePair(number) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
     }
 
     @Override
     public void onPause() {
         device.rota.serve();
+    }
+
+    @Override
+    public void onPortUnreachable(Incoming datagram) {
+        if (datagram.length() >= Packet.BTH) {
+            ByteBuffer bytes = datagram.bytes();
+            device.manager.onPortUnreachable(
+                    datagram.from(),
+                    bytes.getInt(datagram.offset() + 4) & Packet.MASK_24,
+                    bytes.getInt(datagram.offset() + 8) & Packet.MASK_24);
+        }
     }
 
     @Override

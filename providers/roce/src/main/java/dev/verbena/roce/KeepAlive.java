@@ -12,9 +12,9 @@ import java.util.function.Consumer;
  * that is acknowledged already, so any responder answers it and carries nothing out.
  */
 final class KeepAlive {
-    private static final Duration QUIET = Duration.ofSeconds(15);
+    private static final Duration QUIET = Duration.ofSeconds(12);
     private static final Duration BETWEEN_PROBES = Duration.ofSeconds(1);
-    private static final int PROBES = 15;
+    private static final long PROBES = Patience.PAUSE_LIMIT.dividedBy(BETWEEN_PROBES);
 
     private final Timer timer;
     private final Runnable probe;
@@ -37,6 +37,11 @@ final class KeepAlive {
         heard = true;
     }
 
+    /** Returns whether an earlier probe is still unanswered. */
+    boolean isRepeating() {
+        return unanswered > 1;
+    }
+
     private void onTimer() {
         if (heard) {
             heard = false;
@@ -48,7 +53,8 @@ final class KeepAlive {
         } else {
             giveUp.accept(new Failure(
                     Reason.CONNECTION_LOST,
-                    "the peer has been silent for 30 s, and answers no probe; check that it still runs"));
+                    "the peer has answered no probe for " + Patience.PAUSE_LIMIT.toSeconds()
+                            + " s; check that it still runs"));
         }
     }
 

@@ -15,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 final class Manager {
     private static final int MAX_PARTING = 4096;
     private static final long CLOSE_WAIT_NANOS = 800_000_000;
+    /** In the transaction ID of Verbena's REQ: the program has not chosen the retry count. */
+    static final long DEFAULT_RETRIES = 1L << 31;
+
     private static final long LOCALLY_ADMINISTERED = 0x02L << 56;
 
     /** New each time, so that a peer does not take this device for the one that had its address before. */
@@ -22,11 +25,15 @@ final class Manager {
 
     final Services services;
     final Lookups lookups;
+    final PathMtuProbes probes;
 
     private final RoceDevice device;
     private final RandomGenerator random;
     private final Map<Integer, Association> byId = new HashMap<>();
     private final Map<Key, Association> byPeerQueuePair = new HashMap<>();
+
+    /** The same by what an ICMP error quotes. */
+    private final Map<Destination, Association> byDestination = new HashMap<>();
 
     /** Those whose DREQ is not yet answered. */
     private final Set<Association> parting = new LinkedHashSet<>();
@@ -43,10 +50,11 @@ final class Manager {
         transactions = random.nextInt();
         services = new Services(device);
         lookups = new Lookups(device);
+        probes = new PathMtuProbes(device);
     }
 
     long newTransaction() {
-        return (long) Mad.MARK << Integer.SIZE | Integer.toUnsignedLong(transactions++);
+        return (long) Mad.MARK << Integer.SIZE | (transactions++ & (DEFAULT_RETRIES - 1));
     }
 
     int newPsn() {
@@ -74,7 +82,15 @@ final class Manager {
         }
         association.peerQueuePair = peerQueuePair;
         byPeerQueuePair.put(peerQueuePair, association);
+        byDestination.put(new Destination(association.peer, peerQueuePair.number()), association);
         return true;
+    }
+
+    void onPortUnreachable(UdpAddress peer, int peerQueuePair, int wirePsn) {
+        Association association = byDestination.get(new Destination(peer, peerQueuePair));
+        if (association != null && association.queuePair != null) {
+            association.queuePair.onPortUnreachable(wirePsn);
+        }
     }
 
     boolean endIfStale(Key peerQueuePair) {
@@ -96,6 +112,9 @@ final class Manager {
 
     void forget(Association association) {
         byId.remove(association.id, association);
+        if (association.peerQueuePair != null) {
+            byDestination.remove(new Destination(association.peer, association.peerQueuePair.number()), association);
+        }
         byPeerQueuePair.remove(association.peerQueuePair, association);
         if (parting.remove(association) && parting.isEmpty()) {
             allParted = true;
@@ -121,6 +140,9 @@ final class Manager {
     }
 
     void send(UdpAddress peer, Mad message) {
+        if (message.type == Mad.Type.REQ) {
+            probes.send(peer, message.transaction(), Field.mtuOf(message.get(Field.REQ_MTU)));
+        }
         device.emitter
                 .start(Operation.DATAGRAM, Mad.QUEUE_PAIR, psn++, Mad.BYTES)
                 .putInt(Mad.QUEUE_KEY)
@@ -165,6 +187,7 @@ final class Manager {
             // The transaction ID of a REP is our own, and says nothing of the peer.
             case REP ->
                 send(peer.withPort(device.settings.peerPort()), Rejection.of(message, Rejection.UNKNOWN_COMMUNICATION));
+            case RTU -> send(peer, Rejection.of(message, Rejection.UNKNOWN_COMMUNICATION));
             case REJ -> {
                 return services.onWithdrawn(message, peer);
             }
@@ -177,4 +200,6 @@ final class Manager {
 
     /** Something of a peer's: a queue pair or a request, by its number there. */
     record Key(InetAddress host, long guid, int number) {}
+
+    private record Destination(UdpAddress address, int queuePair) {}
 }

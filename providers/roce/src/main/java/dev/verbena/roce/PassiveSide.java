@@ -92,7 +92,11 @@ final class PassiveSide extends Association implements Service.Request {
         own.startSending(
                 request.get(Field.REQ_PSN),
                 outbound,
-                new Patience(ackTimeout, request.get(Field.REQ_RETRIES), request.get(Field.REQ_NOT_READY_RETRIES)));
+                new Patience(
+                        ackTimeout,
+                        request.get(Field.REQ_RETRIES),
+                        request.get(Field.REQ_NOT_READY_RETRIES),
+                        outlastsPauses(parameters)));
         exchange.start(
                 compose(Mad.Type.REP, request.transaction())
                         .set(Field.REP_QUEUE_PAIR, own.number())
@@ -107,6 +111,14 @@ final class PassiveSide extends Association implements Service.Request {
                         .setPrivateData(parameters.privateData()),
                 parameters.timeout(),
                 () -> own.fail(Rejection.silence(peer, parameters.timeout()), null, Status.FLUSHED));
+    }
+
+    /** The REQ names the retry count of both sides. Other makers' programs have no default, and ask for the most instead. */
+    private boolean outlastsPauses(ConnectParameters parameters) {
+        boolean peerChose = request.isFromVerbena()
+                ? (request.transaction() & Manager.DEFAULT_RETRIES) == 0
+                : request.get(Field.REQ_RETRIES) < Patience.MOST_RETRIES;
+        return !peerChose && !parameters.hasRetries() && !device.settings.hasAckTimeout();
     }
 
     @Override

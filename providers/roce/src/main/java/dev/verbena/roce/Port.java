@@ -64,7 +64,7 @@ final class Port {
         if (host.isAnyLocalAddress()) {
             throw noAddress("listen on " + Addresses.format(host));
         }
-        if (!device.network().owns(host)) {
+        if (!device.owns(host)) {
             throw new RdmaException(
                     Reason.ADDRESS_UNAVAILABLE,
                     Addresses.format(host) + " is not an address of this machine; use one that is");
@@ -76,7 +76,7 @@ final class Port {
         } catch (BindException e) {
             throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, taken(wanted, e), e);
         } catch (IOException e) {
-            throw new RdmaException(Reason.OUT_OF_RESOURCES, "cannot open UDP " + wanted + ": " + e.getMessage(), e);
+            throw RoceDevice.outOfResources("open UDP " + wanted, e);
         }
         device.tieTo(host);
     }
@@ -110,7 +110,7 @@ final class Port {
         requireOneHost(peer);
         InetAddress from = device.resolve(new InetSocketAddress(peer, 0));
         // A peer on this machine may hold the port. It is then Verbena, which answers to any.
-        take(from, socket == null && device.network().owns(peer));
+        take(from, socket == null && device.owns(peer));
         return new UdpAddress(peer, settings.peerPort());
     }
 

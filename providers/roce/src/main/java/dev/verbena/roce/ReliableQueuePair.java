@@ -152,6 +152,22 @@ final class ReliableQueuePair extends RoceQueuePair {
                 .askForAck();
         emit(path.address());
         device.emitter.flush();
+        if (keepAlive.isRepeating()) {
+            checkPeerKnowsConnection();
+        }
+    }
+
+    void checkPeerKnowsConnection() {
+        if (association != null) {
+            association.repeatReadyToUse();
+        }
+    }
+
+    /** An ICMP error quotes a packet for the peer. Anyone can forge one, so its PSN must be right too (RFC 5927, 4.1). */
+    void onPortUnreachable(int wirePsn) {
+        if (requester != null && requester.patience.outlastsPauses() && requester.isUnanswered(wirePsn)) {
+            requester.onPortUnreachable();
+        }
     }
 
     @Override
@@ -218,7 +234,8 @@ final class ReliableQueuePair extends RoceQueuePair {
                     new Patience(
                             TimeCodes.ofTimeout(required(attributes, Attribute.ACK_TIMEOUT)),
                             required(attributes, Attribute.RETRIES),
-                            required(attributes, Attribute.NOT_READY_RETRIES)));
+                            required(attributes, Attribute.NOT_READY_RETRIES),
+                            false));
         }
         attributes
                 .get(Attribute.NOT_READY_DELAY)

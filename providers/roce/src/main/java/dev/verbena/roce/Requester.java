@@ -19,6 +19,10 @@ final class Requester {
     private static final long LONGEST_BACK_OFF_NANOS = 50_000_000;
     private static final int MAX_DOUBLINGS = 12;
 
+    // A peer that has been silent this long is paused or gone, and is tried less often.
+    private static final long LONG_SILENCE_NANOS = 2_000_000_000;
+    private static final long LONG_SILENCE_TIMEOUT_NANOS = 1_000_000_000;
+
     final Patience patience;
     final int readDepth;
 
@@ -274,6 +278,9 @@ final class Requester {
             window.onTimeout(requests.next() - oldest);
             roundTrip.onTimeout();
             goBack();
+            if (isLongSilence()) {
+                queuePair.checkPeerKnowsConnection();
+            }
         }
         restartTimer(now);
         queuePair.device.rota.run(queuePair);
@@ -285,8 +292,25 @@ final class Requester {
     }
 
     private void restartTimer(long now) {
-        timeout = roundTrip.timeoutNanos();
+        timeout = isLongSilence() ? LONG_SILENCE_TIMEOUT_NANOS : roundTrip.timeoutNanos();
         setDeadline(now + timeout);
+    }
+
+    private boolean isLongSilence() {
+        return patience.outlastsPauses() && silence >= LONG_SILENCE_NANOS;
+    }
+
+    /** Returns whether a PSN is that of an unanswered request, or of a keep-alive. */
+    boolean isUnanswered(int wirePsn) {
+        return ((wirePsn - (oldest - 1)) & Packet.MASK_24) <= highest - oldest;
+    }
+
+    /** The peer's host says that its port is closed. */
+    void onPortUnreachable() {
+        queuePair.fail(
+                new Failure(Reason.CONNECTION_LOST, "the peer's UDP port is closed, so its process has ended"),
+                oldest < highest ? oldestRequest() : null,
+                Status.RETRY_EXCEEDED);
     }
 
     private void setDeadline(long due) {

@@ -7,7 +7,11 @@ import java.time.Duration;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** The settings of a device, as docs/roce.md lists them. */
+/**
+ * The settings of a device, as docs/roce.md lists them.
+ *
+ * @param hasAckTimeout whether the ACK timeout was given, which makes the retry count decide when a peer is given up
+ */
 record RoceSettings(
         @Nullable InetAddress address,
         int port,
@@ -15,6 +19,7 @@ record RoceSettings(
         int mtu,
         boolean offload,
         int ackTimeoutCode,
+        boolean hasAckTimeout,
         Duration handshakeLimit) {
     static RoceSettings of(DeviceOptions options) {
         Settings settings = new Settings(
@@ -33,6 +38,7 @@ record RoceSettings(
                 mtu,
                 settings.flag("offload", true),
                 TimeCodes.ofTimeout(settings.millis("ackTimeoutMillis", 500)),
+                settings.has("ackTimeoutMillis"),
                 settings.millis("handshakeMillis", 10_000));
     }
 }

@@ -138,6 +138,9 @@ final class Services {
                 || !Packet.isDefaultPartition(request.get(Field.REQ_PARTITION))) {
             return Rejection.of(request, Rejection.WRONG_GID);
         }
+        if (mtu > 1 && mtu <= largest && device.manager.probes.isMissing(request, peer)) {
+            largest = mtu - 1;
+        }
         if (mtu < 1 || mtu > largest) {
             return Rejection.of(request, Rejection.WRONG_MTU)
                     .set(Field.REJ_INFO_LENGTH, 1)

@@ -27,6 +27,10 @@ public final class Settings {
         }
     }
 
+    public boolean has(String name) {
+        return values.containsKey(prefix + name);
+    }
+
     public boolean flag(String name, boolean fallback) {
         return switch (text(name, String.valueOf(fallback))) {
             case "true" -> true;

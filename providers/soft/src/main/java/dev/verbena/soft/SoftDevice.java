@@ -16,8 +16,10 @@ import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NoRouteToHostException;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -49,7 +51,7 @@ public abstract class SoftDevice implements DeviceDriver {
         localAddress = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
-        if (localAddress != null && !network.owns(localAddress)) {
+        if (localAddress != null && !owns(localAddress)) {
             throw new RdmaException(
                     Reason.ADDRESS_UNAVAILABLE,
                     Addresses.format(localAddress) + " is not an address of this machine; bind to one that is");
@@ -83,6 +85,24 @@ public abstract class SoftDevice implements DeviceDriver {
 
     protected final void numberQueuePairsAtRandom() {
         queuePairs.startAnywhere(network.random());
+    }
+
+    /** Returns whether an address is this machine's. */
+    public final boolean owns(InetAddress address) throws RdmaException {
+        try {
+            return network.owns(address);
+        } catch (IOException e) {
+            throw outOfResources("look " + Addresses.format(address) + " up", e);
+        }
+    }
+
+    /** Explains that the system refused a socket. */
+    public static RdmaException outOfResources(String action, IOException cause) {
+        return new RdmaException(
+                Reason.OUT_OF_RESOURCES,
+                "the system gives no socket to " + action + " (" + cause.getMessage()
+                        + "); close some, or raise the limit on descriptors (ulimit -n) or the range of local ports",
+                cause);
     }
 
     /** Ties a device that was opened without an address to one. */
@@ -141,13 +161,22 @@ public abstract class SoftDevice implements DeviceDriver {
     public final InetAddress resolve(InetSocketAddress peer) throws RdmaException {
         try {
             return network.route(localAddress, peer.getAddress());
-        } catch (IOException e) {
+        } catch (NoRouteToHostException e) {
             String from = localAddress == null ? "" : " from " + Addresses.format(localAddress);
             throw new RdmaException(
                     Reason.NO_ROUTE,
                     "no route leads" + from + " to " + Addresses.format(peer.getAddress()) + " (" + e.getMessage()
                             + "); check the address and the routing table",
                     e);
+        } catch (IOException e) {
+            InetAddress from = localAddress;
+            if (e instanceof BindException && from != null && !owns(from)) {
+                throw new RdmaException(
+                        Reason.ADDRESS_UNAVAILABLE,
+                        Addresses.format(from) + " is no longer an address of this machine",
+                        e);
+            }
+            throw outOfResources("find the route to " + Addresses.format(peer.getAddress()), e);
         }
     }
 

@@ -67,7 +67,7 @@ class SimulationTest {
         assertThat(simulation.isIdle()).isFalse();
         assertFails(() -> pair.client().receive(noise(1)), Reason.CONNECTION_LOST, "timed out");
         assertFails(() -> pair.server().receive(noise(1)), Reason.CONNECTION_LOST, "timed out");
-        assertThat(simulation.elapsed()).hasSeconds(45);
+        assertThat(simulation.elapsed()).hasSeconds(90);
         Messages.roundTrip(spared);
         close(pair);
         close(spared);

@@ -140,25 +140,25 @@ class StreamFaultsTest {
         @Test
         @WithVerbena(faults = "loss=100%")
         void aSegmentThatIsAlwaysLostTimesTheConnectionOut(Pair<Connection> pair) {
-            assertFails(() -> sendAndWait(pair), Reason.CONNECTION_LOST, "the fault loss");
+            assertFails(() -> sendAndWait(pair), Reason.CONNECTION_LOST, "the peer has read nothing");
         }
 
         @Test
         @WithVerbena(faults = "partition=1s+1h")
         void aLongPartitionTimesAnIdleConnectionOut(Testbed testbed, Pair<Connection> pair) {
             assertFails(() -> pair.client().receive(noise(1), LONG), Reason.CONNECTION_LOST, "the fault partition");
-            assertThat(testbed.simulation().elapsed()).hasSeconds(46);
+            assertThat(testbed.simulation().elapsed()).hasSeconds(91);
         }
 
         @Test
-        @WithVerbena(faults = "corrupt=100%,seed=1", settings = "iwarp.crc=true")
-        void theCrcCatchesCorruption(Pair<Connection> pair) throws RdmaException {
+        @WithVerbena(faults = "corrupt=100%,seed=1")
+        void theDefaultCrcCatchesCorruption(Pair<Connection> pair) throws RdmaException {
             pair.client().send(noise(1000));
             assertFails(() -> pair.server().receive(noise(1000)), Reason.PROTOCOL_ERROR, "wrong CRC");
         }
 
         @Test
-        @WithVerbena(faults = "corrupt=100%,seed=1")
+        @WithVerbena(faults = "corrupt=100%,seed=1", settings = "iwarp.crc=false")
         void withoutTheCrcCorruptionReachesTheProgram(Pair<Connection> pair) throws RdmaException {
             pair.client().send(noise(1000));
             var buffer = noise(1000);

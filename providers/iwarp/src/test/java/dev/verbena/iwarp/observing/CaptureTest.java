@@ -117,10 +117,12 @@ class CaptureTest {
             }
             client.close();
             server.close();
-            // Between the two MPA frames and the end is the empty Write that says "ready to receive".
+            // Between the two MPA frames and the end are the empty Write that says "ready to receive", and the one that
+            // agrees on large FPDUs.
             assertThat(story(world))
                     .containsExactly(
-                            "> SYN", "< SYN", "> ACK", "> 24", "< 24", "> 20", "> FIN", "< ACK", "< FIN", "> ACK");
+                            "> SYN", "< SYN", "> ACK", "> 24", "< 24", "> 20", "< 20", "> FIN", "< ACK", "< FIN",
+                            "> ACK");
         }
     }
 
@@ -134,7 +136,7 @@ class CaptureTest {
             aborted.modify(QueuePairState.ERROR);
             world.simulation.settle();
             (atClient ? client : server).close();
-            assertThat(story(world)).endsWith("> 20", "> RST");
+            assertThat(story(world)).endsWith("> 20", "< 20", "> RST");
         }
     }
 

@@ -20,6 +20,7 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.testkit.sim.RawStream;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -85,7 +86,7 @@ class CountersTest {
         pair.pollAll();
 
         long requests = READY + (100 + 20 + 2 * UNTAGGED) + (4000 + TAGGED) + (28 + UNTAGGED) + (52 + UNTAGGED);
-        long responses = (600 + TAGGED) + (12 + UNTAGGED);
+        long responses = READY + (600 + TAGGED) + (12 + UNTAGGED);
         assertThat(counted(pair.client.counters()))
                 .containsOnly(
                         entry("send.messages", 2L),
@@ -160,6 +161,7 @@ class CountersTest {
                         entry("ended.disconnected", 2L),
                         entry("send.messages", 2L),
                         entry("send.bytes", 120L),
+                        entry("wire.bytes_in", 2L * READY),
                         entry("wire.bytes_out", 120 + 2 * (READY + UNTAGGED)));
     }
 
@@ -233,8 +235,9 @@ class CountersTest {
         Map<String, Long> sent = ends.client().counters();
         // Closing confirms the message with an empty Read.
         assertThat(sent).contains(entry("read.messages", 2L), entry("read.bytes", 5000L));
-        // Each piece has a header of 8 bytes.
-        assertThat(sent).contains(entry("send.messages", 1L), entry("send.bytes", 108L));
+        // Each piece has a header of 8 bytes, and the close piece is no more than that.
+        assertThat(sent).contains(entry("send.messages", 2L), entry("send.bytes", 116L));
+        assertThat(ends.server().receive(MemorySegment.ofArray(new byte[1]))).isEqualTo(-1);
         assertThat(ends.server().counters())
                 .contains(entry("receive.bytes", sent.get("send.bytes")), entry("served.read_bytes", 5000L));
         assertThat(client.counters()).containsAllEntriesOf(sent);

@@ -41,7 +41,8 @@ final class Bench implements AutoCloseable {
     }
 
     static Device open(SimulatedHost host, String... settings) throws IOException {
-        DeviceOptions options = DeviceOptions.of("iwarp");
+        // A script decides by its own MPA frame whether there are CRCs.
+        DeviceOptions options = DeviceOptions.of("iwarp").withSetting("iwarp.crc", "false");
         for (String setting : settings) {
             String[] parts = setting.split("=", 2);
             options = options.withSetting("iwarp." + parts[0], parts[1]);

@@ -46,6 +46,10 @@ class CrowdLimitsTest {
 
         bench.connect(bench.newApplication());
         bench.world.runFor(Duration.ofSeconds(5));
+        assertThat(bench.world.openSockets())
+                .as("the peers of ended ones may be paused")
+                .isEqualTo(2 + 1024);
+        bench.world.runFor(Duration.ofSeconds(145));
         assertThat(bench.world.openSockets()).isEqualTo(2);
     }
 

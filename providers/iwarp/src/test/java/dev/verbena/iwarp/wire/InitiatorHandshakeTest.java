@@ -141,7 +141,7 @@ class InitiatorHandshakeTest {
         bench.world.runFor(Duration.ofMillis(99));
         peer.expectSilence();
         bench.world.runFor(Duration.ofHours(1));
-        assertThat(hex(peer.drain())).matches("(000ec14000000001000000000000000000000000){1,10}");
+        assertThat(hex(peer.drain())).matches("(000ec140000000015652424e0000000100000000){1,10}");
         app.assertConnected();
     }
 

@@ -67,7 +67,7 @@ class PeerToPeerTest {
         peer.expect(Mpa.request("1002 0004 c010 c010"));
         peer.send(Mpa.reply(frame(ready.flag)));
         Segment first = peer.next();
-        assertThat(first.header()).isEqualTo(ready.message().header());
+        assertThat(first.header()).isEqualTo(ready.ours().header());
         assertThat(first.length()).isEqualTo(ready.message().length());
         if (ready == Ready.READ) {
             assertThat(first.fields().getInt(12)).as("the size of the Read").isZero();
@@ -101,7 +101,7 @@ class PeerToPeerTest {
         ScriptedPeer peer = bench.calledBy(app, DEFAULTS);
         peer.expect(Mpa.request(frame(ready.flag)));
         peer.send(Mpa.reply("1002 0004 c010 c010"));
-        assertThat(peer.next().header()).isEqualTo(ready.message().header());
+        assertThat(peer.next().header()).isEqualTo(ready.ours().header());
     }
 
     @ParameterizedTest
@@ -197,6 +197,11 @@ class PeerToPeerTest {
                 case WRITE -> Segment.write(1, 0, Bytes.NONE);
                 case READ -> Segment.readRequest(1, 1, 0, 0);
             };
+        }
+
+        /** Verbena's Write also offers large FPDUs. */
+        Segment ours() {
+            return this == WRITE ? Segment.write(1, 0x5652424E_0000_0001L, Bytes.NONE) : message();
         }
     }
 

@@ -32,7 +32,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A peer that is slow, silent or too many costs a bounded time, and leaves no socket behind. */
 class SlowPeersTest {
     private static final Duration HANDSHAKE = ofSeconds(10);
-    private static final Duration STALL = ofSeconds(30);
+    private static final Duration STALL = ofSeconds(150);
     private static final Duration LINGER = ofSeconds(5);
     private static final int LARGE = 100_000;
 
@@ -190,14 +190,14 @@ class SlowPeersTest {
     }
 
     @Test
-    void closingTheDeviceWaitsOnlyBrieflyForPeersThatDoNotRead() throws IOException {
+    void closingTheDeviceWaitsOneStallLimitForAllPeersThatDoNotRead() throws IOException {
         for (int i = 0; i < 3; i++) {
             Application sender = bench.newApplication(bench.device, LARGE);
             bench.connect(sender);
             sender.send(1, 0, LARGE);
         }
         bench.device.close();
-        assertThat(bench.world.elapsed()).isLessThanOrEqualTo(LINGER);
+        assertThat(bench.world.elapsed()).isEqualTo(STALL);
     }
 
     @Test
@@ -268,7 +268,7 @@ class SlowPeersTest {
     }
 
     private void assertStalls() {
-        assertThat(timeUntil(app::hasEnded)).isBetween(STALL, STALL.multipliedBy(2));
+        assertThat(timeUntil(app::hasEnded)).isBetween(STALL, STALL.plusSeconds(30));
         app.assertEnded(Reason.CONNECTION_LOST);
         assertNoSocketIsLeft();
     }

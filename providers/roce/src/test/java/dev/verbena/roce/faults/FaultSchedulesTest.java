@@ -75,7 +75,7 @@ class FaultSchedulesTest {
         /** A DREQ is repeated for 5 s. */
         @Override
         public Duration lingering() {
-            return Duration.ofSeconds(6);
+            return Duration.ofSeconds(66);
         }
     }
 }

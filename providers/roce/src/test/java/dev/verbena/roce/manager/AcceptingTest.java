@@ -313,7 +313,7 @@ class AcceptingTest extends AgainstScript {
                 }
             }
             queuePair.close();
-            world.runFor(Duration.ofSeconds(6));
+            world.runFor(Duration.ofSeconds(66));
             assertThat(events()).noneMatch(Event.DeviceFailed.class::isInstance);
             assertThat(world.isIdle()).isTrue();
             while (inbox.receive() != null) {}

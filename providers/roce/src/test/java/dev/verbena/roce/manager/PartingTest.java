@@ -57,12 +57,14 @@ class PartingTest extends AgainstScript {
     }
 
     @Test
-    void unansweredDisconnectIsGivenUpAfterFiveSeconds() throws IOException {
+    void unansweredDisconnectOutlastsACutOfAMinuteAndIsThenGivenUp() throws IOException {
         establish(true);
         queuePair.close();
 
         assertThat(heardWithin(4500)).hasSize(13);
-        assertThat(heardWithin(60_000)).hasSize(1);
+        heardWithin(59_500);
+        assertThat(heardWithin(1000)).isNotEmpty();
+        assertThat(heardWithin(60_000)).isEmpty();
         assertThat(world.isIdle()).isTrue();
     }
 

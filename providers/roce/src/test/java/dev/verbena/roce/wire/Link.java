@@ -76,8 +76,11 @@ final class Link extends Program {
             byte[] sealed = ReferenceIcrc.seal(bytes.clone(), bench.address, mailbox.localAddress(), datagram.id());
             Frame frame = new Frame(Arrays.copyOf(bytes, bytes.length - 4));
             assertThat(Arrays.equals(bytes, sealed)).as("the ICRC is right").isTrue();
-            assertThat(frame.queuePair()).isEqualTo(frame.opcode() == 0x64 ? 1 : PEER_QUEUE_PAIR);
-            frames.add(frame);
+            boolean probesPathMtu = frame.opcode() == 0x0b && frame.queuePair() == 0;
+            if (!probesPathMtu) {
+                assertThat(frame.queuePair()).isEqualTo(frame.opcode() == 0x64 ? 1 : PEER_QUEUE_PAIR);
+                frames.add(frame);
+            }
         }
         return frames;
     }

@@ -140,13 +140,13 @@ class TimersTest {
         link.manage(
                 Mads.of(Mads.RTU, hex("00000001 %08x", link.drain().getFirst().intAt(Mads.FIELDS))));
         for (int round = 0; round < 20; round++) {
-            assertThat(link.awaitActivity()).isBetween(Duration.ofSeconds(15), Duration.ofSeconds(30));
+            assertThat(link.awaitActivity()).isBetween(Duration.ofSeconds(12), Duration.ofSeconds(24));
             assertThat(link.drain().getFirst().bytes)
                     .isEqualTo(hex("0a 00 ffff 00abcdef 80ffffff 0000000000000000 00000000 00000000"));
             link.tell(ack(-1));
         }
         link.awaitActivity();
-        assertThat(bench.world.runUntil(link::hasEnded, Duration.ofSeconds(14))).isFalse();
+        assertThat(bench.world.runUntil(link::hasEnded, Duration.ofSeconds(64))).isFalse();
         assertThat(bench.world.runUntil(link::hasEnded, Duration.ofSeconds(2))).isTrue();
         link.assertEnded(Reason.CONNECTION_LOST);
     }

@@ -41,6 +41,11 @@ final class CapturedPort implements DatagramPort {
             }
 
             @Override
+            public void onPortUnreachable(Incoming datagram) {
+                receiver.onPortUnreachable(datagram);
+            }
+
+            @Override
             public void onReset(InetAddress peer) {
                 receiver.onReset(peer);
             }

@@ -97,6 +97,16 @@ final class CapturedStream implements ByteStream {
     }
 
     @Override
+    public int segmentBytes() {
+        return inner.segmentBytes();
+    }
+
+    @Override
+    public void alignWrites(boolean align) {
+        inner.alignWrites(align);
+    }
+
+    @Override
     public int unacknowledgedBytes() {
         return inner.unacknowledgedBytes();
     }

@@ -122,6 +122,11 @@ final class FaultyPort implements DatagramPort, DatagramPort.Receiver {
     }
 
     @Override
+    public void onPortUnreachable(Incoming datagram) {
+        receiver.onPortUnreachable(datagram);
+    }
+
+    @Override
     public void onReset(InetAddress peer) {
         receiver.onReset(peer);
     }

@@ -123,6 +123,16 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
     }
 
     @Override
+    public int segmentBytes() {
+        return released ? 0 : inner.segmentBytes();
+    }
+
+    @Override
+    public void alignWrites(boolean align) {
+        inner.alignWrites(align);
+    }
+
+    @Override
     public int unacknowledgedBytes() {
         return released ? 0 : held.bytes() + inner.unacknowledgedBytes();
     }

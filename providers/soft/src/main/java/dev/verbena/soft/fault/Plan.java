@@ -8,7 +8,7 @@ import java.util.random.RandomGenerator;
 /** Faults that have begun on one network: their clock, their chance, and their count of calls. */
 final class Plan {
     /** How long TCP's keep-alive, as the real sockets set it, lets a peer be silent. */
-    private static final long KEEPALIVE_NANOS = 45_000_000_000L;
+    private static final long KEEPALIVE_NANOS = 90_000_000_000L;
 
     final Faults faults;
 

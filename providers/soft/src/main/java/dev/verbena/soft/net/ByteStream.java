@@ -6,7 +6,10 @@ import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.nio.channels.ByteChannel;
 
-/** A TCP connection. */
+/**
+ * A TCP connection. If the process ends before {@link #shutdownOutput} or {@link #close}, the peer gets a reset, so that a crash does
+ * not pass for the end of the stream.
+ */
 public interface ByteStream {
     /** Sets whom {@link Network#dispatch} tells. A new stream watches for reading, and a connecting one for writing. */
     void setHandler(Handler handler);
@@ -30,6 +33,14 @@ public interface ByteStream {
     default int unacknowledgedBytes() {
         return 0;
     }
+
+    /** Returns the most bytes in a TCP segment right now, or 0 if there is no such limit. Does not allocate. */
+    default int segmentBytes() {
+        return 0;
+    }
+
+    /** Sets whether each write starts a new TCP segment, as far as the system can be told so. */
+    default void alignWrites(boolean align) {}
 
     void shutdownOutput() throws IOException;
 

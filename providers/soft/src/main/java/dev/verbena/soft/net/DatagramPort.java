@@ -2,7 +2,9 @@ package dev.verbena.soft.net;
 
 import java.net.InetAddress;
 
-/** A UDP socket. It is never connected and forbids fragments, which makes the IPv4 IDs of its packets predictable. */
+/** A UDP socket. It is never connected and forbids fragments, which makes the IPv4 IDs of its packets predictable. Only a datagram
+ * that is too long for its path is fragmented, as the batch allows, since it would else be lost every time.
+ */
 public interface DatagramPort {
     UdpAddress localAddress();
 
@@ -25,6 +27,9 @@ public interface DatagramPort {
 
         /** No more datagrams follow at once, so this is the time to answer. */
         void onPause();
+
+        /** A host has answered by ICMP that a port is closed. {@code datagram} is the start of what was sent, and its sender is that port. */
+        default void onPortUnreachable(Incoming datagram) {}
 
         /** A fault has reset whatever this port has going with a peer. */
         void onReset(InetAddress peer);

@@ -26,7 +26,10 @@ final class Libc {
     static final int EIO = 5;
     static final int EAGAIN = 11;
     static final int EFAULT = 14;
+    static final int EINVAL = 22;
+    static final int EMSGSIZE = 90;
     static final int ECONNABORTED = 103;
+    static final int ECONNREFUSED = 111;
     static final int EISCONN = 106;
     static final int EALREADY = 114;
     static final int EINPROGRESS = 115;
@@ -35,7 +38,6 @@ final class Libc {
     private static final int EADDRINUSE = 98;
     private static final int EADDRNOTAVAIL = 99;
     private static final int ENETUNREACH = 101;
-    private static final int ECONNREFUSED = 111;
     private static final int EHOSTUNREACH = 113;
 
     private static final Linker LINKER = Linker.nativeLinker();
@@ -108,8 +110,12 @@ final class Libc {
 
     /** Returns -1 for any error. Capturing {@code errno} allocates unless the JIT sees through it, and this never does. */
     static int callWithoutErrno(MemorySegment function, long a, long b, long c, long d) {
+        return callWithoutErrno(function, a, b, c, d, 0);
+    }
+
+    static int callWithoutErrno(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
-            return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, 0L);
+            return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, e);
         } catch (RuntimeException | Error unchecked) {
             throw unchecked;
         } catch (Throwable impossible) {

@@ -70,6 +70,7 @@ final class LinuxNetwork extends SocketNetwork {
             return new LinuxPort(
                     libc,
                     epoll,
+                    udpSockets,
                     bound,
                     local.withPort(sockets.localAddress(bound.socket()).getPort()),
                     receiver);

@@ -9,6 +9,9 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
     private static final int BUFFER_BYTES = 65_536;
     private static final int BYTES_PER_TURN = 128 * 1024;
     private static final int CALLS_PER_TURN = 16;
+    private static final int ERRORS_PER_TURN = 16;
+    private static final int QUOTED_BYTES = 64;
+    private static final int MSG_ERRQUEUE = 0x2000;
 
     private final Libc libc;
     private final Epoll epoll;
@@ -19,6 +22,9 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
     private final Arena arena;
     private final Messages inbound;
     private final Messages outbound;
+    private final Messages errors;
+    private final Incoming quoted;
+    private final UdpSockets udpSockets;
     private final Incoming incoming;
     private final Senders senders = new Senders();
 
@@ -30,7 +36,10 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
     private boolean wasEmpty;
 
     /** Takes over a bound socket. */
-    LinuxPort(Libc libc, Epoll epoll, UdpSockets.Bound bound, UdpAddress local, Receiver receiver) throws IOException {
+    LinuxPort(
+            Libc libc, Epoll epoll, UdpSockets udpSockets, UdpSockets.Bound bound, UdpAddress local, Receiver receiver)
+            throws IOException {
+        this.udpSockets = udpSockets;
         this.libc = libc;
         this.epoll = epoll;
         this.local = local;
@@ -38,7 +47,7 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
         socket = bound.socket();
         segments = bound.segments();
         receiveRoom = bound.receiveRoom();
-        epoll.add(socket, Epoll.IN, _ -> onReadable());
+        epoll.add(socket, Epoll.IN, this::onReady);
         arena = Arena.ofShared();
         inbound = new Messages(arena, BUFFERS);
         outbound = new Messages(arena, Outgoing.MAX_DATAGRAMS);
@@ -47,11 +56,37 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
             inbound.setBuffer(index, incoming.memory().address() + (long) index * BUFFER_BYTES, BUFFER_BYTES);
             inbound.prepareReceive(index);
         }
+        errors = new Messages(arena, ERRORS_PER_TURN);
+        quoted = new Incoming(arena.allocate((long) ERRORS_PER_TURN * QUOTED_BYTES, 8), local);
+        for (int index = 0; index < ERRORS_PER_TURN; index++) {
+            errors.setBuffer(index, quoted.memory().address() + (long) index * QUOTED_BYTES, QUOTED_BYTES);
+        }
     }
 
-    private void onReadable() {
-        epoll.onReadable(socket, this);
-        probe();
+    private void onReady(int events) {
+        if ((events & Epoll.ERROR_OR_HANG_UP) != 0) {
+            takeErrors();
+        } else {
+            epoll.onReadable(socket, this);
+            probe();
+        }
+    }
+
+    private void takeErrors() {
+        for (int index = 0; index < ERRORS_PER_TURN; index++) {
+            errors.prepareReceive(index);
+        }
+        int count = Libc.callWithoutErrno(Libc.RECVMMSG, socket, errors.address(0), ERRORS_PER_TURN, MSG_ERRQUEUE);
+        // What a peer sent before it closed its port must be heard first. If more is waiting, the next send brings the
+        // error again.
+        boolean hasMore = probe();
+        hasMore = hasMore && probe();
+        for (int index = 0; index < count && !hasMore; index++) {
+            if (errors.receivedError(index) == Libc.ECONNREFUSED) {
+                receiver.onPortUnreachable(
+                        quoted.set(errors.sender(index, senders), index * QUOTED_BYTES, errors.received(index), 0));
+            }
+        }
     }
 
     @Override
@@ -113,9 +148,25 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
                 segments = false;
                 return unsent + sendFrom(batch, firsts[next]);
             }
-            unsent += result > 0 ? 0 : counts[next];
+            // Older kernels refuse a train of datagrams that are too long with EINVAL.
+            boolean tooLong = result == -Libc.EMSGSIZE || (result == -Libc.EINVAL && counts[next] > 1);
+            unsent += result > 0 ? 0 : tooLong && batch.mayFragment() ? sendInFragments(batch, next) : counts[next];
             next++;
         }
+        return unsent;
+    }
+
+    /** Sends the datagrams of one message singly, and returns how many the system did not take. */
+    private int sendInFragments(Outgoing batch, int message) {
+        int unsent = 0;
+        udpSockets.forbidFragments(socket, local, false);
+        for (int index = firsts[message]; index < firsts[message] + counts[message]; index++) {
+            batch.seal(index, 0);
+            outbound.setBuffer(message, batch.memory().address() + batch.offset(index), batch.length(index));
+            outbound.prepareSend(message, batch.to(index), 0);
+            unsent += Libc.callWithoutErrno(Libc.SENDMMSG, socket, outbound.address(message), 1, 0) > 0 ? 0 : 1;
+        }
+        udpSockets.forbidFragments(socket, local, true);
         return unsent;
     }
 

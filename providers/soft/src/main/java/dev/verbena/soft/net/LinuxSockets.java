@@ -20,11 +20,13 @@ final class LinuxSockets {
     private static final int IP_BIND_ADDRESS_NO_PORT = 24;
     private static final int IPPROTO_TCP = 6;
     private static final int TCP_NODELAY = 1;
+    private static final int TCP_MAXSEG = 2;
     private static final int TCP_KEEPIDLE = 4;
     private static final int TCP_KEEPINTVL = 5;
     private static final int TCP_KEEPCNT = 6;
     private static final int TCP_CONGESTION = 13;
     static final int MSG_NOSIGNAL = 0x4000;
+    private static final int MSG_EOR = 0x80;
     private static final int SHUT_WR = 1;
     private static final int SIOCOUTQ = 0x5411;
 
@@ -57,6 +59,7 @@ final class LinuxSockets {
         setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, SocketNetwork.KEEPALIVE_IDLE_SECONDS);
         setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, SocketNetwork.KEEPALIVE_INTERVAL_SECONDS);
         setOption(socket, IPPROTO_TCP, TCP_KEEPCNT, SocketNetwork.KEEPALIVE_PROBES);
+        resetOnClose(socket, true);
         return socket;
     }
 
@@ -118,9 +121,17 @@ final class LinuxSockets {
         return transfer(Libc.RECV, Libc.RECVMSG, socket, into, 0, withErrno);
     }
 
-    /** Returns as {@link #read} does. */
-    int write(int socket, IoVector from, boolean withErrno) {
-        return transfer(Libc.SEND, Libc.SENDMSG, socket, from, MSG_NOSIGNAL, withErrno);
+    /** Returns as {@link #read} does. With {@code endsSegment}, TCP appends no later bytes to the last segment. */
+    int write(int socket, IoVector from, boolean endsSegment, boolean withErrno) {
+        return transfer(Libc.SEND, Libc.SENDMSG, socket, from, MSG_NOSIGNAL | (endsSegment ? MSG_EOR : 0), withErrno);
+    }
+
+    /** Returns the segment size less TCP's options, or 0 if the socket is broken. */
+    int segmentBytes(int socket) {
+        words.set(JAVA_INT, Integer.BYTES, Integer.BYTES);
+        int result = Libc.callWithoutErrno(
+                Libc.GETSOCKOPT, socket, IPPROTO_TCP, TCP_MAXSEG, words.address(), words.address() + Integer.BYTES);
+        return result < 0 ? 0 : words.get(JAVA_INT, 0);
     }
 
     private int transfer(
@@ -160,8 +171,9 @@ final class LinuxSockets {
         libc.check(libc.call(Libc.SHUTDOWN, socket, SHUT_WR, 0));
     }
 
-    void resetOnClose(int socket) {
-        words.set(JAVA_INT, 0, 1);
+    /** This also decides what the kernel does when the process ends. */
+    void resetOnClose(int socket, boolean reset) {
+        words.set(JAVA_INT, 0, reset ? 1 : 0);
         words.set(JAVA_INT, Integer.BYTES, 0);
         libc.call(Libc.SETSOCKOPT, socket, SOL_SOCKET, SO_LINGER, words.address(), words.byteSize());
     }

@@ -21,6 +21,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     private int interest;
     private boolean broken;
     private boolean outputShut;
+    private boolean alignsWrites;
     private boolean probing;
     private boolean found;
     private int failedReads;
@@ -100,7 +101,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     @Override
     public int write(IoVector from) throws IOException {
         boolean withErrno = broken || failedWrites > 1;
-        int result = sockets.write(socket, from, withErrno);
+        int result = sockets.write(socket, from, alignsWrites, withErrno);
         failedWrites = result < 0 ? failedWrites + 1 : 0;
         return withErrno ? sockets.bytesMoved(result) : Math.max(0, result);
     }
@@ -111,7 +112,18 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     }
 
     @Override
+    public int segmentBytes() {
+        return sockets.segmentBytes(socket);
+    }
+
+    @Override
+    public void alignWrites(boolean align) {
+        alignsWrites = align;
+    }
+
+    @Override
     public ByteChannel detach() {
+        sockets.resetOnClose(socket, false);
         epoll.remove(socket);
         ByteChannel detached = new BlockingSocket(socket);
         socket = -1;
@@ -120,6 +132,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
 
     @Override
     public void shutdownOutput() throws IOException {
+        sockets.resetOnClose(socket, false);
         sockets.shutdownOutput(socket);
         outputShut = true;
     }
@@ -137,9 +150,7 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     @Override
     public void close(boolean reset) {
         if (socket >= 0) {
-            if (reset) {
-                sockets.resetOnClose(socket);
-            }
+            sockets.resetOnClose(socket, reset);
             epoll.closeDescriptor(socket);
             socket = -1;
         }

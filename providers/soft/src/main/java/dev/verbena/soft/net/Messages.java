@@ -86,6 +86,11 @@ final class Messages {
         return train ? parts.get(JAVA_INT, own + CMSG_DATA) : received(index);
     }
 
+    /** Returns the {@code errno} of a message from the error queue. It starts {@code sock_extended_err}, whose rest is cut off. */
+    int receivedError(int index) {
+        return parts.get(JAVA_INT, index * PARTS_BYTES + CMSG_DATA);
+    }
+
     UdpAddress sender(int index, Senders senders) {
         return SocketAddresses.read(parts, index * PARTS_BYTES + ADDRESS, senders);
     }

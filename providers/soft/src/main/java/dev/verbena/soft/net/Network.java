@@ -4,6 +4,7 @@ import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NoRouteToHostException;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -19,9 +20,13 @@ public interface Network {
     RandomGenerator random();
 
     /** Returns whether an address is this machine's. */
-    boolean owns(InetAddress address);
+    boolean owns(InetAddress address) throws IOException;
 
-    /** Returns the local address that reaches a peer, which must be {@code from} if that is given. Any thread. */
+    /**
+     * Returns the local address that reaches a peer, which must be {@code from} if that is given. Any thread.
+     *
+     * @throws NoRouteToHostException if there is none. Any other exception says that the system could not be asked
+     */
     InetAddress route(@Nullable InetAddress from, InetAddress peer) throws IOException;
 
     /** Starts to connect. The stream becomes writable once {@link ByteStream#finishConnect} has an answer. */

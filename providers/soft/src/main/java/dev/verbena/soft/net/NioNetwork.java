@@ -2,6 +2,7 @@ package dev.verbena.soft.net;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -20,6 +21,12 @@ import org.jspecify.annotations.Nullable;
 /** Sockets through NIO, which work everywhere and need no JVM flag. */
 final class NioNetwork extends SocketNetwork {
     private static final int BUDGET = 64;
+
+    /** TCP's header, with the timestamps that are on almost everywhere. */
+    private static final int TCP_HEADER_BYTES = 32;
+
+    /** What every IPv4 host must take (RFC 9293, 3.7.1). */
+    private static final int LEAST_SEGMENT_BYTES = 536;
 
     private final Selector selector = Selector.open();
 
@@ -92,11 +99,17 @@ final class NioNetwork extends SocketNetwork {
         channel.configureBlocking(false);
         channel.setOption(StandardSocketOptions.TCP_NODELAY, true);
         channel.setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+        resetOnClose(channel, true);
         if (channel.supportedOptions().contains(ExtendedSocketOptions.TCP_KEEPIDLE)) {
             channel.setOption(ExtendedSocketOptions.TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
             channel.setOption(ExtendedSocketOptions.TCP_KEEPINTERVAL, KEEPALIVE_INTERVAL_SECONDS);
             channel.setOption(ExtendedSocketOptions.TCP_KEEPCOUNT, KEEPALIVE_PROBES);
         }
+    }
+
+    /** This also decides what the system does when the process ends. */
+    private static void resetOnClose(SocketChannel channel, boolean reset) throws IOException {
+        channel.setOption(StandardSocketOptions.SO_LINGER, reset ? 0 : -1);
     }
 
     @Override
@@ -162,6 +175,7 @@ final class NioNetwork extends SocketNetwork {
         private final SelectionKey key;
         private final InetSocketAddress local;
         private final InetSocketAddress remote;
+        private int segmentBytes;
 
         NioStream(SocketChannel channel, InetSocketAddress remote, int operations) throws IOException {
             this.channel = channel;
@@ -205,7 +219,22 @@ final class NioNetwork extends SocketNetwork {
         }
 
         @Override
+        public int segmentBytes() {
+            // NIO does not show the segment size, so the interface's MTU stands in for it (RFC 5044, 5.1).
+            if (segmentBytes == 0) {
+                try {
+                    int ipHeader = local.getAddress() instanceof Inet6Address ? 40 : 20;
+                    segmentBytes = Math.max(LEAST_SEGMENT_BYTES, mtu(local.getAddress()) - ipHeader - TCP_HEADER_BYTES);
+                } catch (IOException unknown) {
+                    segmentBytes = LEAST_SEGMENT_BYTES;
+                }
+            }
+            return segmentBytes;
+        }
+
+        @Override
         public ByteChannel detach() throws IOException {
+            resetOnClose(channel, false);
             key.cancel();
             selector.wakeup();
             channel.configureBlocking(true);
@@ -214,6 +243,7 @@ final class NioNetwork extends SocketNetwork {
 
         @Override
         public void shutdownOutput() throws IOException {
+            resetOnClose(channel, false);
             channel.shutdownOutput();
         }
 
@@ -229,9 +259,9 @@ final class NioNetwork extends SocketNetwork {
 
         @Override
         public void close(boolean reset) {
-            if (reset && channel.isOpen()) {
+            if (channel.isOpen()) {
                 try {
-                    channel.setOption(StandardSocketOptions.SO_LINGER, 0);
+                    resetOnClose(channel, reset);
                 } catch (IOException ignored) {
                     // The connection is broken already.
                 }

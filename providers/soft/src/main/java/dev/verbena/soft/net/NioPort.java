@@ -49,9 +49,7 @@ final class NioPort implements DatagramPort {
     private void configure(InetAddress host, UdpAddress wanted) throws IOException {
         channel.setOption(StandardSocketOptions.SO_RCVBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
         channel.setOption(StandardSocketOptions.SO_SNDBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
-        if (channel.supportedOptions().contains(ExtendedSocketOptions.IP_DONTFRAGMENT)) {
-            channel.setOption(ExtendedSocketOptions.IP_DONTFRAGMENT, true);
-        }
+        forbidFragments(true);
         boolean group = wanted.host().isMulticastAddress();
         channel.setOption(StandardSocketOptions.SO_REUSEADDR, group);
         NetworkInterface link = SocketNetwork.interfaceOf(host);
@@ -101,14 +99,39 @@ final class NioPort implements DatagramPort {
 
     private boolean send(Outgoing batch, int index) {
         batch.seal(index, 0);
+        try {
+            return sendSealed(batch, index);
+        } catch (IOException noRouteOrTooLong) {
+            return batch.mayFragment() && sendInFragments(batch, index);
+        }
+    }
+
+    private boolean sendInFragments(Outgoing batch, int index) {
+        try {
+            forbidFragments(false);
+            try {
+                return sendSealed(batch, index);
+            } finally {
+                forbidFragments(true);
+            }
+        } catch (IOException noRoute) {
+            return false;
+        }
+    }
+
+    private boolean sendSealed(Outgoing batch, int index) throws IOException {
         ByteBuffer bytes = batch.bytes();
         try {
             bytes.limit(batch.offset(index + 1)).position(batch.offset(index));
             return channel.send(bytes, batch.to(index).socketAddress()) > 0;
-        } catch (IOException noRouteOrTooLong) {
-            return false;
         } finally {
             bytes.clear();
+        }
+    }
+
+    private void forbidFragments(boolean forbid) throws IOException {
+        if (channel.supportedOptions().contains(ExtendedSocketOptions.IP_DONTFRAGMENT)) {
+            channel.setOption(ExtendedSocketOptions.IP_DONTFRAGMENT, forbid);
         }
     }
 

@@ -23,6 +23,7 @@ public final class Outgoing {
     private final int[] ids = new int[MAX_DATAGRAMS];
     private final boolean[] withheld = new boolean[MAX_DATAGRAMS];
     private int count;
+    private boolean mayFragment = true;
 
     public Outgoing(MemorySegment memory, Sealer sealer) {
         this.memory = memory;
@@ -49,6 +50,16 @@ public final class Outgoing {
 
     public void clear() {
         count = 0;
+        mayFragment = true;
+    }
+
+    /** Has the datagrams that are too long for their path dropped and not fragmented, until {@link #clear}. */
+    public void forbidFragments() {
+        mayFragment = false;
+    }
+
+    boolean mayFragment() {
+        return mayFragment;
     }
 
     /** Finishes a datagram, once its IPv4 ID is known. */

@@ -4,6 +4,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.Inet4Address;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -21,10 +22,11 @@ import org.jspecify.annotations.Nullable;
 
 /** What the two real networks share: the clock, the routing table, and the device's one thread. */
 public abstract class SocketNetwork implements Network {
-    // A silent peer is probed after 30 s and given up 15 s later.
-    static final int KEEPALIVE_IDLE_SECONDS = 30;
+    // A silent peer is probed after 15 s, and given up 75 s later. So a cut of 60 s that begins with the first probe
+    // ends nothing.
+    static final int KEEPALIVE_IDLE_SECONDS = 15;
     static final int KEEPALIVE_INTERVAL_SECONDS = 5;
-    static final int KEEPALIVE_PROBES = 3;
+    static final int KEEPALIVE_PROBES = 15;
 
     /** What a UDP socket asks for. The system may grant less: on Linux, net.core.rmem_max. */
     static final int DATAGRAM_BUFFER_BYTES = 4 << 20;
@@ -45,9 +47,16 @@ public abstract class SocketNetwork implements Network {
         if (kind == Kind.LINUX && obstacle != null) {
             throw new RdmaException(Reason.DEVICE_UNAVAILABLE, "soft.sockets=linux needs " + obstacle);
         }
+        SocketNetwork network = null;
         try {
-            return kind != Kind.NIO && obstacle == null ? new LinuxNetwork() : new NioNetwork();
+            network = kind != Kind.NIO && obstacle == null ? new LinuxNetwork() : new NioNetwork();
+            // The JDK's first channel needs spare descriptors, and without them its class stays broken for good.
+            DatagramChannel.open().close();
+            return network;
         } catch (IOException e) {
+            if (network != null) {
+                network.release();
+            }
             throw new RdmaException(Reason.OUT_OF_RESOURCES, "cannot open a device: " + e.getMessage(), e);
         }
     }
@@ -74,12 +83,19 @@ public abstract class SocketNetwork implements Network {
     }
 
     @Override
-    public final boolean owns(InetAddress address) {
-        try (DatagramChannel probe = openDatagramChannel(address)) {
+    public final boolean owns(InetAddress address) throws IOException {
+        DatagramChannel probe;
+        try {
+            probe = openDatagramChannel(address);
+        } catch (NoRouteToHostException lacksIpv6) {
+            return false;
+        }
+        try (probe) {
             probe.bind(new InetSocketAddress(address, 0));
             return !address.isMulticastAddress();
-        } catch (IOException e) {
-            return false;
+        } catch (SocketException e) {
+            // Binding also fails when the ports are used up.
+            return NetworkInterface.getByInetAddress(address) != null && e instanceof BindException;
         }
     }
 
@@ -89,11 +105,14 @@ public abstract class SocketNetwork implements Network {
             throw new NoRouteToHostException("one is IPv4 and the other IPv6");
         }
         // Connecting a datagram socket consults the routing table, and sends nothing.
-        try (DatagramChannel probe = openDatagramChannel(peer)) {
-            if (from != null) {
-                probe.bind(new InetSocketAddress(from, 0));
+        DatagramChannel probe = openDatagramChannel(peer);
+        try (probe) {
+            probe.bind(from == null ? null : new InetSocketAddress(from, 0));
+            try {
+                probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
+            } catch (SocketException e) {
+                throw new NoRouteToHostException(e.getMessage());
             }
-            probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
             return ((InetSocketAddress) probe.getLocalAddress()).getAddress();
         }
     }
@@ -120,7 +139,7 @@ public abstract class SocketNetwork implements Network {
             channel.configureBlocking(false);
             return channel;
         } catch (UnsupportedOperationException e) {
-            throw new SocketException("this machine has no IPv6", e);
+            throw new NoRouteToHostException("this machine has no IPv6");
         }
     }
 

@@ -16,6 +16,7 @@ final class UdpSockets {
     private static final int SO_RCVBUF = 8;
     private static final int IPPROTO_IP = 0;
     private static final int IP_MTU_DISCOVER = 10;
+    private static final int IP_RECVERR = 11;
     private static final int IP_MULTICAST_IF = 32;
     private static final int IP_ADD_MEMBERSHIP = 35;
     private static final int IP_MULTICAST_ALL = 49;
@@ -23,6 +24,8 @@ final class UdpSockets {
     private static final int IPV6_MULTICAST_IF = 17;
     private static final int IPV6_JOIN_GROUP = 20;
     private static final int IPV6_MTU_DISCOVER = 23;
+    private static final int IPV6_RECVERR = 25;
+    private static final int PMTUDISC_WANT = 1;
     private static final int PMTUDISC_DO = 2;
     private static final int UDP_NO_CHECK6_RX = 102;
 
@@ -44,12 +47,13 @@ final class UdpSockets {
             set(socket, SOL_SOCKET, SO_REUSEADDR, group ? 1 : 0);
             set(socket, SOL_SOCKET, SO_RCVBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
             set(socket, SOL_SOCKET, SO_SNDBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
+            libc.check(forbidFragments(socket, local, true));
             if (local.isIpv6()) {
-                libc.check(set(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, PMTUDISC_DO));
+                set(socket, IPPROTO_IPV6, IPV6_RECVERR, 1);
                 // RoCE has a checksum of its own, and Linux leaves UDP's at 0.
                 set(socket, Messages.SOL_UDP, UDP_NO_CHECK6_RX, 1);
             } else {
-                libc.check(set(socket, IPPROTO_IP, IP_MTU_DISCOVER, PMTUDISC_DO));
+                set(socket, IPPROTO_IP, IP_RECVERR, 1);
                 set(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0);
             }
             libc.check(libc.call(
@@ -62,6 +66,14 @@ final class UdpSockets {
             libc.call(Libc.CLOSE, socket, 0, 0);
             throw e;
         }
+    }
+
+    /** Returns as {@link Libc#call} does. */
+    int forbidFragments(int socket, UdpAddress local, boolean forbid) {
+        int mode = forbid ? PMTUDISC_DO : PMTUDISC_WANT;
+        return local.isIpv6()
+                ? set(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, mode)
+                : set(socket, IPPROTO_IP, IP_MTU_DISCOVER, mode);
     }
 
     /** Joins a group on an interface, or has the datagrams for groups leave by it. */

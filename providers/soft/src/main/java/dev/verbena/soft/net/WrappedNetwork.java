@@ -29,7 +29,7 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public boolean owns(InetAddress address) {
+    public boolean owns(InetAddress address) throws IOException {
         return inner.owns(address);
     }
 
