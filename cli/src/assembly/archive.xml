@@ -34,6 +34,7 @@
       <outputDirectory>.</outputDirectory>
       <includes>
         <include>README.md</include>
+        <include>CHANGELOG.md</include>
         <include>docs/*</include>
       </includes>
       <fileMode>0644</fileMode>
