@@ -9,8 +9,10 @@ import org.jspecify.annotations.Nullable;
 
 /** The grants of a device by key. Chained through the grants themselves, so that a look-up boxes nothing. */
 final class GrantTable {
-    /** What allocation aligns to. Any higher bit of the real address would differ between two runs of one seed. */
     private static final long LINE_MASK = 63;
+
+    /** Atomics need these bits of the real address. An allocator chooses the higher ones anew in each run of one seed. */
+    private static final long WORD_MASK = Long.BYTES - 1;
 
     /** Smaller keys are left unused: peers put 0 and 1 in empty messages. */
     private static final int FIRST_KEY = 256;
@@ -24,16 +26,16 @@ final class GrantTable {
     }
 
     /**
-     * Draws a free key and an address. The address hides where the memory really is, keeps its alignment, and is some 50
-     * more bits that a peer would have to guess.
+     * Draws a free key and an address for a range of a region. The address hides where the memory really is, keeps its
+     * alignment to 8 bytes, and is some 50 more bits that a peer would have to guess.
      */
-    RemoteRegion nameFor(MemorySegment range) {
+    RemoteRegion nameFor(MemorySegment region, long offset, long length) {
         int key;
         do {
             key = random.nextInt();
         } while (Integer.compareUnsigned(key, FIRST_KEY) < 0 || find(key) != null);
-        long address = (random.nextLong() >>> 2 & ~LINE_MASK) | (range.address() & LINE_MASK);
-        return new RemoteRegion(address, range.byteSize(), key);
+        long inLine = ((region.address() & WORD_MASK) + offset) & LINE_MASK;
+        return new RemoteRegion((random.nextLong() >>> 2 & ~LINE_MASK) | inLine, length, key);
     }
 
     @Nullable

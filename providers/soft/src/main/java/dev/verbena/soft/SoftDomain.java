@@ -74,7 +74,7 @@ public final class SoftDomain implements DomainDriver {
             MemorySegment range = segment.asSlice(offset, length);
             device.engine().lock();
             try {
-                RemoteRegion remote = device.grants.nameFor(range);
+                RemoteRegion remote = device.grants.nameFor(segment, offset, length);
                 SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
                 device.grants.add(grant);
                 return grant;

@@ -18,24 +18,25 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class GrantTableTest {
-    private static final MemorySegment RANGE =
-            Arena.ofAuto().allocate(8192, 4096).asSlice(24, 100);
+    private static final MemorySegment REGION = Arena.ofAuto().allocate(8192, 4096);
+    private static final MemorySegment RANGE = REGION.asSlice(24, 100);
 
     private final GrantTable table = new GrantTable(new SplittableRandom(1));
 
     @Test
     void keysThatAreReservedOrTakenAreDrawnAgain() {
         GrantTable scripted = new GrantTable(drawing(0, 1, 255, 256, 256, -1));
-        RemoteRegion first = scripted.nameFor(RANGE);
+        RemoteRegion first = scripted.nameFor(REGION, 24, 100);
         scripted.add(grant(first.key()));
         assertThat(first.key()).isEqualTo(256);
-        assertThat(scripted.nameFor(RANGE).key()).isEqualTo(-1);
+        assertThat(scripted.nameFor(REGION, 24, 100).key()).isEqualTo(-1);
     }
 
     @Test
     void anAddressKeepsOnlyTheAlignmentOfTheMemory() {
-        List<RemoteRegion> names =
-                IntStream.range(0, 100).mapToObj(_ -> table.nameFor(RANGE)).toList();
+        List<RemoteRegion> names = IntStream.range(0, 100)
+                .mapToObj(_ -> table.nameFor(REGION, 24, 100))
+                .toList();
         assertThat(names).extracting(RemoteRegion::address).doesNotHaveDuplicates();
         assertThat(names).allSatisfy(name -> {
             assertThat(name.address() % 64).isEqualTo(24);
@@ -45,7 +46,7 @@ class GrantTableTest {
 
     @Test
     void theHighestAddressLeavesRoomForTheLargestRegion() {
-        long address = new GrantTable(drawing(256)).nameFor(RANGE).address();
+        long address = new GrantTable(drawing(256)).nameFor(REGION, 24, 100).address();
         assertThat(address).isBetween(0L, Long.MAX_VALUE - (1L << 40));
     }
 
@@ -66,7 +67,7 @@ class GrantTableTest {
         List<SoftGrant> live = new ArrayList<>();
         for (int i = 0; i < 20_000; i++) {
             if (live.isEmpty() || random.nextInt(4) > 0) {
-                live.add(grant(table.nameFor(RANGE).key()));
+                live.add(grant(table.nameFor(REGION, 24, 100).key()));
                 table.add(live.getLast());
             } else {
                 SoftGrant gone = live.remove(random.nextInt(live.size()));
@@ -100,7 +101,17 @@ class GrantTableTest {
 
     @Test
     void anAddressDoesNotDependOnWhereTheMemoryWasAllocated() {
-        assertThat(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x1040)))
-                .isEqualTo(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x7f80)));
+        assertThat(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x1053), 0, 0))
+                .isEqualTo(new GrantTable(drawing(256)).nameFor(MemorySegment.ofAddress(0x7fab), 0, 0));
+    }
+
+    @Test
+    void anAddressIsAlignedForAtomicsExactlyWhereTheMemoryIs() {
+        for (int start = 0; start < 64; start++) {
+            for (int offset = 0; offset < 16; offset++) {
+                assertThat(table.nameFor(REGION.asSlice(start), offset, 8).address() % 8)
+                        .isEqualTo((start + offset) % 8);
+            }
+        }
     }
 }

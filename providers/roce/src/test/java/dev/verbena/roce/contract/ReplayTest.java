@@ -1,0 +1,9 @@
+package dev.verbena.roce.contract;
+
+import dev.verbena.testkit.contract.ReplayTests;
+
+class ReplayTest extends ReplayTests {
+    ReplayTest() {
+        super("roce");
+    }
+}
