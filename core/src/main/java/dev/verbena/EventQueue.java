@@ -3,7 +3,6 @@ package dev.verbena;
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.PolledQueue;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -22,7 +21,7 @@ public final class EventQueue {
     private final Device device;
     private final Runnable wakeUp;
     private final Waiters waiters;
-    private final ArrayDeque<Event> events = new ArrayDeque<>();
+    private final EventList events = new EventList();
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final BooleanSupplier ready;
     private int sweepAt = FIRST_SWEEP;
@@ -151,18 +150,27 @@ public final class EventQueue {
     }
 
     synchronized void dropEventsOf(QueuePair queuePair) {
-        events.removeIf(event -> queuePair.equals(sourceOf(event)));
+        events.removeAllOf(queuePair);
     }
 
     synchronized @Nullable Event take() {
-        return hasEvents() ? events.poll() : null;
+        Event event = firstLive();
+        if (event != null) {
+            events.removeFirst();
+        }
+        return event;
     }
 
     synchronized boolean hasEvents() {
-        while (!events.isEmpty() && isStale(events.getFirst())) {
+        return firstLive() != null;
+    }
+
+    private @Nullable Event firstLive() {
+        Event event;
+        while ((event = events.first()) != null && isStale(event)) {
             events.removeFirst();
         }
-        return !events.isEmpty();
+        return event;
     }
 
     @Override
@@ -174,19 +182,7 @@ public final class EventQueue {
         if (event instanceof Event.ConnectRequested requested) {
             return !requested.request().isPending();
         }
-        Resource source = sourceOf(event);
+        Resource source = EventList.sourceOf(event);
         return source != null && source.isClosed();
-    }
-
-    private static @Nullable Resource sourceOf(Event event) {
-        return switch (event) {
-            case Event.CompletionsReady e -> e.queue();
-            case Event.Connected e -> e.queuePair();
-            case Event.ConnectFailed e -> e.queuePair();
-            case Event.Disconnected e -> e.queuePair();
-            case Event.CompletionQueueOverrun e -> e.queue();
-            case Event.ReceivesLow e -> e.queue();
-            default -> null;
-        };
     }
 }
