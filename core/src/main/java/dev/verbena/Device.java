@@ -273,7 +273,6 @@ public final class Device implements AutoCloseable {
         heapShare.giveBack(resource.heapBytes);
         resources.remove(resource);
         counts.merge(resource.getClass(), -1, Integer::sum);
-        deferredCloses.retry();
     }
 
     void requireRoomFor(Class<? extends Resource> kind, Limit limit) {

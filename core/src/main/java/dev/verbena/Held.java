@@ -11,8 +11,6 @@ abstract class Held extends Resource {
     /** The requests that refer to this. Negative once it is closed. */
     private final AtomicInteger requests = new AtomicInteger();
 
-    private volatile boolean closesWhenIdle;
-
     Held(ProtectionDomain domain) {
         super(domain.device, domain);
         this.domain = domain;
@@ -27,14 +25,9 @@ abstract class Held extends Resource {
     }
 
     final void letGo() {
-        if (requests.decrementAndGet() == 0 && closesWhenIdle) {
-            device.deferredCloses.retry();
+        if (requests.decrementAndGet() == 0) {
+            retryDeferredClose();
         }
-    }
-
-    @Override
-    void beforeCloseLater() {
-        closesWhenIdle = true;
     }
 
     @Override

@@ -110,7 +110,6 @@ public final class Region extends Held {
 
     @Override
     void beforeCloseLater() {
-        super.beforeCloseLater();
         noteFreed();
     }
 

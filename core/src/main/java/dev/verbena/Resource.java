@@ -24,6 +24,11 @@ public abstract class Resource implements AutoCloseable {
 
     // Guarded by the device's lifecycle lock.
     private final Set<Resource> users = new LinkedHashSet<>(0);
+
+    /** How many of the users keep this open, and do not close with it. */
+    private int blockingUsers;
+
+    private volatile boolean closeDeferred;
     private volatile boolean closed;
     private final AutoCloseable closeNow = this::closeNow;
 
@@ -65,6 +70,14 @@ public abstract class Resource implements AutoCloseable {
             onCloseAsked();
             beforeCloseLater();
             createdAt = null;
+            closeDeferred = true;
+            device.deferredCloses.add(closeNow);
+        }
+    }
+
+    /** Tries again what {@link #closeLater} asked for, if it did. Called when the last user or request is gone. */
+    final void retryDeferredClose() {
+        if (closeDeferred && !closed) {
             device.deferredCloses.add(closeNow);
         }
     }
@@ -87,13 +100,17 @@ public abstract class Resource implements AutoCloseable {
     }
 
     private void closeOpen() {
-        users.stream().filter(user -> !user.closesWith(this)).findFirst().ifPresent(user -> {
+        if (blockingUsers > 0) {
+            Resource user = users.stream()
+                    .filter(each -> !each.closesWith(this))
+                    .findFirst()
+                    .orElseThrow();
             throw new IllegalStateException("cannot close " + this + " while " + user + " uses it; close that first");
-        });
+        }
         beginClose();
         closeUsers();
         closed = true;
-        used.forEach(resource -> resource.users.remove(this));
+        used.forEach(resource -> resource.removeUser(this));
         device.forget(this);
         release();
     }
@@ -105,7 +122,19 @@ public abstract class Resource implements AutoCloseable {
 
     /** Records a fully built object. The caller holds the lifecycle lock. */
     final void attach() {
-        used.forEach(resource -> resource.users.add(this));
+        used.forEach(resource -> resource.addUser(this));
+    }
+
+    private void addUser(Resource user) {
+        if (users.add(user) && !user.closesWith(this)) {
+            blockingUsers++;
+        }
+    }
+
+    private void removeUser(Resource user) {
+        if (users.remove(user) && !user.closesWith(this) && --blockingUsers == 0) {
+            retryDeferredClose();
+        }
     }
 
     /** Returns whether closing {@code parent} closes this too. Otherwise this keeps it open. */
