@@ -3,6 +3,7 @@ package dev.verbena;
 import dev.verbena.spi.AcceptorDriver;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.function.BooleanSupplier;
 
 /**
  * A listening port that yields {@link ConnectRequest}s. Thread-safe. Closing it rejects the undecided requests, and
@@ -14,6 +15,7 @@ public final class Acceptor extends Resource {
     final Waiters waiters;
     final EventQueue requests;
     private final boolean deliversEvents;
+    private final BooleanSupplier ready;
 
     Acceptor(Device device, InetSocketAddress local, AcceptorOptions options) throws RdmaException {
         super(device);
@@ -21,6 +23,7 @@ public final class Acceptor extends Resource {
         deliversEvents = options.events != null;
         forDatagrams = options.isForDatagrams();
         requests = options.events != null ? options.events : new EventQueue(device, waiters::wakeAll);
+        ready = () -> isClosed() || requests.hasEvents();
         driver = device.driver.listen(
                 local, options, request -> requests.add(new Event.ConnectRequested(new ConnectRequest(this, request))));
     }
@@ -41,7 +44,7 @@ public final class Acceptor extends Resource {
         if (deliversEvents) {
             throw new IllegalStateException(this + " delivers its requests to an event queue; take them from there");
         }
-        while (waiters.await(() -> isClosed() || requests.hasEvents(), deadlineNanos, false)) {
+        while (waiters.await(ready, deadlineNanos, false)) {
             if (isClosed()) {
                 throw new RdmaException(Reason.CLOSED, this + " is closed");
             }

@@ -1,16 +1,24 @@
 package dev.verbena;
 
 import dev.verbena.spi.Scheduler;
-import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** The threads that wait for one object. Waking them neither locks nor allocates, so a provider may do it. */
+/**
+ * The threads that wait for one object. Waking them neither locks nor allocates, so a provider may do it.
+ *
+ * <p>Threads that wait with the same condition object are woken in turn: first the oldest, and then the next by each that leaves.
+ * So an event that one thread takes wakes two, however many wait.
+ */
 final class Waiters {
-    private static final Thread[] NONE = {};
-
     private final Device device;
-    private final AtomicReference<Thread[]> threads = new AtomicReference<>(NONE);
+
+    // Changed under this monitor.
+    private volatile @Nullable Waiter first;
+    private @Nullable Waiter last;
+
+    /** Whether the threads have different conditions, so that one which stays asleep says nothing of the next. */
+    private volatile boolean mixed;
 
     /** A running mean of how long waits take. An update may be lost. */
     private volatile long usualNanos;
@@ -33,24 +41,78 @@ final class Waiters {
 
     /** See {@link Waiting#park}. Whoever makes {@code ready} hold calls {@link #wakeAll} afterwards. */
     boolean await(BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
-        Thread self = Thread.currentThread();
-        threads.updateAndGet(old -> {
-            Thread[] more = Arrays.copyOf(old, old.length + 1);
-            more[old.length] = self;
-            return more;
-        });
+        Waiter self = new Waiter(ready);
+        link(self);
         try {
             return device.waiting.park(ready, deadlineNanos, needsDevice);
         } finally {
-            threads.updateAndGet(old -> old.length == 1
-                    ? NONE
-                    : Arrays.stream(old).filter(thread -> !thread.equals(self)).toArray(Thread[]::new));
+            if (unlink(self)) {
+                wakeFirst();
+            }
         }
     }
 
+    /** Has every thread whose condition holds leave its wait. */
     void wakeAll() {
-        for (Thread thread : threads.get()) {
-            device.waiting.scheduler.unpark(thread);
+        if (!mixed) {
+            wakeFirst();
+            return;
+        }
+        for (Waiter waiter = first; waiter != null; waiter = waiter.next) {
+            device.waiting.scheduler.unpark(waiter.thread);
+        }
+    }
+
+    private void wakeFirst() {
+        Waiter oldest = first;
+        if (oldest != null) {
+            device.waiting.scheduler.unpark(oldest.thread);
+        }
+    }
+
+    private synchronized void link(Waiter waiter) {
+        Waiter before = last;
+        waiter.previous = before;
+        last = waiter;
+        if (before == null) {
+            mixed = false;
+            first = waiter;
+            return;
+        }
+        before.next = waiter;
+        if (!mixed && !before.condition.equals(waiter.condition)) {
+            mixed = true;
+        }
+    }
+
+    /** Returns whether it was the first. It keeps its {@code next}, for a {@link #wakeAll} that stands on it. */
+    private synchronized boolean unlink(Waiter waiter) {
+        Waiter before = waiter.previous;
+        Waiter after = waiter.next;
+        if (after == null) {
+            last = before;
+        } else {
+            after.previous = before;
+        }
+        if (before == null) {
+            first = after;
+        } else {
+            before.next = after;
+        }
+        return before == null;
+    }
+
+    private static final class Waiter {
+        final Thread thread = Thread.currentThread();
+        final BooleanSupplier condition;
+
+        @Nullable
+        Waiter previous;
+
+        volatile @Nullable Waiter next;
+
+        Waiter(BooleanSupplier condition) {
+            this.condition = condition;
         }
     }
 }

@@ -1,0 +1,55 @@
+package dev.verbena;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import org.junit.jupiter.api.Test;
+
+class WaitersTest extends OnFakeDevice {
+    private final AtomicBoolean flag = new AtomicBoolean();
+
+    @Test
+    void oneWakeUpReachesAllThatShareACondition() throws Exception {
+        Waiters waiters = new Waiters(device);
+        BooleanSupplier ready = flag::get;
+        List<Future<Boolean>> waits = new ArrayList<>();
+        for (int i = 0; i < 20; i++) {
+            waits.add(park(waiters, ready));
+        }
+
+        flag.set(true);
+        waiters.wakeAll();
+
+        for (Future<Boolean> wait : waits) {
+            assertThat(wait.get()).isTrue();
+        }
+    }
+
+    @Test
+    void aThreadWithAnotherConditionDoesNotHoldUpThoseBehindIt() throws Exception {
+        Waiters waiters = new Waiters(device);
+        Future<Boolean> never = park(waiters, () -> false);
+        Future<Boolean> behind = park(waiters, flag::get);
+
+        flag.set(true);
+        waiters.wakeAll();
+
+        assertThat(behind.get()).isTrue();
+        assertThat(never.cancel(true)).isTrue();
+    }
+
+    private Future<Boolean> park(Waiters waiters, BooleanSupplier ready) {
+        FutureTask<Boolean> wait =
+                new FutureTask<>(() -> waiters.await(ready, device.waiting.deadlineAfter(Waiting.FOREVER), false));
+        Thread thread = Thread.ofPlatform().daemon().start(wait);
+        while (thread.getState() != Thread.State.TIMED_WAITING) {
+            Thread.onSpinWait();
+        }
+        return wait;
+    }
+}
