@@ -43,6 +43,11 @@ final class RequestRing implements WorkQueue {
     private long staged;
     private int nextSlot;
 
+    /** How far {@link #endsInUnsignalledRun} has looked, and the last signalled request that it found. */
+    private long inspected;
+
+    private long lastSignalled = -1;
+
     private RequestRing(
             String name,
             ProtectionDomain domain,
@@ -158,6 +163,9 @@ final class RequestRing implements WorkQueue {
         free(request);
         nextSlot = request.slot();
         staged--;
+        // The request before it is the newest again, and may change.
+        inspected = 0;
+        lastSignalled = -1;
         return refusal;
     }
 
@@ -294,15 +302,15 @@ final class RequestRing implements WorkQueue {
 
     /** Returns whether the {@code count} requests before the newest are outstanding and all unsignalled. */
     boolean endsInUnsignalledRun(int count) {
-        if (staged - 1 - count < retired.get()) {
+        long oldest = staged - 1 - count;
+        if (oldest < retired.get()) {
             return false;
         }
-        for (int back = 1; back <= count; back++) {
-            if (order[index(staged - 1 - back)].signalled) {
-                return false;
-            }
+        // Each request is looked at once: only the newest can still change.
+        for (inspected = Math.max(inspected, oldest); inspected < staged - 1; inspected++) {
+            lastSignalled = order[index(inspected)].signalled ? inspected : lastSignalled;
         }
-        return true;
+        return lastSignalled < oldest;
     }
 
     /** Lets go of everything. The provider has stopped using the queue. */
