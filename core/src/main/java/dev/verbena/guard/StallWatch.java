@@ -2,7 +2,10 @@ package dev.verbena.guard;
 
 import dev.verbena.GuardReport;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -53,19 +56,20 @@ public final class StallWatch {
         }
         Map<Callbacks, Sample> previous = samples;
         samples = new WeakHashMap<>();
+        Index index = new Index(all);
         for (PolledQueue queue : all) {
             Callbacks poller = queue.poller();
             if (poller != null) {
                 sampleQueue(queue, poller, samples.computeIfAbsent(poller, _ -> {
                     Sample kept = previous.getOrDefault(poller, new Sample());
-                    sampleThread(poller, kept, all);
+                    sampleThread(poller, kept, index);
                     return kept;
                 }));
             }
         }
     }
 
-    private void sampleThread(Callbacks poller, Sample sample, List<PolledQueue> all) {
+    private void sampleThread(Callbacks poller, Sample sample, Index all) {
         long crossings = poller.crossings();
         boolean inside = crossings % 2 == 1;
         sample.busy = crossings != sample.crossings;
@@ -107,9 +111,9 @@ public final class StallWatch {
         }
     }
 
-    private boolean reportSleep(Callbacks poller, long crossings, List<PolledQueue> all) {
+    private boolean reportSleep(Callbacks poller, long crossings, Index all) {
         Object source = poller.source();
-        if (!isAmong(source, all)) {
+        if (!all.has(source)) {
             return false;
         }
         Site site = Site.of(poller.thread);
@@ -126,15 +130,15 @@ public final class StallWatch {
         return true;
     }
 
-    private void reportLongCallback(Callbacks poller, long crossings, List<PolledQueue> all) {
+    private void reportLongCallback(Callbacks poller, long crossings, Index all) {
         Object source = poller.source();
         Site site = Site.of(poller.thread);
-        String starved = all.stream()
-                .filter(queue -> poller.equals(queue.poller()) && queue.hasWork.getAsBoolean())
+        String starved = all.polledBy(poller).stream()
+                .filter(queue -> queue.hasWork.getAsBoolean())
                 .limit(3)
                 .map(queue -> "the " + queue.name)
                 .collect(Collectors.joining(", "));
-        if (poller.crossings() == crossings && (isAmong(source, all) || !starved.isEmpty())) {
+        if (poller.crossings() == crossings && (all.has(source) || !starved.isEmpty())) {
             findings.accept(new Finding(
                     GuardReport.Check.STALL,
                     "held",
@@ -146,9 +150,39 @@ public final class StallWatch {
         }
     }
 
-    /** One thread may poll several devices, and each reports only what concerns its own queues. */
-    private static boolean isAmong(Object source, List<PolledQueue> all) {
-        return all.stream().anyMatch(queue -> queue.name.equals(source));
+    /** The queues of one tick by name and by poller. Most ticks ask for neither, so it is built on demand. */
+    private static final class Index {
+        private final List<PolledQueue> queues;
+        private final Set<Object> names = new HashSet<>();
+        private final Map<Callbacks, List<PolledQueue>> byPoller = new HashMap<>();
+
+        Index(List<PolledQueue> queues) {
+            this.queues = queues;
+        }
+
+        /** One thread may poll several devices, and each reports only what concerns its own queues. */
+        boolean has(Object source) {
+            build();
+            return names.contains(source);
+        }
+
+        List<PolledQueue> polledBy(Callbacks poller) {
+            build();
+            return byPoller.getOrDefault(poller, List.of());
+        }
+
+        private void build() {
+            if (!names.isEmpty()) {
+                return;
+            }
+            for (PolledQueue queue : queues) {
+                names.add(queue.name);
+                Callbacks poller = queue.poller();
+                if (poller != null) {
+                    byPoller.computeIfAbsent(poller, _ -> new ArrayList<>()).add(queue);
+                }
+            }
+        }
     }
 
     private static final class Sample {
