@@ -6,6 +6,8 @@ import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
+import java.util.LinkedHashSet;
+import java.util.SequencedSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -23,6 +25,10 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     private final AtomicLong head = new AtomicLong();
     private final AtomicInteger armed = new AtomicInteger();
     private final Task endQueuePairs;
+
+    /** Those that report here, and that an overrun has not ended yet. */
+    private final SequencedSet<SoftQueuePair> queuePairs = new LinkedHashSet<>(2);
+
     private volatile long tail;
     private boolean overrun;
 
@@ -31,15 +37,30 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         this.events = events;
         this.depth = depth;
         this.ring = new WorkRequest[Integer.highestOneBit(2 * depth - 1)];
-        this.endQueuePairs = new Task(() -> device.abortQueuePairs(
-                queuePair -> queuePair.reportsTo(this),
-                new Failure(Reason.OVERRUN, "its completion queue of " + depth + " overran; make that deeper")));
+        this.endQueuePairs = new Task(this::endQueuePairs);
+    }
+
+    /** Has a queue pair end if this overruns. Under the engine's lock, as is {@link #detach}. */
+    void attach(SoftQueuePair queuePair) {
+        queuePairs.add(queuePair);
+    }
+
+    void detach(SoftQueuePair queuePair) {
+        queuePairs.remove(queuePair);
+    }
+
+    private void endQueuePairs() {
+        Failure failure =
+                new Failure(Reason.OVERRUN, "its completion queue of " + depth + " overran; make that deeper");
+        while (!queuePairs.isEmpty()) {
+            queuePairs.removeFirst().abort(failure);
+        }
     }
 
     void add(WorkRequest request, boolean solicited) {
         long at = tail;
         if (overrun) {
-            // A queue pair that was created since must end too.
+            // A queue pair that was created or reset since must end too.
             device.engine().submit(endQueuePairs);
         } else if (at - head.get() == depth && !dropAbandoned()) {
             overrun = true;

@@ -190,6 +190,7 @@ public abstract class SoftDevice implements DeviceDriver {
     final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {
         SoftQueuePair queuePair = newQueuePair(domain, queuePairs.freeNumber(), setup);
         queuePairs.add(queuePair);
+        queuePair.attachToCompletionQueues();
         return queuePair;
     }
 

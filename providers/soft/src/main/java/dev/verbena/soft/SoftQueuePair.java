@@ -130,7 +130,10 @@ public abstract class SoftQueuePair implements QueuePairDriver {
                 abort(new Failure(Reason.CLOSED, "this side moved the queue pair to the error state"));
             } else {
                 transition(target, attributes);
-                ended &= target != QueuePairState.RESET;
+                if (target == QueuePairState.RESET) {
+                    ended = false;
+                    attachToCompletionQueues();
+                }
             }
         } finally {
             device.engine().unlock();
@@ -142,6 +145,8 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         device.engine().locked(() -> {
             closed = true;
             stop(true, new Failure(Reason.CLOSED, "the queue pair was closed"));
+            sendCompletions.detach(this);
+            receiveCompletions.detach(this);
             device.forget(this);
             onClosed();
         });
@@ -162,8 +167,9 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         }
     }
 
-    final boolean reportsTo(SoftCompletionQueue queue) {
-        return queue.equals(sendCompletions) || queue.equals(receiveCompletions);
+    final void attachToCompletionQueues() {
+        sendCompletions.attach(this);
+        receiveCompletions.attach(this);
     }
 
     public final boolean hasEnded() {
