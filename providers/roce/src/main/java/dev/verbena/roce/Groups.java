@@ -9,6 +9,7 @@ import dev.verbena.soft.net.UdpAddress;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -41,21 +42,19 @@ final class Groups {
                         "cannot " + action + ": the device is in " + MAX_GROUPS + " groups; leave one");
             }
             try {
-                group = new Group(device.port.open(device.port.address().host(), local), new ArrayList<>());
+                group = new Group(device.port.open(device.port.address().host(), local));
             } catch (IOException e) {
                 throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, "cannot " + action + ": " + e.getMessage(), e);
             }
             groups.put(local, group);
         }
-        if (!group.members.contains(member)) {
-            group.members.add(member);
-        }
+        group.add(member);
     }
 
     void leave(DatagramQueuePair member, InetAddress address) {
         UdpAddress local = new UdpAddress(address, device.settings.peerPort());
         Group group = groups.get(local);
-        if (group != null && group.members.remove(member) && group.members.isEmpty()) {
+        if (group != null && group.remove(member) && group.members.isEmpty()) {
             groups.remove(local);
             group.socket.close();
         }
@@ -75,5 +74,36 @@ final class Groups {
         return taken;
     }
 
-    private record Group(DatagramPort socket, List<DatagramQueuePair> members) {}
+    private static final class Group {
+        final DatagramPort socket;
+
+        /** A list, so that delivery needs no iterator. */
+        final List<DatagramQueuePair> members = new ArrayList<>();
+
+        private final Map<DatagramQueuePair, Integer> indexes = new HashMap<>();
+
+        Group(DatagramPort socket) {
+            this.socket = socket;
+        }
+
+        void add(DatagramQueuePair member) {
+            if (indexes.putIfAbsent(member, members.size()) == null) {
+                members.add(member);
+            }
+        }
+
+        /** Moves the last member into the gap. Returns false if this was no member. */
+        boolean remove(DatagramQueuePair member) {
+            Integer index = indexes.remove(member);
+            if (index == null) {
+                return false;
+            }
+            DatagramQueuePair last = members.removeLast();
+            if (index < members.size()) {
+                members.set(index, last);
+                indexes.put(last, index);
+            }
+            return true;
+        }
+    }
 }
