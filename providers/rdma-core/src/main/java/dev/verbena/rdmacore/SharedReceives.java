@@ -13,9 +13,6 @@ import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
-import java.util.Comparator;
-import java.util.List;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A shared receive queue. Only the adapter knows which queue pair has taken a receive, so here its flush does count. */
@@ -28,8 +25,7 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
     private final ReceivePoster poster;
     private final long tag;
 
-    /** Sorted by number, and replaced as a whole. */
-    private volatile List<NativeQueuePair> users = List.of();
+    private final NumberTable<NativeQueuePair> users = new NumberTable<>();
 
     /** Stands in for any that is closed, whose last receive may still be flushed. */
     private volatile @Nullable NativeQueuePair departed;
@@ -57,29 +53,13 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
 
     /** Under the device's lock, as is {@link #remove}. */
     void add(NativeQueuePair user) {
-        users = Stream.concat(users.stream(), Stream.of(user))
-                .distinct()
-                .sorted(Comparator.comparingInt(NativeQueuePair::number))
-                .toList();
+        users.remove(user.number(), user);
+        users.add(user.number(), user);
     }
 
     void remove(NativeQueuePair user) {
         departed = user;
-        users = users.stream().filter(other -> !other.equals(user)).toList();
-    }
-
-    private @Nullable NativeQueuePair userWith(int number) {
-        List<NativeQueuePair> all = users;
-        for (int low = 0, high = all.size(); low < high; ) {
-            int middle = (low + high) >>> 1;
-            int found = all.get(middle).number();
-            if (found == number) {
-                return all.get(middle);
-            }
-            low = found < number ? middle + 1 : low;
-            high = found < number ? high : middle;
-        }
-        return null;
+        users.remove(user.number(), user);
     }
 
     @Override
@@ -94,7 +74,7 @@ final class SharedReceives implements SharedReceiveQueueDriver, Lanes.Lane {
 
     @Override
     public void onCompletion(long completion, int slot, NativeCompletionQueue completions) {
-        NativeQueuePair user = userWith(Wc.QP_NUM.get(completion));
+        NativeQueuePair user = users.find(Wc.QP_NUM.get(completion));
         WorkRequest request = queue.inSlot(slot);
         int code = Wc.STATUS.get(completion);
         if (user != null && code == IBV_WC_SUCCESS) {
