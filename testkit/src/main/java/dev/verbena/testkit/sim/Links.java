@@ -2,8 +2,10 @@ package dev.verbena.testkit.sim;
 
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +16,7 @@ final class Links {
 
     private final Timeline timeline;
     private final List<Cut> cuts = new ArrayList<>();
-    private final Set<Socket> connected = new LinkedHashSet<>();
+    private final Map<Set<InetAddress>, Set<Socket>> connected = new HashMap<>();
 
     Links(Timeline timeline) {
         this.timeline = timeline;
@@ -36,11 +38,15 @@ final class Links {
     }
 
     void onConnected(Socket socket) {
-        connected.add(socket);
+        socketsOf(socket.local.getAddress(), socket.remote.getAddress()).add(socket);
     }
 
     void onEnded(Socket socket) {
-        connected.remove(socket);
+        socketsOf(socket.local.getAddress(), socket.remote.getAddress()).remove(socket);
+    }
+
+    private Set<Socket> socketsOf(InetAddress one, InetAddress other) {
+        return connected.computeIfAbsent(Set.copyOf(List.of(one, other)), _ -> new LinkedHashSet<>());
     }
 
     void cut(InetAddress one, InetAddress other) {
@@ -62,19 +68,17 @@ final class Links {
     }
 
     List<Socket> between(InetAddress one, InetAddress other) {
-        return connected.stream()
-                .filter(socket -> joins(one, other, socket.local.getAddress(), socket.remote.getAddress()))
-                .toList();
+        return List.copyOf(socketsOf(one, other));
     }
 
     /** Ends the connections that have been cut for too long. Returns how long until more are. */
     long expire() {
         long wait = Long.MAX_VALUE;
         for (Cut cut : cuts) {
-            List<Socket> sockets = between(cut.one, cut.other);
+            Set<Socket> sockets = socketsOf(cut.one, cut.other);
             long left = cut.expiry - timeline.elapsed();
             if (left <= 0) {
-                sockets.forEach(Socket::timeOut);
+                List.copyOf(sockets).forEach(Socket::timeOut);
             } else if (!sockets.isEmpty()) {
                 wait = Math.min(wait, left);
             }

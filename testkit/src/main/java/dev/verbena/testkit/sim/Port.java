@@ -13,6 +13,7 @@ final class Port {
     private final ArrayDeque<Socket> established = new ArrayDeque<>();
     private final ArrayDeque<Socket> callers = new ArrayDeque<>();
     private boolean open = true;
+    private Runnable onChange = () -> {};
 
     Port(Fabric fabric, InetSocketAddress local, int backlog) {
         this.fabric = fabric;
@@ -20,8 +21,14 @@ final class Port {
         this.backlog = Math.max(1, backlog);
     }
 
+    /** Has a listener told whenever a caller comes, or this closes. */
+    void watch(Runnable listener) {
+        onChange = listener;
+    }
+
     void call(Socket caller) {
         callers.add(caller);
+        onChange.run();
         admit();
     }
 
@@ -54,6 +61,7 @@ final class Port {
 
     void close() {
         open = false;
+        onChange.run();
         established.forEach(socket -> socket.close(true));
         established.clear();
         callers.forEach(Socket::refuse);

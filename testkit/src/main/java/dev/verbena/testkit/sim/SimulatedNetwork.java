@@ -10,8 +10,10 @@ import java.io.IOException;
 import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.util.ArrayDeque;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.SequencedSet;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
@@ -26,8 +28,10 @@ final class SimulatedNetwork implements Network {
     private final InetAddress address;
     private final SplittableRandom keys;
 
-    /** In the order in which they are next looked at, so that none starves. */
-    private final ArrayDeque<Watched> watched = new ArrayDeque<>();
+    private final Set<Watched> watched = new LinkedHashSet<>();
+
+    /** Those that may be ready or closed, in the order in which they are next looked at, so that none starves. */
+    private final SequencedSet<Watched> changed = new LinkedHashSet<>();
 
     private @Nullable Background device;
 
@@ -84,6 +88,7 @@ final class SimulatedNetwork implements Network {
         requireOwn(host);
         SimulatedPort port = new SimulatedPort(fabric.datagrams.bind(host, local), receiver, offload && gathers());
         watched.add(port);
+        changed.add(port);
         return port;
     }
 
@@ -99,7 +104,7 @@ final class SimulatedNetwork implements Network {
     }
 
     private ByteStream watch(Socket socket) {
-        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom());
+        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom(), changed::add);
         watched.add(stream);
         return stream;
     }
@@ -112,11 +117,16 @@ final class SimulatedNetwork implements Network {
     @Override
     public int dispatch() {
         int count = 0;
-        for (int left = watched.size(); left > 0 && count < DISPATCH_BUDGET; left--) {
-            Watched next = watched.removeFirst();
-            if (next.isOpen()) {
-                watched.add(next);
-                count += next.tellIfReady() ? 1 : 0;
+        for (int left = changed.size(); left > 0 && count < DISPATCH_BUDGET; left--) {
+            Watched next = changed.removeFirst();
+            if (!next.isOpen()) {
+                watched.remove(next);
+            } else if (next.tellIfReady()) {
+                changed.add(next);
+                count++;
+            } else if (next instanceof SimulatedPort) {
+                // A device has few ports, and they announce nothing.
+                changed.add(next);
             }
         }
         return count;
@@ -179,11 +189,13 @@ final class SimulatedNetwork implements Network {
 
         Listening(Port port) {
             this.port = port;
+            port.watch(() -> changed.add(this));
         }
 
         @Override
         public void setHandler(@Nullable Runnable onAcceptable) {
             handler = onAcceptable;
+            changed.add(this);
         }
 
         @Override

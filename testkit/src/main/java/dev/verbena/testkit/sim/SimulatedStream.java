@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -14,23 +15,32 @@ final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
     private final Socket socket;
     private final SimulationOptions options;
     private final RandomGenerator random;
+    private final Runnable onChange;
     private @Nullable Handler handler;
     private boolean watchesWritable;
 
-    SimulatedStream(Socket socket, SimulationOptions options, RandomGenerator random) {
+    SimulatedStream(
+            Socket socket,
+            SimulationOptions options,
+            RandomGenerator random,
+            Consumer<SimulatedNetwork.Watched> changed) {
         this.socket = socket;
         this.options = options;
         this.random = random;
+        onChange = () -> changed.accept(this);
+        socket.watch(onChange);
     }
 
     @Override
     public void setHandler(Handler next) {
         handler = next;
+        onChange.run();
     }
 
     @Override
     public void watchWritable(boolean watch) {
         watchesWritable = watch;
+        onChange.run();
     }
 
     @Override

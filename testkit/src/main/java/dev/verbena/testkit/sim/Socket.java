@@ -27,11 +27,29 @@ final class Socket {
     private State state = State.CONNECTING;
     private boolean inputEnded;
     private boolean outputEnded;
+    private Runnable onChange = () -> {};
 
     Socket(Fabric fabric, InetSocketAddress local, InetSocketAddress remote) {
         this.fabric = fabric;
         this.local = local;
         this.remote = remote;
+    }
+
+    /** Has a listener told whenever this may have become readable or writable. */
+    void watch(Runnable listener) {
+        onChange = listener;
+    }
+
+    private void tellBothEnds() {
+        onChange.run();
+        if (peer != null) {
+            peer.onChange.run();
+        }
+    }
+
+    private void endInput() {
+        inputEnded = true;
+        onChange.run();
     }
 
     /** Completes the connection, and returns its other end. */
@@ -86,6 +104,7 @@ final class Socket {
             }
         }
         unread -= count;
+        tellBothEnds();
         fabric.recordChanges(count);
         return count;
     }
@@ -109,6 +128,7 @@ final class Socket {
 
     private void deliver(byte[] chunk, Socket other) {
         inFlight -= chunk.length;
+        tellBothEnds();
         if (other.state == State.OPEN) {
             other.arrived.add(ByteBuffer.wrap(chunk));
             other.unread += chunk.length;
@@ -129,9 +149,10 @@ final class Socket {
 
     void shutdownOutput() throws IOException {
         Socket other = requireConnected();
-        fabric.links.carry(this, () -> other.inputEnded = true);
+        fabric.links.carry(this, other::endInput);
         fabric.timeline.record(local, -1);
         outputEnded = true;
+        onChange.run();
         fabric.recordChanges(1);
     }
 
@@ -140,7 +161,7 @@ final class Socket {
         if (state == State.CONNECTING) {
             fabric.links.withdraw(this);
         } else if (state == State.OPEN && other != null) {
-            fabric.links.carry(this, reset || unread > 0 ? other::reset : () -> other.inputEnded = true);
+            fabric.links.carry(this, reset || unread > 0 ? other::reset : other::endInput);
         }
         enter(State.CLOSED);
     }
@@ -166,6 +187,7 @@ final class Socket {
             state = next;
             arrived.clear();
             unread = 0;
+            tellBothEnds();
             if (next == State.OPEN) {
                 fabric.links.onConnected(this);
             } else {
