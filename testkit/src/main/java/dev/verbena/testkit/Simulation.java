@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Hosts, a network and threads on a virtual clock, where only one thing happens at a time. The same seed and the same calls
@@ -28,8 +29,9 @@ import java.util.function.BooleanSupplier;
  * methods here. Work takes no time: the clock stands still until nothing is left to do, and then jumps to the next
  * deadline. A wait that nothing can end throws {@link IllegalStateException}.
  *
- * <p>Use it from one thread, and from those that {@link #start} makes. None may block in any other way, such as on a lock
- * that a waiting thread holds, or poll in a loop without waiting.
+ * <p>Use it from one thread, and from those that {@link #start} makes. None may poll in a loop without waiting. One that blocks in
+ * any other way, such as in {@code CompletableFuture.get} or on a lock that a waiting thread holds, fails the simulation after half
+ * a second: the driving thread's present or next wait, or {@link #close}, throws an {@link IllegalStateException} that names it.
  */
 public final class Simulation implements AutoCloseable {
     private final SimulatedWorld world;
@@ -52,6 +54,11 @@ public final class Simulation implements AutoCloseable {
     /** Returns the guard of every device that a host has opened. */
     List<Guard> guards() {
         return guards;
+    }
+
+    @Nullable
+    IllegalStateException takeFailure() {
+        return world.takeFailure();
     }
 
     /** Runs a task that may block, on a thread of the simulation. A timeout on its result is on the virtual clock. */
@@ -114,7 +121,11 @@ public final class Simulation implements AutoCloseable {
         return world.isIdle();
     }
 
-    /** Closes the devices, then interrupts the threads that are left and lets them end. */
+    /**
+     * Closes the devices, then interrupts the threads that are left and lets them end.
+     *
+     * @throws IllegalStateException if a thread blocked outside the simulator, and no call has thrown that yet
+     */
     @Override
     public void close() {
         world.close();

@@ -24,10 +24,11 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
@@ -48,13 +49,12 @@ public final class Testbed {
     private final List<Device> devices = new ArrayList<>();
     private final List<Host> hosts = new ArrayList<>();
     private final List<Consumer<String>> faultSwitches = new ArrayList<>();
-    private final List<Errand<?>> errands = new CopyOnWriteArrayList<>();
-    private final List<AutoCloseable> owned = new CopyOnWriteArrayList<>();
+    private final Deque<Errand<?>> errands = new ConcurrentLinkedDeque<>();
+    private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
     private final InetAddress serverAddress;
 
     Testbed(WithVerbena wanted, long seed) throws RdmaException {
         this.seed = seed;
-        simulation = wanted.simulated() ? new Simulation(seed) : null;
         InetAddress clientAddress = address(wanted.clientAddress(), wanted.simulated(), "192.0.2.1");
         DeviceOptions options = options(wanted);
         // Two RoCE devices cannot share an address.
@@ -62,12 +62,16 @@ public final class Testbed {
                 && !wanted.simulated()
                 && wanted.serverAddress().isEmpty();
         serverAddress = address(apart ? "127.0.0.2" : wanted.serverAddress(), wanted.simulated(), "192.0.2.2");
+        simulation = wanted.simulated() ? new Simulation(seed) : null;
         SplittableRandom seeds = new SplittableRandom(seed);
         try {
             devices.add(open(options, clientAddress, seeds.split()));
             devices.add(open(options, serverAddress, seeds.split()));
         } catch (RdmaException | RuntimeException e) {
             devices.forEach(Device::close);
+            if (simulation != null) {
+                simulation.close();
+            }
             throw e;
         }
     }
@@ -244,6 +248,12 @@ public final class Testbed {
     /** The same, for just those whose {@linkplain GuardReport#message message} contains a text. */
     public void expectReport(GuardReport.Check check, String text) {
         verdict.expect(check, text);
+    }
+
+    /** Returns the report of a thread that blocked outside the simulator, if no call has thrown it yet. */
+    @Nullable
+    IllegalStateException takeFailure() {
+        return simulation == null ? null : simulation.takeFailure();
     }
 
     /** Closes everything, and throws an {@link AssertionError} if the test has left anything wrong. */

@@ -8,7 +8,11 @@ import java.lang.reflect.Method;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -83,7 +87,58 @@ final class VerbenaExtension
             Invocation<Void> test, ReflectiveInvocationContext<Method> method, ExtensionContext context)
             throws Throwable {
         beginFaults(context);
-        test.proceed();
+        proceed(test, context);
+    }
+
+    /** A wait outside the simulator goes first in the report, since what the test threw afterwards follows from it. */
+    private static <T> T proceed(Invocation<T> invocation, ExtensionContext context) throws Throwable {
+        T result;
+        try {
+            result = invocation.proceed();
+        } catch (Throwable thrown) {
+            IllegalStateException failure =
+                    testbed(context).map(Testbed::takeFailure).orElse(null);
+            if (failure == null) {
+                explainRealTimeout(thrown, context);
+                throw thrown;
+            }
+            failure.addSuppressed(thrown);
+            throw failure;
+        }
+        IllegalStateException failure =
+                testbed(context).map(Testbed::takeFailure).orElse(null);
+        if (failure != null) {
+            throw failure;
+        }
+        return result;
+    }
+
+    /** A timed wait may run out before the simulation has found it. */
+    private static void explainRealTimeout(Throwable thrown, ExtensionContext context) {
+        Throwable cause = thrown instanceof ExecutionException ? thrown.getCause() : thrown;
+        if (cause instanceof TimeoutException
+                && annotation(context).simulated()
+                && Stream.of(cause.getStackTrace())
+                        .limit(1)
+                        .anyMatch(frame -> frame.getClassName().equals(CompletableFuture.class.getName()))) {
+            thrown.addSuppressed(
+                    new Hint("CompletableFuture.get timed out on the real clock, while the simulation stood"
+                            + " still; wait with Testbed.until(future::isDone)"));
+        }
+    }
+
+    @Override
+    public void interceptBeforeEachMethod(
+            Invocation<Void> setUp, ReflectiveInvocationContext<Method> method, ExtensionContext context)
+            throws Throwable {
+        proceed(setUp, context);
+    }
+
+    @Override
+    public void interceptAfterEachMethod(
+            Invocation<Void> tearDown, ReflectiveInvocationContext<Method> method, ExtensionContext context)
+            throws Throwable {
+        proceed(tearDown, context);
     }
 
     @Override
@@ -91,7 +146,7 @@ final class VerbenaExtension
             Invocation<T> factory, ReflectiveInvocationContext<Method> method, ExtensionContext context)
             throws Throwable {
         beginFaults(context);
-        return factory.proceed();
+        return proceed(factory, context);
     }
 
     private static void beginFaults(ExtensionContext context) {
@@ -135,14 +190,14 @@ final class VerbenaExtension
     /** Some runners leave suppressed exceptions out, and others the output, so the seed goes to both. */
     private static void addSeed(Throwable failure, Testbed testbed, ExtensionContext context) {
         String hint = Seeds.replayHint(testbed.seed());
-        failure.addSuppressed(new Replay(hint));
+        failure.addSuppressed(new Hint(hint));
         System.err.println(context.getDisplayName() + ' ' + hint);
     }
 
-    private static final class Replay extends Exception {
+    private static final class Hint extends Exception {
         private static final long serialVersionUID = 1;
 
-        Replay(String hint) {
+        Hint(String hint) {
             super(hint, null, false, false);
         }
     }

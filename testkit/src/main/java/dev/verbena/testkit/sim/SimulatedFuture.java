@@ -1,8 +1,8 @@
 package dev.verbena.testkit.sim;
 
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.LinkedHashSet;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
@@ -14,7 +14,7 @@ final class SimulatedFuture<T> extends FutureTask<T> {
     private static final long FOREVER_NANOS = Duration.ofDays(365L * 100).toNanos();
 
     private final VirtualScheduler scheduler;
-    private final List<Thread> waiters = new ArrayList<>();
+    private final Set<Thread> waiters = new LinkedHashSet<>();
 
     SimulatedFuture(VirtualScheduler scheduler, Callable<T> task) {
         super(task);

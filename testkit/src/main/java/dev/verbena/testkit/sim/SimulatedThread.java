@@ -1,23 +1,32 @@
 package dev.verbena.testkit.sim;
 
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A thread that runs only while the driving thread waits for it in {@link #takeTurn}. The semaphores order all state. */
+/** A thread that runs only while the driving thread waits for it in {@link #awaitPause}. The semaphores order all state. */
 final class SimulatedThread extends Thread {
+    /** Counts the threads of one simulation as they start. */
+    final long number;
+
     private final Runnable task;
+    private final Consumer<SimulatedThread> onUnpark;
     private final Semaphore resumed = new Semaphore(0);
     private final Semaphore paused = new Semaphore(0);
-    private BooleanSupplier condition = () -> true;
+    private @Nullable BooleanSupplier condition;
     private long deadlineNanos;
-    private boolean permit;
+    private boolean parked;
+    private volatile boolean permit;
     private boolean ended;
     private @Nullable Throwable failure;
 
-    SimulatedThread(String name, Runnable task) {
+    SimulatedThread(String name, long number, Runnable task, Consumer<SimulatedThread> onUnpark) {
         super(name);
+        this.number = number;
         this.task = task;
+        this.onUnpark = onUnpark;
         setDaemon(true);
     }
 
@@ -35,18 +44,39 @@ final class SimulatedThread extends Thread {
     }
 
     /** Lets this thread run until it pauses or ends. For the driving thread. */
-    @SuppressWarnings("ThreadPriorityCheck") // A join would be cut short by an interrupt.
-    void takeTurn() {
+    void beginTurn() {
         resumed.release();
-        paused.acquireUninterruptibly();
+    }
+
+    /** Waits in real time for the turn to end, and returns whether it has. For the driving thread, whose interrupt it keeps. */
+    @SuppressWarnings("ThreadPriorityCheck") // A join would be cut short by an interrupt.
+    boolean awaitPause(long nanos) {
+        boolean interrupted = false;
+        try {
+            while (true) {
+                try {
+                    if (!paused.tryAcquire(nanos, TimeUnit.NANOSECONDS)) {
+                        return false;
+                    }
+                    break;
+                } catch (InterruptedException e) {
+                    interrupted = true;
+                }
+            }
+        } finally {
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
         // The guard asks whether a queue's owner is alive, and must get the same answer in every run.
         while (ended && isAlive()) {
             Thread.yield();
         }
+        return true;
     }
 
-    /** Gives way until a condition holds or a deadline passes. For this thread. */
-    void pauseUntil(BooleanSupplier wanted, long deadline) {
+    /** Gives way until a deadline passes or a condition, if there is one, holds. For this thread. */
+    void pauseUntil(@Nullable BooleanSupplier wanted, long deadline) {
         condition = wanted;
         deadlineNanos = deadline;
         paused.release();
@@ -55,13 +85,21 @@ final class SimulatedThread extends Thread {
 
     /** Gives way as {@link java.util.concurrent.locks.LockSupport#parkNanos} does. For this thread. */
     void park(long deadline) {
-        permit |= isInterrupted();
-        pauseUntil(() -> permit, deadline);
+        if (isInterrupted()) {
+            permit = true;
+        }
+        parked = true;
+        pauseUntil(null, deadline);
+        parked = false;
         permit = false;
     }
 
+    /** Any thread. */
     void unpark() {
-        permit = true;
+        if (!permit) {
+            permit = true;
+            onUnpark.accept(this);
+        }
     }
 
     @Override
@@ -73,9 +111,18 @@ final class SimulatedThread extends Thread {
         super.interrupt();
     }
 
-    /** Returns 0 if this can run, and else how long until it can for certain. */
-    long nanosToWait(long now) {
-        return condition.getAsBoolean() ? 0 : Math.max(0, deadlineNanos - now);
+    /** Returns whether it is in {@link #park}, and may leave. */
+    boolean isUnparked() {
+        return parked && permit;
+    }
+
+    @Nullable
+    BooleanSupplier condition() {
+        return condition;
+    }
+
+    long deadlineNanos() {
+        return deadlineNanos;
     }
 
     boolean hasEnded() {

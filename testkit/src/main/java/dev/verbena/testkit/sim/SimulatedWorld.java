@@ -12,6 +12,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What is behind {@link dev.verbena.testkit.Simulation}, which describes the calls. Verbena's own tests use it directly, for
@@ -59,6 +60,7 @@ public final class SimulatedWorld implements AutoCloseable {
     }
 
     public String digest() {
+        scheduler.throwIfFailed();
         return fabric.timeline.digest();
     }
 
@@ -78,12 +80,20 @@ public final class SimulatedWorld implements AutoCloseable {
     }
 
     public void runFor(Duration time) {
-        runUntil(() -> false, time);
+        scheduler.sleep(deadlineAfter(time));
     }
 
     public boolean runUntil(BooleanSupplier condition, Duration limit) {
-        return scheduler.await(
-                condition, scheduler.nanoTime() + Math.clamp(NANOSECONDS.convert(limit), 0, Long.MAX_VALUE / 2));
+        return scheduler.await(condition, deadlineAfter(limit));
+    }
+
+    private long deadlineAfter(Duration time) {
+        return scheduler.nanoTime() + Math.clamp(NANOSECONDS.convert(time), 0, Long.MAX_VALUE / 2);
+    }
+
+    /** Returns the failure that the next wait would throw, which then no longer does, or null. */
+    public @Nullable IllegalStateException takeFailure() {
+        return scheduler.takeFailure();
     }
 
     public boolean isIdle() {
@@ -100,10 +110,6 @@ public final class SimulatedWorld implements AutoCloseable {
 
     @Override
     public void close() {
-        try {
-            devices.reversed().forEach(Device::close);
-        } finally {
-            scheduler.endThreads();
-        }
+        scheduler.close(() -> devices.reversed().forEach(Device::close));
     }
 }

@@ -2,14 +2,23 @@ package dev.verbena.testkit.sim;
 
 import dev.verbena.spi.Scheduler;
 import java.time.Duration;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The clock and the threads of a simulation. The one thread that was not started here drives: while it waits, it gives
  * turns to the devices and to the other threads, and moves the clock when none of them can go on.
+ *
+ * <p>A thread that blocks in any other way fails the simulation. The driver is told once, and can then go on to close things.
  */
 final class VirtualScheduler implements Scheduler {
     /** The clock overflows one second in, as {@link System#nanoTime} may, which exposes a comparison with {@code <}. */
@@ -24,13 +33,32 @@ final class VirtualScheduler implements Scheduler {
     private static final Duration TIME_TO_END = Duration.ofMinutes(1);
 
     private final Fabric fabric;
-    private final RandomGenerator random;
-    private final List<SimulatedThread> threads = new ArrayList<>();
+    private final RunQueue runQueue;
+    private final RealThreads real = new RealThreads();
+    private final Drivers drivers = new Drivers();
+    private final DriverWatchdog watchdog;
+
+    /** By thread ID, which is the order in which they started. */
+    private final Map<Long, SimulatedThread> threads = new ConcurrentSkipListMap<>();
+
+    /** Those that were found blocked, and ignored an interrupt. Their turn has not ended. */
+    private final Set<SimulatedThread> stuck = new LinkedHashSet<>();
+
+    /** Held for a step. Only the watchdog's stand-in ever competes with the driver for it. */
+    private final ReentrantLock stepping = new ReentrantLock();
+
+    private final AtomicReference<@Nullable IllegalStateException> untold = new AtomicReference<>();
+    private volatile boolean moved;
+    private volatile boolean inTurn;
+    private boolean closing;
     private boolean driverUnparked;
+    private long started;
 
     VirtualScheduler(Fabric fabric, RandomGenerator random) {
         this.fabric = fabric;
-        this.random = random;
+        runQueue = new RunQueue(random);
+        watchdog = new DriverWatchdog(this, drivers, new WaitWatch(real, threads::containsKey), fabric.options.seed());
+        watchdog.start();
     }
 
     @Override
@@ -69,10 +97,20 @@ final class VirtualScheduler implements Scheduler {
 
     @Override
     public Thread start(String name, Runnable task) {
-        SimulatedThread thread = new SimulatedThread(name, task);
-        threads.add(thread);
+        SimulatedThread thread = new SimulatedThread(name, started++, task, runQueue::onUnpark);
+        threads.put(thread.threadId(), thread);
+        runQueue.addNew(thread);
         thread.start();
         return thread;
+    }
+
+    /** Waits until the deadline is reached and all that was due by then is done. */
+    void sleep(long deadlineNanos) {
+        if (Thread.currentThread() instanceof SimulatedThread simulated) {
+            simulated.pauseUntil(null, deadlineNanos);
+        } else {
+            await(() -> false, deadlineNanos);
+        }
     }
 
     /** Waits until a condition holds. Returns false once the deadline is reached and all that was due by then is done. */
@@ -81,15 +119,47 @@ final class VirtualScheduler implements Scheduler {
             simulated.pauseUntil(condition, deadlineNanos);
             return condition.getAsBoolean();
         }
+        enter();
+        try {
+            boolean holds = drive(condition, deadlineNanos);
+            throwIfFailed();
+            return holds;
+        } finally {
+            drivers.leave();
+        }
+    }
+
+    private void enter() {
+        Thread other = drivers.enter();
+        if (other != null) {
+            String message = "threads \"" + Thread.currentThread().getName() + "\" and \"" + other.getName()
+                    + "\" both use the simulation, which started neither (seed " + fabric.options.seed()
+                    + "). Run tasks with Simulation.start or Testbed.start, and not on an executor or a thread of"
+                    + " your own";
+            fail(new IllegalStateException(message));
+            throw new IllegalStateException(message);
+        }
+        // A stand-in takes no further step now, but may be in one.
+        stepping.lock();
+        try {
+            moved = true;
+        } finally {
+            stepping.unlock();
+        }
+    }
+
+    private boolean drive(BooleanSupplier condition, long deadlineNanos) {
         long began = nanoTime();
         boolean endless = deadlineNanos - began >= NEVER_NANOS;
         while (!condition.getAsBoolean()) {
+            throwIfFailed();
             long idle = step();
             if (idle > 0 && !condition.getAsBoolean()) {
                 long jump = Math.min(idle, deadlineNanos - nanoTime());
                 if (jump <= 0) {
                     return false;
                 }
+                throwIfFailed();
                 if (jump >= NEVER_NANOS || (endless && nanoTime() - began >= FRUITLESS_NANOS)) {
                     throw new IllegalStateException("every thread of the simulation waits, and nothing is due that"
                             + " could wake one (seed " + fabric.options.seed() + ")");
@@ -100,50 +170,201 @@ final class VirtualScheduler implements Scheduler {
         return true;
     }
 
+    /**
+     * Drives a failed simulation in place of its blocked driver. When nothing more can happen it interrupts the threads, so that
+     * they release their locks.
+     *
+     * @return true if it can do no more, and false if it is no longer needed
+     */
+    boolean driveWhile(BooleanSupplier needed) {
+        long began = nanoTime();
+        long nextPause = 0;
+        boolean interrupted = false;
+        // The driver has the lock if it is blocked in a callback.
+        while (stepping.tryLock()) {
+            try {
+                if (!needed.getAsBoolean()) {
+                    return false;
+                }
+                long idle = step();
+                long passed = nanoTime() - began;
+                if (idle > 0 && idle >= nextPause - passed) {
+                    // A driver that was woken needs real time to show it, in which virtual timeouts should not pass.
+                    LockSupport.parkNanos(WaitWatch.TICK_NANOS);
+                    nextPause = 4 * (passed + Math.min(idle, NEVER_NANOS));
+                    if (!needed.getAsBoolean()) {
+                        return false;
+                    }
+                }
+                if (idle < NEVER_NANOS && passed < FRUITLESS_NANOS) {
+                    fabric.timeline.advance(idle);
+                } else if (idle > 0 && interrupted) {
+                    return true;
+                } else if (!interrupted) {
+                    threads.values().forEach(Thread::interrupt);
+                    interrupted = true;
+                }
+            } catch (RuntimeException e) {
+                fail(new IllegalStateException(e));
+                return true;
+            } finally {
+                stepping.unlock();
+            }
+        }
+        return true;
+    }
+
     /** Does all that is due, and returns whether nothing more ever will be. */
     boolean isIdle() {
         if (Thread.currentThread() instanceof SimulatedThread) {
             return false;
         }
-        await(() -> false, nanoTime());
+        sleep(nanoTime());
         return step() >= NEVER_NANOS;
     }
 
     /** Gives a turn to each device and to one thread. Returns how long nothing more can happen. */
     private long step() {
-        long idle = fabric.turn();
-        List<SimulatedThread> ready = new ArrayList<>();
-        for (SimulatedThread thread : threads) {
-            long wait = thread.nanosToWait(nanoTime());
-            idle = Math.min(idle, wait);
-            if (wait == 0) {
-                ready.add(thread);
+        stepping.lock();
+        try {
+            moved = true;
+            long idle = fabric.turn();
+            if (!stuck.isEmpty()) {
+                List.copyOf(stuck).stream()
+                        .filter(thread -> thread.awaitPause(0))
+                        .forEach(this::endTurn);
             }
+            SimulatedThread next = runQueue.take(nanoTime());
+            if (next == null) {
+                return Math.min(idle, runQueue.nanosToNextDeadline(nanoTime()));
+            }
+            run(next);
+            return 0;
+        } finally {
+            stepping.unlock();
         }
-        if (!ready.isEmpty()) {
-            run(ready.get(random.nextInt(ready.size())));
-        }
-        return idle;
     }
 
     private void run(SimulatedThread thread) {
-        fabric.timeline.record(threads.indexOf(thread));
-        thread.takeTurn();
-        if (thread.hasEnded()) {
-            threads.remove(thread);
-            Throwable failure = thread.failure();
-            if (failure != null) {
-                throw new IllegalStateException(
-                        "thread " + thread.getName() + " failed (seed " + fabric.options.seed() + ")", failure);
+        fabric.timeline.record(thread.number);
+        thread.beginTurn();
+        if (!awaitPause(thread)) {
+            fail(WaitWatch.explain(thread, fabric.options.seed()));
+            thread.interrupt();
+            if (!awaitPause(thread)) {
+                stuck.add(thread);
+                return;
             }
+        }
+        endTurn(thread);
+    }
+
+    /** Returns false if the thread is blocked outside the simulator. */
+    private boolean awaitPause(SimulatedThread thread) {
+        long driver = Thread.currentThread().threadId();
+        WaitWatch watch = new WaitWatch(real, id -> id == driver || threads.containsKey(id));
+        inTurn = true;
+        try {
+            while (!thread.awaitPause(WaitWatch.TICK_NANOS)) {
+                if (watch.sample(thread)) {
+                    return thread.awaitPause(0);
+                }
+            }
+            return true;
+        } finally {
+            moved = true;
+            inTurn = false;
         }
     }
 
-    void endThreads() {
-        threads.forEach(Thread::interrupt);
-        if (!await(threads::isEmpty, nanoTime() + TIME_TO_END.toNanos())) {
+    private void endTurn(SimulatedThread thread) {
+        stuck.remove(thread);
+        if (!thread.hasEnded()) {
+            runQueue.addPaused(thread, nanoTime());
+            return;
+        }
+        threads.remove(thread.threadId());
+        Throwable failure = thread.failure();
+        if (failure != null) {
+            throwIfFailed();
+            throw new IllegalStateException(
+                    "thread " + thread.getName() + " failed (seed " + fabric.options.seed() + ")", failure);
+        }
+    }
+
+    /** Returns whether a driver has been at work here since the last call. For the watchdog. */
+    boolean hasMovedSinceAsked() {
+        boolean result = inTurn || moved;
+        moved = false;
+        return result;
+    }
+
+    /** Records a failure for the driver. Returns false if it has yet to be told of an earlier one, which stands. Any thread. */
+    boolean fail(IllegalStateException failure) {
+        return untold.compareAndSet(null, failure);
+    }
+
+    /** Throws the failure that the driver has not been told of, if there is one. */
+    void throwIfFailed() {
+        if (untold.get() == null || closing || !drivers.isDriver()) {
+            return;
+        }
+        IllegalStateException failure = takeFailure();
+        if (failure != null) {
+            throw failure;
+        }
+    }
+
+    @Nullable
+    IllegalStateException takeFailure() {
+        IllegalStateException failure = untold.getAndSet(null);
+        watchdog.withdrawInterrupt();
+        return failure == null ? null : new IllegalStateException(failure.getMessage(), failure.getCause());
+    }
+
+    /** Closes the devices and ends the threads. A failure is thrown afterwards, so that it leaves nothing half closed. */
+    void close(Runnable closeDevices) {
+        closing = true;
+        watchdog.withdrawInterrupt();
+        try {
+            try {
+                await(() -> true, nanoTime());
+            } finally {
+                closeAndEndThreads(closeDevices);
+            }
+        } catch (RuntimeException e) {
+            IllegalStateException failure = takeFailure();
+            if (failure == null) {
+                throw e;
+            }
+            failure.addSuppressed(e);
+            throw failure;
+        } finally {
+            watchdog.stop();
+        }
+        IllegalStateException failure = takeFailure();
+        if (failure != null) {
+            throw failure;
+        }
+    }
+
+    private void closeAndEndThreads(Runnable closeDevices) {
+        try {
+            closeDevices.run();
+        } finally {
+            threads.values().forEach(Thread::interrupt);
+            awaitEndOfThreads();
+            // The others may have released what these waited for. Any that are still blocked are left behind as
+            // daemons.
+            List.copyOf(stuck).stream().filter(this::awaitPause).forEach(this::endTurn);
+            awaitEndOfThreads();
+        }
+    }
+
+    private void awaitEndOfThreads() {
+        if (!await(() -> threads.size() == stuck.size(), nanoTime() + TIME_TO_END.toNanos())) {
             throw new IllegalStateException("these threads went on waiting after an interrupt: "
-                    + threads.stream().map(Thread::getName).toList());
+                    + threads.values().stream().map(Thread::getName).toList());
         }
     }
 }

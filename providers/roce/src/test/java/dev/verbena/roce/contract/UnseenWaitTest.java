@@ -1,0 +1,9 @@
+package dev.verbena.roce.contract;
+
+import dev.verbena.testkit.contract.UnseenWaitTests;
+
+class UnseenWaitTest extends UnseenWaitTests {
+    UnseenWaitTest() {
+        super("roce");
+    }
+}

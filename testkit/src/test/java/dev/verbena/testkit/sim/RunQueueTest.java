@@ -1,0 +1,49 @@
+package dev.verbena.testkit.sim;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+class RunQueueTest {
+    private static final Duration DAY = Duration.ofDays(1);
+
+    @Test
+    void theOrderOfUnparkingDoesNotChangeTheRun() {
+        assertThat(wakeAll(UnaryOperator.identity())).isEqualTo(wakeAll(List::reversed));
+    }
+
+    private static String wakeAll(UnaryOperator<List<Thread>> order) {
+        try (SimulatedWorld world = new SimulatedWorld(SimulationOptions.seeded(1))) {
+            order.apply(startSleepers(world, 20)).forEach(world.scheduler::unpark);
+            world.settle();
+            return world.digest();
+        }
+    }
+
+    /** A step that looked at every thread would not finish. */
+    @Test
+    void threadsThatSleepCostAStepNothing() {
+        try (SimulatedWorld world = new SimulatedWorld(SimulationOptions.seeded(1))) {
+            List<Thread> sleepers = startSleepers(world, 2000);
+            for (int step = 0; step < 10_000_000 && !Thread.currentThread().isInterrupted(); step++) {
+                world.settle();
+            }
+            assertThat(sleepers).allMatch(Thread::isAlive);
+        }
+    }
+
+    private static List<Thread> startSleepers(SimulatedWorld world, int count) {
+        VirtualScheduler scheduler = world.scheduler;
+        List<Thread> threads = new ArrayList<>();
+        IntStream.range(0, count)
+                .forEach(_ -> threads.add(
+                        scheduler.start("sleeper", () -> scheduler.park(scheduler.nanoTime() + DAY.toNanos()))));
+        world.settle();
+        return threads;
+    }
+}
