@@ -57,6 +57,9 @@ final class Connections implements CompletionHandler, AutoCloseable {
     private final Map<Acceptor, Service> acceptors = new HashMap<>();
     private final List<Connection> all = new ArrayList<>();
 
+    /** Left to close later. Until then they keep the link's queues open. */
+    private final List<QueuePair> closing = new ArrayList<>();
+
     Connections(Link link) throws RdmaException {
         this.link = link;
         receives = new Receives(link, RECEIVES, Packet.FRAME_HEADER + link.mtu);
@@ -234,13 +237,16 @@ final class Connections implements CompletionHandler, AutoCloseable {
     }
 
     void onTick() {
+        closing.removeIf(QueuePair::isClosed);
         for (Connection connection : List.copyOf(all)) {
             if (!connection.hasEnded && link.now - connection.activeAt > IDLE_NANOS) {
                 end(connection);
             }
             if (connection.hasEnded && connection.inFlight == 0) {
                 all.remove(connection);
+                connection.queuePair.sendQueue().handOver();
                 connection.queuePair.closeLater();
+                closing.add(connection.queuePair);
                 connection.station.release();
             }
         }
@@ -272,5 +278,6 @@ final class Connections implements CompletionHandler, AutoCloseable {
     @Override
     public void close() {
         all.forEach(connection -> connection.queuePair.close());
+        closing.forEach(QueuePair::close);
     }
 }
