@@ -1,21 +1,25 @@
 package dev.verbena.testkit.sim;
 
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Finds the driving thread blocked outside the simulator, fails the simulation, and frees the thread so that it can be told.
  *
  * <p>Nothing can be thrown into a wait, and {@code CompletableFuture.join} or a lock ignores an interrupt. So another thread drives
- * until the wait ends, and the driver gets the failure from its next call. An interrupt is the last resort, because the thread may
- * only have forgotten to close the simulation, and now waits for something else.
+ * until the wait ends, and the driver gets the failure from its next call. An interrupt is the last resort, and only for a thread
+ * that is still in the code which created the simulation. Any other may be running a later test, after one that did not close it.
  */
 final class DriverWatchdog {
     private final VirtualScheduler scheduler;
     private final Drivers drivers;
     private final WaitWatch watch;
     private final long seed;
+    private final Set<String> creators = creators();
     private final Thread thread = newThread("verbena-simulation-watchdog", this::run);
     private volatile boolean stopped;
     private volatile @Nullable Thread interrupted;
@@ -68,7 +72,7 @@ final class DriverWatchdog {
     private void free(Thread driver) {
         long crossings = drivers.crossings();
         IllegalStateException failure = WaitWatch.explain(driver, seed);
-        if (scheduler.hasMovedSinceAsked()) {
+        if (scheduler.hasMovedSinceAsked() || drivesAnother(driver)) {
             watch.reset();
             return;
         }
@@ -89,13 +93,41 @@ final class DriverWatchdog {
             if (blocked) {
                 sample(driver);
                 if (watch.isLongStuck()) {
-                    interrupted = driver;
-                    driver.interrupt();
+                    interruptIfInCreator(driver);
                     blocked = false;
                 }
             }
         }
         watch.reset();
+    }
+
+    private boolean drivesAnother(Thread driver) {
+        return !drivers.isEntered() && classesOf(driver).anyMatch(VirtualScheduler.class.getName()::equals);
+    }
+
+    private void interruptIfInCreator(Thread driver) {
+        if (classesOf(driver).anyMatch(creators::contains)) {
+            interrupted = driver;
+            driver.interrupt();
+        }
+    }
+
+    /** Returns the classes that are calling, up to the reflective call by which a framework runs a test or builds its instance. */
+    private static Set<String> creators() {
+        return Stream.of(new Throwable().getStackTrace())
+                .takeWhile(frame -> !frame.getClassName().startsWith("java.lang.reflect."))
+                .filter(WaitWatch::isApplication)
+                .map(DriverWatchdog::topLevelClassOf)
+                .collect(Collectors.toUnmodifiableSet());
+    }
+
+    private static Stream<String> classesOf(Thread thread) {
+        return Stream.of(thread.getStackTrace()).map(DriverWatchdog::topLevelClassOf);
+    }
+
+    private static String topLevelClassOf(StackTraceElement frame) {
+        int nested = frame.getClassName().indexOf('$');
+        return nested < 0 ? frame.getClassName() : frame.getClassName().substring(0, nested);
     }
 
     /** Looks twice, since a loop may be between two of its sleeps. */

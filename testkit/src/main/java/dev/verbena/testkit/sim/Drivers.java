@@ -91,6 +91,10 @@ final class Drivers {
         crossings++;
     }
 
+    synchronized boolean isEntered() {
+        return depth > 0;
+    }
+
     synchronized boolean isDriver() {
         return Thread.currentThread().equals(threads.getLast());
     }

@@ -2,6 +2,7 @@ package dev.verbena.testkit.sim;
 
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -201,6 +202,27 @@ class UnseenWaitTest {
         world.runFor(HOUR);
 
         assertThat(world.elapsed()).hasHours(2);
+    }
+
+    @Test
+    void drivingAnotherSimulationIsNoWait() {
+        try (SimulatedWorld other = new SimulatedWorld(SimulationOptions.seeded(2))) {
+            other.scheduler.start("blocked", new CompletableFuture<>().completeOnTimeout(0, 3, SECONDS)::join);
+            assertFails(other::settle, "seed 2");
+        }
+
+        world.settle();
+    }
+
+    @Test
+    void aSimulationThatOtherCodeLeftOpenInterruptsNobody() throws Exception {
+        world.close();
+        SimulatedWorld leftOpen =
+                SimulatedWorld.class.getConstructor(SimulationOptions.class).newInstance(SimulationOptions.seeded(2));
+
+        assertThat(new CountDownLatch(1).await(4, SECONDS)).isFalse();
+
+        assertFails(leftOpen::close, "CountDownLatch.await");
     }
 
     @ParameterizedTest
