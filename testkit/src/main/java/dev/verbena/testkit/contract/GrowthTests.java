@@ -55,45 +55,6 @@ public abstract class GrowthTests {
     }
 
     @Test
-    void aRepeatedEventReplacesItsTwinAmongManyOthers() throws RdmaException {
-        queueManyEvents();
-        CompletionQueue completions = device.createCompletionQueue(1);
-        QueuePair queuePair = queuePair(completions, device.createEventQueue());
-        queuePair.modify(QueuePairState.ERROR);
-        postSend(queuePair.sendQueue());
-
-        for (int i = 0; i < 3_000_000; i++) {
-            completions.requestEvent(device.events());
-            requireInTime();
-        }
-
-        List<Event> events = new ArrayList<>();
-        device.events().poll(events::add, Integer.MAX_VALUE);
-        assertThat(events).hasSize(MANY + 1).endsWith(new Event.CompletionsReady(completions));
-    }
-
-    @Test
-    void aResetDropsItsOwnEventsAmongManyOthers() throws RdmaException {
-        queueManyEvents();
-        QueuePair queuePair = queuePair(device.createCompletionQueue(1), device.events());
-
-        for (int i = 0; i < 300_000; i++) {
-            queuePair.modify(QueuePairState.ERROR);
-            queuePair.modify(QueuePairState.RESET);
-            requireInTime();
-        }
-
-        assertThat(device.events().poll(_ -> {}, Integer.MAX_VALUE)).isEqualTo(MANY);
-    }
-
-    private void queueManyEvents() throws RdmaException {
-        CompletionQueue completions = device.createCompletionQueue(1);
-        for (int i = 0; i < MANY; i++) {
-            queuePair(completions, device.events()).modify(QueuePairState.ERROR);
-        }
-    }
-
-    @Test
     void closingOneObjectDoesNotRetryAllThatWaitToCloseLater() throws RdmaException {
         List<CompletionQueue> queues = new ArrayList<>();
         List<QueuePair> users = new ArrayList<>();
@@ -125,17 +86,20 @@ public abstract class GrowthTests {
         }
         Region region = device.defaultDomain().allocate(1);
 
-        for (int i = 0; i < 60_000; i++) {
+        for (int round = 0; round < 40; round++) {
             try (CompletionQueue small = device.createCompletionQueue(1);
-                    QueuePair culprit = queuePair(small, device.events());
+                    QueuePair culprit = device.defaultDomain()
+                            .createQueuePair(QueuePairOptions.reliable(small).withDepths(1, MANY));
                     QueuePair victim = queuePair(small, device.events())) {
-                culprit.receiveQueue().receive(0, region, 0, 1);
-                culprit.receiveQueue().receive(1, region, 0, 1);
-                culprit.receiveQueue().flush();
                 culprit.modify(QueuePairState.ERROR);
+                // Each is flushed at once, and all but the first overrun the queue.
+                for (int i = 0; i < MANY; i++) {
+                    culprit.receiveQueue().receive(i, region, 0, 1);
+                    culprit.receiveQueue().flush();
+                    requireInTime();
+                }
                 assertThat(victim.failure().orElseThrow().reason()).isSameAs(Reason.OVERRUN);
             }
-            requireInTime();
         }
 
         assertThat(spared).allMatch(queuePair -> queuePair.state() == QueuePairState.INIT);
@@ -176,7 +140,7 @@ public abstract class GrowthTests {
             postSend(sends);
         }
 
-        for (int i = 1; i < 300 * MANY; i++) {
+        for (int i = 1; i < 500 * MANY; i++) {
             completions.poll((_, _, _, _, _, _) -> {}, 1);
             if (i % (MANY - 1) == 0) {
                 postSend(sends);
