@@ -1,6 +1,7 @@
 /** What the protocols share. It is exported to them and to the command alone. */
 module dev.verbena.common {
     requires transitive dev.verbena.core;
+    requires jdk.net;
 
     exports dev.verbena.common to
             dev.verbena.ipoib,

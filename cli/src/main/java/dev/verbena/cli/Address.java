@@ -1,5 +1,9 @@
 package dev.verbena.cli;
 
+import dev.verbena.RdmaException;
+import dev.verbena.common.Failures;
+import dev.verbena.common.TcpSockets;
+import java.io.IOException;
 import java.net.Inet4Address;
 import java.net.Inet6Address;
 import java.net.InetAddress;
@@ -78,7 +82,7 @@ record Address(String host, OptionalInt port) {
      *
      * @param bound the local address, whose family is preferred where a name has several addresses
      */
-    InetSocketAddress resolve(int defaultPort, @Nullable InetAddress bound) throws UnknownHostException {
+    InetSocketAddress resolve(int defaultPort, @Nullable InetAddress bound) throws IOException {
         return new InetSocketAddress(host.isEmpty() ? local(bound) : lookUp(bound), port.orElse(defaultPort));
     }
 
@@ -89,7 +93,7 @@ record Address(String host, OptionalInt port) {
         return bound instanceof Inet6Address ? Inet6Address.ofLiteral("::1") : InetAddress.getLoopbackAddress();
     }
 
-    private InetAddress lookUp(@Nullable InetAddress bound) throws UnknownHostException {
+    private InetAddress lookUp(@Nullable InetAddress bound) throws IOException {
         try {
             InetAddress[] all = InetAddress.getAllByName(host);
             return Arrays.stream(all)
@@ -97,7 +101,17 @@ record Address(String host, OptionalInt port) {
                     .findFirst()
                     .orElse(all[0]);
         } catch (UnknownHostException e) {
+            // A resolver that lacks descriptors reports an unknown name.
+            requireDescriptors();
             throw new UnknownHostException("cannot resolve '" + host + "'; check the spelling, or give an IP address");
+        }
+    }
+
+    private void requireDescriptors() throws IOException {
+        try {
+            TcpSockets.open().close();
+        } catch (RdmaException e) {
+            throw Failures.withMessage("cannot look '" + host + "' up: " + e.getMessage(), e);
         }
     }
 

@@ -149,7 +149,8 @@ final class IpoibCommand implements Callable<Integer> {
         }
         if (!peers.isEmpty()) {
             // A list may be the same on all hosts, and the route to this one's own address gives that address.
-            try (DatagramSocket route = new DatagramSocket()) {
+            DatagramSocket route = new DatagramSocket();
+            try (route) {
                 route.connect(new InetSocketAddress(hostOf(peers.getFirst()), 1));
                 return route.getLocalAddress();
             } catch (SocketException e) {

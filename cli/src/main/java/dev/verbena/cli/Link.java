@@ -18,6 +18,8 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.Resource;
 import dev.verbena.SendQueue;
 import dev.verbena.Status;
+import dev.verbena.Verbena;
+import dev.verbena.common.Timeouts;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
@@ -66,7 +68,8 @@ final class Link implements AutoCloseable, CompletionHandler {
 
     /** Returns how long a peer may do nothing. */
     static Duration stallLimit() {
-        return Duration.ofMillis(Math.max(1, Integer.getInteger("verbena.cli.stallMillis", 20_000)));
+        return Duration.ofMillis(
+                Math.max(1, Long.getLong("verbena.cli.stallMillis", Timeouts.SILENCE_LIMIT.toMillis())));
     }
 
     /** Allocates a region that closes with this link, unless it is closed before. */
@@ -91,7 +94,7 @@ final class Link implements AutoCloseable, CompletionHandler {
         if (deliver() > 0) {
             idlePolls = 0;
         } else if (++idlePolls % IDLE_POLLS_PER_CHECK == 0) {
-            long now = System.nanoTime();
+            long now = Verbena.nanoTime();
             if (idlePolls == IDLE_POLLS_PER_CHECK) {
                 idleSince = now;
             } else if (now - idleSince > stallLimit.toNanos()) {
@@ -107,6 +110,11 @@ final class Link implements AutoCloseable, CompletionHandler {
         if (deliver() == 0 && !completions.await(stallLimit)) {
             throw stalled();
         }
+    }
+
+    /** Sleeps as {@link #await} does, for a peer that owes nothing. Returns false after a fifth of the stall limit without a completion. */
+    boolean awaitIdlePeer() throws IOException {
+        return deliver() > 0 || completions.await(stallLimit.dividedBy(5));
     }
 
     /** Polls until the send queue has room for one more request. */
@@ -130,9 +138,14 @@ final class Link implements AutoCloseable, CompletionHandler {
         return completions.poll(this, POLL_LIMIT);
     }
 
+    /** Ends the connection so that the peer sees a failure. */
+    void abort() throws RdmaException {
+        queuePair.modify(QueuePairState.ERROR);
+    }
+
     /** Ends the connection at once, since an orderly end would wait for the same peer again. */
     private RdmaException stalled() throws RdmaException {
-        queuePair.modify(QueuePairState.ERROR);
+        abort();
         return new RdmaException(
                 Reason.TIMED_OUT,
                 this + " has not answered for " + stallLimit.toMillis() / 1000.0

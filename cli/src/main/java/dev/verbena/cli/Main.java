@@ -2,13 +2,19 @@ package dev.verbena.cli;
 
 import dev.verbena.LimitExceededException;
 import dev.verbena.UnsupportedFeatureException;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Timeouts;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.io.UncheckedIOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import picocli.CommandLine;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.ParameterException;
@@ -16,8 +22,10 @@ import picocli.CommandLine.UnmatchedArgumentException;
 
 /** Runs a command, and turns its outcome into an exit status. A command is asked to stop by interrupting its thread. */
 public final class Main {
-    /** Longer than a closing device lingers. */
-    private static final long STOP_SECONDS = 15;
+    /** How long a command has to end once it is told to, which is enough unless a peer is silent. */
+    private static final Duration STOP_WAIT = Duration.ofSeconds(15);
+
+    private static final int SPARE_DESCRIPTORS = 8;
 
     private Main() {}
 
@@ -41,14 +49,26 @@ public final class Main {
     private static void stop(Thread command, CompletableFuture<Integer> status) {
         if (!status.isDone()) {
             command.interrupt();
-            Runtime.getRuntime()
-                    .halt(status.completeOnTimeout(ExitCode.SOFTWARE, STOP_SECONDS, TimeUnit.SECONDS)
-                            .join());
+            if (!Timeouts.awaitUninterruptibly(STOP_WAIT, Timeouts.forEndOf(status))) {
+                new Output(writerOf(System.out), writerOf(System.err))
+                        .error("did not end within " + STOP_WAIT.toSeconds()
+                                + " s of the signal; data that was under way may be lost");
+            }
+            Runtime.getRuntime().halt(status.getNow(ExitCode.SOFTWARE));
         }
     }
 
     static int run(PrintWriter out, PrintWriter err, String... args) {
         Output output = new Output(out, err);
+        try {
+            return execute(output, out, err, args);
+        } catch (Error e) {
+            output.error(describe(e));
+            return ExitCode.SOFTWARE;
+        }
+    }
+
+    private static int execute(Output output, PrintWriter out, PrintWriter err, String... args) {
         return new CommandLine(new VerbenaCommand(output))
                 .setOut(out)
                 .setErr(err)
@@ -82,16 +102,36 @@ public final class Main {
     }
 
     /** Returns the line for a failure. One that nothing foresaw says where it came from. */
-    static String describe(Exception failure) {
+    static String describe(Throwable failure) {
         return switch (failure) {
             case UncheckedIOException wrapped when wrapped.getCause() != null -> describe(wrapped.getCause());
             case IOException _, LimitExceededException _, UnsupportedFeatureException _ ->
                 String.valueOf(failure.getMessage());
+            case OutOfMemoryError _ -> "out of memory: " + failure.getMessage();
+            case Error _
+            when Failures.rootCause(failure) instanceof IOException cause -> "the JVM failed: " + cause.getMessage();
+            case UnsatisfiedLinkError _ -> "the JVM failed: " + failure.getMessage();
             default -> {
+                if (lacksDescriptors()) {
+                    yield "this process has too many open files; raise 'ulimit -n' (" + failure + ")";
+                }
                 StackTraceElement[] trace = failure.getStackTrace();
                 yield "internal error: " + failure + (trace.length == 0 ? "" : " at " + trace[0])
                         + "; please report it";
             }
         };
+    }
+
+    /** Without descriptors the JDK cannot load its own libraries, and then fails in ways that do not say so. */
+    private static boolean lacksDescriptors() {
+        File probe = new File(System.getProperty("java.home", ""), "lib/modules");
+        try (Closer opened = new Closer()) {
+            for (int count = 0; count < SPARE_DESCRIPTORS; count++) {
+                opened.add(new FileInputStream(probe));
+            }
+            return false;
+        } catch (FileNotFoundException e) {
+            return probe.canRead();
+        }
     }
 }

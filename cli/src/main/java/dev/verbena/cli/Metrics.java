@@ -11,6 +11,7 @@ import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.Map;
@@ -53,7 +54,7 @@ final class Metrics implements AutoCloseable {
         } catch (IOException e) {
             throw new IOException(
                     "cannot serve metrics on " + Addresses.format(local) + ": " + e.getMessage()
-                            + "; choose another --metrics",
+                            + (e instanceof BindException ? "; choose another --metrics" : ""),
                     e);
         }
         address = new InetSocketAddress(local.getAddress(), server.getPort());

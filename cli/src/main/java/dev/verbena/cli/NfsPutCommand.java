@@ -3,6 +3,8 @@ package dev.verbena.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.Device;
+import dev.verbena.Verbena;
+import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
@@ -17,8 +19,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -33,7 +33,7 @@ import picocli.CommandLine.ParentCommand;
                 "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class NfsPutCommand implements Callable<Integer> {
-    private static final Duration RENAME_PATIENCE = Duration.ofMinutes(3);
+
     private static final Duration CLEAN_UP_PATIENCE = Duration.ofSeconds(3);
 
     @ParentCommand
@@ -100,7 +100,8 @@ final class NfsPutCommand implements Callable<Integer> {
             Node file = directory.create(partial, blank);
             long bytes = client.upload(source, file, progress);
             source.requireTrueEnd();
-            despiteInterrupts(RENAME_PATIENCE, () -> rename(directory, partial, name, file));
+            // The client's own patience bounds this.
+            despiteInterrupts(Verbena.FOREVER, () -> rename(directory, partial, name, file));
             whole = true;
             progress.finish(bytes, true);
         } catch (NfsException e) {
@@ -139,14 +140,16 @@ final class NfsPutCommand implements Callable<Integer> {
             try {
                 step.run();
                 done.complete(true);
-            } catch (IOException | RuntimeException e) {
+            } catch (IOException | RuntimeException | Error e) {
                 done.completeExceptionally(e);
             }
         });
-        try {
-            done.orTimeout(limit.toNanos(), TimeUnit.NANOSECONDS).join();
-        } catch (CompletionException e) {
-            throw e.getCause() instanceof IOException cause ? cause : new IOException("the server does not answer", e);
+        if (!Timeouts.awaitUninterruptibly(limit, Timeouts.forEndOf(done))) {
+            throw new IOException("the server does not answer");
+        }
+        if (done.isCompletedExceptionally()) {
+            Throwable failure = done.exceptionNow();
+            throw failure instanceof IOException known ? known : new IOException(failure.toString(), failure);
         }
     }
 

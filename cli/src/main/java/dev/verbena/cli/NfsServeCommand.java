@@ -63,7 +63,8 @@ final class NfsServeCommand implements Callable<Integer> {
     @Option(
             names = "--lease",
             paramLabel = "SECONDS",
-            description = "How long a silent NFSv4 client keeps its opens and locks (default: 90).")
+            description =
+                    "How long a silent NFSv4 client keeps its opens and locks (default: 240, with a lease of 90).")
     private @Nullable Integer leaseSeconds;
 
     @Option(

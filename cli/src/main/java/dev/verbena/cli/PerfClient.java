@@ -1,5 +1,6 @@
 package dev.verbena.cli;
 
+import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
@@ -10,7 +11,7 @@ import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 
 /** Runs {@code perf} tests against a server, each on a connection of its own: first a warm-up, then the measurement. */
-record PerfClient(Device device, InetSocketAddress server) {
+final class PerfClient {
     private static final long MAX_WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(2);
 
     /** Each lap ends with all its messages arrived. That shows the server that the client lives. */
@@ -21,6 +22,17 @@ record PerfClient(Device device, InetSocketAddress server) {
 
     private static final int MIN_SEND_DEPTH = 16;
 
+    private final Device device;
+    private final InetSocketAddress server;
+
+    /** A server that has answered once may be paused between two tests, as it may be during one. */
+    private boolean hasAnswered;
+
+    PerfClient(Device device, InetSocketAddress server) {
+        this.device = device;
+        this.server = server;
+    }
+
     Measurement run(Workload workload, Duration duration) throws IOException {
         // Beyond the window there is room for a mark, and for the Send that follows a batch of checked Writes.
         int sendDepth = Math.max(MIN_SEND_DEPTH, workload.window() + 2);
@@ -29,13 +41,24 @@ record PerfClient(Device device, InetSocketAddress server) {
             Load load = load(link, workload, times);
             connect(link, workload, load);
 
-            long warmUp = Math.min(duration.toNanos(), MAX_WARM_UP_NANOS);
-            runLaps(load, warmUp, warmUp / WARM_UP_LAPS);
-            times.clear();
-            long start = System.nanoTime();
-            long messages = runLaps(load, duration.toNanos(), MAX_LAP_NANOS);
-            return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), times);
+            try {
+                return measure(load, workload, duration, times);
+            } catch (IOException | RuntimeException e) {
+                // An orderly end tells the server that the test is done.
+                link.abort();
+                throw e;
+            }
         }
+    }
+
+    private static Measurement measure(Load load, Workload workload, Duration duration, Latencies times)
+            throws IOException {
+        long warmUp = Math.min(duration.toNanos(), MAX_WARM_UP_NANOS);
+        runLaps(load, warmUp, warmUp / WARM_UP_LAPS);
+        times.clear();
+        long start = System.nanoTime();
+        long messages = runLaps(load, duration.toNanos(), MAX_LAP_NANOS);
+        return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), times);
     }
 
     private static Load load(Link link, Workload workload, Latencies times) throws RdmaException {
@@ -51,7 +74,10 @@ record PerfClient(Device device, InetSocketAddress server) {
 
     private void connect(Link link, Workload workload, Load load) throws IOException {
         PerfHandshake offer = new PerfHandshake(workload, load.memory());
-        PeerInfo peer = device.connectionManager().connect(link.queuePair, server, offer.parameters(device));
+        ConnectParameters parameters = offer.parameters(device);
+        PeerInfo peer = device.connectionManager()
+                .connect(link.queuePair, server, hasAnswered ? parameters.withTimeout(Link.stallLimit()) : parameters);
+        hasAnswered = true;
         try {
             load.onConnected(PerfHandshake.decode(peer.privateData()));
         } catch (ProtocolException e) {

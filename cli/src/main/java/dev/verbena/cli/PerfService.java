@@ -20,7 +20,11 @@ record PerfService(Device device) implements Server.Service {
         try (Link link = new Link(device, Reporter.MAX_UNREAD, receives, workload.stallLimit())) {
             Responder responder = responder(link, offer);
             link.setHandler(responder);
-            request.accept(link.queuePair, new PerfHandshake(workload, responder.memory()).parameters(device));
+            request.accept(
+                    link.queuePair,
+                    new PerfHandshake(workload, responder.memory())
+                            .parameters(device)
+                            .withTimeout(Link.stallLimit()));
             try {
                 while (true) {
                     turn(link, responder);

@@ -2,9 +2,11 @@ package dev.verbena.cli;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
+import dev.verbena.Feature;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.common.KeepAliveProbe;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
@@ -19,22 +21,27 @@ final class PingChannel implements Link.Handler {
     static final ConnectParameters PARAMETERS = ConnectParameters.defaults().withReadDepths(1, 1);
 
     private static final int MESSAGE_BYTES = 16;
+    private static final long PROBE = 1;
 
     private final Link link;
     private final Region inbox;
     private boolean received;
     private boolean finished;
+    private boolean isProbing;
+    private boolean mayProbe;
 
     /** Posts the one receive that the protocol needs. */
     PingChannel(Link link) throws RdmaException {
         this.link = link;
+        mayProbe = link.queuePair.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
         inbox = link.allocate(MESSAGE_BYTES);
         link.setHandler(this);
         postReceive();
     }
 
     static Link newLink(Device device) throws RdmaException {
-        return new Link(device, 1, 1, Link.stallLimit());
+        // One request at a time, and a probe.
+        return new Link(device, 2, 1, Link.stallLimit());
     }
 
     void advertise(RemoteRegion buffer) throws IOException {
@@ -47,6 +54,18 @@ final class PingChannel implements Link.Handler {
 
     void sendGoAhead() throws IOException {
         send(new byte[MESSAGE_BYTES]);
+    }
+
+    /** Waits for a client to begin a ping, for as long as it likes. Probes find one that is dead. */
+    RemoteRegion receiveWithoutLimit() throws IOException {
+        while (!received) {
+            if (!link.awaitIdlePeer() && mayProbe && !isProbing) {
+                isProbing = true;
+                KeepAliveProbe.stage(link.sends, PROBE, inbox);
+                link.sends.flush();
+            }
+        }
+        return receive();
     }
 
     /** Waits for the next message. That of a server has no meaning as a buffer. */
@@ -98,10 +117,15 @@ final class PingChannel implements Link.Handler {
                     + MESSAGE_BYTES + "; check that it runs verbena ping or rping");
         }
         received = true;
+        mayProbe = true;
     }
 
     @Override
     public void onFinished(long id) {
-        finished = true;
+        if (id == PROBE) {
+            isProbing = false;
+        } else {
+            finished = true;
+        }
     }
 }

@@ -21,9 +21,9 @@ record PingService(Device device, long maxSize) implements Server.Service {
         try (Link link = PingChannel.newLink(device)) {
             PingChannel channel = new PingChannel(link);
             Region text = link.allocate(1);
-            request.accept(link.queuePair, PingChannel.PARAMETERS);
+            request.accept(link.queuePair, PingChannel.PARAMETERS.withTimeout(Link.stallLimit()));
             while (true) {
-                RemoteRegion source = checkSource(channel.receive());
+                RemoteRegion source = checkSource(channel.receiveWithoutLimit());
                 if (source.length() > text.length()) {
                     text.close();
                     text = link.allocate(source.length());

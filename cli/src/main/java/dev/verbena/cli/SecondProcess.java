@@ -1,18 +1,18 @@
 package dev.verbena.cli;
 
+import dev.verbena.common.Timeouts;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 
 /**
  * A server in a second JVM that is set up like this one. It ends when its standard input does, and the kernel closes that
@@ -21,8 +21,7 @@ import java.util.concurrent.TimeoutException;
 final class SecondProcess implements AutoCloseable {
     static final String OPTION = "--second-process";
 
-    private static final long START_SECONDS = 60;
-    private static final long STOP_SECONDS = 5;
+    private static final Duration STOP_WAIT = Duration.ofSeconds(5);
 
     /** The JVM has made these part of its arguments already. */
     private static final List<String> OPTION_VARIABLES =
@@ -109,13 +108,15 @@ final class SecondProcess implements AutoCloseable {
     Address address() throws IOException {
         String remedy = "; or run the two ends by hand, with --listen and --connect";
         try {
-            return listening.get(START_SECONDS, TimeUnit.SECONDS);
+            if (!Timeouts.await(Timeouts.SILENCE_LIMIT, Timeouts.forEndOf(listening))) {
+                throw new IOException("the second process did not listen within " + Timeouts.SILENCE_LIMIT.toSeconds()
+                        + " s; retry" + remedy);
+            }
+            return listening.get();
         } catch (ExecutionException e) {
             String cause = e.getCause() == null ? "" : ": " + e.getCause().getMessage();
             throw new IOException("the second process did not start" + cause + remedy, e);
-        } catch (TimeoutException e) {
-            throw new IOException(
-                    "the second process did not listen within " + START_SECONDS + " s; retry" + remedy, e);
+
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("stopped before the end");
@@ -126,12 +127,9 @@ final class SecondProcess implements AutoCloseable {
     public void close() throws IOException {
         try {
             process.getOutputStream().close();
-            // Unlike waitFor, this also waits on a thread that was interrupted.
-            process.onExit()
-                    .completeOnTimeout(process, STOP_SECONDS, TimeUnit.SECONDS)
-                    .join();
+            Timeouts.awaitUninterruptibly(STOP_WAIT, process::waitFor);
             // The guard reports leaks last of all.
-            relayed.completeOnTimeout(false, 1, TimeUnit.SECONDS).join();
+            Timeouts.awaitUninterruptibly(Duration.ofSeconds(1), Timeouts.forEndOf(relayed));
         } finally {
             process.destroyForcibly();
         }

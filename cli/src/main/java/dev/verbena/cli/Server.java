@@ -9,6 +9,7 @@ import dev.verbena.Device;
 import dev.verbena.Limit;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.common.Timeouts;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -16,7 +17,6 @@ import java.util.Arrays;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
 
 /** Gives each client a thread, up to a limit, until its own thread is interrupted. A client's failure is only logged. */
 final class Server {
@@ -24,9 +24,9 @@ final class Server {
     static final String SERVED = "served ";
 
     /** A client that comes straight back may find its last connection still closing. */
-    private static final long ROOM_WAIT_SECONDS = 2;
+    private static final Duration ROOM_WAIT = Duration.ofSeconds(2);
 
-    private static final long STOP_WAIT_SECONDS = 5;
+    private static final Duration STOP_WAIT = Duration.ofSeconds(5);
 
     private final Device device;
     private final Output output;
@@ -62,7 +62,7 @@ final class Server {
     }
 
     private void admit(ConnectRequest request, ExecutorService clients) throws InterruptedException {
-        if (!room.tryAcquire(ROOM_WAIT_SECONDS, TimeUnit.SECONDS)) {
+        if (!Timeouts.await(ROOM_WAIT, room::tryAcquire)) {
             turnAway(request, "the server is busy, and serves " + maxClients + " at a time; try again later");
             return;
         }
@@ -95,8 +95,8 @@ final class Server {
         Thread.interrupted();
         clients.shutdownNow();
         try {
-            if (!clients.awaitTermination(STOP_WAIT_SECONDS, TimeUnit.SECONDS)) {
-                output.error("some clients did not end within " + STOP_WAIT_SECONDS + " s, and are cut off");
+            if (!Timeouts.await(STOP_WAIT, clients::awaitTermination)) {
+                output.error("some clients did not end within " + STOP_WAIT.toSeconds() + " s, and are cut off");
             }
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();

@@ -166,7 +166,7 @@ class PingTest {
         }
     }
 
-    private static void advertise(Connection peer, RemoteRegion buffer) throws IOException {
+    static void advertise(Connection peer, RemoteRegion buffer) throws IOException {
         peer.send(MemorySegment.ofArray(ByteBuffer.allocate(16)
                 .putLong(buffer.address())
                 .putInt(buffer.key())
@@ -174,7 +174,7 @@ class PingTest {
                 .array()));
     }
 
-    private static RemoteRegion receive(Connection peer) throws IOException {
+    static RemoteRegion receive(Connection peer) throws IOException {
         byte[] message = new byte[16];
         assertThat(peer.receive(MemorySegment.ofArray(message))).isEqualTo(16);
         ByteBuffer fields = ByteBuffer.wrap(message);

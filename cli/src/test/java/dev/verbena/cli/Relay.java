@@ -75,6 +75,16 @@ final class Relay implements AutoCloseable {
             if (fault != Fault.FREEZE) {
                 to.shutdownOutput();
             }
+        } catch (IOException broken) {
+            if (fault != Fault.FREEZE) {
+                reset(to);
+            }
+        }
+    }
+
+    private static void reset(Socket socket) {
+        try (socket) {
+            socket.setSoLinger(true, 0);
         } catch (IOException closed) {
             // The test looks at what the two ends make of this.
         }

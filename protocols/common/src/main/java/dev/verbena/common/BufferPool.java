@@ -25,6 +25,10 @@ public final class BufferPool implements AutoCloseable {
     private final int wanted;
     private int limit;
     private boolean hasWarned;
+
+    /** Whether a caller has found no region since the last was given back. */
+    private boolean hasRefused;
+
     private boolean closed;
 
     /**
@@ -51,7 +55,9 @@ public final class BufferPool implements AutoCloseable {
     public @Nullable Region poll() {
         lock.lock();
         try {
-            return closed ? null : free.isEmpty() ? grow() : free.pop();
+            Region region = closed ? null : free.isEmpty() ? grow() : free.pop();
+            hasRefused = region == null;
+            return region;
         } finally {
             lock.unlock();
         }
@@ -91,6 +97,7 @@ public final class BufferPool implements AutoCloseable {
         lock.lock();
         try {
             free.push(region);
+            hasRefused = false;
             limit = free.size() == all.size() ? wanted : limit;
             given.signal();
         } finally {
@@ -99,8 +106,14 @@ public final class BufferPool implements AutoCloseable {
         onGiven.run();
     }
 
-    public boolean isExhausted() {
-        return inUse() >= limit();
+    /** Returns whether all regions are in use, and someone waits for one. */
+    public boolean isWaitedFor() {
+        lock.lock();
+        try {
+            return hasRefused || lock.hasWaiters(given);
+        } finally {
+            lock.unlock();
+        }
     }
 
     public int inUse() {

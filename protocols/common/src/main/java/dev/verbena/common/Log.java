@@ -1,5 +1,6 @@
 package dev.verbena.common;
 
+import dev.verbena.Verbena;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -7,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 public final class Log {
     private static final int LINES_PER_SECOND = 50;
 
-    private static long secondBegan = System.nanoTime();
+    private static long secondBegan = Verbena.nanoTime();
     private static int lines;
 
     private Log() {}
@@ -38,7 +39,7 @@ public final class Log {
     }
 
     private static synchronized int countLine() {
-        long now = System.nanoTime();
+        long now = Verbena.nanoTime();
         if (now - secondBegan > TimeUnit.SECONDS.toNanos(1)) {
             secondBegan = now;
             lines = 0;

@@ -55,6 +55,10 @@ public enum SystemCall {
     WRITE(1, 64);
 
     private static final int EINTR = 4;
+    private static final int ENOMEM = 12;
+    private static final int ENFILE = 23;
+    private static final int EMFILE = 24;
+    private static final int ENOBUFS = 105;
 
     private final long number;
 
@@ -76,6 +80,16 @@ public enum SystemCall {
         return module.isNativeAccessEnabled()
                 ? null
                 : "the JVM flag --enable-native-access=" + (module.isNamed() ? module.getName() : "ALL-UNNAMED");
+    }
+
+    /** Returns what has run out if an error number says that something has, or else null. */
+    public static @Nullable String shortageOf(int error) {
+        return switch (error) {
+            case ENOMEM, ENOBUFS -> "the system is out of memory";
+            case ENFILE -> "the system has too many open files";
+            case EMFILE -> "this process has too many open files; raise 'ulimit -n'";
+            default -> null;
+        };
     }
 
     /** Returns a path as the system knows it, whatever the locale. A URI has its own bytes. */

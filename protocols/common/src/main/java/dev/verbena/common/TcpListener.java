@@ -3,6 +3,7 @@ package dev.verbena.common;
 import dev.verbena.Addresses;
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.Inet6Address;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
@@ -38,7 +39,7 @@ public final class TcpListener implements AutoCloseable {
             channel.close();
             throw new IOException(
                     "cannot listen on TCP " + Addresses.format(local) + ": " + e.getMessage()
-                            + "; choose another address or port",
+                            + (e instanceof BindException ? "; choose another address or port" : ""),
                     e);
         }
         thread = Threads.start("verbena-accept-" + address.getPort(), () -> accept(handler));
@@ -71,8 +72,7 @@ public final class TcpListener implements AutoCloseable {
 
     private static void hand(SocketChannel socket, Handler handler) {
         try {
-            socket.setOption(StandardSocketOptions.TCP_NODELAY, true)
-                    .setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+            TcpSockets.configure(socket);
             handler.onAccepted(socket);
         } catch (IOException peerIsGone) {
             closeQuietly(socket);

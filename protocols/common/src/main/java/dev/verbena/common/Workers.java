@@ -1,5 +1,6 @@
 package dev.verbena.common;
 
+import dev.verbena.Verbena;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.List;
@@ -93,13 +94,13 @@ public final class Workers implements Executor, AutoCloseable {
     /** Returns false if this thread is to end. */
     private boolean awaitCall() {
         Thread self = Thread.currentThread();
-        long deadline = System.nanoTime() + IDLE_NANOS;
+        long deadline = Verbena.nanoTime() + IDLE_NANOS;
         while (true) {
             synchronized (this) {
                 if (!idle.contains(self)) {
                     return true;
                 }
-                if (closed || System.nanoTime() - deadline > 0) {
+                if (closed || Verbena.nanoTime() - deadline > 0) {
                     idle.remove(self);
                     all.remove(self);
                     return false;
@@ -107,7 +108,7 @@ public final class Workers implements Executor, AutoCloseable {
             }
             // A task may have left an interrupt behind.
             Thread.interrupted();
-            LockSupport.parkNanos(deadline - System.nanoTime());
+            LockSupport.parkNanos(deadline - Verbena.nanoTime());
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.verbena.iser;
 
+import dev.verbena.common.Patience;
+import dev.verbena.common.Timeouts;
 import dev.verbena.iser.client.Plan;
 import dev.verbena.iser.wire.Names;
 import dev.verbena.iser.wire.Secrets;
@@ -16,12 +18,13 @@ public final class IserClientOptions {
     private boolean tcp;
     private String name = "iqn.2026-01.dev.verbena:initiator";
     private Secrets secrets = Secrets.NONE;
-    private Duration loginTimeout = Duration.ofSeconds(15);
-    private Duration patience = Duration.ofMinutes(2);
+    private Duration attemptTimeout = Duration.ofSeconds(15);
+    private Duration loginTimeout = Timeouts.SILENCE_LIMIT;
+    private Patience patience = Patience.DEFAULT;
 
     private IserClientOptions() {}
 
-    /** Returns RDMA, no secret, 15 seconds to log in, and a patience of 120. */
+    /** Returns RDMA, no secret, 15 seconds to connect, 150 to log in, and a patience of 180, in which a silent connection is kept for 150. */
     public static IserClientOptions defaults() {
         return DEFAULTS;
     }
@@ -48,7 +51,10 @@ public final class IserClientOptions {
 
     /** Sets how long connecting and logging in may take together, up to a day. */
     public IserClientOptions withLoginTimeout(Duration limit) {
-        return copy(copy -> copy.loginTimeout = check(limit));
+        return copy(copy -> {
+            copy.attemptTimeout = check(limit);
+            copy.loginTimeout = limit;
+        });
     }
 
     /**
@@ -56,7 +62,7 @@ public final class IserClientOptions {
      * its connection breaks, or has been silent for half of this.
      */
     public IserClientOptions withPatience(Duration limit) {
-        return copy(copy -> copy.patience = check(limit));
+        return copy(copy -> copy.patience = Patience.of(check(limit)));
     }
 
     private static Duration check(Duration limit) {
@@ -67,7 +73,7 @@ public final class IserClientOptions {
     }
 
     Plan planFor(InetSocketAddress server, @Nullable String target) {
-        return new Plan(server, tcp, name, target, secrets, loginTimeout, patience);
+        return new Plan(server, tcp, name, target, secrets, attemptTimeout, loginTimeout, patience);
     }
 
     private IserClientOptions copy(Consumer<IserClientOptions> change) {
@@ -75,6 +81,7 @@ public final class IserClientOptions {
         copy.tcp = tcp;
         copy.name = name;
         copy.secrets = secrets;
+        copy.attemptTimeout = attemptTimeout;
         copy.loginTimeout = loginTimeout;
         copy.patience = patience;
         change.accept(copy);

@@ -72,6 +72,11 @@ public final class IserServer implements AutoCloseable {
         return portal.address();
     }
 
+    /** For tests that have moved the clock. */
+    void keepDeadlines() {
+        portal.keepDeadlines();
+    }
+
     /** Returns what the server has done, by name. docs/iser.md lists the names. */
     public Map<String, Long> counters() {
         Map<String, Long> all = counters.snapshot();

@@ -1,5 +1,6 @@
 package dev.verbena.iser;
 
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
 import dev.verbena.iser.wire.Secrets;
@@ -18,7 +19,7 @@ public final class IserServerOptions {
     Secrets secrets = Secrets.NONE;
     boolean readOnly;
     int maxConnections = 64;
-    LongSupplier clock = System::nanoTime;
+    LongSupplier clock = Verbena::nanoTime;
 
     private IserServerOptions() {}
 

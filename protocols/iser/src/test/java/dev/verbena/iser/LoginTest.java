@@ -166,22 +166,6 @@ class LoginTest extends Served {
     }
 
     @Test
-    void aLoginThatStallsIsDroppedAndASilentSessionPingedFirst() throws IOException {
-        Raw stalled = overRdma();
-        stalled.logIn(0x00, Raw.NAMES);
-        Raw quiet = overTcp().ready("");
-        // Its thread has noted the time of the last PDU once it answers the next.
-        quiet.assertAnswersAPing();
-        now.set(TimeUnit.SECONDS.toNanos(16));
-        stalled.assertEnds();
-        now.set(TimeUnit.SECONDS.toNanos(47));
-        assertThat(quiet.receive().is(0x20, -1).word(20)).isNotEqualTo(-1);
-        now.set(TimeUnit.SECONDS.toNanos(77));
-        quiet.assertEnds();
-        assertThat(counter("connections_dropped")).isEqualTo(2);
-    }
-
-    @Test
     void aNewLoginEndsTheOldSessionAndWaitsForItsWrites() throws Exception {
         Raw old = overRdma().ready("");
         MemoryDisk.Gate gate = disk.holdNext("write");

@@ -4,8 +4,13 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.verbena.Access;
+import dev.verbena.Device;
+import dev.verbena.RdmaException;
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -174,5 +179,29 @@ class SessionLimitsTest extends Served {
         assertThatThrownBy(() -> IserServerOptions.defaults()
                         .withLocalAddress(InetSocketAddress.createUnresolved("disks", 3260)))
                 .hasMessage("cannot listen on disks/<unresolved>:3260; resolve the name first");
+    }
+
+    @Test
+    @WithVerbena(simulated = false, provider = "iwarp", guard = false)
+    void aTargetWithNoMemoryForASessionSaysSo() throws IOException {
+        try (Device greedy = Verbena.open("iwarp")) {
+            Region region = greedy.defaultDomain().allocate(1);
+            // Queues fill most of the heap's share quickly, and grants the part that is kept for them and for regions.
+            for (int depth : List.of(1 << 22, 1 << 16)) {
+                assertThrows(RdmaException.class, () -> {
+                    while (true) {
+                        greedy.createCompletionQueue(depth);
+                    }
+                });
+            }
+            assertThrows(RdmaException.class, () -> {
+                while (true) {
+                    region.share(Access.REMOTE_READ);
+                }
+            });
+            assertThat(overTcp().logIn(0x87, Raw.NAMES).loginStatus()).isEqualTo(0x302);
+        }
+        assertThat(server.counters()).containsEntry("logins", 0L).containsEntry("logins_refused", 1L);
+        logIn(IserClientOptions.defaults().overTcp()).luns();
     }
 }

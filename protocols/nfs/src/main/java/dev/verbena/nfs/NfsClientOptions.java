@@ -3,6 +3,7 @@ package dev.verbena.nfs;
 import static java.util.Objects.requireNonNullElse;
 
 import com.sun.security.auth.module.UnixSystem;
+import dev.verbena.common.Patience;
 import dev.verbena.nfs.rpc.Credentials;
 import java.time.Duration;
 import java.util.Arrays;
@@ -18,12 +19,12 @@ public final class NfsClientOptions {
     boolean tcp;
     int rpcbindPort = 111;
     OptionalInt mountPort = OptionalInt.empty();
-    Duration patience = Duration.ofMinutes(2);
+    Patience patience = Patience.DEFAULT;
     private @Nullable Credentials user;
 
     private NfsClientOptions() {}
 
-    /** Returns RDMA, this process's user and groups, and a patience of 120 seconds. */
+    /** Returns RDMA, this process's user and groups, and a patience of 180 seconds, in which a silent connection is kept for 150. */
     public static NfsClientOptions defaults() {
         return DEFAULTS;
     }
@@ -61,7 +62,7 @@ public final class NfsClientOptions {
         if (!limit.isPositive() || limit.compareTo(Duration.ofDays(1)) > 0) {
             throw new IllegalArgumentException("the patience must be above zero and at most a day, not " + limit);
         }
-        return copy(copy -> copy.patience = limit);
+        return copy(copy -> copy.patience = Patience.of(limit));
     }
 
     Credentials user() {

@@ -89,7 +89,7 @@ public final class NfsServer implements AutoCloseable {
                 options.stateDirectory == null
                         ? Ledger.none()
                         : new DirectoryLedger(options.stateDirectory, options.lease));
-        Clients kept = closer.add(new Clients(ledger, options.lease, counters, options.clock));
+        Clients kept = closer.add(new Clients(ledger, options.lease, options.leaseMargin, counters, options.clock));
         closer.add(Executors.newSingleThreadScheduledExecutor(
                         Thread.ofPlatform().name("verbena-nfs-leases").daemon().factory()))
                 .scheduleWithFixedDelay(kept::expire, 1, 1, TimeUnit.SECONDS);
@@ -111,6 +111,11 @@ public final class NfsServer implements AutoCloseable {
 
     public InetSocketAddress mountAddress() {
         return mountAddress;
+    }
+
+    /** For tests, which say what time it is. */
+    void dropSilentPeers(long now) {
+        rpc.dropSilentPeers(now);
     }
 
     /** Returns what the server has done, by name. docs/nfs.md lists the names. */

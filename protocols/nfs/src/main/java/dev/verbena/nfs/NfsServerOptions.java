@@ -2,8 +2,10 @@ package dev.verbena.nfs;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
+import dev.verbena.common.Timeouts;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -27,10 +29,13 @@ public final class NfsServerOptions {
     int maxConnections = 2048;
     Duration lease = Duration.ofSeconds(90);
 
+    /** How long a client's state outlasts its lease. A client may renew at the last moment, and be paused or cut off just then. */
+    Duration leaseMargin = Timeouts.SILENCE_LIMIT;
+
     @Nullable
     Path stateDirectory;
 
-    LongSupplier clock = System::nanoTime;
+    LongSupplier clock = Verbena::nanoTime;
 
     private NfsServerOptions() {}
 
@@ -79,12 +84,15 @@ public final class NfsServerOptions {
         return copy(copy -> copy.maxConnections = count);
     }
 
-    /** Sets how long a silent NFSv4 client keeps its opens and locks, in whole seconds from 1 to 3,600. The default is 90. */
+    /** Sets how long a silent NFSv4 client keeps its opens and locks, in whole seconds from 1 to 3,600. By default the lease is 90 s, and a client has 150 s more to renew it. */
     public NfsServerOptions withLease(Duration time) {
         if (time.toNanosPart() != 0 || time.toSeconds() < 1 || time.compareTo(Duration.ofHours(1)) > 0) {
             throw new IllegalArgumentException("a lease has 1 to 3600 whole seconds, not " + time);
         }
-        return copy(copy -> copy.lease = time);
+        return copy(copy -> {
+            copy.lease = time;
+            copy.leaseMargin = Duration.ZERO;
+        });
     }
 
     /**
@@ -129,6 +137,7 @@ public final class NfsServerOptions {
         copy.squashRoot = squashRoot;
         copy.maxConnections = maxConnections;
         copy.lease = lease;
+        copy.leaseMargin = leaseMargin;
         copy.stateDirectory = stateDirectory;
         copy.clock = clock;
         change.accept(copy);

@@ -48,7 +48,7 @@ public final class Bench implements Caller.Wire {
     private final Dispatcher dispatcher;
 
     public Bench(Volume volume) {
-        Clients clients = new Clients(Ledger.none(), Duration.ofSeconds(90), counters, () -> 0);
+        Clients clients = new Clients(Ledger.none(), Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
         dispatcher =
                 new Dispatcher(List.of(new Nfs4Program(new Export(volume, false, false, counters), clients)), counters);
     }

@@ -151,4 +151,28 @@ class ConnectionLimitsTest extends Served {
         until(() -> counter("connections_open") == CONNECTIONS - 1);
         connect().nfs(Procedure.GETATTR, root.handle()).expect(0);
     }
+
+    @Test
+    void tcpCallsBeyondTheBuffersAreReadAsOthersFinishOrLeave() throws IOException {
+        Words call = Words.call(XID, 100_003, 3, 0, SELF, "x".repeat(8000));
+        List<RawTcp> crowd = new ArrayList<>();
+        while (crowd.size() < 100) {
+            crowd.add(connect());
+            crowd.getLast().write(Words.of(0x8000_0000 | call.length()));
+        }
+        until(() -> counter("buffers_open") == 32);
+        List<RawTcp> staying = new ArrayList<>();
+        for (int index = 0; index < crowd.size(); index++) {
+            if (index % 3 == 0) {
+                crowd.get(index).close();
+            } else {
+                crowd.get(index).write(call);
+                staying.add(crowd.get(index));
+            }
+        }
+        for (RawTcp one : staying) {
+            one.receive().results(XID);
+        }
+        until(() -> counter("buffers_open") == 0 && counter("connections_open") == staying.size());
+    }
 }

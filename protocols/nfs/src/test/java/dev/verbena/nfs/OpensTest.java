@@ -47,6 +47,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 class OpensTest extends ServedV4 {
@@ -226,15 +227,30 @@ class OpensTest extends ServedV4 {
         alice.gets(BAD_STATEID, file, unlock(0, 1, locks));
     }
 
+    /** It may have been due to renew when it was paused, and then has 150 s. */
     @Test
-    void aSilentClientsLockIsFreedWhenItsLeaseEnds() throws IOException {
+    void aSilentClientsLockIsFreed150SecondsAfterItsLeaseEnds() throws IOException {
         Caller bob = caller("bob").ready();
         alice.succeeds(file, firstLock(WRITE, false, 0, -1, alice.stateOf(file, openCurrent("o", BOTH, 0)), "a"));
-        pass(90);
-        bob.gets(DENIED, file, testLock(READ, 0, 1));
+        for (int step = 0; step < 4; step++) {
+            pass(60);
+            bob.gets(DENIED, file, testLock(READ, 0, 1));
+        }
         pass(1);
         bob.succeeds(file, testLock(READ, 0, 1));
         assertStatus(BADSESSION, alice.send());
         assertThat(counter("leases_expired")).isOne();
+    }
+
+    @Test
+    void aLeaseThatIsSetByHandIsExact() throws IOException {
+        restart(serverOptions().withLease(Duration.ofSeconds(8)));
+        Caller carol = caller("carol").ready();
+        Caller bob = caller("bob").ready();
+        carol.succeeds(file, firstLock(WRITE, false, 0, -1, carol.stateOf(file, openCurrent("o", BOTH, 0)), "a"));
+        pass(8);
+        bob.gets(DENIED, file, testLock(READ, 0, 1));
+        pass(1);
+        bob.succeeds(file, testLock(READ, 0, 1));
     }
 }

@@ -74,7 +74,7 @@ class RecoveryTest extends ServedV4 {
         if (inGrace) {
             restart();
         }
-        pass(91);
+        pass(241);
         caller("bob").ready().succeeds(file, openCurrent("o", BOTH, BOTH));
         restart();
         caller("alice").gets(NO_GRACE, file, reclaim("o", BOTH, 0));
@@ -83,12 +83,20 @@ class RecoveryTest extends ServedV4 {
     @Test
     void aClientThatFinishesReclaimingLateIsStillWaitedForNextTime() throws IOException {
         restart();
-        pass(60);
+        pass(200);
         alice = caller("alice");
         alice.succeeds(file, reclaim("o", BOTH, 0));
         pass(60);
         alice.ready();
         restart();
+        caller("alice").succeeds(file, reclaim("o", BOTH, 0));
+    }
+
+    @Test
+    void aClientThatIsPausedDuringTheGraceStillReclaims() throws IOException {
+        restart();
+        pass(240);
+        caller("bob").ready().gets(GRACE, file, openCurrent("o", READ, 0));
         caller("alice").succeeds(file, reclaim("o", BOTH, 0));
     }
 

@@ -184,11 +184,11 @@ class SessionsTest extends ServedV4 {
         Spy.Gate gate = spy.holdNext("remove");
         raw.send(Words.call(7, 100_003, 4, 1, SELF, compound(alice.next(), ROOT, REMOVE)));
         gate.awaitCall();
-        pass(200);
+        pass(400);
         caller("bob");
         gate.open();
         raw.receive();
-        pass(89);
+        pass(239);
         alice.succeeds(ROOT);
     }
 }

@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
+import dev.verbena.common.Patience;
 import dev.verbena.iser.ScsiException;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.wire.Link;
@@ -137,7 +139,7 @@ final class Commands {
         sent.remove(response.tag());
         command.takeResidual(response);
         command.revoke();
-        quietSince = System.nanoTime();
+        quietSince = Verbena.nanoTime();
         int status = response.byteAt(3);
         if (status == BUSY || status == TASK_SET_FULL || status == TASK_ABORTED) {
             deferred.add(command);
@@ -174,7 +176,7 @@ final class Commands {
     }
 
     private void noteAnswer() {
-        quietSince = System.nanoTime();
+        quietSince = Verbena.nanoTime();
         unansweredSince = quietSince;
     }
 
@@ -183,16 +185,16 @@ final class Commands {
     }
 
     synchronized Duration unansweredFor() {
-        return count() == 0 ? Duration.ZERO : Duration.ofNanos(System.nanoTime() - unansweredSince);
+        return count() == 0 ? Duration.ZERO : Duration.ofNanos(Verbena.nanoTime() - unansweredSince);
     }
 
-    void onTick(Duration patience) {
+    void onTick(Patience patience) {
         Link link;
         synchronized (this) {
             if (line != null
                     && count() > 0
-                    && (System.nanoTime() - quietSince > patience.toNanos() / 2
-                            || (sent.isEmpty() && unansweredFor().compareTo(patience) > 0))) {
+                    && (patience.endsConnection(Duration.ofNanos(Verbena.nanoTime() - quietSince), unansweredFor())
+                            || (sent.isEmpty() && unansweredFor().compareTo(patience.failAfter()) > 0))) {
                 line.link.abort("it is silent, or busy");
             }
             if (deferred.isEmpty()) {
@@ -213,7 +215,7 @@ final class Commands {
         synchronized (this) {
             line = opened;
             gone = missing;
-            quietSince = System.nanoTime();
+            quietSince = Verbena.nanoTime();
             waiting.addAll(deferred);
             deferred.clear();
             waiting.forEach(command -> failed.computeIfAbsent(command, this::changeOf));

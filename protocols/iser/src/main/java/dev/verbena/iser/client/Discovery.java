@@ -16,7 +16,8 @@ public final class Discovery {
     public static List<String> run(Device device, Plan plan) throws IOException {
         ByteArrayOutputStream text = new ByteArrayOutputStream();
         try (ProtectionDomain domain = device.createProtectionDomain();
-                Line _ = Line.open(device, domain, plan, Handshake.newSessionId(), line -> ask(line, text))) {
+                Line _ = Line.open(
+                        device, domain, plan, Handshake.newSessionId(), plan.loginTimeout(), line -> ask(line, text))) {
             return Text.parse(text.toByteArray()).all("TargetName").stream()
                     .filter(Names::isUsable)
                     .toList();

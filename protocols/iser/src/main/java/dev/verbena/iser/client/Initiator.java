@@ -6,8 +6,10 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
+import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
 import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
@@ -23,7 +25,6 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
@@ -146,13 +147,12 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
                     lastRefusal = failure.getMessage();
                     Log.info(lastRefusal + "; trying again");
                 }
-                if (commands.unansweredFor().compareTo(plan.patience()) > 0) {
-                    commands.fail(
-                            new IOException(
-                                    plan + " has not answered for "
-                                            + plan.patience().toMillis() + " ms: " + failure.getMessage(),
-                                    failure),
-                            false);
+                Duration patience = plan.patience().failAfter();
+                if (commands.unansweredFor().compareTo(patience) > 0) {
+                    String what = Failures.isOutOfResources(failure)
+                            ? "cannot log in to " + plan + " again"
+                            : plan + " has not answered for " + patience.toMillis() + " ms";
+                    commands.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
                 }
                 pause = commands.answers() != answers
                         ? FIRST_PAUSE
@@ -162,8 +162,11 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
             }
         } catch (InterruptedException closing) {
             // This is how it ends.
-        } catch (RuntimeException e) {
-            end = new IOException("the session with " + plan + " failed: " + e.getMessage(), e);
+        } catch (RuntimeException | Error e) {
+            end = Failures.withMessage(
+                    "the session with " + plan + " failed: "
+                            + Failures.rootCause(e).getMessage(),
+                    e);
         } finally {
             firstLogin.completeExceptionally(end);
             commands.fail(end, true);
@@ -173,7 +176,8 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
 
     private IOException runLine() {
         Set<Unit> missing = new HashSet<>();
-        try (Line line = Line.open(device, domain, plan, sessionId, fresh -> findMissing(fresh, missing))) {
+        Duration limit = firstLogin.isDone() ? plan.attemptTimeout() : plan.loginTimeout();
+        try (Line line = Line.open(device, domain, plan, sessionId, limit, fresh -> findMissing(fresh, missing))) {
             logins.incrementAndGet();
             commands.onLoggedIn(line, missing);
             firstLogin.complete(true);
@@ -227,9 +231,7 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
         if (link != null) {
             // A flush can wait for a target that has stopped.
             Thread.startVirtualThread(link::flush);
-            ended.copy()
-                    .completeOnTimeout(false, LOGOUT_PATIENCE.toNanos(), TimeUnit.NANOSECONDS)
-                    .join();
+            Timeouts.awaitUninterruptibly(LOGOUT_PATIENCE, Timeouts.forEndOf(ended));
         }
         thread.interrupt();
         Threads.awaitEnd(thread);

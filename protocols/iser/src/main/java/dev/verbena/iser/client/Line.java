@@ -6,6 +6,10 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.Verbena;
+import dev.verbena.common.Failures;
+import dev.verbena.common.TcpSockets;
+import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.RdmaLink;
@@ -13,10 +17,9 @@ import dev.verbena.iser.wire.StreamLink;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
-import java.net.StandardSocketOptions;
 import java.nio.channels.SocketChannel;
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** One connection that has logged in, with its numbers and its terms. The thread that makes it receives from it, and closes it. */
@@ -24,7 +27,7 @@ final class Line implements AutoCloseable {
     /** Pings, logouts and texts use it. No command does. */
     static final int OWN_TAG = 0;
 
-    private static final long LINGER_MILLIS = 250;
+    private static final Duration LINGER = Duration.ofMillis(250);
 
     final Link link;
     final @Nullable QueuePair queuePair;
@@ -41,16 +44,12 @@ final class Line implements AutoCloseable {
     }
 
     /** Connects and logs in, and then does one more thing by the same deadline. */
-    static Line open(Device device, ProtectionDomain domain, Plan plan, long sessionId, Step then) throws IOException {
-        long deadline = System.nanoTime() + plan.loginTimeout().toNanos();
+    static Line open(Device device, ProtectionDomain domain, Plan plan, long sessionId, Duration limit, Step then)
+            throws IOException {
+        long began = Verbena.nanoTime();
         Line line = plan.tcp() ? overTcp(plan) : overRdma(device, domain, plan);
-        CompletableFuture<Boolean> inTime = new CompletableFuture<Boolean>()
-                .completeOnTimeout(false, deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
-        var _ = inTime.thenAccept(yes -> {
-            if (!yes) {
-                line.link.abort("the login took too long");
-            }
-        });
+        CompletableFuture<Boolean> inTime = Timeouts.schedule(
+                limit.minusNanos(Verbena.nanoTime() - began), () -> line.link.abort("the login took too long"));
         try {
             new Handshake(line, plan, sessionId).run();
             then.run(line);
@@ -58,38 +57,42 @@ final class Line implements AutoCloseable {
         } catch (IOException | RuntimeException e) {
             line.close();
             if (!inTime.getNow(true)) {
-                throw silence(plan, e);
+                throw silence(plan, limit, e);
             }
             throw e instanceof RdmaException known && known.reason() == Reason.REJECTED
                     ? known
-                    : new IOException(
+                    : Failures.withMessage(
                             "cannot log in to " + plan + ": " + e.getMessage()
-                                    + (e instanceof ProtocolException ? "" : "; its log may say why"),
+                                    + (e instanceof ProtocolException || Failures.isOutOfResources(e)
+                                            ? ""
+                                            : "; its log may say why"),
                             e);
         } finally {
             inTime.complete(true);
         }
     }
 
-    private static RdmaException silence(Plan plan, Exception cause) {
+    private static RdmaException silence(Plan plan, Duration limit, Exception cause) {
         return new RdmaException(
                 Reason.UNREACHABLE,
-                plan + " is unreachable: it has not answered within "
-                        + plan.loginTimeout().toMillis() + " ms",
+                plan + " is unreachable: it has not answered within " + limit.toMillis() + " ms",
                 cause);
     }
 
     private static Line overTcp(Plan plan) throws IOException {
-        SocketChannel socket = SocketChannel.open();
         try {
-            socket.setOption(StandardSocketOptions.TCP_NODELAY, true).socket().connect(plan.server(), (int)
-                    Math.max(1, plan.loginTimeout().toMillis()));
-            return new Line(new StreamLink(socket, Thread::startVirtualThread), null);
+            SocketChannel socket = TcpSockets.open();
+            try {
+                TcpSockets.connect(socket, plan.server(), plan.attemptTimeout());
+                return new Line(new StreamLink(socket, Thread::startVirtualThread), null);
+            } catch (IOException | RuntimeException | OutOfMemoryError e) {
+                socket.close();
+                throw e;
+            }
+        } catch (SocketTimeoutException e) {
+            throw silence(plan, plan.attemptTimeout(), e);
         } catch (IOException e) {
-            socket.close();
-            throw e instanceof SocketTimeoutException
-                    ? silence(plan, e)
-                    : new IOException("cannot connect to " + plan + ": " + e.getMessage(), e);
+            throw Failures.withMessage("cannot connect to " + plan + ": " + e.getMessage(), e);
         }
     }
 
@@ -101,7 +104,7 @@ final class Line implements AutoCloseable {
                             link.queuePair,
                             plan.server(),
                             link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
-                                    .withTimeout(plan.loginTimeout()));
+                                    .withTimeout(plan.attemptTimeout()));
             return new Line(link, link.queuePair);
         } catch (RdmaException | RuntimeException e) {
             link.close();
@@ -155,9 +158,9 @@ final class Line implements AutoCloseable {
         if (queuePair == null || !queuePair.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)) {
             return;
         }
-        CompletableFuture.delayedExecutor(LINGER_MILLIS, TimeUnit.MILLISECONDS, Thread::startVirtualThread)
-                .execute(() -> link.abort("it is logged out"));
+        CompletableFuture<Boolean> inTime = Timeouts.schedule(LINGER, () -> link.abort("it is logged out"));
         link.awaitEnd();
+        inTime.complete(true);
     }
 
     static Pdu logOut() {

@@ -1,6 +1,7 @@
 package dev.verbena.iser.client;
 
 import dev.verbena.Addresses;
+import dev.verbena.common.Patience;
 import dev.verbena.iser.wire.Secrets;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -10,6 +11,8 @@ import org.jspecify.annotations.Nullable;
  * Whom an initiator logs in to, and how.
  *
  * @param target null for discovery
+ * @param attemptTimeout for connecting, and for the whole of a later login, which is repeated if it fails
+ * @param loginTimeout for the whole of the first login, whose failure is final
  */
 public record Plan(
         InetSocketAddress server,
@@ -17,8 +20,9 @@ public record Plan(
         String initiator,
         @Nullable String target,
         Secrets secrets,
+        Duration attemptTimeout,
         Duration loginTimeout,
-        Duration patience) {
+        Patience patience) {
     @Override
     public String toString() {
         return (target == null ? "" : target + " at ") + Addresses.format(server);

@@ -120,6 +120,10 @@ public final class FileDisk implements Disk {
                     0,
                     0);
         }
+        String shortage = SystemCall.shortageOf((int) -descriptor);
+        if (shortage != null) {
+            throw new IOException(shortage);
+        }
         if (descriptor == -EBUSY) {
             throw new IOException("it is mounted, or another target has it");
         }

@@ -10,6 +10,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
 import dev.verbena.common.Log;
+import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.IserHeader;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
@@ -43,7 +44,9 @@ final class IserMover implements Mover {
             return new IserMover(
                     link,
                     invalidates,
-                    request.accept(link.queuePair, link.parameters(invalidates)).outboundReads() > 0);
+                    request.accept(link.queuePair, link.parameters(invalidates).withTimeout(Timeouts.SILENCE_LIMIT))
+                                    .outboundReads()
+                            > 0);
         } catch (RdmaException | RuntimeException e) {
             link.close();
             throw e;

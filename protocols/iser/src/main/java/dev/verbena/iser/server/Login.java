@@ -69,6 +69,11 @@ final class Login {
         }
     }
 
+    /** Turns the last response of a login into a refusal, because there is no room for its session. */
+    Pdu refuseForLackOfResources(Pdu response, String why) {
+        return refuse(response, new Refusal(LoginStatus.OUT_OF_RESOURCES, why));
+    }
+
     private Pdu refuse(Pdu response, Refusal refusal) {
         refused = true;
         target.counters.increment("logins_refused");
@@ -182,9 +187,13 @@ final class Login {
                 !discovery && !reinstate.test(known),
                 LoginStatus.UNAVAILABLE,
                 "its last session is still using a disk");
+    }
+
+    /** Counts and logs a login whose session has begun. */
+    void onSessionBegun() {
         target.counters.increment("logins");
         if (!discovery) {
-            Log.info("logged in " + known.name + " at " + caller);
+            Log.info("logged in " + requireNonNull(initiator).name + " at " + caller);
         }
     }
 

@@ -8,6 +8,7 @@ import dev.verbena.EventQueue;
 import dev.verbena.Feature;
 import dev.verbena.PlainStream;
 import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Log;
@@ -95,14 +96,18 @@ public final class Portal implements AutoCloseable {
 
     private void run(Consumer<IOException> onFailure) {
         try {
-            while (!closed) {
+            for (long swept = Verbena.nanoTime(); !closed; ) {
                 if (events.next(TICK).orElse(null) instanceof Event.ConnectRequested requested) {
                     admit(requested.request());
                 }
                 for (PlainStream stream; (stream = streams.poll()) != null; ) {
                     admit(stream);
                 }
-                target.keepDeadlines();
+                long now = Verbena.nanoTime();
+                if (now - swept >= TICK.toNanos()) {
+                    swept = now;
+                    keepDeadlines();
+                }
             }
         } catch (RdmaException e) {
             onFailure.accept(e);
@@ -111,22 +116,36 @@ public final class Portal implements AutoCloseable {
         }
     }
 
+    /** Pings and drops the silent connections. Its own thread does so four times a second. */
+    public synchronized void keepDeadlines() {
+        target.keepDeadlines(target.connections() >= maxConnections);
+    }
+
     private void admit(ConnectRequest request) {
         Caller caller = new Caller(request.peer().address(), request.peer().localAddress(), true);
         String refusal = judge(caller);
-        if (refusal == null) {
-            target.serve(caller, () -> IserMover.accept(device, target.domain, request));
-        } else {
+        if (refusal != null) {
             request.reject(refusal);
+        } else if (!serve(caller, () -> IserMover.accept(device, target.domain, request))) {
+            request.reject("the target is out of resources");
         }
     }
 
     private void admit(PlainStream stream) {
         Caller caller = new Caller(stream.peerAddress(), stream.localAddress(), false);
-        if (judge(caller) == null) {
-            target.serve(caller, () -> new TcpMover(new StreamLink(stream, Runnable::run)));
-        } else {
+        if (judge(caller) != null || !serve(caller, () -> new TcpMover(new StreamLink(stream, Runnable::run)))) {
             TcpListener.closeQuietly(stream);
+        }
+    }
+
+    /** Returns false if the system has no thread for the connection. */
+    private boolean serve(Caller caller, Mover.Opener opener) {
+        try {
+            target.serve(caller, opener);
+            return true;
+        } catch (OutOfMemoryError e) {
+            Log.warn("refused " + caller + ": " + e.getMessage());
+            return false;
         }
     }
 

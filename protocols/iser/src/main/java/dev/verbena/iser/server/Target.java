@@ -46,7 +46,12 @@ public final class Target implements AutoCloseable {
     void serve(Caller caller, Mover.Opener opener) {
         Visit visit = new Visit(this, caller, opener);
         visits.add(visit);
-        visit.start();
+        try {
+            visit.start();
+        } catch (OutOfMemoryError noThread) {
+            visits.remove(visit);
+            throw noThread;
+        }
     }
 
     /** Returns a session's TSIH, which is never 0. */
@@ -65,11 +70,14 @@ public final class Target implements AutoCloseable {
                 return false;
             }
         }
+        visit.initiator = initiator;
         return true;
     }
 
     void onEnded(Visit visit) {
-        byInitiator.values().remove(visit);
+        if (visit.initiator != null) {
+            byInitiator.remove(visit.initiator, visit);
+        }
         visits.remove(visit);
     }
 
@@ -77,9 +85,9 @@ public final class Target implements AutoCloseable {
         return visits.stream().map(Visit::session).filter(Objects::nonNull).toList();
     }
 
-    void keepDeadlines() {
+    void keepDeadlines(boolean isFull) {
         long now = clock.getAsLong();
-        visits.forEach(visit -> visit.keepDeadlines(now));
+        visits.forEach(visit -> visit.keepDeadlines(now, isFull));
     }
 
     void abortAll(String why) {

@@ -2,8 +2,12 @@ package dev.verbena.iser.server;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.LimitExceededException;
+import dev.verbena.RdmaException;
+import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
 import java.io.IOException;
@@ -14,9 +18,10 @@ import org.jspecify.annotations.Nullable;
 
 /** One connection to the target from start to end, on a thread of its own: a login, and then a session. */
 final class Visit {
-    static final Duration LOGIN_LIMIT = Duration.ofSeconds(15);
+    /** For a connection that has not logged in to a disk, while it keeps others out. */
+    static final Duration LIMIT_WHEN_FULL = Duration.ofSeconds(15);
+
     static final Duration PING_AFTER = Duration.ofSeconds(30);
-    static final Duration SILENCE_LIMIT = Duration.ofSeconds(60);
     static final Duration PARTING_LIMIT = Duration.ofSeconds(5);
 
     private final Target target;
@@ -31,8 +36,12 @@ final class Visit {
     /** Until the login is done, when it began. */
     private volatile long heardAt;
 
+    private volatile boolean isDiscovery;
     private volatile boolean isParting;
     private long pingedFor;
+
+    /** Whose session this is, once it has logged in to the disks. For its own thread. */
+    Login.@Nullable Initiator initiator;
 
     Visit(Target target, Caller caller, Mover.Opener opener) {
         this.target = target;
@@ -69,10 +78,10 @@ final class Visit {
             target.counters.increment("malformed");
             drop(String.valueOf(e.getMessage()));
         } catch (IOException e) {
-            if (aborted == null && session != null) {
+            if (aborted == null && (session != null || Failures.isOutOfResources(e))) {
                 Log.info("lost " + caller + ": " + e.getMessage());
             }
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | OutOfMemoryError e) {
             Log.warn("serving " + caller + " failed", e);
         } finally {
             Optional.ofNullable(session).ifPresent(Session::close);
@@ -81,13 +90,20 @@ final class Visit {
     }
 
     private boolean logIn(Mover opened) throws IOException {
-        Login login = new Login(target, caller, initiator -> target.reinstate(initiator, this));
+        Login login = new Login(target, caller, known -> target.reinstate(known, this));
         Link link = opened.link();
         while (true) {
             Pdu response = login.answer(link.receive());
             if (login.isDone()) {
                 heardAt = target.clock.getAsLong();
-                session = new Session(target, caller, opened, login);
+                isDiscovery = login.isDiscovery();
+                try {
+                    session = new Session(target, caller, opened, login);
+                    login.onSessionBegun();
+                } catch (RdmaException | LimitExceededException e) {
+                    link.send(login.refuseForLackOfResources(response, String.valueOf(e.getMessage())));
+                    return false;
+                }
             }
             link.send(response);
             if (login.isDone() || login.isRefused()) {
@@ -115,8 +131,8 @@ final class Visit {
         link.awaitEnd();
     }
 
-    /** For the portal's thread. */
-    void keepDeadlines(long now) {
+    /** Under the portal's lock. */
+    void keepDeadlines(long now, boolean isFull) {
         if (isParting) {
             if (now - heardAt > PARTING_LIMIT.toNanos()) {
                 abort("it has had its last response");
@@ -125,13 +141,27 @@ final class Visit {
         }
         Session current = session;
         long heard = heardAt;
-        Duration limit = current == null ? LOGIN_LIMIT : SILENCE_LIMIT;
-        if (now - heard > limit.toNanos() && aborted == null) {
-            drop((current == null ? "it has not logged in within " : "it has been silent for ") + limit.toSeconds()
-                    + " s");
-        } else if (current != null && now - heard > PING_AFTER.toNanos() && pingedFor != heard) {
-            pingedFor = heard;
-            current.ping();
+        Duration silence = Duration.ofNanos(now - heard);
+        if (current == null) {
+            requireWithin(isFull ? LIMIT_WHEN_FULL : Timeouts.SILENCE_LIMIT, silence, "it has not logged in within ");
+        } else if (isDiscovery) {
+            // It cannot be pinged, so the keep-alives of its transport find a dead initiator.
+            if (isFull) {
+                requireWithin(
+                        LIMIT_WHEN_FULL, silence, "the target is full, and its discovery session has been idle for ");
+            }
+        } else {
+            requireWithin(PING_AFTER.plus(Timeouts.SILENCE_LIMIT), silence, "it has been silent for ");
+            if (silence.compareTo(PING_AFTER) > 0 && pingedFor != heard) {
+                pingedFor = heard;
+                current.ping();
+            }
+        }
+    }
+
+    private void requireWithin(Duration limit, Duration silence, String complaint) {
+        if (silence.compareTo(limit) > 0 && aborted == null) {
+            drop(complaint + limit.toSeconds() + " s");
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.verbena.iser.wire;
 
+import dev.verbena.common.Failures;
 import dev.verbena.common.Intake;
 import dev.verbena.common.TcpListener;
 import java.io.IOException;
@@ -100,8 +101,9 @@ public final class StreamLink implements Link {
             if (failure == null) {
                 writeStaged();
             }
-        } catch (IOException e) {
-            abort(String.valueOf(e.getMessage()));
+        } catch (IOException | LinkageError e) {
+            // The first virtual thread that waits for a socket needs descriptors, and gets an error without them.
+            abort(String.valueOf(Failures.rootCause(e).getMessage()));
         } finally {
             writing.unlock();
         }

@@ -7,6 +7,7 @@ import java.io.ByteArrayOutputStream;
 import java.net.ProtocolException;
 import java.util.ArrayList;
 import java.util.Base64;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +27,7 @@ public final class Text {
     private static final int MAX_BINARY = 1024;
 
     private final List<Map.Entry<String, String>> pairs = new ArrayList<>();
+    private final Map<String, String> firstValues = new HashMap<>();
 
     public static Text parse(byte[] bytes) throws ProtocolException {
         Text text = new Text();
@@ -50,6 +52,7 @@ public final class Text {
 
     public Text add(String key, Object value) {
         pairs.add(Map.entry(key, value.toString()));
+        firstValues.putIfAbsent(key, value.toString());
         return this;
     }
 
@@ -69,7 +72,7 @@ public final class Text {
     }
 
     public Optional<String> find(String key) {
-        return all(key).stream().findFirst();
+        return Optional.ofNullable(firstValues.get(key));
     }
 
     public String get(String key) throws ProtocolException {

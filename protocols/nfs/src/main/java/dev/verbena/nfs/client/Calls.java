@@ -1,5 +1,7 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.Verbena;
+import dev.verbena.common.Patience;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
@@ -26,9 +28,9 @@ public final class Calls implements AutoCloseable {
     private static final Duration BUSY_PAUSE = Duration.ofMillis(100);
 
     private final RpcClient rpc;
-    private final Duration patience;
+    private final Patience patience;
 
-    public Calls(String server, Line.Dialler dialler, Credentials credentials, Duration patience) {
+    public Calls(String server, Line.Dialler dialler, Credentials credentials, Patience patience) {
         rpc = new RpcClient(
                 server, dialler, new RpcClient.Settings(Procedure.PROGRAM, Procedure.VERSION, credentials, patience));
         this.patience = patience;
@@ -97,14 +99,15 @@ public final class Calls implements AutoCloseable {
 
         <T> T await(Decoder<T> decoder) throws IOException {
             try {
-                for (long began = System.nanoTime(); ; request = sender.get()) {
+                for (long began = Verbena.nanoTime(); ; request = sender.get()) {
                     Reply reply = rpc.await(request);
                     XdrReader results = reply.results();
                     int status = results.getInt();
                     if (status == 0) {
                         return decoder.decode(results, reply);
                     }
-                    if (status != NfsStatus.TRY_LATER.code() || System.nanoTime() - began > patience.toNanos()) {
+                    if (status != NfsStatus.TRY_LATER.code()
+                            || Verbena.nanoTime() - began > patience.failAfter().toNanos()) {
                         throw new NfsException(statusOf(status));
                     }
                     Thread.sleep(BUSY_PAUSE);

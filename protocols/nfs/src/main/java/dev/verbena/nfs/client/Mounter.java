@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.Addresses;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Patience;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
@@ -38,23 +40,23 @@ public final class Mounter {
     private static final int RPCBIND_VERSION = 3;
     private static final int GETADDR = 3;
     private static final int MAX_NAME = 255;
-    private static final Duration RPCBIND_PATIENCE = Duration.ofSeconds(4);
+    private static final Patience RPCBIND_PATIENCE = Patience.of(Duration.ofSeconds(4));
 
     /** A universal address ends in the two bytes of its port (RFC 5665, 5.2.3). */
     private static final Pattern PORT = Pattern.compile(".*\\.(\\d{1,3})\\.(\\d{1,3})");
 
     private final InetAddress host;
     private final Credentials credentials;
-    private final Duration patience;
+    private final Patience patience;
 
-    public Mounter(InetAddress host, Credentials credentials, Duration patience) {
+    public Mounter(InetAddress host, Credentials credentials, Patience patience) {
         this.host = host;
         this.credentials = credentials;
         this.patience = patience;
     }
 
     /** Returns the port that rpcbind names (RFC 1833, 2.2), or the usual one if it names none. */
-    public int findPort(int rpcbindPort) throws InterruptedIOException {
+    public int findPort(int rpcbindPort) throws IOException {
         try (RpcClient rpcbind = client("rpcbind", rpcbindPort, RPCBIND, RPCBIND_VERSION, RPCBIND_PATIENCE)) {
             Request request = rpcbind.request(GETADDR);
             request.head.putInt(MountProgram.PROGRAM).putInt(MountProgram.VERSION);
@@ -68,7 +70,11 @@ public final class Mounter {
                     : USUAL_PORT;
         } catch (InterruptedIOException e) {
             throw e;
-        } catch (IOException | XdrException noRpcbind) {
+        } catch (IOException | XdrException e) {
+            // Without a socket of our own, nothing shows that there is no rpcbind.
+            if (Failures.isOutOfResources(e)) {
+                throw e;
+            }
             return USUAL_PORT;
         }
     }
@@ -128,7 +134,7 @@ public final class Mounter {
         return path.stream().map(FileName::toString).collect(Collectors.joining("/", "/", ""));
     }
 
-    private RpcClient client(String name, int port, int program, int version, Duration limit) {
+    private RpcClient client(String name, int port, int program, int version, Patience limit) {
         InetSocketAddress address = new InetSocketAddress(host, port);
         return new RpcClient(
                 name + " at " + Addresses.format(address),

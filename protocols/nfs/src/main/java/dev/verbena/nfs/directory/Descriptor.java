@@ -5,6 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_CHAR;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
@@ -40,8 +42,13 @@ final class Descriptor implements AutoCloseable {
         number = (int) Errno.check(result);
     }
 
-    static Descriptor ofRoot(byte[] path) throws NfsException {
-        return new Descriptor(open(AT_FDCWD, path, O_PATH | O_DIRECTORY));
+    static Descriptor ofRoot(byte[] path) throws IOException {
+        long result = open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+        String shortage = SystemCall.shortageOf((int) -result);
+        if (shortage != null) {
+            throw new RdmaException(Reason.OUT_OF_RESOURCES, shortage);
+        }
+        return new Descriptor(result);
     }
 
     private static long open(int directory, byte[] name, int flags) {

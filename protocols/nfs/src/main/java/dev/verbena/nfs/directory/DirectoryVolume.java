@@ -3,6 +3,8 @@ package dev.verbena.nfs.directory;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.RdmaException;
+import dev.verbena.common.Failures;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.NfsException;
@@ -63,6 +65,8 @@ public final class DirectoryVolume implements Volume {
             return Descriptor.ofRoot(SystemCall.bytesOf(directory));
         } catch (NfsException e) {
             throw new NfsException(e.status(), "cannot serve " + directory);
+        } catch (RdmaException e) {
+            throw Failures.withMessage("cannot serve " + directory + ": " + e.getMessage(), e);
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.verbena.nfs.directory;
 
+import dev.verbena.common.Log;
+import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 
@@ -19,7 +21,12 @@ final class Errno {
     /** Returns a system call's result, unless it is an error. */
     static long check(long result) throws NfsException {
         if (result < 0) {
-            throw new NfsException(statusOf((int) -result), "error " + -result);
+            String shortage = SystemCall.shortageOf((int) -result);
+            if (shortage != null) {
+                // Clients can only be told to ask again.
+                Log.warn("a file operation failed: " + shortage);
+            }
+            throw new NfsException(statusOf((int) -result), shortage != null ? shortage : "error " + -result);
         }
         return result;
     }

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.directory;
 
+import dev.verbena.Verbena;
 import dev.verbena.nfs.FileName;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -67,7 +68,7 @@ final class Places {
     /** Notes that an inode is not in the export, unless it has been seen since it was forgotten. */
     synchronized void markGone(long inode) {
         if (get(inode) == null) {
-            goneSince.putLast(inode, System.nanoTime());
+            goneSince.putLast(inode, Verbena.nanoTime());
             if (goneSince.size() > MAX_GONE) {
                 goneSince.pollFirstEntry();
             }
@@ -76,7 +77,7 @@ final class Places {
 
     synchronized boolean isGone(long inode) {
         Long since = goneSince.get(inode);
-        return since != null && System.nanoTime() - since < GONE_FOR.toNanos();
+        return since != null && Verbena.nanoTime() - since < GONE_FOR.toNanos();
     }
 
     /** Returns the directories that were used last, the latest first. */

@@ -18,7 +18,9 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
+import dev.verbena.common.KeepAliveProbe;
 import dev.verbena.common.Log;
+import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.rpc.Message;
 import dev.verbena.nfs.rpc.Peer;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -48,6 +50,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private static final int SEND_DEPTH = 2 * Header.MAX_SEGMENTS + 1;
 
     private static final int COMPLETIONS_PER_TURN = 32;
+    private static final long PROBE = -2;
 
     private final RdmaService service;
     private final RpcServer server;
@@ -65,6 +68,8 @@ final class RdmaPeer extends Peer implements CompletionHandler {
 
     private @Nullable Verbs verbs;
     private boolean mayRead;
+    private boolean isProbing;
+    private boolean hasReceived;
     private int unanswered;
 
     private int sendsInFlight;
@@ -87,7 +92,8 @@ final class RdmaPeer extends Peer implements CompletionHandler {
                 made.queuePair,
                 ConnectParameters.defaults()
                         .withPrivateData(offered.encode())
-                        .withReadDepths(1, Verbs.readDepth(device)));
+                        .withReadDepths(1, Verbs.readDepth(device))
+                        .withTimeout(Timeouts.SILENCE_LIMIT));
         return made.completions;
     }
 
@@ -99,6 +105,16 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     @Override
     protected void onDropped() {
         service.submit(this, () -> {});
+    }
+
+    @Override
+    protected void probe() {
+        service.submit(this, () -> {
+            if (verbs != null && hasReceived && !isProbing && posted.isEmpty()) {
+                isProbing = true;
+                KeepAliveProbe.stage(verbs.queuePair.sendQueue(), PROBE, verbs.region);
+            }
+        });
     }
 
     void onConnected(PeerInfo info) {
@@ -119,7 +135,10 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
         if (status != Status.SUCCESS) {
             polled.add(this::drop);
+        } else if (id == PROBE) {
+            isProbing = false;
         } else if (id != Verbs.UNNUMBERED) {
+            hasReceived = true;
             noteProgress();
             polled.add(() -> onMessage(new Slot(id, length)));
         } else {

@@ -14,6 +14,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -92,11 +93,11 @@ public final class RdmaService implements AutoCloseable {
 
     private void run() {
         try {
-            for (long swept = System.nanoTime(); !closed; ) {
+            for (long swept = Verbena.nanoTime(); !closed; ) {
                 events.next(tasks.isEmpty() ? TICK : Duration.ZERO).ifPresent(this::onEvent);
                 runTasks(TASKS_PER_TURN);
                 feedHungry();
-                long now = System.nanoTime();
+                long now = Verbena.nanoTime();
                 if (now - swept > TICK.toNanos()) {
                     swept = now;
                     server.dropSilentPeers(now);

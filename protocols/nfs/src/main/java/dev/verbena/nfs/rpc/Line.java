@@ -1,5 +1,6 @@
 package dev.verbena.nfs.rpc;
 
+import dev.verbena.common.Patience;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Collections;
@@ -8,8 +9,8 @@ import java.util.List;
 /** One connection of a client. One thread makes, runs and closes it. */
 public interface Line extends AutoCloseable {
     /** Returns how long one attempt to connect may take. */
-    static Duration connectTimeout(Duration patience) {
-        return Collections.min(List.of(patience, Duration.ofSeconds(10)));
+    static Duration connectTimeout(Patience patience) {
+        return Collections.min(List.of(patience.failAfter(), Duration.ofSeconds(10)));
     }
 
     /** Sends calls and completes them, until the connection breaks or the thread is interrupted. */

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.rpc;
 
 import dev.verbena.Addresses;
+import dev.verbena.Verbena;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -12,7 +13,8 @@ public abstract class Peer {
     private final InetSocketAddress address;
     private final InetSocketAddress local;
     private final AtomicInteger debts = new AtomicInteger();
-    private volatile long lastProgress = System.nanoTime();
+    private volatile long lastProgress = Verbena.nanoTime();
+    private long probedAt = lastProgress;
     private final AtomicBoolean dropped = new AtomicBoolean();
 
     protected Peer(InetSocketAddress address, InetSocketAddress local) {
@@ -33,6 +35,16 @@ public abstract class Peer {
 
     /** Has the transport close the connection, without waiting. */
     protected abstract void onDropped();
+
+    /** Has the transport check that an idle peer is alive, without waiting. TCP has keep-alives of its own. */
+    protected void probe() {}
+
+    /** Returns whether an interval has passed since the last progress and the last probe, and then starts the next. */
+    final synchronized boolean beginProbe(long now, Duration interval) {
+        boolean isDue = now - lastProgress > interval.toNanos() && now - probedAt > interval.toNanos();
+        probedAt = isDue ? now : probedAt;
+        return isDue;
+    }
 
     public final void drop() {
         if (!dropped.getAndSet(true)) {
@@ -58,7 +70,7 @@ public abstract class Peer {
     }
 
     protected final void noteProgress() {
-        lastProgress = System.nanoTime();
+        lastProgress = Verbena.nanoTime();
     }
 
     final boolean isWaitedFor() {

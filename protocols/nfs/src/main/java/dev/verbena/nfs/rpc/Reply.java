@@ -19,7 +19,7 @@ public record Reply(XdrReader message, int placed) {
             throw new ProtocolException(
                     message.getInt() == Rpc.AUTH_ERROR
                             ? "the server refuses this caller (RPC authentication error " + message.getUnsigned()
-                                    + "); it must admit this host with AUTH_SYS, from an unprivileged port unless you are root"
+                                    + "); it must admit this host with AUTH_SYS, from an unprivileged port unless you are root and one below 1024 is free"
                             : "the server does not speak RPC version 2");
         }
         message.getInt();

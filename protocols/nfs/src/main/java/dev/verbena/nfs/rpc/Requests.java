@@ -1,5 +1,6 @@
 package dev.verbena.nfs.rpc;
 
+import dev.verbena.common.Patience;
 import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
@@ -7,6 +8,7 @@ import java.util.ArrayDeque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A client's calls that have no reply yet: those that wait their turn, and those that are sent. Thread-safe. */
@@ -14,7 +16,8 @@ public final class Requests {
     /** How many calls are on one connection at once. */
     public static final int IN_FLIGHT = 16;
 
-    private final Duration resendAfter;
+    private final Patience patience;
+    private final LongSupplier clock;
     private final ArrayDeque<Request> waiting = new ArrayDeque<>();
     private final Map<Integer, Request> sent = new LinkedHashMap<>();
 
@@ -24,8 +27,9 @@ public final class Requests {
     private long unansweredSince;
     private @Nullable IOException closed;
 
-    Requests(Duration resendAfter) {
-        this.resendAfter = resendAfter;
+    Requests(Patience patience, LongSupplier clock) {
+        this.patience = patience;
+        this.clock = clock;
     }
 
     synchronized void add(Request request) {
@@ -59,19 +63,20 @@ public final class Requests {
     }
 
     private void noteAnswer() {
-        quietSince = System.nanoTime();
+        quietSince = clock.getAsLong();
         unansweredSince = quietSince;
     }
 
     /** Throws if the connection should be given up for its silence. */
     public synchronized void requireAnswers() throws SocketTimeoutException {
-        if (!isEmpty() && System.nanoTime() - quietSince > resendAfter.toNanos()) {
-            throw new SocketTimeoutException("no reply for " + resendAfter.toMillis() + " ms");
+        Duration quiet = Duration.ofNanos(clock.getAsLong() - quietSince);
+        if (!isEmpty() && patience.endsConnection(quiet, unansweredFor())) {
+            throw new SocketTimeoutException("no reply on this connection for " + quiet.toMillis() + " ms");
         }
     }
 
     synchronized void onConnected() {
-        quietSince = System.nanoTime();
+        quietSince = clock.getAsLong();
     }
 
     /** Puts the sent calls back, in their order. Returns how many there were. */
@@ -83,7 +88,12 @@ public final class Requests {
     }
 
     synchronized Duration unansweredFor() {
-        return isEmpty() ? Duration.ZERO : Duration.ofNanos(System.nanoTime() - unansweredSince);
+        return isEmpty() ? Duration.ZERO : Duration.ofNanos(clock.getAsLong() - unansweredSince);
+    }
+
+    /** Returns whether it is time for the calls to fail. */
+    synchronized boolean isOverdue() {
+        return unansweredFor().compareTo(patience.failAfter()) > 0;
     }
 
     synchronized void awaitAny() throws InterruptedException {

@@ -2,7 +2,10 @@ package dev.verbena.nfs.rpc;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Verbena;
+import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
+import dev.verbena.common.Patience;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.EOFException;
@@ -38,7 +41,7 @@ public final class RpcClient implements AutoCloseable {
         this.server = server;
         this.dialler = dialler;
         this.settings = settings;
-        requests = new Requests(settings.patience().dividedBy(2));
+        requests = new Requests(settings.patience(), Verbena::nanoTime);
         credentials = settings.credentials().encode();
         thread = Threads.start("verbena-rpc-client", this::run);
     }
@@ -65,7 +68,8 @@ public final class RpcClient implements AutoCloseable {
         } catch (InterruptedException e) {
             throw Threads.interrupted();
         } catch (ExecutionException e) {
-            throw new IOException(requireNonNull(e.getCause()).getMessage(), e.getCause());
+            Throwable cause = requireNonNull(e.getCause());
+            throw Failures.withMessage(String.valueOf(cause.getMessage()), cause);
         }
     }
 
@@ -79,20 +83,23 @@ public final class RpcClient implements AutoCloseable {
         try {
             for (Duration pause = FIRST_PAUSE; !closed; ) {
                 requests.awaitAny();
-                long began = System.nanoTime();
+                long began = Verbena.nanoTime();
                 IOException failure = runLine();
                 if (closed) {
                     break;
                 }
                 giveUpIfDue(failure);
-                boolean lasted = requests.unansweredFor().toNanos() < System.nanoTime() - began;
+                boolean lasted = requests.unansweredFor().toNanos() < Verbena.nanoTime() - began;
                 pause = lasted ? FIRST_PAUSE : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
                 Thread.sleep(pause);
             }
         } catch (InterruptedException closing) {
             // This is how it ends.
-        } catch (RuntimeException e) {
-            end = new IOException("the client of " + server + " failed: " + e.getMessage(), e);
+        } catch (RuntimeException | Error e) {
+            end = Failures.withMessage(
+                    "the client of " + server + " failed: "
+                            + Failures.rootCause(e).getMessage(),
+                    e);
         } finally {
             requests.onDisconnected();
             requests.fail(end, true);
@@ -120,15 +127,14 @@ public final class RpcClient implements AutoCloseable {
 
     private void giveUpIfDue(IOException failure) {
         int unanswered = requests.onDisconnected();
-        if (!hasAnswered) {
-            requests.fail(new IOException("cannot reach " + server + ": " + failure.getMessage(), failure), false);
-        } else if (requests.unansweredFor().compareTo(settings.patience()) > 0) {
-            requests.fail(
-                    new IOException(
-                            server + " has not answered for "
-                                    + settings.patience().toMillis() + " ms: " + failure.getMessage(),
-                            failure),
-                    false);
+        if (!hasAnswered || requests.isOverdue()) {
+            String what = Failures.isOutOfResources(failure)
+                    ? "cannot connect to " + server
+                    : hasAnswered
+                            ? server + " has not answered for "
+                                    + settings.patience().failAfter().toMillis() + " ms"
+                            : "cannot reach " + server;
+            requests.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
         } else if (unanswered > 0) {
             Log.info("lost " + server + ", and connecting again: " + failure.getMessage());
         }
@@ -142,10 +148,6 @@ public final class RpcClient implements AutoCloseable {
         Threads.awaitEnd(thread);
     }
 
-    /**
-     * What a client calls, and as whom.
-     *
-     * @param patience how long calls may go without any reply. After half of it they are sent again
-     */
-    public record Settings(int program, int version, Credentials credentials, Duration patience) {}
+    /** What a client calls, as whom, and how long it waits. */
+    public record Settings(int program, int version, Credentials credentials, Patience patience) {}
 }

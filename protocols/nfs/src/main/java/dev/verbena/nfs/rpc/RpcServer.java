@@ -3,15 +3,19 @@ package dev.verbena.nfs.rpc;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
+import dev.verbena.common.Timeouts;
 import dev.verbena.common.Workers;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -26,11 +30,12 @@ public final class RpcServer implements AutoCloseable {
     /** Each worker holds one, and the others are on their way to peers. */
     private static final int REPLY_BUFFERS = 2 * WORKERS;
 
-    private static final Duration STALL_LIMIT = Duration.ofSeconds(60);
     private static final Duration STALL_LIMIT_WHEN_SHORT = Duration.ofSeconds(5);
 
-    /** Linux closes an idle connection after five minutes. */
-    private static final Duration IDLE_LIMIT = Duration.ofMinutes(6);
+    private static final Duration PROBE_INTERVAL = Duration.ofSeconds(30);
+
+    /** A full server closes a connection that has been idle for this long, to admit another. Linux closes its own after five minutes. */
+    private static final Duration IDLE_LIMIT_WHEN_FULL = Duration.ofMinutes(6);
 
     public final Turns turns = new Turns();
     public final Counters counters;
@@ -66,11 +71,17 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /** Takes a new connection on, or logs and returns why not. */
-    public synchronized @Nullable String admit(Peer peer) {
-        String refusal = !allowed.admits(
-                        peer.address().getAddress(), peer.localAddress().getAddress())
-                ? "this host is not allowed"
-                : peers.size() >= maxConnections ? "the limit of " + maxConnections + " connections is reached" : null;
+    public @Nullable String admit(Peer peer) {
+        return admit(peer, Verbena.nanoTime());
+    }
+
+    synchronized @Nullable String admit(Peer peer, long now) {
+        String refusal =
+                !allowed.admits(peer.address().getAddress(), peer.localAddress().getAddress())
+                        ? "this host is not allowed"
+                        : peers.size() >= maxConnections && !closeLongestIdle(now)
+                                ? "the limit of " + maxConnections + " connections is reached"
+                                : null;
         if (refusal == null) {
             peers.add(peer);
             counters.increment("connections_accepted." + peer.transport());
@@ -78,6 +89,19 @@ public final class RpcServer implements AutoCloseable {
             refuse(peer, refusal);
         }
         return refusal;
+    }
+
+    /** Returns whether that has made room. An NFS client connects again at its next call, and keeps its opens and locks. */
+    private boolean closeLongestIdle(long now) {
+        Optional<Peer> idle = peers.stream()
+                .filter(peer -> peer.silence(now).compareTo(IDLE_LIMIT_WHEN_FULL) > 0 && turns.isIdle(peer))
+                .max(Comparator.comparing(peer -> peer.silence(now)));
+        idle.ifPresent(peer -> {
+            Log.info("closed " + peer + ", which is idle, to admit another");
+            peers.remove(peer);
+            peer.drop();
+        });
+        return idle.isPresent();
     }
 
     public void refuse(Peer peer, String why) {
@@ -150,15 +174,16 @@ public final class RpcServer implements AutoCloseable {
         }
     }
 
-    /** Drops the peers that have kept the server waiting, and does so sooner while others lack buffers. */
+    /** Drops the peers that have kept the server waiting, and does so sooner while others wait for buffers. An idle peer is probed, and stays. */
     public void dropSilentPeers(long now) {
-        Duration stallLimit =
-                callBuffers.isExhausted() || replyBuffers.isExhausted() ? STALL_LIMIT_WHEN_SHORT : STALL_LIMIT;
+        Duration stallLimit = callBuffers.isWaitedFor() || replyBuffers.isWaitedFor()
+                ? STALL_LIMIT_WHEN_SHORT
+                : Timeouts.SILENCE_LIMIT;
         for (Peer peer : peers) {
             if (peer.isWaitedFor() && peer.silence(now).compareTo(stallLimit) > 0) {
                 expel(peer, "it has stalled for " + stallLimit.toSeconds() + " s");
-            } else if (peer.silence(now).compareTo(IDLE_LIMIT) > 0) {
-                peer.drop();
+            } else if (!peer.isWaitedFor() && peer.beginProbe(now, PROBE_INTERVAL)) {
+                peer.probe();
             }
         }
     }

@@ -2,8 +2,12 @@ package dev.verbena.nfs.state;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Set;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /** One incarnation of a client, with all that it holds. Guarded by its {@link Clients}. */
@@ -12,6 +16,11 @@ public final class Client {
     final Identity identity;
     final List<Session> sessions = new ArrayList<>(1);
     final Map<Long, Holding> holdings = new HashMap<>();
+    final NavigableMap<OpenFile.Key, Holding.Open> opens = new TreeMap<>();
+    final Map<OpenFile.Key, LockOwner> lockOwners = new TreeMap<>();
+
+    /** The files that it has open, and of which it was last told that they are gone. */
+    final Set<OpenFile> staleFiles = new LinkedHashSet<>();
 
     boolean confirmed;
     boolean hasReclaimed;

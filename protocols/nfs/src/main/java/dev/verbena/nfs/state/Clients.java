@@ -30,6 +30,7 @@ public final class Clients implements AutoCloseable {
     final Grace grace;
     final LongSupplier clock;
 
+    private final long keptNanos;
     private final Counters counters;
     private final SecureRandom random = new SecureRandom();
     private final Map<Long, Client> byId = new HashMap<>();
@@ -39,12 +40,14 @@ public final class Clients implements AutoCloseable {
     private int slots;
     private long sweptAt;
 
-    public Clients(Ledger ledger, Duration lease, Counters counters, LongSupplier clock) {
+    /** @param margin is added to the lease and to the grace period, and clients are not told of it */
+    public Clients(Ledger ledger, Duration lease, Duration margin, Counters counters, LongSupplier clock) {
         this.lease = lease;
+        keptNanos = lease.plus(margin).toNanos();
         this.counters = counters;
         this.clock = clock;
         sweptAt = clock.getAsLong();
-        grace = new Grace(ledger, sweptAt);
+        grace = new Grace(ledger, margin, sweptAt);
         holdings = new Holdings(this);
         locks = new Locks(this);
     }
@@ -212,7 +215,7 @@ public final class Clients implements AutoCloseable {
         sweptAt = now;
         grace.endIfDue(now);
         for (Client client : List.copyOf(byId.values())) {
-            if (client.runningRequests == 0 && now - client.renewedAt > lease.toNanos()) {
+            if (client.runningRequests == 0 && now - client.renewedAt > keptNanos) {
                 if (!client.holdings.isEmpty()) {
                     Log.info("the lease of '" + client.owner().name()
                             + "' has ended, and its opens and locks are freed");

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.state;
 
 import dev.verbena.common.Log;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -17,12 +18,13 @@ final class Grace {
     private final long endsAt;
     private final List<String> forgotten = new ArrayList<>();
 
-    Grace(Ledger ledger, long now) {
+    Grace(Ledger ledger, Duration margin, long now) {
         this.ledger = ledger;
         awaited = new HashSet<>(ledger.inherited());
-        endsAt = now + ledger.grace().toNanos();
+        Duration length = ledger.grace().plus(margin);
+        endsAt = now + length.toNanos();
         if (isOn()) {
-            Log.info("opens wait up to " + ledger.grace().toSeconds() + " s for the NFSv4 clients of the last run ("
+            Log.info("opens wait up to " + length.toSeconds() + " s for the NFSv4 clients of the last run ("
                     + awaited.size() + ") to reclaim theirs");
         }
     }

@@ -1,8 +1,7 @@
 package dev.verbena.nfs.state;
 
-import dev.verbena.nfs.FileHandle;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 
 /** What a stateid stands for. Guarded by its {@link Clients}. */
 abstract sealed class Holding {
@@ -10,11 +9,11 @@ abstract sealed class Holding {
     private static final int BYTES = 512;
 
     final Client client;
-    final FileHandle file;
+    final OpenFile file;
     final Owner owner;
     StateId id;
 
-    private Holding(Client client, FileHandle file, Owner owner) {
+    private Holding(Client client, OpenFile file, Owner owner) {
         this.client = client;
         this.file = file;
         this.owner = owner;
@@ -31,34 +30,51 @@ abstract sealed class Holding {
         return id;
     }
 
-    final boolean belongsTo(Client other, Owner name) {
-        return client.equals(other) && owner.equals(name);
-    }
-
     /** All the opens of one file by one owner. */
     static final class Open extends Holding {
-        final List<LockSet> lockSets = new ArrayList<>(0);
-        Share share = new Share(0, 0);
+        final Map<Owner, LockSet> lockSets = new TreeMap<>();
+
+        private Share share = Share.NONE;
 
         /** The user whose permission was checked last. */
         int uid;
 
-        /** Whether its client was last told that the file is gone. */
-        boolean stale;
-
-        Open(Client client, FileHandle file, Owner owner) {
+        Open(Client client, OpenFile file, Owner owner) {
             super(client, file, owner);
+        }
+
+        Share share() {
+            return share;
+        }
+
+        void setShare(Share changed) {
+            file.onShareChanged(share, changed);
+            share = changed;
         }
     }
 
     /** The locks that one owner has taken through one open. */
-    static final class LockSet extends Holding {
+    static final class LockSet extends Holding implements Ranges.Listener {
         final Open open;
-        final Ranges ranges = new Ranges();
+        final LockOwner lockOwner;
+        final Ranges ranges = new Ranges(this);
 
-        LockSet(Open open, Owner owner) {
+        LockSet(Open open, Owner owner, LockOwner lockOwner) {
             super(open.client, open.file, owner);
             this.open = open;
+            this.lockOwner = lockOwner;
+        }
+
+        @Override
+        public void onAdded(Range range) {
+            file.treeFor(range).add(range, this);
+            lockOwner.setsByFirst.put(range.first(), this);
+        }
+
+        @Override
+        public void onRemoved(Range range) {
+            file.treeFor(range).remove(range, this);
+            lockOwner.setsByFirst.remove(range.first());
         }
     }
 }

@@ -2,11 +2,9 @@ package dev.verbena.nfs.state;
 
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileHandle;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The stateids of all clients, and the opens among them. Thread-safe. */
@@ -16,7 +14,8 @@ public final class Holdings {
     private static final long MAX_BYTES = 64 << 20;
 
     private final Clients clients;
-    private final Map<FileHandle, List<Holding.Open>> opens = new HashMap<>();
+    private final Map<FileHandle, OpenFile> files = new HashMap<>();
+    private long fileNumbers;
     private long heldBytes;
 
     Holdings(Clients clients) {
@@ -36,9 +35,8 @@ public final class Holdings {
 
     public void requireShare(FileHandle file, Share share, Status otherwise) throws Refusal {
         synchronized (clients) {
-            for (Holding.Open other : opensOf(file)) {
-                otherwise.when(other.share.conflictsWith(share));
-            }
+            OpenFile opened = files.get(file);
+            otherwise.when(opened != null && opened.conflictsWith(share));
         }
     }
 
@@ -48,17 +46,14 @@ public final class Holdings {
             requireMayOpen(client, owner, reclaim);
             requireShare(file, share, reclaim ? Status.RECLAIM_CONFLICT : Status.SHARE_DENIED);
             clients.grace.record(client);
-            Holding.Open open = opensOf(file).stream()
-                    .filter(one -> one.belongsTo(client, owner))
-                    .findAny()
-                    .orElse(null);
-            if (open == null) {
-                open = add(new Holding.Open(client, file, owner));
-                opens.computeIfAbsent(file, _ -> new ArrayList<>(1)).add(open);
-            }
-            open.share = open.share.plus(share);
+            OpenFile opened = files.computeIfAbsent(file, _ -> new OpenFile(file, fileNumbers++));
+            Holding.Open open = client.opens.computeIfAbsent(opened.keyOf(owner), _ -> {
+                opened.opens++;
+                return add(new Holding.Open(client, opened, owner));
+            });
+            open.setShare(open.share().plus(share));
             open.uid = uid;
-            open.stale = false;
+            client.staleFiles.remove(opened);
             return open.advance();
         }
     }
@@ -66,8 +61,8 @@ public final class Holdings {
     public StateId downgrade(Client client, StateId id, FileHandle file, Share share) throws Refusal {
         synchronized (clients) {
             Holding.Open open = find(Holding.Open.class, client, id, file);
-            Status.INVAL.when(!open.share.plus(share).equals(open.share));
-            open.share = share;
+            Status.INVAL.when(!open.share().plus(share).equals(open.share()));
+            open.setShare(share);
             return open.advance();
         }
     }
@@ -93,15 +88,13 @@ public final class Holdings {
                 case Holding.Open own -> own;
                 case Holding.LockSet locks -> locks.open;
             };
-            open.stale = false;
-            if (open.share.allows(access)) {
+            client.staleFiles.remove(open.file);
+            if (open.share().allows(access)) {
                 return open.uid == uid;
             }
             // A client reads the rest of a page that it writes to.
             Status.OPENMODE.when(access == Share.WRITE);
-            for (Holding.Open other : opensOf(file)) {
-                Status.LOCKED.when(!other.equals(open) && other.share.conflictsWith(new Share(access, 0)));
-            }
+            Status.LOCKED.when(open.file.isReadDeniedByOthers(open.share()));
             return false;
         }
     }
@@ -122,20 +115,24 @@ public final class Holdings {
             if (!(find(Holding.class, client, id, null) instanceof Holding.LockSet locks) || locks.ranges.size() > 0) {
                 throw new Refusal(Status.LOCKS_HELD);
             }
-            locks.open.lockSets.remove(locks);
-            remove(locks);
+            release(locks);
         }
     }
 
     /** No CLOSE can reach a file that is gone. It may come back, so its state stays until the room is needed, or its client leaves. */
     public void onStale(Client client, FileHandle file) {
         synchronized (clients) {
-            opensOf(file).stream().filter(open -> open.client.equals(client)).forEach(open -> open.stale = true);
+            OpenFile opened = files.get(file);
+            if (opened != null && opened.entriesIn(client.opens).iterator().hasNext()) {
+                client.staleFiles.add(opened);
+            }
         }
     }
 
     void releaseStale(Client client) {
-        release(client, open -> open.stale);
+        for (OpenFile file : List.copyOf(client.staleFiles)) {
+            List.copyOf(file.entriesIn(client.opens)).forEach(this::release);
+        }
     }
 
     /** Checks a stateid in the order of 8.2.4. */
@@ -143,7 +140,7 @@ public final class Holdings {
         Holding found = Status.BAD_STATEID.ifAbsent(client.holdings.get(id.serial()));
         Status.BAD_STATEID.when(found.id.client() != id.client()
                 || !kind.isInstance(found)
-                || (file != null && !found.file.equals(file)));
+                || (file != null && !found.file.handle.equals(file)));
         if (id.version() != 0) {
             Status.BAD_STATEID.when(id.version() - found.id.version() > 0);
             Status.OLD_STATEID.when(id.version() != found.id.version());
@@ -151,8 +148,18 @@ public final class Holdings {
         return kind.cast(found);
     }
 
-    List<Holding.Open> opensOf(FileHandle file) {
-        return opens.getOrDefault(file, List.of());
+    @Nullable
+    OpenFile openFile(FileHandle file) {
+        return files.get(file);
+    }
+
+    /** Returns the stateid for the locks that an owner takes through an open, which is new if there was none. */
+    Holding.LockSet lockSetOf(Holding.Open open, Owner owner) {
+        return open.lockSets.computeIfAbsent(owner, _ -> {
+            LockOwner lockOwner = open.client.lockOwners.computeIfAbsent(open.file.keyOf(owner), _ -> new LockOwner());
+            lockOwner.lockSets++;
+            return add(new Holding.LockSet(open, owner, lockOwner));
+        });
     }
 
     private boolean fits(Client client, long bytes) {
@@ -173,7 +180,7 @@ public final class Holdings {
         heldBytes += bytes;
     }
 
-    <T extends Holding> T add(T holding) {
+    private <T extends Holding> T add(T holding) {
         holding.client.holdings.put(holding.id.serial(), holding);
         charge(holding.client, Holding.bytesFor(holding.owner));
         return holding;
@@ -185,24 +192,28 @@ public final class Holdings {
         charge(holding.client, -Holding.bytesFor(holding.owner));
     }
 
+    private void release(Holding.LockSet locks) {
+        charge(locks.client, -locks.ranges.bytes());
+        locks.ranges.unlock(Range.WHOLE_FILE);
+        locks.open.lockSets.remove(locks.owner);
+        if (--locks.lockOwner.lockSets == 0) {
+            locks.client.lockOwners.remove(locks.file.keyOf(locks.owner));
+        }
+        remove(locks);
+    }
+
     private void release(Holding.Open open) {
-        for (Holding.LockSet locks : open.lockSets) {
-            charge(open.client, -locks.ranges.bytes());
-            remove(locks);
+        List.copyOf(open.lockSets.values()).forEach(this::release);
+        open.setShare(Share.NONE);
+        open.client.opens.remove(open.file.keyOf(open.owner));
+        open.client.staleFiles.remove(open.file);
+        if (--open.file.opens == 0) {
+            files.remove(open.file.handle);
         }
         remove(open);
-        opens.computeIfPresent(open.file, (_, all) -> all.remove(open) && all.isEmpty() ? null : all);
     }
 
     void releaseAll(Client client) {
-        release(client, _ -> true);
-    }
-
-    private void release(Client client, Predicate<Holding.Open> which) {
-        for (Holding holding : List.copyOf(client.holdings.values())) {
-            if (holding instanceof Holding.Open open && which.test(open)) {
-                release(open);
-            }
-        }
+        List.copyOf(client.opens.values()).forEach(this::release);
     }
 }

@@ -1,8 +1,6 @@
 package dev.verbena.nfs.state;
 
 import dev.verbena.nfs.FileHandle;
-import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Byte-range locks, which are advisory, and hold among this server's clients alone (9.5). Thread-safe. */
@@ -23,59 +21,49 @@ public final class Locks {
             throws Refusal {
         synchronized (clients) {
             Holdings holdings = clients.holdings;
-            Holding.LockSet locks = newOwner == null
-                    ? holdings.find(Holding.LockSet.class, client, id, file)
-                    : lockSetOf(holdings.find(Holding.Open.class, client, id, file), newOwner);
+            Holding.Open open;
+            Owner owner;
+            if (newOwner == null) {
+                Holding.LockSet known = holdings.find(Holding.LockSet.class, client, id, file);
+                open = known.open;
+                owner = known.owner;
+            } else {
+                open = holdings.find(Holding.Open.class, client, id, file);
+                owner = newOwner;
+            }
             clients.grace.require(client, reclaim);
-            Status.OPENMODE.when(!locks.open.share.allows(range.exclusive() ? Share.WRITE : Share.READ));
-            Conflict conflict = conflict(client, locks.owner, file, range);
+            Status.OPENMODE.when(!open.share().allows(range.exclusive() ? Share.WRITE : Share.READ));
+            Conflict conflict = conflict(client, owner, open.file, range);
             if (conflict != null) {
                 Status.RECLAIM_CONFLICT.when(reclaim);
                 return conflict;
             }
             // The protocol has no better word for a lack of room.
-            Status.DELAY.when(!holdings.hasRoom(client, Holding.bytesFor(locks.owner) + 2L * Ranges.BYTES_EACH));
+            Status.DELAY.when(!holdings.hasRoom(client, Holding.bytesFor(owner) + 2L * Ranges.BYTES_EACH));
             clients.grace.record(client);
-            if (!client.holdings.containsKey(locks.id.serial())) {
-                locks.open.lockSets.add(holdings.add(locks));
-            }
-            return new Granted(change(locks, range, true));
+            return new Granted(change(holdings.lockSetOf(open, owner), range, true));
         }
-    }
-
-    private static Holding.LockSet lockSetOf(Holding.Open open, Owner owner) {
-        return open.lockSets.stream()
-                .filter(locks -> locks.owner.equals(owner))
-                .findAny()
-                .orElseGet(() -> new Holding.LockSet(open, owner));
     }
 
     public StateId unlock(Client client, StateId id, FileHandle file, Range range) throws Refusal {
         synchronized (clients) {
             Holding.LockSet locks = clients.holdings.find(Holding.LockSet.class, client, id, file);
-            Status.DELAY.when(ownersSets(locks).anyMatch(own -> own.ranges.isSplitBy(range))
-                    && !clients.holdings.hasRoom(client, Ranges.BYTES_EACH));
+            Status.DELAY.when(locks.lockOwner.isSplitBy(range) && !clients.holdings.hasRoom(client, Ranges.BYTES_EACH));
             return change(locks, range, false);
         }
     }
 
-    /** An owner has one set of locks on a file, through whichever opens it took them (9.5). */
-    private Stream<Holding.LockSet> ownersSets(Holding.LockSet locks) {
-        return clients.holdings.opensOf(locks.file).stream()
-                .flatMap(open -> open.lockSets.stream())
-                .filter(other -> other.belongsTo(locks.client, locks.owner));
-    }
-
     private StateId change(Holding.LockSet locks, Range range, boolean takes) {
-        ownersSets(locks).forEach(own -> {
+        for (Holding.LockSet own : locks.lockOwner.setsNear(range)) {
             long before = own.ranges.bytes();
-            if (takes && own.equals(locks)) {
-                own.ranges.lock(range);
-            } else {
-                own.ranges.unlock(range);
-            }
+            own.ranges.unlock(range);
             clients.holdings.charge(own.client, own.ranges.bytes() - before);
-        });
+        }
+        if (takes) {
+            long before = locks.ranges.bytes();
+            locks.ranges.lock(range);
+            clients.holdings.charge(locks.client, locks.ranges.bytes() - before);
+        }
         return locks.advance();
     }
 
@@ -83,21 +71,13 @@ public final class Locks {
     public @Nullable Conflict test(Client client, Owner owner, FileHandle file, Range range) throws Refusal {
         synchronized (clients) {
             Status.GRACE.when(clients.grace.isOn());
-            return conflict(client, owner, file, range);
+            OpenFile opened = clients.holdings.openFile(file);
+            return opened == null ? null : conflict(client, owner, opened, range);
         }
     }
 
-    private @Nullable Conflict conflict(Client client, Owner owner, FileHandle file, Range range) {
-        for (Holding.Open open : clients.holdings.opensOf(file)) {
-            for (Holding.LockSet other : open.lockSets) {
-                Optional<Range> held =
-                        other.belongsTo(client, owner) ? Optional.empty() : other.ranges.conflictWith(range);
-                if (held.isPresent()) {
-                    return new Conflict(held.get(), other.client.id, other.owner);
-                }
-            }
-        }
-        return null;
+    private static @Nullable Conflict conflict(Client client, Owner owner, OpenFile file, Range range) {
+        return file.conflictWith(range, client.lockOwners.get(file.keyOf(owner)));
     }
 
     /** What came of asking for a lock. */

@@ -9,7 +9,7 @@ import dev.verbena.nfs.xdr.XdrReader;
  *
  * @param name one character for each byte
  */
-public record Owner(String name) {
+public record Owner(String name) implements Comparable<Owner> {
     public static final int MAX_BYTES = 1024;
 
     public static Owner decode(XdrReader in) {
@@ -18,5 +18,11 @@ public record Owner(String name) {
 
     public byte[] toBytes() {
         return name.getBytes(ISO_8859_1);
+    }
+
+    /** Keeps a hash map logarithmic when the names of a client collide. */
+    @Override
+    public int compareTo(Owner other) {
+        return name.compareTo(other.name);
     }
 }

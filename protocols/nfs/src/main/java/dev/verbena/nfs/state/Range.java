@@ -4,6 +4,8 @@ package dev.verbena.nfs.state;
 public record Range(long first, long last, boolean exclusive) {
     private static final long TO_THE_END = -1;
 
+    static final Range WHOLE_FILE = new Range(0, TO_THE_END, true);
+
     /** Checks an offset and a length (18.10.3). */
     public static Range of(long offset, long length, boolean exclusive) throws Refusal {
         Status.INVAL.when(length == 0 || (length != TO_THE_END && Long.compareUnsigned(length, ~offset) > 0));

@@ -2,18 +2,23 @@ package dev.verbena.nfs.state;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.Collection;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.TreeMap;
 
 /** One owner's locks, which split and merge as POSIX's do. */
 final class Ranges {
-    /** Roughly what one costs on the heap. */
-    static final int BYTES_EACH = 96;
+    /** Roughly what one costs on the heap, with its entries in a {@link LockTree} and a {@link LockOwner}. */
+    static final int BYTES_EACH = 208;
 
     private final TreeMap<Long, Range> byFirst = new TreeMap<>(Long::compareUnsigned);
+
+    private final Listener listener;
+
+    Ranges(Listener listener) {
+        this.listener = listener;
+    }
 
     int size() {
         return byFirst.size();
@@ -23,31 +28,25 @@ final class Ranges {
         return (long) size() * BYTES_EACH;
     }
 
-    private Collection<Range> overlapping(Range range) {
+    private List<Range> overlapping(Range range) {
         Map.Entry<Long, Range> before = byFirst.floorEntry(range.first());
         boolean reaches =
                 before != null && Long.compareUnsigned(before.getValue().last(), range.first()) >= 0;
-        return byFirst.subMap(reaches ? requireNonNull(before).getKey() : range.first(), true, range.last(), true)
-                .values();
-    }
-
-    /** Returns the first that would keep another owner from a lock. */
-    Optional<Range> conflictWith(Range wanted) {
-        return overlapping(wanted).stream()
-                .filter(held -> held.exclusive() || wanted.exclusive())
-                .findFirst();
+        List<Range> found = new ArrayList<>();
+        byFirst.subMap(reaches ? requireNonNull(before).getKey() : range.first(), true, range.last(), true)
+                .forEach((_, held) -> found.add(held));
+        return found;
     }
 
     /** Returns whether unlocking a range would cut a lock in two. */
     boolean isSplitBy(Range range) {
-        return overlapping(range).stream()
-                .limit(1)
-                .anyMatch(held -> startsBefore(held, range) && endsAfter(held, range));
+        Map.Entry<Long, Range> before = byFirst.lowerEntry(range.first());
+        return before != null && endsAfter(before.getValue(), range);
     }
 
     void unlock(Range range) {
-        for (Range held : List.copyOf(overlapping(range))) {
-            byFirst.remove(held.first());
+        for (Range held : overlapping(range)) {
+            remove(held);
             if (startsBefore(held, range)) {
                 put(new Range(held.first(), range.first() - 1, held.exclusive()));
             }
@@ -61,17 +60,27 @@ final class Ranges {
         unlock(range);
         Map.Entry<Long, Range> before = byFirst.lowerEntry(range.first());
         Map.Entry<Long, Range> after = byFirst.higherEntry(range.first());
-        long first = before != null && joins(before.getValue(), range) ? before.getKey() : range.first();
+        long first = range.first();
         long last = range.last();
+        if (before != null && joins(before.getValue(), range)) {
+            first = before.getKey();
+            remove(before.getValue());
+        }
         if (after != null && joins(range, after.getValue())) {
             last = after.getValue().last();
-            byFirst.remove(after.getKey());
+            remove(after.getValue());
         }
         put(new Range(first, last, range.exclusive()));
     }
 
     private void put(Range range) {
         byFirst.put(range.first(), range);
+        listener.onAdded(range);
+    }
+
+    private void remove(Range range) {
+        byFirst.remove(range.first());
+        listener.onRemoved(range);
     }
 
     private static boolean joins(Range lower, Range higher) {
@@ -84,5 +93,12 @@ final class Ranges {
 
     private static boolean endsAfter(Range one, Range other) {
         return Long.compareUnsigned(one.last(), other.last()) > 0;
+    }
+
+    /** Hears of each change. A lock that is cut or extended is removed, and then added. */
+    interface Listener {
+        void onAdded(Range range);
+
+        void onRemoved(Range range);
     }
 }

@@ -6,6 +6,8 @@ public record Share(int access, int deny) {
     public static final int WRITE = 2;
     public static final int BOTH = READ | WRITE;
 
+    static final Share NONE = new Share(0, 0);
+
     public boolean allows(int wanted) {
         return (access & wanted) == wanted;
     }

@@ -1,6 +1,8 @@
 package dev.verbena.nfs.tcp;
 
+import dev.verbena.common.Failures;
 import dev.verbena.common.TcpListener;
+import dev.verbena.common.TcpSockets;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
@@ -12,7 +14,6 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.BindException;
 import java.net.InetSocketAddress;
-import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
@@ -37,7 +38,10 @@ public final class TcpLine implements Line {
     /** Replies are completed by the writing thread, so that none frees a buffer which is still being sent. */
     private final BlockingQueue<MemorySegment> replies = new ArrayBlockingQueue<>(Requests.IN_FLIGHT);
 
-    private final ExecutorService helpers = Executors.newVirtualThreadPerTaskExecutor();
+    /** Platform threads, because the first virtual one that waits for a socket needs descriptors, and dies without them. */
+    private final ExecutorService helpers = Executors.newThreadPerTaskExecutor(
+            Thread.ofPlatform().name("verbena-rpc-tcp").daemon().factory());
+
     private volatile @Nullable IOException failure;
 
     /**
@@ -46,13 +50,13 @@ public final class TcpLine implements Line {
      * @param reservedPort whether to come from a port below 1024 if that is allowed, as servers demand by default
      */
     public TcpLine(InetSocketAddress server, Duration timeout, boolean reservedPort) throws IOException {
-        socket = SocketChannel.open();
+        socket = TcpSockets.open();
         try {
-            socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+
             if (reservedPort) {
                 bindReservedPort();
             }
-            socket.socket().connect(server, Math.clamp(timeout.toMillis(), 1, Integer.MAX_VALUE));
+            TcpSockets.connect(socket, server, timeout);
         } catch (IOException e) {
             socket.close();
             throw e;
@@ -134,6 +138,8 @@ public final class TcpLine implements Line {
             fail(new EOFException("the server closed the connection"));
         } catch (IOException e) {
             fail(e);
+        } catch (OutOfMemoryError e) {
+            fail(Failures.withMessage("this process has no memory for a reply: " + e.getMessage(), e));
         } catch (InterruptedException closing) {
             // This is how it ends.
         }

@@ -55,6 +55,11 @@ final class TcpPeer extends Peer implements TcpLink.Reader {
         link.resumeReading();
     }
 
+    void onCallBuffer(Region given) {
+        buffer = given;
+        resume();
+    }
+
     /** Its turns bound the loop. */
     @Override
     public boolean onReadable() throws IOException {
@@ -95,7 +100,7 @@ final class TcpPeer extends Peer implements TcpLink.Reader {
         hasTurn = hasTurn || unlessACallMustEnd(() -> server.turns.tryBegin(this));
         if (hasTurn && records.room() <= Rpc.SMALL_MESSAGE) {
             arriving = ByteBuffer.allocate(records.room());
-        } else if (hasTurn && (buffer = service.takeCallBuffer(this)) != null) {
+        } else if (hasTurn && (buffer != null || (buffer = service.takeCallBuffer(this)) != null)) {
             arriving = buffer.segment().asByteBuffer();
         }
         if (arriving != null) {

@@ -8,8 +8,8 @@ import dev.verbena.nfs.rpc.RpcServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.channels.SocketChannel;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.LinkedHashSet;
+import java.util.SequencedSet;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -19,15 +19,17 @@ public final class TcpService implements AutoCloseable {
     private final Closer closer = new Closer();
     private final TcpLoop loop;
 
-    /** Those that wait for a buffer to read a call into. */
-    private final Queue<TcpPeer> hungry = new ConcurrentLinkedQueue<>();
+    /** Those that wait for a buffer to read a call into, in turn. It belongs to the loop's thread. */
+    private final SequencedSet<TcpPeer> hungry = new LinkedHashSet<>();
+
+    private volatile boolean anyHungry;
 
     public TcpService(RpcServer server, Consumer<IOException> onFailure) throws IOException {
         this.server = server;
         loop = closer.add(new TcpLoop("verbena-nfs-tcp", onFailure));
         server.whenCallBufferIsFree(() -> {
-            for (TcpPeer peer; (peer = hungry.poll()) != null; ) {
-                peer.resume();
+            if (anyHungry) {
+                loop.execute(this::feedHungry);
             }
         });
     }
@@ -46,15 +48,25 @@ public final class TcpService implements AutoCloseable {
         }
     }
 
-    /** Returns null if there is none, and then resumes the peer once there may be. */
+    /** Returns null if there is none, and then calls {@link TcpPeer#onCallBuffer} once there is. */
     @Nullable
     Region takeCallBuffer(TcpPeer peer) {
-        hungry.add(peer);
-        Region buffer = server.callBuffers.poll();
-        if (buffer != null) {
-            forget(peer);
+        // Set first, so that a buffer which comes back just after the poll is not missed.
+        anyHungry = true;
+        Region buffer = hungry.isEmpty() ? server.callBuffers.poll() : null;
+        if (buffer == null) {
+            hungry.add(peer);
         }
+        anyHungry = !hungry.isEmpty();
         return buffer;
+    }
+
+    /** Resumes one peer for each free buffer. Resuming them all would cost the square of their number. */
+    private void feedHungry() {
+        for (Region buffer; !hungry.isEmpty() && (buffer = server.callBuffers.poll()) != null; ) {
+            hungry.removeFirst().onCallBuffer(buffer);
+        }
+        anyHungry = !hungry.isEmpty();
     }
 
     void forget(TcpPeer peer) {

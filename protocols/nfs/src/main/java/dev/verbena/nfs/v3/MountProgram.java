@@ -85,7 +85,9 @@ public final class MountProgram implements Program {
             out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
         } catch (IOException e) {
             NfsStatus status = Export.statusOf(e);
-            out.putInt((STATUSES.contains(status) ? status : NfsStatus.IO_ERROR).code());
+            // MOUNT cannot say "try later", and a server that lacks descriptors has no fault on its disk.
+            NfsStatus nearest = status == NfsStatus.TRY_LATER ? NfsStatus.SERVER_FAULT : NfsStatus.IO_ERROR;
+            out.putInt((STATUSES.contains(status) ? status : nearest).code());
         }
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.v3;
 
+import dev.verbena.Verbena;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Call;
@@ -18,7 +19,7 @@ public final class Nfs3Program implements Program {
 
     public Nfs3Program(Export export) {
         this.export = export;
-        replies = new ReplyCache(export.counters, System::nanoTime);
+        replies = new ReplyCache(export.counters, Verbena::nanoTime);
     }
 
     @Override

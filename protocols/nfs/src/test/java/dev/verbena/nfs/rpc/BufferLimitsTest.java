@@ -3,6 +3,7 @@ package dev.verbena.nfs.rpc;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
@@ -70,17 +71,19 @@ class BufferLimitsTest {
     }
 
     @Test
-    void aStalledPeerGetsFiveSecondsWhileBuffersAreShort() {
+    void aStalledPeerGetsFiveSecondsWhileAnotherWaitsForABuffer() {
         Nobody stalled = new Nobody();
         assertThat(server.admit(stalled)).isNull();
-        long before = System.nanoTime();
+        long before = Verbena.nanoTime();
         stalled.keepWaiting();
-        long late = System.nanoTime() + Duration.ofSeconds(5).toNanos() + 1;
+        long late = Verbena.nanoTime() + Duration.ofSeconds(5).toNanos() + 1;
         server.dropSilentPeers(late);
         Stream.generate(server.callBuffers::poll)
                 .limit(32)
                 .forEach(buffer -> assertThat(buffer).isNotNull());
 
+        server.dropSilentPeers(late);
+        assertThat(server.callBuffers.poll()).isNull();
         server.dropSilentPeers(before + Duration.ofSeconds(5).toNanos());
         assertThat(stalled.isDropped()).isFalse();
         server.dropSilentPeers(late);

@@ -1,16 +1,20 @@
 package dev.verbena.nfs.rpc;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.ProtectionDomain;
+import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Counters;
+import dev.verbena.common.Patience;
 import dev.verbena.nfs.Nobody;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
+import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -71,24 +75,59 @@ class LimitsTest {
 
     @Test
     @WithVerbena(simulated = false, provider = "iwarp")
-    void strangersAreRefusedAndSilentPeersDropped(Testbed testbed) throws IOException {
+    void strangersAreRefusedStalledPeersDroppedAndIdleOnesKeptUntilTheServerIsFull(Testbed testbed) throws IOException {
         Counters counters = new Counters();
         try (ProtectionDomain domain = testbed.server().createProtectionDomain();
                 RpcServer server = new RpcServer(
                         domain,
                         new Dispatcher(List.of(), counters),
                         AllowList.THIS_MACHINE.plus("192.0.2.0/31"),
-                        9,
+                        2,
                         counters)) {
             Nobody idle = new Nobody();
             Nobody stalled = new Nobody();
             assertThat(server.admit(new Nobody("192.0.2.3"))).isEqualTo("this host is not allowed");
             assertThat(Stream.of(idle, stalled).map(server::admit)).containsOnlyNulls();
             stalled.keepWaiting();
-            server.dropSilentPeers(System.nanoTime() + Duration.ofSeconds(61).toNanos());
+            server.dropSilentPeers(after(140));
+            assertThat(stalled.isDropped()).isFalse();
+            server.dropSilentPeers(after(151));
             assertThat(List.of(idle.isDropped(), stalled.isDropped())).containsExactly(false, true);
-            server.dropSilentPeers(System.nanoTime() + Duration.ofSeconds(361).toNanos());
-            assertThat(idle.isDropped()).isTrue();
+            server.onClosed(stalled);
+            server.dropSilentPeers(after(86_400));
+            Nobody younger = new Nobody();
+            assertThat(server.admit(younger, after(86_400))).isNull();
+            assertThat(server.admit(new Nobody(), after(300))).isEqualTo("the limit of 2 connections is reached");
+            assertThat(idle.isDropped()).isFalse();
+            assertThat(server.admit(new Nobody(), after(361))).isNull();
+            assertThat(List.of(idle.isDropped(), younger.isDropped())).containsExactly(true, false);
         }
+    }
+
+    private static long after(int seconds) {
+        return Verbena.nanoTime() + Duration.ofSeconds(seconds).toNanos();
+    }
+
+    @Test
+    void aClientKeepsASilentConnectionFor150SecondsAndItsCallsFor180() throws IOException {
+        Requests requests = new Requests(Patience.DEFAULT, () -> now);
+        now = Duration.ofDays(1).toNanos();
+        requests.requireAnswers();
+        requests.add(new Request(1, 100_003, 3, 0, new byte[0]));
+        now += Duration.ofSeconds(150).toNanos();
+        requests.requireAnswers();
+        now++;
+        assertThrows(SocketTimeoutException.class, requests::requireAnswers);
+        requests.onConnected();
+        now += Duration.ofSeconds(29).toNanos();
+        requests.requireAnswers();
+        assertThat(requests.isOverdue()).isFalse();
+        now += Duration.ofSeconds(2).toNanos();
+        assertThrows(SocketTimeoutException.class, requests::requireAnswers);
+        assertThat(requests.isOverdue()).isTrue();
+        // A connection that was made late still has 30 s.
+        requests.onConnected();
+        now += Duration.ofSeconds(30).toNanos();
+        requests.requireAnswers();
     }
 }

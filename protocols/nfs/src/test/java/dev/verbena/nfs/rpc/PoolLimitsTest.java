@@ -36,7 +36,7 @@ class PoolLimitsTest {
             Region only = pool.poll();
             fillTheHeapsShare(testbed.client());
             assertThat(pool.poll()).isNull();
-            assertThat(pool.isExhausted()).isTrue();
+            assertThat(pool.isWaitedFor()).isTrue();
             testbed.client().close();
 
             pool.give(only);

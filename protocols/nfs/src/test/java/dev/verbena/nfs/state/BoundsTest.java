@@ -22,6 +22,8 @@ import dev.verbena.nfs.MemoryVolume;
 import dev.verbena.nfs.Words;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -76,7 +78,18 @@ class BoundsTest {
     @ValueSource(longs = {0, Long.MAX_VALUE - 15, -32})
     void rangesAgreeWithAByteMap(long base) {
         SplittableRandom random = new SplittableRandom(base);
-        Ranges ranges = new Ranges();
+        Set<Range> held = new HashSet<>();
+        Ranges ranges = new Ranges(new Ranges.Listener() {
+            @Override
+            public void onAdded(Range range) {
+                assertThat(held.add(range)).isTrue();
+            }
+
+            @Override
+            public void onRemoved(Range range) {
+                assertThat(held.remove(range)).isTrue();
+            }
+        });
         int[] model = new int[32];
         for (int step = 0; step < 2000; step++) {
             int first = random.nextInt(32);
@@ -89,12 +102,11 @@ class BoundsTest {
                 ranges.lock(range);
             }
             Arrays.fill(model, first, last + 1, kind);
-            assertThat(IntStream.range(0, 32)
-                            .map(at -> ranges.conflictWith(new Range(base + at, base + at, true))
-                                    .map(held -> held.exclusive() ? 2 : 1)
-                                    .orElse(0))
-                            .toArray())
-                    .isEqualTo(model);
+            int[] actual = new int[32];
+            held.forEach(one -> Arrays.fill(
+                    actual, (int) (one.first() - base), (int) (one.last() - base) + 1, one.exclusive() ? 2 : 1));
+            assertThat(actual).isEqualTo(model);
+            assertThat(held).hasSize(ranges.size());
             assertThat(IntStream.range(0, 32).filter(at -> model[at] != 0 && (at == 0 || model[at - 1] != model[at])))
                     .hasSize(ranges.size());
         }

@@ -18,7 +18,8 @@ class OpenLimitsTest {
     /** As long as Linux's. */
     private static final String OWNER = "o".repeat(24);
 
-    private final Clients clients = new Clients(Ledger.none(), Duration.ofSeconds(90), new Counters(), () -> 0);
+    private final Clients clients =
+            new Clients(Ledger.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
     private long files;
 
     private Client client(String name) throws Refusal {
