@@ -126,6 +126,23 @@ class LimitsTest extends Simulated {
         assertCarries(a, packet("10.0.0.1", "10.0.0.2", 60_000), b);
     }
 
+    @Test
+    void theLongestIdleConnectionGivesWayWhenAllPlacesAreTaken() throws IOException {
+        Node a = start(1, CONNECTED);
+        Node b = start(2, CONNECTED);
+        CompletionQueue completions = owned.add(device(3).createCompletionQueue(1));
+        QueuePair first = call(completions, 0);
+        pass(1);
+        for (int number = 1; number < 256; number++) {
+            call(completions, number);
+        }
+        pass(61);
+        assertThat(first.failure()).isEmpty();
+        assertCarries(a, packet("10.0.0.1", "10.0.0.2", 60_000), b);
+        assertThat(first.failure()).isPresent();
+        assertThat(a.count("connections_open")).isEqualTo(256);
+    }
+
     @ParameterizedTest
     @CsvSource({"DATAGRAM, 5", "CONNECTED, 16"})
     void aLinkTakesAllItsMemoryAsItOpens(IpoibMode mode, int mebibytes) throws IOException {

@@ -145,7 +145,7 @@ class LinkTest extends Simulated {
     }
 
     @Test
-    void whatIsIdleIsForgottenAndFoundAgain() throws IOException {
+    void anIdleNeighbourIsForgottenAndFoundAgainAndItsConnectionStays() throws IOException {
         Node a = start(1, CONNECTED);
         Node b = start(2, CONNECTED);
         for (int round = 1; round <= 2; round++) {
@@ -154,10 +154,30 @@ class LinkTest extends Simulated {
             assertThat(List.of(a.count("connections_open"), a.count("neighbours_known")))
                     .containsOnly(1L);
             pass(2);
-            assertThat(List.of(a.count("connections_open"), b.count("connections_open"), a.count("neighbours_known")))
-                    .containsOnly(0L);
-            assertThat(a.count("connections_made")).isEqualTo(round);
+            assertThat(a.count("neighbours_known")).isZero();
+            pass(600);
+            assertThat(List.of(a.count("connections_open"), b.count("connections_open"), a.count("connections_made")))
+                    .containsOnly(1L);
         }
+    }
+
+    /** A host would remember "packet too big" for ten minutes. */
+    @Test
+    void aCutOfAMinuteCostsPacketsButNotConnectedMode() throws IOException {
+        Node a = start(1, CONNECTED);
+        Node b = start(2, CONNECTED);
+        byte[] large = packet("10.0.0.1", "10.0.0.2", 60_000);
+        assertCarries(a, large, b);
+        simulation.partition(host(1), host(2));
+        for (int second = 0; second < 60; second++) {
+            a.send(large);
+            pass(1);
+        }
+        simulation.heal(host(1), host(2));
+        pass(5);
+        b.received.clear();
+        assertCarries(a, large, b);
+        assertThat(a.count("dropped.too_big")).isZero();
     }
 
     /** The restarted host's announcements are lost, so the other has to notice by itself. */

@@ -12,7 +12,7 @@ final class Backlog {
     /** What a small packet counts as. */
     private static final int LEAST_COST = 1024;
 
-    private final ArrayDeque<byte[]> ready = new ArrayDeque<>();
+    private final Queue ready = new Queue();
     private int bytes;
 
     private static int costOf(int length) {
@@ -20,28 +20,42 @@ final class Backlog {
     }
 
     /** Returns false if there is no room. */
-    boolean hold(Packet packet, ArrayDeque<byte[]> queue) {
+    boolean hold(Packet packet, Queue queue) {
         int cost = costOf(packet.length());
-        if (bytes + cost > BYTES_FOR_ALL
-                || queue.stream().mapToInt(held -> costOf(held.length)).sum() + cost > BYTES_FOR_ONE) {
+        if (bytes + cost > BYTES_FOR_ALL || queue.bytes + cost > BYTES_FOR_ONE) {
             return false;
         }
         bytes += cost;
-        return queue.add(packet.toBytes());
+        queue.bytes += cost;
+        return queue.packets.add(packet.toBytes());
     }
 
-    void resume(ArrayDeque<byte[]> queue) {
-        ready.addAll(queue);
-        queue.clear();
+    void resume(Queue queue) {
+        ready.packets.addAll(queue.packets);
+        ready.bytes += queue.bytes;
+        queue.packets.clear();
+        queue.bytes = 0;
     }
 
     byte @Nullable [] next() {
         return takeFrom(ready);
     }
 
-    byte @Nullable [] takeFrom(ArrayDeque<byte[]> queue) {
-        byte[] packet = queue.poll();
-        bytes -= packet == null ? 0 : costOf(packet.length);
+    byte @Nullable [] takeFrom(Queue queue) {
+        byte[] packet = queue.packets.poll();
+        int cost = packet == null ? 0 : costOf(packet.length);
+        bytes -= cost;
+        queue.bytes -= cost;
         return packet;
+    }
+
+    /** The packets of one neighbour or station. */
+    static final class Queue {
+        private final ArrayDeque<byte[]> packets = new ArrayDeque<>();
+        private int bytes;
+
+        boolean isEmpty() {
+            return packets.isEmpty();
+        }
     }
 }

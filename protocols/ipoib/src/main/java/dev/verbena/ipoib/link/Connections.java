@@ -24,27 +24,36 @@ import dev.verbena.ipoib.wire.HardwareAddress;
 import dev.verbena.ipoib.wire.Ip;
 import dev.verbena.ipoib.wire.Packet;
 import java.time.Duration;
-import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Connected mode (RFC 4755): connections are made when a packet needs one, share their receives, and end when they are idle. */
+/** Connected mode (RFC 4755): connections are made when a packet needs one, share their receives, and stay until another needs their place. */
 final class Connections implements CompletionHandler, AutoCloseable {
     private static final int MAX_CONNECTIONS = 256;
     private static final int MAX_FOR_A_STATION = 4;
     private static final int RECEIVES = 64;
+
+    /** When all places are taken, one that has been idle for this long gives way. */
     private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(60);
+
     private static final long RETRY_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final int LONGEST_RETRY = 10;
 
     /** After so many in a row, a station counts as one without connected mode. A host remembers "too big" for minutes. */
     private static final int FAILURES_TO_FALL_BACK = 3;
 
+    /**
+     * Few retries, because the frames in flight hold slots that all neighbours share. The host sees only lost packets: the next one makes a new
+     * connection.
+     */
     private static final ConnectParameters PARAMETERS = ConnectParameters.defaults()
             .withReadDepths(0, 0)
             .withTimeout(Duration.ofSeconds(2))
@@ -55,7 +64,7 @@ final class Connections implements CompletionHandler, AutoCloseable {
     private final QueuePairOptions options;
     private final Service firstService;
     private final Map<Acceptor, Service> acceptors = new HashMap<>();
-    private final List<Connection> all = new ArrayList<>();
+    private final Set<Connection> all = new LinkedHashSet<>();
 
     Connections(Link link) throws RdmaException {
         this.link = link;
@@ -113,9 +122,11 @@ final class Connections implements CompletionHandler, AutoCloseable {
 
     private @Nullable Connection open(HardwareAddress peer, Service service, boolean isOurs) {
         try {
-            if (all.size() < MAX_CONNECTIONS) {
-                all.add(new Connection(link, peer, service, isOurs, options));
-                return all.getLast();
+            if (all.size() < MAX_CONNECTIONS || closeLongestIdle()) {
+                Connection connection = new Connection(link, peer, service, isOurs, options);
+                all.add(connection);
+                connection.station.connections.add(connection);
+                return connection;
             }
         } catch (RdmaException | LimitExceededException e) {
             Log.warn("IPoIB cannot connect with " + peer.gid() + ": " + e.getMessage());
@@ -123,10 +134,27 @@ final class Connections implements CompletionHandler, AutoCloseable {
         return null;
     }
 
+    /** Returns whether that has made room. */
+    private boolean closeLongestIdle() {
+        Optional<Connection> idle = all.stream()
+                .filter(one -> !one.hasEnded && one.inFlight == 0 && link.now - one.activeAt > IDLE_NANOS)
+                .max(Comparator.comparingLong(one -> link.now - one.activeAt));
+        idle.ifPresent(connection -> {
+            end(connection);
+            remove(connection);
+        });
+        return idle.isPresent();
+    }
+
     private void onFailed(Station station) {
-        link.tally.increment(Count.CONNECTIONS_FAILED);
         station.failures = Math.min(station.failures + 1, LONGEST_RETRY);
-        station.retryAt = link.now + station.failures * RETRY_NANOS;
+        retryLater(station);
+    }
+
+    private void retryLater(Station station) {
+        link.tally.increment(Count.CONNECTIONS_FAILED);
+        station.isAnswering = false;
+        station.retryAt = link.now + Math.max(1, station.failures) * RETRY_NANOS;
     }
 
     void onEvent(Event event) {
@@ -145,9 +173,12 @@ final class Connections implements CompletionHandler, AutoCloseable {
     }
 
     private Optional<Connection> find(QueuePair queuePair) {
-        return all.stream()
-                .filter(one -> one.queuePair.equals(queuePair) && !one.hasEnded)
-                .findFirst();
+        // The links of a device share their events.
+        return queuePair.attachment() instanceof Connection connection
+                        && all.contains(connection)
+                        && !connection.hasEnded
+                ? Optional.of(connection)
+                : Optional.empty();
     }
 
     private void onRequest(ConnectRequest request, Service service) {
@@ -168,11 +199,8 @@ final class Connections implements CompletionHandler, AutoCloseable {
         station.retryAt = service == Service.LINUX ? station.retryAt : link.now + RETRY_NANOS;
         request.startAccept(
                 connection.queuePair, PARAMETERS.withPrivateData(Offer.of(link).toBytes()));
-        List<Connection> others = all.stream()
-                .filter(one -> one.station.equals(station) && !one.hasEnded)
-                .toList();
-        if (others.size() > MAX_FOR_A_STATION) {
-            end(others.getFirst());
+        if (station.connections.size() > MAX_FOR_A_STATION) {
+            end(station.connections.getFirst());
         }
     }
 
@@ -215,6 +243,9 @@ final class Connections implements CompletionHandler, AutoCloseable {
         end(connection);
         if (connection.isOurs && failure.reason() == Reason.REFUSED && connection.service != Service.PORT) {
             connect(connection.station, connection.service == Service.STANDARD ? Service.LINUX : Service.PORT);
+        } else if (connection.isOurs && failure.reason() == Reason.UNREACHABLE && !connection.station.isAnswering) {
+            // A station that is paused or cut off has not lost its connected mode.
+            retryLater(connection.station);
         } else if (connection.isOurs) {
             onFailed(connection.station);
         }
@@ -227,21 +258,24 @@ final class Connections implements CompletionHandler, AutoCloseable {
         connection.queuePair.disconnect();
         link.tally.add(Count.CONNECTIONS_OPEN, connection.isEstablished ? -1 : 0);
         station.attempt = connection.equals(station.attempt) ? null : station.attempt;
-        station.sender = all.reversed().stream()
-                .filter(one -> one.station.equals(station) && one.maySend())
+        station.connections.remove(connection);
+        station.sender = station.connections.reversed().stream()
+                .filter(Connection::maySend)
                 .findFirst()
                 .orElse(null);
     }
 
+    private void remove(Connection connection) {
+        all.remove(connection);
+        connection.queuePair.closeLater();
+        connection.station.release();
+    }
+
     void onTick() {
         for (Connection connection : List.copyOf(all)) {
-            if (!connection.hasEnded && link.now - connection.activeAt > IDLE_NANOS) {
-                end(connection);
-            }
+
             if (connection.hasEnded && connection.inFlight == 0) {
-                all.remove(connection);
-                connection.queuePair.closeLater();
-                connection.station.release();
+                remove(connection);
             }
         }
         for (Station station : link.stations.values()) {

@@ -25,8 +25,10 @@ final class Groups implements Medium {
     private final Set<Ip> permanent =
             new HashSet<>(List.of(GroupIds.BROADCAST, GroupIds.ALL_HOSTS, GroupIds.ALL_NODES));
 
-    /** The fabric's group for each of the link's. Two may share one. */
-    private final Map<Ip, Ip> joined = new HashMap<>();
+    private final Set<Ip> joined = new HashSet<>();
+
+    /** How many of the link's groups use each of the fabric's. Two may share one. */
+    private final Map<Ip, Integer> uses = new HashMap<>();
 
     private final LinkedHashMap<Ip, Destination> paths = new LinkedHashMap<>(16, 0.75f, true);
 
@@ -51,15 +53,23 @@ final class Groups implements Medium {
     }
 
     private void join(Ip group) throws RdmaException {
-        if (!joined.containsValue(onFabric(group))) {
+        if (!uses.containsKey(onFabric(group))) {
             link.datagrams.queuePair.joinGroup(onFabric(group).toInetAddress());
         }
-        joined.put(group, onFabric(group));
+        joined.add(group);
+        uses.merge(onFabric(group), 1, Integer::sum);
+    }
+
+    private void leave(Ip group) throws RdmaException {
+        joined.remove(group);
+        if (uses.computeIfPresent(onFabric(group), (_, count) -> count == 1 ? null : count - 1) == null) {
+            link.datagrams.queuePair.leaveGroup(onFabric(group).toInetAddress());
+        }
     }
 
     @Override
     public void onMembership(Ip group, boolean isMember) {
-        if (permanent.contains(group) || isMember == joined.containsKey(group)) {
+        if (permanent.contains(group) || isMember == joined.contains(group)) {
             return;
         }
         try {
@@ -67,8 +77,8 @@ final class Groups implements Medium {
                 throw new RdmaException(Reason.OUT_OF_RESOURCES, "a link can be in " + MAX_JOINED + " groups");
             } else if (isMember) {
                 join(group);
-            } else if (!joined.containsValue(joined.remove(group))) {
-                link.datagrams.queuePair.leaveGroup(onFabric(group).toInetAddress());
+            } else {
+                leave(group);
             }
         } catch (RdmaException e) {
             link.tally.increment(Count.GROUPS_REFUSED);

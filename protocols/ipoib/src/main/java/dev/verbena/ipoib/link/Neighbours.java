@@ -7,7 +7,6 @@ import dev.verbena.ipoib.wire.Ip;
 import dev.verbena.ipoib.wire.Packet;
 import dev.verbena.ipoib.wire.Prefix;
 import dev.verbena.ipoib.wire.Resolution;
-import java.util.ArrayDeque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -118,6 +117,7 @@ final class Neighbours {
         }
         Station station = Station.hold(link, hardware.address());
         station.connects = hardware.connects();
+        station.isAnswering = true;
         entry.station = station;
         if (before != null) {
             before.release();
@@ -162,7 +162,7 @@ final class Neighbours {
 
     private static final class Entry {
         final Ip address;
-        final ArrayDeque<byte[]> held = new ArrayDeque<>();
+        final Backlog.Queue held = new Backlog.Queue();
         long usedAt;
         long heardAt;
         long probeAt;

@@ -10,7 +10,9 @@ import dev.verbena.Event;
 import dev.verbena.RdmaException;
 import dev.verbena.ipoib.wire.Ip;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +24,7 @@ final class Peers implements Medium {
     private final Link link;
     private final Acceptor acceptor;
     private final List<Peer> peers;
+    private final Map<Ip, Peer> byHost = new HashMap<>();
 
     Peers(Link link) throws RdmaException {
         this.link = link;
@@ -31,6 +34,7 @@ final class Peers implements Medium {
                         link.plan.portOn(link.plan.gid()),
                         AcceptorOptions.defaults().forDatagrams().withEvents(link.events)));
         peers = link.plan.peers().stream().map(host -> new Peer(host, link.now)).toList();
+        peers.forEach(peer -> byHost.put(peer.host, peer));
     }
 
     @Override
@@ -78,12 +82,10 @@ final class Peers implements Medium {
     }
 
     private void note(Ip host, int queuePair) {
-        for (Peer peer : peers) {
-            Destination known = peer.destination;
-            if (peer.host.equals(host) && (known == null || known.queuePair() != queuePair)) {
-                Datagrams.close(known);
-                peer.destination = link.datagrams.open(host, queuePair);
-            }
+        Peer peer = byHost.get(host);
+        if (peer != null && (peer.destination == null || peer.destination.queuePair() != queuePair)) {
+            Datagrams.close(peer.destination);
+            peer.destination = link.datagrams.open(host, queuePair);
         }
     }
 

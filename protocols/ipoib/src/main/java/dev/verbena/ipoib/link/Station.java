@@ -2,7 +2,8 @@ package dev.verbena.ipoib.link;
 
 import dev.verbena.Destination;
 import dev.verbena.ipoib.wire.HardwareAddress;
-import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Another interface on the link, which may have several IP addresses. It lasts as long as a neighbour or a connection holds it. */
@@ -11,7 +12,10 @@ final class Station {
     final @Nullable Destination datagrams;
 
     /** Packets that are too large for a datagram, and wait for a connection. */
-    final ArrayDeque<byte[]> held = new ArrayDeque<>();
+    final Backlog.Queue held = new Backlog.Queue();
+
+    /** Those that have not ended, the oldest first. */
+    final List<Connection> connections = new ArrayList<>(1);
 
     /** Whether it says that it takes connections. */
     boolean connects;
@@ -22,6 +26,9 @@ final class Station {
     /** Our own request, while it is outstanding. */
     @Nullable
     Connection attempt;
+
+    /** Whether it has answered address resolution since connecting last failed. */
+    boolean isAnswering;
 
     int failures;
     long retryAt;

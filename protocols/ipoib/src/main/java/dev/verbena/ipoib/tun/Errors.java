@@ -1,6 +1,8 @@
 package dev.verbena.ipoib.tun;
 
+import dev.verbena.common.SystemCall;
 import java.io.IOException;
+import java.util.Objects;
 
 /** Turns the error numbers of setting an interface up into advice. */
 final class Errors {
@@ -23,7 +25,9 @@ final class Errors {
                     case EPERM ->
                         "it needs CAP_NET_ADMIN; run as root, under 'unshare -rn', or in a container with --cap-add NET_ADMIN";
                     case EBUSY -> "the name is taken; choose another";
-                    default -> "the system says errno " + -result;
+                    default ->
+                        Objects.requireNonNullElse(
+                                SystemCall.shortageOf((int) -result), "the system says errno " + -result);
                 });
     }
 }
