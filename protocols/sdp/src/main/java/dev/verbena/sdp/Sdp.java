@@ -33,7 +33,7 @@ public final class Sdp implements AutoCloseable {
 
     Sdp(Device device, LongSupplier clock) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
-        Stack opened = new Stack(device, clock);
+        Stack opened = new Stack(device, clock, false);
         stack = opened;
         router = new Router(
                 Rules.ALL,
@@ -44,9 +44,9 @@ public final class Sdp implements AutoCloseable {
         provider = new SdpSelectorProvider(router);
     }
 
-    /** Starts SDP on a device, which stays the caller's, to close afterwards. */
+    /** Starts SDP on a device, which stays the caller's to close. Closing the device {@linkplain #close closes} this first. */
     public static Sdp on(Device device) throws RdmaException {
-        return new Sdp(device, System::nanoTime);
+        return new Sdp(device, device::nanoTime);
     }
 
     public SocketFactory socketFactory() {
@@ -67,7 +67,13 @@ public final class Sdp implements AutoCloseable {
         return stack.counters();
     }
 
-    /** Closes every socket, and gives what was written to them 10 s to leave. */
+    /**
+     * Closes every socket, and waits until the peers have what was written, whether or not their programs have read it. It gives up on a
+     * peer that takes nothing for 180 s, and on all if this thread is interrupted while it waits.
+     *
+     * @throws java.io.UncheckedIOException if a connection has lost written data, now or earlier, and none of its calls has failed for
+     *     that; everything is closed all the same
+     */
     @Override
     public void close() {
         stack.close();

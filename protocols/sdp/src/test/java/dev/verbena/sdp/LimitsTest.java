@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Connection;
+import dev.verbena.Verbena;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.net.ConnectException;
@@ -66,9 +67,9 @@ class LimitsTest extends Listening {
         Connection mute =
                 owned.add(testbed.client().connect((InetSocketAddress) listener.getLocalAddress(), RawPeer.RAW));
 
-        testbed.until(() -> now.addAndGet(100_000_000) > 0 && !mute.isConnected());
+        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && !mute.isConnected());
 
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(10));
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
         try (Sdp other = Sdp.on(testbed.client());
                 SocketChannel polite = other.selectorProvider().openSocketChannel()) {
             polite.connect(listener.getLocalAddress());
@@ -94,20 +95,40 @@ class LimitsTest extends Listening {
                 .isEqualTo(392 + 1024);
     }
 
+    @Test
+    void aFlushRequestCosts384KibibytesOnceTheReceivesAreFullAndNoMoreAfterThat() throws IOException {
+        RawPeer peer = connect();
+        SocketChannel socket = listener.accept();
+        peer.send(peer.message(RESIZE, 4).putInt(FLUSH_REQUEST));
+        peer.awaitAcknowledgement();
+        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
+                .isEqualTo(392);
+
+        for (int count = 0; count < 14; count++) {
+            peer.send(peer.message(DATA, 8192));
+        }
+        peer.awaitAcknowledgement();
+        peer.send(peer.message(RESIZE, 4).putInt(FLUSH_REQUEST));
+        peer.awaitAcknowledgement();
+
+        until(() -> testbed.server().counters().get("regions.registered_bytes") >> 10 == 392 + 384);
+        assertThat(socket.read(ByteBuffer.allocate(200_000))).isEqualTo(14 * 8192);
+    }
+
     /** The device keeps this deadline, so no test can move its clock. */
     @Test
-    @Timeout(120)
-    @EnabledIfSystemProperty(named = "test.heap", matches = ".+", disabledReason = "takes a minute")
-    void aConnectWithoutATimeoutEndsAfterAMinute() throws IOException {
+    @Timeout(240)
+    @EnabledIfSystemProperty(named = "test.heap", matches = ".+", disabledReason = "takes three minutes")
+    void aConnectWithoutATimeoutEndsAfterThreeMinutes() throws IOException {
         try (ServerSocket mute = new ServerSocket(0, 1, testbed.serverAddress());
                 Socket socket = sdp.socketFactory().createSocket()) {
-            long before = System.nanoTime();
+            long before = Verbena.nanoTime();
 
             assertThatThrownBy(() -> socket.connect(mute.getLocalSocketAddress()))
                     .isInstanceOf(ConnectException.class)
                     .hasMessageContaining("timed out");
 
-            assertThat(Duration.ofNanos(System.nanoTime() - before)).isGreaterThanOrEqualTo(Duration.ofMinutes(1));
+            assertThat(Duration.ofNanos(Verbena.nanoTime() - before)).isGreaterThanOrEqualTo(Duration.ofMinutes(3));
         }
     }
 }

@@ -16,6 +16,9 @@ abstract class Listening {
     static final int DISCONNECT = 0x02, ABORT = 0x03, SEND_SMALL = 0x04, READ_COMPLETE = 0x06, CANCEL = 0x08;
     static final int RESIZE = 0x0B, RESIZE_ACK = 0x0C, AVAILABLE = 0xFE, DATA = 0xFF;
 
+    /** The size that a RESIZE asks for to have the rest of a ring taken. */
+    static final int FLUSH_REQUEST = 16 + 256 * 1024;
+
     final AtomicLong now = new AtomicLong();
     final Closer owned = new Closer();
     Testbed testbed;

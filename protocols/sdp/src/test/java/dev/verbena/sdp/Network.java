@@ -1,12 +1,16 @@
 package dev.verbena.sdp;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.fail;
 
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.GuardOptions;
 import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
+import dev.verbena.sdp.jdk.Factories;
+import dev.verbena.sdp.jdk.Router;
+import dev.verbena.sdp.jdk.Rules;
 import dev.verbena.testkit.Pair;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -21,18 +25,26 @@ import java.util.List;
 import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
 
-/** Where a test's sockets come from: the JDK's TCP, or SDP on two guarded devices. It closes what it is given. */
+/** Where a test's sockets come from: the JDK's TCP, SDP on two guarded devices, or TCP behind our sockets ("unmoved"). It closes what it is given. */
 final class Network implements AutoCloseable {
     final InetAddress serverAddress;
     Sdp client;
     Sdp server;
+    private Router unmoved;
     private final Closer owned = new Closer();
     private final List<Device> devices = new ArrayList<>();
 
     Network(String kind) throws IOException {
         InetAddress clientAddress = InetAddress.ofLiteral(System.getProperty("sdp.address", "127.0.0.1"));
         serverAddress = kind.equals("roce") ? InetAddress.ofLiteral("127.0.0.2") : clientAddress;
-        if (!kind.equals("tcp")) {
+        if (kind.equals("unmoved")) {
+            unmoved = new Router(
+                    Rules.of("connect 192.0.2.1 1"),
+                    () -> fail("no rule covers a test's address"),
+                    SelectorProvider.provider(),
+                    Socket::new,
+                    ServerSocket::new);
+        } else if (!kind.equals("tcp")) {
             client = open(kind, clientAddress);
             server = open(kind, serverAddress);
         }
@@ -54,15 +66,29 @@ final class Network implements AutoCloseable {
     }
 
     SocketFactory sockets() {
+        if (unmoved != null) {
+            return Factories.sockets(unmoved);
+        }
         return client == null ? SocketFactory.getDefault() : client.socketFactory();
     }
 
     SelectorProvider clientChannels() {
-        return client == null ? SelectorProvider.provider() : client.selectorProvider();
+        return client == null ? tcpChannels() : client.selectorProvider();
     }
 
     SelectorProvider serverChannels() {
-        return server == null ? SelectorProvider.provider() : server.selectorProvider();
+        return server == null ? tcpChannels() : server.selectorProvider();
+    }
+
+    private SelectorProvider tcpChannels() {
+        return unmoved == null ? SelectorProvider.provider() : new SdpSelectorProvider(unmoved);
+    }
+
+    ServerSocketFactory serverSockets() {
+        if (unmoved != null) {
+            return Factories.serverSockets(unmoved);
+        }
+        return server == null ? ServerSocketFactory.getDefault() : server.serverSocketFactory();
     }
 
     ServerSocket listen() throws IOException {
@@ -70,8 +96,7 @@ final class Network implements AutoCloseable {
     }
 
     ServerSocket listen(int port) throws IOException {
-        return own((server == null ? ServerSocketFactory.getDefault() : server.serverSocketFactory())
-                .createServerSocket(port, 0, serverAddress));
+        return own(serverSockets().createServerSocket(port, 0, serverAddress));
     }
 
     Socket connect(ServerSocket listener) throws IOException {

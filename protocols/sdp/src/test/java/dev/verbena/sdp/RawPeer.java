@@ -65,6 +65,15 @@ final class RawPeer implements AutoCloseable {
         }
     }
 
+    /** Skips messages until one acknowledges all that was sent. */
+    void awaitAcknowledgement() throws IOException {
+        ByteBuffer message = ByteBuffer.allocate(70_000);
+        do {
+            connection.receive(MemorySegment.ofBuffer(message));
+            received++;
+        } while (message.getInt(12) != sent);
+    }
+
     @Override
     public void close() {
         connection.abort();

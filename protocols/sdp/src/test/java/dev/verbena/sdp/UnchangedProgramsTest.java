@@ -1,16 +1,11 @@
 package dev.verbena.sdp;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static dev.verbena.sdp.Jvm.EXPORT;
+import static dev.verbena.sdp.Jvm.PROVIDER;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.io.ByteArrayInputStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
-import java.util.jar.JarOutputStream;
-import java.util.jar.Manifest;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -20,9 +15,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Moves {@link Programs} over from outside, in a JVM of their own. */
 class UnchangedProgramsTest {
     private static final String LOOPBACK = "-Dverbena.sdp.rules=bind 127.0.0.1 *; connect 127.0.0.0/8 1024-*";
-    private static final String PROVIDER =
-            "-Djava.nio.channels.spi.SelectorProvider=dev.verbena.sdp.SdpSelectorProvider";
-    private static final String EXPORT = "--add-exports=java.base/sun.nio.ch=ALL-UNNAMED";
 
     @TempDir
     static Path folder;
@@ -32,13 +24,10 @@ class UnchangedProgramsTest {
 
     @BeforeAll
     static void makeAnAgentAndAKey() throws Exception {
-        // The real jar is packed after the tests.
-        agent = "-javaagent:" + folder.resolve("agent.jar");
-        Manifest manifest = new Manifest(new ByteArrayInputStream(
-                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.agent.SdpAgent\n".getBytes(UTF_8)));
-        new JarOutputStream(Files.newOutputStream(folder.resolve("agent.jar")), manifest).close();
+        agent = Jvm.agent(folder);
         keyStore = folder.resolve("keys").toString();
-        run(
+        Jvm.run(
+                folder,
                 "keytool",
                 List.of(
                         "-genkeypair",
@@ -52,41 +41,8 @@ class UnchangedProgramsTest {
                         keyStore));
     }
 
-    private static List<String> run(String tool, List<String> arguments) throws Exception {
-        ProcessBuilder builder = new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin", tool).toString());
-        builder.command().addAll(arguments);
-        builder.environment().keySet().removeAll(List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"));
-        Path output = Files.createTempFile(folder, tool, null);
-        Process process = builder.redirectErrorStream(true)
-                .redirectOutput(output.toFile())
-                .start();
-        try {
-            assertThat(process.waitFor(Duration.ofSeconds(90)))
-                    .as(() -> output + " has ended")
-                    .isTrue();
-            return Files.readAllLines(output);
-        } finally {
-            process.destroyForcibly();
-        }
-    }
-
     private static List<String> programs(List<String> flags, String... names) throws Exception {
-        return run(
-                "java",
-                Stream.of(
-                                List.of(
-                                        "-XX:+UseSerialGC",
-                                        "-XX:TieredStopAtLevel=1",
-                                        "--enable-native-access=ALL-UNNAMED",
-                                        // Netty would warn on a machine that has only loopback.
-                                        "-Dio.netty.machineId=02:00:00:00:00:01",
-                                        "-Dverbena.guard=true"),
-                                flags,
-                                List.of("-cp", System.getProperty("java.class.path"), Programs.class.getName()),
-                                List.of(names))
-                        .flatMap(List::stream)
-                        .toList());
+        return Jvm.run(folder, "java", Jvm.arguments(flags, Programs.class, names));
     }
 
     private static void assertCarried(List<String> lines, int programs) {
@@ -110,6 +66,24 @@ class UnchangedProgramsTest {
                         "netty",
                         "socket"))
                 .containsExactly("0", "0", "0", "0");
+    }
+
+    /** Each line is a way to make a socket, what it has reached, and whether SDP has carried it. */
+    @ParameterizedTest
+    @ValueSource(strings = {"iwarp", "roce"})
+    void aSocketThatWouldUseAProxyDoesAndStaysOnTcp(String provider) throws Exception {
+        List<String> flags = List.of(agent, LOOPBACK, "-Dverbena.provider=" + provider);
+        assertThat(Jvm.run(folder, "java", Jvm.arguments(flags, ProxyProgram.class)))
+                .containsExactly(
+                        "nothing set: the server, by SDP",
+                        "new Socket(SOCKS): the proxy, by TCP",
+                        "new Socket(HTTP): the proxy, by TCP",
+                        "socksProxyHost: the proxy, by TCP",
+                        "socksProxyHost, unresolved: the proxy, by TCP",
+                        "socksProxyHost, NO_PROXY: the server, by SDP",
+                        "socksProxyHost, a channel: the server, by SDP",
+                        "socksNonProxyHosts: the server, by SDP",
+                        "ProxySelector: the proxy, by TCP");
     }
 
     @Test

@@ -18,7 +18,9 @@ import java.net.ServerSocket;
 import java.net.SocketException;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
+import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.SocketChannel;
+import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.function.Function;
@@ -226,6 +228,7 @@ class WireTest extends Listening {
         peer.expect(DISCONNECT);
         assertThat(counter("connections_open")).isOne();
         testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("connections_open") == 0);
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
     }
 
     @Test
@@ -241,11 +244,55 @@ class WireTest extends Listening {
         // An idle connection shows that the stack has seen the time pass.
         owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
         listener.accept().setOption(StandardSocketOptions.SO_KEEPALIVE, true);
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 3);
+        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 7);
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
+        assertThat(peer.expect(RESIZE).getInt()).isEqualTo(FLUSH_REQUEST);
         peer.buffers = 32;
         peer.send(peer.message(DATA, 0));
         assertThat(peer.expect(DATA).remaining()).isEqualTo(5);
+        peer.expect(DISCONNECT);
+        peer.send(peer.message(DATA, 0));
         close.result();
+    }
+
+    @Test
+    void aWriteThatIsCutShortTakesItsOfferBackAndTheStreamEndsInOrder() throws Exception {
+        Call<Integer> write = Call.start(() -> socket.write(direct(300_000)));
+        peer.expect(AVAILABLE);
+        socket.close();
+        peer.expect(CANCEL);
+        peer.send(peer.message(SEND_SMALL, 0));
+        peer.expect(DISCONNECT);
+        assertThat(write.result()).isOne();
+    }
+
+    @Test
+    void aWriteThatIsCutShortResetsAPeerThatKeepsItsOffer() throws Exception {
+        Call<Integer> write = Call.start(() -> socket.write(direct(300_000)));
+        peer.expect(AVAILABLE);
+        write.interrupt();
+        peer.expect(CANCEL);
+        peer.expect(ABORT);
+        assertThat(write.failure()).isInstanceOf(ClosedByInterruptException.class);
+    }
+
+    @Test
+    void anEndIsAcknowledgedThoughNobodyReads() throws IOException {
+        peer.send(peer.message(DATA, 5));
+        peer.send(peer.message(DISCONNECT, 0));
+        peer.awaitAcknowledgement();
+    }
+
+    /** On iWARP, a Send that has completed may still be in this host's kernel. */
+    @Test
+    void dataThatThePeerHasNotAcknowledgedIsNotDelivered() throws Exception {
+        socket.write(ByteBuffer.allocate(3));
+        socket.close();
+        peer.expect(DATA);
+        peer.expect(DISCONNECT);
+        peer.close();
+        testbed.until(() -> counter("connections_open") == 0);
+        assertThatThrownBy(sdp::close).hasMessageContaining("could not deliver");
     }
 
     @Test

@@ -4,8 +4,8 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.sdp.SdpSelectorProvider;
 import dev.verbena.sdp.jdk.Platform;
 import dev.verbena.sdp.jdk.RoutedServerSocket;
-import dev.verbena.sdp.jdk.RoutedSocket;
 import dev.verbena.sdp.jdk.Router;
+import dev.verbena.sdp.stream.ProcessExit;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.instrument.Instrumentation;
@@ -32,8 +32,8 @@ public final class SdpAgent {
         instrumentation.redefineModule(
                 Object.class.getModule(),
                 Set.of(),
-                Map.of(Platform.INTERNALS, self, Platform.HOOKS, self),
-                Map.of(),
+                Map.of(Platform.INTERNALS, self, ProcessExit.INTERNALS, self),
+                Map.of(Platform.SOCKETS, self),
                 Set.of(),
                 Map.of());
         try {
@@ -44,7 +44,7 @@ public final class SdpAgent {
                 throw new IllegalStateException(
                         "channels were in use before SDP's agent; name it before the other agents");
             }
-            Socket.setSocketImplFactory(() -> unchecked(() -> new RoutedSocket(router)));
+            Socket.setSocketImplFactory(() -> unchecked(() -> Platform.newSocket(router)));
             ServerSocket.setSocketFactory(() -> unchecked(() -> new RoutedServerSocket(router)));
         } catch (IOException | IllegalArgumentException | IllegalStateException e) {
             System.err.println("verbena: " + e.getMessage());

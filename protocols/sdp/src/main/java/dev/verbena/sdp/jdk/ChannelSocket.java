@@ -2,8 +2,6 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.sdp.stream.Stream;
-import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -12,10 +10,10 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketException;
-import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
 import java.nio.channels.AlreadyBoundException;
 import java.nio.channels.AlreadyConnectedException;
-import java.nio.channels.ClosedByInterruptException;
+import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.IllegalBlockingModeException;
 import java.nio.channels.NotYetBoundException;
@@ -23,6 +21,7 @@ import java.nio.channels.NotYetConnectedException;
 import java.nio.channels.SelectableChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.UnresolvedAddressException;
+import java.nio.channels.UnsupportedAddressTypeException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -30,25 +29,30 @@ import org.jspecify.annotations.Nullable;
 final class ChannelSocket extends Socket {
     private final RoutedChannel channel;
 
+    /** A copy, which a read can use while another thread closes the channel. */
+    private volatile int timeout;
+
     ChannelSocket(RoutedChannel channel) throws SocketException {
-        super(new RoutedSocket(channel.router, channel.tcp.socket()));
+        super(new RoutedSocket(channel.router, channel.tcp.socket(), Proxies.NONE));
         this.channel = channel;
     }
 
-    /** A channel says with unchecked exceptions what a socket says with checked ones. */
+    /** A channel says with unchecked exceptions what a socket says with checked ones. Its checked ones pass, as in the JDK. */
     static <T> T asSocket(Router.Maker<T> call) throws IOException {
         try {
             return call.make();
-        } catch (AlreadyBoundException
-                | AlreadyConnectedException
-                | NotYetConnectedException
-                | NotYetBoundException e) {
-            throw new SocketException(e.getClass().getSimpleName(), e);
+        } catch (AlreadyBoundException e) {
+            throw new SocketException("Already bound", e);
+        } catch (AlreadyConnectedException e) {
+            throw new SocketException("Already connected", e);
+        } catch (NotYetBoundException e) {
+            throw new SocketException("Socket is not bound yet", e);
+        } catch (NotYetConnectedException e) {
+            throw new SocketException("Socket is not connected", e);
         } catch (UnresolvedAddressException e) {
-            throw new UnknownHostException("Unresolved address");
-        } catch (ClosedChannelException e) {
-            throw new SocketException(
-                    e instanceof ClosedByInterruptException ? "Closed by interrupt" : "Socket is closed", e);
+            throw new SocketException("Unresolved address", e);
+        } catch (UnsupportedAddressTypeException e) {
+            throw new SocketException("Unsupported address type", e);
         }
     }
 
@@ -64,12 +68,22 @@ final class ChannelSocket extends Socket {
     }
 
     @Override
-    public void connect(SocketAddress peer, int millis) throws IOException {
-        if (!(peer instanceof InetSocketAddress) || millis < 0) {
-            throw new IllegalArgumentException("connect needs an IP address, and a timeout that is not negative");
+    public void connect(@Nullable SocketAddress peer, int millis) throws IOException {
+        if (!channel.goesBySdp(peer)) {
+            channel.onTcp(() -> {
+                channel.tcp.socket().connect(peer, millis);
+                return true;
+            });
+            return;
+        }
+        if (peer == null || millis < 0) {
+            throw new IllegalArgumentException("connect needs an address, and a timeout that is not negative");
         }
         requireBlocking(channel);
-        asSocket(() -> channel.connect(peer, millis));
+        if (isClosed()) {
+            throw new AsynchronousCloseException();
+        }
+        asSocket(() -> channel.connectBySdp(peer, millis));
     }
 
     @Override
@@ -111,42 +125,54 @@ final class ChannelSocket extends Socket {
 
     @Override
     public InputStream getInputStream() throws IOException {
-        Stream stream = usable(channel.inputShut);
-        if (stream == null) {
-            return new FilterInputStream(channel.tcp.socket().getInputStream()) {
-                @Override
-                public void close() throws IOException {
-                    channel.close();
-                }
-            };
+        requireUsable(isInputShutdown(), "input");
+        if (channel.sdp() != null) {
+            return Streams.input(this::readBySdp, channel::available, channel);
         }
-        return Streams.input(
-                (into, millis) -> {
-                    requireBlocking(channel);
-                    return asSocket(() -> channel.read(into, millis));
-                },
-                stream,
-                channel.tcp.socket(),
-                channel);
+        InputStream tcp = channel.tcp.socket().getInputStream();
+        return Streams.input(into -> channel.onTcp(() -> Streams.read(tcp, into)), tcp::available, channel);
+    }
+
+    private int readBySdp(ByteBuffer into) throws IOException {
+        requireOpenAndBlocking();
+        return channel.read(into, timeout);
     }
 
     @Override
     public OutputStream getOutputStream() throws IOException {
-        usable(channel.outputShut);
-        return Streams.output(
-                from -> {
-                    requireBlocking(channel);
-                    return asSocket(() -> channel.write(from));
-                },
-                channel);
+        requireUsable(isOutputShutdown(), "output");
+        if (channel.sdp() != null) {
+            return Streams.output(
+                    from -> {
+                        requireOpenAndBlocking();
+                        return channel.writeFully(from);
+                    },
+                    channel);
+        }
+        OutputStream tcp = channel.tcp.socket().getOutputStream();
+        return Streams.output(from -> channel.onTcp(() -> Streams.write(tcp, from)), channel);
     }
 
-    private @Nullable Stream usable(boolean shut) throws SocketException {
-        if (shut || !channel.isConnected()) {
-            throw new SocketException(
-                    isClosed() ? "Socket is closed" : shut ? "Socket is shut down" : "Socket is not connected");
+    private void requireOpenAndBlocking() throws ClosedChannelException {
+        if (isClosed()) {
+            throw new ClosedChannelException();
         }
-        return channel.sdp();
+        requireBlocking(channel);
+    }
+
+    private void requireUsable(boolean isShut, String direction) throws SocketException {
+        if (!channel.isConnected()) {
+            throw new SocketException(isClosed() ? "Socket is closed" : "Socket is not connected");
+        }
+        if (isShut) {
+            throw new SocketException("Socket " + direction + " is shutdown");
+        }
+    }
+
+    @Override
+    public void setSoTimeout(int millis) throws SocketException {
+        super.setSoTimeout(millis);
+        timeout = millis;
     }
 
     @Override
@@ -189,12 +215,12 @@ final class ChannelSocket extends Socket {
 
     @Override
     public boolean isInputShutdown() {
-        return channel.inputShut;
+        return channel.inputShut || channel.tcp.socket().isInputShutdown();
     }
 
     @Override
     public boolean isOutputShutdown() {
-        return channel.outputShut;
+        return channel.outputShut || channel.tcp.socket().isOutputShutdown();
     }
 
     @Override

@@ -5,6 +5,7 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
 import dev.verbena.sdp.stream.Stack;
 import java.io.IOException;
+import java.lang.reflect.Constructor;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -17,9 +18,7 @@ import org.jspecify.annotations.Nullable;
 /** The router of a program that was moved over from outside, which has to reach past itself for the JDK's own sockets. */
 public final class Platform {
     public static final String INTERNALS = "sun.nio.ch";
-    public static final String HOOKS = "jdk.internal.access";
-
-    private static final int LAST_HOOK = 9;
+    public static final String SOCKETS = "java.net";
 
     private static @Nullable Router router;
     private static @Nullable Stack stack;
@@ -48,6 +47,25 @@ public final class Platform {
         return router;
     }
 
+    /** Returns what stands behind a {@code new Socket} under the agent, which has opened {@link #SOCKETS} to this module. */
+    public static SocketImpl newSocket(Router router) throws IOException {
+        Proxies proxies = Proxies.ofNewSocket();
+        return proxies == Proxies.SELECTED
+                ? new RoutedSocket(router, new Socket(withSocks(implementation(false))) {}, proxies)
+                : new RoutedSocket(router, router.sockets().make(), proxies);
+    }
+
+    /** Returns what the JDK gives a socket when no factory is set. It asks the {@link java.net.ProxySelector}, and speaks SOCKS. */
+    private static SocketImpl withSocks(SocketImpl direct) {
+        return reflect(() -> {
+            Constructor<? extends SocketImpl> constructor = Class.forName(SOCKETS + ".SocksSocketImpl")
+                    .asSubclass(SocketImpl.class)
+                    .getDeclaredConstructor(SocketImpl.class);
+            constructor.setAccessible(true);
+            return constructor.newInstance(direct);
+        });
+    }
+
     private static SocketImpl implementation(boolean listens) {
         return reflect(() -> Class.forName(INTERNALS + ".NioSocketImpl")
                 .asSubclass(SocketImpl.class)
@@ -70,34 +88,9 @@ public final class Platform {
                     address == null
                             ? DeviceOptions.defaults()
                             : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
-            Stack opened = new Stack(device, System::nanoTime);
-            atExit(() -> {
-                opened.close();
-                device.close();
-            });
-            stack = opened;
+            stack = new Stack(device, device::nanoTime, true);
         }
         return stack;
-    }
-
-    /** The kernel would deliver what a program leaves in its sockets, so this does too: with the agent, after the program's own hooks. */
-    private static void atExit(Runnable action) {
-        if (Object.class.getModule().isExported(HOOKS, Platform.class.getModule())) {
-            reflect(() -> Class.forName(HOOKS + ".JavaLangAccess")
-                    .getMethod("registerShutdownHook", int.class, boolean.class, Runnable.class)
-                    .invoke(
-                            Class.forName(HOOKS + ".SharedSecrets")
-                                    .getMethod("getJavaLangAccess")
-                                    .invoke(null),
-                            LAST_HOOK,
-                            true,
-                            action));
-            return;
-        }
-        try {
-            Runtime.getRuntime().addShutdownHook(new Thread(action, "verbena-sdp-exit"));
-        } catch (IllegalStateException exitingAlready) { // Its sockets work until the JVM halts.
-        }
     }
 
     public static synchronized Map<String, Long> counters() {

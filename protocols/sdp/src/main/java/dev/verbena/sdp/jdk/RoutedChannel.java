@@ -6,6 +6,7 @@ import dev.verbena.sdp.stream.Options;
 import dev.verbena.sdp.stream.Stream;
 import dev.verbena.sdp.stream.Wait;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketAddress;
@@ -22,6 +23,7 @@ import java.nio.channels.SelectableChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
@@ -43,6 +45,8 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     private volatile @Nullable Stream stream;
     private volatile boolean connected;
+
+    // On SDP alone. Each is set before the stream hears of it, so that a call which that ends finds it set.
     volatile boolean inputShut;
     volatile boolean outputShut;
 
@@ -85,53 +89,54 @@ final class RoutedChannel extends SocketChannel implements Routed {
         return socket;
     }
 
-    @Override
-    public boolean connect(SocketAddress peer) throws IOException {
-        return connect(peer, 0);
+    boolean goesBySdp(@Nullable SocketAddress peer) {
+        return stream != null
+                || (!tcp.isConnected()
+                        && !tcp.isConnectionPending()
+                        && router.rules().coverConnect(peer));
     }
 
-    boolean connect(SocketAddress peer, int millis) throws IOException {
-        if (stream == null && !router.rules().coverConnect(peer)) {
-            return onTcp(() -> {
-                if (millis > 0) {
-                    tcp.socket().connect(peer, millis);
-                }
-                return millis > 0 || tcp.connect(peer);
-            });
-        }
-        synchronized (keys) {
-            requireOpen();
-            if (isConnected() || isConnectionPending()) {
-                throw isConnected() ? new AlreadyConnectedException() : new ConnectionPendingException();
-            }
-            try {
-                stream = router.connect((InetSocketAddress) peer, millis, tcp.socket());
-            } catch (IOException e) {
-                close();
-                throw e;
-            }
-        }
-        if (!isOpen()) {
-            requireNonNull(stream).reset();
-            throw new AsynchronousCloseException();
-        }
-        return finishConnect(millis);
+    @Override
+    public boolean connect(SocketAddress peer) throws IOException {
+        return goesBySdp(peer) ? connectBySdp(peer, 0) : onTcp(() -> tcp.connect(peer));
+    }
+
+    boolean connectBySdp(SocketAddress peer, int millis) throws IOException {
+        return connecting(
+                wait -> {
+                    if (stream != null) {
+                        throw connected ? new AlreadyConnectedException() : new ConnectionPendingException();
+                    }
+                    Stream started = router.connect((InetSocketAddress) peer, millis, tcp.socket());
+                    stream = started;
+                    if (!isOpen()) {
+                        started.reset();
+                    }
+                    return started.finishConnect(wait);
+                },
+                millis);
     }
 
     @Override
     public boolean finishConnect() throws IOException {
-        return stream == null ? onTcp(tcp::finishConnect) : finishConnect(0);
+        Stream current = stream;
+        return current == null ? onTcp(tcp::finishConnect) : isConnected() || connecting(current::finishConnect, 0);
     }
 
-    private boolean finishConnect(int millis) throws IOException {
+    /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. */
+    private boolean connecting(Step step, int millis) throws IOException {
         try {
-            connected = onSdp(wait -> requireNonNull(stream).finishConnect(wait), millis);
+            return holding(
+                    reading,
+                    () -> holding(writing, () -> {
+                        connected = onSdp(wait -> step.take(wait) ? 1 : 0, millis) > 0;
+                        keys.forEach(RoutedKey::review);
+                        return connected;
+                    }));
         } catch (IOException e) {
             close();
             throw e;
         }
-        keys.forEach(RoutedKey::review);
-        return connected;
     }
 
     private void requireOpen() throws ClosedChannelException {
@@ -159,20 +164,30 @@ final class RoutedChannel extends SocketChannel implements Routed {
         }
     }
 
-    private <T> T onSdp(Call<T> call, int millis) throws IOException {
+    /** Makes a call as one operation of the channel's, which an interrupt or a close ends unless it has moved some bytes. */
+    private long onSdp(Call call, int millis) throws IOException {
         requireOpen();
         boolean blocks = isBlocking();
-        boolean completed = false;
+        long count = 0;
         try {
             if (blocks) {
                 begin();
+                requireOpen();
             }
-            T result = call.make(blocks ? new Wait(true, millis, true) : Wait.NEVER);
-            completed = true;
-            return result;
+            count = call.make(blocks ? new Wait(true, millis, true) : Wait.NEVER);
+            return count;
+        } catch (InterruptedIOException e) {
+            // A wait can see the interrupt status before the interrupting thread has come to this channel.
+            begin();
+            throw e;
+        } catch (SocketException e) {
+            if (!blocks && !isOpen()) {
+                throw new AsynchronousCloseException();
+            }
+            throw e;
         } finally {
-            if (blocks || !completed) {
-                end(completed);
+            if (blocks) {
+                end(count > 0);
             }
         }
     }
@@ -183,46 +198,38 @@ final class RoutedChannel extends SocketChannel implements Routed {
     }
 
     int read(ByteBuffer into, int millis) throws IOException {
-        Stream current = connectedStream();
-        return inputShut ? -1 : holding(reading, () -> onSdp(wait -> current.read(into, wait), millis));
+        requireNonNull(into);
+        return (int) onReadSide(wait -> requireNonNull(stream).read(into, wait), millis);
     }
 
     @Override
     public long read(ByteBuffer[] into, int offset, int length) throws IOException {
-        if (stream == null) {
+        Stream current = stream;
+        if (current == null) {
             return onTcp(() -> tcp.read(into, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, into.length);
-        return holding(reading, () -> scatter(into, offset, length));
+        return onReadSide(
+                wait -> Vectors.scatter(current, Arrays.asList(into).subList(offset, offset + length), wait), 0);
     }
 
-    private long scatter(ByteBuffer[] into, int offset, int length) throws IOException {
-        Stream current = connectedStream();
-        long total = 0;
-        for (int index = offset; index < offset + length && (total == 0 || current.available() > 0); index++) {
-            int count = into[index].hasRemaining() ? read(into[index]) : 0;
-            total += count;
-            if (into[index].hasRemaining()) {
-                break;
-            }
+    private long onReadSide(Call read, int millis) throws IOException {
+        reading.lock();
+        try {
+            connectedStream();
+            return onSdp(wait -> inputShut ? -1 : read.make(wait), millis);
+        } finally {
+            reading.unlock();
         }
-        return total;
+    }
+
+    int available() throws ClosedChannelException {
+        return connectedStream().available();
     }
 
     @Override
     public int write(ByteBuffer from) throws IOException {
-        if (stream == null) {
-            return onTcp(() -> tcp.write(from));
-        }
-        Stream current = connectedStream();
-        if (outputShut) {
-            throw new ClosedChannelException();
-        }
-        try {
-            return holding(writing, () -> onSdp(wait -> current.write(from, wait), 0));
-        } catch (SocketException e) {
-            throw outputShut ? new AsynchronousCloseException() : e;
-        }
+        return stream == null ? onTcp(() -> tcp.write(from)) : (int) writeBySdp(List.of(from));
     }
 
     @Override
@@ -231,17 +238,42 @@ final class RoutedChannel extends SocketChannel implements Routed {
             return onTcp(() -> tcp.write(from, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, from.length);
-        return holding(writing, () -> gather(from, offset, length));
+        return writeBySdp(Arrays.asList(from).subList(offset, offset + length));
     }
 
-    private long gather(ByteBuffer[] from, int offset, int length) throws IOException {
-        long total = 0;
-        for (int index = offset;
-                index < offset + length && (index == offset || !from[index - 1].hasRemaining());
-                index++) {
-            total += write(from[index]);
+    /** As on TCP, a write that a close or a shutdown cuts short returns its count, if it has one. */
+    private long writeBySdp(List<ByteBuffer> from) throws IOException {
+        try {
+            return onWriteSide(
+                    wait -> Vectors.gather(requireNonNull(stream), from, wait, () -> outputShut || !isOpen()));
+        } catch (SocketException | ClosedChannelException e) {
+            throw outputShut && isOpen() ? new AsynchronousCloseException() : e;
         }
-        return total;
+    }
+
+    /** Writes all or throws, for the socket's stream. */
+    int writeFully(ByteBuffer from) throws IOException {
+        return (int) onWriteSide(wait -> requireNonNull(stream).write(from, wait));
+    }
+
+    private long onWriteSide(Call write) throws IOException {
+        writing.lock();
+        try {
+            connectedStream();
+            return onSdp(
+                    wait -> {
+                        if (outputShut) {
+                            throw new ClosedChannelException();
+                        }
+                        return write.make(wait);
+                    },
+                    0);
+        } catch (AsynchronousCloseException e) {
+            requireNonNull(stream).onWriteCutShort();
+            throw e;
+        } finally {
+            writing.unlock();
+        }
     }
 
     @Override
@@ -258,9 +290,10 @@ final class RoutedChannel extends SocketChannel implements Routed {
         if (stream == null) {
             tcp.shutdownInput();
         } else {
-            connectedStream().shutdownInput();
+            Stream current = connectedStream();
+            inputShut = true;
+            current.shutdownInput();
         }
-        inputShut = true;
         return this;
     }
 
@@ -273,7 +306,6 @@ final class RoutedChannel extends SocketChannel implements Routed {
             outputShut = true;
             current.shutdownOutput();
         }
-        outputShut = true;
         return this;
     }
 
@@ -365,7 +397,11 @@ final class RoutedChannel extends SocketChannel implements Routed {
                         + local() + " remote=" + peer() + ']';
     }
 
-    private interface Call<T> {
-        T make(Wait wait) throws IOException;
+    private interface Call {
+        long make(Wait wait) throws IOException;
+    }
+
+    private interface Step {
+        boolean take(Wait wait) throws IOException;
     }
 }

@@ -7,10 +7,14 @@ import java.nio.channels.SelectableChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.spi.AbstractSelectionKey;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** A channel's registration with a {@link RoutedSelector}. While the channel is not on SDP, a key of the JDK's does the watching. */
 final class RoutedKey extends AbstractSelectionKey {
+    /** Whether it is in its selector's queue of keys to look at. */
+    final AtomicBoolean isCandidate = new AtomicBoolean();
+
     private final RoutedSelector selector;
     private final SelectableChannel channel;
     private final @Nullable Routed routed;

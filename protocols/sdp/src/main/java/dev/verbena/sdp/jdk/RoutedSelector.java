@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.sdp.stream.ProcessExit;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.CancelledKeyException;
@@ -15,12 +16,14 @@ import java.nio.channels.spi.SelectorProvider;
 import java.util.AbstractSet;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Iterator;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
@@ -31,11 +34,14 @@ import org.jspecify.annotations.Nullable;
 final class RoutedSelector extends AbstractSelector {
     private final Selector jdk;
     private final Set<SelectionKey> keys = ConcurrentHashMap.newKeySet();
-    private final Set<SelectionKey> selected = new HashSet<>();
+    private final Set<SelectionKey> selected = new LinkedHashSet<>();
     private final Set<SelectionKey> publicSelected = new Ungrowable(selected);
 
-    /** The keys on SDP that may be ready. One that was stays here, since readiness is a state and not an event. */
-    private final Set<RoutedKey> candidates = ConcurrentHashMap.newKeySet();
+    /**
+     * The keys on SDP that may be ready, each at most once. One that was stays here, since readiness is a state and not an event. A hash
+     * set would cost each select as much as it has ever held.
+     */
+    private final Queue<RoutedKey> candidates = new ConcurrentLinkedQueue<>();
 
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private volatile boolean sleeping;
@@ -73,9 +79,13 @@ final class RoutedSelector extends AbstractSelector {
     }
 
     void onNews(RoutedKey key) {
-        if (candidates.add(key) && sleeping) {
+        if (addCandidate(key) && sleeping) {
             jdk.wakeup();
         }
+    }
+
+    private boolean addCandidate(RoutedKey key) {
+        return key.isCandidate.compareAndSet(false, true) && candidates.add(key);
     }
 
     private void requireOpen() {
@@ -143,6 +153,7 @@ final class RoutedSelector extends AbstractSelector {
                     && isOpen()
                     && !Thread.currentThread().isInterrupted()
                     && deadline - System.nanoTime() > 0);
+            ProcessExit.holdIfExiting();
             wokenUp.set(false);
             deregisterCancelled();
             int count = 0;
@@ -161,12 +172,13 @@ final class RoutedSelector extends AbstractSelector {
     }
 
     private void turn(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
-        for (RoutedKey key : List.copyOf(candidates)) {
-            candidates.remove(key);
+        for (int left = candidates.size(); left > 0; left--) {
+            RoutedKey key = candidates.remove();
+            key.isCandidate.set(false);
             int operations = key.poll();
             if (operations != 0) {
                 ready.put(key, operations);
-                candidates.add(key);
+                addCandidate(key);
             }
         }
         Consumer<SelectionKey> collect = key -> {
@@ -210,7 +222,6 @@ final class RoutedSelector extends AbstractSelector {
         own.release();
         keys.remove(own);
         selected.remove(own);
-        candidates.remove(own);
     }
 
     @Override
@@ -225,6 +236,7 @@ final class RoutedSelector extends AbstractSelector {
         wakeup();
         synchronized (this) {
             List.copyOf(keys).forEach(this::remove);
+            candidates.clear();
             jdk.close();
             Selector last = closer.get();
             if (last != null) {

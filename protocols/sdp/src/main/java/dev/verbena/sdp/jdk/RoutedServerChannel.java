@@ -8,13 +8,16 @@ import dev.verbena.sdp.stream.Selectable;
 import dev.verbena.sdp.stream.Stream;
 import dev.verbena.sdp.stream.Wait;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.net.SocketException;
 import java.net.SocketOption;
 import java.nio.channels.AlreadyBoundException;
+import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.IllegalBlockingModeException;
 import java.nio.channels.SelectableChannel;
@@ -86,7 +89,8 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
 
     private @Nullable SocketChannel accept(int millis) throws IOException {
         Port current = port;
-        if (current == null || !isOpen()) {
+        // The JDK's channel knows what to throw once it is closed.
+        if (current == null || !tcp.isOpen()) {
             try {
                 SocketChannel accepted = millis > 0 ? tcp.socket().accept().getChannel() : tcp.accept();
                 return accepted == null ? null : new RoutedChannel(provider(), router, accepted, null);
@@ -96,7 +100,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
                 }
             }
         }
-        Stream stream = isBlocking() ? await(current, millis) : current.accept(Wait.NEVER);
+        Stream stream = isBlocking() ? await(current, millis) : poll(current);
         try {
             return stream == null
                     ? null
@@ -107,14 +111,37 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
         }
     }
 
+    private @Nullable Stream poll(Port current) throws IOException {
+        try {
+            return current.accept(Wait.NEVER);
+        } catch (SocketException e) {
+            throw isOpen() ? e : new AsynchronousCloseException();
+        }
+    }
+
     private @Nullable Stream await(Port current, int millis) throws IOException {
         Stream stream = null;
         try {
             begin();
             stream = current.accept(new Wait(true, millis, true));
             return stream;
+        } catch (InterruptedIOException e) {
+            // A wait can see the interrupt status before the interrupting thread has come to this channel.
+            begin();
+            throw e;
         } finally {
-            end(stream != null);
+            endAccept(stream);
+        }
+    }
+
+    private void endAccept(@Nullable Stream accepted) throws AsynchronousCloseException {
+        try {
+            end(accepted != null);
+        } catch (AsynchronousCloseException e) {
+            if (accepted != null) {
+                accepted.reset();
+            }
+            throw e;
         }
     }
 
@@ -162,6 +189,9 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
 
     /** Its options are those of the JDK's channel inside. */
     private final class Adaptor extends ServerSocket {
+        /** A copy, which an accept can use while another thread closes the channel. */
+        private volatile int timeout;
+
         Adaptor() {
             super(new RoutedServerSocket(router, tcp.socket()));
         }
@@ -177,9 +207,19 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
         }
 
         @Override
+        public void setSoTimeout(int millis) throws SocketException {
+            super.setSoTimeout(millis);
+            timeout = millis;
+        }
+
+        @Override
         public Socket accept() throws IOException {
-            SocketChannel accepted = ChannelSocket.asSocket(() ->
-                            Optional.ofNullable(RoutedServerChannel.this.accept(isBlocking() ? getSoTimeout() : 0)))
+            int millis = timeout;
+            if (millis > 0) {
+                ChannelSocket.requireBlocking(getChannel());
+            }
+            SocketChannel accepted = ChannelSocket.asSocket(
+                            () -> Optional.ofNullable(RoutedServerChannel.this.accept(millis)))
                     .orElseThrow(IllegalBlockingModeException::new);
             return accepted.socket();
         }

@@ -78,7 +78,7 @@ public final class RoutedServerSocket extends SocketImpl {
         }
         Port current = listening;
         if (current == null) {
-            routed.adopt(tcp.accept());
+            routed.adopt(Router.interruptibly(tcp::isClosed, tcp::accept));
         } else {
             routed.adopt(requireNonNull(current.accept(Wait.onASocket(tcp.getSoTimeout()))));
         }

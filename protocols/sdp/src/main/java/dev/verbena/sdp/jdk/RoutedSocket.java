@@ -15,25 +15,31 @@ import java.net.SocketException;
 import java.net.SocketImpl;
 import java.net.SocketOption;
 import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** What stands behind a {@link Socket}. */
-public final class RoutedSocket extends SocketImpl {
+final class RoutedSocket extends SocketImpl {
     private final Router router;
+    private final Proxies proxies;
     private volatile Socket tcp;
     private volatile @Nullable Stream stream;
 
-    public RoutedSocket(Router router) throws IOException {
-        this(router, router.sockets().make());
+    /** As in the JDK, a socket that has read its end returns that for ever, even once it is closed. */
+    private volatile boolean hasReadEnd;
+
+    RoutedSocket(Router router) throws IOException {
+        this(router, router.sockets().make(), Proxies.NONE);
     }
 
-    RoutedSocket(Router router, Socket tcp) {
+    RoutedSocket(Router router, Socket tcp, Proxies proxies) {
         this.router = router;
         this.tcp = tcp;
+        this.proxies = proxies;
     }
 
-    public Socket toSocket() throws SocketException {
+    Socket toSocket() throws SocketException {
         return new Socket(this) {};
     }
 
@@ -71,7 +77,7 @@ public final class RoutedSocket extends SocketImpl {
     @Override
     protected void connect(SocketAddress peer, int millis) throws IOException {
         InetSocketAddress target = (InetSocketAddress) peer;
-        if (!router.rules().coverConnect(target)) {
+        if (!router.rules().coverConnect(target) || proxies.keepsTcp(target)) {
             tcp.connect(target, millis);
             note((InetSocketAddress) tcp.getLocalSocketAddress(), target);
             return;
@@ -108,23 +114,57 @@ public final class RoutedSocket extends SocketImpl {
     @Override
     protected InputStream getInputStream() throws IOException {
         Stream current = stream;
-        return current == null
-                ? tcp.getInputStream()
-                : Streams.input(
-                        (into, millis) -> current.read(into, Wait.onASocket(millis)), current, tcp, this::close);
+        if (current != null) {
+            return Streams.input(into -> read(current, into), this::available, this::close);
+        }
+        InputStream in = tcp.getInputStream();
+        return Streams.input(
+                into -> Router.interruptibly(tcp::isClosed, () -> Streams.read(in, into)), in::available, this::close);
+    }
+
+    private int read(Stream current, ByteBuffer into) throws IOException {
+        int count =
+                hasReadEnd ? -1 : current.read(into, Wait.onASocket(openTcp().getSoTimeout()));
+        if (count < 0) {
+            hasReadEnd = true;
+        }
+        return count;
+    }
+
+    private Socket openTcp() throws SocketException {
+        if (tcp.isClosed()) {
+            throw new SocketException("Socket closed");
+        }
+        return tcp;
     }
 
     @Override
     protected OutputStream getOutputStream() throws IOException {
         Stream current = stream;
-        return current == null
-                ? tcp.getOutputStream()
-                : Streams.output(from -> current.write(from, Wait.onASocket(0)), this::close);
+        if (current != null) {
+            return Streams.output(from -> write(current, from), this::close);
+        }
+        OutputStream out = tcp.getOutputStream();
+        return Streams.output(from -> Router.interruptibly(tcp::isClosed, () -> Streams.write(out, from)), this::close);
+    }
+
+    private int write(Stream current, ByteBuffer from) throws IOException {
+        Socket open = openTcp();
+        try {
+            return current.write(from, Wait.onASocket(0));
+        } catch (IOException e) {
+            if (e instanceof InterruptedIOException || open.isClosed()) {
+                current.onWriteCutShort();
+            }
+            throw e;
+        }
     }
 
     @Override
     protected int available() throws IOException {
-        return getInputStream().available();
+        Stream current = stream;
+        Socket open = openTcp();
+        return current == null ? open.getInputStream().available() : current.available();
     }
 
     @Override

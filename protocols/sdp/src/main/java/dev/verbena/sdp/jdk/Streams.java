@@ -1,20 +1,16 @@
 package dev.verbena.sdp.jdk;
 
-import dev.verbena.sdp.stream.Stream;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.net.Socket;
-import java.net.SocketException;
 import java.nio.ByteBuffer;
 
-/** The streams of a socket that is on SDP. */
+/** The streams of a socket. */
 final class Streams {
     private Streams() {}
 
-    /** {@code options} has the timeout. */
-    static InputStream input(Source source, Stream stream, Socket options, Closeable socket) {
+    static InputStream input(Transfer source, Router.Maker<Integer> available, Closeable socket) {
         return new InputStream() {
             @Override
             public int read() throws IOException {
@@ -25,15 +21,12 @@ final class Streams {
             @Override
             public int read(byte[] bytes, int offset, int length) throws IOException {
                 ByteBuffer into = ByteBuffer.wrap(bytes, offset, length);
-                return length == 0 ? 0 : source.read(into, options.getSoTimeout());
+                return length == 0 ? 0 : source.apply(into);
             }
 
             @Override
             public int available() throws IOException {
-                if (options.isClosed()) {
-                    throw new SocketException("Socket closed");
-                }
-                return stream.available();
+                return available.make();
             }
 
             @Override
@@ -43,7 +36,7 @@ final class Streams {
         };
     }
 
-    static OutputStream output(Sink sink, Closeable socket) {
+    static OutputStream output(Transfer sink, Closeable socket) {
         return new OutputStream() {
             @Override
             public void write(int one) throws IOException {
@@ -54,7 +47,7 @@ final class Streams {
             public void write(byte[] bytes, int offset, int length) throws IOException {
                 ByteBuffer from = ByteBuffer.wrap(bytes, offset, length);
                 if (length > 0) {
-                    sink.write(from);
+                    sink.apply(from);
                 }
             }
 
@@ -65,11 +58,17 @@ final class Streams {
         };
     }
 
-    interface Source {
-        int read(ByteBuffer into, int millis) throws IOException;
+    static int read(InputStream from, ByteBuffer into) throws IOException {
+        return from.read(into.array(), into.position(), into.remaining());
     }
 
-    interface Sink {
-        int write(ByteBuffer from) throws IOException;
+    static int write(OutputStream to, ByteBuffer from) throws IOException {
+        to.write(from.array(), from.position(), from.remaining());
+        return from.remaining();
+    }
+
+    /** Reads some bytes or writes all. The buffer has an array. */
+    interface Transfer {
+        int apply(ByteBuffer buffer) throws IOException;
     }
 }

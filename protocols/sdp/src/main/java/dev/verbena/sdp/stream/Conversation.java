@@ -10,20 +10,28 @@ import java.net.ProtocolException;
 import java.net.SocketException;
 import java.util.ArrayDeque;
 
-/** The messages of an established connection. It never waits. Guarded by its {@link Stream}'s lock. */
+/**
+ * The messages of an established connection. It never waits. Guarded by its {@link Stream}'s lock.
+ *
+ * <p>No kernel keeps a ring once its process has ended, so a side that is done writing must get its last bytes to a peer whose program
+ * may not be reading. It sends a flush request: a ChRcvBuf for the size of a whole ring. The peer acknowledges that at once, as it does
+ * a DisConn, and takes the rest of the ring into an overflow buffer if its receives are full.
+ */
 final class Conversation {
     private static final int SOURCE_BYTES = 16;
     private static final int MAX_CONTROLS = 16;
+    private static final int FLUSH_REQUEST = Header.BYTES + Wiring.RING;
 
     final Wiring wiring;
     final Inbox inbox;
     final Outbox outbox;
 
-    /** Whether nobody will read any more, and whether something came all the same. */
+    final Delivery delivery = new Delivery();
+
+    /** Whether nobody will read any more, and how much came all the same. */
     boolean discards;
 
-    boolean hasDiscarded;
-    boolean hasSentEnd;
+    long discardedBytes;
     boolean endedFirst;
     boolean isWired = true;
 
@@ -36,6 +44,10 @@ final class Conversation {
     private int peersReceiveSize;
     private boolean hasAskedToResize;
     private boolean owesResizeAck;
+    private boolean hasAskedToFlush;
+    private boolean owesUpdate;
+    private boolean wasAskedToFlush;
+    private boolean hasTriedOverflow;
     private int unreportedBytes;
 
     Conversation(Wiring wiring, Greeting peer, Counters counters) {
@@ -54,14 +66,23 @@ final class Conversation {
         }
     }
 
+    void discardInput() {
+        discards = true;
+        inbox.discard();
+    }
+
     void takeArrivals() throws IOException {
+        if (!wiring.isIwarp) {
+            delivery.onArrived(wiring.ringDone, wiring.isIdle());
+        }
         for (Wiring.Arrival arrival; (arrival = wiring.arrivals.poll()) != null; ) {
             Header header = Header.decode(arrival.bytes());
             Header.require(header.length() == arrival.bytes().byteSize(), "a message is not as long as it says");
             credits.take(header);
+            delivery.onAcknowledged(header.acknowledged());
             MemorySegment data = take(header, arrival.bytes().asSlice(Header.BYTES));
             counters.add("bytes_received", data.byteSize());
-            hasDiscarded |= discards && data.byteSize() > 0;
+            discardedBytes += discards ? data.byteSize() : 0;
             if (data.byteSize() > 0 && !discards) {
                 inbox.add(arrival, (int) data.byteSize());
             } else {
@@ -85,22 +106,27 @@ final class Conversation {
                 Header.require(
                         body.byteSize() == 0 && mayCarryData(), "the end came twice, or behind an advertisement");
                 inbox.hasEnded = true;
+                owesUpdate |= wiring.isIwarp;
             }
             case Header.ABORT -> throw new SocketException("the peer has aborted it");
             case Header.CANCEL_SOURCE -> inbox.isCancelled = inbox.advertised != null;
             case Header.SEND_SMALL, Header.READ_COMPLETE -> takeAnswer(header, body);
             case Header.RESIZE -> {
-                if (numberIn(body) > Wiring.SHORT) {
+                if (numberIn(body) == FLUSH_REQUEST) {
+                    wasAskedToFlush = true;
+                    owesUpdate = true;
+                } else if (numberIn(body) > Wiring.SHORT) {
                     wiring.grow();
                 }
                 owesResizeAck = true;
             }
             case Header.RESIZE_ACK -> {
                 Header.require(
-                        hasAskedToResize && numberIn(body) >= Greeting.LEAST_RECEIVE,
+                        (hasAskedToResize || hasAskedToFlush) && numberIn(body) >= Greeting.LEAST_RECEIVE,
                         "a size of buffer is too small, or was not asked for");
-                peersReceiveSize = Math.min(numberIn(body), Wiring.LONG);
-                counters.increment("resizes");
+                int size = Math.min(numberIn(body), Wiring.LONG);
+                counters.add("resizes", size != peersReceiveSize ? 1 : 0);
+                peersReceiveSize = size;
             }
             default -> throw new ProtocolException("a message is of the unknown kind " + header.kind());
         }
@@ -173,7 +199,7 @@ final class Conversation {
         Outbox.Offer offer = requireNonNull(outbox.offer);
         if (offer.taken == 0) {
             offer.isDeclined = true;
-        } else if (!offer.isCancelled) {
+        } else if (!offer.isCancelled && !offer.isOver()) {
             offer.isCancelled = true;
             controls.add(new Control(Header.CANCEL_SOURCE, -1));
             counters.increment("advertisements_cancelled");
@@ -193,13 +219,15 @@ final class Conversation {
         while (outbox.unposted() > 0 && may(Credits.FOR_DATA)) {
             int at = outbox.nextAt();
             int count = outbox.takeUpTo(peersReceiveSize - Header.BYTES);
-            send(Header.DATA, 0, at, count);
+            delivery.onDataSent(send(Header.DATA, 0, at, count), count);
             counters.add("bytes_sent", count);
         }
         if (outbox.unposted() == 0) {
             sendWhatFollowsTheRing();
         }
-        if (credits.wantsUpdate() && wiring.maySend()) {
+        sendFlushRequest();
+        // The receive that is owed an update was posted again, so even the last credit gives the peer more than it had.
+        if ((owesUpdate || credits.wantsUpdate()) && may(1)) {
             sendUpdate();
         }
         wiring.flush();
@@ -238,11 +266,47 @@ final class Conversation {
             offer.sequence = send(Header.SOURCE_AVAILABLE, SOURCE_BYTES + 1, 0, 0);
             offer.taken = 1;
             counters.increment("bytes_sent");
-        } else if (offer == null && outbox.ends && !hasSentEnd && may(Credits.FOR_CONTROL)) {
-            send(Header.DISCONNECT, 0, 0, 0);
-            hasSentEnd = true;
+        } else if (offer == null && owesEnd() && may(Credits.FOR_CONTROL)) {
+            delivery.onEndSent(send(Header.DISCONNECT, 0, 0, 0));
             endedFirst = !inbox.hasEnded;
         }
+    }
+
+    private boolean owesEnd() {
+        return outbox.ends && !delivery.hasSentEnd();
+    }
+
+    private void sendFlushRequest() {
+        boolean needsRoom = !hasAskedToFlush && outbox.posted() < outbox.flushed;
+        boolean needsAcknowledgement = wiring.isIwarp && !outbox.ends && delivery.needsRequest(outbox.flushed);
+        if ((needsRoom || needsAcknowledgement) && may(Credits.FOR_CONTROL)) {
+            send(new Control(Header.RESIZE, FLUSH_REQUEST));
+            delivery.onRequestSent();
+            hasAskedToFlush = true;
+        }
+    }
+
+    /**
+     * Starts to use an overflow buffer if a flush is held up by full receives. That can be this side's own flush, for which the peer
+     * then cannot send credits. It waits for a tick, so that a program which is reading needs none.
+     *
+     * @return whether it has freed receives
+     */
+    boolean overflowIfFull() {
+        boolean isNeeded = isPeerFlushing() || (!isFlushed() && credits.available() < Credits.FOR_CONTROL);
+        if (!isNeeded || !credits.isFull() || hasTriedOverflow) {
+            return false;
+        }
+        hasTriedOverflow = true;
+        MemorySegment buffer = wiring.allocateOverflow();
+        if (buffer != null) {
+            inbox.overflowInto(buffer);
+        }
+        return buffer != null;
+    }
+
+    private boolean isPeerFlushing() {
+        return wasAskedToFlush && !inbox.hasEnded;
     }
 
     void sendUpdate() {
@@ -269,18 +333,36 @@ final class Conversation {
     private int send(int kind, int bodyLength, int ringAt, int ringLength) {
         Header header = credits.next(kind, Header.BYTES + bodyLength + ringLength);
         header.encode(wiring.head());
+        owesUpdate = false;
         wiring.send(Header.BYTES + bodyLength, ringAt, ringLength);
         return header.sequence();
     }
 
-    /** Returns whether something waits for a credit, or for room to send. */
+    /** Returns whether this side or the peer waits for a credit, or for room to send. */
     boolean isHeldUp() {
-        return outbox.unposted() > 0 || !controls.isEmpty() || unreportedBytes > 0 || (outbox.ends && !hasSentEnd);
+        return outbox.unposted() > 0 || !controls.isEmpty() || unreportedBytes > 0 || owesEnd() || isPeerFlushing();
     }
 
-    /** Returns whether the end, and so all before it, has left. */
-    boolean isDrained() {
-        return hasSentEnd && wiring.isIdle();
+    /** Returns whether the peer has so many bytes of the ring, and the end if there is one. */
+    boolean hasDelivered(long bytes) {
+        return delivery.bytes() >= bytes && (!outbox.ends || delivery.hasDeliveredEnd());
+    }
+
+    boolean isFlushed() {
+        return hasDelivered(outbox.flushed);
+    }
+
+    boolean hasUndeliveredData() {
+        return delivery.bytes() < outbox.written();
+    }
+
+    /** Returns a number that grows as data leaves and arrives. */
+    long progress() {
+        return outbox.posted() + wiring.ringDone + delivery.bytes();
+    }
+
+    boolean haveBothEnded() {
+        return inbox.hasEnded && delivery.hasSentEnd();
     }
 
     /** A message without data. A negative number stands for none. */

@@ -34,6 +34,11 @@ final class Credits {
         return limit - sent;
     }
 
+    /** Returns whether so many receives hold unread data that the peer can send no more of it. */
+    boolean isFull() {
+        return posted < FOR_DATA;
+    }
+
     /** Spends a credit. */
     Header next(int kind, int length) {
         peersLimit = received + posted;

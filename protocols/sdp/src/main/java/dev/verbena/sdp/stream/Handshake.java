@@ -52,12 +52,12 @@ final class Handshake {
         wiring = stack.wire(stream);
         ConnectParameters parameters =
                 Wiring.parameters(stack.device).withTimeout(timeout).withPrivateData(inMessages ? new byte[0] : hello);
-        stack.device
+        start(() -> stack.device
                 .connectionManager()
                 .startConnect(
                         wiring.queuePair,
                         peer,
-                        mayFallBack ? parameters.withServiceId(serviceIdOf(peer.getPort())) : parameters);
+                        mayFallBack ? parameters.withServiceId(serviceIdOf(peer.getPort())) : parameters));
     }
 
     /** Starts to accept. */
@@ -77,9 +77,19 @@ final class Handshake {
             peer = peer.getPort() != 0 ? peer : new InetSocketAddress(peer.getAddress(), said.port());
         }
         wiring = stack.wire(stream);
-        request.startAccept(
+        start(() -> request.startAccept(
                 wiring.queuePair,
-                Wiring.parameters(stack.device).withPrivateData(inMessages ? new byte[0] : own(0).toAck()));
+                Wiring.parameters(stack.device).withPrivateData(inMessages ? new byte[0] : own(0).toAck())));
+    }
+
+    private void start(Runnable step) {
+        try {
+            step.run();
+        } catch (RuntimeException e) {
+            wiring.disconnect();
+            wiring.freeMemory();
+            throw e;
+        }
     }
 
     static long serviceIdOf(int port) {

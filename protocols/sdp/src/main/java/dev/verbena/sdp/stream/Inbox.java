@@ -7,14 +7,21 @@ import java.util.ArrayDeque;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** What has come and is not yet read: bytes in receive buffers, and behind them at most one advertised buffer of the peer's. */
+/**
+ * What has come and is not yet read: bytes in receive buffers or the overflow buffer, and behind them at most one advertised buffer of
+ * the peer's.
+ */
 final class Inbox {
     private static final int MOST_TO_JOIN = 4096;
+    private static final int NO_SLOT = -1;
 
     private final ArrayDeque<Chunk> chunks = new ArrayDeque<>();
     private final IntConsumer release;
 
     private int bytes;
+
+    /** It is among the chunks while it is not empty. */
+    private @Nullable Chunk overflow;
 
     /** What is left of the peer's advertisement. */
     @Nullable
@@ -34,15 +41,42 @@ final class Inbox {
 
     /** Takes the last bytes of a message. A few join those before them, or a few small writes would use up all credits. */
     void add(Wiring.Arrival message, int count) {
-        Chunk last = chunks.peekLast();
         bytes += count;
-        if (last != null && count <= MOST_TO_JOIN && count <= last.buffer.byteSize() - last.end) {
-            MemorySegment.copy(message.buffer(), message.length() - count, last.buffer, last.end, count);
-            last.end += count;
-            release.accept(message.slot());
-        } else {
-            chunks.add(new Chunk(message, count));
+        add(new Chunk(message.slot(), message.buffer(), message.length() - count, message.length()));
+    }
+
+    private void add(Chunk chunk) {
+        if (overflow != null && overflow.length() == 0) {
+            overflow.start = 0;
+            overflow.end = 0;
+            chunks.add(overflow);
         }
+        Chunk last = chunks.peekLast();
+        int count = chunk.length();
+        if (last != null
+                && (count <= MOST_TO_JOIN || last.slot == NO_SLOT)
+                && count <= last.buffer.byteSize() - last.end) {
+            MemorySegment.copy(chunk.buffer, chunk.start, last.buffer, last.end, count);
+            last.end += count;
+            release.accept(chunk.slot);
+        } else {
+            chunks.add(chunk);
+        }
+    }
+
+    /**
+     * Copies what arrives from now on to a buffer, which frees its receive at once. The buffer has room for the peer's whole ring, and
+     * for the newest chunks, whose receives give the peer its first credits.
+     */
+    void overflowInto(MemorySegment buffer) {
+        ArrayDeque<Chunk> newest = new ArrayDeque<>();
+        long room = buffer.byteSize() - Wiring.RING;
+        while (!chunks.isEmpty() && chunks.getLast().length() <= room) {
+            room -= chunks.getLast().length();
+            newest.addFirst(chunks.removeLast());
+        }
+        overflow = new Chunk(NO_SLOT, buffer, 0, 0);
+        newest.forEach(this::add);
     }
 
     int take(ByteBuffer into) {
@@ -50,7 +84,7 @@ final class Inbox {
         int count = 0;
         while (!chunks.isEmpty() && count < target.byteSize()) {
             Chunk chunk = chunks.getFirst();
-            int part = (int) Math.min(chunk.end - chunk.start, target.byteSize() - count);
+            int part = (int) Math.min(chunk.length(), target.byteSize() - count);
             MemorySegment.copy(chunk.buffer, chunk.start, target, count, part);
             count += part;
             chunk.start += part;
@@ -64,7 +98,11 @@ final class Inbox {
     }
 
     private void dropFirst() {
-        release.accept(chunks.removeFirst().slot);
+        Chunk first = chunks.removeFirst();
+        first.start = first.end;
+        if (first.slot != NO_SLOT) {
+            release.accept(first.slot);
+        }
     }
 
     void discard() {
@@ -80,11 +118,15 @@ final class Inbox {
         int start;
         int end;
 
-        Chunk(Wiring.Arrival message, int count) {
-            slot = message.slot();
-            buffer = message.buffer();
-            end = message.length();
-            start = end - count;
+        Chunk(int slot, MemorySegment buffer, int start, int end) {
+            this.slot = slot;
+            this.buffer = buffer;
+            this.start = start;
+            this.end = end;
+        }
+
+        int length() {
+            return end - start;
         }
     }
 }

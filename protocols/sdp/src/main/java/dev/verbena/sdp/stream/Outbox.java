@@ -14,11 +14,37 @@ final class Outbox {
     @Nullable
     Offer offer;
 
-    /** Whether the stream ends behind these bytes. */
+    /** Whether nothing more may be written. */
+    boolean isShut;
+
+    /** Whether the stream ends behind these bytes. One that is shut and does not end is reset. */
     boolean ends;
+
+    /** How many bytes must reach the peer even if its program does not read. */
+    long flushed;
 
     Outbox(MemorySegment ring) {
         this.ring = ring;
+    }
+
+    void shut(boolean withEnd) {
+        isShut = true;
+        ends |= withEnd;
+        flushed = written;
+    }
+
+    /** Returns how many bytes were written, ever. */
+    long flush() {
+        flushed = written;
+        return written;
+    }
+
+    long written() {
+        return written;
+    }
+
+    long posted() {
+        return posted;
     }
 
     int room(long done) {

@@ -26,6 +26,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A listening port, with the connections that wait to be accepted. Thread-safe. */
 public final class Port implements Selectable {
+    private static final int FIRST_SWEEP = 16;
+
     private final Stack stack;
     private final int backlog;
     private final List<Acceptor> acceptors = new ArrayList<>(2);
@@ -34,9 +36,11 @@ public final class Port implements Selectable {
     private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
     private final ArrayDeque<Stream> established = new ArrayDeque<>();
 
-    // These two belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device gives
+    // These three belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device
+    // gives
     // them up.
     private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
+    private int sweepAt = FIRST_SWEEP;
     private int underWay;
 
     private volatile boolean closed;
@@ -75,12 +79,15 @@ public final class Port implements Selectable {
         return acceptors.getFirst().localAddress();
     }
 
-    boolean has(Acceptor acceptor) {
-        return acceptors.contains(acceptor);
+    List<Acceptor> acceptors() {
+        return acceptors;
     }
 
     void onRequest(ConnectRequest request) {
-        waiting.removeIf(one -> !one.isPending());
+        if (waiting.size() >= sweepAt) {
+            waiting.removeIf(one -> !one.isPending());
+            sweepAt = Math.max(FIRST_SWEEP, 2 * waiting.size());
+        }
         waiting.add(request);
         admit();
     }
@@ -119,7 +126,7 @@ public final class Port implements Selectable {
         lock.lock();
         try {
             kept = kept && !closed && established.add(stream);
-            changed.signalAll();
+            changed.signal();
         } finally {
             lock.unlock();
         }
@@ -148,11 +155,17 @@ public final class Port implements Selectable {
             return established.poll();
         } finally {
             lock.unlock();
+            ProcessExit.holdIfExiting();
         }
     }
 
     /** Resets the connections that were not accepted. */
     public void close() {
+        stop().forEach(Stream::reset);
+    }
+
+    /** Stops listening, and returns the connections that were not accepted. */
+    List<Stream> stop() {
         List<Stream> unwanted;
         lock.lock();
         try {
@@ -165,8 +178,8 @@ public final class Port implements Selectable {
         }
         acceptors.forEach(Acceptor::close);
         stack.remove(this);
-        unwanted.forEach(Stream::reset);
         watchers.forEach(Runnable::run);
+        return unwanted;
     }
 
     @Override

@@ -2,6 +2,7 @@ package dev.verbena.sdp.stream;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Acceptor;
 import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
@@ -14,10 +15,12 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.BindException;
 import java.net.ConnectException;
@@ -27,8 +30,7 @@ import java.net.NoRouteToHostException;
 import java.net.SocketException;
 import java.time.Duration;
 import java.util.Collections;
-import java.util.HashSet;
-import java.util.List;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
@@ -38,6 +40,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -46,8 +49,8 @@ public final class Stack implements AutoCloseable {
     private static final Duration TICK = Duration.ofMillis(50);
     private static final Duration STANDBY = Duration.ofMillis(1);
     private static final Duration IDLE_TICK = Duration.ofSeconds(1);
-    private static final Duration CLOSING_PATIENCE = Duration.ofSeconds(10);
-    private static final Duration CLOSING_STEP = Duration.ofMillis(1);
+    private static final Duration RELEASE_LIMIT = Duration.ofSeconds(10);
+    private static final Duration RELEASE_STEP = Duration.ofMillis(1);
     private static final int FIRST_PORT = 32_768;
     private static final int PORTS = 28_000;
 
@@ -62,17 +65,19 @@ public final class Stack implements AutoCloseable {
             "connections_accepted",
             "connections_refused",
             "resets",
+            "undelivered",
             "malformed",
             "resizes",
             "advertisements_declined",
             "advertisements_cancelled",
             "keep_alives");
+    final Losses losses = new Losses();
 
     private final ProtectionDomain domain;
     private final EventQueue events;
 
     private final Set<Stream> streams = ConcurrentHashMap.newKeySet();
-    private final Set<Port> ports = new HashSet<>();
+    private final Map<Acceptor, Port> ports = new HashMap<>();
     private final Map<CompletionQueue, Vigil> armed = new ConcurrentHashMap<>();
 
     private final Queue<Vigil> standingBy = new ConcurrentLinkedQueue<>();
@@ -83,46 +88,77 @@ public final class Stack implements AutoCloseable {
     private final AtomicInteger portsGiven =
             new AtomicInteger(ThreadLocalRandom.current().nextInt(PORTS));
     private final Thread thread;
+    private final boolean ownsDevice;
+    private final Runnable closeHook = () -> close(false);
+
+    /** Held while it closes, so that the device waits for a close that is under way. */
+    private final ReentrantLock closeLock = new ReentrantLock();
+
     private volatile boolean closing;
     private volatile boolean closed;
 
-    public Stack(Device device, LongSupplier clock) throws RdmaException {
+    /**
+     * Starts a stack, which closes before its device does.
+     *
+     * @param clock what the peers' silence is measured on
+     * @param ownsDevice whether the end of the process closes the device too
+     */
+    public Stack(Device device, LongSupplier clock, boolean ownsDevice) throws RdmaException {
         this.device = device;
         this.clock = clock;
+        this.ownsDevice = ownsDevice;
         domain = device.createProtectionDomain();
         events = device.createEventQueue();
         thread = Threads.start("verbena-sdp", this::run);
+        ProcessExit.add(this);
+        device.addCloseHook(closeHook);
     }
 
-    /** Starts to connect, for up to so many milliseconds, or a minute if that is 0. */
+    /** Starts to connect, for up to so many milliseconds, or {@link Stream#SILENCE_LIMIT} if that is 0. */
     public Stream connect(InetSocketAddress peer, int millis) throws IOException {
-        requireOpen();
         try {
-            return new Stream(
+            requireOpen();
+            Stream stream = new Stream(
                     this,
                     peer.getAddress().isAnyLocalAddress()
                             ? new InetSocketAddress(InetAddress.getLoopbackAddress(), peer.getPort())
                             : peer,
                     millis);
+            // A close that began meanwhile may have missed it.
+            if (closing) {
+                stream.reset();
+                requireOpen();
+            }
+            return stream;
         } catch (RdmaException e) {
             throw asForTcp(e.failure());
         } catch (LimitExceededException | IllegalStateException e) {
             throw new SocketException(e.getMessage(), e);
+        } finally {
+            ProcessExit.holdIfExiting();
         }
     }
 
     public Port listen(InetSocketAddress local, int backlog) throws IOException {
-        requireOpen();
-        // A request can come before the port is in the list.
-        synchronized (ports) {
-            try {
+        try {
+            // A request can come before the port is in the map.
+            synchronized (ports) {
+                requireOpen();
                 Port port = new Port(this, local, backlog, events);
-                ports.add(port);
+                port.acceptors().forEach(acceptor -> ports.put(acceptor, port));
                 return port;
-            } catch (RdmaException e) {
-                throw asForTcp(e.failure());
             }
+        } catch (RdmaException e) {
+            throw asForTcp(e.failure());
+        } catch (LimitExceededException | IllegalStateException e) {
+            throw new SocketException(e.getMessage(), e);
+        } finally {
+            ProcessExit.holdIfExiting();
         }
+    }
+
+    boolean isClosing() {
+        return closing;
     }
 
     private void requireOpen() throws SocketException {
@@ -181,7 +217,7 @@ public final class Stack implements AutoCloseable {
 
     void remove(Port port) {
         synchronized (ports) {
-            ports.remove(port);
+            port.acceptors().forEach(ports::remove);
         }
     }
 
@@ -208,30 +244,45 @@ public final class Stack implements AutoCloseable {
     }
 
     private void run() {
-        try {
-            long lookedAt = System.nanoTime();
-            for (long tickedAt = lookedAt; !closed; ) {
-                events.next(!standingBy.isEmpty() ? STANDBY : streams.isEmpty() ? IDLE_TICK : TICK)
-                        .ifPresent(event -> survive(() -> onEvent(event)));
-                for (int left = tasks.size(); left > 0; left--) {
-                    survive(tasks.remove());
-                }
-                if (System.nanoTime() - lookedAt >= STANDBY.toNanos()) {
-                    lookedAt = System.nanoTime();
-                    for (int left = standingBy.size(); left > 0; left--) {
-                        survive(standingBy.remove()::onStandBy);
-                    }
-                }
-                if (System.nanoTime() - tickedAt >= TICK.toNanos()) {
-                    tickedAt = System.nanoTime();
-                    long now = clock.getAsLong();
-                    streams.forEach(stream -> survive(() -> stream.onTick(now)));
+        long lookedAt = System.nanoTime();
+        long stoppedNanos = stoppedNanos();
+        for (long tickedAt = lookedAt; !closed && !device.isClosed(); ) {
+            nextEvent().ifPresent(event -> survive(() -> onEvent(event)));
+            for (int left = tasks.size(); left > 0; left--) {
+                survive(tasks.remove());
+            }
+            if (System.nanoTime() - lookedAt >= STANDBY.toNanos()) {
+                lookedAt = System.nanoTime();
+                for (int left = standingBy.size(); left > 0; left--) {
+                    survive(standingBy.remove()::onStandBy);
                 }
             }
-        } catch (RdmaException deviceIsClosed) {
-            closing = true;
-            streams.forEach(stream -> stream.run(() -> stream.abort("its device is closed")));
-            allPorts().forEach(Port::close);
+            if (System.nanoTime() - tickedAt >= TICK.toNanos()) {
+                tickedAt = System.nanoTime();
+                long now = clock.getAsLong();
+                streams.forEach(stream -> survive(() -> stream.onTick(now)));
+                // A socket's timeout counts a stop of the process, and the device's waits do not. So the callers look
+                // again.
+                if (stoppedNanos() - stoppedNanos > TICK.toNanos()) {
+                    stoppedNanos = stoppedNanos();
+                    streams.forEach(stream -> survive(() -> stream.run(stream.vigil::announce)));
+                }
+            }
+        }
+    }
+
+    /** Grows by the time for which the process is stopped. */
+    private static long stoppedNanos() {
+        return System.nanoTime() - Verbena.nanoTime();
+    }
+
+    private Optional<Event> nextEvent() {
+        try {
+            return events.next(!standingBy.isEmpty() ? STANDBY : streams.isEmpty() ? IDLE_TICK : TICK);
+        } catch (RdmaException interruptedOrClosed) {
+            // A container may interrupt every thread that it finds, which is no reason to end the connections.
+            var _ = Thread.interrupted();
+            return Optional.empty();
         }
     }
 
@@ -246,9 +297,7 @@ public final class Stack implements AutoCloseable {
     private void onEvent(Event event) {
         switch (event) {
             case Event.ConnectRequested(ConnectRequest request) ->
-                allPorts().stream()
-                        .filter(port -> port.has(request.acceptor()))
-                        .forEach(port -> port.onRequest(request));
+                portOf(request).ifPresent(port -> port.onRequest(request));
             case Event.Connected(QueuePair queuePair, PeerInfo peer) ->
                 streamOf(queuePair).onConnected(peer);
             case Event.ConnectFailed(QueuePair queuePair, Failure failure) ->
@@ -265,36 +314,110 @@ public final class Stack implements AutoCloseable {
         return (Stream) requireNonNull(queuePair.attachment());
     }
 
-    private List<Port> allPorts() {
+    private Optional<Port> portOf(ConnectRequest request) {
         synchronized (ports) {
-            return List.copyOf(ports);
+            return Optional.ofNullable(ports.get(request.acceptor()));
         }
     }
 
-    /** Closes all, and gives what was written 10 s to leave. */
+    /** Stops listening and connecting, and makes every stream an orphan. */
+    void abandon() {
+        stopListening();
+        streams.forEach(stream -> stream.run(stream.teardown::abandon));
+    }
+
+    /** The connections that were not accepted are reset with the others. */
+    private void stopListening() {
+        Set<Port> open;
+        synchronized (ports) {
+            closing = true;
+            open = Set.copyOf(ports.values());
+        }
+        open.forEach(Port::stop);
+    }
+
+    /** Waits, whatever interrupts, until what was written has arrived or is recorded as lost. */
+    void flush() {
+        // All start at once, so that their limits do not add up.
+        streams.forEach(stream -> flush(stream, Wait.NEVER));
+        streams.forEach(stream -> flush(stream, Wait.UNINTERRUPTIBLY));
+    }
+
+    private static boolean flush(Stream stream, Wait wait) {
+        return stream.locked(() -> stream.teardown.flush(wait));
+    }
+
+    void disconnectClosed() {
+        streams.forEach(stream -> stream.run(stream.teardown::disconnectIfDone));
+    }
+
+    /** Leaves the losses to the caller. */
+    void closeAtExit() {
+        drainAndStop(!ownsDevice);
+        if (ownsDevice) {
+            device.close();
+        }
+    }
+
+    /**
+     * Closes every stream and port, and waits until what was written has arrived. An interrupt that comes meanwhile ends the wait.
+     *
+     * @throws UncheckedIOException if any connection has lost written data that no call has failed for
+     */
     @Override
     public void close() {
-        closing = true;
-        allPorts().forEach(Port::close);
-        streams.forEach(Stream::abandon);
+        close(true);
+    }
+
+    private void close(boolean awaitsRelease) {
+        drainAndStop(awaitsRelease);
+        ProcessExit.holdIfExiting();
+        losses.take().ifPresent(loss -> {
+            throw new UncheckedIOException(loss, new SocketException(loss));
+        });
+    }
+
+    /** A device that is closing releases everything itself, and may be closing on the thread that this would wait for. */
+    private void drainAndStop(boolean awaitsRelease) {
+        closeLock.lock();
         boolean interrupted = Thread.interrupted();
-        long deadline = System.nanoTime() + CLOSING_PATIENCE.toNanos();
-        while (!streams.stream().allMatch(Stream::isDelivered) && System.nanoTime() - deadline < 0) {
-            LockSupport.parkNanos(CLOSING_STEP.toNanos());
+        try {
+            if (closed) {
+                return;
+            }
+            stopListening();
+            streams.forEach(stream -> stream.run(stream.teardown::closeForStack));
+            boolean isFlushed = streams.stream().allMatch(stream -> flush(stream, Wait.ON_A_CHANNEL));
+            interrupted |= Thread.interrupted();
+            stop(isFlushed ? "SDP is closed on this device" : "the wait for it was interrupted");
+            if (awaitsRelease) {
+                awaitRelease();
+            }
+        } finally {
+            closeLock.unlock();
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
         }
+    }
+
+    private void stop(String why) {
         closed = true;
         events.wakeUp();
         Threads.awaitEnd(thread);
-        streams.forEach(stream -> {
+        streams.forEach(stream -> stream.run(() -> {
+            stream.abort(why);
             stream.reset();
-            stream.run(() -> stream.abort("SDP is closed on this device"));
-        });
+        }));
         domain.closeLater();
-        while (!domain.isClosed() && System.nanoTime() - deadline < CLOSING_PATIENCE.toNanos()) {
-            LockSupport.parkNanos(CLOSING_STEP.toNanos());
-        }
-        if (interrupted) {
-            Thread.currentThread().interrupt();
+        device.removeCloseHook(closeHook);
+        ProcessExit.remove(this);
+    }
+
+    private void awaitRelease() {
+        long deadline = Verbena.nanoTime() + RELEASE_LIMIT.toNanos();
+        while (!domain.isClosed() && Verbena.nanoTime() - deadline < 0) {
+            LockSupport.parkNanos(RELEASE_STEP.toNanos());
         }
     }
 }

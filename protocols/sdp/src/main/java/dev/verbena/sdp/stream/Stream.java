@@ -6,6 +6,7 @@ import dev.verbena.Addresses;
 import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Failure;
+import dev.verbena.LimitExceededException;
 import dev.verbena.PeerInfo;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
@@ -32,12 +33,11 @@ import org.jspecify.annotations.Nullable;
  * <p>Whoever calls does the work, under one lock.
  */
 public final class Stream implements Selectable {
-    /** A closed stream gets this long without progress to deliver its data, and to hear the peer's end. */
-    static final Duration ORPHAN_LIMIT = Duration.ofSeconds(60);
-
-    static final Duration KEEP_ALIVE_AFTER = Duration.ofSeconds(30);
-    private static final Duration CONNECT_LIMIT = Duration.ofSeconds(60);
-    private static final Duration GREETING_LIMIT = Duration.ofSeconds(10);
+    /**
+     * How long a peer may keep a connect, a greeting or the last bytes waiting. After a cut of 60 s, TCP's back-off can put off the next
+     * retransmission until 125 s.
+     */
+    static final Duration SILENCE_LIMIT = Duration.ofSeconds(180);
 
     final ReentrantLock lock = new ReentrantLock();
     final Stack stack;
@@ -46,28 +46,30 @@ public final class Stream implements Selectable {
     boolean isFetching;
 
     final Vigil vigil = new Vigil(this);
+    final Teardown teardown = new Teardown(this);
+
+    /** Null until it is established. */
+    @Nullable
+    Conversation conversation;
+
+    /** Null until a socket has it. */
+    volatile @Nullable Options options;
 
     private final Reader reader = new Reader(this);
     private final Writer writer = new Writer(this);
+    private final Timers timers;
     private final Duration timeout;
     private Handshake handshake;
-    private @Nullable Conversation conversation;
     private @Nullable Consumer<Stream> onSettled;
-    private volatile @Nullable Options options;
 
     /** Why it is no longer wired. */
     private @Nullable Failure ended;
 
-    private boolean closed;
-    private boolean isLingering;
-    private boolean isActive;
-    private long activeAt;
-
-    /** Starts to connect. A timeout of 0 is a minute. */
+    /** Starts to connect. A timeout of 0 stands for {@link #SILENCE_LIMIT}. */
     Stream(Stack stack, InetSocketAddress peer, int millis) throws RdmaException {
         this.stack = stack;
-        activeAt = stack.clock.getAsLong();
-        timeout = millis == 0 ? CONNECT_LIMIT : Duration.ofMillis(millis);
+        timers = new Timers(this, stack.clock.getAsLong());
+        timeout = millis == 0 ? SILENCE_LIMIT : Duration.ofMillis(millis);
         lock.lock();
         try {
             handshake = new Handshake(stack, this, peer, timeout, false);
@@ -81,8 +83,8 @@ public final class Stream implements Selectable {
     Stream(Stack stack, ConnectRequest request, Consumer<Stream> onSettled) throws IOException {
         this.stack = stack;
         this.onSettled = onSettled;
-        activeAt = stack.clock.getAsLong();
-        timeout = GREETING_LIMIT;
+        timers = new Timers(this, stack.clock.getAsLong());
+        timeout = SILENCE_LIMIT;
         handshake = new Handshake(stack, this, request);
         stack.add(this);
     }
@@ -118,24 +120,51 @@ public final class Stream implements Selectable {
             throw Stack.asForTcp(failure);
         } finally {
             lock.unlock();
+            ProcessExit.holdIfExiting();
         }
     }
 
     /** Returns -1 at the end of the stream, and 0 only if it must not wait or there is no room. */
     public int read(ByteBuffer into, Wait wait) throws IOException {
-        return reader.read(into, wait);
+        try {
+            return reader.read(into, wait);
+        } finally {
+            ProcessExit.holdIfExiting();
+        }
+    }
+
+    /** Takes what has arrived, if anything. It neither waits nor fails. */
+    public int readBuffered(ByteBuffer into) {
+        return locked(() -> {
+            int count = conversation == null || teardown.isClosed() ? 0 : conversation.inbox.take(into);
+            advance();
+            return count;
+        });
     }
 
     /** Writes all, unless it must not wait. */
     public int write(ByteBuffer from, Wait wait) throws IOException {
-        return writer.write(from, wait);
+        try {
+            int count = writer.write(from, wait);
+            if (wait.blocks()) {
+                ProcessExit.flushIfExiting(this, wait);
+            }
+            return count;
+        } finally {
+            ProcessExit.holdIfExiting();
+        }
+    }
+
+    /** Notes that a write has failed for a close or an interrupt, from which the program knows that its data may not all arrive. */
+    public void onWriteCutShort() {
+        run(teardown::onReported);
     }
 
     public int available() {
         return locked(() -> {
             pump();
             Conversation current = conversation;
-            if (current == null || closed) {
+            if (current == null || teardown.isClosed()) {
                 return 0;
             }
             // Whoever asks expects all that was written to show in the end.
@@ -148,19 +177,17 @@ public final class Stream implements Selectable {
     }
 
     public void shutdownInput() {
-        change(current -> {
-            current.discards = true;
-            current.inbox.discard();
-        });
+        change(Conversation::discardInput);
     }
 
     public void shutdownOutput() {
-        change(current -> current.outbox.ends = true);
+        change(current -> current.outbox.shut(true));
+        ProcessExit.flushIfExiting(this, Wait.UNINTERRUPTIBLY);
     }
 
     private void change(Consumer<Conversation> change) {
         run(() -> {
-            if (conversation != null && !closed) {
+            if (conversation != null && !teardown.isClosed() && !teardown.isOrphan()) {
                 guarded(() -> change.accept(requireNonNull(conversation)));
                 advance();
                 vigil.announce();
@@ -171,62 +198,26 @@ public final class Stream implements Selectable {
     /**
      * Ends the waits of other threads, and leaves what is unsent to the stack.
      *
-     * @param lingerSeconds as the socket option: 0 resets, and more waits that long for the data to leave
+     * @param lingerSeconds as the socket option: 0 resets, and more waits that long for the data to arrive
      * @param endsFirst whether the peer gets an end before the reset that unread data causes, as from a plain socket of the JDK's
+     * @throws SocketException if it lingers, and the connection breaks before the data has arrived
      */
-    public void close(int lingerSeconds, boolean endsFirst) {
-        run(() -> {
-            if (closed) {
-                return;
+    public void close(int lingerSeconds, boolean endsFirst) throws SocketException {
+        lock.lock();
+        try {
+            teardown.close(lingerSeconds, endsFirst);
+        } finally {
+            lock.unlock();
+            // Any other close is quick, and may be part of an interrupt or of a selector's work.
+            if (lingerSeconds > 0) {
+                ProcessExit.holdIfExiting();
             }
-            Conversation current = conversation;
-            // A call that is cut short cannot leave the caller's buffer to the peer.
-            if (current == null || lingerSeconds == 0 || isFetching || current.outbox.offer != null) {
-                abort("this side has reset it");
-            } else {
-                pump();
-                current.hasDiscarded = current.inbox.available() > 0 || current.inbox.advertised != null;
-                shutdownInput();
-                if (endsFirst || !current.hasDiscarded) {
-                    shutdownOutput();
-                }
-            }
-            closed = true;
-            isActive = true;
-            vigil.announce();
-            linger(lingerSeconds);
-            advance();
-            releaseIfDone();
-        });
+        }
+        ProcessExit.flushIfExiting(this, Wait.UNINTERRUPTIBLY);
     }
 
     public void reset() {
-        close(0, false);
-    }
-
-    /** Closes as the kernel does when a process ends, which heeds a linger of 0 alone. */
-    void abandon() {
-        Options own = options;
-        close(own != null && own.linger() == 0 ? 0 : -1, false);
-    }
-
-    private void linger(int seconds) {
-        isLingering = true;
-        try {
-            if (seconds > 0) {
-                Wait.onASocket(seconds * 1000).until(() -> pump() && isDelivered(), vigil::sleep);
-            }
-        } catch (IOException interrupted) {
-            // The stack goes on with it.
-        } finally {
-            isLingering = false;
-            isActive = true;
-        }
-    }
-
-    /** Returns whether nothing that was written is still here. */
-    boolean isDelivered() {
-        return locked(() -> !isWired() || (conversation != null && conversation.isDrained()));
+        run(() -> teardown.close(true, false));
     }
 
     // All that follows runs under the lock.
@@ -245,7 +236,7 @@ public final class Stream implements Selectable {
 
     /** Returns whether no call can be counted on to come. */
     boolean hasNoOwner() {
-        return conversation == null || closed;
+        return conversation == null || teardown.isClosed() || teardown.isOrphan();
     }
 
     boolean isEstablished() {
@@ -258,14 +249,22 @@ public final class Stream implements Selectable {
     }
 
     private void requireOpen() throws SocketException {
-        if (closed) {
+        if (teardown.isClosed()) {
             throw new SocketException("Socket closed");
         }
     }
 
     /** Returns the exception for a call on a stream that is no longer wired. */
     SocketException broken(String asTcpSays) {
-        return new SocketException(asTcpSays + " (" + requireNonNull(ended).message() + ")");
+        // Only the end of the process leaves a call to an orphan, and that call never returns.
+        if (!teardown.isOrphan()) {
+            teardown.onReported();
+        }
+        return new SocketException(asTcpSays + " (" + cause() + ")");
+    }
+
+    String cause() {
+        return requireNonNull(ended).message();
     }
 
     /** Waits until something holds, and throws if the stream is closed first. */
@@ -287,7 +286,7 @@ public final class Stream implements Selectable {
         if (isWired()) {
             guarded(() -> {
                 if (handshake.wiring.poll() > 0 || conversation == null) {
-                    isActive = true;
+                    timers.isActive = true;
                     takeArrivals();
                     advance();
                     vigil.announce();
@@ -304,7 +303,7 @@ public final class Stream implements Selectable {
             conversation = begun;
             stack.counters.increment(handshake.connects() ? "connections_made" : "connections_accepted");
             // On iWARP, the side that accepts may send only once it has heard from the other.
-            if (handshake.connects() && stack.device.info().transport().equals("iWARP")) {
+            if (handshake.connects() && handshake.wiring.isIwarp) {
                 begun.sendUpdate();
             }
             settle();
@@ -322,9 +321,9 @@ public final class Stream implements Selectable {
         }
         guarded(() -> {
             current.advance(isFetching);
-            if (current.isDrained() && current.inbox.hasEnded && current.endedFirst) {
+            if (current.haveBothEnded() && current.endedFirst && current.isFlushed() && current.wiring.isIdle()) {
                 end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
-            } else if (closed && current.hasDiscarded && current.wiring.isIdle()) {
+            } else if (teardown.mustReset(current)) {
                 abort("data came that nobody will read");
             }
         });
@@ -338,6 +337,10 @@ public final class Stream implements Selectable {
             stack.counters.increment("malformed");
             Log.info("reset the SDP connection with " + Addresses.format(handshake.peer) + ": " + e.getMessage());
             abort(String.valueOf(e.getMessage()));
+        } catch (RdmaException e) {
+            end(e.failure());
+        } catch (LimitExceededException e) {
+            end(new Failure(Reason.OUT_OF_RESOURCES, String.valueOf(e.getMessage())));
         } catch (IOException | UncheckedIOException | IllegalStateException e) {
             end(new Failure(Reason.CONNECTION_LOST, String.valueOf(e.getMessage())));
         }
@@ -358,12 +361,14 @@ public final class Stream implements Selectable {
         ended = failure;
         if (conversation != null) {
             conversation.isWired = false;
-            stack.counters.add("resets", conversation.inbox.hasEnded && conversation.hasSentEnd ? 0 : 1);
+            stack.counters.add("resets", conversation.haveBothEnded() ? 0 : 1);
+            // The side that ended first disconnects when it has the other's end, and need not acknowledge that.
+            conversation.delivery.onArrived(0, conversation.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
         }
         vigil.announce();
         handshake.wiring.disconnect();
         settle();
-        releaseIfDone();
+        teardown.releaseIfDone();
     }
 
     private void settle() {
@@ -374,8 +379,8 @@ public final class Stream implements Selectable {
         }
     }
 
-    private void releaseIfDone() {
-        if (closed && !isWired() && stack.remove(this)) {
+    void release() {
+        if (stack.remove(this)) {
             handshake.wiring.freeMemory();
         }
     }
@@ -420,27 +425,11 @@ public final class Stream implements Selectable {
         }
         try {
             vigil.arm(true);
-            // The device keeps the deadline until it is connected, and the greeting's runs from then.
-            activeAt = (conversation != null ? isActive : !handshake.isConnected()) ? now : activeAt;
-            isActive = false;
-            keepDeadlines(Duration.ofNanos(now - activeAt));
+            if (isWired()) {
+                timers.onTick(now);
+            }
         } finally {
             lock.unlock();
-        }
-    }
-
-    private void keepDeadlines(Duration idle) {
-        if (conversation == null && idle.compareTo(GREETING_LIMIT) > 0) {
-            abort("the peer has sent no greeting");
-        } else if (closed && !isLingering && idle.compareTo(ORPHAN_LIMIT) > 0) {
-            abort("the peer has not finished in time");
-        } else if (conversation != null && !closed && isWired() && idle.compareTo(KEEP_ALIVE_AFTER) > 0) {
-            isActive = true;
-            if (options != null && options.keepsAlive()) {
-                guarded(handshake.wiring::probe);
-                advance();
-                stack.counters.increment("keep_alives");
-            }
         }
     }
 
@@ -456,8 +445,10 @@ public final class Stream implements Selectable {
                 return isWired() ? 0 : SelectionKey.OP_CONNECT;
             }
             boolean readable = Reader.hasNews(current) || !isWired();
-            boolean writable =
-                    current.outbox.ends || !isWired() || Writer.hasRoom(current) || (pump() && Writer.hasRoom(current));
+            boolean writable = current.outbox.isShut
+                    || !isWired()
+                    || Writer.hasRoom(current)
+                    || (pump() && Writer.hasRoom(current));
             return SelectionKey.OP_CONNECT
                     | (readable ? SelectionKey.OP_READ : 0)
                     | (writable ? SelectionKey.OP_WRITE : 0);

@@ -9,12 +9,13 @@ import java.util.function.LongConsumer;
 /**
  * How a call waits.
  *
- * @param millis 0 for no limit
+ * @param millis 0 for no limit. As in the JDK, it counts time for which the process is stopped
  * @param interruptible otherwise an interrupt is kept for later, as by a platform thread on a socket
  */
 public record Wait(boolean blocks, int millis, boolean interruptible) {
     public static final Wait NEVER = new Wait(false, 0, true);
     public static final Wait ON_A_CHANNEL = new Wait(true, 0, true);
+    static final Wait UNINTERRUPTIBLY = new Wait(true, 0, false);
 
     private static final long FOREVER = Long.MAX_VALUE / 2;
 

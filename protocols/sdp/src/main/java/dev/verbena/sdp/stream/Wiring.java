@@ -35,6 +35,7 @@ final class Wiring implements CompletionHandler {
     static final int LONG = Header.BYTES + 64 * 1024;
     static final int RING = 256 * 1024;
 
+    private static final int OVERFLOW = RING + 2 * LONG;
     private static final int SENDS = 32;
     private static final int HEAD_BYTES = 256;
     private static final long HEADS_AT = RING;
@@ -50,6 +51,9 @@ final class Wiring implements CompletionHandler {
     final CompletionQueue completions;
     final ArrayDeque<Arrival> arrivals = new ArrayDeque<>();
 
+    /** On iWARP, a Send completes before it has arrived. */
+    final boolean isIwarp;
+
     /** The bytes of the ring that are free again, ever. */
     long ringDone;
 
@@ -58,12 +62,14 @@ final class Wiring implements CompletionHandler {
     private final ProtectionDomain domain;
     private final Region memory;
     private @Nullable Region longReceives;
+    private @Nullable Region overflow;
     private int shortPosted;
     private int sendsInFlight;
     private int nextHead;
 
     Wiring(Device device, ProtectionDomain domain, EventQueue events) throws RdmaException {
         this.domain = domain;
+        isIwarp = device.info().transport().equals("iWARP");
         Closer closer = new Closer();
         try {
             memory = closer.add(domain.allocate(RECEIVES_AT + RECEIVES * SHORT));
@@ -83,7 +89,7 @@ final class Wiring implements CompletionHandler {
 
     static ConnectParameters parameters(Device device) {
         int depth = (int) Math.min(READ_DEPTH, device.capabilities().limit(Limit.READ_DEPTH));
-        return ConnectParameters.defaults().withReadDepths(depth, depth);
+        return ConnectParameters.defaults().withReadDepths(depth, depth).withTimeout(Stream.SILENCE_LIMIT);
     }
 
     MemorySegment ring() {
@@ -105,6 +111,18 @@ final class Wiring implements CompletionHandler {
             longReceives = longReceives != null ? longReceives : domain.allocate((long) RECEIVES * LONG);
         } catch (RdmaException | LimitExceededException e) {
             Log.warn("an SDP connection keeps its short buffers: " + e.getMessage());
+        }
+    }
+
+    /** Returns a buffer for {@link Inbox#overflowInto}, or null if there is not the memory. */
+    @Nullable
+    MemorySegment allocateOverflow() {
+        try {
+            overflow = domain.allocate(OVERFLOW);
+            return overflow.segment();
+        } catch (RdmaException | LimitExceededException e) {
+            Log.warn("an SDP connection takes its peer's last bytes only as they are read: " + e.getMessage());
+            return null;
         }
     }
 
@@ -196,6 +214,9 @@ final class Wiring implements CompletionHandler {
         memory.closeLater();
         if (longReceives != null) {
             longReceives.closeLater();
+        }
+        if (overflow != null) {
+            overflow.closeLater();
         }
     }
 

@@ -21,6 +21,9 @@ final class Writer {
     /** A reader that is not there by then may itself be waiting for this write to return. */
     private static final Wait OFFER_PATIENCE = new Wait(true, 50, true);
 
+    /** How long a write that is cut short waits for the peer to give its buffer back, before it resets the connection. */
+    private static final Wait CANCEL_PATIENCE = new Wait(true, 500, false);
+
     /** After an offer that was not taken, so many bytes are copied before the next. */
     private static final int BACK_OFF = 64 << 20;
 
@@ -50,7 +53,7 @@ final class Writer {
                     && stream.await(
                             () -> outbox.room(conversation.wiring.ringDone)
                                             >= Math.min(STEP, wait.blocks() ? from.remaining() : 1)
-                                    || outbox.ends
+                                    || outbox.isShut
                                     || !stream.isWired(),
                             wait)) {
                 requireWritable(outbox);
@@ -75,7 +78,7 @@ final class Writer {
     }
 
     private void requireWritable(Outbox outbox) throws SocketException {
-        if (outbox.ends) {
+        if (outbox.isShut) {
             throw new SocketException("Broken pipe");
         }
         if (!stream.isWired()) {
@@ -92,8 +95,11 @@ final class Writer {
                         : conversation.wiring.queuePair.share(source, 0, length, Access.REMOTE_READ)) {
             if (grant != null) {
                 Outbox.Offer offer = new Outbox.Offer(grant.remote(), from.get(from.position()));
-                awaitReader(conversation, offer);
-                from.position(from.position() + offer.taken);
+                try {
+                    awaitReader(conversation, offer);
+                } finally {
+                    from.position(from.position() + offer.taken);
+                }
                 copyFirst = offer.taken > 1 ? 0 : BACK_OFF;
             }
         } catch (RdmaException | LimitExceededException | IllegalStateException cannotShare) {
@@ -116,8 +122,14 @@ final class Writer {
                     stream.advance();
                 }
             }
+        } catch (IOException closedOrInterrupted) {
+            conversation.cancelOffer();
+            stream.advance();
+            CANCEL_PATIENCE.until(() -> stream.pump() && (offer.isOver() || !stream.isWired()), stream.vigil::sleep);
+            throw closedOrInterrupted;
         } finally {
             conversation.outbox.offer = null;
+            // The caller's buffer cannot be left to the peer.
             if (!offer.isOver()) {
                 stream.abort("a write was cut short");
             }

@@ -1,0 +1,133 @@
+package dev.verbena.sdp.stream;
+
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.PrintStream;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Does for the open stacks what the kernel does for the sockets of a process that ends. Thread-safe.
+ *
+ * <p>Where {@link #INTERNALS} is exported to this module, as the agent arranges, that happens in the JVM's last shutdown hook, after the
+ * program's own. It closes every socket. Other threads are as good as dead by then, so their calls never return, as on TCP.
+ *
+ * <p>Otherwise it happens in an ordinary hook, beside which the program's own may still use their sockets. That hook delivers what was
+ * written and leaves open sockets open. A later close or blocking write waits for its own delivery, since nothing else will.
+ */
+public final class ProcessExit {
+    public static final String INTERNALS = "jdk.internal.access";
+
+    private static final int LAST_SLOT = 9;
+
+    // Guarded by the class.
+    private static final Set<Stack> stacks = new LinkedHashSet<>();
+    private static boolean hasLastHook;
+    private static @Nullable Thread ordinaryHook;
+
+    private static volatile @Nullable Thread closingThread;
+    private static volatile boolean isFlushing;
+
+    private ProcessExit() {}
+
+    static synchronized void add(Stack stack) {
+        stacks.add(stack);
+        if (hasLastHook || ordinaryHook != null) {
+            return;
+        }
+        hasLastHook = addLastHook();
+        if (!hasLastHook) {
+            Thread hook = new Thread(null, ProcessExit::flushAll, "verbena-sdp-exit", 0, false);
+            try {
+                Runtime.getRuntime().addShutdownHook(hook);
+                ordinaryHook = hook;
+            } catch (IllegalStateException exitingAlready) {
+                isFlushing = true;
+            }
+        }
+    }
+
+    /** A hook that stayed would keep this class's loader alive. */
+    static synchronized void remove(Stack stack) {
+        stacks.remove(stack);
+        if (stacks.isEmpty() && ordinaryHook != null) {
+            try {
+                Runtime.getRuntime().removeShutdownHook(ordinaryHook);
+                ordinaryHook = null;
+            } catch (IllegalStateException exitingAlready) { // The hook finds nothing to do.
+            }
+        }
+    }
+
+    /** Fails if the package is not exported, or the slot is taken or past. */
+    private static boolean addLastHook() {
+        try {
+            Object access = Class.forName(INTERNALS + ".SharedSecrets")
+                    .getMethod("getJavaLangAccess")
+                    .invoke(null);
+            Class.forName(INTERNALS + ".JavaLangAccess")
+                    .getMethod("registerShutdownHook", int.class, boolean.class, Runnable.class)
+                    .invoke(access, LAST_SLOT, true, (Runnable) ProcessExit::closeAll);
+            return true;
+        } catch (ReflectiveOperationException e) {
+            return false;
+        }
+    }
+
+    private static synchronized List<Stack> openStacks() {
+        return List.copyOf(stacks);
+    }
+
+    /** Each step is taken for all stacks, since one may be another's peer. */
+    private static void closeAll() {
+        closingThread = Thread.currentThread();
+        List<Stack> open = openStacks();
+        open.forEach(Stack::abandon);
+        open.forEach(Stack::flush);
+        for (Stack stack : open) {
+            stack.closeAtExit();
+            report(stack);
+        }
+    }
+
+    private static void flushAll() {
+        isFlushing = true;
+        List<Stack> open = openStacks();
+        open.forEach(Stack::flush);
+        for (Stack stack : open) {
+            stack.disconnectClosed();
+            report(stack);
+        }
+    }
+
+    /** Logging may be shut down by now, and a thread that is held may have the lock of {@code System.err}. */
+    private static void report(Stack stack) {
+        stack.losses
+                .take()
+                .ifPresent(loss -> new PrintStream(new FileOutputStream(FileDescriptor.err), true, System.err.charset())
+                        .println("verbena: " + loss));
+    }
+
+    /** Follows a close or a blocking write, which may be the last before the JVM halts. */
+    static void flushIfExiting(Stream stream, Wait wait) {
+        if (isFlushing) {
+            stream.run(() -> {
+                stream.teardown.flush(wait);
+                stream.teardown.disconnectIfDone();
+            });
+            report(stream.stack);
+        }
+    }
+
+    /** Never returns once the last hook has begun, except to that hook. The caller holds no lock of a stack, stream or port. */
+    public static void holdIfExiting() {
+        Thread closing = closingThread;
+        while (closing != null && !closing.equals(Thread.currentThread())) {
+            var _ = Thread.interrupted();
+            LockSupport.park();
+        }
+    }
+}
