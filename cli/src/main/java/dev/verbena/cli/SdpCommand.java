@@ -80,12 +80,14 @@ final class SdpCommand implements Callable<Integer> {
                 SocketChannel socket = listen != null ? accept(sdp, address, admitted) : connect(sdp, address)) {
             long resets = resetsOf(sdp);
             pipe(socket);
+            // It lingers, and throws if data is lost. That leaves a reset which came before the end could be sent.
             socket.close();
             if (resetsOf(sdp) != resets) {
-                throw new IOException("the connection was reset before all data had left");
+                throw new IOException("the connection was reset before its end had left");
             }
         } catch (ClosedByInterruptException | InterruptedException stopped) {
-            if (listen == null) {
+            // Only a listener that has no connection yet is stopped with nothing undone.
+            if (listen == null || stopped instanceof InterruptedException) {
                 throw new InterruptedIOException("interrupted");
             }
         }

@@ -37,15 +37,42 @@ class SdpTest {
         assertThat(folder.resolve("client.out")).hasSameBinaryContentAs(folder.resolve("server.in"));
     }
 
-    @Test
-    void aPeerThatDiesIsAnErrorAndNoEndOfInput() throws Exception {
-        try (Run server = Run.startJvm("sdp --listen 127.0.0.1:0");
-                Run client = Run.startJvm("sdp " + server.address())) {
+    @ParameterizedTest
+    @ValueSource(strings = {"iwarp", "roce"})
+    void aPeerThatDiesIsAnErrorAndNoEndOfInput(String provider) throws Exception {
+        try (Run server = Run.startJvm("sdp --provider " + provider + " --listen 127.0.0.1:0");
+                Run client = Run.startJvm("sdp --provider " + provider + ' ' + server.address())) {
             client.type("hello");
             server.out.await("hello");
             client.process().destroyForcibly();
+            client.finish();
+            // RoCE has no kernel to tell of the death, so only a write finds it out at once.
+            if (provider.equals("roce")) {
+                server.type("anyone there?");
+            }
             assertThat(server.finish().status()).isOne();
             assertThat(server.finish().err().getLast()).contains("Connection reset");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"iwarp", "roce"})
+    void aTransferThatIsStoppedFailsAtBothEnds(String provider) throws Exception {
+        try (Run server = Run.startJvm("sdp --provider " + provider + " --listen 127.0.0.1:0");
+                Run client = Run.startJvm("sdp --provider " + provider + ' ' + server.address())) {
+            client.type("hello");
+            server.out.await("hello");
+            assertThat(server.stop().status()).isOne();
+            assertThat(client.finish().status()).isOne();
+            assertThat(client.finish().err().getLast()).contains("Connection reset");
+        }
+    }
+
+    @Test
+    void aListenerThatIsStoppedBeforeItsConnectionExitsWithZero() throws Exception {
+        try (Run server = Run.startJvm("sdp --listen 127.0.0.1:0")) {
+            server.address();
+            assertThat(server.stop().status()).isZero();
         }
     }
 
