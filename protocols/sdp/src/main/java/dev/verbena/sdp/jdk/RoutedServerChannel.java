@@ -106,7 +106,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
                     ? null
                     : new RoutedChannel(provider(), router, router.channels().openSocketChannel(), stream);
         } catch (IOException e) {
-            requireNonNull(stream).reset();
+            current.putBack(requireNonNull(stream));
             throw e;
         }
     }

@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port, with the connections that wait to be accepted. Thread-safe. */
@@ -122,20 +123,26 @@ public final class Port implements Selectable {
 
     private void onSettled(Stream stream) {
         underWay--;
-        boolean kept = stream.locked(stream::isEstablished);
+        if (!stream.locked(stream::isEstablished) || !enqueue(stream, established::addLast)) {
+            stream.reset();
+            admit();
+        }
+    }
+
+    /** Returns false if the port is closed. */
+    private boolean enqueue(Stream stream, Consumer<Stream> add) {
         lock.lock();
         try {
-            kept = kept && !closed && established.add(stream);
+            if (closed) {
+                return false;
+            }
+            add.accept(stream);
             changed.signal();
         } finally {
             lock.unlock();
         }
-        if (kept) {
-            watchers.forEach(Runnable::run);
-        } else {
-            stream.reset();
-            admit();
-        }
+        watchers.forEach(Runnable::run);
+        return true;
     }
 
     /** Returns null only if it must not wait. */
@@ -156,6 +163,13 @@ public final class Port implements Selectable {
         } finally {
             lock.unlock();
             ProcessExit.holdIfExiting();
+        }
+    }
+
+    /** Takes back a connection for which the caller could not make a socket. As on TCP, it waits for the next accept. */
+    public void putBack(Stream stream) {
+        if (!enqueue(stream, established::addFirst)) {
+            stream.reset();
         }
     }
 
