@@ -158,7 +158,7 @@ class DeliveryTest {
 
         until(() -> now.addAndGet(1_000_000_000) > 0 && writer.counters().get("undelivered") == 1);
 
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
         assertThat(close.failure())
                 .isInstanceOf(UncheckedIOException.class)
                 .hasMessageContaining("could not deliver")

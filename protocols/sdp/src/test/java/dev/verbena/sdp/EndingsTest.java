@@ -159,13 +159,13 @@ class EndingsTest {
 
     /** A platform thread that waits in the kernel counts as runnable. */
     private static boolean waits(Thread thread) {
+        if (thread.isVirtual()) {
+            return thread.getState().name().endsWith("WAITING");
+        }
         StackTraceElement[] frames = thread.getStackTrace();
         return Arrays.stream(frames)
-                                .anyMatch(
-                                        frame -> frame.getClassName().matches(".*\\.stream\\.Wait|sun\\.nio\\.ch\\..*"))
-                        && frames[0].isNativeMethod()
-                        && frames[0].getMethodName().matches("park|yield0|poll|wait|accept|(read|write)v?0|connect0")
-                || (thread.isVirtual() && thread.getState().name().endsWith("WAITING"));
+                        .anyMatch(frame -> frame.getClassName().matches(".*\\.stream\\.Wait|sun\\.nio\\.ch\\..*"))
+                && frames[0].getMethodName().matches("park|poll|wait|accept|(read|write)v?0|connect0");
     }
 
     /** A call that would wait, and the socket that it is made on. */

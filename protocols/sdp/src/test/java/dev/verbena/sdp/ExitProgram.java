@@ -34,6 +34,7 @@ final class ExitProgram {
         switch (arguments[1]) {
             case "close" -> write(connect(server)).close();
             case "leave" -> write(connect(server));
+            case "read" -> connect(server).getInputStream().skipNBytes(5);
             case "wait" -> {
                 write(connect(server));
                 IO.println("written");

@@ -105,6 +105,17 @@ class ExitTest {
     }
 
     @Test
+    void whatAProgramHasReadBeforeItExitsIsNoLossToItsPeer() throws Exception {
+        Jvm reader = start("api", "read", listener.getLocalSocketAddress());
+        listener.accept().getOutputStream().write(new byte[5]);
+        assertThat(reader.finish()).isEmpty();
+
+        network.server.close();
+
+        assertThat(network.server.counters()).containsEntry("undelivered", 0L);
+    }
+
+    @Test
     void aWriterThatIsKilledIsAReset() throws Exception {
         Jvm writer = start("agent", "wait", listener.getLocalSocketAddress());
         Socket reader = listener.accept();

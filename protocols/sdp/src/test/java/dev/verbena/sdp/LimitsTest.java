@@ -69,7 +69,7 @@ class LimitsTest extends Listening {
 
         testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && !mute.isConnected());
 
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
         try (Sdp other = Sdp.on(testbed.client());
                 SocketChannel polite = other.selectorProvider().openSocketChannel()) {
             polite.connect(listener.getLocalAddress());

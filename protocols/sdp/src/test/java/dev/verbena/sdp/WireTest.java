@@ -228,7 +228,7 @@ class WireTest extends Listening {
         peer.expect(DISCONNECT);
         assertThat(counter("connections_open")).isOne();
         testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("connections_open") == 0);
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
     }
 
     @Test
@@ -245,7 +245,7 @@ class WireTest extends Listening {
         owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
         listener.accept().setOption(StandardSocketOptions.SO_KEEPALIVE, true);
         testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 7);
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofSeconds(180));
+        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
         assertThat(peer.expect(RESIZE).getInt()).isEqualTo(FLUSH_REQUEST);
         peer.buffers = 32;
         peer.send(peer.message(DATA, 0));

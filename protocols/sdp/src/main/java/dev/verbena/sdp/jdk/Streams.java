@@ -59,11 +59,11 @@ final class Streams {
     }
 
     static int read(InputStream from, ByteBuffer into) throws IOException {
-        return from.read(into.array(), into.position(), into.remaining());
+        return from.read(into.array(), into.arrayOffset() + into.position(), into.remaining());
     }
 
     static int write(OutputStream to, ByteBuffer from) throws IOException {
-        to.write(from.array(), from.position(), from.remaining());
+        to.write(from.array(), from.arrayOffset() + from.position(), from.remaining());
         return from.remaining();
     }
 

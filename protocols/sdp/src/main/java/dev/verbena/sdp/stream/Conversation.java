@@ -309,6 +309,11 @@ final class Conversation {
         return wasAskedToFlush && !inbox.hasEnded;
     }
 
+    /** Has the next {@link #advance} acknowledge what has arrived, if that does not take the last credit. */
+    void acknowledge() {
+        owesUpdate |= credits.owesAcknowledgement() && credits.available() >= Credits.FOR_CONTROL;
+    }
+
     void sendUpdate() {
         send(Header.DATA, 0, 0, 0);
     }

@@ -14,6 +14,7 @@ final class Credits {
     private int sent;
     private int received;
     private int acknowledged;
+    private int lastAcknowledgementSent;
 
     /** The highest sequence numbers that this side may send, and that the peer was told it may. */
     private int limit;
@@ -39,10 +40,15 @@ final class Credits {
         return posted < FOR_DATA;
     }
 
+    boolean owesAcknowledgement() {
+        return received != lastAcknowledgementSent;
+    }
+
     /** Spends a credit. */
     Header next(int kind, int length) {
         peersLimit = received + posted;
         hasNews = false;
+        lastAcknowledgementSent = received;
         return new Header(kind, posted, length, ++sent, received);
     }
 

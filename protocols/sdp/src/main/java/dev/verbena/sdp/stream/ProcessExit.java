@@ -98,7 +98,7 @@ public final class ProcessExit {
         List<Stack> open = openStacks();
         open.forEach(Stack::flush);
         for (Stack stack : open) {
-            stack.disconnectClosed();
+            stack.prepareToHalt();
             report(stack);
         }
     }
@@ -116,7 +116,7 @@ public final class ProcessExit {
         if (isFlushing) {
             stream.run(() -> {
                 stream.teardown.flush(wait);
-                stream.teardown.disconnectIfDone();
+                stream.teardown.prepareToHalt();
             });
             report(stream.stack);
         }

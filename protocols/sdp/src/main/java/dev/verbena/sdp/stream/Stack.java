@@ -89,7 +89,7 @@ public final class Stack implements AutoCloseable {
             new AtomicInteger(ThreadLocalRandom.current().nextInt(PORTS));
     private final Thread thread;
     private final boolean ownsDevice;
-    private final Runnable closeHook = () -> close(false);
+    private final Runnable closeHook = this::onDeviceClosing;
 
     /** Held while it closes, so that the device waits for a close that is under way. */
     private final ReentrantLock closeLock = new ReentrantLock();
@@ -347,8 +347,9 @@ public final class Stack implements AutoCloseable {
         return stream.locked(() -> stream.teardown.flush(wait));
     }
 
-    void disconnectClosed() {
-        streams.forEach(stream -> stream.run(stream.teardown::disconnectIfDone));
+    /** Tells the peers what they need to know before this process halts with sockets open. */
+    void prepareToHalt() {
+        streams.forEach(stream -> stream.run(stream.teardown::prepareToHalt));
     }
 
     /** Leaves the losses to the caller. */
@@ -366,21 +367,26 @@ public final class Stack implements AutoCloseable {
      */
     @Override
     public void close() {
-        close(true);
+        drainAndStop(true);
+        throwLosses();
     }
 
-    private void close(boolean awaitsRelease) {
-        drainAndStop(awaitsRelease);
+    /** The device releases everything itself, and may be closing on the very thread that a wait for that would need. */
+    private void onDeviceClosing() {
+        drainAndStop(false);
+        throwLosses();
+    }
+
+    private void throwLosses() {
         ProcessExit.holdIfExiting();
         losses.take().ifPresent(loss -> {
             throw new UncheckedIOException(loss, new SocketException(loss));
         });
     }
 
-    /** A device that is closing releases everything itself, and may be closing on the thread that this would wait for. */
     private void drainAndStop(boolean awaitsRelease) {
-        closeLock.lock();
         boolean interrupted = Thread.interrupted();
+        closeLock.lock();
         try {
             if (closed) {
                 return;

@@ -37,7 +37,7 @@ public final class Stream implements Selectable {
      * How long a peer may keep a connect, a greeting or the last bytes waiting. After a cut of 60 s, TCP's back-off can put off the next
      * retransmission until 125 s.
      */
-    static final Duration SILENCE_LIMIT = Duration.ofSeconds(180);
+    static final Duration SILENCE_LIMIT = Duration.ofMinutes(3);
 
     final ReentrantLock lock = new ReentrantLock();
     final Stack stack;

@@ -62,6 +62,7 @@ final class Teardown {
         }
     }
 
+    /** Closes without waiting. */
     void close(boolean resets, boolean endsFirst) {
         if (isClosed) {
             return;
@@ -81,7 +82,7 @@ final class Teardown {
         releaseIfDone();
     }
 
-    /** Makes it an orphan, as the kernel does when a process ends. Calls that are under way keep their buffers until they return. */
+    /** Makes the stream an orphan, as the kernel does when a process ends. Calls that are under way keep their buffers until they return. */
     void abandon() {
         Conversation conversation = stream.conversation;
         Options options = stream.options;
@@ -108,11 +109,18 @@ final class Teardown {
         return options != null && options.linger() == 0;
     }
 
-    /** Tells the peer that a closed stream will not stay for the peer's end, since the process is about to halt. */
-    void disconnectIfDone() {
+    /**
+     * Disconnects a closed stream, which cannot stay for the peer's end. An open one acknowledges what it has received, which the peer
+     * would otherwise take for lost.
+     */
+    void prepareToHalt() {
         Conversation conversation = stream.conversation;
-        if (isClosed && conversation != null && conversation.isFlushed()) {
+        stream.pump();
+        if (conversation != null && isClosed && conversation.isFlushed()) {
             stream.abort("the process has ended");
+        } else if (conversation != null) {
+            conversation.acknowledge();
+            stream.advance();
         }
     }
 
