@@ -11,6 +11,7 @@ import dev.verbena.GuardOptions;
 import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -114,6 +115,35 @@ class DeliveryTest {
 
         assertThat(ByteBuffer.wrap(reader.getInputStream().readAllBytes()))
                 .isEqualTo(data.flip().position(readFirst));
+    }
+
+    /** Two full ends have next to no credits for each other. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anEndGetsThroughThoughBothDirectionsAreFull(boolean closes) throws IOException {
+        ServerSocketChannel listener = network.listenByChannel();
+        SocketChannel near = writer.selectorProvider().openSocketChannel();
+        near.connect(listener.getLocalAddress());
+        SocketChannel far = listener.accept();
+        InputStream nearInput = near.socket().getInputStream();
+        InputStream farInput = far.socket().getInputStream();
+        ByteBuffer sent = ByteBuffer.wrap(random(2_000_000));
+        ByteBuffer answered = sent.duplicate();
+        near.configureBlocking(false);
+        far.configureBlocking(false);
+        until(() -> near.write(sent) + far.write(answered) == 0
+                && sent.position() == farInput.available() + 256 * 1024
+                && answered.position() == nearInput.available() + 256 * 1024);
+
+        if (closes) {
+            writer.close();
+        } else {
+            near.shutdownOutput();
+            until(() -> farInput.available() == sent.position());
+        }
+
+        far.configureBlocking(true);
+        assertThat(ByteBuffer.wrap(farInput.readNBytes(sent.position()))).isEqualTo(sent.flip());
     }
 
     @Test
