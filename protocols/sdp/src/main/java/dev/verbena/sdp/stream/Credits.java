@@ -14,6 +14,7 @@ final class Credits {
     private int sent;
     private int received;
     private int acknowledged;
+    private int lastAcknowledgementSent;
 
     /** The highest sequence numbers that this side may send, and that the peer was told it may. */
     private int limit;
@@ -34,10 +35,20 @@ final class Credits {
         return limit - sent;
     }
 
+    /** Returns whether so many receives hold unread data that the peer can send no more of it. */
+    boolean isFull() {
+        return posted < FOR_DATA;
+    }
+
+    boolean owesAcknowledgement() {
+        return received != lastAcknowledgementSent;
+    }
+
     /** Spends a credit. */
     Header next(int kind, int length) {
         peersLimit = received + posted;
         hasNews = false;
+        lastAcknowledgementSent = received;
         return new Header(kind, posted, length, ++sent, received);
     }
 

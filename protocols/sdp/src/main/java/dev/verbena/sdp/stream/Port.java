@@ -22,10 +22,13 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port, with the connections that wait to be accepted. Thread-safe. */
 public final class Port implements Selectable {
+    private static final int FIRST_SWEEP = 16;
+
     private final Stack stack;
     private final int backlog;
     private final List<Acceptor> acceptors = new ArrayList<>(2);
@@ -34,9 +37,11 @@ public final class Port implements Selectable {
     private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
     private final ArrayDeque<Stream> established = new ArrayDeque<>();
 
-    // These two belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device gives
+    // These three belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device
+    // gives
     // them up.
     private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
+    private int sweepAt = FIRST_SWEEP;
     private int underWay;
 
     private volatile boolean closed;
@@ -75,12 +80,15 @@ public final class Port implements Selectable {
         return acceptors.getFirst().localAddress();
     }
 
-    boolean has(Acceptor acceptor) {
-        return acceptors.contains(acceptor);
+    List<Acceptor> acceptors() {
+        return acceptors;
     }
 
     void onRequest(ConnectRequest request) {
-        waiting.removeIf(one -> !one.isPending());
+        if (waiting.size() >= sweepAt) {
+            waiting.removeIf(one -> !one.isPending());
+            sweepAt = Math.max(FIRST_SWEEP, 2 * waiting.size());
+        }
         waiting.add(request);
         admit();
     }
@@ -115,20 +123,26 @@ public final class Port implements Selectable {
 
     private void onSettled(Stream stream) {
         underWay--;
-        boolean kept = stream.locked(stream::isEstablished);
-        lock.lock();
-        try {
-            kept = kept && !closed && established.add(stream);
-            changed.signalAll();
-        } finally {
-            lock.unlock();
-        }
-        if (kept) {
-            watchers.forEach(Runnable::run);
-        } else {
+        if (!stream.locked(stream::isEstablished) || !enqueue(stream, established::addLast)) {
             stream.reset();
             admit();
         }
+    }
+
+    /** Returns false if the port is closed. */
+    private boolean enqueue(Stream stream, Consumer<Stream> add) {
+        lock.lock();
+        try {
+            if (closed) {
+                return false;
+            }
+            add.accept(stream);
+            changed.signal();
+        } finally {
+            lock.unlock();
+        }
+        watchers.forEach(Runnable::run);
+        return true;
     }
 
     /** Returns null only if it must not wait. */
@@ -148,11 +162,24 @@ public final class Port implements Selectable {
             return established.poll();
         } finally {
             lock.unlock();
+            ProcessExit.holdIfExiting();
+        }
+    }
+
+    /** Takes back a connection for which the caller could not make a socket. As on TCP, it waits for the next accept. */
+    public void putBack(Stream stream) {
+        if (!enqueue(stream, established::addFirst)) {
+            stream.reset();
         }
     }
 
     /** Resets the connections that were not accepted. */
     public void close() {
+        stop().forEach(Stream::reset);
+    }
+
+    /** Stops listening, and returns the connections that were not accepted. */
+    List<Stream> stop() {
         List<Stream> unwanted;
         lock.lock();
         try {
@@ -165,8 +192,8 @@ public final class Port implements Selectable {
         }
         acceptors.forEach(Acceptor::close);
         stack.remove(this);
-        unwanted.forEach(Stream::reset);
         watchers.forEach(Runnable::run);
+        return unwanted;
     }
 
     @Override
