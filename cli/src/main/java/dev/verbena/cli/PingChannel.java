@@ -59,7 +59,7 @@ final class PingChannel implements Link.Handler {
     /** Waits for a client to begin a ping, for as long as it likes. Probes find one that is dead. */
     RemoteRegion receiveWithoutLimit() throws IOException {
         while (!received) {
-            if (!link.awaitIdlePeer() && mayProbe && !isProbing) {
+            if (!link.awaitIdlePeer() && mayProbe && !isProbing && KeepAliveProbe.isNeededOn(link.queuePair.device())) {
                 isProbing = true;
                 KeepAliveProbe.stage(link.sends, PROBE, inbox);
                 link.sends.flush();

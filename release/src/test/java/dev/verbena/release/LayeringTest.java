@@ -66,6 +66,22 @@ class LayeringTest {
                 .check(ALL);
     }
 
+    /** Timeouts run on Verbena.nanoTime, so that a process that was stopped does not blame its peers. */
+    @Test
+    void onlyMeasurementsAndTheProgramsOwnSocketTimeoutsUseTheSystemsClock() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackages("dev.verbena.testkit..", "dev.verbena.release")
+                .and()
+                .haveNameNotMatching(
+                        ".*\\.(spi\\.RunningClock|cli\\.(PingClient|Progress|PerfClient|BulkLoad|RoundTrips)"
+                                + "|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
+                .should()
+                .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
+                        "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))
+                .check(ALL);
+    }
+
     /** That is what lets them run in a simulation. */
     @Test
     void theMachinesReadNoClockAndStartNoThread() {

@@ -3,35 +3,24 @@ package dev.verbena.system;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
-import dev.verbena.Capabilities;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
-import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
-import dev.verbena.Limit;
 import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
-import dev.verbena.iwarp.IwarpProvider;
-import dev.verbena.roce.RoceProvider;
-import dev.verbena.soft.SoftProvider;
-import dev.verbena.spi.DeviceDriver;
+import dev.verbena.testkit.internal.HiddenFeature;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.lang.foreign.MemorySegment;
-import java.lang.reflect.InvocationTargetException;
-import java.lang.reflect.Proxy;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.Arrays;
-import java.util.EnumSet;
 import java.util.concurrent.Future;
-import java.util.function.UnaryOperator;
-import java.util.stream.Collectors;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -63,9 +52,9 @@ class ConnectionKeepAliveTest {
     }
 
     /** The peer's TCP is alive, so that only the unanswered Read can show that its device is not. */
-    @ParameterizedTest
-    @CsvSource("iwarp")
-    void anUnansweredProbeEndsTheConnection(String provider) throws Exception {
+    @Test
+    void anUnansweredProbeEndsTheConnection() throws Exception {
+        String provider = "iwarp";
         Listener listener = open(far, provider, "").listen(new InetSocketAddress(far.address(), 1));
         Future<Connection> accepted = world.start("accept", listener::accept);
         Connection client = open(near, provider, "3600000").connect(listener.localAddress());
@@ -81,39 +70,9 @@ class ConnectionKeepAliveTest {
     }
 
     private static Device open(SimulatedHost host, String name, String stallMillis) throws RdmaException {
-        SoftProvider provider = name.equals("iwarp") ? new IwarpProvider() : new RoceProvider();
         DeviceOptions options = DeviceOptions.of(name);
         return host.open(
-                changing(
-                        SoftProvider.class,
-                        provider,
-                        result -> result instanceof DeviceDriver driver
-                                ? changing(DeviceDriver.class, driver, ConnectionKeepAliveTest::withoutKeepAlive)
-                                : result),
+                HiddenFeature.hide(Feature.KEEP_ALIVE, name),
                 stallMillis.isEmpty() ? options : options.withSetting("iwarp.stallMillis", stallMillis));
-    }
-
-    private static Object withoutKeepAlive(Object result) {
-        if (!(result instanceof DeviceInfo info)) {
-            return result;
-        }
-        EnumSet<Feature> features = EnumSet.allOf(Feature.class);
-        features.removeIf(
-                feature -> feature == Feature.KEEP_ALIVE || !info.capabilities().supports(feature));
-        var limits =
-                Arrays.stream(Limit.values()).collect(Collectors.toMap(limit -> limit, info.capabilities()::limit));
-        return new DeviceInfo(
-                info.provider(), info.name(), info.transport(), new Capabilities(info.name(), features, limits));
-    }
-
-    private static <T> T changing(Class<T> type, T inner, UnaryOperator<Object> change) {
-        return type.cast(Proxy.newProxyInstance(
-                type.getClassLoader(), new Class<?>[] {type}, (_, method, arguments) -> {
-                    try {
-                        return change.apply(method.invoke(inner, arguments));
-                    } catch (InvocationTargetException e) {
-                        throw e.getCause();
-                    }
-                }));
     }
 }

@@ -25,11 +25,11 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** What one end sees when the process at the other ends, and what a process without descriptors is told. */
 @EnabledOnOs(OS.LINUX)
@@ -106,9 +106,9 @@ class ProcessEndTest {
     }
 
     /** Without ICMP, which NIO does not show, the new device's answer is all that is sooner than a minute. */
-    @ParameterizedTest
-    @ValueSource(strings = "roce")
-    void aRestartedPeerSaysThatItDoesNotKnowTheConnection(String provider) throws Exception {
+    @Test
+    void aRestartedPeerSaysThatItDoesNotKnowTheConnection() throws Exception {
+        String provider = "roce";
         try (Device device = Verbena.open(DeviceOptions.of(provider).withSetting("soft.sockets", "nio"));
                 Listener listener = device.listen(new InetSocketAddress(SERVER, 0))) {
             Process child = startSender(listener, provider, "nio", false, "killed");

@@ -1,5 +1,7 @@
 package dev.verbena.common;
 
+import dev.verbena.Device;
+import dev.verbena.Feature;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
@@ -13,6 +15,11 @@ public final class KeepAliveProbe {
     private static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
 
     private KeepAliveProbe() {}
+
+    /** A device's own keep-alives are better: they outlast a pause whatever retry count the peer chose. */
+    public static boolean isNeededOn(Device device) {
+        return !device.capabilities().supports(Feature.KEEP_ALIVE);
+    }
 
     /** The side that accepted an iWARP connection must have received something first (RFC 5044, 7.1.2). */
     public static void stage(SendQueue sends, long id, Region anyRegion) {

@@ -40,9 +40,8 @@ final class Inlet implements DatagramPort.Receiver {
         if (number == Mad.QUEUE_PAIR) {
             return device.manager.deliver(packet, datagram.from());
         }
-        if (number == PathMtuProbes.QUEUE_PAIR && packet.payloadLength() > PathMtuProbes.SAFE_MTU) {
-            device.manager.probes.onProbe(datagram.bytes().getLong(datagram.offset() + Packet.BTH));
-            return true;
+        if (number == PathMtuProbes.QUEUE_PAIR) {
+            return device.manager.probes.deliver(packet, datagram);
         }
         return device.findQueuePair(number) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
     }

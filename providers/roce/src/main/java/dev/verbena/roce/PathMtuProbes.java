@@ -1,6 +1,6 @@
 package dev.verbena.roce;
 
-import dev.verbena.Opcode;
+import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.UdpAddress;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
@@ -39,7 +39,7 @@ final class PathMtuProbes {
         }
         device.emitter.flush();
         device.emitter
-                .start(Operation.of(Opcode.WRITE_WITH_IMMEDIATE, true, true), QUEUE_PAIR, 0, mtu)
+                .start(Operation.WRITE_ONLY_WITH_IMMEDIATE, QUEUE_PAIR, 0, mtu)
                 .putRange(transaction, 0, mtu)
                 .putInt(0)
                 .put(PADDING, 0, mtu)
@@ -47,10 +47,19 @@ final class PathMtuProbes {
         return device.emitter.flushUnfragmented();
     }
 
-    void onProbe(long transaction) {
+    /** Takes a packet for queue pair 0. Returns false if it is no probe. */
+    boolean deliver(Packet packet, Incoming datagram) {
+        if (packet.operation() != Operation.WRITE_ONLY_WITH_IMMEDIATE) {
+            return false;
+        }
+        long transaction = datagram.bytes().getLong(datagram.offset() + Packet.BTH);
+        if (transaction >>> Integer.SIZE != Mad.MARK) {
+            return false;
+        }
         if (arrived.add(transaction) && arrived.size() > MAX_REMEMBERED) {
             arrived.removeFirst();
         }
+        return true;
     }
 
     /** Returns whether a REQ asks for an MTU that its path has failed to carry. Other makers' devices send no probes. */

@@ -110,7 +110,11 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     @Override
     protected void probe() {
         service.submit(this, () -> {
-            if (verbs != null && hasReceived && !isProbing && posted.isEmpty()) {
+            if (verbs != null
+                    && hasReceived
+                    && !isProbing
+                    && posted.isEmpty()
+                    && KeepAliveProbe.isNeededOn(verbs.queuePair.device())) {
                 isProbing = true;
                 KeepAliveProbe.stage(verbs.queuePair.sendQueue(), PROBE, verbs.region);
             }
