@@ -127,6 +127,7 @@ class PingTest {
                 Connection peer = device.connect(server.socketAddress(), RAW)) {
             peer.send(MemorySegment.ofArray(new byte[length]));
             assertThat(server.err.await("verbena: dropped")).contains(expected);
+            peer.abort();
         }
     }
 

@@ -42,7 +42,7 @@ class ProcessTest {
                 Run misused = Run.startJvm("ping")) {
             assertThat(failed.finish().error(1)).contains("cannot resolve 'nowhere.invalid'");
             assertThat(misused.finish().error(2)).contains("--help");
-            assertThat(misconfigured.finish().error(1)).contains("iwarp.crc must be true or false");
+            assertThat(misconfigured.finish().error(1)).contains("iwarp.crc must be among [auto, true, false]");
         }
     }
 

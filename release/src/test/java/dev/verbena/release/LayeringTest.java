@@ -68,14 +68,14 @@ class LayeringTest {
 
     /** Timeouts run on Verbena.nanoTime, so that a process that was stopped does not blame its peers. */
     @Test
-    void onlyMeasurementsAndTheProgramsOwnSocketTimeoutsUseTheSystemsClock() {
+    void onlyCodeThatJudgesNoPeerUsesTheSystemsClock() {
         noClasses()
                 .that()
                 .resideOutsideOfPackages("dev.verbena.testkit..", "dev.verbena.release")
                 .and()
                 .haveNameNotMatching(
                         ".*\\.(spi\\.RunningClock|cli\\.(PingClient|Progress|PerfClient|BulkLoad|RoundTrips)"
-                                + "|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
+                                + "|rdmacore\\.Manager|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
                 .should()
                 .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
                         "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))

@@ -19,8 +19,13 @@ import org.junit.jupiter.api.Test;
 class IdleTest extends Served {
     @Test
     void itIsProbedOnADeviceWithoutKeepAlivesAndStaysOnBothTransports() throws IOException {
-        Device adapter = own(Verbena.open(HiddenFeature.hide(Feature.KEEP_ALIVE, "iwarp"), DeviceOptions.of("iwarp")));
-        server = own(replaceServer(adapter));
+        String provider = testbed.server().info().provider();
+        client.close();
+        server.close();
+        testbed.server().close();
+        Device adapter =
+                own(Verbena.open(HiddenFeature.hide(Feature.KEEP_ALIVE, provider), DeviceOptions.of(provider)));
+        server = own(serveOn(adapter));
         raw = connect();
         root = mount(clientOptions()).root();
         long writes = adapter.counters().get("write.messages");
@@ -44,8 +49,7 @@ class IdleTest extends Served {
                 .containsEntry("connections_dropped", 0L);
     }
 
-    private NfsServer replaceServer(Device device) throws IOException {
-        server.close();
+    private NfsServer serveOn(Device device) throws IOException {
         return NfsServer.start(
                 device,
                 own(Volume.ofDirectory(export)),

@@ -41,7 +41,7 @@ final class Inlet implements DatagramPort.Receiver {
             return device.manager.deliver(packet, datagram.from());
         }
         if (number == PathMtuProbes.QUEUE_PAIR) {
-            return device.manager.probes.deliver(packet, datagram);
+            return device.manager.probes.deliver(packet);
         }
         return device.findQueuePair(number) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
     }

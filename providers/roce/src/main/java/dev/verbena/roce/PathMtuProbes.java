@@ -1,6 +1,5 @@
 package dev.verbena.roce;
 
-import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.UdpAddress;
 import java.lang.foreign.MemorySegment;
 import java.util.LinkedHashSet;
@@ -48,15 +47,12 @@ final class PathMtuProbes {
     }
 
     /** Takes a packet for queue pair 0. Returns false if it is no probe. */
-    boolean deliver(Packet packet, Incoming datagram) {
-        if (packet.operation() != Operation.WRITE_ONLY_WITH_IMMEDIATE) {
+    boolean deliver(Packet packet) {
+        if (packet.operation() != Operation.WRITE_ONLY_WITH_IMMEDIATE
+                || packet.address() >>> Integer.SIZE != Mad.MARK) {
             return false;
         }
-        long transaction = datagram.bytes().getLong(datagram.offset() + Packet.BTH);
-        if (transaction >>> Integer.SIZE != Mad.MARK) {
-            return false;
-        }
-        if (arrived.add(transaction) && arrived.size() > MAX_REMEMBERED) {
+        if (arrived.add(packet.address()) && arrived.size() > MAX_REMEMBERED) {
             arrived.removeFirst();
         }
         return true;
