@@ -16,6 +16,9 @@ final class Arrivals {
     /** When there is no room, a peer that has taken this long to finish connecting gives up its place. */
     private static final Duration PATIENCE = Duration.ofSeconds(1);
 
+    /** While there is room, a peer that pauses or is cut off in mid-handshake is waited for. */
+    private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(150);
+
     private final Device device;
     private final Acceptor acceptor;
     private final ConnectionOptions options;
@@ -86,7 +89,9 @@ final class Arrivals {
             }
             endpoint = Endpoint.open(device, options, outcomes);
             add(new Arrival(endpoint, request.peer(), device.waiting.deadlineAfter(PATIENCE)));
-            request.startAccept(endpoint.queuePair, options.wireParameters(endpoint.landmark.offered()));
+            request.startAccept(
+                    endpoint.queuePair,
+                    options.wireParameters(endpoint.landmark.offered()).withDefaultTimeout(HANDSHAKE_LIMIT));
         } catch (RdmaException | RuntimeException e) {
             if (endpoint != null) {
                 remove(endpoint.queuePair);

@@ -15,6 +15,7 @@ public final class ConnectParameters {
     private int notReadyRetries = 7;
     private boolean hasRetries;
     private Duration timeout = Duration.ofSeconds(10);
+    private boolean hasTimeout;
     private OptionalLong serviceId = OptionalLong.empty();
 
     private ConnectParameters() {}
@@ -63,7 +64,13 @@ public final class ConnectParameters {
     public ConnectParameters withTimeout(Duration limit) {
         ConnectParameters copy = copy();
         copy.timeout = Waiting.bounded(Checks.positive("the timeout", limit));
+        copy.hasTimeout = true;
         return copy;
+    }
+
+    /** Sets the timeout unless the program has. */
+    ConnectParameters withDefaultTimeout(Duration limit) {
+        return hasTimeout ? this : withTimeout(limit);
     }
 
     /** Connects to a raw service ID in place of the address's port, with up to {@link Limit#SERVICE_ID_PRIVATE_DATA} bytes of private data. Needs {@link Feature#SERVICE_IDS}. */
@@ -115,6 +122,7 @@ public final class ConnectParameters {
         copy.notReadyRetries = notReadyRetries;
         copy.hasRetries = hasRetries;
         copy.timeout = timeout;
+        copy.hasTimeout = hasTimeout;
         copy.serviceId = serviceId;
         return copy;
     }

@@ -237,8 +237,8 @@ public final class Connection implements AutoCloseable {
     }
 
     /**
-     * Waits, up to the timeout, until the messages that were sent have arrived (in raw mode: have left). Then tells the
-     * peer that they were all, and frees everything. Calls that are waiting in other threads fail. Safe to call twice, and from any
+     * Waits, up to the timeout, until the messages that were sent have arrived and the peer has been told that they
+     * were all. Then frees everything. Calls that are waiting in other threads fail. Safe to call twice, and from any
      * thread.
      *
      * @throws UncheckedIOException around an {@link RdmaException}, if messages may not have arrived and no earlier call has reported

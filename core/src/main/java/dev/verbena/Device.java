@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.guard.Callbacks;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
 import java.io.UncheckedIOException;
@@ -13,7 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
@@ -38,7 +39,8 @@ public final class Device implements AutoCloseable {
     final HeapShare heapShare;
 
     private final CloseHooks closeHooks = new CloseHooks();
-    private final AtomicBoolean closing = new AtomicBoolean();
+    private final AtomicReference<@Nullable Thread> closer = new AtomicReference<>();
+    private final Waiters laterClosers = new Waiters(this);
     private final DeviceInfo info;
     private final Guard guard;
     private final Optional<InetAddress> localAddress;
@@ -48,6 +50,7 @@ public final class Device implements AutoCloseable {
     private final Map<Class<?>, Integer> counts = new HashMap<>();
     private @Nullable ProtectionDomain defaultDomain;
     private volatile boolean closed;
+    private volatile boolean released;
 
     Device(Provider provider, DeviceOptions options) throws RdmaException {
         guard = new Guard(options.guard());
@@ -201,20 +204,36 @@ public final class Device implements AutoCloseable {
 
     /**
      * Closes all that is still open on this device, then the device. Each {@link Connection} closes as by its own {@code close}, except
-     * that those under {@link Listener#serve} are aborted. What bare queue pairs have sent gets time to reach its peers.
+     * that those under {@link Listener#serve} are cut off. What bare queue pairs have sent gets time to reach its peers.
      *
      * @throws UncheckedIOException if messages of a connection may not have arrived. The device is closed all the same
      */
     @Override
     public void close() {
-        if (closing.getAndSet(true)) {
+        if (released || Thread.currentThread().equals(closer.get())) {
             return;
         }
         guard.closing(this);
+        if (!closer.compareAndSet(null, Thread.currentThread())) {
+            awaitFirstCloser();
+            return;
+        }
         try {
             closeHooks.run();
         } finally {
             closeConnectionsAndRelease();
+        }
+    }
+
+    /** A shutdown hook that closes must not let the JVM halt while another thread is still delivering. */
+    private void awaitFirstCloser() {
+        try {
+            // From a callback, the wait could hold up the very thread that the first closer waits for.
+            if (Callbacks.callingThisThread() == null) {
+                laterClosers.await(() -> released, waiting.deadlineAfter(Waiting.FOREVER), false);
+            }
+        } catch (RdmaException interrupted) {
+            // The first closer finishes it.
         }
     }
 
@@ -228,7 +247,12 @@ public final class Device implements AutoCloseable {
         try {
             connections.closeAll();
         } finally {
-            release();
+            try {
+                release();
+            } finally {
+                released = true;
+                laterClosers.wakeAll();
+            }
         }
     }
 

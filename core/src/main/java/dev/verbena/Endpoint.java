@@ -1,7 +1,9 @@
 package dev.verbena;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
@@ -16,6 +18,9 @@ final class Endpoint implements Monitor.Owner {
     static final long PROBE = -6;
 
     static final Failure CLOSED = new Failure(Reason.CLOSED, "the connection is closed");
+
+    /** How long the peer of a connection that is cut off may take nothing of the messages that have left. */
+    private static final Duration CUT_OFF_LINGER = Duration.ofSeconds(2);
 
     /** The close piece and a probe. */
     private static final int OTHER_REQUESTS = 2;
@@ -155,7 +160,7 @@ final class Endpoint implements Monitor.Owner {
         return reported.reason() == Reason.DISCONNECTED && !raw
                 ? new Failure(
                         Reason.CONNECTION_LOST,
-                        "the peer left without closing: it aborted the connection, or its process has ended")
+                        "the peer left without closing: it aborted the connection, stopped serving, or its process has ended")
                 : reported;
     }
 
@@ -185,8 +190,25 @@ final class Endpoint implements Monitor.Owner {
         if (raw) {
             abort(cause);
         } else if (!isAborted()) {
-            abortedBy = hasEnded() ? failure() : cause;
+            Failure first = hasEnded() ? failure() : cause;
+            disconnect(CUT_OFF_LINGER, _ -> {});
+            abortedBy = first;
             queuePair.closeNow();
+        }
+    }
+
+    /** See {@link dev.verbena.spi.QueuePairDriver#disconnect(Duration, Consumer)}. */
+    void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
+        abortedBy = CLOSED;
+        queuePair.device.lifecycle.lock();
+        try {
+            if (isAborted()) {
+                onDelivery.accept(false);
+            } else {
+                queuePair.driver.disconnect(stallLimit, onDelivery);
+            }
+        } finally {
+            queuePair.device.lifecycle.unlock();
         }
     }
 

@@ -1,6 +1,7 @@
 package dev.verbena;
 
-import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +15,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Monitor {
     private final ReentrantLock lock = new ReentrantLock();
-    private final ArrayDeque<Waiter> waiters = new ArrayDeque<>(2);
+    /** The oldest waiter for each condition object. Only it is woken, and it wakes the next as it leaves. */
+    private final List<Waiter> heads = new ArrayList<>(2);
+
     private final CompletionQueue completions;
     private final Owner owner;
     private final Waiting waiting;
@@ -103,7 +106,7 @@ final class Monitor {
             if (leads) {
                 leader = self;
             }
-            waiters.add(self);
+            link(self);
             exit();
             try {
                 if (leads) {
@@ -113,7 +116,7 @@ final class Monitor {
                 }
             } finally {
                 enter();
-                waiters.remove(self);
+                unlink(self);
                 if (leads) {
                     leader = null;
                 }
@@ -125,20 +128,51 @@ final class Monitor {
         }
     }
 
+    /** Has the waiters look at their conditions again, which something outside the lock has changed. Any thread. */
+    void wakeLeader() {
+        completions.wakeUp();
+    }
+
+    private void link(Waiter waiter) {
+        for (int index = 0; index < heads.size(); index++) {
+            Waiter head = heads.get(index);
+            if (head.condition.equals(waiter.condition)) {
+                waiter.previous = head.previous;
+                waiter.next = head;
+                head.previous.next = waiter;
+                head.previous = waiter;
+                return;
+            }
+        }
+        heads.add(waiter);
+    }
+
+    private void unlink(Waiter waiter) {
+        waiter.previous.next = waiter.next;
+        waiter.next.previous = waiter.previous;
+        int index = heads.indexOf(waiter);
+        if (index >= 0 && waiter.next.equals(waiter)) {
+            heads.remove(index);
+        } else if (index >= 0) {
+            heads.set(index, waiter.next);
+        }
+    }
+
     private void signal() {
-        if (waiters.isEmpty()) {
+        if (heads.isEmpty()) {
             return;
         }
         Thread current = Thread.currentThread();
         boolean led = leader != null;
-        for (Waiter waiter : waiters) {
-            if (!waiter.woken && !waiter.thread.equals(current) && waiter.condition.getAsBoolean()) {
-                wake(waiter);
+        for (int index = 0; index < heads.size(); index++) {
+            Waiter head = heads.get(index);
+            if (!head.woken && !head.thread.equals(current) && head.condition.getAsBoolean()) {
+                wake(head);
             }
-            led |= waiter.woken;
+            led |= head.woken;
         }
         if (!led) {
-            wake(waiters.getFirst());
+            wake(heads.getFirst());
         }
     }
 
@@ -168,6 +202,10 @@ final class Monitor {
         final Thread thread = Thread.currentThread();
         final BooleanSupplier condition;
         volatile boolean woken;
+
+        // A ring of those with the same condition.
+        Waiter previous = this;
+        Waiter next = this;
 
         Waiter(BooleanSupplier condition) {
             this.condition = condition;

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -24,12 +25,14 @@ final class Transfers {
     private final Region results;
     private final SendQueue sends;
     private final ArrayDeque<Transfer> inFlight = new ArrayDeque<>(2);
+    private final BooleanSupplier mayStart;
     private long started;
 
     Transfers(Endpoint endpoint, Region results) {
         this.endpoint = endpoint;
         this.results = results;
         this.sends = endpoint.queuePair.sendQueue();
+        mayStart = () -> inFlight.size() < MAX_IN_FLIGHT || endpoint.hasEnded();
     }
 
     void read(RemoteRegion source, Region target, long offset, Duration timeout) throws RdmaException {
@@ -84,7 +87,7 @@ final class Transfers {
     private long run(Duration timeout, LongConsumer stage) throws RdmaException {
         long deadline = results.device.waiting.deadlineAfter(timeout);
         Waiting.requireNotInterrupted();
-        if (!endpoint.monitor.await(() -> inFlight.size() < MAX_IN_FLIGHT || endpoint.hasEnded(), deadline)) {
+        if (!endpoint.monitor.await(mayStart, deadline)) {
             throw new RdmaException(Reason.TIMED_OUT, MAX_IN_FLIGHT + " earlier transfers did not finish in time");
         }
         endpoint.requireAlive();

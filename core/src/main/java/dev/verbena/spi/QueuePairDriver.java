@@ -9,7 +9,9 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /**
  * A queue pair. Thread-safe.
@@ -31,6 +33,18 @@ public interface QueuePairDriver {
 
     /** Ends the connection in an orderly way, and flushes the queues. Does nothing if it has ended. */
     void disconnect();
+
+    /**
+     * Disconnects, and then says whether the peer's host has taken all that had completed. That is news only on a device without {@link
+     * Feature#ACKNOWLEDGED_COMPLETIONS}, and one that cannot find out says yes.
+     *
+     * @param stallLimit how long the peer may take nothing
+     * @param onDelivery is called once, on any thread, also after {@link #close}. It does not block
+     */
+    default void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
+        disconnect();
+        onDelivery.accept(true);
+    }
 
     /** Makes a transition that the core has found legal. {@link QueuePairState#ERROR} is an abrupt end. */
     void modify(QueuePairState target, Attributes attributes) throws RdmaException;

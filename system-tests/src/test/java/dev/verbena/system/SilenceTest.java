@@ -44,17 +44,23 @@ class SilenceTest {
     private final MemorySegment message = MemorySegment.ofArray(new byte[100]);
     private final String provider;
     private final Device client;
+    private final Device server;
     private final Listener listener;
 
     SilenceTest(String provider) throws RdmaException {
         this.provider = provider;
         client = near.open(provider);
-        listener = far.open(provider).listen(new InetSocketAddress(far.address(), 7471));
+        server = far.open(provider);
+        listener = server.listen(new InetSocketAddress(far.address(), 7471));
+    }
+
+    private Pair<Connection> connect(Listener to, ConnectionOptions options) throws Exception {
+        Future<Connection> accepted = simulation.start("accept", to::accept);
+        return new Pair<>(client.connect(to.localAddress(), options), accepted.get());
     }
 
     private Pair<Connection> connect(ConnectionOptions options) throws Exception {
-        Future<Connection> accepted = simulation.start("accept", listener::accept);
-        return new Pair<>(client.connect(listener.localAddress(), options), accepted.get());
+        return connect(listener, options);
     }
 
     private Pair<Connection> connect() throws Exception {
@@ -185,6 +191,93 @@ class SilenceTest {
 
         // Eight ACK timeouts of 537 ms. iWARP has no retry count.
         assertThat(simulation.elapsed()).hasSeconds(provider.equals("roce") ? 4 : 90);
+    }
+
+    /** Neither can confirm by a Read. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void closeWaitsForTheDeliveryInRawModeAndWithoutReads(boolean raw) throws Exception {
+        ConnectionOptions options = raw
+                ? ConnectionOptions.defaults().raw()
+                : ConnectionOptions.defaults()
+                        .withParameters(ConnectParameters.defaults().withReadDepths(0, 0));
+        Listener own = server.listen(new InetSocketAddress(far.address(), 0), options);
+        Pair<Connection> healed = connect(own, options);
+        Pair<Connection> lost = connect(own, options);
+
+        cutForAMinute();
+        healed.client().send(message);
+        healed.client().close();
+        assertThat(simulation.elapsed()).isGreaterThanOrEqualTo(CUT);
+        assertThat(healed.server().receive(message, Duration.ZERO)).isEqualTo(100);
+
+        simulation.partition(near, far);
+        lost.client().send(message);
+        assertThrows(UncheckedIOException.class, lost.client()::close);
+    }
+
+    @Test
+    void aDeviceThatClosesDuringACutStillTellsItsPeerTheEnd() throws Exception {
+        Pair<Connection> pair = connect();
+        cutForAMinute();
+        Future<Duration> second = simulation.start("second closer", () -> {
+            simulation.runFor(ofSeconds(1));
+            client.close();
+            return simulation.elapsed();
+        });
+
+        client.close();
+
+        assertThat(simulation.elapsed()).isGreaterThanOrEqualTo(CUT);
+        assertThat(second.get()).isGreaterThanOrEqualTo(CUT);
+        assertThat(pair.server().receive(message)).isEqualTo(-1);
+    }
+
+    @Test
+    void aVanishedClientDoesNotHoldUpTheEndOfAServer() throws Exception {
+        Future<?> serving = simulation.start("server", () -> {
+            listener.serve(peer -> {
+                simulation.runFor(ofSeconds(1));
+                peer.send(message);
+                peer.receive(message);
+            });
+            return null;
+        });
+        client.connect(listener.localAddress());
+        simulation.runFor(Duration.ofMillis(1));
+        simulation.partition(near, far);
+
+        assertThat(listener.drain(ofSeconds(2))).isFalse();
+        serving.get();
+        server.close();
+
+        assertThat(simulation.elapsed()).isLessThan(ofSeconds(5));
+    }
+
+    @Test
+    void aListenerWaitsForAClientThatIsCutOffInMidHandshake() throws Exception {
+        ConnectionOptions patient = ConnectionOptions.defaults()
+                .withParameters(ConnectParameters.defaults().withTimeout(ofMinutes(2)));
+        Future<Connection> connecting =
+                simulation.start("client", () -> client.connect(listener.localAddress(), patient));
+        simulation.runFor(Duration.ofMillis(1));
+
+        cutForAMinute();
+        Connection accepted = listener.accept(ofMinutes(2));
+
+        sendAndReceive(connecting.get(), accepted);
+    }
+
+    @Test
+    void anInterruptedThreadStillClosesInOrder() throws Exception {
+        Pair<Connection> pair = connect();
+        sendAndReceive(pair.client(), pair.server());
+
+        Thread.currentThread().interrupt();
+        pair.client().close();
+
+        assertThat(Thread.interrupted()).isTrue();
+        assertThat(pair.server().receive(message)).isEqualTo(-1);
     }
 
     private static void assertFails(Reason reason, Executable call) {

@@ -11,6 +11,8 @@ import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.spi.QueuePairSetup;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A reliable queue pair, which gets its TCP connection from the connection manager. */
@@ -36,6 +38,22 @@ final class IwarpQueuePair extends SoftQueuePair {
         } catch (RdmaException noRoute) {
             device.engine().locked(() -> end(noRoute.failure()));
         }
+    }
+
+    @Override
+    public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
+        device.engine().locked(() -> {
+            if (hasEnded() || !(transport instanceof RdmaStream stream)) {
+                disconnect();
+                onDelivery.accept(false);
+                return;
+            }
+            stream.lingerOnStop(stallLimit, onDelivery);
+            disconnect();
+            if (!stream.isLingering()) {
+                onDelivery.accept(false);
+            }
+        });
     }
 
     void attach(Transport next) {

@@ -7,10 +7,10 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class Lingering {
     private static final Duration ROUND = Duration.ofSeconds(5);
+
+    /** While somebody waits for the delivery, the looks start this soon, and then come twice as far apart each time. */
+    private static final Duration FIRST_LOOK = Duration.ofMillis(1);
 
     /** However slowly a peer reads, it gets no longer than this beyond its stall limit. */
     private static final Duration LONGEST = Duration.ofSeconds(55);
@@ -29,10 +32,10 @@ final class Lingering {
     private final Scheduler scheduler;
     private final Buffers buffers;
     private final Set<Farewell> farewells = new LinkedHashSet<>();
-    /** How many of them a closing device waits for. Written under the lock. */
-    private volatile int delivering;
 
-    private volatile Duration longestStall = ROUND;
+    // Written under the engine's lock, for the thread that closes the device.
+    private volatile int delivering;
+    private volatile long longestStallNanos;
     private volatile @Nullable Thread closer;
 
     Lingering(Engine engine, Scheduler scheduler, Buffers buffers) {
@@ -43,21 +46,24 @@ final class Lingering {
 
     /** For a connection that has failed, whose last bytes only explain why. */
     void add(Wire wire) {
-        add(wire, ROUND);
+        add(wire, ROUND, null);
     }
 
-    /** Sends the backlog and a FIN, and closes once the peer does, or has taken nothing for {@code stallLimit}. */
-    void add(Wire wire, Duration stallLimit) {
+    /**
+     * Sends the backlog and a FIN, and closes once the peer does, or has taken nothing for {@code stallLimit}.
+     *
+     * @param onDelivery is told once whether the peer's host has taken all the bytes
+     */
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+    void add(Wire wire, Duration stallLimit, @Nullable Consumer<Boolean> onDelivery) {
         if (farewells.size() == MAX_CONNECTIONS) {
-            farewells.iterator().next().finish();
+            farewells.iterator().next().finish(false);
         }
-        longestStall = Collections.max(List.of(longestStall, stallLimit));
-        Farewell farewell = new Farewell(wire, stallLimit);
+        longestStallNanos = Math.max(longestStallNanos, stallLimit.toNanos());
+        Farewell farewell = new Farewell(wire, stallLimit.toNanos(), onDelivery);
         farewells.add(farewell);
-        farewell.setDelivering(true);
         wire.stream.setHandler(farewell);
-        farewell.timer.start(ROUND);
-        farewell.onWritable();
+        farewell.start();
     }
 
     /** Waits until the peers have all that was written, or the thread is interrupted, and closes all. Called without the lock. */
@@ -65,34 +71,45 @@ final class Lingering {
         closer = Thread.currentThread();
         // Each connection has a timer that ends it. This deadline is for a device whose thread has failed.
         long deadline =
-                scheduler.nanoTime() + longestStall.plus(LONGEST).plus(ROUND).toNanos();
+                scheduler.nanoTime() + longestStallNanos + LONGEST.plus(ROUND).toNanos();
         while (delivering > 0
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {
             scheduler.park(deadline);
         }
-        engine.locked(() -> List.copyOf(farewells).forEach(Farewell::finish));
+        engine.locked(() -> List.copyOf(farewells).forEach(farewell -> farewell.finish(false)));
     }
 
     private final class Farewell implements ByteStream.Handler {
-        final Timer timer = engine.newTimer(this::onDeadline);
-
+        private final Timer timer = engine.newTimer(this::onTimer);
         private final Wire wire;
-        private boolean finSent;
-        private final Duration stallLimit;
-        private Duration age = Duration.ZERO;
-        private Duration stalled = Duration.ZERO;
+        private final long stallNanos;
+        private final long began = engine.now();
+        private @Nullable Consumer<Boolean> onDelivery;
+        private long progressAt = began;
+        private long intervalNanos;
         private long unsent;
+        private boolean finSent;
+
+        /** Whether a closing device waits for this. */
         private boolean isDelivering;
 
-        Farewell(Wire wire, Duration stallLimit) {
+        Farewell(Wire wire, long stallNanos, @Nullable Consumer<Boolean> onDelivery) {
             this.wire = wire;
-            this.stallLimit = stallLimit;
+            this.stallNanos = stallNanos;
+            this.onDelivery = onDelivery;
+            intervalNanos = (onDelivery == null ? ROUND : FIRST_LOOK).toNanos();
+        }
+
+        void start() {
             unsent = unsentNow();
+            setDelivering(true);
+            timer.startAt(began + Math.min(intervalNanos, stallNanos));
+            onWritable();
         }
 
         @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
-        void setDelivering(boolean now) {
+        private void setDelivering(boolean now) {
             delivering += Boolean.compare(now, isDelivering);
             isDelivering = now;
             Thread waiting = closer;
@@ -101,22 +118,31 @@ final class Lingering {
             }
         }
 
+        /** TCP counts the FIN as a byte, and this does not. */
         private long unsentNow() {
-            return (long) wire.backlogBytes() + wire.stream.unacknowledgedBytes();
+            return (long) wire.backlogBytes() + Math.max(0, wire.stream.unacknowledgedBytes() - (finSent ? 1 : 0));
         }
 
-        private void onDeadline() {
+        private boolean isAcknowledged() {
+            return finSent && wire.stream.countsUnacknowledgedBytes() && unsentNow() == 0;
+        }
+
+        private void onTimer() {
+            long now = engine.now();
             long left = unsentNow();
-            age = age.plus(ROUND);
-            stalled = left > 0 && left < unsent ? Duration.ZERO : stalled.plus(ROUND);
+            progressAt = left > 0 && left < unsent ? now : progressAt;
             unsent = left;
-            if (stalled.compareTo(stallLimit) >= 0 || age.compareTo(stallLimit.plus(LONGEST)) >= 0) {
-                finish();
-            } else {
-                // The socket stays even so: a paused peer that wakes and writes to a closed one would be reset.
-                setDelivering(left > 0);
-                timer.start(ROUND);
+            if (now - progressAt >= stallNanos || now - began >= stallNanos + LONGEST.toNanos()) {
+                finish(false);
+                return;
             }
+            if (isAcknowledged()) {
+                report(true);
+            }
+            // The socket stays even so: a paused peer that wakes and writes to a closed one would be reset.
+            setDelivering(left > 0 || (now - began < ROUND.toNanos() && !isAcknowledged()));
+            intervalNanos = onDelivery == null ? ROUND.toNanos() : Math.min(2 * intervalNanos, ROUND.toNanos());
+            timer.startAt(now + Math.min(intervalNanos, progressAt + stallNanos - now));
         }
 
         @Override
@@ -124,12 +150,12 @@ final class Lingering {
             try {
                 wire.drain();
                 if (!wire.hasBacklog() && !finSent) {
-                    finSent = true;
                     wire.stream.shutdownOutput();
+                    finSent = true;
                 }
                 wire.stream.watchWritable(wire.hasBacklog());
             } catch (IOException peerIsGone) {
-                finish();
+                finish(false);
             }
         }
 
@@ -140,15 +166,25 @@ final class Lingering {
             discarded.stage(discarded.stagingLeft());
             try {
                 if (wire.stream.read(discarded) < 0) {
-                    finish();
+                    finish(finSent);
                 }
             } catch (IOException peerIsGone) {
-                finish();
+                finish(false);
             }
         }
 
-        void finish() {
+        private void report(boolean delivered) {
+            Consumer<Boolean> listener = onDelivery;
+            onDelivery = null;
+            if (listener != null) {
+                listener.accept(delivered);
+            }
+        }
+
+        /** A peer answers our FIN with its own once it has read all that came before. */
+        void finish(boolean finAnswered) {
             timer.cancel();
+            report(finAnswered || (onDelivery != null && isAcknowledged()));
             // A stream that is cut short must not look as if it had ended.
             wire.close(wire.hasBacklog());
             farewells.remove(this);

@@ -12,6 +12,7 @@ import dev.verbena.spi.WorkRequest;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A connection in full operation: moves bytes between the socket and the protocol machines, a budget at a time. */
@@ -50,6 +51,9 @@ final class RdmaStream implements Transport, ByteStream.Handler {
 
     private Mulpdu mulpdu = Mulpdu.UNLIMITED;
     private boolean offeredLargeFpdus;
+    private Duration lingerLimit;
+    private @Nullable Consumer<Boolean> onDelivery;
+    private boolean lingering;
     private boolean established;
     private boolean mayTransmit;
     private boolean socketFull;
@@ -68,6 +72,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         this.wire = wire;
         this.agreement = agreement;
         replyBytesLeft = wire.backlogBytes();
+        lingerLimit = device.settings.stallLimit();
         peer = new PeerInfo(
                 wire.stream.localAddress(),
                 wire.stream.remoteAddress(),
@@ -355,6 +360,17 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         queuePair.end(failure);
     }
 
+    /** Sets what an orderly {@link #stop} gives to {@link Lingering#add}. */
+    void lingerOnStop(Duration stallLimit, Consumer<Boolean> listener) {
+        lingerLimit = stallLimit;
+        onDelivery = listener;
+    }
+
+    /** Returns whether it has stopped in order. */
+    boolean isLingering() {
+        return lingering;
+    }
+
     @Override
     public void stop(boolean orderly) {
         if (stopped) {
@@ -362,7 +378,8 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         }
         halt();
         if (orderly) {
-            device.lingering.add(wire, device.settings.stallLimit());
+            lingering = true;
+            device.lingering.add(wire, lingerLimit, onDelivery);
         } else {
             wire.close(true);
         }

@@ -28,7 +28,13 @@ class SlowLinkTest {
 
     private final ByteStream stream = fake(ByteStream.class, (_, method, _) -> {
         closed |= method.getName().equals("close");
-        return method.getName().equals("unacknowledgedBytes") ? unacknowledged : null;
+        // TCP counts a FIN as a byte.
+        unacknowledged += method.getName().equals("shutdownOutput") ? 1 : 0;
+        return switch (method.getName()) {
+            case "unacknowledgedBytes" -> unacknowledged;
+            case "countsUnacknowledgedBytes" -> true;
+            default -> null;
+        };
     });
     private IwarpDevice device;
 
@@ -105,12 +111,25 @@ class SlowLinkTest {
 
     @Test
     void lastBytesOfAnOrderlyEndWaitForAPausedPeer() {
-        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT);
+        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT, null);
 
         passInSteps(STALL_LIMIT.minusSeconds(1));
         assertThat(closed).isFalse();
         passInSteps(Duration.ofSeconds(1));
         assertThat(closed).isTrue();
+    }
+
+    @Test
+    void deliveryIsReportedOnceOnlyTheFinIsUnacknowledged() {
+        List<Boolean> reports = new ArrayList<>();
+        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT, reports::add);
+        passInSteps(LINGER);
+        assertThat(reports).isEmpty();
+
+        unacknowledged = 1;
+        passInSteps(STALL_LIMIT);
+
+        assertThat(reports).containsExactly(true);
     }
 
     private void passInSteps(Duration time) {

@@ -308,7 +308,9 @@ final class Requester {
     /** The peer's host says that its port is closed. */
     void onPortUnreachable() {
         queuePair.fail(
-                new Failure(Reason.CONNECTION_LOST, "the peer's UDP port is closed, so its process has ended"),
+                new Failure(
+                        Reason.CONNECTION_LOST,
+                        "the peer's UDP port is unreachable: its process has ended, or a firewall rejects it"),
                 oldest < highest ? oldestRequest() : null,
                 Status.RETRY_EXCEEDED);
     }

@@ -97,6 +97,11 @@ final class CapturedStream implements ByteStream {
     }
 
     @Override
+    public boolean countsUnacknowledgedBytes() {
+        return inner.countsUnacknowledgedBytes();
+    }
+
+    @Override
     public int segmentBytes() {
         return inner.segmentBytes();
     }

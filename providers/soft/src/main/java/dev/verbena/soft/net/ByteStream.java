@@ -34,6 +34,11 @@ public interface ByteStream {
         return 0;
     }
 
+    /** Returns whether {@link #unacknowledgedBytes} is known. */
+    default boolean countsUnacknowledgedBytes() {
+        return false;
+    }
+
     /** Returns the most bytes in a TCP segment right now, or 0 if there is no such limit. Does not allocate. */
     default int segmentBytes() {
         return 0;

@@ -112,6 +112,11 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
     }
 
     @Override
+    public boolean countsUnacknowledgedBytes() {
+        return socket >= 0;
+    }
+
+    @Override
     public int segmentBytes() {
         return sockets.segmentBytes(socket);
     }
