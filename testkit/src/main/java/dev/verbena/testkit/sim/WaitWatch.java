@@ -1,6 +1,7 @@
 package dev.verbena.testkit.sim;
 
 import java.lang.management.ThreadInfo;
+import java.util.concurrent.FutureTask;
 import java.util.function.LongPredicate;
 import java.util.regex.Pattern;
 
@@ -83,6 +84,11 @@ final class WaitWatch {
         String call = "a synchronized block";
         String place = "";
         for (StackTraceElement frame : frames) {
+            // A task that is a method reference has no frame of its own.
+            if (frame.getClassName().equals(FutureTask.class.getName())
+                    && frame.getMethodName().equals("run")) {
+                break;
+            }
             if (isApplication(frame)) {
                 place = " at " + frame;
                 break;

@@ -104,6 +104,13 @@ class UnseenWaitTest {
     }
 
     @Test
+    void aTaskThatIsAMethodReferenceIsNamedByItsCall() {
+        Future<?> blocked = world.start("blocked", new CompletableFuture<>()::get);
+
+        assertFails(blocked::get, "blocked in CompletableFuture.get.");
+    }
+
+    @Test
     void joiningASimulatedThreadIsNamed() throws InterruptedException {
         world.scheduler.start("sleeper", () -> world.runFor(HOUR)).join();
 
