@@ -10,6 +10,7 @@ import dev.verbena.Verbena;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.testkit.internal.HiddenFeature;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
@@ -17,9 +18,15 @@ import org.junit.jupiter.api.Test;
 
 /** A connection on which nothing happens. */
 class IdleTest extends Served {
+    /** A RoCE device needs an address of its own. */
+    private static final InetAddress ADAPTER_ADDRESS = InetAddress.ofLiteral("127.0.0.3");
+
     @Test
     void itIsProbedOnADeviceWithoutKeepAlivesAndStaysOnBothTransports() throws IOException {
-        Device adapter = own(Verbena.open(HiddenFeature.hide(Feature.KEEP_ALIVE, "iwarp"), DeviceOptions.of("iwarp")));
+        String provider = testbed.server().info().provider();
+        Device adapter = own(Verbena.open(
+                HiddenFeature.hide(Feature.KEEP_ALIVE, provider),
+                DeviceOptions.of(provider).withLocalAddress(ADAPTER_ADDRESS)));
         server = own(replaceServer(adapter));
         raw = connect();
         root = mount(clientOptions()).root();
@@ -49,6 +56,6 @@ class IdleTest extends Served {
         return NfsServer.start(
                 device,
                 own(Volume.ofDirectory(export)),
-                serverOptions().withLocalAddress(new InetSocketAddress(testbed.serverAddress(), 0)));
+                serverOptions().withLocalAddress(new InetSocketAddress(ADAPTER_ADDRESS, 0)));
     }
 }
