@@ -127,6 +127,8 @@ class PingTest {
                 Connection peer = device.connect(server.socketAddress(), RAW)) {
             peer.send(MemorySegment.ofArray(new byte[length]));
             assertThat(server.err.await("verbena: dropped")).contains(expected);
+            // A close would report a message that was too long as undelivered.
+            peer.abort();
         }
     }
 

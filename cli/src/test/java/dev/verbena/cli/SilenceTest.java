@@ -65,6 +65,7 @@ class SilenceTest {
             PingTest.receive(idle);
             beginPing(stalled);
             assertThat(server.err.await("verbena: dropped")).contains("has not answered for 1.5 s");
+            assertThatThrownBy(() -> PingTest.receive(stalled)).isInstanceOf(IOException.class);
             beginPing(idle);
         }
     }
