@@ -169,6 +169,8 @@ final class Link implements AutoCloseable, CompletionHandler {
 
     @Override
     public void close() {
+        // Closing revokes the grants first, so a request that is on its way would make the end a failure.
+        queuePair.disconnect();
         queuePair.close();
         resources.reversed().forEach(Resource::close);
     }
