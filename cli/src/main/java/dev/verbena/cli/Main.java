@@ -22,7 +22,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
 
 /** Runs a command, and turns its outcome into an exit status. A command is asked to stop by interrupting its thread. */
 public final class Main {
-    /** How long a command has to end once it is told to, which is enough unless a peer is silent. */
+    /** How long a command has to end once it is told to. */
     private static final Duration STOP_WAIT = Duration.ofSeconds(15);
 
     private static final int SPARE_DESCRIPTORS = 8;
@@ -48,14 +48,20 @@ public final class Main {
     /** On a signal, lets the command end in its own way. Only halting replaces the JVM's status of 128 + signal. */
     private static void stop(Thread command, CompletableFuture<Integer> status) {
         if (!status.isDone()) {
-            command.interrupt();
-            if (!Timeouts.awaitUninterruptibly(STOP_WAIT, Timeouts.forEndOf(status))) {
+            boolean hasEnded = interruptAndAwait(command, status);
+            // The second interrupt ends a closing device's wait for a peer that takes nothing.
+            if (!hasEnded && !interruptAndAwait(command, status)) {
                 new Output(writerOf(System.out), writerOf(System.err))
                         .error("did not end within " + STOP_WAIT.toSeconds()
                                 + " s of the signal; data that was under way may be lost");
             }
             Runtime.getRuntime().halt(status.getNow(ExitCode.SOFTWARE));
         }
+    }
+
+    private static boolean interruptAndAwait(Thread command, CompletableFuture<Integer> status) {
+        command.interrupt();
+        return Timeouts.awaitUninterruptibly(STOP_WAIT.dividedBy(2), Timeouts.forEndOf(status));
     }
 
     static int run(PrintWriter out, PrintWriter err, String... args) {

@@ -34,6 +34,18 @@ class ProcessTest {
     }
 
     @Test
+    void sigtermEndsAServerCleanlyThoughItsClientTakesNothing() throws Exception {
+        try (Run server = Run.startJvm("perf --listen 127.0.0.1:0");
+                Relay relay = new Relay(server.socketAddress(), Relay.Fault.FREEZE, 100_000);
+                Run client = Run.start("perf read --size 16M --seconds 100 --connect " + relay.address())) {
+            relay.awaitTraffic();
+            assertThat(server.stop()).isEqualTo(new Outcome(0, List.of(), List.of("listening " + server.address())));
+            relay.close();
+            assertThat(client.finish().status()).isOne();
+        }
+    }
+
+    @Test
     void theStatusReachesTheShell(@TempDir Path folder) throws IOException {
         Path noNames = Files.createFile(folder.resolve("hosts"));
         try (Socket reserved = Loopback.reservePort();
@@ -42,7 +54,7 @@ class ProcessTest {
                 Run misused = Run.startJvm("ping")) {
             assertThat(failed.finish().error(1)).contains("cannot resolve 'nowhere.invalid'");
             assertThat(misused.finish().error(2)).contains("--help");
-            assertThat(misconfigured.finish().error(1)).contains("iwarp.crc must be true or false");
+            assertThat(misconfigured.finish().error(1)).contains("iwarp.crc must be among [auto, true, false]");
         }
     }
 

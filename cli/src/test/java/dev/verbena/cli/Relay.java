@@ -28,6 +28,11 @@ final class Relay implements AutoCloseable {
     Relay(InetSocketAddress target, Fault fault, long faultAt) throws IOException {
         this.fault = fault;
         this.faultAt = faultAt;
+        if (fault == Fault.FREEZE) {
+            // Left to grow, these could swallow a whole window of requests.
+            listener.setReceiveBufferSize(65536);
+            server.setReceiveBufferSize(65536);
+        }
         Thread.ofPlatform().daemon().start(() -> {
             try {
                 client = listener.accept();

@@ -8,6 +8,7 @@ import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
+import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import dev.verbena.iser.scsi.Units;
@@ -181,9 +182,7 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
             logins.incrementAndGet();
             commands.onLoggedIn(line, missing);
             firstLogin.complete(true);
-            for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
-                commands.take(pdu).run();
-            }
+            takeUntilLogout(line);
             line.linger();
             return new EOFException("the target has ended the session");
         } catch (IOException e) {
@@ -192,6 +191,20 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
             if (commands.onLost() > 0 && !closed) {
                 Log.info("lost " + plan + ", and logging in again");
             }
+        }
+    }
+
+    private void takeUntilLogout(Line line) throws IOException {
+        try {
+            for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
+                commands.take(pdu).run();
+            }
+        } catch (IOException e) {
+            // The device may be answering the target's Reads, of which the link knows nothing.
+            if (line.queuePair != null) {
+                QueuePairs.abort(line.queuePair);
+            }
+            throw e;
         }
     }
 

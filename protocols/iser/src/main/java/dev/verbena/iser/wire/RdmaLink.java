@@ -17,6 +17,7 @@ import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
 import dev.verbena.common.Closer;
+import dev.verbena.common.QueuePairs;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -237,6 +238,9 @@ public final class RdmaLink implements Link {
     @Override
     public void close() {
         abort("the connection is closed");
+        if (unsent.get() > 0) {
+            QueuePairs.abort(queuePair);
+        }
         closer.close();
     }
 

@@ -16,6 +16,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
+import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
@@ -217,6 +218,9 @@ public final class RdmaLine implements Line {
 
     @Override
     public void close() {
+        if (free.size() < Requests.IN_FLIGHT) {
+            QueuePairs.abort(verbs.queuePair);
+        }
         verbs.close();
     }
 

@@ -20,6 +20,7 @@ import dev.verbena.StagedSend;
 import dev.verbena.Status;
 import dev.verbena.common.KeepAliveProbe;
 import dev.verbena.common.Log;
+import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.rpc.Message;
 import dev.verbena.nfs.rpc.Peer;
@@ -327,6 +328,9 @@ final class RdmaPeer extends Peer implements CompletionHandler {
         }
         verbs = null;
         drop();
+        if (unanswered > 0 || !posted.isEmpty()) {
+            QueuePairs.abort(closing.queuePair);
+        }
         closing.close();
         Stream.concat(unposted.stream(), posted.stream())
                 .map(Work::message)
