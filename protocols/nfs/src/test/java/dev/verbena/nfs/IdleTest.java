@@ -10,6 +10,7 @@ import dev.verbena.Verbena;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.testkit.internal.HiddenFeature;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
@@ -17,15 +18,16 @@ import org.junit.jupiter.api.Test;
 
 /** A connection on which nothing happens. */
 class IdleTest extends Served {
+    /** A RoCE device needs an address of its own. */
+    private static final InetAddress ADAPTER_ADDRESS = InetAddress.ofLiteral("127.0.0.3");
+
     @Test
     void itIsProbedOnADeviceWithoutKeepAlivesAndStaysOnBothTransports() throws IOException {
         String provider = testbed.server().info().provider();
-        client.close();
-        server.close();
-        testbed.server().close();
-        Device adapter =
-                own(Verbena.open(HiddenFeature.hide(Feature.KEEP_ALIVE, provider), DeviceOptions.of(provider)));
-        server = own(serveOn(adapter));
+        Device adapter = own(Verbena.open(
+                HiddenFeature.hide(Feature.KEEP_ALIVE, provider),
+                DeviceOptions.of(provider).withLocalAddress(ADAPTER_ADDRESS)));
+        server = own(replaceServer(adapter));
         raw = connect();
         root = mount(clientOptions()).root();
         long writes = adapter.counters().get("write.messages");
@@ -49,10 +51,11 @@ class IdleTest extends Served {
                 .containsEntry("connections_dropped", 0L);
     }
 
-    private NfsServer serveOn(Device device) throws IOException {
+    private NfsServer replaceServer(Device device) throws IOException {
+        server.close();
         return NfsServer.start(
                 device,
                 own(Volume.ofDirectory(export)),
-                serverOptions().withLocalAddress(new InetSocketAddress(testbed.serverAddress(), 0)));
+                serverOptions().withLocalAddress(new InetSocketAddress(ADAPTER_ADDRESS, 0)));
     }
 }
