@@ -6,10 +6,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.StandardOpenOption;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class FileDiskTest {
     @TempDir
@@ -29,6 +34,49 @@ class FileDiskTest {
                 ByteBuffer.wrap(Served.random(16_384)).put(Served.random(4096)).put(new byte[8192]);
         assertThat(file).hasBinaryContent(expected.array());
         Disk.ofFileReadOnly(file, 512).close();
+    }
+
+    @Test
+    void blocksThatWereCutOffNeverComeBackAsZeros() throws IOException {
+        Path file = Files.write(folder.resolve("disk"), Served.random(16_384));
+        byte[] block = new byte[4096];
+        MemorySegment memory = MemorySegment.ofArray(block);
+        try (Disk disk = Disk.ofFile(file, 4096);
+                FileChannel other = FileChannel.open(file, StandardOpenOption.WRITE)) {
+            other.truncate(4096);
+
+            assertThatThrownBy(() -> disk.write(12_288, memory)).hasMessageContaining("cut short");
+            assertThat(file).hasSize(4096);
+            other.write(ByteBuffer.allocate(1), 16_383);
+
+            assertThatThrownBy(() -> disk.read(4096, memory)).hasMessageContaining("cut short");
+            assertThatThrownBy(() -> disk.discard(0, 4096)).hasMessageContaining("cut short");
+            assertThatThrownBy(disk::flush).hasMessageContaining("cut short");
+            disk.read(0, memory);
+            assertThat(Served.random(16_384)).startsWith(block);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"replaced", "removed"})
+    void aFileThatIsNoLongerUnderItsNameFailsUntilItIsBack(String fate) throws IOException {
+        Path file = Files.write(folder.resolve("disk"), new byte[4096]);
+        MemorySegment memory = MemorySegment.ofArray(Served.random(4096));
+        try (Disk disk = Disk.ofFile(file, 4096)) {
+            Path old = Files.move(file, folder.resolve("old"));
+            if (fate.equals("replaced")) {
+                Files.write(file, new byte[4096]);
+            }
+
+            assertThatThrownBy(() -> disk.write(0, memory)).hasMessageContaining(fate);
+            assertThatThrownBy(disk::flush).hasMessageContaining(fate);
+            assertThatThrownBy(() -> disk.read(0, memory)).hasMessageContaining(fate);
+            assertThat(old).hasBinaryContent(new byte[4096]);
+
+            Files.move(old, file, StandardCopyOption.REPLACE_EXISTING);
+            disk.write(0, memory);
+        }
+        assertThat(file).hasBinaryContent(Served.random(4096));
     }
 
     @Test

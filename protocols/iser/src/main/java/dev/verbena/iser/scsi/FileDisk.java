@@ -53,6 +53,9 @@ public final class FileDisk implements Disk {
     private final int blockSize;
     private final boolean readOnly;
 
+    /** Null for a block device. */
+    private final @Nullable BackingFile backing;
+
     /** Held for reading while the descriptor is in use. */
     private final StampedLock closing = new StampedLock();
 
@@ -80,6 +83,7 @@ public final class FileDisk implements Disk {
                 throw new IOException("its " + size + " bytes are not one or more whole blocks of " + blockSize
                         + "; size it as in 'truncate -s 1G' or 'truncate -s %" + blockSize + "'");
             }
+            backing = file.isRegularFile() ? new BackingFile(path, file.fileKey(), size) : null;
             if (SystemCall.obstacle() == null) {
                 openDescriptor(file.isOther() && !readOnly);
             }
@@ -147,10 +151,25 @@ public final class FileDisk implements Disk {
     @Override
     public void read(long offset, MemorySegment target) throws IOException {
         Objects.checkFromIndexSize(offset, target.byteSize(), size);
+        checkRead(offset, target);
         for (ByteBuffer into = target.asByteBuffer(); into.hasRemaining(); ) {
             if (channel.read(into, offset + into.position()) < 0) {
-                throw new EOFException(path + " has been cut short");
+                throw backing == null
+                        ? new EOFException(path + " has been cut short")
+                        : backing.onEndOfFile(channel.size());
             }
+        }
+    }
+
+    private void checkRead(long offset, MemorySegment target) throws IOException {
+        if (backing != null) {
+            backing.checkRead(offset, target.byteSize());
+        }
+    }
+
+    private void checkWrite() throws IOException {
+        if (backing != null) {
+            backing.checkWrite();
         }
     }
 
@@ -161,6 +180,7 @@ public final class FileDisk implements Disk {
             if (descriptor < 0 || !readsWithoutWaiting) {
                 return false;
             }
+            checkRead(offset, target);
             MemorySegment vector = VECTOR.get();
             vector.setAtIndex(JAVA_LONG, 0, target.address());
             vector.setAtIndex(JAVA_LONG, 1, target.byteSize());
@@ -169,6 +189,8 @@ public final class FileDisk implements Disk {
                 readsWithoutWaiting = false;
             }
             return result == target.byteSize();
+        } catch (IOException reportedByRead) {
+            return false;
         } finally {
             closing.unlockRead(stamp);
         }
@@ -178,6 +200,7 @@ public final class FileDisk implements Disk {
     public void write(long offset, MemorySegment source) throws IOException {
         Objects.checkFromIndexSize(offset, source.byteSize(), size);
         Sense.WRITE_PROTECTED.when(readOnly);
+        checkWrite();
         try {
             for (ByteBuffer from = source.asByteBuffer(); from.hasRemaining(); ) {
                 channel.write(from, offset + from.position());
@@ -202,17 +225,20 @@ public final class FileDisk implements Disk {
         if (lostWrites == null) {
             try {
                 channel.force(false);
-                return;
             } catch (IOException e) {
                 lostWrites = explain(e);
             }
         }
-        throw lostWrites;
+        if (lostWrites != null) {
+            throw lostWrites;
+        }
+        checkWrite();
     }
 
     @Override
     public void discard(long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, size);
+        checkWrite();
         long result;
         long stamp = closing.readLock();
         try {
