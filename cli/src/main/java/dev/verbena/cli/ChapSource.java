@@ -30,7 +30,14 @@ final class ChapSource {
     private static final List<String> KEYS = List.of("NAME", "SECRET", "TARGET_NAME", "TARGET_SECRET");
     private static final Pattern LINE = Pattern.compile(
             "(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:(?:\"(.*?)\"|'(.*?)')(?:\\s+#.*)?|(.*))");
-    private static final Pattern MAYBE_A_COMMENT = Pattern.compile("\\s#");
+    private static final Pattern MAYBE_A_COMMENT = Pattern.compile("[\\s\\p{Z}]#");
+    /** A quote of any kind at the start or the end of a bare value is more likely a slip than a part of it. */
+    private static final Pattern STRAY_QUOTE =
+            Pattern.compile("^[\"'`\\p{Pi}\\p{Pf}\u201A\u201E]|[\"'`\\p{Pi}\\p{Pf}]$");
+
+    /** What String.strip leaves, and an editor does not show: no-break and zero-width spaces. */
+    private static final Pattern INVISIBLE_EDGE = Pattern.compile("^[\\p{Z}\\p{Cf}]|[\\p{Z}\\p{Cf}]$");
+
     private static final int MAX_BYTES = 16_384;
 
     @Option(
@@ -85,10 +92,8 @@ final class ChapSource {
                 Matcher line = LINE.matcher(lines.get(index));
                 String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
                 if (KEYS.contains(key) && !values.containsKey(key)) {
-                    if (line.group(4) != null
-                            && MAYBE_A_COMMENT.matcher(line.group(4)).find()) {
-                        throw new IOException("in line " + (index + 1)
-                                + ", the # could start a comment or be part of the value; put the value in quotes");
+                    if (line.group(4) != null) {
+                        checkBareValue(line.group(4), index + 1);
                     }
                     values.put(key, line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4));
                 } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
@@ -99,6 +104,20 @@ final class ChapSource {
             return values;
         } catch (IOException e) {
             throw LocalFiles.failure("read", path.toString(), e);
+        }
+    }
+
+    private static void checkBareValue(String value, int line) throws IOException {
+        String doubt = null;
+        if (INVISIBLE_EDGE.matcher(value).find()) {
+            doubt = "the value starts or ends with a no-break space or another invisible character; delete it, or";
+        } else if (STRAY_QUOTE.matcher(value).find()) {
+            doubt = "the value has a stray or curly quote, or text behind its closing quote; mend that, or";
+        } else if (MAYBE_A_COMMENT.matcher(value).find()) {
+            doubt = "the # could start a comment or be part of the value;";
+        }
+        if (doubt != null) {
+            throw new IOException("in line " + line + ", " + doubt + " put the value in quotes");
         }
     }
 

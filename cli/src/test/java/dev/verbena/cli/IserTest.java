@@ -109,9 +109,22 @@ class IserTest {
         assertThat(Run.verbena("iser list " + host).status()).isOne();
     }
 
-    @Test
-    void whatMayBeACommentIsNotTakenIntoASecret() throws IOException {
-        Path file = Files.writeString(folder.resolve("chap"), "NAME=me#1\nSECRET=a-long-enough-secret  # checked\n");
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "a-long-enough-secret  # checked",
+                "a-long-enough-secret\u00a0# checked",
+                "\"a-long-enough-secret",
+                "a-long-enough-secret'",
+                "\"a-long-enough-secret\"#note",
+                "\"a-long-enough-secret\";",
+                "\u201ca-long-enough-secret\u201d",
+                "\u201ea-long-enough-secret\u201c",
+                "a-long-enough-secret\u00a0",
+                "\u200ba-long-enough-secret"
+            })
+    void whatMayBeASlipIsNotTakenIntoASecret(String value) throws IOException {
+        Path file = Files.writeString(folder.resolve("chap"), "NAME=me#1\nSECRET=" + value + "\n");
         Outcome run = Run.verbena("iser list --chap " + file + " iser://127.0.0.1:1");
         assertThat(run.status()).isOne();
         assertThat(run.err())
