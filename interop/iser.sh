@@ -16,6 +16,7 @@ iser_checks() {
   [[ $1 == siw ]] || provider=roce
   check "iser on $1: Linux logs in, makes a file system and runs fio" iser_workload
   in_brief_on siw check "iser on $1: CHAP both ways, on iSER and on TCP" iser_chap
+  [[ $1 != siw ]] || check "iscsi: Linux reads and writes with header and data digests" iscsi_digests
   if [[ $1 == rxe ]]; then
     check "iser on rxe: we read and write Linux's target" iser_we_log_in
     check "iser on rxe: our target on the native provider" iser_native
@@ -99,6 +100,18 @@ iser_chap() {
   theirs iscsiadm -m session --logout
 }
 
+iscsi_digests() {
+  head -c 1M /dev/urandom >"$dir/data"
+  iser_serve
+  trap 'in_guest "iscsiadm -m node --logout; true" &>/dev/null; stop_jobs' EXIT
+  theirs "$here/guest/iscsi-initiator" "node.conn[0].iscsi."{Header,Data}Digest=CRC32C
+  theirs "iscsiadm -m discovery -t sendtargets -p ${our_address[4]} --login && $(iser_disk 0) &&
+    grep -x 1 /sys/class/iscsi_connection/*/header_digest && grep -x 1 /sys/class/iscsi_connection/*/data_digest &&
+    dd if='$dir/data' of=\$disk bs=128k oflag=direct && dd if=\$disk bs=128k count=8 iflag=direct | cmp - '$dir/data'"
+  iser_log_out
+  cmp -n 1M "$dir/data" "$dir/disk"
+}
+
 iser_killed() {
   iser_serve
   iser_log_in
@@ -126,6 +139,10 @@ iser_we_log_in() {
     ours verbena iser get $transport "$url" "$dir/copy$transport"
     theirs cmp "$dir/copy$transport" /mnt/linux.img
   done
+  theirs "$here/guest/iser-target" digests
+  ours verbena iser put --tcp "$url" "$dir/data--guard"
+  ours verbena iser get --tcp "$url" "$dir/copy"
+  cmp -n 5000003 "$dir/data--guard" "$dir/copy"
   theirs "$here/guest/iser-target" chap
   VERBENA_CHAP_NAME=verbena VERBENA_CHAP_SECRET=secret-of-verbena VERBENA_CHAP_TARGET_NAME=linux \
     VERBENA_CHAP_TARGET_SECRET=secret-of-linux ours verbena iser list "$url"

@@ -63,7 +63,7 @@ class LoginTest extends Served {
                 .isEmpty();
         assertThat(raw.logIn(
                                 0x87,
-                                "Length=511 SessionType=Discovery ImmediateData=yes HeaderDigest=CRC32C DataDigest=CRC32C,None X-a.b=1 ErrorRecoveryLevel=0x2 RDMAExtensions=Yes")
+                                "Length=511 SessionType=Discovery ImmediateData=yes HeaderDigest=MD5 DataDigest=MD5,None,CRC32C X-a.b=1 ErrorRecoveryLevel=0x2 RDMAExtensions=Yes")
                         .keys())
                 .containsExactlyInAnyOrder(
                         "MaxBurstLength=Reject",

@@ -97,6 +97,14 @@ final class Raw implements AutoCloseable {
         return this;
     }
 
+    void sendBytes(byte[] bytes) throws IOException {
+        socket.getOutputStream().write(bytes);
+    }
+
+    byte[] receiveBytes(int count) throws IOException {
+        return socket.getInputStream().readNBytes(count);
+    }
+
     Reply receive() throws IOException {
         if (socket == null) {
             byte[] message = new byte[9000];

@@ -2,9 +2,9 @@ package dev.verbena.iser.client;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
-import dev.verbena.common.Log;
 import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Chap;
+import dev.verbena.iser.wire.Digests;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Pdu;
@@ -64,6 +64,19 @@ final class Handshake {
         line.maxImmediate = settled.find("ImmediateData").equals(Optional.of("No"))
                 ? 0
                 : Math.min(line.targetReceives, length("FirstBurstLength", 65_536));
+        line.link.useDigests(new Digests(hasDigest("HeaderDigest"), hasDigest("DataDigest")));
+    }
+
+    private boolean hasDigest(String key) {
+        return settled.find(key).equals(Optional.of(Digests.CRC32C));
+    }
+
+    /** TCP's checksum is weak, so digests are preferred unless the bytes never leave this host. iSER leaves them to RDMA. */
+    private String digestOffer() {
+        if (!plan.tcp()) {
+            return "None";
+        }
+        return plan.server().getAddress().isLoopbackAddress() ? "None," + Digests.CRC32C : Digests.CRC32C + ",None";
     }
 
     private int length(String key, int usual) {
@@ -108,8 +121,8 @@ final class Handshake {
 
     private Text operationalOffers() {
         Text offers = new Text()
-                .add("HeaderDigest", "None")
-                .add("DataDigest", "None")
+                .add("HeaderDigest", digestOffer())
+                .add("DataDigest", digestOffer())
                 .add("ErrorRecoveryLevel", 0)
                 .add("DefaultTime2Wait", 0)
                 .add("DefaultTime2Retain", 0);
@@ -150,11 +163,12 @@ final class Handshake {
         }
         Text answers = Text.parse(text.toByteArray());
         int status = response.header.getChar(LoginStatus.AT);
+        Optional<String> elsewhere = answers.find("TargetAddress");
+        if (status >> Byte.SIZE == LoginStatus.REDIRECTION && elsewhere.isPresent()) {
+            throw Redirect.to(elsewhere.get(), plan.server(), status == LoginStatus.MOVED_FOR_GOOD.code);
+        }
         if (status != 0) {
-            throw rejection(LoginStatus.describe(status)
-                    + answers.find("TargetAddress")
-                            .map(to -> "; it points to " + Log.printable(to))
-                            .orElse(""));
+            throw rejection(LoginStatus.describe(status));
         }
         stage = movesOn && response.has(Pdu.FINAL) ? next : stage;
         return answers;

@@ -42,7 +42,9 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
     final BufferPool buffers;
 
     private final Device device;
-    private final Plan plan;
+    /** Its portal changes if the target moves for good. */
+    private volatile Plan plan;
+
     private final Closer closer = new Closer();
     private final ProtectionDomain domain;
     private final Commands commands = new Commands();
@@ -179,6 +181,7 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
         Set<Unit> missing = new HashSet<>();
         Duration limit = firstLogin.isDone() ? plan.attemptTimeout() : plan.loginTimeout();
         try (Line line = Line.open(device, domain, plan, sessionId, limit, fresh -> findMissing(fresh, missing))) {
+            plan = line.home;
             logins.incrementAndGet();
             commands.onLoggedIn(line, missing);
             firstLogin.complete(true);

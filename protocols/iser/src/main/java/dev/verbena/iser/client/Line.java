@@ -1,5 +1,6 @@
 package dev.verbena.iser.client;
 
+import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProtectionDomain;
@@ -29,6 +30,8 @@ final class Line implements AutoCloseable {
 
     private static final Duration LINGER = Duration.ofMillis(250);
 
+    private static final int MAX_REDIRECTS = 8;
+
     final Link link;
     final @Nullable QueuePair queuePair;
 
@@ -38,15 +41,41 @@ final class Line implements AutoCloseable {
     int maxImmediate;
     int targetReceives = Link.SHORT_DATA;
 
-    private Line(Link link, @Nullable QueuePair queuePair) {
+    /** Where the next login starts: at the portal that was given, unless the target has moved for good. */
+    Plan home;
+
+    private Line(Plan plan, Link link, @Nullable QueuePair queuePair) {
+        home = plan;
         this.link = link;
         this.queuePair = queuePair;
     }
 
-    /** Connects and logs in, and then does one more thing by the same deadline. */
+    /** Connects and logs in, at whichever portal it is sent to, and then does one more thing by the same deadline. */
     static Line open(Device device, ProtectionDomain domain, Plan plan, long sessionId, Duration limit, Step then)
             throws IOException {
         long began = Verbena.nanoTime();
+        Plan home = plan;
+        Plan current = plan;
+        for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+            try {
+                Line line = logIn(device, domain, current, sessionId, began, limit, then);
+                line.home = home;
+                return line;
+            } catch (Redirect redirect) {
+                Plan next = current.at(redirect.portal);
+                home = redirect.isPermanent && home.equals(current) ? next : home;
+                current = next;
+            }
+        }
+        throw new RdmaException(
+                Reason.REJECTED,
+                "cannot log in to " + plan + ": it redirects more than " + MAX_REDIRECTS + " times, last to "
+                        + Addresses.format(current.server()));
+    }
+
+    private static Line logIn(
+            Device device, ProtectionDomain domain, Plan plan, long sessionId, long began, Duration limit, Step then)
+            throws IOException {
         Line line = plan.tcp() ? overTcp(plan) : overRdma(device, domain, plan);
         CompletableFuture<Boolean> inTime = Timeouts.schedule(
                 limit.minusNanos(Verbena.nanoTime() - began), () -> line.link.abort("the login took too long"));
@@ -54,6 +83,9 @@ final class Line implements AutoCloseable {
             new Handshake(line, plan, sessionId).run();
             then.run(line);
             return line;
+        } catch (Redirect redirect) {
+            line.close();
+            throw redirect;
         } catch (IOException | RuntimeException e) {
             line.close();
             if (!inTime.getNow(true)) {
@@ -84,7 +116,7 @@ final class Line implements AutoCloseable {
             SocketChannel socket = TcpSockets.open();
             try {
                 TcpSockets.connect(socket, plan.server(), plan.attemptTimeout());
-                return new Line(new StreamLink(socket, Thread::startVirtualThread), null);
+                return new Line(plan, new StreamLink(socket, Thread::startVirtualThread), null);
             } catch (IOException | RuntimeException | OutOfMemoryError e) {
                 socket.close();
                 throw e;
@@ -105,7 +137,7 @@ final class Line implements AutoCloseable {
                             plan.server(),
                             link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
                                     .withTimeout(plan.attemptTimeout()));
-            return new Line(link, link.queuePair);
+            return new Line(plan, link, link.queuePair);
         } catch (RdmaException | RuntimeException e) {
             link.close();
             throw e;

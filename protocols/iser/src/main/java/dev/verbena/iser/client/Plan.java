@@ -23,6 +23,10 @@ public record Plan(
         Duration attemptTimeout,
         Duration loginTimeout,
         Patience patience) {
+    Plan at(InetSocketAddress portal) {
+        return new Plan(portal, tcp, initiator, target, secrets, attemptTimeout, loginTimeout, patience);
+    }
+
     @Override
     public String toString() {
         return (target == null ? "" : target + " at ") + Addresses.format(server);

@@ -1,12 +1,15 @@
 package dev.verbena.iser.server;
 
 import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.wire.Digests;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.StreamLink;
 import dev.verbena.iser.wire.Text;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.OptionalInt;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +40,8 @@ final class Terms {
     private final boolean rdma;
     private int targetReceives = Link.SHORT_DATA;
     private boolean hasDeclared;
+    private boolean headerDigest;
+    private boolean dataDigest;
 
     Terms(boolean rdma) {
         this.rdma = rdma;
@@ -64,8 +69,9 @@ final class Terms {
     @Nullable
     String answer(String key, String offer) {
         return switch (key) {
-            case "HeaderDigest", "DataDigest" -> choose(offer, "None");
-            case "TaskReporting" -> choose(offer, "RFC3720");
+            case "HeaderDigest" -> chooseDigest(offer, crc -> headerDigest = crc);
+            case "DataDigest" -> chooseDigest(offer, crc -> dataDigest = crc);
+            case "TaskReporting" -> choose(offer, List.of("RFC3720"));
             case "MaxConnections", "MaxOutstandingR2T" -> least(offer, 1, 65_535, 1, _ -> {});
             case "ErrorRecoveryLevel" -> least(offer, 0, 2, 0, _ -> {});
             case "iSCSIProtocolLevel" -> least(offer, 0, 31, 1, _ -> {});
@@ -101,8 +107,22 @@ final class Terms {
         return rdma ? UNSOLICITED_PDUS * targetReceives : MAX_FIRST_BURST;
     }
 
-    private static String choose(String offer, String only) {
-        return List.of(offer.split(",", -1)).contains(only) ? only : REJECT;
+    Digests digests() {
+        return new Digests(headerDigest, dataDigest);
+    }
+
+    private String chooseDigest(String offer, Consumer<Boolean> result) {
+        String chosen = choose(offer, rdma ? List.of("None") : List.of("None", Digests.CRC32C));
+        result.accept(chosen.equals(Digests.CRC32C));
+        return chosen;
+    }
+
+    /** Takes the first that it supports (RFC 7143, 6.2.1). */
+    private static String choose(String offer, List<String> supported) {
+        return Arrays.stream(offer.split(",", -1))
+                .filter(supported::contains)
+                .findFirst()
+                .orElse(REJECT);
     }
 
     private static String length(String offer, int own, IntConsumer result) {

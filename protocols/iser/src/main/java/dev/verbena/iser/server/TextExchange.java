@@ -46,13 +46,18 @@ final class TextExchange {
                 .carrying(part);
     }
 
+    /** An IPv6 zone names an interface of this host, and means nothing to the initiator (RFC 4007, 11). */
+    private String portalAddress() {
+        return Addresses.format(caller.local()).replaceFirst("%[^\\]]*", "");
+    }
+
     private Text answer(Text offers) {
         Text answers = new Text();
         offers.find("SendTargets")
                 .filter(which ->
                         which.isEmpty() || (discovery && which.equals("All")) || which.equalsIgnoreCase(target.name))
                 .ifPresent(_ -> answers.add("TargetName", target.name)
-                        .add("TargetAddress", Addresses.format(caller.local()) + ',' + Target.GROUP));
+                        .add("TargetAddress", portalAddress() + ',' + Target.GROUP));
         for (Map.Entry<String, String> offer : offers.pairs()) {
             switch (offer.getKey()) {
                 case "InitiatorAlias" -> {}

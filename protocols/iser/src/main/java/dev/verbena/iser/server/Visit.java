@@ -100,6 +100,7 @@ final class Visit {
                 try {
                     session = new Session(target, caller, opened, login);
                     login.onSessionBegun();
+                    link.useDigests(login.terms.digests());
                 } catch (RdmaException | LimitExceededException e) {
                     link.send(login.refuseForLackOfResources(response, String.valueOf(e.getMessage())));
                     return false;

@@ -25,6 +25,9 @@ public interface Link extends AutoCloseable {
         send(List.of(pdu), () -> {});
     }
 
+    /** Sets the digests of all later PDUs but those of the login. For the receiving thread. iSER has none (RFC 7145, 6.1). */
+    default void useDigests(Digests digests) {}
+
     /** Gets what is queued under way. It may wait for the peer, so hold no lock. The receiving thread need not call it. */
     void flush();
 

@@ -22,6 +22,9 @@ public enum LoginStatus {
     /** Where a response has it. */
     public static final int AT = 36;
 
+    /** The class, which is the first byte, of a status that names another portal. */
+    public static final int REDIRECTION = 1;
+
     public static final int SECURITY_STAGE = 0;
     public static final int OPERATIONAL_STAGE = 1;
     public static final int FULL_FEATURES = 3;

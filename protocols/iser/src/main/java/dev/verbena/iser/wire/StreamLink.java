@@ -25,17 +25,20 @@ public final class StreamLink implements Link {
     private static final int STAGING = 64 * 1024;
     private static final int MAX_EXTRA_HEADERS = 1020;
     private static final byte[] PADDING = new byte[3];
+    private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
     private final ByteChannel socket;
     private final Executor flusher;
     private final Arena arena = Arena.ofShared();
     private final Intake intake;
     private final MemorySegment arriving = arena.allocate(MAX_EXTRA_HEADERS + LONG_DATA);
+    private final ByteBuffer arrivingDigest = ByteBuffer.allocate(Digests.BYTES);
     private final ByteBuffer leaving = arena.allocate(STAGING).asByteBuffer();
     private final BlockingQueue<Parcel> unsent = new ArrayBlockingQueue<>(MAX_UNSENT);
     private final ReentrantLock writing = new ReentrantLock();
     private final List<Runnable> whenStagedIsSent = new ArrayList<>();
     private volatile @Nullable String failure;
+    private volatile Digests digests = Digests.NONE;
 
     /** @param flusher writes for the receiving thread. At one end at least it must be another, or both could wait to write. */
     public StreamLink(ByteChannel socket, Executor flusher) {
@@ -52,19 +55,47 @@ public final class StreamLink implements Link {
             }
             Pdu pdu = new Pdu();
             intake.fillWhole(pdu.header);
+            ByteBuffer extraHeaders = receiveAt(0, pdu.extraHeaderBytes());
+            if (digests.header()) {
+                checkDigest("header", ByteBuffer.wrap(pdu.header.array()), extraHeaders);
+            }
             if (pdu.dataLength() > LONG_DATA) {
                 throw new ProtocolException(
                         "a PDU has " + pdu.dataLength() + " bytes of data, and the limit is " + LONG_DATA);
             }
-            int length = pdu.extraHeaderBytes() + pdu.dataLength() + (-pdu.dataLength() & 3);
-            if (length > 0) {
-                intake.fillWhole(arriving.asSlice(0, length).asByteBuffer());
+            if (pdu.dataLength() > 0) {
+                ByteBuffer padded = receiveAt(pdu.extraHeaderBytes(), pdu.dataLength() + (-pdu.dataLength() & 3));
+                if (digests.data()) {
+                    checkDigest("data", padded, NOTHING);
+                }
                 pdu.data = arriving.asSlice(pdu.extraHeaderBytes(), pdu.dataLength());
             }
             return pdu;
         } catch (IOException e) {
             throw failure == null ? e : new IOException(failure, e);
         }
+    }
+
+    private ByteBuffer receiveAt(int offset, int length) throws IOException {
+        if (length == 0) {
+            return NOTHING;
+        }
+        ByteBuffer bytes = arriving.asSlice(offset, length).asByteBuffer();
+        intake.fillWhole(bytes);
+        return bytes.clear();
+    }
+
+    /** At error recovery level 0, a wrong digest ends the connection, and the initiator sends its commands again (RFC 7143, 7.1.4.4). */
+    private void checkDigest(String part, ByteBuffer first, ByteBuffer second) throws IOException {
+        intake.fillWhole(arrivingDigest.clear());
+        if (!arrivingDigest.clear().equals(Digests.of(first, second))) {
+            throw new ProtocolException("a PDU has a wrong " + part + " digest, so it was damaged on its way");
+        }
+    }
+
+    @Override
+    public void useDigests(Digests agreed) {
+        digests = agreed;
     }
 
     @Override
@@ -93,9 +124,7 @@ public final class StreamLink implements Link {
                     failure == null && (parcel = unsent.poll()) != null;
                     whenStagedIsSent.add(parcel.whenSent)) {
                 for (Pdu pdu : parcel.pdus) {
-                    put(ByteBuffer.wrap(pdu.header.array()));
-                    put(pdu.data.asByteBuffer());
-                    put(ByteBuffer.wrap(PADDING, 0, -pdu.dataLength() & 3));
+                    put(pdu);
                 }
             }
             if (failure == null) {
@@ -106,6 +135,23 @@ public final class StreamLink implements Link {
             abort(String.valueOf(Failures.rootCause(e).getMessage()));
         } finally {
             writing.unlock();
+        }
+    }
+
+    private void put(Pdu pdu) throws IOException {
+        // The last login response may still be queued when the digests are set.
+        Digests used = pdu.opcode() == Pdu.LOGIN_RESPONSE ? Digests.NONE : digests;
+        put(ByteBuffer.wrap(pdu.header.array()));
+        if (used.header()) {
+            put(Digests.of(ByteBuffer.wrap(pdu.header.array()), NOTHING));
+        }
+        ByteBuffer data = pdu.data.asByteBuffer();
+        ByteBuffer padding = ByteBuffer.wrap(PADDING, 0, -pdu.dataLength() & 3);
+        ByteBuffer digest = used.data() && data.hasRemaining() ? Digests.of(data, padding) : null;
+        put(data);
+        put(padding);
+        if (digest != null) {
+            put(digest);
         }
     }
 
