@@ -88,6 +88,7 @@ iwarp_catches_corruption() {
 outlasts_a_minute() {
   local provider host clients=() stopped=() client
   make_hosts 3 1500
+  trap 'jobs -p | xargs -r kill -CONT 2>/dev/null || true; stop_jobs' EXIT
   on 1 ip address add 192.0.2.11/24 dev eth0
   for provider in iwarp roce; do
     for host in 2 3; do
