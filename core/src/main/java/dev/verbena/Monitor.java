@@ -22,9 +22,8 @@ final class Monitor {
     private final Owner owner;
     private final Waiting waiting;
 
-    // A notification clears armed and then reads leader. A thread that leaves clears leader and then reads armed. So at
-    // least one of
-    // the two sees that the queue is unattended.
+    // A notification clears armed and then reads leader. A thread that leaves clears leader and then reads armed.
+    // So at least one of the two sees that the queue is unattended.
     private volatile @Nullable Waiter leader;
     private volatile boolean armed;
 

@@ -52,6 +52,7 @@ final class ActiveSide extends Association {
     private Mad newRequest() {
         manager.register(this);
         transaction = manager.newTransaction() | (outlastsPauses() ? Manager.DEFAULT_RETRIES : 0);
+        // This finds what the local route refuses. Each copy of the REQ brings another probe, for the listener.
         while (!manager.probes.send(peer, transaction, mtu)) {
             mtu /= 2;
         }

@@ -38,8 +38,7 @@ public final class Port implements Selectable {
     private final ArrayDeque<Stream> established = new ArrayDeque<>();
 
     // These three belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device
-    // gives
-    // them up.
+    // gives them up.
     private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
     private int sweepAt = FIRST_SWEEP;
     private int underWay;
