@@ -15,6 +15,14 @@ public interface Node extends AutoCloseable {
     FileAttributes attributes() throws IOException;
 
     /**
+     * Returns a POSIX ACL of this file, or no bytes if it has none. The bytes are those of Linux's extended attributes
+     * {@code system.posix_acl_access} and {@code system.posix_acl_default}. The server decides access by them.
+     */
+    default byte[] acl(AclType type) throws IOException {
+        return new byte[0];
+    }
+
+    /**
      * Finds an entry of this directory.
      *
      * @throws NfsException with {@link NfsStatus#NO_SUCH_FILE} if there is none
@@ -50,6 +58,11 @@ public interface Node extends AutoCloseable {
 
     default void change(AttributeChanges changes) throws IOException {
         throw new NfsException(NfsStatus.READ_ONLY);
+    }
+
+    /** Replaces an {@linkplain #acl ACL}, or removes it if given no bytes. An access ACL sets the mode's nine bits too. */
+    default void setAcl(AclType type, byte[] acl) throws IOException {
+        throw new NfsException(NfsStatus.NOT_SUPPORTED);
     }
 
     /**
