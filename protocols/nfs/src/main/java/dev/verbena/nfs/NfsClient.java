@@ -9,10 +9,10 @@ import dev.verbena.nfs.client.Calls;
 import dev.verbena.nfs.client.Mounter;
 import dev.verbena.nfs.client.Remote;
 import dev.verbena.nfs.rdma.RdmaLine;
-import dev.verbena.nfs.rpc.Credentials;
 import dev.verbena.nfs.rpc.Line;
+import dev.verbena.nfs.rpc.Reply;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.tcp.TcpLine;
+import dev.verbena.nfs.tcp.TcpDialler;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
@@ -27,6 +27,9 @@ import java.util.function.LongConsumer;
 /**
  * A directory or file on an NFSv3 server, as a {@link Volume}. It caches nothing. Thread-safe, as are its nodes, which
  * need no closing.
+ *
+ * <p>A change that throws because it was interrupted or got no reply may or may not be made, but never after a later
+ * change of this client that it could undo. That one waits for it, and sends it again if its connection is gone.
  *
  * {@snippet :
  * try (NfsClient nfs = NfsClient.mount(device, server, "/data", NfsClientOptions.defaults())) {
@@ -46,12 +49,12 @@ public final class NfsClient implements Volume {
         try {
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS, () -> {}));
-            Credentials user = options.user();
             Duration timeout = Line.connectTimeout(options.patience);
             Line.Dialler dialler = options.tcp
-                    ? () -> new TcpLine(server, timeout, user.isRoot())
+                    ? new TcpDialler(server, device.localAddress().orElse(null), timeout, true)
                     : () -> new RdmaLine(device, domain, server, timeout);
-            Calls calls = closer.add(new Calls("NFS at " + Addresses.format(server), dialler, user, options.patience));
+            Calls calls = closer.add(new Calls(
+                    "NFS at " + Addresses.format(server), dialler, mounted.credentials(), options.patience, buffers));
             FileHandle top = new Remote(calls, buffers, mounted.root())
                     .node(mounted.root())
                     .follow(mounted.rest())
@@ -66,6 +69,11 @@ public final class NfsClient implements Volume {
                         refusal.status(),
                         "MOUNT may be another server's than NFS at " + Addresses.format(server) + ", so name its port");
             }
+            // This is how Linux's server turns an unprivileged port away.
+            if (e instanceof NfsException refusal && refusal.status() == NfsStatus.NOT_OWNER) {
+                throw new NfsException(
+                        refusal.status(), "NFS at " + Addresses.format(server) + " (" + Reply.ADMISSION_HINT + ")");
+            }
             throw e;
         }
     }
@@ -78,6 +86,7 @@ public final class NfsClient implements Volume {
 
     /**
      * Mounts the export that holds a path, and makes that path the root. Symbolic links on the way are not followed.
+     * Every connection comes from the device's {@linkplain Device#localAddress local address}, if it has one.
      *
      * @param server where NFS listens, which is usually {@link NfsServer#RDMA_PORT} or {@link NfsServer#TCP_PORT}
      */
@@ -86,7 +95,8 @@ public final class NfsClient implements Volume {
         if (server.isUnresolved()) {
             throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
         }
-        Mounter mounter = new Mounter(server.getAddress(), options.user(), options.patience);
+        Mounter mounter =
+                new Mounter(server.getAddress(), device.localAddress().orElse(null), options.user(), options.patience);
         int port = options.mountPort.isPresent() ? options.mountPort.getAsInt() : mounter.findPort(options.rpcbindPort);
         return new NfsClient(device, server, mounter.mount(port, List.copyOf(path)), options);
     }

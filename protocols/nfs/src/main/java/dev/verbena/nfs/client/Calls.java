@@ -1,17 +1,21 @@
 package dev.verbena.nfs.client;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.Verbena;
+import dev.verbena.common.BufferPool;
 import dev.verbena.common.Patience;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.FileHandle;
-import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.Credentials;
 import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
 import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.rpc.RpcClient;
+import dev.verbena.nfs.v3.AclTypes;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
@@ -19,50 +23,93 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** NFSv3 calls to one server: sends each, asks again while the server is busy, and decodes the result. Thread-safe. */
 public final class Calls implements AutoCloseable {
-    private static final Duration BUSY_PAUSE = Duration.ofMillis(100);
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(100);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(1);
+
+    final ChangeOrder order;
 
     private final RpcClient rpc;
     private final Patience patience;
 
-    public Calls(String server, Line.Dialler dialler, Credentials credentials, Patience patience) {
+    /** Calls with AUTH_NONE if there are no credentials. */
+    public Calls(
+            String server,
+            Line.Dialler dialler,
+            @Nullable Credentials credentials,
+            Patience patience,
+            BufferPool buffers) {
         rpc = new RpcClient(
                 server, dialler, new RpcClient.Settings(Procedure.PROGRAM, Procedure.VERSION, credentials, patience));
         this.patience = patience;
+        order = new ChangeOrder(buffers);
     }
 
-    /** Starts a call whose arguments begin with a handle. */
-    Pending start(Procedure procedure, FileHandle handle, Consumer<Request> moreArguments) {
-        return new Pending(() -> {
-            Request request = rpc.request(procedure.number());
-            request.head.putOpaque(handle.toBytes());
-            moreArguments.accept(request);
-            rpc.start(request);
-            return request;
-        });
+    /**
+     * Starts a call whose arguments begin with a handle. The caller has settled what precedes it, and ends it.
+     *
+     * @param scope what it changes, or null
+     */
+    Pending start(Procedure procedure, FileHandle handle, @Nullable Scope scope, Consumer<Request> moreArguments) {
+        return new Pending(() -> rpc.request(procedure.number()), handle, scope, moreArguments);
     }
 
     /**
      * Makes a call.
      *
-     * @param subject what an error message should name, or null
+     * @param scope what it changes or depends on, or null if its order does not matter
      */
     <T> T call(
             Procedure procedure,
             FileHandle handle,
-            @Nullable FileName subject,
+            @Nullable Scope scope,
+            Consumer<Request> moreArguments,
+            Decoder<T> decoder)
+            throws IOException {
+        return call(() -> rpc.request(procedure.number()), handle, scope, moreArguments, decoder);
+    }
+
+    /** Makes a call of NFSACL. A server without that program counts as {@link NfsStatus#NOT_SUPPORTED}. */
+    <T> T callAcl(
+            int procedure,
+            FileHandle handle,
+            @Nullable Scope scope,
             Consumer<Request> moreArguments,
             Decoder<T> decoder)
             throws IOException {
         try {
-            return start(procedure, handle, moreArguments).await(decoder);
-        } catch (NfsException e) {
-            throw subject == null ? e : new NfsException(e.status(), subject.toString());
+            Supplier<Request> blank =
+                    () -> rpc.request(AclTypes.PROGRAM, AclTypes.VERSION, procedure, Request.MAX_HEAD);
+            return call(blank, handle, scope, moreArguments, decoder);
+        } catch (CallRefusedException e) {
+            throw e.kind() == CallRefusedException.Kind.UNAVAILABLE
+                    ? new NfsException(NfsStatus.NOT_SUPPORTED, "ACLs")
+                    : e;
+        }
+    }
+
+    private <T> T call(
+            Supplier<Request> blank,
+            FileHandle handle,
+            @Nullable Scope scope,
+            Consumer<Request> moreArguments,
+            Decoder<T> decoder)
+            throws IOException {
+        if (scope != null) {
+            order.settleBefore(scope);
+        }
+        Pending call = new Pending(blank, handle, scope, moreArguments);
+        try {
+            return call.await(decoder);
+        } finally {
+            call.end(() -> {});
         }
     }
 
@@ -87,19 +134,44 @@ public final class Calls implements AutoCloseable {
         T decode(XdrReader results, Reply reply) throws IOException;
     }
 
-    /** A call that was started. */
+    /** A call that was started. One thread at a time uses it, and another can take over from one that was interrupted. */
     final class Pending {
         private final Supplier<Request> sender;
+        private final @Nullable Scope scope;
         private Request request;
 
-        private Pending(Supplier<Request> sender) {
-            this.sender = sender;
+        /** Whether the last answer was NFS3ERR_JUKEBOX, after which the call gets a new XID (RFC 1813, 2.6). */
+        private boolean wasBusy;
+
+        private Pending(
+                Supplier<Request> blank, FileHandle handle, @Nullable Scope scope, Consumer<Request> moreArguments) {
+            this.scope = scope;
+            sender = () -> {
+                Request fresh = blank.get();
+                fresh.head.putOpaque(handle.toBytes());
+                moreArguments.accept(fresh);
+                rpc.start(fresh);
+                return fresh;
+            };
             request = sender.get();
+        }
+
+        /** Returns what a READ asks for, or a WRITE sends. */
+        Request.Bulk data() {
+            Request.Bulk source = request.source();
+            return source != null ? source : requireNonNull(request.sink());
         }
 
         <T> T await(Decoder<T> decoder) throws IOException {
             try {
-                for (long began = Verbena.nanoTime(); ; request = sender.get()) {
+                long began = Verbena.nanoTime();
+                for (Duration pause = FIRST_PAUSE; ; ) {
+                    if (wasBusy) {
+                        Thread.sleep(pause);
+                        pause = Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
+                        request = sender.get();
+                        wasBusy = false;
+                    }
                     Reply reply = rpc.await(request);
                     XdrReader results = reply.results();
                     int status = results.getInt();
@@ -110,7 +182,7 @@ public final class Calls implements AutoCloseable {
                             || Verbena.nanoTime() - began > patience.failAfter().toNanos()) {
                         throw new NfsException(statusOf(status));
                     }
-                    Thread.sleep(BUSY_PAUSE);
+                    wasBusy = true;
                 }
             } catch (XdrException e) {
                 throw malformed(e);
@@ -119,10 +191,20 @@ public final class Calls implements AutoCloseable {
             }
         }
 
-        /** Runs something as soon as the transport has let go of the call's buffers. */
-        @SuppressWarnings("FutureReturnValueIgnored") // The call's own failure is for whoever awaits it.
-        void whenOver(Runnable action) {
-            request.reply.whenComplete((_, _) -> action.run());
+        /**
+         * Says that nobody waits for the call any longer. One that has not been sent never will be.
+         *
+         * @param release runs as soon as the call's buffers are free
+         */
+        void end(Runnable release) {
+            if (!request.reply.isDone()) {
+                rpc.withdraw(request);
+            }
+            if (scope != null && scope.isChange() && request.isInDoubt()) {
+                AbandonedCall.track(rpc, order, scope, request, release);
+            } else {
+                var _ = request.reply.whenComplete((_, _) -> release.run());
+            }
         }
     }
 }

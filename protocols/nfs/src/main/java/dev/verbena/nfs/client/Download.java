@@ -1,6 +1,7 @@
 package dev.verbena.nfs.client;
 
 import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.rpc.Requests;
 import dev.verbena.nfs.v3.Procedure;
@@ -38,50 +39,56 @@ final class Download {
             while (!atEnd && done < length) {
                 while (asked < length
                         && (inFlight.isEmpty() || (inFlight.size() < WINDOW && offset + asked < likelySize))) {
-                    Piece piece = Piece.take(remote.buffers, inFlight.isEmpty());
+                    Piece piece = Piece.take(remote, inFlight.isEmpty());
                     if (piece == null) {
                         break;
                     }
                     inFlight.add(piece);
                     piece.offset = offset + asked;
-                    piece.length = (int) Math.min(remote.readSize, length - asked);
-                    ask(piece, 0);
+                    piece.length = (int) Math.min(remote.readSize.bytes(), length - asked);
+                    ask(piece);
                     asked += piece.length;
                 }
                 Piece next = inFlight.getFirst();
                 int count = await(next);
                 sink.accept(next.offset, next.buffer.segment().asSlice(0, count));
                 done += count;
-                inFlight.removeFirst().release(remote.buffers);
+                inFlight.removeFirst().release();
             }
             return done;
         } finally {
-            inFlight.forEach(piece -> piece.release(remote.buffers));
+            inFlight.forEach(Piece::release);
         }
     }
 
-    private void ask(Piece piece, int done) {
-        piece.setCall(remote.calls.start(Procedure.READ, file, request -> {
-            request.head.putLong(piece.offset + done).putInt(piece.length - done);
-            request.expect(piece.from(done));
+    private void ask(Piece piece) {
+        Request.Bulk room = piece.next(remote.readSize);
+        long offset = piece.offset + piece.done;
+        piece.setCall(remote.calls.start(Procedure.READ, file, null, request -> {
+            request.head.putLong(offset).putInt(room.length());
+            request.expect(room);
         }));
     }
 
     /** A server may return less than was asked for, anywhere. */
     private int await(Piece piece) throws IOException {
-        for (int done = 0; ; ask(piece, done)) {
-            Request.Bulk rest = piece.from(done);
-            done += piece.await((in, reply) -> {
-                Types.getOptional(in);
-                int count = in.getInt();
-                atEnd = in.getBoolean();
-                if (count != reply.takeBulk(rest) || (count == 0 && !atEnd)) {
-                    throw new XdrException("a READ has the wrong count");
-                }
-                return count;
-            });
-            if (atEnd || done == piece.length) {
-                return done;
+        for (; ; ask(piece)) {
+            Request.Bulk room = piece.call().data();
+            try {
+                piece.done += piece.call().await((in, reply) -> {
+                    Types.getOptional(in);
+                    int count = in.getInt();
+                    atEnd = in.getBoolean();
+                    if (count != reply.takeBulk(room) || (count == 0 && !atEnd)) {
+                        throw new XdrException("a READ has the wrong count");
+                    }
+                    return count;
+                });
+            } catch (CallRefusedException e) {
+                remote.readSize.shrinkOrThrow(room.length(), e);
+            }
+            if (atEnd || piece.done == piece.length) {
+                return piece.done;
             }
         }
     }

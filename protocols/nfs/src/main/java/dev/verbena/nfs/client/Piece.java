@@ -14,37 +14,50 @@ final class Piece {
     long offset;
     int length;
 
+    /** How many bytes the server has taken or given. */
+    int done;
+
+    private final BufferPool buffers;
     private Calls.@Nullable Pending call;
 
-    private Piece(Region buffer) {
+    private Piece(BufferPool buffers, Region buffer) {
+        this.buffers = buffers;
         this.buffer = buffer;
     }
 
     /** Waits for a buffer only if the transfer has none, so that two transfers never wait for each other. */
-    static @Nullable Piece take(BufferPool buffers, boolean first) throws IOException {
-        Region buffer = first ? buffers.take() : buffers.poll();
-        return buffer == null ? null : new Piece(buffer);
+    static @Nullable Piece take(Remote remote, boolean first) throws IOException {
+        Region buffer = remote.buffers.poll();
+        if (buffer == null && first) {
+            remote.calls.order.settleSurplus();
+            buffer = remote.buffers.take();
+        }
+        return buffer == null ? null : new Piece(remote.buffers, buffer);
     }
 
-    /** Returns what is left behind the first {@code done} bytes. */
-    Request.Bulk from(int done) {
-        return new Request.Bulk(buffer, done, length - done);
+    long end() {
+        return offset + length;
+    }
+
+    /** Returns as much of what is not done as one call can move. */
+    Request.Bulk next(TransferSize size) {
+        return new Request.Bulk(buffer, done, Math.min(length - done, size.bytes()));
     }
 
     void setCall(Calls.Pending started) {
         call = started;
     }
 
-    <T> T await(Calls.Decoder<T> decoder) throws IOException {
-        return requireNonNull(call).await(decoder);
+    Calls.Pending call() {
+        return requireNonNull(call);
     }
 
     /** Gives the buffer back once the server can no longer touch it. */
-    void release(BufferPool buffers) {
+    void release() {
         if (call == null) {
             buffers.give(buffer);
         } else {
-            call.whenOver(() -> buffers.give(buffer));
+            call.end(() -> buffers.give(buffer));
         }
     }
 }

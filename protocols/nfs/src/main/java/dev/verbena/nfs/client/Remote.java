@@ -4,7 +4,6 @@ import dev.verbena.common.BufferPool;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;
-import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.v3.Types;
 import dev.verbena.nfs.xdr.XdrReader;
@@ -12,10 +11,14 @@ import java.io.IOException;
 
 /** A mounted export: its connection, its buffers, and the sizes that its server takes. Thread-safe. */
 public final class Remote {
+    private static final int FSF3_CANSETTIME = 0x10;
+
     final Calls calls;
     final BufferPool buffers;
-    final int readSize;
-    final int writeSize;
+    final TransferSize readSize;
+    final TransferSize writeSize;
+    final int listingBytes;
+    final boolean setsTimes;
 
     private final FileHandle top;
 
@@ -23,22 +26,27 @@ public final class Remote {
         this.calls = calls;
         this.buffers = buffers;
         this.top = top;
-        int[] sizes = calls.call(Procedure.FSINFO, top, null, _ -> {}, (in, _) -> {
-            Types.getOptional(in);
-            int read = size(in);
-            in.skip(2 * Integer.BYTES);
-            return new int[] {read, size(in)};
-        });
-        readSize = sizes[0];
-        writeSize = sizes[1];
+        Info info = calls.call(Procedure.FSINFO, top, null, _ -> {}, (in, _) -> getInfo(in));
+        readSize = new TransferSize(info.rtmax);
+        writeSize = new TransferSize(info.wtmax);
+        listingBytes =
+                info.dtpref == 0 ? Listing.MAX_BYTES : Math.clamp(info.dtpref, Listing.MIN_BYTES, Listing.MAX_BYTES);
+        setsTimes = (info.properties & FSF3_CANSETTIME) != 0;
     }
 
-    private static int size(XdrReader in) {
-        return Math.clamp(in.getUnsigned(), 1, Rpc.MAX_DATA);
+    private static Info getInfo(XdrReader in) {
+        Types.getOptional(in);
+        long rtmax = in.getUnsigned();
+        in.skip(2 * Integer.BYTES);
+        long wtmax = in.getUnsigned();
+        in.skip(2 * Integer.BYTES);
+        long dtpref = in.getUnsigned();
+        in.skip(2 * Long.BYTES);
+        return new Info(rtmax, wtmax, dtpref, in.getInt());
     }
 
     public RemoteNode node(FileHandle handle) {
-        return new RemoteNode(this, handle);
+        return new RemoteNode(this, handle, null);
     }
 
     boolean isTop(FileHandle handle) {
@@ -59,4 +67,7 @@ public final class Remote {
         }
         throw new IllegalArgumentException("the node is not one of this client's");
     }
+
+    /** From the results of FSINFO (RFC 1813, 3.3.19). */
+    private record Info(long rtmax, long wtmax, long dtpref, int properties) {}
 }

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
@@ -10,6 +11,7 @@ import dev.verbena.nfs.NfsClient;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Directories;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.v3.Procedure;
@@ -22,27 +24,39 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.ReadableByteChannel;
 import java.nio.channels.WritableByteChannel;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** A file on a server. It holds only its handle, so each method is a call, and there is nothing to close. Thread-safe. */
+/** A file on a server. It caches nothing, so each method is a call, and there is nothing to close. Thread-safe. */
 public final class RemoteNode implements Node {
-    private static final int ACCESS_ROOM = 512;
-    private static final int LISTING_BYTES = Request.MAX_REPLY - ACCESS_ROOM;
+    /** From the last listing, for one that goes on behind a cookie. */
+    volatile long cookieVerifier;
 
     private final Remote remote;
     private final Calls calls;
     private final FileHandle handle;
+    private final OptionalLong fileId;
 
-    RemoteNode(Remote remote, FileHandle handle) {
+    /** Takes the attributes that came with the handle, if any did. */
+    RemoteNode(Remote remote, FileHandle handle, @Nullable FileAttributes attributes) {
         this.remote = remote;
         this.calls = remote.calls;
         this.handle = handle;
+        fileId = attributes == null ? OptionalLong.empty() : OptionalLong.of(attributes.fileId());
+    }
+
+    /** One file can have several handles (RFC 1813, 2.6). Files of two file systems may be taken for one. */
+    boolean isSameFile(RemoteNode other) {
+        return handle.equals(other.handle) || (fileId.isPresent() && fileId.equals(other.fileId));
+    }
+
+    private RemoteNode getNode(XdrReader in) {
+        return new RemoteNode(remote, getHandle(in), Types.getOptional(in));
     }
 
     static FileHandle getHandle(XdrReader in) {
@@ -67,15 +81,33 @@ public final class RemoteNode implements Node {
         return calls.call(Procedure.GETATTR, handle, null, _ -> {}, (in, _) -> Types.getAttributes(in));
     }
 
+    @Override
+    public byte[] acl(AclType type) throws IOException {
+        return RemoteAcls.get(calls, this, type);
+    }
+
+    @Override
+    public void setAcl(AclType type, byte[] acl) throws IOException {
+        RemoteAcls.set(calls, this, type, acl);
+    }
+
     private <T> T callWithName(Procedure procedure, FileName name, Consumer<XdrWriter> more, Calls.Decoder<T> decoder)
             throws IOException {
-        return calls.call(
-                procedure, handle, name, request -> more.accept(request.head.putOpaque(name.toBytes())), decoder);
+        try {
+            return calls.call(
+                    procedure,
+                    handle,
+                    procedure == Procedure.LOOKUP ? Scope.READS_NAMES : Scope.names(this),
+                    request -> more.accept(request.head.putOpaque(name.toBytes())),
+                    decoder);
+        } catch (NfsException e) {
+            throw new NfsException(e.status(), name.toString());
+        }
     }
 
     @Override
     public RemoteNode lookUp(FileName name) throws IOException {
-        return remote.node(callWithName(Procedure.LOOKUP, name, _ -> {}, (in, _) -> getHandle(in)));
+        return callWithName(Procedure.LOOKUP, name, _ -> {}, (in, _) -> getNode(in));
     }
 
     /** Looks up each name in turn. */
@@ -97,83 +129,33 @@ public final class RemoteNode implements Node {
     public Node parent() throws IOException {
         return remote.isTop(handle)
                 ? this
-                : remote.node(calls.call(
+                : calls.call(
                         Procedure.LOOKUP,
                         handle,
-                        null,
+                        Scope.READS_NAMES,
                         request -> request.head.putString(".."),
-                        (in, _) -> getHandle(in)));
+                        (in, _) -> getNode(in));
     }
 
     @Override
     public boolean list(long after, Visitor visitor) throws IOException {
-        return list(Procedure.READDIR, after, entry -> visitor.visit(entry.name, entry.fileId, entry.cookie));
+        return new Listing(remote, this, false)
+                .run(after, entry -> visitor.visit(entry.name(), entry.fileId(), entry.cookie()));
     }
 
     /** Lists with attributes. Where the server leaves them out, they are asked for. */
     public void list(NfsClient.Lister lister) throws IOException {
-        list(Procedure.READDIRPLUS, 0, entry -> {
-            FileAttributes attributes = entry.attributes;
+        new Listing(remote, this, true).run(0, entry -> {
+            FileAttributes attributes = entry.attributes();
             try {
                 attributes =
-                        attributes != null ? attributes : lookUp(entry.name).attributes();
+                        attributes != null ? attributes : lookUp(entry.name()).attributes();
             } catch (NfsException removedOrHidden) {
                 // The name alone is still worth having.
             }
-            lister.accept(entry.name, Optional.ofNullable(attributes));
+            lister.accept(entry.name(), Optional.ofNullable(attributes));
             return true;
         });
-    }
-
-    private boolean list(Procedure procedure, long after, EntryVisitor visitor) throws IOException {
-        for (Page page = new Page(List.of(), after, 0, false); !page.last; ) {
-            Page before = page;
-            page = calls.call(
-                    procedure,
-                    handle,
-                    null,
-                    request -> {
-                        request.allowReplyOf(Request.MAX_REPLY);
-                        request.head
-                                .putLong(before.cookie)
-                                .putLong(before.verifier)
-                                .putInt(LISTING_BYTES);
-                        if (procedure == Procedure.READDIRPLUS) {
-                            request.head.putInt(LISTING_BYTES);
-                        }
-                    },
-                    (in, _) -> getPage(in, procedure == Procedure.READDIRPLUS, before.cookie));
-            for (Entry entry : page.entries) {
-                if (!visitor.visit(entry)) {
-                    return false;
-                }
-            }
-        }
-        return true;
-    }
-
-    private static Page getPage(XdrReader in, boolean plus, long after) {
-        Types.getOptional(in);
-        long verifier = in.getLong();
-        long cookie = after;
-        List<Entry> entries = new ArrayList<>();
-        while (in.getBoolean()) {
-            long fileId = in.getLong();
-            byte[] name = in.getOpaque(Request.MAX_REPLY);
-            cookie = in.getLong();
-            FileAttributes attributes = plus ? Types.getOptional(in) : null;
-            if (plus && in.getBoolean()) {
-                getHandle(in);
-            }
-            if (FileName.isValid(name)) {
-                entries.add(new Entry(FileName.of(name), fileId, cookie, attributes));
-            }
-        }
-        boolean last = in.getBoolean();
-        if (!last && cookie == after) {
-            throw new XdrException("a listing does not advance");
-        }
-        return new Page(entries, cookie, verifier, last);
     }
 
     @Override
@@ -204,7 +186,7 @@ public final class RemoteNode implements Node {
             MemorySegment.copy(source, at - offset, into, 0, count);
             return (int) count;
         };
-        new Upload(remote, handle, slices, _ -> {}).run(offset);
+        new Upload(remote, this, slices, _ -> {}).run(offset);
     }
 
     public long upload(ReadableByteChannel source, LongConsumer progress) throws IOException {
@@ -215,7 +197,7 @@ public final class RemoteNode implements Node {
             }
             return room.position();
         };
-        return new Upload(remote, handle, stream, progress).run(0);
+        return new Upload(remote, this, stream, progress).run(0);
     }
 
     /** The target comes in a Reply chunk if it is long, as with Linux's client. */
@@ -225,7 +207,7 @@ public final class RemoteNode implements Node {
                 Procedure.READLINK,
                 handle,
                 null,
-                request -> request.allowReplyOf(Export.MAX_LINK_TARGET + ACCESS_ROOM),
+                request -> request.allowReplyOf(Export.MAX_LINK_TARGET + Request.SHORT_REPLY),
                 (in, _) -> {
                     Types.getOptional(in);
                     return in.getOpaque(Request.MAX_REPLY);
@@ -238,7 +220,7 @@ public final class RemoteNode implements Node {
             Types.putChanges(request.head, changes);
             request.head.putBoolean(false);
         };
-        calls.call(Procedure.SETATTR, handle, null, unguarded, (_, _) -> true);
+        calls.call(Procedure.SETATTR, handle, Scope.attributes(this), unguarded, (_, _) -> true);
     }
 
     @Override
@@ -264,15 +246,40 @@ public final class RemoteNode implements Node {
         });
     }
 
-    /** An exclusive create can be repeated even across a restart of the server. Its attributes follow in a second call. */
+    /**
+     * The create is GUARDED, which every server has and which carries the mode. After an EXCLUSIVE one the mode would
+     * follow as a chmod, and override what a default ACL allows. To recognize its own file when the call is repeated
+     * across a restart of the server, the client stamps the times with a verifier, as a server does for EXCLUSIVE.
+     */
     private Node createRegular(FileName name, AttributeChanges wanted) throws IOException {
         long verifier = ThreadLocalRandom.current().nextLong();
-        Node made =
-                make(Procedure.CREATE, name, out -> out.putInt(Types.EXCLUSIVE).putLong(verifier));
-        made.change(withUsualMode(wanted, FileType.REGULAR)
-                .withAccessed(wanted.accessed().orElse(AttributeChanges.NOW))
+        int mode = withUsualMode(wanted, FileType.REGULAR).mode().orElseThrow();
+        boolean changesOwner = wanted.uid().isPresent() || wanted.gid().isPresent();
+        // The rights are not meant for the owner and group that the file has at first.
+        AttributeChanges first = AttributeChanges.none().withMode(changesOwner ? mode & 0700 : mode);
+        AttributeChanges initial = remote.setsTimes ? Directories.stamped(first, verifier) : first;
+        Node made;
+        try {
+            made = make(Procedure.CREATE, name, out -> Types.putChanges(out.putInt(Types.GUARDED), initial));
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.EXISTS) {
+                throw e;
+            }
+            made = lookUp(name);
+            if (!Directories.isStamped(made.attributes(), verifier, 0)) {
+                throw e;
+            }
+        }
+        AttributeChanges rest = changesOwner ? wanted.withMode(mode) : sizeOf(wanted);
+        made.change(rest.withAccessed(wanted.accessed().orElse(AttributeChanges.NOW))
                 .withModified(wanted.modified().orElse(AttributeChanges.NOW)));
         return made;
+    }
+
+    private static AttributeChanges sizeOf(AttributeChanges wanted) {
+        return wanted.size().isPresent()
+                ? AttributeChanges.none().withSize(wanted.size().getAsLong())
+                : AttributeChanges.none();
     }
 
     private static AttributeChanges withUsualMode(AttributeChanges wanted, FileType type) {
@@ -280,19 +287,23 @@ public final class RemoteNode implements Node {
     }
 
     private Node make(Procedure procedure, FileName name, Consumer<XdrWriter> more) throws IOException {
-        Optional<FileHandle> made = callWithName(
-                procedure, name, more, (in, _) -> in.getBoolean() ? Optional.of(getHandle(in)) : Optional.empty());
-        return made.isPresent() ? remote.node(made.get()) : lookUp(name);
+        Optional<RemoteNode> made = callWithName(
+                procedure, name, more, (in, _) -> in.getBoolean() ? Optional.of(getNode(in)) : Optional.empty());
+        return made.isPresent() ? made.get() : lookUp(name);
     }
 
     @Override
     public void link(FileName name, Node file) throws IOException {
-        calls.call(
-                Procedure.LINK,
-                remote.own(file).handle,
-                name,
-                request -> request.head.putOpaque(handle.toBytes()).putOpaque(name.toBytes()),
-                (_, _) -> true);
+        try {
+            calls.call(
+                    Procedure.LINK,
+                    remote.own(file).handle,
+                    Scope.names(this),
+                    request -> request.head.putOpaque(handle.toBytes()).putOpaque(name.toBytes()),
+                    (_, _) -> true);
+        } catch (NfsException e) {
+            throw new NfsException(e.status(), name.toString());
+        }
     }
 
     @Override
@@ -308,17 +319,5 @@ public final class RemoteNode implements Node {
     public void rename(FileName name, Node directory, FileName newName) throws IOException {
         byte[] target = remote.own(directory).handle.toBytes();
         callWithName(Procedure.RENAME, name, out -> out.putOpaque(target).putOpaque(newName.toBytes()), (_, _) -> true);
-    }
-
-    private record Entry(
-            FileName name,
-            long fileId,
-            long cookie,
-            @Nullable FileAttributes attributes) {}
-
-    private record Page(List<Entry> entries, long cookie, long verifier, boolean last) {}
-
-    private interface EntryVisitor {
-        boolean visit(Entry entry) throws IOException;
     }
 }

@@ -18,6 +18,7 @@ import dev.verbena.Status;
 import dev.verbena.common.Log;
 import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
+import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
 import dev.verbena.nfs.rpc.Request;
@@ -167,10 +168,11 @@ public final class RdmaLine implements Line {
         if (fixed.getInt(12) == Header.RDMA_ERROR) {
             slot.revoke();
             finish(slot, fixed.getInt(8), requests);
-            request.reply.completeExceptionally(new ProtocolException(
+            request.reply.completeExceptionally(
                     fixed.getInt(16) == Header.ERR_VERS
-                            ? "the server lacks RPC-over-RDMA version 1"
-                            : "the server refuses the call's chunks"));
+                            ? new ProtocolException("the server lacks RPC-over-RDMA version 1; use TCP")
+                            : new CallRefusedException(
+                                    CallRefusedException.Kind.CHUNKS, "the server refuses the call's chunks"));
             return;
         }
         try {

@@ -8,32 +8,68 @@ import org.jspecify.annotations.Nullable;
 
 /** A call that a client makes. Its buffers belong to the transport until {@link #reply} is done. */
 public final class Request {
-    public static final int MAX_HEAD = 8192;
+    /** Enough for any call of NFS or MOUNT. */
+    public static final int USUAL_HEAD = 8192;
+
+    /** Enough for the two longest ACLs. */
+    public static final int MAX_HEAD = 25 * 1024;
+
     public static final int MAX_REPLY = 65_536;
 
     /** Enough for any fixed-size result, with its RPC header. */
-    private static final int SHORT_REPLY = 512;
+    public static final int SHORT_REPLY = 512;
 
     public final int xid;
 
     /** The message so far, to which the caller adds the arguments. */
-    public final XdrWriter head = new XdrWriter(MAX_HEAD);
+    public final XdrWriter head;
 
     public final CompletableFuture<Reply> reply = new CompletableFuture<>();
 
     private @Nullable Bulk source;
     private @Nullable Bulk sink;
     private int replyLimit = SHORT_REPLY;
+    private volatile boolean inDoubt;
+
+    private Request(int xid, XdrWriter head) {
+        this.xid = xid;
+        this.head = head;
+    }
 
     Request(int xid, int program, int version, int procedure, byte[] credentials) {
-        this.xid = xid;
+        this(xid, program, version, procedure, credentials, USUAL_HEAD);
+    }
+
+    /** The credentials are the parameters of AUTH_SYS, or no bytes for AUTH_NONE. */
+    Request(int xid, int program, int version, int procedure, byte[] credentials, int headBytes) {
+        this(xid, new XdrWriter(headBytes));
         head.putInt(xid)
                 .putInt(Rpc.CALL)
                 .putInt(Rpc.VERSION)
                 .putInt(program)
                 .putInt(version)
                 .putInt(procedure);
-        head.putInt(Rpc.AUTH_SYS).putOpaque(credentials).putInt(Rpc.AUTH_NONE).putInt(0);
+        head.putInt(credentials.length == 0 ? Rpc.AUTH_NONE : Rpc.AUTH_SYS).putOpaque(credentials);
+        head.putInt(Rpc.AUTH_NONE).putInt(0);
+    }
+
+    /** Returns the same message with the same XID, to send again after this one has failed. */
+    public Request repeat() {
+        Request copy = new Request(xid, head);
+        copy.source = source;
+        copy.sink = sink;
+        copy.replyLimit = replyLimit;
+        copy.inDoubt = inDoubt;
+        return copy;
+    }
+
+    /** Returns whether it was sent and has no answer, so that the server may still run it. */
+    public boolean isInDoubt() {
+        return inDoubt;
+    }
+
+    void setInDoubt(boolean value) {
+        inDoubt = value;
     }
 
     /** Ends the arguments with an opaque. */

@@ -48,6 +48,7 @@ public final class Requests {
     public synchronized @Nullable Request next(int credits) {
         Request request = sent.size() < credits ? waiting.poll() : null;
         if (request != null) {
+            request.setInDoubt(true);
             sent.put(request.xid, request);
         }
         return request;
@@ -57,9 +58,19 @@ public final class Requests {
     public synchronized @Nullable Request answered(int xid) {
         Request request = sent.remove(xid);
         if (request != null) {
+            request.setInDoubt(false);
             noteAnswer();
         }
         return request;
+    }
+
+    /** Takes a call back if it has never been sent. Returns whether it did. */
+    synchronized boolean withdraw(Request request) {
+        return !request.isInDoubt() && waiting.remove(request);
+    }
+
+    public synchronized boolean hasUnanswered() {
+        return !sent.isEmpty();
     }
 
     private void noteAnswer() {

@@ -42,12 +42,18 @@ public final class RpcClient implements AutoCloseable {
         this.dialler = dialler;
         this.settings = settings;
         requests = new Requests(settings.patience(), Verbena::nanoTime);
-        credentials = settings.credentials().encode();
+        Credentials caller = settings.credentials();
+        credentials = caller == null ? new byte[0] : caller.encode();
         thread = Threads.start("verbena-rpc-client", this::run);
     }
 
     public Request request(int procedure) {
-        return new Request(xids.incrementAndGet(), settings.program(), settings.version(), procedure, credentials);
+        return request(settings.program(), settings.version(), procedure, Request.USUAL_HEAD);
+    }
+
+    /** Returns a call of another program or version on the same port. */
+    public Request request(int program, int version, int procedure, int headBytes) {
+        return new Request(xids.incrementAndGet(), program, version, procedure, credentials, headBytes);
     }
 
     /** Sends a call without waiting. */
@@ -56,6 +62,13 @@ public final class RpcClient implements AutoCloseable {
         Line current = line;
         if (current != null) {
             current.wakeUp();
+        }
+    }
+
+    /** Fails a call that was started, unless it has been sent. */
+    public void withdraw(Request request) {
+        if (requests.withdraw(request)) {
+            request.reply.completeExceptionally(new IOException("the call was withdrawn"));
         }
     }
 
@@ -69,7 +82,9 @@ public final class RpcClient implements AutoCloseable {
             throw Threads.interrupted();
         } catch (ExecutionException e) {
             Throwable cause = requireNonNull(e.getCause());
-            throw Failures.withMessage(String.valueOf(cause.getMessage()), cause);
+            throw cause instanceof CallRefusedException refusal
+                    ? refusal
+                    : Failures.withMessage(String.valueOf(cause.getMessage()), cause);
         }
     }
 
@@ -148,6 +163,11 @@ public final class RpcClient implements AutoCloseable {
         Threads.awaitEnd(thread);
     }
 
-    /** What a client calls, as whom, and how long it waits. */
-    public record Settings(int program, int version, Credentials credentials, Patience patience) {}
+    /**
+     * What a client calls, as whom, and how long it waits.
+     *
+     * @param credentials null for AUTH_NONE
+     */
+    public record Settings(
+            int program, int version, @Nullable Credentials credentials, Patience patience) {}
 }

@@ -2,7 +2,6 @@ package dev.verbena.nfs.tcp;
 
 import dev.verbena.common.Failures;
 import dev.verbena.common.TcpListener;
-import dev.verbena.common.TcpSockets;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.Line;
 import dev.verbena.nfs.rpc.Reply;
@@ -12,8 +11,7 @@ import dev.verbena.nfs.xdr.XdrReader;
 import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.net.BindException;
-import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
@@ -28,8 +26,6 @@ import org.jspecify.annotations.Nullable;
 /** A client's TCP connection. The thread that runs it writes, and a second one reads. */
 public final class TcpLine implements Line {
     private static final Duration TICK = Duration.ofMillis(100);
-    private static final int HIGHEST_RESERVED_PORT = 1023;
-    private static final int LOWEST_RESERVED_PORT = 665;
 
     private final SocketChannel socket;
     private final Records records;
@@ -44,39 +40,21 @@ public final class TcpLine implements Line {
 
     private volatile @Nullable IOException failure;
 
+    /** The calls that it serves, once it runs. */
+    private @Nullable Requests served;
+
     /**
-     * Connects.
-     *
-     * @param reservedPort whether to come from a port below 1024 if that is allowed, as servers demand by default
+     * Takes a connected socket over. Unless it is closed with every call answered, it ends in a reset. Otherwise the
+     * system would go on sending calls that were given up, and would keep the port from the next connection.
      */
-    public TcpLine(InetSocketAddress server, Duration timeout, boolean reservedPort) throws IOException {
-        socket = TcpSockets.open();
-        try {
-
-            if (reservedPort) {
-                bindReservedPort();
-            }
-            TcpSockets.connect(socket, server, timeout);
-        } catch (IOException e) {
-            socket.close();
-            throw e;
-        }
+    TcpLine(SocketChannel socket) throws IOException {
+        this.socket = socket.setOption(StandardSocketOptions.SO_LINGER, 0);
         records = new Records(socket);
-    }
-
-    private void bindReservedPort() throws IOException {
-        for (int port = HIGHEST_RESERVED_PORT; port >= LOWEST_RESERVED_PORT; port--) {
-            try {
-                socket.bind(new InetSocketAddress(port));
-                return;
-            } catch (BindException takenOrForbidden) {
-                // If none can be had, the system picks an ordinary one.
-            }
-        }
     }
 
     @Override
     public void run(Requests requests) throws IOException {
+        served = requests;
         helpers.execute(this::readReplies);
         helpers.execute(() -> watch(requests));
         try {
@@ -174,6 +152,13 @@ public final class TcpLine implements Line {
 
     @Override
     public void close() {
+        try {
+            if (served == null || !served.hasUnanswered()) {
+                socket.setOption(StandardSocketOptions.SO_LINGER, -1);
+            }
+        } catch (IOException failedAlready) {
+            // It has been reset.
+        }
         TcpListener.closeQuietly(socket);
         helpers.shutdownNow();
         Threads.awaitEnd(helpers);

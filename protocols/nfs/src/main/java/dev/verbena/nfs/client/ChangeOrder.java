@@ -1,0 +1,94 @@
+package dev.verbena.nfs.client;
+
+import dev.verbena.common.BufferPool;
+import dev.verbena.nfs.rpc.Requests;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * Keeps an earlier change of one client from landing on top of a later one. Thread-safe.
+ *
+ * <p>NFSv3 orders nothing and cannot cancel a call. So before a call is sent, its thread settles each earlier change
+ * that could still undo it. There are two kinds:
+ *
+ * <ul>
+ *   <li>writes that are not committed, which are sent again if the server restarts;
+ *   <li>calls that threw without a reply, which the server may yet run.
+ * </ul>
+ *
+ * Other calls that are under way at the same time have no order to keep.
+ */
+final class ChangeOrder {
+    private static final int MAX_ABANDONED = Requests.IN_FLIGHT;
+
+    private final BufferPool buffers;
+
+    /** At most one for each buffer. */
+    private final Set<Change> uncommitted = new LinkedHashSet<>();
+
+    /** The limit, and the calls that were in flight when it was last checked. */
+    private final Set<Change> abandoned = new LinkedHashSet<>();
+
+    ChangeOrder(BufferPool buffers) {
+        this.buffers = buffers;
+    }
+
+    synchronized void addUncommitted(Change writes) {
+        uncommitted.add(writes);
+    }
+
+    synchronized void addAbandoned(Change call) {
+        abandoned.add(call);
+    }
+
+    synchronized void remove(Change settled) {
+        uncommitted.remove(settled);
+        abandoned.remove(settled);
+    }
+
+    /** Returns once no earlier change can come after a call of this scope. The caller holds no lock. */
+    void settleBefore(Scope scope) throws IOException {
+        // In this order, because writes that fail to commit leave abandoned calls.
+        settle(preceding(uncommitted, scope));
+        settle(preceding(abandoned, scope));
+        if (scope.isChange()) {
+            settleSurplus();
+        }
+    }
+
+    /** Settles the oldest abandoned calls beyond the limit. Each may hold a buffer, and one must be left. */
+    void settleSurplus() throws IOException {
+        settle(oldestBeyond(Math.min(MAX_ABANDONED, buffers.limit() - 1)));
+    }
+
+    private synchronized List<Change> oldestBeyond(int limit) {
+        return abandoned.size() <= limit ? List.of() : List.copyOf(abandoned).subList(0, abandoned.size() - limit);
+    }
+
+    private synchronized List<Change> preceding(Set<Change> changes, Scope scope) {
+        List<Change> found = new ArrayList<>(0);
+        for (Change change : changes) {
+            if (change.scope().mustPrecede(scope)) {
+                found.add(change);
+            }
+        }
+        return found;
+    }
+
+    private static void settle(List<Change> changes) throws IOException {
+        for (Change change : changes) {
+            change.settle();
+        }
+    }
+
+    /** A change that may still reach the server's disk. It removes itself when it no longer can. */
+    interface Change {
+        Scope scope();
+
+        /** Brings it to an end, whatever its outcome. Any thread. If this throws, it is still unsettled. */
+        void settle() throws IOException;
+    }
+}
