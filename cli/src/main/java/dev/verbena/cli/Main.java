@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.io.PrintStream;
 import java.io.PrintWriter;
 import java.io.UncheckedIOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -34,7 +35,7 @@ public final class Main {
         Thread command = Thread.currentThread();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(command, status), "verbena-stop"));
         try {
-            status.complete(run(writerOf(System.out), writerOf(System.err), args));
+            status.complete(run(writerOf(System.out), writerOf(System.err), LocalNames.restore(args)));
         } finally {
             status.complete(ExitCode.SOFTWARE);
         }
@@ -80,6 +81,7 @@ public final class Main {
                 .setErr(err)
                 .setExpandAtFiles(false)
                 .registerConverter(Address.class, Address::parse)
+                .registerConverter(Path.class, LocalNames::path)
                 .registerConverter(Operation.class, Operation::parse)
                 .setParameterExceptionHandler((mistake, _) -> {
                     output.error(describe(mistake));
