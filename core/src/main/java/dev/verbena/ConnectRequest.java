@@ -26,6 +26,11 @@ public final class ConnectRequest {
         return driver.peer();
     }
 
+    /** Returns what the request came from, as the operating system sees it. */
+    public Origin origin() {
+        return driver.origin();
+    }
+
     /** Returns false once the request is decided, has expired, or the peer has gone. */
     public boolean isPending() {
         return !decided && driver.isPending();

@@ -1,11 +1,16 @@
 package dev.verbena.spi;
 
 import dev.verbena.ConnectParameters;
+import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
 
 /** A peer's request to connect. Thread-safe. The core accepts or rejects it at most once. */
 public interface ConnectRequestDriver {
     PeerInfo peer();
+
+    default Origin origin() {
+        return new Origin.Unknown();
+    }
 
     /** Returns false once the request is decided, has expired, or the peer has gone. */
     boolean isPending();

@@ -1,6 +1,7 @@
 package dev.verbena.common;
 
 import java.math.BigInteger;
+import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -65,7 +66,16 @@ public final class AllowList {
         return networks.stream().anyMatch(one -> one.contains(host));
     }
 
+    /** Returns whether a network lies inside 127.0.0.0/8 or is ::1. That is how a list says to trust every local user. */
+    public boolean namesLoopback() {
+        return networks.stream().anyMatch(Network::isLoopback);
+    }
+
     private record Network(InetAddress address, int bits) {
+        boolean isLoopback() {
+            return address.isLoopbackAddress() && bits >= (address instanceof Inet4Address ? 8 : 128);
+        }
+
         boolean contains(InetAddress host) {
             byte[] own = address.getAddress();
             byte[] other = host.getAddress();

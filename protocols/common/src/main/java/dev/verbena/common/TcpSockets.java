@@ -1,16 +1,23 @@
 package dev.verbena.common;
 
+import dev.verbena.Addresses;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import java.io.IOException;
 import java.net.BindException;
+import java.net.Inet6Address;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketTimeoutException;
 import java.net.StandardSocketOptions;
 import java.net.UnknownHostException;
 import java.nio.channels.DatagramChannel;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
+import java.nio.channels.UnsupportedAddressTypeException;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import jdk.net.ExtendedSocketOptions;
 
@@ -36,6 +43,41 @@ public final class TcpSockets {
         }
     }
 
+    /**
+     * Returns a socket that is not yet connected, and whose connection will come from an address.
+     *
+     * @param source as {@code Device.localAddress} gives it. If it is empty or a wildcard, the route chooses
+     * @throws RdmaException with {@link Reason#ADDRESS_UNAVAILABLE} if the socket cannot be bound there
+     */
+    public static SocketChannel open(Optional<InetAddress> source) throws RdmaException {
+        SocketChannel socket = open();
+        if (source.isEmpty() || source.get().isAnyLocalAddress()) {
+            return socket;
+        }
+        try {
+            return socket.bind(new InetSocketAddress(source.get(), 0));
+        } catch (IOException | UnsupportedAddressTypeException e) {
+            TcpListener.closeQuietly(socket);
+            throw new RdmaException(
+                    Reason.ADDRESS_UNAVAILABLE,
+                    "cannot connect from " + Addresses.format(source.get()) + " (" + e.getMessage()
+                            + "); bind to an address of this machine that has a free port",
+                    e);
+        }
+    }
+
+    /** Returns whether a connected socket has been reset, without reading from it. No other thread may be using it. */
+    static boolean isReset(SocketChannel socket) throws IOException {
+        boolean blocking = socket.isBlocking();
+        try (Selector selector = Selector.open()) {
+            // A socket that is connected already is ready to connect only if it has an error.
+            socket.configureBlocking(false).register(selector, SelectionKey.OP_CONNECT);
+            return selector.selectNow() > 0;
+        } finally {
+            socket.configureBlocking(blocking);
+        }
+    }
+
     /** Turns Nagle's algorithm off, and keep-alives on. */
     static void configure(SocketChannel socket) throws IOException {
         socket.setOption(StandardSocketOptions.TCP_NODELAY, true).setOption(StandardSocketOptions.SO_KEEPALIVE, true);
@@ -55,6 +97,13 @@ public final class TcpSockets {
     public static void connect(SocketChannel socket, InetSocketAddress server, Duration timeout) throws IOException {
         if (server.isUnresolved()) {
             throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
+        }
+        if (socket.getLocalAddress() instanceof InetSocketAddress source
+                && (source.getAddress() instanceof Inet6Address) != (server.getAddress() instanceof Inet6Address)) {
+            throw new RdmaException(
+                    Reason.NO_ROUTE,
+                    "no route leads from " + Addresses.format(source.getAddress()) + " to "
+                            + Addresses.format(server.getAddress()) + ": one is IPv4 and the other IPv6");
         }
         configure(socket);
         CompletableFuture<Boolean> inTime = Timeouts.schedule(timeout, () -> TcpListener.closeQuietly(socket));

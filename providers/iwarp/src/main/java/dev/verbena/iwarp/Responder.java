@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
+import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
 import dev.verbena.PlainStream;
 import dev.verbena.Reason;
@@ -144,6 +145,11 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
                 frame.privateData(),
                 offer == null ? most : Math.min(offer.ord(), most),
                 offer == null ? most : Math.min(offer.ird(), most));
+    }
+
+    @Override
+    public Origin origin() {
+        return device.network().isSimulated() ? new Origin.Simulation() : new Origin.TcpSocket();
     }
 
     @Override

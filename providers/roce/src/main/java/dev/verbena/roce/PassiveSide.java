@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
+import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
 import dev.verbena.Status;
@@ -47,6 +48,14 @@ final class PassiveSide extends Association implements Service.Request {
     @Override
     public PeerInfo peer() {
         return asking;
+    }
+
+    @Override
+    public Origin origin() {
+        return device.network().isSimulated()
+                ? new Origin.Simulation()
+                : new Origin.UdpSocket(
+                        peer.socketAddress(), device.port.address().socketAddress());
     }
 
     @Override

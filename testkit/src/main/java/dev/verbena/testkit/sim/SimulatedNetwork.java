@@ -43,6 +43,11 @@ final class SimulatedNetwork implements Network {
     }
 
     @Override
+    public boolean isSimulated() {
+        return true;
+    }
+
+    @Override
     public Scheduler scheduler() {
         return scheduler;
     }

@@ -19,6 +19,11 @@ public interface Network {
     /** Returns the source of keys. */
     RandomGenerator random();
 
+    /** Returns whether all hosts are in this process, and the system knows nothing of their sockets. Any thread. */
+    default boolean isSimulated() {
+        return false;
+    }
+
     /** Returns whether an address is this machine's. */
     boolean owns(InetAddress address) throws IOException;
 

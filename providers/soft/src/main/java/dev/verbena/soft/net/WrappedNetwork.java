@@ -19,6 +19,11 @@ public abstract class WrappedNetwork implements Network {
     protected abstract ByteStream wrap(ByteStream stream, boolean accepted) throws IOException;
 
     @Override
+    public boolean isSimulated() {
+        return inner.isSimulated();
+    }
+
+    @Override
     public Scheduler scheduler() {
         return inner.scheduler();
     }

@@ -1,0 +1,105 @@
+package dev.verbena.common;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A user of this machine who is not root, and what the kernel would let that user open. Thread-safe.
+ *
+ * <p>The groups are those of the user database, whatever the peer claims. They are read once, by the first call that needs
+ * them, which may wait for a name service. A user with no entry there could be in any group, and so gets only what would be
+ * granted both inside and outside each group.
+ */
+public final class LocalUser {
+    public static final int READ = 4;
+    public static final int WRITE = 2;
+    public static final int SEARCH = 1;
+
+    private static final int GROUP_BITS = 0b000_111_000;
+    private static final int OWNER_SHIFT = 6;
+
+    private final int uid;
+    private volatile @Nullable List<Integer> groups;
+
+    public LocalUser(int uid) {
+        this.uid = uid;
+    }
+
+    /** Takes the groups as given, in the form of {@link #groups}. */
+    public LocalUser(int uid, List<Integer> groups) {
+        this.uid = uid;
+        this.groups = List.copyOf(groups);
+    }
+
+    public int uid() {
+        return uid;
+    }
+
+    /** Returns the groups, with the primary one first. It is empty if they are not known. */
+    public List<Integer> groups() {
+        List<Integer> known = groups;
+        if (known == null) {
+            known = UserDatabase.groupsOf(uid);
+            groups = known;
+        }
+        return known;
+    }
+
+    /**
+     * Returns whether the user may search each directory of a file's real path, and has some rights to the file. It needs
+     * {@linkplain SystemCall#obstacle native access}.
+     *
+     * @param wanted a sum of {@link #READ}, {@link #WRITE} and {@link #SEARCH}, or 0 to ask only about the way there
+     * @throws IOException if the server itself cannot examine the path
+     */
+    public boolean mayOpen(Path file, int wanted) throws IOException {
+        Path real = file.toRealPath();
+        for (Path directory = real.getParent(); directory != null; directory = directory.getParent()) {
+            if (!hasRights(directory, SEARCH)) {
+                return false;
+            }
+        }
+        return hasRights(real, wanted);
+    }
+
+    private boolean hasRights(Path file, int wanted) throws IOException {
+        Map<String, Object> status = Files.readAttributes(file, "unix:uid,gid,mode");
+        byte[] attribute = PosixAcl.read(
+                SystemCall.bytesOf(file),
+                PosixAcl.ACCESS_ATTRIBUTE,
+                error -> new IOException("cannot read the ACL of " + file + ": error " + error));
+        return permits(
+                (int) status.getOrDefault("uid", -1),
+                (int) status.getOrDefault("gid", -1),
+                (int) status.getOrDefault("mode", 0),
+                PosixAcl.decode(attribute).orElse(null),
+                wanted);
+    }
+
+    /** The kernel's check of one file, given its owner, group, mode and access ACL. */
+    public boolean permits(int owner, int group, int mode, @Nullable PosixAcl acl, int wanted) {
+        if (owner == uid) {
+            return (mode >> OWNER_SHIFT & wanted) == wanted;
+        }
+        PosixAcl rules = acl == null || (mode & GROUP_BITS) == 0 ? PosixAcl.ofMode(mode) : acl;
+        List<Integer> known = groups();
+        if (!known.isEmpty()) {
+            return rules.permits(uid, known::contains, group, wanted);
+        }
+        // More groups only add to what one group grants, so the worst cases are no group and each single one.
+        return rules.permits(uid, _ -> false, group, wanted)
+                && rules.permits(uid, id -> id == group, group, wanted)
+                && rules.entries().stream()
+                        .filter(entry -> entry.tag() == PosixAcl.Tag.GROUP)
+                        .allMatch(entry -> rules.permits(uid, id -> id == entry.id(), group, wanted));
+    }
+
+    @Override
+    public String toString() {
+        return "uid " + Integer.toUnsignedString(uid);
+    }
+}

@@ -1,0 +1,127 @@
+package dev.verbena.common;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Optional;
+
+/**
+ * Asks Linux, through sock_diag(7), which socket would get a packet. That is one look-up in a hash table. The answer may be
+ * a listener or a wildcard, so the caller checks its addresses. It needs {@linkplain SystemCall#obstacle native access}.
+ */
+final class SockDiag {
+    private static final int AF_INET = 2;
+    private static final int AF_INET6 = 10;
+    private static final int AF_NETLINK = 16;
+    private static final int SOCK_DGRAM = 2;
+    private static final int SOCK_NONBLOCK = 0x800;
+    private static final int SOCK_CLOEXEC = 0x80000;
+    private static final int NETLINK_SOCK_DIAG = 4;
+    private static final short SOCK_DIAG_BY_FAMILY = 20;
+    private static final short NLM_F_REQUEST = 1;
+    private static final int ENOENT = 2;
+    private static final int ALL_STATES = -1;
+    private static final long NO_COOKIE = -1;
+
+    // struct nlmsghdr, and then struct inet_diag_req_v2 or struct inet_diag_msg
+    private static final int TYPE = 4;
+    private static final int BODY = 16;
+    private static final int REQUEST_BYTES = BODY + 56;
+    private static final int REPLY_STATE = BODY + 1;
+    private static final int REPLY_PORTS = BODY + 4;
+    private static final int REPLY_ADDRESSES = BODY + 8;
+    private static final int REPLY_UID = BODY + 64;
+    private static final int REPLY_INODE = BODY + 68;
+    private static final int ADDRESS_BYTES = 16;
+    private static final int BUFFER_BYTES = 1024;
+
+    private SockDiag() {}
+
+    /**
+     * Finds the socket at {@code address} that gets the packets of {@code remote}.
+     *
+     * @param link the index of the interface by which they arrive
+     * @return nothing if there is none, or if the kernel lacks the module for the protocol
+     * @throws UnsupportedOperationException if this process may not ask
+     */
+    static Optional<SocketEntry> find(
+            SocketEntry.Protocol protocol, InetSocketAddress address, InetSocketAddress remote, int link)
+            throws IOException {
+        long socket =
+                check(SystemCall.SOCKET.call(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment buffer = arena.allocate(BUFFER_BYTES);
+            ByteBuffer message = buffer.asByteBuffer().order(ByteOrder.nativeOrder());
+            // For UDP, Linux takes the two ends of a request in the other order.
+            boolean swapped = protocol == SocketEntry.Protocol.UDP;
+            encode(message, protocol, swapped ? remote : address, swapped ? address : remote, link);
+            // The kernel answers within the write. No user without CAP_NET_ADMIN can send to this socket.
+            check(SystemCall.WRITE.call(socket, buffer, REQUEST_BYTES, 0, 0));
+            check(SystemCall.READ.call(socket, buffer, BUFFER_BYTES, 0, 0));
+            if (message.getShort(TYPE) == SOCK_DIAG_BY_FAMILY) {
+                return Optional.of(decode(message));
+            }
+            int error = message.getInt(BODY);
+            if (error != -ENOENT) {
+                check(error);
+            }
+            return Optional.empty();
+        } finally {
+            SystemCall.CLOSE.call(socket);
+        }
+    }
+
+    private static void encode(
+            ByteBuffer out,
+            SocketEntry.Protocol protocol,
+            InetSocketAddress source,
+            InetSocketAddress destination,
+            int link) {
+        out.putInt(REQUEST_BYTES)
+                .putShort(SOCK_DIAG_BY_FAMILY)
+                .putShort(NLM_F_REQUEST)
+                .position(BODY);
+        out.put((byte) (source.getAddress() instanceof Inet6Address ? AF_INET6 : AF_INET))
+                .put((byte) protocol.number)
+                .putShort((short) 0)
+                .putInt(ALL_STATES);
+        out.order(ByteOrder.BIG_ENDIAN).putShort((short) source.getPort()).putShort((short) destination.getPort());
+        int at = out.position();
+        out.put(at, source.getAddress().getAddress())
+                .put(at + ADDRESS_BYTES, destination.getAddress().getAddress())
+                .position(at + 2 * ADDRESS_BYTES);
+        out.order(ByteOrder.nativeOrder()).putInt(link).putLong(NO_COOKIE);
+    }
+
+    private static SocketEntry decode(ByteBuffer in) throws IOException {
+        return new SocketEntry(
+                decodeAddress(in, 0),
+                decodeAddress(in, 1),
+                in.get(REPLY_STATE),
+                in.getInt(REPLY_UID),
+                Integer.toUnsignedLong(in.getInt(REPLY_INODE)));
+    }
+
+    private static InetSocketAddress decodeAddress(ByteBuffer in, int index) throws IOException {
+        byte[] host = new byte[in.get(BODY) == AF_INET6 ? ADDRESS_BYTES : Integer.BYTES];
+        in.get(REPLY_ADDRESSES + index * ADDRESS_BYTES, host);
+        int port = in.duplicate().order(ByteOrder.BIG_ENDIAN).getChar(REPLY_PORTS + index * Short.BYTES);
+        return new InetSocketAddress(InetAddress.getByAddress(host), port);
+    }
+
+    private static long check(long result) throws IOException {
+        if (result >= 0) {
+            return result;
+        }
+        String shortage = SystemCall.shortageOf((int) -result);
+        if (shortage != null) {
+            throw new IOException(shortage);
+        }
+        throw new UnsupportedOperationException("sock_diag fails with error " + -result);
+    }
+}
