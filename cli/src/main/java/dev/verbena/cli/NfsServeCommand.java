@@ -46,6 +46,11 @@ final class NfsServeCommand implements Callable<Integer> {
     private boolean noRootSquash;
 
     @Option(
+            names = "--weak-handles",
+            description = "Serve also a file system on which the handle of a removed file can reach a new one.")
+    private boolean weakHandles;
+
+    @Option(
             names = "--tcp-port",
             paramLabel = "N",
             converter = Address.Port.class,
@@ -81,7 +86,7 @@ final class NfsServeCommand implements Callable<Integer> {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
         NfsServerOptions options = options(verbena);
-        try (Volume volume = Volume.ofDirectory(directory);
+        try (Volume volume = weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options)) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
@@ -147,6 +152,6 @@ final class NfsServeCommand implements Callable<Integer> {
         return List.of(
                 "mount -t nfs -o " + (family.isEmpty() ? "rdma" : "proto=rdma6") + port + ' ' + where,
                 "mount -t nfs -o vers=3,proto=rdma" + family + ",port=" + rdma.getPort() + ",mountproto=tcp" + family
-                        + ",mountport=" + server.mountAddress().getPort() + ",nolock,noacl " + where);
+                        + ",mountport=" + server.mountAddress().getPort() + ",nolock " + where);
     }
 }

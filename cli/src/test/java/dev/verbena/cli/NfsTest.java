@@ -79,7 +79,7 @@ class NfsTest {
         serve(" --metrics 127.0.0.1:0");
         assertThat(server.err.all())
                 .contains("mount -t nfs -o vers=3,proto=rdma,port=" + ports.group(1) + ",mountproto=tcp,mountport="
-                        + ports.group(3) + ",nolock,noacl 127.0.0.1:/ /mnt");
+                        + ports.group(3) + ",nolock 127.0.0.1:/ /mnt");
         Run.verbena(client("ls", "/")).results();
         try (InputStream page = URI.create(server.err.await("metrics at ").substring("metrics at ".length()))
                 .toURL()

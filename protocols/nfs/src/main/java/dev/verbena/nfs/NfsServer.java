@@ -9,6 +9,7 @@ import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
 import dev.verbena.nfs.client.Mounter;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.FileLimits;
 import dev.verbena.nfs.rdma.RdmaService;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -16,6 +17,7 @@ import dev.verbena.nfs.state.Clients;
 import dev.verbena.nfs.state.DirectoryLedger;
 import dev.verbena.nfs.state.Ledger;
 import dev.verbena.nfs.tcp.TcpService;
+import dev.verbena.nfs.v3.AclProgram;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
 import dev.verbena.nfs.v4.Nfs4Program;
@@ -55,6 +57,7 @@ public final class NfsServer implements AutoCloseable {
             "connections_dropped");
     private final Closer closer = new Closer();
     private final Ending ending = new Ending();
+    private final Export export;
     private final Clients clients;
     private final RpcServer rpc;
     private final InetSocketAddress rdmaAddress;
@@ -63,10 +66,18 @@ public final class NfsServer implements AutoCloseable {
 
     private NfsServer(Device device, Volume volume, NfsServerOptions options) throws IOException {
         try {
-            Export export = new Export(volume, options.readOnly, options.squashRoot, counters);
-            clients = keepClients(options);
+            FileLimits limits = options.fileLimits != null ? options.fileLimits : FileLimits.ofThisProcess();
+            export = closer.add(
+                    new Export(volume, options.readOnly, options.squashRoot, limits, counters, options.clock));
+            clients = openClients(options);
+            everySecond("verbena-nfs-leases", clients::expire);
+            everySecond("verbena-nfs-files", export::sweep);
             Dispatcher dispatcher = new Dispatcher(
-                    List.of(new Nfs3Program(export), new Nfs4Program(export, clients), new MountProgram(export)),
+                    List.of(
+                            new Nfs3Program(export),
+                            new AclProgram(export),
+                            new Nfs4Program(export, clients),
+                            new MountProgram(export)),
                     counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             rpc = closer.add(new RpcServer(domain, dispatcher, options.allowed, options.maxConnections, counters));
@@ -83,17 +94,20 @@ public final class NfsServer implements AutoCloseable {
         }
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // It runs until the timer closes.
-    private Clients keepClients(NfsServerOptions options) throws IOException {
+    private Clients openClients(NfsServerOptions options) throws IOException {
         Ledger ledger = closer.add(
                 options.stateDirectory == null
                         ? Ledger.none()
                         : new DirectoryLedger(options.stateDirectory, options.lease));
-        Clients kept = closer.add(new Clients(ledger, options.lease, options.leaseMargin, counters, options.clock));
+        return closer.add(new Clients(ledger, options.lease, options.leaseMargin, counters, options.clock));
+    }
+
+    /** Each task has its own thread, so that a slow disk does not hold up the leases. */
+    @SuppressWarnings("FutureReturnValueIgnored") // It runs until the timer closes.
+    private void everySecond(String thread, Runnable task) {
         closer.add(Executors.newSingleThreadScheduledExecutor(
-                        Thread.ofPlatform().name("verbena-nfs-leases").daemon().factory()))
-                .scheduleWithFixedDelay(kept::expire, 1, 1, TimeUnit.SECONDS);
-        return kept;
+                        Thread.ofPlatform().name(thread).daemon().factory()))
+                .scheduleWithFixedDelay(task, 1, 1, TimeUnit.SECONDS);
     }
 
     /** Starts to listen. The device and the volume stay the caller's, to close after the server. */
@@ -124,6 +138,7 @@ public final class NfsServer implements AutoCloseable {
         all.put("connections_open", (long) rpc.connections());
         all.put("clients_open", (long) clients.count());
         all.put("buffers_open", (long) rpc.buffersInUse());
+        all.put("uncommitted_files_open", (long) export.uncommittedFiles());
         return Collections.unmodifiableMap(all);
     }
 

@@ -6,6 +6,7 @@ import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
 import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.files.FileLimits;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -34,6 +35,9 @@ public final class NfsServerOptions {
 
     @Nullable
     Path stateDirectory;
+
+    @Nullable
+    FileLimits fileLimits;
 
     LongSupplier clock = Verbena::nanoTime;
 
@@ -103,7 +107,12 @@ public final class NfsServerOptions {
         return copy(copy -> copy.stateDirectory = requireNonNull(directory));
     }
 
-    /** Sets what leases are timed by. */
+    /** For tests, which cannot lower their own limit of descriptors. */
+    NfsServerOptions withFileLimits(FileLimits limits) {
+        return copy(copy -> copy.fileLimits = limits);
+    }
+
+    /** Sets what leases and idle files are timed by. */
     NfsServerOptions withClock(LongSupplier nanos) {
         return copy(copy -> copy.clock = nanos);
     }
@@ -139,6 +148,7 @@ public final class NfsServerOptions {
         copy.lease = lease;
         copy.leaseMargin = leaseMargin;
         copy.stateDirectory = stateDirectory;
+        copy.fileLimits = fileLimits;
         copy.clock = clock;
         change.accept(copy);
         return copy;

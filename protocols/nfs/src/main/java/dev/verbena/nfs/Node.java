@@ -53,7 +53,10 @@ public interface Node extends AutoCloseable {
         throw new NfsException(NfsStatus.READ_ONLY);
     }
 
-    /** Returns once every earlier change to this file or directory, through any node, would survive a loss of power. */
+    /**
+     * Returns once every earlier change to this file or directory, through any node, would survive a loss of power. It
+     * fails if a write through this node was lost. The server keeps the node that took a write, and flushes that one.
+     */
     default void flush() throws IOException {}
 
     default void change(AttributeChanges changes) throws IOException {
@@ -66,7 +69,7 @@ public interface Node extends AutoCloseable {
     }
 
     /**
-     * Makes an entry in this directory.
+     * Makes an entry in this directory. It inherits the directory's default ACL, which can cut its mode down.
      *
      * @throws NfsException with {@link NfsStatus#EXISTS} if the name is taken
      */
@@ -87,6 +90,14 @@ public interface Node extends AutoCloseable {
     /** Moves an entry of this directory, and replaces whatever has the new name in the same step. */
     default void rename(FileName name, Node directory, FileName newName) throws IOException {
         throw new NfsException(NfsStatus.READ_ONLY);
+    }
+
+    /**
+     * Returns another node for this file, which stays usable when the file loses its last name. The server keeps one while
+     * an NFSv4 client has the file open. Without this method, such a file is gone once it is removed.
+     */
+    default Node duplicate() throws IOException {
+        throw new NfsException(NfsStatus.NOT_SUPPORTED);
     }
 
     @Override

@@ -14,8 +14,18 @@ public interface Volume extends AutoCloseable {
     /**
      * Opens a directory of this machine. It needs Linux, and {@code --enable-native-access=dev.verbena.common} or, on the
      * class path, {@code ALL-UNNAMED}.
+     *
+     * @throws IOException also if its file system cannot tell a new file from a removed one with the same inode number
      */
     static Volume ofDirectory(Path directory) throws IOException {
+        return new DirectoryVolume(directory).requireDistinctHandles();
+    }
+
+    /**
+     * Opens a directory on any file system. On one that {@link #ofDirectory} refuses, a client that holds the handle of a
+     * removed file can read and write a new file in its place.
+     */
+    static Volume ofDirectoryWithWeakHandles(Path directory) throws IOException {
         return new DirectoryVolume(directory);
     }
 

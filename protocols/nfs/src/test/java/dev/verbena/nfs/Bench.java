@@ -29,6 +29,7 @@ import static dev.verbena.nfs.Ops.write;
 
 import dev.verbena.common.Counters;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.FileLimits;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.state.Clients;
@@ -49,8 +50,10 @@ public final class Bench implements Caller.Wire {
 
     public Bench(Volume volume) {
         Clients clients = new Clients(Ledger.none(), Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
-        dispatcher =
-                new Dispatcher(List.of(new Nfs4Program(new Export(volume, false, false, counters), clients)), counters);
+        dispatcher = new Dispatcher(
+                List.of(new Nfs4Program(
+                        new Export(volume, false, false, new FileLimits(16, 16), counters, () -> 0), clients)),
+                counters);
     }
 
     @Override

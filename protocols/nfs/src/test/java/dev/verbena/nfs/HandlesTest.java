@@ -4,8 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class HandlesTest extends Served {
@@ -76,17 +74,6 @@ class HandlesTest extends Served {
             assertFails(NfsStatus.EXISTS, () -> root.link(name("d"), file));
             client.find("d/e").rename(name, root, name("last"));
         });
-        try (Stream<Path> descriptors = Files.list(Path.of("/proc/self/fd"))) {
-            assertThat(descriptors.map(HandlesTest::targetOf).filter(target -> target.startsWith(export.toString())))
-                    .containsExactly(export.toString());
-        }
-    }
-
-    private static String targetOf(Path descriptor) {
-        try {
-            return Files.readSymbolicLink(descriptor).toString();
-        } catch (IOException closedMeanwhile) {
-            return "";
-        }
+        assertThat(Host.openBelow(export)).isEmpty();
     }
 }

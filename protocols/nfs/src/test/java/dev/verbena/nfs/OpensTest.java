@@ -44,6 +44,7 @@ import static dev.verbena.nfs.state.Status.SYMLINK;
 import static dev.verbena.nfs.state.Status.WRONG_TYPE;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.nfs.files.FileLimits;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -177,7 +178,9 @@ class OpensTest extends ServedV4 {
     }
 
     @Test
-    void aLockOutlastsItsFilesAbsenceButKeepsNoClientFromLeaving() throws IOException {
+    void aLockOutlastsTheAbsenceOfAFileThatIsNotKeptButKeepsNoClientFromLeaving() throws IOException {
+        restart(serverOptions().withFileLimits(new FileLimits(0, 1)));
+        alice = caller("alice").ready();
         Words id = alice.stateOf(file, openCurrent("o", BOTH, 0));
         alice.succeeds(file, firstLock(WRITE, false, 0, 1, id, "a"));
         Caller bob = caller("bob").ready();

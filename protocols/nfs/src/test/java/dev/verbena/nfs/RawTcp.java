@@ -5,6 +5,7 @@ import java.io.DataInputStream;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** Sends any bytes as RPC records. */
@@ -13,12 +14,19 @@ public final class RawTcp implements AutoCloseable {
 
     final Socket socket;
     private final DataInputStream in;
+    private Words groups;
 
     public RawTcp(InetSocketAddress server) throws IOException {
         socket = new Socket(server.getAddress(), server.getPort());
         socket.setSoTimeout(60_000);
         socket.setTcpNoDelay(true);
         in = new DataInputStream(socket.getInputStream());
+    }
+
+    /** Makes its calls with these groups, in place of the one that has the user's number. */
+    public RawTcp as(int gid, List<Integer> further) {
+        groups = Words.of(gid, further.size(), further);
+        return this;
     }
 
     public void write(Words bytes) throws IOException {
@@ -41,7 +49,8 @@ public final class RawTcp implements AutoCloseable {
     /** Makes a call, and returns its results. */
     public Words call(int program, int version, int procedure, int uid, Object... arguments) throws IOException {
         int xid = XIDS.incrementAndGet();
-        return exchange(Words.call(xid, program, version, procedure, uid, arguments))
+        Words ids = Words.of(uid, groups == null ? Words.of(uid, 0) : groups);
+        return exchange(Words.callAs(ids, xid, program, version, procedure, arguments))
                 .results(xid);
     }
 

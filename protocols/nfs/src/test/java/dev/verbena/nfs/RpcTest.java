@@ -25,7 +25,7 @@ class RpcTest extends Served {
     @Test
     void whatIsNotServedIsRefusedByName() throws IOException {
         raw.exchange(Words.of(1, 0, 3, 100_003, 3, 0, 0, 0, 0, 0)).expectOnly(1, 1, 1, 0, 2, 2);
-        raw.exchange(Words.call(2, 100_227, 3, 0, 0)).expectOnly(2, 1, 0, 0, 0, 1);
+        raw.exchange(Words.call(2, 100_021, 3, 0, 0)).expectOnly(2, 1, 0, 0, 0, 1);
         raw.exchange(Words.call(3, 100_005, 1, 0, 0)).expectOnly(3, 1, 0, 0, 0, 2, 3, 3);
         raw.exchange(Words.call(4, 100_003, 3, 22, 0)).expectOnly(4, 1, 0, 0, 0, 3);
         raw.exchange(Words.call(5, 100_003, 3, -1, 0)).expectOnly(5, 1, 0, 0, 0, 3);

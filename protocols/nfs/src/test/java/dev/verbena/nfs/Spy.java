@@ -38,10 +38,18 @@ public final class Spy {
 
     /** Holds the next call of a method until the gate is opened. */
     public Gate holdNext(String method) {
+        return holdNext(method, null);
+    }
+
+    /** Holds it, and then fails it unless the failure is null. */
+    public Gate holdNext(String method, IOException failure) {
         Gate gate = new Gate(new CountDownLatch(1), new CountDownLatch(1));
         beforeNext(method, () -> {
             gate.reached.countDown();
             assertThat(gate.opened.await(60, TimeUnit.SECONDS)).isTrue();
+            if (failure != null) {
+                throw failure;
+            }
         });
         return gate;
     }

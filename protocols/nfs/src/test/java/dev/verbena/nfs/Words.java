@@ -43,18 +43,12 @@ public final class Words {
 
     /** Returns a call with AUTH_SYS. */
     public static Words call(int xid, int program, int version, int procedure, int uid, Object... arguments) {
-        return of(
-                xid,
-                0,
-                2,
-                program,
-                version,
-                procedure,
-                1,
-                of(0, "test", uid, uid, 0).rest(),
-                0,
-                0,
-                of(arguments));
+        return callAs(of(uid, uid, 0), xid, program, version, procedure, arguments);
+    }
+
+    /** Takes the user, the group and the array of further groups. */
+    public static Words callAs(Words ids, int xid, int program, int version, int procedure, Object... arguments) {
+        return of(xid, 0, 2, program, version, procedure, 1, of(0, "test", ids).rest(), 0, 0, of(arguments));
     }
 
     /** Takes the header of a successful reply. */

@@ -7,7 +7,9 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -91,6 +93,25 @@ final class Descriptor implements AutoCloseable {
         try (Arena arena = Arena.ofConfined()) {
             Errno.check(SystemCall.FCHMODAT.call(AT_FDCWD, string(arena, path()), mode));
         }
+    }
+
+    byte[] acl(AclType type) throws NfsException {
+        return PosixAcl.read(path(), attributeOf(type), Errno::failure);
+    }
+
+    void setAcl(AclType type, byte[] acl) throws NfsException {
+        try (Arena arena = Arena.ofConfined()) {
+            long path = string(arena, path());
+            long name = arena.allocateFrom(attributeOf(type)).address();
+            long result = acl.length == 0
+                    ? SystemCall.REMOVEXATTR.call(path, name, 0)
+                    : SystemCall.SETXATTR.call(path, name, string(arena, acl), acl.length, 0);
+            Errno.check(result == -Errno.ENODATA ? 0 : result);
+        }
+    }
+
+    private static String attributeOf(AclType type) {
+        return type == AclType.ACCESS ? PosixAcl.ACCESS_ATTRIBUTE : PosixAcl.DEFAULT_ATTRIBUTE;
     }
 
     /** Lists a directory that is open for reading. Returns false if the visitor stopped it. */

@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
@@ -32,11 +34,13 @@ final class DirectoryNode implements Node {
     private static final int MAX_MAJOR = 0xFFF;
     private static final int MAX_MINOR = 0xF_FFFF;
     private static final int SET_GID = 02000;
+    private static final int PERMISSION_BITS = 0777;
 
     private final DirectoryVolume volume;
     private final Tree tree;
     private final Descriptor file;
     private final FileType type;
+    private final FileData data;
     private final long inode;
     private final FileHandle handle;
 
@@ -47,6 +51,17 @@ final class DirectoryNode implements Node {
         file = found.file();
         type = found.stat().type();
         inode = found.stat().inode();
+        data = new FileData(volume, file, type);
+    }
+
+    private DirectoryNode(DirectoryNode original, Descriptor file) {
+        this.file = file;
+        volume = original.volume;
+        handle = original.handle;
+        tree = original.tree;
+        type = original.type;
+        inode = original.inode;
+        data = new FileData(volume, file, type);
     }
 
     @Override
@@ -67,14 +82,25 @@ final class DirectoryNode implements Node {
     }
 
     @Override
+    public byte[] acl(AclType which) throws IOException {
+        return volume.ownership.aclOf(file, which);
+    }
+
+    @Override
+    public void setAcl(AclType which, byte[] acl) throws IOException {
+        volume.ownership.setAcl(file, which, acl);
+    }
+
+    @Override
     public Node lookUp(FileName name) throws IOException {
         long stamp = tree.renames.readLock();
         try {
             Descriptor entry = file.entry(name);
             try {
                 Stat stat = new Stat(entry);
-                if (stat.isMountPoint() || tree.isForeign(stat)) {
-                    throw new NfsException(NfsStatus.ACCESS_DENIED, name + " is another file system");
+                if (tree.isBoundary(stat)) {
+                    entry.close();
+                    return new MountPoint(volume, handle, name, stat);
                 }
                 tree.places.put(stat.inode(), stat.type() == FileType.DIRECTORY, new Places.Place(inode, name));
                 return volume.node(new Tree.Found(entry, stat));
@@ -103,59 +129,19 @@ final class DirectoryNode implements Node {
 
     @Override
     public boolean list(long after, Visitor visitor) throws IOException {
-        try (Descriptor listing = contents(FileType.DIRECTORY, Descriptor.READ_ONLY)) {
+        try (Descriptor listing = data.open(FileType.DIRECTORY, Descriptor.READ_ONLY)) {
             return listing.list(after, (name, entry, next, _) -> visitor.visit(name, entry, next));
         }
     }
 
-    /** Opening a device or a pipe would have effects of its own. */
-    private Descriptor contents(FileType needed, int access) throws NfsException {
-        if (type != needed) {
-            throw new NfsException(
-                    needed == FileType.DIRECTORY
-                            ? NfsStatus.NOT_DIRECTORY
-                            : type == FileType.DIRECTORY ? NfsStatus.IS_DIRECTORY : NfsStatus.INVALID);
-        }
-        return volume.ownership.reopen(file, access);
-    }
-
     @Override
     public long read(long offset, MemorySegment target) throws IOException {
-        if (target.isReadOnly()) {
-            throw new IllegalArgumentException("the target is read-only");
-        }
-        if (!target.isNative()) {
-            try (Arena arena = Arena.ofConfined()) {
-                MemorySegment copy = arena.allocate(target.byteSize());
-                long count = read(offset, copy);
-                target.copyFrom(copy.asSlice(0, count));
-                return count;
-            }
-        }
-        return transfer(SystemCall.PREAD64, Descriptor.READ_ONLY, offset, target);
+        return data.read(offset, target);
     }
 
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment data = source.isNative()
-                    ? source
-                    : arena.allocate(source.byteSize()).copyFrom(source);
-            if (transfer(SystemCall.PWRITE64, Descriptor.WRITE_ONLY, offset, data) < data.byteSize()) {
-                throw new NfsException(NfsStatus.NO_SPACE);
-            }
-        }
-    }
-
-    private long transfer(SystemCall call, int access, long offset, MemorySegment data) throws NfsException {
-        try (Descriptor open = contents(FileType.REGULAR, access)) {
-            long done = 0;
-            for (long count = 1; count > 0 && done < data.byteSize(); done += count) {
-                count = Errno.check(
-                        call.call(open.number(), data.asSlice(done), data.byteSize() - done, offset + done, 0));
-            }
-            return done;
-        }
+        data.write(offset, source);
     }
 
     @Override
@@ -171,35 +157,16 @@ final class DirectoryNode implements Node {
         }
     }
 
-    /** Linux cannot sync a link or a special file. It becomes durable with its directory. */
     @Override
     public void flush() throws IOException {
-        if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
-            try (Descriptor open = contents(type, Descriptor.READ_ONLY)) {
-                Errno.check(SystemCall.FSYNC.call(open.number()));
-            } catch (NfsException e) {
-                if (e.status() != NfsStatus.ACCESS_DENIED) {
-                    throw e;
-                }
-                syncUnreadable();
-            }
-        }
-    }
-
-    /** A directory that the server may write to but not read can only be synced with its whole file system. */
-    private void syncUnreadable() throws NfsException {
-        boolean regular = type == FileType.REGULAR;
-        try (Descriptor open =
-                regular ? contents(type, Descriptor.WRITE_ONLY) : tree.root.reopen(Descriptor.READ_ONLY)) {
-            Errno.check((regular ? SystemCall.FSYNC : SystemCall.SYNCFS).call(open.number()));
-        }
+        data.flush();
     }
 
     /** In this order, because each step can undo part of a later one. */
     @Override
     public void change(AttributeChanges changes) throws IOException {
         if (changes.size().isPresent()) {
-            try (Descriptor open = contents(FileType.REGULAR, Descriptor.WRITE_ONLY)) {
+            try (Descriptor open = data.open(FileType.REGULAR, Descriptor.WRITE_ONLY)) {
                 Errno.check(
                         SystemCall.FTRUNCATE.call(open.number(), changes.size().getAsLong(), 0));
             }
@@ -231,8 +198,11 @@ final class DirectoryNode implements Node {
 
     @Override
     public Node create(FileName name, NewFile wanted) throws IOException {
+        Optional<PosixAcl> inherited = PosixAcl.decode(acl(AclType.DEFAULT));
         Errno.check(make(name, wanted));
-        DirectoryNode made = (DirectoryNode) lookUp(name);
+        if (!(lookUp(name) instanceof DirectoryNode made)) {
+            throw new NfsException(NfsStatus.EXISTS);
+        }
         boolean fresh = false;
         try {
             Stat stat = new Stat(made.file);
@@ -242,7 +212,10 @@ final class DirectoryNode implements Node {
             }
             AttributeChanges initial = wanted.attributes();
             int usual = made.type == FileType.DIRECTORY ? 0755 | (stat.mode() & SET_GID) : 0644;
-            made.change(initial.withMode(initial.mode().orElse(usual)));
+            // The kernel has copied the default ACL. This mode leaves it as if the file had been made with the one
+            // asked for.
+            int allowed = inherited.map(PosixAcl::mode).orElse(PERMISSION_BITS) | ~PERMISSION_BITS;
+            made.change(initial.withMode(initial.mode().orElse(usual) & allowed));
             return made;
         } catch (IOException | RuntimeException e) {
             made.close();
@@ -302,9 +275,17 @@ final class DirectoryNode implements Node {
     @Override
     public void remove(FileName name) throws IOException {
         try (Descriptor entry = file.entry(name)) {
-            Errno.check(unlink(name, new Stat(entry).type()));
+            Errno.check(unlink(name, statOfOwn(entry, name).type()));
             onUnlinked(entry, name);
         }
+    }
+
+    private Stat statOfOwn(Descriptor entry, FileName name) throws NfsException {
+        Stat stat = new Stat(entry);
+        if (tree.isBoundary(stat)) {
+            throw MountPoint.refusal(name);
+        }
+        return stat;
     }
 
     private long unlink(FileName name, FileType entryType) {
@@ -332,7 +313,10 @@ final class DirectoryNode implements Node {
         try (Descriptor entry = file.entry(name);
                 Descriptor replaced = target.entryIfAny(newName);
                 Arena arena = Arena.ofConfined()) {
-            Stat moved = new Stat(entry);
+            Stat moved = statOfOwn(entry, name);
+            if (replaced != null) {
+                statOfOwn(replaced, newName);
+            }
             long stamp = tree.renames.writeLock();
             try {
                 Errno.check(SystemCall.RENAMEAT.call(
@@ -367,7 +351,13 @@ final class DirectoryNode implements Node {
     }
 
     @Override
+    public Node duplicate() throws IOException {
+        return new DirectoryNode(this, file.duplicate());
+    }
+
+    @Override
     public void close() {
+        data.close();
         file.close();
     }
 }

@@ -28,7 +28,8 @@ public final class DirectoryVolume implements Volume {
     final Ownership ownership;
 
     private final Search search;
-    private final Identity.Source source;
+    private final Path directory;
+    private final Generations generations;
     private final int tag;
 
     public DirectoryVolume(Path directory) throws IOException {
@@ -45,12 +46,13 @@ public final class DirectoryVolume implements Volume {
         if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
             throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
         }
+        this.directory = directory;
         ownership = new Ownership((int) SystemCall.GETEUID.call(0));
         Descriptor root = openRoot(directory);
         try {
             Stat stat = new Stat(root);
-            source = choice.apply(root, stat);
-            tag = tagOf(source, root, stat);
+            generations = new Generations(choice.apply(root, stat));
+            tag = tagOf(generations.source, root, stat);
             tree = new Tree(root, stat, hintBytes);
         } catch (NfsException e) {
             root.close();
@@ -70,6 +72,23 @@ public final class DirectoryVolume implements Volume {
         }
     }
 
+    /** Returns this volume, or closes it and throws if an old handle could reach a new file. */
+    public DirectoryVolume requireDistinctHandles() throws IOException {
+        try {
+            if (generations.areDistinct(tree.root, new Stat(tree.root), (int) statfs()[0])) {
+                return this;
+            }
+            throw new IOException(
+                    "cannot serve " + directory + ": its file system is not known to tell a new file from a"
+                            + " removed one, so a client could read or write the wrong file; serve a directory on another, such"
+                            + " as ext4, XFS, Btrfs or tmpfs, or take that risk with --weak-handles"
+                            + " (Volume.ofDirectoryWithWeakHandles)");
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
+    }
+
     /** Tells this export's handles from those of another directory. Device numbers would change at a reboot. */
     private static int tagOf(Identity.Source source, Descriptor root, Stat stat) {
         return Long.hashCode(stat.inode() ^ source.generationOf(root, stat).orElse(0));
@@ -82,9 +101,13 @@ public final class DirectoryVolume implements Volume {
 
     @Override
     public Node open(FileHandle handle) throws IOException {
+        if (MountPoint.isNamedBy(handle)) {
+            return MountPoint.open(this, handle);
+        }
         Identity wanted = Identity.decode(handle);
-        // A client must not pick a generation that is easy to guess. But an upgrade of the kernel can give overlayfs a
-        // better one.
+        Identity.Source source = generations.source;
+        // A client must not pick a generation that is easy to guess.
+        // But an upgrade of the kernel can give overlayfs a better one.
         boolean superseded = wanted.source() == Identity.Source.BIRTH_TIME && source == Identity.Source.KERNEL_ID;
         if (superseded
                 ? wanted.export() != tagOf(wanted.source(), tree.root, new Stat(tree.root))
@@ -100,10 +123,18 @@ public final class DirectoryVolume implements Volume {
         return new DirectoryNode(this, found, handle);
     }
 
-    Node node(Tree.Found found) {
-        long generation = source.generationOf(found.file(), found.stat()).orElse(0);
-        return new DirectoryNode(
-                this, found, new Identity(source, tag, found.stat().inode(), generation).encode());
+    /** Takes the descriptor over. */
+    Node node(Tree.Found found) throws NfsException {
+        try {
+            long generation = generations.issue(found.file(), found.stat());
+            return new DirectoryNode(
+                    this,
+                    found,
+                    new Identity(generations.source, tag, found.stat().inode(), generation).encode());
+        } catch (NfsException e) {
+            found.file().close();
+            throw e;
+        }
     }
 
     Tree.Found locate(long inode) throws IOException {
@@ -145,12 +176,16 @@ public final class DirectoryVolume implements Volume {
 
     @Override
     public Space space() throws IOException {
+        long[] words = statfs();
+        long block = words[9] != 0 ? words[9] : words[1];
+        return new Space(words[2] * block, words[3] * block, words[4] * block, words[5], words[6]);
+    }
+
+    private long[] statfs() throws NfsException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(STATFS_BYTES, Long.BYTES);
             Errno.check(SystemCall.FSTATFS.call(tree.root.number(), buffer.address(), 0));
-            long[] words = buffer.toArray(JAVA_LONG);
-            long block = words[9] != 0 ? words[9] : words[1];
-            return new Space(words[2] * block, words[3] * block, words[4] * block, words[5], words[6]);
+            return buffer.toArray(JAVA_LONG);
         }
     }
 

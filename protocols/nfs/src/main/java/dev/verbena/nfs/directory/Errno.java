@@ -14,6 +14,7 @@ final class Errno {
     static final int EINVAL = 22;
     static final int ERANGE = 34;
     static final int ELOOP = 40;
+    static final int ENODATA = 61;
     static final int EOPNOTSUPP = 95;
 
     private Errno() {}
@@ -21,14 +22,18 @@ final class Errno {
     /** Returns a system call's result, unless it is an error. */
     static long check(long result) throws NfsException {
         if (result < 0) {
-            String shortage = SystemCall.shortageOf((int) -result);
-            if (shortage != null) {
-                // Clients can only be told to ask again.
-                Log.warn("a file operation failed: " + shortage);
-            }
-            throw new NfsException(statusOf((int) -result), shortage != null ? shortage : "error " + -result);
+            throw failure((int) -result);
         }
         return result;
+    }
+
+    static NfsException failure(int error) {
+        String shortage = SystemCall.shortageOf(error);
+        if (shortage != null) {
+            // Clients can only be told to ask again.
+            Log.warn("a file operation failed: " + shortage);
+        }
+        return new NfsException(statusOf(error), shortage != null ? shortage : "error " + error);
     }
 
     static NfsStatus statusOf(int error) {
@@ -44,7 +49,7 @@ final class Errno {
             case 21 -> NfsStatus.IS_DIRECTORY;
             case EINVAL, ELOOP -> NfsStatus.INVALID;
             case 27 -> NfsStatus.FILE_TOO_LARGE;
-            case 28 -> NfsStatus.NO_SPACE;
+            case 7, 28 -> NfsStatus.NO_SPACE; // E2BIG, ENOSPC
             case 30 -> NfsStatus.READ_ONLY;
             case 31 -> NfsStatus.TOO_MANY_LINKS;
             case 36 -> NfsStatus.NAME_TOO_LONG;

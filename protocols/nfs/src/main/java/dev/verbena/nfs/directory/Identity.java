@@ -2,6 +2,7 @@ package dev.verbena.nfs.directory;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
@@ -12,6 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a handle holds. Clients keep handles across restarts and upgrades, so this format must always open.
@@ -23,8 +25,8 @@ import java.util.OptionalLong;
  * @param generation tells a file from earlier ones that had its inode number
  */
 record Identity(Source source, int export, long inode, long generation) {
-    private static final byte FORMAT = 1;
-    private static final int BYTES = 24;
+    static final byte FORMAT = 1;
+    static final int BYTES = 24;
 
     static Identity decode(FileHandle handle) throws NfsException {
         ByteBuffer in = ByteBuffer.wrap(handle.toBytes());
@@ -78,8 +80,12 @@ record Identity(Source source, int export, long inode, long generation) {
 
         OptionalLong generationOf(Descriptor file, Stat stat) {
             return switch (this) {
-                case KERNEL_HANDLE -> hashOfHandle(file, 0);
-                case KERNEL_ID -> hashOfHandle(file, AT_HANDLE_FID);
+                case KERNEL_HANDLE, KERNEL_ID -> {
+                    MemorySegment handle = kernelHandle(file);
+                    yield handle == null
+                            ? OptionalLong.empty()
+                            : OptionalLong.of(hash(handle.asSlice(Long.BYTES).toArray(JAVA_BYTE)));
+                }
                 case BIRTH_TIME ->
                     stat.born().stream()
                             .mapToLong(time -> time.getEpochSecond() << 30 | time.getNano())
@@ -88,7 +94,15 @@ record Identity(Source source, int export, long inode, long generation) {
             };
         }
 
-        private static OptionalLong hashOfHandle(Descriptor file, int flags) {
+        /** Returns the type of the kernel's handle for a file, or -1 if it has none. */
+        int typeOfHandle(Descriptor file) {
+            MemorySegment handle = kernelHandle(file);
+            return handle == null ? -1 : handle.get(JAVA_INT_UNALIGNED, Integer.BYTES);
+        }
+
+        /** Returns a copy of the {@code struct file_handle}, or null. */
+        private @Nullable MemorySegment kernelHandle(Descriptor file) {
+            int flags = this == KERNEL_ID ? AT_HANDLE_FID : 0;
             try (Arena arena = Arena.ofConfined()) {
                 // The handle's length, type and bytes, then the mount's ID, and a zero as the empty path.
                 MemorySegment handle = arena.allocate(Long.BYTES + MAX_HANDLE + Long.BYTES, Long.BYTES);
@@ -101,10 +115,10 @@ record Identity(Source source, int export, long inode, long generation) {
                                 mount,
                                 flags | Descriptor.AT_EMPTY_PATH)
                         < 0) {
-                    return OptionalLong.empty();
+                    return null;
                 }
-                return OptionalLong.of(
-                        hash(handle.asSlice(Long.BYTES, handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE)));
+                return MemorySegment.ofArray(
+                        handle.asSlice(0, Long.BYTES + handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE));
             }
         }
 

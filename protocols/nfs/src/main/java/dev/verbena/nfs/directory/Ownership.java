@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.common.Log;
 import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
@@ -131,6 +132,25 @@ final class Ownership {
             if (stat.type() != FileType.SYMBOLIC_LINK) {
                 file.setMode(stat.type() == FileType.REGULAR && noteOn(file, stat) != null ? mode & ~SET_IDS : mode);
             }
+        } finally {
+            modes.unlockRead(stamp);
+        }
+    }
+
+    /** An access ACL holds the mode, so it too must not be read or set while that is lifted. */
+    byte[] aclOf(Descriptor file, AclType type) throws NfsException {
+        long stamp = modes.readLock();
+        try {
+            return file.acl(type);
+        } finally {
+            modes.unlockRead(stamp);
+        }
+    }
+
+    void setAcl(Descriptor file, AclType type, byte[] acl) throws NfsException {
+        long stamp = modes.readLock();
+        try {
+            file.setAcl(type, acl);
         } finally {
             modes.unlockRead(stamp);
         }

@@ -180,10 +180,7 @@ final class Search implements AutoCloseable {
         path.addLast(step);
         try (Descriptor child = parent.entry(step.place.name())) {
             Stat stat = new Stat(child);
-            return stat.type() != FileType.DIRECTORY
-                    || stat.isMountPoint()
-                    || tree.isForeign(stat)
-                    || walk(child, step.inode, path);
+            return stat.type() != FileType.DIRECTORY || tree.isBoundary(stat) || walk(child, step.inode, path);
         } catch (NfsException e) {
             requireSkippable(e);
             return true;

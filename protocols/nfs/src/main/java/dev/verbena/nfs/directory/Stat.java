@@ -101,7 +101,11 @@ final class Stat {
     }
 
     FileAttributes.Builder toAttributes() {
-        return FileAttributes.builder(type(), inode())
+        return toAttributes(inode());
+    }
+
+    FileAttributes.Builder toAttributes(long fileId) {
+        return FileAttributes.builder(type(), fileId)
                 .mode(mode())
                 .links(links())
                 .owner(uid(), gid())

@@ -36,6 +36,11 @@ final class Tree implements AutoCloseable {
                 || (elsewhere && stat.type() == FileType.DIRECTORY);
     }
 
+    /** Returns whether an entry leads out of the export's own file system, or back to its root. */
+    boolean isBoundary(Stat entry) {
+        return entry.isMountPoint() || isForeign(entry);
+    }
+
     /** Opens an inode by its hints. Returns null if they are missing or wrong. */
     @Nullable
     Found follow(long inode) throws NfsException {

@@ -21,11 +21,14 @@ public final class Change {
         return attributes;
     }
 
+    FileAttributes attributesBefore() {
+        return requireNonNull(before);
+    }
+
     void end(Export export, Node node) {
         FileAttributes attributes = Export.attributesIfAny(node);
         after = attributes;
-        if (attributes != null
-                && attributes.changed().equals(requireNonNull(before).changed())) {
+        if (attributes != null && attributes.changed().equals(attributesBefore().changed())) {
             export.versions.noteChangeWithin(node.handle(), attributes.changed());
         }
         versionAfter = attributes == null ? versionBefore + 1 : export.versions.of(node.handle(), attributes);

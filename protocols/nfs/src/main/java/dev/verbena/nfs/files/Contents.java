@@ -38,7 +38,7 @@ public final class Contents {
         FileAttributes file = node.attributes();
         requireRegular(file);
         if (!opened) {
-            Permissions.requireForData(caller, file, Permissions.READ);
+            Permissions.requireForData(caller, node, file, Permissions.READ);
         }
         int count = offset < 0 || offset >= file.size()
                 ? 0
@@ -54,33 +54,55 @@ public final class Contents {
         return node.readLink();
     }
 
-    /** Writes as {@link #read} reads. It is durable after {@link #commit}. */
-    public void write(Credentials caller, boolean opened, Node node, long offset, MemorySegment data, Change change)
+    /**
+     * Writes as {@link #read} reads.
+     *
+     * @param stable whether it must be durable on return, and not only after {@link #commit}
+     */
+    public void write(
+            Credentials caller,
+            boolean opened,
+            Node node,
+            long offset,
+            MemorySegment data,
+            boolean stable,
+            Change change)
             throws IOException {
         try (Export.Held _ = export.lock(node, node)) {
             FileAttributes file = change.begin(export, node);
             requireRegular(file);
             export.requireWritable();
             if (!opened) {
-                Permissions.requireForData(caller, file, Permissions.WRITE);
+                Permissions.requireForData(caller, node, file, Permissions.WRITE);
             }
             if (offset < 0 || offset + data.byteSize() < 0) {
                 throw new NfsException(NfsStatus.FILE_TOO_LARGE);
             }
-            if (data.byteSize() > 0) {
+            if (data.byteSize() == 0) {
+                change.endUnchanged();
+            } else {
                 if (!caller.isRoot() && Permissions.modeAfterWrite(file) != file.mode()) {
                     node.change(AttributeChanges.none().withMode(Permissions.modeAfterWrite(file)));
                 }
-                node.write(offset, data);
+                if (stable) {
+                    node.write(offset, data);
+                } else {
+                    export.unstable.write(node.handle(), offset, data);
+                }
+                change.end(export, node);
             }
-            change.end(export, node);
         }
         export.counters.add("bytes_written", data.byteSize());
+        if (stable) {
+            export.flush(node);
+        } else {
+            export.unstable.flushExcess();
+        }
     }
 
     public void commit(Node node) throws IOException {
         requireRegular(node.attributes());
-        export.flush(node);
+        export.unstable.commit(node);
     }
 
     /**
@@ -104,7 +126,11 @@ public final class Contents {
                 throw new NfsException(NfsStatus.CHANGED_MEANWHILE);
             }
             requireSensible(file.type(), asked);
-            node.change(Permissions.vet(caller, opened, file, asked));
+            if (asked.isEmpty()) {
+                change.endUnchanged();
+                return;
+            }
+            node.change(export.acls.completeCreate(node.handle(), Permissions.vet(caller, opened, node, file, asked)));
             change.end(export, node);
         }
         export.flush(node);

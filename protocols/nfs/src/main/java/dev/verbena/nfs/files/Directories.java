@@ -15,6 +15,7 @@ import dev.verbena.nfs.rpc.Credentials;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -28,40 +29,46 @@ public final class Directories {
 
     private static final long VERIFIER_HALF = 0x7FFF_FFFF;
 
+    private static final int TO_CHANGE = Permissions.WRITE | Permissions.EXECUTE;
+
     private final Export export;
 
     Directories(Export export) {
         this.export = export;
     }
 
-    public static void require(Credentials caller, FileAttributes directory, int wanted) throws NfsException {
+    /** Requires a directory and these rights to it. Returns the test for further ones. */
+    public static IntPredicate require(Credentials caller, Node node, FileAttributes directory, int wanted)
+            throws IOException {
         if (!directory.isDirectory()) {
             throw new NfsException(NfsStatus.NOT_DIRECTORY);
         }
-        Permissions.require(caller, directory, wanted);
+        IntPredicate may = Permissions.of(caller, node, directory);
+        Permissions.require(may.test(wanted));
+        return may;
     }
 
-    private FileAttributes beginChange(Credentials caller, Node directory, Change change) throws IOException {
-        FileAttributes attributes = change.begin(export, directory);
-        require(caller, attributes, Permissions.EXECUTE);
+    /** Returns whether the caller may change its entries. That refusal comes after those of a missing entry. */
+    private boolean beginChange(Credentials caller, Node directory, Change change) throws IOException {
+        IntPredicate may = require(caller, directory, change.begin(export, directory), Permissions.EXECUTE);
         export.requireWritable();
-        return attributes;
+        return may.test(TO_CHANGE);
     }
 
     public Node lookUp(Credentials caller, Node directory, FileName name) throws IOException {
-        require(caller, directory.attributes(), Permissions.EXECUTE);
+        require(caller, directory, directory.attributes(), Permissions.EXECUTE);
         return directory.lookUp(name);
     }
 
     /** Looks an entry up, and notes the directory as it was. */
     public Node lookUp(Credentials caller, Node directory, FileName name, Change unchanged) throws IOException {
-        require(caller, unchanged.begin(export, directory), Permissions.EXECUTE);
+        require(caller, directory, unchanged.begin(export, directory), Permissions.EXECUTE);
         unchanged.endUnchanged();
         return directory.lookUp(name);
     }
 
     public Node parent(Credentials caller, Node directory) throws IOException {
-        require(caller, directory.attributes(), Permissions.EXECUTE);
+        require(caller, directory, directory.attributes(), Permissions.EXECUTE);
         return directory.parent();
     }
 
@@ -104,11 +111,11 @@ public final class Directories {
         Created created;
         try (Export.Held _ = export.lock(directory, directory)) {
             FileAttributes parent = change.begin(export, directory);
-            require(caller, parent, Permissions.EXECUTE);
+            IntPredicate may = require(caller, directory, parent, Permissions.EXECUTE);
             Node existing = find(directory, name);
             if (existing == null) {
                 export.requireWritable();
-                Permissions.require(caller, parent, Permissions.WRITE);
+                Permissions.require(may.test(TO_CHANGE));
                 requireSensible(asked);
                 created = new Created(directory.create(name, Permissions.vet(caller, parent, asked)), true);
                 change.end(export, directory);
@@ -120,6 +127,11 @@ public final class Directories {
         try {
             if (!created.isNew && !acceptable.test(created.node.attributes())) {
                 throw new NfsException(NfsStatus.EXISTS);
+            }
+            if (created.isNew
+                    && asked.attributes().mode().isEmpty()
+                    && asked.attributes().modified().isPresent()) {
+                export.acls.onCreatedWithoutMode(directory, created.node);
             }
             // A stamped file that was there may come from a call that was cut short.
             if (created.isNew || asked.attributes().modified().isPresent()) {
@@ -162,12 +174,12 @@ public final class Directories {
 
     public void link(Credentials caller, Node directory, FileName name, Node file, Change change) throws IOException {
         try (Export.Held _ = export.lock(directory, file)) {
-            Permissions.require(caller, beginChange(caller, directory, change), Permissions.WRITE);
+            Permissions.require(beginChange(caller, directory, change));
             FileAttributes linked = file.attributes();
             if (linked.isDirectory()) {
                 throw new NfsException(NfsStatus.IS_DIRECTORY);
             }
-            Permissions.requireToLink(caller, linked);
+            Permissions.requireToLink(caller, file, linked);
             directory.link(name, file);
             change.end(export, directory);
         }
@@ -178,14 +190,15 @@ public final class Directories {
     public void remove(Credentials caller, Node directory, FileName name, Check check, Change change)
             throws IOException {
         try (Export.Held _ = export.lock(directory, directory)) {
-            FileAttributes parent = beginChange(caller, directory, change);
+            boolean mayChange = beginChange(caller, directory, change);
             try (Node entry = directory.lookUp(name)) {
                 FileAttributes removed = entry.attributes();
-                Permissions.require(caller, parent, Permissions.WRITE);
-                Permissions.requireToRemove(caller, parent, removed);
+                Permissions.require(mayChange);
+                Permissions.requireToRemove(caller, change.attributesBefore(), removed);
                 check.accept(removed);
+                directory.remove(name);
+                export.onUnlinked(entry);
             }
-            directory.remove(name);
             change.end(export, directory);
         }
         export.flush(directory);
@@ -194,23 +207,31 @@ public final class Directories {
     public void rename(Credentials caller, Entry from, Entry to) throws IOException {
         boolean moves = !from.directory.handle().equals(to.directory.handle());
         try (Export.Held _ = export.lock(from.directory, to.directory)) {
-            FileAttributes source = beginChange(caller, from.directory, from.change);
-            FileAttributes target = beginChange(caller, to.directory, to.change);
+            boolean mayTake = beginChange(caller, from.directory, from.change);
+            boolean mayPut = beginChange(caller, to.directory, to.change);
             try (Node node = from.directory.lookUp(from.name);
                     Node replaced = find(to.directory, to.name)) {
+                if (replaced != null && replaced.handle().equals(node.handle())) {
+                    // Two names of one file: nothing happens (RFC 1813, 3.3.14; RFC 8881, 18.26.3).
+                    from.change.endUnchanged();
+                    to.change.endUnchanged();
+                    return;
+                }
                 FileAttributes moved = node.attributes();
-                Permissions.require(caller, source, Permissions.WRITE);
-                Permissions.require(caller, target, Permissions.WRITE);
-                Permissions.requireToRemove(caller, source, moved);
+                Permissions.require(mayTake && mayPut);
+                Permissions.requireToRemove(caller, from.change.attributesBefore(), moved);
                 if (replaced != null) {
-                    Permissions.requireToRemove(caller, target, replaced.attributes());
+                    Permissions.requireToRemove(caller, to.change.attributesBefore(), replaced.attributes());
                 }
                 if (moves && moved.isDirectory()) {
                     // Its ".." changes.
-                    Permissions.require(caller, moved, Permissions.WRITE);
+                    Permissions.require(caller, node, moved, Permissions.WRITE);
+                }
+                from.directory.rename(from.name, to.directory, to.name);
+                if (replaced != null) {
+                    export.onUnlinked(replaced);
                 }
             }
-            from.directory.rename(from.name, to.directory, to.name);
             from.change.end(export, from.directory);
             to.change.end(export, to.directory);
         }

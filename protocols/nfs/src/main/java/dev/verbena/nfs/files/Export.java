@@ -17,11 +17,13 @@ import java.util.EnumSet;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.IntPredicate;
 import java.util.function.IntUnaryOperator;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A volume as it is exported: the options that apply to it, and what its calls share. Thread-safe. */
-public final class Export {
+public final class Export implements AutoCloseable {
     public static final int MAX_LINK_TARGET = 4095;
 
     /** What clients are told, which is ext4's limit. The volume has the last word. */
@@ -48,12 +50,25 @@ public final class Export {
     public final Contents contents = new Contents(this);
     public final Directories directories = new Directories(this);
 
+    public final Acls acls = new Acls(this);
+    public final OpenFiles openFiles;
+
+    final UnstableWrites unstable;
+
     private final boolean readOnly;
     private final boolean squashRoot;
     private final ReentrantLock[] locks = new ReentrantLock[LOCKS];
     private final AtomicLong verifier = new AtomicLong(new SecureRandom().nextLong());
 
-    public Export(Volume volume, boolean readOnly, boolean squashRoot, Counters counters) {
+    public Export(
+            Volume volume,
+            boolean readOnly,
+            boolean squashRoot,
+            FileLimits limits,
+            Counters counters,
+            LongSupplier clock) {
+        openFiles = new OpenFiles(limits.opened(), this::onUnlinked);
+        unstable = new UnstableWrites(this, limits.uncommitted(), clock);
         this.volume = volume;
         this.readOnly = readOnly;
         this.squashRoot = squashRoot;
@@ -70,11 +85,43 @@ public final class Export {
                 claimed.groups().stream().map(map::applyAsInt).toList());
     }
 
-    public Node open(byte[] handle) throws IOException {
-        if (handle.length == 0 || handle.length > FileHandle.MAX_BYTES) {
+    public static FileHandle handleOf(byte[] bytes) throws NfsException {
+        if (bytes.length == 0 || bytes.length > FileHandle.MAX_BYTES) {
             throw new NfsException(NfsStatus.BAD_HANDLE);
         }
-        return volume.open(FileHandle.fromBytes(handle));
+        return FileHandle.fromBytes(bytes);
+    }
+
+    /** Finds a file that is in the export. */
+    public Node open(Credentials caller, FileHandle handle) throws IOException {
+        return volume.open(handle);
+    }
+
+    /** Finds a file for someone who has it open, even if it has been removed or has left the export since. */
+    public Node reopen(FileHandle handle) throws IOException {
+        Node kept = openFiles.open(handle);
+        return kept != null ? kept : volume.open(handle);
+    }
+
+    /** Frees the blocks of a file that has lost a name or been closed, if nobody can reach it now. */
+    void onUnlinked(Node file) {
+        FileHandle handle = file.handle();
+        if (unstable.contains(handle) && !openFiles.contains(handle)) {
+            FileAttributes attributes = attributesIfAny(file);
+            if (attributes != null && attributes.links() == 0) {
+                unstable.discard(handle);
+            }
+        }
+    }
+
+    /** Lets go of the files that are no longer needed. It may block. Call it every second or so. */
+    public void sweep() {
+        openFiles.closeReleased();
+        unstable.flushIdle();
+    }
+
+    public int uncommittedFiles() {
+        return unstable.size();
     }
 
     public static @Nullable FileAttributes attributesIfAny(@Nullable Node node) {
@@ -102,16 +149,15 @@ public final class Export {
                 | (file.isDirectory() ? ACCESS_LOOKUP | ACCESS_DELETE : ACCESS_EXECUTE);
     }
 
-    public int rights(Credentials caller, FileAttributes file) {
+    public int rights(Credentials caller, Node node, FileAttributes file) throws IOException {
+        IntPredicate may = Permissions.of(caller, node, file);
         int toChange = Permissions.WRITE | (file.isDirectory() ? Permissions.EXECUTE : 0);
         // Writing to a device or a pipe does not touch the volume.
         boolean frozen = readOnly
                 && (file.isDirectory() || file.type() == FileType.REGULAR || file.type() == FileType.SYMBOLIC_LINK);
-        int rights = (Permissions.allows(caller, file, Permissions.READ) ? ACCESS_READ : 0)
-                | (Permissions.allows(caller, file, Permissions.EXECUTE) ? ACCESS_LOOKUP | ACCESS_EXECUTE : 0)
-                | (!frozen && Permissions.allows(caller, file, toChange)
-                        ? ACCESS_MODIFY | ACCESS_EXTEND | ACCESS_DELETE
-                        : 0);
+        int rights = (may.test(Permissions.READ) ? ACCESS_READ : 0)
+                | (may.test(Permissions.EXECUTE) ? ACCESS_LOOKUP | ACCESS_EXECUTE : 0)
+                | (!frozen && may.test(toChange) ? ACCESS_MODIFY | ACCESS_EXTEND | ACCESS_DELETE : 0);
         return rights & applicableRights(file);
     }
 
@@ -155,6 +201,13 @@ public final class Export {
 
     private static int stripeOf(Node node) {
         return Math.floorMod(node.handle().hashCode(), LOCKS);
+    }
+
+    /** Closes the files that it keeps. No call may be running. */
+    @Override
+    public void close() {
+        unstable.close();
+        openFiles.close();
     }
 
     interface Held extends AutoCloseable {

@@ -1,16 +1,21 @@
 package dev.verbena.nfs.files;
 
+import dev.verbena.common.PosixAcl;
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NewFile;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
 import dev.verbena.nfs.rpc.Credentials;
+import java.io.IOException;
 import java.time.Instant;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 
-/** What a caller may do to a file, by its mode and POSIX's rules. */
+/** What a caller may do to a file, by its mode and its ACL, as Linux decides it. */
 public final class Permissions {
     public static final int READ = 4;
     public static final int WRITE = 2;
@@ -21,37 +26,55 @@ public final class Permissions {
 
     private static final int STICKY = 01000;
     private static final int GROUP_EXECUTE = 010;
+    private static final int GROUP_BITS = 070;
     private static final int ANY_EXECUTE = 0111;
 
     private Permissions() {}
 
-    public static boolean allows(Credentials caller, FileAttributes file, int wanted) {
+    /**
+     * Returns the test for a set of rights. What one operation needs must be asked together, because an ACL can grant each
+     * of two rights through another group, and still not both.
+     */
+    public static IntPredicate of(Credentials caller, Node node, FileAttributes file) throws IOException {
         int mode = file.mode();
+        if (!owns(caller, file) && (mode & GROUP_BITS) != 0) {
+            Optional<PosixAcl> acl = Acls.read(node, AclType.ACCESS);
+            if (acl.isPresent()) {
+                return wanted -> acl.get().permits(caller.uid(), caller::isIn, file.gid(), wanted);
+            }
+        }
         int granted = caller.isRoot()
                 ? READ | WRITE | (file.isDirectory() || (mode & ANY_EXECUTE) != 0 ? EXECUTE : 0)
                 : caller.uid() == file.uid() ? mode >> 6 : caller.isIn(file.gid()) ? mode >> 3 : mode;
-        return (granted & wanted) == wanted;
+        return wanted -> (granted & wanted) == wanted;
     }
 
-    public static void require(Credentials caller, FileAttributes file, int wanted) throws NfsException {
-        if (!allows(caller, file, wanted)) {
+    public static void require(Credentials caller, Node node, FileAttributes file, int wanted) throws IOException {
+        require(of(caller, node, file).test(wanted));
+    }
+
+    static void require(boolean allowed) throws NfsException {
+        if (!allowed) {
             throw new NfsException(NfsStatus.ACCESS_DENIED);
         }
     }
 
-    /**
-     * An owner may have opened the file before its mode changed (RFC 1813, 4.4).
-     */
-    static void requireForData(Credentials caller, FileAttributes file, int wanted) throws NfsException {
-        requireToOpen(caller, file, wanted, true);
+    /** An owner may have opened the file before its mode changed (RFC 1813, 4.4). */
+    static void requireForData(Credentials caller, Node node, FileAttributes file, int wanted) throws IOException {
+        requireToOpen(caller, node, file, wanted, true);
     }
 
     /** Running a program means reading it. */
-    public static void requireToOpen(Credentials caller, FileAttributes file, int wanted, boolean ownerMay)
-            throws NfsException {
-        if (!(ownerMay && caller.uid() == file.uid()) && !(wanted == READ && allows(caller, file, EXECUTE))) {
-            require(caller, file, wanted);
+    public static void requireToOpen(Credentials caller, Node node, FileAttributes file, int wanted, boolean ownerMay)
+            throws IOException {
+        if (!ownerMay || caller.uid() != file.uid()) {
+            IntPredicate may = of(caller, node, file);
+            require(may.test(wanted) || (wanted == READ && may.test(EXECUTE)));
         }
+    }
+
+    static void requireOwner(Credentials caller, FileAttributes file) throws NfsException {
+        requireThat(owns(caller, file));
     }
 
     private static boolean owns(Credentials caller, FileAttributes file) {
@@ -70,11 +93,11 @@ public final class Permissions {
     }
 
     /** As with Linux's protected hard links, nobody can pin a file that is beyond their reach. */
-    static void requireToLink(Credentials caller, FileAttributes file) throws NfsException {
+    static void requireToLink(Credentials caller, Node node, FileAttributes file) throws IOException {
         requireThat(owns(caller, file)
                 || (file.type() == FileType.REGULAR
                         && modeAfterWrite(file) == file.mode()
-                        && allows(caller, file, READ | WRITE)));
+                        && of(caller, node, file).test(READ | WRITE)));
     }
 
     /** Returns the mode that is left when someone other than root changes the contents. */
@@ -83,7 +106,20 @@ public final class Permissions {
     }
 
     /** Returns the changes that take place if the caller asks for these. */
-    static AttributeChanges vet(Credentials caller, boolean opened, FileAttributes file, AttributeChanges asked)
+    static AttributeChanges vet(
+            Credentials caller, boolean opened, Node node, FileAttributes file, AttributeChanges asked)
+            throws IOException {
+        AttributeChanges changes = vet(caller, file, asked);
+        if (!opened
+                && (asked.size().isPresent()
+                        || asked.accessed().isPresent()
+                        || asked.modified().isPresent())) {
+            requireForData(caller, node, file, WRITE);
+        }
+        return changes;
+    }
+
+    private static AttributeChanges vet(Credentials caller, FileAttributes file, AttributeChanges asked)
             throws NfsException {
         if (caller.isRoot()) {
             return asked;
@@ -94,12 +130,6 @@ public final class Permissions {
         requireThat(asked.gid().isEmpty() || (owner && (group == file.gid() || caller.isIn(group))));
         requireThat(owner || asked.mode().isEmpty());
         requireThat(owner || (isNowOrAbsent(asked.accessed()) && isNowOrAbsent(asked.modified())));
-        if (!opened
-                && (asked.size().isPresent()
-                        || asked.accessed().isPresent()
-                        || asked.modified().isPresent())) {
-            requireForData(caller, file, WRITE);
-        }
         if (asked.mode().isPresent()) {
             return caller.isIn(group) ? asked : asked.withMode(asked.mode().getAsInt() & ~SET_GID);
         }
@@ -120,7 +150,7 @@ public final class Permissions {
         FileAttributes blank = FileAttributes.builder(type, 0)
                 .owner(caller.uid(), inherits ? directory.gid() : caller.gid())
                 .build();
-        AttributeChanges changes = vet(caller, false, blank, asked.attributes());
+        AttributeChanges changes = vet(caller, blank, asked.attributes());
         int mode = changes.mode().orElse(type == FileType.DIRECTORY ? 0700 : 0600);
         return asked.withAttributes(changes.withMode(inherits && type == FileType.DIRECTORY ? mode | SET_GID : mode)
                 .withUid(changes.uid().orElse(blank.uid()))

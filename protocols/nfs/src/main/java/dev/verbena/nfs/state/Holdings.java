@@ -5,6 +5,7 @@ import dev.verbena.nfs.FileHandle;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The stateids of all clients, and the opens among them. Thread-safe. */
@@ -15,11 +16,21 @@ public final class Holdings {
 
     private final Clients clients;
     private final Map<FileHandle, OpenFile> files = new HashMap<>();
+    private Consumer<FileHandle> onFirstOpen = _ -> {};
+    private Consumer<FileHandle> onLastClose = _ -> {};
     private long fileNumbers;
     private long heldBytes;
 
     Holdings(Clients clients) {
         this.clients = clients;
+    }
+
+    /** Tells of each file when it gets its first open and loses its last. The calls come under the monitor, and must not block. */
+    public void watchFiles(Consumer<FileHandle> onFirstOpen, Consumer<FileHandle> onLastClose) {
+        synchronized (clients) {
+            this.onFirstOpen = onFirstOpen;
+            this.onLastClose = onLastClose;
+        }
     }
 
     /** Refuses an open before a file is made for it. */
@@ -48,7 +59,9 @@ public final class Holdings {
             clients.grace.record(client);
             OpenFile opened = files.computeIfAbsent(file, _ -> new OpenFile(file, fileNumbers++));
             Holding.Open open = client.opens.computeIfAbsent(opened.keyOf(owner), _ -> {
-                opened.opens++;
+                if (opened.opens++ == 0) {
+                    onFirstOpen.accept(file);
+                }
                 return add(new Holding.Open(client, opened, owner));
             });
             open.setShare(open.share().plus(share));
@@ -119,12 +132,21 @@ public final class Holdings {
         }
     }
 
-    /** No CLOSE can reach a file that is gone. It may come back, so its state stays until the room is needed, or its client leaves. */
-    public void onStale(Client client, FileHandle file) {
+    public boolean hasOpen(Client client, FileHandle file) {
         synchronized (clients) {
             OpenFile opened = files.get(file);
-            if (opened != null && opened.entriesIn(client.opens).iterator().hasNext()) {
-                client.staleFiles.add(opened);
+            return opened != null && opened.entriesIn(client.opens).iterator().hasNext();
+        }
+    }
+
+    /**
+     * No CLOSE can reach a file that is gone and was not kept. It may come back, so its state stays until the room is
+     * needed, or its client leaves.
+     */
+    public void onStale(Client client, FileHandle file) {
+        synchronized (clients) {
+            if (hasOpen(client, file)) {
+                client.staleFiles.add(files.get(file));
             }
         }
     }
@@ -209,6 +231,7 @@ public final class Holdings {
         open.client.staleFiles.remove(open.file);
         if (--open.file.opens == 0) {
             files.remove(open.file.handle);
+            onLastClose.accept(open.file.handle);
         }
         remove(open);
     }

@@ -9,11 +9,13 @@ import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /** One NFSv3 call as it is served: its messages, its caller, and the files that it has opened. */
@@ -38,6 +40,24 @@ final class Exchange implements AutoCloseable {
         this.out = out;
     }
 
+    /** Runs a procedure behind its status, or writes its failure in this shape. Returns false if the client is to ask again. */
+    boolean answer(Procedure.Failure shape, Body procedure) {
+        int start = out.reserveInt();
+        try {
+            procedure.run(this);
+            return true;
+        } catch (XdrException garbage) {
+            throw garbage;
+        } catch (IOException | RuntimeException e) {
+            NfsStatus status = Export.statusOf(e);
+            export.counters.increment("errors." + status.name().toLowerCase(Locale.ROOT));
+            out.rewind(start);
+            out.putInt(status.code());
+            putFailure(shape);
+            return status != NfsStatus.TRY_LATER;
+        }
+    }
+
     byte[] handle() {
         return in.getOpaque(FileHandle.MAX_BYTES);
     }
@@ -47,7 +67,7 @@ final class Exchange implements AutoCloseable {
     }
 
     Node open(byte[] handle) throws IOException {
-        return keep(export.open(handle));
+        return keep(export.open(caller, Export.handleOf(handle)));
     }
 
     Node keep(Node node) {
@@ -83,7 +103,7 @@ final class Exchange implements AutoCloseable {
         Types.putChange(out, change.before, change.after);
     }
 
-    void putFailure(Procedure.Failure shape) {
+    private void putFailure(Procedure.Failure shape) {
         switch (shape) {
             case NOTHING -> {}
             case ATTRIBUTES -> putAttributesOf(opened(0));
@@ -111,5 +131,10 @@ final class Exchange implements AutoCloseable {
     @Override
     public void close() {
         nodes.forEach(Closer::closeOrWarn);
+    }
+
+    /** A procedure's work. */
+    interface Body {
+        void run(Exchange call) throws IOException;
     }
 }

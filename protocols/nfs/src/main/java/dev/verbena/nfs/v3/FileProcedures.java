@@ -38,9 +38,10 @@ final class FileProcedures {
     static void access(Exchange call) throws IOException {
         byte[] handle = call.handle();
         int asked = call.in.getInt();
-        FileAttributes file = call.open(handle).attributes();
+        Node node = call.open(handle);
+        FileAttributes file = node.attributes();
         Types.putOptional(call.out, file);
-        call.out.putInt(asked & call.export.rights(call.caller, file));
+        call.out.putInt(asked & call.export.rights(call.caller, node, file));
     }
 
     static void readLink(Exchange call) throws IOException {
@@ -75,10 +76,7 @@ final class FileProcedures {
         }
         Node node = call.open(handle);
         long verifier = call.export.writeVerifier();
-        call.export.contents.write(call.caller, false, node, offset, data, call.firstChange);
-        if (stable) {
-            call.export.contents.commit(node);
-        }
+        call.export.contents.write(call.caller, false, node, offset, data, stable, call.firstChange);
         call.putChange(call.firstChange);
         call.out
                 .putInt((int) count)

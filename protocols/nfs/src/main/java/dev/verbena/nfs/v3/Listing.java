@@ -41,12 +41,12 @@ final class Listing {
         long end = call.out.position() + Math.min(call.in.getUnsigned(), Directories.MAX_LISTING_BYTES) - TAIL_BYTES;
         Node directory = call.open(handle);
         FileAttributes attributes = directory.attributes();
-        Directories.require(call.caller, attributes, Permissions.READ);
+        boolean maySearch = Directories.require(call.caller, directory, attributes, Permissions.READ)
+                .test(Permissions.EXECUTE);
         Types.putOptional(call.out, attributes);
         call.out.putLong(0);
 
-        Listing listing = new Listing(
-                call.out, directory, plus, Permissions.allows(call.caller, attributes, Permissions.EXECUTE), end);
+        Listing listing = new Listing(call.out, directory, plus, maySearch, end);
         boolean finished = listing.addDots(cookie, attributes) && Directories.list(directory, cookie, listing::add);
         if (listing.entries == 0 && (!finished || call.out.position() > end)) {
             throw new NfsException(NfsStatus.TOO_SMALL);

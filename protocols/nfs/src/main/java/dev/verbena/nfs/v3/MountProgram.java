@@ -81,7 +81,7 @@ public final class MountProgram implements Program {
                             walk.caller, node, Exchange.check(part.getBytes(ISO_8859_1), NfsStatus.ACCESS_DENIED)));
                 }
             }
-            Directories.require(walk.caller, node.attributes(), 0);
+            Directories.require(walk.caller, node, node.attributes(), 0);
             out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
         } catch (IOException e) {
             NfsStatus status = Export.statusOf(e);

@@ -21,7 +21,7 @@ final class NameProcedures {
         byte[] handle = call.handle();
         byte[] name = call.name();
         Node directory = call.open(handle);
-        Directories.require(call.caller, directory.attributes(), Permissions.EXECUTE);
+        Directories.require(call.caller, directory, directory.attributes(), Permissions.EXECUTE);
         Node found = switch (Exchange.dots(name)) {
             case 1 -> directory;
             case 2 -> call.keep(directory.parent());
@@ -52,7 +52,7 @@ final class NameProcedures {
                 file -> how == Types.UNCHECKED && file.type() == FileType.REGULAR);
         // As with open(2), a file that was there keeps all its attributes but the size.
         if (!created.isNew() && initial.size().isPresent()) {
-            Permissions.require(call.caller, created.node().attributes(), Permissions.WRITE);
+            Permissions.require(call.caller, created.node(), created.node().attributes(), Permissions.WRITE);
             call.export.contents.change(
                     call.caller,
                     false,

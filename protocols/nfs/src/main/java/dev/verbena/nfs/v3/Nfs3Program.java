@@ -1,16 +1,13 @@
 package dev.verbena.nfs.v3;
 
 import dev.verbena.Verbena;
-import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Call;
 import dev.verbena.nfs.rpc.Program;
 import dev.verbena.nfs.rpc.ReplyCache;
-import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
-import java.util.Locale;
 
 /** The NFSv3 server. Each procedure decodes all its arguments before it does anything. */
 public final class Nfs3Program implements Program {
@@ -53,22 +50,8 @@ public final class Nfs3Program implements Program {
         }
     }
 
-    /** Returns false if the client is to ask again. */
-    private boolean answer(Procedure procedure, Exchange exchange) {
-        int start = exchange.out.reserveInt();
-        try {
-            run(procedure, exchange);
-            return true;
-        } catch (XdrException garbage) {
-            throw garbage;
-        } catch (IOException | RuntimeException e) {
-            NfsStatus status = Export.statusOf(e);
-            export.counters.increment("errors." + status.name().toLowerCase(Locale.ROOT));
-            exchange.out.rewind(start);
-            exchange.out.putInt(status.code());
-            exchange.putFailure(procedure.failure);
-            return status != NfsStatus.TRY_LATER;
-        }
+    private static boolean answer(Procedure procedure, Exchange exchange) {
+        return exchange.answer(procedure.failure, call -> run(procedure, call));
     }
 
     private static void run(Procedure procedure, Exchange call) throws IOException {

@@ -156,6 +156,7 @@ final class Context implements AutoCloseable {
     @Override
     public void close() {
         opened.forEach(Closer::closeOrWarn);
+        export.openFiles.closeReleased();
     }
 
     private record Cursor(Node file, StateId state) {}

@@ -30,7 +30,7 @@ final class FileOperations {
         FileAttributes file = context.file().attributes();
         context.out
                 .putInt(asked & Export.applicableRights(file))
-                .putInt(asked & context.export.rights(context.caller, file));
+                .putInt(asked & context.export.rights(context.caller, context.file(), file));
     }
 
     static void getAttributes(Context context) throws Refusal, IOException {
@@ -91,10 +91,7 @@ final class FileOperations {
         Node file = context.file();
         long verifier = context.export.writeVerifier();
         context.export.contents.write(
-                context.caller, admit(context, id, Share.WRITE), file, offset, data, new Change());
-        if (stable) {
-            context.export.contents.commit(file);
-        }
+                context.caller, admit(context, id, Share.WRITE), file, offset, data, stable, new Change());
         context.out
                 .putInt((int) data.byteSize())
                 .putInt(stable ? Types.FILE_SYNC : Types.UNSTABLE)

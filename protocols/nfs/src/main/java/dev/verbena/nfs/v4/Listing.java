@@ -1,6 +1,5 @@
 package dev.verbena.nfs.v4;
 
-import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -47,10 +46,9 @@ final class Listing {
     }
 
     void run() throws Refusal, IOException {
-        FileAttributes attributes = directory.attributes();
-        Directories.require(context.caller, attributes, Permissions.READ);
+        maySearch = Directories.require(context.caller, directory, directory.attributes(), Permissions.READ)
+                .test(Permissions.EXECUTE);
         Status.BAD_COOKIE.when(cookie > 0 && cookie <= Directories.RESERVED_COOKIES);
-        maySearch = Permissions.allows(context.caller, attributes, Permissions.EXECUTE);
         out.putLong(0);
         boolean finished = Directories.list(directory, cookie, this::add);
         if (entries == 0 && (!finished || out.position() > end)) {

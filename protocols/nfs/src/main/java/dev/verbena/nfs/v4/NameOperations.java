@@ -8,6 +8,7 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.state.Refusal;
 import dev.verbena.nfs.state.Status;
@@ -22,12 +23,15 @@ final class NameOperations {
     private NameOperations() {}
 
     static void putHandle(Context context) throws IOException {
-        byte[] handle = context.in.getOpaque(MAX_HANDLE);
+        FileHandle handle = Export.handleOf(context.in.getOpaque(MAX_HANDLE));
         try {
-            context.moveTo(context.export.open(handle));
+            context.moveTo(
+                    context.clients.holdings.hasOpen(context.client(), handle)
+                            ? context.export.reopen(handle)
+                            : context.export.open(context.caller, handle));
         } catch (NfsException e) {
             if (e.status() == NfsStatus.STALE) {
-                context.clients.holdings.onStale(context.client(), FileHandle.fromBytes(handle));
+                context.clients.holdings.onStale(context.client(), handle);
             }
             throw e;
         }

@@ -18,6 +18,7 @@ public final class Nfs4Program implements Program {
     public Nfs4Program(Export export, Clients clients) {
         this.export = export;
         this.clients = clients;
+        clients.holdings.watchFiles(export.openFiles::retain, export.openFiles::release);
     }
 
     @Override

@@ -8,6 +8,7 @@ import dev.verbena.nfs.NewFile;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.OpenFiles;
 import dev.verbena.nfs.files.Permissions;
 import dev.verbena.nfs.state.Holdings;
 import dev.verbena.nfs.state.Owner;
@@ -86,13 +87,15 @@ final class Opening {
         if (!isNew) {
             useExisting(context.file());
         }
-        context.putStateId(holdings.open(
-                context.client(),
-                context.caller.uid(),
-                owner,
-                context.file().handle(),
-                share,
-                claim == Claim.PREVIOUS));
+        try (OpenFiles.Reference _ = context.export.openFiles.keep(context.file())) {
+            context.putStateId(holdings.open(
+                    context.client(),
+                    context.caller.uid(),
+                    owner,
+                    context.file().handle(),
+                    share,
+                    claim == Claim.PREVIOUS));
+        }
         context.putChange(change);
         context.out.putInt(POSIX_LOCKS);
         Bitmap.encode(context.out, attributesSet);
@@ -139,11 +142,10 @@ final class Opening {
         boolean again = claim == Claim.PREVIOUS || (creation != null && creation.isExclusive());
         if (needed.allows(Share.WRITE)) {
             context.export.requireWritable();
-            Permissions.requireToOpen(context.caller, attributes, Permissions.WRITE, again);
         }
-        if (needed.allows(Share.READ)) {
-            Permissions.requireToOpen(context.caller, attributes, Permissions.READ, again);
-        }
+        int rights = (needed.allows(Share.READ) ? Permissions.READ : 0)
+                | (needed.allows(Share.WRITE) ? Permissions.WRITE : 0);
+        Permissions.requireToOpen(context.caller, file, attributes, rights, again);
         if (truncates) {
             context.clients.holdings.requireShare(file.handle(), needed, Status.SHARE_DENIED);
             context.export.contents.change(

@@ -12,6 +12,7 @@ import dev.verbena.nfs.Nobody;
 import dev.verbena.nfs.Ops;
 import dev.verbena.nfs.Words;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.FileLimits;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.state.Status;
@@ -36,7 +37,7 @@ class ParsersFuzzTest {
     @FuzzTest
     void nfsCall(byte[] input) throws IOException {
         Counters counters = new Counters();
-        Export export = new Export(new MemoryVolume(), false, false, counters);
+        Export export = new Export(new MemoryVolume(), false, false, new FileLimits(16, 16), counters, () -> 0);
         XdrWriter out = new XdrWriter(BUFFER);
         if (new Dispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters)
                 .answer(new Nobody(), MemorySegment.ofArray(input), out)) {

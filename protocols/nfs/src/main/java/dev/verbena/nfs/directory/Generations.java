@@ -1,0 +1,93 @@
+package dev.verbena.nfs.directory;
+
+import dev.verbena.nfs.NfsException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+
+/** Gives each file of one export a generation that no later file with its inode number has. Thread-safe. */
+final class Generations {
+    /**
+     * The types of {@code statfs} whose own handles differ for each use of an inode number. Since Linux 6.7 every file
+     * system gives a handle, but many put no generation into it, and FUSE leaves that to its daemon.
+     */
+    private static final Set<Integer> WITH_GENERATIONS = Set.of(
+            0xEF53, // ext2, ext3, ext4
+            0x5846_5342, // XFS
+            0x9123_683E, // Btrfs
+            0x0102_1994, // tmpfs
+            0xF2F5_2010, // F2FS
+            0xCA45_1A4E, // bcachefs
+            0x2FC1_2FC1, // ZFS
+            0x3153_464A, // JFS
+            0x3434, // NILFS
+            0x0116_1970, // GFS2
+            0x7461_636F, // OCFS2
+            0x7366_746E, // NTFS3
+            0x4D44, // FAT
+            0x2011_BAB0, // exFAT
+            0x6969, // NFS
+            0x00C3_6400, // CephFS
+            0x0BD0_0BD0, // Lustre
+            0x4750_4653); // GPFS
+
+    private static final int OVERLAYFS = 0x794C_7630;
+
+    /** The types of handle by which overlayfs passes on that of a layer. */
+    private static final Set<Integer> OF_A_LAYER = Set.of(0xF8, 0xFB);
+
+    /** Twice the longest tick of the clock that Linux stamps files with. */
+    private static final Duration TICK = Duration.ofMillis(20);
+
+    private static final Executor AFTER_A_TICK =
+            CompletableFuture.delayedExecutor(TICK.toNanos(), TimeUnit.NANOSECONDS, Runnable::run);
+
+    final Identity.Source source;
+
+    private final Set<Long> newborn = ConcurrentHashMap.newKeySet();
+
+    Generations(Identity.Source source) {
+        this.source = source;
+    }
+
+    /** Returns whether the source tells apart the files of the file system that this directory is on. */
+    boolean areDistinct(Descriptor root, Stat stat, int fileSystem) {
+        return switch (source) {
+            case KERNEL_HANDLE, KERNEL_ID ->
+                WITH_GENERATIONS.contains(fileSystem)
+                        || (fileSystem == OVERLAYFS && OF_A_LAYER.contains(source.typeOfHandle(root)));
+            case BIRTH_TIME -> stat.born().filter(Instant.EPOCH::isBefore).isPresent();
+            case NONE -> false;
+        };
+    }
+
+    /** Returns the generation for a handle that is about to be given out. */
+    long issue(Descriptor file, Stat stat) throws NfsException {
+        if (source == Identity.Source.BIRTH_TIME) {
+            keepIfNewborn(file, stat);
+        }
+        return source.generationOf(file, stat).orElse(0);
+    }
+
+    /** Two files of one tick have the same birth time. An open descriptor keeps the inode from a second one until then. */
+    private void keepIfNewborn(Descriptor file, Stat stat) throws NfsException {
+        boolean isNew = stat.born()
+                .filter(born -> Duration.between(born, Instant.now()).abs().compareTo(TICK) < 0)
+                .isPresent();
+        if (isNew) {
+            Descriptor kept = file.duplicate();
+            if (!newborn.add(stat.inode())) {
+                kept.close();
+                return;
+            }
+            AFTER_A_TICK.execute(() -> {
+                newborn.remove(stat.inode());
+                kept.close();
+            });
+        }
+    }
+}

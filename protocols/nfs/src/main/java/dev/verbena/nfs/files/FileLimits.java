@@ -1,0 +1,36 @@
+package dev.verbena.nfs.files;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.verbena.common.SystemCall;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * How many files an export keeps open between calls. The rest of the process's descriptors are left for connections and
+ * for the calls that run.
+ *
+ * @param opened those that NFSv4 clients have open, at one descriptor each
+ * @param uncommitted those with unstable writes, at two each
+ */
+public record FileLimits(int opened, int uncommitted) {
+    private static final int MAX_UNCOMMITTED = 1024;
+    private static final int RLIMIT_NOFILE = 7;
+
+    /** Linux's own default for the hard limit, to which the JVM raises the soft one. */
+    private static final int USUAL_DESCRIPTORS = 4096;
+
+    public static FileLimits ofThisProcess() {
+        int descriptors = SystemCall.obstacle() == null ? descriptorLimit() : USUAL_DESCRIPTORS;
+        return new FileLimits(descriptors / 2, Math.clamp(descriptors / 16, 1, MAX_UNCOMMITTED));
+    }
+
+    private static int descriptorLimit() {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment softAndHard = arena.allocate(JAVA_LONG, 2);
+            return SystemCall.PRLIMIT64.call(0, RLIMIT_NOFILE, 0, softAndHard.address(), 0) < 0
+                    ? USUAL_DESCRIPTORS
+                    : Math.clamp(softAndHard.get(JAVA_LONG, 0), 0, Integer.MAX_VALUE);
+        }
+    }
+}
