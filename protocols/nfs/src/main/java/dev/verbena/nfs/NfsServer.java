@@ -10,6 +10,7 @@ import dev.verbena.common.Ending;
 import dev.verbena.nfs.client.Mounter;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
+import dev.verbena.nfs.files.LocalVolume;
 import dev.verbena.nfs.rdma.RdmaService;
 import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -80,7 +81,13 @@ public final class NfsServer implements AutoCloseable {
                             new MountProgram(export)),
                     counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
-            rpc = closer.add(new RpcServer(domain, dispatcher, options.allowed, options.maxConnections, counters));
+            rpc = closer.add(new RpcServer(
+                    domain,
+                    dispatcher,
+                    options.allowed,
+                    volume instanceof LocalVolume,
+                    options.maxConnections,
+                    counters));
             rdmaAddress = closer.add(new RdmaService(device, domain, rpc, options.address, ending::fail))
                     .address();
             TcpService tcp = closer.add(new TcpService(rpc, ending::fail));

@@ -66,7 +66,10 @@ public final class NfsServerOptions {
         return copy(copy -> copy.mountPort = OptionalInt.of(checkPort(port)));
     }
 
-    /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */
+    /**
+     * Also admits an address, or a network such as {@code 192.0.2.0/24}, and takes its clients' word for who they are. Naming
+     * loopback does that for every user of this machine, who otherwise get only what they could open directly.
+     */
     public NfsServerOptions allowing(String network) {
         return copy(copy -> copy.allowed = allowed.plus(network));
     }

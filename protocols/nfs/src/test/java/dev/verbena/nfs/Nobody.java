@@ -11,9 +11,7 @@ public final class Nobody extends Peer {
     }
 
     public Nobody(String host) {
-        super(
-                new InetSocketAddress(InetAddress.ofLiteral(host), 700),
-                new InetSocketAddress(InetAddress.ofLiteral("192.0.2.2"), 2049));
+        super(new InetSocketAddress(InetAddress.ofLiteral(host), 700));
     }
 
     @Override

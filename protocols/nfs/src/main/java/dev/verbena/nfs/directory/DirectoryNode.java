@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
@@ -44,6 +45,10 @@ final class DirectoryNode implements Node {
     private final long inode;
     private final FileHandle handle;
 
+    /** The local user on whose behalf this node is used, if any. */
+    @Nullable
+    LocalUser distrusted;
+
     DirectoryNode(DirectoryVolume volume, Tree.Found found, FileHandle handle) {
         this.volume = volume;
         this.handle = handle;
@@ -72,12 +77,12 @@ final class DirectoryNode implements Node {
     @Override
     public FileAttributes attributes() throws IOException {
         if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
-            return volume.ownership.attributesOf(file, file);
+            return volume.ownership.attributesOf(file, file, distrusted);
         }
         Places.Place place = tree.places.get(inode);
         Tree.Found directory = place == null ? null : tree.follow(place.parent());
         try (Descriptor noted = directory == null ? null : directory.file()) {
-            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file));
+            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file), distrusted);
         }
     }
 
@@ -103,7 +108,9 @@ final class DirectoryNode implements Node {
                     return new MountPoint(volume, handle, name, stat);
                 }
                 tree.places.put(stat.inode(), stat.type() == FileType.DIRECTORY, new Places.Place(inode, name));
-                return volume.node(new Tree.Found(entry, stat));
+                DirectoryNode found = volume.node(new Tree.Found(entry, stat));
+                found.distrusted = distrusted;
+                return found;
             } catch (NfsException e) {
                 entry.close();
                 throw e;

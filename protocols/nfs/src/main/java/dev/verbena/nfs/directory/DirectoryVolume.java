@@ -1,25 +1,30 @@
 package dev.verbena.nfs.directory;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.RdmaException;
 import dev.verbena.common.Failures;
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.Volume;
+import dev.verbena.nfs.files.LocalVolume;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.function.BiFunction;
+import java.util.stream.Stream;
 
 /** A directory of this machine. It stores nothing for its handles, which hold inode numbers. */
-public final class DirectoryVolume implements Volume {
+public final class DirectoryVolume implements LocalVolume {
     private static final long HINT_BYTES = 48 << 20;
     private static final int ATTEMPTS = 8;
     private static final int STATFS_BYTES = 128;
@@ -124,7 +129,7 @@ public final class DirectoryVolume implements Volume {
     }
 
     /** Takes the descriptor over. */
-    Node node(Tree.Found found) throws NfsException {
+    DirectoryNode node(Tree.Found found) throws NfsException {
         try {
             long generation = generations.issue(found.file(), found.stat());
             return new DirectoryNode(
@@ -172,6 +177,35 @@ public final class DirectoryVolume implements Volume {
         }
         // Its name is there, and leads to something else each time: a file system is mounted on it.
         throw new NfsException(NfsStatus.STALE);
+    }
+
+    @Override
+    public Path path() {
+        return Path.of(new String(tree.root.path(), US_ASCII));
+    }
+
+    @Override
+    public List<FileName> namesOf(Node node) throws IOException {
+        if (node instanceof MountPoint point) {
+            return Stream.concat(namesOf(point.directory).stream(), Stream.of(point.name))
+                    .toList();
+        }
+        return namesOf(node.handle());
+    }
+
+    private List<FileName> namesOf(FileHandle file) throws NfsException {
+        List<Places.Place> path = tree.places.pathTo(Identity.decode(file).inode());
+        if (path == null) {
+            throw new NfsException(NfsStatus.TRY_LATER);
+        }
+        return path.stream().map(Places.Place::name).toList();
+    }
+
+    @Override
+    public void distrust(LocalUser user, Node node) {
+        if (node instanceof DirectoryNode own) {
+            own.distrusted = user;
+        }
     }
 
     @Override

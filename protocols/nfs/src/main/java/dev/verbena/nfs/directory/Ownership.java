@@ -3,7 +3,9 @@ package dev.verbena.nfs.directory;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileAttributes;
@@ -50,17 +52,27 @@ final class Ownership {
      * Returns a file's attributes as clients see them.
      *
      * @param noted the file itself, or the directory of a link or pipe, which can have no note of its own
+     * @param distrusted a local user, who can set the note on any file that the user may write to directly
      */
-    FileAttributes attributesOf(Descriptor file, Descriptor noted) throws NfsException {
+    FileAttributes attributesOf(Descriptor file, Descriptor noted, @Nullable LocalUser distrusted) throws NfsException {
         long stamp = modes.readLock();
         try {
             Stat stat = new Stat(file);
             Note note =
                     self == 0 || stat.uid() != self ? null : noteOn(noted, noted.equals(file) ? stat : new Stat(noted));
+            if (note != null && distrusted != null && mayWrite(distrusted, noted)) {
+                note = null;
+            }
             return (note == null ? stat.toAttributes() : stat.toAttributes().owner(note.uid, note.gid)).build();
         } finally {
             modes.unlockRead(stamp);
         }
+    }
+
+    private static boolean mayWrite(LocalUser user, Descriptor file) throws NfsException {
+        Stat stat = new Stat(file);
+        PosixAcl acl = PosixAcl.decode(file.acl(AclType.ACCESS)).orElse(null);
+        return user.permits(stat.uid(), stat.gid(), stat.mode(), acl, LocalUser.WRITE);
     }
 
     /** Returns whether a file is as this server would just have made it, and so was not swapped in. */
@@ -157,7 +169,7 @@ final class Ownership {
     }
 
     void setOwner(Descriptor file, OptionalInt newUid, OptionalInt newGid) throws NfsException {
-        FileAttributes seen = attributesOf(file, file);
+        FileAttributes seen = attributesOf(file, file, null);
         int uid = newUid.orElse(seen.uid());
         int gid = newGid.orElse(seen.gid());
         Stat stat = new Stat(file);

@@ -1,6 +1,9 @@
 package dev.verbena.nfs.files;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.common.Counters;
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
@@ -55,6 +58,7 @@ public final class Export implements AutoCloseable {
 
     final UnstableWrites unstable;
 
+    private final @Nullable LocalUsers localUsers;
     private final boolean readOnly;
     private final boolean squashRoot;
     private final ReentrantLock[] locks = new ReentrantLock[LOCKS];
@@ -70,6 +74,7 @@ public final class Export implements AutoCloseable {
         openFiles = new OpenFiles(limits.opened(), this::onUnlinked);
         unstable = new UnstableWrites(this, limits.uncommitted(), clock);
         this.volume = volume;
+        localUsers = volume instanceof LocalVolume local ? new LocalUsers(local, directories) : null;
         this.readOnly = readOnly;
         this.squashRoot = squashRoot;
         this.counters = counters;
@@ -82,7 +87,8 @@ public final class Export implements AutoCloseable {
         return new Credentials(
                 map.applyAsInt(claimed.uid()),
                 map.applyAsInt(claimed.gid()),
-                claimed.groups().stream().map(map::applyAsInt).toList());
+                claimed.groups().stream().map(map::applyAsInt).toList(),
+                claimed.localUser());
     }
 
     public static FileHandle handleOf(byte[] bytes) throws NfsException {
@@ -92,9 +98,28 @@ public final class Export implements AutoCloseable {
         return FileHandle.fromBytes(bytes);
     }
 
-    /** Finds a file that is in the export. */
+    public Node root(Credentials caller) throws IOException {
+        return admit(caller, volume.root(), NfsStatus.ACCESS_DENIED);
+    }
+
+    /** Finds a file that is in the export, and within the caller's reach. */
     public Node open(Credentials caller, FileHandle handle) throws IOException {
-        return volume.open(handle);
+        // "Stale" tells nothing of the file, and makes a client that knows another name for it look that up again.
+        return admit(caller, volume.open(handle), NfsStatus.STALE);
+    }
+
+    private Node admit(Credentials caller, Node node, NfsStatus refusal) throws IOException {
+        LocalUser user = caller.localUser();
+        return user == null ? node : requireNonNull(localUsers).admit(caller, user, node, refusal);
+    }
+
+    /** Prepares a node for the permission checks of a caller, and returns it. */
+    public Node forCaller(Credentials caller, Node node) {
+        LocalUser user = caller.localUser();
+        if (user != null) {
+            ((LocalVolume) volume).distrust(user, node);
+        }
+        return node;
     }
 
     /** Finds a file for someone who has it open, even if it has been removed or has left the export since. */

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.files;
 
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
@@ -37,11 +38,15 @@ public final class Permissions {
      */
     public static IntPredicate of(Credentials caller, Node node, FileAttributes file) throws IOException {
         int mode = file.mode();
-        if (!owns(caller, file) && (mode & GROUP_BITS) != 0) {
-            Optional<PosixAcl> acl = Acls.read(node, AclType.ACCESS);
-            if (acl.isPresent()) {
-                return wanted -> acl.get().permits(caller.uid(), caller::isIn, file.gid(), wanted);
-            }
+        PosixAcl acl = owns(caller, file) || (mode & GROUP_BITS) == 0
+                ? null
+                : Acls.read(node, AclType.ACCESS).orElse(null);
+        LocalUser user = caller.localUser();
+        if (user != null) {
+            return wanted -> user.permits(file.uid(), file.gid(), mode, acl, wanted);
+        }
+        if (acl != null) {
+            return wanted -> acl.permits(caller.uid(), caller::isIn, file.gid(), wanted);
         }
         int granted = caller.isRoot()
                 ? READ | WRITE | (file.isDirectory() || (mode & ANY_EXECUTE) != 0 ? EXECUTE : 0)
@@ -64,12 +69,12 @@ public final class Permissions {
         requireToOpen(caller, node, file, wanted, true);
     }
 
-    /** Running a program means reading it. */
+    /** For another host, running a program means reading it. A local user can run it where it is. */
     public static void requireToOpen(Credentials caller, Node node, FileAttributes file, int wanted, boolean ownerMay)
             throws IOException {
         if (!ownerMay || caller.uid() != file.uid()) {
             IntPredicate may = of(caller, node, file);
-            require(may.test(wanted) || (wanted == READ && may.test(EXECUTE)));
+            require(may.test(wanted) || (wanted == READ && caller.localUser() == null && may.test(EXECUTE)));
         }
     }
 

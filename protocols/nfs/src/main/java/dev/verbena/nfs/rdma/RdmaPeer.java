@@ -77,7 +77,7 @@ final class RdmaPeer extends Peer implements CompletionHandler {
     private int nextSendSlot;
 
     RdmaPeer(RdmaService service, RpcServer server, PeerInfo info, Thresholds offered, EventQueue events) {
-        super(info.address(), info.localAddress());
+        super(info.address());
         this.service = service;
         this.server = server;
         this.offered = offered;

@@ -15,6 +15,7 @@ import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.common.Admission;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -153,7 +154,7 @@ public final class RdmaService implements AutoCloseable {
 
     private void admit(ConnectRequest request) {
         RdmaPeer peer = new RdmaPeer(this, server, request.peer(), Thresholds.of(device), events);
-        String refusal = server.admit(peer);
+        String refusal = server.admit(peer, Admission.of(request, server.allowed));
         if (refusal == null) {
             try {
                 peers.put(peer.accept(device, domain, request), peer);

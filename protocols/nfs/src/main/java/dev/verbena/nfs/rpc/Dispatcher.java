@@ -65,7 +65,10 @@ public final class Dispatcher {
                     accept(out, Rpc.PROC_UNAVAIL);
                 } else {
                     accept(out, Rpc.SUCCESS);
-                    program.serve(new Call(peer, xid, procedure, credentials, in.position() + in.remaining()), in, out);
+                    program.serve(
+                            new Call(peer, xid, procedure, peer.vouchFor(credentials), in.position() + in.remaining()),
+                            in,
+                            out);
                 }
                 return;
             }

@@ -2,32 +2,49 @@ package dev.verbena.nfs.rpc;
 
 import dev.verbena.Addresses;
 import dev.verbena.Verbena;
+import dev.verbena.common.LocalUser;
+import dev.verbena.common.Log;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /** One connection to the server, over either transport. Thread-safe. */
 public abstract class Peer {
 
     private final InetSocketAddress address;
-    private final InetSocketAddress local;
+    private volatile @Nullable LocalUser localUser;
+    private final AtomicBoolean claimedAnother = new AtomicBoolean();
     private final AtomicInteger debts = new AtomicInteger();
     private volatile long lastProgress = Verbena.nanoTime();
     private long probedAt = lastProgress;
     private final AtomicBoolean dropped = new AtomicBoolean();
 
-    protected Peer(InetSocketAddress address, InetSocketAddress local) {
+    protected Peer(InetSocketAddress address) {
         this.address = address;
-        this.local = local;
     }
 
     public final InetSocketAddress address() {
         return address;
     }
 
-    final InetSocketAddress localAddress() {
-        return local;
+    /** Makes every call count as this user's, whatever it claims. */
+    final void confineTo(LocalUser user) {
+        localUser = user;
+    }
+
+    /** Returns whom a call counts as. It can wait for a name service. */
+    final Credentials vouchFor(Credentials claimed) {
+        LocalUser user = localUser;
+        if (user == null) {
+            return claimed;
+        }
+        if (claimed.uid() != user.uid() && claimed.uid() != Credentials.NOBODY && !claimedAnother.getAndSet(true)) {
+            Log.info(this + " claims uid " + Integer.toUnsignedString(claimed.uid()) + ", but is " + user
+                    + " of this machine, and is served as that; to trust every local user, allow 127.0.0.1");
+        }
+        return claimed.replacedBy(user);
     }
 
     /** Returns {@code rdma} or {@code tcp}. */

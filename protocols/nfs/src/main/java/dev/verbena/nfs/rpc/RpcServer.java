@@ -4,9 +4,11 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Counters;
+import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
 import dev.verbena.common.Timeouts;
 import dev.verbena.common.Workers;
@@ -24,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What the transports share: who is admitted, the buffers, and the threads that run calls. Thread-safe. */
 public final class RpcServer implements AutoCloseable {
+    private static final String TRUST_ALL = "; to trust every local user, allow 127.0.0.1";
     private static final int WORKERS = 32;
     private static final int CALL_BUFFERS = 32;
 
@@ -38,22 +41,30 @@ public final class RpcServer implements AutoCloseable {
     private static final Duration IDLE_LIMIT_WHEN_FULL = Duration.ofMinutes(6);
 
     public final Turns turns = new Turns();
+    public final AllowList allowed;
     public final Counters counters;
     public final BufferPool callBuffers;
 
     private final BufferPool replyBuffers;
     private final Dispatcher dispatcher;
-    private final AllowList allowed;
+    private final boolean servesLocalUsers;
     private final int maxConnections;
     private final Set<Peer> peers = ConcurrentHashMap.newKeySet();
     private final Workers workers = new Workers("verbena-nfs-worker", WORKERS);
     private final List<Runnable> onCallBufferFree = new CopyOnWriteArrayList<>();
 
+    /** @param servesLocalUsers whether the programs can keep another user of this machine to what that user could open */
     public RpcServer(
-            ProtectionDomain domain, Dispatcher dispatcher, AllowList allowed, int maxConnections, Counters counters)
+            ProtectionDomain domain,
+            Dispatcher dispatcher,
+            AllowList allowed,
+            boolean servesLocalUsers,
+            int maxConnections,
+            Counters counters)
             throws RdmaException {
         this.dispatcher = dispatcher;
         this.allowed = allowed;
+        this.servesLocalUsers = servesLocalUsers;
         this.maxConnections = maxConnections;
         this.counters = counters;
         callBuffers =
@@ -71,17 +82,26 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /** Takes a new connection on, or logs and returns why not. */
-    public @Nullable String admit(Peer peer) {
-        return admit(peer, Verbena.nanoTime());
+    public @Nullable String admit(Peer peer, Admission admission) {
+        return admit(peer, admission, Verbena.nanoTime());
     }
 
-    synchronized @Nullable String admit(Peer peer, long now) {
-        String refusal =
-                !allowed.admits(peer.address().getAddress(), peer.localAddress().getAddress())
-                        ? "this host is not allowed"
-                        : peers.size() >= maxConnections && !closeLongestIdle(now)
-                                ? "the limit of " + maxConnections + " connections is reached"
-                                : null;
+    synchronized @Nullable String admit(Peer peer, Admission admission, long now) {
+        String refusal = switch (admission) {
+            case Admission.Trusted _ -> null;
+            case Admission.Refused _ -> "this host is not allowed";
+            case Admission.UnknownOwner(String reason) ->
+                "cannot tell which user of this machine it is, because " + reason + TRUST_ALL;
+            case Admission.Local(LocalUser user) -> {
+                peer.confineTo(user);
+                yield servesLocalUsers
+                        ? null
+                        : user + " of this machine has no way to open this volume directly" + TRUST_ALL;
+            }
+        };
+        if (refusal == null && peers.size() >= maxConnections && !closeLongestIdle(now)) {
+            refusal = "the limit of " + maxConnections + " connections is reached";
+        }
         if (refusal == null) {
             peers.add(peer);
             counters.increment("connections_accepted." + peer.transport());

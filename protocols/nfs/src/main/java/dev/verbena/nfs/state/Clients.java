@@ -91,6 +91,12 @@ public final class Clients implements AutoCloseable {
         return !client.sessions.isEmpty() || !client.holdings.isEmpty();
     }
 
+    /** Refuses the client of another user. Its ID is no secret, since a denied lock tells it. */
+    public synchronized void requirePrincipal(long clientId, int principal) throws Refusal {
+        Client client = byId.get(clientId);
+        Status.STALE_CLIENTID.when(client != null && client.identity.principal() != principal);
+    }
+
     /** Makes a session, or answers as it did before (18.36.4). */
     public synchronized Session createSession(
             long clientId, int sequence, int principal, Channel asked, Peer connection) throws Refusal {

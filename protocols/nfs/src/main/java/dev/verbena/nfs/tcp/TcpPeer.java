@@ -34,7 +34,7 @@ final class TcpPeer extends Peer implements TcpLink.Reader {
     private @Nullable ByteBuffer arriving;
 
     TcpPeer(TcpService service, RpcServer server, TcpLoop loop, SocketChannel socket) throws IOException {
-        super((InetSocketAddress) socket.getRemoteAddress(), (InetSocketAddress) socket.getLocalAddress());
+        super((InetSocketAddress) socket.getRemoteAddress());
         this.service = service;
         this.server = server;
         records = new Records(socket);

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.tcp;
 
 import dev.verbena.Region;
+import dev.verbena.common.Admission;
 import dev.verbena.common.Closer;
 import dev.verbena.common.TcpListener;
 import dev.verbena.common.TcpLoop;
@@ -40,8 +41,9 @@ public final class TcpService implements AutoCloseable {
     }
 
     private void onAccepted(SocketChannel socket) throws IOException {
+        Admission admission = Admission.of(socket, server.allowed);
         TcpPeer peer = new TcpPeer(this, server, loop, socket);
-        if (server.admit(peer) == null) {
+        if (server.admit(peer, admission) == null) {
             peer.resume();
         } else {
             peer.drop();

@@ -71,7 +71,7 @@ final class Exchange implements AutoCloseable {
     }
 
     Node keep(Node node) {
-        nodes.add(node);
+        nodes.add(export.forCaller(caller, node));
         return node;
     }
 

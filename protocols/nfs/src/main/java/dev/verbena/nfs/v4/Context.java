@@ -96,7 +96,7 @@ final class Context implements AutoCloseable {
 
     /** Makes a file that was just opened the current one, which has no stateid yet (16.2.3.1.2). */
     void moveTo(Node file) {
-        opened.add(file);
+        opened.add(export.forCaller(caller, file));
         current = new Cursor(file, StateId.INVALID);
     }
 

@@ -22,6 +22,16 @@ final class NameOperations {
 
     private NameOperations() {}
 
+    /** The table of 15.2 has no status for a caller who may not have the root. Linux's server also goes beyond it. */
+    static void putRoot(Context context) throws Refusal, IOException {
+        try {
+            context.moveTo(context.export.root(context.caller));
+        } catch (NfsException e) {
+            Status.ACCESS.when(context.caller.localUser() != null && e.status() == NfsStatus.ACCESS_DENIED);
+            throw e;
+        }
+    }
+
     static void putHandle(Context context) throws IOException {
         FileHandle handle = Export.handleOf(context.in.getOpaque(MAX_HANDLE));
         try {

@@ -15,12 +15,12 @@ final class Operations {
             case BIND_CONN_TO_SESSION -> SessionOperations.bindConnection(context);
             case BACKCHANNEL_CTL -> SessionOperations.controlBackchannel(context);
             case DESTROY_SESSION -> SessionOperations.destroySession(context);
-            case DESTROY_CLIENTID -> context.clients.destroyClient(context.in.getLong());
+            case DESTROY_CLIENTID -> SessionOperations.destroyClient(context);
             case RECLAIM_COMPLETE -> SessionOperations.completeReclaim(context);
             // No client can have chosen that kind of protection (18.47.3).
             case SET_SSV -> throw new Refusal(Status.INVAL);
             case PUTFH -> NameOperations.putHandle(context);
-            case PUTROOTFH, PUTPUBFH -> context.moveTo(context.export.volume.root());
+            case PUTROOTFH, PUTPUBFH -> NameOperations.putRoot(context);
             case GETFH -> context.out.putOpaque(context.file().handle().toBytes());
             case SAVEFH -> context.save();
             case RESTOREFH -> context.restore();

@@ -70,11 +70,24 @@ final class SessionOperations {
         Channel back = getChannel(in);
         skipCallbackSettings(in);
         Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
+        if (context.caller.localUser() != null) {
+            context.clients.requirePrincipal(
+                    clientId, context.call.credentials().uid());
+        }
         Session session = context.clients.createSession(
                 clientId, sequence, context.call.credentials().uid(), fore, context.call.peer());
         session.id.encode(context.out).putInt(sequence).putInt(0);
         putChannel(context.out, session.channel);
         putChannel(context.out, back);
+    }
+
+    static void destroyClient(Context context) throws Refusal {
+        long clientId = context.in.getLong();
+        if (context.caller.localUser() != null) {
+            context.clients.requirePrincipal(
+                    clientId, context.call.credentials().uid());
+        }
+        context.clients.destroyClient(clientId);
     }
 
     private static Channel getChannel(XdrReader in) {

@@ -100,7 +100,7 @@ class FormatTest {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
         try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
-            FileAttributes seen = new Ownership(new Stat(file).uid()).attributesOf(file, file);
+            FileAttributes seen = new Ownership(new Stat(file).uid()).attributesOf(file, file, null);
             assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
         }
     }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
@@ -33,7 +34,8 @@ class BufferLimitsTest {
         server = owned.add(new RpcServer(
                 owned.add(testbed.server().createProtectionDomain()),
                 new Dispatcher(List.of(), counters),
-                AllowList.THIS_MACHINE.plus("192.0.2.1"),
+                AllowList.THIS_MACHINE,
+                false,
                 9,
                 counters));
     }
@@ -73,7 +75,7 @@ class BufferLimitsTest {
     @Test
     void aStalledPeerGetsFiveSecondsWhileAnotherWaitsForABuffer() {
         Nobody stalled = new Nobody();
-        assertThat(server.admit(stalled)).isNull();
+        assertThat(server.admit(stalled, new Admission.Trusted())).isNull();
         long before = Verbena.nanoTime();
         stalled.keepWaiting();
         long late = Verbena.nanoTime() + Duration.ofSeconds(5).toNanos() + 1;

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.ProtectionDomain;
 import dev.verbena.Verbena;
+import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Patience;
@@ -79,15 +80,13 @@ class LimitsTest {
         Counters counters = new Counters();
         try (ProtectionDomain domain = testbed.server().createProtectionDomain();
                 RpcServer server = new RpcServer(
-                        domain,
-                        new Dispatcher(List.of(), counters),
-                        AllowList.THIS_MACHINE.plus("192.0.2.0/31"),
-                        2,
-                        counters)) {
+                        domain, new Dispatcher(List.of(), counters), AllowList.THIS_MACHINE, false, 2, counters)) {
             Nobody idle = new Nobody();
             Nobody stalled = new Nobody();
-            assertThat(server.admit(new Nobody("192.0.2.3"))).isEqualTo("this host is not allowed");
-            assertThat(Stream.of(idle, stalled).map(server::admit)).containsOnlyNulls();
+            assertThat(server.admit(new Nobody("192.0.2.3"), new Admission.Refused()))
+                    .isEqualTo("this host is not allowed");
+            assertThat(Stream.of(idle, stalled).map(peer -> server.admit(peer, new Admission.Trusted())))
+                    .containsOnlyNulls();
             stalled.keepWaiting();
             server.dropSilentPeers(after(140));
             assertThat(stalled.isDropped()).isFalse();
@@ -96,10 +95,13 @@ class LimitsTest {
             server.onClosed(stalled);
             server.dropSilentPeers(after(86_400));
             Nobody younger = new Nobody();
-            assertThat(server.admit(younger, after(86_400))).isNull();
-            assertThat(server.admit(new Nobody(), after(300))).isEqualTo("the limit of 2 connections is reached");
+            assertThat(server.admit(younger, new Admission.Trusted(), after(86_400)))
+                    .isNull();
+            assertThat(server.admit(new Nobody(), new Admission.Trusted(), after(300)))
+                    .isEqualTo("the limit of 2 connections is reached");
             assertThat(idle.isDropped()).isFalse();
-            assertThat(server.admit(new Nobody(), after(361))).isNull();
+            assertThat(server.admit(new Nobody(), new Admission.Trusted(), after(361)))
+                    .isNull();
             assertThat(List.of(idle.isDropped(), younger.isDropped())).containsExactly(true, false);
         }
     }

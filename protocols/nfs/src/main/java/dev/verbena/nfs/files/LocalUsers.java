@@ -1,0 +1,94 @@
+package dev.verbena.nfs.files;
+
+import dev.verbena.common.Closer;
+import dev.verbena.common.LocalUser;
+import dev.verbena.common.Log;
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.rpc.Credentials;
+import java.io.IOException;
+import java.util.LinkedHashSet;
+import java.util.SequencedSet;
+
+/**
+ * Keeps the other users of this machine to the files that they could find directly. Thread-safe.
+ *
+ * <p>A handle skips the directories above its file, and can be guessed. So the first time that a connection uses one, the
+ * server walks to the file as that user, from the machine's root. After that the handle counts as an open descriptor does.
+ */
+final class LocalUsers {
+    private static final int REMEMBERED = 16_384;
+
+    private final LocalVolume volume;
+    private final Directories directories;
+    private final SequencedSet<Reached> reached = new LinkedHashSet<>();
+
+    LocalUsers(LocalVolume volume, Directories directories) {
+        this.volume = volume;
+        this.directories = directories;
+    }
+
+    /** Returns the node if the user can reach it. Otherwise it closes the node, and throws this status. */
+    Node admit(Credentials caller, LocalUser user, Node node, NfsStatus refusal) throws IOException {
+        try {
+            Reached key = new Reached(user, node.handle());
+            if (!refresh(key)) {
+                // A second walk is for a file that was renamed during the first.
+                if (!reachesRoot(user) || (!leadsTo(caller, user, node) && !leadsTo(caller, user, node))) {
+                    throw new NfsException(refusal);
+                }
+                remember(key);
+            }
+            return node;
+        } catch (IOException | RuntimeException e) {
+            Closer.closeOrWarn(node);
+            throw e;
+        }
+    }
+
+    private boolean reachesRoot(LocalUser user) throws IOException {
+        boolean reaches = user.mayOpen(volume.path(), 0);
+        if (!reaches) {
+            Log.info("refused " + user + " of this machine, who may not search a directory above the export;"
+                    + " to trust every local user, allow 127.0.0.1");
+        }
+        return reaches;
+    }
+
+    private boolean leadsTo(Credentials caller, LocalUser user, Node wanted) throws IOException {
+        Node at = volume.root();
+        try {
+            volume.distrust(user, at);
+            for (FileName name : volume.namesOf(wanted)) {
+                try (Node directory = at) {
+                    at = directories.lookUp(caller, directory, name);
+                }
+            }
+            return at.handle().equals(wanted.handle());
+        } catch (NfsException e) {
+            return switch (e.status()) {
+                case ACCESS_DENIED, NO_SUCH_FILE, NOT_DIRECTORY -> false;
+                default -> throw e;
+            };
+        } finally {
+            at.close();
+        }
+    }
+
+    private synchronized boolean refresh(Reached key) {
+        return reached.remove(key) && reached.add(key);
+    }
+
+    private synchronized void remember(Reached key) {
+        reached.add(key);
+        if (reached.size() > REMEMBERED) {
+            reached.removeFirst();
+        }
+    }
+
+    /** Each connection has a {@link LocalUser} of its own, which equals no other. */
+    private record Reached(LocalUser user, FileHandle file) {}
+}
