@@ -14,6 +14,9 @@ nfs_checks() {
   in_brief_on siw check "nfs4 on $1: our server is killed under Linux's writes" nfs_killed 4
   in_brief_on siw check "nfs4 on $1: one of two clients gets a lock, and a dead one's is freed" nfs_lock_contended
   in_brief_on siw check "nfs4 on $1: a lock is reclaimed after a kill" nfs_lock_reclaimed
+  in_brief_on siw check "nfs3 on $1: ACLs decide, are inherited, and can be set" nfs_acls 3
+  in_brief_on rxe check "nfs4 on $1: ACLs decide and are inherited" nfs_acls 4
+  in_brief_on rxe check "nfs4 on $1: an open file outlives its name" nfs_open_file_replaced
   check "nfs4 on $1: tshark decodes the exchange" nfs_decodes 4
   if [[ $1 == siw ]]; then
     check "nfs3 on siw: a server without root, on a disk that fills" nfs_unprivileged 3
@@ -107,6 +110,43 @@ nfs_decodes() {
   [[ $provider != iwarp ]] || malformed+=' && !(rpcordma.writes_count > 0)'
   faults=$(tshark -2 -n -r "$dir/capture.pcap" -o tcp.try_heuristic_first:TRUE -Y "ip.src == ${our_address[4]} && $malformed" 2>>"$dir/tshark")
   [[ -z $faults ]] || fail "these packets are malformed: $faults"
+}
+
+# The judge is this machine's kernel, which makes the same files in a directory beside.
+nfs_acls() {
+  local as='setpriv --clear-groups --regid 3000 --reuid' name
+  local make='umask 0; : >file; mkdir folder; set -C; : >exclusive'
+  mkdir -p "$dir"/{export/made,judge}
+  echo text >"$dir/export/plan"
+  chown 2000:3000 "$dir/export/plan"
+  setfacl --set u::rw,u:2001:rw,u:2003:-,g::r,m::rw,o::- "$dir/export/plan"
+  setfacl -d --set u::rwx,u:2001:rwx,g::rx,m::rwx,o::- "$dir"/{export/made,judge}
+  nfs_serve
+  nfs_mount "$1"
+  theirs "cd /mnt/$port && $as 2001 sh -c 'echo more >>plan' && $as 2002 cat plan && ! $as 2002 sh -c ': >>plan' && ! $as 2003 cat plan"
+  # Only with NFSACL does Linux know to leave the umask out.
+  (($1 == 4)) || make=${make/umask 0/umask 077}
+  theirs "cd /mnt/$port/made && ($make)"
+  (cd "$dir/judge" && bash -c "$make")
+  for name in file folder exclusive; do diff <(getfacl -pnc "$dir/judge/$name") <(getfacl -pnc "$dir/export/made/$name"); done
+  if (($1 == 3)); then
+    theirs "cd /mnt/$port && setfacl -m $(printf 'g:%d:r,' {5000..5399})u:2003:r plan && $as 2003 cat plan"
+    theirs umount "/mnt/$port"
+    nfs_mount 3
+    diff <(in_guest "getfacl -pnc /mnt/$port/plan") <(getfacl -pnc "$dir/export/plan")
+  fi
+  nfs_unmount
+}
+
+nfs_open_file_replaced() {
+  nfs_serve
+  echo old >"$dir/export/data"
+  echo new >"$dir/export/next"
+  nfs_mount 4
+  mount_second_client
+  theirs "exec 3</mnt/$port/data && mv /mnt/$port-2/{next,data} && grep -x old <&3"
+  theirs umount "/mnt/$port-2"
+  nfs_unmount
 }
 
 # Under another host name, and on TCP, Linux counts as a second client.
