@@ -51,7 +51,7 @@ public final class NfsClient implements Volume {
             BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS, () -> {}));
             Duration timeout = Line.connectTimeout(options.patience);
             Line.Dialler dialler = options.tcp
-                    ? new TcpDialler(server, device.localAddress().orElse(null), timeout, true)
+                    ? new TcpDialler(server, device.localAddress(), timeout, true)
                     : () -> new RdmaLine(device, domain, server, timeout);
             Calls calls = closer.add(new Calls(
                     "NFS at " + Addresses.format(server), dialler, mounted.credentials(), options.patience, buffers));
@@ -95,8 +95,7 @@ public final class NfsClient implements Volume {
         if (server.isUnresolved()) {
             throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
         }
-        Mounter mounter =
-                new Mounter(server.getAddress(), device.localAddress().orElse(null), options.user(), options.patience);
+        Mounter mounter = new Mounter(server.getAddress(), device.localAddress(), options.user(), options.patience);
         int port = options.mountPort.isPresent() ? options.mountPort.getAsInt() : mounter.findPort(options.rpcbindPort);
         return new NfsClient(device, server, mounter.mount(port, List.copyOf(path)), options);
     }

@@ -29,6 +29,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -43,12 +44,12 @@ public final class Mounter {
     private static final Patience RPCBIND_PATIENCE = Patience.of(Duration.ofSeconds(4));
 
     private final InetAddress host;
-    private final @Nullable InetAddress source;
+    private final Optional<InetAddress> source;
     private final Credentials credentials;
     private final Patience patience;
 
-    /** Connects from {@code source}, or if that is null from the address of the route. */
-    public Mounter(InetAddress host, @Nullable InetAddress source, Credentials credentials, Patience patience) {
+    /** Connects from {@code source}, or if that is empty from the address of the route. */
+    public Mounter(InetAddress host, Optional<InetAddress> source, Credentials credentials, Patience patience) {
         this.host = host;
         this.source = source;
         this.credentials = credentials;

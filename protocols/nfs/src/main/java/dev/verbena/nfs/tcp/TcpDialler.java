@@ -3,34 +3,39 @@ package dev.verbena.nfs.tcp;
 import dev.verbena.common.TcpSockets;
 import dev.verbena.nfs.rpc.Line;
 import java.io.IOException;
-import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.channels.DatagramChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.channels.UnsupportedAddressTypeException;
 import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes the TCP connections of one client, on one thread. Each comes from the port of the last, because Linux's server
- * and nfs-ganesha know a repeated call only if the port is the same too.
+ * Makes the TCP connections of one client, on one thread. Each comes from the address and port of the last, because
+ * Linux's server knows a repeated call only if they are the same too.
  */
 public final class TcpDialler implements Line.Dialler {
     private static final int HIGHEST_RESERVED_PORT = 1023;
     private static final int LOWEST_RESERVED_PORT = 665;
 
     private final InetSocketAddress server;
-    private final @Nullable InetAddress source;
+    private final Optional<InetAddress> source;
     private final Duration timeout;
     private final boolean reservedPort;
-    private int lastPort;
+    private @Nullable InetSocketAddress last;
 
     /**
      * Connects nothing yet.
      *
-     * @param source the address to come from, or null for that of the route
+     * @param source the address to come from, or empty for that of the route
      * @param reservedPort whether to come from a port below 1024 if that is allowed, as servers demand by default
      */
-    public TcpDialler(InetSocketAddress server, @Nullable InetAddress source, Duration timeout, boolean reservedPort) {
+    public TcpDialler(InetSocketAddress server, Optional<InetAddress> source, Duration timeout, boolean reservedPort) {
         this.server = server;
         this.source = source;
         this.timeout = timeout;
@@ -39,11 +44,10 @@ public final class TcpDialler implements Line.Dialler {
 
     @Override
     public Line dial() throws IOException {
-        SocketChannel socket = TcpSockets.open();
+        SocketChannel socket = open();
         try {
-            bind(socket);
             TcpSockets.connect(socket, server, timeout);
-            lastPort = socket.socket().getLocalPort();
+            last = (InetSocketAddress) socket.getLocalAddress();
             return new TcpLine(socket);
         } catch (IOException e) {
             socket.close();
@@ -51,27 +55,40 @@ public final class TcpDialler implements Line.Dialler {
         }
     }
 
-    private void bind(SocketChannel socket) throws IOException {
-        if (lastPort != 0 && tryBind(socket, lastPort)) {
-            return;
-        }
-        for (int port = HIGHEST_RESERVED_PORT; reservedPort && port >= LOWEST_RESERVED_PORT; port--) {
-            // On one host, a socket on the port of a server that is down would connect to itself.
-            if (port != server.getPort() && tryBind(socket, port)) {
-                return;
+    /** If no port of its choice can be had, the system picks one. */
+    private SocketChannel open() throws IOException {
+        List<InetSocketAddress> choices = choices();
+        SocketChannel socket = TcpSockets.open();
+        for (InetSocketAddress local : choices) {
+            try {
+                return socket.bind(local);
+            } catch (IOException | UnsupportedAddressTypeException takenOrForbidden) {
+                // The next may do.
             }
         }
-        if (source != null) {
-            socket.bind(new InetSocketAddress(source, 0));
-        }
+        socket.close();
+        return TcpSockets.open(source);
     }
 
-    private boolean tryBind(SocketChannel socket, int port) throws IOException {
-        try {
-            socket.bind(new InetSocketAddress(source, port));
-            return true;
-        } catch (BindException takenOrForbidden) {
-            return false;
+    private List<InetSocketAddress> choices() {
+        Optional<InetAddress> from = reservedPort
+                ? source.filter(address -> !address.isAnyLocalAddress()).or(this::sourceOfRoute)
+                : Optional.empty();
+        // On one host, a socket on the port of a server that is down would connect to itself.
+        Stream<InetSocketAddress> reserved = from.stream()
+                .flatMap(address -> IntStream.iterate(
+                                HIGHEST_RESERVED_PORT, port -> port >= LOWEST_RESERVED_PORT, port -> port - 1)
+                        .filter(port -> port != server.getPort())
+                        .mapToObj(port -> new InetSocketAddress(address, port)));
+        return Stream.concat(Stream.ofNullable(last), reserved).toList();
+    }
+
+    /** Connecting a UDP socket sends nothing. If there is no route, the TCP connection will say so. */
+    private Optional<InetAddress> sourceOfRoute() {
+        try (DatagramChannel probe = DatagramChannel.open()) {
+            return Optional.of(probe.connect(server).socket().getLocalAddress());
+        } catch (IOException | UnsupportedAddressTypeException e) {
+            return Optional.empty();
         }
     }
 }
