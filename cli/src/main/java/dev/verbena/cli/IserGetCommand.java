@@ -4,10 +4,16 @@ import dev.verbena.Device;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.WritableByteChannel;
 import java.util.concurrent.Callable;
+import java.util.zip.CRC32;
+import java.util.zip.CRC32C;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.ParentCommand;
 
@@ -15,8 +21,6 @@ import picocli.CommandLine.ParentCommand;
 @Command(name = "get", description = "Copy a whole disk from a target. The copy gets its name only once it is whole.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class IserGetCommand implements Callable<Integer> {
-    private static final int PRIVATE = 0600;
-
     @ParentCommand
     private IserCommand iser;
 
@@ -30,6 +34,11 @@ final class IserGetCommand implements Callable<Integer> {
             description = "A file, a directory, or - for standard output (default: lunN.img here).")
     private String local = ".";
 
+    @Option(
+            names = "--read-once",
+            description = "Do not read the disk a second time to see that it has not changed during the copy.")
+    private boolean readOnce;
+
     @Override
     public Integer call() throws IOException {
         VerbenaCommand verbena = iser.verbena;
@@ -37,13 +46,67 @@ final class IserGetCommand implements Callable<Integer> {
         try (Device device = verbena.openDevice();
                 IserClient client = target.logIn(verbena, device, target.name().orElseThrow())) {
             RemoteDisk disk = client.disk(lun);
-            try (LocalTarget copy = LocalTarget.open(local, () -> "lun" + lun + ".img", PRIVATE);
+            try (LocalTarget copy = LocalTarget.open(local, () -> "lun" + lun + ".img", FileAccess.PRIVATE);
                     Progress progress = new Progress(verbena, disk.size())) {
-                disk.download(copy, progress);
+                if (readOnce) {
+                    disk.download(copy, progress);
+                } else {
+                    downloadUnchanged(disk, copy, progress);
+                }
                 copy.commit();
                 progress.finish(disk.size(), !copy.isStandardOutput());
             }
         }
         return ExitCode.OK;
+    }
+
+    /**
+     * SCSI has no time of the last change. But if a second pass finds the same bytes, the copy is the disk as it was
+     * between the two.
+     */
+    private static void downloadUnchanged(RemoteDisk disk, LocalTarget copy, Progress progress) throws IOException {
+        SummingChannel first = new SummingChannel(copy);
+        disk.download(first, done -> progress.accept(done / 2));
+        SummingChannel second = new SummingChannel(null);
+        disk.download(second, done -> progress.accept((disk.size() + done) / 2));
+        if (first.sum() != second.sum()) {
+            throw new IOException("the disk changed during the copy; try again when nothing writes to it");
+        }
+    }
+
+    /** Sums what passes, on its way to a copy or to nowhere. */
+    private static final class SummingChannel implements WritableByteChannel {
+        /** Two polynomials, because a CRC misses every change to a block that ends in its own CRC of that kind. */
+        private final CRC32 crc32 = new CRC32();
+
+        private final CRC32C crc32c = new CRC32C();
+        private final @Nullable WritableByteChannel target;
+
+        SummingChannel(@Nullable WritableByteChannel target) {
+            this.target = target;
+        }
+
+        long sum() {
+            return crc32.getValue() << Integer.SIZE | crc32c.getValue();
+        }
+
+        @Override
+        public int write(ByteBuffer bytes) throws IOException {
+            int count = bytes.remaining();
+            crc32.update(bytes.duplicate());
+            crc32c.update(target == null ? bytes : bytes.duplicate());
+            while (target != null && bytes.hasRemaining()) {
+                target.write(bytes);
+            }
+            return count;
+        }
+
+        @Override
+        public boolean isOpen() {
+            return true;
+        }
+
+        @Override
+        public void close() {}
     }
 }

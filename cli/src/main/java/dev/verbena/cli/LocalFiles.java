@@ -25,8 +25,8 @@ final class LocalFiles {
 
     private LocalFiles() {}
 
-    private static boolean hasModes() {
-        return FileSystems.getDefault().supportedFileAttributeViews().contains("posix");
+    static boolean hasModes() {
+        return FileSystems.getDefault().supportedFileAttributeViews().contains("unix");
     }
 
     static int modeOf(Path file) throws IOException {
@@ -37,11 +37,10 @@ final class LocalFiles {
                 : USUAL_MODE;
     }
 
-    /** Returns the permissions of the file that is to be replaced, or else those of a mode. */
-    static FileAttribute<?>[] permissionsFor(Path file, int mode) throws IOException {
-        int bits = Files.exists(file) ? modeOf(file) : mode;
+    /** Returns what to create a file with, for the nine lowest bits of a mode. */
+    static FileAttribute<?>[] permissionsOf(int mode) {
         Set<PosixFilePermission> permissions = BITS.stream()
-                .filter(one -> (bits & 0400 >> BITS.indexOf(one)) != 0)
+                .filter(one -> (mode & 0400 >> BITS.indexOf(one)) != 0)
                 .collect(Collectors.toSet());
         return hasModes()
                 ? new FileAttribute<?>[] {PosixFilePermissions.asFileAttribute(permissions)}
@@ -54,7 +53,7 @@ final class LocalFiles {
             case NoSuchFileException _ -> "no such file or directory";
             case AccessDeniedException _ -> "permission denied";
             case FileSystemException other when other.getReason() != null -> other.getReason();
-            case InvalidPathException _ -> "this locale cannot spell the name; set LC_ALL=C.UTF-8";
+            case InvalidPathException invalid -> invalid.getReason();
             default -> String.valueOf(cause.getMessage());
         };
         return new IOException("cannot " + verb + ' ' + name + ": " + why, cause);

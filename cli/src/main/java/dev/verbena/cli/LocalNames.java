@@ -55,7 +55,8 @@ final class LocalNames {
         return text.indexOf(UNDECODABLE) >= 0;
     }
 
-    private static String escape(byte[] bytes) {
+    /** Returns the argument that stands for some bytes in any locale. */
+    static String escape(byte[] bytes) {
         StringBuilder text = new StringBuilder();
         for (byte one : bytes) {
             text.append((char) (one < 0 ? ESCAPE + Byte.toUnsignedInt(one) : one));

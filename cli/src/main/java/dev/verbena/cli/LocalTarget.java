@@ -1,5 +1,6 @@
 package dev.verbena.cli;
 
+import dev.verbena.nfs.FileName;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -9,77 +10,59 @@ import java.nio.channels.WritableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
-import java.security.SecureRandom;
-import java.util.HexFormat;
-import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Where a download goes. A regular file is written under another name, and takes its own only when it is whole. */
+/** Where a download goes: standard output, a device or a pipe as it is, and a regular file by way of a partial copy. */
 final class LocalTarget implements WritableByteChannel {
     private final String description;
     private final FileChannel channel;
-    private final @Nullable Path partial;
-    private final @Nullable Path whole;
+    private final @Nullable LocalCopy copy;
+    private final boolean standardOutput;
 
-    private LocalTarget(String description, FileChannel channel, @Nullable Path partial, @Nullable Path whole) {
+    private LocalTarget(String description, FileChannel channel, @Nullable LocalCopy copy, boolean standardOutput) {
         this.description = description;
         this.channel = channel;
-        this.partial = partial;
-        this.whole = whole;
-    }
-
-    static String partialName() {
-        return ".verbena-" + HexFormat.of().toHexDigits(new SecureRandom().nextLong()) + ".part";
+        this.copy = copy;
+        this.standardOutput = standardOutput;
     }
 
     /**
-     * Opens what the user named.
+     * Opens what the user named. A symbolic link is followed.
      *
-     * @param name the file's name, in case that is a directory
-     * @param mode the permissions of a new file, before the umask
+     * @param name the file's name in the form of an argument, in case that is a directory
+     * @param mode the permissions of a new file, before the umask or a default ACL
      */
     static LocalTarget open(String local, Supplier<String> name, int mode) throws IOException {
         if (local.equals("-")) {
             return new LocalTarget(
-                    "standard output", new FileOutputStream(FileDescriptor.out).getChannel(), null, null);
+                    "standard output", new FileOutputStream(FileDescriptor.out).getChannel(), null, true);
         }
+        String description = LocalNames.describe(local);
         try {
-            Path path = Files.isDirectory(Path.of(local)) || local.endsWith("/")
-                    ? Path.of(local, name.get())
-                    : Path.of(local);
-            if (Files.exists(path) && !Files.isRegularFile(path)) {
-                return new LocalTarget(path.toString(), FileChannel.open(path, StandardOpenOption.WRITE), null, null);
+            Path path = LocalNames.path(local);
+            if (Files.isDirectory(path) || local.endsWith("/")) {
+                FileName entry = FileName.of(LocalNames.bytesOf(name.get()));
+                path = path.resolve(LocalNames.path(entry));
+                description += (local.endsWith("/") ? "" : "/") + entry;
             }
-            Path whole = Files.exists(path) ? path.toRealPath() : path;
-            requireUnlocked(whole);
-            Path partial = whole.resolveSibling(partialName());
-            Set<StandardOpenOption> creating = Set.of(StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
-            return new LocalTarget(
-                    path.toString(),
-                    FileChannel.open(partial, creating, LocalFiles.permissionsFor(whole, mode)),
-                    partial,
-                    whole);
+            boolean exists = Files.exists(path);
+            if (exists && !Files.isRegularFile(path)) {
+                return new LocalTarget(description, FileChannel.open(path, StandardOpenOption.WRITE), null, false);
+            }
+            if (!exists && Files.isSymbolicLink(path)) {
+                throw new IOException("it is a link that leads nowhere; remove it, or name the file itself");
+            }
+            LocalCopy copy = new LocalCopy(exists ? path.toRealPath() : path, mode);
+            return new LocalTarget(description, copy.channel, copy, false);
         } catch (IOException | InvalidPathException e) {
-            throw LocalFiles.failure("write", local, e);
-        }
-    }
-
-    /** A target that serves the file would go on writing to the one that was replaced. */
-    private static void requireUnlocked(Path file) throws IOException {
-        if (Files.isReadable(file)) {
-            try (FileChannel probe = FileChannel.open(file)) {
-                if (probe.tryLock(0, Long.MAX_VALUE, true) == null) {
-                    throw new IOException("a target or another program has locked it; stop that one first");
-                }
-            }
+            throw LocalFiles.failure("write", description, e);
         }
     }
 
     boolean isStandardOutput() {
-        return description.equals("standard output");
+        return standardOutput;
     }
 
     @Override
@@ -92,13 +75,12 @@ final class LocalTarget implements WritableByteChannel {
     }
 
     void commit() throws IOException {
-        if (partial != null && whole != null) {
-            try {
-                channel.force(true);
-                Files.move(partial, whole, StandardCopyOption.ATOMIC_MOVE);
-            } catch (IOException e) {
-                throw LocalFiles.failure("write", description, e);
+        try {
+            if (copy != null) {
+                copy.commit();
             }
+        } catch (IOException e) {
+            throw LocalFiles.failure("write", description, e);
         }
     }
 
@@ -109,11 +91,10 @@ final class LocalTarget implements WritableByteChannel {
 
     @Override
     public void close() throws IOException {
-        if (!isStandardOutput()) {
+        if (copy != null) {
+            copy.close();
+        } else if (!standardOutput) {
             channel.close();
-        }
-        if (partial != null) {
-            Files.deleteIfExists(partial);
         }
     }
 }

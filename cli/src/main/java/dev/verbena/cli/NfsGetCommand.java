@@ -5,9 +5,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.verbena.Device;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
-import java.util.Arrays;
+import java.io.UncheckedIOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -19,6 +21,8 @@ import picocli.CommandLine.ParentCommand;
 @Command(name = "get", description = "Copy a file from a server. It gets its name only once it is whole.")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class NfsGetCommand implements Callable<Integer> {
+    private static final int OWNER_READ = 0400;
+
     @ParentCommand
     private NfsCommand nfs;
 
@@ -41,7 +45,7 @@ final class NfsGetCommand implements Callable<Integer> {
             requireRegular(client.root(), file);
             try (LocalTarget copy = LocalTarget.open(local, this::localName, file.mode());
                     Progress progress = new Progress(verbena, file.size())) {
-                long bytes = client.download(client.root(), copy, progress);
+                long bytes = download(client, file, copy, progress);
                 copy.commit();
                 progress.finish(bytes, !copy.isStandardOutput());
             }
@@ -63,11 +67,38 @@ final class NfsGetCommand implements Callable<Integer> {
     }
 
     private String localName() {
-        byte[] bytes = target.path().getLast().toBytes();
-        String name = new String(bytes, UTF_8);
-        if (!Arrays.equals(name.getBytes(UTF_8), bytes)) {
-            throw nfs.verbena.usageError("the name is not UTF-8; give the copy one as LOCAL");
+        return LocalNames.escape(target.path().getLast().toBytes());
+    }
+
+    /** Writers get no lock in NFSv3, so a change shows only in the attributes. */
+    private long download(NfsClient client, FileAttributes before, LocalTarget copy, Progress progress)
+            throws IOException {
+        long bytes;
+        FileAttributes after;
+        try {
+            bytes = client.download(client.root(), copy, done -> {
+                // A file that keeps growing would never end.
+                if (done > before.size()) {
+                    throw new UncheckedIOException(changed());
+                }
+                progress.accept(done);
+            });
+            after = client.root().attributes();
+        } catch (NfsException e) {
+            throw e.status() == NfsStatus.STALE ? changed() : e;
         }
-        return name;
+        // A server that is not root reads a file that its owner may not by lifting the mode, which moves the ctime.
+        boolean ctimeCounts = (before.mode() & OWNER_READ) != 0;
+        if (bytes != before.size()
+                || after.size() != before.size()
+                || !after.modified().equals(before.modified())
+                || (ctimeCounts && !after.changed().equals(before.changed()))) {
+            throw changed();
+        }
+        return bytes;
+    }
+
+    private IOException changed() {
+        return new IOException(target.describe() + " changed during the copy; try again when nothing writes to it");
     }
 }

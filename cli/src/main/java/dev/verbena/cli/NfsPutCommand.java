@@ -1,12 +1,9 @@
 package dev.verbena.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.verbena.Device;
 import dev.verbena.Verbena;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.AttributeChanges;
-import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NewFile;
@@ -17,6 +14,7 @@ import dev.verbena.nfs.Node;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -56,16 +54,15 @@ final class NfsPutCommand implements Callable<Integer> {
         if (local == null && (path.isEmpty() || target.url.endsInSlash())) {
             throw verbena.usageError("give the LOCAL file to copy");
         }
-        try (LocalSource source = LocalSource.open(
-                        local != null ? local : new String(path.getLast().toBytes(), UTF_8));
+        try (LocalSource source = local != null ? LocalSource.open(local) : LocalSource.open(path.getLast());
                 Device device = verbena.openDevice();
                 Progress progress = new Progress(verbena, source.size())) {
             try (NfsClient existing = mountIfThere(device, path)) {
                 if (existing != null && existing.root().attributes().isDirectory()) {
-                    String name = source.name()
+                    FileName name = source.name()
                             .orElseThrow(() ->
                                     new IOException(target.describe() + " is a directory; add a name for the file"));
-                    put(existing, FileName.of(name), source, progress);
+                    put(existing, name, source, progress);
                     return ExitCode.OK;
                 }
             }
@@ -92,14 +89,25 @@ final class NfsPutCommand implements Callable<Integer> {
 
     private void put(NfsClient client, FileName name, LocalSource source, Progress progress) throws IOException {
         Node directory = client.root();
-        FileName partial = FileName.of(LocalTarget.partialName());
+        FileName partial = FileName.of(LocalCopy.partialName());
         boolean whole = false;
         try {
-            NewFile blank = NewFile.of(FileType.REGULAR)
-                    .withAttributes(AttributeChanges.none().withMode(modeFor(directory, name, source)));
-            Node file = directory.create(partial, blank);
+            Optional<FileAccess> old = accessOf(directory, name);
+            int mode = old.isPresent() ? FileAccess.PRIVATE : source.mode();
+            Node file = directory.create(
+                    partial,
+                    NewFile.of(FileType.REGULAR)
+                            .withAttributes(AttributeChanges.none().withMode(mode)));
+            if (old.isPresent()) {
+                replacing(name, () -> old.get().prepare(new NfsFile(file)));
+            }
             long bytes = client.upload(source, file, progress);
             source.requireTrueEnd();
+            // It is read again, since it may have changed during the copy.
+            Optional<FileAccess> latest = accessOf(directory, name).or(() -> old);
+            if (latest.isPresent()) {
+                replacing(name, () -> latest.get().giveTo(new NfsFile(file)));
+            }
             // The client's own patience bounds this.
             despiteInterrupts(Verbena.FOREVER, () -> rename(directory, partial, name, file));
             whole = true;
@@ -116,20 +124,28 @@ final class NfsPutCommand implements Callable<Integer> {
         }
     }
 
-    /** A file that is replaced keeps its permissions. */
-    private static int modeFor(Node directory, FileName name, LocalSource source) throws IOException {
+    /** Returns the access of the file that has the name, if one has. */
+    private static Optional<FileAccess> accessOf(Node directory, FileName name) throws IOException {
         try {
-            FileAttributes old = directory.lookUp(name).attributes();
-            if (old.type() != FileType.REGULAR) {
+            Node old = directory.lookUp(name);
+            if (old.attributes().type() != FileType.REGULAR) {
                 throw new IOException(
                         "cannot replace " + name + ", which is not a regular file; links are not followed");
             }
-            return old.mode() & 0777;
+            return Optional.of(new NfsFile(old).access());
         } catch (NfsException e) {
             if (e.status() != NfsStatus.NO_SUCH_FILE) {
                 throw e;
             }
-            return source.mode();
+            return Optional.empty();
+        }
+    }
+
+    private static void replacing(FileName name, Step step) throws IOException {
+        try {
+            step.run();
+        } catch (IOException e) {
+            throw new IOException("cannot replace " + name + ": " + e.getMessage(), e);
         }
     }
 

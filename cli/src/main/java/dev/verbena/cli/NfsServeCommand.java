@@ -86,7 +86,8 @@ final class NfsServeCommand implements Callable<Integer> {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
         NfsServerOptions options = options(verbena);
-        try (Volume volume = weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
+        try (Volume volume =
+                        weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options)) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "

@@ -1,7 +1,6 @@
 package dev.verbena.cli;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.Arrays;
 import java.util.HexFormat;
@@ -42,11 +41,11 @@ record Url(Address server, List<byte[]> path, boolean endsInSlash) {
     }
 
     private static byte[] decode(String part) {
-        if (part.contains("\uFFFD")) {
+        if (LocalNames.hasLostBytes(part)) {
             throw new TypeConversionException(
                     "'" + part + "' is not in this locale's encoding; write its bytes as %NN");
         }
-        return ESCAPE.matcher(new String(part.getBytes(UTF_8), ISO_8859_1))
+        return ESCAPE.matcher(new String(LocalNames.bytesOf(part), ISO_8859_1))
                 .replaceAll(escape -> {
                     if (escape.group(1) == null) {
                         throw new TypeConversionException(

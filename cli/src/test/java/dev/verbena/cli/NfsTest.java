@@ -117,7 +117,8 @@ class NfsTest {
                 .singleElement()
                 .asString()
                 .endsWith(" a\\x0a\\x1b\\xff");
-        assertThat(Run.verbena(client("get", "/a%0A%1B%FF " + local)).error(2)).contains("not UTF-8");
+        Run.verbena(client("get", "/a%0A%1B%FF " + local)).results();
+        assertThat(Path.of(URI.create(local.toUri() + "a%0A%1B%FF"))).hasContent("odd");
         Run.verbena(client("get", "/a%0a%1b%ff " + local.resolve("back"))).results();
         assertThat(local.resolve("back")).hasContent("odd");
     }
