@@ -3,6 +3,7 @@ package dev.verbena;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.spi.ConnectRequestDriver;
+import java.util.function.BooleanSupplier;
 
 /** A peer's request to connect, or its look-up of a datagram service. Decide it once; left alone, it expires within seconds. Thread-safe. */
 public final class ConnectRequest {
@@ -29,6 +30,26 @@ public final class ConnectRequest {
     /** Returns what the request came from, as the operating system sees it. */
     public Origin origin() {
         return driver.origin();
+    }
+
+    /**
+     * Makes sure that the connection is with the socket that {@link #origin} names on this machine, and with no other. Call it
+     * after you have looked that socket's owner up, and before you accept.
+     *
+     * <p>On TCP this checks that the connection still stands, so that its addresses cannot have passed to another. On UDP the
+     * device then takes only packets that prove that their sender got the reply.
+     *
+     * @param isUnchanged on UDP, says whether the same socket still has the port. The device calls it under its lock once the
+     *     peer has answered the reply, and fails the connection if not. It must not use the device
+     * @return false if the request is no longer pending, or this device or the peer's cannot do it
+     */
+    public boolean pinOrigin(BooleanSupplier isUnchanged) {
+        device.lifecycle.lock();
+        try {
+            return !decided && !acceptor.isClosed() && driver.pinOrigin(isUnchanged);
+        } finally {
+            device.lifecycle.unlock();
+        }
     }
 
     /** Returns false once the request is decided, has expired, or the peer has gone. */

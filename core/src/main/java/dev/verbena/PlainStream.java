@@ -2,8 +2,12 @@ package dev.verbena;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ByteChannel;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
 
 /**
  * A TCP connection that came to an iWARP port and does not speak iWARP. It blocks, and no longer depends on the device. One
@@ -32,6 +36,33 @@ public final class PlainStream implements ByteChannel {
 
     public InetSocketAddress peerAddress() {
         return peerAddress;
+    }
+
+    /**
+     * Returns whether the peer has reset the connection, though bytes from before that may be left to read. No other thread
+     * may be using the stream.
+     */
+    public boolean isReset() throws IOException {
+        if (socket instanceof SocketChannel channel) {
+            return hasError(channel);
+        }
+        try {
+            socket.write(ByteBuffer.allocate(0));
+            return false;
+        } catch (SocketException reset) {
+            return true;
+        }
+    }
+
+    /** The JDK skips an empty write. But a socket that is connected already is ready to connect only if it has an error. */
+    private static boolean hasError(SocketChannel channel) throws IOException {
+        boolean blocking = channel.isBlocking();
+        try (Selector selector = Selector.open()) {
+            channel.configureBlocking(false).register(selector, SelectionKey.OP_CONNECT);
+            return selector.selectNow() > 0;
+        } finally {
+            channel.configureBlocking(blocking);
+        }
     }
 
     @Override

@@ -3,6 +3,7 @@ package dev.verbena.spi;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
+import java.util.function.BooleanSupplier;
 
 /** A peer's request to connect. Thread-safe. The core accepts or rejects it at most once. */
 public interface ConnectRequestDriver {
@@ -10,6 +11,11 @@ public interface ConnectRequestDriver {
 
     default Origin origin() {
         return new Origin.Unknown();
+    }
+
+    /** As {@code ConnectRequest.pinOrigin}. */
+    default boolean pinOrigin(BooleanSupplier isUnchanged) {
+        return false;
     }
 
     /** Returns false once the request is decided, has expired, or the peer has gone. */

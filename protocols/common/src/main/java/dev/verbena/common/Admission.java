@@ -3,6 +3,7 @@ package dev.verbena.common;
 import dev.verbena.ConnectRequest;
 import dev.verbena.PlainStream;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.nio.channels.SocketChannel;
 
 /**
@@ -12,7 +13,9 @@ import java.nio.channels.SocketChannel;
 public sealed interface Admission {
     /** Judges an accepted socket. Call it before another thread uses the socket. */
     static Admission of(SocketChannel accepted, AllowList allowed) throws IOException {
-        return new AdmissionPolicy(allowed).judge(accepted);
+        InetSocketAddress local = (InetSocketAddress) accepted.getLocalAddress();
+        InetSocketAddress peer = (InetSocketAddress) accepted.getRemoteAddress();
+        return of(new PlainStream(accepted, new byte[0], local, peer), allowed);
     }
 
     /** Judges a TCP connection that came to an iWARP port. Call it before another thread uses the stream. */

@@ -4,11 +4,8 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Origin;
 import dev.verbena.PlainStream;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.NetworkInterface;
-import java.nio.channels.DatagramChannel;
-import java.nio.channels.SocketChannel;
+import java.util.function.BooleanSupplier;
 
 /**
  * Decides an {@link Admission}.
@@ -18,48 +15,33 @@ import java.nio.channels.SocketChannel;
  */
 record AdmissionPolicy(AllowList allowed) {
     private static final int ROOT = 0;
-    private static final int DISCARD_PORT = 9;
-
-    Admission judge(SocketChannel socket) throws IOException {
-        InetSocketAddress peer = (InetSocketAddress) socket.getRemoteAddress();
-        InetSocketAddress local = (InetSocketAddress) socket.getLocalAddress();
-        return judge(peer, local, () -> SocketOwners.ofTcp(peer, local, () -> TcpSockets.isReset(socket)));
-    }
 
     Admission judge(PlainStream stream) {
-        InetSocketAddress peer = stream.peerAddress();
-        InetSocketAddress local = stream.localAddress();
-        return judge(peer, local, () -> SocketOwners.ofTcp(peer, local, () -> false));
+        return judge(stream.peerAddress(), stream.localAddress(), () -> ownerOf(stream));
     }
 
     Admission judge(ConnectRequest request) {
         InetSocketAddress peer = request.peer().address();
         InetSocketAddress local = request.peer().localAddress();
-        return switch (request.origin()) {
-            case Origin.TcpSocket _ -> judge(peer, local, () -> SocketOwners.ofTcp(peer, local, () -> false));
-            case Origin.UdpSocket udp ->
-                judge(
-                        peer,
-                        local,
-                        () -> SocketOwners.ofUdp(udp.address(), udp.localAddress())
-                                .uid());
-            case Origin.Simulation _ ->
-                allowed.admits(peer.getAddress(), local.getAddress())
-                        ? new Admission.Trusted()
-                        : new Admission.Refused();
-            default ->
-                judge(peer, local, () -> {
-                    throw new UnsupportedOperationException("this device does not tell which user a peer is");
-                });
-        };
+        if (request.origin() instanceof Origin.Simulation) {
+            return allowed.admits(peer.getAddress(), local.getAddress())
+                    ? new Admission.Trusted()
+                    : new Admission.Refused();
+        }
+        return judge(peer, local, () -> ownerOf(request));
     }
 
     private Admission judge(InetSocketAddress peer, InetSocketAddress local, OwnerLookup owner) {
         boolean listed = allowed.lists(peer.getAddress());
         try {
-            if (!isOfThisMachine(peer.getAddress(), local.getAddress())) {
+            if (!LocalAddresses.contains(peer.getAddress(), local.getAddress())) {
                 return listed ? new Admission.Trusted() : new Admission.Refused();
             }
+        } catch (IOException e) {
+            Log.warn("cannot tell whether a peer is on this machine: " + e.getMessage());
+            return new Admission.Refused();
+        }
+        try {
             return allowed.namesLoopback() ? new Admission.Trusted() : judge(owner.uid());
         } catch (UnsupportedOperationException noMeans) {
             return listed ? new Admission.Trusted() : new Admission.UnknownOwner(String.valueOf(noMeans.getMessage()));
@@ -72,26 +54,52 @@ record AdmissionPolicy(AllowList allowed) {
         if (uid == ROOT || uid == UserIds.own()) {
             return new Admission.Trusted();
         }
+        LocalUser user = new LocalUser(uid);
         String obstacle = SystemCall.obstacle();
         return obstacle == null
-                ? new Admission.Local(new LocalUser(uid))
-                : new Admission.UnknownOwner(
-                        "it is uid " + Integer.toUnsignedString(uid) + ", and to learn its rights needs " + obstacle);
+                ? new Admission.Local(user)
+                : new Admission.UnknownOwner("it is " + user + ", whose rights cannot be learnt without " + obstacle);
     }
 
-    private static boolean isOfThisMachine(InetAddress peer, InetAddress local) throws IOException {
-        if (peer.isLoopbackAddress() || peer.equals(local) || NetworkInterface.getByInetAddress(peer) != null) {
-            return true;
-        }
-        // A route of the type "local" gives addresses that no interface has. Connecting a UDP socket sends nothing.
-        try (DatagramChannel probe = DatagramChannel.open().bind(null)) {
-            try {
-                probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
-            } catch (IOException noRoute) {
-                return false;
+    private static int ownerOf(PlainStream stream) throws IOException {
+        // The first check only spares the search for a socket that is gone.
+        if (!stream.isReset()) {
+            SocketEntry socket = SocketOwners.ofTcp(stream.peerAddress(), stream.localAddress());
+            if (!stream.isReset()) {
+                return socket.uid();
             }
-            InetAddress source = ((InetSocketAddress) probe.getLocalAddress()).getAddress();
-            return source.equals(peer) || source.isLoopbackAddress();
+        }
+        throw SocketOwners.closed();
+    }
+
+    private static int ownerOf(ConnectRequest request) throws IOException {
+        SocketEntry socket;
+        BooleanSupplier isUnchanged;
+        switch (request.origin()) {
+            case Origin.TcpSocket _ -> {
+                socket = SocketOwners.ofTcp(
+                        request.peer().address(), request.peer().localAddress());
+                isUnchanged = () -> true;
+            }
+            case Origin.UdpSocket udp -> {
+                socket = SocketOwners.ofUdp(udp.address(), udp.localAddress());
+                isUnchanged = () -> holdsPort(socket, udp);
+            }
+            default -> throw new UnsupportedOperationException("this device does not tell which user a peer is");
+        }
+        if (!request.pinOrigin(isUnchanged)) {
+            throw request.isPending()
+                    ? new IOException("its device cannot prove which socket its packets come from")
+                    : SocketOwners.closed();
+        }
+        return socket.uid();
+    }
+
+    private static boolean holdsPort(SocketEntry socket, Origin.UdpSocket udp) {
+        try {
+            return SocketOwners.ofUdp(udp.address(), udp.localAddress()).equals(socket);
+        } catch (IOException | UnsupportedOperationException gone) {
+            return false;
         }
     }
 

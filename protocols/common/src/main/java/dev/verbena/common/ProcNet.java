@@ -10,10 +10,11 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 
 /** Finds a socket in the tables of {@code /proc/net}. It needs no native access, but may read the line of every socket. */
@@ -32,12 +33,13 @@ final class ProcNet {
         return Files.exists(TABLES.resolve("tcp"));
     }
 
-    /** Returns the first socket that is bound to a port and passes a test. */
-    static Optional<SocketEntry> find(SocketEntry.Protocol protocol, int port, Predicate<SocketEntry> wanted)
+    /** Returns the sockets that are bound to a port and pass a test. */
+    static Set<SocketEntry> find(SocketEntry.Protocol protocol, int port, Predicate<SocketEntry> wanted)
             throws IOException {
         String name = protocol.name().toLowerCase(Locale.ROOT);
         String portText = ":" + HexFormat.of().withUpperCase().toHexDigits((short) port) + " ";
-        // An IPv6 socket can have an IPv4 address. The JDK's do, so that table is first.
+        Set<SocketEntry> found = new HashSet<>();
+        // An IPv6 socket can have an IPv4 address, as the JDK's do.
         for (Path table : List.of(TABLES.resolve(name + "6"), TABLES.resolve(name))) {
             if (!Files.exists(table)) {
                 continue;
@@ -46,12 +48,12 @@ final class ProcNet {
                 for (String line; (line = lines.readLine()) != null; ) {
                     SocketEntry entry = line.contains(portText) ? parse(line) : null;
                     if (entry != null && entry.address().getPort() == port && wanted.test(entry)) {
-                        return Optional.of(entry);
+                        found.add(entry);
                     }
                 }
             }
         }
-        return Optional.empty();
+        return found;
     }
 
     private static SocketEntry parse(String line) throws IOException {

@@ -24,7 +24,6 @@ final class SockDiag {
     private static final int NETLINK_SOCK_DIAG = 4;
     private static final short SOCK_DIAG_BY_FAMILY = 20;
     private static final short NLM_F_REQUEST = 1;
-    private static final int ENOENT = 2;
     private static final int ALL_STATES = -1;
     private static final long NO_COOKIE = -1;
 
@@ -46,14 +45,15 @@ final class SockDiag {
      * Finds the socket at {@code address} that gets the packets of {@code remote}.
      *
      * @param link the index of the interface by which they arrive
-     * @return nothing if there is none, or if the kernel lacks the module for the protocol
-     * @throws UnsupportedOperationException if this process may not ask
+     * @return nothing if there is none, if the kernel lacks the module for the protocol, or if this process may not ask
      */
     static Optional<SocketEntry> find(
             SocketEntry.Protocol protocol, InetSocketAddress address, InetSocketAddress remote, int link)
             throws IOException {
-        long socket =
-                check(SystemCall.SOCKET.call(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+        long socket = SystemCall.SOCKET.call(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+        if (socket < 0) {
+            return Optional.empty();
+        }
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(BUFFER_BYTES);
             ByteBuffer message = buffer.asByteBuffer().order(ByteOrder.nativeOrder());
@@ -61,16 +61,10 @@ final class SockDiag {
             boolean swapped = protocol == SocketEntry.Protocol.UDP;
             encode(message, protocol, swapped ? remote : address, swapped ? address : remote, link);
             // The kernel answers within the write. No user without CAP_NET_ADMIN can send to this socket.
-            check(SystemCall.WRITE.call(socket, buffer, REQUEST_BYTES, 0, 0));
-            check(SystemCall.READ.call(socket, buffer, BUFFER_BYTES, 0, 0));
-            if (message.getShort(TYPE) == SOCK_DIAG_BY_FAMILY) {
-                return Optional.of(decode(message));
-            }
-            int error = message.getInt(BODY);
-            if (error != -ENOENT) {
-                check(error);
-            }
-            return Optional.empty();
+            boolean found = SystemCall.WRITE.call(socket, buffer, REQUEST_BYTES, 0, 0) == REQUEST_BYTES
+                    && SystemCall.READ.call(socket, buffer, BUFFER_BYTES, 0, 0) >= REPLY_INODE + Integer.BYTES
+                    && message.getShort(TYPE) == SOCK_DIAG_BY_FAMILY;
+            return found ? Optional.of(decode(message)) : Optional.empty();
         } finally {
             SystemCall.CLOSE.call(socket);
         }
@@ -112,16 +106,5 @@ final class SockDiag {
         in.get(REPLY_ADDRESSES + index * ADDRESS_BYTES, host);
         int port = in.duplicate().order(ByteOrder.BIG_ENDIAN).getChar(REPLY_PORTS + index * Short.BYTES);
         return new InetSocketAddress(InetAddress.getByAddress(host), port);
-    }
-
-    private static long check(long result) throws IOException {
-        if (result >= 0) {
-            return result;
-        }
-        String shortage = SystemCall.shortageOf((int) -result);
-        if (shortage != null) {
-            throw new IOException(shortage);
-        }
-        throw new UnsupportedOperationException("sock_diag fails with error " + -result);
     }
 }

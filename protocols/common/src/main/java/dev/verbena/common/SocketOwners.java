@@ -2,13 +2,17 @@ package dev.verbena.common;
 
 import dev.verbena.common.SocketEntry.Protocol;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.Inet6Address;
 import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.channels.DatagramChannel;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 
 /**
- * Learns which user owns the socket of a peer on this machine. Thread-safe.
+ * Finds the socket of a peer on this machine, and with it the user who owns it. Thread-safe.
  *
  * <p>Each method throws {@code UnsupportedOperationException} if the system has no means to tell, and {@code IOException}
  * if it has, but this socket proves nothing. The message is a clause about the peer.
@@ -16,29 +20,45 @@ import java.util.function.Predicate;
 final class SocketOwners {
     private static final int LOOPBACK_LINK = 1;
 
+    /** A table of {@code /proc} is read in pieces, and may skip a socket if others close meanwhile. */
+    private static final int SCANS = 3;
+
     private SocketOwners() {}
 
-    /** Returns the owner of the far end of a connection that this process has accepted. */
-    static int ofTcp(InetSocketAddress peer, InetSocketAddress local, ResetCheck accepted) throws IOException {
+    /**
+     * Returns the far end of a TCP connection. The caller must then check that its own end has not been reset, since a reset
+     * frees the addresses for another user's connection, and leaves what was sent before it to be read.
+     */
+    static SocketEntry ofTcp(InetSocketAddress peer, InetSocketAddress local) throws IOException {
         SocketEntry socket = find(
                 Protocol.TCP,
                 peer,
                 local,
-                entry -> entry.address().equals(peer) && entry.remote().equals(local) && entry.isConnected());
-        // A reset frees the addresses for another user's connection, and leaves what was sent before it to be read.
-        if (accepted.isReset()) {
+                entry -> entry.address().equals(peer) && entry.remote().equals(local));
+        if (!socket.isConnected()) {
             throw closed();
         }
-        return socket.uid();
+        return socket;
     }
 
-    /** Returns the socket that gets what {@code local} sends to {@code peer}. */
+    /** Returns the socket that alone gets what {@code local} sends to {@code peer}. */
     static SocketEntry ofUdp(InetSocketAddress peer, InetSocketAddress local) throws IOException {
-        return find(
+        // A device's socket is neither a wildcard nor connected. A request from any other has a forged source.
+        SocketEntry socket = find(
                 Protocol.UDP,
                 peer,
                 local,
                 entry -> entry.address().equals(peer) && entry.remote().getPort() == 0);
+        try (DatagramChannel rival = DatagramChannel.open()) {
+            rival.setOption(StandardSocketOptions.SO_REUSEADDR, true).bind(peer);
+        } catch (BindException exclusive) {
+            return socket;
+        }
+        throw new IOException("any user can share its UDP port");
+    }
+
+    static IOException closed() {
+        return new IOException("its socket is already closed");
     }
 
     private static SocketEntry find(
@@ -50,24 +70,31 @@ final class SocketOwners {
         Optional<SocketEntry> found = Optional.empty();
         if (SystemCall.obstacle() == null) {
             int scope = peer.getAddress() instanceof Inet6Address scoped ? scoped.getScopeId() : 0;
-            found = SockDiag.find(protocol, peer, local, scope == 0 ? LOOPBACK_LINK : scope);
-        } else {
-            found = ProcNet.find(protocol, peer.getPort(), wanted);
+            found = SockDiag.find(protocol, peer, local, scope == 0 ? LOOPBACK_LINK : scope)
+                    .filter(wanted);
         }
-        SocketEntry socket =
-                found.filter(wanted).filter(entry -> entry.inode() != 0).orElseThrow(SocketOwners::closed);
+        // The kernel may lack sock_diag, and that misses a socket which is bound to another interface.
+        SocketEntry socket = found.isPresent() ? found.get() : scan(protocol, peer.getPort(), wanted);
+        if (socket.inode() == 0) {
+            throw closed();
+        }
         if (UserIds.mayBeUnmapped(socket.uid())) {
             throw new UnsupportedOperationException("its user has no ID in the server's user namespace");
         }
         return socket;
     }
 
-    private static IOException closed() {
-        return new IOException("its socket is already closed");
-    }
-
-    /** Says whether this side's socket has been reset. */
-    interface ResetCheck {
-        boolean isReset() throws IOException;
+    private static SocketEntry scan(Protocol protocol, int port, Predicate<SocketEntry> wanted) throws IOException {
+        for (int scans = 0; scans < SCANS; scans++) {
+            Set<SocketEntry> found = ProcNet.find(protocol, port, wanted);
+            if (found.size() > 1) {
+                // They differ in their interfaces, which the tables do not show.
+                throw new IOException("several sockets have its address");
+            }
+            if (found.size() == 1) {
+                return found.iterator().next();
+            }
+        }
+        throw new IOException("its socket is already closed, or has another address");
     }
 }

@@ -12,8 +12,6 @@ import java.net.SocketTimeoutException;
 import java.net.StandardSocketOptions;
 import java.net.UnknownHostException;
 import java.nio.channels.DatagramChannel;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.UnsupportedAddressTypeException;
 import java.time.Duration;
@@ -63,18 +61,6 @@ public final class TcpSockets {
                     "cannot connect from " + Addresses.format(source.get()) + " (" + e.getMessage()
                             + "); bind to an address of this machine that has a free port",
                     e);
-        }
-    }
-
-    /** Returns whether a connected socket has been reset, without reading from it. No other thread may be using it. */
-    static boolean isReset(SocketChannel socket) throws IOException {
-        boolean blocking = socket.isBlocking();
-        try (Selector selector = Selector.open()) {
-            // A socket that is connected already is ready to connect only if it has an error.
-            socket.configureBlocking(false).register(selector, SelectionKey.OP_CONNECT);
-            return selector.selectNow() > 0;
-        } finally {
-            socket.configureBlocking(blocking);
         }
     }
 

@@ -16,6 +16,7 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.QueuePairDriver;
 import java.io.IOException;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -150,6 +151,17 @@ final class Responder implements ConnectRequestDriver, ByteStream.Handler {
     @Override
     public Origin origin() {
         return device.network().isSimulated() ? new Origin.Simulation() : new Origin.TcpSocket();
+    }
+
+    @Override
+    public boolean pinOrigin(BooleanSupplier isUnchanged) {
+        device.engine().locked(() -> {
+            if (over == null) {
+                // This finds a reset or an end that the device has not yet been told of.
+                onReadable();
+            }
+        });
+        return isPending();
     }
 
     @Override

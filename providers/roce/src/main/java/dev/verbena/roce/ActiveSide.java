@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
+import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.soft.net.UdpAddress;
@@ -26,13 +27,16 @@ final class ActiveSide extends Association {
     private final int ownPort;
     private final ConnectParameters parameters;
     private final int psn;
+    private final boolean offersToken;
     private long transaction;
     private int mtu;
     private int freshStarts;
     private boolean heard;
 
-    ActiveSide(RoceDevice device, ReliableQueuePair own, UdpAddress peer, int peerPort, ConnectParameters parameters) {
+    ActiveSide(RoceDevice device, ReliableQueuePair own, UdpAddress peer, int peerPort, ConnectParameters parameters)
+            throws RdmaException {
         super(device, peer, State.REQ_SENT);
+        offersToken = peer.hasHostOf(device.port.address()) || device.owns(peer.host());
         this.peerPort = peerPort;
         this.parameters = parameters;
         ownPort = parameters.serviceId().isPresent() ? 0 : manager.services.nextPort();
@@ -61,6 +65,7 @@ final class ActiveSide extends Association {
         return compose(Mad.Type.REQ, transaction)
                 .set(Field.SERVICE_ID, parameters.serviceId().orElse(ServiceAddress.serviceId(peerPort, false)))
                 .set(Field.REQ_GUID, manager.guid)
+                .set(Field.REQ_QUEUE_KEY, offersToken ? Mad.MARK : 0)
                 .set(Field.REQ_QUEUE_PAIR, own.number())
                 .set(Field.REQ_INBOUND_READS, parameters.inboundReads())
                 .set(Field.REQ_OUTBOUND_READS, parameters.outboundReads())
@@ -112,6 +117,7 @@ final class ActiveSide extends Association {
         int inbound = Math.min(parameters.inboundReads(), reply.get(Field.REP_OUTBOUND_READS));
         int outbound = Math.min(parameters.outboundReads(), reply.get(Field.REP_INBOUND_READS));
         ReliableQueuePair own = requireNonNull(queuePair);
+        own.sentToken = offersToken ? reply.get(Field.REP_QUEUE_KEY) : Token.NONE;
         // Each side names the PSN that it expects, and how often the other is to try when it has no receive.
         own.startReceiving(new Path(peer, number, mtu), psn, inbound, NOT_READY_CODE);
         own.startSending(

@@ -91,6 +91,9 @@ abstract class Association {
     private void onDisconnect(Mad request) {
         // Only a peer that is connected disconnects, even if its RTU was lost.
         onTraffic();
+        if (state == State.ENDED) {
+            return;
+        }
         ReliableQueuePair ending = queuePair;
         finish(null);
         if (ending != null) {

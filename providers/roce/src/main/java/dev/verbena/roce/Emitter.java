@@ -51,6 +51,10 @@ final class Emitter {
         bytes.putInt(batch.end() + 8, bytes.getInt(batch.end() + 8) | ACK_REQUEST);
     }
 
+    void putToken(int token) {
+        Token.write(bytes, batch.end(), token);
+    }
+
     Emitter putInt(int value) {
         bytes.putInt(position, value);
         position += Integer.BYTES;

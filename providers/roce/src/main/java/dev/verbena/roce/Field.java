@@ -13,6 +13,8 @@ enum Field {
     SUBJECT(8, 0, 2),
 
     REQ_GUID(16, 0, 64),
+    /** The Q_Key of REQ and REP is unused on a reliable connection. Verbena offers and gives a {@link Token} in it. */
+    REQ_QUEUE_KEY(28, 0, 32),
     REQ_QUEUE_PAIR(32, 0, 24),
     REQ_INBOUND_READS(35, 0, 8),
     REQ_OUTBOUND_READS(39, 0, 8),
@@ -39,6 +41,7 @@ enum Field {
     REJ_GUID(12, 0, 64),
     REJ_MTU(12, 0, 4),
 
+    REP_QUEUE_KEY(8, 0, 32),
     REP_QUEUE_PAIR(12, 0, 24),
     REP_PSN(20, 0, 24),
     REP_INBOUND_READS(24, 0, 8),

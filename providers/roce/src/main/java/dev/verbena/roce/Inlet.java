@@ -27,13 +27,19 @@ final class Inlet implements DatagramPort.Receiver {
             device.count(Counter.DROPPED_CORRUPT, 1);
         } else if (!packet.wrap(datagram)) {
             device.count(Counter.DROPPED_MALFORMED, 1);
-        } else if (!packet.isInDefaultPartition() || !deliver(datagram)) {
+        } else if (!deliver(datagram)) {
             device.count(Counter.DROPPED_MISADDRESSED, 1);
         }
     }
 
     private boolean deliver(Incoming datagram) {
         int number = packet.queuePair();
+        if (!packet.isInDefaultPartition()) {
+            // Its P_Key may be part of a token.
+            return datagram.to().equals(device.port.address())
+                    && device.findQueuePair(number) instanceof ReliableQueuePair reliable
+                    && reliable.deliver(packet, datagram);
+        }
         if (!datagram.to().equals(device.port.address())) {
             return number == Destination.MULTICAST && device.groups.deliver(packet, datagram);
         }

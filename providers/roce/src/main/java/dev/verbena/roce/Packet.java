@@ -72,6 +72,10 @@ final class Packet {
         return isDefaultPartition(Short.toUnsignedInt(bytes.getShort(start + 2)));
     }
 
+    int token() {
+        return Token.read(bytes, start);
+    }
+
     static boolean isDefaultPartition(int key) {
         return (key | FULL_MEMBER) == DEFAULT_PARTITION;
     }

@@ -12,6 +12,7 @@ import dev.verbena.Status;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.QueuePairDriver;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The side that accepts: holds a REQ until the application decides, then sends a REP and waits for the RTU. */
@@ -32,6 +33,9 @@ final class PassiveSide extends Association implements Service.Request {
     private final Service service;
     private final PeerInfo asking;
     private @Nullable PeerInfo agreed;
+
+    /** Null unless the origin is pinned. */
+    private @Nullable BooleanSupplier isOriginUnchanged;
 
     PassiveSide(RoceDevice device, UdpAddress peer, Mad request, Manager.Key key, Service service, PeerInfo asking) {
         super(device, peer, State.REQ_RECEIVED);
@@ -56,6 +60,15 @@ final class PassiveSide extends Association implements Service.Request {
                 ? new Origin.Simulation()
                 : new Origin.UdpSocket(
                         peer.socketAddress(), device.port.address().socketAddress());
+    }
+
+    @Override
+    public boolean pinOrigin(BooleanSupplier isUnchanged) {
+        if (!request.isFromVerbena() || request.get(Field.REQ_QUEUE_KEY) != Mad.MARK) {
+            return false;
+        }
+        device.engine().locked(() -> isOriginUnchanged = isUnchanged);
+        return isPending();
     }
 
     @Override
@@ -89,6 +102,9 @@ final class PassiveSide extends Association implements Service.Request {
         service.forget(this);
         attach(own);
         int psn = manager.newPsn();
+        own.expectedToken = isOriginUnchanged == null
+                ? Token.NONE
+                : Token.draw(device.network().random());
         int inbound = Math.min(parameters.inboundReads(), asking.inboundReads());
         int outbound = Math.min(parameters.outboundReads(), asking.outboundReads());
         agreed = new PeerInfo(asking.localAddress(), asking.address(), asking.privateData(), inbound, outbound);
@@ -108,6 +124,7 @@ final class PassiveSide extends Association implements Service.Request {
                         outlastsPauses(parameters)));
         exchange.start(
                 compose(Mad.Type.REP, request.transaction())
+                        .set(Field.REP_QUEUE_KEY, own.expectedToken)
                         .set(Field.REP_QUEUE_PAIR, own.number())
                         .set(Field.REP_PSN, psn)
                         .set(Field.REP_INBOUND_READS, inbound)
@@ -157,11 +174,21 @@ final class PassiveSide extends Association implements Service.Request {
     /** A request proves what an RTU would, and may overtake it. */
     @Override
     void onTraffic() {
-        if (state == State.REP_SENT) {
-            state = State.ESTABLISHED;
-            exchange.stop();
-            requireNonNull(queuePair).onEstablished(requireNonNull(agreed));
+        if (state != State.REP_SENT) {
+            return;
         }
+        ReliableQueuePair own = requireNonNull(queuePair);
+        if (isOriginUnchanged != null && !isOriginUnchanged.getAsBoolean()) {
+            // Whoever has the port now may have got a copy of the REP.
+            own.fail(
+                    new Failure(Reason.CONNECTION_LOST, "the socket that sent the request no longer has its port"),
+                    null,
+                    Status.FLUSHED);
+            return;
+        }
+        state = State.ESTABLISHED;
+        exchange.stop();
+        own.onEstablished(requireNonNull(agreed));
     }
 
     @Override

@@ -29,6 +29,9 @@ final class ReliableQueuePair extends RoceQueuePair {
 
     final boolean sharesReceives;
 
+    /** What the peer must put in each packet. */
+    int expectedToken = Token.NONE;
+
     private final KeepAlive keepAlive;
     private final Timer lateAck;
     private @Nullable Association association;
@@ -89,6 +92,7 @@ final class ReliableQueuePair extends RoceQueuePair {
     @Override
     boolean accepts(Packet packet, UdpAddress from) {
         return responder != null
+                && (expectedToken == Token.NONE ? packet.isInDefaultPartition() : packet.token() == expectedToken)
                 && from.hasHostOf(responder.path.address())
                 && packet.operation().kind != Operation.Kind.DATAGRAM
                 && (requester != null || !packet.operation().isResponse());
@@ -102,6 +106,9 @@ final class ReliableQueuePair extends RoceQueuePair {
         } else {
             if (association != null) {
                 association.onTraffic();
+                if (hasEnded()) {
+                    return;
+                }
             }
             mayDelayAck = packet.operation().kind == Operation.Kind.SEND && packet.operation().starts;
             requireNonNull(responder).onRequest(packet);
@@ -216,6 +223,8 @@ final class ReliableQueuePair extends RoceQueuePair {
     protected void transition(QueuePairState target, Attributes attributes) throws RdmaException {
         if (target == QueuePairState.RESET) {
             association = null;
+            sentToken = Token.NONE;
+            expectedToken = Token.NONE;
             responder = null;
             requester = null;
         } else if (target == QueuePairState.READY_TO_RECEIVE) {

@@ -17,6 +17,9 @@ abstract class RoceQueuePair extends SoftQueuePair {
     final RoceDevice device;
     boolean onRota;
 
+    /** What the peer has asked to find in each packet. */
+    int sentToken = Token.NONE;
+
     RoceQueuePair(RoceDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
         this.device = device;
@@ -67,6 +70,9 @@ abstract class RoceQueuePair extends SoftQueuePair {
 
     /** Finishes the packet that is being built, and returns what it costs of a burst. */
     final int emit(UdpAddress to) {
+        if (sentToken != Token.NONE) {
+            device.emitter.putToken(sentToken);
+        }
         int length = device.emitter.finish(to);
         count(Counter.WIRE_PACKETS_OUT, 1);
         count(Counter.WIRE_BYTES_OUT, length);

@@ -17,12 +17,14 @@ final class QueuePairTable {
     private @Nullable SoftQueuePair[] slots = new SoftQueuePair[16];
     private int size;
     private int next = FIRST;
+    private @Nullable RandomGenerator random;
 
-    void startAnywhere(RandomGenerator random) {
-        next = random.nextInt(FIRST, LAST);
+    /** Has each number drawn at random, so that a peer cannot tell another's from its own. */
+    void drawFrom(RandomGenerator source) {
+        random = source;
     }
 
-    /** Numbers go round, so that one is reused as late as possible. */
+    /** Unless they are random, numbers go round, so that one is reused as late as possible. */
     int freeNumber() {
         if (2 * size >= slots.length) {
             // Numbers that differ in their low bits still do with one bit more.
@@ -32,7 +34,7 @@ final class QueuePairTable {
         }
         int number;
         do {
-            number = next;
+            number = random == null ? next : random.nextInt(FIRST, LAST);
             next = number == LAST ? FIRST : number + 1;
         } while (slots[slotOf(number)] != null);
         return number;

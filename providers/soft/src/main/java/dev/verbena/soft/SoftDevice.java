@@ -84,7 +84,7 @@ public abstract class SoftDevice implements DeviceDriver {
     protected void release() {}
 
     protected final void numberQueuePairsAtRandom() {
-        queuePairs.startAnywhere(network.random());
+        queuePairs.drawFrom(network.random());
     }
 
     /** Returns whether an address is this machine's. */

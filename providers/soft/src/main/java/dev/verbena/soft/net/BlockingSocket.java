@@ -53,7 +53,10 @@ final class BlockingSocket implements ByteChannel {
             if (!bytes.isNative() && function.equals(Libc.SEND)) {
                 memory.copyFrom(bytes.asSlice(0, memory.byteSize()));
             }
-            int count = bytes.byteSize() == 0 ? 0 : LIBC.get().move(function, socket, memory, flags);
+            // An empty send fails once the socket is reset, which PlainStream relies on. An empty receive would wait.
+            int count = bytes.byteSize() == 0 && function.equals(Libc.RECV)
+                    ? 0
+                    : LIBC.get().move(function, socket, memory, flags);
             if (!bytes.isNative() && function.equals(Libc.RECV)) {
                 bytes.copyFrom(memory.asSlice(0, count));
             }
