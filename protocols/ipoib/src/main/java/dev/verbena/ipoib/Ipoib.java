@@ -71,7 +71,7 @@ public final class Ipoib implements AutoCloseable {
      * @throws IllegalArgumentException if the options do not suit the device, or name a network that is open already
      */
     public IpoibLink open(IpoibOptions options, IpStack stack) throws IOException {
-        Plan plan = options.planFor(device, local);
+        Plan plan = options.planFor(device, local, stack instanceof TunInterface);
         if (links.stream().anyMatch(other -> other.plan.network() == plan.network())) {
             throw new IllegalArgumentException(
                     "network " + plan.network() + " is open already; give this link another number");

@@ -11,6 +11,8 @@ import dev.verbena.ipoib.wire.Packet;
 import dev.verbena.ipoib.wire.Prefix;
 import java.net.Inet6Address;
 import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -19,6 +21,7 @@ import java.util.stream.Stream;
 public final class IpoibOptions {
     private static final int MAX_NETWORK = 63;
     private static final int MAX_ENTRIES = 64;
+    private static final List<Prefix> LOOPBACK = List.of(Prefix.parse("127.0.0.0/8"), Prefix.parse("::1"));
     private static final IpoibOptions DEFAULTS = new IpoibOptions();
 
     private IpoibMode mode = IpoibMode.DATAGRAM;
@@ -98,12 +101,18 @@ public final class IpoibOptions {
         return changed(copy -> copy.peers = plus(peers, requireOneHost(Ip.of(host)), "peers"));
     }
 
-    /** Admits the hosts of a network of the fabric, such as {@code 192.0.2.0/24}. With that or peers, no others are. */
+    /**
+     * Admits the hosts of a network of the fabric, such as {@code 192.0.2.0/24}. With that or peers, no others are.
+     *
+     * <p>A link to a {@link TunInterface} takes nothing from this machine's own addresses, unless they are peers, or loopback
+     * is allowed or carries the link.
+     */
     public IpoibOptions allowing(String cidr) {
         return changed(copy -> copy.allowed = plus(allowed, Prefix.parse(cidr), "allowed networks"));
     }
 
-    Plan planFor(Device device, InetAddress local) {
+    /** {@code feedsKernel} says whether the link's packets enter this machine's own network stack. */
+    Plan planFor(Device device, InetAddress local, boolean feedsKernel) throws SocketException {
         Ip gid = requireOneHost(Ip.of(local));
         boolean connects = mode == IpoibMode.CONNECTED;
         check(gid);
@@ -123,7 +132,24 @@ public final class IpoibOptions {
                 gateways,
                 peers.stream().filter(peer -> !peer.equals(gid)).toList(),
                 allowed,
+                feedsKernel && !local.isLoopbackAddress() && !allowsLoopback() ? thisMachine() : List.of(),
                 peers.isEmpty());
+    }
+
+    private boolean allowsLoopback() {
+        return allowed.stream()
+                .anyMatch(network -> LOOPBACK.stream()
+                        .anyMatch(loopback ->
+                                loopback.contains(network.address()) && network.length() >= loopback.length()));
+    }
+
+    /** Any user can send frames from these addresses, and would so put raw packets into the kernel, which takes privilege. */
+    private static List<Prefix> thisMachine() throws SocketException {
+        Stream<Prefix> own = NetworkInterface.networkInterfaces()
+                .flatMap(NetworkInterface::inetAddresses)
+                .filter(address -> !address.isLoopbackAddress())
+                .map(address -> new Prefix(Ip.of(address), address.getAddress().length * Byte.SIZE));
+        return Stream.concat(LOOPBACK.stream(), own).toList();
     }
 
     private void check(Ip gid) {

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param gid the device's address on the fabric
  * @param allowed networks of the fabric. If there are neither these nor peers, all hosts are admitted
+ * @param barred networks whose hosts are admitted only as peers
  * @param multicasts whether no peers were listed
  */
 public record Plan(
@@ -22,6 +23,7 @@ public record Plan(
         List<Ip> gateways,
         List<Ip> peers,
         List<Prefix> allowed,
+        List<Prefix> barred,
         boolean multicasts) {
     private static final int FIRST_PORT = 4391;
 
@@ -32,8 +34,10 @@ public record Plan(
 
     // The loops on the data path count, since an iterator is an allocation.
 
-    boolean admits(Ip host) {
-        return (multicasts && allowed.isEmpty()) || peers.contains(host) || covering(allowed, host) != null;
+    public boolean admits(Ip host) {
+        return peers.contains(host)
+                || (((multicasts && allowed.isEmpty()) || covering(allowed, host) != null)
+                        && covering(barred, host) == null);
     }
 
     boolean hasIpv6() {

@@ -1,0 +1,39 @@
+package dev.verbena.ipoib;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.ipoib.link.Plan;
+import dev.verbena.ipoib.wire.Ip;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** Any user can send from this machine's addresses, so a link that feeds the kernel takes no frames from them. */
+class OwnMachineTest extends Simulated {
+    private static final IpoibOptions OPEN = options(1, IpoibMode.DATAGRAM);
+    private static final Ip LOOPBACK = Ip.of(InetAddress.ofLiteral("127.0.0.9"));
+
+    @Test
+    void aNetworkThatHoldsThemDoesNotAdmitThem() throws IOException {
+        for (IpoibOptions options : List.of(OPEN, OPEN.allowing("0.0.0.0/0").allowing("::/0"))) {
+            Plan plan = planOf(options);
+            assertThat(NetworkInterface.networkInterfaces().flatMap(NetworkInterface::inetAddresses))
+                    .noneMatch(own -> plan.admits(Ip.of(own)));
+            assertThat(plan.admits(LOOPBACK)).isFalse();
+            assertThat(plan.admits(Ip.of(InetAddress.ofLiteral("203.0.113.9")))).isTrue();
+        }
+    }
+
+    @Test
+    void namingLoopbackOrAPeerDoes() throws IOException {
+        assertThat(planOf(OPEN.allowing("127.0.0.0/8")).admits(LOOPBACK)).isTrue();
+        assertThat(planOf(OPEN.addingPeer(LOOPBACK.toInetAddress())).admits(LOOPBACK))
+                .isTrue();
+    }
+
+    private Plan planOf(IpoibOptions options) throws IOException {
+        return options.planFor(device(1), addressOf(1), true);
+    }
+}
