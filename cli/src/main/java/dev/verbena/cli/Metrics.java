@@ -12,6 +12,7 @@ import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import java.io.IOException;
 import java.net.BindException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.Map;
@@ -115,9 +116,21 @@ final class Metrics implements AutoCloseable {
                 return null;
             }
             Metrics started =
-                    new Metrics(address.resolve(PORT, null), Map.of(name, counters, "device", device::counters));
+                    new Metrics(listenAddress(verbena, address), Map.of(name, counters, "device", device::counters));
             verbena.output.log("metrics at http://" + Addresses.format(started.address()) + "/metrics");
             return started;
+        }
+
+        /** Loopback may be named beside any {@code --bind}, so that the counters need not be open to that network. */
+        private static InetSocketAddress listenAddress(VerbenaCommand verbena, Address address) throws IOException {
+            InetSocketAddress local = verbena.listenAddress(address, PORT);
+            InetAddress bound = verbena.boundAddress();
+            InetAddress host = local.getAddress();
+            if (bound != null && !bound.isAnyLocalAddress() && !host.equals(bound) && !host.isLoopbackAddress()) {
+                throw verbena.usageError("--metrics names " + Addresses.format(host) + ", and --bind allows only "
+                        + Addresses.format(bound) + "; give --metrics that address, loopback, or a port alone");
+            }
+            return local;
         }
     }
 }

@@ -184,7 +184,7 @@ final class PerfCommand implements Callable<Integer> {
         return Duration.ofNanos(Math.round(chosen * 1e9));
     }
 
-    private List<String> serverArguments(Device device, InetSocketAddress local) {
+    private List<String> serverArguments(Device device, InetSocketAddress local) throws IOException {
         List<String> arguments = new ArrayList<>(
                 List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local)));
         arguments.addAll(verbena.sharedArguments());

@@ -1,8 +1,11 @@
 package dev.verbena.cli;
 
 import dev.verbena.Addresses;
+import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
+import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
+import dev.verbena.common.LocalUser;
 import dev.verbena.sdp.Sdp;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -45,6 +48,7 @@ import picocli.CommandLine.ParentCommand;
 final class SdpCommand implements Callable<Integer> {
     private static final int BUFFER_BYTES = 1 << 20;
     private static final int LONGEST_LINGER = 0xFFFF;
+    private static final String TRUST_ALL = "; --allow 127.0.0.1 admits every user of this machine";
 
     @ParentCommand
     private VerbenaCommand verbena;
@@ -62,7 +66,7 @@ final class SdpCommand implements Callable<Integer> {
             names = "--allow",
             paramLabel = "CIDR",
             split = ",",
-            description = "With --listen, admit these hosts besides this one.")
+            description = "With --listen, admit these hosts. 127.0.0.1 admits the other users of this one.")
     private List<String> allowed = new ArrayList<>();
 
     @Override
@@ -76,8 +80,8 @@ final class SdpCommand implements Callable<Integer> {
         }
         AllowList admitted = Serving.allow(verbena, allowed, AllowList.THIS_MACHINE, AllowList::plus);
         try (Device device = verbena.openDevice();
-                Sdp sdp = Sdp.on(device);
-                SocketChannel socket = listen != null ? accept(sdp, address, admitted) : connect(sdp, address)) {
+                Sdp sdp = Sdp.on(device, request -> admits(request, admitted));
+                SocketChannel socket = listen != null ? accept(sdp, address) : connect(sdp, address)) {
             long resets = resetsOf(sdp);
             pipe(socket);
             // It lingers, and throws if data is lost. That leaves a reset which came before the end could be sent.
@@ -109,21 +113,27 @@ final class SdpCommand implements Callable<Integer> {
         }
     }
 
-    private SocketChannel accept(Sdp sdp, Address address, AllowList admitted) throws IOException {
+    private SocketChannel accept(Sdp sdp, Address address) throws IOException {
         try (ServerSocketChannel server =
                 sdp.selectorProvider().openServerSocketChannel().bind(verbena.listenAddress(address, 0))) {
             verbena.output.log(Server.LISTENING + Addresses.format((InetSocketAddress) server.getLocalAddress()));
-            while (true) {
-                SocketChannel socket = server.accept();
-                if (admitted.admits(
-                        socket.socket().getInetAddress(), socket.socket().getLocalAddress())) {
-                    return socket;
-                }
-                verbena.output.log("refused " + Addresses.format(socket.socket().getInetAddress())
-                        + ": this host is not allowed; see --allow");
-                socket.setOption(StandardSocketOptions.SO_LINGER, 0).close();
-            }
+            return server.accept();
         }
+    }
+
+    /** The standard streams are this user's own, so another user of this machine does not get them. */
+    private boolean admits(ConnectRequest request, AllowList admitted) {
+        String refusal = switch (Admission.of(request, admitted)) {
+            case Admission.Trusted _ -> null;
+            case Admission.Refused _ -> "this host is not allowed; see --allow";
+            case Admission.Local(LocalUser user) -> "it is " + user + ", another user" + TRUST_ALL;
+            case Admission.UnknownOwner(String reason) -> reason + TRUST_ALL;
+        };
+        if (refusal != null) {
+            verbena.output.log(
+                    "refused " + Addresses.format(request.peer().address().getAddress()) + ": " + refusal);
+        }
+        return refusal == null;
     }
 
     /** Unless both directions end well, the peer sees a reset, and never an end that looks clean. */

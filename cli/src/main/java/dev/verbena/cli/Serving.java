@@ -34,7 +34,8 @@ final class Serving {
             names = "--allow",
             paramLabel = "CIDR",
             split = ",",
-            description = "Admit these hosts besides this one, as in 192.0.2.0/24. May be repeated.")
+            description =
+                    "Admit these hosts besides this one, as in 192.0.2.0/24. 127.0.0.1 trusts every user of this one. May be repeated.")
     List<String> allowed = new ArrayList<>();
 
     @Option(names = "--read-only", description = "Refuse every change.")

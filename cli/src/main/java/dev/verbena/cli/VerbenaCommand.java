@@ -2,6 +2,7 @@ package dev.verbena.cli;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.GuardOptions;
@@ -216,8 +217,12 @@ final class VerbenaCommand implements Runnable {
     }
 
     /** Returns the options that a second process shares. The capture is not one: this end sees both directions. */
-    List<String> sharedArguments() {
+    List<String> sharedArguments() throws IOException {
         List<String> arguments = new ArrayList<>();
+        InetAddress bound = boundAddress();
+        if (bound != null) {
+            arguments.add("--bind=" + Addresses.format(bound));
+        }
         if (guard) {
             arguments.add("--guard");
         }
@@ -227,8 +232,15 @@ final class VerbenaCommand implements Runnable {
         return arguments;
     }
 
+    /** Narrows a wildcard to the address of {@code --bind}. The device refuses any other address. */
     InetSocketAddress listenAddress(Address address, int defaultPort) throws IOException {
-        return address.resolve(defaultPort, boundAddress());
+        InetAddress bound = boundAddress();
+        InetSocketAddress wanted = address.resolve(defaultPort, bound);
+        return bound != null
+                        && !bound.isAnyLocalAddress()
+                        && wanted.getAddress().isAnyLocalAddress()
+                ? new InetSocketAddress(bound, wanted.getPort())
+                : wanted;
     }
 
     InetSocketAddress peerAddress(Address address, int defaultPort) throws IOException {

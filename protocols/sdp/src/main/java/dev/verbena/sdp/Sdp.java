@@ -1,5 +1,6 @@
 package dev.verbena.sdp;
 
+import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.sdp.jdk.Factories;
@@ -12,6 +13,7 @@ import java.net.Socket;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.Map;
 import java.util.function.LongSupplier;
+import java.util.function.Predicate;
 import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
 
@@ -31,9 +33,9 @@ public final class Sdp implements AutoCloseable {
     private final Router router;
     private final SelectorProvider provider;
 
-    Sdp(Device device, LongSupplier clock) throws RdmaException {
+    Sdp(Device device, LongSupplier clock, Predicate<? super ConnectRequest> filter) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
-        Stack opened = new Stack(device, clock, false);
+        Stack opened = new Stack(device, clock, false, filter);
         stack = opened;
         router = new Router(
                 Rules.ALL,
@@ -46,7 +48,15 @@ public final class Sdp implements AutoCloseable {
 
     /** Starts SDP on a device, which stays the caller's to close. Closing the device {@linkplain #close closes} this first. */
     public static Sdp on(Device device) throws RdmaException {
-        return new Sdp(device, device::nanoTime);
+        return on(device, _ -> true);
+    }
+
+    /**
+     * Starts SDP with server sockets that reject each request that fails a test. The test runs on the thread that serves all
+     * the sockets, so it must be quick, and it must not decide the request itself.
+     */
+    public static Sdp on(Device device, Predicate<? super ConnectRequest> admits) throws RdmaException {
+        return new Sdp(device, device::nanoTime, admits);
     }
 
     public SocketFactory socketFactory() {

@@ -80,7 +80,7 @@ class CrowdTest {
         Exhausted jdk = new Exhausted();
         try (Network network = new Network(provider);
                 Device device = Verbena.open(DeviceOptions.of(provider));
-                Stack stack = new Stack(device, device::nanoTime, false);
+                Stack stack = new Stack(device, device::nanoTime, false, _ -> true);
                 ServerSocketChannel listener = new SdpSelectorProvider(
                                 new Router(Rules.ALL, () -> stack, jdk, Socket::new, ServerSocket::new))
                         .openServerSocketChannel()

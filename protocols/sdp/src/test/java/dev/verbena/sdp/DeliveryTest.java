@@ -53,7 +53,7 @@ class DeliveryTest {
         device = owned.add(Verbena.open(DeviceOptions.of(provider)
                 .withLocalAddress(InetAddress.ofLiteral("127.0.0.3"))
                 .withGuard(GuardOptions.defaults())));
-        writer = new Sdp(device, now::get);
+        writer = new Sdp(device, now::get, _ -> true);
     }
 
     @AfterEach

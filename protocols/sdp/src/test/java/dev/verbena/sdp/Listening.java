@@ -28,7 +28,7 @@ abstract class Listening {
     @BeforeEach
     final void listen(Testbed given) throws IOException {
         testbed = given;
-        sdp = owned.add(new Sdp(testbed.server(), now::get));
+        sdp = owned.add(new Sdp(testbed.server(), now::get, _ -> true));
         listener = sdp.selectorProvider()
                 .openServerSocketChannel()
                 .bind(new InetSocketAddress(testbed.serverAddress(), 0));

@@ -88,7 +88,7 @@ public final class Platform {
                     address == null
                             ? DeviceOptions.defaults()
                             : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
-            stack = new Stack(device, device::nanoTime, true);
+            stack = new Stack(device, device::nanoTime, true, _ -> true);
         }
         return stack;
     }

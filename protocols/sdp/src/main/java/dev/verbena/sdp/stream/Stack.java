@@ -42,6 +42,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The streams and ports of one device, and the thread that takes their events. That thread closes nothing itself, since closing can block. Thread-safe. */
@@ -89,6 +90,7 @@ public final class Stack implements AutoCloseable {
             new AtomicInteger(ThreadLocalRandom.current().nextInt(PORTS));
     private final Thread thread;
     private final boolean ownsDevice;
+    private final Predicate<? super ConnectRequest> filter;
     private final Runnable closeHook = this::onDeviceClosing;
 
     /** Held while it closes, so that the device waits for a close that is under way. */
@@ -102,9 +104,12 @@ public final class Stack implements AutoCloseable {
      *
      * @param clock what the peers' silence is measured on
      * @param ownsDevice whether the end of the process closes the device too
+     * @param filter says which requests the ports take
      */
-    public Stack(Device device, LongSupplier clock, boolean ownsDevice) throws RdmaException {
+    public Stack(Device device, LongSupplier clock, boolean ownsDevice, Predicate<? super ConnectRequest> filter)
+            throws RdmaException {
         this.device = device;
+        this.filter = filter;
         this.clock = clock;
         this.ownsDevice = ownsDevice;
         domain = device.createProtectionDomain();
@@ -297,7 +302,7 @@ public final class Stack implements AutoCloseable {
     private void onEvent(Event event) {
         switch (event) {
             case Event.ConnectRequested(ConnectRequest request) ->
-                portOf(request).ifPresent(port -> port.onRequest(request));
+                portOf(request).ifPresent(port -> offer(request, port));
             case Event.Connected(QueuePair queuePair, PeerInfo peer) ->
                 streamOf(queuePair).onConnected(peer);
             case Event.ConnectFailed(QueuePair queuePair, Failure failure) ->
@@ -307,6 +312,15 @@ public final class Stack implements AutoCloseable {
             case Event.CompletionsReady(CompletionQueue queue) ->
                 Optional.ofNullable(armed.remove(queue)).ifPresent(Vigil::onCompletions);
             default -> {}
+        }
+    }
+
+    private void offer(ConnectRequest request, Port port) {
+        if (filter.test(request)) {
+            port.onRequest(request);
+        } else {
+            counters.increment("connections_refused");
+            request.reject("the listener does not admit this peer");
         }
     }
 
