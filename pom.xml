@@ -196,6 +196,10 @@
           <configuration>
             <useModulePath>false</useModulePath>
             <argLine>-Xmx${test.heap} -XX:+UseSerialGC -XX:+EnableDynamicAgentLoading --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</argLine>
+            <environmentVariables>
+              <!-- Keeps the servers' state out of the developer's home. -->
+              <XDG_STATE_HOME>${project.build.directory}/state</XDG_STATE_HOME>
+            </environmentVariables>
             <systemPropertyVariables>
               <junit.jupiter.execution.timeout.default>120s</junit.jupiter.execution.timeout.default>
             </systemPropertyVariables>

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -37,11 +38,7 @@ final class IserServeCommand implements Callable<Integer> {
             description = "A file or a block device. 'truncate -s 1G disk.img' makes one.")
     private List<Path> files;
 
-    @Option(
-            names = "--iqn",
-            paramLabel = "NAME",
-            required = true,
-            description = "The target's name, from which the serial numbers follow.")
+    @Option(names = "--iqn", paramLabel = "NAME", required = true, description = "The target's name.")
     private String name;
 
     @Option(
@@ -50,6 +47,13 @@ final class IserServeCommand implements Callable<Integer> {
             converter = Sizes.class,
             description = "512 or 4096 (default: 512).")
     private long blockSize = 512;
+
+    @Option(
+            names = "--state",
+            paramLabel = "DIR",
+            description =
+                    "Where to record which serial number is which disk's (default: under ~/.local/state/verbena).")
+    private @Nullable Path state;
 
     @Mixin
     private Serving serving;
@@ -63,9 +67,13 @@ final class IserServeCommand implements Callable<Integer> {
         if (blockSize != 512 && blockSize != 4096) {
             throw verbena.usageError("--block-size is 512 or 4096");
         }
+        if (state != null && state.toString().isEmpty()) {
+            throw verbena.usageError("DIR is empty; write . for this directory");
+        }
         IserServerOptions options = serving.allow(verbena, IserServerOptions.defaults(), IserServerOptions::allowing)
                 .withLocalAddress(serving.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
+        options = state == null ? options : options.withStateDirectory(state);
         List<Disk> disks = new ArrayList<>();
         try {
             for (Path file : files) {

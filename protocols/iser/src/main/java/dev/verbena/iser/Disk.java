@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
+import java.util.Optional;
 
 /**
  * Blocks that an {@link IserServer} serves. Many threads call it at once, and they may block. The server passes only whole
@@ -35,6 +36,14 @@ public interface Disk extends AutoCloseable {
 
     default boolean isReadOnly() {
         return false;
+    }
+
+    /**
+     * Returns a lasting name for this disk's data that no other disk has, such as a volume's UUID. Its serial number then follows
+     * it to any LUN and target. Without one, the serial number stays with the LUN. A disk of {@link #ofFile} needs none.
+     */
+    default Optional<String> identity() {
+        return Optional.empty();
     }
 
     /** Fills the target. */

@@ -5,6 +5,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
+import dev.verbena.iser.identity.Identities;
 import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.server.Portal;
 import dev.verbena.iser.server.Target;
@@ -45,7 +46,9 @@ public final class IserServer implements AutoCloseable {
 
     private IserServer(Device device, String name, List<Disk> disks, IserServerOptions options) throws IOException {
         try {
-            Units units = new Units(name, disks, options.readOnly, counters);
+            Units.check(disks);
+            Units units = new Units(
+                    name, disks, Identities.assign(name, disks, options.stateDirectory), options.readOnly, counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             target = closer.add(new Target(name, units, options.secrets, domain, counters, options.clock));
             portal = closer.add(
@@ -59,7 +62,10 @@ public final class IserServer implements AutoCloseable {
     /**
      * Starts to listen. The device and the disks stay the caller's, to close after the server.
      *
-     * @param name the target's, such as {@code iqn.2026-01.org.example:disk}. The serial numbers follow from it
+     * <p>Each disk keeps the serial number that it was first served with, by a record in the
+     * {@linkplain IserServerOptions#withStateDirectory state directory}.
+     *
+     * @param name the target's, such as {@code iqn.2026-01.org.example:disk}
      * @param disks 1 to 256, which become the LUNs from 0
      */
     public static IserServer start(Device device, String name, List<? extends Disk> disks, IserServerOptions options)

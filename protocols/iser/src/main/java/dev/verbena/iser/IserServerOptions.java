@@ -1,13 +1,17 @@
 package dev.verbena.iser;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
 import dev.verbena.iser.wire.Secrets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** Where an {@link IserServer} listens, and whom it admits. Immutable. */
 public final class IserServerOptions {
@@ -20,6 +24,9 @@ public final class IserServerOptions {
     boolean readOnly;
     int maxConnections = 64;
     LongSupplier clock = Verbena::nanoTime;
+
+    @Nullable
+    Path stateDirectory;
 
     private IserServerOptions() {}
 
@@ -60,6 +67,14 @@ public final class IserServerOptions {
         return copy(copy -> copy.maxConnections = count);
     }
 
+    /**
+     * Sets where the server records which serial number belongs to which disk. Any number of servers may share it. The default
+     * is {@code verbena/iser} under {@code $XDG_STATE_HOME} or {@code ~/.local/state}.
+     */
+    public IserServerOptions withStateDirectory(Path directory) {
+        return copy(copy -> copy.stateDirectory = requireNonNull(directory));
+    }
+
     /** Sets what deadlines are kept by. */
     IserServerOptions withClock(LongSupplier nanos) {
         return copy(copy -> copy.clock = nanos);
@@ -73,6 +88,7 @@ public final class IserServerOptions {
         copy.readOnly = readOnly;
         copy.maxConnections = maxConnections;
         copy.clock = clock;
+        copy.stateDirectory = stateDirectory;
         change.accept(copy);
         return copy;
     }

@@ -18,6 +18,7 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -32,6 +33,7 @@ final class Raw implements AutoCloseable {
     ByteBuffer iser = plainHeader();
 
     int commands = 100;
+    int expectedStatus;
     Connection connection;
     private Socket socket;
 
@@ -65,6 +67,7 @@ final class Raw implements AutoCloseable {
                 .put(0, (byte) opcode)
                 .put(1, (byte) flags)
                 .putInt(16, tag)
+                .putInt(28, expectedStatus)
                 .putInt(24, opcode == 5 ? 0 : opcode >= 0x40 ? commands : commands++);
     }
 
@@ -142,8 +145,35 @@ final class Raw implements AutoCloseable {
         assertThat(logIn(0x87, NAMES + (socket == null ? " RDMAExtensions=Yes " : " ") + keys)
                         .loginStatus())
                 .isZero();
-        assertThat(send(command(0x80, 2, 0, "00")).receive().sense()).isEqualTo("good");
+        assertThat(attentions(0)).first().isIn("6/2901", "6/2907");
         return this;
+    }
+
+    /** Sends TEST UNIT READY until a LUN is ready, and returns the unit attentions on the way. */
+    List<String> attentions(int lun) throws IOException {
+        List<String> found = new ArrayList<>();
+        for (String sense; !(sense = run(lun, 0x80, 0, "00", new byte[0])).equals("good"); found.add(sense)) {
+            assertThat(sense).startsWith("6/").isNotIn(found);
+        }
+        return found;
+    }
+
+    /** Runs a command that gives no data, and returns its sense. */
+    String run(int lun, int flags, int expected, String descriptor, byte[] data) throws IOException {
+        Reply response = send(command(flags, 2, expected, descriptor).put(9, (byte) lun), data)
+                .receive();
+        expectedStatus = response.word(24) + 1;
+        return response.sense();
+    }
+
+    /** Runs a command that gives data, on TCP. */
+    byte[] ask(int lun, int expected, String descriptor) throws IOException {
+        byte[] data = send(command(0xC0, 2, expected, descriptor).put(9, (byte) lun))
+                .receive()
+                .is(0x25, 2)
+                .data();
+        assertThat(receive().sense()).isEqualTo("good");
+        return data;
     }
 
     /** Shows that nothing else was on its way. */

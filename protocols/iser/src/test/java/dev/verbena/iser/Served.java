@@ -5,11 +5,13 @@ import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The base of tests that serve two disks on loopback, under the guard and on a clock that they move. */
 @WithVerbena(simulated = false, provider = "iwarp")
@@ -24,6 +26,9 @@ abstract class Served {
     Testbed testbed;
     IserServer server;
     private final Closer clients = new Closer();
+
+    @TempDir
+    Path state;
 
     Served() {
         this(40 * MIB);
@@ -46,6 +51,7 @@ abstract class Served {
                 NAME,
                 disks,
                 options.withLocalAddress(new InetSocketAddress(testbed.serverAddress(), port))
+                        .withStateDirectory(state)
                         .withClock(now::get));
     }
 

@@ -66,6 +66,7 @@ class SessionLimitsTest extends Served {
             assertThat(raw.logIn(0x87, Raw.NAMES.replace(":raw", ":" + crowd.size()) + " RDMAExtensions=Yes")
                             .loginStatus())
                     .isZero();
+            raw.attentions(0);
             fillTheWindow(raw);
             crowd.add(raw);
         }

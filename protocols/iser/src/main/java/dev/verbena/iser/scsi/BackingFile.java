@@ -43,8 +43,8 @@ final class BackingFile {
         requireIntact(offset + length);
     }
 
-    /** For before a write, and after a flush. */
-    void checkWrite() throws IOException {
+    /** For before a write, and after a flush or a search for holes. */
+    void checkWhole() throws IOException {
         look();
         requireIntact(size);
     }
@@ -54,7 +54,7 @@ final class BackingFile {
         return cutShort(intactBytes.accumulateAndGet(position, Math::min));
     }
 
-    private void look() throws IOException {
+    void look() throws IOException {
         long now = Verbena.nanoTime();
         try {
             BasicFileAttributes found = Files.readAttributes(path, BasicFileAttributes.class);

@@ -23,6 +23,7 @@ final class Blocks {
 
     static final int MAX_UNMAP = 512 << 20;
     static final int MAX_UNMAP_RANGES = 256;
+    static final int MAX_COMPARE_AND_WRITE_BLOCKS = 1;
 
     /** Copying this much takes about as long as waking another thread to do it. */
     private static final int MAX_SHORTCUT = 64 * 1024;
@@ -34,6 +35,9 @@ final class Blocks {
     private static final int MAY_UNMAP = 0x08;
     private static final int ANCHOR_AND_OBSOLETE = 0x16;
     private static final int NO_DATA = 0x01;
+    private static final int PROTECTION_AND_PARAMETERS = 0xD0;
+    private static final int SELF_TEST_CODE = 0xE0;
+    private static final int SELF_TEST = 0x04;
     private static final int UNMAP_HEADER = 8;
     private static final int UNMAP_RANGE = 16;
 
@@ -48,12 +52,17 @@ final class Blocks {
         this.disk = disk;
         this.readOnly = readOnly || disk.isReadOnly();
         this.counters = counters;
-        blockSize = requireBlockSize(disk.blockSize());
+        blockSize = disk.blockSize();
+        count = countOf(disk);
+    }
+
+    static long countOf(Disk disk) {
+        int blockSize = requireBlockSize(disk.blockSize());
         if (disk.size() <= 0 || disk.size() % blockSize != 0) {
             throw new IllegalArgumentException(
                     "a disk of " + disk.size() + " bytes is not one or more whole blocks of " + blockSize);
         }
-        count = disk.size() / blockSize;
+        return disk.size() / blockSize;
     }
 
     static int requireBlockSize(int bytes) {
@@ -93,7 +102,8 @@ final class Blocks {
                             counters.add("bytes_read", length);
                             return new Job.Outcome(length, null);
                         },
-                        fromMedium || length > MAX_SHORTCUT ? null : shortcut(offset));
+                        fromMedium || length > MAX_SHORTCUT ? null : shortcut(offset),
+                        Job.Extent.NONE);
     }
 
     private @Nullable Predicate<MemorySegment> shortcut(long offset) {
@@ -116,10 +126,9 @@ final class Blocks {
     }
 
     private Job write(Descriptor command, boolean durable, boolean verifies) throws ScsiException {
-        Sense.WRITE_PROTECTED.when(readOnly);
         int length = lengthOf(command, Units.MAX_TRANSFER);
         long offset = command.firstBlock() * blockSize;
-        return new Job(length, 0, buffer -> {
+        return Job.changing(new Job.Extent(offset, length), length, buffer -> {
             MemorySegment data = wholeBlocksOf(buffer);
             if (data.byteSize() > 0) {
                 disk.write(offset, data);
@@ -130,6 +139,48 @@ final class Blocks {
             }
             return verifies ? compare(offset, (int) data.byteSize(), data) : Job.Outcome.GOOD;
         });
+    }
+
+    /** SBC-3, 5.2. */
+    Job compareAndWrite(Descriptor command, long offered) throws ScsiException {
+        int length = lengthOf(command, MAX_COMPARE_AND_WRITE_BLOCKS * blockSize);
+        Sense.INVALID_FIELD.when(offered != 2L * length);
+        long offset = command.firstBlock() * blockSize;
+        boolean durable = command.hasOption(FORCE_UNIT_ACCESS);
+        return length == 0
+                ? Job.NOTHING
+                : Job.changing(new Job.Extent(offset, length, true), 2 * length, data -> {
+                    Job.Outcome outcome = compare(offset, length, data.asSlice(0, length));
+                    if (outcome.sense() == null) {
+                        disk.write(offset, data.asSlice(length));
+                        counters.add("bytes_written", length);
+                        if (durable) {
+                            flush();
+                        }
+                    }
+                    return outcome;
+                });
+    }
+
+    /** The default format, which SBC-3 requires (5.3). How far it alters the medium is left to the disk, and this one keeps it. */
+    Job format(Descriptor command) throws ScsiException {
+        Sense.INVALID_FIELD.when(command.has(PROTECTION_AND_PARAMETERS));
+        return Job.NOTHING;
+    }
+
+    /** The default self-test, which reads the first and the last block. There are no diagnostic pages. */
+    Job diagnose(Descriptor command) throws ScsiException {
+        Sense.INVALID_FIELD.when(command.has(SELF_TEST_CODE) || command.shortAt(3) != 0);
+        return !command.has(SELF_TEST)
+                ? Job.NOTHING
+                : new Job(0, 0, _ -> {
+                    try {
+                        compare(0, blockSize, MemorySegment.NULL);
+                        return compare((count - 1) * blockSize, blockSize, MemorySegment.NULL);
+                    } catch (ScsiException e) {
+                        throw Sense.SELF_TEST_FAILED.toException();
+                    }
+                });
     }
 
     /** An initiator that sends too little learns of it by the residual. */
@@ -180,13 +231,12 @@ final class Blocks {
                 });
     }
 
-    private void flush() throws IOException {
+    void flush() throws IOException {
         disk.flush();
         counters.increment("flushes");
     }
 
     Job writeSame(Descriptor command, long offered) throws ScsiException {
-        Sense.WRITE_PROTECTED.when(readOnly);
         Sense.INVALID_FIELD.when(command.has(ANCHOR_AND_OBSOLETE)
                 || (command.has(NO_DATA) && command.operation() != Operation.WRITE_SAME_16));
         int length = lengthOf(command, MAX_WRITE_SAME_BLOCKS * blockSize);
@@ -194,7 +244,7 @@ final class Blocks {
         Sense.INVALID_FIELD.when(length == 0 || offered != takes);
         long offset = command.firstBlock() * blockSize;
         boolean mayUnmap = command.has(MAY_UNMAP);
-        return new Job(takes, 0, block -> {
+        return Job.changing(new Job.Extent(offset, length), takes, block -> {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment pattern = arena.allocate(Math.min(length, Units.MAX_TRANSFER));
                 if (mayUnmap && pattern.asSlice(0, takes).mismatch(block) < 0) {
@@ -216,12 +266,11 @@ final class Blocks {
     }
 
     Job unmap(Descriptor command) throws ScsiException {
-        Sense.WRITE_PROTECTED.when(readOnly);
         Sense.INVALID_FIELD.when(command.has(1));
         int takes = command.shortAt(7);
         return takes == 0
                 ? Job.NOTHING
-                : new Job(takes, 0, data -> {
+                : Job.changing(new Job.Extent(0, count * blockSize), takes, data -> {
                     for (Range range : rangesOf(data.asByteBuffer())) {
                         disk.discard(range.offset, range.length);
                     }

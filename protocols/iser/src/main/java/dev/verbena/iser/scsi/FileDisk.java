@@ -16,6 +16,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -33,6 +34,9 @@ public final class FileDisk implements Disk {
     private static final int O_RDONLY = 0;
     private static final int O_RDWR = 2;
     private static final int RWF_NOWAIT = 8;
+    private static final int SEEK_DATA = 3;
+    private static final int SEEK_HOLE = 4;
+    private static final int ENXIO = 6;
     private static final int EAGAIN = 11;
     private static final int O_EXCL = 0x80;
     private static final int O_CLOEXEC = 0x8_0000;
@@ -49,6 +53,7 @@ public final class FileDisk implements Disk {
     private final Closer closer = new Closer();
     private final FileChannel channel;
     private final Path path;
+    private final Path realPath;
     private final long size;
     private final int blockSize;
     private final boolean readOnly;
@@ -56,11 +61,16 @@ public final class FileDisk implements Disk {
     /** Null for a block device. */
     private final @Nullable BackingFile backing;
 
-    /** Held for reading while the descriptor is in use. */
+    /** Held for reading while the descriptor is in use, and during a write, which must not outlast the file's lock. */
     private final StampedLock closing = new StampedLock();
 
     /** A second one, for what the JDK cannot do, or -1. */
     private long descriptor = -1;
+
+    private @Nullable FileLock lock;
+
+    /** The value of its {@link DiskAttribute}, which is read before the file is locked. */
+    private byte[] attribute = new byte[0];
 
     /** Cleared on a file system that cannot promise not to wait. */
     private volatile boolean readsWithoutWaiting = true;
@@ -77,7 +87,9 @@ public final class FileDisk implements Disk {
             if (!file.isRegularFile() && !isBlockDevice(path, file)) {
                 throw new IOException("it is neither a file nor a block device");
             }
-            channel = openLocked(requireNonNullElse(file.fileKey(), path.toRealPath()));
+            realPath = path.toRealPath();
+            channel = open(requireNonNullElse(file.fileKey(), realPath), file.isRegularFile());
+            lock();
             size = channel.size();
             if (size == 0 || size % blockSize != 0) {
                 throw new IOException("its " + size + " bytes are not one or more whole blocks of " + blockSize
@@ -99,19 +111,28 @@ public final class FileDisk implements Disk {
                 && ((int) Files.getAttribute(path, "unix:mode") & 0170000) == 0060000;
     }
 
-    private FileChannel openLocked(Object key) throws IOException {
+    private FileChannel open(Object key, boolean isRegular) throws IOException {
         if (!IN_USE.add(key)) {
             throw new IOException("this program serves it already");
         }
         closer.add(() -> IN_USE.remove(key));
-        FileChannel opened = closer.add(
+        if (isRegular) {
+            attribute = DiskAttribute.read(path);
+        }
+        return closer.add(
                 readOnly
                         ? FileChannel.open(path)
                         : FileChannel.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE));
-        if (opened.tryLock(0, Long.MAX_VALUE, readOnly) == null) {
+    }
+
+    private void lock() throws IOException {
+        if (lock != null) {
+            lock.release();
+        }
+        lock = channel.tryLock(0, Long.MAX_VALUE, readOnly);
+        if (lock == null) {
             throw new IOException("another target or program has locked it; stop that one first");
         }
-        return opened;
     }
 
     private void openDescriptor(boolean exclusive) throws IOException {
@@ -130,6 +151,47 @@ public final class FileDisk implements Disk {
         }
         if (descriptor == -EBUSY) {
             throw new IOException("it is mounted, or another target has it");
+        }
+    }
+
+    /** Returns the path as it was given. */
+    public Path path() {
+        return path;
+    }
+
+    public Path realPath() {
+        return realPath;
+    }
+
+    public boolean isRegularFile() {
+        return backing != null;
+    }
+
+    /** Throws unless {@link #realPath} still leads to the file that is open. */
+    public void requireInPlace() throws IOException {
+        if (backing != null) {
+            backing.look();
+        }
+    }
+
+    public synchronized byte[] attribute() {
+        return attribute.clone();
+    }
+
+    /** Stores the {@link DiskAttribute} durably, where the system lets it. A read-only image is left as it is. */
+    public synchronized void setAttribute(byte[] value) throws IOException {
+        if (readOnly || backing == null || Arrays.equals(value, attribute)) {
+            return;
+        }
+        boolean written = DiskAttribute.write(realPath, value);
+        try {
+            lock();
+            if (written) {
+                attribute = value.clone();
+                force(true);
+            }
+        } catch (IOException e) {
+            throw new IOException("cannot serve " + path + ": " + Failures.describe(e), e);
         }
     }
 
@@ -169,7 +231,7 @@ public final class FileDisk implements Disk {
 
     private void checkWrite() throws IOException {
         if (backing != null) {
-            backing.checkWrite();
+            backing.checkWhole();
         }
     }
 
@@ -196,17 +258,45 @@ public final class FileDisk implements Disk {
         }
     }
 
+    /** Returns where the first data from an offset on lies, or the size if there is none. Without means to tell, all is data. */
+    long nextData(long offset) throws IOException {
+        long found = seek(offset, SEEK_DATA);
+        if (backing != null) {
+            // What was cut off would look like a hole.
+            backing.checkWhole();
+        }
+        return found == -ENXIO ? size : found < 0 ? offset : Math.min(found, size);
+    }
+
+    /** Returns where the first hole from an offset on lies, or the size if there is none. */
+    long nextHole(long offset) {
+        long found = seek(offset, SEEK_HOLE);
+        return found < 0 ? size : Math.min(found, size);
+    }
+
+    private long seek(long offset, int whence) {
+        long stamp = closing.readLock();
+        try {
+            return descriptor < 0 || backing == null ? -1 : SystemCall.LSEEK.call(descriptor, offset, whence);
+        } finally {
+            closing.unlockRead(stamp);
+        }
+    }
+
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
         Objects.checkFromIndexSize(offset, source.byteSize(), size);
         Sense.WRITE_PROTECTED.when(readOnly);
         checkWrite();
+        long stamp = closing.readLock();
         try {
             for (ByteBuffer from = source.asByteBuffer(); from.hasRemaining(); ) {
                 channel.write(from, offset + from.position());
             }
         } catch (IOException e) {
             throw explain(e);
+        } finally {
+            closing.unlockRead(stamp);
         }
     }
 
@@ -222,9 +312,14 @@ public final class FileDisk implements Disk {
     /** One at a time, since of two that overlap only one would hear of a failure. */
     @Override
     public synchronized void flush() throws IOException {
+        force(false);
+        checkWrite();
+    }
+
+    private void force(boolean withAttributes) throws IOException {
         if (lostWrites == null) {
             try {
-                channel.force(false);
+                channel.force(withAttributes);
             } catch (IOException e) {
                 lostWrites = explain(e);
             }
@@ -232,7 +327,6 @@ public final class FileDisk implements Disk {
         if (lostWrites != null) {
             throw lostWrites;
         }
-        checkWrite();
     }
 
     @Override
@@ -261,7 +355,7 @@ public final class FileDisk implements Disk {
             SystemCall.CLOSE.call(descriptor);
             descriptor = -1;
         }
-        closing.unlockWrite(stamp);
         closer.close();
+        closing.unlockWrite(stamp);
     }
 }

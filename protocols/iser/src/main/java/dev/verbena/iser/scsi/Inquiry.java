@@ -8,7 +8,6 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** What a disk says of itself (SPC-4, 6.6 and 7.8; SBC-3, 6.6). */
@@ -28,13 +27,13 @@ final class Inquiry {
 
     private Inquiry() {}
 
-    static Job answer(Descriptor command, @Nullable Blocks disk, String targetName, int lun) throws ScsiException {
+    static Job answer(Descriptor command, @Nullable LogicalUnit unit, String targetName) throws ScsiException {
         int page = command.byteAt(2);
         Sense.INVALID_FIELD.when(command.has(~VITAL_DATA) || (!command.has(VITAL_DATA) && page != 0));
         if (!command.has(VITAL_DATA)) {
-            return Job.giving(standard(disk != null), command.shortAt(3));
+            return Job.giving(standard(unit != null), command.shortAt(3));
         }
-        if (disk == null) {
+        if (unit == null) {
             throw Sense.NO_SUCH_LUN.toException();
         }
         ByteBuffer out = ByteBuffer.allocate(512).putChar((char) page).putChar('\0');
@@ -43,9 +42,9 @@ final class Inquiry {
                 List.of(PAGES, SERIAL, IDENTIFIERS, LIMITS, CHARACTERISTICS, PROVISIONING)
                         .forEach(one -> out.put(one.byteValue()));
             case SERIAL ->
-                out.put(HexFormat.of().formatHex(identity(targetName, lun)).getBytes(US_ASCII));
-            case IDENTIFIERS -> putIdentifiers(out, targetName, lun);
-            case LIMITS -> putLimits(out, disk.blockSize);
+                out.put(HexFormat.of().toHexDigits(unit.identity.name()).getBytes(US_ASCII));
+            case IDENTIFIERS -> putIdentifiers(out, targetName, unit.identity.name());
+            case LIMITS -> putLimits(out, unit.blocks.blockSize);
             // Nothing is known of how it spins.
             case CHARACTERISTICS -> out.put(new byte[PAGE_BYTES]);
             // It unmaps by UNMAP and both WRITE SAMEs, what is unmapped reads as zeros, and it is thin.
@@ -54,6 +53,10 @@ final class Inquiry {
         }
         return Job.giving(
                 Arrays.copyOf(out.putChar(2, (char) (out.position() - 4)).array(), out.position()), command.shortAt(3));
+    }
+
+    static boolean asksForIdentifiers(Descriptor command) {
+        return command.has(VITAL_DATA) && command.byteAt(2) == IDENTIFIERS;
     }
 
     private static byte[] standard(boolean present) {
@@ -65,18 +68,9 @@ final class Inquiry {
         return out.position(58).putLong(0x00A0_0960_0460_04C0L).array();
     }
 
-    /** A locally assigned NAA name. Hosts know a disk by it, so it must never change for a target's name and a LUN. */
-    private static byte[] identity(String targetName, int lun) {
-        long hash =
-                UUID.nameUUIDFromBytes((targetName + '/' + lun).getBytes(UTF_8)).getLeastSignificantBits();
-        return ByteBuffer.allocate(Long.BYTES)
-                .putLong((3L << 60) | (hash & (-1L >>> 4)))
-                .array();
-    }
-
-    private static void putIdentifiers(ByteBuffer out, String targetName, int lun) {
+    private static void putIdentifiers(ByteBuffer out, String targetName, long unitName) {
         // The unit by its NAA name, the one port by its number, and the target by its name.
-        out.putInt(0x0103_0008).put(identity(targetName, lun));
+        out.putInt(0x0103_0008).putLong(unitName);
         out.putInt(0x5194_0004).putInt(1);
         byte[] name = Arrays.copyOf(targetName.getBytes(UTF_8), (targetName.length() + 4) & ~3);
         out.putInt(0x53A8_0000 | name.length).put(name);
@@ -84,8 +78,8 @@ final class Inquiry {
 
     private static void putLimits(ByteBuffer out, int blockSize) {
         int end = out.position() + PAGE_BYTES;
-        // A WRITE SAME must name its length, and there is no COMPARE AND WRITE.
-        out.put((byte) 1).put((byte) 0).putChar((char) (PHYSICAL_BLOCK / blockSize));
+        // A WRITE SAME must name its length.
+        out.put((byte) 1).put((byte) Blocks.MAX_COMPARE_AND_WRITE_BLOCKS).putChar((char) (PHYSICAL_BLOCK / blockSize));
         out.putInt(Units.MAX_TRANSFER / blockSize).putInt(0).putInt(0);
         out.putInt(Blocks.MAX_UNMAP / blockSize)
                 .putInt(Blocks.MAX_UNMAP_RANGES)

@@ -13,13 +13,18 @@ import org.jspecify.annotations.Nullable;
  * @param takes how many bytes it wants from the initiator
  * @param room the most that it gives back
  * @param shortcut tries to fill all that room without blocking, and returns whether that has done the job
+ * @param changes the bytes of the disk that it may change
  */
 public record Job(
-        int takes, int room, Action action, @Nullable Predicate<MemorySegment> shortcut) {
+        int takes, int room, Action action, @Nullable Predicate<MemorySegment> shortcut, Extent changes) {
     static final Job NOTHING = new Job(0, 0, _ -> Outcome.GOOD);
 
     Job(int takes, int room, Action action) {
-        this(takes, room, action, null);
+        this(takes, room, action, null, Extent.NONE);
+    }
+
+    static Job changing(Extent extent, int takes, Action action) {
+        return new Job(takes, 0, action, null, extent);
     }
 
     /** Gives as much of a report as was asked for. */
@@ -35,6 +40,23 @@ public record Job(
         return new Job(0, 0, _ -> new Outcome(0, sense));
     }
 
+    /**
+     * A range of a disk, in bytes.
+     *
+     * @param atomic whether no other command may change the range meanwhile
+     */
+    public record Extent(long offset, long length, boolean atomic) {
+        static final Extent NONE = new Extent(0, 0);
+
+        Extent(long offset, long length) {
+            this(offset, length, false);
+        }
+
+        boolean overlaps(Extent other) {
+            return Math.max(offset, other.offset) < Math.min(offset + length, other.offset + other.length);
+        }
+    }
+
     /** May block. */
     public interface Action {
         /** Runs it on the bytes that came, which may be too few, or on room for those that it gives. */
@@ -48,6 +70,6 @@ public record Job(
      */
     @SuppressWarnings("ArrayRecordComponent") // It is never compared.
     public record Outcome(int given, byte @Nullable [] sense) {
-        static final Outcome GOOD = new Outcome(0, null);
+        public static final Outcome GOOD = new Outcome(0, null);
     }
 }

@@ -9,6 +9,7 @@ public enum Sense {
     NONE(0, 0x0000, "nothing is wrong"),
     WRITE_ERROR(3, 0x0C00, "the disk cannot be written"),
     READ_ERROR(3, 0x1100, "the disk cannot be read"),
+    SELF_TEST_FAILED(4, 0x3E03, "the disk has failed its self-test"),
     TARGET_FAILURE(4, 0x4400, "the target failed"),
     INVALID_FIELD_IN_PDU(5, 0x0E03, "the command does not match its data"),
     PARAMETER_LIST_LENGTH(5, 0x1A00, "the command's list has the wrong length"),
@@ -19,9 +20,16 @@ public enum Sense {
     INVALID_PARAMETER(5, 0x2600, "a field of the command's list is invalid"),
     CANNOT_SAVE(5, 0x3900, "settings cannot be saved"),
 
+    // Unit attentions are reported in this order (SAM-5, 5.14.1).
+    POWER_ON(6, 0x2901, "the target has started"),
     RESET(6, 0x2903, "the disk was reset"),
+    NEXUS_LOSS(6, 0x2907, "the last session was lost"),
+    INQUIRY_CHANGED(6, 0x3F03, "the disk's identity has changed"),
+    LUNS_CHANGED(6, 0x3F0E, "the disks behind the LUNs have changed"),
+    MODES_CHANGED(6, 0x2A01, "another initiator has changed the settings"),
     CLEARED_BY_ANOTHER(6, 0x2F00, "another initiator has cleared the commands"),
     WRITE_PROTECTED(7, 0x2700, "the disk is read-only"),
+    SOFTWARE_PROTECTED(7, 0x2702, "an initiator has write-protected the disk"),
     NO_SPACE(7, 0x2707, "no space is left behind the disk"),
     UNEXPECTED_DATA(0xB, 0x0C0C, "data came that was not asked for"),
     DATA_OUT_OF_ORDER(0xB, 0x4705, "data was lost on the way"),
@@ -34,6 +42,7 @@ public enum Sense {
     private static final int FIXED_FORMAT = 0x70;
     private static final int DESCRIPTOR_FORMAT = 0x72;
     private static final int HAS_INFORMATION = 0x80;
+    private static final byte POINTS_INTO_COMMAND = (byte) 0xC0;
 
     private final int key;
     private final int code;
@@ -54,6 +63,10 @@ public enum Sense {
                 + " (sense %x/%02x/%02x)".formatted(key, code >> 8, code & 0xFF);
     }
 
+    boolean followsStart() {
+        return this == POWER_ON || this == INQUIRY_CHANGED || this == LUNS_CHANGED;
+    }
+
     public ScsiException toException() {
         return new ScsiException(key, code);
     }
@@ -72,6 +85,14 @@ public enum Sense {
         return ByteBuffer.wrap(toBytes())
                 .put(0, (byte) (FIXED_FORMAT | HAS_INFORMATION))
                 .putInt(3, information)
+                .array();
+    }
+
+    /** Names the byte of the command that is wrong (SPC-4, 4.5.2.4.2). */
+    byte[] toBytesPointingAt(int commandByte) {
+        return ByteBuffer.wrap(toBytes())
+                .put(15, POINTS_INTO_COMMAND)
+                .putChar(16, (char) commandByte)
                 .array();
     }
 

@@ -1,7 +1,5 @@
 package dev.verbena.iser.scsi;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
 import dev.verbena.iser.Disk;
@@ -11,6 +9,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
 /** The disks of a target, by LUN. Thread-safe. */
@@ -23,21 +22,32 @@ public final class Units {
     private static final int FLAT_ADDRESSING = 0x4000;
     private static final int NORMAL_ACA_AND_LINK = 0x05;
 
-    private final List<Blocks> units = new ArrayList<>();
+    private final List<LogicalUnit> units = new ArrayList<>();
     private final String targetName;
     private final Counters counters;
 
-    public Units(String targetName, List<Disk> disks, boolean readOnly, Counters counters) {
+    public Units(String targetName, List<Disk> disks, List<Identity> identities, boolean readOnly, Counters counters) {
+        this.targetName = targetName;
+        this.counters = counters;
+        for (int lun = 0; lun < disks.size(); lun++) {
+            units.add(new LogicalUnit(disks.get(lun), identities.get(lun), readOnly, counters));
+        }
+    }
+
+    /** Throws {@code IllegalArgumentException} unless these can be the disks of a target. */
+    public static void check(List<Disk> disks) {
         if (disks.isEmpty() || disks.size() > MAX_LUNS) {
             throw new IllegalArgumentException("a target has 1 to " + MAX_LUNS + " disks, not " + disks.size());
         }
-        this.targetName = targetName;
-        this.counters = counters;
-        disks.forEach(disk -> units.add(new Blocks(disk, readOnly, counters)));
+        disks.forEach(Blocks::countOf);
     }
 
     public int count() {
         return units.size();
+    }
+
+    public List<Disk> disks() {
+        return units.stream().map(unit -> unit.disk).toList();
     }
 
     /** Returns the number in a LUN field (SAM-5, 4.7), or -1 if it has more than one level. */
@@ -52,64 +62,83 @@ public final class Units {
         return (long) (number < MAX_LUNS ? number : FLAT_ADDRESSING | number) << 48;
     }
 
-    public boolean has(int lun) {
-        return lun >= 0 && lun < units.size();
+    /**
+     * Begins a session's nexus, with the unit attentions that SAM-5 asks for (6.3.1 and 6.3.4).
+     *
+     * @param knowsOfStart holds for the LUNs whose power on this initiator port has heard of in an earlier session
+     */
+    public Nexus connect(List<Permission> permissions, IntPredicate knowsOfStart) {
+        Nexus nexus = new Nexus(
+                permissions, units.stream().map(unit -> unit.modes.settings()).toList());
+        nexus.luns().forEach(lun -> {
+            boolean knows = knowsOfStart.test(lun);
+            nexus.raise(lun, knows ? Sense.NEXUS_LOSS : Sense.POWER_ON);
+            if (!knows && units.get(lun).identity.lunHadAnother()) {
+                nexus.raise(lun, Sense.INQUIRY_CHANGED);
+                nexus.raise(lun, Sense.LUNS_CHANGED);
+            }
+        });
+        return nexus;
+    }
+
+    /** Puts a disk's settings back to their defaults. */
+    public void reset(int lun) {
+        units.get(lun).modes.reset();
     }
 
     /**
      * Checks a command, without touching a disk.
      *
-     * @param attentions what each LUN has yet to tell this initiator, from which it takes
      * @param offered how many bytes the initiator means to send
      */
-    public Job prepare(int lun, ByteBuffer command, long offered, @Nullable Sense[] attentions) {
-        Operation operation = Operation.of(Byte.toUnsignedInt(command.get(0)));
+    public Job prepare(int lun, ByteBuffer command, long offered, Nexus nexus) {
+        Operation operation = Operation.of(Byte.toUnsignedInt(command.get(0)), command.get(1) & 0x1F);
         counters.increment(operation == null ? "commands.unknown" : operation.counter);
         try {
             if (operation != Operation.INQUIRY
                     && operation != Operation.REPORT_LUNS
                     && operation != Operation.REQUEST_SENSE) {
-                Sense.NO_SUCH_LUN.when(!has(lun));
-                Sense attention = take(attentions, lun);
-                attention.when(attention != Sense.NONE);
+                Sense condition = takeCondition(lun, nexus);
+                condition.when(condition != Sense.NONE);
             }
             if (operation == null) {
                 throw Sense.INVALID_OPCODE.toException();
             }
             Sense.INVALID_FIELD.when((command.get(operation.length - 1) & NORMAL_ACA_AND_LINK) != 0);
-            return prepare(lun, new Descriptor(operation, command), offered, attentions);
+            return prepare(lun, new Descriptor(operation, command), offered, nexus);
         } catch (ScsiException e) {
             return Job.failing(Sense.encode(e.senseKey(), e.additionalSense()));
         }
     }
 
-    private static Sense take(@Nullable Sense[] attentions, int lun) {
-        Sense attention = requireNonNullElse(attentions[lun], Sense.NONE);
-        attentions[lun] = null;
-        return attention;
+    private Sense takeCondition(int lun, Nexus nexus) {
+        return nexus.has(lun) ? nexus.take(lun, units.get(lun).modes.settings()) : Sense.NO_SUCH_LUN;
     }
 
-    private Job prepare(int lun, Descriptor command, long offered, @Nullable Sense[] attentions) throws ScsiException {
+    private Job prepare(int lun, Descriptor command, long offered, Nexus nexus) throws ScsiException {
         return switch (command.operation()) {
-            case TEST_UNIT_READY -> Job.NOTHING;
-            case INQUIRY -> Inquiry.answer(command, has(lun) ? units.get(lun) : null, targetName, lun);
+            case INQUIRY -> {
+                Job job = Inquiry.answer(command, nexus.has(lun) ? units.get(lun) : null, targetName);
+                if (Inquiry.asksForIdentifiers(command)) {
+                    // A host that has just scanned the disk holds no stale identifiers.
+                    nexus.withdraw(lun, Sense.INQUIRY_CHANGED);
+                }
+                yield job;
+            }
             case REQUEST_SENSE -> {
-                Sense sense = has(lun) ? take(attentions, lun) : Sense.NO_SUCH_LUN;
+                Sense sense = takeCondition(lun, nexus);
                 yield Job.giving(command.has(1) ? sense.toDescriptors() : sense.toBytes(), command.byteAt(4));
             }
-            case REPORT_LUNS -> Reports.luns(command, units.size());
-            case REPORT_OPERATIONS -> Reports.operations(command);
-            case READ_CAPACITY_10, READ_CAPACITY_16 -> Reports.capacity(command, units.get(lun));
-            case MODE_SENSE_6, MODE_SENSE_10 -> Reports.modes(command, units.get(lun));
-            case READ_6, READ_10, READ_12, READ_16 -> units.get(lun).read(command);
-            case WRITE_6, WRITE_10, WRITE_12, WRITE_16 -> units.get(lun).write(command);
-            case WRITE_AND_VERIFY_10, WRITE_AND_VERIFY_12, WRITE_AND_VERIFY_16 ->
-                units.get(lun).writeAndVerify(command);
-            case VERIFY_10, VERIFY_12, VERIFY_16 -> units.get(lun).verify(command);
-            case SYNCHRONIZE_CACHE_10, SYNCHRONIZE_CACHE_16 -> units.get(lun).synchronize(command);
-            case WRITE_SAME_10, WRITE_SAME_16 -> units.get(lun).writeSame(command, offered);
-            case UNMAP -> units.get(lun).unmap(command);
+            case REPORT_LUNS -> Reports.luns(command, nexus);
+            default -> units.get(lun).prepare(command, offered, nexus, nexus.mayWrite(lun));
         };
+    }
+
+    /** Gives a job its place among the writes of all sessions, or returns null if it needs none. */
+    public WriteOrder.@Nullable Turn takeTurn(int lun, Job job, Nexus nexus, boolean isOrdered) {
+        return job.changes().length() > 0 || (isOrdered && nexus.has(lun))
+                ? units.get(lun).writes.take(nexus, job.changes(), isOrdered)
+                : null;
     }
 
     /** Runs a job, and turns its failure into a sense. */

@@ -3,6 +3,7 @@ package dev.verbena.iser.server;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
+import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Names;
@@ -11,7 +12,9 @@ import dev.verbena.iser.wire.Text;
 import java.io.ByteArrayOutputStream;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
+import java.util.Collections;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -56,6 +59,16 @@ final class Login {
 
     boolean isDiscovery() {
         return discovery;
+    }
+
+    /** For a login that is done. */
+    Initiator initiator() {
+        return requireNonNull(initiator);
+    }
+
+    /** Returns what the session may do with each LUN. */
+    List<Permission> permissions() {
+        return Collections.nCopies(target.units.count(), Permission.WRITE);
     }
 
     Pdu answer(Pdu request) {

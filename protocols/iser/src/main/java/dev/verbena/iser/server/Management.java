@@ -44,8 +44,8 @@ final class Management {
     void begin(TaskSet tasks) {
         target.counters.increment("task_managements");
         result = switch (function) {
-            case ABORT_TASK -> !target.units.has(lun) ? NO_SUCH_LUN : abortTask(tasks);
-            case ABORT_TASK_SET, CLEAR_TASK_SET, RESET_UNIT -> target.units.has(lun) ? COMPLETE : NO_SUCH_LUN;
+            case ABORT_TASK -> !tasks.nexus.has(lun) ? NO_SUCH_LUN : abortTask(tasks);
+            case ABORT_TASK_SET, CLEAR_TASK_SET, RESET_UNIT -> tasks.nexus.has(lun) ? COMPLETE : NO_SUCH_LUN;
             case WARM_RESET, COLD_RESET -> COMPLETE;
             case REASSIGN -> CANNOT_REASSIGN;
             default -> NOT_SUPPORTED;
@@ -55,6 +55,11 @@ final class Management {
         }
         if (result == COMPLETE && function >= RESET_UNIT) {
             tasks.tell(this::concerns, Sense.RESET);
+            tasks.nexus
+                    .luns()
+                    .filter(this::concerns)
+                    .filter(tasks.nexus::mayWrite)
+                    .forEach(target.units::reset);
         }
     }
 

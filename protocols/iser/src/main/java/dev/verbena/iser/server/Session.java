@@ -30,6 +30,7 @@ final class Session implements AutoCloseable {
     final Mover mover;
     final Terms terms;
     final Numbers numbers;
+    final Login.Initiator initiator;
 
     private final Target target;
     private final Link link;
@@ -49,13 +50,22 @@ final class Session implements AutoCloseable {
         terms = login.terms;
         numbers = login.numbers;
         texts = new TextExchange(target, caller, terms, login.isDiscovery());
+        initiator = login.initiator();
         connectionId = login.connectionId;
-        tasks = login.isDiscovery() ? null : new TaskSet(this, target);
+        tasks = login.isDiscovery()
+                ? null
+                : new TaskSet(
+                        this,
+                        target,
+                        target.units.connect(login.permissions(), target.nexuses.informedOfStart(initiator)::get));
     }
 
     /** Takes a PDU, and returns false once the initiator has logged out. */
     synchronized boolean take(Pdu pdu) throws IOException {
         int opcode = pdu.opcode();
+        if (tasks != null) {
+            tasks.notices.onAcknowledged(pdu.get(Pdu.Field.EXPECTED_STATUS));
+        }
         if (opcode == Pdu.DATA_OUT) {
             if (tasks == null || !tasks.takeData(pdu)) {
                 reject(pdu, PROTOCOL_ERROR);
@@ -246,6 +256,7 @@ final class Session implements AutoCloseable {
         synchronized (this) {
             closed = true;
             set.abandon();
+            target.nexuses.remember(initiator, set.notices.heard());
             try {
                 awaitDisks(set);
             } catch (InterruptedIOException e) {

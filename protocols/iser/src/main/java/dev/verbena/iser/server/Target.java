@@ -24,6 +24,7 @@ public final class Target implements AutoCloseable {
     final ProtectionDomain domain;
     final Counters counters;
     final LongSupplier clock;
+    final Nexuses nexuses = new Nexuses();
 
     private final Set<Visit> visits = ConcurrentHashMap.newKeySet();
     private final Map<Login.Initiator, Visit> byInitiator = new ConcurrentHashMap<>();

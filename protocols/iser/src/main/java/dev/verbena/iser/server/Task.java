@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.Region;
 import dev.verbena.iser.scsi.Job;
 import dev.verbena.iser.scsi.Sense;
+import dev.verbena.iser.scsi.WriteOrder;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -35,6 +36,9 @@ final class Task {
 
     @Nullable
     Region buffer;
+
+    /** Its place among the writes, once it runs. */
+    WriteOrder.@Nullable Turn turn;
 
     private int burstTag;
     private int burstEnd;
@@ -74,6 +78,13 @@ final class Task {
         return length == 0
                 ? MemorySegment.NULL
                 : requireNonNull(buffer).segment().asSlice(offset, length);
+    }
+
+    void abort() {
+        aborted = true;
+        if (turn != null) {
+            turn.abort();
+        }
     }
 
     /** Keeps it from the disk. Data that is on its way is still waited for. */

@@ -4,19 +4,20 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.common.Workers;
 import dev.verbena.iser.scsi.Job;
+import dev.verbena.iser.scsi.Nexus;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.Units;
+import dev.verbena.iser.scsi.WriteOrder;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
+import java.util.BitSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntPredicate;
 import java.util.function.Predicate;
-import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /** The SCSI commands of one session: their data, their order, and the threads that run them. Guarded by its session's monitor. */
 final class TaskSet implements AutoCloseable {
@@ -25,21 +26,27 @@ final class TaskSet implements AutoCloseable {
     private static final int COMMAND_BYTES = 16;
 
     final Workers workers = new Workers("verbena-iser-disk", WORKERS);
+    final Nexus nexus;
+    final StartNotices notices;
 
     private final Session session;
     private final Target target;
     private final Buffers buffers;
     private final Map<Integer, Task> tasks = new LinkedHashMap<>();
-    private final @Nullable Sense[] attentions;
+
+    /** Scratch space of {@link #advance()}: the LUNs that have an older task, and those that have an ordered one. */
+    private final BitSet occupied = new BitSet();
+
+    private final BitSet barred = new BitSet();
     private int waiting;
     private int running;
 
-    TaskSet(Session session, Target target) throws RdmaException {
+    TaskSet(Session session, Target target, Nexus nexus) throws RdmaException {
         this.session = session;
         this.target = target;
+        this.nexus = nexus;
+        notices = new StartNotices(nexus);
         buffers = new Buffers(target.domain);
-        // A new session is told nothing, since a disk keeps no settings or reservations that it could have lost.
-        attentions = new Sense[target.units.count()];
     }
 
     boolean has(int tag) {
@@ -61,7 +68,8 @@ final class TaskSet implements AutoCloseable {
                 command,
                 lun,
                 expected,
-                target.units.prepare(lun, command.header.slice(COMMAND_AT, COMMAND_BYTES), offered, attentions));
+                target.units.prepare(lun, command.header.slice(COMMAND_AT, COMMAND_BYTES), offered, nexus));
+        notices.onPrepared(task);
         int unsolicited = (int) Math.min(offered, terms.firstBurst);
         boolean more = !command.has(Pdu.FINAL);
         if (command.dataLength() > (terms.immediateData ? unsolicited : 0) || (more && terms.initialR2T)) {
@@ -91,7 +99,9 @@ final class TaskSet implements AutoCloseable {
         Predicate<MemorySegment> shortcut = task.job.shortcut();
         return shortcut != null
                 && waiting == 0
-                && tasks.values().stream().noneMatch(other -> other.isOrdered() || other.goesFirst())
+                && !task.isOrdered()
+                && tasks.values().stream()
+                        .noneMatch(other -> other.lun == task.lun && (other.isOrdered() || other.goesFirst()))
                 && session.mover.canServe(task)
                 && findBuffer(task)
                 && shortcut.test(task.memory(0, task.job.room()));
@@ -118,19 +128,23 @@ final class TaskSet implements AutoCloseable {
 
     /** Takes each waiting task as far as it can go. Buffers go to the oldest, on which an ordered one may be waiting. */
     private void advance() {
-        boolean first = true;
-        boolean barred = false;
+        occupied.clear();
+        barred.clear();
         boolean buffersAreOwed = false;
-        for (Iterator<Task> all = tasks.values().iterator(); waiting > 0 && all.hasNext(); first = false) {
+        for (Iterator<Task> all = tasks.values().iterator(); waiting > 0 && all.hasNext(); ) {
             Task task = all.next();
-            barred |= task.isOrdered() && !first;
+            int unit = nexus.has(task.lun) ? task.lun : Units.MAX_LUNS;
+            boolean mayRun = task.goesFirst() || !(task.isOrdered() ? occupied : barred).get(unit);
+            occupied.set(unit);
+            if (task.isOrdered()) {
+                barred.set(unit);
+            }
             if (task.state == Task.State.WAITING
                     && (hasBuffer(task)
                             || (!(buffersAreOwed && task.bufferBytes() > Buffers.SHORT) && findBuffer(task)))) {
-                advance(task, task.goesFirst() || !barred);
+                advance(task, mayRun);
             }
             buffersAreOwed |= !hasBuffer(task);
-            barred |= task.isOrdered();
         }
     }
 
@@ -161,7 +175,18 @@ final class TaskSet implements AutoCloseable {
             task.state = Task.State.RUNNING;
             Job job = task.job;
             MemorySegment memory = task.memory(0, task.bufferBytes());
-            workers.execute(() -> onRun(task, target.units.run(job, memory)));
+            WriteOrder.Turn turn = target.units.takeTurn(task.lun, job, nexus, task.isOrdered());
+            task.turn = turn;
+            workers.execute(() -> onRun(task, turn == null ? target.units.run(job, memory) : run(job, memory, turn)));
+        }
+    }
+
+    /** A write that is aborted before its turn never reaches the disk, and its outcome is dropped. */
+    private Job.Outcome run(Job job, MemorySegment memory, WriteOrder.Turn turn) {
+        try {
+            return turn.await() ? target.units.run(job, memory) : Job.Outcome.GOOD;
+        } finally {
+            turn.end();
         }
     }
 
@@ -195,6 +220,7 @@ final class TaskSet implements AutoCloseable {
             target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
         }
         Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
+        notices.onAnswered(task, response.get(Pdu.Field.STATUS_NUMBER));
         session.mover.respond(
                 task,
                 Math.min(outcome.given(), task.mostToGive()),
@@ -227,7 +253,7 @@ final class TaskSet implements AutoCloseable {
     boolean abort(Predicate<Task> which) {
         List<Task> chosen = tasks.values().stream().filter(which).toList();
         for (Task task : chosen) {
-            task.aborted = true;
+            task.abort();
             if (!task.isBusy()) {
                 waiting -= task.state == Task.State.WAITING ? 1 : 0;
                 remove(task);
@@ -254,7 +280,7 @@ final class TaskSet implements AutoCloseable {
     }
 
     void tell(IntPredicate luns, Sense attention) {
-        IntStream.range(0, attentions.length).filter(luns).forEach(lun -> attentions[lun] = attention);
+        nexus.luns().filter(luns).forEach(lun -> nexus.raise(lun, attention));
     }
 
     @Override

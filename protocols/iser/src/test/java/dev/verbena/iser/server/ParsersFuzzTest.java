@@ -6,7 +6,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.verbena.common.Counters;
 import dev.verbena.iser.MemoryDisk;
+import dev.verbena.iser.scsi.Identity;
 import dev.verbena.iser.scsi.Job;
+import dev.verbena.iser.scsi.Nexus;
+import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Chap;
@@ -29,13 +32,14 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ParsersFuzzTest {
     private static final String NAME = "iqn.2026-01.test:disk";
     private static final InetSocketAddress HERE = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
+    private static final List<Identity> IDENTITY = List.of(new Identity(3L << 60, false));
     private static final MemorySegment BUFFER = MemorySegment.ofArray(new byte[Units.MAX_TRANSFER]);
 
     /** Each line of the input is a byte of flags, and keys. */
     @MethodSource("logins")
     @FuzzTest
     void iscsiLogin(byte[] input) {
-        Units units = new Units(NAME, List.of(new MemoryDisk(512)), false, new Counters());
+        Units units = new Units(NAME, List.of(new MemoryDisk(512)), IDENTITY, false, new Counters());
         Target target = new Target(
                 NAME, units, new Secrets(new Chap("user", new byte[12]), null), null, new Counters(), () -> 0);
         Login login = new Login(target, new Caller(HERE, HERE, input.length % 2 == 0), _ -> true);
@@ -63,9 +67,12 @@ class ParsersFuzzTest {
     @FuzzTest
     void scsiCommand(byte[] input) {
         MemoryDisk disk = new MemoryDisk(8192);
-        Units units = new Units(NAME, List.of(disk), false, new Counters());
+        Units units = new Units(NAME, List.of(disk), IDENTITY, false, new Counters());
+        Nexus nexus = units.connect(List.of(Permission.WRITE), _ -> true);
+        // TEST UNIT READY takes the unit attention.
+        units.prepare(0, ByteBuffer.allocate(16), 0, nexus);
         byte[] padded = Arrays.copyOf(input, Math.clamp(input.length, 16, 8192));
-        Job job = units.prepare(0, ByteBuffer.wrap(padded, 0, 16).slice(), padded.length - 16, new Sense[1]);
+        Job job = units.prepare(0, ByteBuffer.wrap(padded, 0, 16).slice(), padded.length - 16, nexus);
         MemorySegment data = MemorySegment.ofArray(padded).asSlice(16, Math.min(job.takes(), padded.length - 16));
         Job.Outcome outcome = units.run(job, job.room() > 0 ? BUFFER.asSlice(0, job.room()) : data);
         assertThat(outcome.given()).isBetween(0, job.room());
@@ -86,6 +93,12 @@ class ParsersFuzzTest {
                         "a00000000000000000ff",
                         "9e100000000000000000000000ff",
                         "03000000ff",
+                        "9e120000000000000001000000ff",
+                        "15100000100000000000000000000000" + "00000000" + "0a0a001008000000ffff",
+                        "55100000000000001c00000000000000" + "0000000000000008" + "0000001000000200"
+                                + "0a0a001000000000ffff",
+                        "1d04",
+                        "8900000000000000000100000001",
                         "0800000001",
                         "2a000000000100000100",
                         "2f060000000100000400",

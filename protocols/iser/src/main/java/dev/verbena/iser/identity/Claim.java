@@ -1,0 +1,42 @@
+package dev.verbena.iser.identity;
+
+import java.util.HexFormat;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * Says that an NAA name belongs to a disk. It is stored as the line {@code disk NAME INODE BIRTH HANDLE PLACE LOCATION}.
+ *
+ * @param location the URI at which the disk was last served, or {@link Fingerprint#UNKNOWN}
+ */
+record Claim(long name, Fingerprint owner, String location) {
+    private static final Pattern LINE =
+            Pattern.compile("disk (3\\p{XDigit}{15})" + " ([!-~]+)".repeat(4) + " (-|file:///[!-~]*)");
+
+    static Optional<Claim> parse(String line) {
+        Matcher words = LINE.matcher(line);
+        return !words.matches()
+                ? Optional.empty()
+                : Optional.of(new Claim(
+                        HexFormat.fromHexDigitsToLong(words.group(1)),
+                        new Fingerprint(words.group(2), words.group(3), words.group(4), words.group(5)),
+                        words.group(6)));
+    }
+
+    Claim withoutLocation() {
+        return new Claim(name, owner, Fingerprint.UNKNOWN);
+    }
+
+    String toLine() {
+        return String.join(
+                " ",
+                "disk",
+                HexFormat.of().toHexDigits(name),
+                owner.inode(),
+                owner.birth(),
+                owner.handle(),
+                owner.place(),
+                location);
+    }
+}

@@ -1,0 +1,119 @@
+package dev.verbena.iser.identity;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.SYNC;
+import static java.nio.file.StandardOpenOption.TRUNCATE_EXISTING;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HexFormat;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+
+/**
+ * All claims that are known, and the file {@code disks} of a state directory that keeps them. Its first line is
+ * {@code verbena-disks 1}. Each other is a {@link Claim}, or {@code changed NAME} for a LUN that has had more than one disk,
+ * where NAME is the one that follows from the LUN. The file is replaced whole, so a crash leaves the old one or the new.
+ */
+final class Ledger {
+    static final int MAX_CLAIMS = 16_384;
+
+    private static final String FILE = "disks";
+    private static final String HEADER = "verbena-disks 1";
+    private static final String CHANGED = "changed ";
+
+    /** Oldest first. */
+    private final Map<Long, Claim> claims = new LinkedHashMap<>();
+
+    private final Set<Long> changedLuns = new LinkedHashSet<>();
+
+    /** Adds what a state directory holds. One that cannot be reached holds nothing. */
+    void load(Path directory) throws IOException {
+        Path file = directory.resolve(FILE);
+        if (!Files.exists(file)) {
+            return;
+        }
+        List<String> lines = Files.readAllLines(file, ISO_8859_1);
+        if (lines.isEmpty() || !lines.getFirst().equals(HEADER)) {
+            throw unreadable(file, 1);
+        }
+        for (int at = 1; at < lines.size(); at++) {
+            String line = lines.get(at);
+            int number = at + 1;
+            if (line.matches(CHANGED + "\\p{XDigit}{16}")) {
+                changedLuns.add(HexFormat.fromHexDigitsToLong(line.substring(CHANGED.length())));
+            } else {
+                learn(Claim.parse(line).orElseThrow(() -> unreadable(file, number)));
+            }
+        }
+    }
+
+    private static IOException unreadable(Path file, int line) {
+        return new IOException("line " + line + " of " + file
+                + " is damaged, or is from a later release; mend the file, or move it away");
+    }
+
+    /** The first claim to a name holds. */
+    void learn(Claim claim) {
+        claims.putIfAbsent(claim.name(), claim);
+    }
+
+    void put(Claim claim) {
+        claims.put(claim.name(), claim);
+    }
+
+    Collection<Claim> claims() {
+        return claims.values();
+    }
+
+    boolean isClaimed(long name) {
+        return claims.containsKey(name);
+    }
+
+    /** Notes which name a LUN has now, and returns whether it has ever had another than the one that follows from it. */
+    boolean noteLun(long nameOfLun, long current) {
+        if (current != nameOfLun) {
+            changedLuns.add(nameOfLun);
+        }
+        return changedLuns.contains(nameOfLun);
+    }
+
+    /** Drops the oldest claims that may go, as far as there are too many. */
+    void trim(Predicate<Claim> mayGo) {
+        claims.values().stream()
+                .filter(mayGo)
+                .limit(Math.max(0, claims.size() - MAX_CLAIMS))
+                .toList()
+                .forEach(claim -> claims.remove(claim.name()));
+    }
+
+    /** The caller holds the directory's lock. */
+    void save(Path directory) throws IOException {
+        List<String> lines = new ArrayList<>(List.of(HEADER));
+        claims.values().forEach(claim -> lines.add(claim.toLine()));
+        changedLuns.forEach(name -> lines.add(CHANGED + HexFormat.of().toHexDigits(name)));
+        Path file = directory.resolve(FILE);
+        if (Files.exists(file) && Files.readAllLines(file, ISO_8859_1).equals(lines)) {
+            return;
+        }
+        Path draft = directory.resolve(FILE + ".new");
+        Files.writeString(draft, String.join("\n", lines) + '\n', ISO_8859_1, CREATE, WRITE, TRUNCATE_EXISTING, SYNC);
+        Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+        if (directory.getFileSystem().supportedFileAttributeViews().contains("posix")) {
+            try (FileChannel channel = FileChannel.open(directory)) {
+                channel.force(true);
+            }
+        }
+    }
+}

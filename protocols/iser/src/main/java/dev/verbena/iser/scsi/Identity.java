@@ -1,0 +1,9 @@
+package dev.verbena.iser.scsi;
+
+/**
+ * What hosts know a disk by.
+ *
+ * @param name its NAA name, which in hexadecimal is also its serial number
+ * @param lunHadAnother whether a host may have seen another disk at its LUN
+ */
+public record Identity(long name, boolean lunHadAnother) {}

@@ -1,0 +1,53 @@
+package dev.verbena.iser.scsi;
+
+import dev.verbena.common.Counters;
+import dev.verbena.iser.Disk;
+import dev.verbena.iser.ScsiException;
+
+/** One disk of a target, with the parts that answer its commands. Thread-safe. */
+final class LogicalUnit {
+    final Disk disk;
+    final Identity identity;
+    final Blocks blocks;
+    final ModePages modes;
+    final WriteOrder writes;
+
+    private final ProvisioningMap provisioning;
+
+    LogicalUnit(Disk disk, Identity identity, boolean readOnly, Counters counters) {
+        this.disk = disk;
+        this.identity = identity;
+        blocks = new Blocks(disk, readOnly, counters);
+        modes = new ModePages(blocks);
+        writes = WriteOrder.of(disk);
+        provisioning = new ProvisioningMap(disk);
+    }
+
+    /** Checks a command that needs the LUN to be there. */
+    Job prepare(Descriptor command, long offered, Nexus nexus, boolean mayWrite) throws ScsiException {
+        if (command.operation().changesMedium()) {
+            Sense.WRITE_PROTECTED.when(blocks.readOnly || !mayWrite);
+            Sense.SOFTWARE_PROTECTED.when(modes.isWriteProtected());
+        }
+        return switch (command.operation()) {
+            case TEST_UNIT_READY -> Job.NOTHING;
+            case REPORT_OPERATIONS -> Reports.operations(command);
+            case READ_CAPACITY_10, READ_CAPACITY_16 -> Reports.capacity(command, blocks);
+            case GET_LBA_STATUS -> provisioning.report(command);
+            case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
+            case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);
+            case READ_6, READ_10, READ_12, READ_16 -> blocks.read(command);
+            case WRITE_6, WRITE_10, WRITE_12, WRITE_16 -> blocks.write(command);
+            case WRITE_AND_VERIFY_10, WRITE_AND_VERIFY_12, WRITE_AND_VERIFY_16 -> blocks.writeAndVerify(command);
+            case VERIFY_10, VERIFY_12, VERIFY_16 -> blocks.verify(command);
+            case COMPARE_AND_WRITE -> blocks.compareAndWrite(command, offered);
+            case SYNCHRONIZE_CACHE_10, SYNCHRONIZE_CACHE_16 -> blocks.synchronize(command);
+            case WRITE_SAME_10, WRITE_SAME_16 -> blocks.writeSame(command, offered);
+            case UNMAP -> blocks.unmap(command);
+            case FORMAT_UNIT -> blocks.format(command);
+            case SEND_DIAGNOSTIC -> blocks.diagnose(command);
+            case INQUIRY, REQUEST_SENSE, REPORT_LUNS ->
+                throw new IllegalArgumentException("the target answers " + command.operation());
+        };
+    }
+}

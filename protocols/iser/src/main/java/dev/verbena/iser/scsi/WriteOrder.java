@@ -1,0 +1,115 @@
+package dev.verbena.iser.scsi;
+
+import dev.verbena.iser.Disk;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
+
+/**
+ * Keeps a write that is slow on its way to a disk from landing on top of a later one. Thread-safe.
+ *
+ * <p>An initiator orders its own commands by waiting for their responses. It cannot wait for a command that was aborted, or
+ * that belongs to another session, whose end the target may not have noticed yet. So a write waits for each earlier one that
+ * overlaps it, unless both are live commands of one session.
+ *
+ * <p>A session takes its turns in the order in which it queues the commands for its threads. So the oldest turn always has a
+ * thread, and waits for nothing.
+ */
+public final class WriteOrder {
+    /** A server that is closed may leave a command behind on a disk that the next one serves. */
+    private static final Map<Disk, WriteOrder> BY_DISK = new WeakHashMap<>();
+
+    /** Oldest first. The sessions' command windows bound it. */
+    private final List<Turn> turns = new ArrayList<>();
+
+    private int waiting;
+
+    private WriteOrder() {}
+
+    static WriteOrder of(Disk disk) {
+        synchronized (BY_DISK) {
+            return BY_DISK.computeIfAbsent(disk, _ -> new WriteOrder());
+        }
+    }
+
+    synchronized Turn take(Nexus nexus, Job.Extent extent, boolean isOrdered) {
+        Turn turn = new Turn(nexus, extent, isOrdered);
+        turns.add(turn);
+        return turn;
+    }
+
+    /** One command's place in the order. */
+    public final class Turn {
+        private final Nexus nexus;
+        private final Job.Extent extent;
+
+        /** An ORDERED task also waits for aborted writes elsewhere on the disk. */
+        private final boolean isOrdered;
+
+        private boolean begun;
+        private boolean aborted;
+
+        private Turn(Nexus nexus, Job.Extent extent, boolean isOrdered) {
+            this.nexus = nexus;
+            this.extent = extent;
+            this.isOrdered = isOrdered;
+        }
+
+        /** Waits for as long as the disk takes, and returns whether the command may run. It may not once it is aborted. */
+        public boolean await() {
+            synchronized (WriteOrder.this) {
+                while (!aborted && isBlocked()) {
+                    waiting++;
+                    try {
+                        WriteOrder.this.wait();
+                    } catch (InterruptedException leftByAnEarlierCommand) {
+                        // Only an abort ends the wait.
+                    } finally {
+                        waiting--;
+                    }
+                }
+                begun = !aborted;
+                return begun;
+            }
+        }
+
+        private boolean isBlocked() {
+            for (Turn earlier : turns) {
+                if (earlier.equals(this)) {
+                    break;
+                }
+                if (earlier.extent.overlaps(extent)
+                        ? earlier.aborted || !earlier.nexus.equals(nexus) || earlier.extent.atomic() || extent.atomic()
+                        : isOrdered && earlier.aborted) {
+                    return true;
+                }
+            }
+            return false;
+        }
+
+        public void abort() {
+            synchronized (WriteOrder.this) {
+                aborted = true;
+                if (!begun) {
+                    turns.remove(this);
+                }
+                wakeWaiting();
+            }
+        }
+
+        /** Says that the command is off the disk. */
+        public void end() {
+            synchronized (WriteOrder.this) {
+                turns.remove(this);
+                wakeWaiting();
+            }
+        }
+
+        private void wakeWaiting() {
+            if (waiting > 0) {
+                WriteOrder.this.notifyAll();
+            }
+        }
+    }
+}
