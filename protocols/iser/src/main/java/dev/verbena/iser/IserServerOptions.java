@@ -30,7 +30,8 @@ public final class IserServerOptions {
 
     private IserServerOptions() {}
 
-    /** Returns loopback, port 3260, and this machine's initiators alone, who need no secret. */
+    /** Returns loopback, port 3260, and this machine's initiators alone, who need no secret. A user who is neither root nor the
+     * server's own gets a disk only as far as that user could open its file. */
     public static IserServerOptions defaults() {
         return DEFAULTS;
     }
@@ -40,7 +41,7 @@ public final class IserServerOptions {
         return copy(copy -> copy.address = TcpListener.requireResolved(local));
     }
 
-    /** Also admits an address, or a network such as {@code 192.0.2.0/24}. */
+    /** Also admits an address, or a network such as {@code 192.0.2.0/24}. Naming loopback gives every local user all disks. */
     public IserServerOptions allowing(String network) {
         return copy(copy -> copy.allowed = allowed.plus(network));
     }

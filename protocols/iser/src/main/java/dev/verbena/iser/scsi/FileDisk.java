@@ -1,5 +1,6 @@
 package dev.verbena.iser.scsi;
 
+import dev.verbena.common.LocalUser;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
@@ -171,6 +172,17 @@ public final class FileDisk implements Disk {
     public void requireInPlace() throws IOException {
         if (backing != null) {
             backing.look();
+        }
+    }
+
+    /** Also judges the file that is open, since a user who may write its directory can put another under its name for a moment. */
+    public boolean mayBeOpenedBy(LocalUser user, int rights) throws IOException {
+        requireInPlace();
+        long stamp = closing.readLock();
+        try {
+            return user.mayOpen(realPath, rights) && user.hasRights(Path.of("/proc/self/fd/" + descriptor), rights);
+        } finally {
+            closing.unlockRead(stamp);
         }
     }
 

@@ -31,7 +31,7 @@ final class ModePages {
     private static final byte SOFTWARE_PROTECTION = 0x08;
 
     private final Blocks disk;
-    private volatile Settings settings = new Settings(0, false, null);
+    private volatile Settings settings = Settings.DEFAULTS;
 
     ModePages(Blocks disk) {
         this.disk = disk;
@@ -45,9 +45,8 @@ final class ModePages {
         return disk.readOnly || settings.protects;
     }
 
-    /** A reset has a unit attention of its own, so the version stays. */
-    synchronized void reset() {
-        settings = new Settings(settings.version, false, settings.author);
+    void reset() {
+        settings = Settings.DEFAULTS;
     }
 
     Job sense(Descriptor command, boolean mayWrite) throws ScsiException {
@@ -163,9 +162,7 @@ final class ModePages {
     }
 
     private void change(boolean protects, Nexus author) throws IOException {
-        synchronized (this) {
-            settings = new Settings(settings.version + 1, protects, author);
-        }
+        settings = new Settings(protects, author);
         if (protects && !disk.readOnly) {
             // SPC-4, 7.5.8: what is cached goes to the medium first.
             disk.flush();
@@ -175,9 +172,9 @@ final class ModePages {
     /**
      * The values that can be changed.
      *
-     * @param version counts the changes
      * @param author made the last change, and needs no unit attention for it
      */
-    record Settings(
-            long version, boolean protects, @Nullable Nexus author) {}
+    record Settings(boolean protects, @Nullable Nexus author) {
+        static final Settings DEFAULTS = new Settings(false, null);
+    }
 }

@@ -55,7 +55,7 @@ public final class Nexus {
     /** Removes and returns the most urgent condition of a LUN, or returns {@link Sense#NONE}. */
     Sense take(int lun, ModePages.Settings current) {
         Set<Sense> pending = attentions.get(lun);
-        if (knownSettings[lun].version() != current.version()) {
+        if (knownSettings[lun].protects() != current.protects()) {
             knownSettings[lun] = current;
             if (!equals(current.author())) {
                 pending.add(Sense.MODES_CHANGED);

@@ -1,10 +1,11 @@
 package dev.verbena.iser.server;
 
+import dev.verbena.common.Admission;
 import dev.verbena.Addresses;
 import java.net.InetSocketAddress;
 
-/** Where a connection comes from, and how. */
-record Caller(InetSocketAddress address, InetSocketAddress local, boolean rdma) {
+/** Where a connection comes from, how, and from whom. */
+record Caller(InetSocketAddress address, InetSocketAddress local, boolean rdma, Admission admission) {
     String transport() {
         return rdma ? "rdma" : "tcp";
     }

@@ -1,5 +1,6 @@
 package dev.verbena.iser.server;
 
+import java.util.OptionalInt;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
@@ -34,9 +35,11 @@ final class Login {
     private final Caller caller;
     private final Predicate<Initiator> reinstate;
     private final Authentication authentication;
+    private final Authorization authorization;
     private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
     private final Set<String> negotiated = new HashSet<>();
     private @Nullable Initiator initiator;
+    private List<Permission> permissions = List.of();
     private boolean discovery;
     private int stage = -1;
     private boolean refused;
@@ -47,6 +50,7 @@ final class Login {
         this.reinstate = reinstate;
         terms = new Terms(caller.rdma());
         authentication = new Authentication(target.secrets);
+        authorization = new Authorization(target, caller);
     }
 
     boolean isDone() {
@@ -68,7 +72,7 @@ final class Login {
 
     /** Returns what the session may do with each LUN. */
     List<Permission> permissions() {
-        return Collections.nCopies(target.units.count(), Permission.WRITE);
+        return permissions;
     }
 
     Pdu answer(Pdu request) {
@@ -172,7 +176,7 @@ final class Login {
         String name = offers.find("InitiatorName").orElse("");
         Refusal.when(
                 !Names.isUsable(name), LoginStatus.MISSING_PARAMETER, "it gives no InitiatorName of up to 223 bytes");
-        initiator = new Initiator(name.toLowerCase(Locale.ROOT), sessionId);
+        initiator = new Initiator(name.toLowerCase(Locale.ROOT), sessionId, authorization.limitedTo());
         String type = offers.find("SessionType").orElse("Normal");
         discovery = type.equals("Discovery");
         Refusal.when(
@@ -195,6 +199,7 @@ final class Login {
                 caller.rdma() && !discovery && !terms.rdmaExtensions,
                 LoginStatus.INITIATOR_ERROR,
                 "it comes over RDMA without RDMAExtensions=Yes");
+        permissions = authorization.decide();
         Initiator known = requireNonNull(initiator);
         Refusal.when(
                 !discovery && !reinstate.test(known),
@@ -210,6 +215,15 @@ final class Login {
         }
     }
 
-    /** What tells one session from another. */
-    record Initiator(String name, long sessionId) {}
+    /**
+     * What tells one session from another.
+     *
+     * @param limitedTo the local user whose rights limit it. Names are free to choose, so one user's must not end another's session
+     */
+    record Initiator(String name, long sessionId, OptionalInt limitedTo) {
+        /** Returns whether this one's task management acts on another's session. */
+        boolean reaches(Initiator other) {
+            return limitedTo.isEmpty() || limitedTo.equals(other.limitedTo);
+        }
+    }
 }

@@ -81,7 +81,7 @@ final class Management {
     /** Deals with the other sessions, and waits. It holds no lock. */
     Pdu finish() {
         List<Session> affected =
-                result == COMPLETE && function >= CLEAR_TASK_SET ? target.sessions() : List.of(session);
+                result == COMPLETE && function >= CLEAR_TASK_SET ? target.sessionsWithinReachOf(session.initiator) : List.of(session);
         affected.stream()
                 .filter(other -> !other.equals(session))
                 .forEach(other -> other.clear(
@@ -98,7 +98,7 @@ final class Management {
 
     void onAnswered() {
         if (function == COLD_RESET) {
-            target.abortAll("an initiator has reset the target");
+            target.abortWithinReachOf(session.initiator, "an initiator has reset the target");
         }
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena.iser.server;
 
+import dev.verbena.common.Admission;
 import dev.verbena.AcceptorOptions;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
@@ -122,7 +123,7 @@ public final class Portal implements AutoCloseable {
     }
 
     private void admit(ConnectRequest request) {
-        Caller caller = new Caller(request.peer().address(), request.peer().localAddress(), true);
+        Caller caller = new Caller(request.peer().address(), request.peer().localAddress(), true, Admission.of(request, allowed));
         String refusal = judge(caller);
         if (refusal != null) {
             request.reject(refusal);
@@ -132,7 +133,7 @@ public final class Portal implements AutoCloseable {
     }
 
     private void admit(PlainStream stream) {
-        Caller caller = new Caller(stream.peerAddress(), stream.localAddress(), false);
+        Caller caller = new Caller(stream.peerAddress(), stream.localAddress(), false, Admission.of(stream, allowed));
         if (judge(caller) != null || !serve(caller, () -> new TcpMover(new StreamLink(stream, Runnable::run)))) {
             TcpListener.closeQuietly(stream);
         }
@@ -152,7 +153,7 @@ public final class Portal implements AutoCloseable {
     /** Logs and returns why a connection is refused, or else null. */
     private @Nullable String judge(Caller caller) {
         String refusal =
-                !allowed.admits(caller.address().getAddress(), caller.local().getAddress())
+                caller.admission() instanceof Admission.Refused
                         ? "this host is not allowed"
                         : target.connections() >= maxConnections
                                 ? "the limit of " + maxConnections + " connections is reached"

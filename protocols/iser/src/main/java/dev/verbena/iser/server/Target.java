@@ -82,8 +82,20 @@ public final class Target implements AutoCloseable {
         visits.remove(visit);
     }
 
-    List<Session> sessions() {
-        return visits.stream().map(Visit::session).filter(Objects::nonNull).toList();
+    List<Session> sessionsWithinReachOf(Login.Initiator initiator) {
+        return visits.stream()
+                .map(Visit::session)
+                .filter(session -> session != null && initiator.reaches(session.initiator))
+                .toList();
+    }
+
+    void abortWithinReachOf(Login.Initiator initiator, String why) {
+        for (Visit visit : visits) {
+            Session session = visit.session();
+            if (session == null ? initiator.limitedTo().isEmpty() : initiator.reaches(session.initiator)) {
+                visit.abort(why);
+            }
+        }
     }
 
     void keepDeadlines(boolean isFull) {
@@ -91,14 +103,10 @@ public final class Target implements AutoCloseable {
         visits.forEach(visit -> visit.keepDeadlines(now, isFull));
     }
 
-    void abortAll(String why) {
-        visits.forEach(visit -> visit.abort(why));
-    }
-
     @Override
     public void close() {
         List<Visit> all = List.copyOf(visits);
-        abortAll("the target is stopping");
+        all.forEach(visit -> visit.abort("the target is stopping"));
         if (!all.stream().allMatch(Visit::awaitEnd)) {
             Log.warn("a command is stuck in a disk, and is left behind");
         }
