@@ -8,6 +8,7 @@ import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -59,6 +60,22 @@ class IserTest {
         assertThat(folder.resolve("lun0.img"))
                 .hasSameBinaryContentAs(disk)
                 .hasContent("x".repeat(1_100_001) + "\7".repeat((2 << 20) - 1_100_001));
+    }
+
+    @Test
+    void serialNumbersFollowTheirFiles() throws Exception {
+        Path other = Files.copy(disk, folder.resolve("other"));
+        assertThat(serialsOf(disk + " " + other)).containsExactly("3007ff2201fc47e8", "3e92120819f4afae");
+        assertThat(serialsOf(other + " " + disk)).containsExactly("3e92120819f4afae", "3007ff2201fc47e8");
+    }
+
+    private List<String> serialsOf(String files) throws InterruptedException {
+        try (Run target = Run.start("iser serve " + files + " --listen 127.0.0.1:0 --iqn " + NAME + " --state "
+                + folder.resolve("state"))) {
+            return Run.verbena("iser list iser://" + target.address()).results().stream()
+                    .map(line -> line.split(" +", -1)[4])
+                    .toList();
+        }
     }
 
     @Test

@@ -3,6 +3,7 @@ package dev.verbena.iser;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.common.Closer;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -77,6 +78,28 @@ class FileDiskTest {
             disk.write(0, memory);
         }
         assertThat(file).hasBinaryContent(Served.random(4096));
+    }
+
+    /** The device's blocks lie in a file system that is too small for them, so the kernel's write-back fails. */
+    @Test
+    void aFailedWriteBackFailsEveryFlushEvenIfAnotherProgramSawItFirst() throws IOException {
+        Shell.assumeRootWith("losetup", "mount");
+        try (Closer closer = new Closer()) {
+            Shell.assume("mount -t tmpfs -o size=64k none \"$1\"", folder);
+            closer.add(() -> Shell.run("umount --lazy \"$1\"", folder));
+            String device = Shell.assume("truncate -s 1M \"$1\"/blocks; losetup --find --show \"$1\"/blocks", folder)
+                    .strip();
+            closer.add(() -> Shell.run("losetup -d $1", device));
+            Disk disk = closer.add(Disk.ofFile(Path.of(device), 512));
+            Shell.attempt("cat /dev/zero >\"$1\"/filler", folder);
+
+            disk.write(0, MemorySegment.ofArray(Served.random(8192)));
+            assertThat(Shell.attempt("sync $1", device).status()).isNotZero();
+            Files.delete(folder.resolve("filler"));
+
+            assertThatThrownBy(disk::flush).isInstanceOf(IOException.class);
+            assertThatThrownBy(disk::flush).isInstanceOf(IOException.class);
+        }
     }
 
     @Test

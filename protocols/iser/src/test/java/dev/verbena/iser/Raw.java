@@ -45,6 +45,12 @@ final class Raw implements AutoCloseable {
         return raw;
     }
 
+    static Raw over(Socket socket) {
+        Raw raw = new Raw();
+        raw.socket = socket;
+        return raw;
+    }
+
     static Raw overRdma(Device device, InetSocketAddress server) throws IOException {
         Raw raw = new Raw();
         raw.connection = device.connect(
@@ -140,22 +146,33 @@ final class Raw implements AutoCloseable {
                 .receive();
     }
 
+    /** Logs in on TCP under a name of its own, and leaves the unit attentions. */
+    Raw loggedIn(String initiator) throws IOException {
+        assertThat(logIn(0x87, NAMES.replace(":raw", ':' + initiator)).loginStatus())
+                .isZero();
+        return this;
+    }
+
     /** Logs in at one go. */
     Raw ready(String keys) throws IOException {
         assertThat(logIn(0x87, NAMES + (socket == null ? " RDMAExtensions=Yes " : " ") + keys)
                         .loginStatus())
                 .isZero();
-        assertThat(attentions(0)).first().isIn("6/2901", "6/2907");
+        assertThat(attentions(0)).first().isIn("6/2900", "6/2907");
         return this;
     }
 
     /** Sends TEST UNIT READY until a LUN is ready, and returns the unit attentions on the way. */
     List<String> attentions(int lun) throws IOException {
         List<String> found = new ArrayList<>();
-        for (String sense; !(sense = run(lun, 0x80, 0, "00", new byte[0])).equals("good"); found.add(sense)) {
+        while (true) {
+            String sense = run(lun, 0x80, 0, "00", new byte[0]);
+            if (sense.equals("good")) {
+                return found;
+            }
             assertThat(sense).startsWith("6/").isNotIn(found);
+            found.add(sense);
         }
-        return found;
     }
 
     /** Runs a command that gives no data, and returns its sense. */

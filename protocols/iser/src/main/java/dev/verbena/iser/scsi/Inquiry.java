@@ -55,10 +55,6 @@ final class Inquiry {
                 Arrays.copyOf(out.putChar(2, (char) (out.position() - 4)).array(), out.position()), command.shortAt(3));
     }
 
-    static boolean asksForIdentifiers(Descriptor command) {
-        return command.has(VITAL_DATA) && command.byteAt(2) == IDENTIFIERS;
-    }
-
     private static byte[] standard(boolean present) {
         ByteBuffer out = ByteBuffer.allocate(74);
         // A disk after SPC-4, with hierarchical LUNs and a queue of commands.
@@ -81,9 +77,10 @@ final class Inquiry {
         // A WRITE SAME must name its length.
         out.put((byte) 1).put((byte) Blocks.MAX_COMPARE_AND_WRITE_BLOCKS).putChar((char) (PHYSICAL_BLOCK / blockSize));
         out.putInt(Units.MAX_TRANSFER / blockSize).putInt(0).putInt(0);
+        // A granularity of one block goes without saying. Given it with blocks of 4096, QEMU 7.2 aborts in a read.
         out.putInt(Blocks.MAX_UNMAP / blockSize)
                 .putInt(Blocks.MAX_UNMAP_RANGES)
-                .putInt(PHYSICAL_BLOCK / blockSize)
+                .putInt(blockSize == PHYSICAL_BLOCK ? 0 : PHYSICAL_BLOCK / blockSize)
                 .putInt(0);
         out.putLong(Blocks.MAX_WRITE_SAME_BLOCKS).position(end);
     }

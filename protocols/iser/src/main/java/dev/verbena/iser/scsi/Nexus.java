@@ -38,8 +38,12 @@ public final class Nexus {
         attentions.get(lun).add(attention);
     }
 
-    void withdraw(int lun, Sense attention) {
-        attentions.get(lun).remove(attention);
+    /** An initiator that lists the LUNs is looking at the disks anew, unlike one that has only reconnected. */
+    void onScan() {
+        for (Set<Sense> pending : attentions) {
+            pending.remove(Sense.INQUIRY_CHANGED);
+            pending.remove(Sense.LUNS_CHANGED);
+        }
     }
 
     /** Returns whether a LUN has yet to report what the start of the target may have changed. */

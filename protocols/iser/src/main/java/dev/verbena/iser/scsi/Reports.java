@@ -25,7 +25,7 @@ final class Reports {
                 .putInt(Long.BYTES * listed.length)
                 .putInt(0);
         IntStream.of(listed).forEach(lun -> out.putLong(Units.fieldOf(lun)));
-        nexus.luns().forEach(lun -> nexus.withdraw(lun, Sense.LUNS_CHANGED));
+        nexus.onScan();
         return Job.giving(out.array(), command.intAt(6));
     }
 

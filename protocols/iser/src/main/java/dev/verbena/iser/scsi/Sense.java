@@ -21,7 +21,8 @@ public enum Sense {
     CANNOT_SAVE(5, 0x3900, "settings cannot be saved"),
 
     // Unit attentions are reported in this order (SAM-5, 5.14.1).
-    POWER_ON(6, 0x2901, "the target has started"),
+    /** The general code. The one for a power on alone, 29/01, makes iscsi-ls give up. */
+    POWER_ON(6, 0x2900, "the target has started"),
     RESET(6, 0x2903, "the disk was reset"),
     NEXUS_LOSS(6, 0x2907, "the last session was lost"),
     INQUIRY_CHANGED(6, 0x3F03, "the disk's identity has changed"),

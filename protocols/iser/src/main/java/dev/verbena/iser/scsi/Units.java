@@ -117,14 +117,7 @@ public final class Units {
 
     private Job prepare(int lun, Descriptor command, long offered, Nexus nexus) throws ScsiException {
         return switch (command.operation()) {
-            case INQUIRY -> {
-                Job job = Inquiry.answer(command, nexus.has(lun) ? units.get(lun) : null, targetName);
-                if (Inquiry.asksForIdentifiers(command)) {
-                    // A host that has just scanned the disk holds no stale identifiers.
-                    nexus.withdraw(lun, Sense.INQUIRY_CHANGED);
-                }
-                yield job;
-            }
+            case INQUIRY -> Inquiry.answer(command, nexus.has(lun) ? units.get(lun) : null, targetName);
             case REQUEST_SENSE -> {
                 Sense sense = takeCondition(lun, nexus);
                 yield Job.giving(command.has(1) ? sense.toDescriptors() : sense.toBytes(), command.byteAt(4));

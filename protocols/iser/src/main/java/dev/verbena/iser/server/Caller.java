@@ -1,7 +1,7 @@
 package dev.verbena.iser.server;
 
-import dev.verbena.common.Admission;
 import dev.verbena.Addresses;
+import dev.verbena.common.Admission;
 import java.net.InetSocketAddress;
 
 /** Where a connection comes from, how, and from whom. */

@@ -1,6 +1,5 @@
 package dev.verbena.iser.server;
 
-import java.util.OptionalInt;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
@@ -13,12 +12,12 @@ import dev.verbena.iser.wire.Text;
 import java.io.ByteArrayOutputStream;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
-import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;

@@ -80,8 +80,9 @@ final class Management {
 
     /** Deals with the other sessions, and waits. It holds no lock. */
     Pdu finish() {
-        List<Session> affected =
-                result == COMPLETE && function >= CLEAR_TASK_SET ? target.sessionsWithinReachOf(session.initiator) : List.of(session);
+        List<Session> affected = result == COMPLETE && function >= CLEAR_TASK_SET
+                ? target.sessionsWithinReachOf(session.initiator)
+                : List.of(session);
         affected.stream()
                 .filter(other -> !other.equals(session))
                 .forEach(other -> other.clear(

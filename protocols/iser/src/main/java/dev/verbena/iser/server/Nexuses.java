@@ -4,7 +4,7 @@ import java.util.BitSet;
 import java.util.LinkedHashMap;
 
 /**
- * Remembers, for the initiator ports that have had a session, which LUNs they know to have started. Such a port is told of a
+ * Remembers, for the initiator ports whose session was lost, which LUNs they know to have started. Such a port is told of a
  * lost nexus when it comes back, and any other of a power on. Forgetting a port is safe. Thread-safe.
  */
 final class Nexuses {

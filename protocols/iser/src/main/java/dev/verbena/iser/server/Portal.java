@@ -1,6 +1,5 @@
 package dev.verbena.iser.server;
 
-import dev.verbena.common.Admission;
 import dev.verbena.AcceptorOptions;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
@@ -10,6 +9,7 @@ import dev.verbena.Feature;
 import dev.verbena.PlainStream;
 import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
+import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Log;
@@ -123,7 +123,8 @@ public final class Portal implements AutoCloseable {
     }
 
     private void admit(ConnectRequest request) {
-        Caller caller = new Caller(request.peer().address(), request.peer().localAddress(), true, Admission.of(request, allowed));
+        Caller caller = new Caller(
+                request.peer().address(), request.peer().localAddress(), true, Admission.of(request, allowed));
         String refusal = judge(caller);
         if (refusal != null) {
             request.reject(refusal);
@@ -152,12 +153,11 @@ public final class Portal implements AutoCloseable {
 
     /** Logs and returns why a connection is refused, or else null. */
     private @Nullable String judge(Caller caller) {
-        String refusal =
-                caller.admission() instanceof Admission.Refused
-                        ? "this host is not allowed"
-                        : target.connections() >= maxConnections
-                                ? "the limit of " + maxConnections + " connections is reached"
-                                : null;
+        String refusal = caller.admission() instanceof Admission.Refused
+                ? "this host is not allowed"
+                : target.connections() >= maxConnections
+                        ? "the limit of " + maxConnections + " connections is reached"
+                        : null;
         target.counters.increment(
                 refusal == null ? "connections_accepted." + caller.transport() : "connections_refused");
         if (refusal != null) {

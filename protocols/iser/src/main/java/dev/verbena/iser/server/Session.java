@@ -11,6 +11,7 @@ import dev.verbena.iser.wire.Pdu;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.ProtocolException;
+import java.util.BitSet;
 import java.util.List;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
@@ -41,6 +42,7 @@ final class Session implements AutoCloseable {
     private final @Nullable TaskSet tasks;
 
     private int managementsRunning;
+    private boolean loggedOut;
     private boolean closed;
 
     Session(Target target, Caller caller, Mover mover, Login login) throws RdmaException {
@@ -178,6 +180,7 @@ final class Session implements AutoCloseable {
         boolean ends = reason == 0
                 || (reason == ONE_CONNECTION && request.header.getChar(Pdu.CONNECTION_ID_AT) == connectionId);
         if (ends && tasks != null) {
+            loggedOut = true;
             tasks.abort(_ -> true);
             awaitDisks(tasks);
         }
@@ -256,7 +259,7 @@ final class Session implements AutoCloseable {
         synchronized (this) {
             closed = true;
             set.abandon();
-            target.nexuses.remember(initiator, set.notices.heard());
+            target.nexuses.remember(initiator, loggedOut ? new BitSet() : set.notices.heard());
             try {
                 awaitDisks(set);
             } catch (InterruptedIOException e) {

@@ -7,7 +7,6 @@ import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Secrets;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;

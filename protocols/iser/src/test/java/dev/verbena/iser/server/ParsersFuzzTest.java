@@ -1,10 +1,10 @@
 package dev.verbena.iser.server;
 
-import dev.verbena.common.Admission;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
+import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
 import dev.verbena.iser.MemoryDisk;
 import dev.verbena.iser.scsi.Identity;
@@ -43,7 +43,8 @@ class ParsersFuzzTest {
         Units units = new Units(NAME, List.of(new MemoryDisk(512)), IDENTITY, false, new Counters());
         Target target = new Target(
                 NAME, units, new Secrets(new Chap("user", new byte[12]), null), null, new Counters(), () -> 0);
-        Login login = new Login(target, new Caller(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
+        Login login =
+                new Login(target, new Caller(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
         for (String line : new String(input, ISO_8859_1).split("\n", -1)) {
             if (!line.isEmpty() && !login.isRefused()) {
                 Pdu response = login.answer(Pdu.of(Pdu.LOGIN, line.charAt(0), 1)

@@ -1,0 +1,90 @@
+package dev.verbena.iser;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What a new session learns of the time between it and the last. */
+class UnitAttentionsTest extends Served {
+    private static final String POWER_ON = "6/2900";
+    private static final String NEXUS_LOSS = "6/2907";
+
+    private Raw session(String initiator) throws IOException {
+        return overTcp().loggedIn(initiator);
+    }
+
+    @Test
+    void onlyAnInitiatorThatKnowsThisRunIsToldOfAMereNexusLoss() throws IOException {
+        assertThat(session("one").attentions(0)).containsExactly(POWER_ON);
+
+        Raw again = session("one");
+        assertThat(again.attentions(0)).containsExactly(NEXUS_LOSS);
+        assertThat(again.attentions(1)).containsExactly(POWER_ON);
+        assertThat(session("other").attentions(0)).containsExactly(POWER_ON);
+
+        restart(IserServerOptions.defaults());
+        assertThat(session("one").attentions(0)).containsExactly(POWER_ON);
+    }
+
+    @Test
+    void aLogoutIsNoLossOfANexus() throws IOException {
+        Raw raw = session("one");
+        raw.attentions(0);
+        raw.send(raw.header(0x46, 0x80, 6)).receive().is(0x26, 6);
+        assertThat(session("one").attentions(0)).containsExactly(POWER_ON);
+    }
+
+    @Test
+    void aPowerOnIsRaisedAgainUntilItsResponseIsAcknowledged() throws IOException {
+        session("one");
+        for (int round = 0; round < 2; round++) {
+            Raw raw = session("one");
+            assertThat(raw.send(raw.command(0x80, 3, 0, "35")).receive().sense())
+                    .isEqualTo(POWER_ON);
+            assertThat(raw.send(raw.command(0x80, 4, 0, "35")).receive().sense())
+                    .isEqualTo("good");
+        }
+    }
+
+    @Test
+    void inquiryLeavesItAndRequestSenseTakesItAndAResetDoesNotHideIt() throws IOException {
+        Raw raw = session("one");
+        raw.ask(0, 36, "1200 00 0024");
+        assertThat(raw.ask(0, 18, "0300 0000 12")).startsWith(0x70, 0, 6).endsWith(0x29, 0, 0, 0, 0, 0);
+        raw.send(raw.header(0x42, 0x86, 4)).receive().is(0x22, 4);
+
+        assertThat(raw.attentions(0)).containsExactly("6/2903");
+        assertThat(raw.attentions(1)).containsExactly(POWER_ON, "6/2903");
+    }
+
+    @Test
+    void aLunThatHasAnotherDiskSaysSoToAHostThatHasNotScannedIt(@TempDir Path folder) throws IOException {
+        Disk a = own(Disk.ofFile(Files.write(folder.resolve("a"), new byte[512]), 512));
+        Disk b = own(Disk.ofFile(Files.write(folder.resolve("b"), new byte[512]), 512));
+        disks = List.of(disk, second, a, b);
+        restart(IserServerOptions.defaults());
+        assertThat(session("one").attentions(2)).containsExactly(POWER_ON);
+        byte[] identifiers = session("one").ask(2, 255, "1201 83 00ff");
+
+        disks = List.of(disk, second, b, a);
+        restart(IserServerOptions.defaults());
+        Raw reconnected = session("one");
+        assertThat(reconnected.attentions(0)).containsExactly(POWER_ON);
+        assertThat(reconnected.attentions(2)).containsExactly(POWER_ON, "6/3f03", "6/3f0e");
+        assertThat(session("one").attentions(2)).containsExactly(NEXUS_LOSS);
+
+        Raw scanning = session("other");
+        scanning.ask(0, 255, "a000 00 000000 000000ff");
+        assertThat(scanning.ask(3, 255, "1201 83 00ff")).isEqualTo(identifiers);
+        assertThat(scanning.attentions(3)).containsExactly(POWER_ON);
+
+        disks = List.of(disk, second, a, b);
+        restart(IserServerOptions.defaults());
+        assertThat(session("one").attentions(2)).containsExactly(POWER_ON, "6/3f03", "6/3f0e");
+    }
+}
