@@ -45,7 +45,16 @@ final class Serving {
     private Metrics.Wanted metrics;
 
     InetSocketAddress address(VerbenaCommand verbena, int defaultPort) throws IOException {
-        return verbena.listenAddress(listen != null ? listen : new Address("", OptionalInt.empty()), defaultPort);
+        return verbena.listenAddress(listenOrDefault(), defaultPort);
+    }
+
+    /** Returns the address before {@code --bind} narrows a wildcard, which is what names a state directory. */
+    InetSocketAddress givenAddress(VerbenaCommand verbena, int defaultPort) throws IOException {
+        return listenOrDefault().resolve(defaultPort, verbena.boundAddress());
+    }
+
+    private Address listenOrDefault() {
+        return listen != null ? listen : new Address("", OptionalInt.empty());
     }
 
     /** Adds each {@code --allow} to a server's options. */

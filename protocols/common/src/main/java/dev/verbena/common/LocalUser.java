@@ -66,7 +66,8 @@ public final class LocalUser {
         return hasRights(real, wanted);
     }
 
-    private boolean hasRights(Path file, int wanted) throws IOException {
+    /** As {@link #mayOpen}, but for the file alone, whatever the directories above it. Links are followed. */
+    public boolean hasRights(Path file, int wanted) throws IOException {
         Map<String, Object> status = Files.readAttributes(file, "unix:uid,gid,mode");
         byte[] attribute = PosixAcl.read(
                 SystemCall.bytesOf(file),

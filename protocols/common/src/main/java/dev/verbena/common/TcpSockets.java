@@ -85,6 +85,7 @@ public final class TcpSockets {
             throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
         }
         if (socket.getLocalAddress() instanceof InetSocketAddress source
+                && !source.getAddress().isAnyLocalAddress()
                 && (source.getAddress() instanceof Inet6Address) != (server.getAddress() instanceof Inet6Address)) {
             throw new RdmaException(
                     Reason.NO_ROUTE,
