@@ -52,6 +52,7 @@ check() {
   (
     set -e
     trap stop_jobs EXIT
+    export XDG_STATE_HOME=$dir/state-home
     "${@:2}"
   ) &>"$dir/check" </dev/null
   status=$?

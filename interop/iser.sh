@@ -12,7 +12,9 @@ libiscsi_checks() {
 # iser_checks siw|rxe
 iser_checks() {
   # Linux hands a login response to iscsid before it frees the task, so the next request can find that busy, whatever the target does.
-  local provider=iwarp own_race='Login/Text in progress'
+  local provider=iwarp expected='Login/Text in progress'
+  # Linux warns of the unit attention by which a target says that it has started.
+  expected+='|Power-on or device reset occurred'
   [[ $1 == siw ]] || provider=roce
   check "iser on $1: Linux logs in, makes a file system and runs fio" iser_workload
   in_brief_on siw check "iser on $1: CHAP both ways, on iSER and on TCP" iser_chap
@@ -21,11 +23,11 @@ iser_checks() {
     check "iser on rxe: we read and write Linux's target" iser_we_log_in
     check "iser on rxe: our target on the native provider" iser_native
   fi
-  check "iser on $1: the kernel log is clean" kernel_log_is_clean "$own_race"
+  check "iser on $1: the kernel log is clean" kernel_log_is_clean "$expected"
   in_brief_on siw check "iser on $1: our target is killed under Linux's writes" iser_killed
   # While the target is dead, Linux's posts find no connection and its connects are refused.
   in_brief_on siw check "iser on $1: the kernel log holds only that loss" \
-    kernel_log_is_clean "$own_race|"'ping timeout of|non-flush error status = 12|iser: .*-(107|111)\b'
+    kernel_log_is_clean "$expected|"'ping timeout of|non-flush error status = 12|iser: .*-(107|111)\b'
 }
 
 # Each suite has a process of its own, because one that is skipped leaves libiscsi 1.19 changing later commands.

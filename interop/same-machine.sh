@@ -4,7 +4,7 @@
 
 same_machine_checks() {
   check "local peers on siw: the kernel mounts and logs in, and another user is refused" kernel_keeps_its_word
-  check "local peers on siw: the kernel log is clean" kernel_log_is_clean 'Login/Text in progress'
+  check "local peers on siw: the kernel log is clean" kernel_log_is_clean 'Login/Text in progress|Power-on or device reset occurred'
 }
 
 # serve_in_guest NAME ARGS...
