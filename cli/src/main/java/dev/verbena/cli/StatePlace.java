@@ -2,6 +2,7 @@ package dev.verbena.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.verbena.common.StateHome;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.Map;
@@ -12,12 +13,7 @@ final class StatePlace {
     private StatePlace() {}
 
     static Path root(Map<String, String> environment) {
-        String named = environment.getOrDefault("XDG_STATE_HOME", "");
-        String home = environment.getOrDefault("HOME", "");
-        return (named.startsWith("/")
-                        ? Path.of(named)
-                        : Path.of(home.startsWith("/") ? home : System.getProperty("user.home"), ".local", "state"))
-                .resolve("verbena", "nfs");
+        return StateHome.of(environment).resolve("nfs");
     }
 
     static String nameOf(Path export, InetSocketAddress rdma, int tcpPort) {
