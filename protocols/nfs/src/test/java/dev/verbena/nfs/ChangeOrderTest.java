@@ -273,6 +273,24 @@ class ChangeOrderTest {
         }
 
         @Test
+        void beyondSixteenCallsInDoubtAnyChangeEndsTheOldest() throws Exception {
+            file("f", "");
+            file("g", "");
+            NfsClient nfs = mountScripted("/", NfsClientOptions.defaults().withPatience(Duration.ofSeconds(2)));
+            Node file = nfs.find("f");
+            Node other = nfs.find("g");
+            script.on(Procedure.WRITE, _ -> {
+                throw new IOException("no reply");
+            });
+            MemorySegment data = MemorySegment.ofArray(new byte[16 * MIB]);
+            assertThatIOException().isThrownBy(() -> file.write(0, data));
+            assertThatIOException().isThrownBy(() -> file.write(16 * MIB, bytes("x")));
+            script.on(Procedure.WRITE, Received::forward);
+            other.write(0, bytes("x"));
+            assertThat(export.resolve("f")).hasSize(MIB);
+        }
+
+        @Test
         void aRewriteDoesNotUndoALaterTruncation() throws Exception {
             Path path = file("f", "");
             NfsClient nfs = mountScripted();

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.Channels;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -89,6 +90,30 @@ class ClientTest {
             assertThat(Files.isSameFile(export.resolve("b"), export.resolve("c")))
                     .isTrue();
             assertThat(file.attributes().links()).isEqualTo(2);
+        }
+
+        @Test
+        void readsSetsAndRemovesEachAclAndLeavesTheOther() throws IOException {
+            Host.assumeRootWith("setfacl", "getfacl");
+            // Together they are too long for one RDMA Send.
+            String script = "for id in $(seq 200); do echo u:$id:r; echo d:g:$id:w; done | setfacl -M - \"$1\"";
+            Path model = directory("model", 0755);
+            Host.sh(script, model);
+            Path path = directory("copy", 0700);
+            Node copy = client.find("copy");
+            assertThat(copy.acl(AclType.ACCESS)).isEmpty();
+            for (AclType type : AclType.values()) {
+                copy.setAcl(type, client.find("model").acl(type));
+            }
+            assertThat(Host.sh("getfacl -cnp \"$1\"", path)).isEqualTo(Host.sh("getfacl -cnp \"$1\"", model));
+
+            copy.setAcl(AclType.ACCESS, new byte[0]);
+            assertThat(Host.sh("getfacl -cnp \"$1\"", path))
+                    .contains("default:group:200:-w-")
+                    .doesNotContain("user:200");
+            copy.setAcl(AclType.DEFAULT, new byte[0]);
+            assertThat(Host.sh("getfacl -sp \"$1\"", path)).isEmpty();
+            assertThat(modeOf(path)).isEqualTo(0755);
         }
 
         @Test
