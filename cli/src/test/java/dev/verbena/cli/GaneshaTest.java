@@ -63,9 +63,13 @@ class GaneshaTest {
 
     @Test
     void copiesAndListsWithSmallLimitsAndAReservedPort(@TempDir Path top) throws Exception {
-        String needs = "for tool in ganesha.nfsd rpcbind setfacl setpriv ip; do command -v $tool; done; [ $(id -u) = 0 ]; ";
+        String needs =
+                "for tool in ganesha.nfsd rpcbind setfacl setpriv ip; do command -v $tool; done; [ $(id -u) = 0 ]; ";
         assumeTrue(
-                new ProcessBuilder("bash", "-ec", needs + UNSHARE + " true").start().waitFor() == 0,
+                new ProcessBuilder("bash", "-ec", needs + UNSHARE + " true")
+                                .start()
+                                .waitFor()
+                        == 0,
                 "this needs root, namespaces, nfs-ganesha-vfs and acl");
         ProcessBuilder builder = Run.jvm(Main.class, "").directory(top.toFile()).redirectErrorStream(true);
         builder.command().removeLast();
