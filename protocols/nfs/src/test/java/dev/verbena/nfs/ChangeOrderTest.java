@@ -49,8 +49,9 @@ class ChangeOrderTest {
 
         void awaitWaitForEarlierCall() {
             until(() -> outcome.isDone()
-                    || Arrays.stream(thread.getStackTrace())
-                            .anyMatch(frame -> frame.getClassName().endsWith("AbandonedCall")));
+                    || (thread.getState() == Thread.State.WAITING
+                            && Arrays.stream(thread.getStackTrace())
+                                    .anyMatch(frame -> frame.getClassName().endsWith(".ChangeOrder"))));
             assertThat(outcome).isNotDone();
         }
     }
@@ -191,6 +192,37 @@ class ChangeOrderTest {
             Node top = mountScripted().root();
             abandon(Procedure.RENAME, () -> top.rename(name("g"), top, name("f")));
             runBehindIt(() -> top.lookUp(name("f")).write(0, bytes("new")));
+            assertThat(path).hasContent("new");
+        }
+
+        /** As after {@code Future.cancel}, which does not wait for the call to throw. */
+        @Test
+        void aTruncationThatHasNotYetThrownEndsFirstToo() throws Exception {
+            Path path = file("f", "old");
+            Node file = mountScripted().find("f");
+            hold(Procedure.SETATTR);
+            Running first =
+                    Running.start(() -> file.change(AttributeChanges.none().withSize(0)));
+            until(() -> !script.callsOf(Procedure.SETATTR).isEmpty());
+            Running second = Running.start(() -> file.write(0, bytes("n")));
+            second.awaitWaitForEarlierCall();
+            first.interrupt();
+            second.awaitWaitForEarlierCall();
+            mayRun.countDown();
+            second.outcome.get();
+            assertThat(path).hasContent("n");
+        }
+
+        @Test
+        void aChangeOfOneNameHoldsUpThatNameAlone() throws Exception {
+            Path path = file("f", "old");
+            Node top = mountScripted().root();
+            hold(Procedure.REMOVE);
+            Running first = Running.start(() -> top.remove(name("f")));
+            until(() -> !script.callsOf(Procedure.REMOVE).isEmpty());
+            top.create(name("g"), NewFile.of(FileType.REGULAR)).write(0, bytes("new"));
+            runBehindIt(() -> top.rename(name("g"), top, name("f")));
+            first.outcome.get();
             assertThat(path).hasContent("new");
         }
 

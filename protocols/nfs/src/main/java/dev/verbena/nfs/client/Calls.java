@@ -105,11 +105,13 @@ public final class Calls implements AutoCloseable {
         if (scope != null) {
             order.settleBefore(scope);
         }
-        Pending call = new Pending(blank, handle, scope, moreArguments);
-        try {
-            return call.await(decoder);
-        } finally {
-            call.end(() -> {});
+        try (RunningChange _ = scope != null && scope.isChange() ? RunningChange.enter(order, scope) : null) {
+            Pending call = new Pending(blank, handle, scope, moreArguments);
+            try {
+                return call.await(decoder);
+            } finally {
+                call.end(() -> {});
+            }
         }
     }
 

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /**
  * Keeps an earlier change of one client from landing on top of a later one. Thread-safe.
@@ -15,19 +16,19 @@ import java.util.Set;
  * that could still undo it. There are two kinds:
  *
  * <ul>
- *   <li>writes that are not committed, which are sent again if the server restarts;
+ *   <li>changes under way, such as writes that are not committed, which are sent again if the server restarts;
  *   <li>calls that threw without a reply, which the server may yet run.
  * </ul>
  *
- * Other calls that are under way at the same time have no order to keep.
+ * The first kind also covers {@code Future.cancel}, which returns before the interrupted call has thrown.
  */
 final class ChangeOrder {
     private static final int MAX_ABANDONED = Requests.IN_FLIGHT;
 
     private final BufferPool buffers;
 
-    /** At most one for each buffer. */
-    private final Set<Change> uncommitted = new LinkedHashSet<>();
+    /** At most one for each thread in a call. */
+    private final Set<Change> underWay = new LinkedHashSet<>();
 
     /** The limit, and the calls that were in flight when it was last checked. */
     private final Set<Change> abandoned = new LinkedHashSet<>();
@@ -36,8 +37,8 @@ final class ChangeOrder {
         this.buffers = buffers;
     }
 
-    synchronized void addUncommitted(Change writes) {
-        uncommitted.add(writes);
+    synchronized void addUnderWay(Change change) {
+        underWay.add(change);
     }
 
     synchronized void addAbandoned(Change call) {
@@ -45,15 +46,16 @@ final class ChangeOrder {
     }
 
     synchronized void remove(Change settled) {
-        uncommitted.remove(settled);
+        underWay.remove(settled);
         abandoned.remove(settled);
     }
 
     /** Returns once no earlier change can come after a call of this scope. The caller holds no lock. */
     void settleBefore(Scope scope) throws IOException {
-        // In this order, because writes that fail to commit leave abandoned calls.
-        settle(preceding(uncommitted, scope));
-        settle(preceding(abandoned, scope));
+        // In this order, because a change that fails may leave abandoned calls.
+        settle(select(underWay, earlier -> earlier.overlaps(scope)));
+        // A late remove or rename can undo a change to any file, since nothing tells which file has the name by then.
+        settle(select(abandoned, earlier -> earlier.changesEntries() || earlier.overlaps(scope)));
         if (scope.isChange()) {
             settleSurplus();
         }
@@ -68,10 +70,10 @@ final class ChangeOrder {
         return abandoned.size() <= limit ? List.of() : List.copyOf(abandoned).subList(0, abandoned.size() - limit);
     }
 
-    private synchronized List<Change> preceding(Set<Change> changes, Scope scope) {
+    private synchronized List<Change> select(Set<Change> changes, Predicate<Scope> test) {
         List<Change> found = new ArrayList<>(0);
         for (Change change : changes) {
-            if (change.scope().mustPrecede(scope)) {
+            if (test.test(change.scope())) {
                 found.add(change);
             }
         }

@@ -50,7 +50,7 @@ final class Listing {
 
     /** Shows the entries behind a cookie. Returns false if the visitor stopped it. */
     boolean run(long after, Visitor visitor) throws IOException {
-        remote.calls.order.settleBefore(Scope.READS_NAMES);
+        remote.calls.order.settleBefore(Scope.lookingUp());
         cookie = after;
         verifier = after == 0 ? 0 : directory.cookieVerifier;
         boolean seeking = false;

@@ -91,15 +91,13 @@ public final class RemoteNode implements Node {
         RemoteAcls.set(calls, this, type, acl);
     }
 
-    private <T> T callWithName(Procedure procedure, FileName name, Consumer<XdrWriter> more, Calls.Decoder<T> decoder)
+    /** Makes a call whose arguments begin with this directory and the first name of its scope. */
+    private <T> T callWithName(Procedure procedure, Scope scope, Consumer<XdrWriter> more, Calls.Decoder<T> decoder)
             throws IOException {
+        FileName name = scope.names().getFirst();
         try {
             return calls.call(
-                    procedure,
-                    handle,
-                    procedure == Procedure.LOOKUP ? Scope.READS_NAMES : Scope.names(this),
-                    request -> more.accept(request.head.putOpaque(name.toBytes())),
-                    decoder);
+                    procedure, handle, scope, request -> more.accept(request.head.putOpaque(name.toBytes())), decoder);
         } catch (NfsException e) {
             throw new NfsException(e.status(), name.toString());
         }
@@ -107,7 +105,7 @@ public final class RemoteNode implements Node {
 
     @Override
     public RemoteNode lookUp(FileName name) throws IOException {
-        return callWithName(Procedure.LOOKUP, name, _ -> {}, (in, _) -> getNode(in));
+        return callWithName(Procedure.LOOKUP, Scope.lookingUp(name), _ -> {}, (in, _) -> getNode(in));
     }
 
     /** Looks up each name in turn. */
@@ -132,7 +130,7 @@ public final class RemoteNode implements Node {
                 : calls.call(
                         Procedure.LOOKUP,
                         handle,
-                        Scope.READS_NAMES,
+                        Scope.lookingUp(),
                         request -> request.head.putString(".."),
                         (in, _) -> getNode(in));
     }
@@ -288,7 +286,10 @@ public final class RemoteNode implements Node {
 
     private Node make(Procedure procedure, FileName name, Consumer<XdrWriter> more) throws IOException {
         Optional<RemoteNode> made = callWithName(
-                procedure, name, more, (in, _) -> in.getBoolean() ? Optional.of(getNode(in)) : Optional.empty());
+                procedure,
+                Scope.entries(this, name),
+                more,
+                (in, _) -> in.getBoolean() ? Optional.of(getNode(in)) : Optional.empty());
         return made.isPresent() ? made.get() : lookUp(name);
     }
 
@@ -298,7 +299,7 @@ public final class RemoteNode implements Node {
             calls.call(
                     Procedure.LINK,
                     remote.own(file).handle,
-                    Scope.names(this),
+                    Scope.entries(this, name),
                     request -> request.head.putOpaque(handle.toBytes()).putOpaque(name.toBytes()),
                     (_, _) -> true);
         } catch (NfsException e) {
@@ -310,7 +311,7 @@ public final class RemoteNode implements Node {
     public void remove(FileName name) throws IOException {
         callWithName(
                 lookUp(name).attributes().isDirectory() ? Procedure.RMDIR : Procedure.REMOVE,
-                name,
+                Scope.entries(this, name),
                 _ -> {},
                 (_, _) -> true);
     }
@@ -318,6 +319,10 @@ public final class RemoteNode implements Node {
     @Override
     public void rename(FileName name, Node directory, FileName newName) throws IOException {
         byte[] target = remote.own(directory).handle.toBytes();
-        callWithName(Procedure.RENAME, name, out -> out.putOpaque(target).putOpaque(newName.toBytes()), (_, _) -> true);
+        callWithName(
+                Procedure.RENAME,
+                Scope.entries(this, name, newName),
+                out -> out.putOpaque(target).putOpaque(newName.toBytes()),
+                (_, _) -> true);
     }
 }

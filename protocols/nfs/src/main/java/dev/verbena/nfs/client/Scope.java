@@ -1,21 +1,21 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.nfs.FileName;
+import java.util.Collections;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a call changes or depends on, as far as that decides which earlier changes it must wait for.
  *
- * @param file whose contents or attributes it changes, if any
+ * @param file the file or directory that it changes, if any
  * @param start the first byte of the file that it changes
  * @param end the byte behind the last
- * @param changesNames whether it makes, removes or moves a directory entry
+ * @param names the entries that it changes or looks up, in whichever directory
  */
-record Scope(@Nullable RemoteNode file, long start, long end, boolean changesNames) {
-    /** A lookup or a listing. */
-    static final Scope READS_NAMES = new Scope(null, 0, 0, false);
-
+record Scope(@Nullable RemoteNode file, long start, long end, List<FileName> names) {
     static Scope bytes(RemoteNode file, long start, long end) {
-        return new Scope(file, start, end, false);
+        return new Scope(file, start, end, List.of());
     }
 
     /** A write changes the size, the times and the set-ID bits, so attributes overlap every range. */
@@ -23,21 +23,32 @@ record Scope(@Nullable RemoteNode file, long start, long end, boolean changesNam
         return bytes(file, 0, Long.MAX_VALUE);
     }
 
-    static Scope names(RemoteNode directory) {
-        return new Scope(directory, 0, Long.MAX_VALUE, true);
+    static Scope entries(RemoteNode directory, FileName... names) {
+        return new Scope(directory, 0, Long.MAX_VALUE, List.of(names));
+    }
+
+    /** A lookup, or without a name a listing. */
+    static Scope lookingUp(FileName... names) {
+        return new Scope(null, 0, 0, List.of(names));
     }
 
     boolean isChange() {
         return file != null;
     }
 
-    /** A late remove or rename can undo a change to any file, since nothing tells which file has the name by then. */
-    boolean mustPrecede(Scope later) {
-        return changesNames
-                || (file != null
-                        && later.file != null
-                        && start < later.end
-                        && later.start < end
-                        && file.isSameFile(later.file));
+    boolean changesEntries() {
+        return isChange() && !names.isEmpty();
+    }
+
+    /** Returns whether both concern the same name, or the same bytes of one file. */
+    boolean overlaps(Scope other) {
+        if (!names.isEmpty() && !other.names.isEmpty()) {
+            return !Collections.disjoint(names, other.names);
+        }
+        return file != null
+                && other.file != null
+                && start < other.end
+                && other.start < end
+                && file.isSameFile(other.file);
     }
 }

@@ -60,7 +60,7 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
             pieces.add(piece);
             stability = last && pieces.size() == 1 ? Types.FILE_SYNC : Types.UNSTABLE;
             scope = Scope.bytes(file, pieces.getFirst().offset, piece.end());
-            remote.calls.order.addUncommitted(this);
+            remote.calls.order.addUnderWay(this);
             send(piece);
         });
     }
