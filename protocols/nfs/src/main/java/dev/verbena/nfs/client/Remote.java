@@ -26,7 +26,7 @@ public final class Remote {
         this.calls = calls;
         this.buffers = buffers;
         this.top = top;
-        Info info = calls.call(Procedure.FSINFO, top, null, _ -> {}, (in, _) -> getInfo(in));
+        FsInfo info = calls.call(Procedure.FSINFO, top, null, _ -> {}, (in, _) -> getInfo(in));
         readSize = new TransferSize(info.rtmax);
         writeSize = new TransferSize(info.wtmax);
         listingBytes =
@@ -34,7 +34,7 @@ public final class Remote {
         setsTimes = (info.properties & FSF3_CANSETTIME) != 0;
     }
 
-    private static Info getInfo(XdrReader in) {
+    private static FsInfo getInfo(XdrReader in) {
         Types.getOptional(in);
         long rtmax = in.getUnsigned();
         in.skip(2 * Integer.BYTES);
@@ -42,7 +42,7 @@ public final class Remote {
         in.skip(2 * Integer.BYTES);
         long dtpref = in.getUnsigned();
         in.skip(2 * Long.BYTES);
-        return new Info(rtmax, wtmax, dtpref, in.getInt());
+        return new FsInfo(rtmax, wtmax, dtpref, in.getInt());
     }
 
     public RemoteNode node(FileHandle handle) {
@@ -69,5 +69,5 @@ public final class Remote {
     }
 
     /** From the results of FSINFO (RFC 1813, 3.3.19). */
-    private record Info(long rtmax, long wtmax, long dtpref, int properties) {}
+    private record FsInfo(long rtmax, long wtmax, long dtpref, int properties) {}
 }
