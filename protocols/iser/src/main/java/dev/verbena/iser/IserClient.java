@@ -59,7 +59,10 @@ public final class IserClient implements AutoCloseable {
         return initiator.allocate(bytes);
     }
 
-    /** Logs out. Commands that have no response fail. It flushes nothing. */
+    /**
+     * Logs out, after up to 2 s for the writes in flight. Commands that have no response fail. It flushes nothing. If a write is among
+     * them, the next login of this process to the same target makes the target end it first.
+     */
     @Override
     public void close() {
         initiator.close();

@@ -3,6 +3,7 @@ package dev.verbena.iser;
 import dev.verbena.Region;
 import dev.verbena.iser.client.Copies;
 import dev.verbena.iser.client.Initiator;
+import dev.verbena.iser.client.OpenDisk;
 import dev.verbena.iser.client.Unit;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -14,16 +15,21 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.LongConsumer;
 
 /**
- * A LUN of an {@link IserClient}. It caches nothing. Offsets and lengths are whole blocks, and commands that are in flight together
- * take effect in any order. Thread-safe.
+ * A LUN of an {@link IserClient}. It caches nothing. Offsets and lengths are whole blocks. Thread-safe.
+ *
+ * <p>A command waits for every write to any of its blocks that was started before it, and a flush for all. That holds too for a write
+ * that was interrupted, cancelled or timed out: it may or may not take effect, but never after a later one. Other commands that are in
+ * flight together take effect in any order.
  */
 public final class RemoteDisk implements Disk {
     private final Initiator initiator;
+    private final OpenDisk disk;
     private final Unit unit;
 
-    RemoteDisk(Initiator initiator, Unit unit) {
+    RemoteDisk(Initiator initiator, OpenDisk disk) {
         this.initiator = initiator;
-        this.unit = unit;
+        this.disk = disk;
+        unit = disk.latest();
     }
 
     @Override
@@ -52,8 +58,11 @@ public final class RemoteDisk implements Disk {
     }
 
     /**
-     * Starts a read straight into memory from {@link IserClient#allocate}. Leave that alone until the result is done; cancelling
-     * does not stop it. What depends on the result runs on the client's own thread, and must not block.
+     * Starts a read straight into memory from {@link IserClient#allocate}. Leave that alone until the result is done.
+     * What depends on the result runs on the client's own thread, and must not block.
+     *
+     * <p>To end the result early, as {@code cancel} and {@code orTimeout} do, frees the memory too. If the target can reach it just then,
+     * that costs a new login.
      *
      * @throws IllegalStateException if 4,096 commands are outstanding
      */
@@ -72,9 +81,7 @@ public final class RemoteDisk implements Disk {
         if (length > maxTransfer()) {
             throw new IllegalArgumentException("one command moves up to " + maxTransfer() + " bytes, not " + length);
         }
-        return initiator
-                .start(unit.transfer(writes, offset, memory, at, (int) length))
-                .copy();
+        return initiator.start(disk.transfer(writes, offset, memory, at, (int) length));
     }
 
     @Override
@@ -82,7 +89,7 @@ public final class RemoteDisk implements Disk {
         unit.requireBlocks(offset, target.byteSize());
         Copies.read(
                 initiator,
-                unit,
+                disk,
                 offset,
                 target.byteSize(),
                 (done, bytes) -> MemorySegment.copy(bytes, 0, target, done, bytes.byteSize()));
@@ -91,23 +98,29 @@ public final class RemoteDisk implements Disk {
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
         unit.requireBlocks(offset, source.byteSize());
-        Copies.write(initiator, unit, offset, false, (done, into) -> {
+        Copies.write(initiator, disk, offset, false, (done, into) -> {
             long count = Math.min(into.byteSize(), source.byteSize() - done);
             MemorySegment.copy(source, done, into, 0, count);
             return (int) count;
         });
     }
 
-    /** As with any SCSI disk, a target that lost power before this may have lost writes, and does not say so. */
+    /**
+     * Makes this client's earlier writes to the disk durable.
+     *
+     * @throws IOException also if the target may have lost some of them from its cache: it has reported a restart, or the client had to
+     *     log in again and the target does not show that it stayed up. Every flush then fails until this client has written those blocks
+     *     again
+     */
     @Override
     public void flush() throws IOException {
-        unit.flush(initiator);
+        disk.flush(initiator);
     }
 
     @Override
     public void discard(long offset, long length) throws IOException {
         unit.requireBlocks(offset, length);
-        if (!unit.unmap(initiator, offset, length)) {
+        if (!disk.discard(initiator, offset, length)) {
             Disk.super.discard(offset, length);
         }
     }
@@ -118,12 +131,16 @@ public final class RemoteDisk implements Disk {
      * @param progress is told how many bytes are done
      */
     public long download(WritableByteChannel target, LongConsumer progress) throws IOException {
-        Copies.read(initiator, unit, 0, size(), (done, bytes) -> {
+        Copies.read(initiator, disk, 0, size(), (done, bytes) -> {
             for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) {
                 target.write(left);
             }
             progress.accept(done + bytes.byteSize());
         });
+        if (disk.latest().size() != size()) {
+            throw new IOException(
+                    "the disk has grown from " + size() + " to " + disk.latest().size() + " bytes");
+        }
         return size();
     }
 
@@ -132,7 +149,7 @@ public final class RemoteDisk implements Disk {
      * even if the target restarted meanwhile.
      */
     public long upload(ReadableByteChannel source, LongConsumer progress) throws IOException {
-        return Copies.write(initiator, unit, 0, true, (done, into) -> {
+        return Copies.write(initiator, disk, 0, true, (done, into) -> {
             ByteBuffer room = into.asByteBuffer();
             for (int count = 0; count >= 0 && room.hasRemaining(); ) {
                 count = source.read(room);

@@ -15,6 +15,7 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.channels.Channels;
@@ -28,10 +29,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ClientTest extends Served {
     IserClientOptions options() {
@@ -105,6 +109,84 @@ class ClientTest extends Served {
         assertThat(disk.at(0, data.length)).isEqualTo(data);
         assertThat(disk.at(data.length, 512)).containsOnly(7);
         assertThat(List.copyOf(disk.calls).getLast()).isEqualTo("flush");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"interrupt", "cancel", "close"})
+    void aWriteThatWasGivenUpLandsBeforeALaterOne(String how) throws Exception {
+        IserClient client = logIn(options());
+        RemoteDisk remote = client.disk(0);
+        Region memory = client.allocate(MIB);
+        memory.segment().fill((byte) 'A');
+        MemoryDisk.Gate gate = disk.holdNext("write");
+        if (how.equals("interrupt")) {
+            FutureTask<Void> old = Scripted.task(() -> remote.write(0, memory.segment()));
+            Thread writer = Thread.startVirtualThread(old);
+            gate.awaitCall();
+            writer.interrupt();
+            assertThatThrownBy(old::get).hasCauseInstanceOf(InterruptedIOException.class);
+        } else {
+            CompletableFuture<Void> old = remote.startWrite(0, memory, 0, MIB);
+            gate.awaitCall();
+            if (how.equals("close")) {
+                client.close();
+            } else {
+                old.cancel(false);
+                memory.segment().fill((byte) 'X');
+            }
+            assertThat(old).isCompletedExceptionally();
+        }
+        FutureTask<Void> later = Scripted.task(
+                () -> (how.equals("close") ? logIn(options()).disk(0) : remote).write(0, Scripted.blocks(1, 'B')));
+        Thread writer = Thread.startVirtualThread(later);
+        until(() -> writer.getState() == Thread.State.WAITING || later.isDone());
+        // Another session's round trips give the later write its chance.
+        Scripted.roundTrip(
+                logIn(options().withInitiatorName("iqn.2026-01.test:other")).disk(1));
+        gate.open();
+        later.get();
+        until(() -> Collections.frequency(disk.calls, "write") == 2);
+        assertThat(disk.at(0, 512)).containsOnly('B');
+        assertThat(disk.at(512, MIB - 512)).containsOnly('A');
+    }
+
+    @Test
+    void theTargetCannotReachTheMemoryOfACancelledCommand() throws IOException {
+        IserClient client = logIn(options());
+        RemoteDisk remote = client.disk(0);
+        Region memory = client.allocate(MIB);
+        MemoryDisk.Gate gate = disk.holdNext("read");
+        CompletableFuture<Void> read = remote.startRead(0, memory, 0, MIB);
+        gate.awaitCall();
+        assertThat(read.cancel(false)).isTrue();
+        memory.segment().fill((byte) 'X');
+        gate.open();
+        until(() -> disk.calls.contains("read"));
+        remote.read(0, Scripted.blocks(4 * MIB / 512, 0));
+        assertThat(memory.segment().mismatch(Scripted.blocks(MIB / 512, 'X'))).isEqualTo(-1);
+        memory.close();
+    }
+
+    @Test
+    void aFlushFailsAfterARestartUntilTheBlocksAreWrittenAgain() throws IOException {
+        RemoteDisk remote = logIn(options()).disk(0);
+        remote.write(0, Scripted.blocks(1, 1));
+        restart(IserServerOptions.defaults());
+        assertThatThrownBy(remote::flush).hasMessageContaining("may have restarted");
+        remote.write(0, Scripted.blocks(1, 1));
+        remote.flush();
+    }
+
+    @Test
+    void aFlushSucceedsAfterANewLoginIfTheTargetStayedUp() throws IOException {
+        RemoteDisk remote = logIn(options().withPatience(Duration.ofSeconds(4))).disk(0);
+        remote.write(0, Scripted.blocks(1, 1));
+        MemoryDisk.Gate gate = disk.holdNext("read");
+        FutureTask<Void> read = Scripted.inBackground(() -> Scripted.roundTrip(remote));
+        until(() -> counter("connections_accepted.rdma") + counter("connections_accepted.tcp") > 1);
+        gate.open();
+        until(read::isDone);
+        remote.flush();
     }
 
     @Test

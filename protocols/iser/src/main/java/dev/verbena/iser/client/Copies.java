@@ -16,7 +16,8 @@ public final class Copies {
 
     private Copies() {}
 
-    public static void read(Initiator initiator, Unit unit, long offset, long length, Sink sink) throws IOException {
+    public static void read(Initiator initiator, OpenDisk disk, long offset, long length, Sink sink)
+            throws IOException {
         ArrayDeque<Piece> inFlight = new ArrayDeque<>();
         try {
             for (long asked = 0;
@@ -29,8 +30,8 @@ public final class Copies {
                         asked += piece.length) {
                     inFlight.add(piece);
                     piece.offset = offset + asked;
-                    piece.length = (int) Math.min(unit.maxTransfer(), length - asked);
-                    piece.start(unit, false);
+                    piece.length = (int) Math.min(disk.latest().maxTransfer(), length - asked);
+                    piece.start(disk, false);
                 }
                 Piece next = inFlight.getFirst();
                 next.await();
@@ -46,29 +47,30 @@ public final class Copies {
      *
      * @param durable whether to flush each batch, and write it again if the target may have restarted before that
      */
-    public static long write(Initiator initiator, Unit unit, long offset, boolean durable, Source source)
+    public static long write(Initiator initiator, OpenDisk disk, long offset, boolean durable, Source source)
             throws IOException {
+        int step = disk.latest().maxTransfer();
         long done = 0;
         for (boolean more = true; more; ) {
             List<Piece> batch = new ArrayList<>();
             try {
-                int logins = initiator.logins();
+                int losses = disk.cache.losses();
                 for (Piece piece;
                         more
                                 && batch.size() < WRITE_BATCH
                                 && (piece = Piece.take(initiator, batch.isEmpty())) != null; ) {
                     batch.add(piece);
-                    int count = source.fill(done, piece.bytes(unit.maxTransfer()));
-                    prepare(unit, piece, offset + done, count);
-                    more = count == unit.maxTransfer();
+                    int count = source.fill(done, piece.bytes(step));
+                    prepare(disk, piece, offset + done, count);
+                    more = count == step;
                     done += count;
                     if (count == 0) {
                         batch.removeLast().close();
                     } else {
-                        piece.start(unit, true);
+                        piece.start(disk, true);
                     }
                 }
-                finish(initiator, unit, batch, durable, logins);
+                finish(initiator, disk, batch, durable, losses);
             } finally {
                 batch.forEach(Piece::close);
             }
@@ -77,7 +79,8 @@ public final class Copies {
     }
 
     /** The rest of a last block keeps what it has. */
-    private static void prepare(Unit unit, Piece piece, long offset, int count) throws IOException {
+    private static void prepare(OpenDisk disk, Piece piece, long offset, int count) throws IOException {
+        Unit unit = disk.latest();
         if (count > unit.size() - offset) {
             throw new IOException("the data is longer than the disk's " + unit.size() + " bytes");
         }
@@ -87,28 +90,37 @@ public final class Copies {
         if (odd > 0) {
             MemorySegment tail = piece.bytes(count).asSlice(count - odd);
             byte[] kept = tail.toArray(JAVA_BYTE);
-            piece.start(unit.transfer(false, offset + count - odd, piece.buffer, count - odd, unit.blockSize()))
+            piece.start(disk.transfer(false, offset + count - odd, piece.buffer, count - odd, unit.blockSize()))
                     .await();
             tail.copyFrom(MemorySegment.ofArray(kept));
         }
     }
 
-    private static void finish(Initiator initiator, Unit unit, List<Piece> batch, boolean durable, int loginsBefore)
+    private static void finish(Initiator initiator, OpenDisk disk, List<Piece> batch, boolean durable, int lossesBefore)
             throws IOException {
-        for (int logins = loginsBefore, rewrites = 0; rewrites < MAX_REWRITES; rewrites++) {
+        for (int losses = lossesBefore, rewrites = 0; rewrites < MAX_REWRITES; rewrites++) {
             for (Piece piece : batch) {
                 piece.await();
             }
             if (durable) {
-                unit.flush(initiator);
+                flush(initiator, disk);
             }
-            if (!durable || logins == initiator.logins()) {
+            if (!durable || losses == disk.cache.losses()) {
                 return;
             }
-            logins = initiator.logins();
-            batch.forEach(piece -> piece.start(unit, true));
+            losses = disk.cache.losses();
+            batch.forEach(piece -> piece.start(disk, true));
         }
-        throw new IOException("the connection broke " + MAX_REWRITES + " times before the same data was durable");
+        throw new IOException(
+                "the target may have restarted " + MAX_REWRITES + " times before the same data was durable");
+    }
+
+    private static void flush(Initiator initiator, OpenDisk disk) throws IOException {
+        try {
+            disk.flush(initiator);
+        } catch (WriteCache.Loss maybeOfOtherWrites) {
+            // The count of losses tells whether it concerns this batch.
+        }
     }
 
     /** Takes the bytes in order. */

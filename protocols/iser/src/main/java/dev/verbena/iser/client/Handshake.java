@@ -12,29 +12,28 @@ import dev.verbena.iser.wire.StreamLink;
 import dev.verbena.iser.wire.Text;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.security.SecureRandom;
-import java.util.Map;
+import java.time.Duration;
 import java.util.Optional;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The initiator's side of a login (RFC 7143, 6.3). */
 final class Handshake {
-    private static final int MAX_ROUNDS = 32;
-    private static final int MOST_LENGTH = (1 << 24) - 1;
-    private static final Set<String> DECLARED = Set.of(
-            "TargetAlias",
-            "TargetAddress",
-            "TargetPortalGroupTag",
-            "MaxRecvDataSegmentLength",
-            "MaxOutstandingUnexpectedPDUs",
-            "MaxAHSLength");
+    static final int MAX_ROUNDS = 32;
+
+    private static final int FIRST_BURST = 65_536;
 
     private final Line line;
     private final Plan plan;
     private final long sessionId;
     private final Text settled = new Text();
+    private final Text sent = new Text();
+
+    /** The answers to the keys of the last response, which go with the next request. */
+    private Text owed = new Text();
+
     private int stage = LoginStatus.SECURITY_STAGE;
     private int rounds;
 
@@ -51,20 +50,28 @@ final class Handshake {
 
     void run() throws IOException {
         authenticate();
-        for (Text offers = operationalOffers(); stage != LoginStatus.FULL_FEATURES; ) {
-            offers = answersTo(exchange(offers, true), offers);
+        for (Text offers = operationalOffers(); stage != LoginStatus.FULL_FEATURES; offers = new Text()) {
+            exchange(offers, true);
         }
         boolean rdma = !plan.tcp();
         if (rdma && plan.target() != null && !settled.find("RDMAExtensions").equals(Optional.of("Yes"))) {
-            throw new ProtocolException("it declines iSER");
+            throw new ProtocolException("it declines iSER; plain iSCSI may work");
         }
         line.targetReceives = rdma
                 ? Math.min(Link.SHORT_DATA, length("TargetRecvDataSegmentLength", Link.SHORT_DATA))
                 : length("MaxRecvDataSegmentLength", Link.SHORT_DATA);
-        line.maxImmediate = settled.find("ImmediateData").equals(Optional.of("No"))
-                ? 0
-                : Math.min(line.targetReceives, length("FirstBurstLength", 65_536));
+        line.maxImmediate = settled.find("ImmediateData").orElse("Yes").equals("Yes")
+                ? Math.min(line.targetReceives, firstBurst())
+                : 0;
+        line.timeToWait =
+                Duration.ofSeconds(Text.number(settled.find("DefaultTime2Wait").orElse(""), 0, 3600)
+                        .orElse(0));
         line.link.useDigests(new Digests(hasDigest("HeaderDigest"), hasDigest("DataDigest")));
+    }
+
+    private int firstBurst() {
+        return Math.min(
+                FIRST_BURST, Math.min(length("FirstBurstLength", FIRST_BURST), length("MaxBurstLength", FIRST_BURST)));
     }
 
     private boolean hasDigest(String key) {
@@ -80,7 +87,7 @@ final class Handshake {
     }
 
     private int length(String key, int usual) {
-        return Text.number(settled.find(key).orElse(""), 512, MOST_LENGTH).orElse(usual);
+        return Keys.length(settled, key, usual);
     }
 
     private void authenticate() throws IOException {
@@ -109,7 +116,10 @@ final class Handshake {
         Text challenge = exchange(new Text().add("CHAP_A", String.join(",", Chap.ALGORITHMS)), false);
         String algorithm = challenge.get("CHAP_A");
         if (!Chap.ALGORITHMS.contains(algorithm)) {
-            throw new ProtocolException("it picks a CHAP algorithm that was not offered");
+            throw new ProtocolException(
+                    algorithm.equals("Reject")
+                            ? "it takes none of the CHAP algorithms"
+                            : "it picks a CHAP algorithm that was not offered");
         }
         Text proof = new Text();
         own.answer(algorithm, challenge, proof);
@@ -131,7 +141,7 @@ final class Handshake {
                     .add("InitialR2T", "Yes")
                     .add("ImmediateData", "Yes")
                     .add("MaxBurstLength", Units.MAX_TRANSFER)
-                    .add("FirstBurstLength", 65_536);
+                    .add("FirstBurstLength", FIRST_BURST);
             offers.add("MaxOutstandingR2T", 1).add("DataPDUInOrder", "Yes").add("DataSequenceInOrder", "Yes");
         }
         return plan.tcp() || plan.target() == null
@@ -141,47 +151,48 @@ final class Handshake {
                         .add("InitiatorRecvDataSegmentLength", Link.SHORT_DATA);
     }
 
-    /** Answers what the target has brought up by itself. */
-    private Text answersTo(Text response, Text offered) {
-        Text answers = new Text();
-        for (Map.Entry<String, String> pair : response.pairs()) {
-            String key = pair.getKey();
-            settled.add(key, pair.getValue());
-            if (offered.find(key).isEmpty() && !DECLARED.contains(key)) {
-                answers.add(key, key.endsWith("FMarker") ? "No" : "NotUnderstood");
-            }
-        }
-        return answers;
-    }
-
     private Text exchange(Text offers, boolean movesOn) throws IOException {
         int next = stage == LoginStatus.SECURITY_STAGE ? LoginStatus.OPERATIONAL_STAGE : LoginStatus.FULL_FEATURES;
         ByteArrayOutputStream text = new ByteArrayOutputStream();
-        Pdu response = send(stage << 2 | (movesOn ? Pdu.FINAL | next : 0), offers);
+        offers.pairs().forEach(pair -> owed.add(pair.getKey(), pair.getValue()));
+        owed.pairs().forEach(pair -> sent.add(pair.getKey(), pair.getValue()));
+        MemorySegment rest = MemorySegment.ofArray(owed.toBytes());
+        for (; rest.byteSize() > Link.SHORT_DATA; rest = rest.asSlice(Link.SHORT_DATA)) {
+            requireSuccess(send(stage << 2 | Pdu.CONTINUES, rest.asSlice(0, Link.SHORT_DATA)), new Text());
+        }
+        Pdu response = send(stage << 2 | (movesOn ? Pdu.FINAL | next : 0), rest);
         for (Text.collect(response, text); response.has(Pdu.CONTINUES); Text.collect(response, text)) {
-            response = send(stage << 2, new Text());
+            response = send(stage << 2, MemorySegment.NULL);
         }
         Text answers = Text.parse(text.toByteArray());
+        requireSuccess(response, answers);
+        answers.pairs().forEach(pair -> settled.add(pair.getKey(), pair.getValue()));
+        // Each stage is a negotiation of its own, so nothing is owed once the target has left it.
+        boolean hasMovedOn = movesOn && response.has(Pdu.FINAL);
+        owed = hasMovedOn ? new Text() : Keys.answer(answers, sent);
+        stage = hasMovedOn ? next : stage;
+        return answers;
+    }
+
+    private void requireSuccess(Pdu response, Text answers) throws IOException {
         int status = response.header.getChar(LoginStatus.AT);
         Optional<String> elsewhere = answers.find("TargetAddress");
         if (status >> Byte.SIZE == LoginStatus.REDIRECTION && elsewhere.isPresent()) {
             throw Redirect.to(elsewhere.get(), plan.server(), status == LoginStatus.MOVED_FOR_GOOD.code);
         }
         if (status != 0) {
-            throw rejection(LoginStatus.describe(status));
+            throw new Refusal(status);
         }
-        stage = movesOn && response.has(Pdu.FINAL) ? next : stage;
-        return answers;
     }
 
-    private Pdu send(int flags, Text text) throws IOException {
+    private Pdu send(int flags, MemorySegment text) throws IOException {
         if (++rounds > MAX_ROUNDS) {
             throw new ProtocolException("the login does not end");
         }
         return line.exchange(
                 Pdu.of(Pdu.LOGIN | Pdu.IMMEDIATE, flags, Line.OWN_TAG)
                         .setLun(sessionId << 16)
-                        .carrying(text.toBytes()),
+                        .carrying(text),
                 Pdu.LOGIN_RESPONSE);
     }
 

@@ -4,6 +4,7 @@ import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
+import dev.verbena.Verbena;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
@@ -11,33 +12,30 @@ import dev.verbena.common.Log;
 import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.iser.client.Command.Kind;
 import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Link;
 import dev.verbena.iser.wire.Pdu;
 import java.io.EOFException;
 import java.io.IOException;
+import java.io.Serial;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Collections;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 
 /** A session that outlives its connections. One thread logs in, receives, and logs in again. Thread-safe. */
 public final class Initiator implements AutoCloseable, Unit.Asker {
-    private static final int MAX_OUTSTANDING = 4096;
     private static final int BUFFERS = 48;
-    private static final int REPORT_BYTES = 256;
     private static final Duration TICK = Duration.ofMillis(100);
     private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
-    private static final Duration LOGOUT_PATIENCE = Duration.ofSeconds(2);
 
     final BufferPool buffers;
 
@@ -47,32 +45,39 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
 
     private final Closer closer = new Closer();
     private final ProtectionDomain domain;
-    private final Commands commands = new Commands();
-    private final Set<Unit> opened = ConcurrentHashMap.newKeySet();
+    private final OpenDisks disks = new OpenDisks();
+    private final Commands commands;
 
     /** For the questions after a login, when every other buffer may be taken. */
     private final Region reports;
 
-    private final long sessionId = Handshake.newSessionId();
+    private final long sessionId;
     private final CompletableFuture<Boolean> firstLogin = new CompletableFuture<>();
     private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
-    private final AtomicInteger logins = new AtomicInteger();
     private final Thread thread;
     private final Thread watch;
     private volatile boolean closed;
 
+    /** The last connection that logged in, and whether it is that of the latest attempt. Both belong to the session's thread. */
+    private @Nullable Line lastLine;
+
+    private boolean hasLoggedIn;
+
     public Initiator(Device device, Plan plan) throws IOException {
         this.device = device;
         this.plan = plan;
+        commands = new Commands(plan.patience(), disks);
         try {
             domain = closer.add(device.createProtectionDomain());
-            reports = closer.add(domain.allocate(REPORT_BYTES));
+            reports = closer.add(domain.allocate(Unit.REPORT_BYTES));
             buffers = closer.add(new BufferPool(domain, Units.MAX_TRANSFER, BUFFERS, () -> {}));
         } catch (RdmaException | RuntimeException e) {
             closer.close();
             throw e;
         }
-        thread = Threads.start("verbena-iser-initiator", this::run);
+        Optional<Long> unsettled = UnsettledSessions.take(plan);
+        sessionId = unsettled.orElseGet(Handshake::newSessionId);
+        thread = Threads.start("verbena-iser-initiator", () -> serve(plan, unsettled.isPresent()));
         watch = Threads.start("verbena-iser-watch", this::watch);
         try {
             await(firstLogin);
@@ -87,37 +92,72 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
     }
 
     /** Returns a disk, which each later login checks to be the same. */
-    public Unit open(int lun) throws IOException {
-        Unit unit = Unit.inquire(this, lun);
-        opened.add(unit);
-        return unit;
+    public OpenDisk open(int lun) throws IOException {
+        OpenDisk disk = disks.open(Unit.inquire(this, lun));
+        if (!disk.hasAwaitedOlderTasks) {
+            awaitOlderTasks(disk.unit.address());
+            disk.hasAwaitedOlderTasks = true;
+        }
+        return disk;
     }
 
     @Override
-    public ByteBuffer ask(int lun, ByteBuffer descriptor, int length) throws IOException {
+    public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
         try (Piece piece = Piece.take(this)) {
-            Command command = Command.forReport(lun, descriptor, piece.buffer, length);
+            Command command = new Command(Kind.REPORT, address, descriptor, piece.buffer, 0, length);
             piece.start(command).await();
             return command.report();
         }
     }
 
-    /** Returns a number that changes whenever the target may have restarted. */
-    int logins() {
-        return logins.get();
+    @Override
+    public void awaitOlderTasks(long address) throws IOException {
+        run(barrier(address));
     }
 
+    private static Command barrier(long address) {
+        return Command.withoutData(Kind.BARRIER, address, Unit.testUnitReady());
+    }
+
+    /** Starts a command on a caller's memory. */
     public CompletableFuture<Void> start(Command command) {
         if (command.memory != null
                 && (command.memory.isClosed() || !command.memory.domain().equals(domain))) {
             throw new IllegalArgumentException("the region is closed, or is not from this client's allocate()");
         }
-        Link link = commands.add(command, MAX_OUTSTANDING);
-        // This thread flushes before it next waits.
-        if (link != null && !Thread.currentThread().equals(thread)) {
+        Result result = new Result(commands, command);
+        submit(command);
+        return result;
+    }
+
+    void submit(Command command) {
+        Link link = commands.add(command);
+        // The session's thread flushes before it next waits.
+        if (link == null || Thread.currentThread().equals(thread)) {
+            return;
+        }
+        if (Thread.currentThread().isInterrupted()) {
+            // A socket is closed if such a thread writes to it.
+            Thread.startVirtualThread(link::flush);
+        } else {
             link.flush();
         }
-        return command.done;
+    }
+
+    /** Runs a command that has no data. */
+    void run(Command command) throws IOException {
+        submit(command);
+        try {
+            await(command.done);
+        } finally {
+            abandon(command);
+        }
+    }
+
+    void abandon(Command command) {
+        if (!command.done.isDone()) {
+            commands.abandon(command, false);
+        }
     }
 
     /** Waits for something that ends within the patience. */
@@ -135,32 +175,26 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
         }
     }
 
-    private void run() {
+    private void serve(Plan given, boolean isInherited) {
         IOException end = new IOException("the session with " + plan + " is closed");
         try {
             String lastRefusal = null;
             for (Duration pause = FIRST_PAUSE; !closed; ) {
                 long answers = commands.answers();
-                int loginsBefore = logins.get();
                 IOException failure = runLine();
                 if (firstLogin.completeExceptionally(failure) || closed) {
                     break;
                 }
-                if (logins.get() == loginsBefore && !Objects.equals(failure.getMessage(), lastRefusal)) {
+                if (!hasLoggedIn && !Objects.equals(failure.getMessage(), lastRefusal)) {
                     lastRefusal = failure.getMessage();
                     Log.info(lastRefusal + "; trying again");
                 }
-                Duration patience = plan.patience().failAfter();
-                if (commands.unansweredFor().compareTo(patience) > 0) {
-                    String what = Failures.isOutOfResources(failure)
-                            ? "cannot log in to " + plan + " again"
-                            : plan + " has not answered for " + patience.toMillis() + " ms";
-                    commands.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
-                }
+                keepPatience(failure);
                 pause = commands.answers() != answers
                         ? FIRST_PAUSE
                         : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
                 Thread.sleep(pause);
+                awaitTimeToWait(pause, failure);
                 commands.awaitAny();
             }
         } catch (InterruptedException closing) {
@@ -171,23 +205,42 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
                             + Failures.rootCause(e).getMessage(),
                     e);
         } finally {
+            if (commands.hasWritesInDoubt() || (isInherited && lastLine == null)) {
+                UnsettledSessions.add(given, sessionId);
+            }
             firstLogin.completeExceptionally(end);
             commands.fail(end, true);
             ended.complete(true);
         }
     }
 
+    private void keepPatience(IOException failure) {
+        Duration patience = plan.patience().failAfter();
+        if (commands.unansweredFor().compareTo(patience) > 0) {
+            String what = Failures.isOutOfResources(failure)
+                    ? "cannot log in to " + plan + " again"
+                    : plan + " has not answered for " + patience.toMillis() + " ms";
+            commands.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
+        }
+    }
+
+    /** Stays away for as long as the target has asked (RFC 7143, 7.5). Commands fail meanwhile if that outlasts their patience. */
+    private void awaitTimeToWait(Duration waited, IOException failure) throws InterruptedException {
+        Duration left = hasLoggedIn && lastLine != null ? lastLine.timeToWait.minus(waited) : Duration.ZERO;
+        for (long began = Verbena.nanoTime(); Verbena.nanoTime() - began < left.toNanos(); ) {
+            Thread.sleep(TICK);
+            keepPatience(failure);
+        }
+    }
+
     private IOException runLine() {
-        Set<Unit> missing = new HashSet<>();
+        hasLoggedIn = false;
         Duration limit = firstLogin.isDone() ? plan.attemptTimeout() : plan.loginTimeout();
-        try (Line line = Line.open(device, domain, plan, sessionId, limit, fresh -> findMissing(fresh, missing))) {
+        try (Line line = new Connector(device, domain, limit).open(plan, sessionId, this::onLoggedIn)) {
             plan = line.home;
-            logins.incrementAndGet();
-            commands.onLoggedIn(line, missing);
+            commands.onChecked();
             firstLogin.complete(true);
-            takeUntilLogout(line);
-            line.linger();
-            return new EOFException("the target has ended the session");
+            return takeAll(line);
         } catch (IOException e) {
             return e;
         } finally {
@@ -197,42 +250,68 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
         }
     }
 
-    private void takeUntilLogout(Line line) throws IOException {
+    private void onLoggedIn(Line line) throws IOException {
+        boolean isSamePortal = lastLine != null && lastLine.portal.equals(line.portal);
+        // An earlier connection of this attempt may have left questions behind.
+        commands.onLost();
+        commands.onLoggedIn(line);
+        lastLine = line;
+        hasLoggedIn = true;
+        disks.checkAfterLogin(new Questions(line), isSamePortal);
+        line.setResetOnClose(true);
+    }
+
+    /** Returns how the connection has ended. */
+    private IOException takeAll(Line line) {
         try {
-            for (Pdu pdu = line.link.receive(); pdu.opcode() != Pdu.LOGOUT_RESPONSE; pdu = line.link.receive()) {
-                commands.take(pdu).run();
+            while (true) {
+                if (line.isPaused() && commands.isDrained()) {
+                    usePause(line);
+                }
+                takeNext(line);
             }
+        } catch (LoggedOut e) {
+            return e;
         } catch (IOException e) {
             // The device may be answering the target's Reads, of which the link knows nothing.
             if (line.queuePair != null) {
                 QueuePairs.abort(line.queuePair);
             }
-            throw e;
+            return e;
         }
     }
 
-    private void findMissing(Line line, Set<Unit> missing) throws IOException {
-        Commands questions = new Commands();
-        questions.onLoggedIn(line, Set.of());
-        Unit.Asker asker = (lun, descriptor, length) -> {
-            Command command = Command.forReport(lun, descriptor, reports, length);
-            for (questions.add(command, 1); !command.done.isDone(); ) {
-                questions.take(line.link.receive()).run();
+    private void takeNext(Line line) throws IOException {
+        Pdu pdu = line.link.receive();
+        if (pdu.opcode() == Pdu.LOGOUT_RESPONSE) {
+            line.linger();
+            throw new LoggedOut();
+        }
+        commands.take(pdu).run();
+    }
+
+    /** Does what the callers' commands are waiting for. */
+    private void usePause(Line line) throws IOException {
+        Questions questions = new Questions(line);
+        if (line.needsCheck) {
+            disks.check(questions);
+            commands.onChecked();
+        }
+        if (line.mustLogOut) {
+            // The next login cannot tell whether the target has restarted. With nothing cached, that does not matter.
+            for (OpenDisk disk : disks.all()) {
+                if (disk.cache.needsFlush() && disk.fault() == null) {
+                    questions.run(disk.flushCommand(10));
+                }
             }
-            await(command.done);
-            return command.report();
-        };
-        for (Unit unit : opened) {
-            if (!unit.isStillThere(asker)) {
-                missing.add(unit);
-            }
+            commands.logOut();
         }
     }
 
     private void watch() {
         while (!ended.isDone()) {
             LockSupport.parkNanos(TICK.toNanos());
-            commands.onTick(plan.patience());
+            commands.onTick();
         }
     }
 
@@ -243,16 +322,51 @@ public final class Initiator implements AutoCloseable, Unit.Asker {
             Threads.start("verbena-iser-close", this::close);
             return;
         }
-        Link link = commands.logOut();
-        if (link != null) {
-            // A flush can wait for a target that has stopped.
-            Thread.startVirtualThread(link::flush);
-            Timeouts.awaitUninterruptibly(LOGOUT_PATIENCE, Timeouts.forEndOf(ended));
+        if (commands.startClosing()) {
+            Timeouts.awaitUninterruptibly(Line.LOGOUT_PATIENCE, Timeouts.forEndOf(ended));
         }
         thread.interrupt();
         Threads.awaitEnd(thread);
         LockSupport.unpark(watch);
         Threads.awaitEnd(watch);
         closer.close();
+    }
+
+    /** Runs the commands of the session's own thread, which receives while it waits for each. */
+    private final class Questions implements Unit.Asker {
+        private final Line line;
+
+        Questions(Line line) {
+            this.line = line;
+        }
+
+        Command run(Command command) throws IOException {
+            commands.addInternal(command);
+            while (!command.done.isDone()) {
+                takeNext(line);
+            }
+            return command;
+        }
+
+        @Override
+        public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
+            Command command = run(new Command(Kind.REPORT, address, descriptor, reports, 0, length));
+            await(command.done);
+            return command.report();
+        }
+
+        @Override
+        public void awaitOlderTasks(long address) throws IOException {
+            await(run(barrier(address)).done);
+        }
+    }
+
+    private static final class LoggedOut extends EOFException {
+        @Serial
+        private static final long serialVersionUID = 1;
+
+        LoggedOut() {
+            super("the target has ended the session");
+        }
     }
 }

@@ -3,7 +3,6 @@ package dev.verbena.iser.client;
 import dev.verbena.Region;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** One of the initiator's buffers, and the command that is using it. */
@@ -13,7 +12,7 @@ final class Piece implements AutoCloseable {
     int length;
 
     private final Initiator initiator;
-    private CompletableFuture<Void> done = CompletableFuture.completedFuture(null);
+    private @Nullable Command command;
 
     private Piece(Initiator initiator, Region buffer) {
         this.initiator = initiator;
@@ -34,22 +33,30 @@ final class Piece implements AutoCloseable {
         return buffer.segment().asSlice(0, count);
     }
 
-    Piece start(Command command) {
-        done = initiator.start(command);
+    Piece start(Command next) {
+        initiator.submit(next);
+        command = next;
         return this;
     }
 
-    Piece start(Unit unit, boolean writes) {
-        return start(unit.transfer(writes, offset, buffer, 0, length));
+    Piece start(OpenDisk disk, boolean writes) {
+        return start(disk.transfer(writes, offset, buffer, 0, length));
     }
 
     void await() throws IOException {
-        initiator.await(done);
+        if (command != null) {
+            initiator.await(command.done);
+        }
     }
 
-    /** Gives the buffer back once the target can no longer touch it. */
+    /** Gives up a command that has not ended, and gives the buffer back once the target can no longer touch it. */
     @Override
     public void close() {
-        var _ = done.whenComplete((_, _) -> initiator.buffers.give(buffer));
+        if (command == null || command.done.isDone()) {
+            initiator.buffers.give(buffer);
+        } else {
+            initiator.abandon(command);
+            var _ = command.done.whenComplete((_, _) -> initiator.buffers.give(buffer));
+        }
     }
 }

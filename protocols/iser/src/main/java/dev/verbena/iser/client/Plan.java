@@ -27,6 +27,10 @@ public record Plan(
         return new Plan(portal, tcp, initiator, target, secrets, attemptTimeout, loginTimeout, patience);
     }
 
+    Plan forDiscovery() {
+        return new Plan(server, tcp, initiator, null, secrets, attemptTimeout, loginTimeout, patience);
+    }
+
     @Override
     public String toString() {
         return (target == null ? "" : target + " at ") + Addresses.format(server);

@@ -2,7 +2,6 @@ package dev.verbena.iser.client;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import dev.verbena.Region;
 import dev.verbena.common.Log;
 import dev.verbena.iser.ScsiException;
 import dev.verbena.iser.scsi.Sense;
@@ -11,56 +10,105 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A target's disk as the initiator knows it, and the commands for it.
+ * What a target reports of a disk, and the questions that find it out.
  *
- * @param maxUnmap the most blocks of one UNMAP, or 0 if unmapping would not leave zeros
+ * @param address the LUN field, in the form that the target uses
+ * @param identity the serial number or, if it has none, its designators
+ * @param maxWriteSame the most blocks of one WRITE SAME, or 0 if that would not free them
+ * @param maxUnmap the most blocks of one UNMAP, or 0 if unmapped blocks do not read as zeros
  */
-public record Unit(int lun, long size, int blockSize, boolean readOnly, String serial, int maxTransfer, long maxUnmap) {
+public record Unit(
+        int lun,
+        long address,
+        long size,
+        int blockSize,
+        boolean readOnly,
+        Caching caching,
+        String serial,
+        String identity,
+        int maxTransfer,
+        long maxWriteSame,
+        long maxUnmap) {
+    static final int REPORT_BYTES = 255;
+
     private static final int MAX_LUN = 0x3FFF;
-    private static final int REPORT_BYTES = 255;
     private static final int LUN_LIST_BYTES = 8 * 1025;
+    private static final int LONGEST_LUN_LIST = 8 * (MAX_LUN + 2);
     private static final int READS_ZEROS_WHEN_UNMAPPED = 0xC0;
+    private static final int WRITE_SAME_UNMAPS = 0x40;
+    private static final int USUAL_WRITE_SAME = 0xFFFF;
+    private static final int CACHING_PAGE = 0x08;
+    private static final int ALL_PAGES = 0x3F;
+    private static final int WRITE_CACHE_ENABLED = 0x04;
 
     public static List<Integer> listDisks(Asker target) throws IOException {
-        ByteBuffer list = target.ask(0, descriptor(12, 0xA0).putInt(6, LUN_LIST_BYTES), LUN_LIST_BYTES);
         List<Integer> disks = new ArrayList<>();
-        for (int at = 8; at < Math.min(LUN_LIST_BYTES, 8 + Integer.toUnsignedLong(list.getInt(0))); at += Long.BYTES) {
-            int lun = Units.numberOf(list.getLong(at));
-            if (lun >= 0 && isDisk(target, lun)) {
-                disks.add(lun);
+        for (Map.Entry<Integer, Long> lun : addresses(target).entrySet()) {
+            if (isDisk(target, lun.getValue())) {
+                disks.add(lun.getKey());
             }
         }
         return disks;
     }
 
-    private static boolean isDisk(Asker target, int lun) throws IOException {
-        return target.ask(lun, descriptor(6, 0x12).putChar(3, (char) REPORT_BYTES), REPORT_BYTES)
-                        .get(0)
-                == 0;
+    /** Returns the field of each single-level LUN, by its number. It may use peripheral or flat addressing (SAM-5, 4.7). */
+    private static Map<Integer, Long> addresses(Asker target) throws IOException {
+        ByteBuffer list = reportLuns(target, LUN_LIST_BYTES);
+        if (list == null) {
+            return Map.of(0, 0L);
+        }
+        long end = 8 + Integer.toUnsignedLong(list.getInt(0));
+        if (end > LUN_LIST_BYTES) {
+            list = reportLuns(target, LONGEST_LUN_LIST);
+        }
+        Map<Integer, Long> addresses = new LinkedHashMap<>();
+        for (int at = 8; list != null && at < Math.min(list.capacity(), end); at += Long.BYTES) {
+            long field = list.getLong(at);
+            if (field >= 0 && field << Short.SIZE == 0) {
+                addresses.putIfAbsent((int) (field >>> 48) & MAX_LUN, field);
+            }
+        }
+        return addresses;
     }
 
-    public static Unit inquire(Asker target, int lun) throws IOException {
+    private static @Nullable ByteBuffer reportLuns(Asker target, int length) throws IOException {
+        return askIfKnown(target, 0, descriptor(12, 0xA0).putInt(6, length), length);
+    }
+
+    private static boolean isDisk(Asker target, long address) throws IOException {
+        ByteBuffer inquiry =
+                askIfKnown(target, address, descriptor(6, 0x12).putChar(3, (char) REPORT_BYTES), REPORT_BYTES);
+        return inquiry != null && inquiry.get(0) == 0;
+    }
+
+    static Unit inquire(Asker target, int lun) throws IOException {
         if (lun < 0 || lun > MAX_LUN) {
             throw new IllegalArgumentException("a LUN is a number from 0 to " + MAX_LUN + ", not " + lun);
         }
-        if (!isDisk(target, lun)) {
+        Unit usual = find(target, lun, Units.fieldOf(lun));
+        Long reported = usual == null ? addresses(target).get(lun) : null;
+        Unit unit = reported == null ? usual : find(target, lun, reported);
+        if (unit == null) {
             throw new IOException("the target has no disk at LUN " + lun + "; it has " + listDisks(target));
         }
-        return describe(target, lun);
+        return unit;
     }
 
-    /** Returns whether its LUN still has this disk, as far as a target can tell. */
-    boolean isStillThere(Asker target) throws IOException {
-        Unit now = isDisk(target, lun) ? describe(target, lun) : null;
-        return now != null && now.size == size && now.blockSize == blockSize && now.serial.equals(serial);
-    }
-
-    private static Unit describe(Asker target, int lun) throws IOException {
-        ByteBuffer capacity =
-                target.ask(lun, descriptor(16, 0x9E).put(1, (byte) 0x10).putInt(10, 32), 32);
+    /** Returns null if there is no disk at that address. */
+    static @Nullable Unit find(Asker target, int lun, long address) throws IOException {
+        if (!isDisk(target, address)) {
+            return null;
+        }
+        ByteBuffer capacity = capacity(target, address);
         long blocks = capacity.getLong(0) + 1;
         int blockSize = capacity.getInt(8);
         if (Integer.bitCount(blockSize) != 1
@@ -70,45 +118,110 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
                 || blocks > Long.MAX_VALUE / blockSize) {
             throw new ProtocolException("the target gives LUN " + lun + " a size that cannot be");
         }
-        ByteBuffer modes =
-                askIfKnown(target, lun, descriptor(6, 0x1A).put(2, (byte) 0x3F).put(4, (byte) REPORT_BYTES));
-        ByteBuffer serial = page(target, lun, 0x80);
-        ByteBuffer limits = page(target, lun, 0xB0);
+        Modes modes = modes(target, address);
+        ByteBuffer serialPage = page(target, address, 0x80);
+        String serial = Log.printable(US_ASCII.decode(serialPage.slice(4, endOf(serialPage) - 4))
+                .toString()
+                .trim());
+        ByteBuffer limits = page(target, address, 0xB0);
         long mostBlocks = Integer.toUnsignedLong(limits.getInt(8));
+        boolean isThin = (capacity.get(14) & READS_ZEROS_WHEN_UNMAPPED) == READS_ZEROS_WHEN_UNMAPPED;
+        long mostSame = limits.getLong(36) > 0 ? Math.min(limits.getLong(36), Integer.MAX_VALUE) : USUAL_WRITE_SAME;
         return new Unit(
                 lun,
+                address,
                 blocks * blockSize,
                 blockSize,
-                modes.get(2) < 0,
-                Log.printable(US_ASCII.decode(serial.slice(4, Math.min(serial.getChar(2), REPORT_BYTES - 4)))
-                        .toString()
-                        .trim()),
+                modes.readOnly,
+                modes.caching,
+                serial,
+                serial.isEmpty() ? designators(page(target, address, 0x83)) : serial,
                 (int) (mostBlocks == 0 ? Units.MAX_TRANSFER : Math.min(mostBlocks * blockSize, Units.MAX_TRANSFER)),
-                (capacity.get(14) & READS_ZEROS_WHEN_UNMAPPED) == READS_ZEROS_WHEN_UNMAPPED
-                        ? Integer.toUnsignedLong(limits.getInt(20))
-                        : 0);
+                isThin && (page(target, address, 0xB2).get(5) & WRITE_SAME_UNMAPS) != 0 ? mostSame : 0,
+                isThin ? Integer.toUnsignedLong(limits.getInt(20)) : 0);
     }
 
-    private static ByteBuffer descriptor(int length, int opcode) {
+    /** Returns the data of READ CAPACITY (16), made from that of (10) if the target has only the latter. */
+    private static ByteBuffer capacity(Asker target, long address) throws IOException {
+        ByteBuffer capacity = askIfKnown(
+                target, address, descriptor(16, 0x9E).put(1, (byte) 0x10).putInt(10, 32), 32);
+        return capacity != null
+                ? capacity
+                : ByteBuffer.allocate(32).put(4, target.ask(address, descriptor(10, 0x25), 8), 0, 8);
+    }
+
+    /** A target may lack either MODE SENSE, or the caching page. */
+    private static Modes modes(Asker target, long address) throws IOException {
+        for (int page : List.of(CACHING_PAGE, ALL_PAGES)) {
+            ByteBuffer descriptor = descriptor(6, 0x1A).put(2, (byte) page).put(4, (byte) REPORT_BYTES);
+            ByteBuffer data = askIfKnown(target, address, descriptor, REPORT_BYTES);
+            if (data != null) {
+                return new Modes(data.get(2) < 0, cachingIn(data, 4 + Byte.toUnsignedInt(data.get(3))));
+            }
+            descriptor = descriptor(10, 0x5A).put(2, (byte) page).putChar(7, (char) REPORT_BYTES);
+            data = askIfKnown(target, address, descriptor, REPORT_BYTES);
+            if (data != null) {
+                return new Modes(data.get(3) < 0, cachingIn(data, 8 + data.getChar(6)));
+            }
+        }
+        return new Modes(false, Caching.UNKNOWN);
+    }
+
+    private static Caching cachingIn(ByteBuffer data, int at) {
+        if (at + 2 >= data.capacity() || (data.get(at) & 0x7F) != CACHING_PAGE || data.get(at + 1) == 0) {
+            return Caching.UNKNOWN;
+        }
+        return (data.get(at + 2) & WRITE_CACHE_ENABLED) != 0 ? Caching.ON : Caching.OFF;
+    }
+
+    /** Returns those that name the logical unit, and not the port through which it is reached. */
+    private static String designators(ByteBuffer page) {
+        Set<String> names = new TreeSet<>();
+        for (int at = 4, end; at + 4 <= endOf(page); at = end) {
+            end = Math.min(at + 4 + Byte.toUnsignedInt(page.get(at + 3)), endOf(page));
+            if ((page.get(at + 1) & 0x30) == 0) {
+                byte[] name = new byte[end - at - 4];
+                page.get(at + 4, name);
+                names.add(HexFormat.of().formatHex(name));
+            }
+        }
+        return String.join(" ", names);
+    }
+
+    static ByteBuffer testUnitReady() {
+        return descriptor(6, 0x00);
+    }
+
+    static ByteBuffer startUnit() {
+        return descriptor(6, 0x1B).put(4, (byte) 1);
+    }
+
+    static ByteBuffer descriptor(int length, int opcode) {
         return ByteBuffer.allocate(length).put(0, (byte) opcode);
     }
 
-    private static ByteBuffer page(Asker target, int lun, int page) throws IOException {
-        return askIfKnown(
-                target,
-                lun,
-                descriptor(6, 0x12).put(1, (byte) 1).put(2, (byte) page).putChar(3, (char) REPORT_BYTES));
+    /** Returns zeros for a page of vital product data that the target lacks, or answers with another. */
+    private static ByteBuffer page(Asker target, long address, int page) throws IOException {
+        ByteBuffer descriptor =
+                descriptor(6, 0x12).put(1, (byte) 1).put(2, (byte) page).putChar(3, (char) REPORT_BYTES);
+        ByteBuffer data = askIfKnown(target, address, descriptor, REPORT_BYTES);
+        return data != null && data.get(1) == (byte) page ? data : ByteBuffer.allocate(REPORT_BYTES);
     }
 
-    /** Returns zeros for a report that the target lacks. */
-    private static ByteBuffer askIfKnown(Asker target, int lun, ByteBuffer descriptor) throws IOException {
+    private static int endOf(ByteBuffer page) {
+        return Math.min(4 + page.getChar(2), REPORT_BYTES);
+    }
+
+    /** Returns null for a report that the target lacks. */
+    private static @Nullable ByteBuffer askIfKnown(Asker target, long address, ByteBuffer descriptor, int length)
+            throws IOException {
         try {
-            return target.ask(lun, descriptor, REPORT_BYTES);
+            return target.ask(address, descriptor, length);
         } catch (ScsiException e) {
             if (e.senseKey() != Sense.ILLEGAL_REQUEST) {
                 throw e;
             }
-            return ByteBuffer.allocate(REPORT_BYTES);
+            return null;
         }
     }
 
@@ -119,52 +232,21 @@ public record Unit(int lun, long size, int blockSize, boolean readOnly, String s
         }
     }
 
-    public Command transfer(boolean writes, long offset, Region memory, long at, int length) {
-        byte[] descriptor = descriptor(16, writes ? 0x8A : 0x88)
-                .putLong(2, offset / blockSize)
-                .putInt(10, length / blockSize)
-                .array();
-        Command command = new Command(lun, descriptor, writes, memory, at, length).on(this);
-        command.needsAll = true;
-        return command;
+    /** Whether the disk acknowledges a write before it is durable. */
+    public enum Caching {
+        ON,
+        OFF,
+        UNKNOWN
     }
 
-    public void flush(Initiator initiator) throws IOException {
-        initiator.await(initiator.start(new Command(lun, descriptor(10, 0x35).array(), false, null, 0, 0).on(this)));
-    }
+    private record Modes(boolean readOnly, Caching caching) {}
 
-    /** Returns false if the disk cannot. */
-    public boolean unmap(Initiator initiator, long offset, long length) throws IOException {
-        long end = (offset + length) / blockSize;
-        for (long first = offset / blockSize; maxUnmap > 0 && first < end; first += maxUnmap) {
-            try (Piece piece = Piece.take(initiator)) {
-                piece.bytes(24)
-                        .asByteBuffer()
-                        .putChar((char) 22)
-                        .putChar((char) 16)
-                        .putInt(0)
-                        .putLong(first)
-                        .putInt((int) Math.min(maxUnmap, end - first))
-                        .putInt(0);
-                piece.start(new Command(
-                                        lun,
-                                        descriptor(10, 0x42)
-                                                .putChar(7, (char) 24)
-                                                .array(),
-                                        true,
-                                        piece.buffer,
-                                        0,
-                                        24)
-                                .on(this))
-                        .await();
-            }
-        }
-        return maxUnmap > 0;
-    }
-
-    /** Runs a command that returns a report. */
+    /** Runs commands that change nothing. */
     public interface Asker {
         /** Returns that many bytes, with zeros behind the report. */
-        ByteBuffer ask(int lun, ByteBuffer descriptor, int length) throws IOException;
+        ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException;
+
+        /** Waits for the tasks that a logical unit already has, among which may be writes of a session that has ended. */
+        void awaitOlderTasks(long address) throws IOException;
     }
 }
