@@ -4,6 +4,7 @@ import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
+import dev.verbena.iser.ScsiException;
 import java.io.IOException;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -35,7 +36,13 @@ final class IserListCommand implements Callable<Integer> {
                 try (IserClient client = target.logIn(verbena, device, name)) {
                     for (int lun :
                             target.lun().isPresent() ? target.lun().stream().toList() : client.luns()) {
-                        print(name, lun, client.disk(lun));
+                        try {
+                            print(name, lun, client.disk(lun));
+                        } catch (ScsiException e) {
+                            // Another disk may be ready.
+                            verbena.output.error("LUN " + lun + " of " + name + ": " + e.getMessage());
+                            status = ExitCode.SOFTWARE;
+                        }
                     }
                 } catch (RdmaException e) {
                     // Another target may admit us.

@@ -22,6 +22,7 @@ import picocli.CommandLine.TypeConversionException;
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class IserTarget {
     private static final String FORM = "iser://HOST/IQN/LUN";
+    private static final int MAX_LUN = 0x3FFF;
 
     @Parameters(index = "0", paramLabel = FORM, converter = Parser.class, description = "HOST may have a port.")
     private Url url;
@@ -88,7 +89,8 @@ final class IserTarget {
             String path = url.path().stream()
                     .map(part -> new String(part, ISO_8859_1).replace('/', '\0'))
                     .collect(Collectors.joining("/"));
-            if (!path.matches("([!-.0-~]{1,223}(/(1[0-5]\\d{3}|\\d{1,4}))?)?")) {
+            if (!path.matches("([!-.0-~]{1,223}(/\\d{1,5})?)?")
+                    || (url.path().size() > 1 && Integer.parseInt(path.substring(path.indexOf('/') + 1)) > MAX_LUN)) {
                 throw new TypeConversionException("'" + text + "' is not a URL of the form " + FORM);
             }
             return url;
