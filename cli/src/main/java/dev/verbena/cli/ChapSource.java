@@ -5,11 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.verbena.iser.ChapSecret;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.text.Normalizer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -17,7 +15,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -30,15 +27,19 @@ final class ChapSource {
     private static final List<String> KEYS = List.of("NAME", "SECRET", "TARGET_NAME", "TARGET_SECRET");
     private static final Pattern LINE = Pattern.compile(
             "(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:(?:\"(.*?)\"|'(.*?)')(?:\\s+#.*)?|(.*))");
-    private static final Pattern MAYBE_A_COMMENT = Pattern.compile("[\\s\\p{Z}]#");
+    private static final Pattern MAYBE_A_COMMENT = Pattern.compile("[\\s\\p{Z}](#|;|//)");
     /** A quote of any kind at the start or the end of a bare value is more likely a slip than a part of it. */
     private static final Pattern STRAY_QUOTE =
             Pattern.compile("^[\"'`\\p{Pi}\\p{Pf}\u201A\u201E]|[\"'`\\p{Pi}\\p{Pf}]$");
 
-    /** What String.strip leaves, and an editor does not show: no-break and zero-width spaces. */
-    private static final Pattern INVISIBLE_EDGE = Pattern.compile("^[\\p{Z}\\p{Cf}]|[\\p{Z}\\p{Cf}]$");
+    /** What an editor does not show, or shows as a plain space. */
+    private static final Pattern INVISIBLE = Pattern.compile("[\\p{Z}\\p{Cf}\\p{Cc}&&[^ ]]");
+
+    /** What bytes that are not UTF-8 become, and what UTF-16 is full of. */
+    private static final Pattern NOT_UTF_8 = Pattern.compile("[\uFFFD\\x00]");
 
     private static final int MAX_BYTES = 16_384;
+    private static final int PASSING_SECRET_BYTES = 16;
 
     @Option(
             names = "--chap",
@@ -51,16 +52,17 @@ final class ChapSource {
     /** Returns options with whichever secrets there are. */
     <T> T apply(T plain, Function<ChapSecret, T> oneWay, BiFunction<ChapSecret, ChapSecret, T> bothWays)
             throws IOException {
-        Map<String, String> values = file != null
+        Map<String, Value> values = file != null
                 ? read(file)
                 : KEYS.stream()
                         .filter(key -> System.getenv(PREFIX + key) != null)
-                        .collect(Collectors.toMap(key -> key, key -> System.getenv(PREFIX + key)));
+                        .collect(Collectors.toMap(
+                                key -> key, key -> new Value(System.getenv(PREFIX + key), PREFIX + key)));
         try {
             if (file == null && values.isEmpty()) {
                 return plain;
             }
-            if (file == null && values.values().stream().anyMatch(value -> value.contains("\uFFFD"))) {
+            if (file == null && values.values().stream().anyMatch(value -> value.text.contains("\uFFFD"))) {
                 throw new IllegalArgumentException("a value has bytes that this locale cannot read; use --chap FILE");
             }
             boolean both = values.keySet().stream().anyMatch(key -> key.startsWith("TARGET_"));
@@ -73,29 +75,38 @@ final class ChapSource {
         }
     }
 
-    private ChapSecret secret(Map<String, String> values, String side) {
-        UnaryOperator<String> value = key -> Optional.ofNullable(values.get(side + key))
+    private ChapSecret secret(Map<String, Value> values, String side) {
+        Function<String, Value> value = key -> Optional.ofNullable(values.get(side + key))
                 .orElseThrow(
                         () -> new IllegalArgumentException((file == null ? PREFIX : "") + side + key + " is missing"));
-        return ChapSecret.of(value.apply("NAME"), value.apply("SECRET").getBytes(UTF_8));
+        Value name = value.apply("NAME");
+        Value secret = value.apply("SECRET");
+        // The name is first tried with a secret that is sure to pass, so that each failure has one place.
+        name.use(text -> ChapSecret.of(text, new byte[PASSING_SECRET_BYTES]));
+        return secret.use(text -> ChapSecret.of(name.text, text.getBytes(UTF_8)));
     }
 
     /** No error quotes a line, which may be a secret. */
-    private static Map<String, String> read(Path path) throws IOException {
+    private static Map<String, Value> read(Path path) throws IOException {
         try (InputStream in = Files.newInputStream(path)) {
             List<String> lines = decode(in.readNBytes(MAX_BYTES + 1))
                     .lines()
                     .map(String::strip)
                     .toList();
-            Map<String, String> values = new HashMap<>();
+            Map<String, Value> values = new HashMap<>();
             for (int index = 0; index < lines.size(); index++) {
+                if (!lines.get(index).startsWith("#")
+                        && NOT_UTF_8.matcher(lines.get(index)).find()) {
+                    throw new IOException("line " + (index + 1) + " is not UTF-8; save the file as that");
+                }
                 Matcher line = LINE.matcher(lines.get(index));
                 String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
                 if (KEYS.contains(key) && !values.containsKey(key)) {
                     if (line.group(4) != null) {
                         checkBareValue(line.group(4), index + 1);
                     }
-                    values.put(key, line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4));
+                    String text = line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4);
+                    values.put(key, new Value(text, "line " + (index + 1)));
                 } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
                     throw new IOException("line " + (index + 1) + " is not KEY=VALUE, with each of "
                             + String.join(", ", KEYS) + " at most once");
@@ -109,12 +120,16 @@ final class ChapSource {
 
     private static void checkBareValue(String value, int line) throws IOException {
         String doubt = null;
-        if (INVISIBLE_EDGE.matcher(value).find()) {
-            doubt = "the value starts or ends with a no-break space or another invisible character; delete it, or";
+        if (INVISIBLE.matcher(value).find()) {
+            doubt = "the value has a no-break space or another invisible character; delete it, or";
         } else if (STRAY_QUOTE.matcher(value).find()) {
             doubt = "the value has a stray or curly quote, or text behind its closing quote; mend that, or";
         } else if (MAYBE_A_COMMENT.matcher(value).find()) {
-            doubt = "the # could start a comment or be part of the value;";
+            doubt = "the #, ; or // could start a comment or be part of the value;";
+        } else if (!Normalizer.isNormalized(value, Normalizer.Form.NFC)) {
+            // CHAP compares bytes, and the peer may have either form.
+            doubt =
+                    "the value has an accent as a separate character, or another unusual form of a letter; type it again, or";
         }
         if (doubt != null) {
             throw new IOException("in line " + line + ", " + doubt + " put the value in quotes");
@@ -125,15 +140,17 @@ final class ChapSource {
         if (bytes.length > MAX_BYTES) {
             throw new IOException("it is longer than " + MAX_BYTES + " bytes");
         }
-        boolean wide = bytes.length > 1 && (bytes[0] ^ bytes[1]) == 1 && (bytes[0] & 0xFE) == 0xFE;
-        try {
-            return (wide ? StandardCharsets.UTF_16 : UTF_8)
-                    .newDecoder()
-                    .decode(ByteBuffer.wrap(bytes))
-                    .toString()
-                    .replaceFirst("^\uFEFF", "");
-        } catch (CharacterCodingException e) {
-            throw new IOException("it is not UTF-8", e);
+        return new String(bytes, UTF_8).replaceFirst("^\uFEFF", "");
+    }
+
+    /** @param place its line or its variable */
+    private record Value(String text, String place) {
+        ChapSecret use(Function<String, ChapSecret> maker) {
+            try {
+                return maker.apply(text);
+            } catch (IllegalArgumentException e) {
+                throw new IllegalArgumentException("in " + place + ", " + e.getMessage(), e);
+            }
         }
     }
 }

@@ -112,14 +112,12 @@ class IserTest {
         }
     }
 
-    @ParameterizedTest
-    @ValueSource(strings = {"UTF-8", "UTF-16LE"})
-    void secretsAreReadAsPeopleWriteThem(String encoding) throws Exception {
+    @Test
+    void secretsAreReadAsPeopleWriteThem() throws Exception {
         Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET='a secret = #1'\n");
         Path typed = Files.writeString(
                 folder.resolve("typed"),
-                "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\" # mine",
-                Charset.forName(encoding));
+                "\uFEFF# mine\r\n\r\n export VERBENA_CHAP_NAME = me \r\nsecret=\"a secret = #1\" # mine");
         String host = serve(" --chap " + plain);
         assertThat(Run.verbena("iser list --chap " + typed + ' ' + host).results())
                 .hasSize(1);
@@ -133,6 +131,10 @@ class IserTest {
                 "a-long-enough-secret\u00a0# checked",
                 "\"a-long-enough-secret",
                 "a-long-enough-secret'",
+                "a-long-enough-secret ; checked",
+                "a-long-enough-secret // checked",
+                "a-long-enough\u00a0secret",
+                "a-long-enough-se\u0301cret",
                 "\"a-long-enough-secret\"#note",
                 "\"a-long-enough-secret\";",
                 "\u201ca-long-enough-secret\u201d",
@@ -153,6 +155,26 @@ class IserTest {
 
     @ParameterizedTest
     @CsvSource({
+        "UTF-16, me, a-long-enough-secret, line 1 is not UTF-8",
+        "ISO-8859-1, me, a-long-enough-s\u00e9cret, line 3 is not UTF-8",
+        "ISO-8859-1, '', a-long-enough-secret, 'in line 2, a CHAP name has'",
+        "UTF-8, me, long-enough, 'in line 3, a CHAP secret has 12'"
+    })
+    void aFaultOfAChapFileHasItsLine(String encoding, String name, String secret, String message) throws IOException {
+        String text = "# caf\u00e9\nNAME=" + name + "\nSECRET=" + secret + "\n";
+        Path file = Files.writeString(folder.resolve("chap"), text, Charset.forName(encoding));
+        assertThat(Run.verbena("iser list --chap " + file + " iser://127.0.0.1:1")
+                        .err())
+                .singleElement()
+                .asString()
+                .contains(message)
+                .doesNotContain("long-enough");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "list iser://127.0.0.1/iqn.x/16384, 2",
+        "list --tcp iser://127.0.0.1:1/iqn.x/16383, 1",
         "serve DISK --iqn disk, 2",
         "serve DISK --iqn iqn.2026-01.a --block-size 1000, 2",
         "serve DISK DISK --iqn iqn.2026-01.a, 1",
