@@ -153,6 +153,30 @@ class SerialNumbersTest {
         assertThat(serve("far/b")).containsExactly(SECOND);
     }
 
+    @Test
+    void aDirectorysNoteKeepsItsFirstSixteenClaims() throws IOException {
+        assumeAttributes();
+        readOnly = true;
+        String[] names = sh("truncate -s 1M {1..17}; echo -n {1..17}").split(" ", -1);
+        List<String> serials = serve(names);
+        assertThat(sh("getfattr --only-values -n user.verbena.disks.1 .")
+                        .lines()
+                        .map(line -> line.substring(5, 21)))
+                .containsExactlyElementsOf(serials.subList(0, 16));
+    }
+
+    @Test
+    void anImageInTheNextBuildOfAReadOnlyFileSystemIsAnotherDisk() throws IOException {
+        Shell.assumeRootWith("mksquashfs");
+        sh("touch -d @1000 a; mksquashfs . ../one; touch -d @2000 a; mksquashfs . ../two");
+        readOnly = true;
+        mount("-o loop one", images);
+        assertThat(serve("a", "b")).containsExactly(FIRST, SECOND);
+        assertThat(serve("b", "a")).containsExactly(SECOND, FIRST);
+        mount("-o loop two", images);
+        assertThat(serve("a", "b")).doesNotContain(FIRST).endsWith(SECOND);
+    }
+
     /** It has no attributes, birth times or handles. */
     @Test
     void onRamfsTheStateAloneKeepsThem() throws IOException {

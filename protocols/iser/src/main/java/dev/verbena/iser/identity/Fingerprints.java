@@ -30,6 +30,9 @@ final class Fingerprints {
     /** These make their inode numbers up at each mount. */
     private static final Set<String> NO_INODES = Set.of("vfat", "exfat", "msdos");
 
+    /** These have no birth times, but a file never changes, so its date tells one build of the file system from the next. */
+    private static final Set<String> IMMUTABLE = Set.of("squashfs", "erofs", "iso9660");
+
     /** Where sysfs has a device's own name, best first. */
     private static final List<String> DEVICE_NAMES =
             List.of("dm/uuid", "md/uuid", "wwid", "device/wwid", "serial", "device/serial", "device/cid");
@@ -56,7 +59,9 @@ final class Fingerprints {
                         : Fingerprint.hash(file.toUri().toString()),
                 birthOf(file),
                 LASTING_HANDLES.contains(type) ? handleOf(file) : UNKNOWN,
-                placeOf(file, Files.size(file)));
+                placeOf(
+                        file,
+                        Files.size(file) + (IMMUTABLE.contains(type) ? " " + Files.getLastModifiedTime(file) : "")));
     }
 
     private static String typeOfFileSystem(Path file) {
@@ -67,8 +72,8 @@ final class Fingerprints {
         }
     }
 
-    private static String placeOf(Path path, long size) {
-        return Fingerprint.hash(path.toUri() + " " + size);
+    private static String placeOf(Path path, String details) {
+        return Fingerprint.hash(path.toUri() + " " + details);
     }
 
     private static String birthOf(Path file) throws IOException {
@@ -134,7 +139,9 @@ final class Fingerprints {
         long minor = (number & 0xFF) | (number >> 12 & 0xFFFF_FF00L);
         Path device = Path.of("/sys/dev/block", major + ":" + minor);
         long size = read(device, "size").map(Long::parseLong).orElse(0L) * 512;
-        return ofSysfs(device).orElse(new Fingerprint(UNKNOWN, UNKNOWN, UNKNOWN, placeOf(path.toAbsolutePath(), size)));
+        return ofSysfs(device)
+                .orElse(new Fingerprint(
+                        UNKNOWN, UNKNOWN, UNKNOWN, placeOf(path.toAbsolutePath(), Long.toString(size))));
     }
 
     static Optional<Fingerprint> ofSysfs(Path device) throws IOException {

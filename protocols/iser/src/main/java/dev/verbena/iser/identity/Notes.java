@@ -34,7 +34,7 @@ final class Notes {
         image.setAttribute(encode(List.of(claim.withoutLocation())));
     }
 
-    /** Returns whether the claim is durably there. The oldest one gives way. */
+    /** Returns whether the claim is durably there. A full note takes no more. */
     static boolean putInDirectoryOf(FileDisk image, Claim claim) {
         List<Claim> claims = new ArrayList<>(inDirectoryOf(image));
         if (claims.stream()
@@ -42,11 +42,11 @@ final class Notes {
             return true;
         }
         claims.removeIf(one -> one.name() == claim.name());
-        claims.addFirst(claim.withoutLocation());
+        claims.add(claim.withoutLocation());
         Path directory = directoryOf(image);
         if (!image.isRegularFile()
-                || !DiskAttribute.write(
-                        directory, encode(claims.subList(0, Math.min(claims.size(), MAX_IN_DIRECTORY))))) {
+                || claims.size() > MAX_IN_DIRECTORY
+                || !DiskAttribute.write(directory, encode(claims))) {
             return false;
         }
         try (FileChannel channel = FileChannel.open(directory)) {
