@@ -8,7 +8,6 @@ import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
-import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.ScsiException;
@@ -181,18 +180,7 @@ public final class FileDisk implements Disk {
         requireInPlace();
         long stamp = closing.readLock();
         try {
-            Path open = Path.of("/proc/self/fd/" + descriptor);
-            byte[] acl = PosixAcl.read(
-                    SystemCall.bytesOf(open),
-                    PosixAcl.ACCESS_ATTRIBUTE,
-                    error -> new IOException("cannot read the ACL of " + path + ": error " + error));
-            return user.mayOpen(realPath, rights)
-                    && user.permits(
-                            (int) Files.getAttribute(open, "unix:uid"),
-                            (int) Files.getAttribute(open, "unix:gid"),
-                            (int) Files.getAttribute(open, "unix:mode"),
-                            PosixAcl.decode(acl).orElse(null),
-                            rights);
+            return user.mayOpen(realPath, rights) && user.hasRights(Path.of("/proc/self/fd/" + descriptor), rights);
         } finally {
             closing.unlockRead(stamp);
         }
