@@ -115,8 +115,10 @@ final class Visit {
 
     private void serve(Link link, Session current) throws IOException {
         try {
-            for (boolean open = true; open; heardAt = target.clock.getAsLong()) {
-                open = current.take(link.receive());
+            for (boolean open = true; open; ) {
+                Pdu pdu = link.receive();
+                heardAt = target.clock.getAsLong();
+                open = current.take(pdu);
             }
         } catch (ProtocolException e) {
             // A Reject may be waiting.
