@@ -42,7 +42,14 @@ final class IserTable {
                                     NAME),
                             Map.of());
                     Child ours = Child.verbena(
-                            List.of("iser", "serve", file, "--iqn", NAME, "--listen=127.0.0.1:0"),
+                            List.of(
+                                    "iser",
+                                    "serve",
+                                    file,
+                                    "--iqn",
+                                    NAME,
+                                    "--listen=127.0.0.1:0",
+                                    "--state=" + files.path.resolve("state")),
                             OurNfsServer.SMALL_HEAP)) {
                 tgt.awaitLine("ready"::equals, 0);
                 int port = ours.awaitPort();

@@ -93,7 +93,9 @@ final class SoakWork {
                 device,
                 TARGET,
                 List.of(Disk.ofFile(folder.resolve("disk"), 512)),
-                IserServerOptions.defaults().withLocalAddress(new InetSocketAddress(own, port + 4)));
+                IserServerOptions.defaults()
+                        .withLocalAddress(new InetSocketAddress(own, port + 4))
+                        .withStateDirectory(folder.resolve("disks")));
         ServerSocket sockets = sdp.serverSocketFactory().createServerSocket(port + 5, 0, own);
         SoakNode.start("sockets", () -> echo(sockets));
     }

@@ -38,7 +38,8 @@ class NfsWithoutRootTest {
                 Files.getAttribute(Path.of("/proc/self"), "unix:uid").equals(0), "only root can become another user");
         assumeTrue(sh("command -v nfs-cp setfacl setfattr | wc -l").equals("3"), "this needs libnfs, acl and attr");
         sh("chown 61600:61600 .; chmod 1777 .; echo text >source");
-        ProcessBuilder builder = Run.jvm(Main.class, "nfs serve " + export + " --listen 127.0.0.1:0", "-XX:-UsePerfData");
+        ProcessBuilder builder =
+                Run.jvm(Main.class, "nfs serve " + export + " --listen 127.0.0.1:0", "-XX:-UsePerfData");
         // It keeps the right to read, since the class path may be in root's home.
         builder.command()
                 .addAll(
@@ -66,7 +67,13 @@ class NfsWithoutRootTest {
     private String sh(String script) throws IOException {
         ProcessBuilder builder = new ProcessBuilder("bash", "-c", SHELL + script).directory(export.toFile());
         builder.environment().put("PORTS", ports);
-        return new String(builder.redirectErrorStream(true).start().getInputStream().readAllBytes(), UTF_8).strip();
+        return new String(
+                        builder.redirectErrorStream(true)
+                                .start()
+                                .getInputStream()
+                                .readAllBytes(),
+                        UTF_8)
+                .strip();
     }
 
     @Test
@@ -98,7 +105,8 @@ class NfsWithoutRootTest {
     @Test
     void anOwnerNoteThatALocalUserWroteGainsThatUserNothing() throws IOException {
         sh("echo secret >drop; chown 61600 drop; chmod 622 drop");
-        assertThat(sh("as 61601 setfattr -n user.verbena.owner.1.61601.61601 drop && echo noted")).isEqualTo("noted");
+        assertThat(sh("as 61601 setfattr -n user.verbena.owner.1.61601.61601 drop && echo noted"))
+                .isEqualTo("noted");
         assertThat(sh("as 61601 nfs-cat $(url drop 61601)")).contains("ACCESS").doesNotContain("secret");
     }
 }
