@@ -3,6 +3,7 @@ package dev.verbena;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.spi.ConnectRequestDriver;
+import java.util.Arrays;
 import java.util.function.BooleanSupplier;
 
 /** A peer's request to connect, or its look-up of a datagram service. Decide it once; left alone, it expires within seconds. Thread-safe. */
@@ -115,15 +116,20 @@ public final class ConnectRequest {
         }
     }
 
-    /** Rejects with a reason, which the peer finds in its error message if it is printable ASCII. */
+    /** Rejects with a reason, which the peer finds in its error message if it is printable ASCII. It is cut to what fits. */
     public void reject(String reason) {
-        reject(reason.getBytes(UTF_8));
+        byte[] text = reason.getBytes(UTF_8);
+        reject(Arrays.copyOf(
+                text, (int) Math.min(text.length, device.capabilities().limit(limitOfRejection()))));
+    }
+
+    private Limit limitOfRejection() {
+        return acceptor.forDatagrams ? Limit.ANSWER_PRIVATE_DATA : Limit.REJECT_PRIVATE_DATA;
     }
 
     /** Rejects with up to {@link Limit#REJECT_PRIVATE_DATA} bytes, which become the peer's {@link Failure#privateData}. */
     public void reject(byte[] privateData) {
-        Limit limit = acceptor.forDatagrams ? Limit.ANSWER_PRIVATE_DATA : Limit.REJECT_PRIVATE_DATA;
-        device.capabilities().requireWithin(limit, privateData.length, "give a shorter reason");
+        device.capabilities().requireWithin(limitOfRejection(), privateData.length, "give a shorter reason");
         device.lifecycle.lock();
         try {
             requireUndecided();

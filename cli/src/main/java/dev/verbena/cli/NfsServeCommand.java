@@ -119,7 +119,9 @@ final class NfsServeCommand implements Callable<Integer> {
             throw verbena.usageError("--lease takes 1 to 3600 seconds");
         }
         // Clients cannot come back to ports that were picked.
-        Path kept = state != null || (pick && tcp == 0) ? state : usualState(verbena, local, tcp);
+        Path kept = state != null || (pick && tcp == 0)
+                ? state
+                : usualState(verbena, serving.givenAddress(verbena, NfsServer.RDMA_PORT), tcp);
         options = kept == null ? options : options.withStateDirectory(kept);
         options = serving.readOnly ? options.readOnly() : options;
         return noRootSquash ? options.withoutRootSquash() : options;

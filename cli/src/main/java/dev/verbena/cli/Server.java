@@ -1,19 +1,15 @@
 package dev.verbena.cli;
 
-import static java.nio.charset.StandardCharsets.US_ASCII;
-
 import dev.verbena.Acceptor;
 import dev.verbena.Addresses;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
-import dev.verbena.Limit;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.common.Timeouts;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
@@ -84,9 +80,7 @@ final class Server {
         }
         output.error("dropped " + request.peer() + ": " + reason);
         if (request.isPending()) {
-            byte[] text = reason.getBytes(US_ASCII);
-            long limit = device.capabilities().limit(Limit.REJECT_PRIVATE_DATA);
-            request.reject(Arrays.copyOf(text, (int) Math.min(text.length, limit)));
+            request.reject(reason);
         }
     }
 

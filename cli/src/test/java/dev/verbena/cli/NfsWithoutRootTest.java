@@ -108,5 +108,15 @@ class NfsWithoutRootTest {
         assertThat(sh("as 61601 setfattr -n user.verbena.owner.1.61601.61601 drop && echo noted"))
                 .isEqualTo("noted");
         assertThat(sh("as 61601 nfs-cat $(url drop 61601)")).contains("ACCESS").doesNotContain("secret");
+        assertThat(sh("chmod 600 drop; as 61601 nfs-cat $(url drop 61601)"))
+                .contains("ACCESS")
+                .doesNotContain("secret");
+    }
+
+    @Test
+    void aLocalUserStillOwnsAFileThatOthersMayWrite() throws IOException {
+        sh("as 61601 nfs-cp source $(url new 61601); chmod 622 new");
+        assertThat(sh("as 61601 nfs-cat $(url new 61601)")).isEqualTo("text");
+        assertThat(sh("as 61602 nfs-cat $(url new 61602)")).doesNotContain("text");
     }
 }

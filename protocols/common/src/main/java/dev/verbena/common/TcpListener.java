@@ -1,6 +1,7 @@
 package dev.verbena.common;
 
 import dev.verbena.Addresses;
+import dev.verbena.Device;
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.BindException;
@@ -21,6 +22,15 @@ public final class TcpListener implements AutoCloseable {
     private final ServerSocketChannel channel;
     private final InetSocketAddress address;
     private final Thread thread;
+
+    /** A device that is bound to an address listens only there, and so does a TCP port beside it. */
+    public static InetSocketAddress narrow(Device device, InetSocketAddress local) {
+        return device.localAddress()
+                .filter(bound ->
+                        !bound.isAnyLocalAddress() && local.getAddress().isAnyLocalAddress())
+                .map(bound -> new InetSocketAddress(bound, local.getPort()))
+                .orElse(local);
+    }
 
     /**
      * Listens at once.

@@ -7,6 +7,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
+import dev.verbena.common.TcpListener;
 import dev.verbena.nfs.client.Mounter;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
@@ -91,10 +92,10 @@ public final class NfsServer implements AutoCloseable {
             rdmaAddress = closer.add(new RdmaService(device, domain, rpc, options.address, ending::fail))
                     .address();
             TcpService tcp = closer.add(new TcpService(rpc, ending::fail));
-            tcpAddress = tcp.listen(options.tcpAddress());
+            tcpAddress = tcp.listen(TcpListener.narrow(device, options.tcpAddress()));
             mountAddress = options.mountAddress().getPort() == tcpAddress.getPort()
                     ? tcpAddress
-                    : tcp.listen(options.mountAddress());
+                    : tcp.listen(TcpListener.narrow(device, options.mountAddress()));
         } catch (IOException | RuntimeException e) {
             closer.close();
             throw e;

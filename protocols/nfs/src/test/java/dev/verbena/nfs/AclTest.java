@@ -163,6 +163,15 @@ class AclTest extends ServedV4 {
     }
 
     @Test
+    void aChmodLongAfterAnExclusiveCreateIsNotCutDown() throws IOException {
+        sh("setfacl -d --set u::rw,g::r,o::- \"$1\"", export);
+        raw.call(100_003, 3, 8, SELF, root.handle(), "n", 2, 77L).expect(0);
+        pass(151);
+        client.find("n").change(AttributeChanges.none().withMode(0755));
+        assertThat(modeOf(export.resolve("n"))).isEqualTo(0755);
+    }
+
+    @Test
     void getaclShowsWhatSetfaclSet() throws IOException {
         sh(
                 "chown 7:8 \"$1\"; setfacl --set u::rwx,u:2001:rw,g::r,m::rx,o::-,d:u::rw,d:g::r,d:o::- \"$1\"",

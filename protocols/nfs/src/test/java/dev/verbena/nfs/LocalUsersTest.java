@@ -4,8 +4,12 @@ import static dev.verbena.nfs.Host.sh;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Verbena;
 import dev.verbena.nfs.state.Status;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -121,6 +125,31 @@ class LocalUsersTest extends Served {
         other.call(100_005, 3, 1, 0, "/").expectOnly(13);
         assertThat(read(other, OTHER, handle("f"))).isEqualTo(70);
         session(other, "other").gets(Status.ACCESS, Ops.ROOT);
+    }
+
+    @Test
+    void aSecondNameInAPrivateDirectoryDoesNotHideAFile() throws IOException {
+        Files.createLink(directory("closed", 0700).resolve("f"), file("open/f", "public"));
+        RawTcp other = connectAs(OTHER);
+        byte[] file =
+                other.call(100_003, 3, 3, OTHER, handle("open"), "f").expect(0).opaque();
+        connectAs(0).call(100_003, 3, 3, 0, handle("closed"), "f").expect(0);
+        assertThat(read(other, OTHER, FileHandle.fromBytes(file))).isZero();
+    }
+
+    @Test
+    void theTcpPortsKeepToTheAddressOfABoundDevice() throws IOException {
+        InetAddress bound = InetAddress.ofLiteral("127.0.0.5");
+        try (Device device = Verbena.open(DeviceOptions.of("iwarp").withLocalAddress(bound));
+                Volume volume = Volume.ofDirectory(export);
+                NfsServer wild = NfsServer.start(
+                        device,
+                        volume,
+                        NfsServerOptions.defaults().withLocalAddress(new InetSocketAddress("0.0.0.0", 0)))) {
+            assertThat(List.of(
+                            wild.tcpAddress().getAddress(), wild.mountAddress().getAddress()))
+                    .containsOnly(bound);
+        }
     }
 
     @Test

@@ -73,6 +73,32 @@ class MountPointsTest extends ServedV4 {
         }
     }
 
+    /** No daemon answers for this mount, which belongs to root or to another user. */
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1000})
+    void aMountThatCannotBeExaminedShowsAndHidesNoOtherFile(int owner) throws IOException {
+        Host.assumeRootWith("mount");
+        for (String name : List.of("a", "b", "c", "x", "y", "z")) {
+            file(name + "/deep/f", name);
+        }
+        Path point = directory("m", 0755);
+        assumeTrue(Host.status(
+                        "mount -i -t fuse -o fd=3,rootmode=40000,user_id=$2,group_id=$2 dead \"$1\" 3<>/dev/fuse",
+                        point,
+                        owner)
+                == 0);
+        try {
+            assertThat(client.find("m").attributes().isDirectory()).isTrue();
+            for (String name : List.of("a", "b", "c", "x", "y", "z")) {
+                Node file = client.find(name + "/deep/f");
+                restart();
+                assertThat(download(file)).asString().isEqualTo(name);
+            }
+        } finally {
+            sh("umount --lazy --no-canonicalize \"$1\"", point);
+        }
+    }
+
     @Test
     void itsHandleHasFormatTwo() throws Exception {
         try (AutoCloseable _ = Host.mount("-t tmpfs inner", export.resolve("foobar"))) {

@@ -170,6 +170,16 @@ abstract class ConnectionManagerTests extends Topic {
     }
 
     @Test
+    void aReasonThatIsTooLongIsCut() throws Exception {
+        Call<PeerInfo> connecting =
+                Call.start(() -> client.connectionManager().connect(near.queuePair, acceptor.localAddress(), DEFAULTS));
+
+        acceptor.next(PATIENCE).reject("no such volume" + ".".repeat(600));
+
+        assertFails(Reason.REJECTED, connecting::result).hasMessageContaining("no such volume...");
+    }
+
+    @Test
     void rejectionCarriesPrivateDataUpToItsLimit() throws Exception {
         int limit = (int) limit(Limit.REJECT_PRIVATE_DATA);
         ConnectRequest request = request(near, acceptor.localAddress(), DEFAULTS);

@@ -56,21 +56,12 @@ public final class Portal implements AutoCloseable {
         this.maxConnections = maxConnections;
         events = device.createEventQueue();
         try {
-            address = listen(narrowed(local));
+            address = listen(TcpListener.narrow(device, local));
         } catch (IOException | RuntimeException e) {
             closer.close();
             throw e;
         }
         thread = Threads.start("verbena-iser-portal", () -> run(onFailure));
-    }
-
-    /** A device that is bound to an address listens only there, and so does the TCP port beside it. */
-    private InetSocketAddress narrowed(InetSocketAddress local) {
-        return device.localAddress()
-                .filter(bound ->
-                        !bound.isAnyLocalAddress() && local.getAddress().isAnyLocalAddress())
-                .map(bound -> new InetSocketAddress(bound, local.getPort()))
-                .orElse(local);
     }
 
     private InetSocketAddress listen(InetSocketAddress local) throws IOException {

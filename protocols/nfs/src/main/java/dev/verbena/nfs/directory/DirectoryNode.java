@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.common.LocalUser;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
@@ -45,9 +44,8 @@ final class DirectoryNode implements Node {
     private final long inode;
     private final FileHandle handle;
 
-    /** The local user on whose behalf this node is used, if any. */
-    @Nullable
-    LocalUser distrusted;
+    /** Whether it is used on behalf of another user of this machine. */
+    boolean forLocalUser;
 
     DirectoryNode(DirectoryVolume volume, Tree.Found found, FileHandle handle) {
         this.volume = volume;
@@ -77,12 +75,12 @@ final class DirectoryNode implements Node {
     @Override
     public FileAttributes attributes() throws IOException {
         if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
-            return volume.ownership.attributesOf(file, file, distrusted);
+            return volume.ownership.attributesOf(file, file, forLocalUser);
         }
         Places.Place place = tree.places.get(inode);
         Tree.Found directory = place == null ? null : tree.follow(place.parent());
         try (Descriptor noted = directory == null ? null : directory.file()) {
-            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file), distrusted);
+            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file), forLocalUser);
         }
     }
 
@@ -93,7 +91,16 @@ final class DirectoryNode implements Node {
 
     @Override
     public void setAcl(AclType which, byte[] acl) throws IOException {
+        requireOwnOwner();
         volume.ownership.setAcl(file, which, acl);
+    }
+
+    /** A pipe or socket shows the owner of its directory, which a local user could choose by moving it. */
+    private void requireOwnOwner() throws NfsException {
+        boolean special = type != FileType.REGULAR && type != FileType.DIRECTORY && type != FileType.SYMBOLIC_LINK;
+        if (forLocalUser && special && volume.ownership.isOwn(new Stat(file))) {
+            throw new NfsException(NfsStatus.NOT_OWNER);
+        }
     }
 
     @Override
@@ -102,14 +109,14 @@ final class DirectoryNode implements Node {
         try {
             Descriptor entry = file.entry(name);
             try {
-                Stat stat = new Stat(entry);
+                Stat stat = Stat.ofEntry(entry);
                 if (tree.isBoundary(stat)) {
                     entry.close();
                     return new MountPoint(volume, handle, name, stat);
                 }
                 tree.places.put(stat.inode(), stat.type() == FileType.DIRECTORY, new Places.Place(inode, name));
                 DirectoryNode found = volume.node(new Tree.Found(entry, stat));
-                found.distrusted = distrusted;
+                found.forLocalUser = forLocalUser;
                 return found;
             } catch (NfsException e) {
                 entry.close();
@@ -169,9 +176,16 @@ final class DirectoryNode implements Node {
         data.flush();
     }
 
-    /** In this order, because each step can undo part of a later one. */
     @Override
     public void change(AttributeChanges changes) throws IOException {
+        if (changes.mode().isPresent() || changes.gid().isPresent()) {
+            requireOwnOwner();
+        }
+        apply(changes);
+    }
+
+    /** In this order, because each step can undo part of a later one. */
+    private void apply(AttributeChanges changes) throws IOException {
         if (changes.size().isPresent()) {
             try (Descriptor open = data.open(FileType.REGULAR, Descriptor.WRITE_ONLY)) {
                 Errno.check(
@@ -182,7 +196,7 @@ final class DirectoryNode implements Node {
             volume.ownership.setOwner(file, changes.uid(), changes.gid());
         }
         if (changes.mode().isPresent()) {
-            volume.ownership.setMode(file, changes.mode().getAsInt());
+            volume.ownership.setMode(file, changes.mode().getAsInt(), forLocalUser);
         }
         if (changes.accessed().isPresent() || changes.modified().isPresent()) {
             try (Arena arena = Arena.ofConfined()) {
@@ -222,7 +236,7 @@ final class DirectoryNode implements Node {
             // The kernel has copied the default ACL. This mode leaves it as if the file had been made with the one
             // asked for.
             int allowed = inherited.map(PosixAcl::mode).orElse(PERMISSION_BITS) | ~PERMISSION_BITS;
-            made.change(initial.withMode(initial.mode().orElse(usual) & allowed));
+            made.apply(initial.withMode(initial.mode().orElse(usual) & allowed));
             return made;
         } catch (IOException | RuntimeException e) {
             made.close();
@@ -288,7 +302,7 @@ final class DirectoryNode implements Node {
     }
 
     private Stat statOfOwn(Descriptor entry, FileName name) throws NfsException {
-        Stat stat = new Stat(entry);
+        Stat stat = Stat.ofEntry(entry);
         if (tree.isBoundary(stat)) {
             throw MountPoint.refusal(name);
         }

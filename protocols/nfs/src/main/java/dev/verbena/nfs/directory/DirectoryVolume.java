@@ -6,7 +6,6 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.RdmaException;
 import dev.verbena.common.Failures;
-import dev.verbena.common.LocalUser;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
@@ -17,9 +16,12 @@ import dev.verbena.nfs.files.LocalVolume;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.BiFunction;
 import java.util.stream.Stream;
 
@@ -28,6 +30,7 @@ public final class DirectoryVolume implements LocalVolume {
     private static final long HINT_BYTES = 48 << 20;
     private static final int ATTEMPTS = 8;
     private static final int STATFS_BYTES = 128;
+    private static final int FSID_WORD = 7;
 
     final Tree tree;
     final Ownership ownership;
@@ -52,14 +55,15 @@ public final class DirectoryVolume implements LocalVolume {
             throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
         }
         this.directory = directory;
-        ownership = new Ownership((int) SystemCall.GETEUID.call(0));
+        VolumeState state = VolumeState.usual();
+        ownership = new Ownership((int) SystemCall.GETEUID.call(0), state);
         Descriptor root = openRoot(directory);
         try {
             Stat stat = new Stat(root);
             generations = new Generations(choice.apply(root, stat));
-            tag = tagOf(generations.source, root, stat);
             tree = new Tree(root, stat, hintBytes);
-        } catch (NfsException e) {
+            tag = tagOf(generations.source, root, stat) ^ saltOf(state, stat);
+        } catch (IOException e) {
             root.close();
             throw e;
         }
@@ -97,6 +101,29 @@ public final class DirectoryVolume implements LocalVolume {
     /** Tells this export's handles from those of another directory. Device numbers would change at a reboot. */
     private static int tagOf(Identity.Source source, Descriptor root, Stat stat) {
         return Long.hashCode(stat.inode() ^ source.generationOf(root, stat).orElse(0));
+    }
+
+    /**
+     * Tells a file system from an earlier one at this path, where a new one repeats the generations. The first that is seen
+     * there gets 0, so it keeps the handles that it has always had.
+     */
+    private int saltOf(VolumeState state, Stat root) throws IOException {
+        long[] fileSystem = statfs();
+        if (!generations.repeatOnANewFileSystem(tree.root, (int) fileSystem[0])) {
+            return 0;
+        }
+        byte[] id =
+                ByteBuffer.allocate(Long.BYTES).putLong(fileSystem[FSID_WORD]).array();
+        byte[] path = SystemCall.bytesOf(directory.toRealPath());
+        byte[] place = ByteBuffer.allocate(path.length + Long.BYTES)
+                .put(path)
+                .putLong(root.inode())
+                .array();
+        byte[] first = state.firstValue(
+                "export-" + UUID.nameUUIDFromBytes(place),
+                id,
+                "clients must mount afresh if this file system is replaced");
+        return Arrays.equals(first, id) ? 0 : Long.hashCode(Identity.Source.hash(id));
     }
 
     @Override
@@ -202,9 +229,9 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     @Override
-    public void distrust(LocalUser user, Node node) {
+    public void useForLocalUser(Node node) {
         if (node instanceof DirectoryNode own) {
-            own.distrusted = user;
+            own.forLocalUser = true;
         }
     }
 

@@ -11,14 +11,16 @@ import java.util.concurrent.TimeUnit;
 
 /** Gives each file of one export a generation that no later file with its inode number has. Thread-safe. */
 final class Generations {
+    private static final int EXT4 = 0xEF53;
+    private static final int BTRFS = 0x9123_683E;
     /**
      * The types of {@code statfs} whose own handles differ for each use of an inode number. Since Linux 6.7 every file
      * system gives a handle, but many put no generation into it, and FUSE leaves that to its daemon.
      */
     private static final Set<Integer> WITH_GENERATIONS = Set.of(
-            0xEF53, // ext2, ext3, ext4
+            EXT4, // also ext2 and ext3
             0x5846_5342, // XFS
-            0x9123_683E, // Btrfs
+            BTRFS,
             0x0102_1994, // tmpfs
             0xF2F5_2010, // F2FS
             0xCA45_1A4E, // bcachefs
@@ -63,6 +65,15 @@ final class Generations {
             case BIRTH_TIME -> stat.born().filter(Instant.EPOCH::isBefore).isPresent();
             case NONE -> false;
         };
+    }
+
+    /**
+     * Returns whether a new file system can give this directory and its files the same handles. Btrfs counts its
+     * generations from 1, and mkfs.ext4 gives 0 to what it makes. The ID of both follows from their UUID, and so is stable.
+     */
+    boolean repeatOnANewFileSystem(Descriptor root, int fileSystem) {
+        return source == Identity.Source.KERNEL_HANDLE
+                && (fileSystem == BTRFS || (fileSystem == EXT4 && source.endsInZeroGeneration(root)));
     }
 
     /** Returns the generation for a handle that is about to be given out. */

@@ -100,6 +100,11 @@ record Identity(Source source, int export, long inode, long generation) {
             return handle == null ? -1 : handle.get(JAVA_INT_UNALIGNED, Integer.BYTES);
         }
 
+        boolean endsInZeroGeneration(Descriptor file) {
+            MemorySegment handle = kernelHandle(file);
+            return handle != null && handle.get(JAVA_INT_UNALIGNED, handle.byteSize() - Integer.BYTES) == 0;
+        }
+
         /** Returns a copy of the {@code struct file_handle}, or null. */
         private @Nullable MemorySegment kernelHandle(Descriptor file) {
             int flags = this == KERNEL_ID ? AT_HANDLE_FID : 0;

@@ -13,6 +13,8 @@ import dev.verbena.nfs.Node;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * An entry on which another file system is mounted, or a subvolume. Neither is entered: a directory shows as empty and
@@ -58,13 +60,12 @@ final class MountPoint implements Node {
         ByteBuffer bytes = ByteBuffer.wrap(handle.toBytes()).put(0, Identity.FORMAT);
         byte[] directoryHandle = new byte[Identity.BYTES];
         long nameHash = bytes.get(directoryHandle).getLong();
-        FileName[] found = new FileName[1];
+        List<FileName> found = new ArrayList<>(1);
         try (Node directory = volume.open(FileHandle.fromBytes(directoryHandle))) {
             directory.list(0, (name, _, _) -> {
-                found[0] = Identity.Source.hash(name.toBytes()) == nameHash ? name : null;
-                return found[0] == null;
+                return Identity.Source.hash(name.toBytes()) != nameHash || !found.add(name);
             });
-            try (Node entry = found[0] == null ? null : directory.lookUp(found[0])) {
+            try (Node entry = found.isEmpty() ? null : directory.lookUp(found.getFirst())) {
                 if (entry instanceof MountPoint point) {
                     return point.duplicate();
                 }

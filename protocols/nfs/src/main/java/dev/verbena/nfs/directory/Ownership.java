@@ -1,50 +1,40 @@
 package dev.verbena.nfs.directory;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
-import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
-import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.directory.OwnerNotes.Note;
 import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.OptionalInt;
 import java.util.concurrent.locks.StampedLock;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a server that is not root does in place of root's powers. Thread-safe.
  *
- * <p>It cannot give a file away, so it notes the owner in the name of an empty extended attribute, {@code
- * user.verbena.owner.1.UID.GID}, where 1 is the format. Names can be listed whatever the file's mode.
+ * <p>It cannot give a file away, so it leaves one of the {@link OwnerNotes} on it.
  *
  * <p>An owner may write to a file that it has open, whatever its mode. So the server opens such a file by lifting the
  * mode for a moment.
  */
 final class Ownership {
-    private static final String PREFIX = "user.verbena.owner.1.";
-    private static final Pattern NOTE =
-            Pattern.compile("(?:^|\0)(" + Pattern.quote(PREFIX) + "(\\d{1,10})\\.(\\d{1,10}))(?=\0)");
     private static final int OWNER_READS_AND_WRITES = 0600;
     private static final int SET_IDS = 06000;
-    private static final int SHORT_LIST = 256;
-    private static final int LONGEST_LIST = 65_536;
 
     private final int self;
+    private final OwnerNotes notes;
 
     /** Held for writing while a mode is not what it should be. */
     private final StampedLock modes = new StampedLock();
 
     /** Takes the server's own user ID. */
-    Ownership(int self) {
+    Ownership(int self, VolumeState state) {
+        notes = new OwnerNotes(state);
         this.self = self;
     }
 
@@ -52,27 +42,18 @@ final class Ownership {
      * Returns a file's attributes as clients see them.
      *
      * @param noted the file itself, or the directory of a link or pipe, which can have no note of its own
-     * @param distrusted a local user, who can set the note on any file that the user may write to directly
+     * @param authenticOnly whether the caller is a local user, who could have written a note on the disk
      */
-    FileAttributes attributesOf(Descriptor file, Descriptor noted, @Nullable LocalUser distrusted) throws NfsException {
+    FileAttributes attributesOf(Descriptor file, Descriptor noted, boolean authenticOnly) throws NfsException {
         long stamp = modes.readLock();
         try {
             Stat stat = new Stat(file);
-            Note note =
-                    self == 0 || stat.uid() != self ? null : noteOn(noted, noted.equals(file) ? stat : new Stat(noted));
-            if (note != null && distrusted != null && mayWrite(distrusted, noted)) {
-                note = null;
-            }
-            return (note == null ? stat.toAttributes() : stat.toAttributes().owner(note.uid, note.gid)).build();
+            Stat ofNoted = !isOwn(stat) || noted.equals(file) ? stat : new Stat(noted);
+            Note note = isOwn(stat) && canHaveNote(ofNoted) ? notes.find(noted, ofNoted, authenticOnly) : null;
+            return (note == null ? stat.toAttributes() : stat.toAttributes().owner(note.uid(), note.gid())).build();
         } finally {
             modes.unlockRead(stamp);
         }
-    }
-
-    private static boolean mayWrite(LocalUser user, Descriptor file) throws NfsException {
-        Stat stat = new Stat(file);
-        PosixAcl acl = PosixAcl.decode(file.acl(AclType.ACCESS)).orElse(null);
-        return user.permits(stat.uid(), stat.gid(), stat.mode(), acl, LocalUser.WRITE);
     }
 
     /** Returns whether a file is as this server would just have made it, and so was not swapped in. */
@@ -84,30 +65,17 @@ final class Ownership {
                 && (self != 0 || (stat.uid() == self && (type == FileType.SYMBOLIC_LINK || (stat.mode() & 077) == 0)));
     }
 
+    /** Returns whether this server is not root, and the file is its user's. */
+    boolean isOwn(Stat stat) {
+        return self != 0 && stat.uid() == self;
+    }
+
     private boolean canHaveNote(Stat stat) {
-        return self != 0
-                && stat.uid() == self
-                && (stat.type() == FileType.REGULAR || stat.type() == FileType.DIRECTORY);
+        return isOwn(stat) && (stat.type() == FileType.REGULAR || stat.type() == FileType.DIRECTORY);
     }
 
-    private @Nullable Note noteOn(Descriptor file, Stat stat) {
-        if (!canHaveNote(stat)) {
-            return null;
-        }
-        Matcher note = NOTE.matcher(attributeNames(file, SHORT_LIST));
-        return note.find()
-                ? new Note(note.group(1), (int) Long.parseLong(note.group(2)), (int) Long.parseLong(note.group(3)))
-                : null;
-    }
-
-    private static String attributeNames(Descriptor file, int room) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment names = arena.allocate(room);
-            long length = SystemCall.LISTXATTR.call(Descriptor.string(arena, file.path()), names.address(), room);
-            return length == -Errno.ERANGE && room < LONGEST_LIST
-                    ? attributeNames(file, LONGEST_LIST)
-                    : new String(names.asSlice(0, Math.max(0, length)).toArray(JAVA_BYTE), ISO_8859_1);
-        }
+    private boolean hasNote(Descriptor file, Stat stat) {
+        return canHaveNote(stat) && !OwnerNotes.on(file).isEmpty();
     }
 
     Descriptor reopen(Descriptor file, int access) throws NfsException {
@@ -136,13 +104,18 @@ final class Ownership {
         }
     }
 
-    /** A program would run as the server's user, and not as its noted owner, so a file with a note gets no set-ID bits. */
-    void setMode(Descriptor file, int mode) throws NfsException {
+    /**
+     * A program would run as the server's user, and not as its noted owner, so a file with a note gets no set-ID bits.
+     *
+     * @param forLocalUser whether the caller could take the note off the file meanwhile
+     */
+    void setMode(Descriptor file, int mode, boolean forLocalUser) throws NfsException {
         long stamp = modes.readLock();
         try {
             Stat stat = new Stat(file);
             if (stat.type() != FileType.SYMBOLIC_LINK) {
-                file.setMode(stat.type() == FileType.REGULAR && noteOn(file, stat) != null ? mode & ~SET_IDS : mode);
+                boolean noted = stat.type() == FileType.REGULAR && isOwn(stat) && (forLocalUser || hasNote(file, stat));
+                file.setMode(noted ? mode & ~SET_IDS : mode);
             }
         } finally {
             modes.unlockRead(stamp);
@@ -169,7 +142,7 @@ final class Ownership {
     }
 
     void setOwner(Descriptor file, OptionalInt newUid, OptionalInt newGid) throws NfsException {
-        FileAttributes seen = attributesOf(file, file, null);
+        FileAttributes seen = attributesOf(file, file, false);
         int uid = newUid.orElse(seen.uid());
         int gid = newGid.orElse(seen.gid());
         Stat stat = new Stat(file);
@@ -180,20 +153,15 @@ final class Ownership {
         }
         if (self == 0 || stat.uid() != self || (result < 0 && result != -Errno.EPERM && result != -Errno.EINVAL)) {
             Errno.check(result);
-        } else if (canHaveNote(stat) && (result < 0 || noteOn(file, stat) != null)) {
-
-            replaceNote(
-                    file,
-                    stat,
-                    result < 0 ? PREFIX + Integer.toUnsignedString(uid) + '.' + Integer.toUnsignedString(gid) : null,
-                    uid);
+        } else if (canHaveNote(stat) && (result < 0 || hasNote(file, stat))) {
+            replaceNote(file, stat, result < 0 ? notes.nameFor(stat, uid, gid) : null, uid);
         }
     }
 
     private void replaceNote(Descriptor file, Stat stat, @Nullable String name, int uid) throws NfsException {
         long stamp = modes.writeLock();
         try (Arena arena = Arena.ofConfined()) {
-            Note old = noteOn(file, stat);
+            List<Note> old = OwnerNotes.on(file);
             long path = Descriptor.string(arena, file.path());
             if (stat.type() == FileType.REGULAR) {
                 file.setMode(new Stat(file).mode() & ~SET_IDS);
@@ -203,10 +171,13 @@ final class Ownership {
                         ? 0
                         : SystemCall.SETXATTR.call(
                                 path, arena.allocateFrom(name).address(), path);
-                return set < 0 || old == null || old.name.equals(name)
-                        ? set
-                        : SystemCall.REMOVEXATTR.call(
-                                path, arena.allocateFrom(old.name).address(), 0);
+                for (Note note : old) {
+                    if (set >= 0 && !note.name().equals(name)) {
+                        set = SystemCall.REMOVEXATTR.call(
+                                path, arena.allocateFrom(note.name()).address(), 0);
+                    }
+                }
+                return set;
             });
             if (result != -Errno.EOPNOTSUPP) {
                 Errno.check(result);
@@ -220,8 +191,6 @@ final class Ownership {
             modes.unlockWrite(stamp);
         }
     }
-
-    private record Note(String name, int uid, int gid) {}
 
     private interface Action<T> {
         T run() throws NfsException;

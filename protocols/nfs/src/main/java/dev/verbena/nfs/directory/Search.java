@@ -179,7 +179,7 @@ final class Search implements AutoCloseable {
     private boolean descend(Descriptor parent, Step step, ArrayDeque<Step> path) throws IOException {
         path.addLast(step);
         try (Descriptor child = parent.entry(step.place.name())) {
-            Stat stat = new Stat(child);
+            Stat stat = Stat.ofEntry(child);
             return stat.type() != FileType.DIRECTORY || tree.isBoundary(stat) || walk(child, step.inode, path);
         } catch (NfsException e) {
             requireSkippable(e);

@@ -19,20 +19,44 @@ final class Stat {
     private static final int BASIC_AND_BIRTH = 0xFFF;
     private static final int HAS_BIRTH = 0x800;
     private static final int IS_MOUNT_ROOT = 0x2000;
+    private static final int AT_STATX_DONT_SYNC = 0x4000;
     private static final int BLOCK = 512;
     private static final int TYPE_BITS = 0170000;
 
     private final ByteBuffer fields;
 
     Stat(Descriptor file) throws NfsException {
+        this(file, 0, BASIC_AND_BIRTH);
+    }
+
+    /**
+     * Examines an entry that may be a mount point. A FUSE mount refuses all but its own user, and fails once its daemon has
+     * gone. It then counts as a directory of root's.
+     */
+    static Stat ofEntry(Descriptor entry) throws NfsException {
+        try {
+            return new Stat(entry);
+        } catch (NfsException e) {
+            Stat bare = new Stat(entry, AT_STATX_DONT_SYNC, 0);
+            if (!bare.isMountPoint()) {
+                throw e;
+            }
+            if (bare.fields.getChar(28) == 0) {
+                bare.fields.putChar(28, (char) (bitsOf(FileType.DIRECTORY) | 0755));
+            }
+            return bare;
+        }
+    }
+
+    private Stat(Descriptor file, int flags, int wanted) throws NfsException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(BYTES + 1, Long.BYTES);
             // The byte behind the structure is the empty path.
             Errno.check(SystemCall.STATX.call(
                     file.number(),
                     buffer.address() + BYTES,
-                    Descriptor.AT_EMPTY_PATH,
-                    BASIC_AND_BIRTH,
+                    Descriptor.AT_EMPTY_PATH | flags,
+                    wanted,
                     buffer.address()));
             fields = ByteBuffer.wrap(buffer.toArray(JAVA_BYTE)).order(ByteOrder.nativeOrder());
         }

@@ -55,7 +55,7 @@ final class Tree implements AutoCloseable {
                 file = parent.entry(step.name());
                 release(parent);
             }
-            Stat stat = new Stat(file);
+            Stat stat = Stat.ofEntry(file);
             if (stat.inode() == inode && !isForeign(stat)) {
                 return new Found(file, stat);
             }

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.files;
 
 import dev.verbena.common.PosixAcl;
+import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
@@ -14,6 +15,7 @@ import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.LongSupplier;
 
 /** Reading and changing POSIX ACLs, on a caller's behalf. Thread-safe. */
 public final class Acls {
@@ -22,11 +24,12 @@ public final class Acls {
 
     private final Export export;
 
-    /** For each file that still waits for its first mode, the bits that its directory's default ACL allows. */
-    private final LinkedHashMap<FileHandle, Integer> awaitingMode = new LinkedHashMap<>();
+    private final LongSupplier clock;
+    private final LinkedHashMap<FileHandle, Creation> awaitingMode = new LinkedHashMap<>();
 
-    Acls(Export export) {
+    Acls(Export export, LongSupplier clock) {
         this.export = export;
+        this.clock = clock;
     }
 
     public static Optional<PosixAcl> read(Node file, AclType type) throws IOException {
@@ -63,11 +66,13 @@ public final class Acls {
     }
 
     /** An exclusive create can carry no mode. The SETATTR that follows has it, and the default ACL must cut that down. */
-    void onCreatedWithoutMode(Node directory, Node file) throws IOException {
+    void onCreatedWithoutMode(Credentials caller, Node directory, Node file) throws IOException {
         Optional<PosixAcl> inherited = read(directory, AclType.DEFAULT);
         if (inherited.isPresent()) {
             synchronized (this) {
-                awaitingMode.put(file.handle(), inherited.get().mode());
+                awaitingMode.put(
+                        file.handle(),
+                        new Creation(caller.uid(), inherited.get().mode(), clock.getAsLong()));
                 if (awaitingMode.size() > MAX_AWAITING_MODE) {
                     awaitingMode.pollFirstEntry();
                 }
@@ -75,11 +80,18 @@ public final class Acls {
         }
     }
 
-    /** Applies the default ACL to the first changes after an exclusive create, and leaves all others as they are. */
-    synchronized AttributeChanges completeCreate(FileHandle file, AttributeChanges asked) {
-        Integer allowed = awaitingMode.remove(file);
-        return allowed == null || asked.mode().isEmpty()
-                ? asked
-                : asked.withMode(asked.mode().getAsInt() & (allowed | ~PERMISSION_BITS));
+    /** Applies the default ACL to the creator's first changes soon after an exclusive create, and to no others. */
+    synchronized AttributeChanges completeCreate(Credentials caller, FileHandle file, AttributeChanges asked) {
+        Creation made = awaitingMode.remove(file);
+        boolean completes = made != null
+                && made.uid == caller.uid()
+                && clock.getAsLong() - made.at < Timeouts.SILENCE_LIMIT.toNanos()
+                && asked.mode().isPresent();
+        return made != null && completes
+                ? asked.withMode(asked.mode().getAsInt() & (made.allowed | ~PERMISSION_BITS))
+                : asked;
     }
+
+    /** A file that waits for its first mode, and the bits that its directory's default ACL allows. */
+    private record Creation(int uid, int allowed, long at) {}
 }

@@ -130,7 +130,8 @@ public final class Contents {
                 change.endUnchanged();
                 return;
             }
-            node.change(export.acls.completeCreate(node.handle(), Permissions.vet(caller, opened, node, file, asked)));
+            node.change(export.acls.completeCreate(
+                    caller, node.handle(), Permissions.vet(caller, opened, node, file, asked)));
             change.end(export, node);
         }
         export.flush(node);

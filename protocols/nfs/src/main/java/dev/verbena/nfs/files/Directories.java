@@ -131,7 +131,7 @@ public final class Directories {
             if (created.isNew
                     && asked.attributes().mode().isEmpty()
                     && asked.attributes().modified().isPresent()) {
-                export.acls.onCreatedWithoutMode(directory, created.node);
+                export.acls.onCreatedWithoutMode(caller, directory, created.node);
             }
             // A stamped file that was there may come from a call that was cut short.
             if (created.isNew || asked.attributes().modified().isPresent()) {

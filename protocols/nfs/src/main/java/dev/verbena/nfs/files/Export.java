@@ -53,7 +53,7 @@ public final class Export implements AutoCloseable {
     public final Contents contents = new Contents(this);
     public final Directories directories = new Directories(this);
 
-    public final Acls acls = new Acls(this);
+    public final Acls acls;
     public final OpenFiles openFiles;
 
     final UnstableWrites unstable;
@@ -71,6 +71,7 @@ public final class Export implements AutoCloseable {
             FileLimits limits,
             Counters counters,
             LongSupplier clock) {
+        acls = new Acls(this, clock);
         openFiles = new OpenFiles(limits.opened(), this::onUnlinked);
         unstable = new UnstableWrites(this, limits.uncommitted(), clock);
         this.volume = volume;
@@ -113,11 +114,11 @@ public final class Export implements AutoCloseable {
         return user == null ? node : requireNonNull(localUsers).admit(caller, user, node, refusal);
     }
 
-    /** Prepares a node for the permission checks of a caller, and returns it. */
+    /** Prepares a node that a caller has rightly come to for that caller's permission checks, and returns it. */
     public Node forCaller(Credentials caller, Node node) {
         LocalUser user = caller.localUser();
         if (user != null) {
-            ((LocalVolume) volume).distrust(user, node);
+            requireNonNull(localUsers).onReached(user, node);
         }
         return node;
     }

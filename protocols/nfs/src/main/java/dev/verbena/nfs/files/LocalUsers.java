@@ -16,7 +16,7 @@ import java.util.SequencedSet;
 /**
  * Keeps the other users of this machine to the files that they could find directly. Thread-safe.
  *
- * <p>A handle skips the directories above its file, and can be guessed. So the first time that a connection uses one, the
+ * <p>A handle skips the directories above its file, and can be guessed. So when a connection uses one that it was not given, the
  * server walks to the file as that user, from the machine's root. After that the handle counts as an open descriptor does.
  */
 final class LocalUsers {
@@ -36,8 +36,8 @@ final class LocalUsers {
         try {
             Reached key = new Reached(user, node.handle());
             if (!refresh(key)) {
-                // A second walk is for a file that was renamed during the first.
-                if (!reachesRoot(user) || (!leadsTo(caller, user, node) && !leadsTo(caller, user, node))) {
+
+                if (!reachesRoot(user) || !leadsTo(caller, node, 2)) {
                     throw new NfsException(refusal);
                 }
                 remember(key);
@@ -49,6 +49,12 @@ final class LocalUsers {
         }
     }
 
+    /** Prepares a node that the user has come to by a name, by a parent or by an open. */
+    void onReached(LocalUser user, Node node) {
+        volume.useForLocalUser(node);
+        remember(new Reached(user, node.handle()));
+    }
+
     private boolean reachesRoot(LocalUser user) throws IOException {
         boolean reaches = user.mayOpen(volume.path(), 0);
         if (!reaches) {
@@ -58,10 +64,15 @@ final class LocalUsers {
         return reaches;
     }
 
-    private boolean leadsTo(Credentials caller, LocalUser user, Node wanted) throws IOException {
+    /** A further walk is for a file that was renamed during the one before. */
+    private boolean leadsTo(Credentials caller, Node wanted, int walks) throws IOException {
+        return walks > 0 && (leadsTo(caller, wanted) || leadsTo(caller, wanted, walks - 1));
+    }
+
+    private boolean leadsTo(Credentials caller, Node wanted) throws IOException {
         Node at = volume.root();
         try {
-            volume.distrust(user, at);
+            volume.useForLocalUser(at);
             for (FileName name : volume.namesOf(wanted)) {
                 try (Node directory = at) {
                     at = directories.lookUp(caller, directory, name);
@@ -83,7 +94,7 @@ final class LocalUsers {
     }
 
     private synchronized void remember(Reached key) {
-        reached.add(key);
+        reached.addLast(key);
         if (reached.size() > REMEMBERED) {
             reached.removeFirst();
         }

@@ -1,6 +1,5 @@
 package dev.verbena.nfs.files;
 
-import dev.verbena.common.LocalUser;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;
@@ -16,6 +15,6 @@ public interface LocalVolume extends Volume {
     /** Returns the names by which one of this volume's nodes was last reached from the root. */
     List<FileName> namesOf(Node node) throws IOException;
 
-    /** Makes a node, and those that are looked up in it, leave out any owner note that this user could have written. */
-    void distrust(LocalUser user, Node node);
+    /** Makes a node, and those that are looked up in it, believe nothing that a local user could have set on the disk. */
+    void useForLocalUser(Node node);
 }

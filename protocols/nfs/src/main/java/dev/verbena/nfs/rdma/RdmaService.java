@@ -133,7 +133,14 @@ public final class RdmaService implements AutoCloseable {
 
     private void onEvent(Event event) {
         switch (event) {
-            case Event.ConnectRequested requested -> admit(requested.request());
+            case Event.ConnectRequested requested -> {
+                try {
+                    admit(requested.request());
+                } catch (RuntimeException e) {
+                    // The request lapses, and costs no other connection.
+                    Log.warn("admitting " + requested.request().peer() + " failed", e);
+                }
+            }
             case Event.Connected connected -> {
                 RdmaPeer peer = peerOf(connected.queuePair());
                 serve(peer, () -> peer.onConnected(connected.peer()));

@@ -18,6 +18,7 @@ final class Listing {
     /** The end of the list, and the end-of-directory flag. */
     private static final int TAIL_BYTES = 2 * Integer.BYTES;
 
+    private final Exchange call;
     private final XdrWriter out;
     private final Node directory;
     private final boolean plus;
@@ -25,8 +26,9 @@ final class Listing {
     private final long end;
     private int entries;
 
-    private Listing(XdrWriter out, Node directory, boolean plus, boolean maySearch, long end) {
-        this.out = out;
+    private Listing(Exchange call, Node directory, boolean plus, boolean maySearch, long end) {
+        this.call = call;
+        out = call.out;
         this.directory = directory;
         this.plus = plus;
         this.maySearch = maySearch;
@@ -46,7 +48,7 @@ final class Listing {
         Types.putOptional(call.out, attributes);
         call.out.putLong(0);
 
-        Listing listing = new Listing(call.out, directory, plus, maySearch, end);
+        Listing listing = new Listing(call, directory, plus, maySearch, end);
         boolean finished = listing.addDots(cookie, attributes) && Directories.list(directory, cookie, listing::add);
         if (listing.entries == 0 && (!finished || call.out.position() > end)) {
             throw new NfsException(NfsStatus.TOO_SMALL);
@@ -75,7 +77,7 @@ final class Listing {
     /** An entry may go without details, and the client then asks for them. */
     private @Nullable Node lookUp(FileName name) {
         try {
-            return directory.lookUp(name);
+            return call.export.forCaller(call.caller, directory.lookUp(name));
         } catch (IOException e) {
             return null;
         }

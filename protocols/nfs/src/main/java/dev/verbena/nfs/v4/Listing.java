@@ -89,7 +89,7 @@ final class Listing {
         } else if (!maySearch) {
             throw new NfsException(NfsStatus.ACCESS_DENIED);
         } else {
-            try (Node entry = directory.lookUp(name)) {
+            try (Node entry = context.export.forCaller(context.caller, directory.lookUp(name))) {
                 new Description(context, entry).encode(out, wanted);
             }
         }

@@ -9,6 +9,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;
 import dev.verbena.nfs.Words;
@@ -18,8 +19,12 @@ import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
+import java.util.Arrays;
+import java.util.Base64;
 import java.util.List;
 import java.util.stream.Stream;
+import javax.crypto.Mac;
+import javax.crypto.spec.SecretKeySpec;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -36,6 +41,28 @@ class FormatTest {
                 Node file = volume.open(FileHandle.fromBytes(
                         Words.of(0x0104_0000, tag, inode, 0L).rest()))) {
             assertThat(file.attributes().size()).isEqualTo(5);
+        }
+    }
+
+    /** The tag is the root's inode number and generation, combined by XOR and folded to 32 bits. */
+    @Test
+    void theUsualHandleIsStillThatOfFormatOne(@TempDir Path export) throws IOException {
+        Files.writeString(export.resolve("f"), "hello");
+        try (Volume volume = Volume.ofDirectory(export);
+                Node root = volume.root();
+                Node named = root.lookUp(FileName.of("f"));
+                Descriptor top = Descriptor.ofRoot(SystemCall.bytesOf(export));
+                Descriptor file = top.entry(FileName.of("f"))) {
+            Identity.Source source = Identity.Source.KERNEL_HANDLE;
+            assumeTrue(source.generationOf(top, new Stat(top)).isPresent(), "this file system gives no handles");
+            long tag = new Stat(top).inode()
+                    ^ source.generationOf(top, new Stat(top)).orElseThrow();
+            new Words(named.handle().toBytes())
+                    .expectOnly(
+                            0x0101_0000,
+                            (int) (tag ^ tag >>> 32),
+                            new Stat(file).inode(),
+                            source.generationOf(file, new Stat(file)).orElseThrow());
         }
     }
 
@@ -100,8 +127,39 @@ class FormatTest {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
         try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
-            FileAttributes seen = new Ownership(new Stat(file).uid()).attributesOf(file, file, null);
+            Ownership ownership = new Ownership(new Stat(file).uid(), new VolumeState(folder.resolve("state")));
+            FileAttributes seen = ownership.attributesOf(file, file, false);
             assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
+        }
+    }
+
+    @Test
+    void anOwnerNoteOfFormatTwoCountsForALocalUserAndWinsOverOthers(@TempDir Path folder, @TempDir Path state)
+            throws Exception {
+        assumeTrue(
+                Files.getFileStore(folder).supportsFileAttributeView("user"),
+                "this file system has no extended attributes");
+        if (SystemCall.GETEUID.call(0) == 0) {
+            Files.setAttribute(folder, "unix:uid", 1234);
+        }
+        byte[] key = "0123456789abcdef0123456789abcdef".getBytes(UTF_8);
+        Files.write(state.resolve("owner-key"), key);
+        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+            Stat stat = new Stat(file);
+            Ownership ownership = new Ownership(stat.uid(), new VolumeState(state));
+            Files.setAttribute(folder, "user:verbena.owner.1.5.5", new byte[0]);
+            Files.setAttribute(folder, "user:verbena.owner.2.6.6.AAAAAAAAAAA", new byte[0]);
+            assertThat(ownership.attributesOf(file, file, true).uid()).isEqualTo(stat.uid());
+
+            Instant born = stat.born().orElse(Instant.EPOCH);
+            Mac mac = Mac.getInstance("HmacSHA256");
+            mac.init(new SecretKeySpec(key, "HmacSHA256"));
+            byte[] code = mac.doFinal(Words.of(stat.inode(), born.getEpochSecond(), born.getNano(), 1000, 2000)
+                    .rest());
+            String text = Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, 8));
+            Files.setAttribute(folder, "user:verbena.owner.2.1000.2000." + text, new byte[0]);
+            assertThat(ownership.attributesOf(file, file, true).gid()).isEqualTo(2000);
+            assertThat(ownership.attributesOf(file, file, false).gid()).isEqualTo(2000);
         }
     }
 }

@@ -2,11 +2,13 @@ package dev.verbena.nfs.directory;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.Host;
+import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;
 import java.io.IOException;
@@ -74,6 +76,29 @@ class GenerationsTest {
                 assertThat(root.attributes().isDirectory()).isTrue();
             }
         }
+    }
+
+    @Test
+    void aHandleDoesNotReachTheNextFileSystemAtItsPath() throws Exception {
+        Host.assumeRootWith("mkfs.ext4");
+        Host.sh("""
+                cd "$1"; mkdir tree; echo text >tree/f
+                for image in one two; do truncate -s 8M $image; mkfs.ext4 -q -d tree $image; done
+                """, folder);
+        Path point = folder.resolve("export");
+        List<FileHandle> handles = new ArrayList<>();
+        for (String image : List.of("one", "two", "one", "two")) {
+            try (AutoCloseable _ = Host.mount("-o loop,ro " + folder.resolve(image), point);
+                    Volume volume = Volume.ofDirectory(point);
+                    Node root = volume.root();
+                    Node file = root.lookUp(FileName.of("f"))) {
+                if (!handles.isEmpty()) {
+                    assertThatThrownBy(() -> volume.open(handles.getLast())).isInstanceOf(NfsException.class);
+                }
+                handles.add(file.handle());
+            }
+        }
+        assertThat(handles.subList(2, 4)).isEqualTo(handles.subList(0, 2));
     }
 
     @Test
