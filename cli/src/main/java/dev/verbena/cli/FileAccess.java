@@ -32,10 +32,26 @@ record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
 
     /** The owner comes first, since the rights are meant for that owner and group, and chown clears set-ID bits. */
     void giveTo(Holder copy) throws IOException {
-        String owner = "owner and group (" + Integer.toUnsignedString(uid) + ":" + Integer.toUnsignedString(gid) + ")";
-        keep(owner, () -> hasOwnerOf(copy.access()), () -> copy.setOwner(uid, gid));
+        String owner = "owner and group (" + owner() + ")";
+        FileAccess made = copy.access();
+        try {
+            keep(owner, () -> hasOwnerOf(copy.access()), () -> copy.setOwner(uid, gid));
+        } catch (InterruptedIOException e) {
+            throw e;
+        } catch (IOException e) {
+            throw new IOException(e.getMessage() + copy.whyOwnedBy(made), e);
+        }
         keep("ACL", () -> acl.equals(copy.access().acl), () -> copy.setAcl(acl));
         keep("mode (0" + Integer.toOctalString(mode) + ")", () -> mode == copy.access().mode, () -> copy.setMode(mode));
+    }
+
+    String owner() {
+        return Integer.toUnsignedString(uid) + ":" + Integer.toUnsignedString(gid);
+    }
+
+    /** An ACL has no effect while the group's bits, which are its mask, are clear. */
+    boolean canHideAnAcl() {
+        return (mode & 070) != 0;
     }
 
     private boolean hasOwnerOf(FileAccess other) {
@@ -75,6 +91,11 @@ record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         void setAcl(Optional<PosixAcl> acl) throws IOException;
 
         void setMode(int mode) throws IOException;
+
+        /** Returns a remark on whom a new copy belongs to, if that may come as a surprise. */
+        default String whyOwnedBy(FileAccess made) {
+            return "";
+        }
     }
 
     private interface Check {

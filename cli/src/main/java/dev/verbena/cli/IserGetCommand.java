@@ -4,12 +4,7 @@ import dev.verbena.Device;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.channels.WritableByteChannel;
 import java.util.concurrent.Callable;
-import java.util.zip.CRC32;
-import java.util.zip.CRC32C;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
@@ -72,41 +67,5 @@ final class IserGetCommand implements Callable<Integer> {
         if (first.sum() != second.sum()) {
             throw new IOException("the disk changed during the copy; try again when nothing writes to it");
         }
-    }
-
-    /** Sums what passes, on its way to a copy or to nowhere. */
-    private static final class SummingChannel implements WritableByteChannel {
-        /** Two polynomials, because a CRC misses every change to a block that ends in its own CRC of that kind. */
-        private final CRC32 crc32 = new CRC32();
-
-        private final CRC32C crc32c = new CRC32C();
-        private final @Nullable WritableByteChannel target;
-
-        SummingChannel(@Nullable WritableByteChannel target) {
-            this.target = target;
-        }
-
-        long sum() {
-            return crc32.getValue() << Integer.SIZE | crc32c.getValue();
-        }
-
-        @Override
-        public int write(ByteBuffer bytes) throws IOException {
-            int count = bytes.remaining();
-            crc32.update(bytes.duplicate());
-            crc32c.update(target == null ? bytes : bytes.duplicate());
-            while (target != null && bytes.hasRemaining()) {
-                target.write(bytes);
-            }
-            return count;
-        }
-
-        @Override
-        public boolean isOpen() {
-            return true;
-        }
-
-        @Override
-        public void close() {}
     }
 }

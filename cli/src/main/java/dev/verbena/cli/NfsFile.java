@@ -17,6 +17,12 @@ record NfsFile(Node node) implements FileAccess.Holder {
     }
 
     @Override
+    public String whyOwnedBy(FileAccess made) {
+        return ". The server takes you for " + made.owner()
+                + ": it may squash root, or know only the groups of its user database";
+    }
+
+    @Override
     public void setOwner(int uid, int gid) throws IOException {
         node.change(AttributeChanges.none().withUid(uid).withGid(gid));
     }

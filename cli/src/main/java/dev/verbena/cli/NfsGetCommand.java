@@ -14,6 +14,7 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.ParentCommand;
 
@@ -36,16 +37,29 @@ final class NfsGetCommand implements Callable<Integer> {
             description = "A file, a directory, or - for standard output (default: this directory).")
     private String local = ".";
 
+    @Option(
+            names = "--read-twice",
+            description = "Read it again to see that it has not changed, as for a file that is written through mmap.")
+    private boolean readTwice;
+
+    @Option(names = "--unchecked", description = "Copy it even if it changes meanwhile, as a log does.")
+    private boolean unchecked;
+
     @Override
     public Integer call() throws IOException {
         VerbenaCommand verbena = nfs.verbena;
+        if (readTwice && unchecked) {
+            throw verbena.usageError("give --read-twice or --unchecked, not both");
+        }
         try (Device device = verbena.openDevice();
                 NfsClient client = target.mount(verbena, device, target.path())) {
             FileAttributes file = client.root().attributes();
             requireRegular(client.root(), file);
             try (LocalTarget copy = LocalTarget.open(local, this::localName, file.mode());
                     Progress progress = new Progress(verbena, file.size())) {
-                long bytes = download(client, file, copy, progress);
+                long bytes = unchecked
+                        ? client.download(client.root(), copy, progress)
+                        : download(client, file, copy, progress);
                 copy.commit();
                 progress.finish(bytes, !copy.isStandardOutput());
             }
@@ -70,35 +84,49 @@ final class NfsGetCommand implements Callable<Integer> {
         return LocalNames.escape(target.path().getLast().toBytes());
     }
 
-    /** Writers get no lock in NFSv3, so a change shows only in the attributes. */
+    /** Writers get no lock in NFSv3, so a change shows only in the attributes, or in a second reading. */
     private long download(NfsClient client, FileAttributes before, LocalTarget copy, Progress progress)
             throws IOException {
-        long bytes;
-        FileAttributes after;
+        Node file = client.root();
         try {
-            bytes = client.download(client.root(), copy, done -> {
+            SummingChannel first = new SummingChannel(copy);
+            long bytes = client.download(file, first, done -> {
                 // A file that keeps growing would never end.
                 if (done > before.size()) {
-                    throw new UncheckedIOException(changed());
+                    try {
+                        requireUnchanged(before, file.attributes());
+                    } catch (IOException e) {
+                        throw new UncheckedIOException(e);
+                    }
                 }
                 progress.accept(done);
             });
-            after = client.root().attributes();
+            requireUnchanged(before, file.attributes());
+            // Another size means that the server's attributes are old ones from its cache, and so prove nothing.
+            if (readTwice || bytes != before.size()) {
+                SummingChannel second = new SummingChannel(null);
+                if (client.download(file, second, _ -> {}) != bytes || second.sum() != first.sum()) {
+                    throw changed();
+                }
+            }
+            return bytes;
         } catch (NfsException e) {
             throw e.status() == NfsStatus.STALE ? changed() : e;
         }
+    }
+
+    private void requireUnchanged(FileAttributes before, FileAttributes after) throws IOException {
         // A server that is not root reads a file that its owner may not by lifting the mode, which moves the ctime.
         boolean ctimeCounts = (before.mode() & OWNER_READ) != 0;
-        if (bytes != before.size()
-                || after.size() != before.size()
+        if (after.size() != before.size()
                 || !after.modified().equals(before.modified())
                 || (ctimeCounts && !after.changed().equals(before.changed()))) {
             throw changed();
         }
-        return bytes;
     }
 
     private IOException changed() {
-        return new IOException(target.describe() + " changed during the copy; try again when nothing writes to it");
+        return new IOException(target.describe()
+                + " changed during the copy; try again when nothing writes to it, or give --unchecked");
     }
 }

@@ -100,6 +100,10 @@ final class NfsPutCommand implements Callable<Integer> {
                             .withAttributes(AttributeChanges.none().withMode(mode)));
             if (old.isPresent()) {
                 replacing(name, () -> old.get().prepare(new NfsFile(file)));
+                if (old.get().canHideAnAcl() && !client.showsAcl(file)) {
+                    nfs.verbena.output.log("if " + name + " has an ACL, it cannot be kept, because this server does not"
+                            + " show ACLs; the copy gets the mode alone");
+                }
             }
             long bytes = client.upload(source, file, progress);
             source.requireTrueEnd();

@@ -1,6 +1,8 @@
 package dev.verbena.cli;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -8,6 +10,9 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -230,6 +235,38 @@ class CopyTest {
     void getFailsIfItsSourceChanges(String change) throws Exception {
         sh("truncate -s 20M export/f");
         assertGetFailsAfter(change, "nfs get " + nfs + "/f");
+    }
+
+    /** A store to a page that is dirty already moves no time. */
+    @Test
+    void aSecondReadingNoticesAChangeThroughAMapping() throws Exception {
+        sh("truncate -s 40M export/f");
+        try (Arena arena = Arena.ofConfined();
+                FileChannel file = FileChannel.open(export.resolve("f"), READ, WRITE)) {
+            MemorySegment page =
+                    file.map(FileChannel.MapMode.READ_WRITE, 0, 8, arena).fill((byte) 0);
+            Process get =
+                    shell("exec \"$@\" nfs get --read-twice " + nfs + "/f -").start();
+            try (InputStream output = get.getInputStream()) {
+                assertThat(output.read()).isZero();
+                page.fill((byte) 1);
+                output.transferTo(OutputStream.nullOutputStream());
+            }
+            assertThat(get.getErrorStream()).asString(ISO_8859_1).contains("changed during the copy");
+            assertThat(get.waitFor()).isOne();
+        }
+    }
+
+    @Test
+    void anUncheckedGetCopiesAGrowingFile() throws Exception {
+        sh("truncate -s 40M export/f");
+        Process get = shell("exec \"$@\" nfs get --unchecked " + nfs + "/f -").start();
+        try (InputStream output = get.getInputStream()) {
+            assertThat(output.read()).isZero();
+            sh("echo more >>export/f");
+            assertThat(output.transferTo(OutputStream.nullOutputStream())).isEqualTo((40 << 20) + 4);
+        }
+        assertThat(get.waitFor()).isZero();
     }
 
     @Test

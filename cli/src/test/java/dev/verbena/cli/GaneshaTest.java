@@ -47,10 +47,15 @@ class GaneshaTest {
             until grep -qs 'NFS SERVER INITIALIZED' log; do kill -0 $!; sleep 0.1; done
             url=nfs://127.0.0.1$PWD/export
 
-            "$@" nfs put --tcp "$url/sub/old" data
+            "$@" nfs put --tcp "$url/sub/old" data 2>said
+            grep "this server does not show ACLs" said
             access export/sub/old | diff before -
             "$@" nfs get --tcp "$url/sub/old" back
             cmp data back
+            # The server's cache still has the old size.
+            echo more >>export/sub/old
+            "$@" nfs get --tcp "$url/sub/old" back
+            cmp export/sub/old back
 
             "$@" nfs put --tcp "$url/inherits/" data
             cp data export/inherits/by-the-kernel

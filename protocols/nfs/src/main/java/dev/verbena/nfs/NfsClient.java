@@ -29,7 +29,7 @@ import java.util.function.LongConsumer;
  * need no closing.
  *
  * <p>A change that throws because it was interrupted or got no reply may or may not be made, but never after a later
- * change of this client that it could undo. That one waits for it, and sends it again if its connection is gone.
+ * change of this client that it could undo. That one waits for it.
  *
  * {@snippet :
  * try (NfsClient nfs = NfsClient.mount(device, server, "/data", NfsClientOptions.defaults())) {
@@ -126,6 +126,11 @@ public final class NfsClient implements Volume {
     @Override
     public Space space() throws IOException {
         return remote.space();
+    }
+
+    /** Returns whether the server tells a file's ACL. If not, {@link Node#acl} gives no bytes whatever the file has. */
+    public boolean showsAcl(Node file) throws IOException {
+        return remote.own(file).showsAcl();
     }
 
     /** Lists a directory with its entries' attributes, which costs little more than the names. */

@@ -111,6 +111,37 @@ class ChangeOrderTest {
         }
 
         @Test
+        void aWriteThatTimedOutNeverStartsOnceItsFileHasChanged() throws Exception {
+            Path path = file("f", "");
+            Node file =
+                    mount(clientOptions().withPatience(Duration.ofSeconds(2))).find("f");
+            long connections = counter("connections_open");
+            Spy.Gate gate = spy.holdNext("open");
+            assertThatIOException().isThrownBy(() -> file.write(0, bytes("old")));
+            until(() -> counter("connections_open") < connections);
+            file("f", "other");
+
+            file.write(0, bytes("n"));
+            gate.open();
+            until(() -> counter("errors.try_later") > 0);
+            assertThat(path).hasContent("nther");
+        }
+
+        @Test
+        void aChangeOfAThreadThatIsInterruptedAlreadyIsNotSent() throws IOException {
+            Path path = file("f", "text");
+            Node file = client.find("f");
+            for (int round = 0; round < 50; round++) {
+                Thread.currentThread().interrupt();
+                assertThatIOException()
+                        .isThrownBy(() -> file.change(AttributeChanges.none().withSize(0)));
+                assertThat(Thread.interrupted()).isTrue();
+            }
+            file.change(AttributeChanges.none().withMode(0600));
+            assertThat(path).hasContent("text");
+        }
+
+        @Test
         void aRewriteAfterARestartDoesNotUndoALaterWrite() throws IOException {
             byte[] data = random(3 * MIB);
             Path path = file("f", "");
@@ -302,6 +333,33 @@ class ChangeOrderTest {
             mayRun.countDown();
             file.write(0, bytes("n"));
             assertThat(path).hasContent("nld");
+        }
+
+        @Test
+        void aCallThatTimedOutIsNotRepeatedOverAnotherClientsChanges() throws Exception {
+            Path path = file("f", "");
+            file("log", "first");
+            NfsClient writer = mountScripted("/", NfsClientOptions.defaults().withPatience(Duration.ofSeconds(1)));
+            NfsClient renamer = mountScripted("/", NfsClientOptions.defaults().withPatience(Duration.ofSeconds(1)));
+            Node file = writer.find("f");
+            renamer.root().attributes();
+            for (Procedure lost : List.of(Procedure.WRITE, Procedure.RENAME)) {
+                script.on(lost, _ -> {
+                    throw new IOException("no reply");
+                });
+            }
+            assertThatIOException().isThrownBy(() -> file.write(0, bytes("old")));
+            assertThatIOException().isThrownBy(() -> renamer.root().rename(name("log"), renamer.root(), name("log.1")));
+            script.on(Procedure.WRITE, Received::forward);
+            script.on(Procedure.RENAME, Received::forward);
+            client.find("f").write(0, bytes("new"));
+            root.rename(name("log"), root, name("log.1"));
+            file("log", "second");
+
+            file.change(AttributeChanges.none().withMode(0600));
+            renamer.list(renamer.root(), (_, _) -> {});
+            assertThat(path).hasContent("new");
+            assertThat(export.resolve("log.1")).hasContent("first");
         }
 
         @Test

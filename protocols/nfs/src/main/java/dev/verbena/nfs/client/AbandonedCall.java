@@ -1,43 +1,68 @@
 package dev.verbena.nfs.client;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Verbena;
+import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.rpc.RpcClient;
 import java.io.IOException;
+import java.time.Instant;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * A change that was sent, and whose caller has stopped waiting. Only a reply shows that it is over. If the client has
- * given the server up meanwhile, settling repeats the call with its XID: the server's duplicate request cache then runs
- * just one of the copies (RFC 1813, 4.5). Thread-safe.
+ * A change that was sent, and whose caller has stopped waiting. While its connection lasts, settling waits for its reply.
+ * Thread-safe.
+ *
+ * <p>Once the connection is gone, only a repeat with the same XID shows for certain that it is over: the server's duplicate
+ * request cache runs just one of the copies (RFC 1813, 4.5). But that copy may be the first to run, and must not land on
+ * what anyone has changed since. So it is repeated only if its file is unchanged, and otherwise the {@link Barrier} ends it.
  */
 final class AbandonedCall implements ChangeOrder.Change {
     private final RpcClient rpc;
     private final ChangeOrder order;
+    private final Barrier barrier;
     private final Scope scope;
     private final Runnable release;
-    private Request request;
+    private final AtomicBoolean ended = new AtomicBoolean();
 
-    private AbandonedCall(RpcClient rpc, ChangeOrder order, Scope scope, Request request, Runnable release) {
+    /** A time that the server's clock had reached before the caller gave up. */
+    private final Instant serverTime;
+
+    private Request request;
+    private volatile long lostAt = Verbena.nanoTime();
+
+    private AbandonedCall(RpcClient rpc, Calls calls, Scope scope, Request request, Runnable release) {
         this.rpc = rpc;
-        this.order = order;
         this.scope = scope;
         this.request = request;
         this.release = release;
+        order = calls.order;
+        barrier = calls.barrier;
+        serverTime = calls.latestChange();
     }
 
-    /** Keeps a call in the order until it is answered, and then runs {@code release}. */
-    static void track(RpcClient rpc, ChangeOrder order, Scope scope, Request request, Runnable release) {
-        AbandonedCall call = new AbandonedCall(rpc, order, scope, request, release);
-        order.addAbandoned(call);
+    /** Keeps a call in the order until it is over, and then runs {@code release}. */
+    static void track(RpcClient rpc, Calls calls, Scope scope, Request request, Runnable release) {
+        AbandonedCall call = new AbandonedCall(rpc, calls, scope, request, release);
+        calls.order.addAbandoned(call);
         call.endAtReplyTo(request);
     }
 
     private void endAtReplyTo(Request copy) {
         var _ = copy.reply.whenComplete((_, _) -> {
+            lostAt = Verbena.nanoTime();
             if (!copy.isInDoubt()) {
-                order.remove(this);
-                release.run();
+                end();
             }
         });
+    }
+
+    private void end() {
+        if (!ended.getAndSet(true)) {
+            order.remove(this);
+            release.run();
+        }
     }
 
     @Override
@@ -47,21 +72,49 @@ final class AbandonedCall implements ChangeOrder.Change {
 
     @Override
     public void settle() throws IOException {
-        Request copy = copyInFlight();
+        Request copy = current();
+        if (copy.reply.isDone() && copy.isInDoubt()) {
+            if (scope.isInOneFile() && isUnchanged()) {
+                copy = repeat(copy);
+            } else {
+                barrier.await(requireNonNull(scope.file()), lostAt);
+                copy = endUnlessRepeated(copy);
+            }
+        }
         try {
             rpc.await(copy);
         } catch (IOException e) {
-            if (copy.isInDoubt()) {
+            if (!ended.get() && copy.isInDoubt()) {
                 throw e;
             }
         }
     }
 
-    private synchronized Request copyInFlight() {
-        if (request.reply.isDone() && request.isInDoubt()) {
-            request = request.repeat();
+    private boolean isUnchanged() throws IOException {
+        try {
+            return !requireNonNull(scope.file()).attributes().changed().isAfter(serverTime);
+        } catch (NfsException gone) {
+            return false;
+        }
+    }
+
+    private synchronized Request current() {
+        return request;
+    }
+
+    /** Both return the copy to wait for, since another thread may have settled this meanwhile. */
+    private synchronized Request repeat(Request failed) {
+        if (request.equals(failed) && !ended.get()) {
+            request = failed.repeat();
             endAtReplyTo(request);
             rpc.start(request);
+        }
+        return request;
+    }
+
+    private synchronized Request endUnlessRepeated(Request failed) {
+        if (request.equals(failed)) {
+            end();
         }
         return request;
     }

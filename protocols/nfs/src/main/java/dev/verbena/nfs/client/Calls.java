@@ -6,6 +6,7 @@ import dev.verbena.Verbena;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Patience;
 import dev.verbena.common.Threads;
+import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -22,9 +23,11 @@ import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -35,9 +38,11 @@ public final class Calls implements AutoCloseable {
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(1);
 
     final ChangeOrder order;
+    final Barrier barrier = new Barrier(this);
 
     private final RpcClient rpc;
     private final Patience patience;
+    private final AtomicReference<Instant> latestChange = new AtomicReference<>(Instant.MIN);
 
     /** Calls with AUTH_NONE if there are no credentials. */
     public Calls(
@@ -106,6 +111,9 @@ public final class Calls implements AutoCloseable {
             order.settleBefore(scope);
         }
         try (RunningChange _ = scope != null && scope.isChange() ? RunningChange.enter(order, scope) : null) {
+            if (scope != null && scope.isChange()) {
+                ChangeOrder.requireNotCancelled();
+            }
             Pending call = new Pending(blank, handle, scope, moreArguments);
             try {
                 return call.await(decoder);
@@ -113,6 +121,17 @@ public final class Calls implements AutoCloseable {
                 call.end(() -> {});
             }
         }
+    }
+
+    /** Learns from a file's time of change how far the server's clock has come. */
+    void onSeen(@Nullable FileAttributes file) {
+        if (file != null) {
+            latestChange.accumulateAndGet(file.changed(), (one, other) -> one.isAfter(other) ? one : other);
+        }
+    }
+
+    Instant latestChange() {
+        return requireNonNull(latestChange.get());
     }
 
     static NfsStatus statusOf(int code) {
@@ -203,7 +222,7 @@ public final class Calls implements AutoCloseable {
                 rpc.withdraw(request);
             }
             if (scope != null && scope.isChange() && request.isInDoubt()) {
-                AbandonedCall.track(rpc, order, scope, request, release);
+                AbandonedCall.track(rpc, Calls.this, scope, request, release);
             } else {
                 var _ = request.reply.whenComplete((_, _) -> release.run());
             }

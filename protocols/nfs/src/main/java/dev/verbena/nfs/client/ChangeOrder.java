@@ -3,6 +3,7 @@ package dev.verbena.nfs.client;
 import dev.verbena.common.BufferPool;
 import dev.verbena.nfs.rpc.Requests;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -48,6 +49,13 @@ final class ChangeOrder {
     synchronized void remove(Change settled) {
         underWay.remove(settled);
         abandoned.remove(settled);
+    }
+
+    /** A change calls this after it has entered the order. One that was cancelled before may have been overtaken already. */
+    static void requireNotCancelled() throws InterruptedIOException {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new InterruptedIOException("interrupted");
+        }
     }
 
     /** Returns once no earlier change can come after a call of this scope. The caller holds no lock. */

@@ -34,6 +34,18 @@ final class RemoteAcls {
         }
     }
 
+    /** A server that shows ACLs gives at least the mode's three entries. */
+    static boolean areShown(Calls calls, RemoteNode file) throws IOException {
+        try {
+            return fetch(calls, file, AclType.ACCESS).isPresent();
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NOT_SUPPORTED) {
+                throw e;
+            }
+            return false;
+        }
+    }
+
     private static Optional<PosixAcl> fetch(Calls calls, RemoteNode file, AclType type) throws IOException {
         int mask = type == AclType.ACCESS
                 ? AclTypes.ACCESS_ENTRIES | AclTypes.ACCESS_COUNT

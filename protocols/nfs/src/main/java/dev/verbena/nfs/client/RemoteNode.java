@@ -56,7 +56,10 @@ public final class RemoteNode implements Node {
     }
 
     private RemoteNode getNode(XdrReader in) {
-        return new RemoteNode(remote, getHandle(in), Types.getOptional(in));
+        FileHandle found = getHandle(in);
+        FileAttributes attributes = Types.getOptional(in);
+        calls.onSeen(attributes);
+        return new RemoteNode(remote, found, attributes);
     }
 
     static FileHandle getHandle(XdrReader in) {
@@ -78,12 +81,19 @@ public final class RemoteNode implements Node {
 
     @Override
     public FileAttributes attributes() throws IOException {
-        return calls.call(Procedure.GETATTR, handle, null, _ -> {}, (in, _) -> Types.getAttributes(in));
+        FileAttributes attributes =
+                calls.call(Procedure.GETATTR, handle, null, _ -> {}, (in, _) -> Types.getAttributes(in));
+        calls.onSeen(attributes);
+        return attributes;
     }
 
     @Override
     public byte[] acl(AclType type) throws IOException {
         return RemoteAcls.get(calls, this, type);
+    }
+
+    public boolean showsAcl() throws IOException {
+        return RemoteAcls.areShown(calls, this);
     }
 
     @Override
@@ -321,7 +331,7 @@ public final class RemoteNode implements Node {
         byte[] target = remote.own(directory).handle.toBytes();
         callWithName(
                 Procedure.RENAME,
-                Scope.entries(this, name, newName),
+                Scope.rename(this, name, remote.own(directory), newName),
                 out -> out.putOpaque(target).putOpaque(newName.toBytes()),
                 (_, _) -> true);
     }

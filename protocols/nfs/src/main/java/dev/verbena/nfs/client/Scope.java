@@ -12,10 +12,11 @@ import org.jspecify.annotations.Nullable;
  * @param start the first byte of the file that it changes
  * @param end the byte behind the last
  * @param names the entries that it changes or looks up, in whichever directory
+ * @param isInOneFile false for a rename into another directory
  */
-record Scope(@Nullable RemoteNode file, long start, long end, List<FileName> names) {
+record Scope(@Nullable RemoteNode file, long start, long end, List<FileName> names, boolean isInOneFile) {
     static Scope bytes(RemoteNode file, long start, long end) {
-        return new Scope(file, start, end, List.of());
+        return new Scope(file, start, end, List.of(), true);
     }
 
     /** A write changes the size, the times and the set-ID bits, so attributes overlap every range. */
@@ -24,12 +25,17 @@ record Scope(@Nullable RemoteNode file, long start, long end, List<FileName> nam
     }
 
     static Scope entries(RemoteNode directory, FileName... names) {
-        return new Scope(directory, 0, Long.MAX_VALUE, List.of(names));
+        return new Scope(directory, 0, Long.MAX_VALUE, List.of(names), true);
+    }
+
+    static Scope rename(RemoteNode from, FileName name, RemoteNode to, FileName newName) {
+        return new Scope(
+                from, 0, Long.MAX_VALUE, List.of(name, newName), from.handle().equals(to.handle()));
     }
 
     /** A lookup, or without a name a listing. */
     static Scope lookingUp(FileName... names) {
-        return new Scope(null, 0, 0, List.of(names));
+        return new Scope(null, 0, 0, List.of(names), true);
     }
 
     boolean isChange() {

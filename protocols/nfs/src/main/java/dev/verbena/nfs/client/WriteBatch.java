@@ -57,10 +57,11 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
     void add(Piece piece, boolean last) throws IOException {
         remote.calls.order.settleBefore(Scope.bytes(file, piece.offset, piece.end()));
         run(() -> {
+            scope = Scope.bytes(file, (pieces.isEmpty() ? piece : pieces.getFirst()).offset, piece.end());
+            remote.calls.order.addUnderWay(this);
+            ChangeOrder.requireNotCancelled();
             pieces.add(piece);
             stability = last && pieces.size() == 1 ? Types.FILE_SYNC : Types.UNSTABLE;
-            scope = Scope.bytes(file, pieces.getFirst().offset, piece.end());
-            remote.calls.order.addUnderWay(this);
             send(piece);
         });
     }
@@ -116,7 +117,7 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
     }
 
     private int getCount(XdrReader in, int sent) {
-        Types.skipChange(in);
+        remote.calls.onSeen(Types.getChange(in));
         int count = in.getAtMost(sent);
         if (count == 0) {
             throw new XdrException("a WRITE took nothing");
@@ -140,7 +141,7 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
                 null,
                 request -> request.head.putLong(0).putInt(0),
                 (in, _) -> {
-                    Types.skipChange(in);
+                    remote.calls.onSeen(Types.getChange(in));
                     return in.getLong();
                 });
         return verifiers.equals(Set.of(verifier));

@@ -37,9 +37,10 @@ public final class Acls {
     }
 
     /** Replaces or removes ACLs, durably. */
-    public void change(Credentials caller, Node node, Map<AclType, Optional<PosixAcl>> acls) throws IOException {
+    public void change(Credentials caller, Node node, Map<AclType, Optional<PosixAcl>> acls, Change change)
+            throws IOException {
         try (Export.Held _ = export.lock(node, node)) {
-            Change change = new Change();
+
             FileAttributes file = change.begin(export, node);
             export.requireWritable();
             Permissions.requireOwner(caller, file);

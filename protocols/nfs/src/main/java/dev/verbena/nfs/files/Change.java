@@ -3,8 +3,11 @@ package dev.verbena.nfs.files;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A file's attributes just before and after an operation, as far as it got. No other call's change comes between. */
@@ -14,7 +17,23 @@ public final class Change {
     public long versionBefore;
     public long versionAfter;
 
+    private final BooleanSupplier isAbandoned;
+
+    /** For a change that a session keeps in order. */
+    public Change() {
+        this(() -> false);
+    }
+
+    /** @param isAbandoned says whether the caller's connection has ended, after which it may have made later changes */
+    public Change(BooleanSupplier isAbandoned) {
+        this.isAbandoned = isAbandoned;
+    }
+
+    /** The caller holds the file's lock, if it is going to change the file. */
     FileAttributes begin(Export export, Node node) throws IOException {
+        if (isAbandoned.getAsBoolean()) {
+            throw new NfsException(NfsStatus.TRY_LATER);
+        }
         FileAttributes attributes = node.attributes();
         before = attributes;
         versionBefore = export.versions.of(node.handle(), attributes);

@@ -54,7 +54,7 @@ public final class AclProgram implements Program {
         boolean isGet = call.procedure() == AclTypes.GETACL;
         if (isGet || call.procedure() == AclTypes.SETACL) {
             export.counters.increment(isGet ? "calls.v3_getacl" : "calls.v3_setacl");
-            try (Exchange exchange = new Exchange(export, export.identify(call.credentials()), arguments, results)) {
+            try (Exchange exchange = new Exchange(export, call, arguments, results)) {
                 if (isGet) {
                     exchange.answer(Procedure.Failure.ATTRIBUTES, AclProgram::get);
                 } else {
@@ -113,7 +113,7 @@ public final class AclProgram implements Program {
                 .removeIf(type ->
                         (mask & (type == AclType.ACCESS ? AclTypes.ACCESS_ENTRIES : AclTypes.DEFAULT_ENTRIES)) == 0);
         Node node = call.open(handle);
-        call.export.acls.change(call.caller, node, acls);
+        call.export.acls.change(call.caller, node, acls, call.firstChange);
         call.putAttributesOf(node);
     }
 

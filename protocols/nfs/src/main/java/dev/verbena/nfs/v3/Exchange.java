@@ -8,7 +8,9 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rpc.Call;
 import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.rpc.Peer;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
@@ -27,15 +29,20 @@ final class Exchange implements AutoCloseable {
     final Credentials caller;
     final XdrReader in;
     final XdrWriter out;
-    final Change firstChange = new Change();
-    final Change secondChange = new Change();
+    final Change firstChange;
+    final Change secondChange;
+
+    private final Peer peer;
 
     /** In the order of the handles in the arguments, and then any that the call found or made. */
     private final List<Node> nodes = new ArrayList<>(3);
 
-    Exchange(Export export, Credentials caller, XdrReader in, XdrWriter out) {
+    Exchange(Export export, Call call, XdrReader in, XdrWriter out) {
         this.export = export;
-        this.caller = caller;
+        caller = export.identify(call.credentials());
+        peer = call.peer();
+        firstChange = newChange();
+        secondChange = newChange();
         this.in = in;
         this.out = out;
     }
@@ -56,6 +63,10 @@ final class Exchange implements AutoCloseable {
             putFailure(shape);
             return status != NfsStatus.TRY_LATER;
         }
+    }
+
+    Change newChange() {
+        return new Change(peer::isDropped);
     }
 
     byte[] handle() {

@@ -73,7 +73,7 @@ public final class MountProgram implements Program {
 
     private void mount(Call call, byte[] path, XdrWriter out) {
         export.counters.increment("calls.mount");
-        try (Exchange walk = new Exchange(export, export.identify(call.credentials()), new XdrReader(path), out)) {
+        try (Exchange walk = new Exchange(export, call, new XdrReader(path), out)) {
             Node node = walk.keep(export.root(walk.caller));
             for (String part : new String(path, ISO_8859_1).split("/", -1)) {
                 if (!part.isEmpty() && !part.equals(".")) {

@@ -7,7 +7,6 @@ import dev.verbena.nfs.NewFile;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Directories;
 import dev.verbena.nfs.files.Permissions;
 import java.io.IOException;
@@ -59,7 +58,7 @@ final class NameProcedures {
                     created.node(),
                     AttributeChanges.none().withSize(initial.size().getAsLong()),
                     null,
-                    new Change());
+                    call.newChange());
         }
         putMade(call, created);
     }

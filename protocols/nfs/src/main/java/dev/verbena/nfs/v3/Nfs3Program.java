@@ -41,7 +41,7 @@ public final class Nfs3Program implements Program {
         if (procedure == Procedure.NULL) {
             return;
         }
-        try (Exchange exchange = new Exchange(export, export.identify(call.credentials()), arguments, results)) {
+        try (Exchange exchange = new Exchange(export, call, arguments, results)) {
             if (procedure.isIdempotent()) {
                 answer(procedure, exchange);
             } else {

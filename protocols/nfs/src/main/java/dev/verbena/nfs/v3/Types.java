@@ -106,9 +106,10 @@ public final class Types {
         putOptional(out, after);
     }
 
-    public static void skipChange(XdrReader in) {
+    /** Reads weak cache consistency data, and returns the attributes from after the change. */
+    public static @Nullable FileAttributes getChange(XdrReader in) {
         in.skip(in.getBoolean() ? CHANGE_BEFORE_BYTES : 0);
-        getOptional(in);
+        return getOptional(in);
     }
 
     /** A time outside 1970 to 2106 becomes the nearest that fits. */
