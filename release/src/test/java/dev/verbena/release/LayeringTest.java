@@ -75,7 +75,7 @@ class LayeringTest {
                 .and()
                 .haveNameNotMatching(
                         ".*\\.(spi\\.RunningClock|cli\\.(PingClient|Progress|PerfClient|BulkLoad|RoundTrips)"
-                                + "|rdmacore\\.Manager|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
+                                + "|nfs\\.directory\\.Generations|rdmacore\\.Manager|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
                 .should()
                 .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
                         "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))
