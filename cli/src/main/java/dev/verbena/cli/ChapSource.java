@@ -28,9 +28,13 @@ final class ChapSource {
     private static final Pattern LINE = Pattern.compile(
             "(?i)(?:export\\s+)?(?:" + PREFIX + ")?(\\w+)\\s*=\\s*(?:(?:\"(.*?)\"|'(.*?)')(?:\\s+#.*)?|(.*))");
     private static final Pattern MAYBE_A_COMMENT = Pattern.compile("[\\s\\p{Z}](#|;|//)");
-    /** A quote of any kind at the start or the end of a bare value is more likely a slip than a part of it. */
-    private static final Pattern STRAY_QUOTE =
-            Pattern.compile("^[\"'`\\p{Pi}\\p{Pf}\u201A\u201E]|[\"'`\\p{Pi}\\p{Pf}]$");
+
+    /** Quotation marks, and the accents and primes that pass for them. */
+    private static final String QUOTE = "[\"'`\\p{Pi}\\p{Pf}\u00B4\u02B9-\u02BD\u02DD\u02EE\u201A\u201E\u2032-\u2037"
+            + "\u275B-\u275E\u2E42\u300C-\u300F\u301D-\u301F\uFF02\uFF07\uFF40]";
+
+    /** A quote of any kind at the start or the end of a value is more likely a slip than a part of it. */
+    private static final Pattern STRAY_QUOTE = Pattern.compile("^" + QUOTE + "|" + QUOTE + "$");
 
     /** What an editor does not show, or shows as a plain space. */
     private static final Pattern INVISIBLE = Pattern.compile("[\\p{Z}\\p{Cf}\\p{Cc}&&[^ ]]");
@@ -102,10 +106,12 @@ final class ChapSource {
                 Matcher line = LINE.matcher(lines.get(index));
                 String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
                 if (KEYS.contains(key) && !values.containsKey(key)) {
-                    if (line.group(4) != null) {
-                        checkBareValue(line.group(4), index + 1);
-                    }
                     String text = line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4);
+                    if (line.group(4) != null) {
+                        checkBareValue(text, index + 1);
+                    } else {
+                        checkQuotedValue(text, line.group(2) != null ? "'" : "\"", index + 1);
+                    }
                     values.put(key, new Value(text, "line " + (index + 1)));
                 } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
                     throw new IOException("line " + (index + 1) + " is not KEY=VALUE, with each of "
@@ -133,6 +139,25 @@ final class ChapSource {
         }
         if (doubt != null) {
             throw new IOException("in line " + line + ", " + doubt + " put the value in quotes");
+        }
+    }
+
+    /** Only the ends are in doubt, and there the other kind of straight quote is taken as meant. */
+    private static void checkQuotedValue(String value, String otherQuote, int line) throws IOException {
+        if (value.isEmpty()) {
+            return;
+        }
+        for (int end : List.of(value.codePointAt(0), value.codePointBefore(value.length()))) {
+            String character = Character.toString(end);
+            boolean isStrayQuote = !character.equals(otherQuote) && character.matches(QUOTE);
+            if (isStrayQuote || INVISIBLE.matcher(character).matches()) {
+                throw new IOException("in line " + line + ", the value starts or ends with "
+                        + (isStrayQuote ? "a second or curly quote" : "a no-break space or another invisible character")
+                        + " inside its quotes; delete it, or "
+                        + (end == '"' || end == '\''
+                                ? "put the value in quotes of the other kind"
+                                : "give the values as " + PREFIX + "SECRET and so on, without --chap"));
+            }
         }
     }
 

@@ -131,6 +131,9 @@ class IserTest {
                 "a-long-enough-secret\u00a0# checked",
                 "\"a-long-enough-secret",
                 "a-long-enough-secret'",
+                "a-long-enough-secret\u2033",
+                "a-long-enough-secret\uff02",
+                "a-long-enough-secret\u00b4",
                 "a-long-enough-secret ; checked",
                 "a-long-enough-secret // checked",
                 "a-long-enough\u00a0secret",
@@ -151,6 +154,38 @@ class IserTest {
                 .asString()
                 .contains("line 2", "put the value in quotes")
                 .doesNotContain("long-enough");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "\"a-long-enough-secret\"\"",
+                "\"\"a-long-enough-secret\"",
+                "'a-long-enough-secret''",
+                "\"\u201ca-long-enough-secret\u201d\"",
+                "\"a-long-enough-secret\u201d\"",
+                "'a-long-enough-secret\u2019'",
+                "\"a-long-enough-secret\u00a0\""
+            })
+    void norIsASlipInsideTheQuotes(String value) throws IOException {
+        Path file = Files.writeString(folder.resolve("chap"), "NAME=me\nSECRET=" + value + "\n");
+        assertThat(Run.verbena("iser list --chap " + file + " iser://127.0.0.1:1")
+                        .err())
+                .singleElement()
+                .asString()
+                .contains("line 2", "inside its quotes")
+                .doesNotContain("long-enough");
+    }
+
+    @Test
+    void theOtherKindOfQuoteKeepsAQuoteInASecret() throws Exception {
+        Path quoted = Files.writeString(folder.resolve("quoted"), "NAME=me\nSECRET='a-long-enough-secret\"'\n");
+        Path plain = Files.writeString(folder.resolve("plain"), "NAME=me\nSECRET=a-long-enough-secret\n");
+        String host = serve(" --chap " + quoted);
+        assertThat(Run.verbena("iser list --chap " + quoted + ' ' + host).results())
+                .hasSize(1);
+        assertThat(Run.verbena("iser list --chap " + plain + ' ' + host).status())
+                .isOne();
     }
 
     @ParameterizedTest

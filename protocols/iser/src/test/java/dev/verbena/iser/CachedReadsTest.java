@@ -1,6 +1,7 @@
 package dev.verbena.iser;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -53,6 +54,31 @@ class CachedReadsTest extends Served {
                 .receive()
                 .is(0x21, 3);
         assertThat(raw.receive().is(0x25, 4).data()).isEqualTo(new byte[512]);
+    }
+
+    @Test
+    void aFileThatIsCutAndHasGrownAgainGivesAnErrorAtOnce() throws IOException {
+        Raw raw = overTcp().ready("");
+        try (RandomAccessFile file = new RandomAccessFile(folder.resolve("disk").toFile(), "rw")) {
+            file.setLength(0);
+            file.write(new byte[MIB]);
+        }
+        assertThat(raw.send(raw.command(0xC0, 3, 1024, "2800 00000000 00 0002"))
+                        .receive()
+                        .sense())
+                .isEqualTo("3/1100");
+    }
+
+    @Test
+    void aDiskIsNotReadyWhileItsFileIsGone() throws IOException {
+        Raw raw = overTcp().ready("");
+        IserClient client = logIn(IserClientOptions.defaults());
+        Files.move(folder.resolve("disk"), folder.resolve("away"));
+        assertThat(raw.send(raw.command(0x80, 3, 0, "00")).receive().sense()).isEqualTo("2/0403");
+        assertThatThrownBy(() -> client.disk(0)).hasMessageContaining("not ready");
+        Files.move(folder.resolve("away"), folder.resolve("disk"));
+        assertThat(raw.send(raw.command(0x80, 4, 0, "00")).receive().sense()).isEqualTo("good");
+        assertThat(client.disk(0).size()).isEqualTo(MIB);
     }
 
     @Test

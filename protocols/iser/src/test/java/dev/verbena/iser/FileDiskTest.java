@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -55,6 +56,63 @@ class FileDiskTest {
             assertThatThrownBy(disk::flush).hasMessageContaining("cut short");
             disk.read(0, memory);
             assertThat(Served.random(16_384)).startsWith(block);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "true",
+                "mount -t tmpfs none on",
+                "truncate -s 32M fs; mkfs.ext4 -q fs; mount -o loop fs on",
+                "truncate -s 300M fs; mkfs.xfs -q fs; mount -o loop fs on",
+                "mkdir low up work; mount -t overlay -o lowerdir=low,upperdir=up,workdir=work none on"
+            })
+    void aCutIsNoticedAfterTheFileHasGrownAgainAndNoOtherChangeIsTakenForOne(String mounting) throws IOException {
+        Shell.assume("cd \"$1\"; mkdir on; " + mounting, folder);
+        Path file = folder.resolve("on/disk");
+        int size = Served.MIB + 512;
+        MemorySegment memory = MemorySegment.ofArray(new byte[512]);
+        try (Closer closer = new Closer()) {
+            closer.add(() -> Shell.attempt("umount --lazy \"$1\"/on", folder));
+            for (String cut : List.of(
+                    "truncate -s 64K $1; truncate -s 2M $1",
+                    "head -c 2M /dev/urandom >$1",
+                    "head -c 64K /dev/zero >$1")) {
+                for (boolean readOnly : List.of(false, true)) {
+                    Files.write(file, Served.random(size));
+                    try (Disk disk = readOnly ? Disk.ofFileReadOnly(file, 512) : Disk.ofFile(file, 512)) {
+                        assertThat(file).hasBinaryContent(Served.random(size));
+                        if (!readOnly) {
+                            disk.discard(0, size);
+                        }
+                        Shell.run(
+                                "touch $1; dd if=/dev/urandom of=$1 bs=1M count=2 conv=notrunc,fsync; truncate -s 3M $1;"
+                                        + " fallocate -p -l 3M $1 || true; dd if=$1 iflag=nocache count=0",
+                                file);
+                        disk.flush();
+                        disk.read(size - 512, memory);
+
+                        Shell.run(cut, file);
+                        assertThatThrownBy(() -> disk.read(size - 512, memory)).hasMessageContaining("cut short");
+                        assertThatThrownBy(() -> disk.read(0, memory)).hasMessageContaining("cut short");
+                        assertThatThrownBy(disk::flush).hasMessageContaining("cut short");
+                    }
+                }
+            }
+            assertThat(Path.of("/proc/self/maps")).content().doesNotContain(file.toString());
+        }
+    }
+
+    @Test
+    void aMountOfAFileThatWasReplacedTakesNoWrites() throws IOException {
+        Shell.assume("cd \"$1\"; truncate -s 4K disk; touch mounted; mount --bind disk mounted", folder);
+        try (Closer closer = new Closer()) {
+            closer.add(() -> Shell.run("umount --lazy \"$1\"/mounted", folder));
+            Disk disk = closer.add(Disk.ofFile(folder.resolve("mounted"), 512));
+            Shell.run("cd \"$1\"; cp disk copy; mv copy disk", folder);
+            assertThatThrownBy(() -> disk.write(0, MemorySegment.ofArray(new byte[512])))
+                    .hasMessageContaining("removed or replaced");
         }
     }
 

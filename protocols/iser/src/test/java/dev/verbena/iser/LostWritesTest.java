@@ -44,6 +44,18 @@ class LostWritesTest extends Scripted {
     }
 
     @Test
+    void theAcknowledgedPartOfAWriteCanBeLostBeforeTheRestIsSent() throws Exception {
+        RemoteDisk disk = open();
+        target.on(WRITE, 1, write -> write.transfer(1024));
+        BlockingQueue<Request> held = target.hold(WRITE, 1);
+        FutureTask<Void> write = inBackground(() -> disk.write(512, blocks(4, 1)));
+        next(held);
+        target.dropConnections();
+        write.get();
+        assertLost(disk, 512, 1536);
+    }
+
+    @Test
     void nothingIsLostThatWasFlushedOrNeverAcknowledged() throws Exception {
         RemoteDisk disk = open();
         disk.write(0, blocks(1, 1));

@@ -1,5 +1,6 @@
 package dev.verbena.iser;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.StandardOpenOption.APPEND;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -18,6 +19,7 @@ import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.logging.Level;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.AfterEach;
@@ -102,7 +104,97 @@ class SerialNumbersTest {
         assertThat(serve("a", "b")).containsExactly(SECOND, FIRST);
         sh("mkdir far; mv b far/c; ln -s far/c link");
         target = "iqn.2026-01.test:other";
-        assertThat(serve("link")).containsExactly(FIRST);
+        assertThat(serve("link").contains(FIRST)).isEqualTo(!onlyRead);
+    }
+
+    @Test
+    void aReadOnlyImageThatTargetsShareKeepsTheSerialOfEach() throws IOException {
+        assumeAttributes();
+        readOnly = true;
+        // Release 0.1.0 gave it FIRST under one name, and this under the other.
+        String other = "iqn.2026-01.test:other";
+        String ofOther = "%016x"
+                .formatted(3L << 60
+                        | (UUID.nameUUIDFromBytes((other + "/0").getBytes(UTF_8))
+                                        .getLeastSignificantBits()
+                                & -1L >>> 4));
+        for (int round = 0; round < 4; round++) {
+            target = Served.NAME;
+            assertThat(serve("a")).containsExactly(FIRST);
+            target = other;
+            assertThat(serve("a")).containsExactly(ofOther);
+            if (round == 1) {
+                loseTheState();
+            }
+        }
+        assertThat(serve("b", "a")).endsWith(ofOther).doesNotContain(FIRST).doesNotHaveDuplicates();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aReadOnlyImageTakesNoOtherDisksSerialOnceTheStateIsLost(boolean comesFromAnotherTarget) throws IOException {
+        assumeAttributes();
+        serve("a");
+        sh("mkdir far; truncate -s 1M far/c");
+        readOnly = true;
+        if (comesFromAnotherTarget) {
+            target = "iqn.2026-01.test:other";
+            serve("far/c");
+            target = Served.NAME;
+        }
+        List<String> own = serve("far/c");
+        loseTheState();
+        assertThat(serve("far/c")).isEqualTo(own).doesNotContain(FIRST);
+        assertThat(serve("a")).containsExactly(FIRST);
+    }
+
+    @Test
+    void aFullNoteMakesRoomByAClaimThatCanBeDerived() throws IOException {
+        assumeAttributes();
+        readOnly = true;
+        for (String name : sh("truncate -s 1M {1..16}; echo -n {1..16}").split(" ", -1)) {
+            serve(name);
+        }
+        String ofA = serve("a", "b").getFirst();
+        assertThat(sh("getfattr --only-values -n user.verbena.disks.1 ."))
+                .contains(FIRST, SECOND, ofA)
+                .hasLineCount(16);
+    }
+
+    @Test
+    void anOverruledNoteIsLogged() throws IOException {
+        assumeAttributes();
+        serve("a");
+        loseTheState();
+        sh("mkdir far; truncate -s 1M far/c");
+        assertThat(serve("far/c")).containsExactly(FIRST);
+        assertThat(logOfServing("a")).anyMatch(line -> line.matches(".*/a has .* in place of " + FIRST + ".*/far/c"));
+    }
+
+    @Test
+    void aSerialThatOnlyTheStateKeepsIsLoggedOnce() throws IOException {
+        mount("-t ramfs none", images);
+        sh("truncate -s 1M a");
+        assertThat(logOfServing("a")).anyMatch(line -> line.matches("no note .* LUN 0 .*--state.*"));
+        assertThat(logOfServing("a")).noneMatch(line -> line.contains("no note"));
+    }
+
+    @Test
+    void aLunIsLoggedAtEachStartThatGivesItAnotherDisk() throws IOException {
+        assertThat(logOfServing("a", "b")).noneMatch(line -> line.contains("now has"));
+        assertThat(logOfServing("b", "a"))
+                .anyMatch(line -> line.matches("LUN 0 had .*/a, and now has .*/b, .*in again"));
+        assertThat(logOfServing("b", "a")).noneMatch(line -> line.contains("now has"));
+        loseTheState();
+        assertThat(logOfServing("b", "a")).noneMatch(line -> line.contains("now has"));
+        assertThat(logOfServing("a", "b")).anyMatch(line -> line.matches("LUN 1 had .*/a, and now has .*/b, .*"));
+    }
+
+    private List<String> logOfServing(String... names) throws IOException {
+        try (Logged log = new Logged()) {
+            serve(names);
+            return log.lines;
+        }
     }
 
     @ParameterizedTest
@@ -260,7 +352,7 @@ class SerialNumbersTest {
         assertThat(serve(List.of(named("x")))).containsExactly("3123456789abcdef");
         assertThat(Files.readAllLines(state.resolve("disks")))
                 .startsWith("verbena-disks 1", stranger, custom)
-                .endsWith("changed " + SECOND, "changed " + FIRST);
+                .endsWith("changed " + SECOND + " " + SECOND, "changed " + FIRST + " 3123456789abcdef");
     }
 
     @Test
@@ -279,7 +371,7 @@ class SerialNumbersTest {
     void serversThatStartAtOnceWithDefaultOptionsShareNoSerial() throws IOException {
         String java = "HOME=\"$1\" XDG_STATE_HOME= " + Shell.java(Embedded.class, folder);
         List<String> serials = sh("mkdir 1 2 3; truncate -s 1M {1,2,3}/c; for n in 1 2 3; do " + java
-                        + "$n/c & done; wait")
+                        + "$n/c 2>>log & done; wait")
                 .lines()
                 .toList();
         assertThat(serials).hasSize(3).doesNotHaveDuplicates().contains(FIRST);
@@ -304,7 +396,7 @@ class SerialNumbersTest {
 
         sh("rmdir ../spare/*");
         assertThat(sh(start + "a b").lines()).containsExactly(FIRST, SECOND);
-        assertThat(sh(start + "b a").lines()).containsExactly(SECOND, FIRST);
+        assertThat(sh(start + "b a 2>../log").lines()).containsExactly(SECOND, FIRST);
     }
 
     /** Serves files with default options, and prints their serial numbers. */

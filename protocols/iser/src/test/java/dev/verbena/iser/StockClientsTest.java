@@ -1,12 +1,15 @@
 package dev.verbena.iser;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Addresses;
 import java.io.IOException;
+import java.io.Writer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -33,6 +36,25 @@ class StockClientsTest extends Served {
                 NAME);
         assertThat(folder.resolve("errors")).as(script).isEmptyFile();
         return output;
+    }
+
+    @Test
+    void qemuThatOnlyReconnectsDoesNotWriteToTheDiskThatTookItsLun() throws Exception {
+        Shell.assume("qemu-img --help | grep -qw iscsi && command -v qemu-io");
+        Path other = Files.write(folder.resolve("other"), new byte[MIB]);
+        Process qemu =
+                Shell.start("exec qemu-io -f raw iscsi://$1/$2/0", Addresses.format(server.localAddress()), NAME);
+        own(qemu::destroy);
+        try (Writer commands = qemu.outputWriter(UTF_8)) {
+            commands.write("write 0 4k\n");
+            commands.flush();
+            assertThat(qemu.inputReader(UTF_8).readLine()).contains("wrote 4096");
+            disks = List.of(own(Disk.ofFile(other, 512)));
+            restart(IserServerOptions.defaults());
+            commands.write("write 0 4k\n");
+        }
+        assertThat(qemu.inputReader(UTF_8).lines()).anyMatch(line -> line.contains("write failed"));
+        assertThat(other).hasBinaryContent(new byte[MIB]);
     }
 
     @ParameterizedTest

@@ -63,6 +63,44 @@ class UnitAttentionsTest extends Served {
     }
 
     @Test
+    void aLunWithAnotherDiskTakesNoWritesUntilTheInitiatorHasAskedWhatIsThere(@TempDir Path folder) throws IOException {
+        Path file = Files.write(folder.resolve("new"), new byte[512]);
+        disks = List.of(own(Disk.ofFile(file, 512)), second);
+        restart(IserServerOptions.defaults());
+        Raw reconnected = session("one");
+        assertThat(write(reconnected, 0)).isEqualTo("7/2706");
+        assertThat(write(reconnected, 1)).isEqualTo("good");
+        reconnected.attentions(0);
+        reconnected.ask(0, 255, "1201 83 00ff");
+        assertThat(write(reconnected, 0)).isEqualTo("7/2706");
+        assertThat(write(session("one"), 0)).isEqualTo("7/2706");
+        assertThat(file).hasBinaryContent(new byte[512]);
+
+        for (String question : List.of("1200 00 00ff", "1201 83 00ff", "a000 00 000000 000000ff")) {
+            String name = "asks" + question.substring(0, 4);
+            Raw fresh = session(name);
+            fresh.ask(0, 255, question);
+            assertThat(write(fresh, 0)).isEqualTo("good");
+            assertThat(write(session(name), 0)).isEqualTo("good");
+        }
+        Raw testing = session("tests");
+        testing.attentions(0);
+        assertThat(write(testing, 0)).isEqualTo("good");
+        assertThat(write(session("one"), 0)).isEqualTo("7/2706");
+
+        restart(IserServerOptions.defaults());
+        assertThat(write(session("one"), 0)).isEqualTo("good");
+    }
+
+    private static String write(Raw raw, int lun) throws IOException {
+        String sense;
+        do {
+            sense = raw.run(lun, 0xA0, 512, "2a00 00000000 00 0001", random(512));
+        } while (sense.startsWith("6/"));
+        return sense;
+    }
+
+    @Test
     void aLunThatHasAnotherDiskSaysSoToAHostThatHasNotScannedIt(@TempDir Path folder) throws IOException {
         Disk a = own(Disk.ofFile(Files.write(folder.resolve("a"), new byte[512]), 512));
         Disk b = own(Disk.ofFile(Files.write(folder.resolve("b"), new byte[512]), 512));

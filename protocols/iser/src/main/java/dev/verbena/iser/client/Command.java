@@ -123,6 +123,11 @@ public final class Command {
         return length - skipped;
     }
 
+    /** Returns the first byte of the disk that no earlier attempt has moved. */
+    long position() {
+        return from + skipped;
+    }
+
     /** Leaves the whole blocks that were moved out of the next attempt. Returns false if there are none. */
     boolean skipMoved() {
         int whole = moved - moved % requireNonNull(disk).unit.blockSize();
@@ -158,7 +163,7 @@ public final class Command {
 
     /** Puts a READ or a WRITE for the remaining blocks in a header. */
     private void putBlocks(ByteBuffer header, OpenDisk open) {
-        long first = (from + skipped) / open.unit.blockSize();
+        long first = position() / open.unit.blockSize();
         int blocks = remaining() / open.unit.blockSize();
         wasShort = open.lacksLongCommands && first + blocks <= 1L << Integer.SIZE;
         if (wasShort) {

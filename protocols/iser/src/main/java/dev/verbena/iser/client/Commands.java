@@ -192,7 +192,7 @@ final class Commands {
     private static @Nullable IOException onSuccess(Command command) {
         OpenDisk disk = command.disk;
         if (disk != null && command.writes() && !command.isAbandoned) {
-            disk.cache.onWritten(command.from, command.to);
+            disk.cache.onWritten(command.position(), command.to);
         }
         return disk != null && command.kind == Kind.FLUSH ? disk.cache.onFlushed(command) : null;
     }
@@ -225,7 +225,7 @@ final class Commands {
                 depth = Math.max(1, sent.size());
                 yield hasTime(command) && (sent.isEmpty() ? deferred.add(command) : retry(command));
             }
-            case SEND_REST -> (command.skipMoved() || hasRetry(command)) && retry(command);
+            case SEND_REST -> (skipMoved(command) || hasRetry(command)) && retry(command);
             case SHORTEN -> {
                 requireNonNull(command.disk).lacksLongCommands = true;
                 yield hasRetry(command) && retry(command);
@@ -233,6 +233,16 @@ final class Commands {
             case START_UNIT ->
                 hasRetry(command) && addUnawaited(command.lun, Unit.startUnit()) && deferred.add(command);
         };
+    }
+
+    /** The part of a write that is acknowledged is not sent again, so from now on the target can lose it. */
+    private static boolean skipMoved(Command command) {
+        long from = command.position();
+        boolean hasMoved = command.skipMoved();
+        if (command.writes()) {
+            requireNonNull(command.disk).cache.onWritten(from, command.position());
+        }
+        return hasMoved;
     }
 
     private static boolean hasRetry(Command command) {

@@ -3,9 +3,9 @@ package dev.verbena.iser.client;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** A set of bytes of a disk. Beyond {@link #LIMIT} separate ranges, it takes in the gaps between them. Not thread-safe. */
+/** A set of numbers. An addition beyond {@link #LIMIT} separate ranges takes in the gaps between them. Not thread-safe. */
 final class Ranges {
-    static final int LIMIT = 4096;
+    static final int LIMIT = 65_536;
 
     /** The end of each range, by its start. No two touch. */
     private final TreeMap<Long, Long> ends = new TreeMap<>();
@@ -22,10 +22,16 @@ final class Ranges {
         return ends.lastEntry().getValue();
     }
 
-    void add(long from, long to) {
+    boolean contains(long number) {
+        Map.Entry<Long, Long> range = ends.floorEntry(number);
+        return range != null && number < range.getValue();
+    }
+
+    /** Returns whether it has taken in the gaps. */
+    boolean add(long from, long to) {
         Map.Entry<Long, Long> last = ends.floorEntry(to);
         if (from == to || (last != null && last.getKey() <= from && to <= last.getValue())) {
-            return;
+            return false;
         }
         long first = from;
         long end = to;
@@ -35,7 +41,7 @@ final class Ranges {
             ends.remove(last.getKey());
         }
         ends.put(first, end);
-        keepLimit();
+        return keepLimit();
     }
 
     /** Moves all of another set into this one. */
@@ -55,15 +61,16 @@ final class Ranges {
                 ends.put(to, last.getValue());
             }
         }
-        keepLimit();
     }
 
-    private void keepLimit() {
-        if (ends.size() > LIMIT) {
+    private boolean keepLimit() {
+        boolean isOver = ends.size() > LIMIT;
+        if (isOver) {
             long first = first();
             long end = end();
             ends.clear();
             ends.put(first, end);
         }
+        return isOver;
     }
 }

@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
  * <p>A loss is not used up by a report, for then only one of several threads would learn of it. It lasts until the blocks are written again.
  */
 final class WriteCache {
-    private final Ranges lost = new Ranges();
+    private final BlockSet lost = new BlockSet();
     private final Map<Command, Flush> flushes = new HashMap<>();
 
     /** What was acknowledged after the last flush was sent. */
-    private Ranges unflushed = new Ranges();
+    private BlockSet unflushed = new BlockSet();
 
     private boolean isOff;
     private int losses;
@@ -41,7 +41,7 @@ final class WriteCache {
 
     synchronized void onFlushSent(Command flush) {
         flushes.put(flush, new Flush(unflushed, loss()));
-        unflushed = new Ranges();
+        unflushed = new BlockSet();
     }
 
     /** For a flush that has failed or will be sent again. */
@@ -75,7 +75,7 @@ final class WriteCache {
         return lost.isEmpty() ? null : new Loss(lost.first(), lost.end());
     }
 
-    private record Flush(Ranges covers, @Nullable Loss earlierLoss) {}
+    private record Flush(BlockSet covers, @Nullable Loss earlierLoss) {}
 
     /** The failure of a flush that has itself done its work. */
     static final class Loss extends IOException {

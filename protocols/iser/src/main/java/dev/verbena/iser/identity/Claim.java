@@ -24,6 +24,16 @@ record Claim(long name, Fingerprint owner, String location) {
                         words.group(6)));
     }
 
+    /** Returns whether it is a file's, and yet has no location. */
+    boolean isFromNote() {
+        return location.equals(Fingerprint.UNKNOWN) && !owner.inode().equals(Fingerprint.UNKNOWN);
+    }
+
+    /** Names the disk for the log. */
+    String describe() {
+        return location.equals(Fingerprint.UNKNOWN) ? "the disk %016x".formatted(name) : location;
+    }
+
     Claim withoutLocation() {
         return new Claim(name, owner, Fingerprint.UNKNOWN);
     }

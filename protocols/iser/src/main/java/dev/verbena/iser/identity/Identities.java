@@ -6,6 +6,7 @@ import dev.verbena.common.Log;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.scsi.FileDisk;
 import dev.verbena.iser.scsi.Identity;
+import dev.verbena.iser.scsi.Units;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -13,15 +14,20 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiPredicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Gives each disk of a target its NAA name, at the target's start.
  *
  * <ol>
- *   <li>A disk that has a {@link Claim} keeps its name, whatever its LUN, path or target.
+ *   <li>A disk that has a {@link Claim} keeps its name, whatever its LUN, path or target. The exception is a read-only
+ *       image at a target's first start: releases that kept no claims let targets share one, each under a name of its own.
  *   <li>Any other gets the name that follows from the target's name and its LUN, which is what hosts know from releases that
  *       kept no claims. That name must be unclaimed, and the new claim must be stored before a host can learn it.
  *   <li>Failing that, it gets a name that follows from its {@link Fingerprint}. No other disk can get that one, even if all
@@ -31,13 +37,22 @@ import org.jspecify.annotations.Nullable;
  * <p>Claims are kept in the {@link Ledger}, and in {@link Notes} beside the data. Where the two differ, the ledger holds.
  */
 public final class Identities {
+    private final String targetName;
+
+    /** The names that follow from the target's name and any LUN. */
+    private final Set<Long> namesOfLuns;
+
     private final List<Subject> subjects;
     private final Ledger ledger;
 
     /** By LUN. */
     private final Map<Integer, Long> names = new HashMap<>();
 
-    private Identities(List<Subject> subjects, Ledger ledger) {
+    private Identities(String targetName, List<Subject> subjects, Ledger ledger) {
+        this.targetName = targetName;
+        namesOfLuns = IntStream.range(0, Units.MAX_LUNS)
+                .mapToObj(lun -> Subject.nameFrom(Subject.positionOf(targetName, lun)))
+                .collect(Collectors.toSet());
         this.subjects = subjects;
         this.ledger = ledger;
     }
@@ -55,7 +70,7 @@ public final class Identities {
         }
         try (StateDirectory state =
                 stateDirectory == null ? StateDirectory.usual() : StateDirectory.named(stateDirectory)) {
-            return new Identities(subjects, state.load()).assign(state);
+            return new Identities(targetName, subjects, state.load()).assign(state);
         }
     }
 
@@ -64,25 +79,80 @@ public final class Identities {
                 subjects.stream().map(Subject::file).filter(Objects::nonNull).toList();
         files.forEach(file -> Notes.onImage(file).forEach(ledger::learn));
         files.forEach(file -> Notes.inDirectoryOf(file).forEach(ledger::learn));
-        findClaims((subject, claim) -> claim.location().equals(subject.location()));
-        findClaims((subject, claim) -> !subject.isCloneOf(claim));
+        List<Optional<Long>> lastNames = subjects.stream()
+                .map(subject -> ledger.lastAt(subject.nameOfLun()))
+                .toList();
+        List<String> lastDisks = lastNames.stream()
+                .map(name -> describe(name.flatMap(ledger::claimTo)))
+                .toList();
+        findClaims(namesOfLuns.stream().noneMatch(ledger::knowsLun)
+                && files.stream().noneMatch(file -> Notes.mayKnowTarget(file, targetName)));
         Set<Integer> claimedBefore = Set.copyOf(names.keySet());
         for (int lun = 0; lun < subjects.size(); lun++) {
             Subject subject = subjects.get(lun);
             if (!claimedBefore.contains(lun)) {
                 names.put(lun, ledger.isClaimed(subject.nameOfLun()) ? nameOfItsOwn(subject) : subject.nameOfLun());
             }
+            warnOfOverruledNote(subject, claimOf(lun).name());
             ledger.put(claimOf(lun));
             ledger.noteLun(subject.nameOfLun(), claimOf(lun).name());
         }
-        // Forgetting a name that follows from a fingerprint frees it for no other disk.
-        ledger.trim(claim -> followsFromFingerprint(claim) && !names.containsValue(claim.name()));
+        ledger.trim(this::mayBeForgotten);
         boolean saved = state.save(ledger);
         List<Identity> identities = new ArrayList<>();
         for (int lun = 0; lun < subjects.size(); lun++) {
-            identities.add(settle(lun, claimedBefore.contains(lun), saved ? null : state.obstacle()));
+            long name = settle(lun, claimedBefore.contains(lun), saved ? null : state.obstacle());
+            boolean hasChanged = lastNames.get(lun).orElse(name) != name;
+            if (hasChanged) {
+                Log.warn("LUN " + lun + " had " + lastDisks.get(lun) + ", and now has "
+                        + describe(Optional.of(claimOf(lun)))
+                        + ", which is another disk; log its initiators out and in again");
+            }
+            // A ledger that cannot be saved would show the same change at every start.
+            identities.add(
+                    new Identity(name, ledger.noteLun(subjects.get(lun).nameOfLun(), name), hasChanged && saved));
         }
         return identities;
+    }
+
+    private static String describe(Optional<Claim> claim) {
+        return claim.map(Claim::describe).orElse("a disk that is no longer recorded");
+    }
+
+    /** Forgetting a name that follows from a fingerprint frees it for no other disk. */
+    private boolean mayBeForgotten(Claim claim) {
+        return followsFromFingerprint(claim) && !names.containsValue(claim.name());
+    }
+
+    private void warnOfOverruledNote(Subject subject, long name) {
+        FileDisk file = subject.file();
+        if (file == null) {
+            return;
+        }
+        Stream.concat(Notes.onImage(file).stream(), Notes.inDirectoryOf(file).stream())
+                .filter(note -> note.name() != name && note.owner().matches(subject.fingerprint()))
+                .flatMap(note -> ledger.claimTo(note.name()).stream())
+                .filter(holder -> !holder.owner().matches(subject.fingerprint()))
+                .findFirst()
+                .ifPresent(holder -> Log.warn(
+                        "%s has the serial number %016x in place of %016x, which its note holds, because that is recorded for %s"
+                                .formatted(file.path(), name, holder.name(), holder.describe())));
+    }
+
+    /** Of a disk's claims, one made at its path comes first, since a clone matches its original's too. Then one of this target. */
+    private void findClaims(boolean isFirstStart) {
+        BiPredicate<Subject, Claim> atPath =
+                (subject, claim) -> claim.location().equals(subject.location());
+        BiPredicate<Subject, Claim> notCloned = (subject, claim) -> !subject.isCloneOf(claim);
+        BiPredicate<Subject, Claim> ofThisTarget = (_, claim) -> namesOfLuns.contains(claim.name());
+        BiPredicate<Subject, Claim> derived = (_, claim) -> followsFromFingerprint(claim);
+        BiPredicate<Subject, Claim> followsHere =
+                derived.or((subject, _) -> !isFirstStart || !subject.isReadOnlyFile());
+        findClaims(atPath.and(ofThisTarget.or(derived)));
+        findClaims(ofThisTarget.and((subject, claim) -> subject.isReadOnlyFile() && claim.isFromNote()));
+        findClaims(atPath.and(followsHere));
+        findClaims(ofThisTarget.and(notCloned));
+        findClaims(followsHere.and(notCloned));
     }
 
     private void findClaims(BiPredicate<Subject, Claim> condition) {
@@ -118,21 +188,30 @@ public final class Identities {
     }
 
     /**
-     * Writes a disk's notes, and takes back a LUN's name whose claim could be stored nowhere.
+     * Writes a disk's notes, and takes back a LUN's name whose claim could be stored nowhere. Returns the disk's name.
      *
      * @param obstacle why the ledger is not saved, or null
      */
-    private Identity settle(int lun, boolean claimedBefore, @Nullable String obstacle) throws IOException {
+    private long settle(int lun, boolean claimedBefore, @Nullable String obstacle) throws IOException {
         Subject subject = subjects.get(lun);
         FileDisk file = subject.file();
         Claim claim = claimOf(lun);
         boolean needsClaim = !followsFromFingerprint(claim) && !subject.isAnonymous();
-        boolean noted = needsClaim && file != null && Notes.putInDirectoryOf(file, claim);
+        boolean noted = (needsClaim || subject.isReadOnlyFile())
+                && file != null
+                && Notes.putInDirectoryOf(file, claim, this::mayBeForgotten);
+        if (needsClaim && file != null && !namesOfLuns.contains(claim.name())) {
+            // Or the loss of the ledger would make the next start look like the first.
+            Notes.putTargetInDirectoryOf(file, targetName);
+        }
         if (needsClaim && !claimedBefore && obstacle != null && !noted) {
             claim = new Claim(nameOfItsOwn(subject), claim.owner(), claim.location());
             ledger.put(claim);
             Log.warn("LUN " + lun + " gets a new serial number; " + obstacle
                     + "; name a directory with --state or withStateDirectory");
+        } else if (needsClaim && !claimedBefore && file != null && !noted) {
+            Log.info("no note of the serial number of LUN " + lun + " can be stored beside " + file.path()
+                    + "; keep the state directory, or name a lasting one with --state or withStateDirectory");
         }
         if (file != null) {
             Notes.putOnImage(file, claim);
@@ -142,6 +221,6 @@ public final class Identities {
                         + (file.isRegularFile() ? "no birth time or lasting handle" : "no name of its own"));
             }
         }
-        return new Identity(claim.name(), ledger.noteLun(subject.nameOfLun(), claim.name()));
+        return claim.name();
     }
 }

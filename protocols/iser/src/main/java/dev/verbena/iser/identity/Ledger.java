@@ -15,16 +15,16 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.Optional;
 import java.util.function.Predicate;
 
 /**
  * All claims that are known, and the file {@code disks} of a state directory that keeps them. Its first line is
- * {@code verbena-disks 1}. Each other is a {@link Claim}, or {@code changed NAME} for a LUN that has had more than one disk,
- * where NAME is the one that follows from the LUN. The file is replaced whole, so a crash leaves the old one or the new.
+ * {@code verbena-disks 1}. Each other is a {@link Claim}, or {@code changed NAME LAST} for a LUN that has had more than one disk,
+ * where NAME is the one that follows from the LUN, and LAST is its last disk's, if that is known. The file is replaced whole, so
+ * a crash leaves the old one or the new.
  */
 final class Ledger {
     static final int MAX_CLAIMS = 16_384;
@@ -32,11 +32,13 @@ final class Ledger {
     private static final String FILE = "disks";
     private static final String HEADER = "verbena-disks 1";
     private static final String CHANGED = "changed ";
+    private static final long UNKNOWN_NAME = 0;
 
     /** Oldest first. */
     private final Map<Long, Claim> claims = new LinkedHashMap<>();
 
-    private final Set<Long> changedLuns = new LinkedHashSet<>();
+    /** The name of each one's last disk, by the name that follows from the LUN. */
+    private final Map<Long, Long> changedLuns = new LinkedHashMap<>();
 
     /** Adds what a state directory holds. One that cannot be reached holds nothing. */
     void load(Path directory) throws IOException {
@@ -51,8 +53,11 @@ final class Ledger {
         for (int at = 1; at < lines.size(); at++) {
             String line = lines.get(at);
             int number = at + 1;
-            if (line.matches(CHANGED + "\\p{XDigit}{16}")) {
-                changedLuns.add(HexFormat.fromHexDigitsToLong(line.substring(CHANGED.length())));
+            if (line.matches(CHANGED + "\\p{XDigit}{16}( \\p{XDigit}{16})?")) {
+                String[] words = line.split(" ", -1);
+                changedLuns.put(
+                        HexFormat.fromHexDigitsToLong(words[1]),
+                        words.length > 2 ? HexFormat.fromHexDigitsToLong(words[2]) : UNKNOWN_NAME);
             } else {
                 learn(Claim.parse(line).orElseThrow(() -> unreadable(file, number)));
             }
@@ -81,12 +86,28 @@ final class Ledger {
         return claims.containsKey(name);
     }
 
+    Optional<Claim> claimTo(long name) {
+        return Optional.ofNullable(claims.get(name));
+    }
+
+    boolean knowsLun(long nameOfLun) {
+        return isClaimed(nameOfLun) || changedLuns.containsKey(nameOfLun);
+    }
+
+    /** Returns the name of the disk that a LUN had last, if that is known. A claim from a note does not tell. */
+    Optional<Long> lastAt(long nameOfLun) {
+        return Optional.ofNullable(changedLuns.get(nameOfLun))
+                .or(() ->
+                        claimTo(nameOfLun).filter(claim -> !claim.isFromNote()).map(Claim::name))
+                .filter(name -> name != UNKNOWN_NAME);
+    }
+
     /** Notes which name a LUN has now, and returns whether it has ever had another than the one that follows from it. */
     boolean noteLun(long nameOfLun, long current) {
-        if (current != nameOfLun) {
-            changedLuns.add(nameOfLun);
+        if (current != nameOfLun || changedLuns.containsKey(nameOfLun)) {
+            changedLuns.put(nameOfLun, current);
         }
-        return changedLuns.contains(nameOfLun);
+        return changedLuns.containsKey(nameOfLun);
     }
 
     /** Drops the oldest claims that may go, as far as there are too many. */
@@ -102,7 +123,7 @@ final class Ledger {
     void save(Path directory) throws IOException {
         List<String> lines = new ArrayList<>(List.of(HEADER));
         claims.values().forEach(claim -> lines.add(claim.toLine()));
-        changedLuns.forEach(name -> lines.add(CHANGED + HexFormat.of().toHexDigits(name)));
+        changedLuns.forEach((name, last) -> lines.add(CHANGED + "%016x %016x".formatted(name, last)));
         Path file = directory.resolve(FILE);
         if (Files.exists(file) && Files.readAllLines(file, ISO_8859_1).equals(lines)) {
             return;

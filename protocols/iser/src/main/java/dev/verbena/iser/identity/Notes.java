@@ -9,15 +9,17 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * The claims in the {@link DiskAttribute} of an image and of its directory, which outlast the state directory. The image's
  * follows it to another directory. The directory's speaks for images that are read-only, absent or deleted. Each is lines of
- * {@link Claim} without locations, and other lines are ignored.
+ * {@link Claim} without locations. The directory's goes on with lines of {@code target HASH}. Other lines are ignored.
  */
 final class Notes {
-    /** About 1.5 KiB. On ext4 all attributes of a directory share 4 KiB, its ACLs among them. */
+    /** Of each kind of line, about 2 KiB in all. On ext4 all attributes of a directory share 4 KiB, its ACLs among them. */
     static final int MAX_IN_DIRECTORY = 16;
 
     private Notes() {}
@@ -31,22 +33,57 @@ final class Notes {
     }
 
     static void putOnImage(FileDisk image, Claim claim) throws IOException {
-        image.setAttribute(encode(List.of(claim.withoutLocation())));
+        image.setAttribute(encode(List.of(claim.withoutLocation()), List.of()));
     }
 
-    /** Returns whether the claim is durably there. A full note takes no more. */
-    static boolean putInDirectoryOf(FileDisk image, Claim claim) {
+    /**
+     * Returns whether the claim is durably there.
+     *
+     * @param mayGo holds for the claims of which a full note drops the oldest. Without one, it takes no more
+     */
+    static boolean putInDirectoryOf(FileDisk image, Claim claim, Predicate<Claim> mayGo) {
         List<Claim> claims = new ArrayList<>(inDirectoryOf(image));
         if (claims.stream()
                 .anyMatch(one -> one.name() == claim.name() && one.owner().matches(claim.owner()))) {
             return true;
         }
         claims.removeIf(one -> one.name() == claim.name());
+        if (claims.size() == MAX_IN_DIRECTORY) {
+            claims.stream().filter(mayGo).findFirst().ifPresent(claims::remove);
+        }
         claims.add(claim.withoutLocation());
+        return claims.size() <= MAX_IN_DIRECTORY && writeInDirectoryOf(image, claims, targetLines(image));
+    }
+
+    /** Returns whether a target may have served an image of this directory under a name from another target. */
+    static boolean mayKnowTarget(FileDisk image, String targetName) {
+        List<String> targets = targetLines(image);
+        return targets.size() == MAX_IN_DIRECTORY || targets.contains(lineOf(targetName));
+    }
+
+    static void putTargetInDirectoryOf(FileDisk image, String targetName) {
+        if (!mayKnowTarget(image, targetName)) {
+            List<String> targets = new ArrayList<>(targetLines(image));
+            targets.add(lineOf(targetName));
+            writeInDirectoryOf(image, inDirectoryOf(image), targets);
+        }
+    }
+
+    private static String lineOf(String targetName) {
+        return "target " + Fingerprint.hash(targetName);
+    }
+
+    private static List<String> targetLines(FileDisk image) {
+        return new String(DiskAttribute.read(directoryOf(image)), US_ASCII)
+                .lines()
+                .filter(line -> line.matches("target \\p{XDigit}{16}"))
+                .limit(MAX_IN_DIRECTORY)
+                .toList();
+    }
+
+    private static boolean writeInDirectoryOf(FileDisk image, List<Claim> claims, List<String> targets) {
         Path directory = directoryOf(image);
-        if (!image.isRegularFile()
-                || claims.size() > MAX_IN_DIRECTORY
-                || !DiskAttribute.write(directory, encode(claims))) {
+        if (!image.isRegularFile() || !DiskAttribute.write(directory, encode(claims, targets))) {
             return false;
         }
         try (FileChannel channel = FileChannel.open(directory)) {
@@ -70,9 +107,9 @@ final class Notes {
                 .toList();
     }
 
-    private static byte[] encode(List<Claim> claims) {
-        return claims.stream()
-                .map(claim -> claim.toLine() + '\n')
+    private static byte[] encode(List<Claim> claims, List<String> targets) {
+        return Stream.concat(claims.stream().map(Claim::toLine), targets.stream())
+                .map(line -> line + '\n')
                 .collect(Collectors.joining())
                 .getBytes(US_ASCII);
     }

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 record Subject(
         long nameOfLun, Fingerprint fingerprint, @Nullable FileDisk file, boolean isAnonymous) {
     static Subject of(Disk disk, String targetName, int lun) throws IOException {
-        String position = targetName + '/' + lun;
+        String position = positionOf(targetName, lun);
         if (!(disk instanceof FileDisk file)) {
             Optional<String> identity = disk.identity();
             String name = identity.map("disk "::concat).orElse("lun " + position);
@@ -33,6 +33,14 @@ record Subject(
         } catch (IOException e) {
             throw new IOException("cannot serve " + file.path() + ": " + Failures.describe(e), e);
         }
+    }
+
+    static String positionOf(String targetName, int lun) {
+        return targetName + '/' + lun;
+    }
+
+    boolean isReadOnlyFile() {
+        return file != null && file.isReadOnly();
     }
 
     /** Returns a locally assigned NAA name (SPC-4, 7.8.6.6.3). */

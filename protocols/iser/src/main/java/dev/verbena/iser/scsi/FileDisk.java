@@ -153,6 +153,9 @@ public final class FileDisk implements Disk {
         if (descriptor == -EBUSY) {
             throw new IOException("it is mounted, or another target has it");
         }
+        if (backing != null && descriptor >= 0) {
+            backing.mark(descriptor);
+        }
     }
 
     /** Returns the path as it was given. */
@@ -233,6 +236,19 @@ public final class FileDisk implements Disk {
                         : backing.onEndOfFile(channel.size());
             }
         }
+        confirmRead(offset, target);
+    }
+
+    private void confirmRead(long offset, MemorySegment target) throws IOException {
+        if (backing != null) {
+            backing.confirmRead(offset, target.byteSize());
+        }
+    }
+
+    void checkReady() throws IOException {
+        if (backing != null) {
+            backing.checkReady();
+        }
     }
 
     private void checkRead(long offset, MemorySegment target) throws IOException {
@@ -262,6 +278,7 @@ public final class FileDisk implements Disk {
             if (result < 0 && result != -EAGAIN) {
                 readsWithoutWaiting = false;
             }
+            confirmRead(offset, target);
             return result == target.byteSize();
         } catch (IOException reportedByRead) {
             return false;
@@ -363,6 +380,9 @@ public final class FileDisk implements Disk {
     @Override
     public void close() {
         long stamp = closing.writeLock();
+        if (backing != null) {
+            backing.unmark();
+        }
         if (descriptor >= 0) {
             SystemCall.CLOSE.call(descriptor);
             descriptor = -1;

@@ -1,8 +1,10 @@
 package dev.verbena.iser.scsi;
 
 import dev.verbena.common.Counters;
+import dev.verbena.common.Log;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.ScsiException;
+import java.io.IOException;
 
 /** One disk of a target, with the parts that answer its commands. Thread-safe. */
 final class LogicalUnit {
@@ -23,6 +25,22 @@ final class LogicalUnit {
         provisioning = new ProvisioningMap(disk);
     }
 
+    /** Makes a report fail while the disk's file is gone. */
+    private Job ifReady(Job report) {
+        if (!(disk instanceof FileDisk file)) {
+            return report;
+        }
+        return new Job(0, report.room(), buffer -> {
+            try {
+                file.checkReady();
+            } catch (IOException e) {
+                Log.warn("a disk is not ready: " + e.getMessage());
+                throw Sense.NOT_READY.toException();
+            }
+            return report.action().run(buffer);
+        });
+    }
+
     /** Checks a command that needs the LUN to be there. */
     Job prepare(Descriptor command, long offered, Nexus nexus, boolean mayWrite) throws ScsiException {
         if (command.operation().changesMedium()) {
@@ -30,9 +48,9 @@ final class LogicalUnit {
             Sense.SOFTWARE_PROTECTED.when(modes.isWriteProtected());
         }
         return switch (command.operation()) {
-            case TEST_UNIT_READY -> Job.NOTHING;
+            case TEST_UNIT_READY -> ifReady(Job.NOTHING);
             case REPORT_OPERATIONS -> Reports.operations(command);
-            case READ_CAPACITY_10, READ_CAPACITY_16 -> Reports.capacity(command, blocks);
+            case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(Reports.capacity(command, blocks));
             case GET_LBA_STATUS -> provisioning.report(command);
             case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
             case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);

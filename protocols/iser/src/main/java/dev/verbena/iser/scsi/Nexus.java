@@ -11,12 +11,15 @@ import java.util.stream.IntStream;
  * it has yet to be told (SAM-5, 5.14). Guarded by its session.
  */
 public final class Nexus {
+    final WriteFence fence;
+
     private final Permission[] permissions;
     private final List<Set<Sense>> attentions = new ArrayList<>();
     private final ModePages.Settings[] knownSettings;
     private long reports;
 
-    Nexus(List<Permission> permissions, List<ModePages.Settings> settings) {
+    Nexus(List<Permission> permissions, List<ModePages.Settings> settings, WriteFence fence) {
+        this.fence = fence;
         this.permissions = permissions.toArray(Permission[]::new);
         knownSettings = settings.toArray(ModePages.Settings[]::new);
         permissions.forEach(_ -> attentions.add(EnumSet.noneOf(Sense.class)));

@@ -69,6 +69,10 @@ enum Operation {
                 : BY_OPCODE[opcode];
     }
 
+    boolean reads() {
+        return this == READ_6 || this == READ_10 || this == READ_12 || this == READ_16;
+    }
+
     boolean changesMedium() {
         return switch (this) {
             case WRITE_6, WRITE_10, WRITE_12, WRITE_16, WRITE_SAME_10, WRITE_SAME_16, UNMAP, FORMAT_UNIT -> true;

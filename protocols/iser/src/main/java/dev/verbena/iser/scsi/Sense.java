@@ -7,6 +7,7 @@ import java.util.Arrays;
 /** The conditions that this disk reports (SPC-4, 4.5.6). */
 public enum Sense {
     NONE(0, 0x0000, "nothing is wrong"),
+    NOT_READY(2, 0x0403, "the disk is not ready, and needs attention at the target"),
     WRITE_ERROR(3, 0x0C00, "the disk cannot be written"),
     READ_ERROR(3, 0x1100, "the disk cannot be read"),
     SELF_TEST_FAILED(4, 0x3E03, "the disk has failed its self-test"),
@@ -31,6 +32,7 @@ public enum Sense {
     CLEARED_BY_ANOTHER(6, 0x2F00, "another initiator has cleared the commands"),
     WRITE_PROTECTED(7, 0x2700, "the disk is read-only"),
     SOFTWARE_PROTECTED(7, 0x2702, "an initiator has write-protected the disk"),
+    DISK_CHANGED(7, 0x2706, "the LUN has another disk now; log in again"),
     NO_SPACE(7, 0x2707, "no space is left behind the disk"),
     UNEXPECTED_DATA(0xB, 0x0C0C, "data came that was not asked for"),
     DATA_OUT_OF_ORDER(0xB, 0x4705, "data was lost on the way"),

@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
@@ -25,13 +26,17 @@ public final class Units {
     private final List<LogicalUnit> units = new ArrayList<>();
     private final String targetName;
     private final Counters counters;
+    private final WriteFence.Initiators fences;
 
     public Units(String targetName, List<Disk> disks, List<Identity> identities, boolean readOnly, Counters counters) {
         this.targetName = targetName;
         this.counters = counters;
+        BitSet changed = new BitSet();
         for (int lun = 0; lun < disks.size(); lun++) {
             units.add(new LogicalUnit(disks.get(lun), identities.get(lun), readOnly, counters));
+            changed.set(lun, identities.get(lun).lunHasChanged());
         }
+        fences = new WriteFence.Initiators(changed);
     }
 
     /** Throws {@code IllegalArgumentException} unless these can be the disks of a target. */
@@ -67,9 +72,11 @@ public final class Units {
      *
      * @param knowsOfStart holds for the LUNs whose power on this initiator port has heard of in an earlier session
      */
-    public Nexus connect(List<Permission> permissions, IntPredicate knowsOfStart) {
+    public Nexus connect(String initiatorName, List<Permission> permissions, IntPredicate knowsOfStart) {
         Nexus nexus = new Nexus(
-                permissions, units.stream().map(unit -> unit.modes.settings()).toList());
+                permissions,
+                units.stream().map(unit -> unit.modes.settings()).toList(),
+                fences.newSession(initiatorName));
         nexus.luns().forEach(lun -> {
             boolean knows = knowsOfStart.test(lun);
             nexus.raise(lun, knows ? Sense.NEXUS_LOSS : Sense.POWER_ON);
@@ -94,6 +101,9 @@ public final class Units {
     public Job prepare(int lun, ByteBuffer command, long offered, Nexus nexus) {
         Operation operation = Operation.of(Byte.toUnsignedInt(command.get(0)), command.get(1) & 0x1F);
         counters.increment(operation == null ? "commands.unknown" : operation.counter);
+        if (operation != null) {
+            nexus.fence.onCommand(lun, operation, (command.get(1) & 1) != 0);
+        }
         try {
             if (operation != Operation.INQUIRY
                     && operation != Operation.REPORT_LUNS
@@ -123,7 +133,12 @@ public final class Units {
                 yield Job.giving(command.has(1) ? sense.toDescriptors() : sense.toBytes(), command.byteAt(4));
             }
             case REPORT_LUNS -> Reports.luns(command, nexus);
-            default -> units.get(lun).prepare(command, offered, nexus, nexus.mayWrite(lun));
+            default -> {
+                if (command.operation().changesMedium()) {
+                    nexus.fence.checkWrite(lun);
+                }
+                yield units.get(lun).prepare(command, offered, nexus, nexus.mayWrite(lun));
+            }
         };
     }
 

@@ -59,7 +59,8 @@ final class Session implements AutoCloseable {
                 : new TaskSet(
                         this,
                         target,
-                        target.units.connect(login.permissions(), target.nexuses.informedOfStart(initiator)::get));
+                        target.units.connect(
+                                initiator.name(), login.permissions(), target.nexuses.informedOfStart(initiator)::get));
     }
 
     /** Takes a PDU, and returns false once the initiator has logged out. */

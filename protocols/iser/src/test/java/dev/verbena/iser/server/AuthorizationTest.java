@@ -19,8 +19,8 @@ import org.junit.jupiter.api.Test;
 class AuthorizationTest {
     private static List<Permission> ofAnUnknownOwner(Secrets secrets) throws Refusal {
         InetSocketAddress here = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
-        Units units =
-                new Units("name", List.of(new MemoryDisk(512)), List.of(new Identity(0, false)), false, new Counters());
+        Units units = new Units(
+                "name", List.of(new MemoryDisk(512)), List.of(new Identity(0, false, false)), false, new Counters());
         return new Authorization(
                         new Target("name", units, secrets, null, new Counters(), () -> 0),
                         new Caller(here, here, true, new Admission.UnknownOwner("its socket is closed")))

@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ParsersFuzzTest {
     private static final String NAME = "iqn.2026-01.test:disk";
     private static final InetSocketAddress HERE = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
-    private static final List<Identity> IDENTITY = List.of(new Identity(3L << 60, false));
+    private static final List<Identity> IDENTITY = List.of(new Identity(3L << 60, false, false));
     private static final MemorySegment BUFFER = MemorySegment.ofArray(new byte[Units.MAX_TRANSFER]);
 
     /** Each line of the input is a byte of flags, and keys. */
@@ -70,7 +70,7 @@ class ParsersFuzzTest {
     void scsiCommand(byte[] input) {
         MemoryDisk disk = new MemoryDisk(8192);
         Units units = new Units(NAME, List.of(disk), IDENTITY, false, new Counters());
-        Nexus nexus = units.connect(List.of(Permission.WRITE), _ -> true);
+        Nexus nexus = units.connect("initiator", List.of(Permission.WRITE), _ -> true);
         // TEST UNIT READY takes the unit attention.
         units.prepare(0, ByteBuffer.allocate(16), 0, nexus);
         byte[] padded = Arrays.copyOf(input, Math.clamp(input.length, 16, 8192));
