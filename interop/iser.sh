@@ -35,8 +35,9 @@ libiscsi_passes() {
   local suite url=iscsi://127.0.0.1:$port/$iqn
   truncate -s 600M "$dir/disk"
   our_server verbena iser serve "$dir/disk" --iqn $iqn --block-size "$1" --listen "127.0.0.1:$port"
-  # Those left out test commands that we lack, and fail before they find that out.
-  for suite in $(iscsi-test-cu --list | grep -E '^ALL\.\w+$' | grep -Ev 'ExtendedCopy|MultipathIO') ALL.MultipathIO.{Simple,Reset}; do
+  # We lack EXTENDED COPY, and its tests fail before they find that out. GetLBAStatus.UnmapSingle asks for one block and expects another.
+  for suite in $(iscsi-test-cu --list | grep -E '^ALL\.\w+$' | grep -Ev 'ExtendedCopy|GetLBAStatus|MultipathIO') \
+    ALL.GetLBAStatus.{Simple,BeyondEol} ALL.MultipathIO.{Simple,Reset,CompareAndWrite,CompareAndWriteAsync}; do
     local second=()
     [[ $suite != *MultipathIO* ]] || second=("$url/0")
     timeout "$patience" iscsi-test-cu --dataloss --fail --test "$suite" "$url/0" "${second[@]}" &>>"$dir/theirs" || fail "$suite has failed"
