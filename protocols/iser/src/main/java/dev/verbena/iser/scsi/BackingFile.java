@@ -22,6 +22,9 @@ final class BackingFile {
     /** A look costs about as much as a cached read, and a read loses no data, so reads share one. */
     private static final long READ_CHECK_NANOS = Duration.ofMillis(100).toNanos();
 
+    /** Cached reads that follow each other this closely share one check of the marker, which costs half as much as each. */
+    private static final long MARKER_CHECK_NANOS = 25_000;
+
     private final Path path;
     private final @Nullable Object key;
     private final long size;
@@ -43,6 +46,11 @@ final class BackingFile {
 
     private volatile long nextReadCheck = Verbena.nanoTime();
 
+    private volatile long nextMarkerCheck = nextReadCheck;
+
+    /** Null without native access. */
+    private volatile @Nullable PathProbe probe;
+
     BackingFile(Path path, @Nullable Object key, long size) throws IOException {
         this.path = path.toRealPath();
         this.key = key;
@@ -56,6 +64,7 @@ final class BackingFile {
     /** Starts to notice a cut that is over before the next look. The descriptor must stay open until {@link #unmark}. */
     synchronized void mark(long openDescriptor) {
         descriptor = openDescriptor;
+        probe = new PathProbe(path, descriptor);
         startMarker = TruncationMarker.place(descriptor, 1);
         endMarker = TruncationMarker.place(descriptor, size);
         if (endMarker == null) {
@@ -110,6 +119,16 @@ final class BackingFile {
         requireIntact(offset + length);
     }
 
+    /** The same for a cached read. It can miss only a cut that was made, and grown over, within the last 25 µs. */
+    void confirmCachedRead(long offset, long length) throws IOException {
+        long now = Verbena.nanoTime();
+        if (now - nextMarkerCheck >= 0) {
+            checkMarker();
+            nextMarkerCheck = now + MARKER_CHECK_NANOS;
+        }
+        requireIntact(offset + length);
+    }
+
     /** Throws if no block can be read. */
     void checkReady() throws IOException {
         look();
@@ -137,6 +156,12 @@ final class BackingFile {
     /** Throws unless the file is in place. */
     private long currentSize() throws IOException {
         long now = Verbena.nanoTime();
+        PathProbe quick = probe;
+        long inPlace = quick == null ? -1 : quick.sizeIfInPlace();
+        if (inPlace >= 0) {
+            nextReadCheck = now + READ_CHECK_NANOS;
+            return inPlace;
+        }
         try {
             Map<String, Object> found = Files.readAttributes(path, attributeNames);
             if (!Objects.equals(found.get("fileKey"), key)) {

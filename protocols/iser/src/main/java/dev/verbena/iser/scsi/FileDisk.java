@@ -278,7 +278,9 @@ public final class FileDisk implements Disk {
             if (result < 0 && result != -EAGAIN) {
                 readsWithoutWaiting = false;
             }
-            confirmRead(offset, target);
+            if (backing != null) {
+                backing.confirmCachedRead(offset, target.byteSize());
+            }
             return result == target.byteSize();
         } catch (IOException reportedByRead) {
             return false;

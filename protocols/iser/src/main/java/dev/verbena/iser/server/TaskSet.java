@@ -100,11 +100,15 @@ final class TaskSet implements AutoCloseable {
         return shortcut != null
                 && waiting == 0
                 && !task.isOrdered()
-                && tasks.values().stream()
-                        .noneMatch(other -> other.lun == task.lun && (other.isOrdered() || other.goesFirst()))
+                && (tasks.size() == 1 || !hasOrderedTask(task.lun))
+                && !task.goesFirst()
                 && session.mover.canServe(task)
                 && findBuffer(task)
                 && shortcut.test(task.memory(0, task.job.room()));
+    }
+
+    private boolean hasOrderedTask(int lun) {
+        return tasks.values().stream().anyMatch(task -> task.lun == lun && (task.isOrdered() || task.goesFirst()));
     }
 
     /** Data for a command that is not there belongs to one that was aborted. Returns false if a command does not expect it. */
