@@ -6,9 +6,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
 import java.nio.channels.DatagramChannel;
+import java.util.Optional;
 
 /** Tells this machine's addresses from those of other hosts. */
-final class LocalAddresses {
+public final class LocalAddresses {
     private static final int DISCARD_PORT = 9;
 
     private LocalAddresses() {}
@@ -26,16 +27,23 @@ final class LocalAddresses {
         return NetworkInterface.getByInetAddress(peer) != null || isOwnSource(peer);
     }
 
-    /** An IPv4 route of the type "local" gives addresses that no interface has. Connecting a UDP socket sends nothing. */
+    /** An IPv4 route of the type "local" gives addresses that no interface has. */
     private static boolean isOwnSource(InetAddress peer) throws IOException {
+        return sourceFor(new InetSocketAddress(peer, DISCARD_PORT))
+                .filter(peer::equals)
+                .isPresent();
+    }
+
+    /** Returns the address that the route to a peer starts from, if there is a route. Connecting a UDP socket sends nothing. */
+    public static Optional<InetAddress> sourceFor(InetSocketAddress peer) throws IOException {
         try (DatagramChannel probe = DatagramChannel.open()) {
             probe.bind(null);
             try {
-                probe.connect(new InetSocketAddress(peer, DISCARD_PORT));
+                probe.connect(peer);
             } catch (IOException noRoute) {
-                return false;
+                return Optional.empty();
             }
-            return ((InetSocketAddress) probe.getLocalAddress()).getAddress().equals(peer);
+            return Optional.of(((InetSocketAddress) probe.getLocalAddress()).getAddress());
         }
     }
 }

@@ -11,7 +11,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.IntPredicate;
-import java.util.function.IntUnaryOperator;
 
 /**
  * A valid POSIX access control list, as acl(5) describes it. Immutable.
@@ -127,22 +126,6 @@ public record PosixAcl(List<Entry> entries) {
     /** Returns the nine bits that a file with this ACL shows. Those of the group are the mask, if there is one. */
     public int mode() {
         return rightsOf(Tag.USER_OBJ) << 6 | rightsOf(groupClass()) << 3 | rightsOf(Tag.OTHER);
-    }
-
-    /** Returns this ACL as {@code chmod} leaves it. */
-    public PosixAcl withMode(int mode) {
-        Tag groupClass = groupClass();
-        IntUnaryOperator bits = shift -> mode >> shift & ALL_RIGHTS;
-        return new PosixAcl(entries.stream()
-                .map(entry -> new Entry(
-                        entry.tag,
-                        entry.id,
-                        entry.tag == Tag.USER_OBJ
-                                ? bits.applyAsInt(6)
-                                : entry.tag == groupClass
-                                        ? bits.applyAsInt(3)
-                                        : entry.tag == Tag.OTHER ? bits.applyAsInt(0) : entry.rights))
-                .toList());
     }
 
     /**

@@ -26,7 +26,6 @@ public enum SystemCall {
     FALLOCATE(285, 47),
     FCHMODAT(268, 53),
     FCHOWNAT(260, 54),
-    FCNTL(72, 25),
     FSTATFS(138, 44),
     FSYNC(74, 82),
     FTRUNCATE(77, 46),

@@ -91,12 +91,12 @@ final class DirectoryNode implements Node {
 
     @Override
     public void setAcl(AclType which, byte[] acl) throws IOException {
-        requireOwnOwner();
+        refuseIfOwnerIsBorrowed();
         volume.ownership.setAcl(file, which, acl);
     }
 
     /** A pipe or socket shows the owner of its directory, which a local user could choose by moving it. */
-    private void requireOwnOwner() throws NfsException {
+    private void refuseIfOwnerIsBorrowed() throws NfsException {
         boolean special = type != FileType.REGULAR && type != FileType.DIRECTORY && type != FileType.SYMBOLIC_LINK;
         if (forLocalUser && special && volume.ownership.isOwn(new Stat(file))) {
             throw new NfsException(NfsStatus.NOT_OWNER);
@@ -179,7 +179,7 @@ final class DirectoryNode implements Node {
     @Override
     public void change(AttributeChanges changes) throws IOException {
         if (changes.mode().isPresent() || changes.gid().isPresent()) {
-            requireOwnOwner();
+            refuseIfOwnerIsBorrowed();
         }
         apply(changes);
     }
@@ -233,8 +233,7 @@ final class DirectoryNode implements Node {
             }
             AttributeChanges initial = wanted.attributes();
             int usual = made.type == FileType.DIRECTORY ? 0755 | (stat.mode() & SET_GID) : 0644;
-            // The kernel has copied the default ACL. This mode leaves it as if the file had been made with the one
-            // asked for.
+            // The kernel has copied the default ACL already. Cutting the mode down finishes its inheritance.
             int allowed = inherited.map(PosixAcl::mode).orElse(PERMISSION_BITS) | ~PERMISSION_BITS;
             made.apply(initial.withMode(initial.mode().orElse(usual) & allowed));
             return made;

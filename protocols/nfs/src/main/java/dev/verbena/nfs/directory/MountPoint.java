@@ -63,7 +63,10 @@ final class MountPoint implements Node {
         List<FileName> found = new ArrayList<>(1);
         try (Node directory = volume.open(FileHandle.fromBytes(directoryHandle))) {
             directory.list(0, (name, _, _) -> {
-                return Identity.Source.hash(name.toBytes()) != nameHash || !found.add(name);
+                if (Identity.Source.hash(name.toBytes()) == nameHash) {
+                    found.add(name);
+                }
+                return found.isEmpty();
             });
             try (Node entry = found.isEmpty() ? null : directory.lookUp(found.getFirst())) {
                 if (entry instanceof MountPoint point) {

@@ -84,13 +84,13 @@ public final class Acls {
     /** Applies the default ACL to the creator's first changes soon after an exclusive create, and to no others. */
     synchronized AttributeChanges completeCreate(Credentials caller, FileHandle file, AttributeChanges asked) {
         Creation made = awaitingMode.remove(file);
-        boolean completes = made != null
-                && made.uid == caller.uid()
-                && clock.getAsLong() - made.at < Timeouts.SILENCE_LIMIT.toNanos()
-                && asked.mode().isPresent();
-        return made != null && completes
-                ? asked.withMode(asked.mode().getAsInt() & (made.allowed | ~PERMISSION_BITS))
-                : asked;
+        if (made == null
+                || made.uid != caller.uid()
+                || clock.getAsLong() - made.at >= Timeouts.SILENCE_LIMIT.toNanos()
+                || asked.mode().isEmpty()) {
+            return asked;
+        }
+        return asked.withMode(asked.mode().getAsInt() & (made.allowed | ~PERMISSION_BITS));
     }
 
     /** A file that waits for its first mode, and the bits that its directory's default ACL allows. */

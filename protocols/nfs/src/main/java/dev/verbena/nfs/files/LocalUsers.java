@@ -9,6 +9,7 @@ import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.rpc.Credentials;
+import dev.verbena.nfs.rpc.RpcServer;
 import java.io.IOException;
 import java.util.LinkedHashSet;
 import java.util.SequencedSet;
@@ -58,8 +59,8 @@ final class LocalUsers {
     private boolean reachesRoot(LocalUser user) throws IOException {
         boolean reaches = user.mayOpen(volume.path(), 0);
         if (!reaches) {
-            Log.info("refused " + user + " of this machine, who may not search a directory above the export;"
-                    + " to trust every local user, allow 127.0.0.1");
+            Log.info("refused " + user + " of this machine, who may not search a directory above the export"
+                    + RpcServer.TRUST_ALL);
         }
         return reaches;
     }

@@ -42,7 +42,7 @@ public abstract class Peer {
         }
         if (claimed.uid() != user.uid() && claimed.uid() != Credentials.NOBODY && !claimedAnother.getAndSet(true)) {
             Log.info(this + " claims uid " + Integer.toUnsignedString(claimed.uid()) + ", but is " + user
-                    + " of this machine, and is served as that; to trust every local user, allow 127.0.0.1");
+                    + " of this machine, and is served as that" + RpcServer.TRUST_ALL);
         }
         return claimed.replacedBy(user);
     }

@@ -26,7 +26,9 @@ import org.jspecify.annotations.Nullable;
 
 /** What the transports share: who is admitted, the buffers, and the threads that run calls. Thread-safe. */
 public final class RpcServer implements AutoCloseable {
-    private static final String TRUST_ALL = "; to trust every local user, allow 127.0.0.1";
+    /** Ends each message about a local user who is held back. */
+    public static final String TRUST_ALL = "; to trust every local user, allow 127.0.0.1";
+
     private static final int WORKERS = 32;
     private static final int CALL_BUFFERS = 32;
 

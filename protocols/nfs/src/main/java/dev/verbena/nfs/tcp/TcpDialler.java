@@ -1,11 +1,11 @@
 package dev.verbena.nfs.tcp;
 
+import dev.verbena.common.LocalAddresses;
 import dev.verbena.common.TcpSockets;
 import dev.verbena.nfs.rpc.Line;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.nio.channels.DatagramChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.UnsupportedAddressTypeException;
 import java.time.Duration;
@@ -83,10 +83,10 @@ public final class TcpDialler implements Line.Dialler {
         return Stream.concat(Stream.ofNullable(last), reserved).toList();
     }
 
-    /** Connecting a UDP socket sends nothing. If there is no route, the TCP connection will say so. */
+    /** If there is no route, the TCP connection will say so. */
     private Optional<InetAddress> sourceOfRoute() {
-        try (DatagramChannel probe = DatagramChannel.open()) {
-            return Optional.of(probe.connect(server).socket().getLocalAddress());
+        try {
+            return LocalAddresses.sourceFor(server);
         } catch (IOException | UnsupportedAddressTypeException e) {
             return Optional.empty();
         }
