@@ -9,6 +9,7 @@ import dev.verbena.Device;
 import dev.verbena.Event;
 import dev.verbena.EventQueue;
 import dev.verbena.Failure;
+import dev.verbena.Feature;
 import dev.verbena.LimitExceededException;
 import dev.verbena.PeerInfo;
 import dev.verbena.ProtectionDomain;
@@ -193,6 +194,15 @@ public final class Stack implements AutoCloseable {
         Wiring wiring = new Wiring(device, domain, events);
         wiring.queuePair.setAttachment(stream);
         return wiring;
+    }
+
+    /**
+     * Returns whether a grant on this memory would admit one peer alone. All streams share one domain, so any other grant would let one
+     * stream's peer read another's data. An adapter binds no window to read-only memory.
+     */
+    boolean canOffer(MemorySegment memory) {
+        return device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)
+                && (!memory.isReadOnly() || device.info().port().isEmpty());
     }
 
     /** Returns null for memory that cannot be registered, such as a confined arena's. */

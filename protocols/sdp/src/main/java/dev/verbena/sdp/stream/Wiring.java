@@ -19,6 +19,7 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
 import dev.verbena.common.Closer;
+import dev.verbena.common.KeepAliveProbe;
 import dev.verbena.common.Log;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -163,7 +164,7 @@ final class Wiring implements CompletionHandler {
     /** An empty Write needs no receive, and fails if the peer is gone. */
     void probe() {
         if (isIdle() && queuePair.sendQueue().available() > SENDS + 1) {
-            queuePair.sendQueue().write(PROBE, memory, 0, 0, new RemoteRegion(0, 0, 0), 0);
+            KeepAliveProbe.stage(queuePair.sendQueue(), PROBE, memory);
         }
     }
 

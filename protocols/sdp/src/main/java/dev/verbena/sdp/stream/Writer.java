@@ -89,7 +89,8 @@ final class Writer {
     private void offer(Conversation conversation, ByteBuffer from) throws IOException {
         int length = Math.min(from.remaining(), MOST_ON_OFFER);
         copyFirst = BACK_OFF;
-        try (Region source = stream.stack.register(MemorySegment.ofBuffer(from).asSlice(0, length));
+        MemorySegment memory = MemorySegment.ofBuffer(from).asSlice(0, length);
+        try (Region source = stream.stack.canOffer(memory) ? stream.stack.register(memory) : null;
                 Grant grant = source == null
                         ? null
                         : conversation.wiring.queuePair.share(source, 0, length, Access.REMOTE_READ)) {
