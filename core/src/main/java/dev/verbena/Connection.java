@@ -99,7 +99,10 @@ public final class Connection implements AutoCloseable {
         return peer;
     }
 
-    /** Returns the domain whose regions this connection can use. */
+    /**
+     * Returns the domain that it is in. That may be {@linkplain ConnectionOptions#withOwnDomain one of its own}, which closes with the
+     * connection and the last region in it.
+     */
     public ProtectionDomain domain() {
         return endpoint.queuePair.domain();
     }
@@ -171,7 +174,13 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = source.slice(sourceOffset, length);
         Checks.range("region", targetOffset, length, target.length());
-        run("read from", () -> endpoint.transfers.read(range, target, targetOffset, timeout));
+        run(
+                "read from",
+                () -> endpoint.protection.transfer(
+                        target,
+                        targetOffset,
+                        length,
+                        (region, at) -> endpoint.transfers.read(range, region, at, timeout)));
     }
 
     /**
@@ -183,7 +192,13 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = target.slice(targetOffset, length);
         Checks.range("region", sourceOffset, length, source.length());
-        run("write to", () -> endpoint.transfers.write(source, sourceOffset, range, timeout));
+        run(
+                "write to",
+                () -> endpoint.protection.transfer(
+                        source,
+                        sourceOffset,
+                        length,
+                        (region, at) -> endpoint.transfers.write(region, at, range, timeout)));
     }
 
     /** Adds to an aligned 64-bit word of the peer, and returns its former value. Needs {@link Feature#ATOMICS}. */
@@ -200,8 +215,16 @@ public final class Connection implements AutoCloseable {
 
     /** Allocates a region that closes with this connection, unless it is closed before. */
     public Region allocate(long length) throws RdmaException {
-        // It closes with the connection, so only that can leak.
-        Region region = device.guard().createOwn(() -> domain().allocate(length));
+        Region region;
+        try {
+            // It closes with the connection, so only that can leak.
+            region = device.guard().createOwn(() -> domain().allocate(length));
+        } catch (IllegalStateException e) {
+            if (endpoint.isAborted() && !device.isClosed()) {
+                throw new RdmaException("allocate for " + peer, Endpoint.CLOSED);
+            }
+            throw e;
+        }
         endpoint.monitor.enter();
         try {
             if (endpoint.isAborted()) {
@@ -224,10 +247,16 @@ public final class Connection implements AutoCloseable {
         return share(region, 0, region.length(), access);
     }
 
-    /** Opens part of a region to this peer alone, until the grant or the connection is closed. */
+    /**
+     * Opens part of a region to this peer alone, until the grant or the connection is closed.
+     *
+     * @throws UnsupportedFeatureException if an adapter could not keep the other peers of the domain out, which {@link
+     *     ConnectionOptions#withOwnDomain} prevents
+     */
     public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
         try {
-            return endpoint.queuePair.share(region, offset, length, access);
+            region.requireOpenOn(device);
+            return region.shareWith(endpoint.queuePair, true, offset, length, access);
         } catch (IllegalStateException e) {
             if (endpoint.isAborted()) {
                 throw new RdmaException("share with " + peer, Endpoint.CLOSED);

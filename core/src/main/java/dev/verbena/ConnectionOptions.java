@@ -16,6 +16,7 @@ public final class ConnectionOptions {
     int receives = 16;
     int receiveSize = 4096;
     boolean raw;
+    boolean ownDomain;
     int maxConnections = 4096;
     Predicate<? super PeerInfo> filter = _ -> true;
     /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
@@ -79,6 +80,16 @@ public final class ConnectionOptions {
         return copy;
     }
 
+    /**
+     * Gives each connection a protection domain of its own, in which no adapter refuses {@link Connection#share}. It can still use the
+     * regions of the domain that it would have been in, but its peer cannot use the grants of their {@link Region#share}.
+     */
+    public ConnectionOptions withOwnDomain() {
+        ConnectionOptions copy = copy();
+        copy.ownDomain = true;
+        return copy;
+    }
+
     /** Sets how many connections {@link Listener#serve} keeps at once; 4,096 by default. Any more are rejected. */
     public ConnectionOptions withMaxConnections(int count) {
         ConnectionOptions copy = copy();
@@ -101,6 +112,7 @@ public final class ConnectionOptions {
         copy.receives = receives;
         copy.receiveSize = receiveSize;
         copy.raw = raw;
+        copy.ownDomain = ownDomain;
         copy.maxConnections = maxConnections;
         copy.timeout = timeout;
         copy.idleTimeout = idleTimeout;

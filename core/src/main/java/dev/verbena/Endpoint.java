@@ -25,6 +25,7 @@ final class Endpoint implements Monitor.Owner {
     /** The close piece and a probe. */
     private static final int OTHER_REQUESTS = 2;
 
+    final ConnectionDomain protection;
     final QueuePair queuePair;
     final Monitor monitor;
     final Outbox outbox;
@@ -43,8 +44,10 @@ final class Endpoint implements Monitor.Owner {
     private @Nullable Failure abortedBy;
 
     /** Builds it all and posts the receives. */
-    private Endpoint(ProtectionDomain domain, ConnectionOptions options, EventQueue events, List<Resource> built)
+    private Endpoint(ConnectionDomain protection, ConnectionOptions options, EventQueue events, List<Resource> built)
             throws RdmaException {
+        this.protection = protection;
+        ProtectionDomain domain = protection.domain;
         raw = options.raw;
         acknowledgesCompletions = domain.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
         int header = options.raw ? 0 : Piece.HEADER;
@@ -80,14 +83,19 @@ final class Endpoint implements Monitor.Owner {
     }
 
     static Endpoint open(Device device, ConnectionOptions options, EventQueue events) throws RdmaException {
-        List<Resource> built = new ArrayList<>();
+        device.lifecycle.lock();
         try {
-            ProtectionDomain domain = options.domain == null ? device.defaultDomain() : options.domain;
-            domain.requireOpenOn(device);
-            return device.guard().createOwn(() -> new Endpoint(domain, options, events, built));
-        } catch (RdmaException | RuntimeException e) {
-            built.reversed().forEach(Resource::closeNow);
-            throw e;
+            ConnectionDomain protection = new ConnectionDomain(device, options);
+            List<Resource> built = new ArrayList<>();
+            try {
+                return device.guard().createOwn(() -> new Endpoint(protection, options, events, built));
+            } catch (RdmaException | RuntimeException e) {
+                built.reversed().forEach(Resource::closeNow);
+                protection.close();
+                throw e;
+            }
+        } finally {
+            device.lifecycle.unlock();
         }
     }
 
@@ -226,6 +234,7 @@ final class Endpoint implements Monitor.Owner {
         completions.closeNow();
         buffers.closeNow();
         landmark.close();
+        protection.close();
     }
 
     /**

@@ -19,7 +19,10 @@ public enum Feature {
     RECEIVER_NOT_READY_RETRY,
     /** A Send or Write completes when the peer has it. Without this it completes when its buffer may be reused. */
     ACKNOWLEDGED_COMPLETIONS,
-    /** A grant for one queue pair admits no other. Without this it admits every peer of the domain that has the key. */
+    /**
+     * A grant of {@link QueuePair#share} admits no other queue pair's peer. Without this it admits every peer of the domain that has the
+     * key. {@link Connection#share} admits one peer either way.
+     */
     EXCLUSIVE_GRANTS,
     /** Closing a grant also stops a Read that is under way. Without this that Read may finish, with later contents. */
     IMMEDIATE_REVOCATION,

@@ -11,9 +11,15 @@ import dev.verbena.spi.GrantDriver;
 public final class Grant extends Resource {
     private final GrantDriver driver;
 
-    Grant(GrantDriver driver, Resource... parents) {
-        super(parents[0].device, parents);
+    private final GrantPolicy policy;
+    private final GrantPolicy.Scope scope;
+
+    Grant(GrantDriver driver, ProtectionDomain domain, GrantPolicy.Scope scope, Resource... parents) {
+        super(domain.device, parents);
         this.driver = driver;
+        this.policy = domain.grants;
+        this.scope = scope;
+        policy.countGrant(scope, 1);
         // It closes with its region, so only that can leak.
         createdAt = null;
     }
@@ -36,6 +42,7 @@ public final class Grant extends Resource {
     @Override
     void release() {
         driver.close();
+        policy.countGrant(scope, -1);
     }
 
     @Override

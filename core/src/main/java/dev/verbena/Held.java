@@ -16,6 +16,11 @@ abstract class Held extends Resource {
         this.domain = domain;
     }
 
+    Held(ProtectionDomain domain, Resource alsoUsed) {
+        super(domain.device, domain, alsoUsed);
+        this.domain = domain;
+    }
+
     final void hold() {
         if (requests.getAndIncrement() < 0) {
             requests.getAndDecrement();

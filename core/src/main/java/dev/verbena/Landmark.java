@@ -18,7 +18,7 @@ final class Landmark {
     private final QueuePair queuePair;
     private final Region anyRegion;
 
-    /** Apart from the message buffers, because an iWARP adapter opens the target of a Read to the peer. */
+    /** Apart from the message buffers, since a byte of it is open to the peer. */
     private @Nullable Region bytes;
 
     private @Nullable RemoteRegion offered;
@@ -35,8 +35,8 @@ final class Landmark {
 
     void offer() throws RdmaException {
         try {
-            offered =
-                    queuePair.share(bytes(), OFFERED_AT, 1, Access.REMOTE_READ).remote();
+            offered = bytes().shareWith(queuePair, false, OFFERED_AT, 1, Access.REMOTE_READ)
+                    .remote();
         } catch (RdmaException | RuntimeException e) {
             close();
             throw e;

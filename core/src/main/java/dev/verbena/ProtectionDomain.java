@@ -18,10 +18,30 @@ public final class ProtectionDomain extends Resource {
     private static final long CACHE_LINE = 64;
 
     final DomainDriver driver;
+    final GrantPolicy grants;
+
+    /** This, or the domain that this stands in for. See {@link ConnectionDomain}. */
+    private final ProtectionDomain home;
 
     ProtectionDomain(Device device) throws RdmaException {
         super(device);
         driver = device.driver.createDomain();
+        grants = new GrantPolicy(device);
+        home = this;
+    }
+
+    /** Creates the domain of one connection. */
+    ProtectionDomain(ProtectionDomain shared) throws RdmaException {
+        super(shared.device, shared);
+        driver = device.driver.createDomain();
+        grants = new GrantPolicy(device);
+        home = shared.home;
+        createdAt = null;
+    }
+
+    /** Returns whether a connection of this domain may use a region of another, as it could if all were in the one that they stand in for. */
+    boolean canBorrow(Region region) {
+        return !equals(region.domain) && home.equals(region.domain.home);
     }
 
     /** Allocates and registers zeroed native memory, which the region frees when it closes. */
@@ -89,6 +109,7 @@ public final class ProtectionDomain extends Resource {
         return device.create(options.heapBytes(device.heapShare), () -> {
             requireOpen();
             options.checkUses(this);
+            grants.requireRoomForQueuePair();
             device.requireRoomFor(QueuePair.class, Limit.QUEUE_PAIRS);
             return new QueuePair(this, options);
         });
@@ -150,6 +171,6 @@ public final class ProtectionDomain extends Resource {
 
     @Override
     public String toString() {
-        return "protection domain";
+        return equals(home) ? "protection domain" : "protection domain of a connection";
     }
 }

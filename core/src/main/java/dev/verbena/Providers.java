@@ -96,8 +96,22 @@ final class Providers {
         try {
             return new ProviderInfo(provider.name(), provider.description(), provider.devices(), Optional.empty());
         } catch (RdmaException | IllegalArgumentException missingOrMisconfigured) {
-            String why = String.valueOf(missingOrMisconfigured.getMessage());
-            return new ProviderInfo(provider.name(), provider.description(), List.of(), Optional.of(why));
+            return unavailable(provider, String.valueOf(missingOrMisconfigured.getMessage()));
+        } catch (RuntimeException | LinkageError e) {
+            return unavailable(provider, "it failed to list its devices: " + e);
         }
+    }
+
+    private static ProviderInfo unavailable(Provider provider, String why) {
+        return new ProviderInfo(provider.name(), provider.description(), List.of(), Optional.of(why));
+    }
+
+    /** Returns a device's place in the order that {@link Verbena#resolve} states. The lowest is the best. */
+    int rankOf(DeviceInfo device) {
+        Provider provider = usable.get(device.provider());
+        if (provider != null && provider.isLastResort(device)) {
+            return 3;
+        }
+        return device.port().isPresent() ? 0 : device.provider().equals("iwarp") ? 1 : 2;
     }
 }

@@ -61,6 +61,7 @@ public final class QueuePair extends Resource {
             receiveRing.requireOneOwner(this);
         }
         device.counters.onOpened(this);
+        domain.grants.countQueuePair(1);
     }
 
     /** Returns a number that no other open queue pair of the device has. */
@@ -122,10 +123,19 @@ public final class QueuePair extends Resource {
         return attachment;
     }
 
-    /** Opens a range to this queue pair's peer alone, who may {@linkplain StagedSend#invalidating invalidate} it. */
+    /**
+     * Opens a range to this queue pair's peer alone, who may {@linkplain StagedSend#invalidating invalidate} it. On a device that
+     * lacks {@link Feature#EXCLUSIVE_GRANTS} it admits every peer of the domain that has the key.
+     *
+     * @throws UnsupportedFeatureException if the device has that feature, but not for this range, and the domain has other queue pairs
+     */
     public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
         region.requireOpenOn(device);
-        return region.shareWith(this, offset, length, access);
+        return region.shareWith(this, device.capabilities().supports(Feature.EXCLUSIVE_GRANTS), offset, length, access);
+    }
+
+    boolean isUnderConnection() {
+        return underConnection;
     }
 
     /** Returns the attributes that are in force, as far as they apply to this device and state. */
@@ -283,6 +293,7 @@ public final class QueuePair extends Resource {
         }
         lifecycle.closed();
         device.counters.onClosed(this);
+        domain.grants.countQueuePair(-1);
     }
 
     @Override

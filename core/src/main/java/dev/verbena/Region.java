@@ -1,6 +1,7 @@
 package dev.verbena;
 
 import dev.verbena.guard.History;
+import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.RegionDriver;
 import java.lang.foreign.MemorySegment;
 import java.util.EnumSet;
@@ -23,6 +24,7 @@ public final class Region extends Held {
     final MemorySegment memory;
 
     private final Runnable free;
+    private final boolean isAlias;
 
     Region(ProtectionDomain domain, MemorySegment segment, Runnable free, @Nullable History history)
             throws RdmaException {
@@ -31,7 +33,33 @@ public final class Region extends Held {
         this.free = free;
         this.history = history;
         this.driver = domain.driver.register(segment);
+        isAlias = false;
+        count(1);
         device.counters.onRegistered(segment.byteSize());
+    }
+
+    /** Registers memory of {@code original} again, in another domain. It closes with either. */
+    Region(ProtectionDomain domain, Region original, MemorySegment segment) throws RdmaException {
+        super(domain, original);
+        this.memory = segment;
+        this.free = () -> {};
+        this.history = null;
+        this.driver = domain.driver.register(segment);
+        isAlias = true;
+        createdAt = null;
+        count(1);
+        device.counters.onRegistered(segment.byteSize());
+    }
+
+    private void count(int change) {
+        if (!isAlias && !driver.canRestrict(length())) {
+            domain.grants.countUnrestrictableRegion(change);
+        }
+    }
+
+    @Override
+    boolean closesWith(Resource parent) {
+        return isAlias;
     }
 
     /** Returns the memory. Leave a posted range alone until its request completes. */
@@ -61,10 +89,44 @@ public final class Region extends Held {
      * may need it (RFC 5040, 8.1.1). {@link QueuePair#share} opens a range to one peer.
      */
     public Grant share(long offset, long length, Access... access) throws RdmaException {
-        return shareWith(null, offset, length, access);
+        Set<Access> rights = checkGrant(offset, length, access);
+        return device.create(() -> {
+            requireRoomForGrant();
+            return new Grant(driver.share(offset, length, rights, null), domain, GrantPolicy.Scope.DOMAIN, this);
+        });
     }
 
-    Grant shareWith(@Nullable QueuePair holder, long offset, long length, Access... access) throws RdmaException {
+    /** @param exclusive whether to refuse a grant that other peers could use */
+    Grant shareWith(QueuePair holder, boolean exclusive, long offset, long length, Access... access)
+            throws RdmaException {
+        Set<Access> rights = checkGrant(offset, length, access);
+        return device.create(() -> {
+            requireRoomForGrant();
+            holder.requireOpen();
+            ProtectionDomain target = holder.domain();
+            boolean borrowed = holder.isUnderConnection() && target.canBorrow(this);
+            if (!borrowed) {
+                requireIn(target);
+            }
+            boolean restricted = device.capabilities().supports(Feature.EXCLUSIVE_GRANTS) && driver.canRestrict(length);
+            GrantPolicy.Scope scope = GrantPolicy.Scope.QUEUE_PAIR;
+            if (exclusive && !restricted && length > 0) {
+                target.grants.requireAlone(this);
+                scope = GrantPolicy.Scope.RESERVED_DOMAIN;
+            }
+            GrantDriver granted = borrowed
+                    ? target.driver.share(memory.asSlice(offset, length), rights, holder.driver)
+                    : driver.share(offset, length, rights, holder.driver);
+            return new Grant(granted, target, scope, this, holder);
+        });
+    }
+
+    private void requireRoomForGrant() {
+        requireOpen();
+        device.requireRoomFor(Grant.class, Limit.GRANTS);
+    }
+
+    private Set<Access> checkGrant(long offset, long length, Access... access) {
         Checks.range("region", offset, length, length());
         if (access.length == 0) {
             throw new IllegalArgumentException("a grant needs at least one kind of access");
@@ -76,16 +138,7 @@ public final class Region extends Held {
         if (rights.contains(Access.REMOTE_WRITE) || rights.contains(Access.REMOTE_ATOMIC)) {
             requireWritable();
         }
-        return device.create(() -> {
-            requireOpen();
-            device.requireRoomFor(Grant.class, Limit.GRANTS);
-            if (holder == null) {
-                return new Grant(driver.share(offset, length, rights, null), this);
-            }
-            holder.requireOpen();
-            requireIn(holder.domain());
-            return new Grant(driver.share(offset, length, rights, holder.driver), this, holder);
-        });
+        return rights;
     }
 
     void requireWritable() {
@@ -122,6 +175,7 @@ public final class Region extends Held {
     @Override
     void release() {
         noteFreed();
+        count(-1);
         driver.close();
         device.counters.onReleased(length());
     }

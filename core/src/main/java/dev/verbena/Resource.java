@@ -29,6 +29,7 @@ public abstract class Resource implements AutoCloseable {
     private int blockingUsers;
 
     private volatile boolean closeDeferred;
+    private boolean closesWhenUnused;
     private volatile boolean closed;
     private final AutoCloseable closeNow = this::closeNow;
 
@@ -82,7 +83,20 @@ public abstract class Resource implements AutoCloseable {
         }
     }
 
-    /** Closes on behalf of Verbena itself, which the guard has no quarrel with. */
+    /** Closes this now, or else with its last user. The caller holds the lifecycle lock. */
+    final void closeWhenUnused() {
+        closesWhenUnused = true;
+        closeIfAbandoned();
+    }
+
+    private void closeIfAbandoned() {
+        if (closesWhenUnused && blockingUsers == 0) {
+            closesWhenUnused = false;
+            closeNow();
+        }
+    }
+
+    /** Internal close. Skips the guard's ownership and blocking checks. */
     final void closeNow() {
         if (closed) {
             return;
@@ -113,6 +127,7 @@ public abstract class Resource implements AutoCloseable {
         used.forEach(resource -> resource.removeUser(this));
         device.forget(this);
         release();
+        used.forEach(Resource::closeIfAbandoned);
     }
 
     /** The caller holds the lifecycle lock. */

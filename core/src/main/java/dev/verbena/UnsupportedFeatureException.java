@@ -10,7 +10,11 @@ public final class UnsupportedFeatureException extends UnsupportedOperationExcep
     private final Feature feature;
 
     UnsupportedFeatureException(String device, Feature feature) {
-        super("device " + device + " does not support " + feature + "; ask device.capabilities() first");
+        this(feature, "device " + device + " does not support " + feature + "; ask device.capabilities() first");
+    }
+
+    UnsupportedFeatureException(Feature feature, String message) {
+        super(message);
         this.feature = feature;
     }
 

@@ -76,8 +76,8 @@ public final class Verbena {
     }
 
     /**
-     * Finds the best device that reaches a peer: an adapter if one does, and else a software device, iWARP first. The system
-     * properties {@code verbena.provider} and {@code verbena.device} narrow the choice. Sends nothing to the peer.
+     * Finds the best device that reaches a peer: an adapter if one does, and else a software device, iWARP first. Linux's
+     * {@code siw} comes last, since it can garble a message. The system properties {@code verbena.provider} and {@code verbena.device} narrow the choice. Sends nothing to the peer.
      *
      * @throws RdmaException with {@link Reason#NO_ROUTE} if none does
      */
@@ -85,13 +85,12 @@ public final class Verbena {
         Checks.resolved(peer);
         String provider = System.getProperty("verbena.provider");
         String name = System.getProperty("verbena.device");
-        List<DeviceInfo> candidates = providers().stream()
+        Providers installed = Providers.load();
+        List<DeviceInfo> candidates = installed.describe().stream()
                 .filter(each -> provider == null || each.name().equals(provider))
                 .flatMap(each -> each.devices().stream())
                 .filter(device -> name == null || device.name().equals(name))
-                .sorted(Comparator.comparing(
-                                (DeviceInfo device) -> device.port().isEmpty())
-                        .thenComparing(device -> !device.provider().equals("iwarp")))
+                .sorted(Comparator.comparingInt(installed::rankOf))
                 .toList();
         StringJoiner refusals = new StringJoiner("; ")
                 .setEmptyValue(

@@ -13,6 +13,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.NoSuchElementException;
+import java.util.Optional;
 import java.util.Set;
 import org.assertj.core.api.AbstractThrowableAssert;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -53,15 +55,51 @@ class ProvidersTest {
         }
     }
 
+    /** Fails as a provider does that calls a function which the C library lacks. */
+    public static final class Crashing extends FakeProvider {
+        @Override
+        public String name() {
+            return "crashing";
+        }
+
+        @Override
+        public List<DeviceInfo> devices() {
+            throw new NoSuchElementException("Symbol not found: dlvsym");
+        }
+    }
+
+    /** Has a port, as an adapter does, which would otherwise put it first. */
+    public static final class LastResort extends FakeProvider {
+        @Override
+        public String name() {
+            return "adapter";
+        }
+
+        @Override
+        public List<DeviceInfo> devices() throws RdmaException {
+            return List.of(new DeviceInfo(
+                    name(),
+                    "siw0",
+                    "iWARP",
+                    super.devices().getFirst().capabilities(),
+                    Optional.of(new PortInfo(true, "ACTIVE", 1024, List.of()))));
+        }
+
+        @Override
+        public boolean isLastResort(DeviceInfo device) {
+            return true;
+        }
+    }
+
     @BeforeEach
     void install() throws IOException {
+        install(Stale.class.getName(), "no.such.Provider", Unavailable.class.getName(), Working.class.getName());
+    }
+
+    private void install(String... providers) throws IOException {
         Files.write(
                 Files.createDirectories(folder.resolve("META-INF/services")).resolve(Provider.class.getName()),
-                List.of(
-                        Stale.class.getName(),
-                        "no.such.Provider",
-                        Unavailable.class.getName(),
-                        Working.class.getName()));
+                List.of(providers));
         Thread.currentThread()
                 .setContextClassLoader(
                         new URLClassLoader(new URL[] {folder.toUri().toURL()}, original));
@@ -149,6 +187,23 @@ class ProvidersTest {
     void peerThatNoDeviceReachesGetsEachDevicesReason() {
         assertThatThrownBy(() -> Verbena.resolve(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
                 .hasMessage("no device reaches [::1]:7 (fake0: there is no wire)");
+    }
+
+    @Test
+    void providerThatThrowsWhileListingHidesNoOther() throws IOException {
+        install(Crashing.class.getName(), Working.class.getName());
+
+        assertThat(Verbena.providers().getFirst().unavailable().orElseThrow()).contains("dlvsym");
+        assertThatThrownBy(() -> Verbena.resolve(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
+                .hasMessageContaining("fake0: there is no wire");
+    }
+
+    @Test
+    void lastResortIsTriedAfterASoftwareDevice() throws IOException {
+        install(LastResort.class.getName(), Working.class.getName());
+
+        assertThatThrownBy(() -> Verbena.resolve(new InetSocketAddress(InetAddress.ofLiteral("::1"), 7)))
+                .hasMessageEndingWith("(fake0: there is no wire; siw0: there is no wire)");
     }
 
     private static AbstractThrowableAssert<?, ?> assertUnavailable(ThrowingCallable call) {

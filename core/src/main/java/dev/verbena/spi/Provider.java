@@ -37,5 +37,10 @@ public interface Provider {
         }
     }
 
+    /** Returns whether {@link dev.verbena.Verbena#resolve} should choose this device only if no other reaches the peer. */
+    default boolean isLastResort(DeviceInfo device) {
+        return false;
+    }
+
     DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException;
 }

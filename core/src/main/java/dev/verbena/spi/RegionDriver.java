@@ -18,5 +18,13 @@ public interface RegionDriver {
     GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder)
             throws RdmaException;
 
+    /**
+     * Returns whether a grant of this length admits its holder's peer alone. It matters only on a device with {@link
+     * dev.verbena.Feature#EXCLUSIVE_GRANTS}, and never changes.
+     */
+    default boolean canRestrict(long length) {
+        return true;
+    }
+
     void close();
 }

@@ -20,8 +20,8 @@ final class Accepter extends Link {
     Accepter(NativeQueuePair queuePair, PeerInfo asking, ConnectParameters parameters) {
         super(queuePair);
         privateData = asking.privateData();
-        // siw tells the peer that it serves all that was asked for, whatever it is given.
-        int inbound = device.adapter.driver() == Driver.SIW
+        // These drivers tell the peer that they serve all that was asked for, or more, whatever they are given.
+        int inbound = device.adapter.isIwarp() && device.adapter.driver() != Driver.OTHER
                 ? asking.inboundReads()
                 : Math.min(parameters.inboundReads(), asking.inboundReads());
         agreed = parameters.withReadDepths(inbound, Math.min(parameters.outboundReads(), asking.outboundReads()));
@@ -47,7 +47,13 @@ final class Accepter extends Link {
     @Override
     void onHandshake(CmEvent event) throws CallFailed {
         switch (event.type()) {
-            case RDMA_CM_EVENT_ESTABLISHED -> establish(privateData, agreed.inboundReads(), agreed.outboundReads());
+            case RDMA_CM_EVENT_ESTABLISHED -> {
+                // The kernel passes an iWARP driver's ORD as the responder resources (cma_iw_handler).
+                int outbound = device.adapter.learnsReadDepthsLate()
+                        ? Math.min(agreed.outboundReads(), event.responderResources())
+                        : agreed.outboundReads();
+                establish(privateData, agreed.inboundReads(), outbound);
+            }
             case RDMA_CM_EVENT_REJECTED,
                     RDMA_CM_EVENT_UNREACHABLE,
                     RDMA_CM_EVENT_CONNECT_ERROR,

@@ -26,6 +26,20 @@ record Adapter(
         return fabric == Fabric.IWARP;
     }
 
+    /** siw can garble a message if its socket fills during a post. */
+    boolean canGarble() {
+        return driver == Driver.SIW;
+    }
+
+    boolean isIwarpHardware() {
+        return isIwarp() && driver.isHardware();
+    }
+
+    /** irdma tells the side that accepts the Read depths only once it is connected (irdma_send_cm_event). */
+    boolean learnsReadDepthsLate() {
+        return isIwarp() && driver == Driver.INTEL;
+    }
+
     enum Fabric {
         INFINIBAND("InfiniBand"),
         ROCE("RoCE"),

@@ -100,6 +100,13 @@ final class Adapters {
             if (device == null) {
                 throw noDevice(" named " + name);
             }
+            int transport = IbvDevice.TRANSPORT_TYPE.get(device);
+            if (transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP) {
+                throw Libraries.unavailable(
+                        name
+                                + " is an AWS EFA or a Cisco usNIC, or another device that is not InfiniBand, RoCE or iWARP."
+                                + " It has no reliable connections, so Verbena cannot use it; use --provider iwarp or roce over its network");
+            }
             try {
                 return new Handle(
                         libraries.call(Symbol.IBV_OPEN_DEVICE, device).pointer(),
@@ -142,10 +149,7 @@ final class Adapters {
         try {
             Map<String, Long> devices = new TreeMap<>();
             for (long at = list, device; (device = Calls.pointerAt(at)) != 0; at += Long.BYTES) {
-                int transport = IbvDevice.TRANSPORT_TYPE.get(device);
-                if (transport == IBV_TRANSPORT_IB || transport == IBV_TRANSPORT_IWARP) {
-                    devices.put(nameOf(device), device);
-                }
+                devices.put(nameOf(device), device);
             }
             return action.apply(devices);
         } finally {
@@ -180,11 +184,8 @@ final class Adapters {
                         ? Adapter.Fabric.ROCE
                         : Adapter.Fabric.INFINIBAND;
         String name = number == 1 ? kernelName : kernelName + ':' + number;
-        int flags = DeviceAttr.DEVICE_CAP_FLAGS.get(device);
-        int windows = !settings.windows() || DeviceAttr.MAX_MW.get(device) == 0
-                ? 0
-                : ((flags & IBV_DEVICE_MEM_WINDOW) != 0 ? IBV_MW_TYPE_1 : 0)
-                        | ((flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0 ? IBV_MW_TYPE_2 : 0);
+        FeatureProbe probe = new FeatureProbe(libraries, context);
+        int windows = settings.windows() ? windows(fabric, device, probe) : 0;
         int mtu = Codes.mtuOf(PortAttr.ACTIVE_MTU.get(port));
         PortInfo portInfo = new PortInfo(
                 PortAttr.STATE.get(port) == IBV_PORT_ACTIVE,
@@ -194,7 +195,7 @@ final class Adapters {
                         .map(Gid::toString)
                         .toList());
         Capabilities capabilities =
-                new Capabilities(name, features(fabric, device, windows), limits(fabric, device, port, windows));
+                new Capabilities(name, features(fabric, device, windows, probe), limits(fabric, device, port, windows));
         return new Adapter(
                 new DeviceInfo(NativeProvider.NAME, name, fabric.title, capabilities, Optional.of(portInfo)),
                 kernelName,
@@ -206,35 +207,47 @@ final class Adapters {
                 windows);
     }
 
-    private static Set<Feature> features(Adapter.Fabric fabric, long device, int windows) {
+    /**
+     * Only the flags tell type 2B from 2A. Binding a window of type 1 takes a queue pair that is connected by hand, which iWARP does not
+     * allow.
+     */
+    private static int windows(Adapter.Fabric fabric, long device, FeatureProbe probe) {
+        int flags = DeviceAttr.MAX_MW.get(device) == 0 ? 0 : DeviceAttr.DEVICE_CAP_FLAGS.get(device);
+        boolean type1 = fabric != Adapter.Fabric.IWARP
+                && (flags & IBV_DEVICE_MEM_WINDOW) != 0
+                && probe.hasWindows(IBV_MW_TYPE_1);
+        boolean type2 = (flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B) != 0 && probe.hasWindows(IBV_MW_TYPE_2);
+        return (type1 ? IBV_MW_TYPE_1 : 0) | (type2 ? IBV_MW_TYPE_2 : 0);
+    }
+
+    private static Set<Feature> features(Adapter.Fabric fabric, long device, int windows, FeatureProbe probe) {
         Set<Feature> features = EnumSet.noneOf(Feature.class);
         if (fabric != Adapter.Fabric.IWARP) {
             features.addAll(List.of(
                     Feature.SEND_WITH_IMMEDIATE,
                     Feature.WRITE_WITH_IMMEDIATE,
-                    Feature.DATAGRAMS,
                     Feature.MANUAL_CONNECTION,
                     Feature.RECEIVER_NOT_READY_RETRY,
                     Feature.ACKNOWLEDGED_COMPLETIONS));
-            if (DeviceAttr.MAX_MCAST_GRP.get(device) > 0) {
-                features.add(Feature.MULTICAST);
+            if (probe.hasDatagrams()) {
+                features.add(Feature.DATAGRAMS);
+                if (DeviceAttr.MAX_MCAST_GRP.get(device) > 0) {
+                    features.add(Feature.MULTICAST);
+                }
             }
         }
-        if (DeviceAttr.MAX_SRQ.get(device) > 0) {
+        if (DeviceAttr.MAX_SRQ.get(device) > 0 && probe.hasSharedReceiveQueues()) {
             features.add(Feature.SHARED_RECEIVE_QUEUES);
         }
         if (DeviceAttr.ATOMIC_CAP.get(device) != IBV_ATOMIC_NONE) {
             features.add(Feature.ATOMICS);
         }
-        // InfiniBand lets a peer invalidate only a window of type 2, and iWARP any key.
-        boolean siw = Driver.of(DeviceAttr.VENDOR_ID.get(device)) == Driver.SIW;
-        if ((fabric == Adapter.Fabric.IWARP && !siw) || (windows & IBV_MW_TYPE_2) != 0) {
-            features.add(Feature.SEND_WITH_INVALIDATE);
-        }
+        // Of the keys that user space can make, a peer may invalidate only that of a window of type 2.
         if ((windows & IBV_MW_TYPE_2) != 0) {
+            features.add(Feature.SEND_WITH_INVALIDATE);
             features.add(Feature.EXCLUSIVE_GRANTS);
         }
-        if (!siw) {
+        if (Driver.of(DeviceAttr.VENDOR_ID.get(device)) != Driver.SIW) {
             features.add(Feature.IMMEDIATE_REVOCATION);
             features.add(Feature.EMPTY_READS);
         }

@@ -9,11 +9,9 @@ import static dev.verbena.rdmacore.Constants.IBV_WC_SUCCESS;
 import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
 import dev.verbena.rdmacore.Verbs.MwBind;
-import dev.verbena.rdmacore.Verbs.QpInitAttr;
 import dev.verbena.rdmacore.Verbs.Wc;
 import java.lang.foreign.Arena;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Stream;
 
 /** Binds windows of type 1, which any peer of a domain may use. That takes a queue pair, so this has one that leads to itself. */
 final class Binder {
@@ -31,12 +29,7 @@ final class Binder {
                 Symbol.IBV_DESTROY_CQ,
                 device.context);
         try (Arena arena = Arena.ofConfined()) {
-            long wanted = Calls.allocate(arena, QpInitAttr.BYTES);
-            QpInitAttr.SEND_CQ.set(wanted, completions.address);
-            QpInitAttr.RECV_CQ.set(wanted, completions.address);
-            QpInitAttr.QP_TYPE.set(wanted, IBV_QPT_RC);
-            Stream.of(QpInitAttr.MAX_SEND_WR, QpInitAttr.MAX_RECV_WR, QpInitAttr.MAX_SEND_SGE, QpInitAttr.MAX_RECV_SGE)
-                    .forEach(capacity -> capacity.set(wanted, 1));
+            long wanted = Shape.smallest(arena, IBV_QPT_RC, completions.address);
             queuePair = device.own(
                     device.libraries.call(Symbol.IBV_CREATE_QP, domain.handle.address, wanted),
                     Symbol.IBV_DESTROY_QP,

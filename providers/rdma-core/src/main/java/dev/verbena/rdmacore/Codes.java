@@ -1,6 +1,12 @@
 package dev.verbena.rdmacore;
 
+import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_ATOMIC;
+import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_READ;
+import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_WRITE;
+
+import dev.verbena.Access;
 import java.time.Duration;
+import java.util.Set;
 import java.util.stream.IntStream;
 
 /** InfiniBand's small codes for sizes and times. Each conversion from a time rounds up. */
@@ -8,6 +14,12 @@ final class Codes {
     private static final int LARGEST = 31;
 
     private Codes() {}
+
+    static int rightsOf(Set<Access> access) {
+        return (access.contains(Access.REMOTE_READ) ? IBV_ACCESS_REMOTE_READ : 0)
+                | (access.contains(Access.REMOTE_WRITE) ? IBV_ACCESS_REMOTE_WRITE : 0)
+                | (access.contains(Access.REMOTE_ATOMIC) ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+    }
 
     static int mtuOf(int code) {
         return 128 << code;

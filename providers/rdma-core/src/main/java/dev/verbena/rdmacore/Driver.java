@@ -13,8 +13,11 @@ enum Driver {
     /** Does not report invalidations, lets a Read outlive its key, never notifies of a solicited completion, and needs no remote right for a Read's target. */
     SIW,
 
-    /** Resets a connection that enters the error state, gives Read depths from this side's view, and wants no segment in an empty Read. */
+    /** Gives Read depths from this side's view, ignores the fence of a Write, and wants no segment in an empty Read. */
     CHELSIO,
+
+    /** On iWARP, a connect request lacks the peer's Read depths, and an accept ignores the depths that it is given. */
+    INTEL,
 
     OTHER;
 
@@ -26,8 +29,13 @@ enum Driver {
             case 0xFFFFFF -> RXE;
             case 0x626D74 -> SIW;
             case 0x1425 -> CHELSIO;
+            case 0x8086 -> INTEL;
             default -> OTHER;
         };
+    }
+
+    boolean isHardware() {
+        return this != RXE && this != SIW;
     }
 
     /** rxe lists a region's pages in one allocation of at most 4 MiB, whatever limit it reports. */

@@ -7,6 +7,7 @@ import dev.verbena.Reason;
 import java.lang.foreign.Arena;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
 import java.util.EnumMap;
 import java.util.Map;
 
@@ -18,6 +19,7 @@ final class Libraries {
 
     static Libraries load(NativeSettings settings) throws RdmaException {
         requireNativeAccess();
+        requireVersionedSymbols(Linker.nativeLinker().defaultLookup());
         Libraries libraries = new Libraries();
         try (Arena arena = Arena.ofConfined()) {
             long verbs = open(arena, settings.verbsLibrary());
@@ -52,6 +54,15 @@ final class Libraries {
         if (!module.isNativeAccessEnabled()) {
             throw unavailable("calling libibverbs needs the JVM flag --enable-native-access="
                     + (module.isNamed() ? module.getName() : "ALL-UNNAMED"));
+        }
+    }
+
+    /** Without symbol versions nothing shows that a function has the layouts that Verbena expects. */
+    static void requireVersionedSymbols(SymbolLookup libc) throws RdmaException {
+        if (libc.find("dlvsym").isEmpty()) {
+            throw unavailable(
+                    "adapters need glibc, and this C library has no dlvsym, so it is likely musl, as on Alpine;"
+                            + " use a system or an image with glibc, or --provider iwarp or roce");
         }
     }
 

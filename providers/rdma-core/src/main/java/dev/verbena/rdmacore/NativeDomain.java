@@ -3,11 +3,18 @@ package dev.verbena.rdmacore;
 import static dev.verbena.rdmacore.Constants.EFAULT;
 import static dev.verbena.rdmacore.Constants.ENOMEM;
 import static dev.verbena.rdmacore.Constants.EPERM;
+import static dev.verbena.rdmacore.Constants.IBV_ACCESS_LOCAL_WRITE;
+import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_READ;
 import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_1;
+import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_2;
 
+import dev.verbena.Access;
 import dev.verbena.RdmaException;
+import dev.verbena.RemoteRegion;
+import dev.verbena.rdmacore.Verbs.Mr;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.RegionDriver;
@@ -16,6 +23,7 @@ import dev.verbena.spi.WorkQueue;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -43,6 +51,24 @@ final class NativeDomain implements DomainDriver {
         return new NativeRegion(this, segment);
     }
 
+    @Override
+    public GrantDriver share(MemorySegment segment, Set<Access> access, QueuePairDriver holder) throws RdmaException {
+        return device.adapter.hasWindows(IBV_MW_TYPE_2) && NativeRegion.takesWindow(segment, segment.byteSize())
+                ? DomainDriver.super.share(segment, access, holder)
+                : grantByRegistration(segment.address(), segment.byteSize(), access);
+    }
+
+    /** Makes a grant without a window. It admits every peer of this domain. */
+    NativeGrant grantByRegistration(long start, long length, Set<Access> access) throws RdmaException {
+        if (length == 0) {
+            return new NativeGrant(this, new RemoteRegion(start, 0, NativeGrant.EMPTY_KEY), () -> {});
+        }
+        int rights = Codes.rightsOf(access);
+        Handle own =
+                registerRange(start, length, rights | (rights == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE));
+        return new NativeGrant(this, new RemoteRegion(start, length, Mr.RKEY.get(own.address)), own::release);
+    }
+
     /** Pins memory, which can take long, so the device's lock is not held. */
     Handle registerRange(long address, long length, int access) throws RdmaException {
         try {
@@ -63,7 +89,7 @@ final class NativeDomain implements DomainDriver {
     /** Returns what binds windows for all the domain's peers, or null if this device cannot. The core calls one at a time. */
     @Nullable
     Binder binder() {
-        if (binder == null && !binderFailed && device.adapter.hasWindows(IBV_MW_TYPE_1) && !device.adapter.isIwarp()) {
+        if (binder == null && !binderFailed && device.adapter.hasWindows(IBV_MW_TYPE_1)) {
             try {
                 binder = new Binder(this);
             } catch (CallFailed | RdmaException e) {

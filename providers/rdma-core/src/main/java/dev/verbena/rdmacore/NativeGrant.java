@@ -5,6 +5,9 @@ import dev.verbena.spi.GrantDriver;
 
 /** A key, and what takes it back. */
 final class NativeGrant implements GrantDriver {
+    /** For a grant of no bytes. No peer checks the key of an empty transfer, but some adapters refuse to send 0. */
+    static final int EMPTY_KEY = 1;
+
     private final NativeDomain domain;
     private final RemoteRegion remote;
     private final Runnable revoke;
@@ -14,7 +17,9 @@ final class NativeGrant implements GrantDriver {
         this.domain = domain;
         this.remote = remote;
         this.revoke = revoke;
-        domain.grants.put(remote.key(), this);
+        if (remote.length() > 0) {
+            domain.grants.put(remote.key(), this);
+        }
     }
 
     @Override

@@ -9,6 +9,7 @@ import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("exports")
 public final class NativeProvider implements Provider {
     static final String NAME = "native";
+
+    /** What {@link #devices} last found. */
+    private volatile List<Adapter> listed = List.of();
 
     /** For the service loader. */
     public NativeProvider() {}
@@ -38,8 +42,13 @@ public final class NativeProvider implements Provider {
     @Override
     public List<DeviceInfo> devices() throws RdmaException {
         NativeSettings settings = NativeSettings.of(DeviceOptions.of(NAME));
-        return new Adapters(Libraries.load(settings), settings)
-                .list().stream().map(Adapter::info).toList();
+        listed = new Adapters(Libraries.load(settings), settings).list();
+        return listed.stream().map(Adapter::info).toList();
+    }
+
+    @Override
+    public boolean isLastResort(DeviceInfo device) {
+        return listed.stream().anyMatch(adapter -> adapter.info().equals(device) && adapter.canGarble());
     }
 
     /** An adapter that cannot be opened is not listed, so {@link #open} judges the name, and knows why. */
@@ -95,7 +104,7 @@ public final class NativeProvider implements Provider {
         DeviceInfo first = fitting.getFirst().info();
         return fitting.stream()
                 .filter(adapter -> adapter.info().port().orElseThrow().isActive())
-                .findFirst()
+                .min(Comparator.comparing(Adapter::canGarble))
                 .orElseThrow(() -> Libraries.unavailable("the port of " + first.name() + " is "
                         + first.port().orElseThrow().state()
                         + "; bring its link up, and check the cable and, on InfiniBand,"

@@ -214,7 +214,7 @@ final class NativeQueuePair implements QueuePairDriver {
     /** Ends for this reason, unless a completion has a more exact one. */
     void onEndedOutside(Failure failure) {
         if (!ended) {
-            stop(false);
+            stop(failure.reason() == Reason.DISCONNECTED && ending.cause() == null);
             report(requireNonNullElse(ending.cause(), failure));
         }
     }
@@ -232,15 +232,15 @@ final class NativeQueuePair implements QueuePairDriver {
         cancelWait.run();
         lanes.forEach(WorkLane::stop);
         try {
-            // On iWARP, librdmacm too asks for an orderly end by draining.
-            boolean drains =
-                    orderly && device.adapter.driver() == Driver.CHELSIO && link != null && link.established() != null;
+            // An iWARP adapter resets TCP when a queue pair enters ERR, and closes in order on SQD.
+            boolean drains = orderly && device.adapter.isIwarpHardware() && link != null && link.established() != null;
             states().moveTo(drains ? IBV_QPS_SQD : IBV_QPS_ERR);
         } catch (CallFailed goneOrEndingAlready) {
             // It touches no memory any more.
             onLastReceive();
         }
         sends.completions.drain();
+        sends.abandonReads();
         receiveCompletions.drain();
         early.release();
         if (link != null) {
@@ -259,7 +259,7 @@ final class NativeQueuePair implements QueuePairDriver {
      */
     private void collectLastReceive() {
         if (shared != null && ended) {
-            if (device.adapter.driver() == Driver.OTHER && !device.adapter.isIwarp()) {
+            if (device.adapter.driver().isHardware() && !device.adapter.isIwarp()) {
                 Manager.awaitBriefly(lastReceive);
             }
             receiveCompletions.drain();
@@ -307,6 +307,7 @@ final class NativeQueuePair implements QueuePairDriver {
         lanes.forEach(WorkLane::stop);
         if (device.adapter.isIwarp()) {
             // There an error is final.
+            sends.abandonReads();
             Handle fresh = create();
             var _ = retire();
             handle.release();

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
+import dev.verbena.Limit;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
 import dev.verbena.spi.ConnectRequestDriver;
@@ -28,12 +29,15 @@ final class NativeRequest implements ConnectRequestDriver, Identifier.Owner {
         this.identifier = identifier;
         this.onDecided = onDecided;
 
+        // Without the peer's depths, the most that the adapter could agree to stands in.
+        boolean unknown = device.adapter.learnsReadDepthsLate();
+        int most = (int) device.info().capabilities().limit(Limit.READ_DEPTH);
         asking = new PeerInfo(
                 identifier.local(),
                 identifier.peer(),
                 event.privateData(),
-                event.responderResources(),
-                event.initiatorDepth());
+                unknown ? most : event.responderResources(),
+                unknown ? most : event.initiatorDepth());
         identifier.owner = this;
         cancelExpiry = device.loop.schedule(LIFETIME, () -> turnAway("the application did not answer in time"));
     }

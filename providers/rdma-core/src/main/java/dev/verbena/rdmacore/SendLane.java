@@ -1,5 +1,6 @@
 package dev.verbena.rdmacore;
 
+import static dev.verbena.rdmacore.Constants.ENOMEM;
 import static dev.verbena.rdmacore.Constants.IBV_SEND_FENCE;
 import static dev.verbena.rdmacore.Constants.IBV_SEND_INLINE;
 import static dev.verbena.rdmacore.Constants.IBV_SEND_SIGNALED;
@@ -13,7 +14,9 @@ import static dev.verbena.rdmacore.Constants.IBV_WR_SEND;
 import static dev.verbena.rdmacore.Constants.IBV_WR_SEND_WITH_IMM;
 import static dev.verbena.rdmacore.Constants.IBV_WR_SEND_WITH_INV;
 
+import dev.verbena.Failure;
 import dev.verbena.Opcode;
+import dev.verbena.RdmaException;
 import dev.verbena.Status;
 import dev.verbena.rdmacore.Verbs.SendWr;
 import dev.verbena.rdmacore.Verbs.Sge;
@@ -21,6 +24,7 @@ import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** The send queue. Its native requests are built in a few reused structures, which the driver copies. */
 final class SendLane extends WorkLane {
@@ -33,6 +37,12 @@ final class SendLane extends WorkLane {
     private final InlineData inline;
     private final boolean iwarp;
     private final boolean needsSegment;
+    /** Null unless the adapter needs them. */
+    private final @Nullable ReadSinks sinks;
+
+    /** Null unless the adapter ignores the fence of a Write. */
+    private final @Nullable WriteFence fence;
+
     private int built;
 
     // Guarded by the completion queue.
@@ -46,6 +56,8 @@ final class SendLane extends WorkLane {
         this.inline = inline;
         iwarp = queuePair.device.adapter.isIwarp();
         needsSegment = iwarp && queuePair.device.adapter.driver() != Driver.CHELSIO;
+        sinks = queuePair.device.adapter.isIwarpHardware() ? new ReadSinks(queuePair.domain) : null;
+        fence = queuePair.device.adapter.driver() == Driver.CHELSIO ? new WriteFence(queue) : null;
         post = queuePair.device.operations.postSend;
         readSegments = queuePair.device.adapter.readSegments();
         stride = SendWr.BYTES + queue.maxSegments() * Sge.BYTES;
@@ -53,7 +65,21 @@ final class SendLane extends WorkLane {
     }
 
     @Override
+    long postableEnd(long first, long end) {
+        return fence == null ? end : fence.admit(first, end);
+    }
+
+    @Override
     int post(long first, long end) {
+        try {
+            return build(first, end);
+        } catch (RdmaException e) {
+            queuePair.onTrouble(new Failure(e.reason(), "a Read needs its target registered: " + e.getMessage()));
+            return ENOMEM;
+        }
+    }
+
+    private int build(long first, long end) throws RdmaException {
         built = 0;
         for (long sequence = first; sequence < end; sequence++) {
             WorkRequest request = queue.at(sequence);
@@ -68,7 +94,7 @@ final class SendLane extends WorkLane {
                 }
                 int next = endOfPiece(request, segment, most);
                 long wr = scratch.address() + built++ * stride;
-                long length = gather(wr, request, segment, next);
+                long length = gather(wr, request, sequence, segment, next);
                 describe(wr, request, sequence, remoteAddress, next == request.segmentCount());
                 remoteAddress += length;
                 segment = next;
@@ -93,7 +119,7 @@ final class SendLane extends WorkLane {
     }
 
     /** Returns the length. */
-    private long gather(long wr, WorkRequest request, int from, int to) {
+    private long gather(long wr, WorkRequest request, long sequence, int from, int to) throws RdmaException {
         long list = wr + SendWr.BYTES;
         long total = 0;
         int count = 0;
@@ -105,8 +131,14 @@ final class SendLane extends WorkLane {
             }
             long sge = list + count++ * Sge.BYTES;
             if (request.region(segment) instanceof NativeRegion region) {
-                Sge.ADDR.set(sge, region.address + request.offset(segment));
-                Sge.LKEY.set(sge, request.opcode() == Opcode.READ ? region.keyForRead() : region.localKey);
+                long address = region.address + request.offset(segment);
+                Sge.ADDR.set(sge, address);
+                // Nothing lands for an empty Read, so its key needs no right (RFC 5041, 5.2).
+                Sge.LKEY.set(
+                        sge,
+                        sinks != null && request.opcode() == Opcode.READ && length > 0
+                                ? sinks.register(sequence, address, length)
+                                : region.localKey);
             } else {
                 Sge.ADDR.set(sge, inline.copy(request));
                 Sge.LKEY.set(sge, inline.key());
@@ -168,6 +200,12 @@ final class SendLane extends WorkLane {
 
     @Override
     void onSuccess(long sequence, long completion) {
+        if (sinks != null && queue.at(sequence).opcode() == Opcode.READ) {
+            sinks.releaseThrough(sequence);
+            if (fence != null && fence.onReadCompleted(sequence)) {
+                onDoorbell();
+            }
+        }
         reached = Math.max(reached, sequence + 1);
         if (!iwarp) {
             completed = sequence;
@@ -182,6 +220,16 @@ final class SendLane extends WorkLane {
                 request.complete(queuePair.events, request.opcode(), Status.SUCCESS, request.length(), 0);
                 completions.add(request, false);
             }
+        }
+    }
+
+    /** The adapter has stopped, and so has posting. The memory of unfinished Reads goes back to the program. */
+    void abandonReads() {
+        if (fence != null) {
+            fence.reset();
+        }
+        if (sinks != null) {
+            sinks.releaseThrough(Long.MAX_VALUE);
         }
     }
 

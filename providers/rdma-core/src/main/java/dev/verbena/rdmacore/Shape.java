@@ -9,6 +9,7 @@ import dev.verbena.rdmacore.Verbs.QpInitAttr;
 import java.lang.foreign.Arena;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** All that goes into creating a native queue pair. */
@@ -19,6 +20,17 @@ record Shape(
         @Nullable ReceiveLane receives,
         @Nullable SharedReceives shared,
         NativeCompletionQueue receiveCompletions) {
+    /** Returns the {@code ibv_qp_init_attr} of a queue pair with room for one request each way. */
+    static long smallest(Arena arena, int type, long completions) {
+        long wanted = Calls.allocate(arena, QpInitAttr.BYTES);
+        QpInitAttr.SEND_CQ.set(wanted, completions);
+        QpInitAttr.RECV_CQ.set(wanted, completions);
+        QpInitAttr.QP_TYPE.set(wanted, type);
+        Stream.of(QpInitAttr.MAX_SEND_WR, QpInitAttr.MAX_RECV_WR, QpInitAttr.MAX_SEND_SGE, QpInitAttr.MAX_RECV_SGE)
+                .forEach(capacity -> capacity.set(wanted, 1));
+        return wanted;
+    }
+
     /** No call tells how much an adapter takes inline, so this asks for all, and then for none. */
     Handle create(InlineData inline) throws CallFailed, RdmaException {
         if (inline.size() > 0 && domain.device.adapter.isIwarp()) {

@@ -40,6 +40,11 @@ abstract class WorkLane implements Lanes.Lane {
     /** Hands requests to the adapter, and returns its error number or 0. */
     abstract int post(long first, long end);
 
+    /** Returns how far requests may be posted now. The rest wait for a later doorbell. */
+    long postableEnd(long first, long end) {
+        return end;
+    }
+
     /** Reports what a success makes complete, and moves {@link #completed} past it. */
     abstract void onSuccess(long sequence, long completion);
 
@@ -61,9 +66,9 @@ abstract class WorkLane implements Lanes.Lane {
         int error = 0;
         synchronized (this) {
             if (!stopped) {
-                long published = queue.published();
-                error = post(posted, published);
-                posted = published;
+                long end = postableEnd(posted, queue.published());
+                error = post(posted, end);
+                posted = end;
                 if (error == 0) {
                     return;
                 }

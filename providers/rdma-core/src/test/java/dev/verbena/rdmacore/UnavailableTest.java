@@ -8,6 +8,7 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Verbena;
+import java.util.Optional;
 import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -38,6 +39,14 @@ class UnavailableTest {
                 NATIVE.withSetting("native.verbsLibrary", "libc.so.6").withSetting("native.cmLibrary", "libc.so.6"),
                 "libc.so.6 lacks ibv_get_device_list@IBVERBS_1.1",
                 "install rdma-core");
+    }
+
+    @Test
+    void cLibraryWithoutSymbolVersionsIsNamed() {
+        assertThatThrownBy(() -> Libraries.requireVersionedSymbols(_ -> Optional.empty()))
+                .isInstanceOfSatisfying(
+                        RdmaException.class, e -> assertThat(e.reason()).isEqualTo(Reason.DEVICE_UNAVAILABLE))
+                .hasMessageContainingAll("musl", "glibc", "--provider iwarp");
     }
 
     private static void assertUnavailable(DeviceOptions options, String... words) {

@@ -199,9 +199,11 @@ abstract class ConnectionManagerTests extends Topic {
         PeerInfo ofClient = near.queuePair.peer().orElseThrow();
         PeerInfo ofServer = far.queuePair.peer().orElseThrow();
         if (fixture.negotiatesReadDepths()) {
-            assertThat(ofClient.outboundReads())
-                    .isEqualTo(ofServer.inboundReads())
-                    .isEqualTo(fixture.quirks().contains(Fixture.Quirk.RAISES_INBOUND_READS) ? 4 : 2);
+            long served = fixture.quirks().contains(Fixture.Quirk.IGNORES_INBOUND_READS)
+                    ? limit(Limit.READ_DEPTH)
+                    : fixture.quirks().contains(Fixture.Quirk.RAISES_INBOUND_READS) ? 4 : 2;
+            assertThat(ofServer.inboundReads()).isEqualTo(served);
+            assertThat(ofClient.outboundReads()).isEqualTo(Math.min(4, served));
             assertThat(ofServer.outboundReads())
                     .isEqualTo(ofClient.inboundReads())
                     .isEqualTo(8);

@@ -2,6 +2,7 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
+import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
@@ -21,6 +22,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.UnsupportedFeatureException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -75,12 +77,6 @@ abstract class ConnectionTests extends Topic {
         RemoteRegion remote =
                 owner.far().share(shared, REMOTE_READ, REMOTE_WRITE).remote();
 
-        if (!supports(Feature.EXCLUSIVE_GRANTS)) {
-            intruder.near().read(remote, 0, local, 0, KIB);
-            assertUntouched(local.segment());
-            return;
-        }
-
         assertFails(Reason.ACCESS_VIOLATION, () -> {
             if (reads) {
                 intruder.near().read(remote, 0, local, 0, KIB);
@@ -95,6 +91,91 @@ abstract class ConnectionTests extends Topic {
                         RdmaException.class,
                         e -> assertThat(e.reason()).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION)));
         owner.assertWorks();
+    }
+
+    @Test
+    void readOnlyRegionOfTheDefaultDomainIsSharedWithEachPeerAlone() throws Exception {
+        Region shared = readOnlyView(far.domain);
+        Ends first = ends();
+        Ends second = ends();
+        RemoteRegion forFirst = first.far().share(shared, REMOTE_READ).remote();
+        RemoteRegion forSecond = second.far().share(shared, REMOTE_READ).remote();
+
+        assertReads(first, forFirst, shared);
+        assertReads(second, forSecond, shared);
+        assertCannotRead(second, forFirst);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void grantInADomainWithOtherPeersKeepsThemOutOrIsRefused(boolean readOnly) throws Exception {
+        ProtectionDomain domain = keep(server.createProtectionDomain());
+        Ends owner = ends(OPTIONS, OPTIONS.withDomain(domain));
+        Ends intruder = ends(OPTIONS, OPTIONS.withDomain(domain));
+        Region shared = readOnly ? readOnlyView(domain) : keep(domain.allocate(KIB));
+
+        RemoteRegion remote;
+        try {
+            remote = owner.far().share(shared, REMOTE_READ).remote();
+        } catch (UnsupportedFeatureException e) {
+            assertThat(readOnly || !supports(Feature.EXCLUSIVE_GRANTS))
+                    .as("a reason to refuse")
+                    .isTrue();
+            assertThat(e).hasMessageContaining("withOwnDomain");
+            owner.assertWorks();
+            return;
+        }
+        assertReads(owner, remote, shared);
+        assertCannotRead(intruder, remote);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void grantKeepsOutAPeerThatConnectsLater(boolean readOnly) throws Exception {
+        ProtectionDomain domain = keep(server.createProtectionDomain());
+        Ends owner = ends(OPTIONS, OPTIONS.withDomain(domain));
+        Region shared = readOnly ? readOnlyView(domain) : keep(domain.allocate(KIB));
+        RemoteRegion remote = owner.far().share(shared, REMOTE_READ).remote();
+
+        assertCannotRead(ends(OPTIONS, OPTIONS.withDomain(domain)), remote);
+        assertReads(owner, remote, shared);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void connectionWithItsOwnDomainSharesAnyRegionWithItsPeerAlone(boolean readOnly) throws Exception {
+        Ends owner = ends(OPTIONS.withOwnDomain(), OPTIONS.withOwnDomain());
+        Ends intruder = ends();
+        Region shared = readOnly ? readOnlyView(far.domain) : far.random(KIB);
+        RemoteRegion remote = owner.far().share(shared, REMOTE_READ).remote();
+
+        assertReads(owner, remote, shared);
+        assertCannotRead(intruder, remote);
+    }
+
+    @Test
+    void grantForTheWholeDomainAdmitsEachPeerThatConnectsWhileItIsOpen() throws Exception {
+        Region shared = far.random(KIB);
+        RemoteRegion remote = shared.share(REMOTE_READ).remote();
+
+        assertReads(ends(), remote, shared);
+        assertReads(ends(), remote, shared);
+    }
+
+    private Region readOnlyView(ProtectionDomain domain) throws RdmaException {
+        return keep(domain.registerUnchecked(far.random(KIB).segment().asReadOnly()));
+    }
+
+    private void assertReads(Ends ends, RemoteRegion remote, Region shared) throws RdmaException {
+        Region local = near.blank(KIB);
+        ends.near().read(remote, 0, local, 0, KIB);
+        assertSameBytes(local.segment(), shared.segment());
+    }
+
+    private void assertCannotRead(Ends ends, RemoteRegion remote) throws RdmaException {
+        Region local = near.blank(KIB);
+        assertFails(Reason.ACCESS_VIOLATION, () -> ends.near().read(remote, 0, local, 0, KIB));
+        assertUntouched(local.segment());
     }
 
     @Test

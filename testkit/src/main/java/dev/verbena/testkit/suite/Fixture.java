@@ -60,6 +60,12 @@ public interface Fixture extends AutoCloseable {
     enum Quirk {
         /** An acceptor serves as many Reads as its peer wants to send, even if it offered fewer. */
         RAISES_INBOUND_READS,
+        /** An acceptor serves as many Reads as the device can, whatever it offered. */
+        IGNORES_INBOUND_READS,
+
+        /** A Read that is being served goes on after its grant is revoked, although the device claims otherwise. */
+        FINISHES_REVOKED_READS,
+
         /** A request for a solicited event is answered at any completion. */
         NOTIFIES_OF_ANY_COMPLETION,
         /** A shared receive that a message had begun to fill is lost when its queue pair ends. */

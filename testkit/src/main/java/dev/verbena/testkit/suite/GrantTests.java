@@ -249,7 +249,9 @@ abstract class GrantTests extends Topic {
         relay.release();
 
         Status status = near.take().status();
-        if (status == Status.SUCCESS && !supports(Feature.IMMEDIATE_REVOCATION)) {
+        boolean mayFinish = !supports(Feature.IMMEDIATE_REVOCATION)
+                || fixture.quirks().contains(Fixture.Quirk.FINISHES_REVOKED_READS);
+        if (status == Status.SUCCESS && mayFinish) {
             // Then it is the next Read that must fail.
             Bytes.paint(target.segment());
             near.sends.read(2, target, 0, 1, grant.remote(), 0);

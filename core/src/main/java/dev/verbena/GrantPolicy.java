@@ -1,0 +1,108 @@
+package dev.verbena;
+
+/**
+ * Keeps a grant for one peer from admitting the other peers of a protection domain. Guarded by the device's lifecycle lock.
+ *
+ * <p>Where the device cannot tie a key to a queue pair, the grant is made only if its queue pair is alone in the domain. The grant
+ * then reserves the domain: no other queue pair joins it until the grant closes.
+ */
+final class GrantPolicy {
+    private final Device device;
+
+    private int queuePairs;
+    private int reservations;
+    private int domainWideGrants;
+
+    /** The regions whose grants the device cannot always tie to a queue pair. */
+    private int unrestrictableRegions;
+
+    private boolean hasLeftConnectionOut;
+    private boolean hasWarned;
+
+    GrantPolicy(Device device) {
+        this.device = device;
+    }
+
+    boolean isReserved() {
+        return reservations > 0;
+    }
+
+    /**
+     * Returns whether a new connection should stay out of this domain, so that {@link Connection#share} works. A program that has
+     * called {@link Region#share} wants its peers here instead.
+     */
+    boolean prefersOwnDomains() {
+        return domainWideGrants == 0
+                && (unrestrictableRegions > 0 || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS));
+    }
+
+    void requireRoomForQueuePair() {
+        if (isReserved()) {
+            throw refusal(
+                    "another queue pair cannot join this protection domain, since its peer could use a grant that is"
+                            + " for one peer alone; close that grant first, or use another domain");
+        }
+    }
+
+    void requireAlone(Region region) {
+        if (queuePairs > 1) {
+            throw refusal("a grant on this " + region + " would admit the other peers of its protection domain"
+                    + (device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)
+                            ? ", since the range is read-only or above 2 GiB"
+                            : "")
+                    + "; give the peer a domain of its own, as ConnectionOptions.withOwnDomain does");
+        }
+    }
+
+    private UnsupportedFeatureException refusal(String why) {
+        return new UnsupportedFeatureException(Feature.EXCLUSIVE_GRANTS, "on " + device + ", " + why);
+    }
+
+    // Each count gets 1 when an object opens, and -1 when it closes.
+
+    void countQueuePair(int change) {
+        queuePairs += change;
+    }
+
+    void countUnrestrictableRegion(int change) {
+        unrestrictableRegions += change;
+    }
+
+    void countGrant(Scope scope, int change) {
+        if (scope == Scope.RESERVED_DOMAIN) {
+            reservations += change;
+        } else if (scope == Scope.DOMAIN) {
+            domainWideGrants += change;
+            if (change > 0) {
+                warnOfUnreachableGrant();
+            }
+        }
+    }
+
+    /** A connection that did not ask for a domain of its own has been given one. */
+    void onConnectionLeftOut() {
+        hasLeftConnectionOut = true;
+    }
+
+    /** The peer would get an access violation, and nothing would say why. */
+    private void warnOfUnreachableGrant() {
+        if (hasLeftConnectionOut && queuePairs == 0 && !hasWarned) {
+            hasWarned = true;
+            Log.warn(
+                    "on " + device + ", a grant of Region.share does not admit the peers of earlier connections,"
+                            + " since each has a protection domain of its own; use Connection.share, or ConnectionOptions.withDomain");
+        }
+    }
+
+    /** Whom a grant admits. */
+    enum Scope {
+        /** Every peer of the domain. */
+        DOMAIN,
+
+        /** One queue pair's peer, as far as the device enforces that. */
+        QUEUE_PAIR,
+
+        /** One queue pair's peer, because the domain has no other. */
+        RESERVED_DOMAIN
+    }
+}
