@@ -26,9 +26,13 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.function.UnaryOperator;
 
-/** The native provider on the lab guest's siw or rxe, as interop/guest/native sets them up. */
+/** The native provider on the lab guest's siw or rxe, bare or behind the shim, as interop/guest/native sets them up. */
 final class GuestFixture implements Fixture {
     static final boolean IWARP = System.getProperty("lab.fabric", "").equals("siw");
+
+    /** The driver that interop/shim imitates, or empty. */
+    static final String PROFILE = System.getProperty("lab.profile", "");
+
     static final InetAddress IPV4 = InetAddress.ofLiteral(IWARP ? "192.0.2.2" : "198.51.100.1");
 
     private static final InetAddress IPV6 = InetAddress.ofLiteral(IWARP ? "2001:db8::2" : "2001:db8:1::1");

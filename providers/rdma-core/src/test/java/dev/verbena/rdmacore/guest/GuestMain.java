@@ -12,7 +12,7 @@ import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 
-/** Runs the guest's tests whose class and method match a regular expression, in one JVM, and prints a line for each. Further arguments name more classes. */
+/** Runs this package's tests whose class and method match a regular expression, in one JVM, and prints a line for each. Further arguments name more classes. */
 final class GuestMain implements TestExecutionListener {
     private static final int FRAMES_SHOWN = 6;
 
@@ -29,7 +29,7 @@ final class GuestMain implements TestExecutionListener {
         LauncherFactory.create()
                 .execute(
                         LauncherDiscoveryRequestBuilder.request()
-                                .selectors(DiscoverySelectors.selectClass(GuestSuite.class))
+                                .selectors(DiscoverySelectors.selectPackage(GuestMain.class.getPackageName()))
                                 .selectors(Stream.of(args)
                                         .skip(1)
                                         .map(DiscoverySelectors::selectClass)
