@@ -174,13 +174,12 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = source.slice(sourceOffset, length);
         Checks.range("region", targetOffset, length, target.length());
-        run(
+        transfer(
                 "read from",
-                () -> endpoint.protection.transfer(
-                        target,
-                        targetOffset,
-                        length,
-                        (region, at) -> endpoint.transfers.read(range, region, at, timeout)));
+                target,
+                targetOffset,
+                length,
+                (region, at) -> endpoint.transfers.read(range, region, at, timeout));
     }
 
     /**
@@ -192,13 +191,23 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = target.slice(targetOffset, length);
         Checks.range("region", sourceOffset, length, source.length());
-        run(
+        transfer(
                 "write to",
-                () -> endpoint.protection.transfer(
-                        source,
-                        sourceOffset,
-                        length,
-                        (region, at) -> endpoint.transfers.write(region, at, range, timeout)));
+                source,
+                sourceOffset,
+                length,
+                (region, at) -> endpoint.transfers.write(region, at, range, timeout));
+    }
+
+    private void transfer(String operation, Region local, long offset, long length, ConnectionDomain.Transfer transfer)
+            throws RdmaException {
+        run(operation, () -> {
+            // A domain of its own has closed with the connection.
+            if (endpoint.isAborted()) {
+                throw endpoint.error();
+            }
+            endpoint.protection.transfer(local, offset, length, transfer);
+        });
     }
 
     /** Adds to an aligned 64-bit word of the peer, and returns its former value. Needs {@link Feature#ATOMICS}. */

@@ -13,9 +13,13 @@ import org.jspecify.annotations.Nullable;
  * stands in for, which are registered again for it.
  */
 final class ConnectionDomain {
-    // Registering is slow, so the second registrations are kept, within these limits.
-    static final int MAX_KEPT = 256;
-    static final long MAX_KEPT_BYTES = 64 << 20;
+    // Registering is slow, so the second registrations are kept: this many for a connection, and this much for a
+    // device.
+    private static final int MAX_KEPT = 256;
+    private static final long MAX_KEPT_BYTES = 64 << 20;
+
+    /** They may take this part of the memory that the process can pin, so that the program's own regions find room. */
+    private static final int SHARE_OF_PINNABLE = 4;
 
     final ProtectionDomain domain;
 
@@ -28,8 +32,7 @@ final class ConnectionDomain {
     ConnectionDomain(Device device, ConnectionOptions options) throws RdmaException {
         ProtectionDomain shared = options.domain == null ? device.defaultDomain() : options.domain;
         shared.requireOpenOn(device);
-        boolean prefersOwn = options.domain == null && shared.grants.prefersOwnDomains();
-        isOwn = options.ownDomain || prefersOwn || shared.grants.isReserved();
+        isOwn = options.ownDomain || shared.grants.leavesConnectionOut(options.domain != null);
         domain = isOwn ? device.create(() -> new ProtectionDomain(shared)) : shared;
         if (isOwn && !options.ownDomain) {
             shared.grants.onConnectionLeftOut();
@@ -65,19 +68,21 @@ final class ConnectionDomain {
     }
 
     /** Returns null if the limits leave no room for it. */
-    private @Nullable Region keepAlias(Region region) throws RdmaException {
-        domain.device.lifecycle.lock();
+    private @Nullable Region keepAlias(Region region) {
+        Device device = domain.device;
+        device.lifecycle.lock();
         try {
             aliases.keySet().removeIf(Region::isClosed);
-            long bytes = aliases.keySet().stream().mapToLong(Region::length).sum();
-            if (!aliases.containsKey(region)
-                    && aliases.size() < MAX_KEPT
-                    && region.length() <= MAX_KEPT_BYTES - bytes) {
+            long room = Math.min(MAX_KEPT_BYTES, device.driver.pinnableBytes() / SHARE_OF_PINNABLE) - device.aliasBytes;
+            if (!aliases.containsKey(region) && aliases.size() < MAX_KEPT && region.length() <= room) {
                 aliases.put(region, alias(region, region.memory));
             }
             return aliases.get(region);
+        } catch (RdmaException noRoom) {
+            // The range of one transfer may still fit.
+            return null;
         } finally {
-            domain.device.lifecycle.unlock();
+            device.lifecycle.unlock();
         }
     }
 

@@ -73,7 +73,10 @@ public final class ConnectionOptions {
         return copy;
     }
 
-    /** Puts connections in this domain, and not in the {@linkplain Device#defaultDomain default} one. */
+    /**
+     * Puts connections in this domain, and not in the {@linkplain Device#defaultDomain default} one. On an adapter, a connection gets
+     * {@linkplain #withOwnDomain its own} instead while this one holds a grant that must not admit it.
+     */
     public ConnectionOptions withDomain(ProtectionDomain protectionDomain) {
         ConnectionOptions copy = copy();
         copy.domain = requireNonNull(protectionDomain);

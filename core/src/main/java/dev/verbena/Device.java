@@ -38,6 +38,9 @@ public final class Device implements AutoCloseable {
     final DeviceCounters counters;
     final HeapShare heapShare;
 
+    /** What {@link ConnectionDomain}s have registered a second time. Guarded by the lifecycle lock. */
+    long aliasBytes;
+
     private final CloseHooks closeHooks = new CloseHooks();
     private final AtomicReference<@Nullable Thread> closer = new AtomicReference<>();
     private final Waiters laterClosers = new Waiters(this);
@@ -127,13 +130,17 @@ public final class Device implements AutoCloseable {
         return connectionManager;
     }
 
-    /** Returns the domain that connections use unless they are given another. It closes with the device. */
+    /**
+     * Returns the domain whose regions connections use unless they are given another. It closes with the device. On an adapter a
+     * connection may itself be in {@linkplain ConnectionOptions#withOwnDomain a domain of its own}.
+     */
     public ProtectionDomain defaultDomain() throws RdmaException {
         lifecycle.lock();
         try {
             if (defaultDomain == null || defaultDomain.isClosed()) {
                 defaultDomain = createProtectionDomain();
                 defaultDomain.createdAt = null;
+                defaultDomain.grants.markDefault();
             }
             return defaultDomain;
         } finally {

@@ -16,6 +16,7 @@ final class GrantPolicy {
     /** The regions whose grants the device cannot always tie to a queue pair. */
     private int unrestrictableRegions;
 
+    private boolean isDefault;
     private boolean hasLeftConnectionOut;
     private boolean hasWarned;
 
@@ -23,21 +24,23 @@ final class GrantPolicy {
         this.device = device;
     }
 
-    boolean isReserved() {
-        return reservations > 0;
+    void markDefault() {
+        isDefault = true;
     }
 
     /**
      * Returns whether a new connection should stay out of this domain, so that {@link Connection#share} works. A program that has
      * called {@link Region#share} wants its peers here instead.
+     *
+     * @param isNamed whether the connection's options ask for this domain
      */
-    boolean prefersOwnDomains() {
-        return domainWideGrants == 0
-                && (unrestrictableRegions > 0 || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS));
+    boolean leavesConnectionOut(boolean isNamed) {
+        boolean mayNeedOwn = unrestrictableRegions > 0 || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS);
+        return domainWideGrants == 0 && (reservations > 0 || (mayNeedOwn && !isNamed));
     }
 
     void requireRoomForQueuePair() {
-        if (isReserved()) {
+        if (reservations > 0) {
             throw refusal(
                     "another queue pair cannot join this protection domain, since its peer could use a grant that is"
                             + " for one peer alone; close that grant first, or use another domain");
@@ -45,6 +48,12 @@ final class GrantPolicy {
     }
 
     void requireAlone(Region region) {
+        // Later connections join the default domain for the sake of such a grant, so it is never one peer's for long.
+        if (isDefault && domainWideGrants > 0) {
+            throw refusal("a grant on this " + region
+                    + " would admit every peer of the default domain, where a grant of Region.share"
+                    + " keeps the connections; use Connection.share in place of that too");
+        }
         if (queuePairs > 1) {
             throw refusal("a grant on this " + region + " would admit the other peers of its protection domain"
                     + (device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)

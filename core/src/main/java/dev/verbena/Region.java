@@ -52,7 +52,9 @@ public final class Region extends Held {
     }
 
     private void count(int change) {
-        if (!isAlias && !driver.canRestrict(length())) {
+        if (isAlias) {
+            device.aliasBytes += change * length();
+        } else if (!driver.canRestrict(length())) {
             domain.grants.countUnrestrictableRegion(change);
         }
     }
@@ -87,6 +89,9 @@ public final class Region extends Held {
     /**
      * Opens a range to every peer of this domain that knows the key. No peer can invalidate such a grant, since others
      * may need it (RFC 5040, 8.1.1). {@link QueuePair#share} opens a range to one peer.
+     *
+     * <p>On an adapter, call this before the connections that need it are made. Earlier ones may have {@linkplain
+     * ConnectionOptions#withOwnDomain domains of their own}, whose peers it does not admit.
      */
     public Grant share(long offset, long length, Access... access) throws RdmaException {
         Set<Access> rights = checkGrant(offset, length, access);

@@ -46,6 +46,11 @@ public interface DeviceDriver {
     /** Undoes one {@link #beginSleep}. */
     default void endSleep() {}
 
+    /** Returns how many bytes this process may register in all. */
+    default long pinnableBytes() {
+        return Long.MAX_VALUE;
+    }
+
     /** Returns the provider's own counters by name, also after closing. */
     default Map<String, Long> counters() {
         return Map.of();

@@ -65,6 +65,8 @@ class ConnectionDomainTest {
 
         assertThat(first.domain().isClosed()).isTrue();
         assertThatThrownBy(() -> first.allocate(1)).isInstanceOf(RdmaException.class);
+        assertThatThrownBy(() -> first.write(kept, 0, new RemoteRegion(0, 1, 1), 0, 1))
+                .isInstanceOf(RdmaException.class);
         assertThat(second.domain().isClosed()).isFalse();
         kept.close();
         assertThat(second.domain().isClosed()).isTrue();
@@ -141,6 +143,34 @@ class ConnectionDomainTest {
             ends.near.write(device.defaultDomain().allocate(1), 0, ends.remote, 0, 1);
         }
         assertThat(registeredBytes() - before).isEqualTo(300 + 256);
+    }
+
+    @Test
+    void connectionsShareTheLimitOnKeptBytes() throws Exception {
+        Region table = device.defaultDomain().allocate(24 * MIB);
+        for (int count = 0; count < 5; count++) {
+            Ends ends = connect(DEFAULTS);
+            long before = registeredBytes();
+            ends.near.write(table, 0, ends.remote, 0, 8);
+            assertThat(registeredBytes() - before).isEqualTo(count < 2 ? table.length() : 0);
+        }
+    }
+
+    @Test
+    void noConnectionIsCutOffFromAGrantForTheWholeDomain() throws Exception {
+        device.defaultDomain().allocate(8).share(REMOTE_READ);
+        Connection first = connect(DEFAULTS).near;
+        assertThatThrownBy(() -> first.share(first.allocate(8), REMOTE_READ))
+                .isInstanceOf(UnsupportedFeatureException.class)
+                .hasMessageContaining("Region.share");
+
+        ProtectionDomain named = device.createProtectionDomain();
+        named.allocate(8).share(REMOTE_READ);
+        Connection owner = connect(DEFAULTS.withDomain(named)).near;
+        owner.share(owner.allocate(8), REMOTE_READ);
+        assertThatThrownBy(() -> device.connect(new InetSocketAddress(far.address(), 1), DEFAULTS.withDomain(named)))
+                .isInstanceOf(UnsupportedFeatureException.class)
+                .hasMessageContaining("cannot join");
     }
 
     @Test

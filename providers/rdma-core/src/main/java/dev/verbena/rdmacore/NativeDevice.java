@@ -38,6 +38,8 @@ final class NativeDevice implements DeviceDriver {
     final EventLoop loop;
     final Notices notices;
 
+    private final long pinnableBytes = LockedMemory.limit() < 0 ? Long.MAX_VALUE : LockedMemory.limit();
+
     private NativeDevice(
             Libraries libraries,
             Adapter adapter,
@@ -128,6 +130,11 @@ final class NativeDevice implements DeviceDriver {
     @Override
     public Scheduler scheduler() {
         return Scheduler.SYSTEM;
+    }
+
+    @Override
+    public long pinnableBytes() {
+        return pinnableBytes;
     }
 
     @Override

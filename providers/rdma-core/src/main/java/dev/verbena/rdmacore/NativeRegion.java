@@ -69,7 +69,9 @@ final class NativeRegion implements RegionDriver {
             } catch (CallFailed e) {
                 throw e.during("grant access to " + length + " bytes");
             }
-            Binder binder = domain.binder();
+            // A window of type 1 admits the whole domain as a registration does, and is not worth a binder for each
+            // connection.
+            Binder binder = holder == null ? domain.binder() : null;
             try {
                 if (binder != null) {
                     return binder.grant(window(IBV_MW_TYPE_1, start, length, rights));
