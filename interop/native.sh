@@ -13,8 +13,17 @@ native_checks() {
     check "native on rxe: look-ups, datagrams and multicast" native_datagrams
     check "native on rxe: ipoib with our software device" native_ipoib
     check "native on rxe: names a lack of permission, of a link and of locked memory" native_obstacles
+    check "native on rxe: the tests of what drivers do differently, as bnxt_re" driver_differences bnxt_re
+    if [[ ! $brief ]]; then
+      check "native on rxe: the tests of what drivers do differently, as mlx5, efa and itself" driver_differences mlx5 efa rxe
+      check "native on rxe: Linux mounts our NFS server, as bnxt_re" imitated_nfs bnxt_re
+    fi
   else
     check "native on siw: finds a new neighbour that answers at once, or late" native_neighbours
+    check "native on siw: the tests of what drivers do differently, as irdma" driver_differences irdma
+    if [[ ! $brief ]]; then
+      check "native on siw: the tests of what drivers do differently, as cxgb4 and itself" driver_differences cxgb4 siw
+    fi
   fi
   in_brief_on rxe check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle
   check "native on $1: deleting the link gives an error" link_deleted
@@ -105,6 +114,39 @@ native_neighbours() {
     ip -n neighbour addr add 203.0.113.3/24 dev wire; kill \$!" &
   exits_with 1 theirs "$(native cli ping 203.0.113.3:1 --bind 203.0.113.1)"
   says theirs '203.0.113.3.*nothing listens there'
+}
+
+# driver_differences DRIVER...: each is the guest's own, or a profile of the shim.
+driver_differences() {
+  local driver
+  if [[ ! -e $logs/guest-tests-built ]]; then
+    run_maven -q -Dquick -DskipTests -Pguest -pl providers/rdma-core,protocols/sdp -am package
+    "$here/shim/build"
+    touch "$logs/guest-tests-built"
+  fi
+  # On rxe the tests add a second device, which the later checks must not find.
+  [[ $fabric != rxe ]] || trap 'in_guest "rdma link delete rxe1; ip link delete near; ip netns delete relay"' EXIT
+  patience=$((3 * patience))
+  for driver; do theirs "$here/guest/native" "$driver" "$JAVA_HOME/bin/java" ^DriverDifferences; done
+}
+
+# imitated_nfs PROFILE. The client and the server share the guest. Linux asks for each chunk to be invalidated by its reply.
+imitated_nfs() {
+  local shim=$here/target/libverbena-shim.so
+  "$here/shim/build"
+  patience=$((2 * patience))
+  in_guest "mkdir /mnt/$port{,-export}; export VERBENA_SHIM_PROFILE=$1 \
+    JAVA_TOOL_OPTIONS='-Dverbena.native.verbsLibrary=$shim -Dverbena.native.cmLibrary=$shim'
+    $(native cli nfs serve "/mnt/$port-export" --listen "${their_address[4]}:$port" --tcp-port 0 --mount-port 0 \
+      --allow "${their_address[4]}" --no-root-squash --state "/run/$port-state") &>/run/server.log & echo \$! >/run/server.pid"
+  trap 'theirs "umount -q -f -l /mnt/$port; kill \$(cat /run/server.pid); cat /run/server.log"' EXIT
+  in_guest 'until grep -q ^listening /run/server.log; do sleep 0.2; done; grep -q libverbena-shim /proc/$(cat /run/server.pid)/maps'
+  head -c 2000003 /dev/urandom >"$dir/data"
+  theirs "mount -t nfs -o vers=4.1,rdma,port=$port,soft,retry=0 ${their_address[4]}:/ /mnt/$port &&
+    dd if='$dir/data' of=/mnt/$port/data bs=1M oflag=direct && cmp '$dir/data' /mnt/$port-export/data &&
+    dd if=/mnt/$port/data bs=1M iflag=direct | cmp - '$dir/data' && grep ' /mnt/$port ' /proc/mounts && umount /mnt/$port"
+  says theirs 'proto=rdma'
+  ! in_guest "grep -E 'dropped |refused |failed' /run/server.log" || fail "our server has complained"
 }
 
 device_cycle() {
