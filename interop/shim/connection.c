@@ -1,6 +1,10 @@
 // How an iWARP connection begins and ends. On RoCE the kernel's own code does that for every driver.
 #include "shim.h"
 
+#include <unistd.h>
+
+enum { READY_POLLS = 5000, READY_PAUSE_MICROS = 1000 };
+
 static long resets;
 static long orderly_closes;
 
@@ -54,10 +58,14 @@ void forget_connection(struct queue_pair *pair) {
     }
 }
 
-bool end_connection(struct queue_pair *pair, enum ending how) {
+static enum ibv_qp_state state_of(struct queue_pair *pair) {
     struct ibv_qp_attr attr;
     struct ibv_qp_init_attr init;
-    if (pair->ended || real.ibv_query_qp(pair->qp, &attr, IBV_QP_STATE, &init) != 0 || attr.qp_state != IBV_QPS_RTS) {
+    return pair->ended || real.ibv_query_qp(pair->qp, &attr, IBV_QP_STATE, &init) != 0 ? IBV_QPS_ERR : attr.qp_state;
+}
+
+bool end_connection(struct queue_pair *pair, enum ending how) {
+    if (state_of(pair) != IBV_QPS_RTS) {
         return false;
     }
     pair->ended = true;
@@ -131,6 +139,21 @@ static void on_established(const struct connection *connection, struct rdma_conn
     depths->responder_resources = profile->read_depths == DEPTHS_OF_THIS_SIDE ? ird : ord;
 }
 
+// An adapter that has accepted sends nothing until its peer is ready to receive (RFC 6581). siw does not wait, and a
+// connecting siw fails if data comes right behind the MPA reply. The wait is for the kernel alone. Needs the lock.
+static void await_peer(struct rdma_cm_id *id) {
+    for (int polls = 0; polls < READY_POLLS; polls++) {
+        struct queue_pair *pair = user_of(id);
+        struct queue_pair *peer = pair ? pair->connection.peer : NULL;
+        if (!peer || !peer->connection.id || state_of(peer) >= IBV_QPS_RTS) {
+            return;
+        }
+        unlock();
+        usleep(READY_PAUSE_MICROS);
+        lock();
+    }
+}
+
 int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event **result) {
     int failed = real.rdma_get_cm_event(channel, result);
     if (failed || !is_iwarp()) {
@@ -143,6 +166,7 @@ int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_event *
         on_request(&event->param.conn);
     } else if (pair && event->event == RDMA_CM_EVENT_ESTABLISHED) {
         on_established(&pair->connection, &event->param.conn);
+        await_peer(event->id);
     } else if (pair && event->event == RDMA_CM_EVENT_DISCONNECTED) {
         pair->ended = true;
         if (pair->connection.reset_by_peer && profile->reports_reset) {

@@ -118,9 +118,16 @@ final class GuestFixture implements Fixture {
 
     @Override
     public Set<Quirk> quirks() {
-        return IWARP
+        if (!IWARP) {
+            return Set.of(Quirk.LOSES_ABANDONED_RECEIVES);
+        }
+        // The first is the imitated driver's own. The others are siw's, which the shim cannot hide.
+        return PROFILE.isEmpty()
                 ? Set.of(Quirk.RAISES_INBOUND_READS, Quirk.NOTIFIES_OF_ANY_COMPLETION)
-                : Set.of(Quirk.LOSES_ABANDONED_RECEIVES);
+                : Set.of(
+                        PROFILE.equals("irdma") ? Quirk.IGNORES_INBOUND_READS : Quirk.RAISES_INBOUND_READS,
+                        Quirk.NOTIFIES_OF_ANY_COMPLETION,
+                        Quirk.FINISHES_REVOKED_READS);
     }
 
     @Override
