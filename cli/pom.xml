@@ -74,6 +74,17 @@
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-core</artifactId>
     </dependency>
+    <!-- For the process that "verbena report" starts. Their scope keeps them off the command's own path. -->
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -104,6 +115,19 @@
             <configuration>
               <includeScope>runtime</includeScope>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
+            </configuration>
+          </execution>
+          <execution>
+            <id>suite</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <excludeScope>runtime</excludeScope>
+              <!-- AssertJ needs it only for soft assertions. -->
+              <excludeArtifactIds>byte-buddy</excludeArtifactIds>
+              <outputDirectory>${project.build.directory}/lib/suite</outputDirectory>
             </configuration>
           </execution>
         </executions>

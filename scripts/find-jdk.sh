@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Source this from bash. It exports JAVA_HOME as a JDK 25 or later, or says how to get one and exits with status 1.
 # It tries JAVA_HOME, then every java on PATH, then the folders that installers use.
+# A caller that compiles nothing sets VERBENA_JAVA_TOOL=java, and then a runtime without javac will do.
 
 VERBENA_JAVA_RELEASE=25
 
@@ -20,7 +21,7 @@ follow_links() {
 # Reads the version from the release file, which costs no JVM start.
 is_recent_jdk() {
     local line
-    [ -x "$1/bin/java" ] && [ -x "$1/bin/javac" ] && [ -r "$1/release" ] || return 1
+    [ -x "$1/bin/java" ] && [ -x "$1/bin/${VERBENA_JAVA_TOOL:-javac}" ] && [ -r "$1/release" ] || return 1
     while read -r line || [ -n "$line" ]; do
         if [[ $line =~ ^JAVA_VERSION=\"([0-9]+) ]]; then
             [ "${BASH_REMATCH[1]}" -ge "$VERBENA_JAVA_RELEASE" ]

@@ -33,6 +33,12 @@
       <artifactId>junit-jupiter-params</artifactId>
     </dependency>
     <dependency>
+      <!-- Only for running the suite without a build tool. -->
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <groupId>org.assertj</groupId>
       <artifactId>assertj-core</artifactId>
       <scope>compile</scope>

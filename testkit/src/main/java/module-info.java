@@ -8,6 +8,7 @@ module dev.verbena.testkit {
     requires jdk.net;
     requires org.assertj.core;
     requires org.junit.jupiter.params;
+    requires static org.junit.platform.launcher;
 
     exports dev.verbena.testkit;
     exports dev.verbena.testkit.suite;

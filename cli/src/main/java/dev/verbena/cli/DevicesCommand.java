@@ -9,6 +9,7 @@ import dev.verbena.Limit;
 import dev.verbena.PortInfo;
 import dev.verbena.ProviderInfo;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -34,10 +35,9 @@ final class DevicesCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        for (ProviderInfo provider :
-                verbena.provider == null ? VerbenaCommand.providers() : List.of(verbena.usableProvider())) {
+        for (ProviderInfo provider : chosenProviders()) {
             if (verbena.hasDeviceOptions()) {
-                for (DeviceInfo device : provider.devices()) {
+                for (DeviceInfo device : chosenDevices(provider)) {
                     verbena.open(DeviceOptions.of(provider.name()).withDevice(device.name()))
                             .close();
                 }
@@ -51,6 +51,28 @@ final class DevicesCommand implements Callable<Integer> {
         return ExitCode.OK;
     }
 
+    private List<ProviderInfo> chosenProviders() throws IOException {
+        List<ProviderInfo> providers =
+                verbena.provider == null ? VerbenaCommand.providers() : List.of(verbena.usableProvider());
+        if (verbena.device == null) {
+            return providers;
+        }
+        List<ProviderInfo> owners = providers.stream()
+                .filter(provider -> !chosenDevices(provider).isEmpty())
+                .toList();
+        if (owners.isEmpty()) {
+            throw new IOException(
+                    "there is no device named " + verbena.device + "; leave out --device to list them all");
+        }
+        return owners;
+    }
+
+    private List<DeviceInfo> chosenDevices(ProviderInfo provider) {
+        return provider.devices().stream()
+                .filter(device -> verbena.device == null || device.name().equals(verbena.device))
+                .toList();
+    }
+
     private void print(ProviderInfo provider) throws IOException {
         Output output = verbena.output;
         output.result(provider.name() + ": " + provider.description());
@@ -59,8 +81,7 @@ final class DevicesCommand implements Callable<Integer> {
         } else if (provider.devices().isEmpty()) {
             output.result("  no devices");
         }
-        for (DeviceInfo device : provider.devices()) {
-            Capabilities capabilities = device.capabilities();
+        for (DeviceInfo device : chosenDevices(provider)) {
             output.result("  " + device.name() + " (" + device.transport() + ")");
             if (device.port().isPresent()) {
                 PortInfo port = device.port().get();
@@ -70,14 +91,23 @@ final class DevicesCommand implements Callable<Integer> {
                     output.result(row("gid", gid));
                 }
             }
-            for (Feature feature : Feature.values()) {
-                output.result(row(feature, capabilities.supports(feature) ? "yes" : "no"));
-            }
-            for (Limit limit : Limit.values()) {
-                long value = capabilities.limit(limit);
-                output.result(row(limit, countsBytes(limit) ? Sizes.format(value) : Long.toString(value)));
+            for (String row : rows(device.capabilities())) {
+                output.result(row);
             }
         }
+    }
+
+    /** Returns a line for each feature and each limit. */
+    static List<String> rows(Capabilities capabilities) {
+        List<String> rows = new ArrayList<>();
+        for (Feature feature : Feature.values()) {
+            rows.add(row(feature, capabilities.supports(feature) ? "yes" : "no"));
+        }
+        for (Limit limit : Limit.values()) {
+            long value = capabilities.limit(limit);
+            rows.add(row(limit, countsBytes(limit) ? Sizes.format(value) : Long.toString(value)));
+        }
+        return rows;
     }
 
     private static boolean countsBytes(Limit limit) {
@@ -88,7 +118,7 @@ final class DevicesCommand implements Callable<Integer> {
         return row(key(capability).replace('_', ' '), value);
     }
 
-    private static String row(String name, String value) {
+    static String row(String name, String value) {
         return String.format(Locale.ROOT, "    %-26s %s", name, value);
     }
 
@@ -105,7 +135,7 @@ final class DevicesCommand implements Callable<Integer> {
         json.writeEndObject();
     }
 
-    private static void write(ProviderInfo provider, JsonGenerator json) throws IOException {
+    private void write(ProviderInfo provider, JsonGenerator json) throws IOException {
         json.writeStringField("provider", provider.name());
         json.writeStringField("description", provider.description());
         json.writeBooleanField("available", provider.unavailable().isEmpty());
@@ -113,7 +143,7 @@ final class DevicesCommand implements Callable<Integer> {
             json.writeStringField("reason", provider.unavailable().get());
         }
         json.writeArrayFieldStart("devices");
-        for (DeviceInfo device : provider.devices()) {
+        for (DeviceInfo device : chosenDevices(provider)) {
             json.writeStartObject();
             json.writeStringField("name", device.name());
             json.writeStringField("transport", device.transport());

@@ -24,8 +24,7 @@ final class SecondProcess implements AutoCloseable {
     private static final Duration STOP_WAIT = Duration.ofSeconds(5);
 
     /** The JVM has made these part of its arguments already. */
-    private static final List<String> OPTION_VARIABLES =
-            List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS");
+    static final List<String> OPTION_VARIABLES = List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS");
 
     /** The launcher sets the first itself, two debuggers cannot share a port, and two processes no capture. */
     private static final List<String> NOT_INHERITED =
@@ -61,7 +60,8 @@ final class SecondProcess implements AutoCloseable {
         });
     }
 
-    private static List<String> javaCommand(Map<String, String> settings) {
+    /** Returns what starts {@code verbena} in a JVM like this one. The first word is the program. */
+    static List<String> javaCommand(Map<String, String> settings) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());

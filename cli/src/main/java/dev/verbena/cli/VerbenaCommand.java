@@ -36,6 +36,7 @@ import picocli.CommandLine.Spec;
             DevicesCommand.class,
             PingCommand.class,
             PerfCommand.class,
+            ReportCommand.class,
             NfsCommand.class,
             IserCommand.class,
             SdpCommand.class,
@@ -69,14 +70,23 @@ final class VerbenaCommand implements Runnable {
             order = 100,
             scope = ScopeType.INHERIT,
             completionCandidates = VerbenaCommand.ProviderNames.class,
-            description = "iwarp, roce or native (default: iwarp).")
+            description = "iwarp, roce or native (default: iwarp, but native for report).")
     @Nullable
     String provider;
 
     @Option(
+            names = "--device",
+            paramLabel = "NAME",
+            order = 101,
+            scope = ScopeType.INHERIT,
+            description = "A device that 'verbena devices' lists (default: the provider's first that is active).")
+    @Nullable
+    String device;
+
+    @Option(
             names = "--bind",
             paramLabel = "ADDR",
-            order = 101,
+            order = 102,
             scope = ScopeType.INHERIT,
             description = "Use only this address of this machine.")
     @Nullable
@@ -84,7 +94,7 @@ final class VerbenaCommand implements Runnable {
 
     @Option(
             names = "--guard",
-            order = 102,
+            order = 103,
             scope = ScopeType.INHERIT,
             description = "Check how the device is used, and report mistakes.")
     boolean guard;
@@ -92,7 +102,7 @@ final class VerbenaCommand implements Runnable {
     @Option(
             names = "--pcap",
             paramLabel = "FILE",
-            order = 103,
+            order = 104,
             scope = ScopeType.INHERIT,
             description = "Write the traffic to a file for Wireshark, data and keys included.")
     @Nullable
@@ -101,7 +111,7 @@ final class VerbenaCommand implements Runnable {
     @Option(
             names = "--faults",
             paramLabel = "SPEC",
-            order = 104,
+            order = 105,
             scope = ScopeType.INHERIT,
             description = "Disturb the links, as in delay=1ms,loss=1%%,seed=7.")
     @Nullable
@@ -109,7 +119,7 @@ final class VerbenaCommand implements Runnable {
 
     @Option(
             names = "--json",
-            order = 105,
+            order = 106,
             scope = ScopeType.INHERIT,
             description = "Print results as JSON, one object a line.")
     boolean json;
@@ -123,7 +133,7 @@ final class VerbenaCommand implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: devices, ping, perf, nfs, iser, sdp or ipoib");
+        throw usageError("name a command: devices, ping, perf, report, nfs, iser, sdp or ipoib");
     }
 
     /** Returns an error that points to the help of the command that was named. */
@@ -158,7 +168,9 @@ final class VerbenaCommand implements Runnable {
     }
 
     DeviceOptions chosenDevice() throws IOException {
-        return DeviceOptions.defaults().withProvider(usableProvider().name());
+        DeviceOptions options =
+                DeviceOptions.defaults().withProvider(usableProvider().name());
+        return device == null ? options : options.withDevice(device);
     }
 
     Device openDevice(Map<String, String> settings) throws IOException {
@@ -219,6 +231,9 @@ final class VerbenaCommand implements Runnable {
     /** Returns the options that a second process shares. The capture is not one: this end sees both directions. */
     List<String> sharedArguments() throws IOException {
         List<String> arguments = new ArrayList<>();
+        if (device != null) {
+            arguments.add("--device=" + device);
+        }
         InetAddress bound = boundAddress();
         if (bound != null) {
             arguments.add("--bind=" + Addresses.format(bound));

@@ -46,6 +46,11 @@ class UsageTest {
             perf send --latency --batch 2     | leave out --batch
             perf write --verify --size 512M   | --verify would need
             perf --seconds 0                  | --seconds must be
+            report --tests (                  | --tests takes a regular expression
+            report --memory 1M                | at least 256 MiB
+            report --timeout 0                | --timeout must be
+            report --json                     | report takes no --json
+            report --provider roce --bind ::1 | leave out --bind
             perf --seconds NaN                | --seconds must be
             """)
     void wrongUsageIsOneLineAndStatus2(String arguments, String expected) throws IOException {
@@ -97,6 +102,13 @@ class UsageTest {
                 .containsValue("atomics");
         assertThat(providers.getLast()).containsEntry("available", "false").containsKey("reason");
         assertThat(verbena("devices --provider iwarp --json").json()).hasSize(1);
+    }
+
+    @Test
+    void aDeviceIsChosenByName() throws IOException {
+        assertThat(verbena("devices --device iwarp0 --json").json()).hasSize(1);
+        assertThat(verbena("devices --device absent9").error(1)).contains("absent9");
+        assertThat(verbena("ping --listen :0 --device absent9").error(1)).contains("absent9", "iwarp0");
     }
 
     @ParameterizedTest

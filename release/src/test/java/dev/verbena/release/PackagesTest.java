@@ -36,6 +36,12 @@ class PackagesTest {
         assertThat(run(folder, command, "--version")).startsWith("verbena " + VERSION);
         assertThat(run(folder, command, "perf", "send", "--seconds", "1", "--json"))
                 .contains("\"mib_per_s\"");
+        assertThat(run(folder, command, "report", "--provider", "iwarp", "--tests", "providerIsListed|perf"))
+                .contains("PASSED: 2 passed, 0 failed, 0 not run")
+                .containsPattern("read +1 MiB");
+        try (Stream<Path> modules = Files.list(home.resolve("lib"))) {
+            assertThat(modules).noneMatch(jar -> jar.getFileName().toString().matches(".*(junit|assertj|testkit).*"));
+        }
         assertThat(run(
                         folder,
                         "bash",

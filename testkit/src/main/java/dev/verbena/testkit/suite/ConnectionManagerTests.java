@@ -273,6 +273,8 @@ abstract class ConnectionManagerTests extends Topic {
     @Test
     @DisplayName("U15: listening, resolving, connecting and transfers work over IPv6")
     void ipv6() throws Exception {
+        // Asked for first, since a fixture without IPv6 aborts the test here.
+        InetSocketAddress local = fixture.listenAddress(INET6);
         Belongings.closeWith(client);
         Belongings.closeWith(server);
         openDevices(INET6);
@@ -289,7 +291,7 @@ abstract class ConnectionManagerTests extends Topic {
                 .isEqualTo(client.connectionManager()
                         .resolve(acceptor.localAddress())
                         .localAddress());
-        Listener listener = keep(server, server.listen(fixture.listenAddress(INET6), OPTIONS));
+        Listener listener = keep(server, server.listen(local, OPTIONS));
         ends(listener, listener.localAddress(), OPTIONS).assertWorks();
     }
 }

@@ -25,6 +25,9 @@ import org.junit.jupiter.api.Test;
 
 /** Finding and opening devices, and the limits that they report. */
 abstract class DeviceTests extends Topic {
+    /** What a place in a queue takes under the guard, rounded up. */
+    private static final int BYTES_PER_REQUEST = 1536;
+
     DeviceTests(ProviderSuite suite) {
         super(suite);
     }
@@ -103,6 +106,7 @@ abstract class DeviceTests extends Topic {
         int inline = (int) limit(Limit.INLINE_SIZE);
         int depth = (int) limit(Limit.QUEUE_DEPTH);
         int reads = (int) limit(Limit.READ_DEPTH);
+        fixture.requireMemory(2L * depth * BYTES_PER_REQUEST);
         near = new Side(client, shape -> shape.withSegments(segments, 1).withInlineSize(inline));
         far = new Side(server, shape -> shape.withDepths(depth, depth).withSegments(1, 1));
         Region landing = far.postReceives(2, inline + segments);

@@ -11,6 +11,9 @@ import java.util.function.UnaryOperator;
 /**
  * What the {@link ProviderSuite} needs to know of one provider and its network. Each test gets a new one, and closes it
  * after the devices.
+ *
+ * <p>Where the machine cannot meet a test's need, {@link #relayTo}, {@link #requireMemory}, {@link #requireMappedFiles} and
+ * {@link #listenAddress} for IPv6 may {@linkplain org.junit.jupiter.api.Assumptions#abort(String) abort} the test with the reason.
  */
 public interface Fixture extends AutoCloseable {
     /**
@@ -38,6 +41,12 @@ public interface Fixture extends AutoCloseable {
     /** Returns a way from the IPv4 client to {@code server} that can be stalled. It closes with this fixture. */
     Relay relayTo(InetSocketAddress server) throws IOException;
 
+    /** Called before a test takes this many bytes for regions or queues, if that can be more than 256 MiB. */
+    default void requireMemory(long bytes) {}
+
+    /** Called before a test maps this many bytes of sparse files in the temporary folder. An adapter pins them all. */
+    default void requireMappedFiles(long bytes) {}
+
     /** Returns the number by which the long loops and the longest message are divided. */
     default int scaleDown() {
         return 1;
@@ -62,10 +71,8 @@ public interface Fixture extends AutoCloseable {
         RAISES_INBOUND_READS,
         /** An acceptor serves as many Reads as the device can, whatever it offered. */
         IGNORES_INBOUND_READS,
-
         /** A Read that is being served goes on after its grant is revoked, although the device claims otherwise. */
         FINISHES_REVOKED_READS,
-
         /** A request for a solicited event is answered at any completion. */
         NOTIFIES_OF_ANY_COMPLETION,
         /** A shared receive that a message had begun to fill is lost when its queue pair ends. */

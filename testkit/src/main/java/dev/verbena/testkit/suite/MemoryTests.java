@@ -62,6 +62,7 @@ abstract class MemoryTests extends Topic {
             assertExceeds(Limit.REGION_SIZE, HUGE, limit, () -> mapSparse(near, folder.resolve("near"), HUGE));
             return;
         }
+        fixture.requireMappedFiles(2 * HUGE);
         connect();
         Region local = mapSparse(near, folder.resolve("near"), HUGE);
         Region distant = mapSparse(far, folder.resolve("far"), HUGE);
@@ -101,6 +102,8 @@ abstract class MemoryTests extends Topic {
                 path,
                 StandardOpenOption.CREATE_NEW,
                 StandardOpenOption.SPARSE,
+                // So that a process that is killed leaves no gigabytes behind.
+                StandardOpenOption.DELETE_ON_CLOSE,
                 StandardOpenOption.READ,
                 StandardOpenOption.WRITE)) {
             Region region = side.domain.map(file, FileChannel.MapMode.READ_WRITE, 0, length);
@@ -116,6 +119,7 @@ abstract class MemoryTests extends Topic {
         int repeats = (int) limit(Limit.SEGMENTS) - 1;
         long piece = (length - KIB) / repeats;
         long tail = length - repeats * piece;
+        fixture.requireMemory(2 * (piece + tail));
         near = new Side(client, shape -> shape.withSegments(repeats + 1, 1));
         far = new Side(server, shape -> shape.withSegments(1, repeats + 1));
         Region source = near.random(piece + tail);
@@ -142,6 +146,7 @@ abstract class MemoryTests extends Topic {
         long limit = limit(Limit.MESSAGE_SIZE);
         int repeats = (int) limit(Limit.SEGMENTS) - 1;
         long piece = limit / repeats;
+        fixture.requireMappedFiles(piece);
         near = new Side(client, shape -> shape.withSegments(repeats + 1, 1));
         connect();
         try (Region region = mapSparse(near, folder.resolve("piece"), piece)) {

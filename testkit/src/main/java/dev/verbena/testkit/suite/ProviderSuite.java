@@ -18,8 +18,8 @@ import org.junit.jupiter.api.Nested;
  *
  * <p>The devices run under the {@link dev.verbena.Guard}, and a report that a test does not expect fails it.
  *
- * <p>No test is skipped: where a device lacks a {@link Feature}, the test asserts that it is refused. Some tests measure
- * the whole process, so run nothing else in the same JVM at the same time.
+ * <p>Only the fixture can skip a test: where a device lacks a {@link Feature}, the test asserts that it is refused. Some
+ * tests measure the whole process, so run nothing else in the same JVM at the same time.
  */
 public abstract class ProviderSuite {
     protected ProviderSuite() {}
