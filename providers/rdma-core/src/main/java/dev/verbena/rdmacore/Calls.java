@@ -23,6 +23,8 @@ final class Calls {
             Linker.Option.captureCallState("errno"));
     private static final MethodHandle FAST =
             LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG));
+    private static final MethodHandle FAST_POINTER =
+            LINKER.downcallHandle(FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
     private static final long ERRNO =
             Linker.Option.captureStateLayout().byteOffset(MemoryLayout.PathElement.groupElement("errno"));
 
@@ -32,6 +34,17 @@ final class Calls {
     static int fast(MemorySegment function, long a, long b, long c) {
         try {
             return (int) FAST.invokeExact(function, a, b, c);
+        } catch (RuntimeException | Error unchecked) {
+            throw unchecked;
+        } catch (Throwable impossible) {
+            throw new AssertionError(impossible);
+        }
+    }
+
+    /** Does not allocate, and so does not tell {@code errno}. */
+    static long fastPointer(MemorySegment function, long a, long b, long c, long d) {
+        try {
+            return (long) FAST_POINTER.invokeExact(function, a, b, c, d);
         } catch (RuntimeException | Error unchecked) {
             throw unchecked;
         } catch (Throwable impossible) {

@@ -84,8 +84,12 @@ final class Libraries {
         return new RdmaException(Reason.DEVICE_UNAVAILABLE, message);
     }
 
+    MemorySegment function(Symbol symbol) {
+        return requireNonNull(functions.get(symbol));
+    }
+
     Calls.Result call(Symbol symbol, long... arguments) {
-        return Calls.call(symbol.function, requireNonNull(functions.get(symbol)), arguments);
+        return Calls.call(symbol.function, function(symbol), arguments);
     }
 
     /** For a call that waits for the fabric. */

@@ -71,11 +71,16 @@ final class NativeDomain implements DomainDriver {
 
     /** Pins memory, which can take long, so the device's lock is not held. */
     Handle registerRange(long address, long length, int access) throws RdmaException {
+        return new Handle(
+                registerUnowned(address, length, access), mr -> device.libraries.call(Symbol.IBV_DEREG_MR, mr), handle);
+    }
+
+    /** Returns an {@code ibv_mr}, which the caller deregisters before this domain closes. */
+    long registerUnowned(long address, long length, int access) throws RdmaException {
         try {
-            return device.own(
-                    device.libraries.call(Symbol.IBV_REG_MR, handle.address, address, length, access),
-                    Symbol.IBV_DEREG_MR,
-                    handle);
+            return device.libraries
+                    .call(Symbol.IBV_REG_MR, handle.address, address, length, access)
+                    .pointer();
         } catch (CallFailed e) {
             // With a limit of 0, Linux says that it is not permitted.
             throw (e.errno == EPERM && LockedMemory.limit() == 0 ? new CallFailed("ibv_reg_mr", ENOMEM) : e)

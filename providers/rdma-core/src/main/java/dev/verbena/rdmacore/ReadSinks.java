@@ -5,7 +5,8 @@ import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_WRITE;
 
 import dev.verbena.RdmaException;
 import dev.verbena.rdmacore.Verbs.Mr;
-import java.util.ArrayDeque;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 
 /**
  * The registrations that the outstanding Reads of one send queue land in, on an iWARP adapter. Thread-safe.
@@ -15,31 +16,59 @@ import java.util.ArrayDeque;
  * the kernel does the same.
  */
 final class ReadSinks {
-    private final NativeDomain domain;
+    private static final int ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 
-    /** In the order of posting, and at most one for each segment of the send queue. */
-    private final ArrayDeque<Sink> open = new ArrayDeque<>(0);
+    private final NativeDomain domain;
+    private final MemorySegment register;
+    private final MemorySegment deregister;
+
+    // A ring in the order of posting. It grows to at most one entry for each segment of the send queue, and then
+    // allocates no more.
+    private long[] sequences = new long[1];
+    private long[] registrations = new long[1];
+    private int head;
+    private int size;
 
     ReadSinks(NativeDomain domain) {
         this.domain = domain;
+        register = domain.device.libraries.function(Symbol.IBV_REG_MR);
+        deregister = domain.device.libraries.function(Symbol.IBV_DEREG_MR);
     }
 
     /** Returns the key for a segment of the Read with this sequence number. */
     int register(long sequence, long address, long length) throws RdmaException {
-        Handle registration = domain.registerRange(address, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-        int key = Mr.LKEY.get(registration.address);
-        synchronized (this) {
-            open.add(new Sink(sequence, registration));
+        long registration = Calls.fastPointer(register, domain.handle.address, address, length, ACCESS);
+        if (registration == 0) {
+            // Only the slow call learns why.
+            registration = domain.registerUnowned(address, length, ACCESS);
         }
+        int key = Mr.LKEY.get(registration);
+        add(sequence, registration);
         return key;
+    }
+
+    private synchronized void add(long sequence, long registration) {
+        if (size == sequences.length) {
+            sequences = doubled(sequences);
+            registrations = doubled(registrations);
+        }
+        int index = (head + size++) % sequences.length;
+        sequences[index] = sequence;
+        registrations[index] = registration;
+    }
+
+    /** Repeats a full ring, so that its entries follow one another from the head. */
+    private static long[] doubled(long[] ring) {
+        long[] twice = Arrays.copyOf(ring, 2 * ring.length);
+        System.arraycopy(ring, 0, twice, ring.length, ring.length);
+        return twice;
     }
 
     /** Deregisters the sinks of the Reads up to this sequence number. */
     synchronized void releaseThrough(long sequence) {
-        while (!open.isEmpty() && open.getFirst().sequence <= sequence) {
-            open.removeFirst().registration.release();
+        for (; size > 0 && sequences[head] <= sequence; size--) {
+            Calls.fast(deregister, registrations[head], 0, 0);
+            head = (head + 1) % sequences.length;
         }
     }
-
-    private record Sink(long sequence, Handle registration) {}
 }
