@@ -53,9 +53,11 @@ final class IwarpAcceptor implements AcceptorDriver {
         listener = device.network().listen(local, maxArriving);
         resume = device.engine().newTimer(() -> listener.setHandler(this::onAcceptable));
         listener.setHandler(this::onAcceptable);
+        device.portMapperServer.add(localAddress());
     }
 
     private void onAcceptable() {
+        device.portMapperServer.onConnection();
         try {
             ByteStream stream;
             for (int turn = 0; turn < BUDGET && (stream = listener.accept()) != null; turn++) {
@@ -108,6 +110,7 @@ final class IwarpAcceptor implements AcceptorDriver {
     public void close() {
         device.engine().locked(() -> {
             resume.cancel();
+            device.portMapperServer.remove(localAddress());
             listener.close();
             List.copyOf(arriving).forEach(responder -> responder.drop("the listener was closed"));
             List.copyOf(undecided).forEach(responder -> responder.refuse("the listener was closed"));

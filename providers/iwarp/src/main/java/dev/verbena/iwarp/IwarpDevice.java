@@ -37,6 +37,8 @@ final class IwarpDevice extends SoftDevice {
     final IwarpSettings settings;
     final Buffers buffers;
     final Lingering lingering;
+    final PortMapperClient portMapperClient;
+    final PortMapperServer portMapperServer;
 
     /** Apart from the others, so that strangers cannot push out a connection that has data under way. */
     final Lingering rejected;
@@ -47,6 +49,8 @@ final class IwarpDevice extends SoftDevice {
         buffers = new Buffers(network.gathers());
         rejected = new Lingering(engine(), network.scheduler(), buffers);
         lingering = new Lingering(engine(), network.scheduler(), buffers);
+        portMapperClient = new PortMapperClient(engine());
+        portMapperServer = new PortMapperServer(this);
     }
 
     static DeviceInfo describe(IwarpSettings settings) {

@@ -32,7 +32,7 @@ final class IwarpQueuePair extends SoftQueuePair {
             InetAddress from = device.resolve(address);
             device.engine().locked(() -> {
                 if (!hasEnded()) {
-                    Initiator.start(device, this, from, address, parameters);
+                    new Connector(device, this, from, address, parameters).start();
                 }
             });
         } catch (RdmaException noRoute) {

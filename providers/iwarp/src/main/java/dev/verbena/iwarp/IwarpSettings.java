@@ -18,6 +18,7 @@ record IwarpSettings(
         int revision,
         Set<ReadyToReceive> readyToReceive,
         boolean extensions,
+        Set<PortMapperRole> portMapper,
         Duration handshakeLimit,
         Duration stallLimit,
         Duration firstFrameLimit) {
@@ -31,6 +32,7 @@ record IwarpSettings(
                         "mpaRevision",
                         "rtr",
                         "extensions",
+                        "portMapper",
                         "handshakeMillis",
                         "stallMillis",
                         "firstFrameMillis"));
@@ -39,6 +41,7 @@ record IwarpSettings(
                 settings.number("mpaRevision", 2, 1, 2),
                 settings.choices("rtr", ReadyToReceive.class),
                 settings.flag("extensions", true),
+                settings.choices("portMapper", PortMapperRole.class),
                 settings.millis("handshakeMillis", 10_000),
                 // After a cut of 60 s, TCP's back-off can take as long again.
                 settings.millis("stallMillis", 150_000),
@@ -51,6 +54,11 @@ record IwarpSettings(
         boolean onThisHost =
                 peer.isLoopbackAddress() || peer.equals(stream.localAddress().getAddress());
         return crc == Crc.TRUE || (crc == Crc.AUTO && !onThisHost);
+    }
+
+    enum PortMapperRole {
+        ASK,
+        ANSWER
     }
 
     enum Crc {

@@ -10,6 +10,7 @@ import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.WorkRequest;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.Consumer;
@@ -64,6 +65,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
             IwarpDevice device,
             IwarpQueuePair queuePair,
             Wire wire,
+            InetSocketAddress peerAddress,
             Agreement agreement,
             byte[] privateData,
             boolean initiator) {
@@ -75,7 +77,7 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         lingerLimit = device.settings.stallLimit();
         peer = new PeerInfo(
                 wire.stream.localAddress(),
-                wire.stream.remoteAddress(),
+                peerAddress,
                 privateData,
                 agreement.inboundReads(),
                 agreement.outboundReads());
@@ -97,9 +99,15 @@ final class RdmaStream implements Transport, ByteStream.Handler {
         wire.stream.alignWrites(true);
     }
 
+    /** {@code listener} is the address that the program asked for, whichever port a mapper has moved it to. */
     static void asInitiator(
-            IwarpDevice device, IwarpQueuePair queuePair, Wire wire, Agreement agreement, byte[] privateData) {
-        RdmaStream stream = new RdmaStream(device, queuePair, wire, agreement, privateData, true);
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            Wire wire,
+            InetSocketAddress listener,
+            Agreement agreement,
+            byte[] privateData) {
+        RdmaStream stream = new RdmaStream(device, queuePair, wire, listener, agreement, privateData, true);
         ReadyToReceive first = agreement.readyToReceive();
         if (first != null) {
             stream.framer.addEmpty(first);
@@ -119,7 +127,8 @@ final class RdmaStream implements Transport, ByteStream.Handler {
             Agreement agreement,
             byte[] privateData,
             Duration timeout) {
-        RdmaStream stream = new RdmaStream(device, queuePair, wire, agreement, privateData, false);
+        RdmaStream stream =
+                new RdmaStream(device, queuePair, wire, wire.stream.remoteAddress(), agreement, privateData, false);
         if (agreement.readyToReceive() != null) {
             stream.unlessHeardFrom(
                     timeout,

@@ -3,6 +3,7 @@ package dev.verbena.testkit.sim;
 import dev.verbena.soft.net.UdpAddress;
 import java.net.BindException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -42,6 +43,13 @@ final class Datagrams {
                 mailbox.offer(new Datagram(from.socketAddress(), id, bytes));
             }
         }
+    }
+
+    /** Returns whether a datagram would draw ICMP's "port unreachable". */
+    boolean isClosed(InetAddress from, InetSocketAddress to) {
+        return fabric.hasHost(to.getAddress())
+                && !fabric.links.isCut(from, to.getAddress())
+                && mailboxes.stream().noneMatch(box -> box.localAddress().equals(to));
     }
 
     void reset(InetAddress one, InetAddress other) {

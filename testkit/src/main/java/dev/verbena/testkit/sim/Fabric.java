@@ -49,6 +49,10 @@ final class Fabric {
         }
     }
 
+    boolean hasHost(InetAddress address) {
+        return hosts.contains(address);
+    }
+
     SplittableRandom newRandom() {
         return random.split();
     }
@@ -59,9 +63,9 @@ final class Fabric {
         }
     }
 
-    Socket connect(InetAddress from, InetSocketAddress peer) throws IOException {
-        requireRoute(from, peer.getAddress());
-        Socket socket = new Socket(this, freeAddress(from), peer);
+    Socket connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
+        requireRoute(from.getAddress(), peer.getAddress());
+        Socket socket = new Socket(this, bind(from), peer);
         links.carry(socket, () -> answer(socket));
         return socket;
     }
@@ -76,13 +80,18 @@ final class Fabric {
     }
 
     Port listen(InetSocketAddress wanted, int backlog) throws IOException {
+        InetSocketAddress local = bind(wanted);
+        Port port = new Port(this, local, backlog);
+        ports.put(local, port);
+        return port;
+    }
+
+    private InetSocketAddress bind(InetSocketAddress wanted) throws BindException {
         InetSocketAddress local = wanted.getPort() == 0 ? freeAddress(wanted.getAddress()) : wanted;
         if (isTaken(local)) {
             throw new BindException("Address already in use");
         }
-        Port port = new Port(this, local, backlog);
-        ports.put(local, port);
-        return port;
+        return local;
     }
 
     private InetSocketAddress freeAddress(InetAddress host) throws BindException {

@@ -49,7 +49,7 @@ public final class SimulatedHost {
 
     /** Starts to connect a stream whose bytes the caller writes and reads. */
     public RawStream connect(InetSocketAddress peer) throws IOException {
-        return new RawStream(world.fabric.connect(address, peer));
+        return new RawStream(world.fabric.connect(new InetSocketAddress(address, 0), peer));
     }
 
     /** Listens for streams whose bytes the caller writes and reads. Port 0 picks a free port. */

@@ -1,7 +1,9 @@
 package dev.verbena.testkit.sim;
 
 import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.ControlSocket;
 import dev.verbena.soft.net.DatagramPort;
+import dev.verbena.soft.net.KernelDevices;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.StreamListener;
 import dev.verbena.soft.net.UdpAddress;
@@ -72,9 +74,9 @@ final class SimulatedNetwork implements Network {
     }
 
     @Override
-    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
-        requireOwn(from);
-        ByteStream stream = watch(fabric.connect(address, peer));
+    public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
+        requireOwn(from.getAddress());
+        ByteStream stream = watch(fabric.connect(new InetSocketAddress(address, from.getPort()), peer));
         stream.watchWritable(true);
         return stream;
     }
@@ -95,6 +97,24 @@ final class SimulatedNetwork implements Network {
         watched.add(port);
         changed.add(port);
         return port;
+    }
+
+    @Override
+    public ControlSocket openControlSocket(
+            InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
+            throws IOException {
+        requireOwn(local.getAddress());
+        Mailbox mailbox = fabric.datagrams.bind(address, new UdpAddress(address, local.getPort()));
+        SimulatedControlSocket socket =
+                new SimulatedControlSocket(fabric.datagrams, mailbox, local.getPort() != 0, peer, handler);
+        watched.add(socket);
+        changed.add(socket);
+        return socket;
+    }
+
+    @Override
+    public KernelDevices kernelDevices() {
+        return KernelDevices.NONE;
     }
 
     @Override
@@ -129,7 +149,7 @@ final class SimulatedNetwork implements Network {
             } else if (next.tellIfReady()) {
                 changed.add(next);
                 count++;
-            } else if (next instanceof SimulatedPort) {
+            } else if (next instanceof SimulatedPort || next instanceof SimulatedControlSocket) {
                 // A device has few ports, and they announce nothing.
                 changed.add(next);
             }
@@ -164,10 +184,11 @@ final class SimulatedNetwork implements Network {
     @Override
     public void summonBackground() {}
 
-    /** Leaves out UDP ports, which last as long as their device. */
+    /** Leaves out UDP ports, which last as long as their device or its listeners. */
     int openSockets() {
         return (int) watched.stream()
                 .filter(each -> each.isOpen() && !(each instanceof SimulatedPort))
+                .filter(each -> !(each instanceof SimulatedControlSocket control && control.serves))
                 .count();
     }
 

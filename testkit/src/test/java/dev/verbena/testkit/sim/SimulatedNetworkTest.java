@@ -10,6 +10,7 @@ import dev.verbena.soft.net.Network;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -118,7 +119,7 @@ class SimulatedNetworkTest {
             SimulatedHost host = world.addHost("192.0.2.1");
             RawListener listener = host.listen(0, 1);
             network = host.newNetwork();
-            stream = network.connect(host.address(), listener.localAddress());
+            stream = network.connect(new InetSocketAddress(host.address(), 0), listener.localAddress());
             stream.setHandler(this);
             peer = listener.accept().orElseThrow();
         }

@@ -67,7 +67,7 @@ public final class FaultyNetwork extends WrappedNetwork {
     }
 
     @Override
-    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+    public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
         plan.countCall();
         return super.connect(from, peer);
     }

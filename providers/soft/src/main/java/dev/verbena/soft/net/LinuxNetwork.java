@@ -12,6 +12,7 @@ final class LinuxNetwork extends SocketNetwork {
     private final Libc libc = new Libc(arena);
     private final LinuxSockets sockets;
     private final UdpSockets udpSockets = new UdpSockets(arena, libc);
+    private final LinuxControlSocket.Scratch controlScratch = new LinuxControlSocket.Scratch(arena);
     private final Epoll epoll;
 
     LinuxNetwork() throws IOException {
@@ -39,8 +40,8 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
-        int socket = sockets.open(from);
+    public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
+        int socket = sockets.open(from.getAddress());
         try {
             sockets.startConnect(socket, from, peer);
             return new LinuxStream(sockets, epoll, socket, peer, Epoll.OUT);
@@ -78,6 +79,13 @@ final class LinuxNetwork extends SocketNetwork {
             sockets.close(bound.socket());
             throw e;
         }
+    }
+
+    @Override
+    public ControlSocket openControlSocket(
+            InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
+            throws IOException {
+        return new LinuxControlSocket(libc, epoll, sockets, controlScratch, local, peer, handler);
     }
 
     @Override

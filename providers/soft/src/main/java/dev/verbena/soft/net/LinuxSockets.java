@@ -63,10 +63,10 @@ final class LinuxSockets {
         return socket;
     }
 
-    void startConnect(int socket, InetAddress from, InetSocketAddress peer) throws IOException {
-        // Leaves the port to connect(), which can reuse one that bind() could not.
+    void startConnect(int socket, InetSocketAddress from, InetSocketAddress peer) throws IOException {
+        // Leaves a port of 0 to connect(), which can reuse one that bind() could not.
         setOption(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-        bind(socket, new InetSocketAddress(from, 0));
+        bind(socket, from);
         finishConnect(socket, peer);
     }
 
@@ -85,7 +85,7 @@ final class LinuxSockets {
         libc.check(libc.call(Libc.LISTEN, socket, backlog, 0));
     }
 
-    private void bind(int socket, InetSocketAddress local) throws IOException {
+    void bind(int socket, InetSocketAddress local) throws IOException {
         libc.check(libc.call(Libc.BIND, socket, address.address(), SocketAddresses.write(local, address)));
     }
 
@@ -183,7 +183,7 @@ final class LinuxSockets {
     }
 
     /** A kernel that lacks one of these options still works, so failures are ignored. */
-    private void setOption(int socket, int level, int option, int value) {
+    void setOption(int socket, int level, int option, int value) {
         words.set(JAVA_INT, 0, value);
         libc.call(Libc.SETSOCKOPT, socket, level, option, words.address(), Integer.BYTES);
     }

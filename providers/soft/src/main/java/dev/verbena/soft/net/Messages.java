@@ -6,6 +6,8 @@ import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
 
 /** An array of {@code struct mmsghdr}, each with one buffer, one address, and room for one control message. */
 final class Messages {
@@ -89,6 +91,10 @@ final class Messages {
     /** Returns the {@code errno} of a message from the error queue. It starts {@code sock_extended_err}, whose rest is cut off. */
     int receivedError(int index) {
         return parts.get(JAVA_INT, index * PARTS_BYTES + CMSG_DATA);
+    }
+
+    InetSocketAddress sender(int index) throws UnknownHostException {
+        return SocketAddresses.read(parts.asSlice(index * PARTS_BYTES + ADDRESS));
     }
 
     UdpAddress sender(int index, Senders senders) {

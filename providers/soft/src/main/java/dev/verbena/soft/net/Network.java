@@ -34,8 +34,8 @@ public interface Network {
      */
     InetAddress route(@Nullable InetAddress from, InetAddress peer) throws IOException;
 
-    /** Starts to connect. The stream becomes writable once {@link ByteStream#finishConnect} has an answer. */
-    ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException;
+    /** Starts to connect, from a free port if that of {@code from} is 0. The stream becomes writable once {@link ByteStream#finishConnect} has an answer. */
+    ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException;
 
     StreamListener listen(InetSocketAddress local, int backlog) throws IOException;
 
@@ -47,6 +47,17 @@ public interface Network {
      */
     DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
             throws IOException;
+
+    /**
+     * Opens a UDP socket, which is connected if there is a {@code peer}. Port 0 picks a free one. Any other is shared with the control
+     * sockets of this user's processes, where the system allows that, and each datagram then reaches one of them.
+     */
+    ControlSocket openControlSocket(
+            InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
+            throws IOException;
+
+    /** Any thread. */
+    KernelDevices kernelDevices();
 
     /** Returns the size of the largest IP packet that leaves from a local address. Any thread. */
     int mtu(InetAddress local) throws IOException;

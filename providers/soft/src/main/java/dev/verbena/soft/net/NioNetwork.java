@@ -41,11 +41,11 @@ final class NioNetwork extends SocketNetwork {
     NioNetwork() throws IOException {}
 
     @Override
-    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
-        SocketChannel channel = SocketChannel.open(familyOf(from));
+    public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
+        SocketChannel channel = SocketChannel.open(familyOf(from.getAddress()));
         try {
             configure(channel);
-            channel.bind(new InetSocketAddress(from, 0));
+            channel.bind(from);
             // A connection that is made at once never becomes connectable, only writable.
             return new NioStream(
                     channel, peer, channel.connect(peer) ? SelectionKey.OP_WRITE : SelectionKey.OP_CONNECT);
@@ -79,6 +79,17 @@ final class NioNetwork extends SocketNetwork {
         NioPort port = new NioPort(host, local, receiver, this::releasePorts);
         watch(port.channel.register(selector, 0, (Runnable) port::onReadable), SelectionKey.OP_READ);
         return port;
+    }
+
+    @Override
+    public ControlSocket openControlSocket(
+            InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
+            throws IOException {
+        // Nobody waits for a port that was picked at random, so the next selection can free it.
+        Runnable onClose = local.getPort() == 0 ? selector::wakeup : this::releasePorts;
+        NioControlSocket socket = new NioControlSocket(local, peer, handler, onClose);
+        watch(socket.channel.register(selector, 0, (Runnable) socket::onReadable), SelectionKey.OP_READ);
+        return socket;
     }
 
     /** A registered channel that is closed keeps its port until the next selection, so this makes one. */

@@ -118,6 +118,11 @@ public abstract class SocketNetwork implements Network {
     }
 
     @Override
+    public final KernelDevices kernelDevices() {
+        return KernelDevices.SYSTEM;
+    }
+
+    @Override
     public final int mtu(InetAddress local) throws IOException {
         return interfaceOf(local).getMTU();
     }

@@ -44,7 +44,7 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public ByteStream connect(InetAddress from, InetSocketAddress peer) throws IOException {
+    public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
         return wrap(inner.connect(from, peer), false);
     }
 
@@ -79,6 +79,18 @@ public abstract class WrappedNetwork implements Network {
     public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
             throws IOException {
         return inner.bind(host, local, offload, receiver);
+    }
+
+    @Override
+    public ControlSocket openControlSocket(
+            InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
+            throws IOException {
+        return inner.openControlSocket(local, peer, handler);
+    }
+
+    @Override
+    public KernelDevices kernelDevices() {
+        return inner.kernelDevices();
     }
 
     @Override

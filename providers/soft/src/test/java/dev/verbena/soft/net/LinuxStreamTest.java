@@ -31,7 +31,8 @@ class LinuxStreamTest implements ByteStream.Handler {
         assumeTrue(LinuxNetwork.obstacle() == null);
         network = new LinuxNetwork();
         try (ServerSocket server = new ServerSocket(0, 1, LOOPBACK)) {
-            stream = network.connect(LOOPBACK, (InetSocketAddress) server.getLocalSocketAddress());
+            stream = network.connect(
+                    new InetSocketAddress(LOOPBACK, 0), (InetSocketAddress) server.getLocalSocketAddress());
             peer = server.accept();
         }
         stream.setHandler(this);
