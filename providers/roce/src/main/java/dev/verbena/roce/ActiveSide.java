@@ -162,7 +162,7 @@ final class ActiveSide extends Association {
                                 Reason.UNREACHABLE,
                                 "the peer has the request, and did not decide within " + limit.toMillis()
                                         + " ms; check that its program accepts")
-                        : Rejection.silence(peer, limit),
+                        : Rejection.unanswered(device, peer, limit),
                 null,
                 Status.FLUSHED);
     }

@@ -44,7 +44,7 @@ final class Lookups {
                         ServiceAddress.wrap(parameters, device.port.address(), manager.services.nextPort(), peer));
         exchange.start(request, parameters.timeout(), () -> {
             pending.remove(id);
-            failed.accept(Rejection.silence(peer, parameters.timeout()));
+            failed.accept(Rejection.unanswered(device, peer, parameters.timeout()));
         });
     }
 

@@ -51,6 +51,16 @@ final class Rejection {
         return new Failure(Reason.REJECTED, "the peer rejected the connection: " + why);
     }
 
+    /** For a request to which nothing at all has come back. */
+    static Failure unanswered(RoceDevice device, UdpAddress peer, Duration limit) {
+        String cause = device.adapterConflict.explainFor(peer);
+        return cause == null
+                ? silence(peer, limit)
+                : new Failure(
+                        Reason.UNREACHABLE,
+                        "no answer within " + limit.toMillis() + " ms, and none can arrive: " + cause);
+    }
+
     static Failure silence(UdpAddress peer, Duration limit) {
         return new Failure(
                 Reason.UNREACHABLE,

@@ -41,6 +41,7 @@ final class RoceDevice extends SoftDevice {
     final Rota rota;
     final Groups groups;
     final Manager manager;
+    final AdapterConflict adapterConflict;
 
     private RoceDevice(RoceSettings settings, int mtu, DeviceOptions options, Events events, Network network)
             throws RdmaException {
@@ -51,6 +52,7 @@ final class RoceDevice extends SoftDevice {
         rota = new Rota(engine(), emitter);
         groups = new Groups(this);
         manager = new Manager(this);
+        adapterConflict = new AdapterConflict(this);
         // Packets for a device that had this address before must not find a queue pair.
         numberQueuePairsAtRandom();
     }
@@ -120,7 +122,9 @@ final class RoceDevice extends SoftDevice {
             InetSocketAddress address = listenAddress(local);
             port.take(address.getAddress());
             port.requireReachable("listen");
-            return manager.services.listen(address, options, requests);
+            AcceptorDriver acceptor = manager.services.listen(address, options, requests);
+            adapterConflict.warnListener();
+            return acceptor;
         } finally {
             engine().unlock();
         }
