@@ -95,7 +95,7 @@ final class GrantPolicy {
 
     /** The peer would get an access violation, and nothing would say why. */
     private void warnOfUnreachableGrant() {
-        if (hasLeftConnectionOut && queuePairs == 0 && !hasWarned) {
+        if (hasLeftConnectionOut && !hasWarned) {
             hasWarned = true;
             Log.warn(
                     "on " + device + ", a grant of Region.share does not admit the peers of earlier connections,"

@@ -77,7 +77,7 @@ abstract class ConnectionTests extends Topic {
         RemoteRegion remote =
                 owner.far().share(shared, REMOTE_READ, REMOTE_WRITE).remote();
 
-        assertFails(Reason.ACCESS_VIOLATION, () -> {
+        assertViolation(() -> {
             if (reads) {
                 intruder.near().read(remote, 0, local, 0, KIB);
             } else {
@@ -86,10 +86,7 @@ abstract class ConnectionTests extends Topic {
         });
 
         assertUntouched(shared.segment());
-        assertThatThrownBy(() -> intruder.far().receive(Bytes.blank(1)))
-                .isInstanceOfSatisfying(
-                        RdmaException.class,
-                        e -> assertThat(e.reason()).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION)));
+        assertViolation(() -> intruder.far().receive(Bytes.blank(1)));
         owner.assertWorks();
     }
 
@@ -174,8 +171,16 @@ abstract class ConnectionTests extends Topic {
 
     private void assertCannotRead(Ends ends, RemoteRegion remote) throws RdmaException {
         Region local = near.blank(KIB);
-        assertFails(Reason.ACCESS_VIOLATION, () -> ends.near().read(remote, 0, local, 0, KIB));
+        assertViolation(() -> ends.near().read(remote, 0, local, 0, KIB));
         assertUntouched(local.segment());
+    }
+
+    /** Linux's iWARP drivers do not tell the requester the cause of a Terminate. */
+    private void assertViolation(Call.Action action) {
+        assertThatThrownBy(action::run)
+                .isInstanceOfSatisfying(
+                        RdmaException.class,
+                        e -> assertThat(e.reason()).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION)));
     }
 
     @Test

@@ -132,15 +132,16 @@ abstract class FeatureTests extends Topic {
 
     @Test
     void atomicsOfManyConnectionsAndThreadsLoseNoUpdate() throws Exception {
-        List<Connection> connections = List.of(ends().near(), ends().near());
         Region counter = keep(far.domain.allocate(8));
+        // Before the connections, which on some adapters would otherwise get domains of their own.
+        RemoteRegion remote = counter.share(supports(Feature.ATOMICS) ? REMOTE_ATOMIC : REMOTE_WRITE)
+                .remote();
+        List<Connection> connections = List.of(ends().near(), ends().near());
         if (!supports(Feature.ATOMICS)) {
-            RemoteRegion remote = counter.share(REMOTE_WRITE).remote();
             assertLacks(Feature.ATOMICS, () -> connections.getFirst().fetchAndAdd(remote, 0, 1));
             assertLacks(Feature.ATOMICS, () -> connections.getFirst().compareAndSwap(remote, 0, 0, 1));
             return;
         }
-        RemoteRegion remote = counter.share(REMOTE_ATOMIC).remote();
         Set<Long> seen = ConcurrentHashMap.newKeySet();
 
         Call.inParallel(40, thread -> {

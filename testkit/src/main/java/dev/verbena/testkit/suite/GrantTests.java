@@ -122,6 +122,11 @@ abstract class GrantTests extends Topic {
 
         near.sends.fetchAndAdd(1, result, 0, remote, mistake == Mistake.PAST_THE_END ? GRANTED - 8 : 0, 1);
 
+        if (isNoMistake(mistake)) {
+            assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.FETCH_AND_ADD, 8));
+            return;
+        }
+
         assertThat(near.finish()).isEqualTo(Completion.failed(1, Opcode.FETCH_AND_ADD, Status.REMOTE_ACCESS_ERROR));
         assertBothReportAViolation();
         assertUntouched(target.segment());

@@ -52,7 +52,7 @@ abstract class MessageTests extends Topic {
             throws Exception {
         Ends ends = ends(OPTIONS.withReceives(nearCount, nearSize), OPTIONS.withReceives(farCount, farSize));
         int piece = Math.min(nearSize, farSize);
-        int[] sizes = {0, 1, piece - 1, piece, piece + 1, 0, 2 * piece, 64 * KIB, MIB + 1, 3};
+        int[] sizes = {0, 1, piece - 1, piece, piece + 1, 0, 2 * piece, 64 * KIB, scaled(MIB) + 1, 3};
         List<Connection> both = List.of(ends.near(), ends.far());
 
         Call.inParallel(4, thread -> {
