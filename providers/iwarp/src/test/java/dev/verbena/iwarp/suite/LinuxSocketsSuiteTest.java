@@ -1,6 +1,7 @@
 package dev.verbena.iwarp.suite;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.fixture.IwarpFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -13,6 +14,6 @@ import org.junit.jupiter.api.condition.OS;
 class LinuxSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "linux"), 1);
+        return new IwarpFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "linux"), 1);
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.iwarp.suite;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.fixture.IwarpFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
 
@@ -8,6 +9,6 @@ import dev.verbena.testkit.suite.ProviderSuite;
 class NioSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "nio"), 10);
+        return new IwarpFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "nio"), 10);
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.iwarp.suite;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.fixture.IwarpFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
 
@@ -12,6 +13,6 @@ class Revision1SuiteTest extends ProviderSuite {
                 .withSetting("iwarp.crc", "true")
                 .withSetting("iwarp.extensions", "false")
                 .withSetting("iwarp.mpaRevision", "1");
-        return new LoopbackFixture(options, 10);
+        return new IwarpFixture(options, 10);
     }
 }

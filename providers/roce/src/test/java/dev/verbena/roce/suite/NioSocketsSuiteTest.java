@@ -1,6 +1,7 @@
 package dev.verbena.roce.suite;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.fixture.RoceFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -11,7 +12,7 @@ import org.junit.jupiter.api.condition.OS;
 class NioSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new LoopbackFixture(
+        return new RoceFixture(
                 DeviceOptions.of("roce").withSetting("soft.sockets", "nio").withSetting("roce.mtu", "1024"), 20);
     }
 }
