@@ -44,6 +44,8 @@ struct profile {
     bool refuses_sends_before_rts;
     bool refuses_posts_after_error;
     bool ignores_fence_on_write;
+    // A list of just a Write and a Send of 16 bytes becomes one request, without the Send's fence and solicited flag.
+    bool joins_write_and_send;
     // An empty Read must have no segment if true. If false, the first segment is read even if num_sge is 0.
     bool empty_read_has_no_segment;
 

@@ -137,6 +137,7 @@ static const struct profile cxgb4 = {
     .opcodes = BASIC_OPS | OP(SEND_WITH_INV),
     .refuses_posts_after_error = true,
     .ignores_fence_on_write = true,
+    .joins_write_and_send = true, // firmware
     // R/qp.c, build_rdma_read: only without a segment does it put in the key that the kernel uses for any empty Read
     .empty_read_has_no_segment = true,
     // K/cm.c, connect_reply_upcall and established_upcall

@@ -109,7 +109,14 @@ static int admit(struct queue_pair *pair, struct request *request) {
     return 0;
 }
 
+static bool is_joined(const struct ibv_send_wr *list) {
+    const struct ibv_send_wr *send = list ? list->next : NULL;
+    return profile->joins_write_and_send && send && !send->next && list->opcode == IBV_WR_RDMA_WRITE &&
+           send->opcode == IBV_WR_SEND && send->num_sge == 1 && send->sg_list[0].length == 16;
+}
+
 int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad) {
+    unsigned lost_flags = is_joined(wr) ? IBV_SEND_FENCE | IBV_SEND_SOLICITED : 0;
     int error = 0;
     while (wr && !error) {
         struct request batch[BATCH];
@@ -119,6 +126,7 @@ int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **ba
         struct queue_pair *pair = queue_pair_of(qp);
         for (; wr && count < BATCH; wr = wr->next, count++) {
             batch[count].wr = *wr;
+            batch[count].wr.send_flags &= ~lost_flags;
             batch[count].wr.next = &batch[count + 1].wr;
             if ((error = admit(pair, &batch[count]))) {
                 *bad = wr;

@@ -113,10 +113,10 @@ final class ReportCommand implements Callable<Integer> {
         boolean measures = wanted.matcher(PerfRun.NAME).find();
         try {
             Optional<String> problem = budget.problem();
-            if (problem.isPresent()) {
+            if (problem.isPresent() && !tests.equals(PerfRun.NAME)) {
                 output.error(SuiteRun.NAME + " cannot run: " + problem.get());
                 results.omit(SuiteRun.NAME, problem.get());
-            } else {
+            } else if (problem.isEmpty()) {
                 new SuiteRun(SuiteCommandLine.of(device, budget.bytes(), wanted), folder, limit, results, output).run();
             }
             if (measures) {

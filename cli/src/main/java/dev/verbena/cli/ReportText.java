@@ -8,10 +8,14 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 
-/** Lays out what {@code verbena report} prints. All that comes from the host passes the {@link Redactor}. */
+/** Lays out what {@code verbena report} prints. All that could name the host or its user passes the {@link Redactor}. */
 final class ReportText {
+    /** Their makers name these, so a host that is called debian would only give itself away in them. */
+    private static final Set<String> PRODUCTS = Set.of("JDK", "distribution", "processor", "driver");
+
     private final Redactor redactor = Redactor.ofThisHost();
     private final List<String> lines = new ArrayList<>();
 
@@ -22,7 +26,10 @@ final class ReportText {
             throws IOException {
         ReportText text = new ReportText();
         text.lines.add("Report of " + new VerbenaCommand.Version().getVersion()[0]);
-        text.lines.add(results.summary());
+        text.lines.add(results.summary()
+                + (tests.pattern().isEmpty()
+                        ? ""
+                        : ", of only the tests that match " + Output.printable(tests.pattern())));
         text.addFacts("System", system(device, memory));
         text.addFacts("Device", device(device));
         text.add("Features and limits", DevicesCommand.rows(device.info().capabilities()));
@@ -90,7 +97,11 @@ final class ReportText {
         add(
                 heading,
                 facts.entrySet().stream()
-                        .map(fact -> DevicesCommand.row(fact.getKey(), redactor.redactNames(fact.getValue())))
+                        .map(fact -> DevicesCommand.row(
+                                fact.getKey(),
+                                PRODUCTS.contains(fact.getKey())
+                                        ? Output.printable(fact.getValue())
+                                        : redactor.redactNames(fact.getValue())))
                         .toList());
     }
 

@@ -37,7 +37,7 @@ class PackagesTest {
         assertThat(run(folder, command, "perf", "send", "--seconds", "1", "--json"))
                 .contains("\"mib_per_s\"");
         assertThat(run(folder, command, "report", "--provider", "iwarp", "--tests", "providerIsListed|perf"))
-                .contains("PASSED: 2 passed, 0 failed, 0 not run")
+                .contains("PASSED: 2 passed, 0 failed, 0 not run, of only the tests that match ")
                 .containsPattern("read +1 MiB");
         try (Stream<Path> modules = Files.list(home.resolve("lib"))) {
             assertThat(modules).noneMatch(jar -> jar.getFileName().toString().matches(".*(junit|assertj|testkit).*"));

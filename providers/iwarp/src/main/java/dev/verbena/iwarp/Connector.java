@@ -25,8 +25,8 @@ final class Connector implements Transport {
     /** How long TCP may take before the mapper is asked. */
     private static final Duration TCP_PATIENCE = Duration.ofMillis(250);
 
-    /** The same for a listener that has taken the connection, whose program may be deciding. */
-    private static final Duration MPA_PATIENCE = Duration.ofSeconds(1);
+    /** The same for a listener that has the request. Nothing authenticates a mapper, so it must not take over from one that is deciding. */
+    private static final Duration MPA_PATIENCE = Duration.ofSeconds(5);
 
     final IwarpQueuePair queuePair;
     final InetSocketAddress peer;

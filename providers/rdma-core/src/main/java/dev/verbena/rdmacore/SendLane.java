@@ -88,7 +88,7 @@ final class SendLane extends WorkLane {
             long remoteAddress = request.remoteAddress();
             int segment = 0;
             do {
-                int error = built == BATCH ? submit() : 0;
+                int error = built == BATCH || (built > 0 && mustHeadItsList(request)) ? submit() : 0;
                 if (error != 0) {
                     return error;
                 }
@@ -101,6 +101,11 @@ final class SendLane extends WorkLane {
             } while (segment < request.segmentCount());
         }
         return built == 0 ? 0 : submit();
+    }
+
+    /** cxgb4 joins a Write and a short Send that follows it into one request, and drops these flags (post_write_cmpl). */
+    private boolean mustHeadItsList(WorkRequest request) {
+        return fence != null && (request.isFenced() || request.isSolicited());
     }
 
     /** Returns the segment after the next {@code most} that are not empty, and after any empty ones behind those. */
@@ -123,6 +128,8 @@ final class SendLane extends WorkLane {
         long list = wr + SendWr.BYTES;
         long total = 0;
         int count = 0;
+        // cxgb4 looks at the first length even if there is no segment.
+        Sge.LENGTH.set(list, 0);
         for (int segment = from; segment < to; segment++) {
             long length = request.length(segment);
             // To some InfiniBand adapters a length of 0 means 2 GiB, and siw reads a segment even if there is none.

@@ -36,6 +36,9 @@ final class ResultPrinter implements TestExecutionListener {
     private int failed;
     private int skipped;
 
+    /** Those of the skipped that an annotation has turned off. */
+    private int disabled;
+
     /** @param forParent whether to print the plan and the starts too */
     ResultPrinter(PrintStream out, boolean forParent) {
         this.out = out;
@@ -54,7 +57,7 @@ final class ResultPrinter implements TestExecutionListener {
     }
 
     boolean allPassed() {
-        return passed > 0 && failed == 0 && skipped == 0;
+        return passed > 0 && failed == 0 && skipped == disabled;
     }
 
     @Override
@@ -78,6 +81,7 @@ final class ResultPrinter implements TestExecutionListener {
     @Override
     public void executionSkipped(TestIdentifier test, String reason) {
         skipped++;
+        disabled++;
         print("skip  " + nameOf(test) + " (0 s)\n" + INDENT + oneLine(reason));
     }
 

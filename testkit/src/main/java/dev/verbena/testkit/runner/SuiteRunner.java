@@ -17,8 +17,8 @@ public final class SuiteRunner {
 
     /**
      * {@code PATTERN SELECTOR...}: runs the tests whose {@code Topic.method} matches the regular expression. A selector is {@code
-     * class:NAME} or {@code package:NAME}. The status is 0 only if there were tests and all passed, so one that is not run counts as a
-     * failure.
+     * class:NAME} or {@code package:NAME}. The status is 0 only if there were tests and all passed, so one that gives up counts as a
+     * failure. One that an annotation turns off does not.
      */
     public static void main(String[] args) {
         ResultPrinter results = new ResultPrinter(System.out, false);

@@ -189,6 +189,28 @@ abstract class OrderingTests extends Topic {
         assertSameBytes(echoed.segment(), original.segment());
     }
 
+    /** Chelsio's library treats just this pair of requests apart. */
+    @Test
+    void shortSendBehindAWriteKeepsItsFence() throws Exception {
+        int size = 4 * MIB;
+        Region original = far.random(size);
+        Region bounce = near.blank(size);
+        Region echoed = far.postReceives(1, 16);
+        RemoteRegion source = original.share(REMOTE_READ).remote();
+        RemoteRegion elsewhere = far.blank(8).share(REMOTE_WRITE).remote();
+        Region word = near.random(8);
+        connect();
+
+        near.sends.read(1, bounce, 0, size, source, 0);
+        near.sends.flush();
+        near.sends.write(2, word, 0, 8, elsewhere, 0);
+        near.sends.send(3, bounce, size - 16, 16).fenced();
+        near.sends.flush();
+
+        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 16));
+        assertSameBytes(echoed.segment(), original.segment().asSlice(size - 16));
+    }
+
     @Test
     void fencedWriteDoesNotChangeWhatAnEarlierReadReturns() throws Exception {
         int size = 16 * MIB;

@@ -78,7 +78,7 @@ class PortMapperClientTest {
     void aListenerThatAnswersCostsNoDatagram() throws IOException {
         RawListener unmoved = far.listen(7471, 1);
         Application app = connect();
-        world.runFor(Duration.ofMillis(900));
+        world.runFor(Duration.ofMillis(4900));
         assertAccepted(app, unmoved);
         world.runFor(Duration.ofSeconds(5));
         assertThat(mapper.isEmpty()).isTrue();
@@ -145,10 +145,10 @@ class PortMapperClientTest {
     }
 
     @Test
-    void aSilentServiceOnThePortLeadsToTheMapperAfterASecond() throws IOException {
+    void aSilentServiceOnThePortLeadsToTheMapperAfterFiveSeconds() throws IOException {
         far.listen(7471, 1);
         Application app = connect();
-        world.runFor(Duration.ofMillis(1001));
+        world.runFor(Duration.ofMillis(5001));
         answer(onlyRequest(), "14", "9c40", PEER);
         assertAccepted(app, moved);
     }
@@ -166,7 +166,7 @@ class PortMapperClientTest {
     void aSlowListenerKeepsItsConnectionWhenTheMapperRejects() throws IOException {
         RawListener slow = far.listen(7471, 1);
         Application app = connect();
-        world.runFor(Duration.ofMillis(1001));
+        world.runFor(Duration.ofMillis(5001));
         answer(onlyRequest(), "34", "1d2f", PEER);
         assertAccepted(app, slow);
     }
