@@ -34,7 +34,8 @@ iser_checks() {
 libiscsi_passes() {
   local suite url=iscsi://127.0.0.1:$port/$iqn
   truncate -s 600M "$dir/disk"
-  our_server verbena iser serve "$dir/disk" --iqn $iqn --block-size "$1" --listen "127.0.0.1:$port"
+  # The server must outlast all the suites together.
+  patience=$((5 * patience)) our_server verbena iser serve "$dir/disk" --iqn $iqn --block-size "$1" --listen "127.0.0.1:$port"
   # We lack EXTENDED COPY, and its tests fail before they find that out. GetLBAStatus.UnmapSingle asks for one block and expects another.
   for suite in $(iscsi-test-cu --list | grep -E '^ALL\.\w+$' | grep -Ev 'ExtendedCopy|GetLBAStatus|MultipathIO') \
     ALL.GetLBAStatus.{Simple,BeyondEol} ALL.MultipathIO.{Simple,Reset,CompareAndWrite,CompareAndWriteAsync}; do

@@ -164,7 +164,12 @@ class PingTest {
                 peer.write(text, 0, receive(peer), 0, cutShort ? 25 : 26);
                 peer.send(MemorySegment.ofArray(new byte[16]));
             }
-            return client.finish();
+            Outcome outcome = client.finish();
+            if (cutShort) {
+                // A client that fails may reset the connection, which an orderly close would report.
+                peer.abort();
+            }
+            return outcome;
         }
     }
 
