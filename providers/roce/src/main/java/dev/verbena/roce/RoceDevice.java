@@ -11,10 +11,18 @@ import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.QueuePairType;
 import dev.verbena.RdmaException;
-import dev.verbena.soft.Counter;
-import dev.verbena.soft.SoftDevice;
+import dev.verbena.roce.cm.ConnectionManager;
+import dev.verbena.roce.cm.IpCmHeader;
+import dev.verbena.roce.cm.Mad;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.RocePort;
+import dev.verbena.roce.port.RoceSettings;
+import dev.verbena.roce.rc.RcQueuePair;
+import dev.verbena.roce.ud.MulticastGroups;
+import dev.verbena.roce.ud.UdQueuePair;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.AddressHandleDriver;
@@ -29,30 +37,21 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The device: its capabilities, and what its queue pairs share. */
-final class RoceDevice extends SoftDevice {
-    static final int MAX_READ_DEPTH = 128;
-    static final long MAX_MESSAGE = 1L << 31;
+final class RoceDevice extends PortDevice {
 
     private static final String NAME = "roce0";
 
-    final RoceSettings settings;
-    final Port port;
-    final Emitter emitter;
-    final Rota rota;
-    final Groups groups;
-    final Manager manager;
-    final AdapterConflict adapterConflict;
+    final MulticastGroups groups;
+    final ConnectionManager manager;
+    private final PacketDispatcher dispatcher;
 
     private RoceDevice(RoceSettings settings, int mtu, DeviceOptions options, Events events, Network network)
             throws RdmaException {
-        super(describe(mtu), Counter.Link.PACKETS, options, events, network);
-        this.settings = settings;
-        port = new Port(this);
-        emitter = new Emitter(this);
-        rota = new Rota(engine(), emitter);
-        groups = new Groups(this);
-        manager = new Manager(this);
-        adapterConflict = new AdapterConflict(this);
+        super(describe(mtu), settings, options, events, network);
+        dispatcher = new PacketDispatcher(this);
+        groups = new MulticastGroups(this);
+        manager = new ConnectionManager(this);
+
         // Packets for a device that had this address before must not find a queue pair.
         numberQueuePairsAtRandom();
     }
@@ -65,10 +64,10 @@ final class RoceDevice extends SoftDevice {
         RoceDevice device = new RoceDevice(settings, mtuAt(host, network, settings), options, events, network);
         try {
             if (host != null) {
-                device.port.take(host);
+                device.port.bind(host);
             }
         } catch (RdmaException e) {
-            device.emitter.close();
+            device.packetWriter.close();
             throw e;
         }
         device.start();
@@ -77,7 +76,7 @@ final class RoceDevice extends SoftDevice {
 
     private static int mtuAt(@Nullable InetAddress host, Network network, RoceSettings settings) {
         try {
-            return host == null ? settings.mtu() : Port.mtuOf(network, host, settings);
+            return host == null ? settings.mtu() : RocePort.mtuOf(network, host, settings);
         } catch (IOException explainedWhenThePortIsTaken) {
             return settings.mtu();
         }
@@ -88,11 +87,11 @@ final class RoceDevice extends SoftDevice {
         limits.put(Limit.MESSAGE_SIZE, MAX_MESSAGE);
         limits.put(Limit.DATAGRAM_SIZE, (long) mtu);
         limits.put(Limit.READ_DEPTH, (long) MAX_READ_DEPTH);
-        limits.put(Limit.CONNECT_PRIVATE_DATA, (long) Mad.Type.REQ.privateBytes() - ServiceAddress.BYTES);
+        limits.put(Limit.CONNECT_PRIVATE_DATA, (long) Mad.Type.REQ.privateBytes() - IpCmHeader.BYTES);
         limits.put(Limit.SERVICE_ID_PRIVATE_DATA, (long) Mad.Type.REQ.privateBytes());
         limits.put(Limit.ACCEPT_PRIVATE_DATA, (long) Mad.Type.REP.privateBytes());
         limits.put(Limit.REJECT_PRIVATE_DATA, (long) Mad.Type.REJ.privateBytes());
-        limits.put(Limit.LOOK_UP_PRIVATE_DATA, (long) Mad.Type.SIDR_REQ.privateBytes() - ServiceAddress.BYTES);
+        limits.put(Limit.LOOK_UP_PRIVATE_DATA, (long) Mad.Type.SIDR_REQ.privateBytes() - IpCmHeader.BYTES);
         limits.put(Limit.ANSWER_PRIVATE_DATA, (long) Mad.Type.SIDR_REP.privateBytes());
         return new DeviceInfo(
                 RoceProvider.NAME,
@@ -102,15 +101,20 @@ final class RoceDevice extends SoftDevice {
     }
 
     @Override
+    protected DatagramPort.Receiver receiver() {
+        return dispatcher;
+    }
+
+    @Override
     protected SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup) {
         return setup.type() == QueuePairType.RELIABLE
-                ? new ReliableQueuePair(this, domain, number, setup)
-                : new DatagramQueuePair(this, domain, number, setup);
+                ? new RcQueuePair(this, manager, domain, number, setup)
+                : new UdQueuePair(this, groups, domain, number, setup);
     }
 
     @Override
     protected AddressHandleDriver newAddressHandle(InetAddress address) throws RdmaException {
-        return new DatagramQueuePair.Handle(port.destinationOf(address));
+        return new UdQueuePair.AddressHandle(port.destinationOf(address));
     }
 
     @Override
@@ -120,9 +124,9 @@ final class RoceDevice extends SoftDevice {
         engine().lock();
         try {
             InetSocketAddress address = listenAddress(local);
-            port.take(address.getAddress());
+            port.bind(address.getAddress());
             port.requireReachable("listen");
-            AcceptorDriver acceptor = manager.services.listen(address, options, requests);
+            AcceptorDriver acceptor = manager.listeners.listen(address, options, requests);
             adapterConflict.warnListener();
             return acceptor;
         } finally {
@@ -138,8 +142,8 @@ final class RoceDevice extends SoftDevice {
             Consumer<Failure> failed) {
         engine().locked(() -> {
             try {
-                Port.requireOneHost(peer.getAddress());
-                manager.lookups.start(port.destinationOf(peer.getAddress()), peer, parameters, found, failed);
+                RocePort.requireUnicast(peer.getAddress());
+                manager.sidrRequester.start(port.destinationOf(peer.getAddress()), peer, parameters, found, failed);
             } catch (RdmaException e) {
                 failed.accept(e.failure());
             }
@@ -148,13 +152,13 @@ final class RoceDevice extends SoftDevice {
 
     @Override
     public void close() {
-        manager.awaitPartings();
+        manager.awaitDisconnects();
         super.close();
     }
 
     @Override
     protected void release() {
         port.close();
-        emitter.close();
+        packetWriter.close();
     }
 }

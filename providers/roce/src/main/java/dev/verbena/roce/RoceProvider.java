@@ -3,6 +3,7 @@ package dev.verbena.roce;
 import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
+import dev.verbena.roce.port.RoceSettings;
 import dev.verbena.soft.SoftProvider;
 import dev.verbena.soft.capture.CapturingNetwork;
 import dev.verbena.soft.net.Network;
@@ -13,7 +14,7 @@ import java.util.List;
 /** The {@code roce} provider. */
 @SuppressWarnings("exports")
 public final class RoceProvider implements SoftProvider {
-    static final String NAME = "roce";
+    static final String NAME = RoceSettings.PROVIDER;
 
     /** For the service loader. */
     public RoceProvider() {}

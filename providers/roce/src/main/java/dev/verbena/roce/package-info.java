@@ -1,9 +1,9 @@
 /**
- * RoCEv2: the InfiniBand transport and its connection manager, over UDP.
+ * RoCEv2: the InfiniBand transport and its communication manager (CM), over UDP.
  *
- * <p>Packets come in through the {@code Inlet}, which checks them and hands each to its queue pair or to the {@code Manager}.
- * They go out through the {@code Emitter}. A reliable queue pair is a {@code Requester} and a {@code Responder}, and the {@code
- * Rota} gives the queue pairs their turns to send. None of these knows whether its port and clock are real.
+ * <p>Each package uses only those before it: {@code wire} (packet formats), {@code port} (the socket and the transmit path), {@code rc}
+ * and {@code ud} (the two transport services), {@code cm}, and this one, which puts them together. {@code PacketDispatcher} checks
+ * each arriving packet and hands it to its queue pair (QP) or to the CM. No class knows whether its sockets and clock are real.
  */
 @NullMarked
 package dev.verbena.roce;

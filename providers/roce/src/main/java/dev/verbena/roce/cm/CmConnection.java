@@ -1,0 +1,173 @@
+package dev.verbena.roce.cm;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Failure;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.rc.CmCallbacks;
+import dev.verbena.roce.rc.RcQueuePair;
+import dev.verbena.roce.rc.RetryConfig;
+import dev.verbena.soft.net.UdpAddress;
+import java.util.OptionalInt;
+import org.jspecify.annotations.Nullable;
+
+/** One connection as the connection manager sees it. Here is how it ends; each side adds how it begins. */
+abstract class CmConnection implements CmCallbacks {
+    /** 1.28 ms. Linux's connection manager gives its own queue pairs 655 ms. */
+    static final int MIN_RNR_TIMER = 14;
+
+    final PortDevice device;
+    final ConnectionManager manager;
+    final UdpAddress peer;
+    final MadRetransmitter retransmitter;
+
+    /** The communication IDs. */
+    int localCommId;
+
+    int remoteCommId;
+
+    /** The peer's queue pair, once it is known. */
+    ConnectionManager.@Nullable RemoteId remoteQp;
+
+    volatile State state;
+
+    /** Null until there is one, and once it has ended. */
+    @Nullable
+    RcQueuePair queuePair;
+
+    private int localQpn;
+
+    CmConnection(ConnectionManager manager, UdpAddress peer, State state) {
+        this.manager = manager;
+        device = manager.device;
+        this.peer = peer;
+        this.state = state;
+        retransmitter = new MadRetransmitter(manager, peer);
+    }
+
+    /** Takes a message that only one side expects. */
+    abstract void onHandshake(Mad message);
+
+    /** Tells the peer that this side gives up before the connection is established. */
+    abstract void abortHandshake();
+
+    @Override
+    public void onRequestPacket() {}
+
+    final void attach(RcQueuePair qp) {
+        queuePair = qp;
+        localQpn = qp.number();
+        qp.attach(this);
+    }
+
+    final Mad compose(Mad.Type type, long transactionId) {
+        return new Mad(type, transactionId)
+                .set(CmField.LOCAL_COMM_ID, localCommId)
+                .set(CmField.REMOTE_COMM_ID, remoteCommId);
+    }
+
+    /** Returns whether a message that names this association comes from its peer. */
+    final boolean isFromPeer(Mad message, UdpAddress from) {
+        return from.hasHostOf(peer) && (state == State.REQ_SENT || message.get(CmField.LOCAL_COMM_ID) == remoteCommId);
+    }
+
+    final void onMessage(Mad message) {
+        boolean connected = state == State.ESTABLISHED || state == State.REP_SENT;
+        if (message.type == Mad.Type.DREQ) {
+            if (message.get(CmField.DREQ_REMOTE_QPN) == localQpn && (connected || state == State.DREQ_SENT)) {
+                onDreq(message);
+            }
+        } else if (state == State.DREQ_SENT) {
+            boolean isMra = message.type == Mad.Type.MRA
+                    && message.get(CmField.MESSAGE_MRAED_OR_REJECTED) == CmField.MESSAGE_OTHER;
+            if (isMra || message.type == Mad.Type.DREP || message.type == Mad.Type.REJ) {
+                finish(null);
+            }
+        } else if (message.type == Mad.Type.REJ && state == State.ESTABLISHED) {
+            fail(new Failure(
+                    Reason.CONNECTION_LOST,
+                    message.get(CmField.REJ_REASON) == RejReason.INVALID_COMM_ID
+                            ? "the peer does not know this connection: it has restarted, or has given the connection up"
+                            : "the peer gave up before it knew that it was connected"));
+        } else {
+            onHandshake(message);
+        }
+    }
+
+    private void onDreq(Mad dreq) {
+        // Only a peer that is connected disconnects, even if its RTU was lost.
+        onRequestPacket();
+        if (state == State.ENDED) {
+            return;
+        }
+        RcQueuePair ending = queuePair;
+        finish(null);
+        if (ending != null) {
+            DreqPrivateData dreqData = DreqPrivateData.parse(dreq.privateData());
+            ending.onDisconnected(
+                    DreqPrivateData.toFailure(dreqData),
+                    dreqData == null ? OptionalInt.empty() : OptionalInt.of(dreqData.expectedPsn()));
+        }
+        manager.send(peer, dreq.reply(Mad.Type.DREP));
+    }
+
+    @Override
+    public final void repeatRtu() {
+        if (state == State.ESTABLISHED) {
+            manager.send(peer, compose(Mad.Type.RTU, manager.newTransactionId()));
+        }
+    }
+
+    @Override
+    public final void disconnect(Reason reason, int expectedPsn) {
+        queuePair = null;
+        if (state == State.ESTABLISHED) {
+            state = State.DREQ_SENT;
+            manager.onDreqSent(this);
+            retransmitter.start(
+                    compose(Mad.Type.DREQ, manager.newTransactionId())
+                            .set(
+                                    CmField.DREQ_REMOTE_QPN,
+                                    requireNonNull(remoteQp).number())
+                            .setPrivateData(new DreqPrivateData(reason, expectedPsn).toBytes()),
+                    RetryConfig.PAUSE_LIMIT,
+                    () -> finish(null));
+        } else if (state != State.DREQ_SENT && state != State.ENDED) {
+            abortHandshake();
+        }
+    }
+
+    /** The peer's queue pair has turned up in another connection. */
+    final void onStale() {
+        requireNonNull(queuePair)
+                .fail(new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"), null, Status.FLUSHED);
+    }
+
+    /** Ends without a word to the peer. */
+    final void fail(Failure failure) {
+        RcQueuePair ending = queuePair;
+        finish(null);
+        if (ending != null) {
+            ending.onDisconnected(failure, OptionalInt.empty());
+        }
+    }
+
+    /** Forgets the connection. {@code rejection} is what a late copy of its request gets. */
+    void finish(@Nullable Mad rej) {
+        state = State.ENDED;
+        queuePair = null;
+        retransmitter.stop();
+        manager.forget(this);
+    }
+
+    enum State {
+        REQ_SENT,
+        REQ_RCVD,
+        REP_SENT,
+        ESTABLISHED,
+        DREQ_SENT,
+        ENDED
+    }
+}

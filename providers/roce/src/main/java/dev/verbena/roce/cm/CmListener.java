@@ -1,0 +1,73 @@
+package dev.verbena.roce.cm;
+
+import dev.verbena.AcceptorOptions;
+import dev.verbena.soft.Engine;
+import dev.verbena.spi.AcceptorDriver;
+import dev.verbena.spi.ConnectRequestDriver;
+import java.net.InetSocketAddress;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** One service ID that is listened on, and its requests that are not yet decided. */
+final class CmListener implements AcceptorDriver {
+    /** Whether the ID is the application's own, so that requests have no {@link IpCmHeader}. */
+    final boolean rawServiceId;
+
+    private final Engine engine;
+    private final InetSocketAddress local;
+    private final int backlog;
+    private final Consumer<ConnectRequestDriver> requests;
+    private final Runnable onClose;
+    private final Set<Request> undecided = new LinkedHashSet<>();
+
+    CmListener(
+            Engine engine,
+            InetSocketAddress local,
+            AcceptorOptions options,
+            Consumer<ConnectRequestDriver> requests,
+            Runnable onClose) {
+        this.engine = engine;
+        this.local = local;
+        this.requests = requests;
+        this.onClose = onClose;
+        backlog = options.backlog();
+        rawServiceId = options.serviceId().isPresent();
+    }
+
+    void offer(Request request) {
+        if (undecided.size() == backlog) {
+            request.rejectInternally("the listener's backlog is full");
+        } else {
+            undecided.add(request);
+            requests.accept(request);
+        }
+    }
+
+    void forget(Request request) {
+        undecided.remove(request);
+    }
+
+    @Override
+    public InetSocketAddress localAddress() {
+        return local;
+    }
+
+    @Override
+    public void close() {
+        engine.locked(() -> {
+            onClose.run();
+            List.copyOf(undecided).forEach(request -> request.rejectInternally("the listener was closed"));
+        });
+    }
+
+    /** A REQ or SIDR REQ that has passed its checks. */
+    interface Request extends ConnectRequestDriver {
+        /** The peer has sent it again. */
+        void onDuplicate();
+
+        /** Rejects on the device's own account. */
+        void rejectInternally(String reason);
+    }
+}

@@ -1,0 +1,218 @@
+package dev.verbena.roce.cm;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.RdmaException;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.rc.Connector;
+import dev.verbena.roce.rc.RcQueuePair;
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.spi.Scheduler;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/** The connection manager behind queue pair 1: sends its messages, and finds the connection that each reply is for. */
+public final class ConnectionManager implements Connector {
+    private static final int MAX_DISCONNECTING = 4096;
+    private static final long CLOSE_WAIT_NANOS = 800_000_000;
+    /** In the transaction ID of Verbena's REQ: the program has not chosen the retry count. */
+    static final long DEFAULT_RETRIES_FLAG = 1L << 31;
+
+    private static final long LOCALLY_ADMINISTERED = 0x02L << 56;
+
+    /** New each time, so that a peer does not take this device for the one that had its address before. */
+    final long caGuid;
+
+    public final ListenerTable listeners;
+    public final SidrRequester sidrRequester;
+    public final PathMtuProbes probes;
+
+    final PortDevice device;
+    private final RandomGenerator random;
+    private final Map<Integer, CmConnection> byLocalCommId = new HashMap<>();
+    private final Map<RemoteId, CmConnection> byRemoteQp = new HashMap<>();
+
+    /** The same by what an ICMP error quotes. */
+    private final Map<Destination, CmConnection> byDestination = new HashMap<>();
+
+    /** Those whose DREQ is not yet answered. */
+    private final Set<CmConnection> disconnecting = new LinkedHashSet<>();
+
+    private volatile boolean allDisconnected = true;
+    private volatile @Nullable Thread closer;
+    private int transactionCounter;
+    private int psn;
+
+    public ConnectionManager(PortDevice device) {
+        this.device = device;
+        random = device.network().random();
+        caGuid = LOCALLY_ADMINISTERED | random.nextLong() >>> Byte.SIZE;
+        transactionCounter = random.nextInt();
+        listeners = new ListenerTable(this);
+        sidrRequester = new SidrRequester(this);
+        probes = new PathMtuProbes(device);
+    }
+
+    @Override
+    public void connect(RcQueuePair qpn, InetSocketAddress peer, ConnectParameters parameters) throws RdmaException {
+        new ActiveSide(this, qpn, device.port.bindTowards(peer.getAddress()), peer.getPort(), parameters).start();
+    }
+
+    long newTransactionId() {
+        return (long) Mad.VERBENA_MAGIC << Integer.SIZE | (transactionCounter++ & (DEFAULT_RETRIES_FLAG - 1));
+    }
+
+    int newPsn() {
+        return random.nextInt() & Packet.MASK_24;
+    }
+
+    int newId(Set<Integer> taken) {
+        int id;
+        do {
+            id = random.nextInt();
+        } while (id == 0 || taken.contains(id));
+        return id;
+    }
+
+    /** Gives an association a new communication ID. */
+    void register(CmConnection connection) {
+        connection.localCommId = newId(byLocalCommId.keySet());
+        byLocalCommId.put(connection.localCommId, connection);
+    }
+
+    /** Ties a peer's queue pair to an association. Returns false, and ends the other, if it is tied to another. */
+    boolean claim(CmConnection connection, RemoteId remoteQp) {
+        if (endIfStale(remoteQp)) {
+            return false;
+        }
+        connection.remoteQp = remoteQp;
+        byRemoteQp.put(remoteQp, connection);
+        byDestination.put(new Destination(connection.peer, remoteQp.number()), connection);
+        return true;
+    }
+
+    public void onPortUnreachable(UdpAddress peer, int remoteQp, int wirePsn) {
+        CmConnection connection = byDestination.get(new Destination(peer, remoteQp));
+        if (connection != null && connection.queuePair != null) {
+            connection.queuePair.onPortUnreachable(wirePsn);
+        }
+    }
+
+    boolean endIfStale(RemoteId remoteQp) {
+        CmConnection old = byRemoteQp.get(remoteQp);
+        if (old != null) {
+            old.onStale();
+        }
+        return old != null;
+    }
+
+    void onDreqSent(CmConnection connection) {
+        byRemoteQp.remove(connection.remoteQp, connection);
+        if (disconnecting.size() == MAX_DISCONNECTING) {
+            disconnecting.iterator().next().finish(null);
+        }
+        disconnecting.add(connection);
+        allDisconnected = false;
+    }
+
+    void forget(CmConnection connection) {
+        byLocalCommId.remove(connection.localCommId, connection);
+        if (connection.remoteQp != null) {
+            byDestination.remove(new Destination(connection.peer, connection.remoteQp.number()), connection);
+        }
+        byRemoteQp.remove(connection.remoteQp, connection);
+        if (disconnecting.remove(connection) && disconnecting.isEmpty()) {
+            allDisconnected = true;
+            Thread waiting = closer;
+            if (waiting != null) {
+                device.scheduler().unpark(waiting);
+            }
+        }
+    }
+
+    /** Gives a lost DREQ the time to be sent again. Called without the lock. */
+    public void awaitDisconnects() {
+        Scheduler scheduler = device.scheduler();
+        closer = Thread.currentThread();
+        long deadline = scheduler.nanoTime() + CLOSE_WAIT_NANOS;
+        device.beginSleep();
+        while (!allDisconnected
+                && scheduler.nanoTime() - deadline < 0
+                && !Thread.currentThread().isInterrupted()) {
+            scheduler.park(deadline);
+        }
+        device.endSleep();
+    }
+
+    void send(UdpAddress peer, Mad message) {
+        if (message.type == Mad.Type.REQ) {
+            probes.send(peer, message.transactionId(), CmField.mtuOf(message.get(CmField.REQ_PATH_MTU)));
+        }
+        device.packetWriter
+                .putBth(BthOpcode.UD_SEND_ONLY, Mad.QPN, psn++, Mad.BYTES)
+                .putInt(Mad.Q_KEY)
+                .putInt(Mad.QPN)
+                .put(message.memory(), 0, Mad.BYTES)
+                .finish(peer);
+        device.packetWriter.flush();
+    }
+
+    /** Returns false if the packet is misaddressed. */
+    public boolean deliver(Packet packet, UdpAddress from) {
+        if (packet.opcode() != BthOpcode.UD_SEND_ONLY || packet.qKey() != Mad.Q_KEY) {
+            return false;
+        }
+        Mad message = Mad.parse(packet.memory().asSlice(packet.payloadOffset(), packet.payloadLength()));
+        if (message == null) {
+            device.count(Counter.DROPPED_MALFORMED, 1);
+            return true;
+        }
+        // RoCE answers to the well-known port, whichever port a packet came from. Verbena sends from the one that it is
+        // on.
+        UdpAddress peer = message.isFromVerbena() ? from : from.withPort(device.settings.peerPort());
+        if (message.type == Mad.Type.REQ || message.type == Mad.Type.SIDR_REQ) {
+            listeners.onRequest(message, peer);
+            return true;
+        }
+        if (message.type == Mad.Type.SIDR_REP) {
+            return sidrRequester.onSidrRep(message, from);
+        }
+        CmConnection connection = byLocalCommId.get(message.get(CmField.REMOTE_COMM_ID));
+        if (connection != null && connection.isFromPeer(message, from)) {
+            connection.onMessage(message);
+            return true;
+        }
+        return onUnknownCommId(message, peer);
+    }
+
+    private boolean onUnknownCommId(Mad message, UdpAddress peer) {
+        switch (message.type) {
+            // The DREP may have been lost.
+            case DREQ -> send(peer, message.reply(Mad.Type.DREP));
+            // The transaction ID of a REP is our own, and says nothing of the peer.
+            case REP ->
+                send(peer.withPort(device.settings.peerPort()), RejReason.newRej(message, RejReason.INVALID_COMM_ID));
+            case RTU -> send(peer, RejReason.newRej(message, RejReason.INVALID_COMM_ID));
+            case REJ -> {
+                return listeners.onEarlyRej(message, peer);
+            }
+            default -> {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /** Something of a peer's: a queue pair or a request, by its number there. */
+    record RemoteId(InetAddress host, long caGuid, int number) {}
+
+    private record Destination(UdpAddress address, int qpn) {}
+}

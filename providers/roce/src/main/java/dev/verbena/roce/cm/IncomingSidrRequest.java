@@ -1,0 +1,104 @@
+package dev.verbena.roce.cm;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.PeerInfo;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.ud.UdQueuePair;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.spi.QueuePairDriver;
+
+/** A peer's SIDR REQ, held until the application names a datagram queue pair or refuses. */
+final class IncomingSidrRequest implements CmListener.Request {
+    static final int STATUS_SUCCESS = 0;
+    static final int STATUS_UNSUPPORTED = 1;
+    static final int STATUS_REJECT = 2;
+
+    private final PortDevice device;
+    private final ConnectionManager manager;
+    private final UdpAddress peer;
+    private final Mad sidrReq;
+    private final ConnectionManager.RemoteId key;
+    private final CmListener listener;
+    private final PeerInfo requested;
+    private final Timer expiry;
+    private volatile boolean pending = true;
+
+    IncomingSidrRequest(
+            ConnectionManager manager,
+            UdpAddress peer,
+            Mad sidrReq,
+            ConnectionManager.RemoteId key,
+            CmListener listener,
+            PeerInfo requested) {
+        this.manager = manager;
+        device = manager.device;
+        this.peer = peer;
+        this.sidrReq = sidrReq;
+        this.key = key;
+        this.listener = listener;
+        this.requested = requested;
+        expiry = device.engine().newTimer(() -> rejectInternally("the application did not answer in time"));
+        expiry.start(device.settings.handshakeLimit());
+    }
+
+    static Mad sidrRep(Mad sidrReq, int status) {
+        return new Mad(Mad.Type.SIDR_REP, sidrReq.transactionId())
+                .set(CmField.LOCAL_COMM_ID, sidrReq.get(CmField.LOCAL_COMM_ID))
+                .set(CmField.SIDR_REP_STATUS, status)
+                .set(CmField.SIDR_REP_SERVICE_ID, sidrReq.getLong(CmField.SERVICE_ID));
+    }
+
+    @Override
+    public PeerInfo peer() {
+        return requested;
+    }
+
+    @Override
+    public boolean isPending() {
+        return pending;
+    }
+
+    @Override
+    public void answer(QueuePairDriver queuePair, byte[] privateData) {
+        device.engine()
+                .locked(() -> send(sidrRep(sidrReq, STATUS_SUCCESS)
+                        .set(CmField.SIDR_REP_QPN, queuePair.number())
+                        .set(CmField.SIDR_REP_Q_KEY, ((UdQueuePair) queuePair).qKey())
+                        .setPrivateData(privateData)));
+    }
+
+    @Override
+    public void reject(byte[] privateData) {
+        device.engine().locked(() -> send(sidrRep(sidrReq, STATUS_REJECT).setPrivateData(privateData)));
+    }
+
+    @Override
+    public void rejectInternally(String reason) {
+        device.count(Counter.DROPPED_REQUESTS, 1);
+        reject(reason.getBytes(US_ASCII));
+    }
+
+    private void send(Mad sidrRep) {
+        if (pending) {
+            pending = false;
+            expiry.cancel();
+            listener.forget(this);
+            manager.send(peer, sidrRep);
+            manager.listeners.onDone(key, sidrRep);
+        }
+    }
+
+    @Override
+    public void onDuplicate() {
+        // SIDR has no MRA.
+    }
+
+    @Override
+    public void accept(QueuePairDriver queuePair, ConnectParameters parameters) {
+        throw new AssertionError("the core only answers a look-up");
+    }
+}

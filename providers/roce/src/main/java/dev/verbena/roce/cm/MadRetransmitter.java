@@ -1,0 +1,82 @@
+package dev.verbena.roce.cm;
+
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.wire.TimeCodes;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.UdpAddress;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** Sends a message again and again, at growing intervals, until it is answered or its time is up. */
+final class MadRetransmitter {
+    private static final long FIRST_INTERVAL_NANOS = 100_000_000;
+    private static final long LONGEST_INTERVAL_NANOS = 400_000_000;
+
+    /** The answer that an MRA promises may be lost too, and only another request brings it again. */
+    private static final long LONGEST_PAUSE_NANOS = 1_000_000_000;
+
+    private final PortDevice device;
+    private final ConnectionManager manager;
+    private final UdpAddress peer;
+    private final Timer timer;
+    private @Nullable Mad message;
+    private Runnable onExpiry = () -> {};
+    private long deadline;
+    private long interval;
+
+    MadRetransmitter(ConnectionManager manager, UdpAddress peer) {
+        this.manager = manager;
+        device = manager.device;
+        this.peer = peer;
+        timer = device.engine().newTimer(this::onTimer);
+    }
+
+    /** Replaces whatever was under way. Without a message it only keeps the time. */
+    void start(@Nullable Mad first, Duration limit, Runnable expired) {
+        deadline = device.engine().now() + limit.toNanos();
+        onExpiry = expired;
+        replace(first);
+    }
+
+    /** Goes on with another message, to the same deadline. */
+    void replace(@Nullable Mad next) {
+        message = next;
+        interval = next == null ? Long.MAX_VALUE : FIRST_INTERVAL_NANOS;
+        sendNow();
+        waitFor(interval);
+    }
+
+    void sendNow() {
+        if (message != null) {
+            manager.send(peer, message);
+        }
+    }
+
+    /** The peer has the message, and says how long it may need. */
+    void onMra(Mad mra) {
+        long promised = TimeCodes.timeoutNanos(mra.get(CmField.MRA_SERVICE_TIMEOUT));
+        waitFor(Math.clamp(promised, FIRST_INTERVAL_NANOS, LONGEST_PAUSE_NANOS));
+    }
+
+    private void waitFor(long nanos) {
+        long now = device.engine().now();
+        timer.startAt(now + Math.min(nanos, deadline - now));
+    }
+
+    private void onTimer() {
+        if (device.engine().now() - deadline >= 0) {
+            onExpiry.run();
+            return;
+        }
+        device.count(Counter.WIRE_RETRIES, 1);
+        sendNow();
+        interval = Math.min(2 * interval, LONGEST_INTERVAL_NANOS);
+        waitFor(interval);
+    }
+
+    void stop() {
+        timer.cancel();
+        message = null;
+    }
+}

@@ -1,0 +1,82 @@
+package dev.verbena.roce.cm;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.DatagramService;
+import dev.verbena.Failure;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.net.UdpAddress;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+
+/** This device's own SIDR requests, which ask a peer for the queue pair behind a datagram service. */
+public final class SidrRequester {
+    private static final int MAX_PENDING = 4096;
+
+    private final PortDevice device;
+    private final ConnectionManager manager;
+    private final Map<Integer, PendingRequest> pending = new HashMap<>();
+
+    SidrRequester(ConnectionManager manager) {
+        this.manager = manager;
+        device = manager.device;
+    }
+
+    public void start(
+            UdpAddress peer,
+            InetSocketAddress service,
+            ConnectParameters parameters,
+            Consumer<DatagramService> found,
+            Consumer<Failure> failed)
+            throws RdmaException {
+        if (pending.size() == MAX_PENDING) {
+            throw new RdmaException(Reason.OUT_OF_RESOURCES, MAX_PENDING + " look-ups are under way; wait for some");
+        }
+
+        int requestId = manager.newId(pending.keySet());
+        MadRetransmitter retransmitter = new MadRetransmitter(manager, peer);
+        pending.put(requestId, new PendingRequest(peer, service, retransmitter, found, failed));
+        Mad sidrReq = new Mad(Mad.Type.SIDR_REQ, manager.newTransactionId())
+                .set(CmField.LOCAL_COMM_ID, requestId)
+                .set(CmField.SIDR_REQ_PARTITION_KEY, Packet.DEFAULT_P_KEY)
+                .set(CmField.SERVICE_ID, parameters.serviceId().orElse(IpCmHeader.serviceId(service.getPort(), true)))
+                .setPrivateData(IpCmHeader.wrap(parameters, device.port.address(), manager.listeners.nextPort(), peer));
+        retransmitter.start(sidrReq, parameters.timeout(), () -> {
+            pending.remove(requestId);
+            failed.accept(RejReason.unanswered(device, peer, parameters.timeout()));
+        });
+    }
+
+    /** Returns false if nobody waits for this reply. */
+    boolean onSidrRep(Mad sidrRep, UdpAddress from) {
+        int requestId = sidrRep.get(CmField.LOCAL_COMM_ID);
+        PendingRequest lookup = pending.get(requestId);
+        if (lookup == null || !from.hasHostOf(lookup.peer)) {
+            return false;
+        }
+        pending.remove(requestId);
+        lookup.retransmitter.stop();
+        switch (sidrRep.get(CmField.SIDR_REP_STATUS)) {
+            case IncomingSidrRequest.STATUS_SUCCESS ->
+                lookup.found.accept(new DatagramService(
+                        lookup.service,
+                        sidrRep.get(CmField.SIDR_REP_QPN),
+                        sidrRep.get(CmField.SIDR_REP_Q_KEY),
+                        sidrRep.privateData()));
+            case IncomingSidrRequest.STATUS_UNSUPPORTED -> lookup.failed.accept(RejReason.refused());
+            default -> lookup.failed.accept(Failure.rejected(sidrRep.privateData()));
+        }
+        return true;
+    }
+
+    private record PendingRequest(
+            UdpAddress peer,
+            InetSocketAddress service,
+            MadRetransmitter retransmitter,
+            Consumer<DatagramService> found,
+            Consumer<Failure> failed) {}
+}

@@ -1,0 +1,134 @@
+package dev.verbena.roce.port;
+
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.BthToken;
+import dev.verbena.roce.wire.Icrc;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Cursor;
+import dev.verbena.soft.net.Outgoing;
+import dev.verbena.soft.net.UdpAddress;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+
+/**
+ * Builds packets side by side, and sends them together. A packet counts only once it is {@linkplain #finish finished}.
+ *
+ * <p>Payloads are copied. The ICRC has to read them anyway, and must cover the very bytes that leave, though the application
+ * may change memory that a peer is reading.
+ */
+public final class PacketWriter {
+    /** One train, which stays in the cache from the copy to the system call. */
+    private static final int BUFFER_BYTES = 65_504;
+
+    private static final int ACK_REQ = 0x8000_0000;
+
+    private final PortDevice device;
+    private final Arena arena = Arena.ofShared();
+    private final Icrc icrc = new Icrc();
+    private final Outgoing batch = new Outgoing(arena.allocate(BUFFER_BYTES, 64), this::writeIcrc);
+    private final ByteBuffer bytes = batch.bytes();
+    private int position;
+
+    PacketWriter(PortDevice device) {
+        this.device = device;
+    }
+
+    /** Writes a base transport header. Its extensions and the payload are to follow. */
+    public PacketWriter putBth(BthOpcode opcode, int destQpn, long psn, int payloadLength) {
+        int pad = -payloadLength & 3;
+        if (!batch.hasRoomFor(opcode.headerBytes + payloadLength + pad + Icrc.BYTES)) {
+            flush();
+        }
+        position = batch.end();
+        return putInt(opcode.code << 24 | pad << 20 | Packet.DEFAULT_P_KEY)
+                .putInt(destQpn)
+                .putInt((int) psn & Packet.MASK_24);
+    }
+
+    public void setSolicitedEvent() {
+        bytes.put(batch.end() + 1, (byte) (bytes.get(batch.end() + 1) | Packet.SOLICITED_EVENT));
+    }
+
+    public void setAckReq() {
+        bytes.putInt(batch.end() + 8, bytes.getInt(batch.end() + 8) | ACK_REQ);
+    }
+
+    void putToken(int token) {
+        BthToken.write(bytes, batch.end(), token);
+    }
+
+    public PacketWriter putInt(int value) {
+        bytes.putInt(position, value);
+        position += Integer.BYTES;
+        return this;
+    }
+
+    public PacketWriter putLong(long value) {
+        bytes.putLong(position, value);
+        position += Long.BYTES;
+        return this;
+    }
+
+    public PacketWriter putReth(long virtualAddress, int rkey, long length) {
+        return putLong(virtualAddress).putInt(rkey).putInt((int) length);
+    }
+
+    public PacketWriter putAeth(int syndrome, int msn) {
+        return putInt(syndrome << 24 | (msn & Packet.MASK_24));
+    }
+
+    public PacketWriter put(MemorySegment source, long offset, long length) {
+        MemorySegment.copy(source, offset, batch.memory(), position, length);
+        position += (int) length;
+        return this;
+    }
+
+    public PacketWriter put(Cursor source, int length) {
+        for (long left = length, step; left > 0; left -= step) {
+            step = source.stepOf(left);
+            put(source.memory(), source.offset(), step);
+            source.advance(step);
+        }
+        return this;
+    }
+
+    /** Pads the packet and queues it. Returns its length. */
+    public int finish(UdpAddress to) {
+        while (position % 4 != 0) {
+            bytes.put(position++, (byte) 0);
+        }
+        int length = position + Icrc.BYTES - batch.end();
+        batch.add(to, length);
+        return length;
+    }
+
+    public void flush() {
+        if (batch.count() > 0) {
+            try {
+                device.count(Counter.DROPPED_UNSENT, device.port.socket().send(batch));
+            } finally {
+                batch.clear();
+            }
+        }
+    }
+
+    /** Sends what is built, but not in fragments. Returns whether the system took it. */
+    public boolean flushUnfragmented() {
+        try {
+            batch.forbidFragments();
+            return device.port.socket().send(batch) == 0;
+        } finally {
+            batch.clear();
+        }
+    }
+
+    private void writeIcrc(ByteBuffer buffer, int offset, int length, UdpAddress to, int id) {
+        icrc.write(buffer, offset, length, device.port.address(), to, id);
+    }
+
+    public void close() {
+        arena.close();
+    }
+}

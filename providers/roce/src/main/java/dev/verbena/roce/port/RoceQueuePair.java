@@ -1,0 +1,83 @@
+package dev.verbena.roce.port;
+
+import dev.verbena.Failure;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.roce.wire.BthToken;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.SoftDomain;
+import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.net.Incoming;
+import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.spi.QueuePairSetup;
+import dev.verbena.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/** What the two kinds of queue pair share: their place on the {@link TransmitScheduler}, and their way to the wire. */
+public abstract class RoceQueuePair extends SoftQueuePair {
+    public final PortDevice device;
+    boolean scheduled;
+
+    /** What the peer has asked to find in each packet. */
+    public int sentToken = BthToken.NONE;
+
+    protected RoceQueuePair(PortDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
+        super(device, domain, number, setup);
+        this.device = device;
+    }
+
+    /** Returns whether a packet with this queue pair's number is really for it. */
+    protected abstract boolean accepts(Packet packet, UdpAddress from);
+
+    protected abstract void onPacket(Packet packet, Incoming datagram);
+
+    /** Builds packets up to a burst. Returns whether more could follow at once. */
+    protected abstract boolean send();
+
+    public abstract void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status);
+
+    /** Returns false if the packet is misaddressed. */
+    public final boolean deliver(Packet packet, Incoming datagram) {
+        if (hasEnded() || !accepts(packet, datagram.from())) {
+            return false;
+        }
+        count(Counter.WIRE_PACKETS_IN, 1);
+        count(Counter.WIRE_BYTES_IN, packet.length());
+        try {
+            onPacket(packet, datagram);
+        } catch (IllegalStateException | InternalError e) {
+            onMemoryGone(e);
+        }
+        return true;
+    }
+
+    /** Does as {@link #send}. */
+    final boolean sendBurst() {
+        try {
+            return !hasEnded() && send();
+        } catch (IllegalStateException | InternalError e) {
+            onMemoryGone(e);
+            return false;
+        }
+    }
+
+    /** The JVM throws these for memory that was freed under its region, and for a mapped file that was cut short. */
+    private void onMemoryGone(Throwable cause) {
+        fail(
+                new Failure(Reason.ACCESS_VIOLATION, "registered memory is gone: " + cause.getMessage()),
+                null,
+                Status.FLUSHED);
+    }
+
+    /** Finishes the packet that is being built, and returns what it costs of a burst. */
+    public final int emit(UdpAddress to) {
+        if (sentToken != BthToken.NONE) {
+            device.packetWriter.putToken(sentToken);
+        }
+        int length = device.packetWriter.finish(to);
+        count(Counter.WIRE_PACKETS_OUT, 1);
+        count(Counter.WIRE_BYTES_OUT, length);
+        return Math.max(length, TransmitScheduler.MIN_PACKET_COST);
+    }
+}

@@ -1,0 +1,64 @@
+package dev.verbena.roce.rc;
+
+import dev.verbena.Failure;
+import dev.verbena.Reason;
+import dev.verbena.soft.Engine;
+import dev.verbena.soft.Timer;
+import java.time.Duration;
+import java.util.function.Consumer;
+
+/**
+ * Finds a peer that has vanished while the connection is idle, which InfiniBand by itself never would. The probe repeats a PSN
+ * that is acknowledged already, so any responder answers it and carries nothing out.
+ */
+final class KeepAlive {
+    private static final Duration IDLE_TIME = Duration.ofSeconds(12);
+    private static final Duration PROBE_INTERVAL = Duration.ofSeconds(1);
+    private static final long MAX_PROBES = RetryConfig.PAUSE_LIMIT.dividedBy(PROBE_INTERVAL);
+
+    private final Timer timer;
+    private final Runnable probe;
+    private final Consumer<Failure> giveUp;
+    private boolean packetReceived = true;
+    private int unanswered;
+
+    KeepAlive(Engine engine, Runnable probe, Consumer<Failure> giveUp) {
+        this.probe = probe;
+        this.giveUp = giveUp;
+        timer = engine.newTimer(this::onTimer);
+    }
+
+    void start() {
+        packetReceived = true;
+        onTimer();
+    }
+
+    void onPacket() {
+        packetReceived = true;
+    }
+
+    /** Returns whether an earlier probe is still unanswered. */
+    boolean isRepeating() {
+        return unanswered > 1;
+    }
+
+    private void onTimer() {
+        if (packetReceived) {
+            packetReceived = false;
+            unanswered = 0;
+            timer.start(IDLE_TIME);
+        } else if (unanswered++ < MAX_PROBES) {
+            timer.start(PROBE_INTERVAL);
+            probe.run();
+        } else {
+            giveUp.accept(new Failure(
+                    Reason.CONNECTION_LOST,
+                    "the peer has answered no probe for " + RetryConfig.PAUSE_LIMIT.toSeconds()
+                            + " s; check that it still runs"));
+        }
+    }
+
+    void stop() {
+        timer.cancel();
+    }
+}

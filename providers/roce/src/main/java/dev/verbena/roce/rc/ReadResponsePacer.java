@@ -1,0 +1,54 @@
+package dev.verbena.roce.rc;
+
+import dev.verbena.soft.Engine;
+import dev.verbena.soft.Timer;
+
+/**
+ * Slows the responses to long Reads, which no window limits. It starts once the requester has lost some, halves the rate at
+ * each further loss, and speeds up again while there is none.
+ */
+final class ReadResponsePacer {
+    private static final long TICK_NANOS = 1_000_000;
+    private static final int UNLIMITED = 256;
+    private static final int SLOWEST = 2;
+    private static final int TICKS_TO_SPEED_UP = 16;
+
+    private final Engine engine;
+    private final Timer nextTick;
+    private int packetsPerTick = UNLIMITED;
+    private int allowance;
+    private int ticks;
+
+    ReadResponsePacer(Engine engine, Runnable resume) {
+        this.engine = engine;
+        nextTick = engine.newTimer(() -> {
+            if (++ticks % TICKS_TO_SPEED_UP == 0) {
+                packetsPerTick = Math.min(packetsPerTick + 1 + packetsPerTick / 8, UNLIMITED);
+            }
+            allowance = packetsPerTick;
+            resume.run();
+        });
+    }
+
+    void slowDown() {
+        packetsPerTick = Math.max(packetsPerTick / 2, SLOWEST);
+        allowance = packetsPerTick;
+    }
+
+    /** Returns whether a packet may go now. If not, {@code resume} is called when one may. */
+    boolean tryAcquire() {
+        if (packetsPerTick == UNLIMITED) {
+            return true;
+        }
+        if (allowance > 0) {
+            allowance--;
+            return true;
+        }
+        nextTick.startBy(engine.now() + TICK_NANOS);
+        return false;
+    }
+
+    void stop() {
+        nextTick.cancel();
+    }
+}

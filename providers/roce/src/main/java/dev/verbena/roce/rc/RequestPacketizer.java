@@ -1,0 +1,166 @@
+package dev.verbena.roce.rc;
+
+import dev.verbena.Opcode;
+import dev.verbena.roce.port.ConnectionPath;
+import dev.verbena.roce.port.PacketWriter;
+import dev.verbena.roce.port.TransmitScheduler;
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Cursor;
+import dev.verbena.spi.WorkQueue;
+import dev.verbena.spi.WorkRequest;
+
+/**
+ * Cuts the send queue into packets. PSNs count up without wrapping, and follow from the requests' lengths, so going back needs
+ * no record of what was sent.
+ */
+final class RequestPacketizer {
+    /** Responses come without any window, so a long Read is asked for in pieces that the socket holds. */
+    static final int MAX_READ_PACKETS = 128;
+
+    private static final int ACK_REQ_INTERVAL = 16;
+
+    private final RcQueuePair queuePair;
+    private final PacketWriter packetWriter;
+    private final WorkQueue sends;
+    private final ConnectionPath path;
+    private final CongestionWindow window;
+    private final int initiatorDepth;
+    private final int readPackets;
+    private final Cursor cursor = new Cursor();
+
+    /** The request that the next packet belongs to, and its first PSN. */
+    private long sequence;
+
+    private long firstPsn;
+    private long nextPsn;
+    private int readsInFlight;
+
+    RequestPacketizer(RcQueuePair queuePair, ConnectionPath path, CongestionWindow window, int initiatorDepth) {
+        this.queuePair = queuePair;
+        this.packetWriter = queuePair.device.packetWriter;
+        this.sends = queuePair.sends();
+        this.path = path;
+        this.window = window;
+        this.initiatorDepth = initiatorDepth;
+        readPackets = Math.clamp(window.roomFor(path.mtu()) / 2, 1, MAX_READ_PACKETS);
+    }
+
+    /** Returns the PSN of the next packet. */
+    long nextPsn() {
+        return nextPsn;
+    }
+
+    /** Goes on from a PSN of the oldest request, with nothing in flight. */
+    void restart(long oldestFirstPsn, long psn) {
+        sequence = queuePair.sendsCompleted();
+        firstPsn = oldestFirstPsn;
+        nextPsn = psn;
+        readsInFlight = 0;
+    }
+
+    /** Notes the response with this place among those of its request. */
+    void onResponse(long psn, long index, boolean last) {
+        if (psn < nextPsn && (last || (index + 1) % readPackets == 0)) {
+            readsInFlight--;
+        }
+    }
+
+    /** Builds what the window allows, up to a burst. Returns whether the burst was the limit. */
+    boolean send(long unackedPsn) {
+        int budget = TransmitScheduler.BURST_BYTES;
+        for (long published = sends.published(); sequence < published; ) {
+            WorkRequest request = sends.at(sequence);
+            if (readsInFlight > 0 && nextPsn == firstPsn && (request.isFenced() || isEmptyAccess(request))) {
+                return false;
+            }
+            long endPsn = firstPsn + Packet.psnCount(request.length(), path.mtu());
+            budget = request.opcode().isReadOrAtomic()
+                    ? buildReadOrAtomic(request, endPsn, unackedPsn, budget)
+                    : buildSendOrWrite(request, endPsn, unackedPsn, budget);
+            if (nextPsn < endPsn) {
+                return budget <= 0;
+            }
+            sequence++;
+            firstPsn = endPsn;
+        }
+        return false;
+    }
+
+    /** Once rxe has carried one of these out, it fails to repeat an earlier Read. */
+    private static boolean isEmptyAccess(WorkRequest request) {
+        return request.length() == 0
+                && (request.opcode() == Opcode.READ
+                        || request.opcode() == Opcode.WRITE
+                        || request.opcode() == Opcode.WRITE_WITH_IMMEDIATE);
+    }
+
+    /** Returns what is left of the budget. */
+    private int buildSendOrWrite(WorkRequest request, long endPsn, long unackedPsn, int budget) {
+        int mtu = path.mtu();
+        long length = request.length();
+        long windowEnd = unackedPsn + window.limit((int) Math.min(length, mtu));
+        long offset = (nextPsn - firstPsn) * mtu;
+        cursor.seek(request, offset);
+        for (; nextPsn < endPsn && nextPsn < windowEnd && budget > 0; nextPsn++, offset += mtu) {
+            int payload = (int) Math.min(mtu, length - offset);
+            BthOpcode opcode = BthOpcode.of(request.opcode(), offset == 0, nextPsn + 1 == endPsn);
+            packetWriter.putBth(opcode, path.destQpn(), nextPsn, payload);
+            if (opcode.isLast || nextPsn + 1 == windowEnd || nextPsn % ACK_REQ_INTERVAL == 0) {
+                packetWriter.setAckReq();
+            }
+            if (opcode.isLast && request.isSolicited()) {
+                packetWriter.setSolicitedEvent();
+            }
+            if (opcode.isFirst && opcode.kind == BthOpcode.Kind.WRITE) {
+                packetWriter.putReth(request.remoteAddress(), request.remoteKey(), length);
+            }
+            if (opcode.lastHeader != BthOpcode.LastHeader.NONE) {
+                packetWriter.putInt(
+                        opcode.lastHeader == BthOpcode.LastHeader.IMM_DT ? request.immediate() : request.remoteKey());
+            }
+            packetWriter.put(cursor, payload);
+            budget -= queuePair.emit(path.address());
+        }
+        return budget;
+    }
+
+    private int buildReadOrAtomic(WorkRequest request, long endPsn, long unackedPsn, int budget) {
+        int mtu = path.mtu();
+        int limit = window.limit((int) Math.min(request.length(), mtu));
+        while (nextPsn < endPsn && readsInFlight < initiatorDepth && budget > 0) {
+            // The pieces always end at the same places: a responder repeats only what lies within one earlier request.
+            long index = nextPsn - firstPsn;
+            long packets = Math.min(readPackets - index % readPackets, endPsn - nextPsn);
+            if (nextPsn > unackedPsn && nextPsn + packets > unackedPsn + limit) {
+                break;
+            }
+            if (request.opcode() == Opcode.READ) {
+                long offset = index * mtu;
+                packetWriter
+                        .putBth(BthOpcode.READ, path.destQpn(), nextPsn, 0)
+                        .putReth(
+                                request.remoteAddress() + offset,
+                                request.remoteKey(),
+                                Math.min(packets * mtu, request.length() - offset));
+            } else {
+                boolean swaps = request.opcode() == Opcode.COMPARE_AND_SWAP;
+                packetWriter
+                        .putBth(
+                                swaps ? BthOpcode.COMPARE_AND_SWAP : BthOpcode.FETCH_AND_ADD,
+                                path.destQpn(),
+                                nextPsn,
+                                0)
+                        .putLong(request.remoteAddress())
+                        .putInt(request.remoteKey())
+                        .putLong(request.operand())
+                        .putLong(swaps ? request.expected() : 0);
+            }
+            packetWriter.setAckReq();
+            budget -= queuePair.emit(path.address());
+            nextPsn += packets;
+            readsInFlight++;
+        }
+        return budget;
+    }
+}

@@ -1,0 +1,348 @@
+package dev.verbena.roce.rc;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.verbena.Failure;
+import dev.verbena.Opcode;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.roce.port.ConnectionPath;
+import dev.verbena.roce.wire.AethSyndrome;
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.roce.wire.TimeCodes;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Cursor;
+import dev.verbena.soft.Engine;
+import dev.verbena.soft.Timer;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+
+/** The sending half of a reliable connection: takes the peer's answers, completes requests, and goes back after a loss. */
+final class Requester {
+    private static final long NONE = Long.MIN_VALUE;
+    private static final long LONGEST_BACK_OFF_NANOS = 50_000_000;
+    private static final int MAX_DOUBLINGS = 12;
+
+    // A peer that has been silent this long is paused or gone, and is tried less often.
+    private static final long LONG_SILENCE_NANOS = 2_000_000_000;
+    private static final long LONG_SILENCE_TIMEOUT_NANOS = 1_000_000_000;
+
+    final RetryConfig retryConfig;
+    final int initiatorDepth;
+
+    private final RcQueuePair queuePair;
+    private final Engine engine;
+    private final ConnectionPath path;
+    private final CongestionWindow window;
+    private final RttEstimator rtt;
+    private final RequestPacketizer packetizer;
+    private final Cursor scatterCursor = new Cursor();
+    private final MemorySegment atomicResult = MemorySegment.ofArray(new long[1]);
+    private final Timer timer;
+
+    /** The first PSN of the oldest request that has not completed. */
+    private long oldestRequestPsn;
+
+    /** The first PSN that is not answered. */
+    private long unackedPsn;
+
+    /** The first PSN that was never sent. */
+    private long unsentPsn;
+
+    /** Where it last went back to. Until that is answered, further reports of the gap are about the earlier attempt. */
+    private long retryPsn = NONE;
+
+    /** The timer may be set earlier than this, which saves moving it at each acknowledgement. */
+    private long deadline;
+
+    private long timeout;
+    private long silenceNanos;
+    private boolean inRnrWait;
+    private int rnrNaks;
+
+    Requester(RcQueuePair queuePair, ConnectionPath path, int psn, int initiatorDepth, RetryConfig retryConfig) {
+        this.queuePair = queuePair;
+        this.engine = queuePair.device.engine();
+        this.path = path;
+        this.initiatorDepth = initiatorDepth;
+        this.retryConfig = retryConfig;
+        window = new CongestionWindow(queuePair.device.port.socket().receiveRoom());
+        rtt = new RttEstimator(retryConfig);
+        packetizer = new RequestPacketizer(queuePair, path, window, initiatorDepth);
+        timer = engine.newTimer(this::onTimer);
+        oldestRequestPsn = psn;
+        unackedPsn = psn;
+        unsentPsn = psn;
+        packetizer.restart(psn, psn);
+    }
+
+    long nextPsn() {
+        return unsentPsn;
+    }
+
+    long oldestPsn() {
+        return unackedPsn;
+    }
+
+    /** Returns whether more could follow at once. */
+    boolean send() {
+        if (inRnrWait) {
+            return false;
+        }
+        long from = packetizer.nextPsn();
+        boolean hasMore = packetizer.send(unackedPsn);
+        long to = packetizer.nextPsn();
+        if (from < unsentPsn) {
+            queuePair.count(Counter.WIRE_RETRIES, Math.min(to, unsentPsn) - from);
+        }
+        if (to > unsentPsn) {
+            long now = engine.now();
+            rtt.onSent(unsentPsn, now);
+            if (unackedPsn == unsentPsn) {
+                restartTimer(now);
+            }
+            unsentPsn = to;
+        }
+        return hasMore;
+    }
+
+    void onResponse(Packet packet) {
+        long psn = packet.psnNear(unackedPsn);
+        if (psn < unackedPsn || psn >= unsentPsn) {
+            queuePair.count(psn < unackedPsn ? Counter.DROPPED_DUPLICATES : Counter.DROPPED_OUT_OF_ORDER, 1);
+            return;
+        }
+        long before = unackedPsn;
+        if (packet.opcode() != BthOpcode.ACKNOWLEDGE) {
+            onReadOrAtomicResponse(packet, psn, before);
+        } else if (AethSyndrome.isAck(packet.syndrome())) {
+            boolean whole = acknowledge(psn + 1);
+            onProgress(before);
+            if (!whole) {
+                onSequenceError();
+            }
+        } else {
+            acknowledge(psn);
+            onProgress(before);
+            onNak(packet.syndrome(), psn);
+        }
+    }
+
+    /** The peer has left, and had received all before this PSN. */
+    void onFinalAck(int wirePsn) {
+        long upTo = unackedPsn + ((wirePsn - unackedPsn) & Packet.MASK_24);
+        if (upTo <= unsentPsn) {
+            acknowledge(upTo);
+        }
+    }
+
+    /** Completes the Sends and Writes before a PSN. Returns false if a Read or atomic, which needs its data, is in the way. */
+    private boolean acknowledge(long upTo) {
+        while (unackedPsn < upTo) {
+            WorkRequest request = oldestRequest();
+            if (request.opcode().isReadOrAtomic()) {
+                return false;
+            }
+            advanceTo(Math.min(upTo, oldestRequestPsn + psnCount(request)), request);
+        }
+        return true;
+    }
+
+    private void advanceTo(long psn, WorkRequest request) {
+        unackedPsn = psn;
+        if (psn == oldestRequestPsn + psnCount(request)) {
+            oldestRequestPsn = psn;
+            queuePair.completeSend(Status.SUCCESS);
+        }
+    }
+
+    private void onReadOrAtomicResponse(Packet packet, long psn, long before) {
+        if (!acknowledge(psn)) {
+            queuePair.count(Counter.DROPPED_OUT_OF_ORDER, 1);
+            onProgress(before);
+            onSequenceError();
+            return;
+        }
+        WorkRequest request = oldestRequest();
+        long index = psn - oldestRequestPsn;
+        long offset = index * path.mtu();
+        if (!matchesRequest(packet, request, offset)) {
+            queuePair.fail(
+                    new Failure(
+                            Reason.PROTOCOL_ERROR,
+                            "the peer answered a " + request.opcode() + " of " + request.length() + " bytes with a "
+                                    + packet.opcode() + " of " + packet.payloadLength()),
+                    request,
+                    Status.REMOTE_OPERATION_ERROR);
+            return;
+        }
+        scatterCursor.seek(request, offset);
+        if (request.opcode() == Opcode.READ) {
+            scatterCursor.put(packet.memory(), packet.payloadOffset(), packet.payloadLength());
+        } else {
+            atomicResult.set(JAVA_LONG, 0, packet.originalData());
+            scatterCursor.put(atomicResult, 0, Long.BYTES);
+        }
+        packetizer.onResponse(psn, index, index + 1 == psnCount(request));
+        advanceTo(psn + 1, request);
+        onProgress(before);
+    }
+
+    /** First and Last are not checked, since responders differ in how they mark a Read that is taken up again. */
+    private boolean matchesRequest(Packet packet, WorkRequest request, long offset) {
+        if (packet.opcode() != BthOpcode.READ_RESPONSE_MIDDLE && !AethSyndrome.isAck(packet.syndrome())) {
+            return false;
+        }
+        if (request.opcode() == Opcode.READ) {
+            return packet.opcode().kind == BthOpcode.Kind.READ_RESPONSE
+                    && packet.payloadLength() == Math.min(path.mtu(), request.length() - offset);
+        }
+        return request.opcode().isReadOrAtomic() && packet.opcode() == BthOpcode.ATOMIC_RESPONSE;
+    }
+
+    private void onProgress(long before) {
+        if (unackedPsn == before) {
+            return;
+        }
+        long now = engine.now();
+        if (packetizer.nextPsn() < unackedPsn) {
+            packetizer.restart(oldestRequestPsn, unackedPsn);
+        }
+        window.onAcknowledged(unackedPsn - before);
+        rtt.onAcknowledged(unackedPsn, now);
+        silenceNanos = 0;
+        rnrNaks = 0;
+        inRnrWait = false;
+        if (unackedPsn < unsentPsn) {
+            restartTimer(now);
+        }
+    }
+
+    private void onNak(int syndrome, long psn) {
+        if (syndrome == AethSyndrome.NAK_PSN_SEQUENCE_ERROR || (AethSyndrome.isRnrNak(syndrome) && psn > unackedPsn)) {
+            onSequenceError();
+        } else if (AethSyndrome.isRnrNak(syndrome)) {
+            onRnrNak(TimeCodes.rnrTimerNanos(syndrome & AethSyndrome.VALUE_MASK));
+        } else {
+            queuePair.count(Counter.ERRORS_RECEIVED, 1);
+            WorkRequest failedRequest = requestWith(psn);
+            FatalNak nak = FatalNak.of(syndrome, failedRequest);
+            queuePair.fail(nak.failure(), failedRequest, nak.status());
+        }
+    }
+
+    private void onSequenceError() {
+        if (retryPsn != unackedPsn) {
+            window.onLoss(packetizer.nextPsn() - unackedPsn);
+            rtt.onLoss();
+            goBack();
+            restartTimer(engine.now());
+        }
+    }
+
+    private void onRnrNak(long delay) {
+        if (inRnrWait) {
+            return;
+        }
+        queuePair.count(Counter.WIRE_NOT_READY, 1);
+        int allowed = retryConfig.rnrRetry();
+        if (allowed != RetryConfig.INFINITE_RNR_RETRY && rnrNaks == allowed) {
+            String message = "the peer had no receive posted, at " + (allowed + 1) + (allowed == 0 ? " try" : " tries")
+                    + "; post receives there before sending, or allow more retries";
+            queuePair.fail(new Failure(Reason.RECEIVER_NOT_READY, message), oldestRequest(), Status.RECEIVER_NOT_READY);
+            return;
+        }
+        // The delay is a minimum. Backing off keeps a peer that never posts from costing a core.
+        setDeadline(engine.now() + Math.max(delay, Math.min(delay << rnrNaks, LONGEST_BACK_OFF_NANOS)));
+        rnrNaks = Math.min(rnrNaks + 1, MAX_DOUBLINGS);
+        inRnrWait = true;
+        silenceNanos = 0;
+        window.onRnrNak();
+        rtt.onRnrNak();
+        goBack();
+    }
+
+    private void onTimer() {
+        long now = engine.now();
+        if (unackedPsn == unsentPsn) {
+            return;
+        }
+        if (now - deadline < 0) {
+            timer.startAt(deadline);
+            return;
+        }
+        if (inRnrWait) {
+            inRnrWait = false;
+        } else if ((silenceNanos += timeout) >= retryConfig.giveUpNanos()) {
+            // Timeouts are added up in place of reading the clock, so that a pause of this process uses up only one.
+            queuePair.fail(FatalNak.retryExceeded(silenceNanos, path), oldestRequest(), Status.RETRY_EXCEEDED);
+            return;
+        } else {
+            queuePair.count(Counter.WIRE_TIMEOUTS, 1);
+            window.onTimeout(packetizer.nextPsn() - unackedPsn);
+            rtt.onTimeout();
+            goBack();
+            if (isLongSilence()) {
+                queuePair.checkPeerKnowsConnection();
+            }
+        }
+        restartTimer(now);
+        queuePair.device.transmitScheduler.sendNow(queuePair);
+    }
+
+    private void goBack() {
+        retryPsn = unackedPsn;
+        packetizer.restart(oldestRequestPsn, unackedPsn);
+    }
+
+    private void restartTimer(long now) {
+        timeout = isLongSilence() ? LONG_SILENCE_TIMEOUT_NANOS : rtt.rtoNanos();
+        setDeadline(now + timeout);
+    }
+
+    private boolean isLongSilence() {
+        return retryConfig.toleratesPauses() && silenceNanos >= LONG_SILENCE_NANOS;
+    }
+
+    /** Returns whether a PSN is that of an unanswered request, or of a keep-alive. */
+    boolean isUnanswered(int wirePsn) {
+        return ((wirePsn - (unackedPsn - 1)) & Packet.MASK_24) <= unsentPsn - unackedPsn;
+    }
+
+    /** The peer's host says that its port is closed. */
+    void onPortUnreachable() {
+        queuePair.fail(
+                new Failure(
+                        Reason.CONNECTION_LOST,
+                        "the peer's UDP port is unreachable: its process has ended, or a firewall rejects it"),
+                unackedPsn < unsentPsn ? oldestRequest() : null,
+                Status.RETRY_EXCEEDED);
+    }
+
+    private void setDeadline(long due) {
+        deadline = due;
+        timer.startBy(due);
+    }
+
+    private WorkRequest oldestRequest() {
+        return queuePair.sends().at(queuePair.sendsCompleted());
+    }
+
+    private WorkRequest requestWith(long psn) {
+        long sequence = queuePair.sendsCompleted();
+        WorkRequest request = oldestRequest();
+        for (long end = oldestRequestPsn + psnCount(request); end <= psn; end += psnCount(request)) {
+            request = queuePair.sends().at(++sequence);
+        }
+        return request;
+    }
+
+    private long psnCount(WorkRequest request) {
+        return Packet.psnCount(request.length(), path.mtu());
+    }
+
+    void stop() {
+        timer.cancel();
+    }
+}

@@ -1,0 +1,175 @@
+package dev.verbena.roce.rc;
+
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.roce.port.ConnectionPath;
+import dev.verbena.roce.wire.AethSyndrome;
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Counter;
+
+/** The receiving half of a reliable connection: carries out requests in the order of their PSNs, each once. */
+final class Responder {
+    private static final int NO_NAK = -1;
+
+    /** Half of the PSNs count as duplicates. An acknowledgement for older ones would pass for a new one in the end. */
+    private static final long MAX_ACK_LAG = 1 << 22;
+
+    final ConnectionPath path;
+    final int responderResources;
+    int minRnrTimer;
+
+    private final RcQueuePair queuePair;
+    private final PayloadPlacer placer;
+    private final ResponseQueue responses;
+
+    private long expectedPsn;
+
+    /** The newest PSN that was not a Read's or an atomic's. Linux would take an ACK of one of those for its response. */
+    private long ackPsn;
+
+    private int msn;
+    private boolean ackDue;
+    private int nakDue = NO_NAK;
+
+    /** After a NAK, all is dropped until the expected PSN comes. */
+    private boolean discarding;
+
+    /** The newest PSN that was dropped for coming too early, since the last answer. */
+    private long newestDroppedPsn = Long.MIN_VALUE;
+
+    Responder(RcQueuePair queuePair, ConnectionPath path, int psn, int responderResources, int minRnrTimer) {
+        this.queuePair = queuePair;
+        this.path = path;
+        this.responderResources = responderResources;
+        this.minRnrTimer = minRnrTimer;
+        placer = new PayloadPlacer(queuePair, path.mtu());
+        responses = new ResponseQueue(queuePair, path);
+        expectedPsn = psn;
+        ackPsn = psn - 1L;
+    }
+
+    long expectedPsn() {
+        return expectedPsn;
+    }
+
+    void onRequest(Packet packet) {
+        long psn = packet.psnNear(expectedPsn);
+        try {
+            if (psn == expectedPsn) {
+                onExpected(packet);
+            } else if (psn < expectedPsn) {
+                onDuplicate(packet, psn);
+            } else {
+                queuePair.count(Counter.DROPPED_OUT_OF_ORDER, 1);
+                newestDroppedPsn = Math.max(newestDroppedPsn, psn);
+                scheduleNak(discarding ? nakDue : AethSyndrome.NAK_PSN_SEQUENCE_ERROR);
+            }
+        } catch (ResponderException error) {
+            // The answers to earlier requests go first, as far as one turn takes them.
+            send();
+            if (!queuePair.hasEnded()) {
+                fail(error, psn);
+            }
+        } catch (IllegalStateException | InternalError memoryGone) {
+            emitFatalNak(AethSyndrome.NAK_REMOTE_OPERATIONAL_ERROR, psn);
+            throw memoryGone;
+        }
+    }
+
+    private void scheduleNak(int syndrome) {
+        discarding = true;
+        nakDue = syndrome;
+    }
+
+    private void onExpected(Packet packet) throws ResponderException {
+        BthOpcode opcode = packet.opcode();
+        if (opcode == BthOpcode.UNSUPPORTED) {
+            throw ResponderException.invalidRequest(
+                    "the peer sent a request that this device lacks, such as a Flush or an Atomic Write");
+        }
+        placer.checkOpcodeSequence(opcode);
+        if (opcode.kind == BthOpcode.Kind.READ || opcode.kind == BthOpcode.Kind.ATOMIC) {
+            if (responderResources == 0) {
+                throw ResponderException.invalidRequest("the peer sent a " + opcode + ", though this side serves none");
+            }
+            expectedPsn += responses.add(packet, expectedPsn, msn + 1);
+            // The response acknowledges all before it.
+            ackDue = false;
+        } else if (placer.place(packet)) {
+            ackPsn = expectedPsn++;
+            ackDue |= packet.ackReq();
+        } else {
+            queuePair.count(Counter.DROPPED_NO_RECEIVE, 1);
+            scheduleNak(AethSyndrome.RNR_NAK | minRnrTimer);
+            return;
+        }
+        msn += opcode.isLast ? 1 : 0;
+        // If the NAK has not left yet, the requester does not know that the packets which overtook this were dropped.
+        discarding = nakDue != NO_NAK && expectedPsn <= newestDroppedPsn;
+        nakDue = discarding ? AethSyndrome.NAK_PSN_SEQUENCE_ERROR : NO_NAK;
+    }
+
+    private void onDuplicate(Packet packet, long psn) {
+        queuePair.count(Counter.DROPPED_DUPLICATES, 1);
+        if (packet.opcode().hasPayload()) {
+            ackDue = true;
+        } else if (responderResources > 0) {
+            responses.onDuplicate(packet, psn, expectedPsn, msn);
+        }
+    }
+
+    /** Sends the responses to Reads and atomics. Returns whether more could follow at once. */
+    boolean send() {
+        try {
+            return responses.send();
+        } catch (ResponderException error) {
+            fail(error, responses.nextPsn());
+            return false;
+        } catch (IllegalStateException | InternalError memoryGone) {
+            emitFatalNak(
+                    AethSyndrome.NAK_REMOTE_OPERATIONAL_ERROR, responses.isEmpty() ? expectedPsn : responses.nextPsn());
+            throw memoryGone;
+        }
+    }
+
+    /** Returns whether an ACK is all that is due, so that it can wait a moment for a packet to travel with. */
+    boolean owesPlainAck() {
+        return ackDue && nakDue == NO_NAK && responses.isEmpty();
+    }
+
+    /** Sends the ACK or NAK that is due. It waits for earlier responses, which the requester would else take for lost. */
+    void acknowledge() {
+        if (!responses.isEmpty()) {
+            return;
+        }
+        if (nakDue != NO_NAK) {
+            responses.emitAcknowledgement(nakDue, expectedPsn, msn);
+        } else if (ackDue) {
+            responses.emitAcknowledgement(AethSyndrome.ACK, Math.max(ackPsn, expectedPsn - MAX_ACK_LAG), msn);
+        }
+        ackDue = false;
+        nakDue = NO_NAK;
+        newestDroppedPsn = Long.MIN_VALUE;
+    }
+
+    private void fail(ResponderException error, long psn) {
+        emitFatalNak(error.syndrome, psn);
+        queuePair.fail(
+                error.failure,
+                error.failure.reason() == Reason.MESSAGE_TOO_LONG ? queuePair.currentReceive() : null,
+                Status.LOCAL_LENGTH_ERROR);
+    }
+
+    private void emitFatalNak(int syndrome, long psn) {
+        queuePair.count(Counter.ERRORS_SENT, 1);
+        responses.emitAcknowledgement(syndrome, psn, msn);
+        // Nothing may follow, least of all a NAK that invites another try.
+        ackDue = false;
+        nakDue = NO_NAK;
+    }
+
+    void stop() {
+        responses.stop();
+    }
+}

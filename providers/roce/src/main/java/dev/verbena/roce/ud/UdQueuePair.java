@@ -1,0 +1,184 @@
+package dev.verbena.roce.ud;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
+import dev.verbena.ConnectParameters;
+import dev.verbena.Failure;
+import dev.verbena.NetworkHeader;
+import dev.verbena.Opcode;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.roce.port.PacketWriter;
+import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.RoceQueuePair;
+import dev.verbena.roce.port.TransmitScheduler;
+import dev.verbena.roce.wire.BthOpcode;
+import dev.verbena.roce.wire.Grh;
+import dev.verbena.roce.wire.Packet;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Cursor;
+import dev.verbena.soft.SoftDomain;
+import dev.verbena.soft.net.Incoming;
+import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.spi.AddressHandleDriver;
+import dev.verbena.spi.QueuePairSetup;
+import dev.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** A datagram queue pair: one packet for each message, with no acknowledgement. */
+public final class UdQueuePair extends RoceQueuePair {
+    private final MulticastGroups groups;
+    private final Cursor cursor = new Cursor();
+    private final ByteBuffer grh = ByteBuffer.allocate(NetworkHeader.BYTES);
+    private final MemorySegment grhMemory = MemorySegment.ofBuffer(grh);
+    private boolean receives;
+    private int qKey;
+    private int psn;
+
+    public UdQueuePair(PortDevice device, MulticastGroups groups, SoftDomain domain, int number, QueuePairSetup setup) {
+        super(device, domain, number, setup);
+        this.groups = groups;
+    }
+
+    public int qKey() {
+        return qKey;
+    }
+
+    @Override
+    protected void transmit() {
+        device.transmitScheduler.sendNow(this);
+    }
+
+    @Override
+    protected boolean send() {
+        int budget = TransmitScheduler.BURST_BYTES;
+        for (long published = sends().published(); sendsCompleted() < published; ) {
+            if (budget <= 0) {
+                return true;
+            }
+            WorkRequest request = sends().at(sendsCompleted());
+            if (request.length() > device.port.mtu()) {
+                String message = "a datagram of " + request.length() + " bytes does not fit the MTU of "
+                        + device.port.mtu() + "; send shorter ones";
+                fail(new Failure(Reason.MESSAGE_TOO_LONG, message), request, Status.LOCAL_LENGTH_ERROR);
+                return false;
+            }
+            budget -= send(request);
+            completeSend(Status.SUCCESS);
+        }
+        return false;
+    }
+
+    private int send(WorkRequest request) {
+        boolean immediate = request.opcode() == Opcode.SEND_WITH_IMMEDIATE;
+        BthOpcode opcode = immediate ? BthOpcode.UD_SEND_ONLY_WITH_IMMEDIATE : BthOpcode.UD_SEND_ONLY;
+        PacketWriter packetWriter =
+                device.packetWriter.putBth(opcode, request.remoteQueuePair(), psn++, (int) request.length());
+        // A Q_Key with its top bit set stands for the queue pair's own.
+        packetWriter
+                .putInt(request.remoteKey() < 0 ? qKey : request.remoteKey())
+                .putInt(number());
+        if (immediate) {
+            packetWriter.putInt(request.immediate());
+        }
+        if (request.isSolicited()) {
+            packetWriter.setSolicitedEvent();
+        }
+        cursor.seek(request, 0);
+        packetWriter.put(cursor, (int) request.length());
+        return emit(((AddressHandle) requireNonNull(request.addressHandle())).address);
+    }
+
+    @Override
+    protected boolean accepts(Packet packet, UdpAddress from) {
+        return receives && packet.opcode().kind == BthOpcode.Kind.UD_SEND && packet.qKey() == qKey;
+    }
+
+    @Override
+    protected void onPacket(Packet packet, Incoming datagram) {
+        WorkRequest receive = peekReceive();
+        int length = NetworkHeader.BYTES + packet.payloadLength();
+        // Anyone can send a datagram, so one that is too long must not end the queue pair.
+        if (receive == null || length > receive.length()) {
+            count(receive == null ? Counter.DROPPED_NO_RECEIVE : Counter.DROPPED_TOO_LONG, 1);
+            return;
+        }
+        Grh.write(grh, datagram);
+        cursor.seek(requireNonNull(currentReceive()), 0);
+        cursor.put(grhMemory, 0, NetworkHeader.BYTES);
+        cursor.put(packet.memory(), packet.payloadOffset(), packet.payloadLength());
+        receive.setRemoteQueuePair(packet.sourceQpn());
+        Opcode opcode = packet.opcode() == BthOpcode.UD_SEND_ONLY ? Opcode.RECEIVE : Opcode.RECEIVE_WITH_IMMEDIATE;
+        completeReceive(opcode, Status.SUCCESS, length, packet.immDtOrIeth(), packet.isSolicited());
+    }
+
+    @Override
+    protected void transition(QueuePairState target, Attributes attributes) throws RdmaException {
+        if (target == QueuePairState.READY_TO_RECEIVE) {
+            device.port.requireReachable("use a datagram queue pair");
+        }
+        receives = target == QueuePairState.READY_TO_RECEIVE || target == QueuePairState.READY_TO_SEND;
+        qKey = attributes.get(Attribute.QUEUE_KEY).orElse(qKey);
+        psn = attributes.get(Attribute.SEND_PSN).orElse(psn);
+    }
+
+    @Override
+    public Attributes query() {
+        device.engine().lock();
+        try {
+            return !receives
+                    ? Attributes.none()
+                    : Attributes.of(Attribute.QUEUE_KEY, qKey)
+                            .with(Attribute.SEND_PSN, psn & Packet.MASK_24)
+                            .with(Attribute.PATH_MTU, device.port.mtu());
+        } finally {
+            device.engine().unlock();
+        }
+    }
+
+    @Override
+    public void setMulticast(InetAddress group, boolean attached) throws RdmaException {
+        device.engine().lock();
+        try {
+            if (attached) {
+                groups.join(this, group);
+            } else {
+                groups.leave(this, group);
+            }
+        } finally {
+            device.engine().unlock();
+        }
+    }
+
+    @Override
+    public void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status) {
+        end(failure, failedRequest, status);
+    }
+
+    @Override
+    protected void stopTransport(boolean orderly) {}
+
+    @Override
+    protected void onClosed() {
+        groups.leaveAll(this);
+    }
+
+    @Override
+    public void connect(InetSocketAddress peer, ConnectParameters parameters) {
+        throw new AssertionError("the core connects only reliable queue pairs");
+    }
+
+    /** Where datagrams go. */
+    public record AddressHandle(UdpAddress address) implements AddressHandleDriver {
+        @Override
+        public void close() {}
+    }
+}

@@ -1,0 +1,5 @@
+/** The Unreliable Datagram (UD) service, and multicast. All state is guarded by the engine's lock. */
+@NullMarked
+package dev.verbena.roce.ud;
+
+import org.jspecify.annotations.NullMarked;
