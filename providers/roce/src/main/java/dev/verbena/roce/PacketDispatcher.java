@@ -15,7 +15,11 @@ import dev.verbena.soft.net.Incoming;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
 
-/** Checks each datagram that arrives, and hands it to whom it is for. What fails is dropped, and counted by cause. */
+/**
+ * Checks the length, ICRC and BTH of each arriving datagram, and hands the packet to its destination QP, to a multicast group,
+ * or to the CM. A packet that fails is dropped, and counted by cause. Called under the engine's lock, by whichever thread
+ * reads the sockets.
+ */
 final class PacketDispatcher implements DatagramPort.Receiver {
     private final RoceDevice device;
     private final Icrc icrc = new Icrc();
@@ -41,7 +45,7 @@ final class PacketDispatcher implements DatagramPort.Receiver {
     private boolean deliver(Incoming datagram) {
         int destQpn = packet.destQpn();
         if (!packet.isInDefaultPartition()) {
-            // Its P_Key may be part of a token.
+            // A BthToken changes the P_Key, so an RC queue pair may still accept this packet.
             return datagram.to().equals(device.port.address())
                     && device.findQueuePair(destQpn) instanceof RcQueuePair rc
                     && rc.deliver(packet, datagram);

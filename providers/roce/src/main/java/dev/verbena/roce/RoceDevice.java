@@ -36,7 +36,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The device: its capabilities, and what its queue pairs share. */
+/** A RoCE device: its capabilities, and the parts that it is made of. {@link PortDevice} states the threading contract. */
 final class RoceDevice extends PortDevice {
 
     private static final String NAME = "roce0";
@@ -52,7 +52,7 @@ final class RoceDevice extends PortDevice {
         groups = new MulticastGroups(this);
         manager = new ConnectionManager(this);
 
-        // Packets for a device that had this address before must not find a queue pair.
+        // Late packets for an earlier device on this address must not match a QPN.
         numberQueuePairsAtRandom();
     }
 

@@ -17,15 +17,17 @@ import dev.verbena.soft.net.UdpAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 
-/** The side that connects: sends a REQ, takes the REP, and confirms with an RTU. */
+/** The active side of a connection: sends the REQ, receives the REP, and confirms with an RTU. */
 final class ActiveSide extends CmConnection {
-    /** How long each side may take to answer, which is about a second, and how often a peer should send again. */
+    /** The local and remote CM response timeouts in the REQ: about a second. */
     private static final int CM_RESPONSE_TIMEOUT = 18;
 
+    /** How often the peer should retransmit a CM message. */
     private static final int MAX_CM_RETRIES = 15;
+
     private static final int HOP_LIMIT = 64;
 
-    /** After a REJ that the next request may not get. */
+    /** How often a new REQ is sent after a REJ that can be cured: a stale connection, or too large an MTU. */
     private static final int MAX_RESTARTS = 4;
 
     private final int peerPort;
@@ -61,7 +63,8 @@ final class ActiveSide extends CmConnection {
     private Mad newReq() {
         manager.register(this);
         transactionId = manager.newTransactionId() | (toleratesPauses() ? ConnectionManager.DEFAULT_RETRIES_FLAG : 0);
-        // This finds what the local route refuses. Each copy of the REQ brings another probe, for the listener.
+        // Finds the largest MTU that the local route accepts. Each copy of the REQ is sent with another probe, for the
+        // listener.
         while (!manager.probes.send(peer, transactionId, mtu)) {
             mtu /= 2;
         }
@@ -124,7 +127,8 @@ final class ActiveSide extends CmConnection {
         int initiatorDepth = Math.min(parameters.outboundReads(), rep.get(CmField.REP_RESPONDER_RESOURCES));
         RcQueuePair qp = requireNonNull(queuePair);
         qp.sentToken = offersToken ? rep.get(CmField.REP_LOCAL_Q_KEY) : BthToken.NONE;
-        // Each side names the PSN that it expects, and how often the other is to try when it has no receive.
+        // Each side's message gives the starting PSN that it expects to receive, and the RNR retry count for the other
+        // side.
         qp.startResponder(new ConnectionPath(peer, remoteQpn, mtu), startingPsn, responderResources, MIN_RNR_TIMER);
         qp.startRequester(
                 rep.get(CmField.REP_STARTING_PSN),
@@ -154,7 +158,7 @@ final class ActiveSide extends CmConnection {
             int offered = rej.get(CmField.REJ_INFO_LENGTH) > 0 ? rej.get(CmField.REJ_ARI_MTU) : 0;
             mtu = offered > 0 ? Math.min(CmField.mtuOf(offered), mtu / 2) : mtu / 2;
         }
-        // A peer that called the connection stale has ended the old one by now.
+        // A peer that rejected the REQ as stale has ended its old connection by now.
         manager.forget(this);
         retransmitter.replace(newReq());
     }
@@ -173,7 +177,7 @@ final class ActiveSide extends CmConnection {
                 Status.FLUSHED);
     }
 
-    /** Without the peer's communication ID, the GUID tells it which request is meant. */
+    /** Sends a REJ. The remote communication ID is not known yet, so the CA GUID in the ARI tells the peer which REQ is meant. */
     @Override
     void abortHandshake() {
         manager.send(

@@ -13,9 +13,14 @@ import dev.verbena.soft.net.UdpAddress;
 import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
-/** One connection as the connection manager sees it. Here is how it ends; each side adds how it begins. */
+/**
+ * The CM's state machine for one connection. This class handles DREQ and DREP. {@link ActiveSide} and {@link PassiveSide} add
+ * the handshake of REQ, REP and RTU.
+ *
+ * <p>Guarded by the engine's lock. Only {@link #state} may be read without it.
+ */
 abstract class CmConnection implements CmCallbacks {
-    /** 1.28 ms. Linux's connection manager gives its own queue pairs 655 ms. */
+    /** The timer code in this side's RNR NAKs: 1.28 ms. Linux's CM gives its own queue pairs 655 ms. */
     static final int MIN_RNR_TIMER = 14;
 
     final PortDevice device;
@@ -23,17 +28,17 @@ abstract class CmConnection implements CmCallbacks {
     final UdpAddress peer;
     final MadRetransmitter retransmitter;
 
-    /** The communication IDs. */
+    /** The local and remote communication IDs. */
     int localCommId;
 
     int remoteCommId;
 
-    /** The peer's queue pair, once it is known. */
+    /** Null until the remote QP is known. */
     ConnectionManager.@Nullable RemoteId remoteQp;
 
     volatile State state;
 
-    /** Null until there is one, and once it has ended. */
+    /** The local QP. Null before it is attached, and once it has ended. */
     @Nullable
     RcQueuePair queuePair;
 
@@ -47,10 +52,10 @@ abstract class CmConnection implements CmCallbacks {
         retransmitter = new MadRetransmitter(manager, peer);
     }
 
-    /** Takes a message that only one side expects. */
+    /** Handles a REP, RTU, MRA or REJ, which the two sides treat differently. */
     abstract void onHandshake(Mad message);
 
-    /** Tells the peer that this side gives up before the connection is established. */
+    /** Sends a REJ, because this side gives up before the connection is established. */
     abstract void abortHandshake();
 
     @Override
@@ -68,7 +73,7 @@ abstract class CmConnection implements CmCallbacks {
                 .set(CmField.REMOTE_COMM_ID, remoteCommId);
     }
 
-    /** Returns whether a message that names this association comes from its peer. */
+    /** Returns whether a MAD with this connection's communication ID comes from its peer. */
     final boolean isFromPeer(Mad message, UdpAddress from) {
         return from.hasHostOf(peer) && (state == State.REQ_SENT || message.get(CmField.LOCAL_COMM_ID) == remoteCommId);
     }
@@ -97,7 +102,7 @@ abstract class CmConnection implements CmCallbacks {
     }
 
     private void onDreq(Mad dreq) {
-        // Only a peer that is connected disconnects, even if its RTU was lost.
+        // A DREQ proves that the peer was connected, even if its RTU was lost.
         onRequestPacket();
         if (state == State.ENDED) {
             return;
@@ -139,13 +144,13 @@ abstract class CmConnection implements CmCallbacks {
         }
     }
 
-    /** The peer's queue pair has turned up in another connection. */
+    /** Ends this connection as stale: a new REQ or REP has named its remote QP. */
     final void onStale() {
         requireNonNull(queuePair)
                 .fail(new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"), null, Status.FLUSHED);
     }
 
-    /** Ends without a word to the peer. */
+    /** Ends the connection and sends nothing to the peer. */
     final void fail(Failure failure) {
         RcQueuePair ending = queuePair;
         finish(null);
@@ -154,7 +159,7 @@ abstract class CmConnection implements CmCallbacks {
         }
     }
 
-    /** Forgets the connection. {@code rejection} is what a late copy of its request gets. */
+    /** Forgets the connection. {@code rej} is the answer to any late duplicate of its REQ. */
     void finish(@Nullable Mad rej) {
         state = State.ENDED;
         queuePair = null;

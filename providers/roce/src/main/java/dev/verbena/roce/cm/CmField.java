@@ -2,20 +2,23 @@ package dev.verbena.roce.cm;
 
 import dev.verbena.roce.wire.BthToken;
 
-/** The fields of a {@link Mad}: the byte after its header where each starts, the bits to skip there, and its own bits. */
+/**
+ * The fields of the CM's messages, each as a byte offset after the MAD header, the bits to skip there, and a width in bits.
+ * "Local" means the sender of the message, and "remote" its receiver. ARI is a REJ's additional reject information.
+ */
 enum CmField {
-    /** The sender's communication ID or, in SIDR, the request's. */
+    /** In SIDR_REQ and SIDR_REP, this is the request ID. */
     LOCAL_COMM_ID(0, 0, 32),
     REMOTE_COMM_ID(4, 0, 32),
 
-    /** In REQ and SIDR REQ. */
+    /** In REQ and SIDR_REQ. */
     SERVICE_ID(8, 0, 64),
 
-    /** In MRA and REJ: which message is meant. */
+    /** In MRA and REJ: {@link #MESSAGE_REQ}, {@link #MESSAGE_REP} or {@link #MESSAGE_OTHER}. */
     MESSAGE_MRAED_OR_REJECTED(8, 0, 2),
 
     REQ_LOCAL_CA_GUID(16, 0, 64),
-    /** The Q_Key of REQ and REP is unused on a reliable connection. Verbena offers and gives a {@link BthToken} in it. */
+    /** RC does not use the Q_Key of REQ and REP. Verbena offers a {@link BthToken} in the first, and assigns it in the second. */
     REQ_LOCAL_Q_KEY(28, 0, 32),
     REQ_LOCAL_QPN(32, 0, 24),
     REQ_RESPONDER_RESOURCES(35, 0, 8),
@@ -54,7 +57,7 @@ enum CmField {
     REP_SRQ(27, 3, 1),
     REP_LOCAL_CA_GUID(28, 0, 64),
 
-    /** The receiver's. */
+    /** The QPN of the DREQ's receiver. */
     DREQ_REMOTE_QPN(8, 0, 24),
 
     SIDR_REQ_PARTITION_KEY(4, 0, 16),

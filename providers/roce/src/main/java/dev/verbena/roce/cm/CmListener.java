@@ -10,9 +10,12 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** One service ID that is listened on, and its requests that are not yet decided. */
+/**
+ * The listener on one service ID, and its backlog of requests that are not yet accepted or rejected. Guarded by the engine's
+ * lock, which {@link #close} takes itself.
+ */
 final class CmListener implements AcceptorDriver {
-    /** Whether the ID is the application's own, so that requests have no {@link IpCmHeader}. */
+    /** Whether the application chose the service ID, so that requests have no {@link IpCmHeader}. */
     final boolean rawServiceId;
 
     private final Engine engine;
@@ -62,12 +65,12 @@ final class CmListener implements AcceptorDriver {
         });
     }
 
-    /** A REQ or SIDR REQ that has passed its checks. */
+    /** A REQ or SIDR_REQ that has passed its checks. */
     interface Request extends ConnectRequestDriver {
-        /** The peer has sent it again. */
+        /** The peer has retransmitted the request. */
         void onDuplicate();
 
-        /** Rejects on the device's own account. */
+        /** Rejects for a reason of the device's own, such as a full backlog, and counts the request as dropped. */
         void rejectInternally(String reason);
     }
 }

@@ -19,16 +19,22 @@ import java.util.Set;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** The connection manager behind queue pair 1: sends its messages, and finds the connection that each reply is for. */
+/**
+ * The CM on QP 1, the general services interface (GSI). Sends MADs, and routes each received MAD to its connection, to the
+ * listeners, or to the SIDR requester.
+ *
+ * <p>Guarded by the engine's lock, except {@link #awaitDisconnects}: the closing thread calls that without the lock, and
+ * shares only the volatile fields with the thread that wakes it.
+ */
 public final class ConnectionManager implements Connector {
     private static final int MAX_DISCONNECTING = 4096;
     private static final long CLOSE_WAIT_NANOS = 800_000_000;
-    /** In the transaction ID of Verbena's REQ: the program has not chosen the retry count. */
+    /** A bit in the transaction ID of Verbena's REQ: the program has not chosen the retry count. */
     static final long DEFAULT_RETRIES_FLAG = 1L << 31;
 
     private static final long LOCALLY_ADMINISTERED = 0x02L << 56;
 
-    /** New each time, so that a peer does not take this device for the one that had its address before. */
+    /** Random, so that a peer does not take this device for an earlier one on the same address. */
     final long caGuid;
 
     public final ListenerTable listeners;
@@ -40,10 +46,10 @@ public final class ConnectionManager implements Connector {
     private final Map<Integer, CmConnection> byLocalCommId = new HashMap<>();
     private final Map<RemoteId, CmConnection> byRemoteQp = new HashMap<>();
 
-    /** The same by what an ICMP error quotes. */
+    /** Connections by the destination address and QPN that an ICMP error quotes. */
     private final Map<Destination, CmConnection> byDestination = new HashMap<>();
 
-    /** Those whose DREQ is not yet answered. */
+    /** Connections whose DREQ is not yet answered. */
     private final Set<CmConnection> disconnecting = new LinkedHashSet<>();
 
     private volatile boolean allDisconnected = true;
@@ -82,13 +88,13 @@ public final class ConnectionManager implements Connector {
         return id;
     }
 
-    /** Gives an association a new communication ID. */
+    /** Gives a connection a new local communication ID. */
     void register(CmConnection connection) {
         connection.localCommId = newId(byLocalCommId.keySet());
         byLocalCommId.put(connection.localCommId, connection);
     }
 
-    /** Ties a peer's queue pair to an association. Returns false, and ends the other, if it is tied to another. */
+    /** Binds a remote QP to a connection. If another connection has that QP, ends that one as stale and returns false. */
     boolean claim(CmConnection connection, RemoteId remoteQp) {
         if (endIfStale(remoteQp)) {
             return false;
@@ -138,7 +144,7 @@ public final class ConnectionManager implements Connector {
         }
     }
 
-    /** Gives a lost DREQ the time to be sent again. Called without the lock. */
+    /** Waits for the DREPs, so that a lost DREQ has time to be retransmitted. Called without the lock. */
     public void awaitDisconnects() {
         Scheduler scheduler = device.scheduler();
         closer = Thread.currentThread();
@@ -175,8 +181,8 @@ public final class ConnectionManager implements Connector {
             device.count(Counter.DROPPED_MALFORMED, 1);
             return true;
         }
-        // RoCE answers to the well-known port, whichever port a packet came from. Verbena sends from the one that it is
-        // on.
+        // RoCE replies to the well-known UDP port, whatever the source port was. A Verbena peer sends from the port on
+        // which it receives.
         UdpAddress peer = message.isFromVerbena() ? from : from.withPort(device.settings.peerPort());
         if (message.type == Mad.Type.REQ || message.type == Mad.Type.SIDR_REQ) {
             listeners.onRequest(message, peer);
@@ -195,9 +201,9 @@ public final class ConnectionManager implements Connector {
 
     private boolean onUnknownCommId(Mad message, UdpAddress peer) {
         switch (message.type) {
-            // The DREP may have been lost.
+            // A retransmitted DREQ: the first DREP may have been lost.
             case DREQ -> send(peer, message.reply(Mad.Type.DREP));
-            // The transaction ID of a REP is our own, and says nothing of the peer.
+            // A REP echoes this side's transaction ID, which therefore does not show whether the peer is Verbena.
             case REP ->
                 send(peer.withPort(device.settings.peerPort()), RejReason.newRej(message, RejReason.INVALID_COMM_ID));
             case RTU -> send(peer, RejReason.newRej(message, RejReason.INVALID_COMM_ID));
@@ -211,7 +217,7 @@ public final class ConnectionManager implements Connector {
         return true;
     }
 
-    /** Something of a peer's: a queue pair or a request, by its number there. */
+    /** Identifies a peer's QP by its QPN, or a peer's request by its communication ID. */
     record RemoteId(InetAddress host, long caGuid, int number) {}
 
     private record Destination(UdpAddress address, int qpn) {}

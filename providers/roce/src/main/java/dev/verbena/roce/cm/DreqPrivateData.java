@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  */
 record DreqPrivateData(Reason reason, int expectedPsn) {
-    /** By their code. Any other counts as the second. */
+    /** Indexed by the cause code. Any other code or reason counts as CONNECTION_LOST. */
     private static final List<Reason> CAUSES = List.of(
             Reason.DISCONNECTED,
             Reason.CONNECTION_LOST,

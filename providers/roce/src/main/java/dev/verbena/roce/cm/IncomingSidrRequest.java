@@ -11,7 +11,10 @@ import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.QueuePairDriver;
 
-/** A peer's SIDR REQ, held until the application names a datagram queue pair or refuses. */
+/**
+ * A peer's SIDR_REQ, held until the application names a UD queue pair or rejects it. The application may call from any thread:
+ * {@link #answer} and {@link #reject} take the engine's lock, and {@link #isPending} needs none.
+ */
 final class IncomingSidrRequest implements CmListener.Request {
     static final int STATUS_SUCCESS = 0;
     static final int STATUS_UNSUPPORTED = 1;

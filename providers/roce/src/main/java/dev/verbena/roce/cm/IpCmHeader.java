@@ -6,8 +6,8 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /**
- * How the RDMA connection manager puts IP ports into InfiniBand: the destination's in the service ID, and the rest in a header
- * before the private data.
+ * IP addressing for the CM, as rdma_cm does it. The service ID holds the port space and the destination port, and this header
+ * at the start of the private data holds the rest.
  *
  * <pre>
  * 0 version   1 IP version:4   2 source port   4 source address   20 destination address
@@ -25,7 +25,10 @@ public final class IpCmHeader {
         return (datagrams ? UDP_PORT_SPACE : TCP_PORT_SPACE) | port;
     }
 
-    /** Returns the private data of a request: that of the parameters, behind the header unless they name a service ID. */
+    /**
+     * Returns the private data of a REQ or SIDR_REQ: this header and then the application's data. A raw service ID has no
+     * header.
+     */
     static byte[] wrap(ConnectParameters parameters, UdpAddress from, int sourcePort, UdpAddress to) {
         byte[] data = parameters.privateData();
         return parameters.serviceId().isPresent()

@@ -21,7 +21,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Takes requests in: finds their listener, and tells a new one from a copy of one that is under way or done. */
+/** Handles each arriving REQ and SIDR_REQ: detects duplicates, checks the fields, and finds the listener for the service ID. */
 public final class ListenerTable {
     private static final int FIRST_EPHEMERAL_PORT = 32_768;
     private static final int EPHEMERAL_PORTS = 28_000;
@@ -41,7 +41,10 @@ public final class ListenerTable {
         portsGiven = device.network().random().nextInt(EPHEMERAL_PORTS);
     }
 
-    /** Ports only name services, and tell connections apart in logs. They are not the system's. */
+    /**
+     * Returns an ephemeral port. CM ports only name services and tell connections apart in logs; they are not the system's
+     * ports.
+     */
     int nextPort() {
         portsGiven = (portsGiven + 1) % EPHEMERAL_PORTS;
         return FIRST_EPHEMERAL_PORT + portsGiven;
@@ -75,7 +78,7 @@ public final class ListenerTable {
     /** {@code peer} is where replies go. */
     void onRequest(Mad request, UdpAddress peer) {
         boolean sidr = request.type == Mad.Type.SIDR_REQ;
-        // A SIDR REQ has no GUID.
+        // A SIDR_REQ has no CA GUID.
         long sender = sidr ? request.transactionId() : request.getLong(CmField.REQ_LOCAL_CA_GUID);
         ConnectionManager.RemoteId key =
                 new ConnectionManager.RemoteId(peer.host(), sender, request.get(CmField.LOCAL_COMM_ID));
@@ -97,7 +100,8 @@ public final class ListenerTable {
             device.count(Counter.DROPPED_REQUESTS, 1);
             manager.send(peer, rejection);
             if (!sidr) {
-                // Its queue pair may connect again, and a late copy would then make that connection look stale.
+                // The remote QP may connect again, and a late duplicate of this REQ would then make that connection
+                // look stale.
                 timeWait.add(key, rejection);
             }
             return;
@@ -111,7 +115,7 @@ public final class ListenerTable {
         listener.offer(fresh);
     }
 
-    /** Returns null if the request's header is wrong. */
+    /** Returns null if the request's IP CM header is wrong. */
     private @Nullable PeerInfo describe(Mad request, UdpAddress peer, CmListener listener) {
         byte[] data = request.privateData();
         int port = listener.rawServiceId ? 0 : IpCmHeader.sourcePort(data, peer, device.port.address());
@@ -168,7 +172,7 @@ public final class ListenerTable {
                 : null;
     }
 
-    /** Takes a REJ from a peer that gave up before it had our communication ID. Returns false if it matches nothing. */
+    /** Handles a REJ from a peer that gave up before it had this side's communication ID. Returns false if no request matches. */
     boolean onEarlyRej(Mad rej, UdpAddress from) {
         ConnectionManager.RemoteId key = new ConnectionManager.RemoteId(
                 from.host(), rej.getLong(CmField.REJ_ARI_CA_GUID), rej.get(CmField.LOCAL_COMM_ID));
@@ -180,7 +184,7 @@ public final class ListenerTable {
             return true;
         }
         if (!timeWait.has(key)) {
-            // It may have overtaken its request.
+            // The REJ may have overtaken its REQ.
             timeWait.add(key, null);
         }
         return false;

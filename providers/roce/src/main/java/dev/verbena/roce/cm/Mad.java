@@ -8,7 +8,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** One message of the connection manager: a management datagram of 256 bytes. */
+/** A management datagram (MAD) of the CM class: 256 bytes, sent to QP 1 as a UD Send. */
 public final class Mad {
     static final int BYTES = 256;
     public static final int QPN = 1;
@@ -16,13 +16,13 @@ public final class Mad {
 
     private static final int HEADER_BYTES = 24;
 
-    /** Base version 1, the class of the connection manager in version 2, and the method Send, which replies use too. */
+    /** Base version 1, management class 7 (CM), class version 2, and the method Send, which replies use too. */
     private static final int CM_HEADER_WORD = 0x01_07_02_03;
 
     private static final int TRANSACTION_ID_AT = 8;
     private static final int ATTRIBUTE_ID_AT = 16;
 
-    /** The first half of each transaction ID that Verbena chooses, and the start of a {@link DreqPrivateData}: "VRBN". */
+    /** "VRBN": the upper half of each transaction ID that Verbena chooses, and the start of a {@link DreqPrivateData}. */
     static final int VERBENA_MAGIC = 0x5652_424E;
 
     final Type type;
@@ -58,7 +58,7 @@ public final class Mad {
         return null;
     }
 
-    /** Starts the reply to this, with the communication IDs changing places. */
+    /** Returns a new reply to this MAD, with the same transaction ID and with the communication IDs swapped. */
     Mad reply(Type replyType) {
         return new Mad(replyType, transactionId())
                 .set(CmField.LOCAL_COMM_ID, type == Type.REQ ? 0 : get(CmField.REMOTE_COMM_ID))
@@ -69,7 +69,7 @@ public final class Mad {
         return bytes.getLong(TRANSACTION_ID_AT);
     }
 
-    /** For a message that starts a transaction. */
+    /** Meaningful only for a message that starts a transaction, since a reply echoes the transaction ID. */
     boolean isFromVerbena() {
         return bytes.getInt(TRANSACTION_ID_AT) == VERBENA_MAGIC;
     }
@@ -101,7 +101,7 @@ public final class Mad {
         return getLong(start) == address.high() && bytes.getLong(HEADER_BYTES + start.offset + 8) == address.low();
     }
 
-    /** No length travels, so this is the whole field. */
+    /** Returns the whole field, since a MAD does not carry the length of its private data. */
     byte[] privateData() {
         return Arrays.copyOfRange(content, HEADER_BYTES + type.privateOffset, BYTES);
     }
@@ -115,7 +115,7 @@ public final class Mad {
         return MemorySegment.ofArray(content);
     }
 
-    /** The private data takes the rest of each. */
+    /** Each message's attribute ID, and the offset of its private data, which fills the rest of the MAD. */
     public enum Type {
         REQ(0x10, 140),
         MRA(0x11, 10),

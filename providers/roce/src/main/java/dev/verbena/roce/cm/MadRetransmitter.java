@@ -8,12 +8,12 @@ import dev.verbena.soft.net.UdpAddress;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/** Sends a message again and again, at growing intervals, until it is answered or its time is up. */
+/** Retransmits a MAD at growing intervals, until it is answered or its deadline passes. */
 final class MadRetransmitter {
     private static final long FIRST_INTERVAL_NANOS = 100_000_000;
     private static final long LONGEST_INTERVAL_NANOS = 400_000_000;
 
-    /** The answer that an MRA promises may be lost too, and only another request brings it again. */
+    /** Caps an MRA's service timeout: the promised reply may be lost too, and only a retransmission makes the peer repeat it. */
     private static final long LONGEST_PAUSE_NANOS = 1_000_000_000;
 
     private final PortDevice device;
@@ -32,14 +32,14 @@ final class MadRetransmitter {
         timer = device.engine().newTimer(this::onTimer);
     }
 
-    /** Replaces whatever was under way. Without a message it only keeps the time. */
+    /** Replaces any earlier MAD and deadline. With a null MAD, only the deadline runs. */
     void start(@Nullable Mad first, Duration limit, Runnable expired) {
         deadline = device.engine().now() + limit.toNanos();
         onExpiry = expired;
         replace(first);
     }
 
-    /** Goes on with another message, to the same deadline. */
+    /** Continues with another MAD, and keeps the deadline. */
     void replace(@Nullable Mad next) {
         message = next;
         interval = next == null ? Long.MAX_VALUE : FIRST_INTERVAL_NANOS;
@@ -53,7 +53,7 @@ final class MadRetransmitter {
         }
     }
 
-    /** The peer has the message, and says how long it may need. */
+    /** The peer has received the MAD, and its service timeout says how long the reply may take. */
     void onMra(Mad mra) {
         long promised = TimeCodes.timeoutNanos(mra.get(CmField.MRA_SERVICE_TIMEOUT));
         waitFor(Math.clamp(promised, FIRST_INTERVAL_NANOS, LONGEST_PAUSE_NANOS));

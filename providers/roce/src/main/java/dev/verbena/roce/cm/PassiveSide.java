@@ -19,7 +19,11 @@ import dev.verbena.spi.QueuePairDriver;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** The side that accepts: holds a REQ until the application decides, then sends a REP and waits for the RTU. */
+/**
+ * The passive side of a connection: holds a REQ until the application decides, then sends a REP and waits for the RTU.
+ *
+ * <p>The application may call from any thread. Its calls that change anything take the engine's lock.
+ */
 final class PassiveSide extends CmConnection implements CmListener.Request {
     /** About 17 s, and so longer than a request waits by default. */
     private static final int MRA_SERVICE_TIMEOUT = 22;
@@ -128,7 +132,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
                 initiatorDepth);
         ConnectionPath path =
                 new ConnectionPath(peer, req.get(CmField.REQ_LOCAL_QPN), CmField.mtuOf(req.get(CmField.REQ_PATH_MTU)));
-        // A timeout that suits an adapter would not outlast a pause of this JVM.
+        // A local ACK timeout that suits an adapter would not outlast a pause of this JVM.
         int ackTimeout = Math.max(
                 Math.min(req.get(CmField.REQ_PRIMARY_LOCAL_ACK_TIMEOUT), LONGEST_ACK_TIMEOUT_CODE),
                 device.settings.ackTimeoutCode());
@@ -158,7 +162,10 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
                 () -> qp.fail(RejReason.timedOut(peer, parameters.timeout()), null, Status.FLUSHED));
     }
 
-    /** The REQ names the retry count of both sides. Other makers' programs have no default, and ask for the most instead. */
+    /**
+     * The REQ gives the retry count for both sides. Other implementations have no default count, so the maximum is taken as
+     * one.
+     */
     private boolean toleratesPauses(ConnectParameters parameters) {
         boolean peerChose = req.isFromVerbena()
                 ? (req.transactionId() & ConnectionManager.DEFAULT_RETRIES_FLAG) == 0
@@ -190,7 +197,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
         }
     }
 
-    /** A request proves what an RTU would, and may overtake it. */
+    /** A request packet establishes the connection as the RTU does, and may overtake the RTU. */
     @Override
     public void onRequestPacket() {
         if (state != State.REP_SENT) {
@@ -198,7 +205,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
         }
         RcQueuePair qp = requireNonNull(queuePair);
         if (isOriginUnchanged != null && !isOriginUnchanged.getAsBoolean()) {
-            // Whoever has the port now may have got a copy of the REP.
+            // The new owner of the UDP port may have received a copy of the REP, and so the token.
             qp.fail(
                     new Failure(Reason.CONNECTION_LOST, "the socket that sent the request no longer has its port"),
                     null,
@@ -235,13 +242,13 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
                 .set(CmField.LOCAL_COMM_ID, localCommId)
                 .setPrivateData(privateData);
         if (state == State.REP_SENT) {
-            // Linux looks a timeout up by the GUID.
+            // Linux finds the connection of a timeout REJ by the CA GUID in its ARI.
             rej.set(CmField.MESSAGE_MRAED_OR_REJECTED, CmField.MESSAGE_OTHER)
                     .set(CmField.REJ_INFO_LENGTH, Long.BYTES)
                     .set(CmField.REJ_ARI_CA_GUID, manager.caGuid);
         }
         manager.send(peer, rej);
-        // A request that comes again shows that the reply, and so the GUID, never arrived.
+        // A duplicate REQ shows that the REP, and so the CA GUID, never arrived. It gets a REJ that needs no GUID.
         finish(
                 state == State.REP_SENT
                         ? RejReason.newRej(req, RejReason.CONSUMER_REJECT).set(CmField.LOCAL_COMM_ID, localCommId)

@@ -9,15 +9,17 @@ import java.util.LinkedHashSet;
 import java.util.SequencedSet;
 
 /**
- * Finds out whether a path carries jumbo packets, before a connection settles on its MTU. A probe is the longest packet of
- * that MTU, a Write with immediate data, for queue pair 0, which RoCE lacks and so every other device drops. It travels just ahead of a REQ, and
- * its address is that REQ's transaction ID. A listener rejects Verbena's REQ with a smaller MTU if its probe did not arrive. So no ICMP is
- * needed, as in RFC 8899.
+ * Finds out whether a path carries jumbo packets, before a connection settles on its path MTU. As in RFC 8899, no ICMP is
+ * needed.
+ *
+ * <p>A probe is the longest packet of that MTU: an RDMA Write with immediate data. It goes to QP 0, which RoCE lacks, so every
+ * other device drops it. It is sent just before a REQ, with the REQ's transaction ID as the RETH's virtual address. If the
+ * probe of a Verbena REQ did not arrive, the listener sends a REJ that names a smaller MTU.
  */
 public final class PathMtuProbes {
     public static final int QPN = 0;
 
-    /** Its packets fit the 1,280 bytes that IPv6 demands of every link, and that tunnels keep to. */
+    /** Packets of this MTU fit the 1,280 bytes that IPv6 demands of every link, and that tunnels keep to. */
     static final int SAFE_MTU = 1024;
 
     private static final int MAX_REMEMBERED = 1024;
@@ -49,7 +51,7 @@ public final class PathMtuProbes {
         return device.packetWriter.flushUnfragmented();
     }
 
-    /** Takes a packet for queue pair 0. Returns false if it is no probe. */
+    /** Handles a packet for QP 0. Returns false if it is not a probe. */
     public boolean deliver(Packet packet) {
         if (packet.opcode() != BthOpcode.WRITE_ONLY_WITH_IMMEDIATE
                 || packet.virtualAddress() >>> Integer.SIZE != Mad.VERBENA_MAGIC) {

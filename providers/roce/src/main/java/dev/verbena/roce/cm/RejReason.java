@@ -6,7 +6,7 @@ import dev.verbena.roce.port.PortDevice;
 import dev.verbena.soft.net.UdpAddress;
 import java.time.Duration;
 
-/** The reasons of a REJ that this device gives or knows. */
+/** The reason codes of a REJ that this device sends or understands, and the failures that the application sees for them. */
 final class RejReason {
     static final int NO_RESOURCES = 3;
     static final int TIMEOUT = 4;
@@ -54,7 +54,7 @@ final class RejReason {
         return new Failure(Reason.REJECTED, "the peer rejected the connection: " + why);
     }
 
-    /** For a request to which nothing at all has come back. */
+    /** Returns the failure for a REQ or SIDR_REQ that got no answer at all, not even an MRA. */
     static Failure unanswered(PortDevice device, UdpAddress peer, Duration limit) {
         String cause = device.adapterConflict.explainFor(peer);
         return cause == null

@@ -13,7 +13,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.function.Consumer;
 
-/** This device's own SIDR requests, which ask a peer for the queue pair behind a datagram service. */
+/** Service ID resolution (SIDR): sends SIDR_REQs, which ask a peer for the QPN and Q_Key of a UD service. */
 public final class SidrRequester {
     private static final int MAX_PENDING = 4096;
 

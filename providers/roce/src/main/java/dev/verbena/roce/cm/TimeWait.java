@@ -7,11 +7,11 @@ import java.util.Optional;
 import java.util.SequencedMap;
 import org.jspecify.annotations.Nullable;
 
-/** The requests that are lately done with, so that a late copy of one starts nothing, and a lost refusal is sent again. */
+/** Recently finished REQs and SIDR_REQs, so that a late duplicate starts nothing, and a lost REJ or SIDR_REP is sent again. */
 final class TimeWait {
     static final int MAX_ENTRIES = 1024;
 
-    /** Longer than Linux repeats a REQ. */
+    /** Longer than Linux retransmits a REQ. */
     private static final long LIFETIME_NANOS = Duration.ofSeconds(90).toNanos();
 
     private final Engine engine;

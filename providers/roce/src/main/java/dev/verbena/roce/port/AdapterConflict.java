@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * port succeeds and only packets from this host arrive. Used under the engine's lock.
  */
 public final class AdapterConflict {
-    /** A look reads hundreds of files, and many connects may expire together. */
+    /** How long a result is cached. A search of sysfs reads hundreds of files, and many connects may expire together. */
     private static final Duration LIFETIME = Duration.ofSeconds(5);
 
     private final PortDevice device;

@@ -13,13 +13,14 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 
 /**
- * Builds packets side by side, and sends them together. A packet counts only once it is {@linkplain #finish finished}.
+ * Builds packets back to back in one buffer, and sends them as a batch. A packet is {@link #putBth}, its extension headers,
+ * its payload, and {@link #finish}; an unfinished packet is never sent. One per device, guarded by the engine's lock.
  *
- * <p>Payloads are copied. The ICRC has to read them anyway, and must cover the very bytes that leave, though the application
- * may change memory that a peer is reading.
+ * <p>Payloads are copied. The ICRC has to read them anyway, and must cover exactly the bytes that are sent, though the
+ * application may change memory that a peer is reading.
  */
 public final class PacketWriter {
-    /** One train, which stays in the cache from the copy to the system call. */
+    /** One UDP GSO batch, which stays in the cache from the copy to the system call. */
     private static final int BUFFER_BYTES = 65_504;
 
     private static final int ACK_REQ = 0x8000_0000;
@@ -35,7 +36,7 @@ public final class PacketWriter {
         this.device = device;
     }
 
-    /** Writes a base transport header. Its extensions and the payload are to follow. */
+    /** Starts a packet with its base transport header (BTH). */
     public PacketWriter putBth(BthOpcode opcode, int destQpn, long psn, int payloadLength) {
         int pad = -payloadLength & 3;
         if (!batch.hasRoomFor(opcode.headerBytes + payloadLength + pad + Icrc.BYTES)) {
@@ -71,10 +72,12 @@ public final class PacketWriter {
         return this;
     }
 
+    /** Writes an RDMA extended transport header (RETH). */
     public PacketWriter putReth(long virtualAddress, int rkey, long length) {
         return putLong(virtualAddress).putInt(rkey).putInt((int) length);
     }
 
+    /** Writes an ACK extended transport header (AETH): the syndrome and the message sequence number (MSN). */
     public PacketWriter putAeth(int syndrome, int msn) {
         return putInt(syndrome << 24 | (msn & Packet.MASK_24));
     }
@@ -114,7 +117,7 @@ public final class PacketWriter {
         }
     }
 
-    /** Sends what is built, but not in fragments. Returns whether the system took it. */
+    /** Sends the batch, and forbids IP fragmentation. Returns whether the system accepted it. */
     public boolean flushUnfragmented() {
         try {
             batch.forbidFragments();

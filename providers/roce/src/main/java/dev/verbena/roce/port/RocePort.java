@@ -15,7 +15,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
-/** The one address and UDP port of a device. A device that was opened without an address takes the first that it needs. */
+/** The one IP address and UDP port of a device. A device that was opened without an address binds to the first that it needs. */
 public final class RocePort {
     static final int ROCE_V2_UDP_PORT = 4791;
 
@@ -27,7 +27,7 @@ public final class RocePort {
     private @Nullable DatagramPort socket;
     private int mtu;
 
-    /** Why this is on a port that only the peers it calls can know, if it is. */
+    /** Why the socket fell back to a free UDP port, which only the peers that it connects to can know. Null if it did not. */
     private @Nullable String fallbackReason;
 
     RocePort(PortDevice device) {
@@ -105,11 +105,11 @@ public final class RocePort {
         return device.network().bind(host, local, settings.offload(), device.receiver());
     }
 
-    /** Returns the UDP address of a peer that this device is about to call. */
+    /** Binds the port if need be, and returns the UDP address of a peer that this device is about to connect to. */
     public UdpAddress bindTowards(InetAddress peer) throws RdmaException {
         requireUnicast(peer);
         InetAddress from = device.resolve(new InetSocketAddress(peer, 0));
-        // A peer on this machine may hold the port. It is then Verbena, which answers to any.
+        // A peer on this machine may hold the UDP port. That peer is then Verbena, which replies to any port.
         bind(from, socket == null && device.owns(peer));
         return new UdpAddress(peer, settings.peerPort());
     }
@@ -137,7 +137,7 @@ public final class RocePort {
         return destination;
     }
 
-    /** For a connection by hand. The port of {@code peer} is its UDP port, or 0 for the usual one. */
+    /** For a QP that is connected without the CM. The port of {@code peer} is its UDP port, or 0 for the usual one. */
     public ConnectionPath pathTo(InetSocketAddress peer, int destQpn, int pathMtu) throws RdmaException {
         requireUnicast(peer.getAddress());
         bind(device.resolve(peer));
@@ -149,7 +149,7 @@ public final class RocePort {
         return new ConnectionPath(new UdpAddress(peer.getAddress(), port), destQpn, pathMtu);
     }
 
-    /** Throws unless peers can find this device without being called first. */
+    /** Throws unless the device is bound to its configured UDP port, where peers can reach it unasked. */
     public void requireReachable(String action) throws RdmaException {
         if (socket == null) {
             throw noAddress(action);

@@ -14,12 +14,15 @@ import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
-/** What the two kinds of queue pair share: their place on the {@link TransmitScheduler}, and their way to the wire. */
+/**
+ * What RC and UD queue pairs share: their place in the {@link TransmitScheduler}, and the counting of their packets. Guarded
+ * by the engine's lock; methods that the application calls directly take it themselves.
+ */
 public abstract class RoceQueuePair extends SoftQueuePair {
     public final PortDevice device;
     boolean scheduled;
 
-    /** What the peer has asked to find in each packet. */
+    /** The {@link BthToken} that the peer requires in each packet. */
     public int sentToken = BthToken.NONE;
 
     protected RoceQueuePair(PortDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
@@ -27,12 +30,12 @@ public abstract class RoceQueuePair extends SoftQueuePair {
         this.device = device;
     }
 
-    /** Returns whether a packet with this queue pair's number is really for it. */
+    /** Returns whether a packet with this QPN passes the QP's other checks, such as those of its opcode, source and keys. */
     protected abstract boolean accepts(Packet packet, UdpAddress from);
 
     protected abstract void onPacket(Packet packet, Incoming datagram);
 
-    /** Builds packets up to a burst. Returns whether more could follow at once. */
+    /** Builds at most one burst of packets. Returns whether more are ready. */
     protected abstract boolean send();
 
     public abstract void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status);
@@ -52,7 +55,7 @@ public abstract class RoceQueuePair extends SoftQueuePair {
         return true;
     }
 
-    /** Does as {@link #send}. */
+    /** Calls {@link #send}, and fails the QP if its memory is gone. */
     final boolean sendBurst() {
         try {
             return !hasEnded() && send();
@@ -70,7 +73,7 @@ public abstract class RoceQueuePair extends SoftQueuePair {
                 Status.FLUSHED);
     }
 
-    /** Finishes the packet that is being built, and returns what it costs of a burst. */
+    /** Finishes the packet that is being built, and returns how many bytes it counts for in a burst. */
     public final int emit(UdpAddress to) {
         if (sentToken != BthToken.NONE) {
             device.packetWriter.putToken(sentToken);

@@ -4,12 +4,15 @@ import dev.verbena.soft.Engine;
 import dev.verbena.soft.Timer;
 import java.util.ArrayDeque;
 
-/** The queue pairs that have something to send, served in turn so that a busy one starves no other. */
+/**
+ * Serves the queue pairs that have packets to send, round robin, so that a busy one starves no other. A round is bounded, and
+ * ends by flushing the {@link PacketWriter}. Guarded by the engine's lock.
+ */
 public final class TransmitScheduler {
-    /** What one queue pair may send in each direction of its work before the next has a turn. */
+    /** What a QP's requester, and its responder, may each send before the next QP is served. */
     public static final int BURST_BYTES = 120 * 1024;
 
-    /** What a small packet counts as. */
+    /** The bytes that a small packet counts for in a burst. */
     static final int MIN_PACKET_COST = 256;
 
     private static final int BURSTS_PER_ROUND = 4;
@@ -26,7 +29,7 @@ public final class TransmitScheduler {
         nextRound = engine.newTimer(this::runRound);
     }
 
-    /** Queues one for the {@link #runRound} that follows the packets which are being received. */
+    /** Queues a QP for the {@link #runRound} that follows the current batch of received packets. */
     public void schedule(RoceQueuePair queuePair) {
         if (!queuePair.scheduled) {
             queuePair.scheduled = true;
@@ -34,7 +37,7 @@ public final class TransmitScheduler {
         }
     }
 
-    /** Lets one send at once. */
+    /** Sends a burst of one QP at once, ahead of the queue. */
     public void sendNow(RoceQueuePair queuePair) {
         sendBurst(queuePair);
         finishRound();

@@ -7,13 +7,13 @@ import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 
-/** Carries out a peer's atomics, and keeps the latest results: a repeated request must not run twice. */
+/** Executes a peer's atomics, and keeps the latest results by PSN, because a duplicate request must not execute twice. */
 final class AtomicExecutor {
     private long[] psns = {};
     private long[] results = {};
     private long executed;
 
-    /** Returns the word's former value. */
+    /** Returns the original value of the word, for the AtomicAckETH. */
     long execute(SoftQueuePair queuePair, Packet request, long psn) throws ResponderException {
         long address = request.virtualAddress();
         if (address % Long.BYTES != 0) {

@@ -1,8 +1,8 @@
 package dev.verbena.roce.rc;
 
 /**
- * How many packets a requester may have unanswered, those of its Reads' responses included. It grows and shrinks as TCP's
- * congestion window does (RFC 5681, 3.1).
+ * How many PSNs a requester may have unacknowledged, those of its Read responses included. The window grows and shrinks as
+ * TCP's does (RFC 5681, 3.1).
  */
 final class CongestionWindow {
     static final int MAX_PACKETS = 1024;
@@ -11,7 +11,7 @@ final class CongestionWindow {
     private static final int INITIAL_WINDOW = 32;
     private static final int LOSS_WINDOW = 2;
 
-    /** While the peer still reports its gaps, the window keeps room for two trains. Real overload ends in timeouts. */
+    /** While the peer still sends NAKs, the window keeps room for two GSO batches. Real overload ends in timeouts. */
     private static final int MIN_SSTHRESH = 30;
 
     /** What the kernel charges a socket for the smallest datagram. */
@@ -22,7 +22,7 @@ final class CongestionWindow {
     private int ssthresh = MAX_PACKETS;
     private long ackedPackets;
 
-    /** {@code receiveRoom} is that of this side's socket, which is the best guess at the peer's too. */
+    /** {@code receiveRoom} is the size of this side's socket buffer, which is the best guess at the peer's too. */
     CongestionWindow(int receiveRoom) {
         bufferBytes = Math.min(receiveRoom, MAX_BYTES);
     }
@@ -59,7 +59,7 @@ final class CongestionWindow {
         cwnd = LOSS_WINDOW;
     }
 
-    /** The peer has no receive posted, and would drop all that follows. */
+    /** After an RNR NAK the responder drops all later packets, so only one is sent. */
     void onRnrNak() {
         cwnd = 1;
     }

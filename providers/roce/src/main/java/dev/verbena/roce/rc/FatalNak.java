@@ -7,7 +7,7 @@ import dev.verbena.roce.port.ConnectionPath;
 import dev.verbena.roce.wire.AethSyndrome;
 import dev.verbena.spi.WorkRequest;
 
-/** What a fatal NAK means to the requester. */
+/** The failure and completion status that a requester reports for a NAK that cannot be retried. */
 record FatalNak(Failure failure, Status status) {
     static FatalNak of(int syndrome, WorkRequest request) {
         String what = "a " + request.opcode() + " of " + request.length() + " bytes";
@@ -30,7 +30,7 @@ record FatalNak(Failure failure, Status status) {
         };
     }
 
-    /** The wire has one code for these, so the likeliest cause is named. */
+    /** One NAK code, Invalid Request, covers several causes, so the message names the likeliest. */
     private static Failure invalid(WorkRequest request, String what) {
         return switch (request.opcode()) {
             case SEND, SEND_WITH_IMMEDIATE, SEND_WITH_INVALIDATE ->

@@ -8,8 +8,9 @@ import java.time.Duration;
 import java.util.function.Consumer;
 
 /**
- * Finds a peer that has vanished while the connection is idle, which InfiniBand by itself never would. The probe repeats a PSN
- * that is acknowledged already, so any responder answers it and carries nothing out.
+ * Detects a peer that has vanished while the connection is idle, which InfiniBand by itself never would. The probe is a
+ * zero-length RDMA Write with a PSN that is already acknowledged, so any responder ACKs it as a duplicate and executes
+ * nothing.
  */
 final class KeepAlive {
     private static final Duration IDLE_TIME = Duration.ofSeconds(12);

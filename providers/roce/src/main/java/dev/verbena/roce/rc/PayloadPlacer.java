@@ -13,21 +13,21 @@ import dev.verbena.soft.SoftGrant;
 import dev.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
-/** Puts the payloads of Sends and Writes where they belong, packet by packet. */
+/** Copies the payloads of Sends into receive buffers, and those of RDMA Writes into the memory that their RETH names. */
 final class PayloadPlacer {
     private final RcQueuePair queuePair;
     private final int mtu;
     private final Cursor cursor = new Cursor();
 
-    /** The kind of the message that has begun and not ended. */
+    /** The kind of the message whose First packet has arrived and whose Last has not. */
     private BthOpcode.@Nullable Kind currentMessage;
 
-    /** Null for a Send, and for a Write of nothing. */
+    /** Null for a Send, and for a zero-length Write. */
     private @Nullable SoftGrant grant;
 
     private long placed;
 
-    /** The length of the Write, or of the receive. */
+    /** The DMA length of the Write, or the length of the receive. */
     private long capacity;
 
     PayloadPlacer(RcQueuePair queuePair, int mtu) {
@@ -42,7 +42,7 @@ final class PayloadPlacer {
         }
     }
 
-    /** Returns false, and changes nothing, if the packet needs a receive and none is posted. */
+    /** Returns false, and changes nothing, if the packet needs a receive and none is posted. That calls for an RNR NAK. */
     boolean place(Packet packet) throws ResponderException {
         BthOpcode opcode = packet.opcode();
         int length = packet.payloadLength();
@@ -103,7 +103,7 @@ final class PayloadPlacer {
         if (opcode.isFirst) {
             placed = 0;
             capacity = packet.dmaLength();
-            // A Write of nothing needs no key.
+            // A zero-length Write needs no R_Key.
             grant = capacity == 0
                     ? null
                     : ResponderException.requireGrant(queuePair, packet, Access.REMOTE_WRITE, capacity);

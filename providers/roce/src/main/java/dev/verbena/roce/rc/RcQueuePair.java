@@ -30,14 +30,18 @@ import java.time.Duration;
 import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
-/** A reliable queue pair, connected by hand or by the CM. */
+/**
+ * A Reliable Connection (RC) queue pair, connected by the CM or by {@code modify}. It has a {@link Responder} from the state
+ * RTR on, and a {@link Requester} from RTS on. Guarded by the engine's lock, which {@link #connect} and {@link #query} take
+ * themselves.
+ */
 public final class RcQueuePair extends RoceQueuePair {
-    /** An application that sends this soon after a message has come is taken to be answering it. */
+    /** An application that sends this soon after a message has arrived is taken to be replying to it. */
     private static final long PROMPT_NANOS = 50_000;
 
     public final boolean usesSrq;
 
-    /** What the peer must put in each packet. */
+    /** The {@link BthToken} that the peer must put in each packet. */
     public int expectedToken = BthToken.NONE;
 
     private final Connector connector;
@@ -47,7 +51,10 @@ public final class RcQueuePair extends RoceQueuePair {
     private @Nullable Responder responder;
     private @Nullable Requester requester;
 
-    /** Whether the last ACK could have left with an answer. Then the next waits for one turn, which saves a system call. */
+    /**
+     * Whether the last ACK could have been sent together with the application's reply. If so, the next ACK is delayed by one
+     * poll iteration, which saves a system call.
+     */
     private boolean repliesPromptly;
 
     private boolean mayDelayAck;
@@ -207,7 +214,7 @@ public final class RcQueuePair extends RoceQueuePair {
         device.packetWriter.flush();
     }
 
-    /** The connection manager has ended the connection, or failed to make it. */
+    /** The CM has ended the connection, or failed to make it. {@code peerExpectedPsn} comes from a Verbena peer's DREQ. */
     public void onDisconnected(Failure failure, OptionalInt peerExpectedPsn) {
         if (peerExpectedPsn.isPresent() && requester != null) {
             requester.onFinalAck(peerExpectedPsn.getAsInt());

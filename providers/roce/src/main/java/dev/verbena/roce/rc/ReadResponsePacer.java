@@ -4,8 +4,8 @@ import dev.verbena.soft.Engine;
 import dev.verbena.soft.Timer;
 
 /**
- * Slows the responses to long Reads, which no window limits. It starts once the requester has lost some, halves the rate at
- * each further loss, and speeds up again while there is none.
+ * Limits the rate of the responses to long RDMA Reads, which no window covers. Pacing starts when a duplicate request shows a
+ * loss. The rate halves at each further loss, and rises while there is none.
  */
 final class ReadResponsePacer {
     private static final long TICK_NANOS = 1_000_000;

@@ -11,11 +11,11 @@ import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 
 /**
- * Cuts the send queue into packets. PSNs count up without wrapping, and follow from the requests' lengths, so going back needs
- * no record of what was sent.
+ * Segments the work requests of the send queue into request packets. Each PSN follows from the lengths of the work requests,
+ * so a retransmission needs no record of what was sent.
  */
 final class RequestPacketizer {
-    /** Responses come without any window, so a long Read is asked for in pieces that the socket holds. */
+    /** No window limits Read responses, so a long Read is split into requests whose responses fit the socket's buffer. */
     static final int MAX_READ_PACKETS = 128;
 
     private static final int ACK_REQ_INTERVAL = 16;
@@ -29,7 +29,7 @@ final class RequestPacketizer {
     private final int readPackets;
     private final Cursor cursor = new Cursor();
 
-    /** The request that the next packet belongs to, and its first PSN. */
+    /** The work request that the next packet belongs to, and its first PSN. */
     private long sequence;
 
     private long firstPsn;
@@ -51,7 +51,7 @@ final class RequestPacketizer {
         return nextPsn;
     }
 
-    /** Goes on from a PSN of the oldest request, with nothing in flight. */
+    /** Resumes at a PSN within the oldest work request, with nothing in flight. */
     void restart(long oldestFirstPsn, long psn) {
         sequence = queuePair.sendsCompleted();
         firstPsn = oldestFirstPsn;
@@ -59,14 +59,14 @@ final class RequestPacketizer {
         readsInFlight = 0;
     }
 
-    /** Notes the response with this place among those of its request. */
+    /** Notes a Read or atomic response. {@code index} is its position among the responses to its work request. */
     void onResponse(long psn, long index, boolean last) {
         if (psn < nextPsn && (last || (index + 1) % readPackets == 0)) {
             readsInFlight--;
         }
     }
 
-    /** Builds what the window allows, up to a burst. Returns whether the burst was the limit. */
+    /** Builds what the window allows, up to a burst. Returns whether the burst's size stopped it. */
     boolean send(long unackedPsn) {
         int budget = TransmitScheduler.BURST_BYTES;
         for (long published = sends.published(); sequence < published; ) {
@@ -87,7 +87,7 @@ final class RequestPacketizer {
         return false;
     }
 
-    /** Once rxe has carried one of these out, it fails to repeat an earlier Read. */
+    /** Once rxe has executed a zero-length Read or Write, it fails to repeat an earlier Read. */
     private static boolean isEmptyAccess(WorkRequest request) {
         return request.length() == 0
                 && (request.opcode() == Opcode.READ
@@ -129,7 +129,8 @@ final class RequestPacketizer {
         int mtu = path.mtu();
         int limit = window.limit((int) Math.min(request.length(), mtu));
         while (nextPsn < endPsn && readsInFlight < initiatorDepth && budget > 0) {
-            // The pieces always end at the same places: a responder repeats only what lies within one earlier request.
+            // A Read is always split at the same PSNs, because a responder repeats only what lies within one earlier
+            // request.
             long index = nextPsn - firstPsn;
             long packets = Math.min(readPackets - index % readPackets, endPsn - nextPsn);
             if (nextPsn > unackedPsn && nextPsn + packets > unackedPsn + limit) {

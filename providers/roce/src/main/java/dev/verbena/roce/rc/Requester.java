@@ -18,7 +18,10 @@ import dev.verbena.soft.Timer;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
-/** The sending half of a reliable connection: takes the peer's answers, completes requests, and goes back after a loss. */
+/**
+ * The requester of an RC queue pair: handles ACKs, NAKs and responses, and completes work requests. It retransmits by
+ * go-back-N after a PSN sequence error, an RNR NAK or a timeout.
+ */
 final class Requester {
     private static final long NONE = Long.MIN_VALUE;
     private static final long LONGEST_BACK_OFF_NANOS = 50_000_000;
@@ -41,19 +44,22 @@ final class Requester {
     private final MemorySegment atomicResult = MemorySegment.ofArray(new long[1]);
     private final Timer timer;
 
-    /** The first PSN of the oldest request that has not completed. */
+    /** The first PSN of the oldest work request that has not completed. */
     private long oldestRequestPsn;
 
-    /** The first PSN that is not answered. */
+    /** The oldest PSN that is not acknowledged. */
     private long unackedPsn;
 
     /** The first PSN that was never sent. */
     private long unsentPsn;
 
-    /** Where it last went back to. Until that is answered, further reports of the gap are about the earlier attempt. */
+    /**
+     * Where the last retransmission began. Until this PSN is acknowledged, further sequence errors are about the earlier
+     * attempt.
+     */
     private long retryPsn = NONE;
 
-    /** The timer may be set earlier than this, which saves moving it at each acknowledgement. */
+    /** When the retransmission timeout or RNR wait ends. The timer may be set earlier, which saves moving it at each ACK. */
     private long deadline;
 
     private long timeout;
@@ -85,7 +91,7 @@ final class Requester {
         return unackedPsn;
     }
 
-    /** Returns whether more could follow at once. */
+    /** Builds at most one burst of requests. Returns whether more are ready. */
     boolean send() {
         if (inRnrWait) {
             return false;
@@ -129,7 +135,7 @@ final class Requester {
         }
     }
 
-    /** The peer has left, and had received all before this PSN. */
+    /** Treats the expected PSN in the peer's DREQ as an ACK of all before it. */
     void onFinalAck(int wirePsn) {
         long upTo = unackedPsn + ((wirePsn - unackedPsn) & Packet.MASK_24);
         if (upTo <= unsentPsn) {
@@ -137,7 +143,7 @@ final class Requester {
         }
     }
 
-    /** Completes the Sends and Writes before a PSN. Returns false if a Read or atomic, which needs its data, is in the way. */
+    /** Completes the Sends and Writes before a PSN. Returns false if it meets a Read or atomic, whose response is then missing. */
     private boolean acknowledge(long upTo) {
         while (unackedPsn < upTo) {
             WorkRequest request = oldestRequest();
@@ -189,7 +195,7 @@ final class Requester {
         onProgress(before);
     }
 
-    /** First and Last are not checked, since responders differ in how they mark a Read that is taken up again. */
+    /** First and Last are not checked, since responders differ in how they mark the responses to a resumed Read. */
     private boolean matchesRequest(Packet packet, WorkRequest request, long offset) {
         if (packet.opcode() != BthOpcode.READ_RESPONSE_MIDDLE && !AethSyndrome.isAck(packet.syndrome())) {
             return false;
@@ -232,6 +238,7 @@ final class Requester {
         }
     }
 
+    /** Handles a PSN sequence error NAK, or an implied one: a response that skips a Read's or an atomic's. */
     private void onSequenceError() {
         if (retryPsn != unackedPsn) {
             window.onLoss(packetizer.nextPsn() - unackedPsn);
@@ -253,7 +260,7 @@ final class Requester {
             queuePair.fail(new Failure(Reason.RECEIVER_NOT_READY, message), oldestRequest(), Status.RECEIVER_NOT_READY);
             return;
         }
-        // The delay is a minimum. Backing off keeps a peer that never posts from costing a core.
+        // The RNR timer is a minimum. Backing off keeps a peer that never posts a receive from costing a core.
         setDeadline(engine.now() + Math.max(delay, Math.min(delay << rnrNaks, LONGEST_BACK_OFF_NANOS)));
         rnrNaks = Math.min(rnrNaks + 1, MAX_DOUBLINGS);
         inRnrWait = true;
@@ -305,12 +312,12 @@ final class Requester {
         return retryConfig.toleratesPauses() && silenceNanos >= LONG_SILENCE_NANOS;
     }
 
-    /** Returns whether a PSN is that of an unanswered request, or of a keep-alive. */
+    /** Returns whether a PSN is that of an unacknowledged request, or of a keep-alive probe. */
     boolean isUnanswered(int wirePsn) {
         return ((wirePsn - (unackedPsn - 1)) & Packet.MASK_24) <= unsentPsn - unackedPsn;
     }
 
-    /** The peer's host says that its port is closed. */
+    /** An ICMP error says that the peer's UDP port is closed. */
     void onPortUnreachable() {
         queuePair.fail(
                 new Failure(

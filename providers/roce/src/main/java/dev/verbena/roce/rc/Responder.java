@@ -8,34 +8,38 @@ import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
 
-/** The receiving half of a reliable connection: carries out requests in the order of their PSNs, each once. */
+/** The responder of an RC queue pair: executes requests in PSN order, each once, and answers with ACKs and NAKs. */
 final class Responder {
     private static final int NO_NAK = -1;
 
-    /** Half of the PSNs count as duplicates. An acknowledgement for older ones would pass for a new one in the end. */
+    /** Half of the PSN space counts as duplicates. An ACK that lagged without limit would wrap around and pass for a new one. */
     private static final long MAX_ACK_LAG = 1 << 22;
 
     final ConnectionPath path;
     final int responderResources;
+    /** The timer code for RNR NAKs. */
     int minRnrTimer;
 
     private final RcQueuePair queuePair;
     private final PayloadPlacer placer;
     private final ResponseQueue responses;
 
+    /** The ePSN. */
     private long expectedPsn;
 
-    /** The newest PSN that was not a Read's or an atomic's. Linux would take an ACK of one of those for its response. */
+    /** The PSN for the next ACK: the newest of a Send or Write. Linux would take an ACK of a Read or atomic for its response. */
     private long ackPsn;
 
+    /** The message sequence number (MSN), which counts completed requests and is sent in each AETH. */
     private int msn;
+
     private boolean ackDue;
     private int nakDue = NO_NAK;
 
-    /** After a NAK, all is dropped until the expected PSN comes. */
+    /** After a NAK, requests are dropped without a further NAK until the expected PSN arrives. */
     private boolean discarding;
 
-    /** The newest PSN that was dropped for coming too early, since the last answer. */
+    /** The newest PSN that was dropped as out of sequence since the last ACK or NAK. */
     private long newestDroppedPsn = Long.MIN_VALUE;
 
     Responder(RcQueuePair queuePair, ConnectionPath path, int psn, int responderResources, int minRnrTimer) {
@@ -66,7 +70,7 @@ final class Responder {
                 scheduleNak(discarding ? nakDue : AethSyndrome.NAK_PSN_SEQUENCE_ERROR);
             }
         } catch (ResponderException error) {
-            // The answers to earlier requests go first, as far as one turn takes them.
+            // The responses to earlier requests go first, up to one burst.
             send();
             if (!queuePair.hasEnded()) {
                 fail(error, psn);
@@ -94,7 +98,7 @@ final class Responder {
                 throw ResponderException.invalidRequest("the peer sent a " + opcode + ", though this side serves none");
             }
             expectedPsn += responses.add(packet, expectedPsn, msn + 1);
-            // The response acknowledges all before it.
+            // The response acknowledges all earlier PSNs.
             ackDue = false;
         } else if (placer.place(packet)) {
             ackPsn = expectedPsn++;
@@ -119,7 +123,7 @@ final class Responder {
         }
     }
 
-    /** Sends the responses to Reads and atomics. Returns whether more could follow at once. */
+    /** Sends at most one burst of responses to Reads and atomics. Returns whether more are ready. */
     boolean send() {
         try {
             return responses.send();
@@ -133,12 +137,12 @@ final class Responder {
         }
     }
 
-    /** Returns whether an ACK is all that is due, so that it can wait a moment for a packet to travel with. */
+    /** Returns whether only an ACK is due, so that it can be delayed and sent in one batch with a request. */
     boolean owesPlainAck() {
         return ackDue && nakDue == NO_NAK && responses.isEmpty();
     }
 
-    /** Sends the ACK or NAK that is due. It waits for earlier responses, which the requester would else take for lost. */
+    /** Sends the ACK or NAK that is due, but not before earlier responses, which the requester would otherwise take for lost. */
     void acknowledge() {
         if (!responses.isEmpty()) {
             return;
@@ -164,7 +168,7 @@ final class Responder {
     private void emitFatalNak(int syndrome, long psn) {
         queuePair.count(Counter.ERRORS_SENT, 1);
         responses.emitAcknowledgement(syndrome, psn, msn);
-        // Nothing may follow, least of all a NAK that invites another try.
+        // No ACK or NAK may follow a fatal NAK, least of all one that causes a retry.
         ackDue = false;
         nakDue = NO_NAK;
     }

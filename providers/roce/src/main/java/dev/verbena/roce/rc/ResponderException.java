@@ -11,7 +11,7 @@ import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 import java.io.Serial;
 
-/** A request that ends its connection, and the NAK that says so. */
+/** An error in a peer's request that ends the connection, with the syndrome of the NAK to send. */
 final class ResponderException extends Exception {
     @Serial
     private static final long serialVersionUID = 1;
@@ -33,7 +33,7 @@ final class ResponderException extends Exception {
         return new ResponderException(AethSyndrome.NAK_REMOTE_ACCESS_ERROR, Reason.ACCESS_VIOLATION, message);
     }
 
-    /** Returns the grant that a packet names, if the peer may use it so. */
+    /** Returns the grant for the R_Key in a packet's RETH or AtomicETH, if it allows this access and range. */
     static SoftGrant requireGrant(SoftQueuePair queuePair, Packet packet, Access access, long length)
             throws ResponderException {
         SoftGrant grant = queuePair.findGrant(packet.rkey());

@@ -13,7 +13,7 @@ import dev.verbena.soft.SoftGrant;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
-/** The answers to Reads and atomics that are still to be sent, in the order of their PSNs. */
+/** The responder resources: the responses to RDMA Reads and atomics that are still to be sent, in PSN order. */
 final class ResponseQueue {
     private final RcQueuePair queuePair;
     private final PacketWriter packetWriter;
@@ -62,7 +62,7 @@ final class ResponseQueue {
         return Packet.psnCount(length, path.mtu());
     }
 
-    /** Answers again. A Read is carried out afresh, and an atomic gets its saved result. */
+    /** Answers a duplicate request. A Read is executed again, and an atomic gets its saved result. */
     void onDuplicate(Packet request, long psn, long expectedPsn, int msn) {
         boolean reads = request.opcode() == BthOpcode.READ;
         if (reads ? psn + Packet.psnCount(request.dmaLength(), path.mtu()) > expectedPsn : !atomics.hasResult(psn)) {
@@ -72,15 +72,15 @@ final class ResponseQueue {
         try {
             grant = reads ? grantFor(request) : null;
         } catch (ResponderException error) {
-            // This may be a late copy of a Read that is long done, so it must disturb nothing. A requester that still
-            // waits asks again, and then ends the connection. In the midst of another response, rxe would blame that
-            // one.
+            // This may be a late duplicate of a Read that is long done, so it must not end the connection here. A
+            // requester that still waits asks again, and ends the connection at the NAK. No NAK is sent in the midst of
+            // another response, since rxe would blame that one.
             if (pending.isEmpty()) {
                 emitAcknowledgement(error.syndrome, psn, msn);
             }
             return;
         }
-        // The requester has gone back, and will ask for the later ones again too.
+        // The requester is retransmitting, and will send the later requests again too.
         while (!pending.isEmpty() && pending.getLast().endPsn(path.mtu()) > psn) {
             recycle(pending.removeLast());
         }
@@ -94,7 +94,7 @@ final class ResponseQueue {
         }
     }
 
-    /** If the queue is full with a repetition at its head, the requester has had that answer already. */
+    /** If the queue is full and its head answers a duplicate, the requester already has that response, so it is dropped. */
     private boolean makeRoom() {
         if (pending.size() == PortDevice.MAX_READ_DEPTH && pending.getFirst().duplicate) {
             recycle(pending.removeFirst());
@@ -102,7 +102,7 @@ final class ResponseQueue {
         return pending.size() < PortDevice.MAX_READ_DEPTH;
     }
 
-    /** A Read of nothing needs no key. */
+    /** A zero-length Read needs no R_Key. */
     private @Nullable SoftGrant grantFor(Packet read) throws ResponderException {
         long length = read.dmaLength();
         return length == 0 ? null : ResponderException.requireGrant(queuePair, read, Access.REMOTE_READ, length);
@@ -136,7 +136,7 @@ final class ResponseQueue {
         spare.push(response);
     }
 
-    /** Returns whether more could follow at once. */
+    /** Builds at most one burst of responses. Returns whether more are ready. */
     boolean send() throws ResponderException {
         for (int budget = TransmitScheduler.BURST_BYTES; !pending.isEmpty(); ) {
             Response response = pending.getFirst();

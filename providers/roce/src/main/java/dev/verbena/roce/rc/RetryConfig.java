@@ -4,10 +4,10 @@ import dev.verbena.roce.wire.TimeCodes;
 import java.time.Duration;
 
 /**
- * How a requester sends, and when it gives up.
+ * When a requester retransmits and gives up: the QP attributes {@code timeout}, {@code retry_cnt} and {@code rnr_retry}.
  *
- * @param ackTimeoutCode see {@link TimeCodes#timeoutNanos}
- * @param rnrRetry of which {@link #INFINITE_RNR_RETRY} is the highest
+ * @param ackTimeoutCode the local ACK timeout; see {@link TimeCodes#timeoutNanos}
+ * @param rnrRetry the RNR retry count, up to {@link #INFINITE_RNR_RETRY}
  * @param toleratesPauses whether nobody has chosen the retry count, so that a silent peer gets {@link #PAUSE_LIMIT} at least
  */
 public record RetryConfig(int ackTimeoutCode, int retryCount, int rnrRetry, boolean toleratesPauses) {

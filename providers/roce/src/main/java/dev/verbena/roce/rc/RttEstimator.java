@@ -1,8 +1,8 @@
 package dev.verbena.roce.rc;
 
 /**
- * When to send again, from measured round trips (RFC 6298). The ACK timeout is far too long to wait at each loss, and decides
- * only when the peer is given up.
+ * Computes the retransmission timeout (RTO) from measured round trips (RFC 6298). The local ACK timeout is far too long to
+ * wait at each loss, and decides only when the peer is given up.
  */
 final class RttEstimator {
     private static final long INITIAL_RTO_NANOS = 100_000_000;
@@ -60,7 +60,7 @@ final class RttEstimator {
         }
     }
 
-    /** The peer has reported a gap, so timeouts on this path are likely to be real. */
+    /** The peer has reported a sequence error, so timeouts on this path are likely to be real losses. */
     void onLoss() {
         minRto = MIN_RTO_AFTER_LOSS_NANOS;
         samplesSinceLoss = 0;
@@ -71,7 +71,7 @@ final class RttEstimator {
     void onTimeout() {
         timedOut = true;
         doublings = Math.min(doublings + 1, MAX_DOUBLINGS);
-        // The answer may now be to either copy. Only as a first estimate is that better than none.
+        // The ACK may now be for either copy of the packet. Such a sample is used only if there is no estimate yet.
         if (srtt >= 0) {
             timedPsn = NOT_TIMING;
         }

@@ -33,7 +33,10 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** A datagram queue pair: one packet for each message, with no acknowledgement. */
+/**
+ * An Unreliable Datagram (UD) queue pair: one packet with a DETH for each message, and no ACKs. A receive gets a GRH before
+ * the payload. Guarded by the engine's lock, which {@link #query} and {@link #setMulticast} take themselves.
+ */
 public final class UdQueuePair extends RoceQueuePair {
     private final MulticastGroups groups;
     private final Cursor cursor = new Cursor();
@@ -176,7 +179,7 @@ public final class UdQueuePair extends RoceQueuePair {
         throw new AssertionError("the core connects only reliable queue pairs");
     }
 
-    /** Where datagrams go. */
+    /** The destination of a UD Send. */
     public record AddressHandle(UdpAddress address) implements AddressHandleDriver {
         @Override
         public void close() {}

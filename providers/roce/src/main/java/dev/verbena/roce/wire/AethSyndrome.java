@@ -1,11 +1,11 @@
 package dev.verbena.roce.wire;
 
-/** The first byte of an acknowledgement. */
+/** The syndrome, which is the first byte of the AETH: an ACK, an RNR (receiver not ready) NAK, or a NAK with its code. */
 public final class AethSyndrome {
-    /** With the credit count that means "do not count". */
+    /** An ACK whose credit count turns end-to-end flow control off. */
     public static final int ACK = 0x1F;
 
-    /** The low five bits are a {@linkplain TimeCodes#rnrTimerNanos delay}. */
+    /** The low five bits are the {@linkplain TimeCodes#rnrTimerNanos RNR timer}. */
     public static final int RNR_NAK = 0x20;
 
     public static final int NAK_PSN_SEQUENCE_ERROR = 0x60;

@@ -4,7 +4,11 @@ import dev.verbena.Opcode;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** The opcodes of the base transport header, and the headers that follow it in each. */
+/**
+ * The RC and UD opcodes of the base transport header (BTH), and the extension headers that follow it for each. WRITE and READ
+ * are the specification's RDMA WRITE and RDMA READ Request, and ATOMIC_RESPONSE is its ATOMIC Acknowledge. Error messages show
+ * these names.
+ */
 public enum BthOpcode {
     SEND_FIRST(0x00, Kind.SEND, Position.FIRST, LastHeader.NONE),
     SEND_MIDDLE(0x01, Kind.SEND, Position.MIDDLE, LastHeader.NONE),
@@ -29,7 +33,7 @@ public enum BthOpcode {
     FETCH_AND_ADD(0x14, Kind.ATOMIC, Position.ONLY, LastHeader.NONE),
     SEND_LAST_WITH_INVALIDATE(0x16, Kind.SEND, Position.LAST, LastHeader.IETH),
     SEND_ONLY_WITH_INVALIDATE(0x17, Kind.SEND, Position.ONLY, LastHeader.IETH),
-    /** Stands for every other request on a connection, such as a Flush or an Atomic Write. */
+    /** Stands for every other RC request, such as a Flush or an Atomic Write. */
     UNSUPPORTED(0x15, Kind.UNSUPPORTED, Position.ONLY, LastHeader.NONE),
     UD_SEND_ONLY(0x64, Kind.UD_SEND, Position.ONLY, LastHeader.NONE),
     UD_SEND_ONLY_WITH_IMMEDIATE(0x65, Kind.UD_SEND, Position.ONLY, LastHeader.IMM_DT);
@@ -53,7 +57,7 @@ public enum BthOpcode {
     public final boolean isFirst;
     public final boolean isLast;
 
-    /** All that comes before the payload. */
+    /** The length of the BTH and all extension headers. */
     public final int headerBytes;
 
     BthOpcode(int code, Kind kind, Position position, LastHeader lastHeader) {
@@ -127,7 +131,7 @@ public enum BthOpcode {
         UNSUPPORTED
     }
 
-    /** What the last header holds. */
+    /** The header just before the payload, if any: immediate data (ImmDt), or the R_Key to invalidate (IETH). */
     public enum LastHeader {
         NONE,
         IMM_DT,

@@ -5,7 +5,10 @@ import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.UdpAddress;
 import java.nio.ByteBuffer;
 
-/** Makes up the {@link NetworkHeader} of a datagram. A socket shows only the addresses and the length. */
+/**
+ * Builds the 40 bytes for the global route header (GRH) at the start of a UD receive, which is the {@link NetworkHeader}. In
+ * RoCEv2 they hold the IP header, of which a socket shows only the addresses and the length.
+ */
 public final class Grh {
     private static final int UDP = 17;
     private static final int UDP_HEADER = 8;

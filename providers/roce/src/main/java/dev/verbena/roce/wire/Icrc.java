@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
 import java.util.zip.CRC32;
 
 /**
- * The invariant CRC, which ends each packet. It covers the IP and UDP headers too, with ones in the fields that a router may
+ * The invariant CRC (ICRC), which ends each packet. It covers the IP and UDP headers too, with ones in the fields that a router may
  * change. Not thread-safe.
  *
  * <p>It also covers the IPv4 ID, which a socket does not show. So a packet passes if some ID would make it right, and that
@@ -23,7 +23,7 @@ public final class Icrc {
     private static final int IPV4_ID_AT = 4;
     private static final int DONT_FRAGMENT = 0x4000;
 
-    /** For each length of packet, in words, what takes a CRC from its end back to the ID. */
+    /** For each packet length, in words, the factor that runs a CRC backwards from the packet's end to the IPv4 ID. */
     private static final int[] REWINDS = rewinds();
 
     private final CRC32 crc = new CRC32();
@@ -33,7 +33,7 @@ public final class Icrc {
         bytes.putInt(offset + length - BYTES, Integer.reverseBytes(compute(bytes, offset, length, from, to, id)));
     }
 
-    /** The datagram must be {@linkplain Packet#hasValidLength plausible}. */
+    /** The datagram must have a {@linkplain Packet#hasValidLength valid length}. */
     public boolean isIntact(Incoming datagram) {
         ByteBuffer bytes = datagram.bytes();
         int offset = datagram.offset();

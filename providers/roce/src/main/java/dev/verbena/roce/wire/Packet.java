@@ -8,11 +8,11 @@ import java.nio.ByteBuffer;
  * A view of a received packet, reused for the next. Which accessors apply follows from its {@link BthOpcode}.
  *
  * <pre>
- * BTH        0 opcode   1 solicited:1 migrated:1 pad:2 version:4   2 P_Key   5 queue pair   8 ack request:1   9 PSN
- * RETH       0 address   8 key   12 length
- * AtomicETH  0 address   8 key   12 swap or add   20 compare
- * AETH       0 syndrome   1 MSN   (4 the former value of an atomic)
- * DETH       0 Q_Key   5 source queue pair
+ * BTH        0 opcode   1 SE:1 MigReq:1 PadCnt:2 TVer:4   2 P_Key   5 destination QPN   8 AckReq:1   9 PSN
+ * RETH       0 virtual address   8 R_Key   12 DMA length
+ * AtomicETH  0 virtual address   8 R_Key   12 swap or add data   20 compare data
+ * AETH       0 syndrome   1 MSN   (4 AtomicAckETH: the original data)
+ * DETH       0 Q_Key   5 source QPN
  * </pre>
  */
 public final class Packet {
@@ -35,12 +35,12 @@ public final class Packet {
     private int length;
     private int payloadLength;
 
-    /** Returns whether a datagram has the size of a packet, without which its ICRC cannot be looked for. */
+    /** Returns whether a datagram's length is possible for a packet. Its ICRC cannot be located otherwise. */
     public static boolean hasValidLength(int length) {
         return length >= BTH_BYTES + Icrc.BYTES && length <= MAX_MTU + MAX_OVERHEAD && length % 4 == 0;
     }
 
-    /** Points at a datagram of a plausible size. Returns false if its headers make no sense. */
+    /** Points this view at a datagram of a valid length. Returns false if its headers are malformed. */
     public boolean wrap(Incoming datagram) {
         bytes = datagram.bytes();
         memory = datagram.memory();
@@ -129,7 +129,7 @@ public final class Packet {
         return bytes.getInt(start + BTH_BYTES + 4) & MASK_24;
     }
 
-    /** Returns the immediate data or the key to invalidate, and 0 if there is neither. */
+    /** Returns the immediate data (ImmDt) or the R_Key to invalidate (IETH), and 0 if there is neither. */
     public int immDtOrIeth() {
         return opcode.lastHeader == BthOpcode.LastHeader.NONE ? 0 : bytes.getInt(payloadOffset() - Integer.BYTES);
     }

@@ -2,7 +2,7 @@ package dev.verbena.roce.wire;
 
 import java.time.Duration;
 
-/** InfiniBand's two ways to put a time in five bits. */
+/** InfiniBand's two five-bit encodings of a time: that of the local ACK and CM timeouts, and that of the RNR NAK timer. */
 public final class TimeCodes {
     private static final int LARGEST = 31;
     private static final long TIMEOUT_UNIT_NANOS = 4096;

@@ -1,11 +1,11 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.DREQ;
-import static dev.verbena.roce.cm.Message.MRA;
-import static dev.verbena.roce.cm.Message.REJ;
-import static dev.verbena.roce.cm.Message.REP;
-import static dev.verbena.roce.cm.Message.RTU;
-import static dev.verbena.roce.cm.Message.filler;
+import static dev.verbena.roce.cm.TestMad.DREQ;
+import static dev.verbena.roce.cm.TestMad.MRA;
+import static dev.verbena.roce.cm.TestMad.REJ;
+import static dev.verbena.roce.cm.TestMad.REP;
+import static dev.verbena.roce.cm.TestMad.RTU;
+import static dev.verbena.roce.cm.TestMad.filler;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -29,7 +29,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class AcceptingTest extends AgainstScript {
+class AcceptingTest extends ScriptedPeerTestBase {
     private static final AcceptorOptions PLAIN = AcceptorOptions.defaults();
 
     @ParameterizedTest
@@ -45,9 +45,9 @@ class AcceptingTest extends AgainstScript {
         assertThat(request.peer().privateData()).isEqualTo(filler(56));
         request.startAccept(queuePair, DEFAULTS.withRetries(1, 2).withPrivateData(filler(196)));
 
-        Message reply = hear(REP);
+        TestMad reply = hear(REP);
         assertThat(reply)
-                .isEqualTo(new Message(REP, TRANSACTION, reply.sender(), PEER_ID)
+                .isEqualTo(new TestMad(REP, TRANSACTION, reply.sender(), PEER_ID)
                         .put(12, 3, queuePair.number())
                         .put(20, 3, reply.get(20, 3))
                         .put(24, 1, 5)
@@ -86,11 +86,11 @@ class AcceptingTest extends AgainstScript {
         ConnectRequest request = requested();
 
         send(request(PEER_ID));
-        Message wait = hear(MRA);
-        assertThat(wait).isEqualTo(new Message(MRA, TRANSACTION, wait.sender(), PEER_ID).put(9, 1, 22 << 3));
+        TestMad wait = hear(MRA);
+        assertThat(wait).isEqualTo(new TestMad(MRA, TRANSACTION, wait.sender(), PEER_ID).put(9, 1, 22 << 3));
 
         request.startAccept(queuePair(), DEFAULTS);
-        Message reply = hear(REP);
+        TestMad reply = hear(REP);
         send(request(PEER_ID));
         assertThat(hear(REP)).isEqualTo(reply);
 
@@ -106,9 +106,9 @@ class AcceptingTest extends AgainstScript {
         listen(PLAIN);
         send(request(PEER_ID));
         requested().reject(filler(148));
-        Message rejection = hear(REJ);
+        TestMad rejection = hear(REJ);
         assertThat(rejection)
-                .isEqualTo(new Message(REJ, TRANSACTION, rejection.sender(), PEER_ID)
+                .isEqualTo(new TestMad(REJ, TRANSACTION, rejection.sender(), PEER_ID)
                         .put(10, 2, 28)
                         .put(84, filler(148)));
 
@@ -143,8 +143,8 @@ class AcceptingTest extends AgainstScript {
 
         send(request(PEER_ID).put(offset, 1, value));
 
-        Message rejection = hear(REJ);
-        Message expected = new Message(REJ, TRANSACTION, 0, PEER_ID).put(10, 2, reason);
+        TestMad rejection = hear(REJ);
+        TestMad expected = new TestMad(REJ, TRANSACTION, 0, PEER_ID).put(10, 2, reason);
         if (reason == 26) {
             expected.put(9, 1, 1 << 1).put(12, 1, 3 << 4);
         } else if (reason == 28) {
@@ -161,7 +161,7 @@ class AcceptingTest extends AgainstScript {
         send(request(1));
         ConnectRequest late = requested();
         assertThat(heardWithin(9_999)).isEmpty();
-        assertThat(heardWithin(2)).extracting(Message::reason).containsExactly(28L);
+        assertThat(heardWithin(2)).extracting(TestMad::reason).containsExactly(28L);
         late.startAccept(queuePair(), DEFAULTS);
         assertThat(event(Event.ConnectFailed.class).failure().message()).contains("lapsed");
 
@@ -176,11 +176,11 @@ class AcceptingTest extends AgainstScript {
         listen(PLAIN);
         send(request(PEER_ID));
         requested().startAccept(queuePair(), DEFAULTS.withTimeout(Duration.ofSeconds(1)));
-        Message reply = hear(REP);
+        TestMad reply = hear(REP);
 
         assertThat(heardWithin(999)).containsExactly(reply, reply, reply);
         assertThat(heardWithin(2))
-                .containsExactly(new Message(REJ, TRANSACTION, reply.sender(), PEER_ID)
+                .containsExactly(new TestMad(REJ, TRANSACTION, reply.sender(), PEER_ID)
                         .put(8, 1, 2 << 6)
                         .put(9, 1, 8 << 1)
                         .put(10, 2, 4)
@@ -189,7 +189,7 @@ class AcceptingTest extends AgainstScript {
         send(request(PEER_ID));
         assertThat(hear(REJ))
                 .as("for a peer that never had the reply")
-                .isEqualTo(new Message(REJ, TRANSACTION, reply.sender(), PEER_ID).put(10, 2, 28));
+                .isEqualTo(new TestMad(REJ, TRANSACTION, reply.sender(), PEER_ID).put(10, 2, 28));
     }
 
     @Test
@@ -215,7 +215,7 @@ class AcceptingTest extends AgainstScript {
         listen(PLAIN);
         send(request(PEER_ID));
         ConnectRequest request = requested();
-        Message gaveUp = new Message(REJ, TRANSACTION, PEER_ID, 0).put(8, 4, 0x80_10_0004L);
+        TestMad gaveUp = new TestMad(REJ, TRANSACTION, PEER_ID, 0).put(8, 4, 0x80_10_0004L);
 
         send(gaveUp.put(12, 8, PEER_GUID + 1));
         assertThat(request.isPending()).isTrue();
@@ -230,14 +230,14 @@ class AcceptingTest extends AgainstScript {
     @Test
     void requestFromAQueuePairThatIsInUseEndsTheOldConnection() throws IOException {
         listen(PLAIN);
-        Message old = accept(queuePair(), request(PEER_ID));
+        TestMad old = accept(queuePair(), request(PEER_ID));
 
         send(request(2));
 
-        List<Message> messages = heard();
-        assertThat(messages).extracting(Message::attribute).containsExactly(DREQ, REJ);
+        List<TestMad> messages = heard();
+        assertThat(messages).extracting(TestMad::attribute).containsExactly(DREQ, REJ);
         assertThat(messages.getFirst().sender()).isEqualTo(old.sender());
-        assertThat(messages.getLast()).isEqualTo(new Message(REJ, TRANSACTION, 0, 2).put(10, 2, 10));
+        assertThat(messages.getLast()).isEqualTo(new TestMad(REJ, TRANSACTION, 0, 2).put(10, 2, 10));
         assertThat(event(Event.Disconnected.class).failure().reason()).isEqualTo(Reason.CONNECTION_LOST);
 
         QueuePair fresh = queuePair();
@@ -249,7 +249,7 @@ class AcceptingTest extends AgainstScript {
     @Test
     void lateCopyOfARefusedRequestSparesTheConnectionThatFollowedIt() throws IOException {
         send(request(1));
-        Message refusal = hear(REJ);
+        TestMad refusal = hear(REJ);
         listen(PLAIN);
         accept(queuePair(), request(2));
 
@@ -262,7 +262,7 @@ class AcceptingTest extends AgainstScript {
     @Test
     void requestThatItsWithdrawalOvertookStartsNothing() throws IOException {
         listen(PLAIN);
-        send(new Message(REJ, TRANSACTION, 1, 0).put(8, 4, 0x80_10_0004L).put(12, 8, PEER_GUID));
+        send(new TestMad(REJ, TRANSACTION, 1, 0).put(8, 4, 0x80_10_0004L).put(12, 8, PEER_GUID));
         accept(queuePair(), request(2));
 
         send(request(1));
@@ -295,7 +295,7 @@ class AcceptingTest extends AgainstScript {
         Random random = new Random(1);
         for (int round = 1; round <= 400; round++) {
             QueuePair queuePair = queuePair();
-            Message first;
+            TestMad first;
             if (random.nextBoolean()) {
                 first = startConnect(queuePair, DEFAULTS);
             } else {
@@ -306,7 +306,7 @@ class AcceptingTest extends AgainstScript {
             for (int step = 0; step < 6; step++) {
                 byte[] body = new byte[224];
                 random.nextBytes(body);
-                Message message = new Message(MRA + random.nextInt(8), 0, round, first.sender()).put(8, body);
+                TestMad message = new TestMad(MRA + random.nextInt(8), 0, round, first.sender()).put(8, body);
                 send(message.attribute() == DREQ ? message.put(8, 3, queuePair.number()) : message);
                 if (random.nextInt(8) == 0) {
                     queuePair.disconnect();

@@ -1,8 +1,8 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.REJ;
-import static dev.verbena.roce.cm.Message.REP;
-import static dev.verbena.roce.cm.Message.RTU;
+import static dev.verbena.roce.cm.TestMad.REJ;
+import static dev.verbena.roce.cm.TestMad.REP;
+import static dev.verbena.roce.cm.TestMad.RTU;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.AcceptorOptions;
@@ -20,12 +20,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a device does once the origin of a request is pinned. */
-class BthTokenTest extends AgainstScript {
+class BthTokenTest extends ScriptedPeerTestBase {
     private static final long VRBN = 0x5652_424EL;
 
     @Test
     void onlyAPacketWithTheWholeTokenIsTaken() throws IOException {
-        Message reply = acceptPinned(() -> true);
+        TestMad reply = acceptPinned(() -> true);
         int token = (int) reply.get(8, 4);
         sendPacket(inbox, emptyWrite(reply, 0));
         for (int bit = 0; bit < 29; bit++) {
@@ -49,7 +49,7 @@ class BthTokenTest extends AgainstScript {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aPortThatHasChangedHandsGetsNoConnection(boolean confirms) throws IOException {
-        Message reply = acceptPinned(() -> false);
+        TestMad reply = acceptPinned(() -> false);
         if (confirms) {
             send(inbox, answer(RTU, reply));
         } else {
@@ -78,7 +78,7 @@ class BthTokenTest extends AgainstScript {
         assertThat(steps).hasSize(8);
     }
 
-    private Message acceptPinned(BooleanSupplier isUnchanged) throws IOException {
+    private TestMad acceptPinned(BooleanSupplier isUnchanged) throws IOException {
         listen(AcceptorOptions.defaults());
         // The transaction ID is 16 bytes before the fields.
         send(inbox, request(PEER_ID).put(-16, 4, VRBN).put(28, 4, VRBN));
@@ -89,7 +89,7 @@ class BthTokenTest extends AgainstScript {
     }
 
     /** An RDMA Write of no bytes that asks for an ACK, with room for the ICRC. */
-    private static byte[] emptyWrite(Message reply, int token) {
+    private static byte[] emptyWrite(TestMad reply, int token) {
         return ByteBuffer.allocate(32)
                 .putInt(0x0A00_FFFF ^ (token & 0xFFFF))
                 .putInt((token >> 16 & 0x3F) << 24 | (int) reply.get(12, 3))

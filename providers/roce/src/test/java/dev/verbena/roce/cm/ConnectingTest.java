@@ -1,13 +1,13 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.DREQ;
-import static dev.verbena.roce.cm.Message.MRA;
-import static dev.verbena.roce.cm.Message.REJ;
-import static dev.verbena.roce.cm.Message.REQ;
-import static dev.verbena.roce.cm.Message.RTU;
-import static dev.verbena.roce.cm.Message.filler;
-import static dev.verbena.roce.cm.Message.gid;
-import static dev.verbena.roce.cm.Message.ipHeader;
+import static dev.verbena.roce.cm.TestMad.DREQ;
+import static dev.verbena.roce.cm.TestMad.MRA;
+import static dev.verbena.roce.cm.TestMad.REJ;
+import static dev.verbena.roce.cm.TestMad.REQ;
+import static dev.verbena.roce.cm.TestMad.RTU;
+import static dev.verbena.roce.cm.TestMad.filler;
+import static dev.verbena.roce.cm.TestMad.gid;
+import static dev.verbena.roce.cm.TestMad.ipHeader;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -29,18 +29,18 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class ConnectingTest extends AgainstScript {
+class ConnectingTest extends ScriptedPeerTestBase {
     @ParameterizedTest
     @ValueSource(ints = {4, 6})
     void handshakeHasTheStandardsBytes(int version) throws IOException {
         useIpVersion(version);
         QueuePair queuePair = queuePair();
-        Message request = startConnect(
+        TestMad request = startConnect(
                 queuePair, DEFAULTS.withReadDepths(9, 2).withRetries(5, 6).withPrivateData(filler(56)));
         int ownPort = (int) request.get(142, 2);
 
         assertThat(request)
-                .isEqualTo(new Message(REQ, request.transaction(), request.sender(), 0)
+                .isEqualTo(new TestMad(REQ, request.transaction(), request.sender(), 0)
                         .put(8, 8, 0x01061C06)
                         .put(16, 8, request.get(16, 8))
                         .put(32, 3, queuePair.number())
@@ -62,7 +62,7 @@ class ConnectingTest extends AgainstScript {
 
         send(replyTo(request).put(36, filler(196)));
 
-        assertThat(hear(RTU)).isEqualTo(new Message(RTU, request.transaction(), request.sender(), PEER_ID));
+        assertThat(hear(RTU)).isEqualTo(new TestMad(RTU, request.transaction(), request.sender(), PEER_ID));
         PeerInfo agreed = event(Event.Connected.class).peer();
         assertThat(agreed.privateData()).isEqualTo(filler(196));
         assertThat(agreed.localAddress()).isEqualTo(new InetSocketAddress(own, ownPort));
@@ -78,7 +78,7 @@ class ConnectingTest extends AgainstScript {
 
     @Test
     void rawServiceIdHasAllThePrivateData() throws IOException {
-        Message request = startConnect(
+        TestMad request = startConnect(
                 queuePair(), DEFAULTS.withServiceId(0x8000_0000_0000_0042L).withPrivateData(filler(92)));
 
         assertThat(request.get(8, 8)).isEqualTo(0x8000_0000_0000_0042L);
@@ -87,7 +87,7 @@ class ConnectingTest extends AgainstScript {
 
     @Test
     void requestIsRepeatedUntilTheDeadlineAndThenWithdrawn() throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS.withTimeout(Duration.ofMillis(1300)));
+        TestMad request = startConnect(queuePair(), DEFAULTS.withTimeout(Duration.ofMillis(1300)));
         List<Long> times = new ArrayList<>();
         while (world.runUntil(() -> !inbox.isEmpty(), Duration.ofMillis(1299).minus(world.elapsed()))) {
             assertThat(hear(REQ)).isEqualTo(request);
@@ -97,7 +97,7 @@ class ConnectingTest extends AgainstScript {
         assertThat(times).containsExactly(100L, 300L, 700L, 1100L);
         assertThat(events()).isEmpty();
         assertThat(heardWithin(2))
-                .containsExactly(new Message(REJ, request.transaction(), request.sender(), 0)
+                .containsExactly(new TestMad(REJ, request.transaction(), request.sender(), 0)
                         .put(8, 1, 2 << 6)
                         .put(9, 1, 8 << 1)
                         .put(10, 2, 4)
@@ -108,31 +108,31 @@ class ConnectingTest extends AgainstScript {
 
         send(replyTo(request));
         assertThat(hear(REJ))
-                .isEqualTo(new Message(REJ, request.transaction(), request.sender(), PEER_ID)
+                .isEqualTo(new TestMad(REJ, request.transaction(), request.sender(), PEER_ID)
                         .put(8, 1, 1 << 6)
                         .put(10, 2, 6));
     }
 
     @Test
     void mraPausesTheRepeatsAndLeavesTheDeadline() throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS.withTimeout(Duration.ofMillis(1500)));
-        Message wait = answer(MRA, request).put(9, 1, 31 << 3);
+        TestMad request = startConnect(queuePair(), DEFAULTS.withTimeout(Duration.ofMillis(1500)));
+        TestMad wait = answer(MRA, request).put(9, 1, 31 << 3);
 
         send(wait);
         assertThat(heardWithin(900)).isEmpty();
         send(wait);
 
-        assertThat(heardWithin(601)).extracting(Message::attribute).containsExactly(REJ);
+        assertThat(heardWithin(601)).extracting(TestMad::attribute).containsExactly(REJ);
         assertThat(event(Event.ConnectFailed.class).failure().message()).contains("did not decide");
     }
 
     @Test
     void eachCopyOfTheReplyGetsAnRtu() throws IOException {
-        Message request = connect(queuePair());
+        TestMad request = connect(queuePair());
 
         for (int copy = 0; copy < 2; copy++) {
             send(replyTo(request));
-            assertThat(hear(RTU)).isEqualTo(new Message(RTU, request.transaction(), request.sender(), PEER_ID));
+            assertThat(hear(RTU)).isEqualTo(new TestMad(RTU, request.transaction(), request.sender(), PEER_ID));
         }
         send(answer(MRA, request));
         assertThat(heardWithin(2000)).isEmpty();
@@ -148,8 +148,8 @@ class ConnectingTest extends AgainstScript {
         "65535, REJECTED, reason 65535"
     })
     void rejectionIsExplainedOnce(int code, Reason reason, String text) throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS);
-        Message rejection = answer(REJ, request).put(0, 4, 0).put(10, 2, code).put(84, "go away".getBytes(US_ASCII));
+        TestMad request = startConnect(queuePair(), DEFAULTS);
+        TestMad rejection = answer(REJ, request).put(0, 4, 0).put(10, 2, code).put(84, "go away".getBytes(US_ASCII));
 
         send(rejection);
         send(rejection);
@@ -162,9 +162,9 @@ class ConnectingTest extends AgainstScript {
 
     @Test
     void mtuIsLoweredUntilThereIsNoLowerOne() throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS);
+        TestMad request = startConnect(queuePair(), DEFAULTS);
         for (int code : List.of(2, 1)) {
-            Message rejection = answer(REJ, request).put(10, 2, 26);
+            TestMad rejection = answer(REJ, request).put(10, 2, 26);
             send(rejection);
             send(rejection);
             request = hear(REQ);
@@ -191,7 +191,7 @@ class ConnectingTest extends AgainstScript {
 
     @Test
     void requestThatIsCalledStaleStartsAfreshFourTimes() throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS);
+        TestMad request = startConnect(queuePair(), DEFAULTS);
         for (int start = 0; start < 4; start++) {
             long id = request.sender();
             send(answer(REJ, request).put(10, 2, 10));
@@ -212,15 +212,15 @@ class ConnectingTest extends AgainstScript {
 
         send(replyTo(startConnect(fresh, DEFAULTS)).put(0, 4, PEER_ID + 1));
 
-        List<Message> messages = heard();
-        assertThat(messages).extracting(Message::attribute).containsExactly(DREQ, REJ);
+        List<TestMad> messages = heard();
+        assertThat(messages).extracting(TestMad::attribute).containsExactly(DREQ, REJ);
         assertThat(messages.getLast().reason()).isEqualTo(10);
         assertThat(List.of(old.state(), fresh.state())).containsOnly(QueuePairState.ERROR);
     }
 
     @Test
     void answerFromAnotherHostCountsForNothing() throws IOException {
-        Message request = startConnect(queuePair(), DEFAULTS);
+        TestMad request = startConnect(queuePair(), DEFAULTS);
 
         send(world.addHost("192.0.2.3").bind(4791), answer(REJ, request).put(10, 2, 8));
 
@@ -233,7 +233,7 @@ class ConnectingTest extends AgainstScript {
     @CsvSource({"RESET", "ERROR"})
     void queuePairThatIsTakenAwayWithdrawsItsRequest(QueuePairState target) throws IOException {
         QueuePair queuePair = queuePair();
-        Message request = startConnect(queuePair, DEFAULTS);
+        TestMad request = startConnect(queuePair, DEFAULTS);
 
         queuePair.modify(QueuePairState.ERROR);
         queuePair.modify(target);

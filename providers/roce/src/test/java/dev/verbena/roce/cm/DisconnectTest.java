@@ -1,8 +1,8 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.DREP;
-import static dev.verbena.roce.cm.Message.DREQ;
-import static dev.verbena.roce.cm.Message.REP;
+import static dev.verbena.roce.cm.TestMad.DREP;
+import static dev.verbena.roce.cm.TestMad.DREQ;
+import static dev.verbena.roce.cm.TestMad.REP;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -19,7 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class DisconnectTest extends AgainstScript {
+class DisconnectTest extends ScriptedPeerTestBase {
     private QueuePair queuePair;
     private long id;
     private long psn;
@@ -27,13 +27,13 @@ class DisconnectTest extends AgainstScript {
     private void establish(boolean active) throws RdmaException {
         queuePair = queuePair();
         listen(AcceptorOptions.defaults());
-        Message first = active ? connect(queuePair) : accept(queuePair, request(PEER_ID));
+        TestMad first = active ? connect(queuePair) : accept(queuePair, request(PEER_ID));
         id = first.sender();
         psn = first.get(active ? 44 : 20, 3);
     }
 
-    private Message disconnect() {
-        return new Message(DREQ, 77, PEER_ID, id).put(8, 3, queuePair.number());
+    private TestMad disconnect() {
+        return new TestMad(DREQ, 77, PEER_ID, id).put(8, 3, queuePair.number());
     }
 
     @ParameterizedTest
@@ -44,9 +44,9 @@ class DisconnectTest extends AgainstScript {
 
         queuePair.disconnect();
 
-        Message request = hear(DREQ);
+        TestMad request = hear(DREQ);
         assertThat(request)
-                .isEqualTo(new Message(DREQ, request.transaction(), id, PEER_ID)
+                .isEqualTo(new TestMad(DREQ, request.transaction(), id, PEER_ID)
                         .put(8, 3, PEER_QUEUE_PAIR)
                         .put(12, "VRBN".getBytes(US_ASCII))
                         .put(17, 3, psn));
@@ -76,7 +76,7 @@ class DisconnectTest extends AgainstScript {
         device.close();
 
         assertThat(world.elapsed().minus(before)).isEqualTo(Duration.ofMillis(800));
-        assertThat(heard()).extracting(Message::attribute).containsExactly(DREQ, DREQ, DREQ, DREQ);
+        assertThat(heard()).extracting(TestMad::attribute).containsExactly(DREQ, DREQ, DREQ, DREQ);
     }
 
     @ParameterizedTest
@@ -86,7 +86,7 @@ class DisconnectTest extends AgainstScript {
 
         for (int copy = 0; copy < 2; copy++) {
             send(disconnect());
-            assertThat(hear(DREP)).isEqualTo(new Message(DREP, 77, id, PEER_ID));
+            assertThat(hear(DREP)).isEqualTo(new TestMad(DREP, 77, id, PEER_ID));
         }
 
         assertThat(event(Event.Disconnected.class).failure().reason()).isEqualTo(Reason.DISCONNECTED);
@@ -118,7 +118,7 @@ class DisconnectTest extends AgainstScript {
 
         send(disconnect());
 
-        assertThat(heardWithin(6000)).containsExactly(new Message(DREP, 77, id, PEER_ID));
+        assertThat(heardWithin(6000)).containsExactly(new TestMad(DREP, 77, id, PEER_ID));
         event(Event.Disconnected.class);
     }
 
@@ -129,9 +129,9 @@ class DisconnectTest extends AgainstScript {
         send(disconnect().put(8, 3, queuePair.number() ^ 1));
         assertThat(heard()).isEmpty();
         send(disconnect().put(0, 4, 1));
-        assertThat(hear(DREP)).isEqualTo(new Message(DREP, 77, id, 1));
+        assertThat(hear(DREP)).isEqualTo(new TestMad(DREP, 77, id, 1));
         send(world.addHost("192.0.2.3").bind(4791), disconnect());
-        send(new Message(DREP, 77, PEER_ID, id));
+        send(new TestMad(DREP, 77, PEER_ID, id));
 
         assertThat(queuePair.state()).isEqualTo(QueuePairState.READY_TO_SEND);
     }

@@ -1,9 +1,9 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.SIDR_REP;
-import static dev.verbena.roce.cm.Message.SIDR_REQ;
-import static dev.verbena.roce.cm.Message.filler;
-import static dev.verbena.roce.cm.Message.ipHeader;
+import static dev.verbena.roce.cm.TestMad.SIDR_REP;
+import static dev.verbena.roce.cm.TestMad.SIDR_REQ;
+import static dev.verbena.roce.cm.TestMad.filler;
+import static dev.verbena.roce.cm.TestMad.ipHeader;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
@@ -26,22 +26,22 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class SidrTest extends AgainstScript {
+class SidrTest extends ScriptedPeerTestBase {
     private static final long SERVICE = 0x01111C06;
 
-    private Message startLookUp(ConnectParameters parameters) {
+    private TestMad startLookUp(ConnectParameters parameters) {
         manager.startLookUp(new InetSocketAddress(peer, PORT), parameters, device.events());
         return hear(SIDR_REQ);
     }
 
-    private Message lookUp(long id) {
-        return new Message(SIDR_REQ, TRANSACTION, id, 0xFFFF0000L)
+    private TestMad lookUp(long id) {
+        return new TestMad(SIDR_REQ, TRANSACTION, id, 0xFFFF0000L)
                 .put(8, 8, SERVICE)
                 .put(16, ipHeader(peer, 40_000, own));
     }
 
-    private static Message status(Message request, int status) {
-        return new Message(SIDR_REP, request.transaction(), request.sender(), (long) status << 24)
+    private static TestMad status(TestMad request, int status) {
+        return new TestMad(SIDR_REP, request.transaction(), request.sender(), (long) status << 24)
                 .put(12, 8, request.get(8, 8));
     }
 
@@ -50,14 +50,14 @@ class SidrTest extends AgainstScript {
     void ownLookUpHasTheStandardsBytes(int version) throws IOException {
         useIpVersion(version);
 
-        Message request = startLookUp(DEFAULTS.withPrivateData(filler(180)));
+        TestMad request = startLookUp(DEFAULTS.withPrivateData(filler(180)));
 
         assertThat(request)
-                .isEqualTo(new Message(SIDR_REQ, request.transaction(), request.sender(), 0xFFFF0000L)
+                .isEqualTo(new TestMad(SIDR_REQ, request.transaction(), request.sender(), 0xFFFF0000L)
                         .put(8, 8, SERVICE)
                         .put(16, ipHeader(own, (int) request.get(18, 2), peer))
                         .put(52, filler(180)));
-        Message found = status(request, 0)
+        TestMad found = status(request, 0)
                 .put(8, 3, PEER_QUEUE_PAIR)
                 .put(20, 4, 0x71727374)
                 .put(96, filler(136));
@@ -80,7 +80,7 @@ class SidrTest extends AgainstScript {
 
     @Test
     void lookUpIsRepeatedUntilItsDeadlineAndHearsOnlyItsPeer() throws IOException {
-        Message request = startLookUp(DEFAULTS.withTimeout(Duration.ofSeconds(1)));
+        TestMad request = startLookUp(DEFAULTS.withTimeout(Duration.ofSeconds(1)));
 
         send(world.addHost("192.0.2.3").bind(4791), status(request, 0));
 
@@ -96,7 +96,7 @@ class SidrTest extends AgainstScript {
         useIpVersion(version);
         listen(AcceptorOptions.defaults().forDatagrams());
         QueuePair queuePair = device.defaultDomain().createQueuePair(QueuePairOptions.datagram(completions));
-        Message asked = lookUp(PEER_ID).put(52, filler(180));
+        TestMad asked = lookUp(PEER_ID).put(52, filler(180));
         send(asked);
         send(asked);
         ConnectRequest request = requested();
@@ -112,7 +112,7 @@ class SidrTest extends AgainstScript {
         request.answer(queuePair, filler(136));
         send(asked);
 
-        Message found = status(asked, 0)
+        TestMad found = status(asked, 0)
                 .put(8, 3, queuePair.number())
                 .put(20, 4, 0x01234567)
                 .put(96, filler(136));

@@ -1,7 +1,7 @@
 package dev.verbena.roce.ud;
 
-import static dev.verbena.roce.ud.Station.KEY;
-import static dev.verbena.roce.ud.Station.PATIENCE;
+import static dev.verbena.roce.ud.UdEndpoint.KEY;
+import static dev.verbena.roce.ud.UdEndpoint.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -40,8 +40,8 @@ abstract class DatagramTests {
     InetAddress there;
     Device client;
     Device server;
-    Station near;
-    Station far;
+    UdEndpoint near;
+    UdEndpoint far;
 
     /** Returns the address of the first or second host. */
     abstract InetAddress host(int number);
@@ -58,8 +58,8 @@ abstract class DatagramTests {
         there = serverHost;
         client = open(here);
         server = open(there);
-        near = new Station(client, here, KEY);
-        far = new Station(server, there, KEY);
+        near = new UdEndpoint(client, here, KEY);
+        far = new UdEndpoint(server, there, KEY);
     }
 
     @Test
@@ -67,7 +67,7 @@ abstract class DatagramTests {
         for (int length : List.of(0, 1, 2, 3, 4, 1023, 1024)) {
             near.send("x".repeat(length), near.to(far.expect(length), KEY));
 
-            Station.Arrival arrival = far.take();
+            UdEndpoint.Arrival arrival = far.take();
             assertThat(arrival.text()).isEqualTo("x".repeat(length));
             assertThat(arrival.opcode()).isEqualTo(Opcode.RECEIVE);
             assertThat(arrival.sender()).isEqualTo(near.queuePair.number());
@@ -80,13 +80,13 @@ abstract class DatagramTests {
 
     @Test
     void oneFlushCarriesImmediateDataAndServesSeveralHosts() throws IOException {
-        Station local = new Station(client, here, KEY).expect(8);
+        UdEndpoint local = new UdEndpoint(client, here, KEY).expect(8);
         near.stage("first", near.to(far.expect(8), KEY)).withImmediate(0xCAFE_0001);
         near.stage("second", near.to(local, KEY));
         near.send("third", near.to(far.expect(8), KEY));
 
         assertThat(far.take())
-                .extracting(Station.Arrival::text, Station.Arrival::opcode, Station.Arrival::immediate)
+                .extracting(UdEndpoint.Arrival::text, UdEndpoint.Arrival::opcode, UdEndpoint.Arrival::immediate)
                 .containsExactly("first", Opcode.RECEIVE_WITH_IMMEDIATE, 0xCAFE_0001);
         assertThat(local.take().text()).isEqualTo("second");
         assertThat(far.take().text()).isEqualTo("third");
@@ -94,7 +94,7 @@ abstract class DatagramTests {
 
     @Test
     void keyMustMatchAndItsTopBitStandsForTheSendersOwn() throws IOException {
-        Station stranger = new Station(client, here, KEY + 1);
+        UdEndpoint stranger = new UdEndpoint(client, here, KEY + 1);
         far.expect(8);
 
         near.send("wrong", near.to(far, KEY + 1));
@@ -107,8 +107,8 @@ abstract class DatagramTests {
 
     @Test
     void datagramWithNoRoomOrNoReceiverIsCountedAndEndsNothing() throws IOException {
-        Station empty = new Station(server, there, KEY);
-        Station closed = new Station(server, there, KEY);
+        UdEndpoint empty = new UdEndpoint(server, there, KEY);
+        UdEndpoint closed = new UdEndpoint(server, there, KEY);
         closed.queuePair.close();
         QueuePair reliable =
                 server.defaultDomain().createQueuePair(QueuePairOptions.reliable(server.createCompletionQueue(512)));
@@ -129,8 +129,8 @@ abstract class DatagramTests {
     @Test
     void queuePairsTakeTurnsAtASharedQueue() throws IOException {
         SharedReceiveQueue shared = server.defaultDomain().createSharedReceiveQueue(4, 1);
-        Station one = new Station(server, there, shared).expect(8);
-        Station two = new Station(server, there, shared).expect(8);
+        UdEndpoint one = new UdEndpoint(server, there, shared).expect(8);
+        UdEndpoint two = new UdEndpoint(server, there, shared).expect(8);
 
         near.send("one", near.to(one, KEY));
         near.send("two", near.to(two, KEY));
@@ -142,8 +142,8 @@ abstract class DatagramTests {
     @Test
     void datagramThatIsTooLongLeavesASharedReceiveToTheOthers() throws IOException {
         SharedReceiveQueue shared = server.defaultDomain().createSharedReceiveQueue(4, 1);
-        Station one = new Station(server, there, shared);
-        Station two = new Station(server, there, shared).expect(8);
+        UdEndpoint one = new UdEndpoint(server, there, shared);
+        UdEndpoint two = new UdEndpoint(server, there, shared).expect(8);
 
         near.send("longer than eight", near.to(one, KEY));
         near.send("two", near.to(two, KEY));
@@ -163,7 +163,7 @@ abstract class DatagramTests {
         DatagramService service = ((Event.ServiceFound) events.next(PATIENCE).orElseThrow()).service();
 
         near.expect(8).send("ask", service.via(client.defaultDomain().createAddressHandle(there)));
-        Station.Arrival asked = far.take();
+        UdEndpoint.Arrival asked = far.take();
         AddressHandle back = server.defaultDomain().createAddressHandle(NetworkHeader.source(asked.header(), 0));
         far.send("answer", new Destination(back, asked.sender(), KEY));
 
@@ -174,16 +174,16 @@ abstract class DatagramTests {
 
     @Test
     void groupReachesEachMemberOnceUntilItLeaves() throws IOException {
-        Station other = new Station(server, there, KEY);
-        List<Station> members = List.of(near, far, other);
-        for (Station member : members) {
+        UdEndpoint other = new UdEndpoint(server, there, KEY);
+        List<UdEndpoint> members = List.of(near, far, other);
+        for (UdEndpoint member : members) {
             member.expect(8).expect(8).queuePair.joinGroup(GROUP);
         }
         far.queuePair.joinGroup(GROUP);
 
         near.send("all", near.to(GROUP));
-        for (Station member : members) {
-            Station.Arrival arrival = member.take();
+        for (UdEndpoint member : members) {
+            UdEndpoint.Arrival arrival = member.take();
             assertThat(arrival.text()).isEqualTo("all");
             assertThat(NetworkHeader.destination(arrival.header(), 0)).isEqualTo(GROUP);
         }

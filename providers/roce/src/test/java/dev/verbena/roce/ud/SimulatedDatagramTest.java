@@ -1,6 +1,6 @@
 package dev.verbena.roce.ud;
 
-import static dev.verbena.roce.ud.Station.KEY;
+import static dev.verbena.roce.ud.UdEndpoint.KEY;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -102,6 +102,6 @@ class SimulatedDatagramTest extends DatagramTests {
 
         far.queuePair.close();
 
-        new Station(server, there, KEY).queuePair.joinGroup(GROUP);
+        new UdEndpoint(server, there, KEY).queuePair.joinGroup(GROUP);
     }
 }

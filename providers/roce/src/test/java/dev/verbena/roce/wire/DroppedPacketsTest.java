@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The ICRC, and all else that a packet must pass before a queue pair sees it. */
 class DroppedPacketsTest {
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
     @ParameterizedTest
     @CsvSource({"0, e78571e1", "0x1234, 097de025"})
@@ -44,10 +44,11 @@ class DroppedPacketsTest {
 
     @Test
     void anyIpv4IdPassesAtAnyLength() throws IOException {
-        Link link = bench.connect(term(Attribute.PATH_MTU, 4096));
+        ScriptedConnection link = bench.connect(term(Attribute.PATH_MTU, 4096));
         RemoteRegion grant = link.share(0, 4096, Access.REMOTE_WRITE);
         for (int psn = 0; psn <= 1024; psn++) {
-            Frame write = Frame.write(psn, grant, 0, new byte[4 * psn]).to(link.queuePair.number());
+            TestPacket write =
+                    TestPacket.write(psn, grant, 0, new byte[4 * psn]).to(link.queuePair.number());
             link.offer(link.seal(write, 0xFFFF - 63 * psn));
         }
         assertThat(link.drain().getLast()).hasToString("ack 1024");
@@ -56,9 +57,9 @@ class DroppedPacketsTest {
 
     @Test
     void overIpv6NoDifferencePassesForAnId() throws IOException {
-        try (Bench six = new Bench("2001:db8::", 1 << 20)) {
-            Link link = six.connect();
-            Frame send = Frame.send(0, NONE);
+        try (SimulatedDevice six = new SimulatedDevice("2001:db8::", 1 << 20)) {
+            ScriptedConnection link = six.connect();
+            TestPacket send = TestPacket.send(0, NONE);
             byte[] packet = link.seal(send.to(link.queuePair.number()), 0);
             InetSocketAddress four = bench.address;
             byte[] with = ReferenceIcrc.seal(packet.clone(), four, four, 1);
@@ -76,9 +77,9 @@ class DroppedPacketsTest {
     @ParameterizedTest
     @ValueSource(strings = {"192.0.2.", "2001:db8::"})
     void eachFlippedBitIsCaughtOrMasked(String network) throws IOException {
-        try (Bench own = new Bench(network, 1 << 20)) {
-            Link link = own.connect();
-            byte[] packet = link.seal(Frame.of(0x0B, 0, new byte[20], Bytes.noise(4096, 1)), 0x4321);
+        try (SimulatedDevice own = new SimulatedDevice(network, 1 << 20)) {
+            ScriptedConnection link = own.connect();
+            byte[] packet = link.seal(TestPacket.of(0x0B, 0, new byte[20], Bytes.noise(4096, 1)), 0x4321);
             List<Integer> passed = new ArrayList<>();
             for (int at = 0; at < packet.length; at++) {
                 long before = own.count("dropped.corrupt");
@@ -99,11 +100,11 @@ class DroppedPacketsTest {
 
     @Test
     void congestionMarksAndTheSourcePortDoNotMatter() throws IOException {
-        Link link = new Link(bench, 64);
+        ScriptedConnection link = new ScriptedConnection(bench, 64);
         Mailbox sender = bench.world.addHost("192.0.2.1").bind(0xC123);
         link.connect(new InetSocketAddress(sender.localAddress().getAddress(), 0), 7, term(Attribute.RETRIES, 0));
         link.receive(1, 0, 0);
-        byte[] packet = Bytes.concat(Frame.send(0, NONE).to(link.queuePair.number()).bytes, new byte[4]);
+        byte[] packet = Bytes.concat(TestPacket.send(0, NONE).to(link.queuePair.number()).bytes, new byte[4]);
         ReferenceIcrc.seal(packet, sender.localAddress(), bench.address, 9)[4] = (byte) 0xC0;
         sender.send(bench.address, 9, packet);
         bench.world.settle();
@@ -128,24 +129,24 @@ class DroppedPacketsTest {
         "out_of_order, a NAK of nothing sent, 11 00 ffff 00000000 00000005 62000000"
     })
     void aBadPacketIsCountedAndCostsNothing(String cause, String what, String packet) throws IOException {
-        Link link = bench.connect();
-        assertThat(link.tell(new Frame(hex(packet)))).as(what).isEmpty();
+        ScriptedConnection link = bench.connect();
+        assertThat(link.tell(new TestPacket(hex(packet)))).as(what).isEmpty();
         assertThat(drops()).isEqualTo(Map.of(cause, 1L));
         link.assertWorks();
     }
 
     @Test
     void unknownOpcodesAndImpossibleSizesAreMalformed() throws IOException {
-        Link link = bench.connect();
-        Frame[] unknown = IntStream.range(0x20, 0x100)
+        ScriptedConnection link = bench.connect();
+        TestPacket[] unknown = IntStream.range(0x20, 0x100)
                 .filter(code -> code != 0x64 && code != 0x65)
-                .mapToObj(code -> Frame.plain(code, 0, new byte[32]))
-                .toArray(Frame[]::new);
+                .mapToObj(code -> TestPacket.plain(code, 0, new byte[32]))
+                .toArray(TestPacket[]::new);
         for (int length = 0; length < 16; length++) {
             link.offer(new byte[length]);
         }
         assertThat(link.tell(unknown)).isEmpty();
-        assertThat(link.tell(Frame.send(0, new byte[4100]), Frame.send(0, new byte[8000])))
+        assertThat(link.tell(TestPacket.send(0, new byte[4100]), TestPacket.send(0, new byte[8000])))
                 .isEmpty();
         assertThat(drops()).isEqualTo(Map.of("malformed", unknown.length + 18L));
         link.assertWorks();
@@ -153,11 +154,11 @@ class DroppedPacketsTest {
 
     @Test
     void theWrongSenderNumberOrStateIsMisaddressed() throws IOException {
-        Link link = bench.connect();
-        Link unconnected = new Link(bench, 64);
-        Link ended = bench.connect();
+        ScriptedConnection link = bench.connect();
+        ScriptedConnection unconnected = new ScriptedConnection(bench, 64);
+        ScriptedConnection ended = bench.connect();
         ended.queuePair.modify(QueuePairState.ERROR);
-        Frame send = Frame.send(0, NONE);
+        TestPacket send = TestPacket.send(0, NONE);
         unconnected.offer(unconnected.seal(send.to(link.queuePair.number()), 0));
         for (int number : new int[] {0, 1, 0xFFFFFF, link.queuePair.number() ^ 0x800000}) {
             link.offer(link.seal(send.to(number), 0));

@@ -1,8 +1,8 @@
 package dev.verbena.roce.wire;
 
-import static dev.verbena.roce.wire.Frame.ack;
-import static dev.verbena.roce.wire.Link.PEERS_REGION;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.ScriptedConnection.PEERS_REGION;
+import static dev.verbena.roce.wire.TestPacket.ack;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Attribute;
@@ -14,11 +14,11 @@ import org.junit.jupiter.api.Test;
 class FlightLimitsTest {
     @Test
     void itIsOneMebibyteThoughTheSocketHoldsMore() throws IOException {
-        try (Bench bench = new Bench()) {
-            Link link = bench.connect(term(Attribute.PATH_MTU, 4096), 4 << 20);
+        try (SimulatedDevice bench = new SimulatedDevice()) {
+            ScriptedConnection link = bench.connect(term(Attribute.PATH_MTU, 4096), 4 << 20);
             link.sends.write(1, link.memory, 0, 4 << 20, PEERS_REGION, 0);
             int largest = 0;
-            for (List<Frame> flight = link.flush();
+            for (List<TestPacket> flight = link.flush();
                     !flight.isEmpty();
                     flight = link.tell(ack(flight.getLast().psn()))) {
                 largest = Math.max(largest, flight.size());

@@ -1,10 +1,10 @@
 package dev.verbena.roce.wire;
 
-import static dev.verbena.roce.wire.Frame.ack;
-import static dev.verbena.roce.wire.Frame.read;
-import static dev.verbena.roce.wire.Link.PEERS_REGION;
 import static dev.verbena.roce.wire.Program.MTU;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.ScriptedConnection.PEERS_REGION;
+import static dev.verbena.roce.wire.TestPacket.ack;
+import static dev.verbena.roce.wire.TestPacket.read;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -29,13 +29,13 @@ class FlowTest {
     private static final int READ_PACKETS = 2000;
 
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
     @Test
     void theWindowGrowsWithAcksAndShrinksAtALoss() throws IOException {
-        Link link = bench.connect(Attributes.none(), LONG);
+        ScriptedConnection link = bench.connect(Attributes.none(), LONG);
         link.sends.write(1, link.memory, 0, LONG, PEERS_REGION, 0);
-        List<Frame> flight = link.flush();
+        List<TestPacket> flight = link.flush();
         int first = flight.size();
         for (int round = 0; round < 4; round++) {
             flight = acknowledge(link, flight);
@@ -44,7 +44,7 @@ class FlowTest {
         assertThat(grown).isGreaterThan(first);
 
         int lost = flight.getFirst().psn();
-        flight = link.tell(Frame.nak(lost, Frame.SEQUENCE));
+        flight = link.tell(TestPacket.nak(lost, TestPacket.SEQUENCE));
         int afterLoss = flight.size();
         assertThat(flight.getFirst().psn()).isEqualTo(lost);
         assertThat(afterLoss).isLessThan(grown);
@@ -58,21 +58,21 @@ class FlowTest {
     }
 
     /** Linux acknowledges only when it is asked to, so a full window must end with the question. */
-    private static List<Frame> acknowledge(Link link, List<Frame> flight) {
+    private static List<TestPacket> acknowledge(ScriptedConnection link, List<TestPacket> flight) {
         assertThat(flight.getLast().asksForAck()).isTrue();
         return link.tell(ack(flight.getLast().psn()));
     }
 
     @Test
     void anAckForTheFirstAttemptSkipsWhatItCovers() throws IOException {
-        Link link = bench.connect();
+        ScriptedConnection link = bench.connect();
         link.sends.write(1, link.memory, 0, 10 * MTU, PEERS_REGION, 0);
         link.sends.send(2, link.memory, 0, 2 * MTU);
         link.flush();
         link.awaitActivity();
         link.drain();
-        List<Frame> rest = link.tell(ack(10));
-        assertThat(Link.brief(rest)).isIn("02 11", "");
+        List<TestPacket> rest = link.tell(ack(10));
+        assertThat(ScriptedConnection.brief(rest)).isIn("02 11", "");
         link.tell(ack(11));
         assertThat(link.completions()).containsExactly("1 WRITE 2560", "2 SEND 512");
     }
@@ -80,13 +80,13 @@ class FlowTest {
     @Test
     void fastSendersAllGetThroughOneSmallSocket() throws IOException {
         int length = 1 << 20;
-        try (Bench small = new Bench("192.0.2.", 64 * 1024)) {
+        try (SimulatedDevice small = new SimulatedDevice("192.0.2.", 64 * 1024)) {
             Attributes terms = term(Attribute.PATH_MTU, 4096);
             List<Program> senders = new ArrayList<>();
             List<Program> receivers = new ArrayList<>();
             for (int index = 0; index < 6; index++) {
                 SimulatedHost host = small.newHost();
-                Program sender = new Program(Bench.open(host), length);
+                Program sender = new Program(SimulatedDevice.open(host), length);
                 Program receiver = new Program(small.device, length);
                 sender.connect(small.address, receiver.queuePair.number(), terms);
                 receiver.connect(new InetSocketAddress(host.address(), 0), sender.queuePair.number(), terms);
@@ -110,47 +110,47 @@ class FlowTest {
 
     @Test
     void aLongReadIsSlowedByEachLossAndStillEnds() throws IOException {
-        Link link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
+        ScriptedConnection link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
         RemoteRegion grant = link.share(0, READ_PACKETS * MTU, Access.REMOTE_READ);
         assertThat(link.tell(readFrom(0, grant))).hasSize(READ_PACKETS);
         int once = link.tell(readFrom(1, grant)).size();
-        List<Frame> frames =
-                new ArrayList<>(link.tell(readFrom(2, grant), Frame.write(READ_PACKETS, grant, 0, Bytes.NONE)));
+        List<TestPacket> frames =
+                new ArrayList<>(link.tell(readFrom(2, grant), TestPacket.write(READ_PACKETS, grant, 0, Bytes.NONE)));
         assertThat(frames.size()).isLessThan(once);
         bench.world.runFor(Duration.ofSeconds(1));
         frames.addAll(link.drain());
         assertThat(frames.removeLast()).hasToString("ack " + READ_PACKETS);
-        assertThat(frames.stream().map(Frame::psn).toList())
+        assertThat(frames.stream().map(TestPacket::psn).toList())
                 .isEqualTo(IntStream.range(2, READ_PACKETS).boxed().toList());
-        assertThat(Bytes.concat(frames.stream().map(Frame::payload).toArray(byte[][]::new)))
+        assertThat(Bytes.concat(frames.stream().map(TestPacket::payload).toArray(byte[][]::new)))
                 .isEqualTo(link.bytes(2 * MTU, (READ_PACKETS - 2) * MTU));
     }
 
     @Test
     void aSlowedReadStopsWhenItsGrantIsRevoked() throws IOException {
-        Link link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
+        ScriptedConnection link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
         int sent;
         try (Grant grant = link.queuePair.share(link.memory, 0, READ_PACKETS * MTU, Access.REMOTE_READ)) {
             link.tell(readFrom(0, grant.remote()));
             sent = link.tell(readFrom(0, grant.remote())).size();
         }
         bench.world.runFor(Duration.ofSeconds(1));
-        assertThat(Link.brief(link.drain())).isEqualTo("nak62 " + sent);
+        assertThat(ScriptedConnection.brief(link.drain())).isEqualTo("nak62 " + sent);
     }
 
     @Test
     void readsThatPileUpAreBounded() throws IOException {
-        Link link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
+        ScriptedConnection link = bench.connect(Attributes.none(), READ_PACKETS * MTU);
         RemoteRegion grant = link.share(0, READ_PACKETS * MTU, Access.REMOTE_READ);
         link.tell(readFrom(0, grant));
         link.tell(readFrom(0, grant));
         link.tell(IntStream.rangeClosed(1, 200)
                 .mapToObj(index -> read(index * READ_PACKETS, grant, 0, grant.length()))
-                .toArray(Frame[]::new));
+                .toArray(TestPacket[]::new));
         link.assertEnded(Reason.PROTOCOL_ERROR);
     }
 
-    private static Frame readFrom(int psn, RemoteRegion grant) {
+    private static TestPacket readFrom(int psn, RemoteRegion grant) {
         return read(psn, grant, (long) psn * MTU, (long) (READ_PACKETS - psn) * MTU);
     }
 }

@@ -26,8 +26,8 @@ final class Mads {
                 Bytes.concat(hex("01070203 00000000 0000000100000002 %04x 0000 00000000", attribute), fields), 256);
     }
 
-    static Frame packet(byte[] message) {
-        return Frame.of(0x64, 0, hex("80010000 00000001"), message).to(1);
+    static TestPacket packet(byte[] message) {
+        return TestPacket.of(0x64, 0, hex("80010000 00000001"), message).to(1);
     }
 
     /** Asks for the least MTU and Read depths of 1, and expects PSN 0. */

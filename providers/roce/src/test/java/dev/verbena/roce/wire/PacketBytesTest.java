@@ -1,8 +1,8 @@
 package dev.verbena.roce.wire;
 
 import static dev.verbena.roce.wire.Bytes.hex;
-import static dev.verbena.roce.wire.Link.PEERS_REGION;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.ScriptedConnection.PEERS_REGION;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -25,9 +25,9 @@ class PacketBytesTest {
     private static final String THERE = "1122334455660008 81828384";
 
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
-    private Link link;
+    private ScriptedConnection link;
 
     @BeforeEach
     void connect() throws IOException {
@@ -209,11 +209,12 @@ class PacketBytesTest {
         return "%016x %08x".formatted(grant.address() + offset, grant.key());
     }
 
-    private List<Frame> tell(String... packets) {
-        return link.tell(Stream.of(packets).map(each -> new Frame(hex(each))).toArray(Frame[]::new));
+    private List<TestPacket> tell(String... packets) {
+        return link.tell(
+                Stream.of(packets).map(each -> new TestPacket(hex(each))).toArray(TestPacket[]::new));
     }
 
-    private static void assertBytes(List<Frame> frames, String... expected) {
+    private static void assertBytes(List<TestPacket> frames, String... expected) {
         assertThat(frames.stream().map(frame -> hex(frame.bytes)).toList())
                 .isEqualTo(
                         Stream.of(expected).map(each -> each.replace(" ", "")).toList());

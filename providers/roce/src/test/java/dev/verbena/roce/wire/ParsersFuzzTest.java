@@ -2,8 +2,8 @@ package dev.verbena.roce.wire;
 
 import static dev.verbena.roce.wire.Bytes.NONE;
 import static dev.verbena.roce.wire.Bytes.hex;
-import static dev.verbena.roce.wire.Link.PEERS_REGION;
 import static dev.verbena.roce.wire.Program.MTU;
+import static dev.verbena.roce.wire.ScriptedConnection.PEERS_REGION;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
@@ -45,22 +45,22 @@ class ParsersFuzzTest {
     @MethodSource("packetSeeds")
     @FuzzTest
     void rocePackets(byte[] input) throws IOException {
-        try (Bench bench = new Bench()) {
-            Link link = bench.connect(Attributes.none(), 6144);
-            Link bystander = bench.connect(Attributes.none(), 64);
+        try (SimulatedDevice bench = new SimulatedDevice()) {
+            ScriptedConnection link = bench.connect(Attributes.none(), 6144);
+            ScriptedConnection bystander = bench.connect(Attributes.none(), 64);
             validTraffic(link);
             for (ByteBuffer in = wrap(input); in.remaining() > 2; ) {
                 int pause = in.get() & 0xFF;
                 byte[] packet = new byte[12 + 4 * (in.get() & 0xFF)];
                 in.get(packet, 0, Math.min(packet.length, in.remaining()));
-                link.offer(link.seal(new Frame(packet).to(link.queuePair.number()), 0));
+                link.offer(link.seal(new TestPacket(packet).to(link.queuePair.number()), 0));
                 if (pause > 0) {
                     bench.world.runFor(Duration.ofMillis(pause - 1));
                 }
             }
             String granted = hex(link.bytes(READABLE, SPAN));
             link.drain().stream()
-                    .filter(Frame::isReadResponse)
+                    .filter(TestPacket::isReadResponse)
                     .forEach(response -> assertThat(granted).contains(hex(response.payload())));
             // The peer is silent now, so whatever is left must time out.
             bench.world.runFor(Duration.ofSeconds(10));
@@ -76,22 +76,22 @@ class ParsersFuzzTest {
     }
 
     static List<byte[]> packetSeeds() throws IOException {
-        try (Bench bench = new Bench()) {
-            Link link = bench.connect(Attributes.none(), 6144);
+        try (SimulatedDevice bench = new SimulatedDevice()) {
+            ScriptedConnection link = bench.connect(Attributes.none(), 6144);
             bench.connect(Attributes.none(), 64);
-            List<Frame> traffic = validTraffic(link);
+            List<TestPacket> traffic = validTraffic(link);
             List<byte[]> seeds = new ArrayList<>();
             traffic.forEach(frame -> seeds.add(input(1, List.of(frame.with(11, 0)))));
             seeds.add(input(0, traffic));
             seeds.add(input(1, Stream.concat(traffic.stream(), traffic.stream()).toList()));
             seeds.add(input(200, traffic.reversed()));
-            seeds.add(input(2, List.of(Frame.nak(0, 0x21), Frame.nak(1, 0x60), Frame.nak(3, 0x62))));
+            seeds.add(input(2, List.of(TestPacket.nak(0, 0x21), TestPacket.nak(1, 0x60), TestPacket.nak(3, 0x62))));
             return seeds;
         }
     }
 
     /** Readies the program for packets of each kind, and returns those. */
-    private static List<Frame> validTraffic(Link link) throws IOException {
+    private static List<TestPacket> validTraffic(ScriptedConnection link) throws IOException {
         RemoteRegion readable = link.share(READABLE, SPAN, Access.REMOTE_READ);
         RemoteRegion writable = link.share(WRITABLE, SPAN, Access.REMOTE_WRITE, Access.REMOTE_ATOMIC);
         for (int count = 0; count < 3; count++) {
@@ -104,23 +104,23 @@ class ParsersFuzzTest {
         link.flush();
         byte[] full = new byte[MTU];
         return List.of(
-                Frame.plain(0x00, 0, full),
-                Frame.of(0x03, 1, hex("00000007"), hex("61")).askingForAck(),
-                Frame.of(0x06, 2, Frame.range(writable, 0, MTU + 2), full),
-                Frame.of(0x09, 3, hex("00000007"), hex("6162")),
-                Frame.read(4, readable, 0, SPAN),
-                Frame.add(6, writable, SPAN - 8, 1),
-                Frame.add(7, writable, 0, 1).with(0, Frame.COMPARE_SWAP),
-                Frame.write(8, writable, SPAN - 1, hex("61")),
-                Frame.of(0x17, 9, hex("%08x", writable.key()), NONE),
-                Frame.ack(1),
-                Frame.response(Frame.RESPONSE_FIRST, 2, full),
-                Frame.response(Frame.RESPONSE_LAST, 3, new byte[44]),
-                Frame.atomicResponse(4, 7),
-                Frame.ack(5));
+                TestPacket.plain(0x00, 0, full),
+                TestPacket.of(0x03, 1, hex("00000007"), hex("61")).askingForAck(),
+                TestPacket.of(0x06, 2, TestPacket.range(writable, 0, MTU + 2), full),
+                TestPacket.of(0x09, 3, hex("00000007"), hex("6162")),
+                TestPacket.read(4, readable, 0, SPAN),
+                TestPacket.add(6, writable, SPAN - 8, 1),
+                TestPacket.add(7, writable, 0, 1).with(0, TestPacket.COMPARE_SWAP),
+                TestPacket.write(8, writable, SPAN - 1, hex("61")),
+                TestPacket.of(0x17, 9, hex("%08x", writable.key()), NONE),
+                TestPacket.ack(1),
+                TestPacket.response(TestPacket.RESPONSE_FIRST, 2, full),
+                TestPacket.response(TestPacket.RESPONSE_LAST, 3, new byte[44]),
+                TestPacket.atomicResponse(4, 7),
+                TestPacket.ack(5));
     }
 
-    private static byte[] input(int pause, List<Frame> frames) {
+    private static byte[] input(int pause, List<TestPacket> frames) {
         return Bytes.concat(frames.stream()
                 .map(frame -> Bytes.concat(hex("%02x %02x", pause, frame.bytes.length / 4 - 3), frame.bytes))
                 .toArray(byte[][]::new));
@@ -130,9 +130,9 @@ class ParsersFuzzTest {
     @MethodSource("managementSeeds")
     @FuzzTest
     void managementDatagrams(byte[] input) throws IOException {
-        try (Bench bench = new Bench()) {
+        try (SimulatedDevice bench = new SimulatedDevice()) {
             Switchboard board = new Switchboard(bench);
-            Link bystander = bench.connect(Attributes.none(), 64);
+            ScriptedConnection bystander = bench.connect(Attributes.none(), 64);
             for (ByteBuffer in = wrap(input); in.hasRemaining(); ) {
                 byte[] message = new byte[MAD];
                 in.get(message, 0, Math.min(MAD, in.remaining()));
@@ -152,7 +152,7 @@ class ParsersFuzzTest {
     }
 
     static List<byte[]> managementSeeds() throws IOException {
-        try (Bench bench = new Bench()) {
+        try (SimulatedDevice bench = new SimulatedDevice()) {
             Switchboard board = new Switchboard(bench);
             InetSocketAddress from = board.link.mailbox.localAddress();
             byte[] reply = Mads.of(
@@ -161,8 +161,8 @@ class ParsersFuzzTest {
                     Mads.DREQ,
                     hex("00000001 %08x %06x00 5652424e 02000000", board.acceptedId, board.link.queuePair.number()));
             List<byte[]> seeds = new ArrayList<>(List.of(
-                    Mads.request(1, Link.PEER_QUEUE_PAIR, from, bench.address),
-                    Mads.request(2, Link.PEER_QUEUE_PAIR, from, bench.address),
+                    Mads.request(1, ScriptedConnection.PEER_QUEUE_PAIR, from, bench.address),
+                    Mads.request(2, ScriptedConnection.PEER_QUEUE_PAIR, from, bench.address),
                     Mads.request(2, 0x33, from, bench.address),
                     Mads.lookUp(3, from, bench.address),
                     Mads.of(Mads.SIDR_REP, hex("%08x 00000000 00004400 0000000001111d2f 01234567", board.lookUpId)),
@@ -190,18 +190,18 @@ class ParsersFuzzTest {
     }
 
     private static final class Switchboard {
-        final Link link;
+        final ScriptedConnection link;
         final List<Program> programs = new ArrayList<>();
         final int acceptedId;
         final int callId;
         final int lookUpId;
 
-        private final Bench bench;
+        private final SimulatedDevice bench;
         private final Acceptor acceptor;
 
-        Switchboard(Bench bench) throws IOException {
+        Switchboard(SimulatedDevice bench) throws IOException {
             this.bench = bench;
-            link = new Link(bench, 64);
+            link = new ScriptedConnection(bench, 64);
             programs.add(link);
             ConnectionManager manager = bench.device.connectionManager();
             InetSocketAddress local = new InetSocketAddress(bench.address.getAddress(), Mads.SERVICE_PORT);
@@ -209,7 +209,7 @@ class ParsersFuzzTest {
                     new InetSocketAddress(link.mailbox.localAddress().getAddress(), local.getPort());
             acceptor = manager.listen(local);
             manager.listen(local, AcceptorOptions.defaults().forDatagrams());
-            link.manage(Mads.request(1, Link.PEER_QUEUE_PAIR, peer, local));
+            link.manage(Mads.request(1, ScriptedConnection.PEER_QUEUE_PAIR, peer, local));
             acceptor.next(Duration.ZERO).startAccept(link.queuePair, ConnectParameters.defaults());
             acceptedId = sendersId();
             manager.startConnect(newProgram().queuePair, peer, ConnectParameters.defaults());

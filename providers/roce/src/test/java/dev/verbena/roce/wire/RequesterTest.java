@@ -2,19 +2,19 @@ package dev.verbena.roce.wire;
 
 import static dev.verbena.roce.wire.Bytes.NONE;
 import static dev.verbena.roce.wire.Bytes.noise;
-import static dev.verbena.roce.wire.Frame.RESPONSE_FIRST;
-import static dev.verbena.roce.wire.Frame.RESPONSE_LAST;
-import static dev.verbena.roce.wire.Frame.RESPONSE_MIDDLE;
-import static dev.verbena.roce.wire.Frame.RESPONSE_ONLY;
-import static dev.verbena.roce.wire.Frame.SEQUENCE;
-import static dev.verbena.roce.wire.Frame.ack;
-import static dev.verbena.roce.wire.Frame.atomicResponse;
-import static dev.verbena.roce.wire.Frame.nak;
-import static dev.verbena.roce.wire.Frame.response;
-import static dev.verbena.roce.wire.Link.PEERS_REGION;
-import static dev.verbena.roce.wire.Link.brief;
 import static dev.verbena.roce.wire.Program.MTU;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.ScriptedConnection.PEERS_REGION;
+import static dev.verbena.roce.wire.ScriptedConnection.brief;
+import static dev.verbena.roce.wire.TestPacket.RESPONSE_FIRST;
+import static dev.verbena.roce.wire.TestPacket.RESPONSE_LAST;
+import static dev.verbena.roce.wire.TestPacket.RESPONSE_MIDDLE;
+import static dev.verbena.roce.wire.TestPacket.RESPONSE_ONLY;
+import static dev.verbena.roce.wire.TestPacket.SEQUENCE;
+import static dev.verbena.roce.wire.TestPacket.ack;
+import static dev.verbena.roce.wire.TestPacket.atomicResponse;
+import static dev.verbena.roce.wire.TestPacket.nak;
+import static dev.verbena.roce.wire.TestPacket.response;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Attribute;
@@ -36,9 +36,9 @@ class RequesterTest {
     private static final byte[] WORD = new byte[8];
 
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
-    private Link link;
+    private ScriptedConnection link;
 
     @BeforeEach
     void connect() throws IOException {
@@ -53,7 +53,7 @@ class RequesterTest {
         for (int length : new int[] {3, mtu - 1, mtu, mtu + 1, 2 * mtu, 3 * mtu - 2}) {
             link.sends.send(1, link.memory, 0, 1).and(link.memory, 9, 0).and(link.memory, 99, length - 1);
             byte[] message = Bytes.concat(link.bytes(0, 1), link.bytes(99, length - 1));
-            List<Frame> frames = link.flush();
+            List<TestPacket> frames = link.flush();
             assertThat(frames).hasSize(Math.ceilDiv(length, mtu));
             for (int index = 0; index < frames.size(); index++) {
                 assertThat(frames.get(index).psn()).isEqualTo(psn++);
@@ -63,7 +63,7 @@ class RequesterTest {
             link.tell(ack(psn - 1));
             // The same packets are a valid message in the other direction.
             link.receive(2, 0, 3 * mtu);
-            assertThat(link.answerTo(frames.toArray(Frame[]::new))).endsWith("ack " + (psn - 1));
+            assertThat(link.answerTo(frames.toArray(TestPacket[]::new))).endsWith("ack " + (psn - 1));
             assertThat(link.completions()).containsExactly("1 SEND " + length, "2 RECEIVE " + length);
             link.expectAt(0, message);
             link.assertMemory();
@@ -86,9 +86,9 @@ class RequesterTest {
         link = bench.connect(term(Attribute.SEND_PSN, 0xFFFFFD));
         link.sends.send(1, link.memory, 0, 8);
         link.sends.write(2, link.memory, 0, 1000, PEERS_REGION, 0);
-        List<Frame> first = link.flush();
+        List<TestPacket> first = link.flush();
         assertThat(brief(first)).isEqualTo("04 16777213, 06 16777214, 07 16777215, 07 0, 08 1");
-        List<Frame> again = link.tell(nak(-1, SEQUENCE));
+        List<TestPacket> again = link.tell(nak(-1, SEQUENCE));
         assertThat(brief(again)).isEqualTo("07 16777215, 07 0, 08 1");
         assertThat(again.getFirst().payload()).isEqualTo(first.get(2).payload());
         assertThat(link.answerTo(nak(-1, SEQUENCE))).isEmpty();
@@ -105,11 +105,11 @@ class RequesterTest {
     void aLostResponseIsAskedForFromWhereItWas(int resumesWith) {
         link.sends.read(1, link.memory, 0, 600, PEERS_REGION, 0);
         link.flush();
-        Frame last = response(RESPONSE_LAST, 2, noise(88, 2));
-        List<Frame> again = link.tell(response(RESPONSE_FIRST, 0, noise(MTU, 0)), last, last);
+        TestPacket last = response(RESPONSE_LAST, 2, noise(88, 2));
+        List<TestPacket> again = link.tell(response(RESPONSE_FIRST, 0, noise(MTU, 0)), last, last);
         assertThat(again).hasSize(1);
         assertThat(again.getFirst().bytes)
-                .isEqualTo(Frame.read(1, PEERS_REGION, MTU, 344).to(Link.PEER_QUEUE_PAIR).bytes);
+                .isEqualTo(TestPacket.read(1, PEERS_REGION, MTU, 344).to(ScriptedConnection.PEER_QUEUE_PAIR).bytes);
         assertThat(link.count("dropped.out_of_order")).isEqualTo(2);
         link.tell(response(RESPONSE_FIRST, 0, noise(MTU, 9)), response(resumesWith, 1, noise(MTU, 1)), last);
         assertThat(link.completions()).containsExactly("1 READ 600");
@@ -117,13 +117,13 @@ class RequesterTest {
         link.assertMemory();
     }
 
-    static Stream<Frame> impliedNaks() {
-        return Stream.of(ack(1), ack(2), nak(2, SEQUENCE), nak(2, Frame.NOT_READY | 1), atomicResponse(3, 7));
+    static Stream<TestPacket> impliedNaks() {
+        return Stream.of(ack(1), ack(2), nak(2, SEQUENCE), nak(2, TestPacket.NOT_READY | 1), atomicResponse(3, 7));
     }
 
     @ParameterizedTest
     @MethodSource("impliedNaks")
-    void whatPassesAReadSendsItAgainAndDoesNotCompleteIt(Frame answer) {
+    void whatPassesAReadSendsItAgainAndDoesNotCompleteIt(TestPacket answer) {
         postOneOfEach();
         assertThat(link.answerTo(answer)).isEqualTo("0c 1, 04 2, 14 3");
         assertThat(link.completions()).containsExactly("0 WRITE 8");
@@ -140,7 +140,7 @@ class RequesterTest {
         "0x7f, REMOTE_OPERATION_ERROR, PROTOCOL_ERROR"
     })
     void aFatalNakBlamesItsRequestAlone(int syndrome, String status, Reason reason) throws IOException {
-        Link bystander = bench.connect();
+        ScriptedConnection bystander = bench.connect();
         postOneOfEach();
         assertThat(link.tell(nak(2, syndrome))).isEmpty();
         assertThat(link.completions()).containsExactly("0 WRITE 8", "1 FLUSHED", "2 " + status, "3 FLUSHED");
@@ -149,21 +149,21 @@ class RequesterTest {
         bystander.assertWorks();
     }
 
-    static Stream<Frame> wrongResponses() {
+    static Stream<TestPacket> wrongResponses() {
         return Stream.of(
                 response(RESPONSE_ONLY, 0, WORD),
                 response(RESPONSE_ONLY, 1, NONE),
                 response(RESPONSE_ONLY, 1, new byte[9]),
-                response(RESPONSE_ONLY, 1, WORD).with(12, Frame.ACCESS),
+                response(RESPONSE_ONLY, 1, WORD).with(12, TestPacket.ACCESS),
                 atomicResponse(1, 7),
                 atomicResponse(2, 7),
                 response(RESPONSE_ONLY, 3, WORD),
-                atomicResponse(3, 7).with(12, Frame.ACCESS));
+                atomicResponse(3, 7).with(12, TestPacket.ACCESS));
     }
 
     @ParameterizedTest
     @MethodSource("wrongResponses")
-    void aResponseThatDoesNotFitFailsItsRequestAndLandsNowhere(Frame wrong) {
+    void aResponseThatDoesNotFitFailsItsRequestAndLandsNowhere(TestPacket wrong) {
         postOneOfEach();
         if (wrong.psn() > 1) {
             link.tell(response(RESPONSE_ONLY, 1, link.bytes(64, 8)));
@@ -202,14 +202,14 @@ class RequesterTest {
         int packets = 1000;
         link = bench.connect(term(Attribute.OUTBOUND_READS, 1), packets * MTU);
         link.sends.read(1, link.memory, 0, link.memory.length(), PEERS_REGION, 0);
-        List<Frame> asked = link.flush();
+        List<TestPacket> asked = link.flush();
         for (int psn = 0; psn < packets; ) {
             assertThat(brief(asked)).isEqualTo("0c " + psn);
             assertThat(asked.getFirst().longAt(12)).isEqualTo(PEERS_REGION.address() + (long) psn * MTU);
             int end = psn + asked.getFirst().intAt(24) / MTU;
             assertThat(end - psn).isLessThan(packets);
             if (end - psn > 2) {
-                Frame again = link.tell(piece(psn++), piece(psn + 1)).getFirst();
+                TestPacket again = link.tell(piece(psn++), piece(psn + 1)).getFirst();
                 assertThat(again.psn() + again.intAt(24) / MTU).isEqualTo(end);
             }
             while (psn < end) {
@@ -220,7 +220,7 @@ class RequesterTest {
         link.assertMemory();
     }
 
-    private Frame piece(int psn) {
+    private TestPacket piece(int psn) {
         link.expectAt(psn * MTU, noise(MTU, psn));
         return response(RESPONSE_MIDDLE, psn, noise(MTU, psn));
     }

@@ -3,19 +3,19 @@ package dev.verbena.roce.wire;
 import static dev.verbena.roce.wire.Bytes.NONE;
 import static dev.verbena.roce.wire.Bytes.hex;
 import static dev.verbena.roce.wire.Bytes.noise;
-import static dev.verbena.roce.wire.Frame.FIRST;
-import static dev.verbena.roce.wire.Frame.IMMEDIATE;
-import static dev.verbena.roce.wire.Frame.LAST;
-import static dev.verbena.roce.wire.Frame.ONLY;
-import static dev.verbena.roce.wire.Frame.SEND;
-import static dev.verbena.roce.wire.Frame.WRITE;
-import static dev.verbena.roce.wire.Frame.add;
-import static dev.verbena.roce.wire.Frame.plain;
-import static dev.verbena.roce.wire.Frame.read;
-import static dev.verbena.roce.wire.Frame.send;
-import static dev.verbena.roce.wire.Frame.write;
 import static dev.verbena.roce.wire.Program.MTU;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.TestPacket.FIRST;
+import static dev.verbena.roce.wire.TestPacket.IMMEDIATE;
+import static dev.verbena.roce.wire.TestPacket.LAST;
+import static dev.verbena.roce.wire.TestPacket.ONLY;
+import static dev.verbena.roce.wire.TestPacket.SEND;
+import static dev.verbena.roce.wire.TestPacket.WRITE;
+import static dev.verbena.roce.wire.TestPacket.add;
+import static dev.verbena.roce.wire.TestPacket.plain;
+import static dev.verbena.roce.wire.TestPacket.read;
+import static dev.verbena.roce.wire.TestPacket.send;
+import static dev.verbena.roce.wire.TestPacket.write;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -31,9 +31,9 @@ import org.junit.jupiter.api.Test;
 /** What the device answers when requests are lost, repeated or reordered. */
 class ResponderTest {
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
-    private Link link;
+    private ScriptedConnection link;
     private RemoteRegion grant;
 
     @BeforeEach
@@ -42,7 +42,7 @@ class ResponderTest {
         grant = link.share(0, 4096, Access.values());
     }
 
-    private Frame nothing(int psn) {
+    private TestPacket nothing(int psn) {
         return write(psn, grant, 0, NONE);
     }
 
@@ -111,8 +111,8 @@ class ResponderTest {
     void aReadIsTakenUpAgainInTheMiddle() {
         assertThat(link.answerTo(read(0, grant, 0, 1000))).isEqualTo("0d 0, 0e 1, 0e 2, 0f 3");
         link.put(512, noise(488, 1));
-        List<Frame> again = link.tell(read(2, grant, 512, 488));
-        assertThat(Link.brief(again)).isEqualTo("0d 2, 0f 3");
+        List<TestPacket> again = link.tell(read(2, grant, 512, 488));
+        assertThat(ScriptedConnection.brief(again)).isEqualTo("0d 2, 0f 3");
         assertThat(Bytes.concat(again.get(0).payload(), again.get(1).payload())).isEqualTo(noise(488, 1));
         assertThat(link.answerTo(read(3, grant, 768, 257)))
                 .as("a copy that reaches into new PSNs")
@@ -158,15 +158,18 @@ class ResponderTest {
 
     @Test
     void aWriteWithImmediateDataIsRefusedAtItsLastPacket() {
-        Frame first = Frame.of(WRITE + FIRST, 0, Frame.range(grant, 0, MTU + 1), new byte[MTU]);
-        Frame last = Frame.of(WRITE + LAST + IMMEDIATE, 1, hex("00000007"), hex("01"))
+        TestPacket first = TestPacket.of(WRITE + FIRST, 0, TestPacket.range(grant, 0, MTU + 1), new byte[MTU]);
+        TestPacket last = TestPacket.of(WRITE + LAST + IMMEDIATE, 1, hex("00000007"), hex("01"))
                 .askingForAck();
         assertThat(link.answerTo(first, last)).isEqualTo("nak2c 1");
         link.receive(1, 0, 0);
         assertThat(link.answerTo(first, last)).isEqualTo("ack 1");
         assertThat(link.completions()).containsExactly("1 RECEIVE_WRITE_WITH_IMMEDIATE 257 7");
-        assertThat(link.answerTo(Frame.of(
-                        WRITE + ONLY + IMMEDIATE, 2, hex(hex(Frame.range(grant, 999, 1)) + "00000007"), hex("02"))))
+        assertThat(link.answerTo(TestPacket.of(
+                        WRITE + ONLY + IMMEDIATE,
+                        2,
+                        hex(hex(TestPacket.range(grant, 999, 1)) + "00000007"),
+                        hex("02"))))
                 .isEqualTo("nak2c 2");
         link.expectAt(0, Bytes.concat(new byte[MTU], hex("01")));
         link.assertMemory();

@@ -2,12 +2,12 @@ package dev.verbena.roce.wire;
 
 import static dev.verbena.roce.wire.Bytes.NONE;
 import static dev.verbena.roce.wire.Bytes.hex;
-import static dev.verbena.roce.wire.Frame.NOT_READY;
-import static dev.verbena.roce.wire.Frame.ack;
-import static dev.verbena.roce.wire.Frame.nak;
-import static dev.verbena.roce.wire.Link.brief;
 import static dev.verbena.roce.wire.Program.ACK_TIMEOUT;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.ScriptedConnection.brief;
+import static dev.verbena.roce.wire.TestPacket.NOT_READY;
+import static dev.verbena.roce.wire.TestPacket.ack;
+import static dev.verbena.roce.wire.TestPacket.nak;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Acceptor;
@@ -32,17 +32,17 @@ class TimersTest {
     };
 
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
     @Test
     void eachNotReadyCodeIsSentAndWaitedFor() throws IOException {
         for (int code = 0; code < MICROS.length; code++) {
             Duration delay = Duration.ofNanos(1000L * MICROS[code]);
-            Link link = bench.connect(term(Attribute.NOT_READY_DELAY, delay.minusNanos(code % 2)));
-            assertThat(link.answerTo(Frame.send(0, NONE))).isEqualTo("nak%02x 0".formatted(NOT_READY | code));
+            ScriptedConnection link = bench.connect(term(Attribute.NOT_READY_DELAY, delay.minusNanos(code % 2)));
+            assertThat(link.answerTo(TestPacket.send(0, NONE))).isEqualTo("nak%02x 0".formatted(NOT_READY | code));
             sendTwo(link);
             // Linux follows with a sequence NAK for the packets behind.
-            assertThat(link.tell(nak(0, NOT_READY | code), nak(0, Frame.SEQUENCE)))
+            assertThat(link.tell(nak(0, NOT_READY | code), nak(0, TestPacket.SEQUENCE)))
                     .isEmpty();
             assertThat(link.awaitActivity()).isEqualTo(delay);
             assertThat(brief(link.drain())).startsWith("04 0");
@@ -55,7 +55,7 @@ class TimersTest {
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 6})
     void notReadyRetriesRunOutForEachMessageAnew(int retries) throws IOException {
-        Link link = bench.connect(term(Attribute.NOT_READY_RETRIES, retries));
+        ScriptedConnection link = bench.connect(term(Attribute.NOT_READY_RETRIES, retries));
         sendTwo(link);
         refuse(link, 0, retries);
         link.tell(ack(0));
@@ -67,7 +67,7 @@ class TimersTest {
 
     @Test
     void sevenNotReadyRetriesLastForEverAndUseUpNoOthers() throws IOException {
-        Link link = bench.connect(term(Attribute.RETRIES, 0));
+        ScriptedConnection link = bench.connect(term(Attribute.RETRIES, 0));
         sendTwo(link);
         refuse(link, 0, 300);
         assertThat(bench.world.elapsed()).as("with backing off").isGreaterThan(ACK_TIMEOUT);
@@ -77,7 +77,7 @@ class TimersTest {
     }
 
     /** Each refusal comes twice, and must count once. */
-    private static void refuse(Link link, int psn, int times) {
+    private static void refuse(ScriptedConnection link, int psn, int times) {
         for (int time = 0; time < times; time++) {
             assertThat(link.tell(nak(psn, NOT_READY | 1), nak(psn, NOT_READY | 1)))
                     .isEmpty();
@@ -89,11 +89,11 @@ class TimersTest {
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 7})
     void aSilentPeerIsGivenUpAfterItsTimeouts(int retries) throws IOException {
-        Link link = bench.connect(term(Attribute.RETRIES, retries));
+        ScriptedConnection link = bench.connect(term(Attribute.RETRIES, retries));
         sendTwo(link);
         int copies = 0;
         for (link.awaitActivity(); !link.hasEnded(); link.awaitActivity()) {
-            List<Frame> again = link.drain();
+            List<TestPacket> again = link.drain();
             assertThat(brief(again)).startsWith("04 0");
             assertThat(again.getLast().asksForAck()).isTrue();
             copies++;
@@ -108,7 +108,7 @@ class TimersTest {
 
     @Test
     void progressRenewsThePatienceAndOldAcksDoNot() throws IOException {
-        Link link = bench.connect(term(Attribute.RETRIES, 1));
+        ScriptedConnection link = bench.connect(term(Attribute.RETRIES, 1));
         sendTwo(link);
         bench.world.runFor(ACK_TIMEOUT.multipliedBy(3).dividedBy(2));
         for (int round = 0; round < 3; round++) {
@@ -121,7 +121,7 @@ class TimersTest {
 
     @Test
     void anIdleConnectionByHandIsLeftAlone() throws IOException {
-        Link link = bench.connect();
+        ScriptedConnection link = bench.connect();
         sendTwo(link);
         link.tell(ack(1));
         bench.world.runFor(Duration.ofHours(1));
@@ -131,11 +131,11 @@ class TimersTest {
 
     @Test
     void anIdlePeerIsProbedWithAnOldPsnAndGivenUpOnceItIsSilent() throws IOException {
-        Link link = new Link(bench, 64);
+        ScriptedConnection link = new ScriptedConnection(bench, 64);
         Acceptor acceptor = bench.device
                 .connectionManager()
                 .listen(new InetSocketAddress(bench.address.getAddress(), Mads.SERVICE_PORT));
-        link.manage(Mads.request(1, Link.PEER_QUEUE_PAIR, link.mailbox.localAddress(), bench.address));
+        link.manage(Mads.request(1, ScriptedConnection.PEER_QUEUE_PAIR, link.mailbox.localAddress(), bench.address));
         acceptor.next(Duration.ZERO).startAccept(link.queuePair, ConnectParameters.defaults());
         link.manage(
                 Mads.of(Mads.RTU, hex("00000001 %08x", link.drain().getFirst().intAt(Mads.FIELDS))));
@@ -151,7 +151,7 @@ class TimersTest {
         link.assertEnded(Reason.CONNECTION_LOST);
     }
 
-    private static void sendTwo(Link link) {
+    private static void sendTwo(ScriptedConnection link) {
         link.sends.send(0, link.memory, 0, 8);
         link.sends.send(1, link.memory, 0, 8);
         assertThat(brief(link.flush())).isEqualTo("04 0, 04 1");

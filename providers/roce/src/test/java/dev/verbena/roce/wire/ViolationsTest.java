@@ -2,20 +2,20 @@ package dev.verbena.roce.wire;
 
 import static dev.verbena.roce.wire.Bytes.NONE;
 import static dev.verbena.roce.wire.Bytes.hex;
-import static dev.verbena.roce.wire.Frame.FIRST;
-import static dev.verbena.roce.wire.Frame.LAST;
-import static dev.verbena.roce.wire.Frame.MIDDLE;
-import static dev.verbena.roce.wire.Frame.ONLY;
-import static dev.verbena.roce.wire.Frame.SEND;
-import static dev.verbena.roce.wire.Frame.WRITE;
-import static dev.verbena.roce.wire.Frame.add;
-import static dev.verbena.roce.wire.Frame.plain;
-import static dev.verbena.roce.wire.Frame.range;
-import static dev.verbena.roce.wire.Frame.read;
-import static dev.verbena.roce.wire.Frame.send;
-import static dev.verbena.roce.wire.Frame.write;
 import static dev.verbena.roce.wire.Program.MTU;
 import static dev.verbena.roce.wire.Program.term;
+import static dev.verbena.roce.wire.TestPacket.FIRST;
+import static dev.verbena.roce.wire.TestPacket.LAST;
+import static dev.verbena.roce.wire.TestPacket.MIDDLE;
+import static dev.verbena.roce.wire.TestPacket.ONLY;
+import static dev.verbena.roce.wire.TestPacket.SEND;
+import static dev.verbena.roce.wire.TestPacket.WRITE;
+import static dev.verbena.roce.wire.TestPacket.add;
+import static dev.verbena.roce.wire.TestPacket.plain;
+import static dev.verbena.roce.wire.TestPacket.range;
+import static dev.verbena.roce.wire.TestPacket.read;
+import static dev.verbena.roce.wire.TestPacket.send;
+import static dev.verbena.roce.wire.TestPacket.write;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -40,7 +40,7 @@ class ViolationsTest {
     private static final int SPAN = 1024;
 
     @AutoClose
-    private final Bench bench = new Bench();
+    private final SimulatedDevice bench = new SimulatedDevice();
 
     @TestFactory
     Stream<DynamicTest> aWrongKeyRangeOrRightIsAnAccessError() {
@@ -66,7 +66,7 @@ class ViolationsTest {
 
     @TestFactory
     Stream<DynamicTest> aWrongLengthOrderOrAlignmentIsAnInvalidRequest() {
-        Frame first = plain(SEND + FIRST, 0, FULL);
+        TestPacket first = plain(SEND + FIRST, 0, FULL);
         return Stream.of(
                 invalid("a Flush", _ -> List.of(plain(0x1C, 0, new byte[20]))),
                 invalid("an Atomic Write", _ -> List.of(plain(0x1D, 0, new byte[24]))),
@@ -80,11 +80,15 @@ class ViolationsTest {
                 invalid("a Write that ends a Send", _ -> List.of(first, plain(WRITE + LAST, 1, WORD))),
                 invalid("a Read inside a Send", s -> List.of(first, read(1, s.all, 0, 8))),
                 invalid("an atomic inside a Write", s -> List.of(firstOfWrite(s, 300), add(1, s.all, 512, 1))),
-                invalid("a Write with too much", s -> List.of(Frame.of(WRITE + ONLY, 0, range(s.all, 512, 7), WORD))),
-                invalid("a Write with too little", s -> List.of(Frame.of(WRITE + ONLY, 0, range(s.all, 512, 9), WORD))),
+                invalid(
+                        "a Write with too much",
+                        s -> List.of(TestPacket.of(WRITE + ONLY, 0, range(s.all, 512, 7), WORD))),
+                invalid(
+                        "a Write with too little",
+                        s -> List.of(TestPacket.of(WRITE + ONLY, 0, range(s.all, 512, 9), WORD))),
                 invalid(
                         "an empty Write with data",
-                        s -> List.of(Frame.of(WRITE + ONLY, 0, range(s.all, 512, 0), WORD))),
+                        s -> List.of(TestPacket.of(WRITE + ONLY, 0, range(s.all, 512, 0), WORD))),
                 invalid("a Write that ends late", s -> List.of(firstOfWrite(s, 512), plain(WRITE + MIDDLE, 1, FULL))),
                 invalid("a Write that ends early", s -> List.of(firstOfWrite(s, 512), plain(WRITE + LAST, 1, WORD))),
                 invalid("a Read longer than a message", s -> List.of(read(0, s.all, 0, (1L << 31) + 1))),
@@ -93,7 +97,7 @@ class ViolationsTest {
 
     @Test
     void aSendThatIsTooLongFailsItsReceive() throws IOException {
-        Link link = bench.connect();
+        ScriptedConnection link = bench.connect();
         link.receive(1, 0, MTU + 7);
         link.receive(2, 1024, 1024);
         assertThat(link.answerTo(plain(SEND + FIRST, 0, FULL), plain(SEND + LAST, 1, WORD)))
@@ -106,7 +110,7 @@ class ViolationsTest {
 
     @Test
     void readsAreInvalidWhereNoneAreServed() throws IOException {
-        Link link = bench.connect(term(Attribute.INBOUND_READS, 0));
+        ScriptedConnection link = bench.connect(term(Attribute.INBOUND_READS, 0));
         assertThat(link.answerTo(read(0, link.share(0, 8, Access.REMOTE_READ), 0, 8)))
                 .isEqualTo("nak61 0");
     }
@@ -120,9 +124,9 @@ class ViolationsTest {
 
     @Test
     void aGrantThatIsRevokedInMidWriteTakesNoMore() throws IOException {
-        Link link = bench.connect();
+        ScriptedConnection link = bench.connect();
         try (Grant grant = link.queuePair.share(link.memory, 0, SPAN, Access.REMOTE_WRITE)) {
-            link.tell(Frame.of(WRITE + FIRST, 0, range(grant.remote(), 0, MTU + 8), FULL));
+            link.tell(TestPacket.of(WRITE + FIRST, 0, range(grant.remote(), 0, MTU + 8), FULL));
         }
         assertThat(link.answerTo(plain(WRITE + LAST, 1, WORD))).isEqualTo("nak62 1");
         link.expectAt(0, FULL);
@@ -132,7 +136,7 @@ class ViolationsTest {
     @Test
     void memoryThatWasFreedUnderItsGrantIsAnOperationError() throws IOException {
         for (boolean reads : new boolean[] {false, true}) {
-            Link link = bench.connect();
+            ScriptedConnection link = bench.connect();
             RemoteRegion freed;
             try (Arena arena = Arena.ofShared()) {
                 freed = bench.device
@@ -147,29 +151,29 @@ class ViolationsTest {
         }
     }
 
-    private static Frame firstOfWrite(Scene scene, int length) {
-        return Frame.of(WRITE + FIRST, 0, range(scene.all, 0, length), FULL);
+    private static TestPacket firstOfWrite(Scene scene, int length) {
+        return TestPacket.of(WRITE + FIRST, 0, range(scene.all, 0, length), FULL);
     }
 
-    private static Frame invalidating(RemoteRegion grant) {
-        return Frame.of(Frame.SEND_ONLY_INVALIDATE, 0, hex("%08x", grant.key()), WORD);
+    private static TestPacket invalidating(RemoteRegion grant) {
+        return TestPacket.of(TestPacket.SEND_ONLY_INVALIDATE, 0, hex("%08x", grant.key()), WORD);
     }
 
-    private DynamicTest denied(String name, Function<Scene, Frame> packet) {
+    private DynamicTest denied(String name, Function<Scene, TestPacket> packet) {
         return refused(name, scene -> List.of(packet.apply(scene)), "nak62 ", Reason.ACCESS_VIOLATION);
     }
 
-    private DynamicTest invalid(String name, Function<Scene, List<Frame>> packets) {
+    private DynamicTest invalid(String name, Function<Scene, List<TestPacket>> packets) {
         return refused(name, packets, "nak61 ", Reason.PROTOCOL_ERROR);
     }
 
     /** The last packet is the wrong one. Any before it fills the start of the memory. */
-    private DynamicTest refused(String name, Function<Scene, List<Frame>> packets, String nak, Reason reason) {
+    private DynamicTest refused(String name, Function<Scene, List<TestPacket>> packets, String nak, Reason reason) {
         return DynamicTest.dynamicTest(name, () -> {
             Scene scene = new Scene(bench);
-            Link link = scene.link;
-            List<Frame> frames = packets.apply(scene);
-            assertThat(link.answerTo(frames.toArray(Frame[]::new)))
+            ScriptedConnection link = scene.link;
+            List<TestPacket> frames = packets.apply(scene);
+            assertThat(link.answerTo(frames.toArray(TestPacket[]::new)))
                     .isEqualTo(nak + frames.getLast().psn());
             link.assertEnded(reason);
             assertThat(link.completions()).containsExactly("1 FLUSHED");
@@ -185,15 +189,15 @@ class ViolationsTest {
     }
 
     private static final class Scene {
-        final Link link;
-        final Link bystander;
+        final ScriptedConnection link;
+        final ScriptedConnection bystander;
         final RemoteRegion all;
         final RemoteRegion readable;
         final RemoteRegion writable;
         final RemoteRegion revoked;
         final RemoteRegion bystanders;
 
-        Scene(Bench bench) throws IOException {
+        Scene(SimulatedDevice bench) throws IOException {
             link = bench.connect();
             bystander = bench.connect();
             all = link.share(0, SPAN, Access.values());

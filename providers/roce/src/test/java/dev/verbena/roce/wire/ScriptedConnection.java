@@ -13,22 +13,22 @@ import java.util.Arrays;
 import java.util.List;
 
 /** A program on the device, and the scripted peer at the other end of its connection. */
-final class Link extends Program {
+final class ScriptedConnection extends Program {
     static final int PEER_QUEUE_PAIR = 0xABCDEF;
     static final RemoteRegion PEERS_REGION = new RemoteRegion(0x1122_3344_5566_0000L, 1L << 31, 0x8182_8384);
 
     final Mailbox mailbox;
 
-    private final Bench bench;
+    private final SimulatedDevice bench;
 
-    Link(Bench bench, int memorySize) throws IOException {
+    ScriptedConnection(SimulatedDevice bench, int memorySize) throws IOException {
         super(bench.device, memorySize);
         this.bench = bench;
-        mailbox = bench.newHost().bind(Bench.PORT);
+        mailbox = bench.newHost().bind(SimulatedDevice.PORT);
     }
 
     /** Adds the ICRC for an IPv4 ID. */
-    byte[] seal(Frame frame, int id) {
+    byte[] seal(TestPacket frame, int id) {
         byte[] packet = Arrays.copyOf(frame.bytes, frame.bytes.length + 4);
         return ReferenceIcrc.seal(packet, mailbox.localAddress(), bench.address, id);
     }
@@ -39,42 +39,42 @@ final class Link extends Program {
     }
 
     /** Sends packets to the program's queue pair, all at once, and returns what the device then says. */
-    List<Frame> tell(Frame... frames) {
-        for (Frame frame : frames) {
+    List<TestPacket> tell(TestPacket... frames) {
+        for (TestPacket frame : frames) {
             offer(seal(frame.to(queuePair.number()), 0));
         }
         return drain();
     }
 
     /** The same for a message to the connection manager. */
-    List<Frame> manage(byte[] message) {
+    List<TestPacket> manage(byte[] message) {
         offer(seal(Mads.packet(message), 0));
         return drain();
     }
 
-    /** As {@link #tell}, {@linkplain Frame#toString in short}. */
-    String answerTo(Frame... frames) {
+    /** As {@link #tell}, {@linkplain TestPacket#toString in short}. */
+    String answerTo(TestPacket... frames) {
         return brief(tell(frames));
     }
 
-    static String brief(List<Frame> frames) {
-        return String.join(", ", frames.stream().map(Frame::toString).toList());
+    static String brief(List<TestPacket> frames) {
+        return String.join(", ", frames.stream().map(TestPacket::toString).toList());
     }
 
     /** Hands the program's staged requests over, and returns their packets. */
-    List<Frame> flush() {
+    List<TestPacket> flush() {
         sends.flush();
         return drain();
     }
 
     /** Returns all that the device sends without the clock moving, having checked each ICRC and destination. */
-    List<Frame> drain() {
+    List<TestPacket> drain() {
         bench.world.settle();
-        List<Frame> frames = new ArrayList<>();
+        List<TestPacket> frames = new ArrayList<>();
         for (Datagram datagram; (datagram = mailbox.receive()) != null; ) {
             byte[] bytes = datagram.bytes();
             byte[] sealed = ReferenceIcrc.seal(bytes.clone(), bench.address, mailbox.localAddress(), datagram.id());
-            Frame frame = new Frame(Arrays.copyOf(bytes, bytes.length - 4));
+            TestPacket frame = new TestPacket(Arrays.copyOf(bytes, bytes.length - 4));
             assertThat(Arrays.equals(bytes, sealed)).as("the ICRC is right").isTrue();
             boolean probesPathMtu = frame.opcode() == 0x0b && frame.queuePair() == 0;
             if (!probesPathMtu) {
@@ -97,7 +97,7 @@ final class Link extends Program {
     /** Checks that a Send still gets through, as the first request of the peer's. */
     void assertWorks() {
         receive(99, 0, 0);
-        assertThat(answerTo(Frame.send(0, Bytes.NONE))).isEqualTo("ack 0");
+        assertThat(answerTo(TestPacket.send(0, Bytes.NONE))).isEqualTo("ack 0");
         assertThat(completions()).containsExactly("99 RECEIVE 0");
         assertMemory();
     }

@@ -9,7 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /** A packet without its ICRC, written from the description of the wire and sharing nothing with the device. */
-final class Frame {
+final class TestPacket {
     // The opcode of a Send or Write is its kind plus its place.
     static final int SEND = 0;
     static final int WRITE = 6;
@@ -37,22 +37,22 @@ final class Frame {
 
     final byte[] bytes;
 
-    Frame(byte[] bytes) {
+    TestPacket(byte[] bytes) {
         this.bytes = bytes;
     }
 
-    static Frame of(int opcode, int psn, byte[] headers, byte[] payload) {
+    static TestPacket of(int opcode, int psn, byte[] headers, byte[] payload) {
         int pad = (4 - payload.length % 4) % 4;
-        return new Frame(concat(
+        return new TestPacket(concat(
                 hex("%02x %x0 ffff 00000000 00%06x", opcode, pad, psn & 0xFFFFFF), headers, payload, new byte[pad]));
     }
 
     /** A packet that has only the base header. */
-    static Frame plain(int opcode, int psn, byte[] payload) {
+    static TestPacket plain(int opcode, int psn, byte[] payload) {
         return of(opcode, psn, NONE, payload);
     }
 
-    static Frame send(int psn, byte[] payload) {
+    static TestPacket send(int psn, byte[] payload) {
         return plain(SEND + ONLY, psn, payload).askingForAck();
     }
 
@@ -60,47 +60,47 @@ final class Frame {
         return hex("%016x %08x %08x", region.address() + offset, region.key(), length);
     }
 
-    static Frame write(int psn, RemoteRegion region, long offset, byte[] payload) {
+    static TestPacket write(int psn, RemoteRegion region, long offset, byte[] payload) {
         return of(WRITE + ONLY, psn, range(region, offset, payload.length), payload)
                 .askingForAck();
     }
 
-    static Frame read(int psn, RemoteRegion region, long offset, long length) {
+    static TestPacket read(int psn, RemoteRegion region, long offset, long length) {
         return of(READ, psn, range(region, offset, length), NONE).askingForAck();
     }
 
-    static Frame add(int psn, RemoteRegion region, long offset, long addend) {
+    static TestPacket add(int psn, RemoteRegion region, long offset, long addend) {
         byte[] header = hex("%016x %08x %016x %016x", region.address() + offset, region.key(), addend, 0);
         return of(FETCH_ADD, psn, header, NONE).askingForAck();
     }
 
-    static Frame ack(int psn) {
+    static TestPacket ack(int psn) {
         return nak(psn, 0x1F);
     }
 
-    static Frame nak(int psn, int syndrome) {
+    static TestPacket nak(int psn, int syndrome) {
         return of(ACKNOWLEDGE, psn, hex("%02x 000000", syndrome), NONE);
     }
 
-    static Frame response(int opcode, int psn, byte[] payload) {
+    static TestPacket response(int opcode, int psn, byte[] payload) {
         return of(opcode, psn, opcode == RESPONSE_MIDDLE ? NONE : hex("1f000000"), payload);
     }
 
-    static Frame atomicResponse(int psn, long former) {
+    static TestPacket atomicResponse(int psn, long former) {
         return of(ATOMIC_RESPONSE, psn, hex("1f000000 %016x", former), NONE);
     }
 
-    Frame askingForAck() {
+    TestPacket askingForAck() {
         return with(8, 0x80);
     }
 
-    Frame with(int index, int value) {
+    TestPacket with(int index, int value) {
         byte[] changed = bytes.clone();
         changed[index] = (byte) value;
-        return new Frame(changed);
+        return new TestPacket(changed);
     }
 
-    Frame to(int queuePair) {
+    TestPacket to(int queuePair) {
         return with(5, queuePair >> 16).with(6, queuePair >> 8).with(7, queuePair);
     }
 

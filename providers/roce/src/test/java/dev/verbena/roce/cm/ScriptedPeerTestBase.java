@@ -1,10 +1,10 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.REP;
-import static dev.verbena.roce.cm.Message.REQ;
-import static dev.verbena.roce.cm.Message.RTU;
-import static dev.verbena.roce.cm.Message.gid;
-import static dev.verbena.roce.cm.Message.ipHeader;
+import static dev.verbena.roce.cm.TestMad.REP;
+import static dev.verbena.roce.cm.TestMad.REQ;
+import static dev.verbena.roce.cm.TestMad.RTU;
+import static dev.verbena.roce.cm.TestMad.gid;
+import static dev.verbena.roce.cm.TestMad.ipHeader;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Acceptor;
@@ -39,7 +39,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
 /** A simulated device, and a peer that the test plays. As Linux does, the peer sends from one port and hears on another. */
-abstract class AgainstScript {
+abstract class ScriptedPeerTestBase {
     static final ConnectParameters DEFAULTS = ConnectParameters.defaults();
     static final int PORT = 7174;
     static final long PEER_ID = 0xA1A2A3A4L;
@@ -99,11 +99,11 @@ abstract class AgainstScript {
         return manager.listen(new InetSocketAddress(own, PORT), options.withEvents(device.events()));
     }
 
-    final void send(Message message) {
+    final void send(TestMad message) {
         send(outbox, message);
     }
 
-    final void send(Mailbox from, Message message) {
+    final void send(Mailbox from, TestMad message) {
         ByteBuffer packet = ByteBuffer.allocate(280).put(HexFormat.of().parseHex("6400ffff000000010000002a"));
         sendPacket(from, packet.putInt(0x80010000).putInt(1).put(message.bytes).array());
     }
@@ -128,23 +128,23 @@ abstract class AgainstScript {
         return packets;
     }
 
-    final List<Message> heard() {
-        List<Message> messages = new ArrayList<>();
+    final List<TestMad> heard() {
+        List<TestMad> messages = new ArrayList<>();
         for (byte[] packet : packets()) {
             assertThat(packet).hasSize(280);
             assertThat(HexFormat.of().formatHex(packet, 0, 20)).matches("6400ffff0000000100.{6}8001000000000001");
-            messages.add(new Message(Arrays.copyOfRange(packet, 20, 276)));
+            messages.add(new TestMad(Arrays.copyOfRange(packet, 20, 276)));
         }
         return messages;
     }
 
-    final Message hear(int attribute) {
-        List<Message> messages = heard();
-        assertThat(messages).extracting(Message::attribute).containsExactly(attribute);
+    final TestMad hear(int attribute) {
+        List<TestMad> messages = heard();
+        assertThat(messages).extracting(TestMad::attribute).containsExactly(attribute);
         return messages.getFirst();
     }
 
-    final List<Message> heardWithin(long millis) {
+    final List<TestMad> heardWithin(long millis) {
         world.runFor(Duration.ofMillis(millis));
         return heard();
     }
@@ -171,8 +171,8 @@ abstract class AgainstScript {
     }
 
     /** A REQ with Linux's values. It serves 3 Reads and sends 5. */
-    final Message request(long id) {
-        return new Message(REQ, TRANSACTION, id, 0)
+    final TestMad request(long id) {
+        return new TestMad(REQ, TRANSACTION, id, 0)
                 .put(8, 8, 0x01060000 + PORT)
                 .put(16, 8, PEER_GUID)
                 .put(32, 3, PEER_QUEUE_PAIR)
@@ -193,7 +193,7 @@ abstract class AgainstScript {
     }
 
     /** A REP that serves 3 Reads and sends 5. */
-    static Message replyTo(Message request) {
+    static TestMad replyTo(TestMad request) {
         return answer(REP, request)
                 .put(12, 3, PEER_QUEUE_PAIR)
                 .put(20, 3, PEER_PSN)
@@ -203,29 +203,29 @@ abstract class AgainstScript {
                 .put(28, 8, PEER_GUID);
     }
 
-    static Message answer(int attribute, Message to) {
-        return new Message(attribute, to.transaction(), PEER_ID, to.sender());
+    static TestMad answer(int attribute, TestMad to) {
+        return new TestMad(attribute, to.transaction(), PEER_ID, to.sender());
     }
 
     /** Has the peer connect to a device that listens, and returns the device's REP. */
-    final Message accept(QueuePair queuePair, Message request) {
+    final TestMad accept(QueuePair queuePair, TestMad request) {
         send(request);
         requested().startAccept(queuePair, DEFAULTS);
-        Message reply = hear(REP);
-        send(new Message(RTU, TRANSACTION, request.sender(), reply.sender()));
+        TestMad reply = hear(REP);
+        send(new TestMad(RTU, TRANSACTION, request.sender(), reply.sender()));
         event(Event.Connected.class);
         return reply;
     }
 
     /** Returns the device's REQ. */
-    final Message startConnect(QueuePair queuePair, ConnectParameters parameters) {
+    final TestMad startConnect(QueuePair queuePair, ConnectParameters parameters) {
         manager.startConnect(queuePair, new InetSocketAddress(peer, PORT), parameters);
         return hear(REQ);
     }
 
     /** Has the device connect, and returns its REQ. */
-    final Message connect(QueuePair queuePair) {
-        Message request = startConnect(queuePair, DEFAULTS);
+    final TestMad connect(QueuePair queuePair) {
+        TestMad request = startConnect(queuePair, DEFAULTS);
         send(replyTo(request));
         hear(RTU);
         event(Event.Connected.class);

@@ -1,6 +1,6 @@
 package dev.verbena.roce.cm;
 
-import static dev.verbena.roce.cm.Message.DREQ;
+import static dev.verbena.roce.cm.TestMad.DREQ;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.AcceptorOptions;
@@ -12,7 +12,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** How many ended connections the manager keeps. */
-class CrowdLimitsTest extends AgainstScript {
+class DisconnectLimitsTest extends ScriptedPeerTestBase {
     @Test
     void theOldestOf4097UnansweredDisconnectsIsGivenUp() throws IOException {
         listen(AcceptorOptions.defaults());
@@ -25,7 +25,7 @@ class CrowdLimitsTest extends AgainstScript {
             world.runFor(Duration.ofNanos(10_000));
         }
 
-        List<Message> repeats = new ArrayList<>();
+        List<TestMad> repeats = new ArrayList<>();
         for (int millis = 0; millis < 101; millis++) {
             repeats.addAll(heardWithin(1));
         }

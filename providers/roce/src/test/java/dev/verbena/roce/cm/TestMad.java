@@ -6,7 +6,7 @@ import java.util.Arrays;
 import java.util.HexFormat;
 
 /** A MAD, written from the description and sharing nothing with the device's. Offsets count from the end of its header. */
-final class Message {
+final class TestMad {
     static final int REQ = 0x10;
     static final int MRA = 0x11;
     static final int REJ = 0x12;
@@ -19,16 +19,16 @@ final class Message {
 
     final byte[] bytes;
 
-    Message(byte[] bytes) {
+    TestMad(byte[] bytes) {
         this.bytes = bytes;
     }
 
-    Message(int attribute, long transaction) {
+    TestMad(int attribute, long transaction) {
         this(new byte[256]);
         put(-24, 4, 0x01070203).put(-16, 8, transaction).put(-8, 2, attribute);
     }
 
-    Message(int attribute, long transaction, long sender, long receiver) {
+    TestMad(int attribute, long transaction, long sender, long receiver) {
         this(attribute, transaction);
         put(0, 4, sender).put(4, 4, receiver);
     }
@@ -64,14 +64,14 @@ final class Message {
         return data;
     }
 
-    Message put(int offset, int width, long value) {
+    TestMad put(int offset, int width, long value) {
         for (int index = 0; index < width; index++) {
             bytes[24 + offset + index] = (byte) (value >>> (8 * (width - 1 - index)));
         }
         return this;
     }
 
-    Message put(int offset, byte[] data) {
+    TestMad put(int offset, byte[] data) {
         System.arraycopy(data, 0, bytes, 24 + offset, data.length);
         return this;
     }
@@ -103,7 +103,7 @@ final class Message {
 
     @Override
     public boolean equals(Object other) {
-        return other instanceof Message that && Arrays.equals(bytes, that.bytes);
+        return other instanceof TestMad that && Arrays.equals(bytes, that.bytes);
     }
 
     @Override

@@ -28,7 +28,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A datagram queue pair that is ready to send. */
-final class Station implements CompletionHandler {
+final class UdEndpoint implements CompletionHandler {
     static final int KEY = 0x1234_5678;
     static final Duration PATIENCE = Duration.ofSeconds(20);
 
@@ -41,7 +41,7 @@ final class Station implements CompletionHandler {
     private final ReceiveQueue receives;
     private Arrival arrival;
 
-    Station(Device device, InetAddress address, int key) throws RdmaException {
+    UdEndpoint(Device device, InetAddress address, int key) throws RdmaException {
         this.address = address;
         domain = device.defaultDomain();
         arrivals = device.createCompletionQueue(64);
@@ -50,7 +50,7 @@ final class Station implements CompletionHandler {
     }
 
     /** One that takes its receives from {@code shared}. */
-    Station(Device device, InetAddress address, SharedReceiveQueue shared) throws RdmaException {
+    UdEndpoint(Device device, InetAddress address, SharedReceiveQueue shared) throws RdmaException {
         this.address = address;
         domain = device.defaultDomain();
         arrivals = device.createCompletionQueue(64);
@@ -72,7 +72,7 @@ final class Station implements CompletionHandler {
     }
 
     /** Posts a receive with room for so much data. */
-    Station expect(int length) throws RdmaException {
+    UdEndpoint expect(int length) throws RdmaException {
         Region buffer = domain.allocate(40 + length);
         buffer.segment().fill((byte) 0x66);
         receives.receive(buffers.size(), buffer, 0, buffer.length());
@@ -81,7 +81,7 @@ final class Station implements CompletionHandler {
         return this;
     }
 
-    Destination to(Station other, int key) throws RdmaException {
+    Destination to(UdEndpoint other, int key) throws RdmaException {
         return new Destination(domain.createAddressHandle(other.address), other.queuePair.number(), key);
     }
 

@@ -15,7 +15,7 @@ import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 
 /** One RoCE device in a simulation. Closing checks that the device never failed. */
-final class Bench implements AutoCloseable {
+final class SimulatedDevice implements AutoCloseable {
     static final int PORT = 4791;
 
     final SimulatedWorld world;
@@ -25,12 +25,12 @@ final class Bench implements AutoCloseable {
     private final String network;
     private int hosts = 2;
 
-    Bench() {
+    SimulatedDevice() {
         this("192.0.2.", 8 << 20);
     }
 
     /** The device's address ends in 2, and those of its peers follow. */
-    Bench(String network, int socketBuffer) {
+    SimulatedDevice(String network, int socketBuffer) {
         this.network = network;
         world = new SimulatedWorld(SimulationOptions.seeded(1).withBufferSize(socketBuffer));
         SimulatedHost host = newHost();
@@ -50,18 +50,18 @@ final class Bench implements AutoCloseable {
         }
     }
 
-    Link connect() throws IOException {
+    ScriptedConnection connect() throws IOException {
         return connect(Attributes.none());
     }
 
-    Link connect(Attributes terms) throws IOException {
+    ScriptedConnection connect(Attributes terms) throws IOException {
         return connect(terms, 16 * 1024);
     }
 
     /** Connects a queue pair by hand to a scripted peer on a host of its own. */
-    Link connect(Attributes terms, int memorySize) throws IOException {
-        Link link = new Link(this, memorySize);
-        link.connect(link.mailbox.localAddress(), Link.PEER_QUEUE_PAIR, terms);
+    ScriptedConnection connect(Attributes terms, int memorySize) throws IOException {
+        ScriptedConnection link = new ScriptedConnection(this, memorySize);
+        link.connect(link.mailbox.localAddress(), ScriptedConnection.PEER_QUEUE_PAIR, terms);
         return link;
     }
 
