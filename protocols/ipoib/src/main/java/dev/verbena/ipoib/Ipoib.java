@@ -10,8 +10,8 @@ import dev.verbena.Feature;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.UnsupportedFeatureException;
-import dev.verbena.ipoib.link.Link;
-import dev.verbena.ipoib.link.Plan;
+import dev.verbena.ipoib.link.LinkConfig;
+import dev.verbena.ipoib.link.LinkEngine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
@@ -71,12 +71,12 @@ public final class Ipoib implements AutoCloseable {
      * @throws IllegalArgumentException if the options do not suit the device, or name a network that is open already
      */
     public IpoibLink open(IpoibOptions options, IpStack stack) throws IOException {
-        Plan plan = options.planFor(device, local, stack instanceof TunInterface);
-        if (links.stream().anyMatch(other -> other.plan.network() == plan.network())) {
+        LinkConfig config = options.configFor(device, local, stack instanceof TunInterface);
+        if (links.stream().anyMatch(other -> other.config.network() == config.network())) {
             throw new IllegalArgumentException(
-                    "network " + plan.network() + " is open already; give this link another number");
+                    "network " + config.network() + " is open already; give this link another number");
         }
-        IpoibLink link = new IpoibLink(this, new Link(device, events, plan, requireNonNull(stack)), plan);
+        IpoibLink link = new IpoibLink(this, new LinkEngine(device, events, config, requireNonNull(stack)), config);
         links.add(link);
         try {
             stack.onOpened(link);
@@ -105,11 +105,11 @@ public final class Ipoib implements AutoCloseable {
         }
         int done = events.poll(onEvent, EVENT_BUDGET);
         for (int index = 0; index < links.size(); index++) {
-            Link link = links.get(index).link;
+            LinkEngine link = links.get(index).link;
             if (ticks) {
                 link.onTick();
             }
-            done += link.turn();
+            done += link.poll();
         }
         return done;
     }

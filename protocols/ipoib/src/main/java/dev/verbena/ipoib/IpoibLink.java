@@ -1,21 +1,21 @@
 package dev.verbena.ipoib;
 
-import dev.verbena.ipoib.link.Link;
-import dev.verbena.ipoib.link.Plan;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.link.LinkConfig;
+import dev.verbena.ipoib.link.LinkEngine;
+import dev.verbena.ipoib.wire.IpPrefix;
 import java.util.List;
 import java.util.Map;
 
 /** One interface on a link. It closes with its {@link Ipoib}, or before. */
 public final class IpoibLink implements AutoCloseable {
-    final Link link;
-    final Plan plan;
+    final LinkEngine link;
+    final LinkConfig config;
     private final Ipoib owner;
 
-    IpoibLink(Ipoib owner, Link link, Plan plan) {
+    IpoibLink(Ipoib owner, LinkEngine link, LinkConfig config) {
         this.owner = owner;
         this.link = link;
-        this.plan = plan;
+        this.config = config;
     }
 
     /** Returns the length of the longest packet that it takes. A neighbour may take less, which the stack then hears by ICMP. */
@@ -25,7 +25,7 @@ public final class IpoibLink implements AutoCloseable {
 
     /** Returns the addresses that it answers for, such as {@code 10.0.0.1/24}. If it has IPv6, one is link-local. */
     public List<String> addresses() {
-        return plan.addresses().stream().map(Prefix::toString).toList();
+        return config.addresses().stream().map(IpPrefix::toString).toList();
     }
 
     /** Says that its stack has a packet to send. Any thread may call it. */

@@ -3,12 +3,12 @@ package dev.verbena.ipoib;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Device;
-import dev.verbena.ipoib.link.Link;
-import dev.verbena.ipoib.link.Plan;
-import dev.verbena.ipoib.wire.GroupIds;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Packet;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.link.LinkConfig;
+import dev.verbena.ipoib.link.LinkEngine;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPacket;
+import dev.verbena.ipoib.wire.IpPrefix;
+import dev.verbena.ipoib.wire.MulticastGids;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
@@ -21,15 +21,15 @@ import java.util.stream.Stream;
 public final class IpoibOptions {
     private static final int MAX_NETWORK = 63;
     private static final int MAX_ENTRIES = 64;
-    private static final List<Prefix> LOOPBACK = List.of(Prefix.parse("127.0.0.0/8"), Prefix.parse("::1"));
+    private static final List<IpPrefix> LOOPBACK = List.of(IpPrefix.parse("127.0.0.0/8"), IpPrefix.parse("::1"));
     private static final IpoibOptions DEFAULTS = new IpoibOptions();
 
     private IpoibMode mode = IpoibMode.DATAGRAM;
     private int network;
-    private List<Prefix> addresses = List.of();
-    private List<Ip> gateways = List.of();
-    private List<Ip> peers = List.of();
-    private List<Prefix> allowed = List.of();
+    private List<IpPrefix> addresses = List.of();
+    private List<IpAddress> gateways = List.of();
+    private List<IpAddress> peers = List.of();
+    private List<IpPrefix> allowed = List.of();
 
     private IpoibOptions() {}
 
@@ -59,8 +59,8 @@ public final class IpoibOptions {
         return longer;
     }
 
-    private static Ip requireOneHost(Ip address) {
-        if (address.isMulticast() || address.isUnspecified() || address.equals(GroupIds.BROADCAST)) {
+    private static IpAddress requireOneHost(IpAddress address) {
+        if (address.isMulticast() || address.isUnspecified() || address.equals(MulticastGids.BROADCAST)) {
             throw new IllegalArgumentException(address + " is not the address of one host");
         }
         return address;
@@ -80,7 +80,7 @@ public final class IpoibOptions {
 
     /** Adds an address of this interface, such as {@code 10.0.0.1/24}. */
     public IpoibOptions addingAddress(String cidr) {
-        Prefix prefix = Prefix.parse(cidr);
+        IpPrefix prefix = IpPrefix.parse(cidr);
         if (!cidr.contains("/") || prefix.hasBroadcast(requireOneHost(prefix.address()))) {
             throw new IllegalArgumentException(
                     "'" + cidr + "' is not one host's address with the length of its prefix, such as 10.0.0.1/24");
@@ -90,7 +90,7 @@ public final class IpoibOptions {
 
     /** Sets the neighbour that gets the packets of its IP version for other networks. Without one, their destination is taken for a neighbour. */
     public IpoibOptions withGateway(InetAddress neighbour) {
-        Ip gateway = requireOneHost(Ip.of(neighbour));
+        IpAddress gateway = requireOneHost(IpAddress.of(neighbour));
         return changed(copy -> copy.gateways = Stream.concat(
                         gateways.stream().filter(old -> old.isIpv6() != gateway.isIpv6()), Stream.of(gateway))
                 .toList());
@@ -98,7 +98,7 @@ public final class IpoibOptions {
 
     /** Adds another host of the link, by its address on the fabric. A link with peers uses no multicast, and admits no strangers. */
     public IpoibOptions addingPeer(InetAddress host) {
-        return changed(copy -> copy.peers = plus(peers, requireOneHost(Ip.of(host)), "peers"));
+        return changed(copy -> copy.peers = plus(peers, requireOneHost(IpAddress.of(host)), "peers"));
     }
 
     /**
@@ -108,25 +108,25 @@ public final class IpoibOptions {
      * is allowed or carries the link.
      */
     public IpoibOptions allowing(String cidr) {
-        return changed(copy -> copy.allowed = plus(allowed, Prefix.parse(cidr), "allowed networks"));
+        return changed(copy -> copy.allowed = plus(allowed, IpPrefix.parse(cidr), "allowed networks"));
     }
 
     /** {@code feedsKernel} says whether the link's packets enter this machine's own network stack. */
-    Plan planFor(Device device, InetAddress local, boolean feedsKernel) throws SocketException {
-        Ip gid = requireOneHost(Ip.of(local));
+    LinkConfig configFor(Device device, InetAddress local, boolean feedsKernel) throws SocketException {
+        IpAddress gid = requireOneHost(IpAddress.of(local));
         boolean connects = mode == IpoibMode.CONNECTED;
         check(gid);
         List<InetAddress> own = addresses.stream()
                 .map(prefix -> prefix.address().toInetAddress())
                 .filter(Inet6Address.class::isInstance)
                 .toList();
-        boolean hasIpv6 = !own.isEmpty() || Link.datagramMtuOf(device) >= Packet.LEAST_IPV6_MTU;
-        return new Plan(
+        boolean hasIpv6 = !own.isEmpty() || LinkEngine.datagramMtuOf(device) >= IpPacket.LEAST_IPV6_MTU;
+        return new LinkConfig(
                 gid,
                 network,
                 connects,
                 hasIpv6 && own.stream().noneMatch(InetAddress::isLinkLocalAddress)
-                        ? Stream.concat(addresses.stream(), Stream.of(Prefix.linkLocal(gid)))
+                        ? Stream.concat(addresses.stream(), Stream.of(IpPrefix.linkLocal(gid)))
                                 .toList()
                         : addresses,
                 gateways,
@@ -144,20 +144,20 @@ public final class IpoibOptions {
     }
 
     /** Any user can send frames from these addresses, and would so put raw packets into the kernel, which takes privilege. */
-    private static List<Prefix> thisMachine() throws SocketException {
-        Stream<Prefix> own = NetworkInterface.networkInterfaces()
+    private static List<IpPrefix> thisMachine() throws SocketException {
+        Stream<IpPrefix> own = NetworkInterface.networkInterfaces()
                 .flatMap(NetworkInterface::inetAddresses)
                 .filter(address -> !address.isLoopbackAddress())
-                .map(address -> new Prefix(Ip.of(address), address.getAddress().length * Byte.SIZE));
+                .map(address -> new IpPrefix(IpAddress.of(address), address.getAddress().length * Byte.SIZE));
         return Stream.concat(LOOPBACK.stream(), own).toList();
     }
 
-    private void check(Ip gid) {
+    private void check(IpAddress gid) {
         require(!addresses.isEmpty(), "a link needs an address");
         require(
-                addresses.stream().map(Prefix::address).distinct().count() == addresses.size(),
+                addresses.stream().map(IpPrefix::address).distinct().count() == addresses.size(),
                 "an address is given twice");
-        for (Ip host : Stream.concat(Stream.of(gid), peers.stream()).toList()) {
+        for (IpAddress host : Stream.concat(Stream.of(gid), peers.stream()).toList()) {
             require(
                     host.isIpv6() == gid.isIpv6(),
                     "the peer " + host + " cannot be reached from " + gid + ": one is IPv4 and the other IPv6");
@@ -165,7 +165,7 @@ public final class IpoibOptions {
                     addresses.stream().noneMatch(own -> own.contains(host)),
                     "the link's network holds " + host + ", which carries it; give the link another");
         }
-        for (Ip gateway : gateways) {
+        for (IpAddress gateway : gateways) {
             require(
                     addresses.stream().noneMatch(own -> own.address().equals(gateway))
                             && (gateway.toInetAddress().isLinkLocalAddress()

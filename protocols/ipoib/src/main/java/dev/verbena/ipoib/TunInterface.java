@@ -31,7 +31,7 @@ public final class TunInterface implements IpStack, AutoCloseable {
 
     @Override
     public void onOpened(IpoibLink link) throws IOException {
-        tun.bringUp(link.mtu(), link.plan.addresses(), link::wakeUp);
+        tun.bringUp(link.mtu(), link.config.addresses(), link::wakeUp);
     }
 
     @Override

@@ -2,8 +2,8 @@ package dev.verbena.ipoib;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.ipoib.link.Plan;
-import dev.verbena.ipoib.wire.Ip;
+import dev.verbena.ipoib.link.LinkConfig;
+import dev.verbena.ipoib.wire.IpAddress;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
@@ -13,16 +13,17 @@ import org.junit.jupiter.api.Test;
 /** Any user can send from this machine's addresses, so a link that feeds the kernel takes no frames from them. */
 class OwnMachineTest extends Simulated {
     private static final IpoibOptions OPEN = options(1, IpoibMode.DATAGRAM);
-    private static final Ip LOOPBACK = Ip.of(InetAddress.ofLiteral("127.0.0.9"));
+    private static final IpAddress LOOPBACK = IpAddress.of(InetAddress.ofLiteral("127.0.0.9"));
 
     @Test
     void aNetworkThatHoldsThemDoesNotAdmitThem() throws IOException {
         for (IpoibOptions options : List.of(OPEN, OPEN.allowing("0.0.0.0/0").allowing("::/0"))) {
-            Plan plan = planOf(options);
+            LinkConfig config = planOf(options);
             assertThat(NetworkInterface.networkInterfaces().flatMap(NetworkInterface::inetAddresses))
-                    .noneMatch(own -> plan.admits(Ip.of(own)));
-            assertThat(plan.admits(LOOPBACK)).isFalse();
-            assertThat(plan.admits(Ip.of(InetAddress.ofLiteral("203.0.113.9")))).isTrue();
+                    .noneMatch(own -> config.admits(IpAddress.of(own)));
+            assertThat(config.admits(LOOPBACK)).isFalse();
+            assertThat(config.admits(IpAddress.of(InetAddress.ofLiteral("203.0.113.9"))))
+                    .isTrue();
         }
     }
 
@@ -33,7 +34,7 @@ class OwnMachineTest extends Simulated {
                 .isTrue();
     }
 
-    private Plan planOf(IpoibOptions options) throws IOException {
-        return options.planFor(device(1), addressOf(1), true);
+    private LinkConfig planOf(IpoibOptions options) throws IOException {
+        return options.configFor(device(1), addressOf(1), true);
     }
 }

@@ -6,12 +6,12 @@ import static dev.verbena.ipoib.Packets.packet;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
-import dev.verbena.ipoib.wire.Fragments;
+import dev.verbena.ipoib.wire.ArpNdMessage;
+import dev.verbena.ipoib.wire.Fragmenter;
 import dev.verbena.ipoib.wire.Icmp;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Memberships;
-import dev.verbena.ipoib.wire.Packet;
-import dev.verbena.ipoib.wire.Resolution;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPacket;
+import dev.verbena.ipoib.wire.MembershipReports;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -29,17 +29,17 @@ class ParsersFuzzTest {
     @MethodSource("payloads")
     @FuzzTest
     void ipoibFrame(byte[] input) {
-        var _ = Resolution.fromArp(input);
-        Packet packet = new Packet();
+        var _ = ArpNdMessage.fromArp(input);
+        IpPacket packet = new IpPacket();
         if (!packet.wrap(MemorySegment.ofArray(input), 0, input.length)) {
             return;
         }
-        if (Resolution.isDiscovery(packet)) {
-            var _ = Resolution.fromDiscovery(withItsChecksum(Arrays.copyOf(input, packet.length())));
+        if (ArpNdMessage.isDiscovery(packet)) {
+            var _ = ArpNdMessage.fromDiscovery(withItsChecksum(Arrays.copyOf(input, packet.length())));
         }
-        new Memberships((group, _) -> assertThat(group.isMulticast()).isTrue()).read(packet);
+        new MembershipReports((group, _) -> assertThat(group.isMulticast()).isTrue()).read(packet);
         if (Icmp.mayAnswer(packet)) {
-            byte[] error = Icmp.tooBig(packet, packet.destination(new Ip()), MTU);
+            byte[] error = Icmp.tooBig(packet, packet.destination(new IpAddress()), MTU);
             assertThat(Icmp.mayAnswer(whole(error)))
                     .as("an error about an error")
                     .isFalse();
@@ -50,7 +50,7 @@ class ParsersFuzzTest {
     }
 
     /** No search would get past a checksum. */
-    private static Packet withItsChecksum(byte[] bytes) {
+    private static IpPacket withItsChecksum(byte[] bytes) {
         if (bytes.length >= 44) {
             ByteBuffer.wrap(bytes)
                     .putChar(42, '\0')
@@ -59,15 +59,15 @@ class ParsersFuzzTest {
         return whole(bytes);
     }
 
-    private static Packet whole(byte[] bytes) {
-        Packet packet = new Packet();
+    private static IpPacket whole(byte[] bytes) {
+        IpPacket packet = new IpPacket();
         assertThat(packet.wrap(MemorySegment.ofArray(bytes), 0, bytes.length)).isTrue();
         assertThat(packet.length()).isEqualTo(bytes.length);
         return packet;
     }
 
-    private static void assertFragmentsEndAsItDoes(Packet packet, byte[] bytes) {
-        Fragments fragments = new Fragments(1);
+    private static void assertFragmentsEndAsItDoes(IpPacket packet, byte[] bytes) {
+        Fragmenter fragments = new Fragmenter(1);
         byte[] piece;
         int count = 0;
         do {

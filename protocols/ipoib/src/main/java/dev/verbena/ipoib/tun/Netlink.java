@@ -3,7 +3,7 @@ package dev.verbena.ipoib.tun;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.verbena.common.SystemCall;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.wire.IpPrefix;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -45,28 +45,29 @@ final class Netlink implements AutoCloseable {
 
     Netlink(String name) throws IOException {
         this.name = name;
-        socket = Errors.check(SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC, 0), "set " + name + " up");
+        socket =
+                SetupErrors.check(SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC, 0), "set " + name + " up");
     }
 
-    void bringUp(int mtu, List<Prefix> addresses) throws IOException {
+    void bringUp(int mtu, List<IpPrefix> addresses) throws IOException {
         int index = findIndex();
         attribute(beginLink(index, 0), IFLA_MTU, Integer.BYTES).putInt(mtu);
-        Errors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
+        SetupErrors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
         // The link answers only for the addresses that it knows. Without IPv6 this fails, and need not succeed.
         attribute(attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), AF_INET6, 8), IFLA_INET6_ADDR_GEN_MODE, 1)
                 .put(GENERATE_NONE)
                 .put(new byte[3]);
         var _ = exchange(RTM_SETLINK);
         beginLink(index, IFF_UP);
-        Errors.check(exchange(RTM_SETLINK), "bring " + name + " up");
-        for (Prefix address : addresses) {
+        SetupErrors.check(exchange(RTM_SETLINK), "bring " + name + " up");
+        for (IpPrefix address : addresses) {
             add(index, address);
         }
     }
 
     /** Returns a socket that becomes readable when an interface changes, for the caller to close. */
     static long subscribe() throws IOException {
-        long news = Errors.check(
+        long news = SetupErrors.check(
                 SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC | NEVER_BLOCKS, 0), "watch the interfaces");
         try (Arena brief = Arena.ofConfined()) {
             MemorySegment address = brief.allocate(12, 4);
@@ -78,18 +79,18 @@ final class Netlink implements AutoCloseable {
     }
 
     /** Linux takes an interface's IPv6 addresses away when it goes down. */
-    void restore(List<Prefix> addresses) throws IOException {
+    void restore(List<IpPrefix> addresses) throws IOException {
         int index = findIndex();
         addresses.stream().filter(own -> own.address().isIpv6()).forEach(own -> request(index, own));
     }
 
     private int findIndex() throws IOException {
         memory.setString(0, name);
-        Errors.check(SystemCall.IOCTL.call(socket, SIOCGIFINDEX, memory.address()), "find " + name);
+        SetupErrors.check(SystemCall.IOCTL.call(socket, SIOCGIFINDEX, memory.address()), "find " + name);
         return message.getInt(NAME_BYTES);
     }
 
-    private long request(int index, Prefix prefix) {
+    private long request(int index, IpPrefix prefix) {
         byte[] address = prefix.address().toBytes();
         message.position(HEADER_BYTES)
                 .put((byte) (prefix.address().isIpv6() ? AF_INET6 : AF_INET))
@@ -100,11 +101,12 @@ final class Netlink implements AutoCloseable {
         return exchange(RTM_NEWADDR);
     }
 
-    private void add(int index, Prefix prefix) throws IOException {
+    private void add(int index, IpPrefix prefix) throws IOException {
         long result = request(index, prefix);
-        boolean lacksIpv6 = prefix.address().isIpv6() && (result == -Errors.EACCES || result == -Errors.EOPNOTSUPP);
+        boolean lacksIpv6 =
+                prefix.address().isIpv6() && (result == -SetupErrors.EACCES || result == -SetupErrors.EOPNOTSUPP);
         if (!lacksIpv6) {
-            Errors.check(result, "give " + name + " the address " + prefix);
+            SetupErrors.check(result, "give " + name + " the address " + prefix);
         } else if (!prefix.address().toInetAddress().isLinkLocalAddress()) {
             throw new IOException("cannot give " + name + " the address " + prefix
                     + ": IPv6 is off; see the sysctl net.ipv6.conf.default.disable_ipv6");

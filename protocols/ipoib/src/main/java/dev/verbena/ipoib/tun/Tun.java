@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import dev.verbena.common.SystemCall;
 import dev.verbena.common.Threads;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.wire.IpPrefix;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
@@ -54,7 +54,7 @@ public final class Tun implements AutoCloseable {
         try {
             request.setString(0, wanted);
             request.set(ValueLayout.JAVA_SHORT, Netlink.NAME_BYTES, FLAGS);
-            Errors.check(
+            SetupErrors.check(
                     SystemCall.IOCTL.call(descriptor, TUNSETIFF, request.address()), "create the interface " + wanted);
         } catch (IOException e) {
             close();
@@ -66,13 +66,13 @@ public final class Tun implements AutoCloseable {
     private long open() throws IOException {
         long result = SystemCall.OPENAT.call(AT_FDCWD, arena.allocateFrom(PATH), READ_WRITE_WITHOUT_BLOCKING, 0, 0);
         return switch ((int) -result) {
-            case Errors.ENOENT, Errors.ENODEV ->
+            case SetupErrors.ENOENT, SetupErrors.ENODEV ->
                 throw new IOException(
                         "there is no " + PATH + "; run 'modprobe tun', or start the container with --device " + PATH);
-            case Errors.EACCES, Errors.EPERM ->
+            case SetupErrors.EACCES, SetupErrors.EPERM ->
                 throw new IOException("cannot open " + PATH
                         + ": permission denied; run as root, or with CAP_NET_ADMIN and that file's mode 666");
-            default -> Errors.check(result, "open " + PATH);
+            default -> SetupErrors.check(result, "open " + PATH);
         };
     }
 
@@ -80,14 +80,14 @@ public final class Tun implements AutoCloseable {
         return name;
     }
 
-    public void bringUp(int mtu, List<Prefix> addresses, Runnable whenReadable) throws IOException {
+    public void bringUp(int mtu, List<IpPrefix> addresses, Runnable whenReadable) throws IOException {
         if (closed || epoll >= 0) {
             throw new IllegalStateException(name + " is closed, or has a link already");
         }
         try (Netlink kernel = new Netlink(name)) {
             kernel.bringUp(mtu, addresses);
         }
-        long watched = Errors.check(SystemCall.EPOLL_CREATE1.call(O_CLOEXEC), "watch " + name);
+        long watched = SetupErrors.check(SystemCall.EPOLL_CREATE1.call(O_CLOEXEC), "watch " + name);
         epoll = watched;
         long news = Netlink.subscribe();
         interest.fill((byte) 0).set(JAVA_INT, 0, READABLE);
@@ -96,11 +96,11 @@ public final class Tun implements AutoCloseable {
         Threads.start("verbena-" + name, () -> tell(watched, news, whenReadable, addresses));
         interest.set(JAVA_INT, TAG_AT, 0);
         interest.set(JAVA_INT, 0, READABLE_ONCE);
-        Errors.check(
+        SetupErrors.check(
                 SystemCall.EPOLL_CTL.call(epoll, EPOLL_CTL_ADD, descriptor, interest.address(), 0), "watch " + name);
     }
 
-    private void tell(long watched, long news, Runnable whenReadable, List<Prefix> addresses) {
+    private void tell(long watched, long news, Runnable whenReadable, List<IpPrefix> addresses) {
         MemorySegment event = arena.allocate(16, 8);
         while (!closed) {
             if (SystemCall.EPOLL_PWAIT.call(watched, event, 1, WATCH_MILLIS, 0) <= 0) {
@@ -117,7 +117,7 @@ public final class Tun implements AutoCloseable {
         SystemCall.CLOSE.call(watched);
     }
 
-    private synchronized void restore(List<Prefix> addresses) {
+    private synchronized void restore(List<IpPrefix> addresses) {
         try (Netlink kernel = new Netlink(name)) {
             kernel.restore(closed ? List.of() : addresses);
         } catch (IOException gone) { // The next read finds that out.
@@ -134,7 +134,7 @@ public final class Tun implements AutoCloseable {
     /** Returns 0 if there is no packet. */
     public int read(MemorySegment memory, long offset, int capacity) {
         long count = transfer(SystemCall.READ, memory, offset, capacity);
-        if (count < 0 && count != -Errors.EAGAIN) {
+        if (count < 0 && count != -SetupErrors.EAGAIN) {
             throw new UncheckedIOException(
                     new IOException("the interface " + name + " is gone (errno " + -count + ')'));
         }

@@ -25,6 +25,6 @@ final class Checksum {
                 MemorySegment.ofArray(packet),
                 8,
                 packet.length - 8,
-                (long) Packet.ICMPV6 + packet.length - Packet.IPV6_HEADER);
+                (long) IpPacket.ICMPV6 + packet.length - IpPacket.IPV6_HEADER);
     }
 }

@@ -4,7 +4,7 @@ import dev.verbena.Destination;
 import java.nio.ByteBuffer;
 
 /** Where an interface takes its datagrams (RFC 4391, 9.1.1). The flag for connected mode travels with it, and is no part of it. */
-public record HardwareAddress(int queuePair, Ip gid) implements Comparable<HardwareAddress> {
+public record HardwareAddress(int queuePair, IpAddress gid) implements Comparable<HardwareAddress> {
     static final int BYTES = 20;
     public static final int NUMBER_MASK = 0xFF_FFFF;
     private static final int RELIABLE = 0x8000_0000;
@@ -24,7 +24,8 @@ public record HardwareAddress(int queuePair, Ip gid) implements Comparable<Hardw
     public record Flagged(HardwareAddress address, boolean connects) {
         static Flagged read(ByteBuffer in, int at) {
             return new Flagged(
-                    new HardwareAddress(in.getInt(at) & NUMBER_MASK, new Ip(in.getLong(at + 4), in.getLong(at + 12))),
+                    new HardwareAddress(
+                            in.getInt(at) & NUMBER_MASK, new IpAddress(in.getLong(at + 4), in.getLong(at + 12))),
                     (in.getInt(at) & RELIABLE) != 0);
         }
 

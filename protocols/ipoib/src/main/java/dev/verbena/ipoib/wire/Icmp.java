@@ -20,67 +20,69 @@ public final class Icmp {
     private Icmp() {}
 
     /** No error answers another, or a later fragment (RFC 1122, 3.2.2; RFC 4443, 2.4). */
-    public static boolean mayAnswer(Packet cause) {
-        Ip source = cause.source(new Ip());
-        int type = cause.typeIn(cause.isIpv6() ? Packet.ICMPV6 : Packet.ICMP);
+    public static boolean mayAnswer(IpPacket cause) {
+        IpAddress source = cause.source(new IpAddress());
+        int type = cause.typeIn(cause.isIpv6() ? IpPacket.ICMPV6 : IpPacket.ICMP);
         return !source.isUnspecified()
                 && !source.isMulticast()
                 && (cause.isIpv6()
                         ? type < 0 || type >= 128
-                        : !ERRORS.contains(type) && (cause.charAt(Packet.FLAGS_AT) & Packet.OFFSET_MASK) == 0);
+                        : !ERRORS.contains(type) && (cause.charAt(IpPacket.FLAGS_AT) & IpPacket.OFFSET_MASK) == 0);
     }
 
-    public static byte[] tooBig(Packet cause, Ip from, int mtu) {
+    public static byte[] tooBig(IpPacket cause, IpAddress from, int mtu) {
         return cause.isIpv6()
                 ? error(cause, from, TOO_BIG_V6, 0, mtu)
                 : error(cause, from, UNREACHABLE, FRAGMENTATION_NEEDED, mtu);
     }
 
-    public static byte[] unreachable(Packet cause, Ip from) {
+    public static byte[] unreachable(IpPacket cause, IpAddress from) {
         return cause.isIpv6()
                 ? error(cause, from, UNREACHABLE_V6, ADDRESS, 0)
                 : error(cause, from, UNREACHABLE, HOST, 0);
     }
 
-    private static byte[] error(Packet cause, Ip from, int type, int code, int word) {
+    private static byte[] error(IpPacket cause, IpAddress from, int type, int code, int word) {
         int quoted = Math.min(
                 cause.length(),
-                (cause.isIpv6() ? Packet.LEAST_IPV6_MTU - Packet.IPV6_HEADER : LEAST_IPV4_PACKET - Packet.IPV4_HEADER)
+                (cause.isIpv6()
+                                ? IpPacket.LEAST_IPV6_MTU - IpPacket.IPV6_HEADER
+                                : LEAST_IPV4_PACKET - IpPacket.IPV4_HEADER)
                         - HEADER);
         byte[] message = new byte[HEADER + quoted];
         ByteBuffer.wrap(message).put((byte) type).put((byte) code).putInt(4, word);
         cause.copyTo(0, MemorySegment.ofArray(message), HEADER, quoted);
-        Ip to = cause.source(new Ip());
+        IpAddress to = cause.source(new IpAddress());
         return cause.isIpv6() ? inIpv6(from, to, message) : inIpv4(from, to, message);
     }
 
     /** Puts a header before a message, and fills its checksum in. */
-    static byte[] inIpv6(Ip from, Ip to, byte[] message) {
-        byte[] packet = new byte[Packet.IPV6_HEADER + message.length];
+    static byte[] inIpv6(IpAddress from, IpAddress to, byte[] message) {
+        byte[] packet = new byte[IpPacket.IPV6_HEADER + message.length];
         ByteBuffer out = ByteBuffer.wrap(packet)
                 .putInt(6 << 28)
                 .putChar((char) message.length)
-                .put((byte) Packet.ICMPV6)
+                .put((byte) IpPacket.ICMPV6)
                 .put((byte) HOP_LIMIT);
         out.putLong(from.high())
                 .putLong(from.low())
                 .putLong(to.high())
                 .putLong(to.low())
                 .put(message);
-        out.putChar(Packet.IPV6_HEADER + 2, Checksum.ofIcmpv6(packet));
+        out.putChar(IpPacket.IPV6_HEADER + 2, Checksum.ofIcmpv6(packet));
         return packet;
     }
 
-    private static byte[] inIpv4(Ip from, Ip to, byte[] message) {
-        byte[] packet = new byte[Packet.IPV4_HEADER + message.length];
+    private static byte[] inIpv4(IpAddress from, IpAddress to, byte[] message) {
+        byte[] packet = new byte[IpPacket.IPV4_HEADER + message.length];
         ByteBuffer out = ByteBuffer.wrap(packet)
                 .putInt((0x45 << 24) | packet.length)
                 .putInt(0)
                 .put((byte) HOP_LIMIT)
-                .put((byte) Packet.ICMP);
+                .put((byte) IpPacket.ICMP);
         out.putChar('\0').put(from.toBytes()).put(to.toBytes()).put(message);
-        out.putChar(10, Checksum.of(MemorySegment.ofArray(packet), 0, Packet.IPV4_HEADER, 0));
-        out.putChar(Packet.IPV4_HEADER + 2, Checksum.of(MemorySegment.ofArray(message), 0, message.length, 0));
+        out.putChar(10, Checksum.of(MemorySegment.ofArray(packet), 0, IpPacket.IPV4_HEADER, 0));
+        out.putChar(IpPacket.IPV4_HEADER + 2, Checksum.of(MemorySegment.ofArray(message), 0, message.length, 0));
         return packet;
     }
 }

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.util.Objects;
 
 /** Turns the error numbers of setting an interface up into advice. */
-final class Errors {
+final class SetupErrors {
     static final int EPERM = 1;
     static final int ENOENT = 2;
     static final int EAGAIN = 11;
@@ -14,7 +14,7 @@ final class Errors {
     static final int ENODEV = 19;
     static final int EOPNOTSUPP = 95;
 
-    private Errors() {}
+    private SetupErrors() {}
 
     static long check(long result, String action) throws IOException {
         if (result >= 0) {

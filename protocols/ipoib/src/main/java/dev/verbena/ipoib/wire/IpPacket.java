@@ -7,7 +7,7 @@ import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
 
 /** A view of an IP packet, which is moved from one to the next without allocating. */
-public final class Packet {
+public final class IpPacket {
     /** What stands before each packet: its EtherType, and two bytes that are reserved (RFC 4391, 6). */
     public static final int FRAME_HEADER = 4;
 
@@ -60,15 +60,15 @@ public final class Packet {
         return ipv6 ? IPV6 : IPV4;
     }
 
-    public Ip source(Ip into) {
+    public IpAddress source(IpAddress into) {
         return addressAt(ipv6 ? 8 : 12, into);
     }
 
-    public Ip destination(Ip into) {
+    public IpAddress destination(IpAddress into) {
         return addressAt(ipv6 ? 24 : 16, into);
     }
 
-    Ip addressAt(int index, Ip into) {
+    IpAddress addressAt(int index, IpAddress into) {
         return into.read(memory, at + index, ipv6);
     }
 

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.SplittableRandom;
 
 /** Cuts a packet up, one fragment at a time (RFC 791, 3.2; RFC 8200, 4.5). */
-public final class Fragments {
+public final class Fragmenter {
     private static final int MORE = 0x2000;
     private static final int END_OF_OPTIONS = 0;
     private static final byte NO_OPERATION = 1;
@@ -19,7 +19,7 @@ public final class Fragments {
     private int identification;
     private int done;
 
-    public Fragments(long seed) {
+    public Fragmenter(long seed) {
         identifications = new SplittableRandom(seed);
     }
 
@@ -27,22 +27,22 @@ public final class Fragments {
         done = 0;
     }
 
-    public boolean hasMore(Packet packet) {
+    public boolean hasMore(IpPacket packet) {
         return dataAt(packet) + done < packet.length();
     }
 
-    private static int dataAt(Packet packet) {
+    private static int dataAt(IpPacket packet) {
         return packet.payloadAt()
                 + (packet.isIpv6() && packet.byteAt(packet.protocolAt()) == FRAGMENT ? FRAGMENT_BYTES : 0);
     }
 
     /** Writes the next fragment, and returns its length. */
-    public int next(Packet packet, int mtu, MemorySegment target, long at) {
+    public int next(IpPacket packet, int mtu, MemorySegment target, long at) {
         return packet.isIpv6() ? nextOfIpv6(packet, mtu, target, at) : nextOfIpv4(packet, mtu, target, at);
     }
 
     /** The packet may be a fragment already. */
-    private int nextOfIpv6(Packet packet, int mtu, MemorySegment target, long at) {
+    private int nextOfIpv6(IpPacket packet, int mtu, MemorySegment target, long at) {
         int start = packet.payloadAt();
         int header = start + FRAGMENT_BYTES;
         int left = packet.length() - dataAt(packet) - done;
@@ -52,17 +52,17 @@ public final class Fragments {
         if (dataAt(packet) == start) {
             identification = done == 0 ? identifications.nextInt() : identification;
             target.set(JAVA_BYTE, at + packet.protocolAt(), FRAGMENT);
-            target.set(Packet.INT, at + start, packet.byteAt(packet.protocolAt()) << 24);
-            target.set(Packet.INT, at + start + 4, identification);
+            target.set(IpPacket.INT, at + start, packet.byteAt(packet.protocolAt()) << 24);
+            target.set(IpPacket.INT, at + start + 4, identification);
         }
-        target.set(Packet.CHAR, at + 4, (char) (header + count - Packet.IPV6_HEADER));
-        target.set(Packet.CHAR, at + start + 2, (char)
-                ((target.get(Packet.CHAR, at + start + 2) + done) | (count < left ? 1 : 0)));
+        target.set(IpPacket.CHAR, at + 4, (char) (header + count - IpPacket.IPV6_HEADER));
+        target.set(IpPacket.CHAR, at + start + 2, (char)
+                ((target.get(IpPacket.CHAR, at + start + 2) + done) | (count < left ? 1 : 0)));
         done += count;
         return header + count;
     }
 
-    private int nextOfIpv4(Packet packet, int mtu, MemorySegment target, long at) {
+    private int nextOfIpv4(IpPacket packet, int mtu, MemorySegment target, long at) {
         int header = packet.headerLength();
         int left = packet.length() - header - done;
         int count = header + left <= mtu ? left : (mtu - header) & ~7;
@@ -71,19 +71,19 @@ public final class Fragments {
         if (done > 0) {
             blankOptions(packet, target, at);
         }
-        target.set(Packet.CHAR, at + 2, (char) (header + count));
-        target.set(Packet.CHAR, at + Packet.FLAGS_AT, (char)
-                ((packet.charAt(Packet.FLAGS_AT) + done / 8) | (count < left ? MORE : 0)));
-        target.set(Packet.CHAR, at + 10, '\0');
-        target.set(Packet.CHAR, at + 10, Checksum.of(target, at, header, 0));
+        target.set(IpPacket.CHAR, at + 2, (char) (header + count));
+        target.set(IpPacket.CHAR, at + IpPacket.FLAGS_AT, (char)
+                ((packet.charAt(IpPacket.FLAGS_AT) + done / 8) | (count < left ? MORE : 0)));
+        target.set(IpPacket.CHAR, at + 10, '\0');
+        target.set(IpPacket.CHAR, at + 10, Checksum.of(target, at, header, 0));
         done += count;
         return header + count;
     }
 
     /** Most options belong in the first fragment alone. */
-    private static void blankOptions(Packet packet, MemorySegment target, long at) {
+    private static void blankOptions(IpPacket packet, MemorySegment target, long at) {
         int header = packet.headerLength();
-        for (int start = Packet.IPV4_HEADER, end;
+        for (int start = IpPacket.IPV4_HEADER, end;
                 start + 1 < header && packet.byteAt(start) != END_OF_OPTIONS;
                 start = end) {
             int kind = packet.byteAt(start);

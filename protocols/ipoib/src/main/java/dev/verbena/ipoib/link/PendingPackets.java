@@ -1,11 +1,11 @@
 package dev.verbena.ipoib.link;
 
-import dev.verbena.ipoib.wire.Packet;
+import dev.verbena.ipoib.wire.IpPacket;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /** Copies of the packets that wait for an address or a connection, and of those that may now go on. */
-final class Backlog {
+final class PendingPackets {
     private static final int BYTES_FOR_ONE = 256 * 1024;
     private static final int BYTES_FOR_ALL = 4 << 20;
 
@@ -20,7 +20,7 @@ final class Backlog {
     }
 
     /** Returns false if there is no room. */
-    boolean hold(Packet packet, Queue queue) {
+    boolean hold(IpPacket packet, Queue queue) {
         int cost = costOf(packet.length());
         if (bytes + cost > BYTES_FOR_ALL || queue.bytes + cost > BYTES_FOR_ONE) {
             return false;
@@ -49,7 +49,7 @@ final class Backlog {
         return packet;
     }
 
-    /** The packets of one neighbour or station. */
+    /** The packets of one neighbour or remote interface. */
     static final class Queue {
         private final ArrayDeque<byte[]> packets = new ArrayDeque<>();
         private int bytes;

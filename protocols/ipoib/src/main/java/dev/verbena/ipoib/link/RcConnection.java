@@ -5,15 +5,15 @@ import dev.verbena.QueuePairOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.ipoib.wire.HardwareAddress;
 
-/** One reliable queue pair to a station. */
-final class Connection {
+/** One RC queue pair to a {@link RemoteInterface}. */
+final class RcConnection {
     /** The frames that it may have in flight. */
     static final int WINDOW = 64;
 
-    final Station station;
+    final RemoteInterface remote;
     final QueuePair queuePair;
     final Service service;
-    final boolean isOurs;
+    final boolean isActiveSide;
     int mtu;
     int inFlight;
     boolean isEstablished;
@@ -22,19 +22,19 @@ final class Connection {
     /** When a frame last came or completed. */
     long activeAt;
 
-    Connection(Link link, HardwareAddress peer, Service service, boolean isOurs, QueuePairOptions options)
+    RcConnection(LinkEngine link, HardwareAddress peer, Service service, boolean isActiveSide, QueuePairOptions options)
             throws RdmaException {
         this.service = service;
-        this.isOurs = isOurs;
+        this.isActiveSide = isActiveSide;
         queuePair = link.domain.createQueuePair(options);
         queuePair.setAttachment(this);
-        station = Station.hold(link, peer);
+        remote = RemoteInterface.retain(link, peer);
         activeAt = link.now;
     }
 
     /** Linux sends on the connections that it makes, and receives on those that it accepts. */
     boolean maySend() {
-        return isEstablished && !hasEnded && (isOurs || service != Service.LINUX);
+        return isEstablished && !hasEnded && (isActiveSide || service != Service.LINUX);
     }
 
     /** What a request names, in the order in which they are tried. */

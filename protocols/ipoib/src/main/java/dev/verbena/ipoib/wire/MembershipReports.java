@@ -9,7 +9,7 @@ import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 
 /** Reads from a host's own IGMP and MLD reports which groups it joins and leaves (RFC 2236, 2710, 3376, 3810). */
-public final class Memberships {
+public final class MembershipReports {
     private static final int IGMP_V1_REPORT = 0x12;
     private static final int IGMP_V2_REPORT = 0x16;
     private static final int IGMP_LEAVE = 0x17;
@@ -26,21 +26,21 @@ public final class Memberships {
     private static final int MAX_SOURCES = 64;
 
     /** Stands for all sources, or for more than are kept. */
-    private static final Ip ANY = new Ip();
+    private static final IpAddress ANY = new IpAddress();
 
-    private final BiConsumer<Ip, Boolean> change;
+    private final BiConsumer<IpAddress, Boolean> change;
 
     /** For each group, the sources that the host listens to. It leaves with the last. */
-    private final Map<Ip, Set<Ip>> sources = new HashMap<>();
+    private final Map<IpAddress, Set<IpAddress>> sources = new HashMap<>();
 
     /** {@code change} is told of each group in a report, and whether the host is in it now. */
-    public Memberships(BiConsumer<Ip, Boolean> change) {
+    public MembershipReports(BiConsumer<IpAddress, Boolean> change) {
         this.change = change;
     }
 
     /** Passes over what is not a report. */
-    public void read(Packet packet) {
-        int type = packet.typeIn(packet.isIpv6() ? Packet.ICMPV6 : Packet.IGMP);
+    public void read(IpPacket packet) {
+        int type = packet.typeIn(packet.isIpv6() ? IpPacket.ICMPV6 : IpPacket.IGMP);
         int at = packet.payloadAt();
         switch (type) {
             case IGMP_V1_REPORT, IGMP_V2_REPORT, MLD_REPORT -> apply(packet, at + (packet.isIpv6() ? 8 : 4), 0, 0);
@@ -50,7 +50,7 @@ public final class Memberships {
         }
     }
 
-    private void readRecords(Packet packet, int start) {
+    private void readRecords(IpPacket packet, int start) {
         int at = start + RECORDS_AT;
         for (int left = at < packet.length() ? packet.charAt(at - 2) : 0;
                 left > 0 && at + 4 < packet.length();
@@ -61,16 +61,16 @@ public final class Memberships {
     }
 
     /** Takes a group, and the sources behind it. */
-    private void apply(Packet packet, int at, int kind, int count) {
+    private void apply(IpPacket packet, int at, int kind, int count) {
         if (at + (1 + count) * packet.addressBytes() > packet.length()
-                || !packet.addressAt(at, new Ip()).isMulticast()) {
+                || !packet.addressAt(at, new IpAddress()).isMulticast()) {
             return;
         }
-        Ip group = packet.addressAt(at, new Ip());
-        List<Ip> named = IntStream.rangeClosed(1, count)
-                .mapToObj(index -> packet.addressAt(at + index * packet.addressBytes(), new Ip()))
+        IpAddress group = packet.addressAt(at, new IpAddress());
+        List<IpAddress> named = IntStream.rangeClosed(1, count)
+                .mapToObj(index -> packet.addressAt(at + index * packet.addressBytes(), new IpAddress()))
                 .toList();
-        Set<Ip> heard =
+        Set<IpAddress> heard =
                 new HashSet<>(kind == ALLOW || kind == BLOCK ? sources.getOrDefault(group, Set.of()) : Set.of());
         switch (kind) {
             case IS_INCLUDE, TO_INCLUDE, ALLOW -> heard.addAll(named);

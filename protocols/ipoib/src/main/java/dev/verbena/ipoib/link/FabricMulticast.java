@@ -4,10 +4,10 @@ import dev.verbena.Destination;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.Tally.Count;
-import dev.verbena.ipoib.wire.GroupIds;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.link.LinkCounters.Count;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPrefix;
+import dev.verbena.ipoib.wire.MulticastGids;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -17,30 +17,30 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Broadcast and multicast, by the fabric's own groups. */
-final class Groups implements Medium {
+final class FabricMulticast implements MulticastTransport {
     private static final int MAX_JOINED = 128;
     private static final int MAX_PATHS = 256;
 
-    private final Link link;
-    private final Set<Ip> permanent =
-            new HashSet<>(List.of(GroupIds.BROADCAST, GroupIds.ALL_HOSTS, GroupIds.ALL_NODES));
+    private final LinkEngine link;
+    private final Set<IpAddress> permanent =
+            new HashSet<>(List.of(MulticastGids.BROADCAST, MulticastGids.ALL_HOSTS, MulticastGids.ALL_NODES));
 
-    private final Set<Ip> joined = new HashSet<>();
+    private final Set<IpAddress> joined = new HashSet<>();
 
     /** How many of the link's groups use each of the fabric's. Two may share one. */
-    private final Map<Ip, Integer> uses = new HashMap<>();
+    private final Map<IpAddress, Integer> uses = new HashMap<>();
 
-    private final LinkedHashMap<Ip, Destination> paths = new LinkedHashMap<>(16, 0.75f, true);
+    private final LinkedHashMap<IpAddress, Destination> paths = new LinkedHashMap<>(16, 0.75f, true);
 
-    Groups(Link link) throws RdmaException {
+    FabricMulticast(LinkEngine link) throws RdmaException {
         this.link = link;
-        link.plan.addresses().stream()
-                .map(Prefix::address)
-                .filter(Ip::isIpv6)
-                .map(GroupIds::solicitedNodeOf)
+        link.config.addresses().stream()
+                .map(IpPrefix::address)
+                .filter(IpAddress::isIpv6)
+                .map(MulticastGids::solicitedNodeOf)
                 .forEach(permanent::add);
         try {
-            for (Ip group : permanent) {
+            for (IpAddress group : permanent) {
                 join(group);
             }
         } catch (RdmaException e) {
@@ -48,27 +48,28 @@ final class Groups implements Medium {
         }
     }
 
-    private Ip onFabric(Ip group) {
-        return GroupIds.onFabric(group, link.plan.network(), link.plan.gid().isIpv6());
+    private IpAddress onFabric(IpAddress group) {
+        return MulticastGids.onFabric(
+                group, link.config.network(), link.config.gid().isIpv6());
     }
 
-    private void join(Ip group) throws RdmaException {
+    private void join(IpAddress group) throws RdmaException {
         if (!uses.containsKey(onFabric(group))) {
-            link.datagrams.queuePair.joinGroup(onFabric(group).toInetAddress());
+            link.ud.queuePair.joinGroup(onFabric(group).toInetAddress());
         }
         joined.add(group);
         uses.merge(onFabric(group), 1, Integer::sum);
     }
 
-    private void leave(Ip group) throws RdmaException {
+    private void leave(IpAddress group) throws RdmaException {
         joined.remove(group);
         if (uses.computeIfPresent(onFabric(group), (_, count) -> count == 1 ? null : count - 1) == null) {
-            link.datagrams.queuePair.leaveGroup(onFabric(group).toInetAddress());
+            link.ud.queuePair.leaveGroup(onFabric(group).toInetAddress());
         }
     }
 
     @Override
-    public void onMembership(Ip group, boolean isMember) {
+    public void onMembership(IpAddress group, boolean isMember) {
         if (permanent.contains(group) || isMember == joined.contains(group)) {
             return;
         }
@@ -81,26 +82,26 @@ final class Groups implements Medium {
                 leave(group);
             }
         } catch (RdmaException e) {
-            link.tally.increment(Count.GROUPS_REFUSED);
+            link.counters.increment(Count.GROUPS_REFUSED);
             Log.warn("IPoIB cannot follow the group " + group + ": " + e.getMessage());
         }
     }
 
     @Override
-    public void send(int slot, int length, Ip group) {
+    public void send(int slot, int length, IpAddress group) {
         Destination path = paths.get(group);
-        link.datagrams.send(slot, length, path != null ? path : open(group.copy()));
+        link.ud.send(slot, length, path != null ? path : open(group.copy()));
     }
 
-    private @Nullable Destination open(Ip group) {
+    private @Nullable Destination open(IpAddress group) {
         if (paths.size() == MAX_PATHS) {
-            Datagrams.close(paths.pollFirstEntry().getValue());
+            UdQueuePair.close(paths.pollFirstEntry().getValue());
         }
-        return paths.computeIfAbsent(group, _ -> link.datagrams.open(onFabric(group), Destination.MULTICAST));
+        return paths.computeIfAbsent(group, _ -> link.ud.open(onFabric(group), Destination.MULTICAST));
     }
 
     @Override
     public void close() {
-        paths.values().forEach(Datagrams::close);
+        paths.values().forEach(UdQueuePair::close);
     }
 }

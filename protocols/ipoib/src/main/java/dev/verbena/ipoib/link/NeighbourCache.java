@@ -1,22 +1,22 @@
 package dev.verbena.ipoib.link;
 
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.Tally.Count;
+import dev.verbena.ipoib.link.LinkCounters.Count;
+import dev.verbena.ipoib.wire.ArpNdMessage;
 import dev.verbena.ipoib.wire.HardwareAddress;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Packet;
-import dev.verbena.ipoib.wire.Prefix;
-import dev.verbena.ipoib.wire.Resolution;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPacket;
+import dev.verbena.ipoib.wire.IpPrefix;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which station has which IP address. A queue pair's number does not outlast a restart (RFC 4391, 9.4), so one that is in use is asked
+ * Maps IP addresses to remote interfaces. A QPN does not outlast a restart (RFC 4391, 9.4), so an entry that is in use is probed
  * again every few seconds.
  */
-final class Neighbours {
+final class NeighbourCache {
     private static final int MAX_ENTRIES = 1024;
     private static final long PROBE_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final long TRUST_NANOS = TimeUnit.SECONDS.toNanos(3);
@@ -31,73 +31,74 @@ final class Neighbours {
     /** Keeps a tick short, and the link quiet, however many entries are due. */
     private static final int PROBES_PER_TICK = 32;
 
-    private final Link link;
-    private final LinkedHashMap<Ip, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
+    private final LinkEngine link;
+    private final LinkedHashMap<IpAddress, Entry> entries = new LinkedHashMap<>(16, 0.75f, true);
     private int announced;
     private long announceAt;
 
-    Neighbours(Link link) {
+    NeighbourCache(LinkEngine link) {
         this.link = link;
         announceAt = link.now;
     }
 
     /** Returns null if it has taken the packet, to send once the address is known. */
     @Nullable
-    Station resolve(Ip address, Packet packet) {
+    RemoteInterface resolve(IpAddress address, IpPacket packet) {
         Entry entry = entries.get(address);
         if (entry == null) {
             entry = add(address.copy());
             probe(entry);
         }
         entry.usedAt = link.now;
-        if (entry.station == null && !link.backlog.hold(packet, entry.held)) {
-            link.tally.increment(Count.DROPPED_UNRESOLVED);
+        if (entry.remote == null && !link.pending.hold(packet, entry.held)) {
+            link.counters.increment(Count.DROPPED_UNRESOLVED);
         }
-        return entry.station;
+        return entry.remote;
     }
 
-    private Entry add(Ip address) {
+    private Entry add(IpAddress address) {
         if (entries.size() == MAX_ENTRIES) {
             forget(entries.pollFirstEntry().getValue());
         }
         Entry entry = new Entry(address, link.now);
         entries.put(address, entry);
-        link.tally.increment(Count.NEIGHBOURS_KNOWN);
+        link.counters.increment(Count.NEIGHBOURS_KNOWN);
         return entry;
     }
 
     private void forget(Entry entry) {
-        link.tally.add(Count.NEIGHBOURS_KNOWN, -1);
-        for (byte[] packet; (packet = link.backlog.takeFrom(entry.held)) != null; ) {
-            link.tally.increment(Count.DROPPED_UNRESOLVED);
-            link.complaints.unreachable(packet);
+        link.counters.add(Count.NEIGHBOURS_KNOWN, -1);
+        for (byte[] packet; (packet = link.pending.takeFrom(entry.held)) != null; ) {
+            link.counters.increment(Count.DROPPED_UNRESOLVED);
+            link.icmpErrors.unreachable(packet);
         }
-        if (entry.station != null) {
-            entry.station.release();
+        if (entry.remote != null) {
+            entry.remote.release();
         }
     }
 
     private void probe(Entry entry) {
-        Ip own = link.plan.sourceFor(entry.address);
+        IpAddress own = link.config.sourceFor(entry.address);
         if (own != null) {
-            // The first goes where the neighbour was, which spares all others.
-            link.egress.sendControl(
-                    new Resolution(true, own, link.own, entry.address, true), entry.probes == 0 ? entry.station : null);
+            // The first probe is unicast to the last known address, which spares all other hosts.
+            link.transmit.sendControl(
+                    new ArpNdMessage(true, own, link.localAddress, entry.address, true),
+                    entry.probes == 0 ? entry.remote : null);
         }
         entry.probes++;
         entry.probeAt = link.now + PROBE_NANOS;
     }
 
-    void onMessage(Resolution message, HardwareAddress from) {
+    void onMessage(ArpNdMessage message, HardwareAddress from) {
         HardwareAddress.Flagged hardware = message.hardware();
         if (hardware != null && !hardware.address().gid().equals(from.gid())) {
             // Or one host could turn this one's traffic on any other.
-            link.tally.increment(Count.DROPPED_MALFORMED);
+            link.counters.increment(Count.DROPPED_MALFORMED);
             return;
         }
-        boolean asksUs = message.asks() && link.plan.isOwn(message.target());
-        if (link.plan.isOwn(message.sender())) {
-            link.tally.increment(Count.ADDRESS_CONFLICTS);
+        boolean asksUs = message.isRequest() && link.config.isOwn(message.target());
+        if (link.config.isOwn(message.sender())) {
+            link.counters.increment(Count.ADDRESS_CONFLICTS);
             Log.warn("the host " + from.gid() + " also has the address " + message.sender()
                     + "; give one of the two another");
         } else if (hardware != null && !message.sender().isUnspecified()) {
@@ -108,50 +109,54 @@ final class Neighbours {
         }
     }
 
-    private void learn(Resolution message, HardwareAddress.Flagged hardware, boolean isNeeded) {
+    private void learn(ArpNdMessage message, HardwareAddress.Flagged hardware, boolean isNeeded) {
         Entry known = entries.get(message.sender());
         Entry entry = known == null && isNeeded ? add(message.sender()) : known;
-        Station before = entry == null ? null : entry.station;
+        RemoteInterface before = entry == null ? null : entry.remote;
         if (entry == null || (before != null && !message.overrides() && !before.address.equals(hardware.address()))) {
             return;
         }
-        Station station = Station.hold(link, hardware.address());
-        station.connects = hardware.connects();
-        station.isAnswering = true;
-        entry.station = station;
+        RemoteInterface remote = RemoteInterface.retain(link, hardware.address());
+        remote.supportsConnectedMode = hardware.connects();
+        remote.isAnswering = true;
+        entry.remote = remote;
         if (before != null) {
             before.release();
         }
         entry.probes = 0;
         entry.heardAt = link.now;
         entry.probeAt = link.now + TRUST_NANOS;
-        link.backlog.resume(entry.held);
+        link.pending.resume(entry.held);
     }
 
-    private void answer(Resolution question, HardwareAddress to) {
-        Station station = Station.hold(link, to);
+    private void answer(ArpNdMessage question, HardwareAddress to) {
+        RemoteInterface remote = RemoteInterface.retain(link, to);
         boolean toAll = question.sender().isIpv6() && question.sender().isUnspecified();
-        link.egress.sendControl(
-                new Resolution(false, /* sender= */ question.target(), link.own, /* target= */ question.sender(), true),
-                toAll ? null : station);
-        station.release();
+        link.transmit.sendControl(
+                new ArpNdMessage(
+                        false,
+                        /* sender= */ question.target(),
+                        link.localAddress,
+                        /* target= */ question.sender(),
+                        true),
+                toAll ? null : remote);
+        remote.release();
     }
 
     void onTick() {
         if (announced < ANNOUNCEMENTS && link.now - announceAt >= 0) {
             announced++;
             announceAt = link.now + PROBE_NANOS;
-            link.plan.addresses().stream()
-                    .map(Prefix::address)
-                    .forEach(own ->
-                            link.egress.sendControl(new Resolution(!own.isIpv6(), own, link.own, own, true), null));
+            link.config.addresses().stream()
+                    .map(IpPrefix::address)
+                    .forEach(own -> link.transmit.sendControl(
+                            new ArpNdMessage(!own.isIpv6(), own, link.localAddress, own, true), null));
         }
         int budget = PROBES_PER_TICK;
         for (Entry entry : List.copyOf(entries.values())) {
-            boolean isDue =
-                    link.now - entry.probeAt >= 0 && (entry.station == null || entry.usedAt - entry.heardAt > 0);
+            boolean isDue = link.now - entry.probeAt >= 0 && (entry.remote == null || entry.usedAt - entry.heardAt > 0);
             if (link.now - entry.usedAt > UNUSED_NANOS
-                    || (isDue && entry.probes >= (entry.station == null ? PROBES : PROBES_OF_THE_KNOWN))) {
+                    || (isDue && entry.probes >= (entry.remote == null ? PROBES : PROBES_OF_THE_KNOWN))) {
                 entries.remove(entry.address);
                 forget(entry);
             } else if (isDue && budget-- > 0) {
@@ -161,17 +166,17 @@ final class Neighbours {
     }
 
     private static final class Entry {
-        final Ip address;
-        final Backlog.Queue held = new Backlog.Queue();
+        final IpAddress address;
+        final PendingPackets.Queue held = new PendingPackets.Queue();
         long usedAt;
         long heardAt;
         long probeAt;
         int probes;
 
         @Nullable
-        Station station;
+        RemoteInterface remote;
 
-        Entry(Ip address, long now) {
+        Entry(IpAddress address, long now) {
             this.address = address;
             usedAt = now;
         }

@@ -10,15 +10,15 @@ import dev.verbena.Region;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A ring of posted buffers, and the queue that reports them. A receive's id is where its buffer starts. */
-final class Receives {
+/** A ring of posted receive buffers, and their completion queue. A work request's id is the offset of its buffer. */
+final class ReceiveRing {
     final CompletionQueue completions;
     final MemorySegment memory;
     private final Region region;
     private final int size;
     private @Nullable ReceiveQueue queue;
 
-    Receives(Link link, int count, int size) throws RdmaException {
+    ReceiveRing(LinkEngine link, int count, int size) throws RdmaException {
         this.size = size;
         region = link.owned.add(link.domain.allocate((long) count * size));
         completions = link.owned.add(link.device.createCompletionQueue(count));

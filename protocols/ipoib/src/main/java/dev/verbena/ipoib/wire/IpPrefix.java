@@ -7,19 +7,19 @@ import java.net.InetAddress;
  *
  * @param length as it is written, so at most 32 for IPv4
  */
-public record Prefix(Ip address, int length) {
+public record IpPrefix(IpAddress address, int length) {
     /** An address alone stands for itself. */
-    public static Prefix parse(String text) {
+    public static IpPrefix parse(String text) {
         String[] parts = text.strip().split("/", 2);
         try {
             // The JDK would take 10.1 for 10.0.0.1.
             if (parts[0].matches("(\\d+\\.){3}\\d+|[^%]*:[^%]*")
                     && (parts.length == 1 || parts[1].matches("\\d{1,3}"))) {
-                Ip address = Ip.of(InetAddress.ofLiteral(parts[0]));
+                IpAddress address = IpAddress.of(InetAddress.ofLiteral(parts[0]));
                 int most = address.isIpv6() ? 128 : 32;
                 int length = parts.length == 1 ? most : Integer.parseInt(parts[1]);
                 if (length <= most) {
-                    return new Prefix(address, length);
+                    return new IpPrefix(address, length);
                 }
             }
         } catch (IllegalArgumentException notAnAddress) {
@@ -30,11 +30,11 @@ public record Prefix(Ip address, int length) {
     }
 
     /** The port has no GUID, so its GID, folded in half, stands in (RFC 4391, 8). */
-    public static Prefix linkLocal(Ip gid) {
-        return new Prefix(new Ip(0xFE80L << 48, gid.low() ^ (gid.high() * 0x9E37_79B9_7F4A_7C15L)), 64);
+    public static IpPrefix linkLocal(IpAddress gid) {
+        return new IpPrefix(new IpAddress(0xFE80L << 48, gid.low() ^ (gid.high() * 0x9E37_79B9_7F4A_7C15L)), 64);
     }
 
-    public boolean contains(Ip other) {
+    public boolean contains(IpAddress other) {
         long high = address.high() ^ other.high();
         int common = high != 0
                 ? Long.numberOfLeadingZeros(high)
@@ -42,7 +42,7 @@ public record Prefix(Ip address, int length) {
         return other.isIpv6() == address.isIpv6() && common >= (address.isIpv6() ? length : 96 + length);
     }
 
-    public boolean hasBroadcast(Ip other) {
+    public boolean hasBroadcast(IpAddress other) {
         long hosts = (1L << (32 - length)) - 1;
         return !address.isIpv6() && length < 31 && contains(other) && (other.low() & hosts) == hosts;
     }

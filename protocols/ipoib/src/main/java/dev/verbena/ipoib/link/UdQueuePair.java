@@ -13,45 +13,45 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.Tally.Count;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Packet;
+import dev.verbena.ipoib.link.LinkCounters.Count;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPacket;
 import org.jspecify.annotations.Nullable;
 
-/** The link's one datagram queue pair. */
-final class Datagrams implements CompletionHandler {
+/** The link's one UD queue pair. */
+final class UdQueuePair implements CompletionHandler {
     static final int SENDS = 512;
 
-    /** Adapters give their groups and look-ups this one, and no other. */
-    static final int QUEUE_KEY = DatagramService.STANDARD_QUEUE_KEY;
+    /** Adapters use only this Q_Key for multicast groups and look-ups. */
+    static final int Q_KEY = DatagramService.STANDARD_QUEUE_KEY;
 
     private static final int RECEIVES = 1024;
     private static final int LARGEST = 4096;
 
     final QueuePair queuePair;
-    final Receives receives;
-    private final Link link;
-    private final Ip source = new Ip();
+    final ReceiveRing receives;
+    private final LinkEngine link;
+    private final IpAddress source = new IpAddress();
 
-    Datagrams(Link link) throws RdmaException {
+    UdQueuePair(LinkEngine link) throws RdmaException {
         this.link = link;
-        receives = new Receives(link, RECEIVES, NetworkHeader.BYTES + LARGEST);
-        queuePair = link.owned.add(link.domain.createQueuePair(QueuePairOptions.datagram(link.sent)
+        receives = new ReceiveRing(link, RECEIVES, NetworkHeader.BYTES + LARGEST);
+        queuePair = link.owned.add(link.domain.createQueuePair(QueuePairOptions.datagram(link.sendCompletions)
                 .withReceiveCompletions(receives.completions)
                 .withDepths(SENDS, RECEIVES)
                 .withSegments(1, 1)
                 .withInlineSize(0)
                 .withEvents(link.events)));
         receives.postAllOn(queuePair.receiveQueue());
-        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, QUEUE_KEY));
+        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, Q_KEY));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
     }
 
     /** Returns null if the fabric has no way there. */
     @Nullable
-    Destination open(Ip host, int number) {
+    Destination open(IpAddress host, int number) {
         try {
-            return new Destination(link.domain.createAddressHandle(host.toInetAddress()), number, QUEUE_KEY);
+            return new Destination(link.domain.createAddressHandle(host.toInetAddress()), number, Q_KEY);
         } catch (RdmaException e) {
             Log.warn("IPoIB cannot send to " + host + ": " + e.getMessage());
             return null;
@@ -66,21 +66,21 @@ final class Datagrams implements CompletionHandler {
 
     /** Returns whether one more frame fits, even if it goes to every peer. */
     boolean hasRoom() {
-        return queuePair.sendQueue().available() > link.plan.peers().size();
+        return queuePair.sendQueue().available() > link.config.peers().size();
     }
 
     void send(int slot, int length, @Nullable Destination to) {
         if (to == null) {
-            link.tally.increment(Count.DROPPED_UNSENT);
+            link.counters.increment(Count.DROPPED_UNSENT);
             return;
         }
         queuePair
                 .sendQueue()
                 .sendTo(
-                        link.slots.hold(slot),
-                        link.slots.region,
-                        link.slots.frameAt(slot),
-                        (long) Packet.FRAME_HEADER + length,
+                        link.sendBuffers.retain(slot),
+                        link.sendBuffers.region,
+                        link.sendBuffers.frameAt(slot),
+                        (long) IpPacket.FRAME_HEADER + length,
                         to);
     }
 
@@ -88,10 +88,10 @@ final class Datagrams implements CompletionHandler {
     public void onDatagram(QueuePair own, long at, Opcode opcode, long length, int immediate, int sender) {
         source.set(NetworkHeader.sourceGidHigh(receives.memory, at), NetworkHeader.sourceGidLow(receives.memory, at));
         try {
-            if (!link.plan.admits(source)) {
-                link.tally.add(Count.DROPPED_NOT_ADMITTED, isEcho(sender) ? 0 : 1);
+            if (!link.config.admits(source)) {
+                link.counters.add(Count.DROPPED_NOT_ADMITTED, isEcho(sender) ? 0 : 1);
             } else if (!isEcho(sender)) {
-                link.ingress.take(
+                link.receive.take(
                         receives.memory, at + NetworkHeader.BYTES, (int) length - NetworkHeader.BYTES, source, sender);
             }
         } finally {
@@ -101,7 +101,7 @@ final class Datagrams implements CompletionHandler {
 
     /** A group's datagrams come back to their sender. */
     private boolean isEcho(int sender) {
-        return sender == link.own.address().queuePair() && source.equals(link.plan.gid());
+        return sender == link.localAddress.address().queuePair() && source.equals(link.config.gid());
     }
 
     /** A receive fails only with its queue pair, which the next tick finds. */

@@ -5,24 +5,27 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.ipoib.wire.Packet;
+import dev.verbena.ipoib.wire.IpPacket;
 import java.lang.foreign.MemorySegment;
 import java.util.stream.IntStream;
 
-/** The buffers that frames leave from. One is free again when all who hold it have let go. The warmest is taken first. */
-final class Slots {
+/**
+ * Reference-counted send buffers, each known by its slot number. The most recently freed is reused first, as it is likeliest to be
+ * cached.
+ */
+final class SendBufferPool {
     final Region region;
     final MemorySegment memory;
     private final int size;
-    private final int[] holders;
+    private final int[] refCounts;
     private final int[] free;
     private int freeCount;
 
-    Slots(ProtectionDomain domain, int count, int mtu) throws RdmaException {
-        size = Math.ceilDiv(Packet.FRAME_HEADER + mtu, 64) * 64;
+    SendBufferPool(ProtectionDomain domain, int count, int mtu) throws RdmaException {
+        size = Math.ceilDiv(IpPacket.FRAME_HEADER + mtu, 64) * 64;
         region = domain.allocate((long) count * size);
         memory = region.segment();
-        holders = new int[count];
+        refCounts = new int[count];
         free = IntStream.range(0, count).toArray();
         freeCount = count;
     }
@@ -33,7 +36,7 @@ final class Slots {
 
     int take() {
         int slot = free[--freeCount];
-        holders[slot] = 1;
+        refCounts[slot] = 1;
         return slot;
     }
 
@@ -42,11 +45,11 @@ final class Slots {
     }
 
     long packetAt(int slot) {
-        return frameAt(slot) + Packet.FRAME_HEADER;
+        return frameAt(slot) + IpPacket.FRAME_HEADER;
     }
 
-    void label(int slot, char etherType) {
-        memory.set(Packet.INT, frameAt(slot), etherType << 16);
+    void putHeader(int slot, char etherType) {
+        memory.set(IpPacket.INT, frameAt(slot), etherType << 16);
     }
 
     void fill(int slot, byte[] packet) {
@@ -54,13 +57,13 @@ final class Slots {
     }
 
     /** Returns the slot, to post as a request's id. */
-    int hold(int slot) {
-        holders[slot]++;
+    int retain(int slot) {
+        refCounts[slot]++;
         return slot;
     }
 
     void release(int slot) {
-        if (--holders[slot] == 0) {
+        if (--refCounts[slot] == 0) {
             free[freeCount++] = slot;
         }
     }

@@ -18,11 +18,11 @@ import dev.verbena.Reason;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.Connection.Service;
-import dev.verbena.ipoib.link.Tally.Count;
+import dev.verbena.ipoib.link.LinkCounters.Count;
+import dev.verbena.ipoib.link.RcConnection.Service;
 import dev.verbena.ipoib.wire.HardwareAddress;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Packet;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPacket;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -36,19 +36,25 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Connected mode (RFC 4755): connections are made when a packet needs one, share their receives, and stay until another needs their place. */
-final class Connections implements CompletionHandler, AutoCloseable {
+/**
+ * Connected mode (RFC 4755). Connections are made when a packet needs one, share a receive queue, and stay until the limit on
+ * connections evicts them.
+ */
+final class ConnectedMode implements CompletionHandler, AutoCloseable {
     private static final int MAX_CONNECTIONS = 256;
-    private static final int MAX_FOR_A_STATION = 4;
+    private static final int MAX_PER_REMOTE = 4;
     private static final int RECEIVES = 64;
 
-    /** When all places are taken, one that has been idle for this long gives way. */
+    /** At the limit on connections, one that has been idle for this long is evicted. */
     private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(60);
 
     private static final long RETRY_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final int LONGEST_RETRY = 10;
 
-    /** After so many in a row, a station counts as one without connected mode. A host remembers "too big" for minutes. */
+    /**
+     * After this many failed connects in a row, a remote interface is treated as lacking connected mode. A host remembers "too big"
+     * for minutes.
+     */
     private static final int FAILURES_TO_FALL_BACK = 3;
 
     /**
@@ -60,25 +66,25 @@ final class Connections implements CompletionHandler, AutoCloseable {
             .withTimeout(Duration.ofSeconds(2))
             .withRetries(4, 7);
 
-    final Receives receives;
-    private final Link link;
+    final ReceiveRing receives;
+    private final LinkEngine link;
     private final QueuePairOptions options;
     private final Service firstService;
     private final Map<Acceptor, Service> acceptors = new HashMap<>();
-    private final Set<Connection> all = new LinkedHashSet<>();
+    private final Set<RcConnection> all = new LinkedHashSet<>();
 
     /** Left to close later. Until then they keep the link's queues open. */
     private final List<QueuePair> closing = new ArrayList<>();
 
-    Connections(Link link) throws RdmaException {
+    ConnectedMode(LinkEngine link) throws RdmaException {
         this.link = link;
-        receives = new Receives(link, RECEIVES, Packet.FRAME_HEADER + link.mtu);
+        receives = new ReceiveRing(link, RECEIVES, IpPacket.FRAME_HEADER + link.mtu);
         SharedReceiveQueue shared = link.owned.add(link.domain.createSharedReceiveQueue(RECEIVES, 1));
         receives.postAllOn(shared.receiveQueue());
-        options = QueuePairOptions.reliable(link.sent)
+        options = QueuePairOptions.reliable(link.sendCompletions)
                 .withReceiveCompletions(receives.completions)
                 .withSharedReceives(shared)
-                .withDepths(Connection.WINDOW, 1)
+                .withDepths(RcConnection.WINDOW, 1)
                 .withSegments(1, 1)
                 .withInlineSize(0)
                 .withEvents(link.events);
@@ -89,47 +95,50 @@ final class Connections implements CompletionHandler, AutoCloseable {
                     link.owned.add(link.device
                             .connectionManager()
                             .listen(
-                                    link.plan.portOn(link.plan.gid()),
+                                    link.config.portOn(link.config.gid()),
                                     service == Service.PORT
                                             ? plain
                                             : plain.withServiceId(service.firstId
-                                                    + link.own.address().queuePair()))),
+                                                    + link.localAddress
+                                                            .address()
+                                                            .queuePair()))),
                     service);
         }
     }
 
     /** Starts to connect, if it is time to. Returns whether a connection is worth waiting for. */
-    boolean want(Station station) {
-        if (station.connects && station.attempt == null && link.now - station.retryAt >= 0) {
-            connect(station, firstService);
+    boolean ensureConnecting(RemoteInterface remote) {
+        if (remote.supportsConnectedMode && remote.attempt == null && link.now - remote.retryAt >= 0) {
+            connect(remote, firstService);
         }
-        return station.connects && station.failures < FAILURES_TO_FALL_BACK;
+        return remote.supportsConnectedMode && remote.failures < FAILURES_TO_FALL_BACK;
     }
 
-    private void connect(Station station, Service service) {
-        Connection connection = open(station.address, service, true);
+    private void connect(RemoteInterface remote, Service service) {
+        RcConnection connection = open(remote.address, service, true);
         if (connection == null) {
-            onFailed(station);
+            onFailed(remote);
             return;
         }
-        station.attempt = connection;
-        ConnectParameters parameters = PARAMETERS.withPrivateData(Offer.of(link).toBytes());
+        remote.attempt = connection;
+        ConnectParameters parameters =
+                PARAMETERS.withPrivateData(CmPrivateData.of(link).toBytes());
         link.device
                 .connectionManager()
                 .startConnect(
                         connection.queuePair,
-                        link.plan.portOn(station.address.gid()),
+                        link.config.portOn(remote.address.gid()),
                         service == Service.PORT
                                 ? parameters
-                                : parameters.withServiceId(service.firstId + station.address.queuePair()));
+                                : parameters.withServiceId(service.firstId + remote.address.queuePair()));
     }
 
-    private @Nullable Connection open(HardwareAddress peer, Service service, boolean isOurs) {
+    private @Nullable RcConnection open(HardwareAddress peer, Service service, boolean isOurs) {
         try {
             if (all.size() < MAX_CONNECTIONS || closeLongestIdle()) {
-                Connection connection = new Connection(link, peer, service, isOurs, options);
+                RcConnection connection = new RcConnection(link, peer, service, isOurs, options);
                 all.add(connection);
-                connection.station.connections.add(connection);
+                connection.remote.connections.add(connection);
                 return connection;
             }
         } catch (RdmaException | LimitExceededException e) {
@@ -140,7 +149,7 @@ final class Connections implements CompletionHandler, AutoCloseable {
 
     /** Returns whether that has made room. */
     private boolean closeLongestIdle() {
-        Optional<Connection> idle = all.stream()
+        Optional<RcConnection> idle = all.stream()
                 .filter(one -> !one.hasEnded && one.inFlight == 0 && link.now - one.activeAt > IDLE_NANOS)
                 .max(Comparator.comparingLong(one -> link.now - one.activeAt));
         idle.ifPresent(connection -> {
@@ -150,15 +159,15 @@ final class Connections implements CompletionHandler, AutoCloseable {
         return idle.isPresent();
     }
 
-    private void onFailed(Station station) {
-        station.failures = Math.min(station.failures + 1, LONGEST_RETRY);
-        retryLater(station);
+    private void onFailed(RemoteInterface remote) {
+        remote.failures = Math.min(remote.failures + 1, LONGEST_RETRY);
+        retryLater(remote);
     }
 
-    private void retryLater(Station station) {
-        link.tally.increment(Count.CONNECTIONS_FAILED);
-        station.isAnswering = false;
-        station.retryAt = link.now + Math.max(1, station.failures) * RETRY_NANOS;
+    private void retryLater(RemoteInterface remote) {
+        link.counters.increment(Count.CONNECTIONS_FAILED);
+        remote.isAnswering = false;
+        remote.retryAt = link.now + Math.max(1, remote.failures) * RETRY_NANOS;
     }
 
     void onEvent(Event event) {
@@ -176,9 +185,9 @@ final class Connections implements CompletionHandler, AutoCloseable {
         }
     }
 
-    private Optional<Connection> find(QueuePair queuePair) {
+    private Optional<RcConnection> find(QueuePair queuePair) {
         // The links of a device share their events.
-        return queuePair.attachment() instanceof Connection connection
+        return queuePair.attachment() instanceof RcConnection connection
                         && all.contains(connection)
                         && !connection.hasEnded
                 ? Optional.of(connection)
@@ -186,107 +195,110 @@ final class Connections implements CompletionHandler, AutoCloseable {
     }
 
     private void onRequest(ConnectRequest request, Service service) {
-        Ip host = Ip.of(request.peer().address().getAddress());
-        Offer offer = Offer.parse(request.peer().privateData());
-        Connection connection = null;
-        if (offer == null || !link.plan.admits(host)) {
-            link.tally.increment(offer == null ? Count.DROPPED_MALFORMED : Count.DROPPED_NOT_ADMITTED);
+        IpAddress host = IpAddress.of(request.peer().address().getAddress());
+        CmPrivateData privateData = CmPrivateData.parse(request.peer().privateData());
+        RcConnection connection = null;
+        if (privateData == null || !link.config.admits(host)) {
+            link.counters.increment(privateData == null ? Count.DROPPED_MALFORMED : Count.DROPPED_NOT_ADMITTED);
         } else {
-            HardwareAddress peer = new HardwareAddress(offer.queuePair(), host);
+            HardwareAddress peer = new HardwareAddress(privateData.udQpn(), host);
             connection = service == Service.LINUX || yieldsTo(peer) ? open(peer, service, false) : null;
         }
         if (connection == null) {
-            request.reject(Offer.of(link).toBytes());
+            request.reject(CmPrivateData.of(link).toBytes());
             return;
         }
-        Station station = connection.station;
-        station.retryAt = service == Service.LINUX ? station.retryAt : link.now + RETRY_NANOS;
+        RemoteInterface remote = connection.remote;
+        remote.retryAt = service == Service.LINUX ? remote.retryAt : link.now + RETRY_NANOS;
         request.startAccept(
-                connection.queuePair, PARAMETERS.withPrivateData(Offer.of(link).toBytes()));
-        if (station.connections.size() > MAX_FOR_A_STATION) {
-            end(station.connections.getFirst());
+                connection.queuePair,
+                PARAMETERS.withPrivateData(CmPrivateData.of(link).toBytes()));
+        if (remote.connections.size() > MAX_PER_REMOTE) {
+            end(remote.connections.getFirst());
         }
     }
 
     /** Of two requests that cross, the one to the smaller address is accepted (RFC 4755, 3.3). */
     private boolean yieldsTo(HardwareAddress peer) {
-        Station station = link.stations.get(peer);
-        if (station == null || station.attempt == null) {
+        RemoteInterface remote = link.remotes.get(peer);
+        if (remote == null || remote.attempt == null) {
             return true;
         }
-        link.tally.increment(Count.REQUESTS_CROSSED);
-        boolean yields = link.own.address().compareTo(peer) < 0;
+        link.counters.increment(Count.REQUESTS_CROSSED);
+        boolean yields = link.localAddress.address().compareTo(peer) < 0;
         if (yields) {
-            end(station.attempt);
+            end(remote.attempt);
         }
         return yields;
     }
 
-    private void onConnected(Connection connection, PeerInfo peer) {
-        Station station = connection.station;
-        Offer offer = Offer.parse(peer.privateData());
-        // A port, unlike a service ID, also leads to the interface that took the station's place.
-        if (offer == null || offer.queuePair() != station.address.queuePair()) {
+    private void onConnected(RcConnection connection, PeerInfo peer) {
+        RemoteInterface remote = connection.remote;
+        CmPrivateData privateData = CmPrivateData.parse(peer.privateData());
+        // A port, unlike a service ID, also leads to the interface that replaced the remote one.
+        if (privateData == null || privateData.udQpn() != remote.address.queuePair()) {
             end(connection);
-            onFailed(station);
+            onFailed(remote);
             return;
         }
-        connection.mtu = offer.receiveSize() - Packet.FRAME_HEADER;
+        connection.mtu = privateData.receiveMtu() - IpPacket.FRAME_HEADER;
         connection.isEstablished = true;
-        link.tally.increment(connection.isOurs ? Count.CONNECTIONS_MADE : Count.CONNECTIONS_ACCEPTED);
-        link.tally.increment(Count.CONNECTIONS_OPEN);
-        station.attempt = connection.isOurs ? null : station.attempt;
+        link.counters.increment(connection.isActiveSide ? Count.CONNECTIONS_MADE : Count.CONNECTIONS_ACCEPTED);
+        link.counters.increment(Count.CONNECTIONS_OPEN);
+        remote.attempt = connection.isActiveSide ? null : remote.attempt;
         if (connection.maySend()) {
-            station.sender = connection;
-            station.failures = 0;
-            link.backlog.resume(station.held);
+            remote.sender = connection;
+            remote.failures = 0;
+            link.pending.resume(remote.held);
         }
     }
 
-    private void onConnectFailed(Connection connection, Failure failure) {
+    private void onConnectFailed(RcConnection connection, Failure failure) {
         end(connection);
-        if (connection.isOurs && failure.reason() == Reason.REFUSED && connection.service != Service.PORT) {
-            connect(connection.station, connection.service == Service.STANDARD ? Service.LINUX : Service.PORT);
-        } else if (connection.isOurs && failure.reason() == Reason.UNREACHABLE && !connection.station.isAnswering) {
-            // A station that is paused or cut off has not lost its connected mode.
-            retryLater(connection.station);
-        } else if (connection.isOurs) {
-            onFailed(connection.station);
+        if (connection.isActiveSide && failure.reason() == Reason.REFUSED && connection.service != Service.PORT) {
+            connect(connection.remote, connection.service == Service.STANDARD ? Service.LINUX : Service.PORT);
+        } else if (connection.isActiveSide
+                && failure.reason() == Reason.UNREACHABLE
+                && !connection.remote.isAnswering) {
+            // A remote interface that is paused or cut off has not lost its connected mode.
+            retryLater(connection.remote);
+        } else if (connection.isActiveSide) {
+            onFailed(connection.remote);
         }
     }
 
-    /** It is closed once its flushed frames have given their slots back. */
-    private void end(Connection connection) {
-        Station station = connection.station;
+    /** The queue pair is closed once its flushed Sends have released their buffers. */
+    private void end(RcConnection connection) {
+        RemoteInterface remote = connection.remote;
         connection.hasEnded = true;
         connection.queuePair.disconnect();
-        link.tally.add(Count.CONNECTIONS_OPEN, connection.isEstablished ? -1 : 0);
-        station.attempt = connection.equals(station.attempt) ? null : station.attempt;
-        station.connections.remove(connection);
-        station.sender = station.connections.reversed().stream()
-                .filter(Connection::maySend)
+        link.counters.add(Count.CONNECTIONS_OPEN, connection.isEstablished ? -1 : 0);
+        remote.attempt = connection.equals(remote.attempt) ? null : remote.attempt;
+        remote.connections.remove(connection);
+        remote.sender = remote.connections.reversed().stream()
+                .filter(RcConnection::maySend)
                 .findFirst()
                 .orElse(null);
     }
 
-    private void remove(Connection connection) {
+    private void remove(RcConnection connection) {
         all.remove(connection);
         connection.queuePair.sendQueue().handOver();
         connection.queuePair.closeLater();
         closing.add(connection.queuePair);
-        connection.station.release();
+        connection.remote.release();
     }
 
     void onTick() {
         closing.removeIf(QueuePair::isClosed);
-        for (Connection connection : List.copyOf(all)) {
+        for (RcConnection connection : List.copyOf(all)) {
             if (connection.hasEnded && connection.inFlight == 0) {
                 remove(connection);
             }
         }
-        for (Station station : link.stations.values()) {
-            if (!station.held.isEmpty() && !want(station)) {
-                link.backlog.resume(station.held);
+        for (RemoteInterface remote : link.remotes.values()) {
+            if (!remote.held.isEmpty() && !ensureConnecting(remote)) {
+                link.pending.resume(remote.held);
             }
         }
     }
@@ -294,10 +306,10 @@ final class Connections implements CompletionHandler, AutoCloseable {
     @Override
     public void onCompletion(QueuePair queuePair, long at, Opcode opcode, Status status, long length, int immediate) {
         try {
-            if (status == Status.SUCCESS && queuePair.attachment() instanceof Connection connection) {
+            if (status == Status.SUCCESS && queuePair.attachment() instanceof RcConnection connection) {
                 connection.activeAt = link.now;
-                HardwareAddress from = connection.station.address;
-                link.ingress.take(receives.memory, at, (int) length, from.gid(), from.queuePair());
+                HardwareAddress from = connection.remote.address;
+                link.receive.take(receives.memory, at, (int) length, from.gid(), from.queuePair());
             }
         } finally {
             receives.post(at);

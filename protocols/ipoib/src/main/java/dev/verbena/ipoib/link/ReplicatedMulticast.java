@@ -8,7 +8,7 @@ import dev.verbena.DatagramService;
 import dev.verbena.Destination;
 import dev.verbena.Event;
 import dev.verbena.RdmaException;
-import dev.verbena.ipoib.wire.Ip;
+import dev.verbena.ipoib.wire.IpAddress;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -17,30 +17,32 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Broadcast and multicast on a fabric that has neither: each peer gets a copy. The connection manager tells their queue pairs. */
-final class Peers implements Medium {
+final class ReplicatedMulticast implements MulticastTransport {
     private static final Duration PATIENCE = Duration.ofSeconds(1);
     private static final long REFRESH_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-    private final Link link;
+    private final LinkEngine link;
     private final Acceptor acceptor;
     private final List<Peer> peers;
-    private final Map<Ip, Peer> byHost = new HashMap<>();
+    private final Map<IpAddress, Peer> byHost = new HashMap<>();
 
-    Peers(Link link) throws RdmaException {
+    ReplicatedMulticast(LinkEngine link) throws RdmaException {
         this.link = link;
         acceptor = link.owned.add(link.device
                 .connectionManager()
                 .listen(
-                        link.plan.portOn(link.plan.gid()),
+                        link.config.portOn(link.config.gid()),
                         AcceptorOptions.defaults().forDatagrams().withEvents(link.events)));
-        peers = link.plan.peers().stream().map(host -> new Peer(host, link.now)).toList();
+        peers = link.config.peers().stream()
+                .map(host -> new Peer(host, link.now))
+                .toList();
         peers.forEach(peer -> byHost.put(peer.host, peer));
     }
 
     @Override
-    public void send(int slot, int length, Ip group) {
+    public void send(int slot, int length, IpAddress group) {
         for (int index = 0; index < peers.size(); index++) {
-            link.datagrams.send(slot, length, peers.get(index).destination);
+            link.ud.send(slot, length, peers.get(index).destination);
         }
     }
 
@@ -52,10 +54,10 @@ final class Peers implements Medium {
                 link.device
                         .connectionManager()
                         .startLookUp(
-                                link.plan.portOn(peer.host),
+                                link.config.portOn(peer.host),
                                 ConnectParameters.defaults()
                                         .withTimeout(PATIENCE)
-                                        .withPrivateData(Offer.of(link).toBytes()),
+                                        .withPrivateData(CmPrivateData.of(link).toBytes()),
                                 link.events);
             }
         }
@@ -66,42 +68,43 @@ final class Peers implements Medium {
     public void onEvent(Event event) {
         if (event instanceof Event.ConnectRequested(ConnectRequest request)
                 && request.acceptor().equals(acceptor)) {
-            Ip host = Ip.of(request.peer().address().getAddress());
-            Offer offer = Offer.parse(request.peer().privateData());
-            if (offer == null || !link.plan.admits(host)) {
+            IpAddress host = IpAddress.of(request.peer().address().getAddress());
+            CmPrivateData privateData = CmPrivateData.parse(request.peer().privateData());
+            if (privateData == null || !link.config.admits(host)) {
                 request.reject("this host is not a peer");
             } else {
-                request.answer(link.datagrams.queuePair, new byte[0]);
-                note(host, offer.queuePair());
+                request.answer(link.ud.queuePair, new byte[0]);
+                note(host, privateData.udQpn());
             }
         } else if (event instanceof Event.ServiceFound(DatagramService service)
                 && service.address()
-                        .equals(link.plan.portOn(Ip.of(service.address().getAddress())))) {
-            note(Ip.of(service.address().getAddress()), service.queuePair());
+                        .equals(link.config.portOn(
+                                IpAddress.of(service.address().getAddress())))) {
+            note(IpAddress.of(service.address().getAddress()), service.queuePair());
         }
     }
 
-    private void note(Ip host, int queuePair) {
+    private void note(IpAddress host, int queuePair) {
         Peer peer = byHost.get(host);
         if (peer != null && (peer.destination == null || peer.destination.queuePair() != queuePair)) {
-            Datagrams.close(peer.destination);
-            peer.destination = link.datagrams.open(host, queuePair);
+            UdQueuePair.close(peer.destination);
+            peer.destination = link.ud.open(host, queuePair);
         }
     }
 
     @Override
     public void close() {
-        peers.forEach(peer -> Datagrams.close(peer.destination));
+        peers.forEach(peer -> UdQueuePair.close(peer.destination));
     }
 
     private static final class Peer {
-        final Ip host;
+        final IpAddress host;
         long askAt;
 
         @Nullable
         Destination destination;
 
-        Peer(Ip host, long now) {
+        Peer(IpAddress host, long now) {
             this.host = host;
             askAt = now;
         }

@@ -13,36 +13,36 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The data path refills one of its own for each packet, so as not to allocate. Whoever keeps an address keeps a {@link #copy}.
  */
-public final class Ip implements Comparable<Ip> {
+public final class IpAddress implements Comparable<IpAddress> {
     private static final long MAPPED = 0xFFFFL << 32;
 
     private long high;
     private long low;
 
-    public Ip() {}
+    public IpAddress() {}
 
-    public Ip(long high, long low) {
+    public IpAddress(long high, long low) {
         set(high, low);
     }
 
-    public static Ip of(InetAddress address) {
-        return new Ip().read(MemorySegment.ofArray(address.getAddress()), 0, address instanceof Inet6Address);
+    public static IpAddress of(InetAddress address) {
+        return new IpAddress().read(MemorySegment.ofArray(address.getAddress()), 0, address instanceof Inet6Address);
     }
 
-    public Ip set(long first, long second) {
+    public IpAddress set(long first, long second) {
         high = first;
         low = second;
         return this;
     }
 
-    public Ip read(MemorySegment bytes, long at, boolean ipv6) {
+    public IpAddress read(MemorySegment bytes, long at, boolean ipv6) {
         return ipv6
-                ? set(bytes.get(Packet.LONG, at), bytes.get(Packet.LONG, at + Long.BYTES))
-                : set(0, MAPPED | Integer.toUnsignedLong(bytes.get(Packet.INT, at)));
+                ? set(bytes.get(IpPacket.LONG, at), bytes.get(IpPacket.LONG, at + Long.BYTES))
+                : set(0, MAPPED | Integer.toUnsignedLong(bytes.get(IpPacket.INT, at)));
     }
 
-    public Ip copy() {
-        return new Ip(high, low);
+    public IpAddress copy() {
+        return new IpAddress(high, low);
     }
 
     long high() {
@@ -81,13 +81,13 @@ public final class Ip implements Comparable<Ip> {
     }
 
     @Override
-    public int compareTo(Ip other) {
+    public int compareTo(IpAddress other) {
         return high != other.high ? Long.compareUnsigned(high, other.high) : Long.compareUnsigned(low, other.low);
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof Ip that && high == that.high && low == that.low;
+        return other instanceof IpAddress that && high == that.high && low == that.low;
     }
 
     @Override

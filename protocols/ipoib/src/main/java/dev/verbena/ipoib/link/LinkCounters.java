@@ -10,8 +10,8 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A link's counters. Its thread adds, and any may read. */
-final class Tally {
+/** A link's counters. Only the polling thread adds to them, and any thread may read them. */
+final class LinkCounters {
     enum Count {
         PACKETS_SENT,
         PACKETS_SENT_CONNECTED,
@@ -38,7 +38,7 @@ final class Tally {
 
     private final Map<Count, AtomicLong> counts = new EnumMap<>(Count.class);
 
-    Tally() {
+    LinkCounters() {
         EnumSet.allOf(Count.class).forEach(name -> counts.put(name, new AtomicLong()));
     }
 

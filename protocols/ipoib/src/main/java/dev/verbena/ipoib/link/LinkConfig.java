@@ -1,40 +1,40 @@
 package dev.verbena.ipoib.link;
 
-import dev.verbena.ipoib.wire.GroupIds;
-import dev.verbena.ipoib.wire.Ip;
-import dev.verbena.ipoib.wire.Prefix;
+import dev.verbena.ipoib.wire.IpAddress;
+import dev.verbena.ipoib.wire.IpPrefix;
+import dev.verbena.ipoib.wire.MulticastGids;
 import java.net.InetSocketAddress;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a link is to be.
+ * The configuration of one link.
  *
  * @param gid the device's address on the fabric
  * @param allowed networks of the fabric. If there are neither these nor peers, all hosts are admitted
  * @param barred networks whose hosts are admitted only as peers
  * @param multicasts whether no peers were listed
  */
-public record Plan(
-        Ip gid,
+public record LinkConfig(
+        IpAddress gid,
         int network,
-        boolean connects,
-        List<Prefix> addresses,
-        List<Ip> gateways,
-        List<Ip> peers,
-        List<Prefix> allowed,
-        List<Prefix> barred,
+        boolean connectedMode,
+        List<IpPrefix> addresses,
+        List<IpAddress> gateways,
+        List<IpAddress> peers,
+        List<IpPrefix> allowed,
+        List<IpPrefix> barred,
         boolean multicasts) {
     private static final int FIRST_PORT = 4391;
 
     /** Returns where a host takes the look-ups, and the requests that cannot name a service ID. */
-    InetSocketAddress portOn(Ip host) {
+    InetSocketAddress portOn(IpAddress host) {
         return new InetSocketAddress(host.toInetAddress(), FIRST_PORT + network);
     }
 
     // The loops on the data path count, since an iterator is an allocation.
 
-    public boolean admits(Ip host) {
+    public boolean admits(IpAddress host) {
         return peers.contains(host)
                 || (((multicasts && allowed.isEmpty()) || covering(allowed, host) != null)
                         && covering(barred, host) == null);
@@ -44,20 +44,20 @@ public record Plan(
         return addresses.stream().anyMatch(own -> own.address().isIpv6());
     }
 
-    boolean isOwn(Ip address) {
+    boolean isOwn(IpAddress address) {
         return addresses.stream().anyMatch(own -> own.address().equals(address));
     }
 
-    boolean isBroadcast(Ip address) {
+    boolean isBroadcast(IpAddress address) {
         for (int index = 0; index < addresses.size(); index++) {
             if (addresses.get(index).hasBroadcast(address)) {
                 return true;
             }
         }
-        return address.equals(GroupIds.BROADCAST);
+        return address.equals(MulticastGids.BROADCAST);
     }
 
-    Ip nextHopTo(Ip destination) {
+    IpAddress nextHopTo(IpAddress destination) {
         for (int index = 0; index < gateways.size(); index++) {
             if (gateways.get(index).isIpv6() == destination.isIpv6() && covering(addresses, destination) == null) {
                 return gateways.get(index);
@@ -68,18 +68,18 @@ public record Plan(
 
     /** Returns null if the link has no address of that version. */
     @Nullable
-    Ip sourceFor(Ip destination) {
-        Prefix near = covering(addresses, destination);
+    IpAddress sourceFor(IpAddress destination) {
+        IpPrefix near = covering(addresses, destination);
         return near != null
                 ? near.address()
                 : addresses.stream()
-                        .map(Prefix::address)
+                        .map(IpPrefix::address)
                         .filter(own -> own.isIpv6() == destination.isIpv6())
                         .findFirst()
                         .orElse(null);
     }
 
-    private static @Nullable Prefix covering(List<Prefix> networks, Ip address) {
+    private static @Nullable IpPrefix covering(List<IpPrefix> networks, IpAddress address) {
         for (int index = 0; index < networks.size(); index++) {
             if (networks.get(index).contains(address)) {
                 return networks.get(index);
