@@ -3,10 +3,10 @@ package dev.verbena.sdp;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
-import dev.verbena.sdp.jdk.Factories;
 import dev.verbena.sdp.jdk.Router;
-import dev.verbena.sdp.jdk.Rules;
-import dev.verbena.sdp.stream.Stack;
+import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.jdk.SocketFactories;
+import dev.verbena.sdp.stream.SdpStack;
 import java.net.Proxy;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -29,16 +29,16 @@ import javax.net.SocketFactory;
  * <p>For a program that is not to be changed, give this jar to {@code -javaagent}.
  */
 public final class Sdp implements AutoCloseable {
-    private final Stack stack;
+    private final SdpStack stack;
     private final Router router;
     private final SelectorProvider provider;
 
     Sdp(Device device, LongSupplier clock, Predicate<? super ConnectRequest> filter) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
-        Stack opened = new Stack(device, clock, false, filter);
+        SdpStack opened = new SdpStack(device, clock, false, filter);
         stack = opened;
         router = new Router(
-                Rules.ALL,
+                RoutingRules.ALL,
                 () -> opened,
                 usual instanceof SdpSelectorProvider ours ? ours.router.channels() : usual,
                 () -> new Socket(Proxy.NO_PROXY),
@@ -60,11 +60,11 @@ public final class Sdp implements AutoCloseable {
     }
 
     public SocketFactory socketFactory() {
-        return Factories.sockets(router);
+        return SocketFactories.sockets(router);
     }
 
     public ServerSocketFactory serverSocketFactory() {
-        return Factories.serverSockets(router);
+        return SocketFactories.serverSockets(router);
     }
 
     /** Returns the source of channels, and of the selectors for them. Those selectors take the JDK's channels too. */

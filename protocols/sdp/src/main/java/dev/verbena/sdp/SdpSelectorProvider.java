@@ -1,7 +1,7 @@
 package dev.verbena.sdp;
 
-import dev.verbena.sdp.jdk.Channels;
-import dev.verbena.sdp.jdk.Platform;
+import dev.verbena.sdp.jdk.AgentRouter;
+import dev.verbena.sdp.jdk.ChannelFactory;
 import dev.verbena.sdp.jdk.Router;
 import java.io.IOException;
 import java.net.ProtocolFamily;
@@ -30,7 +30,7 @@ public final class SdpSelectorProvider extends SelectorProvider {
      * @throws IllegalStateException naming the JVM flag that it needs
      */
     public SdpSelectorProvider() {
-        this(Platform.router());
+        this(AgentRouter.router());
     }
 
     SdpSelectorProvider(Router router) {
@@ -39,34 +39,34 @@ public final class SdpSelectorProvider extends SelectorProvider {
 
     /** Returns the {@linkplain Sdp#counters counters} of the sockets that the rules have moved, which are none until the first. */
     public static Map<String, Long> counters() {
-        return Platform.counters();
+        return AgentRouter.counters();
     }
 
     @Override
     public AbstractSelector openSelector() throws IOException {
-        return Channels.selector(this, router);
+        return ChannelFactory.selector(this, router);
     }
 
     @Override
     public SocketChannel openSocketChannel() throws IOException {
-        return Channels.socket(this, router, router.channels().openSocketChannel());
+        return ChannelFactory.socket(this, router, router.channels().openSocketChannel());
     }
 
     @Override
     public SocketChannel openSocketChannel(ProtocolFamily family) throws IOException {
         SocketChannel jdk = router.channels().openSocketChannel(family);
-        return family == StandardProtocolFamily.UNIX ? jdk : Channels.socket(this, router, jdk);
+        return family == StandardProtocolFamily.UNIX ? jdk : ChannelFactory.socket(this, router, jdk);
     }
 
     @Override
     public ServerSocketChannel openServerSocketChannel() throws IOException {
-        return Channels.serverSocket(this, router, router.channels().openServerSocketChannel());
+        return ChannelFactory.serverSocket(this, router, router.channels().openServerSocketChannel());
     }
 
     @Override
     public ServerSocketChannel openServerSocketChannel(ProtocolFamily family) throws IOException {
         ServerSocketChannel jdk = router.channels().openServerSocketChannel(family);
-        return family == StandardProtocolFamily.UNIX ? jdk : Channels.serverSocket(this, router, jdk);
+        return family == StandardProtocolFamily.UNIX ? jdk : ChannelFactory.serverSocket(this, router, jdk);
     }
 
     @Override

@@ -7,8 +7,8 @@ import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
 import dev.verbena.sdp.jdk.Router;
-import dev.verbena.sdp.jdk.Rules;
-import dev.verbena.sdp.stream.Stack;
+import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.stream.SdpStack;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolFamily;
@@ -80,9 +80,9 @@ class CrowdTest {
         Exhausted jdk = new Exhausted();
         try (Network network = new Network(provider);
                 Device device = Verbena.open(DeviceOptions.of(provider));
-                Stack stack = new Stack(device, device::nanoTime, false, _ -> true);
+                SdpStack stack = new SdpStack(device, device::nanoTime, false, _ -> true);
                 ServerSocketChannel listener = new SdpSelectorProvider(
-                                new Router(Rules.ALL, () -> stack, jdk, Socket::new, ServerSocket::new))
+                                new Router(RoutingRules.ALL, () -> stack, jdk, Socket::new, ServerSocket::new))
                         .openServerSocketChannel()
                         .bind(new InetSocketAddress("127.0.0.3", 0));
                 SocketChannel client = network.clientChannels().openSocketChannel()) {

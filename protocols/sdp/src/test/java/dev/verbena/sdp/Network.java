@@ -8,9 +8,9 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.GuardOptions;
 import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
-import dev.verbena.sdp.jdk.Factories;
 import dev.verbena.sdp.jdk.Router;
-import dev.verbena.sdp.jdk.Rules;
+import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.jdk.SocketFactories;
 import dev.verbena.testkit.Pair;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -39,7 +39,7 @@ final class Network implements AutoCloseable {
         serverAddress = kind.equals("roce") ? InetAddress.ofLiteral("127.0.0.2") : clientAddress;
         if (kind.equals("unmoved")) {
             unmoved = new Router(
-                    Rules.of("connect 192.0.2.1 1"),
+                    RoutingRules.of("connect 192.0.2.1 1"),
                     () -> fail("no rule covers a test's address"),
                     SelectorProvider.provider(),
                     Socket::new,
@@ -67,7 +67,7 @@ final class Network implements AutoCloseable {
 
     SocketFactory sockets() {
         if (unmoved != null) {
-            return Factories.sockets(unmoved);
+            return SocketFactories.sockets(unmoved);
         }
         return client == null ? SocketFactory.getDefault() : client.socketFactory();
     }
@@ -86,7 +86,7 @@ final class Network implements AutoCloseable {
 
     ServerSocketFactory serverSockets() {
         if (unmoved != null) {
-            return Factories.serverSockets(unmoved);
+            return SocketFactories.serverSockets(unmoved);
         }
         return server == null ? ServerSocketFactory.getDefault() : server.serverSocketFactory();
     }

@@ -2,7 +2,7 @@ package dev.verbena.sdp.agent;
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.sdp.SdpSelectorProvider;
-import dev.verbena.sdp.jdk.Platform;
+import dev.verbena.sdp.jdk.AgentRouter;
 import dev.verbena.sdp.jdk.RoutedServerSocket;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.stream.ProcessExit;
@@ -32,19 +32,19 @@ public final class SdpAgent {
         instrumentation.redefineModule(
                 Object.class.getModule(),
                 Set.of(),
-                Map.of(Platform.INTERNALS, self, ProcessExit.INTERNALS, self),
-                Map.of(Platform.SOCKETS, self),
+                Map.of(AgentRouter.INTERNALS, self, ProcessExit.INTERNALS, self),
+                Map.of(AgentRouter.SOCKETS, self),
                 Set.of(),
                 Map.of());
         try {
             var _ = DeviceOptions.defaults();
-            Router router = Platform.router();
+            Router router = AgentRouter.router();
             System.setProperty(SelectorProvider.class.getName(), SdpSelectorProvider.class.getName());
             if (!(SelectorProvider.provider() instanceof SdpSelectorProvider)) {
                 throw new IllegalStateException(
                         "channels were in use before SDP's agent; name it before the other agents");
             }
-            Socket.setSocketImplFactory(() -> unchecked(() -> Platform.newSocket(router)));
+            Socket.setSocketImplFactory(() -> unchecked(() -> AgentRouter.newSocket(router)));
             ServerSocket.setSocketFactory(() -> unchecked(() -> new RoutedServerSocket(router)));
         } catch (IOException | IllegalArgumentException | IllegalStateException e) {
             System.err.println("verbena: " + e.getMessage());
@@ -56,7 +56,7 @@ public final class SdpAgent {
         }
     }
 
-    private static SocketImpl unchecked(Router.Maker<SocketImpl> maker) {
+    private static SocketImpl unchecked(Router.IoSupplier<SocketImpl> maker) {
         try {
             return maker.make();
         } catch (IOException e) {

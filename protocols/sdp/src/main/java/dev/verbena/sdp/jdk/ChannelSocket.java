@@ -38,7 +38,7 @@ final class ChannelSocket extends Socket {
     }
 
     /** A channel says with unchecked exceptions what a socket says with checked ones. Its checked ones pass, as in the JDK. */
-    static <T> T asSocket(Router.Maker<T> call) throws IOException {
+    static <T> T asSocket(Router.IoSupplier<T> call) throws IOException {
         try {
             return call.make();
         } catch (AlreadyBoundException e) {
@@ -127,10 +127,10 @@ final class ChannelSocket extends Socket {
     public InputStream getInputStream() throws IOException {
         requireUsable(isInputShutdown(), "input");
         if (channel.sdp() != null) {
-            return Streams.input(this::readBySdp, channel::available, channel);
+            return SocketStreams.input(this::readBySdp, channel::available, channel);
         }
         InputStream tcp = channel.tcp.socket().getInputStream();
-        return Streams.input(into -> channel.onTcp(() -> Streams.read(tcp, into)), tcp::available, channel);
+        return SocketStreams.input(into -> channel.onTcp(() -> SocketStreams.read(tcp, into)), tcp::available, channel);
     }
 
     private int readBySdp(ByteBuffer into) throws IOException {
@@ -142,7 +142,7 @@ final class ChannelSocket extends Socket {
     public OutputStream getOutputStream() throws IOException {
         requireUsable(isOutputShutdown(), "output");
         if (channel.sdp() != null) {
-            return Streams.output(
+            return SocketStreams.output(
                     from -> {
                         requireOpenAndBlocking();
                         return channel.writeFully(from);
@@ -150,7 +150,7 @@ final class ChannelSocket extends Socket {
                     channel);
         }
         OutputStream tcp = channel.tcp.socket().getOutputStream();
-        return Streams.output(from -> channel.onTcp(() -> Streams.write(tcp, from)), channel);
+        return SocketStreams.output(from -> channel.onTcp(() -> SocketStreams.write(tcp, from)), channel);
     }
 
     private void requireOpenAndBlocking() throws ClosedChannelException {

@@ -2,9 +2,9 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.sdp.stream.Options;
-import dev.verbena.sdp.stream.Stream;
-import dev.verbena.sdp.stream.Wait;
+import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.StreamOptions;
+import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetSocketAddress;
@@ -31,8 +31,13 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
-/** A {@link SocketChannel} that picks its route when it connects. */
-final class RoutedChannel extends SocketChannel implements Routed {
+/**
+ * A {@link SocketChannel} that picks its route when it connects.
+ *
+ * <p>Thread-safe. As in the JDK, a read holds {@code readLock}, a write holds {@code writeLock}, and a step of connecting holds
+ * both.
+ */
+final class RoutedChannel extends SocketChannel implements RoutableChannel {
     final Router router;
     final SocketChannel tcp;
 
@@ -40,17 +45,17 @@ final class RoutedChannel extends SocketChannel implements Routed {
     private final Socket socket;
 
     // As in the JDK, a call has its direction to itself, however many buffers it takes.
-    private final ReentrantLock reading = new ReentrantLock();
-    private final ReentrantLock writing = new ReentrantLock();
+    private final ReentrantLock readLock = new ReentrantLock();
+    private final ReentrantLock writeLock = new ReentrantLock();
 
-    private volatile @Nullable Stream stream;
+    private volatile @Nullable SdpStream stream;
     private volatile boolean connected;
 
     // On SDP alone. Each is set before the stream hears of it, so that a call which that ends finds it set.
     volatile boolean inputShut;
     volatile boolean outputShut;
 
-    RoutedChannel(SelectorProvider provider, Router router, SocketChannel tcp, @Nullable Stream accepted)
+    RoutedChannel(SelectorProvider provider, Router router, SocketChannel tcp, @Nullable SdpStream accepted)
             throws SocketException {
         super(provider);
         this.router = router;
@@ -66,7 +71,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
     }
 
     @Override
-    public @Nullable Stream sdp() {
+    public @Nullable SdpStream sdp() {
         return stream;
     }
 
@@ -107,7 +112,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
                     if (stream != null) {
                         throw connected ? new AlreadyConnectedException() : new ConnectionPendingException();
                     }
-                    Stream started = router.connect((InetSocketAddress) peer, millis, tcp.socket());
+                    SdpStream started = router.connect((InetSocketAddress) peer, millis, tcp.socket());
                     stream = started;
                     if (!isOpen()) {
                         started.reset();
@@ -119,7 +124,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     public boolean finishConnect() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         return current == null ? onTcp(tcp::finishConnect) : isConnected() || connecting(current::finishConnect, 0);
     }
 
@@ -127,8 +132,8 @@ final class RoutedChannel extends SocketChannel implements Routed {
     private boolean connecting(Step step, int millis) throws IOException {
         try {
             return holding(
-                    reading,
-                    () -> holding(writing, () -> {
+                    readLock,
+                    () -> holding(writeLock, () -> {
                         connected = onSdp(wait -> step.take(wait) ? 1 : 0, millis) > 0;
                         keys.forEach(RoutedKey::review);
                         return connected;
@@ -145,7 +150,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
         }
     }
 
-    private Stream connectedStream() throws ClosedChannelException {
+    private SdpStream connectedStream() throws ClosedChannelException {
         requireOpen();
         if (!connected) {
             throw new NotYetConnectedException();
@@ -154,7 +159,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
     }
 
     /** The JDK's channel closes itself on an interrupt, and when it fails to connect. */
-    <T> T onTcp(Router.Maker<T> call) throws IOException {
+    <T> T onTcp(Router.IoSupplier<T> call) throws IOException {
         try {
             return call.make();
         } finally {
@@ -174,7 +179,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
                 begin();
                 requireOpen();
             }
-            count = call.make(blocks ? new Wait(true, millis, true) : Wait.NEVER);
+            count = call.make(blocks ? new WaitMode(true, millis, true) : WaitMode.NEVER);
             return count;
         } catch (InterruptedIOException e) {
             // A wait can see the interrupt status before the interrupting thread has come to this channel.
@@ -204,22 +209,22 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     public long read(ByteBuffer[] into, int offset, int length) throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         if (current == null) {
             return onTcp(() -> tcp.read(into, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, into.length);
         return onReadSide(
-                wait -> Vectors.scatter(current, Arrays.asList(into).subList(offset, offset + length), wait), 0);
+                wait -> VectoredIo.scatter(current, Arrays.asList(into).subList(offset, offset + length), wait), 0);
     }
 
     private long onReadSide(Call read, int millis) throws IOException {
-        reading.lock();
+        readLock.lock();
         try {
             connectedStream();
             return onSdp(wait -> inputShut ? -1 : read.make(wait), millis);
         } finally {
-            reading.unlock();
+            readLock.unlock();
         }
     }
 
@@ -245,7 +250,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
     private long writeBySdp(List<ByteBuffer> from) throws IOException {
         try {
             return onWriteSide(
-                    wait -> Vectors.gather(requireNonNull(stream), from, wait, () -> outputShut || !isOpen()));
+                    wait -> VectoredIo.gather(requireNonNull(stream), from, wait, () -> outputShut || !isOpen()));
         } catch (SocketException | ClosedChannelException e) {
             throw outputShut && isOpen() ? new AsynchronousCloseException() : e;
         }
@@ -257,7 +262,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
     }
 
     private long onWriteSide(Call write) throws IOException {
-        writing.lock();
+        writeLock.lock();
         try {
             connectedStream();
             return onSdp(
@@ -272,7 +277,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
             requireNonNull(stream).onWriteCutShort();
             throw e;
         } finally {
-            writing.unlock();
+            writeLock.unlock();
         }
     }
 
@@ -290,7 +295,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
         if (stream == null) {
             tcp.shutdownInput();
         } else {
-            Stream current = connectedStream();
+            SdpStream current = connectedStream();
             inputShut = true;
             current.shutdownInput();
         }
@@ -302,7 +307,7 @@ final class RoutedChannel extends SocketChannel implements Routed {
         if (stream == null) {
             tcp.shutdownOutput();
         } else {
-            Stream current = connectedStream();
+            SdpStream current = connectedStream();
             outputShut = true;
             current.shutdownOutput();
         }
@@ -322,13 +327,13 @@ final class RoutedChannel extends SocketChannel implements Routed {
     /** Returns the peer, even once the channel is closed. */
     @Nullable
     InetSocketAddress peer() {
-        Stream current = stream;
+        SdpStream current = stream;
         return current == null ? (InetSocketAddress) tcp.socket().getRemoteSocketAddress() : current.peerAddress();
     }
 
     @Nullable
     InetSocketAddress local() {
-        Stream current = stream;
+        SdpStream current = stream;
         return current == null ? (InetSocketAddress) tcp.socket().getLocalSocketAddress() : current.localAddress();
     }
 
@@ -363,8 +368,8 @@ final class RoutedChannel extends SocketChannel implements Routed {
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
         holding(
-                reading,
-                () -> holding(writing, () -> {
+                readLock,
+                () -> holding(writeLock, () -> {
                     configureTcp(block);
                     return block;
                 }));
@@ -372,15 +377,15 @@ final class RoutedChannel extends SocketChannel implements Routed {
 
     @Override
     protected void implCloseSelectableChannel() throws IOException {
-        Stream current = stream;
-        int linger = current == null ? -1 : new Options(tcp.socket()).linger();
+        SdpStream current = stream;
+        int linger = current == null ? -1 : new StreamOptions(tcp.socket()).linger();
         tcp.close();
         if (current != null) {
             current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
         }
     }
 
-    private static <T> T holding(ReentrantLock direction, Router.Maker<T> call) throws IOException {
+    private static <T> T holding(ReentrantLock direction, Router.IoSupplier<T> call) throws IOException {
         direction.lock();
         try {
             return call.make();
@@ -398,10 +403,10 @@ final class RoutedChannel extends SocketChannel implements Routed {
     }
 
     private interface Call {
-        long make(Wait wait) throws IOException;
+        long make(WaitMode wait) throws IOException;
     }
 
     private interface Step {
-        boolean take(Wait wait) throws IOException;
+        boolean take(WaitMode wait) throws IOException;
     }
 }

@@ -17,7 +17,7 @@ final class RoutedKey extends AbstractSelectionKey {
 
     private final RoutedSelector selector;
     private final SelectableChannel channel;
-    private final @Nullable Routed routed;
+    private final @Nullable RoutableChannel routed;
     private final SelectionKey inner;
     private final @Nullable SelectionKey last;
     private final Runnable watcher;
@@ -29,8 +29,8 @@ final class RoutedKey extends AbstractSelectionKey {
         this.selector = selector;
         this.channel = channel;
         this.interest = interest;
-        routed = channel instanceof Routed ours ? ours : null;
-        watcher = () -> selector.onNews(this);
+        routed = channel instanceof RoutableChannel ours ? ours : null;
+        watcher = () -> selector.onReadinessChanged(this);
         inner = (routed == null ? channel : routed.tcp()).register(jdk, 0, this);
         last = routed == null ? channel.register(selector.closer(), 0) : null;
         if (routed != null) {
@@ -62,7 +62,7 @@ final class RoutedKey extends AbstractSelectionKey {
                 : routed.filter(sdp.readyOperations()) & interest;
     }
 
-    /** Returns whether that is news. */
+    /** Returns whether the key counts as updated. */
     boolean markReady(int operations, boolean anew) {
         int before = ready;
         ready = anew ? operations : before | operations;

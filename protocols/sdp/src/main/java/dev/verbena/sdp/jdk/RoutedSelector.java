@@ -30,12 +30,17 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A selector for channels on SDP, and for any of the JDK's. It sleeps in a selector of the JDK's, which SDP wakes. */
+/**
+ * A selector for channels on SDP, and for any of the JDK's. It sleeps in a selector of the JDK's, which SDP wakes.
+ *
+ * <p>Thread-safe. A selection holds this selector's monitor. Other threads report readiness by adding a key to {@code candidates}
+ * and waking the selecting thread.
+ */
 final class RoutedSelector extends AbstractSelector {
     private final Selector jdk;
     private final Set<SelectionKey> keys = ConcurrentHashMap.newKeySet();
     private final Set<SelectionKey> selected = new LinkedHashSet<>();
-    private final Set<SelectionKey> publicSelected = new Ungrowable(selected);
+    private final Set<SelectionKey> publicSelected = new UngrowableSet(selected);
 
     /**
      * The keys on SDP that may be ready, each at most once. One that was stays here, since readiness is a state and not an event. A hash
@@ -78,7 +83,7 @@ final class RoutedSelector extends AbstractSelector {
         }
     }
 
-    void onNews(RoutedKey key) {
+    void onReadinessChanged(RoutedKey key) {
         if (addCandidate(key) && sleeping) {
             jdk.wakeup();
         }
@@ -144,10 +149,10 @@ final class RoutedSelector extends AbstractSelector {
         long deadline = System.nanoTime() + nanos;
         synchronized (publicSelected) {
             Map<RoutedKey, Integer> ready = new HashMap<>();
-            // The JDK's selector also returns for news that turns out to be of no interest.
+            // The JDK's selector also returns for a wake-up that turns out to be of no interest.
             do {
                 deregisterCancelled();
-                turn(deadline, ready);
+                selectOnce(deadline, ready);
             } while (ready.isEmpty()
                     && !wokenUp.get()
                     && isOpen()
@@ -171,7 +176,7 @@ final class RoutedSelector extends AbstractSelector {
         }
     }
 
-    private void turn(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
+    private void selectOnce(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
         for (int left = candidates.size(); left > 0; left--) {
             RoutedKey key = candidates.remove();
             key.isCandidate.set(false);
@@ -207,7 +212,7 @@ final class RoutedSelector extends AbstractSelector {
         }
         cancelled.forEach(this::remove);
         if (!cancelled.isEmpty()) {
-            // Only now may the channels register again. What is ready shows at the next turn too.
+            // Only now may the channels register again. What is ready shows in the next selection too.
             jdk.selectNow(_ -> {});
             Selector last = closer.get();
             if (last != null) {
@@ -246,10 +251,10 @@ final class RoutedSelector extends AbstractSelector {
     }
 
     /** Keys can be taken out, and not put in. */
-    private static final class Ungrowable extends AbstractSet<SelectionKey> {
+    private static final class UngrowableSet extends AbstractSet<SelectionKey> {
         private final Set<SelectionKey> keys;
 
-        Ungrowable(Set<SelectionKey> keys) {
+        UngrowableSet(Set<SelectionKey> keys) {
             this.keys = keys;
         }
 

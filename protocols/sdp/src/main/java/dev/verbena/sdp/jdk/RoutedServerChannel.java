@@ -3,10 +3,10 @@ package dev.verbena.sdp.jdk;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.sdp.stream.Port;
+import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.SdpStream;
 import dev.verbena.sdp.stream.Selectable;
-import dev.verbena.sdp.stream.Stream;
-import dev.verbena.sdp.stream.Wait;
+import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetAddress;
@@ -31,12 +31,12 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /** A {@link ServerSocketChannel} that picks its route when it binds. */
-final class RoutedServerChannel extends ServerSocketChannel implements Routed {
+final class RoutedServerChannel extends ServerSocketChannel implements RoutableChannel {
     private final Router router;
     private final ServerSocketChannel tcp;
     private final List<RoutedKey> keys = new CopyOnWriteArrayList<>();
     private final ServerSocket socket;
-    private volatile @Nullable Port port;
+    private volatile @Nullable SdpListener listener;
 
     RoutedServerChannel(SelectorProvider provider, Router router, ServerSocketChannel tcp) {
         super(provider);
@@ -52,7 +52,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
 
     @Override
     public @Nullable Selectable sdp() {
-        return port;
+        return listener;
     }
 
     @Override
@@ -73,7 +73,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
             }
             if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address
                     && router.rules().coverBind(address)) {
-                port = router.listen(address, backlog);
+                listener = router.listen(address, backlog);
             } else {
                 tcp.bind(local, backlog);
             }
@@ -88,7 +88,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
     }
 
     private @Nullable SocketChannel accept(int millis) throws IOException {
-        Port current = port;
+        SdpListener current = listener;
         // The JDK's channel knows what to throw once it is closed.
         if (current == null || !tcp.isOpen()) {
             try {
@@ -100,7 +100,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
                 }
             }
         }
-        Stream stream = isBlocking() ? await(current, millis) : poll(current);
+        SdpStream stream = isBlocking() ? await(current, millis) : poll(current);
         try {
             return stream == null
                     ? null
@@ -111,19 +111,19 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
         }
     }
 
-    private @Nullable Stream poll(Port current) throws IOException {
+    private @Nullable SdpStream poll(SdpListener current) throws IOException {
         try {
-            return current.accept(Wait.NEVER);
+            return current.accept(WaitMode.NEVER);
         } catch (SocketException e) {
             throw isOpen() ? e : new AsynchronousCloseException();
         }
     }
 
-    private @Nullable Stream await(Port current, int millis) throws IOException {
-        Stream stream = null;
+    private @Nullable SdpStream await(SdpListener current, int millis) throws IOException {
+        SdpStream stream = null;
         try {
             begin();
-            stream = current.accept(new Wait(true, millis, true));
+            stream = current.accept(new WaitMode(true, millis, true));
             return stream;
         } catch (InterruptedIOException e) {
             // A wait can see the interrupt status before the interrupting thread has come to this channel.
@@ -134,7 +134,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
         }
     }
 
-    private void endAccept(@Nullable Stream accepted) throws AsynchronousCloseException {
+    private void endAccept(@Nullable SdpStream accepted) throws AsynchronousCloseException {
         try {
             end(accepted != null);
         } catch (AsynchronousCloseException e) {
@@ -146,7 +146,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
     }
 
     private @Nullable InetSocketAddress local() {
-        Port current = port;
+        SdpListener current = listener;
         return current == null ? (InetSocketAddress) tcp.socket().getLocalSocketAddress() : current.address();
     }
 
@@ -183,7 +183,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements Routed {
     protected void implCloseSelectableChannel() throws IOException {
         synchronized (keys) {
             tcp.close();
-            Optional.ofNullable(port).ifPresent(Port::close);
+            Optional.ofNullable(listener).ifPresent(SdpListener::close);
         }
     }
 

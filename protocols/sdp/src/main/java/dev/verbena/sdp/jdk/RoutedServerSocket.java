@@ -2,8 +2,8 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.sdp.stream.Port;
-import dev.verbena.sdp.stream.Wait;
+import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -19,11 +19,11 @@ import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** What stands behind a {@link ServerSocket}. */
+/** The {@code SocketImpl} of a {@link ServerSocket} that uses SDP or TCP, as the rules say. */
 public final class RoutedServerSocket extends SocketImpl {
     private final Router router;
     private final ServerSocket tcp;
-    private volatile @Nullable Port listening;
+    private volatile @Nullable SdpListener listening;
 
     public RoutedServerSocket(Router router) throws IOException {
         this(router, router.serverSockets().make());
@@ -62,7 +62,7 @@ public final class RoutedServerSocket extends SocketImpl {
     protected synchronized void listen(int backlog) throws IOException {
         InetSocketAddress local = new InetSocketAddress(address, localport);
         if (!tcp.isClosed() && router.rules().coverBind(local)) {
-            Port opened = router.listen(local, backlog);
+            SdpListener opened = router.listen(local, backlog);
             listening = opened;
             localport = opened.address().getPort();
         } else {
@@ -76,18 +76,18 @@ public final class RoutedServerSocket extends SocketImpl {
         if (!(socket instanceof RoutedSocket routed)) {
             throw new SocketException("this server socket accepts only into sockets of its own kind");
         }
-        Port current = listening;
+        SdpListener current = listening;
         if (current == null) {
             routed.adopt(Router.interruptibly(tcp::isClosed, tcp::accept));
         } else {
-            routed.adopt(requireNonNull(current.accept(Wait.onASocket(tcp.getSoTimeout()))));
+            routed.adopt(requireNonNull(current.accept(WaitMode.onASocket(tcp.getSoTimeout()))));
         }
     }
 
     @Override
     protected synchronized void close() throws IOException {
         tcp.close();
-        Optional.ofNullable(listening).ifPresent(Port::close);
+        Optional.ofNullable(listening).ifPresent(SdpListener::close);
     }
 
     @Override

@@ -1,8 +1,8 @@
 package dev.verbena.sdp.jdk;
 
-import dev.verbena.sdp.stream.Options;
-import dev.verbena.sdp.stream.Stream;
-import dev.verbena.sdp.stream.Wait;
+import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.StreamOptions;
+import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -19,12 +19,12 @@ import java.nio.ByteBuffer;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** What stands behind a {@link Socket}. */
+/** The {@code SocketImpl} of a {@link Socket} that uses SDP or TCP, as the rules say. */
 final class RoutedSocket extends SocketImpl {
     private final Router router;
     private final Proxies proxies;
     private volatile Socket tcp;
-    private volatile @Nullable Stream stream;
+    private volatile @Nullable SdpStream stream;
 
     /** As in the JDK, a socket that has read its end returns that for ever, even once it is closed. */
     private volatile boolean hasReadEnd;
@@ -50,7 +50,7 @@ final class RoutedSocket extends SocketImpl {
                 accepted.getRemoteSocketAddress());
     }
 
-    void adopt(Stream accepted) {
+    void adopt(SdpStream accepted) {
         stream = Router.adopt(accepted, tcp);
         note(accepted.localAddress(), accepted.peerAddress());
     }
@@ -82,13 +82,13 @@ final class RoutedSocket extends SocketImpl {
             note((InetSocketAddress) tcp.getLocalSocketAddress(), target);
             return;
         }
-        Stream connecting = router.connect(target, millis, tcp);
+        SdpStream connecting = router.connect(target, millis, tcp);
         stream = connecting;
         if (tcp.isClosed()) {
             connecting.reset();
         }
         try {
-            connecting.finishConnect(Wait.onASocket(millis));
+            connecting.finishConnect(WaitMode.onASocket(millis));
         } catch (InterruptedIOException e) {
             throw e instanceof SocketTimeoutException ? e : new SocketException("Closed by interrupt");
         }
@@ -113,18 +113,21 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     protected InputStream getInputStream() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         if (current != null) {
-            return Streams.input(into -> read(current, into), this::available, this::close);
+            return SocketStreams.input(into -> read(current, into), this::available, this::close);
         }
         InputStream in = tcp.getInputStream();
-        return Streams.input(
-                into -> Router.interruptibly(tcp::isClosed, () -> Streams.read(in, into)), in::available, this::close);
+        return SocketStreams.input(
+                into -> Router.interruptibly(tcp::isClosed, () -> SocketStreams.read(in, into)),
+                in::available,
+                this::close);
     }
 
-    private int read(Stream current, ByteBuffer into) throws IOException {
-        int count =
-                hasReadEnd ? -1 : current.read(into, Wait.onASocket(openTcp().getSoTimeout()));
+    private int read(SdpStream current, ByteBuffer into) throws IOException {
+        int count = hasReadEnd
+                ? -1
+                : current.read(into, WaitMode.onASocket(openTcp().getSoTimeout()));
         if (count < 0) {
             hasReadEnd = true;
         }
@@ -140,18 +143,19 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     protected OutputStream getOutputStream() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         if (current != null) {
-            return Streams.output(from -> write(current, from), this::close);
+            return SocketStreams.output(from -> write(current, from), this::close);
         }
         OutputStream out = tcp.getOutputStream();
-        return Streams.output(from -> Router.interruptibly(tcp::isClosed, () -> Streams.write(out, from)), this::close);
+        return SocketStreams.output(
+                from -> Router.interruptibly(tcp::isClosed, () -> SocketStreams.write(out, from)), this::close);
     }
 
-    private int write(Stream current, ByteBuffer from) throws IOException {
+    private int write(SdpStream current, ByteBuffer from) throws IOException {
         Socket open = openTcp();
         try {
-            return current.write(from, Wait.onASocket(0));
+            return current.write(from, WaitMode.onASocket(0));
         } catch (IOException e) {
             if (e instanceof InterruptedIOException || open.isClosed()) {
                 current.onWriteCutShort();
@@ -162,14 +166,14 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     protected int available() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         Socket open = openTcp();
         return current == null ? open.getInputStream().available() : current.available();
     }
 
     @Override
     protected void shutdownInput() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         if (current == null) {
             tcp.shutdownInput();
         } else {
@@ -179,7 +183,7 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     protected void shutdownOutput() throws IOException {
-        Stream current = stream;
+        SdpStream current = stream;
         if (current == null) {
             tcp.shutdownOutput();
         } else {
@@ -189,9 +193,9 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     protected synchronized void close() throws IOException {
-        int linger = new Options(tcp).linger();
+        int linger = new StreamOptions(tcp).linger();
         tcp.close();
-        Stream current = stream;
+        SdpStream current = stream;
         if (current != null) {
             current.close(linger, true);
         }
@@ -240,7 +244,7 @@ final class RoutedSocket extends SocketImpl {
 
     @Override
     public Object getOption(int id) throws SocketException {
-        Stream current = stream;
+        SdpStream current = stream;
         return switch (id) {
             case TCP_NODELAY -> tcp.getTcpNoDelay();
             case SO_LINGER -> tcp.getSoLinger() < 0 ? (Object) false : (Object) tcp.getSoLinger();

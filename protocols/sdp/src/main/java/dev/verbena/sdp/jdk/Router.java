@@ -1,9 +1,9 @@
 package dev.verbena.sdp.jdk;
 
-import dev.verbena.sdp.stream.Options;
-import dev.verbena.sdp.stream.Port;
-import dev.verbena.sdp.stream.Stack;
-import dev.verbena.sdp.stream.Stream;
+import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.SdpStack;
+import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.StreamOptions;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetSocketAddress;
@@ -20,14 +20,18 @@ import java.util.function.BooleanSupplier;
  * @param channels the JDK's own provider
  */
 public record Router(
-        Rules rules, Source sdp, SelectorProvider channels, Maker<Socket> sockets, Maker<ServerSocket> serverSockets) {
+        RoutingRules rules,
+        Source sdp,
+        SelectorProvider channels,
+        IoSupplier<Socket> sockets,
+        IoSupplier<ServerSocket> serverSockets) {
     /** Starts to connect. */
-    Stream connect(InetSocketAddress peer, int millis, Socket options) throws IOException {
+    SdpStream connect(InetSocketAddress peer, int millis, Socket options) throws IOException {
         return adopt(sdp.stack().connect(peer, millis), options);
     }
 
-    static Stream adopt(Stream stream, Socket options) {
-        stream.follow(new Options(options));
+    static SdpStream adopt(SdpStream stream, Socket options) {
+        stream.setOptions(new StreamOptions(options));
         return stream;
     }
 
@@ -35,7 +39,7 @@ public record Router(
      * Makes a call on the JDK's socket inside one of ours. An interrupt of a virtual thread closes that socket alone, and the JDK closes
      * the outer one only if it sees an {@link InterruptedIOException}.
      */
-    static <T> T interruptibly(BooleanSupplier isClosed, Maker<T> call) throws IOException {
+    static <T> T interruptibly(BooleanSupplier isClosed, IoSupplier<T> call) throws IOException {
         boolean wasClosed = isClosed.getAsBoolean();
         try {
             return call.make();
@@ -48,17 +52,17 @@ public record Router(
         }
     }
 
-    Port listen(InetSocketAddress local, int backlog) throws IOException {
+    SdpListener listen(InetSocketAddress local, int backlog) throws IOException {
         return sdp.stack().listen(local, backlog < 1 ? 50 : backlog);
     }
 
     /** Opens the device when it is first needed. */
     public interface Source {
-        Stack stack() throws IOException;
+        SdpStack stack() throws IOException;
     }
 
     /** Makes a socket of the JDK's. */
-    public interface Maker<T> {
+    public interface IoSupplier<T> {
         T make() throws IOException;
     }
 }

@@ -3,7 +3,7 @@ package dev.verbena.sdp.stream;
 import java.net.ProtocolException;
 
 /**
- * Who may send, and when to say so. It does no I/O.
+ * SDP's credit-based flow control: whether this side may send, and when it owes a credit update. It does no I/O.
  *
  * <p>The last credit goes only to an update that gives the peer more than it had. So the two are never both without one.
  */
@@ -23,7 +23,7 @@ final class Credits {
     private int posted;
 
     /** Whether a receive was posted, since the last message, for another reason than an update. */
-    private boolean hasNews;
+    private boolean hasRepostedNonUpdate;
 
     Credits(int ownBuffers, int peersBuffers) {
         posted = ownBuffers;
@@ -45,37 +45,36 @@ final class Credits {
     }
 
     /** Spends a credit. */
-    Header next(int kind, int length) {
+    Bsdh next(int kind, int length) {
         peersLimit = received + posted;
-        hasNews = false;
+        hasRepostedNonUpdate = false;
         lastAcknowledgementSent = received;
-        return new Header(kind, posted, length, ++sent, received);
+        return new Bsdh(kind, posted, length, ++sent, received);
     }
 
-    void take(Header header) throws ProtocolException {
-        Header.require(header.sequence() == received + 1, "a message is out of sequence");
-        Header.require(peersLimit - header.sequence() >= 0, "a message came without a credit");
-        Header.require(
-                header.acknowledged() - acknowledged >= 0 && sent - header.acknowledged() >= 0,
+    void take(Bsdh header) throws ProtocolException {
+        Bsdh.require(header.mseq() == received + 1, "a message is out of sequence");
+        Bsdh.require(peersLimit - header.mseq() >= 0, "a message came without a credit");
+        Bsdh.require(
+                header.mseqAck() - acknowledged >= 0 && sent - header.mseqAck() >= 0,
                 "a message acknowledges what was not sent");
-        Header.require(
-                header.acknowledged() + header.buffers() - sent >= 0, "a message takes back credits that are spent");
+        Bsdh.require(header.mseqAck() + header.bufs() - sent >= 0, "a message takes back credits that are spent");
         received++;
         posted--;
-        acknowledged = header.acknowledged();
-        limit = acknowledged + header.buffers();
+        acknowledged = header.mseqAck();
+        limit = acknowledged + header.bufs();
     }
 
     void onPosted(boolean heldOnlyAnUpdate) {
         posted++;
-        hasNews |= !heldOnlyAnUpdate;
+        hasRepostedNonUpdate |= !heldOnlyAnUpdate;
     }
 
     /** Returns whether to send a message for its credits alone. */
     boolean wantsUpdate() {
         int believed = peersLimit - received;
         // Two sides that are both full would otherwise answer each other's updates for ever.
-        boolean echoes = !hasNews && believed > 0 && posted <= FOR_DATA && available() <= FOR_DATA;
+        boolean echoes = !hasRepostedNonUpdate && believed > 0 && posted <= FOR_DATA && available() <= FOR_DATA;
         return available() > 0 && posted > believed && (believed < FOR_DATA || 2 * posted > 3 * believed) && !echoes;
     }
 }

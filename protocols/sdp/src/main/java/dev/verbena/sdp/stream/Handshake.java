@@ -20,12 +20,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * How a connection begins. Hello and HelloAck go in the private data, under SDP's own service ID where the device has those.
- * Where Hello does not fit there, they are the first messages. Guarded by its {@link Stream}'s lock.
+ * Where Hello does not fit there, they are the first messages. Guarded by its {@link SdpStream}'s lock.
  */
 final class Handshake {
     private static final long SERVICE_IDS = 0x1_0000;
 
-    final Wiring wiring;
+    final SdpQueuePair qp;
     InetSocketAddress local;
     InetSocketAddress peer;
 
@@ -35,59 +35,60 @@ final class Handshake {
     private final boolean connects;
     private final boolean inMessages;
     private byte[] hello = new byte[0];
-    private @Nullable Greeting greeting;
+    private @Nullable HelloHeader peerHello;
     private boolean connected;
 
     /** Starts to connect. */
-    Handshake(Stack stack, Stream stream, InetSocketAddress peer, Duration timeout, boolean fallsBack)
+    Handshake(SdpStack stack, SdpStream stream, InetSocketAddress peer, Duration timeout, boolean fallsBack)
             throws RdmaException {
         Capabilities device = stack.device.capabilities();
         InetAddress from = stack.device.connectionManager().resolve(peer).localAddress();
         this.peer = peer;
         connects = true;
         mayFallBack = !fallsBack && device.supports(Feature.SERVICE_IDS);
-        inMessages = !mayFallBack && device.limit(Limit.CONNECT_PRIVATE_DATA) < Greeting.HELLO_BYTES;
+        inMessages = !mayFallBack && device.limit(Limit.CONNECT_PRIVATE_DATA) < HelloHeader.HELLO_BYTES;
         local = new InetSocketAddress(from, stack.nextPort());
         hello = own(local.getPort()).toHello(from, peer.getAddress());
-        wiring = stack.wire(stream);
-        ConnectParameters parameters =
-                Wiring.parameters(stack.device).withTimeout(timeout).withPrivateData(inMessages ? new byte[0] : hello);
+        qp = stack.createQueuePair(stream);
+        ConnectParameters parameters = SdpQueuePair.parameters(stack.device)
+                .withTimeout(timeout)
+                .withPrivateData(inMessages ? new byte[0] : hello);
         start(() -> stack.device
                 .connectionManager()
                 .startConnect(
-                        wiring.queuePair,
+                        qp.queuePair,
                         peer,
                         mayFallBack ? parameters.withServiceId(serviceIdOf(peer.getPort())) : parameters));
     }
 
     /** Starts to accept. */
-    Handshake(Stack stack, Stream stream, ConnectRequest request) throws IOException {
+    Handshake(SdpStack stack, SdpStream stream, ConnectRequest request) throws IOException {
         byte[] offered = request.peer().privateData();
         local = request.peer().localAddress();
         peer = request.peer().address();
         connects = false;
         mayFallBack = false;
-        inMessages = stack.device.capabilities().limit(Limit.CONNECT_PRIVATE_DATA) < Greeting.HELLO_BYTES
-                && offered.length < Greeting.HELLO_BYTES
+        inMessages = stack.device.capabilities().limit(Limit.CONNECT_PRIVATE_DATA) < HelloHeader.HELLO_BYTES
+                && offered.length < HelloHeader.HELLO_BYTES
                 && Arrays.equals(offered, new byte[offered.length]);
         if (!inMessages) {
-            Greeting said = Greeting.decode(offered, Header.HELLO);
-            greeting = said;
+            HelloHeader said = HelloHeader.decode(offered, Bsdh.HELLO);
+            peerHello = said;
             // A request for a raw service ID has no port of its own.
             peer = peer.getPort() != 0 ? peer : new InetSocketAddress(peer.getAddress(), said.port());
         }
-        wiring = stack.wire(stream);
+        qp = stack.createQueuePair(stream);
         start(() -> request.startAccept(
-                wiring.queuePair,
-                Wiring.parameters(stack.device).withPrivateData(inMessages ? new byte[0] : own(0).toAck())));
+                qp.queuePair,
+                SdpQueuePair.parameters(stack.device).withPrivateData(inMessages ? new byte[0] : own(0).toHelloAck())));
     }
 
     private void start(Runnable step) {
         try {
             step.run();
         } catch (RuntimeException e) {
-            wiring.disconnect();
-            wiring.freeMemory();
+            qp.disconnect();
+            qp.freeMemory();
             throw e;
         }
     }
@@ -96,8 +97,8 @@ final class Handshake {
         return SERVICE_IDS + port;
     }
 
-    private static Greeting own(int port) {
-        return new Greeting(Wiring.RECEIVES, Wiring.SHORT, port);
+    private static HelloHeader own(int port) {
+        return new HelloHeader(SdpQueuePair.RECEIVES, SdpQueuePair.SHORT, port);
     }
 
     void onConnected(PeerInfo info) throws ProtocolException {
@@ -106,28 +107,28 @@ final class Handshake {
         if (connects && inMessages) {
             send(hello);
         } else if (connects) {
-            greeting = Greeting.decode(info.privateData(), Header.HELLO_ACK);
+            peerHello = HelloHeader.decode(info.privateData(), Bsdh.HELLO_ACK);
         }
     }
 
     /** Returns what the peer has said of itself, once the connection is established. */
     @Nullable
-    Greeting advance() throws ProtocolException {
-        if (connected && greeting == null && !wiring.arrivals.isEmpty()) {
-            Wiring.Arrival first = wiring.arrivals.removeFirst();
-            greeting = Greeting.decode(first.bytes().toArray(JAVA_BYTE), connects ? Header.HELLO_ACK : Header.HELLO);
-            wiring.post(first.slot());
+    HelloHeader advance() throws ProtocolException {
+        if (connected && peerHello == null && !qp.received.isEmpty()) {
+            SdpQueuePair.ReceivedMessage first = qp.received.removeFirst();
+            peerHello = HelloHeader.decode(first.bytes().toArray(JAVA_BYTE), connects ? Bsdh.HELLO_ACK : Bsdh.HELLO);
+            qp.postReceive(first.slot());
             if (!connects) {
-                send(own(0).toAck());
+                send(own(0).toHelloAck());
             }
         }
-        wiring.flush();
-        return connected ? greeting : null;
+        qp.flush();
+        return connected ? peerHello : null;
     }
 
     private void send(byte[] message) {
-        wiring.head().copyFrom(MemorySegment.ofArray(message));
-        wiring.send(message.length, 0, 0);
+        qp.head().copyFrom(MemorySegment.ofArray(message));
+        qp.send(message.length, 0, 0);
     }
 
     boolean isConnected() {

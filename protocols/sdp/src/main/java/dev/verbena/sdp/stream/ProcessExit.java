@@ -24,7 +24,7 @@ public final class ProcessExit {
     private static final int LAST_SLOT = 9;
 
     // Guarded by the class.
-    private static final Set<Stack> stacks = new LinkedHashSet<>();
+    private static final Set<SdpStack> stacks = new LinkedHashSet<>();
     private static boolean hasLastHook;
     private static @Nullable Thread ordinaryHook;
 
@@ -33,7 +33,7 @@ public final class ProcessExit {
 
     private ProcessExit() {}
 
-    static synchronized void add(Stack stack) {
+    static synchronized void add(SdpStack stack) {
         stacks.add(stack);
         if (hasLastHook || ordinaryHook != null) {
             return;
@@ -51,7 +51,7 @@ public final class ProcessExit {
     }
 
     /** A hook that stayed would keep this class's loader alive. */
-    static synchronized void remove(Stack stack) {
+    static synchronized void remove(SdpStack stack) {
         stacks.remove(stack);
         if (stacks.isEmpty() && ordinaryHook != null) {
             try {
@@ -77,17 +77,17 @@ public final class ProcessExit {
         }
     }
 
-    private static synchronized List<Stack> openStacks() {
+    private static synchronized List<SdpStack> openStacks() {
         return List.copyOf(stacks);
     }
 
     /** Each step is taken for all stacks, since one may be another's peer. */
     private static void closeAll() {
         closingThread = Thread.currentThread();
-        List<Stack> open = openStacks();
-        open.forEach(Stack::abandon);
-        open.forEach(Stack::flush);
-        for (Stack stack : open) {
+        List<SdpStack> open = openStacks();
+        open.forEach(SdpStack::abandon);
+        open.forEach(SdpStack::flush);
+        for (SdpStack stack : open) {
             stack.closeAtExit();
             report(stack);
         }
@@ -95,16 +95,16 @@ public final class ProcessExit {
 
     private static void flushAll() {
         isFlushing = true;
-        List<Stack> open = openStacks();
-        open.forEach(Stack::flush);
-        for (Stack stack : open) {
+        List<SdpStack> open = openStacks();
+        open.forEach(SdpStack::flush);
+        for (SdpStack stack : open) {
             stack.prepareToHalt();
             report(stack);
         }
     }
 
     /** Logging may be shut down by now, and a thread that is held may have the lock of {@code System.err}. */
-    private static void report(Stack stack) {
+    private static void report(SdpStack stack) {
         stack.losses
                 .take()
                 .ifPresent(loss -> new PrintStream(new FileOutputStream(FileDescriptor.err), true, System.err.charset())
@@ -112,9 +112,9 @@ public final class ProcessExit {
     }
 
     /** Follows a close or a blocking write, which may be the last before the JVM halts. */
-    static void flushIfExiting(Stream stream, Wait wait) {
+    static void flushIfExiting(SdpStream stream, WaitMode wait) {
         if (isFlushing) {
-            stream.run(() -> {
+            stream.runLocked(() -> {
                 stream.teardown.flush(wait);
                 stream.teardown.prepareToHalt();
             });

@@ -6,7 +6,7 @@ import java.net.SocketException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The end of a {@link Stream}: it delivers what was written, or sees that the writer hears of the loss. Guarded by the stream's lock.
+ * Closes a {@link SdpStream}: delivers what was written, or has the loss reported to the writer. Guarded by the stream's lock.
  *
  * <p>A stream that nobody will read or write any more is an orphan, as in TCP. An orphan discards what arrives, and stays until its
  * data is with the peer. Then it resets the connection if it has discarded anything, and otherwise waits for the peer's end.
@@ -15,7 +15,7 @@ final class Teardown {
     /** More than a peer can have buffered. One that sends more to an orphan is still writing, and may never read. */
     private static final int MAX_DISCARDED = 2 << 20;
 
-    private final Stream stream;
+    private final SdpStream stream;
     private boolean isClosed;
     private boolean isOrphan;
     private boolean isLingering;
@@ -31,10 +31,10 @@ final class Teardown {
     /** Whether a delivery was waited for, and has not come about yet. */
     private boolean isFlushing;
 
-    private long progress;
+    private long lastProgress;
     private long progressAt;
 
-    Teardown(Stream stream) {
+    Teardown(SdpStream stream) {
         this.stream = stream;
     }
 
@@ -50,7 +50,7 @@ final class Teardown {
         isReported = true;
     }
 
-    /** See {@link Stream#close}. */
+    /** See {@link SdpStream#close}. */
     void close(int lingerSeconds, boolean endsFirst) throws SocketException {
         if (isClosed) {
             return;
@@ -67,34 +67,34 @@ final class Teardown {
         if (isClosed) {
             return;
         }
-        Conversation conversation = stream.conversation;
-        if (conversation == null || resets) {
+        SdpProtocol protocol = stream.protocol;
+        if (protocol == null || resets) {
             reset();
-        } else if (stream.isFetching) {
+        } else if (stream.isRdmaReading) {
             // A Read cannot be taken back, and must not outlast the call whose buffer it fills.
             stream.abort("it was closed in the middle of a read");
         } else {
-            orphan(conversation, endsFirst, false);
+            orphan(protocol, endsFirst, false);
         }
         isClosed = true;
-        stream.vigil.announce();
+        stream.notifier.signalAll();
         stream.advance();
         releaseIfDone();
     }
 
     /** Makes the stream an orphan, as the kernel does when a process ends. Calls that are under way keep their buffers until they return. */
     void abandon() {
-        Conversation conversation = stream.conversation;
-        Options options = stream.options;
+        SdpProtocol protocol = stream.protocol;
+        StreamOptions options = stream.options;
         if (isClosed) {
             return;
         }
-        if (conversation == null || hasLingerOfZero()) {
+        if (protocol == null || hasLingerOfZero()) {
             reset();
         } else {
             // A connection that was never accepted has no options.
-            orphan(conversation, false, options == null);
-            stream.vigil.announce();
+            orphan(protocol, false, options == null);
+            stream.notifier.signalAll();
             stream.advance();
         }
     }
@@ -105,7 +105,7 @@ final class Teardown {
     }
 
     private boolean hasLingerOfZero() {
-        Options options = stream.options;
+        StreamOptions options = stream.options;
         return options != null && options.linger() == 0;
     }
 
@@ -114,12 +114,12 @@ final class Teardown {
      * would otherwise take for lost.
      */
     void prepareToHalt() {
-        Conversation conversation = stream.conversation;
-        stream.pump();
-        if (conversation != null && isClosed && conversation.isFlushed()) {
+        SdpProtocol protocol = stream.protocol;
+        stream.progress();
+        if (protocol != null && isClosed && protocol.isFlushed()) {
             stream.abort("the process has ended");
-        } else if (conversation != null) {
-            conversation.acknowledge();
+        } else if (protocol != null) {
+            protocol.acknowledge();
             stream.advance();
         }
     }
@@ -128,27 +128,27 @@ final class Teardown {
     private void reset() {
         isReported = true;
         // The abort message acknowledges what has arrived.
-        stream.pump();
+        stream.progress();
         stream.abort("this side has reset it");
     }
 
-    private void orphan(Conversation conversation, boolean endsFirst, boolean mustReset) {
+    private void orphan(SdpProtocol protocol, boolean endsFirst, boolean mustReset) {
         if (isOrphan) {
             return;
         }
-        stream.pump();
+        stream.progress();
         isOrphan = true;
-        hasUnread = mustReset || conversation.inbox.available() > 0 || conversation.inbox.advertised != null;
-        discardedBefore = conversation.discardedBytes;
-        progress = -1;
-        stream.guarded(conversation::discardInput);
-        conversation.outbox.shut(endsFirst || !hasUnread);
+        hasUnread = mustReset || protocol.receiveBuffer.available() > 0 || protocol.receiveBuffer.srcAvail != null;
+        discardedBefore = protocol.discardedBytes;
+        lastProgress = -1;
+        stream.runOrFail(protocol::discardInput);
+        protocol.sendBuffer.shut(endsFirst || !hasUnread);
     }
 
     /** When the time runs out, the stack goes on with the data, as the kernel would. */
     private void linger(int seconds) throws SocketException {
         try {
-            awaitDelivery(Wait.onASocket(seconds * 1000));
+            awaitDelivery(WaitMode.onASocket(seconds * 1000));
             String loss = takeLoss();
             if (loss != null) {
                 throw new SocketException(loss);
@@ -160,57 +160,57 @@ final class Teardown {
     }
 
     /** Waits until all that was written so far has arrived, or records its loss. Returns false if the wait ends first. */
-    boolean flush(Wait wait) {
+    boolean flush(WaitMode wait) {
         boolean isOver = hasLingerOfZero() || awaitDelivery(wait);
         recordLoss();
         return isOver;
     }
 
-    private boolean awaitDelivery(Wait wait) {
-        Conversation conversation = stream.conversation;
-        if (conversation == null) {
+    private boolean awaitDelivery(WaitMode wait) {
+        SdpProtocol protocol = stream.protocol;
+        if (protocol == null) {
             return true;
         }
-        long bytes = conversation.outbox.flush();
+        long bytes = protocol.sendBuffer.flush();
         stream.advance();
         isFlushing = true;
         try {
             return wait.until(
-                    () -> stream.pump() && (!stream.isWired() || conversation.hasDelivered(bytes)),
-                    stream.vigil::sleep);
+                    () -> stream.progress() && (!stream.isQpAlive() || protocol.hasDelivered(bytes)),
+                    stream.notifier::awaitCompletion);
         } catch (IOException interrupted) {
             return false;
         } finally {
-            stream.vigil.arm(false);
+            stream.notifier.arm(false);
         }
     }
 
     /** Returns whether an orphan has no more reason to put off its reset. */
-    boolean mustReset(Conversation conversation) {
+    boolean mustReset(SdpProtocol protocol) {
         if (!isOrphan) {
             return false;
         }
-        long discarded = conversation.discardedBytes - discardedBefore;
+        long discarded = protocol.discardedBytes - discardedBefore;
         // A stack that closes resets last of all, since the peer may be one of its own, with data still to deliver.
         return discarded > MAX_DISCARDED
-                || ((hasUnread || discarded > 0) && conversation.isFlushed() && !stream.stack.isClosing());
+                || ((hasUnread || discarded > 0) && protocol.isFlushed() && !stream.stack.isClosing());
     }
 
     /** Gives up on a peer that lets neither data nor its end through. A lingering close has a deadline of its own. */
-    void onTick(Conversation conversation, long now) {
-        isFlushing &= !conversation.isFlushed();
+    void onTick(SdpProtocol protocol, long now) {
+        isFlushing &= !protocol.isFlushed();
         boolean waits = isOrphan ? !isLingering || stream.stack.isClosing() : isFlushing;
-        long current = conversation.progress();
-        if (!waits || current != progress) {
-            progress = waits ? current : -1;
+        long current = protocol.progress();
+        if (!waits || current != lastProgress) {
+            lastProgress = waits ? current : -1;
             progressAt = now;
-        } else if (now - progressAt > Stream.SILENCE_LIMIT.toNanos()) {
-            stream.abort("the peer has taken nothing for " + Stream.SILENCE_LIMIT.toSeconds() + " s");
+        } else if (now - progressAt > SdpStream.PEER_TIMEOUT.toNanos()) {
+            stream.abort("the peer has taken nothing for " + SdpStream.PEER_TIMEOUT.toSeconds() + " s");
         }
     }
 
     void releaseIfDone() {
-        if (isClosed && !isLingering && !stream.isWired()) {
+        if (isClosed && !isLingering && !stream.isQpAlive()) {
             recordLoss();
             stream.release();
         }
@@ -226,8 +226,8 @@ final class Teardown {
 
     /** Describes, once, a loss of data that the program does not know of. */
     private @Nullable String takeLoss() {
-        Conversation conversation = stream.conversation;
-        if (isReported || stream.isWired() || conversation == null || !conversation.hasUndeliveredData()) {
+        SdpProtocol protocol = stream.protocol;
+        if (isReported || stream.isQpAlive() || protocol == null || !protocol.hasUndeliveredData()) {
             return null;
         }
         isReported = true;

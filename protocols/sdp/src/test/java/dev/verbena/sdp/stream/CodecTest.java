@@ -13,7 +13,7 @@ import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
 class CodecTest {
-    private static final byte[] HELLO = new Greeting(64, 32_784, 0x1234)
+    private static final byte[] HELLO = new HelloHeader(64, 32_784, 0x1234)
             .toHello(InetAddress.ofLiteral("192.0.2.1"), InetAddress.ofLiteral("192.0.2.2"));
 
     @Test
@@ -31,10 +31,10 @@ class CodecTest {
             @ForAll int sequence,
             @ForAll int acknowledged)
             throws ProtocolException {
-        Header header = new Header(kind, buffers, length, sequence, acknowledged);
-        MemorySegment bytes = MemorySegment.ofArray(new byte[Header.BYTES]);
+        Bsdh header = new Bsdh(kind, buffers, length, sequence, acknowledged);
+        MemorySegment bytes = MemorySegment.ofArray(new byte[Bsdh.BYTES]);
         header.encode(bytes);
-        assertThat(Header.decode(bytes)).isEqualTo(header);
+        assertThat(Bsdh.decode(bytes)).isEqualTo(header);
     }
 
     @Property(seed = "1")
@@ -45,9 +45,9 @@ class CodecTest {
         byte[] bytes = Arrays.copyOf(HELLO, length);
         bytes[offset] = value;
         try {
-            Greeting greeting = Greeting.decode(bytes, Header.HELLO);
-            assertThat(greeting.buffers()).isGreaterThanOrEqualTo(Credits.FOR_DATA);
-            assertThat(greeting.receiveSize()).isGreaterThan(2 * Header.BYTES);
+            HelloHeader peerHello = HelloHeader.decode(bytes, Bsdh.HELLO);
+            assertThat(peerHello.buffers()).isGreaterThanOrEqualTo(Credits.FOR_DATA);
+            assertThat(peerHello.receiveSize()).isGreaterThan(2 * Bsdh.BYTES);
         } catch (ProtocolException refused) {
             assertThat(Arrays.equals(Arrays.copyOf(bytes, HELLO.length), HELLO) && length >= HELLO.length)
                     .isFalse();

@@ -16,7 +16,7 @@ class CreditsTest {
     /** One end, with the messages on their way to it. */
     private static final class End {
         final Credits credits;
-        final ArrayDeque<Header> wire = new ArrayDeque<>();
+        final ArrayDeque<Bsdh> wire = new ArrayDeque<>();
         int posted;
         int unread;
         int unsent;
@@ -29,19 +29,19 @@ class CreditsTest {
         boolean send(End to) {
             if (unsent > 0 && credits.available() >= Credits.FOR_DATA) {
                 unsent--;
-                return to.wire.add(credits.next(Header.DATA, Header.BYTES + 1));
+                return to.wire.add(credits.next(Bsdh.DATA, Bsdh.BYTES + 1));
             }
-            return credits.wantsUpdate() && to.wire.add(credits.next(Header.DATA, Header.BYTES));
+            return credits.wantsUpdate() && to.wire.add(credits.next(Bsdh.DATA, Bsdh.BYTES));
         }
 
         boolean receive() throws ProtocolException {
-            Header header = wire.poll();
+            Bsdh header = wire.poll();
             if (header == null) {
                 return false;
             }
             assertThat(posted--).as("receives for a message").isPositive();
             credits.take(header);
-            if (header.length() == Header.BYTES) {
+            if (header.length() == Bsdh.BYTES) {
                 post(true);
             } else {
                 unread++;
@@ -82,8 +82,8 @@ class CreditsTest {
             @ForAll long seed, @ForAll @IntRange(min = Credits.FOR_DATA, max = 64) int peersBuffers)
             throws ProtocolException {
         SplittableRandom random = new SplittableRandom(seed);
-        End one = new End(Wiring.RECEIVES, peersBuffers);
-        End other = new End(peersBuffers, Wiring.RECEIVES);
+        End one = new End(SdpQueuePair.RECEIVES, peersBuffers);
+        End other = new End(peersBuffers, SdpQueuePair.RECEIVES);
         one.unsent = random.nextInt(200);
         other.unsent = random.nextInt(200);
         int steps = random.nextInt(3, 6);
@@ -109,10 +109,10 @@ class CreditsTest {
     void aMessageBeyondItsCreditsIsRefused() throws ProtocolException {
         Credits credits = new Credits(3, 3);
         for (int sequence = 1; sequence <= 3; sequence++) {
-            credits.take(new Header(Header.DATA, 3, 17, sequence, 0));
+            credits.take(new Bsdh(Bsdh.DATA, 3, 17, sequence, 0));
             credits.onPosted(false);
         }
-        assertThatThrownBy(() -> credits.take(new Header(Header.DATA, 3, 17, 4, 0)))
+        assertThatThrownBy(() -> credits.take(new Bsdh(Bsdh.DATA, 3, 17, 4, 0)))
                 .hasMessageContaining("without a credit");
     }
 }

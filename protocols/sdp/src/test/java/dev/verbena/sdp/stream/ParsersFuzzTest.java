@@ -80,8 +80,8 @@ class ParsersFuzzTest {
         private final CompletionQueue completions;
         private final QueuePair peer;
         private final Region memory;
-        private final Wiring wiring;
-        private final Conversation conversation;
+        private final SdpQueuePair qp;
+        private final SdpProtocol protocol;
         private final ByteArrayOutputStream said = new ByteArrayOutputStream();
         private final ByteBuffer read = ByteBuffer.allocate(256 * MAX_STEPS);
         private int sent;
@@ -91,45 +91,47 @@ class ParsersFuzzTest {
             this.simulation = simulation;
             Device near = simulation.addHost("192.0.2.1").open("iwarp");
             Device far = simulation.addHost("192.0.2.2").open("iwarp");
-            memory = far.defaultDomain().allocate(2 * Wiring.LONG);
+            memory = far.defaultDomain().allocate(2 * SdpQueuePair.LONG);
             completions = far.createCompletionQueue(PEERS_RECEIVES + 1);
             peer = far.defaultDomain()
                     .createQueuePair(QueuePairOptions.reliable(completions).withDepths(1, PEERS_RECEIVES));
             for (int slot = 0; slot < PEERS_RECEIVES; slot++) {
-                peer.receiveQueue().receive(1, memory, Wiring.LONG, Wiring.LONG);
+                peer.receiveQueue().receive(1, memory, SdpQueuePair.LONG, SdpQueuePair.LONG);
             }
             peer.receiveQueue().flush();
-            wiring = new Wiring(near, near.defaultDomain(), near.events());
+            qp = new SdpQueuePair(near, near.defaultDomain(), near.events());
             Acceptor acceptor = near.connectionManager().listen(new InetSocketAddress("192.0.2.1", 7000));
-            far.connectionManager().startConnect(peer, acceptor.localAddress(), Wiring.parameters(far));
-            acceptor.next(Duration.ofSeconds(1)).accept(wiring.queuePair, Wiring.parameters(near));
+            far.connectionManager().startConnect(peer, acceptor.localAddress(), SdpQueuePair.parameters(far));
+            acceptor.next(Duration.ofSeconds(1)).accept(qp.queuePair, SdpQueuePair.parameters(near));
             simulation.runFor(Duration.ofMillis(1));
-            conversation = new Conversation(wiring, new Greeting(8, Wiring.SHORT, 0), new Counters());
+            protocol = new SdpProtocol(qp, new HelloHeader(8, SdpQueuePair.SHORT, 0), new Counters());
         }
 
         void act(int action) {
-            Outbox outbox = conversation.outbox;
-            outbox.offer = outbox.offer != null && outbox.offer.isOver() ? null : outbox.offer;
-            boolean mayWrite = outbox.offer == null && !outbox.ends;
+            SendBuffer sendBuffer = protocol.sendBuffer;
+            sendBuffer.srcAvail =
+                    sendBuffer.srcAvail != null && sendBuffer.srcAvail.isOver() ? null : sendBuffer.srcAvail;
+            boolean mayWrite = sendBuffer.srcAvail == null && !sendBuffer.ends;
             switch (action & 7) {
-                case 1 -> conversation.inbox.take(read);
+                case 1 -> protocol.receiveBuffer.take(read);
                 case 2 -> {
-                    int count = mayWrite ? Math.min(100_000, outbox.room(wiring.ringDone)) : 0;
-                    outbox.put(ByteBuffer.allocate(count), count);
+                    int count = mayWrite ? Math.min(100_000, sendBuffer.room(qp.ringBytesCompleted)) : 0;
+                    sendBuffer.put(ByteBuffer.allocate(count), count);
                 }
                 case 3 ->
-                    outbox.offer =
-                            mayWrite ? new Outbox.Offer(new RemoteRegion(4096, 4096, 7), (byte) 0) : outbox.offer;
-                case 4 -> conversation.decline();
-                case 5 -> outbox.ends = true;
+                    sendBuffer.srcAvail = mayWrite
+                            ? new SendBuffer.SrcAvail(new RemoteRegion(4096, 4096, 7), (byte) 0)
+                            : sendBuffer.srcAvail;
+                case 4 -> protocol.declineSrcAvail();
+                case 5 -> sendBuffer.ends = true;
                 case 6 -> {
-                    if (outbox.offer != null) {
-                        conversation.cancelOffer();
+                    if (sendBuffer.srcAvail != null) {
+                        protocol.cancelSrcAvail();
                     }
                 }
                 default -> {}
             }
-            conversation.advance(false);
+            protocol.advance(false);
             settle();
         }
 
@@ -149,8 +151,8 @@ class ParsersFuzzTest {
             peer.sendQueue().send(0, memory, 0, 16 + body.length);
             peer.sendQueue().flush();
             settle();
-            boolean hasArrived = !wiring.arrivals.isEmpty();
-            conversation.takeArrivals();
+            boolean hasArrived = !qp.received.isEmpty();
+            protocol.processReceives();
             if (hasArrived && kind >= 0xFE) {
                 said.writeBytes(Arrays.copyOfRange(body, kind == 0xFE ? 16 : 0, body.length));
             }
@@ -159,11 +161,11 @@ class ParsersFuzzTest {
         private void settle() {
             simulation.runFor(Duration.ofMillis(1));
             completions.poll((_, id, _, _, _, _) -> received += (int) id, PEERS_RECEIVES + 1);
-            wiring.poll();
+            qp.poll();
         }
 
         void assertThatOnlyTheDataWasRead() {
-            conversation.inbox.take(read);
+            protocol.receiveBuffer.take(read);
             assertThat(read.flip()).isEqualTo(ByteBuffer.wrap(said.toByteArray()));
         }
     }

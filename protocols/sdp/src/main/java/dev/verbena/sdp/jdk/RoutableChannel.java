@@ -7,7 +7,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A channel whose readiness is that of a channel of the JDK's, until it goes over to SDP. */
-interface Routed {
+interface RoutableChannel {
     SelectableChannel tcp();
 
     /** Returns null while it is not on SDP. */

@@ -5,14 +5,17 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** What was written and has not yet left: bytes in a ring, and behind them at most one buffer of the caller's on offer. */
-final class Outbox {
+/**
+ * Written data that is not yet sent: bytes in a ring, followed by at most one buffer of the caller's that a SrcAvail advertises.
+ * Guarded by its {@link SdpStream}'s lock.
+ */
+final class SendBuffer {
     private final MemorySegment ring;
     private long written;
     private long posted;
 
     @Nullable
-    Offer offer;
+    SrcAvail srcAvail;
 
     /** Whether nothing more may be written. */
     boolean isShut;
@@ -23,7 +26,7 @@ final class Outbox {
     /** How many bytes must reach the peer even if its program does not read. */
     long flushed;
 
-    Outbox(MemorySegment ring) {
+    SendBuffer(MemorySegment ring) {
         this.ring = ring;
     }
 
@@ -33,7 +36,7 @@ final class Outbox {
         flushed = written;
     }
 
-    /** Returns how many bytes were written, ever. */
+    /** Returns the total bytes written. */
     long flush() {
         flushed = written;
         return written;
@@ -48,7 +51,7 @@ final class Outbox {
     }
 
     int room(long done) {
-        return (int) (Wiring.RING - (written - done));
+        return (int) (SdpQueuePair.RING - (written - done));
     }
 
     int unposted() {
@@ -57,8 +60,8 @@ final class Outbox {
 
     void put(ByteBuffer from, int count) {
         MemorySegment source = MemorySegment.ofBuffer(from);
-        int at = (int) (written % Wiring.RING);
-        int first = Math.min(count, Wiring.RING - at);
+        int at = (int) (written % SdpQueuePair.RING);
+        int first = Math.min(count, SdpQueuePair.RING - at);
         MemorySegment.copy(source, 0, ring, at, first);
         MemorySegment.copy(source, first, ring, 0, count - first);
         from.position(from.position() + count);
@@ -66,18 +69,18 @@ final class Outbox {
     }
 
     int nextAt() {
-        return (int) (posted % Wiring.RING);
+        return (int) (posted % SdpQueuePair.RING);
     }
 
     /** Takes as many bytes as lie in one piece, and returns how many. */
     int takeUpTo(int limit) {
-        int count = Math.min(Math.min(limit, unposted()), Wiring.RING - nextAt());
+        int count = Math.min(Math.min(limit, unposted()), SdpQueuePair.RING - nextAt());
         posted += count;
         return count;
     }
 
-    /** A buffer that the peer may Read. Its first byte goes with the advertisement. */
-    static final class Offer {
+    /** A buffer that the peer may Read. Its first byte goes inline in the SrcAvail. */
+    static final class SrcAvail {
         final RemoteRegion buffer;
         final byte first;
         int sequence;
@@ -88,7 +91,7 @@ final class Outbox {
         boolean isCancelled;
         boolean isDeclined;
 
-        Offer(RemoteRegion buffer, byte first) {
+        SrcAvail(RemoteRegion buffer, byte first) {
             this.buffer = buffer;
             this.first = first;
         }

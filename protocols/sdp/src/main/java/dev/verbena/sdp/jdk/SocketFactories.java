@@ -10,8 +10,8 @@ import javax.net.SocketFactory;
 import org.jspecify.annotations.Nullable;
 
 /** The factories of sockets and server sockets. */
-public final class Factories {
-    private Factories() {}
+public final class SocketFactories {
+    private SocketFactories() {}
 
     public static SocketFactory sockets(Router router) {
         return new SocketFactory() {

@@ -8,10 +8,10 @@ import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What has come and is not yet read: bytes in receive buffers or the overflow buffer, and behind them at most one advertised buffer of
- * the peer's.
+ * Received data that is not yet read: bytes in receive buffers or the overflow buffer, followed by at most one SrcAvail of the
+ * peer's. Guarded by its {@link SdpStream}'s lock.
  */
-final class Inbox {
+final class ReceiveBuffer {
     private static final int MOST_TO_JOIN = 4096;
     private static final int NO_SLOT = -1;
 
@@ -23,15 +23,15 @@ final class Inbox {
     /** It is among the chunks while it is not empty. */
     private @Nullable Chunk overflow;
 
-    /** What is left of the peer's advertisement. */
+    /** The unread part of the buffer that the peer's SrcAvail advertises. */
     @Nullable
-    RemoteRegion advertised;
+    RemoteRegion srcAvail;
 
     boolean isCancelled;
-    boolean hasEnded;
+    boolean hasReceivedDisConn;
 
     /** {@code release} is given each slot that was emptied. */
-    Inbox(IntConsumer release) {
+    ReceiveBuffer(IntConsumer release) {
         this.release = release;
     }
 
@@ -40,7 +40,7 @@ final class Inbox {
     }
 
     /** Takes the last bytes of a message. A few join those before them, or a few small writes would use up all credits. */
-    void add(Wiring.Arrival message, int count) {
+    void add(SdpQueuePair.ReceivedMessage message, int count) {
         bytes += count;
         add(new Chunk(message.slot(), message.buffer(), message.length() - count, message.length()));
     }
@@ -70,7 +70,7 @@ final class Inbox {
      */
     void overflowInto(MemorySegment buffer) {
         ArrayDeque<Chunk> newest = new ArrayDeque<>();
-        long room = buffer.byteSize() - Wiring.RING;
+        long room = buffer.byteSize() - SdpQueuePair.RING;
         while (!chunks.isEmpty() && chunks.getLast().length() <= room) {
             room -= chunks.getLast().length();
             newest.addFirst(chunks.removeLast());

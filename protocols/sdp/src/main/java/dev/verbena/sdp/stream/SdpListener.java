@@ -25,27 +25,31 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A listening port, with the connections that wait to be accepted. Thread-safe. */
-public final class Port implements Selectable {
+/**
+ * A listening port, with the connections that wait to be accepted.
+ *
+ * <p>Thread-safe. {@code lock} guards the accept queue. Connect requests are admitted only on the {@link SdpStack}'s event thread.
+ */
+public final class SdpListener implements Selectable {
     private static final int FIRST_SWEEP = 16;
 
-    private final Stack stack;
+    private final SdpStack stack;
     private final int backlog;
     private final List<Acceptor> acceptors = new ArrayList<>(2);
     private final ReentrantLock lock = new ReentrantLock();
     private final Condition changed = lock.newCondition();
     private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
-    private final ArrayDeque<Stream> established = new ArrayDeque<>();
+    private final ArrayDeque<SdpStream> established = new ArrayDeque<>();
 
-    // These three belong to the stack's thread. Requests beyond the backlog wait, as a SYN would, until the device
+    // These three belong to the event thread. Requests beyond the backlog wait, as a SYN would, until the device
     // gives them up.
     private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
     private int sweepAt = FIRST_SWEEP;
-    private int underWay;
+    private int handshakes;
 
     private volatile boolean closed;
 
-    Port(Stack stack, InetSocketAddress local, int backlog, EventQueue events) throws RdmaException {
+    SdpListener(SdpStack stack, InetSocketAddress local, int backlog, EventQueue events) throws RdmaException {
         this.stack = stack;
         this.backlog = backlog;
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(events);
@@ -93,12 +97,12 @@ public final class Port implements Selectable {
     }
 
     private void admit() {
-        while (!closed && !waiting.isEmpty() && underWay + establishedCount() < backlog) {
+        while (!closed && !waiting.isEmpty() && handshakes + establishedCount() < backlog) {
             ConnectRequest request = waiting.removeFirst();
             try {
                 if (request.isPending()) {
-                    var _ = new Stream(stack, request, this::onSettled);
-                    underWay++;
+                    var _ = new SdpStream(stack, request, this::onHandshakeDone);
+                    handshakes++;
                 }
             } catch (IOException | LimitExceededException e) {
                 stack.counters.increment("connections_refused");
@@ -120,16 +124,16 @@ public final class Port implements Selectable {
         }
     }
 
-    private void onSettled(Stream stream) {
-        underWay--;
-        if (!stream.locked(stream::isEstablished) || !enqueue(stream, established::addLast)) {
+    private void onHandshakeDone(SdpStream stream) {
+        handshakes--;
+        if (!stream.callLocked(stream::isEstablished) || !enqueue(stream, established::addLast)) {
             stream.reset();
             admit();
         }
     }
 
     /** Returns false if the port is closed. */
-    private boolean enqueue(Stream stream, Consumer<Stream> add) {
+    private boolean enqueue(SdpStream stream, Consumer<SdpStream> add) {
         lock.lock();
         try {
             if (closed) {
@@ -145,10 +149,10 @@ public final class Port implements Selectable {
     }
 
     /** Returns null only if it must not wait. */
-    public @Nullable Stream accept(Wait wait) throws IOException {
+    public @Nullable SdpStream accept(WaitMode wait) throws IOException {
         lock.lock();
         try {
-            if (!wait.until(() -> closed || !established.isEmpty(), nanos -> Wait.on(changed, nanos))
+            if (!wait.until(() -> closed || !established.isEmpty(), nanos -> WaitMode.on(changed, nanos))
                     && wait.blocks()) {
                 throw new SocketTimeoutException("Accept timed out");
             }
@@ -166,7 +170,7 @@ public final class Port implements Selectable {
     }
 
     /** Takes back a connection for which the caller could not make a socket. As on TCP, it waits for the next accept. */
-    public void putBack(Stream stream) {
+    public void putBack(SdpStream stream) {
         if (!enqueue(stream, established::addFirst)) {
             stream.reset();
         }
@@ -174,12 +178,12 @@ public final class Port implements Selectable {
 
     /** Resets the connections that were not accepted. */
     public void close() {
-        stop().forEach(Stream::reset);
+        stop().forEach(SdpStream::reset);
     }
 
     /** Stops listening, and returns the connections that were not accepted. */
-    List<Stream> stop() {
-        List<Stream> unwanted;
+    List<SdpStream> stop() {
+        List<SdpStream> unwanted;
         lock.lock();
         try {
             closed = true;

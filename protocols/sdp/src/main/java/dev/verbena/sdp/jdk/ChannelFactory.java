@@ -7,11 +7,11 @@ import java.nio.channels.spi.AbstractSelector;
 import java.nio.channels.spi.SelectorProvider;
 
 /** Opens the channels and selectors of a provider. */
-public final class Channels {
+public final class ChannelFactory {
     /** A few frames lie between a caller and its provider. */
     private static final int CALLER_DEPTH = 8;
 
-    private Channels() {}
+    private ChannelFactory() {}
 
     /** The software devices may run on NIO themselves, and must get the real thing. */
     private static boolean isForADevice() {

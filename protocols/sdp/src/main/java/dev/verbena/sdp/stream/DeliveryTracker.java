@@ -4,9 +4,9 @@ package dev.verbena.sdp.stream;
  * How much of what was sent is known to be in the peer's memory. It does no I/O.
  *
  * <p>On InfiniBand and RoCE, the completion of a Send proves that. On iWARP it only says that TCP has the bytes, and the proof is the
- * sequence number that the peer's messages acknowledge. Bytes are counted from the start of the {@link Outbox}'s ring.
+ * sequence number that the peer's messages acknowledge. Bytes are counted from the start of the {@link SendBuffer}'s ring.
  */
-final class Delivery {
+final class DeliveryTracker {
     private long sent;
     private int sentSequence;
 
@@ -15,18 +15,18 @@ final class Delivery {
 
     private int checkpointSequence;
     private long delivered;
-    private int endSequence;
-    private boolean hasSentEnd;
-    private boolean hasDeliveredEnd;
+    private int disConnSequence;
+    private boolean hasSentDisConn;
+    private boolean hasDeliveredDisConn;
 
     void onDataSent(int sequence, int count) {
         sent += count;
         sentSequence = sequence;
     }
 
-    void onEndSent(int sequence) {
-        endSequence = sequence;
-        hasSentEnd = true;
+    void onDisConnSent(int sequence) {
+        disConnSequence = sequence;
+        hasSentDisConn = true;
     }
 
     /** Returns whether an acknowledgement must be asked for, to learn that so many bytes have arrived. */
@@ -45,24 +45,24 @@ final class Delivery {
         } else if (sequence - checkpointSequence >= 0) {
             delivered = Math.max(delivered, checkpoint);
         }
-        hasDeliveredEnd |= hasSentEnd && sequence - endSequence >= 0;
+        hasDeliveredDisConn |= hasSentDisConn && sequence - disConnSequence >= 0;
     }
 
     /** Takes a proof other than an acknowledgement. {@code all} says that it covers every message that was sent. */
     void onArrived(long bytes, boolean all) {
         delivered = all ? sent : Math.max(delivered, bytes);
-        hasDeliveredEnd |= hasSentEnd && all;
+        hasDeliveredDisConn |= hasSentDisConn && all;
     }
 
     long bytes() {
         return delivered;
     }
 
-    boolean hasSentEnd() {
-        return hasSentEnd;
+    boolean hasSentDisConn() {
+        return hasSentDisConn;
     }
 
-    boolean hasDeliveredEnd() {
-        return hasDeliveredEnd;
+    boolean hasDeliveredDisConn() {
+        return hasDeliveredDisConn;
     }
 }

@@ -13,7 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class RulesTest {
+class RoutingRulesTest {
     @ParameterizedTest
     @CsvSource({
         "connect * *, ::1, 1, true",
@@ -25,7 +25,7 @@ class RulesTest {
         "connect localhost 80, 127.0.0.1, 80, true"
     })
     void aRuleCoversItsAddressesAlone(String rules, String host, int port, boolean covered) {
-        assertThat(Rules.of(rules).coverConnect(new InetSocketAddress(host, port)))
+        assertThat(RoutingRules.of(rules).coverConnect(new InetSocketAddress(host, port)))
                 .isEqualTo(covered);
     }
 
@@ -36,13 +36,14 @@ class RulesTest {
                 folder.resolve("sdp.conf"),
                 "\uFEFF# mine\r\n\r\n\tbind\u00A0*  80 # web\r\n",
                 Charset.forName(encoding));
-        assertThat(Rules.of(file.toString()).coverBind(new InetSocketAddress(80)))
+        assertThat(RoutingRules.of(file.toString()).coverBind(new InetSocketAddress(80)))
                 .isTrue();
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"bind *", "bind * 65536", "bind * 9-8", "bind 10.0.0.0/33 *", "bind * 1; listen * 2"})
     void aMistakeNamesItsLine(String rule) {
-        assertThatThrownBy(() -> Rules.of("bind * 1\n" + rule)).hasMessageStartingWith("verbena.sdp.rules, line 2: ");
+        assertThatThrownBy(() -> RoutingRules.of("bind * 1\n" + rule))
+                .hasMessageStartingWith("verbena.sdp.rules, line 2: ");
     }
 }

@@ -26,14 +26,17 @@ import java.util.ArrayDeque;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** The verbs objects of one connection, and the memory that it sends from and receives into. One thread at a time uses it. */
-final class Wiring implements CompletionHandler {
+/**
+ * The queue pair and completion queue of one connection, and its registered send and receive buffers. Guarded by its
+ * {@link SdpStream}'s lock.
+ */
+final class SdpQueuePair implements CompletionHandler {
     static final int RECEIVES = 16;
 
     /** A connection starts with short receives, and gets long ones once its peer asks. */
-    static final int SHORT = Header.BYTES + 8 * 1024;
+    static final int SHORT = Bsdh.BYTES + 8 * 1024;
 
-    static final int LONG = Header.BYTES + 64 * 1024;
+    static final int LONG = Bsdh.BYTES + 64 * 1024;
     static final int RING = 256 * 1024;
 
     private static final int OVERFLOW = RING + 2 * LONG;
@@ -50,13 +53,13 @@ final class Wiring implements CompletionHandler {
 
     final QueuePair queuePair;
     final CompletionQueue completions;
-    final ArrayDeque<Arrival> arrivals = new ArrayDeque<>();
+    final ArrayDeque<ReceivedMessage> received = new ArrayDeque<>();
 
     /** On iWARP, a Send completes before it has arrived. */
     final boolean isIwarp;
 
-    /** The bytes of the ring that are free again, ever. */
-    long ringDone;
+    /** The total bytes of the ring whose Sends have completed. */
+    long ringBytesCompleted;
 
     boolean isReading;
 
@@ -68,7 +71,7 @@ final class Wiring implements CompletionHandler {
     private int sendsInFlight;
     private int nextHead;
 
-    Wiring(Device device, ProtectionDomain domain, EventQueue events) throws RdmaException {
+    SdpQueuePair(Device device, ProtectionDomain domain, EventQueue events) throws RdmaException {
         this.domain = domain;
         isIwarp = device.info().transport().equals("iWARP");
         Closer closer = new Closer();
@@ -80,7 +83,7 @@ final class Wiring implements CompletionHandler {
                     .withSegments(2, 1)
                     .withInlineSize(0)
                     .withEvents(events)));
-            IntStream.range(0, RECEIVES).forEach(this::post);
+            IntStream.range(0, RECEIVES).forEach(this::postReceive);
             flush();
         } catch (RdmaException | RuntimeException e) {
             closer.close();
@@ -90,14 +93,14 @@ final class Wiring implements CompletionHandler {
 
     static ConnectParameters parameters(Device device) {
         int depth = (int) Math.min(READ_DEPTH, device.capabilities().limit(Limit.READ_DEPTH));
-        return ConnectParameters.defaults().withReadDepths(depth, depth).withTimeout(Stream.SILENCE_LIMIT);
+        return ConnectParameters.defaults().withReadDepths(depth, depth).withTimeout(SdpStream.PEER_TIMEOUT);
     }
 
     MemorySegment ring() {
         return memory.segment().asSlice(0, RING);
     }
 
-    void post(int slot) {
+    void postReceive(int slot) {
         if (longReceives == null) {
             queuePair.receiveQueue().receive(slot, memory, RECEIVES_AT + (long) slot * SHORT, SHORT);
             shortPosted++;
@@ -115,7 +118,7 @@ final class Wiring implements CompletionHandler {
         }
     }
 
-    /** Returns a buffer for {@link Inbox#overflowInto}, or null if there is not the memory. */
+    /** Returns a buffer for {@link ReceiveBuffer#overflowInto}, or null if there is not the memory. */
     @Nullable
     MemorySegment allocateOverflow() {
         try {
@@ -162,13 +165,13 @@ final class Wiring implements CompletionHandler {
     }
 
     /** An empty Write needs no receive, and fails if the peer is gone. */
-    void probe() {
+    void postKeepAlive() {
         if (isIdle() && queuePair.sendQueue().available() > SENDS + 1) {
             KeepAliveProbe.stage(queuePair.sendQueue(), PROBE, memory);
         }
     }
 
-    /** Afterwards any thread may go on. */
+    /** Posts the staged work requests, and hands both queues over so that any thread may use them next. */
     void flush() {
         queuePair.receiveQueue().flush();
         queuePair.sendQueue().flush();
@@ -191,13 +194,13 @@ final class Wiring implements CompletionHandler {
             isReading = false;
         } else if (id <= SEND) {
             sendsInFlight--;
-            ringDone += SEND - id;
+            ringBytesCompleted += SEND - id;
         } else if (id < RECEIVES) {
             shortPosted--;
-            arrivals.add(
-                    new Arrival((int) id, memory.segment().asSlice(RECEIVES_AT + id * SHORT, SHORT), (int) length));
+            received.add(new ReceivedMessage(
+                    (int) id, memory.segment().asSlice(RECEIVES_AT + id * SHORT, SHORT), (int) length));
         } else {
-            arrivals.add(new Arrival(
+            received.add(new ReceivedMessage(
                     (int) id - RECEIVES,
                     requireNonNull(longReceives).segment().asSlice((id - RECEIVES) * LONG, LONG),
                     (int) length));
@@ -221,7 +224,7 @@ final class Wiring implements CompletionHandler {
         }
     }
 
-    record Arrival(int slot, MemorySegment buffer, int length) {
+    record ReceivedMessage(int slot, MemorySegment buffer, int length) {
         MemorySegment bytes() {
             return buffer.asSlice(0, length);
         }

@@ -23,10 +23,10 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Which addresses use SDP, in the form of the JDK's old {@code sdp.conf}. Immutable. */
-public final class Rules {
+public final class RoutingRules {
     public static final String PROPERTY = "verbena.sdp.rules";
-    public static final Rules ALL =
-            new Rules(List.of(new Rule(true, _ -> true, 0, 0xFFFF), new Rule(false, _ -> true, 0, 0xFFFF)));
+    public static final RoutingRules ALL =
+            new RoutingRules(List.of(new Rule(true, _ -> true, 0, 0xFFFF), new Rule(false, _ -> true, 0, 0xFFFF)));
 
     private static final Pattern RULE =
             Pattern.compile("(?i)(bind|connect)\\h+(\\H+)\\h+(\\*|\\d{1,5})(?:\\h*-\\h*(\\*|\\d{1,5}))?");
@@ -34,12 +34,12 @@ public final class Rules {
 
     private final List<Rule> rules;
 
-    private Rules(List<Rule> rules) {
+    private RoutingRules(List<Rule> rules) {
         this.rules = rules;
     }
 
     /** Takes the property's value: rules with semicolons between them, or the name of a file. */
-    public static Rules of(@Nullable String value) {
+    public static RoutingRules of(@Nullable String value) {
         if (value == null || value.isBlank()) {
             throw new IllegalArgumentException("say which addresses use SDP, as in -D" + PROPERTY
                     + "='connect 192.0.2.0/24 *; bind * 8080', or name a file of such lines there");
@@ -60,7 +60,7 @@ public final class Rules {
         }
     }
 
-    private static Rules parse(String text, String source) {
+    private static RoutingRules parse(String text, String source) {
         List<Rule> rules = new ArrayList<>();
         List<String> lines = text.lines().toList();
         for (int index = 0; index < lines.size(); index++) {
@@ -81,7 +81,7 @@ public final class Rules {
         if (rules.isEmpty()) {
             Log.warn(source + " holds no rule, so all sockets keep TCP");
         }
-        return new Rules(List.copyOf(rules));
+        return new RoutingRules(List.copyOf(rules));
     }
 
     private static Rule parseRule(String text) throws UnknownHostException {

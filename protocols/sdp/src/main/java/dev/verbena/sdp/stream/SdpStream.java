@@ -30,46 +30,48 @@ import org.jspecify.annotations.Nullable;
 /**
  * One connection, from its request to the release of its memory. Thread-safe.
  *
- * <p>Whoever calls does the work, under one lock.
+ * <p>{@link #lock} guards the stream and all its parts. The calling thread polls the CQ and posts work requests itself, and the
+ * {@link SdpStack}'s event thread does so when no call is under way. A read or a write first takes the lock of its direction, and
+ * then this one. A thread that waits releases only this one.
  */
-public final class Stream implements Selectable {
+public final class SdpStream implements Selectable {
     /**
-     * How long a peer may keep a connect, a greeting or the last bytes waiting. After a cut of 60 s, TCP's back-off can put off the next
-     * retransmission until 125 s.
+     * How long a peer may keep a connect, a Hello or HelloAck, or the last bytes waiting. After a cut of 60 s, TCP's back-off can
+     * put off the next retransmission until 125 s.
      */
-    static final Duration SILENCE_LIMIT = Duration.ofMinutes(3);
+    static final Duration PEER_TIMEOUT = Duration.ofMinutes(3);
 
     final ReentrantLock lock = new ReentrantLock();
-    final Stack stack;
+    final SdpStack stack;
 
-    /** Whether a reader is in the middle of an advertisement. */
-    boolean isFetching;
+    /** Whether a reader is fetching a SrcAvail's buffer by RDMA Read. */
+    boolean isRdmaReading;
 
-    final Vigil vigil = new Vigil(this);
+    final CompletionNotifier notifier = new CompletionNotifier(this);
     final Teardown teardown = new Teardown(this);
 
     /** Null until it is established. */
     @Nullable
-    Conversation conversation;
+    SdpProtocol protocol;
 
     /** Null until a socket has it. */
-    volatile @Nullable Options options;
+    volatile @Nullable StreamOptions options;
 
-    private final Reader reader = new Reader(this);
-    private final Writer writer = new Writer(this);
-    private final Timers timers;
+    private final StreamReader reader = new StreamReader(this);
+    private final StreamWriter writer = new StreamWriter(this);
+    private final StreamTimers timers;
     private final Duration timeout;
     private Handshake handshake;
-    private @Nullable Consumer<Stream> onSettled;
+    private @Nullable Consumer<SdpStream> onHandshakeDone;
 
-    /** Why it is no longer wired. */
+    /** Why the queue pair was disconnected, or null while it is alive. */
     private @Nullable Failure ended;
 
-    /** Starts to connect. A timeout of 0 stands for {@link #SILENCE_LIMIT}. */
-    Stream(Stack stack, InetSocketAddress peer, int millis) throws RdmaException {
+    /** Starts to connect. A timeout of 0 stands for {@link #PEER_TIMEOUT}. */
+    SdpStream(SdpStack stack, InetSocketAddress peer, int millis) throws RdmaException {
         this.stack = stack;
-        timers = new Timers(this, stack.clock.getAsLong());
-        timeout = millis == 0 ? SILENCE_LIMIT : Duration.ofMillis(millis);
+        timers = new StreamTimers(this, stack.clock.getAsLong());
+        timeout = millis == 0 ? PEER_TIMEOUT : Duration.ofMillis(millis);
         lock.lock();
         try {
             handshake = new Handshake(stack, this, peer, timeout, false);
@@ -79,45 +81,48 @@ public final class Stream implements Selectable {
         }
     }
 
-    /** Starts to accept, on the stack's thread. {@code onSettled} is told once it is established or has failed. */
-    Stream(Stack stack, ConnectRequest request, Consumer<Stream> onSettled) throws IOException {
+    /**
+     * Starts to accept, on the event thread. {@code onHandshakeDone} is called on that thread once the stream is established or has
+     * failed.
+     */
+    SdpStream(SdpStack stack, ConnectRequest request, Consumer<SdpStream> onHandshakeDone) throws IOException {
         this.stack = stack;
-        this.onSettled = onSettled;
-        timers = new Timers(this, stack.clock.getAsLong());
-        timeout = SILENCE_LIMIT;
+        this.onHandshakeDone = onHandshakeDone;
+        timers = new StreamTimers(this, stack.clock.getAsLong());
+        timeout = PEER_TIMEOUT;
         handshake = new Handshake(stack, this, request);
         stack.add(this);
     }
 
     public boolean hasFailedToConnect() {
-        return locked(() -> conversation == null && !isWired());
+        return callLocked(() -> protocol == null && !isQpAlive());
     }
 
     public InetSocketAddress localAddress() {
-        return locked(() -> handshake.local);
+        return callLocked(() -> handshake.local);
     }
 
     public InetSocketAddress peerAddress() {
-        return locked(() -> handshake.peer);
+        return callLocked(() -> handshake.peer);
     }
 
-    public void follow(Options ofItsSocket) {
-        options = ofItsSocket;
+    public void setOptions(StreamOptions socketOptions) {
+        options = socketOptions;
     }
 
     /** Returns whether it is established, and throws what TCP would if it has failed to be. */
-    public boolean finishConnect(Wait wait) throws IOException {
+    public boolean finishConnect(WaitMode wait) throws IOException {
         lock.lock();
         try {
-            boolean settled = await(() -> conversation != null || ended != null, wait);
-            if (conversation != null || (!settled && !wait.blocks())) {
+            boolean settled = await(() -> protocol != null || ended != null, wait);
+            if (protocol != null || (!settled && !wait.blocks())) {
                 return settled;
             }
             Failure failure = ended;
             if (failure == null || (failure.reason() == Reason.UNREACHABLE && wait.millis() > 0)) {
                 throw new SocketTimeoutException("Connect timed out");
             }
-            throw Stack.asForTcp(failure);
+            throw SdpStack.toSocketException(failure);
         } finally {
             lock.unlock();
             ProcessExit.holdIfExiting();
@@ -125,7 +130,7 @@ public final class Stream implements Selectable {
     }
 
     /** Returns -1 at the end of the stream, and 0 only if it must not wait or there is no room. */
-    public int read(ByteBuffer into, Wait wait) throws IOException {
+    public int read(ByteBuffer into, WaitMode wait) throws IOException {
         try {
             return reader.read(into, wait);
         } finally {
@@ -135,15 +140,15 @@ public final class Stream implements Selectable {
 
     /** Takes what has arrived, if anything. It neither waits nor fails. */
     public int readBuffered(ByteBuffer into) {
-        return locked(() -> {
-            int count = conversation == null || teardown.isClosed() ? 0 : conversation.inbox.take(into);
+        return callLocked(() -> {
+            int count = protocol == null || teardown.isClosed() ? 0 : protocol.receiveBuffer.take(into);
             advance();
             return count;
         });
     }
 
     /** Writes all, unless it must not wait. */
-    public int write(ByteBuffer from, Wait wait) throws IOException {
+    public int write(ByteBuffer from, WaitMode wait) throws IOException {
         try {
             int count = writer.write(from, wait);
             if (wait.blocks()) {
@@ -157,40 +162,40 @@ public final class Stream implements Selectable {
 
     /** Notes that a write has failed for a close or an interrupt, from which the program knows that its data may not all arrive. */
     public void onWriteCutShort() {
-        run(teardown::onReported);
+        runLocked(teardown::onReported);
     }
 
     public int available() {
-        return locked(() -> {
-            pump();
-            Conversation current = conversation;
+        return callLocked(() -> {
+            progress();
+            SdpProtocol current = protocol;
             if (current == null || teardown.isClosed()) {
                 return 0;
             }
             // Whoever asks expects all that was written to show in the end.
-            if (!isFetching && isWired()) {
-                current.decline();
+            if (!isRdmaReading && isQpAlive()) {
+                current.declineSrcAvail();
                 advance();
             }
-            return current.inbox.available();
+            return current.receiveBuffer.available();
         });
     }
 
     public void shutdownInput() {
-        change(Conversation::discardInput);
+        change(SdpProtocol::discardInput);
     }
 
     public void shutdownOutput() {
-        change(current -> current.outbox.shut(true));
-        ProcessExit.flushIfExiting(this, Wait.UNINTERRUPTIBLY);
+        change(current -> current.sendBuffer.shut(true));
+        ProcessExit.flushIfExiting(this, WaitMode.UNINTERRUPTIBLY);
     }
 
-    private void change(Consumer<Conversation> change) {
-        run(() -> {
-            if (conversation != null && !teardown.isClosed() && !teardown.isOrphan()) {
-                guarded(() -> change.accept(requireNonNull(conversation)));
+    private void change(Consumer<SdpProtocol> change) {
+        runLocked(() -> {
+            if (protocol != null && !teardown.isClosed() && !teardown.isOrphan()) {
+                runOrFail(() -> change.accept(requireNonNull(protocol)));
                 advance();
-                vigil.announce();
+                notifier.signalAll();
             }
         });
     }
@@ -213,16 +218,16 @@ public final class Stream implements Selectable {
                 ProcessExit.holdIfExiting();
             }
         }
-        ProcessExit.flushIfExiting(this, Wait.UNINTERRUPTIBLY);
+        ProcessExit.flushIfExiting(this, WaitMode.UNINTERRUPTIBLY);
     }
 
     public void reset() {
-        run(() -> teardown.close(true, false));
+        runLocked(() -> teardown.close(true, false));
     }
 
     // All that follows runs under the lock.
 
-    boolean isWired() {
+    boolean isQpAlive() {
         return ended == null;
     }
 
@@ -230,22 +235,22 @@ public final class Stream implements Selectable {
         return handshake.isConnected();
     }
 
-    boolean isHeldUp() {
-        return conversation != null && conversation.isHeldUp();
+    boolean isSendBlocked() {
+        return protocol != null && protocol.isSendBlocked();
     }
 
-    /** Returns whether no call can be counted on to come. */
+    /** Returns whether no application thread can be relied on to drive this stream. */
     boolean hasNoOwner() {
-        return conversation == null || teardown.isClosed() || teardown.isOrphan();
+        return protocol == null || teardown.isClosed() || teardown.isOrphan();
     }
 
     boolean isEstablished() {
-        return conversation != null;
+        return protocol != null;
     }
 
-    Conversation conversation() throws SocketException {
+    SdpProtocol protocol() throws SocketException {
         requireOpen();
-        return requireNonNull(conversation);
+        return requireNonNull(protocol);
     }
 
     private void requireOpen() throws SocketException {
@@ -254,7 +259,7 @@ public final class Stream implements Selectable {
         }
     }
 
-    /** Returns the exception for a call on a stream that is no longer wired. */
+    /** Returns the exception for a call on a stream whose queue pair is disconnected. */
     SocketException broken(String asTcpSays) {
         // Only the end of the process leaves a call to an orphan, and that call never returns.
         if (!teardown.isOrphan()) {
@@ -268,69 +273,69 @@ public final class Stream implements Selectable {
     }
 
     /** Waits until something holds, and throws if the stream is closed first. */
-    boolean await(BooleanSupplier condition, Wait wait) throws IOException {
+    boolean await(BooleanSupplier condition, WaitMode wait) throws IOException {
         try {
             return wait.until(
                     () -> {
                         requireOpen();
-                        return condition.getAsBoolean() || (pump() && condition.getAsBoolean());
+                        return condition.getAsBoolean() || (progress() && condition.getAsBoolean());
                     },
-                    vigil::sleep);
+                    notifier::awaitCompletion);
         } finally {
-            vigil.arm(false);
+            notifier.arm(false);
         }
     }
 
-    /** Takes what has completed, and sends what that allows. Returns true. */
-    boolean pump() {
-        if (isWired()) {
-            guarded(() -> {
-                if (handshake.wiring.poll() > 0 || conversation == null) {
+    /** Polls the CQ, handles the received messages, and sends what they allow. Always returns true, for use in conditions. */
+    boolean progress() {
+        if (isQpAlive()) {
+            runOrFail(() -> {
+                if (handshake.qp.poll() > 0 || protocol == null) {
                     timers.isActive = true;
-                    takeArrivals();
+                    processReceives();
                     advance();
-                    vigil.announce();
+                    notifier.signalAll();
                 }
             });
         }
         return true;
     }
 
-    private void takeArrivals() throws IOException {
-        Greeting peer = conversation == null ? handshake.advance() : null;
+    private void processReceives() throws IOException {
+        HelloHeader peer = protocol == null ? handshake.advance() : null;
         if (peer != null) {
-            Conversation begun = new Conversation(handshake.wiring, peer, stack.counters);
-            conversation = begun;
+            SdpProtocol begun = new SdpProtocol(handshake.qp, peer, stack.counters);
+            protocol = begun;
             stack.counters.increment(handshake.connects() ? "connections_made" : "connections_accepted");
             // On iWARP, the side that accepts may send only once it has heard from the other.
-            if (handshake.connects() && handshake.wiring.isIwarp) {
-                begun.sendUpdate();
+            if (handshake.connects() && handshake.qp.isIwarp) {
+                begun.sendCreditUpdate();
             }
-            settle();
+            reportHandshakeDone();
         }
-        if (conversation != null) {
-            conversation.takeArrivals();
+        if (protocol != null) {
+            protocol.processReceives();
         }
     }
 
     /** Sends what can be sent, and ends the connection once it has no more use. */
     void advance() {
-        Conversation current = conversation;
-        if (current == null || !isWired()) {
+        SdpProtocol current = protocol;
+        if (current == null || !isQpAlive()) {
             return;
         }
-        guarded(() -> {
-            current.advance(isFetching);
-            if (current.haveBothEnded() && current.endedFirst && current.isFlushed() && current.wiring.isIdle()) {
+        runOrFail(() -> {
+            current.advance(isRdmaReading);
+            if (current.haveBothEnded() && current.endedFirst && current.isFlushed() && current.qp.isIdle()) {
                 end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
             } else if (teardown.mustReset(current)) {
                 abort("data came that nobody will read");
             }
         });
-        vigil.arm(false);
+        notifier.arm(false);
     }
 
-    void guarded(Step step) {
+    void runOrFail(Step step) {
         try {
             step.run();
         } catch (ProtocolException e) {
@@ -347,63 +352,63 @@ public final class Stream implements Selectable {
     }
 
     void abort(String why) {
-        Conversation current = conversation;
-        if (current != null && isWired()) {
-            guarded(current::sendAbort);
+        SdpProtocol current = protocol;
+        if (current != null && isQpAlive()) {
+            runOrFail(current::sendAbortConn);
         }
         end(new Failure(Reason.CONNECTION_LOST, why));
     }
 
     private void end(Failure failure) {
-        if (!isWired()) {
+        if (!isQpAlive()) {
             return;
         }
         ended = failure;
-        if (conversation != null) {
-            conversation.isWired = false;
-            stack.counters.add("resets", conversation.haveBothEnded() ? 0 : 1);
+        if (protocol != null) {
+            protocol.isQpAlive = false;
+            stack.counters.add("resets", protocol.haveBothEnded() ? 0 : 1);
             // The side that ended first disconnects when it has the other's end, and need not acknowledge that.
-            conversation.delivery.onArrived(0, conversation.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
+            protocol.delivery.onArrived(0, protocol.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
         }
-        vigil.announce();
-        handshake.wiring.disconnect();
-        settle();
+        notifier.signalAll();
+        handshake.qp.disconnect();
+        reportHandshakeDone();
         teardown.releaseIfDone();
     }
 
-    private void settle() {
-        Consumer<Stream> told = onSettled;
-        onSettled = null;
-        if (told != null) {
-            stack.execute(() -> told.accept(this));
+    private void reportHandshakeDone() {
+        Consumer<SdpStream> callback = onHandshakeDone;
+        onHandshakeDone = null;
+        if (callback != null) {
+            stack.execute(() -> callback.accept(this));
         }
     }
 
     void release() {
         if (stack.remove(this)) {
-            handshake.wiring.freeMemory();
+            handshake.qp.freeMemory();
         }
     }
 
-    // The stack's thread calls these.
+    // The event thread calls these.
 
     void onConnected(PeerInfo info) {
-        run(() -> {
-            if (isWired()) {
-                guarded(() -> handshake.onConnected(info));
-                pump();
-                vigil.arm(false);
+        runLocked(() -> {
+            if (isQpAlive()) {
+                runOrFail(() -> handshake.onConnected(info));
+                progress();
+                notifier.arm(false);
             }
         });
     }
 
     void onEnded(QueuePair queuePair, Failure failure) {
-        run(() -> {
-            if (isWired() && queuePair.equals(handshake.wiring.queuePair)) {
+        runLocked(() -> {
+            if (isQpAlive() && queuePair.equals(handshake.qp.queuePair)) {
                 if (failure.reason() == Reason.REFUSED && handshake.mayFallBack) {
-                    guarded(this::fallBack);
+                    runOrFail(this::fallBack);
                 } else {
-                    pump();
+                    progress();
                     end(failure);
                 }
             }
@@ -411,8 +416,8 @@ public final class Stream implements Selectable {
     }
 
     private void fallBack() throws RdmaException {
-        Wiring refused = handshake.wiring;
-        vigil.disarm();
+        SdpQueuePair refused = handshake.qp;
+        notifier.disarm();
         handshake = new Handshake(stack, this, handshake.peer, timeout, true);
 
         refused.disconnect();
@@ -424,8 +429,8 @@ public final class Stream implements Selectable {
             return;
         }
         try {
-            vigil.arm(true);
-            if (isWired()) {
+            notifier.arm(true);
+            if (isQpAlive()) {
                 timers.onTick(now);
             }
         } finally {
@@ -434,21 +439,21 @@ public final class Stream implements Selectable {
     }
 
     CompletionQueue completions() {
-        return handshake.wiring.completions;
+        return handshake.qp.completions;
     }
 
     @Override
     public int readyOperations() {
-        return locked(() -> {
-            Conversation current = conversation;
+        return callLocked(() -> {
+            SdpProtocol current = protocol;
             if (current == null) {
-                return isWired() ? 0 : SelectionKey.OP_CONNECT;
+                return isQpAlive() ? 0 : SelectionKey.OP_CONNECT;
             }
-            boolean readable = Reader.hasNews(current) || !isWired();
-            boolean writable = current.outbox.isShut
-                    || !isWired()
-                    || Writer.hasRoom(current)
-                    || (pump() && Writer.hasRoom(current));
+            boolean readable = StreamReader.isReadable(current) || !isQpAlive();
+            boolean writable = current.sendBuffer.isShut
+                    || !isQpAlive()
+                    || StreamWriter.hasRoom(current)
+                    || (progress() && StreamWriter.hasRoom(current));
             return SelectionKey.OP_CONNECT
                     | (readable ? SelectionKey.OP_READ : 0)
                     | (writable ? SelectionKey.OP_WRITE : 0);
@@ -457,16 +462,16 @@ public final class Stream implements Selectable {
 
     @Override
     public void watch(Runnable watcher) {
-        vigil.watchers.add(watcher);
-        run(() -> vigil.arm(false));
+        notifier.watchers.add(watcher);
+        runLocked(() -> notifier.arm(false));
     }
 
     @Override
     public void unwatch(Runnable watcher) {
-        vigil.watchers.remove(watcher);
+        notifier.watchers.remove(watcher);
     }
 
-    void run(Runnable action) {
+    void runLocked(Runnable action) {
         lock.lock();
         try {
             action.run();
@@ -475,10 +480,10 @@ public final class Stream implements Selectable {
         }
     }
 
-    <T> T locked(Supplier<T> question) {
+    <T> T callLocked(Supplier<T> query) {
         lock.lock();
         try {
-            return question.get();
+            return query.get();
         } finally {
             lock.unlock();
         }

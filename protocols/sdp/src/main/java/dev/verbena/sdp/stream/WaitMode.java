@@ -7,26 +7,26 @@ import java.util.concurrent.locks.Condition;
 import java.util.function.LongConsumer;
 
 /**
- * How a call waits.
+ * Whether a call blocks, for how long, and whether an interrupt ends it.
  *
  * @param millis 0 for no limit. As in the JDK, it counts time for which the process is stopped
  * @param interruptible otherwise an interrupt is kept for later, as by a platform thread on a socket
  */
-public record Wait(boolean blocks, int millis, boolean interruptible) {
-    public static final Wait NEVER = new Wait(false, 0, true);
-    public static final Wait ON_A_CHANNEL = new Wait(true, 0, true);
-    static final Wait UNINTERRUPTIBLY = new Wait(true, 0, false);
+public record WaitMode(boolean blocks, int millis, boolean interruptible) {
+    public static final WaitMode NEVER = new WaitMode(false, 0, true);
+    public static final WaitMode ON_A_CHANNEL = new WaitMode(true, 0, true);
+    static final WaitMode UNINTERRUPTIBLY = new WaitMode(true, 0, false);
 
     private static final long FOREVER = Long.MAX_VALUE / 2;
 
-    public static Wait onASocket(int millis) {
-        return new Wait(true, millis, Thread.currentThread().isVirtual());
+    public static WaitMode onASocket(int millis) {
+        return new WaitMode(true, millis, Thread.currentThread().isVirtual());
     }
 
     /**
-     * Takes turns until something holds. Returns false if the time runs out first.
+     * Alternately checks a condition and sleeps, until the condition holds. Returns false if the time runs out first.
      *
-     * @param sleep waits for news, for up to so many nanoseconds
+     * @param sleep waits for a change, for up to so many nanoseconds
      */
     boolean until(Check done, LongConsumer sleep) throws IOException {
         long deadline =

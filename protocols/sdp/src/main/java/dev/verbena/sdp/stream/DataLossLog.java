@@ -3,8 +3,11 @@ package dev.verbena.sdp.stream;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** The connections that lost written data without a call to fail. It keeps the first, and counts the rest. Thread-safe. */
-final class Losses {
+/**
+ * Records connections that lost written data when no call was left to report it. It keeps the first, and counts the rest.
+ * Thread-safe.
+ */
+final class DataLossLog {
     private @Nullable String first;
     private long others;
 

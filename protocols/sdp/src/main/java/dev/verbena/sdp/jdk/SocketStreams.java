@@ -7,10 +7,10 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 
 /** The streams of a socket. */
-final class Streams {
-    private Streams() {}
+final class SocketStreams {
+    private SocketStreams() {}
 
-    static InputStream input(Transfer source, Router.Maker<Integer> available, Closeable socket) {
+    static InputStream input(Transfer source, Router.IoSupplier<Integer> available, Closeable socket) {
         return new InputStream() {
             @Override
             public int read() throws IOException {

@@ -46,10 +46,16 @@ import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** The streams and ports of one device, and the thread that takes their events. That thread closes nothing itself, since closing can block. Thread-safe. */
-public final class Stack implements AutoCloseable {
+/**
+ * The streams and listeners of one device, and the event thread that serves them.
+ *
+ * <p>Thread-safe. The event thread handles connection events, timers, and the completions of streams that no application thread is
+ * driving. It takes a stream's lock to do so. It closes no resource itself, since closing can block. The monitor of {@code ports}
+ * guards the listeners.
+ */
+public final class SdpStack implements AutoCloseable {
     private static final Duration TICK = Duration.ofMillis(50);
-    private static final Duration STANDBY = Duration.ofMillis(1);
+    private static final Duration ARM_DELAY = Duration.ofMillis(1);
     private static final Duration IDLE_TICK = Duration.ofSeconds(1);
     private static final Duration RELEASE_LIMIT = Duration.ofSeconds(10);
     private static final Duration RELEASE_STEP = Duration.ofMillis(1);
@@ -73,16 +79,16 @@ public final class Stack implements AutoCloseable {
             "advertisements_declined",
             "advertisements_cancelled",
             "keep_alives");
-    final Losses losses = new Losses();
+    final DataLossLog losses = new DataLossLog();
 
     private final ProtectionDomain domain;
     private final EventQueue events;
 
-    private final Set<Stream> streams = ConcurrentHashMap.newKeySet();
-    private final Map<Acceptor, Port> ports = new HashMap<>();
-    private final Map<CompletionQueue, Vigil> armed = new ConcurrentHashMap<>();
+    private final Set<SdpStream> streams = ConcurrentHashMap.newKeySet();
+    private final Map<Acceptor, SdpListener> ports = new HashMap<>();
+    private final Map<CompletionQueue, CompletionNotifier> armed = new ConcurrentHashMap<>();
 
-    private final Queue<Vigil> standingBy = new ConcurrentLinkedQueue<>();
+    private final Queue<CompletionNotifier> deferredArms = new ConcurrentLinkedQueue<>();
 
     /** At most a few for each stream. */
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
@@ -94,7 +100,7 @@ public final class Stack implements AutoCloseable {
     private final Predicate<? super ConnectRequest> filter;
     private final Runnable closeHook = this::onDeviceClosing;
 
-    /** Held while it closes, so that the device waits for a close that is under way. */
+    /** Held while the stack closes, so that the device waits for a close that is under way. */
     private final ReentrantLock closeLock = new ReentrantLock();
 
     private volatile boolean closing;
@@ -107,7 +113,7 @@ public final class Stack implements AutoCloseable {
      * @param ownsDevice whether the end of the process closes the device too
      * @param filter says which requests the ports take
      */
-    public Stack(Device device, LongSupplier clock, boolean ownsDevice, Predicate<? super ConnectRequest> filter)
+    public SdpStack(Device device, LongSupplier clock, boolean ownsDevice, Predicate<? super ConnectRequest> filter)
             throws RdmaException {
         this.device = device;
         this.filter = filter;
@@ -120,11 +126,11 @@ public final class Stack implements AutoCloseable {
         device.addCloseHook(closeHook);
     }
 
-    /** Starts to connect, for up to so many milliseconds, or {@link Stream#SILENCE_LIMIT} if that is 0. */
-    public Stream connect(InetSocketAddress peer, int millis) throws IOException {
+    /** Starts to connect, for up to so many milliseconds, or {@link SdpStream#PEER_TIMEOUT} if that is 0. */
+    public SdpStream connect(InetSocketAddress peer, int millis) throws IOException {
         try {
             requireOpen();
-            Stream stream = new Stream(
+            SdpStream stream = new SdpStream(
                     this,
                     peer.getAddress().isAnyLocalAddress()
                             ? new InetSocketAddress(InetAddress.getLoopbackAddress(), peer.getPort())
@@ -137,7 +143,7 @@ public final class Stack implements AutoCloseable {
             }
             return stream;
         } catch (RdmaException e) {
-            throw asForTcp(e.failure());
+            throw toSocketException(e.failure());
         } catch (LimitExceededException | IllegalStateException e) {
             throw new SocketException(e.getMessage(), e);
         } finally {
@@ -145,17 +151,17 @@ public final class Stack implements AutoCloseable {
         }
     }
 
-    public Port listen(InetSocketAddress local, int backlog) throws IOException {
+    public SdpListener listen(InetSocketAddress local, int backlog) throws IOException {
         try {
             // A request can come before the port is in the map.
             synchronized (ports) {
                 requireOpen();
-                Port port = new Port(this, local, backlog, events);
-                port.acceptors().forEach(acceptor -> ports.put(acceptor, port));
-                return port;
+                SdpListener listener = new SdpListener(this, local, backlog, events);
+                listener.acceptors().forEach(acceptor -> ports.put(acceptor, listener));
+                return listener;
             }
         } catch (RdmaException e) {
-            throw asForTcp(e.failure());
+            throw toSocketException(e.failure());
         } catch (LimitExceededException | IllegalStateException e) {
             throw new SocketException(e.getMessage(), e);
         } finally {
@@ -173,7 +179,7 @@ public final class Stack implements AutoCloseable {
         }
     }
 
-    static SocketException asForTcp(Failure failure) {
+    static SocketException toSocketException(Failure failure) {
         return switch (failure.reason()) {
             case ADDRESS_UNAVAILABLE -> new BindException(failure.message());
             case NO_ROUTE -> new NoRouteToHostException(failure.message());
@@ -190,17 +196,17 @@ public final class Stack implements AutoCloseable {
         return Collections.unmodifiableMap(all);
     }
 
-    Wiring wire(Stream stream) throws RdmaException {
-        Wiring wiring = new Wiring(device, domain, events);
-        wiring.queuePair.setAttachment(stream);
-        return wiring;
+    SdpQueuePair createQueuePair(SdpStream stream) throws RdmaException {
+        SdpQueuePair qp = new SdpQueuePair(device, domain, events);
+        qp.queuePair.setAttachment(stream);
+        return qp;
     }
 
     /**
      * Returns whether a grant on this memory would admit one peer alone. All streams share one domain, so any other grant would let one
      * stream's peer read another's data. An adapter binds no window to read-only memory.
      */
-    boolean canOffer(MemorySegment memory) {
+    boolean canAdvertise(MemorySegment memory) {
         return device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)
                 && (!memory.isReadOnly() || device.info().port().isEmpty());
     }
@@ -220,24 +226,24 @@ public final class Stack implements AutoCloseable {
         return FIRST_PORT + Math.floorMod(portsGiven.incrementAndGet(), PORTS);
     }
 
-    void add(Stream stream) {
+    void add(SdpStream stream) {
         streams.add(stream);
         events.wakeUp();
     }
 
-    boolean remove(Stream stream) {
+    boolean remove(SdpStream stream) {
         disarm(stream.completions());
         return streams.remove(stream);
     }
 
-    void remove(Port port) {
+    void remove(SdpListener listener) {
         synchronized (ports) {
-            port.acceptors().forEach(ports::remove);
+            listener.acceptors().forEach(ports::remove);
         }
     }
 
-    void arm(CompletionQueue completions, Vigil vigil) {
-        armed.put(completions, vigil);
+    void arm(CompletionQueue completions, CompletionNotifier notifier) {
+        armed.put(completions, notifier);
         completions.requestEvent(events);
     }
 
@@ -245,9 +251,9 @@ public final class Stack implements AutoCloseable {
         armed.remove(completions);
     }
 
-    /** Has the stream asked again in a moment whether it needs this thread. */
-    void standBy(Vigil vigil) {
-        standingBy.add(vigil);
+    /** Has the event thread check again, after about {@link #ARM_DELAY}, whether the stream's CQ must be armed. */
+    void deferArm(CompletionNotifier notifier) {
+        deferredArms.add(notifier);
         if (!Thread.currentThread().equals(thread)) {
             events.wakeUp();
         }
@@ -259,28 +265,28 @@ public final class Stack implements AutoCloseable {
     }
 
     private void run() {
-        long lookedAt = System.nanoTime();
+        long armedAt = System.nanoTime();
         long stoppedNanos = stoppedNanos();
-        for (long tickedAt = lookedAt; !closed && !device.isClosed(); ) {
-            nextEvent().ifPresent(event -> survive(() -> onEvent(event)));
+        for (long tickedAt = armedAt; !closed && !device.isClosed(); ) {
+            nextEvent().ifPresent(event -> runLoggingFailure(() -> onEvent(event)));
             for (int left = tasks.size(); left > 0; left--) {
-                survive(tasks.remove());
+                runLoggingFailure(tasks.remove());
             }
-            if (System.nanoTime() - lookedAt >= STANDBY.toNanos()) {
-                lookedAt = System.nanoTime();
-                for (int left = standingBy.size(); left > 0; left--) {
-                    survive(standingBy.remove()::onStandBy);
+            if (System.nanoTime() - armedAt >= ARM_DELAY.toNanos()) {
+                armedAt = System.nanoTime();
+                for (int left = deferredArms.size(); left > 0; left--) {
+                    runLoggingFailure(deferredArms.remove()::onDeferredArm);
                 }
             }
             if (System.nanoTime() - tickedAt >= TICK.toNanos()) {
                 tickedAt = System.nanoTime();
                 long now = clock.getAsLong();
-                streams.forEach(stream -> survive(() -> stream.onTick(now)));
-                // A socket's timeout counts a stop of the process, and the device's waits do not. So the callers look
-                // again.
+                streams.forEach(stream -> runLoggingFailure(() -> stream.onTick(now)));
+                // A socket's timeout counts a stop of the process, and the device's waits do not. So waiting callers
+                // are woken to check their deadlines.
                 if (stoppedNanos() - stoppedNanos > TICK.toNanos()) {
                     stoppedNanos = stoppedNanos();
-                    streams.forEach(stream -> survive(() -> stream.run(stream.vigil::announce)));
+                    streams.forEach(stream -> runLoggingFailure(() -> stream.runLocked(stream.notifier::signalAll)));
                 }
             }
         }
@@ -293,7 +299,7 @@ public final class Stack implements AutoCloseable {
 
     private Optional<Event> nextEvent() {
         try {
-            return events.next(!standingBy.isEmpty() ? STANDBY : streams.isEmpty() ? IDLE_TICK : TICK);
+            return events.next(!deferredArms.isEmpty() ? ARM_DELAY : streams.isEmpty() ? IDLE_TICK : TICK);
         } catch (RdmaException interruptedOrClosed) {
             // A container may interrupt every thread that it finds, which is no reason to end the connections.
             var _ = Thread.interrupted();
@@ -301,7 +307,7 @@ public final class Stack implements AutoCloseable {
         }
     }
 
-    private static void survive(Runnable task) {
+    private static void runLoggingFailure(Runnable task) {
         try {
             task.run();
         } catch (RuntimeException e) {
@@ -312,7 +318,7 @@ public final class Stack implements AutoCloseable {
     private void onEvent(Event event) {
         switch (event) {
             case Event.ConnectRequested(ConnectRequest request) ->
-                portOf(request).ifPresent(port -> offer(request, port));
+                portOf(request).ifPresent(listener -> offer(request, listener));
             case Event.Connected(QueuePair queuePair, PeerInfo peer) ->
                 streamOf(queuePair).onConnected(peer);
             case Event.ConnectFailed(QueuePair queuePair, Failure failure) ->
@@ -320,25 +326,25 @@ public final class Stack implements AutoCloseable {
             case Event.Disconnected(QueuePair queuePair, Failure failure) ->
                 streamOf(queuePair).onEnded(queuePair, failure);
             case Event.CompletionsReady(CompletionQueue queue) ->
-                Optional.ofNullable(armed.remove(queue)).ifPresent(Vigil::onCompletions);
+                Optional.ofNullable(armed.remove(queue)).ifPresent(CompletionNotifier::onCompletions);
             default -> {}
         }
     }
 
-    private void offer(ConnectRequest request, Port port) {
+    private void offer(ConnectRequest request, SdpListener listener) {
         if (filter.test(request)) {
-            port.onRequest(request);
+            listener.onRequest(request);
         } else {
             counters.increment("connections_refused");
             request.reject("the listener does not admit this peer");
         }
     }
 
-    private static Stream streamOf(QueuePair queuePair) {
-        return (Stream) requireNonNull(queuePair.attachment());
+    private static SdpStream streamOf(QueuePair queuePair) {
+        return (SdpStream) requireNonNull(queuePair.attachment());
     }
 
-    private Optional<Port> portOf(ConnectRequest request) {
+    private Optional<SdpListener> portOf(ConnectRequest request) {
         synchronized (ports) {
             return Optional.ofNullable(ports.get(request.acceptor()));
         }
@@ -347,36 +353,36 @@ public final class Stack implements AutoCloseable {
     /** Stops listening and connecting, and makes every stream an orphan. */
     void abandon() {
         stopListening();
-        streams.forEach(stream -> stream.run(stream.teardown::abandon));
+        streams.forEach(stream -> stream.runLocked(stream.teardown::abandon));
     }
 
     /** The connections that were not accepted are reset with the others. */
     private void stopListening() {
-        Set<Port> open;
+        Set<SdpListener> open;
         synchronized (ports) {
             closing = true;
             open = Set.copyOf(ports.values());
         }
-        open.forEach(Port::stop);
+        open.forEach(SdpListener::stop);
     }
 
-    /** Waits, whatever interrupts, until what was written has arrived or is recorded as lost. */
+    /** Waits uninterruptibly until what was written has arrived or is recorded as lost. */
     void flush() {
         // All start at once, so that their limits do not add up.
-        streams.forEach(stream -> flush(stream, Wait.NEVER));
-        streams.forEach(stream -> flush(stream, Wait.UNINTERRUPTIBLY));
+        streams.forEach(stream -> flush(stream, WaitMode.NEVER));
+        streams.forEach(stream -> flush(stream, WaitMode.UNINTERRUPTIBLY));
     }
 
-    private static boolean flush(Stream stream, Wait wait) {
-        return stream.locked(() -> stream.teardown.flush(wait));
+    private static boolean flush(SdpStream stream, WaitMode wait) {
+        return stream.callLocked(() -> stream.teardown.flush(wait));
     }
 
     /** Tells the peers what they need to know before this process halts with sockets open. */
     void prepareToHalt() {
-        streams.forEach(stream -> stream.run(stream.teardown::prepareToHalt));
+        streams.forEach(stream -> stream.runLocked(stream.teardown::prepareToHalt));
     }
 
-    /** Leaves the losses to the caller. */
+    /** Closes, and leaves it to the caller to report lost data. */
     void closeAtExit() {
         drainAndStop(!ownsDevice);
         if (ownsDevice) {
@@ -416,8 +422,8 @@ public final class Stack implements AutoCloseable {
                 return;
             }
             stopListening();
-            streams.forEach(stream -> stream.run(stream.teardown::closeForStack));
-            boolean isFlushed = streams.stream().allMatch(stream -> flush(stream, Wait.ON_A_CHANNEL));
+            streams.forEach(stream -> stream.runLocked(stream.teardown::closeForStack));
+            boolean isFlushed = streams.stream().allMatch(stream -> flush(stream, WaitMode.ON_A_CHANNEL));
             interrupted |= Thread.interrupted();
             stop(isFlushed ? "SDP is closed on this device" : "the wait for it was interrupted");
             if (awaitsRelease) {
@@ -435,7 +441,7 @@ public final class Stack implements AutoCloseable {
         closed = true;
         events.wakeUp();
         Threads.awaitEnd(thread);
-        streams.forEach(stream -> stream.run(() -> {
+        streams.forEach(stream -> stream.runLocked(() -> {
             stream.abort(why);
             stream.reset();
         }));

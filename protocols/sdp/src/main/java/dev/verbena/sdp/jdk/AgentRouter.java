@@ -3,7 +3,7 @@ package dev.verbena.sdp.jdk;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
-import dev.verbena.sdp.stream.Stack;
+import dev.verbena.sdp.stream.SdpStack;
 import java.io.IOException;
 import java.lang.reflect.Constructor;
 import java.net.InetAddress;
@@ -15,20 +15,23 @@ import java.util.Map;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
-/** The router of a program that was moved over from outside, which has to reach past itself for the JDK's own sockets. */
-public final class Platform {
+/**
+ * The router of a program that the agent or the selector provider moves to SDP. It must bypass its own factories to get the JDK's
+ * sockets.
+ */
+public final class AgentRouter {
     public static final String INTERNALS = "sun.nio.ch";
     public static final String SOCKETS = "java.net";
 
     private static @Nullable Router router;
-    private static @Nullable Stack stack;
+    private static @Nullable SdpStack stack;
 
-    private Platform() {}
+    private AgentRouter() {}
 
     public static synchronized Router router() {
         if (router == null) {
-            Rules rules = Rules.of(System.getProperty(Rules.PROPERTY));
-            Module self = Platform.class.getModule();
+            RoutingRules rules = RoutingRules.of(System.getProperty(RoutingRules.PROPERTY));
+            Module self = AgentRouter.class.getModule();
             if (!Object.class.getModule().isExported(INTERNALS, self)) {
                 throw new IllegalStateException("SDP needs the JVM flag --add-exports=java.base/" + INTERNALS + '='
                         + (self.isNamed() ? self.getName() : "ALL-UNNAMED") + ", or -javaagent with its jar");
@@ -39,7 +42,7 @@ public final class Platform {
                             .invoke(null));
             router = new Router(
                     rules,
-                    Platform::stack,
+                    AgentRouter::stack,
                     channels,
                     () -> new Socket(implementation(false)) {},
                     () -> new ServerSocket(implementation(true)) {});
@@ -81,14 +84,14 @@ public final class Platform {
         }
     }
 
-    private static synchronized Stack stack() throws IOException {
+    private static synchronized SdpStack stack() throws IOException {
         if (stack == null) {
             String address = System.getProperty("verbena.sdp.address");
             Device device = Verbena.open(
                     address == null
                             ? DeviceOptions.defaults()
                             : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
-            stack = new Stack(device, device::nanoTime, true, _ -> true);
+            stack = new SdpStack(device, device::nanoTime, true, _ -> true);
         }
         return stack;
     }

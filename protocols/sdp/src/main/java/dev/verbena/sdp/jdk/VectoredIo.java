@@ -1,19 +1,19 @@
 package dev.verbena.sdp.jdk;
 
-import dev.verbena.sdp.stream.Stream;
-import dev.verbena.sdp.stream.Wait;
+import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 
-/** Scattering reads and gathering writes on a {@link Stream}. The caller has that direction to itself. */
-final class Vectors {
-    private Vectors() {}
+/** Scattering reads and gathering writes on a {@link SdpStream}. The caller has that direction to itself. */
+final class VectoredIo {
+    private VectoredIo() {}
 
     /** Waits only for the first bytes. An end or a failure behind them is left for the next read. */
-    static long scatter(Stream stream, List<ByteBuffer> buffers, Wait wait) throws IOException {
+    static long scatter(SdpStream stream, List<ByteBuffer> buffers, WaitMode wait) throws IOException {
         if (buffers.stream().anyMatch(ByteBuffer::isReadOnly)) {
             throw new IllegalArgumentException("Read-only buffer");
         }
@@ -32,7 +32,7 @@ final class Vectors {
     }
 
     /** Returns the count so far, in place of a failure, if there is one and this side has ended the write. */
-    static long gather(Stream stream, List<ByteBuffer> buffers, Wait wait, BooleanSupplier isEndedHere)
+    static long gather(SdpStream stream, List<ByteBuffer> buffers, WaitMode wait, BooleanSupplier isEndedHere)
             throws IOException {
         long total = 0;
         for (ByteBuffer from : buffers) {

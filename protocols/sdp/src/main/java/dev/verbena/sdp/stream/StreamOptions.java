@@ -4,7 +4,7 @@ import java.net.Socket;
 import java.net.SocketException;
 
 /** The options of a stream's socket, which are asked for only when they matter. */
-public record Options(Socket keeper) {
+public record StreamOptions(Socket keeper) {
     boolean keepsAlive() {
         try {
             return keeper.getKeepAlive();

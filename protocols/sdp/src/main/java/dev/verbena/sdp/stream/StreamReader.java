@@ -1,0 +1,136 @@
+package dev.verbena.sdp.stream;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * Reads from a {@link SdpStream}: by copying from its receive buffers (Bcopy) or, into a large direct buffer, by RDMA Read from the
+ * writer's (Read Zcopy).
+ *
+ * <p>Thread-safe. {@code readLock} admits one read at a time, and is taken before the stream's lock.
+ */
+final class StreamReader {
+    /** Below this, registering costs more than copying. */
+    private static final int ZCOPY_THRESHOLD = 32 * 1024;
+
+    private final SdpStream stream;
+    private final ReentrantLock readLock = new ReentrantLock();
+
+    StreamReader(SdpStream stream) {
+        this.stream = stream;
+    }
+
+    static boolean isReadable(SdpProtocol protocol) {
+        ReceiveBuffer receiveBuffer = protocol.receiveBuffer;
+        return receiveBuffer.available() > 0
+                || receiveBuffer.srcAvail != null
+                || receiveBuffer.hasReceivedDisConn
+                || protocol.discards;
+    }
+
+    int read(ByteBuffer into, WaitMode wait) throws IOException {
+        if (into.isReadOnly()) {
+            throw new IllegalArgumentException("Read-only buffer");
+        }
+        if (!acquireReadLock(wait)) {
+            return timedOut(wait);
+        }
+        stream.lock.lock();
+        try {
+            SdpProtocol protocol = stream.protocol();
+            int count = 0;
+            while (count == 0 && into.hasRemaining()) {
+                if (!stream.await(() -> isReadable(protocol) || !stream.isQpAlive(), wait)) {
+                    return timedOut(wait);
+                }
+                count = take(protocol, into, wait);
+            }
+            return count;
+        } finally {
+            stream.lock.unlock();
+            readLock.unlock();
+        }
+    }
+
+    /** A close needs no wake-up here: it ends the read that holds the lock. */
+    private boolean acquireReadLock(WaitMode wait) throws IOException {
+        return wait.until(() -> readLock.isHeldByCurrentThread() || readLock.tryLock(), nanos -> {
+            try {
+                var _ = readLock.tryLock(nanos, TimeUnit.NANOSECONDS);
+            } catch (InterruptedException e) {
+                Thread.currentThread().interrupt();
+            }
+        });
+    }
+
+    private static int timedOut(WaitMode wait) throws SocketTimeoutException {
+        if (wait.blocks()) {
+            throw new SocketTimeoutException("Read timed out");
+        }
+        return 0;
+    }
+
+    private int take(SdpProtocol protocol, ByteBuffer into, WaitMode wait) throws IOException {
+        ReceiveBuffer receiveBuffer = protocol.receiveBuffer;
+        boolean mayFetch = wait.blocks() && into.isDirect() && into.remaining() >= ZCOPY_THRESHOLD;
+        int count = receiveBuffer.take(into);
+        if (receiveBuffer.srcAvail != null && stream.isQpAlive()) {
+            int fetched = !mayFetch ? -1 : into.remaining() > 0 ? readZeroCopy(protocol, into, wait) : 0;
+            if (fetched < 0) {
+                protocol.declineSrcAvail();
+            }
+            count += Math.max(0, fetched);
+        }
+        stream.advance();
+        if (count == 0 && (receiveBuffer.hasReceivedDisConn || protocol.discards)) {
+            return -1;
+        }
+        if (count == 0 && !stream.isQpAlive()) {
+            throw stream.broken("Connection reset");
+        }
+        return count;
+    }
+
+    /** Returns -1 if the buffer cannot be registered. */
+    private int readZeroCopy(SdpProtocol protocol, ByteBuffer into, WaitMode wait) throws IOException {
+        RemoteRegion advertised = requireNonNull(protocol.receiveBuffer.srcAvail);
+        int count = (int) Math.min(into.remaining(), advertised.length());
+        Region target = stream.stack.register(MemorySegment.ofBuffer(into).asSlice(0, count));
+        if (target == null) {
+            return -1;
+        }
+        SdpQueuePair qp = protocol.qp;
+        stream.isRdmaReading = true;
+        try {
+            qp.read(target, advertised.slice(0, count));
+            stream.advance();
+            stream.await(() -> !qp.isReading || !stream.isQpAlive(), new WaitMode(true, 0, wait.interruptible()));
+        } catch (IllegalStateException servesNoReads) {
+            return -1;
+        } finally {
+            stream.isRdmaReading = false;
+            if (qp.isReading) {
+                stream.abort("a read was cut short");
+                target.closeLater();
+            } else {
+                target.close();
+            }
+            Reference.reachabilityFence(into);
+        }
+        if (qp.isReading) {
+            return 0;
+        }
+        protocol.onRead(count);
+        into.position(into.position() + count);
+        return count;
+    }
+}

@@ -1,0 +1,146 @@
+package dev.verbena.sdp.stream;
+
+import dev.verbena.Access;
+import dev.verbena.Grant;
+import dev.verbena.LimitExceededException;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * Writes to a {@link SdpStream}: by copying into its ring (Bcopy) or, from a large direct buffer, by sending a SrcAvail (Read
+ * Zcopy).
+ *
+ * <p>Thread-safe. {@code writeLock} admits one write at a time, and is taken before the stream's lock.
+ */
+final class StreamWriter {
+    private static final int LEAST_WITHOUT_COPY = 256 * 1024;
+    private static final int MAX_SRC_AVAIL_BYTES = 2 << 20;
+    private static final int STEP = SdpQueuePair.LONG - Bsdh.BYTES;
+
+    /** A reader that is not there by then may itself be waiting for this write to return. */
+    private static final WaitMode SRC_AVAIL_WAIT = new WaitMode(true, 50, true);
+
+    /** How long a write that is cut short waits for the peer to give its buffer back, before it resets the connection. */
+    private static final WaitMode CANCEL_WAIT = new WaitMode(true, 500, false);
+
+    /** After a SrcAvail that was declined, so many bytes are copied before the next. */
+    private static final int BACK_OFF = 64 << 20;
+
+    private final SdpStream stream;
+    private final ReentrantLock writeLock = new ReentrantLock();
+    private long copyFirst;
+
+    StreamWriter(SdpStream stream) {
+        this.stream = stream;
+    }
+
+    static boolean hasRoom(SdpProtocol protocol) {
+        return protocol.sendBuffer.room(protocol.qp.ringBytesCompleted) >= STEP;
+    }
+
+    int write(ByteBuffer from, WaitMode wait) throws IOException {
+        int start = from.position();
+        // A close needs no wake-up here: it ends the write that holds the lock.
+        writeLock.lock();
+        stream.lock.lock();
+        try {
+            SdpProtocol protocol = stream.protocol();
+            SendBuffer sendBuffer = protocol.sendBuffer;
+            requireWritable(sendBuffer);
+            stream.notifier.isWriting = true;
+            while (from.hasRemaining()
+                    && stream.await(
+                            () -> sendBuffer.room(protocol.qp.ringBytesCompleted)
+                                            >= Math.min(STEP, wait.blocks() ? from.remaining() : 1)
+                                    || sendBuffer.isShut
+                                    || !stream.isQpAlive(),
+                            wait)) {
+                requireWritable(sendBuffer);
+                if (wait.blocks() && from.isDirect() && from.remaining() >= LEAST_WITHOUT_COPY && copyFirst <= 0) {
+                    writeZeroCopy(protocol, from);
+                } else {
+                    int count = Math.min(from.remaining(), sendBuffer.room(protocol.qp.ringBytesCompleted));
+                    sendBuffer.put(from, count);
+                    copyFirst -= count;
+                    stream.advance();
+                }
+                // Unsent data may be waiting for a completion that is already in the CQ.
+                if (sendBuffer.unposted() > 0) {
+                    stream.progress();
+                }
+            }
+            return from.position() - start;
+        } finally {
+            stream.lock.unlock();
+            writeLock.unlock();
+        }
+    }
+
+    private void requireWritable(SendBuffer sendBuffer) throws SocketException {
+        if (sendBuffer.isShut) {
+            throw new SocketException("Broken pipe");
+        }
+        if (!stream.isQpAlive()) {
+            throw stream.broken("Broken pipe");
+        }
+    }
+
+    private void writeZeroCopy(SdpProtocol protocol, ByteBuffer from) throws IOException {
+        int length = Math.min(from.remaining(), MAX_SRC_AVAIL_BYTES);
+        copyFirst = BACK_OFF;
+        MemorySegment memory = MemorySegment.ofBuffer(from).asSlice(0, length);
+        try (Region source = stream.stack.canAdvertise(memory) ? stream.stack.register(memory) : null;
+                Grant grant =
+                        source == null ? null : protocol.qp.queuePair.share(source, 0, length, Access.REMOTE_READ)) {
+            if (grant != null) {
+                SendBuffer.SrcAvail srcAvail = new SendBuffer.SrcAvail(grant.remote(), from.get(from.position()));
+                try {
+                    awaitReader(protocol, srcAvail);
+                } finally {
+                    from.position(from.position() + srcAvail.taken);
+                }
+                copyFirst = srcAvail.taken > 1 ? 0 : BACK_OFF;
+            }
+        } catch (RdmaException | LimitExceededException | IllegalStateException cannotShare) {
+            // It is copied.
+        } finally {
+            Reference.reachabilityFence(from);
+        }
+    }
+
+    private void awaitReader(SdpProtocol protocol, SendBuffer.SrcAvail srcAvail) throws IOException {
+        protocol.sendBuffer.srcAvail = srcAvail;
+        try {
+            stream.advance();
+            while (!srcAvail.isOver() && stream.isQpAlive()) {
+                int taken = srcAvail.taken;
+                if (!stream.await(
+                        () -> srcAvail.isOver() || srcAvail.taken != taken || !stream.isQpAlive(),
+                        srcAvail.isCancelled ? WaitMode.ON_A_CHANNEL : SRC_AVAIL_WAIT)) {
+                    protocol.cancelSrcAvail();
+                    stream.advance();
+                }
+            }
+        } catch (IOException closedOrInterrupted) {
+            protocol.cancelSrcAvail();
+            stream.advance();
+            CANCEL_WAIT.until(
+                    () -> stream.progress() && (srcAvail.isOver() || !stream.isQpAlive()),
+                    stream.notifier::awaitCompletion);
+            throw closedOrInterrupted;
+        } finally {
+            protocol.sendBuffer.srcAvail = null;
+            // The caller's buffer cannot be left to the peer.
+            if (!srcAvail.isOver()) {
+                stream.abort("a write was cut short");
+            }
+            stream.advance();
+        }
+    }
+}
