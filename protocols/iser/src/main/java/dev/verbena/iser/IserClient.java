@@ -4,10 +4,10 @@ import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
-import dev.verbena.iser.client.Discovery;
-import dev.verbena.iser.client.Initiator;
-import dev.verbena.iser.client.Unit;
-import dev.verbena.iser.wire.Names;
+import dev.verbena.iser.client.DiscoverySession;
+import dev.verbena.iser.client.InitiatorSession;
+import dev.verbena.iser.client.LogicalUnitInfo;
+import dev.verbena.iser.wire.IscsiNames;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.List;
@@ -22,16 +22,16 @@ import java.util.List;
  * }
  */
 public final class IserClient implements AutoCloseable {
-    private final Initiator initiator;
+    private final InitiatorSession initiator;
 
-    private IserClient(Initiator initiator) {
+    private IserClient(InitiatorSession initiator) {
         this.initiator = initiator;
     }
 
     /** Asks a server for the names of its targets. It fails as {@link #logIn} does. */
     public static List<String> discover(Device device, InetSocketAddress server, IserClientOptions options)
             throws IOException {
-        return Discovery.run(device, options.planFor(server, null));
+        return DiscoverySession.run(device, options.configFor(server, null));
     }
 
     /**
@@ -41,12 +41,12 @@ public final class IserClient implements AutoCloseable {
      */
     public static IserClient logIn(Device device, InetSocketAddress server, String target, IserClientOptions options)
             throws IOException {
-        return new IserClient(new Initiator(device, options.planFor(server, Names.checkForeign(target))));
+        return new IserClient(new InitiatorSession(device, options.configFor(server, IscsiNames.checkForeign(target))));
     }
 
     /** Returns the numbers of the target's disks. */
     public List<Integer> luns() throws IOException {
-        return Unit.listDisks(initiator);
+        return LogicalUnitInfo.listDisks(initiator);
     }
 
     /** Returns a disk, which needs no closing. */

@@ -2,9 +2,9 @@ package dev.verbena.iser;
 
 import dev.verbena.common.Patience;
 import dev.verbena.common.Timeouts;
-import dev.verbena.iser.client.Plan;
-import dev.verbena.iser.wire.Names;
-import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.client.InitiatorConfig;
+import dev.verbena.iser.wire.ChapSecrets;
+import dev.verbena.iser.wire.IscsiNames;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.function.Consumer;
@@ -17,7 +17,7 @@ public final class IserClientOptions {
     // Set only on a fresh copy, before it is returned.
     private boolean tcp;
     private String name = "iqn.2026-01.dev.verbena:initiator";
-    private Secrets secrets = Secrets.NONE;
+    private ChapSecrets secrets = ChapSecrets.NONE;
     private Duration attemptTimeout = Duration.ofSeconds(15);
     private Duration loginTimeout = Timeouts.SILENCE_LIMIT;
     private Patience patience = Patience.DEFAULT;
@@ -36,17 +36,17 @@ public final class IserClientOptions {
 
     /** Sets the initiator's name, which is otherwise {@code iqn.2026-01.dev.verbena:initiator}. */
     public IserClientOptions withInitiatorName(String initiator) {
-        return copy(copy -> copy.name = Names.check(initiator));
+        return copy(copy -> copy.name = IscsiNames.check(initiator));
     }
 
     /** Proves a secret if the target asks. */
     public IserClientOptions withChap(ChapSecret initiator) {
-        return copy(copy -> copy.secrets = new Secrets(initiator.chap, null));
+        return copy(copy -> copy.secrets = new ChapSecrets(initiator.chap, null));
     }
 
     /** Also insists that the target proves another. */
     public IserClientOptions withChap(ChapSecret initiator, ChapSecret target) {
-        return copy(copy -> copy.secrets = new Secrets(initiator.chap, target.chap));
+        return copy(copy -> copy.secrets = new ChapSecrets(initiator.chap, target.chap));
     }
 
     /** Sets how long connecting and logging in may take together, up to a day. */
@@ -72,8 +72,8 @@ public final class IserClientOptions {
         return limit;
     }
 
-    Plan planFor(InetSocketAddress server, @Nullable String target) {
-        return new Plan(server, tcp, name, target, secrets, attemptTimeout, loginTimeout, patience);
+    InitiatorConfig configFor(InetSocketAddress server, @Nullable String target) {
+        return new InitiatorConfig(server, tcp, name, target, secrets, attemptTimeout, loginTimeout, patience);
     }
 
     private IserClientOptions copy(Consumer<IserClientOptions> change) {

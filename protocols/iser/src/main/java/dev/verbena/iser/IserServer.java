@@ -5,11 +5,11 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
-import dev.verbena.iser.identity.Identities;
-import dev.verbena.iser.scsi.Units;
-import dev.verbena.iser.server.Portal;
+import dev.verbena.iser.identity.NaaAssigner;
+import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.server.NetworkPortal;
 import dev.verbena.iser.server.Target;
-import dev.verbena.iser.wire.Names;
+import dev.verbena.iser.wire.IscsiNames;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -42,17 +42,17 @@ public final class IserServer implements AutoCloseable {
     private final Closer closer = new Closer();
     private final Ending ending = new Ending();
     private final Target target;
-    private final Portal portal;
+    private final NetworkPortal portal;
 
     private IserServer(Device device, String name, List<Disk> disks, IserServerOptions options) throws IOException {
         try {
-            Units.check(disks);
-            Units units = new Units(
-                    name, disks, Identities.assign(name, disks, options.stateDirectory), options.readOnly, counters);
+            LogicalUnits.check(disks);
+            LogicalUnits units = new LogicalUnits(
+                    name, disks, NaaAssigner.assign(name, disks, options.stateDirectory), options.readOnly, counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             target = closer.add(new Target(name, units, options.secrets, domain, counters, options.clock));
-            portal = closer.add(
-                    new Portal(device, target, options.address, options.allowed, options.maxConnections, ending::fail));
+            portal = closer.add(new NetworkPortal(
+                    device, target, options.address, options.allowed, options.maxConnections, ending::fail));
         } catch (IOException | RuntimeException e) {
             closer.close();
             throw e;
@@ -70,7 +70,7 @@ public final class IserServer implements AutoCloseable {
      */
     public static IserServer start(Device device, String name, List<? extends Disk> disks, IserServerOptions options)
             throws IOException {
-        return new IserServer(device, Names.check(name), List.copyOf(disks), options);
+        return new IserServer(device, IscsiNames.check(name), List.copyOf(disks), options);
     }
 
     /** Returns the address, with the port that was picked. */
@@ -80,7 +80,7 @@ public final class IserServer implements AutoCloseable {
 
     /** For tests that have moved the clock. */
     void keepDeadlines() {
-        portal.keepDeadlines();
+        portal.checkTimeouts();
     }
 
     /** Returns what the server has done, by name. docs/iser.md lists the names. */

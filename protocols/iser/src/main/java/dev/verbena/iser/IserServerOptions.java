@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
-import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.wire.ChapSecrets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -20,7 +20,7 @@ public final class IserServerOptions {
     // Set only on a fresh copy, before it is returned.
     InetSocketAddress address = new InetSocketAddress(InetAddress.getLoopbackAddress(), IserServer.PORT);
     AllowList allowed = AllowList.THIS_MACHINE;
-    Secrets secrets = Secrets.NONE;
+    ChapSecrets secrets = ChapSecrets.NONE;
     boolean readOnly;
     int maxConnections = 64;
     LongSupplier clock = Verbena::nanoTime;
@@ -52,12 +52,12 @@ public final class IserServerOptions {
 
     /** Has each initiator prove a secret, for discovery too. */
     public IserServerOptions withChap(ChapSecret initiator) {
-        return copy(copy -> copy.secrets = new Secrets(initiator.chap, null));
+        return copy(copy -> copy.secrets = new ChapSecrets(initiator.chap, null));
     }
 
     /** Also proves another secret to the initiators that ask. */
     public IserServerOptions withChap(ChapSecret initiator, ChapSecret target) {
-        return copy(copy -> copy.secrets = new Secrets(initiator.chap, target.chap));
+        return copy(copy -> copy.secrets = new ChapSecrets(initiator.chap, target.chap));
     }
 
     /** Sets how many connections there may be, over both transports together. The default is 64. */

@@ -1,10 +1,10 @@
 package dev.verbena.iser;
 
 import dev.verbena.Region;
-import dev.verbena.iser.client.Copies;
-import dev.verbena.iser.client.Initiator;
+import dev.verbena.iser.client.ChunkedIo;
+import dev.verbena.iser.client.InitiatorSession;
+import dev.verbena.iser.client.LogicalUnitInfo;
 import dev.verbena.iser.client.OpenDisk;
-import dev.verbena.iser.client.Unit;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -22,11 +22,11 @@ import java.util.function.LongConsumer;
  * flight together take effect in any order.
  */
 public final class RemoteDisk implements Disk {
-    private final Initiator initiator;
+    private final InitiatorSession initiator;
     private final OpenDisk disk;
-    private final Unit unit;
+    private final LogicalUnitInfo unit;
 
-    RemoteDisk(Initiator initiator, OpenDisk disk) {
+    RemoteDisk(InitiatorSession initiator, OpenDisk disk) {
         this.initiator = initiator;
         this.disk = disk;
         unit = disk.latest();
@@ -87,7 +87,7 @@ public final class RemoteDisk implements Disk {
     @Override
     public void read(long offset, MemorySegment target) throws IOException {
         unit.requireBlocks(offset, target.byteSize());
-        Copies.read(
+        ChunkedIo.read(
                 initiator,
                 disk,
                 offset,
@@ -98,7 +98,7 @@ public final class RemoteDisk implements Disk {
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
         unit.requireBlocks(offset, source.byteSize());
-        Copies.write(initiator, disk, offset, false, (done, into) -> {
+        ChunkedIo.write(initiator, disk, offset, false, (done, into) -> {
             long count = Math.min(into.byteSize(), source.byteSize() - done);
             MemorySegment.copy(source, done, into, 0, count);
             return (int) count;
@@ -131,7 +131,7 @@ public final class RemoteDisk implements Disk {
      * @param progress is told how many bytes are done
      */
     public long download(WritableByteChannel target, LongConsumer progress) throws IOException {
-        Copies.read(initiator, disk, 0, size(), (done, bytes) -> {
+        ChunkedIo.read(initiator, disk, 0, size(), (done, bytes) -> {
             for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) {
                 target.write(left);
             }
@@ -149,7 +149,7 @@ public final class RemoteDisk implements Disk {
      * even if the target restarted meanwhile.
      */
     public long upload(ReadableByteChannel source, LongConsumer progress) throws IOException {
-        return Copies.write(initiator, disk, 0, true, (done, into) -> {
+        return ChunkedIo.write(initiator, disk, 0, true, (done, into) -> {
             ByteBuffer room = into.asByteBuffer();
             for (int count = 0; count >= 0 && room.hasRemaining(); ) {
                 count = source.read(room);

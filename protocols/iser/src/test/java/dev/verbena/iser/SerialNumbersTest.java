@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.verbena.Device;
 import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
-import dev.verbena.iser.identity.Identities;
+import dev.verbena.iser.identity.NaaAssigner;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
 import java.net.InetAddress;
@@ -85,7 +85,7 @@ class SerialNumbersTest {
     }
 
     private List<String> serve(List<Disk> disks) throws IOException {
-        return Identities.assign(target, disks, state).stream()
+        return NaaAssigner.assign(target, disks, state).stream()
                 .map(identity -> HexFormat.of().toHexDigits(identity.name()))
                 .toList();
     }

@@ -24,7 +24,7 @@ final class BlockSet {
     private static final int BITS = CHUNK / BLOCK;
 
     /** Each chunk is in at most one of these two, by its number. */
-    private final Ranges whole = new Ranges();
+    private final RangeSet whole = new RangeSet();
 
     private final Map<Long, BitSet> partial = new HashMap<>();
 

@@ -1,10 +1,10 @@
 package dev.verbena.iser.client;
 
-import static dev.verbena.iser.client.Unit.descriptor;
+import static dev.verbena.iser.client.LogicalUnitInfo.descriptor;
 
 import dev.verbena.Region;
 import dev.verbena.iser.ScsiException;
-import dev.verbena.iser.client.Command.Kind;
+import dev.verbena.iser.client.ScsiCommand.Kind;
 import dev.verbena.iser.scsi.Sense;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -17,9 +17,9 @@ public final class OpenDisk {
     private static final int MAY_UNMAP = 0x08;
 
     /** As it was first found. */
-    final Unit unit;
+    final LogicalUnitInfo unit;
 
-    final WriteCache cache = new WriteCache();
+    final WriteCacheTracker cache = new WriteCacheTracker();
 
     volatile boolean lacksLongCommands;
     volatile boolean hasAwaitedOlderTasks;
@@ -31,14 +31,14 @@ public final class OpenDisk {
     volatile @Nullable ScsiException checkFailure;
 
     /** As it was last found. */
-    private volatile Unit latest;
+    private volatile LogicalUnitInfo latest;
 
     private volatile boolean isReplaced;
 
-    OpenDisk(Unit unit) {
+    OpenDisk(LogicalUnitInfo unit) {
         this.unit = unit;
         latest = unit;
-        cache.setOff(unit.caching() == Unit.Caching.OFF);
+        cache.setOff(unit.caching() == LogicalUnitInfo.Caching.OFF);
     }
 
     /**
@@ -46,17 +46,17 @@ public final class OpenDisk {
      *
      * @param mayHaveGrown whether the target has stayed in touch, so that a larger disk is not another
      */
-    synchronized boolean update(@Nullable Unit found, boolean mayHaveGrown) {
+    synchronized boolean update(@Nullable LogicalUnitInfo found, boolean mayHaveGrown) {
         checkFailure = null;
         isReplaced = found == null || !isSame(found, mayHaveGrown && !isReplaced);
         if (found != null && !isReplaced) {
             latest = found;
-            cache.setOff(found.caching() == Unit.Caching.OFF);
+            cache.setOff(found.caching() == LogicalUnitInfo.Caching.OFF);
         }
         return !isReplaced;
     }
 
-    boolean isSame(Unit found, boolean mayHaveGrown) {
+    boolean isSame(LogicalUnitInfo found, boolean mayHaveGrown) {
         return found.address() == unit.address()
                 && found.identity().equals(unit.identity())
                 && found.blockSize() == unit.blockSize()
@@ -78,31 +78,31 @@ public final class OpenDisk {
                 : null;
     }
 
-    public Unit latest() {
+    public LogicalUnitInfo latest() {
         return latest;
     }
 
-    public Command transfer(boolean writes, long offset, Region memory, long at, int length) {
-        return new Command(writes ? Kind.WRITE : Kind.READ, unit.address(), MADE_WHEN_SENT, memory, at, length)
+    public ScsiCommand transfer(boolean writes, long offset, Region memory, long at, int length) {
+        return new ScsiCommand(writes ? Kind.WRITE : Kind.READ, unit.address(), MADE_WHEN_SENT, memory, at, length)
                 .on(this, offset, offset + length);
     }
 
     /** Returns a SYNCHRONIZE CACHE of 10 or 16 bytes, which follows every earlier write. */
-    Command flushCommand(int bytes) {
-        return Command.withoutData(Kind.FLUSH, unit.address(), descriptor(bytes, bytes == 10 ? 0x35 : 0x91))
+    ScsiCommand flushCommand(int bytes) {
+        return ScsiCommand.withoutData(Kind.FLUSH, unit.address(), descriptor(bytes, bytes == 10 ? 0x35 : 0x91))
                 .on(this, 0, Long.MAX_VALUE);
     }
 
     /** Returns whether a target that does not know SYNCHRONIZE CACHE may be taken to have no cache. */
     boolean mayLackFlush() {
-        return latest.caching() != Unit.Caching.ON;
+        return latest.caching() != LogicalUnitInfo.Caching.ON;
     }
 
-    public void flush(Initiator initiator) throws IOException {
+    public void flush(InitiatorSession initiator) throws IOException {
         try {
             initiator.run(flushCommand(10));
         } catch (ScsiException e) {
-            if (!Outcome.isUnknownCommand(e)) {
+            if (!CommandOutcome.isUnknownCommand(e)) {
                 throw e;
             }
             initiator.run(flushCommand(16));
@@ -113,16 +113,16 @@ public final class OpenDisk {
      * Frees blocks if the disk can, and returns whether they are sure to read as zeros. WRITE SAME promises that. UNMAP does not, since
      * a target may ignore any part of it.
      */
-    public boolean discard(Initiator initiator, long offset, long length) throws IOException {
-        Unit now = latest;
+    public boolean discard(InitiatorSession initiator, long offset, long length) throws IOException {
+        LogicalUnitInfo now = latest;
         boolean zeroes = now.maxWriteSame() > 0;
         long step = (zeroes ? now.maxWriteSame() : now.maxUnmap()) * unit.blockSize();
         try {
             for (long at = offset; step > 0 && at < offset + length; at += step) {
                 long count = Math.min(step, offset + length - at);
-                try (Piece piece = Piece.take(initiator)) {
-                    Command command = zeroes ? writeZeros(piece, at, count) : unmap(piece, at, count);
-                    piece.start(command.on(this, at, at + count)).await();
+                try (TransferBuffer transfer = TransferBuffer.take(initiator)) {
+                    ScsiCommand command = zeroes ? writeZeros(transfer, at, count) : unmap(transfer, at, count);
+                    transfer.start(command.on(this, at, at + count)).await();
                 }
             }
             return zeroes;
@@ -134,17 +134,17 @@ public final class OpenDisk {
         }
     }
 
-    private Command writeZeros(Piece piece, long offset, long length) {
-        piece.bytes(unit.blockSize()).fill((byte) 0);
+    private ScsiCommand writeZeros(TransferBuffer transfer, long offset, long length) {
+        transfer.bytes(unit.blockSize()).fill((byte) 0);
         ByteBuffer descriptor = descriptor(16, 0x93)
                 .put(1, (byte) MAY_UNMAP)
                 .putLong(2, offset / unit.blockSize())
                 .putInt(10, (int) (length / unit.blockSize()));
-        return new Command(Kind.DISCARD, unit.address(), descriptor, piece.buffer, 0, unit.blockSize());
+        return new ScsiCommand(Kind.DISCARD, unit.address(), descriptor, transfer.buffer, 0, unit.blockSize());
     }
 
-    private Command unmap(Piece piece, long offset, long length) {
-        piece.bytes(UNMAP_LIST_BYTES)
+    private ScsiCommand unmap(TransferBuffer transfer, long offset, long length) {
+        transfer.bytes(UNMAP_LIST_BYTES)
                 .asByteBuffer()
                 .putChar((char) 22)
                 .putChar((char) 16)
@@ -153,6 +153,6 @@ public final class OpenDisk {
                 .putInt((int) (length / unit.blockSize()))
                 .putInt(0);
         ByteBuffer descriptor = descriptor(10, 0x42).putChar(7, (char) UNMAP_LIST_BYTES);
-        return new Command(Kind.DISCARD, unit.address(), descriptor, piece.buffer, 0, UNMAP_LIST_BYTES);
+        return new ScsiCommand(Kind.DISCARD, unit.address(), descriptor, transfer.buffer, 0, UNMAP_LIST_BYTES);
     }
 }

@@ -31,7 +31,7 @@ final class OpenDisks {
     }
 
     /** All who open one disk share its state, so that a flush answers for the writes of each. */
-    synchronized OpenDisk open(Unit found) {
+    synchronized OpenDisk open(LogicalUnitInfo found) {
         for (OpenDisk disk : disks) {
             if (disk.isSame(found, false) && disk.update(found, false)) {
                 return disk;
@@ -57,7 +57,7 @@ final class OpenDisks {
         int code = sense.senseKey() == Sense.UNIT_ATTENTION ? sense.additionalSense() : 0;
         int family = code & 0xFF00;
         boolean keepsCache = code == BUS_RESET || code == UNIT_RESET || code == NEXUS_LOSS;
-        boolean dropsCache = (isDeferred && sense.senseKey() > Outcome.RECOVERED_ERROR)
+        boolean dropsCache = (isDeferred && sense.senseKey() > CommandOutcome.RECOVERED_ERROR)
                 || (family == POWER_ON_OR_RESET && !keepsCache)
                 || code == CLEARED_BY_POWER_LOSS;
         boolean mayDiffer = mayHaveEndedCommands(sense)
@@ -78,19 +78,20 @@ final class OpenDisks {
     }
 
     /** Asks whether each LUN still has its disk, after the target has said that something has changed. */
-    void check(Unit.Asker target) throws IOException {
+    void check(LogicalUnitInfo.CommandRunner target) throws IOException {
         for (OpenDisk disk : disks) {
             check(target, disk, false);
         }
     }
 
-    private static void check(Unit.Asker target, OpenDisk disk, boolean isAfterLogin) throws IOException {
+    private static void check(LogicalUnitInfo.CommandRunner target, OpenDisk disk, boolean isAfterLogin)
+            throws IOException {
         boolean hasStayedInTouch = !isAfterLogin && disk.checkFailure == null;
         try {
             if (!hasStayedInTouch) {
                 target.awaitOlderTasks(disk.unit.address());
             }
-            disk.update(Unit.find(target, disk.unit.lun(), disk.unit.address()), hasStayedInTouch);
+            disk.update(LogicalUnitInfo.find(target, disk.unit.lun(), disk.unit.address()), hasStayedInTouch);
         } catch (ScsiException e) {
             // The other disks go on.
             disk.checkFailure = e;
@@ -103,7 +104,7 @@ final class OpenDisks {
      *
      * @param isSamePortal whether the last login was at this portal. Another may remember an older session
      */
-    void checkAfterLogin(Unit.Asker target, boolean isSamePortal) throws IOException {
+    void checkAfterLogin(LogicalUnitInfo.CommandRunner target, boolean isSamePortal) throws IOException {
         List<OpenDisk> known = List.copyOf(disks);
         known.forEach(disk -> disk.remembersSession = false);
         try {

@@ -15,16 +15,16 @@ final class UnsettledSessions {
 
     private UnsettledSessions() {}
 
-    static synchronized void add(Plan plan, long sessionId) {
+    static synchronized void add(InitiatorConfig config, long sessionId) {
         if (SESSIONS.size() == LIMIT) {
             SESSIONS.removeFirst();
         }
-        SESSIONS.add(new Session(Nexus.of(plan), sessionId));
+        SESSIONS.add(new Session(Nexus.of(config), sessionId));
     }
 
-    static synchronized Optional<Long> take(Plan plan) {
+    static synchronized Optional<Long> take(InitiatorConfig config) {
         Optional<Session> found = SESSIONS.reversed().stream()
-                .filter(session -> session.nexus.equals(Nexus.of(plan)))
+                .filter(session -> session.nexus.equals(Nexus.of(config)))
                 .findFirst();
         found.ifPresent(SESSIONS::remove);
         return found.map(Session::id);
@@ -33,8 +33,8 @@ final class UnsettledSessions {
     private record Session(Nexus nexus, long id) {}
 
     private record Nexus(String initiator, @Nullable String target, InetSocketAddress server) {
-        static Nexus of(Plan plan) {
-            return new Nexus(plan.initiator(), plan.target(), plan.server());
+        static Nexus of(InitiatorConfig config) {
+            return new Nexus(config.initiator(), config.target(), config.server());
         }
     }
 }

@@ -17,7 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Where a {@link Ledger} is kept, locked against other processes while this is open. A process has one open at a time. */
+/** Where a {@link ClaimStore} is kept, locked against other processes while this is open. A process has one open at a time. */
 final class StateDirectory implements AutoCloseable {
     /** The directories to read. */
     private final List<Path> places = new ArrayList<>();
@@ -63,7 +63,7 @@ final class StateDirectory implements AutoCloseable {
         return state;
     }
 
-    /** The ledger has the paths of images, so it is private. */
+    /** The claim store has the paths of images, so it is private. */
     private static void create(Path directory) throws IOException {
         if (directory.getFileSystem().supportedFileAttributeViews().contains("posix")) {
             Files.createDirectories(
@@ -97,25 +97,25 @@ final class StateDirectory implements AutoCloseable {
         return "cannot keep the disks' serial numbers in " + directory + ": " + Failures.describe(failure);
     }
 
-    Ledger load() throws IOException {
-        Ledger ledger = new Ledger();
+    ClaimStore load() throws IOException {
+        ClaimStore store = new ClaimStore();
         for (Path place : places) {
             try {
-                ledger.load(place);
+                store.load(place);
             } catch (FileSystemException e) {
                 throw new IOException(describe(place, e), e);
             }
         }
-        return ledger;
+        return store;
     }
 
     /** Returns whether it is saved. If not, {@link #obstacle} says why. */
-    boolean save(Ledger ledger) throws IOException {
+    boolean save(ClaimStore store) throws IOException {
         if (locked == null) {
             return false;
         }
         try {
-            ledger.save(locked);
+            store.save(locked);
             return true;
         } catch (IOException e) {
             obstacle = describe(locked, e);

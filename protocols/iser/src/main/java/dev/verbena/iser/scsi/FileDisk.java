@@ -81,7 +81,7 @@ public final class FileDisk implements Disk {
 
     public FileDisk(Path path, int blockSize, boolean readOnly) throws IOException {
         this.path = path;
-        this.blockSize = Blocks.requireBlockSize(blockSize);
+        this.blockSize = BlockCommands.requireBlockSize(blockSize);
         this.readOnly = readOnly;
         try {
             BasicFileAttributes file = Files.readAttributes(path, BasicFileAttributes.class);

@@ -27,11 +27,11 @@ final class Inquiry {
 
     private Inquiry() {}
 
-    static Job answer(Descriptor command, @Nullable LogicalUnit unit, String targetName) throws ScsiException {
+    static PreparedCommand answer(Cdb command, @Nullable LogicalUnit unit, String targetName) throws ScsiException {
         int page = command.byteAt(2);
         Sense.INVALID_FIELD.when(command.has(~VITAL_DATA) || (!command.has(VITAL_DATA) && page != 0));
         if (!command.has(VITAL_DATA)) {
-            return Job.giving(standard(unit != null), command.shortAt(3));
+            return PreparedCommand.giving(standard(unit != null), command.shortAt(3));
         }
         if (unit == null) {
             throw Sense.NO_SUCH_LUN.toException();
@@ -51,7 +51,7 @@ final class Inquiry {
             case PROVISIONING -> out.putInt(0x00E4_0200);
             default -> throw Sense.INVALID_FIELD.toException();
         }
-        return Job.giving(
+        return PreparedCommand.giving(
                 Arrays.copyOf(out.putChar(2, (char) (out.position() - 4)).array(), out.position()), command.shortAt(3));
     }
 
@@ -75,13 +75,14 @@ final class Inquiry {
     private static void putLimits(ByteBuffer out, int blockSize) {
         int end = out.position() + PAGE_BYTES;
         // A WRITE SAME must name its length.
-        out.put((byte) 1).put((byte) Blocks.MAX_COMPARE_AND_WRITE_BLOCKS).putChar((char) (PHYSICAL_BLOCK / blockSize));
-        out.putInt(Units.MAX_TRANSFER / blockSize).putInt(0).putInt(0);
+        out.put((byte) 1).put((byte) BlockCommands.MAX_COMPARE_AND_WRITE_BLOCKS).putChar((char)
+                (PHYSICAL_BLOCK / blockSize));
+        out.putInt(LogicalUnits.MAX_TRANSFER / blockSize).putInt(0).putInt(0);
         // A granularity of one block goes without saying. Given it with blocks of 4096, QEMU 7.2 aborts in a read.
-        out.putInt(Blocks.MAX_UNMAP / blockSize)
-                .putInt(Blocks.MAX_UNMAP_RANGES)
+        out.putInt(BlockCommands.MAX_UNMAP / blockSize)
+                .putInt(BlockCommands.MAX_UNMAP_RANGES)
                 .putInt(blockSize == PHYSICAL_BLOCK ? 0 : PHYSICAL_BLOCK / blockSize)
                 .putInt(0);
-        out.putLong(Blocks.MAX_WRITE_SAME_BLOCKS).position(end);
+        out.putLong(BlockCommands.MAX_WRITE_SAME_BLOCKS).position(end);
     }
 }

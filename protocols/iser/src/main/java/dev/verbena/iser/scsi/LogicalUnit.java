@@ -9,28 +9,28 @@ import java.io.IOException;
 /** One disk of a target, with the parts that answer its commands. Thread-safe. */
 final class LogicalUnit {
     final Disk disk;
-    final Identity identity;
-    final Blocks blocks;
+    final DiskIdentity identity;
+    final BlockCommands blocks;
     final ModePages modes;
     final WriteOrder writes;
 
     private final ProvisioningMap provisioning;
 
-    LogicalUnit(Disk disk, Identity identity, boolean readOnly, Counters counters) {
+    LogicalUnit(Disk disk, DiskIdentity identity, boolean readOnly, Counters counters) {
         this.disk = disk;
         this.identity = identity;
-        blocks = new Blocks(disk, readOnly, counters);
+        blocks = new BlockCommands(disk, readOnly, counters);
         modes = new ModePages(blocks);
         writes = WriteOrder.of(disk);
         provisioning = new ProvisioningMap(disk);
     }
 
     /** Makes a report fail while the disk's file is gone. */
-    private Job ifReady(Job report) {
+    private PreparedCommand ifReady(PreparedCommand report) {
         if (!(disk instanceof FileDisk file)) {
             return report;
         }
-        return new Job(0, report.room(), buffer -> {
+        return new PreparedCommand(0, report.maxDataInLength(), buffer -> {
             try {
                 file.checkReady();
             } catch (IOException e) {
@@ -42,15 +42,15 @@ final class LogicalUnit {
     }
 
     /** Checks a command that needs the LUN to be there. */
-    Job prepare(Descriptor command, long offered, Nexus nexus, boolean mayWrite) throws ScsiException {
+    PreparedCommand prepare(Cdb command, long offered, ItNexus nexus, boolean mayWrite) throws ScsiException {
         if (command.operation().changesMedium()) {
             Sense.WRITE_PROTECTED.when(blocks.readOnly || !mayWrite);
             Sense.SOFTWARE_PROTECTED.when(modes.isWriteProtected());
         }
         return switch (command.operation()) {
-            case TEST_UNIT_READY -> ifReady(Job.NOTHING);
-            case REPORT_OPERATIONS -> Reports.operations(command);
-            case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(Reports.capacity(command, blocks));
+            case TEST_UNIT_READY -> ifReady(PreparedCommand.NOTHING);
+            case REPORT_OPERATIONS -> ReportCommands.operations(command);
+            case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(ReportCommands.capacity(command, blocks));
             case GET_LBA_STATUS -> provisioning.report(command);
             case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
             case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);

@@ -30,10 +30,10 @@ final class ModePages {
     private static final int SOFTWARE_PROTECTION_AT = 4;
     private static final byte SOFTWARE_PROTECTION = 0x08;
 
-    private final Blocks disk;
+    private final BlockCommands disk;
     private volatile Settings settings = Settings.DEFAULTS;
 
-    ModePages(Blocks disk) {
+    ModePages(BlockCommands disk) {
         this.disk = disk;
     }
 
@@ -49,8 +49,8 @@ final class ModePages {
         settings = Settings.DEFAULTS;
     }
 
-    Job sense(Descriptor command, boolean mayWrite) throws ScsiException {
-        boolean isShort = command.operation() == Operation.MODE_SENSE_6;
+    PreparedCommand sense(Cdb command, boolean mayWrite) throws ScsiException {
+        boolean isShort = command.operation() == ScsiOperation.MODE_SENSE_6;
         int values = command.byteAt(2) >> 6;
         int page = command.byteAt(2) & ALL_PAGES;
         Sense.CANNOT_SAVE.when(values == SAVED_VALUES);
@@ -75,13 +75,14 @@ final class ModePages {
         out.put(isShort ? 0 : 1, (byte) (out.position() - (isShort ? 1 : 2)));
         int protection = isWriteProtected() || !mayWrite ? WRITE_PROTECTED : 0;
         out.put(isShort ? 2 : 3, (byte) (protection | HAS_FORCE_UNIT_ACCESS));
-        return Job.giving(Arrays.copyOf(out.array(), out.position()), isShort ? command.byteAt(4) : command.shortAt(7));
+        return PreparedCommand.giving(
+                Arrays.copyOf(out.array(), out.position()), isShort ? command.byteAt(4) : command.shortAt(7));
     }
 
     private byte[] blockDescriptor(boolean isLong, long blocks) {
         ByteBuffer out = isLong
                 ? ByteBuffer.allocate(16).putLong(blocks).putInt(0)
-                : ByteBuffer.allocate(8).putInt((int) Math.min(blocks, Reports.MAX_SHORT_ADDRESS));
+                : ByteBuffer.allocate(8).putInt((int) Math.min(blocks, ReportCommands.MAX_SHORT_ADDRESS));
         return out.putInt(disk.blockSize).array();
     }
 
@@ -108,14 +109,14 @@ final class ModePages {
                 .array();
     }
 
-    Job select(Descriptor command, Nexus author, boolean mayWrite) throws ScsiException {
-        boolean isShort = command.operation() == Operation.MODE_SELECT_6;
+    PreparedCommand select(Cdb command, ItNexus author, boolean mayWrite) throws ScsiException {
+        boolean isShort = command.operation() == ScsiOperation.MODE_SELECT_6;
         int takes = isShort ? command.byteAt(4) : command.shortAt(7);
         Sense.INVALID_FIELD.when(command.has(SAVE_PAGES));
         boolean isStandard = command.has(PAGE_FORMAT);
         return takes == 0
-                ? Job.NOTHING
-                : new Job(takes, 0, data -> {
+                ? PreparedCommand.NOTHING
+                : new PreparedCommand(takes, 0, data -> {
                     ByteBuffer list = ByteBuffer.wrap(data.toArray(JAVA_BYTE));
                     skipHeader(list, isShort);
                     Sense.INVALID_FIELD.when(!isStandard && list.hasRemaining());
@@ -125,7 +126,7 @@ final class ModePages {
                         Sense.WRITE_PROTECTED.when(!mayWrite);
                         change(protects, author);
                     }
-                    return Job.Outcome.GOOD;
+                    return PreparedCommand.Outcome.GOOD;
                 });
     }
 
@@ -161,7 +162,7 @@ final class ModePages {
         return bytes;
     }
 
-    private void change(boolean protects, Nexus author) throws IOException {
+    private void change(boolean protects, ItNexus author) throws IOException {
         settings = new Settings(protects, author);
         if (protects && !disk.readOnly) {
             // SPC-4, 7.5.8: what is cached goes to the medium first.
@@ -174,7 +175,7 @@ final class ModePages {
      *
      * @param author made the last change, and needs no unit attention for it
      */
-    record Settings(boolean protects, @Nullable Nexus author) {
+    record Settings(boolean protects, @Nullable ItNexus author) {
         static final Settings DEFAULTS = new Settings(false, null);
     }
 }

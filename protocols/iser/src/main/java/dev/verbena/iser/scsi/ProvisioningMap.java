@@ -27,21 +27,21 @@ final class ProvisioningMap {
         count = disk.size() / blockSize;
     }
 
-    Job report(Descriptor command) throws ScsiException {
-        long first = command.firstBlock();
+    PreparedCommand report(Cdb command) throws ScsiException {
+        long first = command.lba();
         Sense.OUT_OF_RANGE.when(first < 0 || first >= count);
         long allowed = command.intAt(10);
         int descriptors = Math.clamp((allowed - HEADER_BYTES) / DESCRIPTOR_BYTES, 1, MAX_DESCRIPTORS);
         int most = HEADER_BYTES + descriptors * DESCRIPTOR_BYTES;
         int room = (int) Math.min(most, allowed);
-        return new Job(0, room, buffer -> {
+        return new PreparedCommand(0, room, buffer -> {
             ByteBuffer out = ByteBuffer.allocate(most).position(HEADER_BYTES);
             for (long block = first; block < count && out.hasRemaining(); ) {
                 block = putExtent(out, block);
             }
             int given = Math.min(room, out.position());
             MemorySegment.copy(out.putInt(0, out.position() - Integer.BYTES).array(), 0, buffer, JAVA_BYTE, 0, given);
-            return new Job.Outcome(given, null);
+            return new PreparedCommand.Outcome(given, null);
         });
     }
 

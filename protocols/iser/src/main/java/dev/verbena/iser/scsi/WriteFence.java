@@ -25,18 +25,18 @@ final class WriteFence {
     }
 
     /** Sees each command, even one that then reports a unit attention. */
-    void onCommand(int lun, Operation operation, boolean asksForPage) {
+    void onCommand(int lun, ScsiOperation operation, boolean asksForPage) {
         if (fenced.isEmpty()) {
             return;
         }
-        if (operation == Operation.REPORT_LUNS) {
+        if (operation == ScsiOperation.REPORT_LUNS) {
             fenced.clear();
-            initiators.lift(initiator, 0, Units.MAX_LUNS);
+            initiators.lift(initiator, 0, LogicalUnits.MAX_LUNS);
         } else if (lun >= 0 && fenced.get(lun)) {
-            boolean isInquiry = operation == Operation.INQUIRY;
+            boolean isInquiry = operation == ScsiOperation.INQUIRY;
             // A new login of libiscsi may send only TEST UNIT READY.
             // Linux reads the pages again after a unit attention, and goes on whatever they say.
-            if (used.get(lun) ? isInquiry && !asksForPage : isInquiry || operation == Operation.TEST_UNIT_READY) {
+            if (used.get(lun) ? isInquiry && !asksForPage : isInquiry || operation == ScsiOperation.TEST_UNIT_READY) {
                 fenced.clear(lun);
                 initiators.lift(initiator, lun, lun + 1);
             } else if (operation.changesMedium() || operation.reads()) {

@@ -9,11 +9,11 @@ import java.util.WeakHashMap;
 /**
  * Keeps a write that is slow on its way to a disk from landing on top of a later one. Thread-safe.
  *
- * <p>An initiator orders its own commands by waiting for their responses. It cannot wait for a command that was aborted, or
- * that belongs to another session, whose end the target may not have noticed yet. So a write waits for each earlier one that
- * overlaps it, unless both are live commands of one session.
+ * <p>An initiator orders its own commands by waiting for their responses. It cannot wait for a command that was aborted, or that
+ * belongs to another session, whose end the target may not have noticed yet. So a write waits for each earlier one that overlaps it,
+ * unless both are live commands of one session.
  *
- * <p>A session takes its turns in the order in which it queues the commands for its threads. So the oldest turn always has a
+ * <p>A session takes its tickets in the order in which it queues the commands for its threads. So the oldest ticket always has a
  * thread, and waits for nothing.
  */
 public final class WriteOrder {
@@ -21,7 +21,7 @@ public final class WriteOrder {
     private static final Map<Disk, WriteOrder> BY_DISK = new WeakHashMap<>();
 
     /** Oldest first. The sessions' command windows bound it. */
-    private final List<Turn> turns = new ArrayList<>();
+    private final List<Ticket> tickets = new ArrayList<>();
 
     private int waiting;
 
@@ -33,16 +33,16 @@ public final class WriteOrder {
         }
     }
 
-    synchronized Turn take(Nexus nexus, Job.Extent extent, boolean isOrdered) {
-        Turn turn = new Turn(nexus, extent, isOrdered);
-        turns.add(turn);
-        return turn;
+    synchronized Ticket take(ItNexus nexus, PreparedCommand.Extent extent, boolean isOrdered) {
+        Ticket ticket = new Ticket(nexus, extent, isOrdered);
+        tickets.add(ticket);
+        return ticket;
     }
 
     /** One command's place in the order. */
-    public final class Turn {
-        private final Nexus nexus;
-        private final Job.Extent extent;
+    public final class Ticket {
+        private final ItNexus nexus;
+        private final PreparedCommand.Extent extent;
 
         /** An ORDERED task also waits for aborted writes elsewhere on the disk. */
         private final boolean isOrdered;
@@ -50,7 +50,7 @@ public final class WriteOrder {
         private boolean begun;
         private boolean aborted;
 
-        private Turn(Nexus nexus, Job.Extent extent, boolean isOrdered) {
+        private Ticket(ItNexus nexus, PreparedCommand.Extent extent, boolean isOrdered) {
             this.nexus = nexus;
             this.extent = extent;
             this.isOrdered = isOrdered;
@@ -75,7 +75,7 @@ public final class WriteOrder {
         }
 
         private boolean isBlocked() {
-            for (Turn earlier : turns) {
+            for (Ticket earlier : tickets) {
                 if (earlier.equals(this)) {
                     break;
                 }
@@ -92,7 +92,7 @@ public final class WriteOrder {
             synchronized (WriteOrder.this) {
                 aborted = true;
                 if (!begun) {
-                    turns.remove(this);
+                    tickets.remove(this);
                 }
                 wakeWaiting();
             }
@@ -101,7 +101,7 @@ public final class WriteOrder {
         /** Says that the command is off the disk. */
         public void end() {
             synchronized (WriteOrder.this) {
-                turns.remove(this);
+                tickets.remove(this);
                 wakeWaiting();
             }
         }

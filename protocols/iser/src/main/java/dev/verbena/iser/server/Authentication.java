@@ -3,9 +3,9 @@ package dev.verbena.iser.server;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.iser.wire.Chap;
+import dev.verbena.iser.wire.ChapSecrets;
 import dev.verbena.iser.wire.LoginStatus;
-import dev.verbena.iser.wire.Secrets;
-import dev.verbena.iser.wire.Text;
+import dev.verbena.iser.wire.TextParameters;
 import java.net.ProtocolException;
 import java.util.Arrays;
 import java.util.Set;
@@ -15,22 +15,22 @@ import java.util.stream.Stream;
 final class Authentication {
     static final Set<String> KEYS = Set.of("AuthMethod", "CHAP_A", "CHAP_I", "CHAP_C", "CHAP_N", "CHAP_R");
 
-    private final Secrets secrets;
+    private final ChapSecrets secrets;
     private Step step;
     private String algorithm = "";
-    private Text challenge = new Text();
+    private TextParameters challenge = new TextParameters();
 
-    Authentication(Secrets secrets) {
+    Authentication(ChapSecrets secrets) {
         this.secrets = secrets;
         step = secrets.initiator() == null ? Step.DONE : Step.METHOD;
     }
 
-    void requireDone() throws Refusal {
+    void requireDone() throws LoginRefusedException {
         require(step == Step.DONE, "it skips CHAP");
     }
 
     /** Returns whether the stage may end with these answers. An initiator that only asks to move on has nothing more to show. */
-    boolean mayEnd(Text answers) throws Refusal {
+    boolean mayEnd(TextParameters answers) throws LoginRefusedException {
         require(
                 step == Step.DONE
                         || KEYS.stream().anyMatch(key -> answers.find(key).isPresent()),
@@ -38,7 +38,7 @@ final class Authentication {
         return step == Step.DONE;
     }
 
-    void answer(Text offers, Text answers) throws Refusal {
+    void answer(TextParameters offers, TextParameters answers) throws LoginRefusedException {
         try {
             if (offers.find("AuthMethod").isPresent()) {
                 String method = secrets.initiator() == null ? "None" : "CHAP";
@@ -66,7 +66,7 @@ final class Authentication {
         }
     }
 
-    private void verify(Text offers, Text answers) throws Refusal, ProtocolException {
+    private void verify(TextParameters offers, TextParameters answers) throws LoginRefusedException, ProtocolException {
         require(
                 requireNonNull(secrets.initiator()).isProvedBy(algorithm, challenge, offers),
                 "its CHAP name or secret is wrong");
@@ -79,12 +79,12 @@ final class Authentication {
         }
     }
 
-    private static Stream<String> choices(Text offers, String key) throws ProtocolException {
+    private static Stream<String> choices(TextParameters offers, String key) throws ProtocolException {
         return Arrays.stream(offers.get(key).split(",", -1));
     }
 
-    private static void require(boolean condition, String otherwise) throws Refusal {
-        Refusal.when(!condition, LoginStatus.AUTHENTICATION_FAILED, otherwise);
+    private static void require(boolean condition, String otherwise) throws LoginRefusedException {
+        LoginRefusedException.when(!condition, LoginStatus.AUTHENTICATION_FAILED, otherwise);
     }
 
     private enum Step {

@@ -22,14 +22,14 @@ final class Authorization {
     private static final String REMEDY = "use CHAP, or trust all local users with --allow 127.0.0.1";
 
     private final Target target;
-    private final Caller caller;
+    private final ConnectionOrigin origin;
     private final Admission admission;
 
-    Authorization(Target target, Caller caller) {
+    Authorization(Target target, ConnectionOrigin origin) {
         this.target = target;
-        this.caller = caller;
+        this.origin = origin;
         // No login ends without the secret, if there is one.
-        admission = target.secrets.initiator() != null ? new Admission.Trusted() : caller.admission();
+        admission = target.secrets.initiator() != null ? new Admission.Trusted() : origin.admission();
     }
 
     /** Returns the local user whose rights limit the session, if there is one. */
@@ -38,18 +38,19 @@ final class Authorization {
     }
 
     /** Returns the permissions by LUN. It may wait for the file system and a name service. */
-    List<Permission> decide() throws Refusal {
+    List<Permission> decide() throws LoginRefusedException {
         return switch (admission) {
             case Admission.Trusted _ -> Collections.nCopies(target.units.count(), Permission.WRITE);
             case Admission.Local(LocalUser user) -> decideFor(user);
             case Admission.UnknownOwner(String reason) ->
-                throw new Refusal(
+                throw new LoginRefusedException(
                         LoginStatus.NOT_AUTHORIZED, "it could be any local user, since " + reason + "; " + REMEDY);
-            case Admission.Refused _ -> throw new Refusal(LoginStatus.NOT_AUTHORIZED, "this host is not allowed");
+            case Admission.Refused _ ->
+                throw new LoginRefusedException(LoginStatus.NOT_AUTHORIZED, "this host is not allowed");
         };
     }
 
-    private List<Permission> decideFor(LocalUser user) throws Refusal {
+    private List<Permission> decideFor(LocalUser user) throws LoginRefusedException {
         List<Permission> permissions = new ArrayList<>();
         List<String> denials = new ArrayList<>();
         for (Disk disk : target.units.disks()) {
@@ -63,8 +64,8 @@ final class Authorization {
         if (!denials.isEmpty()) {
             String why = denials.getFirst()
                     + (denials.size() > 1 ? " (and " + (denials.size() - 1) + " more LUNs are)" : "") + "; " + REMEDY;
-            Refusal.when(denials.size() == permissions.size(), LoginStatus.NOT_AUTHORIZED, why);
-            Log.info(caller + ": " + why);
+            LoginRefusedException.when(denials.size() == permissions.size(), LoginStatus.NOT_AUTHORIZED, why);
+            Log.info(origin + ": " + why);
         }
         return permissions;
     }

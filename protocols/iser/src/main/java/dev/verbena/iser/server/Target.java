@@ -3,8 +3,8 @@ package dev.verbena.iser.server;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
-import dev.verbena.iser.scsi.Units;
-import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.wire.ChapSecrets;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -15,22 +15,27 @@ import java.util.function.LongSupplier;
 /** What the connections of a target share, and the list of them. Thread-safe. */
 public final class Target implements AutoCloseable {
     /** There is one portal group. */
-    static final int GROUP = 1;
+    static final int PORTAL_GROUP_TAG = 1;
 
     final String name;
-    final Units units;
-    final Secrets secrets;
+    final LogicalUnits units;
+    final ChapSecrets secrets;
     final ProtectionDomain domain;
     final Counters counters;
     final LongSupplier clock;
-    final Nexuses nexuses = new Nexuses();
+    final LostNexusTable nexuses = new LostNexusTable();
 
-    private final Set<Visit> visits = ConcurrentHashMap.newKeySet();
-    private final Map<Login.Initiator, Visit> byInitiator = new ConcurrentHashMap<>();
-    private final AtomicInteger handles = new AtomicInteger();
+    private final Set<TargetConnection> connections = ConcurrentHashMap.newKeySet();
+    private final Map<TargetLogin.InitiatorPort, TargetConnection> byInitiator = new ConcurrentHashMap<>();
+    private final AtomicInteger lastTsih = new AtomicInteger();
 
     public Target(
-            String name, Units units, Secrets secrets, ProtectionDomain domain, Counters counters, LongSupplier clock) {
+            String name,
+            LogicalUnits units,
+            ChapSecrets secrets,
+            ProtectionDomain domain,
+            Counters counters,
+            LongSupplier clock) {
         this.name = name;
         this.units = units;
         this.secrets = secrets;
@@ -40,73 +45,73 @@ public final class Target implements AutoCloseable {
     }
 
     public int connections() {
-        return visits.size();
+        return connections.size();
     }
 
-    void serve(Caller caller, Mover.Opener opener) {
-        Visit visit = new Visit(this, caller, opener);
-        visits.add(visit);
+    void serve(ConnectionOrigin origin, Datamover.Opener opener) {
+        TargetConnection connection = new TargetConnection(this, origin, opener);
+        connections.add(connection);
         try {
-            visit.start();
+            connection.start();
         } catch (OutOfMemoryError noThread) {
-            visits.remove(visit);
+            connections.remove(connection);
             throw noThread;
         }
     }
 
     /** Returns a session's TSIH, which is never 0. */
-    int newHandle() {
-        return Math.floorMod(handles.getAndIncrement(), 0xFFFF) + 1;
+    int newTsih() {
+        return Math.floorMod(lastTsih.getAndIncrement(), 0xFFFF) + 1;
     }
 
     /**
      * Ends the session that an initiator had under the same ID (RFC 7143, 6.3.5). Returns false if that is slow to go, since none of its
      * writes may land after the new session's.
      */
-    boolean reinstate(Login.Initiator initiator, Visit visit) {
-        for (Visit former; (former = byInitiator.putIfAbsent(initiator, visit)) != null; ) {
+    boolean reinstate(TargetLogin.InitiatorPort initiator, TargetConnection connection) {
+        for (TargetConnection former; (former = byInitiator.putIfAbsent(initiator, connection)) != null; ) {
             former.abort("its initiator has logged in again");
             if (!former.awaitEnd()) {
                 return false;
             }
         }
-        visit.initiator = initiator;
+        connection.initiator = initiator;
         return true;
     }
 
-    void onEnded(Visit visit) {
-        if (visit.initiator != null) {
-            byInitiator.remove(visit.initiator, visit);
+    void onEnded(TargetConnection connection) {
+        if (connection.initiator != null) {
+            byInitiator.remove(connection.initiator, connection);
         }
-        visits.remove(visit);
+        connections.remove(connection);
     }
 
-    List<Session> sessionsWithinReachOf(Login.Initiator initiator) {
-        return visits.stream()
-                .map(Visit::session)
+    List<TargetSession> sessionsWithinReachOf(TargetLogin.InitiatorPort initiator) {
+        return connections.stream()
+                .map(TargetConnection::session)
                 .filter(session -> session != null && initiator.reaches(session.initiator))
                 .toList();
     }
 
-    void abortWithinReachOf(Login.Initiator initiator, String why) {
-        for (Visit visit : visits) {
-            Session session = visit.session();
+    void abortWithinReachOf(TargetLogin.InitiatorPort initiator, String why) {
+        for (TargetConnection connection : connections) {
+            TargetSession session = connection.session();
             if (session == null ? initiator.limitedTo().isEmpty() : initiator.reaches(session.initiator)) {
-                visit.abort(why);
+                connection.abort(why);
             }
         }
     }
 
-    void keepDeadlines(boolean isFull) {
+    void checkTimeouts(boolean isFull) {
         long now = clock.getAsLong();
-        visits.forEach(visit -> visit.keepDeadlines(now, isFull));
+        connections.forEach(connection -> connection.checkTimeouts(now, isFull));
     }
 
     @Override
     public void close() {
-        List<Visit> all = List.copyOf(visits);
-        all.forEach(visit -> visit.abort("the target is stopping"));
-        if (!all.stream().allMatch(Visit::awaitEnd)) {
+        List<TargetConnection> all = List.copyOf(connections);
+        all.forEach(connection -> connection.abort("the target is stopping"));
+        if (!all.stream().allMatch(TargetConnection::awaitEnd)) {
             Log.warn("a command is stuck in a disk, and is left behind");
         }
     }

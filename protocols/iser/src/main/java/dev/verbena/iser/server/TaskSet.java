@@ -3,10 +3,10 @@ package dev.verbena.iser.server;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.common.Workers;
-import dev.verbena.iser.scsi.Job;
-import dev.verbena.iser.scsi.Nexus;
+import dev.verbena.iser.scsi.ItNexus;
+import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.scsi.PreparedCommand;
 import dev.verbena.iser.scsi.Sense;
-import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.scsi.WriteOrder;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
@@ -26,13 +26,13 @@ final class TaskSet implements AutoCloseable {
     private static final int COMMAND_BYTES = 16;
 
     final Workers workers = new Workers("verbena-iser-disk", WORKERS);
-    final Nexus nexus;
-    final StartNotices notices;
+    final ItNexus nexus;
+    final PowerOnAttentions powerOnAttentions;
 
-    private final Session session;
+    private final TargetSession session;
     private final Target target;
-    private final Buffers buffers;
-    private final Map<Integer, Task> tasks = new LinkedHashMap<>();
+    private final SessionBuffers buffers;
+    private final Map<Integer, ScsiTask> tasks = new LinkedHashMap<>();
 
     /** Scratch space of {@link #advance()}: the LUNs that have an older task, and those that have an ordered one. */
     private final BitSet occupied = new BitSet();
@@ -41,12 +41,12 @@ final class TaskSet implements AutoCloseable {
     private int waiting;
     private int running;
 
-    TaskSet(Session session, Target target, Nexus nexus) throws RdmaException {
+    TaskSet(TargetSession session, Target target, ItNexus nexus) throws RdmaException {
         this.session = session;
         this.target = target;
         this.nexus = nexus;
-        notices = new StartNotices(nexus);
-        buffers = new Buffers(target.domain);
+        powerOnAttentions = new PowerOnAttentions(nexus);
+        buffers = new SessionBuffers(target.domain);
     }
 
     boolean has(int tag) {
@@ -60,51 +60,51 @@ final class TaskSet implements AutoCloseable {
     }
 
     void add(Pdu command) throws ProtocolException {
-        Terms terms = session.terms;
-        int lun = Units.numberOf(command.lun());
+        NegotiatedParameters parameters = session.parameters;
+        int lun = LogicalUnits.numberOf(command.lun());
         long expected = Integer.toUnsignedLong(command.get(Pdu.Field.EXPECTED_LENGTH));
         long offered = command.has(Pdu.WRITES) ? expected : 0;
-        Task task = new Task(
+        ScsiTask task = new ScsiTask(
                 command,
                 lun,
                 expected,
                 target.units.prepare(lun, command.header.slice(COMMAND_AT, COMMAND_BYTES), offered, nexus));
-        notices.onPrepared(task);
-        int unsolicited = (int) Math.min(offered, terms.firstBurst);
+        powerOnAttentions.onPrepared(task);
+        int unsolicited = (int) Math.min(offered, parameters.firstBurstLength);
         boolean more = !command.has(Pdu.FINAL);
-        if (command.dataLength() > (terms.immediateData ? unsolicited : 0) || (more && terms.initialR2T)) {
+        if (command.dataLength() > (parameters.immediateData ? unsolicited : 0) || (more && parameters.initialR2T)) {
             task.fail(Sense.UNEXPECTED_DATA);
         } else if ((command.has(Pdu.READS) && command.has(Pdu.WRITES) && expected > 0)
-                || (task.job.takes() > 0 && expected > 0 && offered == 0)) {
+                || (task.prepared.dataOutLength() > 0 && expected > 0 && offered == 0)) {
             task.fail(Sense.INVALID_FIELD_IN_PDU);
         }
         if (task.wanted > 0
                 && (more || command.dataLength() > 0)
-                && (task.buffer = buffers.poll(Terms.MAX_FIRST_BURST)) == null) {
+                && (task.buffer = buffers.poll(NegotiatedParameters.MAX_FIRST_BURST)) == null) {
             throw new ProtocolException("it takes no responses");
         }
         task.store(command.data);
-        tasks.put(task.tag, task);
+        tasks.put(task.itt, task);
         if (more) {
             task.expectBurst(Pdu.NO_TAG, unsolicited);
-        } else if (takeShortcut(task)) {
-            respond(task, new Job.Outcome(task.job.room(), null));
+        } else if (tryFastPath(task)) {
+            respond(task, new PreparedCommand.Outcome(task.prepared.maxDataInLength(), null));
         } else {
             advanceWith(task);
         }
     }
 
     /** Runs a command on the receiving thread, if that cannot block and passes no other that must come first. */
-    private boolean takeShortcut(Task task) {
-        Predicate<MemorySegment> shortcut = task.job.shortcut();
+    private boolean tryFastPath(ScsiTask task) {
+        Predicate<MemorySegment> shortcut = task.prepared.fastPath();
         return shortcut != null
                 && waiting == 0
                 && !task.isOrdered()
                 && (tasks.size() == 1 || !hasOrderedTask(task.lun))
                 && !task.goesFirst()
-                && session.mover.canServe(task)
+                && session.datamover.canServe(task)
                 && findBuffer(task)
-                && shortcut.test(task.memory(0, task.job.room()));
+                && shortcut.test(task.memory(0, task.prepared.maxDataInLength()));
     }
 
     private boolean hasOrderedTask(int lun) {
@@ -113,19 +113,19 @@ final class TaskSet implements AutoCloseable {
 
     /** Data for a command that is not there belongs to one that was aborted. Returns false if a command does not expect it. */
     boolean takeData(Pdu pdu) {
-        Task task = tasks.get(pdu.tag());
-        if (task == null || task.state != Task.State.RECEIVING) {
+        ScsiTask task = tasks.get(pdu.tag());
+        if (task == null || task.state != ScsiTask.State.RECEIVING) {
             return task == null || task.aborted;
         }
         task.takeBurst(pdu);
-        if (task.state == Task.State.WAITING) {
+        if (task.state == ScsiTask.State.WAITING) {
             advanceWith(task);
         }
         return true;
     }
 
-    private void advanceWith(Task newlyWaiting) {
-        newlyWaiting.state = Task.State.WAITING;
+    private void advanceWith(ScsiTask newlyWaiting) {
+        newlyWaiting.state = ScsiTask.State.WAITING;
         waiting++;
         advance();
     }
@@ -135,66 +135,67 @@ final class TaskSet implements AutoCloseable {
         occupied.clear();
         barred.clear();
         boolean buffersAreOwed = false;
-        for (Iterator<Task> all = tasks.values().iterator(); waiting > 0 && all.hasNext(); ) {
-            Task task = all.next();
-            int unit = nexus.has(task.lun) ? task.lun : Units.MAX_LUNS;
+        for (Iterator<ScsiTask> all = tasks.values().iterator(); waiting > 0 && all.hasNext(); ) {
+            ScsiTask task = all.next();
+            int unit = nexus.has(task.lun) ? task.lun : LogicalUnits.MAX_LUNS;
             boolean mayRun = task.goesFirst() || !(task.isOrdered() ? occupied : barred).get(unit);
             occupied.set(unit);
             if (task.isOrdered()) {
                 barred.set(unit);
             }
-            if (task.state == Task.State.WAITING
+            if (task.state == ScsiTask.State.WAITING
                     && (hasBuffer(task)
-                            || (!(buffersAreOwed && task.bufferBytes() > Buffers.SHORT) && findBuffer(task)))) {
+                            || (!(buffersAreOwed && task.bufferBytes() > SessionBuffers.SHORT) && findBuffer(task)))) {
                 advance(task, mayRun);
             }
             buffersAreOwed |= !hasBuffer(task);
         }
     }
 
-    private static boolean hasBuffer(Task task) {
+    private static boolean hasBuffer(ScsiTask task) {
         return task.bufferBytes() <= (task.buffer == null ? 0 : task.buffer.length());
     }
 
-    private boolean findBuffer(Task task) {
+    private boolean findBuffer(ScsiTask task) {
         Region found = buffers.poll(task.bufferBytes());
         if (found != null) {
             found.segment().copyFrom(task.memory(0, Math.min(task.received, task.wanted)));
-            buffers.give(task.buffer);
+            buffers.release(task.buffer);
             task.buffer = found;
         }
         return found != null;
     }
 
-    private void advance(Task task, boolean mayRun) {
-        if (!session.mover.canServe(task)) {
+    private void advance(ScsiTask task, boolean mayRun) {
+        if (!session.datamover.canServe(task)) {
             task.fail(Sense.INVALID_FIELD_IN_PDU);
         }
         if (task.received < task.wanted) {
             waiting--;
-            session.mover.solicit(task, session.terms, session.numbers, () -> onFetched(task));
+            session.datamover.solicit(task, session.parameters, session.numbers, () -> onFetched(task));
         } else if (mayRun) {
             waiting--;
             running++;
-            task.state = Task.State.RUNNING;
-            Job job = task.job;
+            task.state = ScsiTask.State.RUNNING;
+            PreparedCommand prepared = task.prepared;
             MemorySegment memory = task.memory(0, task.bufferBytes());
-            WriteOrder.Turn turn = target.units.takeTurn(task.lun, job, nexus, task.isOrdered());
-            task.turn = turn;
-            workers.execute(() -> onRun(task, turn == null ? target.units.run(job, memory) : run(job, memory, turn)));
+            WriteOrder.Ticket ticket = target.units.takeTicket(task.lun, prepared, nexus, task.isOrdered());
+            task.ticket = ticket;
+            workers.execute(() ->
+                    onRun(task, ticket == null ? target.units.run(prepared, memory) : run(prepared, memory, ticket)));
         }
     }
 
-    /** A write that is aborted before its turn never reaches the disk, and its outcome is dropped. */
-    private Job.Outcome run(Job job, MemorySegment memory, WriteOrder.Turn turn) {
+    /** A write that is aborted while it waits for earlier writes never reaches the disk, and its outcome is dropped. */
+    private PreparedCommand.Outcome run(PreparedCommand prepared, MemorySegment memory, WriteOrder.Ticket ticket) {
         try {
-            return turn.await() ? target.units.run(job, memory) : Job.Outcome.GOOD;
+            return ticket.await() ? target.units.run(prepared, memory) : PreparedCommand.Outcome.GOOD;
         } finally {
-            turn.end();
+            ticket.end();
         }
     }
 
-    private void onFetched(Task task) {
+    private void onFetched(ScsiTask task) {
         synchronized (session) {
             task.received = task.wanted;
             if (task.aborted) {
@@ -205,7 +206,7 @@ final class TaskSet implements AutoCloseable {
         }
     }
 
-    private void onRun(Task task, Job.Outcome outcome) {
+    private void onRun(ScsiTask task, PreparedCommand.Outcome outcome) {
         synchronized (session) {
             running--;
             if (task.aborted) {
@@ -215,53 +216,56 @@ final class TaskSet implements AutoCloseable {
                 advance();
             }
         }
-        session.mover.link().flush();
+        session.datamover.transport().flush();
     }
 
-    private void respond(Task task, Job.Outcome outcome) {
+    private void respond(ScsiTask task, PreparedCommand.Outcome outcome) {
         remove(task);
         if (outcome.sense() != null) {
             target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
         }
         Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
-        notices.onAnswered(task, response.get(Pdu.Field.STATUS_NUMBER));
-        session.mover.respond(
+        powerOnAttentions.onAnswered(task, response.get(Pdu.Field.STATUS_NUMBER));
+        session.datamover.respond(
                 task,
                 Math.min(outcome.given(), task.mostToGive()),
                 response,
-                session.terms,
+                session.parameters,
                 session.numbers,
                 () -> onSent(task));
     }
 
-    private void onSent(Task task) {
+    private void onSent(ScsiTask task) {
         synchronized (session) {
-            buffers.give(task.buffer);
+            buffers.release(task.buffer);
             advance();
         }
     }
 
-    private void remove(Task task) {
-        tasks.remove(task.tag);
+    private void remove(ScsiTask task) {
+        tasks.remove(task.itt);
         session.onFinished(task.command);
     }
 
-    private void discard(Task task) {
+    private void discard(ScsiTask task) {
         remove(task);
-        buffers.give(task.buffer);
+        buffers.release(task.buffer);
         session.notifyAll();
         advance();
     }
 
-    /** Aborts some, which get no response, and returns whether there were any. Those that are busy go once they are done. */
-    boolean abort(Predicate<Task> which) {
-        List<Task> chosen = tasks.values().stream().filter(which).toList();
-        for (Task task : chosen) {
+    /**
+     * Aborts the matching tasks, which get no response, and returns whether there were any. Those that are busy go once they are
+     * done.
+     */
+    boolean abort(Predicate<ScsiTask> which) {
+        List<ScsiTask> chosen = tasks.values().stream().filter(which).toList();
+        for (ScsiTask task : chosen) {
             task.abort();
             if (!task.isBusy()) {
-                waiting -= task.state == Task.State.WAITING ? 1 : 0;
+                waiting -= task.state == ScsiTask.State.WAITING ? 1 : 0;
                 remove(task);
-                buffers.give(task.buffer);
+                buffers.release(task.buffer);
             }
         }
         advance();
@@ -274,7 +278,7 @@ final class TaskSet implements AutoCloseable {
 
     /** Aborts all, on a connection that is closed, so that no Read is under way any more. */
     void abandon() {
-        tasks.values().removeIf(task -> task.state == Task.State.FETCHING);
+        tasks.values().removeIf(task -> task.state == ScsiTask.State.FETCHING);
         abort(_ -> true);
         session.notifyAll();
     }

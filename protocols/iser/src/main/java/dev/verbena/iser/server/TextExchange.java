@@ -2,7 +2,7 @@ package dev.verbena.iser.server;
 
 import dev.verbena.Addresses;
 import dev.verbena.iser.wire.Pdu;
-import dev.verbena.iser.wire.Text;
+import dev.verbena.iser.wire.TextParameters;
 import java.io.ByteArrayOutputStream;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -14,17 +14,17 @@ final class TextExchange {
     private static final int GOES_ON = 1;
 
     private final Target target;
-    private final Caller caller;
-    private final Terms terms;
+    private final ConnectionOrigin origin;
+    private final NegotiatedParameters parameters;
     private final boolean discovery;
     private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
     private ByteBuffer unsent = ByteBuffer.allocate(0);
 
-    TextExchange(Target target, Caller caller, Terms terms, boolean discovery) {
+    TextExchange(Target target, ConnectionOrigin origin, NegotiatedParameters parameters, boolean discovery) {
         this.discovery = discovery;
         this.target = target;
-        this.caller = caller;
-        this.terms = terms;
+        this.origin = origin;
+        this.parameters = parameters;
     }
 
     Pdu answer(Pdu request) throws ProtocolException {
@@ -32,12 +32,13 @@ final class TextExchange {
             collected.reset();
             unsent = ByteBuffer.allocate(0);
         }
-        Text.collect(request, collected);
+        TextParameters.collect(request, collected);
         if (!request.has(Pdu.CONTINUES) && !unsent.hasRemaining()) {
-            unsent = ByteBuffer.wrap(answer(Text.parse(collected.toByteArray())).toBytes());
+            unsent = ByteBuffer.wrap(
+                    answer(TextParameters.parse(collected.toByteArray())).toBytes());
             collected.reset();
         }
-        byte[] part = new byte[Math.min(unsent.remaining(), terms.initiatorReceives)];
+        byte[] part = new byte[Math.min(unsent.remaining(), parameters.initiatorRecvDataSegmentLength)];
         unsent.get(part);
         boolean ends = request.has(Pdu.FINAL) && !request.has(Pdu.CONTINUES) && !unsent.hasRemaining();
         return Pdu.of(Pdu.TEXT_RESPONSE, ends ? Pdu.FINAL : unsent.hasRemaining() ? Pdu.CONTINUES : 0, request.tag())
@@ -48,16 +49,16 @@ final class TextExchange {
 
     /** An IPv6 zone names an interface of this host, and means nothing to the initiator (RFC 4007, 11). */
     private String portalAddress() {
-        return Addresses.format(caller.local()).replaceFirst("%[^\\]]*", "");
+        return Addresses.format(origin.local()).replaceFirst("%[^\\]]*", "");
     }
 
-    private Text answer(Text offers) {
-        Text answers = new Text();
+    private TextParameters answer(TextParameters offers) {
+        TextParameters answers = new TextParameters();
         offers.find("SendTargets")
                 .filter(which ->
                         which.isEmpty() || (discovery && which.equals("All")) || which.equalsIgnoreCase(target.name))
                 .ifPresent(_ -> answers.add("TargetName", target.name)
-                        .add("TargetAddress", portalAddress() + ',' + Target.GROUP));
+                        .add("TargetAddress", portalAddress() + ',' + Target.PORTAL_GROUP_TAG));
         for (Map.Entry<String, String> offer : offers.pairs()) {
             switch (offer.getKey()) {
                 case "InitiatorAlias" -> {}
@@ -67,13 +68,13 @@ final class TextExchange {
                     }
                 }
                 case "MaxRecvDataSegmentLength" ->
-                    Optional.ofNullable(terms.answer(offer.getKey(), offer.getValue()))
+                    Optional.ofNullable(parameters.answer(offer.getKey(), offer.getValue()))
                             .ifPresent(refusal -> answers.add(offer.getKey(), refusal));
                 // The keys of a login are settled.
                 default ->
                     answers.add(
                             offer.getKey(),
-                            "NotUnderstood".equals(new Terms(false).answer(offer.getKey(), ""))
+                            "NotUnderstood".equals(new NegotiatedParameters(false).answer(offer.getKey(), ""))
                                     ? "NotUnderstood"
                                     : "Reject");
             }

@@ -6,7 +6,7 @@ import java.security.NoSuchAlgorithmException;
 import java.security.SecureRandom;
 import java.util.List;
 
-/** One side's name and secret, and the sums that prove it (RFC 1994; RFC 7143, 12.1.3). Immutable. */
+/** One side's name and secret, and the responses that prove it (RFC 1994; RFC 7143, 12.1.3). Immutable. */
 public final class Chap {
     /** By their numbers, the strongest first. */
     public static final List<String> ALGORITHMS = List.of("8", "7", "6", "5");
@@ -27,24 +27,25 @@ public final class Chap {
     }
 
     /** Adds a fresh challenge to a text. It is as long as the sum, as Linux expects. */
-    public static Text challenge(String algorithm, Text into) {
+    public static TextParameters challenge(String algorithm, TextParameters into) {
         byte[] bytes = new byte[digestOf(algorithm).getDigestLength()];
         RANDOM.nextBytes(bytes);
         return into.add("CHAP_I", RANDOM.nextInt(256)).addBinary("CHAP_C", bytes);
     }
 
-    public void answer(String algorithm, Text challenge, Text into) throws ProtocolException {
+    public void answer(String algorithm, TextParameters challenge, TextParameters into) throws ProtocolException {
         into.add("CHAP_N", name).addBinary("CHAP_R", sum(algorithm, challenge));
     }
 
-    public boolean isProvedBy(String algorithm, Text challenge, Text answer) throws ProtocolException {
+    public boolean isProvedBy(String algorithm, TextParameters challenge, TextParameters answer)
+            throws ProtocolException {
         return MessageDigest.isEqual(sum(algorithm, challenge), answer.getBinary("CHAP_R"))
                 && answer.get("CHAP_N").equals(name);
     }
 
-    private byte[] sum(String algorithm, Text challenge) throws ProtocolException {
+    private byte[] sum(String algorithm, TextParameters challenge) throws ProtocolException {
         MessageDigest digest = digestOf(algorithm);
-        digest.update((byte) Text.number(challenge.get("CHAP_I"), 0, 255)
+        digest.update((byte) TextParameters.number(challenge.get("CHAP_I"), 0, 255)
                 .orElseThrow(() -> new ProtocolException("CHAP_I is not a byte")));
         digest.update(secret);
         return digest.digest(challenge.getBinary("CHAP_C"));

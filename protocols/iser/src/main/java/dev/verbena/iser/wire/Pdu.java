@@ -56,8 +56,8 @@ public final class Pdu {
 
     public @Nullable RemoteRegion writeBuffer;
 
-    /** The buffer whose key a response gives back. */
-    public @Nullable RemoteRegion spentBuffer;
+    /** The buffer whose STag a response invalidates, by Send with Invalidate. */
+    public @Nullable RemoteRegion bufferToInvalidate;
 
     public static Pdu of(int opcode, int flags, int tag) {
         return new Pdu().setByte(0, opcode).setByte(1, flags).set(Field.TAG, tag);

@@ -16,18 +16,18 @@ class RecordsTest {
 
     @Test
     void aFullLedgerDropsTheOldestClaimThatFreesNoName() throws IOException {
-        Ledger ledger = new Ledger();
-        ledger.put(new Claim(Subject.nameFrom("other/0"), Fingerprint.ofName("first"), "-"));
-        while (ledger.claims().size() < 16_384) {
-            Fingerprint owner = Fingerprint.ofName("disk " + ledger.claims().size());
-            ledger.put(new Claim(Subject.nameFrom(owner.essence()), owner, "-"));
+        ClaimStore store = new ClaimStore();
+        store.put(new NaaClaim(DiskToName.nameFrom("other/0"), Fingerprint.ofName("first"), "-"));
+        while (store.claims().size() < 16_384) {
+            Fingerprint owner = Fingerprint.ofName("disk " + store.claims().size());
+            store.put(new NaaClaim(DiskToName.nameFrom(owner.essence()), owner, "-"));
         }
-        ledger.save(folder);
-        List<Claim> before = List.copyOf(ledger.claims());
+        store.save(folder);
+        List<NaaClaim> before = List.copyOf(store.claims());
 
-        Identities.assign("target", List.of(new MemoryDisk(512)), folder);
+        NaaAssigner.assign("target", List.of(new MemoryDisk(512)), folder);
 
-        Ledger after = new Ledger();
+        ClaimStore after = new ClaimStore();
         after.load(folder);
         assertThat(after.claims().size()).isEqualTo(16_384);
         assertThat(after.claims().stream().limit(2)).containsExactly(before.get(0), before.get(2));

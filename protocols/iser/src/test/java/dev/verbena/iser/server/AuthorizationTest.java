@@ -6,32 +6,36 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
 import dev.verbena.iser.MemoryDisk;
-import dev.verbena.iser.scsi.Identity;
+import dev.verbena.iser.scsi.DiskIdentity;
+import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.Permission;
-import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Chap;
-import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.wire.ChapSecrets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class AuthorizationTest {
-    private static List<Permission> ofAnUnknownOwner(Secrets secrets) throws Refusal {
+    private static List<Permission> ofAnUnknownOwner(ChapSecrets secrets) throws LoginRefusedException {
         InetSocketAddress here = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
-        Units units = new Units(
-                "name", List.of(new MemoryDisk(512)), List.of(new Identity(0, false, false)), false, new Counters());
+        LogicalUnits units = new LogicalUnits(
+                "name",
+                List.of(new MemoryDisk(512)),
+                List.of(new DiskIdentity(0, false, false)),
+                false,
+                new Counters());
         return new Authorization(
                         new Target("name", units, secrets, null, new Counters(), () -> 0),
-                        new Caller(here, here, true, new Admission.UnknownOwner("its socket is closed")))
+                        new ConnectionOrigin(here, here, true, new Admission.UnknownOwner("its socket is closed")))
                 .decide();
     }
 
     @Test
-    void anUnknownOwnerNeedsChap() throws Refusal {
-        assertThatThrownBy(() -> ofAnUnknownOwner(Secrets.NONE))
+    void anUnknownOwnerNeedsChap() throws LoginRefusedException {
+        assertThatThrownBy(() -> ofAnUnknownOwner(ChapSecrets.NONE))
                 .hasMessageContainingAll("its socket is closed", "CHAP", "--allow");
-        assertThat(ofAnUnknownOwner(new Secrets(new Chap("user", new byte[12]), null)))
+        assertThat(ofAnUnknownOwner(new ChapSecrets(new Chap("user", new byte[12]), null)))
                 .containsExactly(Permission.WRITE);
     }
 }

@@ -7,16 +7,16 @@ import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
 import dev.verbena.iser.MemoryDisk;
-import dev.verbena.iser.scsi.Identity;
-import dev.verbena.iser.scsi.Job;
-import dev.verbena.iser.scsi.Nexus;
+import dev.verbena.iser.scsi.DiskIdentity;
+import dev.verbena.iser.scsi.ItNexus;
+import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.Permission;
+import dev.verbena.iser.scsi.PreparedCommand;
 import dev.verbena.iser.scsi.Sense;
-import dev.verbena.iser.scsi.Units;
 import dev.verbena.iser.wire.Chap;
-import dev.verbena.iser.wire.Link;
+import dev.verbena.iser.wire.ChapSecrets;
 import dev.verbena.iser.wire.Pdu;
-import dev.verbena.iser.wire.Secrets;
+import dev.verbena.iser.wire.PduTransport;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -33,23 +33,23 @@ import org.junit.jupiter.params.provider.MethodSource;
 class ParsersFuzzTest {
     private static final String NAME = "iqn.2026-01.test:disk";
     private static final InetSocketAddress HERE = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
-    private static final List<Identity> IDENTITY = List.of(new Identity(3L << 60, false, false));
-    private static final MemorySegment BUFFER = MemorySegment.ofArray(new byte[Units.MAX_TRANSFER]);
+    private static final List<DiskIdentity> IDENTITY = List.of(new DiskIdentity(3L << 60, false, false));
+    private static final MemorySegment BUFFER = MemorySegment.ofArray(new byte[LogicalUnits.MAX_TRANSFER]);
 
     /** Each line of the input is a byte of flags, and keys. */
     @MethodSource("logins")
     @FuzzTest
     void iscsiLogin(byte[] input) {
-        Units units = new Units(NAME, List.of(new MemoryDisk(512)), IDENTITY, false, new Counters());
+        LogicalUnits units = new LogicalUnits(NAME, List.of(new MemoryDisk(512)), IDENTITY, false, new Counters());
         Target target = new Target(
-                NAME, units, new Secrets(new Chap("user", new byte[12]), null), null, new Counters(), () -> 0);
-        Login login =
-                new Login(target, new Caller(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
+                NAME, units, new ChapSecrets(new Chap("user", new byte[12]), null), null, new Counters(), () -> 0);
+        TargetLogin login = new TargetLogin(
+                target, new ConnectionOrigin(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
         for (String line : new String(input, ISO_8859_1).split("\n", -1)) {
             if (!line.isEmpty() && !login.isRefused()) {
                 Pdu response = login.answer(Pdu.of(Pdu.LOGIN, line.charAt(0), 1)
                         .carrying(line.substring(1).getBytes(ISO_8859_1)));
-                assertThat(response.dataLength()).isLessThanOrEqualTo(Link.SHORT_DATA);
+                assertThat(response.dataLength()).isLessThanOrEqualTo(PduTransport.SHORT_DATA);
                 assertThat(login.isDone()).as("it is in without the secret").isFalse();
             }
         }
@@ -69,15 +69,17 @@ class ParsersFuzzTest {
     @FuzzTest
     void scsiCommand(byte[] input) {
         MemoryDisk disk = new MemoryDisk(8192);
-        Units units = new Units(NAME, List.of(disk), IDENTITY, false, new Counters());
-        Nexus nexus = units.connect("initiator", List.of(Permission.WRITE), _ -> true);
+        LogicalUnits units = new LogicalUnits(NAME, List.of(disk), IDENTITY, false, new Counters());
+        ItNexus nexus = units.connect("initiator", List.of(Permission.WRITE), _ -> true);
         // TEST UNIT READY takes the unit attention.
         units.prepare(0, ByteBuffer.allocate(16), 0, nexus);
         byte[] padded = Arrays.copyOf(input, Math.clamp(input.length, 16, 8192));
-        Job job = units.prepare(0, ByteBuffer.wrap(padded, 0, 16).slice(), padded.length - 16, nexus);
-        MemorySegment data = MemorySegment.ofArray(padded).asSlice(16, Math.min(job.takes(), padded.length - 16));
-        Job.Outcome outcome = units.run(job, job.room() > 0 ? BUFFER.asSlice(0, job.room()) : data);
-        assertThat(outcome.given()).isBetween(0, job.room());
+        PreparedCommand job = units.prepare(0, ByteBuffer.wrap(padded, 0, 16).slice(), padded.length - 16, nexus);
+        MemorySegment data =
+                MemorySegment.ofArray(padded).asSlice(16, Math.min(job.dataOutLength(), padded.length - 16));
+        PreparedCommand.Outcome outcome =
+                units.run(job, job.maxDataInLength() > 0 ? BUFFER.asSlice(0, job.maxDataInLength()) : data);
+        assertThat(outcome.given()).isBetween(0, job.maxDataInLength());
         if (outcome.sense() != null) {
             assertThat(outcome.sense()).isNotEqualTo(Sense.TARGET_FAILURE.toBytes());
             assertThat(outcome.sense()[2] == Sense.ILLEGAL_REQUEST && disk.calls.contains("write"))

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
+import dev.verbena.iser.wire.ChapSecrets;
 import dev.verbena.iser.wire.Pdu;
-import dev.verbena.iser.wire.Secrets;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -19,9 +19,12 @@ class PortalAddressTest {
     @CsvSource({"fe80::1%7, [fe80::1]", "2001:db8::1, [2001:db8::1]", "192.0.2.1, 192.0.2.1"})
     void discoveryGivesNoZone(String local, String expected) throws IOException {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral(local), 3260);
-        Target target = new Target("iqn.2026-01.test:disk", null, Secrets.NONE, null, new Counters(), () -> 0);
+        Target target = new Target("iqn.2026-01.test:disk", null, ChapSecrets.NONE, null, new Counters(), () -> 0);
         TextExchange exchange = new TextExchange(
-                target, new Caller(address, address, false, new Admission.Trusted()), new Terms(false), true);
+                target,
+                new ConnectionOrigin(address, address, false, new Admission.Trusted()),
+                new NegotiatedParameters(false),
+                true);
 
         Pdu response = exchange.answer(Pdu.of(Pdu.TEXT, Pdu.FINAL, 1)
                 .set(Pdu.Field.TRANSFER_TAG, Pdu.NO_TAG)

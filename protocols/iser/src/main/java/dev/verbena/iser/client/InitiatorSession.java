@@ -1,0 +1,378 @@
+package dev.verbena.iser.client;
+
+import dev.verbena.Device;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.Verbena;
+import dev.verbena.common.BufferPool;
+import dev.verbena.common.Closer;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Log;
+import dev.verbena.common.QueuePairs;
+import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
+import dev.verbena.iser.client.ScsiCommand.Kind;
+import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.PduTransport;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.Serial;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An iSCSI session of the initiator, which outlives its connections.
+ *
+ * <p>Thread-safe. Application threads submit commands to the {@link CommandDispatcher}. The session's thread logs in, receives PDUs,
+ * completes commands, and logs in again after a failure. A watchdog thread enforces the timeouts.
+ */
+public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.CommandRunner {
+    private static final int BUFFERS = 48;
+    private static final Duration TICK = Duration.ofMillis(100);
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
+
+    final BufferPool buffers;
+
+    private final Device device;
+    /** Its portal changes if the target moves for good. */
+    private volatile InitiatorConfig config;
+
+    private final Closer closer = new Closer();
+    private final ProtectionDomain domain;
+    private final OpenDisks disks = new OpenDisks();
+    private final CommandDispatcher commands;
+
+    /** For the internal commands after a login, when every other buffer may be taken. */
+    private final Region reports;
+
+    private final long isid;
+    private final CompletableFuture<Boolean> firstLogin = new CompletableFuture<>();
+    private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+    private final Thread thread;
+    private final Thread watchdog;
+    private volatile boolean closed;
+
+    /** The last connection that logged in, and whether it is that of the latest attempt. Both belong to the session's thread. */
+    private @Nullable InitiatorConnection lastConnection;
+
+    private boolean hasLoggedIn;
+
+    public InitiatorSession(Device device, InitiatorConfig config) throws IOException {
+        this.device = device;
+        this.config = config;
+        commands = new CommandDispatcher(config.patience(), disks);
+        try {
+            domain = closer.add(device.createProtectionDomain());
+            reports = closer.add(domain.allocate(LogicalUnitInfo.REPORT_BYTES));
+            buffers = closer.add(new BufferPool(domain, LogicalUnits.MAX_TRANSFER, BUFFERS, () -> {}));
+        } catch (RdmaException | RuntimeException e) {
+            closer.close();
+            throw e;
+        }
+        Optional<Long> unsettled = UnsettledSessions.take(config);
+        isid = unsettled.orElseGet(InitiatorLogin::newIsid);
+        thread = Threads.start("verbena-iser-initiator", () -> serve(config, unsettled.isPresent()));
+        watchdog = Threads.start("verbena-iser-watch", this::watchdog);
+        try {
+            await(firstLogin);
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
+    }
+
+    public Region allocate(long bytes) throws RdmaException {
+        return closer.add(domain.allocate(bytes));
+    }
+
+    /** Returns a disk, which each later login checks to be the same. */
+    public OpenDisk open(int lun) throws IOException {
+        OpenDisk disk = disks.open(LogicalUnitInfo.inquire(this, lun));
+        if (!disk.hasAwaitedOlderTasks) {
+            awaitOlderTasks(disk.unit.address());
+            disk.hasAwaitedOlderTasks = true;
+        }
+        return disk;
+    }
+
+    @Override
+    public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
+        try (TransferBuffer transfer = TransferBuffer.take(this)) {
+            ScsiCommand command = new ScsiCommand(Kind.REPORT, address, descriptor, transfer.buffer, 0, length);
+            transfer.start(command).await();
+            return command.report();
+        }
+    }
+
+    @Override
+    public void awaitOlderTasks(long address) throws IOException {
+        run(barrier(address));
+    }
+
+    private static ScsiCommand barrier(long address) {
+        return ScsiCommand.withoutData(Kind.BARRIER, address, LogicalUnitInfo.testUnitReady());
+    }
+
+    /** Starts a command on a caller's memory. */
+    public CompletableFuture<Void> start(ScsiCommand command) {
+        if (command.memory != null
+                && (command.memory.isClosed() || !command.memory.domain().equals(domain))) {
+            throw new IllegalArgumentException("the region is closed, or is not from this client's allocate()");
+        }
+        CommandFuture result = new CommandFuture(commands, command);
+        submit(command);
+        return result;
+    }
+
+    void submit(ScsiCommand command) {
+        PduTransport transport = commands.add(command);
+        // The session's thread flushes before it next waits.
+        if (transport == null || Thread.currentThread().equals(thread)) {
+            return;
+        }
+        if (Thread.currentThread().isInterrupted()) {
+            // A socket is closed if such a thread writes to it.
+            Thread.startVirtualThread(transport::flush);
+        } else {
+            transport.flush();
+        }
+    }
+
+    /** Runs a command that has no data. */
+    void run(ScsiCommand command) throws IOException {
+        submit(command);
+        try {
+            await(command.done);
+        } finally {
+            abandon(command);
+        }
+    }
+
+    void abandon(ScsiCommand command) {
+        if (!command.done.isDone()) {
+            commands.abandon(command, false);
+        }
+    }
+
+    /** Waits for something that ends within the patience. */
+    void await(CompletableFuture<?> result) throws IOException {
+        if (!result.isDone() && Thread.currentThread().equals(thread)) {
+            throw new IllegalStateException(
+                    "this is the client's own thread, which must not wait; continue with an Async method");
+        }
+        try {
+            result.get();
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        } catch (ExecutionException e) {
+            throw e.getCause() instanceof IOException known ? known : new IOException(e.getCause());
+        }
+    }
+
+    private void serve(InitiatorConfig given, boolean isInherited) {
+        IOException end = new IOException("the session with " + config + " is closed");
+        try {
+            String lastRefusal = null;
+            for (Duration pause = FIRST_PAUSE; !closed; ) {
+                long answers = commands.answers();
+                IOException failure = runConnection();
+                if (firstLogin.completeExceptionally(failure) || closed) {
+                    break;
+                }
+                if (!hasLoggedIn && !Objects.equals(failure.getMessage(), lastRefusal)) {
+                    lastRefusal = failure.getMessage();
+                    Log.info(lastRefusal + "; trying again");
+                }
+                enforcePatience(failure);
+                pause = commands.answers() != answers
+                        ? FIRST_PAUSE
+                        : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
+                Thread.sleep(pause);
+                awaitTimeToWait(pause, failure);
+                commands.awaitAny();
+            }
+        } catch (InterruptedException closing) {
+            // The normal way for this thread to stop.
+        } catch (RuntimeException | Error e) {
+            end = Failures.withMessage(
+                    "the session with " + config + " failed: "
+                            + Failures.rootCause(e).getMessage(),
+                    e);
+        } finally {
+            if (commands.hasWritesInDoubt() || (isInherited && lastConnection == null)) {
+                UnsettledSessions.add(given, isid);
+            }
+            firstLogin.completeExceptionally(end);
+            commands.fail(end, true);
+            ended.complete(true);
+        }
+    }
+
+    private void enforcePatience(IOException failure) {
+        Duration patience = config.patience().failAfter();
+        if (commands.unansweredFor().compareTo(patience) > 0) {
+            String what = Failures.isOutOfResources(failure)
+                    ? "cannot log in to " + config + " again"
+                    : config + " has not answered for " + patience.toMillis() + " ms";
+            commands.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
+        }
+    }
+
+    /** Stays away for as long as the target has asked (RFC 7143, 7.5). Commands fail meanwhile if that outlasts their patience. */
+    private void awaitTimeToWait(Duration waited, IOException failure) throws InterruptedException {
+        Duration left = hasLoggedIn && lastConnection != null ? lastConnection.timeToWait.minus(waited) : Duration.ZERO;
+        for (long began = Verbena.nanoTime(); Verbena.nanoTime() - began < left.toNanos(); ) {
+            Thread.sleep(TICK);
+            enforcePatience(failure);
+        }
+    }
+
+    private IOException runConnection() {
+        hasLoggedIn = false;
+        Duration limit = firstLogin.isDone() ? config.attemptTimeout() : config.loginTimeout();
+        try (InitiatorConnection connection =
+                new LoginConnector(device, domain, limit).open(config, isid, this::onLoggedIn)) {
+            config = connection.nextLoginConfig;
+            commands.onChecked();
+            firstLogin.complete(true);
+            return takeAll(connection);
+        } catch (IOException e) {
+            return e;
+        } finally {
+            if (commands.onLost() > 0 && !closed) {
+                Log.info("lost " + config + ", and logging in again");
+            }
+        }
+    }
+
+    private void onLoggedIn(InitiatorConnection connection) throws IOException {
+        boolean isSamePortal = lastConnection != null && lastConnection.portal.equals(connection.portal);
+        // An earlier connection of this attempt may have left internal commands behind.
+        commands.onLost();
+        commands.onLoggedIn(connection);
+        lastConnection = connection;
+        hasLoggedIn = true;
+        disks.checkAfterLogin(new InternalCommandRunner(connection), isSamePortal);
+        connection.setResetOnClose(true);
+    }
+
+    /** Returns how the connection has ended. */
+    private IOException takeAll(InitiatorConnection connection) {
+        try {
+            while (true) {
+                if (connection.isPaused() && commands.isDrained()) {
+                    runWhilePaused(connection);
+                }
+                takeNext(connection);
+            }
+        } catch (LoggedOut e) {
+            return e;
+        } catch (IOException e) {
+            // The device may be answering the target's Reads, which the transport cannot see.
+            if (connection.queuePair != null) {
+                QueuePairs.abort(connection.queuePair);
+            }
+            return e;
+        }
+    }
+
+    private void takeNext(InitiatorConnection connection) throws IOException {
+        Pdu pdu = connection.transport.receive();
+        if (pdu.opcode() == Pdu.LOGOUT_RESPONSE) {
+            connection.linger();
+            throw new LoggedOut();
+        }
+        commands.take(pdu).run();
+    }
+
+    /** Does the check or the logout for which the callers' commands are paused. */
+    private void runWhilePaused(InitiatorConnection connection) throws IOException {
+        InternalCommandRunner questions = new InternalCommandRunner(connection);
+        if (connection.needsCheck) {
+            disks.check(questions);
+            commands.onChecked();
+        }
+        if (connection.mustLogOut) {
+            // The next login cannot tell whether the target has restarted. With nothing cached, that does not matter.
+            for (OpenDisk disk : disks.all()) {
+                if (disk.cache.needsFlush() && disk.fault() == null) {
+                    questions.run(disk.flushCommand(10));
+                }
+            }
+            commands.logOut();
+        }
+    }
+
+    private void watchdog() {
+        while (!ended.isDone()) {
+            LockSupport.parkNanos(TICK.toNanos());
+            commands.onTick();
+        }
+    }
+
+    @Override
+    public void close() {
+        closed = true;
+        if (Thread.currentThread().equals(thread)) {
+            Threads.start("verbena-iser-close", this::close);
+            return;
+        }
+        if (commands.startClosing()) {
+            Timeouts.awaitUninterruptibly(InitiatorConnection.LOGOUT_PATIENCE, Timeouts.forEndOf(ended));
+        }
+        thread.interrupt();
+        Threads.awaitEnd(thread);
+        LockSupport.unpark(watchdog);
+        Threads.awaitEnd(watchdog);
+        closer.close();
+    }
+
+    /** Runs the commands of the session's own thread, which receives while it waits for each. */
+    private final class InternalCommandRunner implements LogicalUnitInfo.CommandRunner {
+        private final InitiatorConnection connection;
+
+        InternalCommandRunner(InitiatorConnection connection) {
+            this.connection = connection;
+        }
+
+        ScsiCommand run(ScsiCommand command) throws IOException {
+            commands.addInternal(command);
+            while (!command.done.isDone()) {
+                takeNext(connection);
+            }
+            return command;
+        }
+
+        @Override
+        public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
+            ScsiCommand command = run(new ScsiCommand(Kind.REPORT, address, descriptor, reports, 0, length));
+            await(command.done);
+            return command.report();
+        }
+
+        @Override
+        public void awaitOlderTasks(long address) throws IOException {
+            await(run(barrier(address)).done);
+        }
+    }
+
+    private static final class LoggedOut extends EOFException {
+        @Serial
+        private static final long serialVersionUID = 1;
+
+        LoggedOut() {
+            super("the target has ended the session");
+        }
+    }
+}

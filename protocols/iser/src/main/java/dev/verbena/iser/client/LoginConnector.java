@@ -1,0 +1,202 @@
+package dev.verbena.iser.client;
+
+import dev.verbena.Addresses;
+import dev.verbena.Device;
+import dev.verbena.Feature;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Verbena;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Log;
+import dev.verbena.common.TcpSockets;
+import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
+import dev.verbena.iser.wire.IserTransport;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Performs one login under one deadline, over as many connections as that takes. It follows redirects, and retries when the target
+ * says to.
+ */
+final class LoginConnector {
+    private static final int MAX_REDIRECTS = 8;
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(100);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
+
+    private final Device device;
+    private final ProtectionDomain domain;
+    private final Duration limit;
+    private final long began = Verbena.nanoTime();
+
+    LoginConnector(Device device, ProtectionDomain domain, Duration limit) {
+        this.device = device;
+        this.domain = domain;
+        this.limit = limit;
+    }
+
+    /** Logs in, and then does one more thing by the same deadline. */
+    InitiatorConnection open(InitiatorConfig config, long sessionId, Step then) throws IOException {
+        for (Duration pause = FIRST_PAUSE; ; pause = Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE))) {
+            try {
+                return follow(config, sessionId, then);
+            } catch (LoginFailedException refusal) {
+                // The next attempt needs some time of its own.
+                if (!refusal.isTemporary() || remaining().compareTo(pause.multipliedBy(2)) < 0) {
+                    return openElsewhere(config, sessionId, then, refusal);
+                }
+                if (pause.equals(FIRST_PAUSE)) {
+                    Log.info(describe(config, refusal) + "; trying again");
+                }
+                sleep(pause);
+            }
+        }
+    }
+
+    private static void sleep(Duration pause) throws IOException {
+        try {
+            Thread.sleep(pause);
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        }
+    }
+
+    private Duration remaining() {
+        return limit.minusNanos(Verbena.nanoTime() - began);
+    }
+
+    /** A portal may list a target that only other portals serve (RFC 7143, appendix C). */
+    private List<InetSocketAddress> otherPortals(InitiatorConfig config) {
+        DiscoverySession discovery = new DiscoverySession();
+        try (InitiatorConnection connection = follow(config.forDiscovery(), InitiatorLogin.newIsid(), discovery::ask)) {
+            return discovery.portalsOf(String.valueOf(config.target()), connection.portal, MAX_REDIRECTS);
+        } catch (IOException noDiscovery) {
+            return List.of();
+        }
+    }
+
+    /** Logs in at the first other portal that has the target, or else reports the refusal. */
+    private InitiatorConnection openElsewhere(
+            InitiatorConfig config, long sessionId, Step then, LoginFailedException refusal) throws IOException {
+        List<InetSocketAddress> portals =
+                refusal.isNotFound() && config.target() != null ? otherPortals(config) : List.of();
+        String others = "";
+        for (InetSocketAddress portal : portals) {
+            try {
+                if (!portal.equals(config.server()) && remaining().isPositive()) {
+                    InitiatorConnection connection = follow(config.at(portal), sessionId, then);
+                    connection.nextLoginConfig = config;
+                    return connection;
+                }
+            } catch (IOException e) {
+                others = "; it is listed at " + Addresses.format(portal) + ", but: " + e.getMessage();
+            }
+        }
+        throw new RdmaException(Reason.REJECTED, describe(config, refusal) + others);
+    }
+
+    private static String describe(InitiatorConfig config, LoginFailedException refusal) {
+        return "cannot log in to " + config + ": " + refusal.getMessage();
+    }
+
+    private InitiatorConnection follow(InitiatorConfig config, long sessionId, Step then) throws IOException {
+        InitiatorConfig home = config;
+        InitiatorConfig current = config;
+        for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+            try {
+                InitiatorConnection connection = logIn(current, sessionId, then);
+                connection.nextLoginConfig = home;
+                return connection;
+            } catch (LoginRedirectException redirect) {
+                InitiatorConfig next = current.at(redirect.portal);
+                home = redirect.isPermanent && home.equals(current) ? next : home;
+                current = next;
+            }
+        }
+        throw new RdmaException(
+                Reason.REJECTED,
+                "cannot log in to " + config + ": it redirects more than " + MAX_REDIRECTS + " times, last to "
+                        + Addresses.format(current.server()));
+    }
+
+    private InitiatorConnection logIn(InitiatorConfig config, long sessionId, Step then) throws IOException {
+        InitiatorConnection connection = config.tcp() ? overTcp(config) : overRdma(config);
+        CompletableFuture<Boolean> inTime =
+                Timeouts.schedule(remaining(), () -> connection.transport.abort("the login took too long"));
+        try {
+            new InitiatorLogin(connection, config, sessionId).run();
+            then.run(connection);
+            return connection;
+        } catch (LoginRedirectException | LoginFailedException answer) {
+            connection.close();
+            throw answer;
+        } catch (IOException | RuntimeException e) {
+            connection.close();
+            if (!inTime.getNow(true)) {
+                throw silence(config, limit, e);
+            }
+            throw e instanceof RdmaException known && known.reason() == Reason.REJECTED
+                    ? known
+                    : Failures.withMessage(
+                            "cannot log in to " + config + ": " + e.getMessage()
+                                    + (e instanceof ProtocolException || Failures.isOutOfResources(e)
+                                            ? ""
+                                            : "; its log may say why"),
+                            e);
+        } finally {
+            inTime.complete(true);
+        }
+    }
+
+    private static RdmaException silence(InitiatorConfig config, Duration limit, Exception cause) {
+        return new RdmaException(
+                Reason.UNREACHABLE,
+                config + " is unreachable: it has not answered within " + limit.toMillis() + " ms",
+                cause);
+    }
+
+    private InitiatorConnection overTcp(InitiatorConfig config) throws IOException {
+        try {
+            SocketChannel socket = TcpSockets.open(device.localAddress());
+            try {
+                TcpSockets.connect(socket, config.server(), config.attemptTimeout());
+                return new InitiatorConnection(config, socket);
+            } catch (IOException | RuntimeException | OutOfMemoryError e) {
+                socket.close();
+                throw e;
+            }
+        } catch (SocketTimeoutException e) {
+            throw silence(config, config.attemptTimeout(), e);
+        } catch (IOException e) {
+            throw Failures.withMessage("cannot connect to " + config + ": " + e.getMessage(), e);
+        }
+    }
+
+    private InitiatorConnection overRdma(InitiatorConfig config) throws RdmaException {
+        IserTransport link = new IserTransport(device, domain);
+        try {
+            device.connectionManager()
+                    .connect(
+                            link.queuePair,
+                            config.server(),
+                            link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
+                                    .withTimeout(config.attemptTimeout()));
+            return new InitiatorConnection(config, link);
+        } catch (RdmaException | RuntimeException e) {
+            link.close();
+            throw e;
+        }
+    }
+
+    interface Step {
+        void run(InitiatorConnection connection) throws IOException;
+    }
+}

@@ -1,0 +1,193 @@
+package dev.verbena.iser.server;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.LimitExceededException;
+import dev.verbena.RdmaException;
+import dev.verbena.common.Failures;
+import dev.verbena.common.Log;
+import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
+import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.PduTransport;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One iSCSI connection of the target: its login phase, and then its session.
+ *
+ * <p>Each has a thread of its own, which opens the transport, receives from it and closes it. Other threads check its timeouts or
+ * abort it, through volatile fields.
+ */
+final class TargetConnection {
+    /** For a connection that has not logged in to a disk, while it keeps others out. */
+    static final Duration LIMIT_WHEN_FULL = Duration.ofSeconds(15);
+
+    static final Duration PING_AFTER = Duration.ofSeconds(30);
+    static final Duration PARTING_LIMIT = Duration.ofSeconds(5);
+
+    private final Target target;
+    private final ConnectionOrigin origin;
+    private final Datamover.Opener opener;
+    private final Thread thread =
+            Thread.ofPlatform().name("verbena-iser-session").daemon().unstarted(this::run);
+    private volatile @Nullable Datamover datamover;
+    private volatile @Nullable TargetSession session;
+    private volatile @Nullable String aborted;
+
+    /** Until the login is done, when it began. */
+    private volatile long heardAt;
+
+    private volatile boolean isDiscovery;
+    private volatile boolean isAwaitingHangUp;
+    private long pingedFor;
+
+    /** Whose session this is, once it has logged in to the disks. Only the connection's thread uses it. */
+    TargetLogin.@Nullable InitiatorPort initiator;
+
+    TargetConnection(Target target, ConnectionOrigin origin, Datamover.Opener opener) {
+        this.target = target;
+        this.origin = origin;
+        this.opener = opener;
+        heardAt = target.clock.getAsLong();
+        pingedFor = heardAt - 1;
+    }
+
+    void start() {
+        thread.start();
+    }
+
+    @Nullable
+    TargetSession session() {
+        return session;
+    }
+
+    private void run() {
+        try {
+            Datamover opened = opener.open();
+            datamover = opened;
+            try (PduTransport transport = opened.transport()) {
+                if (aborted == null && logIn(opened)) {
+                    serve(transport, requireNonNull(session));
+                }
+                if (origin.rdma()) {
+                    awaitHangUp(transport);
+                } else {
+                    transport.drain();
+                }
+            }
+        } catch (ProtocolException e) {
+            target.counters.increment("malformed");
+            drop(String.valueOf(e.getMessage()));
+        } catch (IOException e) {
+            if (aborted == null && (session != null || Failures.isOutOfResources(e))) {
+                Log.info("lost " + origin + ": " + e.getMessage());
+            }
+        } catch (RuntimeException | OutOfMemoryError e) {
+            Log.warn("serving " + origin + " failed", e);
+        } finally {
+            Optional.ofNullable(session).ifPresent(TargetSession::close);
+            target.onEnded(this);
+        }
+    }
+
+    private boolean logIn(Datamover opened) throws IOException {
+        TargetLogin login = new TargetLogin(target, origin, known -> target.reinstate(known, this));
+        PduTransport transport = opened.transport();
+        while (true) {
+            Pdu response = login.answer(transport.receive());
+            if (login.isDone()) {
+                heardAt = target.clock.getAsLong();
+                isDiscovery = login.isDiscovery();
+                try {
+                    session = new TargetSession(target, origin, opened, login);
+                    login.onSessionBegun();
+                    transport.useDigests(login.parameters.digests());
+                } catch (RdmaException | LimitExceededException e) {
+                    transport.send(login.refuseForLackOfResources(response, String.valueOf(e.getMessage())));
+                    return false;
+                }
+            }
+            transport.send(response);
+            if (login.isDone() || login.isRefused()) {
+                return login.isDone();
+            }
+        }
+    }
+
+    private void serve(PduTransport transport, TargetSession current) throws IOException {
+        try {
+            for (boolean open = true; open; ) {
+                Pdu pdu = transport.receive();
+                heardAt = target.clock.getAsLong();
+                open = current.take(pdu);
+            }
+        } catch (ProtocolException e) {
+            // A Reject may be waiting.
+            transport.drain();
+            throw e;
+        }
+    }
+
+    /** Linux posts a receive after each response, even the last, and logs an error if the connection has ended by then. */
+    private void awaitHangUp(PduTransport transport) {
+        heardAt = target.clock.getAsLong();
+        isAwaitingHangUp = true;
+        transport.awaitEnd();
+    }
+
+    /** Pings or drops a silent initiator. Called under the portal's monitor. */
+    void checkTimeouts(long now, boolean isFull) {
+        if (isAwaitingHangUp) {
+            if (now - heardAt > PARTING_LIMIT.toNanos()) {
+                abort("it has had its last response");
+            }
+            return;
+        }
+        TargetSession current = session;
+        long heard = heardAt;
+        Duration silence = Duration.ofNanos(now - heard);
+        if (current == null) {
+            requireWithin(isFull ? LIMIT_WHEN_FULL : Timeouts.SILENCE_LIMIT, silence, "it has not logged in within ");
+        } else if (isDiscovery) {
+            // It cannot be pinged, so the keep-alives of its transport find a dead initiator.
+            if (isFull) {
+                requireWithin(
+                        LIMIT_WHEN_FULL, silence, "the target is full, and its discovery session has been idle for ");
+            }
+        } else {
+            requireWithin(PING_AFTER.plus(Timeouts.SILENCE_LIMIT), silence, "it has been silent for ");
+            if (silence.compareTo(PING_AFTER) > 0 && pingedFor != heard) {
+                pingedFor = heard;
+                current.sendNopIn();
+            }
+        }
+    }
+
+    private void requireWithin(Duration limit, Duration silence, String complaint) {
+        if (silence.compareTo(limit) > 0 && aborted == null) {
+            drop(complaint + limit.toSeconds() + " s");
+        }
+    }
+
+    private void drop(String why) {
+        target.counters.increment("connections_dropped");
+        Log.info("dropped " + origin + ": " + why);
+        abort(why);
+    }
+
+    void abort(String why) {
+        aborted = why;
+        Datamover current = datamover;
+        if (current != null) {
+            current.transport().abort(why);
+        }
+    }
+
+    boolean awaitEnd() {
+        return Threads.awaitEnd(thread);
+    }
+}
