@@ -5,14 +5,14 @@ import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
-import dev.verbena.nfs.client.Calls;
-import dev.verbena.nfs.client.Mounter;
-import dev.verbena.nfs.client.Remote;
-import dev.verbena.nfs.rdma.RdmaLine;
-import dev.verbena.nfs.rpc.Line;
-import dev.verbena.nfs.rpc.Reply;
+import dev.verbena.nfs.client.MountClient;
+import dev.verbena.nfs.client.MountedExport;
+import dev.verbena.nfs.client.Nfs3Caller;
+import dev.verbena.nfs.rdma.RdmaClientTransport;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.tcp.TcpDialler;
+import dev.verbena.nfs.rpc.RpcClientTransport;
+import dev.verbena.nfs.rpc.RpcReply;
+import dev.verbena.nfs.tcp.TcpConnector;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
@@ -41,25 +41,25 @@ public final class NfsClient implements Volume {
     private static final int BUFFERS = 48;
 
     private final Closer closer = new Closer();
-    private final Remote remote;
+    private final MountedExport remote;
     private final Node root;
 
-    private NfsClient(Device device, InetSocketAddress server, Mounter.Mounted mounted, NfsClientOptions options)
+    private NfsClient(Device device, InetSocketAddress server, MountClient.Mounted mounted, NfsClientOptions options)
             throws IOException {
         try {
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS, () -> {}));
-            Duration timeout = Line.connectTimeout(options.patience);
-            Line.Dialler dialler = options.tcp
-                    ? new TcpDialler(server, device.localAddress(), timeout, true)
-                    : () -> new RdmaLine(device, domain, server, timeout);
-            Calls calls = closer.add(new Calls(
-                    "NFS at " + Addresses.format(server), dialler, mounted.credentials(), options.patience, buffers));
-            FileHandle top = new Remote(calls, buffers, mounted.root())
+            Duration timeout = RpcClientTransport.connectTimeout(options.patience);
+            RpcClientTransport.Connector connector = options.tcp
+                    ? new TcpConnector(server, device.localAddress(), timeout, true)
+                    : () -> new RdmaClientTransport(device, domain, server, timeout);
+            Nfs3Caller calls = closer.add(new Nfs3Caller(
+                    "NFS at " + Addresses.format(server), connector, mounted.credentials(), options.patience, buffers));
+            FileHandle top = new MountedExport(calls, buffers, mounted.root())
                     .node(mounted.root())
                     .follow(mounted.rest())
                     .handle();
-            remote = new Remote(calls, buffers, top);
+            remote = new MountedExport(calls, buffers, top);
             root = remote.node(top);
         } catch (IOException | RuntimeException e) {
             closer.close();
@@ -72,7 +72,7 @@ public final class NfsClient implements Volume {
             // This is how Linux's server turns an unprivileged port away.
             if (e instanceof NfsException refusal && refusal.status() == NfsStatus.NOT_OWNER) {
                 throw new NfsException(
-                        refusal.status(), "NFS at " + Addresses.format(server) + " (" + Reply.ADMISSION_HINT + ")");
+                        refusal.status(), "NFS at " + Addresses.format(server) + " (" + RpcReply.ADMISSION_HINT + ")");
             }
             throw e;
         }
@@ -95,7 +95,8 @@ public final class NfsClient implements Volume {
         if (server.isUnresolved()) {
             throw new UnknownHostException("cannot resolve '" + server.getHostString() + "'");
         }
-        Mounter mounter = new Mounter(server.getAddress(), device.localAddress(), options.user(), options.patience);
+        MountClient mounter =
+                new MountClient(server.getAddress(), device.localAddress(), options.user(), options.patience);
         int port = options.mountPort.isPresent() ? options.mountPort.getAsInt() : mounter.findPort(options.rpcbindPort);
         return new NfsClient(device, server, mounter.mount(port, List.copyOf(path)), options);
     }

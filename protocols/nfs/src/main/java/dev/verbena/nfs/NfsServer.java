@@ -8,17 +8,17 @@ import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
 import dev.verbena.common.TcpListener;
-import dev.verbena.nfs.client.Mounter;
+import dev.verbena.nfs.client.MountClient;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
 import dev.verbena.nfs.files.LocalVolume;
-import dev.verbena.nfs.rdma.RdmaService;
-import dev.verbena.nfs.rpc.Dispatcher;
+import dev.verbena.nfs.rdma.RdmaRpcListener;
+import dev.verbena.nfs.rpc.RpcDispatcher;
 import dev.verbena.nfs.rpc.RpcServer;
-import dev.verbena.nfs.state.Clients;
-import dev.verbena.nfs.state.DirectoryLedger;
-import dev.verbena.nfs.state.Ledger;
-import dev.verbena.nfs.tcp.TcpService;
+import dev.verbena.nfs.state.ClientRecoveryStore;
+import dev.verbena.nfs.state.ClientTable;
+import dev.verbena.nfs.state.DirectoryRecoveryStore;
+import dev.verbena.nfs.tcp.TcpRpcListener;
 import dev.verbena.nfs.v3.AclProgram;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
@@ -45,7 +45,7 @@ import java.util.concurrent.TimeUnit;
 public final class NfsServer implements AutoCloseable {
     public static final int RDMA_PORT = 20_049;
     public static final int TCP_PORT = 2049;
-    public static final int MOUNT_PORT = Mounter.USUAL_PORT;
+    public static final int MOUNT_PORT = MountClient.USUAL_PORT;
 
     private final Counters counters = new Counters(
             "bytes_read",
@@ -60,7 +60,7 @@ public final class NfsServer implements AutoCloseable {
     private final Closer closer = new Closer();
     private final Ending ending = new Ending();
     private final Export export;
-    private final Clients clients;
+    private final ClientTable clients;
     private final RpcServer rpc;
     private final InetSocketAddress rdmaAddress;
     private final InetSocketAddress tcpAddress;
@@ -74,7 +74,7 @@ public final class NfsServer implements AutoCloseable {
             clients = openClients(options);
             everySecond("verbena-nfs-leases", clients::expire);
             everySecond("verbena-nfs-files", export::sweep);
-            Dispatcher dispatcher = new Dispatcher(
+            RpcDispatcher dispatcher = new RpcDispatcher(
                     List.of(
                             new Nfs3Program(export),
                             new AclProgram(export),
@@ -89,9 +89,9 @@ public final class NfsServer implements AutoCloseable {
                     volume instanceof LocalVolume,
                     options.maxConnections,
                     counters));
-            rdmaAddress = closer.add(new RdmaService(device, domain, rpc, options.address, ending::fail))
+            rdmaAddress = closer.add(new RdmaRpcListener(device, domain, rpc, options.address, ending::fail))
                     .address();
-            TcpService tcp = closer.add(new TcpService(rpc, ending::fail));
+            TcpRpcListener tcp = closer.add(new TcpRpcListener(rpc, ending::fail));
             tcpAddress = tcp.listen(TcpListener.narrow(device, options.tcpAddress()));
             mountAddress = options.mountAddress().getPort() == tcpAddress.getPort()
                     ? tcpAddress
@@ -102,12 +102,12 @@ public final class NfsServer implements AutoCloseable {
         }
     }
 
-    private Clients openClients(NfsServerOptions options) throws IOException {
-        Ledger ledger = closer.add(
+    private ClientTable openClients(NfsServerOptions options) throws IOException {
+        ClientRecoveryStore recoveryStore = closer.add(
                 options.stateDirectory == null
-                        ? Ledger.none()
-                        : new DirectoryLedger(options.stateDirectory, options.lease));
-        return closer.add(new Clients(ledger, options.lease, options.leaseMargin, counters, options.clock));
+                        ? ClientRecoveryStore.none()
+                        : new DirectoryRecoveryStore(options.stateDirectory, options.lease));
+        return closer.add(new ClientTable(recoveryStore, options.lease, options.leaseMargin, counters, options.clock));
     }
 
     /** Each task has its own thread, so that a slow disk does not hold up the leases. */

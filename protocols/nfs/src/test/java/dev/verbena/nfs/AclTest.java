@@ -3,7 +3,7 @@ package dev.verbena.nfs;
 import static dev.verbena.nfs.Host.sh;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -224,7 +224,7 @@ class AclTest extends ServedV4 {
         alice.uid = STRANGER;
         alice.succeeds(file, Ops.read(Ops.ANONYMOUS, 0, 1));
         sh("setfacl -m u:$2:- \"$1\"", export.resolve("f"), STRANGER);
-        alice.gets(Status.ACCESS, file, Ops.read(Ops.ANONYMOUS, 0, 1));
+        alice.gets(Nfs4Status.ACCESS, file, Ops.read(Ops.ANONYMOUS, 0, 1));
         assertThat(Files.readString(export.resolve("f"))).isEqualTo("hello");
     }
 }

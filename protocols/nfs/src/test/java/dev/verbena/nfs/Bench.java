@@ -30,10 +30,10 @@ import static dev.verbena.nfs.Ops.write;
 import dev.verbena.common.Counters;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
-import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Clients;
-import dev.verbena.nfs.state.Ledger;
+import dev.verbena.nfs.rpc.RpcDispatcher;
+import dev.verbena.nfs.state.ClientRecoveryStore;
+import dev.verbena.nfs.state.ClientTable;
 import dev.verbena.nfs.v4.Nfs4Program;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.lang.foreign.MemorySegment;
@@ -46,11 +46,12 @@ public final class Bench implements Caller.Wire {
 
     public final Counters counters = new Counters();
     private final Nobody peer = new Nobody();
-    private final Dispatcher dispatcher;
+    private final RpcDispatcher dispatcher;
 
     public Bench(Volume volume) {
-        Clients clients = new Clients(Ledger.none(), Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
-        dispatcher = new Dispatcher(
+        ClientTable clients =
+                new ClientTable(ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
+        dispatcher = new RpcDispatcher(
                 List.of(new Nfs4Program(
                         new Export(volume, false, false, new FileLimits(16, 16), counters, () -> 0), clients)),
                 counters);

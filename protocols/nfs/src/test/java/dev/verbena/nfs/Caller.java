@@ -2,7 +2,7 @@ package dev.verbena.nfs;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
 import java.util.function.LongFunction;
 import java.util.stream.Stream;
@@ -49,7 +49,7 @@ public final class Caller {
     }
 
     /** Runs operations of which only the last has results, and returns those after this status. */
-    public Words gets(Status status, Words... operations) throws IOException {
+    public Words gets(Nfs4Status status, Words... operations) throws IOException {
         Words reply = send(operations);
         int code = reply.word();
         assertThat(statusOf(code)).isEqualTo(status);
@@ -61,7 +61,7 @@ public final class Caller {
     }
 
     public Words succeeds(Words... operations) throws IOException {
-        return gets(Status.OK, operations);
+        return gets(Nfs4Status.OK, operations);
     }
 
     /** Returns the stateid that the last operation gives. */
@@ -73,8 +73,8 @@ public final class Caller {
         return bare(Stream.concat(Stream.of(next()), Stream.of(operations)).toArray(Words[]::new));
     }
 
-    public static Status statusOf(int code) {
-        return Stream.of(Status.values())
+    public static Nfs4Status statusOf(int code) {
+        return Stream.of(Nfs4Status.values())
                 .filter(one -> one.code == code)
                 .findAny()
                 .orElseThrow();

@@ -5,13 +5,13 @@ import static dev.verbena.nfs.Ops.ROOT;
 import static dev.verbena.nfs.Ops.SAVEFH;
 import static dev.verbena.nfs.Ops.lookUp;
 import static dev.verbena.nfs.Ops.openCurrent;
-import static dev.verbena.nfs.state.Status.BADXDR;
-import static dev.verbena.nfs.state.Status.DELAY;
-import static dev.verbena.nfs.state.Status.OK;
-import static dev.verbena.nfs.state.Status.SERVERFAULT;
+import static dev.verbena.nfs.state.Nfs4Status.BADXDR;
+import static dev.verbena.nfs.state.Nfs4Status.DELAY;
+import static dev.verbena.nfs.state.Nfs4Status.OK;
+import static dev.verbena.nfs.state.Nfs4Status.SERVERFAULT;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.EnumSet;
@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.CsvFileSource;
 
 /** Whatever the file, the arguments and the volume's failure, an operation answers from its row of RFC 8881, 15.2. */
 class ErrorTableTest {
-    private static final Set<Status> IN_NEARLY_ALL = EnumSet.of(OK, BADXDR, DELAY, SERVERFAULT);
+    private static final Set<Nfs4Status> IN_NEARLY_ALL = EnumSet.of(OK, BADXDR, DELAY, SERVERFAULT);
     private static final List<String> METHODS = List.of(
             "root",
             "open",
@@ -50,7 +50,7 @@ class ErrorTableTest {
                 .filter(sample -> Words.of(sample).word() == number)
                 .toList();
         assertThat(samples).isNotEmpty();
-        Set<Status> seen = EnumSet.noneOf(Status.class);
+        Set<Nfs4Status> seen = EnumSet.noneOf(Nfs4Status.class);
         for (Words sample : samples) {
             List<List<Words>> places = List.of(
                     List.of(),
@@ -79,7 +79,7 @@ class ErrorTableTest {
                 .allMatch(status -> allowed.contains(status.name()));
     }
 
-    private static void failEachCall(List<Words> place, Words sample, Set<Status> seen) throws IOException {
+    private static void failEachCall(List<Words> place, Words sample, Set<Nfs4Status> seen) throws IOException {
         Spy plain = new Spy();
         run(plain, place, sample);
         for (String method : METHODS.stream().filter(plain.calls::contains).toList()) {
@@ -92,12 +92,12 @@ class ErrorTableTest {
     }
 
     /** Returns OK if it failed before it came to the operation. */
-    private static Status run(Spy spy, List<Words> place, Words operation) throws IOException {
+    private static Nfs4Status run(Spy spy, List<Words> place, Words operation) throws IOException {
         Bench bench = new Bench(spy.wrap(Volume.class, new MemoryVolume()));
         Words reply = new Caller(bench, "alice", 1)
                 .ready()
                 .send(Stream.concat(place.stream(), Stream.of(operation)).toArray(Words[]::new));
-        Status status = Caller.statusOf(reply.word());
+        Nfs4Status status = Caller.statusOf(reply.word());
         return reply.expect("tag").word() == place.size() + 2 ? status : OK;
     }
 }

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatIOException;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -61,7 +61,7 @@ class LocalUsersTest extends Served {
         assertThat(read(other, claimed, handle("private"))).isEqualTo(13);
         Caller v4 = session(other, "other");
         v4.uid = claimed;
-        v4.gets(Status.ACCESS, Ops.ROOT, Ops.lookUp("private"), Ops.openCurrent("o", Ops.READ, 0));
+        v4.gets(Nfs4Status.ACCESS, Ops.ROOT, Ops.lookUp("private"), Ops.openCurrent("o", Ops.READ, 0));
         assertThat(read(connectAs(OWNER), claimed, handle("private"))).isZero();
     }
 
@@ -113,7 +113,7 @@ class LocalUsersTest extends Served {
         RawTcp late = connectAs(OTHER);
         assertThat(read(late, OTHER, file)).isEqualTo(70);
         late.call(100_003, 3, 3, OTHER, handle("d/e"), "f").expect(70);
-        session(late, "late").gets(Status.STALE, Ops.putFh(file));
+        session(late, "late").gets(Nfs4Status.STALE, Ops.putFh(file));
         assertThat(read(early, OTHER, file)).as("like an open descriptor").isZero();
     }
 
@@ -124,7 +124,7 @@ class LocalUsersTest extends Served {
         RawTcp other = connectAs(OTHER);
         other.call(100_005, 3, 1, 0, "/").expectOnly(13);
         assertThat(read(other, OTHER, handle("f"))).isEqualTo(70);
-        session(other, "other").gets(Status.ACCESS, Ops.ROOT);
+        session(other, "other").gets(Nfs4Status.ACCESS, Ops.ROOT);
     }
 
     @Test
@@ -178,12 +178,12 @@ class LocalUsersTest extends Served {
         Caller other = session(connectAs(OTHER), "other");
         assertThat(Caller.statusOf(
                         other.bare(Ops.createSession(kernel.clientId, 1)).word()))
-                .isEqualTo(Status.STALE_CLIENTID);
+                .isEqualTo(Nfs4Status.STALE_CLIENTID);
         assertThat(Caller.statusOf(other.bare(Ops.exchangeId("kernel", 2, 0)).word()))
-                .isEqualTo(Status.CLID_INUSE);
+                .isEqualTo(Nfs4Status.CLID_INUSE);
         kernel.bare(Words.of(44, kernel.session)).expect(0);
         assertThat(Caller.statusOf(other.bare(Words.of(57, kernel.clientId)).word()))
-                .isEqualTo(Status.STALE_CLIENTID);
+                .isEqualTo(Nfs4Status.STALE_CLIENTID);
     }
 
     @Test

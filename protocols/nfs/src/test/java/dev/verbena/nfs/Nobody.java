@@ -1,11 +1,11 @@
 package dev.verbena.nfs;
 
-import dev.verbena.nfs.rpc.Peer;
+import dev.verbena.nfs.rpc.RpcServerTransport;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
 /** A peer without a connection. */
-public final class Nobody extends Peer {
+public final class Nobody extends RpcServerTransport {
     public Nobody() {
         this("192.0.2.1");
     }

@@ -13,11 +13,11 @@ import static dev.verbena.nfs.Ops.openCurrent;
 import static dev.verbena.nfs.Ops.reclaim;
 import static dev.verbena.nfs.Ops.testLock;
 import static dev.verbena.nfs.Ops.write;
-import static dev.verbena.nfs.state.Status.BADSESSION;
-import static dev.verbena.nfs.state.Status.DENIED;
-import static dev.verbena.nfs.state.Status.GRACE;
-import static dev.verbena.nfs.state.Status.NO_GRACE;
-import static dev.verbena.nfs.state.Status.RECLAIM_CONFLICT;
+import static dev.verbena.nfs.state.Nfs4Status.BADSESSION;
+import static dev.verbena.nfs.state.Nfs4Status.DENIED;
+import static dev.verbena.nfs.state.Nfs4Status.GRACE;
+import static dev.verbena.nfs.state.Nfs4Status.NO_GRACE;
+import static dev.verbena.nfs.state.Nfs4Status.RECLAIM_CONFLICT;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 

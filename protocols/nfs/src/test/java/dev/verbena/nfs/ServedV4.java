@@ -2,7 +2,7 @@ package dev.verbena.nfs;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -39,7 +39,7 @@ abstract class ServedV4 extends Served {
         now.addAndGet(TimeUnit.SECONDS.toNanos(seconds));
     }
 
-    protected static void assertStatus(Status expected, Words reply) {
+    protected static void assertStatus(Nfs4Status expected, Words reply) {
         assertThat(Caller.statusOf(reply.word())).isEqualTo(expected);
     }
 }

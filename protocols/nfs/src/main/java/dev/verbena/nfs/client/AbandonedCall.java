@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Verbena;
 import dev.verbena.nfs.NfsException;
-import dev.verbena.nfs.rpc.Request;
 import dev.verbena.nfs.rpc.RpcClient;
+import dev.verbena.nfs.rpc.RpcRequest;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -16,23 +16,23 @@ import java.util.concurrent.atomic.AtomicBoolean;
  *
  * <p>Once the connection is gone, only a repeat with the same XID shows for certain that it is over: the server's duplicate
  * request cache runs just one of the copies (RFC 1813, 4.5). But that copy may be the first to run, and must not land on
- * what anyone has changed since. So it is repeated only if its file is unchanged, and otherwise the {@link Barrier} ends it.
+ * what anyone has changed since. So it is repeated only if its file is unchanged, and otherwise the {@link ReconnectBarrier} ends it.
  */
 final class AbandonedCall implements ChangeOrder.Change {
     private final RpcClient rpc;
     private final ChangeOrder order;
-    private final Barrier barrier;
-    private final Scope scope;
+    private final ReconnectBarrier barrier;
+    private final ChangeScope scope;
     private final Runnable release;
     private final AtomicBoolean ended = new AtomicBoolean();
 
     /** A time that the server's clock had reached before the caller gave up. */
     private final Instant serverTime;
 
-    private Request request;
+    private RpcRequest request;
     private volatile long lostAt = Verbena.nanoTime();
 
-    private AbandonedCall(RpcClient rpc, Calls calls, Scope scope, Request request, Runnable release) {
+    private AbandonedCall(RpcClient rpc, Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
         this.rpc = rpc;
         this.scope = scope;
         this.request = request;
@@ -43,13 +43,13 @@ final class AbandonedCall implements ChangeOrder.Change {
     }
 
     /** Keeps a call in the order until it is over, and then runs {@code release}. */
-    static void track(RpcClient rpc, Calls calls, Scope scope, Request request, Runnable release) {
+    static void track(RpcClient rpc, Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
         AbandonedCall call = new AbandonedCall(rpc, calls, scope, request, release);
         calls.order.addAbandoned(call);
         call.endAtReplyTo(request);
     }
 
-    private void endAtReplyTo(Request copy) {
+    private void endAtReplyTo(RpcRequest copy) {
         var _ = copy.reply.whenComplete((_, _) -> {
             lostAt = Verbena.nanoTime();
             if (!copy.isInDoubt()) {
@@ -66,13 +66,13 @@ final class AbandonedCall implements ChangeOrder.Change {
     }
 
     @Override
-    public Scope scope() {
+    public ChangeScope scope() {
         return scope;
     }
 
     @Override
     public void settle() throws IOException {
-        Request copy = current();
+        RpcRequest copy = current();
         if (copy.reply.isDone() && copy.isInDoubt()) {
             if (scope.isInOneFile() && isUnchanged()) {
                 copy = repeat(copy);
@@ -98,12 +98,12 @@ final class AbandonedCall implements ChangeOrder.Change {
         }
     }
 
-    private synchronized Request current() {
+    private synchronized RpcRequest current() {
         return request;
     }
 
     /** Both return the copy to wait for, since another thread may have settled this meanwhile. */
-    private synchronized Request repeat(Request failed) {
+    private synchronized RpcRequest repeat(RpcRequest failed) {
         if (request.equals(failed) && !ended.get()) {
             request = failed.repeat();
             endAtReplyTo(request);
@@ -112,7 +112,7 @@ final class AbandonedCall implements ChangeOrder.Change {
         return request;
     }
 
-    private synchronized Request endUnlessRepeated(Request failed) {
+    private synchronized RpcRequest endUnlessRepeated(RpcRequest failed) {
         if (request.equals(failed)) {
             end();
         }

@@ -1,7 +1,7 @@
 package dev.verbena.nfs.client;
 
 import dev.verbena.common.BufferPool;
-import dev.verbena.nfs.rpc.Requests;
+import dev.verbena.nfs.rpc.PendingRequests;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.ArrayList;
@@ -24,7 +24,7 @@ import java.util.function.Predicate;
  * The first kind also covers {@code Future.cancel}, which returns before the interrupted call has thrown.
  */
 final class ChangeOrder {
-    private static final int MAX_ABANDONED = Requests.IN_FLIGHT;
+    private static final int MAX_ABANDONED = PendingRequests.IN_FLIGHT;
 
     private final BufferPool buffers;
 
@@ -59,7 +59,7 @@ final class ChangeOrder {
     }
 
     /** Returns once no earlier change can come after a call of this scope. The caller holds no lock. */
-    void settleBefore(Scope scope) throws IOException {
+    void settleBefore(ChangeScope scope) throws IOException {
         // In this order, because a change that fails may leave abandoned calls.
         settle(select(underWay, earlier -> earlier.overlaps(scope)));
         // A late remove or rename can undo a change to any file, since nothing tells which file has the name by then.
@@ -78,7 +78,7 @@ final class ChangeOrder {
         return abandoned.size() <= limit ? List.of() : List.copyOf(abandoned).subList(0, abandoned.size() - limit);
     }
 
-    private synchronized List<Change> select(Set<Change> changes, Predicate<Scope> test) {
+    private synchronized List<Change> select(Set<Change> changes, Predicate<ChangeScope> test) {
         List<Change> found = new ArrayList<>(0);
         for (Change change : changes) {
             if (test.test(change.scope())) {
@@ -96,7 +96,7 @@ final class ChangeOrder {
 
     /** A change that may still reach the server's disk. It removes itself when it no longer can. */
     interface Change {
-        Scope scope();
+        ChangeScope scope();
 
         /** Brings it to an end, whatever its outcome. Any thread. If this throws, it is still unsettled. */
         void settle() throws IOException;

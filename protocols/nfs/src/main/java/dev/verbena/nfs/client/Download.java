@@ -2,10 +2,10 @@ package dev.verbena.nfs.client;
 
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.rpc.CallRefusedException;
-import dev.verbena.nfs.rpc.Request;
-import dev.verbena.nfs.rpc.Requests;
+import dev.verbena.nfs.rpc.PendingRequests;
+import dev.verbena.nfs.rpc.RpcRequest;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
-import dev.verbena.nfs.v3.Types;
 import dev.verbena.nfs.xdr.XdrException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -13,15 +13,15 @@ import java.util.ArrayDeque;
 
 /** Reads a range of a file with several READs in flight, and hands the bytes on in order. */
 final class Download {
-    private static final int WINDOW = Requests.IN_FLIGHT;
+    private static final int WINDOW = PendingRequests.IN_FLIGHT;
 
-    private final Remote remote;
+    private final MountedExport remote;
     private final FileHandle file;
     private final Sink sink;
-    private final ArrayDeque<Piece> inFlight = new ArrayDeque<>();
+    private final ArrayDeque<TransferBuffer> inFlight = new ArrayDeque<>();
     private boolean atEnd;
 
-    Download(Remote remote, FileHandle file, Sink sink) {
+    Download(MountedExport remote, FileHandle file, Sink sink) {
         this.remote = remote;
         this.file = file;
         this.sink = sink;
@@ -39,17 +39,17 @@ final class Download {
             while (!atEnd && done < length) {
                 while (asked < length
                         && (inFlight.isEmpty() || (inFlight.size() < WINDOW && offset + asked < likelySize))) {
-                    Piece piece = Piece.take(remote, inFlight.isEmpty());
-                    if (piece == null) {
+                    TransferBuffer transfer = TransferBuffer.take(remote, inFlight.isEmpty());
+                    if (transfer == null) {
                         break;
                     }
-                    inFlight.add(piece);
-                    piece.offset = offset + asked;
-                    piece.length = (int) Math.min(remote.readSize.bytes(), length - asked);
-                    ask(piece);
-                    asked += piece.length;
+                    inFlight.add(transfer);
+                    transfer.offset = offset + asked;
+                    transfer.length = (int) Math.min(remote.readSize.bytes(), length - asked);
+                    ask(transfer);
+                    asked += transfer.length;
                 }
-                Piece next = inFlight.getFirst();
+                TransferBuffer next = inFlight.getFirst();
                 int count = await(next);
                 sink.accept(next.offset, next.buffer.segment().asSlice(0, count));
                 done += count;
@@ -57,26 +57,26 @@ final class Download {
             }
             return done;
         } finally {
-            inFlight.forEach(Piece::release);
+            inFlight.forEach(TransferBuffer::release);
         }
     }
 
-    private void ask(Piece piece) {
-        Request.Bulk room = piece.next(remote.readSize);
-        long offset = piece.offset + piece.done;
-        piece.setCall(remote.calls.start(Procedure.READ, file, null, request -> {
+    private void ask(TransferBuffer transfer) {
+        RpcRequest.Bulk room = transfer.next(remote.readSize);
+        long offset = transfer.offset + transfer.done;
+        transfer.setCall(remote.calls.start(Procedure.READ, file, null, request -> {
             request.head.putLong(offset).putInt(room.length());
             request.expect(room);
         }));
     }
 
     /** A server may return less than was asked for, anywhere. */
-    private int await(Piece piece) throws IOException {
-        for (; ; ask(piece)) {
-            Request.Bulk room = piece.call().data();
+    private int await(TransferBuffer transfer) throws IOException {
+        for (; ; ask(transfer)) {
+            RpcRequest.Bulk room = transfer.call().data();
             try {
-                piece.done += piece.call().await((in, reply) -> {
-                    Types.getOptional(in);
+                transfer.done += transfer.call().await((in, reply) -> {
+                    Nfs3Types.getOptional(in);
                     int count = in.getInt();
                     atEnd = in.getBoolean();
                     if (count != reply.takeBulk(room) || (count == 0 && !atEnd)) {
@@ -87,8 +87,8 @@ final class Download {
             } catch (CallRefusedException e) {
                 remote.readSize.shrinkOrThrow(room.length(), e);
             }
-            if (atEnd || piece.done == piece.length) {
-                return piece.done;
+            if (atEnd || transfer.done == transfer.length) {
+                return transfer.done;
             }
         }
     }

@@ -5,9 +5,9 @@ import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
-import dev.verbena.nfs.rpc.Request;
+import dev.verbena.nfs.rpc.RpcRequest;
 import dev.verbena.nfs.v3.AclTypes;
-import dev.verbena.nfs.v3.Types;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
@@ -19,7 +19,7 @@ final class RemoteAcls {
     private RemoteAcls() {}
 
     /** A server or a file system without ACLs has none to tell. */
-    static byte[] get(Calls calls, RemoteNode file, AclType type) throws IOException {
+    static byte[] get(Nfs3Caller calls, RemoteNode file, AclType type) throws IOException {
         try {
             // A server shows the mode as an access ACL if there is none.
             return fetch(calls, file, type)
@@ -35,7 +35,7 @@ final class RemoteAcls {
     }
 
     /** A server that shows ACLs gives at least the mode's three entries. */
-    static boolean areShown(Calls calls, RemoteNode file) throws IOException {
+    static boolean areShown(Nfs3Caller calls, RemoteNode file) throws IOException {
         try {
             return fetch(calls, file, AclType.ACCESS).isPresent();
         } catch (NfsException e) {
@@ -46,7 +46,7 @@ final class RemoteAcls {
         }
     }
 
-    private static Optional<PosixAcl> fetch(Calls calls, RemoteNode file, AclType type) throws IOException {
+    private static Optional<PosixAcl> fetch(Nfs3Caller calls, RemoteNode file, AclType type) throws IOException {
         int mask = type == AclType.ACCESS
                 ? AclTypes.ACCESS_ENTRIES | AclTypes.ACCESS_COUNT
                 : AclTypes.DEFAULT_ENTRIES | AclTypes.DEFAULT_COUNT;
@@ -55,11 +55,11 @@ final class RemoteAcls {
                 file.handle(),
                 null,
                 request -> {
-                    request.allowReplyOf(2 * AclTypes.MAX_ACL_BYTES + Request.SHORT_REPLY);
+                    request.allowReplyOf(2 * AclTypes.MAX_ACL_BYTES + RpcRequest.SHORT_REPLY);
                     request.head.putInt(mask);
                 },
                 (in, _) -> {
-                    Types.getOptional(in);
+                    Nfs3Types.getOptional(in);
                     in.getInt();
                     PosixAcl access = getAcl(in);
                     return Optional.ofNullable(type == AclType.ACCESS ? access : getAcl(in));
@@ -75,13 +75,13 @@ final class RemoteAcls {
     }
 
     /** Some servers replace both ACLs whatever the mask says, so a directory's other one is sent along, as Linux does. */
-    static void set(Calls calls, RemoteNode file, AclType type, byte[] attribute) throws IOException {
+    static void set(Nfs3Caller calls, RemoteNode file, AclType type, byte[] attribute) throws IOException {
         PosixAcl given = PosixAcl.decode(attribute).orElse(null);
         if (given != null && given.entries().size() > AclTypes.MAX_ENTRIES) {
             throw new NfsException(NfsStatus.INVALID, "an ACL of over " + AclTypes.MAX_ENTRIES + " entries");
         }
         // What is read here must not change before it is sent back.
-        Scope scope = Scope.attributes(file);
+        ChangeScope scope = ChangeScope.attributes(file);
         calls.order.settleBefore(scope);
         FileAttributes now = file.attributes();
         if (type == AclType.DEFAULT && !now.isDirectory()) {

@@ -11,11 +11,11 @@ import dev.verbena.nfs.NfsClient;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.Request;
+import dev.verbena.nfs.rpc.RpcRequest;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
-import dev.verbena.nfs.v3.Types;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
@@ -37,13 +37,13 @@ public final class RemoteNode implements Node {
     /** From the last listing, for one that goes on behind a cookie. */
     volatile long cookieVerifier;
 
-    private final Remote remote;
-    private final Calls calls;
+    private final MountedExport remote;
+    private final Nfs3Caller calls;
     private final FileHandle handle;
     private final OptionalLong fileId;
 
     /** Takes the attributes that came with the handle, if any did. */
-    RemoteNode(Remote remote, FileHandle handle, @Nullable FileAttributes attributes) {
+    RemoteNode(MountedExport remote, FileHandle handle, @Nullable FileAttributes attributes) {
         this.remote = remote;
         this.calls = remote.calls;
         this.handle = handle;
@@ -57,7 +57,7 @@ public final class RemoteNode implements Node {
 
     private RemoteNode getNode(XdrReader in) {
         FileHandle found = getHandle(in);
-        FileAttributes attributes = Types.getOptional(in);
+        FileAttributes attributes = Nfs3Types.getOptional(in);
         calls.onSeen(attributes);
         return new RemoteNode(remote, found, attributes);
     }
@@ -70,7 +70,7 @@ public final class RemoteNode implements Node {
         return FileHandle.fromBytes(bytes);
     }
 
-    boolean belongsTo(Remote mount) {
+    boolean belongsTo(MountedExport mount) {
         return remote.equals(mount);
     }
 
@@ -82,7 +82,7 @@ public final class RemoteNode implements Node {
     @Override
     public FileAttributes attributes() throws IOException {
         FileAttributes attributes =
-                calls.call(Procedure.GETATTR, handle, null, _ -> {}, (in, _) -> Types.getAttributes(in));
+                calls.call(Procedure.GETATTR, handle, null, _ -> {}, (in, _) -> Nfs3Types.getAttributes(in));
         calls.onSeen(attributes);
         return attributes;
     }
@@ -102,7 +102,8 @@ public final class RemoteNode implements Node {
     }
 
     /** Makes a call whose arguments begin with this directory and the first name of its scope. */
-    private <T> T callWithName(Procedure procedure, Scope scope, Consumer<XdrWriter> more, Calls.Decoder<T> decoder)
+    private <T> T callWithName(
+            Procedure procedure, ChangeScope scope, Consumer<XdrWriter> more, Nfs3Caller.Decoder<T> decoder)
             throws IOException {
         FileName name = scope.names().getFirst();
         try {
@@ -115,7 +116,7 @@ public final class RemoteNode implements Node {
 
     @Override
     public RemoteNode lookUp(FileName name) throws IOException {
-        return callWithName(Procedure.LOOKUP, Scope.lookingUp(name), _ -> {}, (in, _) -> getNode(in));
+        return callWithName(Procedure.LOOKUP, ChangeScope.lookingUp(name), _ -> {}, (in, _) -> getNode(in));
     }
 
     /** Looks up each name in turn. */
@@ -140,20 +141,20 @@ public final class RemoteNode implements Node {
                 : calls.call(
                         Procedure.LOOKUP,
                         handle,
-                        Scope.lookingUp(),
+                        ChangeScope.lookingUp(),
                         request -> request.head.putString(".."),
                         (in, _) -> getNode(in));
     }
 
     @Override
     public boolean list(long after, Visitor visitor) throws IOException {
-        return new Listing(remote, this, false)
+        return new DirectoryReader(remote, this, false)
                 .run(after, entry -> visitor.visit(entry.name(), entry.fileId(), entry.cookie()));
     }
 
     /** Lists with attributes. Where the server leaves them out, they are asked for. */
     public void list(NfsClient.Lister lister) throws IOException {
-        new Listing(remote, this, true).run(0, entry -> {
+        new DirectoryReader(remote, this, true).run(0, entry -> {
             FileAttributes attributes = entry.attributes();
             try {
                 attributes =
@@ -215,20 +216,20 @@ public final class RemoteNode implements Node {
                 Procedure.READLINK,
                 handle,
                 null,
-                request -> request.allowReplyOf(Export.MAX_LINK_TARGET + Request.SHORT_REPLY),
+                request -> request.allowReplyOf(Export.MAX_LINK_TARGET + RpcRequest.SHORT_REPLY),
                 (in, _) -> {
-                    Types.getOptional(in);
-                    return in.getOpaque(Request.MAX_REPLY);
+                    Nfs3Types.getOptional(in);
+                    return in.getOpaque(RpcRequest.MAX_REPLY);
                 });
     }
 
     @Override
     public void change(AttributeChanges changes) throws IOException {
-        Consumer<Request> unguarded = request -> {
-            Types.putChanges(request.head, changes);
+        Consumer<RpcRequest> unguarded = request -> {
+            Nfs3Types.putChanges(request.head, changes);
             request.head.putBoolean(false);
         };
-        calls.call(Procedure.SETATTR, handle, Scope.attributes(this), unguarded, (_, _) -> true);
+        calls.call(Procedure.SETATTR, handle, ChangeScope.attributes(this), unguarded, (_, _) -> true);
     }
 
     @Override
@@ -243,8 +244,8 @@ public final class RemoteNode implements Node {
                 ? Procedure.MKDIR
                 : file.type() == FileType.SYMBOLIC_LINK ? Procedure.SYMLINK : Procedure.MKNOD;
         return make(procedure, name, out -> {
-            Types.putChanges(
-                    procedure == Procedure.MKNOD ? out.putInt(Types.codeOf(file.type())) : out,
+            Nfs3Types.putChanges(
+                    procedure == Procedure.MKNOD ? out.putInt(Nfs3Types.codeOf(file.type())) : out,
                     withUsualMode(file.attributes(), file.type()));
             switch (file.type()) {
                 case SYMBOLIC_LINK -> out.putOpaque(file.target());
@@ -265,16 +266,16 @@ public final class RemoteNode implements Node {
         boolean changesOwner = wanted.uid().isPresent() || wanted.gid().isPresent();
         // The rights are not meant for the owner and group that the file has at first.
         AttributeChanges first = AttributeChanges.none().withMode(changesOwner ? mode & 0700 : mode);
-        AttributeChanges initial = remote.setsTimes ? Directories.stamped(first, verifier) : first;
+        AttributeChanges initial = remote.setsTimes ? DirectoryAccess.stamped(first, verifier) : first;
         Node made;
         try {
-            made = make(Procedure.CREATE, name, out -> Types.putChanges(out.putInt(Types.GUARDED), initial));
+            made = make(Procedure.CREATE, name, out -> Nfs3Types.putChanges(out.putInt(Nfs3Types.GUARDED), initial));
         } catch (NfsException e) {
             if (e.status() != NfsStatus.EXISTS) {
                 throw e;
             }
             made = lookUp(name);
-            if (!Directories.isStamped(made.attributes(), verifier, 0)) {
+            if (!DirectoryAccess.isStamped(made.attributes(), verifier, 0)) {
                 throw e;
             }
         }
@@ -297,7 +298,7 @@ public final class RemoteNode implements Node {
     private Node make(Procedure procedure, FileName name, Consumer<XdrWriter> more) throws IOException {
         Optional<RemoteNode> made = callWithName(
                 procedure,
-                Scope.entries(this, name),
+                ChangeScope.entries(this, name),
                 more,
                 (in, _) -> in.getBoolean() ? Optional.of(getNode(in)) : Optional.empty());
         return made.isPresent() ? made.get() : lookUp(name);
@@ -309,7 +310,7 @@ public final class RemoteNode implements Node {
             calls.call(
                     Procedure.LINK,
                     remote.own(file).handle,
-                    Scope.entries(this, name),
+                    ChangeScope.entries(this, name),
                     request -> request.head.putOpaque(handle.toBytes()).putOpaque(name.toBytes()),
                     (_, _) -> true);
         } catch (NfsException e) {
@@ -321,7 +322,7 @@ public final class RemoteNode implements Node {
     public void remove(FileName name) throws IOException {
         callWithName(
                 lookUp(name).attributes().isDirectory() ? Procedure.RMDIR : Procedure.REMOVE,
-                Scope.entries(this, name),
+                ChangeScope.entries(this, name),
                 _ -> {},
                 (_, _) -> true);
     }
@@ -331,7 +332,7 @@ public final class RemoteNode implements Node {
         byte[] target = remote.own(directory).handle.toBytes();
         callWithName(
                 Procedure.RENAME,
-                Scope.rename(this, name, remote.own(directory), newName),
+                ChangeScope.rename(this, name, remote.own(directory), newName),
                 out -> out.putOpaque(target).putOpaque(newName.toBytes()),
                 (_, _) -> true);
     }

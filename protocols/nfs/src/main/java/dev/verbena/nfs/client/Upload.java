@@ -10,14 +10,14 @@ import java.util.function.LongConsumer;
 final class Upload {
     private static final int BATCH = 32;
 
-    private final Remote remote;
+    private final MountedExport remote;
     private final RemoteNode file;
     private final Source source;
     private final LongConsumer progress;
     private long position;
     private boolean atEnd;
 
-    Upload(Remote remote, RemoteNode file, Source source, LongConsumer progress) {
+    Upload(MountedExport remote, RemoteNode file, Source source, LongConsumer progress) {
         this.remote = remote;
         this.file = file;
         this.source = source;
@@ -29,9 +29,9 @@ final class Upload {
         position = offset;
         while (!atEnd) {
             try (WriteBatch batch = new WriteBatch(remote, file)) {
-                for (Piece piece : fill(batch)) {
-                    batch.awaitWritten(piece);
-                    progress.accept(piece.end());
+                for (TransferBuffer transfer : fill(batch)) {
+                    batch.awaitWritten(transfer);
+                    progress.accept(transfer.end());
                 }
                 batch.commit();
             }
@@ -39,24 +39,26 @@ final class Upload {
         return position - offset;
     }
 
-    private List<Piece> fill(WriteBatch batch) throws IOException {
-        List<Piece> sent = new ArrayList<>();
-        for (Piece piece; !atEnd && sent.size() < BATCH && (piece = Piece.take(remote, sent.isEmpty())) != null; ) {
+    private List<TransferBuffer> fill(WriteBatch batch) throws IOException {
+        List<TransferBuffer> sent = new ArrayList<>();
+        for (TransferBuffer transfer;
+                !atEnd && sent.size() < BATCH && (transfer = TransferBuffer.take(remote, sent.isEmpty())) != null; ) {
             boolean added = false;
             try {
                 int room = remote.writeSize.bytes();
-                piece.offset = position;
-                piece.length = source.fill(position, piece.buffer.segment().asSlice(0, room));
-                position = piece.end();
-                atEnd = piece.length < room;
-                if (piece.length > 0) {
-                    batch.add(piece, atEnd);
+                transfer.offset = position;
+                transfer.length =
+                        source.fill(position, transfer.buffer.segment().asSlice(0, room));
+                position = transfer.end();
+                atEnd = transfer.length < room;
+                if (transfer.length > 0) {
+                    batch.add(transfer, atEnd);
                     added = true;
-                    sent.add(piece);
+                    sent.add(transfer);
                 }
             } finally {
                 if (!added) {
-                    piece.release();
+                    transfer.release();
                 }
             }
         }

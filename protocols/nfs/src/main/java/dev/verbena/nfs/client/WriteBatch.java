@@ -2,9 +2,9 @@ package dev.verbena.nfs.client;
 
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.CallRefusedException;
-import dev.verbena.nfs.rpc.Request;
+import dev.verbena.nfs.rpc.RpcRequest;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
-import dev.verbena.nfs.v3.Types;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
@@ -27,48 +27,49 @@ import org.jspecify.annotations.Nullable;
 final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
     private static final int MAX_REWRITES = 10;
 
-    private final Remote remote;
+    private final MountedExport remote;
     private final RemoteNode file;
     private final ReentrantLock lock = new ReentrantLock();
 
     /** Those that are not yet durable. */
-    private final List<Piece> pieces = new ArrayList<>();
+    private final List<TransferBuffer> transfers = new ArrayList<>();
 
     /** From the replies to their unstable writes. */
     private final Set<Long> verifiers = new HashSet<>();
 
-    private int stability = Types.UNSTABLE;
+    private int stability = Nfs3Types.UNSTABLE;
     private int rewrites;
     private @Nullable IOException failure;
-    private volatile Scope scope;
+    private volatile ChangeScope scope;
     private volatile boolean closed;
 
-    WriteBatch(Remote remote, RemoteNode file) {
+    WriteBatch(MountedExport remote, RemoteNode file) {
         this.remote = remote;
         this.file = file;
-        scope = Scope.bytes(file, 0, 0);
+        scope = ChangeScope.bytes(file, 0, 0);
     }
 
     /**
-     * Sends a piece, and takes it over unless this throws.
+     * Sends a buffer, and takes it over unless this throws.
      *
-     * @param last whether no piece follows. One that is alone then needs no COMMIT
+     * @param last whether no buffer follows. One that is alone then needs no COMMIT
      */
-    void add(Piece piece, boolean last) throws IOException {
-        remote.calls.order.settleBefore(Scope.bytes(file, piece.offset, piece.end()));
+    void add(TransferBuffer transfer, boolean last) throws IOException {
+        remote.calls.order.settleBefore(ChangeScope.bytes(file, transfer.offset, transfer.end()));
         run(() -> {
-            scope = Scope.bytes(file, (pieces.isEmpty() ? piece : pieces.getFirst()).offset, piece.end());
+            scope = ChangeScope.bytes(
+                    file, (transfers.isEmpty() ? transfer : transfers.getFirst()).offset, transfer.end());
             remote.calls.order.addUnderWay(this);
             ChangeOrder.requireNotCancelled();
-            pieces.add(piece);
-            stability = last && pieces.size() == 1 ? Types.FILE_SYNC : Types.UNSTABLE;
-            send(piece);
+            transfers.add(transfer);
+            stability = last && transfers.size() == 1 ? Nfs3Types.FILE_SYNC : Nfs3Types.UNSTABLE;
+            send(transfer);
         });
     }
 
-    /** Waits until the server has taken a piece that was added. */
-    void awaitWritten(Piece piece) throws IOException {
-        run(() -> finishWriting(piece));
+    /** Waits until the server has taken a buffer that was added. */
+    void awaitWritten(TransferBuffer transfer) throws IOException {
+        run(() -> finishWriting(transfer));
     }
 
     /** Makes all that was added durable. */
@@ -79,58 +80,58 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
                     throw new IOException("the server has lost the same data " + MAX_REWRITES + " times");
                 }
                 // A verifier that keeps changing cannot spoil a stable write.
-                stability = rewrites == 1 ? stability : Types.FILE_SYNC;
+                stability = rewrites == 1 ? stability : Nfs3Types.FILE_SYNC;
                 verifiers.clear();
-                for (Piece piece : pieces) {
-                    piece.done = 0;
-                    send(piece);
+                for (TransferBuffer transfer : transfers) {
+                    transfer.done = 0;
+                    send(transfer);
                 }
             }
             release();
         });
     }
 
-    private void send(Piece piece) {
-        Request.Bulk data = piece.next(remote.writeSize);
-        long offset = piece.offset + piece.done;
+    private void send(TransferBuffer transfer) {
+        RpcRequest.Bulk data = transfer.next(remote.writeSize);
+        long offset = transfer.offset + transfer.done;
         int wanted = stability;
-        Scope range = Scope.bytes(file, offset, offset + data.length());
-        piece.setCall(remote.calls.start(Procedure.WRITE, file.handle(), range, request -> {
+        ChangeScope range = ChangeScope.bytes(file, offset, offset + data.length());
+        transfer.setCall(remote.calls.start(Procedure.WRITE, file.handle(), range, request -> {
             request.head.putLong(offset).putInt(data.length()).putInt(wanted);
             request.endWith(data);
         }));
     }
 
     /** A server may take less than it was sent. */
-    private void finishWriting(Piece piece) throws IOException {
-        while (piece.done < piece.length) {
-            int sent = piece.call().data().length();
+    private void finishWriting(TransferBuffer transfer) throws IOException {
+        while (transfer.done < transfer.length) {
+            int sent = transfer.call().data().length();
             try {
-                piece.done += piece.call().await((in, _) -> getCount(in, sent));
+                transfer.done += transfer.call().await((in, _) -> getCount(in, sent));
             } catch (CallRefusedException e) {
                 remote.writeSize.shrinkOrThrow(sent, e);
             }
-            if (piece.done < piece.length) {
-                send(piece);
+            if (transfer.done < transfer.length) {
+                send(transfer);
             }
         }
     }
 
     private int getCount(XdrReader in, int sent) {
-        remote.calls.onSeen(Types.getChange(in));
+        remote.calls.onSeen(Nfs3Types.getChange(in));
         int count = in.getAtMost(sent);
         if (count == 0) {
             throw new XdrException("a WRITE took nothing");
         }
-        if (in.getInt() != Types.FILE_SYNC) {
+        if (in.getInt() != Nfs3Types.FILE_SYNC) {
             verifiers.add(in.getLong());
         }
         return count;
     }
 
     private boolean tryCommit() throws IOException {
-        for (Piece piece : pieces) {
-            finishWriting(piece);
+        for (TransferBuffer transfer : transfers) {
+            finishWriting(transfer);
         }
         if (verifiers.isEmpty()) {
             return true;
@@ -141,14 +142,14 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
                 null,
                 request -> request.head.putLong(0).putInt(0),
                 (in, _) -> {
-                    remote.calls.onSeen(Types.getChange(in));
+                    remote.calls.onSeen(Nfs3Types.getChange(in));
                     return in.getLong();
                 });
         return verifiers.equals(Set.of(verifier));
     }
 
     @Override
-    public Scope scope() {
+    public ChangeScope scope() {
         return scope;
     }
 
@@ -188,8 +189,8 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
 
     /** Calls without a reply enter the order before the batch leaves it. */
     private void release() {
-        pieces.forEach(Piece::release);
-        pieces.clear();
+        transfers.forEach(TransferBuffer::release);
+        transfers.clear();
         verifiers.clear();
         remote.calls.order.remove(this);
     }

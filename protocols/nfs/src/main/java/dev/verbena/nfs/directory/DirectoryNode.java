@@ -37,8 +37,8 @@ final class DirectoryNode implements Node {
     private static final int PERMISSION_BITS = 0777;
 
     private final DirectoryVolume volume;
-    private final Tree tree;
-    private final Descriptor file;
+    private final ExportedTree tree;
+    private final OpenDescriptor file;
     private final FileType type;
     private final FileData data;
     private final long inode;
@@ -47,7 +47,7 @@ final class DirectoryNode implements Node {
     /** Whether it is used on behalf of another user of this machine. */
     boolean forLocalUser;
 
-    DirectoryNode(DirectoryVolume volume, Tree.Found found, FileHandle handle) {
+    DirectoryNode(DirectoryVolume volume, ExportedTree.Found found, FileHandle handle) {
         this.volume = volume;
         this.handle = handle;
         tree = volume.tree;
@@ -57,7 +57,7 @@ final class DirectoryNode implements Node {
         data = new FileData(volume, file, type);
     }
 
-    private DirectoryNode(DirectoryNode original, Descriptor file) {
+    private DirectoryNode(DirectoryNode original, OpenDescriptor file) {
         this.file = file;
         volume = original.volume;
         handle = original.handle;
@@ -77,9 +77,9 @@ final class DirectoryNode implements Node {
         if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
             return volume.ownership.attributesOf(file, file, forLocalUser);
         }
-        Places.Place place = tree.places.get(inode);
-        Tree.Found directory = place == null ? null : tree.follow(place.parent());
-        try (Descriptor noted = directory == null ? null : directory.file()) {
+        InodePathCache.Location location = tree.pathCache.get(inode);
+        ExportedTree.Found directory = location == null ? null : tree.follow(location.parent());
+        try (OpenDescriptor noted = directory == null ? null : directory.file()) {
             return volume.ownership.attributesOf(file, requireNonNullElse(noted, file), forLocalUser);
         }
     }
@@ -107,15 +107,16 @@ final class DirectoryNode implements Node {
     public Node lookUp(FileName name) throws IOException {
         long stamp = tree.renames.readLock();
         try {
-            Descriptor entry = file.entry(name);
+            OpenDescriptor entry = file.entry(name);
             try {
                 Stat stat = Stat.ofEntry(entry);
                 if (tree.isBoundary(stat)) {
                     entry.close();
                     return new MountPoint(volume, handle, name, stat);
                 }
-                tree.places.put(stat.inode(), stat.type() == FileType.DIRECTORY, new Places.Place(inode, name));
-                DirectoryNode found = volume.node(new Tree.Found(entry, stat));
+                tree.pathCache.put(
+                        stat.inode(), stat.type() == FileType.DIRECTORY, new InodePathCache.Location(inode, name));
+                DirectoryNode found = volume.node(new ExportedTree.Found(entry, stat));
                 found.forLocalUser = forLocalUser;
                 return found;
             } catch (NfsException e) {
@@ -134,16 +135,16 @@ final class DirectoryNode implements Node {
             return volume.root();
         }
         volume.locate(inode).file().close();
-        Places.Place place = tree.places.get(inode);
-        if (place == null) {
+        InodePathCache.Location location = tree.pathCache.get(inode);
+        if (location == null) {
             throw new NfsException(NfsStatus.TRY_LATER);
         }
-        return volume.node(volume.locate(place.parent()));
+        return volume.node(volume.locate(location.parent()));
     }
 
     @Override
     public boolean list(long after, Visitor visitor) throws IOException {
-        try (Descriptor listing = data.open(FileType.DIRECTORY, Descriptor.READ_ONLY)) {
+        try (OpenDescriptor listing = data.open(FileType.DIRECTORY, OpenDescriptor.READ_ONLY)) {
             return listing.list(after, (name, entry, next, _) -> visitor.visit(name, entry, next));
         }
     }
@@ -166,7 +167,7 @@ final class DirectoryNode implements Node {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment target = arena.allocate(Export.MAX_LINK_TARGET);
             long length = SystemCall.READLINKAT.call(
-                    file.number(), Descriptor.string(arena, new byte[0]), target.address(), target.byteSize(), 0);
+                    file.number(), OpenDescriptor.string(arena, new byte[0]), target.address(), target.byteSize(), 0);
             return target.asSlice(0, Errno.check(length)).toArray(JAVA_BYTE);
         }
     }
@@ -187,7 +188,7 @@ final class DirectoryNode implements Node {
     /** In this order, because each step can undo part of a later one. */
     private void apply(AttributeChanges changes) throws IOException {
         if (changes.size().isPresent()) {
-            try (Descriptor open = data.open(FileType.REGULAR, Descriptor.WRITE_ONLY)) {
+            try (OpenDescriptor open = data.open(FileType.REGULAR, OpenDescriptor.WRITE_ONLY)) {
                 Errno.check(
                         SystemCall.FTRUNCATE.call(open.number(), changes.size().getAsLong(), 0));
             }
@@ -203,8 +204,8 @@ final class DirectoryNode implements Node {
                 long[] times = LongStream.concat(timeToSet(changes.accessed()), timeToSet(changes.modified()))
                         .toArray();
                 Errno.check(SystemCall.UTIMENSAT.call(
-                        Descriptor.AT_FDCWD,
-                        Descriptor.string(arena, file.path()),
+                        OpenDescriptor.AT_FDCWD,
+                        OpenDescriptor.string(arena, file.path()),
                         arena.allocateFrom(JAVA_LONG, times).address()));
             }
         }
@@ -254,11 +255,11 @@ final class DirectoryNode implements Node {
             throw new NfsException(NfsStatus.INVALID);
         }
         try (Arena arena = Arena.ofConfined()) {
-            long entry = Descriptor.string(arena, name.toBytes());
+            long entry = OpenDescriptor.string(arena, name.toBytes());
             return switch (wanted.type()) {
                 case DIRECTORY -> SystemCall.MKDIRAT.call(file.number(), entry, 0700);
                 case SYMBOLIC_LINK ->
-                    SystemCall.SYMLINKAT.call(Descriptor.string(arena, wanted.target()), file.number(), entry);
+                    SystemCall.SYMLINKAT.call(OpenDescriptor.string(arena, wanted.target()), file.number(), entry);
                 default ->
                     SystemCall.MKNODAT.call(
                             file.number(),
@@ -276,13 +277,13 @@ final class DirectoryNode implements Node {
         try (Arena arena = Arena.ofConfined()) {
             // What is followed is the name under /proc, which leads to the file itself even if that is a link.
             Errno.check(SystemCall.LINKAT.call(
-                    Descriptor.AT_FDCWD,
-                    Descriptor.string(arena, linked.file.path()),
+                    OpenDescriptor.AT_FDCWD,
+                    OpenDescriptor.string(arena, linked.file.path()),
                     file.number(),
-                    Descriptor.string(arena, name.toBytes()),
+                    OpenDescriptor.string(arena, name.toBytes()),
                     AT_SYMLINK_FOLLOW));
         }
-        tree.places.put(linked.inode, false, new Places.Place(inode, name));
+        tree.pathCache.put(linked.inode, false, new InodePathCache.Location(inode, name));
     }
 
     private DirectoryNode own(Node node) throws NfsException {
@@ -294,13 +295,13 @@ final class DirectoryNode implements Node {
 
     @Override
     public void remove(FileName name) throws IOException {
-        try (Descriptor entry = file.entry(name)) {
+        try (OpenDescriptor entry = file.entry(name)) {
             Errno.check(unlink(name, statOfOwn(entry, name).type()));
             onUnlinked(entry, name);
         }
     }
 
-    private Stat statOfOwn(Descriptor entry, FileName name) throws NfsException {
+    private Stat statOfOwn(OpenDescriptor entry, FileName name) throws NfsException {
         Stat stat = Stat.ofEntry(entry);
         if (tree.isBoundary(stat)) {
             throw MountPoint.refusal(name);
@@ -312,17 +313,17 @@ final class DirectoryNode implements Node {
         try (Arena arena = Arena.ofConfined()) {
             return SystemCall.UNLINKAT.call(
                     file.number(),
-                    Descriptor.string(arena, name.toBytes()),
+                    OpenDescriptor.string(arena, name.toBytes()),
                     entryType == FileType.DIRECTORY ? AT_REMOVEDIR : 0);
         }
     }
 
     /** Saves a search for a file that is known to be gone. The descriptor keeps its number from being reused meanwhile. */
-    private void onUnlinked(Descriptor entry, FileName name) throws NfsException {
+    private void onUnlinked(OpenDescriptor entry, FileName name) throws NfsException {
         Stat stat = new Stat(entry);
         if (stat.links() == 0) {
-            tree.places.forget(stat.inode(), new Places.Place(inode, name));
-            tree.places.markGone(stat.inode());
+            tree.pathCache.forget(stat.inode(), new InodePathCache.Location(inode, name));
+            tree.pathCache.markGone(stat.inode());
         }
     }
 
@@ -330,8 +331,8 @@ final class DirectoryNode implements Node {
     public void rename(FileName name, Node directory, FileName newName) throws IOException {
         DirectoryNode target = own(directory);
         // The old file's blocks are freed when its descriptor closes, which is slow, and so comes after the lock.
-        try (Descriptor entry = file.entry(name);
-                Descriptor replaced = target.entryIfAny(newName);
+        try (OpenDescriptor entry = file.entry(name);
+                OpenDescriptor replaced = target.entryIfAny(newName);
                 Arena arena = Arena.ofConfined()) {
             Stat moved = statOfOwn(entry, name);
             if (replaced != null) {
@@ -341,12 +342,14 @@ final class DirectoryNode implements Node {
             try {
                 Errno.check(SystemCall.RENAMEAT.call(
                         file.number(),
-                        Descriptor.string(arena, name.toBytes()),
+                        OpenDescriptor.string(arena, name.toBytes()),
                         target.file.number(),
-                        Descriptor.string(arena, newName.toBytes()),
+                        OpenDescriptor.string(arena, newName.toBytes()),
                         0));
-                tree.places.put(
-                        moved.inode(), moved.type() == FileType.DIRECTORY, new Places.Place(target.inode, newName));
+                tree.pathCache.put(
+                        moved.inode(),
+                        moved.type() == FileType.DIRECTORY,
+                        new InodePathCache.Location(target.inode, newName));
                 if (moved.type() == FileType.DIRECTORY) {
                     tree.directoryMoves.incrementAndGet();
                 }
@@ -359,7 +362,7 @@ final class DirectoryNode implements Node {
         }
     }
 
-    private @Nullable Descriptor entryIfAny(FileName name) throws NfsException {
+    private @Nullable OpenDescriptor entryIfAny(FileName name) throws NfsException {
         try {
             return file.entry(name);
         } catch (NfsException e) {

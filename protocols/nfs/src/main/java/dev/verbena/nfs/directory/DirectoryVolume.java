@@ -32,10 +32,10 @@ public final class DirectoryVolume implements LocalVolume {
     private static final int STATFS_BYTES = 128;
     private static final int FSID_WORD = 7;
 
-    final Tree tree;
-    final Ownership ownership;
+    final ExportedTree tree;
+    final OwnershipEmulation ownership;
 
-    private final Search search;
+    private final InodeSearch search;
     private final Path directory;
     private final Generations generations;
     private final int tag;
@@ -45,10 +45,10 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     DirectoryVolume(Path directory, long hintBytes) throws IOException {
-        this(directory, hintBytes, Identity.Source::bestFor);
+        this(directory, hintBytes, HandleFields.Source::bestFor);
     }
 
-    DirectoryVolume(Path directory, long hintBytes, BiFunction<Descriptor, Stat, Identity.Source> choice)
+    DirectoryVolume(Path directory, long hintBytes, BiFunction<OpenDescriptor, Stat, HandleFields.Source> choice)
             throws IOException {
         String obstacle = SystemCall.obstacle();
         if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
@@ -56,24 +56,24 @@ public final class DirectoryVolume implements LocalVolume {
         }
         this.directory = directory;
         VolumeState state = VolumeState.usual();
-        ownership = new Ownership((int) SystemCall.GETEUID.call(0), state);
-        Descriptor root = openRoot(directory);
+        ownership = new OwnershipEmulation((int) SystemCall.GETEUID.call(0), state);
+        OpenDescriptor root = openRoot(directory);
         try {
             Stat stat = new Stat(root);
             generations = new Generations(choice.apply(root, stat));
-            tree = new Tree(root, stat, hintBytes);
+            tree = new ExportedTree(root, stat, hintBytes);
             tag = tagOf(generations.source, root, stat) ^ saltOf(state, stat);
         } catch (IOException e) {
             root.close();
             throw e;
         }
-        search = new Search(tree);
+        search = new InodeSearch(tree);
     }
 
-    private static Descriptor openRoot(Path directory) throws IOException {
+    private static OpenDescriptor openRoot(Path directory) throws IOException {
 
         try {
-            return Descriptor.ofRoot(SystemCall.bytesOf(directory));
+            return OpenDescriptor.ofRoot(SystemCall.bytesOf(directory));
         } catch (NfsException e) {
             throw new NfsException(e.status(), "cannot serve " + directory);
         } catch (RdmaException e) {
@@ -99,7 +99,7 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     /** Tells this export's handles from those of another directory. Device numbers would change at a reboot. */
-    private static int tagOf(Identity.Source source, Descriptor root, Stat stat) {
+    private static int tagOf(HandleFields.Source source, OpenDescriptor root, Stat stat) {
         return Long.hashCode(stat.inode() ^ source.generationOf(root, stat).orElse(0));
     }
 
@@ -123,7 +123,7 @@ public final class DirectoryVolume implements LocalVolume {
                 "export-" + UUID.nameUUIDFromBytes(place),
                 id,
                 "clients must mount afresh if this file system is replaced");
-        return Arrays.equals(first, id) ? 0 : Long.hashCode(Identity.Source.hash(id));
+        return Arrays.equals(first, id) ? 0 : Long.hashCode(HandleFields.Source.hash(id));
     }
 
     @Override
@@ -136,17 +136,18 @@ public final class DirectoryVolume implements LocalVolume {
         if (MountPoint.isNamedBy(handle)) {
             return MountPoint.open(this, handle);
         }
-        Identity wanted = Identity.decode(handle);
-        Identity.Source source = generations.source;
+        HandleFields wanted = HandleFields.decode(handle);
+        HandleFields.Source source = generations.source;
         // A client must not pick a generation that is easy to guess.
         // But an upgrade of the kernel can give overlayfs a better one.
-        boolean superseded = wanted.source() == Identity.Source.BIRTH_TIME && source == Identity.Source.KERNEL_ID;
+        boolean superseded =
+                wanted.source() == HandleFields.Source.BIRTH_TIME && source == HandleFields.Source.KERNEL_ID;
         if (superseded
                 ? wanted.export() != tagOf(wanted.source(), tree.root, new Stat(tree.root))
                 : wanted.source() != source || wanted.export() != tag) {
             throw new NfsException(NfsStatus.STALE);
         }
-        Tree.Found found = locate(wanted.inode());
+        ExportedTree.Found found = locate(wanted.inode());
         if (found.stat().links() == 0
                 || wanted.source().generationOf(found.file(), found.stat()).orElse(0) != wanted.generation()) {
             found.file().close();
@@ -156,49 +157,49 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     /** Takes the descriptor over. */
-    DirectoryNode node(Tree.Found found) throws NfsException {
+    DirectoryNode node(ExportedTree.Found found) throws NfsException {
         try {
             long generation = generations.issue(found.file(), found.stat());
             return new DirectoryNode(
                     this,
                     found,
-                    new Identity(generations.source, tag, found.stat().inode(), generation).encode());
+                    new HandleFields(generations.source, tag, found.stat().inode(), generation).encode());
         } catch (NfsException e) {
             found.file().close();
             throw e;
         }
     }
 
-    Tree.Found locate(long inode) throws IOException {
-        Places.Place last = null;
+    ExportedTree.Found locate(long inode) throws IOException {
+        InodePathCache.Location last = null;
         for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-            Tree.Found found = tree.follow(inode);
+            ExportedTree.Found found = tree.follow(inode);
             if (found != null) {
                 return found;
             }
-            Places.Place former;
+            InodePathCache.Location former;
             long stamp = tree.renames.readLock();
             try {
-                former = tree.places.get(inode);
+                former = tree.pathCache.get(inode);
                 found = tree.follow(inode);
                 if (found != null) {
                     return found;
                 }
                 if (former != null) {
-                    tree.places.forget(inode, former);
+                    tree.pathCache.forget(inode, former);
                 }
             } finally {
                 tree.renames.unlockRead(stamp);
             }
             last = former != null ? former : last;
-            if (!tree.places.isGone(inode) && (attempt >= ATTEMPTS / 2 || !search.lookNearby(inode, last))) {
+            if (!tree.pathCache.isGone(inode) && (attempt >= ATTEMPTS / 2 || !search.lookNearby(inode, last))) {
                 search.walkFor(inode);
                 // A file that is renamed during a walk can slip past it.
-                if (tree.places.isGone(inode)) {
+                if (tree.pathCache.isGone(inode)) {
                     search.lookNearby(inode, last);
                 }
             }
-            if (tree.places.isGone(inode)) {
+            if (tree.pathCache.isGone(inode)) {
                 throw new NfsException(NfsStatus.STALE);
             }
         }
@@ -221,11 +222,12 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     private List<FileName> namesOf(FileHandle file) throws NfsException {
-        List<Places.Place> path = tree.places.pathTo(Identity.decode(file).inode());
+        List<InodePathCache.Location> path =
+                tree.pathCache.pathTo(HandleFields.decode(file).inode());
         if (path == null) {
             throw new NfsException(NfsStatus.TRY_LATER);
         }
-        return path.stream().map(Places.Place::name).toList();
+        return path.stream().map(InodePathCache.Location::name).toList();
     }
 
     @Override

@@ -16,18 +16,18 @@ import org.jspecify.annotations.Nullable;
  */
 final class FileData implements AutoCloseable {
     private final DirectoryVolume volume;
-    private final Descriptor file;
+    private final OpenDescriptor file;
     private final FileType type;
-    private @Nullable Descriptor writer;
+    private @Nullable OpenDescriptor writer;
 
-    FileData(DirectoryVolume volume, Descriptor file, FileType type) {
+    FileData(DirectoryVolume volume, OpenDescriptor file, FileType type) {
         this.volume = volume;
         this.file = file;
         this.type = type;
     }
 
     /** Opens the contents if the file has this type. Opening a device or a pipe would have effects of its own. */
-    Descriptor open(FileType needed, int access) throws NfsException {
+    OpenDescriptor open(FileType needed, int access) throws NfsException {
         if (type != needed) {
             throw new NfsException(
                     needed == FileType.DIRECTORY
@@ -49,14 +49,14 @@ final class FileData implements AutoCloseable {
                 return count;
             }
         }
-        try (Descriptor reader = open(FileType.REGULAR, Descriptor.READ_ONLY)) {
+        try (OpenDescriptor reader = open(FileType.REGULAR, OpenDescriptor.READ_ONLY)) {
             return transfer(SystemCall.PREAD64, reader, offset, target);
         }
     }
 
     void write(long offset, MemorySegment source) throws NfsException {
         if (writer == null) {
-            writer = open(FileType.REGULAR, Descriptor.WRITE_ONLY);
+            writer = open(FileType.REGULAR, OpenDescriptor.WRITE_ONLY);
         }
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment data = source.isNative()
@@ -68,7 +68,7 @@ final class FileData implements AutoCloseable {
         }
     }
 
-    private static long transfer(SystemCall call, Descriptor open, long offset, MemorySegment data)
+    private static long transfer(SystemCall call, OpenDescriptor open, long offset, MemorySegment data)
             throws NfsException {
         long done = 0;
         for (long count = 1; count > 0 && done < data.byteSize(); done += count) {
@@ -82,7 +82,7 @@ final class FileData implements AutoCloseable {
         if (writer != null) {
             sync(SystemCall.FSYNC, writer);
         } else if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
-            try (Descriptor reader = open(type, Descriptor.READ_ONLY)) {
+            try (OpenDescriptor reader = open(type, OpenDescriptor.READ_ONLY)) {
                 sync(SystemCall.FSYNC, reader);
             } catch (NfsException e) {
                 if (e.status() != NfsStatus.ACCESS_DENIED) {
@@ -96,14 +96,14 @@ final class FileData implements AutoCloseable {
     /** A directory that the server may write to but not read can only be synced with its whole file system. */
     private void syncUnreadable() throws NfsException {
         boolean regular = type == FileType.REGULAR;
-        try (Descriptor open =
-                regular ? open(type, Descriptor.WRITE_ONLY) : volume.tree.root.reopen(Descriptor.READ_ONLY)) {
+        try (OpenDescriptor open =
+                regular ? open(type, OpenDescriptor.WRITE_ONLY) : volume.tree.root.reopen(OpenDescriptor.READ_ONLY)) {
             sync(regular ? SystemCall.FSYNC : SystemCall.SYNCFS, open);
         }
     }
 
     /** Any error of a sync may mean lost data, so none may pass for a refusal or for "try again". */
-    private static void sync(SystemCall call, Descriptor open) throws NfsException {
+    private static void sync(SystemCall call, OpenDescriptor open) throws NfsException {
         int error = (int) -call.call(open.number());
         if (error > 0) {
             NfsStatus status = Errno.statusOf(error);

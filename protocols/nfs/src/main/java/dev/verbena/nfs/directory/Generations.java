@@ -48,16 +48,16 @@ final class Generations {
     private static final Executor AFTER_A_TICK =
             CompletableFuture.delayedExecutor(TICK.toNanos(), TimeUnit.NANOSECONDS, Runnable::run);
 
-    final Identity.Source source;
+    final HandleFields.Source source;
 
     private final Set<Long> newborn = ConcurrentHashMap.newKeySet();
 
-    Generations(Identity.Source source) {
+    Generations(HandleFields.Source source) {
         this.source = source;
     }
 
     /** Returns whether the source tells apart the files of the file system that this directory is on. */
-    boolean areDistinct(Descriptor root, Stat stat, int fileSystem) {
+    boolean areDistinct(OpenDescriptor root, Stat stat, int fileSystem) {
         return switch (source) {
             case KERNEL_HANDLE, KERNEL_ID ->
                 WITH_GENERATIONS.contains(fileSystem)
@@ -71,26 +71,26 @@ final class Generations {
      * Returns whether a new file system can give this directory and its files the same handles. Btrfs counts its
      * generations from 1, and mkfs.ext4 gives 0 to what it makes. The ID of both follows from their UUID, and so is stable.
      */
-    boolean repeatOnANewFileSystem(Descriptor root, int fileSystem) {
-        return source == Identity.Source.KERNEL_HANDLE
+    boolean repeatOnANewFileSystem(OpenDescriptor root, int fileSystem) {
+        return source == HandleFields.Source.KERNEL_HANDLE
                 && (fileSystem == BTRFS || (fileSystem == EXT4 && source.endsInZeroGeneration(root)));
     }
 
     /** Returns the generation for a handle that is about to be given out. */
-    long issue(Descriptor file, Stat stat) throws NfsException {
-        if (source == Identity.Source.BIRTH_TIME) {
+    long issue(OpenDescriptor file, Stat stat) throws NfsException {
+        if (source == HandleFields.Source.BIRTH_TIME) {
             keepIfNewborn(file, stat);
         }
         return source.generationOf(file, stat).orElse(0);
     }
 
     /** Two files of one tick have the same birth time. An open descriptor keeps the inode from a second one until then. */
-    private void keepIfNewborn(Descriptor file, Stat stat) throws NfsException {
+    private void keepIfNewborn(OpenDescriptor file, Stat stat) throws NfsException {
         boolean isNew = stat.born()
                 .filter(born -> Duration.between(born, Instant.now()).abs().compareTo(TICK) < 0)
                 .isPresent();
         if (isNew) {
-            Descriptor kept = file.duplicate();
+            OpenDescriptor kept = file.duplicate();
             if (!newborn.add(stat.inode())) {
                 kept.close();
                 return;

@@ -25,7 +25,7 @@ import java.util.List;
  */
 final class MountPoint implements Node {
     private static final byte FORMAT = 2;
-    private static final int HANDLE_BYTES = Identity.BYTES + Long.BYTES;
+    private static final int HANDLE_BYTES = HandleFields.BYTES + Long.BYTES;
     private static final int READ_AND_SEARCH = 0555;
 
     /** Sets its file ID apart from the inode numbers of the export. */
@@ -45,7 +45,7 @@ final class MountPoint implements Node {
         this.mounted = mounted;
         handle = FileHandle.fromBytes(ByteBuffer.allocate(HANDLE_BYTES)
                 .put(directory.toBytes())
-                .putLong(Identity.Source.hash(name.toBytes()))
+                .putLong(HandleFields.Source.hash(name.toBytes()))
                 .put(0, FORMAT)
                 .array());
     }
@@ -57,13 +57,13 @@ final class MountPoint implements Node {
 
     /** Finds the entry by listing its directory. The handle is stale while nothing is mounted there. */
     static Node open(DirectoryVolume volume, FileHandle handle) throws IOException {
-        ByteBuffer bytes = ByteBuffer.wrap(handle.toBytes()).put(0, Identity.FORMAT);
-        byte[] directoryHandle = new byte[Identity.BYTES];
+        ByteBuffer bytes = ByteBuffer.wrap(handle.toBytes()).put(0, HandleFields.FORMAT);
+        byte[] directoryHandle = new byte[HandleFields.BYTES];
         long nameHash = bytes.get(directoryHandle).getLong();
         List<FileName> found = new ArrayList<>(1);
         try (Node directory = volume.open(FileHandle.fromBytes(directoryHandle))) {
             directory.list(0, (name, _, _) -> {
-                if (Identity.Source.hash(name.toBytes()) == nameHash) {
+                if (HandleFields.Source.hash(name.toBytes()) == nameHash) {
                     found.add(name);
                 }
                 return found.isEmpty();
@@ -74,7 +74,7 @@ final class MountPoint implements Node {
                 }
             }
         } catch (NfsException e) {
-            if (!Tree.isMissing(e)) {
+            if (!ExportedTree.isMissing(e)) {
                 throw e;
             }
         }
@@ -93,7 +93,7 @@ final class MountPoint implements Node {
     @Override
     public FileAttributes attributes() {
         boolean isDirectory = mounted.type() == FileType.DIRECTORY;
-        return mounted.toAttributes(Identity.Source.hash(handle.toBytes()) >>> 2 | FILE_ID_FLAG)
+        return mounted.toAttributes(HandleFields.Source.hash(handle.toBytes()) >>> 2 | FILE_ID_FLAG)
                 .mode(isDirectory ? mounted.mode() & READ_AND_SEARCH : 0)
                 .links(isDirectory ? 2 : 1)
                 .build();

@@ -13,7 +13,7 @@ import java.nio.ByteOrder;
 import java.time.Instant;
 import java.util.Optional;
 
-/** What statx says of a file. */
+/** The result of statx(2). */
 final class Stat {
     private static final int BYTES = 256;
     private static final int BASIC_AND_BIRTH = 0xFFF;
@@ -25,7 +25,7 @@ final class Stat {
 
     private final ByteBuffer fields;
 
-    Stat(Descriptor file) throws NfsException {
+    Stat(OpenDescriptor file) throws NfsException {
         this(file, 0, BASIC_AND_BIRTH);
     }
 
@@ -33,7 +33,7 @@ final class Stat {
      * Examines an entry that may be a mount point. A FUSE mount refuses all but its own user, and fails once its daemon has
      * gone. It then counts as a directory of root's.
      */
-    static Stat ofEntry(Descriptor entry) throws NfsException {
+    static Stat ofEntry(OpenDescriptor entry) throws NfsException {
         try {
             return new Stat(entry);
         } catch (NfsException e) {
@@ -48,14 +48,14 @@ final class Stat {
         }
     }
 
-    private Stat(Descriptor file, int flags, int wanted) throws NfsException {
+    private Stat(OpenDescriptor file, int flags, int wanted) throws NfsException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(BYTES + 1, Long.BYTES);
             // The byte behind the structure is the empty path.
             Errno.check(SystemCall.STATX.call(
                     file.number(),
                     buffer.address() + BYTES,
-                    Descriptor.AT_EMPTY_PATH | flags,
+                    OpenDescriptor.AT_EMPTY_PATH | flags,
                     wanted,
                     buffer.address()));
             fields = ByteBuffer.wrap(buffer.toArray(JAVA_BYTE)).order(ByteOrder.nativeOrder());

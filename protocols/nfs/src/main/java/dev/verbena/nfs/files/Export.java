@@ -49,11 +49,11 @@ public final class Export implements AutoCloseable {
 
     public final Volume volume;
     public final Counters counters;
-    public final Versions versions = new Versions();
-    public final Contents contents = new Contents(this);
-    public final Directories directories = new Directories(this);
+    public final ChangeAttributes versions = new ChangeAttributes();
+    public final FileAccess contents = new FileAccess(this);
+    public final DirectoryAccess directories = new DirectoryAccess(this);
 
-    public final Acls acls;
+    public final AclAccess acls;
     public final OpenFiles openFiles;
 
     final UnstableWrites unstable;
@@ -71,7 +71,7 @@ public final class Export implements AutoCloseable {
             FileLimits limits,
             Counters counters,
             LongSupplier clock) {
-        acls = new Acls(this, clock);
+        acls = new AclAccess(this, clock);
         openFiles = new OpenFiles(limits.opened(), this::onUnlinked);
         unstable = new UnstableWrites(this, limits.uncommitted(), clock);
         this.volume = volume;

@@ -24,10 +24,10 @@ final class LocalUsers {
     private static final int REMEMBERED = 16_384;
 
     private final LocalVolume volume;
-    private final Directories directories;
+    private final DirectoryAccess directories;
     private final SequencedSet<Reached> reached = new LinkedHashSet<>();
 
-    LocalUsers(LocalVolume volume, Directories directories) {
+    LocalUsers(LocalVolume volume, DirectoryAccess directories) {
         this.volume = volume;
         this.directories = directories;
     }

@@ -40,7 +40,7 @@ public final class Permissions {
         int mode = file.mode();
         PosixAcl acl = owns(caller, file) || (mode & GROUP_BITS) == 0
                 ? null
-                : Acls.read(node, AclType.ACCESS).orElse(null);
+                : AclAccess.read(node, AclType.ACCESS).orElse(null);
         LocalUser user = caller.localUser();
         if (user != null) {
             return wanted -> user.permits(file.uid(), file.gid(), mode, acl, wanted);

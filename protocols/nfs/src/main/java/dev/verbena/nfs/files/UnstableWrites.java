@@ -15,14 +15,14 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files that have been written to and not yet committed. One node takes all those writes to a file and is then
- * flushed, because only a descriptor that was open when a write-back failed is sure to hear of it.
+ * The files that have been written to and not yet committed. One node takes all those writes to a file and is then flushed, because
+ * only a descriptor that was open when a write-back failed is sure to hear of it.
  *
- * <p>A file that is idle, or the oldest once there are too many, is flushed without a COMMIT. If that fails the write
- * verifier changes, and the clients write again.
+ * <p>A file that is idle, or the oldest once there are too many, is flushed without a COMMIT. If that fails the write verifier
+ * changes, and the clients write again.
  *
- * <p>Thread-safe. A flush takes the node away from its file, so further writes go on through a new one and do not wait.
- * The flushes of one file take turns, so that none succeeds before an earlier failure has changed the verifier.
+ * <p>Thread-safe. A flush takes the node away from its file, so further writes go on through a new one and do not wait. The flushes
+ * of one file run one at a time, so that none succeeds before an earlier failure has changed the verifier.
  */
 final class UnstableWrites {
     /** Linux has written the data back after 35 s, so a flush at this age costs little. */

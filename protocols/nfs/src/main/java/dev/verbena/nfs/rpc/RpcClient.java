@@ -19,63 +19,67 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/** Calls one program. When its connection breaks or falls silent, it makes another and sends the calls again. Thread-safe. */
+/**
+ * Calls one program. When its connection breaks or falls silent, it makes another and sends the calls again.
+ *
+ * <p>Thread-safe. Callers add to the {@link PendingRequests}. The client's own thread connects, runs the transport and reconnects.
+ */
 public final class RpcClient implements AutoCloseable {
     private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
 
     private final String server;
-    private final Line.Dialler dialler;
+    private final RpcClientTransport.Connector connector;
     private final Settings settings;
-    private final Requests requests;
+    private final PendingRequests requests;
     private final byte[] credentials;
     private final AtomicInteger xids = new AtomicInteger(new SecureRandom().nextInt());
     private final Thread thread;
-    private volatile @Nullable Line line;
+    private volatile @Nullable RpcClientTransport transport;
     private volatile boolean closed;
 
     /** A server that has never answered is not waited for. */
     private volatile boolean hasAnswered;
 
-    public RpcClient(String server, Line.Dialler dialler, Settings settings) {
+    public RpcClient(String server, RpcClientTransport.Connector connector, Settings settings) {
         this.server = server;
-        this.dialler = dialler;
+        this.connector = connector;
         this.settings = settings;
-        requests = new Requests(settings.patience(), Verbena::nanoTime);
+        requests = new PendingRequests(settings.patience(), Verbena::nanoTime);
         Credentials caller = settings.credentials();
         credentials = caller == null ? new byte[0] : caller.encode();
         thread = Threads.start("verbena-rpc-client", this::run);
     }
 
-    public Request request(int procedure) {
-        return request(settings.program(), settings.version(), procedure, Request.USUAL_HEAD);
+    public RpcRequest request(int procedure) {
+        return request(settings.program(), settings.version(), procedure, RpcRequest.USUAL_HEAD);
     }
 
     /** Returns a call of another program or version on the same port. */
-    public Request request(int program, int version, int procedure, int headBytes) {
-        return new Request(xids.incrementAndGet(), program, version, procedure, credentials, headBytes);
+    public RpcRequest request(int program, int version, int procedure, int headBytes) {
+        return new RpcRequest(xids.incrementAndGet(), program, version, procedure, credentials, headBytes);
     }
 
     /** Sends a call without waiting. */
-    public void start(Request request) {
+    public void start(RpcRequest request) {
         requests.add(request);
-        Line current = line;
+        RpcClientTransport current = transport;
         if (current != null) {
             current.wakeUp();
         }
     }
 
     /** Fails a call that was started, unless it has been sent. */
-    public void withdraw(Request request) {
+    public void withdraw(RpcRequest request) {
         if (requests.withdraw(request)) {
             request.reply.completeExceptionally(new IOException("the call was withdrawn"));
         }
     }
 
     /** Waits for a call that was started, which ends within the patience. */
-    public Reply await(Request request) throws IOException {
+    public RpcReply await(RpcRequest request) throws IOException {
         try {
-            Reply reply = request.reply.get();
+            RpcReply reply = request.reply.get();
             hasAnswered = true;
             return reply;
         } catch (InterruptedException e) {
@@ -88,7 +92,7 @@ public final class RpcClient implements AutoCloseable {
         }
     }
 
-    public XdrReader call(Request request) throws IOException {
+    public XdrReader call(RpcRequest request) throws IOException {
         start(request);
         return await(request).results();
     }
@@ -99,7 +103,7 @@ public final class RpcClient implements AutoCloseable {
             for (Duration pause = FIRST_PAUSE; !closed; ) {
                 requests.awaitAny();
                 long began = Verbena.nanoTime();
-                IOException failure = runLine();
+                IOException failure = runTransport();
                 if (closed) {
                     break;
                 }
@@ -109,7 +113,7 @@ public final class RpcClient implements AutoCloseable {
                 Thread.sleep(pause);
             }
         } catch (InterruptedException closing) {
-            // This is how it ends.
+            // The normal way for this thread to stop.
         } catch (RuntimeException | Error e) {
             end = Failures.withMessage(
                     "the client of " + server + " failed: "
@@ -121,22 +125,22 @@ public final class RpcClient implements AutoCloseable {
         }
     }
 
-    private IOException runLine() {
-        try (Line opened = dialler.dial()) {
-            line = opened;
+    private IOException runTransport() {
+        try (RpcClientTransport opened = connector.dial()) {
+            transport = opened;
             requests.onConnected();
             opened.run(requests);
             return new EOFException("the server closed the connection");
         } catch (IOException e) {
             // TCP has no way to say why a server refuses a connection.
             boolean turnedAway =
-                    !hasAnswered && line != null && (e instanceof EOFException || e instanceof SocketException);
+                    !hasAnswered && transport != null && (e instanceof EOFException || e instanceof SocketException);
             return turnedAway
                     ? new IOException(
                             e.getMessage() + "; it may be full, not admit this host, or have that port for RDMA", e)
                     : e;
         } finally {
-            line = null;
+            transport = null;
         }
     }
 

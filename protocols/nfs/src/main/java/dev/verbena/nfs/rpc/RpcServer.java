@@ -24,7 +24,11 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** What the transports share: who is admitted, the buffers, and the threads that run calls. Thread-safe. */
+/**
+ * What the transports share: who is admitted, the buffers, and the threads that run calls.
+ *
+ * <p>Thread-safe. The listeners' threads admit connections and submit calls. A worker runs each call, and then its reply callback.
+ */
 public final class RpcServer implements AutoCloseable {
     /** Ends each message about a local user who is held back. */
     public static final String TRUST_ALL = "; to trust every local user, allow 127.0.0.1";
@@ -42,23 +46,23 @@ public final class RpcServer implements AutoCloseable {
     /** A full server closes a connection that has been idle for this long, to admit another. Linux closes its own after five minutes. */
     private static final Duration IDLE_LIMIT_WHEN_FULL = Duration.ofMinutes(6);
 
-    public final Turns turns = new Turns();
+    public final CallQuota quota = new CallQuota();
     public final AllowList allowed;
     public final Counters counters;
     public final BufferPool callBuffers;
 
     private final BufferPool replyBuffers;
-    private final Dispatcher dispatcher;
+    private final RpcDispatcher dispatcher;
     private final boolean servesLocalUsers;
     private final int maxConnections;
-    private final Set<Peer> peers = ConcurrentHashMap.newKeySet();
+    private final Set<RpcServerTransport> peers = ConcurrentHashMap.newKeySet();
     private final Workers workers = new Workers("verbena-nfs-worker", WORKERS);
     private final List<Runnable> onCallBufferFree = new CopyOnWriteArrayList<>();
 
     /** @param servesLocalUsers whether the programs can keep another user of this machine to what that user could open */
     public RpcServer(
             ProtectionDomain domain,
-            Dispatcher dispatcher,
+            RpcDispatcher dispatcher,
             AllowList allowed,
             boolean servesLocalUsers,
             int maxConnections,
@@ -84,11 +88,11 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /** Takes a new connection on, or logs and returns why not. */
-    public @Nullable String admit(Peer peer, Admission admission) {
+    public @Nullable String admit(RpcServerTransport peer, Admission admission) {
         return admit(peer, admission, Verbena.nanoTime());
     }
 
-    synchronized @Nullable String admit(Peer peer, Admission admission, long now) {
+    synchronized @Nullable String admit(RpcServerTransport peer, Admission admission, long now) {
         String refusal = switch (admission) {
             case Admission.Trusted _ -> null;
             case Admission.Refused _ -> "this host is not allowed";
@@ -115,8 +119,8 @@ public final class RpcServer implements AutoCloseable {
 
     /** Returns whether that has made room. An NFS client connects again at its next call, and keeps its opens and locks. */
     private boolean closeLongestIdle(long now) {
-        Optional<Peer> idle = peers.stream()
-                .filter(peer -> peer.silence(now).compareTo(IDLE_LIMIT_WHEN_FULL) > 0 && turns.isIdle(peer))
+        Optional<RpcServerTransport> idle = peers.stream()
+                .filter(peer -> peer.silence(now).compareTo(IDLE_LIMIT_WHEN_FULL) > 0 && quota.isIdle(peer))
                 .max(Comparator.comparing(peer -> peer.silence(now)));
         idle.ifPresent(peer -> {
             Log.info("closed " + peer + ", which is idle, to admit another");
@@ -126,13 +130,13 @@ public final class RpcServer implements AutoCloseable {
         return idle.isPresent();
     }
 
-    public void refuse(Peer peer, String why) {
+    public void refuse(RpcServerTransport peer, String why) {
         counters.increment("connections_refused");
         Log.info("refused " + peer + ": " + why);
     }
 
     /** Ends a connection for the peer's fault. */
-    public void expel(Peer peer, String why) {
+    public void expel(RpcServerTransport peer, String why) {
         if (!peer.isDropped()) {
             counters.increment("connections_dropped");
             Log.info("dropped " + peer + ": " + why);
@@ -140,9 +144,9 @@ public final class RpcServer implements AutoCloseable {
         }
     }
 
-    public void onClosed(Peer peer) {
+    public void onClosed(RpcServerTransport peer) {
         peers.remove(peer);
-        turns.endAll(peer);
+        quota.endAll(peer);
     }
 
     public int connections() {
@@ -159,9 +163,9 @@ public final class RpcServer implements AutoCloseable {
      * @param copyUpTo the longest reply to copy to the heap, unless it has items to place
      * @param onReply takes the reply over, or null if there is none
      */
-    public void submit(Peer peer, Message call, int copyUpTo, Consumer<@Nullable Message> onReply) {
+    public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
         workers.execute(() -> {
-            Message reply = null;
+            RpcMessage reply = null;
             try {
                 // The client has sent it again elsewhere, and may have gone on to later calls.
                 reply = peer.isDropped() ? null : run(peer, call, copyUpTo);
@@ -177,7 +181,7 @@ public final class RpcServer implements AutoCloseable {
         });
     }
 
-    private @Nullable Message run(Peer peer, Message call, int copyUpTo) throws IOException {
+    private @Nullable RpcMessage run(RpcServerTransport peer, RpcMessage call, int copyUpTo) throws IOException {
         Region buffer = replyBuffers.take();
         boolean kept = false;
         try {
@@ -187,8 +191,8 @@ public final class RpcServer implements AutoCloseable {
             }
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();
             return kept
-                    ? Message.in(replyBuffers, buffer, out.position(), out.placeable())
-                    : Message.copyOf(out.written());
+                    ? RpcMessage.in(replyBuffers, buffer, out.position(), out.placeable())
+                    : RpcMessage.copyOf(out.written());
         } finally {
             if (!kept) {
                 replyBuffers.give(buffer);
@@ -201,7 +205,7 @@ public final class RpcServer implements AutoCloseable {
         Duration stallLimit = callBuffers.isWaitedFor() || replyBuffers.isWaitedFor()
                 ? STALL_LIMIT_WHEN_SHORT
                 : Timeouts.SILENCE_LIMIT;
-        for (Peer peer : peers) {
+        for (RpcServerTransport peer : peers) {
             if (peer.isWaitedFor() && peer.silence(now).compareTo(stallLimit) > 0) {
                 expel(peer, "it has stalled for " + stallLimit.toSeconds() + " s");
             } else if (!peer.isWaitedFor() && peer.beginProbe(now, PROBE_INTERVAL)) {

@@ -6,7 +6,7 @@ import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The locks of one kind that all owners hold on a file: an interval tree, balanced as a treap. Each call takes logarithmic time. Guarded by its {@link Clients}.
+ * The locks of one kind that all owners hold on a file: an interval tree, balanced as a treap. Each call takes logarithmic time. Guarded by its {@link ClientTable}.
  *
  * <p>Each node knows the last byte that is locked in its subtree, and whether one owner has all of that subtree. So a search skips
  * both what ends too early and the asking owner's own locks.
@@ -14,21 +14,21 @@ import org.jspecify.annotations.Nullable;
 final class LockTree {
     private @Nullable Node root;
 
-    void add(Range range, Holding.LockSet set) {
+    void add(LockRange range, StateEntry.LockState set) {
         root = add(root, new Node(range, set));
     }
 
-    void remove(Range range, Holding.LockSet set) {
+    void remove(LockRange range, StateEntry.LockState set) {
         root = remove(requireNonNull(root), range, set);
     }
 
     /** Returns the lowest lock that overlaps a range and is another owner's. One that has no locks yet asks as null. */
-    Locks.@Nullable Conflict firstOverlap(Range wanted, @Nullable LockOwner asker) {
+    LockManager.@Nullable Conflict firstOverlap(LockRange wanted, @Nullable LockOwner asker) {
         Node found = find(root, wanted, asker);
-        return found == null ? null : new Locks.Conflict(found.range, found.set.client.id, found.set.owner);
+        return found == null ? null : new LockManager.Conflict(found.range, found.set.client.id, found.set.owner);
     }
 
-    private static @Nullable Node find(@Nullable Node node, Range wanted, @Nullable LockOwner asker) {
+    private static @Nullable Node find(@Nullable Node node, LockRange wanted, @Nullable LockOwner asker) {
         if (node == null
                 || Long.compareUnsigned(node.highestByte, wanted.first()) < 0
                 || (node.hasOneOwner && node.set.lockOwner.equals(asker))) {
@@ -59,7 +59,7 @@ final class LockTree {
                 : node.link(node.left, right);
     }
 
-    private static @Nullable Node remove(Node node, Range range, Holding.LockSet set) {
+    private static @Nullable Node remove(Node node, LockRange range, StateEntry.LockState set) {
         int order = compare(range, set, node);
         if (order == 0) {
             return merge(node.left, node.right);
@@ -79,15 +79,15 @@ final class LockTree {
     }
 
     /** The locks of one set never overlap, so no two locks compare as equal. */
-    private static int compare(Range range, Holding.LockSet set, Node node) {
+    private static int compare(LockRange range, StateEntry.LockState set, Node node) {
         int order = Long.compareUnsigned(range.first(), node.range.first());
         order = order != 0 ? order : Long.compare(set.client.id, node.set.client.id);
         return order != 0 ? order : Long.compare(set.id.serial(), node.set.id.serial());
     }
 
     private static final class Node {
-        final Range range;
-        final Holding.LockSet set;
+        final LockRange range;
+        final StateEntry.LockState set;
         final int priority = ThreadLocalRandom.current().nextInt();
         long highestByte;
         boolean hasOneOwner = true;
@@ -98,7 +98,7 @@ final class LockTree {
         @Nullable
         Node right;
 
-        Node(Range range, Holding.LockSet set) {
+        Node(LockRange range, StateEntry.LockState set) {
             this.range = range;
             this.set = set;
             highestByte = range.last();

@@ -5,7 +5,7 @@ import java.util.Collection;
 import java.util.NavigableMap;
 import org.jspecify.annotations.Nullable;
 
-/** What all the opens of one file add up to, so that no call has to visit each. Guarded by its {@link Clients}. */
+/** What all the opens of one file add up to, so that no call has to visit each. Guarded by its {@link ClientTable}. */
 final class OpenFile {
     final FileHandle handle;
 
@@ -26,7 +26,7 @@ final class OpenFile {
         this.number = number;
     }
 
-    Key keyOf(Owner owner) {
+    Key keyOf(OpaqueOwner owner) {
         return new Key(number, owner.name());
     }
 
@@ -35,38 +35,38 @@ final class OpenFile {
         return map.subMap(new Key(number, ""), new Key(number + 1, "")).values();
     }
 
-    void onShareChanged(Share before, Share after) {
-        readers += change(before.access(), after.access(), Share.READ);
-        writers += change(before.access(), after.access(), Share.WRITE);
-        readDeniers += change(before.deny(), after.deny(), Share.READ);
-        writeDeniers += change(before.deny(), after.deny(), Share.WRITE);
+    void onShareChanged(ShareReservation before, ShareReservation after) {
+        readers += change(before.access(), after.access(), ShareReservation.READ);
+        writers += change(before.access(), after.access(), ShareReservation.WRITE);
+        readDeniers += change(before.deny(), after.deny(), ShareReservation.READ);
+        writeDeniers += change(before.deny(), after.deny(), ShareReservation.WRITE);
     }
 
     private static int change(int before, int after, int bit) {
         return Integer.signum(after & bit) - Integer.signum(before & bit);
     }
 
-    boolean conflictsWith(Share wanted) {
-        return new Share(bits(readers, writers), bits(readDeniers, writeDeniers)).conflictsWith(wanted);
+    boolean conflictsWith(ShareReservation wanted) {
+        return new ShareReservation(bits(readers, writers), bits(readDeniers, writeDeniers)).conflictsWith(wanted);
     }
 
     private static int bits(int reads, int writes) {
-        return (reads > 0 ? Share.READ : 0) | (writes > 0 ? Share.WRITE : 0);
+        return (reads > 0 ? ShareReservation.READ : 0) | (writes > 0 ? ShareReservation.WRITE : 0);
     }
 
     /** Returns whether an open other than one with this share denies reading. */
-    boolean isReadDeniedByOthers(Share own) {
-        return readDeniers > Integer.signum(own.deny() & Share.READ);
+    boolean isReadDeniedByOthers(ShareReservation own) {
+        return readDeniers > Integer.signum(own.deny() & ShareReservation.READ);
     }
 
-    LockTree treeFor(Range range) {
+    LockTree treeFor(LockRange range) {
         return range.exclusive() ? exclusiveLocks : sharedLocks;
     }
 
     /** Returns the lowest lock that keeps an owner from a range, or null. */
-    Locks.@Nullable Conflict conflictWith(Range wanted, @Nullable LockOwner asker) {
-        Locks.Conflict exclusive = exclusiveLocks.firstOverlap(wanted, asker);
-        Locks.Conflict shared = wanted.exclusive() ? sharedLocks.firstOverlap(wanted, asker) : null;
+    LockManager.@Nullable Conflict conflictWith(LockRange wanted, @Nullable LockOwner asker) {
+        LockManager.Conflict exclusive = exclusiveLocks.firstOverlap(wanted, asker);
+        LockManager.Conflict shared = wanted.exclusive() ? sharedLocks.firstOverlap(wanted, asker) : null;
         if (exclusive == null || shared == null) {
             return exclusive == null ? shared : exclusive;
         }

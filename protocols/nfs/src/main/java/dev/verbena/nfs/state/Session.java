@@ -1,33 +1,33 @@
 package dev.verbena.nfs.state;
 
-import dev.verbena.nfs.rpc.Peer;
+import dev.verbena.nfs.rpc.RpcServerTransport;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The slots through which a client's requests run exactly once (2.10.6). Guarded by its {@link Clients}. */
+/** The slots through which a client's requests run exactly once (2.10.6). Guarded by its {@link ClientTable}. */
 public final class Session {
     private static final int MAX_CONNECTIONS = 32;
 
     public final Id id;
-    public final Client client;
-    public final Channel channel;
+    public final ClientRecord client;
+    public final ChannelAttributes channel;
 
     private final @Nullable Slot[] slots;
-    private final List<Peer> connections = new ArrayList<>(1);
+    private final List<RpcServerTransport> connections = new ArrayList<>(1);
 
-    Session(Id id, Client client, Channel channel) {
+    Session(Id id, ClientRecord client, ChannelAttributes channel) {
         this.id = id;
         this.client = client;
         this.channel = channel;
         slots = new Slot[channel.slots()];
     }
 
-    void bind(Peer connection) {
+    void bind(RpcServerTransport connection) {
         if (!isBoundTo(connection)) {
-            connections.removeIf(Peer::isDropped);
+            connections.removeIf(RpcServerTransport::isDropped);
             connections.add(connection);
             if (connections.size() > MAX_CONNECTIONS) {
                 connections.removeFirst();
@@ -35,25 +35,25 @@ public final class Session {
         }
     }
 
-    boolean isBoundTo(Peer connection) {
+    boolean isBoundTo(RpcServerTransport connection) {
         return connections.contains(connection);
     }
 
     /** A refusal leaves the slot as it was (2.10.6.1.2). */
-    Turn begin(Request request) throws Refusal {
-        Status.BADSLOT.when(Integer.compareUnsigned(request.slot, slots.length) >= 0);
+    SlotUse begin(Request request) throws Nfs4Exception {
+        Nfs4Status.BADSLOT.when(Integer.compareUnsigned(request.slot, slots.length) >= 0);
         Slot last = slots[request.slot];
-        Status.DELAY.when(last != null && last.running && last.request.sequence == request.sequence);
+        Nfs4Status.DELAY.when(last != null && last.running && last.request.sequence == request.sequence);
         if (last != null && last.request.sequence == request.sequence) {
-            Status.SEQ_FALSE_RETRY.when(last.request.fingerprint != request.fingerprint);
-            return new Turn(this, request, true, last.result);
+            Nfs4Status.SEQ_FALSE_RETRY.when(last.request.fingerprint != request.fingerprint);
+            return new SlotUse(this, request, true, last.result);
         }
-        Status.SEQ_MISORDERED.when(request.sequence != (last == null ? 1 : last.request.sequence + 1));
+        Nfs4Status.SEQ_MISORDERED.when(request.sequence != (last == null ? 1 : last.request.sequence + 1));
         // Linux gives up on an interrupted call, and goes on to the next number.
-        Status.DELAY.when(last != null && last.running);
+        Nfs4Status.DELAY.when(last != null && last.running);
         slots[request.slot] = new Slot(request, true, null);
         client.runningRequests++;
-        return new Turn(this, request, false, null);
+        return new SlotUse(this, request, false, null);
     }
 
     void end(Request request, @Nullable Result result) {
@@ -73,21 +73,21 @@ public final class Session {
     }
 
     /**
-     * What tells one request from another.
+     * What tells a retry from a new request.
      *
      * @param fingerprint of its caller and its first operations
      */
     public record Request(int slot, int sequence, long fingerprint) {}
 
     /** The results that follow those of SEQUENCE. */
-    public record Result(Status status, int operations, XdrWriter.Excerpt bytes) {}
+    public record Result(Nfs4Status status, int operations, XdrWriter.Excerpt bytes) {}
 
     /**
      * A request that a slot has taken.
      *
      * @param cached the result of the first run, if this is a replay and that was kept
      */
-    public record Turn(
+    public record SlotUse(
             Session session,
             Request request,
             boolean isReplay,

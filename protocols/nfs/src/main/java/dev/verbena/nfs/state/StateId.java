@@ -8,7 +8,7 @@ import dev.verbena.nfs.xdr.XdrWriter;
  *
  * @param client with {@code serial}, the RFC's "other"
  */
-public record StateId(int version, int client, long serial) {
+public record StateId(int seqid, int client, long serial) {
     public static final int BYTES = 16;
     public static final StateId ANONYMOUS = new StateId(0, 0, 0);
     public static final StateId READ_BYPASS = new StateId(-1, -1, -1);
@@ -20,7 +20,7 @@ public record StateId(int version, int client, long serial) {
     }
 
     public void encode(XdrWriter out) {
-        out.putInt(version).putInt(client).putLong(serial);
+        out.putInt(seqid).putInt(client).putLong(serial);
     }
 
     /** Returns the ID that stands for whichever version is the latest. */
@@ -29,6 +29,6 @@ public record StateId(int version, int client, long serial) {
     }
 
     StateId next() {
-        return new StateId(version == -1 ? 1 : version + 1, client, serial);
+        return new StateId(seqid == -1 ? 1 : seqid + 1, client, serial);
     }
 }

@@ -7,11 +7,11 @@ import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.Acls;
+import dev.verbena.nfs.files.AclAccess;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.Call;
-import dev.verbena.nfs.rpc.Program;
-import dev.verbena.nfs.rpc.ReplyCache;
+import dev.verbena.nfs.rpc.CallHeader;
+import dev.verbena.nfs.rpc.DuplicateRequestCache;
+import dev.verbena.nfs.rpc.RpcProgram;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -24,13 +24,13 @@ import org.jspecify.annotations.Nullable;
  * The NFSACL server, whose messages are in {@link AclTypes}. With it an NFSv3 client can show and set ACLs, and knows to
  * leave its umask out where a default ACL applies.
  */
-public final class AclProgram implements Program {
+public final class AclProgram implements RpcProgram {
     private final Export export;
 
-    private final ReplyCache replies;
+    private final DuplicateRequestCache replies;
 
     public AclProgram(Export export) {
-        replies = new ReplyCache(export.counters, Verbena::nanoTime);
+        replies = new DuplicateRequestCache(export.counters, Verbena::nanoTime);
         this.export = export;
     }
 
@@ -50,25 +50,25 @@ public final class AclProgram implements Program {
     }
 
     @Override
-    public void serve(Call call, XdrReader arguments, XdrWriter results) {
+    public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {
         boolean isGet = call.procedure() == AclTypes.GETACL;
         if (isGet || call.procedure() == AclTypes.SETACL) {
             export.counters.increment(isGet ? "calls.v3_getacl" : "calls.v3_setacl");
-            try (Exchange exchange = new Exchange(export, call, arguments, results)) {
+            try (CallContext context = new CallContext(export, call, arguments, results)) {
                 if (isGet) {
-                    exchange.answer(Procedure.Failure.ATTRIBUTES, AclProgram::get);
+                    context.answer(Procedure.Failure.ATTRIBUTES, AclProgram::get);
                 } else {
                     replies.once(
                             call,
                             arguments,
                             results,
-                            () -> exchange.answer(Procedure.Failure.ATTRIBUTES, AclProgram::set));
+                            () -> context.answer(Procedure.Failure.ATTRIBUTES, AclProgram::set));
                 }
             }
         }
     }
 
-    private static void get(Exchange call) throws IOException {
+    private static void get(CallContext call) throws IOException {
         byte[] handle = call.handle();
         int mask = call.in.getInt();
         Node node = call.open(handle);
@@ -76,11 +76,11 @@ public final class AclProgram implements Program {
         FileAttributes file = node.attributes();
         PosixAcl access = (mask & (AclTypes.ACCESS_ENTRIES | AclTypes.ACCESS_COUNT)) == 0
                 ? null
-                : Acls.read(node, AclType.ACCESS).orElseGet(() -> PosixAcl.ofMode(file.mode()));
+                : AclAccess.read(node, AclType.ACCESS).orElseGet(() -> PosixAcl.ofMode(file.mode()));
         PosixAcl inherited = (mask & (AclTypes.DEFAULT_ENTRIES | AclTypes.DEFAULT_COUNT)) == 0 || !file.isDirectory()
                 ? null
-                : Acls.read(node, AclType.DEFAULT).orElse(null);
-        Types.putOptional(call.out, file);
+                : AclAccess.read(node, AclType.DEFAULT).orElse(null);
+        Nfs3Types.putOptional(call.out, file);
         call.out.putInt(mask);
         put(call.out, AclType.ACCESS, access, (mask & AclTypes.ACCESS_ENTRIES) != 0, file);
         put(call.out, AclType.DEFAULT, inherited, (mask & AclTypes.DEFAULT_ENTRIES) != 0, file);
@@ -98,7 +98,7 @@ public final class AclProgram implements Program {
         }
     }
 
-    private static void set(Exchange call) throws IOException {
+    private static void set(CallContext call) throws IOException {
         byte[] handle = call.handle();
         int mask = call.in.getInt();
         Map<AclType, Optional<PosixAcl>> acls = new EnumMap<>(AclType.class);

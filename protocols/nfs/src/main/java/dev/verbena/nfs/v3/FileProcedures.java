@@ -12,17 +12,17 @@ import java.lang.foreign.MemorySegment;
 /** The procedures on one file's attributes and data. */
 final class FileProcedures {
     /** The attributes, the count, the end-of-file flag and the data's length. */
-    private static final int BEFORE_READ_DATA = Integer.BYTES + Types.ATTRIBUTES_BYTES + 3 * Integer.BYTES;
+    private static final int BEFORE_READ_DATA = Integer.BYTES + Nfs3Types.ATTRIBUTES_BYTES + 3 * Integer.BYTES;
 
     private FileProcedures() {}
 
-    static void getAttributes(Exchange call) throws IOException {
-        Types.putAttributes(call.out, call.open(call.handle()).attributes());
+    static void getAttributes(CallContext call) throws IOException {
+        Nfs3Types.putAttributes(call.out, call.open(call.handle()).attributes());
     }
 
-    static void setAttributes(Exchange call) throws IOException {
+    static void setAttributes(CallContext call) throws IOException {
         byte[] handle = call.handle();
-        AttributeChanges changes = Types.getChanges(call.in);
+        AttributeChanges changes = Nfs3Types.getChanges(call.in);
         boolean guarded = call.in.getBoolean();
         long expected = guarded ? call.in.getLong() : 0;
         call.export.contents.change(
@@ -30,21 +30,21 @@ final class FileProcedures {
                 false,
                 call.open(handle),
                 changes,
-                guarded ? changed -> Types.encode(changed) == expected : null,
+                guarded ? changed -> Nfs3Types.encode(changed) == expected : null,
                 call.firstChange);
         call.putChange(call.firstChange);
     }
 
-    static void access(Exchange call) throws IOException {
+    static void access(CallContext call) throws IOException {
         byte[] handle = call.handle();
         int asked = call.in.getInt();
         Node node = call.open(handle);
         FileAttributes file = node.attributes();
-        Types.putOptional(call.out, file);
+        Nfs3Types.putOptional(call.out, file);
         call.out.putInt(asked & call.export.rights(call.caller, node, file));
     }
 
-    static void readLink(Exchange call) throws IOException {
+    static void readLink(CallContext call) throws IOException {
         Node link = call.open(call.handle());
         byte[] target = call.export.contents.readLink(link);
         call.putAttributesOf(link);
@@ -52,7 +52,7 @@ final class FileProcedures {
     }
 
     /** The attributes are always there, because Linux predicts where the data starts. */
-    static void read(Exchange call) throws IOException {
+    static void read(CallContext call) throws IOException {
         byte[] handle = call.handle();
         long offset = call.in.getLong();
         int wanted = (int) Math.min(call.in.getUnsigned(), Rpc.MAX_DATA);
@@ -60,16 +60,16 @@ final class FileProcedures {
         int count =
                 call.export.contents.read(call.caller, false, node, offset, call.out.ahead(BEFORE_READ_DATA, wanted));
         FileAttributes file = node.attributes();
-        Types.putOptional(call.out, file);
+        Nfs3Types.putOptional(call.out, file);
         call.out.putInt(count).putBoolean(count < wanted || offset < 0 || offset + count >= file.size());
         call.out.putPlaced(count);
     }
 
-    static void write(Exchange call) throws IOException {
+    static void write(CallContext call) throws IOException {
         byte[] handle = call.handle();
         long offset = call.in.getLong();
         long count = call.in.getUnsigned();
-        boolean stable = call.in.getAtMost(Types.FILE_SYNC) != Types.UNSTABLE;
+        boolean stable = call.in.getAtMost(Nfs3Types.FILE_SYNC) != Nfs3Types.UNSTABLE;
         MemorySegment data = call.in.getSlice();
         if (count != data.byteSize()) {
             throw new XdrException("the count is not the length of the data");
@@ -80,16 +80,16 @@ final class FileProcedures {
         call.putChange(call.firstChange);
         call.out
                 .putInt((int) count)
-                .putInt(stable ? Types.FILE_SYNC : Types.UNSTABLE)
+                .putInt(stable ? Nfs3Types.FILE_SYNC : Nfs3Types.UNSTABLE)
                 .putLong(verifier);
     }
 
-    static void commit(Exchange call) throws IOException {
+    static void commit(CallContext call) throws IOException {
         byte[] handle = call.handle();
         call.in.skip(Long.BYTES + Integer.BYTES);
         Node node = call.open(handle);
         call.export.contents.commit(node);
-        Types.putChange(call.out, null, Export.attributesIfAny(node));
+        Nfs3Types.putChange(call.out, null, Export.attributesIfAny(node));
         call.out.putLong(call.export.writeVerifier());
     }
 }

@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.Directories;
+import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.Call;
-import dev.verbena.nfs.rpc.Program;
+import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.rpc.RpcProgram;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -16,7 +16,7 @@ import java.util.EnumSet;
 import java.util.Set;
 
 /** MOUNT version 3 (RFC 1813, appendix I). It exports "/" and all directories below. It keeps no list of mounts. */
-public final class MountProgram implements Program {
+public final class MountProgram implements RpcProgram {
     public static final int PROGRAM = 100_005;
     public static final int VERSION = 3;
     public static final int MNT = 1;
@@ -59,7 +59,7 @@ public final class MountProgram implements Program {
     }
 
     @Override
-    public void serve(Call call, XdrReader arguments, XdrWriter results) {
+    public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {
         switch (call.procedure()) {
             case MNT -> mount(call, arguments.getOpaque(MAX_PATH), results);
             case DUMP -> results.putBoolean(false);
@@ -71,17 +71,17 @@ public final class MountProgram implements Program {
         }
     }
 
-    private void mount(Call call, byte[] path, XdrWriter out) {
+    private void mount(CallHeader call, byte[] path, XdrWriter out) {
         export.counters.increment("calls.mount");
-        try (Exchange walk = new Exchange(export, call, new XdrReader(path), out)) {
+        try (CallContext walk = new CallContext(export, call, new XdrReader(path), out)) {
             Node node = walk.keep(export.root(walk.caller));
             for (String part : new String(path, ISO_8859_1).split("/", -1)) {
                 if (!part.isEmpty() && !part.equals(".")) {
                     node = walk.keep(export.directories.lookUp(
-                            walk.caller, node, Exchange.check(part.getBytes(ISO_8859_1), NfsStatus.ACCESS_DENIED)));
+                            walk.caller, node, CallContext.check(part.getBytes(ISO_8859_1), NfsStatus.ACCESS_DENIED)));
                 }
             }
-            Directories.require(walk.caller, node, node.attributes(), 0);
+            DirectoryAccess.require(walk.caller, node, node.attributes(), 0);
             out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
         } catch (IOException e) {
             NfsStatus status = Export.statusOf(e);

@@ -2,21 +2,21 @@ package dev.verbena.nfs.v3;
 
 import dev.verbena.Verbena;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.Call;
-import dev.verbena.nfs.rpc.Program;
-import dev.verbena.nfs.rpc.ReplyCache;
+import dev.verbena.nfs.rpc.CallHeader;
+import dev.verbena.nfs.rpc.DuplicateRequestCache;
+import dev.verbena.nfs.rpc.RpcProgram;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 
 /** The NFSv3 server. Each procedure decodes all its arguments before it does anything. */
-public final class Nfs3Program implements Program {
+public final class Nfs3Program implements RpcProgram {
     private final Export export;
-    private final ReplyCache replies;
+    private final DuplicateRequestCache replies;
 
     public Nfs3Program(Export export) {
         this.export = export;
-        replies = new ReplyCache(export.counters, Verbena::nanoTime);
+        replies = new DuplicateRequestCache(export.counters, Verbena::nanoTime);
     }
 
     @Override
@@ -35,26 +35,26 @@ public final class Nfs3Program implements Program {
     }
 
     @Override
-    public void serve(Call call, XdrReader arguments, XdrWriter results) {
+    public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {
         Procedure procedure = Procedure.ALL.get(call.procedure());
         export.counters.increment(procedure.counter);
         if (procedure == Procedure.NULL) {
             return;
         }
-        try (Exchange exchange = new Exchange(export, call, arguments, results)) {
+        try (CallContext context = new CallContext(export, call, arguments, results)) {
             if (procedure.isIdempotent()) {
-                answer(procedure, exchange);
+                answer(procedure, context);
             } else {
-                replies.once(call, arguments, results, () -> answer(procedure, exchange));
+                replies.once(call, arguments, results, () -> answer(procedure, context));
             }
         }
     }
 
-    private static boolean answer(Procedure procedure, Exchange exchange) {
-        return exchange.answer(procedure.failure, call -> run(procedure, call));
+    private static boolean answer(Procedure procedure, CallContext context) {
+        return context.answer(procedure.failure, call -> run(procedure, call));
     }
 
-    private static void run(Procedure procedure, Exchange call) throws IOException {
+    private static void run(Procedure procedure, CallContext call) throws IOException {
         switch (procedure) {
             case NULL -> {}
             case GETATTR -> FileProcedures.getAttributes(call);
@@ -73,8 +73,8 @@ public final class Nfs3Program implements Program {
             case RMDIR -> NameProcedures.remove(call, true);
             case RENAME -> NameProcedures.rename(call);
             case LINK -> NameProcedures.link(call);
-            case READDIR -> Listing.answer(call, false);
-            case READDIRPLUS -> Listing.answer(call, true);
+            case READDIR -> Readdir.answer(call, false);
+            case READDIRPLUS -> Readdir.answer(call, true);
             case FSSTAT -> VolumeProcedures.statistics(call);
             case FSINFO -> VolumeProcedures.information(call);
             case PATHCONF -> VolumeProcedures.pathLimits(call);

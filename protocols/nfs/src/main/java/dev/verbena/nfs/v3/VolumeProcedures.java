@@ -17,7 +17,7 @@ final class VolumeProcedures {
 
     private VolumeProcedures() {}
 
-    static void statistics(Exchange call) throws IOException {
+    static void statistics(CallContext call) throws IOException {
         call.putAttributesOf(call.open(call.handle()));
         Volume.Space space = call.export.volume.space();
         call.out.putLong(space.totalBytes()).putLong(space.freeBytes()).putLong(space.usableBytes());
@@ -26,16 +26,16 @@ final class VolumeProcedures {
         call.out.putInt(0);
     }
 
-    static void information(Exchange call) throws IOException {
+    static void information(CallContext call) throws IOException {
         call.putAttributesOf(call.open(call.handle()));
         for (int direction = 0; direction < 2; direction++) {
             call.out.putInt(Rpc.MAX_DATA).putInt(Rpc.MAX_DATA).putInt(BLOCK);
         }
         call.out.putInt(PREFERRED_LISTING).putLong(Long.MAX_VALUE);
-        call.out.putLong(Types.encode(Instant.EPOCH.plusNanos(1))).putInt(PROPERTIES);
+        call.out.putLong(Nfs3Types.encode(Instant.EPOCH.plusNanos(1))).putInt(PROPERTIES);
     }
 
-    static void pathLimits(Exchange call) throws IOException {
+    static void pathLimits(CallContext call) throws IOException {
         call.putAttributesOf(call.open(call.handle()));
         call.out.putInt(Export.MAX_LINKS).putInt(FileName.MAX_BYTES);
         // Long names are refused, only root gives files away, and case counts and is kept.

@@ -1,8 +1,8 @@
 package dev.verbena.nfs.v4;
 
-import dev.verbena.nfs.state.Refusal;
+import dev.verbena.nfs.state.Nfs4Exception;
+import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.state.Session;
-import dev.verbena.nfs.state.Status;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -14,11 +14,11 @@ final class Compound {
     private static final int MINOR_VERSION = 1;
     private static final int MAX_TAG = 1024;
 
-    private final Context context;
+    private final CompoundContext context;
     private final XdrReader in;
     private final XdrWriter out;
 
-    Compound(Context context) {
+    Compound(CompoundContext context) {
         this.context = context;
         in = context.in;
         out = context.out;
@@ -30,88 +30,88 @@ final class Compound {
         context.operations = (int) Math.min(in.getUnsigned(), Integer.MAX_VALUE);
         int statusAt = out.reserveInt();
         int countAt = out.putOpaque(tag).reserveInt();
-        Status status = minorVersion == MINOR_VERSION ? runOnce() : Status.MINOR_VERS_MISMATCH;
+        Nfs4Status status = minorVersion == MINOR_VERSION ? runOnce() : Nfs4Status.MINOR_VERS_MISMATCH;
         out.setInt(statusAt, status.code);
         out.setInt(countAt, context.begun);
     }
 
-    private Status runOnce() {
-        Status status = context.operations == 0 ? Status.OK : runNext();
-        Session.Turn turn = context.turn;
-        if (turn == null) {
+    private Nfs4Status runOnce() {
+        Nfs4Status status = context.operations == 0 ? Nfs4Status.OK : runNext();
+        Session.SlotUse slotUse = context.slotUse;
+        if (slotUse == null) {
             return status;
         }
-        if (turn.isReplay()) {
-            return replay(turn.cached());
+        if (slotUse.isReplay()) {
+            return replay(slotUse.cached());
         }
         Session.Result result = null;
         try {
             int cachedFrom = out.position();
-            while (status == Status.OK && context.begun < context.operations) {
+            while (status == Nfs4Status.OK && context.begun < context.operations) {
                 status = runNext();
             }
-            if (context.mustCache || out.position() <= turn.session().channel.maxCachedReply()) {
+            if (context.mustCache || out.position() <= slotUse.session().channel.maxCachedReply()) {
                 result = new Session.Result(status, context.begun, out.excerpt(cachedFrom));
             }
             return status;
         } finally {
-            context.clients.end(turn, result);
+            context.clients.end(slotUse, result);
         }
     }
 
-    private Status replay(Session.@Nullable Result cached) {
+    private Nfs4Status replay(Session.@Nullable Result cached) {
         context.export.counters.increment("replays");
         if (cached == null) {
-            return context.operations > 1 ? runNext() : Status.OK;
+            return context.operations > 1 ? runNext() : Nfs4Status.OK;
         }
         out.put(cached.bytes());
         context.begun = cached.operations();
         return cached.status();
     }
 
-    private Status runNext() {
+    private Nfs4Status runNext() {
         context.begun++;
         boolean present = in.remaining() >= Integer.BYTES;
         Operation operation = present ? Operation.of(in.getInt()) : Operation.ILLEGAL;
         context.export.counters.increment(operation.counter);
         int statusAt = out.putInt(operation.number).reserveInt();
-        Status status;
+        Nfs4Status status;
         try {
-            Status.BADXDR.when(!present);
+            Nfs4Status.BADXDR.when(!present);
             perform(operation);
             status = context.outcome;
-        } catch (Refusal | IOException | RuntimeException e) {
-            status = Failures.statusOf(e, operation, context);
+        } catch (Nfs4Exception | IOException | RuntimeException e) {
+            status = ErrorMapper.statusOf(e, operation, context);
             out.rewind(statusAt + Integer.BYTES);
             if (operation == Operation.SETATTR) {
                 // No attribute was set.
                 out.putInt(0);
             }
         }
-        if (status != Status.OK) {
+        if (status != Nfs4Status.OK) {
             context.export.counters.increment("errors.v4_" + status.name().toLowerCase(Locale.ROOT));
         }
         out.setInt(statusAt, status.code);
         return status;
     }
 
-    private void perform(Operation operation) throws Refusal, IOException {
-        Status.OP_ILLEGAL.when(operation == Operation.ILLEGAL);
-        Status.NOTSUPP.when(operation.kind == Operation.Kind.OBSOLETE);
+    private void perform(Operation operation) throws Nfs4Exception, IOException {
+        Nfs4Status.OP_ILLEGAL.when(operation == Operation.ILLEGAL);
+        Nfs4Status.NOTSUPP.when(operation.kind == Operation.Kind.OBSOLETE);
         if (operation == Operation.SEQUENCE) {
-            Status.SEQUENCE_POS.when(context.begun > 1);
+            Nfs4Status.SEQUENCE_POS.when(context.begun > 1);
             SessionOperations.sequence(context);
             return;
         }
-        if (context.turn == null) {
-            Status.OP_NOT_IN_SESSION.when(operation.kind != Operation.Kind.SETS_UP);
-            Status.NOT_ONLY_OP.when(context.operations > 1);
+        if (context.slotUse == null) {
+            Nfs4Status.OP_NOT_IN_SESSION.when(operation.kind != Operation.Kind.SETS_UP);
+            Nfs4Status.NOT_ONLY_OP.when(context.operations > 1);
         } else {
-            Status.RETRY_UNCACHED_REP.when(context.turn.isReplay());
+            Nfs4Status.RETRY_UNCACHED_REP.when(context.slotUse.isReplay());
         }
         // An operation must not take effect and then find no room to say so (2.10.6.4).
         context.requireRoom(operation.resultBytes);
-        Operations.run(operation, context);
+        OperationDispatcher.run(operation, context);
         context.requireRoom(0);
     }
 }

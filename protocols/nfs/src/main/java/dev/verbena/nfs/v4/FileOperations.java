@@ -2,14 +2,14 @@ package dev.verbena.nfs.v4;
 
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.Change;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.WccData;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Refusal;
-import dev.verbena.nfs.state.Share;
+import dev.verbena.nfs.state.Nfs4Exception;
+import dev.verbena.nfs.state.Nfs4Status;
+import dev.verbena.nfs.state.ShareReservation;
 import dev.verbena.nfs.state.StateId;
-import dev.verbena.nfs.state.Status;
-import dev.verbena.nfs.v3.Types;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -25,7 +25,7 @@ final class FileOperations {
 
     private FileOperations() {}
 
-    static void access(Context context) throws Refusal, IOException {
+    static void access(CompoundContext context) throws Nfs4Exception, IOException {
         int asked = context.in.getInt();
         FileAttributes file = context.file().attributes();
         context.out
@@ -33,39 +33,39 @@ final class FileOperations {
                 .putInt(asked & context.export.rights(context.caller, context.file(), file));
     }
 
-    static void getAttributes(Context context) throws Refusal, IOException {
-        Set<Attribute> wanted = Bitmap.decode(context.in).toRead();
-        new Description(context, context.file()).encode(context.out, wanted);
+    static void getAttributes(CompoundContext context) throws Nfs4Exception, IOException {
+        Set<Attribute> wanted = AttributeBitmap.decode(context.in).toRead();
+        new AttributeEncoder(context, context.file()).encode(context.out, wanted);
     }
 
     /** Compares attributes, for VERIFY and NVERIFY. */
-    static boolean hasAttributes(Context context) throws Refusal, IOException {
-        Bitmap named = Bitmap.decode(context.in);
+    static boolean hasAttributes(CompoundContext context) throws Nfs4Exception, IOException {
+        AttributeBitmap named = AttributeBitmap.decode(context.in);
         MemorySegment expected = context.in.getSlice();
         Node file = context.file();
-        Status.ATTRNOTSUPP.when(named.hasOthers());
-        Status.INVAL.when(named.known().contains(Attribute.RDATTR_ERROR));
+        Nfs4Status.ATTRNOTSUPP.when(named.hasOthers());
+        Nfs4Status.INVAL.when(named.known().contains(Attribute.RDATTR_ERROR));
         XdrWriter actual = new XdrWriter(ATTRIBUTE_BYTES);
-        new Description(context, file).encodeValues(actual, named.toRead());
+        new AttributeEncoder(context, file).encodeValues(actual, named.toRead());
         return actual.written().mismatch(expected) < 0;
     }
 
-    static void setAttributes(Context context) throws Refusal, IOException {
+    static void setAttributes(CompoundContext context) throws Nfs4Exception, IOException {
         StateId id = context.getStateId();
-        Settings settings = Settings.decode(context.in);
+        SettableAttributes settings = SettableAttributes.decode(context.in);
         Node file = context.file();
         // A change of size counts as a write (18.30.3).
-        boolean opened = settings.changes().size().isPresent() && admit(context, id, Share.WRITE);
-        context.export.contents.change(context.caller, opened, file, settings.changes(), null, new Change());
-        Bitmap.encode(context.out, settings.named());
+        boolean opened = settings.changes().size().isPresent() && admit(context, id, ShareReservation.WRITE);
+        context.export.contents.change(context.caller, opened, file, settings.changes(), null, new WccData());
+        AttributeBitmap.encode(context.out, settings.named());
     }
 
-    private static boolean admit(Context context, StateId id, int access) throws Refusal {
-        return context.clients.holdings.admit(
+    private static boolean admit(CompoundContext context, StateId id, int access) throws Nfs4Exception {
+        return context.clients.stateTable.admit(
                 context.client(), context.caller.uid(), id, context.file().handle(), access);
     }
 
-    static void read(Context context) throws Refusal, IOException {
+    static void read(CompoundContext context) throws Nfs4Exception, IOException {
         StateId id = context.getStateId();
         long offset = context.in.getLong();
         // A word more than there is room for shows that the reply would be too long.
@@ -73,7 +73,7 @@ final class FileOperations {
         Node file = context.file();
         int count = context.export.contents.read(
                 context.caller,
-                admit(context, id, Share.READ),
+                admit(context, id, ShareReservation.READ),
                 file,
                 offset,
                 context.out.ahead(BEFORE_READ_DATA, wanted));
@@ -83,22 +83,22 @@ final class FileOperations {
         context.out.putPlaced(count);
     }
 
-    static void write(Context context) throws Refusal, IOException {
+    static void write(CompoundContext context) throws Nfs4Exception, IOException {
         StateId id = context.getStateId();
         long offset = context.in.getLong();
-        boolean stable = context.in.getAtMost(Types.FILE_SYNC) != Types.UNSTABLE;
+        boolean stable = context.in.getAtMost(Nfs3Types.FILE_SYNC) != Nfs3Types.UNSTABLE;
         MemorySegment data = context.in.getSlice();
         Node file = context.file();
         long verifier = context.export.writeVerifier();
         context.export.contents.write(
-                context.caller, admit(context, id, Share.WRITE), file, offset, data, stable, new Change());
+                context.caller, admit(context, id, ShareReservation.WRITE), file, offset, data, stable, new WccData());
         context.out
                 .putInt((int) data.byteSize())
-                .putInt(stable ? Types.FILE_SYNC : Types.UNSTABLE)
+                .putInt(stable ? Nfs3Types.FILE_SYNC : Nfs3Types.UNSTABLE)
                 .putLong(verifier);
     }
 
-    static void commit(Context context) throws Refusal, IOException {
+    static void commit(CompoundContext context) throws Nfs4Exception, IOException {
         context.in.skip(Long.BYTES + Integer.BYTES);
         context.export.contents.commit(context.file());
         context.out.putLong(context.export.writeVerifier());

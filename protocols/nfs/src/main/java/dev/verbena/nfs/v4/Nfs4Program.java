@@ -1,24 +1,24 @@
 package dev.verbena.nfs.v4;
 
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.Call;
-import dev.verbena.nfs.rpc.Program;
-import dev.verbena.nfs.state.Clients;
+import dev.verbena.nfs.rpc.CallHeader;
+import dev.verbena.nfs.rpc.RpcProgram;
+import dev.verbena.nfs.state.ClientTable;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 
 /** The NFSv4.1 server. */
-public final class Nfs4Program implements Program {
+public final class Nfs4Program implements RpcProgram {
     private static final int COMPOUND = 1;
 
     private final Export export;
-    private final Clients clients;
+    private final ClientTable clients;
 
-    public Nfs4Program(Export export, Clients clients) {
+    public Nfs4Program(Export export, ClientTable clients) {
         this.export = export;
         this.clients = clients;
-        clients.holdings.watchFiles(export.openFiles::retain, export.openFiles::release);
+        clients.stateTable.watchFiles(export.openFiles::retain, export.openFiles::release);
     }
 
     @Override
@@ -37,9 +37,9 @@ public final class Nfs4Program implements Program {
     }
 
     @Override
-    public void serve(Call call, XdrReader arguments, XdrWriter results) {
+    public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {
         if (call.procedure() == COMPOUND) {
-            try (Context context = new Context(export, clients, call, arguments, results)) {
+            try (CompoundContext context = new CompoundContext(export, clients, call, arguments, results)) {
                 new Compound(context).run();
             }
         }

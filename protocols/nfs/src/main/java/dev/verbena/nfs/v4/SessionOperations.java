@@ -2,13 +2,13 @@ package dev.verbena.nfs.v4;
 
 import dev.verbena.nfs.rpc.Credentials;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Channel;
-import dev.verbena.nfs.state.Client;
-import dev.verbena.nfs.state.Clients;
-import dev.verbena.nfs.state.Owner;
-import dev.verbena.nfs.state.Refusal;
+import dev.verbena.nfs.state.ChannelAttributes;
+import dev.verbena.nfs.state.ClientRecord;
+import dev.verbena.nfs.state.ClientTable;
+import dev.verbena.nfs.state.Nfs4Exception;
+import dev.verbena.nfs.state.Nfs4Status;
+import dev.verbena.nfs.state.OpaqueOwner;
 import dev.verbena.nfs.state.Session;
-import dev.verbena.nfs.state.Status;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
@@ -32,22 +32,24 @@ final class SessionOperations {
 
     private SessionOperations() {}
 
-    static void exchangeId(Context context) throws Refusal {
+    static void exchangeId(CompoundContext context) throws Nfs4Exception {
         XdrReader in = context.in;
         long verifier = in.getLong();
-        Owner owner = Owner.decode(in);
+        OpaqueOwner owner = OpaqueOwner.decode(in);
         int flags = in.getInt();
         // The other kinds of protection need RPCSEC_GSS.
-        Status.INVAL.when(in.getAtMost(PROTECTION_BY_SSV) != 0);
+        Nfs4Status.INVAL.when(in.getAtMost(PROTECTION_BY_SSV) != 0);
         if (in.getBoolean()) {
             // The client's maker, name and date.
             in.getSlice();
             in.getSlice();
             in.skip(Long.BYTES + Integer.BYTES);
         }
-        Status.INVAL.when((flags & ~CLIENT_FLAGS) != 0);
-        Clients.Registration client = context.clients.register(
-                new Client.Identity(owner, verifier, context.call.credentials().uid()), (flags & UPDATE) != 0);
+        Nfs4Status.INVAL.when((flags & ~CLIENT_FLAGS) != 0);
+        ClientTable.Registration client = context.clients.register(
+                new ClientRecord.Identity(
+                        owner, verifier, context.call.credentials().uid()),
+                (flags & UPDATE) != 0);
         context.out
                 .putLong(client.clientId())
                 .putInt(client.nextSequence())
@@ -61,15 +63,15 @@ final class SessionOperations {
                 .putInt(0);
     }
 
-    static void createSession(Context context) throws Refusal {
+    static void createSession(CompoundContext context) throws Nfs4Exception {
         XdrReader in = context.in;
         long clientId = in.getLong();
         int sequence = in.getInt();
         int flags = in.getInt();
-        Channel fore = getChannel(in);
-        Channel back = getChannel(in);
+        ChannelAttributes fore = getChannel(in);
+        ChannelAttributes back = getChannel(in);
         skipCallbackSettings(in);
-        Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
+        Nfs4Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
         if (context.caller.localUser() != null) {
             context.clients.requirePrincipal(
                     clientId, context.call.credentials().uid());
@@ -81,7 +83,7 @@ final class SessionOperations {
         putChannel(context.out, back);
     }
 
-    static void destroyClient(Context context) throws Refusal {
+    static void destroyClient(CompoundContext context) throws Nfs4Exception {
         long clientId = context.in.getLong();
         if (context.caller.localUser() != null) {
             context.clients.requirePrincipal(
@@ -90,10 +92,11 @@ final class SessionOperations {
         context.clients.destroyClient(clientId);
     }
 
-    private static Channel getChannel(XdrReader in) {
+    private static ChannelAttributes getChannel(XdrReader in) {
         // Padding of headers, and then a Read depth, neither of which is used.
         in.getInt();
-        Channel channel = new Channel(getSize(in), getSize(in), getSize(in), getSize(in), getSize(in));
+        ChannelAttributes channel =
+                new ChannelAttributes(getSize(in), getSize(in), getSize(in), getSize(in), getSize(in));
         in.skip(in.getBoolean() ? Integer.BYTES : 0);
         return channel;
     }
@@ -102,29 +105,29 @@ final class SessionOperations {
         return (int) Math.min(in.getUnsigned(), Integer.MAX_VALUE);
     }
 
-    private static void putChannel(XdrWriter out, Channel channel) {
+    private static void putChannel(XdrWriter out, ChannelAttributes channel) {
         out.putInt(0).putInt(channel.maxRequest()).putInt(channel.maxReply()).putInt(channel.maxCachedReply());
         out.putInt(channel.maxOperations()).putInt(channel.slots()).putInt(0);
     }
 
-    private static void skipCallbackSettings(XdrReader in) throws Refusal {
+    private static void skipCallbackSettings(XdrReader in) throws Nfs4Exception {
         in.getInt();
         for (int left = in.getAtMost(MAX_FLAVORS); left > 0; left--) {
             switch (in.getInt()) {
                 case Rpc.AUTH_NONE -> {}
                 case Rpc.AUTH_SYS -> Credentials.decode(in);
                 // Its handle cannot be one of this server's.
-                case RPCSEC_GSS -> throw new Refusal(Status.NOENT);
+                case RPCSEC_GSS -> throw new Nfs4Exception(Nfs4Status.NOENT);
                 default -> throw new XdrException("a callback has an unknown kind of security");
             }
         }
     }
 
-    static void controlBackchannel(Context context) throws Refusal {
+    static void controlBackchannel(CompoundContext context) throws Nfs4Exception {
         skipCallbackSettings(context.in);
     }
 
-    static void bindConnection(Context context) throws Refusal {
+    static void bindConnection(CompoundContext context) throws Nfs4Exception {
         Session.Id id = Session.Id.decode(context.in);
         int direction = switch (context.in.getInt()) {
             case FORE, FORE_OR_BOTH -> FORE;
@@ -132,21 +135,22 @@ final class SessionOperations {
             default -> throw new XdrException("a channel has an unknown direction");
         };
         boolean wantsRdma = context.in.getBoolean();
-        Status.NOT_ONLY_OP.when(context.operations > 1);
+        Nfs4Status.NOT_ONLY_OP.when(context.operations > 1);
         context.clients.bind(id, context.call.peer());
         id.encode(context.out)
                 .putInt(direction)
                 .putBoolean(wantsRdma && context.call.peer().transport().equals("rdma"));
     }
 
-    static void destroySession(Context context) throws Refusal {
+    static void destroySession(CompoundContext context) throws Nfs4Exception {
         Session.Id id = Session.Id.decode(context.in);
-        Status.NOT_ONLY_OP.when(
-                context.turn != null && context.turn.session().id.equals(id) && context.begun < context.operations);
+        Nfs4Status.NOT_ONLY_OP.when(context.slotUse != null
+                && context.slotUse.session().id.equals(id)
+                && context.begun < context.operations);
         context.clients.destroySession(id, context.call.peer());
     }
 
-    static void sequence(Context context) throws Refusal {
+    static void sequence(CompoundContext context) throws Nfs4Exception {
         XdrReader in = context.in;
         Session.Id id = Session.Id.decode(in);
         int sequence = in.getInt();
@@ -155,16 +159,16 @@ final class SessionOperations {
         in.getInt();
         boolean mustCache = in.getBoolean();
         int replyBytes = context.out.position() + SEQUENCE_RESULT_BYTES;
-        Session.Turn turn = context.clients.begin(
+        Session.SlotUse slotUse = context.clients.begin(
                 id, new Session.Request(slot, sequence, fingerprint(context)), context.call.peer(), channel -> {
-                    Status.REQ_TOO_BIG.when(context.call.size() > channel.maxRequest());
-                    Status.TOO_MANY_OPS.when(context.operations > channel.maxOperations());
-                    Status.REP_TOO_BIG.when(replyBytes > channel.maxReply());
-                    Status.REP_TOO_BIG_TO_CACHE.when(mustCache && replyBytes > channel.maxCachedReply());
+                    Nfs4Status.REQ_TOO_BIG.when(context.call.size() > channel.maxRequest());
+                    Nfs4Status.TOO_MANY_OPS.when(context.operations > channel.maxOperations());
+                    Nfs4Status.REP_TOO_BIG.when(replyBytes > channel.maxReply());
+                    Nfs4Status.REP_TOO_BIG_TO_CACHE.when(mustCache && replyBytes > channel.maxCachedReply());
                 });
-        context.turn = turn;
+        context.slotUse = slotUse;
         context.mustCache = mustCache;
-        int highest = turn.session().channel.slots() - 1;
+        int highest = slotUse.session().channel.slots() - 1;
         id.encode(context.out)
                 .putInt(sequence)
                 .putInt(slot)
@@ -174,7 +178,7 @@ final class SessionOperations {
     }
 
     /** Tells a false retry from a true one (2.10.6.1.3.1). */
-    private static long fingerprint(Context context) {
+    private static long fingerprint(CompoundContext context) {
         XdrReader rest = new XdrReader(context.in.rest());
         int hash = rest.remaining();
         while (rest.remaining() >= Integer.BYTES && rest.position() < FINGERPRINTED_BYTES) {
@@ -183,7 +187,7 @@ final class SessionOperations {
         return (long) context.caller.uid() << Integer.SIZE | Integer.toUnsignedLong(hash);
     }
 
-    static void completeReclaim(Context context) throws Refusal {
+    static void completeReclaim(CompoundContext context) throws Nfs4Exception {
         if (context.in.getBoolean()) {
             // It concerns one file system, and none migrates (18.51.3).
             context.file();

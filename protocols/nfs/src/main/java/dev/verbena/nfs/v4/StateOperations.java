@@ -1,13 +1,13 @@
 package dev.verbena.nfs.v4;
 
 import dev.verbena.nfs.FileHandle;
-import dev.verbena.nfs.state.Locks;
-import dev.verbena.nfs.state.Owner;
-import dev.verbena.nfs.state.Range;
-import dev.verbena.nfs.state.Refusal;
-import dev.verbena.nfs.state.Share;
+import dev.verbena.nfs.state.LockManager;
+import dev.verbena.nfs.state.LockRange;
+import dev.verbena.nfs.state.Nfs4Exception;
+import dev.verbena.nfs.state.Nfs4Status;
+import dev.verbena.nfs.state.OpaqueOwner;
+import dev.verbena.nfs.state.ShareReservation;
 import dev.verbena.nfs.state.StateId;
-import dev.verbena.nfs.state.Status;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
@@ -24,22 +24,22 @@ final class StateOperations {
 
     private StateOperations() {}
 
-    static void downgrade(Context context) throws Refusal {
+    static void downgrade(CompoundContext context) throws Nfs4Exception {
         StateId id = context.getExactStateId();
         context.in.getInt();
-        Share share = Opening.shareOf(context.in.getInt(), context.in.getInt());
-        context.putStateId(context.clients.holdings.downgrade(
+        ShareReservation share = OpenOperation.shareOf(context.in.getInt(), context.in.getInt());
+        context.putStateId(context.clients.stateTable.downgrade(
                 context.client(), id, context.file().handle(), share));
     }
 
-    static void close(Context context) throws Refusal {
+    static void close(CompoundContext context) throws Nfs4Exception {
         context.in.getInt();
         StateId id = context.getExactStateId();
-        context.clients.holdings.close(context.client(), id, context.file().handle());
+        context.clients.stateTable.close(context.client(), id, context.file().handle());
         context.putStateId(StateId.INVALID);
     }
 
-    static void lock(Context context) throws Refusal, IOException {
+    static void lock(CompoundContext context) throws Nfs4Exception, IOException {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
         boolean reclaim = in.getBoolean();
@@ -49,31 +49,31 @@ final class StateOperations {
         in.skip(isNewOwner ? Integer.BYTES : 0);
         StateId id = context.getStateId();
         in.getInt();
-        Owner owner = isNewOwner ? getOwner(in) : null;
+        OpaqueOwner owner = isNewOwner ? getOwner(in) : null;
         switch (context.clients.locks.lock(
-                context.client(), id, owner, regularFile(context), Range.of(offset, length, exclusive), reclaim)) {
-            case Locks.Granted granted -> context.putStateId(granted.id());
-            case Locks.Conflict conflict -> deny(context, conflict);
+                context.client(), id, owner, regularFile(context), LockRange.of(offset, length, exclusive), reclaim)) {
+            case LockManager.Granted granted -> context.putStateId(granted.id());
+            case LockManager.Conflict conflict -> deny(context, conflict);
         }
     }
 
-    static void testLock(Context context) throws Refusal, IOException {
+    static void testLock(CompoundContext context) throws Nfs4Exception, IOException {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
-        Range range = Range.of(in.getLong(), in.getLong(), exclusive);
-        Locks.Conflict conflict =
+        LockRange range = LockRange.of(in.getLong(), in.getLong(), exclusive);
+        LockManager.Conflict conflict =
                 context.clients.locks.test(context.client(), getOwner(in), regularFile(context), range);
         if (conflict != null) {
             deny(context, conflict);
         }
     }
 
-    static void unlock(Context context) throws Refusal {
+    static void unlock(CompoundContext context) throws Nfs4Exception {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
         in.getInt();
         StateId id = context.getStateId();
-        Range range = Range.of(in.getLong(), in.getLong(), exclusive);
+        LockRange range = LockRange.of(in.getLong(), in.getLong(), exclusive);
         context.putStateId(context.clients.locks.unlock(
                 context.client(), id, context.file().handle(), range));
     }
@@ -86,29 +86,29 @@ final class StateOperations {
         };
     }
 
-    private static Owner getOwner(XdrReader in) {
+    private static OpaqueOwner getOwner(XdrReader in) {
         in.getLong();
-        return Owner.decode(in);
+        return OpaqueOwner.decode(in);
     }
 
-    private static FileHandle regularFile(Context context) throws Refusal, IOException {
-        Failures.requireRegular(context.file().attributes());
+    private static FileHandle regularFile(CompoundContext context) throws Nfs4Exception, IOException {
+        ErrorMapper.requireRegular(context.file().attributes());
         return context.file().handle();
     }
 
-    private static void deny(Context context, Locks.Conflict conflict) {
-        Range held = conflict.range();
+    private static void deny(CompoundContext context, LockManager.Conflict conflict) {
+        LockRange held = conflict.range();
         context.out.putLong(held.first()).putLong(held.length()).putInt(held.exclusive() ? WRITE_LOCK : READ_LOCK);
         context.out.putLong(conflict.clientId()).putOpaque(conflict.owner().toBytes());
-        context.outcome = Status.DENIED;
+        context.outcome = Nfs4Status.DENIED;
     }
 
-    static void testStateIds(Context context) throws Refusal {
+    static void testStateIds(CompoundContext context) throws Nfs4Exception {
         int count = context.in.getAtMost(context.in.remaining() / StateId.BYTES);
         context.requireRoom(Integer.BYTES * (count + 1L));
         context.out.putInt(count);
         for (int done = 0; done < count; done++) {
-            context.out.putInt(context.clients.holdings.test(context.client(), StateId.decode(context.in)).code);
+            context.out.putInt(context.clients.stateTable.test(context.client(), StateId.decode(context.in)).code);
         }
     }
 }

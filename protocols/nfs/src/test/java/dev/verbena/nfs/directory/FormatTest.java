@@ -37,7 +37,7 @@ class FormatTest {
     void formatOneOpens(@TempDir Path export) throws IOException {
         long inode = (long) Files.getAttribute(Files.writeString(export.resolve("f"), "hello"), "unix:ino");
         int tag = Long.hashCode((long) Files.getAttribute(export, "unix:ino"));
-        try (Volume volume = new DirectoryVolume(export, 1 << 20, (_, _) -> Identity.Source.NONE);
+        try (Volume volume = new DirectoryVolume(export, 1 << 20, (_, _) -> HandleFields.Source.NONE);
                 Node file = volume.open(FileHandle.fromBytes(
                         Words.of(0x0104_0000, tag, inode, 0L).rest()))) {
             assertThat(file.attributes().size()).isEqualTo(5);
@@ -51,9 +51,9 @@ class FormatTest {
         try (Volume volume = Volume.ofDirectory(export);
                 Node root = volume.root();
                 Node named = root.lookUp(FileName.of("f"));
-                Descriptor top = Descriptor.ofRoot(SystemCall.bytesOf(export));
-                Descriptor file = top.entry(FileName.of("f"))) {
-            Identity.Source source = Identity.Source.KERNEL_HANDLE;
+                OpenDescriptor top = OpenDescriptor.ofRoot(SystemCall.bytesOf(export));
+                OpenDescriptor file = top.entry(FileName.of("f"))) {
+            HandleFields.Source source = HandleFields.Source.KERNEL_HANDLE;
             assumeTrue(source.generationOf(top, new Stat(top)).isPresent(), "this file system gives no handles");
             long tag = new Stat(top).inode()
                     ^ source.generationOf(top, new Stat(top)).orElseThrow();
@@ -68,30 +68,32 @@ class FormatTest {
 
     @Test
     void theKernelsHandleIsHashedByFnv1a() {
-        assertThat(Identity.Source.hash("foobar".getBytes(UTF_8))).isEqualTo(0x85944171f73967e8L);
-        new Words(new Identity(Identity.Source.KERNEL_HANDLE, 7, 8, 9).encode().toBytes())
+        assertThat(HandleFields.Source.hash("foobar".getBytes(UTF_8))).isEqualTo(0x85944171f73967e8L);
+        new Words(new HandleFields(HandleFields.Source.KERNEL_HANDLE, 7, 8, 9)
+                        .encode()
+                        .toBytes())
                 .expectOnly(0x0101_0000, 7, 8L, 9L);
     }
 
     @Test
     void eachSourceKeepsItsCode() {
         assertThat(Stream.of(
-                                Identity.Source.KERNEL_HANDLE,
-                                Identity.Source.KERNEL_ID,
-                                Identity.Source.BIRTH_TIME,
-                                Identity.Source.NONE)
+                                HandleFields.Source.KERNEL_HANDLE,
+                                HandleFields.Source.KERNEL_ID,
+                                HandleFields.Source.BIRTH_TIME,
+                                HandleFields.Source.NONE)
                         .map(source ->
-                                (int) new Identity(source, 0, 0, 0).encode().toBytes()[1]))
+                                (int) new HandleFields(source, 0, 0, 0).encode().toBytes()[1]))
                 .containsExactly(1, 2, 3, 4);
     }
 
     @Test
     void aBirthTimeIsItsSecondsAboveThirtyBitsOfNanoseconds(@TempDir Path folder) throws IOException {
-        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
             Stat stat = new Stat(file);
             assumeTrue(stat.born().isPresent(), "this file system keeps no birth times");
             Instant born = stat.born().orElseThrow();
-            assertThat(Identity.Source.BIRTH_TIME.generationOf(file, stat))
+            assertThat(HandleFields.Source.BIRTH_TIME.generationOf(file, stat))
                     .hasValue(born.getEpochSecond() * 1_073_741_824 + born.getNano());
         }
     }
@@ -99,20 +101,20 @@ class FormatTest {
     @Test
     void onlyTheBytesOfTheKernelsHandleAreHashed(@TempDir Path folder) throws IOException {
         try (Arena arena = Arena.ofConfined();
-                Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+                OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
             MemorySegment handle = arena.allocate(136, 8);
             handle.set(JAVA_INT, 0, 128);
             assumeTrue(
                     SystemCall.NAME_TO_HANDLE_AT.call(
-                                    Descriptor.AT_FDCWD,
+                                    OpenDescriptor.AT_FDCWD,
                                     arena.allocateFrom(folder.toString()),
                                     handle.address(),
                                     arena.allocate(8).address(),
                                     0)
                             == 0,
                     "this file system gives no handles");
-            assertThat(Identity.Source.KERNEL_HANDLE.generationOf(file, new Stat(file)))
-                    .hasValue(Identity.Source.hash(
+            assertThat(HandleFields.Source.KERNEL_HANDLE.generationOf(file, new Stat(file)))
+                    .hasValue(HandleFields.Source.hash(
                             handle.asSlice(8, handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE)));
         }
     }
@@ -126,8 +128,9 @@ class FormatTest {
         if (SystemCall.GETEUID.call(0) == 0) {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
-        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
-            Ownership ownership = new Ownership(new Stat(file).uid(), new VolumeState(folder.resolve("state")));
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
+            OwnershipEmulation ownership =
+                    new OwnershipEmulation(new Stat(file).uid(), new VolumeState(folder.resolve("state")));
             FileAttributes seen = ownership.attributesOf(file, file, false);
             assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
         }
@@ -144,9 +147,9 @@ class FormatTest {
         }
         byte[] key = "0123456789abcdef0123456789abcdef".getBytes(UTF_8);
         Files.write(state.resolve("owner-key"), key);
-        try (Descriptor file = Descriptor.ofRoot(SystemCall.bytesOf(folder))) {
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
             Stat stat = new Stat(file);
-            Ownership ownership = new Ownership(stat.uid(), new VolumeState(state));
+            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid(), new VolumeState(state));
             Files.setAttribute(folder, "user:verbena.owner.1.5.5", new byte[0]);
             Files.setAttribute(folder, "user:verbena.owner.2.6.6.AAAAAAAAAAA", new byte[0]);
             assertThat(ownership.attributesOf(file, file, true).uid()).isEqualTo(stat.uid());

@@ -46,7 +46,7 @@ class GenerationsTest {
 
     @Test
     void filesOfOneTickAreToldApartByTheirBirthTimes() throws IOException {
-        try (DirectoryVolume volume = new DirectoryVolume(folder, 1 << 20, (_, _) -> Identity.Source.BIRTH_TIME)) {
+        try (DirectoryVolume volume = new DirectoryVolume(folder, 1 << 20, (_, _) -> HandleFields.Source.BIRTH_TIME)) {
             assumeTrue(new Stat(volume.tree.root).born().isPresent(), "this file system keeps no birth times");
             assertDistinctHandles(volume.requireDistinctHandles(), folder);
         }
@@ -104,7 +104,7 @@ class GenerationsTest {
     @Test
     void inodeNumbersAloneAreRefused() {
         assertThatIOException()
-                .isThrownBy(() ->
-                        new DirectoryVolume(folder, 1 << 20, (_, _) -> Identity.Source.NONE).requireDistinctHandles());
+                .isThrownBy(() -> new DirectoryVolume(folder, 1 << 20, (_, _) -> HandleFields.Source.NONE)
+                        .requireDistinctHandles());
     }
 }

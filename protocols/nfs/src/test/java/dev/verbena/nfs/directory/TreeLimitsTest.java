@@ -79,18 +79,18 @@ class TreeLimitsTest {
         Files.createFile(folder.resolve("f"));
         try (DirectoryVolume volume = new DirectoryVolume(folder)) {
             FileHandle file = handleOf(volume, 0);
-            Places places = volume.tree.places;
+            InodePathCache pathCache = volume.tree.pathCache;
 
             // No inode has such a number. Each hint counts as 192 bytes, so 2^18 of them fill 48 MiB.
             for (int index = 1; index <= 1 << 19; index++) {
-                places.put(-index, index % 3 == 0, new Places.Place(-1, FileName.of("n".repeat(32))));
+                pathCache.put(-index, index % 3 == 0, new InodePathCache.Location(-1, FileName.of("n".repeat(32))));
             }
 
             assertThat(IntStream.rangeClosed(1, 1 << 19)
-                            .filter(index -> places.get(-index) != null)
+                            .filter(index -> pathCache.get(-index) != null)
                             .count())
                     .isBetween((1L << 18) - 2, 1L << 18);
-            assertThat(places.get(-1)).isNull();
+            assertThat(pathCache.get(-1)).isNull();
             assertThat(statusOf(volume, file)).isEmpty();
         }
     }

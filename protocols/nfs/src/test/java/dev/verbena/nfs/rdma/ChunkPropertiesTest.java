@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.RemoteRegion;
 import dev.verbena.nfs.Words;
-import dev.verbena.nfs.rpc.Message;
+import dev.verbena.nfs.rpc.RpcMessage;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.ByteArrayOutputStream;
@@ -47,11 +47,11 @@ class ChunkPropertiesTest {
         return bytes;
     }
 
-    private static Header throughTheWire(Header header) {
-        XdrWriter out = new XdrWriter(Thresholds.INLINE);
+    private static RpcRdmaHeader throughTheWire(RpcRdmaHeader header) {
+        XdrWriter out = new XdrWriter(InlineThresholds.INLINE);
         header.encode(out);
         assertThat(out.position()).isEqualTo(header.size());
-        return Header.decode(new XdrReader(out.written()));
+        return RpcRdmaHeader.decode(new XdrReader(out.written()));
     }
 
     @Property(seed = "1", tries = 300)
@@ -60,21 +60,25 @@ class ChunkPropertiesTest {
         used = 0;
         Words whole = Words.of(1);
         Words reduced = Words.of(1);
-        List<Header.Read> reads = new ArrayList<>();
+        List<RpcRdmaHeader.ReadSegment> reads = new ArrayList<>();
         for (int items = random.nextInt(4); items > 0; items--) {
             byte[] item = bytes(1 + random.nextInt(3000), random);
             long position = whole.length() + 4L;
-            chunk(item, random).segments().forEach(segment -> reads.add(new Header.Read(position, segment)));
+            chunk(item, random)
+                    .segments()
+                    .forEach(segment -> reads.add(new RpcRdmaHeader.ReadSegment(position, segment)));
             Words after = new Words(bytes(4 * random.nextInt(3), random));
             whole = Words.of(whole, item, after);
             reduced = Words.of(reduced, item.length, after);
         }
         if (!inline) {
-            chunk(reduced.rest(), random).segments().forEach(segment -> reads.add(new Header.Read(0, segment)));
+            chunk(reduced.rest(), random)
+                    .segments()
+                    .forEach(segment -> reads.add(new RpcRdmaHeader.ReadSegment(0, segment)));
         }
 
-        Reassembly call = new Reassembly(
-                throughTheWire(new Header(1, 1, inline, reads, List.of(), null)),
+        CallReassembly call = new CallReassembly(
+                throughTheWire(new RpcRdmaHeader(1, 1, inline, reads, List.of(), null)),
                 MemorySegment.ofArray(inline ? reduced.rest() : new byte[0]));
         byte[] buffer = bytes(call.length(), random);
         call.prepare(MemorySegment.ofArray(buffer));
@@ -103,9 +107,11 @@ class ChunkPropertiesTest {
             }
             reduced = Words.of(reduced, index < chunks ? Words.of(item.length) : Words.of((Object) item), index);
         }
-        Header call = new Header(1, 1, true, List.of(), offered, chunk(new byte[reduced.length()], random));
+        RpcRdmaHeader call =
+                new RpcRdmaHeader(1, 1, true, List.of(), offered, chunk(new byte[reduced.length()], random));
 
-        Placement placement = new Placement(call, Message.onHeap(reply.written(), reply.placeable()), 1, 1024);
+        ReplyPlacement placement =
+                new ReplyPlacement(call, RpcMessage.onHeap(reply.written(), reply.placeable()), 1, 1024);
         placement.writes.forEach(write -> System.arraycopy(
                 reply.toBytes(),
                 (int) write.local(),
@@ -115,9 +121,9 @@ class ChunkPropertiesTest {
         XdrWriter sent = new XdrWriter(1024);
         placement.encode(sent);
         XdrReader in = new XdrReader(sent.written());
-        Header header = Header.decode(in);
-        assertThat(header.writes().stream().map(this::contentsOf)).containsExactlyElementsOf(placed);
-        assertThat(header.inline() ? in.rest().toArray(JAVA_BYTE) : contentsOf(header.reply()))
+        RpcRdmaHeader header = RpcRdmaHeader.decode(in);
+        assertThat(header.writeList().stream().map(this::contentsOf)).containsExactlyElementsOf(placed);
+        assertThat(header.inline() ? in.rest().toArray(JAVA_BYTE) : contentsOf(header.replyChunk()))
                 .isEqualTo(reduced.rest());
     }
 }

@@ -13,9 +13,9 @@ import dev.verbena.nfs.Ops;
 import dev.verbena.nfs.Words;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
-import dev.verbena.nfs.rpc.Dispatcher;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Status;
+import dev.verbena.nfs.rpc.RpcDispatcher;
+import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
 import dev.verbena.nfs.xdr.XdrException;
@@ -39,7 +39,7 @@ class ParsersFuzzTest {
         Counters counters = new Counters();
         Export export = new Export(new MemoryVolume(), false, false, new FileLimits(16, 16), counters, () -> 0);
         XdrWriter out = new XdrWriter(BUFFER);
-        if (new Dispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters)
+        if (new RpcDispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters)
                 .answer(new Nobody(), MemorySegment.ofArray(input), out)) {
             Words reply = new Words(out.toBytes()).expect(new Words(Arrays.copyOf(input, 4)), 1);
             assertThat(reply.word() == 0 ? reply.skip(8).word() : 0)
@@ -78,7 +78,7 @@ class ParsersFuzzTest {
         Words request = Words.of("", 1, 1 + (bytes.word() & 15), caller.next(), bytes);
         byte[] first = bench.call(0, request).rest();
         Words again = bench.call(0, request);
-        if (Words.of(again).word() != Status.RETRY_UNCACHED_REP.code) {
+        if (Words.of(again).word() != Nfs4Status.RETRY_UNCACHED_REP.code) {
             assertThat(again.rest()).isEqualTo(first);
         }
         assertThat(bench.counters.snapshot()).doesNotContainKey("errors.v4_serverfault");
@@ -94,19 +94,19 @@ class ParsersFuzzTest {
     @MethodSource("headers")
     @FuzzTest
     void chunkLists(byte[] input) {
-        Header header;
-        Reassembly call;
+        RpcRdmaHeader header;
+        CallReassembly call;
         try {
             XdrReader in = new XdrReader(input);
-            header = Header.decode(in);
+            header = RpcRdmaHeader.decode(in);
             assertThat(header.size()).isEqualTo(in.position());
-            call = new Reassembly(header, in.rest());
+            call = new CallReassembly(header, in.rest());
         } catch (XdrException refused) {
             return;
         }
         call.prepare(BUFFER);
         assertThat(call.reads)
-                .hasSizeLessThanOrEqualTo(2 * Header.MAX_SEGMENTS)
+                .hasSizeLessThanOrEqualTo(2 * RpcRdmaHeader.MAX_SEGMENTS)
                 .allSatisfy(read ->
                         assertThat(read.local() + read.remote().length()).isLessThanOrEqualTo(call.length()));
     }

@@ -33,7 +33,7 @@ class BufferLimitsTest {
     void start(Testbed testbed) throws IOException {
         server = owned.add(new RpcServer(
                 owned.add(testbed.server().createProtectionDomain()),
-                new Dispatcher(List.of(), counters),
+                new RpcDispatcher(List.of(), counters),
                 AllowList.THIS_MACHINE,
                 false,
                 9,
@@ -45,11 +45,11 @@ class BufferLimitsTest {
         owned.close();
     }
 
-    private CompletableFuture<Message> call() {
-        CompletableFuture<Message> reply = new CompletableFuture<>();
+    private CompletableFuture<RpcMessage> call() {
+        CompletableFuture<RpcMessage> reply = new CompletableFuture<>();
         server.submit(
                 new Nobody(),
-                Message.onHeap(
+                RpcMessage.onHeap(
                         MemorySegment.ofArray(Words.call(1, 100_003, 3, 0, 0).rest())),
                 0,
                 reply::complete);
@@ -61,12 +61,12 @@ class BufferLimitsTest {
         Stream.generate(server.callBuffers::poll)
                 .limit(32)
                 .forEach(buffer -> assertThat(buffer).isNotNull());
-        List<Message> unsent = Stream.generate(() -> call().join()).limit(64).toList();
+        List<RpcMessage> unsent = Stream.generate(() -> call().join()).limit(64).toList();
         assertThat(server.callBuffers.poll()).isNull();
         assertThat(server.buffersInUse()).isEqualTo(96);
         Region first = unsent.getFirst().buffer();
 
-        CompletableFuture<Message> late = call();
+        CompletableFuture<RpcMessage> late = call();
         unsent.getFirst().release();
 
         assertThat(late.join().buffer()).isSameAs(first);

@@ -26,11 +26,11 @@ import org.junit.jupiter.api.Test;
 class LimitsTest {
     private long now;
     private int runs;
-    private final ReplyCache cache = new ReplyCache(new Counters(), () -> now);
+    private final DuplicateRequestCache cache = new DuplicateRequestCache(new Counters(), () -> now);
 
     private void call(String host, int xid) {
         cache.once(
-                new Call(new Nobody(host), xid, 12, Credentials.ANONYMOUS, 0),
+                new CallHeader(new Nobody(host), xid, 12, Credentials.ANONYMOUS, 0),
                 new XdrReader(new byte[4]),
                 new XdrWriter(4),
                 () -> ++runs > 0);
@@ -50,23 +50,23 @@ class LimitsTest {
 
     @Test
     void peersThatKeepTheirTurnsLeaveRoomForOthers() {
-        Turns turns = new Turns();
+        CallQuota quota = new CallQuota();
         List<Nobody> peers = Stream.generate(Nobody::new).limit(7).toList();
         assertThat(peers)
                 .map(peer ->
-                        IntStream.range(0, 99).filter(_ -> turns.tryBegin(peer)).count())
+                        IntStream.range(0, 99).filter(_ -> quota.tryBegin(peer)).count())
                 .containsExactly(16L, 8L, 4L, 2L, 1L, 1L, 1L);
-        turns.endAll(peers.getFirst());
-        turns.end(peers.getFirst());
+        quota.endAll(peers.getFirst());
+        quota.end(peers.getFirst());
         assertThat(IntStream.range(0, 99)
-                        .filter(_ -> turns.tryBegin(peers.getLast()))
+                        .filter(_ -> quota.tryBegin(peers.getLast()))
                         .count())
                 .isEqualTo(7);
     }
 
     @Test
     void theOldestReplyGivesWay() {
-        IntStream.rangeClosed(0, ReplyCache.ENTRIES).forEach(xid -> call("192.0.2.1", xid));
+        IntStream.rangeClosed(0, DuplicateRequestCache.ENTRIES).forEach(xid -> call("192.0.2.1", xid));
         runs = 0;
         call("192.0.2.1", 1);
         assertThat(runs).isZero();
@@ -80,7 +80,7 @@ class LimitsTest {
         Counters counters = new Counters();
         try (ProtectionDomain domain = testbed.server().createProtectionDomain();
                 RpcServer server = new RpcServer(
-                        domain, new Dispatcher(List.of(), counters), AllowList.THIS_MACHINE, false, 2, counters)) {
+                        domain, new RpcDispatcher(List.of(), counters), AllowList.THIS_MACHINE, false, 2, counters)) {
             Nobody idle = new Nobody();
             Nobody stalled = new Nobody();
             assertThat(server.admit(new Nobody("192.0.2.3"), new Admission.Refused()))
@@ -112,10 +112,10 @@ class LimitsTest {
 
     @Test
     void aClientKeepsASilentConnectionFor150SecondsAndItsCallsFor180() throws IOException {
-        Requests requests = new Requests(Patience.DEFAULT, () -> now);
+        PendingRequests requests = new PendingRequests(Patience.DEFAULT, () -> now);
         now = Duration.ofDays(1).toNanos();
         requests.requireAnswers();
-        requests.add(new Request(1, 100_003, 3, 0, new byte[0]));
+        requests.add(new RpcRequest(1, 100_003, 3, 0, new byte[0]));
         now += Duration.ofSeconds(150).toNanos();
         requests.requireAnswers();
         now++;

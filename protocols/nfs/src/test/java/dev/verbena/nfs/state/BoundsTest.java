@@ -12,8 +12,8 @@ import static dev.verbena.nfs.Ops.getAttr;
 import static dev.verbena.nfs.Ops.openCurrent;
 import static dev.verbena.nfs.Ops.putFh;
 import static dev.verbena.nfs.Ops.write;
-import static dev.verbena.nfs.state.Status.DELAY;
-import static dev.verbena.nfs.state.Status.NOSPC;
+import static dev.verbena.nfs.state.Nfs4Status.DELAY;
+import static dev.verbena.nfs.state.Nfs4Status.NOSPC;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.nfs.Bench;
@@ -37,7 +37,7 @@ class BoundsTest {
         Caller greedy = new Caller(bench, "greedy", 1).ready();
         Words file = putFh(MemoryVolume.handle(1));
         Words first = greedy.stateOf(file, openCurrent("%01024d".formatted(0), BOTH, 0));
-        int fits = (int) (Holdings.MAX_BYTES_EACH / (512 + 1024));
+        int fits = (int) (StateTable.MAX_BYTES_EACH / (512 + 1024));
         for (int owner = 1; owner < fits; owner++) {
             assertThat(greedy.send(file, openCurrent("%01024d".formatted(owner), READ, 0))
                             .word())
@@ -55,7 +55,7 @@ class BoundsTest {
     void clientsBeyondTheLimitGetNoSession() throws IOException {
         Bench bench = new Bench(new MemoryVolume());
         Caller first = new Caller(bench, "first", 1);
-        for (int client = 1; client < Clients.MAX_CLIENTS; client++) {
+        for (int client = 1; client < ClientTable.MAX_CLIENTS; client++) {
             new Caller(bench, "client " + client, 1).ready();
         }
         long id = first.bare(exchangeId("last", 1, 0)).skip(24).hyper();
@@ -78,15 +78,15 @@ class BoundsTest {
     @ValueSource(longs = {0, Long.MAX_VALUE - 15, -32})
     void rangesAgreeWithAByteMap(long base) {
         SplittableRandom random = new SplittableRandom(base);
-        Set<Range> held = new HashSet<>();
-        Ranges ranges = new Ranges(new Ranges.Listener() {
+        Set<LockRange> held = new HashSet<>();
+        LockRanges ranges = new LockRanges(new LockRanges.Listener() {
             @Override
-            public void onAdded(Range range) {
+            public void onAdded(LockRange range) {
                 assertThat(held.add(range)).isTrue();
             }
 
             @Override
-            public void onRemoved(Range range) {
+            public void onRemoved(LockRange range) {
                 assertThat(held.remove(range)).isTrue();
             }
         });
@@ -95,7 +95,7 @@ class BoundsTest {
             int first = random.nextInt(32);
             int last = random.nextInt(first, Math.min(32, first + 9));
             int kind = random.nextInt(3);
-            Range range = new Range(base + first, base + last, kind == 2);
+            LockRange range = new LockRange(base + first, base + last, kind == 2);
             if (kind == 0) {
                 ranges.unlock(range);
             } else {

@@ -18,14 +18,14 @@ class OpenLimitsTest {
     /** As long as Linux's. */
     private static final String OWNER = "o".repeat(24);
 
-    private final Clients clients =
-            new Clients(Ledger.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
+    private final ClientTable clients =
+            new ClientTable(ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
     private long files;
 
-    private Client client(String name) throws Refusal {
-        long id = clients.register(new Client.Identity(new Owner(name), 1, 0), false)
+    private ClientRecord client(String name) throws Nfs4Exception {
+        long id = clients.register(new ClientRecord.Identity(new OpaqueOwner(name), 1, 0), false)
                 .clientId();
-        Client client = clients.createSession(id, 1, 0, Channel.LARGEST, new Nobody()).client;
+        ClientRecord client = clients.createSession(id, 1, 0, ChannelAttributes.LARGEST, new Nobody()).client;
         clients.completeReclaim(client);
         return client;
     }
@@ -35,42 +35,43 @@ class OpenLimitsTest {
     }
 
     /** Each has an owner's name of its own, as one from the wire has. */
-    private StateId open(Client client) throws Refusal {
-        return clients.holdings.open(
+    private StateId open(ClientRecord client) throws Nfs4Exception {
+        return clients.stateTable.open(
                 client,
                 0,
-                Owner.decode(new XdrReader(Words.of(OWNER).rest())),
+                OpaqueOwner.decode(new XdrReader(Words.of(OWNER).rest())),
                 file(files++),
-                new Share(Share.READ, 0),
+                new ShareReservation(ShareReservation.READ, 0),
                 false);
     }
 
-    private static void assertRefused(Status status, Executable call) {
-        assertThat(assertThrows(Refusal.class, call).status).isEqualTo(status);
+    private static void assertRefused(Nfs4Status status, Executable call) {
+        assertThat(assertThrows(Nfs4Exception.class, call).status).isEqualTo(status);
     }
 
     @Test
-    void fourFullClientsLeaveNoRoomUntilOneCloses() throws Refusal {
-        Client first = client("first");
+    void fourFullClientsLeaveNoRoomUntilOneCloses() throws Nfs4Exception {
+        ClientRecord first = client("first");
         StateId oldest = open(first);
-        for (Client client : List.of(first, client("second"), client("third"), client("fourth"))) {
-            while (client.holdings.size() < 31_300) {
+        for (ClientRecord client : List.of(first, client("second"), client("third"), client("fourth"))) {
+            while (client.states.size() < 31_300) {
                 open(client);
             }
-            assertRefused(Status.NOSPC, () -> open(client));
+            assertRefused(Nfs4Status.NOSPC, () -> open(client));
         }
-        Client late = client("late");
+        ClientRecord late = client("late");
         open(late);
         open(late);
         long lastFile = files;
         StateId last = open(late);
 
-        assertRefused(Status.NOSPC, () -> open(late));
+        assertRefused(Nfs4Status.NOSPC, () -> open(late));
         assertRefused(
-                Status.DELAY,
-                () -> clients.locks.lock(late, last, new Owner(OWNER), file(lastFile), new Range(0, 1, false), false));
+                Nfs4Status.DELAY,
+                () -> clients.locks.lock(
+                        late, last, new OpaqueOwner(OWNER), file(lastFile), new LockRange(0, 1, false), false));
 
-        clients.holdings.close(first, oldest, file(0));
+        clients.stateTable.close(first, oldest, file(0));
         open(late);
     }
 }

@@ -31,7 +31,7 @@ class SessionLimitsTest {
         return new Caller(bench, owner, 1, id -> createSession(id, 1, GREEDY));
     }
 
-    private static Status statusOf(Words reply) {
+    private static Nfs4Status statusOf(Words reply) {
         return Caller.statusOf(reply.word());
     }
 
@@ -40,7 +40,7 @@ class SessionLimitsTest {
         Caller caller = caller("alice");
 
         assertThat(statusOf(caller.send(Collections.nCopies(32, ROOT).toArray(Words[]::new))))
-                .isEqualTo(Status.TOO_MANY_OPS);
+                .isEqualTo(Nfs4Status.TOO_MANY_OPS);
 
         caller.sequence--;
         caller.succeeds(Collections.nCopies(31, ROOT).toArray(Words[]::new));
@@ -52,7 +52,7 @@ class SessionLimitsTest {
         Words[] fits = {caller.sequence(1, 1, true), FILE, read(ANONYMOUS, 0, FILLS_THE_CACHE)};
 
         assertThat(statusOf(caller.bare(caller.sequence(0, 1, true), FILE, read(ANONYMOUS, 0, FILLS_THE_CACHE + 1))))
-                .isEqualTo(Status.REP_TOO_BIG_TO_CACHE);
+                .isEqualTo(Nfs4Status.REP_TOO_BIG_TO_CACHE);
 
         Words reply = caller.bare(fits);
         assertThat(reply.length()).as("without the RPC header").isEqualTo(2048 - 24);
@@ -73,11 +73,11 @@ class SessionLimitsTest {
         }
 
         Caller late = caller("late");
-        assertThat(statusOf(late.bare(late.sequence(1, 1, false)))).isEqualTo(Status.BADSLOT);
+        assertThat(statusOf(late.bare(late.sequence(1, 1, false)))).isEqualTo(Nfs4Status.BADSLOT);
         late.succeeds(ROOT);
 
         first.bare(Words.of(44, first.session)).expect(0);
         Caller lucky = caller("lucky");
-        assertThat(statusOf(lucky.bare(lucky.sequence(30, 1, false)))).isEqualTo(Status.OK);
+        assertThat(statusOf(lucky.bare(lucky.sequence(30, 1, false)))).isEqualTo(Nfs4Status.OK);
     }
 }

@@ -1,0 +1,63 @@
+package dev.verbena.nfs.client;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.verbena.Region;
+import dev.verbena.common.BufferPool;
+import dev.verbena.nfs.rpc.RpcRequest;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/** One buffer of a transfer, and the call that is moving it. */
+final class TransferBuffer {
+    final Region buffer;
+    long offset;
+    int length;
+
+    /** How many bytes the server has taken or given. */
+    int done;
+
+    private final BufferPool buffers;
+    private Nfs3Caller.@Nullable Pending call;
+
+    private TransferBuffer(BufferPool buffers, Region buffer) {
+        this.buffers = buffers;
+        this.buffer = buffer;
+    }
+
+    /** Waits for a buffer only if the transfer has none, so that two transfers never wait for each other. */
+    static @Nullable TransferBuffer take(MountedExport remote, boolean first) throws IOException {
+        Region buffer = remote.buffers.poll();
+        if (buffer == null && first) {
+            remote.calls.order.settleSurplus();
+            buffer = remote.buffers.take();
+        }
+        return buffer == null ? null : new TransferBuffer(remote.buffers, buffer);
+    }
+
+    long end() {
+        return offset + length;
+    }
+
+    /** Returns as much of what is not done as one call can move. */
+    RpcRequest.Bulk next(TransferSize size) {
+        return new RpcRequest.Bulk(buffer, done, Math.min(length - done, size.bytes()));
+    }
+
+    void setCall(Nfs3Caller.Pending started) {
+        call = started;
+    }
+
+    Nfs3Caller.Pending call() {
+        return requireNonNull(call);
+    }
+
+    /** Gives the buffer back once the server can no longer touch it. */
+    void release() {
+        if (call == null) {
+            buffers.give(buffer);
+        } else {
+            call.end(() -> buffers.give(buffer));
+        }
+    }
+}

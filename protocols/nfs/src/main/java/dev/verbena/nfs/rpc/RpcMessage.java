@@ -1,0 +1,66 @@
+package dev.verbena.nfs.rpc;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import dev.verbena.Region;
+import dev.verbena.common.BufferPool;
+import dev.verbena.nfs.xdr.XdrWriter;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A whole RPC message, on the heap or at the start of a pooled buffer. One thread at a time has it, and releases it. */
+public final class RpcMessage {
+    private final MemorySegment bytes;
+    private final List<XdrWriter.Range> placeable;
+    private final @Nullable BufferPool pool;
+    private @Nullable Region buffer;
+
+    private RpcMessage(
+            MemorySegment bytes, List<XdrWriter.Range> placeable, @Nullable BufferPool pool, @Nullable Region buffer) {
+        this.bytes = bytes;
+        this.placeable = placeable;
+        this.pool = pool;
+        this.buffer = buffer;
+    }
+
+    public static RpcMessage copyOf(MemorySegment bytes) {
+        return onHeap(MemorySegment.ofArray(bytes.toArray(JAVA_BYTE)));
+    }
+
+    public static RpcMessage onHeap(MemorySegment bytes) {
+        return onHeap(bytes, List.of());
+    }
+
+    public static RpcMessage onHeap(MemorySegment bytes, List<XdrWriter.Range> placeable) {
+        return new RpcMessage(bytes, placeable, null, null);
+    }
+
+    public static RpcMessage in(BufferPool pool, Region buffer, int length, List<XdrWriter.Range> placeable) {
+        return new RpcMessage(buffer.segment().asSlice(0, length), placeable, pool, buffer);
+    }
+
+    public MemorySegment bytes() {
+        return bytes;
+    }
+
+    public int length() {
+        return (int) bytes.byteSize();
+    }
+
+    public List<XdrWriter.Range> placeable() {
+        return placeable;
+    }
+
+    /** Returns the region, which a message has unless it is on the heap or was released. */
+    public @Nullable Region buffer() {
+        return buffer;
+    }
+
+    public void release() {
+        if (pool != null && buffer != null) {
+            pool.give(buffer);
+            buffer = null;
+        }
+    }
+}

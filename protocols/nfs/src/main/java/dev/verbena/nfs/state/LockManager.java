@@ -1,0 +1,97 @@
+package dev.verbena.nfs.state;
+
+import dev.verbena.nfs.FileHandle;
+import org.jspecify.annotations.Nullable;
+
+/** Byte-range locks, which are advisory, and hold among this server's clients alone (9.5). Thread-safe. */
+public final class LockManager {
+    private final ClientTable clients;
+
+    LockManager(ClientTable clients) {
+        this.clients = clients;
+    }
+
+    /**
+     * Takes a lock, unless another is in its way.
+     *
+     * @param id names an open if there is a {@code newOwner}, and otherwise the owner's locks so far
+     */
+    public Outcome lock(
+            ClientRecord client,
+            StateId id,
+            @Nullable OpaqueOwner newOwner,
+            FileHandle file,
+            LockRange range,
+            boolean reclaim)
+            throws Nfs4Exception {
+        synchronized (clients) {
+            StateTable stateTable = clients.stateTable;
+            StateEntry.OpenState open;
+            OpaqueOwner owner;
+            if (newOwner == null) {
+                StateEntry.LockState known = stateTable.find(StateEntry.LockState.class, client, id, file);
+                open = known.open;
+                owner = known.owner;
+            } else {
+                open = stateTable.find(StateEntry.OpenState.class, client, id, file);
+                owner = newOwner;
+            }
+            clients.grace.require(client, reclaim);
+            Nfs4Status.OPENMODE.when(
+                    !open.share().allows(range.exclusive() ? ShareReservation.WRITE : ShareReservation.READ));
+            Conflict conflict = conflict(client, owner, open.file, range);
+            if (conflict != null) {
+                Nfs4Status.RECLAIM_CONFLICT.when(reclaim);
+                return conflict;
+            }
+            // The protocol has no better word for a lack of room.
+            Nfs4Status.DELAY.when(!stateTable.hasRoom(client, StateEntry.bytesFor(owner) + 2L * LockRanges.BYTES_EACH));
+            clients.grace.record(client);
+            return new Granted(change(stateTable.lockSetOf(open, owner), range, true));
+        }
+    }
+
+    public StateId unlock(ClientRecord client, StateId id, FileHandle file, LockRange range) throws Nfs4Exception {
+        synchronized (clients) {
+            StateEntry.LockState locks = clients.stateTable.find(StateEntry.LockState.class, client, id, file);
+            Nfs4Status.DELAY.when(
+                    locks.lockOwner.isSplitBy(range) && !clients.stateTable.hasRoom(client, LockRanges.BYTES_EACH));
+            return change(locks, range, false);
+        }
+    }
+
+    private StateId change(StateEntry.LockState locks, LockRange range, boolean takes) {
+        for (StateEntry.LockState own : locks.lockOwner.setsNear(range)) {
+            long before = own.ranges.bytes();
+            own.ranges.unlock(range);
+            clients.stateTable.charge(own.client, own.ranges.bytes() - before);
+        }
+        if (takes) {
+            long before = locks.ranges.bytes();
+            locks.ranges.lock(range);
+            clients.stateTable.charge(locks.client, locks.ranges.bytes() - before);
+        }
+        return locks.advance();
+    }
+
+    /** Returns a lock that would be in the way, or null. */
+    public @Nullable Conflict test(ClientRecord client, OpaqueOwner owner, FileHandle file, LockRange range)
+            throws Nfs4Exception {
+        synchronized (clients) {
+            Nfs4Status.GRACE.when(clients.grace.isOn());
+            OpenFile opened = clients.stateTable.openFile(file);
+            return opened == null ? null : conflict(client, owner, opened, range);
+        }
+    }
+
+    private static @Nullable Conflict conflict(ClientRecord client, OpaqueOwner owner, OpenFile file, LockRange range) {
+        return file.conflictWith(range, client.lockOwners.get(file.keyOf(owner)));
+    }
+
+    /** What came of asking for a lock. */
+    public sealed interface Outcome {}
+
+    public record Granted(StateId id) implements Outcome {}
+
+    public record Conflict(LockRange range, long clientId, OpaqueOwner owner) implements Outcome {}
+}

@@ -1,0 +1,13 @@
+package dev.verbena.nfs.state;
+
+/** Fails an operation with an NFSv4 status. */
+public final class Nfs4Exception extends Exception {
+    private static final long serialVersionUID = 1;
+
+    public final Nfs4Status status;
+
+    public Nfs4Exception(Nfs4Status status) {
+        super(status.name(), null, false, false);
+        this.status = status;
+    }
+}

@@ -1,0 +1,246 @@
+package dev.verbena.nfs.state;
+
+import dev.verbena.common.Log;
+import dev.verbena.nfs.FileHandle;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The stateids of all clients, and the opens among them. Thread-safe, under the {@link ClientTable}'s monitor. */
+public final class StateTable {
+    static final long MAX_BYTES_EACH = 16 << 20;
+
+    private static final long MAX_BYTES = 64 << 20;
+
+    private final ClientTable clients;
+    private final Map<FileHandle, OpenFile> files = new HashMap<>();
+    private Consumer<FileHandle> onFirstOpen = _ -> {};
+    private Consumer<FileHandle> onLastClose = _ -> {};
+    private long fileNumbers;
+    private long heldBytes;
+
+    StateTable(ClientTable clients) {
+        this.clients = clients;
+    }
+
+    /** Tells of each file when it gets its first open and loses its last. The calls come under the monitor, and must not block. */
+    public void watchFiles(Consumer<FileHandle> onFirstOpen, Consumer<FileHandle> onLastClose) {
+        synchronized (clients) {
+            this.onFirstOpen = onFirstOpen;
+            this.onLastClose = onLastClose;
+        }
+    }
+
+    /** Refuses an open before a file is made for it. */
+    public void requireMayOpen(ClientRecord client, OpaqueOwner owner, boolean reclaim) throws Nfs4Exception {
+        synchronized (clients) {
+            clients.grace.require(client, reclaim);
+            if (!fits(client, StateEntry.bytesFor(owner))) {
+                releaseStale(client);
+            }
+            Nfs4Status.NOSPC.when(!hasRoom(client, StateEntry.bytesFor(owner)));
+        }
+    }
+
+    public void requireShare(FileHandle file, ShareReservation share, Nfs4Status otherwise) throws Nfs4Exception {
+        synchronized (clients) {
+            OpenFile opened = files.get(file);
+            otherwise.when(opened != null && opened.conflictsWith(share));
+        }
+    }
+
+    public StateId open(
+            ClientRecord client, int uid, OpaqueOwner owner, FileHandle file, ShareReservation share, boolean reclaim)
+            throws Nfs4Exception {
+        synchronized (clients) {
+            requireMayOpen(client, owner, reclaim);
+            requireShare(file, share, reclaim ? Nfs4Status.RECLAIM_CONFLICT : Nfs4Status.SHARE_DENIED);
+            clients.grace.record(client);
+            OpenFile opened = files.computeIfAbsent(file, _ -> new OpenFile(file, fileNumbers++));
+            StateEntry.OpenState open = client.opens.computeIfAbsent(opened.keyOf(owner), _ -> {
+                if (opened.opens++ == 0) {
+                    onFirstOpen.accept(file);
+                }
+                return add(new StateEntry.OpenState(client, opened, owner));
+            });
+            open.setShare(open.share().plus(share));
+            open.uid = uid;
+            client.staleFiles.remove(opened);
+            return open.advance();
+        }
+    }
+
+    public StateId downgrade(ClientRecord client, StateId id, FileHandle file, ShareReservation share)
+            throws Nfs4Exception {
+        synchronized (clients) {
+            StateEntry.OpenState open = find(StateEntry.OpenState.class, client, id, file);
+            Nfs4Status.INVAL.when(!open.share().plus(share).equals(open.share()));
+            open.setShare(share);
+            return open.advance();
+        }
+    }
+
+    /** Its locks go with it, as 18.2.3 allows. */
+    public void close(ClientRecord client, StateId id, FileHandle file) throws Nfs4Exception {
+        synchronized (clients) {
+            release(find(StateEntry.OpenState.class, client, id, file));
+        }
+    }
+
+    /** Admits a read or a write (8.2.5, 9.1.2). Returns whether an open vouches for the caller's permission. */
+    public boolean admit(ClientRecord client, int uid, StateId id, FileHandle file, int access) throws Nfs4Exception {
+        synchronized (clients) {
+            if (id.equals(StateId.ANONYMOUS) || id.equals(StateId.READ_BYPASS)) {
+                Nfs4Status.GRACE.when(clients.grace.isOn());
+                if (access == ShareReservation.WRITE || id.equals(StateId.ANONYMOUS)) {
+                    requireShare(file, new ShareReservation(access, 0), Nfs4Status.LOCKED);
+                }
+                return false;
+            }
+            StateEntry.OpenState open = switch (find(StateEntry.class, client, id, file)) {
+                case StateEntry.OpenState own -> own;
+                case StateEntry.LockState locks -> locks.open;
+            };
+            client.staleFiles.remove(open.file);
+            if (open.share().allows(access)) {
+                return open.uid == uid;
+            }
+            // A client reads the rest of a page that it writes to.
+            Nfs4Status.OPENMODE.when(access == ShareReservation.WRITE);
+            Nfs4Status.LOCKED.when(open.file.isReadDeniedByOthers(open.share()));
+            return false;
+        }
+    }
+
+    public Nfs4Status test(ClientRecord client, StateId id) {
+        synchronized (clients) {
+            try {
+                find(StateEntry.class, client, id, null);
+                return Nfs4Status.OK;
+            } catch (Nfs4Exception e) {
+                return e.status;
+            }
+        }
+    }
+
+    public void free(ClientRecord client, StateId id) throws Nfs4Exception {
+        synchronized (clients) {
+            if (!(find(StateEntry.class, client, id, null) instanceof StateEntry.LockState locks)
+                    || locks.ranges.size() > 0) {
+                throw new Nfs4Exception(Nfs4Status.LOCKS_HELD);
+            }
+            release(locks);
+        }
+    }
+
+    public boolean hasOpen(ClientRecord client, FileHandle file) {
+        synchronized (clients) {
+            OpenFile opened = files.get(file);
+            return opened != null && opened.entriesIn(client.opens).iterator().hasNext();
+        }
+    }
+
+    /**
+     * No CLOSE can reach a file that is gone and was not kept. It may come back, so its state stays until the room is
+     * needed, or its client leaves.
+     */
+    public void onStale(ClientRecord client, FileHandle file) {
+        synchronized (clients) {
+            if (hasOpen(client, file)) {
+                client.staleFiles.add(files.get(file));
+            }
+        }
+    }
+
+    void releaseStale(ClientRecord client) {
+        for (OpenFile file : List.copyOf(client.staleFiles)) {
+            List.copyOf(file.entriesIn(client.opens)).forEach(this::release);
+        }
+    }
+
+    /** Checks a stateid in the order of 8.2.4. */
+    <T extends StateEntry> T find(Class<T> kind, ClientRecord client, StateId id, @Nullable FileHandle file)
+            throws Nfs4Exception {
+        StateEntry found = Nfs4Status.BAD_STATEID.ifAbsent(client.states.get(id.serial()));
+        Nfs4Status.BAD_STATEID.when(found.id.client() != id.client()
+                || !kind.isInstance(found)
+                || (file != null && !found.file.handle.equals(file)));
+        if (id.seqid() != 0) {
+            Nfs4Status.BAD_STATEID.when(id.seqid() - found.id.seqid() > 0);
+            Nfs4Status.OLD_STATEID.when(id.seqid() != found.id.seqid());
+        }
+        return kind.cast(found);
+    }
+
+    @Nullable
+    OpenFile openFile(FileHandle file) {
+        return files.get(file);
+    }
+
+    /** Returns the stateid for the locks that an owner takes through an open, which is new if there was none. */
+    StateEntry.LockState lockSetOf(StateEntry.OpenState open, OpaqueOwner owner) {
+        return open.lockSets.computeIfAbsent(owner, _ -> {
+            LockOwner lockOwner = open.client.lockOwners.computeIfAbsent(open.file.keyOf(owner), _ -> new LockOwner());
+            lockOwner.lockSets++;
+            return add(new StateEntry.LockState(open, owner, lockOwner));
+        });
+    }
+
+    private boolean fits(ClientRecord client, long bytes) {
+        return client.heldBytes + bytes <= MAX_BYTES_EACH && heldBytes + bytes <= MAX_BYTES;
+    }
+
+    boolean hasRoom(ClientRecord client, long bytes) {
+        boolean room = fits(client, bytes);
+        if (!room) {
+            Log.warn("there is no room for more opens and locks of '"
+                    + client.owner().name() + "'");
+        }
+        return room;
+    }
+
+    void charge(ClientRecord client, long bytes) {
+        client.heldBytes += bytes;
+        heldBytes += bytes;
+    }
+
+    private <T extends StateEntry> T add(T entry) {
+        entry.client.states.put(entry.id.serial(), entry);
+        charge(entry.client, StateEntry.bytesFor(entry.owner));
+        return entry;
+    }
+
+    private void remove(StateEntry entry) {
+        entry.client.states.remove(entry.id.serial());
+        entry.client.lastHeldAt = clients.clock.getAsLong();
+        charge(entry.client, -StateEntry.bytesFor(entry.owner));
+    }
+
+    private void release(StateEntry.LockState locks) {
+        charge(locks.client, -locks.ranges.bytes());
+        locks.ranges.unlock(LockRange.WHOLE_FILE);
+        locks.open.lockSets.remove(locks.owner);
+        if (--locks.lockOwner.lockSets == 0) {
+            locks.client.lockOwners.remove(locks.file.keyOf(locks.owner));
+        }
+        remove(locks);
+    }
+
+    private void release(StateEntry.OpenState open) {
+        List.copyOf(open.lockSets.values()).forEach(this::release);
+        open.setShare(ShareReservation.NONE);
+        open.client.opens.remove(open.file.keyOf(open.owner));
+        open.client.staleFiles.remove(open.file);
+        if (--open.file.opens == 0) {
+            files.remove(open.file.handle);
+            onLastClose.accept(open.file.handle);
+        }
+        remove(open);
+    }
+
+    void releaseAll(ClientRecord client) {
+        List.copyOf(client.opens.values()).forEach(this::release);
+    }
+}
