@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>verbena-system-tests</artifactId>
-  <description>Tests that hold both software providers to the same behaviour, in simulations and as processes</description>
+  <description>Tests of the core and the test kit on the software providers, in simulations and as processes</description>
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
@@ -30,6 +30,11 @@
     <dependency>
       <groupId>dev.verbena</groupId>
       <artifactId>verbena-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-launcher</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>

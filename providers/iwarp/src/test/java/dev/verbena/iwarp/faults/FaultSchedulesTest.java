@@ -53,7 +53,7 @@ class FaultSchedulesTest {
         return FaultSchedule.run(new IwarpProvider(), FaultSchedulesTest::configure, seed);
     }
 
-    static DeviceOptions configure(RandomGenerator random, boolean corrupts) {
+    private static DeviceOptions configure(RandomGenerator random, boolean corrupts) {
         return DeviceOptions.of("iwarp")
                 .withSetting("iwarp.crc", String.valueOf(random.nextBoolean() || corrupts))
                 .withSetting("iwarp.mpaRevision", random.nextInt(5) == 0 ? "1" : "2")

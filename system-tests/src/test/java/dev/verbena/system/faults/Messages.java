@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.faults;
+package dev.verbena.system.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;

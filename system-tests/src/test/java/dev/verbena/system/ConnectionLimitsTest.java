@@ -1,4 +1,4 @@
-package dev.verbena.iwarp;
+package dev.verbena.system;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;

@@ -1,6 +1,6 @@
-package dev.verbena.iwarp.observing;
+package dev.verbena.system.observing;
 
-import static dev.verbena.iwarp.observing.World.IWARP;
+import static dev.verbena.system.observing.World.IWARP;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

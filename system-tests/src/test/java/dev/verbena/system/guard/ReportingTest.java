@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import static dev.verbena.GuardReport.Check.BLOCKING;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -42,8 +42,8 @@ class ReportingTest extends GuardedTest {
                         "guard, blocking: await() can block, and was called inside a callback of the event queue",
                         "  called by thread \"" + Thread.currentThread().getName() + '"',
                         "    at dev.verbena.CompletionQueue.await",
-                        "    at dev.verbena.iwarp.guard.ReportingTest.lambda$err",
-                        "    at dev.verbena.iwarp.guard.Rig$Action.runUnchecked",
+                        "    at dev.verbena.system.guard.ReportingTest.lambda$err",
+                        "    at dev.verbena.system.guard.Rig$Action.runUnchecked",
                         "  fix: return from the callback first, or make the call on another thread");
     }
 

@@ -1,6 +1,6 @@
-package dev.verbena.iwarp.observing;
+package dev.verbena.system.observing;
 
-import static dev.verbena.iwarp.observing.World.IWARP;
+import static dev.verbena.system.observing.World.IWARP;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -66,7 +66,7 @@ class CountersTest {
         assertThat(client.counters().keySet())
                 .isEqualTo(fresh.keySet())
                 .containsAll(pair.client.counters().keySet());
-        assertThat(Files.readString(Path.of("../../docs/observing.md")))
+        assertThat(Files.readString(Path.of("../docs/observing.md")))
                 .contains(fresh.keySet().stream().map(name -> '`' + name + '`').toList());
     }
 

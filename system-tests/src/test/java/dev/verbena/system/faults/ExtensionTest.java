@@ -1,7 +1,7 @@
-package dev.verbena.iwarp.faults;
+package dev.verbena.system.faults;
 
-import static dev.verbena.iwarp.faults.Messages.noise;
-import static dev.verbena.iwarp.faults.Messages.roundTrip;
+import static dev.verbena.system.faults.Messages.noise;
+import static dev.verbena.system.faults.Messages.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;

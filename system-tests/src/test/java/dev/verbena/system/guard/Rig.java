@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.faults;
+package dev.verbena.system.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
@@ -21,6 +21,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.random.RandomGenerator;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -57,13 +58,13 @@ class PlantedBugTest {
         tried.clear();
         assertThat(failure(bug, seed, tried)).isEqualTo(found);
         assertThat(tried).containsExactly(Long.valueOf(seed));
-        FaultSchedule.run(new IwarpProvider(), FaultSchedulesTest::configure, tried.getFirst());
+        FaultSchedule.run(new IwarpProvider(), PlantedBugTest::configure, tried.getFirst());
     }
 
     private static String failure(Bug bug, String onlySeed, List<Long> tried) {
         Seeds.Scenario scenario = seed -> {
             tried.add(seed);
-            FaultSchedule.run(new BuggyProvider(bug), FaultSchedulesTest::configure, seed);
+            FaultSchedule.run(new BuggyProvider(bug), PlantedBugTest::configure, seed);
         };
         AssertionError failure = Properties.with(
                 "verbena.seed",
@@ -71,6 +72,14 @@ class PlantedBugTest {
                 () -> catchThrowableOfType(AssertionError.class, () -> Seeds.forEach(1000, scenario)));
         assertThat(failure).as("the bug is found").isNotNull();
         return failure.getMessage();
+    }
+
+    private static DeviceOptions configure(RandomGenerator random, boolean corrupts) {
+        return DeviceOptions.of("iwarp")
+                .withSetting("iwarp.crc", String.valueOf(random.nextBoolean() || corrupts))
+                .withSetting("iwarp.mpaRevision", random.nextInt(5) == 0 ? "1" : "2")
+                .withSetting(
+                        "iwarp.rtr", List.of("write", "read", "send", "none").get(random.nextInt(4)));
     }
 
     private static final class BuggyProvider implements SoftProvider {

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.contract;
+package dev.verbena.system.faults;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;

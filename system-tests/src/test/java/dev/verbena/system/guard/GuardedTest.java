@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.GuardOptions;

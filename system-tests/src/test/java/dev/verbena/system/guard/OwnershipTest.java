@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import static dev.verbena.GuardReport.Check.OWNERSHIP;
 import static dev.verbena.testkit.internal.Waits.until;

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp;
+package dev.verbena.system;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

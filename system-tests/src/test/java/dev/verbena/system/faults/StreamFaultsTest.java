@@ -1,9 +1,9 @@
-package dev.verbena.iwarp.faults;
+package dev.verbena.system.faults;
 
-import static dev.verbena.iwarp.faults.Messages.assertFails;
-import static dev.verbena.iwarp.faults.Messages.expect;
-import static dev.verbena.iwarp.faults.Messages.noise;
-import static dev.verbena.iwarp.faults.Messages.roundTrip;
+import static dev.verbena.system.faults.Messages.assertFails;
+import static dev.verbena.system.faults.Messages.expect;
+import static dev.verbena.system.faults.Messages.noise;
+import static dev.verbena.system.faults.Messages.roundTrip;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.observing;
+package dev.verbena.system.observing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

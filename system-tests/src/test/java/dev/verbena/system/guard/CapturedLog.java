@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;

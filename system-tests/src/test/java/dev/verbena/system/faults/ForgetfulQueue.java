@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.faults;
+package dev.verbena.system.faults;
 
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.DeviceDriver;

@@ -1,4 +1,4 @@
-package dev.verbena.iwarp.guard;
+package dev.verbena.system.guard;
 
 import static dev.verbena.GuardReport.Check.STALL;
 import static java.nio.charset.StandardCharsets.UTF_8;
