@@ -45,11 +45,11 @@ public final class Testbed {
 
     private final long seed;
     private final @Nullable Simulation simulation;
-    private final Verdict verdict = new Verdict();
+    private final TeardownChecks checks = new TeardownChecks();
     private final List<Device> devices = new ArrayList<>();
     private final List<Host> hosts = new ArrayList<>();
     private final List<Consumer<String>> faultSwitches = new ArrayList<>();
-    private final Deque<Errand<?>> errands = new ConcurrentLinkedDeque<>();
+    private final Deque<BackgroundTask<?>> backgroundTasks = new ConcurrentLinkedDeque<>();
     private final Deque<AutoCloseable> owned = new ConcurrentLinkedDeque<>();
     private final InetAddress serverAddress;
 
@@ -146,7 +146,7 @@ public final class Testbed {
     /** Makes one more pair of connections. */
     public Pair<Connection> connect(ConnectionOptions options) throws IOException {
         try (Listener listener = server().listen(new InetSocketAddress(serverAddress, 0), options)) {
-            Errand<Connection> accepted = startErrand("accept", () -> own(listener.accept()));
+            BackgroundTask<Connection> accepted = startBackgroundTask("accept", () -> own(listener.accept()));
             try {
                 return new Pair<>(own(client().connect(listener.localAddress(), options)), result(accepted));
             } finally {
@@ -163,8 +163,8 @@ public final class Testbed {
         owned.add(far::close);
         ConnectParameters defaults = ConnectParameters.defaults();
         try (Acceptor acceptor = server().connectionManager().listen(new InetSocketAddress(serverAddress, 0))) {
-            Errand<?> accepted =
-                    startErrand("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
+            BackgroundTask<?> accepted =
+                    startBackgroundTask("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
             try {
                 client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults);
                 result(accepted);
@@ -191,7 +191,7 @@ public final class Testbed {
      * does not {@link Future#get} that, the test fails. If it outlasts the test, it is interrupted.
      */
     public <T> Future<T> start(String name, Callable<T> task) {
-        return startErrand(name, task);
+        return startBackgroundTask(name, task);
     }
 
     /**
@@ -207,10 +207,10 @@ public final class Testbed {
         }
     }
 
-    private <T> Errand<T> startErrand(String name, Callable<T> task) {
-        Errand<T> errand = Errand.start(simulation, name, task);
-        errands.add(errand);
-        return errand;
+    private <T> BackgroundTask<T> startBackgroundTask(String name, Callable<T> task) {
+        BackgroundTask<T> background = BackgroundTask.start(simulation, name, task);
+        backgroundTasks.add(background);
+        return background;
     }
 
     /**
@@ -242,7 +242,7 @@ public final class Testbed {
 
     /** The same, for just those whose {@linkplain GuardReport#message message} contains a text. */
     public void expectReport(GuardReport.Check check, String text) {
-        verdict.expect(check, text);
+        checks.expect(check, text);
     }
 
     /** A test may end with messages under way, or lost to its faults, which {@link Connection#close} would report. */
@@ -262,31 +262,31 @@ public final class Testbed {
         // A test that timed out is left interrupted, which would cut every wait below short.
         boolean interrupted = Thread.interrupted();
         if (simulation != null) {
-            verdict.attempt(() -> simulation.runFor(Duration.ZERO));
+            checks.attempt(() -> simulation.runFor(Duration.ZERO));
         }
-        errands.forEach(errand -> errand.cancel(true));
+        backgroundTasks.forEach(background -> background.cancel(true));
         faultSwitches.forEach(faults -> faults.accept(""));
         if (simulation != null) {
             heal();
         }
-        errands.forEach(errand -> verdict.attempt(errand::finish));
+        backgroundTasks.forEach(background -> checks.attempt(background::finish));
         List<GuardReport> notTheTests = closeOwned();
-        devices.forEach(verdict::attempt);
+        devices.forEach(checks::attempt);
         if (simulation != null) {
-            verdict.attempt(simulation);
+            checks.attempt(simulation);
         }
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
-        verdict.deliver(reports().stream()
+        checks.deliver(reports().stream()
                 .filter(report -> !notTheTests.contains(report))
                 .toList());
     }
 
-    /** Returns the reports that this draws when the test ran on another thread, as under a preemptive timeout. */
+    /** Returns the guard reports that closing causes when the test ran on another thread, as under a preemptive timeout. */
     private List<GuardReport> closeOwned() {
         List<GuardReport> before = reports();
-        owned.reversed().forEach(verdict::attempt);
+        owned.reversed().forEach(checks::attempt);
         return reports().stream()
                 .filter(report -> report.check() == GuardReport.Check.OWNERSHIP && !before.contains(report))
                 .toList();

@@ -20,13 +20,18 @@ import org.jspecify.annotations.Nullable;
  * <p>iwpmd moves an adapter's listener to a random port. The port that the program names may then be closed, filtered, or that of a plain
  * TCP service, as when iSCSI runs beside iSER. That port is dialled first, so that other peers lose no time. The host's port mapper is
  * asked once that attempt has failed without an MPA reply, or while it is slow, and a port that it names gets a second and last attempt.
+ *
+ * <p>Not thread-safe: used under the engine's lock.
  */
 final class Connector implements Transport {
     /** How long TCP may take before the mapper is asked. */
-    private static final Duration TCP_PATIENCE = Duration.ofMillis(250);
+    private static final Duration TCP_QUERY_DELAY = Duration.ofMillis(250);
 
-    /** The same for a listener that has the request. Nothing authenticates a mapper, so it must not take over from one that is deciding. */
-    private static final Duration MPA_PATIENCE = Duration.ofSeconds(5);
+    /**
+     * How long the MPA Reply may take before the mapper is asked. Nothing authenticates a mapper, so it must not take over from a
+     * listener that is still deciding.
+     */
+    private static final Duration MPA_QUERY_DELAY = Duration.ofSeconds(5);
 
     final IwarpQueuePair queuePair;
     final InetSocketAddress peer;
@@ -35,8 +40,8 @@ final class Connector implements Transport {
     private final IwarpDevice device;
     private final InetAddress from;
     private final Timer deadline;
-    private final Timer slow;
-    private @Nullable Initiator attempt;
+    private final Timer queryTimer;
+    private @Nullable MpaInitiator attempt;
     private @Nullable PortMapperQuery query;
     private @Nullable Result answer;
 
@@ -55,36 +60,36 @@ final class Connector implements Transport {
         this.peer = peer;
         this.parameters = parameters;
         deadline = device.engine().newTimer(this::onDeadline);
-        slow = device.engine().newTimer(this::ask);
+        queryTimer = device.engine().newTimer(this::queryMapper);
     }
 
     void start() {
         queuePair.attach(this);
         deadline.start(parameters.timeout());
-        askAfter(TCP_PATIENCE);
+        queryMapperAfter(TCP_QUERY_DELAY);
         dial(0, peer);
     }
 
     /** Packets for this host never pass through an adapter, so its mapper is of no use. */
-    private boolean mayAsk() {
+    private boolean mayQueryMapper() {
         return device.settings.portMapper().contains(IwarpSettings.PortMapperRole.ASK)
                 && !peer.getAddress().isLoopbackAddress()
                 && !peer.getAddress().isAnyLocalAddress()
                 && !peer.getAddress().equals(from);
     }
 
-    private void askAfter(Duration patience) {
-        if (mayAsk()) {
+    private void queryMapperAfter(Duration delay) {
+        if (mayQueryMapper()) {
             Duration half = parameters.timeout().dividedBy(2);
-            slow.start(patience.compareTo(half) < 0 ? patience : half);
+            queryTimer.start(delay.compareTo(half) < 0 ? delay : half);
         }
     }
 
     private void dial(int sourcePort, InetSocketAddress target) {
         try {
-            attempt = new Initiator(device, this, connect(sourcePort, target));
+            attempt = new MpaInitiator(device, this, connect(sourcePort, target));
         } catch (IOException e) {
-            fail(Initiator.connectFailure(
+            fail(MpaInitiator.connectFailure(
                     e, IwarpDevice.outOfResources("connect", e).failure()));
         }
     }
@@ -103,8 +108,8 @@ final class Connector implements Transport {
     }
 
     void onTcpConnected() {
-        if (slow.isRunning()) {
-            askAfter(MPA_PATIENCE);
+        if (queryTimer.isRunning()) {
+            queryMapperAfter(MPA_QUERY_DELAY);
         }
     }
 
@@ -119,13 +124,13 @@ final class Connector implements Transport {
         closeAttempt();
         // A host that was silent earlier may have come up since.
         boolean asksAgain = answer != null && answer.outcome() == Outcome.SILENT && showsHostIsUp(failure);
-        if (!mayAsk() || (answer != null && !asksAgain)) {
+        if (!mayQueryMapper() || (answer != null && !asksAgain)) {
             fail(failure);
             return;
         }
         firstFailure = failure;
         if (query == null) {
-            ask();
+            queryMapper();
         }
     }
 
@@ -133,8 +138,8 @@ final class Connector implements Transport {
         return failure.reason() != Reason.UNREACHABLE;
     }
 
-    private void ask() {
-        slow.cancel();
+    private void queryMapper() {
+        queryTimer.cancel();
         query = new PortMapperQuery(device, from, peer, this::onResult);
         device.portMapperClient.add(query);
     }
@@ -174,10 +179,12 @@ final class Connector implements Transport {
     private void fail(Failure failure) {
         stop(false);
         queuePair.end(
-                answer == null ? failure : new Failure(failure.reason(), failure.message() + remark(answer, failure)));
+                answer == null
+                        ? failure
+                        : new Failure(failure.reason(), failure.message() + mapperHint(answer, failure)));
     }
 
-    private static String remark(Result result, Failure failure) {
+    private static String mapperHint(Result result, Failure failure) {
         return switch (result.outcome()) {
             case MOVED -> " (at TCP port " + result.mappedPort() + ", which the host's port mapper named)";
             case OTHER_HOST -> " (the host's port mapper named another host, which is not followed)";
@@ -206,7 +213,7 @@ final class Connector implements Transport {
     @Override
     public void stop(boolean orderly) {
         deadline.cancel();
-        slow.cancel();
+        queryTimer.cancel();
         closeAttempt();
         if (query != null) {
             device.portMapperClient.remove(query);

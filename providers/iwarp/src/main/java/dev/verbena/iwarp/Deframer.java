@@ -7,7 +7,7 @@ import dev.verbena.soft.net.IoVector;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Finds the FPDUs in the incoming bytes, however they are split, and hands them to the {@link Receiver}.
+ * Finds the FPDUs in the incoming bytes, however they are split, and hands them to the {@link DdpReceiver}.
  *
  * <p>Without CRC, a payload is placed as it comes, and a large one is read straight to its target. With CRC, nothing of
  * an FPDU is believed or placed until all of it is here and checked (RFC 5044, 6).
@@ -15,7 +15,7 @@ import java.lang.foreign.MemorySegment;
 final class Deframer {
     private static final int START_BYTES = 4;
 
-    /** After a payload this large, the next is taken to be large too, and is kept out of the staging buffer. */
+    /** After a payload this large, the next is assumed to be large too, and bypasses the staging buffer. */
     private static final int BULK_FROM = 16 * 1024;
 
     /** Enough for a trailer, a header, and a few small messages between two large ones. */
@@ -23,13 +23,13 @@ final class Deframer {
 
     private static final int READ_AHEAD = 64 * 1024;
 
-    private final Buffers buffers;
+    private final DeviceBuffers buffers;
     private final IoVector in;
-    private final Receiver receiver;
+    private final DdpReceiver receiver;
     private final boolean crc;
-    private final Segment segment = new Segment();
+    private final DdpSegment segment = new DdpSegment();
 
-    /** What was read but could not be parsed yet. It moves to a borrowed array only if this one is too short. */
+    /** Bytes that were read but cannot be parsed yet. They move to a borrowed array only if this one is too short. */
     private final byte[] shortCarry = new byte[80];
 
     private byte[] carry = shortCarry;
@@ -39,7 +39,7 @@ final class Deframer {
     private int direct;
     private boolean bulk;
 
-    Deframer(Buffers buffers, Receiver receiver, boolean crc) {
+    Deframer(DeviceBuffers buffers, DdpReceiver receiver, boolean crc) {
         this.buffers = buffers;
         this.in = buffers.in;
         this.receiver = receiver;
@@ -51,7 +51,7 @@ final class Deframer {
     }
 
     /** Returns where the next read should go. */
-    IoVector prepare() throws Violation {
+    IoVector prepare() throws ProtocolViolation {
         in.clearAfter(carried);
         direct = 0;
         if (payloadLeft > 0) {
@@ -74,7 +74,7 @@ final class Deframer {
     }
 
     /** Takes the {@code count} bytes that a read put where {@link #prepare} said. */
-    void onRead(int count) throws Violation {
+    void onRead(int count) throws ProtocolViolation {
         int placed = Math.min(count, direct);
         if (placed > 0) {
             receiver.target(segment).advance(placed);
@@ -95,8 +95,8 @@ final class Deframer {
         keep(staging, at, receiver.isTerminated() ? 0 : end - at);
     }
 
-    /** Returns how many bytes it used, or 0 if it needs more. */
-    private int parse(MemorySegment staging, int at, int available) throws Violation {
+    /** Returns how many bytes were parsed, or 0 if more are needed. */
+    private int parse(MemorySegment staging, int at, int available) throws ProtocolViolation {
         if (payloadLeft > 0) {
             int step = Math.min(payloadLeft, available);
             receiver.target(segment).put(staging, at, step);
@@ -114,18 +114,19 @@ final class Deframer {
         return available < START_BYTES ? 0 : parseHeader(staging, at, available);
     }
 
-    private int parseHeader(MemorySegment staging, int at, int available) throws Violation {
+    private int parseHeader(MemorySegment staging, int at, int available) throws ProtocolViolation {
         segment.readStart(staging, at);
         int payload = segment.payload();
         if (payload < 0) {
-            throw new Violation(Fault.FRAMING, "the peer sent an FPDU that is too short for its header");
+            throw new ProtocolViolation(
+                    TerminateCode.FRAMING, "the peer sent an FPDU that is too short for its header");
         }
         if (available < (crc || !segment.carriesData() ? segment.fpduBytes() : segment.headerBytes())) {
             return 0;
         }
         int covered = segment.fpduBytes() - Fpdu.CRC_BYTES;
         if (crc && buffers.crcOf(in, at, covered) != staging.get(Fpdu.CRC, (long) at + covered)) {
-            throw new Violation(Fault.CRC, "an FPDU from the peer has a wrong CRC");
+            throw new ProtocolViolation(TerminateCode.CRC, "an FPDU from the peer has a wrong CRC");
         }
         segment.readRest(staging, at);
         if (!segment.carriesData()) {
@@ -135,7 +136,7 @@ final class Deframer {
         receiver.beginData(segment);
         payloadLeft = payload;
         trailerLeft = Fpdu.trailerAfter(payload);
-        // The short end of a large message says nothing of what follows.
+        // The short last segment of a large message does not predict the size of the next payload.
         bulk = !crc
                 && buffers.movesDirectly(staging, BULK_FROM)
                 && (payload >= BULK_FROM || (bulk && receiver.isInMessage()));
@@ -154,10 +155,10 @@ final class Deframer {
         }
     }
 
-    /** Gives back what is borrowed. */
+    /** Returns the borrowed array, if any, to the device's pool. */
     void release() {
         if (carry.length > shortCarry.length) {
-            buffers.giveBack(carry);
+            buffers.release(carry);
             carry = shortCarry;
         }
         carried = 0;

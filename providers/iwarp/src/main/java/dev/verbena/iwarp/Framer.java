@@ -11,21 +11,21 @@ import dev.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns the send queue and the responses that are owed into FPDUs.
+ * Turns the send queue's work requests, and the pending Read and Atomic Responses, into FPDUs.
  *
- * <p>{@link #fill} runs ahead as far as a batch holds. The socket may take less, so {@link #commit} then goes back and
- * walks the same steps, without writing, up to the FPDU in which the socket stopped. Nothing is kept for each FPDU.
+ * <p>{@link #fill} lays out as many FPDUs as a batch holds. The socket may accept fewer bytes, so {@link #commit} then replays the
+ * same steps, without writing, up to the FPDU in which the socket stopped. No state is kept for each FPDU.
  */
 final class Framer {
     private final WorkQueue sends;
-    private final Requests requests;
-    private final Responses responses;
-    private final Batch batch;
+    private final OutboundReadQueue requests;
+    private final InboundReadQueue responses;
+    private final FpduBatch batch;
     private final int outboundReads;
     private final Position at = new Position();
     private final Position committed = new Position();
 
-    /** Fixed for a batch, so that walking it again takes the same turns. */
+    /** Fixed for a batch, so that the replay in {@link #commit} makes the same choices. */
     private long published;
 
     private boolean writing;
@@ -34,7 +34,12 @@ final class Framer {
     /** The bytes of the batch up to {@link #at}. */
     private int batchBytes;
 
-    Framer(SoftQueuePair queuePair, Requests requests, Responses responses, Batch batch, int outboundReads) {
+    Framer(
+            SoftQueuePair queuePair,
+            OutboundReadQueue requests,
+            InboundReadQueue responses,
+            FpduBatch batch,
+            int outboundReads) {
         this.sends = queuePair.sends();
         this.requests = requests;
         this.responses = responses;
@@ -43,7 +48,7 @@ final class Framer {
         at.send = queuePair.sendsCompleted();
     }
 
-    /** Has an empty message go out between two others, unseen by the application. */
+    /** Queues a zero-length message between two others. The application sees no completion for it. */
     void addEmpty(ReadyToReceive kind) {
         if (at.empty == null) {
             at.empty = kind;
@@ -56,7 +61,7 @@ final class Framer {
     }
 
     /** Lays out the next batch, which is empty if nothing can be sent now. */
-    IoVector fill(Mulpdu limit) throws Violation {
+    IoVector fill(Mulpdu limit) throws ProtocolViolation {
         mulpdu = limit;
         batchBytes = 0;
         committed.copyFrom(at);
@@ -87,15 +92,15 @@ final class Framer {
         return end - written;
     }
 
-    /** Releases what is committed, once the rest of its last FPDU is copied out. */
+    /** Releases the committed requests and responses. Call it once the rest of the last FPDU is copied to the backlog. */
     void release() {
         responses.releaseBefore(at.response);
-        requests.onLeft(at.send);
+        requests.onTransmitted(at.send);
     }
 
-    /** Returns the Send or Write that is half sent, if a segment that the peer quotes is of it. */
+    /** Returns the partly sent Send or Write, if the segment that the peer's Terminate quotes belongs to it. */
     @Nullable
-    WorkRequest unfinishedSource(Segment quoted) {
+    WorkRequest unfinishedSource(DdpSegment quoted) {
         if (at.sendOffset == 0) {
             return null;
         }
@@ -120,8 +125,8 @@ final class Framer {
     }
 
     private int stepNext() {
-        // Two messages of one class must not interleave, so each is finished before the next. The two sources
-        // alternate.
+        // Two messages of one class must not interleave, so each is finished before the next. The send queue and the
+        // responses alternate.
         if (at.responseOffset > 0) {
             return stepResponse();
         }
@@ -209,7 +214,7 @@ final class Framer {
         int msn = at.requestMsn++;
         if (writing) {
             int body = batch.beginBody(Rdmap.READ_REQUEST, Rdmap.ReadRequest.BYTES, msn);
-            Rdmap.ReadRequest.write(batch.staging(), body, Requests.sinkKey(msn), 0, length, key, address);
+            Rdmap.ReadRequest.write(batch.staging(), body, OutboundReadQueue.sinkKey(msn), 0, length, key, address);
             batch.endBody(Rdmap.ReadRequest.BYTES);
         }
         return size(Fpdu.UNTAGGED_HEADER, Rdmap.ReadRequest.BYTES);
@@ -244,7 +249,7 @@ final class Framer {
     }
 
     private int stepResponse() {
-        Responses.Response response = responses.at(at.response);
+        InboundReadQueue.Response response = responses.at(at.response);
         SoftGrant grant = response.grant;
         if (grant != null && !grant.isValid()) {
             return 0;
@@ -271,7 +276,7 @@ final class Framer {
         return size(Fpdu.TAGGED_HEADER, payload);
     }
 
-    private int stepAtomicResponse(Responses.Response response) {
+    private int stepAtomicResponse(InboundReadQueue.Response response) {
         if (writing) {
             int body = batch.beginBody(Rdmap.ATOMIC_RESPONSE, Rdmap.AtomicResponse.BYTES, at.atomicResponseMsn);
             batch.staging().set(Fpdu.INT, body + Rdmap.AtomicResponse.ID, response.tag);
@@ -283,10 +288,10 @@ final class Framer {
         return size(Fpdu.UNTAGGED_HEADER, Rdmap.AtomicResponse.BYTES);
     }
 
-    private Violation revoked(Responses.Response response) {
+    private ProtocolViolation revoked(InboundReadQueue.Response response) {
         int key = requireNonNull(response.grant).remote().key();
-        return new Violation(
-                Fault.SOURCE_KEY,
+        return new ProtocolViolation(
+                TerminateCode.SOURCE_KEY,
                 "a grant was revoked while the peer was reading it",
                 response.quote(key, at.responseOffset));
     }

@@ -17,11 +17,15 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A listening port, and the connections on it that are not yet accepted or rejected. */
+/**
+ * A listening port, and the connections on it that are not yet accepted or rejected.
+ *
+ * <p>Its state is guarded by the engine's lock.
+ */
 final class IwarpAcceptor implements AcceptorDriver {
     private static final int BUDGET = 16;
 
-    /** However small the backlog, so many peers may be sending their request. */
+    /** However small the backlog, this many peers may be sending their MPA Request. */
     private static final int LEAST_ARRIVING = 128;
 
     /** After the system refuses a descriptor, trying again at once would spin. */
@@ -34,8 +38,8 @@ final class IwarpAcceptor implements AcceptorDriver {
     private final int backlog;
     private final int maxArriving;
     private final Consumer<ConnectRequestDriver> requests;
-    private final Set<Responder> arriving = new LinkedHashSet<>();
-    private final Set<Responder> undecided = new LinkedHashSet<>();
+    private final Set<MpaResponder> arriving = new LinkedHashSet<>();
+    private final Set<MpaResponder> undecided = new LinkedHashSet<>();
     private final Timer resume;
     private boolean failing;
 
@@ -60,20 +64,20 @@ final class IwarpAcceptor implements AcceptorDriver {
         device.portMapperServer.onConnection();
         try {
             ByteStream stream;
-            for (int turn = 0; turn < BUDGET && (stream = listener.accept()) != null; turn++) {
+            for (int i = 0; i < BUDGET && (stream = listener.accept()) != null; i++) {
                 failing = false;
-                // The slowest makes room, so that peers who dribble cannot shut out those who do not.
+                // Drop the slowest handshake, so that peers who send slowly cannot shut out the others.
                 if (arriving.size() == maxArriving) {
                     arriving.iterator().next().drop("too many peers were connecting");
                 }
-                Responder responder = new Responder(device, this, stream);
+                MpaResponder responder = new MpaResponder(device, this, stream);
                 arriving.add(responder);
                 responder.start();
             }
         } catch (IOException e) {
             if (!failing) {
                 failing = true;
-                // Its clients see only silence.
+                // Log the failure, since the clients get no error.
                 String action = "accept on " + Addresses.format(localAddress());
                 System.getLogger("dev.verbena")
                         .log(
@@ -86,7 +90,7 @@ final class IwarpAcceptor implements AcceptorDriver {
     }
 
     /** Passes a whole request to the application, if there is room. */
-    void offer(Responder responder) {
+    void offer(MpaResponder responder) {
         arriving.remove(responder);
         if (undecided.size() == backlog) {
             responder.refuse("the listener's backlog is full");
@@ -96,7 +100,7 @@ final class IwarpAcceptor implements AcceptorDriver {
         }
     }
 
-    void forget(Responder responder) {
+    void forget(MpaResponder responder) {
         arriving.remove(responder);
         undecided.remove(responder);
     }

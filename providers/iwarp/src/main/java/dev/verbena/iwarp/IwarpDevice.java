@@ -25,7 +25,11 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** The device: its capabilities, and what its connections share. */
+/**
+ * The device: its capabilities, and what its connections share.
+ *
+ * <p>The engine's lock guards the state of the device and of all its connections. Socket handlers and timers run under that lock.
+ */
 final class IwarpDevice extends SoftDevice {
     static final int MAX_READ_DEPTH = 128;
 
@@ -35,20 +39,22 @@ final class IwarpDevice extends SoftDevice {
     private static final long MAX_PRIVATE_DATA = 251;
 
     final IwarpSettings settings;
-    final Buffers buffers;
-    final Lingering lingering;
+    final DeviceBuffers buffers;
+    final LingeringSockets lingering;
     final PortMapperClient portMapperClient;
     final PortMapperServer portMapperServer;
 
-    /** Apart from the others, so that strangers cannot push out a connection that has data under way. */
-    final Lingering rejected;
+    /**
+     * Rejected connections. Kept apart from {@link #lingering}, so that they cannot evict a connection that still has data to deliver.
+     */
+    final LingeringSockets rejected;
 
     IwarpDevice(IwarpSettings settings, DeviceOptions options, Events events, Network network) throws RdmaException {
         super(describe(settings), Counter.Link.STREAMS, options, events, network);
         this.settings = settings;
-        buffers = new Buffers(network.gathers());
-        rejected = new Lingering(engine(), network.scheduler(), buffers);
-        lingering = new Lingering(engine(), network.scheduler(), buffers);
+        buffers = new DeviceBuffers(network.gathers());
+        rejected = new LingeringSockets(engine(), network.scheduler(), buffers);
+        lingering = new LingeringSockets(engine(), network.scheduler(), buffers);
         portMapperClient = new PortMapperClient(engine());
         portMapperServer = new PortMapperServer(this);
     }

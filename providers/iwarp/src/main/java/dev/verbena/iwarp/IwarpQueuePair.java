@@ -43,7 +43,7 @@ final class IwarpQueuePair extends SoftQueuePair {
     @Override
     public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
         device.engine().locked(() -> {
-            if (hasEnded() || !(transport instanceof RdmaStream stream)) {
+            if (hasEnded() || !(transport instanceof RdmapStream stream)) {
                 disconnect();
                 onDelivery.accept(false);
                 return;

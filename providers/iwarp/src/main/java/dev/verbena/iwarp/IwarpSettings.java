@@ -10,8 +10,8 @@ import java.util.Set;
 /**
  * The settings of a device, as docs/iwarp.md lists them.
  *
- * @param readyToReceive the types to offer for peer-to-peer mode, and to prefer when a peer offers it
- * @param extensions whether immediate data and atomics are spoken (RFC 7306)
+ * @param readyToReceive the RTR types to offer for peer-to-peer mode, and to prefer when a peer offers it
+ * @param extensions whether immediate data and atomics are enabled (RFC 7306)
  */
 record IwarpSettings(
         Crc crc,
@@ -43,7 +43,7 @@ record IwarpSettings(
                 settings.flag("extensions", true),
                 settings.choices("portMapper", PortMapperRole.class),
                 settings.millis("handshakeMillis", 10_000),
-                // After a cut of 60 s, TCP's back-off can take as long again.
+                // After an outage of 60 s, TCP's back-off can take as long again.
                 settings.millis("stallMillis", 150_000),
                 settings.millis("firstFrameMillis", 500));
     }

@@ -16,12 +16,15 @@ import org.jspecify.annotations.Nullable;
 
 /** A device's queries to port mappers, and the hosts that lately had no mapper to answer. Used under the engine's lock. */
 final class PortMapperClient {
-    /** Each takes two sockets. The others wait, at most one for each queue pair that is connecting. */
+    /** The most queries at once, since each takes two sockets. Further ones wait, at most one for each queue pair that is connecting. */
     private static final int MAX_RUNNING = 64;
 
     private static final int MAX_HOSTS = 256;
 
-    /** A host sends only about one ICMP error a second, so without this, a series of refusals would each wait for silence. */
+    /**
+     * How long a host is remembered to have no mapper. A host sends only about one ICMP error a second, so a series of refused
+     * connects would otherwise each wait for the query's timeout.
+     */
     private static final Duration ABSENCE_LIFETIME = Duration.ofSeconds(5);
 
     private final Engine engine;
@@ -35,7 +38,7 @@ final class PortMapperClient {
         starter = engine.newTimer(this::startWaiting);
     }
 
-    /** Starts a query in a later turn, so that its result never comes during this call. */
+    /** Starts a query in a later poll iteration, so that its result never comes during this call. */
     void add(PortMapperQuery query) {
         waiting.add(query);
         starter.startBy(engine.now());
@@ -51,7 +54,7 @@ final class PortMapperClient {
     }
 
     private void startWaiting() {
-        for (int turn = 0; turn < MAX_RUNNING && running.size() < MAX_RUNNING && !waiting.isEmpty(); turn++) {
+        for (int i = 0; i < MAX_RUNNING && running.size() < MAX_RUNNING && !waiting.isEmpty(); i++) {
             PortMapperQuery query = waiting.removeFirst();
             running.add(query);
             Absence absence = absenceAt(query.listener.getAddress());

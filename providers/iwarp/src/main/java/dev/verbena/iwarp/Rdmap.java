@@ -104,7 +104,7 @@ final class Rdmap {
             out.set(Fpdu.LONG, at + COMPARE_MASK, -1);
         }
 
-        /** Returns what a valid request makes of a word. */
+        /** Returns the new value of {@code word} under a valid Atomic Request. */
         static long apply(MemorySegment in, int at, long word) {
             long operand = in.get(Fpdu.LONG, at + OPERAND);
             long mask = in.get(Fpdu.LONG, at + OPERAND_MASK);

@@ -1,6 +1,9 @@
 package dev.verbena.iwarp;
 
-/** The empty message by which an initiator tells that it is ready (RFC 6581, 9.2), the preferred kind first. */
+/**
+ * The RTR message: the zero-length message by which an initiator signals that it is ready (RFC 6581, 9.2). The preferred type is
+ * first.
+ */
 enum ReadyToReceive {
     WRITE(0x0000_8000, Rdmap.WRITE),
     READ(0x0000_4000, Rdmap.READ_REQUEST),

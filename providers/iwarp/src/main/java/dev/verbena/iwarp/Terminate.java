@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * 0 layer, type   1 code   2 flags M, D, R   4 segment length   6 DDP header   then a Read Request
  * </pre>
  *
- * @param number as {@link Fault#number}
+ * @param number as {@link TerminateCode#number}
  * @param quoted all from the segment length on
  */
 @SuppressWarnings("ArrayRecordComponent")
@@ -34,19 +34,19 @@ record Terminate(int number, byte[] quoted) {
             "; either the link damages data, or the peer is Linux's siw, which can report this"
                     + " falsely when TCP splits an FPDU. For siw on a link that you trust, set iwarp.crc=false";
 
-    static Terminate of(Violation violation) {
+    static Terminate of(ProtocolViolation violation) {
         return new Terminate(violation.fault.number, violation.quoted);
     }
 
-    /** Decodes whatever there is: a Terminate is never answered. */
+    /** Decodes leniently, since a malformed Terminate cannot be answered with another. */
     static Terminate decode(byte[] body) {
         byte[] control = Arrays.copyOf(body, CONTROL_BYTES);
         int number = (control[0] & 0xFF) << 8 | (control[1] & 0xFF);
         int swapped = (number & 0x0F00) << 4 | (number & 0xF000) >>> 4 | (number & 0xFF);
         int flags = control[2] & 0xFF;
         boolean fromSiw = (flags & (HAS_LENGTH | HAS_DDP_HEADER | HAS_READ_REQUEST)) == 0
-                && Fault.of(swapped) != null
-                && ((flags & SIW_FLAGS) != 0 || Fault.of(number) == null);
+                && TerminateCode.of(swapped) != null
+                && ((flags & SIW_FLAGS) != 0 || TerminateCode.of(number) == null);
         boolean quotes = (flags & (fromSiw ? SIW_HAS_DDP_HEADER : HAS_DDP_HEADER)) != 0 && body.length > CONTROL_BYTES;
         return new Terminate(
                 fromSiw ? swapped : number,
@@ -71,14 +71,14 @@ record Terminate(int number, byte[] quoted) {
         return fpdu;
     }
 
-    /** Returns the segment that the peer complains of, if it says. */
+    /** Returns the DDP header that the Terminate quotes, if it has one. */
     @Nullable
-    Segment segment() {
+    DdpSegment segment() {
         if (quoted.length < Fpdu.TAGGED_HEADER) {
             return null;
         }
         MemorySegment in = MemorySegment.ofArray(Arrays.copyOf(quoted, Fpdu.UNTAGGED_HEADER));
-        Segment segment = new Segment();
+        DdpSegment segment = new DdpSegment();
         segment.readStart(in, 0);
         segment.readRest(in, 0);
         return segment;
@@ -86,31 +86,34 @@ record Terminate(int number, byte[] quoted) {
 
     /** siw's "unexpected opcode" has the very bytes of "insufficient IRD", which only ever answers an MPA Reply. */
     Terminate afterOurRequests() {
-        return number == Fault.INSUFFICIENT_IRD.number ? new Terminate(Fault.OPCODE.number, quoted) : this;
+        return number == TerminateCode.INSUFFICIENT_IRD.number
+                ? new Terminate(TerminateCode.OPCODE.number, quoted)
+                : this;
     }
 
     /** Returns the MSN of a quoted request. siw puts a Read's size in its place, but quotes the STag that follows from it. */
-    int msnOf(Segment request, int near) {
+    int msnOf(DdpSegment request, int near) {
         return quoted.length >= Fpdu.UNTAGGED_HEADER + Integer.BYTES && request.opcode() == Rdmap.READ_REQUEST
-                ? Requests.msnOfSink(MemorySegment.ofArray(quoted).get(Fpdu.INT, Fpdu.UNTAGGED_HEADER), near)
+                ? OutboundReadQueue.msnOfSink(MemorySegment.ofArray(quoted).get(Fpdu.INT, Fpdu.UNTAGGED_HEADER), near)
                 : request.msn();
     }
 
     Reason reason() {
-        Fault fault = Fault.of(number);
-        // The buffers of the other queues are RDMAP's own, and no matter of posted receives.
+        TerminateCode fault = TerminateCode.of(number);
+        // The buffers of the other queues belong to RDMAP, so their errors do not concern posted receives.
         return fault == null || isAboutOwnBuffer() ? Reason.PROTOCOL_ERROR : fault.reason;
     }
 
     private boolean isAboutOwnBuffer() {
-        Segment segment = segment();
-        return (number == Fault.NO_BUFFER.number || number == Fault.TOO_LONG.number)
+        DdpSegment segment = segment();
+        return (number == TerminateCode.NO_BUFFER.number || number == TerminateCode.TOO_LONG.number)
                 && segment != null
                 && !segment.isTagged()
-                && (segment.queue() != Rdmap.SEND_QUEUE || (number == Fault.TOO_LONG.number && !segment.carriesData()));
+                && (segment.queue() != Rdmap.SEND_QUEUE
+                        || (number == TerminateCode.TOO_LONG.number && !segment.carriesData()));
     }
 
-    /** Returns the status of the request that drew this. */
+    /** Returns the completion status for the work request that caused this Terminate. */
     Status status() {
         return switch (reason()) {
             case ACCESS_VIOLATION -> Status.REMOTE_ACCESS_ERROR;
@@ -121,13 +124,13 @@ record Terminate(int number, byte[] quoted) {
     }
 
     Failure failure() {
-        Fault fault = Fault.of(number);
+        TerminateCode fault = TerminateCode.of(number);
         String text = fault == null
                 ? "an unknown error"
                 : isAboutOwnBuffer() ? "too many Reads at once, or a malformed one" : fault.text;
         return new Failure(
                 reason(),
-                "the peer ended the connection: " + text + " (" + Fault.format(number) + ')'
-                        + (fault == Fault.CRC ? CRC_ADVICE : ""));
+                "the peer ended the connection: " + text + " (" + TerminateCode.format(number) + ')'
+                        + (fault == TerminateCode.CRC ? CRC_ADVICE : ""));
     }
 }

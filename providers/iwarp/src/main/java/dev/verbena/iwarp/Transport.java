@@ -2,9 +2,9 @@ package dev.verbena.iwarp;
 
 /** What a queue pair is attached to: a connection that is being made, or one that is up. */
 interface Transport {
-    /** More sends are published. */
+    /** Called when more work requests are published on the send queue. */
     void transmit();
 
-    /** Ends it, without telling the queue pair. */
+    /** Ends the connection or the attempt, without notifying the queue pair. */
     void stop(boolean orderly);
 }

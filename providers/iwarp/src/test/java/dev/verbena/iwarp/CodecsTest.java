@@ -56,12 +56,17 @@ class CodecsTest {
         } else {
             Fpdu.writeUntagged(memory, 1, opcode, last, payload, key, msn, messageOffset);
             assertThat(read(memory, 1))
-                    .extracting(Segment::queue, Segment::msn, Segment::messageOffset)
+                    .extracting(DdpSegment::queue, DdpSegment::msn, DdpSegment::messageOffset)
                     .containsExactly(Rdmap.queueOf(opcode), msn, messageOffset);
         }
-        Segment segment = read(memory, 1);
+        DdpSegment segment = read(memory, 1);
         assertThat(segment)
-                .extracting(Segment::opcode, Segment::isTagged, Segment::isLast, Segment::payload, Segment::key)
+                .extracting(
+                        DdpSegment::opcode,
+                        DdpSegment::isTagged,
+                        DdpSegment::isLast,
+                        DdpSegment::payload,
+                        DdpSegment::key)
                 .containsExactly(opcode, Rdmap.isTagged(opcode), last, payload, key);
         assertThat(segment.fpduBytes()).isEqualTo(segment.headerBytes() + payload + Fpdu.trailerAfter(payload));
         assertThat(segment.toBytes()).isEqualTo(Arrays.copyOfRange(bytes, 1, 1 + segment.headerBytes()));
@@ -69,10 +74,10 @@ class CodecsTest {
 
     @Property(seed = "4", tries = 300)
     void aTerminateSurvivesARoundTrip(
-            @ForAll Fault fault, @ForAll("quotedLengths") int length, @ForAll @Size(48) byte[] offender) {
+            @ForAll TerminateCode fault, @ForAll("quotedLengths") int length, @ForAll @Size(48) byte[] offender) {
         byte[] quoted = Arrays.copyOf(offender, length);
         byte[] fpdu = new Terminate(fault.number, quoted).toFpdu(false);
-        Segment segment = read(MemorySegment.ofArray(fpdu), 0);
+        DdpSegment segment = read(MemorySegment.ofArray(fpdu), 0);
         assertThat(fpdu).hasSize(segment.fpduBytes());
         Terminate decoded = Terminate.decode(
                 Arrays.copyOfRange(fpdu, segment.headerBytes(), segment.headerBytes() + segment.payload()));
@@ -105,8 +110,8 @@ class CodecsTest {
                         reply, markers, crc, reply && rejected, revision, revision == 2 ? words : null, bytes));
     }
 
-    private static Segment read(MemorySegment memory, int at) {
-        Segment segment = new Segment();
+    private static DdpSegment read(MemorySegment memory, int at) {
+        DdpSegment segment = new DdpSegment();
         segment.readStart(memory, at);
         segment.readRest(memory, at);
         return segment;

@@ -58,9 +58,9 @@ class SlowLinkTest {
 
     @Test
     void peerIsNotStalledWhileItTakesWhatTheSocketHolds() {
-        Watchdog watchdog = new Watchdog(device.engine(), stream, STALL_LIMIT, stalls::add);
-        watchdog.onWritten(unacknowledged);
-        watchdog.update(false, true);
+        StallDetector stallDetector = new StallDetector(device.engine(), stream, STALL_LIMIT, stalls::add);
+        stallDetector.onWritten(unacknowledged);
+        stallDetector.update(false, true);
 
         for (int round = 0; round < 10; round++) {
             unacknowledged--;
@@ -73,7 +73,7 @@ class SlowLinkTest {
 
     @Test
     void connectionLingersWhileItsLastBytesAreTaken() {
-        device.lingering.add(new Wire(stream, device.buffers));
+        device.lingering.add(new BufferedSocket(stream, device.buffers));
 
         for (int round = 0; round < 3; round++) {
             unacknowledged--;
@@ -87,7 +87,7 @@ class SlowLinkTest {
 
     @Test
     void peerThatTakesOneByteAtATimeGetsAMinute() {
-        device.lingering.add(new Wire(stream, device.buffers));
+        device.lingering.add(new BufferedSocket(stream, device.buffers));
 
         while (!closed) {
             unacknowledged--;
@@ -99,9 +99,9 @@ class SlowLinkTest {
 
     @Test
     void peerThatAcknowledgesNothingIsStalledThoughNothingWaitsForIt() {
-        Watchdog watchdog = new Watchdog(device.engine(), stream, STALL_LIMIT, stalls::add);
-        watchdog.onWritten(unacknowledged);
-        watchdog.update(false, false);
+        StallDetector stallDetector = new StallDetector(device.engine(), stream, STALL_LIMIT, stalls::add);
+        stallDetector.onWritten(unacknowledged);
+        stallDetector.update(false, false);
 
         passInSteps(STALL_LIMIT.minusSeconds(1));
         assertThat(stalls).isEmpty();
@@ -111,7 +111,7 @@ class SlowLinkTest {
 
     @Test
     void lastBytesOfAnOrderlyEndWaitForAPausedPeer() {
-        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT, null);
+        device.lingering.add(new BufferedSocket(stream, device.buffers), STALL_LIMIT, null);
 
         passInSteps(STALL_LIMIT.minusSeconds(1));
         assertThat(closed).isFalse();
@@ -122,7 +122,7 @@ class SlowLinkTest {
     @Test
     void deliveryIsReportedOnceOnlyTheFinIsUnacknowledged() {
         List<Boolean> reports = new ArrayList<>();
-        device.lingering.add(new Wire(stream, device.buffers), STALL_LIMIT, reports::add);
+        device.lingering.add(new BufferedSocket(stream, device.buffers), STALL_LIMIT, reports::add);
         passInSteps(LINGER);
         assertThat(reports).isEmpty();
 

@@ -1,6 +1,6 @@
 package dev.verbena.testkit.schedule;
 
-import static dev.verbena.testkit.schedule.Tally.require;
+import static dev.verbena.testkit.schedule.ScheduleCounters.require;
 
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
@@ -29,32 +29,33 @@ public final class FaultSchedule {
     public static Outcome run(Provider provider, Configurations configurations, long seed) {
         // Not the seed itself, from which the simulation draws.
         SplittableRandom random = new SplittableRandom(~seed);
-        Weather weather = new Weather(random.split(), configurations.faults());
+        FaultProfile faultProfile = new FaultProfile(random.split(), configurations.faults());
         SimulationOptions shape = shape(seed, random);
-        Tally tally = new Tally();
+        ScheduleCounters counters = new ScheduleCounters();
         try (SimulatedWorld world = new SimulatedWorld(shape)) {
             boolean ipv6 = random.nextInt(4) == 0;
             SimulatedHost near = world.addHost(ipv6 ? "2001:db8::1" : "192.0.2.1");
             SimulatedHost far = world.addHost(ipv6 ? "2001:db8::2" : "192.0.2.2");
             DeviceOptions options =
-                    configurations.draw(random, weather.corrupts).withGuard(GuardOptions.defaults());
+                    configurations.draw(random, faultProfile.corrupts).withGuard(GuardOptions.defaults());
             Device client = near.open(provider, options);
             Device server = far.open(provider, options);
-            weather.begin(world, near, far);
-            Stage stage = new Stage(world, client, server, far.address(), weather.mild, random.split(), tally);
+            faultProfile.begin(world, near, far);
+            ScheduleContext context = new ScheduleContext(
+                    world, client, server, far.address(), faultProfile.mild, random.split(), counters);
             if (random.nextInt(3) == 0) {
-                new ConnectionWork(stage).run();
+                new ConnectionWorkload(context).run();
             } else {
-                new VerbsWork(stage).run();
+                new VerbsWorkload(context).run();
             }
-            requireNoLeak(world, weather, configurations.lingering());
+            requireNoLeak(world, faultProfile, configurations.lingering());
             for (Device device : List.of(client, server)) {
                 device.close();
                 require(device.guard().reports().isEmpty(), "%s", device.guard().reports());
             }
-            return new Outcome(world.digest(), tally.counts);
+            return new Outcome(world.digest(), counters.counts);
         } catch (Exception | AssertionError e) {
-            throw new AssertionError(e.getMessage() + "\nunder " + weather + "; " + shape, e);
+            throw new AssertionError(e.getMessage() + "\nunder " + faultProfile + "; " + shape, e);
         }
     }
 
@@ -66,11 +67,11 @@ public final class FaultSchedule {
     }
 
     /** The work has closed all that it made, and the devices are still open. */
-    private static void requireNoLeak(SimulatedWorld world, Weather weather, Duration lingering) {
+    private static void requireNoLeak(SimulatedWorld world, FaultProfile faultProfile, Duration lingering) {
         world.runUntil(() -> world.openSockets() == 0, PATIENCE);
         require(world.openSockets() == 0, "%d streams leaked", world.openSockets());
         // At once, because a forgotten timer would be gone without a trace after it had fired.
-        weather.end();
+        faultProfile.end();
         world.runFor(lingering);
         require(world.isIdle(), "a timer still runs, though everything is closed");
     }

@@ -16,15 +16,15 @@ import org.jspecify.annotations.Nullable;
  */
 final class DriverWatchdog {
     private final VirtualScheduler scheduler;
-    private final Drivers drivers;
-    private final WaitWatch watch;
+    private final DriverThreads drivers;
+    private final BlockedThreadDetector watch;
     private final long seed;
     private final Set<String> creators = creators();
     private final Thread thread = newThread("verbena-simulation-watchdog", this::run);
     private volatile boolean stopped;
     private volatile @Nullable Thread interrupted;
 
-    DriverWatchdog(VirtualScheduler scheduler, Drivers drivers, WaitWatch watch, long seed) {
+    DriverWatchdog(VirtualScheduler scheduler, DriverThreads drivers, BlockedThreadDetector watch, long seed) {
         this.scheduler = scheduler;
         this.drivers = drivers;
         this.watch = watch;
@@ -71,7 +71,7 @@ final class DriverWatchdog {
 
     private void free(Thread driver) {
         long crossings = drivers.crossings();
-        IllegalStateException failure = WaitWatch.explain(driver, seed);
+        IllegalStateException failure = BlockedThreadDetector.explain(driver, seed);
         if (scheduler.hasMovedSinceAsked() || drivesAnother(driver)) {
             watch.reset();
             return;
@@ -116,7 +116,7 @@ final class DriverWatchdog {
     private static Set<String> creators() {
         return Stream.of(new Throwable().getStackTrace())
                 .takeWhile(frame -> !frame.getClassName().startsWith("java.lang.reflect."))
-                .filter(WaitWatch::isApplication)
+                .filter(BlockedThreadDetector::isApplication)
                 .map(DriverWatchdog::topLevelClassOf)
                 .collect(Collectors.toUnmodifiableSet());
     }
@@ -135,7 +135,7 @@ final class DriverWatchdog {
         if (RealThreads.isWaiting(driver)) {
             return true;
         }
-        LockSupport.parkNanos(WaitWatch.TICK_NANOS);
+        LockSupport.parkNanos(BlockedThreadDetector.TICK_NANOS);
         return RealThreads.isWaiting(driver);
     }
 
@@ -143,7 +143,7 @@ final class DriverWatchdog {
     private boolean tick() {
         // With the status set, parking would return at once.
         Thread.interrupted();
-        LockSupport.parkNanos(WaitWatch.TICK_NANOS);
+        LockSupport.parkNanos(BlockedThreadDetector.TICK_NANOS);
         return !stopped;
     }
 }

@@ -20,18 +20,18 @@ final class Fabric {
     private static final int FIRST_FREE_PORT = 32768;
     private static final int FREE_PORTS = 32768;
 
-    /** How many turns may pass at one instant with nothing to show for them, before a device counts as spinning. */
+    /** How many poll iterations may pass at one instant without progress, before a device counts as spinning. */
     private static final int MAX_BARREN_TURNS = 10_000;
 
     final SimulationOptions options;
     final Timeline timeline = new Timeline();
-    final Links links = new Links(timeline);
+    final NetworkPaths links = new NetworkPaths(timeline);
 
-    final Datagrams datagrams = new Datagrams(this);
+    final UdpPortTable datagrams = new UdpPortTable(this);
 
     private final SplittableRandom random;
     private final Set<InetAddress> hosts = new HashSet<>();
-    private final Map<InetSocketAddress, Port> ports = new HashMap<>();
+    private final Map<InetSocketAddress, TcpListenPort> ports = new HashMap<>();
     private final List<SimulatedNetwork> networks = new ArrayList<>();
     private int portsGiven;
     private long changes;
@@ -63,15 +63,15 @@ final class Fabric {
         }
     }
 
-    Socket connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
+    TcpEndpoint connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
         requireRoute(from.getAddress(), peer.getAddress());
-        Socket socket = new Socket(this, bind(from), peer);
+        TcpEndpoint socket = new TcpEndpoint(this, bind(from), peer);
         links.carry(socket, () -> answer(socket));
         return socket;
     }
 
-    private void answer(Socket caller) {
-        Port port = ports.get(caller.remote);
+    private void answer(TcpEndpoint caller) {
+        TcpListenPort port = ports.get(caller.remote);
         if (port != null && port.isOpen()) {
             port.call(caller);
         } else if (hosts.contains(caller.remote.getAddress())) {
@@ -79,9 +79,9 @@ final class Fabric {
         }
     }
 
-    Port listen(InetSocketAddress wanted, int backlog) throws IOException {
+    TcpListenPort listen(InetSocketAddress wanted, int backlog) throws IOException {
         InetSocketAddress local = bind(wanted);
-        Port port = new Port(this, local, backlog);
+        TcpListenPort port = new TcpListenPort(this, local, backlog);
         ports.put(local, port);
         return port;
     }
@@ -106,7 +106,7 @@ final class Fabric {
     }
 
     private boolean isTaken(InetSocketAddress address) {
-        Port port = ports.get(address);
+        TcpListenPort port = ports.get(address);
         return port != null && port.isOpen();
     }
 
@@ -123,7 +123,7 @@ final class Fabric {
         changes += count;
     }
 
-    /** Gives each device a turn. Returns 0 if another is worth it at once, and else how long until a timer is due. */
+    /** Polls each device once. Returns 0 if they should be polled again at once, and else how long until a timer is due. */
     long turn() {
         long before = changes;
         long wait = links.expire();

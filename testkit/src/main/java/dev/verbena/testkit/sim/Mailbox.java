@@ -15,11 +15,11 @@ public final class Mailbox {
     final int room;
     final ArrayDeque<InetAddress> resets = new ArrayDeque<>();
 
-    private final Datagrams datagrams;
+    private final UdpPortTable datagrams;
     private final ArrayDeque<Datagram> waiting = new ArrayDeque<>();
     private int bytes;
 
-    Mailbox(Datagrams datagrams, InetAddress host, UdpAddress local, int room) {
+    Mailbox(UdpPortTable datagrams, InetAddress host, UdpAddress local, int room) {
         this.datagrams = datagrams;
         this.host = host;
         this.local = local;

@@ -5,9 +5,9 @@ import java.util.Optional;
 
 /** A simulated listening socket, for a test that plays the peer. */
 public final class RawListener implements AutoCloseable {
-    private final Port port;
+    private final TcpListenPort port;
 
-    RawListener(Port port) {
+    RawListener(TcpListenPort port) {
         this.port = port;
     }
 

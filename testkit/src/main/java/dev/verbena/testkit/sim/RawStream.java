@@ -10,9 +10,9 @@ import java.nio.channels.ByteChannel;
  * with {@link SimulatedWorld#runUntil}. The transfer limit does not apply to it.
  */
 public final class RawStream implements ByteChannel {
-    private final Socket socket;
+    private final TcpEndpoint socket;
 
-    RawStream(Socket socket) {
+    RawStream(TcpEndpoint socket) {
         this.socket = socket;
     }
 

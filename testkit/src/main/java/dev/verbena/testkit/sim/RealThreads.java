@@ -12,7 +12,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** What the JVM tells of its threads, from which a {@link WaitWatch} judges whether a wait may end by itself. Thread-safe. */
+/** What the JVM tells of its threads, from which a {@link BlockedThreadDetector} judges whether a wait may end by itself. Thread-safe. */
 final class RealThreads {
     private static final ThreadMXBean JVM = ManagementFactory.getThreadMXBean();
     private static final Pattern EVENT_LOOP = Pattern.compile("sun\\.nio\\.ch\\.(W?EPoll|KQueue)");

@@ -11,7 +11,7 @@ final class SimulatedControlSocket implements ControlSocket, SimulatedNetwork.Wa
     /** Whether it serves a known port, and does not just wait for an answer. */
     final boolean serves;
 
-    private final Datagrams datagrams;
+    private final UdpPortTable datagrams;
     private final Mailbox mailbox;
     private final @Nullable InetSocketAddress peer;
     private final Handler handler;
@@ -19,7 +19,11 @@ final class SimulatedControlSocket implements ControlSocket, SimulatedNetwork.Wa
     private boolean open = true;
 
     SimulatedControlSocket(
-            Datagrams datagrams, Mailbox mailbox, boolean serves, @Nullable InetSocketAddress peer, Handler handler) {
+            UdpPortTable datagrams,
+            Mailbox mailbox,
+            boolean serves,
+            @Nullable InetSocketAddress peer,
+            Handler handler) {
         this.datagrams = datagrams;
         this.mailbox = mailbox;
         this.serves = serves;

@@ -128,7 +128,7 @@ final class SimulatedNetwork implements Network {
         }
     }
 
-    private ByteStream watch(Socket socket) {
+    private ByteStream watch(TcpEndpoint socket) {
         SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom(), changed::add);
         watched.add(stream);
         return stream;
@@ -150,7 +150,7 @@ final class SimulatedNetwork implements Network {
                 changed.add(next);
                 count++;
             } else if (next instanceof SimulatedPort || next instanceof SimulatedControlSocket) {
-                // A device has few ports, and they announce nothing.
+                // UDP ports signal no readiness, so all are polled. A device has few.
                 changed.add(next);
             }
         }
@@ -177,7 +177,7 @@ final class SimulatedNetwork implements Network {
         return wait;
     }
 
-    // Each device gets a turn in each step of the simulation, so there is nobody to wake.
+    // Each device is polled in each step of the simulation, so there is no thread to wake.
     @Override
     public void resumeBackground() {}
 
@@ -210,10 +210,10 @@ final class SimulatedNetwork implements Network {
     }
 
     private final class Listening implements StreamListener, Watched {
-        private final Port port;
+        private final TcpListenPort port;
         private @Nullable Runnable handler;
 
-        Listening(Port port) {
+        Listening(TcpListenPort port) {
             this.port = port;
             port.watch(() -> changed.add(this));
         }
@@ -236,7 +236,7 @@ final class SimulatedNetwork implements Network {
 
         @Override
         public @Nullable ByteStream accept() {
-            Socket socket = port.accept();
+            TcpEndpoint socket = port.accept();
             return socket == null ? null : watch(socket);
         }
 

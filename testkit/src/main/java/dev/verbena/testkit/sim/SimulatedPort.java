@@ -14,14 +14,14 @@ final class SimulatedPort implements DatagramPort, SimulatedNetwork.Watched {
 
     private final Mailbox mailbox;
     private final Receiver receiver;
-    private final boolean formsTrains;
+    private final boolean formsBatches;
     private final Incoming incoming;
     private boolean open = true;
 
-    SimulatedPort(Mailbox mailbox, Receiver receiver, boolean formsTrains) {
+    SimulatedPort(Mailbox mailbox, Receiver receiver, boolean formsBatches) {
         this.mailbox = mailbox;
         this.receiver = receiver;
-        this.formsTrains = formsTrains;
+        this.formsBatches = formsBatches;
         incoming = new Incoming(MemorySegment.ofArray(new byte[BUFFER_BYTES]), mailbox.local);
     }
 
@@ -50,7 +50,7 @@ final class SimulatedPort implements DatagramPort, SimulatedNetwork.Watched {
             if (batch.isWithheld(index)) {
                 continue;
             }
-            if (!formsTrains) {
+            if (!formsBatches) {
                 batch.seal(index, 0);
             } else if (index >= sealed) {
                 sealed = batch.sealTrain(index);

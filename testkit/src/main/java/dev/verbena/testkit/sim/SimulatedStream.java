@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A device's end of a connection: cuts its transfers short, and refuses memory that a real socket could not use. */
 final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
-    private final Socket socket;
+    private final TcpEndpoint socket;
     private final SimulationOptions options;
     private final RandomGenerator random;
     private final Runnable onChange;
@@ -20,7 +20,7 @@ final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
     private boolean watchesWritable;
 
     SimulatedStream(
-            Socket socket,
+            TcpEndpoint socket,
             SimulationOptions options,
             RandomGenerator random,
             Consumer<SimulatedNetwork.Watched> changed) {

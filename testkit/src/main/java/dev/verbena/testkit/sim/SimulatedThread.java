@@ -75,7 +75,7 @@ final class SimulatedThread extends Thread {
         return true;
     }
 
-    /** Gives way until a deadline passes or a condition, if there is one, holds. For this thread. */
+    /** Yields to the driver until a deadline passes or a condition, if there is one, holds. Called on this thread only. */
     void pauseUntil(@Nullable BooleanSupplier wanted, long deadline) {
         condition = wanted;
         deadlineNanos = deadline;
@@ -83,7 +83,7 @@ final class SimulatedThread extends Thread {
         resumed.acquireUninterruptibly();
     }
 
-    /** Gives way as {@link java.util.concurrent.locks.LockSupport#parkNanos} does. For this thread. */
+    /** Yields to the driver, as {@link java.util.concurrent.locks.LockSupport#parkNanos} would block. Called on this thread only. */
     void park(long deadline) {
         if (isInterrupted()) {
             permit = true;

@@ -49,7 +49,7 @@ public final class SimulatedWorld implements AutoCloseable {
     }
 
     public void reset(SimulatedHost one, SimulatedHost other) {
-        fabric.links.between(addressOf(one), addressOf(other)).forEach(Socket::reset);
+        fabric.links.between(addressOf(one), addressOf(other)).forEach(TcpEndpoint::reset);
         fabric.datagrams.reset(one.address(), other.address());
     }
 

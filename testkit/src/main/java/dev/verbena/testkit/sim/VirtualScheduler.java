@@ -15,8 +15,8 @@ import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The clock and the threads of a simulation. The one thread that was not started here drives: while it waits, it gives
- * turns to the devices and to the other threads, and moves the clock when none of them can go on.
+ * The clock and the threads of a simulation. The driver is the one thread that was not started here. While it waits, it polls the
+ * devices, runs the other threads one at a time, and moves the clock when none of them can go on.
  *
  * <p>A thread that blocks in any other way fails the simulation. The driver is told once, and can then go on to close things.
  */
@@ -35,7 +35,7 @@ final class VirtualScheduler implements Scheduler {
     private final Fabric fabric;
     private final RunQueue runQueue;
     private final RealThreads real = new RealThreads();
-    private final Drivers drivers = new Drivers();
+    private final DriverThreads drivers = new DriverThreads();
     private final DriverWatchdog watchdog;
 
     /** By thread ID, which is the order in which they started. */
@@ -57,7 +57,8 @@ final class VirtualScheduler implements Scheduler {
     VirtualScheduler(Fabric fabric, RandomGenerator random) {
         this.fabric = fabric;
         runQueue = new RunQueue(random);
-        watchdog = new DriverWatchdog(this, drivers, new WaitWatch(real, threads::containsKey), fabric.options.seed());
+        watchdog = new DriverWatchdog(
+                this, drivers, new BlockedThreadDetector(real, threads::containsKey), fabric.options.seed());
         watchdog.start();
     }
 
@@ -190,7 +191,7 @@ final class VirtualScheduler implements Scheduler {
                 long passed = nanoTime() - began;
                 if (idle > 0 && idle >= nextPause - passed) {
                     // A driver that was woken needs real time to show it, in which virtual timeouts should not pass.
-                    LockSupport.parkNanos(WaitWatch.TICK_NANOS);
+                    LockSupport.parkNanos(BlockedThreadDetector.TICK_NANOS);
                     nextPause = 4 * (passed + Math.min(idle, NEVER_NANOS));
                     if (!needed.getAsBoolean()) {
                         return false;
@@ -223,7 +224,7 @@ final class VirtualScheduler implements Scheduler {
         return step() >= NEVER_NANOS;
     }
 
-    /** Gives a turn to each device and to one thread. Returns how long nothing more can happen. */
+    /** Polls each device, and runs one thread until it pauses. Returns how long nothing more can happen. */
     private long step() {
         stepping.lock();
         try {
@@ -249,7 +250,7 @@ final class VirtualScheduler implements Scheduler {
         fabric.timeline.record(thread.number);
         thread.beginTurn();
         if (!awaitPause(thread)) {
-            fail(WaitWatch.explain(thread, fabric.options.seed()));
+            fail(BlockedThreadDetector.explain(thread, fabric.options.seed()));
             thread.interrupt();
             if (!awaitPause(thread)) {
                 stuck.add(thread);
@@ -262,10 +263,10 @@ final class VirtualScheduler implements Scheduler {
     /** Returns false if the thread is blocked outside the simulator. */
     private boolean awaitPause(SimulatedThread thread) {
         long driver = Thread.currentThread().threadId();
-        WaitWatch watch = new WaitWatch(real, id -> id == driver || threads.containsKey(id));
+        BlockedThreadDetector watch = new BlockedThreadDetector(real, id -> id == driver || threads.containsKey(id));
         inTurn = true;
         try {
-            while (!thread.awaitPause(WaitWatch.TICK_NANOS)) {
+            while (!thread.awaitPause(BlockedThreadDetector.TICK_NANOS)) {
                 if (watch.sample(thread)) {
                     return thread.awaitPause(0);
                 }

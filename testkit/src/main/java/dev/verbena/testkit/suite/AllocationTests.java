@@ -19,7 +19,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The fast path makes no garbage. */
-abstract class AllocationTests extends Topic {
+abstract class AllocationTests extends ProviderTestBase {
     AllocationTests(ProviderSuite suite) {
         super(suite);
     }
@@ -51,15 +51,15 @@ abstract class AllocationTests extends Topic {
 
     /** One of each operation, again and again, with no allocation of its own. */
     private static final class Traffic implements CompletionHandler {
-        private final Side near;
-        private final Side far;
+        private final TestQueuePair near;
+        private final TestQueuePair far;
         private final int size;
         private final Region local;
         private final Region landing;
         private final RemoteRegion remote;
         private final long patienceNanos = PATIENCE.toNanos();
 
-        Traffic(Side near, Side far, int size) throws RdmaException {
+        Traffic(TestQueuePair near, TestQueuePair far, int size) throws RdmaException {
             this.near = near;
             this.far = far;
             this.size = size;

@@ -11,7 +11,7 @@ import dev.verbena.Status;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What a {@link CompletionHandler} was told. */
+/** The arguments of one call of a {@link CompletionHandler}: a work completion. */
 record Completion(long id, Opcode opcode, Status status, long length, int immediate) {
     static Completion success(long id, Opcode opcode, long length) {
         return new Completion(id, opcode, Status.SUCCESS, length, 0);

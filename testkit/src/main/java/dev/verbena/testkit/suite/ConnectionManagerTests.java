@@ -1,13 +1,13 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.Refusals.assertExceeds;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static java.net.StandardProtocolFamily.INET6;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -43,7 +43,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Resolving, listening, connecting, accepting and rejecting. */
-abstract class ConnectionManagerTests extends Topic {
+abstract class ConnectionManagerTests extends ProviderTestBase {
     ConnectionManagerTests(ProviderSuite suite) {
         super(suite);
     }
@@ -89,13 +89,13 @@ abstract class ConnectionManagerTests extends Topic {
     void failedConnectsAreEvents(Reason reason) throws Exception {
         InetSocketAddress peer = peerThatGives(reason);
         ConnectParameters parameters = reason == Reason.UNREACHABLE ? DEFAULTS.withTimeout(MOMENT) : DEFAULTS;
-        List<Side> sides = new ArrayList<>();
+        List<TestQueuePair> sides = new ArrayList<>();
         for (int i = 0; i < 20; i++) {
-            sides.add(new Side(client));
+            sides.add(new TestQueuePair(client));
             client.connectionManager().startConnect(sides.getLast().queuePair, peer, parameters);
         }
 
-        for (Side side : sides) {
+        for (TestQueuePair side : sides) {
             assertThat(side.next(Event.ConnectFailed.class).failure().reason()).isEqualTo(reason);
             assertThat(side.queuePair.state()).isEqualTo(QueuePairState.ERROR);
         }
@@ -230,7 +230,7 @@ abstract class ConnectionManagerTests extends Topic {
                 .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withBacklog(2)));
         InetSocketAddress address = acceptor.localAddress();
         ConnectRequest first = request(near, address, DEFAULTS);
-        ConnectRequest second = request(new Side(client), address, DEFAULTS);
+        ConnectRequest second = request(new TestQueuePair(client), address, DEFAULTS);
 
         assertFails(Reason.REJECTED, () -> client.connect(address, OPTIONS));
 
@@ -258,7 +258,7 @@ abstract class ConnectionManagerTests extends Topic {
         assertFails(Reason.ADDRESS_UNAVAILABLE, () -> server.connectionManager().listen(address))
                 .hasMessageContaining(Addresses.format(address));
         connect();
-        Side undecided = new Side(client);
+        TestQueuePair undecided = new TestQueuePair(client);
         ConnectRequest request = request(undecided, address, DEFAULTS);
 
         acceptor.close();
@@ -275,8 +275,8 @@ abstract class ConnectionManagerTests extends Topic {
     void ipv6() throws Exception {
         // Asked for first, since a fixture without IPv6 aborts the test here.
         InetSocketAddress local = fixture.listenAddress(INET6);
-        Belongings.closeWith(client);
-        Belongings.closeWith(server);
+        TestResources.closeWith(client);
+        TestResources.closeWith(server);
         openDevices(INET6);
         Region source = far.random(200_000);
         Region target = near.blank(200_000);

@@ -1,10 +1,10 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Refusals.assertExceeds;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
@@ -24,7 +24,7 @@ import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 
 /** Finding and opening devices, and the limits that they report. */
-abstract class DeviceTests extends Topic {
+abstract class DeviceTests extends ProviderTestBase {
     /** What a place in a queue takes under the guard, rounded up. */
     private static final int BYTES_PER_REQUEST = 1536;
 
@@ -107,8 +107,9 @@ abstract class DeviceTests extends Topic {
         int depth = (int) limit(Limit.QUEUE_DEPTH);
         int reads = (int) limit(Limit.READ_DEPTH);
         fixture.requireMemory(2L * depth * BYTES_PER_REQUEST);
-        near = new Side(client, shape -> shape.withSegments(segments, 1).withInlineSize(inline));
-        far = new Side(server, shape -> shape.withDepths(depth, depth).withSegments(1, 1));
+        near = new TestQueuePair(
+                client, shape -> shape.withSegments(segments, 1).withInlineSize(inline));
+        far = new TestQueuePair(server, shape -> shape.withDepths(depth, depth).withSegments(1, 1));
         Region landing = far.postReceives(2, inline + segments);
         connect(DEFAULTS.withReadDepths(reads, reads), DEFAULTS.withReadDepths(reads, reads));
 

@@ -1,10 +1,10 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -31,7 +31,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Waiting for completions and events, in a thread or in an event loop. */
-abstract class EventTests extends Topic {
+abstract class EventTests extends ProviderTestBase {
     EventTests(ProviderSuite suite) {
         super(suite);
     }
@@ -116,7 +116,7 @@ abstract class EventTests extends Topic {
 
         near.queuePair.disconnect();
 
-        Side.next(events, Event.CompletionsReady.class);
+        TestQueuePair.next(events, Event.CompletionsReady.class);
         assertThat(far.take().status()).isEqualTo(Status.FLUSHED);
     }
 
@@ -126,10 +126,10 @@ abstract class EventTests extends Topic {
         client.connectionManager().startConnect(queuePair, acceptor.localAddress(), DEFAULTS);
         acceptor.next(PATIENCE).accept(far.queuePair, DEFAULTS);
 
-        assertThat(Side.next(client.events(), Event.Connected.class).queuePair())
+        assertThat(TestQueuePair.next(client.events(), Event.Connected.class).queuePair())
                 .isSameAs(queuePair);
         far.queuePair.disconnect();
-        assertThat(Side.next(client.events(), Event.Disconnected.class).queuePair())
+        assertThat(TestQueuePair.next(client.events(), Event.Disconnected.class).queuePair())
                 .isSameAs(queuePair);
     }
 

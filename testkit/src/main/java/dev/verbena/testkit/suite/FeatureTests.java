@@ -3,12 +3,12 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
@@ -32,7 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Immediate data, invalidation and atomics: each works where the capabilities say so, and is refused elsewhere. */
-abstract class FeatureTests extends Topic {
+abstract class FeatureTests extends ProviderTestBase {
     private static final int IMMEDIATE = 0x8102_03F4;
 
     FeatureTests(ProviderSuite suite) {
@@ -188,8 +188,9 @@ abstract class FeatureTests extends Topic {
     @ValueSource(booleans = {false, true})
     void peerCannotInvalidateAGrantThatIsNotItsOwn(boolean forTheDomain) throws Exception {
         Region shared = far.blank(64);
-        Grant grant =
-                forTheDomain ? shared.share(REMOTE_READ) : new Side(server).queuePair.share(shared, 0, 64, REMOTE_READ);
+        Grant grant = forTheDomain
+                ? shared.share(REMOTE_READ)
+                : new TestQueuePair(server).queuePair.share(shared, 0, 64, REMOTE_READ);
         connect();
         Call.Action post = () -> near.sends.send(1, near.random(8), 0, 8).invalidating(grant.remote());
         if (!supports(Feature.SEND_WITH_INVALIDATE)) {

@@ -18,7 +18,7 @@ import javax.management.JMException;
 import javax.management.ObjectName;
 
 /**
- * What this process holds.
+ * The memory and other resources that this process holds.
  *
  * @param nativeBytes the C heap in use where the JVM reports it, as it does with glibc, and else the direct buffers
  * @param descriptors 0 where the system does not count them

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 
 /** Nothing leaks. */
-abstract class FootprintTests extends Topic {
+abstract class FootprintTests extends ProviderTestBase {
     private static final int WORKERS = 8;
 
     FootprintTests(ProviderSuite suite) {
@@ -62,7 +62,7 @@ abstract class FootprintTests extends Topic {
     @Test
     @DisplayName("F3: a device is opened, loaded and closed 1,000 times, and every byte, thread and descriptor is back")
     void deviceCycleLeaksNothing() throws Exception {
-        Belongings.closeWith(client);
+        TestResources.closeWith(client);
         cycleClient(10);
         Footprint before = Footprint.measure();
 
@@ -77,8 +77,8 @@ abstract class FootprintTests extends Topic {
                     ProtectionDomain domain = device.createProtectionDomain();
                     Region buffers = domain.allocate(64 * KIB);
                     Region table = domain.allocate(64 * KIB);
-                    CompletionQueue sent = device.createCompletionQueue(Side.DEPTH);
-                    CompletionQueue received = device.createCompletionQueue(Side.DEPTH);
+                    CompletionQueue sent = device.createCompletionQueue(TestQueuePair.DEPTH);
+                    CompletionQueue received = device.createCompletionQueue(TestQueuePair.DEPTH);
                     QueuePair first = domain.createQueuePair(
                             QueuePairOptions.reliable(sent).withReceiveCompletions(received));
                     QueuePair second = domain.createQueuePair(QueuePairOptions.reliable(received))) {
@@ -108,8 +108,8 @@ abstract class FootprintTests extends Topic {
         for (int round = 0; round < rounds; round++) {
             client.close();
             client = fixture.openClient(INET, this::adjust);
-            near = new Side(client);
-            far = new Side(server);
+            near = new TestQueuePair(client);
+            far = new TestQueuePair(server);
             near.postReceives(16, 64 * KIB).share(REMOTE_WRITE);
             connect();
             client.close();

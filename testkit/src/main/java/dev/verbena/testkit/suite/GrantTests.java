@@ -3,13 +3,13 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.GIB;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -30,7 +30,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A peer reaches what was granted to it, for as long as it is granted, and nothing else. */
-abstract class GrantTests extends Topic {
+abstract class GrantTests extends ProviderTestBase {
     private static final int MARGIN = 4 * KIB;
     private static final int GRANTED = 256;
 
@@ -57,8 +57,8 @@ abstract class GrantTests extends Topic {
     @ParameterizedTest
     @EnumSource
     void badWriteEndsThatConnectionOnlyAndChangesNothing(Mistake mistake) throws Exception {
-        Side bystander = new Side(client);
-        Side itsPeer = new Side(server);
+        TestQueuePair bystander = new TestQueuePair(client);
+        TestQueuePair itsPeer = new TestQueuePair(server);
         connect(bystander, itsPeer);
         connect();
         Region target = victim(mistake);
@@ -83,8 +83,8 @@ abstract class GrantTests extends Topic {
     @ParameterizedTest
     @EnumSource
     void badReadEndsThatConnectionOnlyAndRevealsNothing(Mistake mistake) throws Exception {
-        Side bystander = new Side(client);
-        Side itsPeer = new Side(server);
+        TestQueuePair bystander = new TestQueuePair(client);
+        TestQueuePair itsPeer = new TestQueuePair(server);
         connect(bystander, itsPeer);
         connect();
         Region secret = victim(mistake);
@@ -117,7 +117,7 @@ abstract class GrantTests extends Topic {
             return;
         }
         connect();
-        RemoteRegion remote = misname(mistake, target, REMOTE_ATOMIC, REMOTE_WRITE, new Side(server));
+        RemoteRegion remote = misname(mistake, target, REMOTE_ATOMIC, REMOTE_WRITE, new TestQueuePair(server));
         Region result = near.blank(8);
 
         near.sends.fetchAndAdd(1, result, 0, remote, mistake == Mistake.PAST_THE_END ? GRANTED - 8 : 0, 1);
@@ -157,13 +157,13 @@ abstract class GrantTests extends Topic {
     }
 
     /** Grants the middle of a region, and returns a name for it that is wrong in one way. */
-    private static RemoteRegion misname(Mistake mistake, Region region, Access needed, Access other, Side stranger)
-            throws RdmaException {
+    private static RemoteRegion misname(
+            Mistake mistake, Region region, Access needed, Access other, TestQueuePair stranger) throws RdmaException {
         Grant grant = switch (mistake) {
             case WRONG_RIGHT -> region.share(MARGIN, GRANTED, other);
             case OTHER_QUEUE_PAIR -> stranger.queuePair.share(region, MARGIN, GRANTED, needed);
             case HOLDER_CLOSED -> {
-                try (QueuePair holder = new Side(region.device()).queuePair) {
+                try (QueuePair holder = new TestQueuePair(region.device()).queuePair) {
                     yield holder.share(region, MARGIN, GRANTED, needed);
                 }
             }
@@ -273,8 +273,8 @@ abstract class GrantTests extends Topic {
 
     @Test
     void grantForTheDomainServesEveryConnectionAndOutlivesItsSibling() throws Exception {
-        Side other = new Side(client);
-        connect(other, new Side(server));
+        TestQueuePair other = new TestQueuePair(client);
+        connect(other, new TestQueuePair(server));
         connect();
         Region source = far.random(KIB);
         Grant revoked = source.share(REMOTE_READ);
@@ -282,7 +282,7 @@ abstract class GrantTests extends Topic {
         assertThat(kept.remote().key()).isNotEqualTo(revoked.remote().key());
         revoked.close();
 
-        for (Side reader : List.of(near, other)) {
+        for (TestQueuePair reader : List.of(near, other)) {
             Region target = reader.blank(KIB);
             reader.sends.read(1, target, 0, KIB, kept.remote(), 0);
             assertThat(reader.finish()).isEqualTo(Completion.success(1, Opcode.READ, KIB));
@@ -292,7 +292,7 @@ abstract class GrantTests extends Topic {
 
     @Test
     void eachOfManyGrantsReachesItsOwnRange() throws Exception {
-        int count = Side.DEPTH;
+        int count = TestQueuePair.DEPTH;
         Region source = far.random(count * 8L);
         Region target = near.blank(count * 8L);
         connect();

@@ -1,11 +1,11 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.Refusals.assertExceeds;
-import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -33,7 +33,7 @@ import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 /** What only an InfiniBand transport has: each works where the capabilities say so, and is refused elsewhere. */
-abstract class InfiniBandFeatureTests extends Topic {
+abstract class InfiniBandFeatureTests extends ProviderTestBase {
     private static final int QUEUE_KEY = 0x1234_5678;
     private static final int NETWORK_HEADER = 40;
 
@@ -91,11 +91,11 @@ abstract class InfiniBandFeatureTests extends Topic {
         assertPadded(result.privateData(), answer);
     }
 
-    private static QueuePair datagramQueuePair(Side side) throws RdmaException {
+    private static QueuePair datagramQueuePair(TestQueuePair side) throws RdmaException {
         return datagramQueuePair(side, QUEUE_KEY);
     }
 
-    private static QueuePair datagramQueuePair(Side side, int queueKey) throws RdmaException {
+    private static QueuePair datagramQueuePair(TestQueuePair side, int queueKey) throws RdmaException {
         QueuePair queuePair = keep(side.domain.createQueuePair(QueuePairOptions.datagram(side.completions)));
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, queueKey));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
@@ -131,7 +131,8 @@ abstract class InfiniBandFeatureTests extends Topic {
         assertThat(near.queuePair.query().get(Attribute.PEER_QUEUE_PAIR)).contains(far.queuePair.number());
     }
 
-    private static void connectByHand(Side side, Side peer, InetSocketAddress address) throws RdmaException {
+    private static void connectByHand(TestQueuePair side, TestQueuePair peer, InetSocketAddress address)
+            throws RdmaException {
         side.queuePair.modify(
                 QueuePairState.READY_TO_RECEIVE,
                 Attributes.of(Attribute.PEER_ADDRESS, address)

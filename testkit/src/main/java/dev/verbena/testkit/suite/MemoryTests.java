@@ -7,9 +7,9 @@ import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Refusals.assertExceeds;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -42,7 +42,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Regions: their size, their origin, and their life while work refers to them. */
-abstract class MemoryTests extends Topic {
+abstract class MemoryTests extends ProviderTestBase {
     private static final long HUGE = 5 * GIB;
     private static final int SPAN = MIB + 3;
 
@@ -97,7 +97,7 @@ abstract class MemoryTests extends Topic {
         distant.close();
     }
 
-    private static Region mapSparse(Side side, Path path, long length) throws IOException {
+    private static Region mapSparse(TestQueuePair side, Path path, long length) throws IOException {
         try (FileChannel file = FileChannel.open(
                 path,
                 StandardOpenOption.CREATE_NEW,
@@ -120,8 +120,8 @@ abstract class MemoryTests extends Topic {
         long piece = (length - KIB) / repeats;
         long tail = length - repeats * piece;
         fixture.requireMemory(2 * (piece + tail));
-        near = new Side(client, shape -> shape.withSegments(repeats + 1, 1));
-        far = new Side(server, shape -> shape.withSegments(1, repeats + 1));
+        near = new TestQueuePair(client, shape -> shape.withSegments(repeats + 1, 1));
+        far = new TestQueuePair(server, shape -> shape.withSegments(1, repeats + 1));
         Region source = near.random(piece + tail);
         Region target = far.blank(piece + tail);
         connect();
@@ -147,7 +147,7 @@ abstract class MemoryTests extends Topic {
         int repeats = (int) limit(Limit.SEGMENTS) - 1;
         long piece = limit / repeats;
         fixture.requireMappedFiles(piece);
-        near = new Side(client, shape -> shape.withSegments(repeats + 1, 1));
+        near = new TestQueuePair(client, shape -> shape.withSegments(repeats + 1, 1));
         connect();
         try (Region region = mapSparse(near, folder.resolve("piece"), piece)) {
             assertExceeds(Limit.MESSAGE_SIZE, limit + 1, limit, () -> {

@@ -25,27 +25,27 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** When requests start, in what order they complete, and which of them are reported. */
-abstract class OrderingTests extends Topic {
+abstract class OrderingTests extends ProviderTestBase {
     OrderingTests(ProviderSuite suite) {
         super(suite);
     }
 
     @Test
     void oneFlushPostsAWholeQueueInOrder() throws Exception {
-        Region source = near.random(Side.DEPTH * 64);
-        Region target = far.postReceives(Side.DEPTH, 64);
+        Region source = near.random(TestQueuePair.DEPTH * 64);
+        Region target = far.postReceives(TestQueuePair.DEPTH, 64);
         connect();
-        for (int id = 0; id < Side.DEPTH; id++) {
+        for (int id = 0; id < TestQueuePair.DEPTH; id++) {
             near.sends.send(id, source, id * 64L, 64);
         }
         assertThat(far.completions.await(MOMENT))
                 .as("a message before the flush")
                 .isFalse();
 
-        assertThat(near.sends.flush()).isEqualTo(Side.DEPTH);
+        assertThat(near.sends.flush()).isEqualTo(TestQueuePair.DEPTH);
 
-        assertThat(near.take(Side.DEPTH)).isEqualTo(successes(Side.DEPTH, Opcode.SEND, 64));
-        assertThat(far.take(Side.DEPTH)).isEqualTo(successes(Side.DEPTH, Opcode.RECEIVE, 64));
+        assertThat(near.take(TestQueuePair.DEPTH)).isEqualTo(successes(TestQueuePair.DEPTH, Opcode.SEND, 64));
+        assertThat(far.take(TestQueuePair.DEPTH)).isEqualTo(successes(TestQueuePair.DEPTH, Opcode.RECEIVE, 64));
         assertSameBytes(target.segment(), source.segment());
         assertThat(near.sends.flush()).isZero();
     }
@@ -136,11 +136,11 @@ abstract class OrderingTests extends Topic {
         near.sends.flush();
         far.take();
         assertThat(near.ready()).isEmpty();
-        assertThat(near.sends.available()).isEqualTo(Side.DEPTH - 3);
+        assertThat(near.sends.available()).isEqualTo(TestQueuePair.DEPTH - 3);
         near.sends.send(4, source, 64, 64);
 
         assertThat(near.finish()).isEqualTo(Completion.success(4, Opcode.SEND, 64));
-        assertThat(near.sends.available()).isEqualTo(Side.DEPTH);
+        assertThat(near.sends.available()).isEqualTo(TestQueuePair.DEPTH);
         far.take();
         assertSameBytes(target.segment(), source.segment().asSlice(0, 128));
         assertSameBytes(read.segment(), source.segment().asSlice(128));
@@ -148,7 +148,7 @@ abstract class OrderingTests extends Topic {
 
     @Test
     void queueWrapsAroundManyTimesWithOneSignalledRequestInEachBatch() throws Exception {
-        near = new Side(client, shape -> shape.withDepths(7, 1));
+        near = new TestQueuePair(client, shape -> shape.withDepths(7, 1));
         int count = 5 * 400;
         Region source = near.random(count * 8L);
         Region target = far.blank(count * 8L);
@@ -234,17 +234,17 @@ abstract class OrderingTests extends Topic {
     @ValueSource(ints = {1, 2, 16})
     void readsBeyondTheDepthWaitTheirTurn(int depth) throws Exception {
         int size = 20_000;
-        Region source = far.random((long) Side.DEPTH * size);
-        Region target = near.blank((long) Side.DEPTH * size);
+        Region source = far.random((long) TestQueuePair.DEPTH * size);
+        Region target = near.blank((long) TestQueuePair.DEPTH * size);
         RemoteRegion remote = source.share(REMOTE_READ).remote();
         connect(DEFAULTS.withReadDepths(depth, depth), DEFAULTS.withReadDepths(depth, depth));
 
-        for (long id = 0; id < Side.DEPTH; id++) {
+        for (long id = 0; id < TestQueuePair.DEPTH; id++) {
             near.sends.read(id, target, id * size, size, remote, id * size);
         }
         near.sends.flush();
 
-        assertThat(near.take(Side.DEPTH)).isEqualTo(successes(Side.DEPTH, Opcode.READ, size));
+        assertThat(near.take(TestQueuePair.DEPTH)).isEqualTo(successes(TestQueuePair.DEPTH, Opcode.READ, size));
         assertSameBytes(target.segment(), source.segment());
     }
 

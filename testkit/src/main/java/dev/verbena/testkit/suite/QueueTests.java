@@ -1,12 +1,12 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.Refusals.assertExceeds;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -31,7 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Queues that are full, empty or too small. */
-abstract class QueueTests extends Topic {
+abstract class QueueTests extends ProviderTestBase {
     QueueTests(ProviderSuite suite) {
         super(suite);
     }
@@ -40,7 +40,7 @@ abstract class QueueTests extends Topic {
     @DisplayName("U6: a completion queue of 4 that gets 8 completions overruns, and its waiters get an error")
     void overrunGivesAnEventAndFailsTheWaiters() throws Exception {
         CompletionQueue small = keep(server.createCompletionQueue(4));
-        far = new Side(server, shape -> shape.withReceiveCompletions(small));
+        far = new TestQueuePair(server, shape -> shape.withReceiveCompletions(small));
         far.postReceives(8, 1);
         connect();
         // They never poll, so they are told of completions until they are told of the overrun.
@@ -57,7 +57,7 @@ abstract class QueueTests extends Topic {
 
         LongStream.range(0, 8).forEach(near::ping);
 
-        assertThat(Side.next(server.events(), Event.CompletionQueueOverrun.class)
+        assertThat(TestQueuePair.next(server.events(), Event.CompletionQueueOverrun.class)
                         .queue())
                 .isSameAs(small);
         for (Call<Boolean> waiter : waiters) {
@@ -72,7 +72,7 @@ abstract class QueueTests extends Topic {
     @Test
     void completionQueueThatIsExactlyFullDoesNotOverrun() throws Exception {
         CompletionQueue exact = keep(server.createCompletionQueue(5));
-        far = new Side(server, shape -> shape.withReceiveCompletions(exact));
+        far = new TestQueuePair(server, shape -> shape.withReceiveCompletions(exact));
         far.postReceives(5, 1);
 
         far.queuePair.modify(QueuePairState.ERROR);
@@ -133,7 +133,7 @@ abstract class QueueTests extends Topic {
     @Test
     @DisplayName("U8: a full queue, too many segments and too much inline data are three answers, each with its limit")
     void threeLimitsGiveThreeAnswers() throws Exception {
-        near = new Side(
+        near = new TestQueuePair(
                 client, shape -> shape.withDepths(3, 5).withSegments(2, 1).withInlineSize(16));
         Region data = near.random(64);
         far.postReceives(4, 64);
@@ -173,7 +173,7 @@ abstract class QueueTests extends Topic {
         List<Completion> flushed = LongStream.range(0, 128)
                 .mapToObj(id -> Completion.failed(id, Opcode.RECEIVE, Status.FLUSHED))
                 .toList();
-        for (Side side : List.of(near, far)) {
+        for (TestQueuePair side : List.of(near, far)) {
             side.assertEnds(Reason.DISCONNECTED);
             assertThat(side.ready()).isEqualTo(flushed);
             side.queuePair.disconnect();

@@ -1,10 +1,10 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Belongings.keep;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.Refusals.assertLacks;
+import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -30,7 +30,7 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 /** Several queue pairs that draw from one receive queue. */
-abstract class SharedReceiveTests extends Topic {
+abstract class SharedReceiveTests extends ProviderTestBase {
     private static final int DEPTH = 8;
     private static final int SIZE = 256 * KIB;
 
@@ -54,8 +54,8 @@ abstract class SharedReceiveTests extends Topic {
         body.run(shared, buffers);
     }
 
-    private Side drawingFrom(SharedReceiveQueue shared) throws RdmaException {
-        return new Side(server, shape -> shape.withSharedReceives(shared));
+    private TestQueuePair drawingFrom(SharedReceiveQueue shared) throws RdmaException {
+        return new TestQueuePair(server, shape -> shape.withSharedReceives(shared));
     }
 
     @Test
@@ -63,10 +63,10 @@ abstract class SharedReceiveTests extends Topic {
         withSharedQueue((shared, buffers) -> {
             CompletionQueue arrivals = keep(server.createCompletionQueue(DEPTH));
             Map<QueuePair, Region> sent = new HashMap<>();
-            List<Side> senders = new ArrayList<>();
+            List<TestQueuePair> senders = new ArrayList<>();
             for (int i = 0; i < DEPTH; i++) {
-                Side sender = new Side(client);
-                Side receiver = new Side(
+                TestQueuePair sender = new TestQueuePair(client);
+                TestQueuePair receiver = new TestQueuePair(
                         server, shape -> shape.withSharedReceives(shared).withReceiveCompletions(arrivals));
                 connect(sender, receiver);
                 Region message = sender.random(SIZE - i);
@@ -101,13 +101,14 @@ abstract class SharedReceiveTests extends Topic {
                     .isFalse();
 
             deliver(1);
-            assertThat(Side.next(events, Event.ReceivesLow.class).queue()).isSameAs(shared);
+            assertThat(TestQueuePair.next(events, Event.ReceivesLow.class).queue())
+                    .isSameAs(shared);
             deliver(1);
             assertThat(events.await(Duration.ZERO)).as("a second event").isFalse();
 
             shared.requestEventBelow(1, events);
             deliver(DEPTH - 4);
-            Side.next(events, Event.ReceivesLow.class);
+            TestQueuePair.next(events, Event.ReceivesLow.class);
         });
     }
 
@@ -124,7 +125,7 @@ abstract class SharedReceiveTests extends Topic {
             far.assertEnds(Reason.DISCONNECTED);
             assertThat(far.ready()).isEmpty();
 
-            near = new Side(client);
+            near = new TestQueuePair(client);
             far = drawingFrom(shared);
             connect();
             deliver(DEPTH);
@@ -134,7 +135,7 @@ abstract class SharedReceiveTests extends Topic {
     @Test
     void stalledMessageHoldsOneBufferWhileTheOthersAreReusedAndItIsNotLost() throws Exception {
         withSharedQueue((shared, buffers) -> {
-            Side stalled = far;
+            TestQueuePair stalled = far;
             Region message = near.random(SIZE);
             Relay relay = connectThroughRelay();
             relay.holdAfter(Relay.Direction.TO_SERVER, 100_000);
@@ -143,7 +144,7 @@ abstract class SharedReceiveTests extends Topic {
             Patience.eventually(() -> assertSameBytes(
                     buffers.segment().asSlice(0, KIB), message.segment().asSlice(0, KIB)));
 
-            near = new Side(client);
+            near = new TestQueuePair(client);
             far = drawingFrom(shared);
             connect();
             for (int i = 0; i < 5 * DEPTH; i++) {

@@ -3,7 +3,7 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -30,7 +30,7 @@ import org.junit.jupiter.api.DisplayName;
 import org.junit.jupiter.api.Test;
 
 /** The life of a queue pair, from INIT through ERROR and back. */
-abstract class StateTests extends Topic {
+abstract class StateTests extends ProviderTestBase {
     StateTests(ProviderSuite suite) {
         super(suite);
     }
@@ -39,12 +39,12 @@ abstract class StateTests extends Topic {
     void newQueuePairTakesReceivesButNoSendsUntilItIsConnected() throws Exception {
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
         assertThat(near.queuePair.peer()).isEmpty();
-        assertThat(near.queuePair.number()).isNotEqualTo(new Side(client).queuePair.number());
+        assertThat(near.queuePair.number()).isNotEqualTo(new TestQueuePair(client).queuePair.number());
         assertThatIllegalStateException().isThrownBy(() -> near.ping(1)).withMessageContaining("INIT");
 
         connect();
 
-        for (Side side : List.of(near, far)) {
+        for (TestQueuePair side : List.of(near, far)) {
             assertThat(side.queuePair.state()).isEqualTo(QueuePairState.READY_TO_SEND);
             assertThat(side.queuePair.failure()).isEmpty();
         }
@@ -136,7 +136,7 @@ abstract class StateTests extends Topic {
 
             near.queuePair.disconnect();
 
-            for (Side side : List.of(near, far)) {
+            for (TestQueuePair side : List.of(near, far)) {
                 side.assertEnds(Reason.DISCONNECTED);
                 assertThatIllegalStateException()
                         .isThrownBy(() -> side.queuePair.modify(QueuePairState.RESET))
@@ -212,7 +212,7 @@ abstract class StateTests extends Topic {
         }
     }
 
-    private static void reset(Side side) throws RdmaException {
+    private static void reset(TestQueuePair side) throws RdmaException {
         side.queuePair.modify(QueuePairState.RESET);
         assertThatIllegalStateException()
                 .isThrownBy(() -> side.postReceives(1, 1))

@@ -5,8 +5,8 @@ import static dev.verbena.Access.REMOTE_WRITE;
 import static dev.verbena.GuardReport.Check.OWNERSHIP;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.Refusals.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -35,7 +35,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Closing and interrupting, at any time and in any order. */
-abstract class TeardownTests extends Topic {
+abstract class TeardownTests extends ProviderTestBase {
     private static final Duration TOO_LONG = PATIENCE.multipliedBy(2);
 
     TeardownTests(ProviderSuite suite) {
@@ -253,7 +253,7 @@ abstract class TeardownTests extends Topic {
             Patience.eventually(
                     () -> assertThat(near.ready()).containsExactly(Completion.success(1, Opcode.READ, MIB)));
             assertSameBytes(target.segment(), source.segment());
-            Belongings.closeWith(client);
+            TestResources.closeWith(client);
             return Thread.currentThread().isInterrupted();
         });
 

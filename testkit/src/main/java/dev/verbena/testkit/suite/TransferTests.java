@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Each operation moves exactly its bytes, whatever their number and layout. */
-abstract class TransferTests extends Topic {
+abstract class TransferTests extends ProviderTestBase {
     /** Odd, so that nothing is aligned. */
     private static final int MARGIN = 67;
 
@@ -60,7 +60,7 @@ abstract class TransferTests extends Topic {
         moveEverySize(opcode, far, near);
     }
 
-    private static void moveEverySize(Opcode opcode, Side active, Side passive) throws RdmaException {
+    private static void moveEverySize(Opcode opcode, TestQueuePair active, TestQueuePair passive) throws RdmaException {
         Region source = (opcode == Opcode.READ ? passive : active).random(6 * MIB);
         for (long size : sizes()) {
             long from = size % 13;
@@ -157,7 +157,7 @@ abstract class TransferTests extends Topic {
 
     @Test
     void inlineDataIsCopiedWhenItIsStaged() throws Exception {
-        int size = Side.INLINE_SIZE;
+        int size = TestQueuePair.INLINE_SIZE;
         Region received = far.postReceives(size + 1, size);
         Region written = far.blank(size + 2 * MARGIN);
         RemoteRegion remote = written.share(REMOTE_WRITE).remote();
@@ -214,7 +214,7 @@ abstract class TransferTests extends Topic {
     @Test
     void bulkInBothDirectionsAtOnceDoesNotDeadlock() throws Exception {
         int size = 8 * MIB;
-        List<Side> sides = List.of(near, far);
+        List<TestQueuePair> sides = List.of(near, far);
         List<Region> sources = List.of(near.random(size), far.random(size + 1));
         List<Region> received = List.of(near.postReceives(1, size), far.postReceives(1, size));
         List<Region> written = List.of(near.blank(size), far.blank(size));
@@ -222,7 +222,7 @@ abstract class TransferTests extends Topic {
         connect();
 
         Call.inParallel(2, me -> {
-            Side side = sides.get(me);
+            TestQueuePair side = sides.get(me);
             RemoteRegion readable = sources.get(1 - me).share(REMOTE_READ).remote();
             RemoteRegion writable = written.get(1 - me).share(REMOTE_WRITE).remote();
             for (int round = 0; round < 3; round++) {

@@ -1,0 +1,200 @@
+package dev.verbena.iwarp;
+
+import dev.verbena.soft.Engine;
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.IoVector;
+import dev.verbena.spi.Scheduler;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sockets of connections that have ended, but whose last bytes are not yet delivered. Closing a socket that has unread input
+ * resets it and loses its unsent output, so each stays open until the peer closes too, or stops reading.
+ *
+ * <p>Used under the engine's lock, except {@link #awaitAll}, which the thread that closes the device calls without the lock.
+ */
+final class LingeringSockets {
+    private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
+
+    /** While a caller waits for the delivery, the first check comes after this delay, and the interval then doubles. */
+    private static final Duration FIRST_CHECK_DELAY = Duration.ofMillis(1);
+
+    /** However slowly a peer reads, its socket stays open for at most the stall limit plus this. */
+    private static final Duration MAX_EXTRA_LINGER = Duration.ofSeconds(55);
+
+    private static final int MAX_CONNECTIONS = 1024;
+
+    private final Engine engine;
+    private final Scheduler scheduler;
+    private final DeviceBuffers buffers;
+    private final Set<ClosingSocket> sockets = new LinkedHashSet<>();
+
+    // Written under the engine's lock, for the thread that closes the device.
+    private volatile int delivering;
+    private volatile long longestStallNanos;
+    private volatile @Nullable Thread closer;
+
+    LingeringSockets(Engine engine, Scheduler scheduler, DeviceBuffers buffers) {
+        this.engine = engine;
+        this.scheduler = scheduler;
+        this.buffers = buffers;
+    }
+
+    /** Adds a failed connection, whose last bytes only tell the peer the cause. */
+    void add(BufferedSocket wire) {
+        add(wire, CHECK_INTERVAL, null);
+    }
+
+    /**
+     * Sends the backlog and a FIN, and closes once the peer does, or has taken nothing for {@code stallLimit}.
+     *
+     * @param onDelivery is told once whether the peer's host has taken all the bytes
+     */
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+    void add(BufferedSocket wire, Duration stallLimit, @Nullable Consumer<Boolean> onDelivery) {
+        if (sockets.size() == MAX_CONNECTIONS) {
+            sockets.iterator().next().finish(false);
+        }
+        longestStallNanos = Math.max(longestStallNanos, stallLimit.toNanos());
+        ClosingSocket socket = new ClosingSocket(wire, stallLimit.toNanos(), onDelivery);
+        sockets.add(socket);
+        wire.stream.setHandler(socket);
+        socket.start();
+    }
+
+    /** Waits until the peers have all that was written, or the thread is interrupted, and closes all. Called without the lock. */
+    void awaitAll() {
+        closer = Thread.currentThread();
+        // Each connection has a timer that ends it. This deadline is for a device whose thread has failed.
+        long deadline = scheduler.nanoTime()
+                + longestStallNanos
+                + MAX_EXTRA_LINGER.plus(CHECK_INTERVAL).toNanos();
+        while (delivering > 0
+                && scheduler.nanoTime() - deadline < 0
+                && !Thread.currentThread().isInterrupted()) {
+            scheduler.park(deadline);
+        }
+        engine.locked(() -> List.copyOf(sockets).forEach(socket -> socket.finish(false)));
+    }
+
+    private final class ClosingSocket implements ByteStream.Handler {
+        private final Timer timer = engine.newTimer(this::onTimer);
+        private final BufferedSocket wire;
+        private final long stallNanos;
+        private final long began = engine.now();
+        private @Nullable Consumer<Boolean> onDelivery;
+        private long progressAt = began;
+        private long intervalNanos;
+        private long unsent;
+        private boolean finSent;
+
+        /** Whether closing the device waits for this socket. */
+        private boolean isDelivering;
+
+        ClosingSocket(BufferedSocket wire, long stallNanos, @Nullable Consumer<Boolean> onDelivery) {
+            this.wire = wire;
+            this.stallNanos = stallNanos;
+            this.onDelivery = onDelivery;
+            intervalNanos = (onDelivery == null ? CHECK_INTERVAL : FIRST_CHECK_DELAY).toNanos();
+        }
+
+        void start() {
+            unsent = unsentNow();
+            setDelivering(true);
+            timer.startAt(began + Math.min(intervalNanos, stallNanos));
+            onWritable();
+        }
+
+        @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+        private void setDelivering(boolean now) {
+            delivering += Boolean.compare(now, isDelivering);
+            isDelivering = now;
+            Thread waiting = closer;
+            if (delivering == 0 && waiting != null) {
+                scheduler.unpark(waiting);
+            }
+        }
+
+        /** Returns the undelivered bytes, without the FIN, which TCP counts as one. */
+        private long unsentNow() {
+            return (long) wire.backlogBytes() + Math.max(0, wire.stream.unacknowledgedBytes() - (finSent ? 1 : 0));
+        }
+
+        private boolean isAcknowledged() {
+            return finSent && wire.stream.countsUnacknowledgedBytes() && unsentNow() == 0;
+        }
+
+        private void onTimer() {
+            long now = engine.now();
+            long left = unsentNow();
+            progressAt = left > 0 && left < unsent ? now : progressAt;
+            unsent = left;
+            if (now - progressAt >= stallNanos || now - began >= stallNanos + MAX_EXTRA_LINGER.toNanos()) {
+                finish(false);
+                return;
+            }
+            if (isAcknowledged()) {
+                report(true);
+            }
+            // The socket stays open even after delivery: a paused peer that wakes and writes to a closed socket would
+            // be reset.
+            setDelivering(left > 0 || (now - began < CHECK_INTERVAL.toNanos() && !isAcknowledged()));
+            intervalNanos = onDelivery == null
+                    ? CHECK_INTERVAL.toNanos()
+                    : Math.min(2 * intervalNanos, CHECK_INTERVAL.toNanos());
+            timer.startAt(now + Math.min(intervalNanos, progressAt + stallNanos - now));
+        }
+
+        @Override
+        public void onWritable() {
+            try {
+                wire.drain();
+                if (!wire.hasBacklog() && !finSent) {
+                    wire.stream.shutdownOutput();
+                    finSent = true;
+                }
+                wire.stream.watchWritable(wire.hasBacklog());
+            } catch (IOException peerIsGone) {
+                finish(false);
+            }
+        }
+
+        @Override
+        public void onReadable() {
+            IoVector discarded = buffers.in;
+            discarded.clear();
+            discarded.stage(discarded.stagingLeft());
+            try {
+                if (wire.stream.read(discarded) < 0) {
+                    finish(finSent);
+                }
+            } catch (IOException peerIsGone) {
+                finish(false);
+            }
+        }
+
+        private void report(boolean delivered) {
+            Consumer<Boolean> listener = onDelivery;
+            onDelivery = null;
+            if (listener != null) {
+                listener.accept(delivered);
+            }
+        }
+
+        /** A peer answers our FIN with its own once it has read all that came before. */
+        void finish(boolean finAnswered) {
+            timer.cancel();
+            report(finAnswered || (onDelivery != null && isAcknowledged()));
+            // Reset if bytes are unsent, so that the peer does not take a truncated stream for an orderly end.
+            wire.close(wire.hasBacklog());
+            sockets.remove(this);
+            setDelivering(false);
+        }
+    }
+}

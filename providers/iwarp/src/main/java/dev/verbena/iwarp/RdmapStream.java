@@ -1,0 +1,412 @@
+package dev.verbena.iwarp;
+
+import dev.verbena.Failure;
+import dev.verbena.PeerInfo;
+import dev.verbena.Reason;
+import dev.verbena.Status;
+import dev.verbena.soft.Counter;
+import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.IoVector;
+import dev.verbena.spi.WorkRequest;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An RDMAP Stream, after MPA start-up. Moves bytes between the socket and the {@link Framer} and {@link Deframer}, up to a budget in
+ * each poll iteration.
+ *
+ * <p>Not thread-safe: this and the objects that it owns are used under the engine's lock.
+ */
+final class RdmapStream implements Transport, ByteStream.Handler {
+    private static final int BYTES_PER_POLL = 1 << 20;
+    private static final int CALLS_PER_POLL = 32;
+
+    /**
+     * A listening siw replies before it starts to watch its socket, and overlooks a quick first FPDU until more bytes
+     * come. So an initiator that has heard nothing sends an empty Write after each of these pauses.
+     */
+    private static final List<Duration> FIRST_FPDU_PROBE_DELAYS =
+            List.of(Duration.ofMillis(100), Duration.ofMillis(400), Duration.ofMillis(1500));
+
+    private final IwarpDevice device;
+    private final IwarpQueuePair queuePair;
+    private final BufferedSocket wire;
+    private final MpaParameters negotiated;
+    private final PeerInfo peer;
+    private final OutboundReadQueue requests;
+    private final Framer framer;
+    private final DdpReceiver receiver;
+    private final Deframer deframer;
+    private final StallDetector stallDetector;
+
+    /** Runs until the first FPDU arrives. */
+    private @Nullable Timer firstFrame;
+
+    private @Nullable IOException writeFailure;
+
+    /** The unsent bytes of the MPA Reply, which are not counted as traffic. */
+    private int replyBytesLeft;
+
+    /** Whether each FPDU must fit a TCP segment. True until the peer says that it takes larger FPDUs. */
+    private boolean fitsSegments = true;
+
+    private Mulpdu mulpdu = Mulpdu.UNLIMITED;
+    private boolean offeredLargeFpdus;
+    private Duration lingerLimit;
+    private @Nullable Consumer<Boolean> onDelivery;
+    private boolean lingering;
+    private boolean established;
+    private boolean mayTransmit;
+    private boolean socketFull;
+    private boolean moreToWrite;
+    private boolean stopped;
+
+    private RdmapStream(
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            BufferedSocket wire,
+            InetSocketAddress peerAddress,
+            MpaParameters negotiated,
+            byte[] privateData,
+            boolean initiator) {
+        this.device = device;
+        this.queuePair = queuePair;
+        this.wire = wire;
+        this.negotiated = negotiated;
+        replyBytesLeft = wire.backlogBytes();
+        lingerLimit = device.settings.stallLimit();
+        peer = new PeerInfo(
+                wire.stream.localAddress(),
+                peerAddress,
+                privateData,
+                negotiated.inboundReads(),
+                negotiated.outboundReads());
+        InboundReadQueue responses = new InboundReadQueue(negotiated.inboundReads());
+        requests = new OutboundReadQueue(queuePair, initiator && negotiated.readyToReceive() == ReadyToReceive.READ);
+        framer = new Framer(
+                queuePair,
+                requests,
+                responses,
+                new FpduBatch(device.buffers, negotiated.crc()),
+                negotiated.outboundReads());
+        receiver = new DdpReceiver(
+                queuePair,
+                requests,
+                new StagValidator(queuePair, responses),
+                device.settings.extensions(),
+                initiator ? null : negotiated.readyToReceive(),
+                this::onFirstFrame);
+        deframer = new Deframer(device.buffers, receiver, negotiated.crc());
+        stallDetector = new StallDetector(device.engine(), wire.stream, device.settings.stallLimit(), this::lose);
+        queuePair.attach(this);
+        wire.stream.setHandler(this);
+        wire.stream.alignWrites(true);
+    }
+
+    /** {@code listener} is the address that the program asked for, whichever port a mapper has moved it to. */
+    static void asInitiator(
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            BufferedSocket wire,
+            InetSocketAddress listener,
+            MpaParameters negotiated,
+            byte[] privateData) {
+        RdmapStream stream = new RdmapStream(device, queuePair, wire, listener, negotiated, privateData, true);
+        ReadyToReceive first = negotiated.readyToReceive();
+        if (first != null) {
+            stream.framer.addEmpty(first);
+            stream.offeredLargeFpdus = first == ReadyToReceive.WRITE;
+        }
+        stream.mayTransmit = true;
+        stream.scheduleProbe(0);
+        stream.establish();
+        stream.transmit();
+    }
+
+    /** The MPA Reply is already in the socket's backlog. */
+    static void asResponder(
+            IwarpDevice device,
+            IwarpQueuePair queuePair,
+            BufferedSocket wire,
+            MpaParameters negotiated,
+            byte[] privateData,
+            Duration timeout) {
+        RdmapStream stream =
+                new RdmapStream(device, queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
+        if (negotiated.readyToReceive() != null) {
+            stream.unlessHeardFrom(
+                    timeout,
+                    () -> stream.reset(new Failure(
+                            Reason.UNREACHABLE,
+                            "the peer sent no ready-to-receive message within " + timeout.toMillis() + " ms")));
+        } else {
+            // RFC 5044, 7.1.2, rule 4 has the responder wait for an FPDU, which a client that listens first never
+            // sends.
+            stream.unlessHeardFrom(device.settings.firstFrameLimit(), () -> {
+                stream.mayTransmit = true;
+                stream.transmit();
+            });
+            stream.establish();
+        }
+        stream.transmit();
+    }
+
+    private void scheduleProbe(int round) {
+        if (round < FIRST_FPDU_PROBE_DELAYS.size()) {
+            unlessHeardFrom(FIRST_FPDU_PROBE_DELAYS.get(round), () -> {
+                scheduleProbe(round + 1);
+                framer.addEmpty(ReadyToReceive.WRITE);
+                transmit();
+            });
+        }
+    }
+
+    private void unlessHeardFrom(Duration delay, Runnable action) {
+        firstFrame = device.engine().newTimer(action);
+        firstFrame.start(delay);
+    }
+
+    private void cancelFirstFrameTimer() {
+        if (firstFrame != null) {
+            firstFrame.cancel();
+            firstFrame = null;
+        }
+    }
+
+    private void onFirstFrame() {
+        cancelFirstFrameTimer();
+        mayTransmit = true;
+        establish();
+    }
+
+    private void establish() {
+        if (!established) {
+            established = true;
+            queuePair.onEstablished(peer);
+        }
+    }
+
+    @Override
+    public void onWritable() {
+        socketFull = false;
+        transmit();
+    }
+
+    @Override
+    public void transmit() {
+        if (stopped) {
+            return;
+        }
+        try {
+            if (!socketFull && writeFailure == null) {
+                write();
+            }
+        } catch (IOException e) {
+            // The input may still hold a Terminate that says why, and reading finds the end of it in any case.
+            writeFailure = e;
+            socketFull = false;
+            moreToWrite = false;
+        } catch (ProtocolViolation violation) {
+            terminate(violation);
+        } catch (RuntimeException | InternalError e) {
+            crash(e);
+        }
+        if (!stopped) {
+            wire.stream.watchWritable(socketFull || moreToWrite);
+            stallDetector.update(socketFull, requests.isWaiting() || isInMessage());
+        }
+    }
+
+    private void write() throws IOException, ProtocolViolation {
+        onWritten(wire.drain());
+        socketFull = wire.hasBacklog();
+        moreToWrite = false;
+        for (int total = 0; mayTransmit && !socketFull && framer.mayHaveWork(); ) {
+            if (total >= BYTES_PER_POLL) {
+                moreToWrite = true;
+                return;
+            }
+            IoVector batch = framer.fill(currentMulpdu());
+            if (batch.length() == 0) {
+                return;
+            }
+            int written = wire.stream.write(batch);
+            socketFull = written < batch.length();
+            int restOfFrame = framer.commit(written);
+            if (restOfFrame > 0) {
+                wire.enqueue(batch, written, restOfFrame);
+            }
+            framer.release();
+            onWritten(written);
+            if (socketFull) {
+                queuePair.count(Counter.WIRE_RETRIES, 1);
+            }
+            total += written;
+        }
+    }
+
+    /** TCP's segment size changes with the path and the peer's window, so it is read for each write. */
+    private Mulpdu currentMulpdu() {
+        int segmentBytes = fitsSegments ? wire.stream.segmentBytes() : 0;
+        if (segmentBytes != mulpdu.segmentBytes()) {
+            mulpdu = new Mulpdu(segmentBytes);
+        }
+        return mulpdu;
+    }
+
+    private void onLargeFpdusOffered() {
+        fitsSegments = false;
+        wire.stream.alignWrites(false);
+        if (!offeredLargeFpdus) {
+            offeredLargeFpdus = true;
+            framer.addEmpty(ReadyToReceive.WRITE);
+        }
+    }
+
+    private void onWritten(int bytes) {
+        stallDetector.onWritten(bytes);
+        int ofReply = Math.min(bytes, replyBytesLeft);
+        replyBytesLeft -= ofReply;
+        queuePair.count(Counter.WIRE_BYTES_OUT, bytes - ofReply);
+    }
+
+    @Override
+    public void onReadable() {
+        try {
+            read();
+        } catch (IOException e) {
+            lose("the connection broke: " + e.getMessage());
+        } catch (ProtocolViolation violation) {
+            terminate(violation);
+        } catch (RuntimeException | InternalError e) {
+            crash(e);
+        }
+        transmit();
+    }
+
+    private void read() throws IOException, ProtocolViolation {
+        for (int total = 0, calls = 0; total < BYTES_PER_POLL && calls < CALLS_PER_POLL; calls++) {
+            IoVector into = deframer.prepare();
+            int count = wire.stream.read(into);
+            if (count < 0) {
+                onEndOfStream();
+                return;
+            }
+            stallDetector.onRead(count);
+            queuePair.count(Counter.WIRE_BYTES_IN, count);
+            total += count;
+            deframer.onRead(count);
+            if (fitsSegments && receiver.takesLargeFpdus()) {
+                onLargeFpdusOffered();
+            }
+            Terminate terminate = receiver.terminate();
+            if (terminate != null) {
+                onTerminate(terminate);
+                return;
+            }
+            if (count < into.length()) {
+                return;
+            }
+        }
+    }
+
+    private boolean isInMessage() {
+        return !deframer.isBetweenFrames() || receiver.isInMessage();
+    }
+
+    private void onEndOfStream() throws IOException {
+        if (writeFailure != null) {
+            throw writeFailure;
+        }
+        if (isInMessage() || !established) {
+            lose("the peer closed the connection " + (established ? "in mid-message" : "before it was up"));
+        } else {
+            halt();
+            wire.close(false);
+            queuePair.end(new Failure(Reason.DISCONNECTED, "the peer disconnected"));
+        }
+    }
+
+    private void onTerminate(Terminate received) {
+        Terminate terminate = queuePair.sends().published() > 0 ? received.afterOurRequests() : received;
+        queuePair.count(Counter.ERRORS_RECEIVED, 1);
+        halt();
+        wire.close(false);
+        queuePair.end(terminate.failure(), failedRequest(terminate), terminate.status());
+    }
+
+    /** Returns the work request that caused a Terminate, unless it has completed, as a Send or Write does once TCP has taken it. */
+    private @Nullable WorkRequest failedRequest(Terminate terminate) {
+        DdpSegment segment = terminate.segment();
+        if (segment == null) {
+            return null;
+        }
+        if (!segment.isTagged() && segment.queue() == Rdmap.REQUEST_QUEUE) {
+            return requests.withMsn(terminate.msnOf(segment, requests.oldestMsn()));
+        }
+        return framer.unfinishedSource(segment);
+    }
+
+    private void terminate(ProtocolViolation violation) {
+        queuePair.count(Counter.ERRORS_SENT, 1);
+        halt();
+        wire.enqueue(Terminate.of(violation).toFpdu(negotiated.crc()));
+        device.lingering.add(wire);
+        Failure failure = violation.failure();
+        boolean tooLong = failure.reason() == Reason.MESSAGE_TOO_LONG;
+        queuePair.end(failure, tooLong ? queuePair.currentReceive() : null, Status.LOCAL_LENGTH_ERROR);
+    }
+
+    /** Handles an unexpected exception, from memory that its owner freed or truncated, or from a bug. Only this connection fails. */
+    private void crash(Throwable cause) {
+        System.getLogger("dev.verbena")
+                .log(System.Logger.Level.WARNING, "the connection to " + peer + " failed", cause);
+        reset(new Failure(Reason.DEVICE_ERROR, "the device could not go on: " + cause));
+    }
+
+    private void lose(String why) {
+        reset(new Failure(Reason.CONNECTION_LOST, why));
+    }
+
+    private void reset(Failure failure) {
+        stop(false);
+        queuePair.end(failure);
+    }
+
+    /** Sets what an orderly {@link #stop} gives to {@link LingeringSockets#add}. */
+    void lingerOnStop(Duration stallLimit, Consumer<Boolean> listener) {
+        lingerLimit = stallLimit;
+        onDelivery = listener;
+    }
+
+    /** Returns whether the stream was stopped by an orderly disconnect. */
+    boolean isLingering() {
+        return lingering;
+    }
+
+    @Override
+    public void stop(boolean orderly) {
+        if (stopped) {
+            return;
+        }
+        halt();
+        if (orderly) {
+            lingering = true;
+            device.lingering.add(wire, lingerLimit, onDelivery);
+        } else {
+            wire.close(true);
+        }
+    }
+
+    private void halt() {
+        stopped = true;
+        cancelFirstFrameTimer();
+        stallDetector.stop();
+        deframer.release();
+    }
+}

@@ -1,0 +1,70 @@
+package dev.verbena.testkit.sim;
+
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
+/** A listening TCP port. Callers beyond its backlog stay connecting until there is room, as if they kept retrying. */
+final class TcpListenPort {
+    final InetSocketAddress local;
+
+    private final Fabric fabric;
+    private final int backlog;
+    private final ArrayDeque<TcpEndpoint> established = new ArrayDeque<>();
+    private final ArrayDeque<TcpEndpoint> callers = new ArrayDeque<>();
+    private boolean open = true;
+    private Runnable onChange = () -> {};
+
+    TcpListenPort(Fabric fabric, InetSocketAddress local, int backlog) {
+        this.fabric = fabric;
+        this.local = local;
+        this.backlog = Math.max(1, backlog);
+    }
+
+    /** Sets the callback for each incoming connection, and for the closing of this port. */
+    void watch(Runnable listener) {
+        onChange = listener;
+    }
+
+    void call(TcpEndpoint caller) {
+        callers.add(caller);
+        onChange.run();
+        admit();
+    }
+
+    boolean isAcceptable() {
+        return !established.isEmpty();
+    }
+
+    @Nullable
+    TcpEndpoint accept() {
+        TcpEndpoint accepted = established.poll();
+        if (accepted != null) {
+            fabric.recordChanges(1);
+            admit();
+        }
+        return accepted;
+    }
+
+    private void admit() {
+        while (established.size() < backlog && !callers.isEmpty()) {
+            TcpEndpoint caller = callers.removeFirst();
+            if (caller.isOpen()) {
+                established.add(caller.establish());
+            }
+        }
+    }
+
+    boolean isOpen() {
+        return open;
+    }
+
+    void close() {
+        open = false;
+        onChange.run();
+        established.forEach(socket -> socket.close(true));
+        established.clear();
+        callers.forEach(TcpEndpoint::refuse);
+        callers.clear();
+    }
+}

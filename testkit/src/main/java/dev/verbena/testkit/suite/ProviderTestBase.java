@@ -1,0 +1,176 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.TestResources.keep;
+import static java.net.StandardProtocolFamily.INET;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.Acceptor;
+import dev.verbena.ConnectParameters;
+import dev.verbena.ConnectRequest;
+import dev.verbena.Connection;
+import dev.verbena.ConnectionOptions;
+import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
+import dev.verbena.Event;
+import dev.verbena.Feature;
+import dev.verbena.GuardOptions;
+import dev.verbena.Limit;
+import dev.verbena.Listener;
+import dev.verbena.RdmaException;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.net.StandardProtocolFamily;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+
+/** What each test starts with: two devices, a listening port, and a queue pair on each device that is not connected. */
+abstract class ProviderTestBase {
+    static final ConnectParameters DEFAULTS = ConnectParameters.defaults().withTimeout(PATIENCE);
+    static final ConnectionOptions OPTIONS =
+            ConnectionOptions.defaults().withTimeout(PATIENCE).withParameters(DEFAULTS);
+
+    final GuardExpectations guard = new GuardExpectations();
+
+    Fixture fixture;
+    Device client;
+    Device server;
+    Acceptor acceptor;
+
+    /** On the client. */
+    TestQueuePair near;
+
+    /** On the server. */
+    TestQueuePair far;
+
+    private final ProviderSuite suite;
+
+    ProviderTestBase(ProviderSuite suite) {
+        this.suite = suite;
+    }
+
+    @BeforeEach
+    final void open() throws IOException {
+        fixture = suite.newFixture();
+        openDevices(INET);
+    }
+
+    final void openDevices(StandardProtocolFamily family) throws IOException {
+        client = fixture.openClient(family, this::adjust);
+        server = fixture.openServer(family, this::adjust);
+        acceptor = keep(server.connectionManager().listen(fixture.listenAddress(family)));
+        near = new TestQueuePair(client);
+        far = new TestQueuePair(server);
+    }
+
+    DeviceOptions adjust(DeviceOptions options) {
+        return options.withGuard(GuardOptions.defaults().withListener(guard));
+    }
+
+    @AfterEach
+    final void close() throws Exception {
+        try (guard;
+                Fixture _ = fixture;
+                AutoCloseable _ = () -> TestResources.closeWith(server);
+                AutoCloseable _ = () -> TestResources.closeWith(client)) {
+            List<Event> events = new ArrayList<>();
+            client.events().poll(events::add, Integer.MAX_VALUE);
+            server.events().poll(events::add, Integer.MAX_VALUE);
+            assertThat(events).noneMatch(Event.DeviceFailed.class::isInstance);
+        }
+    }
+
+    final boolean supports(Feature feature) {
+        return client.capabilities().supports(feature);
+    }
+
+    final long limit(Limit limit) {
+        return client.capabilities().limit(limit);
+    }
+
+    final int scaled(int count) {
+        return Math.ceilDiv(count, fixture.scaleDown());
+    }
+
+    final void connect() throws RdmaException {
+        connect(near, far);
+    }
+
+    final void connect(TestQueuePair from, TestQueuePair to) throws RdmaException {
+        request(from, acceptor.localAddress(), DEFAULTS).accept(to.queuePair, DEFAULTS);
+        from.next(Event.Connected.class);
+        to.next(Event.Connected.class);
+    }
+
+    final void connect(ConnectParameters offer, ConnectParameters answer) throws RdmaException {
+        connect(acceptor.localAddress(), offer, answer);
+    }
+
+    final Relay connectThroughRelay() throws IOException {
+        Relay relay = fixture.relayTo(acceptor.localAddress());
+        connect(relay.address(), DEFAULTS, DEFAULTS);
+        return relay;
+    }
+
+    private void connect(InetSocketAddress address, ConnectParameters offer, ConnectParameters answer)
+            throws RdmaException {
+        request(near, address, offer).accept(far.queuePair, answer);
+        near.next(Event.Connected.class);
+        far.next(Event.Connected.class);
+    }
+
+    /** Starts to connect, and returns the request as the {@link #acceptor} sees it. */
+    final ConnectRequest request(TestQueuePair from, InetSocketAddress address, ConnectParameters offer)
+            throws RdmaException {
+        client.connectionManager().startConnect(from.queuePair, address, offer);
+        return acceptor.next(PATIENCE);
+    }
+
+    /** Asserts that both devices still connect and carry messages. */
+    final void assertDevicesWork() throws RdmaException {
+        TestQueuePair from = new TestQueuePair(client);
+        TestQueuePair to = new TestQueuePair(server);
+        connect(from, to);
+        from.assertReaches(to);
+        to.assertReaches(from);
+    }
+
+    final Listener listen(ConnectionOptions options) throws RdmaException {
+        return keep(server, server.listen(fixture.listenAddress(INET), options));
+    }
+
+    final Ends ends() throws Exception {
+        return ends(OPTIONS, OPTIONS);
+    }
+
+    final Ends ends(ConnectionOptions clientOptions, ConnectionOptions serverOptions) throws Exception {
+        try (Listener listener = listen(serverOptions)) {
+            return ends(listener, listener.localAddress(), clientOptions);
+        }
+    }
+
+    final Ends ends(Listener listener, InetSocketAddress address, ConnectionOptions options) throws Exception {
+        Call<Connection> accepted = Call.start(() -> listener.accept(PATIENCE));
+        return new Ends(keep(client.connect(address, options)), keep(accepted.result()));
+    }
+
+    /** Both ends of a {@link Connection}. */
+    record Ends(Connection near, Connection far) {
+        void assertWorks() throws RdmaException {
+            assertCarries(near, far);
+            assertCarries(far, near);
+        }
+
+        private static void assertCarries(Connection from, Connection to) throws RdmaException {
+            MemorySegment message = Bytes.random(8, 8);
+            MemorySegment received = Bytes.blank(8);
+            from.send(message);
+            assertThat(to.receive(received)).isEqualTo(8);
+            assertSameBytes(received, message);
+        }
+    }
+}

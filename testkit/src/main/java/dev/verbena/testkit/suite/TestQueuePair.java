@@ -1,0 +1,169 @@
+package dev.verbena.testkit.suite;
+
+import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
+import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.TestResources.keep;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.verbena.CompletionQueue;
+import dev.verbena.Device;
+import dev.verbena.Event;
+import dev.verbena.EventQueue;
+import dev.verbena.Failure;
+import dev.verbena.Feature;
+import dev.verbena.Opcode;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.ReceiveQueue;
+import dev.verbena.Region;
+import dev.verbena.SendQueue;
+import dev.verbena.Status;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+
+/** One queue pair, with a completion queue and an event queue of its own. It all closes when the test ends. */
+final class TestQueuePair {
+    static final int DEPTH = 256;
+    static final int SEGMENTS = 4;
+    static final int INLINE_SIZE = 64;
+
+    final ProtectionDomain domain;
+    final CompletionQueue completions;
+    final EventQueue events;
+    final QueuePair queuePair;
+    final SendQueue sends;
+
+    TestQueuePair(Device device) throws RdmaException {
+        this(device, UnaryOperator.identity());
+    }
+
+    TestQueuePair(Device device, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
+        this(device.defaultDomain(), shape);
+    }
+
+    TestQueuePair(ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
+        this.domain = domain;
+        completions = keep(domain.device().createCompletionQueue(2 * DEPTH));
+        events = domain.device().createEventQueue();
+        queuePair = keep(domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
+                .withDepths(DEPTH, DEPTH)
+                .withSegments(SEGMENTS, SEGMENTS)
+                .withInlineSize(INLINE_SIZE)
+                .withEvents(events))));
+        sends = queuePair.sendQueue();
+    }
+
+    ReceiveQueue receives() {
+        return queuePair.receiveQueue();
+    }
+
+    /** Allocates a region full of canaries. */
+    Region blank(long length) throws RdmaException {
+        Region region = keep(domain.allocate(length));
+        Bytes.paint(region.segment());
+        return region;
+    }
+
+    Region random(long length) throws RdmaException {
+        Region region = keep(domain.allocate(length));
+        Bytes.scramble(region.segment(), 31 * length + queuePair.number());
+        return region;
+    }
+
+    /** Posts receives with the ids from 0, side by side in the region that it returns. */
+    Region postReceives(int count, long size) throws RdmaException {
+        Region region = blank(count * size);
+        for (int id = 0; id < count; id++) {
+            receives().receive(id, region, id * size, size);
+        }
+        receives().flush();
+        return region;
+    }
+
+    /** Posts an inline Send of one byte. */
+    void ping(long id) {
+        sends.sendInline(id, Bytes.random(1, id), 0, 1);
+        sends.flush();
+    }
+
+    /** Flushes the staged sends, and waits for one completion. */
+    Completion finish() throws RdmaException {
+        sends.flush();
+        return take();
+    }
+
+    Completion take() throws RdmaException {
+        return take(1).getFirst();
+    }
+
+    List<Completion> take(int count) throws RdmaException {
+        return Completion.take(completions, count);
+    }
+
+    /** Returns the completions that are there now. */
+    List<Completion> ready() {
+        return Completion.poll(completions, 2 * DEPTH);
+    }
+
+    <E extends Event> E next(Class<E> kind) throws RdmaException {
+        return next(events, kind);
+    }
+
+    static <E extends Event> E next(EventQueue events, Class<E> kind) throws RdmaException {
+        Event event = events.next(PATIENCE).orElseThrow(() -> new AssertionError("no " + kind.getSimpleName()));
+        assertThat(event).isInstanceOf(kind);
+        return kind.cast(event);
+    }
+
+    /** Waits for the connection to end for one of these reasons. */
+    Failure assertEnds(Reason... reasons) throws RdmaException {
+        Failure failure = next(Event.Disconnected.class).failure();
+        assertThat(failure.reason()).as("the reason of '%s'", failure.message()).isIn(asTheDeviceTellsThem(reasons));
+        assertThat(failure.message()).isNotBlank().hasLineCount(1);
+        assertThat(queuePair.state()).isEqualTo(QueuePairState.ERROR);
+        assertThat(queuePair.failure()).contains(failure);
+        return failure;
+    }
+
+    /** Without {@link Feature#EXPLAINED_FAILURES}, a failure on the wire may come under a vaguer reason. */
+    List<Reason> asTheDeviceTellsThem(Reason... reasons) {
+        boolean onTheWire = !Set.of(Reason.DISCONNECTED, Reason.CLOSED, Reason.OVERRUN, Reason.DEVICE_ERROR)
+                .containsAll(List.of(reasons));
+        return explains() || !onTheWire
+                ? List.of(reasons)
+                : Stream.concat(
+                                Stream.of(reasons),
+                                Stream.of(Reason.CONNECTION_LOST, Reason.PROTOCOL_ERROR, Reason.DISCONNECTED))
+                        .toList();
+    }
+
+    /** Asserts on failed completions. Without {@link Feature#EXPLAINED_FAILURES}, the one to blame may be flushed too. */
+    void assertFailed(Completion... expected) throws RdmaException {
+        List<Completion> exact = List.of(expected);
+        List<Completion> flushed = exact.stream()
+                .map(each -> Completion.failed(each.id(), each.opcode(), Status.FLUSHED))
+                .toList();
+        assertThat(take(expected.length)).isIn(List.of(exact, explains() ? exact : flushed));
+    }
+
+    boolean explains() {
+        return domain.device().capabilities().supports(Feature.EXPLAINED_FAILURES);
+    }
+
+    /** Sends one message across idle queues. Once it has arrived, so has every earlier Write. */
+    void assertReaches(TestQueuePair peer) throws RdmaException {
+        Region landing = peer.postReceives(1, 8);
+        MemorySegment message = Bytes.random(8, queuePair.number());
+        sends.sendInline(-1, message, 0, 8);
+        assertThat(finish()).isEqualTo(Completion.success(-1, Opcode.SEND, 8));
+        assertThat(peer.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 8));
+        assertSameBytes(landing.segment(), message);
+    }
+}
