@@ -151,7 +151,8 @@ class ApiTest {
                 .filter(export -> !export.isQualified())
                 .map(ModuleDescriptor.Exports::source)
                 .collect(Collectors.toSet());
-        List<String> lines = new ArrayList<>(List.of("module " + module.descriptor().name()));
+        List<String> lines =
+                new ArrayList<>(List.of("module " + module.descriptor().name()));
         if (packages.isEmpty()) {
             return lines;
         }
