@@ -17,6 +17,18 @@ module dev.verbena.cli {
 
     opens dev.verbena.cli to
             info.picocli;
+    opens dev.verbena.cli.iser to
+            info.picocli;
+    opens dev.verbena.cli.nfs to
+            info.picocli;
+    opens dev.verbena.cli.perf to
+            info.picocli;
+    opens dev.verbena.cli.ping to
+            info.picocli;
+    opens dev.verbena.cli.report to
+            info.picocli;
+    opens dev.verbena.cli.support to
+            info.picocli;
 
     provides java.lang.System.LoggerFinder with
             dev.verbena.cli.ErrorLog;

@@ -1,17 +1,17 @@
 package dev.verbena.cli;
 
 import com.fasterxml.jackson.core.JsonGenerator;
-import dev.verbena.Capabilities;
 import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.PortInfo;
 import dev.verbena.ProviderInfo;
+import dev.verbena.cli.support.CapabilityTable;
+import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.Output;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -31,7 +31,7 @@ import picocli.CommandLine.ParentCommand;
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class DevicesCommand implements Callable<Integer> {
     @ParentCommand
-    private VerbenaCommand verbena;
+    private GlobalOptions verbena;
 
     @Override
     public Integer call() throws IOException {
@@ -53,7 +53,7 @@ final class DevicesCommand implements Callable<Integer> {
 
     private List<ProviderInfo> chosenProviders() throws IOException {
         List<ProviderInfo> providers =
-                verbena.provider == null ? VerbenaCommand.providers() : List.of(verbena.usableProvider());
+                verbena.provider == null ? GlobalOptions.providers() : List.of(verbena.usableProvider());
         if (verbena.device == null) {
             return providers;
         }
@@ -85,41 +85,16 @@ final class DevicesCommand implements Callable<Integer> {
             output.result("  " + device.name() + " (" + device.transport() + ")");
             if (device.port().isPresent()) {
                 PortInfo port = device.port().get();
-                output.result(row("port", port.state()));
-                output.result(row("mtu", Integer.toString(port.mtu())));
+                output.result(CapabilityTable.row("port", port.state()));
+                output.result(CapabilityTable.row("mtu", Integer.toString(port.mtu())));
                 for (String gid : port.gids()) {
-                    output.result(row("gid", gid));
+                    output.result(CapabilityTable.row("gid", gid));
                 }
             }
-            for (String row : rows(device.capabilities())) {
+            for (String row : CapabilityTable.rows(device.capabilities())) {
                 output.result(row);
             }
         }
-    }
-
-    /** Returns a line for each feature and each limit. */
-    static List<String> rows(Capabilities capabilities) {
-        List<String> rows = new ArrayList<>();
-        for (Feature feature : Feature.values()) {
-            rows.add(row(feature, capabilities.supports(feature) ? "yes" : "no"));
-        }
-        for (Limit limit : Limit.values()) {
-            long value = capabilities.limit(limit);
-            rows.add(row(limit, countsBytes(limit) ? Sizes.format(value) : Long.toString(value)));
-        }
-        return rows;
-    }
-
-    private static boolean countsBytes(Limit limit) {
-        return limit.name().endsWith("_SIZE") || limit.name().endsWith("_DATA");
-    }
-
-    private static String row(Enum<?> capability, String value) {
-        return row(key(capability).replace('_', ' '), value);
-    }
-
-    static String row(String name, String value) {
-        return String.format(Locale.ROOT, "    %-26s %s", name, value);
     }
 
     private static void write(PortInfo port, JsonGenerator json) throws IOException {
@@ -152,20 +127,17 @@ final class DevicesCommand implements Callable<Integer> {
             }
             json.writeArrayFieldStart("features");
             for (Feature feature : device.capabilities().features()) {
-                json.writeString(key(feature));
+                json.writeString(CapabilityTable.key(feature));
             }
             json.writeEndArray();
             json.writeObjectFieldStart("limits");
             for (Limit limit : Limit.values()) {
-                json.writeNumberField(key(limit), device.capabilities().limit(limit));
+                json.writeNumberField(
+                        CapabilityTable.key(limit), device.capabilities().limit(limit));
             }
             json.writeEndObject();
             json.writeEndObject();
         }
         json.writeEndArray();
-    }
-
-    private static String key(Enum<?> capability) {
-        return capability.name().toLowerCase(Locale.ROOT);
     }
 }

@@ -2,6 +2,7 @@ package dev.verbena.cli;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.verbena.cli.support.Output;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.text.MessageFormat;

@@ -9,7 +9,7 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** {@code verbena help}. That of picocli stops at the first word. */
+/** {@code verbena help}. Unlike picocli's own help command, it accepts nested commands such as {@code nfs get}. */
 @Command(name = "help", description = "Show the help of a command, as in: verbena help nfs serve")
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class HelpCommand implements Runnable {

@@ -4,6 +4,11 @@ import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
+import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.HostAndPort;
+import dev.verbena.cli.support.MetricsServer;
+import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.ipoib.Ipoib;
 import dev.verbena.ipoib.IpoibLink;
 import dev.verbena.ipoib.IpoibMode;
@@ -41,7 +46,7 @@ import picocli.CommandLine.ParentCommand;
 @SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class IpoibCommand implements Callable<Integer> {
     @ParentCommand
-    private VerbenaCommand verbena;
+    private GlobalOptions verbena;
 
     @Option(
             names = "--address",
@@ -57,7 +62,7 @@ final class IpoibCommand implements Callable<Integer> {
             split = ",",
             description =
                     "Another host, by its address on the network beneath, where that carries no multicast. May be repeated.")
-    private List<Address> peers = new ArrayList<>();
+    private List<HostAndPort> peers = new ArrayList<>();
 
     @Option(
             names = "--mode",
@@ -82,7 +87,7 @@ final class IpoibCommand implements Callable<Integer> {
             names = "--gateway",
             paramLabel = "ADDR",
             description = "The neighbour for packets that are routed here to other networks. One for each IP version.")
-    private List<Address> gateways = new ArrayList<>();
+    private List<HostAndPort> gateways = new ArrayList<>();
 
     @Option(
             names = "--allow",
@@ -93,7 +98,7 @@ final class IpoibCommand implements Callable<Integer> {
     private List<String> allowed = new ArrayList<>();
 
     @Mixin
-    private Metrics.Wanted metrics;
+    private MetricsServer.Options metrics;
 
     @Override
     public Integer call() throws IOException {
@@ -125,16 +130,16 @@ final class IpoibCommand implements Callable<Integer> {
         for (String address : addresses) {
             options = options.addingAddress(address);
         }
-        for (Address peer : peers) {
+        for (HostAndPort peer : peers) {
             options = options.addingPeer(hostOf(peer));
         }
-        for (Address gateway : gateways) {
+        for (HostAndPort gateway : gateways) {
             options = options.withGateway(hostOf(gateway));
         }
-        return Serving.allow(verbena, allowed, options, IpoibOptions::allowing);
+        return ServeOptions.allow(verbena, allowed, options, IpoibOptions::allowing);
     }
 
-    private InetAddress hostOf(Address address) throws IOException {
+    private InetAddress hostOf(HostAndPort address) throws IOException {
         if (address.port().isPresent()) {
             throw verbena.usageError("--peer and --gateway take an address without a port");
         }
@@ -189,9 +194,9 @@ final class IpoibCommand implements Callable<Integer> {
         try (Device device = verbena.open(verbena.chosenDevice().withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
-            try (Metrics _ = metrics.start(verbena, "ipoib", link::counters, device)) {
-                verbena.output.log(Server.LISTENING + Addresses.format(local) + " for " + tun.name() + ": "
-                        + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
+            try (MetricsServer _ = metrics.start(verbena, "ipoib", link::counters, device)) {
+                verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(local) + " for " + tun.name()
+                        + ": " + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
                 ipoib.run();
             }
             Thread.interrupted();

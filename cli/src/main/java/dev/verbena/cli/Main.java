@@ -1,17 +1,13 @@
 package dev.verbena.cli;
 
-import dev.verbena.LimitExceededException;
-import dev.verbena.UnsupportedFeatureException;
-import dev.verbena.common.Closer;
-import dev.verbena.common.Failures;
+import dev.verbena.cli.perf.PerfOperation;
+import dev.verbena.cli.support.ErrorMessages;
+import dev.verbena.cli.support.HostAndPort;
+import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.RawFileNames;
 import dev.verbena.common.Timeouts;
-import java.io.File;
-import java.io.FileInputStream;
-import java.io.FileNotFoundException;
-import java.io.IOException;
 import java.io.PrintStream;
 import java.io.PrintWriter;
-import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -26,8 +22,6 @@ public final class Main {
     /** How long a command has to end once it is told to. */
     private static final Duration STOP_WAIT = Duration.ofSeconds(15);
 
-    private static final int SPARE_DESCRIPTORS = 8;
-
     private Main() {}
 
     public static void main(String[] args) {
@@ -35,7 +29,7 @@ public final class Main {
         Thread command = Thread.currentThread();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(command, status), "verbena-stop"));
         try {
-            status.complete(run(writerOf(System.out), writerOf(System.err), LocalNames.restore(args)));
+            status.complete(run(writerOf(System.out), writerOf(System.err), RawFileNames.restore(args)));
         } finally {
             status.complete(ExitCode.SOFTWARE);
         }
@@ -70,7 +64,7 @@ public final class Main {
         try {
             return execute(output, out, err, args);
         } catch (Error e) {
-            output.error(describe(e));
+            output.error(ErrorMessages.describe(e));
             return ExitCode.SOFTWARE;
         }
     }
@@ -80,15 +74,15 @@ public final class Main {
                 .setOut(out)
                 .setErr(err)
                 .setExpandAtFiles(false)
-                .registerConverter(Address.class, Address::parse)
-                .registerConverter(Path.class, LocalNames::path)
-                .registerConverter(Operation.class, Operation::parse)
+                .registerConverter(HostAndPort.class, HostAndPort::parse)
+                .registerConverter(Path.class, RawFileNames::path)
+                .registerConverter(PerfOperation.class, PerfOperation::parse)
                 .setParameterExceptionHandler((mistake, _) -> {
                     output.error(describe(mistake));
                     return ExitCode.USAGE;
                 })
                 .setExecutionExceptionHandler((failure, _, _) -> {
-                    output.error(describe(failure));
+                    output.error(ErrorMessages.describe(failure));
                     return ExitCode.SOFTWARE;
                 })
                 .execute(args);
@@ -107,39 +101,5 @@ public final class Main {
                     + (similar.isEmpty() ? "" : " (did you mean " + similar.getFirst() + "?)");
         }
         return message + "; see '" + command + " --help'";
-    }
-
-    /** Returns the line for a failure. One that nothing foresaw says where it came from. */
-    static String describe(Throwable failure) {
-        return switch (failure) {
-            case UncheckedIOException wrapped when wrapped.getCause() != null -> describe(wrapped.getCause());
-            case IOException _, LimitExceededException _, UnsupportedFeatureException _ ->
-                String.valueOf(failure.getMessage());
-            case OutOfMemoryError _ -> "out of memory: " + failure.getMessage();
-            case Error _
-            when Failures.rootCause(failure) instanceof IOException cause -> "the JVM failed: " + cause.getMessage();
-            case UnsatisfiedLinkError _ -> "the JVM failed: " + failure.getMessage();
-            default -> {
-                if (lacksDescriptors()) {
-                    yield "this process has too many open files; raise 'ulimit -n' (" + failure + ")";
-                }
-                StackTraceElement[] trace = failure.getStackTrace();
-                yield "internal error: " + failure + (trace.length == 0 ? "" : " at " + trace[0])
-                        + "; please report it";
-            }
-        };
-    }
-
-    /** Without descriptors the JDK cannot load its own libraries, and then fails in ways that do not say so. */
-    private static boolean lacksDescriptors() {
-        File probe = new File(System.getProperty("java.home", ""), "lib/modules");
-        try (Closer opened = new Closer()) {
-            for (int count = 0; count < SPARE_DESCRIPTORS; count++) {
-                opened.add(new FileInputStream(probe));
-            }
-            return false;
-        } catch (FileNotFoundException e) {
-            return probe.canRead();
-        }
     }
 }

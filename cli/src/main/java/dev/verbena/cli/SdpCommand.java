@@ -3,6 +3,12 @@ package dev.verbena.cli;
 import dev.verbena.Addresses;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
+import dev.verbena.cli.file.DownloadTarget;
+import dev.verbena.cli.file.UploadSource;
+import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.HostAndPort;
+import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.LocalUser;
@@ -51,16 +57,16 @@ final class SdpCommand implements Callable<Integer> {
     private static final String TRUST_ALL = "; --allow 127.0.0.1 admits every user of this machine";
 
     @ParentCommand
-    private VerbenaCommand verbena;
+    private GlobalOptions verbena;
 
     @Parameters(arity = "0..1", paramLabel = "HOST:PORT", description = "Where to connect.")
-    private @Nullable Address peer;
+    private @Nullable HostAndPort peer;
 
     @Option(
             names = "--listen",
             paramLabel = "ADDR:PORT",
             description = "Wait for one connection. Port 0 picks a free one.")
-    private @Nullable Address listen;
+    private @Nullable HostAndPort listen;
 
     @Option(
             names = "--allow",
@@ -71,20 +77,21 @@ final class SdpCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        Address address = listen != null ? listen : peer;
+        HostAndPort address = listen != null ? listen : peer;
         if (address == null
                 || (listen != null && peer != null)
                 || address.port().isEmpty()
                 || (peer != null && !allowed.isEmpty())) {
             throw verbena.usageError("give either HOST:PORT, or --listen ADDR:PORT");
         }
-        AllowList admitted = Serving.allow(verbena, allowed, AllowList.THIS_MACHINE, AllowList::plus);
+        AllowList admitted = ServeOptions.allow(verbena, allowed, AllowList.THIS_MACHINE, AllowList::plus);
         try (Device device = verbena.openDevice();
                 Sdp sdp = Sdp.on(device, request -> admits(request, admitted));
                 SocketChannel socket = listen != null ? accept(sdp, address) : connect(sdp, address)) {
             long resets = resetsOf(sdp);
             pipe(socket);
-            // It lingers, and throws if data is lost. That leaves a reset which came before the end could be sent.
+            // Closing lingers, and throws if data is lost. It misses only a reset that came before the end of the
+            // stream could be sent.
             socket.close();
             if (resetsOf(sdp) != resets) {
                 throw new IOException("the connection was reset before its end had left");
@@ -102,7 +109,7 @@ final class SdpCommand implements Callable<Integer> {
         return sdp.counters().getOrDefault("resets", 0L);
     }
 
-    private SocketChannel connect(Sdp sdp, Address address) throws IOException {
+    private SocketChannel connect(Sdp sdp, HostAndPort address) throws IOException {
         InetSocketAddress server = verbena.peerAddress(address, 0);
         SocketChannel socket = sdp.selectorProvider().openSocketChannel();
         try {
@@ -113,10 +120,11 @@ final class SdpCommand implements Callable<Integer> {
         }
     }
 
-    private SocketChannel accept(Sdp sdp, Address address) throws IOException {
+    private SocketChannel accept(Sdp sdp, HostAndPort address) throws IOException {
         try (ServerSocketChannel server =
                 sdp.selectorProvider().openServerSocketChannel().bind(verbena.listenAddress(address, 0))) {
-            verbena.output.log(Server.LISTENING + Addresses.format((InetSocketAddress) server.getLocalAddress()));
+            verbena.output.log(
+                    ThreadPerClientServer.LISTENING + Addresses.format((InetSocketAddress) server.getLocalAddress()));
             return server.accept();
         }
     }
@@ -154,7 +162,7 @@ final class SdpCommand implements Callable<Integer> {
     }
 
     private static SocketChannel send(SocketChannel socket) throws IOException {
-        try (LocalSource input = LocalSource.open("-")) {
+        try (UploadSource input = UploadSource.open("-")) {
             copy(input, socket);
         }
         return socket.shutdownOutput();
@@ -162,7 +170,7 @@ final class SdpCommand implements Callable<Integer> {
 
     /** Whoever reads the output learns of its end at once, though the input may go on. */
     private static SocketChannel receive(SocketChannel socket) throws IOException {
-        copy(socket, LocalTarget.open("-", () -> "", 0));
+        copy(socket, DownloadTarget.open("-", () -> "", 0));
         new FileOutputStream(FileDescriptor.out).close();
         return socket;
     }

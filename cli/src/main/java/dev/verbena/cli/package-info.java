@@ -1,4 +1,4 @@
-/** The {@code verbena} command: {@code devices}, {@code ping} and {@code perf}. It uses only the public API. */
+/** The {@code verbena} command's entry point and its small subcommands. The command uses only the public API. */
 @NullMarked
 package dev.verbena.cli;
 

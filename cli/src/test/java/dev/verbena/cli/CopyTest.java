@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.verbena.cli.file.UploadSource;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -287,7 +288,7 @@ class CopyTest {
             })
     void aLocalSourceThatChangesIsNoticed(String change) throws Exception {
         sh("echo old >f");
-        try (LocalSource source = LocalSource.open(top.resolve("f").toString())) {
+        try (UploadSource source = UploadSource.open(top.resolve("f").toString())) {
             source.requireTrueEnd();
             sh(change);
             assertThatIOException().isThrownBy(source::requireTrueEnd).withMessageContaining("changed during the copy");

@@ -6,6 +6,7 @@ import dev.verbena.Device;
 import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
+import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.IserClientOptions;
 import dev.verbena.nfs.NfsClient;
@@ -70,7 +71,7 @@ class DescriptorsTest {
                                 "iqn.2026-01.test:disk",
                                 IserClientOptions.defaults().overTcp()),
                         () -> Volume.ofDirectory(Path.of("/dev/null")),
-                        () -> Address.parse("nowhere.invalid").resolve(1, null));
+                        () -> HostAndPort.parse("nowhere.invalid").resolve(1, null));
                 attempts.forEach(Starved::outcomeOf);
                 List<InputStream> held = new ArrayList<>();
                 try {

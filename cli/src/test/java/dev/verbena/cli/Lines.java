@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 
 /** Collects what a command prints, for another thread to wait on. */
-final class Lines extends Writer {
+public final class Lines extends Writer {
     private final StringBuilder text = new StringBuilder();
     private boolean closed;
 
@@ -25,11 +25,11 @@ final class Lines extends Writer {
     }
 
     /** Returns the lines that are complete. */
-    synchronized List<String> all() {
+    public synchronized List<String> all() {
         return text.substring(0, text.lastIndexOf("\n") + 1).lines().toList();
     }
 
-    synchronized String await(String start) throws InterruptedException {
+    public synchronized String await(String start) throws InterruptedException {
         long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(60);
         while (true) {
             for (String line : all()) {

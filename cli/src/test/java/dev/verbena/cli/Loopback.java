@@ -8,7 +8,7 @@ import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
 import java.net.Socket;
 
-final class Loopback {
+public final class Loopback {
     private Loopback() {}
 
     /** Holds a port that refuses connections, and that no other program can take. */
@@ -19,7 +19,7 @@ final class Loopback {
     }
 
     /** Skips a test on a machine that lacks the address, as many containers lack ::1. */
-    static void assumePresent(String host) throws IOException {
+    public static void assumePresent(String host) throws IOException {
         assumeTrue(NetworkInterface.getByInetAddress(InetAddress.ofLiteral(host)) != null, "no " + host);
     }
 }

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
+import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.ThreadPerClientServer;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -85,7 +87,7 @@ class ObservingTest {
             awaitSize(ofClient, 10_000);
             assertThat(verbena("devices --pcap " + ofServer).error(1)).contains("another program is writing it");
             assertThat(client.stop().results()).singleElement().asString().contains("data checked");
-            server.err.await(Server.SERVED);
+            server.err.await(ThreadPerClientServer.SERVED);
 
             try (Run cutOff = Run.start("ping --count 0 --size 100k " + server.address())) {
                 awaitSize(ofServer, Files.size(ofServer) + 1_000_000);

@@ -12,16 +12,16 @@ import java.util.List;
 import java.util.Map;
 
 /** How a command ended. */
-record Outcome(int status, List<String> out, List<String> err) {
+public record Outcome(int status, List<String> out, List<String> err) {
     /** Asserts success without a word on standard error, and returns the results. */
-    List<String> results() {
+    public List<String> results() {
         assertThat(err).isEmpty();
         assertThat(status).isZero();
         return out;
     }
 
     /** Parses each result as an object. Values are keyed by their path, such as {@code devices/0/name}. */
-    List<Map<String, String>> json() throws IOException {
+    public List<Map<String, String>> json() throws IOException {
         List<Map<String, String>> objects = new ArrayList<>();
         for (String line : results()) {
             Map<String, String> values = new HashMap<>();
@@ -43,7 +43,7 @@ record Outcome(int status, List<String> out, List<String> err) {
     }
 
     /** Asserts a status, no results and exactly one line of error, and returns that. */
-    String error(int expectedStatus) {
+    public String error(int expectedStatus) {
         assertThat(err).hasSize(1);
         assertThat(err.getFirst()).startsWith("verbena: ").doesNotContain("Exception", "internal error");
         assertThat(out).isEmpty();

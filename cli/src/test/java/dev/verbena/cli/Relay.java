@@ -10,8 +10,8 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 
 /** Carries one TCP connection to a server, and does something to it once a number of bytes have passed one way. */
-final class Relay implements AutoCloseable {
-    enum Fault {
+public final class Relay implements AutoCloseable {
+    public enum Fault {
         NONE,
         FLIP_A_BIT,
         FREEZE,
@@ -25,7 +25,7 @@ final class Relay implements AutoCloseable {
     private final long faultAt;
     private volatile Socket client = new Socket();
 
-    Relay(InetSocketAddress target, Fault fault, long faultAt) throws IOException {
+    public Relay(InetSocketAddress target, Fault fault, long faultAt) throws IOException {
         this.fault = fault;
         this.faultAt = faultAt;
         if (fault == Fault.FREEZE) {
@@ -45,11 +45,11 @@ final class Relay implements AutoCloseable {
         });
     }
 
-    String address() {
+    public String address() {
         return Addresses.format((InetSocketAddress) listener.getLocalSocketAddress());
     }
 
-    void awaitTraffic() throws InterruptedException {
+    public void awaitTraffic() throws InterruptedException {
         if (!reached.await(60, TimeUnit.SECONDS)) {
             throw new AssertionError("fewer than " + faultAt + " bytes passed");
         }

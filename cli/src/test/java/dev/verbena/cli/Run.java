@@ -1,5 +1,6 @@
 package dev.verbena.cli;
 
+import dev.verbena.cli.support.HostAndPort;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Reader;
@@ -12,9 +13,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /** A running command, on a thread or in a process. Closing ends it. */
-final class Run implements AutoCloseable {
+public final class Run implements AutoCloseable {
     final Lines out = new Lines();
-    final Lines err = new Lines();
+    public final Lines err = new Lines();
 
     private final CompletableFuture<Integer> status = new CompletableFuture<>();
     private Thread thread;
@@ -23,13 +24,13 @@ final class Run implements AutoCloseable {
     private Run() {}
 
     /** Runs {@code verbena} to its end. The arguments are split at spaces. */
-    static Outcome verbena(String arguments) {
+    public static Outcome verbena(String arguments) {
         try (Run run = start(arguments)) {
             return run.finish();
         }
     }
 
-    static Run start(String arguments) {
+    public static Run start(String arguments) {
         Run run = new Run();
         String[] words = arguments.isEmpty() ? new String[0] : arguments.split(" ");
         run.thread = Thread.ofPlatform().daemon().start(() -> {
@@ -41,15 +42,15 @@ final class Run implements AutoCloseable {
         return run;
     }
 
-    static Run startJvm(String arguments, String... jvmOptions) throws IOException {
+    public static Run startJvm(String arguments, String... jvmOptions) throws IOException {
         return startJvm(Main.class, arguments, jvmOptions);
     }
 
-    static Run startJvm(Class<?> main, String arguments, String... jvmOptions) throws IOException {
+    public static Run startJvm(Class<?> main, String arguments, String... jvmOptions) throws IOException {
         return start(jvm(main, arguments, jvmOptions));
     }
 
-    static ProcessBuilder jvm(Class<?> main, String arguments, String... jvmOptions) {
+    public static ProcessBuilder jvm(Class<?> main, String arguments, String... jvmOptions) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "--enable-native-access=ALL-UNNAMED"));
@@ -62,7 +63,7 @@ final class Run implements AutoCloseable {
         return builder;
     }
 
-    static Run start(ProcessBuilder builder) throws IOException {
+    public static Run start(ProcessBuilder builder) throws IOException {
         Run run = new Run();
         run.process = builder.start();
         Thread out = Thread.ofPlatform().daemon().start(() -> copy(run.process.inputReader(), run.out));
@@ -88,29 +89,29 @@ final class Run implements AutoCloseable {
     }
 
     /** Waits for a server's {@code listening} line, and returns its address. */
-    String address() throws InterruptedException {
+    public String address() throws InterruptedException {
         return err.await("listening ").substring("listening ".length());
     }
 
-    InetSocketAddress socketAddress() throws IOException, InterruptedException {
-        return Address.parse(address()).resolve(0, null);
+    public InetSocketAddress socketAddress() throws IOException, InterruptedException {
+        return HostAndPort.parse(address()).resolve(0, null);
     }
 
     void type(String line) throws IOException {
         process.outputWriter().append(line).append('\n').flush();
     }
 
-    ProcessHandle process() {
+    public ProcessHandle process() {
         return process.toHandle();
     }
 
-    Outcome finish() {
+    public Outcome finish() {
         int ended = status.orTimeout(90, TimeUnit.SECONDS).join();
         return new Outcome(ended, out.all(), err.all());
     }
 
     /** Sends SIGTERM, or does to a thread what that would. */
-    Outcome stop() {
+    public Outcome stop() {
         if (process != null) {
             process().destroy();
         } else {

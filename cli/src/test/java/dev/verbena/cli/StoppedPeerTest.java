@@ -8,6 +8,7 @@ import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.IserClientOptions;
 import dev.verbena.iser.RemoteDisk;
@@ -71,7 +72,7 @@ class StoppedPeerTest {
     }
 
     private static InetSocketAddress parse(String address) throws IOException {
-        return Address.parse(address).resolve(0, null);
+        return HostAndPort.parse(address).resolve(0, null);
     }
 
     @Test

@@ -3,6 +3,7 @@ package dev.verbena.cli;
 import static dev.verbena.cli.Run.verbena;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.cli.support.SecondProcess;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;

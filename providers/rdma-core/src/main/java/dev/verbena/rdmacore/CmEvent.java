@@ -2,14 +2,17 @@ package dev.verbena.rdmacore;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import dev.verbena.rdmacore.Cm.ConnParam;
-import dev.verbena.rdmacore.Cm.RdmaCmEvent;
-import dev.verbena.rdmacore.Cm.UdParam;
+import dev.verbena.rdmacore.ffi.CmStructs.ConnParam;
+import dev.verbena.rdmacore.ffi.CmStructs.RdmaCmEvent;
+import dev.verbena.rdmacore.ffi.CmStructs.UdParam;
+import dev.verbena.rdmacore.ffi.StructMember;
 
 /**
- * A copy of an {@code rdma_cm_event}. The depths are from this side's view, but siw swaps them once it has connected.
+ * A copy of an {@code rdma_cm_event}. The Read depths are from this side's view, but siw swaps them once it has
+ * connected.
  *
- * @param queuePair of a datagram service, as is the key
+ * @param queuePair the QPN of a datagram service
+ * @param queueKey the Q_Key of a datagram service
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared.
 record CmEvent(
@@ -30,7 +33,7 @@ record CmEvent(
                 RdmaCmEvent.ID.get(raw),
                 RdmaCmEvent.EVENT.get(raw),
                 RdmaCmEvent.STATUS.get(raw),
-                Member.MEMORY.asSlice(data, data == 0 ? 0 : length).toArray(JAVA_BYTE),
+                StructMember.MEMORY.asSlice(data, data == 0 ? 0 : length).toArray(JAVA_BYTE),
                 datagrams ? 0 : ConnParam.RESPONDER_RESOURCES.get(conn),
                 datagrams ? 0 : ConnParam.INITIATOR_DEPTH.get(conn),
                 UdParam.QP_NUM.get(ud),

@@ -5,8 +5,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Holds back messages that overtake the connection manager's last event, since their queue pair could not answer them yet.
- * Guarded by the completion queue.
+ * Holds back receive completions that arrive before the connection is reported as established, since the application
+ * could not yet send a reply. Guarded by the completion queue's monitor.
  */
 final class EarlyReceives {
     private final NativeCompletionQueue completions;

@@ -1,13 +1,16 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.F_SETFL;
-import static dev.verbena.rdmacore.Constants.O_CLOEXEC;
-import static dev.verbena.rdmacore.Constants.O_NONBLOCK;
-import static dev.verbena.rdmacore.Constants.POLLIN;
+import static dev.verbena.rdmacore.ffi.Constants.F_SETFL;
+import static dev.verbena.rdmacore.ffi.Constants.O_CLOEXEC;
+import static dev.verbena.rdmacore.ffi.Constants.O_NONBLOCK;
+import static dev.verbena.rdmacore.ffi.Constants.POLLIN;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.verbena.Verbena;
-import dev.verbena.rdmacore.Cm.PollFd;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.CmStructs.PollFd;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.StructMember;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -19,7 +22,10 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 
-/** A device's one thread. It waits on the descriptors in C, so that nobody else has to, and runs all else under the lock. */
+/**
+ * A device's event thread. It blocks in {@code poll(2)} on the event channels, so that no application thread has to,
+ * and runs their handlers, tasks and timers under the device's lock.
+ */
 final class EventLoop {
     private static final int MAX_WATCHED = 4;
 
@@ -40,19 +46,19 @@ final class EventLoop {
 
     EventLoop(ReentrantLock lock, String name) throws CallFailed {
         this.lock = lock;
-        Calls.Result opened = Calls.libc("eventfd", 0, O_CLOEXEC | O_NONBLOCK);
+        Downcalls.Result opened = Downcalls.libc("eventfd", 0, O_CLOEXEC | O_NONBLOCK);
         wakeUps = (int) opened.value();
         if (wakeUps < 0) {
             throw new CallFailed("eventfd", opened.errno());
         }
-        Member.MEMORY.set(JAVA_LONG, one, 1);
-        watch(wakeUps, () -> Calls.libc("read", wakeUps, drained, Long.BYTES), () -> {});
+        StructMember.MEMORY.set(JAVA_LONG, one, 1);
+        watch(wakeUps, () -> Downcalls.libc("read", wakeUps, drained, Long.BYTES), () -> {});
         thread = Thread.ofPlatform().daemon().name("verbena-" + name).unstarted(this::run);
     }
 
-    /** {@code onBroken} is the last that is heard of a descriptor. */
+    /** After {@code onBroken} has run, the descriptor is no longer watched. */
     void watch(int descriptor, Runnable onReadable, Runnable onBroken) {
-        Calls.libc("fcntl", descriptor, F_SETFL, O_NONBLOCK);
+        Downcalls.libc("fcntl", descriptor, F_SETFL, O_NONBLOCK);
         long entry = memory.address() + watches.size() * PollFd.BYTES;
         PollFd.FD.set(entry, descriptor);
         PollFd.EVENTS.set(entry, POLLIN);
@@ -70,7 +76,7 @@ final class EventLoop {
         wake();
     }
 
-    /** Under the lock. Returns what cancels it, under the lock too. */
+    /** Call under the device's lock. Returns an action that cancels the timer, and that needs the lock too. */
     Runnable schedule(Duration delay, Runnable action) {
         Deadline deadline = new Deadline(Verbena.nanoTime() + delay.toNanos(), numbered++, action);
         deadlines.add(deadline);
@@ -82,20 +88,22 @@ final class EventLoop {
 
     private synchronized void wake() {
         if (!stopped) {
-            Calls.libc("write", wakeUps, one, Long.BYTES);
+            Downcalls.libc("write", wakeUps, one, Long.BYTES);
         }
     }
 
     private void run() {
-        for (int wait = 0; !stopped; wait = turn()) {
-            if ((int) Calls.libc("poll", memory.address(), watches.size(), wait).value() < 0) {
+        for (int wait = 0; !stopped; wait = runOnce()) {
+            if ((int) Downcalls.libc("poll", memory.address(), watches.size(), wait)
+                            .value()
+                    < 0) {
                 watches.forEach(watch -> PollFd.REVENTS.set(watch.entry, 0));
             }
         }
     }
 
-    /** Returns how many milliseconds to wait, or -1. */
-    private int turn() {
+    /** Runs the ready handlers, tasks and timers. Returns the next poll's timeout in milliseconds, or -1 for none. */
+    private int runOnce() {
         lock.lock();
         try {
             watches.forEach(EventLoop::serve);
@@ -140,7 +148,7 @@ final class EventLoop {
     void stop() {
         synchronized (this) {
             stopped = true;
-            Calls.libc("write", wakeUps, one, Long.BYTES);
+            Downcalls.libc("write", wakeUps, one, Long.BYTES);
         }
         boolean interrupted = false;
         while (thread.isAlive()) {
@@ -150,7 +158,7 @@ final class EventLoop {
                 interrupted = true;
             }
         }
-        Calls.libc("close", wakeUps);
+        Downcalls.libc("close", wakeUps);
         if (interrupted) {
             Thread.currentThread().interrupt();
         }

@@ -1,7 +1,8 @@
 package dev.verbena.rdmacore;
 
 import dev.verbena.RdmaException;
-import dev.verbena.rdmacore.Verbs.Mr;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -14,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 final class InlineData {
     private final MemorySegment memory;
     private final int size;
-    private @Nullable Handle registration;
+    private @Nullable NativeHandle registration;
     private int key;
 
     InlineData(int depth, int size) {

@@ -1,15 +1,19 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.EACCES;
-import static dev.verbena.rdmacore.Constants.EADDRINUSE;
-import static dev.verbena.rdmacore.Constants.EADDRNOTAVAIL;
-import static dev.verbena.rdmacore.Constants.RDMA_CM_EVENT_CONNECT_REQUEST;
+import static dev.verbena.rdmacore.ffi.Constants.EACCES;
+import static dev.verbena.rdmacore.ffi.Constants.EADDRINUSE;
+import static dev.verbena.rdmacore.ffi.Constants.EADDRNOTAVAIL;
+import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_CONNECT_REQUEST;
 
 import dev.verbena.AcceptorOptions;
 import dev.verbena.Addresses;
 import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.rdmacore.adapter.RouteResolver;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.SocketAddresses;
+import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import java.lang.foreign.Arena;
@@ -21,17 +25,17 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** A listening identifier, and its requests that are not yet decided. */
-final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
+/** A listening CM ID, and its connect requests that are not yet accepted or rejected. Guarded by the device's lock. */
+final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
     /** The kernel counts only the requests that the device's thread has not yet taken. */
     private static final int KERNEL_BACKLOG = 1024;
 
     private final NativeDevice device;
-    private final Identifier identifier;
+    private final CmId cmId;
     private final InetSocketAddress local;
     private final int backlog;
     private final Consumer<ConnectRequestDriver> requests;
-    private final Set<NativeRequest> undecided = new LinkedHashSet<>();
+    private final Set<NativeConnectRequest> undecided = new LinkedHashSet<>();
 
     NativeAcceptor(
             NativeDevice device,
@@ -42,16 +46,16 @@ final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
         this.device = device;
         this.requests = requests;
         backlog = options.backlog();
-        identifier = Identifier.create(device, options.isForDatagrams());
+        cmId = CmId.create(device, options.isForDatagrams());
         try (Arena arena = Arena.ofConfined()) {
             device.libraries
-                    .call(Symbol.RDMA_BIND_ADDR, identifier.address, SocketAddresses.allocate(arena, wanted))
+                    .call(Symbol.RDMA_BIND_ADDR, cmId.address, SocketAddresses.allocate(arena, wanted))
                     .check();
             device.libraries
-                    .call(Symbol.RDMA_LISTEN, identifier.address, KERNEL_BACKLOG)
+                    .call(Symbol.RDMA_LISTEN, cmId.address, KERNEL_BACKLOG)
                     .check();
         } catch (CallFailed e) {
-            var _ = identifier.close();
+            var _ = cmId.close();
             if (e.errno == EADDRINUSE || e.errno == EADDRNOTAVAIL || e.errno == EACCES) {
                 throw new RdmaException(
                         Reason.ADDRESS_UNAVAILABLE,
@@ -61,8 +65,8 @@ final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
             }
             throw e;
         }
-        local = identifier.local();
-        identifier.owner = this;
+        local = cmId.local();
+        cmId.handler = this;
     }
 
     @Override
@@ -70,12 +74,12 @@ final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
         if (event.type() != RDMA_CM_EVENT_CONNECT_REQUEST) {
             return;
         }
-        NativeRequest request = new NativeRequest(
-                device, new Identifier(device, event.id(), identifier.datagrams), event, undecided::remove);
-        if (!Routes.isOn(device.adapter, event.id())) {
-            request.turnAway("the listener is on another device");
+        NativeConnectRequest request = new NativeConnectRequest(
+                device, new CmId(device, event.id(), cmId.datagrams), event, undecided::remove);
+        if (!RouteResolver.isOn(device.adapter, event.id())) {
+            request.rejectWithReason("the listener is on another device");
         } else if (undecided.size() == backlog) {
-            request.turnAway("the listener's backlog is full");
+            request.rejectWithReason("the listener's backlog is full");
         } else {
             undecided.add(request);
             requests.accept(request);
@@ -83,8 +87,8 @@ final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
     }
 
     @Override
-    public void onDeviceGone(Failure failure) {
-        var _ = identifier.close();
+    public void onDeviceFailed(Failure failure) {
+        var _ = cmId.close();
     }
 
     @Override
@@ -99,12 +103,13 @@ final class NativeAcceptor implements AcceptorDriver, Identifier.Owner {
         try {
             // A request holds the port too.
             destroyed = CompletableFuture.allOf(Stream.concat(
-                            List.copyOf(undecided).stream().map(request -> request.refuse("the listener was closed")),
-                            Stream.of(identifier.close()))
+                            List.copyOf(undecided).stream()
+                                    .map(request -> request.rejectAndClose("the listener was closed")),
+                            Stream.of(cmId.close()))
                     .toArray(CompletableFuture<?>[]::new));
         } finally {
             device.lock.unlock();
         }
-        Manager.awaitBriefly(destroyed);
+        CmEventChannel.awaitBriefly(destroyed);
     }
 }

@@ -3,7 +3,12 @@ package dev.verbena.rdmacore;
 import dev.verbena.Failure;
 import dev.verbena.Limit;
 import dev.verbena.Reason;
-import dev.verbena.rdmacore.Verbs.Wc;
+import dev.verbena.rdmacore.adapter.VendorDriver;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
@@ -12,14 +17,21 @@ import java.util.ArrayDeque;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/** The adapter's completion queue, and behind it the requests that are fetched from it or flushed, and not yet taken. */
+/**
+ * An {@code ibv_cq}, and a queue of the requests that were polled from it or flushed, and that the application has not
+ * yet taken.
+ *
+ * <p>One application thread at a time takes completions. The event thread and other callers also drain the CQ. This
+ * object's monitor guards the queue and the arming state. It is taken after the device's lock, and before a work
+ * queue's monitor.
+ */
 final class NativeCompletionQueue implements CompletionQueueDriver {
     private static final int BATCH = 32;
     private static final int UNARMED = 0;
     private static final int SOLICITED = 1;
     private static final int ANY = 2;
 
-    final Handle handle;
+    final NativeHandle handle;
 
     private final NativeDevice device;
     private final Events events;
@@ -30,18 +42,18 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     /** The size of {@link #ready}, for a look without the monitor. */
     private final AtomicInteger readyCount = new AtomicInteger();
 
-    /** The poller's own share of what was ready, so that it needs the monitor once for each batch. */
-    private final Handful handful = new Handful();
+    /** A batch moved out of {@link #ready}, so that the poller takes the monitor once for each batch. */
+    private final CompletionCache cache = new CompletionCache();
 
     private int armed;
     private boolean overrun;
     private boolean hasFailed;
     private boolean closed;
 
-    /** Set by a refill, so that the question which follows it does not ask the adapter again. */
+    /** Set by a refill that found nothing, so that the next {@link #hasCompletions} does not poll the adapter again. */
     private boolean justFetched;
 
-    /** A completion's wake-up hook may poll. */
+    /** Guards against re-entry, since a completion's wake-up hook may poll. */
     private boolean fetching;
 
     NativeCompletionQueue(NativeDevice device, int depth, Events events) throws CallFailed {
@@ -57,7 +69,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
                         Symbol.IBV_CREATE_CQ, device.context.address, entries, 0, device.completionChannel.address, 0),
                 Symbol.IBV_DESTROY_CQ,
                 device.completionChannel);
-        device.notices.completionQueues.put(handle.address, this);
+        device.asyncEvents.completionQueues.put(handle.address, this);
     }
 
     @Override
@@ -65,8 +77,8 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         if (available() < wanted) {
             synchronized (this) {
                 fetch(wanted);
-                takeHandful();
-                justFetched = handful.size() == 0;
+                fillCache();
+                justFetched = cache.size() == 0;
             }
         }
     }
@@ -83,16 +95,16 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         fetching = true;
         try {
             for (int count = BATCH; count == BATCH && available() < wanted && !overrun; ) {
-                count = Calls.fast(device.operations.poll, handle.address, BATCH, batch.address());
+                count = Downcalls.fast(device.operations.poll, handle.address, BATCH, batch.address());
                 if (count < 0) {
                     onPollFailed();
                 }
                 for (int index = 0; index < count; index++) {
                     long completion = batch.address() + index * Wc.BYTES;
                     long id = Wc.WR_ID.get(completion);
-                    Lanes.Lane lane = device.lanes.find(id);
-                    if (lane != null) {
-                        lane.onCompletion(completion, (int) id, this);
+                    WorkQueueTable.CompletionSink sink = device.workQueues.find(id);
+                    if (sink != null) {
+                        sink.onCompletion(completion, (int) id, this);
                     }
                 }
             }
@@ -106,7 +118,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         if (!hasFailed) {
             hasFailed = true;
             Failure failure = new Failure(Reason.DEVICE_ERROR, "the driver failed to poll its completion queue");
-            device.loop.execute(() -> device.notices.endAll(queuePair -> queuePair.reportsTo(this), failure));
+            device.loop.execute(() -> device.asyncEvents.endAll(queuePair -> queuePair.reportsTo(this), failure));
         }
     }
 
@@ -134,7 +146,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
             events.onOverrun();
             Failure failure =
                     new Failure(Reason.OVERRUN, "its completion queue of " + depth + " overran; make that deeper");
-            device.loop.execute(() -> device.notices.endAll(queuePair -> queuePair.reportsTo(this), failure));
+            device.loop.execute(() -> device.asyncEvents.endAll(queuePair -> queuePair.reportsTo(this), failure));
         }
     }
 
@@ -144,32 +156,33 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
 
     @Override
     public @Nullable WorkRequest next() {
-        if (handful.size() == 0 && readyCount.getAcquire() > 0) {
+        if (cache.size() == 0 && readyCount.getAcquire() > 0) {
             synchronized (this) {
-                takeHandful();
+                fillCache();
             }
         }
-        return handful.take();
+        return cache.take();
     }
 
     /** Under the monitor. */
-    private void takeHandful() {
-        // In the reverse of the order in which they are read, so that none is missed.
-        handful.fillFrom(ready);
+    private void fillCache() {
+        // Fill the cache before lowering the count. available() reads them in the opposite order, and so misses no
+        // request.
+        cache.fillFrom(ready);
         readyCount.setRelease(ready.size());
         justFetched = false;
     }
 
     private int available() {
-        return readyCount.getAcquire() + handful.size();
+        return readyCount.getAcquire() + cache.size();
     }
 
     @Override
     public boolean hasCompletions() {
-        return available() > 0 || askForAny();
+        return available() > 0 || pollForAny();
     }
 
-    private synchronized boolean askForAny() {
+    private synchronized boolean pollForAny() {
         if (available() == 0 && !justFetched) {
             fetch(1);
         }
@@ -181,30 +194,30 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     public synchronized void arm(boolean solicitedOnly) {
         int level = solicitedOnly ? SOLICITED : ANY;
         if (level > armed) {
-            // What is here already is not the next completion.
+            // Completions that are already in the CQ must not trigger the notification.
             drain();
             armed = level;
-            askForNotice();
+            requestNotify();
         }
     }
 
-    private void askForNotice() {
+    private void requestNotify() {
         if (!closed) {
-            // Early is better than never.
-            boolean solicitedOnly = armed == SOLICITED && device.adapter.driver() != Driver.SIW;
-            Calls.fast(device.operations.requestNotice, handle.address, solicitedOnly ? 1 : 0, 0);
+            // siw never notifies of a solicited completion, so there any completion notifies.
+            boolean solicitedOnly = armed == SOLICITED && device.adapter.driver() != VendorDriver.SIW;
+            Downcalls.fast(device.operations.requestNotify, handle.address, solicitedOnly ? 1 : 0, 0);
             drain();
         }
     }
 
-    /** The adapter has sent the notice that was asked for. */
-    synchronized void onNotice() {
+    /** Handles a CQ event from the completion channel. */
+    synchronized void onCompletionEvent() {
         drain();
         if (armed == SOLICITED) {
             announce();
         } else if (armed == ANY) {
-            // It was for a completion that nobody is given.
-            askForNotice();
+            // The event was for a completion that the application does not see, so arm again.
+            requestNotify();
         }
     }
 
@@ -213,7 +226,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         synchronized (this) {
             closed = true;
         }
-        device.locked(() -> device.notices.completionQueues.remove(handle.address));
+        device.locked(() -> device.asyncEvents.completionQueues.remove(handle.address));
         handle.release();
     }
 }

@@ -7,9 +7,18 @@ import dev.verbena.DatagramService;
 import dev.verbena.DeviceInfo;
 import dev.verbena.Failure;
 import dev.verbena.RdmaException;
-import dev.verbena.rdmacore.Cm.EventChannel;
-import dev.verbena.rdmacore.Verbs.CompChannel;
-import dev.verbena.rdmacore.Verbs.Context;
+import dev.verbena.rdmacore.adapter.Adapter;
+import dev.verbena.rdmacore.adapter.RouteResolver;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.CmStructs.EventChannel;
+import dev.verbena.rdmacore.ffi.ContextOps;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.Libraries;
+import dev.verbena.rdmacore.ffi.LockedMemory;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.CompChannel;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.ConnectRequestDriver;
@@ -24,28 +33,31 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** An open adapter. */
+/**
+ * An open adapter: an {@code ibv_context} with its event channels. {@link #lock} guards the control path, and the event
+ * thread holds it while it handles events. Posting and polling do not take it.
+ */
 final class NativeDevice implements DeviceDriver {
     final ReentrantLock lock = new ReentrantLock();
     final Libraries libraries;
     final Adapter adapter;
-    final Handle context;
-    final Handle completionChannel;
-    final Operations operations;
-    final Lanes lanes = new Lanes();
-    final Routes routes;
-    final Manager manager;
+    final NativeHandle context;
+    final NativeHandle completionChannel;
+    final ContextOps operations;
+    final WorkQueueTable workQueues = new WorkQueueTable();
+    final RouteResolver routes;
+    final CmEventChannel cmChannel;
     final EventLoop loop;
-    final Notices notices;
+    final AsyncEventHandler asyncEvents;
 
     private final long pinnableBytes = LockedMemory.limit() < 0 ? Long.MAX_VALUE : LockedMemory.limit();
 
     private NativeDevice(
             Libraries libraries,
             Adapter adapter,
-            Handle context,
-            Handle completionChannel,
-            Handle eventChannel,
+            NativeHandle context,
+            NativeHandle completionChannel,
+            NativeHandle eventChannel,
             @Nullable InetAddress local,
             Events events)
             throws CallFailed {
@@ -53,51 +65,51 @@ final class NativeDevice implements DeviceDriver {
         this.adapter = adapter;
         this.context = context;
         this.completionChannel = completionChannel;
-        operations = new Operations(context.address);
-        routes = new Routes(libraries, adapter, context.address, local);
+        operations = new ContextOps(context.address);
+        routes = new RouteResolver(libraries, adapter, context.address, local);
         loop = new EventLoop(lock, adapter.info().name());
-        manager = new Manager(this, eventChannel);
-        notices = new Notices(this, events);
-        // In this order, so that the reason for an end is known before the end is.
-        loop.watch(Context.ASYNC_FD.get(context.address), notices::takeAsynchronous, notices::onGone);
-        loop.watch(CompChannel.FD.get(completionChannel.address), notices::takeCompletions, () -> {});
-        loop.watch(EventChannel.FD.get(eventChannel.address), manager::takeEvents, () -> {});
+        cmChannel = new CmEventChannel(this, eventChannel);
+        asyncEvents = new AsyncEventHandler(this, events);
+        // Asynchronous events come first, so that the cause of a disconnect is known before the disconnect is.
+        loop.watch(Context.ASYNC_FD.get(context.address), asyncEvents::processAsyncEvents, asyncEvents::onDeviceLost);
+        loop.watch(CompChannel.FD.get(completionChannel.address), asyncEvents::processCompletionEvents, () -> {});
+        loop.watch(EventChannel.FD.get(eventChannel.address), cmChannel::processEvents, () -> {});
     }
 
     /** Takes the context over. */
     static NativeDevice open(
-            Libraries libraries, Adapter adapter, Handle context, @Nullable InetAddress local, Events events)
+            Libraries libraries, Adapter adapter, NativeHandle context, @Nullable InetAddress local, Events events)
             throws RdmaException {
-        List<Handle> made = new ArrayList<>(List.of(context));
+        List<NativeHandle> made = new ArrayList<>(List.of(context));
         try {
-            Handle eventChannel = Manager.openChannel(libraries);
+            NativeHandle eventChannel = CmEventChannel.openChannel(libraries);
             made.add(eventChannel);
             long channel = libraries
                     .call(Symbol.IBV_CREATE_COMP_CHANNEL, context.address)
                     .pointer();
-            made.add(new Handle(channel, _ -> destroyChannel(libraries, channel), context));
+            made.add(new NativeHandle(channel, _ -> destroyChannel(libraries, channel), context));
             NativeDevice device =
                     new NativeDevice(libraries, adapter, context, made.getLast(), eventChannel, local, events);
             made.clear();
-            device.loop.start(device.notices::onCrash);
+            device.loop.start(device.asyncEvents::onCrash);
             return device;
         } catch (CallFailed e) {
             throw e.during("open " + adapter.info().name());
         } finally {
-            made.forEach(Handle::release);
+            made.forEach(NativeHandle::release);
         }
     }
 
     private static void destroyChannel(Libraries libraries, long channel) {
         // Once the device is gone its queues cannot be destroyed, and the library thinks that they still use this.
         if (!libraries.call(Symbol.IBV_DESTROY_COMP_CHANNEL, channel).succeeded()) {
-            Calls.libc("close", CompChannel.FD.get(channel));
+            Downcalls.libc("close", CompChannel.FD.get(channel));
         }
     }
 
     /** Creates an object, with a handle that destroys it. */
-    Handle own(Calls.Result created, Symbol destroy, Handle... parents) throws CallFailed {
-        return new Handle(created.pointer(), address -> libraries.call(destroy, address), parents);
+    NativeHandle own(Downcalls.Result created, Symbol destroy, NativeHandle... parents) throws CallFailed {
+        return new NativeHandle(created.pointer(), address -> libraries.call(destroy, address), parents);
     }
 
     void locked(Runnable action) {
@@ -109,11 +121,11 @@ final class NativeDevice implements DeviceDriver {
         }
     }
 
-    /** Runs calls under the lock, and words their failure. */
+    /** Runs calls under the lock, and turns their failure into an exception that names the action. */
     <T> T attempt(String action, Attempt<T> calls) throws RdmaException {
         lock.lock();
         try {
-            notices.requireAlive();
+            asyncEvents.requireAlive();
             return calls.run();
         } catch (CallFailed e) {
             throw e.during(action + " on " + adapter.info().name());
@@ -168,13 +180,13 @@ final class NativeDevice implements DeviceDriver {
             ConnectParameters parameters,
             Consumer<DatagramService> found,
             Consumer<Failure> failed) {
-        locked(() -> new Lookup(this, peer, parameters, found, failed).start());
+        locked(() -> new SidrLookup(this, peer, parameters, found, failed).start());
     }
 
     @Override
     public void close() {
         loop.stop();
-        manager.close();
+        cmChannel.close();
         completionChannel.release();
         context.release();
     }

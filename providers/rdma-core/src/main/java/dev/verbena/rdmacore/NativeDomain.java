@@ -1,17 +1,22 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.EFAULT;
-import static dev.verbena.rdmacore.Constants.ENOMEM;
-import static dev.verbena.rdmacore.Constants.EPERM;
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_LOCAL_WRITE;
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_READ;
-import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_1;
-import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_2;
+import static dev.verbena.rdmacore.ffi.Constants.EFAULT;
+import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
+import static dev.verbena.rdmacore.ffi.Constants.EPERM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_LOCAL_WRITE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_REMOTE_READ;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_1;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
 
 import dev.verbena.Access;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
-import dev.verbena.rdmacore.Verbs.Mr;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.IbEncodings;
+import dev.verbena.rdmacore.ffi.LockedMemory;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.GrantDriver;
@@ -30,12 +35,12 @@ import org.jspecify.annotations.Nullable;
 /** A protection domain. */
 final class NativeDomain implements DomainDriver {
     final NativeDevice device;
-    final Handle handle;
+    final NativeHandle handle;
 
     /** The grants that a peer could invalidate, by key. */
     final Map<Integer, NativeGrant> grants = new ConcurrentHashMap<>();
 
-    private @Nullable Binder binder;
+    private @Nullable Type1WindowBinder binder;
     private boolean binderFailed;
 
     NativeDomain(NativeDevice device) throws CallFailed {
@@ -63,15 +68,15 @@ final class NativeDomain implements DomainDriver {
         if (length == 0) {
             return new NativeGrant(this, new RemoteRegion(start, 0, NativeGrant.EMPTY_KEY), () -> {});
         }
-        int rights = Codes.rightsOf(access);
-        Handle own =
-                registerRange(start, length, rights | (rights == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE));
+        int accessFlags = IbEncodings.accessFlagsOf(access);
+        NativeHandle own = registerRange(
+                start, length, accessFlags | (accessFlags == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE));
         return new NativeGrant(this, new RemoteRegion(start, length, Mr.RKEY.get(own.address)), own::release);
     }
 
     /** Pins memory, which can take long, so the device's lock is not held. */
-    Handle registerRange(long address, long length, int access) throws RdmaException {
-        return new Handle(
+    NativeHandle registerRange(long address, long length, int access) throws RdmaException {
+        return new NativeHandle(
                 registerUnowned(address, length, access), mr -> device.libraries.call(Symbol.IBV_DEREG_MR, mr), handle);
     }
 
@@ -91,12 +96,15 @@ final class NativeDomain implements DomainDriver {
         }
     }
 
-    /** Returns what binds windows for all the domain's peers, or null if this device cannot. The core calls one at a time. */
+    /**
+     * Returns the binder of type 1 windows, or null if this device has none. The core calls this from one thread at a
+     * time.
+     */
     @Nullable
-    Binder binder() {
+    Type1WindowBinder binder() {
         if (binder == null && !binderFailed && device.adapter.hasWindows(IBV_MW_TYPE_1)) {
             try {
-                binder = new Binder(this);
+                binder = new Type1WindowBinder(this);
             } catch (CallFailed | RdmaException e) {
                 giveUpWindows(e);
             }
@@ -131,7 +139,8 @@ final class NativeDomain implements DomainDriver {
 
     @Override
     public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) throws RdmaException {
-        return device.attempt("create a shared receive queue", () -> new SharedReceives(this, receives, onLow));
+        return device.attempt(
+                "create a shared receive queue", () -> new NativeSharedReceiveQueue(this, receives, onLow));
     }
 
     @Override

@@ -3,7 +3,7 @@ package dev.verbena.rdmacore;
 import dev.verbena.RemoteRegion;
 import dev.verbena.spi.GrantDriver;
 
-/** A key, and what takes it back. */
+/** An rkey, and the action that revokes it. Any thread may read or clear its validity. */
 final class NativeGrant implements GrantDriver {
     /** For a grant of no bytes. No peer checks the key of an empty transfer, but some adapters refuse to send 0. */
     static final int EMPTY_KEY = 1;

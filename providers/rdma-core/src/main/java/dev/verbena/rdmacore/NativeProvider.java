@@ -5,6 +5,11 @@ import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.rdmacore.adapter.Adapter;
+import dev.verbena.rdmacore.adapter.AdapterDiscovery;
+import dev.verbena.rdmacore.adapter.NativeSettings;
+import dev.verbena.rdmacore.adapter.RouteResolver;
+import dev.verbena.rdmacore.ffi.Libraries;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
 import java.net.InetAddress;
@@ -16,8 +21,6 @@ import org.jspecify.annotations.Nullable;
 /** The {@code native} provider. */
 @SuppressWarnings("exports")
 public final class NativeProvider implements Provider {
-    static final String NAME = "native";
-
     /** What {@link #devices} last found. */
     private volatile List<Adapter> listed = List.of();
 
@@ -31,7 +34,7 @@ public final class NativeProvider implements Provider {
 
     @Override
     public String name() {
-        return NAME;
+        return NativeSettings.PROVIDER;
     }
 
     @Override
@@ -41,8 +44,8 @@ public final class NativeProvider implements Provider {
 
     @Override
     public List<DeviceInfo> devices() throws RdmaException {
-        NativeSettings settings = NativeSettings.of(DeviceOptions.of(NAME));
-        listed = new Adapters(Libraries.load(settings), settings).list();
+        NativeSettings settings = NativeSettings.of(DeviceOptions.of(NativeSettings.PROVIDER));
+        listed = new AdapterDiscovery(settings.loadLibraries(), settings).list();
         return listed.stream().map(Adapter::info).toList();
     }
 
@@ -64,8 +67,8 @@ public final class NativeProvider implements Provider {
             }
         }
         NativeSettings settings = NativeSettings.of(options);
-        Libraries libraries = Libraries.load(settings);
-        Adapters adapters = new Adapters(libraries, settings);
+        Libraries libraries = settings.loadLibraries();
+        AdapterDiscovery adapters = new AdapterDiscovery(libraries, settings);
         InetAddress local = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
@@ -88,7 +91,7 @@ public final class NativeProvider implements Provider {
         List<Adapter> fitting = new ArrayList<>();
         for (Adapter adapter : all) {
             if ((name == null || name.equals(adapter.info().name()))
-                    && (local == null || Routes.isOn(libraries, adapter, local))) {
+                    && (local == null || RouteResolver.isOn(libraries, adapter, local))) {
                 fitting.add(adapter);
             }
         }

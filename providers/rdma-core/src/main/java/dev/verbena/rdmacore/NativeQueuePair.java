@@ -1,11 +1,11 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.IBV_QPS_ERR;
-import static dev.verbena.rdmacore.Constants.IBV_QPS_INIT;
-import static dev.verbena.rdmacore.Constants.IBV_QPS_RESET;
-import static dev.verbena.rdmacore.Constants.IBV_QPS_RTR;
-import static dev.verbena.rdmacore.Constants.IBV_QPS_RTS;
-import static dev.verbena.rdmacore.Constants.IBV_QPS_SQD;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_INIT;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RESET;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RTR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RTS;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_SQD;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -18,7 +18,10 @@ import dev.verbena.QueuePairState;
 import dev.verbena.QueuePairType;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
-import dev.verbena.rdmacore.Verbs.Qp;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.ErrorMapping;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Qp;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkQueue;
@@ -31,33 +34,36 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A queue pair of the adapter. All but posting and {@link #onTrouble} happens under the device's lock. */
+/**
+ * An {@code ibv_qp}. Its state is guarded by the device's lock. Posting and {@link #onRequestFailed} run on any thread,
+ * without that lock.
+ */
 final class NativeQueuePair implements QueuePairDriver {
-    /** How long flushed work waits for the event that says why, which takes another way through the kernel. */
+    /** How long flushed requests wait for the event with the cause, which takes another path through the kernel. */
     private static final Duration REASON_WAIT = Duration.ofSeconds(1);
 
     final NativeDevice device;
     final NativeDomain domain;
     final Events events;
-    final SendLane sends;
-    final OwnWindows windows;
+    final NativeSendQueue sends;
+    final Type2WindowBinder windows;
     final EarlyReceives early;
 
     private final boolean reliable;
-    private final @Nullable ReceiveLane receives;
-    private final @Nullable SharedReceives shared;
+    private final @Nullable NativeReceiveQueue receives;
+    private final @Nullable NativeSharedReceiveQueue shared;
     private final NativeCompletionQueue receiveCompletions;
-    private final List<WorkLane> lanes;
+    private final List<NativeWorkQueue> workQueues;
     private final InlineData inline;
-    private final Map<InetAddress, Membership> groups = new HashMap<>(0);
-    private final Ending ending = new Ending();
+    private final Map<InetAddress, MulticastMembership> groups = new HashMap<>(0);
+    private final QpTermination termination = new QpTermination();
 
-    private Handle handle;
+    private NativeHandle handle;
     private volatile int number;
-    private @Nullable Link link;
-    private @Nullable InetSocketAddress peerByHand;
+    private @Nullable CmConnection connection;
+    private @Nullable InetSocketAddress manualPeer;
     private Runnable cancelWait = () -> {};
-    private volatile CompletableFuture<Boolean> lastReceive = new CompletableFuture<>();
+    private volatile CompletableFuture<Boolean> lastWqeReached = new CompletableFuture<>();
     private volatile boolean ended;
     private boolean closed;
 
@@ -66,14 +72,14 @@ final class NativeQueuePair implements QueuePairDriver {
         device = domain.device;
         events = setup.events();
         reliable = setup.type() == QueuePairType.RELIABLE;
-        shared = (SharedReceives) setup.sharedReceives();
+        shared = (NativeSharedReceiveQueue) setup.sharedReceives();
         receiveCompletions = (NativeCompletionQueue) setup.receiveCompletions();
         inline = new InlineData(setup.sends().depth(), setup.inlineSize());
-        sends = new SendLane(this, setup.sends(), (NativeCompletionQueue) setup.sendCompletions(), inline);
+        sends = new NativeSendQueue(this, setup.sends(), (NativeCompletionQueue) setup.sendCompletions(), inline);
         WorkQueue own = setup.receives();
-        receives = own == null ? null : new ReceiveLane(this, own, receiveCompletions);
-        lanes = receives == null ? List.of(sends) : List.of(sends, receives);
-        windows = new OwnWindows(this);
+        receives = own == null ? null : new NativeReceiveQueue(this, own, receiveCompletions);
+        workQueues = receives == null ? List.of(sends) : List.of(sends, receives);
+        windows = new Type2WindowBinder(this);
         early = new EarlyReceives(receiveCompletions);
         try {
             handle = create();
@@ -84,13 +90,14 @@ final class NativeQueuePair implements QueuePairDriver {
         begin();
     }
 
-    private Handle create() throws CallFailed, RdmaException {
+    private NativeHandle create() throws CallFailed, RdmaException {
         if (sends.completions.hasOverrun() || receiveCompletions.hasOverrun()) {
             throw new RdmaException(Reason.OVERRUN, "the completion queue has overrun; create another");
         }
-        Handle made = new Shape(domain, reliable, sends, receives, shared, receiveCompletions).create(inline);
+        NativeHandle made =
+                new QpInitAttributes(domain, reliable, sends, receives, shared, receiveCompletions).create(inline);
         try {
-            new States(device, made.address, reliable).initialise();
+            new QpStateMachine(device, made.address, reliable).initialise();
             return made;
         } catch (CallFailed e) {
             made.release();
@@ -101,21 +108,21 @@ final class NativeQueuePair implements QueuePairDriver {
     private void begin() {
         number = Qp.QP_NUM.get(handle.address);
         ended = false;
-        ending.reset();
-        lastReceive = new CompletableFuture<>();
-        device.notices.queuePairs.put(handle.address, this);
-        device.notices.keepLooking();
-        lanes.forEach(lane -> lane.start(handle.address));
+        termination.reset();
+        lastWqeReached = new CompletableFuture<>();
+        device.asyncEvents.queuePairs.put(handle.address, this);
+        device.asyncEvents.schedulePeriodicDrain();
+        workQueues.forEach(workQueue -> workQueue.start(handle.address));
         if (shared != null) {
             shared.add(this);
         }
     }
 
-    States states() {
-        return new States(device, handle.address, reliable);
+    QpStateMachine states() {
+        return new QpStateMachine(device, handle.address, reliable);
     }
 
-    Handle handle() {
+    NativeHandle handle() {
         return handle;
     }
 
@@ -127,7 +134,7 @@ final class NativeQueuePair implements QueuePairDriver {
         return shared != null;
     }
 
-    boolean drawsFrom(long sharedQueue) {
+    boolean usesSharedQueue(long sharedQueue) {
         return shared != null && shared.handle.address == sharedQueue;
     }
 
@@ -154,20 +161,20 @@ final class NativeQueuePair implements QueuePairDriver {
     public void connect(InetSocketAddress peer, ConnectParameters parameters) {
         device.locked(() -> {
             if (!ended) {
-                new Connector(this, peer, parameters).start();
+                new ActiveCmConnection(this, peer, parameters).start();
             }
         });
     }
 
-    void attach(Link managing) {
-        link = managing;
+    void attach(CmConnection cmConnection) {
+        connection = cmConnection;
         early.hold();
     }
 
-    /** A packet has come before the connection manager's last message. */
-    void onTraffic() {
-        if (link != null) {
-            link.onTraffic();
+    /** Handles {@code IBV_EVENT_COMM_EST}: a packet has arrived before the connection manager's last message. */
+    void onCommEstablished() {
+        if (connection != null) {
+            connection.onCommEstablished();
         }
     }
 
@@ -177,7 +184,7 @@ final class NativeQueuePair implements QueuePairDriver {
             if (!ended) {
                 // It may only be that the connection is over.
                 boolean over = device.adapter.isIwarp() || states().hasFailed();
-                onTrouble(
+                onRequestFailed(
                         over
                                 ? null
                                 : new Failure(
@@ -188,34 +195,34 @@ final class NativeQueuePair implements QueuePairDriver {
     }
 
     /** A request has failed, or was flushed if {@code failure} is null. Any thread. */
-    void onTrouble(@Nullable Failure failure) {
-        if (ending.note(failure)) {
-            device.loop.execute(this::settle);
+    void onRequestFailed(@Nullable Failure failure) {
+        if (termination.note(failure)) {
+            device.loop.execute(this::resolveFailure);
         }
     }
 
-    private void settle() {
-        if (ended || !ending.isNoted()) {
+    private void resolveFailure() {
+        if (ended || !termination.isNoted()) {
             return;
         }
-        if (ending.cause() != null) {
-            onEndedOutside(Outcomes.unexplained());
+        if (termination.cause() != null) {
+            onEndedExternally(ErrorMapping.unexplained());
         } else {
             cancelWait.run();
-            cancelWait = device.loop.schedule(REASON_WAIT, () -> onEndedOutside(Outcomes.unexplained()));
+            cancelWait = device.loop.schedule(REASON_WAIT, () -> onEndedExternally(ErrorMapping.unexplained()));
         }
     }
 
     /** Runs an action once the end has been reported. Any thread. */
     void afterEnd(Runnable action) {
-        ending.then(action);
+        termination.then(action);
     }
 
     /** Ends for this reason, unless a completion has a more exact one. */
-    void onEndedOutside(Failure failure) {
+    void onEndedExternally(Failure failure) {
         if (!ended) {
-            stop(failure.reason() == Reason.DISCONNECTED && ending.cause() == null);
-            report(requireNonNullElse(ending.cause(), failure));
+            stop(failure.reason() == Reason.DISCONNECTED && termination.cause() == null);
+            report(requireNonNullElse(termination.cause(), failure));
         }
     }
 
@@ -230,27 +237,30 @@ final class NativeQueuePair implements QueuePairDriver {
     private void stop(boolean orderly) {
         ended = true;
         cancelWait.run();
-        lanes.forEach(WorkLane::stop);
+        workQueues.forEach(NativeWorkQueue::stop);
         try {
             // An iWARP adapter resets TCP when a queue pair enters ERR, and closes in order on SQD.
-            boolean drains = orderly && device.adapter.isIwarpHardware() && link != null && link.established() != null;
+            boolean drains = orderly
+                    && device.adapter.isIwarpHardware()
+                    && connection != null
+                    && connection.established() != null;
             states().moveTo(drains ? IBV_QPS_SQD : IBV_QPS_ERR);
         } catch (CallFailed goneOrEndingAlready) {
-            // It touches no memory any more.
-            onLastReceive();
+            // The QP is gone or already ending, and accesses no more memory.
+            onLastWqeReached();
         }
         sends.completions.drain();
         sends.abandonReads();
         receiveCompletions.drain();
         early.release();
-        if (link != null) {
-            link.leave();
+        if (connection != null) {
+            connection.onQueuePairStopped();
         }
     }
 
-    /** The adapter will complete no more shared receives for this. */
-    void onLastReceive() {
-        lastReceive.complete(true);
+    /** The adapter will complete no more receives of the shared receive queue for this queue pair. */
+    void onLastWqeReached() {
+        lastWqeReached.complete(true);
     }
 
     /**
@@ -260,7 +270,7 @@ final class NativeQueuePair implements QueuePairDriver {
     private void collectLastReceive() {
         if (shared != null && ended) {
             if (device.adapter.driver().isHardware() && !device.adapter.isIwarp()) {
-                Manager.awaitBriefly(lastReceive);
+                CmEventChannel.awaitBriefly(lastWqeReached);
             }
             receiveCompletions.drain();
         }
@@ -268,8 +278,8 @@ final class NativeQueuePair implements QueuePairDriver {
 
     private void report(Failure failure) {
         events.onEnded(failure);
-        lanes.forEach(WorkLane::flush);
-        ending.finish();
+        workQueues.forEach(NativeWorkQueue::flush);
+        termination.finish();
         events.onFlushed();
     }
 
@@ -297,18 +307,21 @@ final class NativeQueuePair implements QueuePairDriver {
                     windows.onReady();
                 }
             }
-            peerByHand = attributes.get(Attribute.PEER_ADDRESS).orElse(peerByHand);
+            manualPeer = attributes.get(Attribute.PEER_ADDRESS).orElse(manualPeer);
             return this;
         });
     }
 
-    /** The adapter's queue pair goes on to INIT at once, since the core lets nothing be posted before it has too. */
+    /**
+     * Moves the native QP on to INIT at once. That is safe, because the core allows no post until its own state is INIT
+     * too.
+     */
     private void reset() throws CallFailed, RdmaException {
-        lanes.forEach(WorkLane::stop);
+        workQueues.forEach(NativeWorkQueue::stop);
         if (device.adapter.isIwarp()) {
-            // There an error is final.
+            // An iWARP QP cannot leave the error state, so it is replaced.
             sends.abandonReads();
-            Handle fresh = create();
+            NativeHandle fresh = create();
             var _ = retire();
             handle.release();
             handle = fresh;
@@ -317,20 +330,20 @@ final class NativeQueuePair implements QueuePairDriver {
             states().initialise();
             var _ = retire();
         }
-        peerByHand = null;
+        manualPeer = null;
         begin();
     }
 
-    /** Returns when the connection manager has let go of the queue pair. */
+    /** The result completes once the connection manager has released the queue pair. */
     private CompletableFuture<?> retire() {
-        lanes.forEach(WorkLane::retire);
+        workQueues.forEach(NativeWorkQueue::retire);
         windows.retire();
-        device.notices.queuePairs.remove(handle.address);
+        device.asyncEvents.queuePairs.remove(handle.address);
         if (shared != null) {
             shared.remove(this);
         }
-        Link last = link;
-        link = null;
+        CmConnection last = connection;
+        connection = null;
         return last == null ? CompletableFuture.completedFuture(null) : last.close();
     }
 
@@ -342,7 +355,7 @@ final class NativeQueuePair implements QueuePairDriver {
                 throw new IllegalStateException("queue pair " + number + " is closed");
             }
             Attributes attributes = states().read();
-            PeerInfo peer = link == null ? null : link.established();
+            PeerInfo peer = connection == null ? null : connection.established();
             if (peer != null) {
                 // Drivers differ in what they report of the depths.
                 return attributes
@@ -350,14 +363,14 @@ final class NativeQueuePair implements QueuePairDriver {
                         .with(Attribute.INBOUND_READS, peer.inboundReads())
                         .with(Attribute.OUTBOUND_READS, peer.outboundReads());
             }
-            return peerByHand == null ? attributes : attributes.with(Attribute.PEER_ADDRESS, peerByHand);
+            return manualPeer == null ? attributes : attributes.with(Attribute.PEER_ADDRESS, manualPeer);
         });
     }
 
     /** Joining can take long, and the core's caller holds no lock. */
     @Override
     public void setMulticast(InetAddress group, boolean attached) throws RdmaException {
-        Membership joined = attached ? new Membership(device, group) : null;
+        MulticastMembership joined = attached ? new MulticastMembership(device, group) : null;
         boolean kept = false;
         try {
             kept = device.attempt("change the groups of a queue pair", () -> {
@@ -379,7 +392,7 @@ final class NativeQueuePair implements QueuePairDriver {
         }
     }
 
-    private void leave(@Nullable Membership group) {
+    private void leave(@Nullable MulticastMembership group) {
         if (group != null) {
             group.setAttached(device.libraries, handle.address, false);
             group.close();
@@ -393,7 +406,7 @@ final class NativeQueuePair implements QueuePairDriver {
             if (!ended) {
                 stop(true);
                 events.onEnded(new Failure(Reason.CLOSED, "the queue pair was closed"));
-                ending.finish();
+                termination.finish();
             }
         });
         collectLastReceive();
@@ -406,7 +419,7 @@ final class NativeQueuePair implements QueuePairDriver {
         } finally {
             device.lock.unlock();
         }
-        Manager.awaitBriefly(released);
+        CmEventChannel.awaitBriefly(released);
         handle.release();
         inline.close();
     }

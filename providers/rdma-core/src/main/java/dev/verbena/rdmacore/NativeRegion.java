@@ -1,14 +1,19 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_LOCAL_WRITE;
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_MW_BIND;
-import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_1;
-import static dev.verbena.rdmacore.Constants.IBV_MW_TYPE_2;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_LOCAL_WRITE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_MW_BIND;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_1;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Access;
 import dev.verbena.RdmaException;
-import dev.verbena.rdmacore.Verbs.Mr;
+import dev.verbena.rdmacore.adapter.Adapter;
+import dev.verbena.rdmacore.adapter.VendorDriver;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.IbEncodings;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
 import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.RegionDriver;
@@ -28,7 +33,7 @@ final class NativeRegion implements RegionDriver {
     private final MemorySegment segment;
 
     /** Null if the region is empty, which no adapter registers. */
-    private final @Nullable Handle registration;
+    private final @Nullable NativeHandle registration;
 
     NativeRegion(NativeDomain domain, MemorySegment segment) throws RdmaException {
         this.domain = domain;
@@ -61,20 +66,20 @@ final class NativeRegion implements RegionDriver {
             throws RdmaException {
         long start = address + offset;
         if (length > 0 && canRestrict(length)) {
-            int rights = Codes.rightsOf(access);
+            int accessFlags = IbEncodings.accessFlagsOf(access);
             try {
                 if (holder instanceof NativeQueuePair own && domain.device.adapter.hasWindows(IBV_MW_TYPE_2)) {
-                    return own.windows.grant(window(IBV_MW_TYPE_2, start, length, rights));
+                    return own.windows.grant(window(IBV_MW_TYPE_2, start, length, accessFlags));
                 }
             } catch (CallFailed e) {
                 throw e.during("grant access to " + length + " bytes");
             }
             // A window of type 1 admits the whole domain as a registration does, and is not worth a binder for each
             // connection.
-            Binder binder = holder == null ? domain.binder() : null;
+            Type1WindowBinder binder = holder == null ? domain.binder() : null;
             try {
                 if (binder != null) {
-                    return binder.grant(window(IBV_MW_TYPE_1, start, length, rights));
+                    return binder.grant(window(IBV_MW_TYPE_1, start, length, accessFlags));
                 }
             } catch (CallFailed e) {
                 domain.giveUpWindows(e);
@@ -83,13 +88,13 @@ final class NativeRegion implements RegionDriver {
         return domain.grantByRegistration(start, length, access);
     }
 
-    private Window window(int type, long start, long length, int rights) throws CallFailed, RdmaException {
+    private MemoryWindow window(int type, long start, long length, int accessFlags) throws CallFailed, RdmaException {
         // rxe would let a peer reach all that is registered behind the window.
-        Handle behind = domain.device.adapter.driver() == Driver.RXE
+        NativeHandle behind = domain.device.adapter.driver() == VendorDriver.RXE
                 ? domain.registerRange(start, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)
-                : requireNonNull(registration).hold();
+                : requireNonNull(registration).retain();
         try {
-            return new Window(domain, type, behind, start, length, rights);
+            return new MemoryWindow(domain, type, behind, start, length, accessFlags);
         } finally {
             behind.release();
         }

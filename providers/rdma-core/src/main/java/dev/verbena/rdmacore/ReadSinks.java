@@ -1,10 +1,12 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_LOCAL_WRITE;
-import static dev.verbena.rdmacore.Constants.IBV_ACCESS_REMOTE_WRITE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_LOCAL_WRITE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_REMOTE_WRITE;
 
 import dev.verbena.RdmaException;
-import dev.verbena.rdmacore.Verbs.Mr;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
@@ -37,7 +39,7 @@ final class ReadSinks {
 
     /** Returns the key for a segment of the Read with this sequence number. */
     int register(long sequence, long address, long length) throws RdmaException {
-        long registration = Calls.fastPointer(register, domain.handle.address, address, length, ACCESS);
+        long registration = Downcalls.fastPointer(register, domain.handle.address, address, length, ACCESS);
         if (registration == 0) {
             // Only the slow call learns why.
             registration = domain.registerUnowned(address, length, ACCESS);
@@ -67,7 +69,7 @@ final class ReadSinks {
     /** Deregisters the sinks of the Reads up to this sequence number. */
     synchronized void releaseThrough(long sequence) {
         for (; size > 0 && sequences[head] <= sequence; size--) {
-            Calls.fast(deregister, registrations[head], 0, 0);
+            Downcalls.fast(deregister, registrations[head], 0, 0);
             head = (head + 1) % sequences.length;
         }
     }

@@ -1,13 +1,15 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.Constants.IBV_WC_RECV_RDMA_WITH_IMM;
-import static dev.verbena.rdmacore.Constants.IBV_WC_WITH_IMM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_RECV_RDMA_WITH_IMM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WITH_IMM;
 
 import dev.verbena.Opcode;
 import dev.verbena.Status;
-import dev.verbena.rdmacore.Verbs.RecvWr;
-import dev.verbena.rdmacore.Verbs.Sge;
-import dev.verbena.rdmacore.Verbs.Wc;
+import dev.verbena.rdmacore.adapter.Adapter;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.VerbsStructs.RecvWr;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Sge;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
@@ -49,7 +51,7 @@ final class ReceivePoster {
                 RecvWr.NEXT.set(wr, index + 1 == count ? 0 : wr + stride);
                 scatter(wr, request);
             }
-            error = Calls.fast(function, target, scratch.address(), scratch.address() + BATCH * stride);
+            error = Downcalls.fast(function, target, scratch.address(), scratch.address() + BATCH * stride);
         }
         return error;
     }

@@ -2,6 +2,8 @@ package dev.verbena.rdmacore;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.rdmacore.ffi.IbEncodings;
+import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.spi.WorkRequest;
 import java.lang.reflect.Proxy;
 import java.time.Duration;
@@ -20,11 +22,11 @@ class BookkeepingTest {
     @Test
     void objectIsDestroyedOnceAndAfterAllThatWasMadeFromIt() {
         List<Long> destroyed = new ArrayList<>();
-        Handle context = new Handle(1, destroyed::add);
-        Handle domain = new Handle(2, destroyed::add, context);
-        Handle queuePair = new Handle(3, destroyed::add, domain, context).hold();
+        NativeHandle context = new NativeHandle(1, destroyed::add);
+        NativeHandle domain = new NativeHandle(2, destroyed::add, context);
+        NativeHandle queuePair = new NativeHandle(3, destroyed::add, domain, context).retain();
 
-        List.of(context, domain, queuePair).forEach(Handle::release);
+        List.of(context, domain, queuePair).forEach(NativeHandle::release);
         assertThat(destroyed).isEmpty();
 
         queuePair.release();
@@ -32,23 +34,24 @@ class BookkeepingTest {
     }
 
     @Test
-    void idOfARemovedLaneFindsNoneOfItsSuccessors() {
-        Lanes lanes = new Lanes();
-        long removed = lanes.add((_, _, _) -> {});
-        lanes.remove(removed);
-        Map<Long, Lanes.Lane> added = new HashMap<>();
+    void idOfARemovedWorkQueueFindsNoneOfItsSuccessors() {
+        WorkQueueTable workQueues = new WorkQueueTable();
+        long removed = workQueues.add((_, _, _) -> {});
+        workQueues.remove(removed);
+        Map<Long, WorkQueueTable.CompletionSink> added = new HashMap<>();
 
         for (int count = 0; count < 1000; count++) {
             int own = count;
-            Lanes.Lane lane = (_, index, _) -> assertThat(index).isEqualTo(own);
-            added.put(lanes.add(lane), lane);
+            WorkQueueTable.CompletionSink sink =
+                    (_, index, _) -> assertThat(index).isEqualTo(own);
+            added.put(workQueues.add(sink), sink);
         }
 
-        assertThat(lanes.find(removed)).isNull();
+        assertThat(workQueues.find(removed)).isNull();
         assertThat(added)
                 .hasSize(1000)
-                .allSatisfy((tag, lane) ->
-                        assertThat(lanes.find(tag | 0xFFFF_FFFFL)).isSameAs(lane));
+                .allSatisfy((tag, sink) ->
+                        assertThat(workQueues.find(tag | 0xFFFF_FFFFL)).isSameAs(sink));
     }
 
     @ParameterizedTest
@@ -56,25 +59,25 @@ class BookkeepingTest {
     void notReadyDelaysAreThoseOfTheStandard(int code, long micros) {
         Duration delay = Duration.ofNanos(1000 * micros);
 
-        assertThat(Codes.notReadyDelay(code)).isEqualTo(delay);
-        assertThat(Codes.ofNotReadyDelay(delay.minusNanos(1))).isEqualTo(code);
+        assertThat(IbEncodings.rnrTimer(code)).isEqualTo(delay);
+        assertThat(IbEncodings.ofRnrTimer(delay.minusNanos(1))).isEqualTo(code);
     }
 
     @Test
-    void aHandfulKeepsTheOrderAndLeavesWhatDoesNotFit() {
+    void aCompletionCacheKeepsTheOrderAndLeavesWhatDoesNotFit() {
         List<WorkRequest> all = Stream.generate(() -> (WorkRequest) Proxy.newProxyInstance(
                         getClass().getClassLoader(), new Class<?>[] {WorkRequest.class}, (_, _, _) -> null))
                 .limit(100)
                 .toList();
         Queue<WorkRequest> waiting = new ArrayDeque<>(all);
-        Handful handful = new Handful();
+        CompletionCache cache = new CompletionCache();
         for (int index = 0; index < all.size(); index++) {
             if (index % 7 == 0) {
-                handful.fillFrom(waiting);
-                assertThat(handful.size()).isEqualTo(Math.min(32, all.size() - index));
+                cache.fillFrom(waiting);
+                assertThat(cache.size()).isEqualTo(Math.min(32, all.size() - index));
             }
-            assertThat(handful.take()).isSameAs(all.get(index));
+            assertThat(cache.take()).isSameAs(all.get(index));
         }
-        assertThat(handful.take()).isNull();
+        assertThat(cache.take()).isNull();
     }
 }

@@ -1,0 +1,120 @@
+package dev.verbena.cli.iser;
+
+import dev.verbena.Device;
+import dev.verbena.cli.support.ByteSizes;
+import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.common.Closer;
+import dev.verbena.iser.Disk;
+import dev.verbena.iser.IserServer;
+import dev.verbena.iser.IserServerOptions;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena iser serve}. */
+@Command(
+        name = "serve",
+        description = {
+            "Serve each file as a LUN, from 0, over iSER and plain iSCSI on port 3260, until stopped. It needs no root.",
+            "",
+            "  verbena iser serve disk.img --iqn iqn.2026-01.org.example:disk",
+            ""
+        })
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class IserServeCommand implements Callable<Integer> {
+    @ParentCommand
+    private IserCommand iser;
+
+    @Parameters(
+            paramLabel = "FILE",
+            arity = "1..256",
+            description = "A file or a block device. 'truncate -s 1G disk.img' makes one.")
+    private List<Path> files;
+
+    @Option(names = "--iqn", paramLabel = "NAME", required = true, description = "The target's name.")
+    private String name;
+
+    @Option(
+            names = "--block-size",
+            paramLabel = "N",
+            converter = ByteSizes.class,
+            description = "512 or 4096 (default: 512).")
+    private long blockSize = 512;
+
+    @Option(
+            names = "--state",
+            paramLabel = "DIR",
+            description =
+                    "Where to record which serial number is which disk's (default: under ~/.local/state/verbena).")
+    private @Nullable Path state;
+
+    @Mixin
+    private ServeOptions serveOptions;
+
+    @Mixin
+    private ChapSecretOptions chap;
+
+    @Override
+    public Integer call() throws IOException {
+        GlobalOptions verbena = iser.verbena;
+        if (blockSize != 512 && blockSize != 4096) {
+            throw verbena.usageError("--block-size is 512 or 4096");
+        }
+        if (state != null && state.toString().isEmpty()) {
+            throw verbena.usageError("DIR is empty; write . for this directory");
+        }
+        IserServerOptions options = serveOptions
+                .allow(verbena, IserServerOptions.defaults(), IserServerOptions::allowing)
+                .withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
+        options = chap.apply(options, options::withChap, options::withChap);
+        options = state == null ? options : options.withStateDirectory(state);
+        List<Disk> disks = new ArrayList<>();
+        try {
+            for (Path file : files) {
+                disks.add(
+                        serveOptions.readOnly
+                                ? Disk.ofFileReadOnly(file, (int) blockSize)
+                                : Disk.ofFile(file, (int) blockSize));
+            }
+            serve(verbena, disks, options);
+        } finally {
+            disks.forEach(Closer::closeOrWarn);
+        }
+        return ExitCode.OK;
+    }
+
+    private void serve(GlobalOptions verbena, List<Disk> disks, IserServerOptions options) throws IOException {
+        try (Device device = verbena.openDevice();
+                IserServer server = start(verbena, device, disks, options)) {
+            String portal = ServeOptions.hostOf(server.localAddress())
+                    + ':'
+                    + server.localAddress().getPort();
+            String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
+                    + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
+            serveOptions.run(
+                    verbena,
+                    device,
+                    new ServeOptions.Running(
+                            "iser", server.localAddress(), "", List.of(login), server::counters, server::await));
+        }
+    }
+
+    private IserServer start(GlobalOptions verbena, Device device, List<Disk> disks, IserServerOptions options)
+            throws IOException {
+        try {
+            return IserServer.start(device, name, disks, options);
+        } catch (IllegalArgumentException e) {
+            throw verbena.usageError("--iqn: " + e.getMessage());
+        }
+    }
+}

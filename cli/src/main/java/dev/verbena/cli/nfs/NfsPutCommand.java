@@ -1,0 +1,206 @@
+package dev.verbena.cli.nfs;
+
+import dev.verbena.Device;
+import dev.verbena.Verbena;
+import dev.verbena.cli.file.CopyProgress;
+import dev.verbena.cli.file.FileAccess;
+import dev.verbena.cli.file.PartialFile;
+import dev.verbena.cli.file.UploadSource;
+import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileName;
+import dev.verbena.nfs.FileType;
+import dev.verbena.nfs.NewFile;
+import dev.verbena.nfs.NfsClient;
+import dev.verbena.nfs.NfsException;
+import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.ParentCommand;
+
+/** {@code verbena nfs put}. */
+@Command(
+        name = "put",
+        description =
+                "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+final class NfsPutCommand implements Callable<Integer> {
+
+    private static final Duration CLEAN_UP_PATIENCE = Duration.ofSeconds(3);
+
+    @ParentCommand
+    private NfsCommand nfs;
+
+    @Mixin
+    private NfsConnectOptions target;
+
+    @Parameters(
+            index = "1",
+            arity = "0..1",
+            paramLabel = "LOCAL",
+            description = "A file, or - for standard input (default: the file of the same name here).")
+    private @Nullable String local;
+
+    @Override
+    public Integer call() throws IOException {
+        GlobalOptions verbena = nfs.verbena;
+        List<FileName> path = target.path();
+        if (local == null && (path.isEmpty() || target.url.endsInSlash())) {
+            throw verbena.usageError("give the LOCAL file to copy");
+        }
+        try (UploadSource source = local != null ? UploadSource.open(local) : UploadSource.open(path.getLast());
+                Device device = verbena.openDevice();
+                CopyProgress progress = new CopyProgress(verbena, source.size())) {
+            try (NfsClient existing = mountIfThere(device, path)) {
+                if (existing != null && existing.root().attributes().isDirectory()) {
+                    FileName name = source.name()
+                            .orElseThrow(() ->
+                                    new IOException(target.describe() + " is a directory; add a name for the file"));
+                    put(existing, name, source, progress);
+                    return ExitCode.OK;
+                }
+            }
+            if (path.isEmpty() || target.url.endsInSlash()) {
+                throw new NfsException(NfsStatus.NOT_DIRECTORY, target.describe());
+            }
+            try (NfsClient parent = target.mount(verbena, device, path.subList(0, path.size() - 1))) {
+                put(parent, path.getLast(), source, progress);
+            }
+        }
+        return ExitCode.OK;
+    }
+
+    private @Nullable NfsClient mountIfThere(Device device, List<FileName> path) throws IOException {
+        try {
+            return target.mount(nfs.verbena, device, path);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE || target.url.endsInSlash()) {
+                throw e;
+            }
+            return null;
+        }
+    }
+
+    private void put(NfsClient client, FileName name, UploadSource source, CopyProgress progress) throws IOException {
+        Node directory = client.root();
+        FileName partial = FileName.of(PartialFile.partialName());
+        boolean whole = false;
+        try {
+            Optional<FileAccess> old = accessOf(directory, name);
+            int mode = old.isPresent() ? FileAccess.PRIVATE : source.mode();
+            Node file = directory.create(
+                    partial,
+                    NewFile.of(FileType.REGULAR)
+                            .withAttributes(AttributeChanges.none().withMode(mode)));
+            if (old.isPresent()) {
+                replacing(name, () -> old.get().prepare(new NfsFileAttributes(file)));
+                if (old.get().canHideAnAcl() && !client.showsAcl(file)) {
+                    nfs.verbena.output.log("if " + name + " has an ACL, it cannot be kept, because this server does not"
+                            + " show ACLs; the copy gets the mode alone");
+                }
+            }
+            long bytes = client.upload(source, file, progress);
+            source.requireTrueEnd();
+            // It is read again, since it may have changed during the copy.
+            Optional<FileAccess> latest = accessOf(directory, name).or(() -> old);
+            if (latest.isPresent()) {
+                replacing(name, () -> latest.get().giveTo(new NfsFileAttributes(file)));
+            }
+            // The client's own timeout bounds this wait.
+            despiteInterrupts(Verbena.FOREVER, () -> rename(directory, partial, name, file));
+            whole = true;
+            progress.finish(bytes, true);
+        } catch (NfsException e) {
+            String hint = e.status() == NfsStatus.ACCESS_DENIED
+                    ? "; you need the right to write to the directory, where root may count as nobody"
+                    : "";
+            throw new IOException(new NfsException(e.status(), "cannot write " + name).getMessage() + hint, e);
+        } finally {
+            if (!whole) {
+                removeQuietly(directory, partial);
+            }
+        }
+    }
+
+    /** Returns the access of the file that has the name, if one has. */
+    private static Optional<FileAccess> accessOf(Node directory, FileName name) throws IOException {
+        try {
+            Node old = directory.lookUp(name);
+            if (old.attributes().type() != FileType.REGULAR) {
+                throw new IOException(
+                        "cannot replace " + name + ", which is not a regular file; links are not followed");
+            }
+            return Optional.of(new NfsFileAttributes(old).access());
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE) {
+                throw e;
+            }
+            return Optional.empty();
+        }
+    }
+
+    private static void replacing(FileName name, Step step) throws IOException {
+        try {
+            step.run();
+        } catch (IOException e) {
+            throw new IOException("cannot replace " + name + ": " + e.getMessage(), e);
+        }
+    }
+
+    /** Waits for the outcome of a call, even if the command is told to stop. */
+    private static void despiteInterrupts(Duration limit, Step step) throws IOException {
+        CompletableFuture<Boolean> done = new CompletableFuture<>();
+        Thread.startVirtualThread(() -> {
+            try {
+                step.run();
+                done.complete(true);
+            } catch (IOException | RuntimeException | Error e) {
+                done.completeExceptionally(e);
+            }
+        });
+        if (!Timeouts.awaitUninterruptibly(limit, Timeouts.forEndOf(done))) {
+            throw new IOException("the server does not answer");
+        }
+        if (done.isCompletedExceptionally()) {
+            Throwable failure = done.exceptionNow();
+            throw failure instanceof IOException known ? known : new IOException(failure.toString(), failure);
+        }
+    }
+
+    /** A server that restarted just after the rename has forgotten it, and refuses its repetition. */
+    private static void rename(Node directory, FileName from, FileName to, Node file) throws IOException {
+        try {
+            directory.rename(from, directory, to);
+        } catch (NfsException e) {
+            if (e.status() != NfsStatus.NO_SUCH_FILE
+                    || !directory.lookUp(to).handle().equals(file.handle())) {
+                throw e;
+            }
+        }
+    }
+
+    private void removeQuietly(Node directory, FileName partial) {
+        try {
+            despiteInterrupts(CLEAN_UP_PATIENCE, () -> directory.remove(partial));
+        } catch (IOException e) {
+            if (!(e instanceof NfsException refusal) || refusal.status() == NfsStatus.IO_ERROR) {
+                nfs.verbena.output.error("the partial copy " + partial + " may be left on the server");
+            }
+        }
+    }
+
+    private interface Step {
+        void run() throws IOException;
+    }
+}

@@ -1,0 +1,108 @@
+package dev.verbena.cli.perf;
+
+import dev.verbena.ConnectParameters;
+import dev.verbena.Device;
+import dev.verbena.PeerInfo;
+import dev.verbena.RdmaException;
+import dev.verbena.cli.support.LatencyHistogram;
+import dev.verbena.cli.support.RdmaEndpoint;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+
+/** Runs {@code perf} tests against a server, each on a connection of its own: first a warm-up, then the measurement. */
+final class PerfClient {
+    private static final long MAX_WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+    /**
+     * The longest run of the load generator. Each run ends with all its messages delivered, which shows the
+     * server that the client is alive.
+     */
+    private static final long MAX_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
+    /** The warm-up has many runs, so that the JIT compiler has seen how a run ends before the measurement begins. */
+    private static final long WARM_UP_RUNS = 50;
+
+    private static final int MIN_SEND_DEPTH = 16;
+
+    private final Device device;
+    private final InetSocketAddress server;
+
+    /** A server that has answered once may be paused between two tests, as it may be during one. */
+    private boolean hasAnswered;
+
+    PerfClient(Device device, InetSocketAddress server) {
+        this.device = device;
+        this.server = server;
+    }
+
+    Measurement run(Workload workload, Duration duration) throws IOException {
+        // Beyond the window there is room for a mark, and for the Send that follows a batch of checked Writes.
+        int sendDepth = Math.max(MIN_SEND_DEPTH, workload.window() + 2);
+        try (RdmaEndpoint endpoint =
+                new RdmaEndpoint(device, sendDepth, CreditReporter.MAX_UNREAD, workload.stallLimit())) {
+            LatencyHistogram times = new LatencyHistogram(workload.operation().legs());
+            LoadGenerator load = load(endpoint, workload, times);
+            connect(endpoint, workload, load);
+
+            try {
+                return measure(load, workload, duration, times);
+            } catch (IOException | RuntimeException e) {
+                // An orderly end tells the server that the test is done.
+                endpoint.abort();
+                throw e;
+            }
+        }
+    }
+
+    private static Measurement measure(LoadGenerator load, Workload workload, Duration duration, LatencyHistogram times)
+            throws IOException {
+        long warmUp = Math.min(duration.toNanos(), MAX_WARM_UP_NANOS);
+        runRepeatedly(load, warmUp, warmUp / WARM_UP_RUNS);
+        times.clear();
+        long start = System.nanoTime();
+        long messages = runRepeatedly(load, duration.toNanos(), MAX_RUN_NANOS);
+        return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), times);
+    }
+
+    private static LoadGenerator load(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times)
+            throws RdmaException {
+        if (!workload.latency()) {
+            return new BandwidthLoad(endpoint, workload);
+        }
+        return switch (workload.operation()) {
+            case SEND -> new SendLatencyLoad(endpoint, workload, times);
+            case WRITE -> new WriteLatencyLoad(endpoint, workload, times);
+            case READ -> new ReadLatencyLoad(endpoint, workload, times);
+        };
+    }
+
+    private void connect(RdmaEndpoint endpoint, Workload workload, LoadGenerator load) throws IOException {
+        PerfHandshake offer = new PerfHandshake(workload, load.memory());
+        ConnectParameters parameters = offer.parameters(device);
+        PeerInfo peer = device.connectionManager()
+                .connect(
+                        endpoint.queuePair,
+                        server,
+                        hasAnswered ? parameters.withTimeout(RdmaEndpoint.stallLimit()) : parameters);
+        hasAnswered = true;
+        try {
+            load.onConnected(PerfHandshake.decode(peer.privateData()));
+        } catch (ProtocolException e) {
+            throw new IOException("cannot test against " + peer + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static long runRepeatedly(LoadGenerator load, long nanos, long runNanos) throws IOException {
+        long messages = 0;
+        long now = System.nanoTime();
+        long end = now + nanos;
+        do {
+            messages += load.runUntil(now + Math.min(runNanos, end - now));
+            now = System.nanoTime();
+        } while (now - end < 0);
+        return messages;
+    }
+}

@@ -1,0 +1,127 @@
+package dev.verbena.cli.support;
+
+import dev.verbena.Addresses;
+import dev.verbena.Device;
+import dev.verbena.Event;
+import dev.verbena.RdmaException;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalInt;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** The options that the file and disk servers share, and how they run until they are stopped. */
+@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+public final class ServeOptions {
+    private static final Duration TICK = Duration.ofSeconds(1);
+
+    @Option(
+            names = "--listen",
+            paramLabel = "ADDR",
+            description = "Where to listen (default: loopback). Port 0 picks free ports.")
+    @Nullable
+    HostAndPort listen;
+
+    @Option(
+            names = "--allow",
+            paramLabel = "CIDR",
+            split = ",",
+            description =
+                    "Admit these hosts besides this one, as in 192.0.2.0/24. 127.0.0.1 trusts every user of this one. May be repeated.")
+    List<String> allowed = new ArrayList<>();
+
+    @Option(names = "--read-only", description = "Refuse every change.")
+    public boolean readOnly;
+
+    @Mixin
+    private MetricsServer.Options metrics;
+
+    public InetSocketAddress address(GlobalOptions verbena, int defaultPort) throws IOException {
+        return verbena.listenAddress(listenOrDefault(), defaultPort);
+    }
+
+    /** Returns the address before {@code --bind} narrows a wildcard, which is what names a state directory. */
+    public InetSocketAddress givenAddress(GlobalOptions verbena, int defaultPort) throws IOException {
+        return listenOrDefault().resolve(defaultPort, verbena.boundAddress());
+    }
+
+    private HostAndPort listenOrDefault() {
+        return listen != null ? listen : new HostAndPort("", OptionalInt.empty());
+    }
+
+    /** Adds each {@code --allow} to a server's options. */
+    public <T> T allow(GlobalOptions verbena, T options, BiFunction<T, String, T> adder) {
+        return allow(verbena, allowed, options, adder);
+    }
+
+    public static <T> T allow(GlobalOptions verbena, List<String> allowed, T options, BiFunction<T, String, T> adder) {
+        T result = options;
+        for (String network : allowed) {
+            try {
+                result = adder.apply(result, network);
+            } catch (IllegalArgumentException e) {
+                throw verbena.usageError("--allow: " + e.getMessage());
+            }
+        }
+        return result;
+    }
+
+    /** Announces a server that has started, and returns once this thread is interrupted. */
+    public void run(GlobalOptions verbena, Device device, Running server) throws IOException {
+        try (MetricsServer _ = metrics.start(verbena, server.name, server.counters, device)) {
+            if (allowed.isEmpty() && !server.address.getAddress().isLoopbackAddress()) {
+                verbena.output.log("only this machine is admitted; name other hosts with --allow");
+            }
+            server.advice.forEach(verbena.output::log);
+            verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(server.address) + server.otherPorts);
+            while (!server.end.await(TICK)) {
+                requireWorking(device);
+            }
+        } catch (InterruptedException e) {
+            // This is how a server ends.
+        }
+    }
+
+    private static void requireWorking(Device device) throws RdmaException {
+        List<Event> events = new ArrayList<>();
+        device.events().poll(events::add, Integer.MAX_VALUE);
+        for (Event event : events) {
+            if (event instanceof Event.DeviceFailed failed) {
+                throw new RdmaException(failed.failure());
+            }
+        }
+    }
+
+    /** Returns the name by which a client reaches an address. */
+    public static String hostOf(InetSocketAddress address) {
+        InetAddress host = address.getAddress();
+        String text = host.isAnyLocalAddress() ? "HOST" : Addresses.format(host);
+        return text.contains(":") ? '[' + text + ']' : text;
+    }
+
+    /**
+     * A server that has started.
+     *
+     * @param name starts the names of its metrics
+     * @param advice lines that say how to use it
+     */
+    public record Running(
+            String name,
+            InetSocketAddress address,
+            String otherPorts,
+            List<String> advice,
+            Supplier<Map<String, Long>> counters,
+            End end) {}
+
+    public interface End {
+        boolean await(Duration limit) throws IOException, InterruptedException;
+    }
+}

@@ -1,0 +1,89 @@
+package dev.verbena.rdmacore;
+
+import static dev.verbena.rdmacore.ffi.Constants.EACCES;
+import static dev.verbena.rdmacore.ffi.Constants.ETIMEDOUT;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_RC;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_SIGNALED;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_SUCCESS;
+
+import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
+import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.MwBind;
+import dev.verbena.rdmacore.ffi.VerbsStructs.QpInitAttr;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
+import java.lang.foreign.Arena;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Binds memory windows of type 1, which any peer of a protection domain may use. {@code ibv_bind_mw} needs a connected
+ * QP, so this owns a loopback QP. Not thread-safe: the core calls it from one thread at a time.
+ */
+final class Type1WindowBinder {
+    private static final long BIND_TIMEOUT_NANOS = 5_000_000_000L;
+    private static final long PAUSE_NANOS = 20_000;
+
+    private final NativeDevice device;
+    private final NativeHandle completions;
+    private final NativeHandle queuePair;
+
+    Type1WindowBinder(NativeDomain domain) throws CallFailed, RdmaException {
+        device = domain.device;
+        completions = device.own(
+                device.libraries.call(Symbol.IBV_CREATE_CQ, device.context.address, 2, 0, 0, 0),
+                Symbol.IBV_DESTROY_CQ,
+                device.context);
+        try (Arena arena = Arena.ofConfined()) {
+            long wanted = QpInitAttr.minimal(arena, IBV_QPT_RC, completions.address);
+            queuePair = device.own(
+                    device.libraries.call(Symbol.IBV_CREATE_QP, domain.handle.address, wanted),
+                    Symbol.IBV_DESTROY_QP,
+                    domain.handle,
+                    completions);
+        } finally {
+            completions.release();
+        }
+        try {
+            new QpStateMachine(device, queuePair.address, true).connectLoopback();
+        } catch (CallFailed | RdmaException e) {
+            queuePair.release();
+            throw e;
+        }
+    }
+
+    NativeGrant grant(MemoryWindow window) throws CallFailed {
+        try (Arena arena = Arena.ofConfined()) {
+            long bind = Downcalls.allocate(arena, MwBind.BYTES);
+            MwBind.SEND_FLAGS.set(bind, IBV_SEND_SIGNALED);
+            window.describe(MwBind.BIND_INFO.address(bind));
+            Downcalls.call("ibv_bind_mw", device.operations.bindWindow, queuePair.address, window.handle.address, bind)
+                    .check();
+            await(Downcalls.allocate(arena, Wc.BYTES));
+            return window.asGrant(window.key(), window.handle::release);
+        } catch (CallFailed e) {
+            window.handle.release();
+            throw e;
+        }
+    }
+
+    private void await(long completion) throws CallFailed {
+        long start = Verbena.nanoTime();
+        int count;
+        while ((count = Downcalls.fast(device.operations.poll, completions.address, 1, completion)) == 0) {
+            if (Verbena.nanoTime() - start > BIND_TIMEOUT_NANOS) {
+                throw new CallFailed("ibv_bind_mw", ETIMEDOUT);
+            }
+            LockSupport.parkNanos(PAUSE_NANOS);
+        }
+        if (count < 0 || Wc.STATUS.get(completion) != IBV_WC_SUCCESS) {
+            throw new CallFailed("ibv_bind_mw", EACCES);
+        }
+    }
+
+    void close() {
+        queuePair.release();
+    }
+}
