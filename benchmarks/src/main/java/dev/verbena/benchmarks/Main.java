@@ -30,7 +30,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, ipoib or scale. Without any, all of them.")
+                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, ipoib, scale or busy. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -116,7 +116,10 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.SCALE)) {
             IO.print("\n" + ScaleTable.measure(seconds, rounds));
-        }
+}
+if (wanted.contains(Row.BUSY)) {
+IO.print("\n" + BusyTable.measure(seconds, rounds));
+}
     }
 
     private static int complain(String message, int status) {

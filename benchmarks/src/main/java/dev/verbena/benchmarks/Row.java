@@ -15,5 +15,6 @@ enum Row {
     ISER,
     SDP,
     IPOIB,
-    SCALE
+    SCALE,
+BUSY
 }

@@ -4,54 +4,26 @@ import java.io.IOException;
 import java.util.List;
 import java.util.function.BiFunction;
 
-/** How the rate changes with the size of a message, and with the number of connections. The charts are Mermaid's. */
+/** How the rate changes with the size of a message. The chart is Mermaid's. */
 final class ScaleTable {
     private static final List<String> PROVIDERS = List.of("iwarp", "roce");
     private static final List<String> SIZES = List.of("64", "1K", "16K", "256K", "4M", "64M");
-    private static final List<String> CONNECTIONS = List.of("1", "10", "100", "1000");
+    
 
     private ScaleTable() {}
 
     static String measure(int seconds, int rounds) throws IOException {
         SpeedRows perf = new SpeedRows(seconds);
-        return curves(
-                        "Bytes in a Write",
-                        "MiB/s",
-                        SIZES,
-                        rounds,
-                        (provider, size) ->
-                                perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", "auto"))
-                + '\n'
-                + curves(
-                        "Connections",
-                        "Round trips of 64 bytes a second",
-                        CONNECTIONS,
-                        rounds,
-                        (provider, count) -> echo(provider, count, seconds));
-    }
-
-    private static Measurement echo(String provider, String connections, int seconds) {
-        return new Measurement(connections + " connections on " + provider, () -> {
-            try (Child server = Child.java(EchoProbe.class, List.of(), provider);
-                    Child client = Child.java(
-                            EchoProbe.class, List.of(), provider, server.awaitPort(), connections, seconds)) {
-                return client.awaitFigures(seconds).get("round_trips_per_s");
-            }
-        });
-    }
-
-    private static String curves(
-            String across, String up, List<String> steps, int rounds, BiFunction<String, String, Measurement> point)
-            throws IOException {
-        List<List<Measurement>> lines = PROVIDERS.stream()
-                .map(provider ->
-                        steps.stream().map(step -> point.apply(provider, step)).toList())
-                .toList();
+        String across = "Bytes in a Write";
+String up = "MiB/s";
+List<List<Measurement>> lines = PROVIDERS.stream()
+.map(provider -> SIZES.stream().map(size -> perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", "auto")).toList())
+.toList();
         Samples samples = new Samples(lines.stream().flatMap(List::stream).toList(), rounds);
         Table table = new Table(across, "iWARP (" + up + ')', "RoCE");
-        for (int step = 0; step < steps.size(); step++) {
+        for (int step = 0; step < SIZES.size(); step++) {
             table.add(
-                    steps.get(step),
+                    SIZES.get(step),
                     samples.summary(lines.getFirst().get(step)),
                     samples.summary(lines.getLast().get(step)));
         }
@@ -69,7 +41,7 @@ final class ScaleTable {
                 """.formatted(
                         table,
                         across,
-                        String.join("\", \"", steps),
+                        String.join("\", \"", SIZES),
                         up,
                         medians(samples, lines.getFirst()),
                         medians(samples, lines.getLast()));

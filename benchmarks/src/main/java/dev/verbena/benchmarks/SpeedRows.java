@@ -34,7 +34,7 @@ final class SpeedRows {
                         case READ -> List.of(read());
                         case RATE -> rates();
                         case ROCE -> roce();
-                        case GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, IPOIB, SCALE -> List.of();
+                        case GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, IPOIB, SCALE, BUSY -> List.of();
                     });
         }
         return selected;

@@ -1,0 +1,81 @@
+package dev.verbena.benchmarks;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Stream;
+
+/** Busy connections beside the JDK's sockets, as {@link BusyProbe} runs them. */
+final class BusyTable {
+    private static final List<String> TRANSPORTS = List.of("iwarp", "roce", BusyProbe.SOCKETS);
+    private static final int BLOCK = 64 * 1024;
+
+    private static final List<Load> LOADS = List.of(
+            new Load("1", 1, 64, false),
+            new Load("10", 10, 64, false),
+            new Load("100", 100, 64, false),
+            new Load("1,000", 1000, 64, false),
+            new Load("1, both ends on one core", 1, 64, true),
+            new Load("1, replies of 64 KiB", 1, BLOCK, false),
+            new Load("64, replies of 64 KiB", 64, BLOCK, false));
+
+    private BusyTable() {}
+
+    static String measure(int seconds, int rounds) throws IOException {
+        List<List<Cell>> rows = LOADS.stream()
+                .map(load -> TRANSPORTS.stream().map(transport -> Cell.of(transport, load, seconds)).toList())
+                .toList();
+        Samples samples = new Samples(
+                rows.stream().flatMap(List::stream).flatMap(cell -> Stream.of(cell.rate, cell.switches)).toList(), rounds);
+
+        Table rates = new Table("Connections", "iWARP (round trips a second)", "RoCE", "Sockets", "x sockets: iWARP", "RoCE");
+        Table switches = new Table("Connections", "iWARP (context switches for each round trip)", "RoCE", "Sockets");
+        for (int index = 0; index < LOADS.size(); index++) {
+            Cell iwarp = rows.get(index).get(0);
+            Cell roce = rows.get(index).get(1);
+            Cell sockets = rows.get(index).get(2);
+            rates.add(
+                    LOADS.get(index).name,
+                    samples.summary(iwarp.rate),
+                    samples.summary(roce.rate),
+                    samples.summary(sockets.rate),
+                    samples.ratio(iwarp.rate, sockets.rate),
+                    samples.ratio(roce.rate, sockets.rate));
+            switches.add(
+                    LOADS.get(index).name,
+                    Table.number(samples.median(iwarp.switches)),
+                    Table.number(samples.median(roce.switches)),
+                    Table.number(samples.median(sockets.switches)));
+        }
+        return rates + "\n" + switches;
+    }
+
+    private record Load(String name, int connections, int replyBytes, boolean oneCore) {
+        Figures run(String transport, int seconds) throws IOException {
+            List<String> prefix = oneCore ? List.of("taskset", "-c", "0") : List.of();
+            try (Child server = Child.java(prefix, BusyProbe.class, List.of(), transport, replyBytes);
+                    Child client = Child.java(
+                            prefix, BusyProbe.class, List.of(), transport, replyBytes, server.awaitPort(), server.pid(), connections, seconds)) {
+                return client.awaitFigures(seconds);
+            }
+        }
+    }
+
+    /** Two figures of one run, which taking {@code rate} performs. */
+    private record Cell(Measurement rate, Measurement switches) {
+        static Cell of(String transport, Load load, int seconds) {
+            AtomicReference<Figures> last = new AtomicReference<>();
+            String name = transport + ", " + load.name;
+            return new Cell(
+                    new Measurement(name, () -> {
+                        Figures figures = load.run(transport, seconds);
+                        last.set(figures);
+                        return figures.get("round_trips_per_s");
+                    }),
+                    new Measurement(name + ", context switches", () -> requireNonNull(last.get()).get("switches_per_round_trip")));
+        }
+    }
+}
