@@ -12,14 +12,14 @@ import java.util.function.BooleanSupplier;
 public final class Acceptor extends Resource {
     private final AcceptorDriver driver;
     final boolean forDatagrams;
-    final Waiters waiters;
+    final WaitQueue waiters;
     final EventQueue requests;
     private final boolean deliversEvents;
     private final BooleanSupplier ready;
 
     Acceptor(Device device, InetSocketAddress local, AcceptorOptions options) throws RdmaException {
         super(device);
-        waiters = new Waiters(device);
+        waiters = new WaitQueue(device);
         deliversEvents = options.events != null;
         forDatagrams = options.isForDatagrams();
         requests = options.events != null ? options.events : new EventQueue(device, waiters::wakeAll);

@@ -14,7 +14,7 @@ final class BacklogFiller {
     private static final Duration DELAY = Duration.ofMillis(10);
 
     private final Endpoint endpoint;
-    private final Waiting waiting;
+    private final WaitStrategy waiting;
     private final AtomicBoolean running = new AtomicBoolean();
 
     // Guarded by the monitor.

@@ -26,7 +26,7 @@ public final class CompletionQueue extends Resource {
     boolean servesSharedReceives;
 
     private final int depth;
-    private final Waiters waiters;
+    private final WaitQueue waiters;
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
     private final Event completionsReady = new Event.CompletionsReady(this);
@@ -49,7 +49,7 @@ public final class CompletionQueue extends Resource {
     CompletionQueue(Device device, int depth) throws RdmaException {
         super(device);
         this.depth = depth;
-        this.waiters = new Waiters(device);
+        this.waiters = new WaitQueue(device);
         this.driver = device.driver.createCompletionQueue(depth, new CompletionQueueDriver.Events() {
             @Override
             public void onCompletion() {
@@ -145,7 +145,7 @@ public final class CompletionQueue extends Resource {
 
     boolean awaitUntil(long deadlineNanos) throws RdmaException {
         if (!isReady()) {
-            waiters.spinAndAwait(ready, armedAndReady, deadlineNanos);
+            waiters.pollAndAwait(ready, armedAndReady, deadlineNanos);
         }
         wokenUp.set(false);
         if (isClosed()) {

@@ -63,7 +63,7 @@ public final class ConnectParameters {
     /** Sets how long connecting may take. */
     public ConnectParameters withTimeout(Duration limit) {
         ConnectParameters copy = copy();
-        copy.timeout = Waiting.bounded(Checks.positive("the timeout", limit));
+        copy.timeout = WaitStrategy.bounded(Checks.positive("the timeout", limit));
         copy.hasTimeout = true;
         return copy;
     }

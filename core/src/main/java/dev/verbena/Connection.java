@@ -315,7 +315,7 @@ public final class Connection implements AutoCloseable {
 
     private void awaitOtherClose() {
         try {
-            endpoint.monitor.await(endpoint::isAborted, device.waiting.deadlineAfter(Waiting.FOREVER));
+            endpoint.monitor.await(endpoint::isAborted, device.waiting.deadlineAfter(WaitStrategy.FOREVER));
         } catch (RdmaException closedOrInterrupted) {
             // The first caller finishes it.
         }

@@ -7,10 +7,10 @@ import java.util.Set;
 /** A set of connections that a thread can wait to become empty. Thread-safe. It keeps their order, so that a simulation replays. */
 final class ConnectionGroup {
     private final Set<Connection> members = new LinkedHashSet<>();
-    private final Waiters waiters;
+    private final WaitQueue waiters;
 
     ConnectionGroup(Device device) {
-        waiters = new Waiters(device);
+        waiters = new WaitQueue(device);
     }
 
     synchronized void add(Connection connection) {

@@ -90,7 +90,7 @@ public final class ConnectionManager {
         EventQueue answers = device.createEventQueue();
         startLookUp(Checks.resolved(peer), parameters, answers);
         // The provider keeps the deadline.
-        Event answer = answers.next(Waiting.FOREVER).orElseThrow();
+        Event answer = answers.next(WaitStrategy.FOREVER).orElseThrow();
         if (answer instanceof Event.LookUpFailed failed) {
             throw new RdmaException("look up " + Addresses.format(peer), failed.failure());
         }

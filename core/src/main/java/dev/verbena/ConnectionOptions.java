@@ -23,7 +23,7 @@ public final class ConnectionOptions {
     Duration timeout = Duration.ofMinutes(3);
 
     /** For a message or a peer, whose absence is no fault. */
-    Duration idleTimeout = Waiting.FOREVER;
+    Duration idleTimeout = WaitStrategy.FOREVER;
 
     ConnectParameters parameters = ConnectParameters.defaults();
 

@@ -32,7 +32,7 @@ public final class Device implements AutoCloseable {
     final ReentrantLock lifecycle = new ReentrantLock();
 
     final DeviceDriver driver;
-    final Waiting waiting;
+    final WaitStrategy waiting;
     final DeferredCloses deferredCloses = new DeferredCloses(this);
     final OpenConnections connections = new OpenConnections(this);
     final DeviceCounters counters;
@@ -43,7 +43,7 @@ public final class Device implements AutoCloseable {
 
     private final CloseHooks closeHooks = new CloseHooks();
     private final AtomicReference<@Nullable Thread> closer = new AtomicReference<>();
-    private final Waiters laterClosers = new Waiters(this);
+    private final WaitQueue laterClosers = new WaitQueue(this);
     private final DeviceInfo info;
     private final Guard guard;
     private final Optional<InetAddress> localAddress;
@@ -73,7 +73,7 @@ public final class Device implements AutoCloseable {
         });
         info = driver.info();
         localAddress = options.localAddress();
-        waiting = new Waiting(driver);
+        waiting = new WaitStrategy(driver);
         counters = new DeviceCounters(this, jmx);
         guard.start(info.name());
     }
@@ -237,7 +237,7 @@ public final class Device implements AutoCloseable {
         try {
             // From a callback, the wait could hold up the very thread that the first closer waits for.
             if (Callbacks.callingThisThread() == null) {
-                laterClosers.await(() -> released, waiting.deadlineAfter(Waiting.FOREVER), false);
+                laterClosers.await(() -> released, waiting.deadlineAfter(WaitStrategy.FOREVER), false);
             }
         } catch (RdmaException interrupted) {
             // The first closer finishes it.

@@ -20,7 +20,7 @@ public final class EventQueue {
 
     private final Device device;
     private final Runnable wakeUp;
-    private final Waiters waiters;
+    private final WaitQueue waiters;
     private final EventList events = new EventList();
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final BooleanSupplier ready;
@@ -32,7 +32,7 @@ public final class EventQueue {
     EventQueue(Device device, Runnable wakeUp) {
         this.device = device;
         this.wakeUp = wakeUp;
-        this.waiters = new Waiters(device);
+        this.waiters = new WaitQueue(device);
         this.ready = () -> hasEvents() || wokenUp.get() || device.isClosed();
     }
 
@@ -99,7 +99,7 @@ public final class EventQueue {
         device.guard().waiting(timeout);
         long deadline = device.waiting.deadlineAfter(timeout);
         if (!ready.getAsBoolean()) {
-            waiters.spinAndAwait(ready, ready, deadline);
+            waiters.pollAndAwait(ready, ready, deadline);
         }
         wokenUp.set(false);
         if (device.isClosed()) {

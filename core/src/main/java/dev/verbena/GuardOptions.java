@@ -32,6 +32,6 @@ public final class GuardOptions {
 
     /** Sets how long a polling thread may be held, or a queue starved. It is measured in steps of 10 ms. */
     public GuardOptions withStallThreshold(Duration threshold) {
-        return new GuardOptions(listener, Waiting.bounded(Checks.positive("the stall threshold", threshold)));
+        return new GuardOptions(listener, WaitStrategy.bounded(Checks.positive("the stall threshold", threshold)));
     }
 }

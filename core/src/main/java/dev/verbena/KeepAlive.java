@@ -16,7 +16,7 @@ final class KeepAlive {
     private static final Duration ANSWER_LIMIT = Duration.ofSeconds(150);
 
     private final Endpoint endpoint;
-    private final Waiting waiting;
+    private final WaitStrategy waiting;
     private final boolean raw;
     private boolean heard = true;
     private boolean inFlight;

@@ -12,7 +12,7 @@ final class Lifecycle implements QueuePairDriver.Events {
     final QueuePair queuePair;
 
     private final EventQueue events;
-    private final Waiters waiters;
+    private final WaitQueue waiters;
     private final AtomicReference<QueuePairState> state = new AtomicReference<>(QueuePairState.INIT);
     private final AtomicBoolean connecting = new AtomicBoolean();
     private final AtomicReference<@Nullable Failure> failure = new AtomicReference<>();
@@ -24,7 +24,7 @@ final class Lifecycle implements QueuePairDriver.Events {
     Lifecycle(QueuePair queuePair, EventQueue events) {
         this.queuePair = queuePair;
         this.events = events;
-        this.waiters = new Waiters(queuePair.device);
+        this.waiters = new WaitQueue(queuePair.device);
     }
 
     QueuePairState state() {
@@ -63,9 +63,9 @@ final class Lifecycle implements QueuePairDriver.Events {
 
     /** Waits for the outcome of connecting. The provider keeps the deadline. */
     PeerInfo awaitConnected(String operation) throws RdmaException {
-        Waiting waiting = queuePair.device.waiting;
+        WaitStrategy waiting = queuePair.device.waiting;
         try {
-            waiters.await(() -> announced || flushed, waiting.deadlineAfter(Waiting.FOREVER), true);
+            waiters.await(() -> announced || flushed, waiting.deadlineAfter(WaitStrategy.FOREVER), true);
         } catch (RdmaException interrupted) {
             queuePair.disconnect();
             throw new RdmaException(operation, interrupted.failure());

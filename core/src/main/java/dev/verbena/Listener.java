@@ -68,7 +68,7 @@ public final class Listener implements AutoCloseable {
         ConnectionGroup own = new ConnectionGroup(device);
         try {
             while (true) {
-                start(arrivals.next(Waiting.FOREVER, () -> options.maxConnections - served.size()), handler, own);
+                start(arrivals.next(WaitStrategy.FOREVER, () -> options.maxConnections - served.size()), handler, own);
             }
         } catch (RdmaException e) {
             if (e.reason() != Reason.CLOSED) {
@@ -112,7 +112,7 @@ public final class Listener implements AutoCloseable {
     }
 
     private void awaitHandlers(ConnectionGroup own) throws RdmaException {
-        long never = device.waiting.deadlineAfter(Waiting.FOREVER);
+        long never = device.waiting.deadlineAfter(WaitStrategy.FOREVER);
         try {
             // After a close they are cut off already, or are being drained.
             if (acceptor.isClosed()) {

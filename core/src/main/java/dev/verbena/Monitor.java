@@ -16,15 +16,15 @@ import org.jspecify.annotations.Nullable;
 final class Monitor {
     private final ReentrantLock lock = new ReentrantLock();
     /** The oldest waiter for each condition object. Only it is woken, and it wakes the next as it leaves. */
-    private final List<Waiter> heads = new ArrayList<>(2);
+    private final List<Node> heads = new ArrayList<>(2);
 
     private final CompletionQueue completions;
     private final Owner owner;
-    private final Waiting waiting;
+    private final WaitStrategy waiting;
 
     // A notification clears armed and then reads leader. A thread that leaves clears leader and then reads armed.
     // So at least one of the two sees that the queue is unattended.
-    private volatile @Nullable Waiter leader;
+    private volatile @Nullable Node leader;
     private volatile boolean armed;
 
     Monitor(CompletionQueue completions, Owner owner) {
@@ -92,7 +92,7 @@ final class Monitor {
             if (condition.getAsBoolean()) {
                 return true;
             }
-            Waiting.requireNotInterrupted();
+            WaitStrategy.requireNotInterrupted();
             long wakeAt = owner.beforeWait(deadlineNanos);
             if (completions.isClosed()) {
                 throw new RdmaException(Endpoint.CLOSED);
@@ -100,7 +100,7 @@ final class Monitor {
             if (condition.getAsBoolean()) {
                 return true;
             }
-            Waiter self = new Waiter(condition);
+            Node self = new Node(condition);
             boolean leads = leader == null;
             if (leads) {
                 leader = self;
@@ -111,7 +111,7 @@ final class Monitor {
                 if (leads) {
                     completions.awaitUntil(wakeAt);
                 } else {
-                    waiting.park(() -> self.woken, deadlineNanos, false);
+                    waiting.park(self, () -> self.signalled, deadlineNanos, false);
                 }
             } finally {
                 enter();
@@ -132,9 +132,9 @@ final class Monitor {
         completions.wakeUp();
     }
 
-    private void link(Waiter waiter) {
+    private void link(Node waiter) {
         for (int index = 0; index < heads.size(); index++) {
-            Waiter head = heads.get(index);
+            Node head = heads.get(index);
             if (head.condition.equals(waiter.condition)) {
                 waiter.previous = head.previous;
                 waiter.next = head;
@@ -146,7 +146,7 @@ final class Monitor {
         heads.add(waiter);
     }
 
-    private void unlink(Waiter waiter) {
+    private void unlink(Node waiter) {
         waiter.previous.next = waiter.next;
         waiter.next.previous = waiter.previous;
         int index = heads.indexOf(waiter);
@@ -164,23 +164,23 @@ final class Monitor {
         Thread current = Thread.currentThread();
         boolean led = leader != null;
         for (int index = 0; index < heads.size(); index++) {
-            Waiter head = heads.get(index);
-            if (!head.woken && !head.thread.equals(current) && head.condition.getAsBoolean()) {
+            Node head = heads.get(index);
+            if (!head.signalled && !head.thread.equals(current) && head.condition.getAsBoolean()) {
                 wake(head);
             }
-            led |= head.woken;
+            led |= head.signalled;
         }
         if (!led) {
             wake(heads.getFirst());
         }
     }
 
-    private void wake(Waiter waiter) {
-        waiter.woken = true;
+    private void wake(Node waiter) {
+        waiter.signalled = true;
         if (waiter.equals(leader)) {
             completions.wakeUp();
         } else {
-            waiting.scheduler.unpark(waiter.thread);
+            waiting.wake(waiter);
         }
     }
 
@@ -197,16 +197,15 @@ final class Monitor {
         void onUnattended();
     }
 
-    private static final class Waiter {
-        final Thread thread = Thread.currentThread();
+    private static final class Node extends Waiter {
         final BooleanSupplier condition;
-        volatile boolean woken;
+        volatile boolean signalled;
 
         // A ring of those with the same condition.
-        Waiter previous = this;
-        Waiter next = this;
+        Node previous = this;
+        Node next = this;
 
-        Waiter(BooleanSupplier condition) {
+        Node(BooleanSupplier condition) {
             this.condition = condition;
         }
     }

@@ -39,7 +39,7 @@ final class OpenConnections {
             });
         }
         try {
-            closing.awaitEmpty(device.waiting.deadlineAfter(Waiting.FOREVER));
+            closing.awaitEmpty(device.waiting.deadlineAfter(WaitStrategy.FOREVER));
         } catch (RdmaException interrupted) {
             if (closing.snapshot().stream().anyMatch(Connection::owesMessages)) {
                 failure.compareAndSet(

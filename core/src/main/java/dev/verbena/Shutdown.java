@@ -15,7 +15,7 @@ final class Shutdown {
 
     private final Endpoint endpoint;
     private final Outbox outbox;
-    private final Waiting waiting;
+    private final WaitStrategy waiting;
     private final boolean raw;
 
     /** What the provider has reported of its disconnect, from any thread. */

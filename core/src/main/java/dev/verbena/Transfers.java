@@ -86,7 +86,7 @@ final class Transfers {
     /** Runs one transfer, which {@code stage} posts given the place for its result. */
     private long run(Duration timeout, LongConsumer stage) throws RdmaException {
         long deadline = results.device.waiting.deadlineAfter(timeout);
-        Waiting.requireNotInterrupted();
+        WaitStrategy.requireNotInterrupted();
         if (!endpoint.monitor.await(mayStart, deadline)) {
             throw new RdmaException(Reason.TIMED_OUT, MAX_IN_FLIGHT + " earlier transfers did not finish in time");
         }

@@ -11,7 +11,7 @@ import java.util.StringJoiner;
 /** Finds providers and opens their devices. */
 public final class Verbena {
     /** A timeout that never passes, for the calls that wait for a peer, a message or an event. */
-    public static final Duration FOREVER = Waiting.FOREVER;
+    public static final Duration FOREVER = WaitStrategy.FOREVER;
 
     private Verbena() {}
 

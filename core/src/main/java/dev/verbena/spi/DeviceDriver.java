@@ -37,11 +37,22 @@ public interface DeviceDriver {
         throw new UnsupportedOperationException("datagrams");
     }
 
-    /** Does one bounded turn of the device's work on the calling thread, without blocking. */
-    default void progress() {}
+    /** Does a bounded amount of the device's work on the calling thread, without blocking. Returns how many sockets and timers were ready. */
+default int progress() {
+return 0;
+}
 
-    /** Says that a thread stops calling {@link #progress} and sleeps until the device wakes it. */
-    default void beginSleep() {}
+/** Called between two calls of {@link #progress} that found no work. It may block for up to {@code nanos}, or until there is work. */
+default void idle(long nanos) {
+Thread.onSpinWait();
+}
+
+/**
+ * Says that a thread sleeps until the device wakes it.
+ *
+ * @param isPolled whether another thread is calling {@link #progress}. That one may stop at any time, without notice
+ */
+default void beginSleep(boolean isPolled) {}
 
     /** Undoes one {@link #beginSleep}. */
     default void endSleep() {}

@@ -7,8 +7,11 @@ public interface Scheduler {
 
     long nanoTime();
 
-    /** Returns how long a wait should poll before it parks. */
-    long spinNanos();
+    /** Returns how long a thread may poll without letting others run. With 0, a wait parks as soon as it finds no work. */
+long spinNanos();
+
+/** Lets other threads run. A virtual thread gives up its carrier, and a platform thread its core. */
+default void yieldCore() {}
 
     /** Sleeps until {@link #unpark}, an interrupt, or {@code deadlineNanos}. May return early. */
     void park(long deadlineNanos);

@@ -1,10 +1,14 @@
 package dev.verbena.spi;
 
+import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
 
 final class SystemScheduler implements Scheduler {
-    // A few round trips on a fast link. On one core, spinning only delays the peer.
-    private final long spinNanos = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
+    /** A few round trips on a fast link. */
+private static final long SPIN_NANOS = 50_000;
+
+/** A timed park costs a virtual thread a timer task, and often the waking of the JDK's timer thread. */
+private static final long NEVER_NANOS = Duration.ofDays(365).toNanos();
     private final RunningClock clock = RunningClock.start();
 
     @Override
@@ -14,12 +18,23 @@ final class SystemScheduler implements Scheduler {
 
     @Override
     public long spinNanos() {
-        return spinNanos;
-    }
+        return SPIN_NANOS;
+}
+
+@Override
+@SuppressWarnings("ThreadPriorityCheck")
+public void yieldCore() {
+Thread.yield();
+}
 
     @Override
     public void park(long deadlineNanos) {
-        LockSupport.parkNanos(deadlineNanos - nanoTime());
+        long nanos = deadlineNanos - nanoTime();
+if (nanos < NEVER_NANOS) {
+LockSupport.parkNanos(nanos);
+} else {
+LockSupport.park();
+}
     }
 
     @Override

@@ -38,6 +38,13 @@ public final class Engine implements Network.Background {
 
     private volatile boolean backgroundWaits;
 
+// The background driver sets napIsLong and then reads sleepers. A thread that goes to sleep raises sleepers and then reads
+// napIsLong. So a long nap either is not begun, or is cut short.
+private volatile boolean napIsLong;
+
+/** Keeps the naps short while threads sleep only for moments. */
+private volatile boolean sleptSinceLastNap;
+
     private long backgroundWakesAt;
     private long napNanos;
     private boolean stopped;
@@ -118,20 +125,23 @@ public final class Engine implements Network.Background {
         }
     }
 
-    /** Does one turn on behalf of an application that polls. */
-    void poll() {
+    /** Does one turn on behalf of an application that polls. Returns how many sockets and timers were ready. */
+int poll() {
+int count = 0;
         long now = now();
         pollersOwnUntil.setRelease(now + standbyNanos());
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
                 // Left where it is, the background driver would be woken in vain for each packet.
-                if (mayDispatch() && turn(now) > 0 && backgroundWaits) {
-                    network.summonBackground();
-                }
-            } finally {
-                unlock();
-            }
-        }
+                count = mayDispatch() ? turn(now) : 0;
+if (count > 0 && backgroundWaits) {
+network.summonBackground();
+}
+} finally {
+unlock();
+}
+}
+return count;
     }
 
     private boolean mayDispatch() {
@@ -154,10 +164,18 @@ public final class Engine implements Network.Background {
         }
     }
 
-    void beginSleep() {
-        sleepers.getAndIncrement();
-        pollersOwnUntil.set(now());
-        network.resumeBackground();
+    void beginSleep(boolean isPolled) {
+sleepers.getAndIncrement();
+if (!sleptSinceLastNap) {
+sleptSinceLastNap = true;
+}
+if (!isPolled) {
+pollersOwnUntil.set(now());
+network.resumeBackground();
+} else if (napIsLong) {
+napIsLong = false;
+network.resumeBackground();
+}
     }
 
     void endSleep() {
@@ -172,7 +190,13 @@ public final class Engine implements Network.Background {
             return STANDBY_WITH_SLEEPERS_NANOS;
         }
         // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
-        long longest = sleepers.get() > 0 ? STANDBY_NANOS : MAX_NAP_NANOS;
+        napIsLong = true;
+boolean hasSleepers = sleepers.get() > 0 || sleptSinceLastNap;
+sleptSinceLastNap = false;
+if (hasSleepers) {
+napIsLong = false;
+}
+long longest = hasSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
         napNanos = left <= 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, longest));
         return napNanos;
     }

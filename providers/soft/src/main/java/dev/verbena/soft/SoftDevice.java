@@ -195,13 +195,18 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public final void progress() {
-        engine.poll();
-    }
+    public final int progress() {
+return engine.poll();
+}
+
+@Override
+public final void idle(long nanos) {
+network.idle(nanos);
+}
 
     @Override
-    public final void beginSleep() {
-        engine.beginSleep();
+    public final void beginSleep(boolean isPolled) {
+engine.beginSleep(isPolled);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.verbena.testkit.suite;
 
+import java.util.concurrent.locks.LockSupport;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -51,7 +52,9 @@ final class Call<T> {
 
     /** Waits until the call sleeps with a deadline, which tells a wait in Verbena from a wait for a lock. */
     Call<T> blocked() {
-        Patience.until("the call blocks", () -> task.isDone() || thread.getState() == Thread.State.TIMED_WAITING);
+        // A wait without a deadline parks with no blocker, which tells it from a wait for a lock.
+Patience.until("the call blocks", () -> task.isDone() || thread.getState() == Thread.State.TIMED_WAITING
+|| (thread.getState() == Thread.State.WAITING && LockSupport.getBlocker(thread) == null));
         assertThat(task).as("a call that should block").isNotDone();
         return this;
     }

@@ -149,7 +149,7 @@ public final class ConnectionManager implements Connector {
         Scheduler scheduler = device.scheduler();
         closer = Thread.currentThread();
         long deadline = scheduler.nanoTime() + CLOSE_WAIT_NANOS;
-        device.beginSleep();
+        device.beginSleep(false);
         while (!allDisconnected
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {

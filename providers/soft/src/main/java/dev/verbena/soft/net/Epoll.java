@@ -1,5 +1,7 @@
 package dev.verbena.soft.net;
 
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+import java.lang.ref.Reference;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -37,7 +39,13 @@ final class Epoll {
     private static final long EVENT_BYTES = PACKED ? 12 : 16;
     private static final long DATA = PACKED ? 4 : 8;
 
-    private final Libc libc;
+    /** There, polling only delays the peer. */
+private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
+
+/** A {@code pollfd} and a {@code timespec}. A poller may still be using them when the device closes, so the collector frees them. */
+private final MemorySegment idleArguments = Arena.ofAuto().allocate(24, 8);
+
+private final Libc libc;
     private final MemorySegment change;
     private final MemorySegment events;
     private final MemorySegment waiterEvent;
@@ -107,7 +115,7 @@ final class Epoll {
     void onReadable(int watched, Probe probe) {
         streak = watched == lastReadable ? streak + 1 : 0;
         lastReadable = watched;
-        if (streak >= STREAK_TO_PROBE) {
+        if (streak >= STREAK_TO_PROBE && !ONE_CORE) {
             streak = 0;
             startProbing(watched, probe);
         }
@@ -180,7 +188,18 @@ final class Epoll {
         return 0;
     }
 
-    /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
+    /** For one poller at a time, and less than a second. {@code epoll_wait} counts only whole milliseconds. */
+void idle(long nanos) {
+if (ONE_CORE) {
+idleArguments.set(JAVA_INT, 0, descriptor);
+idleArguments.set(JAVA_SHORT, 4, (short) IN);
+idleArguments.set(JAVA_LONG, 16, nanos);
+Libc.callWithoutErrno(Libc.PPOLL, idleArguments.address(), 1, idleArguments.address() + 8, 0);
+Reference.reachabilityFence(idleArguments);
+}
+}
+
+/** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
         setWaiting(true);
         Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis);

@@ -99,7 +99,12 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public boolean dispatchesWhileWaiting() {
+    public void idle(long nanos) {
+epoll.idle(nanos);
+}
+
+@Override
+public boolean dispatchesWhileWaiting() {
         return true;
     }
 

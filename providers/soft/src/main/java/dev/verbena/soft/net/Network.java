@@ -72,7 +72,10 @@ public interface Network {
      */
     int dispatch() throws IOException;
 
-    /** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
+    /** A poller has found no work. Where polling would keep the peer from running, this waits up to {@code nanos} for some. Any thread. */
+default void idle(long nanos) {}
+
+/** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
     default boolean dispatchesWhileWaiting() {
         return false;
     }

@@ -109,7 +109,12 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public boolean dispatchesWhileWaiting() {
+    public void idle(long nanos) {
+inner.idle(nanos);
+}
+
+@Override
+public boolean dispatchesWhileWaiting() {
         return inner.dispatchesWhileWaiting();
     }
 

@@ -10,12 +10,12 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 
-class WaitersTest extends OnFakeDevice {
+class WaitQueueTest extends OnFakeDevice {
     private final AtomicBoolean flag = new AtomicBoolean();
 
     @Test
     void oneWakeUpReachesAllThatShareACondition() throws Exception {
-        Waiters waiters = new Waiters(device);
+        WaitQueue waiters = new WaitQueue(device);
         BooleanSupplier ready = flag::get;
         List<Future<Boolean>> waits = new ArrayList<>();
         for (int i = 0; i < 20; i++) {
@@ -32,7 +32,7 @@ class WaitersTest extends OnFakeDevice {
 
     @Test
     void aThreadWithAnotherConditionDoesNotHoldUpThoseBehindIt() throws Exception {
-        Waiters waiters = new Waiters(device);
+        WaitQueue waiters = new WaitQueue(device);
         Future<Boolean> never = park(waiters, () -> false);
         Future<Boolean> behind = park(waiters, flag::get);
 
@@ -43,11 +43,11 @@ class WaitersTest extends OnFakeDevice {
         assertThat(never.cancel(true)).isTrue();
     }
 
-    private Future<Boolean> park(Waiters waiters, BooleanSupplier ready) {
+    private Future<Boolean> park(WaitQueue waiters, BooleanSupplier ready) {
         FutureTask<Boolean> wait =
-                new FutureTask<>(() -> waiters.await(ready, device.waiting.deadlineAfter(Waiting.FOREVER), false));
+                new FutureTask<>(() -> waiters.await(ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false));
         Thread thread = Thread.ofPlatform().daemon().start(wait);
-        while (thread.getState() != Thread.State.TIMED_WAITING) {
+        while (thread.getState() != Thread.State.WAITING) {
             Thread.onSpinWait();
         }
         return wait;

@@ -10,41 +10,35 @@ import org.jspecify.annotations.Nullable;
  * <p>Threads that wait with the same condition object are woken in turn: first the oldest, and then the next by each that leaves.
  * So an event that one thread takes wakes two, however many wait.
  */
-final class Waiters {
+final class WaitQueue {
     private final Device device;
 
     // Changed under this monitor.
-    private volatile @Nullable Waiter first;
-    private @Nullable Waiter last;
+    private volatile @Nullable Node first;
+private @Nullable Node last;
 
     /** Whether the threads have different conditions, so that one which stays asleep says nothing of the next. */
     private volatile boolean mixed;
 
-    /** A running mean of how long waits take. An update may be lost. */
-    private volatile long usualNanos;
+    
 
-    Waiters(Device device) {
+    WaitQueue(Device device) {
         this.device = device;
     }
 
-    /** Polls for a moment while {@code ready} does not hold, and then sleeps until {@code armedAndReady} does. */
-    void spinAndAwait(BooleanSupplier ready, BooleanSupplier armedAndReady, long deadlineNanos) throws RdmaException {
-        Scheduler scheduler = device.waiting.scheduler;
-        long began = scheduler.nanoTime();
-        long usual = usualNanos;
-        if (!device.waiting.spin(ready, deadlineNanos, usual)) {
-            await(armedAndReady, deadlineNanos, true);
-        }
-        long took = Math.min(scheduler.nanoTime() - began, 4 * Waiting.LONG_SPIN * scheduler.spinNanos());
-        usualNanos = usual + (took - usual) / 8;
-    }
+    /** Drives the device while {@code ready} does not hold, if it may, and then sleeps until {@code armedAndReady} does. */
+void pollAndAwait(BooleanSupplier ready, BooleanSupplier armedAndReady, long deadlineNanos) throws RdmaException {
+if (!device.waiting.poll(ready, deadlineNanos)) {
+await(armedAndReady, deadlineNanos, true);
+}
+}
 
-    /** See {@link Waiting#park}. Whoever makes {@code ready} hold calls {@link #wakeAll} afterwards. */
+    /** See {@link WaitStrategy#park}. Whoever makes {@code ready} hold calls {@link #wakeAll} afterwards. */
     boolean await(BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
-        Waiter self = new Waiter(ready);
+        Node self = new Node(ready);
         link(self);
         try {
-            return device.waiting.park(ready, deadlineNanos, needsDevice);
+            return device.waiting.park(self, ready, deadlineNanos, needsDevice);
         } finally {
             if (unlink(self)) {
                 wakeFirst();
@@ -58,20 +52,20 @@ final class Waiters {
             wakeFirst();
             return;
         }
-        for (Waiter waiter = first; waiter != null; waiter = waiter.next) {
-            device.waiting.scheduler.unpark(waiter.thread);
+        for (Node waiter = first; waiter != null; waiter = waiter.next) {
+device.waiting.wake(waiter);
         }
     }
 
     private void wakeFirst() {
-        Waiter oldest = first;
-        if (oldest != null) {
-            device.waiting.scheduler.unpark(oldest.thread);
+        Node oldest = first;
+if (oldest != null) {
+device.waiting.wake(oldest);
         }
     }
 
-    private synchronized void link(Waiter waiter) {
-        Waiter before = last;
+    private synchronized void link(Node waiter) {
+Node before = last;
         waiter.previous = before;
         last = waiter;
         if (before == null) {
@@ -86,9 +80,9 @@ final class Waiters {
     }
 
     /** Returns whether it was the first. It keeps its {@code next}, for a {@link #wakeAll} that stands on it. */
-    private synchronized boolean unlink(Waiter waiter) {
-        Waiter before = waiter.previous;
-        Waiter after = waiter.next;
+    private synchronized boolean unlink(Node waiter) {
+Node before = waiter.previous;
+Node after = waiter.next;
         if (after == null) {
             last = before;
         } else {
@@ -102,16 +96,15 @@ final class Waiters {
         return before == null;
     }
 
-    private static final class Waiter {
-        final Thread thread = Thread.currentThread();
-        final BooleanSupplier condition;
+    private static final class Node extends Waiter {
+final BooleanSupplier condition;
 
-        @Nullable
-        Waiter previous;
+@Nullable
+Node previous;
 
-        volatile @Nullable Waiter next;
+volatile @Nullable Node next;
 
-        Waiter(BooleanSupplier condition) {
+Node(BooleanSupplier condition) {
             this.condition = condition;
         }
     }
