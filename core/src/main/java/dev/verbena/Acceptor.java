@@ -61,7 +61,7 @@ public final class Acceptor extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
         waiters.wakeAll();
     }

@@ -6,7 +6,7 @@ import dev.verbena.spi.AddressHandleDriver;
 import java.net.InetAddress;
 
 /** The path that datagrams take to one host or multicast group. Closing is refused while a posted Send uses it. */
-public final class AddressHandle extends Held {
+public final class AddressHandle extends RefCounted {
     final AddressHandleDriver driver;
 
     private final InetAddress address;
@@ -22,7 +22,7 @@ public final class AddressHandle extends Held {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
     }
 

@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fills the {@link ReceiveBacklog} of a connection whose program is not receiving. A sender marks the piece that spends its last
+ * Fills the {@link ReceiveBacklog} of a connection whose program is not receiving. A sender marks the fragment that spends its last
  * credit as solicited, which starts a short-lived thread here. A program that keeps receiving is left alone, so that its messages
  * are copied only once.
  */
@@ -42,17 +42,17 @@ final class BacklogFiller {
     }
 
     private void run() {
-        Monitor monitor = endpoint.monitor;
+        ConnectionMonitor monitor = endpoint.monitor;
         monitor.enter();
         try {
             monitor.reap();
-            if (endpoint.inbox.piecesTaken() != takenAtLastLook && !endpoint.hasEnded()) {
-                takenAtLastLook = endpoint.inbox.piecesTaken();
+            if (endpoint.receiver.fragmentsTaken() != takenAtLastLook && !endpoint.hasEnded()) {
+                takenAtLastLook = endpoint.receiver.fragmentsTaken();
                 sleeper = Thread.currentThread();
                 monitor.sleep(waiting.deadlineAfter(DELAY));
             }
-            if (endpoint.inbox.piecesTaken() == takenAtLastLook) {
-                endpoint.inbox.fillBacklog();
+            if (endpoint.receiver.fragmentsTaken() == takenAtLastLook) {
+                endpoint.receiver.fillBacklog();
             }
         } catch (IllegalStateException deviceIsClosing) {
             // That ends the connection too.

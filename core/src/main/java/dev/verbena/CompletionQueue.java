@@ -226,7 +226,7 @@ public final class CompletionQueue extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         device.guard().unwatch(polled);
         if (!polling) {
             emptyAndCloseDriver();

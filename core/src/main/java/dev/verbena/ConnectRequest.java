@@ -67,7 +67,7 @@ public final class ConnectRequest {
     public PeerInfo accept(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
         device.guard().blocking("accept()", "call startAccept() instead");
         startAccept(queuePair, parameters);
-        return queuePair.lifecycle.awaitConnected("accept " + peer());
+        return queuePair.stateMachine.awaitConnected("accept " + peer());
     }
 
     /** Starts to {@link #accept}. {@link Event.Connected} or {@link Event.ConnectFailed} follows by the deadline. */

@@ -24,7 +24,7 @@ public final class Connection implements AutoCloseable {
     private static final int FIRST_SWEEP = 16;
 
     private final Endpoint endpoint;
-    private final Shutdown shutdown;
+    private final OrderlyClose shutdown;
     private final Device device;
     private final Duration timeout;
     private final Duration idleTimeout;
@@ -40,7 +40,7 @@ public final class Connection implements AutoCloseable {
 
     Connection(Endpoint endpoint, ConnectionOptions options, PeerInfo connected) throws RdmaException {
         this.endpoint = endpoint;
-        this.shutdown = new Shutdown(endpoint, options.raw);
+        this.shutdown = new OrderlyClose(endpoint, options.raw);
         this.device = endpoint.queuePair.device;
         this.timeout = options.timeout;
         this.idleTimeout = options.idleTimeout;
@@ -48,17 +48,17 @@ public final class Connection implements AutoCloseable {
             peer = connected;
             return;
         }
-        Greeting greeting = Greeting.decode(connected.privateData());
+        ConnectionPrivateData greeting = ConnectionPrivateData.decode(connected.privateData());
         if (greeting == null) {
             throw new RdmaException(
                     Reason.PROTOCOL_ERROR,
                     requireNonNullElse(
-                            Greeting.versionMismatch(connected.privateData()),
+                            ConnectionPrivateData.versionMismatch(connected.privateData()),
                             connected
                                     + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()"));
         }
-        endpoint.outbox.onGreeting(greeting);
-        endpoint.landmark.onGreeting(greeting);
+        endpoint.sender.onPrivateData(greeting);
+        endpoint.readFence.onPrivateData(greeting);
         peer = greeting.strip(connected);
         // Leaving the monitor arms the completion queue.
         endpoint.monitor.enter();
@@ -66,7 +66,7 @@ public final class Connection implements AutoCloseable {
     }
 
     static Connection connect(Device device, InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
-        options.requireRoomForGreeting(
+        options.requireRoomForFlowControl(
                 device,
                 options.parameters.serviceId().isPresent()
                         ? Limit.SERVICE_ID_PRIVATE_DATA
@@ -74,7 +74,7 @@ public final class Connection implements AutoCloseable {
         Endpoint endpoint = Endpoint.open(device, options, device.createEventQueue());
         try {
             PeerInfo connected = device.connectionManager()
-                    .connect(endpoint.queuePair, peer, options.wireParameters(endpoint.landmark.offered()));
+                    .connect(endpoint.queuePair, peer, options.wireParameters(endpoint.readFence.offered()));
             Connection connection = new Connection(endpoint, options, connected);
             KeepAlive keepAlive = endpoint.keepAlive;
             if (keepAlive != null) {
@@ -107,7 +107,7 @@ public final class Connection implements AutoCloseable {
         return endpoint.queuePair.domain();
     }
 
-    /** Returns the {@linkplain QueuePair#counters counters} of its queue pair, which count pieces and not messages. */
+    /** Returns the {@linkplain QueuePair#counters counters} of its queue pair, which count fragments and not messages. */
     public Map<String, Long> counters() {
         return endpoint.queuePair.counters();
     }
@@ -129,7 +129,7 @@ public final class Connection implements AutoCloseable {
     public void send(MemorySegment source, long offset, long length, Duration limit) throws RdmaException {
         Checks.range("segment", offset, length, source.byteSize());
         long deadline = device.waiting.deadlineAfter(limit);
-        run("send to", () -> endpoint.outbox.send(source, offset, length, deadline));
+        run("send to", () -> endpoint.sender.send(source, offset, length, deadline));
     }
 
     /**
@@ -160,13 +160,13 @@ public final class Connection implements AutoCloseable {
      */
     public long receive(MemorySegment target, Duration limit) throws RdmaException {
         long deadline = device.waiting.deadlineAfter(limit);
-        return call("receive from", () -> endpoint.inbox.receive(target, deadline));
+        return call("receive from", () -> endpoint.receiver.receive(target, deadline));
     }
 
     /** Waits for a message, and returns what {@link #receive} would return, without taking it. */
     public long peekLength(Duration limit) throws RdmaException {
         long deadline = device.waiting.deadlineAfter(limit);
-        return call("receive from", () -> endpoint.inbox.peekLength(deadline));
+        return call("receive from", () -> endpoint.receiver.peekLength(deadline));
     }
 
     /** Reads the peer's memory, and returns when the bytes have landed. The timeout applies to each 16 MiB. */
@@ -322,7 +322,7 @@ public final class Connection implements AutoCloseable {
     }
 
     private boolean hasUnconfirmedMessages() {
-        return !endpoint.outbox.haveArrived(endpoint.outbox.piecesSent());
+        return !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent());
     }
 
     /** Returns whether messages may yet be lost without the program knowing. */
@@ -360,7 +360,7 @@ public final class Connection implements AutoCloseable {
         }
     }
 
-    /** Ends it without a close piece. Its regions stay, since a handler may be using them. */
+    /** Ends it without a close fragment. Its regions stay, since a handler may be using them. */
     void cutOff(Failure cause) {
         endpoint.monitor.enter();
         try {

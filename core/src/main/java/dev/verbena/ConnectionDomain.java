@@ -46,7 +46,7 @@ final class ConnectionDomain {
             transfer.run(region, offset);
             return;
         }
-        region.hold();
+        region.retain();
         try {
             Region whole = aliases.get(region);
             if (whole == null) {
@@ -63,7 +63,7 @@ final class ConnectionDomain {
                 }
             }
         } finally {
-            region.letGo();
+            region.release();
         }
     }
 

@@ -61,7 +61,7 @@ public final class ConnectionManager {
             throws RdmaException {
         device.guard().blocking("connect()", "call startConnect() instead, or connect on another thread");
         startConnect(queuePair, Checks.resolved(peer), parameters);
-        return queuePair.lifecycle.awaitConnected("connect to " + Addresses.format(peer));
+        return queuePair.stateMachine.awaitConnected("connect to " + Addresses.format(peer));
     }
 
     /** Starts to {@link #connect}. {@link Event.Connected} or {@link Event.ConnectFailed} follows by the deadline. */

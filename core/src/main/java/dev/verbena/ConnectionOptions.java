@@ -39,7 +39,7 @@ public final class ConnectionOptions {
 
     /**
      * Sets how many receive buffers are kept posted (at most 4,096), and their size in bytes (at most 1 GiB). With flow
-     * control a longer message travels in pieces; in raw mode the size is the longest message, in both directions.
+     * control a longer message travels in fragments; in raw mode the size is the longest message, in both directions.
      */
     public ConnectionOptions withReceives(int count, int size) {
         ConnectionOptions copy = copy();
@@ -126,7 +126,7 @@ public final class ConnectionOptions {
     }
 
     /** Refuses private data that leaves no room for the greeting, and says so, since the caller never sees that. */
-    void requireRoomForGreeting(Device device, Limit limit) {
+    void requireRoomForFlowControl(Device device, Limit limit) {
         if (!raw && device.capabilities().limit(limit) > 0) {
             int all = wireParametersOn(device).privateData().length;
             device.capabilities()
@@ -140,14 +140,14 @@ public final class ConnectionOptions {
 
     /** Returns parameters as long as those that a device will send, for checking before there is a connection. */
     ConnectParameters wireParametersOn(Device device) {
-        return wireParameters(Landmark.isNeededOn(device) ? Landmark.NOWHERE : null);
+        return wireParameters(ReadFence.isNeededOn(device) ? ReadFence.NOWHERE : null);
     }
 
     /** Returns the parameters as they go on the wire. */
-    ConnectParameters wireParameters(@Nullable RemoteRegion landmark) {
+    ConnectParameters wireParameters(@Nullable RemoteRegion fenceByte) {
         return raw
                 ? parameters
                 : parameters.withPrivateData(
-                        new Greeting(receives, receiveSize, parameters.privateData(), landmark).encode());
+                        new ConnectionPrivateData(receives, receiveSize, parameters.privateData(), fenceByte).encode());
     }
 }

@@ -30,9 +30,9 @@ final class DeviceCounters {
 
     DeviceCounters(Device device, boolean jmx) {
         this.device = device;
-        new Tally().addTo(ofClosed);
+        new CompletionCounters().addTo(ofClosed);
         outcomes.put("connected", 0L);
-        Arrays.stream(Reason.values()).forEach(reason -> outcomes.put(Tally.nameOf("ended", reason), 0L));
+        Arrays.stream(Reason.values()).forEach(reason -> outcomes.put(CompletionCounters.nameOf("ended", reason), 0L));
         beanKeys = jmx
                 ? "device=" + CountersBean.quote(device.info().name()) + ",instance=" + INSTANCES.incrementAndGet()
                 : null;
@@ -58,7 +58,7 @@ final class DeviceCounters {
 
     synchronized void onClosed(QueuePair queuePair) {
         requireNonNull(open.remove(queuePair)).run();
-        queuePair.tally.addTo(ofClosed);
+        queuePair.completionCounters.addTo(ofClosed);
     }
 
     synchronized void onRegistered(long bytes) {
@@ -76,7 +76,7 @@ final class DeviceCounters {
 
     /** May be called under a provider's lock. */
     void onEnded(Reason reason) {
-        outcomes.merge(Tally.nameOf("ended", reason), 1L, Long::sum);
+        outcomes.merge(CompletionCounters.nameOf("ended", reason), 1L, Long::sum);
     }
 
     Map<String, Long> snapshot() {
@@ -85,7 +85,7 @@ final class DeviceCounters {
             counters.putAll(ofClosed);
             counters.put("regions.registered_bytes", registeredBytes);
             counters.put("regions.released_bytes", releasedBytes);
-            open.keySet().forEach(queuePair -> queuePair.tally.addTo(counters));
+            open.keySet().forEach(queuePair -> queuePair.completionCounters.addTo(counters));
         }
         counters.put(
                 "guard.reports",

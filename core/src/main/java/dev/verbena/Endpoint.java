@@ -7,7 +7,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
-final class Endpoint implements Monitor.Owner {
+final class Endpoint implements ConnectionMonitor.Owner {
     // The ids of send queue requests. A receive's id is its slot.
     static final long MESSAGE = -1;
     static final long CREDITS = -2;
@@ -22,16 +22,16 @@ final class Endpoint implements Monitor.Owner {
     /** How long the peer of a connection that is cut off may take nothing of the messages that have left. */
     private static final Duration CUT_OFF_LINGER = Duration.ofSeconds(2);
 
-    /** The close piece and a probe. */
+    /** The close fragment and a probe. */
     private static final int OTHER_REQUESTS = 2;
 
     final ConnectionDomain protection;
     final QueuePair queuePair;
-    final Monitor monitor;
-    final Outbox outbox;
-    final Inbox inbox;
+    final ConnectionMonitor monitor;
+    final MessageSender sender;
+    final MessageReceiver receiver;
     final Transfers transfers;
-    final Landmark landmark;
+    final ReadFence readFence;
     final boolean acknowledgesCompletions;
 
     /** Null if the device has keep-alives of its own. */
@@ -50,11 +50,11 @@ final class Endpoint implements Monitor.Owner {
         ProtectionDomain domain = protection.domain;
         raw = options.raw;
         acknowledgesCompletions = domain.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
-        int header = options.raw ? 0 : Piece.HEADER;
+        int header = options.raw ? 0 : FragmentHeader.BYTES;
         long slotSize = Math.ceilDiv(header + options.receiveSize, Long.BYTES) * (long) Long.BYTES;
-        int receiveSlots = options.receives + (options.raw ? 0 : Piece.SPARE_RECEIVES);
-        int sendSlots = Outbox.slotsFor(options.receiveSize);
-        int sendDepth = sendSlots + Outbox.MAX_CREDIT_PIECES + Transfers.MAX_REQUESTS + OTHER_REQUESTS;
+        int receiveSlots = options.receives + (options.raw ? 0 : FragmentHeader.SPARE_RECEIVES);
+        int sendSlots = MessageSender.slotsFor(options.receiveSize);
+        int sendDepth = sendSlots + MessageSender.MAX_CREDIT_FRAGMENTS + Transfers.MAX_REQUESTS + OTHER_REQUESTS;
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
 
@@ -64,22 +64,22 @@ final class Endpoint implements Monitor.Owner {
         built.add(completions);
         queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                 .withDepths(sendDepth, receiveSlots)
-                .withInlineSize(Piece.HEADER)
+                .withInlineSize(FragmentHeader.BYTES)
                 .withEvents(events));
         built.add(queuePair);
         completions.unguard();
         queuePair.unguard();
-        monitor = new Monitor(completions, this);
-        outbox = new Outbox(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
-        inbox = new Inbox(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
+        monitor = new ConnectionMonitor(completions, this);
+        sender = new MessageSender(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
+        receiver = new MessageReceiver(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
         transfers = new Transfers(this, buffers);
-        landmark = new Landmark(queuePair, buffers);
+        readFence = new ReadFence(queuePair, buffers);
         backlogFiller = new BacklogFiller(this);
         keepAlive = domain.device.capabilities().supports(Feature.KEEP_ALIVE) ? null : new KeepAlive(this, raw);
-        if (!options.raw && Landmark.isNeededOn(domain.device)) {
-            landmark.offer();
+        if (!options.raw && ReadFence.isNeededOn(domain.device)) {
+            readFence.offer();
         }
-        inbox.postAll();
+        receiver.postAll();
     }
 
     static Endpoint open(Device device, ConnectionOptions options, EventQueue events) throws RdmaException {
@@ -105,19 +105,19 @@ final class Endpoint implements Monitor.Owner {
             keepAlive.onCompletion(id);
         }
         if (id >= 0) {
-            inbox.onReceive((int) id, status, length);
+            receiver.onReceive((int) id, status, length);
         } else if (id == TRANSFER) {
             transfers.onCompletion(opcode, status);
         } else if (id != UNREPORTED && id != PROBE) {
-            outbox.onCompletion(id, status);
+            sender.onCompletion(id, status);
         }
     }
 
     @Override
     public long beforeWait(long deadlineNanos) {
         // Two ends that each wait for the other's credits would wait for ever.
-        if (outbox.isOutOfCredits()) {
-            inbox.fillBacklog();
+        if (sender.isOutOfCredits()) {
+            receiver.fillBacklog();
         }
         long probeAt = keepAlive == null ? deadlineNanos : keepAlive.poll();
         return probeAt - deadlineNanos < 0 ? probeAt : deadlineNanos;
@@ -125,7 +125,7 @@ final class Endpoint implements Monitor.Owner {
 
     @Override
     public void beforeExit() {
-        if (inbox.shouldFillBacklog()) {
+        if (receiver.shouldFillBacklog()) {
             backlogFiller.start();
         }
     }
@@ -144,7 +144,7 @@ final class Endpoint implements Monitor.Owner {
 
     /** Any thread may ask. */
     boolean hasEnded() {
-        return queuePair.state() == QueuePairState.ERROR || inbox.hasPeerClosed();
+        return queuePair.state() == QueuePairState.ERROR || receiver.hasPeerClosed();
     }
 
     /** Returns whether it has ended in a way that leaves open what became of the last messages. */
@@ -161,7 +161,7 @@ final class Endpoint implements Monitor.Owner {
         if (abortedBy != null) {
             return abortedBy;
         }
-        if (inbox.hasPeerClosed()) {
+        if (receiver.hasPeerClosed()) {
             return new Failure(Reason.DISCONNECTED, "the peer closed the connection");
         }
         Failure reported = queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
@@ -174,7 +174,7 @@ final class Endpoint implements Monitor.Owner {
 
     /** Not for use inside a completion. */
     RdmaException error() {
-        // The close piece may be waiting behind the end of the queue pair.
+        // The close fragment may be waiting behind the end of the queue pair.
         monitor.reap();
         return new RdmaException(failure());
     }
@@ -228,12 +228,12 @@ final class Endpoint implements Monitor.Owner {
     /** Disconnects if the connection is still up, and frees everything. */
     void close() {
         abortedBy = CLOSED;
-        inbox.discardBacklog();
+        receiver.discardBacklog();
         backlogFiller.wakeUp();
         queuePair.closeNow();
         completions.closeNow();
         buffers.closeNow();
-        landmark.close();
+        readFence.close();
         protection.close();
     }
 

@@ -40,7 +40,7 @@ public final class Grant extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
         policy.countGrant(scope, -1);
     }

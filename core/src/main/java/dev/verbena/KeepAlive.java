@@ -4,7 +4,7 @@ import java.time.Duration;
 
 /**
  * Finds the dead peer of an idle {@link Connection} on a device without {@link Feature#KEEP_ALIVE}. The thread that waits on the
- * completion queue sends the probes, which the peer's device answers without its program. Guarded by the {@link Monitor}.
+ * completion queue sends the probes, which the peer's device answers without its program. Guarded by the {@link ConnectionMonitor}.
  *
  * <p>Where completions are acknowledged, an empty Write fails once its retries are used up. On iWARP it would complete at once, so
  * the probe is a Read with a deadline. A raw peer may not expect a Read, and is left to the Write and the adapter's TCP.
@@ -72,9 +72,9 @@ final class KeepAlive {
             return;
         }
         if (byRead) {
-            endpoint.landmark.stageRead(Endpoint.PROBE, Landmark.NOWHERE);
+            endpoint.readFence.stageRead(Endpoint.PROBE, ReadFence.NOWHERE);
         } else {
-            endpoint.landmark.stageEmptyWrite(Endpoint.PROBE);
+            endpoint.readFence.stageEmptyWrite(Endpoint.PROBE);
         }
         sends.flush();
         inFlight = true;

@@ -12,7 +12,7 @@ public final class Listener implements AutoCloseable {
     private final Device device;
     private final ConnectionOptions options;
     private final Acceptor acceptor;
-    private final Arrivals arrivals;
+    private final AcceptQueue arrivals;
     private final ConnectionGroup served;
     private final Runnable cutOffServed = this::cutOffServed;
 
@@ -22,7 +22,7 @@ public final class Listener implements AutoCloseable {
     Listener(Device device, InetSocketAddress local, ConnectionOptions options) throws RdmaException {
         this.device = device;
         this.options = options;
-        options.requireRoomForGreeting(device, Limit.ACCEPT_PRIVATE_DATA);
+        options.requireRoomForFlowControl(device, Limit.ACCEPT_PRIVATE_DATA);
         options.wireParametersOn(device).check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
         if (options.domain != null) {
             options.domain.requireOpenOn(device);
@@ -31,7 +31,7 @@ public final class Listener implements AutoCloseable {
         AcceptorOptions defaults = AcceptorOptions.defaults();
         acceptor = device.connectionManager()
                 .listen(local, serviceId.isPresent() ? defaults.withServiceId(serviceId.getAsLong()) : defaults);
-        arrivals = new Arrivals(acceptor, options);
+        arrivals = new AcceptQueue(acceptor, options);
         served = new ConnectionGroup(device);
         device.addCloseHook(cutOffServed);
     }

@@ -165,7 +165,7 @@ public final class ProtectionDomain extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
     }
 

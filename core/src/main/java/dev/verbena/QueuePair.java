@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class QueuePair extends Resource {
     final QueuePairDriver driver;
-    final Lifecycle lifecycle;
-    final Tally tally = new Tally();
+    final QueuePairStateMachine stateMachine;
+    final CompletionCounters completionCounters = new CompletionCounters();
 
     private final ProtectionDomain domain;
     private final QueuePairType type;
@@ -37,7 +37,7 @@ public final class QueuePair extends Resource {
         super(domain.device, options.uses(domain));
         this.domain = domain;
         type = options.type;
-        lifecycle = new Lifecycle(this, options.events == null ? device.events() : options.events);
+        stateMachine = new QueuePairStateMachine(this, options.events == null ? device.events() : options.events);
         long maxLength =
                 device.capabilities().limit(type == QueuePairType.RELIABLE ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE);
         sendRing = RequestRing.forSends(domain, options.sendDepth, options.sendSegments, options.inlineSize, maxLength);
@@ -52,7 +52,7 @@ public final class QueuePair extends Resource {
                 shared == null ? null : shared.driver,
                 options.sendCompletions.driver,
                 options.receiveCompletions.driver,
-                lifecycle));
+                stateMachine));
         options.receiveCompletions.servesSharedReceives |= shared != null;
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
@@ -94,23 +94,23 @@ public final class QueuePair extends Resource {
     }
 
     public QueuePairState state() {
-        return lifecycle.state();
+        return stateMachine.state();
     }
 
     /** Returns why the queue pair is in {@link QueuePairState#ERROR}, if it is. */
     public Optional<Failure> failure() {
-        return Optional.ofNullable(lifecycle.failure());
+        return Optional.ofNullable(stateMachine.failure());
     }
 
     /** Returns what the connection manager agreed with the peer, once it has connected. */
     public Optional<PeerInfo> peer() {
-        return Optional.ofNullable(lifecycle.peer());
+        return Optional.ofNullable(stateMachine.peer());
     }
 
     /** Returns what this has done, by name. A request counts once its completion is polled. */
     public Map<String, Long> counters() {
         Map<String, Long> counters = new TreeMap<>(driver.counters());
-        tally.addTo(counters);
+        completionCounters.addTo(counters);
         return Collections.unmodifiableMap(counters);
     }
 
@@ -169,14 +169,14 @@ public final class QueuePair extends Resource {
                 // They were for a peer that is gone.
                 closeUsers();
             }
-            lifecycle.moved(from, target, attributes);
+            stateMachine.moved(from, target, attributes);
         } finally {
             device.lifecycle.unlock();
         }
     }
 
     private void checkModify(QueuePairState from, QueuePairState target, Attributes attributes) {
-        if (target != QueuePairState.ERROR && from == QueuePairState.INIT && lifecycle.isManaged()) {
+        if (target != QueuePairState.ERROR && from == QueuePairState.INIT && stateMachine.isManaged()) {
             throw new IllegalStateException(this + " is connecting; disconnect it first");
         }
         Capabilities capabilities = device.capabilities();
@@ -259,7 +259,7 @@ public final class QueuePair extends Resource {
             throw new IllegalStateException(this + " has receives that are staged but not posted;"
                     + " call receiveQueue().flush() before connecting");
         }
-        lifecycle.beginConnecting();
+        stateMachine.beginConnecting();
     }
 
     /** See {@link CompletionQueue#unguard}. */
@@ -285,13 +285,13 @@ public final class QueuePair extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
         sendRing.close();
         if (receiveRing != null) {
             receiveRing.close();
         }
-        lifecycle.closed();
+        stateMachine.closed();
         device.counters.onClosed(this);
         domain.grants.countQueuePair(-1);
     }

@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
 /**
  * Messages that were moved from their receive buffers to the heap, so that a peer can send many small ones before this side takes
  * any. Each is stored as its length and then its bytes, and the newest may be incomplete. It holds no memory while it is empty.
- * Guarded by the connection's {@link Monitor}.
+ * Guarded by the connection's {@link ConnectionMonitor}.
  */
 final class ReceiveBacklog {
     /** The most bytes of payload, and also the most messages. */
@@ -35,7 +35,7 @@ final class ReceiveBacklog {
     }
 
     /**
-     * Appends one piece.
+     * Appends one fragment.
      *
      * @param messageLength the length of the message that it begins, or -1 if it continues one
      * @throws RdmaException if the heap has no room, in which case nothing is stored

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * <p>No peer can reach it until it is {@linkplain #share shared}. Closing it revokes its grants, and is refused while
  * posted work refers to it. Closing is slow next to posting, so keep regions and reuse them.
  */
-public final class Region extends Held {
+public final class Region extends RefCounted {
     final RegionDriver driver;
 
     /** Null while the guard is off. */
@@ -178,7 +178,7 @@ public final class Region extends Held {
     }
 
     @Override
-    void release() {
+    void destroy() {
         noteFreed();
         count(-1);
         driver.close();
@@ -186,7 +186,7 @@ public final class Region extends Held {
     }
 
     @Override
-    void afterRelease() {
+    void afterDestroy() {
         try {
             free.run();
         } catch (IllegalStateException e) {

@@ -86,7 +86,7 @@ final class Request implements WorkRequest {
         int sender = remoteQueuePair;
         completedOn = null;
         boolean reported = signalled || status != Status.SUCCESS;
-        if (!ring.retire(this, queuePair.tally) || !reported) {
+        if (!ring.retire(this, queuePair.completionCounters) || !reported) {
             return false;
         }
         if (queuePair.type() == QueuePairType.DATAGRAM && opcode.isReceive() && status == Status.SUCCESS) {
@@ -99,7 +99,7 @@ final class Request implements WorkRequest {
 
     @Override
     public void complete(QueuePairDriver.Events queuePair, Opcode opcode, Status status, long length, int immediate) {
-        this.completedOn = ((Lifecycle) queuePair).queuePair;
+        this.completedOn = ((QueuePairStateMachine) queuePair).queuePair;
         this.opcode = opcode;
         this.status = status;
         this.length = status == Status.SUCCESS ? length : 0;

@@ -34,7 +34,7 @@ final class RequestRing implements WorkQueue {
     private final Request[] order;
 
     /** The region of each segment, and behind them the address handle of each slot. */
-    private final AtomicReferenceArray<@Nullable Held> held;
+    private final AtomicReferenceArray<@Nullable RefCounted> held;
 
     private final @Nullable RingGuard guard;
     private final AtomicLong retired = new AtomicLong();
@@ -237,8 +237,8 @@ final class RequestRing implements WorkQueue {
         request.length = length;
     }
 
-    private void hold(int at, Held resource) {
-        resource.hold();
+    private void hold(int at, RefCounted resource) {
+        resource.retain();
         held.setRelease(at, resource);
         requireOpen();
     }
@@ -257,25 +257,25 @@ final class RequestRing implements WorkQueue {
     }
 
     /** Frees a completed request, and the unsignalled sends before it. Returns false if the queue is closed. */
-    boolean retire(Request request, Tally tally) {
+    boolean retire(Request request, CompletionCounters completionCounters) {
         if (closed) {
             return false;
         }
         if (retiresInOrder) {
             long last = request.sequence;
             for (long sequence = retired.get(); sequence <= last; sequence++) {
-                finish(order[index(sequence)], tally);
+                finish(order[index(sequence)], completionCounters);
             }
             retired.setRelease(last + 1);
         } else {
-            finish(request, tally);
+            finish(request, completionCounters);
             retired.getAndIncrement();
         }
         return true;
     }
 
-    private void finish(Request request, Tally tally) {
-        tally.count(request.opcode, request.status, request.length);
+    private void finish(Request request, CompletionCounters completionCounters) {
+        completionCounters.count(request.opcode, request.status, request.length);
         if (guard != null) {
             guard.onRetire(request);
         }
@@ -284,19 +284,19 @@ final class RequestRing implements WorkQueue {
 
     private void free(Request request) {
         for (int segment = 0; segment < request.segmentCount; segment++) {
-            letGo(request.base + segment);
+            release(request.base + segment);
         }
         if (request.addressHandle != null) {
             request.addressHandle = null;
-            letGo(pathAt(request));
+            release(pathAt(request));
         }
         request.giveBack();
     }
 
-    private void letGo(int at) {
-        Held resource = held.getAndSet(at, null);
+    private void release(int at) {
+        RefCounted resource = held.getAndSet(at, null);
         if (resource != null) {
-            resource.letGo();
+            resource.release();
         }
     }
 
@@ -317,7 +317,7 @@ final class RequestRing implements WorkQueue {
     void close() {
         closed = true;
         for (int at = 0; at < held.length(); at++) {
-            letGo(at);
+            release(at);
         }
     }
 
@@ -334,7 +334,7 @@ final class RequestRing implements WorkQueue {
     }
 
     @Nullable
-    Held heldAt(int at) {
+    RefCounted heldAt(int at) {
         return held.getPlain(at);
     }
 

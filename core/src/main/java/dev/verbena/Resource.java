@@ -110,7 +110,7 @@ public abstract class Resource implements AutoCloseable {
         } finally {
             device.lifecycle.unlock();
         }
-        afterRelease();
+        afterDestroy();
     }
 
     private void closeOpen() {
@@ -126,7 +126,7 @@ public abstract class Resource implements AutoCloseable {
         closed = true;
         used.forEach(resource -> resource.removeUser(this));
         device.forget(this);
-        release();
+        destroy();
         used.forEach(Resource::closeIfAbandoned);
     }
 
@@ -173,10 +173,10 @@ public abstract class Resource implements AutoCloseable {
     void beginClose() {}
 
     /** Gives back what this holds. Called once, under the lifecycle lock. */
-    abstract void release();
+    abstract void destroy();
 
     /** The slow part of closing, which other threads need not wait for. */
-    void afterRelease() {}
+    void afterDestroy() {}
 
     final void requireOpen() {
         if (closed) {

@@ -47,7 +47,7 @@ public final class SharedReceiveQueue extends Resource {
     }
 
     @Override
-    void release() {
+    void destroy() {
         driver.close();
         ring.close();
     }

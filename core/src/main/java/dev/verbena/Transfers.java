@@ -48,19 +48,19 @@ final class Transfers {
             sends.write(confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER, source, offset + at, length, target, at);
             if (confirm) {
                 // A Read is answered only after all earlier Writes are placed (RFC 5040, 5.5, rule 12).
-                endpoint.landmark.stageRead(Endpoint.TRANSFER, target.slice(at, 0));
+                endpoint.readFence.stageRead(Endpoint.TRANSFER, target.slice(at, 0));
             }
         });
     }
 
     /** Returns once all that was posted before has arrived. Needs {@link #confirmsByRead}. */
     void confirm(Duration timeout) throws RdmaException {
-        run(timeout, _ -> endpoint.landmark.stageRead(Endpoint.TRANSFER, Landmark.NOWHERE));
+        run(timeout, _ -> endpoint.readFence.stageRead(Endpoint.TRANSFER, ReadFence.NOWHERE));
     }
 
     /** Returns whether a Read is both needed and possible, to learn that data has arrived. */
     boolean confirmsByRead() {
-        return !endpoint.acknowledgesCompletions && !endpoint.queuePair.lifecycle.forbidsReads();
+        return !endpoint.acknowledgesCompletions && !endpoint.queuePair.stateMachine.forbidsReads();
     }
 
     long fetchAndAdd(RemoteRegion target, long offset, long addend, Duration timeout) throws RdmaException {

@@ -1,12 +1,12 @@
 package dev.verbena;
 
-import java.util.concurrent.atomic.AtomicInteger;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Scheduler;
 import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 
 /**
@@ -24,33 +24,34 @@ final class WaitStrategy {
     static final Duration FOREVER = Duration.ofDays(365L * 100);
 
     /** How long a poller goes on without work. It outlasts the waking of a peer that has parked, or else both ends would park for every message. */
-private static final int IDLE_SPINS = 5;
+    private static final int IDLE_SPINS = 5;
 
-/** The weight of the past in {@link #meanGapNanos}, and the longest gap that counts, in units of the idle limit. */
-private static final int GAP_HISTORY = 8;
-private static final int LONGEST_GAP = 4;
+    /** The weight of the past in {@link #meanGapNanos}, and the longest gap that counts, in units of the idle limit. */
+    private static final int GAP_HISTORY = 8;
 
-final Scheduler scheduler;
+    private static final int LONGEST_GAP = 4;
 
-private final DeviceDriver driver;
-private final long idleLimitNanos;
-private final AtomicBoolean hasPoller = new AtomicBoolean();
-private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
+    final Scheduler scheduler;
 
-/** The threads that have been unparked, and have not run yet. */
-private final AtomicInteger runnable = new AtomicInteger();
+    private final DeviceDriver driver;
+    private final long idleLimitNanos;
+    private final AtomicBoolean hasPoller = new AtomicBoolean();
+    private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
 
-/** A running mean of the time for which the device has had no work. It only steers the polling, so a lost update does no harm. */
-private volatile long meanGapNanos;
+    /** The threads that have been unparked, and have not run yet. */
+    private final AtomicInteger runnable = new AtomicInteger();
 
-// When the last poller ran out of work, for the first thread that wakes after that to measure the gap.
-private volatile long idleSinceNanos;
-private volatile boolean isIdle;
+    /** A running mean of the time for which the device has had no work. It only steers the polling, so a lost update does no harm. */
+    private volatile long meanGapNanos;
+
+    // When the last poller ran out of work, for the first thread that wakes after that to measure the gap.
+    private volatile long idleSinceNanos;
+    private volatile boolean isIdle;
 
     WaitStrategy(DeviceDriver driver) {
         this.driver = driver;
         this.scheduler = driver.scheduler();
-idleLimitNanos = IDLE_SPINS * scheduler.spinNanos();
+        idleLimitNanos = IDLE_SPINS * scheduler.spinNanos();
     }
 
     static Duration bounded(Duration timeout) {
@@ -66,56 +67,57 @@ idleLimitNanos = IDLE_SPINS * scheduler.spinNanos();
     }
 
     /** Drives the device until {@code ready} holds, unless another thread does or there is no work. Returns whether it holds. */
-boolean poll(BooleanSupplier ready, long deadlineNanos) {
-if (hasPoller.get() || !hasPoller.compareAndSet(false, true)) {
-return false;
-}
-try {
-return pollWhileBusy(ready, deadlineNanos);
-} finally {
-hasPoller.set(false);
-}
-}
+    boolean poll(BooleanSupplier ready, long deadlineNanos) {
+        if (hasPoller.get() || !hasPoller.compareAndSet(false, true)) {
+            return false;
+        }
+        try {
+            return pollWhileBusy(ready, deadlineNanos);
+        } finally {
+            hasPoller.set(false);
+        }
+    }
 
-private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
-long limit = meanGapNanos < idleLimitNanos ? idleLimitNanos : 0;
-long now = scheduler.nanoTime();
-long workedAt = now;
-long yieldedAt = now;
-while (true) {
-// Yielding costs a few microseconds, so without a thread that is known to need the core it is done only now and then.
-if (runnable.get() > 0 || now - yieldedAt > scheduler.spinNanos()) {
-scheduler.yieldCore();
-yieldedAt = scheduler.nanoTime();
-}
-boolean worked = driver.progress() > 0;
-boolean isReady = ready.getAsBoolean();
-if (worked || isReady) {
-noteGap(now - workedAt);
-}
-if (isReady) {
-return true;
-}
-now = scheduler.nanoTime();
-if (now - deadlineNanos >= 0 || Thread.currentThread().isInterrupted()) {
-return false;
-}
-if (worked) {
-workedAt = now;
-} else if (now - workedAt >= limit) {
-idleSinceNanos = workedAt;
-isIdle = true;
-return false;
-} else if (runnable.get() == 0) {
-driver.idle(Math.min(limit - (now - workedAt), deadlineNanos - now));
-}
-}
-}
+    private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
+        long limit = meanGapNanos < idleLimitNanos ? idleLimitNanos : 0;
+        long now = scheduler.nanoTime();
+        long workedAt = now;
+        long yieldedAt = now;
+        while (true) {
+            // Yielding costs a few microseconds, so without a thread that is known to need the core it is done only now
+            // and then.
+            if (runnable.get() > 0 || now - yieldedAt > scheduler.spinNanos()) {
+                scheduler.yieldCore();
+                yieldedAt = scheduler.nanoTime();
+            }
+            boolean worked = driver.progress() > 0;
+            boolean isReady = ready.getAsBoolean();
+            if (worked || isReady) {
+                noteGap(now - workedAt);
+            }
+            if (isReady) {
+                return true;
+            }
+            now = scheduler.nanoTime();
+            if (now - deadlineNanos >= 0 || Thread.currentThread().isInterrupted()) {
+                return false;
+            }
+            if (worked) {
+                workedAt = now;
+            } else if (now - workedAt >= limit) {
+                idleSinceNanos = workedAt;
+                isIdle = true;
+                return false;
+            } else if (runnable.get() == 0) {
+                driver.idle(Math.min(limit - (now - workedAt), deadlineNanos - now));
+            }
+        }
+    }
 
-private void noteGap(long nanos) {
-long mean = meanGapNanos;
-meanGapNanos = mean + (Math.min(nanos, LONGEST_GAP * idleLimitNanos) - mean) / GAP_HISTORY;
-}
+    private void noteGap(long nanos) {
+        long mean = meanGapNanos;
+        meanGapNanos = mean + (Math.min(nanos, LONGEST_GAP * idleLimitNanos) - mean) / GAP_HISTORY;
+    }
 
     /**
      * Parks until {@code ready} holds or the deadline passes. Whoever makes it hold must then {@link #wake} the waiter.
@@ -123,49 +125,49 @@ meanGapNanos = mean + (Math.min(nanos, LONGEST_GAP * idleLimitNanos) - mean) / G
      * @param needsDevice whether the device must be kept running meanwhile, promptly
      */
     boolean park(Waiter self, BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
-parked.add(self.thread);
-if (needsDevice) {
-driver.beginSleep(hasPoller.get());
-}
-try {
-while (!ready.getAsBoolean()) {
-requireNotInterrupted();
-if (hasPassed(deadlineNanos)) {
-return false;
-}
-// The condition may have taken a lock, and used up the permit of an unpark.
-if (!self.isWoken()) {
-scheduler.park(deadlineNanos);
-}
-onRunning(self.reset());
-}
-return true;
-} finally {
-onRunning(self.leave());
-if (needsDevice) {
-driver.endSleep();
-if (isIdle) {
-isIdle = false;
-noteGap(scheduler.nanoTime() - idleSinceNanos);
-}
-}
-parked.remove(self.thread);
-}
-}
+        parked.add(self.thread);
+        if (needsDevice) {
+            driver.beginSleep(hasPoller.get());
+        }
+        try {
+            while (!ready.getAsBoolean()) {
+                requireNotInterrupted();
+                if (hasPassed(deadlineNanos)) {
+                    return false;
+                }
+                // The condition may have taken a lock, and used up the permit of an unpark.
+                if (!self.isWoken()) {
+                    scheduler.park(deadlineNanos);
+                }
+                onRunning(self.reset());
+            }
+            return true;
+        } finally {
+            onRunning(self.leave());
+            if (needsDevice) {
+                driver.endSleep();
+                if (isIdle) {
+                    isIdle = false;
+                    noteGap(scheduler.nanoTime() - idleSinceNanos);
+                }
+            }
+            parked.remove(self.thread);
+        }
+    }
 
-/** Has a waiter look at its condition again. It neither locks nor allocates, so a provider may call it. */
-void wake(Waiter waiter) {
-if (waiter.markWoken()) {
-runnable.getAndIncrement();
-scheduler.unpark(waiter.thread);
-}
-}
+    /** Has a waiter look at its condition again. It neither locks nor allocates, so a provider may call it. */
+    void wake(Waiter waiter) {
+        if (waiter.markWoken()) {
+            runnable.getAndIncrement();
+            scheduler.unpark(waiter.thread);
+        }
+    }
 
-private void onRunning(boolean wasWoken) {
-if (wasWoken) {
-runnable.getAndDecrement();
-}
-}
+    private void onRunning(boolean wasWoken) {
+        if (wasWoken) {
+            runnable.getAndDecrement();
+        }
+    }
 
     static void requireNotInterrupted() throws RdmaException {
         if (Thread.currentThread().isInterrupted()) {

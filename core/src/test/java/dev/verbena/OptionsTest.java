@@ -71,7 +71,7 @@ class OptionsTest extends OnFakeDevice {
                 .withParameters(ConnectParameters.defaults().withPrivateData(new byte[] {7}));
 
         assertThat(options.wireParameters(null).privateData())
-                .isEqualTo(new Greeting(3, 500, new byte[] {7}, null).encode());
+                .isEqualTo(new ConnectionPrivateData(3, 500, new byte[] {7}, null).encode());
         assertThat(options.raw().withMaxConnections(1).wireParameters(null).privateData())
                 .containsExactly(7);
     }

@@ -65,14 +65,18 @@ final class BusyProbe {
         if (tasks.stream().anyMatch(FutureTask::isDone)) {
             throw new IOException("a connection has ended");
         }
-        Figures.print(Map.of("round_trips_per_s", count * 1e9 / nanos, "switches_per_round_trip", (double) switches / count));
+        Figures.print(
+                Map.of("round_trips_per_s", count * 1e9 / nanos, "switches_per_round_trip", (double) switches / count));
     }
 
     private static List<Link> connect(String provider, InetSocketAddress server, int count) throws IOException {
         Device device = provider.equals(SOCKETS) ? null : Verbena.open(provider);
         List<Link> links = new ArrayList<>();
         while (links.size() < count) {
-            links.add(device == null ? Link.of(new Socket(server.getAddress(), server.getPort())) : Link.of(device.connect(server)));
+            links.add(
+                    device == null
+                            ? Link.of(new Socket(server.getAddress(), server.getPort()))
+                            : Link.of(device.connect(server)));
         }
         return links;
     }

@@ -3,7 +3,6 @@ package dev.verbena.benchmarks;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
@@ -26,12 +25,19 @@ final class BusyTable {
 
     static String measure(int seconds, int rounds) throws IOException {
         List<List<Cell>> rows = LOADS.stream()
-                .map(load -> TRANSPORTS.stream().map(transport -> Cell.of(transport, load, seconds)).toList())
+                .map(load -> TRANSPORTS.stream()
+                        .map(transport -> Cell.of(transport, load, seconds))
+                        .toList())
                 .toList();
         Samples samples = new Samples(
-                rows.stream().flatMap(List::stream).flatMap(cell -> Stream.of(cell.rate, cell.switches)).toList(), rounds);
+                rows.stream()
+                        .flatMap(List::stream)
+                        .flatMap(cell -> Stream.of(cell.rate, cell.switches))
+                        .toList(),
+                rounds);
 
-        Table rates = new Table("Connections", "iWARP (round trips a second)", "RoCE", "Sockets", "x sockets: iWARP", "RoCE");
+        Table rates =
+                new Table("Connections", "iWARP (round trips a second)", "RoCE", "Sockets", "x sockets: iWARP", "RoCE");
         Table switches = new Table("Connections", "iWARP (context switches for each round trip)", "RoCE", "Sockets");
         for (int index = 0; index < LOADS.size(); index++) {
             Cell iwarp = rows.get(index).get(0);
@@ -58,7 +64,15 @@ final class BusyTable {
             List<String> prefix = oneCore ? List.of("taskset", "-c", "0") : List.of();
             try (Child server = Child.java(prefix, BusyProbe.class, List.of(), transport, replyBytes);
                     Child client = Child.java(
-                            prefix, BusyProbe.class, List.of(), transport, replyBytes, server.awaitPort(), server.pid(), connections, seconds)) {
+                            prefix,
+                            BusyProbe.class,
+                            List.of(),
+                            transport,
+                            replyBytes,
+                            server.awaitPort(),
+                            server.pid(),
+                            connections,
+                            seconds)) {
                 return client.awaitFigures(seconds);
             }
         }
@@ -75,7 +89,9 @@ final class BusyTable {
                         last.set(figures);
                         return figures.get("round_trips_per_s");
                     }),
-                    new Measurement(name + ", context switches", () -> requireNonNull(last.get()).get("switches_per_round_trip")));
+                    new Measurement(
+                            name + ", context switches",
+                            () -> requireNonNull(last.get()).get("switches_per_round_trip")));
         }
     }
 }

@@ -59,12 +59,13 @@ final class Child implements AutoCloseable {
 
     /** Starts a class of this module, with the collector that the verbena command uses. */
     static Child java(Class<?> main, List<String> options, Object... arguments) throws IOException {
-return java(List.of(), main, options, arguments);
-}
+        return java(List.of(), main, options, arguments);
+    }
 
-/** @param prefix a command that runs the JVM, such as taskset */
-static Child java(List<String> prefix, Class<?> main, List<String> options, Object... arguments) throws IOException {
-List<String> command = new ArrayList<>(prefix);
+    /** @param prefix a command that runs the JVM, such as taskset */
+    static Child java(List<String> prefix, Class<?> main, List<String> options, Object... arguments)
+            throws IOException {
+        List<String> command = new ArrayList<>(prefix);
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         if (!USER_OPTIONS.matches(".*-XX:\\+Use\\w+GC.*")) {
             command.add("-XX:+UseSerialGC");

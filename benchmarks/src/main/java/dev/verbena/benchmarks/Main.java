@@ -116,10 +116,10 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.SCALE)) {
             IO.print("\n" + ScaleTable.measure(seconds, rounds));
-}
-if (wanted.contains(Row.BUSY)) {
-IO.print("\n" + BusyTable.measure(seconds, rounds));
-}
+        }
+        if (wanted.contains(Row.BUSY)) {
+            IO.print("\n" + BusyTable.measure(seconds, rounds));
+        }
     }
 
     private static int complain(String message, int status) {

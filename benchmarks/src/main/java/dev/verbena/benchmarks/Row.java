@@ -16,5 +16,5 @@ enum Row {
     SDP,
     IPOIB,
     SCALE,
-BUSY
+    BUSY
 }

@@ -2,23 +2,23 @@ package dev.verbena.benchmarks;
 
 import java.io.IOException;
 import java.util.List;
-import java.util.function.BiFunction;
 
 /** How the rate changes with the size of a message. The chart is Mermaid's. */
 final class ScaleTable {
     private static final List<String> PROVIDERS = List.of("iwarp", "roce");
     private static final List<String> SIZES = List.of("64", "1K", "16K", "256K", "4M", "64M");
-    
 
     private ScaleTable() {}
 
     static String measure(int seconds, int rounds) throws IOException {
         SpeedRows perf = new SpeedRows(seconds);
         String across = "Bytes in a Write";
-String up = "MiB/s";
-List<List<Measurement>> lines = PROVIDERS.stream()
-.map(provider -> SIZES.stream().map(size -> perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", "auto")).toList())
-.toList();
+        String up = "MiB/s";
+        List<List<Measurement>> lines = PROVIDERS.stream()
+                .map(provider -> SIZES.stream()
+                        .map(size -> perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", "auto"))
+                        .toList())
+                .toList();
         Samples samples = new Samples(lines.stream().flatMap(List::stream).toList(), rounds);
         Table table = new Table(across, "iWARP (" + up + ')', "RoCE");
         for (int step = 0; step < SIZES.size(); step++) {

@@ -38,21 +38,21 @@ public interface DeviceDriver {
     }
 
     /** Does a bounded amount of the device's work on the calling thread, without blocking. Returns how many sockets and timers were ready. */
-default int progress() {
-return 0;
-}
+    default int progress() {
+        return 0;
+    }
 
-/** Called between two calls of {@link #progress} that found no work. It may block for up to {@code nanos}, or until there is work. */
-default void idle(long nanos) {
-Thread.onSpinWait();
-}
+    /** Called between two calls of {@link #progress} that found no work. It may block for up to {@code nanos}, or until there is work. */
+    default void idle(long nanos) {
+        Thread.onSpinWait();
+    }
 
-/**
- * Says that a thread sleeps until the device wakes it.
- *
- * @param isPolled whether another thread is calling {@link #progress}. That one may stop at any time, without notice
- */
-default void beginSleep(boolean isPolled) {}
+    /**
+     * Says that a thread sleeps until the device wakes it.
+     *
+     * @param isPolled whether another thread is calling {@link #progress}. That one may stop at any time, without notice
+     */
+    default void beginSleep(boolean isPolled) {}
 
     /** Undoes one {@link #beginSleep}. */
     default void endSleep() {}

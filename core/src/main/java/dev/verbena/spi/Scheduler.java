@@ -8,10 +8,10 @@ public interface Scheduler {
     long nanoTime();
 
     /** Returns how long a thread may poll without letting others run. With 0, a wait parks as soon as it finds no work. */
-long spinNanos();
+    long spinNanos();
 
-/** Lets other threads run. A virtual thread gives up its carrier, and a platform thread its core. */
-default void yieldCore() {}
+    /** Lets other threads run. A virtual thread gives up its carrier, and a platform thread its core. */
+    void yieldCore();
 
     /** Sleeps until {@link #unpark}, an interrupt, or {@code deadlineNanos}. May return early. */
     void park(long deadlineNanos);

@@ -5,10 +5,11 @@ import java.util.concurrent.locks.LockSupport;
 
 final class SystemScheduler implements Scheduler {
     /** A few round trips on a fast link. */
-private static final long SPIN_NANOS = 50_000;
+    private static final long SPIN_NANOS = 50_000;
 
-/** A timed park costs a virtual thread a timer task, and often the waking of the JDK's timer thread. */
-private static final long NEVER_NANOS = Duration.ofDays(365).toNanos();
+    /** A timed park costs a virtual thread a timer task, and often the waking of the JDK's timer thread. */
+    private static final long NEVER_NANOS = Duration.ofDays(365).toNanos();
+
     private final RunningClock clock = RunningClock.start();
 
     @Override
@@ -19,22 +20,22 @@ private static final long NEVER_NANOS = Duration.ofDays(365).toNanos();
     @Override
     public long spinNanos() {
         return SPIN_NANOS;
-}
+    }
 
-@Override
-@SuppressWarnings("ThreadPriorityCheck")
-public void yieldCore() {
-Thread.yield();
-}
+    @Override
+    @SuppressWarnings("ThreadPriorityCheck")
+    public void yieldCore() {
+        Thread.yield();
+    }
 
     @Override
     public void park(long deadlineNanos) {
         long nanos = deadlineNanos - nanoTime();
-if (nanos < NEVER_NANOS) {
-LockSupport.parkNanos(nanos);
-} else {
-LockSupport.park();
-}
+        if (nanos < NEVER_NANOS) {
+            LockSupport.parkNanos(nanos);
+        } else {
+            LockSupport.park();
+        }
     }
 
     @Override

@@ -38,12 +38,13 @@ public final class Engine implements Network.Background {
 
     private volatile boolean backgroundWaits;
 
-// The background driver sets napIsLong and then reads sleepers. A thread that goes to sleep raises sleepers and then reads
-// napIsLong. So a long nap either is not begun, or is cut short.
-private volatile boolean napIsLong;
+    // The background driver sets napIsLong and then reads sleepers. A thread that goes to sleep raises sleepers and
+    // then reads
+    // napIsLong. So a long nap either is not begun, or is cut short.
+    private volatile boolean napIsLong;
 
-/** Keeps the naps short while threads sleep only for moments. */
-private volatile boolean sleptSinceLastNap;
+    /** Keeps the naps short while threads sleep only for moments. */
+    private volatile boolean sleptSinceLastNap;
 
     private long backgroundWakesAt;
     private long napNanos;
@@ -126,22 +127,22 @@ private volatile boolean sleptSinceLastNap;
     }
 
     /** Does one turn on behalf of an application that polls. Returns how many sockets and timers were ready. */
-int poll() {
-int count = 0;
+    int poll() {
+        int count = 0;
         long now = now();
         pollersOwnUntil.setRelease(now + standbyNanos());
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
                 // Left where it is, the background driver would be woken in vain for each packet.
                 count = mayDispatch() ? turn(now) : 0;
-if (count > 0 && backgroundWaits) {
-network.summonBackground();
-}
-} finally {
-unlock();
-}
-}
-return count;
+                if (count > 0 && backgroundWaits) {
+                    network.summonBackground();
+                }
+            } finally {
+                unlock();
+            }
+        }
+        return count;
     }
 
     private boolean mayDispatch() {
@@ -165,17 +166,17 @@ return count;
     }
 
     void beginSleep(boolean isPolled) {
-sleepers.getAndIncrement();
-if (!sleptSinceLastNap) {
-sleptSinceLastNap = true;
-}
-if (!isPolled) {
-pollersOwnUntil.set(now());
-network.resumeBackground();
-} else if (napIsLong) {
-napIsLong = false;
-network.resumeBackground();
-}
+        sleepers.getAndIncrement();
+        if (!sleptSinceLastNap) {
+            sleptSinceLastNap = true;
+        }
+        if (!isPolled) {
+            pollersOwnUntil.set(now());
+            network.resumeBackground();
+        } else if (napIsLong) {
+            napIsLong = false;
+            network.resumeBackground();
+        }
     }
 
     void endSleep() {
@@ -191,12 +192,12 @@ network.resumeBackground();
         }
         // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
         napIsLong = true;
-boolean hasSleepers = sleepers.get() > 0 || sleptSinceLastNap;
-sleptSinceLastNap = false;
-if (hasSleepers) {
-napIsLong = false;
-}
-long longest = hasSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
+        boolean hasSleepers = sleepers.get() > 0 || sleptSinceLastNap;
+        sleptSinceLastNap = false;
+        if (hasSleepers) {
+            napIsLong = false;
+        }
+        long longest = hasSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
         napNanos = left <= 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, longest));
         return napNanos;
     }

@@ -196,17 +196,17 @@ public abstract class SoftDevice implements DeviceDriver {
 
     @Override
     public final int progress() {
-return engine.poll();
-}
+        return engine.poll();
+    }
 
-@Override
-public final void idle(long nanos) {
-network.idle(nanos);
-}
+    @Override
+    public final void idle(long nanos) {
+        network.idle(nanos);
+    }
 
     @Override
     public final void beginSleep(boolean isPolled) {
-engine.beginSleep(isPolled);
+        engine.beginSleep(isPolled);
     }
 
     @Override

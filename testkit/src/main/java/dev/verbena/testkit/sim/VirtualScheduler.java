@@ -77,7 +77,12 @@ final class VirtualScheduler implements Scheduler {
     }
 
     @Override
-    public void park(long deadlineNanos) {
+    public void yieldCore() {
+// The seed alone decides which thread runs next.
+}
+
+@Override
+public void park(long deadlineNanos) {
         Thread self = Thread.currentThread();
         if (self instanceof SimulatedThread simulated) {
             simulated.park(deadlineNanos);

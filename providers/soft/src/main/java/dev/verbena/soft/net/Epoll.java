@@ -1,13 +1,13 @@
 package dev.verbena.soft.net;
 
-import static java.lang.foreign.ValueLayout.JAVA_SHORT;
-import java.lang.ref.Reference;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
@@ -40,12 +40,12 @@ final class Epoll {
     private static final long DATA = PACKED ? 4 : 8;
 
     /** There, polling only delays the peer. */
-private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
+    private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
 
-/** A {@code pollfd} and a {@code timespec}. A poller may still be using them when the device closes, so the collector frees them. */
-private final MemorySegment idleArguments = Arena.ofAuto().allocate(24, 8);
+    /** A {@code pollfd} and a {@code timespec}. A poller may still be using them when the device closes, so the collector frees them. */
+    private final MemorySegment idleArguments = Arena.ofAuto().allocate(24, 8);
 
-private final Libc libc;
+    private final Libc libc;
     private final MemorySegment change;
     private final MemorySegment events;
     private final MemorySegment waiterEvent;
@@ -189,17 +189,20 @@ private final Libc libc;
     }
 
     /** For one poller at a time, and less than a second. {@code epoll_wait} counts only whole milliseconds. */
-void idle(long nanos) {
-if (ONE_CORE) {
-idleArguments.set(JAVA_INT, 0, descriptor);
-idleArguments.set(JAVA_SHORT, 4, (short) IN);
-idleArguments.set(JAVA_LONG, 16, nanos);
+    void idle(long nanos) {
+        if (ONE_CORE) {
+            idleArguments.set(JAVA_INT, 0, descriptor);
+            idleArguments.set(JAVA_SHORT, 4, (short) IN);
+            idleArguments.set(JAVA_LONG, 16, nanos);
+            try {
 Libc.callWithoutErrno(Libc.PPOLL, idleArguments.address(), 1, idleArguments.address() + 8, 0);
+} finally {
 Reference.reachabilityFence(idleArguments);
 }
-}
+        }
+    }
 
-/** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
+    /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
         setWaiting(true);
         Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis);

@@ -78,7 +78,7 @@ final class Libc {
     static final MemorySegment EPOLL_CREATE1 = find("epoll_create1");
     static final MemorySegment EPOLL_CTL = find("epoll_ctl");
     static final MemorySegment EPOLL_WAIT = find("epoll_wait");
-static final MemorySegment PPOLL = find("ppoll");
+    static final MemorySegment PPOLL = find("ppoll");
 
     private static final MemorySegment STRERROR = find("strerror");
 

@@ -100,11 +100,11 @@ final class LinuxNetwork extends SocketNetwork {
 
     @Override
     public void idle(long nanos) {
-epoll.idle(nanos);
-}
+        epoll.idle(nanos);
+    }
 
-@Override
-public boolean dispatchesWhileWaiting() {
+    @Override
+    public boolean dispatchesWhileWaiting() {
         return true;
     }
 

@@ -73,9 +73,9 @@ public interface Network {
     int dispatch() throws IOException;
 
     /** A poller has found no work. Where polling would keep the peer from running, this waits up to {@code nanos} for some. Any thread. */
-default void idle(long nanos) {}
+    default void idle(long nanos) {}
 
-/** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
+    /** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
     default boolean dispatchesWhileWaiting() {
         return false;
     }

@@ -110,11 +110,11 @@ public abstract class WrappedNetwork implements Network {
 
     @Override
     public void idle(long nanos) {
-inner.idle(nanos);
-}
+        inner.idle(nanos);
+    }
 
-@Override
-public boolean dispatchesWhileWaiting() {
+    @Override
+    public boolean dispatchesWhileWaiting() {
         return inner.dispatchesWhileWaiting();
     }
 

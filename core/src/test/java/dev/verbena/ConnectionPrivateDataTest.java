@@ -10,12 +10,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class GreetingTest {
+class ConnectionPrivateDataTest {
     private static final String WIRE = "5652424e" + "02" + "02" + "1000" + "40000000" + "ab00";
 
     @Test
     void layoutIsFixed() {
-        assertThat(new Greeting(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, null).encode())
+        assertThat(new ConnectionPrivateData(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, null).encode())
                 .asHexString()
                 .isEqualToIgnoringCase(WIRE);
     }
@@ -23,12 +23,13 @@ class GreetingTest {
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 182})
     void paddingIsNotTakenForTheUsersData(int zeros) {
-        Greeting greeting = Greeting.decode(HexFormat.of().parseHex(WIRE + "00".repeat(zeros)));
+        ConnectionPrivateData greeting =
+                ConnectionPrivateData.decode(HexFormat.of().parseHex(WIRE + "00".repeat(zeros)));
 
         assertThat(greeting.receives).isEqualTo(4096);
         assertThat(greeting.receiveSize).isEqualTo(1 << 30);
         assertThat(greeting.userData).containsExactly(0xAB, 0);
-        assertThat(greeting.landmark).isNull();
+        assertThat(greeting.fenceByte).isNull();
     }
 
     @Test
@@ -36,7 +37,7 @@ class GreetingTest {
         byte[] data = new byte[239];
         new SplittableRandom(1).nextBytes(data);
 
-        assertThat(Greeting.decode(new Greeting(1, 1, data, null).encode()).userData)
+        assertThat(ConnectionPrivateData.decode(new ConnectionPrivateData(1, 1, data, null).encode()).userData)
                 .isEqualTo(data);
     }
 
@@ -44,7 +45,8 @@ class GreetingTest {
     void everyTruncationIsRefused() {
         byte[] whole = HexFormat.of().parseHex(WIRE);
         for (int length = 0; length < whole.length; length++) {
-            assertThat(Greeting.decode(Arrays.copyOf(whole, length))).isNull();
+            assertThat(ConnectionPrivateData.decode(Arrays.copyOf(whole, length)))
+                    .isNull();
         }
     }
 
@@ -57,17 +59,17 @@ class GreetingTest {
         "a negative size, 5652424e 02 00 0010 80000000"
     })
     void invalidGreetingIsRefused(String flaw, String hex) {
-        assertThat(Greeting.decode(HexFormat.of().parseHex(hex.replace(" ", ""))))
+        assertThat(ConnectionPrivateData.decode(HexFormat.of().parseHex(hex.replace(" ", ""))))
                 .as(flaw)
                 .isNull();
     }
 
     @Test
     void landmarkFollowsTheUsersData() {
-        RemoteRegion landmark = new RemoteRegion(0x1122334455667788L, 1, 0xCAFE0001);
-        byte[] wire = new Greeting(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, landmark).encode();
+        RemoteRegion fenceByte = new RemoteRegion(0x1122334455667788L, 1, 0xCAFE0001);
+        byte[] wire = new ConnectionPrivateData(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, fenceByte).encode();
 
         assertThat(wire).asHexString().isEqualToIgnoringCase(WIRE + "cafe0001" + "1122334455667788");
-        assertThat(Greeting.decode(wire).landmark).isEqualTo(landmark);
+        assertThat(ConnectionPrivateData.decode(wire).fenceByte).isEqualTo(fenceByte);
     }
 }

@@ -6,49 +6,49 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The orderly end of a {@link Connection}: confirm that the messages have arrived, send the close piece, and disconnect. A peer
- * takes any end without that piece for a failure, since a killed process disconnects too. Guarded by the {@link Monitor}.
+ * The orderly end of a {@link Connection}: confirm that the messages have arrived, send the close fragment, and disconnect. A peer
+ * takes any end without that fragment for a failure, since a killed process disconnects too. Guarded by the {@link ConnectionMonitor}.
  */
-final class Shutdown {
+final class OrderlyClose {
     /** A thread that was interrupted before it closes still has this long, so that a cancelled task ends its connection in order. */
     private static final Duration WHEN_INTERRUPTED = Duration.ofSeconds(1);
 
     private final Endpoint endpoint;
-    private final Outbox outbox;
+    private final MessageSender sender;
     private final WaitStrategy waiting;
     private final boolean raw;
 
     /** What the provider has reported of its disconnect, from any thread. */
     private volatile @Nullable Boolean delivered;
 
-    Shutdown(Endpoint endpoint, boolean raw) {
+    OrderlyClose(Endpoint endpoint, boolean raw) {
         this.endpoint = endpoint;
         this.raw = raw;
-        outbox = endpoint.outbox;
+        sender = endpoint.sender;
         waiting = endpoint.queuePair.device.waiting;
     }
 
-    /** Waits until the pieces that were sent so far have arrived, as far as that can be learnt, and ends the connection if not. */
+    /** Waits until the fragments that were sent so far have arrived, as far as that can be learnt, and ends the connection if not. */
     void flush(Duration timeout) throws RdmaException {
         flush(waiting.deadlineAfter(timeout), endpoint.transfers.confirmsByRead());
     }
 
     private void flush(long deadline, boolean byRead) throws RdmaException {
-        long pieces = outbox.piecesSent();
+        long fragments = sender.fragmentsSent();
         if (!endpoint.monitor.await(
-                () -> outbox.haveLeft(pieces) || outbox.haveArrived(pieces) || endpoint.hasEnded(), deadline)) {
+                () -> sender.haveLeft(fragments) || sender.haveArrived(fragments) || endpoint.hasEnded(), deadline)) {
             endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));
         }
         try {
-            if (outbox.haveArrived(pieces) || (!byRead && outbox.haveLeft(pieces) && !endpoint.hasFailed())) {
+            if (sender.haveArrived(fragments) || (!byRead && sender.haveLeft(fragments) && !endpoint.hasFailed())) {
                 return;
             }
             endpoint.requireAlive();
             endpoint.transfers.confirm(timeUntil(deadline));
-            outbox.onArrived(pieces);
+            sender.onArrived(fragments);
         } catch (RdmaException e) {
-            // A peer that closes meanwhile cuts the Read off, and says in its close piece what it has received.
-            if (!outbox.haveArrived(pieces)) {
+            // A peer that closes meanwhile cuts the Read off, and says in its close fragment what it has received.
+            if (!sender.haveArrived(fragments)) {
                 throw e;
             }
         }
@@ -71,7 +71,7 @@ final class Shutdown {
     }
 
     private void close(long deadline) throws RdmaException {
-        outbox.shutDown();
+        sender.shutDown();
         try {
             // A program in C may not expect a Read.
             flush(deadline, !raw && endpoint.transfers.confirmsByRead());
@@ -79,16 +79,16 @@ final class Shutdown {
             endpoint.abort(Endpoint.CLOSED);
             throw e;
         }
-        if (!raw && !endpoint.hasEnded() && outbox.postClose()) {
-            // A disconnect would flush the piece.
-            endpoint.monitor.await(() -> !outbox.isCloseInFlight() || endpoint.hasEnded(), deadline);
+        if (!raw && !endpoint.hasEnded() && sender.postClose()) {
+            // A disconnect would flush the fragment.
+            endpoint.monitor.await(() -> !sender.isCloseInFlight() || endpoint.hasEnded(), deadline);
         }
-        if (!endpoint.acknowledgesCompletions && !endpoint.hasEnded() && (!raw || outbox.piecesSent() > 0)) {
+        if (!endpoint.acknowledgesCompletions && !endpoint.hasEnded() && (!raw || sender.fragmentsSent() > 0)) {
             disconnectAndConfirm(deadline);
         }
     }
 
-    /** Without acknowledged completions, the last pieces may not have left this host, and would be lost if the process ended. */
+    /** Without acknowledged completions, the last fragments may not have left this host, and would be lost if the process ended. */
     private void disconnectAndConfirm(long deadline) throws RdmaException {
         endpoint.disconnect(timeUntil(deadline), outcome -> {
             delivered = outcome;

@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** What a queue pair has been through, as its provider reports it. Turns those reports into events and wake-ups. */
-final class Lifecycle implements QueuePairDriver.Events {
+final class QueuePairStateMachine implements QueuePairDriver.Events {
     final QueuePair queuePair;
 
     private final EventQueue events;
@@ -21,7 +21,7 @@ final class Lifecycle implements QueuePairDriver.Events {
     private volatile boolean announced;
     private volatile boolean flushed;
 
-    Lifecycle(QueuePair queuePair, EventQueue events) {
+    QueuePairStateMachine(QueuePair queuePair, EventQueue events) {
         this.queuePair = queuePair;
         this.events = events;
         this.waiters = new WaitQueue(queuePair.device);

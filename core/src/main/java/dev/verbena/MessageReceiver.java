@@ -3,8 +3,8 @@ package dev.verbena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BooleanSupplier;
 
-/** The receiving half of a {@link Connection}: keeps receives posted, and joins pieces into messages. */
-final class Inbox {
+/** The receiving half of a {@link Connection}: keeps receives posted, and joins fragments into messages. Guarded by the {@link ConnectionMonitor}. */
+final class MessageReceiver {
     private final Endpoint endpoint;
     private final Endpoint.Slots slots;
     private final MemorySegment buffer;
@@ -19,7 +19,7 @@ final class Inbox {
     private final BooleanSupplier mayStart;
     private final BooleanSupplier mayContinue;
 
-    // A ring of the pieces that wait to be taken.
+    // A ring of the fragments that wait to be taken.
     private final int[] filledSlots;
     private final int[] payloadLengths;
     private int head;
@@ -31,12 +31,12 @@ final class Inbox {
     private boolean inMessage;
     private boolean lastReceiveSeen;
     private volatile boolean peerClosed;
-    private long piecesTaken;
+    private long fragmentsTaken;
 
     /** Holds until the program takes something, so that a full heap is not asked again and again. */
     private boolean heapRefused;
 
-    Inbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
+    MessageReceiver(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
         this.slots = slots;
         buffer = slots.region().segment();
@@ -67,28 +67,28 @@ final class Inbox {
             lastReceiveSeen = true;
         } else if (raw) {
             enqueue(slot, length);
-        } else if (!acceptPiece(slot, length - Piece.HEADER)) {
+        } else if (!acceptFragment(slot, length - FragmentHeader.BYTES)) {
             endpoint.abort(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
         }
     }
 
-    private boolean acceptPiece(int slot, long payload) {
-        long header = buffer.get(Piece.WORD, slots.offset(slot));
-        if (payload < 0 || peerClosed || !endpoint.outbox.onCredits(Piece.credits(header))) {
+    private boolean acceptFragment(int slot, long payload) {
+        long header = buffer.get(FragmentHeader.WORD, slots.offset(slot));
+        if (payload < 0 || peerClosed || !endpoint.sender.onCredits(FragmentHeader.credits(header))) {
             return false;
         }
-        int kind = Piece.kind(header);
-        if (kind == Piece.CREDITS_ONLY) {
+        int kind = FragmentHeader.kind(header);
+        if (kind == FragmentHeader.CREDITS_ONLY) {
             post(slot);
             return payload == 0;
         }
-        if (kind == Piece.CLOSE) {
+        if (kind == FragmentHeader.CLOSE) {
             peerClosed = payload == 0 && bytesDue == 0;
             return peerClosed;
         }
-        if (kind == Piece.FIRST && bytesDue == 0) {
-            bytesDue = Piece.messageLength(header);
-        } else if (kind != Piece.FURTHER || bytesDue == 0 || payload == 0) {
+        if (kind == FragmentHeader.FIRST && bytesDue == 0) {
+            bytesDue = FragmentHeader.messageLength(header);
+        } else if (kind != FragmentHeader.FURTHER || bytesDue == 0 || payload == 0) {
             return false;
         }
         bytesDue -= payload;
@@ -104,22 +104,22 @@ final class Inbox {
         return peerClosed;
     }
 
-    int piecesInBuffers() {
+    int fragmentsInBuffers() {
         return filled;
     }
 
     /** Returns a number that changes whenever the program takes something. */
-    long piecesTaken() {
-        return piecesTaken;
+    long fragmentsTaken() {
+        return fragmentsTaken;
     }
 
     private boolean hasData() {
         return filled > 0 || !backlog.isEmpty();
     }
 
-    /** Returns whether the peer has no credit left, and moving pieces to the backlog would give it some. */
+    /** Returns whether the peer has no credit left, and moving fragments to the backlog would give it some. */
     boolean shouldFillBacklog() {
-        return !raw && filled + endpoint.outbox.creditsOwed() >= capacity && fitsBacklog();
+        return !raw && filled + endpoint.sender.creditsOwed() >= capacity && fitsBacklog();
     }
 
     private boolean fitsBacklog() {
@@ -134,7 +134,9 @@ final class Inbox {
             while (fitsBacklog()) {
                 long header = headerOfOldest();
                 backlog.add(
-                        Piece.kind(header) == Piece.FIRST ? (int) Piece.messageLength(header) : -1,
+                        FragmentHeader.kind(header) == FragmentHeader.FIRST
+                                ? (int) FragmentHeader.messageLength(header)
+                                : -1,
                         buffer,
                         payloadOfOldest(),
                         payloadLengths[head]);
@@ -169,7 +171,7 @@ final class Inbox {
         if (filled == 0) {
             return -1;
         }
-        return raw ? payloadLengths[head] : Piece.messageLength(headerOfOldest());
+        return raw ? payloadLengths[head] : FragmentHeader.messageLength(headerOfOldest());
     }
 
     long receive(MemorySegment target, long deadlineNanos) throws RdmaException {
@@ -183,14 +185,14 @@ final class Inbox {
                     "a message of " + length + " bytes does not fit a buffer of " + target.byteSize()
                             + "; it is kept, so receive again with a larger one");
         }
-        long taken = backlog.isEmpty() ? takePiece(target, 0) : backlog.takeFirst(target);
+        long taken = backlog.isEmpty() ? takeFragment(target, 0) : backlog.takeFirst(target);
         onTaken();
         inMessage = true;
         try {
             while (taken < length) {
-                awaitFurtherPiece(deadlineNanos);
+                awaitFurtherFragment(deadlineNanos);
                 taken += backlog.isEmpty()
-                        ? takePiece(target, taken)
+                        ? takeFragment(target, taken)
                         : backlog.takeFurther(target, taken, length - taken);
                 onTaken();
             }
@@ -204,7 +206,7 @@ final class Inbox {
         }
     }
 
-    private void awaitFurtherPiece(long deadlineNanos) throws RdmaException {
+    private void awaitFurtherFragment(long deadlineNanos) throws RdmaException {
         if (!endpoint.monitor.await(mayContinue, deadlineNanos)) {
             throw new RdmaException(Reason.TIMED_OUT, "the rest of the message did not come in time");
         }
@@ -214,11 +216,11 @@ final class Inbox {
     }
 
     private void onTaken() {
-        piecesTaken++;
+        fragmentsTaken++;
         heapRefused = false;
     }
 
-    private long takePiece(MemorySegment target, long offset) {
+    private long takeFragment(MemorySegment target, long offset) {
         int length = payloadLengths[head];
         MemorySegment.copy(buffer, payloadOfOldest(), target, offset, length);
         releaseOldest();
@@ -226,7 +228,7 @@ final class Inbox {
     }
 
     private long headerOfOldest() {
-        return buffer.get(Piece.WORD, slots.offset(filledSlots[head]));
+        return buffer.get(FragmentHeader.WORD, slots.offset(filledSlots[head]));
     }
 
     private long payloadOfOldest() {
@@ -239,7 +241,7 @@ final class Inbox {
         filled--;
         post(slot);
         if (!raw) {
-            endpoint.outbox.oweCredit();
+            endpoint.sender.oweCredit();
         }
     }
 }

@@ -4,7 +4,7 @@ import java.util.Locale;
 import java.util.Map;
 
 /** What a queue pair has completed, counted where completions are polled. Readers may lag a little. */
-final class Tally {
+final class CompletionCounters {
     private static final Opcode[] OPCODES = Opcode.values();
     private static final Status[] STATUSES = Status.values();
 

@@ -3,10 +3,10 @@ package dev.verbena;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BooleanSupplier;
 
-/** The sending half of a {@link Connection}: cuts messages into pieces, and spends and returns credits. */
-final class Outbox {
+/** The sending half of a {@link Connection}: cuts messages into fragments, and spends and returns credits. Guarded by the {@link ConnectionMonitor}. */
+final class MessageSender {
     /** More than the peer can have unprocessed, since a completion here may lag behind. */
-    static final int MAX_CREDIT_PIECES = 2 * Piece.SPARE_RECEIVES;
+    static final int MAX_CREDIT_FRAGMENTS = 2 * FragmentHeader.SPARE_RECEIVES;
 
     private static final int BUFFER_BYTES = 16 * 1024;
 
@@ -15,15 +15,15 @@ final class Outbox {
     private final SendQueue sends;
     private final boolean raw;
     private final int returnCreditsAt;
-    private final MemorySegment controlPiece = MemorySegment.ofArray(new byte[Piece.HEADER]);
+    private final MemorySegment controlFragment = MemorySegment.ofArray(new byte[FragmentHeader.BYTES]);
     private final BooleanSupplier mayStart;
     private final BooleanSupplier mayContinue;
 
-    private int pieceSize;
+    private int fragmentSize;
     private int peerReceives;
     private int credits;
     private int creditsOwed;
-    private int creditPiecesInFlight;
+    private int creditFragmentsInFlight;
     private int nextSlot;
     private int slotsInFlight;
     private boolean inMessage;
@@ -31,20 +31,20 @@ final class Outbox {
     private boolean closePosted;
     private boolean closeInFlight;
 
-    // These count the pieces of messages.
-    private long piecesSent;
-    private long piecesLeft;
-    private long piecesArrived;
+    // These count the fragments of messages.
+    private long fragmentsSent;
+    private long fragmentsLeft;
+    private long fragmentsArrived;
 
     /** A send gave up in mid-message, so the messages have no orderly end. */
     private boolean truncated;
 
-    Outbox(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
+    MessageSender(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
         this.endpoint = endpoint;
         this.slots = slots;
         sends = endpoint.queuePair.sendQueue();
         raw = options.raw;
-        pieceSize = options.receiveSize;
+        fragmentSize = options.receiveSize;
         returnCreditsAt = Math.ceilDiv(options.receives, 2);
         mayContinue = () -> isShutDown || endpoint.hasEnded() || hasRoom();
         mayStart = () -> isShutDown || endpoint.hasEnded() || (!inMessage && hasRoom());
@@ -54,14 +54,14 @@ final class Outbox {
         return Math.clamp(BUFFER_BYTES / size, 2, 16);
     }
 
-    void onGreeting(Greeting greeting) {
+    void onPrivateData(ConnectionPrivateData greeting) {
         peerReceives = greeting.receives;
         credits = greeting.receives;
-        pieceSize = Math.min(pieceSize, greeting.receiveSize);
+        fragmentSize = Math.min(fragmentSize, greeting.receiveSize);
     }
 
     void send(MemorySegment source, long offset, long length, long deadlineNanos) throws RdmaException {
-        long longest = raw ? pieceSize : Integer.MAX_VALUE;
+        long longest = raw ? fragmentSize : Integer.MAX_VALUE;
         if (length > longest) {
             throw new LimitExceededException(
                     Limit.MESSAGE_SIZE,
@@ -71,7 +71,7 @@ final class Outbox {
                     raw ? "raise the size in ConnectionOptions.withReceives" : "move it by RDMA Read or Write");
         }
         awaitRoom(mayStart, deadlineNanos);
-        long sent = stagePiece(Piece.FIRST, source, offset, length);
+        long sent = stageFragment(FragmentHeader.FIRST, source, offset, length);
         inMessage = true;
         try {
             while (sent < length) {
@@ -79,7 +79,7 @@ final class Outbox {
                     sends.flush();
                     awaitRoom(mayContinue, deadlineNanos);
                 }
-                sent += stagePiece(Piece.FURTHER, source, offset + sent, length - sent);
+                sent += stageFragment(FragmentHeader.FURTHER, source, offset + sent, length - sent);
             }
             sends.flush();
         } finally {
@@ -105,13 +105,16 @@ final class Outbox {
         return slotsInFlight < slots.count() && (raw || credits > 0);
     }
 
-    private long stagePiece(int kind, MemorySegment source, long offset, long remaining) {
-        long length = Math.min(remaining, pieceSize);
+    private long stageFragment(int kind, MemorySegment source, long offset, long remaining) {
+        long length = Math.min(remaining, fragmentSize);
         long at = slots.offset(nextSlot);
         MemorySegment buffer = slots.region().segment();
         MemorySegment.copy(source, offset, buffer, at + slots.header(), length);
         if (!raw) {
-            buffer.set(Piece.WORD, at, Piece.header(kind, creditsOwed, kind == Piece.FIRST ? remaining : 0));
+            buffer.set(
+                    FragmentHeader.WORD,
+                    at,
+                    FragmentHeader.header(kind, creditsOwed, kind == FragmentHeader.FIRST ? remaining : 0));
             creditsOwed = 0;
             credits--;
         }
@@ -120,7 +123,7 @@ final class Outbox {
             // Wakes the peer's BacklogFiller.
             staged.solicited();
         }
-        piecesSent++;
+        fragmentsSent++;
         nextSlot = (nextSlot + 1) % slots.count();
         slotsInFlight++;
         return length;
@@ -132,7 +135,7 @@ final class Outbox {
         if (credits > peerReceives) {
             return false;
         }
-        onArrived(piecesSent - (peerReceives - credits));
+        onArrived(fragmentsSent - (peerReceives - credits));
         return true;
     }
 
@@ -152,18 +155,18 @@ final class Outbox {
 
     private void returnCreditsIfDue() {
         if (creditsOwed >= returnCreditsAt
-                && creditPiecesInFlight < MAX_CREDIT_PIECES
+                && creditFragmentsInFlight < MAX_CREDIT_FRAGMENTS
                 && !closePosted
                 && !endpoint.hasEnded()) {
-            sendControl(Endpoint.CREDITS, Piece.CREDITS_ONLY, creditsOwed);
+            sendControl(Endpoint.CREDITS, FragmentHeader.CREDITS_ONLY, creditsOwed);
             creditsOwed = 0;
-            creditPiecesInFlight++;
+            creditFragmentsInFlight++;
         }
     }
 
     private void sendControl(long id, int kind, int returned) {
-        controlPiece.set(Piece.WORD, 0, Piece.header(kind, returned, 0));
-        sends.sendInline(id, controlPiece, 0, Piece.HEADER);
+        controlFragment.set(FragmentHeader.WORD, 0, FragmentHeader.header(kind, returned, 0));
+        sends.sendInline(id, controlFragment, 0, FragmentHeader.BYTES);
         sends.flush();
     }
 
@@ -172,12 +175,12 @@ final class Outbox {
         isShutDown = true;
     }
 
-    /** Posts the close piece unless a message is incomplete, and returns whether it did. */
+    /** Posts the close fragment unless a message is incomplete, and returns whether it did. */
     boolean postClose() {
         if (inMessage || truncated) {
             return false;
         }
-        sendControl(Endpoint.CLOSE, Piece.CLOSE, creditsOwed + endpoint.inbox.piecesInBuffers());
+        sendControl(Endpoint.CLOSE, FragmentHeader.CLOSE, creditsOwed + endpoint.receiver.fragmentsInBuffers());
         closePosted = true;
         closeInFlight = true;
         return true;
@@ -190,32 +193,32 @@ final class Outbox {
     void onCompletion(long id, Status status) {
         if (id == Endpoint.MESSAGE) {
             slotsInFlight--;
-            piecesLeft += status == Status.SUCCESS ? 1 : 0;
+            fragmentsLeft += status == Status.SUCCESS ? 1 : 0;
             if (endpoint.acknowledgesCompletions) {
-                onArrived(piecesLeft);
+                onArrived(fragmentsLeft);
             }
         } else if (id == Endpoint.CLOSE) {
             closeInFlight = false;
         } else {
-            creditPiecesInFlight--;
+            creditFragmentsInFlight--;
             returnCreditsIfDue();
         }
     }
 
-    long piecesSent() {
-        return piecesSent;
+    long fragmentsSent() {
+        return fragmentsSent;
     }
 
-    /** Notes that the first so many pieces are in the peer's buffers, or have been taken from there. */
-    void onArrived(long pieces) {
-        piecesArrived = Math.max(piecesArrived, pieces);
+    /** Notes that the first so many fragments are in the peer's buffers, or have been taken from there. */
+    void onArrived(long fragments) {
+        fragmentsArrived = Math.max(fragmentsArrived, fragments);
     }
 
-    boolean haveArrived(long pieces) {
-        return piecesArrived >= pieces;
+    boolean haveArrived(long fragments) {
+        return fragmentsArrived >= fragments;
     }
 
-    boolean haveLeft(long pieces) {
-        return piecesLeft >= pieces;
+    boolean haveLeft(long fragments) {
+        return fragmentsLeft >= fragments;
     }
 }

@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
  * 0 "VRBN"   4 version   5 length of the user's data   6 receives   8 receive size   12 the user's data
  * </pre>
  *
- * <p>The key and the address of a {@link Landmark} may follow. A key of 0 is padding.
+ * <p>The key and the address of a {@link ReadFence} may follow. A key of 0 is padding.
  */
-final class Greeting {
+final class ConnectionPrivateData {
     private static final int MAGIC = 0x5652424E;
     private static final byte VERSION = 2;
     private static final int BYTES = 12;
@@ -21,17 +21,17 @@ final class Greeting {
     final int receives;
     final int receiveSize;
     final byte[] userData;
-    final @Nullable RemoteRegion landmark;
+    final @Nullable RemoteRegion fenceByte;
 
-    Greeting(int receives, int receiveSize, byte[] userData, @Nullable RemoteRegion landmark) {
+    ConnectionPrivateData(int receives, int receiveSize, byte[] userData, @Nullable RemoteRegion fenceByte) {
         this.receives = receives;
         this.receiveSize = receiveSize;
         this.userData = userData;
-        this.landmark = landmark;
+        this.fenceByte = fenceByte;
     }
 
     /** Returns null unless the data is a valid greeting, which zeros may follow. */
-    static @Nullable Greeting decode(byte[] privateData) {
+    static @Nullable ConnectionPrivateData decode(byte[] privateData) {
         ByteBuffer in = ByteBuffer.wrap(privateData);
         if (in.remaining() < BYTES || in.getInt() != MAGIC || in.get() != VERSION) {
             return null;
@@ -44,7 +44,8 @@ final class Greeting {
         }
         in.get(userData);
         int key = in.remaining() < LANDMARK_BYTES ? 0 : in.getInt();
-        return new Greeting(receives, receiveSize, userData, key == 0 ? null : new RemoteRegion(in.getLong(), 1, key));
+        return new ConnectionPrivateData(
+                receives, receiveSize, userData, key == 0 ? null : new RemoteRegion(in.getLong(), 1, key));
     }
 
     /** Returns why the data is refused if it is a greeting of another version, or else null. */
@@ -63,15 +64,15 @@ final class Greeting {
     }
 
     byte[] encode() {
-        ByteBuffer out = ByteBuffer.allocate(BYTES + userData.length + (landmark == null ? 0 : LANDMARK_BYTES))
+        ByteBuffer out = ByteBuffer.allocate(BYTES + userData.length + (fenceByte == null ? 0 : LANDMARK_BYTES))
                 .putInt(MAGIC)
                 .put(VERSION)
                 .put((byte) userData.length)
                 .putShort((short) receives)
                 .putInt(receiveSize)
                 .put(userData);
-        if (landmark != null) {
-            out.putInt(landmark.key()).putLong(landmark.address());
+        if (fenceByte != null) {
+            out.putInt(fenceByte.key()).putLong(fenceByte.address());
         }
         return out.array();
     }

@@ -5,10 +5,11 @@ import static java.util.Objects.requireNonNull;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a {@link Connection} reads to learn that all it sent before has arrived. That is nothing at all, unless the peer
- * lacks {@link Feature#EMPTY_READS} and has offered a byte.
+ * Confirms delivery for a {@link Connection} with an RDMA Read, which completes only after the earlier Sends and Writes are placed (RFC 5040,
+ * 5.5). It reads no bytes, or one byte that the peer has offered because it lacks {@link Feature#EMPTY_READS}. Guarded by the {@link
+ * ConnectionMonitor}.
  */
-final class Landmark {
+final class ReadFence {
     /** No peer checks the key of an empty Read, but some adapters refuse 0. */
     static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
 
@@ -24,7 +25,7 @@ final class Landmark {
     private @Nullable RemoteRegion offered;
     private @Nullable RemoteRegion peers;
 
-    Landmark(QueuePair queuePair, Region anyRegion) {
+    ReadFence(QueuePair queuePair, Region anyRegion) {
         this.queuePair = queuePair;
         this.anyRegion = anyRegion;
     }
@@ -48,10 +49,10 @@ final class Landmark {
         return offered;
     }
 
-    void onGreeting(Greeting greeting) throws RdmaException {
-        if (greeting.landmark != null) {
+    void onPrivateData(ConnectionPrivateData greeting) throws RdmaException {
+        if (greeting.fenceByte != null) {
             bytes();
-            peers = greeting.landmark;
+            peers = greeting.fenceByte;
         }
     }
 

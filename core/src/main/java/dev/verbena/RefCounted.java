@@ -2,8 +2,8 @@ package dev.verbena;
 
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** A resource that posted work keeps open. */
-abstract class Held extends Resource {
+/** A resource that counts the posted requests that refer to it, and refuses to close while there are any. Any thread may retain and release it. */
+abstract class RefCounted extends Resource {
     private static final int CLOSED = Integer.MIN_VALUE;
 
     final ProtectionDomain domain;
@@ -11,17 +11,17 @@ abstract class Held extends Resource {
     /** The requests that refer to this. Negative once it is closed. */
     private final AtomicInteger requests = new AtomicInteger();
 
-    Held(ProtectionDomain domain) {
+    RefCounted(ProtectionDomain domain) {
         super(domain.device, domain);
         this.domain = domain;
     }
 
-    Held(ProtectionDomain domain, Resource alsoUsed) {
+    RefCounted(ProtectionDomain domain, Resource alsoUsed) {
         super(domain.device, domain, alsoUsed);
         this.domain = domain;
     }
 
-    final void hold() {
+    final void retain() {
         if (requests.getAndIncrement() < 0) {
             requests.getAndDecrement();
             onUsedAfterClose();
@@ -29,7 +29,7 @@ abstract class Held extends Resource {
         }
     }
 
-    final void letGo() {
+    final void release() {
         if (requests.decrementAndGet() == 0) {
             retryDeferredClose();
         }

@@ -10,7 +10,7 @@ import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The connections of a {@link Listener} that are accepted, but not yet handed out. A slow one holds up no other. */
-final class Arrivals {
+final class AcceptQueue {
     private static final int MAX_WAITING = 128;
 
     /** When there is no room, a peer that has taken this long to finish connecting gives up its place. */
@@ -25,7 +25,7 @@ final class Arrivals {
     private final EventQueue outcomes;
     private final Map<QueuePair, Arrival> waiting = new LinkedHashMap<>();
 
-    Arrivals(Acceptor acceptor, ConnectionOptions options) {
+    AcceptQueue(Acceptor acceptor, ConnectionOptions options) {
         this.device = acceptor.device;
         this.acceptor = acceptor;
         this.options = options;
@@ -91,7 +91,7 @@ final class Arrivals {
             add(new Arrival(endpoint, request.peer(), device.waiting.deadlineAfter(PATIENCE)));
             request.startAccept(
                     endpoint.queuePair,
-                    options.wireParameters(endpoint.landmark.offered()).withDefaultTimeout(HANDSHAKE_LIMIT));
+                    options.wireParameters(endpoint.readFence.offered()).withDefaultTimeout(HANDSHAKE_LIMIT));
         } catch (RdmaException | RuntimeException e) {
             if (endpoint != null) {
                 remove(endpoint.queuePair);
@@ -107,7 +107,7 @@ final class Arrivals {
     }
 
     private @Nullable String refusalOf(PeerInfo peer, int room) {
-        Greeting greeting = Greeting.decode(peer.privateData());
+        ConnectionPrivateData greeting = ConnectionPrivateData.decode(peer.privateData());
         if (!options.filter.test(greeting == null ? peer : greeting.strip(peer))) {
             return "this listener does not admit this peer";
         }
@@ -116,7 +116,7 @@ final class Arrivals {
         }
         if (!options.raw && greeting == null) {
             return requireNonNullElse(
-                    Greeting.versionMismatch(peer.privateData()),
+                    ConnectionPrivateData.versionMismatch(peer.privateData()),
                     "this listener needs Verbena's flow control; only a raw listener takes raw peers");
         }
         return size() < room ? null : "the server is at its limit of " + options.maxConnections + " connections";

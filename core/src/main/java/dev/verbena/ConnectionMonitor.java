@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * condition holds or it must take the lead. While there is no leader, the queue is armed for solicited completions, and the
  * {@link Owner} hears of them.
  */
-final class Monitor {
+final class ConnectionMonitor {
     private final ReentrantLock lock = new ReentrantLock();
     /** The oldest waiter for each condition object. Only it is woken, and it wakes the next as it leaves. */
     private final List<Node> heads = new ArrayList<>(2);
@@ -27,7 +27,7 @@ final class Monitor {
     private volatile @Nullable Node leader;
     private volatile boolean armed;
 
-    Monitor(CompletionQueue completions, Owner owner) {
+    ConnectionMonitor(CompletionQueue completions, Owner owner) {
         this.completions = completions;
         this.owner = owner;
         this.waiting = completions.device.waiting;
