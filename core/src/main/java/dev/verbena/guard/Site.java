@@ -17,7 +17,14 @@ public final class Site {
             "dev.verbena.spi",
             "dev.verbena.iwarp",
             "dev.verbena.roce",
+            "dev.verbena.roce.cm",
+            "dev.verbena.roce.port",
+            "dev.verbena.roce.rc",
+            "dev.verbena.roce.ud",
+            "dev.verbena.roce.wire",
             "dev.verbena.rdmacore",
+            "dev.verbena.rdmacore.adapter",
+            "dev.verbena.rdmacore.ffi",
             "dev.verbena.testkit.sim");
     private static final Pattern JDK = Pattern.compile("(java|javax|jdk|sun)\\.");
     private static final Pattern WAIT = Pattern.compile("park|sleep|wait|yield");

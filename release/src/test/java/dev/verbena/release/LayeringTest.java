@@ -7,10 +7,12 @@ import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.properties.HasName;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The layering of docs/architecture.md. */
 class LayeringTest {
@@ -54,11 +56,22 @@ class LayeringTest {
                 .check(ALL);
     }
 
+    /** A module's exported package is left out, since it holds both the entry points and the types that the rest use. */
+    @ParameterizedTest
+    @ValueSource(strings = {"roce", "rdmacore", "cli", "nfs", "iser", "sdp", "ipoib"})
+    void theInnerPackagesOfAModuleHaveNoCycle(String module) {
+        SlicesRuleDefinition.slices()
+                .matching("dev.verbena." + module + ".(*)..")
+                .should()
+                .beFreeOfCycles()
+                .check(ALL);
+    }
+
     @Test
     void theCommandUsesOnlyExportedPackages() {
         noClasses()
                 .that()
-                .resideInAPackage("dev.verbena.cli")
+                .resideInAPackage("dev.verbena.cli..")
                 .should()
                 .dependOnClassesThat()
                 .resideInAnyPackage(
@@ -74,8 +87,8 @@ class LayeringTest {
                 .resideOutsideOfPackages("dev.verbena.testkit..", "dev.verbena.release")
                 .and()
                 .haveNameNotMatching(
-                        ".*\\.(spi\\.RunningClock|cli\\.(PingClient|Progress|PerfClient|BulkLoad|RoundTrips)"
-                                + "|nfs\\.directory\\.Generations|rdmacore\\.Manager|sdp\\.(jdk\\.RoutedSelector|stream\\.(Wait|Stack)))")
+                        ".*\\.(spi\\.RunningClock|cli\\.(ping\\.PingClient|file\\.CopyProgress|perf\\.(PerfClient|BandwidthLoad|LatencyLoad))"
+                                + "|nfs\\.directory\\.Generations|rdmacore\\.CmEventChannel|sdp\\.(jdk\\.RoutedSelector|stream\\.(WaitMode|SdpStack)))")
                 .should()
                 .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
                         "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))
@@ -89,7 +102,7 @@ class LayeringTest {
                 .that()
                 .resideInAnyPackage(
                         "dev.verbena.iwarp",
-                        "dev.verbena.roce",
+                        "dev.verbena.roce..",
                         "dev.verbena.ipoib.(link|wire)",
                         "dev.verbena.nfs.state")
                 .should()

@@ -78,11 +78,11 @@ final class VirtualScheduler implements Scheduler {
 
     @Override
     public void yieldCore() {
-// The seed alone decides which thread runs next.
-}
+        // The seed alone decides which thread runs next.
+    }
 
-@Override
-public void park(long deadlineNanos) {
+    @Override
+    public void park(long deadlineNanos) {
         Thread self = Thread.currentThread();
         if (self instanceof SimulatedThread simulated) {
             simulated.park(deadlineNanos);

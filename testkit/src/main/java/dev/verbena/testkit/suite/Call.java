@@ -1,6 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import java.util.concurrent.locks.LockSupport;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,6 +9,7 @@ import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
@@ -53,8 +53,11 @@ final class Call<T> {
     /** Waits until the call sleeps with a deadline, which tells a wait in Verbena from a wait for a lock. */
     Call<T> blocked() {
         // A wait without a deadline parks with no blocker, which tells it from a wait for a lock.
-Patience.until("the call blocks", () -> task.isDone() || thread.getState() == Thread.State.TIMED_WAITING
-|| (thread.getState() == Thread.State.WAITING && LockSupport.getBlocker(thread) == null));
+        Patience.until(
+                "the call blocks",
+                () -> task.isDone()
+                        || thread.getState() == Thread.State.TIMED_WAITING
+                        || (thread.getState() == Thread.State.WAITING && LockSupport.getBlocker(thread) == null));
         assertThat(task).as("a call that should block").isNotDone();
         return this;
     }

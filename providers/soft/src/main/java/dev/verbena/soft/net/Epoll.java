@@ -195,10 +195,10 @@ final class Epoll {
             idleArguments.set(JAVA_SHORT, 4, (short) IN);
             idleArguments.set(JAVA_LONG, 16, nanos);
             try {
-Libc.callWithoutErrno(Libc.PPOLL, idleArguments.address(), 1, idleArguments.address() + 8, 0);
-} finally {
-Reference.reachabilityFence(idleArguments);
-}
+                Libc.callWithoutErrno(Libc.PPOLL, idleArguments.address(), 1, idleArguments.address() + 8, 0);
+            } finally {
+                Reference.reachabilityFence(idleArguments);
+            }
         }
     }
 
