@@ -206,9 +206,11 @@ public final class CompletionQueue extends Resource {
     }
 
     private boolean armAndCheck() {
-        if (!isClosed()) {
-            driver.arm(false);
+        // Arming a queue that is ready would leave it armed, and the next completion would notify nobody.
+        if (isReady()) {
+            return true;
         }
+        driver.arm(false);
         return isReady();
     }
 

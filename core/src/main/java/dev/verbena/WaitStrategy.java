@@ -3,21 +3,23 @@ package dev.verbena;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Scheduler;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How the threads of one device wait. Thread-safe.
  *
- * <p>At most one waiting thread, the poller, drives the device. It does so for all: the others park at once, and the poller wakes each as
- * its completion arrives. After waking some it yields, so virtual threads take turns on one carrier, and a busy device needs no
- * context switch. The poller leaves when its own wait is over, and the next thread that comes to wait takes its place.
+ * <p>At most one waiting thread, the poller, drives the device, and it does so for all. Once it has woken others it parks, so that they
+ * have its core or carrier. Each of them parks again when it next waits, except the last to run, which becomes the poller. So a busy device
+ * alternates between one batch of polling and one batch of the program's work, and never spins while a woken thread waits for a core.
  *
- * <p>A poller that finds no work for a while parks too, and hands the device to the provider's own thread. That thread also takes over if
- * no poller has run for about a millisecond, so nothing depends on a waiting thread being scheduled.
+ * <p>A poller that finds no work for a while hands the device to the provider's own thread. That thread also takes over if no thread has come
+ * to poll for up to a millisecond, so nothing depends on a woken thread coming back.
  */
 final class WaitStrategy {
     /** Far enough to mean "never", and near enough not to overflow. */
@@ -38,7 +40,13 @@ final class WaitStrategy {
     private final AtomicBoolean hasPoller = new AtomicBoolean();
     private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
 
-    /** The threads that have been unparked, and have not run yet. */
+    /** The poller, while it is inside the provider. Any other thread only compares it with itself. */
+    private @Nullable Thread inProgress;
+
+    /** Whom the poller unparks once it has left the provider. A thread that ran sooner would only meet the provider's lock. */
+    private final ArrayDeque<Thread> deferred = new ArrayDeque<>();
+
+    /** The threads that have been woken, and have not run yet. */
     private final AtomicInteger runnable = new AtomicInteger();
 
     /** A running mean of the time for which the device has had no work. It only steers the polling, so a lost update does no harm. */
@@ -66,9 +74,9 @@ final class WaitStrategy {
         return scheduler.nanoTime() - deadlineNanos >= 0;
     }
 
-    /** Drives the device until {@code ready} holds, unless another thread does or there is no work. Returns whether it holds. */
+    /** Drives the device until {@code ready} holds, unless another thread does, will soon, or there is no work. Returns whether it holds. */
     boolean poll(BooleanSupplier ready, long deadlineNanos) {
-        if (hasPoller.get() || !hasPoller.compareAndSet(false, true)) {
+        if (runnable.get() > 0 || hasPoller.get() || !hasPoller.compareAndSet(false, true)) {
             return false;
         }
         try {
@@ -79,18 +87,17 @@ final class WaitStrategy {
     }
 
     private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
-        long limit = meanGapNanos < idleLimitNanos ? idleLimitNanos : 0;
+        long limit = isBusy() ? idleLimitNanos : 0;
         long now = scheduler.nanoTime();
         long workedAt = now;
         long yieldedAt = now;
         while (true) {
-            // Yielding costs a few microseconds, so without a thread that is known to need the core it is done only now
-            // and then.
-            if (runnable.get() > 0 || now - yieldedAt > scheduler.spinNanos()) {
+            // A thread that is about to answer may be waiting for this very core or carrier.
+            if (now - yieldedAt > scheduler.spinNanos()) {
                 scheduler.yieldCore();
                 yieldedAt = scheduler.nanoTime();
             }
-            boolean worked = driver.progress() > 0;
+            boolean worked = progress() > 0;
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
                 noteGap(now - workedAt);
@@ -99,7 +106,9 @@ final class WaitStrategy {
                 return true;
             }
             now = scheduler.nanoTime();
-            if (now - deadlineNanos >= 0 || Thread.currentThread().isInterrupted()) {
+            if (runnable.get() > 0
+                    || now - deadlineNanos >= 0
+                    || Thread.currentThread().isInterrupted()) {
                 return false;
             }
             if (worked) {
@@ -108,10 +117,27 @@ final class WaitStrategy {
                 idleSinceNanos = workedAt;
                 isIdle = true;
                 return false;
-            } else if (runnable.get() == 0) {
+            } else {
                 driver.idle(Math.min(limit - (now - workedAt), deadlineNanos - now));
             }
         }
+    }
+
+    private int progress() {
+        inProgress = Thread.currentThread();
+        try {
+            return driver.progress();
+        } finally {
+            inProgress = null;
+            for (Thread thread; (thread = deferred.poll()) != null; ) {
+                scheduler.unpark(thread);
+            }
+        }
+    }
+
+    /** Returns whether work has lately come often enough for polling to pay. */
+    private boolean isBusy() {
+        return meanGapNanos < idleLimitNanos;
     }
 
     private void noteGap(long nanos) {
@@ -127,7 +153,7 @@ final class WaitStrategy {
     boolean park(Waiter self, BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
         parked.add(self.thread);
         if (needsDevice) {
-            driver.beginSleep(hasPoller.get());
+            driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && isBusy()));
         }
         try {
             while (!ready.getAsBoolean()) {
@@ -155,11 +181,15 @@ final class WaitStrategy {
         }
     }
 
-    /** Has a waiter look at its condition again. It neither locks nor allocates, so a provider may call it. */
+    /** Has a waiter look at its condition again. It does not lock, so a provider may call it. */
     void wake(Waiter waiter) {
         if (waiter.markWoken()) {
             runnable.getAndIncrement();
-            scheduler.unpark(waiter.thread);
+            if (Thread.currentThread().equals(inProgress)) {
+                deferred.add(waiter.thread);
+            } else {
+                scheduler.unpark(waiter.thread);
+            }
         }
     }
 

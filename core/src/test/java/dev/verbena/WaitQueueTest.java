@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 
@@ -41,6 +42,23 @@ class WaitQueueTest extends OnFakeDevice {
 
         assertThat(behind.get()).isTrue();
         assertThat(never.cancel(true)).isTrue();
+    }
+
+    @Test
+    void aWakeUpIsNotLostWhenTheConditionUsesUpItsPermit() throws Exception {
+        WaitQueue waiters = new WaitQueue(device);
+        BooleanSupplier ready = () -> {
+            if (flag.getAndSet(true)) {
+                return true;
+            }
+            waiters.wakeAll();
+            // As a contended lock would.
+            LockSupport.parkNanos(1);
+            return false;
+        };
+
+        assertThat(waiters.await(ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false))
+                .isTrue();
     }
 
     private Future<Boolean> park(WaitQueue waiters, BooleanSupplier ready) {

@@ -50,7 +50,7 @@ public interface DeviceDriver {
     /**
      * Says that a thread sleeps until the device wakes it.
      *
-     * @param isPolled whether another thread is calling {@link #progress}. That one may stop at any time, without notice
+     * @param isPolled whether another thread is calling {@link #progress}, or is likely to soon. That is no promise
      */
     default void beginSleep(boolean isPolled) {}
 

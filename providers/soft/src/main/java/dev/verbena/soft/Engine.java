@@ -150,7 +150,7 @@ public final class Engine implements Network.Background {
     }
 
     private long standbyNanos() {
-        return sleepers.get() > 0 ? STANDBY_WITH_SLEEPERS_NANOS : STANDBY_NANOS;
+        return hasSleepers() ? STANDBY_WITH_SLEEPERS_NANOS : STANDBY_NANOS;
     }
 
     private int turn(long now) {
@@ -173,10 +173,18 @@ public final class Engine implements Network.Background {
         if (!isPolled) {
             pollersOwnUntil.set(now());
             network.resumeBackground();
-        } else if (napIsLong) {
+            return;
+        }
+        // The threads of the last batch are running one after the other, and the last of them will poll.
+        pollersOwnUntil.setRelease(now() + STANDBY_WITH_SLEEPERS_NANOS);
+        if (napIsLong) {
             napIsLong = false;
             network.resumeBackground();
         }
+    }
+
+    boolean hasSleepers() {
+        return sleepers.get() > 0;
     }
 
     void endSleep() {
@@ -192,12 +200,12 @@ public final class Engine implements Network.Background {
         }
         // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
         napIsLong = true;
-        boolean hasSleepers = sleepers.get() > 0 || sleptSinceLastNap;
+        boolean mayHaveSleepers = hasSleepers() || sleptSinceLastNap;
         sleptSinceLastNap = false;
-        if (hasSleepers) {
+        if (mayHaveSleepers) {
             napIsLong = false;
         }
-        long longest = hasSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
+        long longest = mayHaveSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
         napNanos = left <= 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, longest));
         return napNanos;
     }

@@ -201,7 +201,8 @@ public abstract class SoftDevice implements DeviceDriver {
 
     @Override
     public final void idle(long nanos) {
-        network.idle(nanos);
+        // With many connections the peer has work for every core. A lone one is better off keeping its core.
+        network.idle(nanos, engine.hasSleepers());
     }
 
     @Override

@@ -188,8 +188,8 @@ final class Epoll {
         return 0;
     }
 
-    /** For one poller at a time, and less than a second. {@code epoll_wait} counts only whole milliseconds. */
-    void idle(long nanos) {
+    /** See {@link Network#idle}. For one poller at a time, and for less than a second. {@code epoll_wait} counts only whole milliseconds. */
+    void idle(long nanos, boolean yields) {
         if (ONE_CORE) {
             idleArguments.set(JAVA_INT, 0, descriptor);
             idleArguments.set(JAVA_SHORT, 4, (short) IN);
@@ -199,6 +199,8 @@ final class Epoll {
             } finally {
                 Reference.reachabilityFence(idleArguments);
             }
+        } else if (yields) {
+            Libc.callWithoutErrno(Libc.SCHED_YIELD, 0, 0, 0, 0);
         }
     }
 

@@ -79,6 +79,7 @@ final class Libc {
     static final MemorySegment EPOLL_CTL = find("epoll_ctl");
     static final MemorySegment EPOLL_WAIT = find("epoll_wait");
     static final MemorySegment PPOLL = find("ppoll");
+    static final MemorySegment SCHED_YIELD = find("sched_yield");
 
     private static final MemorySegment STRERROR = find("strerror");
 

@@ -99,8 +99,8 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public void idle(long nanos) {
-        epoll.idle(nanos);
+    public void idle(long nanos, boolean yields) {
+        epoll.idle(nanos, yields);
     }
 
     @Override

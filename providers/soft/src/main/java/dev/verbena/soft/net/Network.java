@@ -72,8 +72,12 @@ public interface Network {
      */
     int dispatch() throws IOException;
 
-    /** A poller has found no work. Where polling would keep the peer from running, this waits up to {@code nanos} for some. Any thread. */
-    default void idle(long nanos) {}
+    /**
+     * A poller has found no work. On a single core this waits up to {@code nanos} for some. Any thread.
+     *
+     * @param yields whether to offer the core to other threads of the system, which a virtual thread cannot do by itself
+     */
+    default void idle(long nanos, boolean yields) {}
 
     /** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
     default boolean dispatchesWhileWaiting() {

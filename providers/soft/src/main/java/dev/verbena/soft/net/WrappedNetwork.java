@@ -109,8 +109,8 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public void idle(long nanos) {
-        inner.idle(nanos);
+    public void idle(long nanos, boolean yields) {
+        inner.idle(nanos, yields);
     }
 
     @Override
