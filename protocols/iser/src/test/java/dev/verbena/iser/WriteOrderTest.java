@@ -44,7 +44,7 @@ class WriteOrderTest extends Served {
     private static void awaitAWaitingCommand() {
         until(() -> Thread.getAllStackTraces().values().stream()
                 .flatMap(Arrays::stream)
-                .anyMatch(frame -> frame.getClassName().endsWith("WriteOrder$Turn")
+                .anyMatch(frame -> frame.getClassName().endsWith("WriteOrder$Ticket")
                         && frame.getMethodName().equals("await")));
     }
 

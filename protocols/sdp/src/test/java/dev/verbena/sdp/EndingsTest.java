@@ -164,7 +164,7 @@ class EndingsTest {
         }
         StackTraceElement[] frames = thread.getStackTrace();
         return Arrays.stream(frames)
-                        .anyMatch(frame -> frame.getClassName().matches(".*\\.stream\\.Wait|sun\\.nio\\.ch\\..*"))
+                        .anyMatch(frame -> frame.getClassName().matches(".*\\.stream\\.WaitMode|sun\\.nio\\.ch\\..*"))
                 && frames[0].getMethodName().matches("park|poll|wait|accept|(read|write)v?0|connect0");
     }
 
