@@ -40,6 +40,7 @@ final class AcceptQueue {
             Arrival inTheWay = oldestIfFull();
             boolean mayAdmit = inTheWay == null || device.waiting.hasPassed(inTheWay.dueNanos);
             acceptor.waiters.await(
+                    device.waiting,
                     () -> acceptor.isClosed() || outcomes.hasEvents() || (mayAdmit && acceptor.requests.hasEvents()),
                     inTheWay != null && !mayAdmit && inTheWay.dueNanos - deadline < 0 ? inTheWay.dueNanos : deadline,
                     false);

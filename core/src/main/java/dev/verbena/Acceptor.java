@@ -19,7 +19,7 @@ public final class Acceptor extends Resource {
 
     Acceptor(Device device, InetSocketAddress local, AcceptorOptions options) throws RdmaException {
         super(device);
-        waiters = new WaitQueue(device);
+        waiters = new WaitQueue();
         deliversEvents = options.events != null;
         forDatagrams = options.isForDatagrams();
         requests = options.events != null ? options.events : new EventQueue(device, waiters::wakeAll);
@@ -44,7 +44,7 @@ public final class Acceptor extends Resource {
         if (deliversEvents) {
             throw new IllegalStateException(this + " delivers its requests to an event queue; take them from there");
         }
-        while (waiters.await(ready, deadlineNanos, false)) {
+        while (waiters.await(device.waiting, ready, deadlineNanos, false)) {
             if (isClosed()) {
                 throw new RdmaException(Reason.CLOSED, this + " is closed");
             }

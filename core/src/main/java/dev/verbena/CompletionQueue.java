@@ -25,8 +25,11 @@ public final class CompletionQueue extends Resource {
     /** Guarded by the device's lifecycle lock. */
     boolean servesSharedReceives;
 
+    private final Worker worker;
     private final int depth;
-    private final WaitQueue waiters;
+    private final WaitQueue waiters = new WaitQueue();
+    private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
+    private final AtomicReference<@Nullable Task> solicitedTaskWanted = new AtomicReference<>();
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
     private final Event completionsReady = new Event.CompletionsReady(this);
@@ -46,11 +49,12 @@ public final class CompletionQueue extends Resource {
     private @Nullable Owner owner;
     private @Nullable PolledQueue polled;
 
-    CompletionQueue(Device device, int depth) throws RdmaException {
-        super(device);
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the lifecycle lock.
+    CompletionQueue(Worker worker, int depth) throws RdmaException {
+        super(worker.device());
+        this.worker = worker;
         this.depth = depth;
-        this.waiters = new WaitQueue(device);
-        this.driver = device.driver.createCompletionQueue(depth, new CompletionQueueDriver.Events() {
+        this.driver = worker.driver.createCompletionQueue(depth, new CompletionQueueDriver.Events() {
             @Override
             public void onCompletion() {
                 announce();
@@ -65,6 +69,7 @@ public final class CompletionQueue extends Resource {
         });
         owner = device.guard().newOwner(() -> "the " + this);
         polled = device.guard().watchPolling(this, () -> !isClosed() && driver.hasCompletions());
+        worker.completionQueues++;
     }
 
     /** Takes the queue out of the guard's sight, for a {@link Connection}, which uses it under a lock and on demand. */
@@ -80,6 +85,10 @@ public final class CompletionQueue extends Resource {
             owner.handOver();
             requireNonNull(polled).onHandOver();
         }
+    }
+
+    public Worker worker() {
+        return worker;
     }
 
     public int depth() {
@@ -100,7 +109,10 @@ public final class CompletionQueue extends Resource {
             owner.use();
             requireNonNull(polled).onPoll();
         }
-        driver.refill(limit);
+        // A worker's loop drives the device once for all its queues.
+        if (!worker.isCurrentThread() || !driver.hasCompletions()) {
+            driver.refill(limit);
+        }
         if (!driver.hasCompletions() && !overrun) {
             return 0;
         }
@@ -145,7 +157,7 @@ public final class CompletionQueue extends Resource {
 
     boolean awaitUntil(long deadlineNanos) throws RdmaException {
         if (!isReady()) {
-            waiters.pollAndAwait(ready, armedAndReady, deadlineNanos);
+            waiters.pollAndAwait(worker.waiting, ready, armedAndReady, deadlineNanos);
         }
         wokenUp.set(false);
         if (isClosed()) {
@@ -182,6 +194,48 @@ public final class CompletionQueue extends Resource {
         requestEvent(events, true);
     }
 
+    /**
+     * Asks for one run of a task as soon as there is a completion to poll, which may be at once. It replaces an earlier request. While any
+     * queue has such a request, the worker's thread drives the device between its tasks. Neither blocks nor allocates.
+     */
+    public void requestTask(Task task) {
+        requireOwn(task);
+        if (driver.hasCompletions()) {
+            task.schedule();
+            return;
+        }
+        if (taskWanted.getAndSet(task) == null) {
+            worker.loop.armedQueues.getAndIncrement();
+        }
+        driver.arm(false);
+        if (driver.hasCompletions() || overrun || isClosed()) {
+            announce();
+        }
+    }
+
+    /** Asks for one run of a task where {@link #requestSolicitedEvent} would give an event. */
+    public void requestSolicitedTask(Task task) {
+        requireOwn(task);
+        solicitedTaskWanted.set(task);
+        driver.arm(true);
+    }
+
+    private void requireOwn(Task task) {
+        requireOpen();
+        if (!task.worker.equals(worker)) {
+            throw new IllegalArgumentException(
+                    "the task is of " + task.worker + ", but the " + this + " is of " + worker);
+        }
+    }
+
+    private @Nullable Task takeTask() {
+        Task task = taskWanted.get() == null ? null : taskWanted.getAndSet(null);
+        if (task != null) {
+            worker.loop.armedQueues.getAndDecrement();
+        }
+        return task;
+    }
+
     private void requestEvent(EventQueue events, boolean solicitedOnly) {
         requireOpen();
         events.requireOn(device);
@@ -195,7 +249,15 @@ public final class CompletionQueue extends Resource {
             hook.run();
         }
         waiters.wakeAll();
-        EventQueue events = eventWanted.getAndSet(null);
+        Task task = takeTask();
+        if (task != null) {
+            task.schedule();
+        }
+        task = solicitedTaskWanted.get() == null ? null : solicitedTaskWanted.getAndSet(null);
+        if (task != null) {
+            task.schedule();
+        }
+        EventQueue events = eventWanted.get() == null ? null : eventWanted.getAndSet(null);
         if (events != null) {
             events.replace(completionsReady);
         }
@@ -228,7 +290,10 @@ public final class CompletionQueue extends Resource {
     }
 
     @Override
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the lifecycle lock.
     void destroy() {
+        worker.completionQueues--;
+        takeTask();
         device.guard().unwatch(polled);
         if (!polling) {
             emptyAndCloseDriver();

@@ -7,10 +7,11 @@ import java.util.Set;
 /** A set of connections that a thread can wait to become empty. Thread-safe. It keeps their order, so that a simulation replays. */
 final class ConnectionGroup {
     private final Set<Connection> members = new LinkedHashSet<>();
-    private final WaitQueue waiters;
+    private final WaitQueue waiters = new WaitQueue();
+    private final Device device;
 
     ConnectionGroup(Device device) {
-        waiters = new WaitQueue(device);
+        this.device = device;
     }
 
     synchronized void add(Connection connection) {
@@ -36,6 +37,6 @@ final class ConnectionGroup {
 
     /** Returns false at the deadline. */
     boolean awaitEmpty(long deadlineNanos) throws RdmaException {
-        return waiters.await(() -> size() == 0, deadlineNanos, false);
+        return waiters.await(device.waiting, () -> size() == 0, deadlineNanos, false);
     }
 }

@@ -30,7 +30,7 @@ final class ConnectionMonitor {
     ConnectionMonitor(CompletionQueue completions, Owner owner) {
         this.completions = completions;
         this.owner = owner;
-        this.waiting = completions.device.waiting;
+        this.waiting = completions.worker().waiting;
         completions.onNotified = () -> {
             armed = false;
             if (leader == null) {
@@ -100,7 +100,7 @@ final class ConnectionMonitor {
             if (condition.getAsBoolean()) {
                 return true;
             }
-            Node self = new Node(condition);
+            Node self = new Node(waiting, condition, deadlineNanos);
             boolean leads = leader == null;
             if (leads) {
                 leader = self;
@@ -111,7 +111,7 @@ final class ConnectionMonitor {
                 if (leads) {
                     completions.awaitUntil(wakeAt);
                 } else {
-                    waiting.park(self, () -> self.signalled, deadlineNanos, false);
+                    waiting.park(self, () -> self.signalled, false);
                 }
             } finally {
                 enter();
@@ -180,7 +180,7 @@ final class ConnectionMonitor {
         if (waiter.equals(leader)) {
             completions.wakeUp();
         } else {
-            waiting.wake(waiter);
+            waiter.wake();
         }
     }
 
@@ -205,7 +205,8 @@ final class ConnectionMonitor {
         Node previous = this;
         Node next = this;
 
-        Node(BooleanSupplier condition) {
+        Node(WaitStrategy waiting, BooleanSupplier condition, long deadlineNanos) {
+            super(waiting, deadlineNanos);
             this.condition = condition;
         }
     }

@@ -140,7 +140,7 @@ public final class ConnectionOptions {
 
     /** Returns parameters as long as those that a device will send, for checking before there is a connection. */
     ConnectParameters wireParametersOn(Device device) {
-        return wireParameters(ReadFence.isNeededOn(device) ? ReadFence.NOWHERE : null);
+        return wireParameters(ReadFence.isNeededOn(device) ? RemoteRegion.EMPTY : null);
     }
 
     /** Returns the parameters as they go on the wire. */

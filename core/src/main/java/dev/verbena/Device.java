@@ -32,7 +32,11 @@ public final class Device implements AutoCloseable {
     final ReentrantLock lifecycle = new ReentrantLock();
 
     final DeviceDriver driver;
+    final Workers workers;
+
+    /** That of the first worker, for waits that belong to no completion queue. */
     final WaitStrategy waiting;
+
     final DeferredCloses deferredCloses = new DeferredCloses(this);
     final OpenConnections connections = new OpenConnections(this);
     final DeviceCounters counters;
@@ -43,7 +47,7 @@ public final class Device implements AutoCloseable {
 
     private final CloseHooks closeHooks = new CloseHooks();
     private final AtomicReference<@Nullable Thread> closer = new AtomicReference<>();
-    private final WaitQueue laterClosers = new WaitQueue(this);
+    private final WaitQueue laterClosers = new WaitQueue();
     private final DeviceInfo info;
     private final Guard guard;
     private final Optional<InetAddress> localAddress;
@@ -73,7 +77,8 @@ public final class Device implements AutoCloseable {
         });
         info = driver.info();
         localAddress = options.localAddress();
-        waiting = new WaitStrategy(driver);
+        workers = new Workers(this);
+        waiting = workers.first.waiting;
         counters = new DeviceCounters(this, jmx);
         guard.start(info.name());
     }
@@ -153,20 +158,33 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * Creates a completion queue.
+     * Creates a completion queue on the first {@link Worker}.
      *
      * @param depth how many completions it holds; the sum of the depths of the queues that report to it is always
      *     enough
      */
     public CompletionQueue createCompletionQueue(int depth) throws RdmaException {
-        return createCompletionQueue(depth, 0);
+        return workers.first.createCompletionQueue(depth);
     }
 
-    /** {@code ownersBytes} is what its owner takes of the heap for as long as the queue is open. */
-    CompletionQueue createCompletionQueue(int depth, long ownersBytes) throws RdmaException {
-        Checks.atLeast("depth", depth, 1);
-        capabilities().requireWithin(Limit.COMPLETION_QUEUE_DEPTH, depth, "use several completion queues");
-        return create(heapShare.ofCompletions(depth) + ownersBytes, () -> new CompletionQueue(this, depth));
+    /** Returns how many workers the device may have, and so how many cores it can use. */
+    public int workerCount() {
+        return workers.count();
+    }
+
+    /**
+     * Returns a worker, and starts it if need be.
+     *
+     * @param index from 0 to below {@link #workerCount}
+     * @throws RdmaException if the system has no descriptors for it
+     */
+    public Worker worker(int index) throws RdmaException {
+        return workers.get(index);
+    }
+
+    /** Returns the worker for a new connection: the one with the fewest completion queues. */
+    public Worker nextWorker() {
+        return workers.leastLoaded();
     }
 
     /** Returns the queue that takes every event for which no other queue was named. */
@@ -237,7 +255,7 @@ public final class Device implements AutoCloseable {
         try {
             // From a callback, the wait could hold up the very thread that the first closer waits for.
             if (Callbacks.callingThisThread() == null) {
-                laterClosers.await(() -> released, waiting.deadlineAfter(WaitStrategy.FOREVER), false);
+                laterClosers.await(waiting, () -> released, waiting.deadlineAfter(WaitStrategy.FOREVER), false);
             }
         } catch (RdmaException interrupted) {
             // The first closer finishes it.
@@ -255,6 +273,7 @@ public final class Device implements AutoCloseable {
             connections.closeAll();
         } finally {
             try {
+                workers.stop();
                 release();
             } finally {
                 released = true;
@@ -275,7 +294,7 @@ public final class Device implements AutoCloseable {
         } finally {
             lifecycle.unlock();
         }
-        waiting.wakeEveryone();
+        workers.wakeEveryone();
         driver.close();
         counters.close();
         guard.stop();

@@ -17,10 +17,11 @@ import org.jspecify.annotations.Nullable;
  */
 public final class EventQueue {
     private static final int FIRST_SWEEP = 16;
+    private static final int EVENTS_PER_TASK = 64;
 
     private final Device device;
-    private final Runnable wakeUp;
-    private final WaitQueue waiters;
+    private Runnable wakeUp;
+    private final WaitQueue waiters = new WaitQueue();
     private final EventList events = new EventList();
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final BooleanSupplier ready;
@@ -32,7 +33,7 @@ public final class EventQueue {
     EventQueue(Device device, Runnable wakeUp) {
         this.device = device;
         this.wakeUp = wakeUp;
-        this.waiters = new WaitQueue(device);
+
         this.ready = () -> hasEvents() || wokenUp.get() || device.isClosed();
     }
 
@@ -52,6 +53,26 @@ public final class EventQueue {
                 callbacks.exit();
             }
         });
+    }
+
+    /** Creates a queue that a worker empties into a handler. */
+    static EventQueue handledOn(Worker worker, Consumer<? super Event> handler) {
+        EventQueue queue = new EventQueue(worker.device(), () -> {});
+        queue.wakeUp = worker.newTask(() -> queue.dispatch(handler))::schedule;
+        return queue;
+    }
+
+    private void dispatch(Consumer<? super Event> handler) {
+        try {
+            Event event;
+            for (int count = 0; count < EVENTS_PER_TASK && (event = take()) != null; count++) {
+                handler.accept(event);
+            }
+        } finally {
+            if (hasEvents()) {
+                wakeUp.run();
+            }
+        }
     }
 
     /**
@@ -99,7 +120,7 @@ public final class EventQueue {
         device.guard().waiting(timeout);
         long deadline = device.waiting.deadlineAfter(timeout);
         if (!ready.getAsBoolean()) {
-            waiters.pollAndAwait(ready, ready, deadline);
+            waiters.pollAndAwait(device.waiting, ready, ready, deadline);
         }
         wokenUp.set(false);
         if (device.isClosed()) {

@@ -72,7 +72,7 @@ final class KeepAlive {
             return;
         }
         if (byRead) {
-            endpoint.readFence.stageRead(Endpoint.PROBE, ReadFence.NOWHERE);
+            endpoint.readFence.stageRead(Endpoint.PROBE, RemoteRegion.EMPTY);
         } else {
             endpoint.readFence.stageEmptyWrite(Endpoint.PROBE);
         }

@@ -24,6 +24,7 @@ public final class QueuePair extends Resource {
     final QueuePairStateMachine stateMachine;
     final CompletionCounters completionCounters = new CompletionCounters();
 
+    private final Worker worker;
     private final ProtectionDomain domain;
     private final QueuePairType type;
     private final RequestRing sendRing;
@@ -36,6 +37,7 @@ public final class QueuePair extends Resource {
     QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
         super(domain.device, options.uses(domain));
         this.domain = domain;
+        worker = options.sendCompletions.worker();
         type = options.type;
         stateMachine = new QueuePairStateMachine(this, options.events == null ? device.events() : options.events);
         long maxLength =
@@ -53,7 +55,10 @@ public final class QueuePair extends Resource {
                 options.sendCompletions.driver,
                 options.receiveCompletions.driver,
                 stateMachine));
-        options.receiveCompletions.servesSharedReceives |= shared != null;
+        if (shared != null) {
+            options.receiveCompletions.servesSharedReceives = true;
+            shared.worker = worker;
+        }
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
         sendRing.requireOneOwner(this);
@@ -75,6 +80,11 @@ public final class QueuePair extends Resource {
 
     public ProtectionDomain domain() {
         return domain;
+    }
+
+    /** Returns the worker of its completion queues. */
+    public Worker worker() {
+        return worker;
     }
 
     public SendQueue sendQueue() {

@@ -109,6 +109,11 @@ public final class QueuePairOptions {
         Device device = domain.device;
         sendCompletions.requireOpenOn(device);
         receiveCompletions.requireOpenOn(device);
+        Worker worker = sendCompletions.worker();
+        if (!receiveCompletions.worker().equals(worker)) {
+            throw new IllegalArgumentException("the completion queues are of " + worker + " and of "
+                    + receiveCompletions.worker() + "; create both on one worker");
+        }
         if (events != null) {
             events.requireOn(device);
         }
@@ -116,6 +121,10 @@ public final class QueuePairOptions {
             sharedReceives.requireOpenOn(device);
             if (!sharedReceives.domain.equals(domain)) {
                 throw new IllegalArgumentException(sharedReceives + " belongs to another protection domain");
+            }
+            if (sharedReceives.worker != null && !sharedReceives.worker.equals(worker)) {
+                throw new IllegalArgumentException(sharedReceives + " serves " + sharedReceives.worker
+                        + ", but the completion queues are of " + worker + "; create one for each worker");
             }
         }
     }

@@ -24,7 +24,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
     QueuePairStateMachine(QueuePair queuePair, EventQueue events) {
         this.queuePair = queuePair;
         this.events = events;
-        this.waiters = new WaitQueue(queuePair.device);
+        this.waiters = new WaitQueue();
     }
 
     QueuePairState state() {
@@ -63,9 +63,9 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
 
     /** Waits for the outcome of connecting. The provider keeps the deadline. */
     PeerInfo awaitConnected(String operation) throws RdmaException {
-        WaitStrategy waiting = queuePair.device.waiting;
+        WaitStrategy waiting = queuePair.worker().waiting;
         try {
-            waiters.await(() -> announced || flushed, waiting.deadlineAfter(WaitStrategy.FOREVER), true);
+            waiters.await(waiting, () -> announced || flushed, waiting.deadlineAfter(WaitStrategy.FOREVER), true);
         } catch (RdmaException interrupted) {
             queuePair.disconnect();
             throw new RdmaException(operation, interrupted.failure());

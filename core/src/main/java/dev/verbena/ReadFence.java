@@ -10,9 +10,6 @@ import org.jspecify.annotations.Nullable;
  * ConnectionMonitor}.
  */
 final class ReadFence {
-    /** No peer checks the key of an empty Read, but some adapters refuse 0. */
-    static final RemoteRegion NOWHERE = new RemoteRegion(0, 0, 1);
-
     private static final int OFFERED_AT = 0;
     private static final int COPY_AT = 1;
 
@@ -74,7 +71,7 @@ final class ReadFence {
 
     /** Stages a Write of no bytes, which needs neither a grant nor a receive. */
     void stageEmptyWrite(long id) {
-        queuePair.sendQueue().write(id, anyRegion, 0, 0, NOWHERE, 0);
+        queuePair.sendQueue().write(id, anyRegion, 0, 0, RemoteRegion.EMPTY, 0);
     }
 
     void close() {

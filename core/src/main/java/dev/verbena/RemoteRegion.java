@@ -12,6 +12,9 @@ public record RemoteRegion(long address, long length, int key) {
     /** The size of the encoded form: address, length and key, big-endian. */
     public static final int BYTES = 20;
 
+    /** The target of a Read or Write of no bytes, which needs no grant. Its key is 1, because some adapters refuse 0. */
+    public static final RemoteRegion EMPTY = new RemoteRegion(0, 0, 1);
+
     public RemoteRegion {
         if (length < 0) {
             throw new IllegalArgumentException("a remote region cannot be " + length + " bytes long");

@@ -1,16 +1,21 @@
 package dev.verbena;
 
 import dev.verbena.spi.SharedReceiveQueueDriver;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Receives that several queue pairs draw from, so that memory grows with the traffic and not with the connections.
  *
  * <p>A queue pair that ends flushes only the receive that it was filling. Those that it took are reported even after
- * it is closed, so no buffer is lost.
+ * it is closed, so no buffer is lost. All its queue pairs belong to one {@link Worker}.
  */
 public final class SharedReceiveQueue extends Resource {
     final ProtectionDomain domain;
     final SharedReceiveQueueDriver driver;
+
+    /** That of its first queue pair. Guarded by the device's lifecycle lock. */
+    @Nullable
+    Worker worker;
 
     private final RequestRing ring;
     private final ReceiveQueue receives;

@@ -55,7 +55,7 @@ final class Transfers {
 
     /** Returns once all that was posted before has arrived. Needs {@link #confirmsByRead}. */
     void confirm(Duration timeout) throws RdmaException {
-        run(timeout, _ -> endpoint.readFence.stageRead(Endpoint.TRANSFER, ReadFence.NOWHERE));
+        run(timeout, _ -> endpoint.readFence.stageRead(Endpoint.TRANSFER, RemoteRegion.EMPTY));
     }
 
     /** Returns whether a Read is both needed and possible, to learn that data has arrived. */

@@ -10,7 +10,6 @@ import org.jspecify.annotations.Nullable;
  * So an event that one thread takes wakes two, however many wait.
  */
 final class WaitQueue {
-    private final Device device;
 
     // Changed under this monitor.
     private volatile @Nullable Node first;
@@ -19,23 +18,19 @@ final class WaitQueue {
     /** Whether the threads have different conditions, so that one which stays asleep says nothing of the next. */
     private volatile boolean mixed;
 
-    WaitQueue(Device device) {
-        this.device = device;
-    }
-
-    /** Drives the device while {@code ready} does not hold, if it may, and then sleeps until {@code armedAndReady} does. */
-    void pollAndAwait(BooleanSupplier ready, BooleanSupplier armedAndReady, long deadlineNanos) throws RdmaException {
-        if (!device.waiting.poll(ready, deadlineNanos)) {
-            await(armedAndReady, deadlineNanos, true);
-        }
+    /** Drives a worker while {@code ready} does not hold, if it may, and then sleeps until {@code armedAndReady} does. Returns whether either held. */
+    boolean pollAndAwait(WaitStrategy waiting, BooleanSupplier ready, BooleanSupplier armedAndReady, long deadlineNanos)
+            throws RdmaException {
+        return waiting.poll(ready, deadlineNanos) || await(waiting, armedAndReady, deadlineNanos, true);
     }
 
     /** See {@link WaitStrategy#park}. Whoever makes {@code ready} hold calls {@link #wakeAll} afterwards. */
-    boolean await(BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
-        Node self = new Node(ready);
+    boolean await(WaitStrategy waiting, BooleanSupplier ready, long deadlineNanos, boolean needsDevice)
+            throws RdmaException {
+        Node self = new Node(waiting, ready, deadlineNanos);
         link(self);
         try {
-            return device.waiting.park(self, ready, deadlineNanos, needsDevice);
+            return waiting.park(self, ready, needsDevice);
         } finally {
             if (unlink(self)) {
                 wakeFirst();
@@ -50,14 +45,14 @@ final class WaitQueue {
             return;
         }
         for (Node waiter = first; waiter != null; waiter = waiter.next) {
-            device.waiting.wake(waiter);
+            waiter.wake();
         }
     }
 
     private void wakeFirst() {
         Node oldest = first;
         if (oldest != null) {
-            device.waiting.wake(oldest);
+            oldest.wake();
         }
     }
 
@@ -101,7 +96,8 @@ final class WaitQueue {
 
         volatile @Nullable Node next;
 
-        Node(BooleanSupplier condition) {
+        Node(WaitStrategy waiting, BooleanSupplier condition, long deadlineNanos) {
+            super(waiting, deadlineNanos);
             this.condition = condition;
         }
     }

@@ -1,7 +1,7 @@
 package dev.verbena;
 
-import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Scheduler;
+import dev.verbena.spi.WorkerDriver;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Set;
@@ -9,16 +9,17 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How the threads of one device wait. Thread-safe.
+ * How threads wait on one {@link Worker}. Thread-safe.
  *
- * <p>At most one waiting thread, the poller, drives the device, and it does so for all. Once it has woken others it parks, so that they
- * have its core or carrier. Each of them parks again when it next waits, except the last to run, which becomes the poller. So a busy device
+ * <p>At most one waiting thread, the poller, drives the worker, and it does so for all. Once it has woken others it parks, so that they
+ * have its core or carrier. Each of them parks again when it next waits, except the last to run, which becomes the poller. So a busy worker
  * alternates between one batch of polling and one batch of the program's work, and never spins while a woken thread waits for a core.
  *
- * <p>A poller that finds no work for a while hands the device to the provider's own thread. That thread also takes over if no thread has come
+ * <p>A poller that finds no work for a while hands the worker to the provider's own thread. That thread also takes over if no thread has come
  * to poll for up to a millisecond, so nothing depends on a woken thread coming back.
  */
 final class WaitStrategy {
@@ -33,12 +34,20 @@ final class WaitStrategy {
 
     private static final int LONGEST_GAP = 4;
 
+    /** A thread for which timed parks are costly takes one only when its deadline is within twice this. */
+    private static final long SWEEP_NANOS = 1_000_000_000;
+
     final Scheduler scheduler;
 
-    private final DeviceDriver driver;
+    private final WorkerDriver driver;
+
+    /** Unparks the threads that parked without a deadline, once theirs is near. */
+    private final Task sweeper;
+
+    private volatile boolean sweeps = true;
     private final long idleLimitNanos;
     private final AtomicBoolean hasPoller = new AtomicBoolean();
-    private final Set<Thread> parked = ConcurrentHashMap.newKeySet();
+    private final Set<Waiter> parked = ConcurrentHashMap.newKeySet();
 
     /** The poller, while it is inside the provider. Any other thread only compares it with itself. */
     private @Nullable Thread inProgress;
@@ -56,9 +65,10 @@ final class WaitStrategy {
     private volatile long idleSinceNanos;
     private volatile boolean isIdle;
 
-    WaitStrategy(DeviceDriver driver) {
+    WaitStrategy(WorkerDriver driver, Scheduler scheduler, Function<Runnable, Task> newTask) {
         this.driver = driver;
-        this.scheduler = driver.scheduler();
+        this.scheduler = scheduler;
+        sweeper = newTask.apply(this::sweep);
         idleLimitNanos = IDLE_SPINS * scheduler.spinNanos();
     }
 
@@ -146,24 +156,30 @@ final class WaitStrategy {
     }
 
     /**
-     * Parks until {@code ready} holds or the deadline passes. Whoever makes it hold must then {@link #wake} the waiter.
+     * Parks until {@code ready} holds or the deadline passes. Whoever makes it hold must then {@linkplain Waiter#wake wake} the waiter.
      *
      * @param needsDevice whether the device must be kept running meanwhile, promptly
      */
-    boolean park(Waiter self, BooleanSupplier ready, long deadlineNanos, boolean needsDevice) throws RdmaException {
-        parked.add(self.thread);
+    boolean park(Waiter self, BooleanSupplier ready, boolean needsDevice) throws RdmaException {
+        parked.add(self);
         if (needsDevice) {
             driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && isBusy()));
         }
         try {
             while (!ready.getAsBoolean()) {
                 requireNotInterrupted();
-                if (hasPassed(deadlineNanos)) {
+                long left = self.deadlineNanos - scheduler.nanoTime();
+                if (left <= 0) {
                     return false;
+                }
+                long parkUntil = self.deadlineNanos;
+                if (left > 2 * SWEEP_NANOS && sweeps && scheduler.isTimedParkCostly()) {
+                    sweepBefore(self.deadlineNanos, left);
+                    parkUntil += FOREVER.toNanos();
                 }
                 // The condition may have taken a lock, and used up the permit of an unpark.
                 if (!self.isWoken()) {
-                    scheduler.park(deadlineNanos);
+                    scheduler.park(parkUntil);
                 }
                 onRunning(self.reset());
             }
@@ -177,19 +193,35 @@ final class WaitStrategy {
                     noteGap(scheduler.nanoTime() - idleSinceNanos);
                 }
             }
-            parked.remove(self.thread);
+            parked.remove(self);
         }
     }
 
-    /** Has a waiter look at its condition again. It does not lock, so a provider may call it. */
-    void wake(Waiter waiter) {
-        if (waiter.markWoken()) {
-            runnable.getAndIncrement();
-            if (Thread.currentThread().equals(inProgress)) {
-                deferred.add(waiter.thread);
+    private void sweepBefore(long deadlineNanos, long nanosLeft) {
+        if (nanosLeft < FOREVER.toNanos() / 2) {
+            sweeper.scheduleAt(deadlineNanos - SWEEP_NANOS);
+        }
+    }
+
+    /** Runs at most once a second, since it leaves no deadline that is nearer than two. */
+    private void sweep() {
+        long now = scheduler.nanoTime();
+        for (Waiter waiter : parked) {
+            long left = waiter.deadlineNanos - now;
+            if (left <= 2 * SWEEP_NANOS) {
+                waiter.wake();
             } else {
-                scheduler.unpark(waiter.thread);
+                sweepBefore(waiter.deadlineNanos, left);
             }
+        }
+    }
+
+    void onWoken(Thread thread) {
+        runnable.getAndIncrement();
+        if (Thread.currentThread().equals(inProgress)) {
+            deferred.add(thread);
+        } else {
+            scheduler.unpark(thread);
         }
     }
 
@@ -205,7 +237,13 @@ final class WaitStrategy {
         }
     }
 
+    /** Has every thread keep its own deadline from now on, since the worker takes no more tasks. */
+    void stopSweeping() {
+        sweeps = false;
+        wakeEveryone();
+    }
+
     void wakeEveryone() {
-        parked.forEach(scheduler::unpark);
+        parked.forEach(Waiter::wake);
     }
 }

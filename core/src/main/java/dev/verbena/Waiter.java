@@ -2,7 +2,7 @@ package dev.verbena;
 
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** One wait of one thread. Any thread may mark it woken. The other calls are the waiting thread's own. */
+/** One wait of one thread. Any thread may {@link #wake} it. The other calls are the waiting thread's own. */
 class Waiter {
     private static final int WAITING = 0;
     private static final int WOKEN = 1;
@@ -10,11 +10,21 @@ class Waiter {
 
     final Thread thread = Thread.currentThread();
 
+    final long deadlineNanos;
+
+    private final WaitStrategy strategy;
     private final AtomicInteger state = new AtomicInteger(WAITING);
 
-    /** Returns whether the caller must unpark the thread, which is so once for each {@link #reset}. */
-    final boolean markWoken() {
-        return state.compareAndSet(WAITING, WOKEN);
+    Waiter(WaitStrategy strategy, long deadlineNanos) {
+        this.strategy = strategy;
+        this.deadlineNanos = deadlineNanos;
+    }
+
+    /** Has the thread look at its condition again. It does not lock, so a provider may call it. */
+    final void wake() {
+        if (state.compareAndSet(WAITING, WOKEN)) {
+            strategy.onWoken(thread);
+        }
     }
 
     final boolean isWoken() {

@@ -15,6 +15,7 @@ import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
+import dev.verbena.spi.WorkerDriver;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -107,8 +108,13 @@ class FakeProvider implements Provider {
         }
 
         @Override
-        public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events queueEvents) {
-            return new FakeCompletionQueue();
+        public int workerCount() {
+            return 3;
+        }
+
+        @Override
+        public WorkerDriver worker(int index) {
+            return (_, _) -> new FakeCompletionQueue();
         }
 
         @Override

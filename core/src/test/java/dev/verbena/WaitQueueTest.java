@@ -16,7 +16,7 @@ class WaitQueueTest extends OnFakeDevice {
 
     @Test
     void oneWakeUpReachesAllThatShareACondition() throws Exception {
-        WaitQueue waiters = new WaitQueue(device);
+        WaitQueue waiters = new WaitQueue();
         BooleanSupplier ready = flag::get;
         List<Future<Boolean>> waits = new ArrayList<>();
         for (int i = 0; i < 20; i++) {
@@ -33,7 +33,7 @@ class WaitQueueTest extends OnFakeDevice {
 
     @Test
     void aThreadWithAnotherConditionDoesNotHoldUpThoseBehindIt() throws Exception {
-        WaitQueue waiters = new WaitQueue(device);
+        WaitQueue waiters = new WaitQueue();
         Future<Boolean> never = park(waiters, () -> false);
         Future<Boolean> behind = park(waiters, flag::get);
 
@@ -46,7 +46,7 @@ class WaitQueueTest extends OnFakeDevice {
 
     @Test
     void aWakeUpIsNotLostWhenTheConditionUsesUpItsPermit() throws Exception {
-        WaitQueue waiters = new WaitQueue(device);
+        WaitQueue waiters = new WaitQueue();
         BooleanSupplier ready = () -> {
             if (flag.getAndSet(true)) {
                 return true;
@@ -57,13 +57,13 @@ class WaitQueueTest extends OnFakeDevice {
             return false;
         };
 
-        assertThat(waiters.await(ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false))
+        assertThat(waiters.await(device.waiting, ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false))
                 .isTrue();
     }
 
     private Future<Boolean> park(WaitQueue waiters, BooleanSupplier ready) {
-        FutureTask<Boolean> wait =
-                new FutureTask<>(() -> waiters.await(ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false));
+        FutureTask<Boolean> wait = new FutureTask<>(
+                () -> waiters.await(device.waiting, ready, device.waiting.deadlineAfter(WaitStrategy.FOREVER), false));
         Thread thread = Thread.ofPlatform().daemon().start(wait);
         while (thread.getState() != Thread.State.WAITING) {
             Thread.onSpinWait();

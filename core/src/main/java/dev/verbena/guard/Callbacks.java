@@ -15,6 +15,9 @@ public final class Callbacks {
     /** Set while the thread verifies memory or passes a report on, which is the guard's time and not the callback's. */
     volatile boolean excused;
 
+    /** What owns the queues that this thread uses. */
+    Object actor = thread;
+
     private int depth;
     private Object source = "";
 
@@ -38,6 +41,11 @@ public final class Callbacks {
     /** Puts a source into words. A queue has callbacks; a text names a hook, which is one. */
     public static String describe(Object source) {
         return source instanceof String hook ? hook : "a callback of the " + source;
+    }
+
+    /** Makes this thread the owner of all that earlier threads of the same event loop own. */
+    public void actFor(Object eventLoop) {
+        actor = eventLoop;
     }
 
     public void onGuardsTime(Runnable step) {

@@ -22,7 +22,8 @@ public final class Owner {
     public void use() {
         Claim current = claim.get();
         if (current == null) {
-            current = claim.compareAndExchange(null, new Claim(Thread.currentThread(), Site.here()));
+            current = claim.compareAndExchange(
+                    null, new Claim(Thread.currentThread(), Callbacks.ofThisThread().actor, Site.here()));
         }
         if (current != null && !current.isMine()) {
             report(
@@ -67,9 +68,9 @@ public final class Owner {
                 fix));
     }
 
-    private record Claim(Thread thread, Site site) {
+    private record Claim(Thread thread, Object actor, Site site) {
         boolean isMine() {
-            return thread.equals(Thread.currentThread());
+            return thread.equals(Thread.currentThread()) || actor.equals(Callbacks.ofThisThread().actor);
         }
     }
 }

@@ -20,7 +20,13 @@ public interface DeviceDriver {
 
     DomainDriver createDomain() throws RdmaException;
 
-    CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events) throws RdmaException;
+    /** Returns how many workers the device may have. It never changes. */
+    default int workerCount() {
+        return 1;
+    }
+
+    /** Starts a worker. Called with 0 as the device opens, and at most once with success for each other index. */
+    WorkerDriver worker(int index) throws RdmaException;
 
     /** Returns the local address from which this device reaches {@code peer}. Sends nothing to it. */
     InetAddress resolve(InetSocketAddress peer) throws RdmaException;
@@ -36,26 +42,6 @@ public interface DeviceDriver {
             Consumer<Failure> failed) {
         throw new UnsupportedOperationException("datagrams");
     }
-
-    /** Does a bounded amount of the device's work on the calling thread, without blocking. Returns how many sockets and timers were ready. */
-    default int progress() {
-        return 0;
-    }
-
-    /** Called between two calls of {@link #progress} that found no work. It may block for up to {@code nanos}, or until there is work. */
-    default void idle(long nanos) {
-        Thread.onSpinWait();
-    }
-
-    /**
-     * Says that a thread sleeps until the device wakes it.
-     *
-     * @param isPolled whether another thread is calling {@link #progress}, or is likely to soon. That is no promise
-     */
-    default void beginSleep(boolean isPolled) {}
-
-    /** Undoes one {@link #beginSleep}. */
-    default void endSleep() {}
 
     /** Returns how many bytes this process may register in all. */
     default long pinnableBytes() {

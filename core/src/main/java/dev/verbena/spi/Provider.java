@@ -10,7 +10,7 @@ import java.util.ServiceLoader;
 /** One kind of RDMA device, found by {@link ServiceLoader}. */
 public interface Provider {
     /** The version of this SPI. The compiler copies it into a provider, which is how a stale one is recognised. */
-    int SPI_VERSION = 1;
+    int SPI_VERSION = 2;
 
     /** Returns {@link #SPI_VERSION}. */
     int spiVersion();

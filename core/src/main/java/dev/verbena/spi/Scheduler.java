@@ -20,4 +20,10 @@ public interface Scheduler {
 
     /** Runs a task that may block on a thread of its own. */
     Thread start(String name, Runnable task);
+
+    /** The same for a task that may keep a core busy, and so must not hold a carrier of the virtual threads. */
+    Thread startPlatform(String name, Runnable task);
+
+    /** Returns whether a {@link #park} of this thread costs much more with a deadline than with one that is a century away. */
+    boolean isTimedParkCostly();
 }

@@ -7,7 +7,6 @@ final class SystemScheduler implements Scheduler {
     /** A few round trips on a fast link. */
     private static final long SPIN_NANOS = 50_000;
 
-    /** A timed park costs a virtual thread a timer task, and often the waking of the JDK's timer thread. */
     private static final long NEVER_NANOS = Duration.ofDays(365).toNanos();
 
     private final RunningClock clock = RunningClock.start();
@@ -46,5 +45,20 @@ final class SystemScheduler implements Scheduler {
     @Override
     public Thread start(String name, Runnable task) {
         return Thread.ofVirtual().name(name).start(task);
+    }
+
+    @Override
+    public Thread startPlatform(String name, Runnable task) {
+        return Thread.ofPlatform()
+                .daemon()
+                .name(name)
+                .inheritInheritableThreadLocals(false)
+                .start(task);
+    }
+
+    /** A timed park costs a virtual thread a timer task, and often the waking of the JDK's timer thread. */
+    @Override
+    public boolean isTimedParkCostly() {
+        return Thread.currentThread().isVirtual();
     }
 }

@@ -1,6 +1,8 @@
 package dev.verbena.common;
 
+import dev.verbena.Resource;
 import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /** Closes things in the reverse of their order, once, and goes on if one fails. Thread-safe. */
 public final class Closer implements AutoCloseable {
@@ -15,6 +17,15 @@ public final class Closer implements AutoCloseable {
     public synchronized void close() {
         for (AutoCloseable thing; (thing = open.poll()) != null; ) {
             closeOrWarn(thing);
+        }
+    }
+
+    /** Closes those that exist without blocking, as a worker's task must. */
+    public static void closeLater(@Nullable Resource... resources) {
+        for (Resource resource : resources) {
+            if (resource != null) {
+                resource.closeLater();
+            }
         }
     }
 

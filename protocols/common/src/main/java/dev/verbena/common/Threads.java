@@ -1,8 +1,11 @@
 package dev.verbena.common;
 
+import dev.verbena.Worker;
 import java.io.InterruptedIOException;
 import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.RejectedExecutionException;
 
 /** Starting and ending the protocols' threads. */
 public final class Threads {
@@ -25,6 +28,32 @@ public final class Threads {
     public static boolean awaitEnd(ExecutorService threads) {
         threads.shutdown();
         return Timeouts.awaitUninterruptibly(END_PATIENCE, threads::awaitTermination);
+    }
+
+    /**
+     * Runs an action as a worker's task, and waits as {@link #awaitEnd(Thread)} does. If the device is closing, which closes its objects
+     * anyway, the action does not run.
+     *
+     * @return whether it has run
+     */
+    public static boolean runOn(Worker worker, Runnable action) {
+        if (worker.isCurrentThread()) {
+            action.run();
+            return true;
+        }
+        CountDownLatch done = new CountDownLatch(1);
+        try {
+            worker.execute(() -> {
+                try {
+                    action.run();
+                } finally {
+                    done.countDown();
+                }
+            });
+        } catch (RejectedExecutionException closing) {
+            return false;
+        }
+        return Timeouts.awaitUninterruptibly(END_PATIENCE, done::await);
     }
 
     /** Restores the interrupt status, and returns what to throw. */

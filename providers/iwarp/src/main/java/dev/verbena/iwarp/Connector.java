@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * TCP service, as when iSCSI runs beside iSER. That port is dialled first, so that other peers lose no time. The host's port mapper is
  * asked once that attempt has failed without an MPA reply, or while it is slow, and a port that it names gets a second and last attempt.
  *
- * <p>Not thread-safe: used under the engine's lock.
+ * <p>Not thread-safe: used under the worker's lock.
  */
 final class Connector implements Transport {
     /** How long TCP may take before the mapper is asked. */
@@ -59,8 +59,8 @@ final class Connector implements Transport {
         this.from = from;
         this.peer = peer;
         this.parameters = parameters;
-        deadline = device.engine().newTimer(this::onDeadline);
-        queryTimer = device.engine().newTimer(this::queryMapper);
+        deadline = device.firstWorker().newTimer(this::onDeadline);
+        queryTimer = device.firstWorker().newTimer(this::queryMapper);
     }
 
     void start() {

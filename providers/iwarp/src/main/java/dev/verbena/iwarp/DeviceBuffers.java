@@ -9,7 +9,7 @@ import java.util.zip.CRC32C;
 /**
  * The I/O buffers that all connections of a device share. A connection borrows a spare array only while it holds a partial FPDU.
  *
- * <p>Not thread-safe: used under the engine's lock.
+ * <p>Not thread-safe: used under the worker's lock.
  */
 final class DeviceBuffers {
     /** The longest FPDU, and a Terminate behind it. */

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A listening port, and the connections on it that are not yet accepted or rejected.
  *
- * <p>Its state is guarded by the engine's lock.
+ * <p>Its state is guarded by the worker's lock.
  */
 final class IwarpAcceptor implements AcceptorDriver {
     private static final int BUDGET = 16;
@@ -55,7 +55,7 @@ final class IwarpAcceptor implements AcceptorDriver {
         this.requests = requests;
         maxArriving = Math.max(backlog, LEAST_ARRIVING);
         listener = device.network().listen(local, maxArriving);
-        resume = device.engine().newTimer(() -> listener.setHandler(this::onAcceptable));
+        resume = device.firstWorker().newTimer(() -> listener.setHandler(this::onAcceptable));
         listener.setHandler(this::onAcceptable);
         device.portMapperServer.add(localAddress());
     }
@@ -112,7 +112,7 @@ final class IwarpAcceptor implements AcceptorDriver {
 
     @Override
     public void close() {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             resume.cancel();
             device.portMapperServer.remove(localAddress());
             listener.close();

@@ -28,7 +28,7 @@ import java.util.function.Consumer;
 /**
  * The device: its capabilities, and what its connections share.
  *
- * <p>The engine's lock guards the state of the device and of all its connections. Socket handlers and timers run under that lock.
+ * <p>The worker's lock guards the state of the device and of all its connections. Socket handlers and timers run under that lock.
  */
 final class IwarpDevice extends SoftDevice {
     static final int MAX_READ_DEPTH = 128;
@@ -53,9 +53,9 @@ final class IwarpDevice extends SoftDevice {
         super(describe(settings), Counter.Link.STREAMS, options, events, network);
         this.settings = settings;
         buffers = new DeviceBuffers(network.gathers());
-        rejected = new LingeringSockets(engine(), network.scheduler(), buffers);
-        lingering = new LingeringSockets(engine(), network.scheduler(), buffers);
-        portMapperClient = new PortMapperClient(engine());
+        rejected = new LingeringSockets(firstWorker(), network.scheduler(), buffers);
+        lingering = new LingeringSockets(firstWorker(), network.scheduler(), buffers);
+        portMapperClient = new PortMapperClient(firstWorker());
         portMapperServer = new PortMapperServer(this);
     }
 
@@ -91,7 +91,7 @@ final class IwarpDevice extends SoftDevice {
             InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
             throws RdmaException {
         InetSocketAddress address = listenAddress(local);
-        engine().lock();
+        firstWorker().lock();
         try {
             return new IwarpAcceptor(this, address, options, requests);
         } catch (IOException e) {
@@ -101,7 +101,7 @@ final class IwarpDevice extends SoftDevice {
                             Reason.ADDRESS_UNAVAILABLE, prefix + "; use a free port on an address of this machine", e)
                     : new RdmaException(Reason.OUT_OF_RESOURCES, prefix, e);
         } finally {
-            engine().unlock();
+            firstWorker().unlock();
         }
     }
 

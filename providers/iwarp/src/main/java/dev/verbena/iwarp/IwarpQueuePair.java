@@ -30,19 +30,19 @@ final class IwarpQueuePair extends SoftQueuePair {
     public void connect(InetSocketAddress address, ConnectParameters parameters) {
         try {
             InetAddress from = device.resolve(address);
-            device.engine().locked(() -> {
+            device.firstWorker().locked(() -> {
                 if (!hasEnded()) {
                     new Connector(device, this, from, address, parameters).start();
                 }
             });
         } catch (RdmaException noRoute) {
-            device.engine().locked(() -> end(noRoute.failure()));
+            device.firstWorker().locked(() -> end(noRoute.failure()));
         }
     }
 
     @Override
     public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (hasEnded() || !(transport instanceof RdmapStream stream)) {
                 disconnect();
                 onDelivery.accept(false);
@@ -90,7 +90,7 @@ final class IwarpQueuePair extends SoftQueuePair {
 
     @Override
     public Attributes query() {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             return peer == null
                     ? Attributes.none()
@@ -98,7 +98,7 @@ final class IwarpQueuePair extends SoftQueuePair {
                             .with(Attribute.INBOUND_READS, peer.inboundReads())
                             .with(Attribute.OUTBOUND_READS, peer.outboundReads());
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 }

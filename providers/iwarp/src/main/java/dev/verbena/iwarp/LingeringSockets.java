@@ -1,6 +1,6 @@
 package dev.verbena.iwarp;
 
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * The sockets of connections that have ended, but whose last bytes are not yet delivered. Closing a socket that has unread input
  * resets it and loses its unsent output, so each stays open until the peer closes too, or stops reading.
  *
- * <p>Used under the engine's lock, except {@link #awaitAll}, which the thread that closes the device calls without the lock.
+ * <p>Used under the worker's lock, except {@link #awaitAll}, which the thread that closes the device calls without the lock.
  */
 final class LingeringSockets {
     private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
@@ -30,18 +30,18 @@ final class LingeringSockets {
 
     private static final int MAX_CONNECTIONS = 1024;
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final Scheduler scheduler;
     private final DeviceBuffers buffers;
     private final Set<ClosingSocket> sockets = new LinkedHashSet<>();
 
-    // Written under the engine's lock, for the thread that closes the device.
+    // Written under the worker's lock, for the thread that closes the device.
     private volatile int delivering;
     private volatile long longestStallNanos;
     private volatile @Nullable Thread closer;
 
-    LingeringSockets(Engine engine, Scheduler scheduler, DeviceBuffers buffers) {
-        this.engine = engine;
+    LingeringSockets(SoftWorker worker, Scheduler scheduler, DeviceBuffers buffers) {
+        this.worker = worker;
         this.scheduler = scheduler;
         this.buffers = buffers;
     }
@@ -56,7 +56,7 @@ final class LingeringSockets {
      *
      * @param onDelivery is told once whether the peer's host has taken all the bytes
      */
-    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the worker's lock.
     void add(BufferedSocket wire, Duration stallLimit, @Nullable Consumer<Boolean> onDelivery) {
         if (sockets.size() == MAX_CONNECTIONS) {
             sockets.iterator().next().finish(false);
@@ -80,14 +80,14 @@ final class LingeringSockets {
                 && !Thread.currentThread().isInterrupted()) {
             scheduler.park(deadline);
         }
-        engine.locked(() -> List.copyOf(sockets).forEach(socket -> socket.finish(false)));
+        worker.locked(() -> List.copyOf(sockets).forEach(socket -> socket.finish(false)));
     }
 
     private final class ClosingSocket implements ByteStream.Handler {
-        private final Timer timer = engine.newTimer(this::onTimer);
+        private final Timer timer = worker.newTimer(this::onTimer);
         private final BufferedSocket wire;
         private final long stallNanos;
-        private final long began = engine.now();
+        private final long began = worker.now();
         private @Nullable Consumer<Boolean> onDelivery;
         private long progressAt = began;
         private long intervalNanos;
@@ -111,7 +111,7 @@ final class LingeringSockets {
             onWritable();
         }
 
-        @SuppressWarnings("NonAtomicVolatileUpdate") // Under the engine's lock.
+        @SuppressWarnings("NonAtomicVolatileUpdate") // Under the worker's lock.
         private void setDelivering(boolean now) {
             delivering += Boolean.compare(now, isDelivering);
             isDelivering = now;
@@ -131,7 +131,7 @@ final class LingeringSockets {
         }
 
         private void onTimer() {
-            long now = engine.now();
+            long now = worker.now();
             long left = unsentNow();
             progressAt = left > 0 && left < unsent ? now : progressAt;
             unsent = left;

@@ -36,7 +36,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
         this.device = device;
         this.acceptor = acceptor;
         wire = new BufferedSocket(stream, device.buffers);
-        deadline = device.engine().newTimer(this::onDeadline);
+        deadline = device.firstWorker().newTimer(this::onDeadline);
     }
 
     void start() {
@@ -155,7 +155,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
 
     @Override
     public boolean pinOrigin(BooleanSupplier isUnchanged) {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (over == null) {
                 // The read finds a reset or a FIN that the device has not yet polled.
                 onReadable();
@@ -172,7 +172,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     @Override
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         IwarpQueuePair queuePair = (IwarpQueuePair) driver;
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (over != null) {
                 queuePair.end(new Failure(Reason.CONNECTION_LOST, over));
             } else if (queuePair.hasEnded()) {
@@ -192,7 +192,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
 
     @Override
     public void reject(byte[] privateData) {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (over == null) {
                 sendRejection("rejected", privateData);
             }

@@ -2,7 +2,7 @@ package dev.verbena.iwarp;
 
 import dev.verbena.iwarp.PortMapperQuery.Outcome;
 import dev.verbena.iwarp.PortMapperQuery.Result;
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -14,7 +14,7 @@ import java.util.SequencedSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** A device's queries to port mappers, and the hosts that lately had no mapper to answer. Used under the engine's lock. */
+/** A device's queries to port mappers, and the hosts that lately had no mapper to answer. Used under the worker's lock. */
 final class PortMapperClient {
     /** The most queries at once, since each takes two sockets. Further ones wait, at most one for each queue pair that is connecting. */
     private static final int MAX_RUNNING = 64;
@@ -27,21 +27,21 @@ final class PortMapperClient {
      */
     private static final Duration ABSENCE_LIFETIME = Duration.ofSeconds(5);
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final Timer starter;
     private final Set<PortMapperQuery> running = new HashSet<>();
     private final SequencedSet<PortMapperQuery> waiting = new LinkedHashSet<>();
     private final SequencedMap<InetAddress, Absence> absences = new LinkedHashMap<>();
 
-    PortMapperClient(Engine engine) {
-        this.engine = engine;
-        starter = engine.newTimer(this::startWaiting);
+    PortMapperClient(SoftWorker worker) {
+        this.worker = worker;
+        starter = worker.newTimer(this::startWaiting);
     }
 
     /** Starts a query in a later poll iteration, so that its result never comes during this call. */
     void add(PortMapperQuery query) {
         waiting.add(query);
-        starter.startBy(engine.now());
+        starter.startBy(worker.now());
     }
 
     /** Ends a query without a result, unless it has had one. */
@@ -49,7 +49,7 @@ final class PortMapperClient {
         query.close();
         waiting.remove(query);
         if (running.remove(query) && !waiting.isEmpty()) {
-            starter.startBy(engine.now());
+            starter.startBy(worker.now());
         }
     }
 
@@ -69,7 +69,7 @@ final class PortMapperClient {
     /** Notes that a host which is up has no mapper that answers. This does not prolong an earlier note. */
     void noteAbsence(InetAddress host, Outcome outcome) {
         if (absenceAt(host) == null) {
-            absences.putLast(host, new Absence(outcome, engine.now() + ABSENCE_LIFETIME.toNanos()));
+            absences.putLast(host, new Absence(outcome, worker.now() + ABSENCE_LIFETIME.toNanos()));
             if (absences.size() > MAX_HOSTS) {
                 absences.pollFirstEntry();
             }
@@ -78,7 +78,7 @@ final class PortMapperClient {
 
     private @Nullable Absence absenceAt(InetAddress host) {
         Absence absence = absences.get(host);
-        return absence != null && absence.endNanos - engine.now() > 0 ? absence : null;
+        return absence != null && absence.endNanos - worker.now() > 0 ? absence : null;
     }
 
     private record Absence(Outcome outcome, long endNanos) {}

@@ -42,7 +42,7 @@ final class PortMapperQuery implements ControlSocket.Handler {
         this.listener = listener;
         this.onResult = onResult;
         mapper = new InetSocketAddress(listener.getAddress(), UDP_PORT);
-        repeat = device.engine().newTimer(this::request);
+        repeat = device.firstWorker().newTimer(this::request);
     }
 
     void start() {

@@ -15,7 +15,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Answers the iwpmd of a connecting peer, whose kernel would else wait 10 s before it dials. Used under the engine's lock.
+ * Answers the iwpmd of a connecting peer, whose kernel would else wait 10 s before it dials. Used under the worker's lock.
  *
  * <p>A request for a listener of this device is accepted with the same port. Any other is rejected, and Linux then dials the port that it
  * asked for. So one process that holds the UDP port serves all listeners on its address. Nothing is kept about a request, and an
@@ -54,13 +54,13 @@ final class PortMapperServer {
 
     /** The port's holder may have left, or an iWARP device have come. Looking only when a peer connects lets an idle device sleep. */
     void onConnection() {
-        if (!bindings.isEmpty() && device.engine().now() - reviewedAt >= REVIEW_INTERVAL.toNanos()) {
+        if (!bindings.isEmpty() && device.firstWorker().now() - reviewedAt >= REVIEW_INTERVAL.toNanos()) {
             review();
         }
     }
 
     private void review() {
-        reviewedAt = device.engine().now();
+        reviewedAt = device.firstWorker().now();
         bindings.values().forEach(device.network().kernelDevices().hasIwarpDevice() ? Binding::close : Binding::open);
     }
 

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * An RDMAP Stream, after MPA start-up. Moves bytes between the socket and the {@link Framer} and {@link Deframer}, up to a budget in
  * each poll iteration.
  *
- * <p>Not thread-safe: this and the objects that it owns are used under the engine's lock.
+ * <p>Not thread-safe: this and the objects that it owns are used under the worker's lock.
  */
 final class RdmapStream implements Transport, ByteStream.Handler {
     private static final int BYTES_PER_POLL = 1 << 20;
@@ -102,7 +102,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
                 initiator ? null : negotiated.readyToReceive(),
                 this::onFirstFrame);
         deframer = new Deframer(device.buffers, receiver, negotiated.crc());
-        stallDetector = new StallDetector(device.engine(), wire.stream, device.settings.stallLimit(), this::lose);
+        stallDetector = new StallDetector(device.firstWorker(), wire.stream, device.settings.stallLimit(), this::lose);
         queuePair.attach(this);
         wire.stream.setHandler(this);
         wire.stream.alignWrites(true);
@@ -167,7 +167,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     }
 
     private void unlessHeardFrom(Duration delay, Runnable action) {
-        firstFrame = device.engine().newTimer(action);
+        firstFrame = device.firstWorker().newTimer(action);
         firstFrame.start(delay);
     }
 

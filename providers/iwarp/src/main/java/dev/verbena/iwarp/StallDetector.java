@@ -1,6 +1,6 @@
 package dev.verbena.iwarp;
 
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import java.time.Duration;
@@ -32,8 +32,8 @@ final class StallDetector {
 
     private int stalledSamples;
 
-    StallDetector(Engine engine, ByteStream stream, Duration limit, Consumer<String> onStall) {
-        this.timer = engine.newTimer(this::check);
+    StallDetector(SoftWorker worker, ByteStream stream, Duration limit, Consumer<String> onStall) {
+        this.timer = worker.newTimer(this::check);
         this.stream = stream;
         this.limit = limit;
         this.interval = limit.dividedBy(SAMPLES);

@@ -58,7 +58,7 @@ class SlowLinkTest {
 
     @Test
     void peerIsNotStalledWhileItTakesWhatTheSocketHolds() {
-        StallDetector stallDetector = new StallDetector(device.engine(), stream, STALL_LIMIT, stalls::add);
+        StallDetector stallDetector = new StallDetector(device.firstWorker(), stream, STALL_LIMIT, stalls::add);
         stallDetector.onWritten(unacknowledged);
         stallDetector.update(false, true);
 
@@ -99,7 +99,7 @@ class SlowLinkTest {
 
     @Test
     void peerThatAcknowledgesNothingIsStalledThoughNothingWaitsForIt() {
-        StallDetector stallDetector = new StallDetector(device.engine(), stream, STALL_LIMIT, stalls::add);
+        StallDetector stallDetector = new StallDetector(device.firstWorker(), stream, STALL_LIMIT, stalls::add);
         stallDetector.onWritten(unacknowledged);
         stallDetector.update(false, false);
 
@@ -140,7 +140,7 @@ class SlowLinkTest {
 
     private void pass(Duration time) {
         now += time.toNanos();
-        device.engine().work();
+        device.firstWorker().work();
     }
 
     private static <T> T fake(Class<T> type, InvocationHandler answers) {

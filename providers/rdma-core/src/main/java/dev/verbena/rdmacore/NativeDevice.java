@@ -20,11 +20,11 @@ import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.rdmacore.ffi.VerbsStructs.CompChannel;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.spi.AcceptorDriver;
-import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.Scheduler;
+import dev.verbena.spi.WorkerDriver;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
@@ -155,9 +155,15 @@ final class NativeDevice implements DeviceDriver {
     }
 
     @Override
-    public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events)
-            throws RdmaException {
-        return attempt("create a completion queue of " + depth, () -> new NativeCompletionQueue(this, depth, events));
+    public int workerCount() {
+        return WorkerDriver.defaultCount();
+    }
+
+    /** An adapter makes its own progress, so a worker is only a place to poll and run tasks. */
+    @Override
+    public WorkerDriver worker(int index) {
+        return (depth, events) ->
+                attempt("create a completion queue of " + depth, () -> new NativeCompletionQueue(this, depth, events));
     }
 
     @Override

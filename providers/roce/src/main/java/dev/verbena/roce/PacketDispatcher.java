@@ -17,7 +17,7 @@ import java.nio.ByteBuffer;
 
 /**
  * Checks the length, ICRC and BTH of each arriving datagram, and hands the packet to its destination QP, to a multicast group,
- * or to the CM. A packet that fails is dropped, and counted by cause. Called under the engine's lock, by whichever thread
+ * or to the CM. A packet that fails is dropped, and counted by cause. Called under the worker's lock, by whichever thread
  * reads the sockets.
  */
 final class PacketDispatcher implements DatagramPort.Receiver {

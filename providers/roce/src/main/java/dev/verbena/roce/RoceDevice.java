@@ -121,7 +121,7 @@ final class RoceDevice extends PortDevice {
     public AcceptorDriver listen(
             InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
             throws RdmaException {
-        engine().lock();
+        firstWorker().lock();
         try {
             InetSocketAddress address = listenAddress(local);
             port.bind(address.getAddress());
@@ -130,7 +130,7 @@ final class RoceDevice extends PortDevice {
             adapterConflict.warnListener();
             return acceptor;
         } finally {
-            engine().unlock();
+            firstWorker().unlock();
         }
     }
 
@@ -140,7 +140,7 @@ final class RoceDevice extends PortDevice {
             ConnectParameters parameters,
             Consumer<DatagramService> found,
             Consumer<Failure> failed) {
-        engine().locked(() -> {
+        firstWorker().locked(() -> {
             try {
                 RocePort.requireUnicast(peer.getAddress());
                 manager.sidrRequester.start(port.destinationOf(peer.getAddress()), peer, parameters, found, failed);

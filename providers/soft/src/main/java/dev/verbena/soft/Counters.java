@@ -5,7 +5,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.stream.Collectors;
 
-/** The values of the {@link Counter}s. Written under the engine's lock, and read without it. */
+/** The values of the {@link Counter}s. Written under the worker's lock, and read without it. */
 @SuppressWarnings("EnumOrdinal")
 final class Counters {
     private final AtomicLongArray values = new AtomicLongArray(Counter.values().length);

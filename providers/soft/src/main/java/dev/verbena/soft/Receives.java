@@ -7,14 +7,14 @@ import org.jspecify.annotations.Nullable;
 
 /** The device's end of a receive queue, whether it has one queue pair or many. */
 final class Receives implements SharedReceiveQueueDriver {
-    private final Engine engine;
+    private final SoftWorker worker;
     private final WorkQueue queue;
     private final Runnable onLow;
     private long taken;
     private int watermark;
 
-    Receives(Engine engine, WorkQueue queue, Runnable onLow) {
-        this.engine = engine;
+    Receives(SoftWorker worker, WorkQueue queue, Runnable onLow) {
+        this.worker = worker;
         this.queue = queue;
         this.onLow = onLow;
     }
@@ -45,7 +45,7 @@ final class Receives implements SharedReceiveQueueDriver {
 
     @Override
     public void armLowWatermark(int level) {
-        engine.locked(() -> watermark = level);
+        worker.locked(() -> watermark = level);
     }
 
     @Override

@@ -12,19 +12,19 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** A ring with one producer, the holder of the engine's lock, and one consumer, which does not need that lock. */
+/** A ring with one producer, the holder of the worker's lock, and one consumer, which does not need that lock. */
 final class SoftCompletionQueue implements CompletionQueueDriver {
     private static final int UNARMED = 0;
     private static final int SOLICITED = 1;
     private static final int ANY = 2;
 
-    private final SoftDevice device;
+    final SoftWorker worker;
     private final Events events;
     private final int depth;
     private final @Nullable WorkRequest[] ring;
     private final AtomicLong head = new AtomicLong();
     private final AtomicInteger armed = new AtomicInteger();
-    private final Task endQueuePairs;
+    private final LockedTask endQueuePairs;
 
     /** Those that report here, and that an overrun has not ended yet. */
     private final SequencedSet<SoftQueuePair> queuePairs = new LinkedHashSet<>(2);
@@ -32,15 +32,15 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     private volatile long tail;
     private boolean overrun;
 
-    SoftCompletionQueue(SoftDevice device, int depth, Events events) {
-        this.device = device;
+    SoftCompletionQueue(SoftWorker worker, int depth, Events events) {
+        this.worker = worker;
         this.events = events;
         this.depth = depth;
         this.ring = new WorkRequest[Integer.highestOneBit(2 * depth - 1)];
-        this.endQueuePairs = new Task(this::endQueuePairs);
+        this.endQueuePairs = new LockedTask(this::endQueuePairs);
     }
 
-    /** Has a queue pair end if this overruns. Under the engine's lock, as is {@link #detach}. */
+    /** Has a queue pair end if this overruns. Under the worker's lock, as is {@link #detach}. */
     void attach(SoftQueuePair queuePair) {
         queuePairs.add(queuePair);
     }
@@ -61,12 +61,12 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         long at = tail;
         if (overrun) {
             // A queue pair that was created or reset since must end too.
-            device.engine().submit(endQueuePairs);
+            worker.submit(endQueuePairs);
         } else if (at - head.get() == depth && !dropAbandoned()) {
             overrun = true;
             events.onOverrun();
             // Not from here, in the middle of one queue pair's work.
-            device.engine().submit(endQueuePairs);
+            worker.submit(endQueuePairs);
         } else {
             ring[indexOf(at)] = request;
             tail = at + 1;
@@ -99,7 +99,7 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     @Override
     public void refill(int wanted) {
         if (tail - head.getPlain() < wanted) {
-            device.engine().poll();
+            worker.progress();
         }
     }
 

@@ -10,11 +10,11 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AddressHandleDriver;
-import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.Scheduler;
+import dev.verbena.spi.WorkerDriver;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetAddress;
@@ -34,13 +34,13 @@ public abstract class SoftDevice implements DeviceDriver {
     private final DeviceInfo info;
     private final Network network;
     private final Events events;
-    private final Engine engine;
+    private final SoftWorker worker;
     private final Counters counters;
 
     private final QueuePairTable queuePairs = new QueuePairTable();
     private volatile @Nullable InetAddress localAddress;
 
-    @SuppressWarnings("this-escape") // The engine only keeps the reference.
+    @SuppressWarnings("this-escape") // The worker only keeps the reference.
     protected SoftDevice(DeviceInfo info, Counter.Link link, DeviceOptions options, Events events, Network network)
             throws RdmaException {
         this.info = info;
@@ -57,7 +57,7 @@ public abstract class SoftDevice implements DeviceDriver {
                     Addresses.format(localAddress) + " is not an address of this machine; bind to one that is");
         }
         grants = new GrantTable(network.random());
-        engine = new Engine(network, this::onCrash);
+        worker = new SoftWorker(network, this::onCrash);
     }
 
     /** Returns the limits that the shared queues and tables set, for a provider to add its own to. */
@@ -117,11 +117,11 @@ public abstract class SoftDevice implements DeviceDriver {
 
     /** Starts the background driver. The provider calls this once the device is whole. */
     public final void start() {
-        network.startBackground(info.name(), engine);
+        network.startBackground(info.name(), worker);
     }
 
-    public final Engine engine() {
-        return engine;
+    public final SoftWorker firstWorker() {
+        return worker;
     }
 
     public final Network network() {
@@ -153,8 +153,8 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public final CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events queueEvents) {
-        return new SoftCompletionQueue(this, depth, queueEvents);
+    public final WorkerDriver worker(int index) {
+        return worker;
     }
 
     @Override
@@ -195,30 +195,9 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public final int progress() {
-        return engine.poll();
-    }
-
-    @Override
-    public final void idle(long nanos) {
-        // With many connections the peer has work for every core. A lone one is better off keeping its core.
-        network.idle(nanos, engine.hasSleepers());
-    }
-
-    @Override
-    public final void beginSleep(boolean isPolled) {
-        engine.beginSleep(isPolled);
-    }
-
-    @Override
-    public final void endSleep() {
-        engine.endSleep();
-    }
-
-    @Override
     public void close() {
-        engine.stop();
-        engine.locked(this::release);
+        worker.stop();
+        worker.locked(this::release);
         network.close();
     }
 

@@ -31,26 +31,26 @@ public final class SoftDomain implements DomainDriver {
 
     @Override
     public QueuePairDriver createQueuePair(QueuePairSetup setup) {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             return device.createQueuePair(this, setup);
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 
     @Override
     public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) {
-        return new Receives(device.engine(), receives, onLow);
+        return new Receives(device.firstWorker(), receives, onLow);
     }
 
     @Override
     public AddressHandleDriver createAddressHandle(InetAddress address) throws RdmaException {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             return device.newAddressHandle(address);
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 
@@ -72,14 +72,14 @@ public final class SoftDomain implements DomainDriver {
         @Override
         public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder) {
             MemorySegment range = segment.asSlice(offset, length);
-            device.engine().lock();
+            device.firstWorker().lock();
             try {
                 RemoteRegion remote = device.grants.nameFor(segment, offset, length);
                 SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
                 device.grants.add(grant);
                 return grant;
             } finally {
-                device.engine().unlock();
+                device.firstWorker().unlock();
             }
         }
 

@@ -104,7 +104,7 @@ public final class SoftGrant implements GrantDriver {
 
     @Override
     public void close() {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             valid = false;
             device.grants.remove(this);
         });

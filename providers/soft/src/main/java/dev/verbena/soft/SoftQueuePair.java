@@ -33,7 +33,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     private final boolean sharesReceives;
     private final SoftCompletionQueue sendCompletions;
     private final SoftCompletionQueue receiveCompletions;
-    private final Task doorbell;
+    private final LockedTask doorbell;
     private final Counters counters;
     private long sendsCompleted;
     private @Nullable WorkRequest receiveInProgress;
@@ -55,11 +55,11 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         sharesReceives = own == null;
         receives = own == null
                 ? (Receives) requireNonNull(setup.sharedReceives())
-                : new Receives(device.engine(), own, () -> {});
+                : new Receives(device.firstWorker(), own, () -> {});
         sendCompletions = (SoftCompletionQueue) setup.sendCompletions();
         receiveCompletions = (SoftCompletionQueue) setup.receiveCompletions();
         counters = new Counters(false, device.link);
-        doorbell = new Task(this::onDoorbell);
+        doorbell = new LockedTask(this::onDoorbell);
     }
 
     /** More sends are published. */
@@ -98,14 +98,14 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     public final void flushSends() {
         // A doorbell that is found queued must yet see the new requests.
         VarHandle.fullFence();
-        device.engine().submit(doorbell);
+        device.firstWorker().submit(doorbell);
     }
 
     @Override
     public final void flushReceives() {
         VarHandle.fullFence();
         if (ended) {
-            device.engine().submit(doorbell);
+            device.firstWorker().submit(doorbell);
         }
     }
 
@@ -119,12 +119,12 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     @Override
     public final void disconnect() {
-        device.engine().locked(() -> stop(true, new Failure(Reason.DISCONNECTED, "this side disconnected")));
+        device.firstWorker().locked(() -> stop(true, new Failure(Reason.DISCONNECTED, "this side disconnected")));
     }
 
     @Override
     public final void modify(QueuePairState target, Attributes attributes) throws RdmaException {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             if (target == QueuePairState.ERROR) {
                 abort(new Failure(Reason.CLOSED, "this side moved the queue pair to the error state"));
@@ -136,13 +136,13 @@ public abstract class SoftQueuePair implements QueuePairDriver {
                 }
             }
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 
     @Override
     public final void close() {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             closed = true;
             stop(true, new Failure(Reason.CLOSED, "the queue pair was closed"));
             sendCompletions.detach(this);

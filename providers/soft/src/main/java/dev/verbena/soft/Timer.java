@@ -10,23 +10,23 @@ public final class Timer {
     /** Its place in the heap, or -1. */
     int index = -1;
 
-    private final Engine engine;
+    private final SoftWorker worker;
 
-    Timer(Engine engine, Runnable action) {
-        this.engine = engine;
+    Timer(SoftWorker worker, Runnable action) {
+        this.worker = worker;
         this.action = action;
     }
 
     /** Sets the deadline, in place of any earlier setting. */
     public void start(Duration delay) {
-        startAt(engine.now() + delay.toNanos());
+        startAt(worker.now() + delay.toNanos());
     }
 
-    /** The same for a time of the engine's clock. */
+    /** The same for a time of the worker's clock. */
     public void startAt(long nanoTime) {
         cancel();
         dueNanos = nanoTime;
-        engine.schedule(this);
+        worker.schedule(this);
     }
 
     /** Sets the deadline, unless an earlier one is set. */
@@ -38,7 +38,7 @@ public final class Timer {
 
     public void cancel() {
         if (isRunning()) {
-            engine.cancel(this);
+            worker.cancel(this);
         }
     }
 

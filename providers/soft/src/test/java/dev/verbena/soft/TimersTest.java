@@ -77,7 +77,7 @@ class TimersTest {
                         running.stream().map(timer -> timer.dueNanos).sorted().toList());
     }
 
-    /** The heap never asks a timer for its engine. */
+    /** The heap never asks a timer for its worker. */
     private Timer add(long due) {
         Timer timer = new Timer(null, () -> fired.add(due));
         timer.dueNanos = due;

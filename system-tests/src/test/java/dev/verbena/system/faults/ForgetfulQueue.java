@@ -5,6 +5,7 @@ import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkRequest;
+import dev.verbena.spi.WorkerDriver;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
@@ -24,10 +25,16 @@ final class ForgetfulQueue implements CompletionQueueDriver {
     /** Returns the device with such queues. Its queue pairs still report to the real ones. */
     static DeviceDriver plantIn(DeviceDriver device, BooleanSupplier trigger) {
         return proxy(DeviceDriver.class, (_, method, arguments) -> switch (method.getName()) {
-            case "createCompletionQueue" ->
-                new ForgetfulQueue((CompletionQueueDriver) method.invoke(device, arguments), trigger);
+            case "worker" -> plantIn((WorkerDriver) method.invoke(device, arguments), trigger);
             case "createDomain" -> unwrapping(device.createDomain());
             default -> method.invoke(device, arguments);
+        });
+    }
+
+    private static WorkerDriver plantIn(WorkerDriver worker, BooleanSupplier trigger) {
+        return proxy(WorkerDriver.class, (_, method, arguments) -> {
+            Object result = method.invoke(worker, arguments);
+            return result instanceof CompletionQueueDriver queue ? new ForgetfulQueue(queue, trigger) : result;
         });
     }
 

@@ -150,14 +150,14 @@ class PlantedBugTest {
             this.network = network;
             bug = network.bug;
             device = network.device;
-            lastRead = device.engine().now();
+            lastRead = device.firstWorker().now();
         }
 
         @Override
         public int read(IoVector into) throws IOException {
             try {
                 int count = inner.read(into);
-                long now = device.engine().now();
+                long now = device.firstWorker().now();
                 if (bug == Bug.PAUSE_REPEATS_A_BYTE && count > 200 && now - lastRead > 1_000_000_000) {
                     byte[] start = new byte[101];
                     into.copyTo(0, start, 0, start.length);
@@ -179,7 +179,7 @@ class PlantedBugTest {
         @Override
         public void close(boolean reset) {
             if (wasReset && bug == Bug.RESET_LEAKS_A_TIMER) {
-                device.engine().newTimer(() -> {}).start(Duration.ofHours(1));
+                device.firstWorker().newTimer(() -> {}).start(Duration.ofHours(1));
             }
             if (!wasReset || bug != Bug.RESET_LEAKS_THE_STREAM) {
                 inner.close(reset);

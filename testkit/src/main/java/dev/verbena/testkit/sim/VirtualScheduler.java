@@ -110,6 +110,16 @@ final class VirtualScheduler implements Scheduler {
         return thread;
     }
 
+    @Override
+    public Thread startPlatform(String name, Runnable task) {
+        return start(name, task);
+    }
+
+    @Override
+    public boolean isTimedParkCostly() {
+        return false;
+    }
+
     /** Waits until the deadline is reached and all that was due by then is done. */
     void sleep(long deadlineNanos) {
         if (Thread.currentThread() instanceof SimulatedThread simulated) {

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * The CM's state machine for one connection. This class handles DREQ and DREP. {@link ActiveSide} and {@link PassiveSide} add
  * the handshake of REQ, REP and RTU.
  *
- * <p>Guarded by the engine's lock. Only {@link #state} may be read without it.
+ * <p>Guarded by the worker's lock. Only {@link #state} may be read without it.
  */
 abstract class CmConnection implements CmCallbacks {
     /** The timer code in this side's RNR NAKs: 1.28 ms. Linux's CM gives its own queue pairs 655 ms. */

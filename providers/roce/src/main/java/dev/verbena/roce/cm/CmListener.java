@@ -1,7 +1,7 @@
 package dev.verbena.roce.cm;
 
 import dev.verbena.AcceptorOptions;
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import java.net.InetSocketAddress;
@@ -11,14 +11,14 @@ import java.util.Set;
 import java.util.function.Consumer;
 
 /**
- * The listener on one service ID, and its backlog of requests that are not yet accepted or rejected. Guarded by the engine's
+ * The listener on one service ID, and its backlog of requests that are not yet accepted or rejected. Guarded by the worker's
  * lock, which {@link #close} takes itself.
  */
 final class CmListener implements AcceptorDriver {
     /** Whether the application chose the service ID, so that requests have no {@link IpCmHeader}. */
     final boolean rawServiceId;
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final InetSocketAddress local;
     private final int backlog;
     private final Consumer<ConnectRequestDriver> requests;
@@ -26,12 +26,12 @@ final class CmListener implements AcceptorDriver {
     private final Set<Request> undecided = new LinkedHashSet<>();
 
     CmListener(
-            Engine engine,
+            SoftWorker worker,
             InetSocketAddress local,
             AcceptorOptions options,
             Consumer<ConnectRequestDriver> requests,
             Runnable onClose) {
-        this.engine = engine;
+        this.worker = worker;
         this.local = local;
         this.requests = requests;
         this.onClose = onClose;
@@ -59,7 +59,7 @@ final class CmListener implements AcceptorDriver {
 
     @Override
     public void close() {
-        engine.locked(() -> {
+        worker.locked(() -> {
             onClose.run();
             List.copyOf(undecided).forEach(request -> request.rejectInternally("the listener was closed"));
         });

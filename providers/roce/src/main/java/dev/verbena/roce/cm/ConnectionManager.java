@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * The CM on QP 1, the general services interface (GSI). Sends MADs, and routes each received MAD to its connection, to the
  * listeners, or to the SIDR requester.
  *
- * <p>Guarded by the engine's lock, except {@link #awaitDisconnects}: the closing thread calls that without the lock, and
+ * <p>Guarded by the worker's lock, except {@link #awaitDisconnects}: the closing thread calls that without the lock, and
  * shares only the volatile fields with the thread that wakes it.
  */
 public final class ConnectionManager implements Connector {
@@ -149,13 +149,13 @@ public final class ConnectionManager implements Connector {
         Scheduler scheduler = device.scheduler();
         closer = Thread.currentThread();
         long deadline = scheduler.nanoTime() + CLOSE_WAIT_NANOS;
-        device.beginSleep(false);
+        device.firstWorker().beginSleep(false);
         while (!allDisconnected
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {
             scheduler.park(deadline);
         }
-        device.endSleep();
+        device.firstWorker().endSleep();
     }
 
     void send(UdpAddress peer, Mad message) {

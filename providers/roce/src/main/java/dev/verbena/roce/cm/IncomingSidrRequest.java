@@ -13,7 +13,7 @@ import dev.verbena.spi.QueuePairDriver;
 
 /**
  * A peer's SIDR_REQ, held until the application names a UD queue pair or rejects it. The application may call from any thread:
- * {@link #answer} and {@link #reject} take the engine's lock, and {@link #isPending} needs none.
+ * {@link #answer} and {@link #reject} take the worker's lock, and {@link #isPending} needs none.
  */
 final class IncomingSidrRequest implements CmListener.Request {
     static final int STATUS_SUCCESS = 0;
@@ -44,7 +44,7 @@ final class IncomingSidrRequest implements CmListener.Request {
         this.key = key;
         this.listener = listener;
         this.requested = requested;
-        expiry = device.engine().newTimer(() -> rejectInternally("the application did not answer in time"));
+        expiry = device.firstWorker().newTimer(() -> rejectInternally("the application did not answer in time"));
         expiry.start(device.settings.handshakeLimit());
     }
 
@@ -67,7 +67,7 @@ final class IncomingSidrRequest implements CmListener.Request {
 
     @Override
     public void answer(QueuePairDriver queuePair, byte[] privateData) {
-        device.engine()
+        device.firstWorker()
                 .locked(() -> send(sidrRep(sidrReq, STATUS_SUCCESS)
                         .set(CmField.SIDR_REP_QPN, queuePair.number())
                         .set(CmField.SIDR_REP_Q_KEY, ((UdQueuePair) queuePair).qKey())
@@ -76,7 +76,7 @@ final class IncomingSidrRequest implements CmListener.Request {
 
     @Override
     public void reject(byte[] privateData) {
-        device.engine().locked(() -> send(sidrRep(sidrReq, STATUS_REJECT).setPrivateData(privateData)));
+        device.firstWorker().locked(() -> send(sidrRep(sidrReq, STATUS_REJECT).setPrivateData(privateData)));
     }
 
     @Override

@@ -37,7 +37,7 @@ public final class ListenerTable {
     ListenerTable(ConnectionManager manager) {
         this.manager = manager;
         device = manager.device;
-        timeWait = new TimeWait(device.engine());
+        timeWait = new TimeWait(device.firstWorker());
         portsGiven = device.network().random().nextInt(EPHEMERAL_PORTS);
     }
 
@@ -62,7 +62,7 @@ public final class ListenerTable {
             if (!listeners.containsKey(name)) {
                 InetSocketAddress local = new InetSocketAddress(wanted.getAddress(), port);
                 CmListener listener =
-                        new CmListener(device.engine(), local, options, requests, () -> listeners.remove(name));
+                        new CmListener(device.firstWorker(), local, options, requests, () -> listeners.remove(name));
                 listeners.put(name, listener);
                 return listener;
             }

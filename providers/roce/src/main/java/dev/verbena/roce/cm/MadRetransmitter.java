@@ -29,12 +29,12 @@ final class MadRetransmitter {
         this.manager = manager;
         device = manager.device;
         this.peer = peer;
-        timer = device.engine().newTimer(this::onTimer);
+        timer = device.firstWorker().newTimer(this::onTimer);
     }
 
     /** Replaces any earlier MAD and deadline. With a null MAD, only the deadline runs. */
     void start(@Nullable Mad first, Duration limit, Runnable expired) {
-        deadline = device.engine().now() + limit.toNanos();
+        deadline = device.firstWorker().now() + limit.toNanos();
         onExpiry = expired;
         replace(first);
     }
@@ -60,12 +60,12 @@ final class MadRetransmitter {
     }
 
     private void waitFor(long nanos) {
-        long now = device.engine().now();
+        long now = device.firstWorker().now();
         timer.startAt(now + Math.min(nanos, deadline - now));
     }
 
     private void onTimer() {
-        if (device.engine().now() - deadline >= 0) {
+        if (device.firstWorker().now() - deadline >= 0) {
             onExpiry.run();
             return;
         }

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The passive side of a connection: holds a REQ until the application decides, then sends a REP and waits for the RTU.
  *
- * <p>The application may call from any thread. Its calls that change anything take the engine's lock.
+ * <p>The application may call from any thread. Its calls that change anything take the worker's lock.
  */
 final class PassiveSide extends CmConnection implements CmListener.Request {
     /** About 17 s, and so longer than a request waits by default. */
@@ -83,7 +83,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
         if (!req.isFromVerbena() || req.get(CmField.REQ_LOCAL_Q_KEY) != Mad.VERBENA_MAGIC) {
             return false;
         }
-        device.engine().locked(() -> isOriginUnchanged = isUnchanged);
+        device.firstWorker().locked(() -> isOriginUnchanged = isUnchanged);
         return isPending();
     }
 
@@ -95,7 +95,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     @Override
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         RcQueuePair qp = (RcQueuePair) driver;
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (!isPending()) {
                 qp.end(new Failure(Reason.CONNECTION_LOST, "the request has lapsed, or the peer gave up connecting"));
             } else if (qp.hasEnded()) {
@@ -219,7 +219,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
 
     @Override
     public void reject(byte[] privateData) {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             if (isPending()) {
                 reject(RejReason.CONSUMER_REJECT, privateData);
             }

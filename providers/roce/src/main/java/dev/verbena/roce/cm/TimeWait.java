@@ -1,6 +1,6 @@
 package dev.verbena.roce.cm;
 
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Optional;
@@ -14,15 +14,15 @@ final class TimeWait {
     /** Longer than Linux retransmits a REQ. */
     private static final long LIFETIME_NANOS = Duration.ofSeconds(90).toNanos();
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final SequencedMap<ConnectionManager.RemoteId, Entry> entries = new LinkedHashMap<>();
 
-    TimeWait(Engine engine) {
-        this.engine = engine;
+    TimeWait(SoftWorker worker) {
+        this.worker = worker;
     }
 
     void add(ConnectionManager.RemoteId key, @Nullable Mad answer) {
-        entries.putLast(key, new Entry(engine.now() + LIFETIME_NANOS, answer));
+        entries.putLast(key, new Entry(worker.now() + LIFETIME_NANOS, answer));
         if (entries.size() > MAX_ENTRIES) {
             entries.pollFirstEntry();
         }
@@ -30,7 +30,7 @@ final class TimeWait {
 
     boolean has(ConnectionManager.RemoteId key) {
         Entry entry = entries.get(key);
-        return entry != null && engine.now() - entry.expiry < 0;
+        return entry != null && worker.now() - entry.expiry < 0;
     }
 
     Optional<Mad> answerTo(ConnectionManager.RemoteId key) {

@@ -9,7 +9,7 @@
  * find a UD QP   SIDR_REQ, SIDR_REP (service ID resolution)
  * </pre>
  *
- * <p>All state is guarded by the engine's lock, unless a type says otherwise.
+ * <p>All state is guarded by the worker's lock, unless a type says otherwise.
  */
 @NullMarked
 package dev.verbena.roce.cm;

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Explains that a RoCE adapter takes the device's packets. An adapter with RoCE on consumes UDP port 4791 in hardware, so binding the
- * port succeeds and only packets from this host arrive. Used under the engine's lock.
+ * port succeeds and only packets from this host arrive. Used under the worker's lock.
  */
 public final class AdapterConflict {
     /** How long a result is cached. A search of sysfs reads hundreds of files, and many connects may expire together. */
@@ -21,7 +21,7 @@ public final class AdapterConflict {
 
     AdapterConflict(PortDevice device) {
         this.device = device;
-        staleAt = device.engine().now();
+        staleAt = device.firstWorker().now();
     }
 
     /** Warns once. Listening goes on, since clients on this host do get through. */
@@ -51,7 +51,7 @@ public final class AdapterConflict {
 
     private @Nullable String explain() {
         UdpAddress local = device.port.address();
-        long now = device.engine().now();
+        long now = device.firstWorker().now();
         if (local.port() == RocePort.ROCE_V2_UDP_PORT && !local.host().isLoopbackAddress() && now - staleAt >= 0) {
             staleAt = now + LIFETIME.toNanos();
             KernelDevices.RoceAdapter adapter = device.network().kernelDevices().roceAdapterOf(local.host());

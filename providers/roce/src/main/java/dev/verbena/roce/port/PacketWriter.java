@@ -14,7 +14,7 @@ import java.nio.ByteBuffer;
 
 /**
  * Builds packets back to back in one buffer, and sends them as a batch. A packet is {@link #putBth}, its extension headers,
- * its payload, and {@link #finish}; an unfinished packet is never sent. One per device, guarded by the engine's lock.
+ * its payload, and {@link #finish}; an unfinished packet is never sent. One per device, guarded by the worker's lock.
  *
  * <p>Payloads are copied. The ICRC has to read them anyway, and must cover exactly the bytes that are sent, though the
  * application may change memory that a peer is reading.

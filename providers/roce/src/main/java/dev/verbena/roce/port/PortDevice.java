@@ -11,7 +11,7 @@ import dev.verbena.soft.net.Network;
 /**
  * The part of a RoCE device that its queue pairs and its CM share: the port and the transmit path.
  *
- * <p>Application threads and the network's background thread all run this code. They hold the lock of {@link #engine} while they use
+ * <p>Application threads and the network's background thread all run this code. They hold the lock of {@link #worker} while they use
  * anything that belongs to the device, unless a type says otherwise.
  */
 public abstract class PortDevice extends SoftDevice {
@@ -32,7 +32,7 @@ public abstract class PortDevice extends SoftDevice {
         this.settings = settings;
         port = new RocePort(this);
         packetWriter = new PacketWriter(this);
-        transmitScheduler = new TransmitScheduler(engine(), packetWriter);
+        transmitScheduler = new TransmitScheduler(firstWorker(), packetWriter);
         adapterConflict = new AdapterConflict(this);
     }
 

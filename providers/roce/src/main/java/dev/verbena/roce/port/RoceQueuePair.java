@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What RC and UD queue pairs share: their place in the {@link TransmitScheduler}, and the counting of their packets. Guarded
- * by the engine's lock; methods that the application calls directly take it themselves.
+ * by the worker's lock; methods that the application calls directly take it themselves.
  */
 public abstract class RoceQueuePair extends SoftQueuePair {
     public final PortDevice device;

@@ -1,12 +1,12 @@
 package dev.verbena.roce.port;
 
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import java.util.ArrayDeque;
 
 /**
  * Serves the queue pairs that have packets to send, round robin, so that a busy one starves no other. A round is bounded, and
- * ends by flushing the {@link PacketWriter}. Guarded by the engine's lock.
+ * ends by flushing the {@link PacketWriter}. Guarded by the worker's lock.
  */
 public final class TransmitScheduler {
     /** What a QP's requester, and its responder, may each send before the next QP is served. */
@@ -18,15 +18,15 @@ public final class TransmitScheduler {
     private static final int BURSTS_PER_ROUND = 4;
     private static final int QUEUE_PAIRS_PER_ROUND = 256;
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final PacketWriter packetWriter;
     private final ArrayDeque<RoceQueuePair> ready = new ArrayDeque<>();
     private final Timer nextRound;
 
-    TransmitScheduler(Engine engine, PacketWriter packetWriter) {
-        this.engine = engine;
+    TransmitScheduler(SoftWorker worker, PacketWriter packetWriter) {
+        this.worker = worker;
         this.packetWriter = packetWriter;
-        nextRound = engine.newTimer(this::runRound);
+        nextRound = worker.newTimer(this::runRound);
     }
 
     /** Queues a QP for the {@link #runRound} that follows the current batch of received packets. */
@@ -66,7 +66,7 @@ public final class TransmitScheduler {
         if (ready.isEmpty()) {
             nextRound.cancel();
         } else if (!nextRound.isRunning()) {
-            nextRound.startAt(engine.now());
+            nextRound.startAt(worker.now());
         }
     }
 }

@@ -2,7 +2,7 @@ package dev.verbena.roce.rc;
 
 import dev.verbena.Reason;
 
-/** What an RC queue pair tells the CM connection that it belongs to. Called under the engine's lock. */
+/** What an RC queue pair tells the CM connection that it belongs to. Called under the worker's lock. */
 public interface CmCallbacks {
     /** A request packet has come from the remote QP. */
     void onRequestPacket();

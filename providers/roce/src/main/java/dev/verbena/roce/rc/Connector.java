@@ -6,6 +6,6 @@ import java.net.InetSocketAddress;
 
 /** How an RC queue pair asks the CM to connect it. */
 public interface Connector {
-    /** Sends the REQ. Called under the engine's lock. */
+    /** Sends the REQ. Called under the worker's lock. */
     void connect(RcQueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters) throws RdmaException;
 }

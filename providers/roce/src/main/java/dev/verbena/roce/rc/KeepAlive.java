@@ -2,7 +2,7 @@ package dev.verbena.roce.rc;
 
 import dev.verbena.Failure;
 import dev.verbena.Reason;
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import java.time.Duration;
 import java.util.function.Consumer;
@@ -23,10 +23,10 @@ final class KeepAlive {
     private boolean packetReceived = true;
     private int unanswered;
 
-    KeepAlive(Engine engine, Runnable probe, Consumer<Failure> giveUp) {
+    KeepAlive(SoftWorker worker, Runnable probe, Consumer<Failure> giveUp) {
         this.probe = probe;
         this.giveUp = giveUp;
-        timer = engine.newTimer(this::onTimer);
+        timer = worker.newTimer(this::onTimer);
     }
 
     void start() {

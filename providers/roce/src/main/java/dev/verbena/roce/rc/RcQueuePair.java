@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A Reliable Connection (RC) queue pair, connected by the CM or by {@code modify}. It has a {@link Responder} from the state
- * RTR on, and a {@link Requester} from RTS on. Guarded by the engine's lock, which {@link #connect} and {@link #query} take
+ * RTR on, and a {@link Requester} from RTS on. Guarded by the worker's lock, which {@link #connect} and {@link #query} take
  * themselves.
  */
 public final class RcQueuePair extends RoceQueuePair {
@@ -64,8 +64,8 @@ public final class RcQueuePair extends RoceQueuePair {
         super(device, domain, number, setup);
         this.connector = connector;
         usesSrq = setup.receives() == null;
-        keepAlive = new KeepAlive(device.engine(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
-        delayedAck = device.engine().newTimer(() -> {
+        keepAlive = new KeepAlive(device.firstWorker(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
+        delayedAck = device.firstWorker().newTimer(() -> {
             repliesPromptly = false;
             device.transmitScheduler.sendNow(this);
         });
@@ -73,7 +73,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     @Override
     public void connect(InetSocketAddress peer, ConnectParameters parameters) {
-        device.engine().locked(() -> {
+        device.firstWorker().locked(() -> {
             try {
                 if (!hasEnded()) {
                     connector.connect(this, peer, parameters);
@@ -136,7 +136,7 @@ public final class RcQueuePair extends RoceQueuePair {
     protected void transmit() {
         if (mayDelayAck) {
             mayDelayAck = false;
-            repliesPromptly = delayedAck.isRunning() || device.engine().now() - ackOwedAt < PROMPT_NANOS;
+            repliesPromptly = delayedAck.isRunning() || device.firstWorker().now() - ackOwedAt < PROMPT_NANOS;
         }
         device.transmitScheduler.sendNow(this);
     }
@@ -152,7 +152,7 @@ public final class RcQueuePair extends RoceQueuePair {
         }
         hasMore |= requester != null && requester.send();
         if (mayDelayAck && responder.owesPlainAck()) {
-            ackOwedAt = device.engine().now();
+            ackOwedAt = device.firstWorker().now();
             if (repliesPromptly) {
                 delayedAck.startBy(ackOwedAt);
                 return hasMore;
@@ -273,7 +273,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             Attributes all = Attributes.none();
             if (responder != null) {
@@ -295,7 +295,7 @@ public final class RcQueuePair extends RoceQueuePair {
             }
             return all;
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 }

@@ -1,6 +1,6 @@
 package dev.verbena.roce.rc;
 
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 
 /**
@@ -13,15 +13,15 @@ final class ReadResponsePacer {
     private static final int SLOWEST = 2;
     private static final int TICKS_TO_SPEED_UP = 16;
 
-    private final Engine engine;
+    private final SoftWorker worker;
     private final Timer nextTick;
     private int packetsPerTick = UNLIMITED;
     private int allowance;
     private int ticks;
 
-    ReadResponsePacer(Engine engine, Runnable resume) {
-        this.engine = engine;
-        nextTick = engine.newTimer(() -> {
+    ReadResponsePacer(SoftWorker worker, Runnable resume) {
+        this.worker = worker;
+        nextTick = worker.newTimer(() -> {
             if (++ticks % TICKS_TO_SPEED_UP == 0) {
                 packetsPerTick = Math.min(packetsPerTick + 1 + packetsPerTick / 8, UNLIMITED);
             }
@@ -44,7 +44,7 @@ final class ReadResponsePacer {
             allowance--;
             return true;
         }
-        nextTick.startBy(engine.now() + TICK_NANOS);
+        nextTick.startBy(worker.now() + TICK_NANOS);
         return false;
     }
 

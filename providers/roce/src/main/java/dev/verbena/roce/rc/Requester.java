@@ -13,7 +13,7 @@ import dev.verbena.roce.wire.Packet;
 import dev.verbena.roce.wire.TimeCodes;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Cursor;
-import dev.verbena.soft.Engine;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
@@ -35,7 +35,7 @@ final class Requester {
     final int initiatorDepth;
 
     private final RcQueuePair queuePair;
-    private final Engine engine;
+    private final SoftWorker worker;
     private final ConnectionPath path;
     private final CongestionWindow window;
     private final RttEstimator rtt;
@@ -69,14 +69,14 @@ final class Requester {
 
     Requester(RcQueuePair queuePair, ConnectionPath path, int psn, int initiatorDepth, RetryConfig retryConfig) {
         this.queuePair = queuePair;
-        this.engine = queuePair.device.engine();
+        this.worker = queuePair.device.firstWorker();
         this.path = path;
         this.initiatorDepth = initiatorDepth;
         this.retryConfig = retryConfig;
         window = new CongestionWindow(queuePair.device.port.socket().receiveRoom());
         rtt = new RttEstimator(retryConfig);
         packetizer = new RequestPacketizer(queuePair, path, window, initiatorDepth);
-        timer = engine.newTimer(this::onTimer);
+        timer = worker.newTimer(this::onTimer);
         oldestRequestPsn = psn;
         unackedPsn = psn;
         unsentPsn = psn;
@@ -103,7 +103,7 @@ final class Requester {
             queuePair.count(Counter.WIRE_RETRIES, Math.min(to, unsentPsn) - from);
         }
         if (to > unsentPsn) {
-            long now = engine.now();
+            long now = worker.now();
             rtt.onSent(unsentPsn, now);
             if (unackedPsn == unsentPsn) {
                 restartTimer(now);
@@ -211,7 +211,7 @@ final class Requester {
         if (unackedPsn == before) {
             return;
         }
-        long now = engine.now();
+        long now = worker.now();
         if (packetizer.nextPsn() < unackedPsn) {
             packetizer.restart(oldestRequestPsn, unackedPsn);
         }
@@ -244,7 +244,7 @@ final class Requester {
             window.onLoss(packetizer.nextPsn() - unackedPsn);
             rtt.onLoss();
             goBack();
-            restartTimer(engine.now());
+            restartTimer(worker.now());
         }
     }
 
@@ -261,7 +261,7 @@ final class Requester {
             return;
         }
         // The RNR timer is a minimum. Backing off keeps a peer that never posts a receive from costing a core.
-        setDeadline(engine.now() + Math.max(delay, Math.min(delay << rnrNaks, LONGEST_BACK_OFF_NANOS)));
+        setDeadline(worker.now() + Math.max(delay, Math.min(delay << rnrNaks, LONGEST_BACK_OFF_NANOS)));
         rnrNaks = Math.min(rnrNaks + 1, MAX_DOUBLINGS);
         inRnrWait = true;
         silenceNanos = 0;
@@ -271,7 +271,7 @@ final class Requester {
     }
 
     private void onTimer() {
-        long now = engine.now();
+        long now = worker.now();
         if (unackedPsn == unsentPsn) {
             return;
         }

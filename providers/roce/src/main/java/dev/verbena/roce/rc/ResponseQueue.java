@@ -28,7 +28,7 @@ final class ResponseQueue {
         this.packetWriter = queuePair.device.packetWriter;
         this.path = path;
         pacer = new ReadResponsePacer(
-                queuePair.device.engine(), () -> queuePair.device.transmitScheduler.sendNow(queuePair));
+                queuePair.device.firstWorker(), () -> queuePair.device.transmitScheduler.sendNow(queuePair));
     }
 
     boolean isEmpty() {

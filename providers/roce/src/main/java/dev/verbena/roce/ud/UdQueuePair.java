@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * An Unreliable Datagram (UD) queue pair: one packet with a DETH for each message, and no ACKs. A receive gets a GRH before
- * the payload. Guarded by the engine's lock, which {@link #query} and {@link #setMulticast} take themselves.
+ * the payload. Guarded by the worker's lock, which {@link #query} and {@link #setMulticast} take themselves.
  */
 public final class UdQueuePair extends RoceQueuePair {
     private final MulticastGroups groups;
@@ -135,7 +135,7 @@ public final class UdQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             return !receives
                     ? Attributes.none()
@@ -143,13 +143,13 @@ public final class UdQueuePair extends RoceQueuePair {
                             .with(Attribute.SEND_PSN, psn & Packet.MASK_24)
                             .with(Attribute.PATH_MTU, device.port.mtu());
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 
     @Override
     public void setMulticast(InetAddress group, boolean attached) throws RdmaException {
-        device.engine().lock();
+        device.firstWorker().lock();
         try {
             if (attached) {
                 groups.join(this, group);
@@ -157,7 +157,7 @@ public final class UdQueuePair extends RoceQueuePair {
                 groups.leave(this, group);
             }
         } finally {
-            device.engine().unlock();
+            device.firstWorker().unlock();
         }
     }
 

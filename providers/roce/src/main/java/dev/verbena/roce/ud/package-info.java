@@ -1,4 +1,4 @@
-/** The Unreliable Datagram (UD) service, and multicast. All state is guarded by the engine's lock. */
+/** The Unreliable Datagram (UD) service, and multicast. All state is guarded by the worker's lock. */
 @NullMarked
 package dev.verbena.roce.ud;
 

@@ -59,7 +59,7 @@ final class Epoll {
     private int emptyProbes;
     private int probesAlone;
 
-    // Written under this object's monitor, since the background driver waits without the engine's lock.
+    // Written under this object's monitor, since the background driver waits without the worker's lock.
     private volatile @Nullable Probe probed;
     private int probedDescriptor = -1;
     private boolean waiting;

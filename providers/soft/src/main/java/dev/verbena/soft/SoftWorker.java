@@ -1,7 +1,9 @@
 package dev.verbena.soft;
 
 import dev.verbena.soft.net.Network;
+import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.Scheduler;
+import dev.verbena.spi.WorkerDriver;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -14,10 +16,10 @@ import org.jspecify.annotations.Nullable;
  * The lock of one device, and the turns in which its work gets done.
  *
  * <p>Whoever comes by does the work: a thread that flushes sends, a thread that polls reads the sockets. Neither waits
- * for the lock. If it is taken, they leave a {@link Task} for its holder. When nobody polls, the network's background
+ * for the lock. If it is taken, they leave a {@link LockedTask} for its holder. When nobody polls, the network's background
  * driver takes over.
  */
-public final class Engine implements Network.Background {
+public final class SoftWorker implements WorkerDriver, Network.Background {
     /** How long after the last poll the background driver stays out of the way. */
     private static final long STANDBY_NANOS = 1_000_000;
 
@@ -31,7 +33,7 @@ public final class Engine implements Network.Background {
     private final Scheduler scheduler;
     private final Consumer<Throwable> onCrash;
     private final ReentrantLock lock = new ReentrantLock();
-    private final AtomicReference<@Nullable Task> tasks = new AtomicReference<>();
+    private final AtomicReference<@Nullable LockedTask> tasks = new AtomicReference<>();
     private final AtomicInteger sleepers = new AtomicInteger();
     private final AtomicLong pollersOwnUntil;
     private final Timers timers = new Timers();
@@ -51,7 +53,7 @@ public final class Engine implements Network.Background {
     private boolean stopped;
 
     /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
-    Engine(Network network, Consumer<Throwable> onCrash) {
+    SoftWorker(Network network, Consumer<Throwable> onCrash) {
         this.network = network;
         this.scheduler = network.scheduler();
         this.onCrash = onCrash;
@@ -87,7 +89,7 @@ public final class Engine implements Network.Background {
     }
 
     /** Has a task run soon, under the lock: right now if the lock is free. Neither blocks nor allocates. */
-    public void submit(Task task) {
+    public void submit(LockedTask task) {
         if (task.queued.compareAndSet(false, true)) {
             do {
                 task.next = tasks.get();
@@ -114,7 +116,7 @@ public final class Engine implements Network.Background {
     }
 
     private void runTasks() {
-        for (Task task = tasks.getAndSet(null), next; task != null; task = next) {
+        for (LockedTask task = tasks.getAndSet(null), next; task != null; task = next) {
             next = task.next;
             task.next = null;
             task.queued.set(false);
@@ -127,7 +129,8 @@ public final class Engine implements Network.Background {
     }
 
     /** Does one turn on behalf of an application that polls. Returns how many sockets and timers were ready. */
-    int poll() {
+    @Override
+    public int progress() {
         int count = 0;
         long now = now();
         pollersOwnUntil.setRelease(now + standbyNanos());
@@ -165,7 +168,19 @@ public final class Engine implements Network.Background {
         }
     }
 
-    void beginSleep(boolean isPolled) {
+    @Override
+    public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events) {
+        return new SoftCompletionQueue(this, depth, events);
+    }
+
+    @Override
+    public void idle(long nanos) {
+        // With many connections the peer has work for every core. A lone one is better off keeping its core.
+        network.idle(nanos, hasSleepers());
+    }
+
+    @Override
+    public void beginSleep(boolean isPolled) {
         sleepers.getAndIncrement();
         if (!sleptSinceLastNap) {
             sleptSinceLastNap = true;
@@ -187,7 +202,8 @@ public final class Engine implements Network.Background {
         return sleepers.get() > 0;
     }
 
-    void endSleep() {
+    @Override
+    public void endSleep() {
         sleepers.getAndDecrement();
     }
 

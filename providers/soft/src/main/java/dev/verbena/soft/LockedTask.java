@@ -3,15 +3,15 @@ package dev.verbena.soft;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/** Work that can be {@linkplain Engine#submit submitted} again and again, and is queued at most once. */
-public final class Task {
+/** Work that can be {@linkplain SoftWorker#submit submitted} again and again, and is queued at most once. */
+public final class LockedTask {
     final Runnable action;
     final AtomicBoolean queued = new AtomicBoolean();
 
     @Nullable
-    Task next;
+    LockedTask next;
 
-    public Task(Runnable action) {
+    public LockedTask(Runnable action) {
         this.action = action;
     }
 }

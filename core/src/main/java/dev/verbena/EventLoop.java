@@ -1,0 +1,241 @@
+package dev.verbena;
+
+import dev.verbena.guard.Callbacks;
+import dev.verbena.guard.PolledQueue;
+import dev.verbena.spi.WorkerDriver;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The thread of a {@link Worker}, with its queue of tasks and its timers. Thread-safe.
+ *
+ * <p>The thread starts with the first task, and ends after a second without tasks or timers. A producer publishes its task and then reads
+ * {@link #running}. A thread that ends clears {@code running} and then looks for tasks. So at least one of the two sees the other.
+ */
+final class EventLoop {
+    private static final String CALLBACK = "a task of a worker";
+    private static final Duration LINGER = Duration.ofSeconds(1);
+    private static final Comparator<Task> BY_DEADLINE = (a, b) -> a.deadlineNanos == b.deadlineNanos
+            ? Long.compare(a.timerOrder, b.timerOrder)
+            : Long.signum(a.deadlineNanos - b.deadlineNanos);
+
+    /** The completion queues that wait to schedule a task. While there are any, the thread drives the device between tasks. */
+    final AtomicInteger armedQueues = new AtomicInteger();
+
+    private final Guard guard;
+    private final WaitStrategy waiting;
+    private final WorkerDriver driver;
+    private final String name;
+
+    /** A stack, newest first, linked through the tasks. */
+    private final AtomicReference<@Nullable Task> queued = new AtomicReference<>();
+
+    private final AtomicBoolean running = new AtomicBoolean();
+    private final WaitQueue sleeper = new WaitQueue();
+    private final WaitQueue closers = new WaitQueue();
+    private final BooleanSupplier hasWork = this::hasWork;
+    private volatile @Nullable Thread thread;
+    private volatile boolean hasEarlierTimer;
+    private volatile boolean stopped;
+
+    // Guarded by this monitor.
+    private final TreeSet<Task> timers = new TreeSet<>(BY_DEADLINE);
+    private long timersAdded;
+
+    EventLoop(Guard guard, WaitStrategy waiting, WorkerDriver driver, String name) {
+        this.guard = guard;
+        this.waiting = waiting;
+        this.driver = driver;
+        this.name = "verbena-" + name;
+    }
+
+    boolean isCurrentThread() {
+        return Thread.currentThread().equals(thread);
+    }
+
+    /** Returns false if the loop has stopped. Otherwise the task will run, even if the loop stops now. */
+    boolean enqueue(Task task) {
+        if (stopped) {
+            return false;
+        }
+        // An unconditional write, so that the run which clears the flag sees what this thread wrote before.
+        if (!task.queued.getAndSet(true)) {
+            do {
+                task.next = queued.get();
+            } while (!queued.compareAndSet(task.next, task));
+        }
+        wake();
+        return true;
+    }
+
+    void addTimer(Task task, long deadlineNanos) {
+        synchronized (this) {
+            if (stopped || task.isDueBy(deadlineNanos)) {
+                return;
+            }
+            removeTimer(task);
+            task.timerOrder = timersAdded++;
+            task.deadlineNanos = deadlineNanos;
+            timers.add(task);
+            if (!timers.first().equals(task)) {
+                return;
+            }
+            hasEarlierTimer = true;
+        }
+        wake();
+    }
+
+    synchronized void removeTimer(Task task) {
+        if (task.deadlineNanos != Task.NO_DEADLINE) {
+            timers.remove(task);
+            task.deadlineNanos = Task.NO_DEADLINE;
+        }
+    }
+
+    private void wake() {
+        if (running.get() || !running.compareAndSet(false, true)) {
+            sleeper.wakeAll();
+            return;
+        }
+        try {
+            waiting.scheduler.startPlatform(name, this::run);
+        } catch (RuntimeException | Error noThread) {
+            // The next request tries again.
+            running.set(false);
+            throw noThread;
+        }
+    }
+
+    private boolean hasWork() {
+        return queued.get() != null || hasEarlierTimer || stopped;
+    }
+
+    private void run() {
+        Callbacks.ofThisThread().actFor(this);
+        PolledQueue watched = guard.watchPolling(CALLBACK, () -> false);
+        try {
+            do {
+                thread = Thread.currentThread();
+                try {
+                    runUntilIdle(watched);
+                } finally {
+                    thread = null;
+                    running.set(false);
+                }
+            } while ((queued.get() != null || hasEarlierTimer) && running.compareAndSet(false, true));
+        } finally {
+            guard.unwatch(watched);
+            closers.wakeAll();
+        }
+    }
+
+    private void runUntilIdle(@Nullable PolledQueue watched) {
+        while (true) {
+            long nextTimer = queueDueTimers();
+            if (queued.get() != null) {
+                runQueued(watched);
+                // Otherwise busy tasks would keep the other queues from their completions.
+                if (queued.get() != null && armedQueues.get() > 0) {
+                    driver.progress();
+                }
+            } else if (stopped) {
+                return;
+            } else if (nextTimer != Task.NO_DEADLINE) {
+                await(nextTimer);
+            } else if (!await(waiting.deadlineAfter(LINGER))) {
+                return;
+            }
+        }
+    }
+
+    /** Returns when the next timer is due. */
+    private synchronized long queueDueTimers() {
+        if (hasEarlierTimer) {
+            hasEarlierTimer = false;
+        }
+        while (!timers.isEmpty()) {
+            Task first = timers.first();
+            if (!waiting.hasPassed(first.deadlineNanos)) {
+                return first.deadlineNanos;
+            }
+            removeTimer(first);
+            enqueue(first);
+        }
+        return Task.NO_DEADLINE;
+    }
+
+    private void runQueued(@Nullable PolledQueue watched) {
+        Task oldest = null;
+        for (Task task = queued.getAndSet(null), older; task != null; task = older) {
+            older = task.next;
+            task.next = oldest;
+            oldest = task;
+        }
+        Callbacks callbacks = Callbacks.ofThisThread();
+        for (Task task = oldest, newer; task != null; task = newer) {
+            newer = task.next;
+            task.next = null;
+            task.queued.getAndSet(false);
+            if (watched != null) {
+                watched.onPoll();
+            }
+            callbacks.enter(CALLBACK);
+            try {
+                task.action.run();
+            } catch (RuntimeException | Error e) {
+                Log.warn("a task of " + task.worker + " failed", e);
+            } finally {
+                callbacks.exit();
+            }
+        }
+    }
+
+    /** Returns false if the deadline came before any work. */
+    private boolean await(long deadlineNanos) {
+        try {
+            return armedQueues.get() > 0
+                    ? sleeper.pollAndAwait(waiting, hasWork, hasWork, deadlineNanos)
+                    : sleeper.await(waiting, hasWork, deadlineNanos, false);
+        } catch (RdmaException interrupted) {
+            // The thread is the worker's, so an interrupt means nothing to it.
+            Thread.interrupted();
+            return true;
+        }
+    }
+
+    /** Refuses further tasks, and drops the timers. */
+    void stop() {
+        synchronized (this) {
+            stopped = true;
+            while (!timers.isEmpty()) {
+                removeTimer(timers.first());
+            }
+        }
+        waiting.stopSweeping();
+        sleeper.wakeAll();
+    }
+
+    /** After {@link #stop}, waits for the queued tasks, unless the caller is one of them. An interrupt is kept for later. */
+    void awaitEnd(long deadlineNanos) {
+        boolean interrupted = false;
+        while (!isCurrentThread()) {
+            try {
+                if (!closers.await(waiting, () -> !running.get() && queued.get() == null, deadlineNanos, false)) {
+                    Log.warn("a task on thread " + name + " has not returned, and its device closes without it");
+                }
+                break;
+            } catch (RdmaException e) {
+                interrupted |= Thread.interrupted();
+            }
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+    }
+}
