@@ -2,7 +2,7 @@ package dev.verbena.iser.server;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.common.Workers;
+import dev.verbena.common.DiskThreadPool;
 import dev.verbena.iser.scsi.ItNexus;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.PreparedCommand;
@@ -25,7 +25,7 @@ final class TaskSet implements AutoCloseable {
     private static final int COMMAND_AT = 32;
     private static final int COMMAND_BYTES = 16;
 
-    final Workers workers = new Workers("verbena-iser-disk", WORKERS);
+    final DiskThreadPool workers = new DiskThreadPool("verbena-iser-disk", WORKERS);
     final ItNexus nexus;
     final PowerOnAttentions powerOnAttentions;
 

@@ -8,10 +8,10 @@ import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Counters;
+import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
 import dev.verbena.common.Timeouts;
-import dev.verbena.common.Workers;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.time.Duration;
@@ -56,7 +56,7 @@ public final class RpcServer implements AutoCloseable {
     private final boolean servesLocalUsers;
     private final int maxConnections;
     private final Set<RpcServerTransport> peers = ConcurrentHashMap.newKeySet();
-    private final Workers workers = new Workers("verbena-nfs-worker", WORKERS);
+    private final DiskThreadPool workers = new DiskThreadPool("verbena-nfs-worker", WORKERS);
     private final List<Runnable> onCallBufferFree = new CopyOnWriteArrayList<>();
 
     /** @param servesLocalUsers whether the programs can keep another user of this machine to what that user could open */

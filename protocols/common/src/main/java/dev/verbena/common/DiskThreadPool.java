@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * Platform threads for disk I/O, which would pin a virtual thread's carrier. The one that went idle last gets the next task,
  * because its caches are warm; the JDK's pools take theirs in turn. The caller bounds the queue. Thread-safe.
  */
-public final class Workers implements Executor, AutoCloseable {
+public final class DiskThreadPool implements Executor, AutoCloseable {
     private static final long IDLE_NANOS = TimeUnit.SECONDS.toNanos(30);
 
     private final ThreadFactory factory;
@@ -30,7 +30,7 @@ public final class Workers implements Executor, AutoCloseable {
 
     private boolean closed;
 
-    public Workers(String name, int limit) {
+    public DiskThreadPool(String name, int limit) {
         this.limit = limit;
         factory = Thread.ofPlatform().name(name + '-', 1).daemon().factory();
     }
