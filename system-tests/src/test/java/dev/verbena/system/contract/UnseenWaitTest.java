@@ -1,4 +1,4 @@
-package dev.verbena.testkit.contract;
+package dev.verbena.system.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -20,20 +20,24 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Waits that the simulator cannot see, in programs that use devices. */
-public abstract class UnseenWaitTests {
+@ParameterizedClass
+@ValueSource(strings = {"iwarp", "roce"})
+class UnseenWaitTest {
     private final Simulation simulation = new Simulation(3);
     private final Host near = simulation.addHost("192.0.2.1");
     private final Host far = simulation.addHost("192.0.2.2");
     private final String provider;
 
-    protected UnseenWaitTests(String provider) {
+    UnseenWaitTest(String provider) {
         this.provider = provider;
     }
 
     @AfterEach
-    final void close() {
+    void close() {
         simulation.close();
     }
 
@@ -45,7 +49,7 @@ public abstract class UnseenWaitTests {
 
         assertThatIllegalStateException()
                 .isThrownBy(simulation::close)
-                .withMessageContainingAll("CompletableFuture.join", "UnseenWaitTests.java", "runUntil", "seed 3");
+                .withMessageContainingAll("CompletableFuture.join", "UnseenWaitTest.java", "runUntil", "seed 3");
     }
 
     @Test

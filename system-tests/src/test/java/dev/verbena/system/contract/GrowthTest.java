@@ -1,4 +1,4 @@
-package dev.verbena.testkit.contract;
+package dev.verbena.system.contract;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -24,33 +24,36 @@ import java.util.concurrent.Future;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * No call costs more because many other objects exist. Each test makes so many calls among so many objects that a search of those
  * in each call would not finish within the test's timeout.
  */
-public abstract class GrowthTests {
+@ParameterizedClass
+@ValueSource(strings = {"iwarp", "roce"})
+class GrowthTest {
     private static final int MANY = 30_000;
 
     private final Simulation simulation = new Simulation(1);
     private final String provider;
 
-    @SuppressWarnings("NullAway.Init")
     private Device device;
 
-    protected GrowthTests(String provider) {
+    GrowthTest(String provider) {
         this.provider = provider;
     }
 
     @BeforeEach
-    final void open() throws RdmaException {
+    void open() throws RdmaException {
         Host host = simulation.addHost("192.0.2.1");
         device = host.open(
                 DeviceOptions.of(provider).withLocalAddress(host.address()).withSetting("guard", "false"));
     }
 
     @AfterEach
-    final void close() {
+    void close() {
         simulation.close();
     }
 

@@ -1,4 +1,4 @@
-package dev.verbena.testkit.schedule;
+package dev.verbena.system.schedule;
 
 import dev.verbena.Device;
 import dev.verbena.testkit.sim.SimulatedWorld;

@@ -1,4 +1,4 @@
-package dev.verbena.testkit.contract;
+package dev.verbena.system.contract;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -29,14 +29,18 @@ import java.util.Set;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** One seed gives one digest, wherever the memory lies and however objects hash. */
-public abstract class ReplayTests {
+@ParameterizedClass
+@ValueSource(strings = {"iwarp", "roce"})
+class ReplayTest {
     private static final int BYTES = 256;
 
     private final String provider;
 
-    protected ReplayTests(String provider) {
+    ReplayTest(String provider) {
         this.provider = provider;
     }
 

@@ -1,6 +1,6 @@
-package dev.verbena.testkit.schedule;
+package dev.verbena.system.schedule;
 
-import static dev.verbena.testkit.schedule.ScheduleCounters.require;
+import static dev.verbena.system.schedule.ScheduleCounters.require;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.SECONDS;
 

@@ -1,9 +1,0 @@
-package dev.verbena.iwarp.contract;
-
-import dev.verbena.testkit.contract.GrowthTests;
-
-class GrowthTest extends GrowthTests {
-    GrowthTest() {
-        super("iwarp");
-    }
-}

@@ -1,9 +1,0 @@
-package dev.verbena.iwarp.contract;
-
-import dev.verbena.testkit.contract.UnseenWaitTests;
-
-class UnseenWaitTest extends UnseenWaitTests {
-    UnseenWaitTest() {
-        super("iwarp");
-    }
-}

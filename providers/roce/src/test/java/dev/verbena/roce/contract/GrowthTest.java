@@ -1,9 +1,0 @@
-package dev.verbena.roce.contract;
-
-import dev.verbena.testkit.contract.GrowthTests;
-
-class GrowthTest extends GrowthTests {
-    GrowthTest() {
-        super("roce");
-    }
-}
