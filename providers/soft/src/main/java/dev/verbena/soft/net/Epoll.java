@@ -206,14 +206,17 @@ final class Epoll {
 
     /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
-        setWaiting(true);
-        Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, millis);
+        boolean wasInterrupted = setWaiting(true);
+        Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, wasInterrupted ? 0 : millis);
         setWaiting(false);
+        clearInterrupt();
     }
 
-    private synchronized void setWaiting(boolean now) {
+    /** Returns whether an interrupt is pending. */
+    private synchronized boolean setWaiting(boolean now) {
         waiting = now;
         stopProbing();
+        return interrupted;
     }
 
     /** For the background driver alone: an interrupt that a poller cleared would be lost. */
@@ -225,10 +228,11 @@ final class Epoll {
     }
 
     synchronized void interruptWait() {
-        if (!closed && !interrupted) {
-            interrupted = true;
+        // Only the end of a wait clears the eventfd. While it is set, a poller takes it for work and never idles.
+        if (waiting && !closed && !interrupted) {
             Libc.callWithoutErrno(Libc.WRITE, wakeUps, one.address(), Long.BYTES, 0);
         }
+        interrupted = true;
     }
 
     /** Closes every descriptor that is still watched. */

@@ -119,11 +119,6 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    void clearInterrupt() {
-        epoll.clearInterrupt();
-    }
-
-    @Override
     void release() {
         epoll.close();
         arena.close();

@@ -67,9 +67,6 @@ public abstract class SocketNetwork implements Network {
     /** Ends the current {@link #await} or, if there is none, the next. */
     abstract void interruptWait();
 
-    /** Forgets an interrupt that has been heeded, if {@link #await} does not. */
-    void clearInterrupt() {}
-
     abstract void release();
 
     @Override
@@ -171,7 +168,6 @@ public abstract class SocketNetwork implements Network {
                 }
                 standingBy = false;
                 summoned.set(false);
-                clearInterrupt();
                 if (device.work() == 0 && device.standbyNanosLeft() <= 0) {
                     waitForWork(device);
                 }
