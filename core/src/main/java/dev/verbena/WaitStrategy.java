@@ -37,6 +37,9 @@ final class WaitStrategy {
     /** A thread for which timed parks are costly takes one only when its deadline is within twice this. */
     private static final long SWEEP_NANOS = 1_000_000_000;
 
+    /** How many woken threads make a {@linkplain WorkerDriver#beginBatch batch}. One alone may be the reader of the connection that posts. */
+    private static final int BATCH = 2;
+
     final Scheduler scheduler;
 
     private final WorkerDriver driver;
@@ -217,7 +220,9 @@ final class WaitStrategy {
     }
 
     void onWoken(Thread thread) {
-        runnable.getAndIncrement();
+        if (runnable.incrementAndGet() == BATCH) {
+            driver.beginBatch();
+        }
         if (Thread.currentThread().equals(inProgress)) {
             deferred.add(thread);
         } else {
@@ -226,8 +231,8 @@ final class WaitStrategy {
     }
 
     private void onRunning(boolean wasWoken) {
-        if (wasWoken) {
-            runnable.getAndDecrement();
+        if (wasWoken && runnable.getAndDecrement() == BATCH) {
+            driver.endBatch();
         }
     }
 

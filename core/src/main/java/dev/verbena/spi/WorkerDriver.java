@@ -33,4 +33,13 @@ public interface WorkerDriver {
 
     /** Undoes one {@link #beginSleep}. */
     default void endSleep() {}
+
+    /**
+     * Says that several threads have been woken and have not run yet. They are likely to post, so the worker may hold back what is posted
+     * for a moment, and send it in one batch. Calls may overlap, and an {@link #endBatch} may overtake the call that it undoes.
+     */
+    default void beginBatch() {}
+
+    /** Undoes one {@link #beginBatch}. */
+    default void endBatch() {}
 }

@@ -37,6 +37,8 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     private final AtomicInteger sleepers = new AtomicInteger();
     private final AtomicLong pollersOwnUntil;
     private final Timers timers = new Timers();
+    private final AtomicInteger batches = new AtomicInteger();
+    private volatile @Nullable LockedTask afterBatch;
 
     private volatile boolean backgroundWaits;
 
@@ -205,6 +207,33 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     @Override
     public void endSleep() {
         sleepers.getAndDecrement();
+    }
+
+    @Override
+    public void beginBatch() {
+        batches.getAndIncrement();
+    }
+
+    @Override
+    public void endBatch() {
+        batches.getAndDecrement();
+        LockedTask task = afterBatch;
+        if (task != null) {
+            afterBatch = null;
+            submit(task);
+        }
+    }
+
+    /**
+     * If woken threads are about to post, returns true and submits the task once they have run. They may be slow to, so the caller needs a
+     * timer as well. Called under the lock, and always with the same task.
+     */
+    public boolean deferUntilBatchEnds(LockedTask task) {
+        if (batches.get() <= 0) {
+            return false;
+        }
+        afterBatch = task;
+        return batches.get() > 0;
     }
 
     @Override
