@@ -34,6 +34,14 @@ public final class Grant extends Resource {
         return !isClosed() && driver.isValid();
     }
 
+    /**
+     * Closes this now, from a callback too. It waits for no more than making the grant did. A callback needs it because, after {@link
+     * #closeLater}, the peer can still reach the memory for a while.
+     */
+    public void revoke() {
+        closeNow();
+    }
+
     @Override
     boolean closesWith(Resource parent) {
         return true;

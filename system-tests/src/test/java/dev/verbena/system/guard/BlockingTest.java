@@ -154,6 +154,7 @@ class BlockingTest extends GuardedTest {
     void callsThatCannotBlockDrawNothing(String name, Place place) throws Exception {
         Region closed = rig.domain.allocate(8);
         closed.close();
+        Grant grant = rig.domain.allocate(8).share(Access.REMOTE_READ);
 
         place.run(rig, () -> {
             rig.far.receives().receive(0, rig.domain.allocate(8), 0, 8);
@@ -163,6 +164,8 @@ class BlockingTest extends GuardedTest {
             rig.device
                     .connectionManager()
                     .startConnect(rig.newEnd().queuePair(), rig.acceptor.localAddress(), Rig.DEFAULTS);
+            grant.revoke();
+            assertThat(grant.isValid()).isFalse();
             rig.far.queuePair().disconnect();
             rig.far.queuePair().closeLater();
             closed.close();
