@@ -9,8 +9,6 @@ import java.nio.channels.ClosedChannelException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.locks.Condition;
-import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /** Equal regions, allocated on demand up to a limit. The last one given back is the next one taken. Thread-safe. */
@@ -18,10 +16,12 @@ public final class BufferPool implements AutoCloseable {
     private final ProtectionDomain domain;
     private final long size;
     private final Runnable onGiven;
-    private final ReentrantLock lock = new ReentrantLock(true);
-    private final Condition given = lock.newCondition();
     private final List<Region> all = new ArrayList<>();
     private final ArrayDeque<Region> free = new ArrayDeque<>();
+
+    /** The threads in {@link #take}, which are served in order, and before any {@link #poll}. */
+    private final ArrayDeque<Thread> waiting = new ArrayDeque<>();
+
     private final int wanted;
     private int limit;
     private boolean hasWarned;
@@ -51,16 +51,15 @@ public final class BufferPool implements AutoCloseable {
         return region;
     }
 
-    /** Returns a region, or null if all are in use. */
-    public @Nullable Region poll() {
-        lock.lock();
-        try {
-            Region region = closed ? null : free.isEmpty() ? grow() : free.pop();
-            hasRefused = region == null;
-            return region;
-        } finally {
-            lock.unlock();
-        }
+    /** Returns a region, or null if all are in use or promised. */
+    public synchronized @Nullable Region poll() {
+        return waiting.isEmpty() || free.size() > waiting.size() ? next() : null;
+    }
+
+    private @Nullable Region next() {
+        Region region = closed ? null : free.isEmpty() ? grow() : free.pop();
+        hasRefused = region == null;
+        return region;
     }
 
     private @Nullable Region grow() {
@@ -77,11 +76,12 @@ public final class BufferPool implements AutoCloseable {
     }
 
     /** Waits for a region. Those who hold one do so under a deadline, which bounds the wait. */
-    public Region take() throws IOException {
-        lock.lock();
+    public synchronized Region take() throws IOException {
+        Thread self = Thread.currentThread();
+        waiting.add(self);
         try {
-            for (Region region; !closed; given.await()) {
-                if ((region = poll()) != null) {
+            for (Region region; !closed; wait()) {
+                if (self.equals(waiting.getFirst()) && (region = next()) != null) {
                     return region;
                 }
             }
@@ -89,62 +89,40 @@ public final class BufferPool implements AutoCloseable {
         } catch (InterruptedException e) {
             throw Threads.interrupted();
         } finally {
-            lock.unlock();
+            waiting.remove(self);
+            notifyAll();
         }
     }
 
     public void give(Region region) {
-        lock.lock();
-        try {
+        synchronized (this) {
             free.push(region);
             hasRefused = false;
             limit = free.size() == all.size() ? wanted : limit;
-            given.signal();
-        } finally {
-            lock.unlock();
+            notifyAll();
         }
         onGiven.run();
     }
 
     /** Returns whether all regions are in use, and someone waits for one. */
-    public boolean isWaitedFor() {
-        lock.lock();
-        try {
-            return hasRefused || lock.hasWaiters(given);
-        } finally {
-            lock.unlock();
-        }
+    public synchronized boolean isWaitedFor() {
+        return hasRefused || waiting.size() > free.size();
     }
 
-    public int inUse() {
-        lock.lock();
-        try {
-            return all.size() - free.size();
-        } finally {
-            lock.unlock();
-        }
+    public synchronized int inUse() {
+        return all.size() - free.size();
     }
 
     /** Returns the most regions that there will be, which falls if the system refuses one, until all have been given back. */
-    public int limit() {
-        lock.lock();
-        try {
-            return limit;
-        } finally {
-            lock.unlock();
-        }
+    public synchronized int limit() {
+        return limit;
     }
 
     /** Frees every region. No work may be posted on them. */
     @Override
-    public void close() {
-        lock.lock();
-        try {
-            closed = true;
-            all.forEach(Region::close);
-            given.signalAll();
-        } finally {
-            lock.unlock();
-        }
+    public synchronized void close() {
+        closed = true;
+        notifyAll();
+        all.forEach(Region::close);
     }
 }

@@ -52,7 +52,7 @@ public final class NfsClient implements Volume {
             Duration timeout = RpcClientTransport.connectTimeout(options.patience);
             RpcClientTransport.Connector connector = options.tcp
                     ? new TcpConnector(server, device.localAddress(), timeout, true)
-                    : () -> new RdmaClientTransport(device, domain, server, timeout);
+                    : requests -> new RdmaClientTransport(domain, server, timeout, requests);
             Nfs3Caller calls = closer.add(new Nfs3Caller(
                     "NFS at " + Addresses.format(server), connector, mounted.credentials(), options.patience, buffers));
             FileHandle top = new MountedExport(calls, buffers, mounted.root())

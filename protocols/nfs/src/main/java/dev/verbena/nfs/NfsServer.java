@@ -33,7 +33,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Serves a {@link Volume} as "/", by NFSv4.1 and NFSv3, over RDMA and TCP, on threads of its own. Thread-safe.
+ * Serves a {@link Volume} as "/", by NFSv4.1 and NFSv3, over RDMA and TCP, on the device's workers and threads of its own. Thread-safe.
  *
  * {@snippet :
  * try (Volume files = Volume.ofDirectory(path);
@@ -89,7 +89,7 @@ public final class NfsServer implements AutoCloseable {
                     volume instanceof LocalVolume,
                     options.maxConnections,
                     counters));
-            rdmaAddress = closer.add(new RdmaRpcListener(device, domain, rpc, options.address, ending::fail))
+            rdmaAddress = closer.add(new RdmaRpcListener(domain, rpc, options.address, ending::fail))
                     .address();
             TcpRpcListener tcp = closer.add(new TcpRpcListener(rpc, ending::fail));
             tcpAddress = tcp.listen(TcpListener.narrow(device, options.tcpAddress()));

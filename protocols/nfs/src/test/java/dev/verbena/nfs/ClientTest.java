@@ -56,7 +56,7 @@ class ClientTest {
                         .isEqualTo(-1);
                 assertThat(Arrays.mismatch(download(file), data)).isEqualTo(-1);
             }
-            assertThat(spy.threads).allMatch(thread -> thread.startsWith("verbena-nfs-worker"));
+            assertThat(spy.threads).allMatch(thread -> thread.startsWith("verbena-nfs-disk"));
             until(() -> counter("buffers_open") == 0);
         }
 

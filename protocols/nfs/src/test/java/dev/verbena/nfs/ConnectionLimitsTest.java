@@ -128,7 +128,7 @@ class ConnectionLimitsTest extends Served {
         until(() -> received() == expected && counter("calls.v3_remove") >= 32);
 
         assertThat(Thread.getAllStackTraces().keySet())
-                .filteredOn(thread -> thread.getName().startsWith("verbena-nfs-worker"))
+                .filteredOn(thread -> thread.getName().startsWith("verbena-nfs-disk"))
                 .hasSize(32);
         gate.open();
         until(() -> counter("replays") == 39);

@@ -1,5 +1,6 @@
 package dev.verbena.nfs;
 
+import dev.verbena.Verbena;
 import dev.verbena.nfs.rpc.RpcServerTransport;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -11,7 +12,7 @@ public final class Nobody extends RpcServerTransport {
     }
 
     public Nobody(String host) {
-        super(new InetSocketAddress(InetAddress.ofLiteral(host), 700));
+        super(new InetSocketAddress(InetAddress.ofLiteral(host), 700), Verbena::nanoTime);
     }
 
     @Override
@@ -20,7 +21,7 @@ public final class Nobody extends RpcServerTransport {
     }
 
     @Override
-    protected void onDropped() {}
+    protected void wakeUp() {}
 
     public void keepWaiting() {
         beginWaiting();

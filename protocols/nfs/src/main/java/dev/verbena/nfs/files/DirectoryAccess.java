@@ -24,7 +24,7 @@ public final class DirectoryAccess {
     /** NFSv3 gives the cookies 1 and 2 to "." and "..", and NFSv4 reserves them. */
     public static final long RESERVED_COOKIES = 2;
 
-    /** A longer answer would hold a worker for longer, and save little. */
+    /** A longer answer would hold a disk thread for longer, and save little. */
     public static final int MAX_LISTING_BYTES = 256 * 1024;
 
     private static final long VERIFIER_HALF = 0x7FFF_FFFF;

@@ -13,10 +13,14 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
+import dev.verbena.Task;
+import dev.verbena.Worker;
+import dev.verbena.common.Endpoint;
+import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
-import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.PendingRequests;
@@ -38,15 +42,22 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The requester's end of an RPC-over-RDMA connection. Each call's chunks are open to the server only until its reply.
  *
- * <p>Only the thread in {@link #run} posts and polls. Other threads call only {@link #wakeUp}.
+ * <p>Only its task posts and polls, on one of the device's workers. The thread in {@link #run} just waits for the connection to fail.
  */
 public final class RdmaClientTransport implements RpcClientTransport {
-    private static final Duration TICK = Duration.ofMillis(100);
+    private static final int READ_DEPTH = 16;
+
+    /** The id of a Send. A receive's id is its slot. */
+    private static final long UNNUMBERED = -1;
+
     private static final int LONG_CALL_AT = InlineThresholds.INLINE;
     private static final int LONG_REPLY_AT = LONG_CALL_AT + RpcRequest.MAX_HEAD;
     private static final int SLOT_BYTES = LONG_REPLY_AT + RpcRequest.MAX_REPLY;
@@ -56,69 +67,100 @@ public final class RdmaClientTransport implements RpcClientTransport {
 
     private static final int ERROR_BYTES = 20;
 
-    private final QueuePairResources resources;
+    private static final Endpoint.Layout LAYOUT = new Endpoint.Layout(
+            PendingRequests.IN_FLIGHT,
+            InlineThresholds.INLINE,
+            PendingRequests.IN_FLIGHT,
+            SLOT_BYTES,
+            PendingRequests.IN_FLIGHT,
+            1,
+            0);
+
+    private final PendingRequests requests;
+    private final Worker worker;
+    private final Task task;
+    private final Endpoint endpoint;
     private final InlineThresholds agreed;
     private final ArrayDeque<Slot> free = new ArrayDeque<>();
     private final ArrayDeque<Slot> sending = new ArrayDeque<>();
     private final Map<Integer, Slot> unanswered = new HashMap<>();
-    private final ArrayDeque<byte[]> messages = new ArrayDeque<>();
+    private final BlockingQueue<IOException> failure = new ArrayBlockingQueue<>(1);
+    private volatile boolean isRunning;
 
     /** RFC 8166, 3.3.3. */
     private int credits = 1;
 
-    public RdmaClientTransport(Device device, ProtectionDomain domain, InetSocketAddress server, Duration timeout)
+    public RdmaClientTransport(
+            ProtectionDomain domain, InetSocketAddress server, Duration timeout, PendingRequests requests)
             throws RdmaException {
-        resources = new QueuePairResources(
-                device,
-                domain,
-                device.createEventQueue(),
-                PendingRequests.IN_FLIGHT,
-                PendingRequests.IN_FLIGHT,
-                (long) PendingRequests.IN_FLIGHT * SLOT_BYTES);
+        this.requests = requests;
+        Device device = domain.device();
+        worker = device.nextWorker();
+        task = worker.newTask(this::serve);
+        endpoint = new Endpoint(worker, domain, worker.createEventQueue(_ -> wakeUp()), LAYOUT);
         try {
             InlineThresholds offered = InlineThresholds.of(device);
             ConnectParameters parameters = ConnectParameters.defaults()
                     .withPrivateData(offered.encode())
-                    .withReadDepths(QueuePairResources.readDepth(device), 1)
+                    .withReadDepths(Endpoint.readDepth(device, READ_DEPTH), 1)
                     .withTimeout(timeout);
-            PeerInfo peer = device.connectionManager().connect(resources.queuePair, server, parameters);
+            PeerInfo peer = device.connectionManager().connect(endpoint.queuePair, server, parameters);
             agreed = offered.agreedWith(InlineThresholds.decode(peer.privateData()));
         } catch (RdmaException | RuntimeException e) {
-            resources.close();
+            endpoint.close();
             throw e;
         }
         for (int slot = 0; slot < PendingRequests.IN_FLIGHT; slot++) {
-            free.add(new Slot(resources.spareAt + (long) slot * SLOT_BYTES));
+            free.add(new Slot(endpoint.sendOffset(slot)));
         }
     }
 
     @Override
-    public void run(PendingRequests requests) throws IOException {
-        while (true) {
-            boolean ended = resources.queuePair.state() == QueuePairState.ERROR;
-            resources.completions.poll(this::onCompletion, 2 * PendingRequests.IN_FLIGHT);
-            for (byte[] message; (message = messages.poll()) != null; ) {
-                onMessage(message, requests);
+    public void run() throws IOException {
+        isRunning = true;
+        wakeUp();
+        try {
+            while (!worker.device().isClosed()) {
+                IOException cause = failure.poll(TICK.toNanos(), TimeUnit.NANOSECONDS);
+                if (cause != null) {
+                    throw cause;
+                }
+                requests.requireAnswers();
             }
+            throw new RdmaException(Reason.CLOSED, worker.device() + " is closed");
+        } catch (InterruptedException e) {
+            throw Threads.interrupted();
+        }
+    }
+
+    private void serve() {
+        if (!isRunning) {
+            return;
+        }
+        try {
+            boolean ended = endpoint.queuePair.state() == QueuePairState.ERROR;
+            endpoint.completions.poll(this::onCompletion, 2 * PendingRequests.IN_FLIGHT);
             if (ended) {
-                throw new RdmaException(resources.queuePair.failure().orElseThrow());
+                throw new RdmaException(endpoint.queuePair.failure().orElseThrow());
             }
             for (RpcRequest request; !free.isEmpty() && (request = requests.next(credits)) != null; ) {
                 send(request, free.pop());
             }
-            requests.requireAnswers();
-            resources.completions.await(TICK);
-            if (Thread.currentThread().isInterrupted()) {
-                throw Threads.interrupted();
-            }
+            endpoint.flush();
+            endpoint.completions.requestTask(task);
+        } catch (IOException | RuntimeException | Error e) {
+            isRunning = false;
+            failure.add(e instanceof IOException known ? known : Failures.withMessage(e.toString(), e));
         }
     }
 
     private void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
-        if (id == QueuePairResources.UNNUMBERED) {
+        if (id == UNNUMBERED) {
             sending.removeFirst().release();
         } else if (status == Status.SUCCESS) {
-            messages.add(resources.takeReceived(id, length));
+            byte[] message = endpoint.received(id, length).toArray(JAVA_BYTE);
+            endpoint.postReceive(id);
+            onMessage(message);
         }
     }
 
@@ -157,12 +199,11 @@ public final class RdmaClientTransport implements RpcClientTransport {
         }
         unanswered.put(request.xid, slot);
         sending.add(slot);
-        resources.queuePair.sendQueue().send(QueuePairResources.UNNUMBERED, resources.region, slot.at, out.position());
-        resources.queuePair.sendQueue().flush();
+        endpoint.queuePair.sendQueue().send(UNNUMBERED, endpoint.region, slot.at, out.position());
     }
 
     /** A message that makes no sense is dropped in silence (RFC 8166, 4.5). */
-    private void onMessage(byte[] message, PendingRequests requests) {
+    private void onMessage(byte[] message) {
         ByteBuffer fixed = ByteBuffer.wrap(message);
         Slot slot = message.length < ERROR_BYTES ? null : unanswered.get(fixed.getInt(0));
         if (slot == null || fixed.getInt(4) != RpcRdmaHeader.VERSION) {
@@ -171,7 +212,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
         RpcRequest request = requireNonNull(slot.request);
         if (fixed.getInt(12) == RpcRdmaHeader.RDMA_ERROR) {
             slot.revoke();
-            finish(slot, fixed.getInt(8), requests);
+            finish(slot, fixed.getInt(8));
             request.reply.completeExceptionally(
                     fixed.getInt(16) == RpcRdmaHeader.ERR_VERS
                             ? new ProtocolException("the server lacks RPC-over-RDMA version 1; use TCP")
@@ -183,7 +224,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
             XdrReader in = new XdrReader(message);
             RpcRdmaHeader header = RpcRdmaHeader.decode(in);
             RpcReply reply = replyOf(header, in, slot, request);
-            finish(slot, header.credits(), requests);
+            finish(slot, header.credits());
             request.reply.complete(reply);
         } catch (XdrException e) {
             Log.info("dropped a malformed reply: " + e.getMessage());
@@ -211,7 +252,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
         return new RpcReply(new XdrReader(body), sink == null ? -1 : (int) Math.min(placed, sink.length()));
     }
 
-    private void finish(Slot slot, int granted, PendingRequests requests) {
+    private void finish(Slot slot, int granted) {
         int xid = requireNonNull(slot.request).xid;
         credits = Math.clamp(Integer.toUnsignedLong(granted), 1, PendingRequests.IN_FLIGHT);
         unanswered.remove(xid);
@@ -221,15 +262,19 @@ public final class RdmaClientTransport implements RpcClientTransport {
 
     @Override
     public void wakeUp() {
-        resources.completions.wakeUp();
+        task.schedule();
     }
 
     @Override
     public void close() {
-        if (free.size() < PendingRequests.IN_FLIGHT) {
-            QueuePairs.abort(resources.queuePair);
-        }
-        resources.close();
+        Threads.runOn(worker, () -> {
+            isRunning = false;
+            if (free.size() < PendingRequests.IN_FLIGHT) {
+                endpoint.abort();
+            }
+            endpoint.handOver();
+        });
+        endpoint.close();
     }
 
     /** The memory of one call, which is free once its Send has completed and its reply has come, in either order. */
@@ -248,16 +293,16 @@ public final class RdmaClientTransport implements RpcClientTransport {
         }
 
         RpcRequest.Bulk part(int offset, int length) {
-            return new RpcRequest.Bulk(resources.region, (int) at + offset, length);
+            return new RpcRequest.Bulk(endpoint.region, (int) at + offset, length);
         }
 
         RemoteRegion share(RpcRequest.Bulk bulk, Access access) throws RdmaException {
-            grants.add(resources.queuePair.share(bulk.region(), bulk.offset(), bulk.length(), access));
+            grants.add(endpoint.queuePair.share(bulk.region(), bulk.offset(), bulk.length(), access));
             return grants.getLast().remote();
         }
 
         void revoke() {
-            grants.forEach(Grant::close);
+            grants.forEach(Grant::revoke);
             grants.clear();
         }
 

@@ -1,13 +1,12 @@
 package dev.verbena.nfs.rdma;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.CompletionHandler;
-import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
-import dev.verbena.Device;
-import dev.verbena.EventQueue;
+import dev.verbena.Event;
 import dev.verbena.Opcode;
 import dev.verbena.PeerInfo;
 import dev.verbena.ProtectionDomain;
@@ -18,9 +17,11 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
-import dev.verbena.common.KeepAliveProbe;
+import dev.verbena.Task;
+import dev.verbena.Worker;
+import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
-import dev.verbena.common.QueuePairs;
+import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.rpc.RpcMessage;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -30,20 +31,22 @@ import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Objects;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The responder's end of an RPC-over-RDMA connection. A call is received, waits for the connection's quota, has its Read chunks
- * pulled, runs on a worker, and has its reply posted.
+ * pulled, is run by the {@link RpcServer}, and has its reply posted.
  *
- * <p>Only the {@link RdmaRpcListener}'s thread posts, polls and touches this state. Workers hand their replies over with
- * {@link RdmaRpcListener#submit}.
+ * <p>Once it is accepted, only tasks of its worker post, poll and touch this state. Other threads leave a reply or set a flag, and
+ * schedule its task.
  */
 final class RdmaServerTransport extends RpcServerTransport implements CompletionHandler {
     static final int CREDITS = 32;
@@ -53,54 +56,67 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     /** Holds the transfers of any one message: its segments, each cut where another chunk comes between. */
     private static final int SEND_DEPTH = 2 * RpcRdmaHeader.MAX_SEGMENTS + 1;
 
-    private static final int COMPLETIONS_PER_TURN = 32;
+    private static final Endpoint.Layout LAYOUT = new Endpoint.Layout(
+            CREDITS, InlineThresholds.INLINE, SEND_SLOTS, InlineThresholds.INLINE, SEND_DEPTH, 1, 0);
+    private static final int READ_DEPTH = 16;
+    private static final int COMPLETIONS_PER_RUN = 32;
+    private static final Duration CLOSE_CHECK_INTERVAL = Duration.ofMillis(10);
+
+    // The ids of what is not a receive.
+    private static final long UNNUMBERED = -1;
     private static final long PROBE = -2;
 
-    private final RdmaRpcListener listener;
     private final RpcServer server;
+    private final Worker worker;
+    private final Task task;
+    private final Consumer<RdmaServerTransport> onFreed;
     private final InlineThresholds offered;
     private final InlineThresholds agreed;
-    private final EventQueue events;
+
     /** These wait in their receive buffers. On the heap, those of all connections would take 256 MiB. */
     private final ArrayDeque<Slot> received = new ArrayDeque<>(2);
 
     private final ArrayDeque<ReceivedCall> awaitingBuffer = new ArrayDeque<>(2);
     private final ArrayDeque<WorkRequest> unposted = new ArrayDeque<>(2);
     private final ArrayDeque<WorkRequest> posted = new ArrayDeque<>(2);
-    /** Actions that a poll has deferred. They may wait for a lock, which a completion handler must not. */
-    private final ArrayDeque<Runnable> polled = new ArrayDeque<>(2);
 
-    private @Nullable QueuePairResources resources;
+    /** From the disk threads. At most one for each active call. */
+    private final Queue<Reply> replies = new ConcurrentLinkedQueue<>();
+
+    private volatile @Nullable Endpoint endpoint;
+    private volatile boolean wantsProbe;
+    private boolean isConnected;
+    private boolean isClosing;
     private boolean mayRead;
     private boolean isProbing;
     private boolean hasReceived;
     private int unanswered;
-
     private int sendsInFlight;
-    private int nextSendSlot;
+    private long sendSequence;
 
-    RdmaServerTransport(
-            RdmaRpcListener listener, RpcServer server, PeerInfo info, InlineThresholds offered, EventQueue events) {
-        super(info.address());
-        this.listener = listener;
+    RdmaServerTransport(RpcServer server, Worker worker, PeerInfo info, Consumer<RdmaServerTransport> onFreed) {
+        super(info.address(), server.clock);
         this.server = server;
-        this.offered = offered;
-        this.agreed = offered.agreedWith(InlineThresholds.decode(info.privateData()));
-        this.events = events;
+        this.worker = worker;
+        this.onFreed = onFreed;
+        task = worker.newTask(this::serve);
+        offered = InlineThresholds.of(worker.device());
+        agreed = offered.agreedWith(InlineThresholds.decode(info.privateData()));
     }
 
-    CompletionQueue accept(Device device, ProtectionDomain domain, ConnectRequest request) throws RdmaException {
-        QueuePairResources made = new QueuePairResources(
-                device, domain, events, CREDITS, SEND_DEPTH, (long) SEND_SLOTS * InlineThresholds.INLINE);
-        resources = made;
-        made.queuePair.setAttachment(this);
+    /** Runs on the listener's worker. */
+    void accept(ProtectionDomain domain, ConnectRequest request) throws RdmaException {
+        endpoint = new Endpoint(worker, domain, worker.createEventQueue(this::onEvent), LAYOUT);
         request.startAccept(
-                made.queuePair,
+                endpoint().queuePair,
                 ConnectParameters.defaults()
                         .withPrivateData(offered.encode())
-                        .withReadDepths(1, QueuePairResources.readDepth(device))
+                        .withReadDepths(1, Endpoint.readDepth(worker.device(), READ_DEPTH))
                         .withTimeout(Timeouts.SILENCE_LIMIT));
-        return made.completions;
+    }
+
+    private Endpoint endpoint() {
+        return requireNonNull(endpoint);
     }
 
     @Override
@@ -109,58 +125,67 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     @Override
-    protected void onDropped() {
-        listener.submit(this, () -> {});
+    protected void wakeUp() {
+        task.schedule();
     }
 
     @Override
     protected void probe() {
-        listener.submit(this, () -> {
-            if (resources != null
-                    && hasReceived
-                    && !isProbing
-                    && posted.isEmpty()
-                    && KeepAliveProbe.isNeededOn(resources.queuePair.device())) {
-                isProbing = true;
-                KeepAliveProbe.stage(resources.queuePair.sendQueue(), PROBE, resources.region);
-            }
-        });
-    }
-
-    void onConnected(PeerInfo info) {
-        mayRead = info.outboundReads() > 0;
-        poll();
-    }
-
-    void poll() {
-        CompletionQueue completions = requireNonNull(resources).completions;
-        completions.poll(this, COMPLETIONS_PER_TURN);
-        for (Runnable step; !isDropped() && (step = polled.poll()) != null; ) {
-            step.run();
+        if (Endpoint.needsKeepAlive(worker.device())) {
+            wantsProbe = true;
+            wakeUp();
         }
-        completions.requestEvent(events);
+    }
+
+    private void onEvent(Event event) {
+        if (event instanceof Event.Connected connected) {
+            isConnected = true;
+            mayRead = connected.peer().outboundReads() > 0;
+            wakeUp();
+        } else if (event instanceof Event.ConnectFailed || event instanceof Event.Disconnected) {
+            drop();
+        }
+    }
+
+    /** The task. A failure closes only this connection. */
+    private void serve() {
+        try {
+            for (Reply reply; (reply = replies.poll()) != null; ) {
+                onReply(reply.call, reply.message);
+            }
+            if (isConnected && !isDropped()) {
+                endpoint().completions.poll(this, COMPLETIONS_PER_RUN);
+                advance();
+                endpoint().completions.requestTask(task);
+            }
+        } catch (RuntimeException e) {
+            Log.warn("serving " + this + " failed", e);
+            drop();
+        }
+        if (isDropped()) {
+            closeLater();
+        }
     }
 
     @Override
     public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
-        if (status != Status.SUCCESS) {
-            polled.add(this::drop);
+        if (status != Status.SUCCESS || isDropped()) {
+            drop();
         } else if (id == PROBE) {
             isProbing = false;
-        } else if (id != QueuePairResources.UNNUMBERED) {
+        } else if (id != UNNUMBERED) {
             hasReceived = true;
             noteProgress();
-            polled.add(() -> onMessage(new Slot(id, length)));
+            onMessage(new Slot(id, length));
         } else {
             endWaiting();
-            polled.add(() -> onDone(posted.removeFirst()));
+            onDone(posted.removeFirst());
         }
     }
 
     /** RFC 8166, 4.5 says which messages get an error, and which get nothing. */
     private void onMessage(Slot slot) {
-        ByteBuffer fixed =
-                requireNonNull(resources).received(slot.id, slot.length).asByteBuffer();
+        ByteBuffer fixed = endpoint().received(slot.id, slot.length).asByteBuffer();
         if (slot.length < RpcRdmaHeader.MIN_BYTES
                 || (fixed.getInt(4) == RpcRdmaHeader.VERSION && fixed.getInt(12) == RpcRdmaHeader.RDMA_ERROR)) {
             server.counters.increment("malformed");
@@ -173,7 +198,9 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     private byte[] take(Slot slot) {
-        return requireNonNull(resources).takeReceived(slot.id, slot.length);
+        byte[] message = endpoint().received(slot.id, slot.length).toArray(JAVA_BYTE);
+        endpoint().postReceive(slot.id);
+        return message;
     }
 
     /** Starts a call that the quota has admitted. */
@@ -217,14 +244,19 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     /** Starts and posts whatever has room by now. */
-    void advance() {
-        while (!received.isEmpty() && server.quota.tryBegin(this)) {
+    private void advance() {
+        while (!isDropped() && !received.isEmpty() && server.quota.tryBegin(this)) {
             begin(take(received.removeFirst()));
         }
-        if (!awaitingBuffer.isEmpty()) {
-            listener.askForCallBuffer(this);
+        for (Region buffer; !awaitingBuffer.isEmpty() && (buffer = server.pollCallBuffer(this)) != null; ) {
+            pull(awaitingBuffer.removeFirst(), buffer);
         }
-        SendQueue sends = requireNonNull(resources).queuePair.sendQueue();
+        if (wantsProbe && hasReceived && !isProbing && posted.isEmpty()) {
+            isProbing = true;
+            endpoint().stageKeepAlive(PROBE);
+        }
+        wantsProbe = false;
+        SendQueue sends = endpoint().queuePair.sendQueue();
         while (!unposted.isEmpty() && hasRoomFor(unposted.getFirst(), sends)) {
             posted.add(unposted.removeFirst());
             beginWaiting();
@@ -233,11 +265,10 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
                 case RdmaWrite push -> post(push, sends);
             }
         }
-        sends.flush();
+        endpoint().flush();
     }
 
-    void onCallBuffer(Region buffer) {
-        ReceivedCall arrival = awaitingBuffer.removeFirst();
+    private void pull(ReceivedCall arrival, Region buffer) {
         arrival.reassembly.prepare(buffer.segment());
         unposted.add(new RdmaRead(
                 arrival.reassembly.reads,
@@ -252,11 +283,10 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             return;
         }
         // A reply that needs the Reply chunk is written from its buffer.
-        server.submit(
-                this,
-                call,
-                agreed.sendSize() - header.size(),
-                reply -> listener.submit(this, () -> onReply(header, reply)));
+        server.submit(this, call, agreed.sendSize() - header.size(), reply -> {
+            replies.add(new Reply(header, reply));
+            wakeUp();
+        });
     }
 
     private void onReply(RpcRdmaHeader call, @Nullable RpcMessage reply) {
@@ -285,13 +315,8 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
         Region buffer = requireNonNull(pull.message.buffer());
         for (Iterator<Chunk.Transfer> reads = pull.transfers.iterator(); reads.hasNext(); ) {
             Chunk.Transfer read = reads.next();
-            StagedSend staged = sends.read(
-                    QueuePairResources.UNNUMBERED,
-                    buffer,
-                    read.local(),
-                    read.remote().length(),
-                    read.remote(),
-                    0);
+            StagedSend staged =
+                    sends.read(UNNUMBERED, buffer, read.local(), read.remote().length(), read.remote(), 0);
             if (reads.hasNext()) {
                 staged.unsignalled();
             }
@@ -301,25 +326,17 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private void post(RdmaWrite push, SendQueue sends) {
         for (Chunk.Transfer write : push.transfers) {
             Region buffer = requireNonNull(requireNonNull(push.message).buffer());
-            sends.write(
-                            QueuePairResources.UNNUMBERED,
-                            buffer,
-                            write.local(),
-                            write.remote().length(),
-                            write.remote(),
-                            0)
+            sends.write(UNNUMBERED, buffer, write.local(), write.remote().length(), write.remote(), 0)
                     .unsignalled();
         }
-        Region slots = requireNonNull(resources).region;
-        long at = resources.spareAt + (long) nextSendSlot * InlineThresholds.INLINE;
-        XdrWriter out = new XdrWriter(slots.segment().asSlice(at, InlineThresholds.INLINE));
+        XdrWriter out = new XdrWriter(endpoint().sendSlot(sendSequence));
         push.content.accept(out);
-        StagedSend send = sends.send(QueuePairResources.UNNUMBERED, slots, at, out.position());
+        StagedSend send =
+                sends.send(UNNUMBERED, endpoint().region, endpoint().sendOffset(sendSequence++), out.position());
         if (push.invalidates != null) {
             send.invalidating(push.invalidates);
             server.counters.increment("invalidations");
         }
-        nextSendSlot = (nextSendSlot + 1) % SEND_SLOTS;
         sendsInFlight++;
         unanswered--;
     }
@@ -337,27 +354,38 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
         }
     }
 
-    /** Frees everything, and returns the completion queue that it had, or null if it was closed before. */
-    @Nullable
-    CompletionQueue close() {
-        QueuePairResources closing = resources;
-        if (closing == null) {
-            return null;
+    /** The device may use the posted buffers until the endpoint has closed, so the task runs again until then. */
+    private void closeLater() {
+        Endpoint closing = endpoint;
+        if (!isClosing) {
+            isClosing = true;
+            server.onClosed(this);
+            if (closing != null) {
+                if (unanswered > 0 || !posted.isEmpty()) {
+                    closing.abort();
+                }
+                closing.closeLater();
+            }
         }
-        resources = null;
-        drop();
-        if (unanswered > 0 || !posted.isEmpty()) {
-            QueuePairs.abort(closing.queuePair);
+        if (closing != null && !closing.region.isClosed()) {
+            task.scheduleAfter(CLOSE_CHECK_INTERVAL);
+            return;
         }
-        closing.close();
-        Stream.concat(unposted.stream(), posted.stream())
-                .map(WorkRequest::message)
-                .filter(Objects::nonNull)
-                .forEach(RpcMessage::release);
-        return closing.completions;
+        for (WorkRequest work; (work = posted.isEmpty() ? unposted.poll() : posted.poll()) != null; ) {
+            Optional.ofNullable(work.message()).ifPresent(RpcMessage::release);
+        }
+        onFreed.accept(this);
+    }
+
+    /** Frees a dropped connection before it returns. Any thread that may block. */
+    void close() {
+        Threads.runOn(worker, this::serve);
+        Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
     }
 
     private record Slot(long id, long length) {}
+
+    private record Reply(RpcRdmaHeader call, @Nullable RpcMessage message) {}
 
     private record ReceivedCall(RpcRdmaHeader header, MemorySegment inline, CallReassembly reassembly) {}
 

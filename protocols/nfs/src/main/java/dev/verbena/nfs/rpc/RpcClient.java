@@ -126,10 +126,10 @@ public final class RpcClient implements AutoCloseable {
     }
 
     private IOException runTransport() {
-        try (RpcClientTransport opened = connector.dial()) {
+        try (RpcClientTransport opened = connector.dial(requests)) {
             transport = opened;
             requests.onConnected();
-            opened.run(requests);
+            opened.run();
             return new EOFException("the server closed the connection");
         } catch (IOException e) {
             // TCP has no way to say why a server refuses a connection.

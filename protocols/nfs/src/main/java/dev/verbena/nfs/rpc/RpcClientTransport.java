@@ -11,13 +11,16 @@ import java.util.List;
  * only {@link #wakeUp}.
  */
 public interface RpcClientTransport extends AutoCloseable {
+    /** How often a transport checks that its server still answers. */
+    Duration TICK = Duration.ofMillis(100);
+
     /** Returns how long one attempt to connect may take. */
     static Duration connectTimeout(Patience patience) {
         return Collections.min(List.of(patience.failAfter(), Duration.ofSeconds(10)));
     }
 
     /** Sends calls and completes them, until the connection breaks or the thread is interrupted. */
-    void run(PendingRequests requests) throws IOException;
+    void run() throws IOException;
 
     /** Says that there is a new call. Any thread. */
     void wakeUp();
@@ -28,6 +31,6 @@ public interface RpcClientTransport extends AutoCloseable {
 
     /** Makes connections. */
     interface Connector {
-        RpcClientTransport dial() throws IOException;
+        RpcClientTransport dial(PendingRequests requests) throws IOException;
     }
 }

@@ -60,8 +60,8 @@ public final class RpcDispatcher {
             return;
         }
         for (RpcProgram program : programs) {
-            if (program.number() == number && program.version() == version) {
-                if (Integer.compareUnsigned(procedure, program.procedures()) >= 0) {
+            if (program.number == number && program.version == version) {
+                if (Integer.compareUnsigned(procedure, program.procedures) >= 0) {
                     accept(out, Rpc.PROC_UNAVAIL);
                 } else {
                     accept(out, Rpc.SUCCESS);
@@ -101,8 +101,8 @@ public final class RpcDispatcher {
 
     private void refuseProgram(int number, XdrWriter out) {
         IntSummaryStatistics versions = programs.stream()
-                .filter(program -> program.number() == number)
-                .mapToInt(RpcProgram::version)
+                .filter(program -> program.number == number)
+                .mapToInt(program -> program.version)
                 .summaryStatistics();
         if (versions.getCount() == 0) {
             accept(out, Rpc.PROG_UNAVAIL);

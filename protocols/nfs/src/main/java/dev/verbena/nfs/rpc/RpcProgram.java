@@ -4,19 +4,24 @@ import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 
-/** One version of an RPC program. Many threads call it at once, and it may block. */
-public interface RpcProgram {
-    int number();
+/** One version of an RPC program. Many threads call it at once. */
+public abstract class RpcProgram {
+    final int number;
+    final int version;
 
-    int version();
+    /** How many there are, from 0. */
+    final int procedures;
 
-    /** Returns how many procedures there are, from 0. */
-    int procedures();
+    protected RpcProgram(int number, int version, int procedures) {
+        this.number = number;
+        this.version = version;
+        this.procedures = procedures;
+    }
 
     /**
-     * Runs a procedure.
+     * Runs a procedure. It may block.
      *
      * @throws XdrException if the arguments are garbage, in which case it has done nothing
      */
-    void serve(CallHeader call, XdrReader arguments, XdrWriter results);
+    public abstract void serve(CallHeader call, XdrReader arguments, XdrWriter results);
 }

@@ -3,7 +3,6 @@ package dev.verbena.nfs.rpc;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.Verbena;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.BufferPool;
@@ -16,28 +15,31 @@ import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Comparator;
-import java.util.List;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
 import java.util.Optional;
+import java.util.SequencedSet;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What the transports share: who is admitted, the buffers, and the threads that run calls.
  *
- * <p>Thread-safe. The listeners' threads admit connections and submit calls. A worker runs each call, and then its reply callback.
+ * <p>Thread-safe. The transports' threads admit connections and submit calls. A disk thread runs each call, and then its reply callback.
  */
 public final class RpcServer implements AutoCloseable {
     /** Ends each message about a local user who is held back. */
     public static final String TRUST_ALL = "; to trust every local user, allow 127.0.0.1";
 
-    private static final int WORKERS = 32;
+    private static final int DISK_THREADS = 32;
     private static final int CALL_BUFFERS = 32;
 
-    /** Each worker holds one, and the others are on their way to peers. */
-    private static final int REPLY_BUFFERS = 2 * WORKERS;
+    /** Each disk thread holds one, and the others are on their way to peers. */
+    private static final int REPLY_BUFFERS = 2 * DISK_THREADS;
 
     private static final Duration STALL_LIMIT_WHEN_SHORT = Duration.ofSeconds(5);
 
@@ -50,14 +52,19 @@ public final class RpcServer implements AutoCloseable {
     public final AllowList allowed;
     public final Counters counters;
     public final BufferPool callBuffers;
+    public final LongSupplier clock;
 
     private final BufferPool replyBuffers;
     private final RpcDispatcher dispatcher;
     private final boolean servesLocalUsers;
     private final int maxConnections;
     private final Set<RpcServerTransport> peers = ConcurrentHashMap.newKeySet();
-    private final DiskThreadPool workers = new DiskThreadPool("verbena-nfs-worker", WORKERS);
-    private final List<Runnable> onCallBufferFree = new CopyOnWriteArrayList<>();
+    private final DiskThreadPool diskThreads = new DiskThreadPool("verbena-nfs-disk", DISK_THREADS);
+
+    /** Connections that wait for a buffer to read a call into, oldest first. Its monitor also guards {@link #reservedBuffers}. */
+    private final SequencedSet<RpcServerTransport> bufferWaiters = new LinkedHashSet<>();
+
+    private final Map<RpcServerTransport, Region> reservedBuffers = new HashMap<>();
 
     /** @param servesLocalUsers whether the programs can keep another user of this machine to what that user could open */
     public RpcServer(
@@ -73,8 +80,8 @@ public final class RpcServer implements AutoCloseable {
         this.servesLocalUsers = servesLocalUsers;
         this.maxConnections = maxConnections;
         this.counters = counters;
-        callBuffers =
-                new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, () -> onCallBufferFree.forEach(Runnable::run));
+        clock = domain.device()::nanoTime;
+        callBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, this::serveBufferWaiters);
         try {
             replyBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, REPLY_BUFFERS, () -> {});
         } catch (RdmaException | RuntimeException e) {
@@ -83,13 +90,31 @@ public final class RpcServer implements AutoCloseable {
         }
     }
 
-    public void whenCallBufferIsFree(Runnable wakeUp) {
-        onCallBufferFree.add(wakeUp);
+    /** Returns a buffer to read a call into. If there is none, it returns null, and wakes the connection once one is reserved for it. */
+    public @Nullable Region pollCallBuffer(RpcServerTransport peer) {
+        synchronized (bufferWaiters) {
+            Region buffer = reservedBuffers.remove(peer);
+            if (buffer == null && (!bufferWaiters.isEmpty() || (buffer = callBuffers.poll()) == null)) {
+                bufferWaiters.add(peer);
+            }
+            return buffer;
+        }
+    }
+
+    /** Wakes one connection for each free buffer. Waking them all would cost the square of their number. */
+    private void serveBufferWaiters() {
+        synchronized (bufferWaiters) {
+            for (Region buffer; !bufferWaiters.isEmpty() && (buffer = callBuffers.poll()) != null; ) {
+                RpcServerTransport peer = bufferWaiters.removeFirst();
+                reservedBuffers.put(peer, buffer);
+                peer.wakeUp();
+            }
+        }
     }
 
     /** Takes a new connection on, or logs and returns why not. */
     public @Nullable String admit(RpcServerTransport peer, Admission admission) {
-        return admit(peer, admission, Verbena.nanoTime());
+        return admit(peer, admission, clock.getAsLong());
     }
 
     synchronized @Nullable String admit(RpcServerTransport peer, Admission admission, long now) {
@@ -147,6 +172,10 @@ public final class RpcServer implements AutoCloseable {
     public void onClosed(RpcServerTransport peer) {
         peers.remove(peer);
         quota.endAll(peer);
+        synchronized (bufferWaiters) {
+            bufferWaiters.remove(peer);
+            Optional.ofNullable(reservedBuffers.remove(peer)).ifPresent(callBuffers::give);
+        }
     }
 
     public int connections() {
@@ -158,13 +187,13 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /**
-     * Has a worker run a call and release it.
+     * Has a disk thread run a call and release it.
      *
      * @param copyUpTo the longest reply to copy to the heap, unless it has items to place
      * @param onReply takes the reply over, or null if there is none
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
-        workers.execute(() -> {
+        diskThreads.execute(() -> {
             RpcMessage reply = null;
             try {
                 // The client has sent it again elsewhere, and may have gone on to later calls.
@@ -217,7 +246,7 @@ public final class RpcServer implements AutoCloseable {
     /** Waits for the calls that are running. The transports close first. */
     @Override
     public void close() {
-        workers.close();
+        diskThreads.close();
         callBuffers.close();
         replyBuffers.close();
     }

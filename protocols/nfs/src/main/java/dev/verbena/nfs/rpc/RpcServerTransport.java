@@ -1,33 +1,36 @@
 package dev.verbena.nfs.rpc;
 
 import dev.verbena.Addresses;
-import dev.verbena.Verbena;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The server's end of one connection, over TCP or RDMA.
  *
- * <p>The state in this class is thread-safe: the listener's thread and the workers all use it. Each subclass states its own
+ * <p>The state in this class is thread-safe: the transport's thread and the disk threads all use it. Each subclass states its own
  * contract.
  */
 public abstract class RpcServerTransport {
-
     private final InetSocketAddress address;
+    private final LongSupplier clock;
     private volatile @Nullable LocalUser localUser;
     private final AtomicBoolean claimedAnother = new AtomicBoolean();
     private final AtomicInteger pendingWaits = new AtomicInteger();
-    private volatile long lastProgress = Verbena.nanoTime();
-    private long probedAt = lastProgress;
+    private volatile long lastProgress;
+    private long probedAt;
     private final AtomicBoolean dropped = new AtomicBoolean();
 
-    protected RpcServerTransport(InetSocketAddress address) {
+    protected RpcServerTransport(InetSocketAddress address, LongSupplier clock) {
         this.address = address;
+        this.clock = clock;
+        probedAt = clock.getAsLong();
+        lastProgress = probedAt;
     }
 
     public final InetSocketAddress address() {
@@ -55,8 +58,8 @@ public abstract class RpcServerTransport {
     /** Returns {@code rdma} or {@code tcp}. */
     public abstract String transport();
 
-    /** Has the transport close the connection, without waiting. */
-    protected abstract void onDropped();
+    /** Has the transport's thread look at this connection soon, as when it is dropped or has been given a buffer. It must not wait. */
+    protected abstract void wakeUp();
 
     /** Has the transport check that an idle peer is alive, without waiting. TCP has keep-alives of its own. */
     protected void probe() {}
@@ -70,7 +73,7 @@ public abstract class RpcServerTransport {
 
     public final void drop() {
         if (!dropped.getAndSet(true)) {
-            onDropped();
+            wakeUp();
         }
     }
 
@@ -92,7 +95,7 @@ public abstract class RpcServerTransport {
     }
 
     protected final void noteProgress() {
-        lastProgress = Verbena.nanoTime();
+        lastProgress = clock.getAsLong();
     }
 
     final boolean isWaitedFor() {

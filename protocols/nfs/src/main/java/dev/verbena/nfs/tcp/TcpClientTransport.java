@@ -1,5 +1,7 @@
 package dev.verbena.nfs.tcp;
 
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.common.Failures;
 import dev.verbena.common.TcpListener;
 import dev.verbena.common.Threads;
@@ -13,159 +15,126 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
-import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.OptionalInt;
-import java.util.concurrent.ArrayBlockingQueue;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The client's end of a TCP connection.
- *
- * <p>The thread in {@link #run} writes calls and completes them. A second thread reads replies into a queue, and a third enforces
- * the timeout.
- */
-public final class TcpClientTransport implements RpcClientTransport {
-    private static final Duration TICK = Duration.ofMillis(100);
-
+/** The client's end of a TCP connection. The thread in {@link #run} does all its work. */
+final class TcpClientTransport implements RpcClientTransport {
     private final SocketChannel socket;
+    private final PendingRequests requests;
     private final RecordMarking records;
-    private final Semaphore wakeUps = new Semaphore(0);
+    private final Selector selector;
 
-    /** Replies are completed by the writing thread, so that none frees a buffer which is still being sent. */
-    private final BlockingQueue<MemorySegment> replies = new ArrayBlockingQueue<>(PendingRequests.IN_FLIGHT);
+    /** They wait while a call is half written, so that none frees a buffer which is still being sent. */
+    private final ArrayDeque<MemorySegment> replies = new ArrayDeque<>();
 
-    /** Platform threads, because the first virtual one that waits for a socket needs descriptors, and dies without them. */
-    private final ExecutorService helpers = Executors.newThreadPerTaskExecutor(
-            Thread.ofPlatform().name("verbena-rpc-tcp").daemon().factory());
-
-    private volatile @Nullable IOException failure;
-
-    /** The calls that it serves, once it runs. */
-    private @Nullable PendingRequests served;
+    private @Nullable ByteBuffer arriving;
+    private ByteBuffer[] leaving = {};
+    private long unwrittenBytes;
 
     /**
      * Takes a connected socket over. Unless it is closed with every call answered, it ends in a reset. Otherwise the
      * system would go on sending calls that were given up, and would keep the port from the next connection.
      */
-    TcpClientTransport(SocketChannel socket) throws IOException {
+    TcpClientTransport(SocketChannel socket, PendingRequests requests) throws IOException {
         this.socket = socket.setOption(StandardSocketOptions.SO_LINGER, 0);
+        this.requests = requests;
         records = new RecordMarking(socket);
+        try {
+            selector = Selector.open();
+        } catch (IOException e) {
+            throw new RdmaException(
+                    Reason.OUT_OF_RESOURCES, "this process cannot open a selector: " + e.getMessage(), e);
+        }
     }
 
     @Override
-    public void run(PendingRequests requests) throws IOException {
-        served = requests;
-        helpers.execute(this::readReplies);
-        helpers.execute(() -> watch(requests));
-        try {
-            while (true) {
-                IOException ended = failure;
-                for (MemorySegment reply; (reply = replies.poll()) != null; ) {
-                    complete(reply, requests);
-                }
-                if (ended != null) {
-                    throw ended;
-                }
+    public void run() throws IOException {
+        SelectionKey key = socket.configureBlocking(false).register(selector, 0);
+        while (!Thread.currentThread().isInterrupted()) {
+            write();
+            requests.requireAnswers();
+            key.interestOps((unwrittenBytes > 0 ? SelectionKey.OP_WRITE : 0)
+                    | (replies.size() < PendingRequests.IN_FLIGHT ? SelectionKey.OP_READ : 0));
+            selector.select(_ -> {}, TICK.toMillis());
+            read();
+        }
+        throw Threads.interrupted();
+    }
+
+    /** Writes calls until there are none, or the socket is full. */
+    private void write() throws IOException {
+        do {
+            if (unwrittenBytes == 0) {
+                completeCalls();
                 RpcRequest request = requests.next(PendingRequests.IN_FLIGHT);
                 if (request == null) {
-                    wakeUps.acquire();
-                    wakeUps.drainPermits();
-                } else {
-                    write(request);
+                    return;
                 }
+                frame(request);
             }
-        } catch (InterruptedException e) {
-            throw Threads.interrupted();
-        }
+            unwrittenBytes -= socket.write(leaving);
+        } while (unwrittenBytes == 0);
     }
 
-    private static void complete(MemorySegment reply, PendingRequests requests) {
-        OptionalInt xid = RpcReply.xidOf(reply);
-        RpcRequest request = xid.isPresent() ? requests.answered(xid.getAsInt()) : null;
-        if (request != null) {
-            request.reply.complete(new RpcReply(new XdrReader(reply), -1));
-        }
-    }
-
-    private void write(RpcRequest request) {
+    private void frame(RpcRequest request) {
         RpcRequest.Bulk data = request.source();
         MemorySegment head = request.head.written();
         MemorySegment bulk = data == null ? MemorySegment.NULL : data.bytes();
         ByteBuffer padding = ByteBuffer.allocate((int) -bulk.byteSize() & 3);
         long length = head.byteSize() + bulk.byteSize() + padding.capacity();
-        ByteBuffer[] parts = {RecordMarking.markFor(length), head.asByteBuffer(), bulk.asByteBuffer(), padding};
-        try {
-            for (long left = Integer.BYTES + length; left > 0; ) {
-                left -= socket.write(parts);
-            }
-        } catch (IOException e) {
-            fail(e);
-        }
+        leaving = new ByteBuffer[] {RecordMarking.markFor(length), head.asByteBuffer(), bulk.asByteBuffer(), padding};
+        unwrittenBytes = Integer.BYTES + length;
     }
 
-    private void readReplies() {
+    private void read() throws IOException {
         try {
-            for (ByteBuffer reply = null; !records.hasEnded(); ) {
-                reply = reply == null && records.begin() ? ByteBuffer.allocate(records.room()) : reply;
-                if (reply != null && records.finish(reply)) {
-                    replies.put(MemorySegment.ofBuffer(reply.flip()));
-                    reply = null;
-                    wakeUps.release();
+            while (replies.size() < PendingRequests.IN_FLIGHT && records.begin()) {
+                arriving = arriving != null ? arriving : ByteBuffer.allocate(records.room());
+                if (!records.finish(arriving)) {
+                    break;
                 }
+                replies.add(MemorySegment.ofBuffer(arriving.flip()));
+                arriving = null;
             }
-            fail(new EOFException("the server closed the connection"));
-        } catch (IOException e) {
-            fail(e);
         } catch (OutOfMemoryError e) {
-            fail(Failures.withMessage("this process has no memory for a reply: " + e.getMessage(), e));
-        } catch (InterruptedException closing) {
-            // The normal way for this thread to stop.
+            throw Failures.withMessage("this process has no memory for a reply: " + e.getMessage(), e);
+        }
+        if (records.hasEnded()) {
+            throw new EOFException("the server closed the connection");
         }
     }
 
-    /** A blocking write has no deadline of its own. */
-    private void watch(PendingRequests requests) {
-        try {
-            while (true) {
-                Thread.sleep(TICK);
-                requests.requireAnswers();
+    private void completeCalls() {
+        for (MemorySegment reply; (reply = replies.poll()) != null; ) {
+            OptionalInt xid = RpcReply.xidOf(reply);
+            RpcRequest request = xid.isPresent() ? requests.answered(xid.getAsInt()) : null;
+            if (request != null) {
+                request.reply.complete(new RpcReply(new XdrReader(reply), -1));
             }
-        } catch (IOException e) {
-            fail(e);
-        } catch (InterruptedException closing) {
-            // The normal way for this thread to stop.
         }
-    }
-
-    private synchronized void fail(IOException cause) {
-        if (failure == null) {
-            failure = cause;
-        }
-        TcpListener.closeQuietly(socket);
-        wakeUps.release();
     }
 
     @Override
     public void wakeUp() {
-        wakeUps.release();
+        selector.wakeup();
     }
 
     @Override
     public void close() {
+        completeCalls();
         try {
-            if (served == null || !served.hasUnanswered()) {
+            if (!requests.hasUnanswered()) {
                 socket.setOption(StandardSocketOptions.SO_LINGER, -1);
             }
         } catch (IOException failedAlready) {
             // It has been reset.
         }
+        TcpListener.closeQuietly(selector);
         TcpListener.closeQuietly(socket);
-        helpers.shutdownNow();
-        Threads.awaitEnd(helpers);
     }
 }

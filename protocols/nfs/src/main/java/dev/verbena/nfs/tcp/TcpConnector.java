@@ -2,6 +2,7 @@ package dev.verbena.nfs.tcp;
 
 import dev.verbena.common.LocalAddresses;
 import dev.verbena.common.TcpSockets;
+import dev.verbena.nfs.rpc.PendingRequests;
 import dev.verbena.nfs.rpc.RpcClientTransport;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -44,12 +45,12 @@ public final class TcpConnector implements RpcClientTransport.Connector {
     }
 
     @Override
-    public RpcClientTransport dial() throws IOException {
+    public RpcClientTransport dial(PendingRequests requests) throws IOException {
         SocketChannel socket = open();
         try {
             TcpSockets.connect(socket, server, timeout);
             last = (InetSocketAddress) socket.getLocalAddress();
-            return new TcpClientTransport(socket);
+            return new TcpClientTransport(socket, requests);
         } catch (IOException e) {
             socket.close();
             throw e;

@@ -1,82 +1,76 @@
 package dev.verbena.nfs.tcp;
 
-import dev.verbena.Region;
 import dev.verbena.common.Admission;
 import dev.verbena.common.Closer;
 import dev.verbena.common.TcpListener;
-import dev.verbena.common.TcpLoop;
+import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.RpcServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
-import java.util.LinkedHashSet;
-import java.util.SequencedSet;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
-/** Serves RPC on TCP ports. One thread reads from all connections, and does no file I/O. */
+/** Serves RPC on TCP ports. One thread reads from all connections, and never waits for a disk. Thread-safe. */
 public final class TcpRpcListener implements AutoCloseable {
     private final RpcServer server;
-    private final Closer closer = new Closer();
-    private final TcpLoop loop;
+    private final Closer ports = new Closer();
+    private final Selector selector = Selector.open();
 
-    /** Connections that wait for a buffer to read a call into, oldest first. Only the loop's thread uses it. */
-    private final SequencedSet<TcpServerTransport> bufferWaiters = new LinkedHashSet<>();
+    /** Connections to serve whether or not their sockets are ready. Each is here at most a few times. */
+    private final Queue<TcpServerTransport> woken = new ConcurrentLinkedQueue<>();
 
-    private volatile boolean hasBufferWaiters;
+    private final Thread thread;
+    private volatile boolean closed;
 
     public TcpRpcListener(RpcServer server, Consumer<IOException> onFailure) throws IOException {
         this.server = server;
-        loop = closer.add(new TcpLoop("verbena-nfs-tcp", onFailure));
-        server.whenCallBufferIsFree(() -> {
-            if (hasBufferWaiters) {
-                loop.execute(this::serveBufferWaiters);
-            }
-        });
+        thread = Threads.start("verbena-nfs-tcp", () -> run(onFailure));
     }
 
     /** Returns the address, with the port that was picked. */
     public InetSocketAddress listen(InetSocketAddress local) throws IOException {
-        return closer.add(new TcpListener(local, this::onAccepted)).address();
+        return ports.add(new TcpListener(local, this::onAccepted)).address();
     }
 
     private void onAccepted(SocketChannel socket) throws IOException {
         Admission admission = Admission.of(socket, server.allowed);
-        TcpServerTransport connection = new TcpServerTransport(this, server, loop, socket);
+        TcpServerTransport connection = new TcpServerTransport(server, socket, selector, this::wakeUp);
         if (server.admit(connection, admission) == null) {
-            connection.resume();
+            wakeUp(connection);
         } else {
             connection.drop();
         }
     }
 
-    /** Returns null if there is none, and then calls {@link TcpServerTransport#onCallBuffer} once there is. */
-    @Nullable
-    Region takeCallBuffer(TcpServerTransport connection) {
-        // Set first, so that a buffer which comes back just after the poll is not missed.
-        hasBufferWaiters = true;
-        Region buffer = bufferWaiters.isEmpty() ? server.callBuffers.poll() : null;
-        if (buffer == null) {
-            bufferWaiters.add(connection);
-        }
-        hasBufferWaiters = !bufferWaiters.isEmpty();
-        return buffer;
+    private void wakeUp(TcpServerTransport connection) {
+        woken.add(connection);
+        selector.wakeup();
     }
 
-    /** Resumes one peer for each free buffer. Resuming them all would cost the square of their number. */
-    private void serveBufferWaiters() {
-        for (Region buffer; !bufferWaiters.isEmpty() && (buffer = server.callBuffers.poll()) != null; ) {
-            bufferWaiters.removeFirst().onCallBuffer(buffer);
+    private void run(Consumer<IOException> onFailure) {
+        try {
+            while (!closed) {
+                selector.select(key -> ((TcpServerTransport) key.attachment()).serve());
+                for (int left = woken.size(); left > 0; left--) {
+                    woken.remove().serve();
+                }
+            }
+            List.copyOf(selector.keys()).forEach(key -> ((TcpServerTransport) key.attachment()).close());
+        } catch (IOException | RuntimeException | Error e) {
+            onFailure.accept(new IOException("the TCP service failed: " + e, e));
         }
-        hasBufferWaiters = !bufferWaiters.isEmpty();
-    }
-
-    void forget(TcpServerTransport connection) {
-        bufferWaiters.remove(connection);
     }
 
     @Override
     public void close() {
-        closer.close();
+        ports.close();
+        closed = true;
+        selector.wakeup();
+        Threads.awaitEnd(thread);
+        TcpListener.closeQuietly(selector);
     }
 }

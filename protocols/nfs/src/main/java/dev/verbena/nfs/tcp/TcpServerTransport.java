@@ -1,8 +1,8 @@
 package dev.verbena.nfs.tcp;
 
 import dev.verbena.Region;
-import dev.verbena.common.TcpLink;
-import dev.verbena.common.TcpLoop;
+import dev.verbena.common.Log;
+import dev.verbena.common.TcpListener;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcMessage;
 import dev.verbena.nfs.rpc.RpcServer;
@@ -12,21 +12,27 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The server's end of a TCP connection. The {@link TcpRpcListener}'s thread reads its calls, and the worker that has run a call
- * writes the reply.
+ * The server's end of a TCP connection. The {@link TcpRpcListener}'s thread reads its calls, and the thread that has run a call
+ * writes the reply, as far as the socket takes it.
  */
-final class TcpServerTransport extends RpcServerTransport implements TcpLink.Reader {
-    private final TcpRpcListener listener;
+final class TcpServerTransport extends RpcServerTransport {
     private final RpcServer server;
+    private final SocketChannel socket;
+    private final SelectionKey key;
+    private final Consumer<TcpServerTransport> waker;
     private final RecordMarking records;
-    private final TcpLink link;
+    private final ReplyQueue replies;
 
     /** Whether reading has stopped until a call ends. */
     private final AtomicBoolean awaitsQuota = new AtomicBoolean();
@@ -36,13 +42,16 @@ final class TcpServerTransport extends RpcServerTransport implements TcpLink.Rea
     private @Nullable Region buffer;
     private @Nullable ByteBuffer arriving;
 
-    TcpServerTransport(TcpRpcListener listener, RpcServer server, TcpLoop loop, SocketChannel socket)
+    /** @param waker has the listener's thread call {@link #serve} soon. Nothing is read until then */
+    TcpServerTransport(RpcServer server, SocketChannel socket, Selector selector, Consumer<TcpServerTransport> waker)
             throws IOException {
-        super((InetSocketAddress) socket.getRemoteAddress());
-        this.listener = listener;
+        super((InetSocketAddress) socket.getRemoteAddress(), server.clock);
         this.server = server;
+        this.socket = socket;
+        this.waker = waker;
         records = new RecordMarking(socket);
-        link = loop.add(socket, this);
+        replies = new ReplyQueue(socket, this::drop);
+        key = socket.configureBlocking(false).register(selector, 0, this);
     }
 
     @Override
@@ -51,37 +60,44 @@ final class TcpServerTransport extends RpcServerTransport implements TcpLink.Rea
     }
 
     @Override
-    protected void onDropped() {
-        link.close();
+    protected void wakeUp() {
+        waker.accept(this);
     }
 
-    void resume() {
-        link.resumeReading();
-    }
-
-    void onCallBuffer(Region given) {
-        buffer = given;
-        resume();
-    }
-
-    /** The connection's quota bounds the loop. */
-    @Override
-    public boolean onReadable() throws IOException {
+    /** Does what the socket allows by now. A failure closes only this connection. */
+    void serve() {
         try {
-            while (records.begin()) {
-                ByteBuffer call = arriving != null ? arriving : makeRoom();
-                if (call == null) {
-                    return false;
+            if (!isDropped()) {
+                if ((key.interestOpsAnd(~SelectionKey.OP_WRITE) & SelectionKey.OP_WRITE) != 0) {
+                    flush();
                 }
-                if (!records.finish(call)) {
-                    break;
-                }
-                submit(call);
+                var _ = read() ? key.interestOpsOr(SelectionKey.OP_READ) : key.interestOpsAnd(~SelectionKey.OP_READ);
             }
         } catch (ProtocolException e) {
             server.counters.increment("malformed");
             server.expel(this, String.valueOf(e.getMessage()));
-            return false;
+        } catch (IOException peerIsGone) {
+            drop();
+        } catch (RuntimeException e) {
+            Log.warn("serving " + this + " failed", e);
+            drop();
+        }
+        if (isDropped()) {
+            close();
+        }
+    }
+
+    /** Returns false if reading must wait for a wake-up. The connection's quota bounds the loop. */
+    private boolean read() throws IOException {
+        while (records.begin()) {
+            ByteBuffer call = arriving != null ? arriving : makeRoom();
+            if (call == null) {
+                return false;
+            }
+            if (!records.finish(call)) {
+                break;
+            }
+            submit(call);
         }
         // A client that has only shut its output down still gets its replies.
         if (records.hasEnded() && (arriving != null || unlessACallMustEnd(() -> server.quota.isIdle(this)))) {
@@ -104,7 +120,7 @@ final class TcpServerTransport extends RpcServerTransport implements TcpLink.Rea
         hasQuota = hasQuota || unlessACallMustEnd(() -> server.quota.tryBegin(this));
         if (hasQuota && records.room() <= Rpc.SMALL_MESSAGE) {
             arriving = ByteBuffer.allocate(records.room());
-        } else if (hasQuota && (buffer != null || (buffer = listener.takeCallBuffer(this)) != null)) {
+        } else if (hasQuota && (buffer = server.pollCallBuffer(this)) != null) {
             arriving = buffer.segment().asByteBuffer();
         }
         if (arriving != null) {
@@ -130,30 +146,43 @@ final class TcpServerTransport extends RpcServerTransport implements TcpLink.Rea
             return;
         }
         beginWaiting();
-        link.send(
-                () -> {
-                    endWaiting();
-                    reply.release();
-                    releaseQuota();
-                },
-                RecordMarking.markFor(reply.length()),
-                reply.bytes().asByteBuffer());
+        replies.add(reply.bytes().asByteBuffer(), () -> {
+            endWaiting();
+            reply.release();
+            releaseQuota();
+        });
+        flush();
+    }
+
+    private void flush() {
+        try {
+            if (!replies.flush()) {
+                key.interestOpsOr(SelectionKey.OP_WRITE);
+                key.selector().wakeup();
+            }
+        } catch (CancelledKeyException closedMeanwhile) {
+            replies.flush();
+        }
     }
 
     private void releaseQuota() {
         server.quota.end(this);
         if (awaitsQuota.getAndSet(false)) {
-            resume();
+            wakeUp();
         }
     }
 
-    @Override
-    public void onClosed() {
-        drop();
-        listener.forget(this);
-        if (buffer != null) {
-            server.callBuffers.give(buffer);
+    /** Runs on the listener's thread. */
+    void close() {
+        if (socket.isOpen()) {
+            drop();
+            TcpListener.closeQuietly(socket);
+            // This fails, and so releases the replies that waited for room.
+            replies.flush();
+            if (buffer != null) {
+                server.callBuffers.give(buffer);
+            }
+            server.onClosed(this);
         }
-        server.onClosed(this);
     }
 }

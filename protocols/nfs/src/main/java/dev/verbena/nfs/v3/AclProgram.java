@@ -24,29 +24,15 @@ import org.jspecify.annotations.Nullable;
  * The NFSACL server, whose messages are in {@link AclTypes}. With it an NFSv3 client can show and set ACLs, and knows to
  * leave its umask out where a default ACL applies.
  */
-public final class AclProgram implements RpcProgram {
+public final class AclProgram extends RpcProgram {
     private final Export export;
 
     private final DuplicateRequestCache replies;
 
     public AclProgram(Export export) {
+        super(AclTypes.PROGRAM, AclTypes.VERSION, AclTypes.SETACL + 1);
         replies = new DuplicateRequestCache(export.counters, Verbena::nanoTime);
         this.export = export;
-    }
-
-    @Override
-    public int number() {
-        return AclTypes.PROGRAM;
-    }
-
-    @Override
-    public int version() {
-        return AclTypes.VERSION;
-    }
-
-    @Override
-    public int procedures() {
-        return AclTypes.SETACL + 1;
     }
 
     @Override

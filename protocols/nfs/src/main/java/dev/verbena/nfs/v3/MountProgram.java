@@ -16,7 +16,7 @@ import java.util.EnumSet;
 import java.util.Set;
 
 /** MOUNT version 3 (RFC 1813, appendix I). It exports "/" and all directories below. It keeps no list of mounts. */
-public final class MountProgram implements RpcProgram {
+public final class MountProgram extends RpcProgram {
     public static final int PROGRAM = 100_005;
     public static final int VERSION = 3;
     public static final int MNT = 1;
@@ -40,22 +40,8 @@ public final class MountProgram implements RpcProgram {
     private final Export export;
 
     public MountProgram(Export export) {
+        super(PROGRAM, VERSION, EXPORT + 1);
         this.export = export;
-    }
-
-    @Override
-    public int number() {
-        return PROGRAM;
-    }
-
-    @Override
-    public int version() {
-        return VERSION;
-    }
-
-    @Override
-    public int procedures() {
-        return EXPORT + 1;
     }
 
     @Override

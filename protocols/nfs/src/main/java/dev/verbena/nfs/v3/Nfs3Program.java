@@ -10,28 +10,14 @@ import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 
 /** The NFSv3 server. Each procedure decodes all its arguments before it does anything. */
-public final class Nfs3Program implements RpcProgram {
+public final class Nfs3Program extends RpcProgram {
     private final Export export;
     private final DuplicateRequestCache replies;
 
     public Nfs3Program(Export export) {
+        super(Procedure.PROGRAM, Procedure.VERSION, Procedure.ALL.size());
         this.export = export;
         replies = new DuplicateRequestCache(export.counters, Verbena::nanoTime);
-    }
-
-    @Override
-    public int number() {
-        return Procedure.PROGRAM;
-    }
-
-    @Override
-    public int version() {
-        return Procedure.VERSION;
-    }
-
-    @Override
-    public int procedures() {
-        return Procedure.ALL.size();
     }
 
     @Override

@@ -9,31 +9,17 @@ import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 
 /** The NFSv4.1 server. */
-public final class Nfs4Program implements RpcProgram {
+public final class Nfs4Program extends RpcProgram {
     private static final int COMPOUND = 1;
 
     private final Export export;
     private final ClientTable clients;
 
     public Nfs4Program(Export export, ClientTable clients) {
+        super(Procedure.PROGRAM, 4, COMPOUND + 1);
         this.export = export;
         this.clients = clients;
         clients.stateTable.watchFiles(export.openFiles::retain, export.openFiles::release);
-    }
-
-    @Override
-    public int number() {
-        return Procedure.PROGRAM;
-    }
-
-    @Override
-    public int version() {
-        return 4;
-    }
-
-    @Override
-    public int procedures() {
-        return COMPOUND + 1;
     }
 
     @Override
