@@ -60,7 +60,7 @@ final class Endpoint implements ConnectionMonitor.Owner {
 
         buffers = domain.allocateUnguarded(receivesAt + receiveSlots * slotSize);
         built.add(buffers);
-        completions = domain.device.workers.first.createCompletionQueue(sendDepth + receiveSlots, HeapShare.CONNECTION);
+        completions = domain.device.nextWorker().createCompletionQueue(sendDepth + receiveSlots, HeapShare.CONNECTION);
         built.add(completions);
         queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                 .withDepths(sendDepth, receiveSlots)

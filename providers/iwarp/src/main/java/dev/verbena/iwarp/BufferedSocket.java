@@ -12,12 +12,12 @@ import org.jspecify.annotations.Nullable;
 final class BufferedSocket {
     final ByteStream stream;
 
-    private final DeviceBuffers buffers;
+    private final WorkerBuffers buffers;
     private byte @Nullable [] backlog;
     private int from;
     private int to;
 
-    BufferedSocket(ByteStream stream, DeviceBuffers buffers) {
+    BufferedSocket(ByteStream stream, WorkerBuffers buffers) {
         this.stream = stream;
         this.buffers = buffers;
     }

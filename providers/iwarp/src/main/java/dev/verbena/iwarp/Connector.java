@@ -37,7 +37,7 @@ final class Connector implements Transport {
     final InetSocketAddress peer;
     final ConnectParameters parameters;
 
-    private final IwarpDevice device;
+    private final IwarpWorker worker;
     private final InetAddress from;
     private final Timer deadline;
     private final Timer queryTimer;
@@ -49,18 +49,18 @@ final class Connector implements Transport {
     private @Nullable Failure firstFailure;
 
     Connector(
-            IwarpDevice device,
+            IwarpWorker worker,
             IwarpQueuePair queuePair,
             InetAddress from,
             InetSocketAddress peer,
             ConnectParameters parameters) {
-        this.device = device;
+        this.worker = worker;
         this.queuePair = queuePair;
         this.from = from;
         this.peer = peer;
         this.parameters = parameters;
-        deadline = device.firstWorker().newTimer(this::onDeadline);
-        queryTimer = device.firstWorker().newTimer(this::queryMapper);
+        deadline = worker.soft.newTimer(this::onDeadline);
+        queryTimer = worker.soft.newTimer(this::queryMapper);
     }
 
     void start() {
@@ -72,7 +72,7 @@ final class Connector implements Transport {
 
     /** Packets for this host never pass through an adapter, so its mapper is of no use. */
     private boolean mayQueryMapper() {
-        return device.settings.portMapper().contains(IwarpSettings.PortMapperRole.ASK)
+        return worker.settings.portMapper().contains(IwarpSettings.PortMapperRole.ASK)
                 && !peer.getAddress().isLoopbackAddress()
                 && !peer.getAddress().isAnyLocalAddress()
                 && !peer.getAddress().equals(from);
@@ -87,7 +87,7 @@ final class Connector implements Transport {
 
     private void dial(int sourcePort, InetSocketAddress target) {
         try {
-            attempt = new MpaInitiator(device, this, connect(sourcePort, target));
+            attempt = new MpaInitiator(worker, this, connect(sourcePort, target));
         } catch (IOException e) {
             fail(MpaInitiator.connectFailure(
                     e, IwarpDevice.outOfResources("connect", e).failure()));
@@ -97,7 +97,7 @@ final class Connector implements Transport {
     /** The peer's kernel keeps a record of each request to its mapper, until a connection comes from the port that the request named. */
     private ByteStream connect(int sourcePort, InetSocketAddress target) throws IOException {
         try {
-            return device.network().connect(new InetSocketAddress(from, sourcePort), target);
+            return worker.soft.network().connect(new InetSocketAddress(from, sourcePort), target);
         } catch (BindException taken) {
             if (sourcePort == 0) {
                 throw taken;
@@ -140,8 +140,8 @@ final class Connector implements Transport {
 
     private void queryMapper() {
         queryTimer.cancel();
-        query = new PortMapperQuery(device, from, peer, this::onResult);
-        device.portMapperClient.add(query);
+        query = new PortMapperQuery(worker, from, peer, this::onResult);
+        worker.portMapperClient.add(query);
     }
 
     private void onResult(Result result) {
@@ -157,7 +157,7 @@ final class Connector implements Transport {
         boolean hostIsUp =
                 firstFailure != null ? showsHostIsUp(firstFailure) : attempt != null && attempt.isConnected();
         if (outcome == Outcome.NO_MAPPER || (outcome == Outcome.SILENT && hostIsUp)) {
-            device.portMapperClient.noteAbsence(peer.getAddress(), outcome);
+            worker.portMapperClient.noteAbsence(peer.getAddress(), outcome);
         }
         if (firstFailure != null) {
             fail(firstFailure);
@@ -216,7 +216,7 @@ final class Connector implements Transport {
         queryTimer.cancel();
         closeAttempt();
         if (query != null) {
-            device.portMapperClient.remove(query);
+            worker.portMapperClient.remove(query);
             query = null;
         }
     }

@@ -23,7 +23,7 @@ final class Deframer {
 
     private static final int READ_AHEAD = 64 * 1024;
 
-    private final DeviceBuffers buffers;
+    private final WorkerBuffers buffers;
     private final IoVector in;
     private final DdpReceiver receiver;
     private final boolean crc;
@@ -39,7 +39,7 @@ final class Deframer {
     private int direct;
     private boolean bulk;
 
-    Deframer(DeviceBuffers buffers, DdpReceiver receiver, boolean crc) {
+    Deframer(WorkerBuffers buffers, DdpReceiver receiver, boolean crc) {
         this.buffers = buffers;
         this.in = buffers.in;
         this.receiver = receiver;

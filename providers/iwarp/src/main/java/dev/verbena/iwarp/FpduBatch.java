@@ -16,12 +16,12 @@ final class FpduBatch {
 
     final Cursor source = new Cursor();
 
-    private final DeviceBuffers buffers;
+    private final WorkerBuffers buffers;
     private final IoVector out;
     private final boolean crc;
     private int fpduAt;
 
-    FpduBatch(DeviceBuffers buffers, boolean crc) {
+    FpduBatch(WorkerBuffers buffers, boolean crc) {
         this.buffers = buffers;
         this.out = buffers.out;
         this.crc = crc;

@@ -1,5 +1,11 @@
 package dev.verbena.iwarp;
 
+import java.util.Comparator;
+
+import java.util.concurrent.ConcurrentSkipListMap;
+
+import dev.verbena.soft.SoftWorker;
+
 import dev.verbena.AcceptorOptions;
 import dev.verbena.Addresses;
 import dev.verbena.Capabilities;
@@ -28,7 +34,7 @@ import java.util.function.Consumer;
 /**
  * The device: its capabilities, and what its connections share.
  *
- * <p>The worker's lock guards the state of the device and of all its connections. Socket handlers and timers run under that lock.
+ * <p>Listeners and the port mapper's server belong to the first worker. An accepted socket moves to the worker of its queue pair.
  */
 final class IwarpDevice extends SoftDevice {
     static final int MAX_READ_DEPTH = 128;
@@ -39,23 +45,22 @@ final class IwarpDevice extends SoftDevice {
     private static final long MAX_PRIVATE_DATA = 251;
 
     final IwarpSettings settings;
-    final DeviceBuffers buffers;
-    final LingeringSockets lingering;
-    final PortMapperClient portMapperClient;
+    final IwarpWorker first;
     final PortMapperServer portMapperServer;
 
     /**
-     * Rejected connections. Kept apart from {@link #lingering}, so that they cannot evict a connection that still has data to deliver.
+     * Rejected connections. Kept apart from {@link IwarpWorker#lingering}, so that they cannot evict a connection that still has data to deliver.
      */
     final LingeringSockets rejected;
+
+    private final Map<SoftWorker, IwarpWorker> workers =
+            new ConcurrentSkipListMap<>(Comparator.comparingInt(SoftWorker::index));
 
     IwarpDevice(IwarpSettings settings, DeviceOptions options, Events events, Network network) throws RdmaException {
         super(describe(settings), Counter.Link.STREAMS, options, events, network);
         this.settings = settings;
-        buffers = new DeviceBuffers(network.gathers());
-        rejected = new LingeringSockets(firstWorker(), network.scheduler(), buffers);
-        lingering = new LingeringSockets(firstWorker(), network.scheduler(), buffers);
-        portMapperClient = new PortMapperClient(firstWorker());
+        first = stateOf(firstWorker());
+        rejected = new LingeringSockets(firstWorker(), first.buffers);
         portMapperServer = new PortMapperServer(this);
     }
 
@@ -86,6 +91,10 @@ final class IwarpDevice extends SoftDevice {
         return new IwarpQueuePair(this, domain, number, setup);
     }
 
+    IwarpWorker stateOf(SoftWorker worker) {
+        return workers.computeIfAbsent(worker, _ -> new IwarpWorker(settings, worker));
+    }
+
     @Override
     public AcceptorDriver listen(
             InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
@@ -107,9 +116,9 @@ final class IwarpDevice extends SoftDevice {
 
     @Override
     public void close() {
-        lingering.awaitAll();
+        workers.values().forEach(worker -> worker.lingering.awaitAll());
         rejected.awaitAll();
         super.close();
-        buffers.close();
+        workers.values().forEach(worker -> worker.buffers.close());
     }
 }

@@ -17,6 +17,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A reliable queue pair, which gets its TCP connection from the connection manager. */
 final class IwarpQueuePair extends SoftQueuePair {
+    final IwarpWorker worker;
+
     private final IwarpDevice device;
     private @Nullable Transport transport;
     private @Nullable PeerInfo peer;
@@ -24,25 +26,26 @@ final class IwarpQueuePair extends SoftQueuePair {
     IwarpQueuePair(IwarpDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
         this.device = device;
+        worker = device.stateOf(worker());
     }
 
     @Override
     public void connect(InetSocketAddress address, ConnectParameters parameters) {
         try {
             InetAddress from = device.resolve(address);
-            device.firstWorker().locked(() -> {
+            worker.soft.locked(() -> {
                 if (!hasEnded()) {
-                    new Connector(device, this, from, address, parameters).start();
+                    new Connector(worker, this, from, address, parameters).start();
                 }
             });
         } catch (RdmaException noRoute) {
-            device.firstWorker().locked(() -> end(noRoute.failure()));
+            worker.soft.locked(() -> end(noRoute.failure()));
         }
     }
 
     @Override
     public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
-        device.firstWorker().locked(() -> {
+        worker.soft.locked(() -> {
             if (hasEnded() || !(transport instanceof RdmapStream stream)) {
                 disconnect();
                 onDelivery.accept(false);
@@ -90,7 +93,7 @@ final class IwarpQueuePair extends SoftQueuePair {
 
     @Override
     public Attributes query() {
-        device.firstWorker().lock();
+        worker.soft.lock();
         try {
             return peer == null
                     ? Attributes.none()
@@ -98,7 +101,7 @@ final class IwarpQueuePair extends SoftQueuePair {
                             .with(Attribute.INBOUND_READS, peer.inboundReads())
                             .with(Attribute.OUTBOUND_READS, peer.outboundReads());
         } finally {
-            device.firstWorker().unlock();
+            worker.soft.unlock();
         }
     }
 }

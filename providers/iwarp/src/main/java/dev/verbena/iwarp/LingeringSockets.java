@@ -32,7 +32,7 @@ final class LingeringSockets {
 
     private final SoftWorker worker;
     private final Scheduler scheduler;
-    private final DeviceBuffers buffers;
+    private final WorkerBuffers buffers;
     private final Set<ClosingSocket> sockets = new LinkedHashSet<>();
 
     // Written under the worker's lock, for the thread that closes the device.
@@ -40,9 +40,9 @@ final class LingeringSockets {
     private volatile long longestStallNanos;
     private volatile @Nullable Thread closer;
 
-    LingeringSockets(SoftWorker worker, Scheduler scheduler, DeviceBuffers buffers) {
+    LingeringSockets(SoftWorker worker, WorkerBuffers buffers) {
         this.worker = worker;
-        this.scheduler = scheduler;
+        this.scheduler = worker.network().scheduler();
         this.buffers = buffers;
     }
 

@@ -10,7 +10,7 @@ import java.net.NoRouteToHostException;
 
 /** The active side of start-up on one TCP connection: sends the MPA Request, and reads the Reply (RFC 5044, 7.1.2). */
 final class MpaInitiator implements ByteStream.Handler {
-    private final IwarpDevice device;
+    private final IwarpWorker worker;
     private final Connector connector;
     private final IwarpQueuePair queuePair;
     private final ConnectParameters parameters;
@@ -20,13 +20,13 @@ final class MpaInitiator implements ByteStream.Handler {
     private boolean connected;
 
     /** Takes over a stream that has begun to connect. */
-    MpaInitiator(IwarpDevice device, Connector connector, ByteStream stream) {
-        this.device = device;
+    MpaInitiator(IwarpWorker worker, Connector connector, ByteStream stream) {
+        this.worker = worker;
         this.connector = connector;
         queuePair = connector.queuePair;
         parameters = connector.parameters;
-        wire = new BufferedSocket(stream, device.buffers);
-        wantsCrc = device.settings.wantsCrc(stream);
+        wire = new BufferedSocket(stream, worker.buffers);
+        wantsCrc = worker.settings.wantsCrc(stream);
         stream.setHandler(this);
     }
 
@@ -51,7 +51,7 @@ final class MpaInitiator implements ByteStream.Handler {
                 }
                 connected = true;
                 connector.onTcpConnected();
-                wire.enqueue(MpaParameters.request(device.settings, wantsCrc, parameters)
+                wire.enqueue(MpaParameters.request(worker.settings, wantsCrc, parameters)
                         .encode());
             }
             wire.drain();
@@ -67,7 +67,7 @@ final class MpaInitiator implements ByteStream.Handler {
             return;
         }
         try {
-            MpaFrame reply = reader.read(wire.stream, device.buffers.in);
+            MpaFrame reply = reader.read(wire.stream, worker.buffers.in);
             if (reply != null) {
                 onReply(reply);
             }
@@ -79,7 +79,7 @@ final class MpaInitiator implements ByteStream.Handler {
                             Reason.CONNECTION_LOST,
                             "the connection ended without an MPA reply"
                                     + (e.getMessage() == null ? "" : " (" + e.getMessage() + ")")
-                                    + (device.settings.revision() == 1
+                                    + (worker.settings.revision() == 1
                                             ? ""
                                             : "; check that this port is for iWARP and not for plain TCP, or if the peer knows only revision 1, set iwarp.mpaRevision=1")));
         }
@@ -96,11 +96,11 @@ final class MpaInitiator implements ByteStream.Handler {
             return;
         }
         try {
-            MpaParameters negotiated = MpaParameters.asInitiator(device.settings, wantsCrc, parameters, reply);
-            RdmapStream.asInitiator(device, queuePair, wire, connector.peer, negotiated, reply.privateData());
+            MpaParameters negotiated = MpaParameters.asInitiator(worker.settings, wantsCrc, parameters, reply);
+            RdmapStream.asInitiator(worker, queuePair, wire, connector.peer, negotiated, reply.privateData());
         } catch (ProtocolViolation violation) {
             wire.enqueue(Terminate.of(violation).toFpdu(wantsCrc || reply.crc()));
-            device.lingering.add(wire);
+            worker.lingering.add(wire);
             queuePair.end(violation.failure());
         }
     }

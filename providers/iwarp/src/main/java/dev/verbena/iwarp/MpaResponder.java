@@ -20,7 +20,10 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The passive side of start-up: reads the MPA Request, and sends the application's answer (RFC 5044, 7.1.2). */
+/**
+ * The passive side of start-up: reads the MPA Request, and sends the application's answer (RFC 5044, 7.1.2). The first worker's lock guards
+ * it, until it is accepted and its socket moves to the queue pair's worker.
+ */
 final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     private final IwarpDevice device;
     private final IwarpAcceptor acceptor;
@@ -35,7 +38,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     MpaResponder(IwarpDevice device, IwarpAcceptor acceptor, ByteStream stream) {
         this.device = device;
         this.acceptor = acceptor;
-        wire = new BufferedSocket(stream, device.buffers);
+        wire = new BufferedSocket(stream, device.first.buffers);
         deadline = device.firstWorker().newTimer(this::onDeadline);
     }
 
@@ -53,7 +56,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
                 return;
             }
             // An initiator sends nothing until it has the reply.
-            IoVector in = device.buffers.in;
+            IoVector in = device.first.buffers.in;
             in.clear();
             in.stage(1);
             int read = wire.stream.read(in);
@@ -83,7 +86,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     }
 
     private void readRequest() throws IOException {
-        MpaFrame frame = reader.read(wire.stream, device.buffers.in);
+        MpaFrame frame = reader.read(wire.stream, device.first.buffers.in);
         if (frame == null) {
             return;
         }
@@ -172,22 +175,54 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     @Override
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         IwarpQueuePair queuePair = (IwarpQueuePair) driver;
-        device.firstWorker().locked(() -> {
-            if (over != null) {
-                queuePair.end(new Failure(Reason.CONNECTION_LOST, over));
-            } else if (queuePair.hasEnded()) {
-                refuse("the queue pair has failed");
+        // The two locks are taken one after the other, so that no order between workers is needed.
+        boolean isTaken = take(queuePair);
+        queuePair.worker.soft.locked(() -> {
+            if (isTaken) {
+                reply(queuePair, parameters);
             } else {
-                conclude("accepted");
-                MpaFrame frame = requireNonNull(request);
-                MpaParameters negotiated = MpaParameters.asResponder(
-                        device.settings, device.settings.wantsCrc(wire.stream), parameters, frame);
-                wire.enqueue(negotiated
-                        .replyTo(frame, false, parameters.privateData())
-                        .encode());
-                RdmapStream.asResponder(device, queuePair, wire, negotiated, frame.privateData(), parameters.timeout());
+                queuePair.end(new Failure(Reason.CONNECTION_LOST, requireNonNull(over)));
             }
         });
+    }
+
+    /** Takes the socket from the first worker. Returns false if the request is over. */
+    private boolean take(IwarpQueuePair queuePair) {
+        device.firstWorker().lock();
+        try {
+            if (over != null) {
+                return false;
+            }
+            if (queuePair.hasEnded()) {
+                refuse("the queue pair has failed");
+                return false;
+            }
+            conclude("accepted");
+            wire.stream.leave();
+            return true;
+        } finally {
+            device.firstWorker().unlock();
+        }
+    }
+
+    private void reply(IwarpQueuePair queuePair, ConnectParameters parameters) {
+        IwarpWorker worker = queuePair.worker;
+        ByteStream stream = wire.stream;
+        try {
+            stream.join(worker.soft.network());
+        } catch (IOException e) {
+            queuePair.end(IwarpDevice.outOfResources("accept", e).failure());
+        }
+        if (queuePair.hasEnded()) {
+            stream.close(true);
+            return;
+        }
+        MpaFrame frame = requireNonNull(request);
+        MpaParameters negotiated =
+                MpaParameters.asResponder(worker.settings, worker.settings.wantsCrc(stream), parameters, frame);
+        BufferedSocket moved = new BufferedSocket(stream, worker.buffers);
+        moved.enqueue(negotiated.replyTo(frame, false, parameters.privateData()).encode());
+        RdmapStream.asResponder(worker, queuePair, moved, negotiated, frame.privateData(), parameters.timeout());
     }
 
     @Override

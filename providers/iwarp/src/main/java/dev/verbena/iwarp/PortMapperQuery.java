@@ -26,7 +26,7 @@ final class PortMapperQuery implements ControlSocket.Handler {
 
     final InetSocketAddress listener;
 
-    private final IwarpDevice device;
+    private final IwarpWorker worker;
     private final InetAddress from;
     private final InetSocketAddress mapper;
     private final Consumer<Result> onResult;
@@ -36,25 +36,25 @@ final class PortMapperQuery implements ControlSocket.Handler {
     private long firstHandle;
     private int sent;
 
-    PortMapperQuery(IwarpDevice device, InetAddress from, InetSocketAddress listener, Consumer<Result> onResult) {
-        this.device = device;
+    PortMapperQuery(IwarpWorker worker, InetAddress from, InetSocketAddress listener, Consumer<Result> onResult) {
+        this.worker = worker;
         this.from = from;
         this.listener = listener;
         this.onResult = onResult;
         mapper = new InetSocketAddress(listener.getAddress(), UDP_PORT);
-        repeat = device.firstWorker().newTimer(this::request);
+        repeat = worker.soft.newTimer(this::request);
     }
 
     void start() {
         InetSocketAddress local = new InetSocketAddress(from, 0);
         try {
-            socket = device.network().openControlSocket(local, null, this);
-            probe = device.network().openControlSocket(local, mapper, this);
+            socket = worker.soft.network().openControlSocket(local, null, this);
+            probe = worker.soft.network().openControlSocket(local, mapper, this);
         } catch (IOException e) {
             finish(Result.of(Outcome.NOT_ASKED));
             return;
         }
-        firstHandle = device.network().random().nextLong();
+        firstHandle = worker.soft.network().random().nextLong();
         probe.send(mapper, new PortMapperMessage(MessageType.ACK, 0, local, new InetSocketAddress(from, 0)).encode());
         request();
     }
@@ -104,7 +104,7 @@ final class PortMapperQuery implements ControlSocket.Handler {
     void finish(Result result) {
         close();
         onResult.accept(result);
-        device.portMapperClient.remove(this);
+        worker.portMapperClient.remove(this);
     }
 
     void close() {

@@ -33,7 +33,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     private static final List<Duration> FIRST_FPDU_PROBE_DELAYS =
             List.of(Duration.ofMillis(100), Duration.ofMillis(400), Duration.ofMillis(1500));
 
-    private final IwarpDevice device;
+    private final IwarpWorker worker;
     private final IwarpQueuePair queuePair;
     private final BufferedSocket wire;
     private final MpaParameters negotiated;
@@ -67,19 +67,19 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     private boolean stopped;
 
     private RdmapStream(
-            IwarpDevice device,
+            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             InetSocketAddress peerAddress,
             MpaParameters negotiated,
             byte[] privateData,
             boolean initiator) {
-        this.device = device;
+        this.worker = worker;
         this.queuePair = queuePair;
         this.wire = wire;
         this.negotiated = negotiated;
         replyBytesLeft = wire.backlogBytes();
-        lingerLimit = device.settings.stallLimit();
+        lingerLimit = worker.settings.stallLimit();
         peer = new PeerInfo(
                 wire.stream.localAddress(),
                 peerAddress,
@@ -92,17 +92,17 @@ final class RdmapStream implements Transport, ByteStream.Handler {
                 queuePair,
                 requests,
                 responses,
-                new FpduBatch(device.buffers, negotiated.crc()),
+                new FpduBatch(worker.buffers, negotiated.crc()),
                 negotiated.outboundReads());
         receiver = new DdpReceiver(
                 queuePair,
                 requests,
                 new StagValidator(queuePair, responses),
-                device.settings.extensions(),
+                worker.settings.extensions(),
                 initiator ? null : negotiated.readyToReceive(),
                 this::onFirstFrame);
-        deframer = new Deframer(device.buffers, receiver, negotiated.crc());
-        stallDetector = new StallDetector(device.firstWorker(), wire.stream, device.settings.stallLimit(), this::lose);
+        deframer = new Deframer(worker.buffers, receiver, negotiated.crc());
+        stallDetector = new StallDetector(worker.soft, wire.stream, worker.settings.stallLimit(), this::lose);
         queuePair.attach(this);
         wire.stream.setHandler(this);
         wire.stream.alignWrites(true);
@@ -110,13 +110,13 @@ final class RdmapStream implements Transport, ByteStream.Handler {
 
     /** {@code listener} is the address that the program asked for, whichever port a mapper has moved it to. */
     static void asInitiator(
-            IwarpDevice device,
+            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             InetSocketAddress listener,
             MpaParameters negotiated,
             byte[] privateData) {
-        RdmapStream stream = new RdmapStream(device, queuePair, wire, listener, negotiated, privateData, true);
+        RdmapStream stream = new RdmapStream(worker, queuePair, wire, listener, negotiated, privateData, true);
         ReadyToReceive first = negotiated.readyToReceive();
         if (first != null) {
             stream.framer.addEmpty(first);
@@ -130,14 +130,14 @@ final class RdmapStream implements Transport, ByteStream.Handler {
 
     /** The MPA Reply is already in the socket's backlog. */
     static void asResponder(
-            IwarpDevice device,
+            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             MpaParameters negotiated,
             byte[] privateData,
             Duration timeout) {
         RdmapStream stream =
-                new RdmapStream(device, queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
+                new RdmapStream(worker, queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
         if (negotiated.readyToReceive() != null) {
             stream.unlessHeardFrom(
                     timeout,
@@ -147,7 +147,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         } else {
             // RFC 5044, 7.1.2, rule 4 has the responder wait for an FPDU, which a client that listens first never
             // sends.
-            stream.unlessHeardFrom(device.settings.firstFrameLimit(), () -> {
+            stream.unlessHeardFrom(worker.settings.firstFrameLimit(), () -> {
                 stream.mayTransmit = true;
                 stream.transmit();
             });
@@ -167,7 +167,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     }
 
     private void unlessHeardFrom(Duration delay, Runnable action) {
-        firstFrame = device.firstWorker().newTimer(action);
+        firstFrame = worker.soft.newTimer(action);
         firstFrame.start(delay);
     }
 
@@ -356,7 +356,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         queuePair.count(Counter.ERRORS_SENT, 1);
         halt();
         wire.enqueue(Terminate.of(violation).toFpdu(negotiated.crc()));
-        device.lingering.add(wire);
+        worker.lingering.add(wire);
         Failure failure = violation.failure();
         boolean tooLong = failure.reason() == Reason.MESSAGE_TOO_LONG;
         queuePair.end(failure, tooLong ? queuePair.currentReceive() : null, Status.LOCAL_LENGTH_ERROR);
@@ -397,7 +397,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         halt();
         if (orderly) {
             lingering = true;
-            device.lingering.add(wire, lingerLimit, onDelivery);
+            worker.lingering.add(wire, lingerLimit, onDelivery);
         } else {
             wire.close(true);
         }

@@ -47,7 +47,7 @@ final class PacketDispatcher implements DatagramPort.Receiver {
         if (!packet.isInDefaultPartition()) {
             // A BthToken changes the P_Key, so an RC queue pair may still accept this packet.
             return datagram.to().equals(device.port.address())
-                    && device.findQueuePair(destQpn) instanceof RcQueuePair rc
+                    && device.firstWorker().findQueuePair(destQpn) instanceof RcQueuePair rc
                     && rc.deliver(packet, datagram);
         }
         if (!datagram.to().equals(device.port.address())) {
@@ -59,7 +59,7 @@ final class PacketDispatcher implements DatagramPort.Receiver {
         if (destQpn == PathMtuProbes.QPN) {
             return device.manager.probes.deliver(packet);
         }
-        return device.findQueuePair(destQpn) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
+        return device.firstWorker().findQueuePair(destQpn) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
     }
 
     @Override

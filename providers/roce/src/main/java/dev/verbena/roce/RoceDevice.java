@@ -106,6 +106,11 @@ final class RoceDevice extends PortDevice {
     }
 
     @Override
+    public int workerCount() {
+        return 1;
+    }
+
+    @Override
     protected SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup) {
         return setup.type() == QueuePairType.RELIABLE
                 ? new RcQueuePair(this, manager, domain, number, setup)

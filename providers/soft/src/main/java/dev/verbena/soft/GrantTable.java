@@ -4,10 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.RemoteRegion;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.locks.StampedLock;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** The grants of a device by key. Chained through the grants themselves, so that a look-up boxes nothing. */
+/**
+ * The grants of a device by key. Thread-safe. They are chained through themselves, so that a look-up boxes nothing, and a look-up writes
+ * nothing that other workers read.
+ */
 final class GrantTable {
     private static final long LINE_MASK = 63;
 
@@ -17,6 +21,7 @@ final class GrantTable {
     /** Smaller keys are left unused: peers put 0 and 1 in empty messages. */
     private static final int FIRST_KEY = 256;
 
+    private final StampedLock lock = new StampedLock();
     private final RandomGenerator random;
     private @Nullable SoftGrant[] buckets = new SoftGrant[64];
     private int size;
@@ -38,16 +43,40 @@ final class GrantTable {
         return new RemoteRegion((random.nextLong() >>> 2 & ~LINE_MASK) | inLine, length, key);
     }
 
+    void add(SoftGrant grant) {
+        long stamp = lock.writeLock();
+        try {
+            insert(grant);
+        } finally {
+            lock.unlockWrite(stamp);
+        }
+    }
+
     @Nullable
     SoftGrant find(int key) {
-        SoftGrant grant = buckets[bucketOf(key)];
+        long stamp = lock.tryOptimisticRead();
+        SoftGrant grant = stamp == 0 ? null : search(key);
+        if (lock.validate(stamp)) {
+            return grant;
+        }
+        stamp = lock.readLock();
+        try {
+            return search(key);
+        } finally {
+            lock.unlockRead(stamp);
+        }
+    }
+
+    private @Nullable SoftGrant search(int key) {
+        @Nullable SoftGrant[] table = buckets;
+        SoftGrant grant = table[key & (table.length - 1)];
         while (grant != null && grant.key != key) {
             grant = grant.next;
         }
         return grant;
     }
 
-    void add(SoftGrant grant) {
+    private void insert(SoftGrant grant) {
         if (++size > buckets.length) {
             @Nullable SoftGrant[] old = buckets;
             buckets = new SoftGrant[2 * old.length];
@@ -62,6 +91,15 @@ final class GrantTable {
     }
 
     void remove(SoftGrant grant) {
+        long stamp = lock.writeLock();
+        try {
+            unlink(grant);
+        } finally {
+            lock.unlockWrite(stamp);
+        }
+    }
+
+    private void unlink(SoftGrant grant) {
         int bucket = bucketOf(grant.key);
         SoftGrant before = requireNonNull(buckets[bucket]);
         if (before.equals(grant)) {

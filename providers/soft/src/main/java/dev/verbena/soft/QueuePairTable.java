@@ -7,7 +7,7 @@ import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The queue pairs of a device by number. Numbers are chosen so that each has a slot to itself, and a look-up is one load. */
+/** The queue pairs of a worker by number. Numbers are chosen so that each has a slot to itself, and a look-up is one load. */
 final class QueuePairTable {
     /** The low ones are InfiniBand's own, and the highest means multicast. */
     private static final int FIRST = 16;
@@ -16,16 +16,19 @@ final class QueuePairTable {
 
     private @Nullable SoftQueuePair[] slots = new SoftQueuePair[16];
     private int size;
-    private int next = FIRST;
-    private @Nullable RandomGenerator random;
+    private final int first;
+    private final int last;
+    private int next;
 
-    /** Has each number drawn at random, so that a peer cannot tell another's from its own. */
-    void drawFrom(RandomGenerator source) {
-        random = source;
+    /** Takes its numbers from {@code from} to below {@code to}. */
+    QueuePairTable(int from, int to) {
+        first = Math.max(FIRST, from);
+        last = Math.min(LAST, to - 1);
+        next = first;
     }
 
     /** Unless they are random, numbers go round, so that one is reused as late as possible. */
-    int freeNumber() {
+    int freeNumber(@Nullable RandomGenerator random) {
         if (2 * size >= slots.length) {
             // Numbers that differ in their low bits still do with one bit more.
             List<SoftQueuePair> all = stream().toList();
@@ -34,8 +37,8 @@ final class QueuePairTable {
         }
         int number;
         do {
-            number = random == null ? next : random.nextInt(FIRST, LAST);
-            next = number == LAST ? FIRST : number + 1;
+            number = random == null ? next : random.nextInt(first, last);
+            next = number == last ? first : number + 1;
         } while (slots[slotOf(number)] != null);
         return number;
     }

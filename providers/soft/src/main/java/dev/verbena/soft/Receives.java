@@ -3,18 +3,18 @@ package dev.verbena.soft;
 import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/** The device's end of a receive queue, whether it has one queue pair or many. */
+/** The device's end of a receive queue, whether it has one queue pair or many. Their worker's lock guards it. */
 final class Receives implements SharedReceiveQueueDriver {
-    private final SoftWorker worker;
+
     private final WorkQueue queue;
     private final Runnable onLow;
+    private final AtomicInteger watermark = new AtomicInteger();
     private long taken;
-    private int watermark;
 
-    Receives(SoftWorker worker, WorkQueue queue, Runnable onLow) {
-        this.worker = worker;
+    Receives(WorkQueue queue, Runnable onLow) {
         this.queue = queue;
         this.onLow = onLow;
     }
@@ -31,8 +31,8 @@ final class Receives implements SharedReceiveQueueDriver {
             return null;
         }
         WorkRequest request = queue.at(taken++);
-        if (left - 1 < watermark) {
-            watermark = 0;
+        int level = watermark.get();
+        if (left - 1 < level && watermark.compareAndSet(level, 0)) {
             onLow.run();
         }
         return request;
@@ -45,7 +45,7 @@ final class Receives implements SharedReceiveQueueDriver {
 
     @Override
     public void armLowWatermark(int level) {
-        worker.locked(() -> watermark = level);
+        watermark.set(level);
     }
 
     @Override

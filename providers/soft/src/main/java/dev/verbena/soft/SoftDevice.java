@@ -21,12 +21,21 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.NoRouteToHostException;
 import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Predicate;
+import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /** The part of a software device that does not depend on its wire protocol. */
 public abstract class SoftDevice implements DeviceDriver {
+    private static final int MAX_WORKERS = 64;
+
+    /** A seed must replay on any machine. */
+    private static final int SIMULATED_WORKERS = 2;
 
     final GrantTable grants;
     final Counter.Link link;
@@ -34,10 +43,10 @@ public abstract class SoftDevice implements DeviceDriver {
     private final DeviceInfo info;
     private final Network network;
     private final Events events;
-    private final SoftWorker worker;
-    private final Counters counters;
-
-    private final QueuePairTable queuePairs = new QueuePairTable();
+    private final int workerCount;
+    private final SoftWorker first;
+    private final List<SoftWorker> started = new CopyOnWriteArrayList<>();
+    private @Nullable RandomGenerator queuePairNumbers;
     private volatile @Nullable InetAddress localAddress;
 
     @SuppressWarnings("this-escape") // The worker only keeps the reference.
@@ -47,7 +56,8 @@ public abstract class SoftDevice implements DeviceDriver {
         this.network = network;
         this.events = events;
         this.link = link;
-        counters = new Counters(true, link);
+        int usual = network.isSimulated() ? SIMULATED_WORKERS : WorkerDriver.defaultCount();
+        workerCount = settingsOf(options).number("workers", usual, 1, MAX_WORKERS);
         localAddress = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
@@ -57,7 +67,23 @@ public abstract class SoftDevice implements DeviceDriver {
                     Addresses.format(localAddress) + " is not an address of this machine; bind to one that is");
         }
         grants = new GrantTable(network.random());
-        worker = new SoftWorker(network, this::onCrash);
+        first = newWorker(0, network);
+    }
+
+    static Settings settingsOf(DeviceOptions options) {
+        return new Settings(options, "soft", Set.of("sockets", "workers"));
+    }
+
+    private SoftWorker newWorker(int index, Network sockets) {
+        QueuePairTable table = new QueuePairTable(index * numbersPerWorker(), (index + 1) * numbersPerWorker());
+        SoftWorker worker = new SoftWorker(index, sockets, table, new Counters(true, link), this::onCrash);
+        started.add(worker);
+        return worker;
+    }
+
+    /** A queue pair's number, divided by this, is the index of its worker. */
+    public final int numbersPerWorker() {
+        return (1 << 24) / workerCount;
     }
 
     /** Returns the limits that the shared queues and tables set, for a provider to add its own to. */
@@ -75,16 +101,17 @@ public abstract class SoftDevice implements DeviceDriver {
 
     protected abstract SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup);
 
-    /** Called under the lock, and only on a device with {@link Feature#DATAGRAMS}. */
+    /** Called under the first worker's lock, and only on a device with {@link Feature#DATAGRAMS}. */
     protected AddressHandleDriver newAddressHandle(InetAddress address) throws RdmaException {
         throw new UnsupportedOperationException("datagrams");
     }
 
-    /** Frees what the provider holds. Called under the lock, once no more turns are taken, and before the network closes. */
+    /** Frees what the provider holds. Called under the first worker's lock, once all have stopped, and before the networks close. */
     protected void release() {}
 
+    /** Has each number drawn at random, so that a peer cannot tell another's from its own. */
     protected final void numberQueuePairsAtRandom() {
-        queuePairs.drawFrom(network.random());
+        queuePairNumbers = network.random();
     }
 
     /** Returns whether an address is this machine's. */
@@ -110,20 +137,20 @@ public abstract class SoftDevice implements DeviceDriver {
         localAddress = address;
     }
 
-    /** Does not allocate. */
-    public final @Nullable SoftQueuePair findQueuePair(int number) {
-        return queuePairs.find(number);
-    }
-
-    /** Starts the background driver. The provider calls this once the device is whole. */
+    /** Starts the first worker's background thread. The provider calls this once the device is whole. */
     public final void start() {
-        network.startBackground(info.name(), worker);
+        network.startBackground(info.name(), first);
     }
 
     public final SoftWorker firstWorker() {
-        return worker;
+        return first;
     }
 
+    final List<SoftWorker> startedWorkers() {
+        return started;
+    }
+
+    /** Returns the first worker's network. */
     public final Network network() {
         return network;
     }
@@ -135,11 +162,15 @@ public abstract class SoftDevice implements DeviceDriver {
 
     @Override
     public final Map<String, Long> counters() {
-        return counters.snapshot();
+        Map<String, Long> sums = new HashMap<>();
+        started.forEach(
+                worker -> worker.counters.snapshot().forEach((key, value) -> sums.merge(key, value, Long::sum)));
+        return sums;
     }
 
+    /** Counts under the first worker's lock. */
     public final void count(Counter counter, long amount) {
-        counters.add(counter, amount);
+        first.count(counter, amount);
     }
 
     @Override
@@ -153,8 +184,22 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public final WorkerDriver worker(int index) {
-        return worker;
+    public int workerCount() {
+        return workerCount;
+    }
+
+    @Override
+    public final WorkerDriver worker(int index) throws RdmaException {
+        if (index == 0) {
+            return first;
+        }
+        try {
+            SoftWorker worker = newWorker(index, network.newSibling());
+            worker.network().startBackground(info.name() + "-" + index, worker);
+            return worker;
+        } catch (IOException e) {
+            throw outOfResources("start worker " + index, e);
+        }
     }
 
     @Override
@@ -196,24 +241,28 @@ public abstract class SoftDevice implements DeviceDriver {
 
     @Override
     public void close() {
-        worker.stop();
-        worker.locked(this::release);
-        network.close();
+        started.forEach(SoftWorker::stop);
+        first.locked(this::release);
+        List.copyOf(started).reversed().forEach(worker -> worker.network().close());
     }
 
     final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {
-        SoftQueuePair queuePair = newQueuePair(domain, queuePairs.freeNumber(), setup);
-        queuePairs.add(queuePair);
-        queuePair.attachToCompletionQueues();
-        return queuePair;
+        SoftWorker worker = SoftWorker.of(setup);
+        worker.lock();
+        try {
+            SoftQueuePair queuePair = newQueuePair(domain, worker.queuePairs.freeNumber(queuePairNumbers), setup);
+            worker.queuePairs.add(queuePair);
+            queuePair.attachToCompletionQueues();
+            return queuePair;
+        } finally {
+            worker.unlock();
+        }
     }
 
-    final void forget(SoftQueuePair queuePair) {
-        queuePairs.remove(queuePair);
-    }
-
+    /** Ends queue pairs: now those of a worker whose lock the caller holds, and the others soon. */
     public final void abortQueuePairs(Predicate<SoftQueuePair> which, Failure failure) {
-        queuePairs.stream().filter(which).toList().forEach(queuePair -> queuePair.abort(failure));
+        started.forEach(worker -> worker.runOrSubmit(() ->
+                worker.queuePairs.stream().filter(which).toList().forEach(queuePair -> queuePair.abort(failure))));
     }
 
     private void onCrash(Throwable cause) {

@@ -31,17 +31,12 @@ public final class SoftDomain implements DomainDriver {
 
     @Override
     public QueuePairDriver createQueuePair(QueuePairSetup setup) {
-        device.firstWorker().lock();
-        try {
-            return device.createQueuePair(this, setup);
-        } finally {
-            device.firstWorker().unlock();
-        }
+        return device.createQueuePair(this, setup);
     }
 
     @Override
     public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) {
-        return new Receives(device.firstWorker(), receives, onLow);
+        return new Receives(receives, onLow);
     }
 
     @Override
@@ -72,14 +67,12 @@ public final class SoftDomain implements DomainDriver {
         @Override
         public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder) {
             MemorySegment range = segment.asSlice(offset, length);
-            device.firstWorker().lock();
-            try {
+            // So that no other thread draws the same key meanwhile.
+            synchronized (device.grants) {
                 RemoteRegion remote = device.grants.nameFor(segment, offset, length);
-                SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
+                SoftGrant grant = new SoftGrant(device, SoftDomain.this, (SoftQueuePair) holder, range, remote, access);
                 device.grants.add(grant);
                 return grant;
-            } finally {
-                device.firstWorker().unlock();
             }
         }
 

@@ -5,10 +5,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import dev.verbena.Access;
 import dev.verbena.RemoteRegion;
 import dev.verbena.spi.GrantDriver;
-import dev.verbena.spi.QueuePairDriver;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +24,7 @@ public final class SoftGrant implements GrantDriver {
 
     private final SoftDevice device;
     private final SoftDomain domain;
-    private final @Nullable QueuePairDriver holder;
+    private final @Nullable SoftQueuePair holder;
     private final MemorySegment memory;
     private final RemoteRegion remote;
     private final Set<Access> access;
@@ -33,7 +33,7 @@ public final class SoftGrant implements GrantDriver {
     SoftGrant(
             SoftDevice device,
             SoftDomain domain,
-            @Nullable QueuePairDriver holder,
+            @Nullable SoftQueuePair holder,
             MemorySegment memory,
             RemoteRegion remote,
             Set<Access> access) {
@@ -104,10 +104,12 @@ public final class SoftGrant implements GrantDriver {
 
     @Override
     public void close() {
-        device.firstWorker().locked(() -> {
-            valid = false;
-            device.grants.remove(this);
-        });
+        valid = false;
+        device.grants.remove(this);
+        // A transfer that found the grant valid holds its worker's lock until it has left the memory.
+        for (SoftWorker worker : holder != null ? List.of(holder.worker()) : device.startedWorkers()) {
+            worker.locked(() -> {});
+        }
     }
 
     /** Why an access was refused. */

@@ -8,7 +8,6 @@ import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.SocketNetwork;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
-import java.util.Set;
 
 /** A provider whose devices run on any {@link Network}, which is how a simulation takes the place of sockets. */
 public interface SoftProvider extends Provider {
@@ -29,7 +28,6 @@ public interface SoftProvider extends Provider {
 
     /** Opens the real network that the setting {@code soft.sockets} chooses. */
     static Network openSockets(DeviceOptions options) throws RdmaException {
-        return SocketNetwork.open(
-                new Settings(options, "soft", Set.of("sockets")).choice("sockets", SocketNetwork.Kind.AUTO));
+        return SocketNetwork.open(SoftDevice.settingsOf(options).choice("sockets", SocketNetwork.Kind.AUTO));
     }
 }

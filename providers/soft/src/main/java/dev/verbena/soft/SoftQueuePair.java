@@ -26,6 +26,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     final SoftDomain domain;
 
     private final SoftDevice device;
+    private final SoftWorker worker;
     private final int number;
     private final Events events;
     private final WorkQueue sends;
@@ -49,13 +50,12 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         this.device = device;
         this.domain = domain;
         this.number = number;
+        worker = SoftWorker.of(setup);
         events = setup.events();
         sends = setup.sends();
         WorkQueue own = setup.receives();
         sharesReceives = own == null;
-        receives = own == null
-                ? (Receives) requireNonNull(setup.sharedReceives())
-                : new Receives(device.firstWorker(), own, () -> {});
+        receives = own == null ? (Receives) requireNonNull(setup.sharedReceives()) : new Receives(own, () -> {});
         sendCompletions = (SoftCompletionQueue) setup.sendCompletions();
         receiveCompletions = (SoftCompletionQueue) setup.receiveCompletions();
         counters = new Counters(false, device.link);
@@ -88,24 +88,29 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         return counters.snapshot();
     }
 
+    /** Returns the worker whose lock guards this queue pair. */
+    public final SoftWorker worker() {
+        return worker;
+    }
+
     /** Adds to a counter of this queue pair, and of its device. */
     public final void count(Counter counter, long amount) {
         counters.add(counter, amount);
-        device.count(counter, amount);
+        worker.count(counter, amount);
     }
 
     @Override
     public final void flushSends() {
         // A doorbell that is found queued must yet see the new requests.
         VarHandle.fullFence();
-        device.firstWorker().submit(doorbell);
+        worker.submit(doorbell);
     }
 
     @Override
     public final void flushReceives() {
         VarHandle.fullFence();
         if (ended) {
-            device.firstWorker().submit(doorbell);
+            worker.submit(doorbell);
         }
     }
 
@@ -119,12 +124,12 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     @Override
     public final void disconnect() {
-        device.firstWorker().locked(() -> stop(true, new Failure(Reason.DISCONNECTED, "this side disconnected")));
+        worker.locked(() -> stop(true, new Failure(Reason.DISCONNECTED, "this side disconnected")));
     }
 
     @Override
     public final void modify(QueuePairState target, Attributes attributes) throws RdmaException {
-        device.firstWorker().lock();
+        worker.lock();
         try {
             if (target == QueuePairState.ERROR) {
                 abort(new Failure(Reason.CLOSED, "this side moved the queue pair to the error state"));
@@ -136,18 +141,18 @@ public abstract class SoftQueuePair implements QueuePairDriver {
                 }
             }
         } finally {
-            device.firstWorker().unlock();
+            worker.unlock();
         }
     }
 
     @Override
     public final void close() {
-        device.firstWorker().locked(() -> {
+        worker.locked(() -> {
             closed = true;
             stop(true, new Failure(Reason.CLOSED, "the queue pair was closed"));
             sendCompletions.detach(this);
             receiveCompletions.detach(this);
-            device.forget(this);
+            worker.queuePairs.remove(this);
             onClosed();
         });
     }

@@ -1,10 +1,14 @@
 package dev.verbena.soft;
 
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.Poller;
 import dev.verbena.spi.CompletionQueueDriver;
+import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.WorkerDriver;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -13,14 +17,15 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The lock of one device, and the turns in which its work gets done.
+ * One shard of a software device: its sockets, timers and queue pairs, and the lock that guards them all.
  *
- * <p>Whoever comes by does the work: a thread that flushes sends, a thread that polls reads the sockets. Neither waits
- * for the lock. If it is taken, they leave a {@link LockedTask} for its holder. When nobody polls, the network's background
- * driver takes over.
+ * <p>Whoever comes by does the work: a thread that flushes sends, and a thread that polls reads the sockets. Neither waits for the lock. If it
+ * is taken, they leave a {@link LockedTask} for its holder. When nobody polls, the background thread takes over.
+ *
+ * <p>No thread waits for the lock of one worker while it holds that of another.
  */
-public final class SoftWorker implements WorkerDriver, Network.Background {
-    /** How long after the last poll the background driver stays out of the way. */
+public final class SoftWorker implements WorkerDriver, Poller.Background {
+    /** How long after the last poll the background thread stays out of the way. */
     private static final long STANDBY_NANOS = 1_000_000;
 
     /** The same while a thread sleeps, which the poller may not be serving. */
@@ -29,6 +34,10 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     private static final long MAX_NAP_NANOS = 8_000_000;
     private static final int MAX_TASK_ROUNDS = 4;
 
+    final QueuePairTable queuePairs;
+    final Counters counters;
+
+    private final int index;
     private final Network network;
     private final Scheduler scheduler;
     private final Consumer<Throwable> onCrash;
@@ -39,12 +48,14 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     private final Timers timers = new Timers();
     private final AtomicInteger batches = new AtomicInteger();
     private volatile @Nullable LockedTask afterBatch;
+    private final List<PolledTransport> transports = new ArrayList<>();
 
     private volatile boolean backgroundWaits;
 
-    // The background driver sets napIsLong and then reads sleepers. A thread that goes to sleep raises sleepers and
-    // then reads
-    // napIsLong. So a long nap either is not begun, or is cut short.
+    /**
+     * The background thread sets this and then reads {@link #sleepers}. A thread that goes to sleep raises {@code sleepers} and then reads
+     * this. So a long nap either is not begun, or is cut short.
+     */
     private volatile boolean napIsLong;
 
     /** Keeps the naps short while threads sleep only for moments. */
@@ -55,11 +66,51 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     private boolean stopped;
 
     /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
-    SoftWorker(Network network, Consumer<Throwable> onCrash) {
+    SoftWorker(int index, Network network, QueuePairTable queuePairs, Counters counters, Consumer<Throwable> onCrash) {
+        this.index = index;
+        this.queuePairs = queuePairs;
+        this.counters = counters;
         this.network = network;
         this.scheduler = network.scheduler();
         this.onCrash = onCrash;
         this.pollersOwnUntil = new AtomicLong(now());
+    }
+
+    static SoftWorker of(QueuePairSetup setup) {
+        return ((SoftCompletionQueue) setup.sendCompletions()).worker;
+    }
+
+    public int index() {
+        return index;
+    }
+
+    public Network network() {
+        return network;
+    }
+
+    /** Under the lock. Does not allocate. */
+    public @Nullable SoftQueuePair findQueuePair(int number) {
+        return queuePairs.find(number);
+    }
+
+    /** Adds to a counter of the device. Under the lock. */
+    public void count(Counter counter, long amount) {
+        counters.add(counter, amount);
+    }
+
+    /** Has a transport polled from now on. Under the lock, as is {@link #remove}. */
+    public void add(PolledTransport transport) {
+        transports.add(transport);
+        wakeUp();
+    }
+
+    public void remove(PolledTransport transport) {
+        transports.remove(transport);
+    }
+
+    /** Ends the background thread's sleep, so that a poll iteration follows. Any thread. */
+    public void wakeUp() {
+        network.summonBackground();
     }
 
     public long now() {
@@ -70,7 +121,7 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         return new Timer(this, action);
     }
 
-    /** Takes the lock, to create, change or close something. A turn is bounded, and so is this wait. */
+    /** Takes the lock, to create, change or close something. A poll iteration is bounded, and so is this wait. */
     public void lock() {
         lock.lock();
     }
@@ -98,6 +149,15 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
             } while (!tasks.compareAndSet(task.next, task));
         }
         runLeftTasks();
+    }
+
+    /** Runs an action now if the caller holds the lock, and else {@linkplain #submit submits} it. */
+    public void runOrSubmit(Runnable action) {
+        if (lock.isHeldByCurrentThread()) {
+            action.run();
+        } else {
+            submit(new LockedTask(action));
+        }
     }
 
     private void runLeftTasks() {
@@ -130,7 +190,6 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         }
     }
 
-    /** Does one turn on behalf of an application that polls. Returns how many sockets and timers were ready. */
     @Override
     public int progress() {
         int count = 0;
@@ -138,8 +197,8 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         pollersOwnUntil.setRelease(now + standbyNanos());
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
-                // Left where it is, the background driver would be woken in vain for each packet.
-                count = mayDispatch() ? turn(now) : 0;
+                // Left where it is, the background thread would be woken in vain for each packet.
+                count = mayDispatch() ? iterate(now) : 0;
                 if (count > 0 && backgroundWaits) {
                     network.summonBackground();
                 }
@@ -158,12 +217,17 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         return hasSleepers() ? STANDBY_WITH_SLEEPERS_NANOS : STANDBY_NANOS;
     }
 
-    private int turn(long now) {
+    private int iterate(long now) {
         if (stopped) {
             return 0;
         }
         try {
-            return network.dispatch() + timers.fireDue(now);
+            int count = network.dispatch();
+            // Backwards, so that a transport may remove itself.
+            for (int at = transports.size() - 1; at >= 0; at = Math.min(at, transports.size()) - 1) {
+                count += transports.get(at).progress();
+            }
+            return count + timers.fireDue(now);
         } catch (IOException | RuntimeException e) {
             onCrash.accept(e);
             return 0;
@@ -240,7 +304,7 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
     public long standbyNanosLeft() {
         long left = pollersOwnUntil.get() - now();
         if (left <= 0 && lock.isLocked()) {
-            // A long turn is under way.
+            // A long poll iteration is under way.
             return STANDBY_WITH_SLEEPERS_NANOS;
         }
         // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
@@ -261,7 +325,7 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         lock();
         try {
             runTasks();
-            return turn(now());
+            return iterate(now());
         } finally {
             unlock();
         }
@@ -273,6 +337,9 @@ public final class SoftWorker implements WorkerDriver, Network.Background {
         try {
             long now = now();
             long wait = tasks.get() != null ? 0 : timers.nanosToNext(now);
+            for (int at = 0; at < transports.size() && wait > 0; at++) {
+                wait = transports.get(at).arm() ? wait : 0;
+            }
             backgroundWakesAt = now + wait;
             backgroundWaits = true;
             return wait;

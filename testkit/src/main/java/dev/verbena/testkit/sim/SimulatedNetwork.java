@@ -20,7 +20,7 @@ import java.util.SplittableRandom;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** A simulation as one device sees it. Every call that a device makes to the world comes here or to its streams. */
+/** A simulation as one worker sees it. Every call that a device makes to the world comes here or to its streams. */
 final class SimulatedNetwork implements Network {
     private static final int DISPATCH_BUDGET = 64;
     private static final int MTU = 9000;
@@ -129,9 +129,30 @@ final class SimulatedNetwork implements Network {
     }
 
     private ByteStream watch(TcpEndpoint socket) {
-        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom(), changed::add);
+        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom(), this);
         watched.add(stream);
         return stream;
+    }
+
+    void onChange(Watched stream) {
+        if (watched.contains(stream)) {
+            changed.add(stream);
+        }
+    }
+
+    void forget(Watched leaving) {
+        watched.remove(leaving);
+        changed.remove(leaving);
+    }
+
+    void adopt(Watched joining) {
+        watched.add(joining);
+        changed.add(joining);
+    }
+
+    @Override
+    public Network newSibling() {
+        return new SimulatedNetwork(fabric, scheduler, address);
     }
 
     @Override

@@ -2,11 +2,11 @@ package dev.verbena.testkit.sim;
 
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.Network;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -15,32 +15,44 @@ final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
     private final TcpEndpoint socket;
     private final SimulationOptions options;
     private final RandomGenerator random;
-    private final Runnable onChange;
+    private SimulatedNetwork network;
     private @Nullable Handler handler;
     private boolean watchesWritable;
 
-    SimulatedStream(
-            TcpEndpoint socket,
-            SimulationOptions options,
-            RandomGenerator random,
-            Consumer<SimulatedNetwork.Watched> changed) {
+    SimulatedStream(TcpEndpoint socket, SimulationOptions options, RandomGenerator random, SimulatedNetwork network) {
         this.socket = socket;
         this.options = options;
         this.random = random;
-        onChange = () -> changed.accept(this);
-        socket.watch(onChange);
+        this.network = network;
+        socket.watch(this::onChange);
+    }
+
+    private void onChange() {
+        network.onChange(this);
+    }
+
+    @Override
+    public void leave() {
+        handler = null;
+        network.forget(this);
+    }
+
+    @Override
+    public void join(Network target) {
+        network = target.unwrap(SimulatedNetwork.class);
+        network.adopt(this);
     }
 
     @Override
     public void setHandler(Handler next) {
         handler = next;
-        onChange.run();
+        onChange();
     }
 
     @Override
     public void watchWritable(boolean watch) {
         watchesWritable = watch;
-        onChange.run();
+        onChange();
     }
 
     @Override

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.Poller;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -104,7 +105,7 @@ class SimulatedNetworkTest {
     }
 
     /** A device with one stream, whose events it only records, and one timer. */
-    private static final class Rig implements ByteStream.Handler, Network.Background {
+    private static final class Rig implements ByteStream.Handler, Poller.Background {
         static final Duration TIMER = Duration.ofSeconds(7);
 
         final SimulatedWorld world;

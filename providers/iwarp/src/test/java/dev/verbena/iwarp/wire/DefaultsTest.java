@@ -109,7 +109,12 @@ class DefaultsTest {
     private static Network withSegments(Network network) {
         return new WrappedNetwork(network) {
             @Override
-            protected ByteStream wrap(ByteStream stream, boolean accepted) {
+protected Network wrapSibling(Network sibling) {
+return withSegments(sibling);
+}
+
+@Override
+protected ByteStream wrap(ByteStream stream, boolean accepted) {
                 return (ByteStream) Proxy.newProxyInstance(
                         getClass().getClassLoader(),
                         new Class<?>[] {ByteStream.class},

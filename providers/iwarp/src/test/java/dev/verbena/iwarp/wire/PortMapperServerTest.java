@@ -194,7 +194,12 @@ class PortMapperServerTest {
         }
 
         @Override
-        protected ByteStream wrap(ByteStream stream, boolean accepted) {
+protected Network wrapSibling(Network sibling) {
+return new LinuxLikeNetwork(sibling);
+}
+
+@Override
+protected ByteStream wrap(ByteStream stream, boolean accepted) {
             return stream;
         }
 

@@ -83,7 +83,12 @@ class PathMtuTest {
         }
 
         @Override
-        protected ByteStream wrap(ByteStream stream, boolean accepted) {
+protected Network wrapSibling(Network sibling) {
+return new NarrowNetwork(sibling, longestPacket);
+}
+
+@Override
+protected ByteStream wrap(ByteStream stream, boolean accepted) {
             return stream;
         }
 

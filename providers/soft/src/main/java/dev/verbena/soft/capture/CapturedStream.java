@@ -2,6 +2,7 @@ package dev.verbena.soft.capture;
 
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.Network;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
@@ -121,6 +122,16 @@ final class CapturedStream implements ByteStream {
         ByteChannel detached = inner.detach();
         recordClose(false);
         return detached;
+    }
+
+    @Override
+    public void leave() {
+        inner.leave();
+    }
+
+    @Override
+    public void join(Network target) throws IOException {
+        inner.join(target);
     }
 
     @Override

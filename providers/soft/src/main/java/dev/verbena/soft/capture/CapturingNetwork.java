@@ -12,6 +12,7 @@ import dev.verbena.spi.DeviceDriver;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -24,13 +25,30 @@ public final class CapturingNetwork extends WrappedNetwork {
 
     private final CaptureFile file;
     private final Framing.@Nullable Factory framings;
-    private final Set<CapturedStream> streams = new LinkedHashSet<>();
-    private boolean released;
+    /** Those of all the device's workers. */
+    private final Set<CapturedStream> streams;
+
+    /** Only the first worker's network, which closes last, holds the file. */
+    private boolean holdsFile;
 
     private CapturingNetwork(Network inner, CaptureFile file, Framing.@Nullable Factory framings) {
         super(inner);
         this.file = file;
         this.framings = framings;
+        streams = Collections.synchronizedSet(new LinkedHashSet<>());
+        holdsFile = true;
+    }
+
+    private CapturingNetwork(Network inner, CapturingNetwork first) {
+        super(inner);
+        file = first.file;
+        framings = first.framings;
+        streams = first.streams;
+    }
+
+    @Override
+    protected Network wrapSibling(Network sibling) {
+        return new CapturingNetwork(sibling, this);
     }
 
     /**
@@ -96,8 +114,8 @@ public final class CapturingNetwork extends WrappedNetwork {
     }
 
     private void releaseFile() {
-        if (!released) {
-            released = true;
+        if (holdsFile) {
+            holdsFile = false;
             List.copyOf(streams).forEach(stream -> stream.recordClose(false));
             file.release();
         }

@@ -15,6 +15,8 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** A network with faults. Those of packets befall what its device sends, and a partition stops both directions. */
@@ -22,7 +24,7 @@ public final class FaultyNetwork extends WrappedNetwork {
     private static final int MAX_ORPHANS = 1024;
     private static final int STAGING_BYTES = 64 * 1024;
 
-    /** In a partition the sockets may be ready and go unheeded, so the background driver naps and does not wait on them. */
+    /** In a partition the sockets may be ready and go unheeded, so the background thread naps and does not wait on them. */
     private static final long NAP_NANOS = 1_000_000;
 
     private final Set<FaultyStream> open = new LinkedHashSet<>();
@@ -33,18 +35,26 @@ public final class FaultyNetwork extends WrappedNetwork {
 
     private final List<FaultyPort> ports = new ArrayList<>();
 
-    private volatile Plan plan;
+    private final Shared shared;
     private volatile long nextDue;
     private volatile boolean backgroundWaits;
     private @Nullable IoVector vector;
-    private long streamsMade;
-    private long portsMade;
 
     /** The faults must have a seed. They begin now. */
     public FaultyNetwork(Network inner, Faults faults) {
+        this(inner, new Shared(new Plan(faults, inner.scheduler().nanoTime())));
+    }
+
+    private FaultyNetwork(Network inner, Shared shared) {
         super(inner);
+        this.shared = shared;
         nextDue = inner.scheduler().nanoTime();
-        plan = new Plan(faults, nextDue);
+        shared.networks.add(this);
+    }
+
+    @Override
+    protected Network wrapSibling(Network sibling) {
+        return new FaultyNetwork(sibling, shared);
     }
 
     /** Returns the network itself if there are no faults. If they lack a seed, one is drawn and logged. */
@@ -62,27 +72,27 @@ public final class FaultyNetwork extends WrappedNetwork {
 
     /** Replaces the faults, whose times and counts start afresh. What is held back keeps its time. Any thread. */
     public void begin(Faults faults) {
-        plan = new Plan(faults, now());
-        summonBackground();
+        shared.plan = new Plan(faults, now());
+        shared.networks.forEach(Network::summonBackground);
     }
 
     @Override
     public ByteStream connect(InetSocketAddress from, InetSocketAddress peer) throws IOException {
-        plan.countCall();
+        plan().countCall();
         return super.connect(from, peer);
     }
 
     @Override
     public StreamListener listen(InetSocketAddress local, int backlog) throws IOException {
-        plan.countCall();
+        plan().countCall();
         return super.listen(local, backlog);
     }
 
     @Override
     public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
             throws IOException {
-        plan.countCall();
-        FaultyPort port = new FaultyPort(this, receiver, portsMade++);
+        plan().countCall();
+        FaultyPort port = new FaultyPort(this, receiver, shared.portsMade.getAndIncrement());
         port.attach(super.bind(host, local, offload, port));
         ports.add(port);
         return port;
@@ -96,21 +106,22 @@ public final class FaultyNetwork extends WrappedNetwork {
     protected ByteStream wrap(ByteStream stream, boolean accepted) throws IOException {
         if (accepted) {
             try {
-                plan.countCall();
+                plan().countCall();
             } catch (IOException e) {
                 stream.close(true);
                 throw e;
             }
         }
         // The two ends of a connection differ even if their devices have one seed.
-        FaultyStream faulty = new FaultyStream(this, stream, 2 * streamsMade++ + (accepted ? 1 : 0), !accepted);
+        FaultyStream faulty = new FaultyStream(
+                this, stream, 2 * shared.streamsMade.getAndIncrement() + (accepted ? 1 : 0), !accepted);
         open.add(faulty);
         return faulty;
     }
 
     @Override
     public int dispatch() throws IOException {
-        Plan current = plan;
+        Plan current = plan();
         long now = now();
         setDue(now + current.nanosToChange(now));
         int count = 0;
@@ -131,6 +142,16 @@ public final class FaultyNetwork extends WrappedNetwork {
         return count;
     }
 
+    void forget(FaultyStream leaving) {
+        open.remove(leaving);
+        busy.remove(leaving);
+    }
+
+    void adopt(FaultyStream joining) {
+        open.add(joining);
+        review(joining);
+    }
+
     /** Takes note of a stream's new state. */
     void review(FaultyStream stream) {
         if (stream.isClosed()) {
@@ -143,7 +164,7 @@ public final class FaultyNetwork extends WrappedNetwork {
         }
         busy.add(stream);
         long now = now();
-        wakeIn(stream.nanosToNext(now, plan.isCut(now)));
+        wakeIn(stream.nanosToNext(now, plan().isCut(now)));
         if (stream.isClosed() && orphans.add(stream) && orphans.size() > MAX_ORPHANS) {
             orphans.iterator().next().hurry();
         }
@@ -165,7 +186,7 @@ public final class FaultyNetwork extends WrappedNetwork {
     }
 
     Plan plan() {
-        return plan;
+        return shared.plan;
     }
 
     long now() {
@@ -173,7 +194,7 @@ public final class FaultyNetwork extends WrappedNetwork {
     }
 
     boolean isCut() {
-        return plan.isCut(now());
+        return plan().isCut(now());
     }
 
     IoVector vector() {
@@ -194,7 +215,19 @@ public final class FaultyNetwork extends WrappedNetwork {
         super.close();
     }
 
-    /** The device, with the times of the faults added to those of its timers. */
+    /** What the networks of a device's workers have in common. */
+    private static final class Shared {
+        final List<Network> networks = new CopyOnWriteArrayList<>();
+        final AtomicLong streamsMade = new AtomicLong();
+        final AtomicLong portsMade = new AtomicLong();
+        volatile Plan plan;
+
+        Shared(Plan plan) {
+            this.plan = plan;
+        }
+    }
+
+    /** The worker, with the times of the faults added to those of its timers. */
     private final class Driven implements Background {
         private final Background device;
         private long workedAt = now() - NAP_NANOS;

@@ -2,6 +2,7 @@ package dev.verbena.soft.fault;
 
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.Network;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -14,11 +15,11 @@ import org.jspecify.annotations.Nullable;
 final class FaultyStream implements ByteStream, ByteStream.Handler {
     private static final long ORPHAN_NANOS = 60_000_000_000L;
 
-    private final FaultyNetwork network;
     private final ByteStream inner;
     private final long number;
     private final long openedAt;
     private final Segments held = new Segments();
+    private FaultyNetwork network;
     private Plan seededBy;
     private RandomGenerator random;
     private @Nullable Handler handler;
@@ -145,6 +146,23 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
         closed = true;
         network.review(this);
         return detached;
+    }
+
+    @Override
+    public void leave() {
+        network.forget(this);
+        if (!released) {
+            inner.leave();
+        }
+    }
+
+    @Override
+    public void join(Network target) throws IOException {
+        network = target.unwrap(FaultyNetwork.class);
+        network.adopt(this);
+        if (!released) {
+            inner.join(target);
+        }
     }
 
     @Override

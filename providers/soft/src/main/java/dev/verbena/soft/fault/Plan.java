@@ -3,9 +3,10 @@ package dev.verbena.soft.fault;
 import dev.verbena.soft.fault.Faults.Partition;
 import java.net.SocketException;
 import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.random.RandomGenerator;
 
-/** Faults that have begun on one network: their clock, their chance, and their count of calls. */
+/** Faults that have begun on one device: their clock, their chance, and their count of calls. Thread-safe. */
 final class Plan {
     /** How long TCP's keep-alive, as the real sockets set it, lets a peer be silent. */
     private static final long KEEPALIVE_NANOS = 90_000_000_000L;
@@ -14,7 +15,7 @@ final class Plan {
 
     private final long began;
     private final long base;
-    private long calls;
+    private final AtomicLong calls = new AtomicLong();
 
     Plan(Faults faults, long now) {
         this.faults = faults;
@@ -33,12 +34,12 @@ final class Plan {
 
     /** Counts a call, and returns whether it is the one that fails. */
     boolean failsCall() {
-        return ++calls == faults.failingCall();
+        return calls.incrementAndGet() == faults.failingCall();
     }
 
     void countCall() throws SocketException {
         if (failsCall()) {
-            throw new SocketException("Input/output error (the fault fail=" + calls + ")");
+            throw new SocketException("Input/output error (the fault fail=" + faults.failingCall() + ")");
         }
     }
 

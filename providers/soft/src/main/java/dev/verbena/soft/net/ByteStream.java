@@ -54,6 +54,15 @@ public interface ByteStream {
         throw new SocketException("this network has no real sockets");
     }
 
+    /** Takes an accepted stream, to which nothing was written, away from its worker. The next call must be {@link #join}. */
+    void leave();
+
+    /**
+     * Gives a stream that has left to a {@linkplain Network#newSibling sibling} of its network, or to that itself, under the new worker's lock.
+     * It then watches for reading. If this fails, the stream must still be closed.
+     */
+    void join(Network target) throws IOException;
+
     InetSocketAddress localAddress();
 
     InetSocketAddress remoteAddress();

@@ -59,7 +59,7 @@ final class Epoll {
     private int emptyProbes;
     private int probesAlone;
 
-    // Written under this object's monitor, since the background driver waits without the worker's lock.
+    // Written under this object's monitor, since the background thread waits without the worker's lock.
     private volatile @Nullable Probe probed;
     private int probedDescriptor = -1;
     private boolean waiting;
@@ -108,7 +108,9 @@ final class Epoll {
         forget(watched);
         // Closing alone would not do while a child process that is being started still shares the descriptor.
         control(DELETE, watched, 0);
-        handlers[watched] = null;
+        if (watched < handlers.length) {
+            handlers[watched] = null;
+        }
     }
 
     /** Notes that a socket, which is watched for input alone, has some. */
@@ -204,7 +206,7 @@ final class Epoll {
         }
     }
 
-    /** For the background driver alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
+    /** For the background thread alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
         boolean wasInterrupted = setWaiting(true);
         Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, wasInterrupted ? 0 : millis);
@@ -219,7 +221,7 @@ final class Epoll {
         return interrupted;
     }
 
-    /** For the background driver alone: an interrupt that a poller cleared would be lost. */
+    /** For the background thread alone: an interrupt that a poller cleared would be lost. */
     synchronized void clearInterrupt() {
         if (interrupted) {
             interrupted = false;

@@ -10,10 +10,11 @@ import org.jspecify.annotations.Nullable;
 final class LinuxNetwork extends SocketNetwork {
     private final Arena arena = Arena.ofShared();
     private final Libc libc = new Libc(arena);
-    private final LinuxSockets sockets;
+
     private final UdpSockets udpSockets = new UdpSockets(arena, libc);
     private final LinuxControlSocket.Scratch controlScratch = new LinuxControlSocket.Scratch(arena);
-    private final Epoll epoll;
+    final LinuxSockets sockets;
+    final Epoll epoll;
 
     LinuxNetwork() throws IOException {
         try {
@@ -86,6 +87,11 @@ final class LinuxNetwork extends SocketNetwork {
             InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
             throws IOException {
         return new LinuxControlSocket(libc, epoll, sockets, controlScratch, local, peer, handler);
+    }
+
+    @Override
+    public Network newSibling() throws IOException {
+        return new LinuxNetwork();
     }
 
     @Override

@@ -13,10 +13,11 @@ import org.jspecify.annotations.Nullable;
  * the socket is broken, or calls it ready and the call fails again. Only then is the error asked for.
  */
 final class LinuxStream implements ByteStream, Epoll.Probe {
-    private final LinuxSockets sockets;
-    private final Epoll epoll;
+
     private final InetSocketAddress local;
     private final InetSocketAddress remote;
+    private LinuxSockets sockets;
+    private Epoll epoll;
     private @Nullable Handler handler;
     private int interest;
     private boolean broken;
@@ -133,6 +134,19 @@ final class LinuxStream implements ByteStream, Epoll.Probe {
         ByteChannel detached = new BlockingSocket(socket);
         socket = -1;
         return detached;
+    }
+
+    @Override
+    public void leave() {
+        epoll.remove(socket);
+    }
+
+    @Override
+    public void join(Network target) throws IOException {
+        LinuxNetwork network = target.unwrap(LinuxNetwork.class);
+        sockets = network.sockets;
+        epoll = network.epoll;
+        epoll.add(socket, interest, this::onReady);
     }
 
     @Override

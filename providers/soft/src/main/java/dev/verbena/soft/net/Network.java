@@ -1,6 +1,5 @@
 package dev.verbena.soft.net;
 
-import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -9,14 +8,11 @@ import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All that one device knows of the outside world: sockets, time and chance. No call blocks unless it says so, and the
- * device makes one at a time, except where a method says "any thread".
+ * The sockets of one worker, and its source of chance. No call blocks, and the worker makes one at a time, except where a method says "any
+ * thread".
  */
-public interface Network {
-    /** Any thread. */
-    Scheduler scheduler();
-
-    /** Returns the source of keys. */
+public interface Network extends Poller {
+    /** Returns the source of keys. Any thread. */
     RandomGenerator random();
 
     /** Returns whether all hosts are in this process, and the system knows nothing of their sockets. Any thread. */
@@ -65,50 +61,11 @@ public interface Network {
     /** Returns whether streams move bytes straight to and from any native memory. If not, stage everything. */
     boolean gathers();
 
-    /**
-     * Calls the handlers of a bounded number of ready streams, listeners and ports.
-     *
-     * @return how many
-     */
-    int dispatch() throws IOException;
+    /** Opens the network of a further worker of the device, on the same host. Any thread. */
+    Network newSibling() throws IOException;
 
-    /**
-     * A poller has found no work. On a single core this waits up to {@code nanos} for some. Any thread.
-     *
-     * @param yields whether to offer the core to other threads of the system, which a virtual thread cannot do by itself
-     */
-    default void idle(long nanos, boolean yields) {}
-
-    /** Returns whether {@link #dispatch} may be called while the background driver waits. Any thread. */
-    default boolean dispatchesWhileWaiting() {
-        return false;
-    }
-
-    /** Starts to drive the device whenever its application does not. */
-    void startBackground(String name, Background device);
-
-    /** Has the background driver look again at {@link Background#standbyNanosLeft}. Any thread. */
-    void resumeBackground();
-
-    /** Ends the background driver's wait, so that it sees new tasks and timers. Any thread. */
-    void summonBackground();
-
-    /** Stops the background driver, waits for it, and frees everything. */
-    void close();
-
-    /** The device as its background driver sees it. */
-    interface Background {
-        /** Returns how much longer a polling application can be left to do the work. */
-        long standbyNanosLeft();
-
-        /** Does one turn, and returns how many things happened. */
-        int work();
-
-        /** Announces a wait on the network, and returns the nanoseconds until a timer is due. */
-        long beginWait();
-
-        void endWait();
-
-        void onCrash(Throwable cause);
+    /** Returns this network, or the one of that class which it wraps. Any thread. */
+    default <T extends Network> T unwrap(Class<T> type) {
+        return type.cast(this);
     }
 }

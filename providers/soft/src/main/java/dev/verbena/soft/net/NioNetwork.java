@@ -35,7 +35,7 @@ final class NioNetwork extends SocketNetwork {
 
     private final Consumer<SelectionKey> collect = ready::add;
 
-    /** Keeps a closing listener's selection from using up a wake-up that is meant for the background driver. */
+    /** Keeps a closing listener's selection from using up a wake-up that is meant for the background thread. */
     private final ReentrantLock waiting = new ReentrantLock();
 
     NioNetwork() throws IOException {}
@@ -124,6 +124,11 @@ final class NioNetwork extends SocketNetwork {
     }
 
     @Override
+    public Network newSibling() throws IOException {
+        return new NioNetwork();
+    }
+
+    @Override
     public boolean gathers() {
         return false;
     }
@@ -174,18 +179,18 @@ final class NioNetwork extends SocketNetwork {
     }
 
     /** A selector sees a change only when it next selects. */
-    private void watch(SelectionKey key, int operations) {
+    private static void watch(SelectionKey key, int operations) {
         if (key.isValid() && key.interestOps() != operations) {
             key.interestOps(operations);
-            selector.wakeup();
+            key.selector().wakeup();
         }
     }
 
     private final class NioStream implements ByteStream {
         private final SocketChannel channel;
-        private final SelectionKey key;
         private final InetSocketAddress local;
         private final InetSocketAddress remote;
+        private SelectionKey key;
         private int segmentBytes;
 
         NioStream(SocketChannel channel, InetSocketAddress remote, int operations) throws IOException {
@@ -247,9 +252,28 @@ final class NioNetwork extends SocketNetwork {
         public ByteChannel detach() throws IOException {
             resetOnClose(channel, false);
             key.cancel();
-            selector.wakeup();
+            key.selector().wakeup();
             channel.configureBlocking(true);
             return channel;
+        }
+
+        @Override
+        public void leave() {
+            // The key may still be among the ready ones.
+            key.attach((Runnable) () -> {});
+            watch(key, 0);
+        }
+
+        @Override
+        public void join(Network target) throws IOException {
+            Selector next = target.unwrap(NioNetwork.class).selector;
+            if (!next.equals(key.selector())) {
+                // Until the old selector has dropped its key, closing the channel would not close the socket.
+                key.cancel();
+                key.selector().wakeup();
+                key = channel.register(next, 0);
+            }
+            watch(key, SelectionKey.OP_READ);
         }
 
         @Override
@@ -278,7 +302,7 @@ final class NioNetwork extends SocketNetwork {
                 }
             }
             closeQuietly(channel);
-            selector.wakeup();
+            key.selector().wakeup();
         }
     }
 

@@ -18,6 +18,19 @@ public abstract class WrappedNetwork implements Network {
     /** Returns what the device gets in place of a new stream, which it is connecting or has {@code accepted}. */
     protected abstract ByteStream wrap(ByteStream stream, boolean accepted) throws IOException;
 
+    /** Returns a network that does to a sibling of the inner one what this does. */
+    protected abstract Network wrapSibling(Network sibling);
+
+    @Override
+    public final Network newSibling() throws IOException {
+        return wrapSibling(inner.newSibling());
+    }
+
+    @Override
+    public final <T extends Network> T unwrap(Class<T> type) {
+        return type.isInstance(this) ? type.cast(this) : inner.unwrap(type);
+    }
+
     @Override
     public boolean isSimulated() {
         return inner.isSimulated();

@@ -21,7 +21,7 @@ class FullHeapTest {
     }
 
     /** Runs out of memory in its first turn, and again in the first report of that. */
-    private static final class Starved implements Network.Background {
+    private static final class Starved implements Poller.Background {
         final CompletableFuture<Integer> resumed = new CompletableFuture<>();
         private int reports;
 

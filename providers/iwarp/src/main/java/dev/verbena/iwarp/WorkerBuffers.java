@@ -7,11 +7,11 @@ import java.util.ArrayDeque;
 import java.util.zip.CRC32C;
 
 /**
- * The I/O buffers that all connections of a device share. A connection borrows a spare array only while it holds a partial FPDU.
+ * The I/O buffers that all connections of a worker share. A connection borrows a spare array only while it holds a partial FPDU.
  *
  * <p>Not thread-safe: used under the worker's lock.
  */
-final class DeviceBuffers {
+final class WorkerBuffers {
     /** The longest FPDU, and a Terminate behind it. */
     private static final int SPARE_BYTES = Fpdu.sizeOf(0xFFFF) + 128;
 
@@ -29,7 +29,7 @@ final class DeviceBuffers {
     private final ArrayDeque<byte[]> spares = new ArrayDeque<>(MAX_SPARES + 1);
     private final CRC32C crc = new CRC32C();
 
-    DeviceBuffers(boolean gathers) {
+    WorkerBuffers(boolean gathers) {
         this.gathers = gathers;
         in = new IoVector(arena, STAGING_BYTES);
         out = new IoVector(arena, STAGING_BYTES);
