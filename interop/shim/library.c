@@ -50,4 +50,5 @@ __attribute__((constructor)) static void load(void) {
 #define FIND_CM(name) real.name = find("librdmacm.so.1", #name, "RDMACM_1.0");
     VERBS_FUNCTIONS(FIND_VERB)
     CM_FUNCTIONS(FIND_CM)
+    real.ibv_reg_mr_iova = find("libibverbs.so.1", "ibv_reg_mr_iova", "IBVERBS_1.7");
 }

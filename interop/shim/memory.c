@@ -41,8 +41,7 @@ static struct window *window_of(struct ibv_mw *mw) {
     die("a memory window", "used after it was freed");
 }
 
-struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int access) {
-    struct ibv_mr *mr = real.ibv_reg_mr(pd, address, length, access);
+static struct ibv_mr *note_registration(struct ibv_mr *mr, size_t length, int access) {
     if (!mr) {
         return NULL;
     }
@@ -57,6 +56,14 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int a
     }
     unlock();
     return mr;
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int access) {
+    return note_registration(real.ibv_reg_mr(pd, address, length, access), length, access);
+}
+
+struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *address, size_t length, uint64_t iova, int access) {
+    return note_registration(real.ibv_reg_mr_iova(pd, address, length, iova, access), length, access);
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr) {

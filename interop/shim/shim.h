@@ -17,6 +17,7 @@
 #undef ibv_get_device_list
 #undef ibv_query_port
 #undef ibv_reg_mr
+#undef ibv_reg_mr_iova
 
 #define VERBS_FUNCTIONS(X)                                                                                             \
     X(ibv_get_device_list)                                                                                             \
@@ -40,6 +41,7 @@ struct real_functions {
 #define DECLARE(name) __typeof__(name) *name;
     VERBS_FUNCTIONS(DECLARE)
     CM_FUNCTIONS(DECLARE)
+    DECLARE(ibv_reg_mr_iova)
 #undef DECLARE
     struct ibv_context_ops ops;
 };

@@ -105,6 +105,7 @@ V(dealloc_pd) V(dereg_mr) V(destroy_cq) V(get_cq_event) V(ack_cq_events) V(modif
 V(create_srq) V(modify_srq) V(destroy_srq) V(create_ah) V(destroy_ah) V(attach_mcast) V(detach_mcast)
 C(destroy_event_channel) C(get_cm_event) C(ack_cm_event) C(destroy_id) C(bind_addr) C(resolve_addr) C(resolve_route)
 C(listen) C(connect) C(accept) C(reject) C(notify) C(disconnect) C(join_multicast)
+SUCCEEDS(ibv_reg_mr_iova, "IBVERBS_1.7")
 SUCCEEDS(ibv_destroy_comp_channel, "IBVERBS_1.0")
 SUCCEEDS(rdma_init_qp_attr, "RDMACM_1.2")
 SUCCEEDS(rdma_establish, "RDMACM_1.2")

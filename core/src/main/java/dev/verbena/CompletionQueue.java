@@ -241,6 +241,11 @@ public final class CompletionQueue extends Resource {
         events.requireOn(device);
         eventWanted.set(events);
         driver.arm(solicitedOnly);
+        if (events.hasDescriptor()) {
+            // The caller is about to sleep where the device cannot see it, so the device's thread takes over now.
+            worker.driver.beginSleep(false);
+            worker.driver.endSleep();
+        }
     }
 
     private void announce() {

@@ -27,6 +27,9 @@ public final class EventQueue {
     private final BooleanSupplier ready;
     private int sweepAt = FIRST_SWEEP;
 
+    /** Written under this monitor. */
+    private volatile @Nullable EventDescriptor descriptor;
+
     /** Null until the first poll, since events that nobody asks for are not starved, and while the guard is off. */
     private volatile @Nullable PolledQueue polled;
 
@@ -140,6 +143,38 @@ public final class EventQueue {
         waiters.wakeAll();
     }
 
+    /**
+     * Opens a file descriptor that is readable while this queue has events. A queue has one at a time.
+     *
+     * @throws RdmaException if the device has no descriptors, as on NIO sockets and in a simulation
+     */
+    public EventDescriptor openDescriptor() throws RdmaException {
+        return device.create(() -> {
+            if (descriptor != null) {
+                throw new IllegalStateException("the event queue has a descriptor already; close that first");
+            }
+            EventDescriptor opened = new EventDescriptor(device, this);
+            setDescriptor(opened);
+            return opened;
+        });
+    }
+
+    synchronized void setDescriptor(@Nullable EventDescriptor next) {
+        descriptor = next;
+        updateDescriptor();
+    }
+
+    boolean hasDescriptor() {
+        return descriptor != null;
+    }
+
+    private void updateDescriptor() {
+        EventDescriptor current = descriptor;
+        if (current != null) {
+            current.setReadable(events.size() > 0);
+        }
+    }
+
     void requireOn(Device expected) {
         if (!device.equals(expected)) {
             throw new IllegalArgumentException("the event queue belongs to another device");
@@ -153,6 +188,7 @@ public final class EventQueue {
                 sweepAt = Math.max(FIRST_SWEEP, 2 * events.size());
             }
             events.add(event);
+            updateDescriptor();
         }
         waiters.wakeAll();
         try {
@@ -179,6 +215,7 @@ public final class EventQueue {
         if (event != null) {
             events.removeFirst();
         }
+        updateDescriptor();
         return event;
     }
 

@@ -16,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  * posted work refers to it. Closing is slow next to posting, so keep regions and reuse them.
  */
 public final class Region extends RefCounted {
+    private static final long PAGE_MASK = 4095;
+
     final RegionDriver driver;
 
     /** Null while the guard is off. */
@@ -98,6 +100,30 @@ public final class Region extends RefCounted {
         return device.create(() -> {
             requireRoomForGrant();
             return new Grant(driver.share(offset, length, rights, null), domain, GrantPolicy.Scope.DOMAIN, this);
+        });
+    }
+
+    /**
+     * Opens a range as {@link #share(long, long, Access...)} does, at an address of the caller's choice: {@code ibv_reg_mr_iova}. It is for
+     * peers that compute addresses, as C programs do from their own pointers. A software device otherwise draws the address at random, which
+     * makes a grant harder to guess.
+     *
+     * @param address unsigned. As Linux demands, it must have the same offset in a page as the range's own address
+     */
+    public Grant shareAt(long address, long offset, long length, Access... access) throws RdmaException {
+        Set<Access> rights = checkGrant(offset, length, access);
+        long inPage = (memory.address() + offset) & PAGE_MASK;
+        if ((address & PAGE_MASK) != inPage) {
+            throw new IllegalArgumentException("address 0x" + Long.toHexString(address)
+                    + " must have the same offset in a page of 4096 bytes as the range, which is " + inPage);
+        }
+        if (Long.compareUnsigned(address + length, address) < 0) {
+            throw new IllegalArgumentException(
+                    length + " bytes at address 0x" + Long.toHexString(address) + " pass the highest address");
+        }
+        return device.create(() -> {
+            requireRoomForGrant();
+            return new Grant(driver.shareAt(address, offset, length, rights), domain, GrantPolicy.Scope.DOMAIN, this);
         });
     }
 

@@ -6,6 +6,7 @@ import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.EventDescriptorDriver;
 import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.Provider;
 import dev.verbena.spi.QueuePairDriver;
@@ -108,6 +109,11 @@ class FakeProvider implements Provider {
         }
 
         @Override
+        public EventDescriptorDriver openEventDescriptor() throws RdmaException {
+            throw new RdmaException(Reason.DEVICE_UNAVAILABLE, "the fake has no descriptors");
+        }
+
+        @Override
         public int workerCount() {
             return 3;
         }
@@ -174,6 +180,11 @@ class FakeProvider implements Provider {
         @Override
         public MemorySegment segment() {
             return segment;
+        }
+
+        @Override
+        public GrantDriver shareAt(long address, long offset, long length, Set<Access> access) {
+            return share(address, length, access, null);
         }
 
         @Override

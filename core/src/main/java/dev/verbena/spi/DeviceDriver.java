@@ -43,6 +43,9 @@ public interface DeviceDriver {
         throw new UnsupportedOperationException("datagrams");
     }
 
+    /** Opens a descriptor for a foreign loop, or says why this device cannot. */
+    EventDescriptorDriver openEventDescriptor() throws RdmaException;
+
     /** Returns how many bytes this process may register in all. */
     default long pinnableBytes() {
         return Long.MAX_VALUE;

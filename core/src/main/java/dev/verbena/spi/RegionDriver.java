@@ -18,6 +18,9 @@ public interface RegionDriver {
     GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder)
             throws RdmaException;
 
+    /** Opens a range to the whole domain, at an address that has the same offset in a page as the range's own. */
+    GrantDriver shareAt(long address, long offset, long length, Set<Access> access) throws RdmaException;
+
     /**
      * Returns whether a grant of this length admits its holder's peer alone. It matters only on a device with {@link
      * dev.verbena.Feature#EXCLUSIVE_GRANTS}, and never changes.

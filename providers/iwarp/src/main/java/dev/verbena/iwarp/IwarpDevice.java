@@ -1,11 +1,5 @@
 package dev.verbena.iwarp;
 
-import java.util.Comparator;
-
-import java.util.concurrent.ConcurrentSkipListMap;
-
-import dev.verbena.soft.SoftWorker;
-
 import dev.verbena.AcceptorOptions;
 import dev.verbena.Addresses;
 import dev.verbena.Capabilities;
@@ -19,6 +13,7 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.SoftDevice;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
@@ -26,9 +21,11 @@ import dev.verbena.spi.QueuePairSetup;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;
+import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Consumer;
 
 /**

@@ -6,14 +6,14 @@ import dev.verbena.soft.SoftWorker;
 final class IwarpWorker {
     final IwarpSettings settings;
     final SoftWorker soft;
-    final DeviceBuffers buffers;
+    final WorkerBuffers buffers;
     final LingeringSockets lingering;
     final PortMapperClient portMapperClient;
 
     IwarpWorker(IwarpSettings settings, SoftWorker soft) {
         this.settings = settings;
         this.soft = soft;
-        buffers = new DeviceBuffers(soft.network().gathers());
+        buffers = new WorkerBuffers(soft.network().gathers());
         lingering = new LingeringSockets(soft, buffers);
         portMapperClient = new PortMapperClient(soft);
     }

@@ -73,7 +73,7 @@ class SlowLinkTest {
 
     @Test
     void connectionLingersWhileItsLastBytesAreTaken() {
-        device.lingering.add(new BufferedSocket(stream, device.buffers));
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers));
 
         for (int round = 0; round < 3; round++) {
             unacknowledged--;
@@ -87,7 +87,7 @@ class SlowLinkTest {
 
     @Test
     void peerThatTakesOneByteAtATimeGetsAMinute() {
-        device.lingering.add(new BufferedSocket(stream, device.buffers));
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers));
 
         while (!closed) {
             unacknowledged--;
@@ -111,7 +111,7 @@ class SlowLinkTest {
 
     @Test
     void lastBytesOfAnOrderlyEndWaitForAPausedPeer() {
-        device.lingering.add(new BufferedSocket(stream, device.buffers), STALL_LIMIT, null);
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, null);
 
         passInSteps(STALL_LIMIT.minusSeconds(1));
         assertThat(closed).isFalse();
@@ -122,7 +122,7 @@ class SlowLinkTest {
     @Test
     void deliveryIsReportedOnceOnlyTheFinIsUnacknowledged() {
         List<Boolean> reports = new ArrayList<>();
-        device.lingering.add(new BufferedSocket(stream, device.buffers), STALL_LIMIT, reports::add);
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, reports::add);
         passInSteps(LINGER);
         assertThat(reports).isEmpty();
 

@@ -1,16 +1,13 @@
 package dev.verbena.rdmacore;
 
 import static dev.verbena.rdmacore.ffi.Constants.F_SETFL;
-import static dev.verbena.rdmacore.ffi.Constants.O_CLOEXEC;
 import static dev.verbena.rdmacore.ffi.Constants.O_NONBLOCK;
 import static dev.verbena.rdmacore.ffi.Constants.POLLIN;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.verbena.Verbena;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.CmStructs.PollFd;
 import dev.verbena.rdmacore.ffi.Downcalls;
-import dev.verbena.rdmacore.ffi.StructMember;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -31,11 +28,8 @@ final class EventLoop {
 
     private final ReentrantLock lock;
     private final Thread thread;
-    private final MemorySegment memory =
-            Arena.ofAuto().allocate(MAX_WATCHED * PollFd.BYTES + 2 * Long.BYTES, Long.BYTES);
-    private final long one = memory.address() + MAX_WATCHED * PollFd.BYTES;
-    private final long drained = one + Long.BYTES;
-    private final int wakeUps;
+    private final MemorySegment memory = Arena.ofAuto().allocate(MAX_WATCHED * PollFd.BYTES, Long.BYTES);
+    private final EventFd wakeUps = new EventFd();
     private final List<Watch> watches = new ArrayList<>();
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
     private final TreeSet<Deadline> deadlines =
@@ -46,13 +40,7 @@ final class EventLoop {
 
     EventLoop(ReentrantLock lock, String name) throws CallFailed {
         this.lock = lock;
-        Downcalls.Result opened = Downcalls.libc("eventfd", 0, O_CLOEXEC | O_NONBLOCK);
-        wakeUps = (int) opened.value();
-        if (wakeUps < 0) {
-            throw new CallFailed("eventfd", opened.errno());
-        }
-        StructMember.MEMORY.set(JAVA_LONG, one, 1);
-        watch(wakeUps, () -> Downcalls.libc("read", wakeUps, drained, Long.BYTES), () -> {});
+        watch(wakeUps.number(), () -> wakeUps.setReadable(false), () -> {});
         thread = Thread.ofPlatform().daemon().name("verbena-" + name).unstarted(this::run);
     }
 
@@ -88,7 +76,7 @@ final class EventLoop {
 
     private synchronized void wake() {
         if (!stopped) {
-            Downcalls.libc("write", wakeUps, one, Long.BYTES);
+            wakeUps.setReadable(true);
         }
     }
 
@@ -148,7 +136,7 @@ final class EventLoop {
     void stop() {
         synchronized (this) {
             stopped = true;
-            Downcalls.libc("write", wakeUps, one, Long.BYTES);
+            wakeUps.setReadable(true);
         }
         boolean interrupted = false;
         while (thread.isAlive()) {
@@ -158,7 +146,7 @@ final class EventLoop {
                 interrupted = true;
             }
         }
-        Downcalls.libc("close", wakeUps);
+        wakeUps.close();
         if (interrupted) {
             Thread.currentThread().interrupt();
         }

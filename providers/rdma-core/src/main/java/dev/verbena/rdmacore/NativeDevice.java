@@ -23,6 +23,7 @@ import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.EventDescriptorDriver;
 import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.WorkerDriver;
 import java.net.InetAddress;
@@ -152,6 +153,11 @@ final class NativeDevice implements DeviceDriver {
     @Override
     public DomainDriver createDomain() throws RdmaException {
         return attempt("create a protection domain", () -> new NativeDomain(this));
+    }
+
+    @Override
+    public EventDescriptorDriver openEventDescriptor() throws RdmaException {
+        return attempt("open a descriptor", EventFd::new);
     }
 
     @Override

@@ -12,6 +12,7 @@ import dev.verbena.Access;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
 import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.IbEncodings;
 import dev.verbena.rdmacore.ffi.LockedMemory;
 import dev.verbena.rdmacore.ffi.NativeHandle;
@@ -60,32 +61,39 @@ final class NativeDomain implements DomainDriver {
     public GrantDriver share(MemorySegment segment, Set<Access> access, QueuePairDriver holder) throws RdmaException {
         return device.adapter.hasWindows(IBV_MW_TYPE_2) && NativeRegion.takesWindow(segment, segment.byteSize())
                 ? DomainDriver.super.share(segment, access, holder)
-                : grantByRegistration(segment.address(), segment.byteSize(), access);
+                : grantByRegistration(segment.address(), segment.byteSize(), segment.address(), access);
     }
 
     /** Makes a grant without a window. It admits every peer of this domain. */
-    NativeGrant grantByRegistration(long start, long length, Set<Access> access) throws RdmaException {
+    NativeGrant grantByRegistration(long start, long length, long iova, Set<Access> access) throws RdmaException {
         if (length == 0) {
-            return new NativeGrant(this, new RemoteRegion(start, 0, NativeGrant.EMPTY_KEY), () -> {});
+            return new NativeGrant(this, new RemoteRegion(iova, 0, RemoteRegion.EMPTY.key()), () -> {});
         }
         int accessFlags = IbEncodings.accessFlagsOf(access);
-        NativeHandle own = registerRange(
-                start, length, accessFlags | (accessFlags == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE));
-        return new NativeGrant(this, new RemoteRegion(start, length, Mr.RKEY.get(own.address)), own::release);
+        NativeHandle own = own(registerUnowned(
+                start,
+                length,
+                iova,
+                accessFlags | (accessFlags == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE)));
+        return new NativeGrant(this, new RemoteRegion(iova, length, Mr.RKEY.get(own.address)), own::release);
     }
 
     /** Pins memory, which can take long, so the device's lock is not held. */
     NativeHandle registerRange(long address, long length, int access) throws RdmaException {
-        return new NativeHandle(
-                registerUnowned(address, length, access), mr -> device.libraries.call(Symbol.IBV_DEREG_MR, mr), handle);
+        return own(registerUnowned(address, length, address, access));
+    }
+
+    private NativeHandle own(long registration) {
+        return new NativeHandle(registration, mr -> device.libraries.call(Symbol.IBV_DEREG_MR, mr), handle);
     }
 
     /** Returns an {@code ibv_mr}, which the caller deregisters before this domain closes. */
-    long registerUnowned(long address, long length, int access) throws RdmaException {
+    long registerUnowned(long address, long length, long iova, int access) throws RdmaException {
         try {
-            return device.libraries
-                    .call(Symbol.IBV_REG_MR, handle.address, address, length, access)
-                    .pointer();
+            Downcalls.Result result = iova == address
+                    ? device.libraries.call(Symbol.IBV_REG_MR, handle.address, address, length, access)
+                    : device.libraries.call(Symbol.IBV_REG_MR_IOVA, handle.address, address, length, iova, access);
+            return result.pointer();
         } catch (CallFailed e) {
             // With a limit of 0, Linux says that it is not permitted.
             throw (e.errno == EPERM && LockedMemory.limit() == 0 ? new CallFailed("ibv_reg_mr", ENOMEM) : e)

@@ -5,9 +5,6 @@ import dev.verbena.spi.GrantDriver;
 
 /** An rkey, and the action that revokes it. Any thread may read or clear its validity. */
 final class NativeGrant implements GrantDriver {
-    /** For a grant of no bytes. No peer checks the key of an empty transfer, but some adapters refuse to send 0. */
-    static final int EMPTY_KEY = 1;
-
     private final NativeDomain domain;
     private final RemoteRegion remote;
     private final Runnable revoke;

@@ -85,7 +85,12 @@ final class NativeRegion implements RegionDriver {
                 domain.giveUpWindows(e);
             }
         }
-        return domain.grantByRegistration(start, length, access);
+        return domain.grantByRegistration(start, length, start, access);
+    }
+
+    @Override
+    public GrantDriver shareAt(long iova, long offset, long length, Set<Access> access) throws RdmaException {
+        return domain.grantByRegistration(address + offset, length, iova, access);
     }
 
     private MemoryWindow window(int type, long start, long length, int accessFlags) throws CallFailed, RdmaException {

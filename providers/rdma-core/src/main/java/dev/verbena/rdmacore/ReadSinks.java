@@ -42,7 +42,7 @@ final class ReadSinks {
         long registration = Downcalls.fastPointer(register, domain.handle.address, address, length, ACCESS);
         if (registration == 0) {
             // Only the slow call learns why.
-            registration = domain.registerUnowned(address, length, ACCESS);
+            registration = domain.registerUnowned(address, length, address, ACCESS);
         }
         int key = Mr.LKEY.get(registration);
         add(sequence, registration);

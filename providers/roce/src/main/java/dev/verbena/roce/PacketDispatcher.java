@@ -59,7 +59,8 @@ final class PacketDispatcher implements DatagramPort.Receiver {
         if (destQpn == PathMtuProbes.QPN) {
             return device.manager.probes.deliver(packet);
         }
-        return device.firstWorker().findQueuePair(destQpn) instanceof RoceQueuePair queuePair && queuePair.deliver(packet, datagram);
+        return device.firstWorker().findQueuePair(destQpn) instanceof RoceQueuePair queuePair
+                && queuePair.deliver(packet, datagram);
     }
 
     @Override

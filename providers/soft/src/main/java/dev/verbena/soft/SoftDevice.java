@@ -12,6 +12,7 @@ import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.DomainDriver;
+import dev.verbena.spi.EventDescriptorDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.WorkerDriver;
@@ -176,6 +177,15 @@ public abstract class SoftDevice implements DeviceDriver {
     @Override
     public final Scheduler scheduler() {
         return network.scheduler();
+    }
+
+    @Override
+    public final EventDescriptorDriver openEventDescriptor() throws RdmaException {
+        try {
+            return network.openEventDescriptor();
+        } catch (IOException e) {
+            throw new RdmaException(Reason.DEVICE_UNAVAILABLE, "cannot open a descriptor: " + e.getMessage(), e);
+        }
     }
 
     @Override

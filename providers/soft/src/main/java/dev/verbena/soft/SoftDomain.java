@@ -13,6 +13,7 @@ import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
+import java.util.OptionalLong;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -66,11 +67,22 @@ public final class SoftDomain implements DomainDriver {
 
         @Override
         public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder) {
+            return grant(OptionalLong.empty(), offset, length, access, (SoftQueuePair) holder);
+        }
+
+        @Override
+        public GrantDriver shareAt(long address, long offset, long length, Set<Access> access) {
+            return grant(OptionalLong.of(address), offset, length, access, null);
+        }
+
+        private GrantDriver grant(
+                OptionalLong address, long offset, long length, Set<Access> access, @Nullable SoftQueuePair holder) {
             MemorySegment range = segment.asSlice(offset, length);
             // So that no other thread draws the same key meanwhile.
             synchronized (device.grants) {
-                RemoteRegion remote = device.grants.nameFor(segment, offset, length);
-                SoftGrant grant = new SoftGrant(device, SoftDomain.this, (SoftQueuePair) holder, range, remote, access);
+                RemoteRegion drawn = device.grants.nameFor(segment, offset, length);
+                RemoteRegion remote = new RemoteRegion(address.orElse(drawn.address()), length, drawn.key());
+                SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
                 device.grants.add(grant);
                 return grant;
             }

@@ -132,22 +132,22 @@ class PlantedBugTest {
         }
 
         @Override
-protected Network wrapSibling(Network sibling) {
-return new WrappedNetwork(sibling) {
-@Override
-protected Network wrapSibling(Network next) {
-return BuggyNetwork.this.wrapSibling(next);
-}
+        protected Network wrapSibling(Network sibling) {
+            return new WrappedNetwork(sibling) {
+                @Override
+                protected Network wrapSibling(Network next) {
+                    return BuggyNetwork.this.wrapSibling(next);
+                }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
-return BuggyNetwork.this.wrap(stream, accepted);
-}
-};
-}
+                @Override
+                protected ByteStream wrap(ByteStream stream, boolean accepted) {
+                    return BuggyNetwork.this.wrap(stream, accepted);
+                }
+            };
+        }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
+        @Override
+        protected ByteStream wrap(ByteStream stream, boolean accepted) {
             return new BuggyStream(stream, this);
         }
     }
@@ -194,7 +194,8 @@ protected ByteStream wrap(ByteStream stream, boolean accepted) {
         @Override
         public void close(boolean reset) {
             if (wasReset && bug == Bug.RESET_LEAKS_A_TIMER) {
-                device.firstWorker().locked(() -> device.firstWorker().newTimer(() -> {}).start(Duration.ofHours(1)));
+                device.firstWorker()
+                        .locked(() -> device.firstWorker().newTimer(() -> {}).start(Duration.ofHours(1)));
             }
             if (!wasReset || bug != Bug.RESET_LEAKS_THE_STREAM) {
                 inner.close(reset);
@@ -207,16 +208,16 @@ protected ByteStream wrap(ByteStream stream, boolean accepted) {
         }
 
         @Override
-public void leave() {
-inner.leave();
-}
+        public void leave() {
+            inner.leave();
+        }
 
-@Override
-public void join(Network target) throws IOException {
-inner.join(target);
-}
+        @Override
+        public void join(Network target) throws IOException {
+            inner.join(target);
+        }
 
-@Override
+        @Override
         public void setHandler(Handler handler) {
             inner.setHandler(handler);
         }

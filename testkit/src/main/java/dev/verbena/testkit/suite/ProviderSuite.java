@@ -63,6 +63,13 @@ public abstract class ProviderSuite {
     }
 
     @Nested
+    final class Workers extends WorkerTests {
+        Workers() {
+            super(ProviderSuite.this);
+        }
+    }
+
+    @Nested
     final class Features extends FeatureTests {
         Features() {
             super(ProviderSuite.this);

@@ -22,6 +22,7 @@ import dev.verbena.ReceiveQueue;
 import dev.verbena.Region;
 import dev.verbena.SendQueue;
 import dev.verbena.Status;
+import dev.verbena.Worker;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;
@@ -49,8 +50,12 @@ final class TestQueuePair {
     }
 
     TestQueuePair(ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
+        this(domain.device().worker(0), domain, shape);
+    }
+
+    TestQueuePair(Worker worker, ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
         this.domain = domain;
-        completions = keep(domain.device().createCompletionQueue(2 * DEPTH));
+        completions = keep(worker.createCompletionQueue(2 * DEPTH));
         events = domain.device().createEventQueue();
         queuePair = keep(domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
                 .withDepths(DEPTH, DEPTH)

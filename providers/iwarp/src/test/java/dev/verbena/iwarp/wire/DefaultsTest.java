@@ -109,12 +109,12 @@ class DefaultsTest {
     private static Network withSegments(Network network) {
         return new WrappedNetwork(network) {
             @Override
-protected Network wrapSibling(Network sibling) {
-return withSegments(sibling);
-}
+            protected Network wrapSibling(Network sibling) {
+                return withSegments(sibling);
+            }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
+            @Override
+            protected ByteStream wrap(ByteStream stream, boolean accepted) {
                 return (ByteStream) Proxy.newProxyInstance(
                         getClass().getClassLoader(),
                         new Class<?>[] {ByteStream.class},

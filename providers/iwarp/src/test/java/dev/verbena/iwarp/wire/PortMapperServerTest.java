@@ -194,12 +194,12 @@ class PortMapperServerTest {
         }
 
         @Override
-protected Network wrapSibling(Network sibling) {
-return new LinuxLikeNetwork(sibling);
-}
+        protected Network wrapSibling(Network sibling) {
+            return new LinuxLikeNetwork(sibling);
+        }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
+        @Override
+        protected ByteStream wrap(ByteStream stream, boolean accepted) {
             return stream;
         }
 

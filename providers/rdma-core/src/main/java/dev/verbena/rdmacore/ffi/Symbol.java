@@ -19,6 +19,7 @@ public enum Symbol {
     IBV_ALLOC_PD("1.1"),
     IBV_DEALLOC_PD("1.1"),
     IBV_REG_MR("1.1"),
+    IBV_REG_MR_IOVA("1.7"),
     IBV_DEREG_MR("1.1"),
     IBV_CREATE_COMP_CHANNEL("1.0"),
     IBV_DESTROY_COMP_CHANNEL("1.0"),

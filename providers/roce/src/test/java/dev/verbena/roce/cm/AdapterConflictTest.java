@@ -155,12 +155,12 @@ class AdapterConflictTest {
     private Network withSysfs(Network network) {
         return new WrappedNetwork(network) {
             @Override
-protected Network wrapSibling(Network sibling) {
-return withSysfs(sibling);
-}
+            protected Network wrapSibling(Network sibling) {
+                return withSysfs(sibling);
+            }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
+            @Override
+            protected ByteStream wrap(ByteStream stream, boolean accepted) {
                 return stream;
             }
 

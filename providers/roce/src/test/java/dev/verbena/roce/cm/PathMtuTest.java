@@ -83,12 +83,12 @@ class PathMtuTest {
         }
 
         @Override
-protected Network wrapSibling(Network sibling) {
-return new NarrowNetwork(sibling, longestPacket);
-}
+        protected Network wrapSibling(Network sibling) {
+            return new NarrowNetwork(sibling, longestPacket);
+        }
 
-@Override
-protected ByteStream wrap(ByteStream stream, boolean accepted) {
+        @Override
+        protected ByteStream wrap(ByteStream stream, boolean accepted) {
             return stream;
         }
 

@@ -49,10 +49,9 @@ final class Epoll {
     private final MemorySegment change;
     private final MemorySegment events;
     private final MemorySegment waiterEvent;
-    private final MemorySegment one;
-    private final MemorySegment drained;
+
     private final int descriptor;
-    private final int wakeUps;
+    private final EventFd wakeUps;
     private @Nullable IntConsumer[] handlers = new IntConsumer[64];
     private int lastReadable = -1;
     private int streak;
@@ -71,14 +70,13 @@ final class Epoll {
         change = arena.allocate(EVENT_BYTES, 8);
         events = arena.allocate(EVENT_BYTES * BUDGET, 8);
         waiterEvent = arena.allocate(EVENT_BYTES, 8);
-        one = arena.allocateFrom(JAVA_LONG, 1);
-        drained = arena.allocate(JAVA_LONG);
-        descriptor = libc.check(libc.call(Libc.EPOLL_CREATE1, CLOEXEC, 0, 0));
-        wakeUps = libc.call(Libc.EVENTFD, 0, CLOEXEC | NONBLOCK, 0);
+        wakeUps = new EventFd();
+        descriptor = libc.call(Libc.EPOLL_CREATE1, CLOEXEC, 0, 0);
         try {
-            add(libc.check(wakeUps), IN, _ -> {});
+            libc.check(descriptor);
+            add(wakeUps.number(), IN, _ -> {});
         } catch (IOException e) {
-            libc.call(Libc.CLOSE, wakeUps, 0, 0);
+            wakeUps.close();
             libc.call(Libc.CLOSE, descriptor, 0, 0);
             throw e;
         }
@@ -225,14 +223,14 @@ final class Epoll {
     synchronized void clearInterrupt() {
         if (interrupted) {
             interrupted = false;
-            Libc.callWithoutErrno(Libc.READ, wakeUps, drained.address(), Long.BYTES, 0);
+            wakeUps.setReadable(false);
         }
     }
 
     synchronized void interruptWait() {
         // Only the end of a wait clears the eventfd. While it is set, a poller takes it for work and never idles.
         if (waiting && !closed && !interrupted) {
-            Libc.callWithoutErrno(Libc.WRITE, wakeUps, one.address(), Long.BYTES, 0);
+            wakeUps.setReadable(true);
         }
         interrupted = true;
     }

@@ -1,5 +1,6 @@
 package dev.verbena.soft.net;
 
+import dev.verbena.spi.EventDescriptorDriver;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.net.InetAddress;
@@ -92,6 +93,11 @@ final class LinuxNetwork extends SocketNetwork {
     @Override
     public Network newSibling() throws IOException {
         return new LinuxNetwork();
+    }
+
+    @Override
+    public EventDescriptorDriver openEventDescriptor() throws IOException {
+        return new EventFd();
     }
 
     @Override

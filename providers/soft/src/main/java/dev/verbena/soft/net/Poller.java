@@ -1,5 +1,6 @@
 package dev.verbena.soft.net;
 
+import dev.verbena.spi.EventDescriptorDriver;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 
@@ -28,6 +29,12 @@ public interface Poller {
     /** Returns whether {@link #dispatch} may be called while the background thread waits. Any thread. */
     default boolean dispatchesWhileWaiting() {
         return false;
+    }
+
+    /** Opens a descriptor that is independent of this poller. Any thread. */
+    default EventDescriptorDriver openEventDescriptor() throws IOException {
+        throw new IOException("only Linux's own sockets have descriptors, and they need the JVM flag"
+                + " --enable-native-access, and no soft.sockets=nio");
     }
 
     /** Starts to drive the worker whenever its application does not. */

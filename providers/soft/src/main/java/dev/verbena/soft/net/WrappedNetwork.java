@@ -1,5 +1,6 @@
 package dev.verbena.soft.net;
 
+import dev.verbena.spi.EventDescriptorDriver;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -129,6 +130,11 @@ public abstract class WrappedNetwork implements Network {
     @Override
     public boolean dispatchesWhileWaiting() {
         return inner.dispatchesWhileWaiting();
+    }
+
+    @Override
+    public EventDescriptorDriver openEventDescriptor() throws IOException {
+        return inner.openEventDescriptor();
     }
 
     @Override
