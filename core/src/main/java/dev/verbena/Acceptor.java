@@ -12,8 +12,8 @@ import java.util.function.BooleanSupplier;
 public final class Acceptor extends Resource {
     private final AcceptorDriver driver;
     final boolean forDatagrams;
-    final WaitQueue waiters;
-    final EventQueue requests;
+    private final WaitQueue waiters;
+    private final EventQueue requests;
     private final boolean deliversEvents;
     private final BooleanSupplier ready;
 
@@ -40,7 +40,7 @@ public final class Acceptor extends Resource {
      */
     public ConnectRequest next(Duration timeout) throws RdmaException {
         long deadlineNanos = device.waiting.deadlineAfter(timeout);
-        device.guard().blocking("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
+        device.guard().checkMayBlock("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
         if (deliversEvents) {
             throw new IllegalStateException(this + " delivers its requests to an event queue; take them from there");
         }
@@ -52,11 +52,7 @@ public final class Acceptor extends Resource {
                 return requested.request();
             }
         }
-        throw timedOut();
-    }
-
-    RdmaException timedOut() {
-        return new RdmaException(
+        throw new RdmaException(
                 Reason.TIMED_OUT, "no peer connected to " + Addresses.format(localAddress()) + " in time");
     }
 

@@ -40,7 +40,8 @@ public final class Capabilities {
         }
     }
 
-    void requireWithin(Limit limit, long requested, String remedy) {
+    /** Throws {@link LimitExceededException}, with a remedy in its message, if a number is above the device's limit. */
+    public void requireWithin(Limit limit, long requested, String remedy) {
         if (requested > limit(limit)) {
             throw new LimitExceededException(limit, requested, limit(limit), "device " + device, remedy);
         }

@@ -1,10 +1,9 @@
 package dev.verbena;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Owner;
 import dev.verbena.guard.PolledQueue;
+import dev.verbena.internal.Checks;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.io.UncheckedIOException;
@@ -46,8 +45,8 @@ public final class CompletionQueue extends Resource {
     volatile @Nullable Runnable onNotified;
 
     // Null while the guard is off.
-    private @Nullable Owner owner;
-    private @Nullable PolledQueue polled;
+    private final @Nullable Owner owner;
+    private final @Nullable PolledQueue polled;
 
     @SuppressWarnings("NonAtomicVolatileUpdate") // Under the lifecycle lock.
     CompletionQueue(Worker worker, int depth) throws RdmaException {
@@ -72,18 +71,13 @@ public final class CompletionQueue extends Resource {
         worker.completionQueues++;
     }
 
-    /** Takes the queue out of the guard's sight, for a {@link Connection}, which uses it under a lock and on demand. */
-    void unguard() {
-        device.guard().unwatch(polled);
-        polled = null;
-        owner = null;
-    }
-
     /** Gives up ownership, so that another thread may poll. Only the {@link Guard} takes note. */
     public void handOver() {
         if (owner != null) {
             owner.handOver();
-            requireNonNull(polled).onHandOver();
+        }
+        if (polled != null) {
+            polled.onHandOver();
         }
     }
 
@@ -107,7 +101,9 @@ public final class CompletionQueue extends Resource {
         requireOpen();
         if (owner != null) {
             owner.use();
-            requireNonNull(polled).onPoll();
+        }
+        if (polled != null) {
+            polled.onPoll();
         }
         // A worker's loop drives the device once for all its queues.
         if (!worker.isCurrentThread() || !driver.hasCompletions()) {

@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Checks;
 import java.time.Duration;
 import java.util.OptionalLong;
 
@@ -68,11 +69,6 @@ public final class ConnectParameters {
         return copy;
     }
 
-    /** Sets the timeout unless the program has. */
-    ConnectParameters withDefaultTimeout(Duration limit) {
-        return hasTimeout ? this : withTimeout(limit);
-    }
-
     /** Connects to a raw service ID in place of the address's port, with up to {@link Limit#SERVICE_ID_PRIVATE_DATA} bytes of private data. Needs {@link Feature#SERVICE_IDS}. */
     public ConnectParameters withServiceId(long id) {
         ConnectParameters copy = copy();
@@ -107,6 +103,11 @@ public final class ConnectParameters {
 
     public Duration timeout() {
         return timeout;
+    }
+
+    /** Returns whether the timeout was set by {@link #withTimeout}. */
+    public boolean hasTimeout() {
+        return hasTimeout;
     }
 
     public OptionalLong serviceId() {

@@ -65,7 +65,7 @@ public final class ConnectRequest {
      * @throws RdmaException if the peer has gone, or does not finish by the deadline
      */
     public PeerInfo accept(QueuePair queuePair, ConnectParameters parameters) throws RdmaException {
-        device.guard().blocking("accept()", "call startAccept() instead");
+        device.guard().checkMayBlock("accept()", "call startAccept() instead");
         startAccept(queuePair, parameters);
         return queuePair.stateMachine.awaitConnected("accept " + peer());
     }

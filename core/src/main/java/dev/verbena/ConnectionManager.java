@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Checks;
 import java.net.InetSocketAddress;
 
 /**
@@ -59,7 +60,7 @@ public final class ConnectionManager {
      */
     public PeerInfo connect(QueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters)
             throws RdmaException {
-        device.guard().blocking("connect()", "call startConnect() instead, or connect on another thread");
+        device.guard().checkMayBlock("connect()", "call startConnect() instead, or connect on another thread");
         startConnect(queuePair, Checks.resolved(peer), parameters);
         return queuePair.stateMachine.awaitConnected("connect to " + Addresses.format(peer));
     }
@@ -86,7 +87,7 @@ public final class ConnectionManager {
      * @throws RdmaException as {@link #connect} does
      */
     public DatagramService lookUp(InetSocketAddress peer, ConnectParameters parameters) throws RdmaException {
-        device.guard().blocking("lookUp()", "call startLookUp() instead");
+        device.guard().checkMayBlock("lookUp()", "call startLookUp() instead");
         EventQueue answers = device.createEventQueue();
         startLookUp(Checks.resolved(peer), parameters, answers);
         // The provider keeps the deadline.

@@ -2,6 +2,8 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.connection.ConnectionSettings;
 import java.time.Duration;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -13,22 +15,20 @@ public final class ConnectionOptions {
     private static final ConnectionOptions DEFAULTS = new ConnectionOptions();
 
     // Set only on a fresh copy, before it is returned.
-    int receives = 16;
-    int receiveSize = 4096;
-    boolean raw;
-    boolean ownDomain;
-    int maxConnections = 4096;
-    Predicate<? super PeerInfo> filter = _ -> true;
+    private int receives = 16;
+    private int receiveSize = 4096;
+    private boolean raw;
+    private boolean ownDomain;
+    private int maxConnections = 4096;
+    private Predicate<? super PeerInfo> filter = _ -> true;
     /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
-    Duration timeout = Duration.ofMinutes(3);
+    private Duration timeout = Duration.ofMinutes(3);
 
     /** For a message or a peer, whose absence is no fault. */
-    Duration idleTimeout = WaitStrategy.FOREVER;
+    private Duration idleTimeout = Verbena.FOREVER;
 
-    ConnectParameters parameters = ConnectParameters.defaults();
-
-    @Nullable
-    ProtectionDomain domain;
+    private ConnectParameters parameters = ConnectParameters.defaults();
+    private @Nullable ProtectionDomain domain;
 
     private ConnectionOptions() {}
 
@@ -125,29 +125,17 @@ public final class ConnectionOptions {
         return copy;
     }
 
-    /** Refuses private data that leaves no room for the greeting, and says so, since the caller never sees that. */
-    void requireRoomForFlowControl(Device device, Limit limit) {
-        if (!raw && device.capabilities().limit(limit) > 0) {
-            int all = wireParametersOn(device).privateData().length;
-            device.capabilities()
-                    .requireWithin(
-                            limit,
-                            all,
-                            "flow control takes " + (all - parameters.privateData().length)
-                                    + " of those, so send the rest as the first message");
-        }
-    }
-
-    /** Returns parameters as long as those that a device will send, for checking before there is a connection. */
-    ConnectParameters wireParametersOn(Device device) {
-        return wireParameters(ReadFence.isNeededOn(device) ? RemoteRegion.EMPTY : null);
-    }
-
-    /** Returns the parameters as they go on the wire. */
-    ConnectParameters wireParameters(@Nullable RemoteRegion fenceByte) {
-        return raw
-                ? parameters
-                : parameters.withPrivateData(
-                        new ConnectionPrivateData(receives, receiveSize, parameters.privateData(), fenceByte).encode());
+    ConnectionSettings settings() {
+        return new ConnectionSettings(
+                receives,
+                receiveSize,
+                raw,
+                ownDomain,
+                maxConnections,
+                filter,
+                timeout,
+                idleTimeout,
+                parameters,
+                domain);
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Log;
 import java.lang.management.ManagementFactory;
 import java.util.Arrays;
 import java.util.Map;

@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Log;
 import java.util.LinkedHashSet;
 import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;

@@ -2,6 +2,8 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
+
 /**
  * Where a datagram goes.
  *

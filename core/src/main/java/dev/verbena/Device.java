@@ -3,11 +3,17 @@ package dev.verbena;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.guard.Callbacks;
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.connection.ConnectionSettings;
+import dev.verbena.internal.connection.OpenConnections;
+import dev.verbena.internal.connection.Server;
+import dev.verbena.internal.connection.Session;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -38,13 +44,13 @@ public final class Device implements AutoCloseable {
     final WaitStrategy waiting;
 
     final DeferredCloses deferredCloses = new DeferredCloses(this);
-    final OpenConnections connections = new OpenConnections(this);
     final DeviceCounters counters;
     final HeapShare heapShare;
 
-    /** What {@link ConnectionDomain}s have registered a second time. Guarded by the lifecycle lock. */
+    /** What {@link RegistrationCache}s have registered a second time. Guarded by the lifecycle lock. */
     long aliasBytes;
 
+    private final OpenConnections connections = new OpenConnections(this);
     private final CloseHooks closeHooks = new CloseHooks();
     private final AtomicReference<@Nullable Thread> closer = new AtomicReference<>();
     private final WaitQueue laterClosers = new WaitQueue();
@@ -117,7 +123,7 @@ public final class Device implements AutoCloseable {
      * @throws RdmaException as {@link ConnectionManager#connect} does
      */
     public Connection connect(InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
-        return Connection.connect(this, peer, options);
+        return new Connection(Session.connect(connections, peer, options.settings()));
     }
 
     /** Listens with the {@linkplain ConnectionOptions#defaults default options}. */
@@ -127,7 +133,8 @@ public final class Device implements AutoCloseable {
 
     /** Listens for {@link Connection}s. Port 0 picks a free port. */
     public Listener listen(InetSocketAddress local, ConnectionOptions options) throws RdmaException {
-        return new Listener(this, local, options);
+        ConnectionSettings settings = options.settings();
+        return new Listener(new Server(connections, local, settings), settings.idleTimeout());
     }
 
     /** Returns the means to connect bare queue pairs. */
@@ -208,6 +215,26 @@ public final class Device implements AutoCloseable {
     /** Returns the device's clock, which is {@link Verbena#nanoTime} except in a simulation. */
     public long nanoTime() {
         return waiting.scheduler.nanoTime();
+    }
+
+    /** Returns the {@link #nanoTime} at which a timeout from now ends. A negative one counts as zero, and none overflows. */
+    public long deadlineAfter(Duration timeout) {
+        return waiting.deadlineAfter(timeout);
+    }
+
+    /** Runs an action that may block on a new virtual thread or, in a simulation, on one of the simulation's. */
+    public void startThread(String name, Runnable action) {
+        waiting.scheduler.start(name, action);
+    }
+
+    /**
+     * Counts a library's own state against the share of the heap that queues may take, so that one peer too many is refused before the heap
+     * runs out.
+     *
+     * @throws RdmaException with {@link Reason#OUT_OF_RESOURCES}
+     */
+    public HeapReservation reserveHeap(int bytes) throws RdmaException {
+        return new HeapReservation(heapShare, Checks.atLeast("bytes", bytes, 1));
     }
 
     public boolean isClosed() {

@@ -2,6 +2,7 @@ package dev.verbena;
 
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.PolledQueue;
+import dev.verbena.internal.Log;
 import dev.verbena.spi.WorkerDriver;
 import java.time.Duration;
 import java.util.Comparator;

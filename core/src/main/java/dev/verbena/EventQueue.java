@@ -2,6 +2,8 @@ package dev.verbena;
 
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.PolledQueue;
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.Log;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -219,7 +221,8 @@ public final class EventQueue {
         return event;
     }
 
-    synchronized boolean hasEvents() {
+    /** Returns whether there is an event to take, without driving the device. */
+    public synchronized boolean hasEvents() {
         return firstLive() != null;
     }
 

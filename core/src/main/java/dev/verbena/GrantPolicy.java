@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.internal.Log;
+
 /**
  * Keeps a grant for one peer from admitting the other peers of a protection domain. Guarded by the device's lifecycle lock.
  *
@@ -28,15 +30,15 @@ final class GrantPolicy {
         isDefault = true;
     }
 
-    /**
-     * Returns whether a new connection should stay out of this domain, so that {@link Connection#share} works. A program that has
-     * called {@link Region#share} wants its peers here instead.
-     *
-     * @param isNamed whether the connection's options ask for this domain
-     */
-    boolean leavesConnectionOut(boolean isNamed) {
+    /** Returns whether a new queue pair should stay out of this domain. */
+    boolean leavesOut(Isolation isolation) {
         boolean mayNeedOwn = unrestrictableRegions > 0 || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS);
-        return domainWideGrants == 0 && (reservations > 0 || (mayNeedOwn && !isNamed));
+        return switch (isolation) {
+            case NEVER -> false;
+            case IF_RESERVED -> domainWideGrants == 0 && reservations > 0;
+            case IF_NEEDED -> domainWideGrants == 0 && (reservations > 0 || mayNeedOwn);
+            case ALWAYS -> true;
+        };
     }
 
     void requireRoomForQueuePair() {

@@ -9,6 +9,7 @@ import dev.verbena.guard.Owner;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.guard.Site;
 import dev.verbena.guard.StallWatch;
+import dev.verbena.internal.Log;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -16,6 +17,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
@@ -32,12 +35,12 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Guard {
     private static final int TICKS_BETWEEN_MEMORY_CHECKS = 100;
-    private static final ScopedValue<Boolean> CREATING_OWN = ScopedValue.newInstance();
+    private static final ScopedValue<Set<GuardReport.Check>> EXEMPT = ScopedValue.newInstance();
 
     final Reports findings;
 
     // Null while the guard is off.
-    final @Nullable GuardedHeap heap;
+    private final @Nullable GuardedHeap heap;
     private final @Nullable StallWatch stalls;
 
     private final CountDownLatch stopped = new CountDownLatch(1);
@@ -100,24 +103,54 @@ public final class Guard {
         }
     }
 
-    /** Creates what Verbena itself will close, and so is at no moment the application's leak. */
-    <T> T createOwn(Device.Factory<T> factory) throws RdmaException {
-        return isOn() ? ScopedValue.where(CREATING_OWN, true).call(factory::create) : factory.create();
+    /**
+     * Runs a library's action without some checks. They are skipped for the calls that it makes on this thread and, for good, for the objects
+     * that it creates. Use it for objects that the library closes itself, uses under a lock, or polls only on demand.
+     */
+    public <T extends @Nullable Object, X extends Throwable> T exempt(
+            Set<GuardReport.Check> checks, ScopedValue.CallableOp<T, X> action) throws X {
+        return ScopedValue.where(EXEMPT, checks).call(action);
+    }
+
+    /**
+     * Has a resource stand for a library's object: if it leaks, the report has this name, and blames the program's current line. With null it
+     * is no leak.
+     */
+    public void setLeakName(Resource resource, @Nullable String name) {
+        if (isOn()) {
+            resource.leakName = name;
+            resource.createdAt = name == null ? null : Site.here();
+        }
+    }
+
+    private static boolean isExempt(GuardReport.Check check) {
+        return EXEMPT.orElse(Set.of()).contains(check);
+    }
+
+    /** Returns whether an object that is being created gets a check. */
+    private boolean applies(GuardReport.Check check) {
+        return isOn() && !isExempt(check);
+    }
+
+    /** Returns null unless a region that is being created is to be watched. */
+    @Nullable
+    GuardedHeap heapIfOn() {
+        return applies(GuardReport.Check.MEMORY) ? heap : null;
     }
 
     @Nullable
     Site siteIfOn() {
-        return isOn() && !CREATING_OWN.isBound() ? Site.here() : null;
+        return applies(GuardReport.Check.LEAK) ? Site.here() : null;
     }
 
     @Nullable
     Owner newOwner(Supplier<String> name) {
-        return isOn() ? new Owner(name, findings) : null;
+        return applies(GuardReport.Check.OWNERSHIP) ? new Owner(name, findings) : null;
     }
 
     @Nullable
     PolledQueue watchPolling(Object queue, BooleanSupplier hasWork) {
-        if (stalls == null) {
+        if (stalls == null || isExempt(GuardReport.Check.STALL)) {
             return null;
         }
         PolledQueue polled = new PolledQueue(queue, hasWork);
@@ -131,10 +164,15 @@ public final class Guard {
         }
     }
 
-    /** Notes a call that can block, which is a mistake inside a callback. */
-    void blocking(String call, String instead) {
+    /**
+     * Notes a call that can block, and reports it if this thread is inside a callback. A library calls this first in its own blocking calls.
+     *
+     * @param call what blocks, such as "connect()"
+     * @param instead the remedy for the report
+     */
+    public void checkMayBlock(String call, String instead) {
         Object source = Callbacks.callingThisThread();
-        if (source != null) {
+        if (source != null && !isExempt(GuardReport.Check.BLOCKING)) {
             findings.accept(new Finding(
                     GuardReport.Check.BLOCKING,
                     "call",
@@ -146,19 +184,15 @@ public final class Guard {
 
     void closing(Object what) {
         if (Callbacks.callingThisThread() != null) {
-            blocking("close() of " + what, "call closeLater() instead");
+            checkMayBlock("close() of " + what, "call closeLater() instead");
         }
     }
 
     /** A wait of no time cannot block. */
     void waiting(Duration timeout) {
         if (timeout.isPositive()) {
-            blocking("await()");
+            checkMayBlock("await()", "return from the callback first, or make the call on another thread");
         }
-    }
-
-    void blocking(String call) {
-        blocking(call, "return from the callback first, or make the call on another thread");
     }
 
     /** Reports what is still open, once for each line that created some of it. */
@@ -176,7 +210,10 @@ public final class Guard {
                 GuardReport.Check.LEAK,
                 "",
                 "still open when the device closed: "
-                        + resources.stream().limit(3).map(Resource::leakName).collect(Collectors.joining(", "))
+                        + resources.stream()
+                                .limit(3)
+                                .map(each -> Objects.toString(each.leakName, each.toString()))
+                                .collect(Collectors.joining(", "))
                         + (resources.size() > 3 ? " and " + (resources.size() - 3) + " more" : ""),
                 List.of(Map.entry("created", requireNonNull(sites.get(line)))),
                 "close what this line creates, best with try-with-resources, before the device")));

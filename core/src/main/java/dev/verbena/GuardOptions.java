@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
 import java.time.Duration;
 import java.util.function.Consumer;
 

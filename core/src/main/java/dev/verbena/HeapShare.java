@@ -9,9 +9,6 @@ import java.util.concurrent.atomic.AtomicLong;
 final class HeapShare {
     static final long QUEUE_PAIR = 3584;
 
-    /** Beyond its queues: its own state, a socket, and the stack of the virtual thread that waits on it. */
-    static final long CONNECTION = 10 * 1024;
-
     private static final long OBJECT = 512;
     private static final long REQUEST = 132;
     private static final long SEGMENT = 24;

@@ -1,49 +1,27 @@
 package dev.verbena;
 
-import java.io.UncheckedIOException;
+import dev.verbena.internal.connection.Server;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.OptionalLong;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
 public final class Listener implements AutoCloseable {
-    private static final Failure STOPPED = new Failure(Reason.CLOSED, "the listener has stopped serving");
+    private final Server server;
+    private final Duration idleTimeout;
 
-    private final Device device;
-    private final ConnectionOptions options;
-    private final Acceptor acceptor;
-    private final AcceptQueue arrivals;
-    private final ConnectionGroup served;
-    private final Runnable cutOffServed = this::cutOffServed;
-
-    /** Set once the served connections are cut off, so that one which is just starting is too. */
-    private volatile boolean stopped;
-
-    Listener(Device device, InetSocketAddress local, ConnectionOptions options) throws RdmaException {
-        this.device = device;
-        this.options = options;
-        options.requireRoomForFlowControl(device, Limit.ACCEPT_PRIVATE_DATA);
-        options.wireParametersOn(device).check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
-        if (options.domain != null) {
-            options.domain.requireOpenOn(device);
-        }
-        OptionalLong serviceId = options.parameters.serviceId();
-        AcceptorOptions defaults = AcceptorOptions.defaults();
-        acceptor = device.connectionManager()
-                .listen(local, serviceId.isPresent() ? defaults.withServiceId(serviceId.getAsLong()) : defaults);
-        arrivals = new AcceptQueue(acceptor, options);
-        served = new ConnectionGroup(device);
-        device.addCloseHook(cutOffServed);
+    Listener(Server server, Duration idleTimeout) {
+        this.server = server;
+        this.idleTimeout = idleTimeout;
     }
 
     /** Returns the address, with the port that was picked. */
     public InetSocketAddress localAddress() {
-        return acceptor.localAddress();
+        return server.localAddress();
     }
 
     /** Waits for a connection. It has no deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public Connection accept() throws RdmaException {
-        return accept(options.idleTimeout);
+        return accept(idleTimeout);
     }
 
     /**
@@ -52,9 +30,7 @@ public final class Listener implements AutoCloseable {
      * @throws RdmaException with {@link Reason#TIMED_OUT}, {@link Reason#CLOSED} or {@link Reason#INTERRUPTED}
      */
     public Connection accept(Duration timeout) throws RdmaException {
-        Connection connection = arrivals.next(timeout, () -> Integer.MAX_VALUE);
-        connection.leaveToCaller();
-        return connection;
+        return new Connection(server.accept(timeout));
     }
 
     /**
@@ -65,67 +41,7 @@ public final class Listener implements AutoCloseable {
      * connection fail. An interrupt of this thread cuts its connections off too, and a second one ends the wait for the handlers.
      */
     public void serve(Handler handler) throws RdmaException {
-        ConnectionGroup own = new ConnectionGroup(device);
-        try {
-            while (true) {
-                start(arrivals.next(WaitStrategy.FOREVER, () -> options.maxConnections - served.size()), handler, own);
-            }
-        } catch (RdmaException e) {
-            if (e.reason() != Reason.CLOSED) {
-                throw e;
-            }
-        } finally {
-            awaitHandlers(own);
-        }
-    }
-
-    private void start(Connection connection, Handler handler, ConnectionGroup own) {
-        served.add(connection);
-        own.add(connection);
-        if (stopped) {
-            connection.cutOff(STOPPED);
-        }
-        device.waiting.scheduler.start("verbena-serve", () -> {
-            try {
-                serveOne(connection, handler);
-            } finally {
-                served.remove(connection);
-                own.remove(connection);
-            }
-        });
-    }
-
-    private void serveOne(Connection connection, Handler handler) {
-        try {
-            handler.handle(connection);
-            connection.close();
-        } catch (Exception e) {
-            if (!((e instanceof UncheckedIOException ? e.getCause() : e) instanceof RdmaException failure)) {
-                Log.warn("the handler of the " + connection + " failed", e);
-            } else if (failure.reason() != Reason.CLOSED || !stopped) {
-                Log.info(String.valueOf(failure.getMessage()));
-            }
-        } finally {
-            // After a failure, the peer must not take half an answer for a whole one.
-            connection.abort();
-        }
-    }
-
-    private void awaitHandlers(ConnectionGroup own) throws RdmaException {
-        long never = device.waiting.deadlineAfter(WaitStrategy.FOREVER);
-        try {
-            // After a close they are cut off already, or are being drained.
-            if (acceptor.isClosed()) {
-                own.awaitEmpty(never);
-            }
-        } finally {
-            own.snapshot().forEach(connection -> connection.cutOff(STOPPED));
-            boolean interrupted = Thread.interrupted();
-            own.awaitEmpty(never);
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
-        }
+        server.serve(session -> handler.handle(new Connection(session)));
     }
 
     /**
@@ -136,14 +52,7 @@ public final class Listener implements AutoCloseable {
      * @throws RdmaException with {@link Reason#INTERRUPTED}. The listener is closed all the same
      */
     public boolean drain(Duration limit) throws RdmaException {
-        long deadline = device.waiting.deadlineAfter(limit);
-        try {
-            acceptor.close();
-            arrivals.close();
-            return served.awaitEmpty(deadline);
-        } finally {
-            close();
-        }
+        return server.drain(limit);
     }
 
     /**
@@ -152,21 +61,12 @@ public final class Listener implements AutoCloseable {
      */
     @Override
     public void close() {
-        acceptor.close();
-        arrivals.close();
-        cutOffServed();
-        device.removeCloseHook(cutOffServed);
-    }
-
-    private void cutOffServed() {
-        stopped = true;
-        served.snapshot().forEach(connection -> connection.cutOff(STOPPED));
+        server.close();
     }
 
     /** Has this closed on another thread, which is the way to close it from a callback. */
     public void closeLater() {
-        acceptor.closeLater();
-        device.waiting.scheduler.start("verbena-close", this::close);
+        server.closeLater();
     }
 
     /** What {@link #serve} does with each connection. */

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.guard.GuardedHeap;
 import dev.verbena.guard.History;
+import dev.verbena.internal.Checks;
 import dev.verbena.spi.DomainDriver;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -20,7 +21,7 @@ public final class ProtectionDomain extends Resource {
     final DomainDriver driver;
     final GrantPolicy grants;
 
-    /** This, or the domain that this stands in for. See {@link ConnectionDomain}. */
+    /** This, or the domain that this stands in for. See {@link Isolation}. */
     private final ProtectionDomain home;
 
     ProtectionDomain(Device device) throws RdmaException {
@@ -46,16 +47,8 @@ public final class ProtectionDomain extends Resource {
 
     /** Allocates and registers zeroed native memory, which the region frees when it closes. */
     public Region allocate(long length) throws RdmaException {
-        return allocate(length, device.guard().heap);
-    }
-
-    /** Allocates memory that the application never sees, and so cannot damage. */
-    Region allocateUnguarded(long length) throws RdmaException {
-        return allocate(length, null);
-    }
-
-    private Region allocate(long length, @Nullable GuardedHeap heap) throws RdmaException {
         checkLength(length);
+        GuardedHeap heap = device.guard().heapIfOn();
         long alignment = length < PAGE ? CACHE_LINE : PAGE;
         try {
             if (heap != null) {
@@ -106,8 +99,28 @@ public final class ProtectionDomain extends Resource {
     /** Creates a queue pair in {@link QueuePairState#INIT}, ready to have receives posted. */
     public QueuePair createQueuePair(QueuePairOptions options) throws RdmaException {
         options.checkShape(device.capabilities());
-        return device.create(options.heapBytes(device.heapShare), () -> {
+        device.lifecycle.lock();
+        try {
             requireOpen();
+            if (!grants.leavesOut(options.isolation)) {
+                return addQueuePair(options);
+            }
+            if (options.isolation != Isolation.ALWAYS) {
+                grants.onConnectionLeftOut();
+            }
+            ProtectionDomain own = device.create(() -> new ProtectionDomain(this));
+            try {
+                return own.addQueuePair(options);
+            } finally {
+                own.closeWhenUnused();
+            }
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    private QueuePair addQueuePair(QueuePairOptions options) throws RdmaException {
+        return device.create(options.heapBytes(device.heapShare), () -> {
             options.checkUses(this);
             grants.requireRoomForQueuePair();
             device.requireRoomFor(QueuePair.class, Limit.QUEUE_PAIRS);
@@ -154,7 +167,7 @@ public final class ProtectionDomain extends Resource {
     }
 
     private @Nullable History newHistory(long length) {
-        return device.guard().isOn() ? new History("region of " + length + " bytes") : null;
+        return device.guard().heapIfOn() != null ? new History("region of " + length + " bytes") : null;
     }
 
     private void checkLength(long length) {

@@ -2,14 +2,18 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.Log;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,14 +35,17 @@ public final class QueuePair extends Resource {
     private final @Nullable RequestRing receiveRing;
     private final SendQueue sendQueue;
     private final @Nullable ReceiveQueue receiveQueue;
+    /** Null without {@link Isolation}. */
+    private final @Nullable RegistrationCache borrowed;
+
     private volatile @Nullable Object attachment;
-    private boolean underConnection;
 
     QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
         super(domain.device, options.uses(domain));
         this.domain = domain;
         worker = options.sendCompletions.worker();
         type = options.type;
+        borrowed = options.isolation == Isolation.NEVER ? null : new RegistrationCache(this);
         stateMachine = new QueuePairStateMachine(this, options.events == null ? device.events() : options.events);
         long maxLength =
                 device.capabilities().limit(type == QueuePairType.RELIABLE ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE);
@@ -144,8 +151,30 @@ public final class QueuePair extends Resource {
         return region.shareWith(this, device.capabilities().supports(Feature.EXCLUSIVE_GRANTS), offset, length, access);
     }
 
-    boolean isUnderConnection() {
-        return underConnection;
+    /**
+     * Opens a range to this queue pair's peer alone, on every device. Where a key would admit the whole domain, no queue pair joins that while
+     * the grant is open. With {@link Isolation}, the region may be any that {@link #lease} takes.
+     *
+     * @throws UnsupportedFeatureException if the device could not keep the domain's other peers out
+     */
+    public Grant shareExclusively(Region region, long offset, long length, Access... access) throws RdmaException {
+        region.requireOpenOn(device);
+        return region.shareWith(this, true, offset, length, access);
+    }
+
+    /**
+     * Lets a queue pair with {@link Isolation} post a region of the domain that created it, or of another such queue pair's own. The range is
+     * registered again, which is cached, and the region stays open until the lease closes. Any other region is leased as it is.
+     */
+    public RegionLease lease(Region region, long offset, long length) throws RdmaException {
+        Checks.range("region", offset, length, region.length());
+        return canBorrow(region)
+                ? requireNonNull(borrowed).lease(region, offset, length)
+                : new RegionLease(region, offset, () -> {});
+    }
+
+    boolean canBorrow(Region region) {
+        return borrowed != null && domain.canBorrow(region);
     }
 
     /** Returns the attributes that are in force, as far as they apply to this device and state. */
@@ -223,17 +252,36 @@ public final class QueuePair extends Resource {
         }
     }
 
-    /** Closes so that the peer sees a failure, not a disconnect. */
-    void abort() {
+    /**
+     * Disconnects, and then reports whether the peer's host has taken all that had completed. That is news only on a device without {@link
+     * Feature#ACKNOWLEDGED_COMPLETIONS}, and one that cannot find out says yes.
+     *
+     * @param stallLimit how long the peer may take nothing
+     * @param onDelivery is called once, on any thread, also after this closes. It must neither block nor use the device
+     */
+    public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
+        device.lifecycle.lock();
+        try {
+            if (isClosed()) {
+                onDelivery.accept(false);
+            } else {
+                driver.disconnect(WaitStrategy.bounded(stallLimit), onDelivery);
+            }
+        } finally {
+            device.lifecycle.unlock();
+        }
+    }
+
+    /** Ends the connection at once, so that the peer sees a failure and not a disconnect. Does nothing on a queue pair that has ended. */
+    public void abort() {
         device.lifecycle.lock();
         try {
             if (!isClosed()) {
                 driver.modify(QueuePairState.ERROR, Attributes.none());
             }
         } catch (RdmaException e) {
-            Log.warn(this + " did not enter the error state, and is closed as it is", e);
+            Log.warn(this + " did not enter the error state", e);
         } finally {
-            closeNow();
             device.lifecycle.unlock();
         }
     }
@@ -272,20 +320,6 @@ public final class QueuePair extends Resource {
         stateMachine.beginConnecting();
     }
 
-    /** See {@link CompletionQueue#unguard}. */
-    void unguard() {
-        underConnection = true;
-        sendRing.allowAnyThread();
-        requireNonNull(receiveRing).allowAnyThread();
-    }
-
-    @Override
-    String leakName() {
-        return underConnection
-                ? "connection" + peer().map(peer -> " to " + peer).orElse("")
-                : toString();
-    }
-
     @Override
     void onCloseAsked() {
         // One close is one mistake, so the first report will do.
@@ -304,6 +338,9 @@ public final class QueuePair extends Resource {
         stateMachine.closed();
         device.counters.onClosed(this);
         domain.grants.countQueuePair(-1);
+        if (borrowed != null) {
+            borrowed.close();
+        }
     }
 
     @Override

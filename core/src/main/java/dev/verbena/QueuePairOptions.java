@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
 import org.jspecify.annotations.Nullable;
 
 /** The shape of a queue pair. Immutable. Both queues are 64 deep with one segment, and 64 bytes may go inline. */
@@ -16,6 +17,7 @@ public final class QueuePairOptions {
     int sendSegments = 1;
     int receiveSegments = 1;
     int inlineSize = 64;
+    Isolation isolation = Isolation.NEVER;
 
     @Nullable
     SharedReceiveQueue sharedReceives;
@@ -83,6 +85,13 @@ public final class QueuePairOptions {
         return copy;
     }
 
+    /** Sets when the queue pair gets a protection domain of its own, which {@link QueuePair#domain} then returns. By default it never does. */
+    public QueuePairOptions withIsolation(Isolation when) {
+        QueuePairOptions copy = copy();
+        copy.isolation = requireNonNull(when);
+        return copy;
+    }
+
     private QueuePairOptions copy() {
         QueuePairOptions copy = new QueuePairOptions(type, sendCompletions);
         copy.receiveCompletions = receiveCompletions;
@@ -91,6 +100,7 @@ public final class QueuePairOptions {
         copy.sendSegments = sendSegments;
         copy.receiveSegments = receiveSegments;
         copy.inlineSize = inlineSize;
+        copy.isolation = isolation;
         copy.sharedReceives = sharedReceives;
         copy.events = events;
         return copy;

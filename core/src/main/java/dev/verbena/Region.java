@@ -1,6 +1,8 @@
 package dev.verbena;
 
 import dev.verbena.guard.History;
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.Log;
 import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.RegionDriver;
 import java.lang.foreign.MemorySegment;
@@ -135,7 +137,7 @@ public final class Region extends RefCounted {
             requireRoomForGrant();
             holder.requireOpen();
             ProtectionDomain target = holder.domain();
-            boolean borrowed = holder.isUnderConnection() && target.canBorrow(this);
+            boolean borrowed = holder.canBorrow(this);
             if (!borrowed) {
                 requireIn(target);
             }

@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Checks;
 import java.nio.ByteBuffer;
 
 /**

@@ -3,6 +3,7 @@ package dev.verbena;
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Finding;
 import dev.verbena.guard.GuardEvent;
+import dev.verbena.internal.Log;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
@@ -82,13 +83,6 @@ final class RequestRing implements WorkQueue {
             guard.setOwner(holder.device
                     .guard()
                     .newOwner(() -> holder instanceof QueuePair ? name + " of " + holder : "the " + holder));
-        }
-    }
-
-    /** See {@link CompletionQueue#unguard}. */
-    void allowAnyThread() {
-        if (guard != null) {
-            guard.setOwner(null);
         }
     }
 

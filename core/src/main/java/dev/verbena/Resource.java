@@ -16,6 +16,9 @@ public abstract class Resource implements AutoCloseable {
     /** Null unless the guard should report this as a leak. */
     volatile @Nullable Site createdAt;
 
+    /** What the program knows this as, if not by its own name. */
+    volatile @Nullable String leakName;
+
     /** What it has taken of the {@link HeapShare}. */
     long heapBytes;
 
@@ -163,11 +166,6 @@ public abstract class Resource implements AutoCloseable {
     void beforeCloseLater() {}
 
     void onUsedAfterClose() {}
-
-    /** Returns what the application knows this as, for the report of a leak. */
-    String leakName() {
-        return toString();
-    }
 
     /** The last chance to refuse, by throwing. */
     void beginClose() {}

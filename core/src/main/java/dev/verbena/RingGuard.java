@@ -16,7 +16,7 @@ final class RingGuard {
     private final Consumer<Finding> findings;
     private final @Nullable PostedRange[] ranges;
 
-    /** Null on the queues of a {@link Connection}, which any thread uses under its lock. */
+    /** Null on a queue that is {@linkplain Guard#exempt exempt}. */
     private @Nullable Owner owner;
 
     private @Nullable Thread stager;

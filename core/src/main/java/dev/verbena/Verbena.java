@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.internal.Checks;
+import dev.verbena.internal.Log;
 import dev.verbena.spi.Provider;
 import dev.verbena.spi.Scheduler;
 import java.net.InetSocketAddress;

@@ -2,6 +2,7 @@ package dev.verbena;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.internal.Checks;
 import dev.verbena.spi.WorkerDriver;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
@@ -62,15 +63,9 @@ public final class Worker implements Executor {
 
     /** Creates a completion queue as {@link Device#createCompletionQueue} does. Queue pairs that report to it belong to this worker. */
     public CompletionQueue createCompletionQueue(int depth) throws RdmaException {
-        return createCompletionQueue(depth, 0);
-    }
-
-    /** {@code ownersBytes} is what its owner takes of the heap for as long as the queue is open. */
-    CompletionQueue createCompletionQueue(int depth, long ownersBytes) throws RdmaException {
         Checks.atLeast("depth", depth, 1);
         device.capabilities().requireWithin(Limit.COMPLETION_QUEUE_DEPTH, depth, "use several completion queues");
-        return device.create(
-                device.heapShare.ofCompletions(depth) + ownersBytes, () -> new CompletionQueue(this, depth));
+        return device.create(device.heapShare.ofCompletions(depth), () -> new CompletionQueue(this, depth));
     }
 
     /** Creates an event queue whose events go to a handler, in order, as tasks of this worker. */

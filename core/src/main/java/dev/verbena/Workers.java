@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.internal.Checks;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.HexFormat;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
@@ -70,9 +71,13 @@ class OptionsTest extends OnFakeDevice {
                 .withReceives(3, 500)
                 .withParameters(ConnectParameters.defaults().withPrivateData(new byte[] {7}));
 
-        assertThat(options.wireParameters(null).privateData())
-                .isEqualTo(new ConnectionPrivateData(3, 500, new byte[] {7}, null).encode());
-        assertThat(options.raw().withMaxConnections(1).wireParameters(null).privateData())
+        assertThat(options.settings().wireParameters(null).privateData())
+                .isEqualTo(HexFormat.of().parseHex("5652424e" + "02" + "01" + "0003" + "000001f4" + "07"));
+        assertThat(options.raw()
+                        .withMaxConnections(1)
+                        .settings()
+                        .wireParameters(null)
+                        .privateData())
                 .containsExactly(7);
     }
 

@@ -14,6 +14,8 @@ public final class Site {
     private static final Set<String> OWN_PACKAGES = Set.of(
             "dev.verbena",
             "dev.verbena.guard",
+            "dev.verbena.internal",
+            "dev.verbena.internal.connection",
             "dev.verbena.spi",
             "dev.verbena.iwarp",
             "dev.verbena.roce",

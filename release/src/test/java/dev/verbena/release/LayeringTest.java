@@ -1,5 +1,17 @@
 package dev.verbena.release;
 
+import com.tngtech.archunit.core.domain.Dependency;
+
+import com.tngtech.archunit.core.domain.JavaClass;
+
+import java.util.function.Predicate;
+
+import java.util.List;
+
+import com.tngtech.archunit.core.domain.JavaModifier;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 
@@ -18,10 +30,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 class LayeringTest {
     private static final JavaClasses ALL = new ClassFileImporter().importPackages("dev.verbena");
 
+    private static final String CONNECTION_LAYER = "dev\\.verbena\\.((Connection|Listener|ConnectionOptions)(\\$.*)?|internal\\.connection\\..*)";
+
     /** Each part may use itself, the API of the core, the JDK, and what is listed. */
     @ParameterizedTest
     @CsvSource({
-        "dev.verbena, spi guard",
+        "dev.verbena, spi guard internal..",
+        "dev.verbena.internal, ''",
+        "dev.verbena.internal.connection, internal",
         "dev.verbena.guard, spi",
         "dev.verbena.spi, ''",
         "dev.verbena.soft.., spi",
@@ -53,6 +69,52 @@ class LayeringTest {
                                         "org.jspecify.."),
                                 Stream.of(beneath.split(" ", -1)).map(name -> "dev.verbena." + name))
                         .toArray(String[]::new))
+                .check(ALL);
+    }
+
+    /** The compiler holds the internal package to this, but not the public types, which share a package with the verbs. */
+    @Test
+    void connectionsUseOnlyThePublicVerbs() {
+        assertThat(hiddenUsesBy(name -> name.matches(CONNECTION_LAYER))).isEmpty();
+        assertThat(hiddenUsesBy("dev.verbena.Acceptor"::equals))
+                .as("the search finds fields, methods and types in a class that does use them")
+                .anyMatch(use -> use.contains("Device.driver"))
+                .anyMatch(use -> use.contains("Device.waiting"))
+                .anyMatch(use -> use.contains("EventQueue.take"))
+                .anyMatch(use -> use.contains("has type <dev.verbena.WaitQueue>"))
+                .anyMatch(use -> use.contains("has type <dev.verbena.spi.AcceptorDriver>"));
+    }
+
+    /** Describes what some classes use of the core that no other module could, or that is the SPI. */
+    private static List<String> hiddenUsesBy(Predicate<String> user) {
+        Predicate<JavaClass> isVerbs = type -> type.getPackageName().matches("dev\\.verbena(\\.spi|\\.guard)?")
+                && !type.getName().matches(CONNECTION_LAYER);
+        List<JavaClass> users = ALL.stream().filter(type -> user.test(type.getName())).toList();
+        assertThat(users).isNotEmpty();
+        return Stream.concat(
+                        users.stream()
+                                .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
+                                .filter(use -> isVerbs.test(use.getTargetClass()))
+                                .filter(use -> !use.getTargetClass().getPackageName().equals("dev.verbena")
+                                        || !use.getTargetClass().getModifiers().contains(JavaModifier.PUBLIC))
+                                .map(Dependency::getDescription),
+                        users.stream()
+                                .flatMap(type -> type.getAccessesFromSelf().stream())
+                                .filter(use -> isVerbs.test(use.getTargetOwner()))
+                                .filter(use -> use.getTarget().resolveMember().stream()
+                                        .anyMatch(member -> !member.getModifiers().contains(JavaModifier.PUBLIC)))
+                                .map(JavaAccess::getDescription))
+                .toList();
+    }
+
+    @Test
+    void ofTheVerbsOnlyTheDeviceKnowsOfConnections() {
+        noClasses()
+                .that()
+                .haveNameNotMatching(CONNECTION_LAYER + "|dev\\.verbena\\.Device")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("dev.verbena.internal.connection")
                 .check(ALL);
     }
 

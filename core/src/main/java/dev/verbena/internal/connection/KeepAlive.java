@@ -1,10 +1,17 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.Connection;
+import dev.verbena.Failure;
+import dev.verbena.Feature;
+import dev.verbena.Reason;
+import dev.verbena.RemoteRegion;
+import dev.verbena.SendQueue;
 import java.time.Duration;
 
 /**
  * Finds the dead peer of an idle {@link Connection} on a device without {@link Feature#KEEP_ALIVE}. The thread that waits on the
- * completion queue sends the probes, which the peer's device answers without its program. Guarded by the {@link ConnectionMonitor}.
+ * completion queue sends the probes, which the peer's device answers without its program. Guarded by the {@link CompletionMonitor}.
  *
  * <p>Where completions are acknowledged, an empty Write fails once its retries are used up. On iWARP it would complete at once, so
  * the probe is a Read with a deadline. A raw peer may not expect a Read, and is left to the Write and the adapter's TCP.
@@ -16,7 +23,6 @@ final class KeepAlive {
     private static final Duration ANSWER_LIMIT = Duration.ofSeconds(150);
 
     private final Endpoint endpoint;
-    private final WaitStrategy waiting;
     private final boolean raw;
     private boolean heard = true;
     private boolean inFlight;
@@ -27,8 +33,7 @@ final class KeepAlive {
     KeepAlive(Endpoint endpoint, boolean raw) {
         this.endpoint = endpoint;
         this.raw = raw;
-        waiting = endpoint.queuePair.device.waiting;
-        dueAt = waiting.scheduler.nanoTime();
+        dueAt = endpoint.device.nanoTime();
     }
 
     /** An iWARP adapter that accepted may send nothing, not even a probe, until it has heard from us (RFC 5044, 7.1.2). */
@@ -45,7 +50,7 @@ final class KeepAlive {
 
     /** Probes or gives up if that is due, and returns when to be called again. */
     long poll() {
-        long now = waiting.scheduler.nanoTime();
+        long now = endpoint.device.nanoTime();
         if (now - dueAt < 0) {
             return dueAt;
         }

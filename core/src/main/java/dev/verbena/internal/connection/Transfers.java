@@ -1,7 +1,17 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.verbena.Connection;
+import dev.verbena.Failure;
+import dev.verbena.Opcode;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.RegionLease;
+import dev.verbena.RemoteRegion;
+import dev.verbena.SendQueue;
+import dev.verbena.Status;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.function.BooleanSupplier;
@@ -9,7 +19,7 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The RDMA Reads, Writes and atomics of a {@link Connection}. Each has a thread that waits for it. */
-final class Transfers {
+public final class Transfers {
     private static final int MAX_IN_FLIGHT = 16;
 
     /** A Write may be followed by the Read that confirms it. */
@@ -35,17 +45,25 @@ final class Transfers {
         mayStart = () -> inFlight.size() < MAX_IN_FLIGHT || endpoint.hasEnded();
     }
 
-    void read(RemoteRegion source, Region target, long offset, Duration timeout) throws RdmaException {
+    public void read(RemoteRegion source, Region target, long offset) throws RdmaException {
         inSteps(
+                target,
+                offset,
                 source.length(),
-                timeout,
-                (at, length) -> sends.read(Endpoint.TRANSFER, target, offset + at, length, source, at));
+                (local, at, length) ->
+                        sends.read(Endpoint.TRANSFER, local.region(), local.offset() + at, length, source, at));
     }
 
-    void write(Region source, long offset, RemoteRegion target, Duration timeout) throws RdmaException {
+    public void write(Region source, long offset, RemoteRegion target) throws RdmaException {
         boolean confirm = confirmsByRead();
-        inSteps(target.length(), timeout, (at, length) -> {
-            sends.write(confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER, source, offset + at, length, target, at);
+        inSteps(source, offset, target.length(), (local, at, length) -> {
+            sends.write(
+                    confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER,
+                    local.region(),
+                    local.offset() + at,
+                    length,
+                    target,
+                    at);
             if (confirm) {
                 // A Read is answered only after all earlier Writes are placed (RFC 5040, 5.5, rule 12).
                 endpoint.readFence.stageRead(Endpoint.TRANSFER, target.slice(at, 0));
@@ -60,33 +78,42 @@ final class Transfers {
 
     /** Returns whether a Read is both needed and possible, to learn that data has arrived. */
     boolean confirmsByRead() {
-        return !endpoint.acknowledgesCompletions && !endpoint.queuePair.stateMachine.forbidsReads();
+        return !endpoint.acknowledgesCompletions
+                && endpoint.queuePair.peer().orElseThrow().outboundReads() > 0;
     }
 
-    long fetchAndAdd(RemoteRegion target, long offset, long addend, Duration timeout) throws RdmaException {
-        return run(timeout, at -> sends.fetchAndAdd(Endpoint.TRANSFER, results, at, target, offset, addend));
-    }
-
-    long compareAndSwap(RemoteRegion target, long offset, long expected, long update, Duration timeout)
-            throws RdmaException {
+    public long fetchAndAdd(RemoteRegion target, long offset, long addend) throws RdmaException {
         return run(
-                timeout, at -> sends.compareAndSwap(Endpoint.TRANSFER, results, at, target, offset, expected, update));
+                endpoint.settings.timeout(),
+                at -> sends.fetchAndAdd(Endpoint.TRANSFER, results, at, target, offset, addend));
     }
 
-    private void inSteps(long total, Duration timeout, Step step) throws RdmaException {
-        long done = 0;
-        do {
-            long at = done;
-            long length = Math.min(STEP, total - at);
-            run(timeout, _ -> step.stage(at, length));
-            done += length;
-        } while (done < total);
+    public long compareAndSwap(RemoteRegion target, long offset, long expected, long update) throws RdmaException {
+        return run(
+                endpoint.settings.timeout(),
+                at -> sends.compareAndSwap(Endpoint.TRANSFER, results, at, target, offset, expected, update));
+    }
+
+    private void inSteps(Region region, long offset, long total, Step step) throws RdmaException {
+        // A domain of its own has closed with the connection.
+        endpoint.requireNotAborted();
+        try (RegionLease local = endpoint.queuePair.lease(region, offset, total)) {
+            long done = 0;
+            do {
+                long at = done;
+                long length = Math.min(STEP, total - at);
+                run(endpoint.settings.timeout(), _ -> step.stage(local, at, length));
+                done += length;
+            } while (done < total);
+        }
     }
 
     /** Runs one transfer, which {@code stage} posts given the place for its result. */
     private long run(Duration timeout, LongConsumer stage) throws RdmaException {
-        long deadline = results.device.waiting.deadlineAfter(timeout);
-        WaitStrategy.requireNotInterrupted();
+        long deadline = endpoint.device.deadlineAfter(timeout);
+        if (Thread.currentThread().isInterrupted()) {
+            throw new RdmaException(Reason.INTERRUPTED, "the thread was interrupted");
+        }
         if (!endpoint.monitor.await(mayStart, deadline)) {
             throw new RdmaException(Reason.TIMED_OUT, MAX_IN_FLIGHT + " earlier transfers did not finish in time");
         }
@@ -121,7 +148,7 @@ final class Transfers {
     }
 
     private interface Step {
-        void stage(long at, long length);
+        void stage(RegionLease local, long at, long length);
     }
 
     private static final class Transfer {

@@ -1,11 +1,28 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.Acceptor;
+import dev.verbena.AcceptorOptions;
+import dev.verbena.Addresses;
+import dev.verbena.ConnectParameters;
+import dev.verbena.ConnectRequest;
+import dev.verbena.Device;
+import dev.verbena.Event;
+import dev.verbena.EventQueue;
+import dev.verbena.Listener;
+import dev.verbena.PeerInfo;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.WaitSet;
+import dev.verbena.internal.Log;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -19,57 +36,74 @@ final class AcceptQueue {
     /** While there is room, a peer that pauses or is cut off in mid-handshake is waited for. */
     private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(150);
 
-    private final Device device;
-    private final Acceptor acceptor;
-    private final ConnectionOptions options;
-    private final EventQueue outcomes;
-    private final Map<QueuePair, Arrival> waiting = new LinkedHashMap<>();
+    final Acceptor acceptor;
 
-    AcceptQueue(Acceptor acceptor, ConnectionOptions options) {
-        this.device = acceptor.device;
-        this.acceptor = acceptor;
-        this.options = options;
-        this.outcomes = new EventQueue(device, acceptor.waiters::wakeAll);
+    private final OpenConnections connections;
+    private final Device device;
+    private final ConnectionSettings settings;
+    private final WaitSet waiters;
+    private final EventQueue requests;
+    private final EventQueue outcomes;
+
+    // Guarded by this monitor.
+    private final Map<QueuePair, Arrival> waiting = new LinkedHashMap<>();
+    private boolean closed;
+
+    AcceptQueue(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings)
+            throws RdmaException {
+        this.connections = connections;
+        this.device = connections.device;
+        this.settings = settings;
+        waiters = new WaitSet(device);
+        requests = device.createEventQueue(waiters::wakeAll);
+        outcomes = device.createEventQueue(waiters::wakeAll);
+        OptionalLong serviceId = settings.parameters().serviceId();
+        AcceptorOptions options = AcceptorOptions.defaults().withEvents(requests);
+        acceptor = device.connectionManager()
+                .listen(local, serviceId.isPresent() ? options.withServiceId(serviceId.getAsLong()) : options);
     }
 
     /** Returns the first connection that is up. {@code room} says how many more the caller would take. */
-    Connection next(Duration timeout, IntSupplier room) throws RdmaException {
-        device.guard().blocking("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
-        long deadline = device.waiting.deadlineAfter(timeout);
+    Session next(Duration timeout, IntSupplier room) throws RdmaException {
+        device.guard().checkMayBlock("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
+        long deadline = device.deadlineAfter(timeout);
         do {
             Arrival inTheWay = oldestIfFull();
-            boolean mayAdmit = inTheWay == null || device.waiting.hasPassed(inTheWay.dueNanos);
-            acceptor.waiters.await(
-                    device.waiting,
-                    () -> acceptor.isClosed() || outcomes.hasEvents() || (mayAdmit && acceptor.requests.hasEvents()),
-                    inTheWay != null && !mayAdmit && inTheWay.dueNanos - deadline < 0 ? inTheWay.dueNanos : deadline,
-                    false);
+            boolean mayAdmit = inTheWay == null || inTheWay.endpoint.hasPassed(inTheWay.dueNanos);
+            waiters.await(
+                    () -> acceptor.isClosed() || outcomes.hasEvents() || (mayAdmit && requests.hasEvents()),
+                    inTheWay != null && !mayAdmit && inTheWay.dueNanos - deadline < 0 ? inTheWay.dueNanos : deadline);
             if (acceptor.isClosed()) {
                 throw new RdmaException(Reason.CLOSED, acceptor + " is closed");
             }
-            Connection connection = takeConnected();
+            Session connection = takeConnected();
             if (connection != null) {
                 return connection;
             }
-            if (mayAdmit && acceptor.requests.take() instanceof Event.ConnectRequested requested) {
+            if (mayAdmit && take(requests) instanceof Event.ConnectRequested requested) {
                 if (inTheWay != null) {
                     drop(inTheWay.endpoint.queuePair, "it was too slow while others were waiting");
                 }
                 admit(requested.request(), room.getAsInt());
             }
-        } while (!device.waiting.hasPassed(deadline));
-        throw acceptor.timedOut();
+        } while (device.nanoTime() - deadline < 0);
+        throw new RdmaException(
+                Reason.TIMED_OUT, "no peer connected to " + Addresses.format(acceptor.localAddress()) + " in time");
     }
 
-    private @Nullable Connection takeConnected() throws RdmaException {
-        for (Event event; (event = outcomes.take()) != null; ) {
+    private static @Nullable Event take(EventQueue events) throws RdmaException {
+        return events.hasEvents() ? events.next(Duration.ZERO).orElse(null) : null;
+    }
+
+    private @Nullable Session takeConnected() throws RdmaException {
+        for (Event event; (event = take(outcomes)) != null; ) {
             if (event instanceof Event.ConnectFailed failed) {
                 drop(failed.queuePair(), failed.failure().message());
             } else if (event instanceof Event.Connected connected) {
                 Arrival arrival = remove(connected.queuePair());
                 if (arrival != null) {
                     try {
-                        return new Connection(arrival.endpoint, options, connected.peer());
+                        return new Session(arrival.endpoint, connected.peer());
                     } catch (RdmaException | RuntimeException e) {
                         arrival.endpoint.close();
                         Log.info("dropped the request from " + arrival.peer + ": " + e);
@@ -88,11 +122,11 @@ final class AcceptQueue {
                 request.reject(refusal);
                 return;
             }
-            endpoint = Endpoint.open(device, options, outcomes);
-            add(new Arrival(endpoint, request.peer(), device.waiting.deadlineAfter(PATIENCE)));
+            endpoint = Endpoint.open(connections, settings, outcomes);
+            add(new Arrival(endpoint, request.peer(), device.deadlineAfter(PATIENCE)));
+            ConnectParameters parameters = endpoint.wireParameters();
             request.startAccept(
-                    endpoint.queuePair,
-                    options.wireParameters(endpoint.readFence.offered()).withDefaultTimeout(HANDSHAKE_LIMIT));
+                    endpoint.queuePair, parameters.hasTimeout() ? parameters : parameters.withTimeout(HANDSHAKE_LIMIT));
         } catch (RdmaException | RuntimeException e) {
             if (endpoint != null) {
                 remove(endpoint.queuePair);
@@ -109,18 +143,18 @@ final class AcceptQueue {
 
     private @Nullable String refusalOf(PeerInfo peer, int room) {
         ConnectionPrivateData greeting = ConnectionPrivateData.decode(peer.privateData());
-        if (!options.filter.test(greeting == null ? peer : greeting.strip(peer))) {
+        if (!settings.filter().test(greeting == null ? peer : greeting.strip(peer))) {
             return "this listener does not admit this peer";
         }
-        if (options.raw && greeting != null) {
+        if (settings.raw() && greeting != null) {
             return "this listener is raw; connect with ConnectionOptions.raw()";
         }
-        if (!options.raw && greeting == null) {
+        if (!settings.raw() && greeting == null) {
             return requireNonNullElse(
                     ConnectionPrivateData.versionMismatch(peer.privateData()),
                     "this listener needs Verbena's flow control; only a raw listener takes raw peers");
         }
-        return size() < room ? null : "the server is at its limit of " + options.maxConnections + " connections";
+        return size() < room ? null : "the server is at its limit of " + settings.maxConnections() + " connections";
     }
 
     private void drop(QueuePair queuePair, String why) {
@@ -131,13 +165,15 @@ final class AcceptQueue {
         }
     }
 
-    /** Closes those that nobody has taken. The acceptor is closed. */
+    /** Closes those that nobody has taken. It admits no more, and wakes the threads that wait for a closed acceptor. */
     void close() {
         List<Arrival> left;
         synchronized (this) {
+            closed = true;
             left = List.copyOf(waiting.values());
             waiting.clear();
         }
+        waiters.wakeAll();
         for (Arrival arrival : left) {
             arrival.endpoint.queuePair.abort();
             arrival.endpoint.close();
@@ -145,7 +181,9 @@ final class AcceptQueue {
     }
 
     private synchronized void add(Arrival arrival) {
-        acceptor.requireOpen();
+        if (closed) {
+            throw new IllegalStateException(acceptor + " is closed");
+        }
         waiting.put(arrival.endpoint.queuePair, arrival);
     }
 

@@ -1,10 +1,21 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.Connection;
+import dev.verbena.Failure;
+import dev.verbena.Limit;
+import dev.verbena.LimitExceededException;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.SendQueue;
+import dev.verbena.StagedSend;
+import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
-/** The sending half of a {@link Connection}: cuts messages into fragments, and spends and returns credits. Guarded by the {@link ConnectionMonitor}. */
-final class MessageSender {
+/** The sending half of a {@link Connection}: cuts messages into fragments, and spends and returns credits. Guarded by the {@link CompletionMonitor}. */
+public final class MessageSender {
     /** More than the peer can have unprocessed, since a completion here may lag behind. */
     static final int MAX_CREDIT_FRAGMENTS = 2 * FragmentHeader.SPARE_RECEIVES;
 
@@ -39,13 +50,13 @@ final class MessageSender {
     /** A send gave up in mid-message, so the messages have no orderly end. */
     private boolean truncated;
 
-    MessageSender(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
+    MessageSender(Endpoint endpoint, Endpoint.Slots slots, ConnectionSettings settings) {
         this.endpoint = endpoint;
         this.slots = slots;
         sends = endpoint.queuePair.sendQueue();
-        raw = options.raw;
-        fragmentSize = options.receiveSize;
-        returnCreditsAt = Math.ceilDiv(options.receives, 2);
+        raw = settings.raw();
+        fragmentSize = settings.receiveSize();
+        returnCreditsAt = Math.ceilDiv(settings.receives(), 2);
         mayContinue = () -> isShutDown || endpoint.hasEnded() || hasRoom();
         mayStart = () -> isShutDown || endpoint.hasEnded() || (!inMessage && hasRoom());
     }
@@ -60,7 +71,8 @@ final class MessageSender {
         fragmentSize = Math.min(fragmentSize, greeting.receiveSize);
     }
 
-    void send(MemorySegment source, long offset, long length, long deadlineNanos) throws RdmaException {
+    public void send(MemorySegment source, long offset, long length, Duration limit) throws RdmaException {
+        long deadlineNanos = endpoint.device.deadlineAfter(limit);
         long longest = raw ? fragmentSize : Integer.MAX_VALUE;
         if (length > longest) {
             throw new LimitExceededException(

@@ -1,24 +1,29 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.Device;
+import dev.verbena.RdmaException;
+import dev.verbena.WaitSet;
+import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 
 /** A set of connections that a thread can wait to become empty. Thread-safe. It keeps their order, so that a simulation replays. */
 final class ConnectionGroup {
-    private final Set<Connection> members = new LinkedHashSet<>();
-    private final WaitQueue waiters = new WaitQueue();
+    private final Set<Session> members = new LinkedHashSet<>();
+    private final WaitSet waiters;
     private final Device device;
 
     ConnectionGroup(Device device) {
         this.device = device;
+        waiters = new WaitSet(device);
     }
 
-    synchronized void add(Connection connection) {
+    synchronized void add(Session connection) {
         members.add(connection);
     }
 
-    void remove(Connection connection) {
+    void remove(Session connection) {
         synchronized (this) {
             if (!members.remove(connection) || !members.isEmpty()) {
                 return;
@@ -31,12 +36,12 @@ final class ConnectionGroup {
         return members.size();
     }
 
-    synchronized List<Connection> snapshot() {
+    synchronized List<Session> snapshot() {
         return List.copyOf(members);
     }
 
-    /** Returns false at the deadline. */
-    boolean awaitEmpty(long deadlineNanos) throws RdmaException {
-        return waiters.await(device.waiting, () -> size() == 0, deadlineNanos, false);
+    /** Returns false if the time ran out. */
+    boolean awaitEmpty(Duration limit) throws RdmaException {
+        return waiters.await(() -> size() == 0, device.deadlineAfter(limit));
     }
 }

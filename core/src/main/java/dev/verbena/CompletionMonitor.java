@@ -7,13 +7,24 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The lock of one {@link Connection}, and the threads that wait under it.
+ * A lock over a completion queue and its queue pairs, under which threads wait for conditions that completions make true. It is what a
+ * thread-safe, blocking layer such as {@link Connection} is built on. Create the queues {@linkplain Guard#exempt exempt} from the checks for
+ * ownership and stalls, and take completions only through this.
  *
  * <p>One waiter, the leader, waits on the completion queue. The others sleep, and each is woken only when its own
- * condition holds or it must take the lead. While there is no leader, the queue is armed for solicited completions, and the
- * {@link Owner} hears of them.
+ * condition holds or it must take the lead. Waiters that pass the same condition object are woken one at a time, oldest first. While there is no
+ * leader, the queue can be armed for solicited completions, and the {@link Owner} hears of them.
+ *
+ * {@snippet :
+ * monitor.enter();
+ * try {
+ *     boolean answered = monitor.await(hasReply, device.deadlineAfter(timeout));
+ * } finally {
+ *     monitor.exit();
+ * }
+ * }
  */
-final class ConnectionMonitor {
+public final class CompletionMonitor {
     private final ReentrantLock lock = new ReentrantLock();
     /** The oldest waiter for each condition object. Only it is woken, and it wakes the next as it leaves. */
     private final List<Node> heads = new ArrayList<>(2);
@@ -27,7 +38,11 @@ final class ConnectionMonitor {
     private volatile @Nullable Node leader;
     private volatile boolean armed;
 
-    ConnectionMonitor(CompletionQueue completions, Owner owner) {
+    /** @throws IllegalStateException if the queue has a monitor already */
+    public CompletionMonitor(CompletionQueue completions, Owner owner) {
+        if (completions.onNotified != null) {
+            throw new IllegalStateException("the " + completions + " has a monitor already");
+        }
         this.completions = completions;
         this.owner = owner;
         this.waiting = completions.worker().waiting;
@@ -39,17 +54,24 @@ final class ConnectionMonitor {
         };
     }
 
-    void enter() {
+    /** Takes the lock. */
+    public void enter() {
         lock.lock();
     }
 
-    /** Leaves, and wakes those whom the changes concern. */
-    void exit() {
+    /** Takes the lock if it is free, which is all that a callback may do. */
+    public boolean tryEnter() {
+        return lock.tryLock();
+    }
+
+    /** Releases the lock, and wakes those whose conditions now hold. */
+    public void exit() {
+        requireEntered();
         try {
             if (!armed && leader == null && owner.wantsSolicited()) {
                 armed = true;
                 completions.driver.arm(true);
-                reap();
+                drain();
             }
             owner.beforeExit();
         } catch (IllegalStateException deviceIsClosing) {
@@ -67,35 +89,41 @@ final class ConnectionMonitor {
         }
     }
 
-    /** Sleeps with the lock released, and handles what completed meanwhile. It may return early. */
-    void sleep(long deadlineNanos) {
-        signalAndUnlock();
-        try {
-            waiting.scheduler.park(deadlineNanos);
-        } finally {
-            enter();
+    private void requireEntered() {
+        if (!lock.isHeldByCurrentThread()) {
+            throw new IllegalStateException("this thread has not entered the monitor");
         }
-        reap();
     }
 
-    /** Handles the completions that are ready. */
-    void reap() {
+    /** Hands the completions that are ready to the owner, without driving the device. The caller holds the lock. */
+    public void drain() {
+        requireEntered();
         while (!completions.isClosed() && completions.driver.hasCompletions()) {
             completions.drain(owner, Integer.MAX_VALUE);
         }
     }
 
-    /** Waits, with the lock released meanwhile, until the condition holds. Returns false at the deadline. */
-    boolean await(BooleanSupplier condition, long deadlineNanos) throws RdmaException {
+    /**
+     * Drains and waits until a condition holds. The caller holds the lock once, and it is released meanwhile. Any thread may test the
+     * condition, under the lock.
+     *
+     * @return false at the {@linkplain Device#deadlineAfter deadline}
+     * @throws RdmaException if the queue has overrun or is closed, or the thread is interrupted
+     */
+    public boolean await(BooleanSupplier condition, long deadlineNanos) throws RdmaException {
         while (true) {
-            reap();
+            drain();
             if (condition.getAsBoolean()) {
                 return true;
             }
             WaitStrategy.requireNotInterrupted();
             long wakeAt = owner.beforeWait(deadlineNanos);
             if (completions.isClosed()) {
-                throw new RdmaException(Endpoint.CLOSED);
+                throw new RdmaException(Reason.CLOSED, "the connection is closed");
+            }
+            if (lock.getHoldCount() > 1) {
+                throw new IllegalStateException(
+                        "this thread has entered the monitor twice, so its wait would keep the lock");
             }
             if (condition.getAsBoolean()) {
                 return true;
@@ -121,14 +149,14 @@ final class ConnectionMonitor {
                 }
             }
             if (waiting.hasPassed(deadlineNanos)) {
-                reap();
+                drain();
                 return condition.getAsBoolean();
             }
         }
     }
 
     /** Has the waiters look at their conditions again, which something outside the lock has changed. Any thread. */
-    void wakeLeader() {
+    public void wakeUp() {
         completions.wakeUp();
     }
 
@@ -184,17 +212,23 @@ final class ConnectionMonitor {
         }
     }
 
-    /** The connection, as its monitor sees it. All but {@link #onUnattended} is called under the lock. */
-    interface Owner extends CompletionHandler {
-        /** A thread is about to wait until a deadline. Returns when the leader should wake at the latest. */
-        long beforeWait(long deadlineNanos);
+    /** What the monitor guards. All but {@link #onUnattended} is called under the lock. */
+    public interface Owner extends CompletionHandler {
+        /** A thread is about to wait until a deadline. Returns when the leader should wake at the latest, and call this again. */
+        default long beforeWait(long deadlineNanos) {
+            return deadlineNanos;
+        }
 
-        void beforeExit();
+        /** The lock is about to be released. */
+        default void beforeExit() {}
 
-        boolean wantsSolicited();
+        /** Returns whether a solicited completion or a failure should lead to {@link #onUnattended}. */
+        default boolean wantsSolicited() {
+            return false;
+        }
 
-        /** Completions have come while no thread waits. Must not block. */
-        void onUnattended();
+        /** Completions have come while no thread waits. It runs on the device's time, so it should only schedule a {@link Task}. */
+        default void onUnattended() {}
     }
 
     private static final class Node extends Waiter {

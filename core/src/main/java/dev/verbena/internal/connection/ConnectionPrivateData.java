@@ -1,5 +1,7 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.PeerInfo;
+import dev.verbena.RemoteRegion;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 

@@ -1,7 +1,8 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.RemoteRegion;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.SplittableRandom;

@@ -1,4 +1,4 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;

@@ -1,13 +1,35 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.CompletionQueue;
+import dev.verbena.ConnectParameters;
+import dev.verbena.Connection;
+import dev.verbena.Device;
+import dev.verbena.EventQueue;
+import dev.verbena.Failure;
+import dev.verbena.Feature;
+import dev.verbena.GuardReport;
+import dev.verbena.HeapReservation;
+import dev.verbena.Opcode;
+import dev.verbena.ProtectionDomain;
+import dev.verbena.QueuePair;
+import dev.verbena.QueuePairOptions;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.Resource;
+import dev.verbena.Status;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
-final class Endpoint implements ConnectionMonitor.Owner {
+public final class Endpoint implements CompletionMonitor.Owner {
     // The ids of send queue requests. A receive's id is its slot.
     static final long MESSAGE = -1;
     static final long CREDITS = -2;
@@ -25,18 +47,28 @@ final class Endpoint implements ConnectionMonitor.Owner {
     /** The close fragment and a probe. */
     private static final int OTHER_REQUESTS = 2;
 
-    final ConnectionDomain protection;
-    final QueuePair queuePair;
-    final ConnectionMonitor monitor;
-    final MessageSender sender;
-    final MessageReceiver receiver;
-    final Transfers transfers;
+    /** Beyond its queues: its own state, a socket, and the stack of the virtual thread that waits on it. */
+    private static final int HEAP_BYTES = 9 * 1024 + 512;
+
+    /** The program never sees an endpoint's objects, so it can make no mistake with them. */
+    static final Set<GuardReport.Check> ALL_CHECKS = Set.of(GuardReport.Check.values());
+
+    public final ConnectionSettings settings;
+    public final QueuePair queuePair;
+    public final MessageSender sender;
+    public final MessageReceiver receiver;
+    public final Transfers transfers;
+
+    final OpenConnections connections;
+    final Device device;
+    final CompletionMonitor monitor;
     final ReadFence readFence;
     final boolean acknowledgesCompletions;
 
     /** Null if the device has keep-alives of its own. */
     final @Nullable KeepAlive keepAlive;
 
+    private final HeapReservation heap;
     private final CompletionQueue completions;
     private final Region buffers;
     private final BacklogFiller backlogFiller;
@@ -44,59 +76,72 @@ final class Endpoint implements ConnectionMonitor.Owner {
     private @Nullable Failure abortedBy;
 
     /** Builds it all and posts the receives. */
-    private Endpoint(ConnectionDomain protection, ConnectionOptions options, EventQueue events, List<Resource> built)
+    private Endpoint(
+            OpenConnections connections,
+            ConnectionSettings settings,
+            EventQueue events,
+            HeapReservation heap,
+            List<Resource> built)
             throws RdmaException {
-        this.protection = protection;
-        ProtectionDomain domain = protection.domain;
-        raw = options.raw;
-        acknowledgesCompletions = domain.device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
-        int header = options.raw ? 0 : FragmentHeader.BYTES;
-        long slotSize = Math.ceilDiv(header + options.receiveSize, Long.BYTES) * (long) Long.BYTES;
-        int receiveSlots = options.receives + (options.raw ? 0 : FragmentHeader.SPARE_RECEIVES);
-        int sendSlots = MessageSender.slotsFor(options.receiveSize);
+        this.connections = connections;
+        this.device = connections.device;
+        this.settings = settings;
+        this.heap = heap;
+        raw = settings.raw();
+        acknowledgesCompletions = device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
+        int header = settings.raw() ? 0 : FragmentHeader.BYTES;
+        long slotSize = Math.ceilDiv(header + settings.receiveSize(), Long.BYTES) * (long) Long.BYTES;
+        int receiveSlots = settings.receives() + (settings.raw() ? 0 : FragmentHeader.SPARE_RECEIVES);
+        int sendSlots = MessageSender.slotsFor(settings.receiveSize());
         int sendDepth = sendSlots + MessageSender.MAX_CREDIT_FRAGMENTS + Transfers.MAX_REQUESTS + OTHER_REQUESTS;
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
 
-        buffers = domain.allocateUnguarded(receivesAt + receiveSlots * slotSize);
-        built.add(buffers);
-        completions = domain.device.nextWorker().createCompletionQueue(sendDepth + receiveSlots, HeapShare.CONNECTION);
+        ProtectionDomain domain = settings.domainOn(device);
+        completions = device.nextWorker().createCompletionQueue(sendDepth + receiveSlots);
         built.add(completions);
         queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                 .withDepths(sendDepth, receiveSlots)
                 .withInlineSize(FragmentHeader.BYTES)
+                .withIsolation(settings.isolation())
                 .withEvents(events));
         built.add(queuePair);
-        completions.unguard();
-        queuePair.unguard();
-        monitor = new ConnectionMonitor(completions, this);
-        sender = new MessageSender(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), options);
-        receiver = new MessageReceiver(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), options);
+        buffers = queuePair.domain().allocate(receivesAt + receiveSlots * slotSize);
+        built.addFirst(buffers);
+        monitor = new CompletionMonitor(completions, this);
+        sender = new MessageSender(this, new Slots(buffers, sendsAt, slotSize, sendSlots, header), settings);
+        receiver = new MessageReceiver(this, new Slots(buffers, receivesAt, slotSize, receiveSlots, header), settings);
         transfers = new Transfers(this, buffers);
-        readFence = new ReadFence(queuePair, buffers);
+        readFence = new ReadFence(this, buffers);
         backlogFiller = new BacklogFiller(this);
-        keepAlive = domain.device.capabilities().supports(Feature.KEEP_ALIVE) ? null : new KeepAlive(this, raw);
-        if (!options.raw && ReadFence.isNeededOn(domain.device)) {
+        keepAlive = device.capabilities().supports(Feature.KEEP_ALIVE) ? null : new KeepAlive(this, raw);
+        if (!settings.raw() && ReadFence.isNeededOn(device)) {
             readFence.offer();
         }
         receiver.postAll();
     }
 
-    static Endpoint open(Device device, ConnectionOptions options, EventQueue events) throws RdmaException {
-        device.lifecycle.lock();
-        try {
-            ConnectionDomain protection = new ConnectionDomain(device, options);
-            List<Resource> built = new ArrayList<>();
+    static Endpoint open(OpenConnections connections, ConnectionSettings settings, EventQueue events)
+            throws RdmaException {
+        HeapReservation heap = connections.device.reserveHeap(HEAP_BYTES);
+        List<Resource> built = new ArrayList<>();
+        return connections.device.guard().exempt(ALL_CHECKS, () -> {
             try {
-                return device.guard().createOwn(() -> new Endpoint(protection, options, events, built));
+                return new Endpoint(connections, settings, events, heap, built);
             } catch (RdmaException | RuntimeException e) {
-                built.reversed().forEach(Resource::closeNow);
-                protection.close();
+                built.reversed().forEach(Resource::close);
+                heap.close();
                 throw e;
             }
-        } finally {
-            device.lifecycle.unlock();
-        }
+        });
+    }
+
+    ConnectParameters wireParameters() {
+        return settings.wireParameters(readFence.offered());
+    }
+
+    boolean hasPassed(long deadlineNanos) {
+        return device.nanoTime() - deadlineNanos >= 0;
     }
 
     @Override
@@ -126,7 +171,7 @@ final class Endpoint implements ConnectionMonitor.Owner {
     @Override
     public void beforeExit() {
         if (receiver.shouldFillBacklog()) {
-            backlogFiller.start();
+            backlogFiller.schedule();
         }
     }
 
@@ -138,12 +183,12 @@ final class Endpoint implements ConnectionMonitor.Owner {
     @Override
     public void onUnattended() {
         if (wantsSolicited()) {
-            backlogFiller.start();
+            backlogFiller.schedule();
         }
     }
 
     /** Any thread may ask. */
-    boolean hasEnded() {
+    public boolean hasEnded() {
         return queuePair.state() == QueuePairState.ERROR || receiver.hasPeerClosed();
     }
 
@@ -175,7 +220,7 @@ final class Endpoint implements ConnectionMonitor.Owner {
     /** Not for use inside a completion. */
     RdmaException error() {
         // The close fragment may be waiting behind the end of the queue pair.
-        monitor.reap();
+        monitor.drain();
         return new RdmaException(failure());
     }
 
@@ -185,11 +230,18 @@ final class Endpoint implements ConnectionMonitor.Owner {
         }
     }
 
+    void requireNotAborted() throws RdmaException {
+        if (isAborted()) {
+            throw error();
+        }
+    }
+
     /** Ends the connection as a failure. Afterwards the device touches none of its memory. */
     void abort(Failure cause) {
         if (!isAborted()) {
             abortedBy = hasEnded() ? failure() : cause;
             queuePair.abort();
+            closeAll(queuePair);
         }
     }
 
@@ -201,40 +253,32 @@ final class Endpoint implements ConnectionMonitor.Owner {
             Failure first = hasEnded() ? failure() : cause;
             disconnect(CUT_OFF_LINGER, _ -> {});
             abortedBy = first;
-            queuePair.closeNow();
+            closeAll(queuePair);
         }
     }
 
-    /** See {@link dev.verbena.spi.QueuePairDriver#disconnect(Duration, Consumer)}. */
+    /** See {@link QueuePair#disconnect(Duration, Consumer)}. */
     void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
         abortedBy = CLOSED;
-        queuePair.device.lifecycle.lock();
-        try {
-            if (isAborted()) {
-                onDelivery.accept(false);
-            } else {
-                queuePair.driver.disconnect(stallLimit, onDelivery);
-            }
-        } finally {
-            queuePair.device.lifecycle.unlock();
-        }
-    }
-
-    /** Tells the guard that Verbena itself will close this, so that it is no leak. */
-    void markClosing() {
-        queuePair.createdAt = null;
+        queuePair.disconnect(stallLimit, onDelivery);
     }
 
     /** Disconnects if the connection is still up, and frees everything. */
     void close() {
         abortedBy = CLOSED;
         receiver.discardBacklog();
-        backlogFiller.wakeUp();
-        queuePair.closeNow();
-        completions.closeNow();
-        buffers.closeNow();
+        backlogFiller.cancel();
+        closeAll(queuePair, completions, buffers);
         readFence.close();
-        protection.close();
+        heap.close();
+    }
+
+    /** Closes without a report from the guard, which has seen the program's own call if that was a mistake. */
+    void closeAll(Resource... resources) {
+        device.guard().exempt(ALL_CHECKS, () -> {
+            Arrays.stream(resources).forEach(Resource::close);
+            return true;
+        });
     }
 
     /**

@@ -1,34 +1,30 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.Connection;
+import dev.verbena.Device;
+import dev.verbena.RdmaException;
+import dev.verbena.Verbena;
 import java.io.UncheckedIOException;
 import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /** The {@link Connection}s that a program holds, which their device closes if the program has not. Thread-safe. */
-final class OpenConnections {
-    private final Device device;
-    private final ConnectionGroup open;
+public final class OpenConnections {
+    final Device device;
+    final ConnectionGroup open;
 
-    OpenConnections(Device device) {
+    public OpenConnections(Device device) {
         this.device = device;
         open = new ConnectionGroup(device);
     }
 
-    void add(Connection connection) {
-        open.add(connection);
-    }
-
-    void remove(Connection connection) {
-        open.remove(connection);
-    }
-
     /** Closes them side by side, so that a silent peer holds up no other. Throws what the first to fail threw. */
-    void closeAll() {
+    public void closeAll() {
         ConnectionGroup closing = new ConnectionGroup(device);
         AtomicReference<@Nullable UncheckedIOException> failure = new AtomicReference<>();
-        for (Connection connection : open.snapshot()) {
+        for (Session connection : open.snapshot()) {
             closing.add(connection);
-            device.waiting.scheduler.start("verbena-close", () -> {
+            device.startThread("verbena-close", () -> {
                 try {
                     connection.close();
                 } catch (UncheckedIOException e) {
@@ -39,9 +35,9 @@ final class OpenConnections {
             });
         }
         try {
-            closing.awaitEmpty(device.waiting.deadlineAfter(WaitStrategy.FOREVER));
+            closing.awaitEmpty(Verbena.FOREVER);
         } catch (RdmaException interrupted) {
-            if (closing.snapshot().stream().anyMatch(Connection::owesMessages)) {
+            if (closing.snapshot().stream().anyMatch(Session::owesMessages)) {
                 failure.compareAndSet(
                         null,
                         new UncheckedIOException(

@@ -1,12 +1,17 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.Device;
+import dev.verbena.HeapReservation;
+import dev.verbena.RdmaException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Messages that were moved from their receive buffers to the heap, so that a peer can send many small ones before this side takes
  * any. Each is stored as its length and then its bytes, and the newest may be incomplete. It holds no memory while it is empty.
- * Guarded by the connection's {@link ConnectionMonitor}.
+ * Guarded by the connection's {@link CompletionMonitor}.
  */
 final class ReceiveBacklog {
     /** The most bytes of payload, and also the most messages. */
@@ -14,16 +19,16 @@ final class ReceiveBacklog {
 
     private static final ByteBuffer EMPTY = ByteBuffer.allocate(0);
 
-    private final HeapShare heapShare;
+    private final Device device;
 
     /** Read from its position, and written at its limit. */
     private ByteBuffer stored = EMPTY;
 
-    private long heapBytes;
+    private @Nullable HeapReservation heap;
     private int messages;
 
-    ReceiveBacklog(HeapShare heapShare) {
-        this.heapShare = heapShare;
+    ReceiveBacklog(Device device) {
+        this.device = device;
     }
 
     boolean isEmpty() {
@@ -56,10 +61,17 @@ final class ReceiveBacklog {
 
     private void reallocate(int needed) throws RdmaException {
         int capacity = needed + needed / 2;
-        long taken = heapShare.take(capacity);
+        HeapReservation reserved = device.reserveHeap(capacity);
         stored = ByteBuffer.allocate(capacity).put(stored).flip();
-        heapShare.giveBack(heapBytes);
-        heapBytes = taken;
+        releaseHeap();
+        heap = reserved;
+    }
+
+    private void releaseHeap() {
+        if (heap != null) {
+            heap.close();
+            heap = null;
+        }
     }
 
     /** Returns the length of the oldest message, of which nothing has been taken. */
@@ -92,8 +104,7 @@ final class ReceiveBacklog {
     }
 
     void clear() {
-        heapShare.giveBack(heapBytes);
-        heapBytes = 0;
+        releaseHeap();
         stored = EMPTY;
         messages = 0;
     }

@@ -1,10 +1,18 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.Connection;
+import dev.verbena.Failure;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.ReceiveQueue;
+import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
-/** The receiving half of a {@link Connection}: keeps receives posted, and joins fragments into messages. Guarded by the {@link ConnectionMonitor}. */
-final class MessageReceiver {
+/** The receiving half of a {@link Connection}: keeps receives posted, and joins fragments into messages. Guarded by the {@link CompletionMonitor}. */
+public final class MessageReceiver {
     private final Endpoint endpoint;
     private final Endpoint.Slots slots;
     private final MemorySegment buffer;
@@ -36,17 +44,17 @@ final class MessageReceiver {
     /** Holds until the program takes something, so that a full heap is not asked again and again. */
     private boolean heapRefused;
 
-    MessageReceiver(Endpoint endpoint, Endpoint.Slots slots, ConnectionOptions options) {
+    MessageReceiver(Endpoint endpoint, Endpoint.Slots slots, ConnectionSettings settings) {
         this.endpoint = endpoint;
         this.slots = slots;
         buffer = slots.region().segment();
         receives = endpoint.queuePair.receiveQueue();
-        raw = options.raw;
-        capacity = options.receives;
-        receiveLength = slots.header() + options.receiveSize;
+        raw = settings.raw();
+        capacity = settings.receives();
+        receiveLength = slots.header() + settings.receiveSize();
         filledSlots = new int[capacity];
         payloadLengths = new int[capacity];
-        backlog = new ReceiveBacklog(endpoint.queuePair.device.heapShare);
+        backlog = new ReceiveBacklog(endpoint.device);
         mayContinue = () -> hasData() || peerClosed || lastReceiveSeen || endpoint.isAborted();
         mayStart = () -> !inMessage && mayContinue.getAsBoolean();
     }
@@ -158,7 +166,11 @@ final class MessageReceiver {
     }
 
     /** Waits for a message and returns its length, or -1 after an orderly end. */
-    long peekLength(long deadlineNanos) throws RdmaException {
+    public long peekLength(Duration limit) throws RdmaException {
+        return peekLength(endpoint.device.deadlineAfter(limit));
+    }
+
+    private long peekLength(long deadlineNanos) throws RdmaException {
         if (!endpoint.monitor.await(mayStart, deadlineNanos)) {
             throw new RdmaException(Reason.TIMED_OUT, "no message came in time");
         }
@@ -174,7 +186,8 @@ final class MessageReceiver {
         return raw ? payloadLengths[head] : FragmentHeader.messageLength(headerOfOldest());
     }
 
-    long receive(MemorySegment target, long deadlineNanos) throws RdmaException {
+    public long receive(MemorySegment target, Duration limit) throws RdmaException {
+        long deadlineNanos = endpoint.device.deadlineAfter(limit);
         long length = peekLength(deadlineNanos);
         if (length < 0) {
             return length;

@@ -1,5 +1,11 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
+import dev.verbena.CompletionMonitor;
+import dev.verbena.Connection;
+import dev.verbena.Device;
+import dev.verbena.Failure;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -7,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The orderly end of a {@link Connection}: confirm that the messages have arrived, send the close fragment, and disconnect. A peer
- * takes any end without that fragment for a failure, since a killed process disconnects too. Guarded by the {@link ConnectionMonitor}.
+ * takes any end without that fragment for a failure, since a killed process disconnects too. Guarded by the {@link CompletionMonitor}.
  */
 final class OrderlyClose {
     /** A thread that was interrupted before it closes still has this long, so that a cancelled task ends its connection in order. */
@@ -15,22 +21,22 @@ final class OrderlyClose {
 
     private final Endpoint endpoint;
     private final MessageSender sender;
-    private final WaitStrategy waiting;
+    private final Device device;
     private final boolean raw;
 
     /** What the provider has reported of its disconnect, from any thread. */
     private volatile @Nullable Boolean delivered;
 
-    OrderlyClose(Endpoint endpoint, boolean raw) {
+    OrderlyClose(Endpoint endpoint) {
         this.endpoint = endpoint;
-        this.raw = raw;
+        raw = endpoint.settings.raw();
         sender = endpoint.sender;
-        waiting = endpoint.queuePair.device.waiting;
+        device = endpoint.device;
     }
 
     /** Waits until the fragments that were sent so far have arrived, as far as that can be learnt, and ends the connection if not. */
-    void flush(Duration timeout) throws RdmaException {
-        flush(waiting.deadlineAfter(timeout), endpoint.transfers.confirmsByRead());
+    void flush() throws RdmaException {
+        flush(device.deadlineAfter(endpoint.settings.timeout()), endpoint.transfers.confirmsByRead());
     }
 
     private void flush(long deadline, boolean byRead) throws RdmaException {
@@ -59,10 +65,11 @@ final class OrderlyClose {
      *
      * @throws RdmaException if messages may not have arrived
      */
-    void close(Duration timeout) throws RdmaException {
+    void close() throws RdmaException {
+        Duration timeout = endpoint.settings.timeout();
         boolean interrupted = Thread.interrupted();
         try {
-            close(waiting.deadlineAfter(interrupted ? Collections.min(List.of(timeout, WHEN_INTERRUPTED)) : timeout));
+            close(device.deadlineAfter(interrupted ? Collections.min(List.of(timeout, WHEN_INTERRUPTED)) : timeout));
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();
@@ -92,17 +99,17 @@ final class OrderlyClose {
     private void disconnectAndConfirm(long deadline) throws RdmaException {
         endpoint.disconnect(timeUntil(deadline), outcome -> {
             delivered = outcome;
-            endpoint.monitor.wakeLeader();
+            endpoint.monitor.wakeUp();
         });
         endpoint.monitor.await(() -> delivered != null, deadline);
         if (!Boolean.TRUE.equals(delivered)) {
-            throw waiting.hasPassed(deadline)
+            throw endpoint.hasPassed(deadline)
                     ? new RdmaException(Reason.TIMED_OUT, "the peer did not take the messages in time")
                     : new RdmaException(Reason.CONNECTION_LOST, "the connection broke before the peer had taken them");
         }
     }
 
     private Duration timeUntil(long deadline) {
-        return Duration.ofNanos(Math.max(0, deadline - waiting.scheduler.nanoTime()));
+        return Duration.ofNanos(Math.max(0, deadline - device.nanoTime()));
     }
 }

@@ -1,18 +1,27 @@
-package dev.verbena;
+package dev.verbena.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Access;
+import dev.verbena.Connection;
+import dev.verbena.Device;
+import dev.verbena.Feature;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Confirms delivery for a {@link Connection} with an RDMA Read, which completes only after the earlier Sends and Writes are placed (RFC 5040,
  * 5.5). It reads no bytes, or one byte that the peer has offered because it lacks {@link Feature#EMPTY_READS}. Guarded by the {@link
- * ConnectionMonitor}.
+ * CompletionMonitor}.
  */
 final class ReadFence {
     private static final int OFFERED_AT = 0;
     private static final int COPY_AT = 1;
 
+    private final Endpoint endpoint;
     private final QueuePair queuePair;
     private final Region anyRegion;
 
@@ -22,8 +31,9 @@ final class ReadFence {
     private @Nullable RemoteRegion offered;
     private @Nullable RemoteRegion peers;
 
-    ReadFence(QueuePair queuePair, Region anyRegion) {
-        this.queuePair = queuePair;
+    ReadFence(Endpoint endpoint, Region anyRegion) {
+        this.endpoint = endpoint;
+        this.queuePair = endpoint.queuePair;
         this.anyRegion = anyRegion;
     }
 
@@ -33,8 +43,8 @@ final class ReadFence {
 
     void offer() throws RdmaException {
         try {
-            offered = bytes().shareWith(queuePair, false, OFFERED_AT, 1, Access.REMOTE_READ)
-                    .remote();
+            offered =
+                    queuePair.share(bytes(), OFFERED_AT, 1, Access.REMOTE_READ).remote();
         } catch (RdmaException | RuntimeException e) {
             close();
             throw e;
@@ -55,7 +65,9 @@ final class ReadFence {
 
     private Region bytes() throws RdmaException {
         if (bytes == null) {
-            bytes = queuePair.device.guard().createOwn(() -> queuePair.domain().allocateUnguarded(2));
+            bytes = endpoint.device
+                    .guard()
+                    .exempt(Endpoint.ALL_CHECKS, () -> queuePair.domain().allocate(2));
         }
         return bytes;
     }
@@ -76,7 +88,7 @@ final class ReadFence {
 
     void close() {
         if (bytes != null) {
-            bytes.closeNow();
+            endpoint.closeAll(bytes);
         }
     }
 }
