@@ -6,7 +6,6 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.cli.Outcome;
 import dev.verbena.cli.Run;
 import dev.verbena.testkit.fixture.IwarpFixture;
-import dev.verbena.testkit.fixture.LimitedFixture;
 import dev.verbena.testkit.runner.SuiteRunner;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
@@ -32,7 +31,7 @@ class UnmetNeedsTest {
     static final class SmallHost extends ProviderSuite {
         @Override
         protected Fixture newFixture() {
-            return new LimitedFixture(new IwarpFixture(DeviceOptions.of("iwarp"), 1), 1 << 20, true, false);
+            return new IwarpFixture(DeviceOptions.of("iwarp"), 1).limitedTo(1 << 20, true, false);
         }
     }
 }

@@ -3,9 +3,9 @@ package dev.verbena.testkit.runner;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.DeviceOptions;
+import dev.verbena.testkit.fixture.AbstractFixture;
 import dev.verbena.testkit.fixture.AdapterFixture;
 import dev.verbena.testkit.fixture.IwarpFixture;
-import dev.verbena.testkit.fixture.LimitedFixture;
 import dev.verbena.testkit.fixture.RoceFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
@@ -50,7 +50,7 @@ final class HostSuite extends ProviderSuite {
         String provider = property("provider");
         String ipv6 = property("ipv6");
         int scaleDown = Integer.parseInt(property("scaleDown"));
-        Fixture fixture = switch (provider) {
+        AbstractFixture fixture = switch (provider) {
             case "iwarp" -> new IwarpFixture(DeviceOptions.of(provider), scaleDown);
             case "roce" -> new RoceFixture(DeviceOptions.of(provider), scaleDown);
             default ->
@@ -61,8 +61,8 @@ final class HostSuite extends ProviderSuite {
                         InetAddress.ofLiteral(ipv6.isEmpty() ? "::1" : ipv6),
                         scaleDown);
         };
-        return new LimitedFixture(
-                fixture, Long.parseLong(property("memory")), fixture instanceof AdapterFixture, !ipv6.isEmpty());
+        return fixture.limitedTo(
+                Long.parseLong(property("memory")), fixture instanceof AdapterFixture, !ipv6.isEmpty());
     }
 
     private static String property(String key) {

@@ -20,10 +20,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** The fast path makes no garbage. */
 abstract class AllocationTests extends ProviderTestBase {
-    AllocationTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     /** The guard takes a stack trace at each flush. */
     @Override
     DeviceOptions adjust(DeviceOptions options) {

@@ -8,7 +8,6 @@ import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
-import static java.net.StandardProtocolFamily.INET;
 import static java.net.StandardProtocolFamily.INET6;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -44,10 +43,6 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** Resolving, listening, connecting, accepting and rejecting. */
 abstract class ConnectionManagerTests extends ProviderTestBase {
-    ConnectionManagerTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     void routeNamesTheAddressThatThePeerThenSees() throws Exception {
         Route route = client.connectionManager().resolve(acceptor.localAddress());
@@ -226,8 +221,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void requestBeyondTheBacklogIsRejectedUntilOneIsDecided() throws Exception {
-        acceptor = keep(server.connectionManager()
-                .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withBacklog(2)));
+        acceptor = listen(AcceptorOptions.defaults().withBacklog(2));
         InetSocketAddress address = acceptor.localAddress();
         ConnectRequest first = request(near, address, DEFAULTS);
         ConnectRequest second = request(new TestQueuePair(client), address, DEFAULTS);

@@ -35,10 +35,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The Reads and Writes of a {@link Connection}, and many threads on one connection. */
 abstract class ConnectionTests extends ProviderTestBase {
-    ConnectionTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 64 * KIB, 17 * MIB + 1})
     void writeAndReadReturnWhenTheBytesHaveLanded(int size) throws Exception {

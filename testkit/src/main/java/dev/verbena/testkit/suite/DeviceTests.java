@@ -28,10 +28,6 @@ abstract class DeviceTests extends ProviderTestBase {
     /** What a place in a queue takes under the guard, rounded up. */
     private static final int BYTES_PER_REQUEST = 1536;
 
-    DeviceTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     @DisplayName("U1: the provider is found by its jar alone, and works")
     void providerIsListedAndWorks() throws Exception {

@@ -5,7 +5,6 @@ import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
-import static java.net.StandardProtocolFamily.INET;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -32,10 +31,6 @@ import org.junit.jupiter.api.Test;
 
 /** Waiting for completions and events, in a thread or in an event loop. */
 abstract class EventTests extends ProviderTestBase {
-    EventTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     void sleepingWaiterIsWokenByACompletion() throws Exception {
         far.postReceives(1, 1);
@@ -138,10 +133,7 @@ abstract class EventTests extends ProviderTestBase {
         int clients = 20;
         try (Selector selector = Selector.open()) {
             EventQueue events = server.createEventQueue(selector::wakeup);
-            Acceptor port = keep(server.connectionManager()
-                    .listen(
-                            fixture.listenAddress(INET),
-                            AcceptorOptions.defaults().withEvents(events)));
+            Acceptor port = listen(AcceptorOptions.defaults().withEvents(events));
             assertThatIllegalStateException().isThrownBy(() -> port.next(MOMENT));
             Call<Boolean> visits = Call.run(() -> Call.inParallel(clients, number -> {
                 try (Connection connection = client.connect(port.localAddress(), OPTIONS.raw())) {

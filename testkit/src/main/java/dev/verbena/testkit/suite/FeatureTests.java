@@ -35,10 +35,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 abstract class FeatureTests extends ProviderTestBase {
     private static final int IMMEDIATE = 0x8102_03F4;
 
-    FeatureTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     /** A refused post must leave nothing staged, and the connection working. */
     private void assertPostRefused(Feature feature, Call.Action post) throws RdmaException {
         assertLacks(feature, post);

@@ -24,10 +24,6 @@ import org.junit.jupiter.api.Test;
 abstract class FootprintTests extends ProviderTestBase {
     private static final int WORKERS = 8;
 
-    FootprintTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     @DisplayName("U5: after 10,000 connects and closes with receives pending, memory, threads and descriptors are back")
     void connectsAndClosesLeakNothing() throws Exception {

@@ -37,10 +37,6 @@ abstract class GrantTests extends ProviderTestBase {
     /** More than the buffers between two devices hold. */
     private static final int BULK = 24 * MIB;
 
-    GrantTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     enum Mistake {
         WRONG_KEY,
         BEFORE_THE_START,

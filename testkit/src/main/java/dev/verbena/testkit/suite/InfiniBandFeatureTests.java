@@ -37,10 +37,6 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
     private static final int QUEUE_KEY = 0x1234_5678;
     private static final int NETWORK_HEADER = 40;
 
-    InfiniBandFeatureTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     void datagramArrivesBehindItsNetworkHeader() throws Exception {
         InetAddress address = acceptor.localAddress().getAddress();
@@ -67,14 +63,13 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
 
     @Test
     void lookUpFindsTheQueuePairThatAnswers() throws Exception {
-        InetSocketAddress local = fixture.listenAddress(INET);
         AcceptorOptions options = AcceptorOptions.defaults().forDatagrams();
         if (!supports(Feature.DATAGRAMS)) {
-            assertLacks(Feature.DATAGRAMS, () -> server.connectionManager().listen(local, options));
+            assertLacks(Feature.DATAGRAMS, () -> listen(options));
             assertLacks(Feature.DATAGRAMS, () -> client.connectionManager().lookUp(acceptor.localAddress(), DEFAULTS));
             return;
         }
-        Acceptor service = keep(server.connectionManager().listen(local, options));
+        Acceptor service = listen(options);
         QueuePair receiver = datagramQueuePair(far, DatagramService.STANDARD_QUEUE_KEY);
         byte[] question = Bytes.array((int) limit(Limit.LOOK_UP_PRIVATE_DATA), 1);
         byte[] answer = Bytes.array((int) limit(Limit.ANSWER_PRIVATE_DATA), 2);
@@ -168,8 +163,7 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
             assertLacks(Feature.SERVICE_IDS, () -> askFor(id, new byte[0]));
             return;
         }
-        Acceptor service = keep(server.connectionManager()
-                .listen(fixture.listenAddress(INET), AcceptorOptions.defaults().withServiceId(id)));
+        Acceptor service = listen(AcceptorOptions.defaults().withServiceId(id));
         int most = (int) limit(Limit.SERVICE_ID_PRIVATE_DATA);
         assertThat(most).isGreaterThan((int) limit(Limit.CONNECT_PRIVATE_DATA));
         byte[] data = Bytes.array(most, 3);

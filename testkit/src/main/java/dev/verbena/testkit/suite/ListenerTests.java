@@ -30,10 +30,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Accepting and serving {@link Connection}s. */
 abstract class ListenerTests extends ProviderTestBase {
-    ListenerTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     private static void echo(Connection connection) throws RdmaException {
         MemorySegment buffer = Bytes.blank(KIB);
         for (long length; (length = connection.receive(buffer)) >= 0; ) {

@@ -49,10 +49,6 @@ abstract class MemoryTests extends ProviderTestBase {
     /** Ranges of {@link #SPAN} bytes that cross 2 GiB, cross 4 GiB, and end with the region. */
     private static final List<Long> MARKS = List.of(2 * GIB - SPAN / 2, 4 * GIB - SPAN / 2, HUGE - SPAN);
 
-    MemoryTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @ParameterizedTest
     @EnumSource(names = {"SEND", "WRITE", "READ"})
     @DisplayName("U2: transfers between regions of 5 GiB are right across the 2 GiB and 4 GiB marks")

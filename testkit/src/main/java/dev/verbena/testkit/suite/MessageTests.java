@@ -42,10 +42,6 @@ abstract class MessageTests extends ProviderTestBase {
     /** The messages of 64 bytes that a peer with {@link #TINY} options holds: in its backlog of 64 KiB, and in its buffers. */
     private static final int HELD = 64 * KIB / 64 + 4;
 
-    MessageTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @ParameterizedTest
     @CsvSource({"16, 4096, 16, 4096", "1, 1000, 1, 1000", "3, 100000, 64, 999", "2, 777, 5, 200000"})
     void messagesOfAnySizeArriveWholeWhateverTheBuffers(int nearCount, int nearSize, int farCount, int farSize)

@@ -26,10 +26,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** When requests start, in what order they complete, and which of them are reported. */
 abstract class OrderingTests extends ProviderTestBase {
-    OrderingTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     void oneFlushPostsAWholeQueueInOrder() throws Exception {
         Region source = near.random(TestQueuePair.DEPTH * 64);

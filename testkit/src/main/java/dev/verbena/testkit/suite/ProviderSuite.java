@@ -28,135 +28,59 @@ public abstract class ProviderSuite {
     protected abstract Fixture newFixture() throws IOException;
 
     @Nested
-    final class Devices extends DeviceTests {
-        Devices() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Devices extends DeviceTests {}
 
     @Nested
-    final class Transfers extends TransferTests {
-        Transfers() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Transfers extends TransferTests {}
 
     @Nested
-    final class Ordering extends OrderingTests {
-        Ordering() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Ordering extends OrderingTests {}
 
     @Nested
-    final class Memory extends MemoryTests {
-        Memory() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Memory extends MemoryTests {}
 
     @Nested
-    final class Grants extends GrantTests {
-        Grants() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Grants extends GrantTests {}
 
     @Nested
-    final class Workers extends WorkerTests {
-        Workers() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Workers extends WorkerTests {}
 
     @Nested
-    final class Features extends FeatureTests {
-        Features() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Features extends FeatureTests {}
 
     @Nested
-    final class InfiniBandFeatures extends InfiniBandFeatureTests {
-        InfiniBandFeatures() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class InfiniBandFeatures extends InfiniBandFeatureTests {}
 
     @Nested
-    final class SharedReceives extends SharedReceiveTests {
-        SharedReceives() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class SharedReceives extends SharedReceiveTests {}
 
     @Nested
-    final class Queues extends QueueTests {
-        Queues() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Queues extends QueueTests {}
 
     @Nested
-    final class States extends StateTests {
-        States() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class States extends StateTests {}
 
     @Nested
-    final class Events extends EventTests {
-        Events() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Events extends EventTests {}
 
     @Nested
-    final class Connecting extends ConnectionManagerTests {
-        Connecting() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Connecting extends ConnectionManagerTests {}
 
     @Nested
-    final class Teardown extends TeardownTests {
-        Teardown() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Teardown extends TeardownTests {}
 
     @Nested
-    final class Messages extends MessageTests {
-        Messages() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Messages extends MessageTests {}
 
     @Nested
-    final class Connections extends ConnectionTests {
-        Connections() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Connections extends ConnectionTests {}
 
     @Nested
-    final class Listeners extends ListenerTests {
-        Listeners() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Listeners extends ListenerTests {}
 
     @Nested
-    final class Footprints extends FootprintTests {
-        Footprints() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Footprints extends FootprintTests {}
 
     @Nested
-    final class Allocation extends AllocationTests {
-        Allocation() {
-            super(ProviderSuite.this);
-        }
-    }
+    final class Allocation extends AllocationTests {}
 }

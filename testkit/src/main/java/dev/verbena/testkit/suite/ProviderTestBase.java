@@ -4,9 +4,11 @@ import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Acceptor;
+import dev.verbena.AcceptorOptions;
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Connection;
@@ -25,8 +27,11 @@ import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** What each test starts with: two devices, a listening port, and a queue pair on each device that is not connected. */
 abstract class ProviderTestBase {
@@ -47,15 +52,16 @@ abstract class ProviderTestBase {
     /** On the server. */
     TestQueuePair far;
 
-    private final ProviderSuite suite;
+    /** The instance in which this test is nested. */
+    private @Nullable ProviderSuite suite;
 
-    ProviderTestBase(ProviderSuite suite) {
-        this.suite = suite;
-    }
+    @RegisterExtension
+    final BeforeEachCallback suiteFinder = context -> suite =
+            context.getRequiredTestInstances().findInstance(ProviderSuite.class).orElseThrow();
 
     @BeforeEach
     final void open() throws IOException {
-        fixture = suite.newFixture();
+        fixture = requireNonNull(suite).newFixture();
         openDevices(INET);
     }
 
@@ -137,6 +143,10 @@ abstract class ProviderTestBase {
         connect(from, to);
         from.assertReaches(to);
         to.assertReaches(from);
+    }
+
+    final Acceptor listen(AcceptorOptions options) throws RdmaException {
+        return keep(server.connectionManager().listen(fixture.listenAddress(INET), options));
     }
 
     final Listener listen(ConnectionOptions options) throws RdmaException {

@@ -32,10 +32,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Queues that are full, empty or too small. */
 abstract class QueueTests extends ProviderTestBase {
-    QueueTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     @DisplayName("U6: a completion queue of 4 that gets 8 completions overruns, and its waiters get an error")
     void overrunGivesAnEventAndFailsTheWaiters() throws Exception {

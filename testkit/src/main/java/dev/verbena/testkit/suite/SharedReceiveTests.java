@@ -34,10 +34,6 @@ abstract class SharedReceiveTests extends ProviderTestBase {
     private static final int DEPTH = 8;
     private static final int SIZE = 256 * KIB;
 
-    SharedReceiveTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     /** Runs a test with {@link #far} on a full shared queue, or asserts that the device refuses to make one. */
     private void withSharedQueue(Body body) throws Exception {
         if (!supports(Feature.SHARED_RECEIVE_QUEUES)) {

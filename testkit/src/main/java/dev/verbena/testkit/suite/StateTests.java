@@ -31,10 +31,6 @@ import org.junit.jupiter.api.Test;
 
 /** The life of a queue pair, from INIT through ERROR and back. */
 abstract class StateTests extends ProviderTestBase {
-    StateTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     void newQueuePairTakesReceivesButNoSendsUntilItIsConnected() throws Exception {
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);

@@ -38,10 +38,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 abstract class TeardownTests extends ProviderTestBase {
     private static final Duration TOO_LONG = PATIENCE.multipliedBy(2);
 
-    TeardownTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     @Test
     @DisplayName("U13: closing before connecting, and closing twice, are safe")
     void closeBeforeConnectingAndTwice() throws Exception {

@@ -28,10 +28,6 @@ abstract class TransferTests extends ProviderTestBase {
     /** Odd, so that nothing is aligned. */
     private static final int MARGIN = 67;
 
-    TransferTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     /** Every padding, the packet sizes, and each size near which a header and its payload fill a frame of 64 KiB. */
     private static long[] sizes() {
         return Stream.of(

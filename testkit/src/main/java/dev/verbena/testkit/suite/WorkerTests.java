@@ -27,10 +27,6 @@ import org.junit.jupiter.api.Test;
 abstract class WorkerTests extends ProviderTestBase {
     private static final int BYTES = 256;
 
-    WorkerTests(ProviderSuite suite) {
-        super(suite);
-    }
-
     private static TestQueuePair onLastWorker(Device device) throws RdmaException {
         return new TestQueuePair(
                 device.worker(device.workerCount() - 1), device.defaultDomain(), UnaryOperator.identity());
