@@ -30,7 +30,9 @@ native_checks() {
 }
 
 abi_matches_headers() {
-  "$JAVA_HOME/bin/java" -cp "$here/target/lib/*" dev.verbena.rdmacore.ffi.AbiAssertions >"$dir/abi.c"
+  "$JAVA_HOME/bin/javac" -cp "$here/target/lib/*" -d "$dir" \
+    "$VERBENA_ROOT/providers/rdma-core/src/test/java/dev/verbena/rdmacore/ffi/AbiAssertions.java"
+  "$JAVA_HOME/bin/java" -cp "$dir:$here/target/lib/*" dev.verbena.rdmacore.ffi.AbiAssertions >"$dir/abi.c"
   (($(grep -c _Static_assert "$dir/abi.c") > 400)) || fail "there are too few assertions"
   gcc-12 -fsyntax-only "$dir/abi.c"
 }

@@ -45,7 +45,7 @@ final class ActiveCmConnection extends CmConnection {
                 Math.min(parameters.outboundReads(), swapped ? event.responderResources() : event.initiatorDepth());
         prepare(inbound, outbound);
         if (!iwarp) {
-            device.libraries.call(Symbol.RDMA_ESTABLISH, cmId().address).check();
+            device.libraries.check(Symbol.RDMA_ESTABLISH, cmId().address);
         }
         establish(event.privateData(), inbound, outbound);
     }

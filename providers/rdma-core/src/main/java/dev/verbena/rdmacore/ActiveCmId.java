@@ -79,9 +79,7 @@ final class ActiveCmId {
     private void resolveAddress(CmId id, long from) throws CallFailed {
         try (Arena arena = Arena.ofConfined()) {
             long to = SocketAddresses.allocate(arena, peer);
-            device.libraries
-                    .call(Symbol.RDMA_RESOLVE_ADDR, id.address, from, to, timeouts.next())
-                    .check();
+            device.libraries.check(Symbol.RDMA_RESOLVE_ADDR, id.address, from, to, timeouts.next());
         }
     }
 
@@ -92,9 +90,7 @@ final class ActiveCmId {
             switch (event.type()) {
                 case RDMA_CM_EVENT_ADDR_RESOLVED -> {
                     if (RouteResolver.isOn(device.adapter, id.address)) {
-                        device.libraries
-                                .call(Symbol.RDMA_RESOLVE_ROUTE, id.address, millis)
-                                .check();
+                        device.libraries.check(Symbol.RDMA_RESOLVE_ROUTE, id.address, millis);
                     } else {
                         failed.accept(
                                 new Failure(Reason.NO_ROUTE, "the route leads through another device; open that one"));

@@ -65,7 +65,7 @@ final class CmEventChannel {
     static NativeHandle openChannel(Libraries libraries) throws RdmaException {
         try {
             return new NativeHandle(
-                    libraries.call(Symbol.RDMA_CREATE_EVENT_CHANNEL).pointer(),
+                    libraries.create(Symbol.RDMA_CREATE_EVENT_CHANNEL),
                     each -> libraries.call(Symbol.RDMA_DESTROY_EVENT_CHANNEL, each));
         } catch (CallFailed e) {
             throw AdapterDiscovery.cannotOpen("the connection manager", AdapterDiscovery.CM_DEVICE_FILE, e);
@@ -112,16 +112,10 @@ final class CmEventChannel {
 
     /** Call after the event thread has stopped. */
     void close() {
-        CompletableFuture<?> all;
-        device.lock.lock();
-        try {
-            all = CompletableFuture.allOf(
-                    Stream.concat(List.copyOf(cmIds.values()).stream(), List.copyOf(closing).stream())
-                            .map(CmId::close)
-                            .toArray(CompletableFuture<?>[]::new));
-        } finally {
-            device.lock.unlock();
-        }
+        CompletableFuture<?> all = device.getLocked(() -> CompletableFuture.allOf(
+                Stream.concat(List.copyOf(cmIds.values()).stream(), List.copyOf(closing).stream())
+                        .map(CmId::close)
+                        .toArray(CompletableFuture<?>[]::new)));
         awaitBriefly(all);
         var _ = all.thenRun(blockingCalls::shutdown);
         channel.release();

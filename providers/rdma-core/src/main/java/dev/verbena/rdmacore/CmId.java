@@ -48,14 +48,12 @@ final class CmId {
     static CmId create(NativeDevice device, boolean datagrams) throws CallFailed {
         try (Arena arena = Arena.ofConfined()) {
             long answer = Downcalls.allocate(arena, Long.BYTES);
-            device.libraries
-                    .call(
-                            Symbol.RDMA_CREATE_ID,
-                            device.cmChannel.channel.address,
-                            answer,
-                            0,
-                            datagrams ? RDMA_PS_UDP : RDMA_PS_TCP)
-                    .check();
+            device.libraries.check(
+                    Symbol.RDMA_CREATE_ID,
+                    device.cmChannel.channel.address,
+                    answer,
+                    0,
+                    datagrams ? RDMA_PS_UDP : RDMA_PS_TCP);
             return new CmId(device, Downcalls.pointerAt(answer), datagrams);
         }
     }
@@ -88,9 +86,7 @@ final class CmId {
     void callAsync(Symbol function, ConnParams connParams, Consumer<CallFailed> failed) {
         callAsync(() -> {
             try (Arena arena = Arena.ofConfined()) {
-                device.libraries
-                        .call(function, address, connParams.write(arena))
-                        .check();
+                device.libraries.check(function, address, connParams.write(arena));
             } catch (CallFailed e) {
                 device.loop.execute(() -> {
                     if (!closed) {

@@ -48,12 +48,8 @@ final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
         backlog = options.backlog();
         cmId = CmId.create(device, options.isForDatagrams());
         try (Arena arena = Arena.ofConfined()) {
-            device.libraries
-                    .call(Symbol.RDMA_BIND_ADDR, cmId.address, SocketAddresses.allocate(arena, wanted))
-                    .check();
-            device.libraries
-                    .call(Symbol.RDMA_LISTEN, cmId.address, KERNEL_BACKLOG)
-                    .check();
+            device.libraries.check(Symbol.RDMA_BIND_ADDR, cmId.address, SocketAddresses.allocate(arena, wanted));
+            device.libraries.check(Symbol.RDMA_LISTEN, cmId.address, KERNEL_BACKLOG);
         } catch (CallFailed e) {
             var _ = cmId.close();
             if (e.errno == EADDRINUSE || e.errno == EADDRNOTAVAIL || e.errno == EACCES) {
@@ -98,18 +94,12 @@ final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
 
     @Override
     public void close() {
-        CompletableFuture<?> destroyed;
-        device.lock.lock();
-        try {
-            // A request holds the port too.
-            destroyed = CompletableFuture.allOf(Stream.concat(
-                            List.copyOf(undecided).stream()
-                                    .map(request -> request.rejectAndClose("the listener was closed")),
-                            Stream.of(cmId.close()))
-                    .toArray(CompletableFuture<?>[]::new));
-        } finally {
-            device.lock.unlock();
-        }
+        // A request holds the port too.
+        CompletableFuture<?> destroyed = device.getLocked(() -> CompletableFuture.allOf(Stream.concat(
+                        List.copyOf(undecided).stream()
+                                .map(request -> request.rejectAndClose("the listener was closed")),
+                        Stream.of(cmId.close()))
+                .toArray(CompletableFuture<?>[]::new)));
         CmEventChannel.awaitBriefly(destroyed);
     }
 }

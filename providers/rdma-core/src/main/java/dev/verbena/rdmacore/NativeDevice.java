@@ -32,6 +32,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -85,9 +86,7 @@ final class NativeDevice implements DeviceDriver {
         try {
             NativeHandle eventChannel = CmEventChannel.openChannel(libraries);
             made.add(eventChannel);
-            long channel = libraries
-                    .call(Symbol.IBV_CREATE_COMP_CHANNEL, context.address)
-                    .pointer();
+            long channel = libraries.create(Symbol.IBV_CREATE_COMP_CHANNEL, context.address);
             made.add(new NativeHandle(channel, _ -> destroyChannel(libraries, channel), context));
             NativeDevice device =
                     new NativeDevice(libraries, adapter, context, made.getLast(), eventChannel, local, events);
@@ -117,6 +116,15 @@ final class NativeDevice implements DeviceDriver {
         lock.lock();
         try {
             action.run();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    <T> T getLocked(Supplier<T> action) {
+        lock.lock();
+        try {
+            return action.get();
         } finally {
             lock.unlock();
         }

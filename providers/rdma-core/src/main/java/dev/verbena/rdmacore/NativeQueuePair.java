@@ -410,16 +410,11 @@ final class NativeQueuePair implements QueuePairDriver {
             }
         });
         collectLastReceive();
-        CompletableFuture<?> released;
-        device.lock.lock();
-        try {
+        CmEventChannel.awaitBriefly(device.getLocked(() -> {
             groups.values().forEach(this::leave);
             groups.clear();
-            released = retire();
-        } finally {
-            device.lock.unlock();
-        }
-        CmEventChannel.awaitBriefly(released);
+            return retire();
+        }));
         handle.release();
         inline.close();
     }

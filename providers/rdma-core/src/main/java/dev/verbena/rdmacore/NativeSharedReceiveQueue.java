@@ -2,7 +2,6 @@ package dev.verbena.rdmacore;
 
 import static dev.verbena.rdmacore.ffi.Constants.IBV_SRQ_LIMIT;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_SUCCESS;
-import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WR_FLUSH_ERR;
 
 import dev.verbena.Opcode;
 import dev.verbena.RdmaException;
@@ -103,9 +102,7 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
             completions.add(request, true);
             return;
         }
-        String statusText = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
-        queuePair.onRequestFailed(
-                code == IBV_WC_WR_FLUSH_ERR ? null : ErrorMapping.ofCompletion(code, statusText, "a RECEIVE"));
+        queuePair.onRequestFailed(ErrorMapping.ofCompletion(device.libraries, code, "a RECEIVE"));
         queuePair.afterEnd(() -> {
             synchronized (completions) {
                 completions.add(request, true);
@@ -123,9 +120,7 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
             try (Arena arena = Arena.ofConfined()) {
                 long attributes = Downcalls.allocate(arena, SrqAttr.BYTES);
                 SrqAttr.SRQ_LIMIT.set(attributes, watermark);
-                device.libraries
-                        .call(Symbol.IBV_MODIFY_SRQ, handle.address, attributes, IBV_SRQ_LIMIT)
-                        .check();
+                device.libraries.check(Symbol.IBV_MODIFY_SRQ, handle.address, attributes, IBV_SRQ_LIMIT);
                 return this;
             }
         });

@@ -5,7 +5,6 @@ import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WR_FLUSH_ERR;
 
 import dev.verbena.Status;
 import dev.verbena.rdmacore.ffi.ErrorMapping;
-import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
@@ -113,9 +112,8 @@ abstract class NativeWorkQueue implements WorkQueueTable.CompletionSink {
         } else if (failedSequence < 0) {
             failedSequence = sequence;
             failedStatus = ErrorMapping.statusOf(code);
-            String statusText = queuePair.device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
             queuePair.onRequestFailed(ErrorMapping.ofCompletion(
-                    code, statusText, "a " + queue.at(sequence).opcode()));
+                    queuePair.device.libraries, code, "a " + queue.at(sequence).opcode()));
         }
     }
 

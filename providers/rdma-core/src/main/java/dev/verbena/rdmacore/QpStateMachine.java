@@ -142,9 +142,7 @@ record QpStateMachine(NativeDevice device, long queuePair, boolean reliable) {
             MemorySegment mask = arena.allocate(JAVA_INT);
             for (int state : List.of(IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS)) {
                 QpAttr.QP_STATE.set(wanted, state);
-                device.libraries
-                        .call(Symbol.RDMA_INIT_QP_ATTR, id, wanted, mask.address())
-                        .check();
+                device.libraries.check(Symbol.RDMA_INIT_QP_ATTR, id, wanted, mask.address());
                 QpAttr.MAX_DEST_RD_ATOMIC.set(wanted, inboundReads);
                 QpAttr.MAX_RD_ATOMIC.set(wanted, outboundReads);
                 QpAttr.MIN_RNR_TIMER.set(wanted, MIN_RNR_TIMER_CODE);
@@ -170,9 +168,7 @@ record QpStateMachine(NativeDevice device, long queuePair, boolean reliable) {
             QpAttr.RETRY_CNT.set(wanted, Math.min(QpAttr.RETRY_CNT.get(wanted), MOST_FINITE_RETRIES));
         }
         QpAttr.QP_STATE.set(wanted, state);
-        device.libraries
-                .call(Symbol.IBV_MODIFY_QP, queuePair, wanted, mask | IBV_QP_STATE)
-                .check();
+        device.libraries.check(Symbol.IBV_MODIFY_QP, queuePair, wanted, mask | IBV_QP_STATE);
     }
 
     boolean hasFailed() {
@@ -200,14 +196,12 @@ record QpStateMachine(NativeDevice device, long queuePair, boolean reliable) {
 
     private long query(Arena arena, int mask) throws CallFailed {
         long actual = Downcalls.allocate(arena, QpAttr.BYTES);
-        device.libraries
-                .call(
-                        Symbol.IBV_QUERY_QP,
-                        queuePair,
-                        actual,
-                        mask | IBV_QP_STATE,
-                        Downcalls.allocate(arena, QpInitAttr.BYTES))
-                .check();
+        device.libraries.check(
+                Symbol.IBV_QUERY_QP,
+                queuePair,
+                actual,
+                mask | IBV_QP_STATE,
+                Downcalls.allocate(arena, QpInitAttr.BYTES));
         return actual;
     }
 

@@ -3,7 +3,6 @@ package dev.verbena.rdmacore;
 import static dev.verbena.rdmacore.ffi.Constants.EAGAIN;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_SIGNALED;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_SUCCESS;
-import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WR_FLUSH_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_BIND_MW;
 
 import dev.verbena.Verbena;
@@ -11,7 +10,6 @@ import dev.verbena.rdmacore.adapter.AdapterDiscovery;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.ErrorMapping;
-import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.rdmacore.ffi.VerbsStructs.SendWr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import java.lang.foreign.Arena;
@@ -114,11 +112,7 @@ final class Type2WindowBinder implements WorkQueueTable.CompletionSink {
         inFlight.getAndDecrement();
         int code = Wc.STATUS.get(completion);
         if (code != IBV_WC_SUCCESS) {
-            String statusText = device.libraries.text(Symbol.IBV_WC_STATUS_STR, code);
-            queuePair.onRequestFailed(
-                    code == IBV_WC_WR_FLUSH_ERR
-                            ? null
-                            : ErrorMapping.ofCompletion(code, statusText, "binding a grant"));
+            queuePair.onRequestFailed(ErrorMapping.ofCompletion(device.libraries, code, "binding a grant"));
         }
     }
 

@@ -120,7 +120,7 @@ public final class AdapterDiscovery {
             }
             try {
                 return new NativeHandle(
-                        libraries.call(Symbol.IBV_OPEN_DEVICE, device).pointer(),
+                        libraries.create(Symbol.IBV_OPEN_DEVICE, device),
                         context -> libraries.call(Symbol.IBV_CLOSE_DEVICE, context));
             } catch (CallFailed e) {
                 throw cannotOpen(name, FILES + "/" + Downcalls.text(IbvDevice.DEV_NAME.address(device)), e);
@@ -150,7 +150,7 @@ public final class AdapterDiscovery {
     private <T> T withDevices(Action<T> action) throws RdmaException {
         long list;
         try {
-            list = libraries.call(Symbol.IBV_GET_DEVICE_LIST, 0).pointer();
+            list = libraries.create(Symbol.IBV_GET_DEVICE_LIST, 0);
         } catch (CallFailed e) {
             throw noDevice(
                     e.errno == ENOSYS
@@ -176,10 +176,10 @@ public final class AdapterDiscovery {
         try (Arena arena = Arena.ofConfined()) {
             long device = Downcalls.allocate(arena, DeviceAttr.BYTES);
             long port = Downcalls.allocate(arena, PortAttr.BYTES);
-            libraries.call(Symbol.IBV_QUERY_DEVICE, context, device).check();
+            libraries.check(Symbol.IBV_QUERY_DEVICE, context, device);
             List<Adapter> ports = new ArrayList<>();
             for (int number = 1; number <= DeviceAttr.PHYS_PORT_CNT.get(device); number++) {
-                libraries.call(Symbol.IBV_QUERY_PORT, context, number, port).check();
+                libraries.check(Symbol.IBV_QUERY_PORT, context, number, port);
                 ports.add(describe(context, name, number, device, port));
             }
             return ports;

@@ -39,22 +39,17 @@ final class FeatureProbe {
                 long wanted = Downcalls.allocate(arena, SrqInitAttr.BYTES);
                 SrqInitAttr.MAX_WR.set(wanted, 1);
                 SrqInitAttr.MAX_SGE.set(wanted, 1);
-                libraries.call(
-                        Symbol.IBV_DESTROY_SRQ,
-                        libraries.call(Symbol.IBV_CREATE_SRQ, domain, wanted).pointer());
+                libraries.call(Symbol.IBV_DESTROY_SRQ, libraries.create(Symbol.IBV_CREATE_SRQ, domain, wanted));
             }
         });
     }
 
     boolean hasDatagrams() {
         return succeeds(domain -> {
-            long completions =
-                    libraries.call(Symbol.IBV_CREATE_CQ, context, 2, 0, 0, 0).pointer();
+            long completions = libraries.create(Symbol.IBV_CREATE_CQ, context, 2, 0, 0, 0);
             try (Arena arena = Arena.ofConfined()) {
                 long wanted = QpInitAttr.minimal(arena, IBV_QPT_UD, completions);
-                libraries.call(
-                        Symbol.IBV_DESTROY_QP,
-                        libraries.call(Symbol.IBV_CREATE_QP, domain, wanted).pointer());
+                libraries.call(Symbol.IBV_DESTROY_QP, libraries.create(Symbol.IBV_CREATE_QP, domain, wanted));
             } finally {
                 libraries.call(Symbol.IBV_DESTROY_CQ, completions);
             }
@@ -63,7 +58,7 @@ final class FeatureProbe {
 
     private boolean succeeds(Attempt attempt) {
         try {
-            long domain = libraries.call(Symbol.IBV_ALLOC_PD, context).pointer();
+            long domain = libraries.create(Symbol.IBV_ALLOC_PD, context);
             try {
                 attempt.run(domain);
                 return true;

@@ -54,7 +54,7 @@ public final class RouteResolver {
     public static NativeHandle bound(Libraries libraries, InetAddress address) throws RdmaException {
         try (Arena arena = Arena.ofConfined()) {
             long answer = Downcalls.allocate(arena, Long.BYTES);
-            libraries.call(Symbol.RDMA_CREATE_ID, 0, answer, 0, RDMA_PS_UDP).check();
+            libraries.check(Symbol.RDMA_CREATE_ID, 0, answer, 0, RDMA_PS_UDP);
             NativeHandle id =
                     new NativeHandle(Downcalls.pointerAt(answer), each -> libraries.call(Symbol.RDMA_DESTROY_ID, each));
             // If this fails, the CM ID has no device.
@@ -240,7 +240,7 @@ public final class RouteResolver {
     private int queryPort(LongToIntFunction member) throws CallFailed {
         try (Arena arena = Arena.ofConfined()) {
             long port = Downcalls.allocate(arena, PortAttr.BYTES);
-            libraries.call(Symbol.IBV_QUERY_PORT, context, adapter.port(), port).check();
+            libraries.check(Symbol.IBV_QUERY_PORT, context, adapter.port(), port);
             return member.applyAsInt(port);
         }
     }

@@ -1,6 +1,6 @@
 package dev.verbena.rdmacore.ffi;
 
-/** Constants of the C headers, by their names there. {@link AbiAssertions} has the compiler check them. */
+/** Constants of the C headers, by their names there. The tests' {@code AbiAssertions} has the compiler check them. */
 public final class Constants {
     public static final int IBV_TRANSPORT_IB = 0;
     public static final int IBV_TRANSPORT_IWARP = 1;

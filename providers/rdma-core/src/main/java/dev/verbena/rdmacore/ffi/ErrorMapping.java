@@ -10,10 +10,12 @@ import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_REM_INV_REQ_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_REM_OP_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_RETRY_EXC_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_RNR_RETRY_EXC_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WR_FLUSH_ERR;
 
 import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.Status;
+import org.jspecify.annotations.Nullable;
 
 /** What the adapter's error codes mean in Verbena's terms. */
 public final class ErrorMapping {
@@ -32,9 +34,12 @@ public final class ErrorMapping {
         };
     }
 
-    /** {@code statusText} is what {@code ibv_wc_status_str} gives for the code. */
-    public static Failure ofCompletion(int code, String statusText, String what) {
-        String start = what + " failed (" + statusText + ")";
+    /** Returns null for a flushed request, whose completion does not tell why its queue pair failed. */
+    public static @Nullable Failure ofCompletion(Libraries libraries, int code, String what) {
+        if (code == IBV_WC_WR_FLUSH_ERR) {
+            return null;
+        }
+        String start = what + " failed (" + libraries.text(Symbol.IBV_WC_STATUS_STR, code) + ")";
         return switch (statusOf(code)) {
             case LOCAL_LENGTH_ERROR -> new Failure(Reason.MESSAGE_TOO_LONG, start + "; post longer receives");
             case LOCAL_PROTECTION_ERROR, REMOTE_ACCESS_ERROR ->

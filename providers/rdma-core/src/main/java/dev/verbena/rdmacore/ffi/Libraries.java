@@ -92,6 +92,16 @@ public final class Libraries {
         return Downcalls.call(symbol.function, function(symbol), arguments);
     }
 
+    /** For a function that returns 0, or else an error number or -1. */
+    public void check(Symbol symbol, long... arguments) throws CallFailed {
+        call(symbol, arguments).check();
+    }
+
+    /** For a function that returns a new object, or else NULL. */
+    public long create(Symbol symbol, long... arguments) throws CallFailed {
+        return call(symbol, arguments).pointer();
+    }
+
     /** For a call that waits for the fabric. */
     public Downcalls.Result callAndWait(Symbol symbol, long... arguments) {
         return Downcalls.offCarrier(() -> call(symbol, arguments));

@@ -13,8 +13,6 @@ public sealed interface StructMember {
 
     long offset();
 
-    long size();
-
     record U8(long offset) implements StructMember {
         public int get(long structure) {
             return Byte.toUnsignedInt(MEMORY.get(JAVA_BYTE, structure + offset));
@@ -22,11 +20,6 @@ public sealed interface StructMember {
 
         public void set(long structure, int value) {
             MEMORY.set(JAVA_BYTE, structure + offset, (byte) value);
-        }
-
-        @Override
-        public long size() {
-            return Byte.BYTES;
         }
     }
 
@@ -38,11 +31,6 @@ public sealed interface StructMember {
         public void set(long structure, int value) {
             MEMORY.set(JAVA_SHORT, structure + offset, (short) value);
         }
-
-        @Override
-        public long size() {
-            return Short.BYTES;
-        }
     }
 
     record U32(long offset) implements StructMember {
@@ -52,11 +40,6 @@ public sealed interface StructMember {
 
         public void set(long structure, int value) {
             MEMORY.set(ValueLayout.JAVA_INT_UNALIGNED, structure + offset, value);
-        }
-
-        @Override
-        public long size() {
-            return Integer.BYTES;
         }
     }
 
@@ -68,11 +51,6 @@ public sealed interface StructMember {
 
         public void set(long structure, long value) {
             MEMORY.set(ValueLayout.JAVA_LONG_UNALIGNED, structure + offset, value);
-        }
-
-        @Override
-        public long size() {
-            return Long.BYTES;
         }
     }
 

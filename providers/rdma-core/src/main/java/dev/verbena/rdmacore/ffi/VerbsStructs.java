@@ -8,7 +8,7 @@ import dev.verbena.rdmacore.ffi.StructMember.U8;
 import java.lang.foreign.Arena;
 import java.util.stream.Stream;
 
-/** The structures of libibverbs on 64-bit Linux, as far as they are used. {@link AbiAssertions} has the compiler check them. */
+/** The structures of libibverbs on 64-bit Linux, as far as they are used. The tests' {@code AbiAssertions} has the compiler check them. */
 public final class VerbsStructs {
     private VerbsStructs() {}
 

@@ -40,11 +40,21 @@ final class AbiAssertions {
                 CName named = field.getAnnotation(CName.class);
                 String name = named != null ? named.value() : field.getName().toLowerCase(Locale.ROOT);
                 print("offsetof(" + type + ", " + name + ")", member.offset());
-                print("sizeof(((" + type + " *) 0)->" + name + ")", member.size());
+                print("sizeof(((" + type + " *) 0)->" + name + ")", sizeOf(member));
             } else {
                 print("sizeof(" + type + ")", field.getLong(null));
             }
         }
+    }
+
+    private static long sizeOf(StructMember member) {
+        return switch (member) {
+            case StructMember.U8 _ -> Byte.BYTES;
+            case StructMember.U16 _ -> Short.BYTES;
+            case StructMember.U32 _ -> Integer.BYTES;
+            case StructMember.U64 _ -> Long.BYTES;
+            case StructMember.Part part -> part.size();
+        };
     }
 
     private static void print(String expression, long value) {
