@@ -30,9 +30,6 @@ public record PosixAcl(List<Entry> entries) {
     private static final int ALL_RIGHTS = 7;
     private static final int USUAL_BYTES = 256;
     private static final int MAX_BYTES = 65_536;
-    private static final int ERANGE = 34;
-    private static final int ENODATA = 61;
-    private static final int EOPNOTSUPP = 95;
 
     /** Checks the entries, and throws {@code IllegalArgumentException} if Linux would refuse them. */
     public PosixAcl {
@@ -108,10 +105,10 @@ public record PosixAcl(List<Entry> entries) {
                 MemorySegment value = arena.allocate(room);
                 long length = SystemCall.GETXATTR.call(
                         name.address(), arena.allocateFrom(attribute), value.address(), room, 0);
-                if (length >= 0 || length == -ENODATA || length == -EOPNOTSUPP) {
+                if (length >= 0 || length == -Linux.ENODATA || length == -Linux.EOPNOTSUPP) {
                     return value.asSlice(0, Math.max(0, length)).toArray(JAVA_BYTE);
                 }
-                if (length != -ERANGE || room == MAX_BYTES) {
+                if (length != -Linux.ERANGE || room == MAX_BYTES) {
                     throw failure.of((int) -length);
                 }
             }

@@ -15,12 +15,7 @@ import java.util.Optional;
  * a listener or a wildcard, so the caller checks its addresses. It needs {@linkplain SystemCall#obstacle native access}.
  */
 final class SockDiag {
-    private static final int AF_INET = 2;
-    private static final int AF_INET6 = 10;
-    private static final int AF_NETLINK = 16;
     private static final int SOCK_DGRAM = 2;
-    private static final int SOCK_NONBLOCK = 0x800;
-    private static final int SOCK_CLOEXEC = 0x80000;
     private static final int NETLINK_SOCK_DIAG = 4;
     private static final short SOCK_DIAG_BY_FAMILY = 20;
     private static final short NLM_F_REQUEST = 1;
@@ -50,7 +45,8 @@ final class SockDiag {
     static Optional<SocketEntry> find(
             SocketEntry.Protocol protocol, InetSocketAddress address, InetSocketAddress remote, int link)
             throws IOException {
-        long socket = SystemCall.SOCKET.call(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+        long socket = SystemCall.SOCKET.call(
+                Linux.AF_NETLINK, SOCK_DGRAM | Linux.O_NONBLOCK | Linux.O_CLOEXEC, NETLINK_SOCK_DIAG);
         if (socket < 0) {
             return Optional.empty();
         }
@@ -80,7 +76,7 @@ final class SockDiag {
                 .putShort(SOCK_DIAG_BY_FAMILY)
                 .putShort(NLM_F_REQUEST)
                 .position(BODY);
-        out.put((byte) (source.getAddress() instanceof Inet6Address ? AF_INET6 : AF_INET))
+        out.put((byte) (source.getAddress() instanceof Inet6Address ? Linux.AF_INET6 : Linux.AF_INET))
                 .put((byte) protocol.number)
                 .putShort((short) 0)
                 .putInt(ALL_STATES);
@@ -102,7 +98,7 @@ final class SockDiag {
     }
 
     private static InetSocketAddress decodeAddress(ByteBuffer in, int index) throws IOException {
-        byte[] host = new byte[in.get(BODY) == AF_INET6 ? ADDRESS_BYTES : Integer.BYTES];
+        byte[] host = new byte[in.get(BODY) == Linux.AF_INET6 ? ADDRESS_BYTES : Integer.BYTES];
         in.get(REPLY_ADDRESSES + index * ADDRESS_BYTES, host);
         int port = in.duplicate().order(ByteOrder.BIG_ENDIAN).getChar(REPLY_PORTS + index * Short.BYTES);
         return new InetSocketAddress(InetAddress.getByAddress(host), port);

@@ -60,12 +60,6 @@ public enum SystemCall {
     UTIMENSAT(280, 88),
     WRITE(1, 64);
 
-    private static final int EINTR = 4;
-    private static final int ENOMEM = 12;
-    private static final int ENFILE = 23;
-    private static final int EMFILE = 24;
-    private static final int ENOBUFS = 105;
-
     private final long number;
 
     SystemCall(int onX86, int onArm) {
@@ -91,9 +85,9 @@ public enum SystemCall {
     /** Returns what has run out if an error number says that something has, or else null. */
     public static @Nullable String shortageOf(int error) {
         return switch (error) {
-            case ENOMEM, ENOBUFS -> "the system is out of memory";
-            case ENFILE -> "the system has too many open files";
-            case EMFILE -> "this process has too many open files; raise 'ulimit -n'";
+            case Linux.ENOMEM, Linux.ENOBUFS -> "the system is out of memory";
+            case Linux.ENFILE -> "the system has too many open files";
+            case Linux.EMFILE -> "this process has too many open files; raise 'ulimit -n'";
             default -> null;
         };
     }
@@ -131,7 +125,7 @@ public enum SystemCall {
                     return result;
                 }
                 int error = state.get(JAVA_INT, Binding.ERRNO_AT);
-                if (error != EINTR || this == CLOSE) {
+                if (error != Linux.EINTR || this == CLOSE) {
                     return -error;
                 }
             }

@@ -17,7 +17,7 @@ record CmPrivateData(int udQpn, int receiveMtu) {
     private static final int LEAST_SIZE = 256;
 
     static CmPrivateData of(LinkEngine link) {
-        return new CmPrivateData(link.localAddress.address().queuePair(), IpPacket.FRAME_HEADER + link.mtu);
+        return new CmPrivateData(link.ud.number, IpPacket.FRAME_HEADER + link.mtu);
     }
 
     /** Returns null if it is malformed. */

@@ -18,7 +18,6 @@ import dev.verbena.Reason;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.link.RcConnection.Service;
 import dev.verbena.ipoib.wire.HardwareAddress;
 import dev.verbena.ipoib.wire.IpAddress;
@@ -92,16 +91,9 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         for (Service service : EnumSet.range(firstService, Service.PORT)) {
             AcceptorOptions plain = AcceptorOptions.defaults().withEvents(link.events);
             acceptors.put(
-                    link.owned.add(link.device
-                            .connectionManager()
-                            .listen(
-                                    link.config.portOn(link.config.gid()),
-                                    service == Service.PORT
-                                            ? plain
-                                            : plain.withServiceId(service.firstId
-                                                    + link.localAddress
-                                                            .address()
-                                                            .queuePair()))),
+                    link.owned.add(link.cm.listen(
+                            link.config.portOn(link.config.gid()),
+                            service == Service.PORT ? plain : plain.withServiceId(service.firstId + link.ud.number))),
                     service);
         }
     }
@@ -123,14 +115,12 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         remote.attempt = connection;
         ConnectParameters parameters =
                 PARAMETERS.withPrivateData(CmPrivateData.of(link).toBytes());
-        link.device
-                .connectionManager()
-                .startConnect(
-                        connection.queuePair,
-                        link.config.portOn(remote.address.gid()),
-                        service == Service.PORT
-                                ? parameters
-                                : parameters.withServiceId(service.firstId + remote.address.queuePair()));
+        link.cm.startConnect(
+                connection.queuePair,
+                link.config.portOn(remote.address.gid()),
+                service == Service.PORT
+                        ? parameters
+                        : parameters.withServiceId(service.firstId + remote.address.queuePair()));
     }
 
     private @Nullable RcConnection open(HardwareAddress peer, Service service, boolean isOurs) {
@@ -165,7 +155,7 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
     }
 
     private void retryLater(RemoteInterface remote) {
-        link.counters.increment(Count.CONNECTIONS_FAILED);
+        link.count(LinkCounter.CONNECTIONS_FAILED);
         remote.isAnswering = false;
         remote.retryAt = link.now + Math.max(1, remote.failures) * RETRY_NANOS;
     }
@@ -199,7 +189,7 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         CmPrivateData privateData = CmPrivateData.parse(request.peer().privateData());
         RcConnection connection = null;
         if (privateData == null || !link.config.admits(host)) {
-            link.counters.increment(privateData == null ? Count.DROPPED_MALFORMED : Count.DROPPED_NOT_ADMITTED);
+            link.count(privateData == null ? LinkCounter.DROPPED_MALFORMED : LinkCounter.DROPPED_NOT_ADMITTED);
         } else {
             HardwareAddress peer = new HardwareAddress(privateData.udQpn(), host);
             connection = service == Service.LINUX || yieldsTo(peer) ? open(peer, service, false) : null;
@@ -224,7 +214,7 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         if (remote == null || remote.attempt == null) {
             return true;
         }
-        link.counters.increment(Count.REQUESTS_CROSSED);
+        link.count(LinkCounter.REQUESTS_CROSSED);
         boolean yields = link.localAddress.address().compareTo(peer) < 0;
         if (yields) {
             end(remote.attempt);
@@ -243,8 +233,8 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         }
         connection.mtu = privateData.receiveMtu() - IpPacket.FRAME_HEADER;
         connection.isEstablished = true;
-        link.counters.increment(connection.isActiveSide ? Count.CONNECTIONS_MADE : Count.CONNECTIONS_ACCEPTED);
-        link.counters.increment(Count.CONNECTIONS_OPEN);
+        link.count(connection.isActiveSide ? LinkCounter.CONNECTIONS_MADE : LinkCounter.CONNECTIONS_ACCEPTED);
+        link.count(LinkCounter.CONNECTIONS_OPEN);
         remote.attempt = connection.isActiveSide ? null : remote.attempt;
         if (connection.maySend()) {
             remote.sender = connection;
@@ -272,7 +262,7 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
         RemoteInterface remote = connection.remote;
         connection.hasEnded = true;
         connection.queuePair.disconnect();
-        link.counters.add(Count.CONNECTIONS_OPEN, connection.isEstablished ? -1 : 0);
+        link.count(LinkCounter.CONNECTIONS_OPEN, connection.isEstablished ? -1 : 0);
         remote.attempt = connection.equals(remote.attempt) ? null : remote.attempt;
         remote.connections.remove(connection);
         remote.sender = remote.connections.reversed().stream()

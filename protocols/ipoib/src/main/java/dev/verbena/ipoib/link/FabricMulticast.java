@@ -4,7 +4,6 @@ import dev.verbena.Destination;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.wire.IpAddress;
 import dev.verbena.ipoib.wire.IpPrefix;
 import dev.verbena.ipoib.wire.MulticastGids;
@@ -82,7 +81,7 @@ final class FabricMulticast implements MulticastTransport {
                 leave(group);
             }
         } catch (RdmaException e) {
-            link.counters.increment(Count.GROUPS_REFUSED);
+            link.count(LinkCounter.GROUPS_REFUSED);
             Log.warn("IPoIB cannot follow the group " + group + ": " + e.getMessage());
         }
     }

@@ -1,6 +1,7 @@
 package dev.verbena.ipoib.link;
 
 import dev.verbena.CompletionQueue;
+import dev.verbena.ConnectionManager;
 import dev.verbena.Device;
 import dev.verbena.Event;
 import dev.verbena.EventQueue;
@@ -9,12 +10,15 @@ import dev.verbena.Limit;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.common.Closer;
+import dev.verbena.common.Counters;
 import dev.verbena.ipoib.IpStack;
 import dev.verbena.ipoib.wire.HardwareAddress;
 import dev.verbena.ipoib.wire.IpPacket;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,13 +39,15 @@ public final class LinkEngine implements AutoCloseable {
     private static final int SLOTS = 128;
 
     final Device device;
+    final ConnectionManager cm;
     final EventQueue events;
     final LinkConfig config;
     final IpStack host;
     final int mtu;
     final int datagramMtu;
     final Closer owned = new Closer();
-    final LinkCounters counters = new LinkCounters();
+    private final Counters counters = new Counters(
+            Stream.of(LinkCounter.values()).map(counter -> counter.key).toArray(String[]::new));
     final PendingPackets pending = new PendingPackets();
     final Map<HardwareAddress, RemoteInterface> remotes = new HashMap<>();
     final IcmpErrorSender icmpErrors = new IcmpErrorSender(this);
@@ -62,6 +68,7 @@ public final class LinkEngine implements AutoCloseable {
         this.events = events;
         this.config = config;
         this.host = host;
+        cm = device.connectionManager();
         now = device.nanoTime();
         datagramMtu = datagramMtuOf(device);
         mtu = config.connectedMode()
@@ -150,8 +157,16 @@ public final class LinkEngine implements AutoCloseable {
         }
     }
 
+    void count(LinkCounter counter) {
+        count(counter, 1);
+    }
+
+    void count(LinkCounter counter, long amount) {
+        counters.add(counter.key, amount);
+    }
+
     public Map<String, Long> counters() {
-        return counters.snapshot();
+        return Collections.unmodifiableMap(counters.snapshot());
     }
 
     @Override

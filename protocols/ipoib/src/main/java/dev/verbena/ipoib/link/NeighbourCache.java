@@ -1,7 +1,6 @@
 package dev.verbena.ipoib.link;
 
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.wire.ArpNdMessage;
 import dev.verbena.ipoib.wire.HardwareAddress;
 import dev.verbena.ipoib.wire.IpAddress;
@@ -51,7 +50,7 @@ final class NeighbourCache {
         }
         entry.usedAt = link.now;
         if (entry.remote == null && !link.pending.hold(packet, entry.held)) {
-            link.counters.increment(Count.DROPPED_UNRESOLVED);
+            link.count(LinkCounter.DROPPED_UNRESOLVED);
         }
         return entry.remote;
     }
@@ -62,14 +61,14 @@ final class NeighbourCache {
         }
         Entry entry = new Entry(address, link.now);
         entries.put(address, entry);
-        link.counters.increment(Count.NEIGHBOURS_KNOWN);
+        link.count(LinkCounter.NEIGHBOURS_KNOWN);
         return entry;
     }
 
     private void forget(Entry entry) {
-        link.counters.add(Count.NEIGHBOURS_KNOWN, -1);
+        link.count(LinkCounter.NEIGHBOURS_KNOWN, -1);
         for (byte[] packet; (packet = link.pending.takeFrom(entry.held)) != null; ) {
-            link.counters.increment(Count.DROPPED_UNRESOLVED);
+            link.count(LinkCounter.DROPPED_UNRESOLVED);
             link.icmpErrors.unreachable(packet);
         }
         if (entry.remote != null) {
@@ -93,12 +92,12 @@ final class NeighbourCache {
         HardwareAddress.Flagged hardware = message.hardware();
         if (hardware != null && !hardware.address().gid().equals(from.gid())) {
             // Or one host could turn this one's traffic on any other.
-            link.counters.increment(Count.DROPPED_MALFORMED);
+            link.count(LinkCounter.DROPPED_MALFORMED);
             return;
         }
         boolean asksUs = message.isRequest() && link.config.isOwn(message.target());
         if (link.config.isOwn(message.sender())) {
-            link.counters.increment(Count.ADDRESS_CONFLICTS);
+            link.count(LinkCounter.ADDRESS_CONFLICTS);
             Log.warn("the host " + from.gid() + " also has the address " + message.sender()
                     + "; give one of the two another");
         } else if (hardware != null && !message.sender().isUnspecified()) {

@@ -2,7 +2,6 @@ package dev.verbena.ipoib.link;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.wire.ArpNdMessage;
 import dev.verbena.ipoib.wire.HardwareAddress;
 import dev.verbena.ipoib.wire.IpAddress;
@@ -26,20 +25,20 @@ final class ReceivePath {
         if (type == IpPacket.ARP) {
             resolve(ArpNdMessage.fromArp(memory.asSlice(at, length).toArray(JAVA_BYTE)), gid, queuePair);
         } else if (!packet.wrap(memory, at, length) || packet.etherType() != type) {
-            link.counters.increment(Count.DROPPED_MALFORMED);
+            link.count(LinkCounter.DROPPED_MALFORMED);
         } else if (ArpNdMessage.isDiscovery(packet)) {
             resolve(ArpNdMessage.fromDiscovery(packet), gid, queuePair);
         } else if (link.host.receive(memory, at, packet.length())) {
-            link.counters.increment(Count.PACKETS_RECEIVED);
-            link.counters.add(Count.BYTES_RECEIVED, packet.length());
+            link.count(LinkCounter.PACKETS_RECEIVED);
+            link.count(LinkCounter.BYTES_RECEIVED, packet.length());
         } else {
-            link.counters.increment(Count.DROPPED_BY_HOST);
+            link.count(LinkCounter.DROPPED_BY_HOST);
         }
     }
 
     private void resolve(@Nullable ArpNdMessage message, IpAddress gid, int queuePair) {
         if (message == null) {
-            link.counters.increment(Count.DROPPED_MALFORMED);
+            link.count(LinkCounter.DROPPED_MALFORMED);
         } else {
             link.neighbours.onMessage(message, new HardwareAddress(queuePair, gid.copy()));
         }

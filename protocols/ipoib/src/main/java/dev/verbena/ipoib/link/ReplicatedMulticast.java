@@ -28,11 +28,9 @@ final class ReplicatedMulticast implements MulticastTransport {
 
     ReplicatedMulticast(LinkEngine link) throws RdmaException {
         this.link = link;
-        acceptor = link.owned.add(link.device
-                .connectionManager()
-                .listen(
-                        link.config.portOn(link.config.gid()),
-                        AcceptorOptions.defaults().forDatagrams().withEvents(link.events)));
+        acceptor = link.owned.add(link.cm.listen(
+                link.config.portOn(link.config.gid()),
+                AcceptorOptions.defaults().forDatagrams().withEvents(link.events)));
         peers = link.config.peers().stream()
                 .map(host -> new Peer(host, link.now))
                 .toList();
@@ -51,14 +49,12 @@ final class ReplicatedMulticast implements MulticastTransport {
         for (Peer peer : peers) {
             if (link.now - peer.askAt >= 0) {
                 peer.askAt = link.now + (peer.destination == null ? PATIENCE.toNanos() : REFRESH_NANOS);
-                link.device
-                        .connectionManager()
-                        .startLookUp(
-                                link.config.portOn(peer.host),
-                                ConnectParameters.defaults()
-                                        .withTimeout(PATIENCE)
-                                        .withPrivateData(CmPrivateData.of(link).toBytes()),
-                                link.events);
+                link.cm.startLookUp(
+                        link.config.portOn(peer.host),
+                        ConnectParameters.defaults()
+                                .withTimeout(PATIENCE)
+                                .withPrivateData(CmPrivateData.of(link).toBytes()),
+                        link.events);
             }
         }
     }

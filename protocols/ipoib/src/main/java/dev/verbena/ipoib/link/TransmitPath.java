@@ -5,7 +5,6 @@ import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.wire.ArpNdMessage;
 import dev.verbena.ipoib.wire.Fragmenter;
 import dev.verbena.ipoib.wire.IpAddress;
@@ -110,10 +109,10 @@ final class TransmitPath implements CompletionHandler {
                 sendBuffers.putHeader(slot, packet.etherType());
                 fragments.restart();
             } else if (length == link.mtu && packet.length() > length) {
-                link.counters.increment(Count.DROPPED_TOO_BIG);
+                link.count(LinkCounter.DROPPED_TOO_BIG);
                 warnOfMtu();
             } else if (length > 0) {
-                link.counters.increment(Count.DROPPED_MALFORMED);
+                link.count(LinkCounter.DROPPED_MALFORMED);
             }
         } finally {
             sendBuffers.release(slot);
@@ -147,7 +146,7 @@ final class TransmitPath implements CompletionHandler {
                 && link.connections != null
                 && link.connections.ensureConnecting(remote)
                 && packet.length() > link.datagramMtu) {
-            link.counters.add(Count.DROPPED_OVERLOAD, link.pending.hold(packet, remote.held) ? 0 : 1);
+            link.count(LinkCounter.DROPPED_OVERLOAD, link.pending.hold(packet, remote.held) ? 0 : 1);
             return true;
         }
         return send(remote, remote.sender);
@@ -158,7 +157,7 @@ final class TransmitPath implements CompletionHandler {
         int mtu = connection == null ? link.datagramMtu : connection.mtu;
         boolean fits = packet.length() <= mtu;
         if (!fits && !packet.mayBeFragmented()) {
-            link.counters.increment(Count.DROPPED_TOO_BIG);
+            link.count(LinkCounter.DROPPED_TOO_BIG);
             link.icmpErrors.tooBig(
                     packet, packet.isIpv6() ? Math.max(mtu, IpPacket.LEAST_IPV6_MTU) : mtu, remote == null);
             return true;
@@ -166,7 +165,7 @@ final class TransmitPath implements CompletionHandler {
         do {
             if (!hasRoom(connection) || (!fits && sendBuffers.available() == 0)) {
                 boolean isStuck = connection != null && link.now - busySince > MAX_BLOCKED_NANOS;
-                link.counters.add(Count.DROPPED_OVERLOAD, isStuck ? 1 : 0);
+                link.count(LinkCounter.DROPPED_OVERLOAD, isStuck ? 1 : 0);
                 return isStuck;
             }
             int slot = fits ? sendBuffers.retain(current) : sendBuffers.take();
@@ -180,10 +179,10 @@ final class TransmitPath implements CompletionHandler {
                     connection);
             sendBuffers.release(slot);
         } while (!fits && fragments.hasMore(packet));
-        link.counters.increment(Count.PACKETS_SENT);
-        link.counters.add(Count.BYTES_SENT, packet.length());
-        link.counters.add(Count.PACKETS_SENT_CONNECTED, connection == null ? 0 : 1);
-        link.counters.add(Count.PACKETS_FRAGMENTED, fits ? 0 : 1);
+        link.count(LinkCounter.PACKETS_SENT);
+        link.count(LinkCounter.BYTES_SENT, packet.length());
+        link.count(LinkCounter.PACKETS_SENT_CONNECTED, connection == null ? 0 : 1);
+        link.count(LinkCounter.PACKETS_FRAGMENTED, fits ? 0 : 1);
         return true;
     }
 
@@ -221,7 +220,7 @@ final class TransmitPath implements CompletionHandler {
      */
     void sendControl(ArpNdMessage message, @Nullable RemoteInterface remote) {
         if (sendBuffers.available() == 0 || !link.ud.hasRoom()) {
-            link.counters.increment(Count.DROPPED_OVERLOAD);
+            link.count(LinkCounter.DROPPED_OVERLOAD);
             return;
         }
         byte[] bytes = message.encode(remote == null ? null : remote.address);
@@ -240,7 +239,7 @@ final class TransmitPath implements CompletionHandler {
     public void onCompletion(QueuePair queuePair, long slot, Opcode opcode, Status status, long length, int immediate) {
         inFlight--;
         sendBuffers.release((int) slot);
-        link.counters.add(Count.DROPPED_UNSENT, status == Status.SUCCESS ? 0 : 1);
+        link.count(LinkCounter.DROPPED_UNSENT, status == Status.SUCCESS ? 0 : 1);
         if (queuePair.attachment() instanceof RcConnection connection) {
             connection.inFlight--;
 

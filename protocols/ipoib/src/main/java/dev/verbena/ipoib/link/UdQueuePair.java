@@ -13,7 +13,6 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
-import dev.verbena.ipoib.link.LinkCounters.Count;
 import dev.verbena.ipoib.wire.IpAddress;
 import dev.verbena.ipoib.wire.IpPacket;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +28,7 @@ final class UdQueuePair implements CompletionHandler {
     private static final int LARGEST = 4096;
 
     final QueuePair queuePair;
+    final int number;
     final ReceiveRing receives;
     private final LinkEngine link;
     private final IpAddress source = new IpAddress();
@@ -42,6 +42,7 @@ final class UdQueuePair implements CompletionHandler {
                 .withSegments(1, 1)
                 .withInlineSize(0)
                 .withEvents(link.events)));
+        number = queuePair.number();
         receives.postAllOn(queuePair.receiveQueue());
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, Q_KEY));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
@@ -71,7 +72,7 @@ final class UdQueuePair implements CompletionHandler {
 
     void send(int slot, int length, @Nullable Destination to) {
         if (to == null) {
-            link.counters.increment(Count.DROPPED_UNSENT);
+            link.count(LinkCounter.DROPPED_UNSENT);
             return;
         }
         queuePair
@@ -89,7 +90,7 @@ final class UdQueuePair implements CompletionHandler {
         source.set(NetworkHeader.sourceGidHigh(receives.memory, at), NetworkHeader.sourceGidLow(receives.memory, at));
         try {
             if (!link.config.admits(source)) {
-                link.counters.add(Count.DROPPED_NOT_ADMITTED, isEcho(sender) ? 0 : 1);
+                link.count(LinkCounter.DROPPED_NOT_ADMITTED, isEcho(sender) ? 0 : 1);
             } else if (!isEcho(sender)) {
                 link.receive.take(
                         receives.memory, at + NetworkHeader.BYTES, (int) length - NetworkHeader.BYTES, source, sender);
@@ -101,7 +102,7 @@ final class UdQueuePair implements CompletionHandler {
 
     /** A group's datagrams come back to their sender. */
     private boolean isEcho(int sender) {
-        return sender == link.localAddress.address().queuePair() && source.equals(link.config.gid());
+        return sender == number && source.equals(link.config.gid());
     }
 
     /** A receive fails only with its queue pair, which the next tick finds. */

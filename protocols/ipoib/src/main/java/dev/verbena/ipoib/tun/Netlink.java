@@ -2,6 +2,7 @@ package dev.verbena.ipoib.tun;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
+import dev.verbena.common.Linux;
 import dev.verbena.common.SystemCall;
 import dev.verbena.ipoib.wire.IpPrefix;
 import java.io.IOException;
@@ -13,17 +14,13 @@ import java.nio.ByteOrder;
 import java.util.List;
 
 /** Sets one interface up, by rtnetlink(7). */
-final class Netlink implements AutoCloseable {
+public final class Netlink implements AutoCloseable {
     /** Of a {@code struct ifreq}, and the name that starts it. */
-    static final int REQUEST_BYTES = 40;
+    public static final int REQUEST_BYTES = 40;
 
-    static final int NAME_BYTES = 16;
+    public static final int NAME_BYTES = 16;
 
-    private static final int AF_INET = 2;
-    private static final int AF_INET6 = 10;
-    private static final int AF_NETLINK = 16;
-    private static final int RAW_AND_CLOSED_ON_EXEC = 3 | 0x8_0000;
-    private static final int NEVER_BLOCKS = 0x800;
+    private static final int RAW_AND_CLOSED_ON_EXEC = 3 | Linux.O_CLOEXEC;
     private static final int RTMGRP_LINK = 1;
     private static final int SIOCGIFINDEX = 0x8933;
     private static final int HEADER_BYTES = 16;
@@ -43,18 +40,21 @@ final class Netlink implements AutoCloseable {
     private final String name;
     private final long socket;
 
-    Netlink(String name) throws IOException {
+    public Netlink(String name) throws IOException {
         this.name = name;
-        socket =
-                SetupErrors.check(SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC, 0), "set " + name + " up");
+        socket = SetupErrors.check(
+                SystemCall.SOCKET.call(Linux.AF_NETLINK, RAW_AND_CLOSED_ON_EXEC, 0), "set " + name + " up");
     }
 
-    void bringUp(int mtu, List<IpPrefix> addresses) throws IOException {
+    public void bringUp(int mtu, List<IpPrefix> addresses) throws IOException {
         int index = findIndex();
         attribute(beginLink(index, 0), IFLA_MTU, Integer.BYTES).putInt(mtu);
         SetupErrors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
         // The link answers only for the addresses that it knows. Without IPv6 this fails, and need not succeed.
-        attribute(attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), AF_INET6, 8), IFLA_INET6_ADDR_GEN_MODE, 1)
+        attribute(
+                        attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), Linux.AF_INET6, 8),
+                        IFLA_INET6_ADDR_GEN_MODE,
+                        1)
                 .put(GENERATE_NONE)
                 .put(new byte[3]);
         var _ = exchange(RTM_SETLINK);
@@ -66,12 +66,13 @@ final class Netlink implements AutoCloseable {
     }
 
     /** Returns a socket that becomes readable when an interface changes, for the caller to close. */
-    static long subscribe() throws IOException {
+    public static long subscribe() throws IOException {
         long news = SetupErrors.check(
-                SystemCall.SOCKET.call(AF_NETLINK, RAW_AND_CLOSED_ON_EXEC | NEVER_BLOCKS, 0), "watch the interfaces");
+                SystemCall.SOCKET.call(Linux.AF_NETLINK, RAW_AND_CLOSED_ON_EXEC | Linux.O_NONBLOCK, 0),
+                "watch the interfaces");
         try (Arena brief = Arena.ofConfined()) {
             MemorySegment address = brief.allocate(12, 4);
-            address.set(ValueLayout.JAVA_SHORT, 0, (short) AF_NETLINK);
+            address.set(ValueLayout.JAVA_SHORT, 0, (short) Linux.AF_NETLINK);
             address.set(JAVA_INT, 8, RTMGRP_LINK);
             SystemCall.BIND.call(news, address, address.byteSize(), 0, 0);
         }
@@ -79,7 +80,7 @@ final class Netlink implements AutoCloseable {
     }
 
     /** Linux takes an interface's IPv6 addresses away when it goes down. */
-    void restore(List<IpPrefix> addresses) throws IOException {
+    public void restore(List<IpPrefix> addresses) throws IOException {
         int index = findIndex();
         addresses.stream().filter(own -> own.address().isIpv6()).forEach(own -> request(index, own));
     }
@@ -93,7 +94,7 @@ final class Netlink implements AutoCloseable {
     private long request(int index, IpPrefix prefix) {
         byte[] address = prefix.address().toBytes();
         message.position(HEADER_BYTES)
-                .put((byte) (prefix.address().isIpv6() ? AF_INET6 : AF_INET))
+                .put((byte) (prefix.address().isIpv6() ? Linux.AF_INET6 : Linux.AF_INET))
                 .put((byte) prefix.length())
                 .putShort((short) 0)
                 .putInt(index);
@@ -103,8 +104,7 @@ final class Netlink implements AutoCloseable {
 
     private void add(int index, IpPrefix prefix) throws IOException {
         long result = request(index, prefix);
-        boolean lacksIpv6 =
-                prefix.address().isIpv6() && (result == -SetupErrors.EACCES || result == -SetupErrors.EOPNOTSUPP);
+        boolean lacksIpv6 = prefix.address().isIpv6() && (result == -Linux.EACCES || result == -Linux.EOPNOTSUPP);
         if (!lacksIpv6) {
             SetupErrors.check(result, "give " + name + " the address " + prefix);
         } else if (!prefix.address().toInetAddress().isLinkLocalAddress()) {
