@@ -39,6 +39,7 @@
     <!-- The modules that export an API turn it on. -->
     <maven.javadoc.skip>true</maven.javadoc.skip>
     <errorprone.flags>-Xplugin:ErrorProne -XepOpt:NullAway:AnnotatedPackages=dev.verbena</errorprone.flags>
+    <nullaway.flags/>
   </properties>
 
   <dependencyManagement>
@@ -336,7 +337,7 @@
                 <id>default-compile</id>
                 <configuration>
                   <compilerArgs combine.children="append">
-                    <arg>${errorprone.flags} -Xep:NullAway:ERROR -XepOpt:NullAway:JSpecifyMode=true</arg>
+                    <arg>${errorprone.flags} -Xep:NullAway:ERROR -XepOpt:NullAway:JSpecifyMode=true ${nullaway.flags}</arg>
                   </compilerArgs>
                 </configuration>
               </execution>

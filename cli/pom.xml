@@ -11,6 +11,11 @@
   <artifactId>verbena-cli</artifactId>
   <description>The verbena command</description>
 
+  <properties>
+    <!-- picocli sets the fields that carry its annotations. -->
+    <nullaway.flags>-XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine</nullaway.flags>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.verbena</groupId>

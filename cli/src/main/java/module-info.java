@@ -1,6 +1,6 @@
-/** The {@code verbena} command. */
+/** The {@code verbena} command. It is open, for picocli to set the options. */
 @SuppressWarnings("requires-automatic") // HdrHistogram and Prometheus have no module descriptors.
-module dev.verbena.cli {
+open module dev.verbena.cli {
     requires dev.verbena.ipoib;
     requires dev.verbena.common;
     requires dev.verbena.sdp;
@@ -14,21 +14,6 @@ module dev.verbena.cli {
     requires io.prometheus.metrics.model;
     requires java.management;
     requires jdk.httpserver;
-
-    opens dev.verbena.cli to
-            info.picocli;
-    opens dev.verbena.cli.iser to
-            info.picocli;
-    opens dev.verbena.cli.nfs to
-            info.picocli;
-    opens dev.verbena.cli.perf to
-            info.picocli;
-    opens dev.verbena.cli.ping to
-            info.picocli;
-    opens dev.verbena.cli.report to
-            info.picocli;
-    opens dev.verbena.cli.support to
-            info.picocli;
 
     provides java.lang.System.LoggerFinder with
             dev.verbena.cli.ErrorLog;

@@ -10,12 +10,10 @@ import dev.verbena.ProviderInfo;
 import dev.verbena.cli.support.CapabilityTable;
 import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.Subcommand;
 import java.io.IOException;
 import java.util.List;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena devices}. */
 @Command(
@@ -28,13 +26,9 @@ import picocli.CommandLine.ParentCommand;
                     + " device is opened with them.",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class DevicesCommand implements Callable<Integer> {
-    @ParentCommand
-    private GlobalOptions verbena;
-
+final class DevicesCommand extends Subcommand {
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         for (ProviderInfo provider : chosenProviders()) {
             if (verbena.hasDeviceOptions()) {
                 for (DeviceInfo device : chosenDevices(provider)) {
@@ -48,7 +42,6 @@ final class DevicesCommand implements Callable<Integer> {
                 print(provider);
             }
         }
-        return ExitCode.OK;
     }
 
     private List<ProviderInfo> chosenProviders() throws IOException {

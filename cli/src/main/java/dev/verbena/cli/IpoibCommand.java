@@ -4,18 +4,18 @@ import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.MetricsServer;
 import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
+import dev.verbena.common.LocalAddresses;
 import dev.verbena.ipoib.Ipoib;
 import dev.verbena.ipoib.IpoibLink;
 import dev.verbena.ipoib.IpoibMode;
 import dev.verbena.ipoib.IpoibOptions;
 import dev.verbena.ipoib.TunInterface;
 import java.io.IOException;
-import java.net.DatagramSocket;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -25,14 +25,11 @@ import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena ipoib}. */
 @Command(
@@ -43,11 +40,7 @@ import picocli.CommandLine.ParentCommand;
             "  verbena ipoib --provider roce --bind 192.0.2.1 --address 10.0.0.1/24",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class IpoibCommand implements Callable<Integer> {
-    @ParentCommand
-    private GlobalOptions verbena;
-
+final class IpoibCommand extends Subcommand {
     @Option(
             names = "--address",
             paramLabel = "CIDR",
@@ -101,7 +94,7 @@ final class IpoibCommand implements Callable<Integer> {
     private MetricsServer.Options metrics;
 
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         try {
             IpoibOptions options = options();
             ProviderInfo provider = verbena.usableProvider();
@@ -117,7 +110,6 @@ final class IpoibCommand implements Callable<Integer> {
         } catch (IllegalArgumentException e) {
             throw verbena.usageError(String.valueOf(e.getMessage()));
         }
-        return ExitCode.OK;
     }
 
     private IpoibOptions options() throws IOException {
@@ -154,13 +146,8 @@ final class IpoibCommand implements Callable<Integer> {
         }
         if (!peers.isEmpty()) {
             // A list may be the same on all hosts, and the route to this one's own address gives that address.
-            DatagramSocket route = new DatagramSocket();
-            try (route) {
-                route.connect(new InetSocketAddress(hostOf(peers.getFirst()), 1));
-                return route.getLocalAddress();
-            } catch (SocketException e) {
-                throw new IOException("no route leads to the first --peer: " + e.getMessage(), e);
-            }
+            return LocalAddresses.sourceFor(new InetSocketAddress(hostOf(peers.getFirst()), 1))
+                    .orElseThrow(() -> new IOException("no route leads to the first --peer"));
         }
         List<InetAddress> candidates = ownAddresses()
                 .map(InterfaceAddress::getAddress)

@@ -5,9 +5,9 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.cli.file.DownloadTarget;
 import dev.verbena.cli.file.UploadSource;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
@@ -28,17 +28,14 @@ import java.nio.channels.SocketChannel;
 import java.nio.channels.WritableByteChannel;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletionService;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorCompletionService;
 import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena sdp}. */
 @Command(
@@ -50,14 +47,10 @@ import picocli.CommandLine.ParentCommand;
             "  verbena sdp 127.0.0.1:7000 <file",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class SdpCommand implements Callable<Integer> {
+final class SdpCommand extends Subcommand {
     private static final int BUFFER_BYTES = 1 << 20;
     private static final int LONGEST_LINGER = 0xFFFF;
     private static final String TRUST_ALL = "; --allow 127.0.0.1 admits every user of this machine";
-
-    @ParentCommand
-    private GlobalOptions verbena;
 
     @Parameters(arity = "0..1", paramLabel = "HOST:PORT", description = "Where to connect.")
     private @Nullable HostAndPort peer;
@@ -76,7 +69,7 @@ final class SdpCommand implements Callable<Integer> {
     private List<String> allowed = new ArrayList<>();
 
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         HostAndPort address = listen != null ? listen : peer;
         if (address == null
                 || (listen != null && peer != null)
@@ -102,7 +95,6 @@ final class SdpCommand implements Callable<Integer> {
                 throw new InterruptedIOException("interrupted");
             }
         }
-        return ExitCode.OK;
     }
 
     private static long resetsOf(Sdp sdp) {

@@ -105,7 +105,7 @@ public record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         boolean test() throws IOException;
     }
 
-    private interface Step {
+    public interface Step {
         void run() throws IOException;
     }
 }

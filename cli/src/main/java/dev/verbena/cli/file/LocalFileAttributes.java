@@ -3,6 +3,7 @@ package dev.verbena.cli.file;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.verbena.common.Linux;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import java.io.IOException;
@@ -20,13 +21,11 @@ import java.util.Set;
 /** The mode, owner, ACL and extended attributes of a file of this machine. Only Linux shows the last two. */
 final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
     private static final boolean LINUX = "Linux".equals(System.getProperty("os.name"));
-    private static final int AT_FDCWD = -100;
 
     /** O_WRONLY, O_CREAT, O_EXCL and O_CLOEXEC. */
     private static final int CREATE_NEW = 01 | 0100 | 0200 | 02000000;
 
     private static final int XATTR_LIST_MAX = 65_536;
-    private static final int EOPNOTSUPP = 95;
 
     /** The ACL is part of {@link FileAccess}. The other attributes here describe the old contents. */
     private static final Set<String> NOT_COPIED =
@@ -57,8 +56,8 @@ final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
             return of(Files.createFile(path, LocalFiles.permissionsOf(FileAccess.PRIVATE)));
         }
         try (Arena arena = Arena.ofConfined()) {
-            long descriptor =
-                    check(SystemCall.OPENAT.call(AT_FDCWD, textOf(arena, path), CREATE_NEW, FileAccess.PRIVATE, 0));
+            long descriptor = check(
+                    SystemCall.OPENAT.call(Linux.AT_FDCWD, textOf(arena, path), CREATE_NEW, FileAccess.PRIVATE, 0));
             return new LocalFileAttributes(Path.of("/proc/self/fd/" + descriptor), descriptor);
         }
     }
@@ -120,7 +119,7 @@ final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment names = arena.allocate(XATTR_LIST_MAX);
             long length = SystemCall.LISTXATTR.call(textOf(arena, path).address(), names, XATTR_LIST_MAX, 0, 0);
-            return length == 0 || length == -EOPNOTSUPP
+            return length == 0 || length == -Linux.EOPNOTSUPP
                     ? List.of()
                     : List.of(new String(names.asSlice(0, check(length) - 1).toArray(JAVA_BYTE), UTF_8)
                             .split("\0", -1));
@@ -163,7 +162,7 @@ final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
                     case 28 -> "no space is left on the device";
                     case 30 -> "the file system is read-only";
                     case 36 -> "the path is too long";
-                    case EOPNOTSUPP -> "the file system does not support it";
+                    case Linux.EOPNOTSUPP -> "the file system does not support it";
                     case 122 -> "the quota is exceeded";
                     default -> Objects.requireNonNullElse(SystemCall.shortageOf(error), "system error " + error);
                 });

@@ -1,13 +1,11 @@
 package dev.verbena.cli.file;
 
+import dev.verbena.common.Failures;
 import java.io.IOException;
 import java.nio.channels.ClosedByInterruptException;
-import java.nio.file.AccessDeniedException;
-import java.nio.file.FileSystemException;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileAttribute;
 import java.nio.file.attribute.PosixFilePermission;
@@ -50,9 +48,7 @@ public final class LocalFiles {
     public static IOException failure(String verb, String name, Exception cause) {
         String why = switch (cause) {
             case ClosedByInterruptException _ -> "interrupted";
-            case NoSuchFileException _ -> "no such file or directory";
-            case AccessDeniedException _ -> "permission denied";
-            case FileSystemException other when other.getReason() != null -> other.getReason();
+            case IOException other -> Failures.describe(other);
             case InvalidPathException invalid -> invalid.getReason();
             default -> String.valueOf(cause.getMessage());
         };

@@ -1,11 +1,11 @@
 package dev.verbena.cli.file;
 
 import dev.verbena.cli.support.RawFileNames;
+import dev.verbena.common.Threads;
 import dev.verbena.nfs.FileName;
 import java.io.FileDescriptor;
 import java.io.FileInputStream;
 import java.io.IOException;
-import java.io.InterruptedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.channels.ReadableByteChannel;
@@ -103,8 +103,7 @@ public final class UploadSource implements ReadableByteChannel {
             // Ctrl-C also ends whatever feeds a pipe, and that end may be seen before the signal.
             Thread.sleep(size() < 0 ? SIGNAL_DELAY : Duration.ZERO);
         } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new InterruptedIOException("interrupted");
+            throw Threads.interrupted();
         }
     }
 

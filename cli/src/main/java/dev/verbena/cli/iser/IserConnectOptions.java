@@ -21,7 +21,6 @@ import picocli.CommandLine.Parameters;
 import picocli.CommandLine.TypeConversionException;
 
 /** The arguments that the iSER client commands share: the target, and how to connect to it. */
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class IserConnectOptions {
     private static final String FORM = "iser://HOST/IQN/LUN";
     private static final int MAX_LUN = 0x3FFF;

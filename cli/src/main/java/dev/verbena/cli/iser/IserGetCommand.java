@@ -5,25 +5,18 @@ import dev.verbena.cli.file.ChecksumChannel;
 import dev.verbena.cli.file.CopyProgress;
 import dev.verbena.cli.file.DownloadTarget;
 import dev.verbena.cli.file.FileAccess;
-import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena iser get}. */
 @Command(name = "get", description = "Copy a whole disk from a target. The copy gets its name only once it is whole.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class IserGetCommand implements Callable<Integer> {
-    @ParentCommand
-    private IserCommand iser;
-
+final class IserGetCommand extends Subcommand {
     @Mixin
     private IserConnectOptions target;
 
@@ -40,8 +33,7 @@ final class IserGetCommand implements Callable<Integer> {
     private boolean readOnce;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = iser.verbena;
+    protected void run() throws IOException {
         int lun = target.requireLun(verbena);
         try (Device device = verbena.openDevice();
                 IserClient client = target.logIn(verbena, device, target.name().orElseThrow())) {
@@ -57,7 +49,6 @@ final class IserGetCommand implements Callable<Integer> {
                 progress.finish(disk.size(), !copy.isStandardOutput());
             }
         }
-        return ExitCode.OK;
     }
 
     /**

@@ -2,36 +2,27 @@ package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
 import dev.verbena.iser.ScsiException;
 import java.io.IOException;
 import java.util.Locale;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena iser list}. */
 @Command(
         name = "list",
         description =
                 "List disks: target, LUN, size, block size, serial number, and rw or ro. Leave out the LUN, or the IQN too, for all.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class IserListCommand implements Callable<Integer> {
-    @ParentCommand
-    private IserCommand iser;
-
+final class IserListCommand extends Subcommand {
     @Mixin
     private IserConnectOptions target;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = iser.verbena;
-        int status = ExitCode.OK;
+    protected void run() throws IOException {
         try (Device device = verbena.openDevice()) {
             for (String name :
                     target.name().isPresent() ? target.name().stream().toList() : target.discover(verbena, device)) {
@@ -43,22 +34,21 @@ final class IserListCommand implements Callable<Integer> {
                         } catch (ScsiException e) {
                             // Another disk may be ready.
                             verbena.output.error("LUN " + lun + " of " + name + ": " + e.getMessage());
-                            status = ExitCode.SOFTWARE;
+                            failed = true;
                         }
                     }
                 } catch (RdmaException e) {
                     // Another target may admit us.
                     verbena.output.error(String.valueOf(e.getMessage()));
-                    status = ExitCode.SOFTWARE;
+                    failed = true;
                 }
             }
         }
-        return status;
     }
 
     private void print(String name, int lun, RemoteDisk disk) throws IOException {
-        Output output = iser.verbena.output;
-        if (iser.verbena.json) {
+        Output output = verbena.output;
+        if (verbena.json) {
             output.json(json -> {
                 json.writeStringField("target", name);
                 json.writeNumberField("lun", lun);

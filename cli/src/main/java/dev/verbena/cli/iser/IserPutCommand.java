@@ -3,26 +3,19 @@ package dev.verbena.cli.iser;
 import dev.verbena.Device;
 import dev.verbena.cli.file.CopyProgress;
 import dev.verbena.cli.file.UploadSource;
-import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
 import java.io.IOException;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena iser put}. */
 @Command(
         name = "put",
         description = "Copy a file over the start of a disk, and flush it. The rest of the disk stays as it is.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class IserPutCommand implements Callable<Integer> {
-    @ParentCommand
-    private IserCommand iser;
-
+final class IserPutCommand extends Subcommand {
     @Mixin
     private IserConnectOptions target;
 
@@ -30,8 +23,7 @@ final class IserPutCommand implements Callable<Integer> {
     private String local;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = iser.verbena;
+    protected void run() throws IOException {
         int lun = target.requireLun(verbena);
         try (UploadSource source = UploadSource.open(local);
                 Device device = verbena.openDevice();
@@ -51,6 +43,5 @@ final class IserPutCommand implements Callable<Integer> {
                 throw new IOException(e.getMessage() + "; the disk may hold a part of the copy", e);
             }
         }
-        return ExitCode.OK;
     }
 }

@@ -2,8 +2,8 @@ package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
 import dev.verbena.cli.support.ByteSizes;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.common.Closer;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.IserServer;
@@ -12,14 +12,11 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena iser serve}. */
 @Command(
@@ -30,11 +27,7 @@ import picocli.CommandLine.ParentCommand;
             "  verbena iser serve disk.img --iqn iqn.2026-01.org.example:disk",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class IserServeCommand implements Callable<Integer> {
-    @ParentCommand
-    private IserCommand iser;
-
+final class IserServeCommand extends Subcommand {
     @Parameters(
             paramLabel = "FILE",
             arity = "1..256",
@@ -65,8 +58,7 @@ final class IserServeCommand implements Callable<Integer> {
     private ChapSecretOptions chap;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = iser.verbena;
+    protected void run() throws IOException {
         if (blockSize != 512 && blockSize != 4096) {
             throw verbena.usageError("--block-size is 512 or 4096");
         }
@@ -86,16 +78,15 @@ final class IserServeCommand implements Callable<Integer> {
                                 ? Disk.ofFileReadOnly(file, (int) blockSize)
                                 : Disk.ofFile(file, (int) blockSize));
             }
-            serve(verbena, disks, options);
+            serve(disks, options);
         } finally {
             disks.forEach(Closer::closeOrWarn);
         }
-        return ExitCode.OK;
     }
 
-    private void serve(GlobalOptions verbena, List<Disk> disks, IserServerOptions options) throws IOException {
+    private void serve(List<Disk> disks, IserServerOptions options) throws IOException {
         try (Device device = verbena.openDevice();
-                IserServer server = start(verbena, device, disks, options)) {
+                IserServer server = start(device, disks, options)) {
             String portal = ServeOptions.hostOf(server.localAddress())
                     + ':'
                     + server.localAddress().getPort();
@@ -109,8 +100,7 @@ final class IserServeCommand implements Callable<Integer> {
         }
     }
 
-    private IserServer start(GlobalOptions verbena, Device device, List<Disk> disks, IserServerOptions options)
-            throws IOException {
+    private IserServer start(Device device, List<Disk> disks, IserServerOptions options) throws IOException {
         try {
             return IserServer.start(device, name, disks, options);
         } catch (IllegalArgumentException e) {

@@ -1,8 +1,7 @@
 package dev.verbena.cli.nfs;
 
-import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.Subcommand;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena nfs}. */
 @Command(
@@ -10,13 +9,9 @@ import picocli.CommandLine.ParentCommand;
         description = "Serve a directory over NFS and RDMA, or copy files from and to a server.",
         subcommands = {NfsServeCommand.class, NfsListCommand.class, NfsGetCommand.class, NfsPutCommand.class},
         synopsisSubcommandLabel = "COMMAND")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-public final class NfsCommand implements Runnable {
-    @ParentCommand
-    GlobalOptions verbena;
-
+public final class NfsCommand extends Subcommand {
     @Override
-    public void run() {
+    protected void run() {
         throw verbena.usageError("name a command: serve, ls, get or put");
     }
 }

@@ -20,7 +20,6 @@ import picocli.CommandLine.Parameters;
 import picocli.CommandLine.TypeConversionException;
 
 /** The arguments that the NFS client commands share: the path on a server, and how to connect to it. */
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
 final class NfsConnectOptions {
     private static final String FORM = "nfs://HOST/PATH";
 

@@ -6,8 +6,8 @@ import dev.verbena.Device;
 import dev.verbena.cli.file.ChecksumChannel;
 import dev.verbena.cli.file.CopyProgress;
 import dev.verbena.cli.file.DownloadTarget;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.RawFileNames;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.NfsClient;
 import dev.verbena.nfs.NfsException;
@@ -15,22 +15,15 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena nfs get}. */
 @Command(name = "get", description = "Copy a file from a server. It gets its name only once it is whole.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class NfsGetCommand implements Callable<Integer> {
+final class NfsGetCommand extends Subcommand {
     private static final int OWNER_READ = 0400;
-
-    @ParentCommand
-    private NfsCommand nfs;
 
     @Mixin
     private NfsConnectOptions target;
@@ -51,8 +44,7 @@ final class NfsGetCommand implements Callable<Integer> {
     private boolean unchecked;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = nfs.verbena;
+    protected void run() throws IOException {
         if (readTwice && unchecked) {
             throw verbena.usageError("give --read-twice or --unchecked, not both");
         }
@@ -69,7 +61,6 @@ final class NfsGetCommand implements Callable<Integer> {
                 progress.finish(bytes, !copy.isStandardOutput());
             }
         }
-        return ExitCode.OK;
     }
 
     private void requireRegular(Node node, FileAttributes file) throws IOException {

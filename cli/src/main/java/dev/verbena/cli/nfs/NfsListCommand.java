@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.Device;
 import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsClient;
@@ -14,32 +15,25 @@ import java.time.temporal.ChronoUnit;
 import java.util.HexFormat;
 import java.util.Locale;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena nfs ls}. */
 @Command(
         name = "ls",
         description =
                 "List a directory, or one file, in the server's order: mode, owner, group, size, time (UTC) and name.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class NfsListCommand implements Callable<Integer> {
+final class NfsListCommand extends Subcommand {
     private static final String PERMISSIONS = "rwxrwxrwx";
-
-    @ParentCommand
-    private NfsCommand nfs;
 
     @Mixin
     private NfsConnectOptions target;
 
     @Override
-    public Integer call() throws IOException {
-        try (Device device = nfs.verbena.openDevice();
-                NfsClient client = target.mount(nfs.verbena, device, target.path())) {
+    protected void run() throws IOException {
+        try (Device device = verbena.openDevice();
+                NfsClient client = target.mount(verbena, device, target.path())) {
             FileAttributes attributes = client.root().attributes();
             if (attributes.isDirectory() || target.path().isEmpty()) {
                 try {
@@ -51,12 +45,11 @@ final class NfsListCommand implements Callable<Integer> {
                 print(target.path().getLast(), Optional.of(attributes));
             }
         }
-        return ExitCode.OK;
     }
 
     private void print(FileName name, Optional<FileAttributes> attributes) throws IOException {
-        Output output = nfs.verbena.output;
-        if (!nfs.verbena.json) {
+        Output output = verbena.output;
+        if (!verbena.json) {
             output.result(attributes.map(NfsListCommand::describe).orElse("?".repeat(10) + " ".repeat(47))
                     + ' '
                     + spell(name));

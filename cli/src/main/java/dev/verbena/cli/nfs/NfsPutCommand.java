@@ -4,9 +4,10 @@ import dev.verbena.Device;
 import dev.verbena.Verbena;
 import dev.verbena.cli.file.CopyProgress;
 import dev.verbena.cli.file.FileAccess;
+import dev.verbena.cli.file.FileAccess.Step;
 import dev.verbena.cli.file.PartialFile;
 import dev.verbena.cli.file.UploadSource;
-import dev.verbena.cli.support.GlobalOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileName;
@@ -20,27 +21,20 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena nfs put}. */
 @Command(
         name = "put",
         description =
                 "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class NfsPutCommand implements Callable<Integer> {
+final class NfsPutCommand extends Subcommand {
 
     private static final Duration CLEAN_UP_PATIENCE = Duration.ofSeconds(3);
-
-    @ParentCommand
-    private NfsCommand nfs;
 
     @Mixin
     private NfsConnectOptions target;
@@ -53,8 +47,7 @@ final class NfsPutCommand implements Callable<Integer> {
     private @Nullable String local;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = nfs.verbena;
+    protected void run() throws IOException {
         List<FileName> path = target.path();
         if (local == null && (path.isEmpty() || target.url.endsInSlash())) {
             throw verbena.usageError("give the LOCAL file to copy");
@@ -68,7 +61,7 @@ final class NfsPutCommand implements Callable<Integer> {
                             .orElseThrow(() ->
                                     new IOException(target.describe() + " is a directory; add a name for the file"));
                     put(existing, name, source, progress);
-                    return ExitCode.OK;
+                    return;
                 }
             }
             if (path.isEmpty() || target.url.endsInSlash()) {
@@ -78,12 +71,11 @@ final class NfsPutCommand implements Callable<Integer> {
                 put(parent, path.getLast(), source, progress);
             }
         }
-        return ExitCode.OK;
     }
 
     private @Nullable NfsClient mountIfThere(Device device, List<FileName> path) throws IOException {
         try {
-            return target.mount(nfs.verbena, device, path);
+            return target.mount(verbena, device, path);
         } catch (NfsException e) {
             if (e.status() != NfsStatus.NO_SUCH_FILE || target.url.endsInSlash()) {
                 throw e;
@@ -106,7 +98,7 @@ final class NfsPutCommand implements Callable<Integer> {
             if (old.isPresent()) {
                 replacing(name, () -> old.get().prepare(new NfsFileAttributes(file)));
                 if (old.get().canHideAnAcl() && !client.showsAcl(file)) {
-                    nfs.verbena.output.log("if " + name + " has an ACL, it cannot be kept, because this server does not"
+                    verbena.output.log("if " + name + " has an ACL, it cannot be kept, because this server does not"
                             + " show ACLs; the copy gets the mode alone");
                 }
             }
@@ -195,12 +187,8 @@ final class NfsPutCommand implements Callable<Integer> {
             despiteInterrupts(CLEAN_UP_PATIENCE, () -> directory.remove(partial));
         } catch (IOException e) {
             if (!(e instanceof NfsException refusal) || refusal.status() == NfsStatus.IO_ERROR) {
-                nfs.verbena.output.error("the partial copy " + partial + " may be left on the server");
+                verbena.output.error("the partial copy " + partial + " may be left on the server");
             }
         }
-    }
-
-    private interface Step {
-        void run() throws IOException;
     }
 }

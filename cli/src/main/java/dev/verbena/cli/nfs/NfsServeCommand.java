@@ -3,9 +3,9 @@ package dev.verbena.cli.nfs;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
 import dev.verbena.nfs.Volume;
@@ -16,14 +16,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena nfs serve}. */
 @Command(
@@ -34,11 +31,7 @@ import picocli.CommandLine.ParentCommand;
             "  verbena nfs serve /srv/data --listen 192.0.2.1 --allow 192.0.2.0/24",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-final class NfsServeCommand implements Callable<Integer> {
-    @ParentCommand
-    private NfsCommand nfs;
-
+final class NfsServeCommand extends Subcommand {
     @Parameters(paramLabel = "DIR", description = "The directory to export.")
     private Path directory;
 
@@ -83,12 +76,11 @@ final class NfsServeCommand implements Callable<Integer> {
     private @Nullable Path state;
 
     @Override
-    public Integer call() throws IOException {
-        GlobalOptions verbena = nfs.verbena;
+    protected void run() throws IOException {
         if (directory.toString().isEmpty() || (state != null && state.toString().isEmpty())) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        NfsServerOptions options = options(verbena);
+        NfsServerOptions options = options();
         try (Volume volume =
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
@@ -106,10 +98,9 @@ final class NfsServeCommand implements Callable<Integer> {
                             server::counters,
                             server::await));
         }
-        return ExitCode.OK;
     }
 
-    private NfsServerOptions options(GlobalOptions verbena) throws IOException {
+    private NfsServerOptions options() throws IOException {
         NfsServerOptions options = serveOptions.allow(verbena, NfsServerOptions.defaults(), NfsServerOptions::allowing);
         InetSocketAddress local = serveOptions.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
@@ -124,14 +115,14 @@ final class NfsServeCommand implements Callable<Integer> {
         // Clients cannot come back to ports that were picked.
         Path kept = state != null || (pick && tcp == 0)
                 ? state
-                : usualState(verbena, serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp);
+                : usualState(serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp);
         options = kept == null ? options : options.withStateDirectory(kept);
         options = serveOptions.readOnly ? options.readOnly() : options;
         return noRootSquash ? options.withoutRootSquash() : options;
     }
 
     /** Returns a directory that the same command finds again, or null if there is no place for one. */
-    private @Nullable Path usualState(GlobalOptions verbena, InetSocketAddress local, int tcp) throws IOException {
+    private @Nullable Path usualState(InetSocketAddress local, int tcp) throws IOException {
         if (!Files.isDirectory(directory)) {
             return null;
         }

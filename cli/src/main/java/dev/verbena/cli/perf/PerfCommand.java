@@ -3,9 +3,9 @@ package dev.verbena.cli.perf;
 import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.cli.support.ByteSizes;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.SecondProcess;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
 import java.io.IOException;
 import java.net.DatagramSocket;
@@ -16,13 +16,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena perf}. */
 @Command(
@@ -43,8 +40,7 @@ import picocli.CommandLine.ParentCommand;
             "  verbena perf write --latency --connect 192.0.2.1",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-public final class PerfCommand implements Callable<Integer> {
+public final class PerfCommand extends Subcommand {
     private static final long SMALL = 64;
     private static final long LARGE = 1 << 20;
     private static final int SMALL_BATCH = 64;
@@ -52,9 +48,6 @@ public final class PerfCommand implements Callable<Integer> {
     private static final double SECONDS_IN_SET = 0.6;
     private static final double MIN_SECONDS = 0.001;
     private static final double MAX_SECONDS = 86_400;
-
-    @ParentCommand
-    private GlobalOptions verbena;
 
     @Parameters(arity = "0..1", paramLabel = "TEST", description = "send, write or read.")
     private @Nullable PerfOperation operation;
@@ -102,7 +95,7 @@ public final class PerfCommand implements Callable<Integer> {
     private boolean secondProcess;
 
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         if (listen != null && connect != null) {
             throw verbena.usageError("give --listen or --connect, not both");
         }
@@ -119,7 +112,6 @@ public final class PerfCommand implements Callable<Integer> {
         } else {
             measureAlone(workloads, duration);
         }
-        return ExitCode.OK;
     }
 
     private void measureAlone(List<Workload> workloads, Duration duration) throws IOException {

@@ -2,8 +2,8 @@ package dev.verbena.cli.perf;
 
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
-import dev.verbena.Limit;
 import dev.verbena.RemoteRegion;
+import dev.verbena.common.Endpoint;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.Optional;
@@ -36,7 +36,7 @@ record PerfHandshake(Workload workload, RemoteRegion memory) {
     }
 
     ConnectParameters parameters(Device device) {
-        int reads = (int) Math.min(MAX_READ_DEPTH, device.capabilities().limit(Limit.READ_DEPTH));
+        int reads = Endpoint.readDepth(device, MAX_READ_DEPTH);
         return ConnectParameters.defaults().withReadDepths(reads, reads).withPrivateData(encode());
     }
 

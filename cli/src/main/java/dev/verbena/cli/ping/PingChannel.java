@@ -7,7 +7,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.cli.support.RdmaEndpoint;
-import dev.verbena.common.KeepAliveProbe;
+import dev.verbena.common.Endpoint;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
@@ -63,9 +63,9 @@ final class PingChannel implements RdmaEndpoint.Handler {
             if (!endpoint.awaitIdlePeer()
                     && mayProbe
                     && !isProbing
-                    && KeepAliveProbe.isNeededOn(endpoint.queuePair.device())) {
+                    && Endpoint.needsKeepAlive(endpoint.queuePair.device())) {
                 isProbing = true;
-                KeepAliveProbe.stage(endpoint.sends, PROBE, inbox);
+                endpoint.sends.write(PROBE, inbox, 0, 0, RemoteRegion.EMPTY, 0);
                 endpoint.sends.flush();
             }
         }

@@ -3,20 +3,17 @@ package dev.verbena.cli.ping;
 import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.cli.support.ByteSizes;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.LatencyHistogram;
+import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.Locale;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena ping}. */
 @Command(
@@ -35,14 +32,10 @@ import picocli.CommandLine.ParentCommand;
             "  verbena ping 127.0.0.1 --count 100 --size 4k",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-public final class PingCommand implements Callable<Integer> {
+public final class PingCommand extends Subcommand {
     private static final long DEFAULT_COUNT = 10;
     private static final long DEFAULT_SIZE = 64;
     private static final long MAX_SIZE = 16 << 20;
-
-    @ParentCommand
-    private GlobalOptions verbena;
 
     @Parameters(
             arity = "0..1",
@@ -68,7 +61,7 @@ public final class PingCommand implements Callable<Integer> {
     private @Nullable Long size;
 
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         if (size != null && (size < 1 || size > MAX_SIZE)) {
             throw verbena.usageError("--size must be from 1 B to " + ByteSizes.format(MAX_SIZE));
         }
@@ -84,7 +77,6 @@ public final class PingCommand implements Callable<Integer> {
         } else {
             serve(verbena.listenAddress(listen, PingChannel.PORT));
         }
-        return ExitCode.OK;
     }
 
     private void serve(InetSocketAddress local) throws IOException {

@@ -1,8 +1,8 @@
 package dev.verbena.cli.report;
 
 import dev.verbena.cli.support.ByteSizes;
-import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
+import dev.verbena.cli.support.Subcommand;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -10,14 +10,11 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.ParentCommand;
 
 /** {@code verbena report}. */
 @Command(
@@ -32,8 +29,7 @@ import picocli.CommandLine.ParentCommand;
             "  verbena report --device mlx5_1 --tests 'Grants|perf'",
             ""
         })
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
-public final class ReportCommand implements Callable<Integer> {
+public final class ReportCommand extends Subcommand {
     private static final int MAX_TIMEOUT_SECONDS = 86_400;
 
     /** Linux does not pin a writable mapping of a disk file, so the tests' files must be in memory. */
@@ -41,9 +37,6 @@ public final class ReportCommand implements Callable<Integer> {
 
     private final TestResults results = new TestResults();
     private final PerfRun perf = new PerfRun();
-
-    @ParentCommand
-    private GlobalOptions verbena;
 
     @Option(
             names = "--tests",
@@ -62,7 +55,7 @@ public final class ReportCommand implements Callable<Integer> {
     private int timeout = 180;
 
     @Override
-    public Integer call() throws IOException {
+    protected void run() throws IOException {
         checkOptions();
         Pattern wanted = wanted();
         if (verbena.provider == null) {
@@ -85,7 +78,7 @@ public final class ReportCommand implements Callable<Integer> {
             verbena.output.result(line);
         }
         verbena.output.log(results.summary());
-        return results.hasPassed() ? ExitCode.OK : ExitCode.SOFTWARE;
+        failed = !results.hasPassed();
     }
 
     private void checkOptions() {

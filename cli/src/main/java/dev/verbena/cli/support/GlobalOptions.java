@@ -22,8 +22,7 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.Spec;
 
-/** The options that every command takes, before or after its name. Commands reach them as their picocli parent. */
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
+/** The options that every command takes, before or after its name. Each {@link Subcommand} has them. */
 public abstract class GlobalOptions {
     /** How a device's refusal of the setting {@code faults} starts. */
     private static final String BAD_FAULT = "bad fault ";

@@ -19,7 +19,6 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The options that the file and disk servers share, and how they run until they are stopped. */
-@SuppressWarnings("NullAway.Init") // picocli sets the fields.
 public final class ServeOptions {
     private static final Duration TICK = Duration.ofSeconds(1);
 
