@@ -1,10 +1,13 @@
 package dev.verbena.common;
 
 import dev.verbena.Worker;
+import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 
 /** Starting and ending the protocols' threads. */
@@ -54,6 +57,22 @@ public final class Threads {
             return false;
         }
         return Timeouts.awaitUninterruptibly(END_PATIENCE, done::await);
+    }
+
+    /** Waits for a result, and throws its failure as it is. */
+    public static <T> T await(Future<T> result) throws IOException {
+        try {
+            return result.get();
+        } catch (InterruptedException e) {
+            throw interrupted();
+        } catch (ExecutionException e) {
+            switch (e.getCause()) {
+                case IOException known -> throw known;
+                case RuntimeException bug -> throw bug;
+                case Error error -> throw error;
+                case null, default -> throw new IOException(e);
+            }
+        }
     }
 
     /** Restores the interrupt status, and returns what to throw. */

@@ -2,6 +2,8 @@ package dev.verbena.iser;
 
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Ending;
@@ -16,9 +18,10 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongSupplier;
 
 /**
- * An iSCSI target that serves {@link Disk}s over RDMA and TCP, on one port and on threads of its own. Thread-safe.
+ * An iSCSI target that serves {@link Disk}s over RDMA and TCP, on one port, with the device's workers and a pool of threads. Thread-safe.
  *
  * {@snippet :
  * try (Disk disk = Disk.ofFile(path, 512);
@@ -50,9 +53,16 @@ public final class IserServer implements AutoCloseable {
             LogicalUnits units = new LogicalUnits(
                     name, disks, NaaAssigner.assign(name, disks, options.stateDirectory), options.readOnly, counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
-            target = closer.add(new Target(name, units, options.secrets, domain, counters, options.clock));
-            portal = closer.add(new NetworkPortal(
-                    device, target, options.address, options.allowed, options.maxConnections, ending::fail));
+            LongSupplier clock = options.clock != null ? options.clock : device::nanoTime;
+            target = closer.add(
+                    new Target(name, units, options.secrets, domain, counters, clock, options.maxConnections));
+            portal = closer.add(new NetworkPortal(device, target, options.address, options.allowed));
+            Runnable onDeviceClosing = () -> {
+                ending.fail(new RdmaException(Reason.CLOSED, device + " is closed"));
+                target.abortAll();
+            };
+            device.addCloseHook(onDeviceClosing);
+            closer.add(() -> device.removeCloseHook(onDeviceClosing));
         } catch (IOException | RuntimeException e) {
             closer.close();
             throw e;
@@ -80,7 +90,7 @@ public final class IserServer implements AutoCloseable {
 
     /** For tests that have moved the clock. */
     void keepDeadlines() {
-        portal.checkTimeouts();
+        target.checkTimeouts();
     }
 
     /** Returns what the server has done, by name. docs/iser.md lists the names. */

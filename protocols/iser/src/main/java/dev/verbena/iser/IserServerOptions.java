@@ -2,7 +2,6 @@ package dev.verbena.iser;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.Verbena;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.TcpListener;
 import dev.verbena.iser.wire.ChapSecrets;
@@ -23,10 +22,12 @@ public final class IserServerOptions {
     ChapSecrets secrets = ChapSecrets.NONE;
     boolean readOnly;
     int maxConnections = 64;
-    LongSupplier clock = Verbena::nanoTime;
 
     @Nullable
     Path stateDirectory;
+
+    @Nullable
+    LongSupplier clock;
 
     private IserServerOptions() {}
 
@@ -76,7 +77,7 @@ public final class IserServerOptions {
         return copy(copy -> copy.stateDirectory = requireNonNull(directory));
     }
 
-    /** Sets what deadlines are kept by. */
+    /** Sets what deadlines are kept by, in place of the device's clock. */
     IserServerOptions withClock(LongSupplier nanos) {
         return copy(copy -> copy.clock = nanos);
     }

@@ -59,7 +59,7 @@ public final class RemoteDisk implements Disk {
 
     /**
      * Starts a read straight into memory from {@link IserClient#allocate}. Leave that alone until the result is done.
-     * What depends on the result runs on the client's own thread, and must not block.
+     * What depends on the result runs on a worker of the device, or on TCP on the client's own thread, and must not block.
      *
      * <p>To end the result early, as {@code cancel} and {@code orTimeout} do, frees the memory too. If the target can reach it just then,
      * that costs a new login.

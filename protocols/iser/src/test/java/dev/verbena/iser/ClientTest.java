@@ -271,7 +271,7 @@ class ClientTest extends Served {
                     .containsOnly(Reason.UNREACHABLE);
 
             assertThat(Thread.getAllStackTraces().keySet())
-                    .noneMatch(thread -> thread.getName().matches("verbena-iser-(initiator|watch)"));
+                    .noneMatch(thread -> thread.getName().equals("verbena-iser-initiator"));
         }
     }
 

@@ -70,7 +70,7 @@ class SessionLimitsTest extends Served {
             fillTheWindow(raw);
             crowd.add(raw);
         }
-        until(() -> hollow.flushes.get() == 64 * 16);
+        until(() -> hollow.flushes.get() == 32);
 
         assertThatThrownBy(() -> logIn(IserClientOptions.defaults()))
                 .hasMessageContaining("the limit of 64 connections is reached");
@@ -102,9 +102,8 @@ class SessionLimitsTest extends Served {
                 .as("too many immediate commands")
                 .isEqualTo(6);
         until(() -> hollow.flushes.get() >= 16);
-        assertThat(Thread.getAllStackTraces().keySet())
-                .filteredOn(thread -> thread.getName().startsWith("verbena-iser-disk"))
-                .hasSize(16);
+        raw.assertAnswersAPing();
+        assertThat(hollow.flushes).hasValue(16);
 
         hollow.mayFlush.complete(true);
         for (int count = 0; count < 68; count++) {

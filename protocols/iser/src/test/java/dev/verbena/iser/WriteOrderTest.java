@@ -3,6 +3,7 @@ package dev.verbena.iser;
 import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.iser.scsi.DeferredWrites;
 import java.io.IOException;
 import java.util.Arrays;
 import java.util.List;
@@ -41,11 +42,8 @@ class WriteOrderTest extends Served {
                 .is(0x21, 9);
     }
 
-    private static void awaitAWaitingCommand() {
-        until(() -> Thread.getAllStackTraces().values().stream()
-                .flatMap(Arrays::stream)
-                .anyMatch(frame -> frame.getClassName().endsWith("WriteOrder$Ticket")
-                        && frame.getMethodName().equals("await")));
+    private void awaitAWaitingCommand() {
+        until(() -> DeferredWrites.of(disk) > 0);
     }
 
     @ParameterizedTest

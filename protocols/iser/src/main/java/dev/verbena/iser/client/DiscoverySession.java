@@ -27,7 +27,7 @@ public final class DiscoverySession {
     public static List<String> run(Device device, InitiatorConfig config) throws IOException {
         DiscoverySession discovery = new DiscoverySession();
         try (ProtectionDomain domain = device.createProtectionDomain();
-                InitiatorConnection _ = new LoginConnector(device, domain, config.loginTimeout())
+                InitiatorConnection _ = new LoginConnector(device.nextWorker(), domain, config.loginTimeout())
                         .open(config, InitiatorLogin.newIsid(), discovery::ask)) {
             return discovery.answer.all("TargetName").stream()
                     .filter(IscsiNames::isUsable)

@@ -2,27 +2,23 @@ package dev.verbena.iser.client;
 
 import dev.verbena.Feature;
 import dev.verbena.QueuePair;
-import dev.verbena.Verbena;
-import dev.verbena.common.QueuePairs;
-import dev.verbena.common.Timeouts;
+import dev.verbena.Task;
+import dev.verbena.Worker;
 import dev.verbena.iser.wire.IserTransport;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
-import dev.verbena.iser.wire.TcpTransport;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.StandardSocketOptions;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One iSCSI connection of the initiator, with its sequence numbers and negotiated parameters.
  *
- * <p>The thread that creates it receives from it and closes it. After login, the {@link CommandDispatcher}'s monitor guards its
- * state. Any thread may call {@link #abort}.
+ * <p>The thread that creates it owns its transport. After login, the {@link CommandDispatcher}'s monitor guards its state.
  */
 final class InitiatorConnection implements AutoCloseable {
     /** Logins, logouts and discovery use it. No command does. */
@@ -55,29 +51,36 @@ final class InitiatorConnection implements AutoCloseable {
 
     boolean mustLogOut;
 
+    boolean hasLoggedOut;
+
+    /** Whether it logs out at a time, or gives up waiting for the Logout Response. */
+    boolean hasDeadline;
+
+    private final Worker worker;
     private final @Nullable SocketChannel socket;
+
+    /** A device that closes runs no more tasks, and so no timeouts. */
+    private final Runnable onDeviceClosing;
+
     private boolean isLoggingOut;
-    private boolean hasDeadline;
     private long deadline;
 
-    InitiatorConnection(InitiatorConfig config, IserTransport link) {
-        this(config, link, link.queuePair, null);
-    }
-
-    InitiatorConnection(InitiatorConfig config, SocketChannel socket) {
-        this(config, new TcpTransport(socket, Thread::startVirtualThread), null, socket);
-    }
-
-    private InitiatorConnection(
-            InitiatorConfig config,
-            PduTransport transport,
-            @Nullable QueuePair queuePair,
-            @Nullable SocketChannel socket) {
+    InitiatorConnection(Worker worker, InitiatorConfig config, PduTransport transport, @Nullable SocketChannel socket) {
+        this.worker = worker;
+        this.transport = transport;
+        this.socket = socket;
         nextLoginConfig = config;
         portal = config.server();
-        this.transport = transport;
-        this.queuePair = queuePair;
-        this.socket = socket;
+        queuePair = transport instanceof IserTransport iser ? iser.queuePair : null;
+        onDeviceClosing = () -> transport.abort(worker.device() + " is closed");
+        worker.device().addCloseHook(onDeviceClosing);
+    }
+
+    /** Returns the timer, to cancel. */
+    Task abortAfter(Duration limit, String why) {
+        Task timer = worker.newTask(() -> transport.abort(why));
+        timer.scheduleAfter(limit);
+        return timer;
     }
 
     /** Says whether closing drops the unsent bytes. Otherwise the system goes on delivering a write after it was given up. */
@@ -162,20 +165,18 @@ final class InitiatorConnection implements AutoCloseable {
 
     /** Limits how long a pause waits for the commands in flight. */
     void logOutWithin(Duration limit) {
-        long latest = Verbena.nanoTime() + limit.toNanos();
+        long latest = worker.device().nanoTime() + limit.toNanos();
         deadline = hasDeadline && deadline - latest < 0 ? deadline : latest;
         hasDeadline = true;
     }
 
-    /** Returns whether it has queued a Logout Request. */
-    boolean checkLogoutDeadline() {
-        boolean isLate = hasDeadline && Verbena.nanoTime() - deadline >= 0;
+    void checkLogoutDeadline() {
+        boolean isLate = hasDeadline && worker.device().nanoTime() - deadline >= 0;
         if (isLate && isLoggingOut) {
             transport.abort("it does not answer the logout");
         } else if (isLate) {
             logOut();
         }
-        return isLate;
     }
 
     void onDrained() {
@@ -187,29 +188,19 @@ final class InitiatorConnection implements AutoCloseable {
      * that response. So it gets a moment to hang up first.
      */
     void linger() throws IOException {
+        hasLoggedOut = true;
         timeToWait = Duration.ZERO;
         setResetOnClose(false);
-        if (queuePair == null || !queuePair.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)) {
-            return;
-        }
-        CompletableFuture<Boolean> inTime = Timeouts.schedule(LINGER, () -> transport.abort("it is logged out"));
-        transport.awaitEnd();
-        inTime.complete(true);
-    }
-
-    /** Ends the connection from any thread. Afterwards no byte of a command's memory reaches the target, or comes from it. */
-    void abort(String why) {
-        transport.abort(why);
-        if (queuePair != null) {
-            QueuePairs.abort(queuePair);
-        } else if (transport instanceof TcpTransport stream) {
-            // This only waits for a thread that is writing, since the transport has failed.
-            stream.drain();
+        if (queuePair != null && worker.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS)) {
+            Task timer = abortAfter(LINGER, "it is logged out");
+            transport.awaitEnd();
+            timer.cancel();
         }
     }
 
     @Override
     public void close() {
+        worker.device().removeCloseHook(onDeviceClosing);
         transport.close();
     }
 }

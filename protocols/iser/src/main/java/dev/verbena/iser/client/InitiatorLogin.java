@@ -185,8 +185,9 @@ final class InitiatorLogin {
         int status = response.header.getChar(LoginStatus.AT);
         Optional<String> elsewhere = answers.find("TargetAddress");
         if (status >> Byte.SIZE == LoginStatus.REDIRECTION && elsewhere.isPresent()) {
-            throw LoginRedirectException.to(
-                    elsewhere.get(), config.server(), status == LoginStatus.MOVED_FOR_GOOD.code);
+            throw new LoginRedirectException(
+                    LoginRedirectException.portalOf(elsewhere.get(), config.server()),
+                    status == LoginStatus.MOVED_FOR_GOOD.code);
         }
         if (status != 0) {
             throw new LoginFailedException(status);

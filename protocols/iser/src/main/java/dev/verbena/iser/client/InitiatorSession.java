@@ -4,12 +4,11 @@ import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.Verbena;
+import dev.verbena.Worker;
 import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
-import dev.verbena.common.QueuePairs;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import dev.verbena.iser.client.ScsiCommand.Kind;
@@ -18,33 +17,30 @@ import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
 import java.io.EOFException;
 import java.io.IOException;
-import java.io.Serial;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * An iSCSI session of the initiator, which outlives its connections.
  *
- * <p>Thread-safe. Application threads submit commands to the {@link CommandDispatcher}. The session's thread logs in, receives PDUs,
- * completes commands, and logs in again after a failure. A watchdog thread enforces the timeouts.
+ * <p>Thread-safe. Application threads submit commands to the {@link CommandDispatcher}. One worker keeps the timeouts and, on iSER, takes
+ * the PDUs and completes the commands. The session's thread does what must wait: it logs in, checks the disks, and logs in again after a
+ * failure. On iSER that is a virtual thread, which is otherwise parked. On TCP it also takes the PDUs.
  */
 public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.CommandRunner {
     private static final int BUFFERS = 48;
     private static final Duration TICK = Duration.ofMillis(100);
     private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
-    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
 
     final BufferPool buffers;
 
-    private final Device device;
+    private final Worker worker;
+
     /** Its portal changes if the target moves for good. */
     private volatile InitiatorConfig config;
 
@@ -58,9 +54,9 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     private final long isid;
     private final CompletableFuture<Boolean> firstLogin = new CompletableFuture<>();
-    private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
+
     private final Thread thread;
-    private final Thread watchdog;
+
     private volatile boolean closed;
 
     /** The last connection that logged in, and whether it is that of the latest attempt. Both belong to the session's thread. */
@@ -69,9 +65,9 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
     private boolean hasLoggedIn;
 
     public InitiatorSession(Device device, InitiatorConfig config) throws IOException {
-        this.device = device;
         this.config = config;
-        commands = new CommandDispatcher(config.patience(), disks);
+        worker = device.nextWorker();
+        commands = new CommandDispatcher(worker, config.patience(), disks);
         try {
             domain = closer.add(device.createProtectionDomain());
             reports = closer.add(domain.allocate(LogicalUnitInfo.REPORT_BYTES));
@@ -82,11 +78,16 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         }
         Optional<Long> unsettled = UnsettledSessions.take(config);
         isid = unsettled.orElseGet(InitiatorLogin::newIsid);
-        thread = Threads.start("verbena-iser-initiator", () -> serve(config, unsettled.isPresent()));
-        watchdog = Threads.start("verbena-iser-watch", this::watchdog);
+        thread = PduTransport.ownerThread(!config.tcp())
+                .name("verbena-iser-initiator")
+                .unstarted(() -> serve(config, unsettled.isPresent()));
+        Runnable onDeviceClosing = this::stop;
+        device.addCloseHook(onDeviceClosing);
+        closer.add(() -> device.removeCloseHook(onDeviceClosing));
+        thread.start();
         try {
             await(firstLogin);
-        } catch (IOException e) {
+        } catch (IOException | IllegalStateException e) {
             close();
             throw e;
         }
@@ -108,7 +109,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     @Override
     public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
-        try (TransferBuffer transfer = TransferBuffer.take(this)) {
+        try (TransferBuffer transfer = new TransferBuffer(this, buffers.take())) {
             ScsiCommand command = new ScsiCommand(Kind.REPORT, address, descriptor, transfer.buffer, 0, length);
             transfer.start(command).await();
             return command.report();
@@ -167,17 +168,15 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     /** Waits for something that ends within the patience. */
     void await(CompletableFuture<?> result) throws IOException {
-        if (!result.isDone() && Thread.currentThread().equals(thread)) {
+        if (!result.isDone() && isOwnThread()) {
             throw new IllegalStateException(
                     "this is the client's own thread, which must not wait; continue with an Async method");
         }
-        try {
-            result.get();
-        } catch (InterruptedException e) {
-            throw Threads.interrupted();
-        } catch (ExecutionException e) {
-            throw e.getCause() instanceof IOException known ? known : new IOException(e.getCause());
-        }
+        Threads.await(result);
+    }
+
+    private boolean isOwnThread() {
+        return Thread.currentThread().equals(thread) || worker.isCurrentThread();
     }
 
     private void serve(InitiatorConfig given, boolean isInherited) {
@@ -195,9 +194,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
                     Log.info(lastRefusal + "; trying again");
                 }
                 enforcePatience(failure);
-                pause = commands.answers() != answers
-                        ? FIRST_PAUSE
-                        : Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
+                pause = commands.answers() != answers ? FIRST_PAUSE : LoginConnector.nextPause(pause);
                 Thread.sleep(pause);
                 awaitTimeToWait(pause, failure);
                 commands.awaitAny();
@@ -215,7 +212,6 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
             }
             firstLogin.completeExceptionally(end);
             commands.fail(end, true);
-            ended.complete(true);
         }
     }
 
@@ -232,7 +228,8 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
     /** Stays away for as long as the target has asked (RFC 7143, 7.5). Commands fail meanwhile if that outlasts their patience. */
     private void awaitTimeToWait(Duration waited, IOException failure) throws InterruptedException {
         Duration left = hasLoggedIn && lastConnection != null ? lastConnection.timeToWait.minus(waited) : Duration.ZERO;
-        for (long began = Verbena.nanoTime(); Verbena.nanoTime() - began < left.toNanos(); ) {
+        for (long end = worker.device().nanoTime() + left.toNanos();
+                worker.device().nanoTime() - end < 0; ) {
             Thread.sleep(TICK);
             enforcePatience(failure);
         }
@@ -242,7 +239,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         hasLoggedIn = false;
         Duration limit = firstLogin.isDone() ? config.attemptTimeout() : config.loginTimeout();
         try (InitiatorConnection connection =
-                new LoginConnector(device, domain, limit).open(config, isid, this::onLoggedIn)) {
+                new LoginConnector(worker, domain, limit).open(config, isid, this::onLoggedIn)) {
             config = connection.nextLoginConfig;
             commands.onChecked();
             firstLogin.complete(true);
@@ -271,29 +268,32 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
     private IOException takeAll(InitiatorConnection connection) {
         try {
             while (true) {
-                if (connection.isPaused() && commands.isDrained()) {
-                    runWhilePaused(connection);
-                }
-                takeNext(connection);
+                takeUntil(connection, () -> connection.isPaused() && commands.isDrained());
+                runWhilePaused(connection);
             }
-        } catch (LoggedOut e) {
-            return e;
         } catch (IOException e) {
             // The device may be answering the target's Reads, which the transport cannot see.
-            if (connection.queuePair != null) {
-                QueuePairs.abort(connection.queuePair);
+            if (!connection.hasLoggedOut) {
+                connection.transport.reset("the connection has failed");
             }
             return e;
         }
     }
 
-    private void takeNext(InitiatorConnection connection) throws IOException {
-        Pdu pdu = connection.transport.receive();
-        if (pdu.opcode() == Pdu.LOGOUT_RESPONSE) {
+    /** Returns once a condition holds, which the transport tests after each PDU. */
+    private void takeUntil(InitiatorConnection connection, BooleanSupplier condition) throws IOException {
+        PduTransport.Receiver receiver = pdu -> {
+            if (pdu.opcode() == Pdu.LOGOUT_RESPONSE) {
+                return true;
+            }
+            commands.take(pdu).run();
+            return condition.getAsBoolean();
+        };
+        if (!condition.getAsBoolean()
+                && connection.transport.receiveUntil(receiver).opcode() == Pdu.LOGOUT_RESPONSE) {
             connection.linger();
-            throw new LoggedOut();
+            throw new EOFException("the target has ended the session");
         }
-        commands.take(pdu).run();
     }
 
     /** Does the check or the logout for which the callers' commands are paused. */
@@ -311,34 +311,33 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
                 }
             }
             commands.logOut();
+            takeUntil(connection, () -> false);
         }
     }
 
-    private void watchdog() {
-        while (!ended.isDone()) {
-            LockSupport.parkNanos(TICK.toNanos());
-            commands.onTick();
-        }
+    private void stop() {
+        closed = true;
+        thread.interrupt();
     }
 
     @Override
     public void close() {
         closed = true;
-        if (Thread.currentThread().equals(thread)) {
+        if (isOwnThread()) {
             Threads.start("verbena-iser-close", this::close);
             return;
         }
         if (commands.startClosing()) {
-            Timeouts.awaitUninterruptibly(InitiatorConnection.LOGOUT_PATIENCE, Timeouts.forEndOf(ended));
+            Timeouts.awaitUninterruptibly(
+                    InitiatorConnection.LOGOUT_PATIENCE,
+                    (time, unit) -> thread.join(Duration.ofNanos(unit.toNanos(time))));
         }
-        thread.interrupt();
+        stop();
         Threads.awaitEnd(thread);
-        LockSupport.unpark(watchdog);
-        Threads.awaitEnd(watchdog);
         closer.close();
     }
 
-    /** Runs the commands of the session's own thread, which receives while it waits for each. */
+    /** Runs the commands of the session's own thread, which asks for PDUs while it waits for each. */
     private final class InternalCommandRunner implements LogicalUnitInfo.CommandRunner {
         private final InitiatorConnection connection;
 
@@ -348,9 +347,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
         ScsiCommand run(ScsiCommand command) throws IOException {
             commands.addInternal(command);
-            while (!command.done.isDone()) {
-                takeNext(connection);
-            }
+            takeUntil(connection, command.done::isDone);
             return command;
         }
 
@@ -364,15 +361,6 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         @Override
         public void awaitOlderTasks(long address) throws IOException {
             await(run(barrier(address)).done);
-        }
-    }
-
-    private static final class LoggedOut extends EOFException {
-        @Serial
-        private static final long serialVersionUID = 1;
-
-        LoggedOut() {
-            super("the target has ended the session");
         }
     }
 }

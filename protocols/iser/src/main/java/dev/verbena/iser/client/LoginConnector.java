@@ -1,18 +1,20 @@
 package dev.verbena.iser.client;
 
 import dev.verbena.Addresses;
+import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
-import dev.verbena.Verbena;
+import dev.verbena.Task;
+import dev.verbena.Worker;
 import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.TcpSockets;
 import dev.verbena.common.Threads;
-import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.IserTransport;
+import dev.verbena.iser.wire.TcpTransport;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
@@ -21,7 +23,6 @@ import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 
 /**
  * Performs one login under one deadline, over as many connections as that takes. It follows redirects, and retries when the target
@@ -32,20 +33,27 @@ final class LoginConnector {
     private static final Duration FIRST_PAUSE = Duration.ofMillis(100);
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
 
+    private final Worker worker;
     private final Device device;
     private final ProtectionDomain domain;
     private final Duration limit;
-    private final long began = Verbena.nanoTime();
+    private final long began;
 
-    LoginConnector(Device device, ProtectionDomain domain, Duration limit) {
-        this.device = device;
+    LoginConnector(Worker worker, ProtectionDomain domain, Duration limit) {
+        this.worker = worker;
         this.domain = domain;
         this.limit = limit;
+        device = worker.device();
+        began = device.nanoTime();
+    }
+
+    static Duration nextPause(Duration pause) {
+        return Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
     }
 
     /** Logs in, and then does one more thing by the same deadline. */
     InitiatorConnection open(InitiatorConfig config, long sessionId, Step then) throws IOException {
-        for (Duration pause = FIRST_PAUSE; ; pause = Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE))) {
+        for (Duration pause = FIRST_PAUSE; ; pause = nextPause(pause)) {
             try {
                 return follow(config, sessionId, then);
             } catch (LoginFailedException refusal) {
@@ -70,7 +78,7 @@ final class LoginConnector {
     }
 
     private Duration remaining() {
-        return limit.minusNanos(Verbena.nanoTime() - began);
+        return limit.minusNanos(device.nanoTime() - began);
     }
 
     /** A portal may list a target that only other portals serve (RFC 7143, appendix C). */
@@ -129,8 +137,7 @@ final class LoginConnector {
 
     private InitiatorConnection logIn(InitiatorConfig config, long sessionId, Step then) throws IOException {
         InitiatorConnection connection = config.tcp() ? overTcp(config) : overRdma(config);
-        CompletableFuture<Boolean> inTime =
-                Timeouts.schedule(remaining(), () -> connection.transport.abort("the login took too long"));
+        Task timer = connection.abortAfter(remaining(), "the login took too long");
         try {
             new InitiatorLogin(connection, config, sessionId).run();
             then.run(connection);
@@ -140,7 +147,7 @@ final class LoginConnector {
             throw answer;
         } catch (IOException | RuntimeException e) {
             connection.close();
-            if (!inTime.getNow(true)) {
+            if (!remaining().isPositive()) {
                 throw silence(config, limit, e);
             }
             throw e instanceof RdmaException known && known.reason() == Reason.REJECTED
@@ -152,7 +159,7 @@ final class LoginConnector {
                                             : "; its log may say why"),
                             e);
         } finally {
-            inTime.complete(true);
+            timer.cancel();
         }
     }
 
@@ -168,7 +175,8 @@ final class LoginConnector {
             SocketChannel socket = TcpSockets.open(device.localAddress());
             try {
                 TcpSockets.connect(socket, config.server(), config.attemptTimeout());
-                return new InitiatorConnection(config, socket);
+                return new InitiatorConnection(
+                        worker, config, new TcpTransport(socket, Thread::startVirtualThread), socket);
             } catch (IOException | RuntimeException | OutOfMemoryError e) {
                 socket.close();
                 throw e;
@@ -181,15 +189,12 @@ final class LoginConnector {
     }
 
     private InitiatorConnection overRdma(InitiatorConfig config) throws RdmaException {
-        IserTransport link = new IserTransport(device, domain);
+        IserTransport link = new IserTransport(worker, domain);
         try {
-            device.connectionManager()
-                    .connect(
-                            link.queuePair,
-                            config.server(),
-                            link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
-                                    .withTimeout(config.attemptTimeout()));
-            return new InitiatorConnection(config, link);
+            ConnectParameters parameters = link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
+                    .withTimeout(config.attemptTimeout());
+            device.connectionManager().connect(link.queuePair, config.server(), parameters);
+            return new InitiatorConnection(worker, config, link, null);
         } catch (RdmaException | RuntimeException e) {
             link.close();
             throw e;

@@ -22,14 +22,9 @@ final class LoginRedirectException extends IOException {
     final InetSocketAddress portal;
     final boolean isPermanent;
 
-    private LoginRedirectException(InetSocketAddress portal, boolean isPermanent) {
+    LoginRedirectException(InetSocketAddress portal, boolean isPermanent) {
         this.portal = portal;
         this.isPermanent = isPermanent;
-    }
-
-    static LoginRedirectException to(String targetAddress, InetSocketAddress from, boolean isPermanent)
-            throws ProtocolException {
-        return new LoginRedirectException(portalOf(targetAddress, from), isPermanent);
     }
 
     /** Reads a TargetAddress, which is {@code host[:port][,group]} (13.8). {@code from} is the portal that sent it. */

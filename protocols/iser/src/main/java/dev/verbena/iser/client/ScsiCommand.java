@@ -8,6 +8,7 @@ import dev.verbena.Grant;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.iser.wire.Pdu;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -130,14 +131,31 @@ public final class ScsiCommand {
 
     /** Leaves the whole blocks that were moved out of the next attempt. Returns false if there are none. */
     boolean skipMoved() {
-        int whole = moved - moved % requireNonNull(disk).unit.blockSize();
+        OpenDisk open = requireNonNull(disk);
+        int whole = moved - moved % open.unit.blockSize();
+        if (writes()) {
+            // This part is not sent again, so from now on the target can lose it.
+            open.cache.onWritten(position(), position() + whole);
+        }
         skipped += whole;
         return whole > 0;
+    }
+
+    /** Takes a good status. Returns why the command fails all the same, or else null. */
+    @Nullable
+    IOException onSuccess() {
+        if (disk != null && writes() && !isAbandoned) {
+            disk.cache.onWritten(position(), to);
+        }
+        return disk != null && kind == Kind.FLUSH ? disk.cache.onFlushed(this) : null;
     }
 
     /** Its data goes wholly with it or not at all, since targets disagree on where a buffer starts that follows immediate data. */
     Pdu toPdu(InitiatorConnection connection) throws RdmaException {
         moved = 0;
+        if (kind == Kind.FLUSH) {
+            requireNonNull(disk).cache.onFlushSent(this);
+        }
         int count = remaining();
         int direction = count == 0 ? 0 : writes() ? Pdu.WRITES : Pdu.READS;
         Pdu pdu = Pdu.of(Pdu.COMMAND, Pdu.FINAL | (kind == Kind.BARRIER ? ORDERED : SIMPLE) | direction, itt)
@@ -236,17 +254,20 @@ public final class ScsiCommand {
         return grant == null && unsentBatches.get() == 0;
     }
 
-    /** Takes its memory back from the target. */
-    void revoke() {
+    /** For when the target no longer has it. */
+    void takeBack() {
         if (grant != null) {
-            grant.close();
+            grant.revoke();
             grant = null;
+        }
+        if (kind == Kind.FLUSH) {
+            requireNonNull(disk).cache.onFlushUndone(this);
         }
     }
 
     /** For when its transport is closed, and will send nothing more. */
     void onTransportClosed() {
-        revoke();
+        takeBack();
         unsentBatches.set(0);
     }
 

@@ -14,13 +14,9 @@ final class TransferBuffer implements AutoCloseable {
     private final InitiatorSession initiator;
     private @Nullable ScsiCommand command;
 
-    private TransferBuffer(InitiatorSession initiator, Region buffer) {
+    TransferBuffer(InitiatorSession initiator, Region buffer) {
         this.initiator = initiator;
         this.buffer = buffer;
-    }
-
-    static TransferBuffer take(InitiatorSession initiator) throws IOException {
-        return new TransferBuffer(initiator, initiator.buffers.take());
     }
 
     /** Waits for a buffer only if the copy has none, so that two copies never wait for each other. */

@@ -107,10 +107,14 @@ final class BackingFile {
 
     /** Blocks before a cut stay readable, so that they can be rescued. */
     void checkRead(long offset, long length) throws IOException {
-        if (Verbena.nanoTime() - nextReadCheck >= 0) {
+        if (isLookDue()) {
             look();
         }
         requireIntact(offset + length);
+    }
+
+    boolean isLookDue() {
+        return Verbena.nanoTime() - nextReadCheck >= 0;
     }
 
     /** For after a read, whose bytes count only if no cut came before it. */
@@ -119,14 +123,17 @@ final class BackingFile {
         requireIntact(offset + length);
     }
 
-    /** The same for a cached read. It can miss only a cut that was made, and grown over, within the last 25 µs. */
-    void confirmCachedRead(long offset, long length) throws IOException {
+    /** Returns whether a cached read counts, without I/O. It can miss only a cut that was made, and grown over, within the last 25 µs. */
+    boolean confirmsCachedRead(long end) {
         long now = Verbena.nanoTime();
         if (now - nextMarkerCheck >= 0) {
-            checkMarker();
+            TruncationMarker marker = endMarker;
+            if (marker != null && !marker.isThere()) {
+                return false;
+            }
             nextMarkerCheck = now + MARKER_CHECK_NANOS;
         }
-        requireIntact(offset + length);
+        return end <= intactBytes.get();
     }
 
     /** Throws if no block can be read. */

@@ -27,6 +27,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.StampedLock;
+import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** A file or a block device of this machine. Thread-safe. */
@@ -228,7 +229,9 @@ public final class FileDisk implements Disk {
     @Override
     public void read(long offset, MemorySegment target) throws IOException {
         Objects.checkFromIndexSize(offset, target.byteSize(), size);
-        checkRead(offset, target);
+        if (backing != null) {
+            backing.checkRead(offset, target.byteSize());
+        }
         for (ByteBuffer into = target.asByteBuffer(); into.hasRemaining(); ) {
             if (channel.read(into, offset + into.position()) < 0) {
                 throw backing == null
@@ -236,10 +239,7 @@ public final class FileDisk implements Disk {
                         : backing.onEndOfFile(channel.size());
             }
         }
-        confirmRead(offset, target);
-    }
 
-    private void confirmRead(long offset, MemorySegment target) throws IOException {
         if (backing != null) {
             backing.confirmRead(offset, target.byteSize());
         }
@@ -251,26 +251,22 @@ public final class FileDisk implements Disk {
         }
     }
 
-    private void checkRead(long offset, MemorySegment target) throws IOException {
-        if (backing != null) {
-            backing.checkRead(offset, target.byteSize());
-        }
-    }
-
-    private void checkWrite() throws IOException {
+    private void checkWhole() throws IOException {
         if (backing != null) {
             backing.checkWhole();
         }
     }
 
-    /** Fills native memory if the system has all the bytes in its cache, and returns whether it has. Never waits for the medium. */
+    /** Fills native memory if the system has all the bytes in its cache, and returns whether it has. It never blocks, so a task may call it. */
     boolean readIfCached(long offset, MemorySegment target) {
-        long stamp = closing.readLock();
+        long stamp = closing.tryReadLock();
+        if (stamp == 0) {
+            return false;
+        }
         try {
-            if (descriptor < 0 || !readsWithoutWaiting) {
+            if (descriptor < 0 || !readsWithoutWaiting || (backing != null && backing.isLookDue())) {
                 return false;
             }
-            checkRead(offset, target);
             MemorySegment vector = VECTOR.get();
             vector.setAtIndex(JAVA_LONG, 0, target.address());
             vector.setAtIndex(JAVA_LONG, 1, target.byteSize());
@@ -278,12 +274,7 @@ public final class FileDisk implements Disk {
             if (result < 0 && result != -EAGAIN) {
                 readsWithoutWaiting = false;
             }
-            if (backing != null) {
-                backing.confirmCachedRead(offset, target.byteSize());
-            }
-            return result == target.byteSize();
-        } catch (IOException reportedByRead) {
-            return false;
+            return result == target.byteSize() && (backing == null || backing.confirmsCachedRead(offset + result));
         } finally {
             closing.unlockRead(stamp);
         }
@@ -292,10 +283,8 @@ public final class FileDisk implements Disk {
     /** Returns where the first data from an offset on lies, or the size if there is none. Without means to tell, all is data. */
     long nextData(long offset) throws IOException {
         long found = seek(offset, SEEK_DATA);
-        if (backing != null) {
-            // What was cut off would look like a hole.
-            backing.checkWhole();
-        }
+        // What was cut off would look like a hole.
+        checkWhole();
         return found == -ENXIO ? size : found < 0 ? offset : Math.min(found, size);
     }
 
@@ -306,9 +295,14 @@ public final class FileDisk implements Disk {
     }
 
     private long seek(long offset, int whence) {
+        return backing == null ? -1 : call(open -> SystemCall.LSEEK.call(open, offset, whence));
+    }
+
+    /** Makes a system call on the descriptor, or returns -1 if there is none. */
+    private long call(LongUnaryOperator call) {
         long stamp = closing.readLock();
         try {
-            return descriptor < 0 || backing == null ? -1 : SystemCall.LSEEK.call(descriptor, offset, whence);
+            return descriptor < 0 ? -1 : call.applyAsLong(descriptor);
         } finally {
             closing.unlockRead(stamp);
         }
@@ -318,7 +312,7 @@ public final class FileDisk implements Disk {
     public void write(long offset, MemorySegment source) throws IOException {
         Objects.checkFromIndexSize(offset, source.byteSize(), size);
         Sense.WRITE_PROTECTED.when(readOnly);
-        checkWrite();
+        checkWhole();
         long stamp = closing.readLock();
         try {
             for (ByteBuffer from = source.asByteBuffer(); from.hasRemaining(); ) {
@@ -344,7 +338,7 @@ public final class FileDisk implements Disk {
     @Override
     public synchronized void flush() throws IOException {
         force(false);
-        checkWrite();
+        checkWhole();
     }
 
     private void force(boolean withAttributes) throws IOException {
@@ -363,16 +357,8 @@ public final class FileDisk implements Disk {
     @Override
     public void discard(long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, size);
-        checkWrite();
-        long result;
-        long stamp = closing.readLock();
-        try {
-            result = descriptor < 0
-                    ? -1
-                    : SystemCall.FALLOCATE.call(descriptor, PUNCH_HOLE_AND_KEEP_SIZE, offset, length, 0);
-        } finally {
-            closing.unlockRead(stamp);
-        }
+        checkWhole();
+        long result = call(open -> SystemCall.FALLOCATE.call(open, PUNCH_HOLE_AND_KEEP_SIZE, offset, length, 0));
         Sense.NO_SPACE.when(result == -ENOSPC);
         if (result < 0) {
             Disk.super.discard(offset, length);

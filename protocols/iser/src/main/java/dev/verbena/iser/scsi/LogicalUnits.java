@@ -26,7 +26,7 @@ public final class LogicalUnits {
     private final List<LogicalUnit> units = new ArrayList<>();
     private final String targetName;
     private final Counters counters;
-    private final WriteFence.Initiators fences;
+    private final LunsByInitiator<String> fences;
 
     public LogicalUnits(
             String targetName, List<Disk> disks, List<DiskIdentity> identities, boolean readOnly, Counters counters) {
@@ -37,7 +37,7 @@ public final class LogicalUnits {
             units.add(new LogicalUnit(disks.get(lun), identities.get(lun), readOnly, counters));
             changed.set(lun, identities.get(lun).lunHasChanged());
         }
-        fences = new WriteFence.Initiators(changed);
+        fences = new LunsByInitiator<>(changed);
     }
 
     /** Throws {@code IllegalArgumentException} unless these can be the disks of a target. */
@@ -77,7 +77,7 @@ public final class LogicalUnits {
         ItNexus nexus = new ItNexus(
                 permissions,
                 units.stream().map(unit -> unit.modes.settings()).toList(),
-                fences.newSession(initiatorName));
+                new WriteFence(fences, initiatorName));
         nexus.luns().forEach(lun -> {
             boolean knows = knowsOfStart.test(lun);
             nexus.raise(lun, knows ? Sense.NEXUS_LOSS : Sense.POWER_ON);

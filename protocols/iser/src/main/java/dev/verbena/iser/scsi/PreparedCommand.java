@@ -21,7 +21,7 @@ public record PreparedCommand(
         Action action,
         @Nullable Predicate<MemorySegment> fastPath,
         Extent changes) {
-    static final PreparedCommand NOTHING = new PreparedCommand(0, 0, _ -> Outcome.GOOD);
+    static final PreparedCommand NOTHING = new PreparedCommand(0, 0, (InMemory) _ -> Outcome.GOOD);
 
     PreparedCommand(int dataOutLength, int maxDataInLength, Action action) {
         this(dataOutLength, maxDataInLength, action, null, Extent.NONE);
@@ -34,14 +34,18 @@ public record PreparedCommand(
     /** Gives as much of a report as was asked for. */
     static PreparedCommand giving(byte[] report, long allowed) {
         int length = (int) Math.min(report.length, allowed);
-        return new PreparedCommand(0, length, buffer -> {
+        return new PreparedCommand(0, length, (InMemory) buffer -> {
             MemorySegment.copy(report, 0, buffer, JAVA_BYTE, 0, length);
             return new Outcome(length, null);
         });
     }
 
     public static PreparedCommand failing(byte[] sense) {
-        return new PreparedCommand(0, 0, _ -> new Outcome(0, sense));
+        return new PreparedCommand(0, 0, (InMemory) _ -> new Outcome(0, sense));
+    }
+
+    public boolean usesDisk() {
+        return !(action instanceof InMemory);
     }
 
     /**
@@ -66,6 +70,8 @@ public record PreparedCommand(
         /** Runs it on the bytes that came, which may be too few, or on room for those that it gives. */
         Outcome run(MemorySegment buffer) throws IOException;
     }
+
+    private interface InMemory extends Action {}
 
     /**
      * What came of it.

@@ -3,7 +3,6 @@ package dev.verbena.iser.scsi;
 import dev.verbena.common.Log;
 import dev.verbena.iser.ScsiException;
 import java.util.BitSet;
-import java.util.LinkedHashMap;
 
 /**
  * Refuses a session's writes to the LUNs that had another disk in the target's last run, until the session has asked what is
@@ -11,17 +10,22 @@ import java.util.LinkedHashMap;
  * by its session.
  */
 final class WriteFence {
-    private final Initiators initiators;
+    /**
+     * The LUNs that each initiator has yet to ask about in this run, so that a broken connection does not fence it again. They are kept by
+     * its name, since an initiator may reconnect with another ISID.
+     */
+    private final LunsByInitiator<String> unasked;
+
     private final String initiator;
     private final BitSet fenced;
 
     /** The fenced LUNs that the session has tried to read or write. */
     private final BitSet used = new BitSet();
 
-    private WriteFence(Initiators initiators, String initiator, BitSet fenced) {
-        this.initiators = initiators;
+    WriteFence(LunsByInitiator<String> unasked, String initiator) {
+        this.unasked = unasked;
         this.initiator = initiator;
-        this.fenced = fenced;
+        fenced = unasked.copyOf(initiator);
     }
 
     /** Sees each command, even one that then reports a unit attention. */
@@ -31,14 +35,14 @@ final class WriteFence {
         }
         if (operation == ScsiOperation.REPORT_LUNS) {
             fenced.clear();
-            initiators.lift(initiator, 0, LogicalUnits.MAX_LUNS);
+            unasked.clear(initiator, 0, LogicalUnits.MAX_LUNS);
         } else if (lun >= 0 && fenced.get(lun)) {
             boolean isInquiry = operation == ScsiOperation.INQUIRY;
             // A new login of libiscsi may send only TEST UNIT READY.
             // Linux reads the pages again after a unit attention, and goes on whatever they say.
             if (used.get(lun) ? isInquiry && !asksForPage : isInquiry || operation == ScsiOperation.TEST_UNIT_READY) {
                 fenced.clear(lun);
-                initiators.lift(initiator, lun, lun + 1);
+                unasked.clear(initiator, lun, lun + 1);
             } else if (operation.changesMedium() || operation.reads()) {
                 used.set(lun);
             }
@@ -50,38 +54,6 @@ final class WriteFence {
             Log.warn("a write of " + initiator + " is refused, because LUN " + lun
                     + " has another disk now; log that initiator out and in again");
             throw Sense.DISK_CHANGED.toException();
-        }
-    }
-
-    /**
-     * The LUNs that each initiator has yet to ask about in this run, so that a broken connection does not fence it again. They
-     * are kept by its name, since an initiator may reconnect with another ISID. Thread-safe.
-     */
-    static final class Initiators {
-        private static final int MAX_REMEMBERED = 4096;
-
-        private final BitSet changed;
-        private final LinkedHashMap<String, BitSet> unasked = new LinkedHashMap<>();
-
-        Initiators(BitSet changed) {
-            this.changed = changed;
-        }
-
-        synchronized WriteFence newSession(String initiator) {
-            return new WriteFence(this, initiator, unaskedBy(initiator));
-        }
-
-        private BitSet unaskedBy(String initiator) {
-            return (BitSet) unasked.getOrDefault(initiator, changed).clone();
-        }
-
-        private synchronized void lift(String initiator, int fromLun, int toLun) {
-            BitSet luns = unaskedBy(initiator);
-            luns.clear(fromLun, toLun);
-            unasked.putLast(initiator, luns);
-            if (unasked.size() > MAX_REMEMBERED) {
-                unasked.pollFirstEntry();
-            }
         }
     }
 }

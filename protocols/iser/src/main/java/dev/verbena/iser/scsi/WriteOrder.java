@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a write that is slow on its way to a disk from landing on top of a later one. Thread-safe.
@@ -12,9 +13,6 @@ import java.util.WeakHashMap;
  * <p>An initiator orders its own commands by waiting for their responses. It cannot wait for a command that was aborted, or that
  * belongs to another session, whose end the target may not have noticed yet. So a write waits for each earlier one that overlaps it,
  * unless both are live commands of one session.
- *
- * <p>A session takes its tickets in the order in which it queues the commands for its threads. So the oldest ticket always has a
- * thread, and waits for nothing.
  */
 public final class WriteOrder {
     /** A server that is closed may leave a command behind on a disk that the next one serves. */
@@ -23,7 +21,8 @@ public final class WriteOrder {
     /** Oldest first. The sessions' command windows bound it. */
     private final List<Ticket> tickets = new ArrayList<>();
 
-    private int waiting;
+    /** How many tickets are deferred. */
+    int waiting;
 
     private WriteOrder() {}
 
@@ -49,6 +48,7 @@ public final class WriteOrder {
 
         private boolean begun;
         private boolean aborted;
+        private @Nullable Runnable resume;
 
         private Ticket(ItNexus nexus, PreparedCommand.Extent extent, boolean isOrdered) {
             this.nexus = nexus;
@@ -56,27 +56,29 @@ public final class WriteOrder {
             this.isOrdered = isOrdered;
         }
 
-        /** Waits for as long as the disk takes, and returns whether the command may run. It may not once it is aborted. */
-        public boolean await() {
+        /**
+         * Returns whether the command must wait for earlier ones. If not, it has begun, unless it was aborted.
+         *
+         * @param askAgain runs once when the wait is over, under a lock, so it must only queue the command
+         */
+        public boolean defer(Runnable askAgain) {
             synchronized (WriteOrder.this) {
-                while (!aborted && isBlocked()) {
-                    waiting++;
-                    try {
-                        WriteOrder.this.wait();
-                    } catch (InterruptedException leftByAnEarlierCommand) {
-                        // Only an abort ends the wait.
-                    } finally {
-                        waiting--;
-                    }
-                }
-                begun = !aborted;
-                return begun;
+                boolean waits = isBlocked();
+                begun = !waits && !aborted;
+                resume = waits ? askAgain : null;
+                waiting += waits ? 1 : 0;
+                return waits;
             }
+        }
+
+        /** For the thread that has called {@link #defer}. */
+        public boolean hasBegun() {
+            return begun;
         }
 
         private boolean isBlocked() {
             for (Ticket earlier : tickets) {
-                if (earlier.equals(this)) {
+                if (aborted || earlier.equals(this)) {
                     break;
                 }
                 if (earlier.extent.overlaps(extent)
@@ -91,10 +93,10 @@ public final class WriteOrder {
         public void abort() {
             synchronized (WriteOrder.this) {
                 aborted = true;
+                resumeIfClear();
                 if (!begun) {
-                    tickets.remove(this);
+                    end();
                 }
-                wakeWaiting();
             }
         }
 
@@ -102,13 +104,18 @@ public final class WriteOrder {
         public void end() {
             synchronized (WriteOrder.this) {
                 tickets.remove(this);
-                wakeWaiting();
+                for (int index = 0; waiting > 0 && index < tickets.size(); index++) {
+                    tickets.get(index).resumeIfClear();
+                }
             }
         }
 
-        private void wakeWaiting() {
-            if (waiting > 0) {
-                WriteOrder.this.notifyAll();
+        private void resumeIfClear() {
+            Runnable askAgain = resume;
+            if (askAgain != null && !isBlocked()) {
+                resume = null;
+                waiting--;
+                askAgain.run();
             }
         }
     }

@@ -1,5 +1,6 @@
 package dev.verbena.iser.server;
 
+import static dev.verbena.iser.server.LoginRefusedException.refuseIf;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.iser.wire.Chap;
@@ -84,7 +85,7 @@ final class Authentication {
     }
 
     private static void require(boolean condition, String otherwise) throws LoginRefusedException {
-        LoginRefusedException.when(!condition, LoginStatus.AUTHENTICATION_FAILED, otherwise);
+        refuseIf(!condition, LoginStatus.AUTHENTICATION_FAILED, otherwise);
     }
 
     private enum Step {

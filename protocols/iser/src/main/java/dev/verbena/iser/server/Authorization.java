@@ -1,5 +1,7 @@
 package dev.verbena.iser.server;
 
+import static dev.verbena.iser.server.LoginRefusedException.refuseIf;
+
 import dev.verbena.common.Admission;
 import dev.verbena.common.Failures;
 import dev.verbena.common.LocalUser;
@@ -64,7 +66,7 @@ final class Authorization {
         if (!denials.isEmpty()) {
             String why = denials.getFirst()
                     + (denials.size() > 1 ? " (and " + (denials.size() - 1) + " more LUNs are)" : "") + "; " + REMEDY;
-            LoginRefusedException.when(denials.size() == permissions.size(), LoginStatus.NOT_AUTHORIZED, why);
+            refuseIf(denials.size() == permissions.size(), LoginStatus.NOT_AUTHORIZED, why);
             Log.info(origin + ": " + why);
         }
         return permissions;

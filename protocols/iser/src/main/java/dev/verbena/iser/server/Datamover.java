@@ -15,20 +15,14 @@ interface Datamover {
     boolean canServe(ScsiTask task);
 
     /** Sends the first bytes of a task's buffer, and then its response. */
-    void respond(
-            ScsiTask task,
-            int length,
-            Pdu response,
-            NegotiatedParameters parameters,
-            SequenceNumbers numbers,
-            Runnable whenSent);
+    void respond(TargetSession session, ScsiTask task, int length, Pdu response, Runnable whenSent);
 
     /**
      * Asks for some of what a task still lacks.
      *
      * @param whenFetched runs if the data has come by RDMA Read, and not in Data-Out PDUs
      */
-    void solicit(ScsiTask task, NegotiatedParameters parameters, SequenceNumbers numbers, Runnable whenFetched);
+    void solicit(TargetSession session, ScsiTask task, Runnable whenFetched);
 
     /** Runs on the connection's own thread. */
     interface Opener {

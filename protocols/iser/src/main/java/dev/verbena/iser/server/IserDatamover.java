@@ -2,6 +2,7 @@ package dev.verbena.iser.server;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.Feature;
@@ -14,25 +15,13 @@ import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.IserHeader;
 import dev.verbena.iser.wire.IserTransport;
 import dev.verbena.iser.wire.Pdu;
-import dev.verbena.iser.wire.PduTransport;
-import java.util.List;
 
 /** Data by RDMA Write and RDMA Read (RFC 7145, 7.3). */
-final class IserDatamover implements Datamover {
-    private final IserTransport transport;
-    private final boolean invalidates;
-    private final boolean mayRead;
-
-    private IserDatamover(IserTransport transport, boolean invalidates, boolean mayRead) {
-        this.transport = transport;
-        this.invalidates = invalidates;
-        this.mayRead = mayRead;
-    }
-
+record IserDatamover(IserTransport transport, boolean invalidates, boolean mayRead) implements Datamover {
     static IserDatamover accept(Device device, ProtectionDomain domain, ConnectRequest request) throws RdmaException {
         IserTransport transport;
         try {
-            transport = new IserTransport(device, domain);
+            transport = new IserTransport(device.nextWorker(), domain);
         } catch (RdmaException | LimitExceededException e) {
             Log.warn("refused " + request.peer() + ": " + e.getMessage());
             request.reject("the target is out of resources");
@@ -41,23 +30,13 @@ final class IserDatamover implements Datamover {
         try {
             boolean invalidates = device.capabilities().supports(Feature.SEND_WITH_INVALIDATE)
                     && IserHeader.welcomesInvalidation(request.peer().privateData());
-            return new IserDatamover(
-                    transport,
-                    invalidates,
-                    request.accept(
-                                            transport.queuePair,
-                                            transport.parameters(invalidates).withTimeout(Timeouts.SILENCE_LIMIT))
-                                    .outboundReads()
-                            > 0);
+            ConnectParameters parameters = transport.parameters(invalidates).withTimeout(Timeouts.SILENCE_LIMIT);
+            int reads = request.accept(transport.queuePair, parameters).outboundReads();
+            return new IserDatamover(transport, invalidates, reads > 0);
         } catch (RdmaException | RuntimeException e) {
             transport.close();
             throw e;
         }
-    }
-
-    @Override
-    public PduTransport transport() {
-        return transport;
     }
 
     @Override
@@ -68,36 +47,23 @@ final class IserDatamover implements Datamover {
     }
 
     @Override
-    public void respond(
-            ScsiTask task,
-            int length,
-            Pdu response,
-            NegotiatedParameters parameters,
-            SequenceNumbers numbers,
-            Runnable whenSent) {
+    public void respond(TargetSession session, ScsiTask task, int length, Pdu response, Runnable whenSent) {
         RemoteRegion readBuffer = task.command.readBuffer;
         response.bufferToInvalidate =
                 !invalidates || task.expected == 0 ? null : readBuffer != null ? readBuffer : task.command.writeBuffer;
-        if (length == 0) {
-            transport.send(List.of(response), whenSent);
-        } else {
-            transport.writeThenSend(
-                    new IserTransport.Transfer(requireNonNull(task.buffer), 0, length, requireNonNull(readBuffer), 0),
-                    response,
-                    whenSent);
-        }
+        IserTransport.Transfer data = length == 0
+                ? null
+                : new IserTransport.Transfer(requireNonNull(task.buffer), 0, length, requireNonNull(readBuffer), 0);
+        transport.writeThenSend(data, response, whenSent);
     }
 
     @Override
-    public void solicit(ScsiTask task, NegotiatedParameters parameters, SequenceNumbers numbers, Runnable whenFetched) {
-        long from = parameters.writeBufferSkipsUnsolicited ? 0 : task.received;
+    public void solicit(TargetSession session, ScsiTask task, Runnable whenFetched) {
+        long from = session.parameters.writeBufferSkipsUnsolicited ? 0 : task.received;
+        int length = task.wanted - task.received;
+        RemoteRegion source = requireNonNull(task.command.writeBuffer);
         transport.rdmaRead(
-                new IserTransport.Transfer(
-                        requireNonNull(task.buffer),
-                        task.received,
-                        task.wanted - task.received,
-                        requireNonNull(task.command.writeBuffer),
-                        from),
+                new IserTransport.Transfer(requireNonNull(task.buffer), task.received, length, source, from),
                 whenFetched);
         task.state = ScsiTask.State.FETCHING;
     }

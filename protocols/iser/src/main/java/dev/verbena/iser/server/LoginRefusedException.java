@@ -13,7 +13,7 @@ final class LoginRefusedException extends Exception {
         this.status = status;
     }
 
-    static void when(boolean condition, LoginStatus status, String why) throws LoginRefusedException {
+    static void refuseIf(boolean condition, LoginStatus status, String why) throws LoginRefusedException {
         if (condition) {
             throw new LoginRefusedException(status, why);
         }

@@ -89,29 +89,24 @@ final class NegotiatedParameters {
             case "MaxBurstLength" -> length(offer, LogicalUnits.MAX_TRANSFER, bytes -> maxBurstLength = bytes);
             case "FirstBurstLength" ->
                 length(offer, Math.min(maxBurstLength, maxUnsolicited()), bytes -> firstBurstLength = bytes);
-            case "TargetRecvDataSegmentLength" ->
-                !rdma
-                        ? "Irrelevant"
-                        : length(offer, PduTransport.SHORT_DATA, bytes -> targetRecvDataSegmentLength = bytes);
-            case "InitiatorRecvDataSegmentLength" ->
-                !rdma
-                        ? "Irrelevant"
-                        : length(offer, PduTransport.SHORT_DATA, bytes -> initiatorRecvDataSegmentLength = bytes);
+            case "TargetRecvDataSegmentLength" -> iserLength(offer, bytes -> targetRecvDataSegmentLength = bytes);
+            case "InitiatorRecvDataSegmentLength" -> iserLength(offer, bytes -> initiatorRecvDataSegmentLength = bytes);
             case "MaxRecvDataSegmentLength" ->
-                length(
-                                        offer,
-                                        MOST_LENGTH,
-                                        bytes -> initiatorRecvDataSegmentLength =
-                                                rdma ? initiatorRecvDataSegmentLength : bytes)
-                                .equals(REJECT)
-                        ? REJECT
-                        : null;
+                declared(length(offer, MOST_LENGTH, rdma ? _ -> {} : bytes -> initiatorRecvDataSegmentLength = bytes));
             case "TaggedBufferForSolicitedDataOnly" ->
-                settle(offer, yes -> writeBufferSkipsUnsolicited = yes).equals(REJECT) ? REJECT : null;
+                declared(settle(offer, yes -> writeBufferSkipsUnsolicited = yes));
             case "iSERHelloRequired", "MaxOutstandingUnexpectedPDUs", "MaxAHSLength" -> null;
             case "SendTargets", "TargetAlias", "TargetAddress", "TargetPortalGroupTag" -> REJECT;
             default -> "NotUnderstood";
         };
+    }
+
+    private String iserLength(String offer, IntConsumer result) {
+        return rdma ? length(offer, PduTransport.SHORT_DATA, result) : "Irrelevant";
+    }
+
+    private static @Nullable String declared(String answer) {
+        return answer.equals(REJECT) ? REJECT : null;
     }
 
     private int maxUnsolicited() {

@@ -2,9 +2,12 @@ package dev.verbena.iser.server;
 
 import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Counters;
+import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.Log;
 import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.scsi.LunsByInitiator;
 import dev.verbena.iser.wire.ChapSecrets;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -17,16 +20,27 @@ public final class Target implements AutoCloseable {
     /** There is one portal group. */
     static final int PORTAL_GROUP_TAG = 1;
 
+    /** Beyond these, each connection may need one for its login or to write to its TCP socket. */
+    private static final int DISK_THREADS = 128;
+
     final String name;
     final LogicalUnits units;
     final ChapSecrets secrets;
     final ProtectionDomain domain;
     final Counters counters;
     final LongSupplier clock;
-    final LostNexusTable nexuses = new LostNexusTable();
+    final int maxConnections;
+    final DiskThreadPool pool;
+
+    /**
+     * For the ports whose session was lost, the LUNs that they know to have started. Such a port is told of a lost nexus when it comes back,
+     * and any other of a power on. So forgetting a port is safe.
+     */
+    final LunsByInitiator<TargetLogin.InitiatorPort> informedOfStart = new LunsByInitiator<>(new BitSet());
 
     private final Set<TargetConnection> connections = ConcurrentHashMap.newKeySet();
     private final Map<TargetLogin.InitiatorPort, TargetConnection> byInitiator = new ConcurrentHashMap<>();
+    private final Map<Integer, DiskQueue> diskQueues = new ConcurrentHashMap<>();
     private final AtomicInteger lastTsih = new AtomicInteger();
 
     public Target(
@@ -35,17 +49,29 @@ public final class Target implements AutoCloseable {
             ChapSecrets secrets,
             ProtectionDomain domain,
             Counters counters,
-            LongSupplier clock) {
+            LongSupplier clock,
+            int maxConnections) {
         this.name = name;
         this.units = units;
         this.secrets = secrets;
         this.domain = domain;
         this.counters = counters;
         this.clock = clock;
+        this.maxConnections = maxConnections;
+        pool = new DiskThreadPool(
+                "verbena-iser-disk", Math.clamp((long) DISK_THREADS + maxConnections, 1, Integer.MAX_VALUE));
     }
 
     public int connections() {
         return connections.size();
+    }
+
+    boolean isFull() {
+        return connections() >= maxConnections;
+    }
+
+    DiskQueue queueOf(int lun) {
+        return diskQueues.computeIfAbsent(lun, _ -> new DiskQueue(pool, DiskQueue.DISK_DEPTH));
     }
 
     void serve(ConnectionOrigin origin, Datamover.Opener opener) {
@@ -102,16 +128,24 @@ public final class Target implements AutoCloseable {
         }
     }
 
-    void checkTimeouts(boolean isFull) {
+    /** Pings and drops the silent connections, without blocking. */
+    public synchronized void checkTimeouts() {
         long now = clock.getAsLong();
+        boolean isFull = isFull();
         connections.forEach(connection -> connection.checkTimeouts(now, isFull));
+    }
+
+    public void abortAll() {
+        connections.forEach(connection -> connection.abort("the target is stopping"));
     }
 
     @Override
     public void close() {
-        List<TargetConnection> all = List.copyOf(connections);
-        all.forEach(connection -> connection.abort("the target is stopping"));
-        if (!all.stream().allMatch(TargetConnection::awaitEnd)) {
+        abortAll();
+        if (connections.stream().allMatch(TargetConnection::awaitEnd)) {
+            pool.close();
+        } else {
+            // Its session still needs the pool, whose threads end once they are idle.
             Log.warn("a command is stuck in a disk, and is left behind");
         }
     }

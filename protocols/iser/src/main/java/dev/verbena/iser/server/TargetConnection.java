@@ -8,19 +8,21 @@ import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One iSCSI connection of the target: its login phase, and then its session.
  *
- * <p>Each has a thread of its own, which opens the transport, receives from it and closes it. Other threads check its timeouts or
- * abort it, through volatile fields.
+ * <p>Its thread owns the transport, and does what must wait: the login, the logout and the closing. On iSER that is a virtual thread,
+ * which is parked while a worker serves the session. Other threads check the timeouts or abort it, through volatile fields.
  */
 final class TargetConnection {
     /** For a connection that has not logged in to a disk, while it keeps others out. */
@@ -32,8 +34,7 @@ final class TargetConnection {
     private final Target target;
     private final ConnectionOrigin origin;
     private final Datamover.Opener opener;
-    private final Thread thread =
-            Thread.ofPlatform().name("verbena-iser-session").daemon().unstarted(this::run);
+    private final Thread thread;
     private volatile @Nullable Datamover datamover;
     private volatile @Nullable TargetSession session;
     private volatile @Nullable String aborted;
@@ -41,17 +42,19 @@ final class TargetConnection {
     /** Until the login is done, when it began. */
     private volatile long heardAt;
 
-    private volatile boolean isDiscovery;
     private volatile boolean isAwaitingHangUp;
     private long pingedFor;
 
-    /** Whose session this is, once it has logged in to the disks. Only the connection's thread uses it. */
+    /** Whose session this is, once it has logged in to the disks. The login sets it, and the connection's thread reads it afterwards. */
     TargetLogin.@Nullable InitiatorPort initiator;
 
     TargetConnection(Target target, ConnectionOrigin origin, Datamover.Opener opener) {
         this.target = target;
         this.origin = origin;
         this.opener = opener;
+        thread = PduTransport.ownerThread(origin.rdma())
+                .name("verbena-iser-session")
+                .unstarted(this::run);
         heardAt = target.clock.getAsLong();
         pingedFor = heardAt - 1;
     }
@@ -98,16 +101,18 @@ final class TargetConnection {
         TargetLogin login = new TargetLogin(target, origin, known -> target.reinstate(known, this));
         PduTransport transport = opened.transport();
         while (true) {
-            Pdu response = login.answer(transport.receive());
+            Pdu request = transport.receive();
+            // A check of permissions may block in native code, which would pin a virtual thread's carrier.
+            Pdu response = Threads.await(CompletableFuture.supplyAsync(() -> login.answer(request), target.pool));
             if (login.isDone()) {
                 heardAt = target.clock.getAsLong();
-                isDiscovery = login.isDiscovery();
+
                 try {
                     session = new TargetSession(target, origin, opened, login);
                     login.onSessionBegun();
                     transport.useDigests(login.parameters.digests());
                 } catch (RdmaException | LimitExceededException e) {
-                    transport.send(login.refuseForLackOfResources(response, String.valueOf(e.getMessage())));
+                    transport.send(login.refuse(response, LoginStatus.OUT_OF_RESOURCES, e));
                     return false;
                 }
             }
@@ -120,11 +125,10 @@ final class TargetConnection {
 
     private void serve(PduTransport transport, TargetSession current) throws IOException {
         try {
-            for (boolean open = true; open; ) {
-                Pdu pdu = transport.receive();
+            current.answerLogout(transport.receiveUntil(pdu -> {
                 heardAt = target.clock.getAsLong();
-                open = current.take(pdu);
-            }
+                return current.take(pdu);
+            }));
         } catch (ProtocolException e) {
             // A Reject may be waiting.
             transport.drain();
@@ -139,20 +143,19 @@ final class TargetConnection {
         transport.awaitEnd();
     }
 
-    /** Pings or drops a silent initiator. Called under the portal's monitor. */
+    /** Pings or drops a silent initiator. Called under the target's monitor. */
     void checkTimeouts(long now, boolean isFull) {
+
+        TargetSession current = session;
+        long heard = heardAt;
+        Duration silence = Duration.ofNanos(now - heard);
         if (isAwaitingHangUp) {
             if (now - heardAt > PARTING_LIMIT.toNanos()) {
                 abort("it has had its last response");
             }
-            return;
-        }
-        TargetSession current = session;
-        long heard = heardAt;
-        Duration silence = Duration.ofNanos(now - heard);
-        if (current == null) {
+        } else if (current == null) {
             requireWithin(isFull ? LIMIT_WHEN_FULL : Timeouts.SILENCE_LIMIT, silence, "it has not logged in within ");
-        } else if (isDiscovery) {
+        } else if (current.isDiscovery()) {
             // It cannot be pinged, so the keep-alives of its transport find a dead initiator.
             if (isFull) {
                 requireWithin(

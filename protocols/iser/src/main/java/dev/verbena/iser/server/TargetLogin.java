@@ -1,5 +1,6 @@
 package dev.verbena.iser.server;
 
+import static dev.verbena.iser.server.LoginRefusedException.refuseIf;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
@@ -79,24 +80,18 @@ final class TargetLogin {
         try {
             return numbers.stamp(answer(request, response), true);
         } catch (ProtocolException e) {
-            return refuse(
-                    response, new LoginRefusedException(LoginStatus.INITIATOR_ERROR, String.valueOf(e.getMessage())));
+            return refuse(response, LoginStatus.INITIATOR_ERROR, e);
         } catch (LoginRefusedException e) {
-            return refuse(response, e);
+            return refuse(response, e.status, e);
         }
     }
 
-    /** Turns the last response of a login into a refusal, because there is no room for its session. */
-    Pdu refuseForLackOfResources(Pdu response, String why) {
-        return refuse(response, new LoginRefusedException(LoginStatus.OUT_OF_RESOURCES, why));
-    }
-
-    private Pdu refuse(Pdu response, LoginRefusedException refusal) {
+    /** Turns a response into a refusal, and logs why. */
+    Pdu refuse(Pdu response, LoginStatus status, Exception why) {
         refused = true;
         target.counters.increment("logins_refused");
-        Log.info(
-                "refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + refusal.getMessage());
-        response.header.putChar(LoginStatus.AT, (char) refusal.status.code);
+        Log.info("refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + why.getMessage());
+        response.header.putChar(LoginStatus.AT, (char) status.code);
         return response.setByte(1, 0).carrying(MemorySegment.NULL);
     }
 
@@ -117,8 +112,7 @@ final class TargetLogin {
         TextParameters answers = negotiate(TextParameters.parse(collected.toByteArray()), request.lun() >>> 16);
         collected.reset();
         byte[] text = answers.toBytes();
-        LoginRefusedException.when(
-                text.length > PduTransport.SHORT_DATA, LoginStatus.INITIATOR_ERROR, "it offers too many keys at once");
+        refuseIf(text.length > PduTransport.SHORT_DATA, LoginStatus.INITIATOR_ERROR, "it offers too many keys at once");
         if (request.has(Pdu.FINAL) && authentication.mayEnd(answers)) {
             if (next == LoginStatus.FULL_FEATURES) {
                 finish();
@@ -131,19 +125,18 @@ final class TargetLogin {
     }
 
     private void check(Pdu request, int current, int next) throws LoginRefusedException {
-        LoginRefusedException.when(
+        refuseIf(
                 request.opcode() != Pdu.LOGIN,
                 LoginStatus.INVALID_DURING_LOGIN,
                 "it sends something other than a login");
-        LoginRefusedException.when(
-                request.byteAt(3) > 0, LoginStatus.UNSUPPORTED_VERSION, "it needs a later version of iSCSI");
-        LoginRefusedException.when(
+        refuseIf(request.byteAt(3) > 0, LoginStatus.UNSUPPORTED_VERSION, "it needs a later version of iSCSI");
+        refuseIf(
                 (request.lun() & 0xFFFF) != 0,
                 LoginStatus.NO_SUCH_SESSION,
                 "it wants to add a connection to a session");
         boolean ordered = current <= LoginStatus.OPERATIONAL_STAGE && (stage < 0 || current == stage);
         boolean leadsOn = !request.has(Pdu.FINAL) || (next > current && next != 2 && !request.has(Pdu.CONTINUES));
-        LoginRefusedException.when(!ordered || !leadsOn, LoginStatus.INITIATOR_ERROR, "its stages are out of order");
+        refuseIf(!ordered || !leadsOn, LoginStatus.INITIATOR_ERROR, "its stages are out of order");
     }
 
     private TextParameters negotiate(TextParameters offers, long sessionId)
@@ -157,7 +150,7 @@ final class TargetLogin {
             String key = offer.getKey();
             // Linux declares its names again in each stage.
             if (!DECLARED.contains(key)) {
-                LoginRefusedException.when(
+                refuseIf(
                         !negotiated.add(key) || negotiated.size() > 256,
                         LoginStatus.INITIATOR_ERROR,
                         "it offers " + key + " twice, or too many keys");
@@ -177,21 +170,21 @@ final class TargetLogin {
 
     private void identify(TextParameters offers, long sessionId, TextParameters answers) throws LoginRefusedException {
         String name = offers.find("InitiatorName").orElse("");
-        LoginRefusedException.when(
+        refuseIf(
                 !IscsiNames.isUsable(name),
                 LoginStatus.MISSING_PARAMETER,
                 "it gives no InitiatorName of up to 223 bytes");
         initiator = new InitiatorPort(name.toLowerCase(Locale.ROOT), sessionId, authorization.limitedTo());
         String type = offers.find("SessionType").orElse("Normal");
         discovery = type.equals("Discovery");
-        LoginRefusedException.when(
+        refuseIf(
                 !discovery && !type.equals("Normal"),
                 LoginStatus.UNSUPPORTED_SESSION_TYPE,
                 "it asks for an unknown type of session");
         Optional<String> wanted = offers.find("TargetName");
-        LoginRefusedException.when(wanted.isEmpty() && !discovery, LoginStatus.MISSING_PARAMETER, "it names no target");
+        refuseIf(wanted.isEmpty() && !discovery, LoginStatus.MISSING_PARAMETER, "it names no target");
         if (wanted.isPresent()) {
-            LoginRefusedException.when(
+            refuseIf(
                     !wanted.get().equalsIgnoreCase(target.name),
                     LoginStatus.NOT_FOUND,
                     "it asks for another target than " + target.name);
@@ -200,14 +193,14 @@ final class TargetLogin {
     }
 
     private void finish() throws LoginRefusedException {
-        LoginRefusedException.when(
+        refuseIf(
                 origin.rdma() && !discovery && !parameters.rdmaExtensions,
                 LoginStatus.INITIATOR_ERROR,
                 "it comes over RDMA without RDMAExtensions=Yes");
         permissions = authorization.decide();
-        InitiatorPort known = requireNonNull(initiator);
-        LoginRefusedException.when(
-                !discovery && !reinstate.test(known),
+
+        refuseIf(
+                !discovery && !reinstate.test(initiator()),
                 LoginStatus.UNAVAILABLE,
                 "its last session is still using a disk");
     }

@@ -3,24 +3,23 @@ package dev.verbena.iser.server;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.verbena.RdmaException;
-import dev.verbena.common.Log;
-import dev.verbena.common.Threads;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
 import java.io.IOException;
-import java.io.InterruptedIOException;
 import java.net.ProtocolException;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.IntPredicate;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A session in its full feature phase, at error recovery level 0. It is the same for both transports.
  *
- * <p>Thread-safe. Its monitor guards its {@link TaskSet}, tasks and sequence numbers. The connection's thread delivers PDUs, disk
- * workers deliver results, and the portal and other sessions ping it or abort its tasks.
+ * <p>Thread-safe. Its monitor guards its {@link TaskSet}, tasks and sequence numbers. The transport delivers PDUs, disk
+ * threads deliver results, and a timer and other sessions ping it or abort its tasks. Nobody holds the monitor while blocked, so a
+ * worker's task may take it.
  */
 final class TargetSession implements AutoCloseable {
     private static final int NO_SNACKS = 0x03;
@@ -59,16 +58,14 @@ final class TargetSession implements AutoCloseable {
         texts = new TextExchange(target, origin, parameters, login.isDiscovery());
         initiator = login.initiator();
         cid = login.cid;
-        tasks = login.isDiscovery()
-                ? null
-                : new TaskSet(
-                        this,
-                        target,
-                        target.units.connect(
-                                initiator.name(), login.permissions(), target.nexuses.informedOfStart(initiator)::get));
+        tasks = login.isDiscovery() ? null : new TaskSet(this, target, login.permissions());
     }
 
-    /** Takes a PDU, and returns false once the initiator has logged out. */
+    boolean isDiscovery() {
+        return tasks == null;
+    }
+
+    /** Takes a PDU, and returns whether it is a logout that ends the session. */
     synchronized boolean take(Pdu pdu) throws IOException {
         int opcode = pdu.opcode();
         if (tasks != null) {
@@ -81,9 +78,9 @@ final class TargetSession implements AutoCloseable {
         } else if (opcode == Pdu.LOGIN || opcode > Pdu.LOGOUT) {
             reject(pdu, opcode == Pdu.SNACK ? NO_SNACKS : opcode == Pdu.LOGIN ? PROTOCOL_ERROR : NOT_SUPPORTED);
         } else if (pdu.isImmediate() || isNextCmdSn(pdu)) {
-            return dispatch(pdu);
+            dispatch(pdu);
         }
-        return true;
+        return loggedOut;
     }
 
     /** A command outside the window is ignored (RFC 7143, 4.2.2.1). On one connection, a gap can never be filled. */
@@ -100,13 +97,11 @@ final class TargetSession implements AutoCloseable {
         return false;
     }
 
-    private boolean dispatch(Pdu pdu) throws IOException {
+    private void dispatch(Pdu pdu) throws ProtocolException {
         switch (pdu.opcode()) {
             case Pdu.NOP_OUT -> answerNopOut(pdu);
             case Pdu.TEXT -> answerText(pdu);
-            case Pdu.LOGOUT -> {
-                return !logOut(pdu);
-            }
+            case Pdu.LOGOUT -> logOut(pdu);
             default -> {
                 if (tasks == null) {
                     refuse(pdu, NOT_SUPPORTED);
@@ -117,7 +112,6 @@ final class TargetSession implements AutoCloseable {
                 }
             }
         }
-        return true;
     }
 
     private void begin(Pdu command, TaskSet set) throws ProtocolException {
@@ -140,36 +134,26 @@ final class TargetSession implements AutoCloseable {
         runningTmfs++;
         TaskManagementRequest management = new TaskManagementRequest(target, this, request);
         management.begin(set);
-        set.workers.execute(() -> {
+        Thread.startVirtualThread(() -> {
             Pdu response = management.finish();
             synchronized (this) {
                 runningTmfs--;
                 onFinished(request);
                 transport.send(List.of(numbers.stamp(response, true)), management::onAnswered);
+                flushLater();
             }
-            transport.flush();
         });
     }
 
-    private void answerNopOut(Pdu sendNopIn) {
-        if (sendNopIn.tag() == Pdu.NO_TAG) {
-            onFinished(sendNopIn);
-        } else {
-            byte[] echo = sendNopIn
-                    .data
-                    .asSlice(
-                            0,
-                            Math.min(
-                                    sendNopIn.dataLength(),
-                                    Math.min(parameters.initiatorRecvDataSegmentLength, PduTransport.SHORT_DATA)))
-                    .toArray(JAVA_BYTE);
-            answer(
-                    sendNopIn,
-                    Pdu.of(Pdu.NOP_IN, Pdu.FINAL, sendNopIn.tag())
-                            .setLun(sendNopIn.lun())
-                            .set(Pdu.Field.TRANSFER_TAG, Pdu.NO_TAG)
-                            .carrying(echo));
+    private void answerNopOut(Pdu ping) {
+        if (ping.tag() == Pdu.NO_TAG) {
+            onFinished(ping);
+            return;
         }
+        int most = Math.min(parameters.initiatorRecvDataSegmentLength, PduTransport.SHORT_DATA);
+        byte[] echo = ping.data.asSlice(0, Math.min(ping.dataLength(), most)).toArray(JAVA_BYTE);
+        Pdu pong = Pdu.of(Pdu.NOP_IN, Pdu.FINAL, ping.tag()).setLun(ping.lun());
+        answer(ping, pong.set(Pdu.Field.TRANSFER_TAG, Pdu.NO_TAG).carrying(echo));
     }
 
     private void answerText(Pdu request) {
@@ -180,22 +164,25 @@ final class TargetSession implements AutoCloseable {
         }
     }
 
-    /** Returns whether the session is over. */
-    private boolean logOut(Pdu request) throws IOException {
+    private void logOut(Pdu request) {
         int reason = request.flags() & ~Pdu.FINAL;
+        loggedOut = reason == 0 || (reason == ONE_CONNECTION && request.header.getChar(Pdu.CONNECTION_ID_AT) == cid);
         if (reason > FOR_RECOVERY) {
             refuse(request, INVALID_FIELD);
-            return false;
-        }
-        // Each of these reasons has its own number as the response that declines it.
-        boolean ends = reason == 0 || (reason == ONE_CONNECTION && request.header.getChar(Pdu.CONNECTION_ID_AT) == cid);
-        if (ends && tasks != null) {
-            loggedOut = true;
+        } else if (!loggedOut) {
+            // Each of these reasons has its own number as the response that declines it.
+            answer(
+                    request,
+                    Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag()).setByte(2, reason));
+        } else if (tasks != null) {
             tasks.abort(_ -> true);
-            awaitDisks(tasks);
         }
-        answer(request, Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag()).setByte(2, ends ? 0 : reason));
-        return ends;
+    }
+
+    /** Answers the logout that has ended the session, once its commands are off the disks. */
+    synchronized void answerLogout(Pdu request) {
+        await(TaskSet::isUsingADisk);
+        answer(request, Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag()));
     }
 
     private void answer(Pdu request, Pdu response) {
@@ -228,7 +215,7 @@ final class TargetSession implements AutoCloseable {
         if (tasks != null && !closed) {
             transport.send(numbers.stamp(Pdu.of(Pdu.NOP_IN, Pdu.FINAL, Pdu.NO_TAG), false)
                     .set(Pdu.Field.TRANSFER_TAG, 0));
-            tasks.workers.execute(transport::flush);
+            flushLater();
         }
     }
 
@@ -238,44 +225,39 @@ final class TargetSession implements AutoCloseable {
             if (tasks.abort(task -> luns.test(task.lun)) || attention == Sense.RESET) {
                 tasks.tell(luns, attention);
             }
-            tasks.workers.execute(transport::flush);
+            flushLater();
         }
     }
 
-    /** Waits for as long as the disks take. The initiator has a deadline of its own. */
-    synchronized void awaitAborted() throws InterruptedException {
-        while (tasks != null && tasks.hasAbortedTasks()) {
-            wait();
+    private void flushLater() {
+        if (!closed) {
+            target.pool.execute(transport::flush);
         }
     }
 
-    private void awaitDisks(TaskSet set) throws InterruptedIOException {
-        try {
-            while (set.isUsingADisk()) {
+    /** Waits while a condition holds, for as long as the disks take. The initiator has a deadline of its own. */
+    synchronized void await(Predicate<TaskSet> isBusy) {
+        while (tasks != null && isBusy.test(tasks)) {
+            try {
                 wait();
+            } catch (InterruptedException notByTheTarget) {
+                // The threads that wait here are the target's own, and it interrupts none.
             }
-        } catch (InterruptedException e) {
-            throw Threads.interrupted();
         }
     }
 
     /** Returns once no command of this session is on a disk. The transport is closed already. */
     @Override
     public void close() {
-        TaskSet set = tasks;
-        if (set == null) {
+        if (tasks == null) {
             return;
         }
         synchronized (this) {
             closed = true;
-            set.abandon();
-            target.nexuses.remember(initiator, loggedOut ? new BitSet() : set.powerOnAttentions.heard());
-            try {
-                awaitDisks(set);
-            } catch (InterruptedIOException e) {
-                Log.warn("a session was interrupted while it closed");
-            }
+            tasks.abandon();
+            target.informedOfStart.put(initiator, loggedOut ? new BitSet() : tasks.powerOnAttentions.heard());
+            await(TaskSet::isUsingADisk);
         }
-        set.close();
+        tasks.close();
     }
 }

@@ -87,13 +87,7 @@ final class TaskManagementRequest {
                 .filter(other -> !other.equals(session))
                 .forEach(other -> other.clear(
                         this::concerns, function == CLEAR_TASK_SET ? Sense.CLEARED_BY_ANOTHER : Sense.RESET));
-        try {
-            for (TargetSession one : affected) {
-                one.awaitAborted();
-            }
-        } catch (InterruptedException e) {
-            session.datamover.transport().abort("it was interrupted");
-        }
+        affected.forEach(one -> one.await(TaskSet::hasAbortedTasks));
         return Pdu.of(Pdu.MANAGEMENT_RESPONSE, Pdu.FINAL, request.tag()).setByte(2, result);
     }
 

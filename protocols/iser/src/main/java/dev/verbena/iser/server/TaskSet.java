@@ -2,9 +2,9 @@ package dev.verbena.iser.server;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.common.DiskThreadPool;
 import dev.verbena.iser.scsi.ItNexus;
 import dev.verbena.iser.scsi.LogicalUnits;
+import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.scsi.PreparedCommand;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.WriteOrder;
@@ -12,6 +12,7 @@ import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -19,13 +20,12 @@ import java.util.Map;
 import java.util.function.IntPredicate;
 import java.util.function.Predicate;
 
-/** The SCSI commands of one session: their data, their order, and the threads that run them. Guarded by its session's monitor. */
+/** The SCSI commands of one session: their data, their order, and their way to the disks. Guarded by its session's monitor. */
 final class TaskSet implements AutoCloseable {
-    private static final int WORKERS = 16;
-    private static final int COMMAND_AT = 32;
-    private static final int COMMAND_BYTES = 16;
+    private static final int NO_DISK = -1;
+    private static final int CDB_AT = 32;
+    private static final int CDB_BYTES = 16;
 
-    final DiskThreadPool workers = new DiskThreadPool("verbena-iser-disk", WORKERS);
     final ItNexus nexus;
     final PowerOnAttentions powerOnAttentions;
 
@@ -34,6 +34,9 @@ final class TaskSet implements AutoCloseable {
     private final SessionBuffers buffers;
     private final Map<Integer, ScsiTask> tasks = new LinkedHashMap<>();
 
+    /** By LUN. */
+    private final Map<Integer, DiskQueue> queues = new HashMap<>();
+
     /** Scratch space of {@link #advance()}: the LUNs that have an older task, and those that have an ordered one. */
     private final BitSet occupied = new BitSet();
 
@@ -41,10 +44,11 @@ final class TaskSet implements AutoCloseable {
     private int waiting;
     private int running;
 
-    TaskSet(TargetSession session, Target target, ItNexus nexus) throws RdmaException {
+    TaskSet(TargetSession session, Target target, List<Permission> permissions) throws RdmaException {
         this.session = session;
         this.target = target;
-        this.nexus = nexus;
+        BitSet informed = target.informedOfStart.copyOf(session.initiator);
+        nexus = target.units.connect(session.initiator.name(), permissions, informed::get);
         powerOnAttentions = new PowerOnAttentions(nexus);
         buffers = new SessionBuffers(target.domain);
     }
@@ -64,11 +68,8 @@ final class TaskSet implements AutoCloseable {
         int lun = LogicalUnits.numberOf(command.lun());
         long expected = Integer.toUnsignedLong(command.get(Pdu.Field.EXPECTED_LENGTH));
         long offered = command.has(Pdu.WRITES) ? expected : 0;
-        ScsiTask task = new ScsiTask(
-                command,
-                lun,
-                expected,
-                target.units.prepare(lun, command.header.slice(COMMAND_AT, COMMAND_BYTES), offered, nexus));
+        PreparedCommand prepared = target.units.prepare(lun, command.header.slice(CDB_AT, CDB_BYTES), offered, nexus);
+        ScsiTask task = new ScsiTask(command, lun, expected, prepared);
         powerOnAttentions.onPrepared(task);
         int unsolicited = (int) Math.min(offered, parameters.firstBurstLength);
         boolean more = !command.has(Pdu.FINAL);
@@ -94,7 +95,7 @@ final class TaskSet implements AutoCloseable {
         }
     }
 
-    /** Runs a command on the receiving thread, if that cannot block and passes no other that must come first. */
+    /** Runs a command where its PDU arrives, if that cannot block and passes no other that must come first. */
     private boolean tryFastPath(ScsiTask task) {
         Predicate<MemorySegment> shortcut = task.prepared.fastPath();
         return shortcut != null
@@ -172,27 +173,43 @@ final class TaskSet implements AutoCloseable {
         }
         if (task.received < task.wanted) {
             waiting--;
-            session.datamover.solicit(task, session.parameters, session.numbers, () -> onFetched(task));
+            session.datamover.solicit(session, task, () -> onFetched(task));
         } else if (mayRun) {
             waiting--;
             running++;
             task.state = ScsiTask.State.RUNNING;
-            PreparedCommand prepared = task.prepared;
-            MemorySegment memory = task.memory(0, task.bufferBytes());
-            WriteOrder.Ticket ticket = target.units.takeTicket(task.lun, prepared, nexus, task.isOrdered());
-            task.ticket = ticket;
-            workers.execute(() ->
-                    onRun(task, ticket == null ? target.units.run(prepared, memory) : run(prepared, memory, ticket)));
+            task.ticket = target.units.takeTicket(task.lun, task.prepared, nexus, task.isOrdered());
+            enqueue(task, queues.computeIfAbsent(task.prepared.usesDisk() ? task.lun : NO_DISK, this::newQueue));
         }
     }
 
-    /** A write that is aborted while it waits for earlier writes never reaches the disk, and its outcome is dropped. */
-    private PreparedCommand.Outcome run(PreparedCommand prepared, MemorySegment memory, WriteOrder.Ticket ticket) {
-        try {
-            return ticket.await() ? target.units.run(prepared, memory) : PreparedCommand.Outcome.GOOD;
-        } finally {
+    private DiskQueue newQueue(int lun) {
+        return new DiskQueue(lun == NO_DISK ? target.pool : target.queueOf(lun), DiskQueue.SESSION_DEPTH);
+    }
+
+    private void enqueue(ScsiTask task, DiskQueue queue) {
+        queue.execute(() -> run(task, queue));
+    }
+
+    /**
+     * Runs on a disk thread, without the monitor. A write that must wait for earlier writes gives its thread up. One that is aborted by then
+     * never reaches the disk, and its outcome is dropped.
+     */
+    private void run(ScsiTask task, DiskQueue queue) {
+        WriteOrder.Ticket ticket = task.ticket;
+        if (ticket != null && ticket.defer(() -> enqueue(task, queue))) {
+            queue.release();
+            return;
+        }
+        PreparedCommand.Outcome outcome = ticket == null || ticket.hasBegun()
+                ? target.units.run(task.prepared, task.memory(0, task.bufferBytes()))
+                : PreparedCommand.Outcome.GOOD;
+        if (ticket != null) {
             ticket.end();
         }
+        // Before the response, which may wait for a TCP peer.
+        queue.release();
+        onRun(task, outcome);
     }
 
     private void onFetched(ScsiTask task) {
@@ -226,13 +243,8 @@ final class TaskSet implements AutoCloseable {
         }
         Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
         powerOnAttentions.onAnswered(task, response.get(Pdu.Field.STATUS_NUMBER));
-        session.datamover.respond(
-                task,
-                Math.min(outcome.given(), task.mostToGive()),
-                response,
-                session.parameters,
-                session.numbers,
-                () -> onSent(task));
+        int length = Math.min(outcome.given(), task.mostToGive());
+        session.datamover.respond(session, task, length, response, () -> onSent(task));
     }
 
     private void onSent(ScsiTask task) {
@@ -293,7 +305,7 @@ final class TaskSet implements AutoCloseable {
 
     @Override
     public void close() {
-        workers.close();
+
         buffers.close();
     }
 }

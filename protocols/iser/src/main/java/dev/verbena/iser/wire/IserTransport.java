@@ -1,14 +1,10 @@
 package dev.verbena.iser.wire;
 
 import dev.verbena.CompletionHandler;
-import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectParameters;
-import dev.verbena.Device;
-import dev.verbena.Limit;
 import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
-import dev.verbena.QueuePairOptions;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
@@ -16,14 +12,16 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
-import dev.verbena.common.Closer;
-import dev.verbena.common.QueuePairs;
+import dev.verbena.Task;
+import dev.verbena.Worker;
+import dev.verbena.common.Endpoint;
+import dev.verbena.common.Threads;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -31,130 +29,146 @@ import org.jspecify.annotations.Nullable;
 /**
  * iSER on a queue pair (RFC 7145).
  *
- * <p>Only the receiving thread posts and polls, in order and in batches, and it runs all callbacks. Other threads add work requests
- * to a concurrent queue, and wake the receiving thread with {@link #flush}.
+ * <p>One task of a worker posts and polls, in order and in batches, and runs the receiver and all callbacks. Other threads add work
+ * requests to a concurrent queue, and schedule that task. While the owner asks for no PDUs, they stay in their receive slots.
  */
 public final class IserTransport implements PduTransport {
     /** For a window of commands with their unsolicited data, and for the PDUs that stand outside the window. */
-    public static final int RECEIVES = 3 * 64 + 16;
+    private static final int RECEIVES = 3 * 64 + 16;
 
     private static final int SLOT_BYTES = IserHeader.BYTES + Pdu.HEADER_BYTES + 256 + SHORT_DATA + 4;
     private static final int SEND_SLOTS = 64;
     private static final int SEND_DEPTH = 2 * SEND_SLOTS + 2;
     private static final int READ_DEPTH = 16;
-
-    /** A receive's id is its slot. */
     private static final long NOT_A_RECEIVE = -1;
-
-    /** Not every way for a connection to end flushes a request. */
-    private static final Duration TICK = Duration.ofMillis(500);
+    private static final Receiver DRAINING = _ -> false;
 
     public final QueuePair queuePair;
 
-    private final Closer closer = new Closer();
-    private final Device device;
-    private final Region slots;
-    private final CompletionQueue completions;
-    private final Thread owner = Thread.currentThread();
+    private final Worker worker;
+    private final Task task;
+    private final Endpoint endpoint;
     private final Queue<WorkRequest> unposted = new ConcurrentLinkedQueue<>();
     private final AtomicInteger unsent = new AtomicInteger();
+
+    // The owner sets the first and then reads the second, and a failure does the reverse. So no failure misses a
+    // waiter.
+    private volatile @Nullable Waiter waiter;
+    private volatile @Nullable Throwable failure;
+
+    // Only the task uses these.
     private final ArrayDeque<WorkRequest> posted = new ArrayDeque<>();
     private final ArrayDeque<ReceivedMessage> arrivals = new ArrayDeque<>();
     private final CompletionHandler handler = this::onCompletion;
-    private volatile @Nullable String failure;
+    private boolean isRunning;
     private int completed;
-    private int lentSlot = -1;
+    private long lentSlot = -1;
     private long sendsPosted;
     private long sendsDone;
 
-    public IserTransport(Device device, ProtectionDomain domain) throws RdmaException {
-        this.device = device;
-        try {
-            slots = closer.add(domain.allocate((long) (RECEIVES + SEND_SLOTS) * SLOT_BYTES));
-            completions = closer.add(device.createCompletionQueue(RECEIVES + SEND_DEPTH));
-            queuePair = closer.add(domain.createQueuePair(QueuePairOptions.reliable(completions)
-                    .withDepths(SEND_DEPTH, RECEIVES)
-                    .withInlineSize(0)
-                    .withEvents(device.createEventQueue())));
-            for (int slot = 0; slot < RECEIVES; slot++) {
-                postReceive(slot);
-            }
-            queuePair.receiveQueue().flush();
-        } catch (RdmaException | RuntimeException e) {
-            closer.close();
-            throw e;
-        }
+    public IserTransport(Worker worker, ProtectionDomain domain) throws RdmaException {
+        this.worker = worker;
+        task = worker.newTask(this::run);
+        Endpoint.Layout layout = new Endpoint.Layout(RECEIVES, SLOT_BYTES, SEND_SLOTS, SLOT_BYTES, SEND_DEPTH, 1, 0);
+        // Not every way for a connection to end flushes a request.
+        endpoint = new Endpoint(worker, domain, worker.createEventQueue(_ -> task.schedule()), layout);
+        queuePair = endpoint.queuePair;
     }
 
     public ConnectParameters parameters(boolean invalidation) {
-        int depth = (int) Math.min(READ_DEPTH, device.capabilities().limit(Limit.READ_DEPTH));
+        int depth = Endpoint.readDepth(worker.device(), READ_DEPTH);
         return ConnectParameters.defaults()
                 .withPrivateData(IserHeader.privateData(invalidation))
                 .withReadDepths(depth, depth);
     }
 
-    private void postReceive(int slot) {
-        queuePair.receiveQueue().receive(slot, slots, (long) slot * SLOT_BYTES, SLOT_BYTES);
+    @Override
+    public Pdu receiveUntil(Receiver receiver) throws IOException {
+        Waiter asking = new Waiter(receiver, new CompletableFuture<>());
+        waiter = asking;
+        Throwable cause = failure;
+        if (cause != null) {
+            asking.last.completeExceptionally(cause);
+        }
+        task.schedule();
+        return Threads.await(asking.last);
     }
 
     @Override
-    public Pdu receive() throws IOException {
-        while (true) {
-            if (lentSlot >= 0) {
-                postReceive(lentSlot);
-                lentSlot = -1;
+    public void drain() throws IOException {
+        receiveUntil(DRAINING);
+    }
+
+    private void run() {
+        if (failure != null) {
+            return;
+        }
+        isRunning = true;
+        try {
+            boolean ended = queuePair.state() == QueuePairState.ERROR;
+            endpoint.completions.poll(handler, RECEIVES + SEND_DEPTH);
+            for (; completed > 0; completed--) {
+                finish(posted.removeFirst());
             }
-            while (arrivals.isEmpty() || failure != null) {
-                poll();
+            for (Waiter asking = waiter; asking != null && !asking.last.isDone() && deliverTo(asking); ) {}
+            if (ended && arrivals.isEmpty()) {
+                throw new RdmaException(queuePair.failure().orElseThrow());
             }
-            ReceivedMessage arrival = arrivals.removeFirst();
-            lentSlot = arrival.slot;
-            MemorySegment message = slots.segment().asSlice((long) arrival.slot * SLOT_BYTES, arrival.length);
-            if (IserHeader.opcodeOf(message) != IserHeader.HELLO) {
-                return IserHeader.decode(message);
-            }
-            add(new Hello(MemorySegment.ofArray(
-                    IserHeader.replyTo(message, queuePair.peer().orElseThrow().outboundReads()))));
+            post();
+            endpoint.completions.requestTask(task);
+        } catch (RdmaException | RuntimeException | Error e) {
+            fail(e);
+        } finally {
+            isRunning = false;
         }
     }
 
-    private void poll() throws IOException {
-        boolean ended = queuePair.state() == QueuePairState.ERROR;
-        if (failure != null) {
-            throw new IOException(failure);
+    /** Returns whether there may be more. A bad message ends only the wait, so that a Reject can still be sent. */
+    private boolean deliverTo(Waiter asking) {
+        if (asking.receiver.equals(DRAINING)) {
+            arrivals.clear();
+            return unsent.get() == 0 && asking.last.complete(new Pdu());
         }
-        // Receives are reposted before any answer can let the peer send more.
-        queuePair.receiveQueue().flush();
-        post();
-        int count = completions.poll(handler, RECEIVES + SEND_DEPTH);
-        for (; completed > 0; completed--) {
-            finish(posted.removeFirst());
+        if (lentSlot >= 0) {
+            endpoint.postReceive(lentSlot);
         }
-        if (ended && arrivals.isEmpty()) {
-            throw new RdmaException(queuePair.failure().orElseThrow());
+        ReceivedMessage arrival = arrivals.poll();
+        lentSlot = arrival == null ? -1 : arrival.slot;
+        if (arrival == null) {
+            return false;
         }
-        if (count == 0) {
-            completions.await(TICK);
+        try {
+            MemorySegment message = endpoint.received(arrival.slot, arrival.length);
+            if (IserHeader.opcodeOf(message) == IserHeader.HELLO) {
+                int reads = queuePair.peer().orElseThrow().outboundReads();
+                add(new Hello(MemorySegment.ofArray(IserHeader.replyTo(message, reads))));
+                return true;
+            }
+            Pdu pdu = IserHeader.decode(message);
+            if (asking.receiver.take(pdu)) {
+                asking.last.complete(pdu);
+            }
+        } catch (IOException e) {
+            asking.last.completeExceptionally(e);
         }
+        return true;
     }
 
     private void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
         if (status == Status.SUCCESS && id == NOT_A_RECEIVE) {
             completed++;
         } else if (status == Status.SUCCESS) {
-            arrivals.add(new ReceivedMessage((int) id, (int) length));
+            arrivals.add(new ReceivedMessage(id, length));
         }
     }
 
     private void finish(WorkRequest work) {
         unsent.decrementAndGet();
+        sendsDone += work instanceof RdmaRead ? 0 : 1;
         switch (work) {
-            case RdmaRead rdmaRead -> rdmaRead.whenDone.run();
-            case Hello _ -> sendsDone++;
-            case Message message -> {
-                sendsDone++;
-                message.whenSent.run();
-            }
+            case RdmaRead read -> read.whenDone.run();
+            case Message message -> message.whenSent.run();
+            case Hello _ -> {}
         }
     }
 
@@ -163,33 +177,30 @@ public final class IserTransport implements PduTransport {
         for (WorkRequest work;
                 sends.available() > 2 && sendsPosted - sendsDone < SEND_SLOTS && (work = unposted.poll()) != null; ) {
             posted.add(work);
-            long at = (RECEIVES + sendsPosted % SEND_SLOTS) * SLOT_BYTES;
-            MemorySegment slot = slots.segment().asSlice(at, SLOT_BYTES);
             switch (work) {
                 case RdmaRead(Transfer data, Runnable _) ->
                     sends.read(NOT_A_RECEIVE, data.local, data.offset, data.length, data.remote, data.remoteOffset);
-                case Hello hello ->
-                    sends.send(
-                            NOT_A_RECEIVE,
-                            slots,
-                            at,
-                            slot.asSlice(0, IserHeader.BYTES)
-                                    .copyFrom(hello.bytes)
-                                    .byteSize());
+                case Hello(MemorySegment bytes) -> {
+                    endpoint.sendSlot(sendsPosted).copyFrom(bytes);
+                    stageSend(IserHeader.BYTES);
+                }
                 case Message(Transfer data, Pdu pdu, Runnable _) -> {
                     if (data != null) {
                         sends.write(NOT_A_RECEIVE, data.local, data.offset, data.length, data.remote, data.remoteOffset)
                                 .unsignalled();
                     }
-                    StagedSend send = sends.send(NOT_A_RECEIVE, slots, at, IserHeader.encode(pdu, slot));
+                    StagedSend send = stageSend(IserHeader.encode(pdu, endpoint.sendSlot(sendsPosted)));
                     if (pdu.bufferToInvalidate != null) {
                         send.invalidating(pdu.bufferToInvalidate);
                     }
                 }
             }
-            sendsPosted += work instanceof RdmaRead ? 0 : 1;
         }
-        sends.flush();
+        endpoint.flush();
+    }
+
+    private StagedSend stageSend(int length) {
+        return queuePair.sendQueue().send(NOT_A_RECEIVE, endpoint.region, endpoint.sendOffset(sendsPosted++), length);
     }
 
     @Override
@@ -200,11 +211,11 @@ public final class IserTransport implements PduTransport {
     }
 
     /** Writes to the peer's memory, and sends a PDU behind that. */
-    public void writeThenSend(Transfer data, Pdu pdu, Runnable whenSent) {
+    public void writeThenSend(@Nullable Transfer data, Pdu pdu, Runnable whenSent) {
         add(new Message(data, pdu, whenSent));
     }
 
-    /** Reads from the peer's memory. {@code whenDone} runs on the receiving thread, unless the transport fails first. */
+    /** Reads from the peer's memory. {@code whenDone} runs on the worker, unless the transport fails first. */
     public void rdmaRead(Transfer data, Runnable whenDone) {
         add(new RdmaRead(data, whenDone));
     }
@@ -212,47 +223,52 @@ public final class IserTransport implements PduTransport {
     private void add(WorkRequest work) {
         if (unsent.incrementAndGet() > MAX_UNSENT) {
             abort("the peer takes no replies");
-        } else {
-            unposted.add(work);
+            return;
         }
-    }
-
-    @Override
-    public void flush() {
-        if (!Thread.currentThread().equals(owner)) {
-            completions.wakeUp();
-        }
-    }
-
-    @Override
-    public void drain() throws IOException {
-        while (unsent.get() > 0) {
-            arrivals.clear();
-            poll();
+        unposted.add(work);
+        if (!worker.isCurrentThread() || !isRunning) {
+            task.schedule();
         }
     }
 
     @Override
     public void abort(String why) {
+        fail(new IOException(why));
+    }
+
+    private synchronized void fail(Throwable cause) {
         if (failure == null) {
-            failure = why;
-            completions.wakeUp();
+            failure = cause;
+            Waiter asking = waiter;
+            if (asking != null) {
+                asking.last.completeExceptionally(cause);
+            }
         }
+    }
+
+    @Override
+    public void reset(String why) {
+        abort(why);
+        endpoint.abort();
     }
 
     @Override
     public void close() {
         abort("the connection is closed");
+        // This also waits for a run of the task that began before the failure.
+        Threads.runOn(worker, endpoint::handOver);
         if (unsent.get() > 0) {
-            QueuePairs.abort(queuePair);
+            endpoint.abort();
         }
-        closer.close();
+        endpoint.close();
     }
 
     /** An RDMA Read or Write. */
     public record Transfer(Region local, long offset, int length, RemoteRegion remote, long remoteOffset) {}
 
-    private record ReceivedMessage(int slot, int length) {}
+    private record Waiter(Receiver receiver, CompletableFuture<Pdu> last) {}
+
+    private record ReceivedMessage(long slot, long length) {}
 
     private sealed interface WorkRequest {}
 

@@ -6,7 +6,7 @@ import java.util.List;
 /**
  * A connection that carries iSCSI PDUs, over TCP or iSER.
  *
- * <p>One thread, the receiving thread, opens it, receives from it and closes it. Any thread may send, flush or abort.
+ * <p>One thread, its owner, opens it, asks for its PDUs and closes it. Any thread may send, flush, abort or reset.
  */
 public interface PduTransport extends AutoCloseable {
     /** The sends that may wait for a peer. A peer that lets more pile up asks for replies and does not take them. */
@@ -15,8 +15,20 @@ public interface PduTransport extends AutoCloseable {
     /** The data of one PDU during login, and under iSER. */
     int SHORT_DATA = 8192;
 
-    /** Waits for the next PDU. There is no timeout: another thread enforces one by calling {@link #abort}. */
-    Pdu receive() throws IOException;
+    /** Returns the kind of thread for an owner. On TCP it reads a socket that may block in native code. On iSER it is mostly parked. */
+    static Thread.Builder ownerThread(boolean rdma) {
+        return rdma ? Thread.ofVirtual() : Thread.ofPlatform().daemon();
+    }
+
+    /**
+     * Hands PDUs to a receiver until that asks to stop, and returns the last, or throws what the receiver threw. Over TCP the owner calls
+     * the receiver, and over iSER a worker's task does. There is no timeout: a timer enforces one by calling {@link #abort}.
+     */
+    Pdu receiveUntil(Receiver receiver) throws IOException;
+
+    default Pdu receive() throws IOException {
+        return receiveUntil(_ -> true);
+    }
 
     /**
      * Queues PDUs, without waiting.
@@ -29,24 +41,22 @@ public interface PduTransport extends AutoCloseable {
         send(List.of(pdu), () -> {});
     }
 
-    /** Sets the digests of all later PDUs but those of the login. For the receiving thread. iSER has none (RFC 7145, 6.1). */
+    /** Sets the digests of all later PDUs but those of the login. For the owner. iSER has none (RFC 7145, 6.1). */
     default void useDigests(Digests digests) {}
 
     /**
-     * Starts to send the queued PDUs. It may block on the peer, so the caller must hold no lock. The receiving thread need not call
-     * it.
+     * Writes the queued PDUs to a TCP socket. It may block on the peer, so the caller must be no task and hold no lock. The owner need not
+     * call it.
      */
-    void flush();
+    default void flush() {}
 
-    /** Returns once all that is queued has left. For the receiving thread. */
+    /** Returns once all that is queued has left. For the owner. */
     void drain() throws IOException;
 
-    /** Drops what arrives until the peer hangs up or the transport is aborted. For the receiving thread. */
+    /** Drops what arrives until the peer hangs up or the transport is aborted. For the owner. */
     default void awaitEnd() {
         try {
-            while (true) {
-                receive();
-            }
+            receiveUntil(_ -> false);
         } catch (IOException ended) {
             // Either end will do.
         }
@@ -55,7 +65,16 @@ public interface PduTransport extends AutoCloseable {
     /** Makes the transport fail, without waiting. */
     void abort(String why);
 
-    /** Afterwards nothing touches the data of its PDUs. */
+    /** Aborts it in mid-transfer. Afterwards no byte of a PDU or a grant reaches the peer, or comes from it. */
+    void reset(String why);
+
+    /** Afterwards nothing touches the data of its PDUs, or calls a receiver. */
     @Override
     void close();
+
+    /** Takes PDUs one at a time, and must not block. */
+    interface Receiver {
+        /** Returns whether to stop. */
+        boolean take(Pdu pdu) throws IOException;
+    }
 }

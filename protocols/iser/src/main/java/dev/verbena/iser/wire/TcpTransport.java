@@ -45,11 +45,21 @@ public final class TcpTransport implements PduTransport {
     private volatile @Nullable String failure;
     private volatile Digests digests = Digests.NONE;
 
-    /** @param flusher writes for the receiving thread. At one end at least it must be another, or both could wait to write. */
+    /** @param flusher writes for the owner. At one end at least it must be another, or both could wait to write. */
     public TcpTransport(ByteChannel socket, Executor flusher) {
         this.socket = socket;
         this.flusher = flusher;
         intake = new Intake(socket, arena.allocate(STAGING).asByteBuffer());
+    }
+
+    @Override
+    public Pdu receiveUntil(Receiver receiver) throws IOException {
+        while (true) {
+            Pdu pdu = receive();
+            if (receiver.take(pdu)) {
+                return pdu;
+            }
+        }
     }
 
     @Override
@@ -195,6 +205,13 @@ public final class TcpTransport implements PduTransport {
             failure = why;
             TcpListener.closeQuietly(socket);
         }
+    }
+
+    @Override
+    public void reset(String why) {
+        abort(why);
+        // This only waits for a thread that is writing, since the transport has failed.
+        drain();
     }
 
     @Override

@@ -26,7 +26,7 @@ class AuthorizationTest {
                 false,
                 new Counters());
         return new Authorization(
-                        new Target("name", units, secrets, null, new Counters(), () -> 0),
+                        new Target("name", units, secrets, null, new Counters(), () -> 0, 1),
                         new ConnectionOrigin(here, here, true, new Admission.UnknownOwner("its socket is closed")))
                 .decide();
     }

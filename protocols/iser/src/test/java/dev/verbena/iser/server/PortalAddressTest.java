@@ -19,7 +19,7 @@ class PortalAddressTest {
     @CsvSource({"fe80::1%7, [fe80::1]", "2001:db8::1, [2001:db8::1]", "192.0.2.1, 192.0.2.1"})
     void discoveryGivesNoZone(String local, String expected) throws IOException {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral(local), 3260);
-        Target target = new Target("iqn.2026-01.test:disk", null, ChapSecrets.NONE, null, new Counters(), () -> 0);
+        Target target = new Target("iqn.2026-01.test:disk", null, ChapSecrets.NONE, null, new Counters(), () -> 0, 1);
         TextExchange exchange = new TextExchange(
                 target,
                 new ConnectionOrigin(address, address, false, new Admission.Trusted()),
