@@ -33,6 +33,7 @@ final class EventLoop {
     private final WaitStrategy waiting;
     private final WorkerDriver driver;
     private final String name;
+    private final Duration linger;
 
     /** A stack, newest first, linked through the tasks. */
     private final AtomicReference<@Nullable Task> queued = new AtomicReference<>();
@@ -54,6 +55,8 @@ final class EventLoop {
         this.waiting = waiting;
         this.driver = driver;
         this.name = "verbena-" + name;
+        // A simulation does not spin. It would take a lingering thread for a timer that was left running.
+        linger = waiting.scheduler.spinNanos() > 0 ? LINGER : Duration.ZERO;
     }
 
     boolean isCurrentThread() {
@@ -149,7 +152,7 @@ final class EventLoop {
                 return;
             } else if (nextTimer != Task.NO_DEADLINE) {
                 await(nextTimer);
-            } else if (!await(waiting.deadlineAfter(LINGER))) {
+            } else if (!await(waiting.deadlineAfter(linger))) {
                 return;
             }
         }

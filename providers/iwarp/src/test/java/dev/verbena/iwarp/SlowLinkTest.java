@@ -43,7 +43,7 @@ class SlowLinkTest {
         Scheduler clock = fake(Scheduler.class, (_, _, _) -> now);
         Network network = fake(Network.class, (_, method, _) -> switch (method.getName()) {
             case "scheduler" -> clock;
-            case "gathers" -> true;
+            case "gathers", "isSimulated" -> true;
             case "dispatch" -> 0;
             default -> null;
         });
