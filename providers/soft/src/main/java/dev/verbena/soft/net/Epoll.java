@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * An epoll instance, its handlers by descriptor, and the eventfd that interrupts a wait.
  *
- * <p>A socket that alone has had input for a while is read on every turn without asking epoll, which takes a system call
+ * <p>A socket that alone has had input for a while is read in every poll iteration without asking epoll, which takes a system call
  * and a wake-up out of each message's way. It goes back to epoll when it falls quiet, or anyone is about to sleep.
  */
 final class Epoll {
@@ -42,16 +42,18 @@ final class Epoll {
     /** There, polling only delays the peer. */
     private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
 
-    /** A {@code pollfd} and a {@code timespec}. A poller may still be using them when the device closes, so the collector frees them. */
-    private final MemorySegment idleArguments = Arena.ofAuto().allocate(24, 8);
+    /** See {@link #ppoll}. A poller may still be using this when the device closes, so the collector frees it. */
+    private final MemorySegment idleArguments = Arena.ofAuto().allocate(32, 8);
 
     private final Libc libc;
     private final MemorySegment change;
     private final MemorySegment events;
-    private final MemorySegment waiterEvent;
-
+    private final MemorySegment waitArguments;
     private final int descriptor;
+
+    /** Not watched by the epoll instance: a poller would take it for work, and spin until the background thread got a core to clear it. */
     private final EventFd wakeUps;
+
     private @Nullable IntConsumer[] handlers = new IntConsumer[64];
     private int lastReadable = -1;
     private int streak;
@@ -69,16 +71,12 @@ final class Epoll {
         this.libc = libc;
         change = arena.allocate(EVENT_BYTES, 8);
         events = arena.allocate(EVENT_BYTES * BUDGET, 8);
-        waiterEvent = arena.allocate(EVENT_BYTES, 8);
+        waitArguments = arena.allocate(32, 8);
         wakeUps = new EventFd();
         descriptor = libc.call(Libc.EPOLL_CREATE1, CLOEXEC, 0, 0);
-        try {
-            libc.check(descriptor);
-            add(wakeUps.number(), IN, _ -> {});
-        } catch (IOException e) {
+        if (descriptor < 0) {
             wakeUps.close();
-            libc.call(Libc.CLOSE, descriptor, 0, 0);
-            throw e;
+            libc.check(descriptor);
         }
     }
 
@@ -188,26 +186,34 @@ final class Epoll {
         return 0;
     }
 
-    /** See {@link Network#idle}. For one poller at a time, and for less than a second. {@code epoll_wait} counts only whole milliseconds. */
+    /** See {@link Network#idle}. For one poller at a time. */
     void idle(long nanos, boolean yields) {
         if (ONE_CORE) {
-            idleArguments.set(JAVA_INT, 0, descriptor);
-            idleArguments.set(JAVA_SHORT, 4, (short) IN);
-            idleArguments.set(JAVA_LONG, 16, nanos);
-            try {
-                Libc.callWithoutErrno(Libc.PPOLL, idleArguments.address(), 1, idleArguments.address() + 8, 0);
-            } finally {
-                Reference.reachabilityFence(idleArguments);
-            }
+            ppoll(idleArguments, 1, nanos);
         } else if (yields) {
             Libc.callWithoutErrno(Libc.SCHED_YIELD, 0, 0, 0, 0);
+        }
+    }
+
+    /** Waits for the epoll instance and, if {@code count} is 2, the eventfd. {@code arguments} holds two {@code pollfd} and a {@code timespec}. */
+    private void ppoll(MemorySegment arguments, int count, long nanos) {
+        arguments.set(JAVA_INT, 0, descriptor);
+        arguments.set(JAVA_SHORT, 4, (short) IN);
+        arguments.set(JAVA_INT, 8, wakeUps.number());
+        arguments.set(JAVA_SHORT, 12, (short) IN);
+        arguments.set(JAVA_LONG, 16, nanos / 1_000_000_000);
+        arguments.set(JAVA_LONG, 24, nanos % 1_000_000_000);
+        try {
+            Libc.callWithoutErrno(Libc.PPOLL, arguments.address(), count, arguments.address() + 16, 0);
+        } finally {
+            Reference.reachabilityFence(arguments);
         }
     }
 
     /** For the background thread alone. Watching is level-triggered, so {@link #dispatch} finds the event again. */
     void await(int millis) {
         boolean wasInterrupted = setWaiting(true);
-        Libc.callWithoutErrno(Libc.EPOLL_WAIT, descriptor, waiterEvent.address(), 1, wasInterrupted ? 0 : millis);
+        ppoll(waitArguments, 2, wasInterrupted ? 0 : millis * 1_000_000L);
         setWaiting(false);
         clearInterrupt();
     }
@@ -219,8 +225,7 @@ final class Epoll {
         return interrupted;
     }
 
-    /** For the background thread alone: an interrupt that a poller cleared would be lost. */
-    synchronized void clearInterrupt() {
+    private synchronized void clearInterrupt() {
         if (interrupted) {
             interrupted = false;
             wakeUps.setReadable(false);
@@ -228,7 +233,6 @@ final class Epoll {
     }
 
     synchronized void interruptWait() {
-        // Only the end of a wait clears the eventfd. While it is set, a poller takes it for work and never idles.
         if (waiting && !closed && !interrupted) {
             wakeUps.setReadable(true);
         }
@@ -243,6 +247,7 @@ final class Epoll {
                 closeDescriptor(watched);
             }
         }
+        wakeUps.close();
         libc.call(Libc.CLOSE, descriptor, 0, 0);
     }
 
