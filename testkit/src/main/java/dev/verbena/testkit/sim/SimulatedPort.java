@@ -53,7 +53,7 @@ final class SimulatedPort implements DatagramPort, SimulatedNetwork.Watched {
             if (!formsBatches) {
                 batch.seal(index, 0);
             } else if (index >= sealed) {
-                sealed = batch.sealTrain(index);
+                sealed = batch.sealGsoBatch(index);
             }
             mailbox.send(batch.to(index).socketAddress(), batch.id(index), batch.copyOf(index));
         }

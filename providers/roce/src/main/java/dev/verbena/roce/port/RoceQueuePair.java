@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 public abstract class RoceQueuePair extends SoftQueuePair {
     public final PortDevice device;
     boolean scheduled;
+    boolean ackScheduled;
 
     /** The {@link BthToken} that the peer requires in each packet. */
     public int sentToken = BthToken.NONE;
@@ -37,6 +38,9 @@ public abstract class RoceQueuePair extends SoftQueuePair {
 
     /** Builds at most one burst of packets. Returns whether more are ready. */
     protected abstract boolean send();
+
+    /** Builds the ACK or NAK that is due, if any. The QP may have ended or been reset since it was scheduled. */
+    protected void acknowledge() {}
 
     public abstract void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status);
 

@@ -1,12 +1,19 @@
 package dev.verbena.roce.port;
 
+import dev.verbena.soft.LockedTask;
 import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
+import dev.verbena.soft.net.UdpAddress;
 import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Serves the queue pairs that have packets to send, round robin, so that a busy one starves no other. A round is bounded, and
  * ends by flushing the {@link PacketWriter}. Guarded by the worker's lock.
+ *
+ * <p>The kernel's cost is for each GSO batch: a run of packets of one size to one peer, of which the last may be shorter. So
+ * the ACKs of all queue pairs follow the other packets for their peer, and a doorbell leaves its packets in the writer while
+ * other threads are about to post.
  */
 public final class TransmitScheduler {
     /** What a QP's requester, and its responder, may each send before the next QP is served. */
@@ -18,10 +25,18 @@ public final class TransmitScheduler {
     private static final int BURSTS_PER_ROUND = 4;
     private static final int QUEUE_PAIRS_PER_ROUND = 256;
 
+    /** A doorbell that comes this long after the first of a batch ends the batch. */
+    private static final long MAX_BATCH_NANOS = 100_000;
+
     private final SoftWorker worker;
     private final PacketWriter packetWriter;
     private final ArrayDeque<RoceQueuePair> ready = new ArrayDeque<>();
+    private final ArrayDeque<RoceQueuePair> owingAcks = new ArrayDeque<>();
     private final Timer nextRound;
+    private final LockedTask endBatch = new LockedTask(this::runRound);
+    private @Nullable UdpAddress currentPeer;
+    private boolean inBatch;
+    private long batchStartNanos;
 
     TransmitScheduler(SoftWorker worker, PacketWriter packetWriter) {
         this.worker = worker;
@@ -29,7 +44,7 @@ public final class TransmitScheduler {
         nextRound = worker.newTimer(this::runRound);
     }
 
-    /** Queues a QP for the {@link #runRound} that follows the current batch of received packets. */
+    /** Queues a QP for the next {@link #runRound}. Only for a QP that is receiving or sending, since a round then follows. */
     public void schedule(RoceQueuePair queuePair) {
         if (!queuePair.scheduled) {
             queuePair.scheduled = true;
@@ -37,9 +52,42 @@ public final class TransmitScheduler {
         }
     }
 
+    /** Ends the run of packets for the previous peer, if this is another. */
+    public void switchTo(UdpAddress peer) {
+        if (!peer.equals(currentPeer)) {
+            writeAcks();
+            currentPeer = peer;
+        }
+    }
+
+    /** Has a QP {@linkplain RoceQueuePair#acknowledge acknowledge} at the end of the run of packets for its peer. */
+    public void scheduleAck(RoceQueuePair queuePair) {
+        if (!queuePair.ackScheduled) {
+            queuePair.ackScheduled = true;
+            owingAcks.add(queuePair);
+        }
+    }
+
     /** Sends a burst of one QP at once, ahead of the queue. */
     public void sendNow(RoceQueuePair queuePair) {
         sendBurst(queuePair);
+        finishRound();
+    }
+
+    /** As {@link #sendNow}, but the packets may wait for those of other doorbells, at most until the next poll iteration. */
+    public void onDoorbell(RoceQueuePair queuePair) {
+        sendBurst(queuePair);
+        if (worker.deferUntilBatchEnds(endBatch)) {
+            long now = worker.now();
+            if (!inBatch) {
+                inBatch = true;
+                batchStartNanos = now;
+                nextRound.startBy(now);
+            }
+            if (now - batchStartNanos < MAX_BATCH_NANOS) {
+                return;
+            }
+        }
         finishRound();
     }
 
@@ -61,7 +109,16 @@ public final class TransmitScheduler {
         return hasMore;
     }
 
+    private void writeAcks() {
+        for (RoceQueuePair next; (next = owingAcks.poll()) != null; ) {
+            next.ackScheduled = false;
+            next.acknowledge();
+        }
+    }
+
     private void finishRound() {
+        inBatch = false;
+        writeAcks();
         packetWriter.flush();
         if (ready.isEmpty()) {
             nextRound.cancel();

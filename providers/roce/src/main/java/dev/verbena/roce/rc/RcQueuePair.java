@@ -19,7 +19,6 @@ import dev.verbena.roce.wire.BthToken;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.roce.wire.TimeCodes;
 import dev.verbena.soft.SoftDomain;
-import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.QueuePairSetup;
@@ -46,7 +45,6 @@ public final class RcQueuePair extends RoceQueuePair {
 
     private final Connector connector;
     private final KeepAlive keepAlive;
-    private final Timer delayedAck;
     private @Nullable CmCallbacks cm;
     private @Nullable Responder responder;
     private @Nullable Requester requester;
@@ -58,6 +56,7 @@ public final class RcQueuePair extends RoceQueuePair {
     private boolean repliesPromptly;
 
     private boolean mayDelayAck;
+    private boolean ackDelayed;
     private long ackOwedAt;
 
     public RcQueuePair(PortDevice device, Connector connector, SoftDomain domain, int number, QueuePairSetup setup) {
@@ -65,10 +64,6 @@ public final class RcQueuePair extends RoceQueuePair {
         this.connector = connector;
         usesSrq = setup.receives() == null;
         keepAlive = new KeepAlive(device.firstWorker(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
-        delayedAck = device.firstWorker().newTimer(() -> {
-            repliesPromptly = false;
-            device.transmitScheduler.sendNow(this);
-        });
     }
 
     @Override
@@ -136,9 +131,9 @@ public final class RcQueuePair extends RoceQueuePair {
     protected void transmit() {
         if (mayDelayAck) {
             mayDelayAck = false;
-            repliesPromptly = delayedAck.isRunning() || device.firstWorker().now() - ackOwedAt < PROMPT_NANOS;
+            repliesPromptly = ackDelayed || device.firstWorker().now() - ackOwedAt < PROMPT_NANOS;
         }
-        device.transmitScheduler.sendNow(this);
+        device.transmitScheduler.onDoorbell(this);
     }
 
     @Override
@@ -146,6 +141,7 @@ public final class RcQueuePair extends RoceQueuePair {
         if (responder == null) {
             return false;
         }
+        device.transmitScheduler.switchTo(responder.path.address());
         boolean hasMore = responder.send();
         if (hasEnded()) {
             return false;
@@ -153,14 +149,25 @@ public final class RcQueuePair extends RoceQueuePair {
         hasMore |= requester != null && requester.send();
         if (mayDelayAck && responder.owesPlainAck()) {
             ackOwedAt = device.firstWorker().now();
-            if (repliesPromptly) {
-                delayedAck.startBy(ackOwedAt);
-                return hasMore;
-            }
+            // If the ACK is still due after its delay, no reply has come.
+            repliesPromptly &= !ackDelayed;
+            ackDelayed = repliesPromptly;
+        } else {
+            ackDelayed = false;
         }
-        delayedAck.cancel();
-        responder.acknowledge();
+        if (ackDelayed) {
+            device.transmitScheduler.schedule(this);
+        } else {
+            device.transmitScheduler.scheduleAck(this);
+        }
         return hasMore;
+    }
+
+    @Override
+    protected void acknowledge() {
+        if (responder != null && !hasEnded()) {
+            responder.acknowledge();
+        }
     }
 
     private void probe() {
@@ -225,7 +232,6 @@ public final class RcQueuePair extends RoceQueuePair {
 
     private void halt() {
         keepAlive.stop();
-        delayedAck.cancel();
         if (responder != null) {
             responder.acknowledge();
             responder.stop();

@@ -100,6 +100,10 @@ class Program {
         return all;
     }
 
+    final void awaitCompletion() throws RdmaException {
+        assertThat(queue.await(Duration.ofMinutes(1))).isTrue();
+    }
+
     final long count(String counter) {
         return queuePair.counters().getOrDefault(counter, -1L);
     }

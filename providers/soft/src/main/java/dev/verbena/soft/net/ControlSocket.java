@@ -12,7 +12,7 @@ public interface ControlSocket {
     /** A longer datagram is cut to this size. */
     int MAX_BYTES = 128;
 
-    /** How many datagrams a socket delivers in one turn. */
+    /** How many datagrams a socket delivers in one poll iteration. */
     int BUDGET = 16;
 
     int localPort();

@@ -3,13 +3,13 @@ package dev.verbena.soft.net;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 
-/** A UDP socket that moves many datagrams in each system call, and trains of them through the kernel in one piece. */
+/** A UDP socket that moves many datagrams in each system call, and GSO and GRO batches of them through the kernel in one piece. */
 final class LinuxPort implements DatagramPort, Epoll.Probe {
     private static final int BUFFERS = 4;
     private static final int BUFFER_BYTES = 65_536;
-    private static final int BYTES_PER_TURN = 128 * 1024;
-    private static final int CALLS_PER_TURN = 16;
-    private static final int ERRORS_PER_TURN = 16;
+    private static final int BYTES_PER_POLL = 128 * 1024;
+    private static final int CALLS_PER_POLL = 16;
+    private static final int ERRORS_PER_POLL = 16;
     private static final int QUOTED_BYTES = 64;
     private static final int MSG_ERRQUEUE = 0x2000;
 
@@ -56,9 +56,9 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
             inbound.setBuffer(index, incoming.memory().address() + (long) index * BUFFER_BYTES, BUFFER_BYTES);
             inbound.prepareReceive(index);
         }
-        errors = new Messages(arena, ERRORS_PER_TURN);
-        quoted = new Incoming(arena.allocate((long) ERRORS_PER_TURN * QUOTED_BYTES, 8), local);
-        for (int index = 0; index < ERRORS_PER_TURN; index++) {
+        errors = new Messages(arena, ERRORS_PER_POLL);
+        quoted = new Incoming(arena.allocate((long) ERRORS_PER_POLL * QUOTED_BYTES, 8), local);
+        for (int index = 0; index < ERRORS_PER_POLL; index++) {
             errors.setBuffer(index, quoted.memory().address() + (long) index * QUOTED_BYTES, QUOTED_BYTES);
         }
     }
@@ -73,10 +73,10 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
     }
 
     private void takeErrors() {
-        for (int index = 0; index < ERRORS_PER_TURN; index++) {
+        for (int index = 0; index < ERRORS_PER_POLL; index++) {
             errors.prepareReceive(index);
         }
-        int count = Libc.callWithoutErrno(Libc.RECVMMSG, socket, errors.address(0), ERRORS_PER_TURN, MSG_ERRQUEUE);
+        int count = Libc.callWithoutErrno(Libc.RECVMMSG, socket, errors.address(0), ERRORS_PER_POLL, MSG_ERRQUEUE);
         // What a peer sent before it closed its port must be heard first. If more is waiting, the next send brings the
         // error again.
         boolean hasMore = probe();
@@ -104,7 +104,7 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
             for (int index = 0; index < filled; index++) {
                 bytes += deliver(index);
             }
-        } while (filled == BUFFERS && bytes < BYTES_PER_TURN && ++calls < CALLS_PER_TURN);
+        } while (filled == BUFFERS && bytes < BYTES_PER_POLL && ++calls < CALLS_PER_POLL);
         receiver.onPause();
         return true;
     }
@@ -144,11 +144,11 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
             }
             int result = libc.call(Libc.SENDMMSG, socket, outbound.address(next), 1, 0, 0);
             if (result == -Libc.EIO && counts[next] > 1) {
-                // The route's interface cannot take trains.
+                // The route's interface cannot take GSO batches.
                 segments = false;
                 return unsent + sendFrom(batch, firsts[next]);
             }
-            // Older kernels refuse a train of datagrams that are too long with EINVAL.
+            // Older kernels refuse a GSO batch of datagrams that are too long with EINVAL.
             boolean tooLong = result == -Libc.EMSGSIZE || (result == -Libc.EINVAL && counts[next] > 1);
             unsent += result > 0 ? 0 : tooLong && batch.mayFragment() ? sendInFragments(batch, next) : counts[next];
             next++;
@@ -178,7 +178,7 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
                 continue;
             }
             if (segments) {
-                end = batch.sealTrain(first);
+                end = batch.sealGsoBatch(first);
             } else {
                 batch.seal(first, 0);
             }

@@ -83,9 +83,9 @@ final class Messages {
     /** Returns the size of each datagram in a buffer that may hold several. */
     int receivedSegmentSize(int index) {
         long own = index * PARTS_BYTES;
-        boolean train = headers.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) > 0
+        boolean isGroBatch = headers.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) > 0
                 && parts.get(JAVA_INT, own + CMSG_TYPE) == UDP_GRO;
-        return train ? parts.get(JAVA_INT, own + CMSG_DATA) : received(index);
+        return isGroBatch ? parts.get(JAVA_INT, own + CMSG_DATA) : received(index);
     }
 
     /** Returns the {@code errno} of a message from the error queue. It starts {@code sock_extended_err}, whose rest is cut off. */

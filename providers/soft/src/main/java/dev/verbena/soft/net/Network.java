@@ -39,7 +39,7 @@ public interface Network extends Poller {
      * Opens a UDP port; 0 picks a free one. If {@code local} is a multicast group, the port joins it on the interface of {@code host}, and only
      * receives. Otherwise {@code host} is the address of {@code local}.
      *
-     * @param offload whether the kernel may cut and join trains of datagrams
+     * @param offload whether the kernel may segment and coalesce batches of datagrams (UDP GSO and GRO)
      */
     DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
             throws IOException;

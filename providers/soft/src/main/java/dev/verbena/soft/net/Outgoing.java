@@ -11,9 +11,9 @@ public final class Outgoing {
     public static final int MAX_DATAGRAMS = 256;
 
     /** What Linux cuts out of one send, since 4.18. */
-    private static final int MAX_TRAIN = 64;
+    private static final int MAX_GSO_SEGMENTS = 64;
 
-    private static final int MAX_TRAIN_BYTES = 65_507;
+    private static final int MAX_GSO_BYTES = 65_507;
 
     private final MemorySegment memory;
     private final ByteBuffer bytes;
@@ -79,18 +79,18 @@ public final class Outgoing {
     }
 
     /**
-     * Seals the train that starts at {@code first}, and returns where it ends. The kernel cuts a train into datagrams of
+     * Seals the GSO batch that starts at {@code first}, and returns where it ends. The kernel cuts the batch into datagrams of
      * one size, of which the last may be shorter, and gives them the IDs 0, 1, 2 and so on.
      */
-    public int sealTrain(int first) {
+    public int sealGsoBatch(int first) {
         int size = length(first);
         int end = first + 1;
         while (end < count
-                && end - first < MAX_TRAIN
+                && end - first < MAX_GSO_SEGMENTS
                 && !withheld[end]
                 && length(end - 1) == size
                 && length(end) <= size
-                && offsets[end + 1] - offsets[first] <= MAX_TRAIN_BYTES
+                && offsets[end + 1] - offsets[first] <= MAX_GSO_BYTES
                 && to(end).equals(to(first))) {
             end++;
         }

@@ -105,6 +105,6 @@ final class UdpSockets {
         return libc.call(Libc.SETSOCKOPT, socket, level, option, scratch.address(), Integer.BYTES);
     }
 
-    /** {@code segments} says whether the kernel cuts trains for it. */
+    /** {@code segments} says whether the kernel takes GSO batches from it. */
     record Bound(int socket, boolean segments, int receiveRoom) {}
 }
