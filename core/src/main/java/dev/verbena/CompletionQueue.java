@@ -1,9 +1,12 @@
 package dev.verbena;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Owner;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.internal.Checks;
+import dev.verbena.internal.Log;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.io.UncheckedIOException;
@@ -29,6 +32,7 @@ public final class CompletionQueue extends Resource {
     private final WaitQueue waiters = new WaitQueue();
     private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
     private final AtomicReference<@Nullable Task> solicitedTaskWanted = new AtomicReference<>();
+    private final AtomicReference<@Nullable Runnable> wakeUpWanted = new AtomicReference<>();
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
     private final Event completionsReady = new Event.CompletionsReady(this);
@@ -216,6 +220,37 @@ public final class CompletionQueue extends Resource {
         driver.arm(true);
     }
 
+    /**
+     * Asks for one run of a hook as soon as there is a completion to poll, which may be at once. It replaces an earlier request. The hook runs
+     * on whichever thread drives the device, so it must only wake the loop that polls; see {@link PollSet}.
+     */
+    public void requestWakeUp(Runnable wakeUp) {
+        requireOpen();
+        wakeUpWanted.set(requireNonNull(wakeUp));
+        if (!driver.hasCompletions()) {
+            driver.arm(false);
+        }
+        if (driver.hasCompletions() || overrun) {
+            runWakeUp();
+        }
+    }
+
+    private void runWakeUp() {
+        Runnable wakeUp = wakeUpWanted.get() == null ? null : wakeUpWanted.getAndSet(null);
+        if (wakeUp == null) {
+            return;
+        }
+        Callbacks callbacks = Callbacks.ofThisThread();
+        callbacks.enter("the wake-up hook of a completion queue");
+        try {
+            wakeUp.run();
+        } catch (RuntimeException e) {
+            Log.warn("a completion queue's wake-up hook failed", e);
+        } finally {
+            callbacks.exit();
+        }
+    }
+
     private void requireOwn(Task task) {
         requireOpen();
         if (!task.worker.equals(worker)) {
@@ -250,6 +285,7 @@ public final class CompletionQueue extends Resource {
             hook.run();
         }
         waiters.wakeAll();
+        runWakeUp();
         Task task = takeTask();
         if (task != null) {
             task.schedule();

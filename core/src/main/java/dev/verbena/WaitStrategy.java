@@ -166,7 +166,7 @@ final class WaitStrategy {
     boolean park(Waiter self, BooleanSupplier ready, boolean needsDevice) throws RdmaException {
         parked.add(self);
         if (needsDevice) {
-            driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && isBusy()));
+            beginSleep();
         }
         try {
             while (!ready.getAsBoolean()) {
@@ -190,13 +190,22 @@ final class WaitStrategy {
         } finally {
             onRunning(self.leave());
             if (needsDevice) {
-                driver.endSleep();
-                if (isIdle) {
-                    isIdle = false;
-                    noteGap(scheduler.nanoTime() - idleSinceNanos);
-                }
+                endSleep();
             }
             parked.remove(self);
+        }
+    }
+
+    /** Has the device kept running, promptly, until {@link #endSleep}. */
+    void beginSleep() {
+        driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && isBusy()));
+    }
+
+    void endSleep() {
+        driver.endSleep();
+        if (isIdle) {
+            isIdle = false;
+            noteGap(scheduler.nanoTime() - idleSinceNanos);
         }
     }
 
@@ -230,7 +239,7 @@ final class WaitStrategy {
         }
     }
 
-    private void onRunning(boolean wasWoken) {
+    void onRunning(boolean wasWoken) {
         if (wasWoken && runnable.getAndDecrement() == BATCH) {
             driver.endBatch();
         }

@@ -12,7 +12,7 @@ class Waiter {
 
     final long deadlineNanos;
 
-    private final WaitStrategy strategy;
+    final WaitStrategy strategy;
     private final AtomicInteger state = new AtomicInteger(WAITING);
 
     Waiter(WaitStrategy strategy, long deadlineNanos) {

@@ -28,7 +28,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.function.Consumer;
+import java.util.function.IntUnaryOperator;
 
 /** A provider with no wire. It records what the core asks of it, and a test completes the requests. */
 class FakeProvider implements Provider {
@@ -38,6 +40,12 @@ class FakeProvider implements Provider {
 
     /** The drivers that were closed, oldest first. */
     final List<String> closed = new ArrayList<>();
+
+    /** How many threads sleep on each worker. */
+    final AtomicIntegerArray sleepers = new AtomicIntegerArray(3);
+
+    /** Is given a worker's index, and returns how much work it has found. */
+    volatile IntUnaryOperator onProgress = _ -> 0;
 
     DeviceDriver.Events events;
 
@@ -120,7 +128,27 @@ class FakeProvider implements Provider {
 
         @Override
         public WorkerDriver worker(int index) {
-            return (_, _) -> new FakeCompletionQueue();
+            return new WorkerDriver() {
+                @Override
+                public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events) {
+                    return new FakeCompletionQueue();
+                }
+
+                @Override
+                public int progress() {
+                    return onProgress.applyAsInt(index);
+                }
+
+                @Override
+                public void beginSleep(boolean isPolled) {
+                    sleepers.getAndIncrement(index);
+                }
+
+                @Override
+                public void endSleep() {
+                    sleepers.getAndDecrement(index);
+                }
+            };
         }
 
         @Override
