@@ -150,7 +150,7 @@ class LayeringTest {
                 .and()
                 .haveNameNotMatching(
                         ".*\\.(spi\\.RunningClock|cli\\.(ping\\.PingClient|file\\.CopyProgress|perf\\.(PerfClient|BandwidthLoad|LatencyLoad))"
-                                + "|nfs\\.directory\\.Generations|rdmacore\\.CmEventChannel|sdp\\.(jdk\\.RoutedSelector|stream\\.(WaitMode|SdpStack)))")
+                                + "|nfs\\.directory\\.Generations|rdmacore\\.CmEventChannel|sdp\\.(jdk\\.RoutedSelector|stream\\.SocketClock))")
                 .should()
                 .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
                         "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))

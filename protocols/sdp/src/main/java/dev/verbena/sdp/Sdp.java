@@ -12,7 +12,6 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.Map;
-import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
@@ -33,9 +32,9 @@ public final class Sdp implements AutoCloseable {
     private final Router router;
     private final SelectorProvider provider;
 
-    Sdp(Device device, LongSupplier clock, Predicate<? super ConnectRequest> filter) throws RdmaException {
+    private Sdp(Device device, Predicate<? super ConnectRequest> filter) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
-        SdpStack opened = new SdpStack(device, clock, false, filter);
+        SdpStack opened = new SdpStack(device, false, filter);
         stack = opened;
         router = new Router(
                 RoutingRules.ALL,
@@ -52,11 +51,11 @@ public final class Sdp implements AutoCloseable {
     }
 
     /**
-     * Starts SDP with server sockets that reject each request that fails a test. The test runs on the thread that serves all
-     * the sockets, so it must be quick, and it must not decide the request itself.
+     * Starts SDP with server sockets that reject each request that fails a test. The test runs as a task of one of
+     * the device's workers, so it must be quick, and it must not decide the request itself.
      */
     public static Sdp on(Device device, Predicate<? super ConnectRequest> admits) throws RdmaException {
-        return new Sdp(device, device::nanoTime, admits);
+        return new Sdp(device, admits);
     }
 
     public SocketFactory socketFactory() {

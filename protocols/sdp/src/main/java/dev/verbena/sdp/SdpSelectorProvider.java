@@ -1,7 +1,6 @@
 package dev.verbena.sdp;
 
 import dev.verbena.sdp.jdk.AgentRouter;
-import dev.verbena.sdp.jdk.ChannelFactory;
 import dev.verbena.sdp.jdk.Router;
 import java.io.IOException;
 import java.net.ProtocolFamily;
@@ -44,29 +43,29 @@ public final class SdpSelectorProvider extends SelectorProvider {
 
     @Override
     public AbstractSelector openSelector() throws IOException {
-        return ChannelFactory.selector(this, router);
+        return router.openSelector(this);
     }
 
     @Override
     public SocketChannel openSocketChannel() throws IOException {
-        return ChannelFactory.socket(this, router, router.channels().openSocketChannel());
+        return router.wrap(this, router.channels().openSocketChannel());
     }
 
     @Override
     public SocketChannel openSocketChannel(ProtocolFamily family) throws IOException {
         SocketChannel jdk = router.channels().openSocketChannel(family);
-        return family == StandardProtocolFamily.UNIX ? jdk : ChannelFactory.socket(this, router, jdk);
+        return family == StandardProtocolFamily.UNIX ? jdk : router.wrap(this, jdk);
     }
 
     @Override
     public ServerSocketChannel openServerSocketChannel() throws IOException {
-        return ChannelFactory.serverSocket(this, router, router.channels().openServerSocketChannel());
+        return router.wrap(this, router.channels().openServerSocketChannel());
     }
 
     @Override
     public ServerSocketChannel openServerSocketChannel(ProtocolFamily family) throws IOException {
         ServerSocketChannel jdk = router.channels().openServerSocketChannel(family);
-        return family == StandardProtocolFamily.UNIX ? jdk : ChannelFactory.serverSocket(this, router, jdk);
+        return family == StandardProtocolFamily.UNIX ? jdk : router.wrap(this, jdk);
     }
 
     @Override

@@ -6,6 +6,7 @@ import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
 import dev.verbena.Verbena;
+import dev.verbena.testkit.WithVerbena;
 import dev.verbena.testkit.internal.HiddenFeature;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -14,6 +15,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.HexFormat;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -24,8 +26,10 @@ class AdapterTest extends Listening {
 
     @Test
     void largeWriteIsCopiedWhereAnOfferWouldBeOpenToOtherPeers() throws Exception {
-        SocketChannel socket = acceptOn(owned.add(
-                Verbena.open(HiddenFeature.hide(Feature.EXCLUSIVE_GRANTS, "iwarp"), DeviceOptions.of("iwarp"))));
+        SocketChannel socket = acceptOn(
+                owned.add(
+                        Verbena.open(HiddenFeature.hide(Feature.EXCLUSIVE_GRANTS, "iwarp"), DeviceOptions.of("iwarp"))),
+                "127.0.0.1");
 
         Call<Integer> write = Call.start(() -> socket.write(ByteBuffer.allocateDirect(300_000)));
 
@@ -37,13 +41,17 @@ class AdapterTest extends Listening {
     }
 
     @Test
+    @WithVerbena(provider = "iwarp")
     void keepAliveDoesNotUseKey0(@TempDir Path folder) throws IOException {
         Path capture = folder.resolve("sdp.pcap");
-        SocketChannel socket =
-                acceptOn(owned.add(Verbena.open(DeviceOptions.of("iwarp").withSetting("pcap", capture.toString()))));
+        SocketChannel socket = acceptOn(
+                owned.add(testbed.simulation()
+                        .addHost("192.0.2.3")
+                        .open(DeviceOptions.of("iwarp").withSetting("pcap", capture.toString()))),
+                "192.0.2.3");
 
         socket.setOption(StandardSocketOptions.SO_KEEPALIVE, true);
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 1);
+        pass(Duration.ofSeconds(31));
         owned.close();
 
         // The MPA length, and the DDP and RDMAP control bytes of an empty Write. Its STag follows.
@@ -53,11 +61,9 @@ class AdapterTest extends Listening {
                 .doesNotContain(emptyWrite + "00000000");
     }
 
-    private SocketChannel acceptOn(Device device) throws IOException {
-        sdp = owned.add(new Sdp(device, now::get, _ -> true));
-        listener = sdp.selectorProvider()
-                .openServerSocketChannel()
-                .bind(new InetSocketAddress(testbed.serverAddress(), 0));
+    private SocketChannel acceptOn(Device device, String address) throws IOException {
+        sdp = owned.add(Sdp.on(device));
+        listener = sdp.selectorProvider().openServerSocketChannel().bind(new InetSocketAddress(address, 0));
         peer = connect();
         peer.send(peer.message(DATA, 0));
         return listener.accept();

@@ -80,7 +80,7 @@ class CrowdTest {
         Exhausted jdk = new Exhausted();
         try (Network network = new Network(provider);
                 Device device = Verbena.open(DeviceOptions.of(provider));
-                SdpStack stack = new SdpStack(device, device::nanoTime, false, _ -> true);
+                SdpStack stack = new SdpStack(device, false, _ -> true);
                 ServerSocketChannel listener = new SdpSelectorProvider(
                                 new Router(RoutingRules.ALL, () -> stack, jdk, Socket::new, ServerSocket::new))
                         .openServerSocketChannel()

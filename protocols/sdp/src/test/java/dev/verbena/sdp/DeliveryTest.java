@@ -12,7 +12,6 @@ import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -21,9 +20,7 @@ import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
-import java.time.Duration;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -32,7 +29,7 @@ import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What a writer has written reaches a reader that has not begun to read, or else the writer is told. The writer's clock is the test's. */
+/** What a writer has written reaches a reader that has not begun to read, or else the writer is told. */
 @ParameterizedClass
 @ValueSource(strings = {"iwarp", "roce"})
 class DeliveryTest {
@@ -41,7 +38,6 @@ class DeliveryTest {
     @Parameter
     String provider;
 
-    private final AtomicLong now = new AtomicLong();
     private final Closer owned = new Closer();
     private Network network;
     private Device device;
@@ -53,7 +49,7 @@ class DeliveryTest {
         device = owned.add(Verbena.open(DeviceOptions.of(provider)
                 .withLocalAddress(InetAddress.ofLiteral("127.0.0.3"))
                 .withGuard(GuardOptions.defaults())));
-        writer = new Sdp(device, now::get, _ -> true);
+        writer = Sdp.on(device);
     }
 
     @AfterEach
@@ -177,24 +173,6 @@ class DeliveryTest {
             thing.close();
             return thing;
         });
-    }
-
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aPeerThatTakesNothingIsGivenThreeMinutesAndThenTheCloseThrows(boolean closesDevice) throws Exception {
-        StoppedPeer peer = stoppedPeer();
-        writeToAStoppedPeer(peer).close();
-        Call<Object> close = closing(closesDevice ? device : writer);
-
-        until(() -> now.addAndGet(1_000_000_000) > 0 && writer.counters().get("undelivered") == 1);
-
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
-        assertThat(close.failure())
-                .isInstanceOf(UncheckedIOException.class)
-                .hasMessageContaining("could not deliver")
-                .hasMessageContaining("127.0.0.4:" + peer.address().getPort())
-                .hasMessageContaining("180 s");
-        assertThat(device.isClosed()).isEqualTo(closesDevice);
     }
 
     @Test

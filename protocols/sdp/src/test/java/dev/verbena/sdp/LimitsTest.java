@@ -5,22 +5,22 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.Acceptor;
 import dev.verbena.Connection;
-import dev.verbena.Verbena;
+import dev.verbena.Listener;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
-import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
+import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 
-/** How much a connection holds, and how long it waits, against a scripted peer and on a clock that the tests move. */
+/** How much a connection holds, and how long it waits, against a scripted peer. */
 class LimitsTest extends Listening {
     @Test
     void aWriterWithoutCreditsWaitsAfter256Kibibytes() throws IOException {
@@ -62,14 +62,16 @@ class LimitsTest extends Listening {
 
     /** Only a fabric with too little private data has the greeting come after the connection. */
     @Test
-    @WithVerbena(simulated = false, provider = "roce")
+    @WithVerbena(provider = "roce")
     void aPeerThatSendsNoGreetingIsDropped() throws IOException {
         Connection mute =
                 owned.add(testbed.client().connect((InetSocketAddress) listener.getLocalAddress(), RawPeer.RAW));
 
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && !mute.isConnected());
+        pass(Duration.ofSeconds(179));
+        assertThat(mute.isConnected()).isTrue();
+        pass(Duration.ofSeconds(2));
+        assertThat(mute.isConnected()).isFalse();
 
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
         try (Sdp other = Sdp.on(testbed.client());
                 SocketChannel polite = other.selectorProvider().openSocketChannel()) {
             polite.connect(listener.getLocalAddress());
@@ -115,20 +117,65 @@ class LimitsTest extends Listening {
         assertThat(socket.read(ByteBuffer.allocate(200_000))).isEqualTo(14 * 8192);
     }
 
-    /** The device keeps this deadline, so no test can move its clock. */
     @Test
-    @Timeout(240)
-    @EnabledIfSystemProperty(named = "test.heap", matches = ".+", disabledReason = "takes three minutes")
-    void aConnectWithoutATimeoutEndsAfterThreeMinutes() throws IOException {
-        try (ServerSocket mute = new ServerSocket(0, 1, testbed.serverAddress());
-                Socket socket = sdp.socketFactory().createSocket()) {
-            long before = Verbena.nanoTime();
+    @WithVerbena(provider = "roce")
+    void aPeerThatSendsNoGreetingKeepsNoOtherFromBeingAccepted() throws IOException {
+        owned.add(testbed.client().connect((InetSocketAddress) listener.getLocalAddress(), RawPeer.RAW));
+        Sdp other = owned.add(Sdp.on(testbed.client()));
+        other.selectorProvider().openSocketChannel().connect(listener.getLocalAddress());
 
-            assertThatThrownBy(() -> socket.connect(mute.getLocalSocketAddress()))
+        listener.socket().setSoTimeout(250);
+        assertThat(listener.socket().accept().isConnected()).isTrue();
+    }
+
+    @Test
+    @WithVerbena(provider = "roce")
+    void aHandshakeThatEndsLateIsStillAcceptedFirst() throws IOException {
+        Connection first =
+                owned.add(testbed.client().connect((InetSocketAddress) listener.getLocalAddress(), RawPeer.RAW));
+        SocketChannel second =
+                owned.add(Sdp.on(testbed.client())).selectorProvider().openSocketChannel();
+        second.connect(listener.getLocalAddress());
+        pass(Duration.ofMillis(100));
+        first.send(MemorySegment.ofBuffer(RawPeer.hello()));
+
+        assertThat(listener.accept().getRemoteAddress()).isNotEqualTo(second.getLocalAddress());
+        assertThat(listener.accept().getRemoteAddress()).isEqualTo(second.getLocalAddress());
+    }
+
+    /** An adapter listens like that. */
+    @Test
+    @WithVerbena(provider = "roce")
+    void aPeerWithoutTheServiceIdIsGreetedInMessages() throws Exception {
+        Listener plain = owned.add(testbed.client().listen(new InetSocketAddress("192.0.2.1", 7000), RawPeer.RAW));
+        Future<Socket> connect =
+                testbed.start("connect", () -> sdp.socketFactory().createSocket("192.0.2.1", 7000));
+        Connection peer = plain.accept();
+        owned.add(peer::abort);
+        MemorySegment message = MemorySegment.ofArray(new byte[200]);
+        assertThat(peer.receive(message)).isEqualTo(92);
+        peer.send(MemorySegment.ofBuffer(ByteBuffer.allocate(196)
+                .putInt(0, 0x01 << 24 | 16)
+                .putInt(4, 196)
+                .putInt(16, 0x22000001)
+                .putInt(20, 8208)));
+
+        connect.get().getOutputStream().write(7);
+
+        assertThat(peer.receive(message)).isEqualTo(17);
+    }
+
+    @Test
+    @WithVerbena(provider = "iwarp")
+    void aConnectWithoutATimeoutEndsAfterThreeMinutes() throws IOException {
+        try (Acceptor mute = testbed.client().connectionManager().listen(new InetSocketAddress("192.0.2.1", 0));
+                Socket socket = sdp.socketFactory().createSocket()) {
+            testbed.partition();
+            assertThatThrownBy(() -> socket.connect(mute.localAddress()))
                     .isInstanceOf(ConnectException.class)
                     .hasMessageContaining("timed out");
 
-            assertThat(Duration.ofNanos(Verbena.nanoTime() - before)).isGreaterThanOrEqualTo(Duration.ofMinutes(3));
+            assertThat(testbed.simulation().elapsed()).isBetween(Duration.ofSeconds(180), Duration.ofSeconds(181));
         }
     }
 }

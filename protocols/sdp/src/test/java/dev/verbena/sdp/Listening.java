@@ -6,11 +6,11 @@ import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.channels.ServerSocketChannel;
-import java.util.concurrent.atomic.AtomicLong;
+import java.time.Duration;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 
-/** The base of tests that have a listener for scripted peers, on a clock that they move. */
+/** The base of tests that have a listener for scripted peers. Those about time run in a simulation. */
 @WithVerbena(simulated = false, provider = "iwarp")
 abstract class Listening {
     static final int DISCONNECT = 0x02, ABORT = 0x03, SEND_SMALL = 0x04, READ_COMPLETE = 0x06, CANCEL = 0x08;
@@ -19,7 +19,6 @@ abstract class Listening {
     /** The size that a RESIZE asks for to have the rest of a ring taken. */
     static final int FLUSH_REQUEST = 16 + 256 * 1024;
 
-    final AtomicLong now = new AtomicLong();
     final Closer owned = new Closer();
     Testbed testbed;
     Sdp sdp;
@@ -28,7 +27,7 @@ abstract class Listening {
     @BeforeEach
     final void listen(Testbed given) throws IOException {
         testbed = given;
-        sdp = owned.add(new Sdp(testbed.server(), now::get, _ -> true));
+        sdp = owned.add(Sdp.on(testbed.server()));
         listener = sdp.selectorProvider()
                 .openServerSocketChannel()
                 .bind(new InetSocketAddress(testbed.serverAddress(), 0));
@@ -41,6 +40,10 @@ abstract class Listening {
 
     final RawPeer connect() throws IOException {
         return owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
+    }
+
+    final void pass(Duration time) {
+        testbed.simulation().runFor(time);
     }
 
     final long counter(String name) {

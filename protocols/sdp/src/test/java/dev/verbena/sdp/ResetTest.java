@@ -25,7 +25,7 @@ class ResetTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"iwarp", "roce"})
-    void aThousandResetsLeaveTheEventThreadFree(String provider) throws Exception {
+    void aThousandResetsLeaveTheWorkersFree(String provider) throws Exception {
         try (Network network = new Network(provider)) {
             Pair<Socket> bystander = network.socketPair();
             List<Call<Object>> calls = new ArrayList<>();

@@ -15,6 +15,8 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.concurrent.Callable;
+import java.util.function.Consumer;
 
 /** Accepts one SDP connection with 16 receives of 8 KiB, and then does nothing, as if its process were stopped. */
 final class StoppedPeer implements AutoCloseable {
@@ -25,14 +27,18 @@ final class StoppedPeer implements AutoCloseable {
     private final InetSocketAddress address;
 
     StoppedPeer(String provider, InetSocketAddress local) throws IOException {
-        device = Verbena.open(DeviceOptions.of(provider).withLocalAddress(local.getAddress()));
+        this(Verbena.open(DeviceOptions.of(provider).withLocalAddress(local.getAddress())), local, Call::start);
+    }
+
+    StoppedPeer(Device device, InetSocketAddress local, Consumer<Callable<Object>> starter) throws IOException {
+        this.device = device;
         Acceptor byPort = device.connectionManager().listen(local);
         address = byPort.localAddress();
         Acceptor acceptor = device.capabilities().supports(Feature.SERVICE_IDS)
                 ? device.connectionManager()
                         .listen(address, AcceptorOptions.defaults().withServiceId(0x1_0000 + address.getPort()))
                 : byPort;
-        Call.start(() -> accept(acceptor));
+        starter.accept(() -> accept(acceptor));
     }
 
     private Object accept(Acceptor acceptor) throws IOException {

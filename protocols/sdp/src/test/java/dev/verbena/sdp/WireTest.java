@@ -11,6 +11,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Verbena;
+import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
@@ -23,6 +24,7 @@ import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.concurrent.Future;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -34,7 +36,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The messages themselves, against a scripted peer and on a clock that the tests move. */
+/** The messages themselves, against a scripted peer. */
 class WireTest extends Listening {
     private RawPeer peer;
     private SocketChannel socket;
@@ -214,45 +216,54 @@ class WireTest extends Listening {
         assertThat(socket.read(ByteBuffer.allocate(70_000))).isEqualTo(65_536);
     }
 
-    @Test
-    void anIdleConnectionIsProbedIfItsOwnerAsks() throws IOException {
-        socket.setOption(StandardSocketOptions.SO_KEEPALIVE, true);
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 1);
+    @ParameterizedTest
+    @ValueSource(strings = {"channel", "socket", "socket's option"})
+    @WithVerbena(provider = "iwarp")
+    void anIdleConnectionIsProbedIfItsOwnerAsks(String through) throws IOException {
+        pass(Duration.ofSeconds(100));
+        assertThat(counter("keep_alives")).isZero();
+        switch (through) {
+            case "channel" -> socket.setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+            case "socket" -> socket.socket().setKeepAlive(true);
+            default -> socket.socket().setOption(StandardSocketOptions.SO_KEEPALIVE, true);
+        }
+        pass(Duration.ofSeconds(89));
+        assertThat(counter("keep_alives")).isEqualTo(3);
         socket.write(ByteBuffer.allocate(1));
         assertThat(peer.expect(DATA).remaining()).isOne();
     }
 
     @Test
+    @WithVerbena(provider = "iwarp")
     void aClosedSocketDoesNotWaitForItsPeerForEver() throws IOException {
         socket.close();
         peer.expect(DISCONNECT);
+        pass(Duration.ofSeconds(179));
         assertThat(counter("connections_open")).isOne();
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("connections_open") == 0);
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
+        pass(Duration.ofSeconds(2));
+        assertThat(counter("connections_open")).isZero();
     }
 
     @Test
+    @WithVerbena(provider = "iwarp")
     void aLingeringCloseWaitsForAReaderHoweverLongItPauses() throws Exception {
         peer.buffers = 2;
         peer.send(peer.message(DATA, 1));
         socket.read(ByteBuffer.allocate(1));
         socket.setOption(StandardSocketOptions.SO_LINGER, 1000).write(ByteBuffer.allocate(5));
-        Call<Object> close = Call.blocked(() -> {
+        Future<Object> close = testbed.start("close", () -> {
             socket.close();
             return socket;
         });
-        // An idle connection shows that the stack has seen the time pass.
-        owned.add(new RawPeer(testbed.client(), listener.getLocalAddress(), RawPeer.hello()));
-        listener.accept().setOption(StandardSocketOptions.SO_KEEPALIVE, true);
-        testbed.until(() -> now.addAndGet(1_000_000_000) > 0 && counter("keep_alives") > 7);
-        assertThat(Duration.ofNanos(now.get())).isGreaterThan(Duration.ofMinutes(3));
+        pass(Duration.ofMinutes(10));
+        assertThat(close).isNotDone();
         assertThat(peer.expect(RESIZE).getInt()).isEqualTo(FLUSH_REQUEST);
         peer.buffers = 32;
         peer.send(peer.message(DATA, 0));
         assertThat(peer.expect(DATA).remaining()).isEqualTo(5);
         peer.expect(DISCONNECT);
         peer.send(peer.message(DATA, 0));
-        close.result();
+        close.get();
     }
 
     @Test

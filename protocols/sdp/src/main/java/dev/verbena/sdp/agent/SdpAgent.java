@@ -5,6 +5,7 @@ import dev.verbena.sdp.SdpSelectorProvider;
 import dev.verbena.sdp.jdk.AgentRouter;
 import dev.verbena.sdp.jdk.RoutedServerSocket;
 import dev.verbena.sdp.jdk.Router;
+import dev.verbena.sdp.stream.IoSupplier;
 import dev.verbena.sdp.stream.ProcessExit;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -56,7 +57,7 @@ public final class SdpAgent {
         }
     }
 
-    private static SocketImpl unchecked(Router.IoSupplier<SocketImpl> maker) {
+    private static SocketImpl unchecked(IoSupplier<SocketImpl> maker) {
         try {
             return maker.make();
         } catch (IOException e) {

@@ -91,7 +91,7 @@ public final class AgentRouter {
                     address == null
                             ? DeviceOptions.defaults()
                             : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
-            stack = new SdpStack(device, device::nanoTime, true, _ -> true);
+            stack = new SdpStack(device, true, _ -> true);
         }
         return stack;
     }

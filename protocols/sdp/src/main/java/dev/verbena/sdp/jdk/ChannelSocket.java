@@ -2,6 +2,8 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.sdp.stream.IoSupplier;
+import dev.verbena.sdp.stream.SdpStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -22,7 +24,6 @@ import java.nio.channels.SelectableChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.UnresolvedAddressException;
 import java.nio.channels.UnsupportedAddressTypeException;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** A channel's {@link SocketChannel#socket}. Its options are those of the JDK's channel inside. */
@@ -33,12 +34,18 @@ final class ChannelSocket extends Socket {
     private volatile int timeout;
 
     ChannelSocket(RoutedChannel channel) throws SocketException {
-        super(new RoutedSocket(channel.router, channel.tcp.socket(), Proxies.NONE));
+        super(new RoutedSocket(channel.router, channel.tcp.socket(), Proxies.NONE) {
+            @Override
+            @Nullable
+            SdpStream sdp() {
+                return channel.sdp();
+            }
+        });
         this.channel = channel;
     }
 
     /** A channel says with unchecked exceptions what a socket says with checked ones. Its checked ones pass, as in the JDK. */
-    static <T> T asSocket(Router.IoSupplier<T> call) throws IOException {
+    static <T> T asSocket(IoSupplier<T> call) throws IOException {
         try {
             return call.make();
         } catch (AlreadyBoundException e) {
@@ -93,16 +100,14 @@ final class ChannelSocket extends Socket {
 
     @Override
     public @Nullable InetAddress getInetAddress() {
-        return Optional.ofNullable(channel.peer())
-                .map(InetSocketAddress::getAddress)
-                .orElse(null);
+        InetSocketAddress peer = channel.peer();
+        return peer == null ? null : peer.getAddress();
     }
 
     @Override
     public int getPort() {
-        return Optional.ofNullable(channel.peer())
-                .map(InetSocketAddress::getPort)
-                .orElse(0);
+        InetSocketAddress peer = channel.peer();
+        return peer == null ? 0 : peer.getPort();
     }
 
     @Override
@@ -113,9 +118,8 @@ final class ChannelSocket extends Socket {
 
     @Override
     public int getLocalPort() {
-        return Optional.ofNullable(channel.local())
-                .map(InetSocketAddress::getPort)
-                .orElse(-1);
+        InetSocketAddress local = channel.local();
+        return local == null ? -1 : local.getPort();
     }
 
     @Override

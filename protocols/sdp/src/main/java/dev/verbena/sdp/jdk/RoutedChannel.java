@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.sdp.stream.IoSupplier;
 import dev.verbena.sdp.stream.SdpStream;
 import dev.verbena.sdp.stream.StreamOptions;
 import dev.verbena.sdp.stream.WaitMode;
@@ -60,7 +61,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         super(provider);
         this.router = router;
         this.tcp = tcp;
-        stream = accepted == null ? null : Router.adopt(accepted, tcp.socket());
+        stream = accepted == null ? null : accepted.useOptionsOf(tcp.socket());
         connected = accepted != null;
         socket = new ChannelSocket(this);
     }
@@ -131,13 +132,11 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. */
     private boolean connecting(Step step, int millis) throws IOException {
         try {
-            return holding(
-                    readLock,
-                    () -> holding(writeLock, () -> {
-                        connected = onSdp(wait -> step.take(wait) ? 1 : 0, millis) > 0;
-                        keys.forEach(RoutedKey::review);
-                        return connected;
-                    }));
+            return holdingBoth(() -> {
+                connected = onSdp(wait -> step.take(wait) ? 1 : 0, millis) > 0;
+                keys.forEach(RoutedKey::review);
+                return connected;
+            });
         } catch (IOException e) {
             close();
             throw e;
@@ -159,7 +158,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     }
 
     /** The JDK's channel closes itself on an interrupt, and when it fails to connect. */
-    <T> T onTcp(Router.IoSupplier<T> call) throws IOException {
+    <T> T onTcp(IoSupplier<T> call) throws IOException {
         try {
             return call.make();
         } finally {
@@ -219,13 +218,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     }
 
     private long onReadSide(Call read, int millis) throws IOException {
-        readLock.lock();
-        try {
+        return holding(readLock, () -> {
             connectedStream();
             return onSdp(wait -> inputShut ? -1 : read.make(wait), millis);
-        } finally {
-            readLock.unlock();
-        }
+        });
     }
 
     int available() throws ClosedChannelException {
@@ -352,6 +348,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     @Override
     public <T> SocketChannel setOption(SocketOption<T> name, T value) throws IOException {
         tcp.setOption(name, value);
+        RoutedSocket.onOptionSet(stream, tcp.socket());
         return this;
     }
 
@@ -367,12 +364,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        holding(
-                readLock,
-                () -> holding(writeLock, () -> {
-                    configureTcp(block);
-                    return block;
-                }));
+        holdingBoth(() -> {
+            configureTcp(block);
+            return block;
+        });
     }
 
     @Override
@@ -385,7 +380,11 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         }
     }
 
-    private static <T> T holding(ReentrantLock direction, Router.IoSupplier<T> call) throws IOException {
+    private <T> T holdingBoth(IoSupplier<T> call) throws IOException {
+        return holding(readLock, () -> holding(writeLock, call));
+    }
+
+    private static <T> T holding(ReentrantLock direction, IoSupplier<T> call) throws IOException {
         direction.lock();
         try {
             return call.make();

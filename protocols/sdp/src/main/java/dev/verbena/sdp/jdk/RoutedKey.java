@@ -45,7 +45,8 @@ final class RoutedKey extends AbstractSelectionKey {
             // The JDK's channel may want to block again.
             inner.cancel();
             watched = sdp;
-            sdp.watch(watcher);
+            sdp.watchers().add(watcher);
+            selector.workers.add(sdp.worker());
         }
         if (sdp != null) {
             watcher.run();
@@ -75,8 +76,8 @@ final class RoutedKey extends AbstractSelectionKey {
         if (last != null) {
             last.cancel();
         }
-        if (watched != null) {
-            watched.unwatch(watcher);
+        if (watched != null && watched.watchers().remove(watcher)) {
+            selector.workers.remove(watched.worker());
         }
         if (routed != null) {
             routed.keys().remove(this);

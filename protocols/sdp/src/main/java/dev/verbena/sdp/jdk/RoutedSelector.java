@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.PollSet;
 import dev.verbena.sdp.stream.ProcessExit;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -13,11 +14,10 @@ import java.nio.channels.Selector;
 import java.nio.channels.spi.AbstractSelectableChannel;
 import java.nio.channels.spi.AbstractSelector;
 import java.nio.channels.spi.SelectorProvider;
-import java.util.AbstractSet;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.Iterator;
-import java.util.LinkedHashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
@@ -27,20 +27,26 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A selector for channels on SDP, and for any of the JDK's. It sleeps in a selector of the JDK's, which SDP wakes.
+ * A selector for channels on SDP, and for any of the JDK's. The selecting thread drives the workers of its channels for as long as work keeps
+ * coming. Then it hands them back to the device, and sleeps in a selector of the JDK's.
  *
- * <p>Thread-safe. A selection holds this selector's monitor. Other threads report readiness by adding a key to {@code candidates}
- * and waking the selecting thread.
+ * <p>Thread-safe. A selection holds this selector's monitor. Any thread reports readiness by adding a key to {@code candidates} and then
+ * reading {@code sleeping}, which the selecting thread sets before its last look at the candidates.
  */
 final class RoutedSelector extends AbstractSelector {
+    final PollSet workers = new PollSet();
+
     private final Selector jdk;
     private final Set<SelectionKey> keys = ConcurrentHashMap.newKeySet();
-    private final Set<SelectionKey> selected = new LinkedHashSet<>();
-    private final Set<SelectionKey> publicSelected = new UngrowableSet(selected);
+    private final Map<SelectionKey, Boolean> selected = new LinkedHashMap<>();
+
+    /** Keys can be taken out, and not put in. */
+    private final Set<SelectionKey> publicSelected = selected.keySet();
 
     /**
      * The keys on SDP that may be ready, each at most once. One that was stays here, since readiness is a state and not an event. A hash
@@ -84,7 +90,14 @@ final class RoutedSelector extends AbstractSelector {
     }
 
     void onReadinessChanged(RoutedKey key) {
-        if (addCandidate(key) && sleeping) {
+        if (addCandidate(key)) {
+            endSleep();
+        }
+    }
+
+    private void endSleep() {
+        if (sleeping) {
+            workers.onWoken();
             jdk.wakeup();
         }
     }
@@ -164,7 +177,7 @@ final class RoutedSelector extends AbstractSelector {
             int count = 0;
             for (Map.Entry<RoutedKey, Integer> one : ready.entrySet()) {
                 RoutedKey key = one.getKey();
-                if (key.isValid() && key.markReady(one.getValue(), action != null || selected.add(key))) {
+                if (key.isValid() && key.markReady(one.getValue(), action != null || selected.put(key, true) == null)) {
                     count++;
                     if (action != null) {
                         action.accept(key);
@@ -177,6 +190,21 @@ final class RoutedSelector extends AbstractSelector {
     }
 
     private void selectOnce(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
+        Consumer<SelectionKey> collect = key -> {
+            try {
+                ready.merge((RoutedKey) key.attachment(), key.readyOps(), (one, other) -> one | other);
+            } catch (CancelledKeyException closedMeanwhile) {
+                // Its own key follows.
+            }
+        };
+        BooleanSupplier hasNews = () -> selectTcpNow(collect) || !candidates.isEmpty() || wokenUp.get();
+        try {
+            if (!workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
+                sleep(deadline, collect);
+            }
+        } catch (UncheckedIOException e) {
+            throw e.getCause();
+        }
         for (int left = candidates.size(); left > 0; left--) {
             RoutedKey key = candidates.remove();
             key.isCandidate.set(false);
@@ -186,21 +214,30 @@ final class RoutedSelector extends AbstractSelector {
                 addCandidate(key);
             }
         }
-        Consumer<SelectionKey> collect = key -> {
-            try {
-                ready.merge((RoutedKey) key.attachment(), key.readyOps(), (one, other) -> one | other);
-            } catch (CancelledKeyException closedMeanwhile) {
-                // Its own key follows.
-            }
-        };
+    }
+
+    private boolean selectTcpNow(Consumer<SelectionKey> collect) {
+        try {
+            return !jdk.keys().isEmpty() && jdk.selectNow(collect) > 0;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private void sleep(long deadline, Consumer<SelectionKey> collect) throws IOException {
+        long millis = Math.ceilDiv(deadline - System.nanoTime(), 1_000_000);
+        if (millis <= 0) {
+            return;
+        }
+        workers.beginSleep();
         sleeping = true;
         try {
-            long millis = Math.ceilDiv(deadline - System.nanoTime(), 1_000_000);
-            var _ = millis > 0 && candidates.isEmpty() && !wokenUp.get() && isOpen()
-                    ? jdk.select(collect, millis)
-                    : jdk.selectNow(collect);
+            if (candidates.isEmpty() && !wokenUp.get()) {
+                jdk.select(collect, millis);
+            }
         } finally {
             sleeping = false;
+            workers.endSleep();
         }
     }
 
@@ -232,7 +269,7 @@ final class RoutedSelector extends AbstractSelector {
     @Override
     public Selector wakeup() {
         wokenUp.set(true);
-        jdk.wakeup();
+        endSleep();
         return this;
     }
 
@@ -247,35 +284,6 @@ final class RoutedSelector extends AbstractSelector {
             if (last != null) {
                 last.close();
             }
-        }
-    }
-
-    /** Keys can be taken out, and not put in. */
-    private static final class UngrowableSet extends AbstractSet<SelectionKey> {
-        private final Set<SelectionKey> keys;
-
-        UngrowableSet(Set<SelectionKey> keys) {
-            this.keys = keys;
-        }
-
-        @Override
-        public Iterator<SelectionKey> iterator() {
-            return keys.iterator();
-        }
-
-        @Override
-        public int size() {
-            return keys.size();
-        }
-
-        @Override
-        public boolean contains(@Nullable Object key) {
-            return keys.contains(key);
-        }
-
-        @Override
-        public boolean remove(@Nullable Object key) {
-            return keys.remove(key);
         }
     }
 }

@@ -106,7 +106,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
                     ? null
                     : new RoutedChannel(provider(), router, router.channels().openSocketChannel(), stream);
         } catch (IOException e) {
-            current.putBack(requireNonNull(stream));
+            current.enqueue(requireNonNull(stream), true);
             throw e;
         }
     }
@@ -226,9 +226,8 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
 
         @Override
         public @Nullable InetAddress getInetAddress() {
-            return Optional.ofNullable(local())
-                    .map(InetSocketAddress::getAddress)
-                    .orElse(null);
+            InetSocketAddress local = local();
+            return local == null ? null : local.getAddress();
         }
 
         @Override

@@ -20,7 +20,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The {@code SocketImpl} of a {@link Socket} that uses SDP or TCP, as the rules say. */
-final class RoutedSocket extends SocketImpl {
+class RoutedSocket extends SocketImpl {
     private final Router router;
     private final Proxies proxies;
     private volatile Socket tcp;
@@ -43,6 +43,18 @@ final class RoutedSocket extends SocketImpl {
         return new Socket(this) {};
     }
 
+    /** Returns the stream that this socket's options are for. */
+    @Nullable
+    SdpStream sdp() {
+        return stream;
+    }
+
+    static void onOptionSet(@Nullable SdpStream stream, Socket keeper) {
+        if (stream != null) {
+            stream.useOptionsOf(keeper);
+        }
+    }
+
     void adopt(Socket accepted) throws IOException {
         tcp.close();
         tcp = accepted;
@@ -51,7 +63,7 @@ final class RoutedSocket extends SocketImpl {
     }
 
     void adopt(SdpStream accepted) {
-        stream = Router.adopt(accepted, tcp);
+        stream = accepted.useOptionsOf(tcp);
         note(accepted.localAddress(), accepted.peerAddress());
     }
 
@@ -214,6 +226,7 @@ final class RoutedSocket extends SocketImpl {
     @Override
     protected <T> void setOption(SocketOption<T> name, T value) throws IOException {
         tcp.setOption(name, value);
+        onOptionSet(sdp(), tcp);
     }
 
     @Override
@@ -240,6 +253,7 @@ final class RoutedSocket extends SocketImpl {
             case SO_REUSEADDR -> tcp.setReuseAddress((Boolean) value);
             default -> throw new SocketException("Unknown option " + id);
         }
+        onOptionSet(sdp(), tcp);
     }
 
     @Override

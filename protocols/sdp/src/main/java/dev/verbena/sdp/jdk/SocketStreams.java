@@ -1,5 +1,6 @@
 package dev.verbena.sdp.jdk;
 
+import dev.verbena.sdp.stream.IoSupplier;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -10,7 +11,7 @@ import java.nio.ByteBuffer;
 final class SocketStreams {
     private SocketStreams() {}
 
-    static InputStream input(Transfer source, Router.IoSupplier<Integer> available, Closeable socket) {
+    static InputStream input(Transfer source, IoSupplier<Integer> available, Closeable socket) {
         return new InputStream() {
             @Override
             public int read() throws IOException {

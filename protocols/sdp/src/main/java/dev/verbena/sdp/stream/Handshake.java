@@ -2,16 +2,13 @@ package dev.verbena.sdp.stream;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import dev.verbena.Capabilities;
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
+import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.PeerInfo;
-import dev.verbena.RdmaException;
-import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.time.Duration;
@@ -20,77 +17,58 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * How a connection begins. Hello and HelloAck go in the private data, under SDP's own service ID where the device has those.
- * Where Hello does not fit there, they are the first messages. Guarded by its {@link SdpStream}'s lock.
+ * Where Hello does not fit there, they are the first messages. Guarded by its {@link SdpConnection}'s lock.
  */
 final class Handshake {
     private static final long SERVICE_IDS = 0x1_0000;
 
-    final SdpQueuePair qp;
-    InetSocketAddress local;
-    InetSocketAddress peer;
+    final InetSocketAddress peer;
+    volatile InetSocketAddress local;
+    boolean isConnected;
 
-    /** Whether the peer might listen without SDP's service ID, as one on an adapter does. */
-    final boolean mayFallBack;
+    /** Whether it asks for SDP's service ID. The peer might listen without that, as one on an adapter does. */
+    boolean usesServiceId;
 
-    private final boolean connects;
-    private final boolean inMessages;
-    private byte[] hello = new byte[0];
+    private final Device device;
+    private final ConnectParameters parameters;
+
+    /** Null on the side that connects. */
+    private final @Nullable ConnectRequest request;
+
+    /** This side's Hello or HelloAck. */
+    private final byte[] greeting;
+
+    private boolean inMessages;
     private @Nullable HelloHeader peerHello;
-    private boolean connected;
 
-    /** Starts to connect. */
-    Handshake(SdpStack stack, SdpStream stream, InetSocketAddress peer, Duration timeout, boolean fallsBack)
-            throws RdmaException {
-        Capabilities device = stack.device.capabilities();
-        InetAddress from = stack.device.connectionManager().resolve(peer).localAddress();
+    /** Prepares to connect. */
+    Handshake(Device device, InetSocketAddress local, InetSocketAddress peer, Duration timeout) {
+        this.device = device;
+        this.local = local;
         this.peer = peer;
-        connects = true;
-        mayFallBack = !fallsBack && device.supports(Feature.SERVICE_IDS);
-        inMessages = !mayFallBack && device.limit(Limit.CONNECT_PRIVATE_DATA) < HelloHeader.HELLO_BYTES;
-        local = new InetSocketAddress(from, stack.nextPort());
-        hello = own(local.getPort()).toHello(from, peer.getAddress());
-        qp = stack.createQueuePair(stream);
-        ConnectParameters parameters = SdpQueuePair.parameters(stack.device)
-                .withTimeout(timeout)
-                .withPrivateData(inMessages ? new byte[0] : hello);
-        start(() -> stack.device
-                .connectionManager()
-                .startConnect(
-                        qp.queuePair,
-                        peer,
-                        mayFallBack ? parameters.withServiceId(serviceIdOf(peer.getPort())) : parameters));
+        parameters = SdpQueuePair.parameters(device).withTimeout(timeout);
+        request = null;
+        greeting = own(local.getPort()).toHello(local.getAddress(), peer.getAddress());
+        usesServiceId = device.capabilities().supports(Feature.SERVICE_IDS);
     }
 
-    /** Starts to accept. */
-    Handshake(SdpStack stack, SdpStream stream, ConnectRequest request) throws IOException {
+    /** Prepares to accept. */
+    Handshake(Device device, ConnectRequest request) throws ProtocolException {
+        this.device = device;
+        this.request = request;
+        parameters = SdpQueuePair.parameters(device);
+        greeting = own(0).toHelloAck();
         byte[] offered = request.peer().privateData();
-        local = request.peer().localAddress();
-        peer = request.peer().address();
-        connects = false;
-        mayFallBack = false;
-        inMessages = stack.device.capabilities().limit(Limit.CONNECT_PRIVATE_DATA) < HelloHeader.HELLO_BYTES
+        inMessages = lacksRoom()
                 && offered.length < HelloHeader.HELLO_BYTES
                 && Arrays.equals(offered, new byte[offered.length]);
-        if (!inMessages) {
-            HelloHeader said = HelloHeader.decode(offered, Bsdh.HELLO);
-            peerHello = said;
-            // A request for a raw service ID has no port of its own.
-            peer = peer.getPort() != 0 ? peer : new InetSocketAddress(peer.getAddress(), said.port());
-        }
-        qp = stack.createQueuePair(stream);
-        start(() -> request.startAccept(
-                qp.queuePair,
-                SdpQueuePair.parameters(stack.device).withPrivateData(inMessages ? new byte[0] : own(0).toHelloAck())));
-    }
-
-    private void start(Runnable step) {
-        try {
-            step.run();
-        } catch (RuntimeException e) {
-            qp.disconnect();
-            qp.freeMemory();
-            throw e;
-        }
+        peerHello = inMessages ? null : HelloHeader.decode(offered, Bsdh.HELLO);
+        local = request.peer().localAddress();
+        InetSocketAddress from = request.peer().address();
+        // A request for a raw service ID has no port of its own.
+        peer = from.getPort() != 0 || peerHello == null
+                ? from
+                : new InetSocketAddress(from.getAddress(), peerHello.port());
     }
 
     static long serviceIdOf(int port) {
@@ -101,41 +79,54 @@ final class Handshake {
         return new HelloHeader(SdpQueuePair.RECEIVES, SdpQueuePair.SHORT, port);
     }
 
-    void onConnected(PeerInfo info) throws ProtocolException {
-        connected = true;
-        local = mayFallBack ? local : info.localAddress();
-        if (connects && inMessages) {
-            send(hello);
-        } else if (connects) {
+    private boolean lacksRoom() {
+        return device.capabilities().limit(Limit.CONNECT_PRIVATE_DATA) < HelloHeader.HELLO_BYTES;
+    }
+
+    boolean connects() {
+        return request == null;
+    }
+
+    void start(SdpQueuePair qp) {
+        inMessages |= connects() && !usesServiceId && lacksRoom();
+        ConnectParameters all = inMessages ? parameters : parameters.withPrivateData(greeting);
+        if (request != null) {
+            request.startAccept(qp.endpoint.queuePair, all);
+        } else {
+            all = usesServiceId ? all.withServiceId(serviceIdOf(peer.getPort())) : all;
+            device.connectionManager().startConnect(qp.endpoint.queuePair, peer, all);
+        }
+    }
+
+    void onConnected(SdpQueuePair qp, PeerInfo info) throws ProtocolException {
+        isConnected = true;
+        if (!usesServiceId) {
+            local = info.localAddress();
+        }
+        if (connects() && inMessages) {
+            sendGreeting(qp);
+        } else if (connects()) {
             peerHello = HelloHeader.decode(info.privateData(), Bsdh.HELLO_ACK);
         }
     }
 
     /** Returns what the peer has said of itself, once the connection is established. */
     @Nullable
-    HelloHeader advance() throws ProtocolException {
-        if (connected && peerHello == null && !qp.received.isEmpty()) {
+    HelloHeader advance(SdpQueuePair qp) throws ProtocolException {
+        if (isConnected && peerHello == null && !qp.received.isEmpty()) {
             SdpQueuePair.ReceivedMessage first = qp.received.removeFirst();
-            peerHello = HelloHeader.decode(first.bytes().toArray(JAVA_BYTE), connects ? Bsdh.HELLO_ACK : Bsdh.HELLO);
+            peerHello = HelloHeader.decode(first.bytes().toArray(JAVA_BYTE), connects() ? Bsdh.HELLO_ACK : Bsdh.HELLO);
             qp.postReceive(first.slot());
-            if (!connects) {
-                send(own(0).toHelloAck());
+            if (!connects()) {
+                sendGreeting(qp);
             }
         }
-        qp.flush();
-        return connected ? peerHello : null;
+        qp.endpoint.flush();
+        return isConnected ? peerHello : null;
     }
 
-    private void send(byte[] message) {
-        qp.head().copyFrom(MemorySegment.ofArray(message));
-        qp.send(message.length, 0, 0);
-    }
-
-    boolean isConnected() {
-        return connected;
-    }
-
-    boolean connects() {
-        return connects;
+    private void sendGreeting(SdpQueuePair qp) {
+        qp.head().copyFrom(MemorySegment.ofArray(greeting));
+        qp.send(greeting.length, 0, 0);
     }
 }

@@ -2,6 +2,7 @@ package dev.verbena.sdp.stream;
 
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
+import java.io.IOException;
 import java.io.PrintStream;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -24,7 +25,7 @@ public final class ProcessExit {
     private static final int LAST_SLOT = 9;
 
     // Guarded by the class.
-    private static final Set<SdpStack> stacks = new LinkedHashSet<>();
+    private static final Set<StackShutdown> stacks = new LinkedHashSet<>();
     private static boolean hasLastHook;
     private static @Nullable Thread ordinaryHook;
 
@@ -33,7 +34,7 @@ public final class ProcessExit {
 
     private ProcessExit() {}
 
-    static synchronized void add(SdpStack stack) {
+    static synchronized void add(StackShutdown stack) {
         stacks.add(stack);
         if (hasLastHook || ordinaryHook != null) {
             return;
@@ -51,7 +52,7 @@ public final class ProcessExit {
     }
 
     /** A hook that stayed would keep this class's loader alive. */
-    static synchronized void remove(SdpStack stack) {
+    static synchronized void remove(StackShutdown stack) {
         stacks.remove(stack);
         if (stacks.isEmpty() && ordinaryHook != null) {
             try {
@@ -77,17 +78,17 @@ public final class ProcessExit {
         }
     }
 
-    private static synchronized List<SdpStack> openStacks() {
+    private static synchronized List<StackShutdown> openStacks() {
         return List.copyOf(stacks);
     }
 
     /** Each step is taken for all stacks, since one may be another's peer. */
     private static void closeAll() {
         closingThread = Thread.currentThread();
-        List<SdpStack> open = openStacks();
-        open.forEach(SdpStack::abandon);
-        open.forEach(SdpStack::flush);
-        for (SdpStack stack : open) {
+        List<StackShutdown> open = openStacks();
+        open.forEach(StackShutdown::abandon);
+        open.forEach(StackShutdown::flush);
+        for (StackShutdown stack : open) {
             stack.closeAtExit();
             report(stack);
         }
@@ -95,30 +96,38 @@ public final class ProcessExit {
 
     private static void flushAll() {
         isFlushing = true;
-        List<SdpStack> open = openStacks();
-        open.forEach(SdpStack::flush);
-        for (SdpStack stack : open) {
+        List<StackShutdown> open = openStacks();
+        open.forEach(StackShutdown::flush);
+        for (StackShutdown stack : open) {
             stack.prepareToHalt();
             report(stack);
         }
     }
 
     /** Logging may be shut down by now, and a thread that is held may have the lock of {@code System.err}. */
-    private static void report(SdpStack stack) {
-        stack.losses
-                .take()
+    private static void report(StackShutdown stack) {
+        stack.takeLosses()
                 .ifPresent(loss -> new PrintStream(new FileOutputStream(FileDescriptor.err), true, System.err.charset())
                         .println("verbena: " + loss));
     }
 
     /** Follows a close or a blocking write, which may be the last before the JVM halts. */
-    static void flushIfExiting(SdpStream stream, WaitMode wait) {
+    static void flushIfExiting(SdpConnection connection, WaitMode wait) {
         if (isFlushing) {
-            stream.runLocked(() -> {
-                stream.teardown.flush(wait);
-                stream.teardown.prepareToHalt();
+            connection.run(() -> {
+                connection.teardown.flush(wait);
+                connection.teardown.prepareToHalt();
             });
-            report(stream.stack);
+            report(connection.stack.shutdown);
+        }
+    }
+
+    /** Makes a call of the program's, and then {@linkplain #holdIfExiting holds} back its result or failure. */
+    static <T> T holdAfter(IoSupplier<T> call) throws IOException {
+        try {
+            return call.make();
+        } finally {
+            holdIfExiting();
         }
     }
 

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Received data that is not yet read: bytes in receive buffers or the overflow buffer, followed by at most one SrcAvail of the
- * peer's. Guarded by its {@link SdpStream}'s lock.
+ * peer's. Guarded by its {@link SdpConnection}'s lock.
  */
 final class ReceiveBuffer {
     private static final int MOST_TO_JOIN = 4096;

@@ -12,7 +12,7 @@ import java.util.ArrayDeque;
 
 /**
  * The SDP state machine of an established connection: handles received messages, and sends what the credits allow. It never blocks.
- * Guarded by its {@link SdpStream}'s lock.
+ * Guarded by its {@link SdpConnection}'s lock.
  *
  * <p>No kernel keeps a ring once its process has ended, so a side that is done writing must get its last bytes to a peer whose
  * program may not be reading. It sends a flush request: a ChRcvBuf for the size of a whole ring. The peer acknowledges that at once,
@@ -232,7 +232,7 @@ final class SdpProtocol {
         if ((owesCreditUpdate || credits.wantsUpdate()) && canSend(1)) {
             sendCreditUpdate();
         }
-        qp.flush();
+        qp.endpoint.flush();
     }
 
     private void sendControls() {
@@ -323,7 +323,7 @@ final class SdpProtocol {
     void sendAbortConn() {
         if (canSend(1)) {
             send(Bsdh.ABORT_CONN, 0, 0, 0);
-            qp.flush();
+            qp.endpoint.flush();
         }
     }
 

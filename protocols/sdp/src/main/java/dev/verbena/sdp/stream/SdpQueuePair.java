@@ -2,35 +2,33 @@ package dev.verbena.sdp.stream;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.CompletionHandler;
-import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.EventQueue;
-import dev.verbena.Limit;
+import dev.verbena.GuardReport;
 import dev.verbena.LimitExceededException;
-import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
-import dev.verbena.QueuePair;
-import dev.verbena.QueuePairOptions;
+import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
+import dev.verbena.Worker;
 import dev.verbena.common.Closer;
-import dev.verbena.common.KeepAliveProbe;
+import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The queue pair and completion queue of one connection, and its registered send and receive buffers. Guarded by its
- * {@link SdpStream}'s lock.
+ * The work requests of one connection. Its endpoint has the short receives, a send slot for each message's head, and the ring. Guarded by its
+ * {@link SdpConnection}'s lock.
  */
-final class SdpQueuePair implements CompletionHandler {
+final class SdpQueuePair {
     static final int RECEIVES = 16;
 
     /** A connection starts with short receives, and gets long ones once its peer asks. */
@@ -42,17 +40,22 @@ final class SdpQueuePair implements CompletionHandler {
     private static final int OVERFLOW = RING + 2 * LONG;
     private static final int SENDS = 32;
     private static final int HEAD_BYTES = 256;
-    private static final long HEADS_AT = RING;
-    private static final long RECEIVES_AT = HEADS_AT + SENDS * HEAD_BYTES;
     private static final int READ_DEPTH = 4;
+
+    /** The send queue also holds a Read and a keep-alive. */
+    private static final Endpoint.Layout LAYOUT =
+            new Endpoint.Layout(RECEIVES, SHORT, SENDS, HEAD_BYTES, SENDS + 2, 2, RING);
+
+    /** Any thread uses the queues, under the lock, and completions may wait for as long as the program does not read. */
+    private static final Set<GuardReport.Check> UNCHECKED =
+            Set.of(GuardReport.Check.OWNERSHIP, GuardReport.Check.STALL);
 
     // A receive's id is its slot, and those of the long ones follow. A Send's is minus its bytes of the ring, less 3.
     private static final long READ = -1;
     private static final long PROBE = -2;
     private static final long SEND = -3;
 
-    final QueuePair queuePair;
-    final CompletionQueue completions;
+    final Endpoint endpoint;
     final ArrayDeque<ReceivedMessage> received = new ArrayDeque<>();
 
     /** On iWARP, a Send completes before it has arrived. */
@@ -64,48 +67,51 @@ final class SdpQueuePair implements CompletionHandler {
     boolean isReading;
 
     private final ProtectionDomain domain;
-    private final Region memory;
     private @Nullable Region longReceives;
     private @Nullable Region overflow;
-    private int shortPosted;
+    private int shortPosted = RECEIVES;
     private int sendsInFlight;
-    private int nextHead;
+    private long sends;
 
-    SdpQueuePair(Device device, ProtectionDomain domain, EventQueue events) throws RdmaException {
+    SdpQueuePair(Worker worker, ProtectionDomain domain, EventQueue events) throws RdmaException {
         this.domain = domain;
-        isIwarp = device.info().transport().equals("iWARP");
-        Closer closer = new Closer();
-        try {
-            memory = closer.add(domain.allocate(RECEIVES_AT + RECEIVES * SHORT));
-            completions = closer.add(device.createCompletionQueue(RECEIVES + SENDS + 2));
-            queuePair = closer.add(domain.createQueuePair(QueuePairOptions.reliable(completions)
-                    .withDepths(SENDS + 2, RECEIVES)
-                    .withSegments(2, 1)
-                    .withInlineSize(0)
-                    .withEvents(events)));
-            IntStream.range(0, RECEIVES).forEach(this::postReceive);
-            flush();
-        } catch (RdmaException | RuntimeException e) {
-            closer.close();
-            throw e;
-        }
+        isIwarp = worker.device().info().transport().equals("iWARP");
+        endpoint = worker.device().guard().exempt(UNCHECKED, () -> new Endpoint(worker, domain, events, LAYOUT));
+    }
+
+    /** Makes the queue pair as new after a refusal. The caller has taken its flushed receives. */
+    void reset() throws RdmaException {
+        endpoint.queuePair.modify(QueuePairState.RESET);
+        endpoint.queuePair.modify(QueuePairState.INIT);
+        IntStream.range(0, RECEIVES).forEach(endpoint::postReceive);
+        endpoint.flush();
     }
 
     static ConnectParameters parameters(Device device) {
-        int depth = (int) Math.min(READ_DEPTH, device.capabilities().limit(Limit.READ_DEPTH));
+        int depth = Endpoint.readDepth(device, READ_DEPTH);
         return ConnectParameters.defaults().withReadDepths(depth, depth).withTimeout(SdpStream.PEER_TIMEOUT);
     }
 
     MemorySegment ring() {
-        return memory.segment().asSlice(0, RING);
+        return endpoint.region.segment().asSlice(endpoint.spareOffset(), RING);
+    }
+
+    /** Returns null for memory that cannot be registered, such as a confined arena's. */
+    @Nullable
+    Region register(MemorySegment memory) {
+        try {
+            return domain.registerUnchecked(memory);
+        } catch (RdmaException | IllegalArgumentException | IllegalStateException e) {
+            return null;
+        }
     }
 
     void postReceive(int slot) {
         if (longReceives == null) {
-            queuePair.receiveQueue().receive(slot, memory, RECEIVES_AT + (long) slot * SHORT, SHORT);
+            endpoint.postReceive(slot);
             shortPosted++;
         } else {
-            queuePair.receiveQueue().receive(RECEIVES + slot, longReceives, (long) slot * LONG, LONG);
+            endpoint.queuePair.receiveQueue().receive(RECEIVES + slot, longReceives, (long) slot * LONG, LONG);
         }
     }
 
@@ -145,48 +151,32 @@ final class SdpQueuePair implements CompletionHandler {
 
     /** Returns where the next message's head goes. */
     MemorySegment head() {
-        return memory.segment().asSlice(HEADS_AT + (long) nextHead * HEAD_BYTES, HEAD_BYTES);
+        return endpoint.sendSlot(sends);
     }
 
     void send(int headLength, int ringAt, int ringLength) {
-        StagedSend staged = queuePair
+        StagedSend staged = endpoint.queuePair
                 .sendQueue()
-                .send(SEND - ringLength, memory, HEADS_AT + (long) nextHead * HEAD_BYTES, headLength);
+                .send(SEND - ringLength, endpoint.region, endpoint.sendOffset(sends), headLength);
         if (ringLength > 0) {
-            staged.and(memory, ringAt, ringLength);
+            staged.and(endpoint.region, endpoint.spareOffset() + ringAt, ringLength);
         }
-        nextHead = (nextHead + 1) % SENDS;
+        sends++;
         sendsInFlight++;
     }
 
     void read(Region target, RemoteRegion source) {
-        queuePair.sendQueue().read(READ, target, 0, source.length(), source, 0);
+        endpoint.queuePair.sendQueue().read(READ, target, 0, source.length(), source, 0);
         isReading = true;
     }
 
-    /** An empty Write needs no receive, and fails if the peer is gone. */
     void postKeepAlive() {
-        if (isIdle() && queuePair.sendQueue().available() > SENDS + 1) {
-            KeepAliveProbe.stage(queuePair.sendQueue(), PROBE, memory);
+        if (isIdle() && endpoint.queuePair.sendQueue().available() > SENDS + 1) {
+            endpoint.stageKeepAlive(PROBE);
         }
     }
 
-    /** Posts the staged work requests, and hands both queues over so that any thread may use them next. */
-    void flush() {
-        queuePair.receiveQueue().flush();
-        queuePair.sendQueue().flush();
-        queuePair.receiveQueue().handOver();
-        queuePair.sendQueue().handOver();
-    }
-
-    int poll() {
-        int count = completions.poll(this, RECEIVES + SENDS + 2);
-        completions.handOver();
-        return count;
-    }
-
-    @Override
-    public void onCompletion(QueuePair source, long id, Opcode opcode, Status status, long length, int immediate) {
+    void onCompletion(long id, Status status, long length) {
         if (status != Status.SUCCESS || id == PROBE) {
             return;
         }
@@ -197,8 +187,7 @@ final class SdpQueuePair implements CompletionHandler {
             ringBytesCompleted += SEND - id;
         } else if (id < RECEIVES) {
             shortPosted--;
-            received.add(new ReceivedMessage(
-                    (int) id, memory.segment().asSlice(RECEIVES_AT + id * SHORT, SHORT), (int) length));
+            received.add(new ReceivedMessage((int) id, endpoint.received(id, SHORT), (int) length));
         } else {
             received.add(new ReceivedMessage(
                     (int) id - RECEIVES,
@@ -209,19 +198,12 @@ final class SdpQueuePair implements CompletionHandler {
 
     /** Ends the connection without waiting for anything. What was received can still be read. */
     void disconnect() {
-        queuePair.disconnect();
-        queuePair.closeLater();
-        completions.closeLater();
+        endpoint.queuePair.disconnect();
+        Closer.closeLater(endpoint.queuePair, endpoint.completions);
     }
 
     void freeMemory() {
-        memory.closeLater();
-        if (longReceives != null) {
-            longReceives.closeLater();
-        }
-        if (overflow != null) {
-            overflow.closeLater();
-        }
+        Closer.closeLater(endpoint.region, longReceives, overflow);
     }
 
     record ReceivedMessage(int slot, MemorySegment buffer, int length) {

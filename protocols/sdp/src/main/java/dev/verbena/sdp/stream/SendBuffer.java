@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Written data that is not yet sent: bytes in a ring, followed by at most one buffer of the caller's that a SrcAvail advertises.
- * Guarded by its {@link SdpStream}'s lock.
+ * Guarded by its {@link SdpConnection}'s lock.
  */
 final class SendBuffer {
     private final MemorySegment ring;

@@ -16,17 +16,17 @@ import java.util.concurrent.locks.ReentrantLock;
  * Reads from a {@link SdpStream}: by copying from its receive buffers (Bcopy) or, into a large direct buffer, by RDMA Read from the
  * writer's (Read Zcopy).
  *
- * <p>Thread-safe. {@code readLock} admits one read at a time, and is taken before the stream's lock.
+ * <p>Thread-safe. {@code readLock} admits one read at a time, and is taken before the connection's lock.
  */
 final class StreamReader {
     /** Below this, registering costs more than copying. */
     private static final int ZCOPY_THRESHOLD = 32 * 1024;
 
-    private final SdpStream stream;
+    private final SdpConnection connection;
     private final ReentrantLock readLock = new ReentrantLock();
 
-    StreamReader(SdpStream stream) {
-        this.stream = stream;
+    StreamReader(SdpConnection connection) {
+        this.connection = connection;
     }
 
     static boolean isReadable(SdpProtocol protocol) {
@@ -44,32 +44,30 @@ final class StreamReader {
         if (!acquireReadLock(wait)) {
             return timedOut(wait);
         }
-        stream.lock.lock();
+        connection.monitor.enter();
         try {
-            SdpProtocol protocol = stream.protocol();
+            SdpProtocol protocol = connection.protocol();
             int count = 0;
             while (count == 0 && into.hasRemaining()) {
-                if (!stream.await(() -> isReadable(protocol) || !stream.isQpAlive(), wait)) {
+                if (!connection.await(() -> isReadable(protocol), wait)) {
                     return timedOut(wait);
                 }
                 count = take(protocol, into, wait);
             }
             return count;
         } finally {
-            stream.lock.unlock();
+            connection.monitor.exit();
             readLock.unlock();
         }
     }
 
     /** A close needs no wake-up here: it ends the read that holds the lock. */
     private boolean acquireReadLock(WaitMode wait) throws IOException {
-        return wait.until(() -> readLock.isHeldByCurrentThread() || readLock.tryLock(), nanos -> {
-            try {
-                var _ = readLock.tryLock(nanos, TimeUnit.NANOSECONDS);
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-            }
-        });
+        SocketClock clock = connection.stack.clock;
+        return wait.until(
+                clock,
+                () -> readLock.isHeldByCurrentThread() || readLock.tryLock(),
+                (_, deadline) -> readLock.tryLock(deadline - clock.device.nanoTime(), TimeUnit.NANOSECONDS));
     }
 
     private static int timedOut(WaitMode wait) throws SocketTimeoutException {
@@ -83,19 +81,19 @@ final class StreamReader {
         ReceiveBuffer receiveBuffer = protocol.receiveBuffer;
         boolean mayFetch = wait.blocks() && into.isDirect() && into.remaining() >= ZCOPY_THRESHOLD;
         int count = receiveBuffer.take(into);
-        if (receiveBuffer.srcAvail != null && stream.isQpAlive()) {
+        if (receiveBuffer.srcAvail != null && connection.isQpAlive()) {
             int fetched = !mayFetch ? -1 : into.remaining() > 0 ? readZeroCopy(protocol, into, wait) : 0;
             if (fetched < 0) {
                 protocol.declineSrcAvail();
             }
             count += Math.max(0, fetched);
         }
-        stream.advance();
+        connection.advance();
         if (count == 0 && (receiveBuffer.hasReceivedDisConn || protocol.discards)) {
             return -1;
         }
-        if (count == 0 && !stream.isQpAlive()) {
-            throw stream.broken("Connection reset");
+        if (count == 0 && !connection.isQpAlive()) {
+            throw connection.broken("Connection reset");
         }
         return count;
     }
@@ -104,22 +102,22 @@ final class StreamReader {
     private int readZeroCopy(SdpProtocol protocol, ByteBuffer into, WaitMode wait) throws IOException {
         RemoteRegion advertised = requireNonNull(protocol.receiveBuffer.srcAvail);
         int count = (int) Math.min(into.remaining(), advertised.length());
-        Region target = stream.stack.register(MemorySegment.ofBuffer(into).asSlice(0, count));
+        Region target = protocol.qp.register(MemorySegment.ofBuffer(into).asSlice(0, count));
         if (target == null) {
             return -1;
         }
         SdpQueuePair qp = protocol.qp;
-        stream.isRdmaReading = true;
+        connection.isRdmaReading = true;
         try {
             qp.read(target, advertised.slice(0, count));
-            stream.advance();
-            stream.await(() -> !qp.isReading || !stream.isQpAlive(), new WaitMode(true, 0, wait.interruptible()));
+            connection.advance();
+            connection.await(() -> !qp.isReading, new WaitMode(true, 0, wait.interruptible()));
         } catch (IllegalStateException servesNoReads) {
             return -1;
         } finally {
-            stream.isRdmaReading = false;
+            connection.isRdmaReading = false;
             if (qp.isReading) {
-                stream.abort("a read was cut short");
+                connection.abort("a read was cut short");
                 target.closeLater();
             } else {
                 target.close();

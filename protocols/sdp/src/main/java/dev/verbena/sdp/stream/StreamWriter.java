@@ -1,6 +1,8 @@
 package dev.verbena.sdp.stream;
 
 import dev.verbena.Access;
+import dev.verbena.Device;
+import dev.verbena.Feature;
 import dev.verbena.Grant;
 import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
@@ -16,7 +18,7 @@ import java.util.concurrent.locks.ReentrantLock;
  * Writes to a {@link SdpStream}: by copying into its ring (Bcopy) or, from a large direct buffer, by sending a SrcAvail (Read
  * Zcopy).
  *
- * <p>Thread-safe. {@code writeLock} admits one write at a time, and is taken before the stream's lock.
+ * <p>Thread-safe. {@code writeLock} admits one write at a time, and is taken before the connection's lock.
  */
 final class StreamWriter {
     private static final int LEAST_WITHOUT_COPY = 256 * 1024;
@@ -32,12 +34,12 @@ final class StreamWriter {
     /** After a SrcAvail that was declined, so many bytes are copied before the next. */
     private static final int BACK_OFF = 64 << 20;
 
-    private final SdpStream stream;
+    private final SdpConnection connection;
     private final ReentrantLock writeLock = new ReentrantLock();
     private long copyFirst;
 
-    StreamWriter(SdpStream stream) {
-        this.stream = stream;
+    StreamWriter(SdpConnection connection) {
+        this.connection = connection;
     }
 
     static boolean hasRoom(SdpProtocol protocol) {
@@ -48,18 +50,17 @@ final class StreamWriter {
         int start = from.position();
         // A close needs no wake-up here: it ends the write that holds the lock.
         writeLock.lock();
-        stream.lock.lock();
+        connection.monitor.enter();
         try {
-            SdpProtocol protocol = stream.protocol();
+            SdpProtocol protocol = connection.protocol();
             SendBuffer sendBuffer = protocol.sendBuffer;
             requireWritable(sendBuffer);
-            stream.notifier.isWriting = true;
+            connection.tasks.isWriting = true;
             while (from.hasRemaining()
-                    && stream.await(
+                    && connection.await(
                             () -> sendBuffer.room(protocol.qp.ringBytesCompleted)
                                             >= Math.min(STEP, wait.blocks() ? from.remaining() : 1)
-                                    || sendBuffer.isShut
-                                    || !stream.isQpAlive(),
+                                    || sendBuffer.isShut,
                             wait)) {
                 requireWritable(sendBuffer);
                 if (wait.blocks() && from.isDirect() && from.remaining() >= LEAST_WITHOUT_COPY && copyFirst <= 0) {
@@ -68,16 +69,16 @@ final class StreamWriter {
                     int count = Math.min(from.remaining(), sendBuffer.room(protocol.qp.ringBytesCompleted));
                     sendBuffer.put(from, count);
                     copyFirst -= count;
-                    stream.advance();
+                    connection.advance();
                 }
                 // Unsent data may be waiting for a completion that is already in the CQ.
                 if (sendBuffer.unposted() > 0) {
-                    stream.progress();
+                    connection.progress();
                 }
             }
             return from.position() - start;
         } finally {
-            stream.lock.unlock();
+            connection.monitor.exit();
             writeLock.unlock();
         }
     }
@@ -86,8 +87,8 @@ final class StreamWriter {
         if (sendBuffer.isShut) {
             throw new SocketException("Broken pipe");
         }
-        if (!stream.isQpAlive()) {
-            throw stream.broken("Broken pipe");
+        if (!connection.isQpAlive()) {
+            throw connection.broken("Broken pipe");
         }
     }
 
@@ -95,9 +96,10 @@ final class StreamWriter {
         int length = Math.min(from.remaining(), MAX_SRC_AVAIL_BYTES);
         copyFirst = BACK_OFF;
         MemorySegment memory = MemorySegment.ofBuffer(from).asSlice(0, length);
-        try (Region source = stream.stack.canAdvertise(memory) ? stream.stack.register(memory) : null;
-                Grant grant =
-                        source == null ? null : protocol.qp.queuePair.share(source, 0, length, Access.REMOTE_READ)) {
+        try (Region source = canAdvertise(memory) ? protocol.qp.register(memory) : null;
+                Grant grant = source == null
+                        ? null
+                        : protocol.qp.endpoint.queuePair.share(source, 0, length, Access.REMOTE_READ)) {
             if (grant != null) {
                 SendBuffer.SrcAvail srcAvail = new SendBuffer.SrcAvail(grant.remote(), from.get(from.position()));
                 try {
@@ -114,33 +116,41 @@ final class StreamWriter {
         }
     }
 
+    /**
+     * Returns whether a grant on this memory would admit one peer alone. All streams share one domain, so any other grant would let one
+     * stream's peer read another's data. An adapter binds no window to read-only memory.
+     */
+    private boolean canAdvertise(MemorySegment memory) {
+        Device device = connection.stack.device;
+        return device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)
+                && (!memory.isReadOnly() || device.info().port().isEmpty());
+    }
+
     private void awaitReader(SdpProtocol protocol, SendBuffer.SrcAvail srcAvail) throws IOException {
         protocol.sendBuffer.srcAvail = srcAvail;
         try {
-            stream.advance();
-            while (!srcAvail.isOver() && stream.isQpAlive()) {
+            connection.advance();
+            while (!srcAvail.isOver() && connection.isQpAlive()) {
                 int taken = srcAvail.taken;
-                if (!stream.await(
-                        () -> srcAvail.isOver() || srcAvail.taken != taken || !stream.isQpAlive(),
+                if (!connection.await(
+                        () -> srcAvail.isOver() || srcAvail.taken != taken,
                         srcAvail.isCancelled ? WaitMode.ON_A_CHANNEL : SRC_AVAIL_WAIT)) {
                     protocol.cancelSrcAvail();
-                    stream.advance();
+                    connection.advance();
                 }
             }
         } catch (IOException closedOrInterrupted) {
             protocol.cancelSrcAvail();
-            stream.advance();
-            CANCEL_WAIT.until(
-                    () -> stream.progress() && (srcAvail.isOver() || !stream.isQpAlive()),
-                    stream.notifier::awaitCompletion);
+            connection.advance();
+            connection.awaitEvenIfClosed(srcAvail::isOver, CANCEL_WAIT);
             throw closedOrInterrupted;
         } finally {
             protocol.sendBuffer.srcAvail = null;
             // The caller's buffer cannot be left to the peer.
             if (!srcAvail.isOver()) {
-                stream.abort("a write was cut short");
+                connection.abort("a write was cut short");
             }
-            stream.advance();
+            connection.advance();
         }
     }
 }

@@ -1,12 +1,14 @@
 package dev.verbena.sdp.stream;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.Addresses;
 import java.io.IOException;
 import java.net.SocketException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Closes a {@link SdpStream}: delivers what was written, or has the loss reported to the writer. Guarded by the stream's lock.
+ * Closes a {@link SdpConnection}: delivers what was written, or has the loss reported to the writer. Guarded by the connection's lock.
  *
  * <p>A stream that nobody will read or write any more is an orphan, as in TCP. An orphan discards what arrives, and stays until its
  * data is with the peer. Then it resets the connection if it has discarded anything, and otherwise waits for the peer's end.
@@ -15,7 +17,7 @@ final class Teardown {
     /** More than a peer can have buffered. One that sends more to an orphan is still writing, and may never read. */
     private static final int MAX_DISCARDED = 2 << 20;
 
-    private final SdpStream stream;
+    private final SdpConnection connection;
     private boolean isClosed;
     private boolean isOrphan;
     private boolean isLingering;
@@ -31,11 +33,8 @@ final class Teardown {
     /** Whether a delivery was waited for, and has not come about yet. */
     private boolean isFlushing;
 
-    private long lastProgress;
-    private long progressAt;
-
-    Teardown(SdpStream stream) {
-        this.stream = stream;
+    Teardown(SdpConnection connection) {
+        this.connection = connection;
     }
 
     boolean isClosed() {
@@ -62,30 +61,34 @@ final class Teardown {
         }
     }
 
+    void closeAndReset() {
+        close(true, false);
+    }
+
     /** Closes without waiting. */
-    void close(boolean resets, boolean endsFirst) {
+    private void close(boolean resets, boolean endsFirst) {
         if (isClosed) {
             return;
         }
-        SdpProtocol protocol = stream.protocol;
+        SdpProtocol protocol = connection.protocol;
         if (protocol == null || resets) {
             reset();
-        } else if (stream.isRdmaReading) {
+        } else if (connection.isRdmaReading) {
             // A Read cannot be taken back, and must not outlast the call whose buffer it fills.
-            stream.abort("it was closed in the middle of a read");
+            connection.abort("it was closed in the middle of a read");
         } else {
             orphan(protocol, endsFirst, false);
         }
         isClosed = true;
-        stream.notifier.signalAll();
-        stream.advance();
+        connection.notifyWatchers();
+        connection.advance();
         releaseIfDone();
     }
 
     /** Makes the stream an orphan, as the kernel does when a process ends. Calls that are under way keep their buffers until they return. */
     void abandon() {
-        SdpProtocol protocol = stream.protocol;
-        StreamOptions options = stream.options;
+        SdpProtocol protocol = connection.protocol;
+        StreamOptions options = connection.options;
         if (isClosed) {
             return;
         }
@@ -94,18 +97,20 @@ final class Teardown {
         } else {
             // A connection that was never accepted has no options.
             orphan(protocol, false, options == null);
-            stream.notifier.signalAll();
-            stream.advance();
+            connection.notifyWatchers();
+            connection.advance();
         }
     }
 
     /** Closes for a stack that closes. As when a process ends, only a linger of 0 is heeded. */
     void closeForStack() {
-        close(stream.options == null || hasLingerOfZero(), false);
+        close(connection.options == null || hasLingerOfZero(), false);
+        // One that was lingering gets the limit of an orphan.
+        connection.tasks.update();
     }
 
     private boolean hasLingerOfZero() {
-        StreamOptions options = stream.options;
+        StreamOptions options = connection.options;
         return options != null && options.linger() == 0;
     }
 
@@ -114,13 +119,13 @@ final class Teardown {
      * would otherwise take for lost.
      */
     void prepareToHalt() {
-        SdpProtocol protocol = stream.protocol;
-        stream.progress();
+        SdpProtocol protocol = connection.protocol;
+        connection.progress();
         if (protocol != null && isClosed && protocol.isFlushed()) {
-            stream.abort("the process has ended");
+            connection.abort("the process has ended");
         } else if (protocol != null) {
             protocol.acknowledge();
-            stream.advance();
+            connection.advance();
         }
     }
 
@@ -128,20 +133,19 @@ final class Teardown {
     private void reset() {
         isReported = true;
         // The abort message acknowledges what has arrived.
-        stream.progress();
-        stream.abort("this side has reset it");
+        connection.progress();
+        connection.abort("this side has reset it");
     }
 
     private void orphan(SdpProtocol protocol, boolean endsFirst, boolean mustReset) {
         if (isOrphan) {
             return;
         }
-        stream.progress();
+        connection.progress();
         isOrphan = true;
         hasUnread = mustReset || protocol.receiveBuffer.available() > 0 || protocol.receiveBuffer.srcAvail != null;
         discardedBefore = protocol.discardedBytes;
-        lastProgress = -1;
-        stream.runOrFail(protocol::discardInput);
+        connection.runOrFail(protocol::discardInput);
         protocol.sendBuffer.shut(endsFirst || !hasUnread);
     }
 
@@ -167,21 +171,17 @@ final class Teardown {
     }
 
     private boolean awaitDelivery(WaitMode wait) {
-        SdpProtocol protocol = stream.protocol;
+        SdpProtocol protocol = connection.protocol;
         if (protocol == null) {
             return true;
         }
         long bytes = protocol.sendBuffer.flush();
-        stream.advance();
+        connection.advance();
         isFlushing = true;
         try {
-            return wait.until(
-                    () -> stream.progress() && (!stream.isQpAlive() || protocol.hasDelivered(bytes)),
-                    stream.notifier::awaitCompletion);
+            return connection.awaitEvenIfClosed(() -> protocol.hasDelivered(bytes), wait);
         } catch (IOException interrupted) {
             return false;
-        } finally {
-            stream.notifier.arm(false);
         }
     }
 
@@ -193,26 +193,20 @@ final class Teardown {
         long discarded = protocol.discardedBytes - discardedBefore;
         // A stack that closes resets last of all, since the peer may be one of its own, with data still to deliver.
         return discarded > MAX_DISCARDED
-                || ((hasUnread || discarded > 0) && protocol.isFlushed() && !stream.stack.isClosing());
+                || ((hasUnread || discarded > 0) && protocol.isFlushed() && !connection.stack.isClosing());
     }
 
-    /** Gives up on a peer that lets neither data nor its end through. A lingering close has a deadline of its own. */
-    void onTick(SdpProtocol protocol, long now) {
+    /** Returns whether the peer must keep making progress. A lingering close has a deadline of its own. */
+    boolean awaitsPeer(SdpProtocol protocol) {
         isFlushing &= !protocol.isFlushed();
-        boolean waits = isOrphan ? !isLingering || stream.stack.isClosing() : isFlushing;
-        long current = protocol.progress();
-        if (!waits || current != lastProgress) {
-            lastProgress = waits ? current : -1;
-            progressAt = now;
-        } else if (now - progressAt > SdpStream.PEER_TIMEOUT.toNanos()) {
-            stream.abort("the peer has taken nothing for " + SdpStream.PEER_TIMEOUT.toSeconds() + " s");
-        }
+        return isOrphan ? !isLingering || connection.stack.isClosing() : isFlushing;
     }
 
     void releaseIfDone() {
-        if (isClosed && !isLingering && !stream.isQpAlive()) {
+        if (isClosed && !isLingering && !connection.isQpAlive()) {
             recordLoss();
-            stream.release();
+            connection.stack.remove(connection);
+            connection.qp.freeMemory();
         }
     }
 
@@ -220,19 +214,19 @@ final class Teardown {
     private void recordLoss() {
         String loss = isLingering ? null : takeLoss();
         if (loss != null) {
-            stream.stack.losses.add(loss);
+            connection.stack.shutdown.addLoss(loss);
         }
     }
 
     /** Describes, once, a loss of data that the program does not know of. */
     private @Nullable String takeLoss() {
-        SdpProtocol protocol = stream.protocol;
-        if (isReported || stream.isQpAlive() || protocol == null || !protocol.hasUndeliveredData()) {
+        SdpProtocol protocol = connection.protocol;
+        if (isReported || connection.isQpAlive() || protocol == null || !protocol.hasUndeliveredData()) {
             return null;
         }
         isReported = true;
-        stream.stack.counters.increment("undelivered");
-        return "SDP could not deliver all that was written to " + Addresses.format(stream.peerAddress()) + " ("
-                + stream.cause() + ")";
+        connection.stack.counters.increment("undelivered");
+        return "SDP could not deliver all that was written to " + Addresses.format(connection.handshake.peer) + " ("
+                + requireNonNull(connection.ended).message() + ")";
     }
 }

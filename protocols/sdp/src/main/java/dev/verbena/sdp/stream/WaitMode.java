@@ -1,10 +1,9 @@
 package dev.verbena.sdp.stream;
 
-import java.io.IOException;
+import dev.verbena.RdmaException;
 import java.io.InterruptedIOException;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Condition;
-import java.util.function.LongConsumer;
+import java.util.function.BooleanSupplier;
 
 /**
  * Whether a call blocks, for how long, and whether an interrupt ends it.
@@ -23,18 +22,14 @@ public record WaitMode(boolean blocks, int millis, boolean interruptible) {
         return new WaitMode(true, millis, Thread.currentThread().isVirtual());
     }
 
-    /**
-     * Alternately checks a condition and sleeps, until the condition holds. Returns false if the time runs out first.
-     *
-     * @param sleep waits for a change, for up to so many nanoseconds
-     */
-    boolean until(Check done, LongConsumer sleep) throws IOException {
-        long deadline =
-                System.nanoTime() + (!blocks ? 0 : millis == 0 ? FOREVER : TimeUnit.MILLISECONDS.toNanos(millis));
+    /** Waits until a condition holds. Returns false if the time runs out first. */
+    boolean until(SocketClock clock, BooleanSupplier done, Sleep sleep) throws InterruptedIOException {
+        long deadline = millis == 0 ? 0 : clock.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
         boolean interrupted = false;
         try {
-            while (!done.holds()) {
-                long left = deadline - System.nanoTime();
+            while (!done.getAsBoolean()) {
+                long stops = clock.stops;
+                long left = !blocks ? 0 : millis == 0 ? FOREVER : deadline - clock.nanoTime();
                 if (left <= 0) {
                     return false;
                 }
@@ -42,7 +37,12 @@ public record WaitMode(boolean blocks, int millis, boolean interruptible) {
                 if (interrupted && interruptible) {
                     throw new InterruptedIOException("interrupted");
                 }
-                sleep.accept(left);
+                try {
+                    sleep.until(() -> done.getAsBoolean() || clock.stops != stops, clock.device.nanoTime() + left);
+                } catch (InterruptedException | RdmaException interruptedOrClosed) {
+                    // The condition holds once anything is closed.
+                    interrupted |= interruptedOrClosed instanceof InterruptedException;
+                }
             }
             return true;
         } finally {
@@ -52,17 +52,8 @@ public record WaitMode(boolean blocks, int millis, boolean interruptible) {
         }
     }
 
-    /** Waits on a condition, and leaves an interrupt for {@link #until} to find. */
-    @SuppressWarnings("WaitNotInLoop") // That is the loop.
-    static void on(Condition condition, long nanos) {
-        try {
-            condition.awaitNanos(nanos);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-        }
-    }
-
-    interface Check {
-        boolean holds() throws IOException;
+    /** A wait with a deadline on the device's clock. */
+    interface Sleep {
+        boolean until(BooleanSupplier condition, long deadlineNanos) throws InterruptedException, RdmaException;
     }
 }

@@ -99,10 +99,10 @@ class ParsersFuzzTest {
                 peer.receiveQueue().receive(1, memory, SdpQueuePair.LONG, SdpQueuePair.LONG);
             }
             peer.receiveQueue().flush();
-            qp = new SdpQueuePair(near, near.defaultDomain(), near.events());
+            qp = new SdpQueuePair(near.worker(0), near.defaultDomain(), near.events());
             Acceptor acceptor = near.connectionManager().listen(new InetSocketAddress("192.0.2.1", 7000));
             far.connectionManager().startConnect(peer, acceptor.localAddress(), SdpQueuePair.parameters(far));
-            acceptor.next(Duration.ofSeconds(1)).accept(qp.queuePair, SdpQueuePair.parameters(near));
+            acceptor.next(Duration.ofSeconds(1)).accept(qp.endpoint.queuePair, SdpQueuePair.parameters(near));
             simulation.runFor(Duration.ofMillis(1));
             protocol = new SdpProtocol(qp, new HelloHeader(8, SdpQueuePair.SHORT, 0), new Counters());
         }
@@ -161,7 +161,7 @@ class ParsersFuzzTest {
         private void settle() {
             simulation.runFor(Duration.ofMillis(1));
             completions.poll((_, id, _, _, _, _) -> received += (int) id, PEERS_RECEIVES + 1);
-            qp.poll();
+            qp.endpoint.completions.poll((_, id, _, status, length, _) -> qp.onCompletion(id, status, length), 64);
         }
 
         void assertThatOnlyTheDataWasRead() {

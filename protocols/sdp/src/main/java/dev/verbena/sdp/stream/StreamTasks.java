@@ -1,0 +1,163 @@
+package dev.verbena.sdp.stream;
+
+import dev.verbena.Task;
+import java.time.Duration;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+
+/**
+ * Has the worker serve a {@link SdpConnection} that no application thread is driving. Guarded by the connection's lock.
+ *
+ * <p>Arming the CQ for a task would cost a busy stream a wake-up per message. So each step only sets a tick, which repeats for as long as
+ * it finds that completions have come. The first tick that finds none arms the CQ, and an idle stream then costs nothing. A selector
+ * gets the CQ's notification directly, with no task between.
+ */
+final class StreamTasks {
+    /** About 34 ms. Ticks fall on its multiples, so that those of all streams share one wake-up. */
+    private static final long TICK_NANOS = 1 << 25;
+
+    private static final Duration ARM_DELAY = Duration.ofMillis(1);
+
+    /** A task must not wait for the lock, so it tries again after this. */
+    private static final Duration RETRY_DELAY = Duration.ofNanos(200_000);
+
+    /** Whether anything has completed since the last tick. */
+    boolean isActive;
+
+    /** Whether a write has come since the last deferred arming. The next write is then likely to send what is blocked. */
+    boolean isWriting;
+
+    private final SdpConnection connection;
+    private final LockedTask completions;
+    private final LockedTask deferredArm;
+    private final LockedTask tick;
+    private final LockedTask executor;
+    private final StreamTimers timers;
+    private final Runnable wakeUp = this::onWakeUp;
+
+    /** At most the connection's few events, and a reset. */
+    private final Queue<Runnable> actions = new ConcurrentLinkedQueue<>();
+
+    private boolean isArmed;
+    private volatile boolean isArmedForWatchers;
+
+    StreamTasks(SdpConnection connection) {
+        this.connection = connection;
+        completions = new LockedTask(this::onCompletions);
+        deferredArm = new LockedTask(this::onDeferredArm);
+        tick = new LockedTask(this::onTick);
+        executor = new LockedTask(this::runActions);
+        timers = new StreamTimers(connection, tick.task);
+    }
+
+    /** Has the worker run an action under the lock, after those that are queued. Any thread. */
+    void execute(Runnable action) {
+        actions.add(action);
+        executor.task.schedule();
+    }
+
+    private void runActions() {
+        for (Runnable action; (action = actions.poll()) != null; ) {
+            action.run();
+        }
+    }
+
+    /** Follows each step that may have changed what the connection waits for. */
+    void update() {
+        if (!connection.isQpAlive()) {
+            return;
+        }
+        scheduleTick();
+        SdpProtocol protocol = connection.protocol;
+        boolean isSendBlocked = protocol != null && protocol.isSendBlocked();
+        if (connection.hasNoOwner() || (isSendBlocked && !isWriting)) {
+            arm();
+        } else if (isSendBlocked && !isAttended()) {
+            deferredArm.task.scheduleAfter(ARM_DELAY);
+        }
+    }
+
+    private void scheduleTick() {
+        tick.task.scheduleAt((connection.stack.device.nanoTime() | (TICK_NANOS - 1)) + 1);
+    }
+
+    private boolean isAttended() {
+        return isArmed || connection.waiters > 0 || !connection.isQpAlive();
+    }
+
+    private void arm() {
+        if (!isAttended()) {
+            isArmed = true;
+            connection.runOrFail(() -> connection.qp.endpoint.completions.requestTask(completions.task));
+        }
+    }
+
+    /** Takes the completions that the watchers were woken for, and has the next one wake them again. */
+    void pollForWatchers() {
+        if (!isArmedForWatchers) {
+            connection.drain();
+            if (connection.isQpAlive()) {
+                isArmedForWatchers = true;
+                connection.runOrFail(() -> connection.qp.endpoint.completions.requestWakeUp(wakeUp));
+            }
+        }
+    }
+
+    /** Runs without the lock, on the thread that drives the device. The tick stands in if the program does not select. */
+    private void onWakeUp() {
+        isArmedForWatchers = false;
+        connection.notifyWatchers();
+        scheduleTick();
+    }
+
+    private void onCompletions() {
+        isArmed = false;
+        connection.drain();
+        update();
+    }
+
+    private void onDeferredArm() {
+        update();
+        isWriting = false;
+    }
+
+    private void onTick() {
+        connection.drain();
+        boolean wasActive = isActive;
+        isActive = false;
+        if (wasActive) {
+            scheduleTick();
+        } else if (connection.watchers.isEmpty()) {
+            arm();
+        } else {
+            pollForWatchers();
+        }
+        timers.check(wasActive);
+    }
+
+    /** Drops the timer, which would keep an ended connection in memory. */
+    void stop() {
+        tick.task.cancel();
+    }
+
+    private final class LockedTask {
+        final Task task = connection.worker.newTask(this::run);
+        private final Runnable action;
+
+        LockedTask(Runnable action) {
+            this.action = action;
+        }
+
+        private void run() {
+            if (!connection.monitor.tryEnter()) {
+                task.scheduleAfter(RETRY_DELAY);
+                return;
+            }
+            try {
+                action.run();
+            } finally {
+                connection.monitor.exit();
+            }
+        }
+    }
+}
