@@ -66,6 +66,17 @@ class ConnectionLimitsTest {
     }
 
     @Test
+    @WithVerbena(provider = "iwarp", settings = "soft.workers=2")
+    void bothEndsDealTheirConnectionsOverTheWorkers(Testbed testbed) throws IOException {
+        for (int count = 1; count <= 4; count++) {
+            assertCarries(testbed.connect(DEFAULTS));
+
+            assertThat(testbed.client().nextWorker().index()).isEqualTo(count % 2);
+            assertThat(testbed.server().nextWorker().index()).isEqualTo(count % 2);
+        }
+    }
+
+    @Test
     void theMostReceivesHoldAsManyMessagesBesideTheBacklog(Testbed testbed) throws IOException {
         Pair<Connection> pair = testbed.connect(DEFAULTS.withReceives(4096, 8));
         MemorySegment message = MemorySegment.ofArray(new byte[8]);

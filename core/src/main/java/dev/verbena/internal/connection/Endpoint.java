@@ -31,13 +31,14 @@ import org.jspecify.annotations.Nullable;
 /** The verbs objects under one {@link Connection}, and how it ended. Guarded by its {@link #monitor}. */
 public final class Endpoint implements CompletionMonitor.Owner {
     // The ids of send queue requests. A receive's id is its slot.
-    static final long MESSAGE = -1;
-    static final long CREDITS = -2;
-    static final long TRANSFER = -3;
-    static final long UNREPORTED = -4;
+    static final long CREDITS = -1;
+    static final long TRANSFER = -2;
+    static final long UNREPORTED = -3;
+    static final long CLOSE = -4;
+    static final long PROBE = -5;
 
-    static final long CLOSE = -5;
-    static final long PROBE = -6;
+    /** The id of the first fragment of a message that is sent. Those of the later ones count down from it. */
+    static final long FIRST_FRAGMENT = -6;
 
     static final Failure CLOSED = new Failure(Reason.CLOSED, "the connection is closed");
 
@@ -170,6 +171,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
 
     @Override
     public void beforeExit() {
+        sender.returnCreditsIfDue();
         if (receiver.shouldFillBacklog()) {
             backlogFiller.schedule();
         }
@@ -269,6 +271,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
         receiver.discardBacklog();
         backlogFiller.cancel();
         closeAll(queuePair, completions, buffers);
+        sender.close();
         readFence.close();
         heap.close();
     }

@@ -256,5 +256,9 @@ public final class MessageReceiver {
         if (!raw) {
             endpoint.sender.oweCredit();
         }
+        // Unless the peer needs them to finish a message, credits wait for the end of the call, and so travel together.
+        if (bytesDue > 0) {
+            endpoint.sender.returnCreditsIfDue();
+        }
     }
 }

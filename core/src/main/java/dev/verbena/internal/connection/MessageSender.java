@@ -7,6 +7,7 @@ import dev.verbena.Limit;
 import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.Region;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
@@ -22,7 +23,7 @@ public final class MessageSender {
     private static final int BUFFER_BYTES = 16 * 1024;
 
     private final Endpoint endpoint;
-    private final Endpoint.Slots slots;
+    private final Endpoint.Slots ownSlots;
     private final SendQueue sends;
     private final boolean raw;
     private final int returnCreditsAt;
@@ -30,13 +31,17 @@ public final class MessageSender {
     private final BooleanSupplier mayStart;
     private final BooleanSupplier mayContinue;
 
+    /** {@link #ownSlots}, or a buffer of the pool from the start of a long message until no fragment is in flight. */
+    private Endpoint.Slots slots;
+
+    private boolean hasUsedPool;
+    private boolean poolFailed;
     private int fragmentSize;
     private int peerReceives;
     private int credits;
     private int creditsOwed;
     private int creditFragmentsInFlight;
     private int nextSlot;
-    private int slotsInFlight;
     private boolean inMessage;
     private boolean isShutDown;
     private boolean closePosted;
@@ -44,6 +49,7 @@ public final class MessageSender {
 
     // These count the fragments of messages.
     private long fragmentsSent;
+    private long fragmentsCompleted;
     private long fragmentsLeft;
     private long fragmentsArrived;
 
@@ -52,6 +58,7 @@ public final class MessageSender {
 
     MessageSender(Endpoint endpoint, Endpoint.Slots slots, ConnectionSettings settings) {
         this.endpoint = endpoint;
+        this.ownSlots = slots;
         this.slots = slots;
         sends = endpoint.queuePair.sendQueue();
         raw = settings.raw();
@@ -83,6 +90,9 @@ public final class MessageSender {
                     raw ? "raise the size in ConnectionOptions.withReceives" : "move it by RDMA Read or Write");
         }
         awaitRoom(mayStart, deadlineNanos);
+        if (length > (long) slots.count() * fragmentSize) {
+            borrowBuffer();
+        }
         long sent = stageFragment(FragmentHeader.FIRST, source, offset, length);
         inMessage = true;
         try {
@@ -103,6 +113,42 @@ public final class MessageSender {
         }
     }
 
+    private void borrowBuffer() {
+        int count = (int) Math.min(SendBufferPool.FRAGMENTS, SendBufferPool.BYTES / slots.size());
+        if (Math.min(count, peerReceives) <= slots.count() || poolFailed) {
+            return;
+        }
+        try {
+            Region buffer = endpoint.connections.sendBuffers.take(endpoint.queuePair.domain());
+            if (buffer != null) {
+                hasUsedPool = true;
+                slots = new Endpoint.Slots(buffer, 0, slots.size(), count, slots.header());
+                nextSlot = 0;
+            }
+        } catch (RdmaException noMemory) {
+            // Its own buffers carry any message, and asking again for each would be slower.
+            poolFailed = true;
+        }
+    }
+
+    private void returnBuffer() {
+        if (slots.count() != ownSlots.count()) {
+            endpoint.connections.sendBuffers.giveBack(slots.region());
+            slots = ownSlots;
+        }
+        // Short messages then keep to one buffer, which stays in the CPU's cache.
+        nextSlot = 0;
+    }
+
+    /** The queue pair is closed. */
+    void close() {
+        returnBuffer();
+        if (hasUsedPool) {
+            hasUsedPool = false;
+            endpoint.closeAll(endpoint.connections.sendBuffers.evict(endpoint.queuePair.domain()));
+        }
+    }
+
     private void awaitRoom(BooleanSupplier room, long deadlineNanos) throws RdmaException {
         if (!endpoint.monitor.await(room, deadlineNanos)) {
             throw new RdmaException(Reason.TIMED_OUT, "the peer did not take the earlier messages in time");
@@ -114,7 +160,14 @@ public final class MessageSender {
     }
 
     private boolean hasRoom() {
-        return slotsInFlight < slots.count() && (raw || credits > 0);
+        return (raw || credits > 0)
+                && fragmentsSent - fragmentsCompleted
+                        < Math.min(slots.count(), ownSlots.count() + endpoint.transfers.requestsFree());
+    }
+
+    /** Returns how many places of the send queue the fragments in flight have taken from the {@link Transfers}. */
+    int requestsBorrowed() {
+        return (int) Math.max(0, fragmentsSent - fragmentsCompleted - ownSlots.count());
     }
 
     private long stageFragment(int kind, MemorySegment source, long offset, long remaining) {
@@ -130,14 +183,19 @@ public final class MessageSender {
             creditsOwed = 0;
             credits--;
         }
-        StagedSend staged = sends.send(Endpoint.MESSAGE, slots.region(), at, slots.header() + length);
+        StagedSend staged =
+                sends.send(Endpoint.FIRST_FRAGMENT - fragmentsSent, slots.region(), at, slots.header() + length);
         if (isOutOfCredits()) {
             // Wakes the peer's BacklogFiller.
             staged.solicited();
         }
         fragmentsSent++;
         nextSlot = (nextSlot + 1) % slots.count();
-        slotsInFlight++;
+        // The last fragment of a batch reports for all. One in the middle of the slots does too, so that half can be
+        // filled while half is in flight.
+        if (length < remaining && hasRoom() && nextSlot != slots.count() / 2) {
+            staged.unsignalled();
+        }
         return length;
     }
 
@@ -162,10 +220,9 @@ public final class MessageSender {
     /** Notes that a receive which held data is posted again. */
     void oweCredit() {
         creditsOwed++;
-        returnCreditsIfDue();
     }
 
-    private void returnCreditsIfDue() {
+    void returnCreditsIfDue() {
         if (creditsOwed >= returnCreditsAt
                 && creditFragmentsInFlight < MAX_CREDIT_FRAGMENTS
                 && !closePosted
@@ -203,17 +260,19 @@ public final class MessageSender {
     }
 
     void onCompletion(long id, Status status) {
-        if (id == Endpoint.MESSAGE) {
-            slotsInFlight--;
-            fragmentsLeft += status == Status.SUCCESS ? 1 : 0;
+        if (id <= Endpoint.FIRST_FRAGMENT) {
+            fragmentsCompleted = Endpoint.FIRST_FRAGMENT - id + 1;
+            fragmentsLeft = status == Status.SUCCESS ? fragmentsCompleted : fragmentsLeft;
             if (endpoint.acknowledgesCompletions) {
                 onArrived(fragmentsLeft);
+            }
+            if (fragmentsCompleted == fragmentsSent && !inMessage) {
+                returnBuffer();
             }
         } else if (id == Endpoint.CLOSE) {
             closeInFlight = false;
         } else {
             creditFragmentsInFlight--;
-            returnCreditsIfDue();
         }
     }
 

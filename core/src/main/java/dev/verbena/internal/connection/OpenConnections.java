@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
 public final class OpenConnections {
     final Device device;
     final ConnectionGroup open;
+    final SendBufferPool sendBuffers = new SendBufferPool();
 
     public OpenConnections(Device device) {
         this.device = device;

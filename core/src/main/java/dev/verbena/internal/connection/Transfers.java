@@ -42,7 +42,12 @@ public final class Transfers {
         this.endpoint = endpoint;
         this.results = results;
         this.sends = endpoint.queuePair.sendQueue();
-        mayStart = () -> inFlight.size() < MAX_IN_FLIGHT || endpoint.hasEnded();
+        mayStart = () -> requestsFree() - endpoint.sender.requestsBorrowed() >= 2 || endpoint.hasEnded();
+    }
+
+    /** Returns how many of {@link #MAX_REQUESTS} no transfer holds. The fragments of a long message may borrow them. */
+    int requestsFree() {
+        return MAX_REQUESTS - 2 * inFlight.size();
     }
 
     public void read(RemoteRegion source, Region target, long offset) throws RdmaException {

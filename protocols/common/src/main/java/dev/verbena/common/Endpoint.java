@@ -113,11 +113,7 @@ public final class Endpoint implements AutoCloseable {
      * stopped, and would wait for that when it closes.
      */
     public void abort() {
-        try {
-            queuePair.modify(QueuePairState.ERROR);
-        } catch (RdmaException | IllegalStateException failedOrClosed) {
-            // Closing it ends the connection all the same.
-        }
+        queuePair.abort();
     }
 
     /** Disconnects now, and frees everything soon. This is how a worker's task closes it. */
