@@ -38,6 +38,9 @@ final class EventLoop {
     /** A stack, newest first, linked through the tasks. */
     private final AtomicReference<@Nullable Task> queued = new AtomicReference<>();
 
+    /** The calls of {@link #enqueueBeforeEnd} that are under way. */
+    private final AtomicInteger enqueuing = new AtomicInteger();
+
     private final AtomicBoolean running = new AtomicBoolean();
     private final WaitQueue sleeper = new WaitQueue();
     private final WaitQueue closers = new WaitQueue();
@@ -76,6 +79,17 @@ final class EventLoop {
         }
         wake();
         return true;
+    }
+
+    /** As {@link #enqueue}, and a task that is accepted while the loop stops still runs before {@link #awaitEnd} returns. */
+    boolean enqueueBeforeEnd(Task task) {
+        enqueuing.getAndIncrement();
+        try {
+            return enqueue(task);
+        } finally {
+            enqueuing.getAndDecrement();
+            closers.wakeAll();
+        }
     }
 
     void addTimer(Task task, long deadlineNanos) {
@@ -225,12 +239,17 @@ final class EventLoop {
         sleeper.wakeAll();
     }
 
+    /** It reads in the order in which a task moves on, so that it misses none. */
+    private boolean hasEnded() {
+        return enqueuing.get() == 0 && queued.get() == null && !running.get();
+    }
+
     /** After {@link #stop}, waits for the queued tasks, unless the caller is one of them. An interrupt is kept for later. */
     void awaitEnd(long deadlineNanos) {
         boolean interrupted = false;
         while (!isCurrentThread()) {
             try {
-                if (!closers.await(waiting, () -> !running.get() && queued.get() == null, deadlineNanos, false)) {
+                if (!closers.await(waiting, this::hasEnded, deadlineNanos, false)) {
                     Log.warn("a task on thread " + name + " has not returned, and its device closes without it");
                 }
                 break;

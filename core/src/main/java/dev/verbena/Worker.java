@@ -90,7 +90,7 @@ public final class Worker implements Executor {
             executing.getAndDecrement();
             throw new RejectedExecutionException(this + " has " + MAX_EXECUTING + " actions queued");
         }
-        boolean accepted = loop.enqueue(newTask(() -> {
+        boolean accepted = loop.enqueueBeforeEnd(newTask(() -> {
             executing.getAndDecrement();
             action.run();
         }));
