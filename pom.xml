@@ -17,6 +17,7 @@
     <module>providers/roce</module>
     <module>providers/rdma-core</module>
     <module>system-tests</module>
+    <module>stress-tests</module>
     <module>protocols/common</module>
     <module>protocols/nfs</module>
     <module>protocols/iser</module>
