@@ -1,12 +1,9 @@
 package dev.verbena.common;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -100,17 +97,13 @@ public record PosixAcl(List<Entry> entries) {
      */
     public static <E extends Exception> byte[] read(byte[] path, String attribute, ErrorMapper<E> failure) throws E {
         for (int room = USUAL_BYTES; ; room = MAX_BYTES) {
-            try (Arena arena = Arena.ofConfined()) {
-                MemorySegment name = arena.allocate(path.length + 1L).copyFrom(MemorySegment.ofArray(path));
-                MemorySegment value = arena.allocate(room);
-                long length = SystemCall.GETXATTR.call(
-                        name.address(), arena.allocateFrom(attribute), value.address(), room, 0);
-                if (length >= 0 || length == -Linux.ENODATA || length == -Linux.EOPNOTSUPP) {
-                    return value.asSlice(0, Math.max(0, length)).toArray(JAVA_BYTE);
-                }
-                if (length != -Linux.ERANGE || room == MAX_BYTES) {
-                    throw failure.of((int) -length);
-                }
+            ByteBuffer value = ByteBuffer.allocate(room);
+            long length = SystemCall.GETXATTR.callWith(path, attribute, value, room);
+            if (length >= 0 || length == -Linux.ENODATA || length == -Linux.EOPNOTSUPP) {
+                return Arrays.copyOf(value.array(), (int) Math.max(0, length));
+            }
+            if (length != -Linux.ERANGE || room == MAX_BYTES) {
+                throw failure.of((int) -length);
             }
         }
     }

@@ -12,7 +12,10 @@ import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.net.URLDecoder;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Linux's system calls, for what the JDK has no way to do. Each returns its result, or the negated error number. */
@@ -43,6 +46,7 @@ public enum SystemCall {
     MUNMAP(11, 215),
     NAME_TO_HANDLE_AT(303, 264),
     OPENAT(257, 56),
+    OPENAT2(437, 437),
     PREAD64(17, 67),
     PREADV2(327, 286),
     PWRITE64(18, 68),
@@ -96,6 +100,39 @@ public enum SystemCall {
     public static byte[] bytesOf(Path path) {
         String encoded = path.toAbsolutePath().toUri().getRawPath();
         return URLDecoder.decode(encoded.replace("+", "%2B"), ISO_8859_1).getBytes(ISO_8859_1);
+    }
+
+    /**
+     * Makes a call with arguments from the heap. A {@code String} or {@code byte[]} becomes a C string. A {@code long[]} or a heap {@code
+     * ByteBuffer} becomes a structure, and gets what the system writes to it.
+     */
+    public long callWith(Object... arguments) {
+        long[] words = new long[6];
+        List<Runnable> copiesBack = new ArrayList<>(1);
+        try (Arena arena = Arena.ofConfined()) {
+            for (int index = 0; index < arguments.length; index++) {
+                words[index] = switch (arguments[index]) {
+                    case Number value -> value.longValue();
+                    case String text -> arena.allocateFrom(text).address();
+                    case byte[] text ->
+                        arena.allocate(text.length + 1L)
+                                .copyFrom(MemorySegment.ofArray(text))
+                                .address();
+                    case Object structure -> {
+                        MemorySegment heap = structure instanceof long[] array
+                                ? MemorySegment.ofArray(array)
+                                : MemorySegment.ofBuffer((ByteBuffer) structure);
+                        MemorySegment copy =
+                                arena.allocate(heap.byteSize(), Long.BYTES).copyFrom(heap);
+                        copiesBack.add(() -> heap.copyFrom(copy));
+                        yield copy.address();
+                    }
+                };
+            }
+            long result = call(words[0], MemorySegment.ofAddress(words[1]), words[2], words[3], words[4], words[5]);
+            copiesBack.forEach(Runnable::run);
+            return result;
+        }
     }
 
     public long call(long first) {

@@ -3,39 +3,14 @@ package dev.verbena.nfs;
 import static java.util.Objects.requireNonNull;
 
 import java.time.Instant;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** What {@code stat} tells of a file. Immutable. */
 public final class FileAttributes {
-    private final FileType type;
-    private final long fileId;
-    private final int mode;
-    private final int links;
-    private final int uid;
-    private final int gid;
-    private final long size;
-    private final long usedBytes;
-    private final int major;
-    private final int minor;
-    private final Instant accessed;
-    private final Instant modified;
-    private final Instant changed;
+    private final Fields fields;
 
-    private FileAttributes(Builder from) {
-        type = from.type;
-        fileId = from.fileId;
-        mode = from.mode;
-        links = from.links;
-        uid = from.uid;
-        gid = from.gid;
-        size = from.size;
-        usedBytes = from.usedBytes;
-        major = from.major;
-        minor = from.minor;
-        accessed = from.accessed;
-        modified = from.modified;
-        changed = from.changed;
+    private FileAttributes(Fields fields) {
+        this.fields = fields;
     }
 
     /** Starts with an empty file of root's that all may read, with one link and the times of 1970. */
@@ -44,97 +19,98 @@ public final class FileAttributes {
     }
 
     public FileType type() {
-        return type;
+        return fields.type;
     }
 
     public boolean isDirectory() {
-        return type == FileType.DIRECTORY;
+        return fields.type == FileType.DIRECTORY;
     }
 
     /** Returns the inode number, which no other file of the volume has. */
     public long fileId() {
-        return fileId;
+        return fields.fileId;
     }
 
     /** Returns the 12 permission bits. */
     public int mode() {
-        return mode;
+        return fields.mode;
     }
 
     public int links() {
-        return links;
+        return fields.links;
     }
 
     /** Returns the owner, which like the group is unsigned. */
     public int uid() {
-        return uid;
+        return fields.uid;
     }
 
     public int gid() {
-        return gid;
+        return fields.gid;
     }
 
     public long size() {
-        return size;
+        return fields.size;
     }
 
     /** Returns how much of the disk it takes. */
     public long usedBytes() {
-        return usedBytes;
+        return fields.usedBytes;
     }
 
     /** Returns the major number, if this is a device. */
     public int major() {
-        return major;
+        return fields.major;
     }
 
     public int minor() {
-        return minor;
+        return fields.minor;
     }
 
     public Instant accessed() {
-        return accessed;
+        return fields.accessed;
     }
 
     /** Returns when the contents last changed. */
     public Instant modified() {
-        return modified;
+        return fields.modified;
     }
 
     /** Returns when the contents or the attributes last changed. Clients keep what they have cached until this moves. */
     public Instant changed() {
-        return changed;
+        return fields.changed;
     }
 
     @Override
     public boolean equals(@Nullable Object other) {
-        return other instanceof FileAttributes that
-                && type == that.type
-                && fileId == that.fileId
-                && mode == that.mode
-                && links == that.links
-                && uid == that.uid
-                && gid == that.gid
-                && size == that.size
-                && usedBytes == that.usedBytes
-                && major == that.major
-                && minor == that.minor
-                && accessed.equals(that.accessed)
-                && modified.equals(that.modified)
-                && changed.equals(that.changed);
+        return other instanceof FileAttributes that && fields.equals(that.fields);
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(
-                type, fileId, mode, links, uid, gid, size, usedBytes, major, minor, accessed, modified, changed);
+        return fields.hashCode();
     }
 
     @Override
     public String toString() {
-        return type + " " + Long.toUnsignedString(fileId) + ", mode " + Integer.toOctalString(mode) + ", " + size
-                + " bytes";
+        return fields.type + " " + Long.toUnsignedString(fileId()) + ", mode " + Integer.toOctalString(mode()) + ", "
+                + size() + " bytes";
     }
+
+    private record Fields(
+            FileType type,
+            long fileId,
+            int mode,
+            int links,
+            int uid,
+            int gid,
+            long size,
+            long usedBytes,
+            int major,
+            int minor,
+            Instant accessed,
+            Instant modified,
+            Instant changed) {}
 
     /** Collects attributes. */
     public static final class Builder {
@@ -201,7 +177,8 @@ public final class FileAttributes {
         }
 
         public FileAttributes build() {
-            return new FileAttributes(this);
+            return new FileAttributes(new Fields(
+                    type, fileId, mode, links, uid, gid, size, usedBytes, major, minor, accessed, modified, changed));
         }
     }
 }

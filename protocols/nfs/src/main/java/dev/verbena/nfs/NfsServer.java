@@ -50,6 +50,7 @@ public final class NfsServer implements AutoCloseable {
     private final Counters counters = new Counters(
             "bytes_read",
             "bytes_written",
+            "cached_reads",
             "flushes",
             "replays",
             "malformed",

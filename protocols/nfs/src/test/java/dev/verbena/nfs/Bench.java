@@ -64,7 +64,8 @@ public final class Bench implements Caller.Wire {
                 peer,
                 MemorySegment.ofArray(
                         Words.call(1, 100_003, 4, 1, uid, arguments).rest()),
-                out);
+                out,
+                true);
         return new Words(out.toBytes()).results(1);
     }
 

@@ -4,7 +4,6 @@ import dev.verbena.common.BufferPool;
 import dev.verbena.nfs.rpc.PendingRequests;
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -79,13 +78,7 @@ final class ChangeOrder {
     }
 
     private synchronized List<Change> select(Set<Change> changes, Predicate<ChangeScope> test) {
-        List<Change> found = new ArrayList<>(0);
-        for (Change change : changes) {
-            if (test.test(change.scope())) {
-                found.add(change);
-            }
-        }
-        return found;
+        return changes.stream().filter(change -> test.test(change.scope())).toList();
     }
 
     private static void settle(List<Change> changes) throws IOException {

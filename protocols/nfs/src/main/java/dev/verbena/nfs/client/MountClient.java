@@ -9,6 +9,7 @@ import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Credentials;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcClient;
@@ -72,7 +73,7 @@ public final class MountClient {
             NfsException refusal = null;
             for (int depth : depthsToTry(exports, path)) {
                 RpcRequest request = mount.request(MountProgram.MNT);
-                request.head.putOpaque(join(path.subList(0, depth)));
+                request.head.putOpaque(Export.pathOf(path.subList(0, depth)));
                 XdrReader results = mount.call(request);
                 int status = results.getInt();
                 if (status == 0) {
@@ -154,13 +155,6 @@ public final class MountClient {
             }
         }
         return exports;
-    }
-
-    private static byte[] join(List<FileName> path) {
-        return path.stream()
-                .map(name -> new String(name.toBytes(), ISO_8859_1))
-                .collect(Collectors.joining("/", "/", ""))
-                .getBytes(ISO_8859_1);
     }
 
     private static String describe(List<FileName> path) {

@@ -11,6 +11,7 @@ import java.io.IOException;
 
 /** A mounted export: its connection, its buffers, and the sizes that its server takes. Thread-safe. */
 public final class MountedExport {
+    private static final int FSINFO_BYTES = 48;
     private static final int FSF3_CANSETTIME = 0x10;
 
     final Nfs3Caller calls;
@@ -26,24 +27,21 @@ public final class MountedExport {
         this.calls = calls;
         this.buffers = buffers;
         this.top = top;
-        FsInfo info = calls.call(Procedure.FSINFO, top, null, _ -> {}, (in, _) -> getInfo(in));
-        readSize = new TransferSize(info.rtmax);
-        writeSize = new TransferSize(info.wtmax);
-        listingBytes = info.dtpref == 0
-                ? DirectoryReader.MAX_BYTES
-                : Math.clamp(info.dtpref, DirectoryReader.MIN_BYTES, DirectoryReader.MAX_BYTES);
-        setsTimes = (info.properties & FSF3_CANSETTIME) != 0;
-    }
-
-    private static FsInfo getInfo(XdrReader in) {
-        Nfs3Types.getOptional(in);
-        long rtmax = in.getUnsigned();
+        // RFC 1813, 3.3.19.
+        XdrReader in = calls.call(Procedure.FSINFO, top, null, _ -> {}, (results, _) -> {
+            Nfs3Types.getOptional(results);
+            return new XdrReader(results.getFixed(FSINFO_BYTES));
+        });
+        readSize = new TransferSize(in.getUnsigned());
         in.skip(2 * Integer.BYTES);
-        long wtmax = in.getUnsigned();
+        writeSize = new TransferSize(in.getUnsigned());
         in.skip(2 * Integer.BYTES);
         long dtpref = in.getUnsigned();
+        listingBytes = dtpref == 0
+                ? DirectoryReader.MAX_BYTES
+                : Math.clamp(dtpref, DirectoryReader.MIN_BYTES, DirectoryReader.MAX_BYTES);
         in.skip(2 * Long.BYTES);
-        return new FsInfo(rtmax, wtmax, dtpref, in.getInt());
+        setsTimes = (in.getInt() & FSF3_CANSETTIME) != 0;
     }
 
     public RemoteNode node(FileHandle handle) {
@@ -68,7 +66,4 @@ public final class MountedExport {
         }
         throw new IllegalArgumentException("the node is not one of this client's");
     }
-
-    /** From the results of FSINFO (RFC 1813, 3.3.19). */
-    private record FsInfo(long rtmax, long wtmax, long dtpref, int properties) {}
 }

@@ -5,6 +5,7 @@ import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.files.Statuses;
 import dev.verbena.nfs.rpc.RpcRequest;
 import dev.verbena.nfs.v3.AclTypes;
 import dev.verbena.nfs.v3.Nfs3Types;
@@ -20,50 +21,35 @@ final class RemoteAcls {
 
     /** A server or a file system without ACLs has none to tell. */
     static byte[] get(Nfs3Caller calls, RemoteNode file, AclType type) throws IOException {
-        try {
-            // A server shows the mode as an access ACL if there is none.
-            return fetch(calls, file, type)
-                    .filter(acl -> type == AclType.DEFAULT || !acl.isMinimal())
-                    .map(PosixAcl::encode)
-                    .orElseGet(() -> new byte[0]);
-        } catch (NfsException e) {
-            if (e.status() != NfsStatus.NOT_SUPPORTED) {
-                throw e;
-            }
-            return new byte[0];
-        }
+        PosixAcl acl = Statuses.nullOn(NfsStatus.NOT_SUPPORTED, () -> fetch(calls, file, type));
+        // A server shows the mode as an access ACL if there is none.
+        return acl == null || (type == AclType.ACCESS && acl.isMinimal()) ? new byte[0] : acl.encode();
     }
 
     /** A server that shows ACLs gives at least the mode's three entries. */
     static boolean areShown(Nfs3Caller calls, RemoteNode file) throws IOException {
-        try {
-            return fetch(calls, file, AclType.ACCESS).isPresent();
-        } catch (NfsException e) {
-            if (e.status() != NfsStatus.NOT_SUPPORTED) {
-                throw e;
-            }
-            return false;
-        }
+        return Statuses.nullOn(NfsStatus.NOT_SUPPORTED, () -> fetch(calls, file, AclType.ACCESS)) != null;
     }
 
-    private static Optional<PosixAcl> fetch(Nfs3Caller calls, RemoteNode file, AclType type) throws IOException {
+    private static @Nullable PosixAcl fetch(Nfs3Caller calls, RemoteNode file, AclType type) throws IOException {
         int mask = type == AclType.ACCESS
                 ? AclTypes.ACCESS_ENTRIES | AclTypes.ACCESS_COUNT
                 : AclTypes.DEFAULT_ENTRIES | AclTypes.DEFAULT_COUNT;
         return calls.callAcl(
-                AclTypes.GETACL,
-                file.handle(),
-                null,
-                request -> {
-                    request.allowReplyOf(2 * AclTypes.MAX_ACL_BYTES + RpcRequest.SHORT_REPLY);
-                    request.head.putInt(mask);
-                },
-                (in, _) -> {
-                    Nfs3Types.getOptional(in);
-                    in.getInt();
-                    PosixAcl access = getAcl(in);
-                    return Optional.ofNullable(type == AclType.ACCESS ? access : getAcl(in));
-                });
+                        AclTypes.GETACL,
+                        file.handle(),
+                        null,
+                        request -> {
+                            request.allowReplyOf(2 * AclTypes.MAX_ACL_BYTES + RpcRequest.SHORT_REPLY);
+                            request.head.putInt(mask);
+                        },
+                        (in, _) -> {
+                            Nfs3Types.getOptional(in);
+                            in.getInt();
+                            PosixAcl access = getAcl(in);
+                            return Optional.ofNullable(type == AclType.ACCESS ? access : getAcl(in));
+                        })
+                .orElse(null);
     }
 
     private static @Nullable PosixAcl getAcl(XdrReader in) {
@@ -87,12 +73,9 @@ final class RemoteAcls {
         if (type == AclType.DEFAULT && !now.isDirectory()) {
             throw new NfsException(NfsStatus.NOT_DIRECTORY);
         }
-        PosixAcl access = type == AclType.ACCESS
-                ? given
-                : fetch(calls, file, AclType.ACCESS).orElse(null);
-        PosixAcl inherited = type == AclType.DEFAULT
-                ? given
-                : now.isDirectory() ? fetch(calls, file, AclType.DEFAULT).orElse(null) : null;
+        PosixAcl access = type == AclType.ACCESS ? given : fetch(calls, file, AclType.ACCESS);
+        PosixAcl inherited =
+                type == AclType.DEFAULT ? given : now.isDirectory() ? fetch(calls, file, AclType.DEFAULT) : null;
         calls.callAcl(
                 AclTypes.SETACL,
                 file.handle(),

@@ -1,9 +1,9 @@
 package dev.verbena.nfs.directory;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.verbena.common.Linux;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
@@ -17,13 +17,14 @@ import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.Statuses;
 import java.io.IOException;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.time.Instant;
+import java.util.Arrays;
 import java.util.Optional;
 import java.util.stream.LongStream;
-import org.jspecify.annotations.Nullable;
 
 /** A file of a {@link DirectoryVolume}. */
 final class DirectoryNode implements Node {
@@ -36,9 +37,11 @@ final class DirectoryNode implements Node {
     private static final int SET_GID = 02000;
     private static final int PERMISSION_BITS = 0777;
 
+    final OpenDescriptor file;
+
     private final DirectoryVolume volume;
     private final ExportedTree tree;
-    private final OpenDescriptor file;
+    private final Stat whenOpened;
     private final FileType type;
     private final FileData data;
     private final long inode;
@@ -47,23 +50,14 @@ final class DirectoryNode implements Node {
     /** Whether it is used on behalf of another user of this machine. */
     boolean forLocalUser;
 
-    DirectoryNode(DirectoryVolume volume, ExportedTree.Found found, FileHandle handle) {
+    DirectoryNode(DirectoryVolume volume, OpenDescriptor file, Stat stat, FileHandle handle) {
         this.volume = volume;
+        this.file = file;
         this.handle = handle;
         tree = volume.tree;
-        file = found.file();
-        type = found.stat().type();
-        inode = found.stat().inode();
-        data = new FileData(volume, file, type);
-    }
-
-    private DirectoryNode(DirectoryNode original, OpenDescriptor file) {
-        this.file = file;
-        volume = original.volume;
-        handle = original.handle;
-        tree = original.tree;
-        type = original.type;
-        inode = original.inode;
+        whenOpened = stat;
+        type = stat.type();
+        inode = stat.inode();
         data = new FileData(volume, file, type);
     }
 
@@ -105,8 +99,7 @@ final class DirectoryNode implements Node {
 
     @Override
     public Node lookUp(FileName name) throws IOException {
-        long stamp = tree.renames.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(tree.renames.asReadLock())) {
             OpenDescriptor entry = file.entry(name);
             try {
                 Stat stat = Stat.ofEntry(entry);
@@ -123,8 +116,6 @@ final class DirectoryNode implements Node {
                 entry.close();
                 throw e;
             }
-        } finally {
-            tree.renames.unlockRead(stamp);
         }
     }
 
@@ -164,12 +155,9 @@ final class DirectoryNode implements Node {
         if (type != FileType.SYMBOLIC_LINK) {
             throw new NfsException(NfsStatus.INVALID);
         }
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment target = arena.allocate(Export.MAX_LINK_TARGET);
-            long length = SystemCall.READLINKAT.call(
-                    file.number(), OpenDescriptor.string(arena, new byte[0]), target.address(), target.byteSize(), 0);
-            return target.asSlice(0, Errno.check(length)).toArray(JAVA_BYTE);
-        }
+        ByteBuffer target = ByteBuffer.allocate(Export.MAX_LINK_TARGET);
+        long length = Errno.check(SystemCall.READLINKAT.callWith(file.number(), "", target, target.capacity()));
+        return Arrays.copyOf(target.array(), (int) length);
     }
 
     @Override
@@ -200,14 +188,9 @@ final class DirectoryNode implements Node {
             volume.ownership.setMode(file, changes.mode().getAsInt(), forLocalUser);
         }
         if (changes.accessed().isPresent() || changes.modified().isPresent()) {
-            try (Arena arena = Arena.ofConfined()) {
-                long[] times = LongStream.concat(timeToSet(changes.accessed()), timeToSet(changes.modified()))
-                        .toArray();
-                Errno.check(SystemCall.UTIMENSAT.call(
-                        OpenDescriptor.AT_FDCWD,
-                        OpenDescriptor.string(arena, file.path()),
-                        arena.allocateFrom(JAVA_LONG, times).address()));
-            }
+            long[] times = LongStream.concat(timeToSet(changes.accessed()), timeToSet(changes.modified()))
+                    .toArray();
+            Errno.check(SystemCall.UTIMENSAT.callWith(Linux.AT_FDCWD, file.path(), times));
         }
     }
 
@@ -254,35 +237,21 @@ final class DirectoryNode implements Node {
         if ((major & ~MAX_MAJOR) != 0 || (minor & ~MAX_MINOR) != 0) {
             throw new NfsException(NfsStatus.INVALID);
         }
-        try (Arena arena = Arena.ofConfined()) {
-            long entry = OpenDescriptor.string(arena, name.toBytes());
-            return switch (wanted.type()) {
-                case DIRECTORY -> SystemCall.MKDIRAT.call(file.number(), entry, 0700);
-                case SYMBOLIC_LINK ->
-                    SystemCall.SYMLINKAT.call(OpenDescriptor.string(arena, wanted.target()), file.number(), entry);
-                default ->
-                    SystemCall.MKNODAT.call(
-                            file.number(),
-                            entry,
-                            Stat.bitsOf(wanted.type()) | 0600,
-                            (minor & 0xFF) | major << 8 | (minor & ~0xFFL) << 12,
-                            0);
-            };
-        }
+        long device = (minor & 0xFF) | major << 8 | (minor & ~0xFFL) << 12;
+        return switch (wanted.type()) {
+            case DIRECTORY -> SystemCall.MKDIRAT.callWith(file.number(), name.toBytes(), 0700);
+            case SYMBOLIC_LINK -> SystemCall.SYMLINKAT.callWith(wanted.target(), file.number(), name.toBytes());
+            default ->
+                SystemCall.MKNODAT.callWith(file.number(), name.toBytes(), Stat.bitsOf(wanted.type()) | 0600, device);
+        };
     }
 
     @Override
     public void link(FileName name, Node node) throws IOException {
         DirectoryNode linked = own(node);
-        try (Arena arena = Arena.ofConfined()) {
-            // What is followed is the name under /proc, which leads to the file itself even if that is a link.
-            Errno.check(SystemCall.LINKAT.call(
-                    OpenDescriptor.AT_FDCWD,
-                    OpenDescriptor.string(arena, linked.file.path()),
-                    file.number(),
-                    OpenDescriptor.string(arena, name.toBytes()),
-                    AT_SYMLINK_FOLLOW));
-        }
+        // What is followed is the name under /proc, which leads to the file itself even if that is a link.
+        Errno.check(SystemCall.LINKAT.callWith(
+                Linux.AT_FDCWD, linked.file.path(), file.number(), name.toBytes(), AT_SYMLINK_FOLLOW));
         tree.pathCache.put(linked.inode, false, new InodePathCache.Location(inode, name));
     }
 
@@ -310,12 +279,8 @@ final class DirectoryNode implements Node {
     }
 
     private long unlink(FileName name, FileType entryType) {
-        try (Arena arena = Arena.ofConfined()) {
-            return SystemCall.UNLINKAT.call(
-                    file.number(),
-                    OpenDescriptor.string(arena, name.toBytes()),
-                    entryType == FileType.DIRECTORY ? AT_REMOVEDIR : 0);
-        }
+        return SystemCall.UNLINKAT.callWith(
+                file.number(), name.toBytes(), entryType == FileType.DIRECTORY ? AT_REMOVEDIR : 0);
     }
 
     /** Saves a search for a file that is known to be gone. The descriptor keeps its number from being reused meanwhile. */
@@ -332,20 +297,14 @@ final class DirectoryNode implements Node {
         DirectoryNode target = own(directory);
         // The old file's blocks are freed when its descriptor closes, which is slow, and so comes after the lock.
         try (OpenDescriptor entry = file.entry(name);
-                OpenDescriptor replaced = target.entryIfAny(newName);
-                Arena arena = Arena.ofConfined()) {
+                OpenDescriptor replaced = Statuses.nullOn(NfsStatus.NO_SUCH_FILE, () -> target.file.entry(newName))) {
             Stat moved = statOfOwn(entry, name);
             if (replaced != null) {
                 statOfOwn(replaced, newName);
             }
-            long stamp = tree.renames.writeLock();
-            try {
-                Errno.check(SystemCall.RENAMEAT.call(
-                        file.number(),
-                        OpenDescriptor.string(arena, name.toBytes()),
-                        target.file.number(),
-                        OpenDescriptor.string(arena, newName.toBytes()),
-                        0));
+            try (LockGuard _ = LockGuard.lock(tree.renames.asWriteLock())) {
+                Errno.check(SystemCall.RENAMEAT.callWith(
+                        file.number(), name.toBytes(), target.file.number(), newName.toBytes()));
                 tree.pathCache.put(
                         moved.inode(),
                         moved.type() == FileType.DIRECTORY,
@@ -353,8 +312,6 @@ final class DirectoryNode implements Node {
                 if (moved.type() == FileType.DIRECTORY) {
                     tree.directoryMoves.incrementAndGet();
                 }
-            } finally {
-                tree.renames.unlockWrite(stamp);
             }
             if (replaced != null) {
                 target.onUnlinked(replaced, newName);
@@ -362,20 +319,9 @@ final class DirectoryNode implements Node {
         }
     }
 
-    private @Nullable OpenDescriptor entryIfAny(FileName name) throws NfsException {
-        try {
-            return file.entry(name);
-        } catch (NfsException e) {
-            if (e.status() != NfsStatus.NO_SUCH_FILE) {
-                throw e;
-            }
-            return null;
-        }
-    }
-
     @Override
     public Node duplicate() throws IOException {
-        return new DirectoryNode(this, file.duplicate());
+        return new DirectoryNode(volume, file.duplicate(), whenOpened, handle);
     }
 
     @Override

@@ -1,11 +1,11 @@
 package dev.verbena.nfs.directory;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.RdmaException;
 import dev.verbena.common.Failures;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
@@ -14,8 +14,6 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.LocalVolume;
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -24,13 +22,15 @@ import java.util.List;
 import java.util.UUID;
 import java.util.function.BiFunction;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A directory of this machine. It stores nothing for its handles, which hold inode numbers. */
 public final class DirectoryVolume implements LocalVolume {
     private static final long HINT_BYTES = 48 << 20;
     private static final int ATTEMPTS = 8;
-    private static final int STATFS_BYTES = 128;
+    private static final int STATFS_WORDS = 16;
     private static final int FSID_WORD = 7;
+    private static final int FLAGS_WORD = 10;
 
     final ExportedTree tree;
     final OwnershipEmulation ownership;
@@ -39,6 +39,7 @@ public final class DirectoryVolume implements LocalVolume {
     private final Path directory;
     private final Generations generations;
     private final int tag;
+    private final boolean readsWithoutBlocking;
 
     public DirectoryVolume(Path directory) throws IOException {
         this(directory, HINT_BYTES);
@@ -63,6 +64,7 @@ public final class DirectoryVolume implements LocalVolume {
             generations = new Generations(choice.apply(root, stat));
             tree = new ExportedTree(root, stat, hintBytes);
             tag = tagOf(generations.source, root, stat) ^ saltOf(state, stat);
+            readsWithoutBlocking = NonBlockingReader.worksOn((int) statfs()[0], statfs()[FLAGS_WORD]);
         } catch (IOException e) {
             root.close();
             throw e;
@@ -71,7 +73,6 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     private static OpenDescriptor openRoot(Path directory) throws IOException {
-
         try {
             return OpenDescriptor.ofRoot(SystemCall.bytesOf(directory));
         } catch (NfsException e) {
@@ -153,7 +154,7 @@ public final class DirectoryVolume implements LocalVolume {
             found.file().close();
             throw new NfsException(NfsStatus.STALE);
         }
-        return new DirectoryNode(this, found, handle);
+        return new DirectoryNode(this, found.file(), found.stat(), handle);
     }
 
     /** Takes the descriptor over. */
@@ -162,7 +163,8 @@ public final class DirectoryVolume implements LocalVolume {
             long generation = generations.issue(found.file(), found.stat());
             return new DirectoryNode(
                     this,
-                    found,
+                    found.file(),
+                    found.stat(),
                     new HandleFields(generations.source, tag, found.stat().inode(), generation).encode());
         } catch (NfsException e) {
             found.file().close();
@@ -178,8 +180,7 @@ public final class DirectoryVolume implements LocalVolume {
                 return found;
             }
             InodePathCache.Location former;
-            long stamp = tree.renames.readLock();
-            try {
+            try (LockGuard _ = LockGuard.lock(tree.renames.asReadLock())) {
                 former = tree.pathCache.get(inode);
                 found = tree.follow(inode);
                 if (found != null) {
@@ -188,8 +189,6 @@ public final class DirectoryVolume implements LocalVolume {
                 if (former != null) {
                     tree.pathCache.forget(inode, former);
                 }
-            } finally {
-                tree.renames.unlockRead(stamp);
             }
             last = former != null ? former : last;
             if (!tree.pathCache.isGone(inode) && (attempt >= ATTEMPTS / 2 || !search.lookNearby(inode, last))) {
@@ -222,12 +221,11 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     private List<FileName> namesOf(FileHandle file) throws NfsException {
-        List<InodePathCache.Location> path =
-                tree.pathCache.pathTo(HandleFields.decode(file).inode());
+        List<FileName> path = tree.pathCache.namesTo(HandleFields.decode(file).inode());
         if (path == null) {
             throw new NfsException(NfsStatus.TRY_LATER);
         }
-        return path.stream().map(InodePathCache.Location::name).toList();
+        return path;
     }
 
     @Override
@@ -238,6 +236,11 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     @Override
+    public @Nullable Reader openReader(Node file) throws IOException {
+        return readsWithoutBlocking && file instanceof DirectoryNode own ? NonBlockingReader.open(tree, own) : null;
+    }
+
+    @Override
     public Space space() throws IOException {
         long[] words = statfs();
         long block = words[9] != 0 ? words[9] : words[1];
@@ -245,11 +248,9 @@ public final class DirectoryVolume implements LocalVolume {
     }
 
     private long[] statfs() throws NfsException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment buffer = arena.allocate(STATFS_BYTES, Long.BYTES);
-            Errno.check(SystemCall.FSTATFS.call(tree.root.number(), buffer.address(), 0));
-            return buffer.toArray(JAVA_LONG);
-        }
+        long[] words = new long[STATFS_WORDS];
+        Errno.check(SystemCall.FSTATFS.callWith(tree.root.number(), words));
+        return words;
     }
 
     @Override

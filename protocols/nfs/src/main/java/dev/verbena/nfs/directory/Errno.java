@@ -1,5 +1,6 @@
 package dev.verbena.nfs.directory;
 
+import dev.verbena.common.Linux;
 import dev.verbena.common.Log;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.NfsException;
@@ -7,15 +8,9 @@ import dev.verbena.nfs.NfsStatus;
 
 /** Linux's error numbers, and the statuses that they become. */
 final class Errno {
-    static final int EPERM = 1;
-    static final int ENOENT = 2;
-    static final int EACCES = 13;
     static final int ENOTDIR = 20;
     static final int EINVAL = 22;
-    static final int ERANGE = 34;
     static final int ELOOP = 40;
-    static final int ENODATA = 61;
-    static final int EOPNOTSUPP = 95;
 
     private Errno() {}
 
@@ -38,11 +33,11 @@ final class Errno {
 
     static NfsStatus statusOf(int error) {
         return switch (error) {
-            case EPERM -> NfsStatus.NOT_OWNER;
-            case ENOENT -> NfsStatus.NO_SUCH_FILE;
+            case Linux.EPERM -> NfsStatus.NOT_OWNER;
+            case Linux.ENOENT -> NfsStatus.NO_SUCH_FILE;
             case 6, 19 -> NfsStatus.NO_SUCH_DEVICE; // ENXIO, ENODEV
             case 11, 12, 23, 24 -> NfsStatus.TRY_LATER; // EAGAIN, ENOMEM, ENFILE, EMFILE
-            case EACCES, 16, 26 -> NfsStatus.ACCESS_DENIED; // EBUSY, ETXTBSY
+            case Linux.EACCES, 16, 26 -> NfsStatus.ACCESS_DENIED; // EBUSY, ETXTBSY
             case 17 -> NfsStatus.EXISTS;
             case 18 -> NfsStatus.CROSS_DEVICE;
             case ENOTDIR -> NfsStatus.NOT_DIRECTORY;
@@ -54,7 +49,7 @@ final class Errno {
             case 31 -> NfsStatus.TOO_MANY_LINKS;
             case 36 -> NfsStatus.NAME_TOO_LONG;
             case 39 -> NfsStatus.NOT_EMPTY;
-            case EOPNOTSUPP -> NfsStatus.NOT_SUPPORTED;
+            case Linux.EOPNOTSUPP -> NfsStatus.NOT_SUPPORTED;
             case 116 -> NfsStatus.STALE;
             case 122 -> NfsStatus.QUOTA_EXCEEDED;
             default -> NfsStatus.IO_ERROR;

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.directory;
 
+import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -29,9 +30,13 @@ final class ExportedTree implements AutoCloseable {
         pathCache = new InodePathCache(rootInode, hintBytes);
     }
 
+    boolean isOnOwnDevice(Stat stat) {
+        return stat.device() == device;
+    }
+
     /** Another file system, or a subvolume, has inode numbers of its own. */
     boolean isForeign(Stat stat) {
-        boolean elsewhere = stat.device() != device;
+        boolean elsewhere = !isOnOwnDevice(stat);
         return (stat.isMountPoint() && (elsewhere || stat.inode() != rootInode))
                 || (elsewhere && stat.type() == FileType.DIRECTORY);
     }
@@ -44,15 +49,15 @@ final class ExportedTree implements AutoCloseable {
     /** Opens an inode by its hints. Returns null if they are missing or wrong. */
     @Nullable
     Found follow(long inode) throws NfsException {
-        List<InodePathCache.Location> path = pathCache.pathTo(inode);
+        List<FileName> path = pathCache.namesTo(inode);
         if (path == null) {
             return null;
         }
         OpenDescriptor file = path.isEmpty() ? root.duplicate() : root;
         try {
-            for (InodePathCache.Location step : path) {
+            for (FileName name : path) {
                 OpenDescriptor parent = file;
-                file = parent.entry(step.name());
+                file = parent.entry(name);
                 release(parent);
             }
             Stat stat = Stat.ofEntry(file);

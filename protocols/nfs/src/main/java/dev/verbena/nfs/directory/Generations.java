@@ -11,18 +11,20 @@ import java.util.concurrent.TimeUnit;
 
 /** Gives each file of one export a generation that no later file with its inode number has. Thread-safe. */
 final class Generations {
-    private static final int EXT4 = 0xEF53;
-    private static final int BTRFS = 0x9123_683E;
+    static final int EXT4 = 0xEF53;
+    static final int XFS = 0x5846_5342;
+    static final int BTRFS = 0x9123_683E;
+    static final int F2FS = 0xF2F5_2010;
     /**
      * The types of {@code statfs} whose own handles differ for each use of an inode number. Since Linux 6.7 every file
      * system gives a handle, but many put no generation into it, and FUSE leaves that to its daemon.
      */
     private static final Set<Integer> WITH_GENERATIONS = Set.of(
             EXT4, // also ext2 and ext3
-            0x5846_5342, // XFS
+            XFS,
             BTRFS,
             0x0102_1994, // tmpfs
-            0xF2F5_2010, // F2FS
+            F2FS,
             0xCA45_1A4E, // bcachefs
             0x2FC1_2FC1, // ZFS
             0x3153_464A, // JFS
@@ -43,7 +45,7 @@ final class Generations {
     private static final Set<Integer> OF_A_LAYER = Set.of(0xF8, 0xFB);
 
     /** Twice the longest tick of the clock that Linux stamps files with. */
-    private static final Duration TICK = Duration.ofMillis(20);
+    static final Duration TICK = Duration.ofMillis(20);
 
     private static final Executor AFTER_A_TICK =
             CompletableFuture.delayedExecutor(TICK.toNanos(), TimeUnit.NANOSECONDS, Runnable::run);

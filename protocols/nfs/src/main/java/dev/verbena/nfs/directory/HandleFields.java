@@ -1,16 +1,14 @@
 package dev.verbena.nfs.directory;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
@@ -81,10 +79,11 @@ record HandleFields(Source source, int export, long inode, long generation) {
         OptionalLong generationOf(OpenDescriptor file, Stat stat) {
             return switch (this) {
                 case KERNEL_HANDLE, KERNEL_ID -> {
-                    MemorySegment handle = kernelHandle(file);
+                    ByteBuffer handle = kernelHandle(file);
                     yield handle == null
                             ? OptionalLong.empty()
-                            : OptionalLong.of(hash(handle.asSlice(Long.BYTES).toArray(JAVA_BYTE)));
+                            : OptionalLong.of(hash(MemorySegment.ofBuffer(handle.position(Long.BYTES))
+                                    .toArray(JAVA_BYTE)));
                 }
                 case BIRTH_TIME ->
                     stat.born().stream()
@@ -96,35 +95,23 @@ record HandleFields(Source source, int export, long inode, long generation) {
 
         /** Returns the type of the kernel's handle for a file, or -1 if it has none. */
         int typeOfHandle(OpenDescriptor file) {
-            MemorySegment handle = kernelHandle(file);
-            return handle == null ? -1 : handle.get(JAVA_INT_UNALIGNED, Integer.BYTES);
+            ByteBuffer handle = kernelHandle(file);
+            return handle == null ? -1 : handle.getInt(Integer.BYTES);
         }
 
         boolean endsInZeroGeneration(OpenDescriptor file) {
-            MemorySegment handle = kernelHandle(file);
-            return handle != null && handle.get(JAVA_INT_UNALIGNED, handle.byteSize() - Integer.BYTES) == 0;
+            ByteBuffer handle = kernelHandle(file);
+            return handle != null && handle.getInt(handle.limit() - Integer.BYTES) == 0;
         }
 
-        /** Returns a copy of the {@code struct file_handle}, or null. */
-        private @Nullable MemorySegment kernelHandle(OpenDescriptor file) {
-            int flags = this == KERNEL_ID ? AT_HANDLE_FID : 0;
-            try (Arena arena = Arena.ofConfined()) {
-                // The handle's length, type and bytes, then the mount's ID, and a zero as the empty path.
-                MemorySegment handle = arena.allocate(Long.BYTES + MAX_HANDLE + Long.BYTES, Long.BYTES);
-                handle.set(JAVA_INT, 0, MAX_HANDLE);
-                long mount = handle.address() + Long.BYTES + MAX_HANDLE;
-                if (SystemCall.NAME_TO_HANDLE_AT.call(
-                                file.number(),
-                                mount + Integer.BYTES,
-                                handle.address(),
-                                mount,
-                                flags | OpenDescriptor.AT_EMPTY_PATH)
-                        < 0) {
-                    return null;
-                }
-                return MemorySegment.ofArray(
-                        handle.asSlice(0, Long.BYTES + handle.get(JAVA_INT, 0)).toArray(JAVA_BYTE));
-            }
+        /** Returns the {@code struct file_handle}, which is its length, its type and its bytes, or null. */
+        private @Nullable ByteBuffer kernelHandle(OpenDescriptor file) {
+            int flags = OpenDescriptor.AT_EMPTY_PATH | (this == KERNEL_ID ? AT_HANDLE_FID : 0);
+            ByteBuffer handle = ByteBuffer.allocate(Long.BYTES + MAX_HANDLE).order(ByteOrder.nativeOrder());
+            long[] mountId = new long[1];
+            long result = SystemCall.NAME_TO_HANDLE_AT.callWith(
+                    file.number(), "", handle.putInt(0, MAX_HANDLE), mountId, flags);
+            return result < 0 ? null : handle.limit(Long.BYTES + handle.getInt(0));
         }
 
         /** FNV-1a. */

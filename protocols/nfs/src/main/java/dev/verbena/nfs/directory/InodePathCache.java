@@ -44,17 +44,18 @@ final class InodePathCache {
         return location != null ? location : directories.entries.get(inode);
     }
 
-    /** Returns the places that lead from the root to an inode, or null if one is unknown. */
-    synchronized @Nullable List<Location> pathTo(long inode) {
-        List<Location> path = new ArrayList<>();
-        for (long at = inode; at != root; at = path.getLast().parent) {
+    /** Returns the names that lead from the root to an inode, or null if one is unknown. */
+    synchronized @Nullable List<FileName> namesTo(long inode) {
+        List<FileName> names = new ArrayList<>();
+        for (long at = inode; at != root; ) {
             Location location = get(at);
-            if (location == null || path.size() > MAX_DEPTH) {
+            if (location == null || names.size() > MAX_DEPTH) {
                 return null;
             }
-            path.add(location);
+            names.add(location.name);
+            at = location.parent;
         }
-        return path.reversed();
+        return names.reversed();
     }
 
     /** Forgets a place, unless the inode has been seen elsewhere since. */

@@ -7,6 +7,7 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.common.Linux;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
@@ -18,20 +19,20 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
- * An open file. Every name that is given to the system is one entry of a directory that is open already, and no link is
+ * An open file. Every name that is given to the system is resolved within a directory that is open already, and no link is
  * followed, so nothing that is swapped in can lead elsewhere.
  */
 final class OpenDescriptor implements AutoCloseable {
     static final int READ_ONLY = 0;
     static final int WRITE_ONLY = 1;
-    static final int AT_FDCWD = -100;
     static final int AT_EMPTY_PATH = 0x1000;
 
-    private static final int O_NONBLOCK = 0x800;
     private static final int O_DIRECTORY = SystemCall.isArm() ? 0x4000 : 0x1_0000;
     private static final int O_NOFOLLOW = SystemCall.isArm() ? 0x8000 : 0x2_0000;
-    private static final int O_CLOEXEC = 0x8_0000;
     private static final int O_PATH = 0x20_0000;
+    /** RESOLVE_NO_XDEV, NO_SYMLINKS, IN_ROOT and CACHED. */
+    private static final int RESOLVE_CACHED_BELOW = 0x01 | 0x04 | 0x10 | 0x20;
+
     private static final int LISTING_BYTES = 16 * 1024;
     private static final int DT_UNKNOWN = 0;
     private static final int DT_DIR = 4;
@@ -45,7 +46,7 @@ final class OpenDescriptor implements AutoCloseable {
     }
 
     static OpenDescriptor ofRoot(byte[] path) throws IOException {
-        long result = open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+        long result = open(Linux.AT_FDCWD, path, O_PATH | O_DIRECTORY);
         String shortage = SystemCall.shortageOf((int) -result);
         if (shortage != null) {
             throw new RdmaException(Reason.OUT_OF_RESOURCES, shortage);
@@ -54,16 +55,7 @@ final class OpenDescriptor implements AutoCloseable {
     }
 
     private static long open(int directory, byte[] name, int flags) {
-        try (Arena arena = Arena.ofConfined()) {
-            return SystemCall.OPENAT.call(directory, string(arena, name), flags | O_CLOEXEC);
-        }
-    }
-
-    /** Returns the address of a copy that ends in NUL. */
-    static long string(Arena arena, byte[] bytes) {
-        return arena.allocate(bytes.length + 1L)
-                .copyFrom(MemorySegment.ofArray(bytes))
-                .address();
+        return SystemCall.OPENAT.callWith(directory, name, flags | Linux.O_CLOEXEC);
     }
 
     int number() {
@@ -75,6 +67,12 @@ final class OpenDescriptor implements AutoCloseable {
         return new OpenDescriptor(open(number, name.toBytes(), O_PATH | O_NOFOLLOW));
     }
 
+    /** Opens a path below this directory, through no link or mount. It fails unless the kernel has every step in memory (Linux 5.12). */
+    OpenDescriptor cachedEntry(byte[] path) throws NfsException {
+        long[] how = {O_PATH | O_NOFOLLOW | Linux.O_CLOEXEC, 0, RESOLVE_CACHED_BELOW};
+        return new OpenDescriptor(SystemCall.OPENAT2.callWith(number, path, how, how.length * Long.BYTES));
+    }
+
     /** Returns a name for this very file, for the calls that take no such descriptor. */
     byte[] path() {
         return ("/proc/self/fd/" + number).getBytes(US_ASCII);
@@ -82,17 +80,15 @@ final class OpenDescriptor implements AutoCloseable {
 
     /** Opens the contents of this directory or regular file. It does not wait for a lease to be broken. */
     OpenDescriptor reopen(int access) throws NfsException {
-        return new OpenDescriptor(open(AT_FDCWD, path(), access | O_NONBLOCK));
+        return new OpenDescriptor(open(Linux.AT_FDCWD, path(), access | Linux.O_NONBLOCK));
     }
 
     OpenDescriptor duplicate() throws NfsException {
-        return new OpenDescriptor(open(AT_FDCWD, path(), O_PATH));
+        return new OpenDescriptor(open(Linux.AT_FDCWD, path(), O_PATH));
     }
 
     void setMode(int mode) throws NfsException {
-        try (Arena arena = Arena.ofConfined()) {
-            Errno.check(SystemCall.FCHMODAT.call(AT_FDCWD, string(arena, path()), mode));
-        }
+        Errno.check(SystemCall.FCHMODAT.callWith(Linux.AT_FDCWD, path(), mode));
     }
 
     byte[] acl(AclType type) throws NfsException {
@@ -100,14 +96,10 @@ final class OpenDescriptor implements AutoCloseable {
     }
 
     void setAcl(AclType type, byte[] acl) throws NfsException {
-        try (Arena arena = Arena.ofConfined()) {
-            long path = string(arena, path());
-            long name = arena.allocateFrom(attributeOf(type)).address();
-            long result = acl.length == 0
-                    ? SystemCall.REMOVEXATTR.call(path, name, 0)
-                    : SystemCall.SETXATTR.call(path, name, string(arena, acl), acl.length, 0);
-            Errno.check(result == -Errno.ENODATA ? 0 : result);
-        }
+        long result = acl.length == 0
+                ? SystemCall.REMOVEXATTR.callWith(path(), attributeOf(type))
+                : SystemCall.SETXATTR.callWith(path(), attributeOf(type), acl, acl.length);
+        Errno.check(result == -Linux.ENODATA ? 0 : result);
     }
 
     private static String attributeOf(AclType type) {

@@ -1,11 +1,9 @@
 package dev.verbena.nfs.directory;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import dev.verbena.common.Linux;
 import dev.verbena.common.SystemCall;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -61,13 +59,11 @@ final class OwnerXattrs {
     }
 
     private static String attributeNames(OpenDescriptor file, int room) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment names = arena.allocate(room);
-            long length = SystemCall.LISTXATTR.call(OpenDescriptor.string(arena, file.path()), names.address(), room);
-            return length == -Errno.ERANGE && room < LONGEST_LIST
-                    ? attributeNames(file, LONGEST_LIST)
-                    : new String(names.asSlice(0, Math.max(0, length)).toArray(JAVA_BYTE), ISO_8859_1);
-        }
+        ByteBuffer names = ByteBuffer.allocate(room);
+        long length = SystemCall.LISTXATTR.callWith(file.path(), names, room);
+        return length == -Linux.ERANGE && room < LONGEST_LIST
+                ? attributeNames(file, LONGEST_LIST)
+                : new String(names.array(), 0, (int) Math.max(0, length), ISO_8859_1);
     }
 
     /**

@@ -1,5 +1,7 @@
 package dev.verbena.nfs.directory;
 
+import dev.verbena.common.Linux;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
@@ -8,7 +10,6 @@ import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.directory.OwnerXattrs.Note;
-import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.OptionalInt;
 import java.util.concurrent.locks.StampedLock;
@@ -45,20 +46,16 @@ final class OwnershipEmulation {
      * @param authenticOnly whether the caller is a local user, who could have written a note on the disk
      */
     FileAttributes attributesOf(OpenDescriptor file, OpenDescriptor noted, boolean authenticOnly) throws NfsException {
-        long stamp = modes.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(modes.asReadLock())) {
             Stat stat = new Stat(file);
             Stat ofNoted = !isOwn(stat) || noted.equals(file) ? stat : new Stat(noted);
             Note note = isOwn(stat) && canHaveNote(ofNoted) ? notes.find(noted, ofNoted, authenticOnly) : null;
             return (note == null ? stat.toAttributes() : stat.toAttributes().owner(note.uid(), note.gid())).build();
-        } finally {
-            modes.unlockRead(stamp);
         }
     }
 
     /** Returns whether a file is as this server would just have made it, and so was not swapped in. */
     boolean isFresh(Stat stat, FileType type) {
-
         return stat.type() == type
                 && (type == FileType.DIRECTORY || stat.links() == 1)
                 && (type != FileType.REGULAR || stat.size() == 0)
@@ -85,11 +82,8 @@ final class OwnershipEmulation {
             if (e.status() != NfsStatus.ACCESS_DENIED || new Stat(file).uid() != self) {
                 throw e;
             }
-            long stamp = modes.writeLock();
-            try {
+            try (LockGuard _ = LockGuard.lock(modes.asWriteLock())) {
                 return withModeLifted(file, () -> file.reopen(access));
-            } finally {
-                modes.unlockWrite(stamp);
             }
         }
     }
@@ -110,34 +104,25 @@ final class OwnershipEmulation {
      * @param forLocalUser whether the caller could take the note off the file meanwhile
      */
     void setMode(OpenDescriptor file, int mode, boolean forLocalUser) throws NfsException {
-        long stamp = modes.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(modes.asReadLock())) {
             Stat stat = new Stat(file);
             if (stat.type() != FileType.SYMBOLIC_LINK) {
                 boolean noted = stat.type() == FileType.REGULAR && isOwn(stat) && (forLocalUser || hasNote(file, stat));
                 file.setMode(noted ? mode & ~SET_IDS : mode);
             }
-        } finally {
-            modes.unlockRead(stamp);
         }
     }
 
     /** An access ACL holds the mode, so it too must not be read or set while that is lifted. */
     byte[] aclOf(OpenDescriptor file, AclType type) throws NfsException {
-        long stamp = modes.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(modes.asReadLock())) {
             return file.acl(type);
-        } finally {
-            modes.unlockRead(stamp);
         }
     }
 
     void setAcl(OpenDescriptor file, AclType type, byte[] acl) throws NfsException {
-        long stamp = modes.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(modes.asReadLock())) {
             file.setAcl(type, acl);
-        } finally {
-            modes.unlockRead(stamp);
         }
     }
 
@@ -146,12 +131,8 @@ final class OwnershipEmulation {
         int uid = newUid.orElse(seen.uid());
         int gid = newGid.orElse(seen.gid());
         Stat stat = new Stat(file);
-        long result;
-        try (Arena arena = Arena.ofConfined()) {
-            result = SystemCall.FCHOWNAT.call(
-                    file.number(), OpenDescriptor.string(arena, new byte[0]), uid, gid, OpenDescriptor.AT_EMPTY_PATH);
-        }
-        if (self == 0 || stat.uid() != self || (result < 0 && result != -Errno.EPERM && result != -Errno.EINVAL)) {
+        long result = SystemCall.FCHOWNAT.callWith(file.number(), "", uid, gid, OpenDescriptor.AT_EMPTY_PATH);
+        if (self == 0 || stat.uid() != self || (result < 0 && result != -Linux.EPERM && result != -Errno.EINVAL)) {
             Errno.check(result);
         } else if (canHaveNote(stat) && (result < 0 || hasNote(file, stat))) {
             replaceNote(file, stat, result < 0 ? notes.nameFor(stat, uid, gid) : null, uid);
@@ -159,27 +140,21 @@ final class OwnershipEmulation {
     }
 
     private void replaceNote(OpenDescriptor file, Stat stat, @Nullable String name, int uid) throws NfsException {
-        long stamp = modes.writeLock();
-        try (Arena arena = Arena.ofConfined()) {
+        try (LockGuard _ = LockGuard.lock(modes.asWriteLock())) {
             List<Note> old = OwnerXattrs.on(file);
-            long path = OpenDescriptor.string(arena, file.path());
             if (stat.type() == FileType.REGULAR) {
                 file.setMode(new Stat(file).mode() & ~SET_IDS);
             }
             long result = withModeLifted(file, () -> {
-                long set = name == null
-                        ? 0
-                        : SystemCall.SETXATTR.call(
-                                path, arena.allocateFrom(name).address(), path);
+                long set = name == null ? 0 : SystemCall.SETXATTR.callWith(file.path(), name, "");
                 for (Note note : old) {
                     if (set >= 0 && !note.name().equals(name)) {
-                        set = SystemCall.REMOVEXATTR.call(
-                                path, arena.allocateFrom(note.name()).address(), 0);
+                        set = SystemCall.REMOVEXATTR.callWith(file.path(), note.name());
                     }
                 }
                 return set;
             });
-            if (result != -Errno.EOPNOTSUPP) {
+            if (result != -Linux.EOPNOTSUPP) {
                 Errno.check(result);
             } else if (uid != self) {
                 Log.warn(
@@ -187,8 +162,6 @@ final class OwnershipEmulation {
                                 + ": the server is not root, and this file system has no extended attributes; run it as that user");
                 throw new NfsException(NfsStatus.NOT_OWNER);
             }
-        } finally {
-            modes.unlockWrite(stamp);
         }
     }
 

@@ -1,13 +1,9 @@
 package dev.verbena.nfs.directory;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.time.Instant;
@@ -23,7 +19,7 @@ final class Stat {
     private static final int BLOCK = 512;
     private static final int TYPE_BITS = 0170000;
 
-    private final ByteBuffer fields;
+    private final ByteBuffer fields = ByteBuffer.allocate(BYTES).order(ByteOrder.nativeOrder());
 
     Stat(OpenDescriptor file) throws NfsException {
         this(file, 0, BASIC_AND_BIRTH);
@@ -49,17 +45,7 @@ final class Stat {
     }
 
     private Stat(OpenDescriptor file, int flags, int wanted) throws NfsException {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment buffer = arena.allocate(BYTES + 1, Long.BYTES);
-            // The byte behind the structure is the empty path.
-            Errno.check(SystemCall.STATX.call(
-                    file.number(),
-                    buffer.address() + BYTES,
-                    OpenDescriptor.AT_EMPTY_PATH | flags,
-                    wanted,
-                    buffer.address()));
-            fields = ByteBuffer.wrap(buffer.toArray(JAVA_BYTE)).order(ByteOrder.nativeOrder());
-        }
+        Errno.check(SystemCall.STATX.callWith(file.number(), "", OpenDescriptor.AT_EMPTY_PATH | flags, wanted, fields));
     }
 
     static int bitsOf(FileType type) {

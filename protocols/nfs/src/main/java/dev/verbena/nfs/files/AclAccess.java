@@ -1,5 +1,6 @@
 package dev.verbena.nfs.files;
 
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.AclType;
@@ -39,7 +40,7 @@ public final class AclAccess {
     /** Replaces or removes ACLs, durably. */
     public void change(Credentials caller, Node node, Map<AclType, Optional<PosixAcl>> acls, WccData change)
             throws IOException {
-        try (Export.Held _ = export.lock(node, node)) {
+        try (LockGuard _ = export.lock(node, node)) {
 
             FileAttributes file = change.begin(export, node);
             export.requireWritable();

@@ -3,6 +3,7 @@ package dev.verbena.nfs.files;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.common.Closer;
+import dev.verbena.common.LockGuard;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
@@ -84,15 +85,8 @@ public final class DirectoryAccess {
     }
 
     /** Returns the entry, or null if there is none. */
-    public static @Nullable Node find(Node directory, FileName name) throws IOException {
-        try {
-            return directory.lookUp(name);
-        } catch (NfsException e) {
-            if (e.status() != NfsStatus.NO_SUCH_FILE) {
-                throw e;
-            }
-            return null;
-        }
+    private static @Nullable Node find(Node directory, FileName name) throws IOException {
+        return Statuses.nullOn(NfsStatus.NO_SUCH_FILE, () -> directory.lookUp(name));
     }
 
     /**
@@ -109,7 +103,7 @@ public final class DirectoryAccess {
             WccData change)
             throws IOException {
         Created created;
-        try (Export.Held _ = export.lock(directory, directory)) {
+        try (LockGuard _ = export.lock(directory, directory)) {
             FileAttributes parent = change.begin(export, directory);
             IntPredicate may = require(caller, directory, parent, Permissions.EXECUTE);
             Node existing = find(directory, name);
@@ -173,7 +167,7 @@ public final class DirectoryAccess {
     }
 
     public void link(Credentials caller, Node directory, FileName name, Node file, WccData change) throws IOException {
-        try (Export.Held _ = export.lock(directory, file)) {
+        try (LockGuard _ = export.lock(directory, file)) {
             Permissions.require(beginChange(caller, directory, change));
             FileAttributes linked = file.attributes();
             if (linked.isDirectory()) {
@@ -189,7 +183,7 @@ public final class DirectoryAccess {
     /** Removes an entry, if {@code check} has nothing against it. */
     public void remove(Credentials caller, Node directory, FileName name, Check check, WccData change)
             throws IOException {
-        try (Export.Held _ = export.lock(directory, directory)) {
+        try (LockGuard _ = export.lock(directory, directory)) {
             boolean mayChange = beginChange(caller, directory, change);
             try (Node entry = directory.lookUp(name)) {
                 FileAttributes removed = entry.attributes();
@@ -206,7 +200,7 @@ public final class DirectoryAccess {
 
     public void rename(Credentials caller, Entry from, Entry to) throws IOException {
         boolean moves = !from.directory.handle().equals(to.directory.handle());
-        try (Export.Held _ = export.lock(from.directory, to.directory)) {
+        try (LockGuard _ = export.lock(from.directory, to.directory)) {
             boolean mayTake = beginChange(caller, from.directory, from.change);
             boolean mayPut = beginChange(caller, to.directory, to.change);
             try (Node node = from.directory.lookUp(from.name);

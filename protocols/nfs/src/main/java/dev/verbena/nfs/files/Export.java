@@ -1,12 +1,15 @@
 package dev.verbena.nfs.files;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Counters;
 import dev.verbena.common.LocalUser;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -17,12 +20,14 @@ import java.io.IOException;
 import java.security.SecureRandom;
 import java.util.Arrays;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.IntPredicate;
 import java.util.function.IntUnaryOperator;
 import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** A volume as it is exported: the options that apply to it, and what its calls share. Thread-safe. */
@@ -55,6 +60,7 @@ public final class Export implements AutoCloseable {
 
     public final AclAccess acls;
     public final OpenFiles openFiles;
+    public final CachedReads cachedReads;
 
     final UnstableWrites unstable;
 
@@ -74,6 +80,7 @@ public final class Export implements AutoCloseable {
         acls = new AclAccess(this, clock);
         openFiles = new OpenFiles(limits.opened(), this::onUnlinked);
         unstable = new UnstableWrites(this, limits.uncommitted(), clock);
+        cachedReads = new CachedReads(this, limits.uncommitted());
         this.volume = volume;
         localUsers = volume instanceof LocalVolume local ? new LocalUsers(local, directories) : null;
         this.readOnly = readOnly;
@@ -97,6 +104,14 @@ public final class Export implements AutoCloseable {
             throw new NfsException(NfsStatus.BAD_HANDLE);
         }
         return FileHandle.fromBytes(bytes);
+    }
+
+    /** Returns the names with a slash before each, or just a slash. */
+    public static byte[] pathOf(List<FileName> names) {
+        return names.stream()
+                .map(name -> new String(name.toBytes(), ISO_8859_1))
+                .collect(Collectors.joining("/", "/", ""))
+                .getBytes(ISO_8859_1);
     }
 
     public Node root(Credentials caller) throws IOException {
@@ -132,6 +147,7 @@ public final class Export implements AutoCloseable {
     /** Frees the blocks of a file that has lost a name or been closed, if nobody can reach it now. */
     void onUnlinked(Node file) {
         FileHandle handle = file.handle();
+        cachedReads.forget(handle);
         if (unstable.contains(handle) && !openFiles.contains(handle)) {
             FileAttributes attributes = attributesIfAny(file);
             if (attributes != null && attributes.links() == 0) {
@@ -142,6 +158,7 @@ public final class Export implements AutoCloseable {
 
     /** Lets go of the files that are no longer needed. It may block. Call it every second or so. */
     public void sweep() {
+        cachedReads.forgetAll();
         openFiles.closeReleased();
         unstable.flushIdle();
     }
@@ -212,7 +229,7 @@ public final class Export implements AutoCloseable {
     }
 
     /** Keeps other calls from changing one or two files. */
-    Held lock(Node one, Node other) {
+    LockGuard lock(Node one, Node other) {
         int first = stripeOf(one);
         int second = stripeOf(other);
         ReentrantLock lower = locks[Math.min(first, second)];
@@ -232,12 +249,8 @@ public final class Export implements AutoCloseable {
     /** Closes the files that it keeps. No call may be running. */
     @Override
     public void close() {
+        cachedReads.forgetAll();
         unstable.close();
         openFiles.close();
-    }
-
-    interface Held extends AutoCloseable {
-        @Override
-        void close();
     }
 }

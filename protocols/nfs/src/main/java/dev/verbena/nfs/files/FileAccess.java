@@ -1,5 +1,6 @@
 package dev.verbena.nfs.files;
 
+import dev.verbena.common.LockGuard;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileType;
@@ -44,6 +45,9 @@ public final class FileAccess {
                 ? 0
                 : (int) node.read(offset, target.asSlice(0, Math.min(target.byteSize(), Long.MAX_VALUE - offset)));
         export.counters.add("bytes_read", count);
+        if (count > 0 && caller.localUser() == null) {
+            export.cachedReads.onRead(node, file);
+        }
         return count;
     }
 
@@ -68,7 +72,7 @@ public final class FileAccess {
             boolean stable,
             WccData change)
             throws IOException {
-        try (Export.Held _ = export.lock(node, node)) {
+        try (LockGuard _ = export.lock(node, node)) {
             FileAttributes file = change.begin(export, node);
             requireRegular(file);
             export.requireWritable();
@@ -119,7 +123,7 @@ public final class FileAccess {
             @Nullable Predicate<Instant> ifChangedAt,
             WccData change)
             throws IOException {
-        try (Export.Held _ = export.lock(node, node)) {
+        try (LockGuard _ = export.lock(node, node)) {
             FileAttributes file = change.begin(export, node);
             export.requireWritable();
             if (ifChangedAt != null && !ifChangedAt.test(file.changed())) {

@@ -1,17 +1,13 @@
 package dev.verbena.nfs.files;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.verbena.common.SystemCall;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 
 /**
  * How many files an export keeps open between calls. The rest of the process's descriptors are left for connections and
  * for the calls that run.
  *
  * @param opened those that NFSv4 clients have open, at one descriptor each
- * @param uncommitted those with unstable writes, at two each
+ * @param uncommitted those with unstable writes, at two each. As many that were just read stay open too, at one each
  */
 public record FileLimits(int opened, int uncommitted) {
     private static final int MAX_UNCOMMITTED = 1024;
@@ -26,11 +22,9 @@ public record FileLimits(int opened, int uncommitted) {
     }
 
     private static int descriptorLimit() {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment softAndHard = arena.allocate(JAVA_LONG, 2);
-            return SystemCall.PRLIMIT64.call(0, RLIMIT_NOFILE, 0, softAndHard.address(), 0) < 0
-                    ? USUAL_DESCRIPTORS
-                    : Math.clamp(softAndHard.get(JAVA_LONG, 0), 0, Integer.MAX_VALUE);
-        }
+        long[] softAndHard = new long[2];
+        return SystemCall.PRLIMIT64.callWith(0, RLIMIT_NOFILE, 0, softAndHard) < 0
+                ? USUAL_DESCRIPTORS
+                : Math.clamp(softAndHard[0], 0, Integer.MAX_VALUE);
     }
 }

@@ -3,7 +3,6 @@ package dev.verbena.nfs.files;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileHandle;
-import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
@@ -105,13 +104,7 @@ public final class OpenFiles {
                 Log.warn("clients have more than " + limit
                         + " files open, and the further ones go stale if they are removed; raise 'ulimit -n'");
             } else if (node == null) {
-                try {
-                    node = file.duplicate();
-                } catch (NfsException e) {
-                    if (e.status() != NfsStatus.NOT_SUPPORTED) {
-                        throw e;
-                    }
-                }
+                node = Statuses.nullOn(NfsStatus.NOT_SUPPORTED, file::duplicate);
             }
         }
 

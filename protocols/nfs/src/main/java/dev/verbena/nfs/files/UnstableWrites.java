@@ -1,6 +1,7 @@
 package dev.verbena.nfs.files;
 
 import dev.verbena.common.Closer;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
@@ -166,14 +167,12 @@ final class UnstableWrites {
         }
 
         void flush(@Nullable Node ifClean) throws IOException {
-            flushing.lock();
-            try (Node taken = takeWriter()) {
+            try (LockGuard _ = LockGuard.lock(flushing);
+                    Node taken = takeWriter()) {
                 Node node = taken != null ? taken : ifClean;
                 if (node != null) {
                     export.flush(node);
                 }
-            } finally {
-                flushing.unlock();
             }
         }
 

@@ -23,6 +23,7 @@ import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcMessage;
 import dev.verbena.nfs.rpc.RpcServer;
 import dev.verbena.nfs.rpc.RpcServerTransport;
@@ -60,6 +61,9 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             CREDITS, InlineThresholds.INLINE, SEND_SLOTS, InlineThresholds.INLINE, SEND_DEPTH, 1, 0);
     private static final int READ_DEPTH = 16;
     private static final int COMPLETIONS_PER_RUN = 32;
+    /** A run starts no more calls once it has this much to send. So others get their turn, and data goes out while the core has it cached. */
+    private static final int REPLY_BYTES_PER_RUN = 256 * 1024;
+
     private static final Duration CLOSE_CHECK_INTERVAL = Duration.ofMillis(10);
 
     // The ids of what is not a receive.
@@ -93,6 +97,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private int unanswered;
     private int sendsInFlight;
     private long sendSequence;
+    private long replyBytesInRun;
 
     RdmaServerTransport(RpcServer server, Worker worker, PeerInfo info, Consumer<RdmaServerTransport> onFreed) {
         super(info.address(), server.clock);
@@ -122,6 +127,12 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     @Override
     public String transport() {
         return "rdma";
+    }
+
+    /** Connections are spread over the workers, so these can afford a whole READ. */
+    @Override
+    public int nonBlockingReadLimit() {
+        return Rpc.MAX_DATA;
     }
 
     @Override
@@ -245,8 +256,13 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
 
     /** Starts and posts whatever has room by now. */
     private void advance() {
+        replyBytesInRun = 0;
         while (!isDropped() && !received.isEmpty() && server.quota.tryBegin(this)) {
             begin(take(received.removeFirst()));
+            if (replyBytesInRun >= REPLY_BYTES_PER_RUN) {
+                wakeUp();
+                break;
+            }
         }
         for (Region buffer; !awaitingBuffer.isEmpty() && (buffer = server.pollCallBuffer(this)) != null; ) {
             pull(awaitingBuffer.removeFirst(), buffer);
@@ -284,8 +300,13 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
         }
         // A reply that needs the Reply chunk is written from its buffer.
         server.submit(this, call, agreed.sendSize() - header.size(), reply -> {
-            replies.add(new Reply(header, reply));
-            wakeUp();
+            if (worker.isCurrentThread()) {
+                replyBytesInRun += requireNonNull(reply).length();
+                onReply(header, reply);
+            } else {
+                replies.add(new Reply(header, reply));
+                wakeUp();
+            }
         });
     }
 

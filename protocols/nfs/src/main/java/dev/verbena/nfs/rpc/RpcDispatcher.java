@@ -20,22 +20,26 @@ public final class RpcDispatcher {
         this.counters = counters;
     }
 
-    /** Writes the reply. Returns false if the message is no call, and so gets none. */
-    public boolean answer(RpcServerTransport peer, MemorySegment message, XdrWriter out) {
+    /**
+     * Writes the reply. Returns false if the message is no call, and so gets none.
+     *
+     * @param mayBlock if not, it also returns false for a call that may have to wait, and has done nothing
+     */
+    public boolean answer(RpcServerTransport peer, MemorySegment message, XdrWriter out, boolean mayBlock) {
         XdrReader in = new XdrReader(message);
-        if (in.remaining() < 3 * Integer.BYTES) {
-            counters.increment("malformed");
-            return false;
-        }
-        int xid = in.getInt();
-        if (in.getInt() != Rpc.CALL) {
-            counters.increment("malformed");
+        boolean isLongEnough = in.remaining() >= 3 * Integer.BYTES;
+        int xid = isLongEnough ? in.getInt() : 0;
+        if (!isLongEnough || in.getInt() != Rpc.CALL) {
+            counters.add("malformed", mayBlock ? 1 : 0);
             return false;
         }
         int start = out.putInt(xid).putInt(Rpc.REPLY).position();
         try {
-            answerCall(peer, xid, in, out);
+            return answerCall(peer, xid, in, out, mayBlock);
         } catch (XdrException e) {
+            if (!mayBlock) {
+                return false;
+            }
             counters.increment("malformed");
             out.rewind(start);
             accept(out, Rpc.GARBAGE_ARGS);
@@ -47,34 +51,35 @@ public final class RpcDispatcher {
         return true;
     }
 
-    private void answerCall(RpcServerTransport peer, int xid, XdrReader in, XdrWriter out) {
+    private boolean answerCall(RpcServerTransport peer, int xid, XdrReader in, XdrWriter out, boolean mayBlock) {
         if (in.getInt() != Rpc.VERSION) {
             out.putInt(Rpc.DENIED).putInt(Rpc.RPC_MISMATCH).putInt(Rpc.VERSION).putInt(Rpc.VERSION);
-            return;
+            return true;
         }
         int number = in.getInt();
         int version = in.getInt();
         int procedure = in.getInt();
         Credentials credentials = authenticate(in, out);
         if (credentials == null) {
-            return;
+            return true;
         }
         for (RpcProgram program : programs) {
             if (program.number == number && program.version == version) {
                 if (Integer.compareUnsigned(procedure, program.procedures) >= 0) {
                     accept(out, Rpc.PROC_UNAVAIL);
-                } else {
-                    accept(out, Rpc.SUCCESS);
-                    program.serve(
-                            new CallHeader(
-                                    peer, xid, procedure, peer.vouchFor(credentials), in.position() + in.remaining()),
-                            in,
-                            out);
+                    return true;
                 }
-                return;
+                accept(out, Rpc.SUCCESS);
+                int size = in.position() + in.remaining();
+                CallHeader call = new CallHeader(peer, xid, procedure, peer.vouchFor(credentials), size);
+                if (mayBlock) {
+                    program.serve(call, in, out);
+                }
+                return mayBlock || program.tryServe(call, in, out);
             }
         }
         refuseProgram(number, out);
+        return true;
     }
 
     /** Returns null once it has written the refusal. */

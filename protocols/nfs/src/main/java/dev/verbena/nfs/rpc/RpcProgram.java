@@ -24,4 +24,9 @@ public abstract class RpcProgram {
      * @throws XdrException if the arguments are garbage, in which case it has done nothing
      */
     public abstract void serve(CallHeader call, XdrReader arguments, XdrWriter results);
+
+    /** Runs a procedure only if that needs no waiting. If it returns false or throws an {@link XdrException}, it has done nothing. */
+    public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+        return false;
+    }
 }

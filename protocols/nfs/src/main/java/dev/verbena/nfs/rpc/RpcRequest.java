@@ -36,10 +36,6 @@ public final class RpcRequest {
         this.head = head;
     }
 
-    RpcRequest(int xid, int program, int version, int procedure, byte[] credentials) {
-        this(xid, program, version, procedure, credentials, USUAL_HEAD);
-    }
-
     /** The credentials are the parameters of AUTH_SYS, or no bytes for AUTH_NONE. */
     RpcRequest(int xid, int program, int version, int procedure, byte[] credentials, int headBytes) {
         this(xid, new XdrWriter(headBytes));

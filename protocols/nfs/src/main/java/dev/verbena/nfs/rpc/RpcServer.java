@@ -29,7 +29,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * What the transports share: who is admitted, the buffers, and the threads that run calls.
  *
- * <p>Thread-safe. The transports' threads admit connections and submit calls. A disk thread runs each call, and then its reply callback.
+ * <p>Thread-safe. The transports' threads admit connections and submit calls. A call that needs no waiting, such as a READ from the
+ * page cache, runs there and then. A disk thread runs any other.
  */
 public final class RpcServer implements AutoCloseable {
     /** Ends each message about a local user who is held back. */
@@ -187,17 +188,23 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /**
-     * Has a disk thread run a call and release it.
+     * Runs a call, or has a disk thread do so, and releases it. Does not block.
      *
      * @param copyUpTo the longest reply to copy to the heap, unless it has items to place
-     * @param onReply takes the reply over, or null if there is none
+     * @param onReply takes the reply over, or null if there is none. It runs on the thread that ran the call
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
+        Region buffer = call.buffer() == null && !peer.isConfined() ? replyBuffers.poll() : null;
+        RpcMessage immediate = buffer == null ? null : run(peer, call, copyUpTo, buffer, false);
+        if (immediate != null) {
+            onReply.accept(immediate);
+            return;
+        }
         diskThreads.execute(() -> {
             RpcMessage reply = null;
             try {
                 // The client has sent it again elsewhere, and may have gone on to later calls.
-                reply = peer.isDropped() ? null : run(peer, call, copyUpTo);
+                reply = peer.isDropped() ? null : run(peer, call, copyUpTo, replyBuffers.take(), true);
             } catch (IOException closing) {
                 peer.drop();
             } catch (RuntimeException | Error e) {
@@ -210,12 +217,12 @@ public final class RpcServer implements AutoCloseable {
         });
     }
 
-    private @Nullable RpcMessage run(RpcServerTransport peer, RpcMessage call, int copyUpTo) throws IOException {
-        Region buffer = replyBuffers.take();
+    private @Nullable RpcMessage run(
+            RpcServerTransport peer, RpcMessage call, int copyUpTo, Region buffer, boolean mayBlock) {
         boolean kept = false;
         try {
             XdrWriter out = new XdrWriter(buffer.segment());
-            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes(), out)) {
+            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes(), out, mayBlock)) {
                 return null;
             }
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();

@@ -42,6 +42,16 @@ public abstract class RpcServerTransport {
         localUser = user;
     }
 
+    /** The calls of a confined peer need a name service and further checks on the disk. */
+    final boolean isConfined() {
+        return localUser != null;
+    }
+
+    /** Returns the longest READ that the transport's own thread answers. A longer one would hold up its other connections. */
+    public int nonBlockingReadLimit() {
+        return 64 * 1024;
+    }
+
     /** Returns the effective credentials of a call. It can block on a name service. */
     final Credentials vouchFor(Credentials claimed) {
         LocalUser user = localUser;

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.state;
 
 import dev.verbena.common.Counters;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.rpc.RpcServerTransport;
 import java.security.SecureRandom;
@@ -11,10 +12,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** The clients of a server, their sessions and their leases. Thread-safe: this object's monitor guards all state of this package. */
+/** The clients of a server, their sessions and their leases. Thread-safe: its lock guards all state of this package. */
 public final class ClientTable implements AutoCloseable {
     static final int MAX_CLIENTS = 2048;
     static final int MAX_SESSIONS_EACH = 4;
@@ -37,8 +39,12 @@ public final class ClientTable implements AutoCloseable {
     private final Map<OpaqueOwner, ClientRecord> confirmed = new HashMap<>();
     private final SequencedMap<OpaqueOwner, ClientRecord> unconfirmed = new LinkedHashMap<>();
     private final Map<Session.Id, Session> sessions = new HashMap<>();
+    /** Its holder may wait for the recovery store's disk. */
+    private final ReentrantLock lock = new ReentrantLock();
+
     private int slots;
     private long sweptAt;
+    private boolean mayBlock = true;
 
     /** @param margin is added to the lease and to the grace period, and clients are not told of it */
     public ClientTable(
@@ -53,39 +59,69 @@ public final class ClientTable implements AutoCloseable {
         locks = new LockManager(this);
     }
 
+    LockGuard lock() {
+        return LockGuard.lock(lock);
+    }
+
+    /** Runs a compound that records no state, unless it would wait for the lock or have to end leases. Returns whether it ran. */
+    public boolean tryRun(Runnable compound) {
+        if (!lock.tryLock()) {
+            return false;
+        }
+        try {
+            if (isSweepDue(clock.getAsLong())) {
+                return false;
+            }
+            mayBlock = false;
+            compound.run();
+            return true;
+        } finally {
+            mayBlock = true;
+            lock.unlock();
+        }
+    }
+
+    private boolean isSweepDue(long now) {
+        return mayBlock && now - sweptAt >= SWEEP_NANOS;
+    }
+
     /** Returns what tells this server from others, and is the same after a restart if its clients can reclaim. */
     public String serverId() {
         return grace.recoveryStore.serverId();
     }
 
-    public synchronized int count() {
-        return confirmed.size();
+    public int count() {
+        try (LockGuard _ = lock()) {
+            return confirmed.size();
+        }
     }
 
     /** The cases are those of 18.35.4. */
-    public synchronized Registration register(ClientRecord.Identity identity, boolean update) throws Nfs4Exception {
-        expire();
-        ClientRecord known = confirmed.get(identity.owner());
-        if (update) {
-            ClientRecord.Identity recorded = Nfs4Status.NOENT.ifAbsent(known).identity;
-            Nfs4Status.NOT_SAME.when(recorded.verifier() != identity.verifier());
-            Nfs4Status.PERM.when(recorded.principal() != identity.principal());
+    public Registration register(ClientRecord.Identity identity, boolean update) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            expire();
+            ClientRecord known = confirmed.get(identity.owner());
+            if (update) {
+                ClientRecord.Identity recorded = Nfs4Status.NOENT.ifAbsent(known).identity;
+                Nfs4Status.NOT_SAME.when(recorded.verifier() != identity.verifier());
+                Nfs4Status.PERM.when(recorded.principal() != identity.principal());
+            }
+            if (known != null && known.identity.equals(identity)) {
+                return new Registration(known.id, known.creations + 1, true);
+            }
+            if (known != null && known.identity.principal() != identity.principal()) {
+                Nfs4Status.CLID_INUSE.when(isBusy(known));
+                remove(known);
+            }
+            ClientRecord replaced = unconfirmed.get(identity.owner());
+            if (replaced != null || unconfirmed.size() >= MAX_CLIENTS) {
+                remove(replaced != null ? replaced : unconfirmed.firstEntry().getValue());
+            }
+            ClientRecord client = new ClientRecord(random.nextLong(1, Long.MAX_VALUE), identity, clock.getAsLong());
+            byId.put(client.id, client);
+            unconfirmed.put(client.owner(), client);
+            return new Registration(client.id, 1, false);
         }
-        if (known != null && known.identity.equals(identity)) {
-            return new Registration(known.id, known.creations + 1, true);
-        }
-        if (known != null && known.identity.principal() != identity.principal()) {
-            Nfs4Status.CLID_INUSE.when(isBusy(known));
-            remove(known);
-        }
-        ClientRecord replaced = unconfirmed.get(identity.owner());
-        if (replaced != null || unconfirmed.size() >= MAX_CLIENTS) {
-            remove(replaced != null ? replaced : unconfirmed.firstEntry().getValue());
-        }
-        ClientRecord client = new ClientRecord(random.nextLong(1, Long.MAX_VALUE), identity, clock.getAsLong());
-        byId.put(client.id, client);
-        unconfirmed.put(client.owner(), client);
-        return new Registration(client.id, 1, false);
     }
 
     private static boolean isBusy(ClientRecord client) {
@@ -93,29 +129,33 @@ public final class ClientTable implements AutoCloseable {
     }
 
     /** Refuses the client of another user. Its ID is no secret, since a denied lock tells it. */
-    public synchronized void requirePrincipal(long clientId, int principal) throws Nfs4Exception {
-        ClientRecord client = byId.get(clientId);
-        Nfs4Status.STALE_CLIENTID.when(client != null && client.identity.principal() != principal);
+    public void requirePrincipal(long clientId, int principal) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            ClientRecord client = byId.get(clientId);
+            Nfs4Status.STALE_CLIENTID.when(client != null && client.identity.principal() != principal);
+        }
     }
 
     /** Makes a session, or answers as it did before (18.36.4). */
-    public synchronized Session createSession(
+    public Session createSession(
             long clientId, int sequence, int principal, ChannelAttributes asked, RpcServerTransport connection)
             throws Nfs4Exception {
-        expire();
-        ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
-        Nfs4Status.CLID_INUSE.when(!client.confirmed && client.identity.principal() != principal);
-        if (sequence != client.creations) {
-            Nfs4Status.SEQ_MISORDERED.when(sequence != client.creations + 1);
-            client.creations = sequence;
-            client.lastCreation = !asked.isUsable()
-                    ? Nfs4Status.TOOSMALL
-                    : hasRoomForSession(client) ? Nfs4Status.OK : Nfs4Status.NOSPC;
-            client.lastCreated = client.lastCreation == Nfs4Status.OK ? newSession(client, asked) : null;
+        try (LockGuard _ = lock()) {
+            expire();
+            ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
+            Nfs4Status.CLID_INUSE.when(!client.confirmed && client.identity.principal() != principal);
+            if (sequence != client.creations) {
+                Nfs4Status.SEQ_MISORDERED.when(sequence != client.creations + 1);
+                client.creations = sequence;
+                client.lastCreation = !asked.isUsable()
+                        ? Nfs4Status.TOOSMALL
+                        : hasRoomForSession(client) ? Nfs4Status.OK : Nfs4Status.NOSPC;
+                client.lastCreated = client.lastCreation == Nfs4Status.OK ? newSession(client, asked) : null;
+            }
+            Session session = client.lastCreation.ifAbsent(client.lastCreated);
+            session.bind(connection);
+            return session;
         }
-        Session session = client.lastCreation.ifAbsent(client.lastCreated);
-        session.bind(connection);
-        return session;
     }
 
     private boolean hasRoomForSession(ClientRecord client) {
@@ -144,8 +184,10 @@ public final class ClientTable implements AutoCloseable {
         return session;
     }
 
-    public synchronized void bind(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
-        find(id).bind(connection);
+    public void bind(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            find(id).bind(connection);
+        }
     }
 
     private Session find(Session.Id id) throws Nfs4Exception {
@@ -154,25 +196,31 @@ public final class ClientTable implements AutoCloseable {
     }
 
     /** Gives a request its slot, and renews the lease. Unless it is a replay, {@link #end} must follow. */
-    public synchronized Session.SlotUse begin(
-            Session.Id id, Session.Request request, RpcServerTransport connection, Check check) throws Nfs4Exception {
-        Session session = find(id);
-        check.accept(session.channel);
-        Session.SlotUse slotUse = session.begin(request);
-        session.bind(connection);
-        session.client.renewedAt = clock.getAsLong();
-        return slotUse;
+    public Session.SlotUse begin(Session.Id id, Session.Request request, RpcServerTransport connection, Check check)
+            throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            Session session = find(id);
+            check.accept(session.channel);
+            Session.SlotUse slotUse = session.begin(request);
+            session.bind(connection);
+            session.client.renewedAt = clock.getAsLong();
+            return slotUse;
+        }
     }
 
-    public synchronized void end(Session.SlotUse slotUse, Session.@Nullable Result result) {
-        slotUse.session().end(slotUse.request(), result);
-        slotUse.session().client.renewedAt = clock.getAsLong();
+    public void end(Session.SlotUse slotUse, Session.@Nullable Result result) {
+        try (LockGuard _ = lock()) {
+            slotUse.session().end(slotUse.request(), result);
+            slotUse.session().client.renewedAt = clock.getAsLong();
+        }
     }
 
-    public synchronized void destroySession(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
-        Session session = find(id);
-        Nfs4Status.CONN_NOT_BOUND_TO_SESSION.when(!session.isBoundTo(connection));
-        remove(session);
+    public void destroySession(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            Session session = find(id);
+            Nfs4Status.CONN_NOT_BOUND_TO_SESSION.when(!session.isBoundTo(connection));
+            remove(session);
+        }
     }
 
     private void remove(Session session) {
@@ -181,14 +229,16 @@ public final class ClientTable implements AutoCloseable {
         slots -= session.channel.slots();
     }
 
-    public synchronized void destroyClient(long clientId) throws Nfs4Exception {
-        expire();
-        ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
-        if (client.sessions.isEmpty()) {
-            stateTable.releaseStale(client);
+    public void destroyClient(long clientId) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            expire();
+            ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
+            if (client.sessions.isEmpty()) {
+                stateTable.releaseStale(client);
+            }
+            Nfs4Status.CLIENTID_BUSY.when(isBusy(client));
+            remove(client);
         }
-        Nfs4Status.CLIENTID_BUSY.when(isBusy(client));
-        remove(client);
     }
 
     private void remove(ClientRecord client) {
@@ -207,42 +257,48 @@ public final class ClientTable implements AutoCloseable {
         }
     }
 
-    public synchronized void completeReclaim(ClientRecord client) throws Nfs4Exception {
-        Nfs4Status.DEADSESSION.when(client.gone);
-        Nfs4Status.COMPLETE_ALREADY.when(client.hasReclaimed);
-        client.hasReclaimed = true;
-        client.lastHeldAt = clock.getAsLong();
-        grace.onReclaimed(client);
+    public void completeReclaim(ClientRecord client) throws Nfs4Exception {
+        try (LockGuard _ = lock()) {
+            Nfs4Status.DEADSESSION.when(client.gone);
+            Nfs4Status.COMPLETE_ALREADY.when(client.hasReclaimed);
+            client.hasReclaimed = true;
+            client.lastHeldAt = clock.getAsLong();
+            grace.onReclaimed(client);
+        }
     }
 
     /** Ends the leases, and the grace period, whose time is up. */
-    public synchronized void expire() {
-        long now = clock.getAsLong();
-        if (now - sweptAt < SWEEP_NANOS) {
-            return;
-        }
-        sweptAt = now;
-        grace.endIfDue(now);
-        for (ClientRecord client : List.copyOf(byId.values())) {
-            if (client.runningRequests == 0 && now - client.renewedAt > keptNanos) {
-                if (!client.states.isEmpty()) {
-                    Log.info("the lease of '" + client.owner().name()
-                            + "' has ended, and its opens and locks are freed");
-                }
-                counters.add("leases_expired", client.confirmed ? 1 : 0);
-                drop(client);
-            } else if (now - client.lastHeldAt > lease.toNanos()) {
-                grace.forgetIfStateless(client);
+    public void expire() {
+        try (LockGuard _ = lock()) {
+            long now = clock.getAsLong();
+            if (!isSweepDue(now)) {
+                return;
             }
+            sweptAt = now;
+            grace.endIfDue(now);
+            for (ClientRecord client : List.copyOf(byId.values())) {
+                if (client.runningRequests == 0 && now - client.renewedAt > keptNanos) {
+                    if (!client.states.isEmpty()) {
+                        Log.info("the lease of '" + client.owner().name()
+                                + "' has ended, and its opens and locks are freed");
+                    }
+                    counters.add("leases_expired", client.confirmed ? 1 : 0);
+                    drop(client);
+                } else if (now - client.lastHeldAt > lease.toNanos()) {
+                    grace.forgetIfStateless(client);
+                }
+            }
+            grace.commit();
         }
-        grace.commit();
     }
 
     /** Leaves the records of just those clients that have something to reclaim. */
     @Override
-    public synchronized void close() {
-        confirmed.values().forEach(grace::forgetIfStateless);
-        grace.commit();
+    public void close() {
+        try (LockGuard _ = lock()) {
+            confirmed.values().forEach(grace::forgetIfStateless);
+            grace.commit();
+        }
     }
 
     /** What EXCHANGE_ID answers. */

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.state;
 
+import dev.verbena.common.LockGuard;
 import dev.verbena.nfs.FileHandle;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +25,7 @@ public final class LockManager {
             LockRange range,
             boolean reclaim)
             throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             StateTable stateTable = clients.stateTable;
             StateEntry.OpenState open;
             OpaqueOwner owner;
@@ -52,7 +53,7 @@ public final class LockManager {
     }
 
     public StateId unlock(ClientRecord client, StateId id, FileHandle file, LockRange range) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             StateEntry.LockState locks = clients.stateTable.find(StateEntry.LockState.class, client, id, file);
             Nfs4Status.DELAY.when(
                     locks.lockOwner.isSplitBy(range) && !clients.stateTable.hasRoom(client, LockRanges.BYTES_EACH));
@@ -77,7 +78,7 @@ public final class LockManager {
     /** Returns a lock that would be in the way, or null. */
     public @Nullable Conflict test(ClientRecord client, OpaqueOwner owner, FileHandle file, LockRange range)
             throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             Nfs4Status.GRACE.when(clients.grace.isOn());
             OpenFile opened = clients.stateTable.openFile(file);
             return opened == null ? null : conflict(client, owner, opened, range);

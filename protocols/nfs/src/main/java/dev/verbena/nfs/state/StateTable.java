@@ -1,5 +1,6 @@
 package dev.verbena.nfs.state;
 
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.nfs.FileHandle;
 import java.util.HashMap;
@@ -8,7 +9,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The stateids of all clients, and the opens among them. Thread-safe, under the {@link ClientTable}'s monitor. */
+/** The stateids of all clients, and the opens among them. Thread-safe, under the {@link ClientTable}'s lock. */
 public final class StateTable {
     static final long MAX_BYTES_EACH = 16 << 20;
 
@@ -25,9 +26,9 @@ public final class StateTable {
         this.clients = clients;
     }
 
-    /** Tells of each file when it gets its first open and loses its last. The calls come under the monitor, and must not block. */
+    /** Tells of each file when it gets its first open and loses its last. The calls come under the lock, and must not block. */
     public void watchFiles(Consumer<FileHandle> onFirstOpen, Consumer<FileHandle> onLastClose) {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             this.onFirstOpen = onFirstOpen;
             this.onLastClose = onLastClose;
         }
@@ -35,7 +36,7 @@ public final class StateTable {
 
     /** Refuses an open before a file is made for it. */
     public void requireMayOpen(ClientRecord client, OpaqueOwner owner, boolean reclaim) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             clients.grace.require(client, reclaim);
             if (!fits(client, StateEntry.bytesFor(owner))) {
                 releaseStale(client);
@@ -45,7 +46,7 @@ public final class StateTable {
     }
 
     public void requireShare(FileHandle file, ShareReservation share, Nfs4Status otherwise) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             OpenFile opened = files.get(file);
             otherwise.when(opened != null && opened.conflictsWith(share));
         }
@@ -54,7 +55,7 @@ public final class StateTable {
     public StateId open(
             ClientRecord client, int uid, OpaqueOwner owner, FileHandle file, ShareReservation share, boolean reclaim)
             throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             requireMayOpen(client, owner, reclaim);
             requireShare(file, share, reclaim ? Nfs4Status.RECLAIM_CONFLICT : Nfs4Status.SHARE_DENIED);
             clients.grace.record(client);
@@ -74,7 +75,7 @@ public final class StateTable {
 
     public StateId downgrade(ClientRecord client, StateId id, FileHandle file, ShareReservation share)
             throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             StateEntry.OpenState open = find(StateEntry.OpenState.class, client, id, file);
             Nfs4Status.INVAL.when(!open.share().plus(share).equals(open.share()));
             open.setShare(share);
@@ -84,14 +85,14 @@ public final class StateTable {
 
     /** Its locks go with it, as 18.2.3 allows. */
     public void close(ClientRecord client, StateId id, FileHandle file) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             release(find(StateEntry.OpenState.class, client, id, file));
         }
     }
 
     /** Admits a read or a write (8.2.5, 9.1.2). Returns whether an open vouches for the caller's permission. */
     public boolean admit(ClientRecord client, int uid, StateId id, FileHandle file, int access) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             if (id.equals(StateId.ANONYMOUS) || id.equals(StateId.READ_BYPASS)) {
                 Nfs4Status.GRACE.when(clients.grace.isOn());
                 if (access == ShareReservation.WRITE || id.equals(StateId.ANONYMOUS)) {
@@ -115,7 +116,7 @@ public final class StateTable {
     }
 
     public Nfs4Status test(ClientRecord client, StateId id) {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             try {
                 find(StateEntry.class, client, id, null);
                 return Nfs4Status.OK;
@@ -126,7 +127,7 @@ public final class StateTable {
     }
 
     public void free(ClientRecord client, StateId id) throws Nfs4Exception {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             if (!(find(StateEntry.class, client, id, null) instanceof StateEntry.LockState locks)
                     || locks.ranges.size() > 0) {
                 throw new Nfs4Exception(Nfs4Status.LOCKS_HELD);
@@ -136,7 +137,7 @@ public final class StateTable {
     }
 
     public boolean hasOpen(ClientRecord client, FileHandle file) {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             OpenFile opened = files.get(file);
             return opened != null && opened.entriesIn(client.opens).iterator().hasNext();
         }
@@ -147,7 +148,7 @@ public final class StateTable {
      * needed, or its client leaves.
      */
     public void onStale(ClientRecord client, FileHandle file) {
-        synchronized (clients) {
+        try (LockGuard _ = clients.lock()) {
             if (hasOpen(client, file)) {
                 client.staleFiles.add(files.get(file));
             }

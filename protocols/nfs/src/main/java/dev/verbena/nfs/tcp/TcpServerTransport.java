@@ -27,6 +27,8 @@ import org.jspecify.annotations.Nullable;
  * writes the reply, as far as the socket takes it.
  */
 final class TcpServerTransport extends RpcServerTransport {
+    private static final int CALLS_PER_ITERATION = 32;
+
     private final RpcServer server;
     private final SocketChannel socket;
     private final SelectionKey key;
@@ -87,9 +89,13 @@ final class TcpServerTransport extends RpcServerTransport {
         }
     }
 
-    /** Returns false if reading must wait for a wake-up. The connection's quota bounds the loop. */
+    /** Returns false if reading must wait for a wake-up. */
     private boolean read() throws IOException {
-        while (records.begin()) {
+        for (int calls = 0; records.begin(); calls++) {
+            if (calls == CALLS_PER_ITERATION) {
+                wakeUp();
+                return true;
+            }
             ByteBuffer call = arriving != null ? arriving : makeRoom();
             if (call == null) {
                 return false;

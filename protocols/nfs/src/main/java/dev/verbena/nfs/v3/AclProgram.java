@@ -26,7 +26,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class AclProgram extends RpcProgram {
     private final Export export;
-
     private final DuplicateRequestCache replies;
 
     public AclProgram(Export export) {

@@ -6,6 +6,7 @@ import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.CachedReads;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.WccData;
 import dev.verbena.nfs.rpc.CallHeader;
@@ -31,6 +32,10 @@ final class CallContext implements AutoCloseable {
     final XdrWriter out;
     final WccData firstChange;
     final WccData secondChange;
+
+    /** The file of a READ that {@link CachedReads} has already done. */
+    @Nullable
+    Node cachedFile;
 
     private final RpcServerTransport peer;
 
@@ -78,7 +83,7 @@ final class CallContext implements AutoCloseable {
     }
 
     Node open(byte[] handle) throws IOException {
-        return keep(export.open(caller, Export.handleOf(handle)));
+        return keep(cachedFile != null ? cachedFile : export.open(caller, Export.handleOf(handle)));
     }
 
     Node keep(Node node) {

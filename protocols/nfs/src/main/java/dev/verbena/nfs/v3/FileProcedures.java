@@ -2,12 +2,16 @@ package dev.verbena.nfs.v3;
 
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
+import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.xdr.XdrException;
+import dev.verbena.nfs.xdr.XdrReader;
+import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** The procedures on one file's attributes and data. */
 final class FileProcedures {
@@ -49,6 +53,14 @@ final class FileProcedures {
         byte[] target = call.export.contents.readLink(link);
         call.putAttributesOf(link);
         call.out.putPlaceable(target);
+    }
+
+    /** Reads the data of a READ to its place in the reply, behind the status, if it is cached. It throws for a count above the limit. */
+    static @Nullable Node readCached(Export export, XdrReader in, XdrWriter out, int limit) {
+        byte[] handle = in.getOpaque(FileHandle.MAX_BYTES);
+        long offset = in.getLong();
+        return export.cachedReads.read(
+                handle, offset, out.ahead(Integer.BYTES + BEFORE_READ_DATA, in.getAtMost(limit)));
     }
 
     /** The attributes are always there, because Linux predicts where the data starts. */

@@ -1,13 +1,13 @@
 package dev.verbena.nfs.v3;
 
 import dev.verbena.Verbena;
+import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.DuplicateRequestCache;
 import dev.verbena.nfs.rpc.RpcProgram;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
-import java.io.IOException;
 
 /** The NFSv3 server. Each procedure decodes all its arguments before it does anything. */
 public final class Nfs3Program extends RpcProgram {
@@ -36,34 +36,27 @@ public final class Nfs3Program extends RpcProgram {
         }
     }
 
-    private static boolean answer(Procedure procedure, CallContext context) {
-        return context.answer(procedure.failure, call -> run(procedure, call));
+    @Override
+    public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+        Node file = call.procedure() == Procedure.READ.number()
+                ? FileProcedures.readCached(
+                        export,
+                        new XdrReader(arguments.rest()),
+                        results,
+                        call.peer().nonBlockingReadLimit())
+                : null;
+        if (file == null) {
+            return false;
+        }
+        export.counters.increment(Procedure.READ.counter);
+        export.counters.increment("cached_reads");
+        CallContext context = new CallContext(export, call, arguments, results);
+        context.cachedFile = file;
+        answer(Procedure.READ, context);
+        return true;
     }
 
-    private static void run(Procedure procedure, CallContext call) throws IOException {
-        switch (procedure) {
-            case NULL -> {}
-            case GETATTR -> FileProcedures.getAttributes(call);
-            case SETATTR -> FileProcedures.setAttributes(call);
-            case ACCESS -> FileProcedures.access(call);
-            case READLINK -> FileProcedures.readLink(call);
-            case READ -> FileProcedures.read(call);
-            case WRITE -> FileProcedures.write(call);
-            case COMMIT -> FileProcedures.commit(call);
-            case LOOKUP -> NameProcedures.lookUp(call);
-            case CREATE -> NameProcedures.create(call);
-            case MKDIR -> NameProcedures.makeDirectory(call);
-            case SYMLINK -> NameProcedures.makeSymbolicLink(call);
-            case MKNOD -> NameProcedures.makeNode(call);
-            case REMOVE -> NameProcedures.remove(call, false);
-            case RMDIR -> NameProcedures.remove(call, true);
-            case RENAME -> NameProcedures.rename(call);
-            case LINK -> NameProcedures.link(call);
-            case READDIR -> Readdir.answer(call, false);
-            case READDIRPLUS -> Readdir.answer(call, true);
-            case FSSTAT -> VolumeProcedures.statistics(call);
-            case FSINFO -> VolumeProcedures.information(call);
-            case PATHCONF -> VolumeProcedures.pathLimits(call);
-        }
+    private static boolean answer(Procedure procedure, CallContext context) {
+        return context.answer(procedure.failure, procedure.body);
     }
 }

@@ -3,30 +3,30 @@ package dev.verbena.nfs.v3;
 import java.util.List;
 import java.util.Locale;
 
-/** The procedures of NFSv3, in the order of their numbers, and what follows the status when one fails. */
+/** The procedures of NFSv3, in the order of their numbers, with what follows the status when one fails, and how the server runs it. */
 public enum Procedure {
-    NULL(Failure.NOTHING),
-    GETATTR(Failure.NOTHING),
-    SETATTR(Failure.CHANGE),
-    LOOKUP(Failure.ATTRIBUTES),
-    ACCESS(Failure.ATTRIBUTES),
-    READLINK(Failure.ATTRIBUTES),
-    READ(Failure.ATTRIBUTES),
-    WRITE(Failure.CHANGE),
-    CREATE(Failure.CHANGE),
-    MKDIR(Failure.CHANGE),
-    SYMLINK(Failure.CHANGE),
-    MKNOD(Failure.CHANGE),
-    REMOVE(Failure.CHANGE),
-    RMDIR(Failure.CHANGE),
-    RENAME(Failure.TWO_CHANGES),
-    LINK(Failure.ATTRIBUTES_AND_CHANGE),
-    READDIR(Failure.ATTRIBUTES),
-    READDIRPLUS(Failure.ATTRIBUTES),
-    FSSTAT(Failure.ATTRIBUTES),
-    FSINFO(Failure.ATTRIBUTES),
-    PATHCONF(Failure.ATTRIBUTES),
-    COMMIT(Failure.CHANGE);
+    NULL(Failure.NOTHING, _ -> {}),
+    GETATTR(Failure.NOTHING, FileProcedures::getAttributes),
+    SETATTR(Failure.CHANGE, FileProcedures::setAttributes),
+    LOOKUP(Failure.ATTRIBUTES, NameProcedures::lookUp),
+    ACCESS(Failure.ATTRIBUTES, FileProcedures::access),
+    READLINK(Failure.ATTRIBUTES, FileProcedures::readLink),
+    READ(Failure.ATTRIBUTES, FileProcedures::read),
+    WRITE(Failure.CHANGE, FileProcedures::write),
+    CREATE(Failure.CHANGE, NameProcedures::create),
+    MKDIR(Failure.CHANGE, NameProcedures::makeDirectory),
+    SYMLINK(Failure.CHANGE, NameProcedures::makeSymbolicLink),
+    MKNOD(Failure.CHANGE, NameProcedures::makeNode),
+    REMOVE(Failure.CHANGE, call -> NameProcedures.remove(call, false)),
+    RMDIR(Failure.CHANGE, call -> NameProcedures.remove(call, true)),
+    RENAME(Failure.TWO_CHANGES, NameProcedures::rename),
+    LINK(Failure.ATTRIBUTES_AND_CHANGE, NameProcedures::link),
+    READDIR(Failure.ATTRIBUTES, call -> Readdir.answer(call, false)),
+    READDIRPLUS(Failure.ATTRIBUTES, call -> Readdir.answer(call, true)),
+    FSSTAT(Failure.ATTRIBUTES, VolumeProcedures::statistics),
+    FSINFO(Failure.ATTRIBUTES, VolumeProcedures::information),
+    PATHCONF(Failure.ATTRIBUTES, VolumeProcedures::pathLimits),
+    COMMIT(Failure.CHANGE, FileProcedures::commit);
 
     public static final int PROGRAM = 100_003;
     public static final int VERSION = 3;
@@ -36,8 +36,12 @@ public enum Procedure {
     final Failure failure;
     final String counter = "calls.v3_" + name().toLowerCase(Locale.ROOT);
 
-    Procedure(Failure failure) {
+    @SuppressWarnings("ImmutableEnumChecker") // It has no state.
+    final CallContext.Body body;
+
+    Procedure(Failure failure, CallContext.Body body) {
         this.failure = failure;
+        this.body = body;
     }
 
     @SuppressWarnings("EnumOrdinal") // The order is the protocol's.

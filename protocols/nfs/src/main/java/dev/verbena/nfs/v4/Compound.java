@@ -1,8 +1,12 @@
 package dev.verbena.nfs.v4;
 
+import dev.verbena.nfs.FileHandle;
+import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.state.Session;
+import dev.verbena.nfs.state.StateId;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -14,6 +18,11 @@ final class Compound {
     private static final int MINOR_VERSION = 1;
     private static final int MAX_TAG = 1024;
 
+    private static final int SEQUENCE_ARGUMENT_BYTES = 32;
+
+    /** Besides the tag: the compound's three words, a header for each of three results, SEQUENCE's result, and READ's flag and length. */
+    private static final int BEFORE_READ_DATA = 12 + 3 * 8 + 36 + 8;
+
     private final CompoundContext context;
     private final XdrReader in;
     private final XdrWriter out;
@@ -22,6 +31,21 @@ final class Compound {
         this.context = context;
         in = context.in;
         out = context.out;
+    }
+
+    /** Reads the data to its place in the reply, if the compound is just SEQUENCE, PUTFH and READ, and the data is cached. It throws for a count above the limit. */
+    static @Nullable Node readCached(Export export, XdrReader in, XdrWriter out, int limit) {
+        int dataAt = (int) XdrReader.padded(in.getOpaque(MAX_TAG).length) + BEFORE_READ_DATA;
+        if (in.getInt() != MINOR_VERSION || in.getInt() != 3 || in.getInt() != Operation.SEQUENCE.number) {
+            return null;
+        }
+        in.skip(SEQUENCE_ARGUMENT_BYTES);
+        byte[] handle = in.getInt() == Operation.PUTFH.number ? in.getOpaque(FileHandle.MAX_BYTES) : null;
+        if (handle == null || in.getInt() != Operation.READ.number) {
+            return null;
+        }
+        in.skip(StateId.BYTES);
+        return export.cachedReads.read(handle, in.getLong(), out.ahead(dataAt, in.getAtMost(limit)));
     }
 
     void run() {
@@ -111,7 +135,7 @@ final class Compound {
         }
         // An operation must not take effect and then find no room to say so (2.10.6.4).
         context.requireRoom(operation.resultBytes);
-        OperationDispatcher.run(operation, context);
+        operation.body.run(context);
         context.requireRoom(0);
     }
 }

@@ -8,6 +8,7 @@ import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.Node;
+import dev.verbena.nfs.files.CachedReads;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.WccData;
 import dev.verbena.nfs.rpc.CallHeader;
@@ -46,6 +47,10 @@ final class CompoundContext implements AutoCloseable {
 
     /** A status other than OK, for an operation that has written results all the same. */
     Nfs4Status outcome = Nfs4Status.OK;
+
+    /** The file of a READ that {@link CachedReads} has already done. */
+    @Nullable
+    Node cachedFile;
 
     private final List<Node> opened = new ArrayList<>(2);
     private @Nullable Cursor current;

@@ -35,10 +35,13 @@ final class NameOperations {
     static void putHandle(CompoundContext context) throws IOException {
         FileHandle handle = Export.handleOf(context.in.getOpaque(MAX_HANDLE));
         try {
-            context.moveTo(
-                    context.clients.stateTable.hasOpen(context.client(), handle)
-                            ? context.export.reopen(handle)
-                            : context.export.open(context.caller, handle));
+            if (context.cachedFile != null) {
+                context.moveTo(context.cachedFile);
+            } else if (context.clients.stateTable.hasOpen(context.client(), handle)) {
+                context.moveTo(context.export.reopen(handle));
+            } else {
+                context.moveTo(context.export.open(context.caller, handle));
+            }
         } catch (NfsException e) {
             if (e.status() == NfsStatus.STALE) {
                 context.clients.stateTable.onStale(context.client(), handle);

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.v4;
 
+import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.RpcProgram;
@@ -29,5 +30,24 @@ public final class Nfs4Program extends RpcProgram {
                 new Compound(context).run();
             }
         }
+    }
+
+    /** The context is not closed, because it opens nothing, and closing may block. */
+    @Override
+    public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+        Node file = call.procedure() == COMPOUND
+                ? Compound.readCached(
+                        export,
+                        new XdrReader(arguments.rest()),
+                        results,
+                        call.peer().nonBlockingReadLimit())
+                : null;
+        return file != null
+                && clients.tryRun(() -> {
+                    export.counters.increment("cached_reads");
+                    CompoundContext context = new CompoundContext(export, clients, call, arguments, results);
+                    context.cachedFile = file;
+                    new Compound(context).run();
+                });
     }
 }

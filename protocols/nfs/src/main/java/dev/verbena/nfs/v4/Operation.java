@@ -1,69 +1,73 @@
 package dev.verbena.nfs.v4;
 
+import dev.verbena.nfs.state.Nfs4Exception;
+import dev.verbena.nfs.state.Nfs4Status;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** The operations of NFSv4.1 (section 17). */
+/** The operations of NFSv4.1 (section 17). Those of delegations, pNFS and named attributes are refused. */
 enum Operation {
-    ACCESS(3),
-    CLOSE(4, 16),
-    COMMIT(5),
-    CREATE(6, 32),
-    DELEGPURGE(7),
-    DELEGRETURN(8),
-    GETATTR(9),
-    GETFH(10),
-    LINK(11, 20),
-    LOCK(12, 16),
-    LOCKT(13),
-    LOCKU(14, 16),
-    LOOKUP(15),
-    LOOKUPP(16),
-    NVERIFY(17),
-    OPEN(18, 60),
-    OPENATTR(19),
-    OPEN_CONFIRM(20, Kind.OBSOLETE, 0),
-    OPEN_DOWNGRADE(21, 16),
-    PUTFH(22),
-    PUTPUBFH(23),
-    PUTROOTFH(24),
-    READ(25),
-    READDIR(26),
-    READLINK(27),
-    REMOVE(28, 20),
-    RENAME(29, 40),
-    RENEW(30, Kind.OBSOLETE, 0),
-    RESTOREFH(31),
-    SAVEFH(32),
-    SECINFO(33),
-    SETATTR(34, 12),
-    SETCLIENTID(35, Kind.OBSOLETE, 0),
-    SETCLIENTID_CONFIRM(36, Kind.OBSOLETE, 0),
-    VERIFY(37),
-    WRITE(38, 16),
-    RELEASE_LOCKOWNER(39, Kind.OBSOLETE, 0),
-    BACKCHANNEL_CTL(40),
-    BIND_CONN_TO_SESSION(41, Kind.SETS_UP, 24),
-    EXCHANGE_ID(42, Kind.SETS_UP, 112),
-    CREATE_SESSION(43, Kind.SETS_UP, 80),
-    DESTROY_SESSION(44, Kind.SETS_UP, 0),
-    FREE_STATEID(45),
-    GET_DIR_DELEGATION(46),
-    GETDEVICEINFO(47),
-    GETDEVICELIST(48),
-    LAYOUTCOMMIT(49),
-    LAYOUTGET(50),
-    LAYOUTRETURN(51),
-    SECINFO_NO_NAME(52),
-    SEQUENCE(53),
-    SET_SSV(54),
-    TEST_STATEID(55),
-    WANT_DELEGATION(56),
-    DESTROY_CLIENTID(57, Kind.SETS_UP, 0),
-    RECLAIM_COMPLETE(58),
-    ILLEGAL(10_044);
+    ACCESS(3, FileOperations::access),
+    CLOSE(4, 16, StateOperations::close),
+    COMMIT(5, FileOperations::commit),
+    CREATE(6, 32, NameOperations::create),
+    DELEGPURGE(7, refusing(Nfs4Status.NOTSUPP)),
+    DELEGRETURN(8, refusing(Nfs4Status.NOTSUPP)),
+    GETATTR(9, FileOperations::getAttributes),
+    GETFH(10, context -> context.out.putOpaque(context.file().handle().toBytes())),
+    LINK(11, 20, NameOperations::link),
+    LOCK(12, 16, StateOperations::lock),
+    LOCKT(13, StateOperations::testLock),
+    LOCKU(14, 16, StateOperations::unlock),
+    LOOKUP(15, NameOperations::lookUp),
+    LOOKUPP(16, NameOperations::lookUpParent),
+    NVERIFY(17, context -> Nfs4Status.SAME.when(FileOperations.hasAttributes(context))),
+    OPEN(18, 60, context -> new OpenOperation(context).run()),
+    OPENATTR(19, refusing(Nfs4Status.NOTSUPP)),
+    OPEN_CONFIRM(20, Kind.OBSOLETE, 0, refusing(Nfs4Status.NOTSUPP)),
+    OPEN_DOWNGRADE(21, 16, StateOperations::downgrade),
+    PUTFH(22, NameOperations::putHandle),
+    PUTPUBFH(23, NameOperations::putRoot),
+    PUTROOTFH(24, NameOperations::putRoot),
+    READ(25, FileOperations::read),
+    READDIR(26, context -> new Readdir(context).run()),
+    READLINK(27, context -> context.out.putPlaceable(context.export.contents.readLink(context.file()))),
+    REMOVE(28, 20, NameOperations::remove),
+    RENAME(29, 40, NameOperations::rename),
+    RENEW(30, Kind.OBSOLETE, 0, refusing(Nfs4Status.NOTSUPP)),
+    RESTOREFH(31, CompoundContext::restore),
+    SAVEFH(32, CompoundContext::save),
+    SECINFO(33, NameOperations::securityOfEntry),
+    SETATTR(34, 12, FileOperations::setAttributes),
+    SETCLIENTID(35, Kind.OBSOLETE, 0, refusing(Nfs4Status.NOTSUPP)),
+    SETCLIENTID_CONFIRM(36, Kind.OBSOLETE, 0, refusing(Nfs4Status.NOTSUPP)),
+    VERIFY(37, context -> Nfs4Status.NOT_SAME.when(!FileOperations.hasAttributes(context))),
+    WRITE(38, 16, FileOperations::write),
+    RELEASE_LOCKOWNER(39, Kind.OBSOLETE, 0, refusing(Nfs4Status.NOTSUPP)),
+    BACKCHANNEL_CTL(40, SessionOperations::controlBackchannel),
+    BIND_CONN_TO_SESSION(41, Kind.SETS_UP, 24, SessionOperations::bindConnection),
+    EXCHANGE_ID(42, Kind.SETS_UP, 112, SessionOperations::exchangeId),
+    CREATE_SESSION(43, Kind.SETS_UP, 80, SessionOperations::createSession),
+    DESTROY_SESSION(44, Kind.SETS_UP, 0, SessionOperations::destroySession),
+    FREE_STATEID(45, context -> context.clients.stateTable.free(context.client(), context.getStateId())),
+    GET_DIR_DELEGATION(46, refusing(Nfs4Status.NOTSUPP)),
+    GETDEVICEINFO(47, refusing(Nfs4Status.NOTSUPP)),
+    GETDEVICELIST(48, refusing(Nfs4Status.NOTSUPP)),
+    LAYOUTCOMMIT(49, refusing(Nfs4Status.NOTSUPP)),
+    LAYOUTGET(50, refusing(Nfs4Status.NOTSUPP)),
+    LAYOUTRETURN(51, refusing(Nfs4Status.NOTSUPP)),
+    SECINFO_NO_NAME(52, NameOperations::security),
+    SEQUENCE(53, SessionOperations::sequence),
+    // No client can have chosen that kind of protection (18.47.3).
+    SET_SSV(54, refusing(Nfs4Status.INVAL)),
+    TEST_STATEID(55, StateOperations::testStateIds),
+    WANT_DELEGATION(56, refusing(Nfs4Status.NOTSUPP)),
+    DESTROY_CLIENTID(57, Kind.SETS_UP, 0, SessionOperations::destroyClient),
+    RECLAIM_COMPLETE(58, SessionOperations::completeReclaim),
+    ILLEGAL(10_044, refusing(Nfs4Status.OP_ILLEGAL));
 
     private static final Map<Integer, Operation> BY_NUMBER =
             Arrays.stream(values()).collect(Collectors.toUnmodifiableMap(one -> one.number, one -> one));
@@ -76,22 +80,34 @@ enum Operation {
 
     final String counter = "calls.v4_" + name().toLowerCase(Locale.ROOT);
 
-    Operation(int number) {
-        this(number, 0);
+    @SuppressWarnings("ImmutableEnumChecker") // It has no state.
+    final Body body;
+
+    Operation(int number, Body body) {
+        this(number, 0, body);
     }
 
-    Operation(int number, int resultBytes) {
-        this(number, Kind.ORDINARY, resultBytes);
+    Operation(int number, int resultBytes, Body body) {
+        this(number, Kind.ORDINARY, resultBytes, body);
     }
 
-    Operation(int number, Kind kind, int resultBytes) {
+    Operation(int number, Kind kind, int resultBytes, Body body) {
         this.number = number;
         this.kind = kind;
         this.resultBytes = resultBytes;
+        this.body = body;
     }
 
     static Operation of(int number) {
         return BY_NUMBER.getOrDefault(number, ILLEGAL);
+    }
+
+    private static Body refusing(Nfs4Status status) {
+        return _ -> status.when(true);
+    }
+
+    interface Body {
+        void run(CompoundContext context) throws Nfs4Exception, IOException;
     }
 
     enum Kind {

@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.verbena.common.Linux;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
@@ -106,7 +107,7 @@ class FormatTest {
             handle.set(JAVA_INT, 0, 128);
             assumeTrue(
                     SystemCall.NAME_TO_HANDLE_AT.call(
-                                    OpenDescriptor.AT_FDCWD,
+                                    Linux.AT_FDCWD,
                                     arena.allocateFrom(folder.toString()),
                                     handle.address(),
                                     arena.allocate(8).address(),

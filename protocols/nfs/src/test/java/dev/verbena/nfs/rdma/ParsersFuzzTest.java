@@ -40,7 +40,7 @@ class ParsersFuzzTest {
         Export export = new Export(new MemoryVolume(), false, false, new FileLimits(16, 16), counters, () -> 0);
         XdrWriter out = new XdrWriter(BUFFER);
         if (new RpcDispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters)
-                .answer(new Nobody(), MemorySegment.ofArray(input), out)) {
+                .answer(new Nobody(), MemorySegment.ofArray(input), out, true)) {
             Words reply = new Words(out.toBytes()).expect(new Words(Arrays.copyOf(input, 4)), 1);
             assertThat(reply.word() == 0 ? reply.skip(8).word() : 0)
                     .as("SYSTEM_ERR")

@@ -115,7 +115,7 @@ class LimitsTest {
         PendingRequests requests = new PendingRequests(Patience.DEFAULT, () -> now);
         now = Duration.ofDays(1).toNanos();
         requests.requireAnswers();
-        requests.add(new RpcRequest(1, 100_003, 3, 0, new byte[0]));
+        requests.add(new RpcRequest(1, 100_003, 3, 0, new byte[0], RpcRequest.USUAL_HEAD));
         now += Duration.ofSeconds(150).toNanos();
         requests.requireAnswers();
         now++;
