@@ -128,7 +128,7 @@ final class BlockCommands {
     private PreparedCommand write(Cdb command, boolean durable, boolean verifies) throws ScsiException {
         int length = lengthOf(command, LogicalUnits.MAX_TRANSFER);
         long offset = command.lba() * blockSize;
-        return PreparedCommand.changing(new PreparedCommand.Extent(offset, length), length, buffer -> {
+        PreparedCommand.Action action = buffer -> {
             MemorySegment data = wholeBlocksOf(buffer);
             if (data.byteSize() > 0) {
                 disk.write(offset, data);
@@ -138,7 +138,11 @@ final class BlockCommands {
                 flush();
             }
             return verifies ? compare(offset, (int) data.byteSize(), data) : PreparedCommand.Outcome.GOOD;
-        });
+        };
+        if (!durable && length <= MAX_SHORTCUT && disk instanceof FileDisk file && file.isRegularFile()) {
+            action = (PreparedCommand.BufferedWrite) action::run;
+        }
+        return PreparedCommand.changing(new PreparedCommand.Extent(offset, length), length, action);
     }
 
     /** SBC-3, 5.2. */

@@ -44,6 +44,11 @@ public record PreparedCommand(
         return new PreparedCommand(0, 0, (InMemory) _ -> new Outcome(0, sense));
     }
 
+    /** Returns whether it loses nothing by running after others of its kind on one thread. */
+    public boolean mayBeBatched() {
+        return action instanceof BufferedWrite;
+    }
+
     public boolean usesDisk() {
         return !(action instanceof InMemory);
     }
@@ -72,6 +77,9 @@ public record PreparedCommand(
     }
 
     private interface InMemory extends Action {}
+
+    /** A short write to the cache of a regular file. Linux runs those of one file one at a time anyway. */
+    interface BufferedWrite extends Action {}
 
     /**
      * What came of it.

@@ -11,6 +11,7 @@ import dev.verbena.iser.scsi.WriteOrder;
 import dev.verbena.iser.wire.Pdu;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -19,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.IntPredicate;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /** The SCSI commands of one session: their data, their order, and their way to the disks. Guarded by its session's monitor. */
 final class TaskSet implements AutoCloseable {
@@ -41,6 +43,9 @@ final class TaskSet implements AutoCloseable {
     private final BitSet occupied = new BitSet();
 
     private final BitSet barred = new BitSet();
+    /** Buffered writes to one LUN that have arrived together. They share a thread, since waking one takes longer than such a write. */
+    private final List<ScsiTask> batch = new ArrayList<>();
+
     private int waiting;
     private int running;
 
@@ -179,37 +184,60 @@ final class TaskSet implements AutoCloseable {
             running++;
             task.state = ScsiTask.State.RUNNING;
             task.ticket = target.units.takeTicket(task.lun, task.prepared, nexus, task.isOrdered());
-            enqueue(task, queues.computeIfAbsent(task.prepared.usesDisk() ? task.lun : NO_DISK, this::newQueue));
+            if (task.prepared.mayBeBatched() && (batch.isEmpty() || batch.getFirst().lun == task.lun)) {
+                batch.add(task);
+                if (batch.size() == 1) {
+                    session.datamover.transport().afterBatch(this::submitBatch);
+                }
+            } else {
+                submit(List.of(task));
+            }
         }
     }
 
-    private DiskQueue newQueue(int lun) {
-        return new DiskQueue(lun == NO_DISK ? target.pool : target.queueOf(lun), DiskQueue.SESSION_DEPTH);
-    }
-
-    private void enqueue(ScsiTask task, DiskQueue queue) {
-        queue.execute(() -> run(task, queue));
-    }
-
-    /**
-     * Runs on a disk thread, without the monitor. A write that must wait for earlier writes gives its thread up. One that is aborted by then
-     * never reaches the disk, and its outcome is dropped.
-     */
-    private void run(ScsiTask task, DiskQueue queue) {
-        WriteOrder.Ticket ticket = task.ticket;
-        if (ticket != null && ticket.defer(() -> enqueue(task, queue))) {
-            queue.release();
-            return;
+    private void submitBatch() {
+        synchronized (session) {
+            submit(List.copyOf(batch));
+            batch.clear();
         }
+    }
+
+    private void submit(List<ScsiTask> group) {
+        ScsiTask first = group.getFirst();
+        DiskQueue queue = queues.computeIfAbsent(
+                first.prepared.usesDisk() ? first.lun : NO_DISK,
+                lun -> new DiskQueue(lun == NO_DISK ? target.pool : target.queueOf(lun), DiskQueue.SESSION_DEPTH));
+        queue.execute(() -> run(group, queue));
+    }
+
+    /** Runs on a disk thread, without the monitor. */
+    private void run(List<ScsiTask> group, DiskQueue queue) {
+        List<Runnable> results = new ArrayList<>(group.size());
+        for (ScsiTask task : group) {
+            WriteOrder.Ticket ticket = task.ticket;
+            // A write that must wait for earlier writes gives its thread up.
+            if (ticket == null || !ticket.defer(() -> queue.execute(() -> run(List.of(task), queue)))) {
+                PreparedCommand.Outcome outcome = run(task, ticket);
+                results.add(() -> onRun(task, outcome));
+            }
+        }
+        // Before the flush, which may wait for a TCP peer.
+        queue.release();
+        synchronized (session) {
+            results.forEach(Runnable::run);
+        }
+        session.datamover.transport().flush();
+    }
+
+    /** A write that was aborted before it began never reaches the disk, and its outcome is dropped. */
+    private PreparedCommand.Outcome run(ScsiTask task, WriteOrder.@Nullable Ticket ticket) {
         PreparedCommand.Outcome outcome = ticket == null || ticket.hasBegun()
                 ? target.units.run(task.prepared, task.memory(0, task.bufferBytes()))
                 : PreparedCommand.Outcome.GOOD;
         if (ticket != null) {
             ticket.end();
         }
-        // Before the response, which may wait for a TCP peer.
-        queue.release();
-        onRun(task, outcome);
+        return outcome;
     }
 
     private void onFetched(ScsiTask task) {
@@ -224,16 +252,13 @@ final class TaskSet implements AutoCloseable {
     }
 
     private void onRun(ScsiTask task, PreparedCommand.Outcome outcome) {
-        synchronized (session) {
-            running--;
-            if (task.aborted) {
-                discard(task);
-            } else {
-                respond(task, outcome);
-                advance();
-            }
+        running--;
+        if (task.aborted) {
+            discard(task);
+        } else {
+            respond(task, outcome);
+            advance();
         }
-        session.datamover.transport().flush();
     }
 
     private void respond(ScsiTask task, PreparedCommand.Outcome outcome) {

@@ -59,6 +59,7 @@ public final class IserTransport implements PduTransport {
     // Only the task uses these.
     private final ArrayDeque<WorkRequest> posted = new ArrayDeque<>();
     private final ArrayDeque<ReceivedMessage> arrivals = new ArrayDeque<>();
+    private final ArrayDeque<Runnable> afterBatch = new ArrayDeque<>();
     private final CompletionHandler handler = this::onCompletion;
     private boolean isRunning;
     private int completed;
@@ -120,6 +121,22 @@ public final class IserTransport implements PduTransport {
             fail(e);
         } finally {
             isRunning = false;
+            while (!afterBatch.isEmpty()) {
+                afterBatch.remove().run();
+            }
+        }
+    }
+
+    private boolean isInTask() {
+        return worker.isCurrentThread() && isRunning;
+    }
+
+    @Override
+    public void afterBatch(Runnable action) {
+        if (isInTask()) {
+            afterBatch.add(action);
+        } else {
+            action.run();
         }
     }
 
@@ -226,7 +243,7 @@ public final class IserTransport implements PduTransport {
             return;
         }
         unposted.add(work);
-        if (!worker.isCurrentThread() || !isRunning) {
+        if (!isInTask()) {
             task.schedule();
         }
     }

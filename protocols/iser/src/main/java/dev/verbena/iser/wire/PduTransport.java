@@ -41,6 +41,11 @@ public interface PduTransport extends AutoCloseable {
         send(List.of(pdu), () -> {});
     }
 
+    /** Runs an action once the PDUs that arrived together have all been taken. Outside such a batch, it runs at once. */
+    default void afterBatch(Runnable action) {
+        action.run();
+    }
+
     /** Sets the digests of all later PDUs but those of the login. For the owner. iSER has none (RFC 7145, 6.1). */
     default void useDigests(Digests digests) {}
 
