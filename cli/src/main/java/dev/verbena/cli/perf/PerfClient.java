@@ -1,5 +1,9 @@
 package dev.verbena.cli.perf;
 
+import java.lang.management.ManagementFactory;
+
+import java.lang.management.CompilationMXBean;
+
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.PeerInfo;
@@ -14,7 +18,13 @@ import java.util.concurrent.TimeUnit;
 
 /** Runs {@code perf} tests against a server, each on a connection of its own: first a warm-up, then the measurement. */
 final class PerfClient {
-    private static final long MAX_WARM_UP_NANOS = TimeUnit.SECONDS.toNanos(2);
+    /** One round of the warm-up. */
+    private static final long WARM_UP_NANOS = TimeUnit.MILLISECONDS.toNanos(300);
+
+    private static final int MAX_WARM_UP_ROUNDS = 12;
+
+    /** A compiler that works for one part in so many counts as idle. */
+    private static final int IDLE_SHARE = 20;
 
     /**
      * The longest run of the load generator. Each run ends with all its messages delivered, which shows the
@@ -23,7 +33,7 @@ final class PerfClient {
     private static final long MAX_RUN_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
 
     /** The warm-up has many runs, so that the JIT compiler has seen how a run ends before the measurement begins. */
-    private static final long WARM_UP_RUNS = 50;
+    private static final long WARM_UP_RUNS = 25;
 
     private static final int MIN_SEND_DEPTH = 16;
 
@@ -59,12 +69,27 @@ final class PerfClient {
 
     private static Measurement measure(LoadGenerator load, Workload workload, Duration duration, LatencyHistogram times)
             throws IOException {
-        long warmUp = Math.min(duration.toNanos(), MAX_WARM_UP_NANOS);
-        runRepeatedly(load, warmUp, warmUp / WARM_UP_RUNS);
+        warmUp(load, Math.min(duration.toNanos(), WARM_UP_NANOS));
         times.clear();
         long start = System.nanoTime();
         long messages = runRepeatedly(load, duration.toNanos(), MAX_RUN_NANOS);
         return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), times);
+    }
+
+    /**
+     * Runs rounds until the JIT compiler has been nearly idle for one. It needs a core, and on a machine with two, the ends then share the
+     * other and take turns by time slices.
+     */
+    private static void warmUp(LoadGenerator load, long roundNanos) throws IOException {
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        for (int round = 0; round < MAX_WARM_UP_ROUNDS; round++) {
+            long before = compiler == null ? 0 : compiler.getTotalCompilationTime();
+            runRepeatedly(load, roundNanos, roundNanos / WARM_UP_RUNS);
+            long millis = compiler == null ? 0 : compiler.getTotalCompilationTime() - before;
+            if (round > 0 && TimeUnit.MILLISECONDS.toNanos(millis) <= roundNanos / IDLE_SHARE) {
+                return;
+            }
+        }
     }
 
     private static LoadGenerator load(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times)

@@ -53,7 +53,7 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
         try {
             ProtectionDomain domain = device.createProtectionDomain();
             resources.add(domain);
-            completions = device.createCompletionQueue(sendDepth + receiveDepth);
+            completions = device.nextWorker().createCompletionQueue(sendDepth + receiveDepth);
             resources.add(completions);
             queuePair = domain.createQueuePair(QueuePairOptions.reliable(completions)
                     .withDepths(sendDepth, receiveDepth)
