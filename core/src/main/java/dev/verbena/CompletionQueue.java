@@ -11,7 +11,6 @@ import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.io.UncheckedIOException;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -33,12 +32,16 @@ public final class CompletionQueue extends Resource {
     private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
     private final AtomicReference<@Nullable Task> solicitedTaskWanted = new AtomicReference<>();
     private final AtomicReference<@Nullable Runnable> wakeUpWanted = new AtomicReference<>();
-    private final AtomicBoolean wokenUp = new AtomicBoolean();
+
     private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
     private final Event completionsReady = new Event.CompletionsReady(this);
     private final BooleanSupplier ready = this::isReady;
     private final BooleanSupplier armedAndReady = this::armAndCheck;
     private volatile boolean overrun;
+    private volatile boolean wokenUp;
+
+    /** Whether a task, a hook or an event was ever asked for. Until then, a notification spares itself their cache lines. */
+    private volatile boolean hasHadRequests;
 
     /** The driver takes one consumer at a time, so a close that finds this set leaves the queue to the poller. */
     private volatile boolean polling;
@@ -159,7 +162,9 @@ public final class CompletionQueue extends Resource {
         if (!isReady()) {
             waiters.pollAndAwait(worker.waiting, ready, armedAndReady, deadlineNanos);
         }
-        wokenUp.set(false);
+        if (wokenUp) {
+            wokenUp = false;
+        }
         if (isClosed()) {
             throw new RdmaException(Reason.CLOSED, this + " is closed");
         }
@@ -171,7 +176,7 @@ public final class CompletionQueue extends Resource {
 
     /** Ends the current wait or, if there is none, the next. */
     public void wakeUp() {
-        wokenUp.set(true);
+        wokenUp = true;
         waiters.wakeAll();
     }
 
@@ -225,7 +230,7 @@ public final class CompletionQueue extends Resource {
      * on whichever thread drives the device, so it must only wake the loop that polls; see {@link PollSet}.
      */
     public void requestWakeUp(Runnable wakeUp) {
-        requireOpen();
+        beginRequest();
         wakeUpWanted.set(requireNonNull(wakeUp));
         if (!driver.hasCompletions()) {
             driver.arm(false);
@@ -251,8 +256,15 @@ public final class CompletionQueue extends Resource {
         }
     }
 
-    private void requireOwn(Task task) {
+    private void beginRequest() {
         requireOpen();
+        if (!hasHadRequests) {
+            hasHadRequests = true;
+        }
+    }
+
+    private void requireOwn(Task task) {
+        beginRequest();
         if (!task.worker.equals(worker)) {
             throw new IllegalArgumentException(
                     "the task is of " + task.worker + ", but the " + this + " is of " + worker);
@@ -268,7 +280,7 @@ public final class CompletionQueue extends Resource {
     }
 
     private void requestEvent(EventQueue events, boolean solicitedOnly) {
-        requireOpen();
+        beginRequest();
         events.requireOn(device);
         eventWanted.set(events);
         driver.arm(solicitedOnly);
@@ -285,6 +297,9 @@ public final class CompletionQueue extends Resource {
             hook.run();
         }
         waiters.wakeAll();
+        if (!hasHadRequests) {
+            return;
+        }
         runWakeUp();
         Task task = takeTask();
         if (task != null) {
@@ -301,7 +316,7 @@ public final class CompletionQueue extends Resource {
     }
 
     private boolean isReady() {
-        return isClosed() || overrun || wokenUp.get() || driver.hasCompletions();
+        return isClosed() || overrun || wokenUp || driver.hasCompletions();
     }
 
     private boolean armAndCheck() {

@@ -10,8 +10,8 @@ final class HeapShare {
     static final long QUEUE_PAIR = 3584;
 
     private static final long OBJECT = 512;
-    private static final long REQUEST = 132;
-    private static final long SEGMENT = 24;
+    private static final long REQUEST = 108;
+    private static final long SEGMENT = 48;
 
     /** Twice a reference, because G1 may give a large array twice its size. */
     private static final long COMPLETION = 8;

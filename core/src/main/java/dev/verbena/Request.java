@@ -9,17 +9,21 @@ import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** One slot of a {@link RequestRing}, reused for request after request. */
-final class Request implements WorkRequest {
+final class Request extends Segment implements WorkRequest {
+    private static final Segment[] NONE = {};
     private static final VarHandle IN_USE = findInUse();
 
     private final RequestRing ring;
     private final int slot;
 
-    /** Where this slot's segments start in the ring's arrays. */
-    final int base;
+    private final Segment[] further;
+
+    /** Holds the address handle. Null until the slot has its first datagram. */
+    private volatile @Nullable Segment path;
 
     long sequence;
     long id;
@@ -47,10 +51,35 @@ final class Request implements WorkRequest {
 
     private @Nullable QueuePair completedOn;
 
-    Request(RequestRing ring, int slot, int base) {
+    Request(RequestRing ring, int slot, int segments) {
         this.ring = ring;
         this.slot = slot;
-        this.base = base;
+        further = segments == 1 ? NONE : new Segment[segments - 1];
+        Arrays.setAll(further, _ -> new Segment());
+    }
+
+    Segment segment(int index) {
+        return index == 0 ? this : further[index - 1];
+    }
+
+    void setPath(AddressHandle handle) {
+        addressHandle = handle.driver;
+        Segment holder = path;
+        if (holder == null) {
+            path = holder = new Segment();
+        }
+        holder.hold(handle);
+    }
+
+    /** Releases the address handle, and the regions of the first {@code segments} segments. */
+    void releaseAll(int segments) {
+        for (int index = 0; index < segments; index++) {
+            segment(index).release();
+        }
+        Segment holder = path;
+        if (holder != null) {
+            holder.release();
+        }
     }
 
     private static VarHandle findInUse() {
@@ -153,22 +182,22 @@ final class Request implements WorkRequest {
 
     @Override
     public MemorySegment memory(int segment) {
-        return ring.memories[base + segment];
+        return segment(segment).memory;
     }
 
     @Override
     public @Nullable RegionDriver region(int segment) {
-        return inline ? null : ring.region(base + segment).driver;
+        return inline ? null : ((Region) requireNonNull(segment(segment).held())).driver;
     }
 
     @Override
     public long offset(int segment) {
-        return ring.offsets[base + segment];
+        return segment(segment).offset;
     }
 
     @Override
     public long length(int segment) {
-        return ring.lengths[base + segment];
+        return segment(segment).bytes;
     }
 
     @Override

@@ -1,26 +1,24 @@
 package dev.verbena;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.verbena.internal.Checks;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.concurrent.atomic.AtomicLongFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The requests of one send or receive queue, and the holds that they have on their regions.
  *
- * <p>The queue's owner stages and publishes; whoever polls a completion retires; any thread may close. A hold is let go
- * by whichever of them takes it out of {@link #held}, so exactly once.
+ * <p>The queue's owner stages and publishes; whoever polls a completion retires; any thread may close. Whichever of them
+ * comes first releases a {@link Segment}'s hold.
  */
 final class RequestRing implements WorkQueue {
-    final MemorySegment[] memories;
-    final long[] offsets;
-    final long[] lengths;
+    private static final AtomicLongFieldUpdater<RequestRing> RETIRED =
+            AtomicLongFieldUpdater.newUpdater(RequestRing.class, "retired");
+    private static final AtomicLongFieldUpdater<RequestRing> PUBLISHED =
+            AtomicLongFieldUpdater.newUpdater(RequestRing.class, "published");
 
     private final MemorySegment inlineData;
     private final String name;
@@ -34,12 +32,9 @@ final class RequestRing implements WorkQueue {
     /** Sequence number to request. It differs from {@link #slots} when a shared queue completes out of order. */
     private final Request[] order;
 
-    /** The region of each segment, and behind them the address handle of each slot. */
-    private final AtomicReferenceArray<@Nullable RefCounted> held;
-
     private final @Nullable RingGuard guard;
-    private final AtomicLong retired = new AtomicLong();
-    private final AtomicLong published = new AtomicLong();
+    private volatile long retired;
+    private volatile long published;
     private volatile boolean closed;
     private long staged;
     private int nextSlot;
@@ -63,18 +58,12 @@ final class RequestRing implements WorkQueue {
         this.maxSegments = segments;
         this.inlineSize = inlineSize;
         this.maxLength = maxLength;
-        int places = depth * segments;
-        offsets = new long[places];
-        lengths = new long[places];
-        held = new AtomicReferenceArray<>(places + depth);
         inlineData = MemorySegment.ofArray(new byte[depth * inlineSize]);
-        memories = new MemorySegment[places];
-        Arrays.fill(memories, inlineData);
         slots = new Request[depth];
-        Arrays.setAll(slots, slot -> new Request(this, slot, slot * segments));
+        Arrays.setAll(slots, slot -> new Request(this, slot, segments));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
         Guard deviceGuard = domain.device.guard();
-        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, places) : null;
+        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard) : null;
     }
 
     /** Has the guard hold this queue of {@code holder} to one thread at a time. */
@@ -106,11 +95,11 @@ final class RequestRing implements WorkQueue {
     }
 
     int available() {
-        return slots.length - (int) (staged - retired.get());
+        return slots.length - (int) (staged - retired);
     }
 
     int unpublished() {
-        return (int) (staged - published.get());
+        return (int) (staged - published);
     }
 
     /** Stages a request that has no segments yet. */
@@ -178,11 +167,12 @@ final class RequestRing implements WorkQueue {
                 region.requireWritable();
             }
             setLength(request, request.length + length);
-            int at = request.base + request.segmentCount++;
-            memories[at] = region.memory;
-            offsets[at] = offset;
-            lengths[at] = length;
-            hold(at, region);
+            Segment segment = request.segment(request.segmentCount++);
+            segment.memory = region.memory;
+            segment.offset = offset;
+            segment.bytes = length;
+            segment.hold(region);
+            requireOpen();
         } catch (RuntimeException e) {
             throw withdraw(e);
         }
@@ -197,10 +187,10 @@ final class RequestRing implements WorkQueue {
             }
             setLength(request, length);
             request.inline = true;
-            memories[request.base] = inlineData;
-            offsets[request.base] = (long) request.slot() * inlineSize;
-            lengths[request.base] = length;
-            MemorySegment.copy(source, offset, inlineData, offsets[request.base], length);
+            request.memory = inlineData;
+            request.offset = (long) request.slot() * inlineSize;
+            request.bytes = length;
+            MemorySegment.copy(source, offset, inlineData, request.offset, length);
             request.segmentCount = 1;
         } catch (RuntimeException e) {
             throw withdraw(e);
@@ -212,15 +202,11 @@ final class RequestRing implements WorkQueue {
             if (!path.domain.equals(domain)) {
                 throw new IllegalArgumentException(path + " belongs to another protection domain than the queue");
             }
-            request.addressHandle = path.driver;
-            hold(pathAt(request), path);
+            request.setPath(path);
+            requireOpen();
         } catch (RuntimeException e) {
             throw withdraw(e);
         }
-    }
-
-    private int pathAt(Request request) {
-        return offsets.length + request.slot();
     }
 
     private void setLength(Request request, long length) {
@@ -231,21 +217,15 @@ final class RequestRing implements WorkQueue {
         request.length = length;
     }
 
-    private void hold(int at, RefCounted resource) {
-        resource.retain();
-        held.setRelease(at, resource);
-        requireOpen();
-    }
-
     /** Makes the staged requests visible to the provider, and returns how many there were. */
     int publish() {
         int count = unpublished();
         if (count > 0) {
             requireOpen();
             if (guard != null) {
-                guard.onPublish(published.get(), staged, retired.get());
+                guard.onPublish(published, staged, retired);
             }
-            published.setRelease(staged);
+            PUBLISHED.lazySet(this, staged);
         }
         return count;
     }
@@ -257,13 +237,13 @@ final class RequestRing implements WorkQueue {
         }
         if (retiresInOrder) {
             long last = request.sequence;
-            for (long sequence = retired.get(); sequence <= last; sequence++) {
+            for (long sequence = retired; sequence <= last; sequence++) {
                 finish(order[index(sequence)], completionCounters);
             }
-            retired.setRelease(last + 1);
+            RETIRED.lazySet(this, last + 1);
         } else {
             finish(request, completionCounters);
-            retired.getAndIncrement();
+            RETIRED.getAndIncrement(this);
         }
         return true;
     }
@@ -277,27 +257,15 @@ final class RequestRing implements WorkQueue {
     }
 
     private void free(Request request) {
-        for (int segment = 0; segment < request.segmentCount; segment++) {
-            release(request.base + segment);
-        }
-        if (request.addressHandle != null) {
-            request.addressHandle = null;
-            release(pathAt(request));
-        }
+        request.releaseAll(request.segmentCount);
+        request.addressHandle = null;
         request.giveBack();
-    }
-
-    private void release(int at) {
-        RefCounted resource = held.getAndSet(at, null);
-        if (resource != null) {
-            resource.release();
-        }
     }
 
     /** Returns whether the {@code count} requests before the newest are outstanding and all unsignalled. */
     boolean endsInUnsignalledRun(int count) {
         long oldest = staged - 1 - count;
-        if (oldest < retired.get()) {
+        if (oldest < retired) {
             return false;
         }
         // Each request is looked at once: only the newest can still change.
@@ -310,8 +278,8 @@ final class RequestRing implements WorkQueue {
     /** Lets go of everything. The provider has stopped using the queue. */
     void close() {
         closed = true;
-        for (int at = 0; at < held.length(); at++) {
-            release(at);
+        for (Request request : slots) {
+            request.releaseAll(maxSegments);
         }
     }
 
@@ -325,15 +293,6 @@ final class RequestRing implements WorkQueue {
 
     boolean isClosed() {
         return closed;
-    }
-
-    @Nullable
-    RefCounted heldAt(int at) {
-        return held.getPlain(at);
-    }
-
-    Region region(int at) {
-        return (Region) requireNonNull(held.getPlain(at));
     }
 
     private int index(long sequence) {
@@ -352,7 +311,7 @@ final class RequestRing implements WorkQueue {
 
     @Override
     public long published() {
-        return published.get();
+        return published;
     }
 
     @Override

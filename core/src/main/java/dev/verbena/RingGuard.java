@@ -25,9 +25,9 @@ final class RingGuard {
     /** The last Read or atomic that has a fence behind it. Until it is done, later requests may send what it brings. */
     private long lastFencedRead = -1;
 
-    RingGuard(RequestRing ring, Guard guard, int places) {
+    RingGuard(RequestRing ring, Guard guard) {
         this.ring = ring;
-        this.ranges = new PostedRange[places];
+        this.ranges = new PostedRange[ring.depth() * ring.maxSegments()];
         // A queue that closes lets go of its memory, even of a request that is being looked at.
         this.findings = finding -> {
             if (!ring.isClosed()) {
@@ -71,12 +71,12 @@ final class RingGuard {
             boolean steady = !request.opcode.isReadOrAtomic() && lastFencedRead < oldestOutstanding;
             long watched = request.opcode.isReceive() ? PostedRange.WATCHED_OF_RECEIVE : PostedRange.WATCHED;
             for (int segment = 0; segment < request.segmentCount; segment++) {
-                if (ring.heldAt(request.base + segment) instanceof Region region && region.history != null) {
+                if (request.segment(segment).held() instanceof Region region && region.history != null) {
                     site = site == null ? Site.here() : site;
                     region.history.onPosted(site);
                     if (steady) {
                         long length = Math.min(request.length(segment), watched);
-                        range(request.base + segment)
+                        range(placeOf(request, segment))
                                 .watch(region.memory, request.offset(segment), length, region.history, site);
                     }
                 }
@@ -100,7 +100,7 @@ final class RingGuard {
                 !receive || (request.status == Status.SUCCESS && request.opcode != Opcode.RECEIVE_WRITE_WITH_IMMEDIATE);
         long filled = receive ? request.length : 0;
         for (int segment = 0; segment < request.segmentCount; segment++) {
-            PostedRange range = ranges[request.base + segment];
+            PostedRange range = ranges[placeOf(request, segment)];
             if (range != null && known) {
                 range.verify(Math.max(0, filled), receive, findings);
             } else if (range != null) {
@@ -108,6 +108,10 @@ final class RingGuard {
             }
             filled -= request.length(segment);
         }
+    }
+
+    private int placeOf(Request request, int segment) {
+        return request.slot() * ring.maxSegments() + segment;
     }
 
     private PostedRange range(int at) {

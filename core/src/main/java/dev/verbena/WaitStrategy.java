@@ -4,8 +4,8 @@ import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.WorkerDriver;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
@@ -50,7 +50,8 @@ final class WaitStrategy {
     private volatile boolean sweeps = true;
     private final long idleLimitNanos;
     private final AtomicBoolean hasPoller = new AtomicBoolean();
-    private final Set<Waiter> parked = ConcurrentHashMap.newKeySet();
+    /** Guarded by this monitor. */
+    private @Nullable Waiter newestParked;
 
     /** The poller, while it is inside the provider. Any other thread only compares it with itself. */
     private @Nullable Thread inProgress;
@@ -164,7 +165,7 @@ final class WaitStrategy {
      * @param needsDevice whether the device must be kept running meanwhile, promptly
      */
     boolean park(Waiter self, BooleanSupplier ready, boolean needsDevice) throws RdmaException {
-        parked.add(self);
+        link(self);
         if (needsDevice) {
             beginSleep();
         }
@@ -192,7 +193,7 @@ final class WaitStrategy {
             if (needsDevice) {
                 endSleep();
             }
-            parked.remove(self);
+            unlink(self);
         }
     }
 
@@ -209,6 +210,38 @@ final class WaitStrategy {
         }
     }
 
+    private synchronized void link(Waiter waiter) {
+        waiter.olderParked = newestParked;
+        if (newestParked != null) {
+            newestParked.newerParked = waiter;
+        }
+        newestParked = waiter;
+    }
+
+    private synchronized void unlink(Waiter waiter) {
+        Waiter older = waiter.olderParked;
+        Waiter newer = waiter.newerParked;
+        if (older != null) {
+            older.newerParked = newer;
+        }
+        if (newer != null) {
+            newer.olderParked = older;
+        } else {
+            newestParked = older;
+        }
+        // A dead waiter that the collector has promoted would keep its neighbours alive.
+        waiter.olderParked = null;
+        waiter.newerParked = null;
+    }
+
+    private synchronized List<Waiter> parked() {
+        List<Waiter> all = new ArrayList<>();
+        for (Waiter waiter = newestParked; waiter != null; waiter = waiter.olderParked) {
+            all.add(waiter);
+        }
+        return all;
+    }
+
     private void sweepBefore(long deadlineNanos, long nanosLeft) {
         if (nanosLeft < FOREVER.toNanos() / 2) {
             sweeper.scheduleAt(deadlineNanos - SWEEP_NANOS);
@@ -218,7 +251,7 @@ final class WaitStrategy {
     /** Runs at most once a second, since it leaves no deadline that is nearer than two. */
     private void sweep() {
         long now = scheduler.nanoTime();
-        for (Waiter waiter : parked) {
+        for (Waiter waiter : parked()) {
             long left = waiter.deadlineNanos - now;
             if (left <= 2 * SWEEP_NANOS) {
                 waiter.wake();
@@ -258,6 +291,6 @@ final class WaitStrategy {
     }
 
     void wakeEveryone() {
-        parked.forEach(Waiter::wake);
+        parked().forEach(Waiter::wake);
     }
 }

@@ -3,7 +3,6 @@ package dev.verbena.soft;
 import dev.verbena.spi.SharedReceiveQueueDriver;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** The device's end of a receive queue, whether it has one queue pair or many. Their worker's lock guards it. */
@@ -11,7 +10,7 @@ final class Receives implements SharedReceiveQueueDriver {
 
     private final WorkQueue queue;
     private final Runnable onLow;
-    private final AtomicInteger watermark = new AtomicInteger();
+    private volatile int watermark;
     private long taken;
 
     Receives(WorkQueue queue, Runnable onLow) {
@@ -31,11 +30,16 @@ final class Receives implements SharedReceiveQueueDriver {
             return null;
         }
         WorkRequest request = queue.at(taken++);
-        int level = watermark.get();
-        if (left - 1 < level && watermark.compareAndSet(level, 0)) {
+        if (left - 1 < watermark && disarmIfBelow(left - 1)) {
             onLow.run();
         }
         return request;
+    }
+
+    private synchronized boolean disarmIfBelow(long left) {
+        boolean isBelow = left < watermark;
+        watermark = isBelow ? 0 : watermark;
+        return isBelow;
     }
 
     @Override
@@ -44,8 +48,8 @@ final class Receives implements SharedReceiveQueueDriver {
     }
 
     @Override
-    public void armLowWatermark(int level) {
-        watermark.set(level);
+    public synchronized void armLowWatermark(int level) {
+        watermark = level;
     }
 
     @Override

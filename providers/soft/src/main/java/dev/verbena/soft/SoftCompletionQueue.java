@@ -8,8 +8,8 @@ import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.util.LinkedHashSet;
 import java.util.SequencedSet;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
+import java.util.concurrent.atomic.AtomicLongFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /** A ring with one producer, the holder of the worker's lock, and one consumer, which does not need that lock. */
@@ -17,19 +17,24 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     private static final int UNARMED = 0;
     private static final int SOLICITED = 1;
     private static final int ANY = 2;
+    private static final AtomicIntegerFieldUpdater<SoftCompletionQueue> ARMED =
+            AtomicIntegerFieldUpdater.newUpdater(SoftCompletionQueue.class, "armed");
+    private static final AtomicLongFieldUpdater<SoftCompletionQueue> HEAD =
+            AtomicLongFieldUpdater.newUpdater(SoftCompletionQueue.class, "head");
 
     final SoftWorker worker;
     private final Events events;
     private final int depth;
     private final @Nullable WorkRequest[] ring;
-    private final AtomicLong head = new AtomicLong();
-    private final AtomicInteger armed = new AtomicInteger();
+
     private final LockedTask endQueuePairs;
 
     /** Those that report here, and that an overrun has not ended yet. */
     private final SequencedSet<SoftQueuePair> queuePairs = new LinkedHashSet<>(2);
 
+    private volatile long head;
     private volatile long tail;
+    private volatile int armed;
     private boolean overrun;
 
     SoftCompletionQueue(SoftWorker worker, int depth, Events events) {
@@ -62,7 +67,7 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         if (overrun) {
             // A queue pair that was created or reset since must end too.
             worker.submit(endQueuePairs);
-        } else if (at - head.get() == depth && !dropAbandoned()) {
+        } else if (at - head == depth && !dropAbandoned()) {
             overrun = true;
             events.onOverrun();
             // Not from here, in the middle of one queue pair's work.
@@ -70,9 +75,9 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         } else {
             ring[indexOf(at)] = request;
             tail = at + 1;
-            int level = armed.get();
+            int level = armed;
             if (level == ANY || (level == SOLICITED && solicited)) {
-                armed.set(UNARMED);
+                armed = UNARMED;
                 events.onCompletion();
             }
         }
@@ -81,14 +86,14 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     /** Makes room by dropping the completions of closed queues. Returns whether there is room now. */
     private synchronized boolean dropAbandoned() {
         long kept = tail;
-        for (long at = tail - 1; at >= head.get(); at--) {
+        for (long at = tail - 1; at >= head; at--) {
             WorkRequest request = requireNonNull(ring[indexOf(at)]);
             ring[indexOf(at)] = null;
             if (!request.isAbandoned()) {
                 ring[indexOf(--kept)] = request;
             }
         }
-        head.set(kept);
+        head = kept;
         return tail - kept < depth;
     }
 
@@ -98,32 +103,32 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
 
     @Override
     public void refill(int wanted) {
-        if (tail - head.getPlain() < wanted) {
+        if (tail - head < wanted) {
             worker.progress();
         }
     }
 
     @Override
     public synchronized @Nullable WorkRequest next() {
-        long at = head.getPlain();
+        long at = head;
         if (at >= tail) {
             return null;
         }
         int index = indexOf(at);
         WorkRequest request = ring[index];
         ring[index] = null;
-        head.setRelease(at + 1);
+        HEAD.lazySet(this, at + 1);
         return request;
     }
 
     @Override
     public boolean hasCompletions() {
-        return head.get() < tail;
+        return head < tail;
     }
 
     @Override
     public void arm(boolean solicitedOnly) {
-        armed.accumulateAndGet(solicitedOnly ? SOLICITED : ANY, Math::max);
+        ARMED.accumulateAndGet(this, solicitedOnly ? SOLICITED : ANY, Math::max);
     }
 
     @Override

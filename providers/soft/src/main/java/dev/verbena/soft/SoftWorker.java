@@ -33,9 +33,13 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private static final long MAX_NAP_NANOS = 8_000_000;
     private static final int MAX_TASK_ROUNDS = 4;
+    private static final int IDLE_CALLS_PER_YIELD = 128;
 
     final QueuePairTable queuePairs;
     final Counters counters;
+
+    /** Whether the device has started another worker. */
+    volatile boolean hasSiblings;
 
     private final int index;
     private final Network network;
@@ -63,6 +67,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private long backgroundWakesAt;
     private long napNanos;
+    private int idleCalls;
     private boolean stopped;
 
     /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
@@ -241,8 +246,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     @Override
     public void idle(long nanos) {
-        // With many connections the peer has work for every core. A lone one is better off keeping its core.
-        network.idle(nanos, hasSleepers());
+        // With several connections the peer has work for every core. A lone one is better off keeping its core, but not
+        // for
+        // long, since its peer may be waiting for that.
+        network.idle(nanos, hasSleepers() || hasSiblings || ++idleCalls % IDLE_CALLS_PER_YIELD == 0);
     }
 
     @Override
@@ -303,6 +310,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     @Override
     public long standbyNanosLeft() {
         long left = pollersOwnUntil.get() - now();
+        if (left <= 0 && batches.get() > 0 && -left < MAX_NAP_NANOS) {
+            // Woken threads wait for a core, and the last of them will poll. Taking over would only take that core.
+            return STANDBY_NANOS;
+        }
         if (left <= 0 && lock.isLocked()) {
             // A long poll iteration is under way.
             return STANDBY_WITH_SLEEPERS_NANOS;
