@@ -8,7 +8,6 @@ import dev.verbena.Limit;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
-import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;

@@ -7,6 +7,8 @@ import java.net.Inet6Address;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.channels.DatagramChannel;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -84,15 +86,16 @@ final class SocketOwners {
         return socket;
     }
 
-    private static SocketEntry scan(Protocol protocol, int port, Predicate<SocketEntry> wanted) throws IOException {
+    static SocketEntry scan(Protocol protocol, int port, Predicate<SocketEntry> wanted) throws IOException {
         for (int scans = 0; scans < SCANS; scans++) {
             Set<SocketEntry> found = ProcNet.find(protocol, port, wanted);
-            if (found.size() > 1) {
+            if (found.stream().map(SocketEntry::uid).distinct().count() > 1) {
                 // They differ in their interfaces, which the tables do not show.
-                throw new IOException("several sockets have its address");
+                throw new IOException("sockets of several users have its address");
             }
-            if (found.size() == 1) {
-                return found.iterator().next();
+            if (!found.isEmpty()) {
+                // A RoCE device has a socket for each worker. Each look-up must name the same one.
+                return Collections.min(found, Comparator.comparingLong(SocketEntry::inode));
             }
         }
         throw new IOException("its socket is already closed, or has another address");

@@ -176,6 +176,26 @@ class AdmissionTest {
         }
     }
 
+    @Test
+    void theSocketsOfOneUserOnOnePortHaveThatOwner() throws IOException {
+        try (DatagramChannel one = DatagramChannel.open();
+                DatagramChannel two = DatagramChannel.open()) {
+            one.setOption(StandardSocketOptions.SO_REUSEPORT, true).bind(LOOPBACK);
+            InetSocketAddress peer = (InetSocketAddress) one.getLocalAddress();
+            two.setOption(StandardSocketOptions.SO_REUSEPORT, true).bind(peer);
+
+            assertThat(SocketOwners.ofUdp(peer, new InetSocketAddress(peer.getAddress(), 1))
+                            .uid())
+                    .isEqualTo(UserIds.own());
+            assertThat(SocketOwners.scan(
+                                    Protocol.UDP,
+                                    peer.getPort(),
+                                    entry -> entry.address().equals(peer))
+                            .uid())
+                    .isEqualTo(UserIds.own());
+        }
+    }
+
     private static String judgeUnder(
             List<String> prefix, boolean nativeAccess, String host, int uid, String allow, boolean leaves)
             throws IOException, InterruptedException {

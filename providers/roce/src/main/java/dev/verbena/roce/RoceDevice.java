@@ -15,15 +15,17 @@ import dev.verbena.roce.cm.ConnectionManager;
 import dev.verbena.roce.cm.IpCmHeader;
 import dev.verbena.roce.cm.Mad;
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.port.RocePort;
 import dev.verbena.roce.port.RoceSettings;
 import dev.verbena.roce.rc.RcQueuePair;
-import dev.verbena.roce.ud.MulticastGroups;
 import dev.verbena.roce.ud.UdQueuePair;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.ReusePortGroup;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.ConnectRequestDriver;
@@ -31,7 +33,9 @@ import dev.verbena.spi.QueuePairSetup;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -41,15 +45,12 @@ final class RoceDevice extends PortDevice {
 
     private static final String NAME = "roce0";
 
-    final MulticastGroups groups;
     final ConnectionManager manager;
-    private final PacketDispatcher dispatcher;
+    final List<PacketDispatcher> dispatchers = new ArrayList<>();
 
     private RoceDevice(RoceSettings settings, int mtu, DeviceOptions options, Events events, Network network)
             throws RdmaException {
         super(describe(mtu), settings, options, events, network);
-        dispatcher = new PacketDispatcher(this);
-        groups = new MulticastGroups(this);
         manager = new ConnectionManager(this);
 
         // Late packets for an earlier device on this address must not match a QPN.
@@ -63,11 +64,16 @@ final class RoceDevice extends PortDevice {
                 .orElse(null);
         RoceDevice device = new RoceDevice(settings, mtuAt(host, network, settings), options, events, network);
         try {
+            // All workers start now, since the kernel may give an ICMP error to any socket of the port.
+            for (int index = 0; index < device.workerCount(); index++) {
+                device.shards.add(new PortShard(device.port, device.worker(index)));
+                device.dispatchers.add(new PacketDispatcher(device, device.shards.getLast()));
+            }
             if (host != null) {
                 device.port.bind(host);
             }
         } catch (RdmaException e) {
-            device.packetWriter.close();
+            device.abandon();
             throw e;
         }
         device.start();
@@ -101,20 +107,20 @@ final class RoceDevice extends PortDevice {
     }
 
     @Override
-    protected DatagramPort.Receiver receiver() {
-        return dispatcher;
+    protected DatagramPort.Receiver receiver(PortShard shard) {
+        return dispatchers.get(shard.worker.index());
     }
 
     @Override
-    public int workerCount() {
-        return 1;
+    protected ReusePortGroup newSocketGroup() {
+        return PacketDispatcher.newSocketGroup(numbersPerWorker());
     }
 
     @Override
     protected SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup) {
         return setup.type() == QueuePairType.RELIABLE
                 ? new RcQueuePair(this, manager, domain, number, setup)
-                : new UdQueuePair(this, groups, domain, number, setup);
+                : new UdQueuePair(this, dispatchers.get(workerOf(number)).groups, domain, number, setup);
     }
 
     @Override
@@ -162,8 +168,7 @@ final class RoceDevice extends PortDevice {
     }
 
     @Override
-    protected void release() {
-        port.close();
-        packetWriter.close();
+    protected void release(SoftWorker worker) {
+        shards.get(worker.index()).close();
     }
 }

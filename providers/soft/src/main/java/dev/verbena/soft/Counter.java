@@ -19,6 +19,7 @@ public enum Counter {
     WIRE_PACKETS_OUT("wire.packets_out", true, Link.PACKETS),
     WIRE_TIMEOUTS("wire.timeouts", true, Link.PACKETS),
     WIRE_NOT_READY("wire.not_ready", true, Link.PACKETS),
+    WIRE_FORWARDED("wire.forwarded", false, Link.PACKETS),
     DROPPED_DUPLICATES("dropped.duplicates", true, Link.PACKETS),
     DROPPED_OUT_OF_ORDER("dropped.out_of_order", true, Link.PACKETS),
     DROPPED_NO_RECEIVE("dropped.no_receive", true, Link.PACKETS),
@@ -26,6 +27,7 @@ public enum Counter {
     DROPPED_MALFORMED("dropped.malformed", false, Link.PACKETS),
     DROPPED_CORRUPT("dropped.corrupt", false, Link.PACKETS),
     DROPPED_MISADDRESSED("dropped.misaddressed", false, Link.PACKETS),
+    DROPPED_UNFORWARDED("dropped.unforwarded", false, Link.PACKETS),
     DROPPED_UNSENT("dropped.unsent", false, Link.PACKETS);
 
     final String key;

@@ -58,7 +58,9 @@ public abstract class SoftDevice implements DeviceDriver {
         this.events = events;
         this.link = link;
         int usual = network.isSimulated() ? SIMULATED_WORKERS : WorkerDriver.defaultCount();
-        workerCount = settingsOf(options).number("workers", usual, 1, MAX_WORKERS);
+        int wanted = settingsOf(options).number("workers", usual, 1, MAX_WORKERS);
+        // All packets come through one UDP port, on which each worker needs a socket.
+        workerCount = link == Counter.Link.STREAMS || network.sharesPorts() ? wanted : 1;
         localAddress = options.localAddress()
                 .filter(address -> !address.isAnyLocalAddress())
                 .orElse(null);
@@ -88,6 +90,11 @@ public abstract class SoftDevice implements DeviceDriver {
         return (1 << 24) / workerCount;
     }
 
+    /** Returns the index of the worker that a queue pair number belongs to. */
+    public final int workerOf(int number) {
+        return Math.min(number / numbersPerWorker(), workerCount - 1);
+    }
+
     /** Returns the limits that the shared queues and tables set, for a provider to add its own to. */
     public static Map<Limit, Long> sharedLimits() {
         Map<Limit, Long> limits = new EnumMap<>(Limit.class);
@@ -108,8 +115,8 @@ public abstract class SoftDevice implements DeviceDriver {
         throw new UnsupportedOperationException("datagrams");
     }
 
-    /** Frees what the provider holds. Called under the first worker's lock, once all have stopped, and before the networks close. */
-    protected void release() {}
+    /** Frees what the provider holds for a worker. Called under its lock, once all have stopped, and before the networks close. */
+    protected void release(SoftWorker worker) {}
 
     /** Has each number drawn at random, so that a peer cannot tell another's from its own. */
     protected final void numberQueuePairsAtRandom() {
@@ -195,14 +202,16 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public int workerCount() {
+    public final int workerCount() {
         return workerCount;
     }
 
     @Override
-    public final WorkerDriver worker(int index) throws RdmaException {
-        if (index == 0) {
-            return first;
+    public final SoftWorker worker(int index) throws RdmaException {
+        for (SoftWorker worker : started) {
+            if (worker.index() == index) {
+                return worker;
+            }
         }
         try {
             SoftWorker worker = newWorker(index, network.newSibling());
@@ -252,9 +261,15 @@ public abstract class SoftDevice implements DeviceDriver {
 
     @Override
     public void close() {
+        abandon();
+        network.close();
+    }
+
+    /** Frees all but the first worker's network, which still belongs to the caller if a device fails to open. */
+    protected final void abandon() {
         started.forEach(SoftWorker::stop);
-        first.locked(this::release);
-        List.copyOf(started).reversed().forEach(worker -> worker.network().close());
+        started.forEach(worker -> worker.locked(() -> release(worker)));
+        started.stream().skip(1).forEach(worker -> worker.network().close());
     }
 
     final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {

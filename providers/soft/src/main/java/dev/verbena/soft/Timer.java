@@ -2,7 +2,7 @@ package dev.verbena.soft;
 
 import java.time.Duration;
 
-/** An action that runs once, in a turn at or after its deadline. It can be set again without allocating. */
+/** An action that runs once, in a poll iteration at or after its deadline. It can be set again without allocating. */
 public final class Timer {
     final Runnable action;
     long dueNanos;

@@ -90,10 +90,12 @@ final class SimulatedNetwork implements Network {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
         requireOwn(host);
-        SimulatedPort port = new SimulatedPort(fabric.datagrams.bind(host, local), receiver, offload && gathers());
+        SimulatedPort port =
+                new SimulatedPort(fabric.datagrams.bind(host, local), receiver, options.offload() && gathers());
         watched.add(port);
         changed.add(port);
         return port;

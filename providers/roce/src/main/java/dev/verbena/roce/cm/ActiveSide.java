@@ -42,7 +42,7 @@ final class ActiveSide extends CmConnection {
 
     ActiveSide(ConnectionManager manager, RcQueuePair qp, UdpAddress peer, int peerPort, ConnectParameters parameters)
             throws RdmaException {
-        super(manager, peer, State.REQ_SENT);
+        super(manager, qp.shard, peer, State.REQ_SENT);
         offersToken = peer.hasHostOf(device.port.address()) || device.owns(peer.host());
         this.peerPort = peerPort;
         this.parameters = parameters;
@@ -65,7 +65,7 @@ final class ActiveSide extends CmConnection {
         transactionId = manager.newTransactionId() | (toleratesPauses() ? ConnectionManager.DEFAULT_RETRIES_FLAG : 0);
         // Finds the largest MTU that the local route accepts. Each copy of the REQ is sent with another probe, for the
         // listener.
-        while (!manager.probes.send(peer, transactionId, mtu)) {
+        while (!manager.probes.send(shard, peer, transactionId, mtu)) {
             mtu /= 2;
         }
         RcQueuePair qp = requireNonNull(queuePair);
@@ -98,7 +98,7 @@ final class ActiveSide extends CmConnection {
     void onHandshake(Mad message) {
         if (state == State.ESTABLISHED) {
             if (message.type == Mad.Type.REP) {
-                manager.send(peer, compose(Mad.Type.RTU, transactionId));
+                send(compose(Mad.Type.RTU, transactionId));
             }
         } else if (message.type == Mad.Type.REP) {
             onRep(message);
@@ -115,13 +115,13 @@ final class ActiveSide extends CmConnection {
         if (!manager.claim(
                 this, new ConnectionManager.RemoteId(peer.host(), rep.getLong(CmField.REP_LOCAL_CA_GUID), remoteQpn))) {
             Mad stale = RejReason.newRej(rep, RejReason.STALE_CONNECTION);
-            manager.send(peer, stale);
+            send(stale);
             fail(new Failure(
                     Reason.CONNECTION_LOST, "the peer's queue pair was still in another connection; try again"));
             return;
         }
-        state = State.ESTABLISHED;
         remoteCommId = rep.get(CmField.LOCAL_COMM_ID);
+        state = State.ESTABLISHED;
         retransmitter.stop();
         int responderResources = Math.min(parameters.inboundReads(), rep.get(CmField.REP_INITIATOR_DEPTH));
         int initiatorDepth = Math.min(parameters.outboundReads(), rep.get(CmField.REP_RESPONDER_RESOURCES));
@@ -138,7 +138,7 @@ final class ActiveSide extends CmConnection {
                         parameters.retries(),
                         rep.get(CmField.REP_RNR_RETRY_COUNT),
                         toleratesPauses()));
-        manager.send(peer, compose(Mad.Type.RTU, transactionId));
+        send(compose(Mad.Type.RTU, transactionId));
         qp.onEstablished(new PeerInfo(
                 new InetSocketAddress(device.port.address().host(), localPort),
                 new InetSocketAddress(peer.host(), peerPort),
@@ -180,13 +180,11 @@ final class ActiveSide extends CmConnection {
     /** Sends a REJ. The remote communication ID is not known yet, so the CA GUID in the ARI tells the peer which REQ is meant. */
     @Override
     void abortHandshake() {
-        manager.send(
-                peer,
-                compose(Mad.Type.REJ, transactionId)
-                        .set(CmField.MESSAGE_MRAED_OR_REJECTED, CmField.MESSAGE_OTHER)
-                        .set(CmField.REJ_REASON, RejReason.TIMEOUT)
-                        .set(CmField.REJ_INFO_LENGTH, Long.BYTES)
-                        .set(CmField.REJ_ARI_CA_GUID, manager.caGuid));
+        send(compose(Mad.Type.REJ, transactionId)
+                .set(CmField.MESSAGE_MRAED_OR_REJECTED, CmField.MESSAGE_OTHER)
+                .set(CmField.REJ_REASON, RejReason.TIMEOUT)
+                .set(CmField.REJ_INFO_LENGTH, Long.BYTES)
+                .set(CmField.REJ_ARI_CA_GUID, manager.caGuid));
         finish(null);
     }
 }

@@ -6,6 +6,7 @@ import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.rc.CmCallbacks;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.rc.RetryConfig;
@@ -17,7 +18,8 @@ import org.jspecify.annotations.Nullable;
  * The CM's state machine for one connection. This class handles DREQ and DREP. {@link ActiveSide} and {@link PassiveSide} add
  * the handshake of REQ, REP and RTU.
  *
- * <p>Guarded by the worker's lock. Only {@link #state} may be read without it.
+ * <p>Guarded by the lock of its {@link #shard}, which is its queue pair's. Other workers may call {@link #isFromPeer}, and reach
+ * the rest by {@link #runOnWorker}.
  */
 abstract class CmConnection implements CmCallbacks {
     /** The timer code in this side's RNR NAKs: 1.28 ms. Linux's CM gives its own queue pairs 655 ms. */
@@ -26,7 +28,8 @@ abstract class CmConnection implements CmCallbacks {
     final PortDevice device;
     final ConnectionManager manager;
     final UdpAddress peer;
-    final MadRetransmitter retransmitter;
+    MadRetransmitter retransmitter;
+    volatile PortShard shard;
 
     /** The local and remote communication IDs. */
     int localCommId;
@@ -44,12 +47,36 @@ abstract class CmConnection implements CmCallbacks {
 
     private int localQpn;
 
-    CmConnection(ConnectionManager manager, UdpAddress peer, State state) {
+    CmConnection(ConnectionManager manager, PortShard shard, UdpAddress peer, State state) {
         this.manager = manager;
         device = manager.device;
         this.peer = peer;
         this.state = state;
-        retransmitter = new MadRetransmitter(manager, peer);
+        this.shard = shard;
+        retransmitter = new MadRetransmitter(manager, shard, peer);
+    }
+
+    /** Gives the connection to another worker, with nothing to retransmit. The caller must then leave it alone. */
+    final void moveTo(PortShard next) {
+        retransmitter.stop();
+        retransmitter = new MadRetransmitter(manager, next, peer);
+        shard = next;
+    }
+
+    /** Runs an action under this connection's lock, now or soon, unless the connection has ended by then. Never waits for the lock. */
+    final void runOnWorker(Runnable action) {
+        PortShard owner = shard;
+        owner.worker.runOrSubmit(() -> {
+            if (!owner.equals(shard)) {
+                runOnWorker(action);
+            } else if (state != State.ENDED) {
+                action.run();
+            }
+        });
+    }
+
+    final void send(Mad message) {
+        manager.send(shard, peer, message);
     }
 
     /** Handles a REP, RTU, MRA or REJ, which the two sides treat differently. */
@@ -73,9 +100,11 @@ abstract class CmConnection implements CmCallbacks {
                 .set(CmField.REMOTE_COMM_ID, remoteCommId);
     }
 
-    /** Returns whether a MAD with this connection's communication ID comes from its peer. */
+    /** Returns whether a MAD has this connection's communication ID, and comes from its peer. */
     final boolean isFromPeer(Mad message, UdpAddress from) {
-        return from.hasHostOf(peer) && (state == State.REQ_SENT || message.get(CmField.LOCAL_COMM_ID) == remoteCommId);
+        return message.get(CmField.REMOTE_COMM_ID) == localCommId
+                && from.hasHostOf(peer)
+                && (state == State.REQ_SENT || message.get(CmField.LOCAL_COMM_ID) == remoteCommId);
     }
 
     final void onMessage(Mad message) {
@@ -115,13 +144,13 @@ abstract class CmConnection implements CmCallbacks {
                     DreqPrivateData.toFailure(dreqData),
                     dreqData == null ? OptionalInt.empty() : OptionalInt.of(dreqData.expectedPsn()));
         }
-        manager.send(peer, dreq.reply(Mad.Type.DREP));
+        send(dreq.reply(Mad.Type.DREP));
     }
 
     @Override
     public final void repeatRtu() {
         if (state == State.ESTABLISHED) {
-            manager.send(peer, compose(Mad.Type.RTU, manager.newTransactionId()));
+            send(compose(Mad.Type.RTU, manager.newTransactionId()));
         }
     }
 
@@ -146,8 +175,10 @@ abstract class CmConnection implements CmCallbacks {
 
     /** Ends this connection as stale: a new REQ or REP has named its remote QP. */
     final void onStale() {
-        requireNonNull(queuePair)
-                .fail(new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"), null, Status.FLUSHED);
+        if (queuePair != null) {
+            queuePair.fail(
+                    new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"), null, Status.FLUSHED);
+        }
     }
 
     /** Ends the connection and sends nothing to the peer. */

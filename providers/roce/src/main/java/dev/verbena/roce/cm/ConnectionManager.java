@@ -3,6 +3,7 @@ package dev.verbena.roce.cm;
 import dev.verbena.ConnectParameters;
 import dev.verbena.RdmaException;
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.rc.Connector;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.wire.BthOpcode;
@@ -12,10 +13,12 @@ import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.Scheduler;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.SequencedSet;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -23,8 +26,8 @@ import org.jspecify.annotations.Nullable;
  * The CM on QP 1, the general services interface (GSI). Sends MADs, and routes each received MAD to its connection, to the
  * listeners, or to the SIDR requester.
  *
- * <p>Guarded by the worker's lock, except {@link #awaitDisconnects}: the closing thread calls that without the lock, and
- * shares only the volatile fields with the thread that wakes it.
+ * <p>MADs arrive on the first worker, whose lock guards the listeners, SIDR and the probes. Each {@link CmConnection} lives on
+ * its queue pair's worker, so the tables of connections are thread-safe.
  */
 public final class ConnectionManager implements Connector {
     private static final int MAX_DISCONNECTING = 4096;
@@ -43,37 +46,38 @@ public final class ConnectionManager implements Connector {
 
     final PortDevice device;
     private final RandomGenerator random;
-    private final Map<Integer, CmConnection> byLocalCommId = new HashMap<>();
-    private final Map<RemoteId, CmConnection> byRemoteQp = new HashMap<>();
+    private final Map<Integer, CmConnection> byLocalCommId = new ConcurrentHashMap<>();
+    private final Map<RemoteId, CmConnection> byRemoteQp = new ConcurrentHashMap<>();
 
     /** Connections by the destination address and QPN that an ICMP error quotes. */
-    private final Map<Destination, CmConnection> byDestination = new HashMap<>();
+    private final Map<Destination, CmConnection> byDestination = new ConcurrentHashMap<>();
 
-    /** Connections whose DREQ is not yet answered. */
-    private final Set<CmConnection> disconnecting = new LinkedHashSet<>();
+    /** Connections whose DREQ is not yet answered. Guarded by this object's monitor. */
+    private final SequencedSet<CmConnection> disconnecting = new LinkedHashSet<>();
 
-    private volatile boolean allDisconnected = true;
+    private final AtomicInteger transactionCounter;
+    private final AtomicInteger psn = new AtomicInteger();
     private volatile @Nullable Thread closer;
-    private int transactionCounter;
-    private int psn;
 
     public ConnectionManager(PortDevice device) {
         this.device = device;
         random = device.network().random();
         caGuid = LOCALLY_ADMINISTERED | random.nextLong() >>> Byte.SIZE;
-        transactionCounter = random.nextInt();
+        transactionCounter = new AtomicInteger(random.nextInt());
         listeners = new ListenerTable(this);
         sidrRequester = new SidrRequester(this);
         probes = new PathMtuProbes(device);
     }
 
     @Override
-    public void connect(RcQueuePair qpn, InetSocketAddress peer, ConnectParameters parameters) throws RdmaException {
-        new ActiveSide(this, qpn, device.port.bindTowards(peer.getAddress()), peer.getPort(), parameters).start();
+    public void connect(RcQueuePair qp, InetSocketAddress peer, ConnectParameters parameters) throws RdmaException {
+        new ActiveSide(this, qp, device.port.bindTowards(qp.shard, peer.getAddress()), peer.getPort(), parameters)
+                .start();
     }
 
     long newTransactionId() {
-        return (long) Mad.VERBENA_MAGIC << Integer.SIZE | (transactionCounter++ & (DEFAULT_RETRIES_FLAG - 1));
+        return (long) Mad.VERBENA_MAGIC << Integer.SIZE
+                | (transactionCounter.getAndIncrement() & (DEFAULT_RETRIES_FLAG - 1));
     }
 
     int newPsn() {
@@ -89,59 +93,66 @@ public final class ConnectionManager implements Connector {
     }
 
     /** Gives a connection a new local communication ID. */
-    void register(CmConnection connection) {
+    synchronized void register(CmConnection connection) {
         connection.localCommId = newId(byLocalCommId.keySet());
         byLocalCommId.put(connection.localCommId, connection);
     }
 
     /** Binds a remote QP to a connection. If another connection has that QP, ends that one as stale and returns false. */
     boolean claim(CmConnection connection, RemoteId remoteQp) {
-        if (endIfStale(remoteQp)) {
+        if (endIfStale(remoteQp) || byRemoteQp.putIfAbsent(remoteQp, connection) != null) {
             return false;
         }
         connection.remoteQp = remoteQp;
-        byRemoteQp.put(remoteQp, connection);
         byDestination.put(new Destination(connection.peer, remoteQp.number()), connection);
         return true;
     }
 
     public void onPortUnreachable(UdpAddress peer, int remoteQp, int wirePsn) {
         CmConnection connection = byDestination.get(new Destination(peer, remoteQp));
-        if (connection != null && connection.queuePair != null) {
-            connection.queuePair.onPortUnreachable(wirePsn);
+        if (connection != null) {
+            connection.runOnWorker(() -> {
+                if (connection.queuePair != null) {
+                    connection.queuePair.onPortUnreachable(wirePsn);
+                }
+            });
         }
     }
 
     boolean endIfStale(RemoteId remoteQp) {
-        CmConnection old = byRemoteQp.get(remoteQp);
+        CmConnection old = byRemoteQp.remove(remoteQp);
         if (old != null) {
-            old.onStale();
+            old.runOnWorker(old::onStale);
         }
         return old != null;
     }
 
     void onDreqSent(CmConnection connection) {
         byRemoteQp.remove(connection.remoteQp, connection);
-        if (disconnecting.size() == MAX_DISCONNECTING) {
-            disconnecting.iterator().next().finish(null);
+        CmConnection oldest;
+        synchronized (this) {
+            disconnecting.add(connection);
+            oldest = disconnecting.size() > MAX_DISCONNECTING ? disconnecting.removeFirst() : null;
         }
-        disconnecting.add(connection);
-        allDisconnected = false;
+        if (oldest != null) {
+            oldest.runOnWorker(() -> oldest.finish(null));
+        }
     }
 
-    void forget(CmConnection connection) {
+    synchronized void forget(CmConnection connection) {
         byLocalCommId.remove(connection.localCommId, connection);
         if (connection.remoteQp != null) {
             byDestination.remove(new Destination(connection.peer, connection.remoteQp.number()), connection);
+            byRemoteQp.remove(connection.remoteQp, connection);
         }
-        byRemoteQp.remove(connection.remoteQp, connection);
-        if (disconnecting.remove(connection) && disconnecting.isEmpty()) {
-            allDisconnected = true;
-            Thread waiting = closer;
-            if (waiting != null) {
-                device.scheduler().unpark(waiting);
-            }
+        Thread waiting = closer;
+        if (disconnecting.remove(connection) && disconnecting.isEmpty() && waiting != null) {
+            device.scheduler().unpark(waiting);
         }
+    }
+
+    private synchronized boolean isDisconnecting() {
+        return !disconnecting.isEmpty();
     }
 
     /** Waits for the DREPs, so that a lost DREQ has time to be retransmitted. Called without the lock. */
@@ -150,7 +161,7 @@ public final class ConnectionManager implements Connector {
         closer = Thread.currentThread();
         long deadline = scheduler.nanoTime() + CLOSE_WAIT_NANOS;
         device.firstWorker().beginSleep(false);
-        while (!allDisconnected
+        while (isDisconnecting()
                 && scheduler.nanoTime() - deadline < 0
                 && !Thread.currentThread().isInterrupted()) {
             scheduler.park(deadline);
@@ -159,16 +170,20 @@ public final class ConnectionManager implements Connector {
     }
 
     void send(UdpAddress peer, Mad message) {
+        send(device.firstShard(), peer, message);
+    }
+
+    void send(PortShard shard, UdpAddress peer, Mad message) {
         if (message.type == Mad.Type.REQ) {
-            probes.send(peer, message.transactionId(), CmField.mtuOf(message.get(CmField.REQ_PATH_MTU)));
+            probes.send(shard, peer, message.transactionId(), CmField.mtuOf(message.get(CmField.REQ_PATH_MTU)));
         }
-        device.packetWriter
-                .putBth(BthOpcode.UD_SEND_ONLY, Mad.QPN, psn++, Mad.BYTES)
+        shard.packetWriter
+                .putBth(BthOpcode.UD_SEND_ONLY, Mad.QPN, psn.getAndIncrement(), Mad.BYTES)
                 .putInt(Mad.Q_KEY)
                 .putInt(Mad.QPN)
                 .put(message.memory(), 0, Mad.BYTES)
                 .finish(peer);
-        device.packetWriter.flush();
+        shard.packetWriter.flush();
     }
 
     /** Returns false if the packet is misaddressed. */
@@ -193,7 +208,12 @@ public final class ConnectionManager implements Connector {
         }
         CmConnection connection = byLocalCommId.get(message.get(CmField.REMOTE_COMM_ID));
         if (connection != null && connection.isFromPeer(message, from)) {
-            connection.onMessage(message);
+            connection.runOnWorker(() -> {
+                // An earlier MAD may have changed the connection's IDs meanwhile.
+                if (connection.isFromPeer(message, from)) {
+                    connection.onMessage(message);
+                }
+            });
             return true;
         }
         return onUnknownCommId(message, peer);

@@ -45,7 +45,7 @@ public final class ListenerTable {
      * Returns an ephemeral port. CM ports only name services and tell connections apart in logs; they are not the system's
      * ports.
      */
-    int nextPort() {
+    synchronized int nextPort() {
         portsGiven = (portsGiven + 1) % EPHEMERAL_PORTS;
         return FIRST_EPHEMERAL_PORT + portsGiven;
     }
@@ -180,7 +180,7 @@ public final class ListenerTable {
             return false;
         }
         if (inProgress.get(key) instanceof PassiveSide side) {
-            side.onMessage(rej);
+            side.runOnWorker(() -> side.onMessage(rej));
             return true;
         }
         if (!timeWait.has(key)) {

@@ -2,6 +2,7 @@ package dev.verbena.roce.cm;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.soft.net.UdpAddress;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -21,6 +22,11 @@ public final class Mad {
 
     private static final int TRANSACTION_ID_AT = 8;
     private static final int ATTRIBUTE_ID_AT = 16;
+
+    // Offsets from the start of the BTH.
+    public static final int ATTRIBUTE_ID_IN_PACKET = BthOpcode.UD_SEND_ONLY.headerBytes + ATTRIBUTE_ID_AT;
+    public static final int DREQ_QPN_IN_PACKET =
+            BthOpcode.UD_SEND_ONLY.headerBytes + HEADER_BYTES + CmField.DREQ_REMOTE_QPN.offset;
 
     /** "VRBN": the upper half of each transaction ID that Verbena chooses, and the start of a {@link DreqPrivateData}. */
     static final int VERBENA_MAGIC = 0x5652_424E;
@@ -127,7 +133,7 @@ public final class Mad {
         SIDR_REQ(0x17, 16),
         SIDR_REP(0x18, 96);
 
-        private final int attributeId;
+        public final int attributeId;
         private final int privateOffset;
 
         Type(int attributeId, int privateOffset) {

@@ -1,6 +1,6 @@
 package dev.verbena.roce.cm;
 
-import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.wire.TimeCodes;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
@@ -16,7 +16,7 @@ final class MadRetransmitter {
     /** Caps an MRA's service timeout: the promised reply may be lost too, and only a retransmission makes the peer repeat it. */
     private static final long LONGEST_PAUSE_NANOS = 1_000_000_000;
 
-    private final PortDevice device;
+    private final PortShard shard;
     private final ConnectionManager manager;
     private final UdpAddress peer;
     private final Timer timer;
@@ -25,16 +25,16 @@ final class MadRetransmitter {
     private long deadline;
     private long interval;
 
-    MadRetransmitter(ConnectionManager manager, UdpAddress peer) {
+    MadRetransmitter(ConnectionManager manager, PortShard shard, UdpAddress peer) {
         this.manager = manager;
-        device = manager.device;
+        this.shard = shard;
         this.peer = peer;
-        timer = device.firstWorker().newTimer(this::onTimer);
+        timer = shard.worker.newTimer(this::onTimer);
     }
 
     /** Replaces any earlier MAD and deadline. With a null MAD, only the deadline runs. */
     void start(@Nullable Mad first, Duration limit, Runnable expired) {
-        deadline = device.firstWorker().now() + limit.toNanos();
+        deadline = shard.worker.now() + limit.toNanos();
         onExpiry = expired;
         replace(first);
     }
@@ -49,7 +49,7 @@ final class MadRetransmitter {
 
     void sendNow() {
         if (message != null) {
-            manager.send(peer, message);
+            manager.send(shard, peer, message);
         }
     }
 
@@ -60,16 +60,16 @@ final class MadRetransmitter {
     }
 
     private void waitFor(long nanos) {
-        long now = device.firstWorker().now();
+        long now = shard.worker.now();
         timer.startAt(now + Math.min(nanos, deadline - now));
     }
 
     private void onTimer() {
-        if (device.firstWorker().now() - deadline >= 0) {
+        if (shard.worker.now() - deadline >= 0) {
             onExpiry.run();
             return;
         }
-        device.count(Counter.WIRE_RETRIES, 1);
+        shard.worker.count(Counter.WIRE_RETRIES, 1);
         sendNow();
         interval = Math.min(2 * interval, LONGEST_INTERVAL_NANOS);
         waitFor(interval);

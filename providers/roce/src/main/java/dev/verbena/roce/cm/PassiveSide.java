@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The passive side of a connection: holds a REQ until the application decides, then sends a REP and waits for the RTU.
  *
- * <p>The application may call from any thread. Its calls that change anything take the worker's lock.
+ * <p>The application may call from any thread. Its calls that change anything take the lock. The request starts on the
+ * first worker, and moves to that of the queue pair which accepts it.
  */
 final class PassiveSide extends CmConnection implements CmListener.Request {
     /** About 17 s, and so longer than a request waits by default. */
@@ -52,7 +53,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
             ConnectionManager.RemoteId key,
             CmListener listener,
             PeerInfo requested) {
-        super(manager, peer, State.REQ_RCVD);
+        super(manager, manager.device.firstShard(), peer, State.REQ_RCVD);
         this.req = req;
         this.requestKey = key;
         this.listener = listener;
@@ -96,6 +97,10 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         RcQueuePair qp = (RcQueuePair) driver;
         device.firstWorker().locked(() -> {
+            listener.forget(this);
+            moveTo(qp.shard);
+        });
+        qp.worker().locked(() -> {
             if (!isPending()) {
                 qp.end(new Failure(Reason.CONNECTION_LOST, "the request has lapsed, or the peer gave up connecting"));
             } else if (qp.hasEnded()) {
@@ -116,7 +121,6 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
 
     private void sendRep(RcQueuePair qp, ConnectParameters parameters) {
         state = State.REP_SENT;
-        listener.forget(this);
         attach(qp);
         int startingPsn = manager.newPsn();
         qp.expectedToken = isOriginUnchanged == null
@@ -175,12 +179,14 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
 
     @Override
     public void onDuplicate() {
+        runOnWorker(this::answerDuplicate);
+    }
+
+    private void answerDuplicate() {
         if (state == State.REQ_RCVD) {
-            manager.send(
-                    peer,
-                    compose(Mad.Type.MRA, req.transactionId())
-                            .set(CmField.MESSAGE_MRAED_OR_REJECTED, CmField.MESSAGE_REQ)
-                            .set(CmField.MRA_SERVICE_TIMEOUT, MRA_SERVICE_TIMEOUT));
+            send(compose(Mad.Type.MRA, req.transactionId())
+                    .set(CmField.MESSAGE_MRAED_OR_REJECTED, CmField.MESSAGE_REQ)
+                    .set(CmField.MRA_SERVICE_TIMEOUT, MRA_SERVICE_TIMEOUT));
         } else if (state == State.REP_SENT) {
             retransmitter.sendNow();
         }
@@ -247,7 +253,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
                     .set(CmField.REJ_INFO_LENGTH, Long.BYTES)
                     .set(CmField.REJ_ARI_CA_GUID, manager.caGuid);
         }
-        manager.send(peer, rej);
+        send(rej);
         // A duplicate REQ shows that the REP, and so the CA GUID, never arrived. It gets a REJ that needs no GUID.
         finish(
                 state == State.REP_SENT
@@ -258,7 +264,9 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     @Override
     void finish(@Nullable Mad rej) {
         super.finish(rej);
-        listener.forget(this);
-        manager.listeners.onDone(requestKey, rej);
+        device.firstWorker().runOrSubmit(() -> {
+            listener.forget(this);
+            manager.listeners.onDone(requestKey, rej);
+        });
     }
 }

@@ -1,6 +1,7 @@
 package dev.verbena.roce.cm;
 
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.net.UdpAddress;
@@ -37,18 +38,18 @@ public final class PathMtuProbes {
     }
 
     /** Sends a probe if one is needed. Returns false if the system refuses it, as it does when it knows the path to be narrower. */
-    boolean send(UdpAddress peer, long transactionId, int mtu) {
+    boolean send(PortShard shard, UdpAddress peer, long transactionId, int mtu) {
         if (!isNeeded(peer, mtu)) {
             return true;
         }
-        device.packetWriter.flush();
-        device.packetWriter
+        shard.packetWriter.flush();
+        shard.packetWriter
                 .putBth(BthOpcode.WRITE_ONLY_WITH_IMMEDIATE, QPN, 0, mtu)
                 .putReth(transactionId, 0, mtu)
                 .putInt(0)
                 .put(PADDING, 0, mtu)
                 .finish(peer);
-        return device.packetWriter.flushUnfragmented();
+        return shard.packetWriter.flushUnfragmented();
     }
 
     /** Handles a packet for QP 0. Returns false if it is not a probe. */

@@ -38,7 +38,7 @@ public final class SidrRequester {
         }
 
         int requestId = manager.newId(pending.keySet());
-        MadRetransmitter retransmitter = new MadRetransmitter(manager, peer);
+        MadRetransmitter retransmitter = new MadRetransmitter(manager, device.firstShard(), peer);
         pending.put(requestId, new PendingRequest(peer, service, retransmitter, found, failed));
         Mad sidrReq = new Mad(Mad.Type.SIDR_REQ, manager.newTransactionId())
                 .set(CmField.LOCAL_COMM_ID, requestId)

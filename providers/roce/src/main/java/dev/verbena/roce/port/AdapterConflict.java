@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Explains that a RoCE adapter takes the device's packets. An adapter with RoCE on consumes UDP port 4791 in hardware, so binding the
- * port succeeds and only packets from this host arrive. Used under the worker's lock.
+ * port succeeds and only packets from this host arrive. Thread-safe.
  */
 public final class AdapterConflict {
     /** How long a result is cached. A search of sysfs reads hundreds of files, and many connects may expire together. */
@@ -25,7 +25,7 @@ public final class AdapterConflict {
     }
 
     /** Warns once. Listening goes on, since clients on this host do get through. */
-    public void warnListener() {
+    public synchronized void warnListener() {
         String cause = warned ? null : explain();
         if (cause != null) {
             warned = true;
@@ -49,7 +49,7 @@ public final class AdapterConflict {
         }
     }
 
-    private @Nullable String explain() {
+    private synchronized @Nullable String explain() {
         UdpAddress local = device.port.address();
         long now = device.firstWorker().now();
         if (local.port() == RocePort.ROCE_V2_UDP_PORT && !local.host().isLoopbackAddress() && now - staleAt >= 0) {

@@ -6,6 +6,7 @@ import dev.verbena.roce.wire.Icrc;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Cursor;
+import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Outgoing;
 import dev.verbena.soft.net.UdpAddress;
 import java.lang.foreign.Arena;
@@ -14,7 +15,7 @@ import java.nio.ByteBuffer;
 
 /**
  * Builds packets back to back in one buffer, and sends them as a batch. A packet is {@link #putBth}, its extension headers,
- * its payload, and {@link #finish}; an unfinished packet is never sent. One per device, guarded by the worker's lock.
+ * its payload, and {@link #finish}; an unfinished packet is never sent. One per worker, guarded by the worker's lock.
  *
  * <p>Payloads are copied. The ICRC has to read them anyway, and must cover exactly the bytes that are sent, though the
  * application may change memory that a peer is reading.
@@ -25,15 +26,17 @@ public final class PacketWriter {
 
     private static final int ACK_REQ = 0x8000_0000;
 
-    private final PortDevice device;
+    private final RocePort port;
+    private final PortShard shard;
     private final Arena arena = Arena.ofShared();
     private final Icrc icrc = new Icrc();
     private final Outgoing batch = new Outgoing(arena.allocate(BUFFER_BYTES, 64), this::writeIcrc);
     private final ByteBuffer bytes = batch.bytes();
     private int position;
 
-    PacketWriter(PortDevice device) {
-        this.device = device;
+    PacketWriter(RocePort port, PortShard shard) {
+        this.port = port;
+        this.shard = shard;
     }
 
     /** Starts a packet with its base transport header (BTH). */
@@ -109,29 +112,31 @@ public final class PacketWriter {
 
     public void flush() {
         if (batch.count() > 0) {
-            try {
-                device.count(Counter.DROPPED_UNSENT, device.port.socket().send(batch));
-            } finally {
-                batch.clear();
-            }
+            shard.worker.count(Counter.DROPPED_UNSENT, send());
         }
     }
 
     /** Sends the batch, and forbids IP fragmentation. Returns whether the system accepted it. */
     public boolean flushUnfragmented() {
+        batch.forbidFragments();
+        return send() == 0;
+    }
+
+    /** Returns how many packets the system did not take. */
+    private int send() {
         try {
-            batch.forbidFragments();
-            return device.port.socket().send(batch) == 0;
+            DatagramPort socket = shard.socket == null ? port.join(shard) : shard.socket;
+            return socket == null ? batch.count() : socket.send(batch);
         } finally {
             batch.clear();
         }
     }
 
     private void writeIcrc(ByteBuffer buffer, int offset, int length, UdpAddress to, int id) {
-        icrc.write(buffer, offset, length, device.port.address(), to, id);
+        icrc.write(buffer, offset, length, port.address(), to, id);
     }
 
-    public void close() {
+    void close() {
         arena.close();
     }
 }

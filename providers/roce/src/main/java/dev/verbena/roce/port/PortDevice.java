@@ -7,12 +7,15 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.SoftDevice;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.ReusePortGroup;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
- * The part of a RoCE device that its queue pairs and its CM share: the port and the transmit path.
+ * The part of a RoCE device that its queue pairs and its CM share: the port, and each worker's shard of it.
  *
- * <p>Application threads and the network's background thread all run this code. They hold the lock of {@link #worker} while they use
- * anything that belongs to the device, unless a type says otherwise.
+ * <p>Application threads and the workers' background threads all run this code. They hold a worker's lock while they use its
+ * shard or its queue pairs, and the first worker's for what belongs to the device, unless a type says otherwise.
  */
 public abstract class PortDevice extends SoftDevice {
     /** The most RDMA Reads and atomics in flight on a QP: the limit of both initiator depth and responder resources. */
@@ -22,20 +25,26 @@ public abstract class PortDevice extends SoftDevice {
 
     public final RoceSettings settings;
     public final RocePort port;
-    public final PacketWriter packetWriter;
-    public final TransmitScheduler transmitScheduler;
     public final AdapterConflict adapterConflict;
+
+    /** By the index of their workers. Complete once the device is open. */
+    protected final List<PortShard> shards = new ArrayList<>();
 
     protected PortDevice(DeviceInfo info, RoceSettings settings, DeviceOptions options, Events events, Network network)
             throws RdmaException {
         super(info, Counter.Link.PACKETS, options, events, network);
         this.settings = settings;
         port = new RocePort(this);
-        packetWriter = new PacketWriter(this);
-        transmitScheduler = new TransmitScheduler(firstWorker(), packetWriter);
         adapterConflict = new AdapterConflict(this);
     }
 
-    /** Returns the receiver of the datagrams of all the device's sockets. */
-    protected abstract DatagramPort.Receiver receiver();
+    public final PortShard firstShard() {
+        return shards.getFirst();
+    }
+
+    /** Returns the receiver of the datagrams of all a shard's sockets. */
+    protected abstract DatagramPort.Receiver receiver(PortShard shard);
+
+    /** Returns a group that steers each packet to the socket whose key is the index of its worker. */
+    protected abstract ReusePortGroup newSocketGroup();
 }

@@ -8,6 +8,7 @@ import dev.verbena.Reason;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.ReusePortGroup;
 import dev.verbena.soft.net.UdpAddress;
 import java.io.IOException;
 import java.net.BindException;
@@ -15,7 +16,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
-/** The one IP address and UDP port of a device. A device that was opened without an address binds to the first that it needs. */
+/**
+ * The one IP address and UDP port of a device, on which each worker has a socket. A device that was opened without an address binds to the
+ * first that it needs. Thread-safe, but the caller holds the lock of the shard that it names, or else of the first.
+ */
 public final class RocePort {
     static final int ROCE_V2_UDP_PORT = 4791;
 
@@ -24,8 +28,12 @@ public final class RocePort {
     private final PortDevice device;
     private final RoceSettings settings;
 
-    private @Nullable DatagramPort socket;
+    /** Written last, when the port is bound. The other fields do not change afterwards. */
+    private volatile @Nullable UdpAddress address;
+
+    private @Nullable ReusePortGroup group;
     private int mtu;
+    private int receiveRoom;
 
     /** Why the socket fell back to a free UDP port, which only the peers that it connects to can know. Null if it did not. */
     private @Nullable String fallbackReason;
@@ -41,12 +49,13 @@ public final class RocePort {
         return Math.min(fits, settings.mtu());
     }
 
-    public DatagramPort socket() {
-        return requireNonNull(socket);
+    public UdpAddress address() {
+        return requireNonNull(address);
     }
 
-    public UdpAddress address() {
-        return socket().localAddress();
+    /** See {@link DatagramPort#receiveRoom}. */
+    public int receiveRoom() {
+        return receiveRoom;
     }
 
     public int mtu() {
@@ -54,11 +63,19 @@ public final class RocePort {
     }
 
     public void bind(InetAddress host) throws RdmaException {
-        bind(host, false);
+        bind(device.firstShard(), host, false);
     }
 
-    private void bind(InetAddress host, boolean mayFallBack) throws RdmaException {
-        if (socket != null) {
+    private void bind(PortShard shard, InetAddress host, boolean mayFallBack) throws RdmaException {
+        if (address == null) {
+            bindFirstSocket(shard, host, mayFallBack);
+            device.shards.forEach(other -> other.worker.runOrSubmit(() -> join(other)));
+        }
+    }
+
+    private synchronized void bindFirstSocket(PortShard shard, InetAddress host, boolean mayFallBack)
+            throws RdmaException {
+        if (address != null) {
             return;
         }
         if (host.isAnyLocalAddress()) {
@@ -72,7 +89,11 @@ public final class RocePort {
         UdpAddress wanted = new UdpAddress(host, settings.port());
         try {
             mtu = mtuOf(device.network(), host, settings);
-            socket = openOrFallBack(wanted, mayFallBack);
+            group = device.workerCount() > 1 ? device.newSocketGroup() : null;
+            DatagramPort socket = openOrFallBack(shard, wanted, mayFallBack);
+            shard.socket = socket;
+            receiveRoom = socket.receiveRoom();
+            address = socket.localAddress();
         } catch (BindException e) {
             throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, portInUse(wanted, e), e);
         } catch (IOException e) {
@@ -81,14 +102,24 @@ public final class RocePort {
         device.tieTo(host);
     }
 
-    private DatagramPort openOrFallBack(UdpAddress wanted, boolean mayFallBack) throws IOException {
+    /** Gives a shard its socket on the bound port. Returns null if the system has none to give, and the next send then tries again. */
+    synchronized @Nullable DatagramPort join(PortShard shard) {
         try {
-            return open(wanted.host(), wanted);
+            shard.socket = shard.socket == null ? open(shard, address()) : shard.socket;
+            return shard.socket;
+        } catch (IOException outOfDescriptors) {
+            return null;
+        }
+    }
+
+    private DatagramPort openOrFallBack(PortShard shard, UdpAddress wanted, boolean mayFallBack) throws IOException {
+        try {
+            return open(shard, wanted);
         } catch (BindException e) {
             if (!mayFallBack) {
                 throw e;
             }
-            DatagramPort other = open(wanted.host(), wanted.withPort(0));
+            DatagramPort other = open(shard, wanted.withPort(0));
             fallbackReason = portInUse(wanted, e);
             return other;
         }
@@ -101,16 +132,22 @@ public final class RocePort {
                 + " another port with the setting roce.port";
     }
 
-    public DatagramPort open(InetAddress host, UdpAddress local) throws IOException {
-        return device.network().bind(host, local, settings.offload(), device.receiver());
+    /** Opens a shard's socket on the port, or on a multicast group. */
+    public DatagramPort open(PortShard shard, UdpAddress local) throws IOException {
+        boolean multicast = local.host().isMulticastAddress();
+        DatagramPort.Options options =
+                new DatagramPort.Options(settings.offload(), multicast ? null : group, shard.worker.index());
+        return shard.worker
+                .network()
+                .bind((multicast ? address() : local).host(), local, options, device.receiver(shard));
     }
 
     /** Binds the port if need be, and returns the UDP address of a peer that this device is about to connect to. */
-    public UdpAddress bindTowards(InetAddress peer) throws RdmaException {
+    public UdpAddress bindTowards(PortShard shard, InetAddress peer) throws RdmaException {
         requireUnicast(peer);
         InetAddress from = device.resolve(new InetSocketAddress(peer, 0));
         // A peer on this machine may hold the UDP port. That peer is then Verbena, which replies to any port.
-        bind(from, socket == null && device.owns(peer));
+        bind(shard, from, address == null && device.owns(peer));
         return new UdpAddress(peer, settings.peerPort());
     }
 
@@ -138,9 +175,10 @@ public final class RocePort {
     }
 
     /** For a QP that is connected without the CM. The port of {@code peer} is its UDP port, or 0 for the usual one. */
-    public ConnectionPath pathTo(InetSocketAddress peer, int destQpn, int pathMtu) throws RdmaException {
+    public ConnectionPath pathTo(PortShard shard, InetSocketAddress peer, int destQpn, int pathMtu)
+            throws RdmaException {
         requireUnicast(peer.getAddress());
-        bind(device.resolve(peer));
+        bind(shard, device.resolve(peer), false);
         if (pathMtu > mtu) {
             throw new IllegalArgumentException(
                     "PATH_MTU is " + pathMtu + ", and the link of " + this + " carries at most " + mtu);
@@ -151,7 +189,7 @@ public final class RocePort {
 
     /** Throws unless the device is bound to its configured UDP port, where peers can reach it unasked. */
     public void requireReachable(String action) throws RdmaException {
-        if (socket == null) {
+        if (address == null) {
             throw noAddress(action);
         }
         if (fallbackReason != null) {
@@ -164,12 +202,6 @@ public final class RocePort {
                 Reason.ADDRESS_UNAVAILABLE,
                 "cannot " + action + ": a RoCE device needs one address of its own; name it with --bind,"
                         + " DeviceOptions.withLocalAddress or the setting roce.address");
-    }
-
-    public void close() {
-        if (socket != null) {
-            socket.close();
-        }
     }
 
     @Override

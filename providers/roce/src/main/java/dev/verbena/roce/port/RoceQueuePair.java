@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 public abstract class RoceQueuePair extends SoftQueuePair {
     public final PortDevice device;
+    public final PortShard shard;
     boolean scheduled;
     boolean ackScheduled;
 
@@ -29,6 +30,7 @@ public abstract class RoceQueuePair extends SoftQueuePair {
     protected RoceQueuePair(PortDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
         this.device = device;
+        shard = device.shards.get(device.workerOf(number));
     }
 
     /** Returns whether a packet with this QPN passes the QP's other checks, such as those of its opcode, source and keys. */
@@ -80,9 +82,9 @@ public abstract class RoceQueuePair extends SoftQueuePair {
     /** Finishes the packet that is being built, and returns how many bytes it counts for in a burst. */
     public final int emit(UdpAddress to) {
         if (sentToken != BthToken.NONE) {
-            device.packetWriter.putToken(sentToken);
+            shard.packetWriter.putToken(sentToken);
         }
-        int length = device.packetWriter.finish(to);
+        int length = shard.packetWriter.finish(to);
         count(Counter.WIRE_PACKETS_OUT, 1);
         count(Counter.WIRE_BYTES_OUT, length);
         return Math.max(length, TransmitScheduler.MIN_PACKET_COST);

@@ -63,12 +63,12 @@ public final class RcQueuePair extends RoceQueuePair {
         super(device, domain, number, setup);
         this.connector = connector;
         usesSrq = setup.receives() == null;
-        keepAlive = new KeepAlive(device.firstWorker(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
+        keepAlive = new KeepAlive(worker(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
     }
 
     @Override
     public void connect(InetSocketAddress peer, ConnectParameters parameters) {
-        device.firstWorker().locked(() -> {
+        worker().locked(() -> {
             try {
                 if (!hasEnded()) {
                     connector.connect(this, peer, parameters);
@@ -124,16 +124,16 @@ public final class RcQueuePair extends RoceQueuePair {
             mayDelayAck = packet.opcode().kind == BthOpcode.Kind.SEND && packet.opcode().isFirst;
             requireNonNull(responder).onRequest(packet);
         }
-        device.transmitScheduler.schedule(this);
+        shard.transmitScheduler.schedule(this);
     }
 
     @Override
     protected void transmit() {
         if (mayDelayAck) {
             mayDelayAck = false;
-            repliesPromptly = ackDelayed || device.firstWorker().now() - ackOwedAt < PROMPT_NANOS;
+            repliesPromptly = ackDelayed || worker().now() - ackOwedAt < PROMPT_NANOS;
         }
-        device.transmitScheduler.onDoorbell(this);
+        shard.transmitScheduler.onDoorbell(this);
     }
 
     @Override
@@ -141,14 +141,14 @@ public final class RcQueuePair extends RoceQueuePair {
         if (responder == null) {
             return false;
         }
-        device.transmitScheduler.switchTo(responder.path.address());
+        shard.transmitScheduler.switchTo(responder.path.address());
         boolean hasMore = responder.send();
         if (hasEnded()) {
             return false;
         }
         hasMore |= requester != null && requester.send();
         if (mayDelayAck && responder.owesPlainAck()) {
-            ackOwedAt = device.firstWorker().now();
+            ackOwedAt = worker().now();
             // If the ACK is still due after its delay, no reply has come.
             repliesPromptly &= !ackDelayed;
             ackDelayed = repliesPromptly;
@@ -156,9 +156,9 @@ public final class RcQueuePair extends RoceQueuePair {
             ackDelayed = false;
         }
         if (ackDelayed) {
-            device.transmitScheduler.schedule(this);
+            shard.transmitScheduler.schedule(this);
         } else {
-            device.transmitScheduler.scheduleAck(this);
+            shard.transmitScheduler.scheduleAck(this);
         }
         return hasMore;
     }
@@ -172,7 +172,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     private void probe() {
         ConnectionPath path = requireNonNull(responder).path;
-        device.packetWriter
+        shard.packetWriter
                 .putBth(
                         BthOpcode.WRITE_ONLY,
                         path.destQpn(),
@@ -181,7 +181,7 @@ public final class RcQueuePair extends RoceQueuePair {
                 .putReth(0, 0, 0)
                 .setAckReq();
         emit(path.address());
-        device.packetWriter.flush();
+        shard.packetWriter.flush();
         if (keepAlive.isRepeating()) {
             checkPeerKnowsConnection();
         }
@@ -218,7 +218,7 @@ public final class RcQueuePair extends RoceQueuePair {
         if (cm != null) {
             cm.disconnect(reason, responder == null ? 0 : (int) responder.expectedPsn());
         }
-        device.packetWriter.flush();
+        shard.packetWriter.flush();
     }
 
     /** The CM has ended the connection, or failed to make it. {@code peerExpectedPsn} comes from a Verbena peer's DREQ. */
@@ -252,6 +252,7 @@ public final class RcQueuePair extends RoceQueuePair {
         } else if (target == QueuePairState.READY_TO_RECEIVE) {
             startResponder(
                     device.port.pathTo(
+                            shard,
                             required(attributes, Attribute.PEER_ADDRESS),
                             required(attributes, Attribute.PEER_QUEUE_PAIR),
                             required(attributes, Attribute.PATH_MTU)),
@@ -279,7 +280,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        device.firstWorker().lock();
+        worker().lock();
         try {
             Attributes all = Attributes.none();
             if (responder != null) {
@@ -301,7 +302,7 @@ public final class RcQueuePair extends RoceQueuePair {
             }
             return all;
         } finally {
-            device.firstWorker().unlock();
+            worker().unlock();
         }
     }
 }

@@ -38,7 +38,7 @@ final class RequestPacketizer {
 
     RequestPacketizer(RcQueuePair queuePair, ConnectionPath path, CongestionWindow window, int initiatorDepth) {
         this.queuePair = queuePair;
-        this.packetWriter = queuePair.device.packetWriter;
+        this.packetWriter = queuePair.shard.packetWriter;
         this.sends = queuePair.sends();
         this.path = path;
         this.window = window;

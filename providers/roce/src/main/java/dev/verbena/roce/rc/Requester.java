@@ -69,11 +69,11 @@ final class Requester {
 
     Requester(RcQueuePair queuePair, ConnectionPath path, int psn, int initiatorDepth, RetryConfig retryConfig) {
         this.queuePair = queuePair;
-        this.worker = queuePair.device.firstWorker();
+        this.worker = queuePair.worker();
         this.path = path;
         this.initiatorDepth = initiatorDepth;
         this.retryConfig = retryConfig;
-        window = new CongestionWindow(queuePair.device.port.socket().receiveRoom());
+        window = new CongestionWindow(queuePair.device.port.receiveRoom());
         rtt = new RttEstimator(retryConfig);
         packetizer = new RequestPacketizer(queuePair, path, window, initiatorDepth);
         timer = worker.newTimer(this::onTimer);
@@ -295,7 +295,7 @@ final class Requester {
             }
         }
         restartTimer(now);
-        queuePair.device.transmitScheduler.sendNow(queuePair);
+        queuePair.shard.transmitScheduler.sendNow(queuePair);
     }
 
     private void goBack() {

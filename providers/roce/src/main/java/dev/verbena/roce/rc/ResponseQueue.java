@@ -25,10 +25,9 @@ final class ResponseQueue {
 
     ResponseQueue(RcQueuePair queuePair, ConnectionPath path) {
         this.queuePair = queuePair;
-        this.packetWriter = queuePair.device.packetWriter;
+        this.packetWriter = queuePair.shard.packetWriter;
         this.path = path;
-        pacer = new ReadResponsePacer(
-                queuePair.device.firstWorker(), () -> queuePair.device.transmitScheduler.sendNow(queuePair));
+        pacer = new ReadResponsePacer(queuePair.worker(), () -> queuePair.shard.transmitScheduler.sendNow(queuePair));
     }
 
     boolean isEmpty() {

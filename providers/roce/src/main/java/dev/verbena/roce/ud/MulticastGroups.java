@@ -4,6 +4,7 @@ import dev.verbena.Addresses;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Incoming;
@@ -16,15 +17,17 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** The multicast groups that a device's queue pairs are in. Each has a socket of its own, bound to the group. */
+/** The multicast groups that one worker's queue pairs are in. Each has a socket of its own, bound to the group. Guarded by the worker's lock. */
 public final class MulticastGroups {
     static final int MAX_GROUPS = 256;
 
     private final PortDevice device;
+    private final PortShard shard;
     private final Map<UdpAddress, Group> groups = new LinkedHashMap<>();
 
-    public MulticastGroups(PortDevice device) {
+    public MulticastGroups(PortDevice device, PortShard shard) {
         this.device = device;
+        this.shard = shard;
     }
 
     void join(UdQueuePair member, InetAddress address) throws RdmaException {
@@ -44,7 +47,7 @@ public final class MulticastGroups {
                         "cannot " + action + ": the device is in " + MAX_GROUPS + " groups; leave one");
             }
             try {
-                group = new Group(device.port.open(device.port.address().host(), local));
+                group = new Group(device.port.open(shard, local));
             } catch (IOException e) {
                 throw new RdmaException(Reason.ADDRESS_UNAVAILABLE, "cannot " + action + ": " + e.getMessage(), e);
             }

@@ -57,7 +57,7 @@ public final class UdQueuePair extends RoceQueuePair {
 
     @Override
     protected void transmit() {
-        device.transmitScheduler.sendNow(this);
+        shard.transmitScheduler.sendNow(this);
     }
 
     @Override
@@ -84,7 +84,7 @@ public final class UdQueuePair extends RoceQueuePair {
         boolean immediate = request.opcode() == Opcode.SEND_WITH_IMMEDIATE;
         BthOpcode opcode = immediate ? BthOpcode.UD_SEND_ONLY_WITH_IMMEDIATE : BthOpcode.UD_SEND_ONLY;
         PacketWriter packetWriter =
-                device.packetWriter.putBth(opcode, request.remoteQueuePair(), psn++, (int) request.length());
+                shard.packetWriter.putBth(opcode, request.remoteQueuePair(), psn++, (int) request.length());
         // A Q_Key with its top bit set stands for the queue pair's own.
         packetWriter
                 .putInt(request.remoteKey() < 0 ? qKey : request.remoteKey())
@@ -135,7 +135,7 @@ public final class UdQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        device.firstWorker().lock();
+        worker().lock();
         try {
             return !receives
                     ? Attributes.none()
@@ -143,13 +143,13 @@ public final class UdQueuePair extends RoceQueuePair {
                             .with(Attribute.SEND_PSN, psn & Packet.MASK_24)
                             .with(Attribute.PATH_MTU, device.port.mtu());
         } finally {
-            device.firstWorker().unlock();
+            worker().unlock();
         }
     }
 
     @Override
     public void setMulticast(InetAddress group, boolean attached) throws RdmaException {
-        device.firstWorker().lock();
+        worker().lock();
         try {
             if (attached) {
                 groups.join(this, group);
@@ -157,7 +157,7 @@ public final class UdQueuePair extends RoceQueuePair {
                 groups.leave(this, group);
             }
         } finally {
-            device.firstWorker().unlock();
+            worker().unlock();
         }
     }
 

@@ -93,9 +93,10 @@ class PathMtuTest {
         }
 
         @Override
-        public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+        public DatagramPort bind(
+                InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
                 throws IOException {
-            return super.bind(host, local, offload, new DatagramPort.Receiver() {
+            return super.bind(host, local, options, new DatagramPort.Receiver() {
                 @Override
                 public void onDatagram(Incoming datagram) {
                     if (HEADERS + datagram.length() <= longestPacket) {

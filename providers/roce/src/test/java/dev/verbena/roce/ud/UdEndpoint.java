@@ -21,6 +21,7 @@ import dev.verbena.Region;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
+import dev.verbena.Worker;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -42,10 +43,14 @@ final class UdEndpoint implements CompletionHandler {
     private Arrival arrival;
 
     UdEndpoint(Device device, InetAddress address, int key) throws RdmaException {
+        this(device.worker(0), address, key);
+    }
+
+    UdEndpoint(Worker worker, InetAddress address, int key) throws RdmaException {
         this.address = address;
-        domain = device.defaultDomain();
-        arrivals = device.createCompletionQueue(64);
-        queuePair = create(options(device), key);
+        domain = worker.device().defaultDomain();
+        arrivals = worker.createCompletionQueue(64);
+        queuePair = create(options(worker), key);
         receives = queuePair.receiveQueue();
     }
 
@@ -54,12 +59,12 @@ final class UdEndpoint implements CompletionHandler {
         this.address = address;
         domain = device.defaultDomain();
         arrivals = device.createCompletionQueue(64);
-        queuePair = create(options(device).withSharedReceives(shared), KEY);
+        queuePair = create(options(device.worker(0)).withSharedReceives(shared), KEY);
         receives = shared.receiveQueue();
     }
 
-    private QueuePairOptions options(Device device) throws RdmaException {
-        return QueuePairOptions.datagram(device.createCompletionQueue(64))
+    private QueuePairOptions options(Worker worker) throws RdmaException {
+        return QueuePairOptions.datagram(worker.createCompletionQueue(64))
                 .withDepths(16, 16)
                 .withReceiveCompletions(arrivals);
     }

@@ -38,7 +38,8 @@ class BatchingTest {
 
     @Test
     void doorbellsShareABatchWhileWokenThreadsWaitToRun() {
-        // A simulation polls between any two threads, which ends a batch. So the first thread to run rings all the doorbells.
+        // A simulation polls between any two threads, which ends a batch. So the first thread to run rings all the
+        // doorbells.
         Queue<Program> unanswered = new ArrayDeque<>(programs);
         List<Future<Program>> threads = programs.stream()
                 .map(program -> bench.world.start("server", () -> {
@@ -56,7 +57,9 @@ class BatchingTest {
         bench.world.settle();
 
         assertThat(threads).map(Future::resultNow).isEqualTo(programs);
-        assertThat(wire()).filteredOn(packet -> packet.startsWith("04")).containsExactly("04 #0", "04 #1", "04 #2", "04 #3");
+        assertThat(wire())
+                .filteredOn(packet -> packet.startsWith("04"))
+                .containsExactly("04 #0", "04 #1", "04 #2", "04 #3");
     }
 
     @Test

@@ -99,9 +99,10 @@ public final class CapturingNetwork extends WrappedNetwork {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
-        return new CapturedPort(super.bind(host, local, offload, CapturedPort.recording(receiver, file)), file);
+        return new CapturedPort(super.bind(host, local, options, CapturedPort.recording(receiver, file)), file);
     }
 
     @Override

@@ -89,11 +89,12 @@ public final class FaultyNetwork extends WrappedNetwork {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
         plan().countCall();
         FaultyPort port = new FaultyPort(this, receiver, shared.portsMade.getAndIncrement());
-        port.attach(super.bind(host, local, offload, port));
+        port.attach(super.bind(host, local, options, port));
         ports.add(port);
         return port;
     }

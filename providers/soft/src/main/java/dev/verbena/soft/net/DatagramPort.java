@@ -1,6 +1,7 @@
 package dev.verbena.soft.net;
 
 import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
 
 /** A UDP socket. It is never connected and forbids fragments, which makes the IPv4 IDs of its packets predictable. Only a datagram
  * that is too long for its path is fragmented, as the batch allows, since it would else be lost every time.
@@ -19,6 +20,15 @@ public interface DatagramPort {
     int send(Outgoing batch);
 
     void close();
+
+    /**
+     * How to open a port.
+     *
+     * @param offload whether the kernel may segment and coalesce batches of datagrams (UDP GSO and GRO)
+     * @param group null for a port with one socket, which is all that a network offers unless it {@linkplain Network#sharesPorts shares ports}
+     * @param key what the group's program computes for the datagrams of this socket
+     */
+    record Options(boolean offload, @Nullable ReusePortGroup group, int key) {}
 
     /** Takes what arrives at a port. */
     interface Receiver {

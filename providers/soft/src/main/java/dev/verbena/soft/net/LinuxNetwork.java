@@ -66,9 +66,10 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
-        UdpSockets.Bound bound = udpSockets.bind(host, local, offload);
+        UdpSockets.Bound bound = udpSockets.bind(host, local, options);
         try {
             return new LinuxPort(
                     libc,
@@ -102,6 +103,11 @@ final class LinuxNetwork extends SocketNetwork {
 
     @Override
     public boolean gathers() {
+        return true;
+    }
+
+    @Override
+    public boolean sharesPorts() {
         return true;
     }
 

@@ -38,10 +38,8 @@ public interface Network extends Poller {
     /**
      * Opens a UDP port; 0 picks a free one. If {@code local} is a multicast group, the port joins it on the interface of {@code host}, and only
      * receives. Otherwise {@code host} is the address of {@code local}.
-     *
-     * @param offload whether the kernel may segment and coalesce batches of datagrams (UDP GSO and GRO)
      */
-    DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    DatagramPort bind(InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException;
 
     /**
@@ -60,6 +58,11 @@ public interface Network extends Poller {
 
     /** Returns whether streams move bytes straight to and from any native memory. If not, stage everything. */
     boolean gathers();
+
+    /** Returns whether this network and its siblings can bind one UDP port, as a {@link ReusePortGroup}. */
+    default boolean sharesPorts() {
+        return false;
+    }
 
     /** Opens the network of a further worker of the device, on the same host. Any thread. */
     Network newSibling() throws IOException;

@@ -74,7 +74,8 @@ final class NioNetwork extends SocketNetwork {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
         NioPort port = new NioPort(host, local, receiver, this::releasePorts);
         watch(port.channel.register(selector, 0, (Runnable) port::onReadable), SelectionKey.OP_READ);

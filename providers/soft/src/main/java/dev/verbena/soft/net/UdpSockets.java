@@ -1,6 +1,7 @@
 package dev.verbena.soft.net;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -14,6 +15,8 @@ final class UdpSockets {
     private static final int SO_REUSEADDR = 2;
     private static final int SO_SNDBUF = 7;
     private static final int SO_RCVBUF = 8;
+    private static final int SO_REUSEPORT = 15;
+    private static final int SO_ATTACH_REUSEPORT_CBPF = 51;
     private static final int IPPROTO_IP = 0;
     private static final int IP_MTU_DISCOVER = 10;
     private static final int IP_RECVERR = 11;
@@ -38,13 +41,16 @@ final class UdpSockets {
     }
 
     /** If {@code local} is a group, the socket joins it on the interface of {@code host}. */
-    Bound bind(InetAddress host, UdpAddress local, boolean offload) throws IOException {
+    Bound bind(InetAddress host, UdpAddress local, DatagramPort.Options options) throws IOException {
+        ReusePortGroup sharers = options.group();
+        boolean offload = options.offload();
         int link = SocketNetwork.interfaceOf(host).getIndex();
         int socket = libc.check(
                 libc.call(Libc.SOCKET, SocketAddresses.family(host), SOCK_DGRAM | Epoll.NONBLOCK | Epoll.CLOEXEC, 0));
         try {
             boolean group = local.host().isMulticastAddress();
             set(socket, SOL_SOCKET, SO_REUSEADDR, group ? 1 : 0);
+            set(socket, SOL_SOCKET, SO_REUSEPORT, sharers == null || sharers.isEmpty() ? 0 : 1);
             set(socket, SOL_SOCKET, SO_RCVBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
             set(socket, SOL_SOCKET, SO_SNDBUF, SocketNetwork.DATAGRAM_BUFFER_BYTES);
             libc.check(forbidFragments(socket, local, true));
@@ -61,10 +67,27 @@ final class UdpSockets {
             useInterface(socket, local, link, group);
             boolean segments = offload && set(socket, Messages.SOL_UDP, Messages.UDP_SEGMENT, 0) == 0;
             set(socket, Messages.SOL_UDP, Messages.UDP_GRO, offload ? 1 : 0);
+            if (sharers != null) {
+                steer(socket, sharers.add(options.key()));
+            }
             return new Bound(socket, segments, receiveRoom(socket));
         } catch (IOException e) {
             libc.call(Libc.CLOSE, socket, 0, 0);
             throw e;
+        }
+    }
+
+    /** Opens a bound socket's port to the rest of its group. The kernel refuses the program until the group has two sockets. */
+    private void steer(int socket, long[] program) throws IOException {
+        libc.check(set(socket, SOL_SOCKET, SO_REUSEPORT, 1));
+        try (Arena arena = Arena.ofConfined()) {
+            // struct sock_fprog
+            scratch.set(JAVA_LONG, 0, program.length);
+            scratch.set(
+                    JAVA_LONG,
+                    Long.BYTES,
+                    arena.allocateFrom(JAVA_LONG, program).address());
+            libc.call(Libc.SETSOCKOPT, socket, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, scratch.address(), 2 * Long.BYTES);
         }
     }
 

@@ -90,9 +90,10 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public DatagramPort bind(InetAddress host, UdpAddress local, boolean offload, DatagramPort.Receiver receiver)
+    public DatagramPort bind(
+            InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
-        return inner.bind(host, local, offload, receiver);
+        return inner.bind(host, local, options, receiver);
     }
 
     @Override
@@ -115,6 +116,11 @@ public abstract class WrappedNetwork implements Network {
     @Override
     public boolean gathers() {
         return inner.gathers();
+    }
+
+    @Override
+    public boolean sharesPorts() {
+        return inner.sharesPorts();
     }
 
     @Override
