@@ -22,7 +22,7 @@ class StressTest {
     private static final String TESTS = System.getProperty("stress.tests", ".");
     private static final Long SECONDS = Long.getLong("stress.seconds");
 
-    /** jcstress idles for most of a brief run, between its JVMs. So two of it share the tests: these, and the rest. */
+    /** Starting JVMs takes most of a brief run, so two runs share the tests: these, and the rest. */
     private static final String HALF = "Arming|Waiting";
 
     /** The row of an outcome that came up, in jcstress's table. */
