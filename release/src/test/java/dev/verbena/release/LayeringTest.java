@@ -1,25 +1,19 @@
 package dev.verbena.release;
 
-import com.tngtech.archunit.core.domain.Dependency;
-
-import com.tngtech.archunit.core.domain.JavaClass;
-
-import java.util.function.Predicate;
-
-import java.util.List;
-
-import com.tngtech.archunit.core.domain.JavaModifier;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.Dependency;
 import com.tngtech.archunit.core.domain.JavaAccess;
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.domain.properties.HasName;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.library.dependencies.SlicesRuleDefinition;
+import java.util.List;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -30,7 +24,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class LayeringTest {
     private static final JavaClasses ALL = new ClassFileImporter().importPackages("dev.verbena");
 
-    private static final String CONNECTION_LAYER = "dev\\.verbena\\.((Connection|Listener|ConnectionOptions)(\\$.*)?|internal\\.connection\\..*)";
+    private static final String CONNECTION_LAYER =
+            "dev\\.verbena\\.((Connection|Listener|ConnectionOptions)(\\$.*)?|internal\\.connection\\..*)";
 
     /** Each part may use itself, the API of the core, the JDK, and what is listed. */
     @ParameterizedTest
@@ -89,20 +84,24 @@ class LayeringTest {
     private static List<String> hiddenUsesBy(Predicate<String> user) {
         Predicate<JavaClass> isVerbs = type -> type.getPackageName().matches("dev\\.verbena(\\.spi|\\.guard)?")
                 && !type.getName().matches(CONNECTION_LAYER);
-        List<JavaClass> users = ALL.stream().filter(type -> user.test(type.getName())).toList();
+        List<JavaClass> users =
+                ALL.stream().filter(type -> user.test(type.getName())).toList();
         assertThat(users).isNotEmpty();
         return Stream.concat(
                         users.stream()
                                 .flatMap(type -> type.getDirectDependenciesFromSelf().stream())
                                 .filter(use -> isVerbs.test(use.getTargetClass()))
-                                .filter(use -> !use.getTargetClass().getPackageName().equals("dev.verbena")
+                                .filter(use -> !use.getTargetClass()
+                                                .getPackageName()
+                                                .equals("dev.verbena")
                                         || !use.getTargetClass().getModifiers().contains(JavaModifier.PUBLIC))
                                 .map(Dependency::getDescription),
                         users.stream()
                                 .flatMap(type -> type.getAccessesFromSelf().stream())
                                 .filter(use -> isVerbs.test(use.getTargetOwner()))
                                 .filter(use -> use.getTarget().resolveMember().stream()
-                                        .anyMatch(member -> !member.getModifiers().contains(JavaModifier.PUBLIC)))
+                                        .anyMatch(
+                                                member -> !member.getModifiers().contains(JavaModifier.PUBLIC)))
                                 .map(JavaAccess::getDescription))
                 .toList();
     }

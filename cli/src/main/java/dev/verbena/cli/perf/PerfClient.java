@@ -1,9 +1,5 @@
 package dev.verbena.cli.perf;
 
-import java.lang.management.ManagementFactory;
-
-import java.lang.management.CompilationMXBean;
-
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.PeerInfo;
@@ -11,6 +7,8 @@ import dev.verbena.RdmaException;
 import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.time.Duration;
