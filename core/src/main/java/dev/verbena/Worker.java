@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.guard.Callbacks;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.internal.Checks;
@@ -103,6 +105,11 @@ public final class Worker implements Executor {
     /** Returns whether the caller is a task of this worker. */
     public boolean isCurrentThread() {
         return loop.isCurrentThread();
+    }
+
+    /** Returns whether the caller is a task of any worker, of any device, and so must not block. */
+    public static boolean isInTask() {
+        return Callbacks.ofThisThread().actor() instanceof EventLoop;
     }
 
     /**

@@ -48,6 +48,10 @@ public final class Callbacks {
         actor = eventLoop;
     }
 
+    public Object actor() {
+        return actor;
+    }
+
     public void onGuardsTime(Runnable step) {
         boolean before = excused;
         excused = true;

@@ -1,5 +1,9 @@
 package dev.verbena.iser;
 
+import java.util.concurrent.FutureTask;
+
+import dev.verbena.Worker;
+
 import static dev.verbena.testkit.internal.Waits.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -182,6 +186,37 @@ class SharedThreadsTest extends Served {
 
         assertThat(blocking).failsWithin(PATIENCE).withThrowableThat().withMessageContaining("must not wait");
         remote.flush();
+    }
+
+    @Test
+    void aBlockingCallOnAnyWorkerFailsBeforeItSendsAnything() throws IOException {
+        RemoteDisk remote = logIn(IserClientOptions.defaults()).disk(0);
+        Worker ofTheTarget = testbed.server().nextWorker();
+        for (MemoryDisk.Step call :
+                List.<MemoryDisk.Step>of(() -> remote.write(0, Scripted.blocks(1, 1)), remote::flush)) {
+            FutureTask<Void> blocking = Scripted.task(call);
+            ofTheTarget.execute(blocking);
+            assertThat(blocking).failsWithin(PATIENCE).withThrowableThat().withMessageContaining("must not wait");
+        }
+
+        remote.read(0, Scripted.blocks(1, 0));
+        assertThat(disk.calls).containsExactly("read");
+    }
+
+    @Test
+    void aContinuationOnAWorkerStartsACommandOverTcp() throws IOException {
+        IserClient source = logIn(IserClientOptions.defaults());
+        IserClient sink = logIn(Scripted.TCP);
+        RemoteDisk copy = sink.disk(1);
+        Region data = sink.allocate(512);
+        MemoryDisk.Gate gate = disk.holdNext("read");
+        CompletableFuture<Void> copied = source.disk(0)
+                .startRead(0, source.allocate(512), 0, 512)
+                .thenCompose(_ -> copy.startWrite(0, data, 0, 512));
+        gate.open();
+
+        assertThat(copied).succeedsWithin(PATIENCE);
+        assertThat(slow.written).hasValue(512);
     }
 
     @ParameterizedTest

@@ -1,5 +1,7 @@
 package dev.verbena.iser.client;
 
+import dev.verbena.iser.wire.TcpTransport;
+
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
@@ -109,7 +111,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     @Override
     public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
-        try (TransferBuffer transfer = new TransferBuffer(this, buffers.take())) {
+        try (TransferBuffer transfer = takeBuffer()) {
             ScsiCommand command = new ScsiCommand(Kind.REPORT, address, descriptor, transfer.buffer, 0, length);
             transfer.start(command).await();
             return command.report();
@@ -136,22 +138,28 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         return result;
     }
 
+    /** Waits for one of the session's buffers. */
+    TransferBuffer takeBuffer() throws IOException {
+        requireMayWait();
+        return new TransferBuffer(this, buffers.take());
+    }
+
     void submit(ScsiCommand command) {
-        PduTransport transport = commands.add(command);
         // The session's thread flushes before it next waits.
-        if (transport == null || Thread.currentThread().equals(thread)) {
+        if (!(commands.add(command) instanceof TcpTransport stream) || Thread.currentThread().equals(thread)) {
             return;
         }
-        if (Thread.currentThread().isInterrupted()) {
-            // A socket is closed if such a thread writes to it.
-            Thread.startVirtualThread(transport::flush);
+        // A socket is closed if an interrupted thread writes to it. A task must not wait for the peer.
+        if (Thread.currentThread().isInterrupted() || Worker.isInTask()) {
+            Thread.startVirtualThread(stream::flush);
         } else {
-            transport.flush();
+            stream.flush();
         }
     }
 
     /** Runs a command that has no data. */
     void run(ScsiCommand command) throws IOException {
+        requireMayWait();
         submit(command);
         try {
             await(command.done);
@@ -168,15 +176,22 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     /** Waits for something that ends within the patience. */
     void await(CompletableFuture<?> result) throws IOException {
-        if (!result.isDone() && isOwnThread()) {
-            throw new IllegalStateException(
-                    "this is the client's own thread, which must not wait; continue with an Async method");
+        if (!result.isDone()) {
+            requireMayWait();
         }
         Threads.await(result);
     }
 
-    private boolean isOwnThread() {
-        return Thread.currentThread().equals(thread) || worker.isCurrentThread();
+    private void requireMayWait() {
+        if (!mayWait()) {
+            throw new IllegalStateException(
+                    "this is a worker or the client's own thread, which must not wait; continue with an Async method");
+        }
+    }
+
+    /** Another worker than the session's counts too, since it may be the one that serves the target. */
+    private boolean mayWait() {
+        return !Thread.currentThread().equals(thread) && !Worker.isInTask();
     }
 
     private void serve(InitiatorConfig given, boolean isInherited) {
@@ -323,7 +338,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
     @Override
     public void close() {
         closed = true;
-        if (isOwnThread()) {
+        if (!mayWait()) {
             Threads.start("verbena-iser-close", this::close);
             return;
         }

@@ -120,7 +120,7 @@ public final class OpenDisk {
         try {
             for (long at = offset; step > 0 && at < offset + length; at += step) {
                 long count = Math.min(step, offset + length - at);
-                try (TransferBuffer transfer = new TransferBuffer(initiator, initiator.buffers.take())) {
+                try (TransferBuffer transfer = initiator.takeBuffer()) {
                     ScsiCommand command = zeroes ? writeZeros(transfer, at, count) : unmap(transfer, at, count);
                     transfer.start(command.on(this, at, at + count)).await();
                 }

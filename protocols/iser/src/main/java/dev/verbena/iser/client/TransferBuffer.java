@@ -21,7 +21,10 @@ final class TransferBuffer implements AutoCloseable {
 
     /** Waits for a buffer only if the copy has none, so that two copies never wait for each other. */
     static @Nullable TransferBuffer take(InitiatorSession initiator, boolean first) throws IOException {
-        Region buffer = first ? initiator.buffers.take() : initiator.buffers.poll();
+        if (first) {
+            return initiator.takeBuffer();
+        }
+        Region buffer = initiator.buffers.poll();
         return buffer == null ? null : new TransferBuffer(initiator, buffer);
     }
 
