@@ -47,7 +47,12 @@ public final class Endpoint implements AutoCloseable {
             flush();
             handOver();
         } catch (RdmaException | RuntimeException e) {
-            Closer.closeLater(pair, queue, memory);
+            if (Worker.isInTask()) {
+                Closer.closeLater(pair, queue, memory);
+            } else {
+                // The caller may close the domain next.
+                closer.close();
+            }
             throw e;
         }
     }

@@ -1,5 +1,11 @@
 package dev.verbena.iser;
 
+import dev.verbena.common.Endpoint;
+
+import dev.verbena.ProtectionDomain;
+
+import dev.verbena.LimitExceededException;
+
 import java.util.concurrent.FutureTask;
 
 import dev.verbena.Worker;
@@ -234,6 +240,18 @@ class SharedThreadsTest extends Served {
 
         assertThat(read).failsWithin(PATIENCE).withThrowableThat().withMessageContaining("is closed");
         gate.open();
+    }
+
+    @Test
+    void anEndpointThatCannotBeMadeLeavesItsDomainFreeToClose() throws IOException {
+        Worker worker = testbed.client().nextWorker();
+        Endpoint.Layout tooManySegments = new Endpoint.Layout(1, 64, 1, 64, 1, 1 << 16, 0);
+        for (int round = 0; round < 200; round++) {
+            try (ProtectionDomain domain = testbed.client().createProtectionDomain()) {
+                assertThatThrownBy(() -> new Endpoint(worker, domain, testbed.client().events(), tooManySegments))
+                        .isInstanceOf(LimitExceededException.class);
+            }
+        }
     }
 
     @Test
