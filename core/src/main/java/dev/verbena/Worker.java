@@ -1,9 +1,8 @@
 package dev.verbena;
 
-import dev.verbena.guard.Callbacks;
-
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.guard.Callbacks;
 import dev.verbena.internal.Checks;
 import dev.verbena.spi.WorkerDriver;
 import java.util.concurrent.Executor;

@@ -31,8 +31,12 @@ public final class DiskThreadPool implements Executor, AutoCloseable {
     private boolean closed;
 
     public DiskThreadPool(String name, int limit) {
+        this(Thread.ofPlatform().name(name + '-', 1).daemon().factory(), limit);
+    }
+
+    DiskThreadPool(ThreadFactory factory, int limit) {
+        this.factory = factory;
         this.limit = limit;
-        factory = Thread.ofPlatform().name(name + '-', 1).daemon().factory();
     }
 
     @Override
@@ -54,9 +58,17 @@ public final class DiskThreadPool implements Executor, AutoCloseable {
             return null;
         }
         if (idle.isEmpty()) {
-            Thread thread = factory.newThread(this::work);
-            thread.start();
-            all.add(thread);
+            try {
+                Thread thread = factory.newThread(this::work);
+                thread.start();
+                all.add(thread);
+            } catch (OutOfMemoryError noThread) {
+                if (all.isEmpty()) {
+                    throw noThread;
+                }
+                // Those that are running come back to the queue.
+                return null;
+            }
         }
         summoned = true;
         return idle.pollFirst();

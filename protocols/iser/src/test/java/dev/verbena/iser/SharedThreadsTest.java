@@ -1,23 +1,17 @@
 package dev.verbena.iser;
 
-import dev.verbena.common.Endpoint;
-
-import dev.verbena.ProtectionDomain;
-
-import dev.verbena.LimitExceededException;
-
-import java.util.concurrent.FutureTask;
-
-import dev.verbena.Worker;
-
 import static dev.verbena.testkit.internal.Waits.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Device;
+import dev.verbena.LimitExceededException;
+import dev.verbena.ProtectionDomain;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.Worker;
+import dev.verbena.common.Endpoint;
 import dev.verbena.iser.scsi.DeferredWrites;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -27,6 +21,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -114,6 +110,28 @@ class SharedThreadsTest extends Served {
         assertThat(slow.flushes).hasValue(32);
         slow.mayFlush.complete(true);
         until(() -> slow.flushes.get() == 16 * 20);
+    }
+
+    @Test
+    void manySlowDisksLeaveThreadsForLoginsAndForAnotherDisk() throws IOException {
+        List<HollowDisk> hung = Stream.generate(HollowDisk::new).limit(7).toList();
+        disks = Stream.<Disk>concat(Stream.of(disk), hung.stream()).toList();
+        restart(IserServerOptions.defaults());
+        for (int index = 0; index < 2 * hung.size(); index++) {
+            int lun = 1 + index / 2;
+            Raw raw = session(true, "crowd" + index);
+            if (lun > 1) {
+                raw.attentions(lun);
+            }
+            for (int tag = 100; tag < 116; tag++) {
+                raw.send(raw.command(0x80, tag, 0, "35").put(9, (byte) lun));
+            }
+        }
+        until(() -> hung.stream().allMatch(one -> one.flushes.get() == 32));
+
+        assertWrites(session(true, "other"), 0);
+
+        hung.forEach(one -> one.mayFlush.complete(true));
     }
 
     @Test
@@ -248,7 +266,8 @@ class SharedThreadsTest extends Served {
         Endpoint.Layout tooManySegments = new Endpoint.Layout(1, 64, 1, 64, 1, 1 << 16, 0);
         for (int round = 0; round < 200; round++) {
             try (ProtectionDomain domain = testbed.client().createProtectionDomain()) {
-                assertThatThrownBy(() -> new Endpoint(worker, domain, testbed.client().events(), tooManySegments))
+                assertThatThrownBy(() ->
+                                new Endpoint(worker, domain, testbed.client().events(), tooManySegments))
                         .isInstanceOf(LimitExceededException.class);
             }
         }

@@ -1,7 +1,5 @@
 package dev.verbena.iser.client;
 
-import dev.verbena.iser.wire.TcpTransport;
-
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
@@ -17,6 +15,7 @@ import dev.verbena.iser.client.ScsiCommand.Kind;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
+import dev.verbena.iser.wire.TcpTransport;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -146,7 +145,8 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     void submit(ScsiCommand command) {
         // The session's thread flushes before it next waits.
-        if (!(commands.add(command) instanceof TcpTransport stream) || Thread.currentThread().equals(thread)) {
+        if (!(commands.add(command) instanceof TcpTransport stream)
+                || Thread.currentThread().equals(thread)) {
             return;
         }
         // A socket is closed if an interrupted thread writes to it. A task must not wait for the peer.

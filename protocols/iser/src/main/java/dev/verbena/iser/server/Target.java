@@ -20,8 +20,8 @@ public final class Target implements AutoCloseable {
     /** There is one portal group. */
     static final int PORTAL_GROUP_TAG = 1;
 
-    /** Beyond these, each connection may need one for its login or to write to its TCP socket. */
-    private static final int DISK_THREADS = 128;
+    /** So 32 disks must hang before one that works lacks threads. */
+    private static final int MAX_DISK_THREADS = 1024;
 
     final String name;
     final LogicalUnits units;
@@ -58,8 +58,9 @@ public final class Target implements AutoCloseable {
         this.counters = counters;
         this.clock = clock;
         this.maxConnections = maxConnections;
-        pool = new DiskThreadPool(
-                "verbena-iser-disk", Math.clamp((long) DISK_THREADS + maxConnections, 1, Integer.MAX_VALUE));
+        long forDisks = Math.min(DiskQueue.DISK_DEPTH * units.count(), MAX_DISK_THREADS);
+        // Each connection may need one more, for its login or to write to its TCP socket.
+        pool = new DiskThreadPool("verbena-iser-disk", Math.clamp(forDisks + maxConnections, 1, Integer.MAX_VALUE));
     }
 
     public int connections() {

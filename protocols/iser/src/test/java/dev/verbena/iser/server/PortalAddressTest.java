@@ -6,11 +6,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
+import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.wire.ChapSecrets;
 import dev.verbena.iser.wire.Pdu;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.List;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -19,7 +21,8 @@ class PortalAddressTest {
     @CsvSource({"fe80::1%7, [fe80::1]", "2001:db8::1, [2001:db8::1]", "192.0.2.1, 192.0.2.1"})
     void discoveryGivesNoZone(String local, String expected) throws IOException {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral(local), 3260);
-        Target target = new Target("iqn.2026-01.test:disk", null, ChapSecrets.NONE, null, new Counters(), () -> 0, 1);
+        LogicalUnits none = new LogicalUnits("", List.of(), List.of(), false, new Counters());
+        Target target = new Target("iqn.2026-01.test:disk", none, ChapSecrets.NONE, null, new Counters(), () -> 0, 1);
         TextExchange exchange = new TextExchange(
                 target,
                 new ConnectionOrigin(address, address, false, new Admission.Trusted()),
