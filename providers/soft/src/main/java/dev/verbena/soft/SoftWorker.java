@@ -33,6 +33,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private static final long MAX_NAP_NANOS = 8_000_000;
     private static final int MAX_TASK_ROUNDS = 4;
+    private static final int MAX_DRAIN_ROUNDS = 8;
     private static final int IDLE_CALLS_PER_YIELD = 128;
 
     final QueuePairTable queuePairs;
@@ -146,7 +147,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         }
     }
 
-    /** Has a task run soon, under the lock: right now if the lock is free. Neither blocks nor allocates. */
+    /** Has a task run under the lock, after those submitted before: right now if the lock is free. Neither blocks nor allocates. */
     public void submit(LockedTask task) {
         if (task.queued.compareAndSet(false, true)) {
             do {
@@ -183,7 +184,15 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     }
 
     private void runTasks() {
+        // The stack has the newest on top.
+        LockedTask oldest = null;
         for (LockedTask task = tasks.getAndSet(null), next; task != null; task = next) {
+            next = task.next;
+            task.next = oldest;
+            oldest = task;
+        }
+        // Once the worker has stopped, what a task would use may have been freed.
+        for (LockedTask task = oldest, next; task != null && !stopped; task = next) {
             next = task.next;
             task.next = null;
             task.queued.set(false);
@@ -212,6 +221,20 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
             }
         }
         return count;
+    }
+
+    /** Reads the sockets a few times, from a {@link LockedTask}. Returns whether that has emptied them. */
+    public boolean drainSockets() {
+        try {
+            for (int round = 0; round < MAX_DRAIN_ROUNDS && mayDispatch(); round++) {
+                if (network.dispatch() == 0) {
+                    return true;
+                }
+            }
+        } catch (IOException e) {
+            onCrash.accept(e);
+        }
+        return false;
     }
 
     private boolean mayDispatch() {

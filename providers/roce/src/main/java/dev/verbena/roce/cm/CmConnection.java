@@ -10,8 +10,10 @@ import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.rc.CmCallbacks;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.rc.RetryConfig;
+import dev.verbena.soft.LockedTask;
 import dev.verbena.soft.net.UdpAddress;
 import java.util.OptionalInt;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,6 +49,10 @@ abstract class CmConnection implements CmCallbacks {
 
     private int localQpn;
 
+    // Whether a DREQ or an ICMP error waits for the packets that came before it.
+    private boolean dreqWaits;
+    private boolean icmpWaits;
+
     CmConnection(ConnectionManager manager, PortShard shard, UdpAddress peer, State state) {
         this.manager = manager;
         device = manager.device;
@@ -66,13 +72,44 @@ abstract class CmConnection implements CmCallbacks {
     /** Runs an action under this connection's lock, now or soon, unless the connection has ended by then. Never waits for the lock. */
     final void runOnWorker(Runnable action) {
         PortShard owner = shard;
-        owner.worker.runOrSubmit(() -> {
+        Runnable checked = () -> {
             if (!owner.equals(shard)) {
                 runOnWorker(action);
             } else if (state != State.ENDED) {
                 action.run();
             }
-        });
+        };
+        if (device.workerCount() == 1) {
+            owner.worker.runOrSubmit(checked);
+        } else {
+            // Even if this thread has the lock: it may be amid that worker's work, and forwarded packets go first.
+            owner.worker.submit(new LockedTask(checked));
+        }
+    }
+
+    /**
+     * Runs an action after the packets that have arrived by now, and tells it whether all could be read. They may be in any worker's socket,
+     * since the first packet of a batch steers the rest.
+     */
+    private void afterEarlierPackets(Consumer<Boolean> action) {
+        if (device.workerCount() == 1 || queuePair == null) {
+            action.accept(true);
+        } else {
+            device.drainSockets(allRead -> runOnWorker(() -> action.accept(allRead)));
+        }
+    }
+
+    /** The kernel gives an ICMP error to any socket of the port. If the error is passed over, the next send brings it again. */
+    final void onPortUnreachable(int wirePsn) {
+        if (!icmpWaits) {
+            icmpWaits = true;
+            afterEarlierPackets(allRead -> {
+                icmpWaits = false;
+                if (allRead && !dreqWaits && queuePair != null) {
+                    queuePair.onPortUnreachable(wirePsn);
+                }
+            });
+        }
     }
 
     final void send(Mad message) {
@@ -110,8 +147,11 @@ abstract class CmConnection implements CmCallbacks {
     final void onMessage(Mad message) {
         boolean connected = state == State.ESTABLISHED || state == State.REP_SENT;
         if (message.type == Mad.Type.DREQ) {
-            if (message.get(CmField.DREQ_REMOTE_QPN) == localQpn && (connected || state == State.DREQ_SENT)) {
-                onDreq(message);
+            if (message.get(CmField.DREQ_REMOTE_QPN) == localQpn
+                    && (connected || state == State.DREQ_SENT)
+                    && !dreqWaits) {
+                dreqWaits = true;
+                afterEarlierPackets(_ -> onDreq(message));
             }
         } else if (state == State.DREQ_SENT) {
             boolean isMra = message.type == Mad.Type.MRA

@@ -111,11 +111,7 @@ public final class ConnectionManager implements Connector {
     public void onPortUnreachable(UdpAddress peer, int remoteQp, int wirePsn) {
         CmConnection connection = byDestination.get(new Destination(peer, remoteQp));
         if (connection != null) {
-            connection.runOnWorker(() -> {
-                if (connection.queuePair != null) {
-                    connection.queuePair.onPortUnreachable(wirePsn);
-                }
-            });
+            connection.runOnWorker(() -> connection.onPortUnreachable(wirePsn));
         }
     }
 

@@ -4,12 +4,15 @@ import dev.verbena.DeviceInfo;
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.soft.Counter;
+import dev.verbena.soft.LockedTask;
 import dev.verbena.soft.SoftDevice;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.ReusePortGroup;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 
 /**
  * The part of a RoCE device that its queue pairs and its CM share: the port, and each worker's shard of it.
@@ -40,6 +43,23 @@ public abstract class PortDevice extends SoftDevice {
 
     public final PortShard firstShard() {
         return shards.getFirst();
+    }
+
+    /**
+     * Has each worker in turn read its socket, and then tells {@code then} whether all were emptied. By then, each packet that was read has
+     * been submitted to its worker. The first worker comes last, so that this also holds for the MADs which it passes on.
+     */
+    public final void drainSockets(Consumer<Boolean> then) {
+        drainSockets(shards.size() - 1, true, then);
+    }
+
+    private void drainSockets(int index, boolean emptied, Consumer<Boolean> then) {
+        if (index < 0) {
+            then.accept(emptied);
+        } else {
+            SoftWorker worker = shards.get(index).worker;
+            worker.submit(new LockedTask(() -> drainSockets(index - 1, worker.drainSockets() && emptied, then)));
+        }
     }
 
     /** Returns the receiver of the datagrams of all a shard's sockets. */
