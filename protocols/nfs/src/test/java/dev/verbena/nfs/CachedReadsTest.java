@@ -1,5 +1,11 @@
 package dev.verbena.nfs;
 
+import java.nio.file.attribute.FileTime;
+
+import java.lang.foreign.Arena;
+
+import dev.verbena.nfs.files.LocalVolume;
+
 import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -144,6 +150,20 @@ class CachedReadsTest extends Served {
         Files.writeString(path, "new");
 
         read(connection, SELF, 0, 9).expect(0, true).skip(84).expectOnly(3, true, "new");
+    }
+
+    @Test
+    void aFileThatHasChangedIsNotTouched() throws IOException {
+        LocalVolume volume = (LocalVolume) own(Volume.ofDirectory(export));
+        LocalVolume.Reader reader = volume.openReader(own(volume.open(handle)));
+        FileTime longAgo = FileTime.fromMillis(1000);
+        Files.setAttribute(path, "lastAccessTime", longAgo);
+        try (Arena arena = Arena.ofConfined()) {
+            assertThat(reader.read(0, arena.allocate(9))).isNull();
+        } finally {
+            reader.close();
+        }
+        assertThat(Files.getAttribute(path, "lastAccessTime")).isEqualTo(longAgo);
     }
 
     @Test

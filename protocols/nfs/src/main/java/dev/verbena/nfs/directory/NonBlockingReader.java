@@ -87,10 +87,14 @@ final class NonBlockingReader implements LocalVolume.Reader {
             return null;
         }
         try {
+            // This comes first, because reading a file that has changed sets its time of access, which can wait for the journal.
+            FileAttributes file = attributesIfUnchanged();
+            if (file == null) {
+                return null;
+            }
             long[] vector = {target.address(), target.byteSize()};
             long count = SystemCall.PREADV2.callWith(contents.number(), vector, 1, offset, 0, RWF_NOWAIT);
-            FileAttributes file = count < 0 ? null : attributesIfUnchanged();
-            return file != null && count == Math.clamp(file.size() - offset, 0, target.byteSize())
+            return count == Math.clamp(file.size() - offset, 0, target.byteSize())
                     ? new Snapshot(file, target.asSlice(0, count))
                     : null;
         } finally {
