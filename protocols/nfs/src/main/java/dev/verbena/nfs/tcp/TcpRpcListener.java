@@ -1,5 +1,9 @@
 package dev.verbena.nfs.tcp;
 
+import java.util.concurrent.ConcurrentHashMap;
+
+import java.util.Set;
+
 import dev.verbena.common.Admission;
 import dev.verbena.common.Closer;
 import dev.verbena.common.TcpListener;
@@ -10,8 +14,6 @@ import java.net.InetSocketAddress;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.List;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 
 /** Serves RPC on TCP ports. One thread reads from all connections, and never waits for a disk. Thread-safe. */
@@ -20,8 +22,8 @@ public final class TcpRpcListener implements AutoCloseable {
     private final Closer ports = new Closer();
     private final Selector selector = Selector.open();
 
-    /** Connections to serve whether or not their sockets are ready. Each is here at most a few times. */
-    private final Queue<TcpServerTransport> woken = new ConcurrentLinkedQueue<>();
+    /** Connections to serve whether or not their sockets are ready. In a queue, one that stays busy would gain a turn each round. */
+    private final Set<TcpServerTransport> woken = ConcurrentHashMap.newKeySet();
 
     private final Thread thread;
     private volatile boolean closed;
@@ -55,8 +57,9 @@ public final class TcpRpcListener implements AutoCloseable {
         try {
             while (!closed) {
                 selector.select(key -> ((TcpServerTransport) key.attachment()).serve());
-                for (int left = woken.size(); left > 0; left--) {
-                    woken.remove().serve();
+                for (TcpServerTransport connection : List.copyOf(woken)) {
+                    woken.remove(connection);
+                    connection.serve();
                 }
             }
             List.copyOf(selector.keys()).forEach(key -> ((TcpServerTransport) key.attachment()).close());
