@@ -1,25 +1,22 @@
 package dev.verbena.nfs;
 
-import java.nio.file.attribute.FileTime;
-
-import java.lang.foreign.Arena;
-
-import dev.verbena.nfs.files.LocalVolume;
-
 import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.common.Counters;
+import dev.verbena.nfs.files.LocalVolume;
 import dev.verbena.nfs.state.ClientRecoveryStore;
 import dev.verbena.nfs.state.ClientTable;
 import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.FileTime;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collections;

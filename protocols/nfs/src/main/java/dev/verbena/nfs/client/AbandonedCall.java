@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Verbena;
 import dev.verbena.nfs.NfsException;
-import dev.verbena.nfs.rpc.RpcClient;
 import dev.verbena.nfs.rpc.RpcRequest;
 import java.io.IOException;
 import java.time.Instant;
@@ -19,9 +18,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * what anyone has changed since. So it is repeated only if its file is unchanged, and otherwise the {@link ReconnectBarrier} ends it.
  */
 final class AbandonedCall implements ChangeOrder.Change {
-    private final RpcClient rpc;
-    private final ChangeOrder order;
-    private final ReconnectBarrier barrier;
+    private final Nfs3Caller calls;
     private final ChangeScope scope;
     private final Runnable release;
     private final AtomicBoolean ended = new AtomicBoolean();
@@ -32,19 +29,17 @@ final class AbandonedCall implements ChangeOrder.Change {
     private RpcRequest request;
     private volatile long lostAt = Verbena.nanoTime();
 
-    private AbandonedCall(RpcClient rpc, Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
-        this.rpc = rpc;
+    private AbandonedCall(Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
+        this.calls = calls;
         this.scope = scope;
         this.request = request;
         this.release = release;
-        order = calls.order;
-        barrier = calls.barrier;
         serverTime = calls.latestChange();
     }
 
     /** Keeps a call in the order until it is over, and then runs {@code release}. */
-    static void track(RpcClient rpc, Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
-        AbandonedCall call = new AbandonedCall(rpc, calls, scope, request, release);
+    static void track(Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
+        AbandonedCall call = new AbandonedCall(calls, scope, request, release);
         calls.order.addAbandoned(call);
         call.endAtReplyTo(request);
     }
@@ -52,7 +47,7 @@ final class AbandonedCall implements ChangeOrder.Change {
     private void endAtReplyTo(RpcRequest copy) {
         var _ = copy.reply.whenComplete((_, _) -> {
             lostAt = Verbena.nanoTime();
-            if (!copy.isInDoubt()) {
+            if (!copy.inDoubt) {
                 end();
             }
         });
@@ -60,7 +55,7 @@ final class AbandonedCall implements ChangeOrder.Change {
 
     private void end() {
         if (!ended.getAndSet(true)) {
-            order.remove(this);
+            calls.order.remove(this);
             release.run();
         }
     }
@@ -73,18 +68,18 @@ final class AbandonedCall implements ChangeOrder.Change {
     @Override
     public void settle() throws IOException {
         RpcRequest copy = current();
-        if (copy.reply.isDone() && copy.isInDoubt()) {
+        if (copy.reply.isDone() && copy.inDoubt) {
             if (scope.isInOneFile() && isUnchanged()) {
                 copy = repeat(copy);
             } else {
-                barrier.await(requireNonNull(scope.file()), lostAt);
+                calls.barrier.await(requireNonNull(scope.file()), lostAt);
                 copy = endUnlessRepeated(copy);
             }
         }
         try {
-            rpc.await(copy);
+            calls.rpc.await(copy);
         } catch (IOException e) {
-            if (!ended.get() && copy.isInDoubt()) {
+            if (!ended.get() && copy.inDoubt) {
                 throw e;
             }
         }
@@ -107,7 +102,7 @@ final class AbandonedCall implements ChangeOrder.Change {
         if (request.equals(failed) && !ended.get()) {
             request = failed.repeat();
             endAtReplyTo(request);
-            rpc.start(request);
+            calls.rpc.start(request);
         }
         return request;
     }

@@ -1,12 +1,14 @@
 package dev.verbena.nfs.client;
 
 import dev.verbena.common.BufferPool;
+import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.PendingRequests;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CountDownLatch;
 import java.util.function.Predicate;
 
 /**
@@ -84,6 +86,37 @@ final class ChangeOrder {
     private static void settle(List<Change> changes) throws IOException {
         for (Change change : changes) {
             change.settle();
+        }
+    }
+
+    /** A change for whose reply its own thread still waits, which it does within the patience. It is in the order until it is closed. */
+    final class Running implements Change, AutoCloseable {
+        private final ChangeScope scope;
+        private final CountDownLatch ended = new CountDownLatch(1);
+
+        Running(ChangeScope scope) {
+            this.scope = scope;
+            addUnderWay(this);
+        }
+
+        @Override
+        public ChangeScope scope() {
+            return scope;
+        }
+
+        @Override
+        public void settle() throws InterruptedIOException {
+            try {
+                ended.await();
+            } catch (InterruptedException e) {
+                throw Threads.interrupted();
+            }
+        }
+
+        @Override
+        public void close() {
+            remove(this);
+            ended.countDown();
         }
     }
 

@@ -95,7 +95,7 @@ final class DirectoryReader {
                     throw e;
                 }
             } catch (CallRefusedException e) {
-                if (++retries > MAX_RETRIES || !adaptTo(e.kind())) {
+                if (++retries > MAX_RETRIES || !adaptTo(e.kind)) {
                     throw e;
                 }
             }
@@ -139,7 +139,7 @@ final class DirectoryReader {
     }
 
     private void putArguments(RpcRequest request) {
-        request.allowReplyOf(bytes + RpcRequest.SHORT_REPLY);
+        request.replyLimit = bytes + RpcRequest.SHORT_REPLY;
         request.head.putLong(cookie).putLong(verifier).putInt(bytes);
         if (plus) {
             request.head.putInt(bytes);

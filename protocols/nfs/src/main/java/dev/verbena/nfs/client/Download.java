@@ -64,10 +64,10 @@ final class Download {
     private void ask(TransferBuffer transfer) {
         RpcRequest.Bulk room = transfer.next(remote.readSize);
         long offset = transfer.offset + transfer.done;
-        transfer.setCall(remote.calls.start(Procedure.READ, file, null, request -> {
+        transfer.call = remote.calls.start(Procedure.READ, file, null, request -> {
             request.head.putLong(offset).putInt(room.length());
-            request.expect(room);
-        }));
+            request.sink = room;
+        });
     }
 
     /** A server may return less than was asked for, anywhere. */

@@ -36,26 +36,17 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Asks a server's MOUNT service for the handle of the export that holds a path. */
-public final class MountClient {
+/**
+ * Asks a server's MOUNT service for the handle of the export that holds a path.
+ *
+ * @param source the address to connect from, or empty for that of the route
+ */
+public record MountClient(InetAddress host, Optional<InetAddress> source, Credentials credentials, Patience patience) {
     public static final int USUAL_PORT = 20_048;
 
     private static final int MAX_NAME = 255;
     private static final int MAX_FLAVORS = 255;
     private static final Patience RPCBIND_PATIENCE = Patience.of(Duration.ofSeconds(4));
-
-    private final InetAddress host;
-    private final Optional<InetAddress> source;
-    private final Credentials credentials;
-    private final Patience patience;
-
-    /** Connects from {@code source}, or if that is empty from the address of the route. */
-    public MountClient(InetAddress host, Optional<InetAddress> source, Credentials credentials, Patience patience) {
-        this.host = host;
-        this.source = source;
-        this.credentials = credentials;
-        this.patience = patience;
-    }
 
     /** Returns the port that rpcbind names, or the usual one if it names none. */
     public int findPort(int rpcbindPort) throws IOException {
@@ -163,11 +154,10 @@ public final class MountClient {
 
     private RpcClient client(String name, int port, int program, int version, Patience limit) {
         InetSocketAddress address = new InetSocketAddress(host, port);
+        TcpConnector connector = new TcpConnector(
+                address, source, RpcClientTransport.connectTimeout(limit), program != RpcbindClient.PROGRAM);
         return new RpcClient(
-                name + " at " + Addresses.format(address),
-                new TcpConnector(
-                        address, source, RpcClientTransport.connectTimeout(limit), program != RpcbindClient.PROGRAM),
-                new RpcClient.Settings(program, version, credentials, limit));
+                name + " at " + Addresses.format(address), connector, program, version, credentials, limit);
     }
 
     /**

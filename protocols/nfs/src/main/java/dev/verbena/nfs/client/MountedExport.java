@@ -21,7 +21,7 @@ public final class MountedExport {
     final int listingBytes;
     final boolean setsTimes;
 
-    private final FileHandle top;
+    final FileHandle top;
 
     public MountedExport(Nfs3Caller calls, BufferPool buffers, FileHandle top) throws IOException {
         this.calls = calls;
@@ -48,10 +48,6 @@ public final class MountedExport {
         return new RemoteNode(this, handle, null);
     }
 
-    boolean isTop(FileHandle handle) {
-        return handle.equals(top);
-    }
-
     public Volume.Space space() throws IOException {
         return calls.call(Procedure.FSSTAT, top, null, _ -> {}, (in, _) -> {
             Nfs3Types.getOptional(in);
@@ -61,8 +57,8 @@ public final class MountedExport {
 
     /** Returns a node as this client's, or throws. */
     public RemoteNode own(Node node) {
-        if (node instanceof RemoteNode remote && remote.belongsTo(this)) {
-            return remote;
+        if (node instanceof RemoteNode own && equals(own.remote)) {
+            return own;
         }
         throw new IllegalArgumentException("the node is not one of this client's");
     }

@@ -37,10 +37,10 @@ public final class Nfs3Caller implements AutoCloseable {
     private static final Duration FIRST_PAUSE = Duration.ofMillis(100);
     private static final Duration LONGEST_PAUSE = Duration.ofSeconds(1);
 
+    final RpcClient rpc;
     final ChangeOrder order;
     final ReconnectBarrier barrier = new ReconnectBarrier(this);
 
-    private final RpcClient rpc;
     private final Patience patience;
     private final AtomicReference<Instant> latestChange = new AtomicReference<>(Instant.MIN);
 
@@ -51,8 +51,7 @@ public final class Nfs3Caller implements AutoCloseable {
             @Nullable Credentials credentials,
             Patience patience,
             BufferPool buffers) {
-        rpc = new RpcClient(
-                server, connector, new RpcClient.Settings(Procedure.PROGRAM, Procedure.VERSION, credentials, patience));
+        rpc = new RpcClient(server, connector, Procedure.PROGRAM, Procedure.VERSION, credentials, patience);
         this.patience = patience;
         order = new ChangeOrder(buffers);
     }
@@ -64,7 +63,18 @@ public final class Nfs3Caller implements AutoCloseable {
      */
     Pending start(
             Procedure procedure, FileHandle handle, @Nullable ChangeScope scope, Consumer<RpcRequest> moreArguments) {
-        return new Pending(() -> rpc.request(procedure.number()), handle, scope, moreArguments);
+        return new Pending(sender(() -> rpc.request(procedure.number()), handle, moreArguments), scope);
+    }
+
+    /** Returns what starts the call, with a new XID each time. */
+    private Supplier<RpcRequest> sender(Supplier<RpcRequest> blank, FileHandle handle, Consumer<RpcRequest> more) {
+        return () -> {
+            RpcRequest request = blank.get();
+            request.head.putOpaque(handle.toBytes());
+            more.accept(request);
+            rpc.start(request);
+            return request;
+        };
     }
 
     /**
@@ -79,7 +89,7 @@ public final class Nfs3Caller implements AutoCloseable {
             Consumer<RpcRequest> moreArguments,
             Decoder<T> decoder)
             throws IOException {
-        return call(() -> rpc.request(procedure.number()), handle, scope, moreArguments, decoder);
+        return call(sender(() -> rpc.request(procedure.number()), handle, moreArguments), scope, decoder);
     }
 
     /** Makes a call of NFSACL. A server without that program counts as {@link NfsStatus#NOT_SUPPORTED}. */
@@ -93,29 +103,24 @@ public final class Nfs3Caller implements AutoCloseable {
         try {
             Supplier<RpcRequest> blank =
                     () -> rpc.request(AclTypes.PROGRAM, AclTypes.VERSION, procedure, RpcRequest.MAX_HEAD);
-            return call(blank, handle, scope, moreArguments, decoder);
+            return call(sender(blank, handle, moreArguments), scope, decoder);
         } catch (CallRefusedException e) {
-            throw e.kind() == CallRefusedException.Kind.UNAVAILABLE
+            throw e.kind == CallRefusedException.Kind.UNAVAILABLE
                     ? new NfsException(NfsStatus.NOT_SUPPORTED, "ACLs")
                     : e;
         }
     }
 
-    private <T> T call(
-            Supplier<RpcRequest> blank,
-            FileHandle handle,
-            @Nullable ChangeScope scope,
-            Consumer<RpcRequest> moreArguments,
-            Decoder<T> decoder)
+    private <T> T call(Supplier<RpcRequest> sender, @Nullable ChangeScope scope, Decoder<T> decoder)
             throws IOException {
         if (scope != null) {
             order.settleBefore(scope);
         }
-        try (RunningChange _ = scope != null && scope.isChange() ? RunningChange.enter(order, scope) : null) {
-            if (scope != null && scope.isChange()) {
+        try (ChangeOrder.Running change = scope != null && scope.isChange() ? order.new Running(scope) : null) {
+            if (change != null) {
                 ChangeOrder.requireNotCancelled();
             }
-            Pending call = new Pending(blank, handle, scope, moreArguments);
+            Pending call = new Pending(sender, scope);
             try {
                 return call.await(decoder);
             } finally {
@@ -165,26 +170,15 @@ public final class Nfs3Caller implements AutoCloseable {
         /** Whether the last answer was NFS3ERR_JUKEBOX, after which the call gets a new XID (RFC 1813, 2.6). */
         private boolean wasBusy;
 
-        private Pending(
-                Supplier<RpcRequest> blank,
-                FileHandle handle,
-                @Nullable ChangeScope scope,
-                Consumer<RpcRequest> moreArguments) {
+        private Pending(Supplier<RpcRequest> sender, @Nullable ChangeScope scope) {
+            this.sender = sender;
             this.scope = scope;
-            sender = () -> {
-                RpcRequest fresh = blank.get();
-                fresh.head.putOpaque(handle.toBytes());
-                moreArguments.accept(fresh);
-                rpc.start(fresh);
-                return fresh;
-            };
             request = sender.get();
         }
 
         /** Returns what a READ asks for, or a WRITE sends. */
         RpcRequest.Bulk data() {
-            RpcRequest.Bulk source = request.source();
-            return source != null ? source : requireNonNull(request.sink());
+            return request.source != null ? request.source : requireNonNull(request.sink);
         }
 
         <T> T await(Decoder<T> decoder) throws IOException {
@@ -225,8 +219,8 @@ public final class Nfs3Caller implements AutoCloseable {
             if (!request.reply.isDone()) {
                 rpc.withdraw(request);
             }
-            if (scope != null && scope.isChange() && request.isInDoubt()) {
-                AbandonedCall.track(rpc, Nfs3Caller.this, scope, request, release);
+            if (scope != null && scope.isChange() && request.inDoubt) {
+                AbandonedCall.track(Nfs3Caller.this, scope, request, release);
             } else {
                 var _ = request.reply.whenComplete((_, _) -> release.run());
             }

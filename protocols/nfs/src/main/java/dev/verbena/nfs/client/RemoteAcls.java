@@ -13,6 +13,7 @@ import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Reads and sets POSIX ACLs through the NFSACL program, on the connection of NFS. */
@@ -35,20 +36,16 @@ final class RemoteAcls {
         int mask = type == AclType.ACCESS
                 ? AclTypes.ACCESS_ENTRIES | AclTypes.ACCESS_COUNT
                 : AclTypes.DEFAULT_ENTRIES | AclTypes.DEFAULT_COUNT;
-        return calls.callAcl(
-                        AclTypes.GETACL,
-                        file.handle(),
-                        null,
-                        request -> {
-                            request.allowReplyOf(2 * AclTypes.MAX_ACL_BYTES + RpcRequest.SHORT_REPLY);
-                            request.head.putInt(mask);
-                        },
-                        (in, _) -> {
-                            Nfs3Types.getOptional(in);
-                            in.getInt();
-                            PosixAcl access = getAcl(in);
-                            return Optional.ofNullable(type == AclType.ACCESS ? access : getAcl(in));
-                        })
+        Consumer<RpcRequest> arguments = request -> {
+            request.replyLimit = 2 * AclTypes.MAX_ACL_BYTES + RpcRequest.SHORT_REPLY;
+            request.head.putInt(mask);
+        };
+        return calls.callAcl(AclTypes.GETACL, file.handle(), null, arguments, (in, _) -> {
+                    Nfs3Types.getOptional(in);
+                    in.getInt();
+                    PosixAcl access = getAcl(in);
+                    return Optional.ofNullable(type == AclType.ACCESS ? access : getAcl(in));
+                })
                 .orElse(null);
     }
 

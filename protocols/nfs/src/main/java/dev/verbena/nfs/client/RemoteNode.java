@@ -37,7 +37,7 @@ public final class RemoteNode implements Node {
     /** From the last listing, for one that goes on behind a cookie. */
     volatile long cookieVerifier;
 
-    private final MountedExport remote;
+    final MountedExport remote;
     private final Nfs3Caller calls;
     private final FileHandle handle;
     private final OptionalLong fileId;
@@ -68,10 +68,6 @@ public final class RemoteNode implements Node {
             throw new XdrException("a file handle is empty");
         }
         return FileHandle.fromBytes(bytes);
-    }
-
-    boolean belongsTo(MountedExport mount) {
-        return remote.equals(mount);
     }
 
     @Override
@@ -136,14 +132,10 @@ public final class RemoteNode implements Node {
 
     @Override
     public Node parent() throws IOException {
-        return remote.isTop(handle)
+        Consumer<RpcRequest> dots = request -> request.head.putString("..");
+        return handle.equals(remote.top)
                 ? this
-                : calls.call(
-                        Procedure.LOOKUP,
-                        handle,
-                        ChangeScope.lookingUp(),
-                        request -> request.head.putString(".."),
-                        (in, _) -> getNode(in));
+                : calls.call(Procedure.LOOKUP, handle, ChangeScope.lookingUp(), dots, (in, _) -> getNode(in));
     }
 
     @Override
@@ -216,7 +208,7 @@ public final class RemoteNode implements Node {
                 Procedure.READLINK,
                 handle,
                 null,
-                request -> request.allowReplyOf(Export.MAX_LINK_TARGET + RpcRequest.SHORT_REPLY),
+                request -> request.replyLimit = Export.MAX_LINK_TARGET + RpcRequest.SHORT_REPLY,
                 (in, _) -> {
                     Nfs3Types.getOptional(in);
                     return in.getOpaque(RpcRequest.MAX_REPLY);

@@ -17,8 +17,9 @@ final class TransferBuffer {
     /** How many bytes the server has taken or given. */
     int done;
 
+    Nfs3Caller.@Nullable Pending call;
+
     private final BufferPool buffers;
-    private Nfs3Caller.@Nullable Pending call;
 
     private TransferBuffer(BufferPool buffers, Region buffer) {
         this.buffers = buffers;
@@ -42,10 +43,6 @@ final class TransferBuffer {
     /** Returns as much of what is not done as one call can move. */
     RpcRequest.Bulk next(TransferSize size) {
         return new RpcRequest.Bulk(buffer, done, Math.min(length - done, size.bytes()));
-    }
-
-    void setCall(Nfs3Caller.Pending started) {
-        call = started;
     }
 
     Nfs3Caller.Pending call() {

@@ -20,7 +20,7 @@ final class TransferSize {
 
     /** Halves the size after ERR_CHUNK, since FSINFO need not know the transport's limit. Otherwise throws the refusal. */
     synchronized void shrinkOrThrow(int refusedBytes, CallRefusedException refusal) throws CallRefusedException {
-        if (refusal.kind() != CallRefusedException.Kind.CHUNKS || refusedBytes <= SMALL) {
+        if (refusal.kind != CallRefusedException.Kind.CHUNKS || refusedBytes <= SMALL) {
             throw refusal;
         }
         bytes = Math.min(bytes, Math.max(SMALL, Integer.highestOneBit(refusedBytes - 1)));

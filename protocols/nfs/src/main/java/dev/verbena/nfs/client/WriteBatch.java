@@ -96,10 +96,10 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
         long offset = transfer.offset + transfer.done;
         int wanted = stability;
         ChangeScope range = ChangeScope.bytes(file, offset, offset + data.length());
-        transfer.setCall(remote.calls.start(Procedure.WRITE, file.handle(), range, request -> {
+        transfer.call = remote.calls.start(Procedure.WRITE, file.handle(), range, request -> {
             request.head.putLong(offset).putInt(data.length()).putInt(wanted);
             request.endWith(data);
-        }));
+        });
     }
 
     /** A server may take less than it was sent. */

@@ -161,11 +161,9 @@ public final class DirectoryVolume implements LocalVolume {
     DirectoryNode node(ExportedTree.Found found) throws NfsException {
         try {
             long generation = generations.issue(found.file(), found.stat());
-            return new DirectoryNode(
-                    this,
-                    found.file(),
-                    found.stat(),
-                    new HandleFields(generations.source, tag, found.stat().inode(), generation).encode());
+            HandleFields fields =
+                    new HandleFields(generations.source, tag, found.stat().inode(), generation);
+            return new DirectoryNode(this, found.file(), found.stat(), fields.encode());
         } catch (NfsException e) {
             found.file().close();
             throw e;

@@ -1,6 +1,7 @@
 package dev.verbena.nfs.directory;
 
 import dev.verbena.common.Threads;
+import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -61,29 +62,27 @@ final class InodeSearch implements AutoCloseable {
     }
 
     private boolean scan(ExportedTree.Found directory, long inode) throws IOException {
+        long parent = directory.stat().inode();
+        FileName[] found = new FileName[1];
         int[] seen = {0};
         try (OpenDescriptor file = directory.file();
                 OpenDescriptor listing =
                         directory.stat().type() == FileType.DIRECTORY ? file.reopen(OpenDescriptor.READ_ONLY) : null) {
-            InodePathCache.Location[] place = new InodePathCache.Location[1];
             if (listing != null) {
                 listing.list(0, (name, entry, _, mayBeDirectory) -> {
                     if (entry == inode) {
-                        place[0] = new InodePathCache.Location(directory.stat().inode(), name);
-                    } else if (place[0] != null && !mayBeDirectory) {
-                        tree.pathCache.put(
-                                entry,
-                                false,
-                                new InodePathCache.Location(directory.stat().inode(), name));
+                        found[0] = name;
+                    } else if (found[0] != null && !mayBeDirectory) {
+                        tree.pathCache.put(entry, false, new InodePathCache.Location(parent, name));
                     }
-                    return place[0] == null || seen[0]++ < NEIGHBOURS;
+                    return found[0] == null || seen[0]++ < NEIGHBOURS;
                 });
             }
-            if (place[0] != null) {
-                tree.pathCache.put(inode, false, place[0]);
-            }
-            return place[0] != null;
         }
+        if (found[0] != null) {
+            tree.pathCache.put(inode, false, new InodePathCache.Location(parent, found[0]));
+        }
+        return found[0] != null;
     }
 
     private static void requireSkippable(NfsException e) throws NfsException {

@@ -87,7 +87,8 @@ final class NonBlockingReader implements LocalVolume.Reader {
             return null;
         }
         try {
-            // This comes first, because reading a file that has changed sets its time of access, which can wait for the journal.
+            // This comes first, because reading a file that has changed sets its time of access, which can wait for the
+            // journal.
             FileAttributes file = attributesIfUnchanged();
             if (file == null) {
                 return null;

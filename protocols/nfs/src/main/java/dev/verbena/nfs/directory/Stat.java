@@ -81,10 +81,6 @@ final class Stat {
         return fields.getInt(20);
     }
 
-    int gid() {
-        return fields.getInt(24);
-    }
-
     long inode() {
         return fields.getLong(32);
     }
@@ -118,7 +114,7 @@ final class Stat {
         return FileAttributes.builder(type(), fileId)
                 .mode(mode())
                 .links(links())
-                .owner(uid(), gid())
+                .owner(uid(), fields.getInt(24))
                 .size(size())
                 .usedBytes(fields.getLong(48) * BLOCK)
                 .device(fields.getInt(128), fields.getInt(132))

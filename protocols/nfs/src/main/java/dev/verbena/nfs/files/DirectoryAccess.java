@@ -21,7 +21,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Reading and changing directories, on a caller's behalf. Each change is durable when its method returns (RFC 1813, 4.7). */
-public final class DirectoryAccess {
+public record DirectoryAccess(Export export) {
     /** NFSv3 gives the cookies 1 and 2 to "." and "..", and NFSv4 reserves them. */
     public static final long RESERVED_COOKIES = 2;
 
@@ -31,12 +31,6 @@ public final class DirectoryAccess {
     private static final long VERIFIER_HALF = 0x7FFF_FFFF;
 
     private static final int TO_CHANGE = Permissions.WRITE | Permissions.EXECUTE;
-
-    private final Export export;
-
-    DirectoryAccess(Export export) {
-        this.export = export;
-    }
 
     /** Requires a directory and these rights to it. Returns the test for further ones. */
     public static IntPredicate require(Credentials caller, Node node, FileAttributes directory, int wanted)

@@ -15,12 +15,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Reading and changing one file, on a caller's behalf. */
-public final class FileAccess {
-    private final Export export;
-
-    FileAccess(Export export) {
-        this.export = export;
-    }
+public record FileAccess(Export export) {
 
     public static void requireRegular(FileAttributes file) throws NfsException {
         if (file.type() != FileType.REGULAR) {

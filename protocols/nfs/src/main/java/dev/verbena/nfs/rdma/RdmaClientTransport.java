@@ -167,17 +167,17 @@ public final class RdmaClientTransport implements RpcClientTransport {
     private void send(RpcRequest request, Slot slot) throws RdmaException {
         slot.request = request;
         slot.holders = 2;
-        RpcRequest.Bulk sink = request.sink();
-        slot.hasWriteChunk = sink != null && HEADER_ROOM + request.replyLimit() + sink.length() > agreed.receiveSize();
+        RpcRequest.Bulk sink = request.sink;
+        slot.hasWriteChunk = sink != null && HEADER_ROOM + request.replyLimit + sink.length() > agreed.receiveSize();
         List<Chunk> writes = sink != null && slot.hasWriteChunk
                 ? List.of(new Chunk(List.of(slot.share(sink, Access.REMOTE_WRITE))))
                 : List.of();
-        Chunk reply = HEADER_ROOM + request.replyLimit() > agreed.receiveSize()
-                ? new Chunk(List.of(slot.share(slot.part(LONG_REPLY_AT, request.replyLimit()), Access.REMOTE_WRITE)))
+        Chunk reply = HEADER_ROOM + request.replyLimit > agreed.receiveSize()
+                ? new Chunk(List.of(slot.share(slot.part(LONG_REPLY_AT, request.replyLimit), Access.REMOTE_WRITE)))
                 : null;
 
         MemorySegment head = request.head.written();
-        RpcRequest.Bulk source = request.source();
+        RpcRequest.Bulk source = request.source;
         List<RpcRdmaHeader.ReadSegment> reads = new ArrayList<>(0);
         boolean inline = HEADER_ROOM + head.byteSize() <= agreed.sendSize();
         if (!inline) {
@@ -235,12 +235,12 @@ public final class RdmaClientTransport implements RpcClientTransport {
         long placed = slot.hasWriteChunk && !header.writeList().isEmpty()
                 ? header.writeList().getFirst().length()
                 : -1;
-        RpcRequest.Bulk sink = request.sink();
+        RpcRequest.Bulk sink = request.sink;
         RpcRdmaHeader.require(
                 sink == null || placed <= XdrReader.padded(sink.length()), "it overfills the Write chunk");
         Chunk chunk = header.replyChunk();
         RpcRdmaHeader.require(
-                header.inline() || (chunk != null && chunk.length() <= request.replyLimit()),
+                header.inline() || (chunk != null && chunk.length() <= request.replyLimit),
                 "it overfills the Reply chunk");
         slot.revoke();
         MemorySegment body = header.inline() || chunk == null

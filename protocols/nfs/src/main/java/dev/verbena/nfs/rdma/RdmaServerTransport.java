@@ -293,7 +293,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     private void run(RpcRdmaHeader header, RpcMessage call) {
-        if (call.length() < Integer.BYTES || new XdrReader(call.bytes()).getInt() != header.xid()) {
+        if (call.length() < Integer.BYTES || new XdrReader(call.bytes).getInt() != header.xid()) {
             call.release();
             refuse(header.xid(), RpcRdmaHeader.VERSION, "its two transaction IDs differ");
             return;

@@ -45,7 +45,7 @@ final class ReplyPlacement {
 
     private List<Chunk> placeItems(List<Chunk> chunks) {
         List<Chunk> used = new ArrayList<>(chunks.size());
-        Iterator<XdrWriter.Range> items = reply.placeable().iterator();
+        Iterator<XdrWriter.Range> items = reply.placeable.iterator();
         int restFrom = 0;
         for (Chunk chunk : chunks) {
             XdrWriter.Range item = items.hasNext() ? items.next() : null;
@@ -68,7 +68,7 @@ final class ReplyPlacement {
     void encode(XdrWriter out) {
         header.encode(out);
         if (header.inline()) {
-            rest.forEach(range -> out.putFixed(reply.bytes().asSlice(range.offset(), range.length())));
+            rest.forEach(range -> out.putFixed(reply.bytes.asSlice(range.offset(), range.length())));
         }
     }
 }

@@ -6,15 +6,11 @@ import java.net.ProtocolException;
 public final class CallRefusedException extends ProtocolException {
     private static final long serialVersionUID = 1;
 
-    private final Kind kind;
+    public final Kind kind;
 
     public CallRefusedException(Kind kind, String message) {
         super(message);
         this.kind = kind;
-    }
-
-    public Kind kind() {
-        return kind;
     }
 
     /** What the server objects to. */

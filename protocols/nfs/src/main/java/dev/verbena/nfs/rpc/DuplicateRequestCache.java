@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
@@ -34,8 +35,12 @@ public final class DuplicateRequestCache {
         this.clock = clock;
     }
 
-    /** Runs a procedure that writes its results to {@code out}, or writes those of its first run. */
-    public void once(CallHeader call, XdrReader arguments, XdrWriter out, Procedure procedure) {
+    /**
+     * Runs a procedure that writes its results to {@code out}, or writes those of its first run.
+     *
+     * @param procedure returns false if it did nothing, and a repeated call should run
+     */
+    public void once(CallHeader call, XdrReader arguments, XdrWriter out, BooleanSupplier procedure) {
         Key key = keyOf(call, arguments.rest());
         while (true) {
             Entry own = new Entry(clock.getAsLong(), new CompletableFuture<>());
@@ -54,11 +59,11 @@ public final class DuplicateRequestCache {
         }
     }
 
-    private void run(Key key, Entry entry, XdrWriter out, Procedure procedure) {
+    private void run(Key key, Entry entry, XdrWriter out, BooleanSupplier procedure) {
         int start = out.position();
         Optional<byte[]> results = Optional.empty();
         try {
-            if (procedure.run()) {
+            if (procedure.getAsBoolean()) {
                 results = Optional.of(out.written().asSlice(start).toArray(JAVA_BYTE));
             }
         } finally {
@@ -97,12 +102,6 @@ public final class DuplicateRequestCache {
 
     private synchronized void forget(Key key, Entry entry) {
         entries.remove(key, entry);
-    }
-
-    /** A procedure's work. */
-    public interface Procedure {
-        /** Returns false if it did nothing, and a repeated call should run. */
-        boolean run();
     }
 
     private record Key(InetAddress host, int xid, int procedure, int uid, int length, int checksum) {}

@@ -48,7 +48,7 @@ public final class PendingRequests {
     public synchronized @Nullable RpcRequest next(int credits) {
         RpcRequest request = sent.size() < credits ? waiting.poll() : null;
         if (request != null) {
-            request.setInDoubt(true);
+            request.inDoubt = true;
             sent.put(request.xid, request);
         }
         return request;
@@ -58,7 +58,7 @@ public final class PendingRequests {
     public synchronized @Nullable RpcRequest answered(int xid) {
         RpcRequest request = sent.remove(xid);
         if (request != null) {
-            request.setInDoubt(false);
+            request.inDoubt = false;
             noteAnswer();
         }
         return request;
@@ -66,7 +66,7 @@ public final class PendingRequests {
 
     /** Takes a call back if it has never been sent. Returns whether it did. */
     synchronized boolean withdraw(RpcRequest request) {
-        return !request.isInDoubt() && waiting.remove(request);
+        return !request.inDoubt && waiting.remove(request);
     }
 
     public synchronized boolean hasUnanswered() {

@@ -30,7 +30,9 @@ public final class RpcClient implements AutoCloseable {
 
     private final String server;
     private final RpcClientTransport.Connector connector;
-    private final Settings settings;
+    private final int program;
+    private final int version;
+    private final Patience patience;
     private final PendingRequests requests;
     private final byte[] credentials;
     private final AtomicInteger xids = new AtomicInteger(new SecureRandom().nextInt());
@@ -41,18 +43,26 @@ public final class RpcClient implements AutoCloseable {
     /** A server that has never answered is not waited for. */
     private volatile boolean hasAnswered;
 
-    public RpcClient(String server, RpcClientTransport.Connector connector, Settings settings) {
+    /** @param caller null for AUTH_NONE */
+    public RpcClient(
+            String server,
+            RpcClientTransport.Connector connector,
+            int program,
+            int version,
+            @Nullable Credentials caller,
+            Patience patience) {
         this.server = server;
         this.connector = connector;
-        this.settings = settings;
-        requests = new PendingRequests(settings.patience(), Verbena::nanoTime);
-        Credentials caller = settings.credentials();
+        this.program = program;
+        this.version = version;
+        this.patience = patience;
+        requests = new PendingRequests(patience, Verbena::nanoTime);
         credentials = caller == null ? new byte[0] : caller.encode();
         thread = Threads.start("verbena-rpc-client", this::run);
     }
 
     public RpcRequest request(int procedure) {
-        return request(settings.program(), settings.version(), procedure, RpcRequest.USUAL_HEAD);
+        return request(program, version, procedure, RpcRequest.USUAL_HEAD);
     }
 
     /** Returns a call of another program or version on the same port. */
@@ -151,7 +161,7 @@ public final class RpcClient implements AutoCloseable {
                     ? "cannot connect to " + server
                     : hasAnswered
                             ? server + " has not answered for "
-                                    + settings.patience().failAfter().toMillis() + " ms"
+                                    + patience.failAfter().toMillis() + " ms"
                             : "cannot reach " + server;
             requests.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
         } else if (unanswered > 0) {
@@ -166,12 +176,4 @@ public final class RpcClient implements AutoCloseable {
         thread.interrupt();
         Threads.awaitEnd(thread);
     }
-
-    /**
-     * What a client calls, as whom, and how long it waits.
-     *
-     * @param credentials null for AUTH_NONE
-     */
-    public record Settings(
-            int program, int version, @Nullable Credentials credentials, Patience patience) {}
 }

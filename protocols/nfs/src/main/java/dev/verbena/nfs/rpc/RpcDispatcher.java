@@ -11,14 +11,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a call message into its reply, by way of the program that it names. It does no I/O of its own. */
-public final class RpcDispatcher {
-    private final List<RpcProgram> programs;
-    private final Counters counters;
-
-    public RpcDispatcher(List<RpcProgram> programs, Counters counters) {
-        this.programs = List.copyOf(programs);
-        this.counters = counters;
-    }
+public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
 
     /**
      * Writes the reply. Returns false if the message is no call, and so gets none.

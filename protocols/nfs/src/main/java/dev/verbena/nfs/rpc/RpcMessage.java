@@ -11,8 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A whole RPC message, on the heap or at the start of a pooled buffer. One thread at a time has it, and releases it. */
 public final class RpcMessage {
-    private final MemorySegment bytes;
-    private final List<XdrWriter.Range> placeable;
+    public final MemorySegment bytes;
+    public final List<XdrWriter.Range> placeable;
     private final @Nullable BufferPool pool;
     private @Nullable Region buffer;
 
@@ -40,16 +40,8 @@ public final class RpcMessage {
         return new RpcMessage(buffer.segment().asSlice(0, length), placeable, pool, buffer);
     }
 
-    public MemorySegment bytes() {
-        return bytes;
-    }
-
     public int length() {
         return (int) bytes.byteSize();
-    }
-
-    public List<XdrWriter.Range> placeable() {
-        return placeable;
     }
 
     /** Returns the region, which a message has unless it is on the heap or was released. */

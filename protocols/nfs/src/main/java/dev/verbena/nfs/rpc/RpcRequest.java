@@ -26,10 +26,14 @@ public final class RpcRequest {
 
     public final CompletableFuture<RpcReply> reply = new CompletableFuture<>();
 
-    private @Nullable Bulk source;
-    private @Nullable Bulk sink;
-    private int replyLimit = SHORT_REPLY;
-    private volatile boolean inDoubt;
+    /** The opaque that ends the arguments. */
+    public @Nullable Bulk source;
+    /** Where the opaque goes that ends the results. */
+    public @Nullable Bulk sink;
+    /** How long the reply can be, without what goes to the sink. */
+    public int replyLimit = SHORT_REPLY;
+    /** Whether it was sent and has no answer, so that the server may still run it. Only {@link PendingRequests} changes it. */
+    public volatile boolean inDoubt;
 
     private RpcRequest(int xid, XdrWriter head) {
         this.xid = xid;
@@ -59,41 +63,10 @@ public final class RpcRequest {
         return copy;
     }
 
-    /** Returns whether it was sent and has no answer, so that the server may still run it. */
-    public boolean isInDoubt() {
-        return inDoubt;
-    }
-
-    void setInDoubt(boolean value) {
-        inDoubt = value;
-    }
-
     /** Ends the arguments with an opaque. */
     public void endWith(Bulk data) {
         head.putInt(data.length());
         source = data;
-    }
-
-    /** Says that the results end with an opaque, and where it goes. */
-    public void expect(Bulk data) {
-        sink = data;
-    }
-
-    /** Says how long the reply can be, without what is {@linkplain #expect expected}. */
-    public void allowReplyOf(int bytes) {
-        replyLimit = bytes;
-    }
-
-    public @Nullable Bulk source() {
-        return source;
-    }
-
-    public @Nullable Bulk sink() {
-        return sink;
-    }
-
-    public int replyLimit() {
-        return replyLimit;
     }
 
     /** File data in registered memory. */

@@ -222,7 +222,7 @@ public final class RpcServer implements AutoCloseable {
         boolean kept = false;
         try {
             XdrWriter out = new XdrWriter(buffer.segment());
-            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes(), out, mayBlock)) {
+            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes, out, mayBlock)) {
                 return null;
             }
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();

@@ -5,12 +5,7 @@ import dev.verbena.nfs.FileHandle;
 import org.jspecify.annotations.Nullable;
 
 /** Byte-range locks, which are advisory, and hold among this server's clients alone (9.5). Thread-safe. */
-public final class LockManager {
-    private final ClientTable clients;
-
-    LockManager(ClientTable clients) {
-        this.clients = clients;
-    }
+public record LockManager(ClientTable clients) {
 
     /**
      * Takes a lock, unless another is in its way.

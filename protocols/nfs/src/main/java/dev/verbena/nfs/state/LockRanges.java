@@ -2,7 +2,6 @@ package dev.verbena.nfs.state;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -32,10 +31,8 @@ final class LockRanges {
         Map.Entry<Long, LockRange> before = byFirst.floorEntry(range.first());
         boolean reaches =
                 before != null && Long.compareUnsigned(before.getValue().last(), range.first()) >= 0;
-        List<LockRange> found = new ArrayList<>();
-        byFirst.subMap(reaches ? requireNonNull(before).getKey() : range.first(), true, range.last(), true)
-                .forEach((_, held) -> found.add(held));
-        return found;
+        long from = reaches ? requireNonNull(before).getKey() : range.first();
+        return List.copyOf(byFirst.subMap(from, true, range.last(), true).values());
     }
 
     /** Returns whether unlocking a range would cut a lock in two. */

@@ -117,12 +117,10 @@ public final class StateTable {
 
     public Nfs4Status test(ClientRecord client, StateId id) {
         try (LockGuard _ = clients.lock()) {
-            try {
-                find(StateEntry.class, client, id, null);
-                return Nfs4Status.OK;
-            } catch (Nfs4Exception e) {
-                return e.status;
-            }
+            find(StateEntry.class, client, id, null);
+            return Nfs4Status.OK;
+        } catch (Nfs4Exception e) {
+            return e.status;
         }
     }
 

@@ -82,7 +82,7 @@ final class TcpClientTransport implements RpcClientTransport {
     }
 
     private void frame(RpcRequest request) {
-        RpcRequest.Bulk data = request.source();
+        RpcRequest.Bulk data = request.source;
         MemorySegment head = request.head.written();
         MemorySegment bulk = data == null ? MemorySegment.NULL : data.bytes();
         ByteBuffer padding = ByteBuffer.allocate((int) -bulk.byteSize() & 3);

@@ -1,9 +1,5 @@
 package dev.verbena.nfs.tcp;
 
-import java.util.concurrent.ConcurrentHashMap;
-
-import java.util.Set;
-
 import dev.verbena.common.Admission;
 import dev.verbena.common.Closer;
 import dev.verbena.common.TcpListener;
@@ -14,6 +10,8 @@ import java.net.InetSocketAddress;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
 /** Serves RPC on TCP ports. One thread reads from all connections, and never waits for a disk. Thread-safe. */

@@ -152,7 +152,7 @@ final class TcpServerTransport extends RpcServerTransport {
             return;
         }
         beginWaiting();
-        replies.add(reply.bytes().asByteBuffer(), () -> {
+        replies.add(reply.bytes.asByteBuffer(), () -> {
             endWaiting();
             reply.release();
             releaseQuota();

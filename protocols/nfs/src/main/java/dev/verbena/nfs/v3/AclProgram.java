@@ -12,6 +12,7 @@ import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.DuplicateRequestCache;
 import dev.verbena.nfs.rpc.RpcProgram;
+import dev.verbena.nfs.v3.Procedure.Failure;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -41,13 +42,9 @@ public final class AclProgram extends RpcProgram {
             export.counters.increment(isGet ? "calls.v3_getacl" : "calls.v3_setacl");
             try (CallContext context = new CallContext(export, call, arguments, results)) {
                 if (isGet) {
-                    context.answer(Procedure.Failure.ATTRIBUTES, AclProgram::get);
+                    context.answer(Failure.ATTRIBUTES, AclProgram::get);
                 } else {
-                    replies.once(
-                            call,
-                            arguments,
-                            results,
-                            () -> context.answer(Procedure.Failure.ATTRIBUTES, AclProgram::set));
+                    replies.once(call, arguments, results, () -> context.answer(Failure.ATTRIBUTES, AclProgram::set));
                 }
             }
         }

@@ -5,6 +5,7 @@ import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
@@ -56,11 +57,12 @@ final class FileProcedures {
     }
 
     /** Reads the data of a READ to its place in the reply, behind the status, if it is cached. It throws for a count above the limit. */
-    static @Nullable Node readCached(Export export, XdrReader in, XdrWriter out, int limit) {
+    static @Nullable Node readCached(Export export, CallHeader call, XdrReader arguments, XdrWriter out) {
+        XdrReader in = new XdrReader(arguments.rest());
         byte[] handle = in.getOpaque(FileHandle.MAX_BYTES);
         long offset = in.getLong();
-        return export.cachedReads.read(
-                handle, offset, out.ahead(Integer.BYTES + BEFORE_READ_DATA, in.getAtMost(limit)));
+        int count = in.getAtMost(call.peer().nonBlockingReadLimit());
+        return export.cachedReads.read(handle, offset, out.ahead(Integer.BYTES + BEFORE_READ_DATA, count));
     }
 
     /** The attributes are always there, because Linux predicts where the data starts. */

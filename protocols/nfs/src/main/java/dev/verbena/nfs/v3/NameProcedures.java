@@ -43,22 +43,14 @@ final class NameProcedures {
             return;
         }
         AttributeChanges initial = Nfs3Types.getChanges(call.in);
-        DirectoryAccess.Created created = make(
-                call,
-                handle,
-                name,
-                blank.withAttributes(initial),
-                file -> how == Nfs3Types.UNCHECKED && file.type() == FileType.REGULAR);
+        Predicate<FileAttributes> acceptable = file -> how == Nfs3Types.UNCHECKED && file.type() == FileType.REGULAR;
+        DirectoryAccess.Created created = make(call, handle, name, blank.withAttributes(initial), acceptable);
         // As with open(2), a file that was there keeps all its attributes but the size.
         if (!created.isNew() && initial.size().isPresent()) {
             Permissions.require(call.caller, created.node(), created.node().attributes(), Permissions.WRITE);
-            call.export.contents.change(
-                    call.caller,
-                    false,
-                    created.node(),
-                    AttributeChanges.none().withSize(initial.size().getAsLong()),
-                    null,
-                    call.newChange());
+            AttributeChanges size =
+                    AttributeChanges.none().withSize(initial.size().getAsLong());
+            call.export.contents.change(call.caller, false, created.node(), size, null, call.newChange());
         }
         putMade(call, created);
     }

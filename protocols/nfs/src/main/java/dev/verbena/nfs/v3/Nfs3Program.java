@@ -29,9 +29,9 @@ public final class Nfs3Program extends RpcProgram {
         }
         try (CallContext context = new CallContext(export, call, arguments, results)) {
             if (procedure.isIdempotent()) {
-                answer(procedure, context);
+                context.answer(procedure.failure, procedure.body);
             } else {
-                replies.once(call, arguments, results, () -> answer(procedure, context));
+                replies.once(call, arguments, results, () -> context.answer(procedure.failure, procedure.body));
             }
         }
     }
@@ -39,11 +39,7 @@ public final class Nfs3Program extends RpcProgram {
     @Override
     public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
         Node file = call.procedure() == Procedure.READ.number()
-                ? FileProcedures.readCached(
-                        export,
-                        new XdrReader(arguments.rest()),
-                        results,
-                        call.peer().nonBlockingReadLimit())
+                ? FileProcedures.readCached(export, call, arguments, results)
                 : null;
         if (file == null) {
             return false;
@@ -52,11 +48,7 @@ public final class Nfs3Program extends RpcProgram {
         export.counters.increment("cached_reads");
         CallContext context = new CallContext(export, call, arguments, results);
         context.cachedFile = file;
-        answer(Procedure.READ, context);
+        context.answer(Procedure.READ.failure, Procedure.READ.body);
         return true;
-    }
-
-    private static boolean answer(Procedure procedure, CallContext context) {
-        return context.answer(procedure.failure, procedure.body);
     }
 }

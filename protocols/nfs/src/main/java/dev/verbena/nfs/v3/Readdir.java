@@ -22,42 +22,37 @@ final class Readdir {
     private final XdrWriter out;
     private final Node directory;
     private final boolean plus;
-    private final boolean maySearch;
+    private final long cookie;
     private final long end;
+    private boolean maySearch;
     private int entries;
 
-    private Readdir(CallContext call, Node directory, boolean plus, boolean maySearch, long end) {
+    Readdir(CallContext call, boolean plus) throws IOException {
         this.call = call;
-        out = call.out;
-        this.directory = directory;
         this.plus = plus;
-        this.maySearch = maySearch;
-        this.end = end;
-    }
-
-    static void answer(CallContext call, boolean plus) throws IOException {
+        out = call.out;
         byte[] handle = call.handle();
-        long cookie = call.in.getLong();
+        cookie = call.in.getLong();
         // The verifier, and READDIRPLUS's hint of how much of the answer should be names.
         call.in.skip(plus ? Long.BYTES + Integer.BYTES : Long.BYTES);
-        long end =
-                call.out.position() + Math.min(call.in.getUnsigned(), DirectoryAccess.MAX_LISTING_BYTES) - TAIL_BYTES;
-        Node directory = call.open(handle);
-        FileAttributes attributes = directory.attributes();
-        boolean maySearch = DirectoryAccess.require(call.caller, directory, attributes, Permissions.READ)
-                .test(Permissions.EXECUTE);
-        Nfs3Types.putOptional(call.out, attributes);
-        call.out.putLong(0);
-
-        Readdir listing = new Readdir(call, directory, plus, maySearch, end);
-        boolean finished = listing.addDots(cookie, attributes) && DirectoryAccess.list(directory, cookie, listing::add);
-        if (listing.entries == 0 && (!finished || call.out.position() > end)) {
-            throw new NfsException(NfsStatus.TOO_SMALL);
-        }
-        call.out.putBoolean(false).putBoolean(finished);
+        end = out.position() + Math.min(call.in.getUnsigned(), DirectoryAccess.MAX_LISTING_BYTES) - TAIL_BYTES;
+        directory = call.open(handle);
     }
 
-    private boolean addDots(long cookie, FileAttributes own) throws IOException {
+    void run() throws IOException {
+        FileAttributes attributes = directory.attributes();
+        maySearch = DirectoryAccess.require(call.caller, directory, attributes, Permissions.READ)
+                .test(Permissions.EXECUTE);
+        Nfs3Types.putOptional(out, attributes);
+        out.putLong(0);
+        boolean finished = addDots(attributes) && DirectoryAccess.list(directory, cookie, this::add);
+        if (entries == 0 && (!finished || out.position() > end)) {
+            throw new NfsException(NfsStatus.TOO_SMALL);
+        }
+        out.putBoolean(false).putBoolean(finished);
+    }
+
+    private boolean addDots(FileAttributes own) throws IOException {
         if (cookie == 0 && !add(new byte[] {'.'}, own.fileId(), 1, null)) {
             return false;
         }

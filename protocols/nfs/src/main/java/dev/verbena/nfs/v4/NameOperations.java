@@ -93,16 +93,10 @@ final class NameOperations {
         Node directory = context.file();
         Nfs4Status.BADTYPE.when(type == FileType.REGULAR);
         WccData change = new WccData();
-        context.moveTo(context.export
-                .directories
-                .create(
-                        context.caller,
-                        directory,
-                        CompoundContext.check(name),
-                        blank.withAttributes(settings.changes()),
-                        _ -> false,
-                        change)
-                .node());
+        NewFile file = blank.withAttributes(settings.changes());
+        DirectoryAccess.Created created = context.export.directories.create(
+                context.caller, directory, CompoundContext.check(name), file, _ -> false, change);
+        context.moveTo(created.node());
         context.putChange(change);
         AttributeBitmap.encode(context.out, settings.named());
     }

@@ -35,12 +35,9 @@ public final class Nfs4Program extends RpcProgram {
     /** The context is not closed, because it opens nothing, and closing may block. */
     @Override
     public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+        int limit = call.peer().nonBlockingReadLimit();
         Node file = call.procedure() == COMPOUND
-                ? Compound.readCached(
-                        export,
-                        new XdrReader(arguments.rest()),
-                        results,
-                        call.peer().nonBlockingReadLimit())
+                ? Compound.readCached(export, new XdrReader(arguments.rest()), results, limit)
                 : null;
         return file != null
                 && clients.tryRun(() -> {

@@ -19,7 +19,6 @@ import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
 import java.util.Collections;
 import java.util.EnumSet;
-import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -58,7 +57,7 @@ final class OpenOperation {
         in.getLong();
         owner = OpaqueOwner.decode(in);
         creation = in.getBoolean() ? Creation.decode(in) : null;
-        claim = Claim.values()[in.getAtMost(Claim.values().length - 1)];
+        claim = in.getEnum(Claim.values());
         name = claim == Claim.NAME ? context.getName() : new byte[0];
         switch (claim) {
             case NAME, HANDLE -> {}
@@ -82,19 +81,16 @@ final class OpenOperation {
         Node given = context.file();
         Nfs4Status.INVAL.when(creation != null && claim != Claim.NAME);
         StateTable stateTable = context.clients.stateTable;
-        stateTable.requireMayOpen(context.client(), owner, claim == Claim.PREVIOUS);
+        boolean reclaim = claim == Claim.PREVIOUS;
+        stateTable.requireMayOpen(context.client(), owner, reclaim);
         boolean isNew = claim == Claim.NAME && findOrCreate(given, CompoundContext.check(name));
         if (!isNew) {
             useExisting(context.file());
         }
-        try (OpenFiles.Reference _ = context.export.openFiles.keep(context.file())) {
-            context.putStateId(stateTable.open(
-                    context.client(),
-                    context.caller.uid(),
-                    owner,
-                    context.file().handle(),
-                    share,
-                    claim == Claim.PREVIOUS));
+        Node file = context.file();
+        try (OpenFiles.Reference _ = context.export.openFiles.keep(file)) {
+            context.putStateId(
+                    stateTable.open(context.client(), context.caller.uid(), owner, file.handle(), share, reclaim));
         }
         context.putChange(change);
         context.out.putInt(POSIX_LOCKS);
@@ -102,12 +98,8 @@ final class OpenOperation {
         if (wants == 0) {
             context.out.putInt(NO_DELEGATION);
         } else {
-            context.out
-                    .putInt(NO_DELEGATION_BECAUSE)
-                    .putInt(
-                            wants == WANTS_NONE
-                                    ? NOT_WANTED
-                                    : wants == WANTS_TO_CANCEL ? CANCELLED : NOT_FOR_THIS_TYPE);
+            int reason = wants == WANTS_NONE ? NOT_WANTED : wants == WANTS_TO_CANCEL ? CANCELLED : NOT_FOR_THIS_TYPE;
+            context.out.putInt(NO_DELEGATION_BECAUSE).putInt(reason);
         }
     }
 
@@ -169,14 +161,12 @@ final class OpenOperation {
         UNCHECKED,
         GUARDED,
         EXCLUSIVE,
-        EXCLUSIVE_WITH_ATTRIBUTES;
-
-        static final List<Mode> BY_NUMBER = List.of(values());
+        EXCLUSIVE_WITH_ATTRIBUTES
     }
 
     private record Creation(Mode mode, long verifier, SettableAttributes settings) {
         static Creation decode(XdrReader in) throws Nfs4Exception {
-            Mode mode = Mode.BY_NUMBER.get(in.getAtMost(Mode.BY_NUMBER.size() - 1));
+            Mode mode = in.getEnum(Mode.values());
             Creation creation = switch (mode) {
                 case UNCHECKED, GUARDED -> new Creation(mode, 0, SettableAttributes.decode(in));
                 case EXCLUSIVE -> new Creation(mode, in.getLong(), SettableAttributes.NONE);
@@ -198,12 +188,8 @@ final class OpenOperation {
         }
 
         boolean accepts(FileAttributes existing) {
-            return mode == Mode.UNCHECKED
-                    || (isExclusive()
-                            && DirectoryAccess.isStamped(
-                                    existing,
-                                    verifier,
-                                    settings.changes().size().orElse(0)));
+            long size = settings.changes().size().orElse(0);
+            return mode == Mode.UNCHECKED || (isExclusive() && DirectoryAccess.isStamped(existing, verifier, size));
         }
     }
 }

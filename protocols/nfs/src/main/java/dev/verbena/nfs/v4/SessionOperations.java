@@ -47,9 +47,7 @@ final class SessionOperations {
         }
         Nfs4Status.INVAL.when((flags & ~CLIENT_FLAGS) != 0);
         ClientTable.Registration client = context.clients.register(
-                new ClientRecord.Identity(
-                        owner, verifier, context.call.credentials().uid()),
-                (flags & UPDATE) != 0);
+                new ClientRecord.Identity(owner, verifier, principal(context)), (flags & UPDATE) != 0);
         context.out
                 .putLong(client.clientId())
                 .putInt(client.nextSequence())
@@ -72,12 +70,9 @@ final class SessionOperations {
         ChannelAttributes back = getChannel(in);
         skipCallbackSettings(in);
         Nfs4Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
-        if (context.caller.localUser() != null) {
-            context.clients.requirePrincipal(
-                    clientId, context.call.credentials().uid());
-        }
-        Session session = context.clients.createSession(
-                clientId, sequence, context.call.credentials().uid(), fore, context.call.peer());
+        requireOwnIfLocal(context, clientId);
+        Session session =
+                context.clients.createSession(clientId, sequence, principal(context), fore, context.call.peer());
         session.id.encode(context.out).putInt(sequence).putInt(0);
         putChannel(context.out, session.channel);
         putChannel(context.out, back);
@@ -85,11 +80,18 @@ final class SessionOperations {
 
     static void destroyClient(CompoundContext context) throws Nfs4Exception {
         long clientId = context.in.getLong();
-        if (context.caller.localUser() != null) {
-            context.clients.requirePrincipal(
-                    clientId, context.call.credentials().uid());
-        }
+        requireOwnIfLocal(context, clientId);
         context.clients.destroyClient(clientId);
+    }
+
+    private static void requireOwnIfLocal(CompoundContext context, long clientId) throws Nfs4Exception {
+        if (context.caller.localUser() != null) {
+            context.clients.requirePrincipal(clientId, principal(context));
+        }
+    }
+
+    private static int principal(CompoundContext context) {
+        return context.call.credentials().uid();
     }
 
     private static ChannelAttributes getChannel(XdrReader in) {

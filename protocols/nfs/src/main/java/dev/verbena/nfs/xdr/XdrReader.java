@@ -64,6 +64,11 @@ public final class XdrReader {
         return (int) value;
     }
 
+    /** Reads an enumeration whose values are numbered from 0 in this order. */
+    public <T> T getEnum(T[] values) {
+        return values[getAtMost(values.length - 1)];
+    }
+
     public byte[] getFixed(int length) {
         return slice(length).toArray(JAVA_BYTE);
     }
