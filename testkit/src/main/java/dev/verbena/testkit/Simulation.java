@@ -86,7 +86,7 @@ public final class Simulation implements AutoCloseable {
     }
 
     /**
-     * Stops all traffic between two hosts, in both directions, until {@link #heal}. After 45 seconds their connections
+     * Stops all traffic between two hosts, in both directions, until {@link #heal}. After 90 seconds their connections
      * time out, as TCP's keep-alive has it.
      */
     public void partition(Host one, Host other) {

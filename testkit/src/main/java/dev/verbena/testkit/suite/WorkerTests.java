@@ -1,5 +1,9 @@
 package dev.verbena.testkit.suite;
 
+import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
+
+import dev.verbena.Feature;
+
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
@@ -88,6 +92,10 @@ abstract class WorkerTests extends ProviderTestBase {
 
     @Test
     void sharedReceiveQueueServesOneWorker() throws Exception {
+        if (!supports(Feature.SHARED_RECEIVE_QUEUES)) {
+            assertLacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(4, 1));
+            return;
+        }
         SharedReceiveQueue shared = keep(far.domain.createSharedReceiveQueue(4, 1));
         keep(far.domain.createQueuePair(
                 QueuePairOptions.reliable(far.completions).withSharedReceives(shared)));
