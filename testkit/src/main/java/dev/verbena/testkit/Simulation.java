@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Hosts, a network and threads on a virtual clock, where only one thing happens at a time. The same seed and the same calls
@@ -34,8 +33,10 @@ import org.jspecify.annotations.Nullable;
  * a second: the driving thread's present or next wait, or {@link #close}, throws an {@link IllegalStateException} that names it.
  */
 public final class Simulation implements AutoCloseable {
-    private final SimulatedWorld world;
-    private final List<Guard> guards = new ArrayList<>();
+    final SimulatedWorld world;
+
+    /** The guard of every device that a host has opened. */
+    final List<Guard> guards = new ArrayList<>();
 
     /** Faults, keys and the order of threads all come from the seed. */
     public Simulation(long seed) {
@@ -49,16 +50,6 @@ public final class Simulation implements AutoCloseable {
      */
     public Host addHost(String address) {
         return new Host(world.addHost(address), device -> guards.add(device.guard()));
-    }
-
-    /** Returns the guard of every device that a host has opened. */
-    List<Guard> guards() {
-        return guards;
-    }
-
-    @Nullable
-    IllegalStateException takeFailure() {
-        return world.takeFailure();
     }
 
     /** Runs a task that may block, on a thread of the simulation. A timeout on its result is on the virtual clock. */

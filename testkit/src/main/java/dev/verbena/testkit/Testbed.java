@@ -254,7 +254,7 @@ public final class Testbed {
     /** Returns the report of a thread that blocked outside the simulator, if no call has thrown it yet. */
     @Nullable
     IllegalStateException takeFailure() {
-        return simulation == null ? null : simulation.takeFailure();
+        return simulation == null ? null : simulation.world.takeFailure();
     }
 
     /** Closes everything, and throws an {@link AssertionError} if the test has left anything wrong. */
@@ -294,7 +294,7 @@ public final class Testbed {
 
     private List<GuardReport> reports() {
         // A test may have added hosts of its own.
-        Stream<Guard> guards = simulation == null ? devices.stream().map(Device::guard) : simulation.guards().stream();
+        Stream<Guard> guards = simulation == null ? devices.stream().map(Device::guard) : simulation.guards.stream();
         return guards.flatMap(guard -> guard.reports().stream()).toList();
     }
 }

@@ -2,48 +2,38 @@ package dev.verbena.cli.perf;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
-import java.net.ProtocolException;
 
 /** Keeps a window of Sends, Writes or Reads in flight. Only the last request of a batch is signalled. */
-final class BandwidthLoad implements LoadGenerator {
+final class BandwidthLoad extends LoadGenerator {
     /** Polling costs a system call, but a device that is left unpolled for long wakes a thread of its own. */
     private static final int MAX_FLUSHES_PER_POLL = 16;
 
     private static final long BYTES_PER_POLL = 256 << 10;
 
-    private final RdmaEndpoint endpoint;
     private final SendQueue sends;
-    private final Workload workload;
     private final PerfOperation operation;
-    private final long size;
     private final int batch;
     private final int window;
     private final int buffers;
     private final int flushesPerPoll;
     private final CreditReceiver credits;
-    private final Payload payload;
     private final Region landing;
-    private RemoteRegion remote = PerfHandshake.NO_MEMORY;
     private long posted;
     private long checked;
 
     BandwidthLoad(RdmaEndpoint endpoint, Workload workload) throws RdmaException {
-        this.endpoint = endpoint;
-        this.workload = workload;
+        super(endpoint, workload);
         sends = endpoint.sends;
         operation = workload.operation();
-        size = workload.size();
         batch = workload.batch();
         window = workload.window();
         buffers = workload.buffers();
         flushesPerPoll = Math.clamp(BYTES_PER_POLL / (size * batch), 1, MAX_FLUSHES_PER_POLL);
         credits = new CreditReceiver(endpoint);
-        payload = new Payload(endpoint, workload);
         // Reads that are not verified all use the payload buffer as their sink.
         landing = operation == PerfOperation.READ && workload.verify()
                 ? endpoint.allocate(buffers * size)
@@ -51,17 +41,7 @@ final class BandwidthLoad implements LoadGenerator {
     }
 
     @Override
-    public void onConnected(PerfHandshake answer) throws ProtocolException {
-        remote = answer.memoryOf(
-                switch (operation) {
-                    case SEND -> 0;
-                    case WRITE -> buffers * size;
-                    case READ -> Payload.length(workload);
-                });
-    }
-
-    @Override
-    public long runUntil(long endNanos) throws IOException {
+    long runUntil(long endNanos) throws IOException {
         long first = posted;
         do {
             turn();

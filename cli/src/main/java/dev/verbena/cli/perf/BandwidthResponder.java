@@ -3,7 +3,6 @@ package dev.verbena.cli.perf;
 import dev.verbena.Access;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.RemoteRegion;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
@@ -12,14 +11,11 @@ import org.jspecify.annotations.Nullable;
  * The server's half of a bandwidth test: takes a stream of Sends or Writes, or offers memory to Read. The receives that
  * one poll has consumed are reposted in one flush.
  */
-final class BandwidthResponder implements PerfResponder {
-    private final RdmaEndpoint endpoint;
+final class BandwidthResponder extends PerfResponder {
     private final Workload workload;
-    private final long size;
     private final int buffers;
     private final CreditReporter reporter;
     private final Region data;
-    private final RemoteRegion memory;
     private final Region inbox;
     private final long receiveSize;
 
@@ -27,9 +23,8 @@ final class BandwidthResponder implements PerfResponder {
     private final @Nullable Payload payload;
 
     BandwidthResponder(RdmaEndpoint endpoint, Workload workload) throws RdmaException {
-        this.endpoint = endpoint;
+        super(endpoint, workload);
         this.workload = workload;
-        size = workload.size();
         buffers = workload.buffers();
         reporter = new CreditReporter(endpoint, workload);
         PerfOperation operation = workload.operation();
@@ -50,11 +45,6 @@ final class BandwidthResponder implements PerfResponder {
             stageReceive(operation == PerfOperation.SEND ? (slot % buffers) * size : slot);
         }
         endpoint.receives.flush();
-    }
-
-    @Override
-    public RemoteRegion memory() {
-        return memory;
     }
 
     @Override
@@ -80,13 +70,13 @@ final class BandwidthResponder implements PerfResponder {
     }
 
     @Override
-    public void respond() {
+    void respond() {
         endpoint.receives.flush();
         reporter.flush();
     }
 
     @Override
-    public void finish() throws IOException {
+    void finish() throws IOException {
         if (reporter.isDamaged()) {
             throw Payload.damaged(reporter.arrived(), endpoint);
         }

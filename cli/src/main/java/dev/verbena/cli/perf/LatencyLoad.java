@@ -7,22 +7,15 @@ import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 
 /** A latency test: one message at a time, which comes back to the client to be timed and checked. */
-abstract class LatencyLoad implements LoadGenerator {
-    final RdmaEndpoint endpoint;
-    final Workload workload;
-    final long size;
-    final Payload payload;
+abstract class LatencyLoad extends LoadGenerator {
     final Region inbox;
 
     private final LatencyHistogram times;
     private long round;
 
     LatencyLoad(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times) throws RdmaException {
-        this.endpoint = endpoint;
-        this.workload = workload;
+        super(endpoint, workload);
         this.times = times;
-        size = workload.size();
-        payload = new Payload(endpoint, workload);
         inbox = endpoint.allocate(size);
     }
 
@@ -40,7 +33,7 @@ abstract class LatencyLoad implements LoadGenerator {
     void pause() throws IOException {}
 
     @Override
-    public final long runUntil(long endNanos) throws IOException {
+    final long runUntil(long endNanos) throws IOException {
         long first = round;
         long finished;
         do {

@@ -103,7 +103,7 @@ final class PerfClient {
     }
 
     private void connect(RdmaEndpoint endpoint, Workload workload, LoadGenerator load) throws IOException {
-        PerfHandshake offer = new PerfHandshake(workload, load.memory());
+        PerfHandshake offer = new PerfHandshake(workload, load.memory);
         ConnectParameters parameters = offer.parameters(device);
         PeerInfo peer = device.connectionManager()
                 .connect(

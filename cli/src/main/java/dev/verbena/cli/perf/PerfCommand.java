@@ -2,6 +2,7 @@ package dev.verbena.cli.perf;
 
 import dev.verbena.Addresses;
 import dev.verbena.Device;
+import dev.verbena.DeviceOptions;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.SecondProcess;
@@ -116,18 +117,17 @@ public final class PerfCommand extends Subcommand {
 
     private void measureAlone(List<Workload> workloads, Duration duration) throws IOException {
         InetSocketAddress local = verbena.listenAddress(new HostAndPort("", OptionalInt.empty()), 0);
-        Map<String, String> here = Map.of();
+        DeviceOptions here = verbena.chosenDevice();
         Map<String, String> there = Map.of();
-        if (verbena.usableProvider().name().equals("roce")) {
+        if (here.provider().equals("roce")) {
             // Both devices are on one address, and a third program may hold the usual port there.
             String port = String.valueOf(freeUdpPort(local.getAddress()));
+            here = here.withSetting("roce.peerPort", port);
             // Wireshark knows RoCE by that port, though.
-            here = verbena.pcap != null
-                    ? Map.of("roce.peerPort", port)
-                    : Map.of("roce.peerPort", port, "roce.port", "0");
+            here = verbena.pcap != null ? here : here.withSetting("roce.port", "0");
             there = Map.of("roce.port", port, "roce.address", local.getAddress().getHostAddress());
         }
-        try (Device device = verbena.openDevice(here);
+        try (Device device = verbena.open(here);
                 SecondProcess server = new SecondProcess(serverArguments(device, local), there, verbena.output)) {
             measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
         }

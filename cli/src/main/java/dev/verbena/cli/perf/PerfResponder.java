@@ -5,15 +5,21 @@ import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 
 /** The server's half of one {@code perf} test. It has posted its receives by the time that it is built. */
-interface PerfResponder extends RdmaEndpoint.Handler {
-    /** Returns the memory that the client needs to know of. */
-    default RemoteRegion memory() {
-        return PerfHandshake.NO_MEMORY;
+abstract class PerfResponder implements RdmaEndpoint.Handler {
+    final RdmaEndpoint endpoint;
+    final long size;
+
+    /** What this end offers to the client. */
+    RemoteRegion memory = PerfHandshake.NO_MEMORY;
+
+    PerfResponder(RdmaEndpoint endpoint, Workload workload) {
+        this.endpoint = endpoint;
+        size = workload.size();
     }
 
     /** Runs after each poll. Does not allocate. */
-    void respond();
+    abstract void respond();
 
     /** Runs once the client has left, and throws if the test had failed. */
-    default void finish() throws IOException {}
+    void finish() throws IOException {}
 }

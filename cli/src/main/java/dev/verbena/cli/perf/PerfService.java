@@ -25,7 +25,7 @@ record PerfService(Device device) implements ThreadPerClientServer.Service {
             endpoint.setHandler(responder);
             request.accept(
                     endpoint.queuePair,
-                    new PerfHandshake(workload, responder.memory())
+                    new PerfHandshake(workload, responder.memory)
                             .parameters(device)
                             .withTimeout(RdmaEndpoint.stallLimit()));
             try {

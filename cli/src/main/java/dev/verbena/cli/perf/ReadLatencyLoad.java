@@ -1,25 +1,17 @@
 package dev.verbena.cli.perf;
 
 import dev.verbena.RdmaException;
-import dev.verbena.RemoteRegion;
 import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
-import java.net.ProtocolException;
 
 /** Reads a message from the server's memory. */
 final class ReadLatencyLoad extends LatencyLoad {
     private final CreditReceiver credits;
-    private RemoteRegion remote = PerfHandshake.NO_MEMORY;
 
     ReadLatencyLoad(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times) throws RdmaException {
         super(endpoint, workload, times);
         credits = new CreditReceiver(endpoint);
-    }
-
-    @Override
-    public void onConnected(PerfHandshake answer) throws ProtocolException {
-        remote = answer.memoryOf(Payload.length(workload));
     }
 
     @Override

@@ -5,7 +5,7 @@ import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 
-/** Sends a message, which a {@link SendEcho} sends back. */
+/** Sends a message, which a {@link SendLatencyResponder} sends back. */
 final class SendLatencyLoad extends LatencyLoad implements RdmaEndpoint.Handler {
     private long received;
 

@@ -8,20 +8,17 @@ import dev.verbena.cli.support.RdmaEndpoint;
  * Sends each message back from where it landed. Messages that differ take turns in two buffers, because the next may land
  * while the answer is still posted.
  */
-final class SendLatencyResponder implements PerfResponder {
+final class SendLatencyResponder extends PerfResponder {
     private static final long NOTHING = -1;
 
-    private final RdmaEndpoint endpoint;
     private final Region buffer;
-    private final long size;
     private final int buffers;
     private long posted;
     private long waitingOffset;
     private long waitingLength = NOTHING;
 
     SendLatencyResponder(RdmaEndpoint endpoint, Workload workload) throws RdmaException {
-        this.endpoint = endpoint;
-        size = workload.size();
+        super(endpoint, workload);
         buffers = workload.verify() ? 2 : 1;
         buffer = endpoint.allocate(buffers * size);
         postReceives();
@@ -34,7 +31,7 @@ final class SendLatencyResponder implements PerfResponder {
     }
 
     @Override
-    public void respond() {
+    void respond() {
         if (waitingLength != NOTHING && endpoint.sends.available() > 0) {
             endpoint.sends.send(0, buffer, waitingOffset, waitingLength);
             endpoint.sends.flush();

@@ -5,20 +5,19 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import dev.verbena.Access;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
-import dev.verbena.RemoteRegion;
 import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
-import java.net.ProtocolException;
 
-/** Writes a message, which a {@link WriteEcho} Writes back. As in perftest, each end watches the last byte change. */
+/**
+ * Writes a message, which a {@link WriteLatencyResponder} Writes back. As in perftest, each end watches the last byte
+ * change.
+ */
 final class WriteLatencyLoad extends LatencyLoad {
     private final CreditReceiver credits;
     private final Region outbox;
-    private final RemoteRegion memory;
-    private RemoteRegion remote = PerfHandshake.NO_MEMORY;
 
     WriteLatencyLoad(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times) throws RdmaException {
         super(endpoint, workload, times);
@@ -37,16 +36,6 @@ final class WriteLatencyLoad extends LatencyLoad {
     /** Differs from that of the message before, and at first from the zero of a fresh region. */
     static byte stamp(long message) {
         return (byte) (message + 1);
-    }
-
-    @Override
-    public RemoteRegion memory() {
-        return memory;
-    }
-
-    @Override
-    public void onConnected(PerfHandshake answer) throws ProtocolException {
-        remote = answer.memoryOf(size);
     }
 
     @Override

@@ -11,35 +11,28 @@ import java.lang.foreign.MemorySegment;
  * Answers each Write with one, as soon as its last byte changes. The answer has a buffer of its own, because the next
  * message may land while it is still posted. Only that last byte is copied, unless the client checks them all.
  */
-final class WriteLatencyResponder implements PerfResponder {
+final class WriteLatencyResponder extends PerfResponder {
     private static final long ANSWER = 1;
 
-    private final RdmaEndpoint endpoint;
     private final CreditReporter reporter;
     private final Region buffer;
     private final Region outbox;
     private final long copied;
-    private final RemoteRegion memory;
     private final RemoteRegion client;
     private byte answered;
     private boolean outboxPosted;
 
     WriteLatencyResponder(RdmaEndpoint endpoint, Workload workload, RemoteRegion client) throws RdmaException {
-        this.endpoint = endpoint;
+        super(endpoint, workload);
         this.client = client;
         reporter = new CreditReporter(endpoint, workload);
-        buffer = endpoint.allocate(workload.size());
-        outbox = endpoint.allocate(workload.size());
-        copied = workload.verify() ? workload.size() : 1;
+        buffer = endpoint.allocate(size);
+        outbox = endpoint.allocate(size);
+        copied = workload.verify() ? size : 1;
         memory = endpoint.share(buffer, Access.REMOTE_WRITE);
         while (endpoint.receives.available() > 0) {
             postReceiveForMark();
         }
-    }
-
-    @Override
-    public RemoteRegion memory() {
-        return memory;
     }
 
     @Override
@@ -59,7 +52,7 @@ final class WriteLatencyResponder implements PerfResponder {
     }
 
     @Override
-    public void respond() {
+    void respond() {
         byte last = WriteLatencyLoad.lastByte(buffer);
         if (last != answered && !outboxPosted && endpoint.sends.available() > 0) {
             answered = last;

@@ -24,18 +24,17 @@ final class AdapterFacts {
         Path folder = devices.resolve(parts[0]);
         Map<String, String> facts = new LinkedHashMap<>();
         facts.put("driver", driver(folder).orElse(UNKNOWN));
-        facts.put(
-                "driver version",
-                KernelFiles.read(folder.resolve("device/driver/module/version")).orElse(UNKNOWN));
-        facts.put("firmware", KernelFiles.read(folder.resolve("fw_ver")).orElse(UNKNOWN));
-        facts.put("vendor ID", KernelFiles.read(folder.resolve("device/vendor")).orElse(UNKNOWN));
-        facts.put("part ID", KernelFiles.read(folder.resolve("device/device")).orElse(UNKNOWN));
+        facts.put("driver version", read(folder, "device/driver/module/version"));
+        facts.put("firmware", read(folder, "fw_ver"));
+        facts.put("vendor ID", read(folder, "device/vendor"));
+        facts.put("part ID", read(folder, "device/device"));
         KernelFiles.read(folder.resolve("board_id")).ifPresent(board -> facts.put("board ID", board));
-        facts.put(
-                "rate",
-                KernelFiles.read(folder.resolve("ports/" + (parts.length > 1 ? parts[1] : "1") + "/rate"))
-                        .orElse(UNKNOWN));
+        facts.put("rate", read(folder, "ports/" + (parts.length > 1 ? parts[1] : "1") + "/rate"));
         return facts;
+    }
+
+    private static String read(Path folder, String file) {
+        return KernelFiles.read(folder.resolve(file)).orElse(UNKNOWN);
     }
 
     static String driver(DeviceInfo device) {

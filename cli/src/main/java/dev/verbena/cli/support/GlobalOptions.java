@@ -14,7 +14,6 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -131,16 +130,8 @@ public abstract class GlobalOptions {
         return device == null ? options : options.withDevice(device);
     }
 
-    public Device openDevice(Map<String, String> settings) throws IOException {
-        DeviceOptions options = chosenDevice();
-        for (Map.Entry<String, String> setting : settings.entrySet()) {
-            options = options.withSetting(setting.getKey(), setting.getValue());
-        }
-        return open(options);
-    }
-
     public Device openDevice() throws IOException {
-        return openDevice(Map.of());
+        return open(chosenDevice());
     }
 
     /** For a client with {@code --tcp}, whose traffic does not pass the device. */

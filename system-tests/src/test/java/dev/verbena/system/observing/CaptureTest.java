@@ -17,8 +17,8 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Verbena;
-import dev.verbena.testkit.sim.RawStream;
 import dev.verbena.testkit.sim.SimulationOptions;
+import dev.verbena.testkit.sim.TcpEndpoint;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -210,7 +210,7 @@ class CaptureTest {
                 Listener listener = server.listen(
                         world.address, ConnectionOptions.defaults().raw());
                 Future<Connection> accepted = world.simulation.start("server", listener::accept);
-                RawStream peer = dial(world);
+                TcpEndpoint peer = dial(world);
                 say(world, peer, MPA_REQUEST);
                 assertThat(peer.read(ByteBuffer.allocate(100))).isEqualTo(20);
                 for (byte[] bytes : sayings) {
@@ -226,14 +226,14 @@ class CaptureTest {
         }
     }
 
-    private static RawStream dial(World world) throws IOException {
-        RawStream stream = world.clientHost.connect(world.address);
+    private static TcpEndpoint dial(World world) throws IOException {
+        TcpEndpoint stream = world.clientHost.connect(world.address);
         world.simulation.settle();
         assertThat(stream.finishConnect()).isTrue();
         return stream;
     }
 
-    private static void say(World world, RawStream stream, byte[] bytes) throws IOException {
+    private static void say(World world, TcpEndpoint stream, byte[] bytes) throws IOException {
         assertThat(stream.write(ByteBuffer.wrap(bytes))).isEqualTo(bytes.length);
         world.simulation.settle();
     }

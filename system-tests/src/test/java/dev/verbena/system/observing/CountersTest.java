@@ -18,7 +18,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
-import dev.verbena.testkit.sim.RawStream;
+import dev.verbena.testkit.sim.TcpEndpoint;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -215,7 +215,7 @@ class CountersTest {
                     client.defaultDomain().createQueuePair(QueuePairOptions.reliable(client.createCompletionQueue(8)));
             client.connectionManager().startConnect(queuePair, world.address, ConnectParameters.defaults());
         }
-        RawStream stranger = world.clientHost.connect(world.address);
+        TcpEndpoint stranger = world.clientHost.connect(world.address);
         world.simulation.settle();
         stranger.write(ByteBuffer.wrap("GET /\r\n".getBytes(US_ASCII)));
         acceptor.next(Duration.ZERO).reject("not today");

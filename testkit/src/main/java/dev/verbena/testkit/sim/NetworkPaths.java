@@ -3,11 +3,11 @@ package dev.verbena.testkit.sim;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /** The paths between hosts. Data sent over a partitioned path waits until the path heals, as TCP would keep retransmitting. */
 final class NetworkPaths {
@@ -15,7 +15,7 @@ final class NetworkPaths {
     private static final long KEEPALIVE_NANOS = 90_000_000_000L;
 
     private final Timeline timeline;
-    private final List<Cut> cuts = new ArrayList<>();
+    private final Map<Set<InetAddress>, Cut> cuts = new LinkedHashMap<>();
     private final Map<Set<InetAddress>, Set<TcpEndpoint>> connected = new HashMap<>();
 
     NetworkPaths(Timeline timeline) {
@@ -24,7 +24,7 @@ final class NetworkPaths {
 
     /** Runs an action at the far end of a socket: now, or once the path heals. */
     void carry(TcpEndpoint from, Runnable arrival) {
-        Cut cut = find(from.local.getAddress(), from.remote.getAddress());
+        Cut cut = cuts.get(pathOf(from));
         if (cut == null) {
             arrival.run();
         } else {
@@ -34,49 +34,46 @@ final class NetworkPaths {
 
     /** Forgets what a socket has sent that is still waiting. */
     void withdraw(TcpEndpoint from) {
-        cuts.forEach(cut -> cut.waiting.removeIf(waiting -> waiting.from.equals(from)));
+        cuts.values().forEach(cut -> cut.waiting.removeIf(waiting -> waiting.from.equals(from)));
     }
 
     void onConnected(TcpEndpoint socket) {
-        socketsOf(socket.local.getAddress(), socket.remote.getAddress()).add(socket);
+        socketsOn(pathOf(socket)).add(socket);
     }
 
     void onEnded(TcpEndpoint socket) {
-        socketsOf(socket.local.getAddress(), socket.remote.getAddress()).remove(socket);
+        socketsOn(pathOf(socket)).remove(socket);
     }
 
-    private Set<TcpEndpoint> socketsOf(InetAddress one, InetAddress other) {
-        return connected.computeIfAbsent(Set.copyOf(List.of(one, other)), _ -> new LinkedHashSet<>());
+    private Set<TcpEndpoint> socketsOn(Set<InetAddress> path) {
+        return connected.computeIfAbsent(path, _ -> new LinkedHashSet<>());
     }
 
     void cut(InetAddress one, InetAddress other) {
-        if (find(one, other) == null) {
-            cuts.add(new Cut(one, other, timeline.elapsed() + KEEPALIVE_NANOS));
-        }
+        cuts.putIfAbsent(path(one, other), new Cut(timeline.elapsed() + KEEPALIVE_NANOS, new ArrayList<>()));
     }
 
     boolean isCut(InetAddress one, InetAddress other) {
-        return find(one, other) != null;
+        return !cuts.isEmpty() && cuts.containsKey(path(one, other));
     }
 
     void heal(InetAddress one, InetAddress other) {
-        Cut cut = find(one, other);
+        Cut cut = cuts.remove(path(one, other));
         if (cut != null) {
-            cuts.remove(cut);
             cut.waiting.forEach(waiting -> waiting.arrival.run());
         }
     }
 
     List<TcpEndpoint> between(InetAddress one, InetAddress other) {
-        return List.copyOf(socketsOf(one, other));
+        return List.copyOf(socketsOn(path(one, other)));
     }
 
     /** Ends the connections that have been cut for too long. Returns how long until more are. */
     long expire() {
         long wait = Long.MAX_VALUE;
-        for (Cut cut : cuts) {
-            Set<TcpEndpoint> sockets = socketsOf(cut.one, cut.other);
-            long left = cut.expiry - timeline.elapsed();
+        for (Map.Entry<Set<InetAddress>, Cut> cut : cuts.entrySet()) {
+            Set<TcpEndpoint> sockets = socketsOn(cut.getKey());
+            long left = cut.getValue().expiry - timeline.elapsed();
             if (left <= 0) {
                 List.copyOf(sockets).forEach(TcpEndpoint::timeOut);
             } else if (!sockets.isEmpty()) {
@@ -86,31 +83,15 @@ final class NetworkPaths {
         return wait;
     }
 
-    private @Nullable Cut find(InetAddress one, InetAddress other) {
-        for (Cut cut : cuts) {
-            if (joins(cut.one, cut.other, one, other)) {
-                return cut;
-            }
-        }
-        return null;
+    private static Set<InetAddress> pathOf(TcpEndpoint socket) {
+        return path(socket.local.getAddress(), socket.remote.getAddress());
     }
 
-    private static boolean joins(InetAddress one, InetAddress other, InetAddress from, InetAddress to) {
-        return (one.equals(from) && other.equals(to)) || (one.equals(to) && other.equals(from));
+    private static Set<InetAddress> path(InetAddress one, InetAddress other) {
+        return one.equals(other) ? Set.of(one) : Set.of(one, other);
     }
 
     private record Waiting(TcpEndpoint from, Runnable arrival) {}
 
-    private static final class Cut {
-        final InetAddress one;
-        final InetAddress other;
-        final long expiry;
-        final List<Waiting> waiting = new ArrayList<>();
-
-        Cut(InetAddress one, InetAddress other, long expiry) {
-            this.one = one;
-            this.other = other;
-            this.expiry = expiry;
-        }
-    }
+    private record Cut(long expiry, List<Waiting> waiting) {}
 }

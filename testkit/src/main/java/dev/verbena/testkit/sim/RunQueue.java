@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class RunQueue {
     private static final Comparator<SimulatedThread> BY_NUMBER = Comparator.comparingLong(thread -> thread.number);
     private static final Comparator<SimulatedThread> BY_DEADLINE =
-            (a, b) -> Long.signum(a.deadlineNanos() - b.deadlineNanos());
+            (a, b) -> Long.signum(a.deadlineNanos - b.deadlineNanos);
 
     private final RandomGenerator random;
     private final List<SimulatedThread> ready = new ArrayList<>();
@@ -36,12 +36,12 @@ final class RunQueue {
     }
 
     void addPaused(SimulatedThread thread, long now) {
-        if (thread.isUnparked() || thread.deadlineNanos() - now <= 0) {
+        if (thread.isUnparked() || thread.deadlineNanos - now <= 0) {
             ready.add(thread);
             return;
         }
         sleeping.add(thread);
-        BooleanSupplier condition = thread.condition();
+        BooleanSupplier condition = thread.condition;
         if (condition != null) {
             conditions.put(thread, condition);
         }
@@ -78,7 +78,7 @@ final class RunQueue {
     }
 
     long nanosToNextDeadline(long now) {
-        return sleeping.isEmpty() ? Long.MAX_VALUE : sleeping.first().deadlineNanos() - now;
+        return sleeping.isEmpty() ? Long.MAX_VALUE : sleeping.first().deadlineNanos - now;
     }
 
     private void wake(long now) {

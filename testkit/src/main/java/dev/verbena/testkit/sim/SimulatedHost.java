@@ -39,7 +39,7 @@ public final class SimulatedHost {
                     "provider " + provider.name() + " cannot be simulated; use a software provider, such as iwarp");
         }
         Device device = faults.open(soft, options);
-        world.closeLater(device);
+        world.devices.add(device);
         return device;
     }
 
@@ -48,13 +48,13 @@ public final class SimulatedHost {
     }
 
     /** Starts to connect a stream whose bytes the caller writes and reads. */
-    public RawStream connect(InetSocketAddress peer) throws IOException {
-        return new RawStream(world.fabric.connect(new InetSocketAddress(address, 0), peer));
+    public TcpEndpoint connect(InetSocketAddress peer) throws IOException {
+        return world.fabric.connect(new InetSocketAddress(address, 0), peer);
     }
 
     /** Listens for streams whose bytes the caller writes and reads. Port 0 picks a free port. */
-    public RawListener listen(int port, int backlog) throws IOException {
-        return new RawListener(world.fabric.listen(new InetSocketAddress(address, port), backlog));
+    public TcpListenPort listen(int port, int backlog) throws IOException {
+        return world.fabric.listen(new InetSocketAddress(address, port), backlog);
     }
 
     /** Opens a UDP port whose datagrams the caller sends and receives. */

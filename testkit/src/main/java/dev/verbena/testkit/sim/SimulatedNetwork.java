@@ -96,8 +96,7 @@ final class SimulatedNetwork implements Network {
         requireOwn(host);
         SimulatedPort port =
                 new SimulatedPort(fabric.datagrams.bind(host, local), receiver, options.offload() && gathers());
-        watched.add(port);
-        changed.add(port);
+        adopt(port);
         return port;
     }
 
@@ -109,8 +108,7 @@ final class SimulatedNetwork implements Network {
         Mailbox mailbox = fabric.datagrams.bind(address, new UdpAddress(address, local.getPort()));
         SimulatedControlSocket socket =
                 new SimulatedControlSocket(fabric.datagrams, mailbox, local.getPort() != 0, peer, handler);
-        watched.add(socket);
-        changed.add(socket);
+        adopt(socket);
         return socket;
     }
 
@@ -259,8 +257,7 @@ final class SimulatedNetwork implements Network {
 
         @Override
         public @Nullable ByteStream accept() {
-            TcpEndpoint socket = port.accept();
-            return socket == null ? null : watch(socket);
+            return port.accept().map(SimulatedNetwork.this::watch).orElse(null);
         }
 
         @Override

@@ -11,16 +11,22 @@ final class SimulatedThread extends Thread {
     /** Counts the threads of one simulation as they start. */
     final long number;
 
+    // For the driving thread to read between turns.
+    @Nullable
+    BooleanSupplier condition;
+
+    long deadlineNanos;
+    boolean ended;
+
+    @Nullable
+    Throwable failure;
+
     private final Runnable task;
     private final Consumer<SimulatedThread> onUnpark;
     private final Semaphore resumed = new Semaphore(0);
     private final Semaphore paused = new Semaphore(0);
-    private @Nullable BooleanSupplier condition;
-    private long deadlineNanos;
     private boolean parked;
     private volatile boolean permit;
-    private boolean ended;
-    private @Nullable Throwable failure;
 
     SimulatedThread(String name, long number, Runnable task, Consumer<SimulatedThread> onUnpark) {
         super(name);
@@ -114,23 +120,5 @@ final class SimulatedThread extends Thread {
     /** Returns whether it is in {@link #park}, and may leave. */
     boolean isUnparked() {
         return parked && permit;
-    }
-
-    @Nullable
-    BooleanSupplier condition() {
-        return condition;
-    }
-
-    long deadlineNanos() {
-        return deadlineNanos;
-    }
-
-    boolean hasEnded() {
-        return ended;
-    }
-
-    @Nullable
-    Throwable failure() {
-        return failure;
     }
 }

@@ -24,7 +24,8 @@ public final class SimulatedWorld implements AutoCloseable {
     final VirtualScheduler scheduler;
     final SplittableRandom faultSeeds;
 
-    private final List<Device> devices = new ArrayList<>();
+    /** They close with the simulation. */
+    final List<Device> devices = new ArrayList<>();
 
     public SimulatedWorld(SimulationOptions options) {
         // A source each, so that one more draw in one part does not change what happens in the other.
@@ -103,10 +104,6 @@ public final class SimulatedWorld implements AutoCloseable {
 
     public int openSockets() {
         return fabric.openSockets();
-    }
-
-    void closeLater(Device device) {
-        devices.add(device);
     }
 
     @Override

@@ -5,6 +5,7 @@ import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
+import java.nio.channels.ByteChannel;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.NotYetConnectedException;
 import java.util.ArrayDeque;
@@ -14,8 +15,11 @@ import org.jspecify.annotations.Nullable;
  * One end of a TCP connection. Every byte of a simulation passes through {@link #write}.
  *
  * <p>Where systems differ it takes the harsher course: a reset destroys all that was not read yet.
+ *
+ * <p>A test that plays the peer uses it as a non-blocking socket channel, and waits with {@link SimulatedWorld#runUntil}.
+ * The transfer limit applies only to devices.
  */
-final class TcpEndpoint {
+public final class TcpEndpoint implements ByteChannel {
     final InetSocketAddress local;
     final InetSocketAddress remote;
 
@@ -33,6 +37,10 @@ final class TcpEndpoint {
         this.fabric = fabric;
         this.local = local;
         this.remote = remote;
+    }
+
+    public InetSocketAddress localAddress() {
+        return local;
     }
 
     /** Sets the callback for whenever this socket may have become readable or writable. */
@@ -78,7 +86,7 @@ final class TcpEndpoint {
         }
     }
 
-    boolean finishConnect() throws IOException {
+    public boolean finishConnect() throws IOException {
         if (state == State.CONNECTING) {
             return false;
         }
@@ -89,7 +97,8 @@ final class TcpEndpoint {
         return true;
     }
 
-    int read(ByteBuffer target) throws IOException {
+    @Override
+    public int read(ByteBuffer target) throws IOException {
         requireConnected();
         if (unread == 0) {
             return inputEnded ? -1 : 0;
@@ -109,7 +118,8 @@ final class TcpEndpoint {
         return count;
     }
 
-    int write(ByteBuffer source) throws IOException {
+    @Override
+    public int write(ByteBuffer source) throws IOException {
         TcpEndpoint other = requireConnected();
         if (outputEnded) {
             throw new SocketException("Broken pipe");
@@ -147,7 +157,7 @@ final class TcpEndpoint {
         return fabric.options.bufferSize() - inFlight - (peer == null ? 0 : peer.unread);
     }
 
-    void shutdownOutput() throws IOException {
+    public void shutdownOutput() throws IOException {
         TcpEndpoint other = requireConnected();
         fabric.links.carry(this, other::endInput);
         fabric.timeline.record(local, -1);
@@ -156,7 +166,13 @@ final class TcpEndpoint {
         fabric.recordChanges(1);
     }
 
-    void close(boolean reset) {
+    @Override
+    public void close() {
+        close(false);
+    }
+
+    /** As in TCP, unread bytes make it a reset too. */
+    public void close(boolean reset) {
         TcpEndpoint other = peer;
         if (state == State.CONNECTING) {
             fabric.links.withdraw(this);
@@ -166,7 +182,8 @@ final class TcpEndpoint {
         enter(State.CLOSED);
     }
 
-    boolean isOpen() {
+    @Override
+    public boolean isOpen() {
         return state != State.CLOSED;
     }
 
@@ -174,11 +191,11 @@ final class TcpEndpoint {
         return state == State.REFUSED || state == State.RESET || state == State.TIMED_OUT;
     }
 
-    boolean isReadable() {
+    public boolean isReadable() {
         return hasFailed() || (state == State.OPEN && (unread > 0 || inputEnded));
     }
 
-    boolean isWritable() {
+    public boolean isWritable() {
         return hasFailed() || (state == State.OPEN && (outputEnded || room() > 0));
     }
 

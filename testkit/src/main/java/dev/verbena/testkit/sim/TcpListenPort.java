@@ -2,10 +2,10 @@ package dev.verbena.testkit.sim;
 
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 
 /** A listening TCP port. Callers beyond its backlog stay connecting until there is room, as if they kept retrying. */
-final class TcpListenPort {
+public final class TcpListenPort implements AutoCloseable {
     final InetSocketAddress local;
 
     private final Fabric fabric;
@@ -32,18 +32,21 @@ final class TcpListenPort {
         admit();
     }
 
-    boolean isAcceptable() {
+    public boolean isAcceptable() {
         return !established.isEmpty();
     }
 
-    @Nullable
-    TcpEndpoint accept() {
+    public InetSocketAddress localAddress() {
+        return local;
+    }
+
+    public Optional<TcpEndpoint> accept() {
         TcpEndpoint accepted = established.poll();
         if (accepted != null) {
             fabric.recordChanges(1);
             admit();
         }
-        return accepted;
+        return Optional.ofNullable(accepted);
     }
 
     private void admit() {
@@ -55,11 +58,12 @@ final class TcpListenPort {
         }
     }
 
-    boolean isOpen() {
+    public boolean isOpen() {
         return open;
     }
 
-    void close() {
+    @Override
+    public void close() {
         open = false;
         onChange.run();
         established.forEach(socket -> socket.close(true));

@@ -295,12 +295,12 @@ final class VirtualScheduler implements Scheduler {
 
     private void endTurn(SimulatedThread thread) {
         stuck.remove(thread);
-        if (!thread.hasEnded()) {
+        if (!thread.ended) {
             runQueue.addPaused(thread, nanoTime());
             return;
         }
         threads.remove(thread.threadId());
-        Throwable failure = thread.failure();
+        Throwable failure = thread.failure;
         if (failure != null) {
             throwIfFailed();
             throw new IllegalStateException(

@@ -2,9 +2,6 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
@@ -152,8 +149,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void rejectionCarriesItsReasonAsText() throws Exception {
-        Call<PeerInfo> connecting =
-                Call.start(() -> client.connectionManager().connect(near.queuePair, acceptor.localAddress(), DEFAULTS));
+        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress()));
         ConnectRequest request = acceptor.next(PATIENCE);
 
         request.reject("no such volume");
@@ -166,8 +162,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void aReasonThatIsTooLongIsCut() throws Exception {
-        Call<PeerInfo> connecting =
-                Call.start(() -> client.connectionManager().connect(near.queuePair, acceptor.localAddress(), DEFAULTS));
+        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress()));
 
         acceptor.next(PATIENCE).reject("no such volume" + ".".repeat(600));
 
@@ -273,13 +268,9 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         TestResources.closeWith(server);
         openDevices(INET6);
         Region source = far.random(200_000);
-        Region target = near.blank(200_000);
-
         connect();
-        near.sends.read(1, target, 0, 200_000, source.share(REMOTE_READ).remote(), 0);
 
-        assertThat(near.finish().status()).isEqualTo(Status.SUCCESS);
-        assertSameBytes(target.segment(), source.segment());
+        near.assertReads(source.share(REMOTE_READ).remote(), source.segment());
         assertThat(far.queuePair.peer().orElseThrow().address().getAddress())
                 .isInstanceOf(Inet6Address.class)
                 .isEqualTo(client.connectionManager()

@@ -6,7 +6,6 @@ import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;

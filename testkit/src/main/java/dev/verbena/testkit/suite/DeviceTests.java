@@ -2,11 +2,8 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.verbena.Device;
 import dev.verbena.DeviceInfo;
@@ -129,15 +126,10 @@ abstract class DeviceTests extends ProviderTestBase {
         connect();
         Region foreign = keep(keep(client.createProtectionDomain()).allocate(8));
 
-        assertThatIllegalArgumentException()
-                .isThrownBy(() -> near.domain.createQueuePair(QueuePairOptions.reliable(far.completions)))
-                .withMessageContaining("another device");
-        assertThatIllegalArgumentException()
-                .isThrownBy(() -> near.sends.send(1, foreign, 0, 8))
-                .withMessageContaining("another protection domain");
-        assertThatIllegalArgumentException()
-                .isThrownBy(() -> near.queuePair.share(foreign, 0, 8, REMOTE_READ))
-                .withMessageContaining("another protection domain");
+        assertIllegalArgument(
+                "another device", () -> near.domain.createQueuePair(QueuePairOptions.reliable(far.completions)));
+        assertIllegalArgument("another protection domain", () -> near.sends.send(1, foreign, 0, 8));
+        assertIllegalArgument("another protection domain", () -> near.queuePair.share(foreign, 0, 8, REMOTE_READ));
         near.assertReaches(far);
     }
 }

@@ -1,7 +1,6 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
@@ -22,7 +21,6 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
-import java.lang.foreign.MemorySegment;
 import java.nio.channels.Selector;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -137,10 +135,8 @@ abstract class EventTests extends ProviderTestBase {
             assertThatIllegalStateException().isThrownBy(() -> port.next(MOMENT));
             Call<Boolean> visits = Call.run(() -> Call.inParallel(clients, number -> {
                 try (Connection connection = client.connect(port.localAddress(), OPTIONS.raw())) {
-                    MemorySegment answer = Bytes.blank(64);
                     connection.send(Bytes.random(64, number));
-                    connection.receive(answer);
-                    assertSameBytes(answer, Bytes.random(64, number));
+                    assertReceives(connection, Bytes.random(64, number));
                 }
             }));
 
@@ -170,8 +166,7 @@ abstract class EventTests extends ProviderTestBase {
                     QueuePairOptions.reliable(far.completions).withEvents(events)));
             Region buffer = far.blank(64);
             queuePair.setAttachment(buffer);
-            queuePair.receiveQueue().receive(0, buffer, 0, 64);
-            queuePair.receiveQueue().flush();
+            TestQueuePair.postReceives(queuePair.receiveQueue(), buffer, 1, 64);
             request.startAccept(queuePair, DEFAULTS);
         } else if (event instanceof Event.CompletionsReady(CompletionQueue queue)) {
             queue.poll(

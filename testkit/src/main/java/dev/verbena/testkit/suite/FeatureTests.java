@@ -7,11 +7,9 @@ import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.verbena.Connection;
 import dev.verbena.Feature;
@@ -121,9 +119,7 @@ abstract class FeatureTests extends ProviderTestBase {
                         Completion.success(3, Opcode.FETCH_AND_ADD, 8));
         assertThat(results.segment().toArray(JAVA_LONG)).containsExactly(start, start + 1, start + 1, 5);
         Bytes.assertHoldsOnly(words, 8, MemorySegment.ofArray(new long[] {-2}));
-        assertThatIllegalArgumentException()
-                .isThrownBy(() -> near.sends.fetchAndAdd(4, results, 0, remote, 4, 1))
-                .withMessageContaining("multiple of 8");
+        assertIllegalArgument("multiple of 8", () -> near.sends.fetchAndAdd(4, results, 0, remote, 4, 1));
     }
 
     @Test

@@ -79,10 +79,7 @@ abstract class FootprintTests extends ProviderTestBase {
                             QueuePairOptions.reliable(sent).withReceiveCompletions(received));
                     QueuePair second = domain.createQueuePair(QueuePairOptions.reliable(received))) {
                 for (QueuePair queuePair : List.of(first, second)) {
-                    for (long id = 0; id < 16; id++) {
-                        queuePair.receiveQueue().receive(id, buffers, id * KIB, KIB);
-                    }
-                    queuePair.receiveQueue().flush();
+                    TestQueuePair.postReceives(queuePair.receiveQueue(), buffers, 16, KIB);
                     queuePair.share(table, 0, table.length(), REMOTE_WRITE);
                 }
             }

@@ -8,7 +8,6 @@ import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -23,7 +22,6 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Status;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -278,12 +276,8 @@ abstract class GrantTests extends ProviderTestBase {
         assertThat(kept.remote().key()).isNotEqualTo(revoked.remote().key());
         revoked.close();
 
-        for (TestQueuePair reader : List.of(near, other)) {
-            Region target = reader.blank(KIB);
-            reader.sends.read(1, target, 0, KIB, kept.remote(), 0);
-            assertThat(reader.finish()).isEqualTo(Completion.success(1, Opcode.READ, KIB));
-            assertSameBytes(target.segment(), source.segment());
-        }
+        near.assertReads(kept.remote(), source.segment());
+        other.assertReads(kept.remote(), source.segment());
     }
 
     @Test

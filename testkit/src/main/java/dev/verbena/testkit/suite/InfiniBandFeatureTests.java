@@ -2,13 +2,10 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
@@ -41,12 +38,12 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
     void datagramArrivesBehindItsNetworkHeader() throws Exception {
         InetAddress address = acceptor.localAddress().getAddress();
         if (!supports(Feature.DATAGRAMS)) {
-            assertLacks(Feature.DATAGRAMS, () -> datagramQueuePair(near));
+            assertLacks(Feature.DATAGRAMS, () -> datagramQueuePair(near, QUEUE_KEY));
             assertLacks(Feature.DATAGRAMS, () -> near.domain.createAddressHandle(address));
             return;
         }
-        QueuePair sender = datagramQueuePair(near);
-        QueuePair receiver = datagramQueuePair(far);
+        QueuePair sender = datagramQueuePair(near, QUEUE_KEY);
+        QueuePair receiver = datagramQueuePair(far, QUEUE_KEY);
         Region source = near.random(100);
         Region target = far.blank(NETWORK_HEADER + 100);
         receiver.receiveQueue().receive(1, target, 0, target.length());
@@ -86,10 +83,6 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
         assertPadded(result.privateData(), answer);
     }
 
-    private static QueuePair datagramQueuePair(TestQueuePair side) throws RdmaException {
-        return datagramQueuePair(side, QUEUE_KEY);
-    }
-
     private static QueuePair datagramQueuePair(TestQueuePair side, int queueKey) throws RdmaException {
         QueuePair queuePair = keep(side.domain.createQueuePair(QueuePairOptions.datagram(side.completions)));
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, queueKey));
@@ -101,7 +94,7 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
     void reliableQueuePairJoinsNoMulticastGroup() {
         Call.Action join = () -> near.queuePair.joinGroup(InetAddress.ofLiteral("ff01::114"));
         if (supports(Feature.MULTICAST)) {
-            assertThatIllegalStateException().isThrownBy(join::run).withMessageContaining("DATAGRAM");
+            assertIllegalState("DATAGRAM", join);
         } else {
             assertLacks(Feature.MULTICAST, join);
         }

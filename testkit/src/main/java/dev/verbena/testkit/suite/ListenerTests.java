@@ -1,8 +1,6 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
@@ -26,6 +24,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Accepting and serving {@link Connection}s. */
@@ -38,10 +37,8 @@ abstract class ListenerTests extends ProviderTestBase {
     }
 
     private static void assertEchoes(Connection connection, int seed) throws RdmaException {
-        MemorySegment answer = Bytes.blank(KIB);
         connection.send(Bytes.random(KIB, seed));
-        assertThat(connection.receive(answer)).isEqualTo(KIB);
-        assertSameBytes(answer, Bytes.random(KIB, seed));
+        assertReceives(connection, Bytes.random(KIB, seed));
     }
 
     @Test
@@ -203,16 +200,31 @@ abstract class ListenerTests extends ProviderTestBase {
         }
     }
 
-    @Test
-    void closingTheListenerEndsServeAndItsConnections() throws Exception {
+    enum Stop {
+        CLOSE,
+        DRAIN_RUNS_OUT,
+        INTERRUPT
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void stoppingEndsServeAndCutsItsConnectionsOff(Stop stop) throws Exception {
         Listener listener = listen(OPTIONS);
         Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
         Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
         assertEchoes(connection, 1);
 
-        listener.close();
+        switch (stop) {
+            case CLOSE -> listener.close();
+            case DRAIN_RUNS_OUT -> assertThat(listener.drain(MOMENT)).isFalse();
+            case INTERRUPT -> serving.interrupt();
+        }
 
-        serving.result();
+        if (stop == Stop.INTERRUPT) {
+            assertFails(Reason.INTERRUPTED, serving::result);
+        } else {
+            serving.result();
+        }
         assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
     }
 
@@ -263,31 +275,5 @@ abstract class ListenerTests extends ProviderTestBase {
         connection.close();
         assertThat(draining.result()).isTrue();
         serving.result();
-    }
-
-    @Test
-    void drainCutsOffWhatIsLeftAtItsDeadline() throws Exception {
-        Listener listener = listen(OPTIONS);
-        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
-        assertEchoes(connection, 1);
-
-        assertThat(listener.drain(MOMENT)).isFalse();
-
-        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
-        serving.result();
-    }
-
-    @Test
-    void interruptedServeCutsItsConnectionsOff() throws Exception {
-        Listener listener = listen(OPTIONS);
-        Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
-        assertEchoes(connection, 1);
-
-        serving.interrupt();
-
-        assertFails(Reason.INTERRUPTED, serving::result);
-        assertFails(Reason.CONNECTION_LOST, () -> connection.receive(Bytes.blank(1)));
     }
 }

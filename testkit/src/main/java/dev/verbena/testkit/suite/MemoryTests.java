@@ -7,12 +7,8 @@ import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.verbena.Limit;
 import dev.verbena.Listener;
@@ -23,7 +19,6 @@ import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.StagedReceive;
 import dev.verbena.StagedSend;
-import dev.verbena.Status;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -178,17 +173,10 @@ abstract class MemoryTests extends ProviderTestBase {
         connect();
         try (FileChannel file = FileChannel.open(path);
                 Region mapped = far.domain.map(file, FileChannel.MapMode.READ_ONLY, 1001, 200_000)) {
-            Region target = near.blank(200_000);
-            near.sends.read(1, target, 0, 200_000, mapped.share(REMOTE_READ).remote(), 0);
-
-            assertThat(near.finish().status()).isEqualTo(Status.SUCCESS);
-            assertSameBytes(target.segment(), Bytes.random(300_000, 1).asSlice(1001, 200_000));
-            assertThatIllegalArgumentException()
-                    .isThrownBy(() -> mapped.share(REMOTE_WRITE))
-                    .withMessageContaining("read-only");
-            assertThatIllegalArgumentException()
-                    .isThrownBy(() -> far.receives().receive(1, mapped, 0, 1))
-                    .withMessageContaining("read-only");
+            MemorySegment expected = Bytes.random(300_000, 1).asSlice(1001, 200_000);
+            near.assertReads(mapped.share(REMOTE_READ).remote(), expected);
+            assertIllegalArgument("read-only", () -> mapped.share(REMOTE_WRITE));
+            assertIllegalArgument("read-only", () -> far.receives().receive(1, mapped, 0, 1));
         }
     }
 
@@ -212,7 +200,7 @@ abstract class MemoryTests extends ProviderTestBase {
             MemorySegment memory = arena.allocate(MIB);
             Region target = near.domain.registerUnchecked(memory);
             Relay relay = stallRead(target, far.random(MIB), deliveredFirst);
-            assertThatIllegalStateException().isThrownBy(target::close).withMessageContaining("1 posted request");
+            assertIllegalState("1 posted request", target::close);
 
             near.queuePair.close();
             target.close();

@@ -5,8 +5,6 @@ import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertPadded;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
@@ -87,10 +85,8 @@ abstract class MessageTests extends ProviderTestBase {
     }
 
     private static void receiveNumbered(Connection connection, int from, int to) throws RdmaException {
-        MemorySegment received = Bytes.blank(64);
         for (int number = from; number < to; number++) {
-            assertThat(connection.receive(received)).isEqualTo(64);
-            assertSameBytes(received, Bytes.random(64, number));
+            assertReceives(connection, Bytes.random(64, number));
         }
     }
 
@@ -113,10 +109,8 @@ abstract class MessageTests extends ProviderTestBase {
         int count = scaled(64 * KIB / Math.max(requestSize, 8));
         Ends ends = ends();
         Call<Boolean> serving = Call.run(() -> {
-            MemorySegment request = Bytes.blank(requestSize);
             for (int number = 0; number < count; number++) {
-                assertThat(ends.far().receive(request)).isEqualTo(requestSize);
-                assertSameBytes(request, Bytes.random(requestSize, number));
+                assertReceives(ends.far(), Bytes.random(requestSize, number));
                 ends.far().send(Bytes.random(replySize, -number));
             }
         });
@@ -124,10 +118,8 @@ abstract class MessageTests extends ProviderTestBase {
         for (int number = 0; number < count; number++) {
             ends.near().send(Bytes.random(requestSize, number));
         }
-        MemorySegment reply = Bytes.blank(replySize);
         for (int number = 0; number < count; number++) {
-            assertThat(ends.near().receive(reply)).isEqualTo(replySize);
-            assertSameBytes(reply, Bytes.random(replySize, -number));
+            assertReceives(ends.near(), Bytes.random(replySize, -number));
         }
         serving.result();
     }
@@ -141,12 +133,10 @@ abstract class MessageTests extends ProviderTestBase {
         }
         ends.near().close();
 
-        MemorySegment received = Bytes.blank(1);
         for (int number = 0; number < count; number++) {
-            assertThat(ends.far().receive(received)).isOne();
-            assertSameBytes(received, Bytes.random(1, number));
+            assertReceives(ends.far(), Bytes.random(1, number));
         }
-        assertThat(ends.far().receive(received)).isEqualTo(-1);
+        assertThat(ends.far().receive(Bytes.blank(1))).isEqualTo(-1);
     }
 
     @Test
@@ -221,9 +211,7 @@ abstract class MessageTests extends ProviderTestBase {
 
         assertUntouched(tooSmall);
         assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(size);
-        MemorySegment received = Bytes.blank(size);
-        assertThat(ends.far().receive(received)).isEqualTo(size);
-        assertSameBytes(received, Bytes.random(size, 1));
+        assertReceives(ends.far(), Bytes.random(size, 1));
         sender.result();
     }
 
@@ -248,7 +236,6 @@ abstract class MessageTests extends ProviderTestBase {
     void sendThenCloseDeliversEverything(boolean serverSends) throws Exception {
         ConnectionOptions options = OPTIONS.withReceives(8, 64 * KIB);
         MemorySegment message = Bytes.random(MIB, 1);
-        MemorySegment received = Bytes.blank(MIB);
         for (int round = 0; round < scaled(50); round++) {
             Ends ends = ends(options, options);
             Call<Boolean> sending = Call.run(() -> {
@@ -259,10 +246,9 @@ abstract class MessageTests extends ProviderTestBase {
             });
 
             try (Connection receiver = serverSends ? ends.near() : ends.far()) {
-                assertThat(receiver.receive(Bytes.paint(received))).isEqualTo(MIB);
-                assertSameBytes(received, message);
+                assertReceives(receiver, message);
                 receiveNumbered(receiver, 0, 20);
-                assertThat(receiver.receive(received)).isEqualTo(-1);
+                assertThat(receiver.receive(Bytes.blank(1))).isEqualTo(-1);
             }
             sending.result();
         }

@@ -6,6 +6,7 @@ import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
@@ -19,21 +20,29 @@ import dev.verbena.Event;
 import dev.verbena.Feature;
 import dev.verbena.GuardOptions;
 import dev.verbena.Limit;
+import dev.verbena.LimitExceededException;
 import dev.verbena.Listener;
+import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.UnsupportedFeatureException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
 import java.util.ArrayList;
 import java.util.List;
+import org.assertj.core.api.AbstractThrowableAssert;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** What each test starts with: two devices, a listening port, and a queue pair on each device that is not connected. */
+/**
+ * What each test starts with, and the steps that many share. There are two devices, a listening port, and a queue pair on
+ * each device that is not connected.
+ */
 abstract class ProviderTestBase {
     static final ConnectParameters DEFAULTS = ConnectParameters.defaults().withTimeout(PATIENCE);
     static final ConnectionOptions OPTIONS =
@@ -107,26 +116,29 @@ abstract class ProviderTestBase {
     }
 
     final void connect(TestQueuePair from, TestQueuePair to) throws RdmaException {
-        request(from, acceptor.localAddress(), DEFAULTS).accept(to.queuePair, DEFAULTS);
-        from.next(Event.Connected.class);
-        to.next(Event.Connected.class);
+        connect(request(from, acceptor.localAddress(), DEFAULTS), from, to, DEFAULTS);
     }
 
     final void connect(ConnectParameters offer, ConnectParameters answer) throws RdmaException {
-        connect(acceptor.localAddress(), offer, answer);
+        connect(request(near, acceptor.localAddress(), offer), near, far, answer);
     }
 
     final Relay connectThroughRelay() throws IOException {
         Relay relay = fixture.relayTo(acceptor.localAddress());
-        connect(relay.address(), DEFAULTS, DEFAULTS);
+        connect(request(near, relay.address(), DEFAULTS), near, far, DEFAULTS);
         return relay;
     }
 
-    private void connect(InetSocketAddress address, ConnectParameters offer, ConnectParameters answer)
+    private static void connect(ConnectRequest request, TestQueuePair from, TestQueuePair to, ConnectParameters answer)
             throws RdmaException {
-        request(near, address, offer).accept(far.queuePair, answer);
-        near.next(Event.Connected.class);
-        far.next(Event.Connected.class);
+        request.accept(to.queuePair, answer);
+        from.next(Event.Connected.class);
+        to.next(Event.Connected.class);
+    }
+
+    /** Connects {@link #near} with the call that blocks. */
+    final PeerInfo connectTo(InetSocketAddress peer) throws RdmaException {
+        return client.connectionManager().connect(near.queuePair, peer, DEFAULTS);
     }
 
     /** Starts to connect, and returns the request as the {@link #acceptor} sees it. */
@@ -168,19 +180,51 @@ abstract class ProviderTestBase {
         return new Ends(keep(client.connect(address, options)), keep(accepted.result()));
     }
 
+    static void assertReceives(Connection connection, MemorySegment message) throws RdmaException {
+        MemorySegment received = Bytes.blank((int) message.byteSize());
+        assertThat(connection.receive(received)).isEqualTo(message.byteSize());
+        assertSameBytes(received, message);
+    }
+
+    static AbstractThrowableAssert<?, RdmaException> assertFails(Reason reason, Call.Action call) {
+        RdmaException failure = assertThrows(RdmaException.class, call::run);
+        assertThat(failure.reason())
+                .as("the reason of '%s'", failure.getMessage())
+                .isEqualTo(reason);
+        assertThat(failure.getMessage()).isNotBlank().hasLineCount(1);
+        return assertThat(failure);
+    }
+
+    /** Asserts a refusal that names the limit, both numbers and a remedy. */
+    static void assertExceeds(Limit limit, long requested, long allowed, Call.Action call) {
+        LimitExceededException refusal = assertThrows(LimitExceededException.class, call::run);
+        assertThat(refusal.limit()).isEqualTo(limit);
+        assertThat(refusal.requested()).isEqualTo(requested);
+        assertThat(refusal.allowed()).isEqualTo(allowed);
+        assertThat(refusal).hasMessageContainingAll(limit.name(), " " + requested, " " + allowed, "; ");
+    }
+
+    static void assertLacks(Feature feature, Call.Action call) {
+        UnsupportedFeatureException refusal = assertThrows(UnsupportedFeatureException.class, call::run);
+        assertThat(refusal.feature()).isEqualTo(feature);
+        assertThat(refusal).hasMessageContaining(feature.name());
+    }
+
+    static void assertIllegalState(String text, Call.Action call) {
+        assertThat(assertThrows(IllegalStateException.class, call::run)).hasMessageContaining(text);
+    }
+
+    static void assertIllegalArgument(String text, Call.Action call) {
+        assertThat(assertThrows(IllegalArgumentException.class, call::run)).hasMessageContaining(text);
+    }
+
     /** Both ends of a {@link Connection}. */
     record Ends(Connection near, Connection far) {
         void assertWorks() throws RdmaException {
-            assertCarries(near, far);
-            assertCarries(far, near);
-        }
-
-        private static void assertCarries(Connection from, Connection to) throws RdmaException {
-            MemorySegment message = Bytes.random(8, 8);
-            MemorySegment received = Bytes.blank(8);
-            from.send(message);
-            assertThat(to.receive(received)).isEqualTo(8);
-            assertSameBytes(received, message);
+            near.send(Bytes.random(8, 8));
+            assertReceives(far, Bytes.random(8, 8));
+            far.send(Bytes.random(8, 9));
+            assertReceives(near, Bytes.random(8, 9));
         }
     }
 }

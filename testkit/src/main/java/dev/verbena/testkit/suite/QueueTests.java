@@ -2,8 +2,6 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
 import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertExceeds;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;

@@ -2,12 +2,10 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.testkit.suite.Bytes.KIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.verbena.CompletionQueue;
 import dev.verbena.Event;
@@ -42,10 +40,7 @@ abstract class SharedReceiveTests extends ProviderTestBase {
         }
         SharedReceiveQueue shared = keep(far.domain.createSharedReceiveQueue(DEPTH, 1));
         Region buffers = far.blank(DEPTH * SIZE);
-        for (long id = 0; id < DEPTH; id++) {
-            shared.receiveQueue().receive(id, buffers, id * SIZE, SIZE);
-        }
-        shared.receiveQueue().flush();
+        TestQueuePair.postReceives(shared.receiveQueue(), buffers, DEPTH, SIZE);
         far = drawingFrom(shared);
         body.run(shared, buffers);
     }
@@ -166,10 +161,10 @@ abstract class SharedReceiveTests extends ProviderTestBase {
     @Test
     void sharedQueueOutlivesItsQueuePairsAndThenFreesItsRegions() throws Exception {
         withSharedQueue((shared, buffers) -> {
-            assertThatIllegalStateException().isThrownBy(far::receives).withMessageContaining("shared");
-            assertThatIllegalStateException().isThrownBy(shared::close).withMessageContaining("queue pair");
+            assertIllegalState("shared", far::receives);
+            assertIllegalState("queue pair", shared::close);
             far.queuePair.close();
-            assertThatIllegalStateException().isThrownBy(buffers::close).withMessageContaining(DEPTH + " posted");
+            assertIllegalState(DEPTH + " posted", buffers::close);
 
             MemorySegment memory = buffers.segment();
             shared.close();

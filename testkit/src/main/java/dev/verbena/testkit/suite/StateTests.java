@@ -2,11 +2,8 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.verbena.Access;
 import dev.verbena.Attribute;
@@ -36,7 +33,7 @@ abstract class StateTests extends ProviderTestBase {
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
         assertThat(near.queuePair.peer()).isEmpty();
         assertThat(near.queuePair.number()).isNotEqualTo(new TestQueuePair(client).queuePair.number());
-        assertThatIllegalStateException().isThrownBy(() -> near.ping(1)).withMessageContaining("INIT");
+        assertIllegalState("INIT", () -> near.ping(1));
 
         connect();
 
@@ -44,7 +41,7 @@ abstract class StateTests extends ProviderTestBase {
             assertThat(side.queuePair.state()).isEqualTo(QueuePairState.READY_TO_SEND);
             assertThat(side.queuePair.failure()).isEmpty();
         }
-        assertThatIllegalStateException().isThrownBy(this::connect).withMessageContaining("READY_TO_SEND");
+        assertIllegalState("READY_TO_SEND", this::connect);
     }
 
     @Test
@@ -56,14 +53,10 @@ abstract class StateTests extends ProviderTestBase {
                 .isThrownBy(() -> near.queuePair.modify(QueuePairState.READY_TO_RECEIVE, wrong))
                 .withMessageMatching(".*missing: .*PEER_QUEUE_PAIR.*surplus: .SEND_PSN.*")
                 .withMessageNotContaining("PATH_MTU");
-        assertThatIllegalStateException()
-                .isThrownBy(() -> near.queuePair.modify(QueuePairState.READY_TO_SEND))
-                .withMessageContaining("from INIT to READY_TO_SEND");
+        assertIllegalState("from INIT to READY_TO_SEND", () -> near.queuePair.modify(QueuePairState.READY_TO_SEND));
 
         connect();
-        assertThatIllegalStateException()
-                .isThrownBy(() -> near.queuePair.modify(QueuePairState.RESET))
-                .withMessageContaining("ERROR");
+        assertIllegalState("ERROR", () -> near.queuePair.modify(QueuePairState.RESET));
         near.assertReaches(far);
     }
 
@@ -123,10 +116,7 @@ abstract class StateTests extends ProviderTestBase {
             connect();
             near.assertReaches(far);
             far.assertReaches(near);
-            Region target = near.blank(100_000);
-            near.sends.read(life, target, 0, 100_000, remote, 0);
-            assertThat(near.finish()).isEqualTo(Completion.success(life, Opcode.READ, 100_000));
-            assertSameBytes(target.segment(), source.segment());
+            near.assertReads(remote, source.segment());
             near.postReceives(2, 1);
             far.postReceives(2, 1);
 
@@ -134,9 +124,7 @@ abstract class StateTests extends ProviderTestBase {
 
             for (TestQueuePair side : List.of(near, far)) {
                 side.assertEnds(Reason.DISCONNECTED);
-                assertThatIllegalStateException()
-                        .isThrownBy(() -> side.queuePair.modify(QueuePairState.RESET))
-                        .withMessageContaining("outstanding work");
+                assertIllegalState("outstanding work", () -> side.queuePair.modify(QueuePairState.RESET));
                 side.take(2);
                 reset(side);
             }
@@ -146,7 +134,7 @@ abstract class StateTests extends ProviderTestBase {
     @Test
     void queuePairThatWasRefusedIsResetAndConnectsElsewhere() throws Exception {
         InetSocketAddress refusing = fixture.refusingPeer();
-        assertFails(Reason.REFUSED, () -> client.connectionManager().connect(near.queuePair, refusing, DEFAULTS));
+        assertFails(Reason.REFUSED, () -> connectTo(refusing));
 
         reset(near);
 
@@ -210,9 +198,7 @@ abstract class StateTests extends ProviderTestBase {
 
     private static void reset(TestQueuePair side) throws RdmaException {
         side.queuePair.modify(QueuePairState.RESET);
-        assertThatIllegalStateException()
-                .isThrownBy(() -> side.postReceives(1, 1))
-                .withMessageContaining("RESET");
+        assertIllegalState("RESET", () -> side.postReceives(1, 1));
         side.queuePair.modify(QueuePairState.INIT);
         assertThat(side.queuePair.failure()).isEmpty();
         assertThat(side.queuePair.peer()).isEmpty();

@@ -5,10 +5,8 @@ import static dev.verbena.Access.REMOTE_WRITE;
 import static dev.verbena.GuardReport.Check.OWNERSHIP;
 import static dev.verbena.testkit.suite.Bytes.MIB;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.ErrorAssertions.assertFails;
 import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Grant;
@@ -53,11 +51,9 @@ abstract class TeardownTests extends ProviderTestBase {
         near.queuePair.disconnect();
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.ERROR);
         assertThat(memory.scope().isAlive()).isFalse();
-        assertThatIllegalStateException().isThrownBy(() -> near.ping(1)).withMessageContaining("closed");
-        assertThatIllegalStateException().isThrownBy(near::ready).withMessageContaining("closed");
-        assertThatIllegalStateException()
-                .isThrownBy(client::createProtectionDomain)
-                .withMessageContaining("closed");
+        assertIllegalState("closed", () -> near.ping(1));
+        assertIllegalState("closed", near::ready);
+        assertIllegalState("closed", client::createProtectionDomain);
     }
 
     @Test
@@ -118,9 +114,7 @@ abstract class TeardownTests extends ProviderTestBase {
     @DisplayName("U13: closing a queue pair that is connecting ends the wait")
     void closeWhileConnecting() throws Exception {
         InetSocketAddress silent = fixture.silentPeer();
-        Call<PeerInfo> connecting = Call.start(
-                        () -> client.connectionManager().connect(near.queuePair, silent, DEFAULTS))
-                .blocked();
+        Call<PeerInfo> connecting = Call.start(() -> connectTo(silent)).blocked();
 
         near.queuePair.close();
 
@@ -132,11 +126,9 @@ abstract class TeardownTests extends ProviderTestBase {
         Region buffers = far.postReceives(1, 1);
         connect();
 
-        assertThatIllegalStateException()
-                .isThrownBy(far.completions::close)
-                .withMessageContaining(far.queuePair.toString());
-        assertThatIllegalStateException().isThrownBy(far.domain::close).withMessageContaining("close that first");
-        assertThatIllegalStateException().isThrownBy(buffers::close).withMessageContaining("posted request");
+        assertIllegalState(far.queuePair.toString(), far.completions::close);
+        assertIllegalState("close that first", far.domain::close);
+        assertIllegalState("posted request", buffers::close);
 
         near.ping(1);
         assertThat(far.take().status()).isEqualTo(Status.SUCCESS);

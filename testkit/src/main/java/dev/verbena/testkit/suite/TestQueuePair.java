@@ -20,6 +20,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
 import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.Status;
 import dev.verbena.Worker;
@@ -85,11 +86,15 @@ final class TestQueuePair {
     /** Posts receives with the ids from 0, side by side in the region that it returns. */
     Region postReceives(int count, long size) throws RdmaException {
         Region region = blank(count * size);
-        for (int id = 0; id < count; id++) {
-            receives().receive(id, region, id * size, size);
-        }
-        receives().flush();
+        postReceives(receives(), region, count, size);
         return region;
+    }
+
+    static void postReceives(ReceiveQueue queue, Region region, int count, long size) {
+        for (int id = 0; id < count; id++) {
+            queue.receive(id, region, id * size, size);
+        }
+        queue.flush();
     }
 
     /** Posts an inline Send of one byte. */
@@ -160,6 +165,14 @@ final class TestQueuePair {
 
     boolean explains() {
         return domain.device().capabilities().supports(Feature.EXPLAINED_FAILURES);
+    }
+
+    /** Reads from the start of a grant, across idle queues. */
+    void assertReads(RemoteRegion remote, MemorySegment expected) throws RdmaException {
+        Region target = blank(expected.byteSize());
+        sends.read(1, target, 0, target.length(), remote, 0);
+        assertThat(finish()).isEqualTo(Completion.success(1, Opcode.READ, target.length()));
+        assertSameBytes(target.segment(), expected);
     }
 
     /** Sends one message across idle queues. Once it has arrived, so has every earlier Write. */

@@ -9,7 +9,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Grant;
 import dev.verbena.Opcode;
-import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.StagedSend;
@@ -20,7 +19,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Each operation moves exactly its bytes, whatever their number and layout. */
@@ -43,20 +42,11 @@ abstract class TransferTests extends ProviderTestBase {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"SEND", "WRITE", "READ"})
-    void clientMovesEverySize(Opcode opcode) throws Exception {
+    @CsvSource({"SEND, false", "WRITE, false", "READ, false", "SEND, true", "WRITE, true", "READ, true"})
+    void eachSideMovesEverySize(Opcode opcode, boolean byServer) throws Exception {
+        TestQueuePair active = byServer ? far : near;
+        TestQueuePair passive = byServer ? near : far;
         connect();
-        moveEverySize(opcode, near, far);
-    }
-
-    @ParameterizedTest
-    @EnumSource(names = {"SEND", "WRITE", "READ"})
-    void serverMovesEverySize(Opcode opcode) throws Exception {
-        connect();
-        moveEverySize(opcode, far, near);
-    }
-
-    private static void moveEverySize(Opcode opcode, TestQueuePair active, TestQueuePair passive) throws RdmaException {
         Region source = (opcode == Opcode.READ ? passive : active).random(6 * MIB);
         for (long size : sizes()) {
             long from = size % 13;

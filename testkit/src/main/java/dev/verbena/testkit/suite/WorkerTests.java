@@ -1,9 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.ErrorAssertions.assertLacks;
-
-import dev.verbena.Feature;
-
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
 import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
@@ -14,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.verbena.CompletionQueue;
 import dev.verbena.Device;
 import dev.verbena.Event;
+import dev.verbena.Feature;
 import dev.verbena.Grant;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePairOptions;
@@ -59,14 +56,10 @@ abstract class WorkerTests extends ProviderTestBase {
         Region source = far.random(BYTES);
         Grant grant = source.share(REMOTE_READ);
         RemoteRegion remote = grant.remote();
-        Region copy = near.blank(BYTES);
-
-        near.sends.read(1, copy, 0, BYTES, remote, 0);
-        assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.READ, BYTES));
-        assertSameBytes(copy.segment(), source.segment());
+        near.assertReads(remote, source.segment());
 
         grant.close();
-        near.sends.read(2, copy, 0, BYTES, remote, 0);
+        near.sends.read(2, near.blank(BYTES), 0, BYTES, remote, 0);
         near.sends.flush();
         near.assertEnds(Reason.ACCESS_VIOLATION);
     }

@@ -70,7 +70,7 @@ class SimulatedNetworkTest {
         rig.peer.write(ByteBuffer.allocate(1));
         rig.network.dispatch();
         rig.network.dispatch();
-        rig.peer.reset();
+        rig.peer.close(true);
         rig.network.dispatch();
         rig.stream.close(false);
         rig.network.dispatch();
@@ -111,14 +111,14 @@ class SimulatedNetworkTest {
         final SimulatedWorld world;
         final Network network;
         final ByteStream stream;
-        final RawStream peer;
+        final TcpEndpoint peer;
         final List<String> told = new ArrayList<>();
         boolean timerFired;
 
         Rig(SimulationOptions options) throws IOException {
             world = new SimulatedWorld(options);
             SimulatedHost host = world.addHost("192.0.2.1");
-            RawListener listener = host.listen(0, 1);
+            TcpListenPort listener = host.listen(0, 1);
             network = host.newNetwork();
             stream = network.connect(new InetSocketAddress(host.address(), 0), listener.localAddress());
             stream.setHandler(this);

@@ -10,10 +10,10 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.Reason;
 import dev.verbena.iwarp.IwarpProvider;
-import dev.verbena.testkit.sim.RawListener;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
+import dev.verbena.testkit.sim.TcpListenPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -80,7 +80,7 @@ final class Bench implements AutoCloseable {
 
     /** Has the application start to connect, and leaves its request unread. */
     ScriptedPeer calledBy(Application application, ConnectParameters parameters) throws IOException {
-        try (RawListener listener = peers.listen(0, 1)) {
+        try (TcpListenPort listener = peers.listen(0, 1)) {
             device.connectionManager().startConnect(application.queuePair, listener.localAddress(), parameters);
             world.settle();
             return new ScriptedPeer(world, listener.accept().orElseThrow());

@@ -10,10 +10,10 @@ import dev.verbena.soft.SoftProvider;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.WrappedNetwork;
-import dev.verbena.testkit.sim.RawListener;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
+import dev.verbena.testkit.sim.TcpListenPort;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
@@ -98,7 +98,7 @@ class DefaultsTest {
                 });
         Device device = host.open(provider, DeviceOptions.of("iwarp"));
         app = new Application(device, LENGTH, 1);
-        try (RawListener listener = peers.listen(0, 1)) {
+        try (TcpListenPort listener = peers.listen(0, 1)) {
             device.connectionManager()
                     .startConnect(app.queuePair, listener.localAddress(), ConnectParameters.defaults());
             world.settle();

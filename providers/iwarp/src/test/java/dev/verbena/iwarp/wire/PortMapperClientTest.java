@@ -10,10 +10,10 @@ import dev.verbena.Device;
 import dev.verbena.Reason;
 import dev.verbena.testkit.sim.Datagram;
 import dev.verbena.testkit.sim.Mailbox;
-import dev.verbena.testkit.sim.RawListener;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
+import dev.verbena.testkit.sim.TcpListenPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -38,7 +38,7 @@ class PortMapperClientTest {
     private SimulatedHost far = world.addHost("192.0.2.2");
     private Device device = Bench.open(near);
     private Mailbox mapper = far.bind(3935);
-    private RawListener moved = far.listen(40000, 1);
+    private TcpListenPort moved = far.listen(40000, 1);
     private int established;
 
     PortMapperClientTest() throws IOException {}
@@ -76,7 +76,7 @@ class PortMapperClientTest {
 
     @Test
     void aListenerThatAnswersCostsNoDatagram() throws IOException {
-        RawListener unmoved = far.listen(7471, 1);
+        TcpListenPort unmoved = far.listen(7471, 1);
         Application app = connect();
         world.runFor(Duration.ofMillis(4900));
         assertAccepted(app, unmoved);
@@ -155,7 +155,7 @@ class PortMapperClientTest {
 
     @Test
     void aServiceThatSpeaksAnotherProtocolLeadsToTheMapperAtOnce() throws IOException {
-        RawListener service = far.listen(7471, 1);
+        TcpListenPort service = far.listen(7471, 1);
         Application app = connect();
         new ScriptedPeer(world, service.accept().orElseThrow()).send(new byte[64]);
         answer(onlyRequest(), "14", "9c40", PEER);
@@ -164,7 +164,7 @@ class PortMapperClientTest {
 
     @Test
     void aSlowListenerKeepsItsConnectionWhenTheMapperRejects() throws IOException {
-        RawListener slow = far.listen(7471, 1);
+        TcpListenPort slow = far.listen(7471, 1);
         Application app = connect();
         world.runFor(Duration.ofMillis(5001));
         answer(onlyRequest(), "34", "1d2f", PEER);
@@ -182,7 +182,7 @@ class PortMapperClientTest {
 
     @Test
     void anAnswerThatNamesAnotherHostIsNotFollowed() throws IOException {
-        RawListener elsewhere = world.addHost("192.0.2.3").listen(40000, 1);
+        TcpListenPort elsewhere = world.addHost("192.0.2.3").listen(40000, 1);
         Application app = connect();
         answer(onlyRequest(), "14", "9c40", "c0000203" + "00".repeat(12));
         assertThat(app.assertEnded(Reason.REFUSED).message()).contains("another host");
@@ -289,7 +289,7 @@ class PortMapperClientTest {
         world.settle();
     }
 
-    private void assertAccepted(Application app, RawListener listener) throws IOException {
+    private void assertAccepted(Application app, TcpListenPort listener) throws IOException {
         ScriptedPeer peer = new ScriptedPeer(world, listener.accept().orElseThrow());
         peer.expect(Mpa.request("1002 0004 c010 c010"));
         peer.send(Mpa.reply("1002 0004 8010 8010"));

@@ -3,8 +3,8 @@ package dev.verbena.iwarp.wire;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.verbena.testkit.sim.RawStream;
 import dev.verbena.testkit.sim.SimulatedWorld;
+import dev.verbena.testkit.sim.TcpEndpoint;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -19,12 +19,12 @@ final class ScriptedPeer {
     /** The longest segment that may be sent (RFC 5044, 3). */
     static final int MAX_SEGMENT = 64768;
 
-    final RawStream stream;
+    final TcpEndpoint stream;
 
     private final SimulatedWorld world;
     private boolean crc;
 
-    ScriptedPeer(SimulatedWorld world, RawStream stream) {
+    ScriptedPeer(SimulatedWorld world, TcpEndpoint stream) {
         this.world = world;
         this.stream = stream;
     }

@@ -136,7 +136,7 @@ class SlowPeersTest {
     void aFinBetweenMessagesIsADisconnectAndAResetIsNot() throws IOException {
         Application other = bench.newApplication();
         bench.connect(app).stream.close();
-        bench.connect(other).stream.reset();
+        bench.connect(other).stream.close(true);
         bench.world.settle();
         app.assertEnded(Reason.DISCONNECTED);
         other.assertEnded(Reason.CONNECTION_LOST);

@@ -14,16 +14,16 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-class RawStreamTest {
+class TcpEndpointTest {
     @AutoClose
     private final SimulatedWorld world =
             new SimulatedWorld(SimulationOptions.seeded(1).withBufferSize(4));
 
     private final SimulatedHost near = world.addHost("192.0.2.1");
     private final SimulatedHost far = world.addHost("192.0.2.2");
-    private RawListener listener;
-    private RawStream client;
-    private RawStream server;
+    private TcpListenPort listener;
+    private TcpEndpoint client;
+    private TcpEndpoint server;
 
     @BeforeEach
     void connect() throws IOException {
@@ -57,7 +57,7 @@ class RawStreamTest {
     @Test
     void aResetDestroysWhatWasNotRead() throws IOException {
         client.write(ByteBuffer.allocate(1));
-        client.reset();
+        client.close(true);
         assertThatThrownBy(() -> read(server, 1)).hasMessage("Connection reset");
         assertThatThrownBy(() -> server.write(ByteBuffer.allocate(1))).hasMessage("Connection reset");
     }
@@ -78,9 +78,9 @@ class RawStreamTest {
 
     @Test
     void callersBeyondTheBacklogWaitAndAreRefusedWhenItCloses() throws IOException {
-        RawStream first = near.connect(listener.localAddress());
-        RawStream second = near.connect(listener.localAddress());
-        RawStream third = near.connect(listener.localAddress());
+        TcpEndpoint first = near.connect(listener.localAddress());
+        TcpEndpoint second = near.connect(listener.localAddress());
+        TcpEndpoint third = near.connect(listener.localAddress());
         assertThat(first.finishConnect()).isTrue();
         assertThat(second.finishConnect()).isFalse();
         assertThat(listener.accept()).isPresent();
@@ -110,7 +110,7 @@ class RawStreamTest {
         return new InetSocketAddress(InetAddress.ofLiteral(literal), 1);
     }
 
-    private static byte[] read(RawStream stream, int most) throws IOException {
+    private static byte[] read(TcpEndpoint stream, int most) throws IOException {
         ByteBuffer buffer = ByteBuffer.allocate(most);
         byte[] bytes = new byte[stream.read(buffer)];
         buffer.get(0, bytes);
