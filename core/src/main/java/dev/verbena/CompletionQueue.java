@@ -6,7 +6,6 @@ import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.Owner;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.internal.Checks;
-import dev.verbena.internal.Log;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
 import java.io.UncheckedIOException;
@@ -28,15 +27,16 @@ public final class CompletionQueue extends Resource {
 
     private final Worker worker;
     private final int depth;
-    private final WaitQueue waiters = new WaitQueue();
-    private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
-    private final AtomicReference<@Nullable Task> solicitedTaskWanted = new AtomicReference<>();
-    private final AtomicReference<@Nullable Runnable> wakeUpWanted = new AtomicReference<>();
 
+    // The requests for a notification, one of each kind. Whoever takes one answers it.
+    private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
+    private final AtomicReference<@Nullable Runnable> wakeUpWanted = new AtomicReference<>();
     private final AtomicReference<@Nullable EventQueue> eventWanted = new AtomicReference<>();
+
+    private final WaitQueue waiters = new WaitQueue();
     private final Event completionsReady = new Event.CompletionsReady(this);
     private final BooleanSupplier ready = this::isReady;
-    private final BooleanSupplier armedAndReady = this::armAndCheck;
+    private final BooleanSupplier armedAndReady = this::isArmedAndReady;
     private volatile boolean overrun;
     private volatile boolean wokenUp;
 
@@ -186,9 +186,6 @@ public final class CompletionQueue extends Resource {
      */
     public void requestEvent(EventQueue events) {
         requestEvent(events, false);
-        if (driver.hasCompletions() || overrun) {
-            announce();
-        }
     }
 
     /**
@@ -204,7 +201,11 @@ public final class CompletionQueue extends Resource {
      * queue has such a request, the worker's thread drives the device between its tasks. Neither blocks nor allocates.
      */
     public void requestTask(Task task) {
-        requireOwn(task);
+        beginRequest();
+        if (!task.worker.equals(worker)) {
+            throw new IllegalArgumentException(
+                    "the task is of " + task.worker + ", but the " + this + " is of " + worker);
+        }
         if (driver.hasCompletions()) {
             task.schedule();
             return;
@@ -212,17 +213,7 @@ public final class CompletionQueue extends Resource {
         if (taskWanted.getAndSet(task) == null) {
             worker.loop.armedQueues.getAndIncrement();
         }
-        driver.arm(false);
-        if (driver.hasCompletions() || overrun || isClosed()) {
-            announce();
-        }
-    }
-
-    /** Asks for one run of a task where {@link #requestSolicitedEvent} would give an event. */
-    public void requestSolicitedTask(Task task) {
-        requireOwn(task);
-        solicitedTaskWanted.set(task);
-        driver.arm(true);
+        answerWhenReady();
     }
 
     /**
@@ -232,27 +223,22 @@ public final class CompletionQueue extends Resource {
     public void requestWakeUp(Runnable wakeUp) {
         beginRequest();
         wakeUpWanted.set(requireNonNull(wakeUp));
-        if (!driver.hasCompletions()) {
-            driver.arm(false);
-        }
-        if (driver.hasCompletions() || overrun) {
-            runWakeUp();
-        }
+        answerWhenReady();
     }
 
-    private void runWakeUp() {
-        Runnable wakeUp = wakeUpWanted.get() == null ? null : wakeUpWanted.getAndSet(null);
-        if (wakeUp == null) {
-            return;
+    private void requestEvent(EventQueue events, boolean solicitedOnly) {
+        beginRequest();
+        events.requireOn(device);
+        eventWanted.set(events);
+        if (solicitedOnly) {
+            driver.arm(true);
+        } else {
+            answerWhenReady();
         }
-        Callbacks callbacks = Callbacks.ofThisThread();
-        callbacks.enter("the wake-up hook of a completion queue");
-        try {
-            wakeUp.run();
-        } catch (RuntimeException e) {
-            Log.warn("a completion queue's wake-up hook failed", e);
-        } finally {
-            callbacks.exit();
+        if (eventWanted.get() != null && !events.drives(worker)) {
+            // The caller is about to sleep where this worker cannot see it, so the device's thread takes over now.
+            worker.driver.beginSleep(false);
+            worker.driver.endSleep();
         }
     }
 
@@ -263,31 +249,10 @@ public final class CompletionQueue extends Resource {
         }
     }
 
-    private void requireOwn(Task task) {
-        beginRequest();
-        if (!task.worker.equals(worker)) {
-            throw new IllegalArgumentException(
-                    "the task is of " + task.worker + ", but the " + this + " is of " + worker);
-        }
-    }
-
-    private @Nullable Task takeTask() {
-        Task task = taskWanted.get() == null ? null : taskWanted.getAndSet(null);
-        if (task != null) {
-            worker.loop.armedQueues.getAndDecrement();
-        }
-        return task;
-    }
-
-    private void requestEvent(EventQueue events, boolean solicitedOnly) {
-        beginRequest();
-        events.requireOn(device);
-        eventWanted.set(events);
-        driver.arm(solicitedOnly);
-        if (events.hasDescriptor()) {
-            // The caller is about to sleep where the device cannot see it, so the device's thread takes over now.
-            worker.driver.beginSleep(false);
-            worker.driver.endSleep();
+    /** Answers the requests now, or else leaves that to the next notification. */
+    private void answerWhenReady() {
+        if (armAndCheck()) {
+            answerRequests();
         }
     }
 
@@ -297,35 +262,58 @@ public final class CompletionQueue extends Resource {
             hook.run();
         }
         waiters.wakeAll();
-        if (!hasHadRequests) {
-            return;
+        if (hasHadRequests) {
+            answerRequests();
         }
-        runWakeUp();
+    }
+
+    private void answerRequests() {
+        Runnable wakeUp = take(wakeUpWanted);
+        if (wakeUp != null) {
+            Guard.callBack("the wake-up hook of a completion queue", null, wakeUp);
+        }
         Task task = takeTask();
         if (task != null) {
             task.schedule();
         }
-        task = solicitedTaskWanted.get() == null ? null : solicitedTaskWanted.getAndSet(null);
-        if (task != null) {
-            task.schedule();
-        }
-        EventQueue events = eventWanted.get() == null ? null : eventWanted.getAndSet(null);
+        EventQueue events = take(eventWanted);
         if (events != null) {
             events.replace(completionsReady);
         }
     }
 
-    private boolean isReady() {
-        return isClosed() || overrun || wokenUp || driver.hasCompletions();
+    private @Nullable Task takeTask() {
+        Task task = take(taskWanted);
+        if (task != null) {
+            worker.loop.armedQueues.getAndDecrement();
+        }
+        return task;
     }
 
+    private static <T> @Nullable T take(AtomicReference<@Nullable T> wanted) {
+        return wanted.get() == null ? null : wanted.getAndSet(null);
+    }
+
+    private boolean isReady() {
+        return wokenUp || isPollable();
+    }
+
+    private boolean isArmedAndReady() {
+        return wokenUp || armAndCheck();
+    }
+
+    private boolean isPollable() {
+        return isClosed() || overrun || driver.hasCompletions();
+    }
+
+    /** Returns true if there is something to poll, and otherwise leaves the queue armed. */
     private boolean armAndCheck() {
         // Arming a queue that is ready would leave it armed, and the next completion would notify nobody.
-        if (isReady()) {
+        if (isPollable()) {
             return true;
         }
         driver.arm(false);
-        return isReady();
+        return isPollable();
     }
 
     private RdmaException overrunError() {

@@ -18,6 +18,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The thread starts with the first task, and ends after a second without tasks or timers. A producer publishes its task and then reads
  * {@link #running}. A thread that ends clears {@code running} and then looks for tasks. So at least one of the two sees the other.
+ *
+ * <p>A producer may pass its test of {@link #stopped} just before the loop stops. So the closer puts {@link #seal} on the empty queue, and each
+ * task is either ahead of that and waited for, or refused.
  */
 final class EventLoop {
     private static final String CALLBACK = "a task of a worker";
@@ -38,8 +41,8 @@ final class EventLoop {
     /** A stack, newest first, linked through the tasks. */
     private final AtomicReference<@Nullable Task> queued = new AtomicReference<>();
 
-    /** The calls of {@link #enqueueBeforeEnd} that are under way. */
-    private final AtomicInteger enqueuing = new AtomicInteger();
+    /** Never runs, and never leaves the queue. */
+    private final Task seal;
 
     private final AtomicBoolean running = new AtomicBoolean();
     private final WaitQueue sleeper = new WaitQueue();
@@ -53,11 +56,12 @@ final class EventLoop {
     private final TreeSet<Task> timers = new TreeSet<>(BY_DEADLINE);
     private long timersAdded;
 
-    EventLoop(Guard guard, WaitStrategy waiting, WorkerDriver driver, String name) {
-        this.guard = guard;
-        this.waiting = waiting;
-        this.driver = driver;
-        this.name = "verbena-" + name;
+    EventLoop(Worker worker) {
+        guard = worker.device().guard();
+        waiting = worker.waiting;
+        driver = worker.driver;
+        name = "verbena-" + worker.device().info().name() + "-worker-" + worker.index();
+        seal = worker.newTask(() -> {});
         // A simulation does not spin. It would take a lingering thread for a timer that was left running.
         linger = waiting.scheduler.spinNanos() > 0 ? LINGER : Duration.ZERO;
     }
@@ -66,7 +70,7 @@ final class EventLoop {
         return Thread.currentThread().equals(thread);
     }
 
-    /** Returns false if the loop has stopped. Otherwise the task will run, even if the loop stops now. */
+    /** Returns false if the loop has stopped. Otherwise the task runs before {@link #awaitEnd} returns, even if the loop stops now. */
     boolean enqueue(Task task) {
         if (stopped) {
             return false;
@@ -75,21 +79,13 @@ final class EventLoop {
         if (!task.queued.getAndSet(true)) {
             do {
                 task.next = queued.get();
+                if (seal.equals(task.next)) {
+                    return false;
+                }
             } while (!queued.compareAndSet(task.next, task));
         }
         wake();
         return true;
-    }
-
-    /** As {@link #enqueue}, and a task that is accepted while the loop stops still runs before {@link #awaitEnd} returns. */
-    boolean enqueueBeforeEnd(Task task) {
-        enqueuing.getAndIncrement();
-        try {
-            return enqueue(task);
-        } finally {
-            enqueuing.getAndDecrement();
-            closers.wakeAll();
-        }
     }
 
     void addTimer(Task task, long deadlineNanos) {
@@ -130,8 +126,13 @@ final class EventLoop {
         }
     }
 
+    private boolean hasTasks() {
+        Task newest = queued.get();
+        return newest != null && !newest.equals(seal);
+    }
+
     private boolean hasWork() {
-        return queued.get() != null || hasEarlierTimer || stopped;
+        return hasTasks() || hasEarlierTimer || stopped;
     }
 
     private void run() {
@@ -146,7 +147,7 @@ final class EventLoop {
                     thread = null;
                     running.set(false);
                 }
-            } while ((queued.get() != null || hasEarlierTimer) && running.compareAndSet(false, true));
+            } while ((hasTasks() || hasEarlierTimer) && running.compareAndSet(false, true));
         } finally {
             guard.unwatch(watched);
             closers.wakeAll();
@@ -156,10 +157,10 @@ final class EventLoop {
     private void runUntilIdle(@Nullable PolledQueue watched) {
         while (true) {
             long nextTimer = queueDueTimers();
-            if (queued.get() != null) {
+            if (hasTasks()) {
                 runQueued(watched);
                 // Otherwise busy tasks would keep the other queues from their completions.
-                if (queued.get() != null && armedQueues.get() > 0) {
+                if (hasTasks() && armedQueues.get() > 0) {
                     driver.progress();
                 }
             } else if (stopped) {
@@ -195,22 +196,13 @@ final class EventLoop {
             task.next = oldest;
             oldest = task;
         }
-        Callbacks callbacks = Callbacks.ofThisThread();
         for (Task task = oldest, newer; task != null; task = newer) {
             newer = task.next;
             task.next = null;
             task.queued.getAndSet(false);
-            if (watched != null) {
-                watched.onPoll();
-            }
-            callbacks.enter(CALLBACK);
-            try {
-                task.action.run();
-            } catch (RuntimeException | Error e) {
-                Log.warn("a task of " + task.worker + " failed", e);
-            } finally {
-                callbacks.exit();
-            }
+            // An interrupt, as of a cancelled FutureTask, was meant for an earlier task.
+            Thread.interrupted();
+            Guard.callBack(CALLBACK, watched, task.action);
         }
     }
 
@@ -239,9 +231,10 @@ final class EventLoop {
         sleeper.wakeAll();
     }
 
-    /** It reads in the order in which a task moves on, so that it misses none. */
+    /** Seals the queue once it is empty. It reads in the order in which a task moves on, so that it misses none. */
     private boolean hasEnded() {
-        return enqueuing.get() == 0 && queued.get() == null && !running.get();
+        queued.compareAndSet(null, seal);
+        return !hasTasks() && !running.get();
     }
 
     /** After {@link #stop}, waits for the queued tasks, unless the caller is one of them. An interrupt is kept for later. */

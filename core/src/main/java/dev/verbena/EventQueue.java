@@ -3,7 +3,6 @@ package dev.verbena;
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.internal.Checks;
-import dev.verbena.internal.Log;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -46,18 +45,7 @@ public final class EventQueue {
     static EventQueue withHook(Device device, Runnable hook) {
         String name = "the wake-up hook of an event queue";
         PolledQueue watched = device.guard().watchPolling(name, () -> false);
-        return new EventQueue(device, () -> {
-            if (watched != null) {
-                watched.onPoll();
-            }
-            Callbacks callbacks = Callbacks.ofThisThread();
-            callbacks.enter(name);
-            try {
-                hook.run();
-            } finally {
-                callbacks.exit();
-            }
-        });
+        return new EventQueue(device, () -> Guard.callBack(name, watched, hook));
     }
 
     /** Creates a queue that a worker empties into a handler. */
@@ -166,8 +154,9 @@ public final class EventQueue {
         updateDescriptor();
     }
 
-    boolean hasDescriptor() {
-        return descriptor != null;
+    /** Returns whether a thread that waits for these events drives a worker meanwhile. {@link #await} drives only the first. */
+    boolean drives(Worker worker) {
+        return descriptor == null && worker.index() == 0;
     }
 
     private void updateDescriptor() {
@@ -193,11 +182,7 @@ public final class EventQueue {
             updateDescriptor();
         }
         waiters.wakeAll();
-        try {
-            wakeUp.run();
-        } catch (RuntimeException e) {
-            Log.warn("an event queue's wake-up hook failed", e);
-        }
+        wakeUp.run();
     }
 
     /** Adds an event that can recur, in place of its twin. */

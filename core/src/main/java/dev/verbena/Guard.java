@@ -22,6 +22,7 @@ import java.util.Set;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Guard {
     private static final int TICKS_BETWEEN_MEMORY_CHECKS = 100;
-    private static final ScopedValue<Set<GuardReport.Check>> EXEMPT = ScopedValue.newInstance();
+    private static final ScopedValue<Predicate<GuardReport.Check>> EXEMPT = ScopedValue.newInstance();
 
     final Reports findings;
 
@@ -109,7 +110,8 @@ public final class Guard {
      */
     public <T extends @Nullable Object, X extends Throwable> T exempt(
             Set<GuardReport.Check> checks, ScopedValue.CallableOp<T, X> action) throws X {
-        return ScopedValue.where(EXEMPT, checks).call(action);
+        // One library may call another.
+        return ScopedValue.where(EXEMPT, exemptions().or(checks::contains)).call(action);
     }
 
     /**
@@ -123,8 +125,12 @@ public final class Guard {
         }
     }
 
+    private static Predicate<GuardReport.Check> exemptions() {
+        return EXEMPT.orElse(_ -> false);
+    }
+
     private static boolean isExempt(GuardReport.Check check) {
-        return EXEMPT.orElse(Set.of()).contains(check);
+        return exemptions().test(check);
     }
 
     /** Returns whether an object that is being created gets a check. */
@@ -161,6 +167,22 @@ public final class Guard {
     void unwatch(@Nullable PolledQueue polled) {
         if (stalls != null && polled != null) {
             stalls.remove(polled);
+        }
+    }
+
+    /** Runs a task or a hook of the program's as a callback. What it throws is logged, since the thread has others to serve. */
+    static void callBack(String name, @Nullable PolledQueue watched, Runnable action) {
+        if (watched != null) {
+            watched.onPoll();
+        }
+        Callbacks callbacks = Callbacks.ofThisThread();
+        callbacks.enter(name);
+        try {
+            action.run();
+        } catch (RuntimeException | Error e) {
+            Log.warn(name + " failed on " + Thread.currentThread(), e);
+        } finally {
+            callbacks.exit();
         }
     }
 

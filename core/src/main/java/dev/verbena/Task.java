@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import java.lang.invoke.VarHandle;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -45,6 +46,9 @@ public final class Task {
      * this is cheap enough to call for every message, and an action that finds itself early asks again.
      */
     public void scheduleAt(long nanoTime) {
+        // The loop clears the time and then runs the action. So either this sees the time gone, or that run sees the
+        // caller's writes.
+        VarHandle.fullFence();
         if (!isDueBy(nanoTime)) {
             worker.loop.addTimer(this, nanoTime == NO_DEADLINE ? nanoTime + 1 : nanoTime);
         }

@@ -50,7 +50,7 @@ public final class Worker implements Executor {
         this.index = index;
         driver = device.driver.worker(index);
         waiting = new WaitStrategy(driver, device.driver.scheduler(), this::newTask);
-        loop = new EventLoop(device.guard(), waiting, driver, device.info().name() + "-worker-" + index);
+        loop = new EventLoop(this);
     }
 
     public Device device() {
@@ -91,7 +91,7 @@ public final class Worker implements Executor {
             executing.getAndDecrement();
             throw new RejectedExecutionException(this + " has " + MAX_EXECUTING + " actions queued");
         }
-        boolean accepted = loop.enqueueBeforeEnd(newTask(() -> {
+        boolean accepted = loop.enqueue(newTask(() -> {
             executing.getAndDecrement();
             action.run();
         }));

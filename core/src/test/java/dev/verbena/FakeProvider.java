@@ -44,6 +44,9 @@ class FakeProvider implements Provider {
     /** How many threads sleep on each worker. */
     final AtomicIntegerArray sleepers = new AtomicIntegerArray(3);
 
+    /** How often each worker was left to the device's own thread. */
+    final AtomicIntegerArray handOvers = new AtomicIntegerArray(3);
+
     /** Is given a worker's index, and returns how much work it has found. */
     volatile IntUnaryOperator onProgress = _ -> 0;
 
@@ -142,6 +145,7 @@ class FakeProvider implements Provider {
                 @Override
                 public void beginSleep(boolean isPolled) {
                     sleepers.getAndIncrement(index);
+                    handOvers.getAndAdd(index, isPolled ? 0 : 1);
                 }
 
                 @Override
@@ -244,6 +248,9 @@ class FakeProvider implements Provider {
     final class FakeCompletionQueue implements CompletionQueueDriver {
         final Queue<WorkRequest> completed = new ArrayDeque<>();
 
+        /** Runs after each look, as another thread might. */
+        Runnable afterLook = () -> {};
+
         @Override
         public void refill(int wanted) {}
 
@@ -254,7 +261,9 @@ class FakeProvider implements Provider {
 
         @Override
         public boolean hasCompletions() {
-            return !completed.isEmpty();
+            boolean has = !completed.isEmpty();
+            afterLook.run();
+            return has;
         }
 
         @Override

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
@@ -102,6 +103,65 @@ class WorkerTest extends OnFakeDevice {
         assertThatThrownBy(() -> worker.execute(() -> {}))
                 .isInstanceOf(RejectedExecutionException.class)
                 .hasMessageContaining("is closed");
+    }
+
+    /** Without {@code stop}, the request is one that had passed its test of the flag when the close began. */
+    @Test
+    void aRequestThatTheCloseHasNotWaitedForIsRefused() throws Exception {
+        Worker worker = device.worker(0);
+        worker.loop.awaitEnd(device.deadlineAfter(Duration.ofSeconds(30)));
+        assertThat(worker.loop.enqueue(worker.newTask(() -> {}))).isFalse();
+    }
+
+    @Test
+    void anInterruptDoesNotReachTheNextTask() throws Exception {
+        Worker worker = device.worker(0);
+        worker.execute(() -> {
+            worker.execute(() -> Thread.currentThread().interrupt());
+            worker.execute(() -> seen.add(Thread.currentThread().isInterrupted()));
+        });
+        assertThat(next()).isEqualTo(false);
+    }
+
+    @Test
+    void aWakeUpIsNotLostWhenAnotherThreadPollsDuringTheRequest() throws Exception {
+        QueuePair queuePair = connected();
+        queuePair.sendQueue().send(1, region, 0, 1);
+        queuePair.sendQueue().flush();
+        driverOf(queuePair).completeSend(0);
+        FakeProvider.FakeCompletionQueue driver = (FakeProvider.FakeCompletionQueue) completions.driver;
+        driver.afterLook = driver.completed::clear;
+
+        completions.requestWakeUp(() -> seen.add("woken"));
+
+        assertThat(seen).containsExactly("woken");
+    }
+
+    @Test
+    void askingForAnEventHandsOverTheWorkersThatAWaitForEventsDoesNotDrive() throws Exception {
+        completions.requestEvent(device.events());
+        device.worker(1).createCompletionQueue(1).requestEvent(device.events());
+        assertThat(provider.handOvers).hasToString("[0, 1, 0]");
+    }
+
+    @Test
+    void exemptionsOfNestedLibrariesAddUp() {
+        Guard guard = device.guard();
+        Runnable blocking = () -> guard.checkMayBlock("a call", "make none");
+        Guard.callBack(
+                "a hook",
+                null,
+                () -> guard.exempt(
+                        Set.of(GuardReport.Check.BLOCKING),
+                        () -> guard.exempt(Set.of(GuardReport.Check.LEAK), () -> {
+                            blocking.run();
+                            return seen.add("ran");
+                        })));
+        assertThat(seen).containsExactly("ran");
+        assertThat(guard.reports()).isEmpty();
+
+        Guard.callBack("a hook", null, blocking);
+        assertThat(guard.reports()).hasSize(1);
     }
 
     @Test
