@@ -45,11 +45,8 @@ public final class ConnectRequest {
      * @return false if the request is no longer pending, or this device or the peer's cannot do it
      */
     public boolean pinOrigin(BooleanSupplier isUnchanged) {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             return !decided && !acceptor.isClosed() && driver.pinOrigin(isUnchanged);
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -76,14 +73,11 @@ public final class ConnectRequest {
             throw new IllegalStateException(this + " looks up a datagram service; call answer()");
         }
         parameters.check(device.capabilities(), Limit.ACCEPT_PRIVATE_DATA);
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             requireUndecided();
             queuePair.beginConnecting(device);
             decided = true;
             driver.accept(queuePair.driver, parameters);
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -99,8 +93,7 @@ public final class ConnectRequest {
         }
         device.capabilities()
                 .requireWithin(Limit.ANSWER_PRIVATE_DATA, privateData.length, "send the rest as a datagram");
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             requireUndecided();
             queuePair.requireOpenOn(device);
             QueuePairState state = queuePair.state();
@@ -111,8 +104,6 @@ public final class ConnectRequest {
             }
             decided = true;
             driver.answer(queuePair.driver, privateData.clone());
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -130,15 +121,12 @@ public final class ConnectRequest {
     /** Rejects with up to {@link Limit#REJECT_PRIVATE_DATA} bytes, which become the peer's {@link Failure#privateData}. */
     public void reject(byte[] privateData) {
         device.capabilities().requireWithin(limitOfRejection(), privateData.length, "give a shorter reason");
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             requireUndecided();
             decided = true;
             if (!acceptor.isClosed()) {
                 driver.reject(privateData.clone());
             }
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

@@ -71,12 +71,9 @@ public final class ConnectionManager {
         parameters.check(
                 device.capabilities(),
                 parameters.serviceId().isPresent() ? Limit.SERVICE_ID_PRIVATE_DATA : Limit.CONNECT_PRIVATE_DATA);
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             queuePair.beginConnecting(device);
             queuePair.driver.connect(peer, parameters);
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -104,16 +101,13 @@ public final class ConnectionManager {
         device.capabilities().require(Feature.DATAGRAMS);
         parameters.check(device.capabilities(), Limit.LOOK_UP_PRIVATE_DATA);
         events.requireOn(device);
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             device.requireOpen();
             device.driver.lookUp(
                     peer,
                     parameters,
                     service -> events.add(new Event.ServiceFound(service)),
                     failure -> events.add(new Event.LookUpFailed(peer, failure)));
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

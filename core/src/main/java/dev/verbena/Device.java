@@ -4,9 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.guard.Callbacks;
 import dev.verbena.internal.Checks;
-import dev.verbena.internal.connection.ConnectionSettings;
 import dev.verbena.internal.connection.OpenConnections;
-import dev.verbena.internal.connection.Server;
 import dev.verbena.internal.connection.Session;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
@@ -21,7 +19,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,9 +31,7 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Device implements AutoCloseable {
-    /** Held to create or close anything, and never to post or poll. */
-    final ReentrantLock lifecycle = new ReentrantLock();
-
+    final LifecycleLock lifecycle = new LifecycleLock();
     final DeviceDriver driver;
     final Workers workers;
 
@@ -133,8 +128,7 @@ public final class Device implements AutoCloseable {
 
     /** Listens for {@link Connection}s. Port 0 picks a free port. */
     public Listener listen(InetSocketAddress local, ConnectionOptions options) throws RdmaException {
-        ConnectionSettings settings = options.settings();
-        return new Listener(new Server(connections, local, settings), settings.idleTimeout());
+        return new Listener(connections, local, options.settings());
     }
 
     /** Returns the means to connect bare queue pairs. */
@@ -147,16 +141,13 @@ public final class Device implements AutoCloseable {
      * connection may itself be in {@linkplain ConnectionOptions#withOwnDomain a domain of its own}.
      */
     public ProtectionDomain defaultDomain() throws RdmaException {
-        lifecycle.lock();
-        try {
+        try (var _ = lifecycle.hold()) {
             if (defaultDomain == null || defaultDomain.isClosed()) {
                 defaultDomain = createProtectionDomain();
                 defaultDomain.createdAt = null;
                 defaultDomain.grants.markDefault();
             }
             return defaultDomain;
-        } finally {
-            lifecycle.unlock();
         }
     }
 
@@ -290,11 +281,8 @@ public final class Device implements AutoCloseable {
     }
 
     private void closeConnectionsAndRelease() {
-        lifecycle.lock();
-        try {
+        try (var _ = lifecycle.hold()) {
             guard.leaked(resources);
-        } finally {
-            lifecycle.unlock();
         }
         try {
             connections.closeAll();
@@ -310,16 +298,13 @@ public final class Device implements AutoCloseable {
     }
 
     private void release() {
-        lifecycle.lock();
-        try {
+        try (var _ = lifecycle.hold()) {
             closed = true;
             // Queues go first, because their work holds regions that may be younger than they are.
             List<Resource> youngestFirst = List.copyOf(resources).reversed();
             for (Class<?> kind : List.of(QueuePair.class, SharedReceiveQueue.class, Resource.class)) {
                 youngestFirst.stream().filter(kind::isInstance).forEach(Resource::closeNow);
             }
-        } finally {
-            lifecycle.unlock();
         }
         workers.wakeEveryone();
         driver.close();
@@ -338,16 +323,13 @@ public final class Device implements AutoCloseable {
 
     /** Builds a resource, which nothing can close until it is whole. Its queues take {@code queueBytes} of the heap. */
     <T extends Resource> T create(long queueBytes, Factory<T> factory) throws RdmaException {
-        lifecycle.lock();
-        try {
+        try (var _ = lifecycle.hold()) {
             requireOpen();
             T resource = buildInShare(queueBytes, factory);
             resource.attach();
             resources.add(resource);
             counts.merge(resource.getClass(), 1, Integer::sum);
             return resource;
-        } finally {
-            lifecycle.unlock();
         }
     }
 

@@ -1,27 +1,46 @@
 package dev.verbena;
 
-import dev.verbena.internal.connection.Server;
+import dev.verbena.internal.Log;
+import dev.verbena.internal.connection.AcceptQueue;
+import dev.verbena.internal.connection.ConnectionGroup;
+import dev.verbena.internal.connection.ConnectionSettings;
+import dev.verbena.internal.connection.OpenConnections;
+import dev.verbena.internal.connection.Session;
+import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
 public final class Listener implements AutoCloseable {
-    private final Server server;
-    private final Duration idleTimeout;
+    private static final Failure STOPPED = new Failure(Reason.CLOSED, "the listener has stopped serving");
 
-    Listener(Server server, Duration idleTimeout) {
-        this.server = server;
-        this.idleTimeout = idleTimeout;
+    private final Device device;
+    private final ConnectionSettings settings;
+    private final Acceptor acceptor;
+    private final AcceptQueue arrivals;
+    private final ConnectionGroup served;
+    private final Runnable stop = this::stop;
+
+    /** Set once the served connections are cut off, so that one which is just starting is too. */
+    private volatile boolean stopped;
+
+    Listener(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings) throws RdmaException {
+        this.device = connections.device;
+        this.settings = settings;
+        served = new ConnectionGroup(device);
+        arrivals = new AcceptQueue(connections, local, settings);
+        acceptor = arrivals.acceptor;
+        device.addCloseHook(stop);
     }
 
     /** Returns the address, with the port that was picked. */
     public InetSocketAddress localAddress() {
-        return server.localAddress();
+        return acceptor.localAddress();
     }
 
     /** Waits for a connection. It has no deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public Connection accept() throws RdmaException {
-        return accept(idleTimeout);
+        return accept(settings.idleTimeout());
     }
 
     /**
@@ -30,7 +49,7 @@ public final class Listener implements AutoCloseable {
      * @throws RdmaException with {@link Reason#TIMED_OUT}, {@link Reason#CLOSED} or {@link Reason#INTERRUPTED}
      */
     public Connection accept(Duration timeout) throws RdmaException {
-        return new Connection(server.accept(timeout));
+        return new Connection(arrivals.next(timeout, () -> Integer.MAX_VALUE).leaveToCaller());
     }
 
     /**
@@ -41,7 +60,66 @@ public final class Listener implements AutoCloseable {
      * connection fail. An interrupt of this thread cuts its connections off too, and a second one ends the wait for the handlers.
      */
     public void serve(Handler handler) throws RdmaException {
-        server.serve(session -> handler.handle(new Connection(session)));
+        ConnectionGroup own = new ConnectionGroup(device);
+        try {
+            while (true) {
+                start(arrivals.next(Verbena.FOREVER, () -> settings.maxConnections() - served.size()), handler, own);
+            }
+        } catch (RdmaException e) {
+            if (e.reason() != Reason.CLOSED) {
+                throw e;
+            }
+        } finally {
+            awaitHandlers(own);
+        }
+    }
+
+    private void start(Session connection, Handler handler, ConnectionGroup own) {
+        served.add(connection);
+        own.add(connection);
+        if (stopped) {
+            connection.cutOff(STOPPED);
+        }
+        device.startThread("verbena-serve", () -> {
+            try {
+                serveOne(connection, handler);
+            } finally {
+                served.remove(connection);
+                own.remove(connection);
+            }
+        });
+    }
+
+    private void serveOne(Session connection, Handler handler) {
+        try {
+            handler.handle(new Connection(connection));
+            connection.close();
+        } catch (Exception e) {
+            if (!((e instanceof UncheckedIOException ? e.getCause() : e) instanceof RdmaException failure)) {
+                Log.warn("the handler of the " + connection + " failed", e);
+            } else if (failure.reason() != Reason.CLOSED || !stopped) {
+                Log.info(String.valueOf(failure.getMessage()));
+            }
+        } finally {
+            // After a failure, the peer must not take half an answer for a whole one.
+            connection.abort();
+        }
+    }
+
+    private void awaitHandlers(ConnectionGroup own) throws RdmaException {
+        try {
+            // After a close they are cut off already, or are being drained.
+            if (acceptor.isClosed()) {
+                own.awaitEmpty(Verbena.FOREVER);
+            }
+        } finally {
+            own.snapshot().forEach(connection -> connection.cutOff(STOPPED));
+            boolean interrupted = Thread.interrupted();
+            own.awaitEmpty(Verbena.FOREVER);
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
     }
 
     /**
@@ -52,7 +130,13 @@ public final class Listener implements AutoCloseable {
      * @throws RdmaException with {@link Reason#INTERRUPTED}. The listener is closed all the same
      */
     public boolean drain(Duration limit) throws RdmaException {
-        return server.drain(limit);
+        try {
+            acceptor.close();
+            arrivals.close();
+            return served.awaitEmpty(limit);
+        } finally {
+            close();
+        }
     }
 
     /**
@@ -61,12 +145,21 @@ public final class Listener implements AutoCloseable {
      */
     @Override
     public void close() {
-        server.close();
+        acceptor.close();
+        stop();
+        device.removeCloseHook(stop);
+    }
+
+    private void stop() {
+        arrivals.close();
+        stopped = true;
+        served.snapshot().forEach(connection -> connection.cutOff(STOPPED));
     }
 
     /** Has this closed on another thread, which is the way to close it from a callback. */
     public void closeLater() {
-        server.closeLater();
+        acceptor.closeLater();
+        device.startThread("verbena-close", this::close);
     }
 
     /** What {@link #serve} does with each connection. */

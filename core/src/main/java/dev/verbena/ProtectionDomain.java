@@ -99,8 +99,7 @@ public final class ProtectionDomain extends Resource {
     /** Creates a queue pair in {@link QueuePairState#INIT}, ready to have receives posted. */
     public QueuePair createQueuePair(QueuePairOptions options) throws RdmaException {
         options.checkShape(device.capabilities());
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             requireOpen();
             if (!grants.leavesOut(options.isolation)) {
                 return addQueuePair(options);
@@ -114,8 +113,6 @@ public final class ProtectionDomain extends Resource {
             } finally {
                 own.closeWhenUnused();
             }
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

@@ -197,8 +197,7 @@ public final class QueuePair extends Resource {
      * @throws IllegalArgumentException naming each attribute that is missing or surplus
      */
     public void modify(QueuePairState target, Attributes attributes) throws RdmaException {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             requireOpen();
             QueuePairState from = state();
             Transition.check(type, from, target, attributes);
@@ -209,8 +208,6 @@ public final class QueuePair extends Resource {
                 closeUsers();
             }
             stateMachine.moved(from, target, attributes);
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -242,13 +239,10 @@ public final class QueuePair extends Resource {
      * the peer, and the rest is flushed. Does nothing on a queue pair that has ended.
      */
     public void disconnect() {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             if (!isClosed()) {
                 driver.disconnect();
             }
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -260,29 +254,23 @@ public final class QueuePair extends Resource {
      * @param onDelivery is called once, on any thread, also after this closes. It must neither block nor use the device
      */
     public void disconnect(Duration stallLimit, Consumer<Boolean> onDelivery) {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             if (isClosed()) {
                 onDelivery.accept(false);
             } else {
                 driver.disconnect(WaitStrategy.bounded(stallLimit), onDelivery);
             }
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
     /** Ends the connection at once, so that the peer sees a failure and not a disconnect. Does nothing on a queue pair that has ended. */
     public void abort() {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             if (!isClosed()) {
                 driver.modify(QueuePairState.ERROR, Attributes.none());
             }
         } catch (RdmaException e) {
             Log.warn(this + " did not enter the error state", e);
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

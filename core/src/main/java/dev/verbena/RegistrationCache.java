@@ -50,8 +50,7 @@ final class RegistrationCache {
     /** Returns null if the limits leave no room for it. */
     private @Nullable Region keepAlias(Region region) {
         Device device = queuePair.device;
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             aliases.keySet().removeIf(Region::isClosed);
             long room = Math.min(MAX_KEPT_BYTES, device.driver.pinnableBytes() / SHARE_OF_PINNABLE) - device.aliasBytes;
             if (!aliases.containsKey(region) && aliases.size() < MAX_KEPT && region.length() <= room) {
@@ -61,8 +60,6 @@ final class RegistrationCache {
         } catch (RdmaException noRoom) {
             // The range of one transfer may still fit.
             return null;
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 

@@ -104,14 +104,11 @@ public abstract class Resource implements AutoCloseable {
         if (closed) {
             return;
         }
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             if (closed) {
                 return;
             }
             closeOpen();
-        } finally {
-            device.lifecycle.unlock();
         }
         afterDestroy();
     }

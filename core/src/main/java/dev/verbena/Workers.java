@@ -38,8 +38,7 @@ final class Workers {
     }
 
     private Worker start(int index) throws RdmaException {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             Worker worker = started.get(index);
             if (worker == null) {
                 if (stopped) {
@@ -49,8 +48,6 @@ final class Workers {
                 started.set(index, worker);
             }
             return worker;
-        } finally {
-            device.lifecycle.unlock();
         }
     }
 
@@ -76,11 +73,8 @@ final class Workers {
 
     /** Lets the queued tasks finish, and refuses more. */
     void stop() {
-        device.lifecycle.lock();
-        try {
+        try (var _ = device.lifecycle.hold()) {
             stopped = true;
-        } finally {
-            device.lifecycle.unlock();
         }
         long deadline = first.waiting.deadlineAfter(END_TIMEOUT);
         all().forEach(worker -> worker.loop.stop());

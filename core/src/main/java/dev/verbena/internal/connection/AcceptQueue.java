@@ -10,6 +10,7 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.Event;
 import dev.verbena.EventQueue;
+import dev.verbena.Limit;
 import dev.verbena.Listener;
 import dev.verbena.PeerInfo;
 import dev.verbena.QueuePair;
@@ -27,7 +28,7 @@ import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The connections of a {@link Listener} that are accepted, but not yet handed out. A slow one holds up no other. */
-final class AcceptQueue {
+public final class AcceptQueue {
     private static final int MAX_WAITING = 128;
 
     /** When there is no room, a peer that has taken this long to finish connecting gives up its place. */
@@ -36,7 +37,7 @@ final class AcceptQueue {
     /** While there is room, a peer that pauses or is cut off in mid-handshake is waited for. */
     private static final Duration HANDSHAKE_LIMIT = Duration.ofSeconds(150);
 
-    final Acceptor acceptor;
+    public final Acceptor acceptor;
 
     private final OpenConnections connections;
     private final Device device;
@@ -49,11 +50,15 @@ final class AcceptQueue {
     private final Map<QueuePair, Arrival> waiting = new LinkedHashMap<>();
     private boolean closed;
 
-    AcceptQueue(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings)
+    public AcceptQueue(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings)
             throws RdmaException {
         this.connections = connections;
         this.device = connections.device;
         this.settings = settings;
+        settings.check(device, Limit.ACCEPT_PRIVATE_DATA);
+        if (settings.domain() != null) {
+            settings.domainOn(device);
+        }
         waiters = new WaitSet(device);
         requests = device.createEventQueue(waiters::wakeAll);
         outcomes = device.createEventQueue(waiters::wakeAll);
@@ -64,7 +69,7 @@ final class AcceptQueue {
     }
 
     /** Returns the first connection that is up. {@code room} says how many more the caller would take. */
-    Session next(Duration timeout, IntSupplier room) throws RdmaException {
+    public Session next(Duration timeout, IntSupplier room) throws RdmaException {
         device.guard().checkMayBlock("waiting for a peer", "take requests as events; see AcceptorOptions.withEvents");
         long deadline = device.deadlineAfter(timeout);
         do {
@@ -166,7 +171,7 @@ final class AcceptQueue {
     }
 
     /** Closes those that nobody has taken. It admits no more, and wakes the threads that wait for a closed acceptor. */
-    void close() {
+    public void close() {
         List<Arrival> left;
         synchronized (this) {
             closed = true;

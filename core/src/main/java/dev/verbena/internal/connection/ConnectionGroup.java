@@ -9,21 +9,21 @@ import java.util.List;
 import java.util.Set;
 
 /** A set of connections that a thread can wait to become empty. Thread-safe. It keeps their order, so that a simulation replays. */
-final class ConnectionGroup {
+public final class ConnectionGroup {
     private final Set<Session> members = new LinkedHashSet<>();
     private final WaitSet waiters;
     private final Device device;
 
-    ConnectionGroup(Device device) {
+    public ConnectionGroup(Device device) {
         this.device = device;
         waiters = new WaitSet(device);
     }
 
-    synchronized void add(Session connection) {
+    public synchronized void add(Session connection) {
         members.add(connection);
     }
 
-    void remove(Session connection) {
+    public void remove(Session connection) {
         synchronized (this) {
             if (!members.remove(connection) || !members.isEmpty()) {
                 return;
@@ -32,16 +32,16 @@ final class ConnectionGroup {
         waiters.wakeAll();
     }
 
-    synchronized int size() {
+    public synchronized int size() {
         return members.size();
     }
 
-    synchronized List<Session> snapshot() {
+    public synchronized List<Session> snapshot() {
         return List.copyOf(members);
     }
 
     /** Returns false if the time ran out. */
-    boolean awaitEmpty(Duration limit) throws RdmaException {
+    public boolean awaitEmpty(Duration limit) throws RdmaException {
         return waiters.await(() -> size() == 0, device.deadlineAfter(limit));
     }
 }

@@ -14,23 +14,16 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The key and the address of a {@link ReadFence} may follow. A key of 0 is padding.
  */
-final class ConnectionPrivateData {
+@SuppressWarnings("ArrayRecordComponent") // It is never compared.
+record ConnectionPrivateData(
+        int receives,
+        int receiveSize,
+        byte[] userData,
+        @Nullable RemoteRegion fenceByte) {
     private static final int MAGIC = 0x5652424E;
     private static final byte VERSION = 2;
     private static final int BYTES = 12;
     private static final int LANDMARK_BYTES = 12;
-
-    final int receives;
-    final int receiveSize;
-    final byte[] userData;
-    final @Nullable RemoteRegion fenceByte;
-
-    ConnectionPrivateData(int receives, int receiveSize, byte[] userData, @Nullable RemoteRegion fenceByte) {
-        this.receives = receives;
-        this.receiveSize = receiveSize;
-        this.userData = userData;
-        this.fenceByte = fenceByte;
-    }
 
     /** Returns null unless the data is a valid greeting, which zeros may follow. */
     static @Nullable ConnectionPrivateData decode(byte[] privateData) {

@@ -73,9 +73,9 @@ public final class MessageSender {
     }
 
     void onPrivateData(ConnectionPrivateData greeting) {
-        peerReceives = greeting.receives;
-        credits = greeting.receives;
-        fragmentSize = Math.min(fragmentSize, greeting.receiveSize);
+        peerReceives = greeting.receives();
+        credits = greeting.receives();
+        fragmentSize = Math.min(fragmentSize, greeting.receiveSize());
     }
 
     public void send(MemorySegment source, long offset, long length, Duration limit) throws RdmaException {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The {@link Connection}s that a program holds, which their device closes if the program has not. Thread-safe. */
 public final class OpenConnections {
-    final Device device;
+    public final Device device;
     final ConnectionGroup open;
     final SendBufferPool sendBuffers = new SendBufferPool();
 

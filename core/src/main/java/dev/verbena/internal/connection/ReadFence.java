@@ -57,9 +57,9 @@ final class ReadFence {
     }
 
     void onPrivateData(ConnectionPrivateData greeting) throws RdmaException {
-        if (greeting.fenceByte != null) {
+        if (greeting.fenceByte() != null) {
             bytes();
-            peers = greeting.fenceByte;
+            peers = greeting.fenceByte();
         }
     }
 

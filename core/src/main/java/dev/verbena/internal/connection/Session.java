@@ -92,7 +92,7 @@ public final class Session {
     }
 
     /** Makes closing this the duty of whoever is calling. The queue pair stands for it before the guard. */
-    Session leaveToCaller() {
+    public Session leaveToCaller() {
         device.guard().setLeakName(endpoint.queuePair, toString());
         endpoint.connections.open.add(this);
         return this;
@@ -171,7 +171,7 @@ public final class Session {
                 return 0;
             });
         } catch (RdmaException e) {
-            if (!failureKnown && hasUnconfirmedMessages()) {
+            if (mayLoseMessages()) {
                 throw new UncheckedIOException(e.getMessage(), e);
             }
         } finally {
@@ -187,15 +187,15 @@ public final class Session {
         }
     }
 
-    private boolean hasUnconfirmedMessages() {
-        return !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent());
+    private boolean mayLoseMessages() {
+        return !failureKnown && !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent());
     }
 
     /** Returns whether messages may yet be lost without the program knowing. */
     boolean owesMessages() {
         endpoint.monitor.enter();
         try {
-            return !failureKnown && hasUnconfirmedMessages();
+            return mayLoseMessages();
         } finally {
             endpoint.monitor.exit();
         }
@@ -225,7 +225,7 @@ public final class Session {
     }
 
     /** Ends it without a close fragment. Its regions stay, since a handler may be using them. */
-    void cutOff(Failure cause) {
+    public void cutOff(Failure cause) {
         endpoint.monitor.enter();
         try {
             endpoint.cutOff(cause);

@@ -27,10 +27,10 @@ class ConnectionPrivateDataTest {
         ConnectionPrivateData greeting =
                 ConnectionPrivateData.decode(HexFormat.of().parseHex(WIRE + "00".repeat(zeros)));
 
-        assertThat(greeting.receives).isEqualTo(4096);
-        assertThat(greeting.receiveSize).isEqualTo(1 << 30);
-        assertThat(greeting.userData).containsExactly(0xAB, 0);
-        assertThat(greeting.fenceByte).isNull();
+        assertThat(greeting.receives()).isEqualTo(4096);
+        assertThat(greeting.receiveSize()).isEqualTo(1 << 30);
+        assertThat(greeting.userData()).containsExactly(0xAB, 0);
+        assertThat(greeting.fenceByte()).isNull();
     }
 
     @Test
@@ -38,7 +38,8 @@ class ConnectionPrivateDataTest {
         byte[] data = new byte[239];
         new SplittableRandom(1).nextBytes(data);
 
-        assertThat(ConnectionPrivateData.decode(new ConnectionPrivateData(1, 1, data, null).encode()).userData)
+        assertThat(ConnectionPrivateData.decode(new ConnectionPrivateData(1, 1, data, null).encode())
+                        .userData())
                 .isEqualTo(data);
     }
 
@@ -71,6 +72,6 @@ class ConnectionPrivateDataTest {
         byte[] wire = new ConnectionPrivateData(4096, 1 << 30, new byte[] {(byte) 0xAB, 0}, fenceByte).encode();
 
         assertThat(wire).asHexString().isEqualToIgnoringCase(WIRE + "cafe0001" + "1122334455667788");
-        assertThat(ConnectionPrivateData.decode(wire).fenceByte).isEqualTo(fenceByte);
+        assertThat(ConnectionPrivateData.decode(wire).fenceByte()).isEqualTo(fenceByte);
     }
 }
