@@ -180,7 +180,7 @@ public final class Device implements AutoCloseable {
         return workers.get(index);
     }
 
-    /** Returns the worker for a new connection: the one with the fewest completion queues. */
+    /** Returns the worker for a new connection: the one with the fewest completion queues. So create the connection's before the next call. */
     public Worker nextWorker() {
         return workers.leastLoaded();
     }
