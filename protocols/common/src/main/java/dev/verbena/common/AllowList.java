@@ -44,15 +44,11 @@ public final class AllowList {
                 if (bits <= most) {
                     return new Network(address, bits);
                 }
-            } catch (IllegalArgumentException e) {
-                throw malformed(cidr);
+            } catch (IllegalArgumentException noAddress) {
+                // It is refused below.
             }
         }
-        throw malformed(cidr);
-    }
-
-    private static IllegalArgumentException malformed(String cidr) {
-        return new IllegalArgumentException(
+        throw new IllegalArgumentException(
                 "'" + cidr + "' is not a network; write it as 192.0.2.7, 192.0.2.0/24 or 2001:db8::/64");
     }
 

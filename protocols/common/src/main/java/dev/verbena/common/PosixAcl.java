@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 
 /**
@@ -95,7 +96,7 @@ public record PosixAcl(List<Entry> entries) {
      * @param failure makes the exception for an error number
      * @return no bytes if the file has no such ACL, or its file system has none
      */
-    public static <E extends Exception> byte[] read(byte[] path, String attribute, ErrorMapper<E> failure) throws E {
+    public static <E extends Exception> byte[] read(byte[] path, String attribute, IntFunction<E> failure) throws E {
         for (int room = USUAL_BYTES; ; room = MAX_BYTES) {
             ByteBuffer value = ByteBuffer.allocate(room);
             long length = SystemCall.GETXATTR.callWith(path, attribute, value, room);
@@ -103,7 +104,7 @@ public record PosixAcl(List<Entry> entries) {
                 return Arrays.copyOf(value.array(), (int) Math.max(0, length));
             }
             if (length != -Linux.ERANGE || room == MAX_BYTES) {
-                throw failure.of((int) -length);
+                throw failure.apply((int) -length);
             }
         }
     }
@@ -115,7 +116,8 @@ public record PosixAcl(List<Entry> entries) {
 
     /** Returns the nine bits that a file with this ACL shows. Those of the group are the mask, if there is one. */
     public int mode() {
-        return rightsOf(Tag.USER_OBJ) << 6 | rightsOf(groupClass()) << 3 | rightsOf(Tag.OTHER);
+        Tag groupClass = isMinimal() ? Tag.GROUP_OBJ : Tag.MASK;
+        return rightsOf(Tag.USER_OBJ) << 6 | rightsOf(groupClass) << 3 | rightsOf(Tag.OTHER);
     }
 
     /**
@@ -142,10 +144,6 @@ public record PosixAcl(List<Entry> entries) {
             }
         }
         return !inSomeGroup && (rightsOf(Tag.OTHER) & wanted) == wanted;
-    }
-
-    private Tag groupClass() {
-        return isMinimal() ? Tag.GROUP_OBJ : Tag.MASK;
     }
 
     private int rightsOf(Tag tag) {
@@ -191,10 +189,5 @@ public record PosixAcl(List<Entry> entries) {
             }
             throw new IllegalArgumentException("an ACL entry has the unknown tag " + code);
         }
-    }
-
-    /** Turns an error number into the caller's kind of exception. */
-    public interface ErrorMapper<E extends Exception> {
-        E of(int error);
     }
 }

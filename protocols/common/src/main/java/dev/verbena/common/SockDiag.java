@@ -1,8 +1,6 @@
 package dev.verbena.common;
 
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -50,15 +48,14 @@ final class SockDiag {
         if (socket < 0) {
             return Optional.empty();
         }
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment buffer = arena.allocate(BUFFER_BYTES);
-            ByteBuffer message = buffer.asByteBuffer().order(ByteOrder.nativeOrder());
+        try {
+            ByteBuffer message = ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.nativeOrder());
             // For UDP, Linux takes the two ends of a request in the other order.
             boolean swapped = protocol == SocketEntry.Protocol.UDP;
             encode(message, protocol, swapped ? remote : address, swapped ? address : remote, link);
             // The kernel answers within the write. No user without CAP_NET_ADMIN can send to this socket.
-            boolean found = SystemCall.WRITE.call(socket, buffer, REQUEST_BYTES, 0, 0) == REQUEST_BYTES
-                    && SystemCall.READ.call(socket, buffer, BUFFER_BYTES, 0, 0) >= REPLY_INODE + Integer.BYTES
+            boolean found = SystemCall.WRITE.callWith(socket, message.clear(), REQUEST_BYTES) == REQUEST_BYTES
+                    && SystemCall.READ.callWith(socket, message, BUFFER_BYTES) >= REPLY_INODE + Integer.BYTES
                     && message.getShort(TYPE) == SOCK_DIAG_BY_FAMILY;
             return found ? Optional.of(decode(message)) : Optional.empty();
         } finally {

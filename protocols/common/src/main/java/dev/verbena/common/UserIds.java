@@ -9,6 +9,7 @@ import java.util.List;
 
 /** What Linux's {@code /proc} says of user IDs in this process. It needs no native access. */
 final class UserIds {
+    static final int ROOT = 0;
     private static final Path STATUS = Path.of("/proc/self/status");
     private static final Path MAP = Path.of("/proc/self/uid_map");
     private static final Path OVERFLOW = Path.of("/proc/sys/kernel/overflowuid");

@@ -85,7 +85,7 @@ public final class IserServer implements AutoCloseable {
 
     /** Returns the address, with the port that was picked. */
     public InetSocketAddress localAddress() {
-        return portal.address();
+        return portal.address;
     }
 
     /** For tests that have moved the clock. */

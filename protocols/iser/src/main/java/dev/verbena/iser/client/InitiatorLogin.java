@@ -1,5 +1,7 @@
 package dev.verbena.iser.client;
 
+import static dev.verbena.iser.client.KeyResponder.length;
+
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.iser.scsi.LogicalUnits;
@@ -12,6 +14,7 @@ import dev.verbena.iser.wire.TcpTransport;
 import dev.verbena.iser.wire.TextParameters;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.Serial;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.security.SecureRandom;
@@ -60,8 +63,10 @@ final class InitiatorLogin {
             throw new ProtocolException("it declines iSER; plain iSCSI may work");
         }
         connection.targetMaxRecvDataSegmentLength = rdma
-                ? Math.min(PduTransport.SHORT_DATA, length("TargetRecvDataSegmentLength", PduTransport.SHORT_DATA))
-                : length("MaxRecvDataSegmentLength", PduTransport.SHORT_DATA);
+                ? Math.min(
+                        PduTransport.SHORT_DATA,
+                        length(settled, "TargetRecvDataSegmentLength", PduTransport.SHORT_DATA))
+                : length(settled, "MaxRecvDataSegmentLength", PduTransport.SHORT_DATA);
         connection.maxImmediate = settled.find("ImmediateData").orElse("Yes").equals("Yes")
                 ? Math.min(connection.targetMaxRecvDataSegmentLength, firstBurst())
                 : 0;
@@ -73,7 +78,10 @@ final class InitiatorLogin {
 
     private int firstBurst() {
         return Math.min(
-                FIRST_BURST, Math.min(length("FirstBurstLength", FIRST_BURST), length("MaxBurstLength", FIRST_BURST)));
+                FIRST_BURST,
+                Math.min(
+                        length(settled, "FirstBurstLength", FIRST_BURST),
+                        length(settled, "MaxBurstLength", FIRST_BURST)));
     }
 
     private boolean hasDigest(String key) {
@@ -86,10 +94,6 @@ final class InitiatorLogin {
             return "None";
         }
         return config.server().getAddress().isLoopbackAddress() ? "None," + Digests.CRC32C : Digests.CRC32C + ",None";
-    }
-
-    private int length(String key, int usual) {
-        return KeyResponder.length(settled, key, usual);
     }
 
     private void authenticate() throws IOException {
@@ -207,5 +211,29 @@ final class InitiatorLogin {
 
     private RdmaException rejection(String why) {
         return new RdmaException(Reason.REJECTED, "cannot log in to " + config + ": " + why);
+    }
+
+    /** A login response whose status is neither success nor a redirect (RFC 7143, 11.13.5). */
+    static final class LoginFailedException extends IOException {
+        @Serial
+        private static final long serialVersionUID = 1;
+
+        private static final int TARGET_ERROR = 3;
+
+        private final int status;
+
+        LoginFailedException(int status) {
+            super(LoginStatus.describe(status));
+            this.status = status;
+        }
+
+        /** Returns whether the same login may succeed later. */
+        boolean isTemporary() {
+            return status >> Byte.SIZE == TARGET_ERROR;
+        }
+
+        boolean isNotFound() {
+            return status == LoginStatus.NOT_FOUND.code;
+        }
     }
 }

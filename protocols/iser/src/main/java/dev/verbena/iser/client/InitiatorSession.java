@@ -320,7 +320,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         }
         if (connection.mustLogOut) {
             // The next login cannot tell whether the target has restarted. With nothing cached, that does not matter.
-            for (OpenDisk disk : disks.all()) {
+            for (OpenDisk disk : disks.all) {
                 if (disk.cache.needsFlush() && disk.fault() == null) {
                     questions.run(disk.flushCommand(10));
                 }

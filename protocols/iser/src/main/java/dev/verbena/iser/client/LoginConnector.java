@@ -13,6 +13,7 @@ import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.TcpSockets;
 import dev.verbena.common.Threads;
+import dev.verbena.iser.client.InitiatorLogin.LoginFailedException;
 import dev.verbena.iser.wire.IserTransport;
 import dev.verbena.iser.wire.TcpTransport;
 import java.io.IOException;

@@ -20,25 +20,17 @@ final class OpenDisks {
     private static final int CLEARED_BY_POWER_LOSS = 0x2F01;
     private static final int CONDITIONS_CHANGED = 0x3F00;
 
-    private final List<OpenDisk> disks = new CopyOnWriteArrayList<>();
-
-    List<OpenDisk> all() {
-        return disks;
-    }
-
-    private boolean has(long lun) {
-        return disks.stream().anyMatch(disk -> disk.unit.address() == lun);
-    }
+    final List<OpenDisk> all = new CopyOnWriteArrayList<>();
 
     /** All who open one disk share its state, so that a flush answers for the writes of each. */
     synchronized OpenDisk open(LogicalUnitInfo found) {
-        for (OpenDisk disk : disks) {
+        for (OpenDisk disk : all) {
             if (disk.isSame(found, false) && disk.update(found, false)) {
                 return disk;
             }
         }
         OpenDisk disk = new OpenDisk(found);
-        disks.add(disk);
+        all.add(disk);
         return disk;
     }
 
@@ -66,7 +58,7 @@ final class OpenDisks {
                 || code == PARAMETERS_CHANGED
                 || code == MODES_CHANGED
                 || code == CAPACITY_CHANGED;
-        for (OpenDisk disk : disks) {
+        for (OpenDisk disk : all) {
             if (disk.unit.address() == lun && dropsCache) {
                 disk.cache.onDoubt();
             }
@@ -74,12 +66,12 @@ final class OpenDisks {
                 disk.remembersSession = true;
             }
         }
-        return mayDiffer && has(lun);
+        return mayDiffer && all.stream().anyMatch(disk -> disk.unit.address() == lun);
     }
 
     /** Asks whether each LUN still has its disk, after the target has said that something has changed. */
     void check(LogicalUnitInfo.CommandRunner target) throws IOException {
-        for (OpenDisk disk : disks) {
+        for (OpenDisk disk : all) {
             check(target, disk, false);
         }
     }
@@ -105,7 +97,7 @@ final class OpenDisks {
      * @param isSamePortal whether the last login was at this portal. Another may remember an older session
      */
     void checkAfterLogin(LogicalUnitInfo.CommandRunner target, boolean isSamePortal) throws IOException {
-        List<OpenDisk> known = List.copyOf(disks);
+        List<OpenDisk> known = List.copyOf(all);
         known.forEach(disk -> disk.remembersSession = false);
         try {
             for (OpenDisk disk : known) {

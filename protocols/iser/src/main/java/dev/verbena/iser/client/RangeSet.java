@@ -41,7 +41,12 @@ final class RangeSet {
             ends.remove(last.getKey());
         }
         ends.put(first, end);
-        return keepLimit();
+        boolean isOver = ends.size() > LIMIT;
+        if (isOver) {
+            ends.put(first(), end());
+            ends.tailMap(first(), false).clear();
+        }
+        return isOver;
     }
 
     /** Moves all of another set into this one. */
@@ -61,16 +66,5 @@ final class RangeSet {
                 ends.put(to, last.getValue());
             }
         }
-    }
-
-    private boolean keepLimit() {
-        boolean isOver = ends.size() > LIMIT;
-        if (isOver) {
-            long first = first();
-            long end = end();
-            ends.clear();
-            ends.put(first, end);
-        }
-        return isOver;
     }
 }

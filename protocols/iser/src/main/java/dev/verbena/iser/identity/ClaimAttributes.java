@@ -95,7 +95,7 @@ final class ClaimAttributes {
     }
 
     private static Path directoryOf(FileDisk image) {
-        return image.realPath().resolveSibling(".");
+        return image.realPath.resolveSibling(".");
     }
 
     private static List<NaaClaim> parse(byte[] attribute) {

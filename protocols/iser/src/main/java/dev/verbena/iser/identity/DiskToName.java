@@ -27,11 +27,11 @@ record DiskToName(
             return new DiskToName(nameFrom(position), Fingerprint.ofName(name), null, identity.isEmpty());
         }
         try {
-            Fingerprint fingerprint = Fingerprints.of(file.isRegularFile() ? file.realPath() : file.path());
+            Fingerprint fingerprint = Fingerprint.of(file.isRegularFile() ? file.realPath : file.path);
             file.requireInPlace();
             return new DiskToName(nameFrom(position), fingerprint, file, false);
         } catch (IOException e) {
-            throw new IOException("cannot serve " + file.path() + ": " + Failures.describe(e), e);
+            throw new IOException("cannot serve " + file.path + ": " + Failures.describe(e), e);
         }
     }
 
@@ -49,7 +49,7 @@ record DiskToName(
     }
 
     String location() {
-        return file == null ? Fingerprint.UNKNOWN : file.realPath().toUri().toString();
+        return file == null ? Fingerprint.UNKNOWN : file.realPath.toUri().toString();
     }
 
     /**
@@ -62,8 +62,8 @@ record DiskToName(
         }
         try {
             Path original = Path.of(URI.create(claim.location()));
-            return !Files.isSameFile(original, file.realPath())
-                    && Fingerprints.of(original).matches(claim.owner());
+            return !Files.isSameFile(original, file.realPath)
+                    && Fingerprint.of(original).matches(claim.owner());
         } catch (IOException | IllegalArgumentException gone) {
             return false;
         }

@@ -102,7 +102,7 @@ public final class NaaAssigner {
         boolean saved = state.save(store);
         List<DiskIdentity> identities = new ArrayList<>();
         for (int lun = 0; lun < subjects.size(); lun++) {
-            long name = settle(lun, claimedBefore.contains(lun), saved ? null : state.obstacle());
+            long name = settle(lun, claimedBefore.contains(lun), saved ? null : state.obstacle);
             boolean hasChanged = lastNames.get(lun).orElse(name) != name;
             if (hasChanged) {
                 Log.warn("LUN " + lun + " had " + lastDisks.get(lun) + ", and now has "
@@ -137,7 +137,7 @@ public final class NaaAssigner {
                 .findFirst()
                 .ifPresent(holder -> Log.warn(
                         "%s has the serial number %016x in place of %016x, which its note holds, because that is recorded for %s"
-                                .formatted(file.path(), name, holder.name(), holder.describe())));
+                                .formatted(file.path, name, holder.name(), holder.describe())));
     }
 
     /** Of a disk's claims, one made at its path comes first, since a clone matches its original's too. Then one of this target. */
@@ -211,13 +211,13 @@ public final class NaaAssigner {
             Log.warn("LUN " + lun + " gets a new serial number; " + obstacle
                     + "; name a directory with --state or withStateDirectory");
         } else if (needsClaim && !claimedBefore && file != null && !noted) {
-            Log.info("no note of the serial number of LUN " + lun + " can be stored beside " + file.path()
+            Log.info("no note of the serial number of LUN " + lun + " can be stored beside " + file.path
                     + "; keep the state directory, or name a lasting one with --state or withStateDirectory");
         }
         if (file != null) {
             ClaimAttributes.putOnImage(file, claim);
             if (subject.fingerprint().isOnlyAPlace()) {
-                Log.info("the serial number of " + file.path()
+                Log.info("the serial number of " + file.path
                         + " follows its path and size, because the system gives it "
                         + (file.isRegularFile() ? "no birth time or lasting handle" : "no name of its own"));
             }

@@ -25,7 +25,7 @@ final class StateDirectory implements AutoCloseable {
     private final boolean isNamed;
     private @Nullable Path locked;
     private @Nullable FileChannel lock;
-    private String obstacle = "this user has no home";
+    String obstacle = "this user has no home";
 
     private StateDirectory(boolean isNamed) {
         this.isNamed = isNamed;
@@ -128,10 +128,6 @@ final class StateDirectory implements AutoCloseable {
         if (isNamed && !works) {
             throw new IOException(obstacle);
         }
-    }
-
-    String obstacle() {
-        return obstacle;
     }
 
     @Override

@@ -1,16 +1,23 @@
 package dev.verbena.iser.scsi;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Verbena;
+import dev.verbena.common.Linux;
 import dev.verbena.common.Log;
+import dev.verbena.common.SystemCall;
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -169,22 +176,21 @@ final class BackingFile {
             nextReadCheck = now + READ_CHECK_NANOS;
             return inPlace;
         }
+        // A look stays due until one succeeds.
+        nextReadCheck = now;
         try {
             Map<String, Object> found = Files.readAttributes(path, attributeNames);
             if (!Objects.equals(found.get("fileKey"), key)) {
-                nextReadCheck = now;
                 throw new IOException(
                         path + " has been replaced by another file; restart the target to serve that one");
             }
             if (Objects.equals(found.get("nlink"), 0)) {
-                nextReadCheck = now;
                 throw new IOException(path + " is a mount of a file that has been removed or replaced;"
                         + " mount it again, and restart the target");
             }
             nextReadCheck = now + READ_CHECK_NANOS;
             return (long) requireNonNull(found.get("size"));
         } catch (NoSuchFileException e) {
-            nextReadCheck = now;
             throw new IOException(path + " has been removed or renamed; move it back, or restart the target", e);
         }
     }
@@ -200,5 +206,113 @@ final class BackingFile {
         return new IOException(path + " has been cut short, from " + size + " bytes"
                 + (intact > 0 ? " to at most " + intact : ", or overwritten by a copy")
                 + "; restore it, and restart the target");
+    }
+
+    /**
+     * Checks, cheaply enough for each write, that a path still leads to an open file. Thread-safe.
+     *
+     * <p>The JDK always asks for the file's times too. Since Linux 6.13 that makes the next write update them, and dirty the inode.
+     */
+    private static final class PathProbe {
+        private static final int AT_EMPTY_PATH = 0x1000;
+        private static final int LINKS_INODE_AND_SIZE = 0x4 | 0x100 | 0x200;
+
+        // The places in struct statx.
+        private static final int LINKS_AT = 16;
+        private static final int INODE_AT = 32;
+        private static final int SIZE_AT = 40;
+        private static final int DEVICE_AT = 136;
+
+        private static final ThreadLocal<MemorySegment> STATX =
+                ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(256, Long.BYTES));
+
+        private final MemorySegment path;
+        private final boolean isKnown;
+        private final long inode;
+        private final long device;
+
+        PathProbe(Path file, long descriptor) {
+            byte[] name = SystemCall.bytesOf(file);
+            path = Arena.ofAuto().allocate(name.length + 1L).copyFrom(MemorySegment.ofArray(name));
+            MemorySegment status = STATX.get();
+            isKnown = SystemCall.STATX.call(
+                            descriptor,
+                            path.asSlice(name.length),
+                            AT_EMPTY_PATH,
+                            LINKS_INODE_AND_SIZE,
+                            status.address())
+                    == 0;
+            inode = status.get(JAVA_LONG, INODE_AT);
+            device = status.get(JAVA_LONG, DEVICE_AT);
+        }
+
+        /** Returns the file's size, or -1 if it may not be in place. */
+        long sizeIfInPlace() {
+            MemorySegment status = STATX.get();
+            boolean isInPlace = isKnown
+                    && SystemCall.STATX.call(Linux.AT_FDCWD, path, 0, LINKS_INODE_AND_SIZE, status.address()) == 0
+                    && status.get(JAVA_LONG, INODE_AT) == inode
+                    && status.get(JAVA_LONG, DEVICE_AT) == device
+                    && status.get(JAVA_INT, LINKS_AT) != 0;
+            return isInPlace ? status.get(JAVA_LONG, SIZE_AT) : -1;
+        }
+    }
+
+    /**
+     * Shows whether a file has been truncated below one of its pages, even if it has grown again. Thread-safe.
+     *
+     * <p>It is a random word in a private mapping of that page, which never reaches the file. Linux keeps the private copy through
+     * writes and punched holes, and drops it at a truncation. Only the kernel touches the word: where it gets EFAULT, Java code
+     * would get SIGBUS, which the JVM turns into an error at some later time.
+     */
+    private static final class TruncationMarker {
+        private static final int LARGEST_PAGE = 65_536;
+        private static final int PROT_READ_AND_WRITE = 3;
+        private static final int MAP_PRIVATE = 2;
+        private static final MemorySegment FUTEX_CMP_REQUEUE_PRIVATE = MemorySegment.ofAddress(4 | 128);
+
+        private final long mapping;
+        private final long length;
+        private final long word;
+        private final int value = ThreadLocalRandom.current().nextInt(1, Integer.MAX_VALUE);
+
+        private TruncationMarker(long mapping, long length) {
+            this.mapping = mapping;
+            this.length = length;
+            word = mapping + length - Long.BYTES;
+        }
+
+        /** Marks the page that holds the byte before {@code end}. Returns null if the file cannot be mapped there. */
+        static @Nullable TruncationMarker place(long descriptor, long end) {
+            long offset = (end - 1) & -LARGEST_PAGE;
+            long length = Math.ceilDiv(end - offset, Long.BYTES) * Long.BYTES;
+            long mapping = SystemCall.MMAP.call(
+                    0, MemorySegment.ofAddress(length), PROT_READ_AND_WRITE, MAP_PRIVATE, descriptor, offset);
+            if (mapping < 0) {
+                return null;
+            }
+            TruncationMarker marker = new TruncationMarker(mapping, length);
+            // Reading an eventfd makes the kernel store its count.
+            long counter = SystemCall.EVENTFD2.call(marker.value, Linux.O_CLOEXEC, 0);
+            if (counter >= 0) {
+                SystemCall.READ.call(counter, marker.word, Long.BYTES);
+                SystemCall.CLOSE.call(counter);
+            }
+            if (marker.isThere()) {
+                return marker;
+            }
+            marker.remove();
+            return null;
+        }
+
+        /** A requeue of no waiters only compares the word, and is about the cheapest system call that does. */
+        boolean isThere() {
+            return SystemCall.FUTEX.call(word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, value) == 0;
+        }
+
+        /** Call it once. */
+        void remove() {
+            SystemCall.MUNMAP.call(mapping, length, 0);
+        }
     }
 }

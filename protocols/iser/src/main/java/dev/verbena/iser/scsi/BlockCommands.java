@@ -6,6 +6,8 @@ import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.ScsiException;
+import dev.verbena.iser.scsi.PreparedCommand.Extent;
+import dev.verbena.iser.scsi.PreparedCommand.Outcome;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemoryLayout;
@@ -100,10 +102,10 @@ final class BlockCommands {
                             }
                             disk.read(offset, buffer);
                             counters.add("bytes_read", length);
-                            return new PreparedCommand.Outcome(length, null);
+                            return new Outcome(length, null);
                         },
                         fromMedium || length > MAX_SHORTCUT ? null : shortcut(offset),
-                        PreparedCommand.Extent.NONE);
+                        Extent.NONE);
     }
 
     private @Nullable Predicate<MemorySegment> shortcut(long offset) {
@@ -137,12 +139,12 @@ final class BlockCommands {
             if (durable) {
                 flush();
             }
-            return verifies ? compare(offset, (int) data.byteSize(), data) : PreparedCommand.Outcome.GOOD;
+            return verifies ? compare(offset, (int) data.byteSize(), data) : Outcome.GOOD;
         };
         if (!durable && length <= MAX_SHORTCUT && disk instanceof FileDisk file && file.isRegularFile()) {
             action = (PreparedCommand.BufferedWrite) action::run;
         }
-        return PreparedCommand.changing(new PreparedCommand.Extent(offset, length), length, action);
+        return PreparedCommand.changing(new Extent(offset, length), length, action);
     }
 
     /** SBC-3, 5.2. */
@@ -153,8 +155,8 @@ final class BlockCommands {
         boolean durable = command.hasOption(FORCE_UNIT_ACCESS);
         return length == 0
                 ? PreparedCommand.NOTHING
-                : PreparedCommand.changing(new PreparedCommand.Extent(offset, length, true), 2 * length, data -> {
-                    PreparedCommand.Outcome outcome = compare(offset, length, data.asSlice(0, length));
+                : PreparedCommand.changing(new Extent(offset, length, true), 2 * length, data -> {
+                    Outcome outcome = compare(offset, length, data.asSlice(0, length));
                     if (outcome.sense() == null) {
                         disk.write(offset, data.asSlice(length));
                         counters.add("bytes_written", length);
@@ -206,7 +208,7 @@ final class BlockCommands {
     }
 
     /** Reads a range, and holds it against a pattern that repeats, if there is one. */
-    private PreparedCommand.Outcome compare(long offset, int length, MemorySegment pattern) throws ScsiException {
+    private Outcome compare(long offset, int length, MemorySegment pattern) throws ScsiException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment found = arena.allocate(length);
             if (length > 0) {
@@ -215,10 +217,10 @@ final class BlockCommands {
             for (long at = 0; pattern.byteSize() > 0 && at < length; at += pattern.byteSize()) {
                 long difference = found.asSlice(at, pattern.byteSize()).mismatch(pattern);
                 if (difference >= 0) {
-                    return new PreparedCommand.Outcome(0, Sense.MISCOMPARE.toBytes((int) difference));
+                    return new Outcome(0, Sense.MISCOMPARE.toBytes((int) difference));
                 }
             }
-            return PreparedCommand.Outcome.GOOD;
+            return Outcome.GOOD;
         } catch (IOException e) {
             Log.warn("a disk failed: " + e);
             throw Sense.READ_ERROR.toException();
@@ -231,7 +233,7 @@ final class BlockCommands {
                 ? PreparedCommand.NOTHING
                 : new PreparedCommand(0, 0, _ -> {
                     flush();
-                    return PreparedCommand.Outcome.GOOD;
+                    return Outcome.GOOD;
                 });
     }
 
@@ -248,7 +250,7 @@ final class BlockCommands {
         Sense.INVALID_FIELD.when(length == 0 || offered != takes);
         long offset = command.lba() * blockSize;
         boolean mayUnmap = command.has(MAY_UNMAP);
-        return PreparedCommand.changing(new PreparedCommand.Extent(offset, length), takes, block -> {
+        return PreparedCommand.changing(new Extent(offset, length), takes, block -> {
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment pattern = arena.allocate(Math.min(length, LogicalUnits.MAX_TRANSFER));
                 if (mayUnmap && pattern.asSlice(0, takes).mismatch(block) < 0) {
@@ -257,7 +259,7 @@ final class BlockCommands {
                     fill(offset, length, pattern, block);
                 }
             }
-            return PreparedCommand.Outcome.GOOD;
+            return Outcome.GOOD;
         });
     }
 
@@ -274,11 +276,11 @@ final class BlockCommands {
         int takes = command.shortAt(7);
         return takes == 0
                 ? PreparedCommand.NOTHING
-                : PreparedCommand.changing(new PreparedCommand.Extent(0, count * blockSize), takes, data -> {
+                : PreparedCommand.changing(new Extent(0, count * blockSize), takes, data -> {
                     for (Range range : rangesOf(data.asByteBuffer())) {
                         disk.discard(range.offset, range.length);
                     }
-                    return PreparedCommand.Outcome.GOOD;
+                    return Outcome.GOOD;
                 });
     }
 

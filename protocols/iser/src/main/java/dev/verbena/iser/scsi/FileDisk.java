@@ -1,12 +1,13 @@
 package dev.verbena.iser.scsi;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
+import dev.verbena.common.Linux;
 import dev.verbena.common.LocalUser;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.Log;
 import dev.verbena.common.SystemCall;
 import dev.verbena.iser.Disk;
@@ -32,18 +33,14 @@ import org.jspecify.annotations.Nullable;
 
 /** A file or a block device of this machine. Thread-safe. */
 public final class FileDisk implements Disk {
-    private static final int AT_FDCWD = -100;
     private static final int O_RDONLY = 0;
     private static final int O_RDWR = 2;
     private static final int RWF_NOWAIT = 8;
     private static final int SEEK_DATA = 3;
     private static final int SEEK_HOLE = 4;
     private static final int ENXIO = 6;
-    private static final int EAGAIN = 11;
     private static final int O_EXCL = 0x80;
-    private static final int O_CLOEXEC = 0x8_0000;
     private static final int PUNCH_HOLE_AND_KEEP_SIZE = 3;
-    private static final int EBUSY = 16;
     private static final int ENOSPC = 28;
 
     /** Closing any channel to a file drops this process's lock on it, so a second one must never be opened. */
@@ -52,10 +49,13 @@ public final class FileDisk implements Disk {
     private static final ThreadLocal<MemorySegment> VECTOR =
             ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(JAVA_LONG, 2));
 
+    /** As it was given. */
+    public final Path path;
+
+    public final Path realPath;
+
     private final Closer closer = new Closer();
     private final FileChannel channel;
-    private final Path path;
-    private final Path realPath;
     private final long size;
     private final int blockSize;
     private final boolean readOnly;
@@ -138,34 +138,18 @@ public final class FileDisk implements Disk {
     }
 
     private void openDescriptor(boolean exclusive) throws IOException {
-        byte[] name = SystemCall.bytesOf(path);
-        try (Arena arena = Arena.ofConfined()) {
-            descriptor = SystemCall.OPENAT.call(
-                    AT_FDCWD,
-                    arena.allocateFrom(JAVA_BYTE, Arrays.copyOf(name, name.length + 1)),
-                    (readOnly ? O_RDONLY : O_RDWR) | O_CLOEXEC | (exclusive ? O_EXCL : 0),
-                    0,
-                    0);
-        }
+        int flags = (readOnly ? O_RDONLY : O_RDWR) | Linux.O_CLOEXEC | (exclusive ? O_EXCL : 0);
+        descriptor = SystemCall.OPENAT.callWith(Linux.AT_FDCWD, SystemCall.bytesOf(path), flags);
         String shortage = SystemCall.shortageOf((int) -descriptor);
         if (shortage != null) {
             throw new IOException(shortage);
         }
-        if (descriptor == -EBUSY) {
+        if (descriptor == -Linux.EBUSY) {
             throw new IOException("it is mounted, or another target has it");
         }
         if (backing != null && descriptor >= 0) {
             backing.mark(descriptor);
         }
-    }
-
-    /** Returns the path as it was given. */
-    public Path path() {
-        return path;
-    }
-
-    public Path realPath() {
-        return realPath;
     }
 
     public boolean isRegularFile() {
@@ -182,11 +166,8 @@ public final class FileDisk implements Disk {
     /** Also judges the file that is open, since a user who may write its directory can put another under its name for a moment. */
     public boolean mayBeOpenedBy(LocalUser user, int rights) throws IOException {
         requireInPlace();
-        long stamp = closing.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(closing.asReadLock())) {
             return user.mayOpen(realPath, rights) && user.hasRights(Path.of("/proc/self/fd/" + descriptor), rights);
-        } finally {
-            closing.unlockRead(stamp);
         }
     }
 
@@ -271,7 +252,7 @@ public final class FileDisk implements Disk {
             vector.setAtIndex(JAVA_LONG, 0, target.address());
             vector.setAtIndex(JAVA_LONG, 1, target.byteSize());
             long result = SystemCall.PREADV2.call(descriptor, vector, 1, offset, 0, RWF_NOWAIT);
-            if (result < 0 && result != -EAGAIN) {
+            if (result < 0 && result != -Linux.EAGAIN) {
                 readsWithoutWaiting = false;
             }
             return result == target.byteSize() && (backing == null || backing.confirmsCachedRead(offset + result));
@@ -300,11 +281,8 @@ public final class FileDisk implements Disk {
 
     /** Makes a system call on the descriptor, or returns -1 if there is none. */
     private long call(LongUnaryOperator call) {
-        long stamp = closing.readLock();
-        try {
+        try (LockGuard _ = LockGuard.lock(closing.asReadLock())) {
             return descriptor < 0 ? -1 : call.applyAsLong(descriptor);
-        } finally {
-            closing.unlockRead(stamp);
         }
     }
 

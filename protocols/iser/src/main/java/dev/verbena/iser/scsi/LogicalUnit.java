@@ -14,15 +14,12 @@ final class LogicalUnit {
     final ModePages modes;
     final WriteOrder writes;
 
-    private final ProvisioningMap provisioning;
-
     LogicalUnit(Disk disk, DiskIdentity identity, boolean readOnly, Counters counters) {
         this.disk = disk;
         this.identity = identity;
         blocks = new BlockCommands(disk, readOnly, counters);
         modes = new ModePages(blocks);
         writes = WriteOrder.of(disk);
-        provisioning = new ProvisioningMap(disk);
     }
 
     /** Makes a report fail while the disk's file is gone. */
@@ -51,7 +48,7 @@ final class LogicalUnit {
             case TEST_UNIT_READY -> ifReady(PreparedCommand.NOTHING);
             case REPORT_OPERATIONS -> ReportCommands.operations(command);
             case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(ReportCommands.capacity(command, blocks));
-            case GET_LBA_STATUS -> provisioning.report(command);
+            case GET_LBA_STATUS -> new ProvisioningMap(disk, blocks.blockSize, blocks.count).report(command);
             case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
             case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);
             case READ_6, READ_10, READ_12, READ_16 -> blocks.read(command);

@@ -76,7 +76,7 @@ public final class LogicalUnits {
     public ItNexus connect(String initiatorName, List<Permission> permissions, IntPredicate knowsOfStart) {
         ItNexus nexus = new ItNexus(
                 permissions,
-                units.stream().map(unit -> unit.modes.settings()).toList(),
+                units.stream().map(unit -> unit.modes.settings).toList(),
                 new WriteFence(fences, initiatorName));
         nexus.luns().forEach(lun -> {
             boolean knows = knowsOfStart.test(lun);
@@ -123,7 +123,7 @@ public final class LogicalUnits {
     }
 
     private Sense takeCondition(int lun, ItNexus nexus) {
-        return nexus.has(lun) ? nexus.take(lun, units.get(lun).modes.settings()) : Sense.NO_SUCH_LUN;
+        return nexus.has(lun) ? nexus.take(lun, units.get(lun).modes.settings) : Sense.NO_SUCH_LUN;
     }
 
     private PreparedCommand prepare(int lun, Cdb command, long offered, ItNexus nexus) throws ScsiException {

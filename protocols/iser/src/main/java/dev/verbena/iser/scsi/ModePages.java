@@ -31,14 +31,10 @@ final class ModePages {
     private static final byte SOFTWARE_PROTECTION = 0x08;
 
     private final BlockCommands disk;
-    private volatile Settings settings = Settings.DEFAULTS;
+    volatile Settings settings = Settings.DEFAULTS;
 
     ModePages(BlockCommands disk) {
         this.disk = disk;
-    }
-
-    Settings settings() {
-        return settings;
     }
 
     boolean isWriteProtected() {

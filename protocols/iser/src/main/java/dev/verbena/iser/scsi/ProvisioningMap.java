@@ -9,23 +9,13 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 
 /** GET LBA STATUS (SBC-3, 5.6). A file's holes are deallocated. All else is reported as mapped, which promises nothing. */
-final class ProvisioningMap {
+record ProvisioningMap(Disk disk, int blockSize, long count) {
     private static final int MAX_DESCRIPTORS = 256;
     private static final int HEADER_BYTES = 8;
     private static final int DESCRIPTOR_BYTES = 16;
 
     /** A count has 32 bits. This one is also positive for an initiator that takes it as signed. */
     private static final long MAX_BLOCKS = 1 << 30;
-
-    private final Disk disk;
-    private final int blockSize;
-    private final long count;
-
-    ProvisioningMap(Disk disk) {
-        this.disk = disk;
-        blockSize = disk.blockSize();
-        count = disk.size() / blockSize;
-    }
 
     PreparedCommand report(Cdb command) throws ScsiException {
         long first = command.lba();

@@ -78,7 +78,7 @@ final class Authorization {
             throw new IOException("it has no file whose permissions could be checked");
         }
         if (!file.mayBeOpenedBy(user, LocalUser.READ)) {
-            throw new IOException("that user cannot read " + file.realPath());
+            throw new IOException("that user cannot read " + file.realPath);
         }
         return file.mayBeOpenedBy(user, LocalUser.READ | LocalUser.WRITE) ? Permission.WRITE : Permission.READ;
     }

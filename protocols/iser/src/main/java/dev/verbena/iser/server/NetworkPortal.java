@@ -31,11 +31,12 @@ public final class NetworkPortal implements AutoCloseable {
     private static final Duration TICK = Duration.ofMillis(250);
     private static final int MAX_UNJUDGED = 1024;
 
+    public final InetSocketAddress address;
+
     private final Device device;
     private final Target target;
     private final AllowList allowed;
     private final Closer closer = new Closer();
-    private final InetSocketAddress address;
 
     /** Checks the timeouts, while there are connections. */
     private final Task tick;
@@ -75,10 +76,6 @@ public final class NetworkPortal implements AutoCloseable {
             shared = closer.add(new TcpListener(local, this::onSocket)).address();
         }
         return closer.add(device.connectionManager().listen(shared, options)).localAddress();
-    }
-
-    public InetSocketAddress address() {
-        return address;
     }
 
     private void onEvent(Event event) {

@@ -79,7 +79,7 @@ public final class Target implements AutoCloseable {
         TargetConnection connection = new TargetConnection(this, origin, opener);
         connections.add(connection);
         try {
-            connection.start();
+            connection.thread.start();
         } catch (OutOfMemoryError noThread) {
             connections.remove(connection);
             throw noThread;
@@ -115,14 +115,14 @@ public final class Target implements AutoCloseable {
 
     List<TargetSession> sessionsWithinReachOf(TargetLogin.InitiatorPort initiator) {
         return connections.stream()
-                .map(TargetConnection::session)
+                .map(connection -> connection.session)
                 .filter(session -> session != null && initiator.reaches(session.initiator))
                 .toList();
     }
 
     void abortWithinReachOf(TargetLogin.InitiatorPort initiator, String why) {
         for (TargetConnection connection : connections) {
-            TargetSession session = connection.session();
+            TargetSession session = connection.session;
             if (session == null ? initiator.limitedTo().isEmpty() : initiator.reaches(session.initiator)) {
                 connection.abort(why);
             }

@@ -31,12 +31,13 @@ final class TargetConnection {
     static final Duration PING_AFTER = Duration.ofSeconds(30);
     static final Duration PARTING_LIMIT = Duration.ofSeconds(5);
 
+    final Thread thread;
+    volatile @Nullable TargetSession session;
+
     private final Target target;
     private final ConnectionOrigin origin;
     private final Datamover.Opener opener;
-    private final Thread thread;
     private volatile @Nullable Datamover datamover;
-    private volatile @Nullable TargetSession session;
     private volatile @Nullable String aborted;
 
     /** Until the login is done, when it began. */
@@ -57,15 +58,6 @@ final class TargetConnection {
                 .unstarted(this::run);
         heardAt = target.clock.getAsLong();
         pingedFor = heardAt - 1;
-    }
-
-    void start() {
-        thread.start();
-    }
-
-    @Nullable
-    TargetSession session() {
-        return session;
     }
 
     private void run() {
@@ -117,7 +109,7 @@ final class TargetConnection {
                 }
             }
             transport.send(response);
-            if (login.isDone() || login.isRefused()) {
+            if (login.isDone() || login.isRefused) {
                 return login.isDone();
             }
         }

@@ -31,6 +31,11 @@ final class TargetLogin {
     final SequenceNumbers numbers = new SequenceNumbers();
     char cid;
 
+    boolean isDiscovery;
+    boolean isRefused;
+    /** What the session may do with each LUN. */
+    List<Permission> permissions = List.of();
+
     private final Target target;
     private final ConnectionOrigin origin;
     private final Predicate<InitiatorPort> reinstate;
@@ -39,10 +44,7 @@ final class TargetLogin {
     private final ByteArrayOutputStream collected = new ByteArrayOutputStream();
     private final Set<String> negotiated = new HashSet<>();
     private @Nullable InitiatorPort initiator;
-    private List<Permission> permissions = List.of();
-    private boolean discovery;
     private int stage = -1;
-    private boolean refused;
 
     TargetLogin(Target target, ConnectionOrigin origin, Predicate<InitiatorPort> reinstate) {
         this.target = target;
@@ -57,22 +59,9 @@ final class TargetLogin {
         return stage == LoginStatus.FULL_FEATURES;
     }
 
-    boolean isRefused() {
-        return refused;
-    }
-
-    boolean isDiscovery() {
-        return discovery;
-    }
-
     /** For a login that is done. */
     InitiatorPort initiator() {
         return requireNonNull(initiator);
-    }
-
-    /** Returns what the session may do with each LUN. */
-    List<Permission> permissions() {
-        return permissions;
     }
 
     Pdu answer(Pdu request) {
@@ -88,7 +77,7 @@ final class TargetLogin {
 
     /** Turns a response into a refusal, and logs why. */
     Pdu refuse(Pdu response, LoginStatus status, Exception why) {
-        refused = true;
+        isRefused = true;
         target.counters.increment("logins_refused");
         Log.info("refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + why.getMessage());
         response.header.putChar(LoginStatus.AT, (char) status.code);
@@ -176,13 +165,13 @@ final class TargetLogin {
                 "it gives no InitiatorName of up to 223 bytes");
         initiator = new InitiatorPort(name.toLowerCase(Locale.ROOT), sessionId, authorization.limitedTo());
         String type = offers.find("SessionType").orElse("Normal");
-        discovery = type.equals("Discovery");
+        isDiscovery = type.equals("Discovery");
         refuseIf(
-                !discovery && !type.equals("Normal"),
+                !isDiscovery && !type.equals("Normal"),
                 LoginStatus.UNSUPPORTED_SESSION_TYPE,
                 "it asks for an unknown type of session");
         Optional<String> wanted = offers.find("TargetName");
-        refuseIf(wanted.isEmpty() && !discovery, LoginStatus.MISSING_PARAMETER, "it names no target");
+        refuseIf(wanted.isEmpty() && !isDiscovery, LoginStatus.MISSING_PARAMETER, "it names no target");
         if (wanted.isPresent()) {
             refuseIf(
                     !wanted.get().equalsIgnoreCase(target.name),
@@ -194,13 +183,13 @@ final class TargetLogin {
 
     private void finish() throws LoginRefusedException {
         refuseIf(
-                origin.rdma() && !discovery && !parameters.rdmaExtensions,
+                origin.rdma() && !isDiscovery && !parameters.rdmaExtensions,
                 LoginStatus.INITIATOR_ERROR,
                 "it comes over RDMA without RDMAExtensions=Yes");
         permissions = authorization.decide();
 
         refuseIf(
-                !discovery && !reinstate.test(initiator()),
+                !isDiscovery && !reinstate.test(initiator()),
                 LoginStatus.UNAVAILABLE,
                 "its last session is still using a disk");
     }
@@ -208,7 +197,7 @@ final class TargetLogin {
     /** Counts and logs a login whose session has begun. */
     void onSessionBegun() {
         target.counters.increment("logins");
-        if (!discovery) {
+        if (!isDiscovery) {
             Log.info("logged in " + requireNonNull(initiator).name + " at " + origin);
         }
     }

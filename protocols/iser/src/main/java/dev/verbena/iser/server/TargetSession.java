@@ -55,10 +55,10 @@ final class TargetSession implements AutoCloseable {
         transport = datamover.transport();
         parameters = login.parameters;
         numbers = login.numbers;
-        texts = new TextExchange(target, origin, parameters, login.isDiscovery());
+        texts = new TextExchange(target, origin, parameters, login.isDiscovery);
         initiator = login.initiator();
         cid = login.cid;
-        tasks = login.isDiscovery() ? null : new TaskSet(this, target, login.permissions());
+        tasks = login.isDiscovery ? null : new TaskSet(this, target, login.permissions);
     }
 
     boolean isDiscovery() {
@@ -258,6 +258,6 @@ final class TargetSession implements AutoCloseable {
             target.informedOfStart.put(initiator, loggedOut ? new BitSet() : tasks.powerOnAttentions.heard());
             await(TaskSet::isUsingADisk);
         }
-        tasks.close();
+        tasks.buffers.close();
     }
 }

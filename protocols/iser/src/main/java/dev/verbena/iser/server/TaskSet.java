@@ -23,17 +23,17 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The SCSI commands of one session: their data, their order, and their way to the disks. Guarded by its session's monitor. */
-final class TaskSet implements AutoCloseable {
+final class TaskSet {
     private static final int NO_DISK = -1;
     private static final int CDB_AT = 32;
     private static final int CDB_BYTES = 16;
 
     final ItNexus nexus;
     final PowerOnAttentions powerOnAttentions;
+    final SessionBuffers buffers;
 
     private final TargetSession session;
     private final Target target;
-    private final SessionBuffers buffers;
     private final Map<Integer, ScsiTask> tasks = new LinkedHashMap<>();
 
     /** By LUN. */
@@ -326,11 +326,5 @@ final class TaskSet implements AutoCloseable {
 
     void tell(IntPredicate luns, Sense attention) {
         nexus.luns().filter(luns).forEach(lun -> nexus.raise(lun, attention));
-    }
-
-    @Override
-    public void close() {
-
-        buffers.close();
     }
 }

@@ -11,7 +11,6 @@ public final class Pdu {
 
     public static final int NOP_OUT = 0x00;
     public static final int COMMAND = 0x01;
-    public static final int MANAGEMENT = 0x02;
     public static final int LOGIN = 0x03;
     public static final int TEXT = 0x04;
     public static final int DATA_OUT = 0x05;

@@ -2,6 +2,7 @@ package dev.verbena.iser.wire;
 
 import dev.verbena.common.Failures;
 import dev.verbena.common.Intake;
+import dev.verbena.common.LockGuard;
 import dev.verbena.common.TcpListener;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -217,13 +218,10 @@ public final class TcpTransport implements PduTransport {
     @Override
     public void close() {
         abort("the connection is closed");
-        writing.lock();
-        try {
+        try (LockGuard _ = LockGuard.lock(writing)) {
             if (arena.scope().isAlive()) {
                 arena.close();
             }
-        } finally {
-            writing.unlock();
         }
     }
 

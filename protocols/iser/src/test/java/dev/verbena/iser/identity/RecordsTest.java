@@ -61,10 +61,10 @@ class RecordsTest {
         assertThat(device("sda/1")).isEqualTo(device("sdb/1"));
         assertThat(List.of(device("sda"), device("sdc"), device("sda/1"), device("sda/2")))
                 .doesNotHaveDuplicates();
-        assertThat(Fingerprints.ofSysfs(folder.resolve("vda"))).isEmpty();
+        assertThat(Fingerprint.ofSysfs(folder.resolve("vda"))).isEmpty();
     }
 
     private Fingerprint device(String name) throws IOException {
-        return Fingerprints.ofSysfs(folder.resolve(name)).orElseThrow();
+        return Fingerprint.ofSysfs(folder.resolve(name)).orElseThrow();
     }
 }

@@ -46,7 +46,7 @@ class ParsersFuzzTest {
         TargetLogin login = new TargetLogin(
                 target, new ConnectionOrigin(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
         for (String line : new String(input, ISO_8859_1).split("\n", -1)) {
-            if (!line.isEmpty() && !login.isRefused()) {
+            if (!line.isEmpty() && !login.isRefused) {
                 Pdu response = login.answer(Pdu.of(Pdu.LOGIN, line.charAt(0), 1)
                         .carrying(line.substring(1).getBytes(ISO_8859_1)));
                 assertThat(response.dataLength()).isLessThanOrEqualTo(PduTransport.SHORT_DATA);
