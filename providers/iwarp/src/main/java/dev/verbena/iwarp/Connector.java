@@ -48,13 +48,8 @@ final class Connector implements Transport {
     /** Why the first attempt failed, while the mapper is asked. */
     private @Nullable Failure firstFailure;
 
-    Connector(
-            IwarpWorker worker,
-            IwarpQueuePair queuePair,
-            InetAddress from,
-            InetSocketAddress peer,
-            ConnectParameters parameters) {
-        this.worker = worker;
+    Connector(IwarpQueuePair queuePair, InetAddress from, InetSocketAddress peer, ConnectParameters parameters) {
+        worker = queuePair.worker;
         this.queuePair = queuePair;
         this.from = from;
         this.peer = peer;
@@ -87,7 +82,7 @@ final class Connector implements Transport {
 
     private void dial(int sourcePort, InetSocketAddress target) {
         try {
-            attempt = new MpaInitiator(worker, this, connect(sourcePort, target));
+            attempt = new MpaInitiator(this, connect(sourcePort, target));
         } catch (IOException e) {
             fail(MpaInitiator.connectFailure(
                     e, IwarpDevice.outOfResources("connect", e).failure()));

@@ -56,10 +56,6 @@ final class DdpReceiver {
         this.onFirstFrame = onFirstFrame;
     }
 
-    boolean isTerminated() {
-        return terminate != null;
-    }
-
     @Nullable
     Terminate terminate() {
         return terminate;

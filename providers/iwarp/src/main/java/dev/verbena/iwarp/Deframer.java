@@ -89,10 +89,10 @@ final class Deframer {
         }
         int end = carried + count - placed;
         int at = 0;
-        for (int used; at < end && !receiver.isTerminated() && (used = parse(staging, at, end - at)) > 0; ) {
+        for (int used; at < end && receiver.terminate() == null && (used = parse(staging, at, end - at)) > 0; ) {
             at += used;
         }
-        keep(staging, at, receiver.isTerminated() ? 0 : end - at);
+        keep(staging, at, receiver.terminate() != null ? 0 : end - at);
     }
 
     /** Returns how many bytes were parsed, or 0 if more are needed. */

@@ -17,7 +17,7 @@ final class FpduBatch {
     final Cursor source = new Cursor();
 
     private final WorkerBuffers buffers;
-    private final IoVector out;
+    final IoVector out;
     private final boolean crc;
     private int fpduAt;
 
@@ -25,10 +25,6 @@ final class FpduBatch {
         this.buffers = buffers;
         this.out = buffers.out;
         this.crc = crc;
-    }
-
-    IoVector vector() {
-        return out;
     }
 
     MemorySegment staging() {

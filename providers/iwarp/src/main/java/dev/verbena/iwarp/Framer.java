@@ -67,20 +67,20 @@ final class Framer {
         committed.copyFrom(at);
         published = sends.published();
         writing = true;
-        batch.vector().clear();
+        batch.out.clear();
         boolean more = true;
         while (more && batch.hasRoom()) {
             more = step() > 0;
         }
-        if (batch.vector().length() == 0 && at.response < responses.added()) {
+        if (batch.out.length() == 0 && at.response < responses.added()) {
             throw revoked(responses.at(at.response));
         }
-        return batch.vector();
+        return batch.out;
     }
 
     /** Notes that the socket took {@code written} bytes. Returns how many more belong to the FPDU that it stopped in. */
     int commit(int written) {
-        int end = batch.vector().length();
+        int end = batch.out.length();
         if (written < end) {
             at.copyFrom(committed);
             writing = false;

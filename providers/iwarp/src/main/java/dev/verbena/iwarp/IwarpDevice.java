@@ -97,17 +97,14 @@ final class IwarpDevice extends SoftDevice {
             InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
             throws RdmaException {
         InetSocketAddress address = listenAddress(local);
-        firstWorker().lock();
         try {
-            return new IwarpAcceptor(this, address, options, requests);
+            return firstWorker().call(() -> new IwarpAcceptor(this, address, options, requests));
         } catch (IOException e) {
             String prefix = "cannot listen on " + Addresses.format(address) + ": " + e.getMessage();
             throw e instanceof BindException
                     ? new RdmaException(
                             Reason.ADDRESS_UNAVAILABLE, prefix + "; use a free port on an address of this machine", e)
                     : new RdmaException(Reason.OUT_OF_RESOURCES, prefix, e);
-        } finally {
-            firstWorker().unlock();
         }
     }
 

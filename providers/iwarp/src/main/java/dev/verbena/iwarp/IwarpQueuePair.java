@@ -35,7 +35,7 @@ final class IwarpQueuePair extends SoftQueuePair {
             InetAddress from = device.resolve(address);
             worker.soft.locked(() -> {
                 if (!hasEnded()) {
-                    new Connector(worker, this, from, address, parameters).start();
+                    new Connector(this, from, address, parameters).start();
                 }
             });
         } catch (RdmaException noRoute) {
@@ -93,15 +93,10 @@ final class IwarpQueuePair extends SoftQueuePair {
 
     @Override
     public Attributes query() {
-        worker.soft.lock();
-        try {
-            return peer == null
-                    ? Attributes.none()
-                    : Attributes.of(Attribute.PEER_ADDRESS, peer.address())
-                            .with(Attribute.INBOUND_READS, peer.inboundReads())
-                            .with(Attribute.OUTBOUND_READS, peer.outboundReads());
-        } finally {
-            worker.soft.unlock();
-        }
+        return worker.soft.call(() -> peer == null
+                ? Attributes.none()
+                : Attributes.of(Attribute.PEER_ADDRESS, peer.address())
+                        .with(Attribute.INBOUND_READS, peer.inboundReads())
+                        .with(Attribute.OUTBOUND_READS, peer.outboundReads()));
     }
 }

@@ -20,10 +20,10 @@ final class MpaInitiator implements ByteStream.Handler {
     private boolean connected;
 
     /** Takes over a stream that has begun to connect. */
-    MpaInitiator(IwarpWorker worker, Connector connector, ByteStream stream) {
-        this.worker = worker;
+    MpaInitiator(Connector connector, ByteStream stream) {
         this.connector = connector;
         queuePair = connector.queuePair;
+        worker = queuePair.worker;
         parameters = connector.parameters;
         wire = new BufferedSocket(stream, worker.buffers);
         wantsCrc = worker.settings.wantsCrc(stream);
@@ -97,7 +97,7 @@ final class MpaInitiator implements ByteStream.Handler {
         }
         try {
             MpaParameters negotiated = MpaParameters.asInitiator(worker.settings, wantsCrc, parameters, reply);
-            RdmapStream.asInitiator(worker, queuePair, wire, connector.peer, negotiated, reply.privateData());
+            RdmapStream.asInitiator(queuePair, wire, connector.peer, negotiated, reply.privateData());
         } catch (ProtocolViolation violation) {
             wire.enqueue(Terminate.of(violation).toFpdu(wantsCrc || reply.crc()));
             worker.lingering.add(wire);

@@ -176,7 +176,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         IwarpQueuePair queuePair = (IwarpQueuePair) driver;
         // The two locks are taken one after the other, so that no order between workers is needed.
-        boolean isTaken = take(queuePair);
+        boolean isTaken = device.firstWorker().call(() -> take(queuePair));
         queuePair.worker.soft.locked(() -> {
             if (isTaken) {
                 reply(queuePair, parameters);
@@ -188,21 +188,16 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
 
     /** Takes the socket from the first worker. Returns false if the request is over. */
     private boolean take(IwarpQueuePair queuePair) {
-        device.firstWorker().lock();
-        try {
-            if (over != null) {
-                return false;
-            }
-            if (queuePair.hasEnded()) {
-                refuse("the queue pair has failed");
-                return false;
-            }
-            conclude("accepted");
-            wire.stream.leave();
-            return true;
-        } finally {
-            device.firstWorker().unlock();
+        if (over != null) {
+            return false;
         }
+        if (queuePair.hasEnded()) {
+            refuse("the queue pair has failed");
+            return false;
+        }
+        conclude("accepted");
+        wire.stream.leave();
+        return true;
     }
 
     private void reply(IwarpQueuePair queuePair, ConnectParameters parameters) {
@@ -222,7 +217,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
                 MpaParameters.asResponder(worker.settings, worker.settings.wantsCrc(stream), parameters, frame);
         BufferedSocket moved = new BufferedSocket(stream, worker.buffers);
         moved.enqueue(negotiated.replyTo(frame, false, parameters.privateData()).encode());
-        RdmapStream.asResponder(worker, queuePair, moved, negotiated, frame.privateData(), parameters.timeout());
+        RdmapStream.asResponder(queuePair, moved, negotiated, frame.privateData(), parameters.timeout());
     }
 
     @Override

@@ -67,14 +67,13 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     private boolean stopped;
 
     private RdmapStream(
-            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             InetSocketAddress peerAddress,
             MpaParameters negotiated,
             byte[] privateData,
             boolean initiator) {
-        this.worker = worker;
+        worker = queuePair.worker;
         this.queuePair = queuePair;
         this.wire = wire;
         this.negotiated = negotiated;
@@ -88,12 +87,8 @@ final class RdmapStream implements Transport, ByteStream.Handler {
                 negotiated.outboundReads());
         InboundReadQueue responses = new InboundReadQueue(negotiated.inboundReads());
         requests = new OutboundReadQueue(queuePair, initiator && negotiated.readyToReceive() == ReadyToReceive.READ);
-        framer = new Framer(
-                queuePair,
-                requests,
-                responses,
-                new FpduBatch(worker.buffers, negotiated.crc()),
-                negotiated.outboundReads());
+        FpduBatch batch = new FpduBatch(worker.buffers, negotiated.crc());
+        framer = new Framer(queuePair, requests, responses, batch, negotiated.outboundReads());
         receiver = new DdpReceiver(
                 queuePair,
                 requests,
@@ -110,13 +105,12 @@ final class RdmapStream implements Transport, ByteStream.Handler {
 
     /** {@code listener} is the address that the program asked for, whichever port a mapper has moved it to. */
     static void asInitiator(
-            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             InetSocketAddress listener,
             MpaParameters negotiated,
             byte[] privateData) {
-        RdmapStream stream = new RdmapStream(worker, queuePair, wire, listener, negotiated, privateData, true);
+        RdmapStream stream = new RdmapStream(queuePair, wire, listener, negotiated, privateData, true);
         ReadyToReceive first = negotiated.readyToReceive();
         if (first != null) {
             stream.framer.addEmpty(first);
@@ -130,14 +124,13 @@ final class RdmapStream implements Transport, ByteStream.Handler {
 
     /** The MPA Reply is already in the socket's backlog. */
     static void asResponder(
-            IwarpWorker worker,
             IwarpQueuePair queuePair,
             BufferedSocket wire,
             MpaParameters negotiated,
             byte[] privateData,
             Duration timeout) {
         RdmapStream stream =
-                new RdmapStream(worker, queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
+                new RdmapStream(queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
         if (negotiated.readyToReceive() != null) {
             stream.unlessHeardFrom(
                     timeout,
@@ -147,7 +140,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         } else {
             // RFC 5044, 7.1.2, rule 4 has the responder wait for an FPDU, which a client that listens first never
             // sends.
-            stream.unlessHeardFrom(worker.settings.firstFrameLimit(), () -> {
+            stream.unlessHeardFrom(queuePair.worker.settings.firstFrameLimit(), () -> {
                 stream.mayTransmit = true;
                 stream.transmit();
             });

@@ -132,17 +132,14 @@ final class RoceDevice extends PortDevice {
     public AcceptorDriver listen(
             InetSocketAddress local, AcceptorOptions options, Consumer<ConnectRequestDriver> requests)
             throws RdmaException {
-        firstWorker().lock();
-        try {
+        return firstWorker().call(() -> {
             InetSocketAddress address = listenAddress(local);
             port.bind(address.getAddress());
             port.requireReachable("listen");
             AcceptorDriver acceptor = manager.listeners.listen(address, options, requests);
             adapterConflict.warnListener();
             return acceptor;
-        } finally {
-            firstWorker().unlock();
-        }
+        });
     }
 
     @Override

@@ -46,7 +46,10 @@ final class GrantTable {
     void add(SoftGrant grant) {
         long stamp = lock.writeLock();
         try {
-            insert(grant);
+            if (++size > buckets.length) {
+                grow();
+            }
+            link(grant);
         } finally {
             lock.unlockWrite(stamp);
         }
@@ -76,18 +79,15 @@ final class GrantTable {
         return grant;
     }
 
-    private void insert(SoftGrant grant) {
-        if (++size > buckets.length) {
-            @Nullable SoftGrant[] old = buckets;
-            buckets = new SoftGrant[2 * old.length];
-            for (SoftGrant first : old) {
-                for (SoftGrant moved = first, next; moved != null; moved = next) {
-                    next = moved.next;
-                    link(moved);
-                }
+    private void grow() {
+        @Nullable SoftGrant[] old = buckets;
+        buckets = new SoftGrant[2 * old.length];
+        for (SoftGrant first : old) {
+            for (SoftGrant moved = first, next; moved != null; moved = next) {
+                next = moved.next;
+                link(moved);
             }
         }
-        link(grant);
     }
 
     void remove(SoftGrant grant) {

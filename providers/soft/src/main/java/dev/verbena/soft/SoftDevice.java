@@ -274,15 +274,12 @@ public abstract class SoftDevice implements DeviceDriver {
 
     final SoftQueuePair createQueuePair(SoftDomain domain, QueuePairSetup setup) {
         SoftWorker worker = SoftWorker.of(setup);
-        worker.lock();
-        try {
+        return worker.call(() -> {
             SoftQueuePair queuePair = newQueuePair(domain, worker.queuePairs.freeNumber(queuePairNumbers), setup);
             worker.queuePairs.add(queuePair);
             queuePair.attachToCompletionQueues();
             return queuePair;
-        } finally {
-            worker.unlock();
-        }
+        });
     }
 
     /** Ends queue pairs: now those of a worker whose lock the caller holds, and the others soon. */

@@ -42,12 +42,7 @@ public final class SoftDomain implements DomainDriver {
 
     @Override
     public AddressHandleDriver createAddressHandle(InetAddress address) throws RdmaException {
-        device.firstWorker().lock();
-        try {
-            return device.newAddressHandle(address);
-        } finally {
-            device.firstWorker().unlock();
-        }
+        return device.firstWorker().call(() -> device.newAddressHandle(address));
     }
 
     @Override

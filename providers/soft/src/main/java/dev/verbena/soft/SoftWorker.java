@@ -147,6 +147,16 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         }
     }
 
+    /** Calls an action under the lock, and returns its result. */
+    public <T extends @Nullable Object, E extends Exception> T call(Action<T, E> action) throws E {
+        lock();
+        try {
+            return action.call();
+        } finally {
+            unlock();
+        }
+    }
+
     /** Has a task run under the lock, after those submitted before: right now if the lock is free. Neither blocks nor allocates. */
     public void submit(LockedTask task) {
         if (task.queued.compareAndSet(false, true)) {
@@ -407,5 +417,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     void stop() {
         locked(() -> stopped = true);
+    }
+
+    /** What {@link #call} runs. */
+    public interface Action<T extends @Nullable Object, E extends Exception> {
+        T call() throws E;
     }
 }

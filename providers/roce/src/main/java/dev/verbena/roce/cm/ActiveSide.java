@@ -7,7 +7,6 @@ import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
-import dev.verbena.Status;
 import dev.verbena.roce.port.ConnectionPath;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.rc.RetryConfig;
@@ -172,9 +171,7 @@ final class ActiveSide extends CmConnection {
                                 Reason.UNREACHABLE,
                                 "the peer has the request, and did not decide within " + limit.toMillis()
                                         + " ms; check that its program accepts")
-                        : RejReason.unanswered(device, peer, limit),
-                null,
-                Status.FLUSHED);
+                        : RejReason.unanswered(device, peer, limit));
     }
 
     /** Sends a REJ. The remote communication ID is not known yet, so the CA GUID in the ARI tells the peer which REQ is meant. */

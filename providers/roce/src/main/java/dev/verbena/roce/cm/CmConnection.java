@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Failure;
 import dev.verbena.Reason;
-import dev.verbena.Status;
 import dev.verbena.roce.port.PortDevice;
 import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.rc.CmCallbacks;
@@ -216,8 +215,7 @@ abstract class CmConnection implements CmCallbacks {
     /** Ends this connection as stale: a new REQ or REP has named its remote QP. */
     final void onStale() {
         if (queuePair != null) {
-            queuePair.fail(
-                    new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"), null, Status.FLUSHED);
+            queuePair.fail(new Failure(Reason.CONNECTION_LOST, "the peer has reused its queue pair"));
         }
     }
 

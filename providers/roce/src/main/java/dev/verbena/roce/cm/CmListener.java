@@ -1,7 +1,9 @@
 package dev.verbena.roce.cm;
 
 import dev.verbena.AcceptorOptions;
+import dev.verbena.PeerInfo;
 import dev.verbena.soft.SoftWorker;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import java.net.InetSocketAddress;
@@ -65,7 +67,10 @@ final class CmListener implements AcceptorDriver {
         });
     }
 
-    /** A REQ or SIDR_REQ that has passed its checks. */
+    /** A REQ or SIDR_REQ that has passed its checks, as it arrived. {@code peer} is where replies go. */
+    record Arrival(Mad mad, UdpAddress peer, ConnectionManager.RemoteId key, CmListener listener, PeerInfo requested) {}
+
+    /** An {@link Arrival} that awaits the application's decision. */
     interface Request extends ConnectRequestDriver {
         /** The peer has retransmitted the request. */
         void onDuplicate();

@@ -8,7 +8,6 @@ import dev.verbena.roce.port.PortDevice;
 import dev.verbena.roce.ud.UdQueuePair;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
-import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.QueuePairDriver;
 
 /**
@@ -22,28 +21,14 @@ final class IncomingSidrRequest implements CmListener.Request {
 
     private final PortDevice device;
     private final ConnectionManager manager;
-    private final UdpAddress peer;
-    private final Mad sidrReq;
-    private final ConnectionManager.RemoteId key;
-    private final CmListener listener;
-    private final PeerInfo requested;
+    private final CmListener.Arrival arrival;
     private final Timer expiry;
     private volatile boolean pending = true;
 
-    IncomingSidrRequest(
-            ConnectionManager manager,
-            UdpAddress peer,
-            Mad sidrReq,
-            ConnectionManager.RemoteId key,
-            CmListener listener,
-            PeerInfo requested) {
+    IncomingSidrRequest(ConnectionManager manager, CmListener.Arrival arrival) {
         this.manager = manager;
+        this.arrival = arrival;
         device = manager.device;
-        this.peer = peer;
-        this.sidrReq = sidrReq;
-        this.key = key;
-        this.listener = listener;
-        this.requested = requested;
         expiry = device.firstWorker().newTimer(() -> rejectInternally("the application did not answer in time"));
         expiry.start(device.settings.handshakeLimit());
     }
@@ -57,7 +42,7 @@ final class IncomingSidrRequest implements CmListener.Request {
 
     @Override
     public PeerInfo peer() {
-        return requested;
+        return arrival.requested();
     }
 
     @Override
@@ -68,7 +53,7 @@ final class IncomingSidrRequest implements CmListener.Request {
     @Override
     public void answer(QueuePairDriver queuePair, byte[] privateData) {
         device.firstWorker()
-                .locked(() -> send(sidrRep(sidrReq, STATUS_SUCCESS)
+                .locked(() -> send(sidrRep(arrival.mad(), STATUS_SUCCESS)
                         .set(CmField.SIDR_REP_QPN, queuePair.number())
                         .set(CmField.SIDR_REP_Q_KEY, ((UdQueuePair) queuePair).qKey())
                         .setPrivateData(privateData)));
@@ -76,7 +61,8 @@ final class IncomingSidrRequest implements CmListener.Request {
 
     @Override
     public void reject(byte[] privateData) {
-        device.firstWorker().locked(() -> send(sidrRep(sidrReq, STATUS_REJECT).setPrivateData(privateData)));
+        device.firstWorker()
+                .locked(() -> send(sidrRep(arrival.mad(), STATUS_REJECT).setPrivateData(privateData)));
     }
 
     @Override
@@ -89,9 +75,9 @@ final class IncomingSidrRequest implements CmListener.Request {
         if (pending) {
             pending = false;
             expiry.cancel();
-            listener.forget(this);
-            manager.send(peer, sidrRep);
-            manager.listeners.onDone(key, sidrRep);
+            arrival.listener().forget(this);
+            manager.send(arrival.peer(), sidrRep);
+            manager.listeners.onDone(arrival.key(), sidrRep);
         }
     }
 

@@ -106,13 +106,11 @@ public final class ListenerTable {
             }
             return;
         }
-        requireNonNull(listener);
-        requireNonNull(requested);
-        CmListener.Request fresh = sidr
-                ? new IncomingSidrRequest(manager, peer, request, key, listener, requested)
-                : new PassiveSide(manager, peer, request, key, listener, requested);
+        CmListener.Arrival arrival =
+                new CmListener.Arrival(request, peer, key, requireNonNull(listener), requireNonNull(requested));
+        CmListener.Request fresh = sidr ? new IncomingSidrRequest(manager, arrival) : new PassiveSide(manager, arrival);
         inProgress.put(key, fresh);
-        listener.offer(fresh);
+        arrival.listener().offer(fresh);
     }
 
     /** Returns null if the request's IP CM header is wrong. */

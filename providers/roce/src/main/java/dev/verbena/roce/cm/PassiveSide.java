@@ -8,7 +8,6 @@ import dev.verbena.Failure;
 import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
-import dev.verbena.Status;
 import dev.verbena.roce.port.ConnectionPath;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.rc.RetryConfig;
@@ -38,26 +37,18 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     private static final int LONGEST_ACK_TIMEOUT_CODE = 24;
 
     private final Mad req;
-    private final ConnectionManager.RemoteId requestKey;
-    private final CmListener listener;
+    private final CmListener.Arrival arrival;
     private final PeerInfo requested;
     private @Nullable PeerInfo negotiated;
 
     /** Null unless the origin is pinned. */
     private @Nullable BooleanSupplier isOriginUnchanged;
 
-    PassiveSide(
-            ConnectionManager manager,
-            UdpAddress peer,
-            Mad req,
-            ConnectionManager.RemoteId key,
-            CmListener listener,
-            PeerInfo requested) {
-        super(manager, manager.device.firstShard(), peer, State.REQ_RCVD);
-        this.req = req;
-        this.requestKey = key;
-        this.listener = listener;
-        this.requested = requested;
+    PassiveSide(ConnectionManager manager, CmListener.Arrival arrival) {
+        super(manager, manager.device.firstShard(), arrival.peer(), State.REQ_RCVD);
+        this.arrival = arrival;
+        req = arrival.mad();
+        requested = arrival.requested();
         remoteCommId = req.get(CmField.LOCAL_COMM_ID);
         manager.register(this);
         retransmitter.start(
@@ -97,7 +88,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         RcQueuePair qp = (RcQueuePair) driver;
         device.firstWorker().locked(() -> {
-            listener.forget(this);
+            arrival.listener().forget(this);
             moveTo(qp.shard);
         });
         qp.worker().locked(() -> {
@@ -163,7 +154,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
                         .set(CmField.REP_LOCAL_CA_GUID, manager.caGuid)
                         .setPrivateData(parameters.privateData()),
                 parameters.timeout(),
-                () -> qp.fail(RejReason.timedOut(peer, parameters.timeout()), null, Status.FLUSHED));
+                () -> qp.fail(RejReason.timedOut(peer, parameters.timeout())));
     }
 
     /**
@@ -212,10 +203,7 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
         RcQueuePair qp = requireNonNull(queuePair);
         if (isOriginUnchanged != null && !isOriginUnchanged.getAsBoolean()) {
             // The new owner of the UDP port may have received a copy of the REP, and so the token.
-            qp.fail(
-                    new Failure(Reason.CONNECTION_LOST, "the socket that sent the request no longer has its port"),
-                    null,
-                    Status.FLUSHED);
+            qp.fail(new Failure(Reason.CONNECTION_LOST, "the socket that sent the request no longer has its port"));
             return;
         }
         state = State.ESTABLISHED;
@@ -265,8 +253,8 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     void finish(@Nullable Mad rej) {
         super.finish(rej);
         device.firstWorker().runOrSubmit(() -> {
-            listener.forget(this);
-            manager.listeners.onDone(requestKey, rej);
+            arrival.listener().forget(this);
+            manager.listeners.onDone(arrival.key(), rej);
         });
     }
 }

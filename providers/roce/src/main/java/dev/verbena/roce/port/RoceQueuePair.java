@@ -46,6 +46,11 @@ public abstract class RoceQueuePair extends SoftQueuePair {
 
     public abstract void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status);
 
+    /** Fails with no request to blame. */
+    public final void fail(Failure failure) {
+        fail(failure, null, Status.FLUSHED);
+    }
+
     /** Returns false if the packet is misaddressed. */
     public final boolean deliver(Packet packet, Incoming datagram) {
         if (hasEnded() || !accepts(packet, datagram.from())) {
@@ -73,10 +78,7 @@ public abstract class RoceQueuePair extends SoftQueuePair {
 
     /** The JVM throws these for memory that was freed under its region, and for a mapped file that was cut short. */
     private void onMemoryGone(Throwable cause) {
-        fail(
-                new Failure(Reason.ACCESS_VIOLATION, "registered memory is gone: " + cause.getMessage()),
-                null,
-                Status.FLUSHED);
+        fail(new Failure(Reason.ACCESS_VIOLATION, "registered memory is gone: " + cause.getMessage()));
     }
 
     /** Finishes the packet that is being built, and returns how many bytes it counts for in a burst. */

@@ -63,7 +63,7 @@ public final class RcQueuePair extends RoceQueuePair {
         super(device, domain, number, setup);
         this.connector = connector;
         usesSrq = setup.receives() == null;
-        keepAlive = new KeepAlive(worker(), this::probe, failure -> fail(failure, null, Status.FLUSHED));
+        keepAlive = new KeepAlive(worker(), this::probe, failure -> fail(failure));
     }
 
     @Override
@@ -280,8 +280,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        worker().lock();
-        try {
+        return worker().call(() -> {
             Attributes all = Attributes.none();
             if (responder != null) {
                 all = all.with(Attribute.PEER_ADDRESS, responder.path.address().socketAddress())
@@ -301,8 +300,6 @@ public final class RcQueuePair extends RoceQueuePair {
                         .with(Attribute.NOT_READY_RETRIES, requester.retryConfig.rnrRetry());
             }
             return all;
-        } finally {
-            worker().unlock();
-        }
+        });
     }
 }

@@ -135,16 +135,11 @@ public final class UdQueuePair extends RoceQueuePair {
 
     @Override
     public Attributes query() {
-        worker().lock();
-        try {
-            return !receives
-                    ? Attributes.none()
-                    : Attributes.of(Attribute.QUEUE_KEY, qKey)
-                            .with(Attribute.SEND_PSN, psn & Packet.MASK_24)
-                            .with(Attribute.PATH_MTU, device.port.mtu());
-        } finally {
-            worker().unlock();
-        }
+        return worker().call(() -> !receives
+                ? Attributes.none()
+                : Attributes.of(Attribute.QUEUE_KEY, qKey)
+                        .with(Attribute.SEND_PSN, psn & Packet.MASK_24)
+                        .with(Attribute.PATH_MTU, device.port.mtu()));
     }
 
     @Override

@@ -31,24 +31,17 @@ public final class CapturingNetwork extends WrappedNetwork {
     /** Only the first worker's network, which closes last, holds the file. */
     private boolean holdsFile;
 
-    private CapturingNetwork(Network inner, CaptureFile file, Framing.@Nullable Factory framings) {
+    private CapturingNetwork(
+            Network inner, CaptureFile file, Framing.@Nullable Factory framings, Set<CapturedStream> streams) {
         super(inner);
         this.file = file;
         this.framings = framings;
-        streams = Collections.synchronizedSet(new LinkedHashSet<>());
-        holdsFile = true;
-    }
-
-    private CapturingNetwork(Network inner, CapturingNetwork first) {
-        super(inner);
-        file = first.file;
-        framings = first.framings;
-        streams = first.streams;
+        this.streams = streams;
     }
 
     @Override
     protected Network wrapSibling(Network sibling) {
-        return new CapturingNetwork(sibling, this);
+        return new CapturingNetwork(sibling, file, framings, streams);
     }
 
     /**
@@ -59,28 +52,24 @@ public final class CapturingNetwork extends WrappedNetwork {
     public static DeviceDriver open(
             Network network, DeviceOptions options, Framing.@Nullable Factory framings, Opener opener)
             throws RdmaException {
-        Network observed = around(network, options, framings);
-        try {
-            return opener.open(observed);
-        } catch (RdmaException | RuntimeException e) {
-            if (observed instanceof CapturingNetwork capturing) {
-                capturing.releaseFile();
-            }
-            throw e;
-        }
-    }
-
-    private static Network around(Network network, DeviceOptions options, Framing.@Nullable Factory framings)
-            throws RdmaException {
         int limit = new Settings(options, SETTING, Set.of(LIMIT)).number(LIMIT, 1024, 1, 1 << 20);
         String name = options.settings().get(SETTING);
         if (name == null) {
-            return network;
+            return opener.open(network);
         }
         if (name.isBlank() || name.indexOf(0) >= 0) {
             throw new IllegalArgumentException("setting " + SETTING + " must name a file, such as verbena.pcap");
         }
-        return new CapturingNetwork(network, CaptureFile.acquire(Path.of(name), limit, network.scheduler()), framings);
+        CaptureFile file = CaptureFile.acquire(Path.of(name), limit, network.scheduler());
+        CapturingNetwork first =
+                new CapturingNetwork(network, file, framings, Collections.synchronizedSet(new LinkedHashSet<>()));
+        first.holdsFile = true;
+        try {
+            return opener.open(first);
+        } catch (RdmaException | RuntimeException e) {
+            first.releaseFile();
+            throw e;
+        }
     }
 
     @Override

@@ -127,15 +127,6 @@ final class Segments {
         TIMEOUT
     }
 
-    private static final class Segment {
-        final Kind kind;
-        final byte[] content;
-        final long due;
-
-        Segment(Kind kind, byte[] content, long due) {
-            this.kind = kind;
-            this.content = content;
-            this.due = due;
-        }
-    }
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Segment(Kind kind, byte[] content, long due) {}
 }

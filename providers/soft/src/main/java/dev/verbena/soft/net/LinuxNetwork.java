@@ -3,6 +3,7 @@ package dev.verbena.soft.net;
 import dev.verbena.spi.EventDescriptorDriver;
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
@@ -10,16 +11,17 @@ import org.jspecify.annotations.Nullable;
 /** Sockets through Linux's system calls, which gather from and scatter to regions without copying or allocating. */
 final class LinuxNetwork extends SocketNetwork {
     private final Arena arena = Arena.ofShared();
-    private final Libc libc = new Libc(arena);
-
-    private final UdpSockets udpSockets = new UdpSockets(arena, libc);
-    private final LinuxControlSocket.Scratch controlScratch = new LinuxControlSocket.Scratch(arena);
-    final LinuxSockets sockets;
+    final Libc libc = new Libc(arena);
+    final LinuxSockets sockets = new LinuxSockets(arena, libc);
+    final UdpSockets udpSockets = new UdpSockets(arena, libc, sockets);
     final Epoll epoll;
+
+    // The control sockets use these in turn.
+    final Messages controlMessage = new Messages(arena, 1);
+    final MemorySegment controlBytes = arena.allocate(ControlSocket.MAX_BYTES);
 
     LinuxNetwork() throws IOException {
         try {
-            sockets = new LinuxSockets(arena, libc);
             epoll = new Epoll(arena, libc);
         } catch (IOException e) {
             arena.close();
@@ -71,13 +73,7 @@ final class LinuxNetwork extends SocketNetwork {
             throws IOException {
         UdpSockets.Bound bound = udpSockets.bind(host, local, options);
         try {
-            return new LinuxPort(
-                    libc,
-                    epoll,
-                    udpSockets,
-                    bound,
-                    local.withPort(sockets.localAddress(bound.socket()).getPort()),
-                    receiver);
+            return new LinuxPort(this, bound, receiver);
         } catch (IOException e) {
             sockets.close(bound.socket());
             throw e;
@@ -88,7 +84,7 @@ final class LinuxNetwork extends SocketNetwork {
     public ControlSocket openControlSocket(
             InetSocketAddress local, @Nullable InetSocketAddress peer, ControlSocket.Handler handler)
             throws IOException {
-        return new LinuxControlSocket(libc, epoll, sockets, controlScratch, local, peer, handler);
+        return new LinuxControlSocket(this, local, peer, handler);
     }
 
     @Override

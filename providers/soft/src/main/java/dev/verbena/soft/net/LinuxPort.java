@@ -36,13 +36,11 @@ final class LinuxPort implements DatagramPort, Epoll.Probe {
     private boolean wasEmpty;
 
     /** Takes over a bound socket. */
-    LinuxPort(
-            Libc libc, Epoll epoll, UdpSockets udpSockets, UdpSockets.Bound bound, UdpAddress local, Receiver receiver)
-            throws IOException {
-        this.udpSockets = udpSockets;
-        this.libc = libc;
-        this.epoll = epoll;
-        this.local = local;
+    LinuxPort(LinuxNetwork network, UdpSockets.Bound bound, Receiver receiver) throws IOException {
+        udpSockets = network.udpSockets;
+        libc = network.libc;
+        epoll = network.epoll;
+        local = bound.local();
         this.receiver = receiver;
         socket = bound.socket();
         segments = bound.segments();

@@ -9,14 +9,17 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
-/** Non-blocking TCP by descriptor. It reuses its native structures, so it serves one thread at a time. */
+/** Non-blocking sockets by descriptor: TCP, and what UDP has in common with it. It reuses its native structures, so it serves one thread at a time. */
 final class LinuxSockets {
+    static final int SOCK_DGRAM = 2;
+    static final int SOL_SOCKET = 1;
+    static final int SO_REUSEADDR = 2;
+    static final int SO_REUSEPORT = 15;
+
     private static final int SOCK_STREAM = 1;
-    private static final int SOL_SOCKET = 1;
-    private static final int SO_REUSEADDR = 2;
     private static final int SO_KEEPALIVE = 9;
     private static final int SO_LINGER = 13;
-    private static final int IPPROTO_IP = 0;
+    static final int IPPROTO_IP = 0;
     private static final int IP_BIND_ADDRESS_NO_PORT = 24;
     private static final int IPPROTO_TCP = 6;
     private static final int TCP_NODELAY = 1;
@@ -50,10 +53,14 @@ final class LinuxSockets {
         message.set(JAVA_LONG, MSG_IOV, iovecs.address());
     }
 
-    /** Opens a socket. Those that a listener accepts inherit its options. */
+    int open(InetAddress local, int type) throws IOException {
+        int flags = Epoll.NONBLOCK | Epoll.CLOEXEC;
+        return libc.check(libc.call(Libc.SOCKET, SocketAddresses.family(local), type | flags, 0));
+    }
+
+    /** Opens a TCP socket. Those that a listener accepts inherit its options. */
     int open(InetAddress local) throws IOException {
-        int socket = libc.check(
-                libc.call(Libc.SOCKET, SocketAddresses.family(local), SOCK_STREAM | Epoll.NONBLOCK | Epoll.CLOEXEC, 0));
+        int socket = open(local, SOCK_STREAM);
         setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
         setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
         setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, SocketNetwork.KEEPALIVE_IDLE_SECONDS);
@@ -182,9 +189,9 @@ final class LinuxSockets {
         libc.call(Libc.CLOSE, socket, 0, 0);
     }
 
-    /** A kernel that lacks one of these options still works, so failures are ignored. */
-    void setOption(int socket, int level, int option, int value) {
+    /** Returns as {@link Libc#call} does. A kernel that lacks an option mostly still works, so most callers ignore that. */
+    int setOption(int socket, int level, int option, int value) {
         words.set(JAVA_INT, 0, value);
-        libc.call(Libc.SETSOCKOPT, socket, level, option, words.address(), Integer.BYTES);
+        return libc.call(Libc.SETSOCKOPT, socket, level, option, words.address(), Integer.BYTES);
     }
 }
