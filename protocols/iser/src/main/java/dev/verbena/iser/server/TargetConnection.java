@@ -96,8 +96,10 @@ final class TargetConnection {
             Pdu request = transport.receive();
             // A check of permissions may block in native code, which would pin a virtual thread's carrier.
             Pdu response = Threads.await(CompletableFuture.supplyAsync(() -> login.answer(request), target.pool));
-            if (login.isDone()) {
+            if (login.isDone() || login.isRefused) {
                 heardAt = target.clock.getAsLong();
+            }
+            if (login.isDone()) {
 
                 try {
                     session = new TargetSession(target, origin, opened, login);
@@ -117,10 +119,13 @@ final class TargetConnection {
 
     private void serve(PduTransport transport, TargetSession current) throws IOException {
         try {
-            current.answerLogout(transport.receiveUntil(pdu -> {
+            Pdu logout = transport.receiveUntil(pdu -> {
                 heardAt = target.clock.getAsLong();
                 return current.take(pdu);
-            }));
+            });
+            current.await(TaskSet::isUsingADisk);
+            heardAt = target.clock.getAsLong();
+            current.answerLogout(logout);
         } catch (ProtocolException e) {
             // A Reject may be waiting.
             transport.drain();
@@ -130,7 +135,6 @@ final class TargetConnection {
 
     /** Linux posts a receive after each response, even the last, and logs an error if the connection has ended by then. */
     private void awaitHangUp(PduTransport transport) {
-        heardAt = target.clock.getAsLong();
         isAwaitingHangUp = true;
         transport.awaitEnd();
     }

@@ -179,9 +179,8 @@ final class TargetSession implements AutoCloseable {
         }
     }
 
-    /** Answers the logout that has ended the session, once its commands are off the disks. */
+    /** Answers the logout that has ended the session. Its commands must be off the disks. */
     synchronized void answerLogout(Pdu request) {
-        await(TaskSet::isUsingADisk);
         answer(request, Pdu.of(Pdu.LOGOUT_RESPONSE, Pdu.FINAL, request.tag()));
     }
 
