@@ -33,6 +33,18 @@ class LinkTest extends Simulated {
                         .addingPeer(addressOf(3)));
     }
 
+    @Test
+    void aLinkHasTheDocumentedCountersAndNoOthers() throws IOException {
+        String documented = """
+                packets_sent packets_received bytes_sent bytes_received packets_sent_connected packets_fragmented
+                dropped.malformed dropped.not_admitted dropped.overload dropped.too_big dropped.unresolved
+                dropped.unsent dropped.by_host
+                connections_made connections_accepted connections_failed connections_open requests_crossed
+                neighbours_known address_conflicts groups_refused
+                """;
+        assertThat(start(1, DATAGRAM).link.counters()).containsOnlyKeys(documented.split("\\s+"));
+    }
+
     @ParameterizedTest
     @CsvSource({
         "DATAGRAM, 192.0.2., false",

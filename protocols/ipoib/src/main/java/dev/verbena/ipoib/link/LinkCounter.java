@@ -24,10 +24,7 @@ enum LinkCounter {
     CONNECTIONS_OPEN,
     REQUESTS_CROSSED,
     GROUPS_REFUSED,
-    NEIGHBOURS_KNOWN,
-    E,
-    A,
-    M;
+    NEIGHBOURS_KNOWN;
 
     /** Its name in docs/ipoib.md. */
     final String key = name().toLowerCase(Locale.ROOT).replace("dropped_", "dropped.");
