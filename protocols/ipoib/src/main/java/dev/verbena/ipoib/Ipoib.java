@@ -72,11 +72,11 @@ public final class Ipoib implements AutoCloseable {
      */
     public IpoibLink open(IpoibOptions options, IpStack stack) throws IOException {
         LinkConfig config = options.configFor(device, local, stack instanceof TunInterface);
-        if (links.stream().anyMatch(other -> other.config.network() == config.network())) {
+        if (links.stream().anyMatch(other -> other.link.config.network() == config.network())) {
             throw new IllegalArgumentException(
                     "network " + config.network() + " is open already; give this link another number");
         }
-        IpoibLink link = new IpoibLink(this, new LinkEngine(device, events, config, requireNonNull(stack)), config);
+        IpoibLink link = new IpoibLink(this, new LinkEngine(device, events, config, requireNonNull(stack)));
         links.add(link);
         try {
             stack.onOpened(link);
@@ -101,7 +101,7 @@ public final class Ipoib implements AutoCloseable {
         boolean ticks = now - tickAt >= 0;
         tickAt = ticks ? now + TICK.toNanos() : tickAt;
         for (int index = 0; index < links.size(); index++) {
-            links.get(index).link.setTime(now);
+            links.get(index).link.now = now;
         }
         int done = events.poll(onEvent, EVENT_BUDGET);
         for (int index = 0; index < links.size(); index++) {

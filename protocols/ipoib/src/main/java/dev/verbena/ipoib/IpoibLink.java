@@ -1,6 +1,5 @@
 package dev.verbena.ipoib;
 
-import dev.verbena.ipoib.link.LinkConfig;
 import dev.verbena.ipoib.link.LinkEngine;
 import dev.verbena.ipoib.wire.IpPrefix;
 import java.util.List;
@@ -9,23 +8,21 @@ import java.util.Map;
 /** One interface on a link. It closes with its {@link Ipoib}, or before. */
 public final class IpoibLink implements AutoCloseable {
     final LinkEngine link;
-    final LinkConfig config;
     private final Ipoib owner;
 
-    IpoibLink(Ipoib owner, LinkEngine link, LinkConfig config) {
+    IpoibLink(Ipoib owner, LinkEngine link) {
         this.owner = owner;
         this.link = link;
-        this.config = config;
     }
 
     /** Returns the length of the longest packet that it takes. A neighbour may take less, which the stack then hears by ICMP. */
     public int mtu() {
-        return link.mtu();
+        return link.mtu;
     }
 
     /** Returns the addresses that it answers for, such as {@code 10.0.0.1/24}. If it has IPv6, one is link-local. */
     public List<String> addresses() {
-        return config.addresses().stream().map(IpPrefix::toString).toList();
+        return link.config.addresses().stream().map(IpPrefix::toString).toList();
     }
 
     /** Says that its stack has a packet to send. Any thread may call it. */

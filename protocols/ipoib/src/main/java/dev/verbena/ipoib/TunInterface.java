@@ -97,7 +97,7 @@ public final class TunInterface implements IpStack, AutoCloseable {
 
     @Override
     public void onOpened(IpoibLink link) throws IOException {
-        List<IpPrefix> addresses = link.config.addresses();
+        List<IpPrefix> addresses = link.link.config.addresses();
         if (closed || epoll >= 0) {
             throw new IllegalStateException(name + " is closed, or has a link already");
         }

@@ -16,10 +16,6 @@ record CmPrivateData(int udQpn, int receiveMtu) {
     /** What the smallest datagram holds. */
     private static final int LEAST_SIZE = 256;
 
-    static CmPrivateData of(LinkEngine link) {
-        return new CmPrivateData(link.ud.number, IpPacket.FRAME_HEADER + link.mtu);
-    }
-
     /** Returns null if it is malformed. */
     static @Nullable CmPrivateData parse(byte[] data) {
         ByteBuffer in = ByteBuffer.wrap(Arrays.copyOf(data, Long.BYTES));

@@ -113,8 +113,7 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
             return;
         }
         remote.attempt = connection;
-        ConnectParameters parameters =
-                PARAMETERS.withPrivateData(CmPrivateData.of(link).toBytes());
+        ConnectParameters parameters = PARAMETERS.withPrivateData(link.privateData);
         link.cm.startConnect(
                 connection.queuePair,
                 link.config.portOn(remote.address.gid()),
@@ -195,14 +194,12 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
             connection = service == Service.LINUX || yieldsTo(peer) ? open(peer, service, false) : null;
         }
         if (connection == null) {
-            request.reject(CmPrivateData.of(link).toBytes());
+            request.reject(link.privateData);
             return;
         }
         RemoteInterface remote = connection.remote;
         remote.retryAt = service == Service.LINUX ? remote.retryAt : link.now + RETRY_NANOS;
-        request.startAccept(
-                connection.queuePair,
-                PARAMETERS.withPrivateData(CmPrivateData.of(link).toBytes()));
+        request.startAccept(connection.queuePair, PARAMETERS.withPrivateData(link.privateData));
         if (remote.connections.size() > MAX_PER_REMOTE) {
             end(remote.connections.getFirst());
         }
@@ -245,14 +242,15 @@ final class ConnectedMode implements CompletionHandler, AutoCloseable {
 
     private void onConnectFailed(RcConnection connection, Failure failure) {
         end(connection);
-        if (connection.isActiveSide && failure.reason() == Reason.REFUSED && connection.service != Service.PORT) {
+        if (!connection.isActiveSide) {
+            return;
+        }
+        if (failure.reason() == Reason.REFUSED && connection.service != Service.PORT) {
             connect(connection.remote, connection.service == Service.STANDARD ? Service.LINUX : Service.PORT);
-        } else if (connection.isActiveSide
-                && failure.reason() == Reason.UNREACHABLE
-                && !connection.remote.isAnswering) {
+        } else if (failure.reason() == Reason.UNREACHABLE && !connection.remote.isAnswering) {
             // A remote interface that is paused or cut off has not lost its connected mode.
             retryLater(connection.remote);
-        } else if (connection.isActiveSide) {
+        } else {
             onFailed(connection.remote);
         }
     }

@@ -41,9 +41,9 @@ public final class LinkEngine implements AutoCloseable {
     final Device device;
     final ConnectionManager cm;
     final EventQueue events;
-    final LinkConfig config;
+    public final LinkConfig config;
     final IpStack host;
-    final int mtu;
+    public final int mtu;
     final int datagramMtu;
     final Closer owned = new Closer();
     private final Counters counters = new Counters(
@@ -57,11 +57,14 @@ public final class LinkEngine implements AutoCloseable {
     final SendBufferPool sendBuffers;
     final UdQueuePair ud;
     final HardwareAddress.Flagged localAddress;
+    /** This link's {@link CmPrivateData}. */
+    final byte[] privateData;
+
     final MulticastTransport multicast;
     final NeighbourCache neighbours;
     final TransmitPath transmit;
     final @Nullable ConnectedMode connections;
-    long now;
+    public long now;
 
     public LinkEngine(Device device, EventQueue events, LinkConfig config, IpStack host) throws RdmaException {
         this.device = device;
@@ -84,6 +87,7 @@ public final class LinkEngine implements AutoCloseable {
             ud = new UdQueuePair(this);
             localAddress = new HardwareAddress.Flagged(
                     new HardwareAddress(ud.queuePair.number(), config.gid()), config.connectedMode());
+            privateData = new CmPrivateData(ud.number, IpPacket.FRAME_HEADER + mtu).toBytes();
             multicast = owned.add(config.multicasts() ? new FabricMulticast(this) : new ReplicatedMulticast(this));
             connections = config.connectedMode() ? owned.add(new ConnectedMode(this)) : null;
         } catch (RdmaException | RuntimeException e) {
@@ -94,16 +98,8 @@ public final class LinkEngine implements AutoCloseable {
         transmit = new TransmitPath(this);
     }
 
-    public int mtu() {
-        return mtu;
-    }
-
     public static int datagramMtuOf(Device device) {
         return (int) device.capabilities().limit(Limit.DATAGRAM_SIZE) - IpPacket.FRAME_HEADER;
-    }
-
-    public void setTime(long nanos) {
-        now = nanos;
     }
 
     /** Polls the completion queues and the host once. Returns how many completions and packets were handled. */

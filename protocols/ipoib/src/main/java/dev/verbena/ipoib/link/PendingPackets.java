@@ -12,7 +12,9 @@ final class PendingPackets {
     /** What a small packet counts as. */
     private static final int LEAST_COST = 1024;
 
-    private final Queue ready = new Queue();
+    /** Those that may go on. */
+    final Queue ready = new Queue();
+
     private int bytes;
 
     private static int costOf(int length) {
@@ -35,10 +37,6 @@ final class PendingPackets {
         ready.bytes += queue.bytes;
         queue.packets.clear();
         queue.bytes = 0;
-    }
-
-    byte @Nullable [] next() {
-        return takeFrom(ready);
     }
 
     byte @Nullable [] takeFrom(Queue queue) {

@@ -10,9 +10,7 @@ import dev.verbena.Event;
 import dev.verbena.RdmaException;
 import dev.verbena.ipoib.wire.IpAddress;
 import java.time.Duration;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +22,6 @@ final class ReplicatedMulticast implements MulticastTransport {
     private final LinkEngine link;
     private final Acceptor acceptor;
     private final List<Peer> peers;
-    private final Map<IpAddress, Peer> byHost = new HashMap<>();
 
     ReplicatedMulticast(LinkEngine link) throws RdmaException {
         this.link = link;
@@ -34,7 +31,6 @@ final class ReplicatedMulticast implements MulticastTransport {
         peers = link.config.peers().stream()
                 .map(host -> new Peer(host, link.now))
                 .toList();
-        peers.forEach(peer -> byHost.put(peer.host, peer));
     }
 
     @Override
@@ -51,9 +47,7 @@ final class ReplicatedMulticast implements MulticastTransport {
                 peer.askAt = link.now + (peer.destination == null ? PATIENCE.toNanos() : REFRESH_NANOS);
                 link.cm.startLookUp(
                         link.config.portOn(peer.host),
-                        ConnectParameters.defaults()
-                                .withTimeout(PATIENCE)
-                                .withPrivateData(CmPrivateData.of(link).toBytes()),
+                        ConnectParameters.defaults().withTimeout(PATIENCE).withPrivateData(link.privateData),
                         link.events);
             }
         }
@@ -72,19 +66,20 @@ final class ReplicatedMulticast implements MulticastTransport {
                 request.answer(link.ud.queuePair, new byte[0]);
                 note(host, privateData.udQpn());
             }
-        } else if (event instanceof Event.ServiceFound(DatagramService service)
-                && service.address()
-                        .equals(link.config.portOn(
-                                IpAddress.of(service.address().getAddress())))) {
-            note(IpAddress.of(service.address().getAddress()), service.queuePair());
+        } else if (event instanceof Event.ServiceFound(DatagramService service)) {
+            IpAddress host = IpAddress.of(service.address().getAddress());
+            if (service.address().equals(link.config.portOn(host))) {
+                note(host, service.queuePair());
+            }
         }
     }
 
     private void note(IpAddress host, int queuePair) {
-        Peer peer = byHost.get(host);
-        if (peer != null && (peer.destination == null || peer.destination.queuePair() != queuePair)) {
-            UdQueuePair.close(peer.destination);
-            peer.destination = link.ud.open(host, queuePair);
+        for (Peer peer : peers) {
+            if (peer.host.equals(host) && (peer.destination == null || peer.destination.queuePair() != queuePair)) {
+                UdQueuePair.close(peer.destination);
+                peer.destination = link.ud.open(host, queuePair);
+            }
         }
     }
 

@@ -3,6 +3,7 @@ package dev.verbena.ipoib.link;
 import dev.verbena.CompletionHandler;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
+import dev.verbena.SendQueue;
 import dev.verbena.Status;
 import dev.verbena.common.Log;
 import dev.verbena.ipoib.wire.ArpNdMessage;
@@ -95,7 +96,7 @@ final class TransmitPath implements CompletionHandler {
         int slot = sendBuffers.take();
         int length = 0;
         try {
-            byte[] resumed = link.pending.next();
+            byte[] resumed = link.pending.takeFrom(link.pending.ready);
             if (resumed != null) {
                 sendBuffers.fill(slot, resumed);
             }
@@ -196,14 +197,9 @@ final class TransmitPath implements CompletionHandler {
     private void post(int slot, int length, @Nullable RemoteInterface remote, @Nullable RcConnection connection) {
         if (connection != null) {
             connection.inFlight++;
-            connection
-                    .queuePair
-                    .sendQueue()
-                    .send(
-                            sendBuffers.retain(slot),
-                            sendBuffers.region,
-                            sendBuffers.frameAt(slot),
-                            (long) IpPacket.FRAME_HEADER + length);
+            SendQueue queue = connection.queuePair.sendQueue();
+            long frameLength = (long) IpPacket.FRAME_HEADER + length;
+            queue.send(sendBuffers.retain(slot), sendBuffers.region, sendBuffers.frameAt(slot), frameLength);
             if (!connection.equals(unflushed.peekLast())) {
                 unflushed.add(connection);
             }

@@ -5,7 +5,7 @@ import java.nio.ByteBuffer;
 
 /** Where an interface takes its datagrams (RFC 4391, 9.1.1). The flag for connected mode travels with it, and is no part of it. */
 public record HardwareAddress(int queuePair, IpAddress gid) implements Comparable<HardwareAddress> {
-    static final int BYTES = 20;
+
     public static final int NUMBER_MASK = 0xFF_FFFF;
     private static final int RELIABLE = 0x8000_0000;
 
@@ -31,8 +31,8 @@ public record HardwareAddress(int queuePair, IpAddress gid) implements Comparabl
 
         void write(ByteBuffer out) {
             out.putInt((connects ? RELIABLE : 0) | address.queuePair)
-                    .putLong(address.gid.high())
-                    .putLong(address.gid.low());
+                    .putLong(address.gid.high)
+                    .putLong(address.gid.low);
         }
     }
 }

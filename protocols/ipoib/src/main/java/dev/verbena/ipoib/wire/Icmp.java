@@ -64,10 +64,10 @@ public final class Icmp {
                 .putChar((char) message.length)
                 .put((byte) IpPacket.ICMPV6)
                 .put((byte) HOP_LIMIT);
-        out.putLong(from.high())
-                .putLong(from.low())
-                .putLong(to.high())
-                .putLong(to.low())
+        out.putLong(from.high)
+                .putLong(from.low)
+                .putLong(to.high)
+                .putLong(to.low)
                 .put(message);
         out.putChar(IpPacket.IPV6_HEADER + 2, Checksum.ofIcmpv6(packet));
         return packet;

@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
 public final class IpAddress implements Comparable<IpAddress> {
     private static final long MAPPED = 0xFFFFL << 32;
 
-    private long high;
-    private long low;
+    long high;
+    long low;
 
     public IpAddress() {}
 
@@ -43,14 +43,6 @@ public final class IpAddress implements Comparable<IpAddress> {
 
     public IpAddress copy() {
         return new IpAddress(high, low);
-    }
-
-    long high() {
-        return high;
-    }
-
-    long low() {
-        return low;
     }
 
     public boolean isIpv6() {

@@ -31,20 +31,19 @@ public record IpPrefix(IpAddress address, int length) {
 
     /** The port has no GUID, so its GID, folded in half, stands in (RFC 4391, 8). */
     public static IpPrefix linkLocal(IpAddress gid) {
-        return new IpPrefix(new IpAddress(0xFE80L << 48, gid.low() ^ (gid.high() * 0x9E37_79B9_7F4A_7C15L)), 64);
+        return new IpPrefix(new IpAddress(0xFE80L << 48, gid.low ^ (gid.high * 0x9E37_79B9_7F4A_7C15L)), 64);
     }
 
     public boolean contains(IpAddress other) {
-        long high = address.high() ^ other.high();
-        int common = high != 0
-                ? Long.numberOfLeadingZeros(high)
-                : 64 + Long.numberOfLeadingZeros(address.low() ^ other.low());
+        long high = address.high ^ other.high;
+        int common =
+                high != 0 ? Long.numberOfLeadingZeros(high) : 64 + Long.numberOfLeadingZeros(address.low ^ other.low);
         return other.isIpv6() == address.isIpv6() && common >= (address.isIpv6() ? length : 96 + length);
     }
 
     public boolean hasBroadcast(IpAddress other) {
         long hosts = (1L << (32 - length)) - 1;
-        return !address.isIpv6() && length < 31 && contains(other) && (other.low() & hosts) == hosts;
+        return !address.isIpv6() && length < 31 && contains(other) && (other.low & hosts) == hosts;
     }
 
     @Override

@@ -22,22 +22,22 @@ public final class MulticastGids {
     }
 
     public static IpAddress solicitedNodeOf(IpAddress address) {
-        return new IpAddress(SOLICITED_NODES.high(), SOLICITED_NODES.low() | (address.low() & 0xFF_FFFF));
+        return new IpAddress(SOLICITED_NODES.high, SOLICITED_NODES.low | (address.low & 0xFF_FFFF));
     }
 
     /** On an IPv6 fabric it is the MGID of RFC 4391, 4. An IPv4 fabric has room only for the network's number and 16 bits of that. */
     public static IpAddress onFabric(IpAddress group, int network, boolean ipv6Fabric) {
         long partition = (long) (DEFAULT_PARTITION - network) << 16;
         IpAddress mgid = group.isIpv6()
-                ? new IpAddress(IPV6_SIGNATURE | partition | (group.high() & 0xFFFF), group.low())
+                ? new IpAddress(IPV6_SIGNATURE | partition | (group.high & 0xFFFF), group.low)
                 : new IpAddress(
                         IPV4_SIGNATURE | partition,
-                        group.low() & (group.equals(BROADCAST) ? 0xFFFF_FFFFL : 0x0FFF_FFFFL));
+                        group.low & (group.equals(BROADCAST) ? 0xFFFF_FFFFL : 0x0FFF_FFFFL));
         return ipv6Fabric
                 ? mgid
                 : new IpAddress(
                         0,
-                        IPV4_FABRIC_GROUPS.low()
+                        IPV4_FABRIC_GROUPS.low
                                 + ((long) network << 16)
                                 + Checksum.of(MemorySegment.ofArray(mgid.toBytes()), 0, 16, 0));
     }

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.sdp.stream.IoSupplier;
 import dev.verbena.sdp.stream.SdpStream;
-import dev.verbena.sdp.stream.StreamOptions;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -118,7 +117,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
                     if (!isOpen()) {
                         started.reset();
                     }
-                    return started.finishConnect(wait);
+                    return started.finishConnect(wait) ? 1 : 0;
                 },
                 millis);
     }
@@ -126,14 +125,16 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     @Override
     public boolean finishConnect() throws IOException {
         SdpStream current = stream;
-        return current == null ? onTcp(tcp::finishConnect) : isConnected() || connecting(current::finishConnect, 0);
+        return current == null
+                ? onTcp(tcp::finishConnect)
+                : isConnected() || connecting(wait -> current.finishConnect(wait) ? 1 : 0, 0);
     }
 
-    /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. */
-    private boolean connecting(Step step, int millis) throws IOException {
+    /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. It counts 1 once connected. */
+    private boolean connecting(Call step, int millis) throws IOException {
         try {
             return holdingBoth(() -> {
-                connected = onSdp(wait -> step.take(wait) ? 1 : 0, millis) > 0;
+                connected = onSdp(step, millis) > 0;
                 keys.forEach(RoutedKey::review);
                 return connected;
             });
@@ -213,8 +214,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
             return onTcp(() -> tcp.read(into, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, into.length);
-        return onReadSide(
-                wait -> VectoredIo.scatter(current, Arrays.asList(into).subList(offset, offset + length), wait), 0);
+        return onReadSide(wait -> current.scatter(Arrays.asList(into).subList(offset, offset + length), wait), 0);
     }
 
     private long onReadSide(Call read, int millis) throws IOException {
@@ -245,8 +245,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     /** As on TCP, a write that a close or a shutdown cuts short returns its count, if it has one. */
     private long writeBySdp(List<ByteBuffer> from) throws IOException {
         try {
-            return onWriteSide(
-                    wait -> VectoredIo.gather(requireNonNull(stream), from, wait, () -> outputShut || !isOpen()));
+            return onWriteSide(wait -> requireNonNull(stream).gather(from, wait, () -> outputShut || !isOpen()));
         } catch (SocketException | ClosedChannelException e) {
             throw outputShut && isOpen() ? new AsynchronousCloseException() : e;
         }
@@ -373,7 +372,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     @Override
     protected void implCloseSelectableChannel() throws IOException {
         SdpStream current = stream;
-        int linger = current == null ? -1 : new StreamOptions(tcp.socket()).linger();
+        int linger = current == null ? -1 : SdpStream.lingerOf(tcp.socket());
         tcp.close();
         if (current != null) {
             current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
@@ -403,9 +402,5 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     private interface Call {
         long make(WaitMode wait) throws IOException;
-    }
-
-    private interface Step {
-        boolean take(WaitMode wait) throws IOException;
     }
 }

@@ -26,7 +26,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -56,7 +55,7 @@ final class RoutedSelector extends AbstractSelector {
 
     private final AtomicBoolean wokenUp = new AtomicBoolean();
     private volatile boolean sleeping;
-    private final AtomicReference<@Nullable Selector> closer = new AtomicReference<>();
+    private volatile @Nullable Selector closer;
 
     RoutedSelector(SelectorProvider provider, Selector jdk) {
         super(provider);
@@ -82,10 +81,10 @@ final class RoutedSelector extends AbstractSelector {
     /** The JDK frees a closed channel only as a selector of its own drops the channel's last key. This one does, after ours is gone. */
     Selector closer() throws IOException {
         synchronized (candidates) {
-            if (closer.get() == null) {
-                closer.set(jdk.provider().openSelector());
+            if (closer == null) {
+                closer = jdk.provider().openSelector();
             }
-            return requireNonNull(closer.get());
+            return closer;
         }
     }
 
@@ -251,9 +250,8 @@ final class RoutedSelector extends AbstractSelector {
         if (!cancelled.isEmpty()) {
             // Only now may the channels register again. What is ready shows in the next selection too.
             jdk.selectNow(_ -> {});
-            Selector last = closer.get();
-            if (last != null) {
-                last.selectNow();
+            if (closer != null) {
+                closer.selectNow();
             }
         }
     }
@@ -280,9 +278,8 @@ final class RoutedSelector extends AbstractSelector {
             List.copyOf(keys).forEach(this::remove);
             candidates.clear();
             jdk.close();
-            Selector last = closer.get();
-            if (last != null) {
-                last.close();
+            if (closer != null) {
+                closer.close();
             }
         }
     }

@@ -218,10 +218,9 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
             if (millis > 0) {
                 ChannelSocket.requireBlocking(getChannel());
             }
-            SocketChannel accepted = ChannelSocket.asSocket(
-                            () -> Optional.ofNullable(RoutedServerChannel.this.accept(millis)))
-                    .orElseThrow(IllegalBlockingModeException::new);
-            return accepted.socket();
+            return ChannelSocket.asSocket(() -> Optional.ofNullable(RoutedServerChannel.this.accept(millis)))
+                    .orElseThrow(IllegalBlockingModeException::new)
+                    .socket();
         }
 
         @Override

@@ -1,7 +1,6 @@
 package dev.verbena.sdp.jdk;
 
 import dev.verbena.sdp.stream.SdpStream;
-import dev.verbena.sdp.stream.StreamOptions;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
@@ -205,7 +204,7 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected synchronized void close() throws IOException {
-        int linger = new StreamOptions(tcp).linger();
+        int linger = SdpStream.lingerOf(tcp);
         tcp.close();
         SdpStream current = stream;
         if (current != null) {

@@ -23,7 +23,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Which addresses use SDP, in the form of the JDK's old {@code sdp.conf}. Immutable. */
-public final class RoutingRules {
+public record RoutingRules(List<Rule> rules) {
     public static final String PROPERTY = "verbena.sdp.rules";
     public static final RoutingRules ALL =
             new RoutingRules(List.of(new Rule(true, _ -> true, 0, 0xFFFF), new Rule(false, _ -> true, 0, 0xFFFF)));
@@ -31,12 +31,6 @@ public final class RoutingRules {
     private static final Pattern RULE =
             Pattern.compile("(?i)(bind|connect)\\h+(\\H+)\\h+(\\*|\\d{1,5})(?:\\h*-\\h*(\\*|\\d{1,5}))?");
     private static final int MAX_BYTES = 1 << 20;
-
-    private final List<Rule> rules;
-
-    private RoutingRules(List<Rule> rules) {
-        this.rules = rules;
-    }
 
     /** Takes the property's value: rules with semicolons between them, or the name of a file. */
     public static RoutingRules of(@Nullable String value) {
@@ -125,5 +119,5 @@ public final class RoutingRules {
                                 && rule.hosts.test(address.getAddress()));
     }
 
-    private record Rule(boolean binds, Predicate<InetAddress> hosts, int lowest, int highest) {}
+    record Rule(boolean binds, Predicate<InetAddress> hosts, int lowest, int highest) {}
 }

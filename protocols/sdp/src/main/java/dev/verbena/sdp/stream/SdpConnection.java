@@ -19,6 +19,7 @@ import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.io.UncheckedIOException;
 import java.net.ProtocolException;
+import java.net.Socket;
 import java.net.SocketException;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -48,9 +49,9 @@ final class SdpConnection implements CompletionMonitor.Owner {
     /** Why the queue pair was disconnected, or null while it is alive. */
     volatile @Nullable Failure ended;
 
-    /** Null until a socket has it. */
+    /** The socket that keeps its options, which are asked for only when they matter. Null until a socket has it. */
     @Nullable
-    StreamOptions options;
+    Socket options;
 
     /** Whether a reader is fetching a SrcAvail's buffer by RDMA Read. */
     boolean isRdmaReading;
@@ -105,7 +106,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
 
     /** Returns whether no application thread can be relied on to drive this connection. */
     boolean hasNoOwner() {
-        return protocol == null || teardown.isClosed() || teardown.isOrphan();
+        return protocol == null || teardown.isClosed || teardown.isOrphan;
     }
 
     /** Returns the protocol of an established connection, and throws if the stream is closed. */
@@ -115,7 +116,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
     }
 
     private void requireOpen() throws SocketException {
-        if (teardown.isClosed()) {
+        if (teardown.isClosed) {
             throw new SocketException("Socket closed");
         }
     }
@@ -123,15 +124,15 @@ final class SdpConnection implements CompletionMonitor.Owner {
     /** Returns the exception for a call on a connection whose queue pair is disconnected. */
     SocketException broken(String asTcpSays) {
         // Only the end of the process leaves a call to an orphan, and that call never returns.
-        if (!teardown.isOrphan()) {
-            teardown.onReported();
+        if (!teardown.isOrphan) {
+            teardown.isReported = true;
         }
         return new SocketException(asTcpSays + " (" + requireNonNull(ended).message() + ")");
     }
 
     /** Waits as {@link #awaitEvenIfClosed} does, but throws once the stream is closed. */
     boolean await(BooleanSupplier condition, WaitMode wait) throws IOException {
-        boolean holds = awaitEvenIfClosed(() -> teardown.isClosed() || condition.getAsBoolean(), wait);
+        boolean holds = awaitEvenIfClosed(() -> teardown.isClosed || condition.getAsBoolean(), wait);
         requireOpen();
         return holds;
     }
@@ -221,7 +222,10 @@ final class SdpConnection implements CompletionMonitor.Owner {
         if (current != null && isQpAlive()) {
             runOrFail(() -> {
                 current.advance(isRdmaReading);
-                if (current.haveBothEnded() && current.endedFirst && current.isFlushed() && current.qp.isIdle()) {
+                if (current.haveBothEnded()
+                        && current.endedFirst
+                        && current.sendBuffer.isFlushed()
+                        && current.qp.isIdle()) {
                     end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
                 } else if (teardown.mustReset(current)) {
                     abort("data came that nobody will read");
@@ -267,7 +271,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
             current.isQpAlive = false;
             stack.counters.add("resets", current.haveBothEnded() ? 0 : 1);
             // The side that ended first disconnects when it has the other's end, and need not acknowledge that.
-            current.delivery.onArrived(0, current.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
+            current.sendBuffer.onArrived(0, current.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
         }
         notifyWatchers();
         tasks.stop();

@@ -2,19 +2,26 @@ package dev.verbena.sdp.stream;
 
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
+import dev.verbena.ConnectRequest;
 import dev.verbena.ConnectionManager;
+import dev.verbena.Event;
 import dev.verbena.Feature;
+import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
+import dev.verbena.Task;
 import dev.verbena.WaitSet;
 import dev.verbena.Worker;
+import dev.verbena.common.Log;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.ProtocolException;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.channels.SelectionKey;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
@@ -37,7 +44,7 @@ public final class SdpListener implements Selectable {
         this.stack = stack;
         worker = stack.device.worker(0);
         waiters = new WaitSet(stack.device);
-        backlog = new Backlog(stack, this, length);
+        backlog = new Backlog(length);
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(worker.createEventQueue(backlog::onEvent));
         ConnectionManager manager = stack.device.connectionManager();
         acceptors.add(listen(manager, local, options));
@@ -70,7 +77,7 @@ public final class SdpListener implements Selectable {
     }
 
     /** Returns how many connections wait to be accepted, or more than any backlog allows once the port is closed. */
-    synchronized long queued() {
+    private synchronized long queued() {
         return closed ? Integer.MAX_VALUE : established.size();
     }
 
@@ -103,7 +110,7 @@ public final class SdpListener implements Selectable {
             while (wait.until(stack.clock, () -> queued() > 0, waiters::await)) {
                 SdpStream stream = take();
                 if (stream != null) {
-                    backlog.onRoom();
+                    backlog.task.schedule();
                     return stream;
                 }
             }
@@ -155,5 +162,84 @@ public final class SdpListener implements Selectable {
     @Override
     public List<Runnable> watchers() {
         return watchers;
+    }
+
+    /** Takes the requests through their handshakes. It belongs to the listener's worker, and the connections to any. */
+    private final class Backlog {
+        /**
+         * How long a handshake keeps later ones from being accepted. A peer that connects twice in a row expects to be accepted in that order,
+         * but the two handshakes can end on different workers.
+         */
+        private static final long ORDER_NANOS = 200_000_000;
+
+        private static final int FIRST_SWEEP = 16;
+
+        private final int length;
+        private final Task task = worker.newTask(this::serve);
+        private final ArrayDeque<Admitted> handshakes = new ArrayDeque<>();
+
+        /** Requests beyond the length wait, as a SYN would, until the device gives them up. */
+        private final ArrayDeque<ConnectRequest> waiting = new ArrayDeque<>();
+
+        private int sweepAt = FIRST_SWEEP;
+
+        Backlog(int length) {
+            this.length = length;
+        }
+
+        void onEvent(Event event) {
+            if (!(event instanceof Event.ConnectRequested(ConnectRequest request))) {
+                return;
+            }
+            if (!stack.filter.test(request)) {
+                refuse(request, "the listener does not admit this peer");
+                return;
+            }
+            if (waiting.size() >= sweepAt) {
+                waiting.removeIf(one -> !one.isPending());
+                sweepAt = Math.max(FIRST_SWEEP, 2 * waiting.size());
+            }
+            waiting.add(request);
+            task.schedule();
+        }
+
+        private void serve() {
+            for (Iterator<Admitted> each = handshakes.iterator(); each.hasNext(); ) {
+                Admitted one = each.next();
+                if (!one.stream.isConnecting()) {
+                    each.remove();
+                    enqueue(one.stream, false);
+                } else if (one.keepsOrderUntil - stack.device.nanoTime() > 0) {
+                    task.scheduleAt(one.keepsOrderUntil);
+                    break;
+                }
+            }
+            while (!waiting.isEmpty() && handshakes.size() + queued() < length) {
+                admit(waiting.removeFirst());
+            }
+        }
+
+        private void admit(ConnectRequest request) {
+            try {
+                if (request.isPending()) {
+                    SdpStream stream = stack.open(new Handshake(stack.device, request), task::schedule);
+                    handshakes.add(new Admitted(stream, stack.device.nanoTime() + ORDER_NANOS));
+                }
+            } catch (IOException | LimitExceededException | IllegalStateException e) {
+                Log.info("refused " + request.peer() + ": " + e.getMessage());
+                refuse(
+                        request,
+                        e instanceof ProtocolException
+                                ? String.valueOf(e.getMessage())
+                                : "the listener is out of resources");
+            }
+        }
+
+        private void refuse(ConnectRequest request, String reason) {
+            stack.counters.increment("connections_refused");
+            request.reject(reason);
+        }
+
+        private record Admitted(SdpStream stream, long keepsOrderUntil) {}
     }
 }

@@ -27,8 +27,6 @@ final class SdpProtocol {
     final ReceiveBuffer receiveBuffer;
     final SendBuffer sendBuffer;
 
-    final DeliveryTracker delivery = new DeliveryTracker();
-
     /** Whether nobody will read any more, and how much came all the same. */
     boolean discards;
 
@@ -74,13 +72,13 @@ final class SdpProtocol {
 
     void processReceives() throws IOException {
         if (!qp.isIwarp) {
-            delivery.onArrived(qp.ringBytesCompleted, qp.isIdle());
+            sendBuffer.onArrived(qp.ringBytesCompleted, qp.isIdle());
         }
         for (SdpQueuePair.ReceivedMessage message; (message = qp.received.poll()) != null; ) {
             Bsdh header = Bsdh.decode(message.bytes());
             Bsdh.require(header.length() == message.bytes().byteSize(), "a message is not as long as it says");
             credits.take(header);
-            delivery.onAcknowledged(header.mseqAck());
+            sendBuffer.onAcknowledged(header.mseqAck());
             MemorySegment data = take(header, message.bytes().asSlice(Bsdh.BYTES));
             counters.add("bytes_received", data.byteSize());
             discardedBytes += discards ? data.byteSize() : 0;
@@ -219,9 +217,8 @@ final class SdpProtocol {
         }
         sendControls();
         while (sendBuffer.unposted() > 0 && canSend(Credits.FOR_DATA)) {
-            int at = sendBuffer.nextAt();
-            int count = sendBuffer.takeUpTo(peersReceiveSize - Bsdh.BYTES);
-            delivery.onDataSent(send(Bsdh.DATA, 0, at, count), count);
+            int count = Math.min(sendBuffer.nextLength(), peersReceiveSize - Bsdh.BYTES);
+            sendBuffer.onDataSent(send(Bsdh.DATA, 0, sendBuffer.nextAt(), count), count);
             counters.add("bytes_sent", count);
         }
         if (sendBuffer.unposted() == 0) {
@@ -268,22 +265,17 @@ final class SdpProtocol {
             srcAvail.sequence = send(Bsdh.SRC_AVAIL, SRC_AVAIL_BYTES + 1, 0, 0);
             srcAvail.taken = 1;
             counters.increment("bytes_sent");
-        } else if (srcAvail == null && owesDisConn() && canSend(Credits.FOR_CONTROL)) {
-            delivery.onDisConnSent(send(Bsdh.DISCONN, 0, 0, 0));
+        } else if (srcAvail == null && sendBuffer.owesDisConn() && canSend(Credits.FOR_CONTROL)) {
+            sendBuffer.onDisConnSent(send(Bsdh.DISCONN, 0, 0, 0));
             endedFirst = !receiveBuffer.hasReceivedDisConn;
         }
     }
 
-    private boolean owesDisConn() {
-        return sendBuffer.ends && !delivery.hasSentDisConn();
-    }
-
     private void sendFlushRequest() {
-        boolean needsRoom = !hasAskedToFlush && sendBuffer.posted() < sendBuffer.flushed;
-        boolean needsAcknowledgement = qp.isIwarp && !sendBuffer.ends && delivery.needsRequest(sendBuffer.flushed);
-        if ((needsRoom || needsAcknowledgement) && canSend(Credits.FOR_CONTROL)) {
+        boolean needsRoom = !hasAskedToFlush && sendBuffer.posted < sendBuffer.flushed;
+        if ((needsRoom || (qp.isIwarp && sendBuffer.needsRequest())) && canSend(Credits.FOR_CONTROL)) {
             send(new ControlMessage(Bsdh.CH_RCV_BUF, FLUSH_REQUEST));
-            delivery.onRequestSent();
+            sendBuffer.onRequestSent();
             hasAskedToFlush = true;
         }
     }
@@ -295,7 +287,7 @@ final class SdpProtocol {
      * @return whether it has freed receives
      */
     boolean overflowIfFull() {
-        boolean isNeeded = isPeerFlushing() || (!isFlushed() && credits.available() < Credits.FOR_CONTROL);
+        boolean isNeeded = isPeerFlushing() || (!sendBuffer.isFlushed() && credits.available() < Credits.FOR_CONTROL);
         if (!isNeeded || !credits.isFull() || hasTriedOverflow) {
             return false;
         }
@@ -350,30 +342,17 @@ final class SdpProtocol {
         return sendBuffer.unposted() > 0
                 || !controls.isEmpty()
                 || unreportedBytes > 0
-                || owesDisConn()
+                || sendBuffer.owesDisConn()
                 || isPeerFlushing();
-    }
-
-    /** Returns whether the peer has so many bytes of the ring, and the end if there is one. */
-    boolean hasDelivered(long bytes) {
-        return delivery.bytes() >= bytes && (!sendBuffer.ends || delivery.hasDeliveredDisConn());
-    }
-
-    boolean isFlushed() {
-        return hasDelivered(sendBuffer.flushed);
-    }
-
-    boolean hasUndeliveredData() {
-        return delivery.bytes() < sendBuffer.written();
     }
 
     /** Returns a number that grows as data leaves and arrives. */
     long progress() {
-        return sendBuffer.posted() + qp.ringBytesCompleted + delivery.bytes();
+        return sendBuffer.posted + qp.ringBytesCompleted + sendBuffer.delivered;
     }
 
     boolean haveBothEnded() {
-        return receiveBuffer.hasReceivedDisConn && delivery.hasSentDisConn();
+        return receiveBuffer.hasReceivedDisConn && sendBuffer.hasSentDisConn;
     }
 
     /** A message without data. A negative number stands for none. */

@@ -117,21 +117,23 @@ final class SdpQueuePair {
 
     /** Makes the receives that are posted from now on long, if there is the memory. */
     void grow() {
-        try {
-            longReceives = longReceives != null ? longReceives : domain.allocate((long) RECEIVES * LONG);
-        } catch (RdmaException | LimitExceededException e) {
-            Log.warn("an SDP connection keeps its short buffers: " + e.getMessage());
+        if (longReceives == null) {
+            longReceives = allocateOrWarn((long) RECEIVES * LONG, "keeps its short buffers");
         }
     }
 
     /** Returns a buffer for {@link ReceiveBuffer#overflowInto}, or null if there is not the memory. */
     @Nullable
     MemorySegment allocateOverflow() {
+        overflow = allocateOrWarn(OVERFLOW, "takes its peer's last bytes only as they are read");
+        return overflow == null ? null : overflow.segment();
+    }
+
+    private @Nullable Region allocateOrWarn(long bytes, String consequence) {
         try {
-            overflow = domain.allocate(OVERFLOW);
-            return overflow.segment();
+            return domain.allocate(bytes);
         } catch (RdmaException | LimitExceededException e) {
-            Log.warn("an SDP connection takes its peer's last bytes only as they are read: " + e.getMessage());
+            Log.warn("an SDP connection " + consequence + ": " + e.getMessage());
             return null;
         }
     }

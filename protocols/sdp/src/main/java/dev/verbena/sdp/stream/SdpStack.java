@@ -53,7 +53,7 @@ public final class SdpStack implements AutoCloseable {
     private final Set<SdpConnection> connections = new LinkedHashSet<>();
     private final Set<SdpListener> listeners = new LinkedHashSet<>();
     private long lastPort;
-    private volatile boolean closing;
+    volatile boolean isClosing;
 
     /**
      * Starts a stack, which closes before its device does.
@@ -105,14 +105,14 @@ public final class SdpStack implements AutoCloseable {
         }
         SdpStream stream = new SdpStream(connection);
         // A close that began meanwhile may have missed it.
-        if (closing) {
+        if (isClosing) {
             stream.resetLater();
         }
         return stream;
     }
 
     private void requireOpen() throws SocketException {
-        if (closing) {
+        if (isClosing) {
             throw new SocketException("SDP is closed on this device");
         }
     }
@@ -172,12 +172,8 @@ public final class SdpStack implements AutoCloseable {
 
     /** Stops listening and connecting. The connections that were not accepted are left to be reset with the others. */
     void beginClosing() {
-        closing = true;
+        isClosing = true;
         listeners().forEach(SdpListener::stop);
-    }
-
-    boolean isClosing() {
-        return closing;
     }
 
     /** See {@link StackShutdown#close}. */

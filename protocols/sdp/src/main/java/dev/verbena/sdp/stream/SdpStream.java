@@ -12,6 +12,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 /**
@@ -55,10 +56,19 @@ public final class SdpStream implements Selectable {
     /** Names the socket that keeps this stream's options. Call it again when one has been set, since keep-alive needs a timer. */
     public SdpStream useOptionsOf(Socket keeper) {
         connection.run(() -> {
-            connection.options = new StreamOptions(keeper);
+            connection.options = keeper;
             connection.tasks.update();
         });
         return this;
+    }
+
+    /** Returns a socket's linger time, or -1 if that is off or the socket is closed. */
+    public static int lingerOf(Socket keeper) {
+        try {
+            return keeper.getSoLinger();
+        } catch (SocketException closed) {
+            return -1;
+        }
     }
 
     /** Returns whether it is established, and throws what TCP would if it has failed to be. */
@@ -86,10 +96,10 @@ public final class SdpStream implements Selectable {
     }
 
     /** Takes what has arrived, if anything. It neither waits nor fails. */
-    public int readBuffered(ByteBuffer into) {
+    private int readBuffered(ByteBuffer into) {
         return connection.call(() -> {
             SdpProtocol protocol = connection.protocol;
-            int count = protocol == null || connection.teardown.isClosed() ? 0 : protocol.receiveBuffer.take(into);
+            int count = protocol == null || connection.teardown.isClosed ? 0 : protocol.receiveBuffer.take(into);
             connection.advance();
             return count;
         });
@@ -106,16 +116,52 @@ public final class SdpStream implements Selectable {
         });
     }
 
+    /** Waits only for the first bytes, and leaves an end or a failure behind them for the next read. The caller keeps other reads out. */
+    public long scatter(List<ByteBuffer> buffers, WaitMode wait) throws IOException {
+        if (buffers.stream().anyMatch(ByteBuffer::isReadOnly)) {
+            throw new IllegalArgumentException("Read-only buffer");
+        }
+        long total = 0;
+        for (ByteBuffer into : buffers) {
+            total += total == 0 ? read(into, wait) : readBuffered(into);
+            if (into.hasRemaining()) {
+                break;
+            }
+        }
+        return total;
+    }
+
+    /** Returns the count so far, in place of a failure, if there is one and this side has ended the write. The caller keeps other writes out. */
+    public long gather(List<ByteBuffer> buffers, WaitMode wait, BooleanSupplier isEndedHere) throws IOException {
+        long total = 0;
+        for (ByteBuffer from : buffers) {
+            int start = from.position();
+            try {
+                total += write(from, wait);
+            } catch (SocketException e) {
+                total += from.position() - start;
+                if (total > 0 && isEndedHere.getAsBoolean()) {
+                    return total;
+                }
+                throw e;
+            }
+            if (from.hasRemaining()) {
+                break;
+            }
+        }
+        return total;
+    }
+
     /** Notes that a write has failed for a close or an interrupt, from which the program knows that its data may not all arrive. */
     public void onWriteCutShort() {
-        connection.run(connection.teardown::onReported);
+        connection.run(() -> connection.teardown.isReported = true);
     }
 
     public int available() {
         return connection.call(() -> {
             connection.progress();
             SdpProtocol protocol = connection.protocol;
-            if (protocol == null || connection.teardown.isClosed()) {
+            if (protocol == null || connection.teardown.isClosed) {
                 return 0;
             }
             // Whoever asks expects all that was written to show in the end.

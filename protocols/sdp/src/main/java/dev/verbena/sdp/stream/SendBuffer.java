@@ -6,13 +6,18 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Written data that is not yet sent: bytes in a ring, followed by at most one buffer of the caller's that a SrcAvail advertises.
- * Guarded by its {@link SdpConnection}'s lock.
+ * Written data that is not yet known to be in the peer's memory: bytes in a ring, followed by at most one buffer of the caller's that a
+ * SrcAvail advertises. It does no I/O. Guarded by its {@link SdpConnection}'s lock.
+ *
+ * <p>On InfiniBand and RoCE, the completion of a Send proves delivery. On iWARP it only says that TCP has the bytes, and the proof is the
+ * sequence number that the peer's messages acknowledge.
  */
 final class SendBuffer {
     private final MemorySegment ring;
-    private long written;
-    private long posted;
+    // Totals of the ring's bytes, each at most the one before.
+    long written;
+    long posted;
+    long delivered;
 
     @Nullable
     SrcAvail srcAvail;
@@ -26,6 +31,16 @@ final class SendBuffer {
     /** How many bytes must reach the peer even if its program does not read. */
     long flushed;
 
+    boolean hasSentDisConn;
+    private boolean hasDeliveredDisConn;
+    private int disConnSequence;
+    private int postedSequence;
+
+    /** An earlier state of {@link #posted} and its sequence number. A writer that goes on cannot keep a flush from ending. */
+    private long checkpoint;
+
+    private int checkpointSequence;
+
     SendBuffer(MemorySegment ring) {
         this.ring = ring;
     }
@@ -34,20 +49,6 @@ final class SendBuffer {
         isShut = true;
         ends |= withEnd;
         flushed = written;
-    }
-
-    /** Returns the total bytes written. */
-    long flush() {
-        flushed = written;
-        return written;
-    }
-
-    long written() {
-        return written;
-    }
-
-    long posted() {
-        return posted;
     }
 
     int room(long done) {
@@ -72,11 +73,61 @@ final class SendBuffer {
         return (int) (posted % SdpQueuePair.RING);
     }
 
-    /** Takes as many bytes as lie in one piece, and returns how many. */
-    int takeUpTo(int limit) {
-        int count = Math.min(Math.min(limit, unposted()), SdpQueuePair.RING - nextAt());
+    /** Returns how many of the unposted bytes lie in one piece. */
+    int nextLength() {
+        return Math.min(unposted(), SdpQueuePair.RING - nextAt());
+    }
+
+    void onDataSent(int sequence, int count) {
         posted += count;
-        return count;
+        postedSequence = sequence;
+    }
+
+    boolean owesDisConn() {
+        return ends && !hasSentDisConn;
+    }
+
+    void onDisConnSent(int sequence) {
+        disConnSequence = sequence;
+        hasSentDisConn = true;
+    }
+
+    /** Returns whether an acknowledgement must be asked for, to learn that the flushed bytes have arrived. */
+    boolean needsRequest() {
+        return !ends && delivered < flushed && checkpoint < flushed && flushed <= posted;
+    }
+
+    void onRequestSent() {
+        checkpoint = posted;
+        checkpointSequence = postedSequence;
+    }
+
+    void onAcknowledged(int sequence) {
+        if (sequence - postedSequence >= 0) {
+            delivered = posted;
+        } else if (sequence - checkpointSequence >= 0) {
+            delivered = Math.max(delivered, checkpoint);
+        }
+        hasDeliveredDisConn |= hasSentDisConn && sequence - disConnSequence >= 0;
+    }
+
+    /** Takes a proof other than an acknowledgement. {@code all} says that it covers every message that was sent. */
+    void onArrived(long bytes, boolean all) {
+        delivered = all ? posted : Math.max(delivered, bytes);
+        hasDeliveredDisConn |= hasSentDisConn && all;
+    }
+
+    /** Returns whether the peer has so many bytes of the ring, and the end if there is one. */
+    boolean hasDelivered(long bytes) {
+        return delivered >= bytes && (!ends || hasDeliveredDisConn);
+    }
+
+    boolean isFlushed() {
+        return hasDelivered(flushed);
+    }
+
+    boolean hasUndeliveredData() {
+        return delivered < written;
     }
 
     /** A buffer that the peer may Read. Its first byte goes inline in the SrcAvail. */

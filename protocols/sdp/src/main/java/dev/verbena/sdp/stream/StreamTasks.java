@@ -1,12 +1,15 @@
 package dev.verbena.sdp.stream;
 
 import dev.verbena.Task;
+import java.net.Socket;
+import java.net.SocketException;
 import java.time.Duration;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Has the worker serve a {@link SdpConnection} that no application thread is driving. Guarded by the connection's lock.
+ * Has the worker serve a {@link SdpConnection} that no application thread is driving, and keep its deadlines. Guarded by the connection's lock.
  *
  * <p>Arming the CQ for a task would cost a busy stream a wake-up per message. So each step only sets a tick, which repeats for as long as
  * it finds that completions have come. The first tick that finds none arms the CQ, and an idle stream then costs nothing. A selector
@@ -21,6 +24,8 @@ final class StreamTasks {
     /** A task must not wait for the lock, so it tries again after this. */
     private static final Duration RETRY_DELAY = Duration.ofNanos(200_000);
 
+    private static final long KEEP_ALIVE_NANOS = 30_000_000_000L;
+
     /** Whether anything has completed since the last tick. */
     boolean isActive;
 
@@ -32,7 +37,6 @@ final class StreamTasks {
     private final LockedTask deferredArm;
     private final LockedTask tick;
     private final LockedTask executor;
-    private final StreamTimers timers;
     private final Runnable wakeUp = this::onWakeUp;
 
     /** At most the connection's few events, and a reset. */
@@ -41,13 +45,18 @@ final class StreamTasks {
     private boolean isArmed;
     private volatile boolean isArmedForWatchers;
 
+    // For the handshake, keep-alive and teardown deadlines, on the device's clock.
+    private long activeAt;
+    private long lastProgress = -1;
+    private long progressAt;
+
     StreamTasks(SdpConnection connection) {
         this.connection = connection;
         completions = new LockedTask(this::onCompletions);
         deferredArm = new LockedTask(this::onDeferredArm);
         tick = new LockedTask(this::onTick);
         executor = new LockedTask(this::runActions);
-        timers = new StreamTimers(connection, tick.task);
+        activeAt = connection.stack.device.nanoTime();
     }
 
     /** Has the worker run an action under the lock, after those that are queued. Any thread. */
@@ -132,7 +141,54 @@ final class StreamTasks {
         } else {
             pollForWatchers();
         }
-        timers.check(wasActive);
+        checkDeadlines(wasActive);
+    }
+
+    /** Acts on the deadlines that have passed, and sets the tick for the others. */
+    private void checkDeadlines(boolean wasActive) {
+        long now = connection.stack.device.nanoTime();
+        activeAt = wasActive ? now : activeAt;
+        SdpProtocol protocol = connection.protocol;
+        if (protocol == null) {
+            // The device keeps the deadline until it is connected, and the handshake's runs from then.
+            if (connection.handshake.isConnected && isDue(activeAt + SdpStream.PEER_TIMEOUT.toNanos(), now)) {
+                connection.abort("the peer has sent no greeting");
+            }
+            return;
+        }
+        connection.runOrFail(() -> {
+            if (connection.isQpAlive() && protocol.overflowIfFull()) {
+                connection.advance();
+            }
+        });
+        if (!connection.hasNoOwner() && keepsAlive(connection.options) && isDue(activeAt + KEEP_ALIVE_NANOS, now)) {
+            activeAt = now;
+            connection.runOrFail(protocol.qp::postKeepAlive);
+            connection.advance();
+            connection.stack.counters.increment("keep_alives");
+        }
+        // A peer that lets neither data nor its end through is given up.
+        long progress = connection.teardown.awaitsPeer(protocol) ? protocol.progress() : -1;
+        progressAt = progress == lastProgress ? progressAt : now;
+        lastProgress = progress;
+        if (progress >= 0 && isDue(progressAt + SdpStream.PEER_TIMEOUT.toNanos(), now)) {
+            connection.abort("the peer has taken nothing for " + SdpStream.PEER_TIMEOUT.toSeconds() + " s");
+        }
+    }
+
+    private static boolean keepsAlive(@Nullable Socket options) {
+        try {
+            return options != null && options.getKeepAlive();
+        } catch (SocketException closed) {
+            return false;
+        }
+    }
+
+    private boolean isDue(long deadline, long now) {
+        if (deadline - now > 0 && connection.isQpAlive()) {
+            tick.task.scheduleAt(deadline);
+        }
+        return deadline - now <= 0 && connection.isQpAlive();
     }
 
     /** Drops the timer, which would keep an ended connection in memory. */

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Addresses;
 import java.io.IOException;
+import java.net.Socket;
 import java.net.SocketException;
 import org.jspecify.annotations.Nullable;
 
@@ -18,8 +19,8 @@ final class Teardown {
     private static final int MAX_DISCARDED = 2 << 20;
 
     private final SdpConnection connection;
-    private boolean isClosed;
-    private boolean isOrphan;
+    boolean isClosed;
+    boolean isOrphan;
     private boolean isLingering;
 
     /** Whether the stream must end in a reset, as TCP's does when it is closed with unread data. */
@@ -28,25 +29,13 @@ final class Teardown {
     private long discardedBefore;
 
     /** Whether the program knows that its data may not all arrive, from a call that failed or a reset of its own. */
-    private boolean isReported;
+    boolean isReported;
 
     /** Whether a delivery was waited for, and has not come about yet. */
     private boolean isFlushing;
 
     Teardown(SdpConnection connection) {
         this.connection = connection;
-    }
-
-    boolean isClosed() {
-        return isClosed;
-    }
-
-    boolean isOrphan() {
-        return isOrphan;
-    }
-
-    void onReported() {
-        isReported = true;
     }
 
     /** See {@link SdpStream#close}. */
@@ -88,7 +77,6 @@ final class Teardown {
     /** Makes the stream an orphan, as the kernel does when a process ends. Calls that are under way keep their buffers until they return. */
     void abandon() {
         SdpProtocol protocol = connection.protocol;
-        StreamOptions options = connection.options;
         if (isClosed) {
             return;
         }
@@ -96,7 +84,7 @@ final class Teardown {
             reset();
         } else {
             // A connection that was never accepted has no options.
-            orphan(protocol, false, options == null);
+            orphan(protocol, false, connection.options == null);
             connection.notifyWatchers();
             connection.advance();
         }
@@ -110,8 +98,8 @@ final class Teardown {
     }
 
     private boolean hasLingerOfZero() {
-        StreamOptions options = connection.options;
-        return options != null && options.linger() == 0;
+        Socket options = connection.options;
+        return options != null && SdpStream.lingerOf(options) == 0;
     }
 
     /**
@@ -121,7 +109,7 @@ final class Teardown {
     void prepareToHalt() {
         SdpProtocol protocol = connection.protocol;
         connection.progress();
-        if (protocol != null && isClosed && protocol.isFlushed()) {
+        if (protocol != null && isClosed && protocol.sendBuffer.isFlushed()) {
             connection.abort("the process has ended");
         } else if (protocol != null) {
             protocol.acknowledge();
@@ -175,11 +163,12 @@ final class Teardown {
         if (protocol == null) {
             return true;
         }
-        long bytes = protocol.sendBuffer.flush();
+        long bytes = protocol.sendBuffer.written;
+        protocol.sendBuffer.flushed = bytes;
         connection.advance();
         isFlushing = true;
         try {
-            return connection.awaitEvenIfClosed(() -> protocol.hasDelivered(bytes), wait);
+            return connection.awaitEvenIfClosed(() -> protocol.sendBuffer.hasDelivered(bytes), wait);
         } catch (IOException interrupted) {
             return false;
         }
@@ -193,13 +182,13 @@ final class Teardown {
         long discarded = protocol.discardedBytes - discardedBefore;
         // A stack that closes resets last of all, since the peer may be one of its own, with data still to deliver.
         return discarded > MAX_DISCARDED
-                || ((hasUnread || discarded > 0) && protocol.isFlushed() && !connection.stack.isClosing());
+                || ((hasUnread || discarded > 0) && protocol.sendBuffer.isFlushed() && !connection.stack.isClosing);
     }
 
     /** Returns whether the peer must keep making progress. A lingering close has a deadline of its own. */
     boolean awaitsPeer(SdpProtocol protocol) {
-        isFlushing &= !protocol.isFlushed();
-        return isOrphan ? !isLingering || connection.stack.isClosing() : isFlushing;
+        isFlushing &= !protocol.sendBuffer.isFlushed();
+        return isOrphan ? !isLingering || connection.stack.isClosing : isFlushing;
     }
 
     void releaseIfDone() {
@@ -221,7 +210,7 @@ final class Teardown {
     /** Describes, once, a loss of data that the program does not know of. */
     private @Nullable String takeLoss() {
         SdpProtocol protocol = connection.protocol;
-        if (isReported || connection.isQpAlive() || protocol == null || !protocol.hasUndeliveredData()) {
+        if (isReported || connection.isQpAlive() || protocol == null || !protocol.sendBuffer.hasUndeliveredData()) {
             return null;
         }
         isReported = true;
