@@ -23,7 +23,9 @@ nfs_checks() {
   else
     check "nfs3 on rxe: our server on the native provider" nfs_native
   fi
-  check "nfs on $1: the kernel log is clean" kernel_log_is_clean 'NFSD: |lost 1 locks|non-flush error status = 12'
+  # A client that connects into the blackhole route of nfs_lock_contended gets EINVAL, which is 22.
+  check "nfs on $1: the kernel log is clean" kernel_log_is_clean \
+    'NFSD: |lost 1 locks|non-flush error status = 12|check lease failed .* with error 22'
 }
 
 nfs_serve() {
