@@ -29,7 +29,10 @@ final class BusyProbe {
 
     private static final int REQUEST_BYTES = 64;
     private static final int BACKLOG = 1024;
-    private static final Duration WARM_UP = Duration.ofSeconds(5);
+    private static final int FIRST_SECONDS = 5;
+
+    /** On two busy cores, the JIT compiler needs about 8 s. */
+    static final int WARM_UP_SECONDS = 10;
 
     private BusyProbe() {}
 
@@ -52,7 +55,9 @@ final class BusyProbe {
                 }))
                 .toList();
         tasks.forEach(Thread::startVirtualThread);
-        Thread.sleep(WARM_UP);
+        Thread.sleep(Duration.ofSeconds(FIRST_SECONDS));
+        double firstRate = (double) trips.sum() / FIRST_SECONDS;
+        Thread.sleep(Duration.ofSeconds(WARM_UP_SECONDS - FIRST_SECONDS));
 
         List<Long> processes = List.of(ProcessHandle.current().pid(), Long.parseLong(args[3]));
         long switches = -ContextSwitches.of(processes);
@@ -65,8 +70,13 @@ final class BusyProbe {
         if (tasks.stream().anyMatch(FutureTask::isDone)) {
             throw new IOException("a connection has ended");
         }
-        Figures.print(
-                Map.of("round_trips_per_s", count * 1e9 / nanos, "switches_per_round_trip", (double) switches / count));
+        Figures.print(Map.of(
+                "first_round_trips_per_s",
+                firstRate,
+                "round_trips_per_s",
+                count * 1e9 / nanos,
+                "switches_per_round_trip",
+                (double) switches / count));
     }
 
     private static List<Link> connect(String provider, InetSocketAddress server, int count) throws IOException {

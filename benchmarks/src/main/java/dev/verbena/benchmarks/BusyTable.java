@@ -32,13 +32,19 @@ final class BusyTable {
         Samples samples = new Samples(
                 rows.stream()
                         .flatMap(List::stream)
-                        .flatMap(cell -> Stream.of(cell.rate, cell.switches))
+                        .flatMap(cell -> Stream.of(cell.rate, cell.firstRate, cell.switches))
                         .toList(),
                 rounds);
 
         Table rates =
                 new Table("Connections", "iWARP (round trips a second)", "RoCE", "Sockets", "x sockets: iWARP", "RoCE");
-        Table switches = new Table("Connections", "iWARP (context switches for each round trip)", "RoCE", "Sockets");
+        Table switches = new Table(
+                "Connections",
+                "x sockets in the first 5 s: iWARP",
+                "RoCE",
+                "Context switches for each round trip: iWARP",
+                "RoCE",
+                "Sockets");
         for (int index = 0; index < LOADS.size(); index++) {
             Cell iwarp = rows.get(index).get(0);
             Cell roce = rows.get(index).get(1);
@@ -52,6 +58,8 @@ final class BusyTable {
                     samples.ratio(roce.rate, sockets.rate));
             switches.add(
                     LOADS.get(index).name,
+                    samples.ratio(iwarp.firstRate, sockets.firstRate),
+                    samples.ratio(roce.firstRate, sockets.firstRate),
                     Table.number(samples.median(iwarp.switches)),
                     Table.number(samples.median(roce.switches)),
                     Table.number(samples.median(sockets.switches)));
@@ -73,13 +81,13 @@ final class BusyTable {
                             server.pid(),
                             connections,
                             seconds)) {
-                return client.awaitFigures(seconds);
+                return client.awaitFigures(BusyProbe.WARM_UP_SECONDS + seconds);
             }
         }
     }
 
-    /** Two figures of one run, which taking {@code rate} performs. */
-    private record Cell(Measurement rate, Measurement switches) {
+    /** Three figures of one run, which taking {@code rate} performs. */
+    private record Cell(Measurement rate, Measurement firstRate, Measurement switches) {
         static Cell of(String transport, Load load, int seconds) {
             AtomicReference<Figures> last = new AtomicReference<>();
             String name = transport + ", " + load.name;
@@ -89,6 +97,9 @@ final class BusyTable {
                         last.set(figures);
                         return figures.get("round_trips_per_s");
                     }),
+                    new Measurement(
+                            name + ", first seconds",
+                            () -> requireNonNull(last.get()).get("first_round_trips_per_s")),
                     new Measurement(
                             name + ", context switches",
                             () -> requireNonNull(last.get()).get("switches_per_round_trip")));
