@@ -81,7 +81,7 @@ public abstract class SoftDevice implements DeviceDriver {
         QueuePairTable table = new QueuePairTable(index * numbersPerWorker(), (index + 1) * numbersPerWorker());
         SoftWorker worker = new SoftWorker(index, sockets, table, new Counters(true, link), this::onCrash);
         started.add(worker);
-        started.forEach(each -> each.hasSiblings = started.size() > 1);
+
         return worker;
     }
 

@@ -34,13 +34,9 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private static final long MAX_NAP_NANOS = 8_000_000;
     private static final int MAX_TASK_ROUNDS = 4;
     private static final int MAX_DRAIN_ROUNDS = 8;
-    private static final int IDLE_CALLS_PER_YIELD = 128;
 
     final QueuePairTable queuePairs;
     final Counters counters;
-
-    /** Whether the device has started another worker. */
-    volatile boolean hasSiblings;
 
     private final int index;
     private final Network network;
@@ -68,7 +64,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private long backgroundWakesAt;
     private long napNanos;
-    private int idleCalls;
+
     private boolean stopped;
 
     /** {@code onCrash} is told, under the lock, of an exception that no connection could be blamed for. */
@@ -279,10 +275,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     @Override
     public void idle(long nanos) {
-        // With several connections the peer has work for every core. A lone one is better off keeping its core, but not
-        // for
-        // long, since its peer may be waiting for that.
-        network.idle(nanos, hasSleepers() || hasSiblings || ++idleCalls % IDLE_CALLS_PER_YIELD == 0);
+        network.idle(nanos, hasSleepers());
     }
 
     @Override

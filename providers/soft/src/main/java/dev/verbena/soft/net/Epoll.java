@@ -39,6 +39,11 @@ final class Epoll {
     private static final long EVENT_BYTES = PACKED ? 12 : 16;
     private static final long DATA = PACKED ? 4 : 8;
 
+    private static final int IDLES_PER_YIELD = 128;
+
+    /** The instance, of all in this process, whose poller was last idle. */
+    private static volatile int lastIdler = -1;
+
     /** There, polling only delays the peer. */
     private static final boolean ONE_CORE = Runtime.getRuntime().availableProcessors() == 1;
 
@@ -55,6 +60,7 @@ final class Epoll {
     private final EventFd wakeUps;
 
     private @Nullable IntConsumer[] handlers = new IntConsumer[64];
+    private long idlesAlone;
     private int lastReadable = -1;
     private int streak;
     private int emptyProbes;
@@ -186,11 +192,18 @@ final class Epoll {
         return 0;
     }
 
-    /** See {@link Network#idle}. For one poller at a time. */
-    void idle(long nanos, boolean yields) {
+    /**
+     * See {@link Poller#idle}. For one poller at a time. With several connections, the peers have work for every core, so the poller offers
+     * its own. A lone one does so only now and then, in case its peer waits for this very core.
+     */
+    void idle(long nanos, boolean hasSleepers) {
+        if (lastIdler != descriptor) {
+            lastIdler = descriptor;
+            idlesAlone = 0;
+        }
         if (ONE_CORE) {
             ppoll(idleArguments, 1, nanos);
-        } else if (yields) {
+        } else if (hasSleepers || ++idlesAlone < IDLES_PER_YIELD || idlesAlone % IDLES_PER_YIELD == 0) {
             Libc.callWithoutErrno(Libc.SCHED_YIELD, 0, 0, 0, 0);
         }
     }

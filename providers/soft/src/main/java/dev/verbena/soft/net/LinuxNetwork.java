@@ -113,8 +113,8 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
-    public void idle(long nanos, boolean yields) {
-        epoll.idle(nanos, yields);
+    public void idle(long nanos, boolean hasSleepers) {
+        epoll.idle(nanos, hasSleepers);
     }
 
     @Override

@@ -22,9 +22,9 @@ public interface Poller {
     /**
      * A poller has found no work. On a single core this waits up to {@code nanos} for some. Any thread.
      *
-     * @param yields whether to offer the core to other threads of the system, which a virtual thread cannot do by itself
+     * @param hasSleepers whether other threads wait for this worker too
      */
-    default void idle(long nanos, boolean yields) {}
+    default void idle(long nanos, boolean hasSleepers) {}
 
     /** Returns whether {@link #dispatch} may be called while the background thread waits. Any thread. */
     default boolean dispatchesWhileWaiting() {

@@ -129,8 +129,8 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
-    public void idle(long nanos, boolean yields) {
-        inner.idle(nanos, yields);
+    public void idle(long nanos, boolean hasSleepers) {
+        inner.idle(nanos, hasSleepers);
     }
 
     @Override
