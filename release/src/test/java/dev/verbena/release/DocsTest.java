@@ -41,6 +41,7 @@ class DocsTest {
             class Sample {
                 Device device; Connection peer; InetSocketAddress server; ProtectionDomain domain; SendQueue sends; CompletionQueue completions;
                 Region data, header, body; RemoteRegion remote; MemorySegment reply, message, buffer; byte[] request; long seed;
+                Task poller; CompletionHandler handler;
                 %s
             }""";
 
