@@ -84,7 +84,8 @@ final class SoakNode {
                         try {
                             require(Arrays.equals(round.thereAndBack(addressOf(peer), data), data), name);
                             done.increment();
-                        } catch (IOException e) {
+                        } catch (IOException | UncheckedIOException e) {
+                            // The second is how a close reports that the connection broke.
                             failed.increment();
                         }
                     }
