@@ -49,7 +49,7 @@ final class EventLoop {
     private final WaitQueue closers = new WaitQueue();
     private final BooleanSupplier hasWork = this::hasWork;
     private volatile @Nullable Thread thread;
-    private volatile boolean hasEarlierTimer;
+    private volatile boolean timersChanged;
     private volatile boolean stopped;
 
     // Guarded by this monitor.
@@ -100,12 +100,25 @@ final class EventLoop {
             if (!timers.first().equals(task)) {
                 return;
             }
-            hasEarlierTimer = true;
+            timersChanged = true;
         }
         wake();
     }
 
-    synchronized void removeTimer(Task task) {
+    void cancelTimer(Task task) {
+        synchronized (this) {
+            boolean wasLast = timers.size() == 1 && timers.first().equals(task);
+            removeTimer(task);
+            if (!wasLast) {
+                return;
+            }
+            // Or the thread would outlast its work until that time.
+            timersChanged = true;
+        }
+        sleeper.wakeAll();
+    }
+
+    private void removeTimer(Task task) {
         if (task.deadlineNanos != Task.NO_DEADLINE) {
             timers.remove(task);
             task.deadlineNanos = Task.NO_DEADLINE;
@@ -132,7 +145,7 @@ final class EventLoop {
     }
 
     private boolean hasWork() {
-        return hasTasks() || hasEarlierTimer || stopped;
+        return hasTasks() || timersChanged || stopped;
     }
 
     private void run() {
@@ -147,7 +160,7 @@ final class EventLoop {
                     thread = null;
                     running.set(false);
                 }
-            } while ((hasTasks() || hasEarlierTimer) && running.compareAndSet(false, true));
+            } while ((hasTasks() || timersChanged) && running.compareAndSet(false, true));
         } finally {
             guard.unwatch(watched);
             closers.wakeAll();
@@ -175,8 +188,8 @@ final class EventLoop {
 
     /** Returns when the next timer is due. */
     private synchronized long queueDueTimers() {
-        if (hasEarlierTimer) {
-            hasEarlierTimer = false;
+        if (timersChanged) {
+            timersChanged = false;
         }
         while (!timers.isEmpty()) {
             Task first = timers.first();

@@ -56,7 +56,7 @@ public final class Task {
 
     /** Forgets the time, if the task has one. A run that is already queued still happens. */
     public void cancel() {
-        worker.loop.removeTimer(this);
+        worker.loop.cancelTimer(this);
     }
 
     boolean isDueBy(long nanoTime) {

@@ -79,6 +79,20 @@ class WorkerTest extends OnFakeDevice {
     }
 
     @Test
+    void cancellingTheLastTimeLetsTheThreadEnd() throws Exception {
+        Worker worker = device.worker(0);
+        Task far = worker.newTask(() -> {});
+        far.scheduleAfter(Duration.ofDays(1));
+        worker.execute(() -> seen.add(Thread.currentThread()));
+        Thread thread = (Thread) next();
+        while (thread.getState() != Thread.State.TIMED_WAITING) {
+            Thread.onSpinWait();
+        }
+        far.cancel();
+        assertThat(thread.join(Duration.ofSeconds(30))).isTrue();
+    }
+
+    @Test
     void anIdleThreadEndsAndTheNextTaskStartsAnother() throws Exception {
         Task task = device.worker(0).newTask(() -> seen.add(Thread.currentThread()));
         task.schedule();
