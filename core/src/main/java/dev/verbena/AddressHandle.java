@@ -12,7 +12,7 @@ public final class AddressHandle extends RefCounted {
     private final InetAddress address;
 
     AddressHandle(ProtectionDomain domain, InetAddress address) throws RdmaException {
-        super(domain);
+        super(domain, null);
         this.address = requireNonNull(address);
         this.driver = domain.driver.createAddressHandle(address);
     }

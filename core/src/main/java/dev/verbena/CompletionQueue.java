@@ -35,8 +35,9 @@ public final class CompletionQueue extends Resource {
 
     private final WaitQueue waiters = new WaitQueue();
     private final Event completionsReady = new Event.CompletionsReady(this);
-    private final BooleanSupplier ready = this::isReady;
-    private final BooleanSupplier armedAndReady = this::isArmedAndReady;
+    private final BooleanSupplier ready;
+    private final BooleanSupplier armedAndReady;
+
     private volatile boolean overrun;
     private volatile boolean wokenUp;
 
@@ -60,6 +61,8 @@ public final class CompletionQueue extends Resource {
         super(worker.device());
         this.worker = worker;
         this.depth = depth;
+        ready = () -> wokenUp || isPollable();
+        armedAndReady = () -> wokenUp || armAndCheck();
         this.driver = worker.driver.createCompletionQueue(depth, new CompletionQueueDriver.Events() {
             @Override
             public void onCompletion() {
@@ -159,7 +162,7 @@ public final class CompletionQueue extends Resource {
     }
 
     boolean awaitUntil(long deadlineNanos) throws RdmaException {
-        if (!isReady()) {
+        if (!ready.getAsBoolean()) {
             waiters.pollAndAwait(worker.waiting, ready, armedAndReady, deadlineNanos);
         }
         if (wokenUp) {
@@ -292,14 +295,6 @@ public final class CompletionQueue extends Resource {
 
     private static <T> @Nullable T take(AtomicReference<@Nullable T> wanted) {
         return wanted.get() == null ? null : wanted.getAndSet(null);
-    }
-
-    private boolean isReady() {
-        return wokenUp || isPollable();
-    }
-
-    private boolean isArmedAndReady() {
-        return wokenUp || armAndCheck();
     }
 
     private boolean isPollable() {

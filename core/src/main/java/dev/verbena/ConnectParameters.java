@@ -3,6 +3,7 @@ package dev.verbena;
 import dev.verbena.internal.Checks;
 import java.time.Duration;
 import java.util.OptionalLong;
+import java.util.function.Consumer;
 
 /** What one side brings to connecting or accepting. Immutable. */
 public final class ConnectParameters {
@@ -28,9 +29,7 @@ public final class ConnectParameters {
 
     /** Sends some bytes along, up to {@link Limit#CONNECT_PRIVATE_DATA} or {@link Limit#ACCEPT_PRIVATE_DATA}. */
     public ConnectParameters withPrivateData(byte[] data) {
-        ConnectParameters copy = copy();
-        copy.privateData = data.clone();
-        return copy;
+        return with(copy -> copy.privateData = data.clone());
     }
 
     /**
@@ -40,10 +39,10 @@ public final class ConnectParameters {
      * @param outbound how many to send at once
      */
     public ConnectParameters withReadDepths(int inbound, int outbound) {
-        ConnectParameters copy = copy();
-        copy.inboundReads = Checks.atLeast("the inbound Read depth", inbound, 0);
-        copy.outboundReads = Checks.atLeast("the outbound Read depth", outbound, 0);
-        return copy;
+        return with(copy -> {
+            copy.inboundReads = Checks.atLeast("the inbound Read depth", inbound, 0);
+            copy.outboundReads = Checks.atLeast("the outbound Read depth", outbound, 0);
+        });
     }
 
     /**
@@ -54,26 +53,24 @@ public final class ConnectParameters {
      * @param notReady how often the peer sends again when this side has no receive posted; 7 means for ever
      */
     public ConnectParameters withRetries(int afterTimeout, int notReady) {
-        ConnectParameters copy = copy();
-        copy.retries = Checks.between("the retry count", afterTimeout, 0, 7);
-        copy.notReadyRetries = Checks.between("the not-ready retry count", notReady, 0, 7);
-        copy.hasRetries = true;
-        return copy;
+        return with(copy -> {
+            copy.retries = Checks.between("the retry count", afterTimeout, 0, 7);
+            copy.notReadyRetries = Checks.between("the not-ready retry count", notReady, 0, 7);
+            copy.hasRetries = true;
+        });
     }
 
     /** Sets how long connecting may take. */
     public ConnectParameters withTimeout(Duration limit) {
-        ConnectParameters copy = copy();
-        copy.timeout = WaitStrategy.bounded(Checks.positive("the timeout", limit));
-        copy.hasTimeout = true;
-        return copy;
+        return with(copy -> {
+            copy.timeout = WaitStrategy.bounded(Checks.positive("the timeout", limit));
+            copy.hasTimeout = true;
+        });
     }
 
     /** Connects to a raw service ID in place of the address's port, with up to {@link Limit#SERVICE_ID_PRIVATE_DATA} bytes of private data. Needs {@link Feature#SERVICE_IDS}. */
     public ConnectParameters withServiceId(long id) {
-        ConnectParameters copy = copy();
-        copy.serviceId = OptionalLong.of(id);
-        return copy;
+        return with(copy -> copy.serviceId = OptionalLong.of(id));
     }
 
     public byte[] privateData() {
@@ -114,7 +111,7 @@ public final class ConnectParameters {
         return serviceId;
     }
 
-    private ConnectParameters copy() {
+    private ConnectParameters with(Consumer<ConnectParameters> change) {
         ConnectParameters copy = new ConnectParameters();
         copy.privateData = privateData;
         copy.inboundReads = inboundReads;
@@ -125,6 +122,7 @@ public final class ConnectParameters {
         copy.timeout = timeout;
         copy.hasTimeout = hasTimeout;
         copy.serviceId = serviceId;
+        change.accept(copy);
         return copy;
     }
 

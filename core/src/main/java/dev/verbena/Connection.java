@@ -55,7 +55,7 @@ public final class Connection implements AutoCloseable {
     }
 
     public void send(MemorySegment source, long offset, long length) throws RdmaException {
-        send(source, offset, length, endpoint.settings.timeout());
+        send(source, offset, length, endpoint.settings.timeout);
     }
 
     /** Sends one message of less than 2 GiB. Returns once it is copied and on its way; {@link #flush} tells that it has arrived. */
@@ -76,7 +76,7 @@ public final class Connection implements AutoCloseable {
 
     /** Receives one whole message. It waits without a deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public long receive(MemorySegment target) throws RdmaException {
-        return receive(target, endpoint.settings.idleTimeout());
+        return receive(target, endpoint.settings.idleTimeout);
     }
 
     /**

@@ -5,32 +5,20 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.internal.Checks;
 import dev.verbena.internal.connection.ConnectionSettings;
 import java.time.Duration;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
 
 /** How a {@link Connection} is set up. Immutable. The two ends may differ in all but {@link #raw}. */
 public final class ConnectionOptions {
     private static final int MAX_RECEIVES = 4096;
     private static final int MAX_RECEIVE_SIZE = 1 << 30;
-    private static final ConnectionOptions DEFAULTS = new ConnectionOptions();
+    private static final ConnectionOptions DEFAULTS = new ConnectionOptions(new ConnectionSettings());
 
-    // Set only on a fresh copy, before it is returned.
-    private int receives = 16;
-    private int receiveSize = 4096;
-    private boolean raw;
-    private boolean ownDomain;
-    private int maxConnections = 4096;
-    private Predicate<? super PeerInfo> filter = _ -> true;
-    /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
-    private Duration timeout = Duration.ofMinutes(3);
+    final ConnectionSettings settings;
 
-    /** For a message or a peer, whose absence is no fault. */
-    private Duration idleTimeout = Verbena.FOREVER;
-
-    private ConnectParameters parameters = ConnectParameters.defaults();
-    private @Nullable ProtectionDomain domain;
-
-    private ConnectionOptions() {}
+    private ConnectionOptions(ConnectionSettings settings) {
+        this.settings = settings;
+    }
 
     /** Returns flow control, 16 receives of 4 KiB, no deadline for receiving or accepting, and one of 3 minutes for the other calls. */
     public static ConnectionOptions defaults() {
@@ -42,10 +30,10 @@ public final class ConnectionOptions {
      * control a longer message travels in fragments; in raw mode the size is the longest message, in both directions.
      */
     public ConnectionOptions withReceives(int count, int size) {
-        ConnectionOptions copy = copy();
-        copy.receives = Checks.between("the number of receives", count, 1, MAX_RECEIVES);
-        copy.receiveSize = Checks.between("the receive size", size, 1, MAX_RECEIVE_SIZE);
-        return copy;
+        return with(copy -> {
+            copy.receives = Checks.between("the number of receives", count, 1, MAX_RECEIVES);
+            copy.receiveSize = Checks.between("the receive size", size, 1, MAX_RECEIVE_SIZE);
+        });
     }
 
     /**
@@ -53,24 +41,20 @@ public final class ConnectionOptions {
      * programs must then see to it that neither sends more than the other has receives for.
      */
     public ConnectionOptions raw() {
-        ConnectionOptions copy = copy();
-        copy.raw = true;
-        return copy;
+        return with(copy -> copy.raw = true);
     }
 
     /** Sets how long any call may wait, {@code receive} and {@code accept} included, unless it is given a timeout of its own. */
     public ConnectionOptions withTimeout(Duration limit) {
-        ConnectionOptions copy = copy();
-        copy.timeout = Checks.positive("the timeout", limit);
-        copy.idleTimeout = limit;
-        return copy;
+        return with(copy -> {
+            copy.timeout = Checks.positive("the timeout", limit);
+            copy.idleTimeout = limit;
+        });
     }
 
     /** Sets the private data, Read depths and deadline for connecting. Flow control takes 12 bytes of private data. */
     public ConnectionOptions withParameters(ConnectParameters connectParameters) {
-        ConnectionOptions copy = copy();
-        copy.parameters = requireNonNull(connectParameters);
-        return copy;
+        return with(copy -> copy.parameters = requireNonNull(connectParameters));
     }
 
     /**
@@ -78,9 +62,7 @@ public final class ConnectionOptions {
      * {@linkplain #withOwnDomain its own} instead while this one holds a grant that must not admit it.
      */
     public ConnectionOptions withDomain(ProtectionDomain protectionDomain) {
-        ConnectionOptions copy = copy();
-        copy.domain = requireNonNull(protectionDomain);
-        return copy;
+        return with(copy -> copy.domain = requireNonNull(protectionDomain));
     }
 
     /**
@@ -88,16 +70,12 @@ public final class ConnectionOptions {
      * regions of the domain that it would have been in, but its peer cannot use the grants of their {@link Region#share}.
      */
     public ConnectionOptions withOwnDomain() {
-        ConnectionOptions copy = copy();
-        copy.ownDomain = true;
-        return copy;
+        return with(copy -> copy.ownDomain = true);
     }
 
     /** Sets how many connections {@link Listener#serve} keeps at once; 4,096 by default. Any more are rejected. */
     public ConnectionOptions withMaxConnections(int count) {
-        ConnectionOptions copy = copy();
-        copy.maxConnections = Checks.atLeast("the number of connections", count, 1);
-        return copy;
+        return with(copy -> copy.maxConnections = Checks.atLeast("the number of connections", count, 1));
     }
 
     /**
@@ -105,37 +83,12 @@ public final class ConnectionOptions {
      * The test runs on the accepting thread.
      */
     public ConnectionOptions withFilter(Predicate<? super PeerInfo> admits) {
-        ConnectionOptions copy = copy();
-        copy.filter = requireNonNull(admits);
-        return copy;
+        return with(copy -> copy.filter = requireNonNull(admits));
     }
 
-    private ConnectionOptions copy() {
-        ConnectionOptions copy = new ConnectionOptions();
-        copy.receives = receives;
-        copy.receiveSize = receiveSize;
-        copy.raw = raw;
-        copy.ownDomain = ownDomain;
-        copy.maxConnections = maxConnections;
-        copy.timeout = timeout;
-        copy.idleTimeout = idleTimeout;
-        copy.filter = filter;
-        copy.parameters = parameters;
-        copy.domain = domain;
-        return copy;
-    }
-
-    ConnectionSettings settings() {
-        return new ConnectionSettings(
-                receives,
-                receiveSize,
-                raw,
-                ownDomain,
-                maxConnections,
-                filter,
-                timeout,
-                idleTimeout,
-                parameters,
-                domain);
+    private ConnectionOptions with(Consumer<ConnectionSettings> change) {
+        ConnectionSettings copy = settings.copy();
+        change.accept(copy);
+        return new ConnectionOptions(copy);
     }
 }

@@ -3,6 +3,7 @@ package dev.verbena;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.guard.Callbacks;
+import dev.verbena.guard.PolledQueue;
 import dev.verbena.internal.Checks;
 import dev.verbena.internal.connection.OpenConnections;
 import dev.verbena.internal.connection.Session;
@@ -118,7 +119,7 @@ public final class Device implements AutoCloseable {
      * @throws RdmaException as {@link ConnectionManager#connect} does
      */
     public Connection connect(InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
-        return new Connection(Session.connect(connections, peer, options.settings()));
+        return new Connection(Session.connect(connections, peer, options.settings));
     }
 
     /** Listens with the {@linkplain ConnectionOptions#defaults default options}. */
@@ -128,7 +129,7 @@ public final class Device implements AutoCloseable {
 
     /** Listens for {@link Connection}s. Port 0 picks a free port. */
     public Listener listen(InetSocketAddress local, ConnectionOptions options) throws RdmaException {
-        return new Listener(connections, local, options.settings());
+        return new Listener(connections, local, options.settings);
     }
 
     /** Returns the means to connect bare queue pairs. */
@@ -145,14 +146,14 @@ public final class Device implements AutoCloseable {
             if (defaultDomain == null || defaultDomain.isClosed()) {
                 defaultDomain = createProtectionDomain();
                 defaultDomain.createdAt = null;
-                defaultDomain.grants.markDefault();
+                defaultDomain.grants.isDefault = true;
             }
             return defaultDomain;
         }
     }
 
     public ProtectionDomain createProtectionDomain() throws RdmaException {
-        return create(() -> new ProtectionDomain(this));
+        return create(() -> new ProtectionDomain(this, null));
     }
 
     /**
@@ -200,7 +201,10 @@ public final class Device implements AutoCloseable {
      * @param wakeUp runs on the device's time whenever an event is added, so it must only wake that loop
      */
     public EventQueue createEventQueue(Runnable wakeUp) {
-        return EventQueue.withHook(this, requireNonNull(wakeUp));
+        requireNonNull(wakeUp);
+        String name = "the wake-up hook of an event queue";
+        PolledQueue watched = guard.watchPolling(name, () -> false);
+        return new EventQueue(this, () -> Guard.callBack(name, watched, wakeUp));
     }
 
     /** Returns the device's clock, which is {@link Verbena#nanoTime} except in a simulation. */
@@ -325,23 +329,19 @@ public final class Device implements AutoCloseable {
     <T extends Resource> T create(long queueBytes, Factory<T> factory) throws RdmaException {
         try (var _ = lifecycle.hold()) {
             requireOpen();
-            T resource = buildInShare(queueBytes, factory);
+            long taken = heapShare.take(queueBytes);
+            T resource;
+            try {
+                resource = factory.create();
+            } catch (RdmaException | RuntimeException | Error e) {
+                heapShare.giveBack(taken);
+                throw e;
+            }
+            resource.heapBytes = taken;
             resource.attach();
             resources.add(resource);
             counts.merge(resource.getClass(), 1, Integer::sum);
             return resource;
-        }
-    }
-
-    private <T extends Resource> T buildInShare(long queueBytes, Factory<T> factory) throws RdmaException {
-        long taken = heapShare.take(queueBytes);
-        try {
-            T resource = factory.create();
-            resource.heapBytes = taken;
-            return resource;
-        } catch (RdmaException | RuntimeException | Error e) {
-            heapShare.giveBack(taken);
-            throw e;
         }
     }
 

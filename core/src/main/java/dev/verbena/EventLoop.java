@@ -149,7 +149,7 @@ final class EventLoop {
     }
 
     private void run() {
-        Callbacks.ofThisThread().actFor(this);
+        Callbacks.ofThisThread().actor = this;
         PolledQueue watched = guard.watchPolling(CALLBACK, () -> false);
         try {
             do {

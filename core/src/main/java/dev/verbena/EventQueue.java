@@ -41,13 +41,6 @@ public final class EventQueue {
         this.ready = () -> hasEvents() || wokenUp.get() || device.isClosed();
     }
 
-    /** Creates a queue whose hook is the application's, and so a callback. It may run on the device's own thread. */
-    static EventQueue withHook(Device device, Runnable hook) {
-        String name = "the wake-up hook of an event queue";
-        PolledQueue watched = device.guard().watchPolling(name, () -> false);
-        return new EventQueue(device, () -> Guard.callBack(name, watched, hook));
-    }
-
     /** Creates a queue that a worker empties into a handler. */
     static EventQueue handledOn(Worker worker, Consumer<? super Event> handler) {
         EventQueue queue = new EventQueue(worker.device(), () -> {});

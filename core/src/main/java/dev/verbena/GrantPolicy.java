@@ -9,25 +9,22 @@ import dev.verbena.internal.Log;
  * then reserves the domain: no other queue pair joins it until the grant closes.
  */
 final class GrantPolicy {
-    private final Device device;
-
-    private int queuePairs;
-    private int reservations;
-    private int domainWideGrants;
+    int queuePairs;
+    boolean isDefault;
 
     /** The regions whose grants the device cannot always tie to a queue pair. */
-    private int unrestrictableRegions;
+    int unrestrictableRegions;
 
-    private boolean isDefault;
-    private boolean hasLeftConnectionOut;
+    /** Whether a connection that did not ask for a domain of its own has been given one. */
+    boolean hasLeftConnectionOut;
+
+    private final Device device;
+    private int reservations;
+    private int domainWideGrants;
     private boolean hasWarned;
 
     GrantPolicy(Device device) {
         this.device = device;
-    }
-
-    void markDefault() {
-        isDefault = true;
     }
 
     /** Returns whether a new queue pair should stay out of this domain. */
@@ -69,16 +66,7 @@ final class GrantPolicy {
         return new UnsupportedFeatureException(Feature.EXCLUSIVE_GRANTS, "on " + device + ", " + why);
     }
 
-    // Each count gets 1 when an object opens, and -1 when it closes.
-
-    void countQueuePair(int change) {
-        queuePairs += change;
-    }
-
-    void countUnrestrictableRegion(int change) {
-        unrestrictableRegions += change;
-    }
-
+    /** {@code change} is 1 when a grant opens, and -1 when it closes. */
     void countGrant(Scope scope, int change) {
         if (scope == Scope.RESERVED_DOMAIN) {
             reservations += change;
@@ -88,11 +76,6 @@ final class GrantPolicy {
                 warnOfUnreachableGrant();
             }
         }
-    }
-
-    /** A connection that did not ask for a domain of its own has been given one. */
-    void onConnectionLeftOut() {
-        hasLeftConnectionOut = true;
     }
 
     /** The peer would get an access violation, and nothing would say why. */

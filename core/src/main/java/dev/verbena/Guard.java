@@ -111,7 +111,8 @@ public final class Guard {
     public <T extends @Nullable Object, X extends Throwable> T exempt(
             Set<GuardReport.Check> checks, ScopedValue.CallableOp<T, X> action) throws X {
         // One library may call another.
-        return ScopedValue.where(EXEMPT, exemptions().or(checks::contains)).call(action);
+        Predicate<GuardReport.Check> outer = EXEMPT.orElse(_ -> false);
+        return ScopedValue.where(EXEMPT, outer.or(checks::contains)).call(action);
     }
 
     /**
@@ -125,12 +126,8 @@ public final class Guard {
         }
     }
 
-    private static Predicate<GuardReport.Check> exemptions() {
-        return EXEMPT.orElse(_ -> false);
-    }
-
     private static boolean isExempt(GuardReport.Check check) {
-        return exemptions().test(check);
+        return EXEMPT.isBound() && EXEMPT.get().test(check);
     }
 
     /** Returns whether an object that is being created gets a check. */

@@ -10,8 +10,8 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /** A mistake that the {@link Guard} found: what happened, where, and how to fix it. Its text is {@link #toString}. */
 public final class GuardReport {
+    final AtomicLong count = new AtomicLong();
     private final Finding finding;
-    private final AtomicLong count = new AtomicLong();
 
     GuardReport(Finding finding) {
         this.finding = finding;
@@ -42,10 +42,6 @@ public final class GuardReport {
     /** Returns how often this mistake has been found at this place so far. */
     public long count() {
         return count.get();
-    }
-
-    long repeat() {
-        return count.incrementAndGet();
     }
 
     @Override

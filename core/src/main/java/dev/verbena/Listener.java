@@ -40,7 +40,7 @@ public final class Listener implements AutoCloseable {
 
     /** Waits for a connection. It has no deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
     public Connection accept() throws RdmaException {
-        return accept(settings.idleTimeout());
+        return accept(settings.idleTimeout);
     }
 
     /**
@@ -63,7 +63,7 @@ public final class Listener implements AutoCloseable {
         ConnectionGroup own = new ConnectionGroup(device);
         try {
             while (true) {
-                start(arrivals.next(Verbena.FOREVER, () -> settings.maxConnections() - served.size()), handler, own);
+                start(arrivals.next(Verbena.FOREVER, () -> settings.maxConnections - served.size()), handler, own);
             }
         } catch (RdmaException e) {
             if (e.reason() != Reason.CLOSED) {

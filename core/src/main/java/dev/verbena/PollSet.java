@@ -43,13 +43,15 @@ public final class PollSet {
 
     /** Adds a worker, which stays until it has been removed as often as it was added. */
     public synchronized void add(Worker worker) {
-        counts.merge(worker, 1, Integer::sum);
-        workers = List.copyOf(counts.keySet());
+        if (counts.merge(worker, 1, Integer::sum) == 1) {
+            workers = List.copyOf(counts.keySet());
+        }
     }
 
     public synchronized void remove(Worker worker) {
-        counts.computeIfPresent(worker, (_, count) -> count == 1 ? null : count - 1);
-        workers = List.copyOf(counts.keySet());
+        if (counts.computeIfPresent(worker, (_, count) -> count == 1 ? null : count - 1) == null) {
+            workers = List.copyOf(counts.keySet());
+        }
     }
 
     /**

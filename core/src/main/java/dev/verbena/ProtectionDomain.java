@@ -24,20 +24,13 @@ public final class ProtectionDomain extends Resource {
     /** This, or the domain that this stands in for. See {@link Isolation}. */
     private final ProtectionDomain home;
 
-    ProtectionDomain(Device device) throws RdmaException {
-        super(device);
+    /** With {@code shared}, it is the domain of one connection, which stands in for that. */
+    ProtectionDomain(Device device, @Nullable ProtectionDomain shared) throws RdmaException {
+        super(device, shared);
         driver = device.driver.createDomain();
         grants = new GrantPolicy(device);
-        home = this;
-    }
-
-    /** Creates the domain of one connection. */
-    ProtectionDomain(ProtectionDomain shared) throws RdmaException {
-        super(shared.device, shared);
-        driver = device.driver.createDomain();
-        grants = new GrantPolicy(device);
-        home = shared.home;
-        createdAt = null;
+        home = shared == null ? this : shared.home;
+        createdAt = shared == null ? createdAt : null;
     }
 
     /** Returns whether a connection of this domain may use a region of another, as it could if all were in the one that they stand in for. */
@@ -104,10 +97,8 @@ public final class ProtectionDomain extends Resource {
             if (!grants.leavesOut(options.isolation)) {
                 return addQueuePair(options);
             }
-            if (options.isolation != Isolation.ALWAYS) {
-                grants.onConnectionLeftOut();
-            }
-            ProtectionDomain own = device.create(() -> new ProtectionDomain(this));
+            grants.hasLeftConnectionOut |= options.isolation != Isolation.ALWAYS;
+            ProtectionDomain own = device.create(() -> new ProtectionDomain(device, this));
             try {
                 return own.addQueuePair(options);
             } finally {
@@ -155,7 +146,7 @@ public final class ProtectionDomain extends Resource {
         try {
             return device.create(() -> {
                 requireOpen();
-                return new Region(this, segment, free, history);
+                return new Region(this, null, segment, free, history);
             });
         } catch (RdmaException | RuntimeException e) {
             free.run();

@@ -41,7 +41,7 @@ public final class QueuePair extends Resource {
     private volatile @Nullable Object attachment;
 
     QueuePair(ProtectionDomain domain, QueuePairOptions options) throws RdmaException {
-        super(domain.device, options.uses(domain));
+        super(domain.device, domain, options.sendCompletions, options.receiveCompletions, options.sharedReceives);
         this.domain = domain;
         worker = options.sendCompletions.worker();
         type = options.type;
@@ -49,10 +49,12 @@ public final class QueuePair extends Resource {
         stateMachine = new QueuePairStateMachine(this, options.events == null ? device.events() : options.events);
         long maxLength =
                 device.capabilities().limit(type == QueuePairType.RELIABLE ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE);
-        sendRing = RequestRing.forSends(domain, options.sendDepth, options.sendSegments, options.inlineSize, maxLength);
+        sendRing = new RequestRing(
+                this, domain, true, options.sendDepth, options.sendSegments, options.inlineSize, maxLength);
         SharedReceiveQueue shared = options.sharedReceives;
-        receiveRing =
-                shared == null ? RequestRing.forReceives(domain, options.receiveDepth, options.receiveSegments) : null;
+        receiveRing = shared == null
+                ? RequestRing.forReceives(this, domain, options.receiveDepth, options.receiveSegments)
+                : null;
         driver = domain.driver.createQueuePair(new QueuePairSetup(
                 type,
                 sendRing,
@@ -68,12 +70,9 @@ public final class QueuePair extends Resource {
         }
         sendQueue = new SendQueue(this, sendRing);
         receiveQueue = receiveRing == null ? null : new ReceiveQueue(receiveRing, driver::flushReceives, this);
-        sendRing.requireOneOwner(this);
-        if (receiveRing != null) {
-            receiveRing.requireOneOwner(this);
-        }
+
         device.counters.onOpened(this);
-        domain.grants.countQueuePair(1);
+        domain.grants.queuePairs++;
     }
 
     /** Returns a number that no other open queue pair of the device has. */
@@ -116,12 +115,12 @@ public final class QueuePair extends Resource {
 
     /** Returns why the queue pair is in {@link QueuePairState#ERROR}, if it is. */
     public Optional<Failure> failure() {
-        return Optional.ofNullable(stateMachine.failure());
+        return Optional.ofNullable(stateMachine.failure.get());
     }
 
     /** Returns what the connection manager agreed with the peer, once it has connected. */
     public Optional<PeerInfo> peer() {
-        return Optional.ofNullable(stateMachine.peer());
+        return Optional.ofNullable(stateMachine.peer);
     }
 
     /** Returns what this has done, by name. A request counts once its completion is polled. */
@@ -212,7 +211,7 @@ public final class QueuePair extends Resource {
     }
 
     private void checkModify(QueuePairState from, QueuePairState target, Attributes attributes) {
-        if (target != QueuePairState.ERROR && from == QueuePairState.INIT && stateMachine.isManaged()) {
+        if (target != QueuePairState.ERROR && from == QueuePairState.INIT && stateMachine.connecting.get()) {
             throw new IllegalStateException(this + " is connecting; disconnect it first");
         }
         Capabilities capabilities = device.capabilities();
@@ -325,7 +324,7 @@ public final class QueuePair extends Resource {
         }
         stateMachine.closed();
         device.counters.onClosed(this);
-        domain.grants.countQueuePair(-1);
+        domain.grants.queuePairs--;
         if (borrowed != null) {
             borrowed.close();
         }

@@ -3,6 +3,7 @@ package dev.verbena;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.internal.Checks;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The shape of a queue pair. Immutable. Both queues are 64 deep with one segment, and 64 bytes may go inline. */
@@ -43,56 +44,46 @@ public final class QueuePairOptions {
 
     /** Sets how many requests may be outstanding on each queue. */
     public QueuePairOptions withDepths(int sends, int receives) {
-        QueuePairOptions copy = copy();
-        copy.sendDepth = Checks.atLeast("the send depth", sends, 1);
-        copy.receiveDepth = Checks.atLeast("the receive depth", receives, 1);
-        return copy;
+        return with(copy -> {
+            copy.sendDepth = Checks.atLeast("the send depth", sends, 1);
+            copy.receiveDepth = Checks.atLeast("the receive depth", receives, 1);
+        });
     }
 
     /** Sets the most scatter/gather segments in one request of each queue. */
     public QueuePairOptions withSegments(int sends, int receives) {
-        QueuePairOptions copy = copy();
-        copy.sendSegments = Checks.atLeast("the number of send segments", sends, 1);
-        copy.receiveSegments = Checks.atLeast("the number of receive segments", receives, 1);
-        return copy;
+        return with(copy -> {
+            copy.sendSegments = Checks.atLeast("the number of send segments", sends, 1);
+            copy.receiveSegments = Checks.atLeast("the number of receive segments", receives, 1);
+        });
     }
 
     /** Sets the most bytes in one inline request. */
     public QueuePairOptions withInlineSize(int bytes) {
-        QueuePairOptions copy = copy();
-        copy.inlineSize = Checks.atLeast("the inline size", bytes, 0);
-        return copy;
+        return with(copy -> copy.inlineSize = Checks.atLeast("the inline size", bytes, 0));
     }
 
     /** Reports receives to a completion queue of their own. */
     public QueuePairOptions withReceiveCompletions(CompletionQueue completions) {
-        QueuePairOptions copy = copy();
-        copy.receiveCompletions = requireNonNull(completions);
-        return copy;
+        return with(copy -> copy.receiveCompletions = requireNonNull(completions));
     }
 
     /** Takes receives from a shared queue. The queue pair then has no receive queue of its own. */
     public QueuePairOptions withSharedReceives(SharedReceiveQueue queue) {
-        QueuePairOptions copy = copy();
-        copy.sharedReceives = requireNonNull(queue);
-        return copy;
+        return with(copy -> copy.sharedReceives = requireNonNull(queue));
     }
 
     /** Sends the queue pair's events here, and not to {@link Device#events}. */
     public QueuePairOptions withEvents(EventQueue queue) {
-        QueuePairOptions copy = copy();
-        copy.events = requireNonNull(queue);
-        return copy;
+        return with(copy -> copy.events = requireNonNull(queue));
     }
 
     /** Sets when the queue pair gets a protection domain of its own, which {@link QueuePair#domain} then returns. By default it never does. */
     public QueuePairOptions withIsolation(Isolation when) {
-        QueuePairOptions copy = copy();
-        copy.isolation = requireNonNull(when);
-        return copy;
+        return with(copy -> copy.isolation = requireNonNull(when));
     }
 
-    private QueuePairOptions copy() {
+    private QueuePairOptions with(Consumer<QueuePairOptions> change) {
         QueuePairOptions copy = new QueuePairOptions(type, sendCompletions);
         copy.receiveCompletions = receiveCompletions;
         copy.sendDepth = sendDepth;
@@ -103,6 +94,7 @@ public final class QueuePairOptions {
         copy.isolation = isolation;
         copy.sharedReceives = sharedReceives;
         copy.events = events;
+        change.accept(copy);
         return copy;
     }
 
@@ -143,12 +135,5 @@ public final class QueuePairOptions {
         return HeapShare.QUEUE_PAIR
                 + heap.ofSends(sendDepth, sendSegments, inlineSize)
                 + (sharedReceives == null ? heap.ofReceives(receiveDepth, receiveSegments) : 0);
-    }
-
-    /** Returns what a queue pair with these options keeps open. */
-    Resource[] uses(ProtectionDomain domain) {
-        return sharedReceives == null
-                ? new Resource[] {domain, sendCompletions, receiveCompletions}
-                : new Resource[] {domain, sendCompletions, receiveCompletions, sharedReceives};
     }
 }

@@ -11,43 +11,27 @@ import org.jspecify.annotations.Nullable;
 final class QueuePairStateMachine implements QueuePairDriver.Events {
     final QueuePair queuePair;
 
+    final AtomicReference<@Nullable Failure> failure = new AtomicReference<>();
+
+    /** Whether the connection manager has, or had, this queue pair. */
+    final AtomicBoolean connecting = new AtomicBoolean();
+
+    volatile @Nullable PeerInfo peer;
+    volatile boolean forbidsReads;
+
     private final EventQueue events;
-    private final WaitQueue waiters;
+    private final WaitQueue waiters = new WaitQueue();
     private final AtomicReference<QueuePairState> state = new AtomicReference<>(QueuePairState.INIT);
-    private final AtomicBoolean connecting = new AtomicBoolean();
-    private final AtomicReference<@Nullable Failure> failure = new AtomicReference<>();
-    private volatile @Nullable PeerInfo peer;
-    private volatile boolean forbidsReads;
     private volatile boolean announced;
     private volatile boolean flushed;
 
     QueuePairStateMachine(QueuePair queuePair, EventQueue events) {
         this.queuePair = queuePair;
         this.events = events;
-        this.waiters = new WaitQueue();
     }
 
     QueuePairState state() {
         return requireNonNull(state.get());
-    }
-
-    @Nullable
-    Failure failure() {
-        return failure.get();
-    }
-
-    @Nullable
-    PeerInfo peer() {
-        return peer;
-    }
-
-    boolean forbidsReads() {
-        return forbidsReads;
-    }
-
-    /** Returns whether the connection manager has, or had, this queue pair. */
-    boolean isManaged() {
-        return connecting.get();
     }
 
     /** Hands the queue pair to the connection manager, once. */
@@ -72,7 +56,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
         }
         PeerInfo connected = peer;
         if (connected == null) {
-            throw new RdmaException(operation, requireNonNull(failure()));
+            throw new RdmaException(operation, requireNonNull(failure.get()));
         }
         return connected;
     }
@@ -100,7 +84,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
 
     @Override
     public void onEstablished(PeerInfo established) {
-        queuePair.device.counters.onConnected();
+        queuePair.device.counters.add(DeviceCounters.CONNECTED, 1);
         forbidsReads = established.outboundReads() == 0;
         state.compareAndSet(QueuePairState.INIT, QueuePairState.READY_TO_SEND);
         peer = established;
@@ -112,14 +96,14 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
     @Override
     public void onEnded(Failure cause) {
         if (failure.compareAndSet(null, cause)) {
-            queuePair.device.counters.onEnded(cause.reason());
+            queuePair.device.counters.add(CompletionCounters.nameOf("ended", cause.reason()), 1);
         }
         state.set(QueuePairState.ERROR);
     }
 
     @Override
     public void onFlushed() {
-        Failure cause = requireNonNull(failure());
+        Failure cause = requireNonNull(failure.get());
         boolean neverConnected = connecting.get() && peer == null;
         events.add(
                 neverConnected ? new Event.ConnectFailed(queuePair, cause) : new Event.Disconnected(queuePair, cause));

@@ -1,6 +1,7 @@
 package dev.verbena;
 
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /** A resource that counts the posted requests that refer to it, and refuses to close while there are any. Any thread may retain and release it. */
 abstract class RefCounted extends Resource {
@@ -11,12 +12,7 @@ abstract class RefCounted extends Resource {
     /** The requests that refer to this. Negative once it is closed. */
     private final AtomicInteger requests = new AtomicInteger();
 
-    RefCounted(ProtectionDomain domain) {
-        super(domain.device, domain);
-        this.domain = domain;
-    }
-
-    RefCounted(ProtectionDomain domain, Resource alsoUsed) {
+    RefCounted(ProtectionDomain domain, @Nullable Resource alsoUsed) {
         super(domain.device, domain, alsoUsed);
         this.domain = domain;
     }

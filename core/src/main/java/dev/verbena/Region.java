@@ -30,36 +30,30 @@ public final class Region extends RefCounted {
     private final Runnable free;
     private final boolean isAlias;
 
-    Region(ProtectionDomain domain, MemorySegment segment, Runnable free, @Nullable History history)
+    /** With an {@code original}, this is an alias: memory of that, registered again in another domain. It closes with either. */
+    Region(
+            ProtectionDomain domain,
+            @Nullable Region original,
+            MemorySegment segment,
+            Runnable free,
+            @Nullable History history)
             throws RdmaException {
-        super(domain);
+        super(domain, original);
         this.memory = segment;
         this.free = free;
         this.history = history;
         this.driver = domain.driver.register(segment);
-        isAlias = false;
+        isAlias = original != null;
+        createdAt = isAlias ? null : createdAt;
         count(1);
-        device.counters.onRegistered(segment.byteSize());
-    }
-
-    /** Registers memory of {@code original} again, in another domain. It closes with either. */
-    Region(ProtectionDomain domain, Region original, MemorySegment segment) throws RdmaException {
-        super(domain, original);
-        this.memory = segment;
-        this.free = () -> {};
-        this.history = null;
-        this.driver = domain.driver.register(segment);
-        isAlias = true;
-        createdAt = null;
-        count(1);
-        device.counters.onRegistered(segment.byteSize());
+        device.counters.add(DeviceCounters.REGISTERED_BYTES, length());
     }
 
     private void count(int change) {
         if (isAlias) {
             device.aliasBytes += change * length();
         } else if (!driver.canRestrict(length())) {
-            domain.grants.countUnrestrictableRegion(change);
+            domain.grants.unrestrictableRegions += change;
         }
     }
 
@@ -210,7 +204,7 @@ public final class Region extends RefCounted {
         noteFreed();
         count(-1);
         driver.close();
-        device.counters.onReleased(length());
+        device.counters.add(DeviceCounters.RELEASED_BYTES, length());
     }
 
     @Override

@@ -66,7 +66,7 @@ final class RegistrationCache {
     private Region alias(Region region, MemorySegment memory) throws RdmaException {
         return queuePair.device.create(() -> {
             queuePair.requireOpen();
-            return new Region(queuePair.domain(), region, memory);
+            return new Region(queuePair.domain(), region, memory, () -> {}, null);
         });
     }
 

@@ -8,10 +8,12 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 
 /** Folds findings into reports, and passes those on. Nothing that goes wrong here reaches the program. */
 final class Reports implements Consumer<Finding> {
     private static final int MAX_REPORTS = 256;
+    private static final Pattern POWER_OF_TEN = Pattern.compile("10*");
 
     private final Consumer<? super GuardReport> listener;
     private final Map<String, GuardReport> reports = new LinkedHashMap<>();
@@ -27,11 +29,11 @@ final class Reports implements Consumer<Finding> {
 
     private void report(Finding finding) {
         GuardReport report = fold(finding);
-        long count = report.repeat();
+        long count = report.count.incrementAndGet();
         if (count == 1) {
             attempt(() -> listener.accept(report));
         }
-        if (isPowerOfTen(count)) {
+        if (POWER_OF_TEN.matcher(Long.toString(count)).matches()) {
             attempt(() -> Log.warn(report.toString()));
             attempt(() -> GuardEvent.record(report));
         }
@@ -54,13 +56,6 @@ final class Reports implements Consumer<Finding> {
 
     synchronized List<GuardReport> all() {
         return List.copyOf(reports.values());
-    }
-
-    private static boolean isPowerOfTen(long count) {
-        while (count % 10 == 0) {
-            count /= 10;
-        }
-        return count == 1;
     }
 
     static void attempt(Runnable step) {

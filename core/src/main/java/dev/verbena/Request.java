@@ -187,7 +187,7 @@ final class Request extends Segment implements WorkRequest {
 
     @Override
     public @Nullable RegionDriver region(int segment) {
-        return inline ? null : ((Region) requireNonNull(segment(segment).held())).driver;
+        return inline ? null : ((Region) requireNonNull(segment(segment).held)).driver;
     }
 
     @Override

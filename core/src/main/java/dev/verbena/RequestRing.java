@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.guard.Owner;
 import dev.verbena.internal.Checks;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
@@ -32,7 +33,9 @@ final class RequestRing implements WorkQueue {
     /** Sequence number to request. It differs from {@link #slots} when a shared queue completes out of order. */
     private final Request[] order;
 
+    // Null while the guard is off. The owner is also null on a queue that is exempt.
     private final @Nullable RingGuard guard;
+    private final @Nullable Owner owner;
     private volatile long retired;
     private volatile long published;
     private volatile boolean closed;
@@ -44,15 +47,15 @@ final class RequestRing implements WorkQueue {
 
     private long lastSignalled = -1;
 
-    private RequestRing(
-            String name,
+    RequestRing(
+            Resource holder,
             ProtectionDomain domain,
             boolean sends,
             int depth,
             int segments,
             int inlineSize,
             long maxLength) {
-        this.name = name;
+        this.name = sends ? "the send queue" : "the receive queue";
         this.domain = domain;
         this.retiresInOrder = sends;
         this.maxSegments = segments;
@@ -63,35 +66,23 @@ final class RequestRing implements WorkQueue {
         Arrays.setAll(slots, slot -> new Request(this, slot, segments));
         order = Arrays.copyOf(slots, Integer.highestOneBit(2 * depth - 1));
         Guard deviceGuard = domain.device.guard();
-        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard) : null;
+        owner = deviceGuard.newOwner(() -> holder instanceof QueuePair ? name + " of " + holder : "the " + holder);
+        guard = deviceGuard.isOn() ? new RingGuard(this, deviceGuard, owner) : null;
     }
 
-    /** Has the guard hold this queue of {@code holder} to one thread at a time. */
-    void requireOneOwner(Resource holder) {
-        if (guard != null) {
-            guard.setOwner(holder.device
-                    .guard()
-                    .newOwner(() -> holder instanceof QueuePair ? name + " of " + holder : "the " + holder));
-        }
+    static RequestRing forReceives(Resource holder, ProtectionDomain domain, int depth, int segments) {
+        return new RequestRing(holder, domain, false, depth, segments, 0, Long.MAX_VALUE);
     }
 
     void handOver() {
-        if (guard != null) {
-            guard.handOver();
+        if (owner != null) {
+            owner.handOver();
         }
     }
 
     /** Returns false, with a report, if the guard finds that another thread owns the queue. */
     boolean mayClose() {
-        return guard == null || guard.mayClose();
-    }
-
-    static RequestRing forSends(ProtectionDomain domain, int depth, int segments, int inlineSize, long maxLength) {
-        return new RequestRing("the send queue", domain, true, depth, segments, inlineSize, maxLength);
-    }
-
-    static RequestRing forReceives(ProtectionDomain domain, int depth, int segments) {
-        return new RequestRing("the receive queue", domain, false, depth, segments, 0, Long.MAX_VALUE);
+        return owner == null || owner.close();
     }
 
     int available() {

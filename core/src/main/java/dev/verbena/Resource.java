@@ -1,8 +1,10 @@
 package dev.verbena;
 
 import dev.verbena.guard.Site;
+import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -36,9 +38,9 @@ public abstract class Resource implements AutoCloseable {
     private volatile boolean closed;
     private final AutoCloseable closeNow = this::closeNow;
 
-    Resource(Device device, Resource... used) {
+    Resource(Device device, @Nullable Resource... used) {
         this.device = device;
-        this.used = List.of(used);
+        this.used = Arrays.stream(used).filter(Objects::nonNull).toList();
         this.createdAt = device.guard().siteIfOn();
     }
 

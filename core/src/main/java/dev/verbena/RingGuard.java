@@ -16,8 +16,7 @@ final class RingGuard {
     private final Consumer<Finding> findings;
     private final @Nullable PostedRange[] ranges;
 
-    /** Null on a queue that is {@linkplain Guard#exempt exempt}. */
-    private @Nullable Owner owner;
+    private final @Nullable Owner owner;
 
     private @Nullable Thread stager;
     private long lastRead = -1;
@@ -25,8 +24,9 @@ final class RingGuard {
     /** The last Read or atomic that has a fence behind it. Until it is done, later requests may send what it brings. */
     private long lastFencedRead = -1;
 
-    RingGuard(RequestRing ring, Guard guard) {
+    RingGuard(RequestRing ring, Guard guard, @Nullable Owner owner) {
         this.ring = ring;
+        this.owner = owner;
         this.ranges = new PostedRange[ring.depth() * ring.maxSegments()];
         // A queue that closes lets go of its memory, even of a request that is being looked at.
         this.findings = finding -> {
@@ -34,20 +34,6 @@ final class RingGuard {
                 guard.findings.accept(finding);
             }
         };
-    }
-
-    void setOwner(@Nullable Owner value) {
-        owner = value;
-    }
-
-    void handOver() {
-        if (owner != null) {
-            owner.handOver();
-        }
-    }
-
-    boolean mayClose() {
-        return owner == null || owner.close();
     }
 
     void onStage() {
@@ -71,7 +57,7 @@ final class RingGuard {
             boolean steady = !request.opcode.isReadOrAtomic() && lastFencedRead < oldestOutstanding;
             long watched = request.opcode.isReceive() ? PostedRange.WATCHED_OF_RECEIVE : PostedRange.WATCHED;
             for (int segment = 0; segment < request.segmentCount; segment++) {
-                if (request.segment(segment).held() instanceof Region region && region.history != null) {
+                if (request.segment(segment).held instanceof Region region && region.history != null) {
                     site = site == null ? Site.here() : site;
                     region.history.onPosted(site);
                     if (steady) {

@@ -16,11 +16,8 @@ class Segment {
     long offset;
     long bytes;
 
-    private volatile @Nullable RefCounted held;
-
-    final @Nullable RefCounted held() {
-        return held;
-    }
+    /** Written only by {@link #hold} and {@link #release}. */
+    volatile @Nullable RefCounted held;
 
     final void hold(RefCounted resource) {
         resource.retain();

@@ -129,7 +129,7 @@ public final class SendQueue {
 
     private Request stageRemote(long id, Opcode opcode, RemoteRegion remote, long remoteOffset, long length) {
         Checks.range("remote region", remoteOffset, length, remote.length());
-        if (opcode.isReadOrAtomic() && queuePair.stateMachine.forbidsReads()) {
+        if (opcode.isReadOrAtomic() && queuePair.stateMachine.forbidsReads) {
             throw new LimitExceededException(
                     Limit.READ_DEPTH,
                     1,

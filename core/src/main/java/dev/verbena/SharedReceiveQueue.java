@@ -26,8 +26,7 @@ public final class SharedReceiveQueue extends Resource {
         super(domain.device, domain);
         this.domain = domain;
         events = device.events();
-        ring = RequestRing.forReceives(domain, depth, segments);
-        ring.requireOneOwner(this);
+        ring = RequestRing.forReceives(this, domain, depth, segments);
         Event low = new Event.ReceivesLow(this);
         driver = domain.driver.createSharedReceiveQueue(ring, () -> events.replace(low));
         receives = new ReceiveQueue(ring, driver::flush, null);

@@ -22,6 +22,12 @@ import org.jspecify.annotations.Nullable;
 record Transition(List<Attribute<?>> required, List<Attribute<?>> optional) {
     private static final Transition BARE = new Transition(List.of(), List.of());
 
+    // What a reliable queue pair needs.
+    private static final List<Attribute<?>> TO_RECEIVE =
+            List.of(PEER_ADDRESS, PEER_QUEUE_PAIR, PATH_MTU, RECEIVE_PSN, INBOUND_READS, NOT_READY_DELAY);
+    private static final List<Attribute<?>> TO_SEND =
+            List.of(SEND_PSN, ACK_TIMEOUT, RETRIES, NOT_READY_RETRIES, OUTBOUND_READS);
+
     /** Throws unless the step is legal and has the right attributes. The message names each one that is wrong. */
     static void check(QueuePairType type, QueuePairState from, QueuePairState to, Attributes attributes) {
         Transition transition = find(type, from, to);
@@ -51,38 +57,20 @@ record Transition(List<Attribute<?>> required, List<Attribute<?>> optional) {
             case ERROR -> BARE;
             // Outstanding work is never dropped unreported, so the way to RESET leads through ERROR.
             case RESET -> from == QueuePairState.READY_TO_RECEIVE || from == QueuePairState.READY_TO_SEND ? null : BARE;
-            case INIT -> {
-                if (from != QueuePairState.RESET && from != QueuePairState.INIT) {
-                    yield null;
-                }
-                yield reliable ? BARE : new Transition(List.of(), anyTime);
-            }
-            case READY_TO_RECEIVE -> {
-                if (from != QueuePairState.INIT) {
-                    yield null;
-                }
-                yield new Transition(
-                        reliable
-                                ? List.of(
-                                        PEER_ADDRESS,
-                                        PEER_QUEUE_PAIR,
-                                        PATH_MTU,
-                                        RECEIVE_PSN,
-                                        INBOUND_READS,
-                                        NOT_READY_DELAY)
-                                : List.of(QUEUE_KEY),
-                        List.of());
-            }
-            case READY_TO_SEND -> {
-                if (from != QueuePairState.READY_TO_RECEIVE) {
-                    yield from == QueuePairState.READY_TO_SEND ? new Transition(List.of(), anyTime) : null;
-                }
-                yield new Transition(
-                        reliable
-                                ? List.of(SEND_PSN, ACK_TIMEOUT, RETRIES, NOT_READY_RETRIES, OUTBOUND_READS)
-                                : List.of(SEND_PSN),
-                        anyTime);
-            }
+            case INIT ->
+                from == QueuePairState.RESET || from == QueuePairState.INIT
+                        ? new Transition(List.of(), reliable ? List.of() : anyTime)
+                        : null;
+            case READY_TO_RECEIVE ->
+                from == QueuePairState.INIT
+                        ? new Transition(reliable ? TO_RECEIVE : List.of(QUEUE_KEY), List.of())
+                        : null;
+            case READY_TO_SEND ->
+                switch (from) {
+                    case READY_TO_RECEIVE -> new Transition(reliable ? TO_SEND : List.of(SEND_PSN), anyTime);
+                    case READY_TO_SEND -> new Transition(List.of(), anyTime);
+                    default -> null;
+                };
         };
     }
 }

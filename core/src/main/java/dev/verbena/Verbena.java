@@ -56,11 +56,8 @@ public final class Verbena {
      */
     public static Device openFor(InetSocketAddress peer) throws RdmaException {
         DeviceInfo best = resolve(peer).device();
-        System.getLogger("dev.verbena")
-                .log(
-                        System.Logger.Level.INFO,
-                        "device " + best.name() + " of provider " + best.provider() + " reaches "
-                                + Addresses.format(peer) + "; -Dverbena.provider and -Dverbena.device pin the choice");
+        Log.info("device " + best.name() + " of provider " + best.provider() + " reaches " + Addresses.format(peer)
+                + "; -Dverbena.provider and -Dverbena.device pin the choice");
         return open(DeviceOptions.of(best.provider()).withDevice(best.name()));
     }
 

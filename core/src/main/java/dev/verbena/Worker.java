@@ -108,7 +108,7 @@ public final class Worker implements Executor {
 
     /** Returns whether the caller is a task of any worker, of any device, and so must not block. */
     public static boolean isInTask() {
-        return Callbacks.ofThisThread().actor() instanceof EventLoop;
+        return Callbacks.ofThisThread().actor instanceof EventLoop;
     }
 
     /**

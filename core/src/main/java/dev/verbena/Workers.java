@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** The workers of a device. All but the first start when they are first asked for. Thread-safe. */
+/** The workers of a device. Each but the first is made when it is first asked for, though RoCE starts all its drivers at once. Thread-safe. */
 final class Workers {
     /** How long a closing device waits for the tasks that are queued. */
     private static final Duration END_TIMEOUT = Duration.ofSeconds(10);

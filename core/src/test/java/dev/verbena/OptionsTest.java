@@ -71,11 +71,11 @@ class OptionsTest extends OnFakeDevice {
                 .withReceives(3, 500)
                 .withParameters(ConnectParameters.defaults().withPrivateData(new byte[] {7}));
 
-        assertThat(options.settings().wireParameters(null).privateData())
+        assertThat(options.settings.wireParameters(null).privateData())
                 .isEqualTo(HexFormat.of().parseHex("5652424e" + "02" + "01" + "0003" + "000001f4" + "07"));
         assertThat(options.raw()
                         .withMaxConnections(1)
-                        .settings()
+                        .settings
                         .wireParameters(null)
                         .privateData())
                 .containsExactly(7);

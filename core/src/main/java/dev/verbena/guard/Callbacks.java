@@ -10,16 +10,18 @@ public final class Callbacks {
     final Thread thread = Thread.currentThread();
 
     /** Rises on the way into and out of the outermost callback, so it is odd inside. Others read it. */
-    private final AtomicLong crossings = new AtomicLong();
+    final AtomicLong crossings = new AtomicLong();
 
     /** Set while the thread verifies memory or passes a report on, which is the guard's time and not the callback's. */
     volatile boolean excused;
 
-    /** What owns the queues that this thread uses. */
-    Object actor = thread;
+    /** What owns the queues that this thread uses. An event loop puts itself here, so that each of its threads owns what the earlier did. */
+    public Object actor = thread;
+
+    /** To another thread it may be stale, unless {@link #crossings} is the same before and after. */
+    Object source = "";
 
     private int depth;
-    private Object source = "";
 
     private Callbacks() {}
 
@@ -41,15 +43,6 @@ public final class Callbacks {
     /** Puts a source into words. A queue has callbacks; a text names a hook, which is one. */
     public static String describe(Object source) {
         return source instanceof String hook ? hook : "a callback of the " + source;
-    }
-
-    /** Makes this thread the owner of all that earlier threads of the same event loop own. */
-    public void actFor(Object eventLoop) {
-        actor = eventLoop;
-    }
-
-    public Object actor() {
-        return actor;
     }
 
     public void onGuardsTime(Runnable step) {
@@ -74,14 +67,5 @@ public final class Callbacks {
             source = "";
             crossings.setRelease(crossings.getPlain() + 1);
         }
-    }
-
-    long crossings() {
-        return crossings.get();
-    }
-
-    /** May be stale unless {@link #crossings} is the same before and after. */
-    Object source() {
-        return source;
     }
 }

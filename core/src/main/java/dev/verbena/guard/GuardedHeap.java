@@ -8,7 +8,6 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -129,36 +128,30 @@ public final class GuardedHeap {
         }
 
         private void checkZones(List<Finding> found) {
-            String fix = "keep writes by raw address within region.length(), or allocate more";
-            repair(-ZONE, ZONE, RED)
-                    .ifPresent(damage -> found.add(
-                            history.damage("underrun", "was written before its start, " + damage, null, fix)));
-            repair(body.byteSize(), ZONE, RED)
-                    .ifPresent(damage ->
-                            found.add(history.damage("overrun", "was written beyond its end, " + damage, null, fix)));
+            check(-ZONE, ZONE, RED, "underrun", "before its start", found);
+            check(body.byteSize(), ZONE, RED, "overrun", "beyond its end", found);
         }
 
         private void checkPoison(List<Finding> found) {
-            repair(0, body.byteSize(), POISON)
-                    .ifPresent(damage -> found.add(history.damage(
-                            "write after free",
-                            "was written after it was closed, " + damage,
-                            null,
-                            "drop every raw address of a region before closing it")));
+            check(0, body.byteSize(), POISON, "write after free", "after it was closed", found);
         }
 
-        /** Describes the first damage to a pattern, and restores it so that it is reported once. */
-        private Optional<String> repair(long offset, long length, MemorySegment pattern) {
+        /** Finds the first damage to a pattern, and restores it so that it is reported once. */
+        private void check(
+                long offset, long length, MemorySegment pattern, String kind, String where, List<Finding> found) {
             for (long done = 0; done < length; done += PAGE) {
                 long step = Math.min(PAGE, length - done);
                 String damage = Damage.between(
                         pattern.asSlice(0, step), whole.asSlice(front + offset + done, step), offset + done);
                 if (damage != null) {
                     whole.asSlice(front + offset, length).fill(pattern.get(JAVA_BYTE, 0));
-                    return Optional.of(damage);
+                    String fix = pattern.equals(RED)
+                            ? "keep writes by raw address within region.length(), or allocate more"
+                            : "drop every raw address of a region before closing it";
+                    found.add(history.damage(kind, "was written " + where + ", " + damage, null, fix));
+                    return;
                 }
             }
-            return Optional.empty();
         }
     }
 }

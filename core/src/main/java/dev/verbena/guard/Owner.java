@@ -26,10 +26,8 @@ public final class Owner {
                     null, new Claim(Thread.currentThread(), Callbacks.ofThisThread().actor, Site.here()));
         }
         if (current != null && !current.isMine()) {
-            report(
-                    "used",
-                    current,
-                    "use a queue from one thread, or have its owner call handOver() before the next takes it");
+            String fix = "use a queue from one thread, or have its owner call handOver() before the next takes it";
+            report("used", current, fix);
         }
     }
 
@@ -38,10 +36,8 @@ public final class Owner {
         if (current == null || current.isMine()) {
             claim.compareAndSet(current, null);
         } else {
-            report(
-                    "handed over",
-                    current,
-                    "call handOver() on the thread that owns the queue, after its last use there");
+            String fix = "call handOver() on the thread that owns the queue, after its last use there";
+            report("handed over", current, fix);
         }
     }
 

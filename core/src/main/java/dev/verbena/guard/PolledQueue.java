@@ -9,10 +9,10 @@ public final class PolledQueue {
     final Object name;
     final BooleanSupplier hasWork;
 
-    private final AtomicLong polls = new AtomicLong();
+    final AtomicLong polls = new AtomicLong();
 
     /** Until it is first polled, its creator is taken to be the one that should. Null after a hand-over. */
-    private volatile @Nullable Callbacks poller = Callbacks.ofThisThread();
+    volatile @Nullable Callbacks poller = Callbacks.ofThisThread();
 
     // The watch's own.
     long pollsSeen;
@@ -33,14 +33,5 @@ public final class PolledQueue {
 
     public void onHandOver() {
         poller = null;
-    }
-
-    @Nullable
-    Callbacks poller() {
-        return poller;
-    }
-
-    long polls() {
-        return polls.get();
     }
 }

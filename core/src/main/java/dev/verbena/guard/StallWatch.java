@@ -2,10 +2,7 @@ package dev.verbena.guard;
 
 import dev.verbena.GuardReport;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -30,6 +27,9 @@ public final class StallWatch {
     private final Duration threshold;
     private final long thresholdTicks;
     private final Set<PolledQueue> queues = Collections.newSetFromMap(new WeakHashMap<>());
+
+    /** Of the queues that were added. One thread may poll several devices, and each reports only what concerns its own. */
+    private final Set<Object> names = Collections.newSetFromMap(new WeakHashMap<>());
     /** Weak, because even a thread that has ended refers to its task, and so to the queues that it polled. */
     private Map<Callbacks, Sample> samples = new WeakHashMap<>();
 
@@ -42,6 +42,11 @@ public final class StallWatch {
     /** Watches a queue for as long as something else refers to it. */
     public synchronized void add(PolledQueue queue) {
         queues.add(queue);
+        names.add(queue.name);
+    }
+
+    private synchronized boolean isOwn(Object source) {
+        return names.contains(source);
     }
 
     public synchronized void remove(PolledQueue queue) {
@@ -56,21 +61,21 @@ public final class StallWatch {
         }
         Map<Callbacks, Sample> previous = samples;
         samples = new WeakHashMap<>();
-        Index index = new Index(all);
+
         for (PolledQueue queue : all) {
-            Callbacks poller = queue.poller();
+            Callbacks poller = queue.poller;
             if (poller != null) {
                 sampleQueue(queue, poller, samples.computeIfAbsent(poller, _ -> {
                     Sample kept = previous.getOrDefault(poller, new Sample());
-                    sampleThread(poller, kept, index);
+                    sampleThread(poller, kept, all);
                     return kept;
                 }));
             }
         }
     }
 
-    private void sampleThread(Callbacks poller, Sample sample, Index all) {
-        long crossings = poller.crossings();
+    private void sampleThread(Callbacks poller, Sample sample, List<PolledQueue> all) {
+        long crossings = poller.crossings.get();
         boolean inside = crossings % 2 == 1;
         sample.busy = crossings != sample.crossings;
         sample.crossings = crossings;
@@ -85,7 +90,7 @@ public final class StallWatch {
         Thread.State state = poller.thread.getState();
         boolean asleep = state == Thread.State.WAITING || state == Thread.State.TIMED_WAITING;
         sample.ticksAsleep = asleep ? sample.ticksAsleep + 1 : 0;
-        if (sample.ticksAsleep == TICKS_ASLEEP && !reportSleep(poller, crossings, all)) {
+        if (sample.ticksAsleep == TICKS_ASLEEP && !reportSleep(poller, crossings)) {
             sample.ticksAsleep = 0;
         }
         if (sample.ticksInside++ == thresholdTicks) {
@@ -94,7 +99,7 @@ public final class StallWatch {
     }
 
     private void sampleQueue(PolledQueue queue, Callbacks poller, Sample sample) {
-        long polls = queue.polls();
+        long polls = queue.polls.get();
         // A poller that has gone idle is not held by anything. A few quiet ticks may just be the scheduler.
         if (polls != queue.pollsSeen || sample.ticksIdle > thresholdTicks / 4 || !queue.hasWork.getAsBoolean()) {
             queue.pollsSeen = polls;
@@ -111,14 +116,14 @@ public final class StallWatch {
         }
     }
 
-    private boolean reportSleep(Callbacks poller, long crossings, Index all) {
-        Object source = poller.source();
-        if (!all.has(source)) {
+    private boolean reportSleep(Callbacks poller, long crossings) {
+        Object source = poller.source;
+        if (!isOwn(source)) {
             return false;
         }
         Site site = Site.of(poller.thread);
         // It may have woken since. And a blocking call to Verbena has been reported already, by name.
-        if (poller.crossings() != crossings || !site.isWaitingInApplication()) {
+        if (poller.crossings.get() != crossings || !site.isWaitingInApplication()) {
             return false;
         }
         findings.accept(new Finding(
@@ -130,15 +135,15 @@ public final class StallWatch {
         return true;
     }
 
-    private void reportLongCallback(Callbacks poller, long crossings, Index all) {
-        Object source = poller.source();
+    private void reportLongCallback(Callbacks poller, long crossings, List<PolledQueue> all) {
+        Object source = poller.source;
         Site site = Site.of(poller.thread);
-        String starved = all.polledBy(poller).stream()
-                .filter(queue -> queue.hasWork.getAsBoolean())
+        String starved = all.stream()
+                .filter(queue -> poller.equals(queue.poller) && queue.hasWork.getAsBoolean())
                 .limit(3)
                 .map(queue -> "the " + queue.name)
                 .collect(Collectors.joining(", "));
-        if (poller.crossings() == crossings && (all.has(source) || !starved.isEmpty())) {
+        if (poller.crossings.get() == crossings && (isOwn(source) || !starved.isEmpty())) {
             findings.accept(new Finding(
                     GuardReport.Check.STALL,
                     "held",
@@ -147,41 +152,6 @@ public final class StallWatch {
                             + (starved.isEmpty() ? "" : ", and work is waiting in " + starved),
                     List.of(Map.entry("held", site)),
                     "move long work off the polling thread, and give poll a small limit"));
-        }
-    }
-
-    /** The queues of one tick by name and by poller. Most ticks ask for neither, so it is built on demand. */
-    private static final class Index {
-        private final List<PolledQueue> queues;
-        private final Set<Object> names = new HashSet<>();
-        private final Map<Callbacks, List<PolledQueue>> byPoller = new HashMap<>();
-
-        Index(List<PolledQueue> queues) {
-            this.queues = queues;
-        }
-
-        /** One thread may poll several devices, and each reports only what concerns its own queues. */
-        boolean has(Object source) {
-            build();
-            return names.contains(source);
-        }
-
-        List<PolledQueue> polledBy(Callbacks poller) {
-            build();
-            return byPoller.getOrDefault(poller, List.of());
-        }
-
-        private void build() {
-            if (!names.isEmpty()) {
-                return;
-            }
-            for (PolledQueue queue : queues) {
-                names.add(queue.name);
-                Callbacks poller = queue.poller();
-                if (poller != null) {
-                    byPoller.computeIfAbsent(poller, _ -> new ArrayList<>()).add(queue);
-                }
-            }
         }
     }
 

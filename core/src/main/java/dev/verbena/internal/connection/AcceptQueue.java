@@ -1,7 +1,5 @@
 package dev.verbena.internal.connection;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
 import dev.verbena.Addresses;
@@ -56,13 +54,13 @@ public final class AcceptQueue {
         this.device = connections.device;
         this.settings = settings;
         settings.check(device, Limit.ACCEPT_PRIVATE_DATA);
-        if (settings.domain() != null) {
+        if (settings.domain != null) {
             settings.domainOn(device);
         }
         waiters = new WaitSet(device);
         requests = device.createEventQueue(waiters::wakeAll);
         outcomes = device.createEventQueue(waiters::wakeAll);
-        OptionalLong serviceId = settings.parameters().serviceId();
+        OptionalLong serviceId = settings.parameters.serviceId();
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(requests);
         acceptor = device.connectionManager()
                 .listen(local, serviceId.isPresent() ? options.withServiceId(serviceId.getAsLong()) : options);
@@ -148,18 +146,18 @@ public final class AcceptQueue {
 
     private @Nullable String refusalOf(PeerInfo peer, int room) {
         ConnectionPrivateData greeting = ConnectionPrivateData.decode(peer.privateData());
-        if (!settings.filter().test(greeting == null ? peer : greeting.strip(peer))) {
+        if (!settings.filter.test(greeting == null ? peer : greeting.strip(peer))) {
             return "this listener does not admit this peer";
         }
-        if (settings.raw() && greeting != null) {
+        if (settings.raw && greeting != null) {
             return "this listener is raw; connect with ConnectionOptions.raw()";
         }
-        if (!settings.raw() && greeting == null) {
-            return requireNonNullElse(
-                    ConnectionPrivateData.versionMismatch(peer.privateData()),
+        if (!settings.raw && greeting == null) {
+            return ConnectionPrivateData.whyRefused(
+                    peer.privateData(),
                     "this listener needs Verbena's flow control; only a raw listener takes raw peers");
         }
-        return size() < room ? null : "the server is at its limit of " + settings.maxConnections() + " connections";
+        return size() < room ? null : "the server is at its limit of " + settings.maxConnections + " connections";
     }
 
     private void drop(QueuePair queuePair, String why) {

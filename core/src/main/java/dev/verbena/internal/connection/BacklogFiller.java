@@ -43,8 +43,8 @@ final class BacklogFiller {
         }
         try {
             monitor.drain();
-            if (endpoint.receiver.fragmentsTaken() != takenAtLastLook) {
-                takenAtLastLook = endpoint.receiver.fragmentsTaken();
+            if (endpoint.receiver.fragmentsTaken != takenAtLastLook) {
+                takenAtLastLook = endpoint.receiver.fragmentsTaken;
                 dueNanos = endpoint.device.deadlineAfter(DELAY);
             } else if (endpoint.hasPassed(dueNanos)) {
                 endpoint.receiver.fillBacklog();

@@ -43,11 +43,11 @@ record ConnectionPrivateData(
                 receives, receiveSize, userData, key == 0 ? null : new RemoteRegion(in.getLong(), 1, key));
     }
 
-    /** Returns why the data is refused if it is a greeting of another version, or else null. */
-    static @Nullable String versionMismatch(byte[] privateData) {
+    /** Returns why data is refused that {@link #decode} did not take. {@code otherwise} is for all but a greeting of another version. */
+    static String whyRefused(byte[] privateData, String otherwise) {
         ByteBuffer in = ByteBuffer.wrap(privateData);
         if (in.remaining() < BYTES || in.getInt() != MAGIC || in.get(Integer.BYTES) == VERSION) {
-            return null;
+            return otherwise;
         }
         return "the two ends speak versions " + Byte.toUnsignedInt(in.get()) + " and " + VERSION
                 + " of flow control; use the same Verbena release at both";

@@ -11,22 +11,35 @@ import dev.verbena.PeerInfo;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
+import dev.verbena.Verbena;
 import java.time.Duration;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** The values of a {@link ConnectionOptions}, and what follows from them. */
-public record ConnectionSettings(
-        int receives,
-        int receiveSize,
-        boolean raw,
-        boolean ownDomain,
-        int maxConnections,
-        Predicate<? super PeerInfo> filter,
-        Duration timeout,
-        Duration idleTimeout,
-        ConnectParameters parameters,
-        @Nullable ProtectionDomain domain) {
+/** The values of a {@link ConnectionOptions}, and what follows from them. They are set only on a fresh copy, before it is shared. */
+public final class ConnectionSettings implements Cloneable {
+    public int receives = 16;
+    public int receiveSize = 4096;
+    public boolean raw;
+    public boolean ownDomain;
+    public int maxConnections = 4096;
+    public Predicate<? super PeerInfo> filter = _ -> true;
+    public ConnectParameters parameters = ConnectParameters.defaults();
+    public @Nullable ProtectionDomain domain;
+
+    /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
+    public Duration timeout = Duration.ofMinutes(3);
+
+    /** For a message or a peer, whose absence is no fault. */
+    public Duration idleTimeout = Verbena.FOREVER;
+
+    public ConnectionSettings copy() {
+        try {
+            return (ConnectionSettings) clone();
+        } catch (CloneNotSupportedException e) {
+            throw new AssertionError(e);
+        }
+    }
 
     ProtectionDomain domainOn(Device device) throws RdmaException {
         if (domain == null) {

@@ -88,12 +88,12 @@ public final class Endpoint implements CompletionMonitor.Owner {
         this.device = connections.device;
         this.settings = settings;
         this.heap = heap;
-        raw = settings.raw();
+        raw = settings.raw;
         acknowledgesCompletions = device.capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
-        int header = settings.raw() ? 0 : FragmentHeader.BYTES;
-        long slotSize = Math.ceilDiv(header + settings.receiveSize(), Long.BYTES) * (long) Long.BYTES;
-        int receiveSlots = settings.receives() + (settings.raw() ? 0 : FragmentHeader.SPARE_RECEIVES);
-        int sendSlots = MessageSender.slotsFor(settings.receiveSize());
+        int header = settings.raw ? 0 : FragmentHeader.BYTES;
+        long slotSize = Math.ceilDiv(header + settings.receiveSize, Long.BYTES) * (long) Long.BYTES;
+        int receiveSlots = settings.receives + (settings.raw ? 0 : FragmentHeader.SPARE_RECEIVES);
+        int sendSlots = MessageSender.slotsFor(settings.receiveSize);
         int sendDepth = sendSlots + MessageSender.MAX_CREDIT_FRAGMENTS + Transfers.MAX_REQUESTS + OTHER_REQUESTS;
         long sendsAt = Transfers.RESULT_BYTES;
         long receivesAt = sendsAt + sendSlots * slotSize;
@@ -116,7 +116,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
         readFence = new ReadFence(this, buffers);
         backlogFiller = new BacklogFiller(this);
         keepAlive = device.capabilities().supports(Feature.KEEP_ALIVE) ? null : new KeepAlive(this, raw);
-        if (!settings.raw() && ReadFence.isNeededOn(device)) {
+        if (!settings.raw && ReadFence.isNeededOn(device)) {
             readFence.offer();
         }
         receiver.postAll();
@@ -138,7 +138,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
     }
 
     ConnectParameters wireParameters() {
-        return settings.wireParameters(readFence.offered());
+        return settings.wireParameters(readFence.offered);
     }
 
     boolean hasPassed(long deadlineNanos) {
@@ -191,7 +191,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
 
     /** Any thread may ask. */
     public boolean hasEnded() {
-        return queuePair.state() == QueuePairState.ERROR || receiver.hasPeerClosed();
+        return queuePair.state() == QueuePairState.ERROR || receiver.peerClosed;
     }
 
     /** Returns whether it has ended in a way that leaves open what became of the last messages. */
@@ -208,7 +208,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
         if (abortedBy != null) {
             return abortedBy;
         }
-        if (receiver.hasPeerClosed()) {
+        if (receiver.peerClosed) {
             return new Failure(Reason.DISCONNECTED, "the peer closed the connection");
         }
         Failure reported = queuePair.failure().orElseGet(() -> new Failure(Reason.CLOSED, "the device was closed"));
@@ -268,7 +268,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
     /** Disconnects if the connection is still up, and frees everything. */
     void close() {
         abortedBy = CLOSED;
-        receiver.discardBacklog();
+        receiver.backlog.clear();
         backlogFiller.cancel();
         closeAll(queuePair, completions, buffers);
         sender.close();

@@ -19,7 +19,7 @@ public final class MessageReceiver {
     private final ReceiveQueue receives;
 
     /** Older than all that is in the buffers. */
-    private final ReceiveBacklog backlog;
+    final ReceiveBacklog backlog;
 
     private final boolean raw;
     private final int capacity;
@@ -31,15 +31,17 @@ public final class MessageReceiver {
     private final int[] filledSlots;
     private final int[] payloadLengths;
     private int head;
-    private int filled;
+    int filled;
 
     /** How much of the newest message has yet to arrive. */
     private long bytesDue;
 
     private boolean inMessage;
     private boolean lastReceiveSeen;
-    private volatile boolean peerClosed;
-    private long fragmentsTaken;
+    volatile boolean peerClosed;
+
+    /** Changes whenever the program takes something. */
+    long fragmentsTaken;
 
     /** Holds until the program takes something, so that a full heap is not asked again and again. */
     private boolean heapRefused;
@@ -49,9 +51,9 @@ public final class MessageReceiver {
         this.slots = slots;
         buffer = slots.region().segment();
         receives = endpoint.queuePair.receiveQueue();
-        raw = settings.raw();
-        capacity = settings.receives();
-        receiveLength = slots.header() + settings.receiveSize();
+        raw = settings.raw;
+        capacity = settings.receives;
+        receiveLength = slots.header() + settings.receiveSize;
         filledSlots = new int[capacity];
         payloadLengths = new int[capacity];
         backlog = new ReceiveBacklog(endpoint.device);
@@ -107,27 +109,13 @@ public final class MessageReceiver {
         return true;
     }
 
-    /** Any thread may ask. */
-    boolean hasPeerClosed() {
-        return peerClosed;
-    }
-
-    int fragmentsInBuffers() {
-        return filled;
-    }
-
-    /** Returns a number that changes whenever the program takes something. */
-    long fragmentsTaken() {
-        return fragmentsTaken;
-    }
-
     private boolean hasData() {
         return filled > 0 || !backlog.isEmpty();
     }
 
     /** Returns whether the peer has no credit left, and moving fragments to the backlog would give it some. */
     boolean shouldFillBacklog() {
-        return !raw && filled + endpoint.sender.creditsOwed() >= capacity && fitsBacklog();
+        return !raw && filled + endpoint.sender.creditsOwed >= capacity && fitsBacklog();
     }
 
     private boolean fitsBacklog() {
@@ -153,10 +141,6 @@ public final class MessageReceiver {
         } catch (RdmaException heapIsFull) {
             heapRefused = true;
         }
-    }
-
-    void discardBacklog() {
-        backlog.clear();
     }
 
     private void enqueue(int slot, long payload) {
@@ -254,7 +238,7 @@ public final class MessageReceiver {
         filled--;
         post(slot);
         if (!raw) {
-            endpoint.sender.oweCredit();
+            endpoint.sender.creditsOwed++;
         }
         // Unless the peer needs them to finish a message, credits wait for the end of the call, and so travel together.
         if (bytesDue > 0) {

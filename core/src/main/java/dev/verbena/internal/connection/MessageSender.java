@@ -39,16 +39,19 @@ public final class MessageSender {
     private int fragmentSize;
     private int peerReceives;
     private int credits;
-    private int creditsOwed;
+
     private int creditFragmentsInFlight;
     private int nextSlot;
     private boolean inMessage;
     private boolean isShutDown;
     private boolean closePosted;
-    private boolean closeInFlight;
+    boolean closeInFlight;
+
+    /** The receives that held data and are posted again, of which the peer has not been told. */
+    int creditsOwed;
 
     // These count the fragments of messages.
-    private long fragmentsSent;
+    long fragmentsSent;
     private long fragmentsCompleted;
     private long fragmentsLeft;
     private long fragmentsArrived;
@@ -61,9 +64,9 @@ public final class MessageSender {
         this.ownSlots = slots;
         this.slots = slots;
         sends = endpoint.queuePair.sendQueue();
-        raw = settings.raw();
-        fragmentSize = settings.receiveSize();
-        returnCreditsAt = Math.ceilDiv(settings.receives(), 2);
+        raw = settings.raw;
+        fragmentSize = settings.receiveSize;
+        returnCreditsAt = Math.ceilDiv(settings.receives, 2);
         mayContinue = () -> isShutDown || endpoint.hasEnded() || hasRoom();
         mayStart = () -> isShutDown || endpoint.hasEnded() || (!inMessage && hasRoom());
     }
@@ -213,15 +216,6 @@ public final class MessageSender {
         return !raw && credits == 0;
     }
 
-    int creditsOwed() {
-        return creditsOwed;
-    }
-
-    /** Notes that a receive which held data is posted again. */
-    void oweCredit() {
-        creditsOwed++;
-    }
-
     void returnCreditsIfDue() {
         if (creditsOwed >= returnCreditsAt
                 && creditFragmentsInFlight < MAX_CREDIT_FRAGMENTS
@@ -249,14 +243,10 @@ public final class MessageSender {
         if (inMessage || truncated) {
             return false;
         }
-        sendControl(Endpoint.CLOSE, FragmentHeader.CLOSE, creditsOwed + endpoint.receiver.fragmentsInBuffers());
+        sendControl(Endpoint.CLOSE, FragmentHeader.CLOSE, creditsOwed + endpoint.receiver.filled);
         closePosted = true;
         closeInFlight = true;
         return true;
-    }
-
-    boolean isCloseInFlight() {
-        return closeInFlight;
     }
 
     void onCompletion(long id, Status status) {
@@ -274,10 +264,6 @@ public final class MessageSender {
         } else {
             creditFragmentsInFlight--;
         }
-    }
-
-    long fragmentsSent() {
-        return fragmentsSent;
     }
 
     /** Notes that the first so many fragments are in the peer's buffers, or have been taken from there. */

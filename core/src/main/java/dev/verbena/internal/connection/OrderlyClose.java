@@ -29,18 +29,18 @@ final class OrderlyClose {
 
     OrderlyClose(Endpoint endpoint) {
         this.endpoint = endpoint;
-        raw = endpoint.settings.raw();
+        raw = endpoint.settings.raw;
         sender = endpoint.sender;
         device = endpoint.device;
     }
 
     /** Waits until the fragments that were sent so far have arrived, as far as that can be learnt, and ends the connection if not. */
     void flush() throws RdmaException {
-        flush(device.deadlineAfter(endpoint.settings.timeout()), endpoint.transfers.confirmsByRead());
+        flush(device.deadlineAfter(endpoint.settings.timeout), endpoint.transfers.confirmsByRead());
     }
 
     private void flush(long deadline, boolean byRead) throws RdmaException {
-        long fragments = sender.fragmentsSent();
+        long fragments = sender.fragmentsSent;
         if (!endpoint.monitor.await(
                 () -> sender.haveLeft(fragments) || sender.haveArrived(fragments) || endpoint.hasEnded(), deadline)) {
             endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));
@@ -66,7 +66,7 @@ final class OrderlyClose {
      * @throws RdmaException if messages may not have arrived
      */
     void close() throws RdmaException {
-        Duration timeout = endpoint.settings.timeout();
+        Duration timeout = endpoint.settings.timeout;
         boolean interrupted = Thread.interrupted();
         try {
             close(device.deadlineAfter(interrupted ? Collections.min(List.of(timeout, WHEN_INTERRUPTED)) : timeout));
@@ -88,9 +88,9 @@ final class OrderlyClose {
         }
         if (!raw && !endpoint.hasEnded() && sender.postClose()) {
             // A disconnect would flush the fragment.
-            endpoint.monitor.await(() -> !sender.isCloseInFlight() || endpoint.hasEnded(), deadline);
+            endpoint.monitor.await(() -> !sender.closeInFlight || endpoint.hasEnded(), deadline);
         }
-        if (!endpoint.acknowledgesCompletions && !endpoint.hasEnded() && (!raw || sender.fragmentsSent() > 0)) {
+        if (!endpoint.acknowledgesCompletions && !endpoint.hasEnded() && (!raw || sender.fragmentsSent > 0)) {
             disconnectAndConfirm(deadline);
         }
     }

@@ -28,7 +28,9 @@ final class ReadFence {
     /** Apart from the message buffers, since a byte of it is open to the peer. */
     private @Nullable Region bytes;
 
-    private @Nullable RemoteRegion offered;
+    @Nullable
+    RemoteRegion offered;
+
     private @Nullable RemoteRegion peers;
 
     ReadFence(Endpoint endpoint, Region anyRegion) {
@@ -49,11 +51,6 @@ final class ReadFence {
             close();
             throw e;
         }
-    }
-
-    @Nullable
-    RemoteRegion offered() {
-        return offered;
     }
 
     void onPrivateData(ConnectionPrivateData greeting) throws RdmaException {

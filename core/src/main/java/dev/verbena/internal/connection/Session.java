@@ -1,7 +1,5 @@
 package dev.verbena.internal.connection;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.verbena.Access;
 import dev.verbena.Connection;
 import dev.verbena.Device;
@@ -47,7 +45,7 @@ public final class Session {
         this.endpoint = endpoint;
         this.shutdown = new OrderlyClose(endpoint);
         this.device = endpoint.device;
-        if (endpoint.settings.raw()) {
+        if (endpoint.settings.raw) {
             peer = connected;
             return;
         }
@@ -55,8 +53,8 @@ public final class Session {
         if (greeting == null) {
             throw new RdmaException(
                     Reason.PROTOCOL_ERROR,
-                    requireNonNullElse(
-                            ConnectionPrivateData.versionMismatch(connected.privateData()),
+                    ConnectionPrivateData.whyRefused(
+                            connected.privateData(),
                             connected
                                     + " does not speak Verbena's flow control; connect with ConnectionOptions.raw()"));
         }
@@ -73,7 +71,7 @@ public final class Session {
         Device device = connections.device;
         settings.check(
                 device,
-                settings.parameters().serviceId().isPresent()
+                settings.parameters.serviceId().isPresent()
                         ? Limit.SERVICE_ID_PRIVATE_DATA
                         : Limit.CONNECT_PRIVATE_DATA);
         Endpoint endpoint = Endpoint.open(connections, settings, device.createEventQueue());
@@ -188,7 +186,7 @@ public final class Session {
     }
 
     private boolean mayLoseMessages() {
-        return !failureKnown && !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent());
+        return !failureKnown && !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent);
     }
 
     /** Returns whether messages may yet be lost without the program knowing. */

@@ -89,13 +89,13 @@ public final class Transfers {
 
     public long fetchAndAdd(RemoteRegion target, long offset, long addend) throws RdmaException {
         return run(
-                endpoint.settings.timeout(),
+                endpoint.settings.timeout,
                 at -> sends.fetchAndAdd(Endpoint.TRANSFER, results, at, target, offset, addend));
     }
 
     public long compareAndSwap(RemoteRegion target, long offset, long expected, long update) throws RdmaException {
         return run(
-                endpoint.settings.timeout(),
+                endpoint.settings.timeout,
                 at -> sends.compareAndSwap(Endpoint.TRANSFER, results, at, target, offset, expected, update));
     }
 
@@ -107,7 +107,7 @@ public final class Transfers {
             do {
                 long at = done;
                 long length = Math.min(STEP, total - at);
-                run(endpoint.settings.timeout(), _ -> step.stage(local, at, length));
+                run(endpoint.settings.timeout, _ -> step.stage(local, at, length));
                 done += length;
             } while (done < total);
         }
