@@ -72,11 +72,11 @@ final class RoceDevice extends PortDevice {
             if (host != null) {
                 device.port.bind(host);
             }
-        } catch (RdmaException e) {
+            device.start();
+        } catch (RdmaException | RuntimeException | Error e) {
             device.abandon();
             throw e;
         }
-        device.start();
         return device;
     }
 
@@ -150,8 +150,7 @@ final class RoceDevice extends PortDevice {
             Consumer<Failure> failed) {
         firstWorker().locked(() -> {
             try {
-                RocePort.requireUnicast(peer.getAddress());
-                manager.sidrRequester.start(port.destinationOf(peer.getAddress()), peer, parameters, found, failed);
+                manager.sidrRequester.start(peer, parameters, found, failed);
             } catch (RdmaException e) {
                 failed.accept(e.failure());
             }
@@ -166,6 +165,9 @@ final class RoceDevice extends PortDevice {
 
     @Override
     protected void release(SoftWorker worker) {
-        shards.get(worker.index()).close();
+        // A device that fails to open may have a worker without a shard.
+        if (worker.index() < shards.size()) {
+            shards.get(worker.index()).close();
+        }
     }
 }

@@ -113,8 +113,7 @@ final class ActiveSide extends CmConnection {
         int remoteQpn = rep.get(CmField.REP_LOCAL_QPN);
         if (!manager.claim(
                 this, new ConnectionManager.RemoteId(peer.host(), rep.getLong(CmField.REP_LOCAL_CA_GUID), remoteQpn))) {
-            Mad stale = RejReason.newRej(rep, RejReason.STALE_CONNECTION);
-            send(stale);
+            send(RejReason.newRej(rep, RejReason.STALE_CONNECTION));
             fail(new Failure(
                     Reason.CONNECTION_LOST, "the peer's queue pair was still in another connection; try again"));
             return;
@@ -163,15 +162,12 @@ final class ActiveSide extends CmConnection {
     }
 
     private void onExpiry() {
-        RcQueuePair qp = requireNonNull(queuePair);
         Duration limit = parameters.timeout();
-        qp.fail(
-                mraReceived
-                        ? new Failure(
-                                Reason.UNREACHABLE,
-                                "the peer has the request, and did not decide within " + limit.toMillis()
-                                        + " ms; check that its program accepts")
-                        : RejReason.unanswered(device, peer, limit));
+        String undecided = "the peer has the request, and did not decide within " + limit.toMillis()
+                + " ms; check that its program accepts";
+        Failure failure =
+                mraReceived ? new Failure(Reason.UNREACHABLE, undecided) : RejReason.unanswered(device, peer, limit);
+        requireNonNull(queuePair).fail(failure);
     }
 
     /** Sends a REJ. The remote communication ID is not known yet, so the CA GUID in the ARI tells the peer which REQ is meant. */

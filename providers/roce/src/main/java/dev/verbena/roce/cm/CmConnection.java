@@ -180,7 +180,7 @@ abstract class CmConnection implements CmCallbacks {
         if (ending != null) {
             DreqPrivateData dreqData = DreqPrivateData.parse(dreq.privateData());
             ending.onDisconnected(
-                    DreqPrivateData.toFailure(dreqData),
+                    DreqPrivateData.toFailure(dreqData == null ? Reason.DISCONNECTED : dreqData.reason()),
                     dreqData == null ? OptionalInt.empty() : OptionalInt.of(dreqData.expectedPsn()));
         }
         send(dreq.reply(Mad.Type.DREP));
@@ -199,14 +199,11 @@ abstract class CmConnection implements CmCallbacks {
         if (state == State.ESTABLISHED) {
             state = State.DREQ_SENT;
             manager.onDreqSent(this);
-            retransmitter.start(
-                    compose(Mad.Type.DREQ, manager.newTransactionId())
-                            .set(
-                                    CmField.DREQ_REMOTE_QPN,
-                                    requireNonNull(remoteQp).number())
-                            .setPrivateData(new DreqPrivateData(reason, expectedPsn).toBytes()),
-                    RetryConfig.PAUSE_LIMIT,
-                    () -> finish(null));
+            int remoteQpn = requireNonNull(remoteQp).number();
+            Mad dreq = compose(Mad.Type.DREQ, manager.newTransactionId())
+                    .set(CmField.DREQ_REMOTE_QPN, remoteQpn)
+                    .setPrivateData(new DreqPrivateData(reason, expectedPsn).toBytes());
+            retransmitter.start(dreq, RetryConfig.PAUSE_LIMIT, () -> finish(null));
         } else if (state != State.DREQ_SENT && state != State.ENDED) {
             abortHandshake();
         }

@@ -4,7 +4,6 @@ import dev.verbena.ConnectParameters;
 import dev.verbena.RdmaException;
 import dev.verbena.roce.port.PortDevice;
 import dev.verbena.roce.port.PortShard;
-import dev.verbena.roce.rc.Connector;
 import dev.verbena.roce.rc.RcQueuePair;
 import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
@@ -29,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * <p>MADs arrive on the first worker, whose lock guards the listeners, SIDR and the probes. Each {@link CmConnection} lives on
  * its queue pair's worker, so the tables of connections are thread-safe.
  */
-public final class ConnectionManager implements Connector {
+public final class ConnectionManager implements RcQueuePair.Connector {
     private static final int MAX_DISCONNECTING = 4096;
     private static final long CLOSE_WAIT_NANOS = 800_000_000;
     /** A bit in the transaction ID of Verbena's REQ: the program has not chosen the retry count. */

@@ -44,9 +44,8 @@ record DreqPrivateData(Reason reason, int expectedPsn) {
                 .array();
     }
 
-    /** Returns what a DREQ means to its receiver. */
-    static Failure toFailure(@Nullable DreqPrivateData dreqData) {
-        Reason reason = dreqData == null ? Reason.DISCONNECTED : dreqData.reason;
+    /** Returns what a DREQ with such a reason means to its receiver. */
+    static Failure toFailure(Reason reason) {
         return new Failure(
                 reason,
                 switch (reason) {

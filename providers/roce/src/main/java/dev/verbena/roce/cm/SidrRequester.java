@@ -6,6 +6,7 @@ import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.roce.port.PortDevice;
+import dev.verbena.roce.port.RocePort;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.net.UdpAddress;
 import java.net.InetSocketAddress;
@@ -19,7 +20,7 @@ public final class SidrRequester {
 
     private final PortDevice device;
     private final ConnectionManager manager;
-    private final Map<Integer, PendingRequest> pending = new HashMap<>();
+    private final Map<Integer, Pending> pending = new HashMap<>();
 
     SidrRequester(ConnectionManager manager) {
         this.manager = manager;
@@ -27,19 +28,32 @@ public final class SidrRequester {
     }
 
     public void start(
-            UdpAddress peer,
             InetSocketAddress service,
             ConnectParameters parameters,
             Consumer<DatagramService> found,
             Consumer<Failure> failed)
             throws RdmaException {
+        RocePort.requireUnicast(service.getAddress());
+        UdpAddress peer = device.port.destinationOf(service.getAddress());
         if (pending.size() == MAX_PENDING) {
             throw new RdmaException(Reason.OUT_OF_RESOURCES, MAX_PENDING + " look-ups are under way; wait for some");
         }
 
         int requestId = manager.newId(pending.keySet());
         MadRetransmitter retransmitter = new MadRetransmitter(manager, device.firstShard(), peer);
-        pending.put(requestId, new PendingRequest(peer, service, retransmitter, found, failed));
+        pending.put(requestId, new Pending(peer, sidrRep -> {
+            retransmitter.stop();
+            switch (sidrRep.get(CmField.SIDR_REP_STATUS)) {
+                case IncomingSidrRequest.STATUS_SUCCESS ->
+                    found.accept(new DatagramService(
+                            service,
+                            sidrRep.get(CmField.SIDR_REP_QPN),
+                            sidrRep.get(CmField.SIDR_REP_Q_KEY),
+                            sidrRep.privateData()));
+                case IncomingSidrRequest.STATUS_UNSUPPORTED -> failed.accept(RejReason.refused());
+                default -> failed.accept(Failure.rejected(sidrRep.privateData()));
+            }
+        }));
         Mad sidrReq = new Mad(Mad.Type.SIDR_REQ, manager.newTransactionId())
                 .set(CmField.LOCAL_COMM_ID, requestId)
                 .set(CmField.SIDR_REQ_PARTITION_KEY, Packet.DEFAULT_P_KEY)
@@ -54,29 +68,14 @@ public final class SidrRequester {
     /** Returns false if nobody waits for this reply. */
     boolean onSidrRep(Mad sidrRep, UdpAddress from) {
         int requestId = sidrRep.get(CmField.LOCAL_COMM_ID);
-        PendingRequest lookup = pending.get(requestId);
+        Pending lookup = pending.get(requestId);
         if (lookup == null || !from.hasHostOf(lookup.peer)) {
             return false;
         }
         pending.remove(requestId);
-        lookup.retransmitter.stop();
-        switch (sidrRep.get(CmField.SIDR_REP_STATUS)) {
-            case IncomingSidrRequest.STATUS_SUCCESS ->
-                lookup.found.accept(new DatagramService(
-                        lookup.service,
-                        sidrRep.get(CmField.SIDR_REP_QPN),
-                        sidrRep.get(CmField.SIDR_REP_Q_KEY),
-                        sidrRep.privateData()));
-            case IncomingSidrRequest.STATUS_UNSUPPORTED -> lookup.failed.accept(RejReason.refused());
-            default -> lookup.failed.accept(Failure.rejected(sidrRep.privateData()));
-        }
+        lookup.onReply.accept(sidrRep);
         return true;
     }
 
-    private record PendingRequest(
-            UdpAddress peer,
-            InetSocketAddress service,
-            MadRetransmitter retransmitter,
-            Consumer<DatagramService> found,
-            Consumer<Failure> failed) {}
+    private record Pending(UdpAddress peer, Consumer<Mad> onReply) {}
 }

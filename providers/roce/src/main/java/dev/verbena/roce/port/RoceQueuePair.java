@@ -44,7 +44,9 @@ public abstract class RoceQueuePair extends SoftQueuePair {
     /** Builds the ACK or NAK that is due, if any. The QP may have ended or been reset since it was scheduled. */
     protected void acknowledge() {}
 
-    public abstract void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status);
+    public void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status) {
+        end(failure, failedRequest, status);
+    }
 
     /** Fails with no request to blame. */
     public final void fail(Failure failure) {

@@ -2,10 +2,8 @@ package dev.verbena.roce.rc;
 
 import dev.verbena.Failure;
 import dev.verbena.Reason;
-import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import java.time.Duration;
-import java.util.function.Consumer;
 
 /**
  * Detects a peer that has vanished while the connection is idle, which InfiniBand by itself never would. The probe is a
@@ -18,15 +16,13 @@ final class KeepAlive {
     private static final long MAX_PROBES = RetryConfig.PAUSE_LIMIT.dividedBy(PROBE_INTERVAL);
 
     private final Timer timer;
-    private final Runnable probe;
-    private final Consumer<Failure> giveUp;
+    private final RcQueuePair queuePair;
     private boolean packetReceived = true;
     private int unanswered;
 
-    KeepAlive(SoftWorker worker, Runnable probe, Consumer<Failure> giveUp) {
-        this.probe = probe;
-        this.giveUp = giveUp;
-        timer = worker.newTimer(this::onTimer);
+    KeepAlive(RcQueuePair queuePair) {
+        this.queuePair = queuePair;
+        timer = queuePair.worker().newTimer(this::onTimer);
     }
 
     void start() {
@@ -38,11 +34,6 @@ final class KeepAlive {
         packetReceived = true;
     }
 
-    /** Returns whether an earlier probe is still unanswered. */
-    boolean isRepeating() {
-        return unanswered > 1;
-    }
-
     private void onTimer() {
         if (packetReceived) {
             packetReceived = false;
@@ -50,9 +41,12 @@ final class KeepAlive {
             timer.start(IDLE_TIME);
         } else if (unanswered++ < MAX_PROBES) {
             timer.start(PROBE_INTERVAL);
-            probe.run();
+            queuePair.probe();
+            if (unanswered > 1) {
+                queuePair.checkPeerKnowsConnection();
+            }
         } else {
-            giveUp.accept(new Failure(
+            queuePair.fail(new Failure(
                     Reason.CONNECTION_LOST,
                     "the peer has answered no probe for " + RetryConfig.PAUSE_LIMIT.toSeconds()
                             + " s; check that it still runs"));

@@ -63,7 +63,7 @@ public final class RcQueuePair extends RoceQueuePair {
         super(device, domain, number, setup);
         this.connector = connector;
         usesSrq = setup.receives() == null;
-        keepAlive = new KeepAlive(worker(), this::probe, failure -> fail(failure));
+        keepAlive = new KeepAlive(this);
     }
 
     @Override
@@ -170,21 +170,15 @@ public final class RcQueuePair extends RoceQueuePair {
         }
     }
 
-    private void probe() {
+    void probe() {
         ConnectionPath path = requireNonNull(responder).path;
+        long psn = requireNonNull(requester).unackedPsn - 1;
         shard.packetWriter
-                .putBth(
-                        BthOpcode.WRITE_ONLY,
-                        path.destQpn(),
-                        requireNonNull(requester).oldestPsn() - 1,
-                        0)
+                .putBth(BthOpcode.WRITE_ONLY, path.destQpn(), psn, 0)
                 .putReth(0, 0, 0)
                 .setAckReq();
         emit(path.address());
         shard.packetWriter.flush();
-        if (keepAlive.isRepeating()) {
-            checkPeerKnowsConnection();
-        }
     }
 
     void checkPeerKnowsConnection() {
@@ -216,7 +210,7 @@ public final class RcQueuePair extends RoceQueuePair {
     private void disconnect(Reason reason) {
         halt();
         if (cm != null) {
-            cm.disconnect(reason, responder == null ? 0 : (int) responder.expectedPsn());
+            cm.disconnect(reason, responder == null ? 0 : (int) responder.expectedPsn);
         }
         shard.packetWriter.flush();
     }
@@ -286,14 +280,14 @@ public final class RcQueuePair extends RoceQueuePair {
                 all = all.with(Attribute.PEER_ADDRESS, responder.path.address().socketAddress())
                         .with(Attribute.PEER_QUEUE_PAIR, responder.path.destQpn())
                         .with(Attribute.PATH_MTU, responder.path.mtu())
-                        .with(Attribute.RECEIVE_PSN, (int) responder.expectedPsn() & Packet.MASK_24)
+                        .with(Attribute.RECEIVE_PSN, (int) responder.expectedPsn & Packet.MASK_24)
                         .with(Attribute.INBOUND_READS, responder.responderResources)
                         .with(
                                 Attribute.NOT_READY_DELAY,
                                 Duration.ofNanos(TimeCodes.rnrTimerNanos(responder.minRnrTimer)));
             }
             if (requester != null) {
-                all = all.with(Attribute.SEND_PSN, (int) requester.nextPsn() & Packet.MASK_24)
+                all = all.with(Attribute.SEND_PSN, (int) requester.unsentPsn & Packet.MASK_24)
                         .with(Attribute.OUTBOUND_READS, requester.initiatorDepth)
                         .with(Attribute.ACK_TIMEOUT, Duration.ofNanos(requester.retryConfig.ackTimeoutNanos()))
                         .with(Attribute.RETRIES, requester.retryConfig.retryCount())
@@ -301,5 +295,11 @@ public final class RcQueuePair extends RoceQueuePair {
             }
             return all;
         });
+    }
+
+    /** How a queue pair asks the CM to connect it. */
+    public interface Connector {
+        /** Sends the REQ. Called under the worker's lock. */
+        void connect(RcQueuePair queuePair, InetSocketAddress peer, ConnectParameters parameters) throws RdmaException;
     }
 }

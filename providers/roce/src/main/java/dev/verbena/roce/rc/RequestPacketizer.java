@@ -33,7 +33,7 @@ final class RequestPacketizer {
     private long sequence;
 
     private long firstPsn;
-    private long nextPsn;
+    long nextPsn;
     private int readsInFlight;
 
     RequestPacketizer(RcQueuePair queuePair, ConnectionPath path, CongestionWindow window, int initiatorDepth) {
@@ -44,11 +44,6 @@ final class RequestPacketizer {
         this.window = window;
         this.initiatorDepth = initiatorDepth;
         readPackets = Math.clamp(window.roomFor(path.mtu()) / 2, 1, MAX_READ_PACKETS);
-    }
-
-    /** Returns the PSN of the next packet. */
-    long nextPsn() {
-        return nextPsn;
     }
 
     /** Resumes at a PSN within the oldest work request, with nothing in flight. */
@@ -146,12 +141,9 @@ final class RequestPacketizer {
                                 Math.min(packets * mtu, request.length() - offset));
             } else {
                 boolean swaps = request.opcode() == Opcode.COMPARE_AND_SWAP;
+                BthOpcode opcode = swaps ? BthOpcode.COMPARE_AND_SWAP : BthOpcode.FETCH_AND_ADD;
                 packetWriter
-                        .putBth(
-                                swaps ? BthOpcode.COMPARE_AND_SWAP : BthOpcode.FETCH_AND_ADD,
-                                path.destQpn(),
-                                nextPsn,
-                                0)
+                        .putBth(opcode, path.destQpn(), nextPsn, 0)
                         .putLong(request.remoteAddress())
                         .putInt(request.remoteKey())
                         .putLong(request.operand())

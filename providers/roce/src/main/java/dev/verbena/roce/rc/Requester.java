@@ -48,10 +48,10 @@ final class Requester {
     private long oldestRequestPsn;
 
     /** The oldest PSN that is not acknowledged. */
-    private long unackedPsn;
+    long unackedPsn;
 
     /** The first PSN that was never sent. */
-    private long unsentPsn;
+    long unsentPsn;
 
     /**
      * Where the last retransmission began. Until this PSN is acknowledged, further sequence errors are about the earlier
@@ -83,22 +83,14 @@ final class Requester {
         packetizer.restart(psn, psn);
     }
 
-    long nextPsn() {
-        return unsentPsn;
-    }
-
-    long oldestPsn() {
-        return unackedPsn;
-    }
-
     /** Builds at most one burst of requests. Returns whether more are ready. */
     boolean send() {
         if (inRnrWait) {
             return false;
         }
-        long from = packetizer.nextPsn();
+        long from = packetizer.nextPsn;
         boolean hasMore = packetizer.send(unackedPsn);
-        long to = packetizer.nextPsn();
+        long to = packetizer.nextPsn;
         if (from < unsentPsn) {
             queuePair.count(Counter.WIRE_RETRIES, Math.min(to, unsentPsn) - from);
         }
@@ -174,13 +166,9 @@ final class Requester {
         long index = psn - oldestRequestPsn;
         long offset = index * path.mtu();
         if (!matchesRequest(packet, request, offset)) {
-            queuePair.fail(
-                    new Failure(
-                            Reason.PROTOCOL_ERROR,
-                            "the peer answered a " + request.opcode() + " of " + request.length() + " bytes with a "
-                                    + packet.opcode() + " of " + packet.payloadLength()),
-                    request,
-                    Status.REMOTE_OPERATION_ERROR);
+            String message = "the peer answered " + describe(request) + " with a " + packet.opcode() + " of "
+                    + packet.payloadLength();
+            queuePair.fail(new Failure(Reason.PROTOCOL_ERROR, message), request, Status.REMOTE_OPERATION_ERROR);
             return;
         }
         scatterCursor.seek(request, offset);
@@ -212,7 +200,7 @@ final class Requester {
             return;
         }
         long now = worker.now();
-        if (packetizer.nextPsn() < unackedPsn) {
+        if (packetizer.nextPsn < unackedPsn) {
             packetizer.restart(oldestRequestPsn, unackedPsn);
         }
         window.onAcknowledged(unackedPsn - before);
@@ -231,17 +219,41 @@ final class Requester {
         } else if (AethSyndrome.isRnrNak(syndrome)) {
             onRnrNak(TimeCodes.rnrTimerNanos(syndrome & AethSyndrome.VALUE_MASK));
         } else {
-            queuePair.count(Counter.ERRORS_RECEIVED, 1);
-            WorkRequest failedRequest = requestWith(psn);
-            FatalNak nak = FatalNak.of(syndrome, failedRequest);
-            queuePair.fail(nak.failure(), failedRequest, nak.status());
+            onFatalNak(syndrome, requestWith(psn));
         }
+    }
+
+    private void onFatalNak(int syndrome, WorkRequest request) {
+        queuePair.count(Counter.ERRORS_RECEIVED, 1);
+        String what = describe(request);
+        if (syndrome == AethSyndrome.NAK_REMOTE_ACCESS_ERROR) {
+            String message = "the peer refused access for " + what + "; check its grant's key, range and rights";
+            queuePair.fail(new Failure(Reason.ACCESS_VIOLATION, message), request, Status.REMOTE_ACCESS_ERROR);
+        } else if (syndrome == AethSyndrome.NAK_INVALID_REQUEST) {
+            // This code covers several causes, so the message names the likeliest.
+            String invalid = "the peer found " + what + " invalid; ";
+            Failure failure = switch (request.opcode()) {
+                case SEND, SEND_WITH_IMMEDIATE, SEND_WITH_INVALIDATE ->
+                    new Failure(Reason.MESSAGE_TOO_LONG, invalid + "post longer receives there, and use one path MTU");
+                default ->
+                    new Failure(
+                            Reason.PROTOCOL_ERROR, invalid + "check that it has that operation, and the same path MTU");
+            };
+            queuePair.fail(failure, request, Status.REMOTE_INVALID_REQUEST);
+        } else {
+            String message = "the peer failed to carry out " + what + " (NAK 0x" + Integer.toHexString(syndrome) + ")";
+            queuePair.fail(new Failure(Reason.PROTOCOL_ERROR, message), request, Status.REMOTE_OPERATION_ERROR);
+        }
+    }
+
+    private static String describe(WorkRequest request) {
+        return "a " + request.opcode() + " of " + request.length() + " bytes";
     }
 
     /** Handles a PSN sequence error NAK, or an implied one: a response that skips a Read's or an atomic's. */
     private void onSequenceError() {
         if (retryPsn != unackedPsn) {
-            window.onLoss(packetizer.nextPsn() - unackedPsn);
+            window.onLoss(packetizer.nextPsn - unackedPsn);
             rtt.onLoss();
             goBack();
             restartTimer(worker.now());
@@ -283,11 +295,14 @@ final class Requester {
             inRnrWait = false;
         } else if ((silenceNanos += timeout) >= retryConfig.giveUpNanos()) {
             // Timeouts are added up in place of reading the clock, so that a pause of this process uses up only one.
-            queuePair.fail(FatalNak.retryExceeded(silenceNanos, path), oldestRequest(), Status.RETRY_EXCEEDED);
+            String message = "the peer acknowledged nothing for " + silenceNanos / 1_000_000
+                    + " ms; check that it still runs, and that the path carries packets with " + path.mtu()
+                    + " bytes of payload (the setting roce.mtu)";
+            queuePair.fail(new Failure(Reason.CONNECTION_LOST, message), oldestRequest(), Status.RETRY_EXCEEDED);
             return;
         } else {
             queuePair.count(Counter.WIRE_TIMEOUTS, 1);
-            window.onTimeout(packetizer.nextPsn() - unackedPsn);
+            window.onTimeout(packetizer.nextPsn - unackedPsn);
             rtt.onTimeout();
             goBack();
             if (isLongSilence()) {
@@ -319,12 +334,9 @@ final class Requester {
 
     /** An ICMP error says that the peer's UDP port is closed. */
     void onPortUnreachable() {
-        queuePair.fail(
-                new Failure(
-                        Reason.CONNECTION_LOST,
-                        "the peer's UDP port is unreachable: its process has ended, or a firewall rejects it"),
-                unackedPsn < unsentPsn ? oldestRequest() : null,
-                Status.RETRY_EXCEEDED);
+        String message = "the peer's UDP port is unreachable: its process has ended, or a firewall rejects it";
+        WorkRequest request = unackedPsn < unsentPsn ? oldestRequest() : null;
+        queuePair.fail(new Failure(Reason.CONNECTION_LOST, message), request, Status.RETRY_EXCEEDED);
     }
 
     private void setDeadline(long due) {

@@ -25,7 +25,7 @@ final class Responder {
     private final ResponseQueue responses;
 
     /** The ePSN. */
-    private long expectedPsn;
+    long expectedPsn;
 
     /** The PSN for the next ACK: the newest of a Send or Write. Linux would take an ACK of a Read or atomic for its response. */
     private long ackPsn;
@@ -51,10 +51,6 @@ final class Responder {
         responses = new ResponseQueue(queuePair, path);
         expectedPsn = psn;
         ackPsn = psn - 1L;
-    }
-
-    long expectedPsn() {
-        return expectedPsn;
     }
 
     void onRequest(Packet packet) {
