@@ -17,12 +17,12 @@ import dev.verbena.roce.port.PortDevice;
 import dev.verbena.roce.port.RoceQueuePair;
 import dev.verbena.roce.port.TransmitScheduler;
 import dev.verbena.roce.wire.BthOpcode;
-import dev.verbena.roce.wire.Grh;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Cursor;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.net.Incoming;
+import dev.verbena.soft.net.IpHeader;
 import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.QueuePairSetup;
@@ -31,7 +31,6 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import org.jspecify.annotations.Nullable;
 
 /**
  * An Unreliable Datagram (UD) queue pair: one packet with a DETH for each message, and no ACKs. A receive gets a GRH before
@@ -114,7 +113,11 @@ public final class UdQueuePair extends RoceQueuePair {
             count(receive == null ? Counter.DROPPED_NO_RECEIVE : Counter.DROPPED_TOO_LONG, 1);
             return;
         }
-        Grh.write(grh, datagram);
+        // In RoCEv2 the GRH is the IP header, after zeros if that is IPv4's.
+        UdpAddress from = datagram.from();
+        grhMemory.fill((byte) 0);
+        grh.position(NetworkHeader.BYTES - IpHeader.bytes(from, datagram.to()));
+        IpHeader.put(grh, from, datagram.to(), IpHeader.UDP, 0, IpHeader.UDP_HEADER_BYTES + datagram.length());
         cursor.seek(requireNonNull(currentReceive()), 0);
         cursor.put(grhMemory, 0, NetworkHeader.BYTES);
         cursor.put(packet.memory(), packet.payloadOffset(), packet.payloadLength());
@@ -154,11 +157,6 @@ public final class UdQueuePair extends RoceQueuePair {
         } finally {
             worker().unlock();
         }
-    }
-
-    @Override
-    public void fail(Failure failure, @Nullable WorkRequest failedRequest, Status status) {
-        end(failure, failedRequest, status);
     }
 
     @Override

@@ -22,6 +22,9 @@ import java.io.IOException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
@@ -29,6 +32,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Devices with several workers, each with a socket on the one UDP port. */
 @EnabledOnOs(
@@ -105,6 +109,33 @@ class SteeringTest {
         for (UdEndpoint receiver : receivers) {
             assertThat(receiver.take().text()).isEqualTo("all");
         }
+    }
+
+    @Test
+    void aCaptureHasAGroupsPacketOnceAlsoAfterAMemberLeaves(@TempDir Path folder) throws IOException {
+        server.close();
+        Path file = folder.resolve("group.pcap");
+        Device captured = open(options.withLocalAddress(THERE).withCapture(file));
+        List<UdEndpoint> members = new ArrayList<>();
+        for (int index = 0; index < WORKERS; index++) {
+            members.add(new UdEndpoint(captured.worker(index), THERE, KEY));
+            members.getLast().queuePair.joinGroup(GROUP);
+        }
+        // The members leave in turn, so whichever records has gone by the last round or is the last.
+        while (!members.isEmpty()) {
+            for (UdEndpoint member : members) {
+                member.expect(16);
+            }
+            sender.send("to the group", sender.to(GROUP));
+            for (UdEndpoint member : members) {
+                member.take();
+            }
+            members.removeFirst().queuePair.leaveGroup(GROUP);
+        }
+        captured.close();
+
+        assertThat(Files.readString(file, StandardCharsets.ISO_8859_1).split("to the group", -1))
+                .hasSize(WORKERS + 1);
     }
 
     @Test

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -32,8 +33,13 @@ final class CaptureFile {
 
     final PcapWriter writer;
 
+    /** The connections, from their initiators, and the multicast groups that are being recorded. A second recorder would double every packet. */
+    final Set<Flow> claimed = ConcurrentHashMap.newKeySet();
+
+    /** The UDP ports that record what they send, so that their receivers need not. */
+    final Set<UdpAddress> senders = ConcurrentHashMap.newKeySet();
+
     private final Object key;
-    private final Set<Flow> claimed = ConcurrentHashMap.newKeySet();
     private final AtomicInteger connections = new AtomicInteger();
     private int users;
 
@@ -123,19 +129,6 @@ final class CaptureFile {
             case FileSystemException refusal when refusal.getReason() != null -> refusal.getReason();
             default -> String.valueOf(e.getMessage());
         };
-    }
-
-    /** Returns false if the connection's other end records it here already, which would double every packet. */
-    boolean claim(Flow fromInitiator) {
-        return claimed.add(fromInitiator);
-    }
-
-    boolean isClaimed(Flow flow) {
-        return claimed.contains(flow);
-    }
-
-    void unclaim(Flow fromInitiator) {
-        claimed.remove(fromInitiator);
     }
 
     /** Returns a new initial sequence number, by which a reader tells apart two connections between the same ports. */

@@ -12,10 +12,10 @@ import java.util.function.Consumer;
 /** Passes every call on to a stream, and records what came of it as the packets that would explain it. */
 final class CapturedStream implements ByteStream {
     private final ByteStream inner;
-    private final PcapWriter writer;
+
     private final Consumer<CapturedStream> onEnded;
     private final TcpEnd local;
-    private final TcpEnd remote;
+
     private final FrameCutter sent;
     private final FrameCutter received;
     private boolean established;
@@ -27,18 +27,17 @@ final class CapturedStream implements ByteStream {
     CapturedStream(
             ByteStream inner,
             boolean accepted,
-            CaptureFile file,
+            TcpEnd local,
             Framing.Factory framings,
             Consumer<CapturedStream> onEnded) {
         this.inner = inner;
-        this.writer = file.writer;
+
         this.onEnded = onEnded;
-        local = new TcpEnd(file, new Flow(inner.localAddress(), inner.remoteAddress()));
-        remote = local.peer;
+        this.local = local;
         sent = new FrameCutter(local, framings.create(!accepted));
-        received = new FrameCutter(remote, framings.create(accepted));
+        received = new FrameCutter(local.peer, framings.create(accepted));
         if (accepted) {
-            remote.connect();
+            local.peer.connect();
             local.accept();
             established = true;
         } else {
@@ -59,7 +58,7 @@ final class CapturedStream implements ByteStream {
         }
         if (!established) {
             established = true;
-            remote.accept();
+            local.peer.accept();
         }
         return true;
     }
@@ -77,7 +76,7 @@ final class CapturedStream implements ByteStream {
             received.add(into, count);
         } else if (count < 0 && isRecording() && !broken) {
             received.end();
-            remote.finish();
+            local.peer.finish();
         }
         return count;
     }
@@ -162,7 +161,7 @@ final class CapturedStream implements ByteStream {
         sent.end();
         received.end();
         if (broken) {
-            remote.reset();
+            local.peer.reset();
         } else if (established && reset) {
             local.reset();
         } else if (established) {
@@ -172,7 +171,7 @@ final class CapturedStream implements ByteStream {
     }
 
     private boolean isRecording() {
-        return !ended && !writer.hasStopped();
+        return !ended && !local.writer.hasStopped();
     }
 
     @Override

@@ -74,15 +74,16 @@ public final class CapturingNetwork extends WrappedNetwork {
 
     @Override
     protected ByteStream wrap(ByteStream stream, boolean accepted) {
-        Flow outward = new Flow(stream.localAddress(), stream.remoteAddress());
+        Flow outward = new Flow(new UdpAddress(stream.localAddress()), new UdpAddress(stream.remoteAddress()));
         Flow fromInitiator = accepted ? outward.reversed() : outward;
-        if (framings == null || file.writer.hasStopped() || !file.claim(fromInitiator)) {
+        if (framings == null || file.writer.hasStopped() || !file.claimed.add(fromInitiator)) {
             return stream;
         }
-        CapturedStream captured = new CapturedStream(stream, accepted, file, framings, ended -> {
-            streams.remove(ended);
-            file.unclaim(fromInitiator);
-        });
+        CapturedStream captured =
+                new CapturedStream(stream, accepted, new TcpEnd(file, outward, null), framings, ended -> {
+                    streams.remove(ended);
+                    file.claimed.remove(fromInitiator);
+                });
         streams.add(captured);
         return captured;
     }
@@ -91,7 +92,11 @@ public final class CapturingNetwork extends WrappedNetwork {
     public DatagramPort bind(
             InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
-        return new CapturedPort(super.bind(host, local, options, CapturedPort.recording(receiver, file)), file);
+        Flow group = local.host().isMulticastAddress() ? new Flow(local, new UdpAddress(host, 0)) : null;
+        CapturedPort port = new CapturedPort(receiver, file, group);
+        port.attach(super.bind(host, local, options, port));
+        file.senders.add(port.localAddress());
+        return port;
     }
 
     @Override

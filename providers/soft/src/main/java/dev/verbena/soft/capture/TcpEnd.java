@@ -1,12 +1,14 @@
 package dev.verbena.soft.capture;
 
+import dev.verbena.soft.net.IpHeader;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /** Makes up the segments that one end of a TCP connection sends (RFC 9293, 3.1), as if none were ever lost. */
 final class TcpEnd {
     private static final int HEADER = 20;
 
-    static final int MAX_PAYLOAD = Flow.MAX_CONTENT - HEADER;
+    static final int MAX_PAYLOAD = 0xFFFF - IpHeader.IPV4_BYTES - HEADER;
 
     private static final int PROTOCOL = 6;
     private static final int CHECKSUM_AT = 16;
@@ -25,25 +27,18 @@ final class TcpEnd {
 
     final TcpEnd peer;
 
-    private final PcapWriter writer;
+    final PcapWriter writer;
     private final Flow flow;
     private int next;
     private int acknowledged;
     private boolean finished;
 
-    /** Makes the end that {@code flow} starts at, and its peer. */
-    TcpEnd(CaptureFile file, Flow flow) {
+    /** Makes the end that {@code flow} starts at and, if that is null, its peer. */
+    TcpEnd(CaptureFile file, Flow flow, @Nullable TcpEnd peer) {
         this.writer = file.writer;
         this.flow = flow;
         next = file.nextInitialSequence();
-        peer = new TcpEnd(file, flow.reversed(), this);
-    }
-
-    private TcpEnd(CaptureFile file, Flow flow, TcpEnd peer) {
-        this.writer = file.writer;
-        this.flow = flow;
-        this.peer = peer;
-        next = file.nextInitialSequence();
+        this.peer = peer != null ? peer : new TcpEnd(file, flow.reversed(), this);
     }
 
     void connect() {
@@ -86,8 +81,8 @@ final class TcpEnd {
         byte[] options = (flags & SYN) != 0 ? SYN_OPTIONS : NOTHING;
         int size = HEADER + options.length;
         ByteBuffer header = ByteBuffer.allocate(size)
-                .putShort((short) flow.from().getPort())
-                .putShort((short) flow.to().getPort())
+                .putShort((short) flow.from().port())
+                .putShort((short) flow.to().port())
                 .putInt(next)
                 .putInt((flags & ACK) != 0 ? peer.next : 0)
                 .putShort((short) ((size / 4) << 12 | flags))

@@ -123,16 +123,15 @@ final class FaultParser {
     }
 
     private long whole(String value, long least, String form) {
-        long number;
         try {
-            number = Long.parseLong(value);
+            long number = Long.parseLong(value);
+            if (number < least) {
+                throw invalid(form);
+            }
+            return number;
         } catch (NumberFormatException e) {
             throw invalid(form);
         }
-        if (number < least) {
-            throw invalid(form);
-        }
-        return number;
     }
 
     private IllegalArgumentException invalid(String remedy) {

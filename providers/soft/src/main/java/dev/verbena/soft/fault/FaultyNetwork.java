@@ -155,7 +155,7 @@ public final class FaultyNetwork extends WrappedNetwork {
 
     /** Takes note of a stream's new state. */
     void review(FaultyStream stream) {
-        if (stream.isClosed()) {
+        if (stream.closed) {
             open.remove(stream);
         }
         if (!stream.isBusy()) {
@@ -166,7 +166,7 @@ public final class FaultyNetwork extends WrappedNetwork {
         busy.add(stream);
         long now = now();
         wakeIn(stream.nanosToNext(now, plan().isCut(now)));
-        if (stream.isClosed() && orphans.add(stream) && orphans.size() > MAX_ORPHANS) {
+        if (stream.closed && orphans.add(stream) && orphans.size() > MAX_ORPHANS) {
             orphans.iterator().next().hurry();
         }
     }

@@ -1,11 +1,9 @@
 package dev.verbena.soft.fault;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.Outgoing;
 import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.soft.net.WrappedPort;
 import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.util.ArrayDeque;
@@ -15,11 +13,11 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A port whose outgoing datagrams meet faults. Those that meet none leave with their batch, and are not copied. */
-final class FaultyPort implements DatagramPort, DatagramPort.Receiver {
+final class FaultyPort extends WrappedPort {
     private static final int BUFFER_BYTES = 8192;
 
     private final FaultyNetwork network;
-    private final Receiver receiver;
+
     private final long number;
     private final Outgoing late = new Outgoing(Arena.ofAuto().allocate(BUFFER_BYTES), (_, _, _, _, _) -> {});
     private final Set<InetAddress> resets = new LinkedHashSet<>();
@@ -28,20 +26,11 @@ final class FaultyPort implements DatagramPort, DatagramPort.Receiver {
     private final ArrayDeque<PacketFaults<UdpAddress>> links = new ArrayDeque<>();
 
     private @Nullable Plan plan;
-    private @Nullable DatagramPort inner;
 
     FaultyPort(FaultyNetwork network, Receiver receiver, long number) {
+        super(receiver);
         this.network = network;
-        this.receiver = receiver;
         this.number = number;
-    }
-
-    void attach(DatagramPort port) {
-        inner = port;
-    }
-
-    private DatagramPort inner() {
-        return requireNonNull(inner);
     }
 
     @Override
@@ -114,31 +103,6 @@ final class FaultyPort implements DatagramPort, DatagramPort.Receiver {
         if (!current.failsCall() && (current.faults.partitions().isEmpty() || !network.isCut())) {
             receiver.onDatagram(datagram);
         }
-    }
-
-    @Override
-    public void onPause() {
-        receiver.onPause();
-    }
-
-    @Override
-    public void onPortUnreachable(Incoming datagram) {
-        receiver.onPortUnreachable(datagram);
-    }
-
-    @Override
-    public void onReset(InetAddress peer) {
-        receiver.onReset(peer);
-    }
-
-    @Override
-    public UdpAddress localAddress() {
-        return inner().localAddress();
-    }
-
-    @Override
-    public int receiveRoom() {
-        return inner().receiveRoom();
     }
 
     @Override

@@ -8,7 +8,6 @@ import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.nio.channels.ByteChannel;
 import java.nio.channels.ClosedChannelException;
-import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /** A stream whose output waits in {@link Segments} until it is due. As a socket does, it outlives its close to send the rest. */
@@ -16,12 +15,11 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
     private static final long ORPHAN_NANOS = 60_000_000_000L;
 
     private final ByteStream inner;
-    private final long number;
+
     private final long openedAt;
-    private final Segments held = new Segments();
+    private final Segments held;
     private FaultyNetwork network;
-    private Plan seededBy;
-    private RandomGenerator random;
+
     private @Nullable Handler handler;
 
     /** A fault that has ended the stream. */
@@ -34,18 +32,17 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
     private boolean innerFull;
     private boolean outputEnded;
     private boolean resetting;
-    private boolean closed;
+    boolean closed;
     private long closedAt;
     private boolean released;
 
     FaultyStream(FaultyNetwork network, ByteStream inner, long number, boolean connecting) {
         this.network = network;
         this.inner = inner;
-        this.number = number;
+
         openedAt = network.now();
         watchesWritable = connecting;
-        seededBy = network.plan();
-        random = seededBy.randomFor(number);
+        held = new Segments(network.plan(), number);
     }
 
     @Override
@@ -116,8 +113,7 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
         if (isUndisturbed()) {
             return inner.write(from);
         }
-        reseed();
-        int taken = held.add(from, seededBy.faults, random, network.now());
+        int taken = held.add(from, network.plan(), network.now());
         advance();
         updateWatch();
         return taken;
@@ -135,7 +131,7 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
 
     @Override
     public int unacknowledgedBytes() {
-        return released ? 0 : held.bytes() + inner.unacknowledgedBytes();
+        return released ? 0 : held.bytes + inner.unacknowledgedBytes();
     }
 
     @Override
@@ -172,22 +168,13 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
         if (isUndisturbed()) {
             inner.shutdownOutput();
         } else {
-            reseed();
-            held.addFin(seededBy.faults, random, network.now());
+            held.addFin(network.plan(), network.now());
             advance();
         }
     }
 
     private boolean isUndisturbed() {
         return held.isEmpty() && !network.plan().faults.touchesPackets() && !network.isCut();
-    }
-
-    private void reseed() {
-        Plan plan = network.plan();
-        if (!plan.equals(seededBy)) {
-            seededBy = plan;
-            random = plan.randomFor(number);
-        }
     }
 
     private void countCall() throws IOException {
@@ -315,10 +302,6 @@ final class FaultyStream implements ByteStream, ByteStream.Handler {
     /** Returns whether {@link #serve} will have something to do. */
     boolean isBusy() {
         return closed ? !released : broken != null || !held.isEmpty();
-    }
-
-    boolean isClosed() {
-        return closed;
     }
 
     long nanosToNext(long now, boolean cut) {

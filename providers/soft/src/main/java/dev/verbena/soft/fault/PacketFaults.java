@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param <A> where a packet is going
  */
-public final class PacketFaults<A> {
-    public static final int MAX_PACKETS = 4096;
-    public static final int MAX_BYTES = 4 << 20;
+final class PacketFaults<A> {
+    static final int MAX_PACKETS = 4096;
+    static final int MAX_BYTES = 4 << 20;
 
     /** How far a reordered packet falls behind. */
     static final long REORDER_NANOS = 1_000_000;
@@ -27,7 +27,7 @@ public final class PacketFaults<A> {
     private int bytes;
 
     /** {@code now} is when the faults begin. */
-    public PacketFaults(Faults faults, RandomGenerator random, long now) {
+    PacketFaults(Faults faults, RandomGenerator random, long now) {
         this.faults = faults;
         this.random = random;
         this.began = now;
@@ -43,15 +43,6 @@ public final class PacketFaults<A> {
         boolean resets = random.nextDouble() < faults.reset();
         int bit = (int) (random.nextDouble() * length * Byte.SIZE);
         return new Fate(faults.leastDelay() + jitter, lost, duplicated, reordered, corrupted ? bit : -1, resets);
-    }
-
-    /**
-     * Copies a packet in.
-     *
-     * @return false if the link is full, and has dropped it as a router would
-     */
-    public boolean offer(A address, ByteBuffer packet, long now) {
-        return offer(address, packet, next(packet.remaining()), now);
     }
 
     Fate next(int length) {
@@ -74,6 +65,7 @@ public final class PacketFaults<A> {
         return flights.isEmpty();
     }
 
+    /** Copies a packet in. Returns false if the link is full, and has dropped it as a router would. */
     boolean offer(A address, ByteBuffer packet, Fate fate, long now) {
         if (fate.lost || isCut(now)) {
             return true;
@@ -101,7 +93,8 @@ public final class PacketFaults<A> {
     }
 
     /** Takes the next packet that is due, or returns null. Those that fall due in a partition are lost. */
-    public @Nullable Packet<A> poll(long now) {
+    @Nullable
+    Packet<A> poll(long now) {
         while (nanosToNext(now) == 0) {
             Flight<A> flight = flights.remove();
             bytes -= flight.packet.bytes.remaining();
@@ -113,17 +106,17 @@ public final class PacketFaults<A> {
     }
 
     /** Returns how long until a packet is due, which is a year if there is none. */
-    public long nanosToNext(long now) {
+    long nanosToNext(long now) {
         return flights.isEmpty() ? Faults.NEVER : Math.max(0, flights.element().due - (now - began));
     }
 
     /** Returns whether a partition is in force, in which the link must drop what it receives too. */
-    public boolean isCut(long now) {
+    boolean isCut(long now) {
         return faults.partitionAt(now - began) != null;
     }
 
     /** A packet as it leaves the link. */
-    public record Packet<A>(A address, ByteBuffer bytes) {}
+    record Packet<A>(A address, ByteBuffer bytes) {}
 
     /** What befalls one packet. {@code flippedBit} is -1 unless it is corrupted. */
     record Fate(long delay, boolean lost, boolean duplicated, boolean reordered, int flippedBit, boolean resets) {

@@ -28,28 +28,42 @@ final class Segments {
     private static final int MAX_RETRANSMITS = 15;
 
     private final ArrayDeque<Segment> queue = new ArrayDeque<>(0);
-    private int bytes;
+    private final long stream;
+    private Plan plan;
+    private RandomGenerator random;
+    int bytes;
 
     /** How much of the first segment has gone on. */
     private int sent;
 
+    Segments(Plan plan, long stream) {
+        this.stream = stream;
+        this.plan = plan;
+        random = plan.randomFor(stream);
+    }
+
     /** Takes as much of a write as there is room for, and returns how much that is. */
-    int add(IoVector from, Faults faults, RandomGenerator random, long now) {
+    int add(IoVector from, Plan current, long now) {
         int taken = 0;
         while (taken < from.length() && hasRoom()) {
             byte[] content = new byte[Math.min(Math.min(SIZE, WINDOW - bytes), from.length() - taken)];
             from.copyTo(taken, content, 0, content.length);
-            add(Kind.DATA, content, faults, random, now);
+            add(Kind.DATA, content, current, now);
             taken += content.length;
         }
         return taken;
     }
 
-    void addFin(Faults faults, RandomGenerator random, long now) {
-        add(Kind.FIN, new byte[0], faults, random, now);
+    void addFin(Plan current, long now) {
+        add(Kind.FIN, new byte[0], current, now);
     }
 
-    private void add(Kind kind, byte[] content, Faults faults, RandomGenerator random, long now) {
+    private void add(Kind kind, byte[] content, Plan current, long now) {
+        if (!current.equals(plan)) {
+            plan = current;
+            random = plan.randomFor(stream);
+        }
+        Faults faults = plan.faults;
         long due = now;
         long pause = RETRANSMIT_NANOS + 2 * faults.mostDelay();
         Fate fate = PacketFaults.draw(faults, random, content.length);
@@ -67,10 +81,6 @@ final class Segments {
 
     boolean hasRoom() {
         return bytes < WINDOW && queue.size() < MAX_SEGMENTS;
-    }
-
-    int bytes() {
-        return bytes;
     }
 
     boolean isEmpty() {

@@ -94,14 +94,14 @@ class PacketFaultsTest {
             int room = size == 0 ? PacketFaults.MAX_PACKETS : PacketFaults.MAX_BYTES / size;
             ByteBuffer packet = ByteBuffer.allocate(size);
             assertThat(IntStream.range(0, room + 10)
-                            .filter(number -> link.offer(number, packet, START))
+                            .filter(number -> link.offer(number, packet, link.next(size), START))
                             .count())
                     .isEqualTo(room);
             assertThat(packet).as("the caller's bytes").isEqualTo(ByteBuffer.allocate(size));
             assertThat(link.nanosToNext(START)).isEqualTo(1000 * MILLISECOND);
             long due = START + link.nanosToNext(START);
             assertThat(link.poll(due).address()).isZero();
-            assertThat(link.offer(-1, packet, due)).isTrue();
+            assertThat(link.offer(-1, packet, link.next(size), due)).isTrue();
         }
     }
 
@@ -115,7 +115,7 @@ class PacketFaultsTest {
         for (int tick = 0; tick < PACKETS + 200; tick++) {
             long now = START + tick * GAP;
             if (tick < PACKETS) {
-                link.offer(tick, ByteBuffer.allocate(Integer.BYTES).putInt(0, tick), now);
+                link.offer(tick, ByteBuffer.allocate(Integer.BYTES).putInt(0, tick), link.next(Integer.BYTES), now);
             }
             for (Packet<Integer> packet; (packet = link.poll(now)) != null; ) {
                 arrivals.add(new Arrival(packet.address(), packet.bytes().getInt(), (tick - packet.address()) * GAP));
