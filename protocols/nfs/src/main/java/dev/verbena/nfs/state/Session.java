@@ -3,6 +3,7 @@ package dev.verbena.nfs.state;
 import dev.verbena.nfs.rpc.RpcServerTransport;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -16,7 +17,9 @@ public final class Session {
     public final ChannelAttributes channel;
 
     private final @Nullable Slot[] slots;
-    private final List<RpcServerTransport> connections = new ArrayList<>(1);
+
+    /** Weak, since a session outlives its connections by a lease, and each has the memory of a whole queue pair. */
+    private final List<WeakReference<RpcServerTransport>> connections = new ArrayList<>(1);
 
     Session(Id id, ClientRecord client, ChannelAttributes channel) {
         this.id = id;
@@ -27,8 +30,11 @@ public final class Session {
 
     void bind(RpcServerTransport connection) {
         if (!isBoundTo(connection)) {
-            connections.removeIf(RpcServerTransport::isDropped);
-            connections.add(connection);
+            connections.removeIf(bound -> {
+                RpcServerTransport held = bound.get();
+                return held == null || held.isDropped();
+            });
+            connections.add(new WeakReference<>(connection));
             if (connections.size() > MAX_CONNECTIONS) {
                 connections.removeFirst();
             }
@@ -36,7 +42,7 @@ public final class Session {
     }
 
     boolean isBoundTo(RpcServerTransport connection) {
-        return connections.contains(connection);
+        return connections.stream().anyMatch(bound -> bound.refersTo(connection));
     }
 
     /** A refusal leaves the slot as it was (2.10.6.1.2). */

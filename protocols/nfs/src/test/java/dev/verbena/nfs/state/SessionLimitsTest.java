@@ -10,8 +10,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.verbena.nfs.Bench;
 import dev.verbena.nfs.Caller;
 import dev.verbena.nfs.MemoryVolume;
+import dev.verbena.nfs.Nobody;
 import dev.verbena.nfs.Words;
 import java.io.IOException;
+import java.lang.ref.WeakReference;
 import java.util.Collections;
 import org.junit.jupiter.api.Test;
 
@@ -33,6 +35,22 @@ class SessionLimitsTest {
 
     private static Nfs4Status statusOf(Words reply) {
         return Caller.statusOf(reply.word());
+    }
+
+    @Test
+    void aSessionDoesNotKeepItsEndedConnectionInMemory() {
+        Session session = new Session(new Session.Id(1, 1), null, ChannelAttributes.LARGEST);
+        Nobody open = new Nobody();
+        Nobody ended = new Nobody();
+        session.bind(open);
+        session.bind(ended);
+        WeakReference<Nobody> watched = new WeakReference<>(ended);
+
+        ended = null;
+        System.gc();
+
+        assertThat(watched.get()).isNull();
+        assertThat(session.isBoundTo(open)).isTrue();
     }
 
     @Test
