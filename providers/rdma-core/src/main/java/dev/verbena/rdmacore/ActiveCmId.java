@@ -10,12 +10,14 @@ import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_ADDR_ERROR;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_ADDR_RESOLVED;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_CONNECT_ERROR;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_DISCONNECTED;
+import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_ESTABLISHED;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_REJECTED;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_ROUTE_ERROR;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_ROUTE_RESOLVED;
 import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_UNREACHABLE;
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.DatagramService;
 import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
@@ -46,7 +48,6 @@ final class ActiveCmId {
     private final int millis;
     private final ResolveTimeouts timeouts;
     private @Nullable CmId cmId;
-    private Runnable cancelDeadline = () -> {};
 
     ActiveCmId(NativeDevice device, InetSocketAddress peer, CmId.ConnParams connParams, Consumer<Failure> failed) {
         this.device = device;
@@ -57,7 +58,22 @@ final class ActiveCmId {
         timeouts = new ResolveTimeouts(millis);
     }
 
-    /** {@code adopt} receives the new CM ID before its first event, and is responsible for closing it. */
+    /** Sends a SIDR request, which asks the peer for the QPN and Q_Key of a datagram service. */
+    void lookUp(Consumer<DatagramService> found) {
+        start(true, id -> {
+            id.onDeviceFailed = this::fail;
+            id.handler = event -> {
+                if (event.type() == RDMA_CM_EVENT_ESTABLISHED) {
+                    id.close();
+                    found.accept(new DatagramService(peer, event.queuePair(), event.queueKey(), event.privateData()));
+                } else {
+                    onEvent(event);
+                }
+            };
+        });
+    }
+
+    /** {@code adopt} receives the new CM ID before its first event. */
     void start(boolean datagrams, Consumer<CmId> adopt) {
         try (Arena arena = Arena.ofConfined()) {
             device.asyncEvents.requireAlive();
@@ -66,12 +82,12 @@ final class ActiveCmId {
             CmId created = CmId.create(device, datagrams);
             cmId = created;
             adopt.accept(created);
-            cancelDeadline = device.loop.schedule(connParams.parameters().timeout(), () -> failed.accept(noAnswer()));
+            created.setDeadline(connParams.parameters().timeout(), () -> fail(noAnswer()));
             resolveAddress(created, from);
         } catch (RdmaException e) {
-            failed.accept(e.failure());
+            fail(e.failure());
         } catch (CallFailed e) {
-            failed.accept(explain(e.errno));
+            fail(explain(e.errno));
         }
     }
 
@@ -92,23 +108,22 @@ final class ActiveCmId {
                     if (RouteResolver.isOn(device.adapter, id.address)) {
                         device.libraries.check(Symbol.RDMA_RESOLVE_ROUTE, id.address, millis);
                     } else {
-                        failed.accept(
-                                new Failure(Reason.NO_ROUTE, "the route leads through another device; open that one"));
+                        fail(new Failure(Reason.NO_ROUTE, "the route leads through another device; open that one"));
                     }
                 }
                 case RDMA_CM_EVENT_ADDR_ERROR -> {
                     if (event.status() == -ETIMEDOUT) {
                         resolveAddress(id, 0);
                     } else {
-                        failed.accept(explain(Math.abs(event.status())));
+                        fail(explain(Math.abs(event.status())));
                     }
                 }
                 case RDMA_CM_EVENT_ROUTE_RESOLVED ->
-                    id.callAsync(Symbol.RDMA_CONNECT, connParams, e -> failed.accept(explain(e.errno)));
-                case RDMA_CM_EVENT_REJECTED -> failed.accept(rejection(event));
+                    id.callAsync(Symbol.RDMA_CONNECT, connParams, e -> fail(explain(e.errno)));
+                case RDMA_CM_EVENT_REJECTED -> fail(rejection(event));
                 case RDMA_CM_EVENT_UNREACHABLE -> {
                     boolean answered = id.datagrams && event.status() > 0;
-                    failed.accept(
+                    fail(
                             !answered
                                     ? noAnswer()
                                     : event.status() == NO_DATAGRAM_LISTENER
@@ -116,11 +131,11 @@ final class ActiveCmId {
                                             : Failure.rejected(event.privateData()));
                 }
                 case RDMA_CM_EVENT_ROUTE_ERROR, RDMA_CM_EVENT_CONNECT_ERROR, RDMA_CM_EVENT_DISCONNECTED ->
-                    failed.accept(explain(Math.abs(event.status())));
+                    fail(explain(Math.abs(event.status())));
                 default -> {}
             }
         } catch (CallFailed e) {
-            failed.accept(explain(e.errno));
+            fail(explain(e.errno));
         }
     }
 
@@ -156,7 +171,11 @@ final class ActiveCmId {
                 "the peer did not answer; check that it is up, has RDMA, and is on the same fabric");
     }
 
-    void stop() {
-        cancelDeadline.run();
+    /** A connection closes its CM ID itself, once its queue pair has stopped. */
+    private void fail(Failure failure) {
+        if (cmId != null && cmId.datagrams) {
+            cmId.close();
+        }
+        failed.accept(failure);
     }
 }

@@ -70,16 +70,21 @@ final class AsyncEventHandler {
     void processAsyncEvents() {
         long event = scratch.address();
         for (int count = 0; count < BUDGET && fatal == null; count++) {
-            Downcalls.Result result = libraries.call(Symbol.IBV_GET_ASYNC_EVENT, device.context.address, event);
-            if (!result.succeeded()) {
-                if (result.errno() != EAGAIN) {
-                    onDeviceLost();
-                }
+            if (!fetch(Symbol.IBV_GET_ASYNC_EVENT, device.context.address, event)) {
                 return;
             }
             libraries.call(Symbol.IBV_ACK_ASYNC_EVENT, event);
             dispatch(AsyncEvent.EVENT_TYPE.get(event), AsyncEvent.ELEMENT.get(event), AsyncEvent.PORT.get(event));
         }
+    }
+
+    /** Returns whether there was an event. */
+    private boolean fetch(Symbol function, long... arguments) {
+        Downcalls.Result result = libraries.call(function, arguments);
+        if (!result.succeeded() && result.errno() != EAGAIN) {
+            onDeviceLost();
+        }
+        return result.succeeded();
     }
 
     private void dispatch(int type, long element, int port) {
@@ -94,12 +99,13 @@ final class AsyncEventHandler {
             case IBV_EVENT_CQ_ERR ->
                 Optional.ofNullable(completionQueues.get(element)).ifPresent(NativeCompletionQueue::onOverrun);
             case IBV_EVENT_SRQ_LIMIT_REACHED ->
-                Optional.ofNullable(sharedQueues.get(element)).ifPresent(NativeSharedReceiveQueue::onLow);
+                Optional.ofNullable(sharedQueues.get(element)).ifPresent(queue -> queue.onLow.run());
             case IBV_EVENT_SRQ_ERR ->
                 endAll(
                         each -> each.usesSharedQueue(element),
                         new Failure(Reason.DEVICE_ERROR, "its shared receive queue failed"));
-            case IBV_EVENT_COMM_EST -> Optional.ofNullable(queuePair).ifPresent(NativeQueuePair::onCommEstablished);
+            case IBV_EVENT_COMM_EST ->
+                Optional.ofNullable(queuePair).map(each -> each.connection).ifPresent(CmConnection::onCommEstablished);
             case IBV_EVENT_QP_LAST_WQE_REACHED ->
                 Optional.ofNullable(queuePair).ifPresent(NativeQueuePair::onLastWqeReached);
             case IBV_EVENT_QP_FATAL, IBV_EVENT_QP_REQ_ERR, IBV_EVENT_QP_ACCESS_ERR -> {
@@ -130,12 +136,7 @@ final class AsyncEventHandler {
     void processCompletionEvents() {
         long answer = scratch.address();
         for (int count = 0; count < BUDGET; count++) {
-            Downcalls.Result result = libraries.call(
-                    Symbol.IBV_GET_CQ_EVENT, device.completionChannel.address, answer, answer + Long.BYTES);
-            if (!result.succeeded()) {
-                if (result.errno() != EAGAIN) {
-                    onDeviceLost();
-                }
+            if (!fetch(Symbol.IBV_GET_CQ_EVENT, device.completionChannel.address, answer, answer + Long.BYTES)) {
                 return;
             }
             long queue = Downcalls.pointerAt(answer);

@@ -10,6 +10,7 @@ import dev.verbena.rdmacore.adapter.AdapterDiscovery;
 import dev.verbena.rdmacore.adapter.RouteResolver;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.CmStructs.RdmaCmEvent;
+import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.Libraries;
 import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.rdmacore.ffi.Symbol;
@@ -64,9 +65,7 @@ final class CmEventChannel {
 
     static NativeHandle openChannel(Libraries libraries) throws RdmaException {
         try {
-            return new NativeHandle(
-                    libraries.create(Symbol.RDMA_CREATE_EVENT_CHANNEL),
-                    each -> libraries.call(Symbol.RDMA_DESTROY_EVENT_CHANNEL, each));
+            return libraries.own(libraries.create(Symbol.RDMA_CREATE_EVENT_CHANNEL), Symbol.RDMA_DESTROY_EVENT_CHANNEL);
         } catch (CallFailed e) {
             throw AdapterDiscovery.cannotOpen("the connection manager", AdapterDiscovery.CM_DEVICE_FILE, e);
         }
@@ -74,12 +73,12 @@ final class CmEventChannel {
 
     /** Each event is copied and acknowledged before it is acted on, because destroying its CM ID waits for that. */
     void processEvents() {
-        for (int count = 0;
-                count < BUDGET
-                        && device.libraries
-                                .call(Symbol.RDMA_GET_CM_EVENT, channel.address, answer.address())
-                                .succeeded();
-                count++) {
+        for (int count = 0; count < BUDGET; count++) {
+            Downcalls.Result result =
+                    device.libraries.call(Symbol.RDMA_GET_CM_EVENT, channel.address, answer.address());
+            if (!result.succeeded()) {
+                return;
+            }
             long raw = answer.get(JAVA_LONG, 0);
             boolean request = RdmaCmEvent.EVENT.get(raw) == RDMA_CM_EVENT_CONNECT_REQUEST;
             CmId target = cmIds.get((request ? RdmaCmEvent.LISTEN_ID : RdmaCmEvent.ID).get(raw));
@@ -87,18 +86,18 @@ final class CmEventChannel {
             device.libraries.call(Symbol.RDMA_ACK_CM_EVENT, raw);
             if (target == null) {
                 if (request) {
-                    var _ = new CmId(device, event.id(), false).close();
+                    new CmId(device, event.id(), false).close();
                 }
             } else if (event.type() == RDMA_CM_EVENT_DEVICE_REMOVAL && RouteResolver.isOn(device.adapter, event.id())) {
                 device.asyncEvents.onDeviceLost();
             } else {
-                target.handler.onEvent(event);
+                target.handler.accept(event);
             }
         }
     }
 
     void onDeviceFailed(Failure failure) {
-        List.copyOf(cmIds.values()).forEach(cmId -> cmId.handler.onDeviceFailed(failure));
+        List.copyOf(cmIds.values()).forEach(cmId -> cmId.onDeviceFailed.accept(failure));
     }
 
     /** Waits for a limited time, and ignores interrupts. A call that takes longer finishes in the background. */
@@ -112,12 +111,10 @@ final class CmEventChannel {
 
     /** Call after the event thread has stopped. */
     void close() {
-        CompletableFuture<?> all = device.getLocked(() -> CompletableFuture.allOf(
-                Stream.concat(List.copyOf(cmIds.values()).stream(), List.copyOf(closing).stream())
-                        .map(CmId::close)
-                        .toArray(CompletableFuture<?>[]::new)));
+        CompletableFuture<?> all = device.getLocked(() -> CmId.closeAll(
+                Stream.concat(cmIds.values().stream(), closing.stream()).toList()));
         awaitBriefly(all);
         var _ = all.thenRun(blockingCalls::shutdown);
-        channel.release();
+        channel.close();
     }
 }

@@ -1,7 +1,5 @@
 package dev.verbena.rdmacore;
 
-import static dev.verbena.rdmacore.ffi.Constants.RDMA_PS_TCP;
-import static dev.verbena.rdmacore.ffi.Constants.RDMA_PS_UDP;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.verbena.ConnectParameters;
@@ -15,7 +13,7 @@ import dev.verbena.rdmacore.ffi.SocketAddresses;
 import dev.verbena.rdmacore.ffi.Symbol;
 import java.lang.foreign.Arena;
 import java.net.InetSocketAddress;
-import java.util.ArrayList;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -27,12 +25,17 @@ import java.util.function.Consumer;
 final class CmId {
     final long address;
     final boolean datagrams;
-    EventHandler handler = _ -> {};
+    final NativeHandle handle;
+    // Both run under the device's lock.
+    Consumer<CmEvent> handler = _ -> {};
+    Consumer<Failure> onDeviceFailed = _ -> {};
+
+    /** Completes with the last call on the thread pool. After {@link #close}, that is the one that destroys the CM ID. */
+    CompletableFuture<?> calls = CompletableFuture.completedFuture(null);
 
     private final NativeDevice device;
     private final CmEventChannel cmChannel;
-    private final List<NativeHandle> kept = new ArrayList<>(2);
-    private CompletableFuture<?> calls = CompletableFuture.completedFuture(null);
+    private Runnable cancelTimer = () -> {};
     private boolean closed;
 
     /** Takes ownership of an existing {@code rdma_cm_id}, such as that of a connect request. */
@@ -41,26 +44,22 @@ final class CmId {
         this.cmChannel = device.cmChannel;
         this.address = address;
         this.datagrams = datagrams;
-        keep(cmChannel.channel);
+        handle = device.libraries.own(address, Symbol.RDMA_DESTROY_ID, cmChannel.channel);
         cmChannel.cmIds.put(address, this);
     }
 
     static CmId create(NativeDevice device, boolean datagrams) throws CallFailed {
-        try (Arena arena = Arena.ofConfined()) {
-            long answer = Downcalls.allocate(arena, Long.BYTES);
-            device.libraries.check(
-                    Symbol.RDMA_CREATE_ID,
-                    device.cmChannel.channel.address,
-                    answer,
-                    0,
-                    datagrams ? RDMA_PS_UDP : RDMA_PS_TCP);
-            return new CmId(device, Downcalls.pointerAt(answer), datagrams);
-        }
+        return new CmId(device, device.libraries.createCmId(device.cmChannel.channel.address, datagrams), datagrams);
     }
 
-    /** Retains an object until this CM ID is destroyed. On iWARP, destroying a queue pair waits for its CM ID. */
-    void keep(NativeHandle handle) {
-        kept.add(handle.retain());
+    /** Replaces the deadline of the handshake. Closing cancels it. */
+    void setDeadline(Duration delay, Runnable action) {
+        cancelDeadline();
+        cancelTimer = device.loop.schedule(delay, action);
+    }
+
+    void cancelDeadline() {
+        cancelTimer.run();
     }
 
     InetSocketAddress local() {
@@ -71,12 +70,7 @@ final class CmId {
         return SocketAddresses.read(RdmaCmId.DESTINATION.address(address));
     }
 
-    /** Calls a function whose only argument is this CM ID, on the thread pool. */
-    void callAsync(Symbol function) {
-        callAsync(() -> device.libraries.call(function, address));
-    }
-
-    private void callAsync(Runnable call) {
+    void callAsync(Runnable call) {
         if (!closed) {
             calls = calls.thenRunAsync(call, cmChannel.blockingCalls);
         }
@@ -100,35 +94,28 @@ final class CmId {
     void reject(byte[] privateData) {
         callAsync(() -> {
             try (Arena arena = Arena.ofConfined()) {
-                device.libraries.call(
-                        Symbol.RDMA_REJECT,
-                        address,
-                        arena.allocateFrom(JAVA_BYTE, privateData).address(),
-                        privateData.length);
+                long data = arena.allocateFrom(JAVA_BYTE, privateData).address();
+                device.libraries.call(Symbol.RDMA_REJECT, address, data, privateData.length);
             }
         });
     }
 
-    /** No event is delivered after this call. The result completes once the CM ID is destroyed. */
-    CompletableFuture<?> close() {
+    /** No event is delivered after this call. */
+    void close() {
         if (!closed) {
+            cancelDeadline();
             cmChannel.cmIds.remove(address);
-            callAsync(() -> {
-                device.libraries.call(Symbol.RDMA_DESTROY_ID, address);
-                kept.reversed().forEach(NativeHandle::release);
-            });
+            callAsync(handle::close);
             closed = true;
             cmChannel.closing.add(this);
             var _ = calls.thenRun(() -> cmChannel.closing.remove(this));
         }
-        return calls;
     }
 
-    /** Handles the events of a CM ID, under the device's lock. */
-    interface EventHandler {
-        void onEvent(CmEvent event);
-
-        default void onDeviceFailed(Failure failure) {}
+    /** The result completes once they are all destroyed. */
+    static CompletableFuture<?> closeAll(List<CmId> all) {
+        all.forEach(CmId::close);
+        return CompletableFuture.allOf(all.stream().map(id -> id.calls).toArray(CompletableFuture<?>[]::new));
     }
 
     /** An {@code rdma_conn_param}. */

@@ -13,18 +13,14 @@ import org.jspecify.annotations.Nullable;
  * more. If not, they are sent from here, as from any region.
  */
 final class InlineData {
+    final int size;
+    int key;
     private final MemorySegment memory;
-    private final int size;
     private @Nullable NativeHandle registration;
-    private int key;
 
     InlineData(int depth, int size) {
         this.size = size;
         memory = Arena.ofAuto().allocate(Math.max(1, (long) depth * size), Long.BYTES);
-    }
-
-    int size() {
-        return size;
     }
 
     void register(NativeDomain domain) throws RdmaException {
@@ -38,10 +34,6 @@ final class InlineData {
         return registration == null;
     }
 
-    int key() {
-        return key;
-    }
-
     /** Returns the address of the copy. */
     long copy(WorkRequest request) {
         long offset = (long) request.slot() * size;
@@ -51,7 +43,7 @@ final class InlineData {
 
     void close() {
         if (registration != null) {
-            registration.release();
+            registration.close();
         }
     }
 }

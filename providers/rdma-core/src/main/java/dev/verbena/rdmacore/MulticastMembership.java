@@ -73,17 +73,12 @@ final class MulticastMembership {
     private Runnable joinByManager(Libraries libraries, InetAddress local, InetAddress group) throws RdmaException {
         NativeHandle id = RouteResolver.bound(libraries, local);
         try (Arena arena = Arena.ofConfined()) {
-            libraries
-                    .callAndWait(
-                            Symbol.RDMA_JOIN_MULTICAST,
-                            id.address,
-                            SocketAddresses.allocate(arena, new InetSocketAddress(group, 0)),
-                            0)
-                    .check();
+            long address = SocketAddresses.allocate(arena, new InetSocketAddress(group, 0));
+            libraries.checkAndWait(Symbol.RDMA_JOIN_MULTICAST, id.address, address, 0);
             path.copyFrom(UdParam.AH_ATTR.in(RdmaCmEvent.UD.address(RdmaCmId.EVENT.get(id.address))));
-            return id::release;
+            return id::close;
         } catch (CallFailed e) {
-            id.release();
+            id.close();
             throw e.during("join " + Addresses.format(group));
         }
     }

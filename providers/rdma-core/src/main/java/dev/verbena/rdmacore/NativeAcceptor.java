@@ -7,7 +7,6 @@ import static dev.verbena.rdmacore.ffi.Constants.RDMA_CM_EVENT_CONNECT_REQUEST;
 
 import dev.verbena.AcceptorOptions;
 import dev.verbena.Addresses;
-import dev.verbena.Failure;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.rdmacore.adapter.RouteResolver;
@@ -18,15 +17,14 @@ import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import java.lang.foreign.Arena;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 
 /** A listening CM ID, and its connect requests that are not yet accepted or rejected. Guarded by the device's lock. */
-final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
+final class NativeAcceptor implements AcceptorDriver {
     /** The kernel counts only the requests that the device's thread has not yet taken. */
     private static final int KERNEL_BACKLOG = 1024;
 
@@ -51,7 +49,7 @@ final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
             device.libraries.check(Symbol.RDMA_BIND_ADDR, cmId.address, SocketAddresses.allocate(arena, wanted));
             device.libraries.check(Symbol.RDMA_LISTEN, cmId.address, KERNEL_BACKLOG);
         } catch (CallFailed e) {
-            var _ = cmId.close();
+            cmId.close();
             if (e.errno == EADDRINUSE || e.errno == EADDRNOTAVAIL || e.errno == EACCES) {
                 throw new RdmaException(
                         Reason.ADDRESS_UNAVAILABLE,
@@ -62,11 +60,11 @@ final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
             throw e;
         }
         local = cmId.local();
-        cmId.handler = this;
+        cmId.handler = this::onEvent;
+        cmId.onDeviceFailed = _ -> cmId.close();
     }
 
-    @Override
-    public void onEvent(CmEvent event) {
+    private void onEvent(CmEvent event) {
         if (event.type() != RDMA_CM_EVENT_CONNECT_REQUEST) {
             return;
         }
@@ -83,23 +81,20 @@ final class NativeAcceptor implements AcceptorDriver, CmId.EventHandler {
     }
 
     @Override
-    public void onDeviceFailed(Failure failure) {
-        var _ = cmId.close();
-    }
-
-    @Override
     public InetSocketAddress localAddress() {
         return local;
     }
 
     @Override
     public void close() {
-        // A request holds the port too.
-        CompletableFuture<?> destroyed = device.getLocked(() -> CompletableFuture.allOf(Stream.concat(
-                        List.copyOf(undecided).stream()
-                                .map(request -> request.rejectAndClose("the listener was closed")),
-                        Stream.of(cmId.close()))
-                .toArray(CompletableFuture<?>[]::new)));
-        CmEventChannel.awaitBriefly(destroyed);
+        CmEventChannel.awaitBriefly(device.getLocked(() -> {
+            // A request holds the port too.
+            List<CmId> all = new ArrayList<>(List.of(cmId));
+            for (NativeConnectRequest request : List.copyOf(undecided)) {
+                request.rejectWithReason("the listener was closed");
+                all.add(request.cmId);
+            }
+            return CmId.closeAll(all);
+        }));
     }
 }

@@ -26,12 +26,9 @@ record NativeAddressHandle(NativeHandle handle, @Nullable MulticastMembership me
             if (membership == null) {
                 device.routes.describe(peer, path);
             }
-            return new NativeAddressHandle(
-                    device.own(
-                            device.libraries.call(Symbol.IBV_CREATE_AH, domain.handle.address, path),
-                            Symbol.IBV_DESTROY_AH,
-                            domain.handle),
-                    membership);
+            NativeHandle made =
+                    device.libraries.createIn(domain.handle, Symbol.IBV_CREATE_AH, Symbol.IBV_DESTROY_AH, path);
+            return new NativeAddressHandle(made, membership);
         } catch (CallFailed e) {
             if (membership != null) {
                 membership.close();
@@ -47,13 +44,9 @@ record NativeAddressHandle(NativeHandle handle, @Nullable MulticastMembership me
         }
     }
 
-    long address() {
-        return handle.address;
-    }
-
     @Override
     public void close() {
-        handle.release();
+        handle.close();
         if (membership != null) {
             membership.close();
         }

@@ -8,6 +8,7 @@ import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import dev.verbena.spi.CompletionQueueDriver;
 import dev.verbena.spi.WorkRequest;
@@ -36,6 +37,8 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
     private final NativeDevice device;
     private final Events events;
     private final int depth;
+    private final MemorySegment poll;
+    private final MemorySegment notify;
     private final MemorySegment batch = Arena.ofAuto().allocate(BATCH * Wc.BYTES, Long.BYTES);
     private final ArrayDeque<WorkRequest> ready;
 
@@ -64,11 +67,12 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         // Binding a window completes too, and so does the adapter's own flush of a queue pair that is gone.
         long entries =
                 Math.min(depth + depth / 2L + 1, device.info().capabilities().limit(Limit.COMPLETION_QUEUE_DEPTH));
-        handle = device.own(
-                device.libraries.call(
-                        Symbol.IBV_CREATE_CQ, device.context.address, entries, 0, device.completionChannel.address, 0),
-                Symbol.IBV_DESTROY_CQ,
-                device.completionChannel);
+        long channel = device.completionChannel.address;
+        handle = device.libraries.createIn(
+                device.context, Symbol.IBV_CREATE_CQ, Symbol.IBV_DESTROY_CQ, entries, 0, channel, 0);
+        handle.keep(device.completionChannel);
+        poll = Context.POLL_CQ.function(device.context.address);
+        notify = Context.REQ_NOTIFY_CQ.function(device.context.address);
         device.asyncEvents.completionQueues.put(handle.address, this);
     }
 
@@ -95,7 +99,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         fetching = true;
         try {
             for (int count = BATCH; count == BATCH && available() < wanted && !overrun; ) {
-                count = Downcalls.fast(device.operations.poll, handle.address, BATCH, batch.address());
+                count = Downcalls.fast(poll, handle.address, BATCH, batch.address());
                 if (count < 0) {
                     onPollFailed();
                 }
@@ -205,7 +209,7 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
         if (!closed) {
             // siw never notifies of a solicited completion, so there any completion notifies.
             boolean solicitedOnly = armed == SOLICITED && device.adapter.driver() != VendorDriver.SIW;
-            Downcalls.fast(device.operations.requestNotify, handle.address, solicitedOnly ? 1 : 0, 0);
+            Downcalls.fast(notify, handle.address, solicitedOnly ? 1 : 0, 0);
             drain();
         }
     }
@@ -227,6 +231,6 @@ final class NativeCompletionQueue implements CompletionQueueDriver {
             closed = true;
         }
         device.locked(() -> device.asyncEvents.completionQueues.remove(handle.address));
-        handle.release();
+        handle.close();
     }
 }

@@ -11,21 +11,19 @@ import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.QueuePairDriver;
 import java.time.Duration;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
 /**
  * A peer's connect request or SIDR request. Guarded by the device's lock, except that any thread may ask whether it is
  * pending.
  */
-final class NativeConnectRequest implements ConnectRequestDriver, CmId.EventHandler {
+final class NativeConnectRequest implements ConnectRequestDriver {
     private static final Duration LIFETIME = Duration.ofSeconds(10);
 
+    final CmId cmId;
     private final NativeDevice device;
-    private final CmId cmId;
     private final PeerInfo requester;
     private final Consumer<NativeConnectRequest> onDecided;
-    private final Runnable cancelExpiry;
     private volatile boolean pending = true;
 
     NativeConnectRequest(NativeDevice device, CmId cmId, CmEvent event, Consumer<NativeConnectRequest> onDecided) {
@@ -42,33 +40,27 @@ final class NativeConnectRequest implements ConnectRequestDriver, CmId.EventHand
                 event.privateData(),
                 unknown ? most : event.responderResources(),
                 unknown ? most : event.initiatorDepth());
-        cmId.handler = this;
-        cancelExpiry = device.loop.schedule(LIFETIME, () -> rejectWithReason("the application did not answer in time"));
+        // The only events before a decision are those of a peer that has gone.
+        cmId.handler = _ -> abandon();
+        cmId.onDeviceFailed = _ -> abandon();
+        cmId.setDeadline(LIFETIME, () -> rejectWithReason("the application did not answer in time"));
     }
 
     static Failure lapsed() {
         return new Failure(Reason.CONNECTION_LOST, "the request has lapsed, or the peer gave up connecting");
     }
 
-    /** Returns whether it was still pending. */
+    /** Returns whether it was still pending. If so, the caller closes the CM ID, or gives it a new deadline. */
     private boolean decide() {
         boolean was = pending;
         pending = false;
-        cancelExpiry.run();
         onDecided.accept(this);
         return was;
     }
 
-    /** The only events before a decision are those of a peer that has gone. */
-    @Override
-    public void onEvent(CmEvent event) {
-        onDeviceFailed(lapsed());
-    }
-
-    @Override
-    public void onDeviceFailed(Failure failure) {
+    private void abandon() {
         decide();
-        var _ = cmId.close();
+        cmId.close();
     }
 
     @Override
@@ -85,10 +77,10 @@ final class NativeConnectRequest implements ConnectRequestDriver, CmId.EventHand
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         NativeQueuePair queuePair = (NativeQueuePair) driver;
         device.locked(() -> {
-            if (queuePair.hasEnded()) {
+            if (queuePair.ended) {
                 rejectWithReason("the queue pair has ended");
             } else if (decide()) {
-                new PassiveCmConnection(queuePair, requester, parameters).start(cmId);
+                CmConnection.accept(queuePair, cmId, requester, parameters);
             } else {
                 queuePair.end(lapsed());
             }
@@ -102,7 +94,7 @@ final class NativeConnectRequest implements ConnectRequestDriver, CmId.EventHand
             if (decide()) {
                 ConnectParameters data = ConnectParameters.defaults().withPrivateData(privateData);
                 cmId.callAsync(Symbol.RDMA_ACCEPT, new CmId.ConnParams(data, queuePair.number(), false), _ -> {});
-                var _ = cmId.close();
+                cmId.close();
             }
         });
     }
@@ -112,18 +104,12 @@ final class NativeConnectRequest implements ConnectRequestDriver, CmId.EventHand
         device.locked(() -> {
             if (decide()) {
                 cmId.reject(privateData);
-                var _ = cmId.close();
+                cmId.close();
             }
         });
     }
 
     void rejectWithReason(String reason) {
         reject(reason.getBytes(US_ASCII));
-    }
-
-    /** Rejects the request. The result completes once its CM ID is destroyed. */
-    CompletableFuture<?> rejectAndClose(String reason) {
-        rejectWithReason(reason);
-        return cmId.close();
     }
 }

@@ -11,7 +11,6 @@ import dev.verbena.rdmacore.adapter.Adapter;
 import dev.verbena.rdmacore.adapter.RouteResolver;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.CmStructs.EventChannel;
-import dev.verbena.rdmacore.ffi.ContextOps;
 import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.Libraries;
 import dev.verbena.rdmacore.ffi.LockedMemory;
@@ -45,7 +44,6 @@ final class NativeDevice implements DeviceDriver {
     final Adapter adapter;
     final NativeHandle context;
     final NativeHandle completionChannel;
-    final ContextOps operations;
     final WorkQueueTable workQueues = new WorkQueueTable();
     final RouteResolver routes;
     final CmEventChannel cmChannel;
@@ -54,50 +52,34 @@ final class NativeDevice implements DeviceDriver {
 
     private final long pinnableBytes = LockedMemory.limit() < 0 ? Long.MAX_VALUE : LockedMemory.limit();
 
-    private NativeDevice(
-            Libraries libraries,
-            Adapter adapter,
-            NativeHandle context,
-            NativeHandle completionChannel,
-            NativeHandle eventChannel,
-            @Nullable InetAddress local,
-            Events events)
-            throws CallFailed {
+    /** Takes the context over. */
+    NativeDevice(Libraries libraries, Adapter adapter, NativeHandle context, @Nullable InetAddress local, Events events)
+            throws RdmaException {
         this.libraries = libraries;
         this.adapter = adapter;
         this.context = context;
-        this.completionChannel = completionChannel;
-        operations = new ContextOps(context.address);
         routes = new RouteResolver(libraries, adapter, context.address, local);
-        loop = new EventLoop(lock, adapter.info().name());
-        cmChannel = new CmEventChannel(this, eventChannel);
-        asyncEvents = new AsyncEventHandler(this, events);
-        // Asynchronous events come first, so that the cause of a disconnect is known before the disconnect is.
-        loop.watch(Context.ASYNC_FD.get(context.address), asyncEvents::processAsyncEvents, asyncEvents::onDeviceLost);
-        loop.watch(CompChannel.FD.get(completionChannel.address), asyncEvents::processCompletionEvents, () -> {});
-        loop.watch(EventChannel.FD.get(eventChannel.address), cmChannel::processEvents, () -> {});
-    }
-
-    /** Takes the context over. */
-    static NativeDevice open(
-            Libraries libraries, Adapter adapter, NativeHandle context, @Nullable InetAddress local, Events events)
-            throws RdmaException {
         List<NativeHandle> made = new ArrayList<>(List.of(context));
         try {
             NativeHandle eventChannel = CmEventChannel.openChannel(libraries);
             made.add(eventChannel);
             long channel = libraries.create(Symbol.IBV_CREATE_COMP_CHANNEL, context.address);
-            made.add(new NativeHandle(channel, _ -> destroyChannel(libraries, channel), context));
-            NativeDevice device =
-                    new NativeDevice(libraries, adapter, context, made.getLast(), eventChannel, local, events);
+            completionChannel = new NativeHandle(channel, _ -> destroyChannel(libraries, channel), context);
+            made.add(completionChannel);
+            loop = new EventLoop(lock, adapter.info().name());
+            cmChannel = new CmEventChannel(this, eventChannel);
             made.clear();
-            device.loop.start(device.asyncEvents::onCrash);
-            return device;
         } catch (CallFailed e) {
             throw e.during("open " + adapter.info().name());
         } finally {
-            made.forEach(NativeHandle::release);
+            made.forEach(NativeHandle::close);
         }
+        asyncEvents = new AsyncEventHandler(this, events);
+        // Asynchronous events come first, so that the cause of a disconnect is known before the disconnect is.
+        loop.watch(Context.ASYNC_FD.get(context.address), asyncEvents::processAsyncEvents, asyncEvents::onDeviceLost);
+        loop.watch(CompChannel.FD.get(completionChannel.address), asyncEvents::processCompletionEvents, () -> {});
+        loop.watch(EventChannel.FD.get(cmChannel.channel.address), cmChannel::processEvents, () -> {});
+        loop.start(asyncEvents::onCrash);
     }
 
     private static void destroyChannel(Libraries libraries, long channel) {
@@ -105,11 +87,6 @@ final class NativeDevice implements DeviceDriver {
         if (!libraries.call(Symbol.IBV_DESTROY_COMP_CHANNEL, channel).succeeded()) {
             Downcalls.libc("close", CompChannel.FD.get(channel));
         }
-    }
-
-    /** Creates an object, with a handle that destroys it. */
-    NativeHandle own(Downcalls.Result created, Symbol destroy, NativeHandle... parents) throws CallFailed {
-        return new NativeHandle(created.pointer(), address -> libraries.call(destroy, address), parents);
     }
 
     void locked(Runnable action) {
@@ -200,15 +177,15 @@ final class NativeDevice implements DeviceDriver {
             ConnectParameters parameters,
             Consumer<DatagramService> found,
             Consumer<Failure> failed) {
-        locked(() -> new SidrLookup(this, peer, parameters, found, failed).start());
+        locked(() -> new ActiveCmId(this, peer, new CmId.ConnParams(parameters, 0, false), failed).lookUp(found));
     }
 
     @Override
     public void close() {
         loop.stop();
         cmChannel.close();
-        completionChannel.release();
-        context.release();
+        completionChannel.close();
+        context.close();
     }
 
     interface Attempt<T> {

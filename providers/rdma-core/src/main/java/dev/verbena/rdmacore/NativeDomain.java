@@ -46,10 +46,7 @@ final class NativeDomain implements DomainDriver {
 
     NativeDomain(NativeDevice device) throws CallFailed {
         this.device = device;
-        handle = device.own(
-                device.libraries.call(Symbol.IBV_ALLOC_PD, device.context.address),
-                Symbol.IBV_DEALLOC_PD,
-                device.context);
+        handle = device.libraries.createIn(device.context, Symbol.IBV_ALLOC_PD, Symbol.IBV_DEALLOC_PD);
     }
 
     @Override
@@ -69,13 +66,10 @@ final class NativeDomain implements DomainDriver {
         if (length == 0) {
             return new NativeGrant(this, new RemoteRegion(iova, 0, RemoteRegion.EMPTY.key()), () -> {});
         }
-        int accessFlags = IbEncodings.accessFlagsOf(access);
-        NativeHandle own = own(registerUnowned(
-                start,
-                length,
-                iova,
-                accessFlags | (accessFlags == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE)));
-        return new NativeGrant(this, new RemoteRegion(iova, length, Mr.RKEY.get(own.address)), own::release);
+        int remote = IbEncodings.accessFlagsOf(access);
+        int local = remote == IBV_ACCESS_REMOTE_READ ? 0 : IBV_ACCESS_LOCAL_WRITE;
+        NativeHandle own = own(registerUnowned(start, length, iova, remote | local));
+        return new NativeGrant(this, new RemoteRegion(iova, length, Mr.RKEY.get(own.address)), own::close);
     }
 
     /** Pins memory, which can take long, so the device's lock is not held. */
@@ -84,7 +78,7 @@ final class NativeDomain implements DomainDriver {
     }
 
     private NativeHandle own(long registration) {
-        return new NativeHandle(registration, mr -> device.libraries.call(Symbol.IBV_DEREG_MR, mr), handle);
+        return device.libraries.own(registration, Symbol.IBV_DEREG_MR, handle);
     }
 
     /** Returns an {@code ibv_mr}, which the caller deregisters before this domain closes. */
@@ -161,6 +155,6 @@ final class NativeDomain implements DomainDriver {
         if (binder != null) {
             binder.close();
         }
-        handle.release();
+        handle.close();
     }
 }

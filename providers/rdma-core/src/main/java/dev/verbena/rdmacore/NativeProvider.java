@@ -82,7 +82,7 @@ public final class NativeProvider implements Provider {
                     .map(other -> new RdmaException(e.reason(), e.getMessage() + ". Also, " + other.getMessage(), e))
                     .orElse(e);
         }
-        return NativeDevice.open(libraries, adapter, adapters.open(adapter.kernelName()), local, events);
+        return new NativeDevice(libraries, adapter, adapters.open(adapter.kernelName()), local, events);
     }
 
     private static Adapter choose(

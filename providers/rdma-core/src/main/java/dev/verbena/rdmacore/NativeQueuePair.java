@@ -1,11 +1,14 @@
 package dev.verbena.rdmacore;
 
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_INIT;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RESET;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RTR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_RTS;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPS_SQD;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_RC;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_UD;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -18,13 +21,19 @@ import dev.verbena.QueuePairState;
 import dev.verbena.QueuePairType;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.rdmacore.adapter.Adapter;
+import dev.verbena.rdmacore.adapter.AdapterDiscovery;
 import dev.verbena.rdmacore.ffi.CallFailed;
+import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.ErrorMapping;
 import dev.verbena.rdmacore.ffi.NativeHandle;
+import dev.verbena.rdmacore.ffi.Symbol;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Qp;
+import dev.verbena.rdmacore.ffi.VerbsStructs.QpInitAttr;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkQueue;
+import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -48,6 +57,12 @@ final class NativeQueuePair implements QueuePairDriver {
     final NativeSendQueue sends;
     final Type2WindowBinder windows;
     final EarlyReceives early;
+    final QpTermination termination = new QpTermination();
+    NativeHandle handle;
+    volatile boolean ended;
+
+    @Nullable
+    CmConnection connection;
 
     private final boolean reliable;
     private final @Nullable NativeReceiveQueue receives;
@@ -56,15 +71,10 @@ final class NativeQueuePair implements QueuePairDriver {
     private final List<NativeWorkQueue> workQueues;
     private final InlineData inline;
     private final Map<InetAddress, MulticastMembership> groups = new HashMap<>(0);
-    private final QpTermination termination = new QpTermination();
-
-    private NativeHandle handle;
     private volatile int number;
-    private @Nullable CmConnection connection;
     private @Nullable InetSocketAddress manualPeer;
     private Runnable cancelWait = () -> {};
     private volatile CompletableFuture<Boolean> lastWqeReached = new CompletableFuture<>();
-    private volatile boolean ended;
     private boolean closed;
 
     NativeQueuePair(NativeDomain domain, QueuePairSetup setup) throws CallFailed, RdmaException {
@@ -94,14 +104,60 @@ final class NativeQueuePair implements QueuePairDriver {
         if (sends.completions.hasOverrun() || receiveCompletions.hasOverrun()) {
             throw new RdmaException(Reason.OVERRUN, "the completion queue has overrun; create another");
         }
-        NativeHandle made =
-                new QpInitAttributes(domain, reliable, sends, receives, shared, receiveCompletions).create(inline);
+        NativeHandle made = createWithInlineData();
         try {
             new QpStateMachine(device, made.address, reliable).initialise();
             return made;
         } catch (CallFailed e) {
-            made.release();
+            made.close();
             throw e;
+        }
+    }
+
+    /** No call tells how much an adapter takes inline, so this asks for all, and then for none. */
+    private NativeHandle createWithInlineData() throws CallFailed, RdmaException {
+        if (inline.size > 0 && device.adapter.isIwarp()) {
+            // siw takes no inline Send that invalidates.
+            inline.register(domain);
+        }
+        if (inline.size > 0 && inline.goesInRequest()) {
+            try {
+                return createQp(inline.size);
+            } catch (CallFailed tooMuch) {
+                inline.register(domain);
+            }
+        }
+        return createQp(0);
+    }
+
+    private NativeHandle createQp(int inlineSize) throws CallFailed {
+        Adapter adapter = device.adapter;
+        long requests = (long) sends.queue.depth()
+                        * (reliable ? Math.ceilDiv(sends.queue.maxSegments(), adapter.readSegments()) : 1)
+                + (reliable && adapter.hasWindows(IBV_MW_TYPE_2) ? AdapterDiscovery.BIND_SLOTS : 0);
+        try (Arena arena = Arena.ofConfined()) {
+            long wanted = Downcalls.allocate(arena, QpInitAttr.BYTES);
+            QpInitAttr.QP_TYPE.set(wanted, reliable ? IBV_QPT_RC : IBV_QPT_UD);
+            QpInitAttr.SEND_CQ.set(wanted, sends.completions.handle.address);
+            QpInitAttr.RECV_CQ.set(wanted, receiveCompletions.handle.address);
+            QpInitAttr.MAX_SEND_WR.set(wanted, (int) Math.min(requests, adapter.maxRequests()));
+            QpInitAttr.MAX_SEND_SGE.set(wanted, sends.queue.maxSegments());
+            QpInitAttr.MAX_INLINE_DATA.set(wanted, inlineSize);
+            if (receives != null) {
+                QpInitAttr.MAX_RECV_WR.set(wanted, receives.queue.depth());
+                QpInitAttr.MAX_RECV_SGE.set(wanted, receives.queue.maxSegments());
+            }
+            if (shared != null) {
+                QpInitAttr.SRQ.set(wanted, shared.handle.address);
+            }
+            NativeHandle made =
+                    device.libraries.createIn(domain.handle, Symbol.IBV_CREATE_QP, Symbol.IBV_DESTROY_QP, wanted);
+            made.keep(sends.completions.handle);
+            made.keep(receiveCompletions.handle);
+            if (shared != null) {
+                made.keep(shared.handle);
+            }
+            return made;
         }
     }
 
@@ -122,16 +178,8 @@ final class NativeQueuePair implements QueuePairDriver {
         return new QpStateMachine(device, handle.address, reliable);
     }
 
-    NativeHandle handle() {
-        return handle;
-    }
-
-    boolean hasEnded() {
-        return ended;
-    }
-
-    boolean sharesReceives() {
-        return shared != null;
+    CmId.ConnParams connParams(ConnectParameters parameters) {
+        return new CmId.ConnParams(parameters, number, shared != null);
     }
 
     boolean usesSharedQueue(long sharedQueue) {
@@ -161,21 +209,9 @@ final class NativeQueuePair implements QueuePairDriver {
     public void connect(InetSocketAddress peer, ConnectParameters parameters) {
         device.locked(() -> {
             if (!ended) {
-                new ActiveCmConnection(this, peer, parameters).start();
+                CmConnection.connect(this, peer, parameters);
             }
         });
-    }
-
-    void attach(CmConnection cmConnection) {
-        connection = cmConnection;
-        early.hold();
-    }
-
-    /** Handles {@code IBV_EVENT_COMM_EST}: a packet has arrived before the connection manager's last message. */
-    void onCommEstablished() {
-        if (connection != null) {
-            connection.onCommEstablished();
-        }
     }
 
     /** The driver did not take a request. Any thread. */
@@ -213,11 +249,6 @@ final class NativeQueuePair implements QueuePairDriver {
         }
     }
 
-    /** Runs an action once the end has been reported. Any thread. */
-    void afterEnd(Runnable action) {
-        termination.then(action);
-    }
-
     /** Ends for this reason, unless a completion has a more exact one. */
     void onEndedExternally(Failure failure) {
         if (!ended) {
@@ -240,10 +271,8 @@ final class NativeQueuePair implements QueuePairDriver {
         workQueues.forEach(NativeWorkQueue::stop);
         try {
             // An iWARP adapter resets TCP when a queue pair enters ERR, and closes in order on SQD.
-            boolean drains = orderly
-                    && device.adapter.isIwarpHardware()
-                    && connection != null
-                    && connection.established() != null;
+            boolean isConnected = connection != null && connection.established != null;
+            boolean drains = orderly && isConnected && device.adapter.isIwarpHardware();
             states().moveTo(drains ? IBV_QPS_SQD : IBV_QPS_ERR);
         } catch (CallFailed goneOrEndingAlready) {
             // The QP is gone or already ending, and accesses no more memory.
@@ -323,7 +352,7 @@ final class NativeQueuePair implements QueuePairDriver {
             sends.abandonReads();
             NativeHandle fresh = create();
             var _ = retire();
-            handle.release();
+            handle.close();
             handle = fresh;
         } else {
             states().moveTo(IBV_QPS_RESET);
@@ -355,7 +384,7 @@ final class NativeQueuePair implements QueuePairDriver {
                 throw new IllegalStateException("queue pair " + number + " is closed");
             }
             Attributes attributes = states().read();
-            PeerInfo peer = connection == null ? null : connection.established();
+            PeerInfo peer = connection == null ? null : connection.established;
             if (peer != null) {
                 // Drivers differ in what they report of the depths.
                 return attributes
@@ -415,7 +444,7 @@ final class NativeQueuePair implements QueuePairDriver {
             groups.clear();
             return retire();
         }));
-        handle.release();
+        handle.close();
         inline.close();
     }
 }

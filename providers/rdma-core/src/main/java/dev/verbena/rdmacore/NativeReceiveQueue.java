@@ -1,5 +1,6 @@
 package dev.verbena.rdmacore;
 
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 
@@ -9,7 +10,8 @@ final class NativeReceiveQueue extends NativeWorkQueue {
 
     NativeReceiveQueue(NativeQueuePair queuePair, WorkQueue queue, NativeCompletionQueue completions) {
         super(queuePair, queue, completions);
-        poster = new ReceivePoster(queuePair.device.adapter, queue, queuePair.device.operations.postReceive, false);
+        NativeDevice device = queuePair.device;
+        poster = new ReceivePoster(device.adapter, queue, Context.POST_RECV.function(device.context.address), false);
     }
 
     @Override

@@ -14,6 +14,7 @@ import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.IbEncodings;
 import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Mw;
 import dev.verbena.spi.GrantDriver;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.RegionDriver;
@@ -95,20 +96,19 @@ final class NativeRegion implements RegionDriver {
 
     private MemoryWindow window(int type, long start, long length, int accessFlags) throws CallFailed, RdmaException {
         // rxe would let a peer reach all that is registered behind the window.
-        NativeHandle behind = domain.device.adapter.driver() == VendorDriver.RXE
+        try (NativeHandle behind = domain.device.adapter.driver() == VendorDriver.RXE
                 ? domain.registerRange(start, length, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)
-                : requireNonNull(registration).retain();
-        try {
-            return new MemoryWindow(domain, type, behind, start, length, accessFlags);
-        } finally {
-            behind.release();
+                : requireNonNull(registration).retain()) {
+            NativeHandle window = Mw.allocate(domain.device.context.address, domain.handle.address, type);
+            window.keep(behind);
+            return new MemoryWindow(domain, window, behind.address, start, length, accessFlags);
         }
     }
 
     @Override
     public void close() {
         if (registration != null) {
-            registration.release();
+            registration.close();
         }
     }
 }

@@ -21,6 +21,7 @@ import dev.verbena.Status;
 import dev.verbena.rdmacore.adapter.VendorDriver;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.rdmacore.ffi.VerbsStructs.SendWr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Sge;
 import dev.verbena.spi.WorkQueue;
@@ -64,7 +65,7 @@ final class NativeSendQueue extends NativeWorkQueue {
         needsSegment = iwarp && queuePair.device.adapter.driver() != VendorDriver.CHELSIO;
         sinks = queuePair.device.adapter.isIwarpHardware() ? new ReadSinks(queuePair.domain) : null;
         fence = queuePair.device.adapter.driver() == VendorDriver.CHELSIO ? new WriteFence(queue) : null;
-        post = queuePair.device.operations.postSend;
+        post = Context.POST_SEND.function(queuePair.device.context.address);
         readSegments = queuePair.device.adapter.readSegments();
         stride = SendWr.BYTES + queue.maxSegments() * Sge.BYTES;
         scratch = Arena.ofAuto().allocate(BATCH * stride + Long.BYTES, Long.BYTES);
@@ -154,7 +155,7 @@ final class NativeSendQueue extends NativeWorkQueue {
                                 : region.localKey);
             } else {
                 Sge.ADDR.set(sge, inline.copy(request));
-                Sge.LKEY.set(sge, inline.key());
+                Sge.LKEY.set(sge, inline.key);
             }
             Sge.LENGTH.set(sge, (int) length);
             total += length;
@@ -183,7 +184,7 @@ final class NativeSendQueue extends NativeWorkQueue {
             SendWr.IMM_DATA.set(wr, Integer.reverseBytes(request.immediate()));
         }
         if (request.addressHandle() instanceof NativeAddressHandle path) {
-            SendWr.AH.set(wr, path.address());
+            SendWr.AH.set(wr, path.handle().address);
             SendWr.REMOTE_QPN.set(wr, request.remoteQueuePair());
             SendWr.REMOTE_QKEY.set(wr, request.remoteKey());
         } else if (opcode == Opcode.FETCH_AND_ADD || opcode == Opcode.COMPARE_AND_SWAP) {

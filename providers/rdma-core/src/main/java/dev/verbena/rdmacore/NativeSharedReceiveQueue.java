@@ -10,6 +10,7 @@ import dev.verbena.rdmacore.ffi.Downcalls;
 import dev.verbena.rdmacore.ffi.ErrorMapping;
 import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.rdmacore.ffi.VerbsStructs.SrqAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.SrqInitAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
@@ -28,14 +29,14 @@ import org.jspecify.annotations.Nullable;
  */
 final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQueueTable.CompletionSink {
     final NativeHandle handle;
+    final Runnable onLow;
 
     private final NativeDevice device;
     private final WorkQueue queue;
-    private final Runnable onLow;
     private final ReceivePoster poster;
     private final long tag;
 
-    private final QpNumberTable<NativeQueuePair> queuePairs = new QpNumberTable<>();
+    private final NumberTable<NativeQueuePair> queuePairs = new NumberTable<>();
 
     /** Reports the flushed receives of queue pairs that are already removed. */
     private volatile @Nullable NativeQueuePair lastRemoved;
@@ -47,15 +48,12 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
         this.device = domain.device;
         this.queue = queue;
         this.onLow = onLow;
-        poster = new ReceivePoster(device.adapter, queue, device.operations.postSharedReceive, true);
+        poster = new ReceivePoster(device.adapter, queue, Context.POST_SRQ_RECV.function(device.context.address), true);
         try (Arena arena = Arena.ofConfined()) {
             long wanted = Downcalls.allocate(arena, SrqInitAttr.BYTES);
             SrqInitAttr.MAX_WR.set(wanted, queue.depth());
             SrqInitAttr.MAX_SGE.set(wanted, queue.maxSegments());
-            handle = device.own(
-                    device.libraries.call(Symbol.IBV_CREATE_SRQ, domain.handle.address, wanted),
-                    Symbol.IBV_DESTROY_SRQ,
-                    domain.handle);
+            handle = device.libraries.createIn(domain.handle, Symbol.IBV_CREATE_SRQ, Symbol.IBV_DESTROY_SRQ, wanted);
         }
         tag = device.workQueues.add(this);
         device.asyncEvents.sharedQueues.put(handle.address, this);
@@ -103,7 +101,7 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
             return;
         }
         queuePair.onRequestFailed(ErrorMapping.ofCompletion(device.libraries, code, "a RECEIVE"));
-        queuePair.afterEnd(() -> {
+        queuePair.termination.afterEnd(() -> {
             synchronized (completions) {
                 completions.add(request, true);
             }
@@ -126,10 +124,6 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
         });
     }
 
-    void onLow() {
-        onLow.run();
-    }
-
     @Override
     public void close() {
         synchronized (this) {
@@ -139,6 +133,6 @@ final class NativeSharedReceiveQueue implements SharedReceiveQueueDriver, WorkQu
             device.workQueues.remove(tag);
             device.asyncEvents.sharedQueues.remove(handle.address);
         });
-        handle.release();
+        handle.close();
     }
 }

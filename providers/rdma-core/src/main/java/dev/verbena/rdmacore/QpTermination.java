@@ -34,7 +34,8 @@ final class QpTermination {
         return cause;
     }
 
-    void then(Runnable action) {
+    /** Runs an action once the end has been reported. */
+    void afterEnd(Runnable action) {
         synchronized (this) {
             if (!finished) {
                 waiting.add(action);

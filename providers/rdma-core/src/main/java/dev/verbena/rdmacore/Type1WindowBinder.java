@@ -10,8 +10,10 @@ import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
 import dev.verbena.rdmacore.ffi.CallFailed;
 import dev.verbena.rdmacore.ffi.Downcalls;
+import dev.verbena.rdmacore.ffi.Libraries;
 import dev.verbena.rdmacore.ffi.NativeHandle;
 import dev.verbena.rdmacore.ffi.Symbol;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Context;
 import dev.verbena.rdmacore.ffi.VerbsStructs.MwBind;
 import dev.verbena.rdmacore.ffi.VerbsStructs.QpInitAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
@@ -26,30 +28,25 @@ final class Type1WindowBinder {
     private static final long BIND_TIMEOUT_NANOS = 5_000_000_000L;
     private static final long PAUSE_NANOS = 20_000;
 
-    private final NativeDevice device;
+    private final long context;
     private final NativeHandle completions;
     private final NativeHandle queuePair;
 
     Type1WindowBinder(NativeDomain domain) throws CallFailed, RdmaException {
-        device = domain.device;
-        completions = device.own(
-                device.libraries.call(Symbol.IBV_CREATE_CQ, device.context.address, 2, 0, 0, 0),
-                Symbol.IBV_DESTROY_CQ,
-                device.context);
-        try (Arena arena = Arena.ofConfined()) {
+        NativeDevice device = domain.device;
+        Libraries libraries = device.libraries;
+        context = device.context.address;
+        completions = libraries.createIn(device.context, Symbol.IBV_CREATE_CQ, Symbol.IBV_DESTROY_CQ, 2, 0, 0, 0);
+        try (completions;
+                Arena arena = Arena.ofConfined()) {
             long wanted = QpInitAttr.minimal(arena, IBV_QPT_RC, completions.address);
-            queuePair = device.own(
-                    device.libraries.call(Symbol.IBV_CREATE_QP, domain.handle.address, wanted),
-                    Symbol.IBV_DESTROY_QP,
-                    domain.handle,
-                    completions);
-        } finally {
-            completions.release();
+            queuePair = libraries.createIn(domain.handle, Symbol.IBV_CREATE_QP, Symbol.IBV_DESTROY_QP, wanted);
+            queuePair.keep(completions);
         }
         try {
             new QpStateMachine(device, queuePair.address, true).connectLoopback();
         } catch (CallFailed | RdmaException e) {
-            queuePair.release();
+            queuePair.close();
             throw e;
         }
     }
@@ -59,12 +56,17 @@ final class Type1WindowBinder {
             long bind = Downcalls.allocate(arena, MwBind.BYTES);
             MwBind.SEND_FLAGS.set(bind, IBV_SEND_SIGNALED);
             window.describe(MwBind.BIND_INFO.address(bind));
-            Downcalls.call("ibv_bind_mw", device.operations.bindWindow, queuePair.address, window.handle.address, bind)
+            Downcalls.call(
+                            "ibv_bind_mw",
+                            Context.BIND_MW.function(context),
+                            queuePair.address,
+                            window.handle().address,
+                            bind)
                     .check();
             await(Downcalls.allocate(arena, Wc.BYTES));
-            return window.asGrant(window.key(), window.handle::release);
+            return window.asGrant(window.key(), window.handle()::close);
         } catch (CallFailed e) {
-            window.handle.release();
+            window.handle().close();
             throw e;
         }
     }
@@ -72,7 +74,7 @@ final class Type1WindowBinder {
     private void await(long completion) throws CallFailed {
         long start = Verbena.nanoTime();
         int count;
-        while ((count = Downcalls.fast(device.operations.poll, completions.address, 1, completion)) == 0) {
+        while ((count = Downcalls.fast(Context.POLL_CQ.function(context), completions.address, 1, completion)) == 0) {
             if (Verbena.nanoTime() - start > BIND_TIMEOUT_NANOS) {
                 throw new CallFailed("ibv_bind_mw", ETIMEDOUT);
             }
@@ -84,6 +86,6 @@ final class Type1WindowBinder {
     }
 
     void close() {
-        queuePair.release();
+        queuePair.close();
     }
 }

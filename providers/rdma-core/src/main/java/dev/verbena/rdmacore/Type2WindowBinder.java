@@ -55,7 +55,7 @@ final class Type2WindowBinder implements WorkQueueTable.CompletionSink {
                 waiting.add(window);
             }
         } catch (CallFailed e) {
-            window.handle.release();
+            window.handle().close();
             throw e;
         } finally {
             device.lock.unlock();
@@ -63,7 +63,7 @@ final class Type2WindowBinder implements WorkQueueTable.CompletionSink {
         await();
         return window.asGrant(key, () -> {
             device.locked(() -> waiting.remove(window));
-            window.handle.release();
+            window.handle().close();
         });
     }
 
@@ -89,7 +89,7 @@ final class Type2WindowBinder implements WorkQueueTable.CompletionSink {
             SendWr.WR_ID.set(wr, tag);
             SendWr.OPCODE.set(wr, IBV_WR_BIND_MW);
             SendWr.SEND_FLAGS.set(wr, IBV_SEND_SIGNALED);
-            SendWr.MW.set(wr, window.handle.address);
+            SendWr.MW.set(wr, window.handle().address);
             SendWr.MW_RKEY.set(wr, window.nextKey());
             window.describe(SendWr.BIND_INFO.address(wr));
             inFlight.addAndGet(queuePair.sends.postInternal(wr) ? 1 : 0);

@@ -9,44 +9,29 @@ import org.jspecify.annotations.Nullable;
  * <p>Changes need the device's lock. Any thread may call {@link #find} without a lock.
  */
 final class WorkQueueTable {
-    private volatile @Nullable Entry[] entries = new Entry[64];
-    private int size;
+    private final NumberTable<CompletionSink> sinks = new NumberTable<>();
     private int next;
 
-    /** Under the device's lock. Returns the queue's tag: its number, shifted into the high half of a {@code wr_id}. */
+    /** Under the device's lock. Returns the queue's tag: its number, shifted into the high half of a {@code wr_id}. It is never 0. */
     long add(CompletionSink sink) {
-        @Nullable Entry[] table = entries;
-        if (2 * ++size > table.length) {
-            // Numbers that differ in their low bits still do with one bit more.
-            table = new Entry[2 * table.length];
-            for (Entry entry : entries) {
-                if (entry != null) {
-                    table[entry.number & (table.length - 1)] = entry;
-                }
-            }
-        }
         do {
             next++;
-        } while (table[next & (table.length - 1)] != null);
-        table[next & (table.length - 1)] = new Entry(next, sink);
-        entries = table;
+        } while (next == 0 || sinks.find(next) != null);
+        sinks.add(next, sink);
         return (long) next << Integer.SIZE;
     }
 
     /** Under the device's lock. */
     void remove(long tag) {
-        if (find(tag) != null) {
-            entries[(int) (tag >>> Integer.SIZE) & (entries.length - 1)] = null;
-            size--;
+        CompletionSink sink = find(tag);
+        if (sink != null) {
+            sinks.remove((int) (tag >>> Integer.SIZE), sink);
         }
     }
 
     @Nullable
     CompletionSink find(long id) {
-        @Nullable Entry[] table = entries;
-        int number = (int) (id >>> Integer.SIZE);
-        Entry entry = table[number & (table.length - 1)];
-        return entry != null && entry.number == number ? entry.sink : null;
+        return sinks.find((int) (id >>> Integer.SIZE));
     }
 
     /** Handles work completions, under the monitor of their completion queue. */
@@ -54,6 +39,4 @@ final class WorkQueueTable {
         /** {@code index} is the low half of the request's ID. */
         void onCompletion(long completion, int index, NativeCompletionQueue queue);
     }
-
-    private record Entry(int number, CompletionSink sink) {}
 }

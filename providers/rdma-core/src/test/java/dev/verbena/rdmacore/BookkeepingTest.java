@@ -26,10 +26,10 @@ class BookkeepingTest {
         NativeHandle domain = new NativeHandle(2, destroyed::add, context);
         NativeHandle queuePair = new NativeHandle(3, destroyed::add, domain, context).retain();
 
-        List.of(context, domain, queuePair).forEach(NativeHandle::release);
+        List.of(context, domain, queuePair).forEach(NativeHandle::close);
         assertThat(destroyed).isEmpty();
 
-        queuePair.release();
+        queuePair.close();
         assertThat(destroyed).containsExactly(3L, 2L, 1L);
     }
 

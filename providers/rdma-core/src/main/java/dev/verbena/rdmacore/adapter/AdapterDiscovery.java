@@ -72,17 +72,14 @@ public final class AdapterDiscovery {
     public List<Adapter> list() throws RdmaException {
         List<Adapter> found = new ArrayList<>();
         problem = null;
-        for (String name : withDevices(devices -> List.copyOf(devices.keySet()))) {
-            try {
-                NativeHandle context = open(name);
-                try {
-                    found.addAll(describe(context.address, name));
-                } finally {
-                    context.release();
+        try (NativeHandle list = deviceList()) {
+            devicesIn(list).forEach((name, device) -> {
+                try (NativeHandle context = open(name, device)) {
+                    found.addAll(describe(context, name));
+                } catch (RdmaException e) {
+                    problem = e;
                 }
-            } catch (RdmaException e) {
-                problem = e;
-            }
+            });
         }
         if (found.isEmpty()) {
             throw problem != null ? problem : noDevice("");
@@ -106,26 +103,28 @@ public final class AdapterDiscovery {
     }
 
     public NativeHandle open(String name) throws RdmaException {
-        return withDevices(devices -> {
-            Long device = devices.get(name);
+        try (NativeHandle list = deviceList()) {
+            Long device = devicesIn(list).get(name);
             if (device == null) {
                 throw noDevice(" named " + name);
             }
-            int transport = IbvDevice.TRANSPORT_TYPE.get(device);
-            if (transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP) {
-                throw Libraries.unavailable(
-                        name
-                                + " is an AWS EFA or a Cisco usNIC, or another device that is not InfiniBand, RoCE or iWARP."
-                                + " It has no reliable connections, so Verbena cannot use it; use --provider iwarp or roce over its network");
-            }
-            try {
-                return new NativeHandle(
-                        libraries.create(Symbol.IBV_OPEN_DEVICE, device),
-                        context -> libraries.call(Symbol.IBV_CLOSE_DEVICE, context));
-            } catch (CallFailed e) {
-                throw cannotOpen(name, FILES + "/" + Downcalls.text(IbvDevice.DEV_NAME.address(device)), e);
-            }
-        });
+            return open(name, device);
+        }
+    }
+
+    private NativeHandle open(String name, long device) throws RdmaException {
+        int transport = IbvDevice.TRANSPORT_TYPE.get(device);
+        if (transport != IBV_TRANSPORT_IB && transport != IBV_TRANSPORT_IWARP) {
+            throw Libraries.unavailable(
+                    name
+                            + " is an AWS EFA or a Cisco usNIC, or another device that is not InfiniBand, RoCE or iWARP."
+                            + " It has no reliable connections, so Verbena cannot use it; use --provider iwarp or roce over its network");
+        }
+        try {
+            return libraries.own(libraries.create(Symbol.IBV_OPEN_DEVICE, device), Symbol.IBV_CLOSE_DEVICE);
+        } catch (CallFailed e) {
+            throw cannotOpen(name, FILES + "/" + Downcalls.text(IbvDevice.DEV_NAME.address(device)), e);
+        }
     }
 
     public static RdmaException cannotOpen(String what, String file, CallFailed cause) {
@@ -147,39 +146,36 @@ public final class AdapterDiscovery {
                 : file + " is missing; load ib_uverbs and rdma_ucm, and pass /dev/infiniband into any container";
     }
 
-    private <T> T withDevices(Action<T> action) throws RdmaException {
-        long list;
+    private NativeHandle deviceList() throws RdmaException {
         try {
-            list = libraries.create(Symbol.IBV_GET_DEVICE_LIST, 0);
+            return libraries.own(libraries.create(Symbol.IBV_GET_DEVICE_LIST, 0), Symbol.IBV_FREE_DEVICE_LIST);
         } catch (CallFailed e) {
-            throw noDevice(
-                    e.errno == ENOSYS
-                            ? ", because the kernel has no RDMA support loaded"
-                            : " (" + e.getMessage() + ")");
+            String cause = " (" + e.getMessage() + ")";
+            throw noDevice(e.errno == ENOSYS ? ", because the kernel has no RDMA support loaded" : cause);
         }
-        try {
-            Map<String, Long> devices = new TreeMap<>();
-            for (long at = list, device; (device = Downcalls.pointerAt(at)) != 0; at += Long.BYTES) {
-                devices.put(nameOf(device), device);
-            }
-            return action.apply(devices);
-        } finally {
-            libraries.call(Symbol.IBV_FREE_DEVICE_LIST, list);
+    }
+
+    /** Returns each {@code ibv_device} by its name. They are valid until the list is closed. */
+    private static Map<String, Long> devicesIn(NativeHandle list) {
+        Map<String, Long> devices = new TreeMap<>();
+        for (long at = list.address, device; (device = Downcalls.pointerAt(at)) != 0; at += Long.BYTES) {
+            devices.put(nameOf(device), device);
         }
+        return devices;
     }
 
     static String nameOf(long device) {
         return Downcalls.text(IbvDevice.NAME.address(device));
     }
 
-    private List<Adapter> describe(long context, String name) throws RdmaException {
+    private List<Adapter> describe(NativeHandle context, String name) throws RdmaException {
         try (Arena arena = Arena.ofConfined()) {
             long device = Downcalls.allocate(arena, DeviceAttr.BYTES);
             long port = Downcalls.allocate(arena, PortAttr.BYTES);
-            libraries.check(Symbol.IBV_QUERY_DEVICE, context, device);
+            libraries.check(Symbol.IBV_QUERY_DEVICE, context.address, device);
             List<Adapter> ports = new ArrayList<>();
             for (int number = 1; number <= DeviceAttr.PHYS_PORT_CNT.get(device); number++) {
-                libraries.check(Symbol.IBV_QUERY_PORT, context, number, port);
+                libraries.check(Symbol.IBV_QUERY_PORT, context.address, number, port);
                 ports.add(describe(context, name, number, device, port));
             }
             return ports;
@@ -188,12 +184,11 @@ public final class AdapterDiscovery {
         }
     }
 
-    private Adapter describe(long context, String kernelName, int number, long device, long port) {
-        Adapter.Fabric fabric = IbvDevice.TRANSPORT_TYPE.get(Context.DEVICE.get(context)) == IBV_TRANSPORT_IWARP
-                ? Adapter.Fabric.IWARP
-                : PortAttr.LINK_LAYER.get(port) == IBV_LINK_LAYER_ETHERNET
-                        ? Adapter.Fabric.ROCE
-                        : Adapter.Fabric.INFINIBAND;
+    private Adapter describe(NativeHandle context, String kernelName, int number, long device, long port) {
+        boolean iwarp = IbvDevice.TRANSPORT_TYPE.get(Context.DEVICE.get(context.address)) == IBV_TRANSPORT_IWARP;
+        boolean ethernet = PortAttr.LINK_LAYER.get(port) == IBV_LINK_LAYER_ETHERNET;
+        Adapter.Fabric fabric =
+                iwarp ? Adapter.Fabric.IWARP : ethernet ? Adapter.Fabric.ROCE : Adapter.Fabric.INFINIBAND;
         String name = number == 1 ? kernelName : kernelName + ':' + number;
         FeatureProbe probe = new FeatureProbe(libraries, context);
         int windows = settings.windows() ? windows(fabric, device, probe) : 0;
@@ -202,7 +197,7 @@ public final class AdapterDiscovery {
                 PortAttr.STATE.get(port) == IBV_PORT_ACTIVE,
                 libraries.text(Symbol.IBV_PORT_STATE_STR, PortAttr.STATE.get(port)),
                 mtu,
-                Gid.tableOf(libraries, context, number, PortAttr.GID_TBL_LEN.get(port)).stream()
+                Gid.tableOf(libraries, context.address, number, PortAttr.GID_TBL_LEN.get(port)).stream()
                         .map(Gid::toString)
                         .toList());
         Capabilities capabilities =
@@ -290,9 +285,5 @@ public final class AdapterDiscovery {
             limits.put(Limit.ANSWER_PRIVATE_DATA, 136L);
         }
         return limits;
-    }
-
-    private interface Action<T> {
-        T apply(Map<String, Long> devices) throws RdmaException;
     }
 }

@@ -1,7 +1,5 @@
 package dev.verbena.rdmacore.adapter;
 
-import static dev.verbena.rdmacore.ffi.Constants.RDMA_PS_UDP;
-
 import dev.verbena.Addresses;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
@@ -33,35 +31,22 @@ import java.util.function.LongToIntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Resolves a peer's IP address to a local address of the adapter, and to an address vector. Immutable. */
-public final class RouteResolver {
+public record RouteResolver(
+        Libraries libraries,
+        Adapter adapter,
+        long context,
+        @Nullable InetAddress local) {
     private static final int DISCARD_PORT = 9;
     private static final int HOP_LIMIT = 64;
     private static final int RESOLVE_MILLIS = 5000;
 
-    private final Libraries libraries;
-    private final Adapter adapter;
-    private final long context;
-    private final @Nullable InetAddress local;
-
-    public RouteResolver(Libraries libraries, Adapter adapter, long context, @Nullable InetAddress local) {
-        this.libraries = libraries;
-        this.adapter = adapter;
-        this.context = context;
-        this.local = local;
-    }
-
     /** Returns a CM ID without an event channel, whose calls block. */
     public static NativeHandle bound(Libraries libraries, InetAddress address) throws RdmaException {
         try (Arena arena = Arena.ofConfined()) {
-            long answer = Downcalls.allocate(arena, Long.BYTES);
-            libraries.check(Symbol.RDMA_CREATE_ID, 0, answer, 0, RDMA_PS_UDP);
-            NativeHandle id =
-                    new NativeHandle(Downcalls.pointerAt(answer), each -> libraries.call(Symbol.RDMA_DESTROY_ID, each));
+            long own = SocketAddresses.allocate(arena, new InetSocketAddress(address, 0));
+            NativeHandle id = libraries.own(libraries.createCmId(0, true), Symbol.RDMA_DESTROY_ID);
             // If this fails, the CM ID has no device.
-            libraries.call(
-                    Symbol.RDMA_BIND_ADDR,
-                    id.address,
-                    SocketAddresses.allocate(arena, new InetSocketAddress(address, 0)));
+            libraries.call(Symbol.RDMA_BIND_ADDR, id.address, own);
             return id;
         } catch (CallFailed e) {
             throw AdapterDiscovery.cannotOpen("the connection manager", AdapterDiscovery.CM_DEVICE_FILE, e);
@@ -69,11 +54,8 @@ public final class RouteResolver {
     }
 
     public static boolean isOn(Libraries libraries, Adapter adapter, InetAddress address) throws RdmaException {
-        NativeHandle id = bound(libraries, address);
-        try {
+        try (NativeHandle id = bound(libraries, address)) {
             return isOn(adapter, id.address);
-        } finally {
-            id.release();
         }
     }
 
@@ -203,16 +185,12 @@ public final class RouteResolver {
     }
 
     private void askSubnetManager(InetAddress source, InetAddress peer, long path) throws RdmaException {
-        NativeHandle id = bound(libraries, source);
-        try (Arena arena = Arena.ofConfined()) {
+        try (NativeHandle id = bound(libraries, source);
+                Arena arena = Arena.ofConfined()) {
             long to = SocketAddresses.allocate(arena, new InetSocketAddress(peer, 0));
             new ResolveTimeouts(RESOLVE_MILLIS)
-                    .repeat(millis -> libraries
-                            .callAndWait(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, millis)
-                            .check());
-            libraries
-                    .callAndWait(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS)
-                    .check();
+                    .repeat(millis -> libraries.checkAndWait(Symbol.RDMA_RESOLVE_ADDR, id.address, 0, to, millis));
+            libraries.checkAndWait(Symbol.RDMA_RESOLVE_ROUTE, id.address, RESOLVE_MILLIS);
             long record = RdmaCmId.PATH_REC.get(id.address);
             if (record == 0) {
                 throw noRoute(peer, "the subnet manager knows no path");
@@ -224,8 +202,6 @@ public final class RouteResolver {
             AhAttr.DGID.in(path).copyFrom(PathRec.DGID.in(record));
         } catch (CallFailed e) {
             throw noRoute(peer, String.valueOf(e.getMessage()));
-        } finally {
-            id.release();
         }
     }
 

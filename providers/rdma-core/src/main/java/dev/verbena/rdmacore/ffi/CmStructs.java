@@ -10,44 +10,28 @@ import dev.verbena.rdmacore.ffi.StructMember.U8;
 public final class CmStructs {
     private CmStructs() {}
 
-    @CName("rdma_event_channel")
     public static final class EventChannel {
         public static final U32 FD = new U32(0);
     }
 
-    @CName("rdma_cm_id")
     public static final class RdmaCmId {
         public static final U64 VERBS = new U64(0);
-
-        @CName("route.addr.src_storage")
         public static final Part SOURCE = new Part(32, 128);
-
-        @CName("route.addr.dst_storage")
         public static final Part DESTINATION = new Part(160, 128);
-
         public static final U64 EVENT = new U64(352);
-
-        @CName("route.path_rec")
         public static final U64 PATH_REC = new U64(328);
-
         public static final U8 PORT_NUM = new U8(348);
     }
 
-    @CName("rdma_cm_event")
     public static final class RdmaCmEvent {
         public static final U64 ID = new U64(0);
         public static final U64 LISTEN_ID = new U64(8);
         public static final U32 EVENT = new U32(16);
         public static final U32 STATUS = new U32(20);
-
-        @CName("param.conn")
         public static final Part CONN = new Part(24, 24);
-
-        @CName("param.ud")
         public static final Part UD = new Part(24, 56);
     }
 
-    @CName("rdma_conn_param")
     public static final class ConnParam {
         public static final long BYTES = 24;
         public static final U64 PRIVATE_DATA = new U64(0);
@@ -60,7 +44,6 @@ public final class CmStructs {
         public static final U32 QP_NUM = new U32(16);
     }
 
-    @CName("rdma_ud_param")
     public static final class UdParam {
         public static final U64 PRIVATE_DATA = new U64(0);
         public static final U8 PRIVATE_DATA_LEN = new U8(8);
@@ -69,37 +52,24 @@ public final class CmStructs {
         public static final U32 QKEY = new U32(52);
     }
 
-    @CName("ibv_sa_path_rec")
     public static final class PathRec {
         public static final Part DGID = new Part(0, 16);
         public static final U16 DLID = new U16(32);
         public static final U8 SL = new U8(56);
     }
 
-    @CName("sockaddr_in")
     static final class SockaddrIn {
-        @CName("sin_family")
         static final U16 FAMILY = new U16(0);
-
-        @CName("sin_port")
         static final U16 PORT = new U16(2);
-
-        @CName("sin_addr")
         static final Part ADDRESS = new Part(4, 4);
     }
 
-    @CName("sockaddr_in6")
     static final class SockaddrIn6 {
         static final long BYTES = 28;
-
-        @CName("sin6_addr")
         static final Part ADDRESS = new Part(8, 16);
-
-        @CName("sin6_scope_id")
         static final U32 SCOPE = new U32(24);
     }
 
-    @CName("pollfd")
     public static final class PollFd {
         public static final long BYTES = 8;
         public static final U32 FD = new U32(0);
@@ -107,11 +77,8 @@ public final class CmStructs {
         public static final U16 REVENTS = new U16(6);
     }
 
-    @CName("rlimit")
     static final class Rlimit {
         static final long BYTES = 16;
-
-        @CName("rlim_cur")
         static final U64 CURRENT = new U64(0);
     }
 }

@@ -10,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.util.EnumMap;
 import java.util.Map;
+import java.util.stream.LongStream;
 
 /** The functions of libibverbs and librdmacm. The libraries stay loaded until the process ends. */
 public final class Libraries {
@@ -102,9 +103,28 @@ public final class Libraries {
         return call(symbol, arguments).pointer();
     }
 
+    /** Creates an object by a function whose first argument is its parent. */
+    public NativeHandle createIn(NativeHandle parent, Symbol create, Symbol destroy, long... others) throws CallFailed {
+        LongStream arguments = LongStream.concat(LongStream.of(parent.address), LongStream.of(others));
+        return own(create(create, arguments.toArray()), destroy, parent);
+    }
+
+    public NativeHandle own(long address, Symbol destroy, NativeHandle... parents) {
+        return new NativeHandle(address, _ -> call(destroy, address), parents);
+    }
+
+    /** Returns an {@code rdma_cm_id}. If the event channel is 0, its calls block. */
+    public long createCmId(long channel, boolean datagrams) throws CallFailed {
+        try (Arena arena = Arena.ofConfined()) {
+            long answer = Downcalls.allocate(arena, Long.BYTES);
+            check(Symbol.RDMA_CREATE_ID, channel, answer, 0, datagrams ? Constants.RDMA_PS_UDP : Constants.RDMA_PS_TCP);
+            return Downcalls.pointerAt(answer);
+        }
+    }
+
     /** For a call that waits for the fabric. */
-    public Downcalls.Result callAndWait(Symbol symbol, long... arguments) {
-        return Downcalls.offCarrier(() -> call(symbol, arguments));
+    public void checkAndWait(Symbol symbol, long... arguments) throws CallFailed {
+        Downcalls.offCarrier(() -> call(symbol, arguments)).check();
     }
 
     public String text(Symbol symbol, int code) {

@@ -52,6 +52,11 @@ public sealed interface StructMember {
         public void set(long structure, long value) {
             MEMORY.set(ValueLayout.JAVA_LONG_UNALIGNED, structure + offset, value);
         }
+
+        /** Reads an entry of an operation table. That allocates, so a data path keeps the result. */
+        public MemorySegment function(long structure) {
+            return MemorySegment.ofAddress(get(structure));
+        }
     }
 
     /** An array, or an inner structure. */

@@ -6,50 +6,35 @@ import dev.verbena.rdmacore.ffi.StructMember.U32;
 import dev.verbena.rdmacore.ffi.StructMember.U64;
 import dev.verbena.rdmacore.ffi.StructMember.U8;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.stream.Stream;
 
-/** The structures of libibverbs on 64-bit Linux, as far as they are used. The tests' {@code AbiAssertions} has the compiler check them. */
+/**
+ * The structures of libibverbs on 64-bit Linux, as far as they are used. {@code SendWr} is {@code ibv_send_wr}, and so on. The members
+ * of an inner structure or union are listed with the outer one's. The tests' {@code AbiAssertions} has each full name, and has the compiler check them.
+ */
 public final class VerbsStructs {
     private VerbsStructs() {}
 
-    @CName("ibv_context")
     public static final class Context {
         public static final U64 DEVICE = new U64(0);
         public static final U32 ASYNC_FD = new U32(268);
-
-        @CName("ops.alloc_mw")
         static final U64 ALLOC_MW = new U64(64);
-
-        @CName("ops.bind_mw")
-        static final U64 BIND_MW = new U64(72);
-
-        @CName("ops.dealloc_mw")
+        public static final U64 BIND_MW = new U64(72);
         static final U64 DEALLOC_MW = new U64(80);
-
-        @CName("ops.poll_cq")
-        static final U64 POLL_CQ = new U64(96);
-
-        @CName("ops.req_notify_cq")
-        static final U64 REQ_NOTIFY_CQ = new U64(104);
-
-        @CName("ops.post_srq_recv")
-        static final U64 POST_SRQ_RECV = new U64(168);
-
-        @CName("ops.post_send")
-        static final U64 POST_SEND = new U64(208);
-
-        @CName("ops.post_recv")
-        static final U64 POST_RECV = new U64(216);
+        public static final U64 POLL_CQ = new U64(96);
+        public static final U64 REQ_NOTIFY_CQ = new U64(104);
+        public static final U64 POST_SRQ_RECV = new U64(168);
+        public static final U64 POST_SEND = new U64(208);
+        public static final U64 POST_RECV = new U64(216);
     }
 
-    @CName("ibv_device")
     public static final class IbvDevice {
         public static final U32 TRANSPORT_TYPE = new U32(20);
         public static final Part NAME = new Part(24, 64);
         public static final Part DEV_NAME = new Part(88, 64);
     }
 
-    @CName("ibv_device_attr")
     public static final class DeviceAttr {
         public static final long BYTES = 232;
         public static final U64 MAX_MR_SIZE = new U64(80);
@@ -70,7 +55,6 @@ public final class VerbsStructs {
         public static final U8 PHYS_PORT_CNT = new U8(227);
     }
 
-    @CName("ibv_port_attr")
     public static final class PortAttr {
         public static final long BYTES = 52;
         public static final U32 STATE = new U32(0);
@@ -81,50 +65,45 @@ public final class VerbsStructs {
         public static final U8 LINK_LAYER = new U8(46);
     }
 
-    @CName("ibv_gid_entry")
     static final class GidEntry {
         static final long BYTES = 32;
         static final Part GID = new Part(0, 16);
         static final U32 GID_TYPE = new U32(24);
     }
 
-    @CName("ibv_comp_channel")
     public static final class CompChannel {
         public static final U32 FD = new U32(8);
     }
 
-    @CName("ibv_async_event")
     public static final class AsyncEvent {
         public static final long BYTES = 16;
-
-        @CName("element.qp")
         public static final U64 ELEMENT = new U64(0);
-
-        @CName("element.port_num")
         public static final U32 PORT = new U32(0);
-
         public static final U32 EVENT_TYPE = new U32(8);
     }
 
-    @CName("ibv_mr")
     public static final class Mr {
         public static final U32 LKEY = new U32(36);
         public static final U32 RKEY = new U32(40);
     }
 
-    @CName("ibv_mw")
     public static final class Mw {
         public static final U32 RKEY = new U32(16);
+
+        /** Calls {@code ibv_alloc_mw}, which C has as an inline function. */
+        public static NativeHandle allocate(long context, long domain, int type) throws CallFailed {
+            Downcalls.Result made = Downcalls.call("ibv_alloc_mw", Context.ALLOC_MW.function(context), domain, type);
+            MemorySegment free = Context.DEALLOC_MW.function(context);
+            return new NativeHandle(made.pointer(), window -> Downcalls.fast(free, window, 0, 0));
+        }
     }
 
-    @CName("ibv_mw_bind")
     public static final class MwBind {
         public static final long BYTES = 48;
         public static final U32 SEND_FLAGS = new U32(8);
         public static final Part BIND_INFO = new Part(16, 32);
     }
 
-    @CName("ibv_mw_bind_info")
     public static final class MwBindInfo {
         public static final U64 MR = new U64(0);
         public static final U64 ADDR = new U64(8);
@@ -132,33 +111,20 @@ public final class VerbsStructs {
         public static final U32 MW_ACCESS_FLAGS = new U32(24);
     }
 
-    @CName("ibv_qp")
     public static final class Qp {
         public static final U32 QP_NUM = new U32(52);
     }
 
-    @CName("ibv_qp_init_attr")
     public static final class QpInitAttr {
         public static final long BYTES = 64;
         public static final U64 SEND_CQ = new U64(8);
         public static final U64 RECV_CQ = new U64(16);
         public static final U64 SRQ = new U64(24);
-
-        @CName("cap.max_send_wr")
         public static final U32 MAX_SEND_WR = new U32(32);
-
-        @CName("cap.max_recv_wr")
         public static final U32 MAX_RECV_WR = new U32(36);
-
-        @CName("cap.max_send_sge")
         public static final U32 MAX_SEND_SGE = new U32(40);
-
-        @CName("cap.max_recv_sge")
         public static final U32 MAX_RECV_SGE = new U32(44);
-
-        @CName("cap.max_inline_data")
         public static final U32 MAX_INLINE_DATA = new U32(48);
-
         public static final U32 QP_TYPE = new U32(52);
 
         /** Returns the {@code ibv_qp_init_attr} of a queue pair with room for one request each way. */
@@ -173,7 +139,6 @@ public final class VerbsStructs {
         }
     }
 
-    @CName("ibv_qp_attr")
     public static final class QpAttr {
         public static final long BYTES = 144;
         public static final U32 QP_STATE = new U32(0);
@@ -193,43 +158,28 @@ public final class VerbsStructs {
         public static final U8 RNR_RETRY = new U8(132);
     }
 
-    @CName("ibv_ah_attr")
     public static final class AhAttr {
         public static final long BYTES = 32;
-
-        @CName("grh.dgid")
         public static final Part DGID = new Part(0, 16);
-
-        @CName("grh.sgid_index")
         public static final U8 SGID_INDEX = new U8(20);
-
-        @CName("grh.hop_limit")
         public static final U8 HOP_LIMIT = new U8(21);
-
         public static final U16 DLID = new U16(24);
         public static final U8 SL = new U8(26);
         public static final U8 IS_GLOBAL = new U8(29);
         public static final U8 PORT_NUM = new U8(30);
     }
 
-    @CName("ibv_srq_init_attr")
     public static final class SrqInitAttr {
         public static final long BYTES = 24;
-
-        @CName("attr.max_wr")
         public static final U32 MAX_WR = new U32(8);
-
-        @CName("attr.max_sge")
         public static final U32 MAX_SGE = new U32(12);
     }
 
-    @CName("ibv_srq_attr")
     public static final class SrqAttr {
         public static final long BYTES = 12;
         public static final U32 SRQ_LIMIT = new U32(8);
     }
 
-    @CName("ibv_sge")
     public static final class Sge {
         public static final long BYTES = 16;
         public static final U64 ADDR = new U64(0);
@@ -237,7 +187,6 @@ public final class VerbsStructs {
         public static final U32 LKEY = new U32(12);
     }
 
-    @CName("ibv_send_wr")
     public static final class SendWr {
         public static final long BYTES = 128;
         public static final U64 WR_ID = new U64(0);
@@ -248,45 +197,20 @@ public final class VerbsStructs {
         public static final U32 SEND_FLAGS = new U32(32);
         public static final U32 IMM_DATA = new U32(36);
         public static final U32 INVALIDATE_RKEY = new U32(36);
-
-        @CName("wr.rdma.remote_addr")
         public static final U64 REMOTE_ADDR = new U64(40);
-
-        @CName("wr.rdma.rkey")
         public static final U32 RKEY = new U32(48);
-
-        @CName("wr.atomic.remote_addr")
         public static final U64 ATOMIC_ADDR = new U64(40);
-
-        @CName("wr.atomic.compare_add")
         public static final U64 COMPARE_ADD = new U64(48);
-
-        @CName("wr.atomic.swap")
         public static final U64 SWAP = new U64(56);
-
-        @CName("wr.atomic.rkey")
         public static final U32 ATOMIC_RKEY = new U32(64);
-
-        @CName("wr.ud.ah")
         public static final U64 AH = new U64(40);
-
-        @CName("wr.ud.remote_qpn")
         public static final U32 REMOTE_QPN = new U32(48);
-
-        @CName("wr.ud.remote_qkey")
         public static final U32 REMOTE_QKEY = new U32(52);
-
-        @CName("bind_mw.mw")
         public static final U64 MW = new U64(80);
-
-        @CName("bind_mw.rkey")
         public static final U32 MW_RKEY = new U32(88);
-
-        @CName("bind_mw.bind_info")
         public static final Part BIND_INFO = new Part(96, 32);
     }
 
-    @CName("ibv_recv_wr")
     public static final class RecvWr {
         public static final long BYTES = 32;
         public static final U64 WR_ID = new U64(0);
@@ -295,7 +219,6 @@ public final class VerbsStructs {
         public static final U32 NUM_SGE = new U32(24);
     }
 
-    @CName("ibv_wc")
     public static final class Wc {
         public static final long BYTES = 48;
         public static final U64 WR_ID = new U64(0);

@@ -9,8 +9,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class QpNumberTableTest {
-    private final QpNumberTable<Integer> table = new QpNumberTable<>();
+class NumberTableTest {
+    private final NumberTable<Integer> table = new NumberTable<>();
 
     /** A table that copied or searched all its entries for each change would not finish. */
     @ParameterizedTest

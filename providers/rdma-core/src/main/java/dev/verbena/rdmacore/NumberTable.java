@@ -5,10 +5,10 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A hash table from a QP number to an object. One thread at a time changes it. Any thread may look up, which neither
+ * A hash table from a number, such as a QPN, to an object. One thread at a time changes it. Any thread may look up, which neither
  * locks nor allocates: entries are immutable, and a change replaces a whole chain.
  */
-final class QpNumberTable<T> {
+final class NumberTable<T> {
     private volatile AtomicReferenceArray<@Nullable Entry<T>> buckets = new AtomicReferenceArray<>(16);
     private int size;
 
