@@ -4,6 +4,7 @@ import java.math.BigInteger;
 import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.util.List;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -27,29 +28,10 @@ public final class AllowList {
      * @throws IllegalArgumentException if it is neither
      */
     public AllowList plus(String cidr) {
-        return new AllowList(
-                Stream.concat(networks.stream(), Stream.of(parse(cidr))).toList());
-    }
-
-    private static Network parse(String cidr) {
-        Matcher parts = CIDR.matcher(cidr.strip());
-        // The JDK would take "10.1" for 10.0.0.1.
-        if (parts.matches()
-                && (parts.group(1).contains(":")
-                        || FOUR_OCTETS.matcher(parts.group(1)).matches())) {
-            try {
-                InetAddress address = InetAddress.ofLiteral(parts.group(1));
-                int most = address.getAddress().length * Byte.SIZE;
-                int bits = parts.group(2) == null ? most : Integer.parseInt(parts.group(2));
-                if (bits <= most) {
-                    return new Network(address, bits);
-                }
-            } catch (IllegalArgumentException noAddress) {
-                // It is refused below.
-            }
-        }
-        throw new IllegalArgumentException(
-                "'" + cidr + "' is not a network; write it as 192.0.2.7, 192.0.2.0/24 or 2001:db8::/64");
+        Network added = Network.parse(cidr)
+                .orElseThrow(() -> new IllegalArgumentException(
+                        "'" + cidr + "' is not a network; write it as 192.0.2.7, 192.0.2.0/24 or 2001:db8::/64"));
+        return new AllowList(Stream.concat(networks.stream(), Stream.of(added)).toList());
     }
 
     /** Returns whether a peer may connect to one of this machine's addresses. */
@@ -67,7 +49,27 @@ public final class AllowList {
         return networks.stream().anyMatch(Network::isLoopback);
     }
 
-    private record Network(InetAddress address, int bits) {
+    /** An address, with the length of its prefix. */
+    public record Network(InetAddress address, int bits) {
+        /** An address alone stands for itself. Never looks a name up. */
+        public static Optional<Network> parse(String cidr) {
+            Matcher parts = CIDR.matcher(cidr.strip());
+            // The JDK would take "10.1" for 10.0.0.1.
+            if (!parts.matches()
+                    || !(parts.group(1).contains(":")
+                            || FOUR_OCTETS.matcher(parts.group(1)).matches())) {
+                return Optional.empty();
+            }
+            try {
+                InetAddress address = InetAddress.ofLiteral(parts.group(1));
+                int most = address.getAddress().length * Byte.SIZE;
+                int bits = parts.group(2) == null ? most : Integer.parseInt(parts.group(2));
+                return bits <= most ? Optional.of(new Network(address, bits)) : Optional.empty();
+            } catch (IllegalArgumentException noAddress) {
+                return Optional.empty();
+            }
+        }
+
         boolean isLoopback() {
             return address.isLoopbackAddress() && bits >= (address instanceof Inet4Address ? 8 : 128);
         }

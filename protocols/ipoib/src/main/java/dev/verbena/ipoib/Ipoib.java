@@ -57,12 +57,8 @@ public final class Ipoib implements AutoCloseable {
      */
     public static Ipoib on(Device device) {
         device.capabilities().require(Feature.DATAGRAMS);
-        return new Ipoib(
-                device,
-                device.localAddress()
-                        .orElseThrow(
-                                () -> new IllegalArgumentException(
-                                        "IPoIB needs the device's address on the fabric; open it with DeviceOptions.withLocalAddress")));
+        String advice = "IPoIB needs the device's address on the fabric; open it with DeviceOptions.withLocalAddress";
+        return new Ipoib(device, device.localAddress().orElseThrow(() -> new IllegalArgumentException(advice)));
     }
 
     /**

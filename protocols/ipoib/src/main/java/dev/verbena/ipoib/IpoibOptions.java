@@ -9,10 +9,10 @@ import dev.verbena.ipoib.wire.IpAddress;
 import dev.verbena.ipoib.wire.IpPacket;
 import dev.verbena.ipoib.wire.IpPrefix;
 import dev.verbena.ipoib.wire.MulticastGids;
-import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -114,21 +114,21 @@ public final class IpoibOptions {
     /** {@code feedsKernel} says whether the link's packets enter this machine's own network stack. */
     LinkConfig configFor(Device device, InetAddress local, boolean feedsKernel) throws SocketException {
         IpAddress gid = requireOneHost(IpAddress.of(local));
-        boolean connects = mode == IpoibMode.CONNECTED;
         check(gid);
-        List<InetAddress> own = addresses.stream()
-                .map(prefix -> prefix.address().toInetAddress())
-                .filter(Inet6Address.class::isInstance)
+        List<IpAddress> ipv6 = addresses.stream()
+                .map(IpPrefix::address)
+                .filter(IpAddress::isIpv6)
                 .toList();
-        boolean hasIpv6 = !own.isEmpty() || LinkEngine.datagramMtuOf(device) >= IpPacket.LEAST_IPV6_MTU;
+        List<IpPrefix> own = new ArrayList<>(addresses);
+        if ((!ipv6.isEmpty() || LinkEngine.datagramMtuOf(device) >= IpPacket.LEAST_IPV6_MTU)
+                && ipv6.stream().noneMatch(address -> address.toInetAddress().isLinkLocalAddress())) {
+            own.add(IpPrefix.linkLocal(gid));
+        }
         return new LinkConfig(
                 gid,
                 network,
-                connects,
-                hasIpv6 && own.stream().noneMatch(InetAddress::isLinkLocalAddress)
-                        ? Stream.concat(addresses.stream(), Stream.of(IpPrefix.linkLocal(gid)))
-                                .toList()
-                        : addresses,
+                mode == IpoibMode.CONNECTED,
+                List.copyOf(own),
                 gateways,
                 peers.stream().filter(peer -> !peer.equals(gid)).toList(),
                 allowed,

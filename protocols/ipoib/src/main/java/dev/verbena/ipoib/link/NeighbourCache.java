@@ -130,15 +130,10 @@ final class NeighbourCache {
 
     private void answer(ArpNdMessage question, HardwareAddress to) {
         RemoteInterface remote = RemoteInterface.retain(link, to);
-        boolean toAll = question.sender().isIpv6() && question.sender().isUnspecified();
-        link.transmit.sendControl(
-                new ArpNdMessage(
-                        false,
-                        /* sender= */ question.target(),
-                        link.localAddress,
-                        /* target= */ question.sender(),
-                        true),
-                toAll ? null : remote);
+        IpAddress asker = question.sender();
+        boolean toAll = asker.isIpv6() && asker.isUnspecified();
+        ArpNdMessage reply = new ArpNdMessage(false, /* sender= */ question.target(), link.localAddress, asker, true);
+        link.transmit.sendControl(reply, toAll ? null : remote);
         remote.release();
     }
 

@@ -134,9 +134,8 @@ final class TransmitPath implements CompletionHandler {
         packet.destination(destination);
         if (destination.isMulticast()) {
             memberships.read(packet);
-            return send(null, null);
         }
-        if (link.config.isBroadcast(destination)) {
+        if (destination.isMulticast() || link.config.isBroadcast(destination)) {
             return send(null, null);
         }
         RemoteInterface remote = link.neighbours.resolve(link.config.nextHopTo(destination), packet);
@@ -171,13 +170,10 @@ final class TransmitPath implements CompletionHandler {
             }
             int slot = fits ? sendBuffers.retain(current) : sendBuffers.take();
             sendBuffers.putHeader(slot, packet.etherType());
-            post(
-                    slot,
-                    fits
-                            ? packet.length()
-                            : fragments.next(packet, mtu, sendBuffers.memory, sendBuffers.packetAt(slot)),
-                    remote,
-                    connection);
+            int length = fits
+                    ? packet.length()
+                    : fragments.next(packet, mtu, sendBuffers.memory, sendBuffers.packetAt(slot));
+            post(slot, length, remote, connection);
             sendBuffers.release(slot);
         } while (!fits && fragments.hasMore(packet));
         link.count(LinkCounter.PACKETS_SENT);

@@ -75,14 +75,9 @@ final class UdQueuePair implements CompletionHandler {
             link.count(LinkCounter.DROPPED_UNSENT);
             return;
         }
-        queuePair
-                .sendQueue()
-                .sendTo(
-                        link.sendBuffers.retain(slot),
-                        link.sendBuffers.region,
-                        link.sendBuffers.frameAt(slot),
-                        (long) IpPacket.FRAME_HEADER + length,
-                        to);
+        SendBufferPool buffers = link.sendBuffers;
+        long frameLength = (long) IpPacket.FRAME_HEADER + length;
+        queuePair.sendQueue().sendTo(buffers.retain(slot), buffers.region, buffers.frameAt(slot), frameLength, to);
     }
 
     @Override

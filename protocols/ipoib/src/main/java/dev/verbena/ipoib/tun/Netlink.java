@@ -1,14 +1,11 @@
 package dev.verbena.ipoib.tun;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-
 import dev.verbena.common.Linux;
 import dev.verbena.common.SystemCall;
 import dev.verbena.ipoib.wire.IpPrefix;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
@@ -51,12 +48,8 @@ public final class Netlink implements AutoCloseable {
         attribute(beginLink(index, 0), IFLA_MTU, Integer.BYTES).putInt(mtu);
         SetupErrors.check(exchange(RTM_SETLINK), "set the MTU of " + name);
         // The link answers only for the addresses that it knows. Without IPv6 this fails, and need not succeed.
-        attribute(
-                        attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), Linux.AF_INET6, 8),
-                        IFLA_INET6_ADDR_GEN_MODE,
-                        1)
-                .put(GENERATE_NONE)
-                .put(new byte[3]);
+        ByteBuffer ipv6 = attribute(attribute(beginLink(index, 0), IFLA_AF_SPEC, 12), Linux.AF_INET6, 8);
+        attribute(ipv6, IFLA_INET6_ADDR_GEN_MODE, 1).put(GENERATE_NONE).put(new byte[3]);
         var _ = exchange(RTM_SETLINK);
         beginLink(index, IFF_UP);
         SetupErrors.check(exchange(RTM_SETLINK), "bring " + name + " up");
@@ -70,12 +63,9 @@ public final class Netlink implements AutoCloseable {
         long news = SetupErrors.check(
                 SystemCall.SOCKET.call(Linux.AF_NETLINK, RAW_AND_CLOSED_ON_EXEC | Linux.O_NONBLOCK, 0),
                 "watch the interfaces");
-        try (Arena brief = Arena.ofConfined()) {
-            MemorySegment address = brief.allocate(12, 4);
-            address.set(ValueLayout.JAVA_SHORT, 0, (short) Linux.AF_NETLINK);
-            address.set(JAVA_INT, 8, RTMGRP_LINK);
-            SystemCall.BIND.call(news, address, address.byteSize(), 0, 0);
-        }
+        ByteBuffer address = ByteBuffer.allocate(12).order(ByteOrder.nativeOrder());
+        SystemCall.BIND.callWith(
+                news, address.putShort(0, (short) Linux.AF_NETLINK).putInt(8, RTMGRP_LINK), 12);
         return news;
     }
 

@@ -38,46 +38,43 @@ public final class Fragmenter {
 
     /** Writes the next fragment, and returns its length. */
     public int next(IpPacket packet, int mtu, MemorySegment target, long at) {
-        return packet.isIpv6() ? nextOfIpv6(packet, mtu, target, at) : nextOfIpv4(packet, mtu, target, at);
-    }
-
-    /** The packet may be a fragment already. */
-    private int nextOfIpv6(IpPacket packet, int mtu, MemorySegment target, long at) {
-        int start = packet.payloadAt();
-        int header = start + FRAGMENT_BYTES;
+        int header = packet.isIpv6() ? packet.payloadAt() + FRAGMENT_BYTES : packet.headerLength();
         int left = packet.length() - dataAt(packet) - done;
         int count = header + left <= mtu ? left : (mtu - header) & ~7;
         packet.copyTo(0, target, at, header);
         packet.copyTo(dataAt(packet) + done, target, at + header, count);
+        if (packet.isIpv6()) {
+            finishIpv6(packet, target, at, header + count, count < left);
+        } else {
+            finishIpv4(packet, target, at, header + count, count < left);
+        }
+        done += count;
+        return header + count;
+    }
+
+    /** The packet may be a fragment already. */
+    private void finishIpv6(IpPacket packet, MemorySegment target, long at, int length, boolean more) {
+        int start = packet.payloadAt();
         if (dataAt(packet) == start) {
             identification = done == 0 ? identifications.nextInt() : identification;
             target.set(JAVA_BYTE, at + packet.protocolAt(), FRAGMENT);
             target.set(IpPacket.INT, at + start, packet.byteAt(packet.protocolAt()) << 24);
             target.set(IpPacket.INT, at + start + 4, identification);
         }
-        target.set(IpPacket.CHAR, at + 4, (char) (header + count - IpPacket.IPV6_HEADER));
-        target.set(IpPacket.CHAR, at + start + 2, (char)
-                ((target.get(IpPacket.CHAR, at + start + 2) + done) | (count < left ? 1 : 0)));
-        done += count;
-        return header + count;
+        target.set(IpPacket.CHAR, at + 4, (char) (length - IpPacket.IPV6_HEADER));
+        int offset = target.get(IpPacket.CHAR, at + start + 2) + done;
+        target.set(IpPacket.CHAR, at + start + 2, (char) (offset | (more ? 1 : 0)));
     }
 
-    private int nextOfIpv4(IpPacket packet, int mtu, MemorySegment target, long at) {
-        int header = packet.headerLength();
-        int left = packet.length() - header - done;
-        int count = header + left <= mtu ? left : (mtu - header) & ~7;
-        packet.copyTo(0, target, at, header);
-        packet.copyTo(header + done, target, at + header, count);
+    private void finishIpv4(IpPacket packet, MemorySegment target, long at, int length, boolean more) {
         if (done > 0) {
             blankOptions(packet, target, at);
         }
-        target.set(IpPacket.CHAR, at + 2, (char) (header + count));
-        target.set(IpPacket.CHAR, at + IpPacket.FLAGS_AT, (char)
-                ((packet.charAt(IpPacket.FLAGS_AT) + done / 8) | (count < left ? MORE : 0)));
+        target.set(IpPacket.CHAR, at + 2, (char) length);
+        int offset = packet.charAt(IpPacket.FLAGS_AT) + done / 8;
+        target.set(IpPacket.CHAR, at + IpPacket.FLAGS_AT, (char) (offset | (more ? MORE : 0)));
         target.set(IpPacket.CHAR, at + 10, '\0');
-        target.set(IpPacket.CHAR, at + 10, Checksum.of(target, at, header, 0));
-        done += count;
-        return header + count;
+        target.set(IpPacket.CHAR, at + 10, Checksum.of(target, at, packet.headerLength(), 0));
     }
 
     /** Most options belong in the first fragment alone. */

@@ -2,6 +2,7 @@ package dev.verbena.ipoib.wire;
 
 import dev.verbena.Destination;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 
 /** Where an interface takes its datagrams (RFC 4391, 9.1.1). The flag for connected mode travels with it, and is no part of it. */
 public record HardwareAddress(int queuePair, IpAddress gid) implements Comparable<HardwareAddress> {
@@ -17,7 +18,8 @@ public record HardwareAddress(int queuePair, IpAddress gid) implements Comparabl
     /** As crossed requests are settled (RFC 4755, 3.3). */
     @Override
     public int compareTo(HardwareAddress other) {
-        return queuePair != other.queuePair ? Integer.compare(queuePair, other.queuePair) : gid.compareTo(other.gid);
+        return Arrays.compareUnsigned(
+                new long[] {queuePair, gid.high, gid.low}, new long[] {other.queuePair, other.gid.high, other.gid.low});
     }
 
     /** An address as an interface announces it. */

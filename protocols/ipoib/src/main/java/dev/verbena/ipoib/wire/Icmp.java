@@ -43,12 +43,10 @@ public final class Icmp {
     }
 
     private static byte[] error(IpPacket cause, IpAddress from, int type, int code, int word) {
-        int quoted = Math.min(
-                cause.length(),
-                (cause.isIpv6()
-                                ? IpPacket.LEAST_IPV6_MTU - IpPacket.IPV6_HEADER
-                                : LEAST_IPV4_PACKET - IpPacket.IPV4_HEADER)
-                        - HEADER);
+        int room = cause.isIpv6()
+                ? IpPacket.LEAST_IPV6_MTU - IpPacket.IPV6_HEADER
+                : LEAST_IPV4_PACKET - IpPacket.IPV4_HEADER;
+        int quoted = Math.min(cause.length(), room - HEADER);
         byte[] message = new byte[HEADER + quoted];
         ByteBuffer.wrap(message).put((byte) type).put((byte) code).putInt(4, word);
         cause.copyTo(0, MemorySegment.ofArray(message), HEADER, quoted);

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The data path refills one of its own for each packet, so as not to allocate. Whoever keeps an address keeps a {@link #copy}.
  */
-public final class IpAddress implements Comparable<IpAddress> {
+public final class IpAddress {
     private static final long MAPPED = 0xFFFFL << 32;
 
     long high;
@@ -70,11 +70,6 @@ public final class IpAddress implements Comparable<IpAddress> {
         } catch (UnknownHostException lengthIsRight) {
             throw new AssertionError(lengthIsRight);
         }
-    }
-
-    @Override
-    public int compareTo(IpAddress other) {
-        return high != other.high ? Long.compareUnsigned(high, other.high) : Long.compareUnsigned(low, other.low);
     }
 
     @Override

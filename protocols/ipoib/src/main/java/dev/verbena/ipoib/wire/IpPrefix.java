@@ -1,6 +1,6 @@
 package dev.verbena.ipoib.wire;
 
-import java.net.InetAddress;
+import dev.verbena.common.AllowList.Network;
 
 /**
  * An address with its network.
@@ -10,23 +10,10 @@ import java.net.InetAddress;
 public record IpPrefix(IpAddress address, int length) {
     /** An address alone stands for itself. */
     public static IpPrefix parse(String text) {
-        String[] parts = text.strip().split("/", 2);
-        try {
-            // The JDK would take 10.1 for 10.0.0.1.
-            if (parts[0].matches("(\\d+\\.){3}\\d+|[^%]*:[^%]*")
-                    && (parts.length == 1 || parts[1].matches("\\d{1,3}"))) {
-                IpAddress address = IpAddress.of(InetAddress.ofLiteral(parts[0]));
-                int most = address.isIpv6() ? 128 : 32;
-                int length = parts.length == 1 ? most : Integer.parseInt(parts[1]);
-                if (length <= most) {
-                    return new IpPrefix(address, length);
-                }
-            }
-        } catch (IllegalArgumentException notAnAddress) {
-            // The message below says more.
-        }
-        throw new IllegalArgumentException(
-                "'" + text + "' is not an address with the length of its prefix, such as 10.0.0.1/24 or fd00::1/64");
+        Network parsed = Network.parse(text)
+                .orElseThrow(() -> new IllegalArgumentException("'" + text
+                        + "' is not an address with the length of its prefix, such as 10.0.0.1/24 or fd00::1/64"));
+        return new IpPrefix(IpAddress.of(parsed.address()), parsed.bits());
     }
 
     /** The port has no GUID, so its GID, folded in half, stands in (RFC 4391, 8). */
