@@ -262,7 +262,11 @@ public final class QueuePair extends Resource {
         }
     }
 
-    /** Ends the connection at once, so that the peer sees a failure and not a disconnect. Does nothing on a queue pair that has ended. */
+    /**
+     * Ends the connection at once, so that the peer sees a failure and not a disconnect. Does nothing on a queue pair that has ended.
+     * Use it to give a transfer up: after a disconnect, the device goes on delivering to a peer that may be stopped, and waits for that
+     * when it closes.
+     */
     public void abort() {
         try (var _ = device.lifecycle.hold()) {
             if (!isClosed()) {

@@ -11,8 +11,11 @@ import dev.verbena.QueuePairOptions;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.Resource;
 import dev.verbena.Worker;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
 
 /**
  * One end of a protocol's connection: a queue pair, its completion queue, and a region with the receive slots, the send slots and a spare
@@ -26,17 +29,14 @@ public final class Endpoint implements AutoCloseable {
     public final QueuePair queuePair;
 
     private final Layout layout;
-    private final Closer closer = new Closer();
+    private final List<Resource> owned = new ArrayList<>(3);
 
     public Endpoint(Worker worker, ProtectionDomain domain, EventQueue events, Layout layout) throws RdmaException {
         this.layout = layout;
-        Region memory = null;
-        CompletionQueue queue = null;
-        QueuePair pair = null;
         try {
-            region = memory = closer.add(domain.allocate(spareOffset() + layout.spareBytes));
-            completions = queue = closer.add(worker.createCompletionQueue(layout.receives + layout.sendDepth));
-            queuePair = pair = closer.add(domain.createQueuePair(QueuePairOptions.reliable(completions)
+            region = own(domain.allocate(spareOffset() + layout.spareBytes));
+            completions = own(worker.createCompletionQueue(layout.receives + layout.sendDepth));
+            queuePair = own(domain.createQueuePair(QueuePairOptions.reliable(completions)
                     .withDepths(layout.sendDepth, layout.receives)
                     .withSegments(layout.sendSegments, 1)
                     .withInlineSize(0)
@@ -47,14 +47,15 @@ public final class Endpoint implements AutoCloseable {
             flush();
             handOver();
         } catch (RdmaException | RuntimeException e) {
-            if (Worker.isInTask()) {
-                Closer.closeLater(pair, queue, memory);
-            } else {
-                // The caller may close the domain next.
-                closer.close();
-            }
+            // Outside a task, the caller may close the domain next.
+            owned.reversed().forEach(Worker.isInTask() ? Resource::closeLater : Closer::closeOrWarn);
             throw e;
         }
+    }
+
+    private <T extends Resource> T own(T resource) {
+        owned.add(resource);
+        return resource;
     }
 
     /** Returns how many RDMA Reads may be outstanding: {@code wanted}, or the device's limit. */
@@ -112,25 +113,17 @@ public final class Endpoint implements AutoCloseable {
         completions.handOver();
     }
 
-    /**
-     * Ends a connection that is given up in mid-transfer. After an orderly end, the device would go on delivering to a peer that may be
-     * stopped, and would wait for that when it closes.
-     */
-    public void abort() {
-        queuePair.abort();
-    }
-
     /** Disconnects now, and frees everything soon. This is how a worker's task closes it. */
     public void closeLater() {
         queuePair.disconnect();
         handOver();
-        Closer.closeLater(queuePair, completions, region);
+        owned.reversed().forEach(Resource::closeLater);
     }
 
     /** May block. It may follow {@link #closeLater}, to be sure that all is freed. */
     @Override
     public void close() {
-        closer.close();
+        owned.reversed().forEach(Closer::closeOrWarn);
     }
 
     /** The sizes of an endpoint. The send queue holds {@code sendDepth} requests of up to {@code sendSegments} segments. */

@@ -266,7 +266,7 @@ public final class IserTransport implements PduTransport {
     @Override
     public void reset(String why) {
         abort(why);
-        endpoint.abort();
+        endpoint.queuePair.abort();
     }
 
     @Override
@@ -275,7 +275,7 @@ public final class IserTransport implements PduTransport {
         // This also waits for a run of the task that began before the failure.
         Threads.runOn(worker, endpoint::handOver);
         if (unsent.get() > 0) {
-            endpoint.abort();
+            endpoint.queuePair.abort();
         }
         endpoint.close();
     }

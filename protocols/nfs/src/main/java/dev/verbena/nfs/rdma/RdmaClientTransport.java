@@ -270,7 +270,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
         Threads.runOn(worker, () -> {
             isRunning = false;
             if (free.size() < PendingRequests.IN_FLIGHT) {
-                endpoint.abort();
+                endpoint.queuePair.abort();
             }
             endpoint.handOver();
         });

@@ -383,7 +383,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             server.onClosed(this);
             if (closing != null) {
                 if (unanswered > 0 || !posted.isEmpty()) {
-                    closing.abort();
+                    closing.queuePair.abort();
                 }
                 closing.closeLater();
             }

@@ -297,7 +297,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
         if (isQpAlive() && failure.reason() == Reason.REFUSED && handshake.usesServiceId) {
             handshake.usesServiceId = false;
             runOrFail(() -> {
-                qp.endpoint.abort();
+                qp.endpoint.queuePair.abort();
                 drain();
                 qp.reset();
                 handshake.start(qp);
