@@ -52,7 +52,8 @@ public final class Sdp implements AutoCloseable {
 
     /**
      * Starts SDP with server sockets that reject each request that fails a test. The test runs as a task of one of
-     * the device's workers, so it must be quick, and it must not decide the request itself.
+     * the device's workers, so it must be quick, and it must not decide the request itself. If it throws, that is logged and
+     * the request is rejected.
      */
     public static Sdp on(Device device, Predicate<? super ConnectRequest> admits) throws RdmaException {
         return new Sdp(device, admits);

@@ -18,6 +18,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 
 /** How much a connection holds, and how long it waits, against a scripted peer. */
@@ -141,6 +142,27 @@ class LimitsTest extends Listening {
 
         assertThat(listener.accept().getRemoteAddress()).isNotEqualTo(second.getLocalAddress());
         assertThat(listener.accept().getRemoteAddress()).isEqualTo(second.getLocalAddress());
+    }
+
+    @Test
+    void aRequestOnWhichTheAdmissionTestThrowsIsRejected() throws IOException {
+        AtomicBoolean isBroken = new AtomicBoolean(true);
+        Sdp picky = owned.add(Sdp.on(testbed.server(), _ -> {
+            if (isBroken.getAndSet(false)) {
+                throw new IllegalStateException("a bug in the program");
+            }
+            return true;
+        }));
+        listener = picky.selectorProvider()
+                .openServerSocketChannel()
+                .bind(new InetSocketAddress(testbed.serverAddress(), 0));
+
+        assertThatThrownBy(this::connect).hasMessageContaining("does not admit this peer");
+        assertThat(picky.counters()).containsEntry("connections_refused", 1L);
+
+        RawPeer next = connect();
+        next.send(next.message(DATA, 5));
+        assertThat(listener.accept().read(ByteBuffer.allocate(9))).isEqualTo(5);
     }
 
     /** An adapter listens like that. */

@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.common.LockGuard;
 import dev.verbena.sdp.stream.IoSupplier;
 import dev.verbena.sdp.stream.SdpStream;
 import dev.verbena.sdp.stream.WaitMode;
@@ -132,12 +133,11 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. It counts 1 once connected. */
     private boolean connecting(Call step, int millis) throws IOException {
-        try {
-            return holdingBoth(() -> {
-                connected = onSdp(step, millis) > 0;
-                keys.forEach(RoutedKey::review);
-                return connected;
-            });
+        try (var _ = LockGuard.lock(readLock);
+                var _ = LockGuard.lock(writeLock)) {
+            connected = onSdp(step, millis) > 0;
+            keys.forEach(RoutedKey::review);
+            return connected;
         } catch (IOException e) {
             close();
             throw e;
@@ -218,10 +218,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     }
 
     private long onReadSide(Call read, int millis) throws IOException {
-        return holding(readLock, () -> {
+        try (var _ = LockGuard.lock(readLock)) {
             connectedStream();
             return onSdp(wait -> inputShut ? -1 : read.make(wait), millis);
-        });
+        }
     }
 
     int available() throws ClosedChannelException {
@@ -260,14 +260,13 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         writeLock.lock();
         try {
             connectedStream();
-            return onSdp(
-                    wait -> {
-                        if (outputShut) {
-                            throw new ClosedChannelException();
-                        }
-                        return write.make(wait);
-                    },
-                    0);
+            Call unlessShut = wait -> {
+                if (outputShut) {
+                    throw new ClosedChannelException();
+                }
+                return write.make(wait);
+            };
+            return onSdp(unlessShut, 0);
         } catch (AsynchronousCloseException e) {
             requireNonNull(stream).onWriteCutShort();
             throw e;
@@ -363,10 +362,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        holdingBoth(() -> {
+        try (var _ = LockGuard.lock(readLock);
+                var _ = LockGuard.lock(writeLock)) {
             configureTcp(block);
-            return block;
-        });
+        }
     }
 
     @Override
@@ -376,19 +375,6 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         tcp.close();
         if (current != null) {
             current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
-        }
-    }
-
-    private <T> T holdingBoth(IoSupplier<T> call) throws IOException {
-        return holding(readLock, () -> holding(writeLock, call));
-    }
-
-    private static <T> T holding(ReentrantLock direction, IoSupplier<T> call) throws IOException {
-        direction.lock();
-        try {
-            return call.make();
-        } finally {
-            direction.unlock();
         }
     }
 

@@ -45,8 +45,8 @@ final class RoutedKey extends AbstractSelectionKey {
             // The JDK's channel may want to block again.
             inner.cancel();
             watched = sdp;
-            sdp.watchers().add(watcher);
-            selector.workers.add(sdp.worker());
+            sdp.watchers.add(watcher);
+            selector.workers.add(sdp.worker);
         }
         if (sdp != null) {
             watcher.run();
@@ -76,8 +76,8 @@ final class RoutedKey extends AbstractSelectionKey {
         if (last != null) {
             last.cancel();
         }
-        if (watched != null && watched.watchers().remove(watcher)) {
-            selector.workers.remove(watched.worker());
+        if (watched != null && watched.watchers.remove(watcher)) {
+            selector.workers.remove(watched.worker);
         }
         if (routed != null) {
             routed.keys().remove(this);

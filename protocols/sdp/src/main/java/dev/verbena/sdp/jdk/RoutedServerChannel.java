@@ -9,7 +9,6 @@ import dev.verbena.sdp.stream.Selectable;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -35,13 +34,16 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
     private final Router router;
     private final ServerSocketChannel tcp;
     private final List<RoutedKey> keys = new CopyOnWriteArrayList<>();
+    private final RoutedServerSocket impl;
     private final ServerSocket socket;
+    private volatile @Nullable InetSocketAddress boundTo;
     private volatile @Nullable SdpListener listener;
 
     RoutedServerChannel(SelectorProvider provider, Router router, ServerSocketChannel tcp) {
         super(provider);
         this.router = router;
         this.tcp = tcp;
+        impl = new RoutedServerSocket(router, tcp.socket());
         socket = new Adaptor();
     }
 
@@ -71,12 +73,17 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
             if (getLocalAddress() != null) {
                 throw new AlreadyBoundException();
             }
+            InetSocketAddress bound;
             if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address
                     && router.rules().coverBind(address)) {
-                listener = router.listen(address, backlog);
+                SdpListener opened = router.listen(address, backlog);
+                listener = opened;
+                bound = opened.address();
             } else {
-                tcp.bind(local, backlog);
+                bound = (InetSocketAddress) tcp.bind(local, backlog).socket().getLocalSocketAddress();
             }
+            impl.bind(bound.getAddress(), bound.getPort());
+            boundTo = bound;
         }
         keys.forEach(RoutedKey::review);
         return this;
@@ -145,17 +152,12 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         }
     }
 
-    private @Nullable InetSocketAddress local() {
-        SdpListener current = listener;
-        return current == null ? (InetSocketAddress) tcp.socket().getLocalSocketAddress() : current.address();
-    }
-
     @Override
     public @Nullable SocketAddress getLocalAddress() throws IOException {
         if (!isOpen()) {
             throw new ClosedChannelException();
         }
-        return local();
+        return boundTo;
     }
 
     @Override
@@ -187,13 +189,13 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         }
     }
 
-    /** Its options are those of the JDK's channel inside. */
+    /** Its options are those of the JDK's channel inside, and its address is the one that {@link #impl} was told. */
     private final class Adaptor extends ServerSocket {
         /** A copy, which an accept can use while another thread closes the channel. */
         private volatile int timeout;
 
         Adaptor() {
-            super(new RoutedServerSocket(router, tcp.socket()));
+            super(impl);
         }
 
         @Override
@@ -224,19 +226,8 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         }
 
         @Override
-        public @Nullable InetAddress getInetAddress() {
-            InetSocketAddress local = local();
-            return local == null ? null : local.getAddress();
-        }
-
-        @Override
-        public int getLocalPort() {
-            return Optional.ofNullable(local()).map(InetSocketAddress::getPort).orElse(-1);
-        }
-
-        @Override
         public boolean isBound() {
-            return local() != null;
+            return boundTo != null;
         }
 
         @Override
@@ -247,12 +238,6 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         @Override
         public void close() throws IOException {
             getChannel().close();
-        }
-
-        @Override
-        public String toString() {
-            return "ServerSocket["
-                    + (isBound() ? "addr=" + getInetAddress() + ",localport=" + getLocalPort() : "unbound") + "]";
         }
     }
 }

@@ -114,9 +114,9 @@ final class Handshake {
     @Nullable
     HelloHeader advance(SdpQueuePair qp) throws ProtocolException {
         if (isConnected && peerHello == null && !qp.received.isEmpty()) {
-            SdpQueuePair.ReceivedMessage first = qp.received.removeFirst();
+            ReceiveBuffer.Chunk first = qp.received.removeFirst();
             peerHello = HelloHeader.decode(first.bytes().toArray(JAVA_BYTE), connects() ? Bsdh.HELLO_ACK : Bsdh.HELLO);
-            qp.postReceive(first.slot());
+            qp.postReceive(first.slot);
             if (!connects()) {
                 sendGreeting(qp);
             }

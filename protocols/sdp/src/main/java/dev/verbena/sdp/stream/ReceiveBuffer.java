@@ -40,9 +40,10 @@ final class ReceiveBuffer {
     }
 
     /** Takes the last bytes of a message. A few join those before them, or a few small writes would use up all credits. */
-    void add(SdpQueuePair.ReceivedMessage message, int count) {
+    void add(Chunk message, int count) {
         bytes += count;
-        add(new Chunk(message.slot(), message.buffer(), message.length() - count, message.length()));
+        message.start = message.end - count;
+        add(message);
     }
 
     private void add(Chunk chunk) {
@@ -75,7 +76,7 @@ final class ReceiveBuffer {
             room -= chunks.getLast().length();
             newest.addFirst(chunks.removeLast());
         }
-        overflow = new Chunk(NO_SLOT, buffer, 0, 0);
+        overflow = new Chunk(NO_SLOT, buffer, 0);
         newest.forEach(this::add);
     }
 
@@ -112,17 +113,21 @@ final class ReceiveBuffer {
         bytes = 0;
     }
 
-    private static final class Chunk {
+    /** The unread part of a buffer. It starts as a whole received message. */
+    static final class Chunk {
         final int slot;
         final MemorySegment buffer;
         int start;
         int end;
 
-        Chunk(int slot, MemorySegment buffer, int start, int end) {
+        Chunk(int slot, MemorySegment buffer, int end) {
             this.slot = slot;
             this.buffer = buffer;
-            this.start = start;
             this.end = end;
+        }
+
+        MemorySegment bytes() {
+            return buffer.asSlice(start, length());
         }
 
         int length() {

@@ -10,7 +10,6 @@ import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
 import dev.verbena.Task;
 import dev.verbena.WaitSet;
-import dev.verbena.Worker;
 import dev.verbena.common.Log;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -27,13 +26,10 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port, with the connections that wait to be accepted. Thread-safe. */
-public final class SdpListener implements Selectable {
+public final class SdpListener extends Selectable {
     private final SdpStack stack;
-    private final Worker worker;
     private final Backlog backlog;
     private final List<Acceptor> acceptors = new ArrayList<>(2);
-    private final List<Runnable> watchers = new CopyOnWriteArrayList<>();
-
     private final WaitSet waiters;
 
     // Guarded by this monitor.
@@ -41,8 +37,8 @@ public final class SdpListener implements Selectable {
     private boolean closed;
 
     SdpListener(SdpStack stack, InetSocketAddress local, int length) throws RdmaException {
+        super(stack.device.worker(0), new CopyOnWriteArrayList<>());
         this.stack = stack;
-        worker = stack.device.worker(0);
         waiters = new WaitSet(stack.device);
         backlog = new Backlog(length);
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(worker.createEventQueue(backlog::onEvent));
@@ -50,9 +46,8 @@ public final class SdpListener implements Selectable {
         acceptors.add(listen(manager, local, options));
         try {
             if (stack.device.capabilities().supports(Feature.SERVICE_IDS)) {
-                acceptors.add(manager.listen(
-                        address(),
-                        options.withServiceId(Handshake.serviceIdOf(address().getPort()))));
+                long serviceId = Handshake.serviceIdOf(address().getPort());
+                acceptors.add(manager.listen(address(), options.withServiceId(serviceId)));
             }
         } catch (RdmaException e) {
             acceptors.getFirst().close();
@@ -144,7 +139,7 @@ public final class SdpListener implements Selectable {
             established.clear();
         }
         acceptors.forEach(Acceptor::close);
-        stack.remove(this);
+        stack.listeners.remove(this);
         signalAll();
         return unwanted;
     }
@@ -152,16 +147,6 @@ public final class SdpListener implements Selectable {
     @Override
     public int readyOperations() {
         return queued() > 0 ? SelectionKey.OP_ACCEPT : 0;
-    }
-
-    @Override
-    public Worker worker() {
-        return worker;
-    }
-
-    @Override
-    public List<Runnable> watchers() {
-        return watchers;
     }
 
     /** Takes the requests through their handshakes. It belongs to the listener's worker, and the connections to any. */
@@ -191,7 +176,7 @@ public final class SdpListener implements Selectable {
             if (!(event instanceof Event.ConnectRequested(ConnectRequest request))) {
                 return;
             }
-            if (!stack.filter.test(request)) {
+            if (!passesFilter(request)) {
                 refuse(request, "the listener does not admit this peer");
                 return;
             }
@@ -201,6 +186,15 @@ public final class SdpListener implements Selectable {
             }
             waiting.add(request);
             task.schedule();
+        }
+
+        private boolean passesFilter(ConnectRequest request) {
+            try {
+                return stack.filter.test(request);
+            } catch (RuntimeException | Error e) {
+                Log.warn("refused " + request.peer() + ", since the test of whom to admit has failed", e);
+                return false;
+            }
         }
 
         private void serve() {
@@ -227,11 +221,8 @@ public final class SdpListener implements Selectable {
                 }
             } catch (IOException | LimitExceededException | IllegalStateException e) {
                 Log.info("refused " + request.peer() + ": " + e.getMessage());
-                refuse(
-                        request,
-                        e instanceof ProtocolException
-                                ? String.valueOf(e.getMessage())
-                                : "the listener is out of resources");
+                boolean isMalformed = e instanceof ProtocolException;
+                refuse(request, isMalformed ? String.valueOf(e.getMessage()) : "the listener is out of resources");
             }
         }
 

@@ -74,7 +74,7 @@ final class SdpProtocol {
         if (!qp.isIwarp) {
             sendBuffer.onArrived(qp.ringBytesCompleted, qp.isIdle());
         }
-        for (SdpQueuePair.ReceivedMessage message; (message = qp.received.poll()) != null; ) {
+        for (ReceiveBuffer.Chunk message; (message = qp.received.poll()) != null; ) {
             Bsdh header = Bsdh.decode(message.bytes());
             Bsdh.require(header.length() == message.bytes().byteSize(), "a message is not as long as it says");
             credits.take(header);
@@ -85,7 +85,7 @@ final class SdpProtocol {
             if (data.byteSize() > 0 && !discards) {
                 receiveBuffer.add(message, (int) data.byteSize());
             } else {
-                release(message.slot(), header.mid() == Bsdh.DATA && data.byteSize() == 0);
+                release(message.slot, header.mid() == Bsdh.DATA && data.byteSize() == 0);
             }
         }
     }

@@ -18,6 +18,7 @@ import dev.verbena.Worker;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
+import dev.verbena.sdp.stream.ReceiveBuffer.Chunk;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Set;
@@ -56,7 +57,7 @@ final class SdpQueuePair {
     private static final long SEND = -3;
 
     final Endpoint endpoint;
-    final ArrayDeque<ReceivedMessage> received = new ArrayDeque<>();
+    final ArrayDeque<Chunk> received = new ArrayDeque<>();
 
     /** On iWARP, a Send completes before it has arrived. */
     final boolean isIwarp;
@@ -189,12 +190,10 @@ final class SdpQueuePair {
             ringBytesCompleted += SEND - id;
         } else if (id < RECEIVES) {
             shortPosted--;
-            received.add(new ReceivedMessage((int) id, endpoint.received(id, SHORT), (int) length));
+            received.add(new Chunk((int) id, endpoint.received(id, SHORT), (int) length));
         } else {
-            received.add(new ReceivedMessage(
-                    (int) id - RECEIVES,
-                    requireNonNull(longReceives).segment().asSlice((id - RECEIVES) * LONG, LONG),
-                    (int) length));
+            MemorySegment buffer = requireNonNull(longReceives).segment().asSlice((id - RECEIVES) * LONG, LONG);
+            received.add(new Chunk((int) id - RECEIVES, buffer, (int) length));
         }
     }
 
@@ -206,11 +205,5 @@ final class SdpQueuePair {
 
     void freeMemory() {
         Closer.closeLater(endpoint.region, longReceives, overflow);
-    }
-
-    record ReceivedMessage(int slot, MemorySegment buffer, int length) {
-        MemorySegment bytes() {
-            return buffer.asSlice(0, length);
-        }
     }
 }

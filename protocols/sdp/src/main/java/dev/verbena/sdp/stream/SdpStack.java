@@ -49,9 +49,10 @@ public final class SdpStack implements AutoCloseable {
             "advertisements_cancelled",
             "keep_alives");
 
-    // Written under this monitor, which may be taken under a connection's lock.
-    private final Set<SdpConnection> connections = new LinkedHashSet<>();
-    private final Set<SdpListener> listeners = new LinkedHashSet<>();
+    // The monitor of each may be taken under a connection's lock.
+    final Set<SdpConnection> connections = Collections.synchronizedSet(new LinkedHashSet<>());
+    final Set<SdpListener> listeners = Collections.synchronizedSet(new LinkedHashSet<>());
+
     private long lastPort;
     volatile boolean isClosing;
 
@@ -67,11 +68,10 @@ public final class SdpStack implements AutoCloseable {
         lastPort = device.nanoTime();
         domain = device.createProtectionDomain();
         clock = new SocketClock(device.worker(0), SocketClock::measureStops, () -> {
-            connections().forEach(connection -> connection.monitor.wakeUp());
-            listeners().forEach(SdpListener::signalAll);
+            List.copyOf(connections).forEach(connection -> connection.monitor.wakeUp());
+            List.copyOf(listeners).forEach(SdpListener::signalAll);
         });
         shutdown = new StackShutdown(this, ownsDevice);
-        shutdown.addHooks();
     }
 
     /** Starts to connect, for up to so many milliseconds, or {@link SdpStream#PEER_TIMEOUT} if that is 0. */
@@ -88,7 +88,7 @@ public final class SdpStack implements AutoCloseable {
 
     public SdpListener listen(InetSocketAddress local, int backlog) throws IOException {
         return asSocketCall(() -> {
-            synchronized (this) {
+            synchronized (listeners) {
                 requireOpen();
                 SdpListener listener = new SdpListener(this, local, backlog);
                 listeners.add(listener);
@@ -100,9 +100,7 @@ public final class SdpStack implements AutoCloseable {
     SdpStream open(Handshake handshake, Runnable onHandshakeDone) throws IOException {
         requireOpen();
         SdpConnection connection = new SdpConnection(this, handshake, onHandshakeDone);
-        synchronized (this) {
-            connections.add(connection);
-        }
+        connections.add(connection);
         SdpStream stream = new SdpStream(connection);
         // A close that began meanwhile may have missed it.
         if (isClosing) {
@@ -138,7 +136,7 @@ public final class SdpStack implements AutoCloseable {
         };
     }
 
-    public synchronized Map<String, Long> counters() {
+    public Map<String, Long> counters() {
         Map<String, Long> all = counters.snapshot();
         all.put("connections_open", (long) connections.size());
         return Collections.unmodifiableMap(all);
@@ -149,31 +147,15 @@ public final class SdpStack implements AutoCloseable {
         return FIRST_PORT + Math.floorMod(++lastPort, PORTS);
     }
 
-    synchronized List<SdpConnection> connections() {
-        return List.copyOf(connections);
-    }
-
     /** Runs an action on each connection, under its lock. */
     void forEachConnection(Consumer<SdpConnection> action) {
-        connections().forEach(connection -> connection.run(() -> action.accept(connection)));
-    }
-
-    private synchronized List<SdpListener> listeners() {
-        return List.copyOf(listeners);
-    }
-
-    synchronized void remove(SdpConnection connection) {
-        connections.remove(connection);
-    }
-
-    synchronized void remove(SdpListener listener) {
-        listeners.remove(listener);
+        List.copyOf(connections).forEach(connection -> connection.run(() -> action.accept(connection)));
     }
 
     /** Stops listening and connecting. The connections that were not accepted are left to be reset with the others. */
     void beginClosing() {
         isClosing = true;
-        listeners().forEach(SdpListener::stop);
+        List.copyOf(listeners).forEach(SdpListener::stop);
     }
 
     /** See {@link StackShutdown#close}. */

@@ -2,7 +2,6 @@ package dev.verbena.sdp.stream;
 
 import dev.verbena.Failure;
 import dev.verbena.Reason;
-import dev.verbena.Worker;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -20,7 +19,7 @@ import java.util.function.Consumer;
  *
  * <p>A read or a write first takes the lock of its direction, and then the connection's. A thread that waits releases only the latter.
  */
-public final class SdpStream implements Selectable {
+public final class SdpStream extends Selectable {
     /**
      * How long a peer may keep a connect, a Hello or HelloAck, or the last bytes waiting. After a cut of 60 s, TCP's back-off can
      * put off the next retransmission until 125 s.
@@ -32,6 +31,7 @@ public final class SdpStream implements Selectable {
     private final StreamWriter writer;
 
     SdpStream(SdpConnection connection) {
+        super(connection.worker, connection.watchers);
         this.connection = connection;
         reader = new StreamReader(connection);
         writer = new StreamWriter(connection);
@@ -236,15 +236,5 @@ public final class SdpStream implements Selectable {
                     | (hasEnded || StreamReader.isReadable(protocol) ? SelectionKey.OP_READ : 0)
                     | (writable ? SelectionKey.OP_WRITE : 0);
         });
-    }
-
-    @Override
-    public Worker worker() {
-        return connection.worker;
-    }
-
-    @Override
-    public List<Runnable> watchers() {
-        return connection.watchers;
     }
 }

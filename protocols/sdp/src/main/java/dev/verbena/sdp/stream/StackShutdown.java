@@ -5,6 +5,7 @@ import dev.verbena.WaitSet;
 import java.io.UncheckedIOException;
 import java.net.SocketException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
@@ -16,7 +17,6 @@ final class StackShutdown {
 
     private final SdpStack stack;
     private final boolean ownsDevice;
-
     private final Runnable closeHook = this::onDeviceClosing;
 
     /** Held while the stack closes, so that the device waits for a close that is under way. Guards {@link #closed}. */
@@ -31,9 +31,6 @@ final class StackShutdown {
     StackShutdown(SdpStack stack, boolean ownsDevice) {
         this.stack = stack;
         this.ownsDevice = ownsDevice;
-    }
-
-    void addHooks() {
         ProcessExit.add(this);
         stack.device.addCloseHook(closeHook);
     }
@@ -92,7 +89,7 @@ final class StackShutdown {
             closed = true;
             stack.beginClosing();
             stack.forEachConnection(connection -> connection.teardown.closeForStack());
-            boolean isFlushed = stack.connections().stream()
+            boolean isFlushed = List.copyOf(stack.connections).stream()
                     .allMatch(one -> one.call(() -> one.teardown.flush(WaitMode.ON_A_CHANNEL)));
             interrupted |= Thread.interrupted();
             stop(isFlushed ? "SDP is closed on this device" : "the wait for it was interrupted");

@@ -194,7 +194,7 @@ final class Teardown {
     void releaseIfDone() {
         if (isClosed && !isLingering && !connection.isQpAlive()) {
             recordLoss();
-            connection.stack.remove(connection);
+            connection.stack.connections.remove(connection);
             connection.qp.freeMemory();
         }
     }
