@@ -47,13 +47,11 @@ final class DevicesCommand extends Subcommand {
     private List<ProviderInfo> chosenProviders() throws IOException {
         List<ProviderInfo> providers =
                 verbena.provider == null ? GlobalOptions.providers() : List.of(verbena.usableProvider());
-        if (verbena.device == null) {
-            return providers;
-        }
         List<ProviderInfo> owners = providers.stream()
-                .filter(provider -> !chosenDevices(provider).isEmpty())
+                .filter(provider ->
+                        verbena.device == null || !chosenDevices(provider).isEmpty())
                 .toList();
-        if (owners.isEmpty()) {
+        if (verbena.device != null && owners.isEmpty()) {
             throw new IOException(
                     "there is no device named " + verbena.device + "; leave out --device to list them all");
         }
@@ -95,11 +93,8 @@ final class DevicesCommand extends Subcommand {
         json.writeBooleanField("active", port.isActive());
         json.writeStringField("state", port.state());
         json.writeNumberField("mtu", port.mtu());
-        json.writeArrayFieldStart("gids");
-        for (String gid : port.gids()) {
-            json.writeString(gid);
-        }
-        json.writeEndArray();
+        json.writeFieldName("gids");
+        json.writeArray(port.gids().toArray(String[]::new), 0, port.gids().size());
         json.writeEndObject();
     }
 

@@ -5,7 +5,7 @@ import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
 import dev.verbena.cli.support.HostAndPort;
-import dev.verbena.cli.support.MetricsServer;
+import dev.verbena.cli.support.MetricsOptions;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
@@ -91,7 +91,7 @@ final class IpoibCommand extends Subcommand {
     private List<String> allowed = new ArrayList<>();
 
     @Mixin
-    private MetricsServer.Options metrics;
+    private MetricsOptions metrics;
 
     @Override
     protected void run() throws IOException {
@@ -181,7 +181,7 @@ final class IpoibCommand extends Subcommand {
         try (Device device = verbena.open(verbena.chosenDevice().withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
-            try (MetricsServer _ = metrics.start(verbena, "ipoib", link::counters, device)) {
+            try (var _ = metrics.start(verbena, "ipoib", link::counters, device)) {
                 verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(local) + " for " + tun.name()
                         + ": " + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
                 ipoib.run();

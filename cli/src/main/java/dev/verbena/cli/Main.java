@@ -62,17 +62,15 @@ public final class Main {
     static int run(PrintWriter out, PrintWriter err, String... args) {
         Output output = new Output(out, err);
         try {
-            return execute(output, out, err, args);
+            return commandLine(output).setOut(out).setErr(err).execute(args);
         } catch (Error e) {
             output.error(ErrorMessages.describe(e));
             return ExitCode.SOFTWARE;
         }
     }
 
-    private static int execute(Output output, PrintWriter out, PrintWriter err, String... args) {
+    private static CommandLine commandLine(Output output) {
         return new CommandLine(new VerbenaCommand(output))
-                .setOut(out)
-                .setErr(err)
                 .setExpandAtFiles(false)
                 .registerConverter(HostAndPort.class, HostAndPort::parse)
                 .registerConverter(Path.class, RawFileNames::path)
@@ -84,8 +82,7 @@ public final class Main {
                 .setExecutionExceptionHandler((failure, _, _) -> {
                     output.error(ErrorMessages.describe(failure));
                     return ExitCode.SOFTWARE;
-                })
-                .execute(args);
+                });
     }
 
     private static String describe(ParameterException mistake) {

@@ -12,6 +12,7 @@ import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.LocalUser;
+import dev.verbena.common.Threads;
 import dev.verbena.sdp.Sdp;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -29,9 +30,7 @@ import java.nio.channels.WritableByteChannel;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletionService;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorCompletionService;
-import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -139,17 +138,13 @@ final class SdpCommand extends Subcommand {
     /** Unless both directions end well, the peer sees a reset, and never an end that looks clean. */
     private static void pipe(SocketChannel socket) throws IOException, InterruptedException {
         socket.setOption(StandardSocketOptions.SO_KEEPALIVE, true).setOption(StandardSocketOptions.SO_LINGER, 0);
-        CompletionService<Object> directions = new ExecutorCompletionService<>(
-                task -> Thread.ofPlatform().daemon().name("verbena-pipe").start(task));
-        List<Future<Object>> both =
-                List.of(directions.submit(() -> send(socket)), directions.submit(() -> receive(socket)));
-        try {
-            for (int left = both.size(); left > 0; left--) {
-                directions.take().get();
-            }
-        } catch (ExecutionException e) {
-            throw e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause());
-        }
+        CompletionService<Object> directions =
+                new ExecutorCompletionService<>(task -> Threads.start("verbena-pipe", task));
+        var _ = directions.submit(() -> send(socket));
+        var _ = directions.submit(() -> receive(socket));
+        // In the order in which they end, so that a failure of either is seen at once.
+        Threads.await(directions.take());
+        Threads.await(directions.take());
         socket.setOption(StandardSocketOptions.SO_LINGER, LONGEST_LINGER);
     }
 

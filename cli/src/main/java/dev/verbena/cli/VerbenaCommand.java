@@ -8,7 +8,13 @@ import dev.verbena.cli.report.ReportCommand;
 import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.VersionProvider;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.AutoComplete;
+import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
 import picocli.CommandLine.ScopeType;
 
 /** {@code verbena}: the root of the tree of commands. */
@@ -23,9 +29,7 @@ import picocli.CommandLine.ScopeType;
             NfsCommand.class,
             IserCommand.class,
             SdpCommand.class,
-            IpoibCommand.class,
-            CompletionCommand.class,
-            HelpCommand.class
+            IpoibCommand.class
         },
         synopsisSubcommandLabel = "COMMAND",
         versionProvider = VersionProvider.class,
@@ -46,5 +50,25 @@ final class VerbenaCommand extends GlobalOptions implements Runnable {
     @Override
     public void run() {
         throw usageError("name a command: devices, ping, perf, report, nfs, iser, sdp or ipoib");
+    }
+
+    @Command(description = "Print the completion script for bash and zsh. Use it as: source <(verbena completion)")
+    void completion() {
+        spec.commandLine().getOut().println(AutoComplete.bash(spec.name(), spec.commandLine()));
+    }
+
+    /** Unlike picocli's own help command, it accepts nested commands such as {@code nfs get}. */
+    @Command(description = "Show the help of a command, as in: verbena help nfs serve")
+    void help(
+            @Parameters(paramLabel = "COMMAND", description = "The words that name it.") @Nullable List<String> words) {
+        CommandLine command = spec.commandLine();
+        for (String word : words == null ? List.<String>of() : words) {
+            CommandLine next = command.getSubcommands().get(word);
+            if (next == null) {
+                throw new ParameterException(command, "unknown command '" + word + "'");
+            }
+            command = next;
+        }
+        command.usage(spec.commandLine().getOut());
     }
 }

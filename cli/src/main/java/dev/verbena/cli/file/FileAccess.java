@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.nio.file.FileSystemException;
 import java.util.Optional;
+import java.util.function.Predicate;
 
 /**
  * Who may use a file, which a copy takes over from the file that it replaces.
@@ -35,14 +36,14 @@ public record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         String owner = "owner and group (" + owner() + ")";
         FileAccess made = copy.access();
         try {
-            keep(owner, () -> hasOwnerOf(copy.access()), () -> copy.setOwner(uid, gid));
+            keep(owner, copy, now -> uid == now.uid && gid == now.gid, () -> copy.setOwner(uid, gid));
         } catch (InterruptedIOException e) {
             throw e;
         } catch (IOException e) {
             throw new IOException(e.getMessage() + copy.whyOwnedBy(made), e);
         }
-        keep("ACL", () -> acl.equals(copy.access().acl), () -> copy.setAcl(acl));
-        keep("mode (0" + Integer.toOctalString(mode) + ")", () -> mode == copy.access().mode, () -> copy.setMode(mode));
+        keep("ACL", copy, now -> acl.equals(now.acl), () -> copy.setAcl(acl));
+        keep("mode (0" + Integer.toOctalString(mode) + ")", copy, now -> mode == now.mode, () -> copy.setMode(mode));
     }
 
     public String owner() {
@@ -54,16 +55,12 @@ public record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         return (mode & 070) != 0;
     }
 
-    private boolean hasOwnerOf(FileAccess other) {
-        return uid == other.uid && gid == other.gid;
-    }
-
     /**
      * Reads the attributes back afterwards, because chmod silently drops a set-group-ID bit, and some file systems
      * ignore more.
      */
-    private static void keep(String what, Check isKept, Step step) throws IOException {
-        if (isKept.test()) {
+    private static void keep(String what, Accessor copy, Predicate<FileAccess> isKept, Step step) throws IOException {
+        if (isKept.test(copy.access())) {
             return;
         }
         try {
@@ -73,7 +70,7 @@ public record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         } catch (IOException e) {
             throw cannotKeep(what, e);
         }
-        if (!isKept.test()) {
+        if (!isKept.test(copy.access())) {
             throw cannotKeep(what, new FileSystemException(null, null, "the change had no effect"));
         }
     }
@@ -99,10 +96,6 @@ public record FileAccess(int mode, int uid, int gid, Optional<PosixAcl> acl) {
         default String whyOwnedBy(FileAccess made) {
             return "";
         }
-    }
-
-    private interface Check {
-        boolean test() throws IOException;
     }
 
     public interface Step {

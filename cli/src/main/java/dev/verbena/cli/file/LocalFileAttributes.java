@@ -31,7 +31,8 @@ final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
     private static final Set<String> NOT_COPIED =
             Set.of(PosixAcl.ACCESS_ATTRIBUTE, "security.capability", "security.ima", "security.evm");
 
-    private final Path path;
+    final Path path;
+
     private final long descriptor;
 
     private LocalFileAttributes(Path path, long descriptor) {
@@ -60,10 +61,6 @@ final class LocalFileAttributes implements FileAccess.Accessor, AutoCloseable {
                     SystemCall.OPENAT.call(Linux.AT_FDCWD, textOf(arena, path), CREATE_NEW, FileAccess.PRIVATE, 0));
             return new LocalFileAttributes(Path.of("/proc/self/fd/" + descriptor), descriptor);
         }
-    }
-
-    Path path() {
-        return path;
     }
 
     @Override

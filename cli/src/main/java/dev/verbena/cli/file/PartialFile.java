@@ -41,7 +41,7 @@ public final class PartialFile implements AutoCloseable {
         LocalFileAttributes old = LocalFileAttributes.of(whole);
         replacement = closer.add(LocalFileAttributes.create(partial));
         try {
-            channel = closer.add(FileChannel.open(replacement.path(), WRITE));
+            channel = closer.add(FileChannel.open(replacement.path, WRITE));
             old.access().prepare(replacement);
             old.copyAttributesTo(replacement);
         } catch (IOException | RuntimeException e) {

@@ -21,14 +21,15 @@ import org.jspecify.annotations.Nullable;
 public final class UploadSource implements ReadableByteChannel {
     private static final Duration SIGNAL_DELAY = Duration.ofMillis(250);
 
-    private static final String STANDARD_INPUT = "standard input";
-
     private final String description;
     private final FileChannel channel;
     private final @Nullable Path path;
     private final Map<String, Object> stampAtFirst;
 
     private UploadSource(String description, @Nullable Path path) throws IOException {
+        if (path != null && Files.isDirectory(path)) {
+            throw new IOException("it is a directory");
+        }
         this.description = description;
         this.path = path;
         // Taken first, so that it also shows a file that is replaced just before it is opened.
@@ -39,8 +40,8 @@ public final class UploadSource implements ReadableByteChannel {
     public static UploadSource open(String local) throws IOException {
         try {
             return local.equals("-")
-                    ? new UploadSource(STANDARD_INPUT, null)
-                    : openFile(RawFileNames.describe(local), RawFileNames.path(local));
+                    ? new UploadSource("standard input", null)
+                    : new UploadSource(RawFileNames.describe(local), RawFileNames.path(local));
         } catch (IOException | InvalidPathException e) {
             throw LocalFiles.failure("read", RawFileNames.describe(local), e);
         }
@@ -49,17 +50,10 @@ public final class UploadSource implements ReadableByteChannel {
     /** Opens the file of this name in the working directory, even if that is "-". */
     public static UploadSource open(FileName name) throws IOException {
         try {
-            return openFile(name.toString(), RawFileNames.path("").resolve(RawFileNames.path(name)));
+            return new UploadSource(name.toString(), RawFileNames.path("").resolve(RawFileNames.path(name)));
         } catch (IOException e) {
             throw LocalFiles.failure("read", name.toString(), e);
         }
-    }
-
-    private static UploadSource openFile(String description, Path path) throws IOException {
-        if (Files.isDirectory(path)) {
-            throw new IOException("it is a directory");
-        }
-        return new UploadSource(description, path);
     }
 
     /** Returns the attributes that change when a regular file does, or nothing if there is no such file. */

@@ -94,35 +94,37 @@ final class ChapSecretOptions {
     /** No error quotes a line, which may be a secret. */
     private static Map<String, Value> read(Path path) throws IOException {
         try (InputStream in = Files.newInputStream(path)) {
-            List<String> lines = decode(in.readNBytes(MAX_BYTES + 1))
-                    .lines()
-                    .map(String::strip)
-                    .toList();
             Map<String, Value> values = new HashMap<>();
-            for (int index = 0; index < lines.size(); index++) {
-                if (!lines.get(index).startsWith("#")
-                        && NOT_UTF_8.matcher(lines.get(index)).find()) {
-                    throw new IOException("line " + (index + 1) + " is not UTF-8; save the file as that");
-                }
-                Matcher line = LINE.matcher(lines.get(index));
-                String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
-                if (KEYS.contains(key) && !values.containsKey(key)) {
-                    String text = line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4);
-                    if (line.group(4) != null) {
-                        checkBareValue(text, index + 1);
-                    } else {
-                        checkQuotedValue(text, line.group(2) != null ? "'" : "\"", index + 1);
-                    }
-                    values.put(key, new Value(text, "line " + (index + 1)));
-                } else if (!lines.get(index).isEmpty() && !lines.get(index).startsWith("#")) {
-                    throw new IOException("line " + (index + 1) + " is not KEY=VALUE, with each of "
-                            + String.join(", ", KEYS) + " at most once");
+            int number = 0;
+            for (String raw : decode(in.readNBytes(MAX_BYTES + 1)).lines().toList()) {
+                number++;
+                if (!raw.isBlank() && !raw.strip().startsWith("#")) {
+                    parse(raw.strip(), number, values);
                 }
             }
             return values;
         } catch (IOException e) {
             throw LocalFiles.failure("read", path.toString(), e);
         }
+    }
+
+    private static void parse(String text, int number, Map<String, Value> values) throws IOException {
+        if (NOT_UTF_8.matcher(text).find()) {
+            throw new IOException("line " + number + " is not UTF-8; save the file as that");
+        }
+        Matcher line = LINE.matcher(text);
+        String key = line.matches() ? line.group(1).toUpperCase(Locale.ROOT) : "";
+        if (!KEYS.contains(key) || values.containsKey(key)) {
+            throw new IOException(
+                    "line " + number + " is not KEY=VALUE, with each of " + String.join(", ", KEYS) + " at most once");
+        }
+        String value = line.group(line.group(2) != null ? 2 : line.group(3) != null ? 3 : 4);
+        if (line.group(4) != null) {
+            checkBareValue(value, number);
+        } else {
+            checkQuotedValue(value, line.group(2) != null ? "'" : "\"", number);
+        }
+        values.put(key, new Value(value, "line " + number));
     }
 
     private static void checkBareValue(String value, int line) throws IOException {

@@ -2,7 +2,6 @@ package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
-import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.iser.IserClient;
 import dev.verbena.iser.RemoteDisk;
@@ -47,9 +46,8 @@ final class IserListCommand extends Subcommand {
     }
 
     private void print(String name, int lun, RemoteDisk disk) throws IOException {
-        Output output = verbena.output;
         if (verbena.json) {
-            output.json(json -> {
+            verbena.output.json(json -> {
                 json.writeStringField("target", name);
                 json.writeNumberField("lun", lun);
                 json.writeNumberField("size", disk.size());
@@ -58,7 +56,7 @@ final class IserListCommand extends Subcommand {
                 json.writeBooleanField("read_only", disk.isReadOnly());
             });
         } else {
-            output.result(String.format(
+            verbena.output.result(String.format(
                     Locale.ROOT,
                     "%s %3d %15d %4d %s %s",
                     name,

@@ -9,6 +9,7 @@ import dev.verbena.iser.Disk;
 import dev.verbena.iser.IserServer;
 import dev.verbena.iser.IserServerOptions;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -65,38 +66,32 @@ final class IserServeCommand extends Subcommand {
         if (state != null && state.toString().isEmpty()) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        IserServerOptions options = serveOptions
-                .allow(verbena, IserServerOptions.defaults(), IserServerOptions::allowing)
-                .withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
+        IserServerOptions options = ServeOptions.allow(
+                verbena, serveOptions.allowed, IserServerOptions.defaults(), IserServerOptions::allowing);
+        options = options.withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
         options = state == null ? options : options.withStateDirectory(state);
-        List<Disk> disks = new ArrayList<>();
-        try {
+        try (Closer opened = new Closer()) {
+            List<Disk> disks = new ArrayList<>();
+            int block = (int) blockSize;
             for (Path file : files) {
-                disks.add(
-                        serveOptions.readOnly
-                                ? Disk.ofFileReadOnly(file, (int) blockSize)
-                                : Disk.ofFile(file, (int) blockSize));
+                disks.add(opened.add(
+                        serveOptions.readOnly ? Disk.ofFileReadOnly(file, block) : Disk.ofFile(file, block)));
             }
             serve(disks, options);
-        } finally {
-            disks.forEach(Closer::closeOrWarn);
         }
     }
 
     private void serve(List<Disk> disks, IserServerOptions options) throws IOException {
         try (Device device = verbena.openDevice();
-                IserServer server = start(device, disks, options)) {
-            String portal = ServeOptions.hostOf(server.localAddress())
-                    + ':'
-                    + server.localAddress().getPort();
+                IserServer server = start(device, disks, options);
+                var _ = serveOptions.metrics.start(verbena, "iser", server::counters, device)) {
+            InetSocketAddress address = server.localAddress();
+            String portal = ServeOptions.hostOf(address) + ':' + address.getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
                     + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
-            serveOptions.run(
-                    verbena,
-                    device,
-                    new ServeOptions.Running(
-                            "iser", server.localAddress(), "", List.of(login), server::counters, server::await));
+            serveOptions.announce(verbena.output, address, "", List.of(login));
+            ServeOptions.await(device, server::await);
         }
     }
 

@@ -3,7 +3,6 @@ package dev.verbena.cli.nfs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.Device;
-import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
@@ -48,14 +47,13 @@ final class NfsListCommand extends Subcommand {
     }
 
     private void print(FileName name, Optional<FileAttributes> attributes) throws IOException {
-        Output output = verbena.output;
         if (!verbena.json) {
-            output.result(attributes.map(NfsListCommand::describe).orElse("?".repeat(10) + " ".repeat(47))
+            verbena.output.result(attributes.map(NfsListCommand::describe).orElse("?".repeat(10) + " ".repeat(47))
                     + ' '
                     + spell(name));
             return;
         }
-        output.json(json -> {
+        verbena.output.json(json -> {
             json.writeStringField("name", name.toString());
             if (attributes.isPresent()) {
                 FileAttributes file = attributes.get();

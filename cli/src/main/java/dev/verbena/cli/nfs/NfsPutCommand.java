@@ -8,8 +8,12 @@ import dev.verbena.cli.file.FileAccess.Step;
 import dev.verbena.cli.file.PartialFile;
 import dev.verbena.cli.file.UploadSource;
 import dev.verbena.cli.support.Subcommand;
+import dev.verbena.common.PosixAcl;
+import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
+import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NewFile;
@@ -22,6 +26,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -33,7 +38,6 @@ import picocli.CommandLine.Parameters;
         description =
                 "Copy a file to a server, or into a directory there. It gets its name only once it is whole and on disk.")
 final class NfsPutCommand extends Subcommand {
-
     private static final Duration CLEAN_UP_PATIENCE = Duration.ofSeconds(3);
 
     @Mixin
@@ -90,11 +94,9 @@ final class NfsPutCommand extends Subcommand {
         boolean whole = false;
         try {
             Optional<FileAccess> old = accessOf(directory, name);
-            int mode = old.isPresent() ? FileAccess.PRIVATE : source.mode();
-            Node file = directory.create(
-                    partial,
-                    NewFile.of(FileType.REGULAR)
-                            .withAttributes(AttributeChanges.none().withMode(mode)));
+            AttributeChanges mode =
+                    AttributeChanges.none().withMode(old.isPresent() ? FileAccess.PRIVATE : source.mode());
+            Node file = directory.create(partial, NewFile.of(FileType.REGULAR).withAttributes(mode));
             if (old.isPresent()) {
                 replacing(name, () -> old.get().prepare(new NfsFileAttributes(file)));
                 if (old.get().canHideAnAcl() && !client.showsAcl(file)) {
@@ -152,22 +154,15 @@ final class NfsPutCommand extends Subcommand {
 
     /** Waits for the outcome of a call, even if the command is told to stop. */
     private static void despiteInterrupts(Duration limit, Step step) throws IOException {
-        CompletableFuture<Boolean> done = new CompletableFuture<>();
-        Thread.startVirtualThread(() -> {
-            try {
-                step.run();
-                done.complete(true);
-            } catch (IOException | RuntimeException | Error e) {
-                done.completeExceptionally(e);
-            }
+        FutureTask<Boolean> call = new FutureTask<>(() -> {
+            step.run();
+            return true;
         });
-        if (!Timeouts.awaitUninterruptibly(limit, Timeouts.forEndOf(done))) {
+        CompletableFuture<?> ended = CompletableFuture.runAsync(call, Thread::startVirtualThread);
+        if (!Timeouts.awaitUninterruptibly(limit, Timeouts.forEndOf(ended))) {
             throw new IOException("the server does not answer");
         }
-        if (done.isCompletedExceptionally()) {
-            Throwable failure = done.exceptionNow();
-            throw failure instanceof IOException known ? known : new IOException(failure.toString(), failure);
-        }
+        Threads.await(call);
     }
 
     /** A server that restarted just after the rename has forgotten it, and refuses its repetition. */
@@ -189,6 +184,36 @@ final class NfsPutCommand extends Subcommand {
             if (!(e instanceof NfsException refusal) || refusal.status() == NfsStatus.IO_ERROR) {
                 verbena.output.error("the partial copy " + partial + " may be left on the server");
             }
+        }
+    }
+
+    /** The mode, owner and ACL of a file on a server. */
+    private record NfsFileAttributes(Node node) implements FileAccess.Accessor {
+        @Override
+        public FileAccess access() throws IOException {
+            FileAttributes file = node.attributes();
+            return new FileAccess(file.mode(), file.uid(), file.gid(), PosixAcl.decode(node.acl(AclType.ACCESS)));
+        }
+
+        @Override
+        public String whyOwnedBy(FileAccess made) {
+            return ". The server takes you for " + made.owner()
+                    + ": it may squash root, or know only the groups of its user database";
+        }
+
+        @Override
+        public void setOwner(int uid, int gid) throws IOException {
+            node.change(AttributeChanges.none().withUid(uid).withGid(gid));
+        }
+
+        @Override
+        public void setAcl(Optional<PosixAcl> acl) throws IOException {
+            node.setAcl(AclType.ACCESS, acl.map(PosixAcl::encode).orElseGet(() -> new byte[0]));
+        }
+
+        @Override
+        public void setMode(int mode) throws IOException {
+            node.change(AttributeChanges.none().withMode(mode));
         }
     }
 }

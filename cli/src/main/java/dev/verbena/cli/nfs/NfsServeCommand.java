@@ -1,11 +1,13 @@
 package dev.verbena.cli.nfs;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
+import dev.verbena.common.StateHome;
 import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
 import dev.verbena.nfs.Volume;
@@ -16,6 +18,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -84,24 +88,18 @@ final class NfsServeCommand extends Subcommand {
         try (Volume volume =
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
-                NfsServer server = NfsServer.start(device, volume, options)) {
+                NfsServer server = NfsServer.start(device, volume, options);
+                var _ = serveOptions.metrics.start(verbena, "nfs", server::counters, device)) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
                     + server.mountAddress().getPort() + ")";
-            serveOptions.run(
-                    verbena,
-                    device,
-                    new ServeOptions.Running(
-                            "nfs",
-                            server.rdmaAddress(),
-                            otherPorts,
-                            mountCommands(server),
-                            server::counters,
-                            server::await));
+            serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server));
+            ServeOptions.await(device, server::await);
         }
     }
 
     private NfsServerOptions options() throws IOException {
-        NfsServerOptions options = serveOptions.allow(verbena, NfsServerOptions.defaults(), NfsServerOptions::allowing);
+        NfsServerOptions options = ServeOptions.allow(
+                verbena, serveOptions.allowed, NfsServerOptions.defaults(), NfsServerOptions::allowing);
         InetSocketAddress local = serveOptions.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
         int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
@@ -126,8 +124,8 @@ final class NfsServeCommand extends Subcommand {
         if (!Files.isDirectory(directory)) {
             return null;
         }
-        Path all = DefaultStateDirectory.root(System.getenv());
-        String name = DefaultStateDirectory.nameOf(directory.toRealPath(), local, tcp);
+        Path all = stateRoot(System.getenv());
+        String name = stateName(directory.toRealPath(), local, tcp);
         try {
             if (all.isAbsolute() && Files.isWritable(Files.createDirectories(all))) {
                 return all.resolve(name);
@@ -138,6 +136,17 @@ final class NfsServeCommand extends Subcommand {
         verbena.output.log("NFSv4 locks will not survive a restart, because " + all
                 + " cannot be written; name another place with --state");
         return null;
+    }
+
+    /** Every later release must look in the same place, and under the same {@link #stateName}. */
+    static Path stateRoot(Map<String, String> environment) {
+        return StateHome.of(environment).resolve("nfs");
+    }
+
+    static String stateName(Path export, InetSocketAddress rdma, int tcpPort) {
+        String path = export.toUri().getRawPath().replaceFirst("/$", "");
+        String server = path + " " + rdma.getAddress().getHostAddress() + " " + rdma.getPort() + " " + tcpPort;
+        return UUID.nameUUIDFromBytes(server.getBytes(UTF_8)).toString();
     }
 
     private static List<String> mountCommands(NfsServer server) {

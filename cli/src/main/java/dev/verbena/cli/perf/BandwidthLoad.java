@@ -46,19 +46,19 @@ final class BandwidthLoad extends LoadGenerator {
         do {
             turn();
         } while (posted == first || System.nanoTime() - endNanos < 0);
-        while (credits.finished() < posted) {
+        while (endpoint.finished() < posted) {
             poll();
         }
         credits.awaitArrival();
-        if (workload.usesCredits() && credits.arrived() != posted) {
-            throw new IOException(endpoint + " counted " + credits.arrived() + " of " + posted
+        if (workload.usesCredits() && credits.arrived != posted) {
+            throw new IOException(endpoint + " counted " + credits.arrived + " of " + posted
                     + " messages; suspect the device or the path");
         }
         return posted - first;
     }
 
     private void turn() throws IOException {
-        long limit = window + (workload.usesCredits() ? credits.arrived() : credits.finished());
+        long limit = window + (workload.usesCredits() ? credits.arrived : endpoint.finished());
         for (int flush = 0; flush < flushesPerPoll && posted + batch <= limit && sends.available() > batch; flush++) {
             postBatch();
         }
@@ -93,7 +93,7 @@ final class BandwidthLoad extends LoadGenerator {
     private void poll() throws IOException {
         endpoint.poll();
         if (operation == PerfOperation.READ && workload.verify()) {
-            for (; checked < credits.finished(); checked++) {
+            for (; checked < endpoint.finished(); checked++) {
                 if (!payload.matches(checked, landing, bufferOf(checked))) {
                     throw Payload.damaged(checked, endpoint);
                 }

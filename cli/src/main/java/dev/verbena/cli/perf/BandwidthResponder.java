@@ -55,14 +55,14 @@ final class BandwidthResponder extends PerfResponder {
             reporter.onMessage(length == size && isIntact(offset));
         } else {
             for (int written = 0; written < workload.batch(); written++) {
-                reporter.onMessage(isIntact((reporter.arrived() % buffers) * size));
+                reporter.onMessage(isIntact((reporter.arrived % buffers) * size));
             }
         }
         stageReceive(offset);
     }
 
     private boolean isIntact(long offset) {
-        return payload == null || payload.matches(reporter.arrived(), data, offset);
+        return payload == null || payload.matches(reporter.arrived, data, offset);
     }
 
     private void stageReceive(long offset) {
@@ -77,8 +77,8 @@ final class BandwidthResponder extends PerfResponder {
 
     @Override
     void finish() throws IOException {
-        if (reporter.isDamaged()) {
-            throw Payload.damaged(reporter.arrived(), endpoint);
+        if (reporter.damaged) {
+            throw Payload.damaged(reporter.arrived, endpoint);
         }
     }
 }

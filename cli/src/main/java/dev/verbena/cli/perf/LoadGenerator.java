@@ -2,6 +2,7 @@ package dev.verbena.cli.perf;
 
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
+import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 import java.net.ProtocolException;
@@ -12,6 +13,9 @@ abstract class LoadGenerator {
     final Workload workload;
     final long size;
     final Payload payload;
+
+    /** Stays empty unless this is a latency test. */
+    final LatencyHistogram times;
 
     /** What this end offers to the server. */
     RemoteRegion memory = PerfHandshake.NO_MEMORY;
@@ -24,6 +28,7 @@ abstract class LoadGenerator {
         this.workload = workload;
         size = workload.size();
         payload = new Payload(endpoint, workload);
+        times = new LatencyHistogram(workload.operation().legs());
     }
 
     final void onConnected(PerfHandshake answer) throws ProtocolException {

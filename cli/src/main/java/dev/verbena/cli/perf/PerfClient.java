@@ -4,7 +4,6 @@ import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
-import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 import java.lang.management.CompilationMXBean;
@@ -51,27 +50,20 @@ final class PerfClient {
         int sendDepth = Math.max(MIN_SEND_DEPTH, workload.window() + 2);
         try (RdmaEndpoint endpoint =
                 new RdmaEndpoint(device, sendDepth, CreditReporter.MAX_UNREAD, workload.stallLimit())) {
-            LatencyHistogram times = new LatencyHistogram(workload.operation().legs());
-            LoadGenerator load = load(endpoint, workload, times);
+            LoadGenerator load = load(endpoint, workload);
             connect(endpoint, workload, load);
-
             try {
-                return measure(load, workload, duration, times);
+                warmUp(load, Math.min(duration.toNanos(), WARM_UP_NANOS));
+                load.times.clear();
+                long start = System.nanoTime();
+                long messages = runRepeatedly(load, duration.toNanos(), MAX_RUN_NANOS);
+                return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), load.times);
             } catch (IOException | RuntimeException e) {
                 // An orderly end tells the server that the test is done.
-                endpoint.abort();
+                endpoint.queuePair.abort();
                 throw e;
             }
         }
-    }
-
-    private static Measurement measure(LoadGenerator load, Workload workload, Duration duration, LatencyHistogram times)
-            throws IOException {
-        warmUp(load, Math.min(duration.toNanos(), WARM_UP_NANOS));
-        times.clear();
-        long start = System.nanoTime();
-        long messages = runRepeatedly(load, duration.toNanos(), MAX_RUN_NANOS);
-        return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), times);
     }
 
     /**
@@ -90,26 +82,21 @@ final class PerfClient {
         }
     }
 
-    private static LoadGenerator load(RdmaEndpoint endpoint, Workload workload, LatencyHistogram times)
-            throws RdmaException {
+    private static LoadGenerator load(RdmaEndpoint endpoint, Workload workload) throws RdmaException {
         if (!workload.latency()) {
             return new BandwidthLoad(endpoint, workload);
         }
         return switch (workload.operation()) {
-            case SEND -> new SendLatencyLoad(endpoint, workload, times);
-            case WRITE -> new WriteLatencyLoad(endpoint, workload, times);
-            case READ -> new ReadLatencyLoad(endpoint, workload, times);
+            case SEND -> new LatencyLoad.Sends(endpoint, workload);
+            case WRITE -> new LatencyLoad.Writes(endpoint, workload);
+            case READ -> new LatencyLoad.Reads(endpoint, workload);
         };
     }
 
     private void connect(RdmaEndpoint endpoint, Workload workload, LoadGenerator load) throws IOException {
-        PerfHandshake offer = new PerfHandshake(workload, load.memory);
-        ConnectParameters parameters = offer.parameters(device);
-        PeerInfo peer = device.connectionManager()
-                .connect(
-                        endpoint.queuePair,
-                        server,
-                        hasAnswered ? parameters.withTimeout(RdmaEndpoint.stallLimit()) : parameters);
+        ConnectParameters offer = new PerfHandshake(workload, load.memory).parameters(device);
+        offer = hasAnswered ? offer.withTimeout(RdmaEndpoint.stallLimit()) : offer;
+        PeerInfo peer = device.connectionManager().connect(endpoint.queuePair, server, offer);
         hasAnswered = true;
         try {
             load.onConnected(PerfHandshake.decode(peer.privateData()));

@@ -16,7 +16,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -116,7 +115,7 @@ public final class PerfCommand extends Subcommand {
     }
 
     private void measureAlone(List<Workload> workloads, Duration duration) throws IOException {
-        InetSocketAddress local = verbena.listenAddress(new HostAndPort("", OptionalInt.empty()), 0);
+        InetSocketAddress local = verbena.listenAddress(HostAndPort.DEFAULT, 0);
         DeviceOptions here = verbena.chosenDevice();
         Map<String, String> there = Map.of();
         if (here.provider().equals("roce")) {
@@ -127,8 +126,10 @@ public final class PerfCommand extends Subcommand {
             here = verbena.pcap != null ? here : here.withSetting("roce.port", "0");
             there = Map.of("roce.port", port, "roce.address", local.getAddress().getHostAddress());
         }
+        List<String> arguments = verbena.sharedArguments();
+        arguments.addAll(0, List.of("perf", "--provider", here.provider(), "--listen", Addresses.format(local)));
         try (Device device = verbena.open(here);
-                SecondProcess server = new SecondProcess(serverArguments(device, local), there, verbena.output)) {
+                SecondProcess server = new SecondProcess(arguments, there, verbena.output)) {
             measure(new PerfClient(device, verbena.peerAddress(server.address(), 0)), workloads, duration);
         }
     }
@@ -182,20 +183,13 @@ public final class PerfCommand extends Subcommand {
         return Duration.ofNanos(Math.round(chosen * 1e9));
     }
 
-    private List<String> serverArguments(Device device, InetSocketAddress local) throws IOException {
-        List<String> arguments = new ArrayList<>(
-                List.of("perf", "--provider", device.info().provider(), "--listen", Addresses.format(local)));
-        arguments.addAll(verbena.sharedArguments());
-        return arguments;
-    }
-
     private void serve(InetSocketAddress local) throws IOException {
         if (secondProcess) {
             SecondProcess.stopWithParent();
         }
         try (Device device = verbena.openDevice()) {
-            new ThreadPerClientServer(device, verbena.output, PerfService.MAX_CLIENTS, new PerfService(device))
-                    .run(local);
+            new ThreadPerClientServer(verbena.output, PerfService.MAX_CLIENTS, new PerfService(device))
+                    .run(device, local);
         }
     }
 

@@ -27,7 +27,7 @@ record PerfHandshake(Workload workload, RemoteRegion memory) {
         return ByteBuffer.allocate(BYTES)
                 .putInt(MAGIC)
                 .putShort(VERSION)
-                .put((byte) letter(workload.operation()))
+                .put((byte) workload.operation().name().charAt(0))
                 .put((byte) ((workload.latency() ? LATENCY : 0) | (workload.verify() ? VERIFY : 0)))
                 .putLong(workload.size())
                 .putInt(workload.batch())
@@ -47,13 +47,18 @@ record PerfHandshake(Workload workload, RemoteRegion memory) {
             throw new ProtocolException("only one end runs verbena perf; check the command and the port");
         }
         short version = buffer.getShort();
-        int letter = buffer.get();
+        PerfOperation operation = switch (buffer.get()) {
+            case 'S' -> PerfOperation.SEND;
+            case 'W' -> PerfOperation.WRITE;
+            case 'R' -> PerfOperation.READ;
+            default -> null;
+        };
         int flags = buffer.get();
-        if (version != VERSION || (flags & ~(LATENCY | VERIFY)) != 0) {
-            throw otherVersion();
+        if (version != VERSION || operation == null || (flags & ~(LATENCY | VERIFY)) != 0) {
+            throw new ProtocolException("the two ends run different versions of verbena perf; use the same on both");
         }
         Workload workload = new Workload(
-                operation(letter), (flags & LATENCY) != 0, buffer.getLong(), buffer.getInt(), (flags & VERIFY) != 0);
+                operation, (flags & LATENCY) != 0, buffer.getLong(), buffer.getInt(), (flags & VERIFY) != 0);
         Optional<String> problem = workload.problem();
         if (problem.isPresent()) {
             throw new ProtocolException(problem.get());
@@ -74,22 +79,5 @@ record PerfHandshake(Workload workload, RemoteRegion memory) {
                     "the test needs " + length + " bytes of remote memory, and was offered " + memory.length());
         }
         return memory;
-    }
-
-    private static int letter(PerfOperation operation) {
-        return operation.name().charAt(0);
-    }
-
-    private static PerfOperation operation(int letter) throws ProtocolException {
-        for (PerfOperation operation : PerfOperation.values()) {
-            if (letter(operation) == letter) {
-                return operation;
-            }
-        }
-        throw otherVersion();
-    }
-
-    private static ProtocolException otherVersion() {
-        return new ProtocolException("the two ends run different versions of verbena perf; use the same on both");
     }
 }

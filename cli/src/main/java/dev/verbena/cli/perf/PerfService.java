@@ -22,12 +22,9 @@ record PerfService(Device device) implements ThreadPerClientServer.Service {
         try (RdmaEndpoint endpoint =
                 new RdmaEndpoint(device, CreditReporter.MAX_UNREAD, receives, workload.stallLimit())) {
             PerfResponder responder = responder(endpoint, offer);
-            endpoint.setHandler(responder);
-            request.accept(
-                    endpoint.queuePair,
-                    new PerfHandshake(workload, responder.memory)
-                            .parameters(device)
-                            .withTimeout(RdmaEndpoint.stallLimit()));
+            endpoint.setReceiver(responder);
+            PerfHandshake answer = new PerfHandshake(workload, responder.memory);
+            request.accept(endpoint.queuePair, answer.parameters(device).withTimeout(RdmaEndpoint.stallLimit()));
             try {
                 while (true) {
                     turn(endpoint, responder);
@@ -49,13 +46,11 @@ record PerfService(Device device) implements ThreadPerClientServer.Service {
 
     private static PerfResponder responder(RdmaEndpoint endpoint, PerfHandshake offer) throws IOException {
         Workload workload = offer.workload();
-        if (!workload.latency()) {
+        if (!workload.latency() || workload.operation() == PerfOperation.READ) {
             return new BandwidthResponder(endpoint, workload);
         }
-        return switch (workload.operation()) {
-            case SEND -> new SendLatencyResponder(endpoint, workload);
-            case WRITE -> new WriteLatencyResponder(endpoint, workload, offer.memoryOf(workload.size()));
-            case READ -> new BandwidthResponder(endpoint, workload);
-        };
+        return workload.operation() == PerfOperation.SEND
+                ? new PerfResponder.SendEcho(endpoint, workload)
+                : new PerfResponder.WriteEcho(endpoint, workload, offer.memoryOf(workload.size()));
     }
 }

@@ -17,18 +17,16 @@ import java.nio.ByteBuffer;
  * The messages of Linux's rping, in lock-step. Each is 16 bytes, big-endian: an address, a key and a length. The
  * client's advertise its buffers; the server's only say "go ahead".
  */
-final class PingChannel implements RdmaEndpoint.Handler {
+final class PingChannel {
     static final int PORT = 7174;
     static final ConnectParameters PARAMETERS = ConnectParameters.defaults().withReadDepths(1, 1);
 
     private static final int MESSAGE_BYTES = 16;
-    private static final long PROBE = 1;
 
     private final RdmaEndpoint endpoint;
     private final Region inbox;
     private boolean received;
-    private boolean finished;
-    private boolean isProbing;
+    private long requests;
     private boolean mayProbe;
 
     /** Posts the one receive that the protocol needs. */
@@ -36,8 +34,8 @@ final class PingChannel implements RdmaEndpoint.Handler {
         this.endpoint = endpoint;
         mayProbe = endpoint.queuePair.device().capabilities().supports(Feature.ACKNOWLEDGED_COMPLETIONS);
         inbox = endpoint.allocate(MESSAGE_BYTES);
-        endpoint.setHandler(this);
-        postReceive();
+        endpoint.setReceiver(this::onReceived);
+        endpoint.postReceive(inbox, 0, MESSAGE_BYTES);
     }
 
     static RdmaEndpoint newLink(Device device) throws RdmaException {
@@ -62,10 +60,9 @@ final class PingChannel implements RdmaEndpoint.Handler {
         while (!received) {
             if (!endpoint.awaitIdlePeer()
                     && mayProbe
-                    && !isProbing
+                    && endpoint.finished() == requests
                     && Endpoint.needsKeepAlive(endpoint.queuePair.device())) {
-                isProbing = true;
-                endpoint.sends.write(PROBE, inbox, 0, 0, RemoteRegion.EMPTY, 0);
+                endpoint.sends.write(++requests, inbox, 0, 0, RemoteRegion.EMPTY, 0);
                 endpoint.sends.flush();
             }
         }
@@ -82,54 +79,38 @@ final class PingChannel implements RdmaEndpoint.Handler {
         long address = message.getLong();
         int key = message.getInt();
         long length = Integer.toUnsignedLong(message.getInt());
-        postReceive();
+        endpoint.postReceive(inbox, 0, MESSAGE_BYTES);
         return new RemoteRegion(address, length, key);
     }
 
     void read(RemoteRegion source, Region target) throws IOException {
-        endpoint.sends.read(0, target, 0, source.length(), source, 0);
+        endpoint.sends.read(++requests, target, 0, source.length(), source, 0);
         finish();
     }
 
     void write(Region source, long length, RemoteRegion target) throws IOException {
-        endpoint.sends.write(0, source, 0, length, target, 0);
+        endpoint.sends.write(++requests, source, 0, length, target, 0);
         finish();
     }
 
     private void send(byte[] message) throws IOException {
-        endpoint.sends.sendInline(0, MemorySegment.ofArray(message), 0, message.length);
+        endpoint.sends.sendInline(++requests, MemorySegment.ofArray(message), 0, message.length);
         finish();
     }
 
     private void finish() throws IOException {
-        finished = false;
         endpoint.sends.flush();
-        while (!finished) {
+        while (endpoint.finished() < requests) {
             endpoint.await();
         }
     }
 
-    private void postReceive() {
-        endpoint.receives.receive(0, inbox, 0, MESSAGE_BYTES);
-        endpoint.receives.flush();
-    }
-
-    @Override
-    public void onReceived(long id, long length) throws ProtocolException {
+    private void onReceived(long id, long length) throws ProtocolException {
         if (length != MESSAGE_BYTES) {
             throw new ProtocolException(endpoint + " sent a message of " + length + " bytes, where rping's have "
                     + MESSAGE_BYTES + "; check that it runs verbena ping or rping");
         }
         received = true;
         mayProbe = true;
-    }
-
-    @Override
-    public void onFinished(long id) {
-        if (id == PROBE) {
-            isProbing = false;
-        } else {
-            finished = true;
-        }
     }
 }

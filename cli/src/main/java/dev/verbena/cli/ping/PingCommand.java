@@ -82,7 +82,7 @@ public final class PingCommand extends Subcommand {
     private void serve(InetSocketAddress local) throws IOException {
         try (Device device = verbena.openDevice()) {
             PingService service = new PingService(device, size == null ? MAX_SIZE : size);
-            new ThreadPerClientServer(device, verbena.output, PingService.MAX_CLIENTS, service).run(local);
+            new ThreadPerClientServer(verbena.output, PingService.MAX_CLIENTS, service).run(device, local);
         }
     }
 

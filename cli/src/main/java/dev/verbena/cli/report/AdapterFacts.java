@@ -37,10 +37,6 @@ final class AdapterFacts {
         return KernelFiles.read(folder.resolve(file)).orElse(UNKNOWN);
     }
 
-    static String driver(DeviceInfo device) {
-        return of(device).getOrDefault("driver", UNKNOWN);
-    }
-
     /** Linux's software drivers sit on no bus. Only rxe has the file {@code parent}, and siw's description cannot be changed. */
     private static Optional<String> driver(Path folder) {
         if (Files.exists(folder.resolve("parent"))) {

@@ -31,10 +31,6 @@ final class ChildLog {
         lines.add("output: " + kept.strip());
     }
 
-    void clear() {
-        lines.clear();
-    }
-
     /** Returns the lines, and forgets them. */
     List<String> take() {
         List<String> taken = new ArrayList<>(lines);

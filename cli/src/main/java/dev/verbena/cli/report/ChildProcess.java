@@ -46,9 +46,7 @@ final class ChildProcess implements AutoCloseable {
                         "-XX:-CreateCoredumpOnCrash",
                         "-XX:-DumpReplayDataOnError",
                         "-XX:-UsePerfData"));
-        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
-        SecondProcess.OPTION_VARIABLES.forEach(builder.environment()::remove);
-        process = builder.start();
+        process = SecondProcess.start(command);
         reader = Threads.start("verbena-child-output", this::read);
     }
 

@@ -16,12 +16,8 @@ import java.util.concurrent.TimeoutException;
 final class PerfRun {
     static final String NAME = "perf";
 
-    private final List<String> table = new ArrayList<>();
-
-    /** Returns the lines that were measured, which after a failure are not all. */
-    List<String> table() {
-        return table;
-    }
+    /** The lines that were measured, which after a failure are not all. */
+    final List<String> table = new ArrayList<>();
 
     void run(TestedDevice device, Path folder, Duration timeout, TestResults results)
             throws IOException, InterruptedException {
@@ -46,17 +42,14 @@ final class PerfRun {
             int status = child.status();
             if (status == 0) {
                 results.pass();
+            } else if (Thread.interrupted()) {
+                // A Ctrl-C that reaches perf first looks like a failure.
+                throw new InterruptedException();
             } else {
-                // A Ctrl-C that reaches perf first looks like this too.
-                if (Thread.interrupted()) {
-                    throw new InterruptedException();
-                }
-                results.fail(NAME).add("ended with exit status " + status).withOutput(log);
+                results.fail(NAME, log).add("ended with exit status " + status);
             }
         } catch (TimeoutException e) {
-            results.fail(NAME)
-                    .add("did not end within " + timeout.toSeconds() + " s; see --timeout")
-                    .withOutput(log);
+            results.fail(NAME, log).add("did not end within " + timeout.toSeconds() + " s; see --timeout");
         }
     }
 }

@@ -1,7 +1,6 @@
 package dev.verbena.cli.report;
 
 import dev.verbena.cli.support.ByteSizes;
-import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.Subcommand;
 import java.io.File;
 import java.io.IOException;
@@ -74,7 +73,7 @@ public final class ReportCommand extends Subcommand {
         if (results.isEmpty()) {
             throw verbena.usageError("no test matches '" + tests + "'");
         }
-        for (String line : ReportText.of(device, budget, wanted, results, perf.table())) {
+        for (String line : new ReportText().layOut(device, budget, wanted, results, perf.table)) {
             verbena.output.result(line);
         }
         verbena.output.log(results.summary());
@@ -104,19 +103,24 @@ public final class ReportCommand extends Subcommand {
     }
 
     private void test(TestedDevice device, MemoryBudget budget, Pattern wanted, Path folder) throws IOException {
-        Output output = verbena.output;
         Duration limit = Duration.ofSeconds(timeout);
         boolean measures = wanted.matcher(PerfRun.NAME).find();
         try {
             Optional<String> problem = budget.problem();
             if (problem.isPresent() && !tests.equals(PerfRun.NAME)) {
-                output.error(SuiteRun.NAME + " cannot run: " + problem.get());
+                verbena.output.error(SuiteRun.NAME + " cannot run: " + problem.get());
                 results.omit(SuiteRun.NAME, problem.get());
             } else if (problem.isEmpty()) {
-                new SuiteRun(SuiteCommandLine.of(device, budget.bytes(), wanted), folder, limit, results, output).run();
+                new SuiteRun(
+                                SuiteCommandLine.of(device, budget.bytes(), wanted),
+                                folder,
+                                limit,
+                                results,
+                                verbena.output)
+                        .run();
             }
             if (measures) {
-                output.log(PerfRun.NAME);
+                verbena.output.log(PerfRun.NAME);
                 perf.run(device, folder, limit, results);
             }
         } catch (InterruptedException stopped) {

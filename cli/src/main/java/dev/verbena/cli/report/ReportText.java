@@ -7,9 +7,10 @@ import dev.verbena.cli.support.CapabilityTable;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.VersionProvider;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.OperatingSystemMXBean;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -23,96 +24,72 @@ final class ReportText {
     private final Redactor redactor = Redactor.ofThisHost();
     private final List<String> lines = new ArrayList<>();
 
-    private ReportText() {}
-
-    static List<String> of(
-            TestedDevice device, MemoryBudget memory, Pattern tests, TestResults results, List<String> perf)
+    List<String> layOut(TestedDevice device, MemoryBudget memory, Pattern tests, TestResults results, List<String> perf)
             throws IOException {
-        ReportText text = new ReportText();
-        text.lines.add("Report of " + new VersionProvider().getVersion()[0]);
-        text.lines.add(results.summary()
-                + (tests.pattern().isEmpty()
-                        ? ""
-                        : ", of only the tests that match " + Output.printable(tests.pattern())));
-        text.addFacts("System", system(device, memory));
-        text.addFacts("Device", device(device));
-        text.add("Features and limits", CapabilityTable.rows(device.info().capabilities()));
-        text.addFacts("Tests", text.tests(memory, tests));
-        text.add("Failed", results.failures(text.redactor));
-        text.add("Not run", results.omissions(text.redactor));
-        text.add("perf, between two processes on this device", perf);
-        return text.lines;
+        boolean all = tests.pattern().isEmpty();
+        lines.add("Report of " + new VersionProvider().getVersion()[0]);
+        lines.add(
+                results.summary() + (all ? "" : ", of only the tests that match " + Output.printable(tests.pattern())));
+        addSystem(device, memory);
+        addDevice(device.info());
+        addSection("Features and limits", CapabilityTable.rows(device.info().capabilities()));
+        addHeading("Tests");
+        addFact("chosen", all ? "all" : "those that match " + tests);
+        addFact("memory for a test", ByteSizes.format(memory.bytes()));
+        addFact("long loops and messages", "1/" + SuiteCommandLine.SCALE_DOWN + " of their full length");
+        Map<String, String> settings = DeviceOptions.defaults().settings();
+        settings.forEach((key, value) -> addFact("-Dverbena." + redactor.redact(key), redactor.redact(value)));
+        addSection("Failed", results.failures(redactor));
+        addSection("Not run", results.omissions(redactor));
+        addSection("perf, between two processes on this device", perf);
+        return lines;
     }
 
-    private static Map<String, String> system(TestedDevice device, MemoryBudget memory) {
-        Map<String, String> facts = new LinkedHashMap<>();
-        facts.put("JDK", System.getProperty("java.vendor") + ' ' + Runtime.version());
-        facts.put(
-                "kernel",
-                System.getProperty("os.name")
-                        + ' '
-                        + System.getProperty("os.version")
-                        + ' '
-                        + System.getProperty("os.arch"));
+    private void addSystem(TestedDevice device, MemoryBudget memory) {
+        addHeading("System");
+        addFact("JDK", System.getProperty("java.vendor") + ' ' + Runtime.version());
+        OperatingSystemMXBean kernel = ManagementFactory.getOperatingSystemMXBean();
+        addFact("kernel", kernel.getName() + ' ' + kernel.getVersion() + ' ' + kernel.getArch());
         KernelFiles.find(Path.of("/etc/os-release"), "^PRETTY_NAME=\"?([^\"\n]+)")
-                .ifPresent(name -> facts.put("distribution", name));
+                .ifPresent(name -> addFact("distribution", name));
         KernelFiles.find(Path.of("/proc/cpuinfo"), "^model name\\s*: (.+)")
-                .ifPresent(name -> facts.put("processor", name));
-        facts.put("cores", Integer.toString(Runtime.getRuntime().availableProcessors()));
+                .ifPresent(name -> addFact("processor", name));
+        addFact("cores", Integer.toString(kernel.getAvailableProcessors()));
         if (device.isAdapter()) {
             // The library's file is named after its ABI and then the release, as in libibverbs.so.1.14.44.0.
-            facts.put(
+            String library = "/libibverbs\\.so\\.1\\.\\d+\\.(\\S+)";
+            addFact(
                     "rdma-core",
-                    KernelFiles.find(Path.of("/proc/self/maps"), "/libibverbs\\.so\\.1\\.\\d+\\.(\\S+)")
-                            .orElse("unknown"));
+                    KernelFiles.find(Path.of("/proc/self/maps"), library).orElse("unknown"));
         }
-        facts.put(
-                "locked memory",
-                memory.lockable() == MemoryBudget.UNLIMITED ? "unlimited" : ByteSizes.format(memory.lockable()));
-        return facts;
+        long lockable = memory.lockable();
+        addFact("locked memory", lockable == MemoryBudget.UNLIMITED ? "unlimited" : ByteSizes.format(lockable));
     }
 
-    private static Map<String, String> device(TestedDevice device) {
-        DeviceInfo info = device.info();
-        Map<String, String> facts = new LinkedHashMap<>();
-        facts.put("provider", info.provider());
-        facts.put("name", info.name());
-        facts.put("transport", info.transport());
+    private void addDevice(DeviceInfo info) {
+        addHeading("Device");
+        addFact("provider", info.provider());
+        addFact("name", info.name());
+        addFact("transport", info.transport());
         info.port().ifPresent(port -> {
-            facts.putAll(AdapterFacts.of(info));
-            facts.put("port", port.state());
-            facts.put("mtu", Integer.toString(port.mtu()));
+            AdapterFacts.of(info).forEach(this::addFact);
+            addFact("port", port.state());
+            addFact("mtu", Integer.toString(port.mtu()));
         });
-        return facts;
     }
 
-    private Map<String, String> tests(MemoryBudget memory, Pattern tests) {
-        Map<String, String> facts = new LinkedHashMap<>();
-        facts.put("chosen", tests.pattern().isEmpty() ? "all" : "those that match " + tests);
-        facts.put("memory for a test", ByteSizes.format(memory.bytes()));
-        facts.put("long loops and messages", "1/" + SuiteCommandLine.SCALE_DOWN + " of their full length");
-        DeviceOptions.defaults()
-                .settings()
-                .forEach((key, value) -> facts.put("-Dverbena." + redactor.redact(key), redactor.redact(value)));
-        return facts;
+    private void addFact(String name, String value) {
+        lines.add(CapabilityTable.row(
+                name, PRODUCTS.contains(name) ? Output.printable(value) : redactor.redactNames(value)));
     }
 
-    private void addFacts(String heading, Map<String, String> facts) {
-        add(
-                heading,
-                facts.entrySet().stream()
-                        .map(fact -> CapabilityTable.row(
-                                fact.getKey(),
-                                PRODUCTS.contains(fact.getKey())
-                                        ? Output.printable(fact.getValue())
-                                        : redactor.redactNames(fact.getValue())))
-                        .toList());
+    private void addHeading(String heading) {
+        lines.addAll(List.of("", heading));
     }
 
-    private void add(String heading, List<String> section) {
+    private void addSection(String heading, List<String> section) {
         if (!section.isEmpty()) {
-            lines.add("");
-            lines.add(heading);
+            addHeading(heading);
             lines.addAll(section);
         }
     }

@@ -1,10 +1,11 @@
 package dev.verbena.cli.report;
 
+import dev.verbena.cli.support.SecondProcess;
 import java.io.File;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -17,24 +18,18 @@ final class SuiteCommandLine {
     private SuiteCommandLine() {}
 
     static List<String> of(TestedDevice device, long memory, Pattern tests) throws IOException {
-        List<String> command = new ArrayList<>(List.of(
-                Path.of(System.getProperty("java.home", ""), "bin", "java").toString(),
+        List<String> command = SecondProcess.javaWithSettings(List.of(
                 "-XX:+UseSerialGC",
                 "-Xms32m",
                 "-Xmx" + (memory + MemoryBudget.MINIMUM) / 1024 + 'k',
                 "--enable-native-access=ALL-UNNAMED"));
-        System.getProperties().stringPropertyNames().stream()
-                .filter(name -> name.startsWith("verbena."))
-                .forEach(name -> command.add("-D" + name + '=' + System.getProperty(name)));
+        String ipv6 = device.ipv6().map(InetAddress::getHostAddress).orElse("");
         Map.<String, Object>of(
                         "provider", device.info().provider(),
                         "device", device.info().name(),
-                        "driver", AdapterFacts.driver(device.info()),
+                        "driver", AdapterFacts.of(device.info()).getOrDefault("driver", ""),
                         "ipv4", device.ipv4().getHostAddress(),
-                        "ipv6",
-                                device.ipv6()
-                                        .map(address -> address.getHostAddress().replaceFirst("%.*", ""))
-                                        .orElse(""),
+                        "ipv6", ipv6.replaceFirst("%.*", ""),
                         "memory", memory,
                         "scaleDown", SCALE_DOWN,
                         "tests", tests)

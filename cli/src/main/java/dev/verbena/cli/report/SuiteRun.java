@@ -78,10 +78,9 @@ final class SuiteRun {
             }
             throw e;
         } finally {
+            planned.removeAll(begun);
             for (String method : planned) {
-                if (!begun.contains(method)) {
-                    results.omit(method, reason);
-                }
+                results.omit(method, reason);
             }
         }
     }
@@ -104,14 +103,10 @@ final class SuiteRun {
                 }
                 lose("the JVM crashed, with exit status " + child.status());
             } catch (TimeoutException e) {
-                List<String> stack = child.lastWords().stream()
-                        .filter(line -> line.startsWith(INDENT))
-                        .toList();
-                TestResults.Entry hung = lose(
-                        running == null
-                                ? "the JVM hung"
-                                : "did not end within " + timeout.toSeconds() + " s; see --timeout");
-                stack.forEach(hung::add);
+                List<String> stack = child.lastWords();
+                String late = "did not end within " + timeout.toSeconds() + " s; see --timeout";
+                TestResults.Entry hung = lose(running == null ? "the JVM hung" : late);
+                stack.stream().filter(line -> line.startsWith(INDENT)).forEach(hung::add);
             }
             return false;
         }
@@ -147,7 +142,7 @@ final class SuiteRun {
             }
             case "FAIL" -> {
                 output.log("failed: " + test);
-                last = results.fail(test).withOutput(log);
+                last = results.fail(test, log);
                 failedInARow.add(method);
                 finish(method);
             }
@@ -175,7 +170,7 @@ final class SuiteRun {
         if (planned.contains(method)) {
             begun.add(method);
         }
-        log.clear();
+        log.take();
         awaitNextTest();
     }
 
@@ -196,6 +191,6 @@ final class SuiteRun {
         }
         running = null;
         last = null;
-        return results.fail(test).add(how).withOutput(log);
+        return results.fail(test, log).add(how);
     }
 }

@@ -19,14 +19,15 @@ final class TestResults {
         passed++;
     }
 
-    Entry fail(String test) {
-        failed.add(new Entry(test));
+    /** Takes what the test printed, which is shown last. */
+    Entry fail(String test, ChildLog log) {
+        failed.add(new Entry(test, new ArrayList<>(), log.take()));
         return failed.getLast();
     }
 
     /** For a test whose needs this host cannot meet. */
     Entry skip(String test) {
-        notRun.add(new Entry(test));
+        notRun.add(new Entry(test, new ArrayList<>(), List.of()));
         return notRun.getLast();
     }
 
@@ -76,25 +77,11 @@ final class TestResults {
     }
 
     /** A test that did not pass, and the first lines of why. */
-    static final class Entry {
-        private final String test;
-        private final List<String> details = new ArrayList<>();
-        private List<String> output = List.of();
-
-        private Entry(String test) {
-            this.test = test;
-        }
-
+    record Entry(String test, List<String> details, List<String> output) {
         Entry add(String detail) {
             if (details.size() < MAX_DETAILS) {
                 details.add(detail.strip());
             }
-            return this;
-        }
-
-        /** Takes what the test printed, which is shown last. */
-        Entry withOutput(ChildLog log) {
-            output = log.take();
             return this;
         }
     }

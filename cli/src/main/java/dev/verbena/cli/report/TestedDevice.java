@@ -40,12 +40,12 @@ record TestedDevice(DeviceInfo info, InetAddress ipv4, Optional<InetAddress> ipv
         if (bound != null) {
             return new TestedDevice(info, bound, Optional.empty());
         }
-        InetAddress ipv4 = addressOf(info, Inet4Address.class)
-                .orElseThrow(
-                        () -> new IOException(
-                                info.name() + " has no IPv4 address, which the tests need;"
-                                        + " give its network interface one (on InfiniBand, the IPoIB interface), or choose another with --device"));
-        return new TestedDevice(info, ipv4, addressOf(info, Inet6Address.class));
+        Optional<InetAddress> ipv4 = addressOf(info, Inet4Address.class);
+        if (ipv4.isEmpty()) {
+            throw new IOException(info.name() + " has no IPv4 address, which the tests need; give its network interface"
+                    + " one (on InfiniBand, the IPoIB interface), or choose another with --device");
+        }
+        return new TestedDevice(info, ipv4.get(), addressOf(info, Inet6Address.class));
     }
 
     boolean isAdapter() {

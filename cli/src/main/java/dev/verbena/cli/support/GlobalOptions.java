@@ -87,7 +87,7 @@ public abstract class GlobalOptions {
     public boolean json;
 
     @Spec
-    private CommandSpec spec;
+    protected CommandSpec spec;
 
     protected GlobalOptions(Output output) {
         this.output = output;
@@ -147,20 +147,7 @@ public abstract class GlobalOptions {
     }
 
     /** Opens a device with the options that were given. */
-    public Device open(DeviceOptions choice) throws IOException {
-        DeviceOptions options = withDeviceOptions(choice);
-        try {
-            return Verbena.open(options);
-        } catch (IllegalArgumentException badSetting) {
-            String message = String.valueOf(badSetting.getMessage());
-            if (faults != null && message.startsWith(BAD_FAULT)) {
-                throw usageError("--faults: " + message);
-            }
-            throw new IOException(message, badSetting);
-        }
-    }
-
-    private DeviceOptions withDeviceOptions(DeviceOptions options) throws IOException {
+    public Device open(DeviceOptions options) throws IOException {
         InetAddress local = boundAddress();
         if (local != null) {
             options = options.withLocalAddress(local);
@@ -174,7 +161,16 @@ public abstract class GlobalOptions {
             }
             options = options.withCapture(pcap);
         }
-        return faults == null ? options : options.withFaults(faults);
+        options = faults == null ? options : options.withFaults(faults);
+        try {
+            return Verbena.open(options);
+        } catch (IllegalArgumentException badSetting) {
+            String message = String.valueOf(badSetting.getMessage());
+            if (faults != null && message.startsWith(BAD_FAULT)) {
+                throw usageError("--faults: " + message);
+            }
+            throw new IOException(message, badSetting);
+        }
     }
 
     /** Returns the options that a second process shares. The capture is not one: this end sees both directions. */

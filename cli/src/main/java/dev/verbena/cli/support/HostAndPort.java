@@ -23,6 +23,9 @@ import picocli.CommandLine.TypeConversionException;
  * @param host empty if only a port was given
  */
 public record HostAndPort(String host, OptionalInt port) {
+    /** What stands for the bound address or loopback, and the default port. */
+    public static final HostAndPort DEFAULT = new HostAndPort("", OptionalInt.empty());
+
     private static final Pattern BRACKETED = Pattern.compile("\\[([^\\[\\]]+)](?::(.*))?");
     private static final Pattern PLAIN = Pattern.compile("([\\w.-]*)(?::([^:]*))?");
     private static final String OCTET = "(25[0-5]|2[0-4]\\d|1?\\d?\\d)";

@@ -9,7 +9,6 @@ import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
-import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
@@ -43,7 +42,8 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
     private final CompletionQueue completions;
     private final List<Resource> resources = new ArrayList<>();
     private final Duration stallLimit;
-    private Handler handler = new Handler() {};
+    private Receiver receiver = (_, _) -> {};
+    private long finished;
     private boolean ended;
     private long idlePolls;
     private long idleSince;
@@ -84,8 +84,25 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
         return queuePair.share(region, 0, region.length(), access).remote();
     }
 
-    public void setHandler(Handler handler) {
-        this.handler = handler;
+    public void setReceiver(Receiver receiver) {
+        this.receiver = receiver;
+    }
+
+    /** Posts one receive, whose id is its offset. */
+    public void postReceive(Region region, long offset, long length) {
+        receives.receive(offset, region, offset, length);
+        receives.flush();
+    }
+
+    /** Returns the highest id that has completed on the send queue, or 0. Requests that nobody waits for take the id 0. */
+    public long finished() {
+        return finished;
+    }
+
+    public void pollUntilFinished(long id) throws IOException {
+        while (finished < id) {
+            poll();
+        }
     }
 
     /** One iteration of a polling loop. Neither blocks nor allocates. */
@@ -141,14 +158,9 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
         return completions.poll(this, POLL_LIMIT);
     }
 
-    /** Ends the connection so that the peer sees a failure. */
-    public void abort() throws RdmaException {
-        queuePair.modify(QueuePairState.ERROR);
-    }
-
     /** Ends the connection at once, since an orderly end would wait for the same peer again. */
-    private RdmaException stalled() throws RdmaException {
-        abort();
+    private RdmaException stalled() {
+        queuePair.abort();
         return new RdmaException(
                 Reason.TIMED_OUT,
                 this + " has not answered for " + stallLimit.toMillis() / 1000.0
@@ -161,9 +173,9 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
             if (status != Status.SUCCESS) {
                 ended = true;
             } else if (opcode.isReceive()) {
-                handler.onReceived(id, length);
+                receiver.onReceived(id, length);
             } else {
-                handler.onFinished(id);
+                finished = Math.max(finished, id);
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);
@@ -184,11 +196,8 @@ public final class RdmaEndpoint implements AutoCloseable, CompletionHandler {
         return queuePair.peer().map(Object::toString).orElse("the peer");
     }
 
-    /** Takes the completions that succeeded. */
-    public interface Handler {
-        default void onReceived(long id, long length) throws IOException {}
-
-        /** A request of the send queue is done. */
-        default void onFinished(long id) throws IOException {}
+    /** Takes the receives that succeeded. */
+    public interface Receiver {
+        void onReceived(long id, long length) throws IOException;
     }
 }

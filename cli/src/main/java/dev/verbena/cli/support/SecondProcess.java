@@ -1,5 +1,6 @@
 package dev.verbena.cli.support;
 
+import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -12,7 +13,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 
 /**
  * A server in a second JVM that is set up like this one. It ends when its standard input does, and the kernel closes that
@@ -26,18 +26,15 @@ public final class SecondProcess implements AutoCloseable {
 
     private static final Duration STOP_WAIT = Duration.ofSeconds(5);
 
-    /** The JVM has made these part of its arguments already. */
-    public static final List<String> OPTION_VARIABLES =
-            List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS");
-
     /** The launcher sets the first itself, two debuggers cannot share a port, and two processes no capture. */
     private static final List<String> NOT_INHERITED =
             List.of("-Djdk.module.main", "-agentlib:jdwp", "-Xrunjdwp", "-Dverbena.pcap");
 
     private static final String GUARD_REPORT = Output.ERROR_PREFIX + "guard, ";
+    private static final String REMEDY = "; or run the two ends by hand, with --listen and --connect";
 
     private final Process process;
-    private final CompletableFuture<Boolean> relayed = new CompletableFuture<>();
+    private final CompletableFuture<?> relayed;
     private final CompletableFuture<HostAndPort> listening = new CompletableFuture<>();
 
     /** Starts {@code verbena} with these arguments, and these settings in place of the inherited ones. */
@@ -45,16 +42,23 @@ public final class SecondProcess implements AutoCloseable {
         List<String> command = javaCommand(settings);
         command.addAll(arguments);
         command.add(OPTION);
+        process = start(command);
+        relayed =
+                CompletableFuture.runAsync(() -> relay(output), task -> Threads.start("verbena-second-process", task));
+    }
+
+    /** Starts a JVM whose errors join its output. */
+    public static Process start(List<String> command) throws IOException {
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
-        OPTION_VARIABLES.forEach(builder.environment()::remove);
-        process = builder.start();
-        Thread.ofPlatform().name("verbena-second-process").daemon().start(() -> relay(output));
+        // This JVM has made these part of its arguments already.
+        List.of("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS").forEach(builder.environment()::remove);
+        return builder.start();
     }
 
     /** In the second process, has the calling thread interrupted once the first process has gone. */
     public static void stopWithParent() {
         Thread command = Thread.currentThread();
-        Thread.ofPlatform().name("verbena-parent-watch").daemon().start(() -> {
+        Threads.start("verbena-parent-watch", () -> {
             try {
                 System.in.transferTo(OutputStream.nullOutputStream());
             } catch (IOException e) {
@@ -64,16 +68,23 @@ public final class SecondProcess implements AutoCloseable {
         });
     }
 
-    /** Returns what starts {@code verbena} in a JVM like this one. The first word is the program. */
-    public static List<String> javaCommand(Map<String, String> settings) {
-        List<String> command = new ArrayList<>();
-        command.add(Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
-        command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    /** Returns the start of a command: this JVM's program, some options, and this JVM's settings of Verbena. */
+    public static List<String> javaWithSettings(List<String> options) {
+        List<String> command = new ArrayList<>(options);
+        command.addFirst(
+                Path.of(System.getProperty("java.home", ""), "bin", "java").toString());
         System.getProperties().stringPropertyNames().stream()
                 .filter(name -> name.startsWith("verbena."))
                 .map(name -> "-D" + name + '=' + System.getProperty(name))
-                .filter(property -> !command.contains(property))
+                .filter(property -> !options.contains(property))
                 .forEach(command::add);
+        return command;
+    }
+
+    /** Returns what starts {@code verbena} in a JVM like this one. The first word is the program. */
+    public static List<String> javaCommand(Map<String, String> settings) {
+        List<String> command =
+                javaWithSettings(ManagementFactory.getRuntimeMXBean().getInputArguments());
         command.removeIf(argument -> NOT_INHERITED.stream().anyMatch(argument::startsWith));
         settings.forEach((key, value) -> command.add("-Dverbena." + key + '=' + value));
         Module module = SecondProcess.class.getModule();
@@ -104,23 +115,17 @@ public final class SecondProcess implements AutoCloseable {
         } catch (IOException e) {
             error = String.valueOf(e.getMessage());
         }
-        listening.completeExceptionally(new IOException(error));
-        relayed.complete(true);
+        listening.completeExceptionally(new IOException("the second process did not start: " + error + REMEDY));
     }
 
     /** Waits until the server listens, and returns where. */
     public HostAndPort address() throws IOException {
-        String remedy = "; or run the two ends by hand, with --listen and --connect";
         try {
             if (!Timeouts.await(Timeouts.SILENCE_LIMIT, Timeouts.forEndOf(listening))) {
                 throw new IOException("the second process did not listen within " + Timeouts.SILENCE_LIMIT.toSeconds()
-                        + " s; retry" + remedy);
+                        + " s; retry" + REMEDY);
             }
-            return listening.get();
-        } catch (ExecutionException e) {
-            String cause = e.getCause() == null ? "" : ": " + e.getCause().getMessage();
-            throw new IOException("the second process did not start" + cause + remedy, e);
-
+            return Threads.await(listening);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("stopped before the end");

@@ -10,11 +10,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.OptionalInt;
 import java.util.function.BiFunction;
-import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -26,8 +22,7 @@ public final class ServeOptions {
             names = "--listen",
             paramLabel = "ADDR",
             description = "Where to listen (default: loopback). Port 0 picks free ports.")
-    @Nullable
-    HostAndPort listen;
+    private HostAndPort listen = HostAndPort.DEFAULT;
 
     @Option(
             names = "--allow",
@@ -35,32 +30,24 @@ public final class ServeOptions {
             split = ",",
             description =
                     "Admit these hosts besides this one, as in 192.0.2.0/24. 127.0.0.1 trusts every user of this one. May be repeated.")
-    List<String> allowed = new ArrayList<>();
+    public List<String> allowed = new ArrayList<>();
 
     @Option(names = "--read-only", description = "Refuse every change.")
     public boolean readOnly;
 
     @Mixin
-    private MetricsServer.Options metrics;
+    public MetricsOptions metrics;
 
     public InetSocketAddress address(GlobalOptions verbena, int defaultPort) throws IOException {
-        return verbena.listenAddress(listenOrDefault(), defaultPort);
+        return verbena.listenAddress(listen, defaultPort);
     }
 
     /** Returns the address before {@code --bind} narrows a wildcard, which is what names a state directory. */
     public InetSocketAddress givenAddress(GlobalOptions verbena, int defaultPort) throws IOException {
-        return listenOrDefault().resolve(defaultPort, verbena.boundAddress());
-    }
-
-    private HostAndPort listenOrDefault() {
-        return listen != null ? listen : new HostAndPort("", OptionalInt.empty());
+        return listen.resolve(defaultPort, verbena.boundAddress());
     }
 
     /** Adds each {@code --allow} to a server's options. */
-    public <T> T allow(GlobalOptions verbena, T options, BiFunction<T, String, T> adder) {
-        return allow(verbena, allowed, options, adder);
-    }
-
     public static <T> T allow(GlobalOptions verbena, List<String> allowed, T options, BiFunction<T, String, T> adder) {
         T result = options;
         for (String network : allowed) {
@@ -73,15 +60,19 @@ public final class ServeOptions {
         return result;
     }
 
-    /** Announces a server that has started, and returns once this thread is interrupted. */
-    public void run(GlobalOptions verbena, Device device, Running server) throws IOException {
-        try (MetricsServer _ = metrics.start(verbena, server.name, server.counters, device)) {
-            if (allowed.isEmpty() && !server.address.getAddress().isLoopbackAddress()) {
-                verbena.output.log("only this machine is admitted; name other hosts with --allow");
-            }
-            server.advice.forEach(verbena.output::log);
-            verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(server.address) + server.otherPorts);
-            while (!server.end.await(TICK)) {
+    /** Announces a server that has started, with lines that say how to use it. */
+    public void announce(Output output, InetSocketAddress address, String otherPorts, List<String> advice) {
+        if (allowed.isEmpty() && !address.getAddress().isLoopbackAddress()) {
+            output.log("only this machine is admitted; name other hosts with --allow");
+        }
+        advice.forEach(output::log);
+        output.log(ThreadPerClientServer.LISTENING + Addresses.format(address) + otherPorts);
+    }
+
+    /** Returns once the server has ended or this thread is interrupted, and throws if the device fails. */
+    public static void await(Device device, End end) throws IOException {
+        try {
+            while (!end.await(TICK)) {
                 requireWorking(device);
             }
         } catch (InterruptedException e) {
@@ -105,20 +96,6 @@ public final class ServeOptions {
         String text = host.isAnyLocalAddress() ? "HOST" : Addresses.format(host);
         return text.contains(":") ? '[' + text + ']' : text;
     }
-
-    /**
-     * A server that has started.
-     *
-     * @param name starts the names of its metrics
-     * @param advice lines that say how to use it
-     */
-    public record Running(
-            String name,
-            InetSocketAddress address,
-            String otherPorts,
-            List<String> advice,
-            Supplier<Map<String, Long>> counters,
-            End end) {}
 
     public interface End {
         boolean await(Duration limit) throws IOException, InterruptedException;

@@ -27,21 +27,19 @@ public final class ThreadPerClientServer {
 
     private static final Duration STOP_WAIT = Duration.ofSeconds(5);
 
-    private final Device device;
     private final Output output;
     private final int maxClients;
     private final Service service;
     private final Semaphore clientSlots;
 
-    public ThreadPerClientServer(Device device, Output output, int maxClients, Service service) {
-        this.device = device;
+    public ThreadPerClientServer(Output output, int maxClients, Service service) {
         this.output = output;
         this.maxClients = maxClients;
         this.service = service;
         this.clientSlots = new Semaphore(maxClients);
     }
 
-    public void run(InetSocketAddress local) throws IOException {
+    public void run(Device device, InetSocketAddress local) throws IOException {
         ExecutorService clients = Executors.newCachedThreadPool(
                 Thread.ofPlatform().name("verbena-client-", 1).daemon().factory());
         try (Acceptor acceptor = device.connectionManager().listen(local)) {
@@ -91,12 +89,8 @@ public final class ThreadPerClientServer {
         // Clear the interrupt. Left set, it would cut short the waits of an orderly shutdown.
         Thread.interrupted();
         clients.shutdownNow();
-        try {
-            if (!Timeouts.await(STOP_WAIT, clients::awaitTermination)) {
-                output.error("some clients did not end within " + STOP_WAIT.toSeconds() + " s, and are cut off");
-            }
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
+        if (!Timeouts.awaitUninterruptibly(STOP_WAIT, clients::awaitTermination)) {
+            output.error("some clients did not end within " + STOP_WAIT.toSeconds() + " s, and are cut off");
         }
     }
 
