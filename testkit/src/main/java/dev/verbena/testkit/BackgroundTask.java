@@ -1,8 +1,9 @@
 package dev.verbena.testkit;
 
-import java.time.Duration;
+import dev.verbena.Verbena;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
@@ -11,55 +12,36 @@ import org.jspecify.annotations.Nullable;
 
 /** A task that a test started. Its thread has ended by the time that {@code get} returns, so the queues that it used have no owner. */
 final class BackgroundTask<T> extends FutureTask<T> {
-    private static final Duration TIME_TO_END = Duration.ofMinutes(1);
-
     private final String name;
-    private @Nullable Thread real;
-    private @Nullable Future<?> simulated;
+    private final Future<?> threadEnd;
     private volatile boolean observed;
 
-    private BackgroundTask(String name, Callable<T> task) {
+    BackgroundTask(@Nullable Simulation simulation, String name, Callable<T> task) {
         super(task);
         this.name = name;
+        threadEnd = simulation != null
+                ? simulation.start(name, Executors.callable(this))
+                : endOf(Thread.ofVirtual().name(name).start(this));
     }
 
-    static <T> BackgroundTask<T> start(@Nullable Simulation simulation, String name, Callable<T> task) {
-        BackgroundTask<T> background = new BackgroundTask<>(name, task);
-        if (simulation == null) {
-            background.real = Thread.ofVirtual().name(name).start(background);
-        } else {
-            background.simulated = simulation.start(name, () -> {
-                background.run();
-                return name;
-            });
-        }
-        return background;
+    private static Future<?> endOf(Thread thread) {
+        FutureTask<?> end = new FutureTask<>(() -> thread.join(Verbena.FOREVER));
+        Thread.startVirtualThread(end);
+        return end;
     }
 
     @Override
     public T get() throws InterruptedException, ExecutionException {
-        if (real != null) {
-            real.join();
-        } else if (simulated != null) {
-            simulated.get();
-        }
+        threadEnd.get();
         observed = true;
         return super.get();
     }
 
     @Override
     public T get(long timeout, TimeUnit unit) throws InterruptedException, ExecutionException, TimeoutException {
-        awaitEnd(unit.toNanos(timeout));
+        threadEnd.get(timeout, unit);
         observed = true;
         return super.get();
-    }
-
-    private void awaitEnd(long nanos) throws InterruptedException, ExecutionException, TimeoutException {
-        if (simulated != null) {
-            simulated.get(nanos, TimeUnit.NANOSECONDS);
-        } else if (real != null && !real.join(Duration.ofNanos(nanos))) {
-            throw new TimeoutException();
-        }
     }
 
     /** Interrupts a task whose outcome no longer matters. */
@@ -71,7 +53,7 @@ final class BackgroundTask<T> extends FutureTask<T> {
     /** Waits for a task that is done or cancelled, and fails if it threw something that the test never saw. */
     void finish() throws InterruptedException, ExecutionException {
         try {
-            awaitEnd(TIME_TO_END.toNanos());
+            threadEnd.get(1, TimeUnit.MINUTES);
         } catch (TimeoutException e) {
             throw new AssertionError("task " + name + " went on running after an interrupt", e);
         }

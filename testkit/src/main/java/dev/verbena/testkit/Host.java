@@ -6,17 +6,13 @@ import dev.verbena.RdmaException;
 import dev.verbena.testkit.internal.FaultSwitch;
 import dev.verbena.testkit.sim.SimulatedHost;
 import java.net.InetAddress;
-import java.util.function.Consumer;
 
 /** One machine of a {@link Simulation}, with one address. */
 public final class Host {
     final SimulatedHost simulated;
 
-    private final Consumer<Device> onOpen;
-
-    Host(SimulatedHost simulated, Consumer<Device> onOpen) {
+    Host(SimulatedHost simulated) {
         this.simulated = simulated;
-        this.onOpen = onOpen;
     }
 
     public InetAddress address() {
@@ -35,11 +31,9 @@ public final class Host {
      * @throws IllegalArgumentException unless the options name one of the software providers
      */
     public Device open(DeviceOptions options) throws RdmaException {
-        Device device = simulated.open(
+        return simulated.open(
                 FaultSwitch.installed(options.provider()),
                 options.settings().containsKey("guard") ? options : options.withSetting("guard", "true"));
-        onOpen.accept(device);
-        return device;
     }
 
     /**

@@ -1,6 +1,6 @@
 package dev.verbena.testkit;
 
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 import org.opentest4j.TestAbortedException;
 
 /**
@@ -27,13 +27,11 @@ public final class Seeds {
      * @throws AssertionError with the seed and how to replay it, caused by what the scenario threw
      */
     public static void forEach(int runs, Scenario scenario) {
-        Long chosen = chosen();
-        Long chosenRuns = property(RUNS);
-        long count = chosenRuns != null ? chosenRuns : chosen != null ? 1 : runs;
+        long count = property(RUNS).orElse(chosen().isPresent() ? 1L : runs);
         if (count < 1) {
             throw new IllegalArgumentException("the number of runs must be at least 1, not " + count);
         }
-        long first = chosen != null ? chosen : 1;
+        long first = chosen().orElse(1L);
         for (long done = 0; done < count; done++) {
             try {
                 scenario.run(first + done);
@@ -45,7 +43,7 @@ public final class Seeds {
         }
     }
 
-    static @Nullable Long chosen() {
+    static Optional<Long> chosen() {
         return property(SEED);
     }
 
@@ -53,10 +51,10 @@ public final class Seeds {
         return "failed with seed " + seed + "; replay it with -D" + SEED + '=' + seed;
     }
 
-    private static @Nullable Long property(String name) {
+    private static Optional<Long> property(String name) {
         String text = System.getProperty(name);
         try {
-            return text == null ? null : Long.valueOf(text.strip());
+            return Optional.ofNullable(text).map(String::strip).map(Long::valueOf);
         } catch (NumberFormatException e) {
             throw new IllegalArgumentException(name + " must be a whole number, not '" + text + "'", e);
         }

@@ -1,11 +1,8 @@
 package dev.verbena.testkit;
 
-import dev.verbena.Guard;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
@@ -35,9 +32,6 @@ import java.util.function.BooleanSupplier;
 public final class Simulation implements AutoCloseable {
     final SimulatedWorld world;
 
-    /** The guard of every device that a host has opened. */
-    final List<Guard> guards = new ArrayList<>();
-
     /** Faults, keys and the order of threads all come from the seed. */
     public Simulation(long seed) {
         world = new SimulatedWorld(SimulationOptions.seeded(seed));
@@ -49,7 +43,7 @@ public final class Simulation implements AutoCloseable {
      * @param address an IPv4 or IPv6 literal
      */
     public Host addHost(String address) {
-        return new Host(world.addHost(address), device -> guards.add(device.guard()));
+        return new Host(world.addHost(address));
     }
 
     /** Runs a task that may block, on a thread of the simulation. A timeout on its result is on the virtual clock. */

@@ -8,7 +8,6 @@ import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
-import dev.verbena.Guard;
 import dev.verbena.GuardReport;
 import dev.verbena.Listener;
 import dev.verbena.QueuePairOptions;
@@ -17,6 +16,7 @@ import dev.verbena.Verbena;
 import dev.verbena.soft.SoftProvider;
 import dev.verbena.spi.Provider;
 import dev.verbena.testkit.internal.FaultSwitch;
+import dev.verbena.testkit.internal.GuardExpectations;
 import dev.verbena.testkit.internal.Waits;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -42,10 +42,10 @@ import org.jspecify.annotations.Nullable;
  * when the test ends is a leak.
  */
 public final class Testbed {
-
     private final long seed;
     private final @Nullable Simulation simulation;
-    private final TeardownChecks checks = new TeardownChecks();
+    private final GuardExpectations expectations = new GuardExpectations();
+    private final List<Throwable> closeFailures = new ArrayList<>();
     private final List<Device> devices = new ArrayList<>();
     private final List<Host> hosts = new ArrayList<>();
     private final List<Consumer<String>> faultSwitches = new ArrayList<>();
@@ -146,12 +146,7 @@ public final class Testbed {
     /** Makes one more pair of connections. */
     public Pair<Connection> connect(ConnectionOptions options) throws IOException {
         try (Listener listener = server().listen(new InetSocketAddress(serverAddress, 0), options)) {
-            BackgroundTask<Connection> accepted = startBackgroundTask("accept", () -> own(listener.accept()));
-            try {
-                return new Pair<>(own(client().connect(listener.localAddress(), options)), result(accepted));
-            } finally {
-                accepted.abandon();
-            }
+            return meet(() -> own(client().connect(listener.localAddress(), options)), () -> own(listener.accept()));
         }
     }
 
@@ -163,26 +158,25 @@ public final class Testbed {
         owned.add(far::close);
         ConnectParameters defaults = ConnectParameters.defaults();
         try (Acceptor acceptor = server().connectionManager().listen(new InetSocketAddress(serverAddress, 0))) {
-            BackgroundTask<?> accepted =
-                    startBackgroundTask("accept", () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
-            try {
-                client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults);
-                result(accepted);
-            } finally {
-                accepted.abandon();
-            }
+            meet(
+                    () -> client().connectionManager().connect(near.queuePair(), acceptor.localAddress(), defaults),
+                    () -> acceptor.next(PATIENCE).accept(far.queuePair(), defaults));
         }
         return new Pair<>(near, far);
     }
 
-    private static <T> T result(Future<T> future) throws IOException {
+    /** Connects on this thread, while another accepts. */
+    private <T> Pair<T> meet(ScopedValue.CallableOp<T, IOException> connect, Callable<T> accept) throws IOException {
+        BackgroundTask<T> accepted = startBackgroundTask("accept", accept);
         try {
-            return future.get();
+            return new Pair<>(connect.call(), accepted.get());
         } catch (ExecutionException e) {
             throw e.getCause() instanceof IOException cause ? cause : new IOException(e.getCause());
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
             throw new InterruptedIOException("interrupted while connecting");
+        } finally {
+            accepted.abandon();
         }
     }
 
@@ -208,7 +202,7 @@ public final class Testbed {
     }
 
     private <T> BackgroundTask<T> startBackgroundTask(String name, Callable<T> task) {
-        BackgroundTask<T> background = BackgroundTask.start(simulation, name, task);
+        BackgroundTask<T> background = new BackgroundTask<>(simulation, name, task);
         backgroundTasks.add(background);
         return background;
     }
@@ -242,7 +236,7 @@ public final class Testbed {
 
     /** The same, for just those whose {@linkplain GuardReport#message message} contains a text. */
     public void expectReport(GuardReport.Check check, String text) {
-        checks.expect(check, text);
+        expectations.expect(check, text);
     }
 
     /** A test may end with messages under way, or lost to its faults, which {@link Connection#close} would report. */
@@ -251,10 +245,11 @@ public final class Testbed {
         return connection;
     }
 
-    /** Returns the report of a thread that blocked outside the simulator, if no call has thrown it yet. */
-    @Nullable
-    IllegalStateException takeFailure() {
-        return simulation == null ? null : simulation.world.takeFailure();
+    /** Throws the report of a thread that blocked outside the simulator, if no call has thrown it yet. */
+    void throwUntoldFailure(@Nullable Throwable consequence) {
+        if (simulation != null) {
+            simulation.world.throwUntoldFailure(consequence);
+        }
     }
 
     /** Closes everything, and throws an {@link AssertionError} if the test has left anything wrong. */
@@ -262,31 +257,46 @@ public final class Testbed {
         // A test that timed out is left interrupted, which would cut every wait below short.
         boolean interrupted = Thread.interrupted();
         if (simulation != null) {
-            checks.attempt(() -> simulation.runFor(Duration.ZERO));
+            attempt(() -> simulation.runFor(Duration.ZERO));
         }
         backgroundTasks.forEach(background -> background.cancel(true));
         faultSwitches.forEach(faults -> faults.accept(""));
         if (simulation != null) {
             heal();
         }
-        backgroundTasks.forEach(background -> checks.attempt(background::finish));
+        backgroundTasks.forEach(background -> attempt(background::finish));
         List<GuardReport> notTheTests = closeOwned();
-        devices.forEach(checks::attempt);
+        devices.forEach(this::attempt);
         if (simulation != null) {
-            checks.attempt(simulation);
+            attempt(simulation);
         }
         if (interrupted) {
             Thread.currentThread().interrupt();
         }
-        checks.deliver(reports().stream()
-                .filter(report -> !notTheTests.contains(report))
-                .toList());
+        reports().stream().filter(report -> !notTheTests.contains(report)).forEach(expectations::onReport);
+        Stream<String> failures =
+                closeFailures.stream().map(e -> e instanceof AssertionError ? e.getMessage() : "" + e);
+        List<String> problems = Stream.concat(expectations.problems(), failures).toList();
+        if (!problems.isEmpty()) {
+            AssertionError failure = new AssertionError(String.join("\n", problems));
+            closeFailures.forEach(failure::addSuppressed);
+            throw failure;
+        }
+    }
+
+    /** Runs one step of closing, whose failure must not keep the others from running. */
+    private void attempt(AutoCloseable step) {
+        try {
+            step.close();
+        } catch (Exception | AssertionError e) {
+            closeFailures.add(e);
+        }
     }
 
     /** Returns the guard reports that closing causes when the test ran on another thread, as under a preemptive timeout. */
     private List<GuardReport> closeOwned() {
         List<GuardReport> before = reports();
-        owned.reversed().forEach(checks::attempt);
+        owned.reversed().forEach(this::attempt);
         return reports().stream()
                 .filter(report -> report.check() == GuardReport.Check.OWNERSHIP && !before.contains(report))
                 .toList();
@@ -294,7 +304,7 @@ public final class Testbed {
 
     private List<GuardReport> reports() {
         // A test may have added hosts of its own.
-        Stream<Guard> guards = simulation == null ? devices.stream().map(Device::guard) : simulation.guards.stream();
-        return guards.flatMap(guard -> guard.reports().stream()).toList();
+        return (simulation == null ? devices : simulation.world.devices)
+                .stream().flatMap(device -> device.guard().reports().stream()).toList();
     }
 }

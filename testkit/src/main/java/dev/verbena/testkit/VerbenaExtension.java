@@ -32,10 +32,8 @@ final class VerbenaExtension
 
     @Override
     public void beforeEach(ExtensionContext context) throws RdmaException {
-        Long chosen = Seeds.chosen();
-        long seed = chosen != null
-                ? chosen
-                : Integer.toUnsignedLong(context.getUniqueId().hashCode());
+        long seed = Seeds.chosen()
+                .orElse(Integer.toUnsignedLong(context.getUniqueId().hashCode()));
         context.getStore(NAMESPACE).put(Testbed.class, new Testbed(annotation(context), seed));
     }
 
@@ -96,20 +94,11 @@ final class VerbenaExtension
         try {
             result = invocation.proceed();
         } catch (Throwable thrown) {
-            IllegalStateException failure =
-                    testbed(context).map(Testbed::takeFailure).orElse(null);
-            if (failure == null) {
-                explainRealTimeout(thrown, context);
-                throw thrown;
-            }
-            failure.addSuppressed(thrown);
-            throw failure;
+            testbed(context).ifPresent(testbed -> testbed.throwUntoldFailure(thrown));
+            explainRealTimeout(thrown, context);
+            throw thrown;
         }
-        IllegalStateException failure =
-                testbed(context).map(Testbed::takeFailure).orElse(null);
-        if (failure != null) {
-            throw failure;
-        }
+        testbed(context).ifPresent(testbed -> testbed.throwUntoldFailure(null));
         return result;
     }
 
@@ -169,20 +158,18 @@ final class VerbenaExtension
     }
 
     private static void close(Testbed testbed, ExtensionContext context) {
-        Optional<Throwable> thrown = context.getExecutionException();
-        boolean aborted = thrown.filter(TestAbortedException.class::isInstance).isPresent();
-        if (!aborted) {
-            thrown.ifPresent(failure -> addSeed(failure, testbed, context));
-        }
+        Throwable thrown = context.getExecutionException().orElse(null);
         try {
             testbed.close();
         } catch (AssertionError failure) {
-            if (thrown.isEmpty()) {
-                addSeed(failure, testbed, context);
-            }
             // A test that was skipped half-way owes no report.
-            if (!aborted) {
+            if (!(thrown instanceof TestAbortedException)) {
+                thrown = thrown == null ? failure : thrown;
                 throw failure;
+            }
+        } finally {
+            if (thrown != null && !(thrown instanceof TestAbortedException)) {
+                addSeed(thrown, testbed, context);
             }
         }
     }

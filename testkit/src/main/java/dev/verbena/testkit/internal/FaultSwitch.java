@@ -42,7 +42,7 @@ public final class FaultSwitch {
 
     /** Opens a device with the faults of its options or, if those have none, with the current ones. */
     public Device open(SoftProvider provider, DeviceOptions options) throws RdmaException {
-        return Verbena.open(new Rewired(provider), options);
+        return Verbena.open(new Rewired(this, provider), options);
     }
 
     public void set(String specification) {
@@ -55,13 +55,7 @@ public final class FaultSwitch {
         Network open(DeviceOptions options) throws RdmaException;
     }
 
-    private final class Rewired implements Provider {
-        private final SoftProvider real;
-
-        Rewired(SoftProvider real) {
-            this.real = real;
-        }
-
+    private record Rewired(FaultSwitch faults, SoftProvider real) implements Provider {
         @Override
         public int spiVersion() {
             return real.spiVersion();
@@ -85,11 +79,11 @@ public final class FaultSwitch {
         @Override
         public DeviceDriver open(DeviceOptions options, DeviceDriver.Events events) throws RdmaException {
             Faults own = Faults.of(options);
-            FaultyNetwork network = new FaultyNetwork(
-                    networks.open(options), (own.isEmpty() ? current : own).seededBy(seeds::nextLong));
+            Faults chosen = (own.isEmpty() ? faults.current : own).seededBy(faults.seeds::nextLong);
+            FaultyNetwork network = new FaultyNetwork(faults.networks.open(options), chosen);
             try {
                 DeviceDriver driver = real.open(options, events, network);
-                opened.add(network);
+                faults.opened.add(network);
                 return driver;
             } catch (RdmaException | RuntimeException e) {
                 network.close();

@@ -20,10 +20,15 @@ import java.util.regex.Pattern;
 final class HostSuite extends ProviderSuite {
     /** The arguments name the methods that an earlier process has dealt with. */
     static void main(String[] args) {
-        ResultPrinter results = new ResultPrinter(System.out, true);
+        ResultPrinter results = new ResultPrinter(true);
         Thread tests = Thread.currentThread();
         Thread.ofPlatform().name("parent-watch").daemon().start(() -> {
-            awaitEndOfInput();
+            // The parent closes the pipe when a test hangs, and the kernel does when the parent dies.
+            try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+            } catch (IOException e) {
+                // A broken pipe says the same as a closed one.
+            }
             results.printStack(tests);
             Runtime.getRuntime().halt(1);
         });
@@ -36,17 +41,8 @@ final class HostSuite extends ProviderSuite {
         System.exit(0);
     }
 
-    /** The parent closes the pipe when a test hangs, and the kernel does when the parent dies. */
-    private static void awaitEndOfInput() {
-        try {
-            System.in.transferTo(OutputStream.nullOutputStream());
-        } catch (IOException e) {
-            // A broken pipe says the same as a closed one.
-        }
-    }
-
     @Override
-    protected Fixture newFixture() {
+    protected Fixture newFixture() throws IOException {
         String provider = property("provider");
         String ipv6 = property("ipv6");
         int scaleDown = Integer.parseInt(property("scaleDown"));

@@ -2,7 +2,6 @@ package dev.verbena.testkit.runner;
 
 import static java.util.stream.Collectors.joining;
 
-import java.io.PrintStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.junit.platform.engine.TestExecutionResult;
@@ -29,7 +28,6 @@ final class ResultPrinter implements TestExecutionListener {
     private static final int MAX_CAUSES = 3;
     private static final int MAX_MESSAGE = 1000;
 
-    private final PrintStream out;
     private final boolean forParent;
     private long started;
     private int passed;
@@ -40,8 +38,7 @@ final class ResultPrinter implements TestExecutionListener {
     private int disabled;
 
     /** @param forParent whether to print the plan and the starts too */
-    ResultPrinter(PrintStream out, boolean forParent) {
-        this.out = out;
+    ResultPrinter(boolean forParent) {
         this.forParent = forParent;
     }
 
@@ -144,7 +141,7 @@ final class ResultPrinter implements TestExecutionListener {
 
     /** The first line break ends whatever a C library has left unfinished on the same pipe. */
     private void print(String lines) {
-        out.print((forParent ? "\n" : "") + lines + '\n');
-        out.flush();
+        System.out.print((forParent ? "\n" : "") + lines + '\n');
+        System.out.flush();
     }
 }

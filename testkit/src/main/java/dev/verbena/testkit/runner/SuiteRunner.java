@@ -21,7 +21,7 @@ public final class SuiteRunner {
      * failure. One that an annotation turns off does not.
      */
     public static void main(String[] args) {
-        ResultPrinter results = new ResultPrinter(System.out, false);
+        ResultPrinter results = new ResultPrinter(false);
         run(Stream.of(args).skip(1).toList(), Pattern.compile(args[0]).asPredicate(), results);
         System.exit(results.allPassed() ? 0 : 1);
     }
@@ -30,15 +30,10 @@ public final class SuiteRunner {
         PostDiscoveryFilter filter =
                 test -> FilterResult.includedIf(!(test.getSource().orElse(null) instanceof MethodSource method)
                         || wanted.test(ResultPrinter.nameOf(method)));
-        LauncherFactory.create()
-                .execute(
-                        LauncherDiscoveryRequestBuilder.request()
-                                .selectors(selectors.stream()
-                                        .map(text ->
-                                                DiscoverySelectors.parse(text).orElseThrow())
-                                        .toList())
-                                .filters(filter)
-                                .build(),
-                        results);
+        LauncherDiscoveryRequestBuilder request =
+                LauncherDiscoveryRequestBuilder.request().filters(filter);
+        selectors.forEach(
+                text -> request.selectors(DiscoverySelectors.parse(text).orElseThrow()));
+        LauncherFactory.create().execute(request.build(), results);
     }
 }

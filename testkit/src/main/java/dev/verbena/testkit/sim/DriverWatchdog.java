@@ -3,6 +3,7 @@ package dev.verbena.testkit.sim;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +21,7 @@ final class DriverWatchdog {
     private final BlockedThreadDetector watch;
     private final long seed;
     private final Set<String> creators = creators();
-    private final Thread thread = newThread("verbena-simulation-watchdog", this::run);
+    private final Thread thread;
     private volatile boolean stopped;
     private volatile @Nullable Thread interrupted;
 
@@ -29,14 +30,8 @@ final class DriverWatchdog {
         this.drivers = drivers;
         this.watch = watch;
         this.seed = seed;
-    }
-
-    private static Thread newThread(String name, Runnable task) {
-        return Thread.ofPlatform().daemon().name(name).unstarted(task);
-    }
-
-    void start() {
-        thread.start();
+        thread =
+                Thread.ofPlatform().daemon().name("verbena-simulation-watchdog").start(this::run);
     }
 
     void stop() {
@@ -82,10 +77,11 @@ final class DriverWatchdog {
         }
         AtomicBoolean ranOut = new AtomicBoolean();
         // Not on this thread, because the driver may hold a device's lock.
-        Thread standIn = newThread(
-                "verbena-simulation-driver",
-                () -> ranOut.set(scheduler.driveWhile(() -> drivers.crossings() == crossings && staysBlocked(driver))));
-        standIn.start();
+        BooleanSupplier needed = () -> drivers.crossings() == crossings && staysBlocked(driver);
+        Thread standIn = Thread.ofPlatform()
+                .daemon()
+                .name("verbena-simulation-driver")
+                .start(() -> ranOut.set(scheduler.driveWhile(needed)));
         watch.reset();
         boolean blocked = true;
         while (tick() && drivers.crossings() == crossings && (standIn.isAlive() || ranOut.get())) {

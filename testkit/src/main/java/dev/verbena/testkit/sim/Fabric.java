@@ -26,13 +26,16 @@ final class Fabric {
     final SimulationOptions options;
     final Timeline timeline = new Timeline();
     final NetworkPaths links = new NetworkPaths(timeline);
-
     final UdpPortTable datagrams = new UdpPortTable(this);
+    final SplittableRandom random;
+    final Set<InetAddress> hosts = new HashSet<>();
 
-    private final SplittableRandom random;
-    private final Set<InetAddress> hosts = new HashSet<>();
-    private final Map<InetSocketAddress, TcpListenPort> ports = new HashMap<>();
-    private final List<SimulatedNetwork> networks = new ArrayList<>();
+    /** Those whose device runs. */
+    final List<SimulatedNetwork> networks = new ArrayList<>();
+
+    /** Those that are open. */
+    final Map<InetSocketAddress, TcpListenPort> ports = new HashMap<>();
+
     private int portsGiven;
     private long changes;
     private int barrenTurns;
@@ -47,14 +50,6 @@ final class Fabric {
             throw new IllegalArgumentException(
                     Addresses.format(address) + " is taken, or cannot be a host's; choose another address");
         }
-    }
-
-    boolean hasHost(InetAddress address) {
-        return hosts.contains(address);
-    }
-
-    SplittableRandom newRandom() {
-        return random.split();
     }
 
     static void requireRoute(InetAddress from, InetAddress to) throws NoRouteToHostException {
@@ -72,7 +67,7 @@ final class Fabric {
 
     private void answer(TcpEndpoint caller) {
         TcpListenPort port = ports.get(caller.remote);
-        if (port != null && port.isOpen()) {
+        if (port != null) {
             port.call(caller);
         } else if (hosts.contains(caller.remote.getAddress())) {
             caller.refuse();
@@ -87,35 +82,18 @@ final class Fabric {
     }
 
     private InetSocketAddress bind(InetSocketAddress wanted) throws BindException {
-        InetSocketAddress local = wanted.getPort() == 0 ? freeAddress(wanted.getAddress()) : wanted;
-        if (isTaken(local)) {
-            throw new BindException("Address already in use");
-        }
-        return local;
-    }
-
-    private InetSocketAddress freeAddress(InetAddress host) throws BindException {
-        for (int tries = 0; tries < FREE_PORTS; tries++) {
-            InetSocketAddress address =
-                    new InetSocketAddress(host, FIRST_FREE_PORT + Math.floorMod(portsGiven++, FREE_PORTS));
-            if (!isTaken(address)) {
-                return address;
+        InetSocketAddress local = wanted;
+        for (int tries = 0; wanted.getPort() == 0 && tries < FREE_PORTS; tries++) {
+            local = new InetSocketAddress(
+                    wanted.getAddress(), FIRST_FREE_PORT + Math.floorMod(portsGiven++, FREE_PORTS));
+            if (!ports.containsKey(local)) {
+                break;
             }
         }
-        throw new BindException("No port is free");
-    }
-
-    private boolean isTaken(InetSocketAddress address) {
-        TcpListenPort port = ports.get(address);
-        return port != null && port.isOpen();
-    }
-
-    void attach(SimulatedNetwork network) {
-        networks.add(network);
-    }
-
-    void detach(SimulatedNetwork network) {
-        networks.remove(network);
+        if (ports.containsKey(local)) {
+            throw new BindException(wanted.getPort() == 0 ? "No port is free" : "Address already in use");
+        }
+        return local;
     }
 
     /** Notes that bytes moved or a socket changed its state, which may give some device work. */

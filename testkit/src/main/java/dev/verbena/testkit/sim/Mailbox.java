@@ -10,20 +10,20 @@ import org.jspecify.annotations.Nullable;
 public final class Mailbox {
     private static final int LEAST_ROOM = 16 * 1024;
 
+    final Fabric fabric;
     final InetAddress host;
     final UdpAddress local;
     final int room;
     final ArrayDeque<InetAddress> resets = new ArrayDeque<>();
 
-    private final UdpPortTable datagrams;
     private final ArrayDeque<Datagram> waiting = new ArrayDeque<>();
     private int bytes;
 
-    Mailbox(UdpPortTable datagrams, InetAddress host, UdpAddress local, int room) {
-        this.datagrams = datagrams;
+    Mailbox(Fabric fabric, InetAddress host, UdpAddress local) {
+        this.fabric = fabric;
         this.host = host;
         this.local = local;
-        this.room = Math.max(room, LEAST_ROOM);
+        room = Math.max(fabric.options.bufferSize(), LEAST_ROOM);
     }
 
     void offer(Datagram datagram) {
@@ -38,7 +38,7 @@ public final class Mailbox {
     }
 
     public void send(InetSocketAddress to, int id, byte[] content) {
-        datagrams.send(local, new UdpAddress(to), id, content);
+        fabric.datagrams.send(local, new UdpAddress(to), id, content);
     }
 
     /** Returns the oldest datagram, or null. */
@@ -46,7 +46,7 @@ public final class Mailbox {
         Datagram datagram = waiting.poll();
         if (datagram != null) {
             bytes -= datagram.bytes().length;
-            datagrams.onTaken();
+            fabric.recordChanges(1);
         }
         return datagram;
     }
@@ -56,6 +56,10 @@ public final class Mailbox {
     }
 
     public void close() {
-        datagrams.unbind(this);
+        fabric.datagrams.mailboxes.remove(this);
     }
+
+    /** A datagram on its way, with the ID of its IPv4 header. */
+    @SuppressWarnings("ArrayRecordComponent") // Never compared.
+    public record Datagram(InetSocketAddress from, int id, byte[] bytes) {}
 }

@@ -37,12 +37,9 @@ final class NetworkPaths {
         cuts.values().forEach(cut -> cut.waiting.removeIf(waiting -> waiting.from.equals(from)));
     }
 
-    void onConnected(TcpEndpoint socket) {
-        socketsOn(pathOf(socket)).add(socket);
-    }
-
-    void onEnded(TcpEndpoint socket) {
-        socketsOn(pathOf(socket)).remove(socket);
+    /** Returns the connected sockets of a socket's path, which it joins and leaves itself. */
+    Set<TcpEndpoint> socketsBeside(TcpEndpoint socket) {
+        return socketsOn(pathOf(socket));
     }
 
     private Set<TcpEndpoint> socketsOn(Set<InetAddress> path) {
@@ -50,7 +47,7 @@ final class NetworkPaths {
     }
 
     void cut(InetAddress one, InetAddress other) {
-        cuts.putIfAbsent(path(one, other), new Cut(timeline.elapsed() + KEEPALIVE_NANOS, new ArrayList<>()));
+        cuts.putIfAbsent(path(one, other), new Cut(timeline.elapsed + KEEPALIVE_NANOS, new ArrayList<>()));
     }
 
     boolean isCut(InetAddress one, InetAddress other) {
@@ -73,7 +70,7 @@ final class NetworkPaths {
         long wait = Long.MAX_VALUE;
         for (Map.Entry<Set<InetAddress>, Cut> cut : cuts.entrySet()) {
             Set<TcpEndpoint> sockets = socketsOn(cut.getKey());
-            long left = cut.getValue().expiry - timeline.elapsed();
+            long left = cut.getValue().expiry - timeline.elapsed;
             if (left <= 0) {
                 List.copyOf(sockets).forEach(TcpEndpoint::timeOut);
             } else if (!sockets.isEmpty()) {

@@ -11,20 +11,13 @@ final class SimulatedControlSocket implements ControlSocket, SimulatedNetwork.Wa
     /** Whether it serves a known port, and does not just wait for an answer. */
     final boolean serves;
 
-    private final UdpPortTable datagrams;
     private final Mailbox mailbox;
     private final @Nullable InetSocketAddress peer;
     private final Handler handler;
     private boolean refused;
     private boolean open = true;
 
-    SimulatedControlSocket(
-            UdpPortTable datagrams,
-            Mailbox mailbox,
-            boolean serves,
-            @Nullable InetSocketAddress peer,
-            Handler handler) {
-        this.datagrams = datagrams;
+    SimulatedControlSocket(Mailbox mailbox, boolean serves, @Nullable InetSocketAddress peer, Handler handler) {
         this.mailbox = mailbox;
         this.serves = serves;
         this.peer = peer;
@@ -39,7 +32,7 @@ final class SimulatedControlSocket implements ControlSocket, SimulatedNetwork.Wa
             refused = false;
             handler.onError(new PortUnreachableException());
         }
-        Datagram next;
+        Mailbox.Datagram next;
         for (int count = 0; count < BUDGET && open && (next = mailbox.receive()) != null; count++) {
             if (peer == null || peer.equals(next.from())) {
                 handler.onDatagram(next.from(), Arrays.copyOf(next.bytes(), Math.min(next.bytes().length, MAX_BYTES)));
@@ -56,7 +49,7 @@ final class SimulatedControlSocket implements ControlSocket, SimulatedNetwork.Wa
     @Override
     public void send(InetSocketAddress to, byte[] datagram) {
         mailbox.send(to, 0, datagram);
-        refused |= peer != null && datagrams.isClosed(mailbox.host, to);
+        refused |= peer != null && mailbox.fabric.datagrams.isClosed(mailbox.host, to);
     }
 
     @Override

@@ -41,7 +41,7 @@ final class SimulatedNetwork implements Network {
         this.fabric = fabric;
         this.scheduler = scheduler;
         this.address = address;
-        this.keys = fabric.newRandom();
+        this.keys = fabric.random.split();
     }
 
     @Override
@@ -94,10 +94,7 @@ final class SimulatedNetwork implements Network {
             InetAddress host, UdpAddress local, DatagramPort.Options options, DatagramPort.Receiver receiver)
             throws IOException {
         requireOwn(host);
-        SimulatedPort port =
-                new SimulatedPort(fabric.datagrams.bind(host, local), receiver, options.offload() && gathers());
-        adopt(port);
-        return port;
+        return adopt(new SimulatedPort(fabric.datagrams.bind(host, local), receiver, options.offload() && gathers()));
     }
 
     @Override
@@ -106,10 +103,7 @@ final class SimulatedNetwork implements Network {
             throws IOException {
         requireOwn(local.getAddress());
         Mailbox mailbox = fabric.datagrams.bind(address, new UdpAddress(address, local.getPort()));
-        SimulatedControlSocket socket =
-                new SimulatedControlSocket(fabric.datagrams, mailbox, local.getPort() != 0, peer, handler);
-        adopt(socket);
-        return socket;
+        return adopt(new SimulatedControlSocket(mailbox, local.getPort() != 0, peer, handler));
     }
 
     @Override
@@ -129,7 +123,7 @@ final class SimulatedNetwork implements Network {
     }
 
     private ByteStream watch(TcpEndpoint socket) {
-        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.newRandom(), this);
+        SimulatedStream stream = new SimulatedStream(socket, fabric.options, fabric.random.split(), this);
         watched.add(stream);
         return stream;
     }
@@ -145,9 +139,10 @@ final class SimulatedNetwork implements Network {
         changed.remove(leaving);
     }
 
-    void adopt(Watched joining) {
+    <T extends Watched> T adopt(T joining) {
         watched.add(joining);
         changed.add(joining);
+        return joining;
     }
 
     @Override
@@ -181,7 +176,7 @@ final class SimulatedNetwork implements Network {
     @Override
     public void startBackground(String name, Background background) {
         device = background;
-        fabric.attach(this);
+        fabric.networks.add(this);
     }
 
     /** Does what a device's thread does between two waits. Returns how long it would then wait. */
@@ -216,7 +211,7 @@ final class SimulatedNetwork implements Network {
     @Override
     public void close() {
         device = null;
-        fabric.detach(this);
+        fabric.networks.remove(this);
         List.copyOf(watched).forEach(Watched::close);
     }
 
@@ -236,7 +231,7 @@ final class SimulatedNetwork implements Network {
 
         Listening(TcpListenPort port) {
             this.port = port;
-            port.watch(() -> changed.add(this));
+            port.onChange = () -> changed.add(this);
         }
 
         @Override

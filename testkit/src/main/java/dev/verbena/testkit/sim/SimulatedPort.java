@@ -33,7 +33,7 @@ final class SimulatedPort implements DatagramPort, SimulatedNetwork.Watched {
         for (InetAddress peer; (peer = mailbox.resets.poll()) != null; ) {
             receiver.onReset(peer);
         }
-        Datagram next;
+        Mailbox.Datagram next;
         for (int count = 0; count < BUDGET && (next = mailbox.receive()) != null; count++) {
             int length = Math.min(next.bytes().length, BUFFER_BYTES);
             incoming.bytes().put(0, next.bytes(), 0, length);

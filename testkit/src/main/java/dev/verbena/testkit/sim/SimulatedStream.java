@@ -24,7 +24,7 @@ final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
         this.options = options;
         this.random = random;
         this.network = network;
-        socket.watch(this::onChange);
+        socket.onChange = this::onChange;
     }
 
     private void onChange() {
@@ -78,7 +78,7 @@ final class SimulatedStream implements ByteStream, SimulatedNetwork.Watched {
 
     @Override
     public int read(IoVector into) throws IOException {
-        byte[] bytes = new byte[Math.min(allowance(into), socket.unread())];
+        byte[] bytes = new byte[Math.min(allowance(into), socket.unread)];
         int count = socket.read(ByteBuffer.wrap(bytes));
         into.fillFrom(bytes, 0, bytes.length);
         return count;

@@ -57,22 +57,14 @@ final class SimulatedThread extends Thread {
     /** Waits in real time for the turn to end, and returns whether it has. For the driving thread, whose interrupt it keeps. */
     @SuppressWarnings("ThreadPriorityCheck") // A join would be cut short by an interrupt.
     boolean awaitPause(long nanos) {
-        boolean interrupted = false;
         try {
-            while (true) {
-                try {
-                    if (!paused.tryAcquire(nanos, TimeUnit.NANOSECONDS)) {
-                        return false;
-                    }
-                    break;
-                } catch (InterruptedException e) {
-                    interrupted = true;
-                }
+            if (!paused.tryAcquire(nanos, TimeUnit.NANOSECONDS)) {
+                return false;
             }
-        } finally {
-            if (interrupted) {
-                Thread.currentThread().interrupt();
-            }
+        } catch (InterruptedException e) {
+            boolean hasPaused = awaitPause(nanos);
+            Thread.currentThread().interrupt();
+            return hasPaused;
         }
         // The guard asks whether a queue's owner is alive, and must get the same answer in every run.
         while (ended && isAlive()) {

@@ -25,7 +25,7 @@ public final class SimulatedWorld implements AutoCloseable {
     final SplittableRandom faultSeeds;
 
     /** They close with the simulation. */
-    final List<Device> devices = new ArrayList<>();
+    public final List<Device> devices = new ArrayList<>();
 
     public SimulatedWorld(SimulationOptions options) {
         // A source each, so that one more draw in one part does not change what happens in the other.
@@ -67,7 +67,7 @@ public final class SimulatedWorld implements AutoCloseable {
     }
 
     public Duration elapsed() {
-        return scheduler.elapsed();
+        return Duration.ofNanos(fabric.timeline.elapsed);
     }
 
     public <T> Future<T> start(String name, Callable<T> task) {
@@ -93,9 +93,9 @@ public final class SimulatedWorld implements AutoCloseable {
         return scheduler.nanoTime() + Math.clamp(NANOSECONDS.convert(time), 0, Long.MAX_VALUE / 2);
     }
 
-    /** Returns the failure that the next wait would throw, which then no longer does, or null. */
-    public @Nullable IllegalStateException takeFailure() {
-        return scheduler.takeFailure();
+    /** Throws the failure that the next wait would throw, which then no longer does. What followed from it is added as suppressed. */
+    public void throwUntoldFailure(@Nullable Throwable consequence) {
+        scheduler.throwUntoldFailure(consequence);
     }
 
     public boolean isIdle() {

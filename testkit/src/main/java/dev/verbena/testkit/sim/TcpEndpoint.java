@@ -23,15 +23,18 @@ public final class TcpEndpoint implements ByteChannel {
     final InetSocketAddress local;
     final InetSocketAddress remote;
 
+    /** Runs whenever this socket may have become readable or writable. */
+    Runnable onChange = () -> {};
+
+    int unread;
+
     private final Fabric fabric;
     private final ArrayDeque<ByteBuffer> arrived = new ArrayDeque<>();
-    private int unread;
     private int inFlight;
     private @Nullable TcpEndpoint peer;
     private State state = State.CONNECTING;
     private boolean inputEnded;
     private boolean outputEnded;
-    private Runnable onChange = () -> {};
 
     TcpEndpoint(Fabric fabric, InetSocketAddress local, InetSocketAddress remote) {
         this.fabric = fabric;
@@ -41,11 +44,6 @@ public final class TcpEndpoint implements ByteChannel {
 
     public InetSocketAddress localAddress() {
         return local;
-    }
-
-    /** Sets the callback for whenever this socket may have become readable or writable. */
-    void watch(Runnable listener) {
-        onChange = listener;
     }
 
     private void tellBothEnds() {
@@ -148,10 +146,6 @@ public final class TcpEndpoint implements ByteChannel {
         }
     }
 
-    int unread() {
-        return unread;
-    }
-
     /** Returns how many bytes a write would take. */
     int room() {
         return fabric.options.bufferSize() - inFlight - (peer == null ? 0 : peer.unread);
@@ -206,9 +200,9 @@ public final class TcpEndpoint implements ByteChannel {
             unread = 0;
             tellBothEnds();
             if (next == State.OPEN) {
-                fabric.links.onConnected(this);
+                fabric.links.socketsBeside(this).add(this);
             } else {
-                fabric.links.onEnded(this);
+                fabric.links.socketsBeside(this).remove(this);
             }
             fabric.timeline.record(local, next.name().hashCode());
             fabric.recordChanges(1);

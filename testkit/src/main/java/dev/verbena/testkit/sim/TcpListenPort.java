@@ -8,22 +8,18 @@ import java.util.Optional;
 public final class TcpListenPort implements AutoCloseable {
     final InetSocketAddress local;
 
+    /** Runs for each incoming connection, and when this port closes. */
+    Runnable onChange = () -> {};
+
     private final Fabric fabric;
     private final int backlog;
     private final ArrayDeque<TcpEndpoint> established = new ArrayDeque<>();
     private final ArrayDeque<TcpEndpoint> callers = new ArrayDeque<>();
-    private boolean open = true;
-    private Runnable onChange = () -> {};
 
     TcpListenPort(Fabric fabric, InetSocketAddress local, int backlog) {
         this.fabric = fabric;
         this.local = local;
         this.backlog = Math.max(1, backlog);
-    }
-
-    /** Sets the callback for each incoming connection, and for the closing of this port. */
-    void watch(Runnable listener) {
-        onChange = listener;
     }
 
     void call(TcpEndpoint caller) {
@@ -59,12 +55,12 @@ public final class TcpListenPort implements AutoCloseable {
     }
 
     public boolean isOpen() {
-        return open;
+        return equals(fabric.ports.get(local));
     }
 
     @Override
     public void close() {
-        open = false;
+        fabric.ports.remove(local, this);
         onChange.run();
         established.forEach(socket -> socket.close(true));
         established.clear();

@@ -7,17 +7,11 @@ import java.util.zip.CRC32C;
 
 /** The time of a simulation, and a digest of all that has happened and when. */
 final class Timeline {
+    /** In nanoseconds. Only the scheduler moves it. */
+    long elapsed;
+
     private final CRC32C crc = new CRC32C();
-    private long elapsed;
     private long digest;
-
-    long elapsed() {
-        return elapsed;
-    }
-
-    void advance(long nanos) {
-        elapsed += nanos;
-    }
 
     void record(long event) {
         mix(elapsed);

@@ -11,9 +11,9 @@ import java.util.List;
 final class UdpPortTable {
     private static final int FIRST_FREE_PORT = 32768;
 
-    private final Fabric fabric;
-    private final List<Mailbox> mailboxes = new ArrayList<>();
+    final List<Mailbox> mailboxes = new ArrayList<>();
 
+    private final Fabric fabric;
     private int portsGiven;
 
     UdpPortTable(Fabric fabric) {
@@ -26,13 +26,9 @@ final class UdpPortTable {
         if (!local.host().isMulticastAddress() && mailboxes.stream().anyMatch(box -> box.local.equals(local))) {
             throw new BindException("Address already in use");
         }
-        Mailbox mailbox = new Mailbox(this, host, local, fabric.options.bufferSize());
+        Mailbox mailbox = new Mailbox(fabric, host, local);
         mailboxes.add(mailbox);
         return mailbox;
-    }
-
-    void unbind(Mailbox mailbox) {
-        mailboxes.remove(mailbox);
     }
 
     void send(UdpAddress from, UdpAddress to, int id, byte[] bytes) {
@@ -40,14 +36,14 @@ final class UdpPortTable {
         fabric.recordChanges(1);
         for (Mailbox mailbox : mailboxes) {
             if (mailbox.local.equals(to) && !fabric.links.isCut(from.host(), mailbox.host)) {
-                mailbox.offer(new Datagram(from.socketAddress(), id, bytes));
+                mailbox.offer(new Mailbox.Datagram(from.socketAddress(), id, bytes));
             }
         }
     }
 
     /** Returns whether a datagram would draw ICMP's "port unreachable". */
     boolean isClosed(InetAddress from, InetSocketAddress to) {
-        return fabric.hasHost(to.getAddress())
+        return fabric.hosts.contains(to.getAddress())
                 && !fabric.links.isCut(from, to.getAddress())
                 && mailboxes.stream().noneMatch(box -> box.localAddress().equals(to));
     }
@@ -59,9 +55,5 @@ final class UdpPortTable {
                 mailbox.resets.add(mailbox.host.equals(one) ? other : one);
             }
         }
-    }
-
-    void onTaken() {
-        fabric.recordChanges(1);
     }
 }

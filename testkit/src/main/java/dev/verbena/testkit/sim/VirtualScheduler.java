@@ -59,16 +59,11 @@ final class VirtualScheduler implements Scheduler {
         runQueue = new RunQueue(random);
         watchdog = new DriverWatchdog(
                 this, drivers, new BlockedThreadDetector(real, threads::containsKey), fabric.options.seed());
-        watchdog.start();
     }
 
     @Override
     public long nanoTime() {
-        return START_NANOS + fabric.timeline.elapsed();
-    }
-
-    Duration elapsed() {
-        return Duration.ofNanos(fabric.timeline.elapsed());
+        return START_NANOS + fabric.timeline.elapsed;
     }
 
     @Override
@@ -180,7 +175,7 @@ final class VirtualScheduler implements Scheduler {
                     throw new IllegalStateException("every thread of the simulation waits, and nothing is due that"
                             + " could wake one (seed " + fabric.options.seed() + ")");
                 }
-                fabric.timeline.advance(jump);
+                fabric.timeline.elapsed += jump;
             }
         }
         return true;
@@ -213,7 +208,7 @@ final class VirtualScheduler implements Scheduler {
                     }
                 }
                 if (idle < NEVER_NANOS && passed < FRUITLESS_NANOS) {
-                    fabric.timeline.advance(idle);
+                    fabric.timeline.elapsed += idle;
                 } else if (idle > 0 && interrupted) {
                     return true;
                 } else if (!interrupted) {
@@ -245,10 +240,10 @@ final class VirtualScheduler implements Scheduler {
         try {
             moved = true;
             long idle = fabric.turn();
-            if (!stuck.isEmpty()) {
-                List.copyOf(stuck).stream()
-                        .filter(thread -> thread.awaitPause(0))
-                        .forEach(this::endTurn);
+            for (SimulatedThread thread : List.copyOf(stuck)) {
+                if (thread.awaitPause(0)) {
+                    endTurn(thread);
+                }
             }
             SimulatedThread next = runQueue.take(nanoTime());
             if (next == null) {
@@ -322,20 +317,21 @@ final class VirtualScheduler implements Scheduler {
 
     /** Throws the failure that the driver has not been told of, if there is one. */
     void throwIfFailed() {
-        if (untold.get() == null || closing || !drivers.isDriver()) {
-            return;
-        }
-        IllegalStateException failure = takeFailure();
-        if (failure != null) {
-            throw failure;
+        if (untold.get() != null && !closing && drivers.isDriver()) {
+            throwUntoldFailure(null);
         }
     }
 
-    @Nullable
-    IllegalStateException takeFailure() {
+    void throwUntoldFailure(@Nullable Throwable consequence) {
         IllegalStateException failure = untold.getAndSet(null);
         watchdog.withdrawInterrupt();
-        return failure == null ? null : new IllegalStateException(failure.getMessage(), failure.getCause());
+        if (failure != null) {
+            IllegalStateException told = new IllegalStateException(failure.getMessage(), failure.getCause());
+            if (consequence != null) {
+                told.addSuppressed(consequence);
+            }
+            throw told;
+        }
     }
 
     /** Closes the devices and ends the threads. A failure is thrown afterwards, so that it leaves nothing half closed. */
@@ -349,19 +345,12 @@ final class VirtualScheduler implements Scheduler {
                 closeAndEndThreads(closeDevices);
             }
         } catch (RuntimeException e) {
-            IllegalStateException failure = takeFailure();
-            if (failure == null) {
-                throw e;
-            }
-            failure.addSuppressed(e);
-            throw failure;
+            throwUntoldFailure(e);
+            throw e;
         } finally {
             watchdog.stop();
         }
-        IllegalStateException failure = takeFailure();
-        if (failure != null) {
-            throw failure;
-        }
+        throwUntoldFailure(null);
     }
 
     private void closeAndEndThreads(Runnable closeDevices) {

@@ -1,8 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.ThreadMXBean;
@@ -31,11 +28,11 @@ abstract class AllocationTests extends ProviderTestBase {
     @CsvSource({"64, 1000", "300000, 50"})
     void postAndPollAllocateNothingOnceWarm(int size, int rounds) throws Exception {
         connect();
-        Traffic traffic = new Traffic(near, far, size);
+        Traffic traffic = new Traffic(size);
         ThreadMXBean threads = ManagementFactory.getPlatformMXBean(ThreadMXBean.class);
         assertThat(threads.isThreadAllocatedMemoryEnabled()).isTrue();
 
-        Patience.eventually(() -> {
+        eventually(() -> {
             long before = threads.getCurrentThreadAllocatedBytes();
             for (int round = 0; round < rounds; round++) {
                 traffic.round();
@@ -46,28 +43,23 @@ abstract class AllocationTests extends ProviderTestBase {
     }
 
     /** One of each operation, again and again, with no allocation of its own. */
-    private static final class Traffic implements CompletionHandler {
-        private final TestQueuePair near;
-        private final TestQueuePair far;
+    private final class Traffic implements CompletionHandler {
         private final int size;
         private final Region local;
         private final Region landing;
         private final RemoteRegion remote;
         private final long patienceNanos = PATIENCE.toNanos();
 
-        Traffic(TestQueuePair near, TestQueuePair far, int size) throws RdmaException {
-            this.near = near;
-            this.far = far;
+        Traffic(int size) throws RdmaException {
             this.size = size;
             local = near.random(2L * size);
             landing = far.blank(size);
-            remote = far.blank(size).share(REMOTE_READ, REMOTE_WRITE).remote();
+            remote = readWritable(far.blank(size));
         }
 
         void round() {
             far.receives().receive(0, landing, 0, size);
-            far.receives().receive(1, landing, 0, size);
-            far.receives().flush();
+            far.postReceive(1, landing, 0, size);
             near.sends.send(2, local, 0, 8).and(local, 8, size - 8);
             near.sends.sendInline(3, local.segment(), 0, 8);
             near.sends.write(4, local, 0, size, remote, 0).unsignalled();

@@ -1,6 +1,6 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.SuiteAssertions.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
@@ -53,7 +53,7 @@ final class Call<T> {
     /** Waits until the call sleeps with a deadline, which tells a wait in Verbena from a wait for a lock. */
     Call<T> blocked() {
         // A wait without a deadline parks with no blocker, which tells it from a wait for a lock.
-        Patience.until(
+        SuiteAssertions.until(
                 "the call blocks",
                 () -> task.isDone()
                         || thread.getState() == Thread.State.TIMED_WAITING
@@ -64,7 +64,7 @@ final class Call<T> {
 
     /** Waits until the call has brought a condition about. If the call fails first, its failure is the test's. */
     void until(String what, BooleanSupplier condition) throws Exception {
-        Patience.until(what, () -> condition.getAsBoolean() || task.isDone());
+        SuiteAssertions.until(what, () -> condition.getAsBoolean() || task.isDone());
         if (!condition.getAsBoolean()) {
             result();
             throw new AssertionError("the call returned before " + what);

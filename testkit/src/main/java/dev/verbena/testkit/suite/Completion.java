@@ -1,6 +1,6 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
+import static dev.verbena.testkit.suite.SuiteAssertions.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.CompletionHandler;

@@ -1,10 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Bytes.assertPadded;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET6;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
@@ -48,8 +43,8 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
         connect();
 
-        PeerInfo ofClient = near.queuePair.peer().orElseThrow();
-        PeerInfo ofServer = far.queuePair.peer().orElseThrow();
+        PeerInfo ofClient = near.peer();
+        PeerInfo ofServer = far.peer();
         assertThat(ofServer.address().getAddress()).isEqualTo(route.localAddress());
         assertThat(ofServer.address()).isEqualTo(ofClient.localAddress());
         assertThat(ofClient.address()).isEqualTo(ofServer.localAddress()).isEqualTo(acceptor.localAddress());
@@ -64,10 +59,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         near.postReceives(2, 1);
         long start = System.nanoTime();
 
-        assertFails(
-                        reason,
-                        () -> client.connectionManager().connect(near.queuePair, peer, DEFAULTS.withTimeout(timeout)))
-                .hasMessageContaining(Addresses.format(peer));
+        assertFails(reason, () -> connectTo(peer, timeout)).hasMessageContaining(Addresses.format(peer));
 
         // The upper bound only tells the deadline that was given from the default of 10 seconds.
         assertThat(Duration.ofNanos(System.nanoTime() - start))
@@ -83,7 +75,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         ConnectParameters parameters = reason == Reason.UNREACHABLE ? DEFAULTS.withTimeout(MOMENT) : DEFAULTS;
         List<TestQueuePair> sides = new ArrayList<>();
         for (int i = 0; i < 20; i++) {
-            sides.add(new TestQueuePair(client));
+            sides.add(queuePairOn(client));
             client.connectionManager().startConnect(sides.getLast().queuePair, peer, parameters);
         }
 
@@ -113,14 +105,14 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
     @DisplayName("U14: 57 bytes of private data arrive where the limit allows them, and are refused elsewhere")
     void privateDataOf57Bytes() throws Exception {
         byte[] data = Bytes.array(57, 1);
+        ConnectParameters offer = DEFAULTS.withPrivateData(data);
         long limit = limit(Limit.CONNECT_PRIVATE_DATA);
         if (limit < 57) {
-            assertExceeds(
-                    Limit.CONNECT_PRIVATE_DATA, 57, limit, () -> connect(DEFAULTS.withPrivateData(data), DEFAULTS));
+            assertExceeds(Limit.CONNECT_PRIVATE_DATA, 57, limit, () -> connect(offer, DEFAULTS));
         } else {
-            connect(DEFAULTS.withPrivateData(data), DEFAULTS);
-            assertPadded(far.queuePair.peer().orElseThrow().privateData(), data);
-            assertPadded(near.queuePair.peer().orElseThrow().privateData(), new byte[0]);
+            connect(offer, DEFAULTS);
+            assertPadded(far.peer().privateData(), data);
+            assertPadded(near.peer().privateData(), new byte[0]);
         }
     }
 
@@ -134,14 +126,10 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         byte[] offer = Bytes.array(offerLimit, 1);
         byte[] answer = Bytes.array(answerLimit, 2);
 
-        assertExceeds(Limit.CONNECT_PRIVATE_DATA, offerLimit + 1, offerLimit, () -> connect(longOffer, DEFAULTS));
+        assertOneTooMany(Limit.CONNECT_PRIVATE_DATA, offerLimit, () -> connect(longOffer, DEFAULTS));
         ConnectRequest request = request(near, acceptor.localAddress(), DEFAULTS.withPrivateData(offer));
         assertPadded(request.peer().privateData(), offer);
-        assertExceeds(
-                Limit.ACCEPT_PRIVATE_DATA,
-                answerLimit + 1,
-                answerLimit,
-                () -> request.accept(far.queuePair, longAnswer));
+        assertOneTooMany(Limit.ACCEPT_PRIVATE_DATA, answerLimit, () -> request.accept(far.queuePair, longAnswer));
         request.accept(far.queuePair, DEFAULTS.withPrivateData(answer));
 
         assertPadded(near.next(Event.Connected.class).peer().privateData(), answer);
@@ -149,7 +137,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void rejectionCarriesItsReasonAsText() throws Exception {
-        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress()));
+        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress(), PATIENCE));
         ConnectRequest request = acceptor.next(PATIENCE);
 
         request.reject("no such volume");
@@ -162,7 +150,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void aReasonThatIsTooLongIsCut() throws Exception {
-        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress()));
+        Call<PeerInfo> connecting = Call.start(() -> connectTo(acceptor.localAddress(), PATIENCE));
 
         acceptor.next(PATIENCE).reject("no such volume" + ".".repeat(600));
 
@@ -173,7 +161,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
     void rejectionCarriesPrivateDataUpToItsLimit() throws Exception {
         int limit = (int) limit(Limit.REJECT_PRIVATE_DATA);
         ConnectRequest request = request(near, acceptor.localAddress(), DEFAULTS);
-        assertExceeds(Limit.REJECT_PRIVATE_DATA, limit + 1, limit, () -> request.reject(new byte[limit + 1]));
+        assertOneTooMany(Limit.REJECT_PRIVATE_DATA, limit, () -> request.reject(new byte[limit + 1]));
 
         request.reject(Bytes.array(limit, 1));
 
@@ -186,12 +174,12 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
     void neitherSideSendsMoreReadsThanTheOtherServes() throws Exception {
         connect(DEFAULTS.withReadDepths(8, 4), DEFAULTS.withReadDepths(2, 16));
 
-        PeerInfo ofClient = near.queuePair.peer().orElseThrow();
-        PeerInfo ofServer = far.queuePair.peer().orElseThrow();
+        PeerInfo ofClient = near.peer();
+        PeerInfo ofServer = far.peer();
         if (fixture.negotiatesReadDepths()) {
-            long served = fixture.quirks().contains(Fixture.Quirk.IGNORES_INBOUND_READS)
+            long served = has(Fixture.Quirk.IGNORES_INBOUND_READS)
                     ? limit(Limit.READ_DEPTH)
-                    : fixture.quirks().contains(Fixture.Quirk.RAISES_INBOUND_READS) ? 4 : 2;
+                    : has(Fixture.Quirk.RAISES_INBOUND_READS) ? 4 : 2;
             assertThat(ofServer.inboundReads()).isEqualTo(served);
             assertThat(ofClient.outboundReads()).isEqualTo(Math.min(4, served));
             assertThat(ofServer.outboundReads())
@@ -207,10 +195,10 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
 
     @Test
     void readDepthOfZeroRefusesReadsAndCarriesSends() throws Exception {
-        RemoteRegion remote = far.random(8).share(REMOTE_READ).remote();
-        connect(DEFAULTS.withReadDepths(0, 0), DEFAULTS.withReadDepths(0, 0));
+        RemoteRegion remote = readable(far.random(8));
+        connect(DEFAULTS.withReadDepths(0, 0));
 
-        assertExceeds(Limit.READ_DEPTH, 1, 0, () -> near.sends.read(1, near.blank(8), 0, 8, remote, 0));
+        assertOneTooMany(Limit.READ_DEPTH, 0, () -> near.sends.read(1, near.blank(8), 0, 8, remote, 0));
         near.assertReaches(far);
     }
 
@@ -219,7 +207,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         acceptor = listen(AcceptorOptions.defaults().withBacklog(2));
         InetSocketAddress address = acceptor.localAddress();
         ConnectRequest first = request(near, address, DEFAULTS);
-        ConnectRequest second = request(new TestQueuePair(client), address, DEFAULTS);
+        ConnectRequest second = request(queuePairOn(client), address, DEFAULTS);
 
         assertFails(Reason.REJECTED, () -> client.connect(address, OPTIONS));
 
@@ -235,7 +223,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         near.queuePair.disconnect();
 
         near.next(Event.ConnectFailed.class);
-        Patience.until("the request lapses", () -> !request.isPending());
+        until("the request lapses", () -> !request.isPending());
         assertThatThrownBy(() -> request.accept(far.queuePair, DEFAULTS)).isInstanceOf(RdmaException.class);
         assertThat(far.queuePair.state()).isEqualTo(QueuePairState.ERROR);
     }
@@ -247,7 +235,7 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
         assertFails(Reason.ADDRESS_UNAVAILABLE, () -> server.connectionManager().listen(address))
                 .hasMessageContaining(Addresses.format(address));
         connect();
-        TestQueuePair undecided = new TestQueuePair(client);
+        TestQueuePair undecided = queuePairOn(client);
         ConnectRequest request = request(undecided, address, DEFAULTS);
 
         acceptor.close();
@@ -264,19 +252,18 @@ abstract class ConnectionManagerTests extends ProviderTestBase {
     void ipv6() throws Exception {
         // Asked for first, since a fixture without IPv6 aborts the test here.
         InetSocketAddress local = fixture.listenAddress(INET6);
-        TestResources.closeWith(client);
-        TestResources.closeWith(server);
+        closeWith(client);
+        closeWith(server);
         openDevices(INET6);
         Region source = far.random(200_000);
         connect();
 
-        near.assertReads(source.share(REMOTE_READ).remote(), source.segment());
-        assertThat(far.queuePair.peer().orElseThrow().address().getAddress())
+        near.assertReads(readable(source), source.segment());
+        Route route = client.connectionManager().resolve(acceptor.localAddress());
+        assertThat(far.peer().address().getAddress())
                 .isInstanceOf(Inet6Address.class)
-                .isEqualTo(client.connectionManager()
-                        .resolve(acceptor.localAddress())
-                        .localAddress());
-        Listener listener = keep(server, server.listen(local, OPTIONS));
+                .isEqualTo(route.localAddress());
+        Listener listener = listen(local, OPTIONS);
         ends(listener, listener.localAddress(), OPTIONS).assertWorks();
     }
 }

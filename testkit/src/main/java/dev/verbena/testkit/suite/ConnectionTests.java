@@ -2,15 +2,10 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsException;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.Connection;
 import dev.verbena.Feature;
@@ -41,14 +36,13 @@ abstract class ConnectionTests extends ProviderTestBase {
         Region source = near.random(size + 3);
         Region shared = far.blank(size + 16);
         Region readBack = near.blank(size + 16);
-        RemoteRegion remote =
-                ends.far().share(shared, REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = ends.share(shared, REMOTE_READ, REMOTE_WRITE);
 
         ends.near().write(source, 3, remote, 5, size);
-        Bytes.assertHoldsOnly(shared, 5, source.segment().asSlice(3));
+        assertHoldsOnly(shared, 5, source.segment().asSlice(3));
 
         ends.near().read(remote, 5, readBack, 7, size);
-        Bytes.assertHoldsOnly(readBack, 7, source.segment().asSlice(3));
+        assertHoldsOnly(readBack, 7, source.segment().asSlice(3));
     }
 
     @Test
@@ -57,7 +51,7 @@ abstract class ConnectionTests extends ProviderTestBase {
         Region source = near.random(KIB);
         Region target = far.blank(KIB);
 
-        ends.near().write(source, 0, ends.far().share(target, REMOTE_WRITE).remote(), 0, KIB);
+        ends.near().write(source, 0, ends.share(target, REMOTE_WRITE), 0, KIB);
 
         assertSameBytes(target.segment(), source.segment());
     }
@@ -69,8 +63,7 @@ abstract class ConnectionTests extends ProviderTestBase {
         Ends intruder = ends();
         Region local = near.random(KIB);
         Region shared = far.blank(KIB);
-        RemoteRegion remote =
-                owner.far().share(shared, REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = owner.share(shared, REMOTE_READ, REMOTE_WRITE);
 
         assertViolation(() -> {
             if (reads) {
@@ -90,8 +83,8 @@ abstract class ConnectionTests extends ProviderTestBase {
         Region shared = readOnlyView(far.domain);
         Ends first = ends();
         Ends second = ends();
-        RemoteRegion forFirst = first.far().share(shared, REMOTE_READ).remote();
-        RemoteRegion forSecond = second.far().share(shared, REMOTE_READ).remote();
+        RemoteRegion forFirst = first.share(shared, REMOTE_READ);
+        RemoteRegion forSecond = second.share(shared, REMOTE_READ);
 
         assertReads(first, forFirst, shared);
         assertReads(second, forSecond, shared);
@@ -108,7 +101,7 @@ abstract class ConnectionTests extends ProviderTestBase {
 
         RemoteRegion remote;
         try {
-            remote = owner.far().share(shared, REMOTE_READ).remote();
+            remote = owner.share(shared, REMOTE_READ);
         } catch (UnsupportedFeatureException e) {
             assertThat(readOnly || !supports(Feature.EXCLUSIVE_GRANTS))
                     .as("a reason to refuse")
@@ -127,7 +120,7 @@ abstract class ConnectionTests extends ProviderTestBase {
         ProtectionDomain domain = keep(server.createProtectionDomain());
         Ends owner = ends(OPTIONS, OPTIONS.withDomain(domain));
         Region shared = readOnly ? readOnlyView(domain) : keep(domain.allocate(KIB));
-        RemoteRegion remote = owner.far().share(shared, REMOTE_READ).remote();
+        RemoteRegion remote = owner.share(shared, REMOTE_READ);
 
         assertCannotRead(ends(OPTIONS, OPTIONS.withDomain(domain)), remote);
         assertReads(owner, remote, shared);
@@ -139,7 +132,7 @@ abstract class ConnectionTests extends ProviderTestBase {
         Ends owner = ends(OPTIONS.withOwnDomain(), OPTIONS.withOwnDomain());
         Ends intruder = ends();
         Region shared = readOnly ? readOnlyView(far.domain) : far.random(KIB);
-        RemoteRegion remote = owner.far().share(shared, REMOTE_READ).remote();
+        RemoteRegion remote = owner.share(shared, REMOTE_READ);
 
         assertReads(owner, remote, shared);
         assertCannotRead(intruder, remote);
@@ -148,7 +141,7 @@ abstract class ConnectionTests extends ProviderTestBase {
     @Test
     void grantForTheWholeDomainAdmitsEachPeerThatConnectsWhileItIsOpen() throws Exception {
         Region shared = far.random(KIB);
-        RemoteRegion remote = shared.share(REMOTE_READ).remote();
+        RemoteRegion remote = readable(shared);
 
         assertReads(ends(), remote, shared);
         assertReads(ends(), remote, shared);
@@ -172,18 +165,15 @@ abstract class ConnectionTests extends ProviderTestBase {
 
     /** Linux's iWARP drivers do not tell the requester the cause of a Terminate. */
     private void assertViolation(Call.Action action) {
-        assertThatThrownBy(action::run)
-                .isInstanceOfSatisfying(
-                        RdmaException.class,
-                        e -> assertThat(e.reason()).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION)));
+        Reason reason = assertThrows(RdmaException.class, action::run).reason();
+        assertThat(reason).isIn(far.asTheDeviceTellsThem(Reason.ACCESS_VIOLATION));
     }
 
     @Test
     void rangeOutsideEitherRegionIsRefusedBeforeAnythingIsSent() throws Exception {
         Ends ends = ends();
         Region local = near.blank(100);
-        RemoteRegion remote =
-                ends.far().share(far.blank(50), REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = ends.share(far.blank(50), REMOTE_READ, REMOTE_WRITE);
 
         assertThatIndexOutOfBoundsException().isThrownBy(() -> ends.near().read(remote, 1, local, 0, 50));
         assertThatIndexOutOfBoundsException().isThrownBy(() -> ends.near().write(local, 51, remote, 0, 50));
@@ -214,7 +204,7 @@ abstract class ConnectionTests extends ProviderTestBase {
         Listener listener = listen(OPTIONS);
         Relay relay = fixture.relayTo(listener.localAddress());
         Ends ends = ends(listener, relay.address(), OPTIONS);
-        RemoteRegion source = ends.far().share(far.random(KIB), REMOTE_READ).remote();
+        RemoteRegion source = ends.share(far.random(KIB), REMOTE_READ);
         Region target = near.blank(KIB);
         relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
         Call<Boolean> reader =

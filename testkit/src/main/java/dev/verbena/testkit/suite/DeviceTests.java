@@ -1,8 +1,6 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Device;
@@ -43,12 +41,11 @@ abstract class DeviceTests extends ProviderTestBase {
     @Test
     @DisplayName("U1: asking for native gives an adapter, or names what is missing")
     void nativeProviderOpensOrNamesWhatIsMissing() throws Exception {
-        Optional<ProviderInfo> listed = Verbena.providers().stream()
+        Optional<String> missing = Verbena.providers().stream()
                 .filter(provider -> provider.name().equals("native"))
-                .findFirst();
-        Optional<String> missing = listed.isEmpty()
-                ? Optional.of("'native' is not installed")
-                : listed.get().unavailable();
+                .findFirst()
+                .map(ProviderInfo::unavailable)
+                .orElse(Optional.of("'native' is not installed"));
         if (missing.isPresent()) {
             assertFails(Reason.DEVICE_UNAVAILABLE, () -> Verbena.open("native")).hasMessageContaining(missing.get());
         } else {
@@ -89,8 +86,7 @@ abstract class DeviceTests extends ProviderTestBase {
     }
 
     private void assertOneTooMany(Limit limit, Call.Job asking) {
-        int allowed = Math.toIntExact(limit(limit));
-        assertExceeds(limit, allowed + 1L, allowed, () -> asking.run(allowed + 1));
+        assertOneTooMany(limit, limit(limit), () -> asking.run(Math.toIntExact(limit(limit)) + 1));
     }
 
     @Test
@@ -100,11 +96,10 @@ abstract class DeviceTests extends ProviderTestBase {
         int depth = (int) limit(Limit.QUEUE_DEPTH);
         int reads = (int) limit(Limit.READ_DEPTH);
         fixture.requireMemory(2L * depth * BYTES_PER_REQUEST);
-        near = new TestQueuePair(
-                client, shape -> shape.withSegments(segments, 1).withInlineSize(inline));
-        far = new TestQueuePair(server, shape -> shape.withDepths(depth, depth).withSegments(1, 1));
+        near = queuePairOn(client, shape -> shape.withSegments(segments, 1).withInlineSize(inline));
+        far = queuePairOn(server, shape -> shape.withDepths(depth, depth).withSegments(1, 1));
         Region landing = far.postReceives(2, inline + segments);
-        connect(DEFAULTS.withReadDepths(reads, reads), DEFAULTS.withReadDepths(reads, reads));
+        connect(DEFAULTS.withReadDepths(reads, reads));
 
         Region source = near.random(inline + segments);
         near.sends.sendInline(0, source.segment(), 0, inline);
@@ -115,10 +110,8 @@ abstract class DeviceTests extends ProviderTestBase {
         near.sends.flush();
 
         assertThat(far.take(2)).extracting(Completion::length).containsExactly((long) inline, (long) segments);
-        assertSameBytes(landing.segment().asSlice(0, inline), source.segment().asSlice(0, inline));
-        assertSameBytes(
-                landing.segment().asSlice(inline + segments, segments),
-                source.segment().asSlice(0, segments));
+        assertSameBytes(landing, 0, source, 0, inline);
+        assertSameBytes(landing, inline + segments, source, 0, segments);
     }
 
     @Test

@@ -1,15 +1,12 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
+import dev.verbena.CompletionHandler;
 import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Connection;
@@ -34,8 +31,7 @@ abstract class EventTests extends ProviderTestBase {
         far.postReceives(1, 1);
         connect();
         assertThat(far.completions.await(MOMENT)).isFalse();
-        Call<Boolean> waiter = Call.start(() -> far.completions.await(PATIENCE.multipliedBy(2)))
-                .blocked();
+        Call<Boolean> waiter = Call.start(() -> far.completions.await(TOO_LONG)).blocked();
 
         near.ping(1);
 
@@ -44,14 +40,13 @@ abstract class EventTests extends ProviderTestBase {
 
     @Test
     void wakeUpEndsTheCurrentWaitOrTheNext() throws Exception {
-        Duration tooLong = PATIENCE.multipliedBy(2);
         Call<Boolean> onCompletions =
-                Call.start(() -> near.completions.await(tooLong)).blocked();
+                Call.start(() -> near.completions.await(TOO_LONG)).blocked();
         near.completions.wakeUp();
         assertThat(onCompletions.result()).isFalse();
 
         near.events.wakeUp();
-        assertThat(Call.start(() -> near.events.await(tooLong)).result()).isFalse();
+        assertThat(Call.start(() -> near.events.await(TOO_LONG)).result()).isFalse();
     }
 
     @Test
@@ -59,16 +54,14 @@ abstract class EventTests extends ProviderTestBase {
         far.postReceives(2, 1);
         connect();
         far.completions.requestEvent(far.events);
-        assertThat(far.events.await(Duration.ZERO)).isFalse();
+        assertNoEvent("a further event", far.events);
 
         near.ping(1);
         assertThat(far.next(Event.CompletionsReady.class).queue()).isSameAs(far.completions);
         far.take();
         near.ping(2);
         assertThat(far.completions.await(PATIENCE)).isTrue();
-        assertThat(far.events.await(Duration.ZERO))
-                .as("an event that nobody asked for")
-                .isFalse();
+        assertNoEvent("an event that nobody asked for", far.events);
 
         far.completions.requestEvent(far.events);
         assertThat(far.events.next(Duration.ZERO)).contains(new Event.CompletionsReady(far.completions));
@@ -77,7 +70,7 @@ abstract class EventTests extends ProviderTestBase {
     @Test
     void solicitedEventWaitsForASolicitedMessage() throws Exception {
         Region source = near.random(200_000);
-        RemoteRegion remote = far.blank(8).share(REMOTE_READ).remote();
+        RemoteRegion remote = readable(far.blank(8));
         far.postReceives(2, 200_000);
         connect();
         far.completions.requestSolicitedEvent(far.events);
@@ -86,13 +79,11 @@ abstract class EventTests extends ProviderTestBase {
         near.sends.send(1, source, 0, 8).unsignalled();
         near.sends.read(2, near.blank(8), 0, 8, remote, 0);
         near.finish();
-        if (fixture.quirks().contains(Fixture.Quirk.NOTIFIES_OF_ANY_COMPLETION)) {
+        if (has(Fixture.Quirk.NOTIFIES_OF_ANY_COMPLETION)) {
             far.next(Event.CompletionsReady.class);
             far.completions.requestSolicitedEvent(far.events);
         }
-        assertThat(far.events.await(Duration.ZERO))
-                .as("an event for a plain Send")
-                .isFalse();
+        assertNoEvent("an event for a plain Send", far.events);
         near.sends.send(3, source, 0, 200_000).solicited();
         near.sends.flush();
 
@@ -109,7 +100,7 @@ abstract class EventTests extends ProviderTestBase {
 
         near.queuePair.disconnect();
 
-        TestQueuePair.next(events, Event.CompletionsReady.class);
+        next(events, Event.CompletionsReady.class);
         assertThat(far.take().status()).isEqualTo(Status.FLUSHED);
     }
 
@@ -119,11 +110,9 @@ abstract class EventTests extends ProviderTestBase {
         client.connectionManager().startConnect(queuePair, acceptor.localAddress(), DEFAULTS);
         acceptor.next(PATIENCE).accept(far.queuePair, DEFAULTS);
 
-        assertThat(TestQueuePair.next(client.events(), Event.Connected.class).queuePair())
-                .isSameAs(queuePair);
+        assertThat(next(client.events(), Event.Connected.class).queuePair()).isSameAs(queuePair);
         far.queuePair.disconnect();
-        assertThat(TestQueuePair.next(client.events(), Event.Disconnected.class).queuePair())
-                .isSameAs(queuePair);
+        assertThat(next(client.events(), Event.Disconnected.class).queuePair()).isSameAs(queuePair);
     }
 
     @Test
@@ -169,14 +158,13 @@ abstract class EventTests extends ProviderTestBase {
             TestQueuePair.postReceives(queuePair.receiveQueue(), buffer, 1, 64);
             request.startAccept(queuePair, DEFAULTS);
         } else if (event instanceof Event.CompletionsReady(CompletionQueue queue)) {
-            queue.poll(
-                    (queuePair, id, opcode, _, length, _) -> {
-                        if (opcode.isReceive()) {
-                            queuePair.sendQueue().send(id, (Region) requireNonNull(queuePair.attachment()), 0, length);
-                            queuePair.sendQueue().flush();
-                        }
-                    },
-                    4);
+            CompletionHandler sendBack = (queuePair, id, opcode, _, length, _) -> {
+                if (opcode.isReceive()) {
+                    queuePair.sendQueue().send(id, (Region) requireNonNull(queuePair.attachment()), 0, length);
+                    queuePair.sendQueue().flush();
+                }
+            };
+            queue.poll(sendBack, 4);
             queue.requestEvent(events);
         }
     }

@@ -3,11 +3,6 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -33,11 +28,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 abstract class FeatureTests extends ProviderTestBase {
     private static final int IMMEDIATE = 0x8102_03F4;
 
-    /** A refused post must leave nothing staged, and the connection working. */
-    private void assertPostRefused(Feature feature, Call.Action post) throws RdmaException {
-        assertLacks(feature, post);
-        assertThat(near.sends.flush()).isZero();
-        near.assertReaches(far);
+    /** Returns whether the device lacks a feature. Then the post must be refused, and leave nothing staged and the connection working. */
+    private boolean refusesPost(Feature feature, Call.Action post) throws RdmaException {
+        if (lacks(feature, post)) {
+            assertThat(near.sends.flush()).isZero();
+            near.assertReaches(far);
+        }
+        return !supports(feature);
     }
 
     @ParameterizedTest
@@ -47,18 +44,17 @@ abstract class FeatureTests extends ProviderTestBase {
         Region source = near.random(size);
         connect();
         Call.Action post = () -> near.sends.send(1, source, 0, size).withImmediate(IMMEDIATE);
-        if (!supports(Feature.SEND_WITH_IMMEDIATE)) {
-            assertPostRefused(Feature.SEND_WITH_IMMEDIATE, post);
+        if (refusesPost(Feature.SEND_WITH_IMMEDIATE, post)) {
             return;
         }
         Region target = far.postReceives(1, size + 8);
 
         post.run();
 
-        assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.SEND_WITH_IMMEDIATE, size));
+        near.assertFinishes(1, Opcode.SEND_WITH_IMMEDIATE, size);
         assertThat(far.take())
                 .isEqualTo(new Completion(0, Opcode.RECEIVE_WITH_IMMEDIATE, Status.SUCCESS, size, IMMEDIATE));
-        Bytes.assertHoldsOnly(target, 0, source.segment());
+        assertHoldsOnly(target, 0, source.segment());
     }
 
     @ParameterizedTest
@@ -67,11 +63,10 @@ abstract class FeatureTests extends ProviderTestBase {
     void writeWithImmediate(int size) throws Exception {
         Region source = near.random(size);
         Region target = far.blank(size + 16);
-        RemoteRegion remote = target.share(REMOTE_WRITE).remote();
+        RemoteRegion remote = writable(target);
         connect();
         Call.Action post = () -> near.sends.write(1, source, 0, size, remote, 8).withImmediate(IMMEDIATE);
-        if (!supports(Feature.WRITE_WITH_IMMEDIATE)) {
-            assertPostRefused(Feature.WRITE_WITH_IMMEDIATE, post);
+        if (refusesPost(Feature.WRITE_WITH_IMMEDIATE, post)) {
             assertUntouched(target.segment());
             return;
         }
@@ -81,10 +76,10 @@ abstract class FeatureTests extends ProviderTestBase {
         near.sends.write(0, source, 0, size, remote, 8).unsignalled();
         post.run();
 
-        assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.WRITE_WITH_IMMEDIATE, size));
+        near.assertFinishes(1, Opcode.WRITE_WITH_IMMEDIATE, size);
         assertThat(far.take())
                 .isEqualTo(new Completion(0, Opcode.RECEIVE_WRITE_WITH_IMMEDIATE, Status.SUCCESS, size, IMMEDIATE));
-        Bytes.assertHoldsOnly(target, 8, source.segment());
+        assertHoldsOnly(target, 8, source.segment());
         assertUntouched(receive.segment());
         near.assertReaches(far);
     }
@@ -96,9 +91,9 @@ abstract class FeatureTests extends ProviderTestBase {
         Region words = far.blank(3 * 8);
         connect();
         if (!supports(Feature.ATOMICS)) {
-            RemoteRegion remote = words.share(REMOTE_WRITE).remote();
-            assertPostRefused(Feature.ATOMICS, () -> near.sends.fetchAndAdd(1, results, 0, remote, 0, 1));
-            assertPostRefused(Feature.ATOMICS, () -> near.sends.compareAndSwap(1, results, 0, remote, 0, 1, 2));
+            RemoteRegion remote = writable(words);
+            refusesPost(Feature.ATOMICS, () -> near.sends.fetchAndAdd(1, results, 0, remote, 0, 1));
+            refusesPost(Feature.ATOMICS, () -> near.sends.compareAndSwap(1, results, 0, remote, 0, 1, 2));
             return;
         }
         long start = 0x0102_0304_FFFF_FFFFL;
@@ -109,16 +104,15 @@ abstract class FeatureTests extends ProviderTestBase {
         near.sends.compareAndSwap(1, results, 8, remote, 8, start, 111);
         near.sends.compareAndSwap(2, results, 16, remote, 8, start + 1, 5);
         near.sends.fetchAndAdd(3, results, 24, remote, 8, -7);
-        near.sends.flush();
 
-        assertThat(near.take(4))
+        assertThat(near.finish(4))
                 .containsExactly(
                         Completion.success(0, Opcode.FETCH_AND_ADD, 8),
                         Completion.success(1, Opcode.COMPARE_AND_SWAP, 8),
                         Completion.success(2, Opcode.COMPARE_AND_SWAP, 8),
                         Completion.success(3, Opcode.FETCH_AND_ADD, 8));
         assertThat(results.segment().toArray(JAVA_LONG)).containsExactly(start, start + 1, start + 1, 5);
-        Bytes.assertHoldsOnly(words, 8, MemorySegment.ofArray(new long[] {-2}));
+        assertHoldsOnly(words, 8, MemorySegment.ofArray(new long[] {-2}));
         assertIllegalArgument("multiple of 8", () -> near.sends.fetchAndAdd(4, results, 0, remote, 4, 1));
     }
 
@@ -129,9 +123,9 @@ abstract class FeatureTests extends ProviderTestBase {
         RemoteRegion remote = counter.share(supports(Feature.ATOMICS) ? REMOTE_ATOMIC : REMOTE_WRITE)
                 .remote();
         List<Connection> connections = List.of(ends().near(), ends().near());
-        if (!supports(Feature.ATOMICS)) {
-            assertLacks(Feature.ATOMICS, () -> connections.getFirst().fetchAndAdd(remote, 0, 1));
-            assertLacks(Feature.ATOMICS, () -> connections.getFirst().compareAndSwap(remote, 0, 0, 1));
+        Connection first = connections.getFirst();
+        if (lacks(
+                Feature.ATOMICS, () -> first.fetchAndAdd(remote, 0, 1), () -> first.compareAndSwap(remote, 0, 0, 1))) {
             return;
         }
         Set<Long> seen = ConcurrentHashMap.newKeySet();
@@ -143,7 +137,7 @@ abstract class FeatureTests extends ProviderTestBase {
         });
 
         assertThat(seen).hasSize(1000).allMatch(former -> former >= 0 && former < 1000);
-        assertThat(connections.getFirst().compareAndSwap(remote, 0, 1000, -1)).isEqualTo(1000);
+        assertThat(first.compareAndSwap(remote, 0, 1000, -1)).isEqualTo(1000);
         assertThat(counter.segment().get(JAVA_LONG, 0)).isEqualTo(-1);
     }
 
@@ -155,8 +149,7 @@ abstract class FeatureTests extends ProviderTestBase {
         connect();
         Grant grant = far.queuePair.share(shared, 0, 64, REMOTE_WRITE);
         Call.Action post = () -> near.sends.send(2, source, 0, size).invalidating(grant.remote());
-        if (!supports(Feature.SEND_WITH_INVALIDATE)) {
-            assertPostRefused(Feature.SEND_WITH_INVALIDATE, post);
+        if (refusesPost(Feature.SEND_WITH_INVALIDATE, post)) {
             return;
         }
         Region received = far.postReceives(1, size);
@@ -164,7 +157,7 @@ abstract class FeatureTests extends ProviderTestBase {
         near.sends.write(1, source, size, 64, grant.remote(), 0).unsignalled();
         post.run();
 
-        assertThat(near.finish()).isEqualTo(Completion.success(2, Opcode.SEND_WITH_INVALIDATE, size));
+        near.assertFinishes(2, Opcode.SEND_WITH_INVALIDATE, size);
         int key = grant.remote().key();
         assertThat(far.take()).isEqualTo(new Completion(0, Opcode.RECEIVE_WITH_INVALIDATE, Status.SUCCESS, size, key));
         assertThat(grant.isValid()).isFalse();
@@ -182,11 +175,10 @@ abstract class FeatureTests extends ProviderTestBase {
         Region shared = far.blank(64);
         Grant grant = forTheDomain
                 ? shared.share(REMOTE_READ)
-                : new TestQueuePair(server).queuePair.share(shared, 0, 64, REMOTE_READ);
+                : queuePairOn(server).queuePair.share(shared, 0, 64, REMOTE_READ);
         connect();
         Call.Action post = () -> near.sends.send(1, near.random(8), 0, 8).invalidating(grant.remote());
-        if (!supports(Feature.SEND_WITH_INVALIDATE)) {
-            assertPostRefused(Feature.SEND_WITH_INVALIDATE, post);
+        if (refusesPost(Feature.SEND_WITH_INVALIDATE, post)) {
             return;
         }
         far.postReceives(1, 8);

@@ -1,7 +1,7 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
+import static dev.verbena.testkit.suite.ProviderTestBase.KIB;
+import static dev.verbena.testkit.suite.ProviderTestBase.MIB;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.management.UnixOperatingSystemMXBean;
@@ -17,13 +17,8 @@ import java.util.stream.IntStream;
 import javax.management.JMException;
 import javax.management.ObjectName;
 
-/**
- * The memory and other resources that this process holds.
- *
- * @param nativeBytes the C heap in use where the JVM reports it, as it does with glibc, and else the direct buffers
- * @param descriptors 0 where the system does not count them
- */
-record Footprint(long heapBytes, long nativeBytes, long threads, long descriptors) {
+/** Measures the memory and other resources that this process holds. */
+final class Footprint {
     /** Less than 32 bytes for each of 10,000 rounds. */
     private static final long HEAP_SLACK = 256 * KIB;
 
@@ -35,19 +30,21 @@ record Footprint(long heapBytes, long nativeBytes, long threads, long descriptor
 
     private static final Pattern C_HEAP = Pattern.compile("C-Heap outstanding allocations: (\\d+)K");
 
-    static Footprint measure() {
+    private Footprint() {}
+
+    /** Runs a job to warm up and then in earnest, and waits until the process holds no more than it did between the two. */
+    static void assertNoLeak(int warmUpRounds, int rounds, Call.Job job) throws Exception {
+        job.run(warmUpRounds);
         // The heap comes last, since the other measurements load classes when they are first made.
         long nativeBytes = nativeMemory();
         long threads = ownThreads();
         long descriptors = openDescriptors();
-        long heap =
+        long heapBytes =
                 IntStream.range(0, COLLECTIONS).mapToLong(_ -> liveHeap()).min().orElseThrow();
-        return new Footprint(heap, nativeBytes, threads, descriptors);
-    }
 
-    /** Waits until the process holds no more than it did. */
-    void assertRegained() {
-        Patience.eventually(() -> {
+        job.run(rounds);
+
+        SuiteAssertions.eventually(() -> {
             assertThat(openDescriptors()).as("descriptors").isLessThanOrEqualTo(descriptors);
             assertThat(ownThreads()).as("threads").isLessThanOrEqualTo(threads);
             assertThat(liveHeap() - heapBytes).as("growth of the heap").isLessThan(HEAP_SLACK);
@@ -67,6 +64,7 @@ record Footprint(long heapBytes, long nativeBytes, long threads, long descriptor
                 .sum();
     }
 
+    /** Returns the C heap in use where the JVM reports it, as it does with glibc, and else the direct buffers. */
     private static long nativeMemory() {
         try {
             Object report = ManagementFactory.getPlatformMBeanServer()
@@ -90,6 +88,7 @@ record Footprint(long heapBytes, long nativeBytes, long threads, long descriptor
                 .count();
     }
 
+    /** Returns 0 where the system does not count them. */
     private static long openDescriptors() {
         return ManagementFactory.getOperatingSystemMXBean() instanceof UnixOperatingSystemMXBean unix
                 ? unix.getOpenFileDescriptorCount()

@@ -1,8 +1,6 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -28,12 +26,7 @@ abstract class FootprintTests extends ProviderTestBase {
     @DisplayName("U5: after 10,000 connects and closes with receives pending, memory, threads and descriptors are back")
     void connectsAndClosesLeakNothing() throws Exception {
         Listener listener = listen(OPTIONS);
-        connectAndClose(listener, 25);
-        Footprint before = Footprint.measure();
-
-        connectAndClose(listener, scaled(10_000 / WORKERS));
-
-        before.assertRegained();
+        Footprint.assertNoLeak(25, scaled(10_000 / WORKERS), rounds -> connectAndClose(listener, rounds));
     }
 
     /** A connection has its receives posted from the start. The two sides take turns to close first. */
@@ -58,13 +51,8 @@ abstract class FootprintTests extends ProviderTestBase {
     @Test
     @DisplayName("F3: a device is opened, loaded and closed 1,000 times, and every byte, thread and descriptor is back")
     void deviceCycleLeaksNothing() throws Exception {
-        TestResources.closeWith(client);
-        cycleClient(10);
-        Footprint before = Footprint.measure();
-
-        cycleClient(scaled(1000));
-
-        before.assertRegained();
+        closeWith(client);
+        Footprint.assertNoLeak(10, scaled(1000), this::cycleClient);
     }
 
     private void cycleClient(int rounds) throws IOException {
@@ -88,21 +76,16 @@ abstract class FootprintTests extends ProviderTestBase {
 
     @Test
     void devicesThatAreClosedFullLeakNothing() throws Exception {
-        guard.expectLeaks();
-        loadAndCloseClient(3);
-        Footprint before = Footprint.measure();
-
-        loadAndCloseClient(scaled(100));
-
-        before.assertRegained();
+        expectLeaks();
+        Footprint.assertNoLeak(3, scaled(100), this::loadAndCloseClient);
     }
 
     private void loadAndCloseClient(int rounds) throws IOException {
         for (int round = 0; round < rounds; round++) {
             client.close();
             client = fixture.openClient(INET, this::adjust);
-            near = new TestQueuePair(client);
-            far = new TestQueuePair(server);
+            near = queuePairOn(client);
+            far = queuePairOn(server);
             near.postReceives(16, 64 * KIB).share(REMOTE_WRITE);
             connect();
             client.close();

@@ -3,12 +3,6 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_ATOMIC;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.GIB;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Access;
@@ -51,8 +45,8 @@ abstract class GrantTests extends ProviderTestBase {
     @ParameterizedTest
     @EnumSource
     void badWriteEndsThatConnectionOnlyAndChangesNothing(Mistake mistake) throws Exception {
-        TestQueuePair bystander = new TestQueuePair(client);
-        TestQueuePair itsPeer = new TestQueuePair(server);
+        TestQueuePair bystander = queuePairOn(client);
+        TestQueuePair itsPeer = queuePairOn(server);
         connect(bystander, itsPeer);
         connect();
         Region target = victim(mistake);
@@ -77,8 +71,8 @@ abstract class GrantTests extends ProviderTestBase {
     @ParameterizedTest
     @EnumSource
     void badReadEndsThatConnectionOnlyAndRevealsNothing(Mistake mistake) throws Exception {
-        TestQueuePair bystander = new TestQueuePair(client);
-        TestQueuePair itsPeer = new TestQueuePair(server);
+        TestQueuePair bystander = queuePairOn(client);
+        TestQueuePair itsPeer = queuePairOn(server);
         connect(bystander, itsPeer);
         connect();
         Region secret = victim(mistake);
@@ -92,7 +86,6 @@ abstract class GrantTests extends ProviderTestBase {
 
         near.sends.read(1, target, 0, GRANTED, remote, 0).unsignalled();
         near.sends.read(2, target, 0, GRANTED, remote, 0);
-        near.sends.flush();
 
         near.assertFailed(
                 Completion.failed(1, Opcode.READ, Status.REMOTE_ACCESS_ERROR),
@@ -106,18 +99,17 @@ abstract class GrantTests extends ProviderTestBase {
     @EnumSource
     void badAtomicEndsTheConnectionAndChangesNothing(Mistake mistake) throws Exception {
         Region target = victim(mistake);
-        if (!supports(Feature.ATOMICS)) {
-            assertLacks(Feature.ATOMICS, () -> target.share(REMOTE_ATOMIC));
+        if (lacks(Feature.ATOMICS, () -> target.share(REMOTE_ATOMIC))) {
             return;
         }
         connect();
-        RemoteRegion remote = misname(mistake, target, REMOTE_ATOMIC, REMOTE_WRITE, new TestQueuePair(server));
+        RemoteRegion remote = misname(mistake, target, REMOTE_ATOMIC, REMOTE_WRITE, queuePairOn(server));
         Region result = near.blank(8);
 
         near.sends.fetchAndAdd(1, result, 0, remote, mistake == Mistake.PAST_THE_END ? GRANTED - 8 : 0, 1);
 
         if (isNoMistake(mistake)) {
-            assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.FETCH_AND_ADD, 8));
+            near.assertFinishes(1, Opcode.FETCH_AND_ADD, 8);
             return;
         }
 
@@ -138,7 +130,7 @@ abstract class GrantTests extends ProviderTestBase {
         } else {
             near.sends.write(1, local, 0, GRANTED, remote, 0);
         }
-        assertThat(near.finish()).isEqualTo(Completion.success(1, opcode, GRANTED));
+        near.assertFinishes(1, opcode, GRANTED);
         near.assertReaches(far);
         assertSameBytes(shared.segment().asSlice(MARGIN, GRANTED), local.segment());
     }
@@ -151,13 +143,13 @@ abstract class GrantTests extends ProviderTestBase {
     }
 
     /** Grants the middle of a region, and returns a name for it that is wrong in one way. */
-    private static RemoteRegion misname(
-            Mistake mistake, Region region, Access needed, Access other, TestQueuePair stranger) throws RdmaException {
+    private RemoteRegion misname(Mistake mistake, Region region, Access needed, Access other, TestQueuePair stranger)
+            throws RdmaException {
         Grant grant = switch (mistake) {
             case WRONG_RIGHT -> region.share(MARGIN, GRANTED, other);
             case OTHER_QUEUE_PAIR -> stranger.queuePair.share(region, MARGIN, GRANTED, needed);
             case HOLDER_CLOSED -> {
-                try (QueuePair holder = new TestQueuePair(region.device()).queuePair) {
+                try (QueuePair holder = queuePairOn(region.device()).queuePair) {
                     yield holder.share(region, MARGIN, GRANTED, needed);
                 }
             }
@@ -179,7 +171,9 @@ abstract class GrantTests extends ProviderTestBase {
         return new RemoteRegion(address, GRANTED, mistake == Mistake.WRONG_KEY ? right.key() ^ 1 : right.key());
     }
 
+    /** Posts what is staged first. */
     private void assertBothReportAViolation() throws RdmaException {
+        near.sends.flush();
         near.assertEnds(Reason.ACCESS_VIOLATION);
         far.assertEnds(Reason.ACCESS_VIOLATION);
     }
@@ -191,7 +185,6 @@ abstract class GrantTests extends ProviderTestBase {
         RemoteRegion revoked = grant.remote();
         grant.close();
         near.sends.write(1, near.random(KIB), 0, KIB, revoked, 0);
-        near.sends.flush();
 
         assertBothReportAViolation();
     }
@@ -203,7 +196,6 @@ abstract class GrantTests extends ProviderTestBase {
         RemoteRegion right = target.share(MARGIN, 200_001, REMOTE_WRITE).remote();
 
         near.sends.write(1, near.random(300_000), 0, 300_000, new RemoteRegion(right.address(), MIB, right.key()), 0);
-        near.sends.flush();
 
         assertBothReportAViolation();
         assertUntouched(target.segment().asSlice(0, MARGIN));
@@ -215,12 +207,10 @@ abstract class GrantTests extends ProviderTestBase {
         Region source = near.random(MIB);
         Region target = far.blank(MIB);
         Grant grant = target.share(REMOTE_WRITE);
-        Relay relay = connectThroughRelay();
-        relay.holdAfter(Relay.Direction.TO_SERVER, 100_000);
+        Relay relay = connectAndHold(Relay.Direction.TO_SERVER, 100_000);
         near.sends.write(1, source, 0, MIB, grant.remote(), 0);
         near.sends.flush();
-        Patience.eventually(() -> assertSameBytes(
-                target.segment().asSlice(0, KIB), source.segment().asSlice(0, KIB)));
+        eventually(() -> assertSameBytes(target, 0, source, 0, KIB));
 
         grant.close();
         Bytes.paint(target.segment());
@@ -237,19 +227,17 @@ abstract class GrantTests extends ProviderTestBase {
         Region source = far.blank(BULK);
         Region target = near.blank(BULK);
         Grant grant = source.share(REMOTE_READ);
-        Relay relay = connectThroughRelay();
-        relay.holdAfter(Relay.Direction.TO_CLIENT, 100_000);
+        Relay relay = connectAndHold(Relay.Direction.TO_CLIENT, 100_000);
         near.sends.read(1, target, 0, BULK, grant.remote(), 0);
         near.sends.flush();
-        Patience.until("the Read stalls", relay::isHolding);
+        until("the Read stalls", relay::isHolding);
 
         (freed ? source : grant).close();
         (freed ? far.blank(BULK) : source).segment().fill((byte) 0x5E);
         relay.release();
 
         Status status = near.take().status();
-        boolean mayFinish = !supports(Feature.IMMEDIATE_REVOCATION)
-                || fixture.quirks().contains(Fixture.Quirk.FINISHES_REVOKED_READS);
+        boolean mayFinish = !supports(Feature.IMMEDIATE_REVOCATION) || has(Fixture.Quirk.FINISHES_REVOKED_READS);
         if (status == Status.SUCCESS && mayFinish) {
             // Then it is the next Read that must fail.
             Bytes.paint(target.segment());
@@ -267,8 +255,8 @@ abstract class GrantTests extends ProviderTestBase {
 
     @Test
     void grantForTheDomainServesEveryConnectionAndOutlivesItsSibling() throws Exception {
-        TestQueuePair other = new TestQueuePair(client);
-        connect(other, new TestQueuePair(server));
+        TestQueuePair other = queuePairOn(client);
+        connect(other, queuePairOn(server));
         connect();
         Region source = far.random(KIB);
         Grant revoked = source.share(REMOTE_READ);
@@ -289,18 +277,11 @@ abstract class GrantTests extends ProviderTestBase {
 
         for (long at = 0; at < count * 8L; at += 8) {
             Grant decoy = source.share(REMOTE_WRITE);
-            near.sends.read(
-                    at,
-                    target,
-                    at,
-                    8,
-                    far.queuePair.share(source, at, 8, REMOTE_READ).remote(),
-                    0);
+            Grant own = far.queuePair.share(source, at, 8, REMOTE_READ);
+            near.sends.read(at, target, at, 8, own.remote(), 0);
             decoy.close();
         }
-        near.sends.flush();
-
-        assertThat(near.take(count)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+        near.assertAllSucceed(count);
         assertSameBytes(target.segment(), source.segment());
     }
 }

@@ -1,9 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.assertPadded;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -54,7 +50,7 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
         sender.sendQueue().flush();
 
         assertThat(near.take()).isEqualTo(Completion.success(2, Opcode.SEND, 100));
-        assertThat(far.take()).isEqualTo(Completion.success(1, Opcode.RECEIVE, NETWORK_HEADER + 100));
+        far.assertReceived(1, NETWORK_HEADER + 100);
         assertSameBytes(target.segment().asSlice(NETWORK_HEADER), source.segment());
     }
 
@@ -83,7 +79,7 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
         assertPadded(result.privateData(), answer);
     }
 
-    private static QueuePair datagramQueuePair(TestQueuePair side, int queueKey) throws RdmaException {
+    private QueuePair datagramQueuePair(TestQueuePair side, int queueKey) throws RdmaException {
         QueuePair queuePair = keep(side.domain.createQueuePair(QueuePairOptions.datagram(side.completions)));
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.QUEUE_KEY, queueKey));
         queuePair.modify(QueuePairState.READY_TO_SEND, Attributes.of(Attribute.SEND_PSN, 0));
@@ -93,18 +89,15 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
     @Test
     void reliableQueuePairJoinsNoMulticastGroup() {
         Call.Action join = () -> near.queuePair.joinGroup(InetAddress.ofLiteral("ff01::114"));
-        if (supports(Feature.MULTICAST)) {
+        if (!lacks(Feature.MULTICAST, join)) {
             assertIllegalState("DATAGRAM", join);
-        } else {
-            assertLacks(Feature.MULTICAST, join);
         }
     }
 
     @Test
     void queuePairsConnectByHand() throws Exception {
         InetSocketAddress serverAddress = fixture.listenAddress(INET);
-        if (!supports(Feature.MANUAL_CONNECTION)) {
-            assertLacks(Feature.MANUAL_CONNECTION, () -> connectByHand(near, far, serverAddress));
+        if (lacks(Feature.MANUAL_CONNECTION, () -> connectByHand(near, far, serverAddress))) {
             assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
             return;
         }
@@ -141,19 +134,16 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
     @Test
     void serviceIdTakesThePlaceOfThePort() throws Exception {
         ConnectionOptions options = OPTIONS.withParameters(DEFAULTS.withServiceId(0x1000_0000_0000_0042L));
-        if (supports(Feature.SERVICE_IDS)) {
+        if (!lacks(
+                Feature.SERVICE_IDS, () -> listen(options), () -> client.connect(acceptor.localAddress(), options))) {
             ends(options, options).assertWorks();
-        } else {
-            assertLacks(Feature.SERVICE_IDS, () -> listen(options));
-            assertLacks(Feature.SERVICE_IDS, () -> client.connect(acceptor.localAddress(), options));
         }
     }
 
     @Test
     void serviceIdLeavesAllThePrivateDataToTheApplication() throws Exception {
         long id = 0x1000_0000_0000_0043L;
-        if (!supports(Feature.SERVICE_IDS)) {
-            assertLacks(Feature.SERVICE_IDS, () -> askFor(id, new byte[0]));
+        if (lacks(Feature.SERVICE_IDS, () -> askFor(id, new byte[0]))) {
             return;
         }
         Acceptor service = listen(AcceptorOptions.defaults().withServiceId(id));
@@ -161,7 +151,7 @@ abstract class InfiniBandFeatureTests extends ProviderTestBase {
         assertThat(most).isGreaterThan((int) limit(Limit.CONNECT_PRIVATE_DATA));
         byte[] data = Bytes.array(most, 3);
 
-        assertExceeds(Limit.SERVICE_ID_PRIVATE_DATA, most + 1, most, () -> askFor(id, new byte[most + 1]));
+        assertOneTooMany(Limit.SERVICE_ID_PRIVATE_DATA, most, () -> askFor(id, new byte[most + 1]));
         askFor(id, data);
 
         assertPadded(service.next(PATIENCE).peer().privateData(), data);

@@ -1,10 +1,7 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatNoException;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.verbena.ConnectParameters;
@@ -14,7 +11,6 @@ import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import java.lang.foreign.MemorySegment;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -22,6 +18,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -29,6 +26,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Accepting and serving {@link Connection}s. */
 abstract class ListenerTests extends ProviderTestBase {
+    private Listener listener;
+
+    @BeforeEach
+    void listen() throws RdmaException {
+        listener = listen(OPTIONS);
+    }
+
     private static void echo(Connection connection) throws RdmaException {
         MemorySegment buffer = Bytes.blank(KIB);
         for (long length; (length = connection.receive(buffer)) >= 0; ) {
@@ -41,14 +45,20 @@ abstract class ListenerTests extends ProviderTestBase {
         assertReceives(connection, Bytes.random(KIB, seed));
     }
 
+    private static ConnectionOptions offering(byte[] privateData) {
+        return OPTIONS.withParameters(DEFAULTS.withPrivateData(privateData));
+    }
+
+    private Connection connect(ConnectionOptions options) throws RdmaException {
+        return keep(client.connect(listener.localAddress(), options));
+    }
+
     @Test
     void eachEndSeesExactlyThePrivateDataOfTheOther() throws Exception {
         byte[] offer = {1, 2, 0, 0};
         byte[] answer = Bytes.array(40, 1);
 
-        Ends ends = ends(
-                OPTIONS.withParameters(DEFAULTS.withPrivateData(offer)),
-                OPTIONS.withParameters(DEFAULTS.withPrivateData(answer)));
+        Ends ends = ends(offering(offer), offering(answer));
 
         assertThat(ends.far().peer().privateData()).isEqualTo(offer);
         assertThat(ends.near().peer().privateData()).isEqualTo(answer);
@@ -59,18 +69,16 @@ abstract class ListenerTests extends ProviderTestBase {
     void peerInTheOtherModeIsRejectedWithTheRemedyAndPassedOver(boolean rawListener) throws Exception {
         ConnectionOptions right = rawListener ? OPTIONS.raw() : OPTIONS;
         ConnectionOptions wrong = rawListener ? OPTIONS : OPTIONS.raw();
-        Listener listener = listen(right);
+        listener = listen(right);
         Call<Connection> accepted = Call.start(listener::accept);
 
-        assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), wrong))
-                .hasMessageContaining("raw");
+        assertFails(Reason.REJECTED, () -> connect(wrong)).hasMessageContaining("raw");
 
-        new Ends(keep(client.connect(listener.localAddress(), right)), keep(accepted.result())).assertWorks();
+        new Ends(connect(right), keep(accepted.result())).assertWorks();
     }
 
     @Test
     void acceptEndsAtItsDeadlineOrWhenTheListenerCloses() throws Exception {
-        Listener listener = listen(OPTIONS);
         assertFails(Reason.TIMED_OUT, () -> listener.accept(MOMENT));
         Call<Connection> accepting = Call.start(listener::accept).blocked();
 
@@ -82,7 +90,6 @@ abstract class ListenerTests extends ProviderTestBase {
     @Test
     void serveHandlesManyClientsAtOnce() throws Exception {
         int clients = 100;
-        Listener listener = listen(OPTIONS);
         Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
         CyclicBarrier allConnected = new CyclicBarrier(clients);
 
@@ -101,33 +108,29 @@ abstract class ListenerTests extends ProviderTestBase {
 
     @Test
     void serveRejectsBeyondItsLimitUntilAConnectionEnds() throws Exception {
-        Listener listener = listen(OPTIONS.withMaxConnections(2));
-        InetSocketAddress address = listener.localAddress();
+        listener = listen(OPTIONS.withMaxConnections(2));
         Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection first = keep(client.connect(address, OPTIONS));
-        Connection second = keep(client.connect(address, OPTIONS));
+        Connection first = connect(OPTIONS);
+        Connection second = connect(OPTIONS);
 
-        assertFails(Reason.REJECTED, () -> client.connect(address, OPTIONS)).hasMessageContaining("limit of 2");
+        assertFails(Reason.REJECTED, () -> connect(OPTIONS)).hasMessageContaining("limit of 2");
 
         first.close();
-        Patience.eventually(() -> assertThat(
-                        catchThrowable(() -> assertEchoes(keep(client.connect(address, OPTIONS)), 1)))
-                .isNull());
+        eventually(() -> assertThatNoException().isThrownBy(() -> assertEchoes(connect(OPTIONS), 1)));
         assertEchoes(second, 2);
         listener.close();
     }
 
     @Test
     void handlerThatFailsCostsItsOwnConnectionOnly() throws Exception {
-        Listener listener = listen(OPTIONS);
         Call.run(() -> listener.serve(connection -> {
             if (connection.peekLength(PATIENCE) == 1) {
                 throw new RdmaException(Reason.PROTOCOL_ERROR, "a handler fails on purpose");
             }
             echo(connection);
         }));
-        Connection good = keep(client.connect(listener.localAddress(), OPTIONS));
-        Connection bad = keep(client.connect(listener.localAddress(), OPTIONS));
+        Connection good = connect(OPTIONS);
+        Connection bad = connect(OPTIONS);
 
         bad.send(Bytes.blank(1));
 
@@ -139,64 +142,58 @@ abstract class ListenerTests extends ProviderTestBase {
     @Test
     void peerThatStopsHalfWayThroughConnectingHoldsUpNoOther() throws Exception {
         byte[] mark = {7};
-        try (Listener listener = listen(OPTIONS)) {
-            Relay relay = fixture.relayTo(listener.localAddress());
-            relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
-            Call<Connection> accepted = Call.start(() -> {
-                Connection next = listener.accept(PATIENCE);
-                while (next.peer().privateData().length == 0) {
-                    next.abort();
-                    next = listener.accept(PATIENCE);
-                }
-                return next;
-            });
-            Call<Connection> stuck = Call.start(() -> client.connect(relay.address(), OPTIONS));
-            stuck.until("the acceptance is held back", relay::isHolding);
-
-            ConnectParameters prompt = DEFAULTS.withPrivateData(mark).withTimeout(PATIENCE.dividedBy(2));
-            try (Connection good = keep(client.connect(listener.localAddress(), OPTIONS.withParameters(prompt)));
-                    Connection served = accepted.result()) {
-                new Ends(good, served).assertWorks();
+        Relay relay = fixture.relayTo(listener.localAddress());
+        relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
+        Call<Connection> accepted = Call.start(() -> {
+            Connection next = listener.accept(PATIENCE);
+            while (next.peer().privateData().length == 0) {
+                next.abort();
+                next = listener.accept(PATIENCE);
             }
-            stuck.interrupt();
-            assertThat(catchThrowable(stuck::result)).isInstanceOf(RdmaException.class);
+            return next;
+        });
+        Call<Connection> stuck = Call.start(() -> client.connect(relay.address(), OPTIONS));
+        stuck.until("the acceptance is held back", relay::isHolding);
+
+        ConnectParameters prompt = DEFAULTS.withPrivateData(mark).withTimeout(PATIENCE.dividedBy(2));
+        try (Connection good = connect(OPTIONS.withParameters(prompt));
+                Connection served = accepted.result()) {
+            new Ends(good, served).assertWorks();
         }
+        stuck.interrupt();
+        assertThat(catchThrowable(stuck::result)).isInstanceOf(RdmaException.class);
     }
 
     @Test
     void filterRejectsThePeersThatItDoesNotAdmit() throws Exception {
         byte[] password = {4, 2};
-        try (Listener listener = listen(OPTIONS.withFilter(peer -> Arrays.equals(peer.privateData(), password)))) {
-            Call.run(() -> listener.serve(ListenerTests::echo));
+        listener = listen(OPTIONS.withFilter(peer -> Arrays.equals(peer.privateData(), password)));
+        Call.run(() -> listener.serve(ListenerTests::echo));
 
-            assertFails(Reason.REJECTED, () -> client.connect(listener.localAddress(), OPTIONS))
-                    .hasMessageContaining("does not admit");
-            try (Connection admitted = keep(client.connect(
-                    listener.localAddress(), OPTIONS.withParameters(DEFAULTS.withPrivateData(password))))) {
-                assertEchoes(admitted, 1);
-            }
+        assertFails(Reason.REJECTED, () -> connect(OPTIONS)).hasMessageContaining("does not admit");
+        try (Connection admitted = connect(offering(password))) {
+            assertEchoes(admitted, 1);
         }
+        listener.close();
     }
 
     @Test
     void flushAndCloseWaitUntilTheMessagesHaveArrived() throws Exception {
-        try (Listener listener = listen(OPTIONS)) {
-            for (boolean closing : List.of(false, true)) {
-                Relay relay = fixture.relayTo(listener.localAddress());
-                Ends ends = ends(listener, relay.address(), OPTIONS);
-                relay.holdAfter(Relay.Direction.TO_SERVER, 0);
-                ends.near().send(Bytes.blank(KIB));
+        for (boolean closing : List.of(false, true)) {
+            Relay relay = fixture.relayTo(listener.localAddress());
+            Ends ends = ends(listener, relay.address(), OPTIONS);
+            relay.holdAfter(Relay.Direction.TO_SERVER, 0);
+            ends.near().send(Bytes.blank(KIB));
 
-                Call<Boolean> waiting = Call.run(closing ? ends.near()::close : ends.near()::flush)
-                        .blocked();
-                relay.release();
+            Call<Boolean> waiting =
+                    Call.run(closing ? ends.near()::close : ends.near()::flush).blocked();
+            relay.release();
 
-                assertThat(waiting.result()).isTrue();
-                assertThat(ends.far().receive(Bytes.blank(KIB), Duration.ZERO)).isEqualTo(KIB);
-                ends.near().close();
-                ends.far().close();
-                assertFails(Reason.CLOSED, () -> ends.near().flush());
-            }
+            assertThat(waiting.result()).isTrue();
+            assertThat(ends.far().receive(Bytes.blank(KIB), Duration.ZERO)).isEqualTo(KIB);
+            ends.near().close();
+            ends.far().close();
+            assertFails(Reason.CLOSED, () -> ends.near().flush());
         }
     }
 
@@ -209,9 +206,8 @@ abstract class ListenerTests extends ProviderTestBase {
     @ParameterizedTest
     @EnumSource
     void stoppingEndsServeAndCutsItsConnectionsOff(Stop stop) throws Exception {
-        Listener listener = listen(OPTIONS);
         Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        Connection connection = connect(OPTIONS);
         assertEchoes(connection, 1);
 
         switch (stop) {
@@ -231,7 +227,6 @@ abstract class ListenerTests extends ProviderTestBase {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void requestThatIsCutOffFailsAndServeOutlastsItsHandler(boolean closesDevice) throws Exception {
-        Listener listener = listen(OPTIONS);
         CountDownLatch working = new CountDownLatch(1);
         CountDownLatch mayEnd = new CountDownLatch(1);
         AtomicBoolean ended = new AtomicBoolean();
@@ -244,12 +239,12 @@ abstract class ListenerTests extends ProviderTestBase {
             });
             return ended.get();
         });
-        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        Connection connection = connect(OPTIONS);
         connection.send(Bytes.blank(1));
         working.await();
 
         if (closesDevice) {
-            guard.expectLeaks();
+            expectLeaks();
             server.close();
         } else {
             listener.close();
@@ -263,9 +258,8 @@ abstract class ListenerTests extends ProviderTestBase {
 
     @Test
     void drainLetsHandlersFinishAndTakesNoNewPeer() throws Exception {
-        Listener listener = listen(OPTIONS);
         Call<Boolean> serving = Call.run(() -> listener.serve(ListenerTests::echo));
-        Connection connection = keep(client.connect(listener.localAddress(), OPTIONS));
+        Connection connection = connect(OPTIONS);
         assertEchoes(connection, 1);
 
         Call<Boolean> draining = Call.start(() -> listener.drain(PATIENCE)).blocked();

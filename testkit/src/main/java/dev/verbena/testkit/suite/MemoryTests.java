@@ -2,12 +2,6 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.GIB;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Limit;
@@ -57,7 +51,7 @@ abstract class MemoryTests extends ProviderTestBase {
         connect();
         Region local = mapSparse(near, folder.resolve("near"), HUGE);
         Region distant = mapSparse(far, folder.resolve("far"), HUGE);
-        RemoteRegion remote = distant.share(REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = readWritable(distant);
         MemorySegment source = (opcode == Opcode.READ ? distant : local).segment();
         MemorySegment target = (opcode == Opcode.READ ? local : distant).segment();
 
@@ -67,14 +61,13 @@ abstract class MemoryTests extends ProviderTestBase {
             Bytes.scramble(source.asSlice(from, SPAN), mark);
             switch (opcode) {
                 case SEND -> {
-                    far.receives().receive(0, distant, to, SPAN);
-                    far.receives().flush();
+                    far.postReceive(0, distant, to, SPAN);
                     near.sends.send(1, local, from, SPAN);
                 }
                 case WRITE -> near.sends.write(1, local, from, SPAN, remote, to);
                 default -> near.sends.read(1, local, to, SPAN, remote, from);
             }
-            assertThat(near.finish()).isEqualTo(Completion.success(1, opcode, SPAN));
+            near.assertFinishes(1, opcode, SPAN);
             far.take(opcode == Opcode.SEND ? 1 : 0);
             near.assertReaches(far);
             assertSameBytes(target.asSlice(to, SPAN), Bytes.random(SPAN, mark));
@@ -111,8 +104,8 @@ abstract class MemoryTests extends ProviderTestBase {
         long piece = (length - KIB) / repeats;
         long tail = length - repeats * piece;
         fixture.requireMemory(2 * (piece + tail));
-        near = new TestQueuePair(client, shape -> shape.withSegments(repeats + 1, 1));
-        far = new TestQueuePair(server, shape -> shape.withSegments(1, repeats + 1));
+        near = queuePairOn(client, shape -> shape.withSegments(repeats + 1, 1));
+        far = queuePairOn(server, shape -> shape.withSegments(1, repeats + 1));
         Region source = near.random(piece + tail);
         Region target = far.blank(piece + tail);
         connect();
@@ -127,8 +120,8 @@ abstract class MemoryTests extends ProviderTestBase {
         send.and(source, piece, tail);
         far.receives().flush();
 
-        assertThat(near.finish()).isEqualTo(Completion.success(2, Opcode.SEND, length));
-        assertThat(far.take()).isEqualTo(Completion.success(1, Opcode.RECEIVE, length));
+        near.assertFinishes(2, Opcode.SEND, length);
+        far.assertReceived(1, length);
         assertSameBytes(target.segment(), source.segment());
     }
 
@@ -138,10 +131,10 @@ abstract class MemoryTests extends ProviderTestBase {
         int repeats = (int) limit(Limit.SEGMENTS) - 1;
         long piece = limit / repeats;
         fixture.requireMappedFiles(piece);
-        near = new TestQueuePair(client, shape -> shape.withSegments(repeats + 1, 1));
+        near = queuePairOn(client, shape -> shape.withSegments(repeats + 1, 1));
         connect();
         try (Region region = mapSparse(near, folder.resolve("piece"), piece)) {
-            assertExceeds(Limit.MESSAGE_SIZE, limit + 1, limit, () -> {
+            assertOneTooMany(Limit.MESSAGE_SIZE, limit, () -> {
                 StagedSend send = near.sends.send(1, region, 0, piece);
                 for (int i = 1; i < repeats; i++) {
                     send.and(region, 0, piece);
@@ -156,14 +149,11 @@ abstract class MemoryTests extends ProviderTestBase {
     @DisplayName("U3: a region above the limit is refused at once, with both numbers and the remedy")
     void regionAboveTheLimitIsRefused(@TempDir Path folder) throws Exception {
         long limit = limit(Limit.REGION_SIZE);
-        assertExceeds(Limit.REGION_SIZE, limit + 1, limit, () -> near.domain.allocate(limit + 1));
+        assertOneTooMany(Limit.REGION_SIZE, limit, () -> near.domain.allocate(limit + 1));
 
         try (FileChannel file = FileChannel.open(Files.createFile(folder.resolve("empty")))) {
-            assertExceeds(
-                    Limit.REGION_SIZE,
-                    limit + 1,
-                    limit,
-                    () -> near.domain.map(file, FileChannel.MapMode.READ_ONLY, 0, limit + 1));
+            assertOneTooMany(
+                    Limit.REGION_SIZE, limit, () -> near.domain.map(file, FileChannel.MapMode.READ_ONLY, 0, limit + 1));
         }
     }
 
@@ -174,7 +164,7 @@ abstract class MemoryTests extends ProviderTestBase {
         try (FileChannel file = FileChannel.open(path);
                 Region mapped = far.domain.map(file, FileChannel.MapMode.READ_ONLY, 1001, 200_000)) {
             MemorySegment expected = Bytes.random(300_000, 1).asSlice(1001, 200_000);
-            near.assertReads(mapped.share(REMOTE_READ).remote(), expected);
+            near.assertReads(readable(mapped), expected);
             assertIllegalArgument("read-only", () -> mapped.share(REMOTE_WRITE));
             assertIllegalArgument("read-only", () -> far.receives().receive(1, mapped, 0, 1));
         }
@@ -218,7 +208,7 @@ abstract class MemoryTests extends ProviderTestBase {
         Listener listener = listen(OPTIONS);
         Relay relay = fixture.relayTo(listener.localAddress());
         Ends ends = ends(listener, relay.address(), OPTIONS.withTimeout(Duration.ofMillis(200)));
-        RemoteRegion source = ends.far().share(far.random(MIB), REMOTE_READ).remote();
+        RemoteRegion source = ends.share(far.random(MIB), REMOTE_READ);
         Region target = near.blank(MIB);
         relay.holdAfter(Relay.Direction.TO_CLIENT, deliveredFirst);
 
@@ -234,20 +224,17 @@ abstract class MemoryTests extends ProviderTestBase {
     }
 
     private Relay stallRead(Region target, Region source, long deliveredFirst) throws IOException {
-        Relay relay = connectThroughRelay();
-        relay.holdAfter(Relay.Direction.TO_CLIENT, deliveredFirst);
-        near.sends.read(1, target, 0, source.length(), source.share(REMOTE_READ).remote(), 0);
+        Relay relay = connectAndHold(Relay.Direction.TO_CLIENT, deliveredFirst);
+        near.sends.read(1, target, 0, source.length(), readable(source), 0);
         near.sends.flush();
-        Patience.until("the Read stalls", relay::isHolding);
-        assertThat(near.completions.await(MOMENT))
-                .as("a stalled Read completes")
-                .isFalse();
+        until("the Read stalls", relay::isHolding);
+        assertNoCompletion("a stalled Read completes", near);
         return relay;
     }
 
     private void letLateDataArrive(Relay relay) throws RdmaException {
         relay.release();
-        Patience.until("the held data moves on", () -> !relay.isHolding());
+        until("the held data moves on", () -> !relay.isHolding());
         // This takes the client several turns, in any of which it would have placed the data.
         assertDevicesWork();
     }

@@ -1,13 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertPadded;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -17,12 +9,10 @@ import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Limit;
 import dev.verbena.Listener;
-import dev.verbena.Opcode;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
-import dev.verbena.Status;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -180,7 +170,7 @@ abstract class MessageTests extends ProviderTestBase {
     void closingTheDeviceClosesItsConnectionsInOrder() throws Exception {
         Ends ends = ends();
         sendNumbered(ends.near(), 0, 20);
-        guard.expectLeaks();
+        expectLeaks();
 
         client.close();
 
@@ -222,7 +212,7 @@ abstract class MessageTests extends ProviderTestBase {
 
         ends.near().close();
 
-        Patience.until("the peer sees the end", () -> !ends.far().isConnected());
+        until("the peer sees the end", () -> !ends.far().isConnected());
         receiveNumbered(ends.far(), 0, 4);
         assertThat(ends.far().receive(Bytes.blank(1))).isEqualTo(-1);
         assertThat(ends.far().peekLength(PATIENCE)).isEqualTo(-1);
@@ -272,17 +262,17 @@ abstract class MessageTests extends ProviderTestBase {
     void rawMessageIsOnePlainSend() throws Exception {
         Region received = far.postReceives(1, 200);
         Connection raw = connectToBareQueuePair(OPTIONS.raw().withReceives(2, 100), _ -> DEFAULTS);
-        assertPadded(far.queuePair.peer().orElseThrow().privateData(), new byte[0]);
+        assertPadded(far.peer().privateData(), new byte[0]);
 
-        assertExceeds(Limit.MESSAGE_SIZE, 101, 100, () -> raw.send(Bytes.blank(101)));
+        assertOneTooMany(Limit.MESSAGE_SIZE, 100, () -> raw.send(Bytes.blank(101)));
         raw.send(Bytes.random(100, 1));
-        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 100));
-        Bytes.assertHoldsOnly(received, 0, Bytes.random(100, 1));
+        far.assertReceived(0, 100);
+        assertHoldsOnly(received, 0, Bytes.random(100, 1));
 
         // The server has no receive posted now, so a credit would end the connection.
         for (int number = 0; number < 10; number++) {
             far.sends.sendInline(number, Bytes.random(64, number), 0, 64);
-            assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
+            far.assertAllSucceed(1);
             receiveNumbered(raw, number, number + 1);
         }
         assertThat(raw.isConnected()).isTrue();
@@ -311,7 +301,7 @@ abstract class MessageTests extends ProviderTestBase {
         Connection connection = connectToBareQueuePair(OPTIONS, peer -> DEFAULTS.withPrivateData(peer.privateData()));
 
         far.sends.sendInline(1, MemorySegment.ofArray(new byte[] {(byte) (closes ? 4 : 3), 0, 0, 0, 0, 0, 0, 0}), 0, 8);
-        assertThat(far.finish().status()).isEqualTo(Status.SUCCESS);
+        far.assertAllSucceed(1);
         far.queuePair.disconnect();
 
         if (closes) {
@@ -324,14 +314,14 @@ abstract class MessageTests extends ProviderTestBase {
 
     @Test
     void serverOfAnotherVersionIsNamedAsSuch() {
-        assertFails(
-                        Reason.PROTOCOL_ERROR,
-                        () -> connectToBareQueuePair(OPTIONS, peer -> {
-                            byte[] greeting = peer.privateData();
-                            greeting[4] = 1;
-                            return DEFAULTS.withPrivateData(greeting);
-                        }))
+        assertFails(Reason.PROTOCOL_ERROR, () -> connectToBareQueuePair(OPTIONS, MessageTests::greetAsVersion1))
                 .hasMessageContaining("versions 1 and 2");
+    }
+
+    private static ConnectParameters greetAsVersion1(PeerInfo peer) {
+        byte[] greeting = peer.privateData();
+        greeting[4] = 1;
+        return DEFAULTS.withPrivateData(greeting);
     }
 
     private Connection connectToBareQueuePair(ConnectionOptions options, Function<PeerInfo, ConnectParameters> answer)

@@ -1,12 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Feature;
@@ -14,7 +7,6 @@ import dev.verbena.Opcode;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.StagedSend;
-import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,9 +26,7 @@ abstract class OrderingTests extends ProviderTestBase {
         for (int id = 0; id < TestQueuePair.DEPTH; id++) {
             near.sends.send(id, source, id * 64L, 64);
         }
-        assertThat(far.completions.await(MOMENT))
-                .as("a message before the flush")
-                .isFalse();
+        assertNoCompletion("a message before the flush", far);
 
         assertThat(near.sends.flush()).isEqualTo(TestQueuePair.DEPTH);
 
@@ -61,8 +51,8 @@ abstract class OrderingTests extends ProviderTestBase {
         Region readable = far.random(slot + count + 1);
         Region read = near.blank((long) count * slot);
         Region landed = far.blank((long) count * slot);
-        RemoteRegion from = readable.share(REMOTE_READ).remote();
-        RemoteRegion to = landed.share(REMOTE_WRITE).remote();
+        RemoteRegion from = readable(readable);
+        RemoteRegion to = writable(landed);
         connect();
 
         SplittableRandom random = new SplittableRandom(seed);
@@ -76,8 +66,7 @@ abstract class OrderingTests extends ProviderTestBase {
             }
             switch (opcode) {
                 case SEND -> {
-                    far.receives().receive(id, landed, id * slot, slot);
-                    far.receives().flush();
+                    far.postReceive(id, landed, id * slot, slot);
                     receives.add(Completion.success(id, Opcode.RECEIVE, length));
                     near.sends.send(id, source, id, length);
                 }
@@ -89,9 +78,8 @@ abstract class OrderingTests extends ProviderTestBase {
                 near.sends.flush();
             }
         }
-        near.sends.flush();
 
-        assertThat(near.take(count)).isEqualTo(posted);
+        assertThat(near.finish(count)).isEqualTo(posted);
         assertThat(far.take(receives.size())).isEqualTo(receives);
         near.assertReaches(far);
         for (Completion request : posted) {
@@ -110,10 +98,10 @@ abstract class OrderingTests extends ProviderTestBase {
         far.postReceives(1, 1);
         connect();
 
-        near.sends.write(1, source, 0, 4 * MIB, target.share(REMOTE_WRITE).remote(), 0);
+        near.sends.write(1, source, 0, 4 * MIB, writable(target), 0);
         near.ping(2);
 
-        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 1));
+        far.assertReceived(0, 1);
         assertSameBytes(target.segment(), source.segment());
     }
 
@@ -123,7 +111,7 @@ abstract class OrderingTests extends ProviderTestBase {
         Region read = near.blank(64);
         Region target = far.postReceives(2, 64);
         Region shared = far.blank(64);
-        RemoteRegion remote = shared.share(REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = readWritable(shared);
         connect();
 
         near.sends.write(1, source, 128, 64, remote, 0).unsignalled();
@@ -135,7 +123,7 @@ abstract class OrderingTests extends ProviderTestBase {
         assertThat(near.sends.available()).isEqualTo(TestQueuePair.DEPTH - 3);
         near.sends.send(4, source, 64, 64);
 
-        assertThat(near.finish()).isEqualTo(Completion.success(4, Opcode.SEND, 64));
+        near.assertFinishes(4, Opcode.SEND, 64);
         assertThat(near.sends.available()).isEqualTo(TestQueuePair.DEPTH);
         far.take();
         assertSameBytes(target.segment(), source.segment().asSlice(0, 128));
@@ -144,11 +132,11 @@ abstract class OrderingTests extends ProviderTestBase {
 
     @Test
     void queueWrapsAroundManyTimesWithOneSignalledRequestInEachBatch() throws Exception {
-        near = new TestQueuePair(client, shape -> shape.withDepths(7, 1));
+        near = queuePairOn(client, shape -> shape.withDepths(7, 1));
         int count = 5 * 400;
         Region source = near.random(count * 8L);
         Region target = far.blank(count * 8L);
-        RemoteRegion remote = target.share(REMOTE_WRITE).remote();
+        RemoteRegion remote = writable(target);
         connect();
 
         for (long id = 0; id < count; id++) {
@@ -156,7 +144,7 @@ abstract class OrderingTests extends ProviderTestBase {
             if (id % 5 < 4) {
                 write.unsignalled();
             } else {
-                assertThat(near.finish()).isEqualTo(Completion.success(id, Opcode.WRITE, 8));
+                near.assertFinishes(id, Opcode.WRITE, 8);
             }
         }
 
@@ -169,19 +157,16 @@ abstract class OrderingTests extends ProviderTestBase {
         Region original = far.random(256 * KIB);
         Region echoed = far.postReceives(1, 256 * KIB);
         Region bounce = near.blank(256 * KIB);
-        Relay relay = connectThroughRelay();
-        relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
+        Relay relay = connectAndHold(Relay.Direction.TO_CLIENT, 0);
 
-        near.sends.read(1, bounce, 0, 256 * KIB, original.share(REMOTE_READ).remote(), 0);
+        near.sends.read(1, bounce, 0, 256 * KIB, readable(original), 0);
         near.sends.send(2, bounce, 0, 256 * KIB).fenced();
         near.sends.flush();
-        Patience.until("the Read stalls", relay::isHolding);
-        assertThat(far.completions.await(MOMENT))
-                .as("a Send that passed its fence")
-                .isFalse();
+        until("the Read stalls", relay::isHolding);
+        assertNoCompletion("a Send that passed its fence", far);
         relay.release();
 
-        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 256 * KIB));
+        far.assertReceived(0, 256 * KIB);
         assertSameBytes(echoed.segment(), original.segment());
     }
 
@@ -192,8 +177,8 @@ abstract class OrderingTests extends ProviderTestBase {
         Region original = far.random(size);
         Region bounce = near.blank(size);
         Region echoed = far.postReceives(1, 16);
-        RemoteRegion source = original.share(REMOTE_READ).remote();
-        RemoteRegion elsewhere = far.blank(8).share(REMOTE_WRITE).remote();
+        RemoteRegion source = readable(original);
+        RemoteRegion elsewhere = writable(far.blank(8));
         Region word = near.random(8);
         connect();
 
@@ -203,7 +188,7 @@ abstract class OrderingTests extends ProviderTestBase {
         near.sends.send(3, bounce, size - 16, 16).fenced();
         near.sends.flush();
 
-        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 16));
+        far.assertReceived(0, 16);
         assertSameBytes(echoed.segment(), original.segment().asSlice(size - 16));
     }
 
@@ -213,17 +198,15 @@ abstract class OrderingTests extends ProviderTestBase {
         Region shared = far.blank(size);
         Region read = near.random(size);
         Region update = near.random(KIB);
-        RemoteRegion remote = shared.share(REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = readWritable(shared);
         connect();
 
         near.sends.read(1, read, 0, size, remote, 0);
         near.sends.write(2, update, 0, KIB, remote, size - KIB).fenced();
-        near.sends.flush();
-
-        assertThat(near.take(2)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+        near.assertAllSucceed(2);
         assertUntouched(read.segment());
         near.assertReaches(far);
-        Bytes.assertHoldsOnly(shared, size - KIB, update.segment());
+        assertHoldsOnly(shared, size - KIB, update.segment());
     }
 
     @ParameterizedTest
@@ -232,15 +215,14 @@ abstract class OrderingTests extends ProviderTestBase {
         int size = 20_000;
         Region source = far.random((long) TestQueuePair.DEPTH * size);
         Region target = near.blank((long) TestQueuePair.DEPTH * size);
-        RemoteRegion remote = source.share(REMOTE_READ).remote();
-        connect(DEFAULTS.withReadDepths(depth, depth), DEFAULTS.withReadDepths(depth, depth));
+        RemoteRegion remote = readable(source);
+        connect(DEFAULTS.withReadDepths(depth, depth));
 
         for (long id = 0; id < TestQueuePair.DEPTH; id++) {
             near.sends.read(id, target, id * size, size, remote, id * size);
         }
-        near.sends.flush();
 
-        assertThat(near.take(TestQueuePair.DEPTH)).isEqualTo(successes(TestQueuePair.DEPTH, Opcode.READ, size));
+        assertThat(near.finish(TestQueuePair.DEPTH)).isEqualTo(successes(TestQueuePair.DEPTH, Opcode.READ, size));
         assertSameBytes(target.segment(), source.segment());
     }
 
@@ -251,7 +233,7 @@ abstract class OrderingTests extends ProviderTestBase {
 
         far.ping(5);
 
-        assertThat(near.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 1));
+        near.assertReceived(0, 1);
         assertSameBytes(greeting.segment(), Bytes.random(1, 5));
     }
 }

@@ -1,15 +1,12 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.net.StandardProtocolFamily.INET;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.verbena.Acceptor;
 import dev.verbena.AcceptorOptions;
+import dev.verbena.Access;
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Connection;
@@ -19,20 +16,26 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.Feature;
 import dev.verbena.GuardOptions;
+import dev.verbena.GuardReport;
 import dev.verbena.Limit;
-import dev.verbena.LimitExceededException;
 import dev.verbena.Listener;
 import dev.verbena.PeerInfo;
+import dev.verbena.QueuePairOptions;
 import dev.verbena.RdmaException;
-import dev.verbena.Reason;
-import dev.verbena.UnsupportedFeatureException;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import dev.verbena.Resource;
+import dev.verbena.testkit.internal.GuardExpectations;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.StandardProtocolFamily;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import org.assertj.core.api.AbstractThrowableAssert;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BooleanSupplier;
+import java.util.function.UnaryOperator;
+import java.util.logging.Logger;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -43,7 +46,11 @@ import org.junit.jupiter.api.extension.RegisterExtension;
  * What each test starts with, and the steps that many share. There are two devices, a listening port, and a queue pair on
  * each device that is not connected.
  */
-abstract class ProviderTestBase {
+abstract class ProviderTestBase extends SuiteAssertions {
+    static final int KIB = 1 << 10;
+    static final int MIB = 1 << 20;
+    static final long GIB = 1L << 30;
+
     static final ConnectParameters DEFAULTS = ConnectParameters.defaults().withTimeout(PATIENCE);
     static final ConnectionOptions OPTIONS =
             ConnectionOptions.defaults().withTimeout(PATIENCE).withParameters(DEFAULTS);
@@ -61,6 +68,9 @@ abstract class ProviderTestBase {
     /** On the server. */
     TestQueuePair far;
 
+    private final Logger log = Logger.getLogger("dev.verbena");
+    private final List<Kept> kept = new CopyOnWriteArrayList<>();
+
     /** The instance in which this test is nested. */
     private @Nullable ProviderSuite suite;
 
@@ -70,6 +80,8 @@ abstract class ProviderTestBase {
 
     @BeforeEach
     final void open() throws IOException {
+        // Reports that fail the test are listed in its failure.
+        log.setFilter(entry -> !String.valueOf(entry.getMessage()).startsWith("guard, "));
         fixture = requireNonNull(suite).newFixture();
         openDevices(INET);
     }
@@ -78,25 +90,76 @@ abstract class ProviderTestBase {
         client = fixture.openClient(family, this::adjust);
         server = fixture.openServer(family, this::adjust);
         acceptor = keep(server.connectionManager().listen(fixture.listenAddress(family)));
-        near = new TestQueuePair(client);
-        far = new TestQueuePair(server);
+        near = queuePairOn(client);
+        far = queuePairOn(server);
     }
 
     DeviceOptions adjust(DeviceOptions options) {
-        return options.withGuard(GuardOptions.defaults().withListener(guard));
+        return options.withGuard(GuardOptions.defaults().withListener(guard::onReport));
     }
 
     @AfterEach
     final void close() throws Exception {
-        try (guard;
+        try (AutoCloseable _ = this::checkGuard;
                 Fixture _ = fixture;
-                AutoCloseable _ = () -> TestResources.closeWith(server);
-                AutoCloseable _ = () -> TestResources.closeWith(client)) {
+                AutoCloseable _ = () -> closeWith(server);
+                AutoCloseable _ = () -> closeWith(client)) {
             List<Event> events = new ArrayList<>();
             client.events().poll(events::add, Integer.MAX_VALUE);
             server.events().poll(events::add, Integer.MAX_VALUE);
             assertThat(events).noneMatch(Event.DeviceFailed.class::isInstance);
         }
+    }
+
+    private void checkGuard() {
+        log.setFilter(null);
+        assertThat(guard.problems().toList()).as("the guard's reports").isEmpty();
+    }
+
+    /** Says that the test closes a device with objects open on it. */
+    final void expectLeaks() {
+        guard.expect(GuardReport.Check.LEAK, "still open");
+    }
+
+    /** Has this closed when the test ends. Anything else that the test leaves open is a leak, and fails it. Any thread. */
+    final <T extends Resource> T keep(T resource) {
+        // Tests of the footprint must not find closed objects here.
+        kept.removeIf(old -> old.device.isClosed() || old.isClosed.getAsBoolean());
+        kept.add(new Kept(resource.device(), resource::isClosed, resource::closeLater));
+        return resource;
+    }
+
+    final Connection keep(Connection connection) {
+        kept.add(new Kept(connection.domain().device(), () -> false, connection::closeLater));
+        return connection;
+    }
+
+    /** Closes what was kept of a device, in whatever order it needs, and the device. */
+    final void closeWith(Device device) {
+        if (!device.isClosed()) {
+            kept.stream().filter(each -> each.device.equals(device)).forEach(each -> each.closeLater.run());
+        }
+        device.close();
+    }
+
+    final TestQueuePair queuePairOn(Device device) throws RdmaException {
+        return queuePairOn(device, UnaryOperator.identity());
+    }
+
+    final TestQueuePair queuePairOn(Device device, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
+        return new TestQueuePair(device, 0, shape, this::keep);
+    }
+
+    /** Returns whether the device lacks a feature, in which case it must refuse each of these uses of it. */
+    final boolean lacks(Feature feature, Call.Action... uses) {
+        if (!supports(feature)) {
+            List.of(uses).forEach(use -> assertLacks(feature, use));
+        }
+        return !supports(feature);
+    }
+
+    final boolean has(Fixture.Quirk quirk) {
+        return fixture.quirks().contains(quirk);
     }
 
     final boolean supports(Feature feature) {
@@ -119,13 +182,19 @@ abstract class ProviderTestBase {
         connect(request(from, acceptor.localAddress(), DEFAULTS), from, to, DEFAULTS);
     }
 
+    final void connect(ConnectParameters both) throws RdmaException {
+        connect(both, both);
+    }
+
     final void connect(ConnectParameters offer, ConnectParameters answer) throws RdmaException {
         connect(request(near, acceptor.localAddress(), offer), near, far, answer);
     }
 
-    final Relay connectThroughRelay() throws IOException {
+    /** Connects through a relay, which lets about {@code bytes} more pass in one direction. */
+    final Relay connectAndHold(Relay.Direction direction, long bytes) throws IOException {
         Relay relay = fixture.relayTo(acceptor.localAddress());
         connect(request(near, relay.address(), DEFAULTS), near, far, DEFAULTS);
+        relay.holdAfter(direction, bytes);
         return relay;
     }
 
@@ -137,8 +206,8 @@ abstract class ProviderTestBase {
     }
 
     /** Connects {@link #near} with the call that blocks. */
-    final PeerInfo connectTo(InetSocketAddress peer) throws RdmaException {
-        return client.connectionManager().connect(near.queuePair, peer, DEFAULTS);
+    final PeerInfo connectTo(InetSocketAddress peer, Duration timeout) throws RdmaException {
+        return client.connectionManager().connect(near.queuePair, peer, DEFAULTS.withTimeout(timeout));
     }
 
     /** Starts to connect, and returns the request as the {@link #acceptor} sees it. */
@@ -150,8 +219,8 @@ abstract class ProviderTestBase {
 
     /** Asserts that both devices still connect and carry messages. */
     final void assertDevicesWork() throws RdmaException {
-        TestQueuePair from = new TestQueuePair(client);
-        TestQueuePair to = new TestQueuePair(server);
+        TestQueuePair from = queuePairOn(client);
+        TestQueuePair to = queuePairOn(server);
         connect(from, to);
         from.assertReaches(to);
         to.assertReaches(from);
@@ -162,7 +231,13 @@ abstract class ProviderTestBase {
     }
 
     final Listener listen(ConnectionOptions options) throws RdmaException {
-        return keep(server, server.listen(fixture.listenAddress(INET), options));
+        return listen(fixture.listenAddress(INET), options);
+    }
+
+    final Listener listen(InetSocketAddress address, ConnectionOptions options) throws RdmaException {
+        Listener listener = server.listen(address, options);
+        kept.add(new Kept(server, () -> false, listener::closeLater));
+        return listener;
     }
 
     final Ends ends() throws Exception {
@@ -180,46 +255,27 @@ abstract class ProviderTestBase {
         return new Ends(keep(client.connect(address, options)), keep(accepted.result()));
     }
 
-    static void assertReceives(Connection connection, MemorySegment message) throws RdmaException {
-        MemorySegment received = Bytes.blank((int) message.byteSize());
-        assertThat(connection.receive(received)).isEqualTo(message.byteSize());
-        assertSameBytes(received, message);
+    static RemoteRegion readable(Region region) throws RdmaException {
+        return region.share(Access.REMOTE_READ).remote();
     }
 
-    static AbstractThrowableAssert<?, RdmaException> assertFails(Reason reason, Call.Action call) {
-        RdmaException failure = assertThrows(RdmaException.class, call::run);
-        assertThat(failure.reason())
-                .as("the reason of '%s'", failure.getMessage())
-                .isEqualTo(reason);
-        assertThat(failure.getMessage()).isNotBlank().hasLineCount(1);
-        return assertThat(failure);
+    static RemoteRegion writable(Region region) throws RdmaException {
+        return region.share(Access.REMOTE_WRITE).remote();
     }
 
-    /** Asserts a refusal that names the limit, both numbers and a remedy. */
-    static void assertExceeds(Limit limit, long requested, long allowed, Call.Action call) {
-        LimitExceededException refusal = assertThrows(LimitExceededException.class, call::run);
-        assertThat(refusal.limit()).isEqualTo(limit);
-        assertThat(refusal.requested()).isEqualTo(requested);
-        assertThat(refusal.allowed()).isEqualTo(allowed);
-        assertThat(refusal).hasMessageContainingAll(limit.name(), " " + requested, " " + allowed, "; ");
+    static RemoteRegion readWritable(Region region) throws RdmaException {
+        return region.share(Access.REMOTE_READ, Access.REMOTE_WRITE).remote();
     }
 
-    static void assertLacks(Feature feature, Call.Action call) {
-        UnsupportedFeatureException refusal = assertThrows(UnsupportedFeatureException.class, call::run);
-        assertThat(refusal.feature()).isEqualTo(feature);
-        assertThat(refusal).hasMessageContaining(feature.name());
-    }
-
-    static void assertIllegalState(String text, Call.Action call) {
-        assertThat(assertThrows(IllegalStateException.class, call::run)).hasMessageContaining(text);
-    }
-
-    static void assertIllegalArgument(String text, Call.Action call) {
-        assertThat(assertThrows(IllegalArgumentException.class, call::run)).hasMessageContaining(text);
-    }
+    private record Kept(Device device, BooleanSupplier isClosed, Runnable closeLater) {}
 
     /** Both ends of a {@link Connection}. */
     record Ends(Connection near, Connection far) {
+        /** Grants a region of the far end to the near one. */
+        RemoteRegion share(Region region, Access... access) throws RdmaException {
+            return far.share(region, access).remote();
+        }
+
         void assertWorks() throws RdmaException {
             near.send(Bytes.random(8, 8));
             assertReceives(far, Bytes.random(8, 8));

@@ -1,10 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
-import static dev.verbena.testkit.suite.Patience.MOMENT;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -34,7 +29,7 @@ abstract class QueueTests extends ProviderTestBase {
     @DisplayName("U6: a completion queue of 4 that gets 8 completions overruns, and its waiters get an error")
     void overrunGivesAnEventAndFailsTheWaiters() throws Exception {
         CompletionQueue small = keep(server.createCompletionQueue(4));
-        far = new TestQueuePair(server, shape -> shape.withReceiveCompletions(small));
+        far = queuePairOn(server, shape -> shape.withReceiveCompletions(small));
         far.postReceives(8, 1);
         connect();
         // They never poll, so they are told of completions until they are told of the overrun.
@@ -51,8 +46,7 @@ abstract class QueueTests extends ProviderTestBase {
 
         LongStream.range(0, 8).forEach(near::ping);
 
-        assertThat(TestQueuePair.next(server.events(), Event.CompletionQueueOverrun.class)
-                        .queue())
+        assertThat(next(server.events(), Event.CompletionQueueOverrun.class).queue())
                 .isSameAs(small);
         for (Call<Boolean> waiter : waiters) {
             assertFails(Reason.OVERRUN, waiter::result).hasMessageContaining("completion queue of 4");
@@ -66,21 +60,21 @@ abstract class QueueTests extends ProviderTestBase {
     @Test
     void completionQueueThatIsExactlyFullDoesNotOverrun() throws Exception {
         CompletionQueue exact = keep(server.createCompletionQueue(5));
-        far = new TestQueuePair(server, shape -> shape.withReceiveCompletions(exact));
+        far = queuePairOn(server, shape -> shape.withReceiveCompletions(exact));
         far.postReceives(5, 1);
 
         far.queuePair.modify(QueuePairState.ERROR);
 
         far.assertEnds(Reason.CLOSED);
         assertThat(Completion.take(exact, 5)).extracting(Completion::id).containsExactly(0L, 1L, 2L, 3L, 4L);
-        assertThat(server.events().await(Duration.ZERO)).isFalse();
+        assertNoEvent("a further event", server.events());
     }
 
     @ParameterizedTest
     @ValueSource(ints = {0, 7})
     @DisplayName("U7: a Send whose receive comes 50 ms late is delivered once by retries, or else says why not")
     void lateReceiveIsRetriedOrEndsTheConnection(int retries) throws Exception {
-        connect(DEFAULTS.withRetries(7, retries), DEFAULTS.withRetries(7, retries));
+        connect(DEFAULTS.withRetries(7, retries));
 
         near.ping(1);
 
@@ -88,8 +82,8 @@ abstract class QueueTests extends ProviderTestBase {
             assertThat(near.completions.await(Duration.ofMillis(50))).isFalse();
             far.postReceives(2, 1);
             assertThat(near.take()).isEqualTo(Completion.success(1, Opcode.SEND, 1));
-            assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 1));
-            assertThat(far.completions.await(MOMENT)).as("a second delivery").isFalse();
+            far.assertReceived(0, 1);
+            assertNoCompletion("a second delivery", far);
             return;
         }
         Failure failure = near.assertEnds(Reason.RECEIVER_NOT_READY);
@@ -127,27 +121,23 @@ abstract class QueueTests extends ProviderTestBase {
     @Test
     @DisplayName("U8: a full queue, too many segments and too much inline data are three answers, each with its limit")
     void threeLimitsGiveThreeAnswers() throws Exception {
-        near = new TestQueuePair(
+        near = queuePairOn(
                 client, shape -> shape.withDepths(3, 5).withSegments(2, 1).withInlineSize(16));
         Region data = near.random(64);
         far.postReceives(4, 64);
         connect();
 
-        assertExceeds(
+        assertOneTooMany(
                 Limit.SEGMENTS,
-                3,
                 2,
                 () -> near.sends.send(9, data, 0, 1).and(data, 1, 1).and(data, 2, 1));
-        assertExceeds(
-                Limit.SEGMENTS,
-                2,
-                1,
-                () -> near.receives().receive(9, data, 0, 1).and(data, 1, 1));
-        assertExceeds(Limit.INLINE_SIZE, 17, 16, () -> near.sends.sendInline(9, data.segment(), 0, 17));
+        assertOneTooMany(
+                Limit.SEGMENTS, 1, () -> near.receives().receive(9, data, 0, 1).and(data, 1, 1));
+        assertOneTooMany(Limit.INLINE_SIZE, 16, () -> near.sends.sendInline(9, data.segment(), 0, 17));
         near.postReceives(5, 1);
-        assertExceeds(Limit.QUEUE_DEPTH, 6, 5, () -> near.receives().receive(9, data, 0, 1));
+        assertOneTooMany(Limit.QUEUE_DEPTH, 5, () -> near.receives().receive(9, data, 0, 1));
         LongStream.range(0, 3).forEach(near::ping);
-        assertExceeds(Limit.QUEUE_DEPTH, 4, 3, () -> near.ping(9));
+        assertOneTooMany(Limit.QUEUE_DEPTH, 3, () -> near.ping(9));
 
         assertThat(near.take(3)).extracting(Completion::id).containsExactly(0L, 1L, 2L);
         near.ping(3);
@@ -172,7 +162,7 @@ abstract class QueueTests extends ProviderTestBase {
             assertThat(side.ready()).isEqualTo(flushed);
             side.queuePair.disconnect();
             assertThat(side.ready()).isEmpty();
-            assertThat(side.events.await(Duration.ZERO)).isFalse();
+            assertNoEvent("a further event", side.events);
         }
     }
 
@@ -189,8 +179,7 @@ abstract class QueueTests extends ProviderTestBase {
                         (_, id, opcode, _, _, _) -> {
                             if (opcode.isReceive()) {
                                 far.sends.sendInline(id, ball.segment(), 0, 1);
-                                far.receives().receive(id, ball, 0, 1);
-                                far.receives().flush();
+                                far.postReceive(id, ball, 0, 1);
                                 far.sends.flush();
                             }
                         },
@@ -200,8 +189,7 @@ abstract class QueueTests extends ProviderTestBase {
 
         Region answer = near.blank(1);
         for (int round = 0; round < rounds; round++) {
-            near.receives().receive(round, answer, 0, 1);
-            near.receives().flush();
+            near.postReceive(round, answer, 0, 1);
             near.ping(round);
             near.take(2);
             assertSameBytes(answer.segment(), Bytes.random(1, round));

@@ -1,9 +1,5 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.KIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -19,7 +15,6 @@ import dev.verbena.Region;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -34,8 +29,7 @@ abstract class SharedReceiveTests extends ProviderTestBase {
 
     /** Runs a test with {@link #far} on a full shared queue, or asserts that the device refuses to make one. */
     private void withSharedQueue(Body body) throws Exception {
-        if (!supports(Feature.SHARED_RECEIVE_QUEUES)) {
-            assertLacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(DEPTH, 1));
+        if (lacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(DEPTH, 1))) {
             return;
         }
         SharedReceiveQueue shared = keep(far.domain.createSharedReceiveQueue(DEPTH, 1));
@@ -46,7 +40,7 @@ abstract class SharedReceiveTests extends ProviderTestBase {
     }
 
     private TestQueuePair drawingFrom(SharedReceiveQueue shared) throws RdmaException {
-        return new TestQueuePair(server, shape -> shape.withSharedReceives(shared));
+        return queuePairOn(server, shape -> shape.withSharedReceives(shared));
     }
 
     @Test
@@ -56,8 +50,8 @@ abstract class SharedReceiveTests extends ProviderTestBase {
             Map<QueuePair, Region> sent = new HashMap<>();
             List<TestQueuePair> senders = new ArrayList<>();
             for (int i = 0; i < DEPTH; i++) {
-                TestQueuePair sender = new TestQueuePair(client);
-                TestQueuePair receiver = new TestQueuePair(
+                TestQueuePair sender = queuePairOn(client);
+                TestQueuePair receiver = queuePairOn(
                         server, shape -> shape.withSharedReceives(shared).withReceiveCompletions(arrivals));
                 connect(sender, receiver);
                 Region message = sender.random(SIZE - i);
@@ -87,25 +81,22 @@ abstract class SharedReceiveTests extends ProviderTestBase {
             shared.requestEventBelow(DEPTH - 2, events);
             connect();
             deliver(2);
-            assertThat(events.await(Duration.ZERO))
-                    .as("an event at the watermark")
-                    .isFalse();
+            assertNoEvent("an event at the watermark", events);
 
             deliver(1);
-            assertThat(TestQueuePair.next(events, Event.ReceivesLow.class).queue())
-                    .isSameAs(shared);
+            assertThat(next(events, Event.ReceivesLow.class).queue()).isSameAs(shared);
             deliver(1);
-            assertThat(events.await(Duration.ZERO)).as("a second event").isFalse();
+            assertNoEvent("a second event", events);
 
             shared.requestEventBelow(1, events);
             deliver(DEPTH - 4);
-            TestQueuePair.next(events, Event.ReceivesLow.class);
+            next(events, Event.ReceivesLow.class);
         });
     }
 
     private void deliver(int messages) throws RdmaException {
         LongStream.range(0, messages).forEach(near::ping);
-        assertThat(far.take(messages)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+        far.assertAllSucceed(messages);
     }
 
     @Test
@@ -116,7 +107,7 @@ abstract class SharedReceiveTests extends ProviderTestBase {
             far.assertEnds(Reason.DISCONNECTED);
             assertThat(far.ready()).isEmpty();
 
-            near = new TestQueuePair(client);
+            near = queuePairOn(client);
             far = drawingFrom(shared);
             connect();
             deliver(DEPTH);
@@ -128,14 +119,12 @@ abstract class SharedReceiveTests extends ProviderTestBase {
         withSharedQueue((shared, buffers) -> {
             TestQueuePair stalled = far;
             Region message = near.random(SIZE);
-            Relay relay = connectThroughRelay();
-            relay.holdAfter(Relay.Direction.TO_SERVER, 100_000);
+            Relay relay = connectAndHold(Relay.Direction.TO_SERVER, 100_000);
             near.sends.send(1, message, 0, SIZE);
             near.sends.flush();
-            Patience.eventually(() -> assertSameBytes(
-                    buffers.segment().asSlice(0, KIB), message.segment().asSlice(0, KIB)));
+            eventually(() -> assertSameBytes(buffers, 0, message, 0, KIB));
 
-            near = new TestQueuePair(client);
+            near = queuePairOn(client);
             far = drawingFrom(shared);
             connect();
             for (int i = 0; i < 5 * DEPTH; i++) {
@@ -148,7 +137,7 @@ abstract class SharedReceiveTests extends ProviderTestBase {
             }
 
             stalled.queuePair.close();
-            if (fixture.quirks().contains(Fixture.Quirk.LOSES_ABANDONED_RECEIVES)) {
+            if (has(Fixture.Quirk.LOSES_ABANDONED_RECEIVES)) {
                 assertThat(stalled.ready()).isEmpty();
             } else {
                 assertThat(stalled.take()).isEqualTo(Completion.failed(0, Opcode.RECEIVE, Status.FLUSHED));

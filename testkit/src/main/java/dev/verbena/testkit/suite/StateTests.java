@@ -1,11 +1,9 @@
 package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
-import static dev.verbena.testkit.suite.Bytes.KIB;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
-import dev.verbena.Access;
 import dev.verbena.Attribute;
 import dev.verbena.Attributes;
 import dev.verbena.CompletionQueue;
@@ -32,7 +30,8 @@ abstract class StateTests extends ProviderTestBase {
     void newQueuePairTakesReceivesButNoSendsUntilItIsConnected() throws Exception {
         assertThat(near.queuePair.state()).isEqualTo(QueuePairState.INIT);
         assertThat(near.queuePair.peer()).isEmpty();
-        assertThat(near.queuePair.number()).isNotEqualTo(new TestQueuePair(client).queuePair.number());
+        assertThat(near.queuePair.number())
+                .isNotEqualTo(queuePairOn(client).queuePair.number());
         assertIllegalState("INIT", () -> near.ping(1));
 
         connect();
@@ -75,9 +74,8 @@ abstract class StateTests extends ProviderTestBase {
     @Test
     void errorStateFlushesOldAndNewWorkInOrder() throws Exception {
         Region target = near.blank(KIB);
-        RemoteRegion source = far.random(KIB).share(REMOTE_READ).remote();
-        Relay relay = connectThroughRelay();
-        relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
+        RemoteRegion source = readable(far.random(KIB));
+        connectAndHold(Relay.Direction.TO_CLIENT, 0);
         near.sends.read(1, target, 0, KIB, source, 0).unsignalled();
         near.sends.read(2, target, 0, KIB, source, 0).fenced();
         near.sends.flush();
@@ -97,7 +95,7 @@ abstract class StateTests extends ProviderTestBase {
 
     @Test
     void peerOfAQueuePairInTheErrorStateLosesTheConnection() throws Exception {
-        RemoteRegion source = far.random(8).share(REMOTE_READ).remote();
+        RemoteRegion source = readable(far.random(8));
         connect(DEFAULTS.withRetries(1, 0), DEFAULTS);
 
         far.queuePair.modify(QueuePairState.ERROR);
@@ -111,7 +109,7 @@ abstract class StateTests extends ProviderTestBase {
     @Test
     void resetQueuePairsConnectAgainAndAgain() throws Exception {
         Region source = far.random(100_000);
-        RemoteRegion remote = source.share(REMOTE_READ).remote();
+        RemoteRegion remote = readable(source);
         for (int life = 0; life < 3; life++) {
             connect();
             near.assertReaches(far);
@@ -134,7 +132,7 @@ abstract class StateTests extends ProviderTestBase {
     @Test
     void queuePairThatWasRefusedIsResetAndConnectsElsewhere() throws Exception {
         InetSocketAddress refusing = fixture.refusingPeer();
-        assertFails(Reason.REFUSED, () -> connectTo(refusing));
+        assertFails(Reason.REFUSED, () -> connectTo(refusing, PATIENCE));
 
         reset(near);
 
@@ -159,11 +157,9 @@ abstract class StateTests extends ProviderTestBase {
         Region source = near.random(KIB);
         Region target = far.blank(KIB);
         connect();
-        near.sends
-                .write(1, source, 0, KIB, target.share(Access.REMOTE_WRITE).remote(), 0)
-                .unsignalled();
+        near.sends.write(1, source, 0, KIB, writable(target), 0).unsignalled();
         near.sends.flush();
-        Patience.until("the Write lands", () -> target.segment().mismatch(source.segment()) < 0);
+        until("the Write lands", () -> target.segment().mismatch(source.segment()) < 0);
 
         near.queuePair.disconnect();
         near.assertEnds(Reason.DISCONNECTED);

@@ -3,9 +3,6 @@ package dev.verbena.testkit.suite;
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
 import static dev.verbena.GuardReport.Check.OWNERSHIP;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -19,11 +16,9 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.Resource;
-import dev.verbena.Status;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
@@ -34,8 +29,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Closing and interrupting, at any time and in any order. */
 abstract class TeardownTests extends ProviderTestBase {
-    private static final Duration TOO_LONG = PATIENCE.multipliedBy(2);
-
     @Test
     @DisplayName("U13: closing before connecting, and closing twice, are safe")
     void closeBeforeConnectingAndTwice() throws Exception {
@@ -86,7 +79,7 @@ abstract class TeardownTests extends ProviderTestBase {
     @DisplayName("U13: a queue pair and its device may be closed at once, while another thread posts and polls")
     void closeUnderTraffic() throws Exception {
         Region source = near.random(MIB);
-        RemoteRegion remote = far.blank(MIB).share(REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = readWritable(far.blank(MIB));
         connect();
         AtomicInteger rounds = new AtomicInteger();
         Call<Boolean> traffic = Call.run(() -> {
@@ -97,9 +90,9 @@ abstract class TeardownTests extends ProviderTestBase {
                 near.take(2);
             }
         });
-        Patience.until("traffic flows", () -> rounds.get() > 3);
+        until("traffic flows", () -> rounds.get() > 3);
 
-        guard.expectLeaks();
+        expectLeaks();
         guard.allow(OWNERSHIP, "the send queue of " + near.queuePair + " was closed by");
 
         Call.inParallel(4, thread -> (thread % 2 == 0 ? near.queuePair : (AutoCloseable) client).close());
@@ -114,7 +107,8 @@ abstract class TeardownTests extends ProviderTestBase {
     @DisplayName("U13: closing a queue pair that is connecting ends the wait")
     void closeWhileConnecting() throws Exception {
         InetSocketAddress silent = fixture.silentPeer();
-        Call<PeerInfo> connecting = Call.start(() -> connectTo(silent)).blocked();
+        Call<PeerInfo> connecting =
+                Call.start(() -> connectTo(silent, PATIENCE)).blocked();
 
         near.queuePair.close();
 
@@ -131,7 +125,7 @@ abstract class TeardownTests extends ProviderTestBase {
         assertIllegalState("posted request", buffers::close);
 
         near.ping(1);
-        assertThat(far.take().status()).isEqualTo(Status.SUCCESS);
+        far.assertAllSucceed(1);
         List<Resource> inOrder = List.of(buffers, far.queuePair, far.completions, far.domain);
         inOrder.forEach(Resource::close);
         assertThat(inOrder).allMatch(Resource::isClosed);
@@ -147,7 +141,7 @@ abstract class TeardownTests extends ProviderTestBase {
         near.queuePair.close();
 
         assertThat(near.ready()).isEmpty();
-        assertThat(near.events.await(Duration.ZERO)).isFalse();
+        assertNoEvent("a further event", near.events);
         buffers.close();
     }
 
@@ -159,14 +153,14 @@ abstract class TeardownTests extends ProviderTestBase {
         Region target = far.postReceives(1, 8 * MIB);
         connect();
         near.sends.send(1, source, 0, 8 * MIB);
-        assertThat(near.finish().status()).isEqualTo(Status.SUCCESS);
+        near.assertAllSucceed(1);
         if (wholeDevice) {
-            guard.expectLeaks();
+            expectLeaks();
         }
 
         (wholeDevice ? (AutoCloseable) client : near.queuePair).close();
 
-        assertThat(far.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 8 * MIB));
+        far.assertReceived(0, 8 * MIB);
         assertSameBytes(target.segment(), expected);
         far.assertEnds(Reason.DISCONNECTED);
     }
@@ -187,7 +181,7 @@ abstract class TeardownTests extends ProviderTestBase {
                         () -> ends.far().receive(Bytes.blank(8), TOO_LONG))
                 .map(wait -> Call.run(wait).blocked())
                 .toList();
-        guard.expectLeaks();
+        expectLeaks();
 
         server.close();
 
@@ -231,17 +225,16 @@ abstract class TeardownTests extends ProviderTestBase {
     void interruptedThreadMayPostPollAndClose() throws Exception {
         Region target = near.blank(MIB);
         Region source = far.random(MIB);
-        RemoteRegion remote = source.share(REMOTE_READ).remote();
+        RemoteRegion remote = readable(source);
         connect();
 
         Call<Boolean> interrupted = Call.start(() -> {
             Thread.currentThread().interrupt();
             near.sends.read(1, target, 0, MIB, remote, 0);
             near.sends.flush();
-            Patience.eventually(
-                    () -> assertThat(near.ready()).containsExactly(Completion.success(1, Opcode.READ, MIB)));
+            eventually(() -> assertThat(near.ready()).containsExactly(Completion.success(1, Opcode.READ, MIB)));
             assertSameBytes(target.segment(), source.segment());
-            TestResources.closeWith(client);
+            closeWith(client);
             return Thread.currentThread().isInterrupted();
         });
 

@@ -1,8 +1,6 @@
 package dev.verbena.testkit.suite;
 
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Patience.PATIENCE;
-import static dev.verbena.testkit.suite.TestResources.keep;
+import static dev.verbena.testkit.suite.SuiteAssertions.assertSameBytes;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.CompletionQueue;
@@ -12,6 +10,7 @@ import dev.verbena.EventQueue;
 import dev.verbena.Failure;
 import dev.verbena.Feature;
 import dev.verbena.Opcode;
+import dev.verbena.PeerInfo;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
@@ -21,12 +20,13 @@ import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
+import dev.verbena.Resource;
 import dev.verbena.SendQueue;
 import dev.verbena.Status;
-import dev.verbena.Worker;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
@@ -42,27 +42,21 @@ final class TestQueuePair {
     final QueuePair queuePair;
     final SendQueue sends;
 
-    TestQueuePair(Device device) throws RdmaException {
-        this(device, UnaryOperator.identity());
-    }
+    private final Consumer<Resource> keep;
 
-    TestQueuePair(Device device, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
-        this(device.defaultDomain(), shape);
-    }
-
-    TestQueuePair(ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
-        this(domain.device().worker(0), domain, shape);
-    }
-
-    TestQueuePair(Worker worker, ProtectionDomain domain, UnaryOperator<QueuePairOptions> shape) throws RdmaException {
-        this.domain = domain;
-        completions = keep(worker.createCompletionQueue(2 * DEPTH));
-        events = domain.device().createEventQueue();
-        queuePair = keep(domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
+    TestQueuePair(Device device, int worker, UnaryOperator<QueuePairOptions> shape, Consumer<Resource> keep)
+            throws RdmaException {
+        this.keep = keep;
+        domain = device.defaultDomain();
+        completions = device.worker(worker).createCompletionQueue(2 * DEPTH);
+        keep.accept(completions);
+        events = device.createEventQueue();
+        queuePair = domain.createQueuePair(shape.apply(QueuePairOptions.reliable(completions)
                 .withDepths(DEPTH, DEPTH)
                 .withSegments(SEGMENTS, SEGMENTS)
                 .withInlineSize(INLINE_SIZE)
-                .withEvents(events))));
+                .withEvents(events)));
+        keep.accept(queuePair);
         sends = queuePair.sendQueue();
     }
 
@@ -70,17 +64,32 @@ final class TestQueuePair {
         return queuePair.receiveQueue();
     }
 
+    PeerInfo peer() {
+        return queuePair.peer().orElseThrow();
+    }
+
+    private Region allocate(long length) throws RdmaException {
+        Region region = domain.allocate(length);
+        keep.accept(region);
+        return region;
+    }
+
     /** Allocates a region full of canaries. */
     Region blank(long length) throws RdmaException {
-        Region region = keep(domain.allocate(length));
+        Region region = allocate(length);
         Bytes.paint(region.segment());
         return region;
     }
 
     Region random(long length) throws RdmaException {
-        Region region = keep(domain.allocate(length));
+        Region region = allocate(length);
         Bytes.scramble(region.segment(), 31 * length + queuePair.number());
         return region;
+    }
+
+    void postReceive(long id, Region region, long offset, long length) {
+        receives().receive(id, region, offset, length);
+        receives().flush();
     }
 
     /** Posts receives with the ids from 0, side by side in the region that it returns. */
@@ -103,10 +112,26 @@ final class TestQueuePair {
         sends.flush();
     }
 
-    /** Flushes the staged sends, and waits for one completion. */
-    Completion finish() throws RdmaException {
+    /** Flushes the staged sends, and waits for {@code count} completions. */
+    List<Completion> finish(int count) throws RdmaException {
         sends.flush();
-        return take();
+        return take(count);
+    }
+
+    Completion finish() throws RdmaException {
+        return finish(1).getFirst();
+    }
+
+    void assertFinishes(long id, Opcode opcode, long length) throws RdmaException {
+        assertThat(finish()).isEqualTo(Completion.success(id, opcode, length));
+    }
+
+    void assertAllSucceed(int count) throws RdmaException {
+        assertThat(finish(count)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+    }
+
+    void assertReceived(long id, long length) throws RdmaException {
+        assertThat(take()).isEqualTo(Completion.success(id, Opcode.RECEIVE, length));
     }
 
     Completion take() throws RdmaException {
@@ -123,13 +148,7 @@ final class TestQueuePair {
     }
 
     <E extends Event> E next(Class<E> kind) throws RdmaException {
-        return next(events, kind);
-    }
-
-    static <E extends Event> E next(EventQueue events, Class<E> kind) throws RdmaException {
-        Event event = events.next(PATIENCE).orElseThrow(() -> new AssertionError("no " + kind.getSimpleName()));
-        assertThat(event).isInstanceOf(kind);
-        return kind.cast(event);
+        return SuiteAssertions.next(events, kind);
     }
 
     /** Waits for the connection to end for one of these reasons. */
@@ -146,12 +165,10 @@ final class TestQueuePair {
     List<Reason> asTheDeviceTellsThem(Reason... reasons) {
         boolean onTheWire = !Set.of(Reason.DISCONNECTED, Reason.CLOSED, Reason.OVERRUN, Reason.DEVICE_ERROR)
                 .containsAll(List.of(reasons));
+        List<Reason> vaguer = List.of(Reason.CONNECTION_LOST, Reason.PROTOCOL_ERROR, Reason.DISCONNECTED);
         return explains() || !onTheWire
                 ? List.of(reasons)
-                : Stream.concat(
-                                Stream.of(reasons),
-                                Stream.of(Reason.CONNECTION_LOST, Reason.PROTOCOL_ERROR, Reason.DISCONNECTED))
-                        .toList();
+                : Stream.concat(Stream.of(reasons), vaguer.stream()).toList();
     }
 
     /** Asserts on failed completions. Without {@link Feature#EXPLAINED_FAILURES}, the one to blame may be flushed too. */
@@ -160,10 +177,10 @@ final class TestQueuePair {
         List<Completion> flushed = exact.stream()
                 .map(each -> Completion.failed(each.id(), each.opcode(), Status.FLUSHED))
                 .toList();
-        assertThat(take(expected.length)).isIn(List.of(exact, explains() ? exact : flushed));
+        assertThat(finish(expected.length)).isIn(List.of(exact, explains() ? exact : flushed));
     }
 
-    boolean explains() {
+    private boolean explains() {
         return domain.device().capabilities().supports(Feature.EXPLAINED_FAILURES);
     }
 
@@ -171,7 +188,7 @@ final class TestQueuePair {
     void assertReads(RemoteRegion remote, MemorySegment expected) throws RdmaException {
         Region target = blank(expected.byteSize());
         sends.read(1, target, 0, target.length(), remote, 0);
-        assertThat(finish()).isEqualTo(Completion.success(1, Opcode.READ, target.length()));
+        assertFinishes(1, Opcode.READ, target.length());
         assertSameBytes(target.segment(), expected);
     }
 
@@ -180,8 +197,8 @@ final class TestQueuePair {
         Region landing = peer.postReceives(1, 8);
         MemorySegment message = Bytes.random(8, queuePair.number());
         sends.sendInline(-1, message, 0, 8);
-        assertThat(finish()).isEqualTo(Completion.success(-1, Opcode.SEND, 8));
-        assertThat(peer.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 8));
+        assertFinishes(-1, Opcode.SEND, 8);
+        peer.assertReceived(0, 8);
         assertSameBytes(landing.segment(), message);
     }
 }

@@ -2,9 +2,6 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.MIB;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.Bytes.assertUntouched;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Grant;
@@ -12,7 +9,6 @@ import dev.verbena.Opcode;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.StagedSend;
-import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -53,8 +49,7 @@ abstract class TransferTests extends ProviderTestBase {
             try (Region target = (opcode == Opcode.READ ? active : passive).blank(size + 2 * MARGIN)) {
                 switch (opcode) {
                     case SEND -> {
-                        passive.receives().receive(7, target, MARGIN, size + size % 2);
-                        passive.receives().flush();
+                        passive.postReceive(7, target, MARGIN, size + size % 2);
                         active.sends.send(size, source, from, size);
                     }
                     case WRITE -> {
@@ -66,13 +61,13 @@ abstract class TransferTests extends ProviderTestBase {
                         active.sends.read(size, target, MARGIN, size, grant.remote(), from);
                     }
                 }
-                assertThat(active.finish()).isEqualTo(Completion.success(size, opcode, size));
+                active.assertFinishes(size, opcode, size);
                 if (opcode == Opcode.SEND) {
-                    assertThat(passive.take()).isEqualTo(Completion.success(7, Opcode.RECEIVE, size));
+                    passive.assertReceived(7, size);
                 } else if (opcode == Opcode.WRITE) {
                     active.assertReaches(passive);
                 }
-                Bytes.assertHoldsOnly(target, MARGIN, source.segment().asSlice(from, size));
+                assertHoldsOnly(target, MARGIN, source.segment().asSlice(from, size));
             }
         }
     }
@@ -93,11 +88,11 @@ abstract class TransferTests extends ProviderTestBase {
 
         gatherRotated(near.sends.send(2, source, 4L * unit, 2L * unit), source, unit);
 
-        assertThat(near.finish()).isEqualTo(Completion.success(2, Opcode.SEND, 6L * unit));
-        assertThat(far.take()).isEqualTo(Completion.success(1, Opcode.RECEIVE, 6L * unit));
+        near.assertFinishes(2, Opcode.SEND, 6L * unit);
+        far.assertReceived(1, 6L * unit);
         MemorySegment expected = rotated(source.segment(), 4L * unit);
-        Bytes.assertHoldsOnly(first, MARGIN, expected.asSlice(0, unit));
-        Bytes.assertHoldsOnly(second, 1, expected.asSlice(unit));
+        assertHoldsOnly(first, MARGIN, expected.asSlice(0, unit));
+        assertHoldsOnly(second, 1, expected.asSlice(unit));
     }
 
     @ParameterizedTest
@@ -105,14 +100,14 @@ abstract class TransferTests extends ProviderTestBase {
     void writeGathers(int unit) throws Exception {
         Region source = near.random(6L * unit);
         Region target = far.blank(6L * unit + 2 * MARGIN);
-        RemoteRegion remote = target.share(REMOTE_WRITE).remote();
+        RemoteRegion remote = writable(target);
         connect();
 
         gatherRotated(near.sends.write(1, source, 4L * unit, 2L * unit, remote, MARGIN), source, unit);
 
-        assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.WRITE, 6L * unit));
+        near.assertFinishes(1, Opcode.WRITE, 6L * unit);
         near.assertReaches(far);
-        Bytes.assertHoldsOnly(target, MARGIN, rotated(source.segment(), 4L * unit));
+        assertHoldsOnly(target, MARGIN, rotated(source.segment(), 4L * unit));
     }
 
     @ParameterizedTest
@@ -120,13 +115,13 @@ abstract class TransferTests extends ProviderTestBase {
     void readScatters(int unit) throws Exception {
         Region source = far.random(6L * unit);
         Region target = near.blank(6L * unit + MARGIN);
-        RemoteRegion remote = source.share(REMOTE_READ).remote();
+        RemoteRegion remote = readable(source);
         connect();
 
         gatherRotated(near.sends.read(1, target, 4L * unit, 2L * unit, remote, 0), target, unit);
 
-        assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.READ, 6L * unit));
-        Bytes.assertHoldsOnly(target, 0, rotated(source.segment(), 2L * unit));
+        near.assertFinishes(1, Opcode.READ, 6L * unit);
+        assertHoldsOnly(target, 0, rotated(source.segment(), 2L * unit));
     }
 
     /** Follows the last two of six units with an empty segment, and then the first four. */
@@ -146,7 +141,7 @@ abstract class TransferTests extends ProviderTestBase {
         int size = TestQueuePair.INLINE_SIZE;
         Region received = far.postReceives(size + 1, size);
         Region written = far.blank(size + 2 * MARGIN);
-        RemoteRegion remote = written.share(REMOTE_WRITE).remote();
+        RemoteRegion remote = writable(written);
         connect();
 
         MemorySegment reused = Bytes.random(size, -1);
@@ -158,12 +153,12 @@ abstract class TransferTests extends ProviderTestBase {
         near.sends.flush();
 
         for (int length = 0; length <= size; length++) {
-            assertThat(far.take()).isEqualTo(Completion.success(length, Opcode.RECEIVE, length));
+            far.assertReceived(length, length);
             MemorySegment slot = received.segment().asSlice((long) length * size, size);
             assertSameBytes(slot.asSlice(0, length), Bytes.random(size, length).asSlice(size - length));
             assertUntouched(slot.asSlice(length));
         }
-        Bytes.assertHoldsOnly(written, MARGIN, Bytes.random(size, -1));
+        assertHoldsOnly(written, MARGIN, Bytes.random(size, -1));
     }
 
     @Test
@@ -173,14 +168,11 @@ abstract class TransferTests extends ProviderTestBase {
         assertThat(far.ready()).isEmpty();
         Region source = near.random(3 * MIB);
         Region readBack = near.blank(3 * MIB);
-        RemoteRegion remote =
-                far.blank(3 * MIB).share(REMOTE_READ, REMOTE_WRITE).remote();
+        RemoteRegion remote = readWritable(far.blank(3 * MIB));
 
         near.sends.write(1, source, 0, 3 * MIB, remote, 0);
         near.sends.read(2, readBack, 0, 3 * MIB, remote, 0);
-        near.sends.flush();
-
-        assertThat(near.take(2)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+        near.assertAllSucceed(2);
         assertSameBytes(readBack.segment(), source.segment());
         assertThat(far.ready()).isEmpty();
     }
@@ -191,10 +183,10 @@ abstract class TransferTests extends ProviderTestBase {
         Region source = near.random(16 * MIB);
         Region target = far.blank(16 * MIB);
 
-        near.sends.write(1, source, 0, 16 * MIB, target.share(REMOTE_WRITE).remote(), 0);
+        near.sends.write(1, source, 0, 16 * MIB, writable(target), 0);
         near.sends.flush();
 
-        Patience.eventually(() -> assertSameBytes(target.segment(), source.segment()));
+        eventually(() -> assertSameBytes(target.segment(), source.segment()));
     }
 
     @Test
@@ -209,21 +201,19 @@ abstract class TransferTests extends ProviderTestBase {
 
         Call.inParallel(2, me -> {
             TestQueuePair side = sides.get(me);
-            RemoteRegion readable = sources.get(1 - me).share(REMOTE_READ).remote();
-            RemoteRegion writable = written.get(1 - me).share(REMOTE_WRITE).remote();
+            RemoteRegion readable = readable(sources.get(1 - me));
+            RemoteRegion writable = writable(written.get(1 - me));
             for (int round = 0; round < 3; round++) {
                 side.sends.read(1, read.get(me), 0, size, readable, 0);
                 side.sends.write(2, sources.get(me), 0, size, writable, 0);
             }
             side.sends.send(3, sources.get(me), 0, size);
-            side.sends.flush();
-            assertThat(side.take(8)).extracting(Completion::status).containsOnly(Status.SUCCESS);
+            side.assertAllSucceed(8);
         });
 
         for (int me = 0; me < 2; me++) {
             for (List<Region> landed : List.of(received, written, read)) {
-                assertSameBytes(
-                        landed.get(me).segment(), sources.get(1 - me).segment().asSlice(0, size));
+                assertSameBytes(landed.get(me), 0, sources.get(1 - me), 0, size);
             }
         }
     }

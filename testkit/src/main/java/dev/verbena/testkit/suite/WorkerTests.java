@@ -2,8 +2,6 @@ package dev.verbena.testkit.suite;
 
 import static dev.verbena.Access.REMOTE_READ;
 import static dev.verbena.Access.REMOTE_WRITE;
-import static dev.verbena.testkit.suite.Bytes.assertSameBytes;
-import static dev.verbena.testkit.suite.TestResources.keep;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -21,16 +19,14 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Worker;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.UnaryOperator;
 import org.junit.jupiter.api.Test;
 
 /** A queue pair works the same on any worker, and what belongs to the domain serves them all. */
 abstract class WorkerTests extends ProviderTestBase {
     private static final int BYTES = 256;
 
-    private static TestQueuePair onLastWorker(Device device) throws RdmaException {
-        return new TestQueuePair(
-                device.worker(device.workerCount() - 1), device.defaultDomain(), UnaryOperator.identity());
+    private TestQueuePair onLastWorker(Device device) throws RdmaException {
+        return new TestQueuePair(device, device.workerCount() - 1, shape -> shape, this::keep);
     }
 
     @Test
@@ -80,18 +76,16 @@ abstract class WorkerTests extends ProviderTestBase {
 
         to.next(Event.CompletionsReady.class);
         assertThat(ranOnWorker).isTrue();
-        assertThat(to.take()).isEqualTo(Completion.success(0, Opcode.RECEIVE, 1));
+        to.assertReceived(0, 1);
     }
 
     @Test
     void sharedReceiveQueueServesOneWorker() throws Exception {
-        if (!supports(Feature.SHARED_RECEIVE_QUEUES)) {
-            assertLacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(4, 1));
+        if (lacks(Feature.SHARED_RECEIVE_QUEUES, () -> far.domain.createSharedReceiveQueue(4, 1))) {
             return;
         }
         SharedReceiveQueue shared = keep(far.domain.createSharedReceiveQueue(4, 1));
-        keep(far.domain.createQueuePair(
-                QueuePairOptions.reliable(far.completions).withSharedReceives(shared)));
+        queuePairOn(server, shape -> shape.withSharedReceives(shared));
         CompletionQueue other = onLastWorker(server).completions;
         QueuePairOptions options = QueuePairOptions.reliable(other).withSharedReceives(shared);
 
@@ -117,7 +111,7 @@ abstract class WorkerTests extends ProviderTestBase {
             Region source = near.random(BYTES);
             Bytes.scramble(source.segment(), remote.key());
             near.sends.write(1, source, 0, BYTES, remote, 0);
-            assertThat(near.finish()).isEqualTo(Completion.success(1, Opcode.WRITE, BYTES));
+            near.assertFinishes(1, Opcode.WRITE, BYTES);
             near.assertReaches(far);
             assertSameBytes(target.segment().asSlice(64, BYTES), source.segment());
         }

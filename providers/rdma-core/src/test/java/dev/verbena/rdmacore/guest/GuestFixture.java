@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.testkit.fixture.AdapterFixture;
-import dev.verbena.testkit.relay.UdpRelay;
+import dev.verbena.testkit.fixture.UdpRelay;
 import dev.verbena.testkit.suite.Relay;
 import java.io.IOException;
 import java.lang.foreign.FunctionDescriptor;

@@ -15,7 +15,7 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Verbena;
-import dev.verbena.testkit.relay.ReferenceIcrc;
+import dev.verbena.testkit.fixture.ReferenceIcrc;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.DatagramSocket;

@@ -4,6 +4,7 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.testkit.fixture.RoceFixture;
 import dev.verbena.testkit.suite.Fixture;
 import dev.verbena.testkit.suite.ProviderSuite;
+import java.io.IOException;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 
@@ -13,7 +14,7 @@ import org.junit.jupiter.api.condition.OS;
         architectures = {"amd64", "aarch64"})
 class WorkersSuiteTest extends ProviderSuite {
     @Override
-    protected Fixture newFixture() {
+    protected Fixture newFixture() throws IOException {
         return new RoceFixture(
                 DeviceOptions.of("roce").withSetting("soft.sockets", "linux").withSetting("soft.workers", "3"), 8);
     }

@@ -3,7 +3,7 @@ package dev.verbena.roce.wire;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.Attributes;
-import dev.verbena.testkit.sim.Datagram;
+import dev.verbena.testkit.sim.Mailbox.Datagram;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;

@@ -9,7 +9,7 @@ import dev.verbena.Access;
 import dev.verbena.Attribute;
 import dev.verbena.QueuePairState;
 import dev.verbena.RemoteRegion;
-import dev.verbena.testkit.relay.ReferenceIcrc;
+import dev.verbena.testkit.fixture.ReferenceIcrc;
 import dev.verbena.testkit.sim.Mailbox;
 import java.io.IOException;
 import java.net.InetSocketAddress;

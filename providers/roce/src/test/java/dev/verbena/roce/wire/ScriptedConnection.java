@@ -3,9 +3,9 @@ package dev.verbena.roce.wire;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.RemoteRegion;
-import dev.verbena.testkit.relay.ReferenceIcrc;
-import dev.verbena.testkit.sim.Datagram;
+import dev.verbena.testkit.fixture.ReferenceIcrc;
 import dev.verbena.testkit.sim.Mailbox;
+import dev.verbena.testkit.sim.Mailbox.Datagram;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
