@@ -75,6 +75,14 @@ public final class Threads {
         }
     }
 
+    public static void sleep(Duration pause) throws InterruptedIOException {
+        try {
+            Thread.sleep(pause);
+        } catch (InterruptedException e) {
+            throw interrupted();
+        }
+    }
+
     /** Restores the interrupt status, and returns what to throw. */
     public static InterruptedIOException interrupted() {
         Thread.currentThread().interrupt();

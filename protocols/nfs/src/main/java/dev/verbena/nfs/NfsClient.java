@@ -4,10 +4,12 @@ import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.common.BufferPool;
+import dev.verbena.common.ByteSink;
 import dev.verbena.common.Closer;
 import dev.verbena.nfs.client.MountClient;
 import dev.verbena.nfs.client.MountedExport;
 import dev.verbena.nfs.client.Nfs3Caller;
+import dev.verbena.nfs.client.RemoteAcls;
 import dev.verbena.nfs.rdma.RdmaClientTransport;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcClientTransport;
@@ -131,7 +133,7 @@ public final class NfsClient implements Volume {
 
     /** Returns whether the server tells a file's ACL. If not, {@link Node#acl} gives no bytes whatever the file has. */
     public boolean showsAcl(Node file) throws IOException {
-        return remote.own(file).showsAcl();
+        return new RemoteAcls(remote.own(file)).areShown();
     }
 
     /** Lists a directory with its entries' attributes, which costs little more than the names. */
@@ -146,7 +148,7 @@ public final class NfsClient implements Volume {
      * @return how many bytes there were
      */
     public long download(Node file, WritableByteChannel target, LongConsumer progress) throws IOException {
-        return remote.own(file).download(target, progress);
+        return remote.own(file).download(ByteSink.of(target, progress));
     }
 
     /** Copies a blocking channel over the start of a file, as {@link #download} does the reverse. All is durable when it returns. */

@@ -3,11 +3,17 @@ package dev.verbena.nfs.client;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Verbena;
+import dev.verbena.common.Threads;
+import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.rpc.RpcRequest;
+import dev.verbena.nfs.v3.Nfs3Types;
+import dev.verbena.nfs.v3.Procedure;
 import java.io.IOException;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 
 /**
  * A change that was sent, and whose caller has stopped waiting. While its connection lasts, settling waits for its reply.
@@ -17,21 +23,21 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * request cache runs just one of the copies (RFC 1813, 4.5). But that copy may be the first to run, and must not land on
  * what anyone has changed since. So it is repeated only if its file is unchanged, and otherwise the {@link ReconnectBarrier} ends it.
  */
-final class AbandonedCall implements ChangeOrder.Change {
+final class AbandonedCall extends ChangeOrder.Change {
     private final Nfs3Caller calls;
-    private final ChangeScope scope;
+
     private final Runnable release;
     private final AtomicBoolean ended = new AtomicBoolean();
 
     /** A time that the server's clock had reached before the caller gave up. */
     private final Instant serverTime;
 
-    private RpcRequest request;
+    private volatile RpcRequest request;
     private volatile long lostAt = Verbena.nanoTime();
 
     private AbandonedCall(Nfs3Caller calls, ChangeScope scope, RpcRequest request, Runnable release) {
+        super(scope);
         this.calls = calls;
-        this.scope = scope;
         this.request = request;
         this.release = release;
         serverTime = calls.latestChange();
@@ -61,20 +67,14 @@ final class AbandonedCall implements ChangeOrder.Change {
     }
 
     @Override
-    public ChangeScope scope() {
-        return scope;
-    }
-
-    @Override
-    public void settle() throws IOException {
-        RpcRequest copy = current();
+    void settle() throws IOException {
+        RpcRequest copy = request;
         if (copy.reply.isDone() && copy.inDoubt) {
-            if (scope.isInOneFile() && isUnchanged()) {
-                copy = repeat(copy);
-            } else {
+            boolean repeats = scope.isInOneFile() && isUnchanged();
+            if (!repeats) {
                 calls.barrier.await(requireNonNull(scope.file()), lostAt);
-                copy = endUnlessRepeated(copy);
             }
+            copy = repeatOrEnd(copy, repeats);
         }
         try {
             calls.rpc.await(copy);
@@ -93,24 +93,63 @@ final class AbandonedCall implements ChangeOrder.Change {
         }
     }
 
-    private synchronized RpcRequest current() {
-        return request;
-    }
-
-    /** Both return the copy to wait for, since another thread may have settled this meanwhile. */
-    private synchronized RpcRequest repeat(RpcRequest failed) {
-        if (request.equals(failed) && !ended.get()) {
-            request = failed.repeat();
-            endAtReplyTo(request);
-            calls.rpc.start(request);
-        }
-        return request;
-    }
-
-    private synchronized RpcRequest endUnlessRepeated(RpcRequest failed) {
-        if (request.equals(failed)) {
+    /** Returns the copy to wait for, since another thread may have settled this meanwhile. */
+    private synchronized RpcRequest repeatOrEnd(RpcRequest failed, boolean repeats) {
+        if (request.equals(failed) && !repeats) {
             end();
+        } else if (request.equals(failed) && !ended.get()) {
+            RpcRequest copy = failed.repeat();
+            endAtReplyTo(copy);
+            calls.rpc.start(copy);
+            request = copy;
         }
         return request;
+    }
+
+    /**
+     * Waits out a change that was sent on a connection which is gone, without sending it again. Thread-safe.
+     *
+     * <p>A server that has answered for a second has also seen the old connection end, and starts no more of its calls. One
+     * that it has started holds its file's lock, and an empty SETATTR waits for that lock.
+     */
+    static final class ReconnectBarrier {
+        private static final Duration NOTICE = Duration.ofSeconds(1);
+
+        private final Nfs3Caller calls;
+        private long answeringSince = Verbena.nanoTime();
+
+        ReconnectBarrier(Nfs3Caller calls) {
+            this.calls = calls;
+        }
+
+        /** Takes the time at which the connection was given up. */
+        void await(RemoteNode file, long lostAt) throws IOException {
+            takeLock(file);
+            long left = onAnswer(lostAt) + NOTICE.toNanos() - Verbena.nanoTime();
+            if (left > 0) {
+                Threads.sleep(Duration.ofNanos(left));
+                takeLock(file);
+            }
+        }
+
+        private synchronized long onAnswer(long lostAt) {
+            if (answeringSince - lostAt <= 0) {
+                answeringSince = Verbena.nanoTime();
+            }
+            return answeringSince;
+        }
+
+        /** Its guard is a time of change in 1970, so the server refuses it, and leaves even that time alone. */
+        private void takeLock(RemoteNode file) throws IOException {
+            Consumer<RpcRequest> guarded = request -> {
+                Nfs3Types.putChanges(request.head, AttributeChanges.none());
+                request.head.putBoolean(true).putLong(1);
+            };
+            try {
+                calls.call(Procedure.SETATTR, file.handle(), null, guarded, (_, _) -> true);
+            } catch (NfsException expected) {
+                // Any status shows that the server has come to it.
+            }
+        }
     }
 }

@@ -80,7 +80,7 @@ final class ChangeOrder {
     }
 
     private synchronized List<Change> select(Set<Change> changes, Predicate<ChangeScope> test) {
-        return changes.stream().filter(change -> test.test(change.scope())).toList();
+        return changes.stream().filter(change -> test.test(change.scope)).toList();
     }
 
     private static void settle(List<Change> changes) throws IOException {
@@ -90,22 +90,16 @@ final class ChangeOrder {
     }
 
     /** A change for whose reply its own thread still waits, which it does within the patience. It is in the order until it is closed. */
-    final class Running implements Change, AutoCloseable {
-        private final ChangeScope scope;
+    final class Running extends Change implements AutoCloseable {
         private final CountDownLatch ended = new CountDownLatch(1);
 
         Running(ChangeScope scope) {
-            this.scope = scope;
+            super(scope);
             addUnderWay(this);
         }
 
         @Override
-        public ChangeScope scope() {
-            return scope;
-        }
-
-        @Override
-        public void settle() throws InterruptedIOException {
+        void settle() throws InterruptedIOException {
             try {
                 ended.await();
             } catch (InterruptedException e) {
@@ -121,10 +115,14 @@ final class ChangeOrder {
     }
 
     /** A change that may still reach the server's disk. It removes itself when it no longer can. */
-    interface Change {
-        ChangeScope scope();
+    abstract static class Change {
+        volatile ChangeScope scope;
+
+        Change(ChangeScope scope) {
+            this.scope = scope;
+        }
 
         /** Brings it to an end, whatever its outcome. Any thread. If this throws, it is still unsettled. */
-        void settle() throws IOException;
+        abstract void settle() throws IOException;
     }
 }

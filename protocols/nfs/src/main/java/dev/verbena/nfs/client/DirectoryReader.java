@@ -39,6 +39,8 @@ final class DirectoryReader {
     private int retries;
     private long cookie;
     private long verifier;
+    private boolean atEnd;
+    private boolean hasStartedOver;
 
     /** Asks for attributes too if {@code plus} is set, as long as the server gives them. */
     DirectoryReader(MountedExport remote, RemoteNode directory, boolean plus) {
@@ -54,14 +56,11 @@ final class DirectoryReader {
         cookie = after;
         verifier = after == 0 ? 0 : directory.cookieVerifier;
         boolean seeking = false;
-        for (boolean last = false; !last; ) {
-            Page page = nextPage();
-            seeking |= cookie == 0 && after != 0;
-            cookie = page.cookie;
-            verifier = page.verifier;
-            directory.cookieVerifier = verifier;
-            last = page.last;
-            for (Entry entry : page.entries) {
+        while (!atEnd) {
+            List<Entry> page = nextPage();
+            seeking |= hasStartedOver && after != 0;
+            hasStartedOver = false;
+            for (Entry entry : page) {
                 if (seeking) {
                     seeking = entry.cookie != after;
                 } else if (isNew(entry.name) && !visitor.visit(entry)) {
@@ -81,15 +80,11 @@ final class DirectoryReader {
         return isNew;
     }
 
-    private Page nextPage() throws IOException {
+    private List<Entry> nextPage() throws IOException {
         while (true) {
             try {
-                return remote.calls.call(
-                        plus ? Procedure.READDIRPLUS : Procedure.READDIR,
-                        directory.handle(),
-                        null,
-                        this::putArguments,
-                        (in, _) -> getPage(in));
+                Procedure procedure = plus ? Procedure.READDIRPLUS : Procedure.READDIR;
+                return remote.calls.query(procedure, directory.handle(), this::putArguments, this::getPage);
             } catch (NfsException e) {
                 if (++retries > MAX_RETRIES || !adaptTo(e.status())) {
                     throw e;
@@ -123,6 +118,7 @@ final class DirectoryReader {
         boolean possible = cookie != 0 && shown.size() <= MAX_REMEMBERED;
         cookie = 0;
         verifier = 0;
+        hasStartedOver = true;
         return possible;
     }
 
@@ -146,9 +142,8 @@ final class DirectoryReader {
         }
     }
 
-    private Page getPage(XdrReader in) {
-        Nfs3Types.getOptional(in);
-        long newVerifier = in.getLong();
+    private List<Entry> getPage(XdrReader in) {
+        verifier = in.getLong();
         long reached = cookie;
         List<Entry> entries = new ArrayList<>();
         while (in.getBoolean()) {
@@ -163,11 +158,13 @@ final class DirectoryReader {
                 entries.add(new Entry(FileName.of(name), fileId, reached, attributes));
             }
         }
-        boolean last = in.getBoolean();
-        if (!last && reached == cookie) {
+        atEnd = in.getBoolean();
+        if (!atEnd && reached == cookie) {
             throw new XdrException("a listing does not advance");
         }
-        return new Page(entries, reached, newVerifier, last);
+        cookie = reached;
+        directory.cookieVerifier = verifier;
+        return entries;
     }
 
     record Entry(
@@ -175,8 +172,6 @@ final class DirectoryReader {
             long fileId,
             long cookie,
             @Nullable FileAttributes attributes) {}
-
-    private record Page(List<Entry> entries, long cookie, long verifier, boolean last) {}
 
     interface Visitor {
         boolean visit(Entry entry) throws IOException;

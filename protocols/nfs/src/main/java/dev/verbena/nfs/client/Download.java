@@ -1,31 +1,20 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.common.ByteSink;
 import dev.verbena.nfs.FileHandle;
-import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.PendingRequests;
+import dev.verbena.nfs.rpc.RpcReply;
 import dev.verbena.nfs.rpc.RpcRequest;
 import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.xdr.XdrException;
+import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 
 /** Reads a range of a file with several READs in flight, and hands the bytes on in order. */
-final class Download {
+record Download(MountedExport remote, FileHandle file, ByteSink sink) {
     private static final int WINDOW = PendingRequests.IN_FLIGHT;
-
-    private final MountedExport remote;
-    private final FileHandle file;
-    private final Sink sink;
-    private final ArrayDeque<TransferBuffer> inFlight = new ArrayDeque<>();
-    private boolean atEnd;
-
-    Download(MountedExport remote, FileHandle file, Sink sink) {
-        this.remote = remote;
-        this.file = file;
-        this.sink = sink;
-    }
 
     /**
      * Returns how many bytes there were.
@@ -33,10 +22,13 @@ final class Download {
      * @param likelySize the size of the file, beyond which it does not read ahead
      */
     long run(long offset, long length, long likelySize) throws IOException {
+        ArrayDeque<TransferBuffer> inFlight = new ArrayDeque<>();
         long asked = 0;
         long done = 0;
         try {
-            while (!atEnd && done < length) {
+            for (boolean atEnd = false;
+                    !atEnd && done < length;
+                    inFlight.removeFirst().release()) {
                 while (asked < length
                         && (inFlight.isEmpty() || (inFlight.size() < WINDOW && offset + asked < likelySize))) {
                     TransferBuffer transfer = TransferBuffer.take(remote, inFlight.isEmpty());
@@ -45,15 +37,15 @@ final class Download {
                     }
                     inFlight.add(transfer);
                     transfer.offset = offset + asked;
-                    transfer.length = (int) Math.min(remote.readSize.bytes(), length - asked);
+                    transfer.length = (int) Math.min(remote.readSize.bytes, length - asked);
                     ask(transfer);
                     asked += transfer.length;
                 }
                 TransferBuffer next = inFlight.getFirst();
-                int count = await(next);
-                sink.accept(next.offset, next.buffer.segment().asSlice(0, count));
-                done += count;
-                inFlight.removeFirst().release();
+                next.finish(remote.readSize, (in, reply) -> getCount(next, in, reply), () -> ask(next));
+                sink.accept(done, next.buffer.segment().asSlice(0, next.done));
+                done += next.done;
+                atEnd = next.atEnd;
             }
             return done;
         } finally {
@@ -70,30 +62,13 @@ final class Download {
         });
     }
 
-    /** A server may return less than was asked for, anywhere. */
-    private int await(TransferBuffer transfer) throws IOException {
-        for (; ; ask(transfer)) {
-            RpcRequest.Bulk room = transfer.call().data();
-            try {
-                transfer.done += transfer.call().await((in, reply) -> {
-                    Nfs3Types.getOptional(in);
-                    int count = in.getInt();
-                    atEnd = in.getBoolean();
-                    if (count != reply.takeBulk(room) || (count == 0 && !atEnd)) {
-                        throw new XdrException("a READ has the wrong count");
-                    }
-                    return count;
-                });
-            } catch (CallRefusedException e) {
-                remote.readSize.shrinkOrThrow(room.length(), e);
-            }
-            if (atEnd || transfer.done == transfer.length) {
-                return transfer.done;
-            }
+    private static int getCount(TransferBuffer transfer, XdrReader in, RpcReply reply) throws IOException {
+        Nfs3Types.getOptional(in);
+        int count = in.getInt();
+        transfer.atEnd = in.getBoolean();
+        if (count != reply.takeBulk(transfer.data()) || (count == 0 && !transfer.atEnd)) {
+            throw new XdrException("a READ has the wrong count");
         }
-    }
-
-    interface Sink {
-        void accept(long offset, MemorySegment bytes) throws IOException;
+        return count;
     }
 }

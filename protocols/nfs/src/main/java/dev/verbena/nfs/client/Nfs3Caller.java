@@ -10,13 +10,12 @@ import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
-import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.Credentials;
 import dev.verbena.nfs.rpc.RpcClient;
 import dev.verbena.nfs.rpc.RpcClientTransport;
 import dev.verbena.nfs.rpc.RpcReply;
 import dev.verbena.nfs.rpc.RpcRequest;
-import dev.verbena.nfs.v3.AclTypes;
+import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
@@ -29,6 +28,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -39,7 +39,7 @@ public final class Nfs3Caller implements AutoCloseable {
 
     final RpcClient rpc;
     final ChangeOrder order;
-    final ReconnectBarrier barrier = new ReconnectBarrier(this);
+    final AbandonedCall.ReconnectBarrier barrier = new AbandonedCall.ReconnectBarrier(this);
 
     private final Patience patience;
     private final AtomicReference<Instant> latestChange = new AtomicReference<>(Instant.MIN);
@@ -67,7 +67,7 @@ public final class Nfs3Caller implements AutoCloseable {
     }
 
     /** Returns what starts the call, with a new XID each time. */
-    private Supplier<RpcRequest> sender(Supplier<RpcRequest> blank, FileHandle handle, Consumer<RpcRequest> more) {
+    Supplier<RpcRequest> sender(Supplier<RpcRequest> blank, FileHandle handle, Consumer<RpcRequest> more) {
         return () -> {
             RpcRequest request = blank.get();
             request.head.putOpaque(handle.toBytes());
@@ -92,27 +92,16 @@ public final class Nfs3Caller implements AutoCloseable {
         return call(sender(() -> rpc.request(procedure.number()), handle, moreArguments), scope, decoder);
     }
 
-    /** Makes a call of NFSACL. A server without that program counts as {@link NfsStatus#NOT_SUPPORTED}. */
-    <T> T callAcl(
-            int procedure,
-            FileHandle handle,
-            @Nullable ChangeScope scope,
-            Consumer<RpcRequest> moreArguments,
-            Decoder<T> decoder)
+    /** Makes a call that changes nothing, and whose results follow the file's optional attributes. */
+    <T> T query(Procedure procedure, FileHandle handle, Consumer<RpcRequest> more, Function<XdrReader, T> decoder)
             throws IOException {
-        try {
-            Supplier<RpcRequest> blank =
-                    () -> rpc.request(AclTypes.PROGRAM, AclTypes.VERSION, procedure, RpcRequest.MAX_HEAD);
-            return call(sender(blank, handle, moreArguments), scope, decoder);
-        } catch (CallRefusedException e) {
-            throw e.kind == CallRefusedException.Kind.UNAVAILABLE
-                    ? new NfsException(NfsStatus.NOT_SUPPORTED, "ACLs")
-                    : e;
-        }
+        return call(procedure, handle, null, more, (in, _) -> {
+            Nfs3Types.getOptional(in);
+            return decoder.apply(in);
+        });
     }
 
-    private <T> T call(Supplier<RpcRequest> sender, @Nullable ChangeScope scope, Decoder<T> decoder)
-            throws IOException {
+    <T> T call(Supplier<RpcRequest> sender, @Nullable ChangeScope scope, Decoder<T> decoder) throws IOException {
         if (scope != null) {
             order.settleBefore(scope);
         }
@@ -186,7 +175,7 @@ public final class Nfs3Caller implements AutoCloseable {
                 long began = Verbena.nanoTime();
                 for (Duration pause = FIRST_PAUSE; ; ) {
                     if (wasBusy) {
-                        Thread.sleep(pause);
+                        Threads.sleep(pause);
                         pause = Collections.min(List.of(pause.multipliedBy(2), LONGEST_PAUSE));
                         request = sender.get();
                         wasBusy = false;
@@ -205,8 +194,6 @@ public final class Nfs3Caller implements AutoCloseable {
                 }
             } catch (XdrException e) {
                 throw malformed(e);
-            } catch (InterruptedException e) {
-                throw Threads.interrupted();
             }
         }
 

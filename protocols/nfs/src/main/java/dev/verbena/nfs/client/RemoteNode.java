@@ -1,5 +1,7 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.common.ByteSink;
+import dev.verbena.common.ByteSource;
 import dev.verbena.nfs.AclType;
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
@@ -21,9 +23,7 @@ import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
 import java.nio.channels.ReadableByteChannel;
-import java.nio.channels.WritableByteChannel;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -85,16 +85,12 @@ public final class RemoteNode implements Node {
 
     @Override
     public byte[] acl(AclType type) throws IOException {
-        return RemoteAcls.get(calls, this, type);
-    }
-
-    public boolean showsAcl() throws IOException {
-        return RemoteAcls.areShown(calls, this);
+        return new RemoteAcls(this).get(type);
     }
 
     @Override
     public void setAcl(AclType type, byte[] acl) throws IOException {
-        RemoteAcls.set(calls, this, type, acl);
+        new RemoteAcls(this).set(type, acl);
     }
 
     /** Makes a call whose arguments begin with this directory and the first name of its scope. */
@@ -161,20 +157,10 @@ public final class RemoteNode implements Node {
 
     @Override
     public long read(long offset, MemorySegment target) throws IOException {
-        return new Download(
-                        remote,
-                        handle,
-                        (at, bytes) -> MemorySegment.copy(bytes, 0, target, at - offset, bytes.byteSize()))
-                .run(offset, target.byteSize(), Long.MAX_VALUE);
+        return new Download(remote, handle, ByteSink.of(target)).run(offset, target.byteSize(), Long.MAX_VALUE);
     }
 
-    public long download(WritableByteChannel target, LongConsumer progress) throws IOException {
-        Download.Sink sink = (at, bytes) -> {
-            for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) {
-                target.write(left);
-            }
-            progress.accept(at + bytes.byteSize());
-        };
+    public long download(ByteSink sink) throws IOException {
         return new Download(remote, handle, sink)
                 .run(0, Long.MAX_VALUE, attributes().size());
     }
@@ -182,37 +168,18 @@ public final class RemoteNode implements Node {
     /** The bytes are durable when this returns. */
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
-        Upload.Source slices = (at, into) -> {
-            long count = Math.min(into.byteSize(), source.byteSize() - (at - offset));
-            MemorySegment.copy(source, at - offset, into, 0, count);
-            return (int) count;
-        };
-        new Upload(remote, this, slices, _ -> {}).run(offset);
+        WriteBatch.upload(this, offset, ByteSource.of(source), _ -> {});
     }
 
     public long upload(ReadableByteChannel source, LongConsumer progress) throws IOException {
-        Upload.Source stream = (_, into) -> {
-            ByteBuffer room = into.asByteBuffer();
-            for (int count = 0; count >= 0 && room.hasRemaining(); ) {
-                count = source.read(room);
-            }
-            return room.position();
-        };
-        return new Upload(remote, this, stream, progress).run(0);
+        return WriteBatch.upload(this, 0, ByteSource.of(source, _ -> {}), progress);
     }
 
     /** The target comes in a Reply chunk if it is long, as with Linux's client. */
     @Override
     public byte[] readLink() throws IOException {
-        return calls.call(
-                Procedure.READLINK,
-                handle,
-                null,
-                request -> request.replyLimit = Export.MAX_LINK_TARGET + RpcRequest.SHORT_REPLY,
-                (in, _) -> {
-                    Nfs3Types.getOptional(in);
-                    return in.getOpaque(RpcRequest.MAX_REPLY);
-                });
+        Consumer<RpcRequest> limit = request -> request.replyLimit = Export.MAX_LINK_TARGET + RpcRequest.SHORT_REPLY;
+        return calls.query(Procedure.READLINK, handle, limit, in -> in.getOpaque(RpcRequest.MAX_REPLY));
     }
 
     @Override
@@ -312,11 +279,8 @@ public final class RemoteNode implements Node {
 
     @Override
     public void remove(FileName name) throws IOException {
-        callWithName(
-                lookUp(name).attributes().isDirectory() ? Procedure.RMDIR : Procedure.REMOVE,
-                ChangeScope.entries(this, name),
-                _ -> {},
-                (_, _) -> true);
+        Procedure procedure = lookUp(name).attributes().isDirectory() ? Procedure.RMDIR : Procedure.REMOVE;
+        callWithName(procedure, ChangeScope.entries(this, name), _ -> {}, (_, _) -> true);
     }
 
     @Override

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Region;
 import dev.verbena.common.BufferPool;
+import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.RpcRequest;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +17,9 @@ final class TransferBuffer {
 
     /** How many bytes the server has taken or given. */
     int done;
+
+    /** Whether a READ has met the end of the file. */
+    boolean atEnd;
 
     Nfs3Caller.@Nullable Pending call;
 
@@ -41,12 +45,28 @@ final class TransferBuffer {
     }
 
     /** Returns as much of what is not done as one call can move. */
-    RpcRequest.Bulk next(TransferSize size) {
-        return new RpcRequest.Bulk(buffer, done, Math.min(length - done, size.bytes()));
+    RpcRequest.Bulk next(MountedExport.TransferSize size) {
+        return new RpcRequest.Bulk(buffer, done, Math.min(length - done, size.bytes));
     }
 
-    Nfs3Caller.Pending call() {
-        return requireNonNull(call);
+    /** Returns what the call asks for, or sends. */
+    RpcRequest.Bulk data() {
+        return requireNonNull(call).data();
+    }
+
+    /** Waits until all is done. A server may move less than was asked for, anywhere, so {@code sendRest} makes the next call. */
+    void finish(MountedExport.TransferSize size, Nfs3Caller.Decoder<Integer> count, Runnable sendRest)
+            throws IOException {
+        while (done < length && !atEnd) {
+            try {
+                done += requireNonNull(call).await(count);
+            } catch (CallRefusedException e) {
+                size.shrinkOrThrow(data().length(), e);
+            }
+            if (done < length && !atEnd) {
+                sendRest.run();
+            }
+        }
     }
 
     /** Gives the buffer back once the server can no longer touch it. */

@@ -1,7 +1,7 @@
 package dev.verbena.nfs.client;
 
+import dev.verbena.common.ByteSource;
 import dev.verbena.common.Threads;
-import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.RpcRequest;
 import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.v3.Procedure;
@@ -14,6 +14,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +26,8 @@ import org.jspecify.annotations.Nullable;
  * follow that change. So each step holds the lock, and a step that is interrupted leaves a state from which another
  * thread can go on. No code of the application runs under the lock.
  */
-final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
+final class WriteBatch extends ChangeOrder.Change implements AutoCloseable {
+    private static final int MAX_WRITES = 32;
     private static final int MAX_REWRITES = 10;
 
     private final MountedExport remote;
@@ -40,13 +43,50 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
     private int stability = Nfs3Types.UNSTABLE;
     private int rewrites;
     private @Nullable IOException failure;
-    private volatile ChangeScope scope;
+
     private volatile boolean closed;
 
-    WriteBatch(MountedExport remote, RemoteNode file) {
-        this.remote = remote;
+    private WriteBatch(RemoteNode file) {
+        super(ChangeScope.bytes(file, 0, 0));
+        remote = file.remote;
         this.file = file;
-        scope = ChangeScope.bytes(file, 0, 0);
+    }
+
+    /** Writes a source to a file, a batch at a time, and returns how many bytes there were. All are durable. */
+    static long upload(RemoteNode file, long offset, ByteSource source, LongConsumer progress) throws IOException {
+        long done = 0;
+        for (boolean more = true; more; ) {
+            try (WriteBatch batch = new WriteBatch(file)) {
+                List<TransferBuffer> sent = new ArrayList<>();
+                for (TransferBuffer transfer;
+                        more
+                                && sent.size() < MAX_WRITES
+                                && (transfer = TransferBuffer.take(file.remote, sent.isEmpty())) != null; ) {
+                    try {
+                        int room = file.remote.writeSize.bytes;
+                        transfer.offset = offset + done;
+                        transfer.length =
+                                source.fill(done, transfer.buffer.segment().asSlice(0, room));
+                        done += transfer.length;
+                        more = transfer.length == room;
+                        if (transfer.length > 0) {
+                            batch.add(transfer, !more);
+                            sent.add(transfer);
+                        }
+                    } finally {
+                        if (!sent.contains(transfer)) {
+                            transfer.release();
+                        }
+                    }
+                }
+                for (TransferBuffer transfer : sent) {
+                    batch.run(() -> batch.finishWriting(transfer));
+                    progress.accept(transfer.end());
+                }
+                batch.commit();
+            }
+        }
+        return done;
     }
 
     /**
@@ -54,7 +94,7 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
      *
      * @param last whether no buffer follows. One that is alone then needs no COMMIT
      */
-    void add(TransferBuffer transfer, boolean last) throws IOException {
+    private void add(TransferBuffer transfer, boolean last) throws IOException {
         remote.calls.order.settleBefore(ChangeScope.bytes(file, transfer.offset, transfer.end()));
         run(() -> {
             scope = ChangeScope.bytes(
@@ -67,13 +107,8 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
         });
     }
 
-    /** Waits until the server has taken a buffer that was added. */
-    void awaitWritten(TransferBuffer transfer) throws IOException {
-        run(() -> finishWriting(transfer));
-    }
-
     /** Makes all that was added durable. */
-    void commit() throws IOException {
+    private void commit() throws IOException {
         run(() -> {
             while (!tryCommit()) {
                 if (rewrites++ == MAX_REWRITES) {
@@ -102,19 +137,9 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
         });
     }
 
-    /** A server may take less than it was sent. */
     private void finishWriting(TransferBuffer transfer) throws IOException {
-        while (transfer.done < transfer.length) {
-            int sent = transfer.call().data().length();
-            try {
-                transfer.done += transfer.call().await((in, _) -> getCount(in, sent));
-            } catch (CallRefusedException e) {
-                remote.writeSize.shrinkOrThrow(sent, e);
-            }
-            if (transfer.done < transfer.length) {
-                send(transfer);
-            }
-        }
+        transfer.finish(
+                remote.writeSize, (in, _) -> getCount(in, transfer.data().length()), () -> send(transfer));
     }
 
     private int getCount(XdrReader in, int sent) {
@@ -136,25 +161,16 @@ final class WriteBatch implements ChangeOrder.Change, AutoCloseable {
         if (verifiers.isEmpty()) {
             return true;
         }
-        long verifier = remote.calls.call(
-                Procedure.COMMIT,
-                file.handle(),
-                null,
-                request -> request.head.putLong(0).putInt(0),
-                (in, _) -> {
-                    remote.calls.onSeen(Nfs3Types.getChange(in));
-                    return in.getLong();
-                });
+        Consumer<RpcRequest> wholeFile = request -> request.head.putLong(0).putInt(0);
+        long verifier = remote.calls.call(Procedure.COMMIT, file.handle(), null, wholeFile, (in, _) -> {
+            remote.calls.onSeen(Nfs3Types.getChange(in));
+            return in.getLong();
+        });
         return verifiers.equals(Set.of(verifier));
     }
 
     @Override
-    public ChangeScope scope() {
-        return scope;
-    }
-
-    @Override
-    public void settle() throws InterruptedIOException {
+    void settle() throws InterruptedIOException {
         try {
             commit();
         } catch (InterruptedIOException e) {
