@@ -1,150 +1,161 @@
 package dev.verbena.iser.client;
 
-import static java.util.Objects.requireNonNull;
-
+import java.util.Arrays;
 import java.util.BitSet;
-import java.util.Collections;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.stream.LongStream;
 
 /**
- * A set of a disk's blocks, as a sparse bitmap. Offsets are in bytes, and are multiples of 512. Not thread-safe.
+ * A set of a disk's blocks, as a radix tree with bitmaps for leaves. Offsets are in bytes, and are multiples of 512. Not thread-safe.
  *
- * <p>The disk is divided into chunks, and only a chunk that is partly in the set has a bitmap. Beyond {@link #MAX_BITMAPS}, an
- * addition takes in its whole chunk. A removal is always exact, so removals in any order empty the set.
+ * <p>Only a range that is partly in the set has a node. Beyond {@link #MAX_NODES}, an addition takes in the whole range of a leaf that it
+ * would need, and beyond twice that, of a branch too. A removal is always exact, so removals in any order empty the set.
  */
 final class BlockSet {
+    /** The bytes that a leaf covers. */
     static final int CHUNK = 2 << 20;
 
-    /** About 40 MiB of heap. */
-    static final int MAX_BITMAPS = 65_536;
+    /** As leaves, about 40 MiB of heap. */
+    static final int MAX_NODES = 65_536;
 
     private static final int BLOCK = 512;
-    private static final int BITS = CHUNK / BLOCK;
+    private static final int FANOUT = 64;
 
-    /** Each chunk is in at most one of these two, by its number. */
-    private final RangeSet whole = new RangeSet();
+    // Spans, and the positions within a node, count blocks.
+    private static final int LEAF_SPAN = CHUNK / BLOCK;
+    private static final long ROOT_SPAN = Long.MAX_VALUE / BLOCK + 1;
 
-    private final Map<Long, BitSet> partial = new HashMap<>();
+    private Node root = Uniform.EMPTY;
+    private int nodes;
 
-    /** The end of the highest addition. The rest of that chunk may lie beyond the disk. */
+    /** The end of the highest addition. What was taken in behind it may lie beyond the disk. */
     private long ceiling;
 
     boolean isEmpty() {
-        return whole.isEmpty() && partial.isEmpty();
+        return root == Uniform.EMPTY;
     }
 
     long first() {
-        long first = whole.isEmpty() ? Long.MAX_VALUE : whole.first() * CHUNK;
-        if (partial.isEmpty()) {
-            return first;
-        }
-        long chunk = Collections.min(partial.keySet());
-        return Math.min(
-                first, chunk * CHUNK + (long) requireNonNull(partial.get(chunk)).nextSetBit(0) * BLOCK);
+        return edge(root, ROOT_SPAN, false) * BLOCK;
     }
 
     long end() {
-        long end = whole.isEmpty() ? 0 : whole.end() * CHUNK;
-        if (!partial.isEmpty()) {
-            long chunk = Collections.max(partial.keySet());
-            end = Math.max(
-                    end,
-                    chunk * CHUNK + (long) requireNonNull(partial.get(chunk)).length() * BLOCK);
-        }
-        return Math.min(end, ceiling);
+        return isEmpty() ? 0 : Math.min(edge(root, ROOT_SPAN, true), ceiling / BLOCK) * BLOCK;
     }
 
     void add(long from, long to) {
         if (from < to) {
             ceiling = Math.max(ceiling, to);
-            change(from, to, true);
+            root = fill(root, ROOT_SPAN, from / BLOCK, to / BLOCK, Uniform.FULL);
         }
     }
 
     void remove(long from, long to) {
         if (from < to) {
-            change(from, to < ceiling ? to : Math.ceilDiv(to, CHUNK) * CHUNK, false);
+            root = fill(root, ROOT_SPAN, from / BLOCK, to < ceiling ? to / BLOCK : ROOT_SPAN, Uniform.EMPTY);
         }
     }
 
     /** Moves all of another set into this one. */
     void takeAll(BlockSet other) {
         ceiling = Math.max(ceiling, other.ceiling);
-        if (!other.whole.isEmpty()) {
-            whole.takeAll(other.whole);
-            partial.keySet().removeIf(whole::contains);
-        }
-        other.partial.forEach((chunk, bits) -> {
-            if (!whole.contains(chunk)) {
-                BitSet own = bitmapOf(chunk);
-                own.or(bits);
-                settle(chunk, own, true);
-            }
-        });
-        other.partial.clear();
+        root = union(root, ROOT_SPAN, other.root);
+        other.root = other.replace(other.root, Uniform.EMPTY);
     }
 
-    private void change(long from, long to, boolean adds) {
-        long firstWhole = Math.ceilDiv(from, CHUNK);
-        long endWhole = to / CHUNK;
-        long headEnd = Math.min(to, firstWhole * CHUNK);
-        changeWithinChunk(from, headEnd, adds);
-        changeWithinChunk(Math.max(headEnd, endWhole * CHUNK), to, adds);
-        if (firstWhole >= endWhole) {
-            return;
+    /** Returns where the blocks of a node that is not empty begin or end. */
+    private static long edge(Node node, long span, boolean isEnd) {
+        if (node instanceof Branch(Node[] children)) {
+            int index = isEnd ? FANOUT - 1 : 0;
+            while (children[index] == Uniform.EMPTY) {
+                index += isEnd ? -1 : 1;
+            }
+            return index * (span / FANOUT) + edge(children[index], span / FANOUT, isEnd);
         }
-        if (endWhole - firstWhole < partial.size()) {
-            LongStream.range(firstWhole, endWhole).forEach(partial::remove);
-        } else {
-            partial.keySet().removeIf(chunk -> firstWhole <= chunk && chunk < endWhole);
-        }
-        if (adds) {
-            addWhole(firstWhole, endWhole);
-        } else {
-            whole.remove(firstWhole, endWhole);
-        }
+        return node instanceof Leaf(BitSet bits) ? (isEnd ? bits.length() : bits.nextSetBit(0)) : (isEnd ? span : 0);
     }
 
-    private void changeWithinChunk(long from, long to, boolean adds) {
-        if (from == to) {
-            return;
+    private Node fill(Node old, long span, long from, long to, Uniform value) {
+        if (old.equals(value) || to - from == span || mustTakeIn(old, span)) {
+            return replace(old, value);
         }
-        long chunk = from / CHUNK;
-        BitSet bits = partial.get(chunk);
-        if (bits == null) {
-            if (whole.contains(chunk) == adds) {
-                return;
-            }
-            bits = bitmapOf(chunk);
-            if (!adds) {
-                whole.remove(chunk, chunk + 1);
-                bits.set(0, BITS);
+        Node node = split(old, span);
+        if (node instanceof Leaf(BitSet bits)) {
+            bits.set((int) from, (int) to, value == Uniform.FULL);
+        } else if (node instanceof Branch(Node[] children)) {
+            long step = span / FANOUT;
+            for (int index = (int) (from / step); index * step < to; index++) {
+                long base = index * step;
+                children[index] =
+                        fill(children[index], step, Math.max(from - base, 0), Math.min(to - base, step), value);
             }
         }
-        int first = (int) (from % CHUNK / BLOCK);
-        bits.set(first, first + (int) ((to - from) / BLOCK), adds);
-        settle(chunk, bits, adds);
+        return collapse(node, value);
     }
 
-    private BitSet bitmapOf(long chunk) {
-        return partial.computeIfAbsent(chunk, _ -> new BitSet(BITS));
-    }
-
-    /** Drops a bitmap that is empty, full, or one too many. */
-    private void settle(long chunk, BitSet bits, boolean hasGrown) {
-        if (bits.isEmpty()) {
-            partial.remove(chunk);
-        } else if (hasGrown && (partial.size() > MAX_BITMAPS || bits.nextClearBit(0) == BITS)) {
-            partial.remove(chunk);
-            addWhole(chunk, chunk + 1);
+    private Node union(Node old, long span, Node other) {
+        if (other == Uniform.EMPTY || old == Uniform.FULL) {
+            return old;
         }
+        Node node = other == Uniform.FULL || mustTakeIn(old, span) ? replace(old, Uniform.FULL) : split(old, span);
+        if (node instanceof Leaf(BitSet bits) && other instanceof Leaf(BitSet more)) {
+            bits.or(more);
+        } else if (node instanceof Branch(Node[] children) && other instanceof Branch(Node[] more)) {
+            Arrays.setAll(children, index -> union(children[index], span / FANOUT, more[index]));
+        }
+        return collapse(node, Uniform.FULL);
     }
 
-    private void addWhole(long first, long end) {
-        if (whole.add(first, end)) {
-            partial.keySet().removeIf(whole::contains);
-        }
+    private boolean mustTakeIn(Node node, long span) {
+        return node == Uniform.EMPTY && nodes >= (span == LEAF_SPAN ? MAX_NODES : 2 * MAX_NODES);
     }
+
+    /** Returns a leaf or a branch with the same blocks. */
+    private Node split(Node node, long span) {
+        if (!(node instanceof Uniform)) {
+            return node;
+        }
+        nodes++;
+        if (span == LEAF_SPAN) {
+            BitSet bits = new BitSet(LEAF_SPAN);
+            bits.set(0, LEAF_SPAN, node == Uniform.FULL);
+            return new Leaf(bits);
+        }
+        Node[] children = new Node[FANOUT];
+        Arrays.fill(children, node);
+        return new Branch(children);
+    }
+
+    /** Drops a node whose blocks all have one value. */
+    private Node collapse(Node node, Uniform value) {
+        if (node instanceof Branch(Node[] children)) {
+            for (Node child : children) {
+                if (!child.equals(value)) {
+                    return node;
+                }
+            }
+        } else if (node instanceof Leaf(BitSet bits)
+                && (value == Uniform.FULL ? bits.nextClearBit(0) < LEAF_SPAN : !bits.isEmpty())) {
+            return node;
+        }
+        return replace(node, value);
+    }
+
+    private Node replace(Node node, Uniform value) {
+        if (node instanceof Branch(Node[] children)) {
+            Arrays.stream(children).forEach(child -> replace(child, value));
+        }
+        nodes -= node instanceof Uniform ? 0 : 1;
+        return value;
+    }
+
+    private sealed interface Node {}
+
+    private enum Uniform implements Node {
+        EMPTY,
+        FULL
+    }
+
+    private record Leaf(BitSet bits) implements Node {}
+
+    @SuppressWarnings("ArrayRecordComponent") // No two are compared.
+    private record Branch(Node[] children) implements Node {}
 }

@@ -11,6 +11,8 @@ import java.util.Random;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class WriteCacheTrackerTest {
     private final WriteCacheTracker cache = new WriteCacheTracker();
@@ -50,7 +52,7 @@ class WriteCacheTrackerTest {
 
     @Test
     void beyondTheLimitsTheNamedRangeStillClearsIt() {
-        int count = BlockSet.MAX_BITMAPS + RangeSet.LIMIT + 1000;
+        int count = 2 * BlockSet.MAX_NODES + 1000;
         long stride = 2L * BlockSet.CHUNK;
         long last = (count - 1) * stride;
         LongStream.range(0, count).forEach(index -> cache.onWritten(index * stride, index * stride + 512));
@@ -63,11 +65,30 @@ class WriteCacheTrackerTest {
     }
 
     @Test
-    void itsSetAgreesWithABitSet() {
+    void beyondItsLimitsItsSetTakesInTheGapsAndForgetsNothing() {
+        BlockSet set = new BlockSet();
+        long stride = 256L * BlockSet.CHUNK;
+        long last = 3 * BlockSet.MAX_NODES * stride;
+        for (long at = 0; at <= last; at += stride) {
+            set.add(at, at + 512);
+        }
+        assertThat(set.first()).isZero();
+        assertThat(set.end()).isEqualTo(last + 512);
+        set.remove(0, 512);
+        assertThat(set.first()).isEqualTo(stride);
+        set.remove(0, last - stride + 512);
+        assertThat(set.first()).isEqualTo(last - stride + 512);
+        set.remove(0, last + 512);
+        assertThat(set.isEmpty()).isTrue();
+    }
+
+    /** The units lie within a leaf, across leaves, and across branches. */
+    @ParameterizedTest
+    @ValueSource(longs = {512, BlockSet.CHUNK / 4, 25L * BlockSet.CHUNK + 512, 1L << 57})
+    void itsSetAgreesWithABitSet(long unit) {
         BlockSet set = new BlockSet();
         BitSet bits = new BitSet();
-        long unit = BlockSet.CHUNK / 4;
-        for (int step = 0; step < 50_000; step++) {
+        for (int step = 0; step < 20_000; step++) {
             int from = random.nextInt(40);
             int to = from + random.nextInt(12);
             int action = random.nextInt(8);
