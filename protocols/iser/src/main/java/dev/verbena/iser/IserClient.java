@@ -6,7 +6,6 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.iser.client.DiscoverySession;
 import dev.verbena.iser.client.InitiatorSession;
-import dev.verbena.iser.client.LogicalUnitInfo;
 import dev.verbena.iser.wire.IscsiNames;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -46,12 +45,12 @@ public final class IserClient implements AutoCloseable {
 
     /** Returns the numbers of the target's disks. */
     public List<Integer> luns() throws IOException {
-        return LogicalUnitInfo.listDisks(initiator);
+        return initiator.luns();
     }
 
     /** Returns a disk, which needs no closing. */
     public RemoteDisk disk(int lun) throws IOException {
-        return new RemoteDisk(initiator, initiator.open(lun));
+        return new RemoteDisk(initiator.open(lun));
     }
 
     /** Allocates memory for {@link RemoteDisk#startRead} and {@link RemoteDisk#startWrite}. It closes with the client. */

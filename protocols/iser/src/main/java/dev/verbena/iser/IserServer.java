@@ -54,8 +54,7 @@ public final class IserServer implements AutoCloseable {
                     name, disks, NaaAssigner.assign(name, disks, options.stateDirectory), options.readOnly, counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             LongSupplier clock = options.clock != null ? options.clock : device::nanoTime;
-            target = closer.add(
-                    new Target(name, units, options.secrets, domain, counters, clock, options.maxConnections));
+            target = closer.add(new Target(units, options.secrets, domain, clock, options.maxConnections));
             portal = closer.add(new NetworkPortal(device, target, options.address, options.allowed));
             Runnable onDeviceClosing = () -> {
                 ending.fail(new RdmaException(Reason.CLOSED, device + " is closed"));

@@ -1,13 +1,13 @@
 package dev.verbena.iser;
 
 import dev.verbena.Region;
+import dev.verbena.common.ByteSink;
+import dev.verbena.common.ByteSource;
 import dev.verbena.iser.client.ChunkedIo;
-import dev.verbena.iser.client.InitiatorSession;
 import dev.verbena.iser.client.LogicalUnitInfo;
 import dev.verbena.iser.client.OpenDisk;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
 import java.nio.channels.ReadableByteChannel;
 import java.nio.channels.WritableByteChannel;
 import java.util.Objects;
@@ -22,12 +22,11 @@ import java.util.function.LongConsumer;
  * flight together take effect in any order.
  */
 public final class RemoteDisk implements Disk {
-    private final InitiatorSession initiator;
+
     private final OpenDisk disk;
     private final LogicalUnitInfo unit;
 
-    RemoteDisk(InitiatorSession initiator, OpenDisk disk) {
-        this.initiator = initiator;
+    RemoteDisk(OpenDisk disk) {
         this.disk = disk;
         unit = disk.latest();
     }
@@ -81,28 +80,19 @@ public final class RemoteDisk implements Disk {
         if (length > maxTransfer()) {
             throw new IllegalArgumentException("one command moves up to " + maxTransfer() + " bytes, not " + length);
         }
-        return initiator.start(disk.transfer(writes, offset, memory, at, (int) length));
+        return disk.start(writes, offset, memory, at, (int) length);
     }
 
     @Override
     public void read(long offset, MemorySegment target) throws IOException {
         unit.requireBlocks(offset, target.byteSize());
-        ChunkedIo.read(
-                initiator,
-                disk,
-                offset,
-                target.byteSize(),
-                (done, bytes) -> MemorySegment.copy(bytes, 0, target, done, bytes.byteSize()));
+        ChunkedIo.read(disk, offset, target.byteSize(), ByteSink.of(target));
     }
 
     @Override
     public void write(long offset, MemorySegment source) throws IOException {
         unit.requireBlocks(offset, source.byteSize());
-        ChunkedIo.write(initiator, disk, offset, false, (done, into) -> {
-            long count = Math.min(into.byteSize(), source.byteSize() - done);
-            MemorySegment.copy(source, done, into, 0, count);
-            return (int) count;
-        });
+        ChunkedIo.write(disk, offset, false, ByteSource.of(source));
     }
 
     /**
@@ -114,13 +104,13 @@ public final class RemoteDisk implements Disk {
      */
     @Override
     public void flush() throws IOException {
-        disk.flush(initiator);
+        disk.flush();
     }
 
     @Override
     public void discard(long offset, long length) throws IOException {
         unit.requireBlocks(offset, length);
-        if (!disk.discard(initiator, offset, length)) {
+        if (!disk.discard(offset, length)) {
             Disk.super.discard(offset, length);
         }
     }
@@ -131,12 +121,7 @@ public final class RemoteDisk implements Disk {
      * @param progress is told how many bytes are done
      */
     public long download(WritableByteChannel target, LongConsumer progress) throws IOException {
-        ChunkedIo.read(initiator, disk, 0, size(), (done, bytes) -> {
-            for (ByteBuffer left = bytes.asByteBuffer(); left.hasRemaining(); ) {
-                target.write(left);
-            }
-            progress.accept(done + bytes.byteSize());
-        });
+        ChunkedIo.read(disk, 0, size(), ByteSink.of(target, progress));
         if (disk.latest().size() != size()) {
             throw new IOException(
                     "the disk has grown from " + size() + " to " + disk.latest().size() + " bytes");
@@ -149,13 +134,6 @@ public final class RemoteDisk implements Disk {
      * even if the target restarted meanwhile.
      */
     public long upload(ReadableByteChannel source, LongConsumer progress) throws IOException {
-        return ChunkedIo.write(initiator, disk, 0, true, (done, into) -> {
-            ByteBuffer room = into.asByteBuffer();
-            for (int count = 0; count >= 0 && room.hasRemaining(); ) {
-                count = source.read(room);
-            }
-            progress.accept(done + room.position());
-            return room.position();
-        });
+        return ChunkedIo.write(disk, 0, true, ByteSource.of(source, progress));
     }
 }

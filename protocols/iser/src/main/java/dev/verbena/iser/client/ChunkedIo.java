@@ -2,6 +2,8 @@ package dev.verbena.iser.client;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import dev.verbena.common.ByteSink;
+import dev.verbena.common.ByteSource;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -16,8 +18,7 @@ public final class ChunkedIo {
 
     private ChunkedIo() {}
 
-    public static void read(InitiatorSession initiator, OpenDisk disk, long offset, long length, Sink sink)
-            throws IOException {
+    public static void read(OpenDisk disk, long offset, long length, ByteSink sink) throws IOException {
         ArrayDeque<TransferBuffer> inFlight = new ArrayDeque<>();
         try {
             for (long asked = 0;
@@ -26,7 +27,7 @@ public final class ChunkedIo {
                 for (TransferBuffer transfer;
                         asked < length
                                 && inFlight.size() < READ_WINDOW
-                                && (transfer = TransferBuffer.take(initiator, inFlight.isEmpty())) != null;
+                                && (transfer = TransferBuffer.take(disk.initiator, inFlight.isEmpty())) != null;
                         asked += transfer.length) {
                     inFlight.add(transfer);
                     transfer.offset = offset + asked;
@@ -47,8 +48,7 @@ public final class ChunkedIo {
      *
      * @param durable whether to flush each batch, and write it again if the target may have restarted before that
      */
-    public static long write(InitiatorSession initiator, OpenDisk disk, long offset, boolean durable, Source source)
-            throws IOException {
+    public static long write(OpenDisk disk, long offset, boolean durable, ByteSource source) throws IOException {
         int step = disk.latest().maxTransfer();
         long done = 0;
         for (boolean more = true; more; ) {
@@ -58,7 +58,7 @@ public final class ChunkedIo {
                 for (TransferBuffer transfer;
                         more
                                 && batch.size() < WRITE_BATCH
-                                && (transfer = TransferBuffer.take(initiator, batch.isEmpty())) != null; ) {
+                                && (transfer = TransferBuffer.take(disk.initiator, batch.isEmpty())) != null; ) {
                     batch.add(transfer);
                     int count = source.fill(done, transfer.bytes(step));
                     prepare(disk, transfer, offset + done, count);
@@ -70,7 +70,7 @@ public final class ChunkedIo {
                         transfer.start(disk, true);
                     }
                 }
-                finish(initiator, disk, batch, durable, losses);
+                finish(disk, batch, durable, losses);
             } finally {
                 batch.forEach(TransferBuffer::close);
             }
@@ -96,17 +96,21 @@ public final class ChunkedIo {
         }
     }
 
-    private static void finish(
-            InitiatorSession initiator, OpenDisk disk, List<TransferBuffer> batch, boolean durable, int lossesBefore)
+    private static void finish(OpenDisk disk, List<TransferBuffer> batch, boolean durable, int lossesBefore)
             throws IOException {
         for (int losses = lossesBefore, rewrites = 0; rewrites < MAX_REWRITES; rewrites++) {
             for (TransferBuffer transfer : batch) {
                 transfer.await();
             }
-            if (durable) {
-                flush(initiator, disk);
+            if (!durable) {
+                return;
             }
-            if (!durable || losses == disk.cache.losses()) {
+            try {
+                disk.flush();
+            } catch (WriteCacheTracker.Loss maybeOfOtherWrites) {
+                // The count of losses tells whether it concerns this batch.
+            }
+            if (losses == disk.cache.losses()) {
                 return;
             }
             losses = disk.cache.losses();
@@ -114,24 +118,5 @@ public final class ChunkedIo {
         }
         throw new IOException(
                 "the target may have restarted " + MAX_REWRITES + " times before the same data was durable");
-    }
-
-    private static void flush(InitiatorSession initiator, OpenDisk disk) throws IOException {
-        try {
-            disk.flush(initiator);
-        } catch (WriteCacheTracker.Loss maybeOfOtherWrites) {
-            // The count of losses tells whether it concerns this batch.
-        }
-    }
-
-    /** Takes the bytes in order. */
-    public interface Sink {
-        void accept(long done, MemorySegment bytes) throws IOException;
-    }
-
-    /** Gives the bytes in order. */
-    public interface Source {
-        /** Returns how many, which is fewer than fit only at the end. */
-        int fill(long done, MemorySegment into) throws IOException;
     }
 }

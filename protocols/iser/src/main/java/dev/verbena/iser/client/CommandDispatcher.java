@@ -149,8 +149,7 @@ final class CommandDispatcher {
             case Pdu.REJECT -> completion = onReject(RejectPdu.of(pdu), current);
             default -> {
                 if (UnsolicitedPduHandler.isScsiEvent(pdu)) {
-                    byte[] sense = CommandOutcome.senseIn(pdu);
-                    onSense(pdu.lun(), Sense.decode(sense), CommandOutcome.isDeferred(sense), current);
+                    onSense(pdu.lun(), pdu.senseData(), current);
                 } else {
                     current.unsolicited.take(pdu);
                 }
@@ -171,16 +170,13 @@ final class CommandDispatcher {
     private Runnable onResponse(Pdu response, InitiatorConnection current) throws ProtocolException {
         ScsiCommand command = commandOf(response.tag());
         command.takeResidual(response);
-        CommandOutcome outcome = CommandOutcome.of(command, response);
-        recovery.restartSilence();
-        IOException failure = outcome.failure();
-        if (failure == null) {
-            failure = command.onSuccess();
-        } else if (failure instanceof ScsiException sense) {
-            onSense(command.lun, sense, outcome.isDeferred(), current);
+        CommandRecovery.Outcome outcome = recovery.onResponse(command, response, sent.size() - 1);
+        IOException failure = outcome.failure() == null ? command.onSuccess() : outcome.failure();
+        if (failure instanceof ScsiException) {
+            onSense(command.lun, response.senseData(), current);
         }
         takeBack(command);
-        if (!command.isAbandoned && recovery.apply(outcome.remedy(), command, sent.size())) {
+        if (outcome.isQueued()) {
             return CommandDispatcher::nothing;
         }
         // Neither a refusal that has lasted, nor an internal command, shows that the callers are being served.
@@ -191,8 +187,9 @@ final class CommandDispatcher {
         return end(command, command.kind == Kind.BARRIER && !command.wasDeferred ? null : failure);
     }
 
-    private void onSense(long lun, ScsiException sense, boolean isDeferred, InitiatorConnection current) {
-        if (disks.onSense(lun, sense, isDeferred)) {
+    private void onSense(long lun, byte[] senseData, InitiatorConnection current) {
+        ScsiException sense = Sense.decode(senseData);
+        if (disks.onSense(lun, sense, Sense.isDeferred(senseData))) {
             current.needsCheck = true;
             if (OpenDisks.mayHaveEndedCommands(sense) && sent.values().stream().anyMatch(other -> !other.isInternal)) {
                 current.logOutWithin(CLEARED_TIMEOUT);
@@ -206,9 +203,7 @@ final class CommandDispatcher {
     }
 
     private Runnable end(ScsiCommand command, @Nullable IOException failure) {
-        if (!command.isInternal) {
-            queue.end(command);
-        }
+        queue.remove(command);
         return failure == null ? () -> command.done.complete(null) : () -> command.done.completeExceptionally(failure);
     }
 
@@ -220,7 +215,7 @@ final class CommandDispatcher {
         }
         ScsiCommand command = commandOf(reject.tag());
         takeBack(command);
-        if (reject.allowsResend() && !command.isAbandoned && CommandRecovery.hasRetry(command)) {
+        if (reject.allowsResend() && CommandRecovery.hasRetry(command)) {
             transmit(command, current);
             return CommandDispatcher::nothing;
         }
@@ -241,7 +236,7 @@ final class CommandDispatcher {
         synchronized (this) {
             command.isAbandoned = true;
             if (!command.equals(sent.get(command.itt))) {
-                isWithdrawn = queue.withdraw(command);
+                isWithdrawn = queue.remove(command);
                 sendWithoutBlocking();
             } else if (freesMemory && !command.detach()) {
                 reaching = connection;
@@ -295,15 +290,12 @@ final class CommandDispatcher {
         return sent.isEmpty();
     }
 
-    /** Fails the commands for the disks that are gone or could not be checked, and sends the others. */
-    void onChecked() {
-        Runnable failures;
-        synchronized (this) {
-            failures = queue.withdrawAll(command -> command.disk == null ? null : command.disk.fault());
-            requireNonNull(connection).needsCheck = false;
-            send();
-        }
-        failures.run();
+    /** Returns what fails the commands for the disks that are gone or could not be checked, and sends the others. */
+    synchronized Runnable onChecked() {
+        Runnable failures = queue.withdrawAll(command -> command.disk == null ? null : command.disk.fault());
+        requireNonNull(connection).needsCheck = false;
+        send();
+        return failures;
     }
 
     /** Puts the sent commands back, in their order, once their transport is closed. Returns how many of the callers' there were. */
@@ -348,14 +340,10 @@ final class CommandDispatcher {
         return connection != null;
     }
 
-    /** There is no connection, so their memory is free. */
-    void fail(IOException cause, boolean forGood) {
-        Runnable failures;
-        synchronized (this) {
-            closed = forGood ? cause : null;
-            failures = queue.withdrawAll(_ -> cause);
-        }
-        failures.run();
+    /** Returns what fails all commands. There is no connection, so their memory is free. */
+    synchronized Runnable failAll(IOException cause, boolean forGood) {
+        closed = forGood ? cause : null;
+        return queue.withdrawAll(_ -> cause);
     }
 
     private static void nothing() {}

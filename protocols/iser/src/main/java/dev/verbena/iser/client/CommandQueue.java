@@ -8,7 +8,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,22 +20,17 @@ import org.jspecify.annotations.Nullable;
 final class CommandQueue {
     static final int WINDOW = 64;
 
-    /** In the order of their start. Each is held back, ready, sent or deferred. */
-    private final List<ScsiCommand> window = new ArrayList<>(WINDOW);
+    /** The callers' commands, in the order of their start. Each is ready, sent or deferred. */
+    private final List<ScsiCommand> started = new ArrayList<>();
 
-    private final ArrayDeque<ScsiCommand> behindWindow = new ArrayDeque<>();
-    private final ArrayDeque<ScsiCommand> ready = new ArrayDeque<>();
     private final ArrayDeque<ScsiCommand> internal = new ArrayDeque<>();
 
     /** Commands to retry at the next tick. */
     private final List<ScsiCommand> deferred = new ArrayList<>();
 
-    private int writes;
-    private int heldBack;
-
     /** Counts the callers' commands. */
     int size() {
-        return window.size() + behindWindow.size();
+        return started.size();
     }
 
     boolean hasInternal() {
@@ -62,31 +56,39 @@ final class CommandQueue {
     }
 
     void add(ScsiCommand command) {
-        if (window.size() == WINDOW) {
-            behindWindow.add(command);
-            return;
-        }
-        for (int index = 0; writes > 0 && index < window.size(); index++) {
-            command.predecessors += command.follows(window.get(index)) ? 1 : 0;
-        }
-        window.add(command);
-        writes += command.writes() ? 1 : 0;
-        if (command.predecessors == 0) {
-            ready.add(command);
-        } else {
-            heldBack++;
-        }
+        command.isReady = true;
+        started.add(command);
     }
 
-    /** Takes the next command that may be sent. It keeps its place until it is {@linkplain #end ended}. */
+    /** Takes the next command that may be sent. It keeps its place until it is {@linkplain #remove removed}. */
     @Nullable
     ScsiCommand poll(boolean onlyInternal) {
-        return onlyInternal || !internal.isEmpty() ? internal.poll() : ready.poll();
+        if (onlyInternal || !internal.isEmpty()) {
+            return internal.poll();
+        }
+        for (int index = 0; index < Math.min(started.size(), WINDOW); index++) {
+            ScsiCommand command = started.get(index);
+            if (command.isReady && !isHeldBack(command, index)) {
+                command.isReady = false;
+                return command;
+            }
+        }
+        return null;
     }
 
-    /** Makes a command that was polled the next to be sent. Returns true. */
+    private boolean isHeldBack(ScsiCommand command, int index) {
+        for (int earlier = 0; earlier < index; earlier++) {
+            if (command.follows(started.get(earlier))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Has a command that was polled sent again, ahead of those that were started after it. Returns true. */
     boolean retry(ScsiCommand command) {
-        return (command.isInternal ? internal : ready).offerFirst(command);
+        command.isReady = true;
+        return !command.isInternal || internal.offerFirst(command);
     }
 
     /** Keeps a command that was polled until {@link #retryDeferred}. Returns true. */
@@ -102,40 +104,14 @@ final class CommandQueue {
     /** Removes the callers' commands for which there is a failure, and returns what fails them. The target has none of them. */
     Runnable withdrawAll(Function<ScsiCommand, @Nullable IOException> failureOf) {
         Map<ScsiCommand, IOException> failed = new LinkedHashMap<>();
-        Stream.concat(window.stream(), behindWindow.stream())
-                .forEach(command -> failed.computeIfAbsent(command, failureOf));
-        failed.keySet().forEach(this::withdraw);
+        started.forEach(command -> failed.computeIfAbsent(command, failureOf));
+        failed.keySet().forEach(this::remove);
         return () -> failed.forEach((command, cause) -> command.done.completeExceptionally(cause));
     }
 
     /** Removes a command that the target does not have. Returns false if it has ended already. */
-    boolean withdraw(ScsiCommand command) {
+    boolean remove(ScsiCommand command) {
         deferred.remove(command);
-        if (!window.contains(command)) {
-            return behindWindow.remove(command);
-        }
-        ready.remove(command);
-        heldBack -= command.predecessors > 0 ? 1 : 0;
-        end(command);
-        return true;
-    }
-
-    /** Removes a command that was polled, and frees those that waited for it. */
-    void end(ScsiCommand command) {
-        int index = window.indexOf(command);
-        window.remove(index);
-        if (command.writes()) {
-            writes--;
-            for (; heldBack > 0 && index < window.size(); index++) {
-                ScsiCommand later = window.get(index);
-                if (later.follows(command) && --later.predecessors == 0) {
-                    heldBack--;
-                    ready.add(later);
-                }
-            }
-        }
-        if (!behindWindow.isEmpty()) {
-            add(behindWindow.removeFirst());
-        }
+        return started.remove(command);
     }
 }

@@ -7,6 +7,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Log;
 import dev.verbena.iser.wire.IscsiNames;
 import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.TargetAddress;
 import dev.verbena.iser.wire.TextParameters;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -22,14 +23,14 @@ public final class DiscoverySession {
 
     private TextParameters answer = new TextParameters();
 
-    DiscoverySession() {}
-
     public static List<String> run(Device device, InitiatorConfig config) throws IOException {
         DiscoverySession discovery = new DiscoverySession();
         try (ProtectionDomain domain = device.createProtectionDomain();
                 InitiatorConnection _ = new LoginConnector(device.nextWorker(), domain, config.loginTimeout())
                         .open(config, InitiatorLogin.newIsid(), discovery::ask)) {
-            return discovery.answer.all("TargetName").stream()
+            return discovery.answer.pairs().stream()
+                    .filter(pair -> pair.getKey().equals("TargetName"))
+                    .map(Map.Entry::getValue)
                     .filter(IscsiNames::isUsable)
                     .distinct()
                     .toList();
@@ -50,7 +51,7 @@ public final class DiscoverySession {
             request = request(response.get(Pdu.Field.TRANSFER_TAG)).setLun(response.lun());
         }
         answer = TextParameters.parse(text.toByteArray());
-        if (answer.find("SendTargets").isPresent()) {
+        if (answer.has("SendTargets")) {
             throw new ProtocolException("it will not list its targets: " + Log.printable(answer.get("SendTargets")));
         }
         try {
@@ -70,7 +71,7 @@ public final class DiscoverySession {
             name = pair.getKey().equals("TargetName") ? pair.getValue() : name;
             try {
                 if (pair.getKey().equals("TargetAddress") && name.equalsIgnoreCase(target) && left-- > 0) {
-                    portals.add(LoginRedirectException.portalOf(pair.getValue(), from));
+                    portals.add(TargetAddress.parse(pair.getValue(), from));
                 }
             } catch (ProtocolException unusable) {
                 // Another may do.

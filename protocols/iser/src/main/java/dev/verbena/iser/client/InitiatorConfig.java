@@ -1,6 +1,8 @@
 package dev.verbena.iser.client;
 
 import dev.verbena.Addresses;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.common.Patience;
 import dev.verbena.iser.wire.ChapSecrets;
 import java.net.InetSocketAddress;
@@ -29,6 +31,14 @@ public record InitiatorConfig(
 
     InitiatorConfig forDiscovery() {
         return new InitiatorConfig(server, tcp, initiator, null, secrets, attemptTimeout, loginTimeout, patience);
+    }
+
+    String loginFailure(@Nullable String why) {
+        return "cannot log in to " + this + ": " + why;
+    }
+
+    RdmaException rejection(String why) {
+        return new RdmaException(Reason.REJECTED, loginFailure(why));
     }
 
     @Override

@@ -1,25 +1,24 @@
 package dev.verbena.iser.client;
 
-import static dev.verbena.iser.client.KeyResponder.length;
-
-import dev.verbena.RdmaException;
-import dev.verbena.Reason;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.wire.Chap;
 import dev.verbena.iser.wire.Digests;
+import dev.verbena.iser.wire.LoginException;
 import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
+import dev.verbena.iser.wire.TargetAddress;
 import dev.verbena.iser.wire.TcpTransport;
 import dev.verbena.iser.wire.TextParameters;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.Serial;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
 /** The initiator's side of a login (RFC 7143, 6.3). */
@@ -27,6 +26,17 @@ final class InitiatorLogin {
     static final int MAX_ROUNDS = 32;
 
     private static final int FIRST_BURST = 65_536;
+
+    /** Offered for every session but one for discovery. */
+    static final TextParameters SESSION_OFFERS = new TextParameters()
+            .add("MaxConnections", 1)
+            .add("InitialR2T", "Yes")
+            .add("ImmediateData", "Yes")
+            .add("MaxBurstLength", LogicalUnits.MAX_TRANSFER)
+            .add("FirstBurstLength", FIRST_BURST)
+            .add("MaxOutstandingR2T", 1)
+            .add("DataPDUInOrder", "Yes")
+            .add("DataSequenceInOrder", "Yes");
 
     private final InitiatorConnection connection;
     private final InitiatorConfig config;
@@ -53,39 +63,28 @@ final class InitiatorLogin {
 
     void run() throws IOException {
         authenticate();
-        for (TextParameters offers = operationalOffers();
-                stage != LoginStatus.FULL_FEATURES;
-                offers = new TextParameters()) {
-            exchange(offers, true);
-        }
+        finishStage(LoginStatus.OPERATIONAL_STAGE, operationalOffers());
         boolean rdma = !config.tcp();
-        if (rdma && config.target() != null && !settled.find("RDMAExtensions").equals(Optional.of("Yes"))) {
+        if (rdma
+                && config.target() != null
+                && !settled.get("RDMAExtensions", "No").equals("Yes")) {
             throw new ProtocolException("it declines iSER; plain iSCSI may work");
         }
-        connection.targetMaxRecvDataSegmentLength = rdma
-                ? Math.min(
-                        PduTransport.SHORT_DATA,
-                        length(settled, "TargetRecvDataSegmentLength", PduTransport.SHORT_DATA))
-                : length(settled, "MaxRecvDataSegmentLength", PduTransport.SHORT_DATA);
-        connection.maxImmediate = settled.find("ImmediateData").orElse("Yes").equals("Yes")
-                ? Math.min(connection.targetMaxRecvDataSegmentLength, firstBurst())
+        int declared = settled.length(
+                rdma ? "TargetRecvDataSegmentLength" : "MaxRecvDataSegmentLength", PduTransport.SHORT_DATA);
+        connection.targetMaxRecvDataSegmentLength = rdma ? Math.min(declared, PduTransport.SHORT_DATA) : declared;
+        int burst = Math.min(
+                settled.length("FirstBurstLength", FIRST_BURST), settled.length("MaxBurstLength", FIRST_BURST));
+        connection.maxImmediate = settled.get("ImmediateData", "Yes").equals("Yes")
+                ? Math.min(connection.targetMaxRecvDataSegmentLength, Math.min(burst, FIRST_BURST))
                 : 0;
-        connection.timeToWait = Duration.ofSeconds(
-                TextParameters.number(settled.find("DefaultTime2Wait").orElse(""), 0, 3600)
-                        .orElse(0));
+        OptionalInt timeToWait = TextParameters.number(settled.get("DefaultTime2Wait", ""), 0, 3600);
+        connection.timeToWait = Duration.ofSeconds(timeToWait.orElse(0));
         connection.transport.useDigests(new Digests(hasDigest("HeaderDigest"), hasDigest("DataDigest")));
     }
 
-    private int firstBurst() {
-        return Math.min(
-                FIRST_BURST,
-                Math.min(
-                        length(settled, "FirstBurstLength", FIRST_BURST),
-                        length(settled, "MaxBurstLength", FIRST_BURST)));
-    }
-
     private boolean hasDigest(String key) {
-        return settled.find(key).equals(Optional.of(Digests.CRC32C));
+        return settled.get(key, "None").equals(Digests.CRC32C);
     }
 
     /** TCP's checksum is weak, so digests are preferred unless the bytes never leave this host. iSER leaves them to RDMA. */
@@ -103,18 +102,19 @@ final class InitiatorLogin {
                 .add("InitiatorName", config.initiator())
                 .add("SessionType", config.target() == null ? "Discovery" : "Normal");
         Optional.ofNullable(config.target()).ifPresent(name -> first.add("TargetName", name));
-        String method = exchange(
-                        first.add("AuthMethod", own == null ? "None" : theirs == null ? "CHAP,None" : "CHAP"),
-                        own == null)
-                .find("AuthMethod")
-                .orElse("None");
+        first.add("AuthMethod", own == null ? "None" : theirs == null ? "CHAP,None" : "CHAP");
+        String method = exchange(first, own == null).get("AuthMethod", "None");
         if (own != null && method.equals("CHAP")) {
             prove(own, theirs);
         } else if (theirs != null || !method.equals("None")) {
-            throw rejection(own == null ? "it wants a CHAP secret" : "it will not prove its own CHAP secret");
+            throw config.rejection(own == null ? "it wants a CHAP secret" : "it will not prove its own CHAP secret");
         }
-        while (stage == LoginStatus.SECURITY_STAGE) {
-            exchange(new TextParameters(), true);
+        finishStage(LoginStatus.SECURITY_STAGE, new TextParameters());
+    }
+
+    private void finishStage(int which, TextParameters offers) throws IOException {
+        for (TextParameters next = offers; stage == which; next = new TextParameters()) {
+            exchange(next, true);
         }
     }
 
@@ -131,8 +131,8 @@ final class InitiatorLogin {
         TextParameters proof = new TextParameters();
         own.answer(algorithm, challenge, proof);
         TextParameters answer = exchange(theirs == null ? proof : Chap.challenge(algorithm, proof), true);
-        if (theirs != null && (answer.find("CHAP_R").isEmpty() || !theirs.isProvedBy(algorithm, proof, answer))) {
-            throw rejection("the target's own CHAP name or secret is wrong");
+        if (theirs != null && (!answer.has("CHAP_R") || !theirs.isProvedBy(algorithm, proof, answer))) {
+            throw config.rejection("the target's own CHAP name or secret is wrong");
         }
     }
 
@@ -144,12 +144,7 @@ final class InitiatorLogin {
                 .add("DefaultTime2Wait", 0)
                 .add("DefaultTime2Retain", 0);
         if (config.target() != null) {
-            offers.add("MaxConnections", 1)
-                    .add("InitialR2T", "Yes")
-                    .add("ImmediateData", "Yes")
-                    .add("MaxBurstLength", LogicalUnits.MAX_TRANSFER)
-                    .add("FirstBurstLength", FIRST_BURST);
-            offers.add("MaxOutstandingR2T", 1).add("DataPDUInOrder", "Yes").add("DataSequenceInOrder", "Yes");
+            offers.addAll(SESSION_OFFERS);
         }
         return config.tcp() || config.target() == null
                 ? offers.add(
@@ -162,22 +157,19 @@ final class InitiatorLogin {
     private TextParameters exchange(TextParameters offers, boolean movesOn) throws IOException {
         int next = stage == LoginStatus.SECURITY_STAGE ? LoginStatus.OPERATIONAL_STAGE : LoginStatus.FULL_FEATURES;
         ByteArrayOutputStream text = new ByteArrayOutputStream();
-        offers.pairs().forEach(pair -> owed.add(pair.getKey(), pair.getValue()));
-        owed.pairs().forEach(pair -> sent.add(pair.getKey(), pair.getValue()));
+        sent.addAll(owed.addAll(offers));
         MemorySegment rest = MemorySegment.ofArray(owed.toBytes());
         for (; rest.byteSize() > PduTransport.SHORT_DATA; rest = rest.asSlice(PduTransport.SHORT_DATA)) {
             requireSuccess(
                     send(stage << 2 | Pdu.CONTINUES, rest.asSlice(0, PduTransport.SHORT_DATA)), new TextParameters());
         }
         Pdu response = send(stage << 2 | (movesOn ? Pdu.FINAL | next : 0), rest);
-        for (TextParameters.collect(response, text);
-                response.has(Pdu.CONTINUES);
-                TextParameters.collect(response, text)) {
+        while (TextParameters.collect(response, text)) {
             response = send(stage << 2, MemorySegment.NULL);
         }
         TextParameters answers = TextParameters.parse(text.toByteArray());
         requireSuccess(response, answers);
-        answers.pairs().forEach(pair -> settled.add(pair.getKey(), pair.getValue()));
+        settled.addAll(answers);
         // Each stage is a negotiation of its own, so nothing is owed once the target has left it.
         boolean hasMovedOn = movesOn && response.has(Pdu.FINAL);
         owed = hasMovedOn ? new TextParameters() : KeyResponder.answer(answers, sent);
@@ -187,14 +179,11 @@ final class InitiatorLogin {
 
     private void requireSuccess(Pdu response, TextParameters answers) throws IOException {
         int status = response.header.getChar(LoginStatus.AT);
-        Optional<String> elsewhere = answers.find("TargetAddress");
-        if (status >> Byte.SIZE == LoginStatus.REDIRECTION && elsewhere.isPresent()) {
-            throw new LoginRedirectException(
-                    LoginRedirectException.portalOf(elsewhere.get(), config.server()),
-                    status == LoginStatus.MOVED_FOR_GOOD.code);
-        }
         if (status != 0) {
-            throw new LoginFailedException(status);
+            boolean redirects = status >> Byte.SIZE == LoginStatus.REDIRECTION && answers.has("TargetAddress");
+            InetSocketAddress portal =
+                    redirects ? TargetAddress.parse(answers.get("TargetAddress"), config.server()) : null;
+            throw new LoginException(status, LoginStatus.describe(status), portal);
         }
     }
 
@@ -207,33 +196,5 @@ final class InitiatorLogin {
                         .setLun(isid << 16)
                         .carrying(text),
                 Pdu.LOGIN_RESPONSE);
-    }
-
-    private RdmaException rejection(String why) {
-        return new RdmaException(Reason.REJECTED, "cannot log in to " + config + ": " + why);
-    }
-
-    /** A login response whose status is neither success nor a redirect (RFC 7143, 11.13.5). */
-    static final class LoginFailedException extends IOException {
-        @Serial
-        private static final long serialVersionUID = 1;
-
-        private static final int TARGET_ERROR = 3;
-
-        private final int status;
-
-        LoginFailedException(int status) {
-            super(LoginStatus.describe(status));
-            this.status = status;
-        }
-
-        /** Returns whether the same login may succeed later. */
-        boolean isTemporary() {
-            return status >> Byte.SIZE == TARGET_ERROR;
-        }
-
-        boolean isNotFound() {
-            return status == LoginStatus.NOT_FOUND.code;
-        }
     }
 }

@@ -11,6 +11,7 @@ import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.iser.client.LogicalUnitInfo.CommandRunner;
 import dev.verbena.iser.client.ScsiCommand.Kind;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.wire.Pdu;
@@ -20,6 +21,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -33,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  * the PDUs and completes the commands. The session's thread does what must wait: it logs in, checks the disks, and logs in again after a
  * failure. On iSER that is a virtual thread, which is otherwise parked. On TCP it also takes the PDUs.
  */
-public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.CommandRunner {
+public final class InitiatorSession implements AutoCloseable {
     private static final int BUFFERS = 48;
     private static final Duration TICK = Duration.ofMillis(100);
     private static final Duration FIRST_PAUSE = Duration.ofMillis(10);
@@ -98,36 +100,31 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         return closer.add(domain.allocate(bytes));
     }
 
+    public List<Integer> luns() throws IOException {
+        return LogicalUnitInfo.listDisks(this::ask);
+    }
+
     /** Returns a disk, which each later login checks to be the same. */
     public OpenDisk open(int lun) throws IOException {
-        OpenDisk disk = disks.open(LogicalUnitInfo.inquire(this, lun));
+        CommandRunner target = this::ask;
+        OpenDisk disk = disks.open(this, LogicalUnitInfo.inquire(target, lun));
         if (!disk.hasAwaitedOlderTasks) {
-            awaitOlderTasks(disk.unit.address());
+            target.awaitOlderTasks(disk.unit.address());
             disk.hasAwaitedOlderTasks = true;
         }
         return disk;
     }
 
-    @Override
-    public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
+    private ByteBuffer ask(Kind kind, long address, ByteBuffer descriptor, int length) throws IOException {
         try (TransferBuffer transfer = takeBuffer()) {
-            ScsiCommand command = new ScsiCommand(Kind.REPORT, address, descriptor, transfer.buffer, 0, length);
+            ScsiCommand command = new ScsiCommand(kind, address, descriptor, transfer.buffer, 0, length);
             transfer.start(command).await();
             return command.report();
         }
     }
 
-    @Override
-    public void awaitOlderTasks(long address) throws IOException {
-        run(barrier(address));
-    }
-
-    private static ScsiCommand barrier(long address) {
-        return ScsiCommand.withoutData(Kind.BARRIER, address, LogicalUnitInfo.testUnitReady());
-    }
-
     /** Starts a command on a caller's memory. */
-    public CompletableFuture<Void> start(ScsiCommand command) {
+    CompletableFuture<Void> start(ScsiCommand command) {
         if (command.memory != null
                 && (command.memory.isClosed() || !command.memory.domain().equals(domain))) {
             throw new IllegalArgumentException("the region is closed, or is not from this client's allocate()");
@@ -226,7 +223,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
                 UnsettledSessions.add(given, isid);
             }
             firstLogin.completeExceptionally(end);
-            commands.fail(end, true);
+            commands.failAll(end, true).run();
         }
     }
 
@@ -236,7 +233,8 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
             String what = Failures.isOutOfResources(failure)
                     ? "cannot log in to " + config + " again"
                     : config + " has not answered for " + patience.toMillis() + " ms";
-            commands.fail(Failures.withMessage(what + ": " + failure.getMessage(), failure), false);
+            IOException cause = Failures.withMessage(what + ": " + failure.getMessage(), failure);
+            commands.failAll(cause, false).run();
         }
     }
 
@@ -256,7 +254,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         try (InitiatorConnection connection =
                 new LoginConnector(worker, domain, limit).open(config, isid, this::onLoggedIn)) {
             config = connection.nextLoginConfig;
-            commands.onChecked();
+            commands.onChecked().run();
             firstLogin.complete(true);
             return takeAll(connection);
         } catch (IOException e) {
@@ -275,7 +273,7 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         commands.onLoggedIn(connection);
         lastConnection = connection;
         hasLoggedIn = true;
-        disks.checkAfterLogin(new InternalCommandRunner(connection), isSamePortal);
+        disks.checkAfterLogin(internalRunner(connection), isSamePortal);
         connection.setResetOnClose(true);
     }
 
@@ -313,21 +311,36 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
 
     /** Does the check or the logout for which the callers' commands are paused. */
     private void runWhilePaused(InitiatorConnection connection) throws IOException {
-        InternalCommandRunner questions = new InternalCommandRunner(connection);
+
         if (connection.needsCheck) {
-            disks.check(questions);
-            commands.onChecked();
+            disks.check(internalRunner(connection));
+            commands.onChecked().run();
         }
         if (connection.mustLogOut) {
             // The next login cannot tell whether the target has restarted. With nothing cached, that does not matter.
             for (OpenDisk disk : disks.all) {
                 if (disk.cache.needsFlush() && disk.fault() == null) {
-                    questions.run(disk.flushCommand(10));
+                    runInternal(connection, disk.flushCommand(10));
                 }
             }
             commands.logOut();
             takeUntil(connection, () -> false);
         }
+    }
+
+    /** Runs a command of the session's own thread, which asks for PDUs while it waits. */
+    private void runInternal(InitiatorConnection connection, ScsiCommand command) throws IOException {
+        commands.addInternal(command);
+        takeUntil(connection, command.done::isDone);
+    }
+
+    private CommandRunner internalRunner(InitiatorConnection connection) {
+        return (kind, address, descriptor, length) -> {
+            ScsiCommand command = new ScsiCommand(kind, address, descriptor, reports, 0, length);
+            runInternal(connection, command);
+            await(command.done);
+            return command.report();
+        };
     }
 
     private void stop() {
@@ -350,32 +363,5 @@ public final class InitiatorSession implements AutoCloseable, LogicalUnitInfo.Co
         stop();
         Threads.awaitEnd(thread);
         closer.close();
-    }
-
-    /** Runs the commands of the session's own thread, which asks for PDUs while it waits for each. */
-    private final class InternalCommandRunner implements LogicalUnitInfo.CommandRunner {
-        private final InitiatorConnection connection;
-
-        InternalCommandRunner(InitiatorConnection connection) {
-            this.connection = connection;
-        }
-
-        ScsiCommand run(ScsiCommand command) throws IOException {
-            commands.addInternal(command);
-            takeUntil(connection, command.done::isDone);
-            return command;
-        }
-
-        @Override
-        public ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException {
-            ScsiCommand command = run(new ScsiCommand(Kind.REPORT, address, descriptor, reports, 0, length));
-            await(command.done);
-            return command.report();
-        }
-
-        @Override
-        public void awaitOlderTasks(long address) throws IOException {
-            await(run(barrier(address)).done);
-        }
     }
 }

@@ -1,5 +1,6 @@
 package dev.verbena.iser.client;
 
+import static dev.verbena.iser.client.ScsiCommand.Kind.REPORT;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.verbena.common.Log;
@@ -50,7 +51,7 @@ public record LogicalUnitInfo(
     private static final int ALL_PAGES = 0x3F;
     private static final int WRITE_CACHE_ENABLED = 0x04;
 
-    public static List<Integer> listDisks(CommandRunner target) throws IOException {
+    static List<Integer> listDisks(CommandRunner target) throws IOException {
         List<Integer> disks = new ArrayList<>();
         for (Map.Entry<Integer, Long> lun : addresses(target).entrySet()) {
             if (isDisk(target, lun.getValue())) {
@@ -124,7 +125,7 @@ public record LogicalUnitInfo(
                 .toString()
                 .trim());
         ByteBuffer limits = page(target, address, 0xB0);
-        long mostBlocks = Integer.toUnsignedLong(limits.getInt(8));
+        long mostBytes = Integer.toUnsignedLong(limits.getInt(8)) * blockSize;
         boolean isThin = (capacity.get(14) & READS_ZEROS_WHEN_UNMAPPED) == READS_ZEROS_WHEN_UNMAPPED;
         long mostSame = limits.getLong(36) > 0 ? Math.min(limits.getLong(36), Integer.MAX_VALUE) : USUAL_WRITE_SAME;
         return new LogicalUnitInfo(
@@ -136,10 +137,7 @@ public record LogicalUnitInfo(
                 modes.caching,
                 serial,
                 serial.isEmpty() ? designators(page(target, address, 0x83)) : serial,
-                (int)
-                        (mostBlocks == 0
-                                ? LogicalUnits.MAX_TRANSFER
-                                : Math.min(mostBlocks * blockSize, LogicalUnits.MAX_TRANSFER)),
+                mostBytes == 0 ? LogicalUnits.MAX_TRANSFER : (int) Math.min(mostBytes, LogicalUnits.MAX_TRANSFER),
                 isThin && (page(target, address, 0xB2).get(5) & WRITE_SAME_UNMAPS) != 0 ? mostSame : 0,
                 isThin ? Integer.toUnsignedLong(limits.getInt(20)) : 0);
     }
@@ -150,7 +148,7 @@ public record LogicalUnitInfo(
                 target, address, descriptor(16, 0x9E).put(1, (byte) 0x10).putInt(10, 32), 32);
         return capacity != null
                 ? capacity
-                : ByteBuffer.allocate(32).put(4, target.ask(address, descriptor(10, 0x25), 8), 0, 8);
+                : ByteBuffer.allocate(32).put(4, target.run(REPORT, address, descriptor(10, 0x25), 8), 0, 8);
     }
 
     /** A target may lack either MODE SENSE, or the caching page. */
@@ -219,7 +217,7 @@ public record LogicalUnitInfo(
     private static @Nullable ByteBuffer askIfKnown(
             CommandRunner target, long address, ByteBuffer descriptor, int length) throws IOException {
         try {
-            return target.ask(address, descriptor, length);
+            return target.run(REPORT, address, descriptor, length);
         } catch (ScsiException e) {
             if (e.senseKey() != Sense.ILLEGAL_REQUEST) {
                 throw e;
@@ -245,11 +243,13 @@ public record LogicalUnitInfo(
     private record Modes(boolean readOnly, Caching caching) {}
 
     /** Runs commands that change nothing. */
-    public interface CommandRunner {
+    interface CommandRunner {
         /** Returns that many bytes, with zeros behind the report. */
-        ByteBuffer ask(long address, ByteBuffer descriptor, int length) throws IOException;
+        ByteBuffer run(ScsiCommand.Kind kind, long address, ByteBuffer descriptor, int length) throws IOException;
 
         /** Waits for the tasks that a logical unit already has, among which may be writes of a session that has ended. */
-        void awaitOlderTasks(long address) throws IOException;
+        default void awaitOlderTasks(long address) throws IOException {
+            run(ScsiCommand.Kind.BARRIER, address, testUnitReady(), 0);
+        }
     }
 }

@@ -13,8 +13,9 @@ import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
 import dev.verbena.common.TcpSockets;
 import dev.verbena.common.Threads;
-import dev.verbena.iser.client.InitiatorLogin.LoginFailedException;
 import dev.verbena.iser.wire.IserTransport;
+import dev.verbena.iser.wire.LoginException;
+import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.TcpTransport;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -57,24 +58,16 @@ final class LoginConnector {
         for (Duration pause = FIRST_PAUSE; ; pause = nextPause(pause)) {
             try {
                 return follow(config, sessionId, then);
-            } catch (LoginFailedException refusal) {
+            } catch (LoginException refusal) {
                 // The next attempt needs some time of its own.
                 if (!refusal.isTemporary() || remaining().compareTo(pause.multipliedBy(2)) < 0) {
                     return openElsewhere(config, sessionId, then, refusal);
                 }
                 if (pause.equals(FIRST_PAUSE)) {
-                    Log.info(describe(config, refusal) + "; trying again");
+                    Log.info(config.loginFailure(refusal.getMessage()) + "; trying again");
                 }
-                sleep(pause);
+                Threads.sleep(pause);
             }
-        }
-    }
-
-    private static void sleep(Duration pause) throws IOException {
-        try {
-            Thread.sleep(pause);
-        } catch (InterruptedException e) {
-            throw Threads.interrupted();
         }
     }
 
@@ -93,10 +86,11 @@ final class LoginConnector {
     }
 
     /** Logs in at the first other portal that has the target, or else reports the refusal. */
-    private InitiatorConnection openElsewhere(
-            InitiatorConfig config, long sessionId, Step then, LoginFailedException refusal) throws IOException {
-        List<InetSocketAddress> portals =
-                refusal.isNotFound() && config.target() != null ? otherPortals(config) : List.of();
+    private InitiatorConnection openElsewhere(InitiatorConfig config, long sessionId, Step then, LoginException refusal)
+            throws IOException {
+        List<InetSocketAddress> portals = refusal.status == LoginStatus.NOT_FOUND.code && config.target() != null
+                ? otherPortals(config)
+                : List.of();
         String others = "";
         for (InetSocketAddress portal : portals) {
             try {
@@ -109,11 +103,7 @@ final class LoginConnector {
                 others = "; it is listed at " + Addresses.format(portal) + ", but: " + e.getMessage();
             }
         }
-        throw new RdmaException(Reason.REJECTED, describe(config, refusal) + others);
-    }
-
-    private static String describe(InitiatorConfig config, LoginFailedException refusal) {
-        return "cannot log in to " + config + ": " + refusal.getMessage();
+        throw config.rejection(refusal.getMessage() + others);
     }
 
     private InitiatorConnection follow(InitiatorConfig config, long sessionId, Step then) throws IOException {
@@ -124,16 +114,17 @@ final class LoginConnector {
                 InitiatorConnection connection = logIn(current, sessionId, then);
                 connection.nextLoginConfig = home;
                 return connection;
-            } catch (LoginRedirectException redirect) {
-                InitiatorConfig next = current.at(redirect.portal);
-                home = redirect.isPermanent && home.equals(current) ? next : home;
+            } catch (LoginException answer) {
+                if (answer.redirect == null) {
+                    throw answer;
+                }
+                InitiatorConfig next = current.at(answer.redirect);
+                home = answer.status == LoginStatus.MOVED_FOR_GOOD.code && home.equals(current) ? next : home;
                 current = next;
             }
         }
-        throw new RdmaException(
-                Reason.REJECTED,
-                "cannot log in to " + config + ": it redirects more than " + MAX_REDIRECTS + " times, last to "
-                        + Addresses.format(current.server()));
+        throw config.rejection(
+                "it redirects more than " + MAX_REDIRECTS + " times, last to " + Addresses.format(current.server()));
     }
 
     private InitiatorConnection logIn(InitiatorConfig config, long sessionId, Step then) throws IOException {
@@ -143,7 +134,7 @@ final class LoginConnector {
             new InitiatorLogin(connection, config, sessionId).run();
             then.run(connection);
             return connection;
-        } catch (LoginRedirectException | LoginFailedException answer) {
+        } catch (LoginException answer) {
             connection.close();
             throw answer;
         } catch (IOException | RuntimeException e) {
@@ -151,14 +142,10 @@ final class LoginConnector {
             if (!remaining().isPositive()) {
                 throw silence(config, limit, e);
             }
+            String hint = e instanceof ProtocolException || Failures.isOutOfResources(e) ? "" : "; its log may say why";
             throw e instanceof RdmaException known && known.reason() == Reason.REJECTED
                     ? known
-                    : Failures.withMessage(
-                            "cannot log in to " + config + ": " + e.getMessage()
-                                    + (e instanceof ProtocolException || Failures.isOutOfResources(e)
-                                            ? ""
-                                            : "; its log may say why"),
-                            e);
+                    : Failures.withMessage(config.loginFailure(e.getMessage() + hint), e);
         } finally {
             timer.cancel();
         }

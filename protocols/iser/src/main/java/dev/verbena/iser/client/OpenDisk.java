@@ -8,6 +8,7 @@ import dev.verbena.iser.client.ScsiCommand.Kind;
 import dev.verbena.iser.scsi.Sense;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A disk that a session uses, what the session has learnt of it since, and the commands for it. Thread-safe. */
@@ -19,6 +20,7 @@ public final class OpenDisk {
     /** As it was first found. */
     final LogicalUnitInfo unit;
 
+    final InitiatorSession initiator;
     final WriteCacheTracker cache = new WriteCacheTracker();
 
     volatile boolean lacksLongCommands;
@@ -35,7 +37,8 @@ public final class OpenDisk {
 
     private volatile boolean isReplaced;
 
-    OpenDisk(LogicalUnitInfo unit) {
+    OpenDisk(InitiatorSession initiator, LogicalUnitInfo unit) {
+        this.initiator = initiator;
         this.unit = unit;
         latest = unit;
         cache.setOff(unit.caching() == LogicalUnitInfo.Caching.OFF);
@@ -82,7 +85,11 @@ public final class OpenDisk {
         return latest;
     }
 
-    public ScsiCommand transfer(boolean writes, long offset, Region memory, long at, int length) {
+    public CompletableFuture<Void> start(boolean writes, long offset, Region memory, long at, int length) {
+        return initiator.start(transfer(writes, offset, memory, at, length));
+    }
+
+    ScsiCommand transfer(boolean writes, long offset, Region memory, long at, int length) {
         return new ScsiCommand(writes ? Kind.WRITE : Kind.READ, unit.address(), MADE_WHEN_SENT, memory, at, length)
                 .on(this, offset, offset + length);
     }
@@ -98,11 +105,11 @@ public final class OpenDisk {
         return latest.caching() != LogicalUnitInfo.Caching.ON;
     }
 
-    public void flush(InitiatorSession initiator) throws IOException {
+    public void flush() throws IOException {
         try {
             initiator.run(flushCommand(10));
         } catch (ScsiException e) {
-            if (!CommandOutcome.isUnknownCommand(e)) {
+            if (!Sense.INVALID_OPCODE.matches(e)) {
                 throw e;
             }
             initiator.run(flushCommand(16));
@@ -113,7 +120,7 @@ public final class OpenDisk {
      * Frees blocks if the disk can, and returns whether they are sure to read as zeros. WRITE SAME promises that. UNMAP does not, since
      * a target may ignore any part of it.
      */
-    public boolean discard(InitiatorSession initiator, long offset, long length) throws IOException {
+    public boolean discard(long offset, long length) throws IOException {
         LogicalUnitInfo now = latest;
         boolean zeroes = now.maxWriteSame() > 0;
         long step = (zeroes ? now.maxWriteSame() : now.maxUnmap()) * unit.blockSize();

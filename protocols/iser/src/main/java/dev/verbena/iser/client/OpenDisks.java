@@ -23,13 +23,13 @@ final class OpenDisks {
     final List<OpenDisk> all = new CopyOnWriteArrayList<>();
 
     /** All who open one disk share its state, so that a flush answers for the writes of each. */
-    synchronized OpenDisk open(LogicalUnitInfo found) {
+    synchronized OpenDisk open(InitiatorSession session, LogicalUnitInfo found) {
         for (OpenDisk disk : all) {
             if (disk.isSame(found, false) && disk.update(found, false)) {
                 return disk;
             }
         }
-        OpenDisk disk = new OpenDisk(found);
+        OpenDisk disk = new OpenDisk(session, found);
         all.add(disk);
         return disk;
     }
@@ -49,7 +49,7 @@ final class OpenDisks {
         int code = sense.senseKey() == Sense.UNIT_ATTENTION ? sense.additionalSense() : 0;
         int family = code & 0xFF00;
         boolean keepsCache = code == BUS_RESET || code == UNIT_RESET || code == NEXUS_LOSS;
-        boolean dropsCache = (isDeferred && sense.senseKey() > CommandOutcome.RECOVERED_ERROR)
+        boolean dropsCache = (isDeferred && sense.senseKey() > Sense.RECOVERED_ERROR)
                 || (family == POWER_ON_OR_RESET && !keepsCache)
                 || code == CLEARED_BY_POWER_LOSS;
         boolean mayDiffer = mayHaveEndedCommands(sense)
@@ -58,15 +58,15 @@ final class OpenDisks {
                 || code == PARAMETERS_CHANGED
                 || code == MODES_CHANGED
                 || code == CAPACITY_CHANGED;
-        for (OpenDisk disk : all) {
-            if (disk.unit.address() == lun && dropsCache) {
+        List<OpenDisk> concerned =
+                all.stream().filter(disk -> disk.unit.address() == lun).toList();
+        for (OpenDisk disk : concerned) {
+            disk.remembersSession = disk.remembersSession || code == NEXUS_LOSS;
+            if (dropsCache) {
                 disk.cache.onDoubt();
             }
-            if (disk.unit.address() == lun && code == NEXUS_LOSS) {
-                disk.remembersSession = true;
-            }
         }
-        return mayDiffer && all.stream().anyMatch(disk -> disk.unit.address() == lun);
+        return mayDiffer && !concerned.isEmpty();
     }
 
     /** Asks whether each LUN still has its disk, after the target has said that something has changed. */

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * A SCSI command of the initiator's. Its memory belongs to the session until it is {@link #done}. Once it is started, the lock of
  * {@link CommandDispatcher} guards it.
  */
-public final class ScsiCommand {
+final class ScsiCommand {
     private static final int SIMPLE = 1;
     private static final int ORDERED = 2;
     private static final int DESCRIPTOR_AT = 32;
@@ -50,8 +50,8 @@ public final class ScsiCommand {
     /** Whether nobody waits for it any more, so that it is not sent again. */
     boolean isAbandoned;
 
-    /** How many earlier commands must end before it is sent. */
-    int predecessors;
+    /** Whether it waits to be sent, and is neither in flight nor deferred. */
+    boolean isReady;
 
     /** The task tag and the CmdSN that it was last sent with. */
     int itt;

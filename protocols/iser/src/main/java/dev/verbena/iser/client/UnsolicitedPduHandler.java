@@ -99,15 +99,15 @@ final class UnsolicitedPduHandler {
         if (rounds == 0) {
             throw new ProtocolException("the target sends a text that was not asked for");
         }
-        TextParameters.collect(response, text);
+
         TextParameters answers = new TextParameters();
-        if (!response.has(Pdu.CONTINUES)) {
+        if (!TextParameters.collect(response, text)) {
             TextParameters keys = TextParameters.parse(text.toByteArray());
             text.reset();
             answers = KeyResponder.answer(keys, new TextParameters());
             if (connection.queuePair == null) {
-                connection.targetMaxRecvDataSegmentLength = KeyResponder.length(
-                        keys, "MaxRecvDataSegmentLength", connection.targetMaxRecvDataSegmentLength);
+                connection.targetMaxRecvDataSegmentLength =
+                        keys.length("MaxRecvDataSegmentLength", connection.targetMaxRecvDataSegmentLength);
                 connection.maxImmediate = Math.min(connection.maxImmediate, connection.targetMaxRecvDataSegmentLength);
             }
         }

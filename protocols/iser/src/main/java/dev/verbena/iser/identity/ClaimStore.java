@@ -12,7 +12,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -35,7 +34,7 @@ final class ClaimStore {
     private static final long UNKNOWN_NAME = 0;
 
     /** Oldest first. */
-    private final Map<Long, NaaClaim> claims = new LinkedHashMap<>();
+    final Map<Long, NaaClaim> claims = new LinkedHashMap<>();
 
     /** The name of each one's last disk, by the name that follows from the LUN. */
     private final Map<Long, Long> changedLuns = new LinkedHashMap<>();
@@ -78,20 +77,12 @@ final class ClaimStore {
         claims.put(claim.name(), claim);
     }
 
-    Collection<NaaClaim> claims() {
-        return claims.values();
-    }
-
-    boolean isClaimed(long name) {
-        return claims.containsKey(name);
-    }
-
     Optional<NaaClaim> claimTo(long name) {
         return Optional.ofNullable(claims.get(name));
     }
 
     boolean knowsLun(long nameOfLun) {
-        return isClaimed(nameOfLun) || changedLuns.containsKey(nameOfLun);
+        return claims.containsKey(nameOfLun) || changedLuns.containsKey(nameOfLun);
     }
 
     /** Returns the name of the disk that a LUN had last, if that is known. A claim from a note does not tell. */

@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.FileStore;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
@@ -88,7 +89,7 @@ record Fingerprint(String inode, String birth, String handle, String place) {
     }
 
     private static Fingerprint ofFile(Path file) throws IOException {
-        String type = typeOfFileSystem(file);
+        String type = storeOf(file).map(FileStore::type).orElse("");
         boolean hasInode =
                 file.getFileSystem().supportedFileAttributeViews().contains("unix") && !NO_INODES.contains(type);
         return new Fingerprint(
@@ -102,11 +103,11 @@ record Fingerprint(String inode, String birth, String handle, String place) {
                         Files.size(file) + (IMMUTABLE.contains(type) ? " " + Files.getLastModifiedTime(file) : "")));
     }
 
-    private static String typeOfFileSystem(Path file) {
+    private static Optional<FileStore> storeOf(Path file) {
         try {
-            return Files.getFileStore(file).type();
+            return Optional.of(Files.getFileStore(file));
         } catch (IOException notInTheMountTable) {
-            return "";
+            return Optional.empty();
         }
     }
 
@@ -130,21 +131,14 @@ record Fingerprint(String inode, String birth, String handle, String place) {
 
     /** The JDK gives the time of the last change where there is no birth time. A new file has the two equal in any case. */
     private static boolean keepsBirths(Path file) throws IOException {
-        for (Path at = file; at != null && isOnOneDevice(at, file); at = at.getParent()) {
+        Optional<FileStore> store = storeOf(file);
+        for (Path at = file; at != null && storeOf(at).equals(store); at = store.isEmpty() ? null : at.getParent()) {
             BasicFileAttributes times = Files.readAttributes(at, BasicFileAttributes.class);
             if (!times.creationTime().equals(times.lastModifiedTime())) {
                 return true;
             }
         }
         return false;
-    }
-
-    private static boolean isOnOneDevice(Path one, Path other) {
-        try {
-            return one.equals(other) || Files.getFileStore(one).equals(Files.getFileStore(other));
-        } catch (IOException notInTheMountTable) {
-            return false;
-        }
     }
 
     private static String handleOf(Path file) {

@@ -92,7 +92,9 @@ public final class NaaAssigner {
         for (int lun = 0; lun < subjects.size(); lun++) {
             DiskToName subject = subjects.get(lun);
             if (!claimedBefore.contains(lun)) {
-                names.put(lun, store.isClaimed(subject.nameOfLun()) ? nameOfItsOwn(subject) : subject.nameOfLun());
+                names.put(
+                        lun,
+                        store.claims.containsKey(subject.nameOfLun()) ? nameOfItsOwn(subject) : subject.nameOfLun());
             }
             warnOfOverruledNote(subject, claimOf(lun).name());
             store.put(claimOf(lun));
@@ -161,7 +163,7 @@ public final class NaaAssigner {
             DiskToName subject = subjects.get(lun);
             names.computeIfAbsent(
                     lun,
-                    _ -> store.claims().stream()
+                    _ -> store.claims.values().stream()
                             .filter(claim -> claim.owner().matches(subject.fingerprint())
                                     && !names.containsValue(claim.name())
                                     && condition.test(subject, claim))
@@ -178,7 +180,7 @@ public final class NaaAssigner {
 
     private long nameOfItsOwn(DiskToName subject) {
         String text = subject.fingerprint().essence();
-        while (store.isClaimed(DiskToName.nameFrom(text))) {
+        while (store.claims.containsKey(DiskToName.nameFrom(text))) {
             text += ' ' + subject.location();
         }
         return DiskToName.nameFrom(text);

@@ -113,11 +113,11 @@ final class BackingFile {
     }
 
     /** Blocks before a cut stay readable, so that they can be rescued. */
-    void checkRead(long offset, long length) throws IOException {
+    void checkRead(long end) throws IOException {
         if (isLookDue()) {
             look();
         }
-        requireIntact(offset + length);
+        requireIntact(end);
     }
 
     boolean isLookDue() {
@@ -125,9 +125,9 @@ final class BackingFile {
     }
 
     /** For after a read, whose bytes count only if no cut came before it. */
-    void confirmRead(long offset, long length) throws IOException {
+    void confirmRead(long end) throws IOException {
         checkMarker();
-        requireIntact(offset + length);
+        requireIntact(end);
     }
 
     /** Returns whether a cached read counts, without I/O. It can miss only a cut that was made, and grown over, within the last 25 µs. */
@@ -143,16 +143,10 @@ final class BackingFile {
         return end <= intactBytes.get();
     }
 
-    /** Throws if no block can be read. */
-    void checkReady() throws IOException {
+    /** Throws unless the file is in place, and intact up to a point. */
+    void check(long end) throws IOException {
         look();
-        requireIntact(1);
-    }
-
-    /** For before a write, and after a flush or a search for holes. */
-    void checkWhole() throws IOException {
-        look();
-        requireIntact(size);
+        requireIntact(end);
     }
 
     /** Notes that a read met the end of the file, and returns its error. */
@@ -161,7 +155,7 @@ final class BackingFile {
         return cutShort(intactBytes.accumulateAndGet(position, Math::min));
     }
 
-    void look() throws IOException {
+    private void look() throws IOException {
         long found = currentSize();
         checkMarker();
         intactBytes.accumulateAndGet(found, Math::min);

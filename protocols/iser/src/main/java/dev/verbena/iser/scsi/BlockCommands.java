@@ -15,8 +15,6 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
 
 /** The commands that read and change one disk (SBC-3, 5). */
 final class BlockCommands {
@@ -91,31 +89,26 @@ final class BlockCommands {
         int length = lengthOf(command, LogicalUnits.MAX_TRANSFER);
         long offset = command.lba() * blockSize;
         boolean fromMedium = command.hasOption(FORCE_UNIT_ACCESS) && !readOnly;
-        return length == 0
-                ? PreparedCommand.NOTHING
-                : new PreparedCommand(
-                        0,
-                        length,
-                        buffer -> {
-                            if (fromMedium) {
-                                flush();
-                            }
-                            disk.read(offset, buffer);
-                            counters.add("bytes_read", length);
-                            return new Outcome(length, null);
-                        },
-                        fromMedium || length > MAX_SHORTCUT ? null : shortcut(offset),
-                        Extent.NONE);
+        if (length == 0) {
+            return PreparedCommand.NOTHING;
+        }
+        PreparedCommand.Action action = buffer -> {
+            if (fromMedium) {
+                flush();
+            }
+            disk.read(offset, buffer);
+            counters.add("bytes_read", length);
+            return new Outcome(length, null);
+        };
+        return !fromMedium && length <= MAX_SHORTCUT && disk instanceof FileDisk file
+                ? new PreparedCommand(0, length, action, buffer -> readIfCached(file, offset, buffer), Extent.NONE)
+                : new PreparedCommand(0, length, action);
     }
 
-    private @Nullable Predicate<MemorySegment> shortcut(long offset) {
-        return !(disk instanceof FileDisk file)
-                ? null
-                : buffer -> {
-                    boolean done = file.readIfCached(offset, buffer);
-                    counters.add("bytes_read", done ? buffer.byteSize() : 0);
-                    return done;
-                };
+    private boolean readIfCached(FileDisk file, long offset, MemorySegment buffer) {
+        boolean done = file.readIfCached(offset, buffer);
+        counters.add("bytes_read", done ? buffer.byteSize() : 0);
+        return done;
     }
 
     PreparedCommand write(Cdb command) throws ScsiException {
@@ -131,20 +124,25 @@ final class BlockCommands {
         int length = lengthOf(command, LogicalUnits.MAX_TRANSFER);
         long offset = command.lba() * blockSize;
         PreparedCommand.Action action = buffer -> {
-            MemorySegment data = wholeBlocksOf(buffer);
-            if (data.byteSize() > 0) {
-                disk.write(offset, data);
-                counters.add("bytes_written", data.byteSize());
-            }
-            if (durable) {
-                flush();
-            }
+            // An initiator that sends too little learns of it by the residual.
+            MemorySegment data = buffer.asSlice(0, buffer.byteSize() - buffer.byteSize() % blockSize);
+            store(offset, data, durable);
             return verifies ? compare(offset, (int) data.byteSize(), data) : Outcome.GOOD;
         };
         if (!durable && length <= MAX_SHORTCUT && disk instanceof FileDisk file && file.isRegularFile()) {
             action = (PreparedCommand.BufferedWrite) action::run;
         }
         return PreparedCommand.changing(new Extent(offset, length), length, action);
+    }
+
+    private void store(long offset, MemorySegment data, boolean durable) throws IOException {
+        if (data.byteSize() > 0) {
+            disk.write(offset, data);
+            counters.add("bytes_written", data.byteSize());
+        }
+        if (durable) {
+            flush();
+        }
     }
 
     /** SBC-3, 5.2. */
@@ -158,11 +156,7 @@ final class BlockCommands {
                 : PreparedCommand.changing(new Extent(offset, length, true), 2 * length, data -> {
                     Outcome outcome = compare(offset, length, data.asSlice(0, length));
                     if (outcome.sense() == null) {
-                        disk.write(offset, data.asSlice(length));
-                        counters.add("bytes_written", length);
-                        if (durable) {
-                            flush();
-                        }
+                        store(offset, data.asSlice(length), durable);
                     }
                     return outcome;
                 });
@@ -187,11 +181,6 @@ final class BlockCommands {
                         throw Sense.SELF_TEST_FAILED.toException();
                     }
                 });
-    }
-
-    /** An initiator that sends too little learns of it by the residual. */
-    private MemorySegment wholeBlocksOf(MemorySegment data) {
-        return data.asSlice(0, data.byteSize() - data.byteSize() % blockSize);
     }
 
     PreparedCommand verify(Cdb command) throws ScsiException {
@@ -266,9 +255,8 @@ final class BlockCommands {
     private void fill(long offset, int length, MemorySegment pattern, MemorySegment block) throws IOException {
         pattern.elements(MemoryLayout.sequenceLayout(blockSize, JAVA_BYTE)).forEach(one -> one.copyFrom(block));
         for (long done = 0; done < length; done += pattern.byteSize()) {
-            disk.write(offset + done, pattern.asSlice(0, Math.min(pattern.byteSize(), length - done)));
+            store(offset + done, pattern.asSlice(0, Math.min(pattern.byteSize(), length - done)), false);
         }
-        counters.add("bytes_written", length);
     }
 
     PreparedCommand unmap(Cdb command) throws ScsiException {

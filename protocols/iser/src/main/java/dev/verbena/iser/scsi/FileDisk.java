@@ -158,8 +158,13 @@ public final class FileDisk implements Disk {
 
     /** Throws unless {@link #realPath} still leads to the file that is open. */
     public void requireInPlace() throws IOException {
+        requireIntact(0);
+    }
+
+    /** Also throws if the file has been cut short of a point. */
+    void requireIntact(long end) throws IOException {
         if (backing != null) {
-            backing.look();
+            backing.check(end);
         }
     }
 
@@ -211,7 +216,7 @@ public final class FileDisk implements Disk {
     public void read(long offset, MemorySegment target) throws IOException {
         Objects.checkFromIndexSize(offset, target.byteSize(), size);
         if (backing != null) {
-            backing.checkRead(offset, target.byteSize());
+            backing.checkRead(offset + target.byteSize());
         }
         for (ByteBuffer into = target.asByteBuffer(); into.hasRemaining(); ) {
             if (channel.read(into, offset + into.position()) < 0) {
@@ -222,19 +227,7 @@ public final class FileDisk implements Disk {
         }
 
         if (backing != null) {
-            backing.confirmRead(offset, target.byteSize());
-        }
-    }
-
-    void checkReady() throws IOException {
-        if (backing != null) {
-            backing.checkReady();
-        }
-    }
-
-    private void checkWhole() throws IOException {
-        if (backing != null) {
-            backing.checkWhole();
+            backing.confirmRead(offset + target.byteSize());
         }
     }
 
@@ -265,7 +258,7 @@ public final class FileDisk implements Disk {
     long nextData(long offset) throws IOException {
         long found = seek(offset, SEEK_DATA);
         // What was cut off would look like a hole.
-        checkWhole();
+        requireIntact(size);
         return found == -ENXIO ? size : found < 0 ? offset : Math.min(found, size);
     }
 
@@ -290,7 +283,7 @@ public final class FileDisk implements Disk {
     public void write(long offset, MemorySegment source) throws IOException {
         Objects.checkFromIndexSize(offset, source.byteSize(), size);
         Sense.WRITE_PROTECTED.when(readOnly);
-        checkWhole();
+        requireIntact(size);
         long stamp = closing.readLock();
         try {
             for (ByteBuffer from = source.asByteBuffer(); from.hasRemaining(); ) {
@@ -316,7 +309,7 @@ public final class FileDisk implements Disk {
     @Override
     public synchronized void flush() throws IOException {
         force(false);
-        checkWhole();
+        requireIntact(size);
     }
 
     private void force(boolean withAttributes) throws IOException {
@@ -335,7 +328,7 @@ public final class FileDisk implements Disk {
     @Override
     public void discard(long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, size);
-        checkWhole();
+        requireIntact(size);
         long result = call(open -> SystemCall.FALLOCATE.call(open, PUNCH_HOLE_AND_KEEP_SIZE, offset, length, 0));
         Sense.NO_SPACE.when(result == -ENOSPC);
         if (result < 0) {

@@ -16,7 +16,7 @@ public final class ItNexus {
     private final Permission[] permissions;
     private final List<Set<Sense>> unitAttentions = new ArrayList<>();
     private final ModePages.Settings[] knownSettings;
-    private long reports;
+    private boolean hasReportedStart;
 
     ItNexus(List<Permission> permissions, List<ModePages.Settings> settings, WriteFence fence) {
         this.fence = fence;
@@ -54,9 +54,11 @@ public final class ItNexus {
         return unitAttentions.get(lun).stream().anyMatch(Sense::followsStart);
     }
 
-    /** Returns how many conditions have been taken, so that a caller can tell which command reports one. */
-    public long reports() {
-        return reports;
+    /** Returns whether, since the last call, a command has taken a condition of a LUN that had a pending power on. */
+    public boolean pollReportedStart() {
+        boolean has = hasReportedStart;
+        hasReportedStart = false;
+        return has;
     }
 
     /** Removes and returns the most urgent condition of a LUN, or returns {@link Sense#NONE}. */
@@ -71,9 +73,9 @@ public final class ItNexus {
         if (pending.isEmpty()) {
             return Sense.NONE;
         }
+        hasReportedStart = hasPendingPowerOn(lun);
         Sense first = pending.iterator().next();
         pending.remove(first);
-        reports++;
         return first;
     }
 }

@@ -29,7 +29,7 @@ final class LogicalUnit {
         }
         return new PreparedCommand(0, report.maxDataInLength(), buffer -> {
             try {
-                file.checkReady();
+                file.requireIntact(1);
             } catch (IOException e) {
                 Log.warn("a disk is not ready: " + e.getMessage());
                 throw Sense.NOT_READY.toException();
@@ -48,7 +48,8 @@ final class LogicalUnit {
             case TEST_UNIT_READY -> ifReady(PreparedCommand.NOTHING);
             case REPORT_OPERATIONS -> ReportCommands.operations(command);
             case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(ReportCommands.capacity(command, blocks));
-            case GET_LBA_STATUS -> new ProvisioningMap(disk, blocks.blockSize, blocks.count).report(command);
+            case GET_LBA_STATUS ->
+                new ReportCommands.ProvisioningMap(disk, blocks.blockSize, blocks.count).report(command);
             case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
             case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);
             case READ_6, READ_10, READ_12, READ_16 -> blocks.read(command);

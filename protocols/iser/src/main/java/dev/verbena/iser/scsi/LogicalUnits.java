@@ -23,9 +23,9 @@ public final class LogicalUnits {
     private static final int FLAT_ADDRESSING = 0x4000;
     private static final int NORMAL_ACA_AND_LINK = 0x05;
 
+    public final String targetName;
+    public final Counters counters;
     private final List<LogicalUnit> units = new ArrayList<>();
-    private final String targetName;
-    private final Counters counters;
     private final LunsByInitiator<String> fences;
 
     public LogicalUnits(

@@ -6,6 +6,7 @@ import dev.verbena.iser.ScsiException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.HexFormat;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,8 +28,15 @@ final class ModePages {
     private static final int PAGE_AND_SUBPAGE_FLAG = 0x7F;
     private static final int WRITE_PROTECTED = 0x80;
     private static final int HAS_FORCE_UNIT_ACCESS = 0x10;
-    private static final int SOFTWARE_PROTECTION_AT = 4;
-    private static final byte SOFTWARE_PROTECTION = 0x08;
+    // Writes are cached, which has the host send flushes.
+    private static final byte[] CACHING_VALUES = page("0812 04");
+    private static final byte[] CACHING_CHANGEABLE = page("0812");
+
+    // All initiators share one task set, in which simple commands may be reordered. BUSY has no time limit.
+    // The 08 is software write protection.
+    private static final byte[] CONTROL_VALUES = page("0a0a 0010 00 000000 ffff");
+    private static final byte[] CONTROL_PROTECTED = page("0a0a 0010 08 000000 ffff");
+    private static final byte[] CONTROL_CHANGEABLE = page("0a0a 0000 08");
 
     private final BlockCommands disk;
     volatile Settings settings = Settings.DEFAULTS;
@@ -60,13 +68,11 @@ final class ModePages {
         }
         out.put(header - 1, (byte) (out.position() - header));
         if (page != CONTROL) {
-            out.put(caching(values == CHANGEABLE_VALUES));
+            out.put(values == CHANGEABLE_VALUES ? CACHING_CHANGEABLE : CACHING_VALUES);
         }
         if (page != CACHING) {
-            out.put(
-                    values == CHANGEABLE_VALUES
-                            ? changeableControl()
-                            : control(values == CURRENT_VALUES && settings.protects));
+            boolean protects = values == CURRENT_VALUES && settings.protects;
+            out.put(values == CHANGEABLE_VALUES ? CONTROL_CHANGEABLE : protects ? CONTROL_PROTECTED : CONTROL_VALUES);
         }
         out.put(isShort ? 0 : 1, (byte) (out.position() - (isShort ? 1 : 2)));
         int protection = isWriteProtected() || !mayWrite ? WRITE_PROTECTED : 0;
@@ -82,27 +88,10 @@ final class ModePages {
         return out.putInt(disk.blockSize).array();
     }
 
-    /** Writes are cached, which has the host send flushes. */
-    private static byte[] caching(boolean changeable) {
-        return ByteBuffer.allocate(20)
-                .putInt(0x0812_0000 | (changeable ? 0 : 0x0400))
-                .array();
-    }
-
-    /** All initiators share one task set, in which simple commands may be reordered. BUSY has no time limit. */
-    private static byte[] control(boolean protects) {
-        return ByteBuffer.allocate(12)
-                .putInt(0x0A0A_0010)
-                .put(SOFTWARE_PROTECTION_AT, protects ? SOFTWARE_PROTECTION : 0)
-                .putShort(8, (short) -1)
-                .array();
-    }
-
-    private static byte[] changeableControl() {
-        return ByteBuffer.allocate(12)
-                .putInt(0x0A0A_0000)
-                .put(SOFTWARE_PROTECTION_AT, SOFTWARE_PROTECTION)
-                .array();
+    /** Pads a page with zeros, to the length that its second byte gives. */
+    private static byte[] page(String hex) {
+        byte[] start = HexFormat.of().parseHex(hex.replace(" ", ""));
+        return Arrays.copyOf(start, 2 + start[1]);
     }
 
     PreparedCommand select(Cdb command, ItNexus author, boolean mayWrite) throws ScsiException {
@@ -143,9 +132,9 @@ final class ModePages {
             Sense.PARAMETER_LIST_LENGTH.when(list.remaining() < 2);
             byte[] page = next(list, 2 + Byte.toUnsignedInt(list.get(list.position() + 1)));
             page[0] &= PAGE_AND_SUBPAGE_FLAG;
-            if (!Arrays.equals(page, caching(false))) {
-                protects = Arrays.equals(page, control(true));
-                Sense.INVALID_PARAMETER.when(!protects && !Arrays.equals(page, control(false)));
+            if (!Arrays.equals(page, CACHING_VALUES)) {
+                protects = Arrays.equals(page, CONTROL_PROTECTED);
+                Sense.INVALID_PARAMETER.when(!protects && !Arrays.equals(page, CONTROL_VALUES));
             }
         }
         return protects;

@@ -38,6 +38,7 @@ public enum Sense {
     DATA_OUT_OF_ORDER(0xB, 0x4705, "data was lost on the way"),
     MISCOMPARE(0xE, 0x1D00, "the disk holds other data");
 
+    public static final int RECOVERED_ERROR = 1;
     public static final int ILLEGAL_REQUEST = 5;
     public static final int UNIT_ATTENTION = 6;
 
@@ -64,6 +65,15 @@ public enum Sense {
                         .findAny()
                         .orElse("the disk refuses the command")
                 + " (sense %x/%02x/%02x)".formatted(key, code >> 8, code & 0xFF);
+    }
+
+    public boolean matches(ScsiException sense) {
+        return sense.senseKey() == key && sense.additionalSense() == code;
+    }
+
+    /** Returns whether sense data is that of an earlier command, so that the one that reports it has not run. */
+    public static boolean isDeferred(byte[] sense) {
+        return sense.length > 0 && (sense[0] & 0x7D) == FIXED_FORMAT + 1;
     }
 
     boolean followsStart() {

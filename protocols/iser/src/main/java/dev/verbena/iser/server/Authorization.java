@@ -1,7 +1,5 @@
 package dev.verbena.iser.server;
 
-import static dev.verbena.iser.server.LoginRefusedException.refuseIf;
-
 import dev.verbena.common.Admission;
 import dev.verbena.common.Failures;
 import dev.verbena.common.LocalUser;
@@ -9,6 +7,7 @@ import dev.verbena.common.Log;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.scsi.FileDisk;
 import dev.verbena.iser.scsi.Permission;
+import dev.verbena.iser.wire.LoginException;
 import dev.verbena.iser.wire.LoginStatus;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -40,19 +39,18 @@ final class Authorization {
     }
 
     /** Returns the permissions by LUN. It may wait for the file system and a name service. */
-    List<Permission> decide() throws LoginRefusedException {
+    List<Permission> decide() throws LoginException {
         return switch (admission) {
             case Admission.Trusted _ -> Collections.nCopies(target.units.count(), Permission.WRITE);
             case Admission.Local(LocalUser user) -> decideFor(user);
             case Admission.UnknownOwner(String reason) ->
-                throw new LoginRefusedException(
-                        LoginStatus.NOT_AUTHORIZED, "it could be any local user, since " + reason + "; " + REMEDY);
-            case Admission.Refused _ ->
-                throw new LoginRefusedException(LoginStatus.NOT_AUTHORIZED, "this host is not allowed");
+                throw LoginStatus.NOT_AUTHORIZED.toException(
+                        "it could be any local user, since " + reason + "; " + REMEDY);
+            case Admission.Refused _ -> throw LoginStatus.NOT_AUTHORIZED.toException("this host is not allowed");
         };
     }
 
-    private List<Permission> decideFor(LocalUser user) throws LoginRefusedException {
+    private List<Permission> decideFor(LocalUser user) throws LoginException {
         List<Permission> permissions = new ArrayList<>();
         List<String> denials = new ArrayList<>();
         for (Disk disk : target.units.disks()) {
@@ -66,7 +64,7 @@ final class Authorization {
         if (!denials.isEmpty()) {
             String why = denials.getFirst()
                     + (denials.size() > 1 ? " (and " + (denials.size() - 1) + " more LUNs are)" : "") + "; " + REMEDY;
-            refuseIf(denials.size() == permissions.size(), LoginStatus.NOT_AUTHORIZED, why);
+            LoginStatus.NOT_AUTHORIZED.when(denials.size() == permissions.size(), why);
             Log.info(origin + ": " + why);
         }
         return permissions;

@@ -1,13 +1,17 @@
 package dev.verbena.iser.server;
 
+import static dev.verbena.iser.wire.TextParameters.LEAST_LENGTH;
+import static dev.verbena.iser.wire.TextParameters.MOST_LENGTH;
+import static dev.verbena.iser.wire.TextParameters.choose;
+
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.wire.Digests;
 import dev.verbena.iser.wire.PduTransport;
 import dev.verbena.iser.wire.TcpTransport;
 import dev.verbena.iser.wire.TextParameters;
-import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 import java.util.function.IntConsumer;
@@ -23,8 +27,6 @@ final class NegotiatedParameters {
     static final int MAX_FIRST_BURST = SessionBuffers.SHORT;
 
     private static final String REJECT = "Reject";
-    private static final int LEAST_LENGTH = 512;
-    private static final int MOST_LENGTH = (1 << 24) - 1;
 
     /** Under iSER each PDU of it needs a receive. */
     private static final int UNSOLICITED_PDUS = 2;
@@ -32,6 +34,7 @@ final class NegotiatedParameters {
     boolean initialR2T = true;
     boolean immediateData = true;
     boolean rdmaExtensions;
+    Digests digests = Digests.NONE;
 
     /** As Linux has it, unless the initiator declares otherwise. */
     boolean writeBufferSkipsUnsolicited = true;
@@ -43,8 +46,6 @@ final class NegotiatedParameters {
     private final boolean rdma;
     private int targetRecvDataSegmentLength = PduTransport.SHORT_DATA;
     private boolean hasDeclared;
-    private boolean headerDigest;
-    private boolean dataDigest;
 
     NegotiatedParameters(boolean rdma) {
         this.rdma = rdma;
@@ -55,12 +56,7 @@ final class NegotiatedParameters {
         List<String> last = List.of("FirstBurstLength", "InitialR2T");
         offers.pairs().stream()
                 .sorted(Comparator.comparingInt(offer -> last.indexOf(offer.getKey())))
-                .forEachOrdered(offer -> {
-                    String answer = answer(offer.getKey(), offer.getValue());
-                    if (answer != null) {
-                        answers.add(offer.getKey(), answer);
-                    }
-                });
+                .forEachOrdered(offer -> answer(offer.getKey(), offer.getValue(), answers));
         firstBurstLength = Math.min(firstBurstLength, maxBurstLength);
         if (operational && !rdma && !hasDeclared) {
             hasDeclared = true;
@@ -68,12 +64,16 @@ final class NegotiatedParameters {
         }
     }
 
+    void answer(String key, String offer, TextParameters answers) {
+        Optional.ofNullable(answer(key, offer)).ifPresent(answer -> answers.add(key, answer));
+    }
+
     /** Returns null for a declaration. */
     @Nullable
     String answer(String key, String offer) {
         return switch (key) {
-            case "HeaderDigest" -> chooseDigest(offer, crc -> headerDigest = crc);
-            case "DataDigest" -> chooseDigest(offer, crc -> dataDigest = crc);
+            case "HeaderDigest" -> chooseDigest(offer, crc -> digests = new Digests(crc, digests.data()));
+            case "DataDigest" -> chooseDigest(offer, crc -> digests = new Digests(digests.header(), crc));
             case "TaskReporting" -> choose(offer, List.of("RFC3720"));
             case "MaxConnections", "MaxOutstandingR2T" -> least(offer, 1, 65_535, 1, _ -> {});
             case "ErrorRecoveryLevel" -> least(offer, 0, 2, 0, _ -> {});
@@ -113,22 +113,10 @@ final class NegotiatedParameters {
         return rdma ? UNSOLICITED_PDUS * targetRecvDataSegmentLength : MAX_FIRST_BURST;
     }
 
-    Digests digests() {
-        return new Digests(headerDigest, dataDigest);
-    }
-
     private String chooseDigest(String offer, Consumer<Boolean> result) {
         String chosen = choose(offer, rdma ? List.of("None") : List.of("None", Digests.CRC32C));
         result.accept(chosen.equals(Digests.CRC32C));
         return chosen;
-    }
-
-    /** Takes the first that it supports (RFC 7143, 6.2.1). */
-    private static String choose(String offer, List<String> supported) {
-        return Arrays.stream(offer.split(",", -1))
-                .filter(supported::contains)
-                .findFirst()
-                .orElse(REJECT);
     }
 
     private static String length(String offer, int own, IntConsumer result) {

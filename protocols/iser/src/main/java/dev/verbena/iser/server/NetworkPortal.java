@@ -86,7 +86,7 @@ public final class NetworkPortal implements AutoCloseable {
                             request.peer().localAddress(),
                             true,
                             Admission.of(request, allowed)),
-                    () -> IserDatamover.accept(device, target.domain, request),
+                    () -> Datamover.Iser.accept(device, target.domain, request),
                     request::reject);
         }
     }
@@ -100,7 +100,7 @@ public final class NetworkPortal implements AutoCloseable {
         judge(
                 () -> new ConnectionOrigin(
                         stream.peerAddress(), stream.localAddress(), false, Admission.of(stream, allowed)),
-                () -> new TcpDatamover(new TcpTransport(stream, Runnable::run)),
+                () -> new Datamover.Tcp(new TcpTransport(stream, Runnable::run)),
                 _ -> TcpListener.closeQuietly(stream));
     }
 

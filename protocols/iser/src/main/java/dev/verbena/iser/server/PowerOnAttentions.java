@@ -17,23 +17,13 @@ final class PowerOnAttentions {
     /** The commands that report one, and the StatSN of each that has been answered. A LUN has at most four. */
     private final Map<ScsiTask, OptionalInt> unacknowledged = new HashMap<>();
 
-    /** The LUNs that owed one when the last command had been prepared. */
-    private final BitSet owing = new BitSet();
-
-    private long reports;
-
     PowerOnAttentions(ItNexus nexus) {
         this.nexus = nexus;
-        nexus.luns().filter(nexus::hasPendingPowerOn).forEach(owing::set);
     }
 
     void onPrepared(ScsiTask task) {
-        if (reports != nexus.reports()) {
-            reports = nexus.reports();
-            if (owing.get(task.lun)) {
-                unacknowledged.put(task, OptionalInt.empty());
-                owing.set(task.lun, nexus.hasPendingPowerOn(task.lun));
-            }
+        if (nexus.pollReportedStart()) {
+            unacknowledged.put(task, OptionalInt.empty());
         }
     }
 

@@ -44,18 +44,12 @@ public final class Target implements AutoCloseable {
     private final AtomicInteger lastTsih = new AtomicInteger();
 
     public Target(
-            String name,
-            LogicalUnits units,
-            ChapSecrets secrets,
-            ProtectionDomain domain,
-            Counters counters,
-            LongSupplier clock,
-            int maxConnections) {
-        this.name = name;
+            LogicalUnits units, ChapSecrets secrets, ProtectionDomain domain, LongSupplier clock, int maxConnections) {
+        name = units.targetName;
         this.units = units;
         this.secrets = secrets;
         this.domain = domain;
-        this.counters = counters;
+        counters = units.counters;
         this.clock = clock;
         this.maxConnections = maxConnections;
         long forDisks = Math.min(DiskQueue.DISK_DEPTH * units.count(), MAX_DISK_THREADS);
@@ -102,14 +96,12 @@ public final class Target implements AutoCloseable {
                 return false;
             }
         }
-        connection.initiator = initiator;
+
         return true;
     }
 
     void onEnded(TargetConnection connection) {
-        if (connection.initiator != null) {
-            byInitiator.remove(connection.initiator, connection);
-        }
+        byInitiator.values().remove(connection);
         connections.remove(connection);
     }
 

@@ -46,9 +46,6 @@ final class TargetConnection {
     private volatile boolean isAwaitingHangUp;
     private long pingedFor;
 
-    /** Whose session this is, once it has logged in to the disks. The login sets it, and the connection's thread reads it afterwards. */
-    TargetLogin.@Nullable InitiatorPort initiator;
-
     TargetConnection(Target target, ConnectionOrigin origin, Datamover.Opener opener) {
         this.target = target;
         this.origin = origin;
@@ -69,7 +66,10 @@ final class TargetConnection {
                     serve(transport, requireNonNull(session));
                 }
                 if (origin.rdma()) {
-                    awaitHangUp(transport);
+                    // Linux posts a receive after each response, even the last, and logs an error if the
+                    // connection has ended by then.
+                    isAwaitingHangUp = true;
+                    transport.awaitEnd();
                 } else {
                     transport.drain();
                 }
@@ -104,9 +104,9 @@ final class TargetConnection {
                 try {
                     session = new TargetSession(target, origin, opened, login);
                     login.onSessionBegun();
-                    transport.useDigests(login.parameters.digests());
+                    transport.useDigests(login.parameters.digests);
                 } catch (RdmaException | LimitExceededException e) {
-                    transport.send(login.refuse(response, LoginStatus.OUT_OF_RESOURCES, e));
+                    transport.send(login.refuse(response, LoginStatus.OUT_OF_RESOURCES.code, e));
                     return false;
                 }
             }
@@ -131,12 +131,6 @@ final class TargetConnection {
             transport.drain();
             throw e;
         }
-    }
-
-    /** Linux posts a receive after each response, even the last, and logs an error if the connection has ended by then. */
-    private void awaitHangUp(PduTransport transport) {
-        isAwaitingHangUp = true;
-        transport.awaitEnd();
     }
 
     /** Pings or drops a silent initiator. Called under the target's monitor. */

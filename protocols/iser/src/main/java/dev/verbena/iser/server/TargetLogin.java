@@ -1,11 +1,12 @@
 package dev.verbena.iser.server;
 
-import static dev.verbena.iser.server.LoginRefusedException.refuseIf;
+import static dev.verbena.iser.wire.LoginStatus.INITIATOR_ERROR;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
 import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.wire.IscsiNames;
+import dev.verbena.iser.wire.LoginException;
 import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
@@ -69,22 +70,22 @@ final class TargetLogin {
         try {
             return numbers.stamp(answer(request, response), true);
         } catch (ProtocolException e) {
-            return refuse(response, LoginStatus.INITIATOR_ERROR, e);
-        } catch (LoginRefusedException e) {
+            return refuse(response, INITIATOR_ERROR.code, e);
+        } catch (LoginException e) {
             return refuse(response, e.status, e);
         }
     }
 
     /** Turns a response into a refusal, and logs why. */
-    Pdu refuse(Pdu response, LoginStatus status, Exception why) {
+    Pdu refuse(Pdu response, int status, Exception why) {
         isRefused = true;
         target.counters.increment("logins_refused");
         Log.info("refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + why.getMessage());
-        response.header.putChar(LoginStatus.AT, (char) status.code);
+        response.header.putChar(LoginStatus.AT, (char) status);
         return response.setByte(1, 0).carrying(MemorySegment.NULL);
     }
 
-    private Pdu answer(Pdu request, Pdu response) throws LoginRefusedException, ProtocolException {
+    private Pdu answer(Pdu request, Pdu response) throws LoginException, ProtocolException {
         int current = request.flags() >> 2 & 3;
         int next = request.flags() & 3;
         check(request, current, next);
@@ -94,14 +95,13 @@ final class TargetLogin {
         }
         stage = current;
         response.setByte(1, stage << 2);
-        TextParameters.collect(request, collected);
-        if (request.has(Pdu.CONTINUES)) {
+        if (TextParameters.collect(request, collected)) {
             return response;
         }
         TextParameters answers = negotiate(TextParameters.parse(collected.toByteArray()), request.lun() >>> 16);
         collected.reset();
         byte[] text = answers.toBytes();
-        refuseIf(text.length > PduTransport.SHORT_DATA, LoginStatus.INITIATOR_ERROR, "it offers too many keys at once");
+        INITIATOR_ERROR.when(text.length > PduTransport.SHORT_DATA, "it offers too many keys at once");
         if (request.has(Pdu.FINAL) && authentication.mayEnd(answers)) {
             if (next == LoginStatus.FULL_FEATURES) {
                 finish();
@@ -113,23 +113,16 @@ final class TargetLogin {
         return response.carrying(text);
     }
 
-    private void check(Pdu request, int current, int next) throws LoginRefusedException {
-        refuseIf(
-                request.opcode() != Pdu.LOGIN,
-                LoginStatus.INVALID_DURING_LOGIN,
-                "it sends something other than a login");
-        refuseIf(request.byteAt(3) > 0, LoginStatus.UNSUPPORTED_VERSION, "it needs a later version of iSCSI");
-        refuseIf(
-                (request.lun() & 0xFFFF) != 0,
-                LoginStatus.NO_SUCH_SESSION,
-                "it wants to add a connection to a session");
+    private void check(Pdu request, int current, int next) throws LoginException {
+        LoginStatus.INVALID_DURING_LOGIN.when(request.opcode() != Pdu.LOGIN, "it sends something other than a login");
+        LoginStatus.UNSUPPORTED_VERSION.when(request.byteAt(3) > 0, "it needs a later version of iSCSI");
+        LoginStatus.NO_SUCH_SESSION.when((request.lun() & 0xFFFF) != 0, "it wants to add a connection to a session");
         boolean ordered = current <= LoginStatus.OPERATIONAL_STAGE && (stage < 0 || current == stage);
         boolean leadsOn = !request.has(Pdu.FINAL) || (next > current && next != 2 && !request.has(Pdu.CONTINUES));
-        refuseIf(!ordered || !leadsOn, LoginStatus.INITIATOR_ERROR, "its stages are out of order");
+        INITIATOR_ERROR.when(!ordered || !leadsOn, "its stages are out of order");
     }
 
-    private TextParameters negotiate(TextParameters offers, long sessionId)
-            throws LoginRefusedException, ProtocolException {
+    private TextParameters negotiate(TextParameters offers, long sessionId) throws LoginException {
         TextParameters answers = new TextParameters();
         if (initiator == null) {
             identify(offers, sessionId, answers);
@@ -139,9 +132,8 @@ final class TargetLogin {
             String key = offer.getKey();
             // Linux declares its names again in each stage.
             if (!DECLARED.contains(key)) {
-                refuseIf(
+                INITIATOR_ERROR.when(
                         !negotiated.add(key) || negotiated.size() > 256,
-                        LoginStatus.INITIATOR_ERROR,
                         "it offers " + key + " twice, or too many keys");
                 if (!Authentication.KEYS.contains(key)) {
                     operational.add(key, offer.getValue());
@@ -157,41 +149,30 @@ final class TargetLogin {
         return answers;
     }
 
-    private void identify(TextParameters offers, long sessionId, TextParameters answers) throws LoginRefusedException {
-        String name = offers.find("InitiatorName").orElse("");
-        refuseIf(
-                !IscsiNames.isUsable(name),
-                LoginStatus.MISSING_PARAMETER,
-                "it gives no InitiatorName of up to 223 bytes");
+    private void identify(TextParameters offers, long sessionId, TextParameters answers) throws LoginException {
+        String name = offers.get("InitiatorName", "");
+        LoginStatus.MISSING_PARAMETER.when(!IscsiNames.isUsable(name), "it gives no InitiatorName of up to 223 bytes");
         initiator = new InitiatorPort(name.toLowerCase(Locale.ROOT), sessionId, authorization.limitedTo());
-        String type = offers.find("SessionType").orElse("Normal");
+        String type = offers.get("SessionType", "Normal");
         isDiscovery = type.equals("Discovery");
-        refuseIf(
-                !isDiscovery && !type.equals("Normal"),
-                LoginStatus.UNSUPPORTED_SESSION_TYPE,
-                "it asks for an unknown type of session");
+        LoginStatus.UNSUPPORTED_SESSION_TYPE.when(
+                !isDiscovery && !type.equals("Normal"), "it asks for an unknown type of session");
         Optional<String> wanted = offers.find("TargetName");
-        refuseIf(wanted.isEmpty() && !isDiscovery, LoginStatus.MISSING_PARAMETER, "it names no target");
+        LoginStatus.MISSING_PARAMETER.when(wanted.isEmpty() && !isDiscovery, "it names no target");
         if (wanted.isPresent()) {
-            refuseIf(
-                    !wanted.get().equalsIgnoreCase(target.name),
-                    LoginStatus.NOT_FOUND,
-                    "it asks for another target than " + target.name);
+            LoginStatus.NOT_FOUND.when(
+                    !wanted.get().equalsIgnoreCase(target.name), "it asks for another target than " + target.name);
             answers.add("TargetPortalGroupTag", Target.PORTAL_GROUP_TAG);
         }
     }
 
-    private void finish() throws LoginRefusedException {
-        refuseIf(
+    private void finish() throws LoginException {
+        INITIATOR_ERROR.when(
                 origin.rdma() && !isDiscovery && !parameters.rdmaExtensions,
-                LoginStatus.INITIATOR_ERROR,
                 "it comes over RDMA without RDMAExtensions=Yes");
         permissions = authorization.decide();
-
-        refuseIf(
-                !isDiscovery && !reinstate.test(initiator()),
-                LoginStatus.UNAVAILABLE,
-                "its last session is still using a disk");
+        LoginStatus.UNAVAILABLE.when(
+                !isDiscovery && !reinstate.test(initiator()), "its last session is still using a disk");
     }
 
     /** Counts and logs a login whose session has begun. */

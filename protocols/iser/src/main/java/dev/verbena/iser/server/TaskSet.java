@@ -47,7 +47,6 @@ final class TaskSet {
     private final List<ScsiTask> batch = new ArrayList<>();
 
     private int waiting;
-    private int running;
 
     TaskSet(TargetSession session, Target target, List<Permission> permissions) throws RdmaException {
         this.session = session;
@@ -181,7 +180,7 @@ final class TaskSet {
             session.datamover.solicit(session, task, () -> onFetched(task));
         } else if (mayRun) {
             waiting--;
-            running++;
+
             task.state = ScsiTask.State.RUNNING;
             task.ticket = target.units.takeTicket(task.lun, task.prepared, nexus, task.isOrdered());
             if (task.prepared.mayBeBatched() && (batch.isEmpty() || batch.getFirst().lun == task.lun)) {
@@ -252,7 +251,7 @@ final class TaskSet {
     }
 
     private void onRun(ScsiTask task, PreparedCommand.Outcome outcome) {
-        running--;
+
         if (task.aborted) {
             discard(task);
         } else {
@@ -321,7 +320,7 @@ final class TaskSet {
     }
 
     boolean isUsingADisk() {
-        return running > 0;
+        return tasks.values().stream().anyMatch(task -> task.state == ScsiTask.State.RUNNING);
     }
 
     void tell(IntPredicate luns, Sense attention) {

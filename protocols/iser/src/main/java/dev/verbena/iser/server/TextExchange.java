@@ -1,13 +1,12 @@
 package dev.verbena.iser.server;
 
-import dev.verbena.Addresses;
 import dev.verbena.iser.wire.Pdu;
+import dev.verbena.iser.wire.TargetAddress;
 import dev.verbena.iser.wire.TextParameters;
 import java.io.ByteArrayOutputStream;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.Map;
-import java.util.Optional;
 
 /** The text requests of one session, of which there is one at a time (RFC 7143, 11.10 and appendix C). */
 final class TextExchange {
@@ -32,8 +31,7 @@ final class TextExchange {
             collected.reset();
             unsent = ByteBuffer.allocate(0);
         }
-        TextParameters.collect(request, collected);
-        if (!request.has(Pdu.CONTINUES) && !unsent.hasRemaining()) {
+        if (!TextParameters.collect(request, collected) && !unsent.hasRemaining()) {
             unsent = ByteBuffer.wrap(
                     answer(TextParameters.parse(collected.toByteArray())).toBytes());
             collected.reset();
@@ -47,18 +45,13 @@ final class TextExchange {
                 .carrying(part);
     }
 
-    /** An IPv6 zone names an interface of this host, and means nothing to the initiator (RFC 4007, 11). */
-    private String portalAddress() {
-        return Addresses.format(origin.local()).replaceFirst("%[^\\]]*", "");
-    }
-
     private TextParameters answer(TextParameters offers) {
         TextParameters answers = new TextParameters();
         offers.find("SendTargets")
                 .filter(which ->
                         which.isEmpty() || (discovery && which.equals("All")) || which.equalsIgnoreCase(target.name))
                 .ifPresent(_ -> answers.add("TargetName", target.name)
-                        .add("TargetAddress", portalAddress() + ',' + Target.PORTAL_GROUP_TAG));
+                        .add("TargetAddress", TargetAddress.format(origin.local(), Target.PORTAL_GROUP_TAG)));
         for (Map.Entry<String, String> offer : offers.pairs()) {
             switch (offer.getKey()) {
                 case "InitiatorAlias" -> {}
@@ -67,9 +60,7 @@ final class TextExchange {
                         answers.add(offer.getKey(), "Reject");
                     }
                 }
-                case "MaxRecvDataSegmentLength" ->
-                    Optional.ofNullable(parameters.answer(offer.getKey(), offer.getValue()))
-                            .ifPresent(refusal -> answers.add(offer.getKey(), refusal));
+                case "MaxRecvDataSegmentLength" -> parameters.answer(offer.getKey(), offer.getValue(), answers);
                 // The keys of a login are settled.
                 default ->
                     answers.add(

@@ -37,6 +37,16 @@ public enum LoginStatus {
         this.text = text;
     }
 
+    public LoginException toException(String why) {
+        return new LoginException(code, why, null);
+    }
+
+    public void when(boolean condition, String why) throws LoginException {
+        if (condition) {
+            throw toException(why);
+        }
+    }
+
     public static String describe(int code) {
         return Arrays.stream(values())
                         .filter(status -> status.code == code)

@@ -1,5 +1,7 @@
 package dev.verbena.iser.wire;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.verbena.RemoteRegion;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -127,6 +129,13 @@ public final class Pdu {
 
     public int dataLength() {
         return header.getInt(4) & 0xFF_FFFF;
+    }
+
+    /** Returns the sense data of a response or an asynchronous message, which follows its length. A Data-In has none. */
+    public byte[] senseData() {
+        return opcode() == DATA_IN
+                ? new byte[0]
+                : data.asSlice(Math.min(2, dataLength())).toArray(JAVA_BYTE);
     }
 
     /** The words of a header. Which ones a PDU has depends on its opcode. */

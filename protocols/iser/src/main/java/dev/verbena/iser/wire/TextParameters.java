@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.ByteArrayOutputStream;
 import java.net.ProtocolException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Base64;
 import java.util.HashMap;
 import java.util.HexFormat;
@@ -21,6 +22,11 @@ import java.util.stream.Collectors;
 public final class TextParameters {
     /** The most that is collected from PDUs which continue one another. */
     public static final int MAX_BYTES = 64 * 1024;
+
+    /** The range of the keys that give a length in bytes. */
+    public static final int LEAST_LENGTH = 512;
+
+    public static final int MOST_LENGTH = (1 << 24) - 1;
 
     private static final Pattern KEY = Pattern.compile("[A-Za-z0-9.+@_#-]{1,63}");
     private static final Pattern NUMBER = Pattern.compile("(\\d{1,10})|0[xX](\\p{XDigit}{1,8})");
@@ -42,12 +48,18 @@ public final class TextParameters {
         return text;
     }
 
-    /** Adds a PDU's data to that of the ones before it. */
-    public static void collect(Pdu pdu, ByteArrayOutputStream into) throws ProtocolException {
+    /** Adds a PDU's data to that of the ones before it, and returns whether the next continues it. */
+    public static boolean collect(Pdu pdu, ByteArrayOutputStream into) throws ProtocolException {
         if (into.size() + pdu.dataLength() > MAX_BYTES) {
             throw new ProtocolException("its text is longer than " + MAX_BYTES + " bytes");
         }
         into.writeBytes(pdu.data.toArray(JAVA_BYTE));
+        return pdu.has(Pdu.CONTINUES);
+    }
+
+    public TextParameters addAll(TextParameters more) {
+        more.pairs.forEach(pair -> add(pair.getKey(), pair.getValue()));
+        return this;
     }
 
     public TextParameters add(String key, Object value) {
@@ -64,11 +76,25 @@ public final class TextParameters {
         return pairs;
     }
 
-    public List<String> all(String key) {
-        return pairs.stream()
-                .filter(pair -> pair.getKey().equals(key))
-                .map(Map.Entry::getValue)
-                .toList();
+    public boolean has(String key) {
+        return firstValues.containsKey(key);
+    }
+
+    public String get(String key, String usual) {
+        return firstValues.getOrDefault(key, usual);
+    }
+
+    /** Returns a length in bytes, or the usual one if the key is missing or its value is no length. */
+    public int length(String key, int usual) {
+        return number(get(key, ""), LEAST_LENGTH, MOST_LENGTH).orElse(usual);
+    }
+
+    /** Returns the first value of a list that is supported, or Reject (RFC 7143, 6.2.1). */
+    public static String choose(String offer, List<String> supported) {
+        return Arrays.stream(offer.split(",", -1))
+                .filter(supported::contains)
+                .findFirst()
+                .orElse("Reject");
     }
 
     public Optional<String> find(String key) {

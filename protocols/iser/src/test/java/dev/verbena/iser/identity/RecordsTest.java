@@ -18,19 +18,19 @@ class RecordsTest {
     void aFullLedgerDropsTheOldestClaimThatFreesNoName() throws IOException {
         ClaimStore store = new ClaimStore();
         store.put(new NaaClaim(DiskToName.nameFrom("other/0"), Fingerprint.ofName("first"), "-"));
-        while (store.claims().size() < 16_384) {
-            Fingerprint owner = Fingerprint.ofName("disk " + store.claims().size());
+        while (store.claims.size() < 16_384) {
+            Fingerprint owner = Fingerprint.ofName("disk " + store.claims.size());
             store.put(new NaaClaim(DiskToName.nameFrom(owner.essence()), owner, "-"));
         }
         store.save(folder);
-        List<NaaClaim> before = List.copyOf(store.claims());
+        List<NaaClaim> before = List.copyOf(store.claims.values());
 
         NaaAssigner.assign("target", List.of(new MemoryDisk(512)), folder);
 
         ClaimStore after = new ClaimStore();
         after.load(folder);
-        assertThat(after.claims().size()).isEqualTo(16_384);
-        assertThat(after.claims().stream().limit(2)).containsExactly(before.get(0), before.get(2));
+        assertThat(after.claims.size()).isEqualTo(16_384);
+        assertThat(after.claims.values().stream().limit(2)).containsExactly(before.get(0), before.get(2));
     }
 
     @Test

@@ -11,13 +11,14 @@ import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.wire.Chap;
 import dev.verbena.iser.wire.ChapSecrets;
+import dev.verbena.iser.wire.LoginException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class AuthorizationTest {
-    private static List<Permission> ofAnUnknownOwner(ChapSecrets secrets) throws LoginRefusedException {
+    private static List<Permission> ofAnUnknownOwner(ChapSecrets secrets) throws LoginException {
         InetSocketAddress here = new InetSocketAddress(InetAddress.getLoopbackAddress(), 3260);
         LogicalUnits units = new LogicalUnits(
                 "name",
@@ -26,13 +27,13 @@ class AuthorizationTest {
                 false,
                 new Counters());
         return new Authorization(
-                        new Target("name", units, secrets, null, new Counters(), () -> 0, 1),
+                        new Target(units, secrets, null, () -> 0, 1),
                         new ConnectionOrigin(here, here, true, new Admission.UnknownOwner("its socket is closed")))
                 .decide();
     }
 
     @Test
-    void anUnknownOwnerNeedsChap() throws LoginRefusedException {
+    void anUnknownOwnerNeedsChap() throws LoginException {
         assertThatThrownBy(() -> ofAnUnknownOwner(ChapSecrets.NONE))
                 .hasMessageContainingAll("its socket is closed", "CHAP", "--allow");
         assertThat(ofAnUnknownOwner(new ChapSecrets(new Chap("user", new byte[12]), null)))

@@ -41,8 +41,7 @@ class ParsersFuzzTest {
     @FuzzTest
     void iscsiLogin(byte[] input) {
         LogicalUnits units = new LogicalUnits(NAME, List.of(new MemoryDisk(512)), IDENTITY, false, new Counters());
-        Target target = new Target(
-                NAME, units, new ChapSecrets(new Chap("user", new byte[12]), null), null, new Counters(), () -> 0, 1);
+        Target target = new Target(units, new ChapSecrets(new Chap("user", new byte[12]), null), null, () -> 0, 1);
         TargetLogin login = new TargetLogin(
                 target, new ConnectionOrigin(HERE, HERE, input.length % 2 == 0, new Admission.Trusted()), _ -> true);
         for (String line : new String(input, ISO_8859_1).split("\n", -1)) {

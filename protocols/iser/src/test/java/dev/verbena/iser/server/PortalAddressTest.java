@@ -21,8 +21,8 @@ class PortalAddressTest {
     @CsvSource({"fe80::1%7, [fe80::1]", "2001:db8::1, [2001:db8::1]", "192.0.2.1, 192.0.2.1"})
     void discoveryGivesNoZone(String local, String expected) throws IOException {
         InetSocketAddress address = new InetSocketAddress(InetAddress.ofLiteral(local), 3260);
-        LogicalUnits none = new LogicalUnits("", List.of(), List.of(), false, new Counters());
-        Target target = new Target("iqn.2026-01.test:disk", none, ChapSecrets.NONE, null, new Counters(), () -> 0, 1);
+        LogicalUnits none = new LogicalUnits("iqn.2026-01.test:disk", List.of(), List.of(), false, new Counters());
+        Target target = new Target(none, ChapSecrets.NONE, null, () -> 0, 1);
         TextExchange exchange = new TextExchange(
                 target,
                 new ConnectionOrigin(address, address, false, new Admission.Trusted()),

@@ -1,8 +1,7 @@
-package dev.verbena.iser.client;
+package dev.verbena.iser.wire;
 
+import dev.verbena.Addresses;
 import dev.verbena.common.Log;
-import java.io.IOException;
-import java.io.Serial;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -12,23 +11,20 @@ import java.net.URISyntaxException;
 import java.net.UnknownHostException;
 import java.util.Arrays;
 
-/** A login response which says that the target is at another portal (RFC 7143, 11.13.5). */
-final class LoginRedirectException extends IOException {
-    @Serial
-    private static final long serialVersionUID = 1;
+/** The value of the key TargetAddress, which is {@code host[:port][,group]} (RFC 7143, 13.8). */
+public final class TargetAddress {
 
     private static final int ISCSI_PORT = 3260;
 
-    final InetSocketAddress portal;
-    final boolean isPermanent;
+    private TargetAddress() {}
 
-    LoginRedirectException(InetSocketAddress portal, boolean isPermanent) {
-        this.portal = portal;
-        this.isPermanent = isPermanent;
+    /** An IPv6 zone names an interface of this host, and means nothing to the initiator (RFC 4007, 11). */
+    public static String format(InetSocketAddress portal, int group) {
+        return Addresses.format(portal).replaceFirst("%[^\\]]*", "") + ',' + group;
     }
 
-    /** Reads a TargetAddress, which is {@code host[:port][,group]} (13.8). {@code from} is the portal that sent it. */
-    static InetSocketAddress portalOf(String targetAddress, InetSocketAddress from) throws ProtocolException {
+    /** {@code from} is the portal that has sent it. */
+    public static InetSocketAddress parse(String targetAddress, InetSocketAddress from) throws ProtocolException {
         String problem = "it redirects to '" + Log.printable(targetAddress) + "', ";
         try {
             URI uri = new URI(null, targetAddress.replaceFirst(",\\d+$", ""), null, null, null).parseServerAuthority();
