@@ -24,14 +24,9 @@ public final class LocalAddresses {
             NetworkInterface link = NetworkInterface.getByIndex(scoped.getScopeId());
             return link != null && link.inetAddresses().anyMatch(peer::equals);
         }
-        return NetworkInterface.getByInetAddress(peer) != null || isOwnSource(peer);
-    }
-
-    /** An IPv4 route of the type "local" gives addresses that no interface has. */
-    private static boolean isOwnSource(InetAddress peer) throws IOException {
-        return sourceFor(new InetSocketAddress(peer, DISCARD_PORT))
-                .filter(peer::equals)
-                .isPresent();
+        // An IPv4 route of the type "local" gives addresses that no interface has.
+        return NetworkInterface.getByInetAddress(peer) != null
+                || sourceFor(new InetSocketAddress(peer, DISCARD_PORT)).equals(Optional.of(peer));
     }
 
     /** Returns the address that the route to a peer starts from, if there is a route. Connecting a UDP socket sends nothing. */

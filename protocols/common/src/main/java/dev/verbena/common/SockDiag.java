@@ -14,6 +14,8 @@ import java.util.Optional;
  */
 final class SockDiag {
     private static final int SOCK_DGRAM = 2;
+    private static final int IPPROTO_TCP = 6;
+    private static final int IPPROTO_UDP = 17;
     private static final int NETLINK_SOCK_DIAG = 4;
     private static final short SOCK_DIAG_BY_FAMILY = 20;
     private static final short NLM_F_REQUEST = 1;
@@ -49,10 +51,9 @@ final class SockDiag {
             return Optional.empty();
         }
         try {
-            ByteBuffer message = ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.nativeOrder());
             // For UDP, Linux takes the two ends of a request in the other order.
             boolean swapped = protocol == SocketEntry.Protocol.UDP;
-            encode(message, protocol, swapped ? remote : address, swapped ? address : remote, link);
+            ByteBuffer message = encode(protocol, swapped ? remote : address, swapped ? address : remote, link);
             // The kernel answers within the write. No user without CAP_NET_ADMIN can send to this socket.
             boolean found = SystemCall.WRITE.callWith(socket, message.clear(), REQUEST_BYTES) == REQUEST_BYTES
                     && SystemCall.READ.callWith(socket, message, BUFFER_BYTES) >= REPLY_INODE + Integer.BYTES
@@ -63,18 +64,15 @@ final class SockDiag {
         }
     }
 
-    private static void encode(
-            ByteBuffer out,
-            SocketEntry.Protocol protocol,
-            InetSocketAddress source,
-            InetSocketAddress destination,
-            int link) {
+    private static ByteBuffer encode(
+            SocketEntry.Protocol protocol, InetSocketAddress source, InetSocketAddress destination, int link) {
+        ByteBuffer out = ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.nativeOrder());
         out.putInt(REQUEST_BYTES)
                 .putShort(SOCK_DIAG_BY_FAMILY)
                 .putShort(NLM_F_REQUEST)
                 .position(BODY);
         out.put((byte) (source.getAddress() instanceof Inet6Address ? Linux.AF_INET6 : Linux.AF_INET))
-                .put((byte) protocol.number)
+                .put((byte) (protocol == SocketEntry.Protocol.TCP ? IPPROTO_TCP : IPPROTO_UDP))
                 .putShort((short) 0)
                 .putInt(ALL_STATES);
         out.order(ByteOrder.BIG_ENDIAN).putShort((short) source.getPort()).putShort((short) destination.getPort());
@@ -82,7 +80,7 @@ final class SockDiag {
         out.put(at, source.getAddress().getAddress())
                 .put(at + ADDRESS_BYTES, destination.getAddress().getAddress())
                 .position(at + 2 * ADDRESS_BYTES);
-        out.order(ByteOrder.nativeOrder()).putInt(link).putLong(NO_COOKIE);
+        return out.order(ByteOrder.nativeOrder()).putInt(link).putLong(NO_COOKIE);
     }
 
     private static SocketEntry decode(ByteBuffer in) throws IOException {

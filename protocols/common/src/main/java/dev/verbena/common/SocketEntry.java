@@ -22,13 +22,7 @@ record SocketEntry(InetSocketAddress address, InetSocketAddress remote, int stat
 
     /** A transport protocol. */
     enum Protocol {
-        TCP(6),
-        UDP(17);
-
-        final int number;
-
-        Protocol(int number) {
-            this.number = number;
-        }
+        TCP,
+        UDP
     }
 }

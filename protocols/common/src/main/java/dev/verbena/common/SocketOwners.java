@@ -32,11 +32,9 @@ final class SocketOwners {
      * frees the addresses for another user's connection, and leaves what was sent before it to be read.
      */
     static SocketEntry ofTcp(InetSocketAddress peer, InetSocketAddress local) throws IOException {
-        SocketEntry socket = find(
-                Protocol.TCP,
-                peer,
-                local,
-                entry -> entry.address().equals(peer) && entry.remote().equals(local));
+        Predicate<SocketEntry> wanted =
+                entry -> entry.address().equals(peer) && entry.remote().equals(local);
+        SocketEntry socket = find(Protocol.TCP, peer, local, wanted);
         if (!socket.isConnected()) {
             throw closed();
         }
@@ -46,11 +44,9 @@ final class SocketOwners {
     /** Returns the socket that alone gets what {@code local} sends to {@code peer}. */
     static SocketEntry ofUdp(InetSocketAddress peer, InetSocketAddress local) throws IOException {
         // A device's socket is neither a wildcard nor connected. A request from any other has a forged source.
-        SocketEntry socket = find(
-                Protocol.UDP,
-                peer,
-                local,
-                entry -> entry.address().equals(peer) && entry.remote().getPort() == 0);
+        Predicate<SocketEntry> wanted =
+                entry -> entry.address().equals(peer) && entry.remote().getPort() == 0;
+        SocketEntry socket = find(Protocol.UDP, peer, local, wanted);
         try (DatagramChannel rival = DatagramChannel.open()) {
             rival.setOption(StandardSocketOptions.SO_REUSEADDR, true).bind(peer);
         } catch (BindException exclusive) {

@@ -15,11 +15,9 @@ import dev.verbena.nfs.files.LocalVolume;
 import dev.verbena.nfs.rdma.RdmaRpcListener;
 import dev.verbena.nfs.rpc.RpcDispatcher;
 import dev.verbena.nfs.rpc.RpcServer;
-import dev.verbena.nfs.state.ClientRecoveryStore;
 import dev.verbena.nfs.state.ClientTable;
-import dev.verbena.nfs.state.DirectoryRecoveryStore;
+import dev.verbena.nfs.state.RecoveryStore;
 import dev.verbena.nfs.tcp.TcpRpcListener;
-import dev.verbena.nfs.v3.AclProgram;
 import dev.verbena.nfs.v3.MountProgram;
 import dev.verbena.nfs.v3.Nfs3Program;
 import dev.verbena.nfs.v4.Nfs4Program;
@@ -72,24 +70,22 @@ public final class NfsServer implements AutoCloseable {
             FileLimits limits = options.fileLimits != null ? options.fileLimits : FileLimits.ofThisProcess();
             export = closer.add(
                     new Export(volume, options.readOnly, options.squashRoot, limits, counters, options.clock));
-            clients = openClients(options);
+            RecoveryStore store = options.stateDirectory == null
+                    ? null
+                    : closer.add(new RecoveryStore(options.stateDirectory, options.lease));
+            clients = closer.add(new ClientTable(store, options.lease, options.leaseMargin, counters, options.clock));
             everySecond("verbena-nfs-leases", clients::expire);
             everySecond("verbena-nfs-files", export::sweep);
             RpcDispatcher dispatcher = new RpcDispatcher(
                     List.of(
                             new Nfs3Program(export),
-                            new AclProgram(export),
+                            Nfs3Program.ofAcls(export),
                             new Nfs4Program(export, clients),
                             new MountProgram(export)),
                     counters);
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
             rpc = closer.add(new RpcServer(
-                    domain,
-                    dispatcher,
-                    options.allowed,
-                    volume instanceof LocalVolume,
-                    options.maxConnections,
-                    counters));
+                    domain, dispatcher, options.allowed, volume instanceof LocalVolume, options.maxConnections));
             rdmaAddress = closer.add(new RdmaRpcListener(domain, rpc, options.address, ending::fail))
                     .address();
             TcpRpcListener tcp = closer.add(new TcpRpcListener(rpc, ending::fail));
@@ -101,14 +97,6 @@ public final class NfsServer implements AutoCloseable {
             closer.close();
             throw e;
         }
-    }
-
-    private ClientTable openClients(NfsServerOptions options) throws IOException {
-        ClientRecoveryStore recoveryStore = closer.add(
-                options.stateDirectory == null
-                        ? ClientRecoveryStore.none()
-                        : new DirectoryRecoveryStore(options.stateDirectory, options.lease));
-        return closer.add(new ClientTable(recoveryStore, options.lease, options.leaseMargin, counters, options.clock));
     }
 
     /** Each task has its own thread, so that a slow disk does not hold up the leases. */

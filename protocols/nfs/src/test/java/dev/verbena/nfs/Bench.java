@@ -32,7 +32,6 @@ import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcDispatcher;
-import dev.verbena.nfs.state.ClientRecoveryStore;
 import dev.verbena.nfs.state.ClientTable;
 import dev.verbena.nfs.v4.Nfs4Program;
 import dev.verbena.nfs.xdr.XdrWriter;
@@ -49,8 +48,7 @@ public final class Bench implements Caller.Wire {
     private final RpcDispatcher dispatcher;
 
     public Bench(Volume volume) {
-        ClientTable clients =
-                new ClientTable(ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
+        ClientTable clients = new ClientTable(null, Duration.ofSeconds(90), Duration.ZERO, counters, () -> 0);
         dispatcher = new RpcDispatcher(
                 List.of(new Nfs4Program(
                         new Export(volume, false, false, new FileLimits(16, 16), counters, () -> 0), clients)),

@@ -6,7 +6,6 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.common.Counters;
 import dev.verbena.nfs.files.LocalVolume;
-import dev.verbena.nfs.state.ClientRecoveryStore;
 import dev.verbena.nfs.state.ClientTable;
 import dev.verbena.nfs.state.Nfs4Status;
 import java.io.IOException;
@@ -210,8 +209,7 @@ class CachedReadsTest extends Served {
     @Test
     void aCompoundIsLeftToADiskThreadWhileTheStateIsLockedOrLeasesAreDue() {
         AtomicLong now = new AtomicLong();
-        ClientTable clients = new ClientTable(
-                ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), now::get);
+        ClientTable clients = new ClientTable(null, Duration.ofSeconds(90), Duration.ZERO, new Counters(), now::get);
         Runnable whileLocked = () -> assertThat(CompletableFuture.supplyAsync(() -> clients.tryRun(() -> {}))
                         .join())
                 .isFalse();

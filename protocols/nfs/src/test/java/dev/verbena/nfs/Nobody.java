@@ -12,12 +12,7 @@ public final class Nobody extends RpcServerTransport {
     }
 
     public Nobody(String host) {
-        super(new InetSocketAddress(InetAddress.ofLiteral(host), 700), Verbena::nanoTime);
-    }
-
-    @Override
-    public String transport() {
-        return "tcp";
+        super("tcp", 64 * 1024, new InetSocketAddress(InetAddress.ofLiteral(host), 700), Verbena::nanoTime);
     }
 
     @Override

@@ -5,13 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Counters;
-import dev.verbena.nfs.rpc.CallHeader;
+import dev.verbena.nfs.rpc.RpcCall;
 import dev.verbena.nfs.rpc.RpcDispatcher;
 import dev.verbena.nfs.rpc.RpcProgram;
 import dev.verbena.nfs.rpc.RpcServer;
 import dev.verbena.nfs.tcp.TcpRpcListener;
-import dev.verbena.nfs.xdr.XdrReader;
-import dev.verbena.nfs.xdr.XdrWriter;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.io.IOException;
@@ -47,8 +45,7 @@ class TcpFairnessTest {
                     new RpcDispatcher(List.of(new Immediate()), counters),
                     AllowList.THIS_MACHINE,
                     false,
-                    2,
-                    counters));
+                    2));
             InetSocketAddress address = owned.add(new TcpRpcListener(server, _ -> {}))
                     .listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
             quiet = owned.add(new RawTcp(address));
@@ -73,10 +70,10 @@ class TcpFairnessTest {
         }
 
         @Override
-        public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {}
+        public void serve(RpcCall call) {}
 
         @Override
-        public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+        public boolean tryServe(RpcCall call) {
             if (call.procedure() == QUIET) {
                 mostOvertaking.accumulateAndGet(overtaking.getAndSet(0), Math::max);
             } else if (overtaking.getAndIncrement() == 0) {

@@ -1,6 +1,6 @@
 package dev.verbena.nfs.directory;
 
-import static java.util.Objects.requireNonNullElse;
+import static dev.verbena.nfs.files.Statuses.failIf;
 
 import dev.verbena.common.Linux;
 import dev.verbena.common.LockGuard;
@@ -19,7 +19,6 @@ import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.Statuses;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Instant;
 import java.util.Arrays;
@@ -27,7 +26,7 @@ import java.util.Optional;
 import java.util.stream.LongStream;
 
 /** A file of a {@link DirectoryVolume}. */
-final class DirectoryNode implements Node {
+final class DirectoryNode extends FileData {
     private static final int AT_REMOVEDIR = 0x200;
     private static final int AT_SYMLINK_FOLLOW = 0x400;
     private static final long UTIME_NOW = (1 << 30) - 1;
@@ -37,13 +36,8 @@ final class DirectoryNode implements Node {
     private static final int SET_GID = 02000;
     private static final int PERMISSION_BITS = 0777;
 
-    final OpenDescriptor file;
-
-    private final DirectoryVolume volume;
     private final ExportedTree tree;
     private final Stat whenOpened;
-    private final FileType type;
-    private final FileData data;
     private final long inode;
     private final FileHandle handle;
 
@@ -51,14 +45,11 @@ final class DirectoryNode implements Node {
     boolean forLocalUser;
 
     DirectoryNode(DirectoryVolume volume, OpenDescriptor file, Stat stat, FileHandle handle) {
-        this.volume = volume;
-        this.file = file;
+        super(volume, file, stat.type);
         this.handle = handle;
         tree = volume.tree;
         whenOpened = stat;
-        type = stat.type();
-        inode = stat.inode();
-        data = new FileData(volume, file, type);
+        inode = stat.inode;
     }
 
     @Override
@@ -72,9 +63,8 @@ final class DirectoryNode implements Node {
             return volume.ownership.attributesOf(file, file, forLocalUser);
         }
         InodePathCache.Location location = tree.pathCache.get(inode);
-        ExportedTree.Found directory = location == null ? null : tree.follow(location.parent());
-        try (OpenDescriptor noted = directory == null ? null : directory.file()) {
-            return volume.ownership.attributesOf(file, requireNonNullElse(noted, file), forLocalUser);
+        try (ExportedTree.Found directory = location == null ? null : tree.follow(location.parent())) {
+            return volume.ownership.attributesOf(file, directory == null ? file : directory.file(), forLocalUser);
         }
     }
 
@@ -92,9 +82,7 @@ final class DirectoryNode implements Node {
     /** A pipe or socket shows the owner of its directory, which a local user could choose by moving it. */
     private void refuseIfOwnerIsBorrowed() throws NfsException {
         boolean special = type != FileType.REGULAR && type != FileType.DIRECTORY && type != FileType.SYMBOLIC_LINK;
-        if (forLocalUser && special && volume.ownership.isOwn(new Stat(file))) {
-            throw new NfsException(NfsStatus.NOT_OWNER);
-        }
+        failIf(forLocalUser && special && volume.ownership.isOwn(new Stat(file)), NfsStatus.NOT_OWNER);
     }
 
     @Override
@@ -107,8 +95,7 @@ final class DirectoryNode implements Node {
                     entry.close();
                     return new MountPoint(volume, handle, name, stat);
                 }
-                tree.pathCache.put(
-                        stat.inode(), stat.type() == FileType.DIRECTORY, new InodePathCache.Location(inode, name));
+                tree.pathCache.put(stat.inode, stat.type == FileType.DIRECTORY, inode, name);
                 DirectoryNode found = volume.node(new ExportedTree.Found(entry, stat));
                 found.forLocalUser = forLocalUser;
                 return found;
@@ -125,7 +112,7 @@ final class DirectoryNode implements Node {
         if (inode == tree.rootInode) {
             return volume.root();
         }
-        volume.locate(inode).file().close();
+        volume.locate(inode).close();
         InodePathCache.Location location = tree.pathCache.get(inode);
         if (location == null) {
             throw new NfsException(NfsStatus.TRY_LATER);
@@ -135,34 +122,17 @@ final class DirectoryNode implements Node {
 
     @Override
     public boolean list(long after, Visitor visitor) throws IOException {
-        try (OpenDescriptor listing = data.open(FileType.DIRECTORY, OpenDescriptor.READ_ONLY)) {
+        try (OpenDescriptor listing = open(FileType.DIRECTORY, OpenDescriptor.READ_ONLY)) {
             return listing.list(after, (name, entry, next, _) -> visitor.visit(name, entry, next));
         }
     }
 
     @Override
-    public long read(long offset, MemorySegment target) throws IOException {
-        return data.read(offset, target);
-    }
-
-    @Override
-    public void write(long offset, MemorySegment source) throws IOException {
-        data.write(offset, source);
-    }
-
-    @Override
     public byte[] readLink() throws IOException {
-        if (type != FileType.SYMBOLIC_LINK) {
-            throw new NfsException(NfsStatus.INVALID);
-        }
+        failIf(type != FileType.SYMBOLIC_LINK, NfsStatus.INVALID);
         ByteBuffer target = ByteBuffer.allocate(Export.MAX_LINK_TARGET);
         long length = Errno.check(SystemCall.READLINKAT.callWith(file.number(), "", target, target.capacity()));
         return Arrays.copyOf(target.array(), (int) length);
-    }
-
-    @Override
-    public void flush() throws IOException {
-        data.flush();
     }
 
     @Override
@@ -176,7 +146,7 @@ final class DirectoryNode implements Node {
     /** In this order, because each step can undo part of a later one. */
     private void apply(AttributeChanges changes) throws IOException {
         if (changes.size().isPresent()) {
-            try (OpenDescriptor open = data.open(FileType.REGULAR, OpenDescriptor.WRITE_ONLY)) {
+            try (OpenDescriptor open = open(FileType.REGULAR, OpenDescriptor.WRITE_ONLY)) {
                 Errno.check(
                         SystemCall.FTRUNCATE.call(open.number(), changes.size().getAsLong(), 0));
             }
@@ -212,11 +182,9 @@ final class DirectoryNode implements Node {
         try {
             Stat stat = new Stat(made.file);
             fresh = volume.ownership.isFresh(stat, wanted.type());
-            if (!fresh) {
-                throw new NfsException(NfsStatus.EXISTS);
-            }
+            failIf(!fresh, NfsStatus.EXISTS);
             AttributeChanges initial = wanted.attributes();
-            int usual = made.type == FileType.DIRECTORY ? 0755 | (stat.mode() & SET_GID) : 0644;
+            int usual = made.type == FileType.DIRECTORY ? 0755 | (stat.mode & SET_GID) : 0644;
             // The kernel has copied the default ACL already. Cutting the mode down finishes its inheritance.
             int allowed = inherited.map(PosixAcl::mode).orElse(PERMISSION_BITS) | ~PERMISSION_BITS;
             made.apply(initial.withMode(initial.mode().orElse(usual) & allowed));
@@ -234,9 +202,7 @@ final class DirectoryNode implements Node {
     private long make(FileName name, NewFile wanted) throws NfsException {
         int major = wanted.major();
         int minor = wanted.minor();
-        if ((major & ~MAX_MAJOR) != 0 || (minor & ~MAX_MINOR) != 0) {
-            throw new NfsException(NfsStatus.INVALID);
-        }
+        failIf((major & ~MAX_MAJOR) != 0 || (minor & ~MAX_MINOR) != 0, NfsStatus.INVALID);
         long device = (minor & 0xFF) | major << 8 | (minor & ~0xFFL) << 12;
         return switch (wanted.type()) {
             case DIRECTORY -> SystemCall.MKDIRAT.callWith(file.number(), name.toBytes(), 0700);
@@ -252,7 +218,7 @@ final class DirectoryNode implements Node {
         // What is followed is the name under /proc, which leads to the file itself even if that is a link.
         Errno.check(SystemCall.LINKAT.callWith(
                 Linux.AT_FDCWD, linked.file.path(), file.number(), name.toBytes(), AT_SYMLINK_FOLLOW));
-        tree.pathCache.put(linked.inode, false, new InodePathCache.Location(inode, name));
+        tree.pathCache.put(linked.inode, false, inode, name);
     }
 
     private DirectoryNode own(Node node) throws NfsException {
@@ -265,7 +231,7 @@ final class DirectoryNode implements Node {
     @Override
     public void remove(FileName name) throws IOException {
         try (OpenDescriptor entry = file.entry(name)) {
-            Errno.check(unlink(name, statOfOwn(entry, name).type()));
+            Errno.check(unlink(name, statOfOwn(entry, name).type));
             onUnlinked(entry, name);
         }
     }
@@ -286,9 +252,9 @@ final class DirectoryNode implements Node {
     /** Saves a search for a file that is known to be gone. The descriptor keeps its number from being reused meanwhile. */
     private void onUnlinked(OpenDescriptor entry, FileName name) throws NfsException {
         Stat stat = new Stat(entry);
-        if (stat.links() == 0) {
-            tree.pathCache.forget(stat.inode(), new InodePathCache.Location(inode, name));
-            tree.pathCache.markGone(stat.inode());
+        if (stat.links == 0) {
+            tree.pathCache.forget(stat.inode, new InodePathCache.Location(inode, name));
+            tree.pathCache.markGone(stat.inode);
         }
     }
 
@@ -305,11 +271,8 @@ final class DirectoryNode implements Node {
             try (LockGuard _ = LockGuard.lock(tree.renames.asWriteLock())) {
                 Errno.check(SystemCall.RENAMEAT.callWith(
                         file.number(), name.toBytes(), target.file.number(), newName.toBytes()));
-                tree.pathCache.put(
-                        moved.inode(),
-                        moved.type() == FileType.DIRECTORY,
-                        new InodePathCache.Location(target.inode, newName));
-                if (moved.type() == FileType.DIRECTORY) {
+                tree.pathCache.put(moved.inode, moved.type == FileType.DIRECTORY, target.inode, newName);
+                if (moved.type == FileType.DIRECTORY) {
                     tree.directoryMoves.incrementAndGet();
                 }
             }
@@ -322,11 +285,5 @@ final class DirectoryNode implements Node {
     @Override
     public Node duplicate() throws IOException {
         return new DirectoryNode(volume, file.duplicate(), whenOpened, handle);
-    }
-
-    @Override
-    public void close() {
-        data.close();
-        file.close();
     }
 }

@@ -1,10 +1,9 @@
 package dev.verbena.nfs.directory;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.RdmaException;
-import dev.verbena.common.Failures;
 import dev.verbena.common.LockGuard;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileHandle;
@@ -42,11 +41,7 @@ public final class DirectoryVolume implements LocalVolume {
     private final boolean readsWithoutBlocking;
 
     public DirectoryVolume(Path directory) throws IOException {
-        this(directory, HINT_BYTES);
-    }
-
-    DirectoryVolume(Path directory, long hintBytes) throws IOException {
-        this(directory, hintBytes, HandleFields.Source::bestFor);
+        this(directory, HINT_BYTES, HandleFields.Source::bestFor);
     }
 
     DirectoryVolume(Path directory, long hintBytes, BiFunction<OpenDescriptor, Stat, HandleFields.Source> choice)
@@ -58,7 +53,7 @@ public final class DirectoryVolume implements LocalVolume {
         this.directory = directory;
         VolumeState state = VolumeState.usual();
         ownership = new OwnershipEmulation((int) SystemCall.GETEUID.call(0), state);
-        OpenDescriptor root = openRoot(directory);
+        OpenDescriptor root = OpenDescriptor.ofRoot(directory);
         try {
             Stat stat = new Stat(root);
             generations = new Generations(choice.apply(root, stat));
@@ -70,16 +65,6 @@ public final class DirectoryVolume implements LocalVolume {
             throw e;
         }
         search = new InodeSearch(tree);
-    }
-
-    private static OpenDescriptor openRoot(Path directory) throws IOException {
-        try {
-            return OpenDescriptor.ofRoot(SystemCall.bytesOf(directory));
-        } catch (NfsException e) {
-            throw new NfsException(e.status(), "cannot serve " + directory);
-        } catch (RdmaException e) {
-            throw Failures.withMessage("cannot serve " + directory + ": " + e.getMessage(), e);
-        }
     }
 
     /** Returns this volume, or closes it and throws if an old handle could reach a new file. */
@@ -101,7 +86,7 @@ public final class DirectoryVolume implements LocalVolume {
 
     /** Tells this export's handles from those of another directory. Device numbers would change at a reboot. */
     private static int tagOf(HandleFields.Source source, OpenDescriptor root, Stat stat) {
-        return Long.hashCode(stat.inode() ^ source.generationOf(root, stat).orElse(0));
+        return Long.hashCode(stat.inode ^ source.generationOf(root, stat).orElse(0));
     }
 
     /**
@@ -118,7 +103,7 @@ public final class DirectoryVolume implements LocalVolume {
         byte[] path = SystemCall.bytesOf(directory.toRealPath());
         byte[] place = ByteBuffer.allocate(path.length + Long.BYTES)
                 .put(path)
-                .putLong(root.inode())
+                .putLong(root.inode)
                 .array();
         byte[] first = state.firstValue(
                 "export-" + UUID.nameUUIDFromBytes(place),
@@ -149,9 +134,9 @@ public final class DirectoryVolume implements LocalVolume {
             throw new NfsException(NfsStatus.STALE);
         }
         ExportedTree.Found found = locate(wanted.inode());
-        if (found.stat().links() == 0
+        if (found.stat().links == 0
                 || wanted.source().generationOf(found.file(), found.stat()).orElse(0) != wanted.generation()) {
-            found.file().close();
+            found.close();
             throw new NfsException(NfsStatus.STALE);
         }
         return new DirectoryNode(this, found.file(), found.stat(), handle);
@@ -161,11 +146,10 @@ public final class DirectoryVolume implements LocalVolume {
     DirectoryNode node(ExportedTree.Found found) throws NfsException {
         try {
             long generation = generations.issue(found.file(), found.stat());
-            HandleFields fields =
-                    new HandleFields(generations.source, tag, found.stat().inode(), generation);
+            HandleFields fields = new HandleFields(generations.source, tag, found.stat().inode, generation);
             return new DirectoryNode(this, found.file(), found.stat(), fields.encode());
         } catch (NfsException e) {
-            found.file().close();
+            found.close();
             throw e;
         }
     }
@@ -196,9 +180,7 @@ public final class DirectoryVolume implements LocalVolume {
                     search.lookNearby(inode, last);
                 }
             }
-            if (tree.pathCache.isGone(inode)) {
-                throw new NfsException(NfsStatus.STALE);
-            }
+            failIf(tree.pathCache.isGone(inode), NfsStatus.STALE);
         }
         // Its name is there, and leads to something else each time: a file system is mounted on it.
         throw new NfsException(NfsStatus.STALE);
@@ -211,19 +193,14 @@ public final class DirectoryVolume implements LocalVolume {
 
     @Override
     public List<FileName> namesOf(Node node) throws IOException {
-        if (node instanceof MountPoint point) {
-            return Stream.concat(namesOf(point.directory).stream(), Stream.of(point.name))
-                    .toList();
-        }
-        return namesOf(node.handle());
-    }
-
-    private List<FileName> namesOf(FileHandle file) throws NfsException {
+        FileHandle file = node instanceof MountPoint point ? point.directory : node.handle();
         List<FileName> path = tree.pathCache.namesTo(HandleFields.decode(file).inode());
         if (path == null) {
             throw new NfsException(NfsStatus.TRY_LATER);
         }
-        return path;
+        return node instanceof MountPoint point
+                ? Stream.concat(path.stream(), Stream.of(point.name)).toList()
+                : path;
     }
 
     @Override

@@ -25,25 +25,25 @@ final class ExportedTree implements AutoCloseable {
 
     ExportedTree(OpenDescriptor root, Stat stat, long hintBytes) {
         this.root = root;
-        rootInode = stat.inode();
-        device = stat.device();
+        rootInode = stat.inode;
+        device = stat.device;
         pathCache = new InodePathCache(rootInode, hintBytes);
     }
 
     boolean isOnOwnDevice(Stat stat) {
-        return stat.device() == device;
+        return stat.device == device;
     }
 
     /** Another file system, or a subvolume, has inode numbers of its own. */
     boolean isForeign(Stat stat) {
         boolean elsewhere = !isOnOwnDevice(stat);
-        return (stat.isMountPoint() && (elsewhere || stat.inode() != rootInode))
-                || (elsewhere && stat.type() == FileType.DIRECTORY);
+        return (stat.isMountPoint && (elsewhere || stat.inode != rootInode))
+                || (elsewhere && stat.type == FileType.DIRECTORY);
     }
 
     /** Returns whether an entry leads out of the export's own file system, or back to its root. */
     boolean isBoundary(Stat entry) {
-        return entry.isMountPoint() || isForeign(entry);
+        return entry.isMountPoint || isForeign(entry);
     }
 
     /** Opens an inode by its hints. Returns null if they are missing or wrong. */
@@ -61,7 +61,7 @@ final class ExportedTree implements AutoCloseable {
                 release(parent);
             }
             Stat stat = Stat.ofEntry(file);
-            if (stat.inode() == inode && !isForeign(stat)) {
+            if (stat.inode == inode && !isForeign(stat)) {
                 return new Found(file, stat);
             }
             release(file);
@@ -90,5 +90,10 @@ final class ExportedTree implements AutoCloseable {
         root.close();
     }
 
-    record Found(OpenDescriptor file, Stat stat) {}
+    record Found(OpenDescriptor file, Stat stat) implements AutoCloseable {
+        @Override
+        public void close() {
+            file.close();
+        }
+    }
 }

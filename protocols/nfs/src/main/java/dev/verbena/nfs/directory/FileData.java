@@ -1,23 +1,27 @@
 package dev.verbena.nfs.directory;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+import static dev.verbena.nfs.files.Statuses.requireType;
+
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
+import dev.verbena.nfs.Node;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads, writes and syncs the contents of one {@link DirectoryNode}, on the thread that uses the node.
+ * The part of a {@link DirectoryNode} that reads, writes and syncs its contents.
  *
  * <p>Linux reports a failed write-back to each descriptor that was open at the time, but to a later one only if nobody
  * has seen the error yet. So the descriptor of the first write stays open, and the sync goes through it.
  */
-final class FileData implements AutoCloseable {
-    private final DirectoryVolume volume;
-    private final OpenDescriptor file;
-    private final FileType type;
+abstract class FileData implements Node {
+    final DirectoryVolume volume;
+    final OpenDescriptor file;
+    final FileType type;
     private @Nullable OpenDescriptor writer;
 
     FileData(DirectoryVolume volume, OpenDescriptor file, FileType type) {
@@ -28,16 +32,12 @@ final class FileData implements AutoCloseable {
 
     /** Opens the contents if the file has this type. Opening a device or a pipe would have effects of its own. */
     OpenDescriptor open(FileType needed, int access) throws NfsException {
-        if (type != needed) {
-            throw new NfsException(
-                    needed == FileType.DIRECTORY
-                            ? NfsStatus.NOT_DIRECTORY
-                            : type == FileType.DIRECTORY ? NfsStatus.IS_DIRECTORY : NfsStatus.INVALID);
-        }
+        requireType(type, needed);
         return volume.ownership.reopen(file, access);
     }
 
-    long read(long offset, MemorySegment target) throws NfsException {
+    @Override
+    public long read(long offset, MemorySegment target) throws NfsException {
         if (target.isReadOnly()) {
             throw new IllegalArgumentException("the target is read-only");
         }
@@ -54,7 +54,8 @@ final class FileData implements AutoCloseable {
         }
     }
 
-    void write(long offset, MemorySegment source) throws NfsException {
+    @Override
+    public void write(long offset, MemorySegment source) throws NfsException {
         if (writer == null) {
             writer = open(FileType.REGULAR, OpenDescriptor.WRITE_ONLY);
         }
@@ -62,9 +63,7 @@ final class FileData implements AutoCloseable {
             MemorySegment data = source.isNative()
                     ? source
                     : arena.allocate(source.byteSize()).copyFrom(source);
-            if (transfer(SystemCall.PWRITE64, writer, offset, data) < data.byteSize()) {
-                throw new NfsException(NfsStatus.NO_SPACE);
-            }
+            failIf(transfer(SystemCall.PWRITE64, writer, offset, data) < data.byteSize(), NfsStatus.NO_SPACE);
         }
     }
 
@@ -78,7 +77,8 @@ final class FileData implements AutoCloseable {
     }
 
     /** Linux cannot sync a link or a special file. It becomes durable with its directory. */
-    void flush() throws NfsException {
+    @Override
+    public void flush() throws NfsException {
         if (writer != null) {
             sync(SystemCall.FSYNC, writer);
         } else if (type == FileType.REGULAR || type == FileType.DIRECTORY) {
@@ -117,5 +117,6 @@ final class FileData implements AutoCloseable {
         if (writer != null) {
             writer.close();
         }
+        file.close();
     }
 }

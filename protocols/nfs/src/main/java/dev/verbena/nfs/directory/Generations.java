@@ -93,12 +93,12 @@ final class Generations {
                 .isPresent();
         if (isNew) {
             OpenDescriptor kept = file.duplicate();
-            if (!newborn.add(stat.inode())) {
+            if (!newborn.add(stat.inode)) {
                 kept.close();
                 return;
             }
             AFTER_A_TICK.execute(() -> {
-                newborn.remove(stat.inode());
+                newborn.remove(stat.inode);
                 kept.close();
             });
         }

@@ -33,10 +33,10 @@ final class InodePathCache {
         directories = new Recent(bytes / 3);
     }
 
-    synchronized void put(long inode, boolean directory, Location location) {
+    synchronized void put(long inode, boolean directory, long parent, FileName name) {
         goneSince.remove(inode);
         (directory ? files : directories).remove(inode);
-        (directory ? directories : files).put(inode, location);
+        (directory ? directories : files).put(inode, new Location(parent, name));
     }
 
     synchronized @Nullable Location get(long inode) {

@@ -1,6 +1,9 @@
 package dev.verbena.nfs.directory;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.common.Threads;
+import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NfsException;
@@ -13,9 +16,6 @@ import java.util.Map;
 import java.util.SequencedSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,9 +49,8 @@ final class InodeSearch implements AutoCloseable {
             candidates.addFirst(former.parent());
         }
         for (long directory : candidates) {
-            try {
-                ExportedTree.Found found = tree.follow(directory);
-                if (found != null && scan(found, inode)) {
+            try (ExportedTree.Found found = tree.follow(directory)) {
+                if (found != null && found.stat().type == FileType.DIRECTORY && scan(found, inode)) {
                     return true;
                 }
             } catch (NfsException e) {
@@ -62,25 +61,21 @@ final class InodeSearch implements AutoCloseable {
     }
 
     private boolean scan(ExportedTree.Found directory, long inode) throws IOException {
-        long parent = directory.stat().inode();
+        long parent = directory.stat().inode;
         FileName[] found = new FileName[1];
         int[] seen = {0};
-        try (OpenDescriptor file = directory.file();
-                OpenDescriptor listing =
-                        directory.stat().type() == FileType.DIRECTORY ? file.reopen(OpenDescriptor.READ_ONLY) : null) {
-            if (listing != null) {
-                listing.list(0, (name, entry, _, mayBeDirectory) -> {
-                    if (entry == inode) {
-                        found[0] = name;
-                    } else if (found[0] != null && !mayBeDirectory) {
-                        tree.pathCache.put(entry, false, new InodePathCache.Location(parent, name));
-                    }
-                    return found[0] == null || seen[0]++ < NEIGHBOURS;
-                });
-            }
+        try (OpenDescriptor listing = directory.file().reopen(OpenDescriptor.READ_ONLY)) {
+            listing.list(0, (name, entry, _, mayBeDirectory) -> {
+                if (entry == inode) {
+                    found[0] = name;
+                } else if (found[0] != null && !mayBeDirectory) {
+                    tree.pathCache.put(entry, false, parent, name);
+                }
+                return found[0] == null || seen[0]++ < NEIGHBOURS;
+            });
         }
         if (found[0] != null) {
-            tree.pathCache.put(inode, false, new InodePathCache.Location(parent, found[0]));
+            tree.pathCache.put(inode, false, parent, found[0]);
         }
         return found[0] != null;
     }
@@ -93,19 +88,10 @@ final class InodeSearch implements AutoCloseable {
 
     /** Waits until the inode has a hint or counts as gone. A longer walk goes on, and the caller is told to come back. */
     void walkFor(long inode) throws IOException {
-        try {
-            if (wanted.size() >= MAX_WANTED || !want(inode).get(PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
-                throw new NfsException(NfsStatus.TRY_LATER);
-            }
-        } catch (TimeoutException e) {
-            throw new NfsException(NfsStatus.TRY_LATER);
-        } catch (InterruptedException e) {
-            throw Threads.interrupted();
-        } catch (ExecutionException e) {
-            throw e.getCause() instanceof NfsException known
-                    ? new NfsException(known.status())
-                    : new IOException(e.getCause());
-        }
+        failIf(wanted.size() >= MAX_WANTED, NfsStatus.TRY_LATER);
+        CompletableFuture<Boolean> settled = want(inode);
+        boolean inTime = Timeouts.awaitUninterruptibly(PATIENCE, Timeouts.forEndOf(settled));
+        failIf(!inTime || !Threads.await(settled), NfsStatus.TRY_LATER);
     }
 
     private synchronized CompletableFuture<Boolean> want(long inode) {
@@ -120,6 +106,12 @@ final class InodeSearch implements AutoCloseable {
         return settled;
     }
 
+    private void walkWhileWanted() {
+        for (Map<Long, CompletableFuture<Boolean>> batch = nextBatch(); !batch.isEmpty(); batch = nextBatch()) {
+            walkFor(batch);
+        }
+    }
+
     private synchronized Map<Long, CompletableFuture<Boolean>> nextBatch() {
         Map<Long, CompletableFuture<Boolean>> batch = Map.copyOf(wanted);
         if (batch.isEmpty()) {
@@ -129,12 +121,6 @@ final class InodeSearch implements AutoCloseable {
     }
 
     /** Only an inode that was wanted from the start of a walk can be declared gone by it. */
-    private void walkWhileWanted() {
-        for (Map<Long, CompletableFuture<Boolean>> batch = nextBatch(); !batch.isEmpty(); batch = nextBatch()) {
-            walkFor(batch);
-        }
-    }
-
     private void walkFor(Map<Long, CompletableFuture<Boolean>> batch) {
         long moves = tree.directoryMoves.get();
         try {
@@ -160,11 +146,11 @@ final class InodeSearch implements AutoCloseable {
     private boolean walk(OpenDescriptor directory, long inode, ArrayDeque<Step> path) throws IOException {
         try (OpenDescriptor listing = directory.reopen(OpenDescriptor.READ_ONLY)) {
             return listing.list(0, (name, entry, _, mayBeDirectory) -> {
-                Step step = new Step(entry, new InodePathCache.Location(inode, name));
+                Step step = new Step(entry, inode, name);
                 CompletableFuture<Boolean> settled = wanted.remove(entry);
                 if (settled != null) {
-                    path.forEach(above -> tree.pathCache.put(above.inode, true, above.location));
-                    tree.pathCache.put(entry, mayBeDirectory, step.location);
+                    path.forEach(above -> tree.pathCache.put(above.inode, true, above.parent, above.name));
+                    tree.pathCache.put(entry, mayBeDirectory, inode, name);
                     settled.complete(true);
                 }
                 return !closed
@@ -181,9 +167,9 @@ final class InodeSearch implements AutoCloseable {
 
     private boolean descend(OpenDescriptor parent, Step step, ArrayDeque<Step> path) throws IOException {
         path.addLast(step);
-        try (OpenDescriptor child = parent.entry(step.location.name())) {
+        try (OpenDescriptor child = parent.entry(step.name)) {
             Stat stat = Stat.ofEntry(child);
-            return stat.type() != FileType.DIRECTORY || tree.isBoundary(stat) || walk(child, step.inode, path);
+            return stat.type != FileType.DIRECTORY || tree.isBoundary(stat) || walk(child, step.inode, path);
         } catch (NfsException e) {
             requireSkippable(e);
             return true;
@@ -204,5 +190,5 @@ final class InodeSearch implements AutoCloseable {
         }
     }
 
-    private record Step(long inode, InodePathCache.Location location) {}
+    private record Step(long inode, long parent, FileName name) {}
 }

@@ -92,9 +92,9 @@ final class MountPoint implements Node {
 
     @Override
     public FileAttributes attributes() {
-        boolean isDirectory = mounted.type() == FileType.DIRECTORY;
+        boolean isDirectory = mounted.type == FileType.DIRECTORY;
         return mounted.toAttributes(HandleFields.Source.hash(handle.toBytes()) >>> 2 | FILE_ID_FLAG)
-                .mode(isDirectory ? mounted.mode() & READ_AND_SEARCH : 0)
+                .mode(isDirectory ? mounted.mode & READ_AND_SEARCH : 0)
                 .links(isDirectory ? 2 : 1)
                 .build();
     }

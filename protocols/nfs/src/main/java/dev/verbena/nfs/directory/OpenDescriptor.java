@@ -1,5 +1,6 @@
 package dev.verbena.nfs.directory;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_CHAR;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -17,6 +18,7 @@ import dev.verbena.nfs.NfsStatus;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 
 /**
  * An open file. Every name that is given to the system is resolved within a directory that is open already, and no link is
@@ -45,11 +47,14 @@ final class OpenDescriptor implements AutoCloseable {
         number = (int) Errno.check(result);
     }
 
-    static OpenDescriptor ofRoot(byte[] path) throws IOException {
-        long result = open(Linux.AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    static OpenDescriptor ofRoot(Path path) throws IOException {
+        long result = open(Linux.AT_FDCWD, SystemCall.bytesOf(path), O_PATH | O_DIRECTORY);
         String shortage = SystemCall.shortageOf((int) -result);
         if (shortage != null) {
-            throw new RdmaException(Reason.OUT_OF_RESOURCES, shortage);
+            throw new RdmaException(Reason.OUT_OF_RESOURCES, "cannot serve " + path + ": " + shortage);
+        }
+        if (result < 0) {
+            throw new NfsException(Errno.statusOf((int) -result), "cannot serve " + path);
         }
         return new OpenDescriptor(result);
     }
@@ -108,9 +113,7 @@ final class OpenDescriptor implements AutoCloseable {
 
     /** Lists a directory that is open for reading. Returns false if the visitor stopped it. */
     boolean list(long offset, Visitor visitor) throws IOException {
-        if (offset != 0 && SystemCall.LSEEK.call(number, offset, 0) < 0) {
-            throw new NfsException(NfsStatus.BAD_COOKIE);
-        }
+        failIf(offset != 0 && SystemCall.LSEEK.call(number, offset, 0) < 0, NfsStatus.BAD_COOKIE);
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment buffer = arena.allocate(LISTING_BYTES, Long.BYTES);
             for (long filled;

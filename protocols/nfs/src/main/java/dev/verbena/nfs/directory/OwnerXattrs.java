@@ -92,7 +92,7 @@ final class OwnerXattrs {
     String nameFor(Stat stat, int uid, int gid) {
         Instant born = stat.born().orElse(Instant.EPOCH);
         byte[] code = sign(ByteBuffer.allocate(2 * Long.BYTES + 3 * Integer.BYTES)
-                .putLong(stat.inode())
+                .putLong(stat.inode)
                 .putLong(born.getEpochSecond())
                 .putInt(born.getNano())
                 .putInt(uid)

@@ -56,19 +56,19 @@ final class OwnershipEmulation {
 
     /** Returns whether a file is as this server would just have made it, and so was not swapped in. */
     boolean isFresh(Stat stat, FileType type) {
-        return stat.type() == type
-                && (type == FileType.DIRECTORY || stat.links() == 1)
-                && (type != FileType.REGULAR || stat.size() == 0)
-                && (self != 0 || (stat.uid() == self && (type == FileType.SYMBOLIC_LINK || (stat.mode() & 077) == 0)));
+        return stat.type == type
+                && (type == FileType.DIRECTORY || stat.links == 1)
+                && (type != FileType.REGULAR || stat.size == 0)
+                && (self != 0 || (stat.uid == self && (type == FileType.SYMBOLIC_LINK || (stat.mode & 077) == 0)));
     }
 
     /** Returns whether this server is not root, and the file is its user's. */
     boolean isOwn(Stat stat) {
-        return self != 0 && stat.uid() == self;
+        return self != 0 && stat.uid == self;
     }
 
     private boolean canHaveNote(Stat stat) {
-        return isOwn(stat) && (stat.type() == FileType.REGULAR || stat.type() == FileType.DIRECTORY);
+        return isOwn(stat) && (stat.type == FileType.REGULAR || stat.type == FileType.DIRECTORY);
     }
 
     private boolean hasNote(OpenDescriptor file, Stat stat) {
@@ -79,7 +79,7 @@ final class OwnershipEmulation {
         try {
             return file.reopen(access);
         } catch (NfsException e) {
-            if (e.status() != NfsStatus.ACCESS_DENIED || new Stat(file).uid() != self) {
+            if (e.status() != NfsStatus.ACCESS_DENIED || new Stat(file).uid != self) {
                 throw e;
             }
             try (LockGuard _ = LockGuard.lock(modes.asWriteLock())) {
@@ -89,7 +89,7 @@ final class OwnershipEmulation {
     }
 
     private static <T> T withModeLifted(OpenDescriptor file, Action<T> action) throws NfsException {
-        int mode = new Stat(file).mode();
+        int mode = new Stat(file).mode;
         file.setMode(mode | OWNER_READS_AND_WRITES);
         try {
             return action.run();
@@ -106,8 +106,8 @@ final class OwnershipEmulation {
     void setMode(OpenDescriptor file, int mode, boolean forLocalUser) throws NfsException {
         try (LockGuard _ = LockGuard.lock(modes.asReadLock())) {
             Stat stat = new Stat(file);
-            if (stat.type() != FileType.SYMBOLIC_LINK) {
-                boolean noted = stat.type() == FileType.REGULAR && isOwn(stat) && (forLocalUser || hasNote(file, stat));
+            if (stat.type != FileType.SYMBOLIC_LINK) {
+                boolean noted = stat.type == FileType.REGULAR && isOwn(stat) && (forLocalUser || hasNote(file, stat));
                 file.setMode(noted ? mode & ~SET_IDS : mode);
             }
         }
@@ -132,7 +132,7 @@ final class OwnershipEmulation {
         int gid = newGid.orElse(seen.gid());
         Stat stat = new Stat(file);
         long result = SystemCall.FCHOWNAT.callWith(file.number(), "", uid, gid, OpenDescriptor.AT_EMPTY_PATH);
-        if (self == 0 || stat.uid() != self || (result < 0 && result != -Linux.EPERM && result != -Errno.EINVAL)) {
+        if (self == 0 || stat.uid != self || (result < 0 && result != -Linux.EPERM && result != -Errno.EINVAL)) {
             Errno.check(result);
         } else if (canHaveNote(stat) && (result < 0 || hasNote(file, stat))) {
             replaceNote(file, stat, result < 0 ? notes.nameFor(stat, uid, gid) : null, uid);
@@ -142,8 +142,8 @@ final class OwnershipEmulation {
     private void replaceNote(OpenDescriptor file, Stat stat, @Nullable String name, int uid) throws NfsException {
         try (LockGuard _ = LockGuard.lock(modes.asWriteLock())) {
             List<Note> old = OwnerXattrs.on(file);
-            if (stat.type() == FileType.REGULAR) {
-                file.setMode(new Stat(file).mode() & ~SET_IDS);
+            if (stat.type == FileType.REGULAR) {
+                file.setMode(new Stat(file).mode & ~SET_IDS);
             }
             long result = withModeLifted(file, () -> {
                 long set = name == null ? 0 : SystemCall.SETXATTR.callWith(file.path(), name, "");

@@ -19,6 +19,15 @@ final class Stat {
     private static final int BLOCK = 512;
     private static final int TYPE_BITS = 0170000;
 
+    final FileType type;
+    final int mode;
+    final int links;
+    final int uid;
+    final long inode;
+    final long size;
+    final long device;
+    final boolean isMountPoint;
+
     private final ByteBuffer fields = ByteBuffer.allocate(BYTES).order(ByteOrder.nativeOrder());
 
     Stat(OpenDescriptor file) throws NfsException {
@@ -34,11 +43,8 @@ final class Stat {
             return new Stat(entry);
         } catch (NfsException e) {
             Stat bare = new Stat(entry, AT_STATX_DONT_SYNC, 0);
-            if (!bare.isMountPoint()) {
+            if (!bare.isMountPoint) {
                 throw e;
-            }
-            if (bare.fields.getChar(28) == 0) {
-                bare.fields.putChar(28, (char) (bitsOf(FileType.DIRECTORY) | 0755));
             }
             return bare;
         }
@@ -46,6 +52,15 @@ final class Stat {
 
     private Stat(OpenDescriptor file, int flags, int wanted) throws NfsException {
         Errno.check(SystemCall.STATX.callWith(file.number(), "", OpenDescriptor.AT_EMPTY_PATH | flags, wanted, fields));
+        int bits = wanted == 0 && fields.getChar(28) == 0 ? bitsOf(FileType.DIRECTORY) | 0755 : fields.getChar(28);
+        type = typeOf(bits);
+        mode = bits & ~TYPE_BITS;
+        links = fields.getInt(16);
+        uid = fields.getInt(20);
+        inode = fields.getLong(32);
+        size = fields.getLong(40);
+        device = fields.getLong(136);
+        isMountPoint = (fields.getLong(8) & IS_MOUNT_ROOT) != 0;
     }
 
     static int bitsOf(FileType type) {
@@ -60,41 +75,13 @@ final class Stat {
         };
     }
 
-    FileType type() {
+    private static FileType typeOf(int bits) {
         for (FileType type : FileType.values()) {
-            if (bitsOf(type) == (fields.getChar(28) & TYPE_BITS)) {
+            if (bitsOf(type) == (bits & TYPE_BITS)) {
                 return type;
             }
         }
         return FileType.REGULAR;
-    }
-
-    int mode() {
-        return fields.getChar(28) & ~TYPE_BITS;
-    }
-
-    int links() {
-        return fields.getInt(16);
-    }
-
-    int uid() {
-        return fields.getInt(20);
-    }
-
-    long inode() {
-        return fields.getLong(32);
-    }
-
-    long size() {
-        return fields.getLong(40);
-    }
-
-    long device() {
-        return fields.getLong(136);
-    }
-
-    boolean isMountPoint() {
-        return (fields.getLong(8) & IS_MOUNT_ROOT) != 0;
     }
 
     Optional<Instant> born() {
@@ -107,15 +94,15 @@ final class Stat {
     }
 
     FileAttributes.Builder toAttributes() {
-        return toAttributes(inode());
+        return toAttributes(inode);
     }
 
     FileAttributes.Builder toAttributes(long fileId) {
-        return FileAttributes.builder(type(), fileId)
-                .mode(mode())
-                .links(links())
-                .owner(uid(), fields.getInt(24))
-                .size(size())
+        return FileAttributes.builder(type, fileId)
+                .mode(mode)
+                .links(links)
+                .owner(uid, fields.getInt(24))
+                .size(size)
                 .usedBytes(fields.getLong(48) * BLOCK)
                 .device(fields.getInt(128), fields.getInt(132))
                 .times(time(64), time(112), time(96));

@@ -1,5 +1,7 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.common.LockGuard;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.Timeouts;
@@ -8,7 +10,6 @@ import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileType;
-import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.rpc.Credentials;
@@ -38,20 +39,18 @@ public final class AclAccess {
     }
 
     /** Replaces or removes ACLs, durably. */
-    public void change(Credentials caller, Node node, Map<AclType, Optional<PosixAcl>> acls, WccData change)
-            throws IOException {
+    public void change(NfsCall call, Node node, Map<AclType, Optional<PosixAcl>> acls) throws IOException {
+        Credentials caller = call.caller;
+        WccData change = new WccData(call, node);
         try (LockGuard _ = export.lock(node, node)) {
 
-            FileAttributes file = change.begin(export, node);
+            FileAttributes file = change.begin();
             export.requireWritable();
-            Permissions.requireOwner(caller, file);
-            if (file.type() == FileType.SYMBOLIC_LINK) {
-                throw new NfsException(NfsStatus.NOT_SUPPORTED);
-            }
-            if (!file.isDirectory()
-                    && acls.getOrDefault(AclType.DEFAULT, Optional.empty()).isPresent()) {
-                throw new NfsException(NfsStatus.ACCESS_DENIED);
-            }
+            failIf(!Permissions.owns(caller, file), NfsStatus.NOT_OWNER);
+            failIf(file.type() == FileType.SYMBOLIC_LINK, NfsStatus.NOT_SUPPORTED);
+            boolean setsDefault =
+                    acls.getOrDefault(AclType.DEFAULT, Optional.empty()).isPresent();
+            failIf(setsDefault && !file.isDirectory(), NfsStatus.ACCESS_DENIED);
             // As with chmod, an owner outside the file's group loses the set-group-ID bit.
             if (acls.containsKey(AclType.ACCESS)
                     && (file.mode() & Permissions.SET_GID) != 0
@@ -62,7 +61,7 @@ public final class AclAccess {
             for (Map.Entry<AclType, Optional<PosixAcl>> acl : acls.entrySet()) {
                 node.setAcl(acl.getKey(), acl.getValue().map(PosixAcl::encode).orElse(new byte[0]));
             }
-            change.end(export, node);
+            change.end();
         }
         export.flush(node);
     }

@@ -1,5 +1,7 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+import static dev.verbena.nfs.files.Statuses.requireType;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.common.Closer;
@@ -35,17 +37,15 @@ public record DirectoryAccess(Export export) {
     /** Requires a directory and these rights to it. Returns the test for further ones. */
     public static IntPredicate require(Credentials caller, Node node, FileAttributes directory, int wanted)
             throws IOException {
-        if (!directory.isDirectory()) {
-            throw new NfsException(NfsStatus.NOT_DIRECTORY);
-        }
+        requireType(directory.type(), FileType.DIRECTORY);
         IntPredicate may = Permissions.of(caller, node, directory);
         Permissions.require(may.test(wanted));
         return may;
     }
 
     /** Returns whether the caller may change its entries. That refusal comes after those of a missing entry. */
-    private boolean beginChange(Credentials caller, Node directory, WccData change) throws IOException {
-        IntPredicate may = require(caller, directory, change.begin(export, directory), Permissions.EXECUTE);
+    private boolean beginChange(Credentials caller, Entry entry) throws IOException {
+        IntPredicate may = require(caller, entry.directory, entry.change.begin(), Permissions.EXECUTE);
         export.requireWritable();
         return may.test(TO_CHANGE);
     }
@@ -56,22 +56,15 @@ public record DirectoryAccess(Export export) {
     }
 
     /** Looks an entry up, and notes the directory as it was. */
-    public Node lookUp(Credentials caller, Node directory, FileName name, WccData unchanged) throws IOException {
-        require(caller, directory, unchanged.begin(export, directory), Permissions.EXECUTE);
-        unchanged.endUnchanged();
-        return directory.lookUp(name);
-    }
-
-    public Node parent(Credentials caller, Node directory) throws IOException {
-        require(caller, directory, directory.attributes(), Permissions.EXECUTE);
-        return directory.parent();
+    public Node lookUp(Credentials caller, Entry entry) throws IOException {
+        require(caller, entry.directory, entry.change.begin(), Permissions.EXECUTE);
+        entry.change.endUnchanged();
+        return entry.directory.lookUp(entry.name);
     }
 
     /** Lists with the cookies of the wire, which stay below 2^63 because Linux uses them as offsets. */
     public static boolean list(Node directory, long cookie, Node.Visitor visitor) throws IOException {
-        if (cookie < 0) {
-            throw new NfsException(NfsStatus.BAD_COOKIE);
-        }
+        failIf(cookie < 0, NfsStatus.BAD_COOKIE);
         return directory.list(
                 cookie == Long.MAX_VALUE ? cookie : Math.max(0, cookie - RESERVED_COOKIES),
                 (name, fileId, own) -> visitor.visit(
@@ -79,8 +72,8 @@ public record DirectoryAccess(Export export) {
     }
 
     /** Returns the entry, or null if there is none. */
-    private static @Nullable Node find(Node directory, FileName name) throws IOException {
-        return Statuses.nullOn(NfsStatus.NO_SUCH_FILE, () -> directory.lookUp(name));
+    private static @Nullable Node find(Entry entry) throws IOException {
+        return Statuses.nullOn(NfsStatus.NO_SUCH_FILE, () -> entry.directory.lookUp(entry.name));
     }
 
     /**
@@ -88,34 +81,27 @@ public record DirectoryAccess(Export export) {
      *
      * @param acceptable says whether a file that has the name already will do
      */
-    public Created create(
-            Credentials caller,
-            Node directory,
-            FileName name,
-            NewFile asked,
-            Predicate<FileAttributes> acceptable,
-            WccData change)
+    public Created create(Credentials caller, Entry entry, NewFile asked, Predicate<FileAttributes> acceptable)
             throws IOException {
+        Node directory = entry.directory;
         Created created;
         try (LockGuard _ = export.lock(directory, directory)) {
-            FileAttributes parent = change.begin(export, directory);
+            FileAttributes parent = entry.change.begin();
             IntPredicate may = require(caller, directory, parent, Permissions.EXECUTE);
-            Node existing = find(directory, name);
+            Node existing = find(entry);
             if (existing == null) {
                 export.requireWritable();
                 Permissions.require(may.test(TO_CHANGE));
                 requireSensible(asked);
-                created = new Created(directory.create(name, Permissions.vet(caller, parent, asked)), true);
-                change.end(export, directory);
+                created = new Created(directory.create(entry.name, Permissions.vet(caller, parent, asked)), true);
+                entry.change.end();
             } else {
                 created = new Created(existing, false);
-                change.endUnchanged();
+                entry.change.endUnchanged();
             }
         }
         try {
-            if (!created.isNew && !acceptable.test(created.node.attributes())) {
-                throw new NfsException(NfsStatus.EXISTS);
-            }
+            failIf(!created.isNew && !acceptable.test(created.node.attributes()), NfsStatus.EXISTS);
             if (created.isNew
                     && asked.attributes().mode().isEmpty()
                     && asked.attributes().modified().isPresent()) {
@@ -136,13 +122,11 @@ public record DirectoryAccess(Export export) {
     private static void requireSensible(NewFile file) throws NfsException {
         FileAccess.requireSensible(file.type(), file.attributes());
         byte[] target = file.target();
-        if (target.length > Export.MAX_LINK_TARGET) {
-            throw new NfsException(NfsStatus.NAME_TOO_LONG);
-        }
-        if (file.type() == FileType.SYMBOLIC_LINK
-                && (target.length == 0 || new String(target, ISO_8859_1).indexOf(0) >= 0)) {
-            throw new NfsException(NfsStatus.INVALID);
-        }
+        failIf(target.length > Export.MAX_LINK_TARGET, NfsStatus.NAME_TOO_LONG);
+        failIf(
+                file.type() == FileType.SYMBOLIC_LINK
+                        && (target.length == 0 || new String(target, ISO_8859_1).indexOf(0) >= 0),
+                NfsStatus.INVALID);
     }
 
     /** Keeps the verifier of an exclusive create in the two times, in 31 bits each, which every file system can store. */
@@ -160,34 +144,34 @@ public record DirectoryAccess(Export export) {
                 && stamp.modified().equals(Optional.of(file.modified()));
     }
 
-    public void link(Credentials caller, Node directory, FileName name, Node file, WccData change) throws IOException {
+    public void link(Credentials caller, Entry entry, Node file) throws IOException {
+        Node directory = entry.directory;
         try (LockGuard _ = export.lock(directory, file)) {
-            Permissions.require(beginChange(caller, directory, change));
+            Permissions.require(beginChange(caller, entry));
             FileAttributes linked = file.attributes();
-            if (linked.isDirectory()) {
-                throw new NfsException(NfsStatus.IS_DIRECTORY);
-            }
+            failIf(linked.isDirectory(), NfsStatus.IS_DIRECTORY);
             Permissions.requireToLink(caller, file, linked);
-            directory.link(name, file);
-            change.end(export, directory);
+            directory.link(entry.name, file);
+            entry.change.end();
         }
         export.flush(directory);
     }
 
-    /** Removes an entry, if {@code check} has nothing against it. */
-    public void remove(Credentials caller, Node directory, FileName name, Check check, WccData change)
-            throws IOException {
+    public void remove(Credentials caller, Entry entry, Predicate<FileAttributes> isRightType) throws IOException {
+        Node directory = entry.directory;
         try (LockGuard _ = export.lock(directory, directory)) {
-            boolean mayChange = beginChange(caller, directory, change);
-            try (Node entry = directory.lookUp(name)) {
-                FileAttributes removed = entry.attributes();
+            boolean mayChange = beginChange(caller, entry);
+            try (Node node = directory.lookUp(entry.name)) {
+                FileAttributes removed = node.attributes();
                 Permissions.require(mayChange);
-                Permissions.requireToRemove(caller, change.attributesBefore(), removed);
-                check.accept(removed);
-                directory.remove(name);
-                export.onUnlinked(entry);
+                Permissions.requireToRemove(caller, entry.change.attributesBefore(), removed);
+                failIf(
+                        !isRightType.test(removed),
+                        removed.isDirectory() ? NfsStatus.IS_DIRECTORY : NfsStatus.NOT_DIRECTORY);
+                directory.remove(entry.name);
+                export.onUnlinked(node);
             }
-            change.end(export, directory);
+            entry.change.end();
         }
         export.flush(directory);
     }
@@ -195,10 +179,10 @@ public record DirectoryAccess(Export export) {
     public void rename(Credentials caller, Entry from, Entry to) throws IOException {
         boolean moves = !from.directory.handle().equals(to.directory.handle());
         try (LockGuard _ = export.lock(from.directory, to.directory)) {
-            boolean mayTake = beginChange(caller, from.directory, from.change);
-            boolean mayPut = beginChange(caller, to.directory, to.change);
+            boolean mayTake = beginChange(caller, from);
+            boolean mayPut = beginChange(caller, to);
             try (Node node = from.directory.lookUp(from.name);
-                    Node replaced = find(to.directory, to.name)) {
+                    Node replaced = find(to)) {
                 if (replaced != null && replaced.handle().equals(node.handle())) {
                     // Two names of one file: nothing happens (RFC 1813, 3.3.14; RFC 8881, 18.26.3).
                     from.change.endUnchanged();
@@ -220,8 +204,8 @@ public record DirectoryAccess(Export export) {
                     export.onUnlinked(replaced);
                 }
             }
-            from.change.end(export, from.directory);
-            to.change.end(export, to.directory);
+            from.change.end();
+            to.change.end();
         }
         export.flush(to.directory);
         if (moves) {
@@ -232,11 +216,10 @@ public record DirectoryAccess(Export export) {
     /** A file that a create made or found, which the caller closes. */
     public record Created(Node node, boolean isNew) {}
 
-    /** One side of a rename. */
-    public record Entry(Node directory, FileName name, WccData change) {}
-
-    /** Refuses a file by throwing. */
-    public interface Check {
-        void accept(FileAttributes file) throws NfsException;
+    /** A name in a directory, and what the call does to that directory. */
+    public record Entry(Node directory, FileName name, WccData change) {
+        public Entry(NfsCall call, Node directory, FileName name) {
+            this(directory, name, new WccData(call, directory));
+        }
     }
 }

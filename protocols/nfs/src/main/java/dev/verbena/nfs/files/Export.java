@@ -1,5 +1,6 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
@@ -100,9 +101,7 @@ public final class Export implements AutoCloseable {
     }
 
     public static FileHandle handleOf(byte[] bytes) throws NfsException {
-        if (bytes.length == 0 || bytes.length > FileHandle.MAX_BYTES) {
-            throw new NfsException(NfsStatus.BAD_HANDLE);
-        }
+        failIf(bytes.length == 0 || bytes.length > FileHandle.MAX_BYTES, NfsStatus.BAD_HANDLE);
         return FileHandle.fromBytes(bytes);
     }
 
@@ -205,9 +204,7 @@ public final class Export implements AutoCloseable {
     }
 
     public void requireWritable() throws NfsException {
-        if (readOnly) {
-            throw new NfsException(NfsStatus.READ_ONLY);
-        }
+        failIf(readOnly, NfsStatus.READ_ONLY);
     }
 
     /** Returns a number that changes whenever data that was not yet durable may have been lost. */

@@ -17,14 +17,10 @@ public record FileLimits(int opened, int uncommitted) {
     private static final int USUAL_DESCRIPTORS = 4096;
 
     public static FileLimits ofThisProcess() {
-        int descriptors = SystemCall.obstacle() == null ? descriptorLimit() : USUAL_DESCRIPTORS;
-        return new FileLimits(descriptors / 2, Math.clamp(descriptors / 16, 1, MAX_UNCOMMITTED));
-    }
-
-    private static int descriptorLimit() {
         long[] softAndHard = new long[2];
-        return SystemCall.PRLIMIT64.callWith(0, RLIMIT_NOFILE, 0, softAndHard) < 0
-                ? USUAL_DESCRIPTORS
-                : Math.clamp(softAndHard[0], 0, Integer.MAX_VALUE);
+        boolean known =
+                SystemCall.obstacle() == null && SystemCall.PRLIMIT64.callWith(0, RLIMIT_NOFILE, 0, softAndHard) >= 0;
+        int descriptors = known ? Math.clamp(softAndHard[0], 0, Integer.MAX_VALUE) : USUAL_DESCRIPTORS;
+        return new FileLimits(descriptors / 2, Math.clamp(descriptors / 16, 1, MAX_UNCOMMITTED));
     }
 }

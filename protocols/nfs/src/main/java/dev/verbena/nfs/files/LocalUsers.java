@@ -1,5 +1,7 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.common.Closer;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
@@ -37,10 +39,7 @@ final class LocalUsers {
         try {
             Reached key = new Reached(user, node.handle());
             if (!refresh(key)) {
-
-                if (!reachesRoot(user) || !leadsTo(caller, node, 2)) {
-                    throw new NfsException(refusal);
-                }
+                failIf(!reachesRoot(user) || !leadsTo(caller, node, 2), refusal);
                 remember(key);
             }
             return node;

@@ -31,8 +31,8 @@ public final class OpenFiles {
         this.onLastClose = onLastClose;
     }
 
-    /** Keeps a file until the result is closed, and for longer if it is {@linkplain #retain retained} meanwhile. */
-    public Reference keep(Node file) throws IOException {
+    /** Keeps a file until it is {@linkplain #release released}. */
+    public void keep(Node file) throws IOException {
         FileHandle handle = file.handle();
         Kept kept = files.compute(handle, (_, known) -> (known == null ? new Kept() : known).addReferences(1));
         try {
@@ -41,7 +41,6 @@ public final class OpenFiles {
             release(handle);
             throw e;
         }
-        return () -> release(handle);
     }
 
     /** Adds a reference to a file that is being kept. */
@@ -80,12 +79,6 @@ public final class OpenFiles {
         List.copyOf(files.values()).forEach(Kept::close);
         files.clear();
         closeReleased();
-    }
-
-    /** A claim on a kept file. */
-    public interface Reference extends AutoCloseable {
-        @Override
-        void close();
     }
 
     private final class Kept {

@@ -1,5 +1,7 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.nfs.AclType;
@@ -59,9 +61,7 @@ public final class Permissions {
     }
 
     static void require(boolean allowed) throws NfsException {
-        if (!allowed) {
-            throw new NfsException(NfsStatus.ACCESS_DENIED);
-        }
+        failIf(!allowed, NfsStatus.ACCESS_DENIED);
     }
 
     /** An owner may have opened the file before its mode changed (RFC 1813, 4.4). */
@@ -78,18 +78,12 @@ public final class Permissions {
         }
     }
 
-    static void requireOwner(Credentials caller, FileAttributes file) throws NfsException {
-        requireThat(owns(caller, file));
-    }
-
-    private static boolean owns(Credentials caller, FileAttributes file) {
+    static boolean owns(Credentials caller, FileAttributes file) {
         return caller.isRoot() || caller.uid() == file.uid();
     }
 
     private static void requireThat(boolean condition) throws NfsException {
-        if (!condition) {
-            throw new NfsException(NfsStatus.NOT_OWNER);
-        }
+        failIf(!condition, NfsStatus.NOT_OWNER);
     }
 
     static void requireToRemove(Credentials caller, FileAttributes directory, FileAttributes entry)

@@ -10,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
@@ -43,29 +44,23 @@ final class UnstableWrites {
     }
 
     void write(FileHandle handle, long offset, MemorySegment data) throws IOException {
-        DirtyFile file = enter(handle);
-        try {
+        try (DirtyFile file = enter(handle)) {
             file.write(offset, data);
-        } finally {
-            leave(file);
         }
     }
 
     /** Flushes a file, through {@code node} if it has no unstable writes. */
     void commit(Node node) throws IOException {
-        DirtyFile file = enter(node.handle());
-        try {
+        try (DirtyFile file = enter(node.handle())) {
             file.flush(node);
-        } finally {
-            leave(file);
         }
     }
 
     /** Lets go of a file whose data nobody can read any more. */
     void discard(FileHandle handle) {
-        DirtyFile file = enter(handle);
-        file.close();
-        leave(file);
+        try (DirtyFile file = enter(handle)) {
+            Optional.ofNullable(file.takeWriter()).ifPresent(Closer::closeOrWarn);
+        }
     }
 
     /** Brings the number of files back to the limit. The caller holds no lock. */
@@ -134,7 +129,8 @@ final class UnstableWrites {
         all.forEach(this::discard);
     }
 
-    private final class DirtyFile {
+    /** Whoever has entered it closes it. */
+    private final class DirtyFile implements AutoCloseable {
         final FileHandle handle;
 
         /** Both are guarded by the {@link UnstableWrites}. */
@@ -176,11 +172,9 @@ final class UnstableWrites {
             }
         }
 
-        void close() {
-            Node taken = takeWriter();
-            if (taken != null) {
-                Closer.closeOrWarn(taken);
-            }
+        @Override
+        public void close() {
+            leave(this);
         }
     }
 }

@@ -1,13 +1,12 @@
 package dev.verbena.nfs.files;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.nfs.FileAttributes;
-import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import java.io.IOException;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,40 +19,32 @@ public final class WccData {
     public long versionBefore;
     public long versionAfter;
 
-    private final BooleanSupplier isAbandoned;
+    private final NfsCall call;
+    private final Node node;
 
-    /** For a change that a session keeps in order. */
-    public WccData() {
-        this(() -> false);
-    }
-
-    /** @param isAbandoned says whether the caller's connection has ended, after which it may have made later changes */
-    public WccData(BooleanSupplier isAbandoned) {
-        this.isAbandoned = isAbandoned;
+    public WccData(NfsCall call, Node node) {
+        this.call = call;
+        this.node = node;
     }
 
     /** The caller holds the file's lock, if it is going to change the file. */
-    FileAttributes begin(Export export, Node node) throws IOException {
-        if (isAbandoned.getAsBoolean()) {
-            throw new NfsException(NfsStatus.TRY_LATER);
-        }
-        FileAttributes attributes = node.attributes();
-        before = attributes;
-        versionBefore = export.versions.of(node.handle(), attributes);
-        return attributes;
+    FileAttributes begin() throws IOException {
+        failIf(call.isAbandoned(), NfsStatus.TRY_LATER);
+        before = node.attributes();
+        versionBefore = call.export.versions.of(node.handle(), before);
+        return before;
     }
 
     FileAttributes attributesBefore() {
         return requireNonNull(before);
     }
 
-    void end(Export export, Node node) {
-        FileAttributes attributes = Export.attributesIfAny(node);
-        after = attributes;
-        if (attributes != null && attributes.changed().equals(attributesBefore().changed())) {
-            export.versions.noteChangeWithin(node.handle(), attributes.changed());
+    void end() {
+        after = Export.attributesIfAny(node);
+        if (after != null && after.changed().equals(attributesBefore().changed())) {
+            call.export.versions.noteChangeWithin(node.handle(), after.changed());
         }
-        versionAfter = attributes == null ? versionBefore + 1 : export.versions.of(node.handle(), attributes);
+        versionAfter = after == null ? versionBefore + 1 : call.export.versions.of(node.handle(), after);
     }
 
     void endUnchanged() {

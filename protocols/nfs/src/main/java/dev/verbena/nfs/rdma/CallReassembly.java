@@ -16,7 +16,8 @@ final class CallReassembly {
 
     private final List<Copy> copies = new ArrayList<>();
     private final List<Integer> paddedFrom = new ArrayList<>();
-    private final MemorySegment inline;
+    final RpcRdmaHeader header;
+    final MemorySegment inline;
 
     /** The Position Zero chunk, which stands in for the inline bytes. */
     private final @Nullable Chunk whole;
@@ -30,20 +31,21 @@ final class CallReassembly {
      * @throws XdrException if the chunks do not fit together
      */
     CallReassembly(RpcRdmaHeader header, MemorySegment inline) {
+        this.header = header;
         this.inline = inline;
         TreeMap<Long, List<RemoteRegion>> chunks = new TreeMap<>();
         header.readList()
                 .forEach(read -> chunks.computeIfAbsent(read.position(), _ -> new ArrayList<>())
                         .add(read.segment()));
         List<RemoteRegion> atZero = chunks.remove(0L);
-        RpcRdmaHeader.require(
+        XdrException.require(
                 header.inline() == (atZero == null), "a call is either inline or in a Position Zero chunk");
         whole = atZero == null ? null : new Chunk(atZero);
         long reduced = whole == null ? inline.byteSize() : whole.length();
         chunks.forEach((position, segments) -> {
-            RpcRdmaHeader.require(position % Integer.BYTES == 0, "a Read chunk's position is not aligned");
-            RpcRdmaHeader.require(position >= length, "Read chunks overlap");
-            RpcRdmaHeader.require(position - length <= reduced - consumed, "a Read chunk lies beyond the call");
+            XdrException.require(position % Integer.BYTES == 0, "a Read chunk's position is not aligned");
+            XdrException.require(position >= length, "Read chunks overlap");
+            XdrException.require(position - length <= reduced - consumed, "a Read chunk lies beyond the call");
             consume(position - length);
             insert(new Chunk(segments));
         });
@@ -68,7 +70,7 @@ final class CallReassembly {
 
     private void grow(long bytes) {
         length += bytes;
-        RpcRdmaHeader.require(length <= Rpc.MAX_MESSAGE, "the call is too long");
+        XdrException.require(length <= Rpc.MAX_MESSAGE, "the call is too long");
     }
 
     int length() {

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.rdma;
 
+import static dev.verbena.nfs.rpc.PendingRequests.IN_FLIGHT;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
@@ -67,14 +68,8 @@ public final class RdmaClientTransport implements RpcClientTransport {
 
     private static final int ERROR_BYTES = 20;
 
-    private static final Endpoint.Layout LAYOUT = new Endpoint.Layout(
-            PendingRequests.IN_FLIGHT,
-            InlineThresholds.INLINE,
-            PendingRequests.IN_FLIGHT,
-            SLOT_BYTES,
-            PendingRequests.IN_FLIGHT,
-            1,
-            0);
+    private static final Endpoint.Layout LAYOUT =
+            new Endpoint.Layout(IN_FLIGHT, InlineThresholds.INLINE, IN_FLIGHT, SLOT_BYTES, IN_FLIGHT, 1, 0);
 
     private final PendingRequests requests;
     private final Worker worker;
@@ -110,7 +105,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
             endpoint.close();
             throw e;
         }
-        for (int slot = 0; slot < PendingRequests.IN_FLIGHT; slot++) {
+        for (int slot = 0; slot < IN_FLIGHT; slot++) {
             free.add(new Slot(endpoint.sendOffset(slot)));
         }
     }
@@ -139,7 +134,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
         }
         try {
             boolean ended = endpoint.queuePair.state() == QueuePairState.ERROR;
-            endpoint.completions.poll(this::onCompletion, 2 * PendingRequests.IN_FLIGHT);
+            endpoint.completions.poll(this::onCompletion, 2 * IN_FLIGHT);
             if (ended) {
                 throw new RdmaException(endpoint.queuePair.failure().orElseThrow());
             }
@@ -190,7 +185,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
         }
 
         XdrWriter out = new XdrWriter(slot.part(0, InlineThresholds.INLINE).bytes());
-        new RpcRdmaHeader(request.xid, PendingRequests.IN_FLIGHT, inline, reads, writes, reply).encode(out);
+        new RpcRdmaHeader(request.xid, IN_FLIGHT, inline, reads, writes, reply).encode(out);
         if (inline) {
             out.putFixed(head);
         }
@@ -236,10 +231,9 @@ public final class RdmaClientTransport implements RpcClientTransport {
                 ? header.writeList().getFirst().length()
                 : -1;
         RpcRequest.Bulk sink = request.sink;
-        RpcRdmaHeader.require(
-                sink == null || placed <= XdrReader.padded(sink.length()), "it overfills the Write chunk");
+        XdrException.require(sink == null || placed <= XdrReader.padded(sink.length()), "it overfills the Write chunk");
         Chunk chunk = header.replyChunk();
-        RpcRdmaHeader.require(
+        XdrException.require(
                 header.inline() || (chunk != null && chunk.length() <= request.replyLimit),
                 "it overfills the Reply chunk");
         slot.revoke();
@@ -247,14 +241,14 @@ public final class RdmaClientTransport implements RpcClientTransport {
                 ? in.rest()
                 : MemorySegment.ofArray(
                         slot.part(LONG_REPLY_AT, (int) chunk.length()).bytes().toArray(JAVA_BYTE));
-        RpcRdmaHeader.require(
+        XdrException.require(
                 RpcReply.xidOf(body).equals(OptionalInt.of(request.xid)), "it is not the reply to its call");
         return new RpcReply(new XdrReader(body), sink == null ? -1 : (int) Math.min(placed, sink.length()));
     }
 
     private void finish(Slot slot, int granted) {
         int xid = requireNonNull(slot.request).xid;
-        credits = Math.clamp(Integer.toUnsignedLong(granted), 1, PendingRequests.IN_FLIGHT);
+        credits = Math.clamp(Integer.toUnsignedLong(granted), 1, IN_FLIGHT);
         unanswered.remove(xid);
         requests.answered(xid);
         slot.release();
@@ -269,7 +263,7 @@ public final class RdmaClientTransport implements RpcClientTransport {
     public void close() {
         Threads.runOn(worker, () -> {
             isRunning = false;
-            if (free.size() < PendingRequests.IN_FLIGHT) {
+            if (free.size() < IN_FLIGHT) {
                 endpoint.queuePair.abort();
             }
             endpoint.handOver();

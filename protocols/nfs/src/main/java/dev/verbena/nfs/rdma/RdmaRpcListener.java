@@ -69,22 +69,18 @@ public final class RdmaRpcListener implements AutoCloseable {
             RdmaServerTransport connection =
                     new RdmaServerTransport(server, device.nextWorker(), request.peer(), connections::remove);
             String refusal = server.admit(connection, Admission.of(request, server.allowed));
-            if (refusal == null) {
-                accept(connection, request);
-            } else {
+            if (refusal != null) {
                 request.reject(refusal);
+                return;
             }
-        }
-    }
-
-    private void accept(RdmaServerTransport connection, ConnectRequest request) {
-        connections.add(connection);
-        try {
-            connection.accept(domain, request);
-        } catch (RdmaException | RuntimeException e) {
-            connection.drop();
-            server.refuse(connection, String.valueOf(e.getMessage()));
-            request.reject("the server is out of resources");
+            connections.add(connection);
+            try {
+                connection.accept(domain, request);
+            } catch (RdmaException | RuntimeException e) {
+                connection.drop();
+                server.refuse(connection, String.valueOf(e.getMessage()));
+                request.reject("the server is out of resources");
+            }
         }
     }
 

@@ -30,7 +30,6 @@ import dev.verbena.nfs.rpc.RpcServerTransport;
 import dev.verbena.nfs.xdr.XdrException;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -80,7 +79,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     /** These wait in their receive buffers. On the heap, those of all connections would take 256 MiB. */
     private final ArrayDeque<Slot> received = new ArrayDeque<>(2);
 
-    private final ArrayDeque<ReceivedCall> awaitingBuffer = new ArrayDeque<>(2);
+    private final ArrayDeque<CallReassembly> awaitingBuffer = new ArrayDeque<>(2);
     private final ArrayDeque<WorkRequest> unposted = new ArrayDeque<>(2);
     private final ArrayDeque<WorkRequest> posted = new ArrayDeque<>(2);
 
@@ -100,7 +99,8 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private long replyBytesInRun;
 
     RdmaServerTransport(RpcServer server, Worker worker, PeerInfo info, Consumer<RdmaServerTransport> onFreed) {
-        super(info.address(), server.clock);
+        // Connections are spread over the workers, so these can afford a whole READ.
+        super("rdma", Rpc.MAX_DATA, info.address(), server.clock);
         this.server = server;
         this.worker = worker;
         this.onFreed = onFreed;
@@ -122,17 +122,6 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
 
     private Endpoint endpoint() {
         return requireNonNull(endpoint);
-    }
-
-    @Override
-    public String transport() {
-        return "rdma";
-    }
-
-    /** Connections are spread over the workers, so these can afford a whole READ. */
-    @Override
-    public int nonBlockingReadLimit() {
-        return Rpc.MAX_DATA;
     }
 
     @Override
@@ -221,18 +210,18 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             refuse(fixed.getInt(0), fixed.getInt(4), "its RPC-over-RDMA version is not 1");
             return;
         }
-        ReceivedCall arrival;
+        CallReassembly arrival;
         try {
             XdrReader in = new XdrReader(message);
             RpcRdmaHeader header = RpcRdmaHeader.decode(in);
-            RpcRdmaHeader.require(
+            XdrException.require(
                     mayRead || header.readList().isEmpty(), "it has a Read chunk, but its host serves no Reads");
-            arrival = new ReceivedCall(header, in.rest(), new CallReassembly(header, in.rest()));
+            arrival = new CallReassembly(header, in.rest());
         } catch (XdrException e) {
             refuse(fixed.getInt(0), RpcRdmaHeader.VERSION, e.getMessage());
             return;
         }
-        if (arrival.reassembly.reads.isEmpty()) {
+        if (arrival.reads.isEmpty()) {
             run(arrival.header, RpcMessage.onHeap(arrival.inline));
         } else {
             awaitingBuffer.add(arrival);
@@ -265,7 +254,10 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             }
         }
         for (Region buffer; !awaitingBuffer.isEmpty() && (buffer = server.pollCallBuffer(this)) != null; ) {
-            pull(awaitingBuffer.removeFirst(), buffer);
+            CallReassembly call = awaitingBuffer.removeFirst();
+            call.prepare(buffer.segment());
+            RpcMessage message = RpcMessage.in(server.callBuffers, buffer, call.length(), List.of());
+            unposted.add(new RdmaRead(call.reads, message, call.header));
         }
         if (wantsProbe && hasReceived && !isProbing && posted.isEmpty()) {
             isProbing = true;
@@ -282,14 +274,6 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             }
         }
         endpoint().flush();
-    }
-
-    private void pull(ReceivedCall arrival, Region buffer) {
-        arrival.reassembly.prepare(buffer.segment());
-        unposted.add(new RdmaRead(
-                arrival.reassembly.reads,
-                RpcMessage.in(server.callBuffers, buffer, arrival.reassembly.length(), List.of()),
-                arrival.header));
     }
 
     private void run(RpcRdmaHeader header, RpcMessage call) {
@@ -407,8 +391,6 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private record Slot(long id, long length) {}
 
     private record Reply(RpcRdmaHeader call, @Nullable RpcMessage message) {}
-
-    private record ReceivedCall(RpcRdmaHeader header, MemorySegment inline, CallReassembly reassembly) {}
 
     /** Requests that are posted together. Only the last is signalled. */
     private sealed interface WorkRequest {

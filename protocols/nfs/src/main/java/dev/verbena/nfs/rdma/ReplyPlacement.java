@@ -54,7 +54,7 @@ final class ReplyPlacement {
                 used.add(chunk.filledWith(0));
                 continue;
             }
-            RpcRdmaHeader.require(item.length() <= chunk.length(), "a Write chunk is too short");
+            XdrException.require(item.length() <= chunk.length(), "a Write chunk is too short");
             chunk.map(0, item.length(), item.offset(), writes);
             used.add(chunk.filledWith(item.length()));
             rest.add(new XdrWriter.Range(restFrom, item.offset() - restFrom));

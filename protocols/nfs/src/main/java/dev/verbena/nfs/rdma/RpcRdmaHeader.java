@@ -46,24 +46,18 @@ record RpcRdmaHeader(
         boolean inline = in.getAtMost(RDMA_NOMSG) == RDMA_MSG;
         List<ReadSegment> readList = new ArrayList<>(0);
         while (in.getBoolean()) {
-            require(readList.size() < MAX_SEGMENTS, "the Read list is too long");
+            XdrException.require(readList.size() < MAX_SEGMENTS, "the Read list is too long");
             readList.add(new ReadSegment(in.getUnsigned(), decodeSegment(in)));
         }
         int segmentsLeft = MAX_SEGMENTS - readList.size();
         List<Chunk> writeList = new ArrayList<>(0);
         while (in.getBoolean()) {
-            require(writeList.size() < MAX_WRITE_CHUNKS, "the Write list is too long");
+            XdrException.require(writeList.size() < MAX_WRITE_CHUNKS, "the Write list is too long");
             writeList.add(decodeChunk(in, segmentsLeft));
             segmentsLeft -= writeList.getLast().segments().size();
         }
         return new RpcRdmaHeader(
                 xid, credits, inline, readList, writeList, in.getBoolean() ? decodeChunk(in, segmentsLeft) : null);
-    }
-
-    static void require(boolean condition, String otherwise) {
-        if (!condition) {
-            throw new XdrException(otherwise);
-        }
     }
 
     private static Chunk decodeChunk(XdrReader in, int maxSegments) {

@@ -3,13 +3,10 @@ package dev.verbena.nfs.rpc;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.verbena.common.Counters;
-import dev.verbena.nfs.xdr.XdrReader;
-import dev.verbena.nfs.xdr.XdrWriter;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.LinkedHashMap;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
@@ -36,52 +33,42 @@ public final class DuplicateRequestCache {
     }
 
     /**
-     * Runs a procedure that writes its results to {@code out}, or writes those of its first run.
+     * Runs a procedure that writes its results to the reply, or writes those of its first run.
      *
      * @param procedure returns false if it did nothing, and a repeated call should run
      */
-    public void once(CallHeader call, XdrReader arguments, XdrWriter out, BooleanSupplier procedure) {
-        Key key = keyOf(call, arguments.rest());
-        while (true) {
-            Entry own = new Entry(clock.getAsLong(), new CompletableFuture<>());
-            Entry first = enter(key, own);
-            if (first == null) {
-                run(key, own, out, procedure);
-                return;
-            }
+    public void once(RpcCall call, BooleanSupplier procedure) {
+        Key key = keyOf(call, call.in().rest());
+        Entry own = new Entry(clock.getAsLong(), new CompletableFuture<>());
+        for (Entry first; (first = enter(key, own)) != null; ) {
             // Linux never repeats a call on one connection, so a copy of one that is still running needs an answer too.
-            Optional<byte[]> results = first.results.join();
-            if (results.isPresent()) {
+            byte[] results = first.results.join();
+            if (results != null) {
                 counters.increment("replays");
-                out.putFixed(results.get());
+                call.out().putFixed(results);
                 return;
             }
         }
-    }
-
-    private void run(Key key, Entry entry, XdrWriter out, BooleanSupplier procedure) {
-        int start = out.position();
-        Optional<byte[]> results = Optional.empty();
+        int start = call.out().position();
         try {
             if (procedure.getAsBoolean()) {
-                results = Optional.of(out.written().asSlice(start).toArray(JAVA_BYTE));
+                own.results.complete(call.out().written().asSlice(start).toArray(JAVA_BYTE));
             }
         } finally {
-            if (results.isEmpty()) {
-                forget(key, entry);
+            if (!own.results.isDone()) {
+                forget(key, own);
             }
-            entry.results.complete(results);
         }
     }
 
     /** Transaction IDs repeat, between the programs of one host too, so the caller and the arguments count as well. */
-    private static Key keyOf(CallHeader call, MemorySegment arguments) {
+    private static Key keyOf(RpcCall call, MemorySegment arguments) {
         CRC32C checksum = new CRC32C();
         checksum.update(arguments
                 .asSlice(0, Math.min(arguments.byteSize(), CHECKED_BYTES))
                 .toArray(JAVA_BYTE));
         return new Key(
-                call.peer().address().getAddress(),
+                call.peer().address.getAddress(),
                 call.xid(),
                 call.procedure(),
                 call.credentials().uid(),
@@ -102,9 +89,10 @@ public final class DuplicateRequestCache {
 
     private synchronized void forget(Key key, Entry entry) {
         entries.remove(key, entry);
+        entry.results.complete(null);
     }
 
     private record Key(InetAddress host, int xid, int procedure, int uid, int length, int checksum) {}
 
-    private record Entry(long made, CompletableFuture<Optional<byte[]>> results) {}
+    private record Entry(long made, CompletableFuture<byte @Nullable []> results) {}
 }

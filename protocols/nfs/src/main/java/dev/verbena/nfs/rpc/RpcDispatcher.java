@@ -63,12 +63,11 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
                     return true;
                 }
                 accept(out, Rpc.SUCCESS);
-                int size = in.position() + in.remaining();
-                CallHeader call = new CallHeader(peer, xid, procedure, peer.vouchFor(credentials), size);
+                RpcCall call = new RpcCall(peer, xid, procedure, peer.vouchFor(credentials), in, out);
                 if (mayBlock) {
-                    program.serve(call, in, out);
+                    program.serve(call);
                 }
-                return mayBlock || program.tryServe(call, in, out);
+                return mayBlock || program.tryServe(call);
             }
         }
         refuseProgram(number, out);
@@ -105,12 +104,11 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
         if (versions.getCount() == 0) {
             accept(out, Rpc.PROG_UNAVAIL);
         } else {
-            accept(out, Rpc.PROG_MISMATCH);
-            out.putInt(versions.getMin()).putInt(versions.getMax());
+            accept(out, Rpc.PROG_MISMATCH).putInt(versions.getMin()).putInt(versions.getMax());
         }
     }
 
-    private static void accept(XdrWriter out, int status) {
-        out.putInt(Rpc.ACCEPTED).putInt(Rpc.AUTH_NONE).putInt(0).putInt(status);
+    private static XdrWriter accept(XdrWriter out, int status) {
+        return out.putInt(Rpc.ACCEPTED).putInt(Rpc.AUTH_NONE).putInt(0).putInt(status);
     }
 }

@@ -1,7 +1,5 @@
 package dev.verbena.nfs.rpc;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import dev.verbena.Region;
 import dev.verbena.common.BufferPool;
 import dev.verbena.nfs.xdr.XdrWriter;
@@ -16,7 +14,7 @@ public final class RpcMessage {
     private final @Nullable BufferPool pool;
     private @Nullable Region buffer;
 
-    private RpcMessage(
+    public RpcMessage(
             MemorySegment bytes, List<XdrWriter.Range> placeable, @Nullable BufferPool pool, @Nullable Region buffer) {
         this.bytes = bytes;
         this.placeable = placeable;
@@ -24,16 +22,8 @@ public final class RpcMessage {
         this.buffer = buffer;
     }
 
-    public static RpcMessage copyOf(MemorySegment bytes) {
-        return onHeap(MemorySegment.ofArray(bytes.toArray(JAVA_BYTE)));
-    }
-
     public static RpcMessage onHeap(MemorySegment bytes) {
-        return onHeap(bytes, List.of());
-    }
-
-    public static RpcMessage onHeap(MemorySegment bytes, List<XdrWriter.Range> placeable) {
-        return new RpcMessage(bytes, placeable, null, null);
+        return new RpcMessage(bytes, List.of(), null, null);
     }
 
     public static RpcMessage in(BufferPool pool, Region buffer, int length, List<XdrWriter.Range> placeable) {

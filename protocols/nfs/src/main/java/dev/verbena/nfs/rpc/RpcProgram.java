@@ -1,8 +1,6 @@
 package dev.verbena.nfs.rpc;
 
 import dev.verbena.nfs.xdr.XdrException;
-import dev.verbena.nfs.xdr.XdrReader;
-import dev.verbena.nfs.xdr.XdrWriter;
 
 /** One version of an RPC program. Many threads call it at once. */
 public abstract class RpcProgram {
@@ -23,10 +21,10 @@ public abstract class RpcProgram {
      *
      * @throws XdrException if the arguments are garbage, in which case it has done nothing
      */
-    public abstract void serve(CallHeader call, XdrReader arguments, XdrWriter results);
+    public abstract void serve(RpcCall call);
 
     /** Runs a procedure only if that needs no waiting. If it returns false or throws an {@link XdrException}, it has done nothing. */
-    public boolean tryServe(CallHeader call, XdrReader arguments, XdrWriter results) {
+    public boolean tryServe(RpcCall call) {
         return false;
     }
 }

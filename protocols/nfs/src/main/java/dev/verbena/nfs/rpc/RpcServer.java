@@ -13,6 +13,7 @@ import dev.verbena.common.Log;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -57,8 +58,8 @@ public final class RpcServer implements AutoCloseable {
 
     private final BufferPool replyBuffers;
     private final RpcDispatcher dispatcher;
-    private final boolean servesLocalUsers;
-    private final int maxConnections;
+    private final boolean servesLocals;
+    private final int maxPeers;
     private final Set<RpcServerTransport> peers = ConcurrentHashMap.newKeySet();
     private final DiskThreadPool diskThreads = new DiskThreadPool("verbena-nfs-disk", DISK_THREADS);
 
@@ -67,20 +68,15 @@ public final class RpcServer implements AutoCloseable {
 
     private final Map<RpcServerTransport, Region> reservedBuffers = new HashMap<>();
 
-    /** @param servesLocalUsers whether the programs can keep another user of this machine to what that user could open */
+    /** @param servesLocals whether the programs can keep another user of this machine to what that user could open */
     public RpcServer(
-            ProtectionDomain domain,
-            RpcDispatcher dispatcher,
-            AllowList allowed,
-            boolean servesLocalUsers,
-            int maxConnections,
-            Counters counters)
+            ProtectionDomain domain, RpcDispatcher dispatcher, AllowList allowed, boolean servesLocals, int maxPeers)
             throws RdmaException {
         this.dispatcher = dispatcher;
         this.allowed = allowed;
-        this.servesLocalUsers = servesLocalUsers;
-        this.maxConnections = maxConnections;
-        this.counters = counters;
+        this.servesLocals = servesLocals;
+        this.maxPeers = maxPeers;
+        counters = dispatcher.counters();
         clock = domain.device()::nanoTime;
         callBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, this::serveBufferWaiters);
         try {
@@ -125,18 +121,18 @@ public final class RpcServer implements AutoCloseable {
             case Admission.UnknownOwner(String reason) ->
                 "cannot tell which user of this machine it is, because " + reason + TRUST_ALL;
             case Admission.Local(LocalUser user) -> {
-                peer.confineTo(user);
-                yield servesLocalUsers
+                peer.localUser = user;
+                yield servesLocals
                         ? null
                         : user + " of this machine has no way to open this volume directly" + TRUST_ALL;
             }
         };
-        if (refusal == null && peers.size() >= maxConnections && !closeLongestIdle(now)) {
-            refusal = "the limit of " + maxConnections + " connections is reached";
+        if (refusal == null && peers.size() >= maxPeers && !closeLongestIdle(now)) {
+            refusal = "the limit of " + maxPeers + " connections is reached";
         }
         if (refusal == null) {
             peers.add(peer);
-            counters.increment("connections_accepted." + peer.transport());
+            counters.increment("connections_accepted." + peer.transport);
         } else {
             refuse(peer, refusal);
         }
@@ -194,7 +190,8 @@ public final class RpcServer implements AutoCloseable {
      * @param onReply takes the reply over, or null if there is none. It runs on the thread that ran the call
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
-        Region buffer = call.buffer() == null && !peer.isConfined() ? replyBuffers.poll() : null;
+        // The calls of a local user need a name service and further checks on the disk.
+        Region buffer = call.buffer() == null && peer.localUser == null ? replyBuffers.poll() : null;
         RpcMessage immediate = buffer == null ? null : run(peer, call, copyUpTo, buffer, false);
         if (immediate != null) {
             onReply.accept(immediate);
@@ -228,7 +225,7 @@ public final class RpcServer implements AutoCloseable {
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();
             return kept
                     ? RpcMessage.in(replyBuffers, buffer, out.position(), out.placeable())
-                    : RpcMessage.copyOf(out.written());
+                    : RpcMessage.onHeap(MemorySegment.ofArray(out.toBytes()));
         } finally {
             if (!kept) {
                 replyBuffers.give(buffer);

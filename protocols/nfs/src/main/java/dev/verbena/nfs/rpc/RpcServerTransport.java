@@ -17,39 +17,31 @@ import org.jspecify.annotations.Nullable;
  * contract.
  */
 public abstract class RpcServerTransport {
-    private final InetSocketAddress address;
+    /** Either {@code rdma} or {@code tcp}. */
+    public final String transport;
+
+    /** The longest READ that the transport's own thread answers. A longer one would hold up its other connections. */
+    public final int nonBlockingReadLimit;
+
+    public final InetSocketAddress address;
     private final LongSupplier clock;
-    private volatile @Nullable LocalUser localUser;
+
+    /** If it is set, every call counts as this user's, whatever it claims. */
+    volatile @Nullable LocalUser localUser;
+
     private final AtomicBoolean claimedAnother = new AtomicBoolean();
     private final AtomicInteger pendingWaits = new AtomicInteger();
     private volatile long lastProgress;
     private long probedAt;
     private final AtomicBoolean dropped = new AtomicBoolean();
 
-    protected RpcServerTransport(InetSocketAddress address, LongSupplier clock) {
+    protected RpcServerTransport(String transport, int readLimit, InetSocketAddress address, LongSupplier clock) {
+        this.transport = transport;
+        nonBlockingReadLimit = readLimit;
         this.address = address;
         this.clock = clock;
         probedAt = clock.getAsLong();
         lastProgress = probedAt;
-    }
-
-    public final InetSocketAddress address() {
-        return address;
-    }
-
-    /** Makes every call count as this user's, whatever it claims. */
-    final void confineTo(LocalUser user) {
-        localUser = user;
-    }
-
-    /** The calls of a confined peer need a name service and further checks on the disk. */
-    final boolean isConfined() {
-        return localUser != null;
-    }
-
-    /** Returns the longest READ that the transport's own thread answers. A longer one would hold up its other connections. */
-    public int nonBlockingReadLimit() {
-        return 64 * 1024;
     }
 
     /** Returns the effective credentials of a call. It can block on a name service. */
@@ -64,9 +56,6 @@ public abstract class RpcServerTransport {
         }
         return claimed.replacedBy(user);
     }
-
-    /** Returns {@code rdma} or {@code tcp}. */
-    public abstract String transport();
 
     /** Has the transport's thread look at this connection soon, as when it is dropped or has been given a buffer. It must not wait. */
     protected abstract void wakeUp();
@@ -118,6 +107,6 @@ public abstract class RpcServerTransport {
 
     @Override
     public final String toString() {
-        return Addresses.format(address) + " (" + transport() + ")";
+        return Addresses.format(address) + " (" + transport + ")";
     }
 }

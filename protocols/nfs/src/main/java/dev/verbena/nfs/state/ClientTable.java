@@ -11,8 +11,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -25,6 +27,9 @@ public final class ClientTable implements AutoCloseable {
     private static final int PLENTY_OF_SLOTS = 32_768;
 
     private static final long SWEEP_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
+
+    /** Tells this server from others, and is the same after a restart if its clients can reclaim. */
+    public final String serverId;
 
     public final Duration lease;
     public final StateTable stateTable;
@@ -46,15 +51,21 @@ public final class ClientTable implements AutoCloseable {
     private long sweptAt;
     private boolean mayBlock = true;
 
-    /** @param margin is added to the lease and to the grace period, and clients are not told of it */
+    /**
+     * Starts with no clients.
+     *
+     * @param store null if no client is to reclaim after a restart
+     * @param margin is added to the lease and to the grace period, and clients are not told of it
+     */
     public ClientTable(
-            ClientRecoveryStore recoveryStore, Duration lease, Duration margin, Counters counters, LongSupplier clock) {
+            @Nullable RecoveryStore store, Duration lease, Duration margin, Counters counters, LongSupplier clock) {
         this.lease = lease;
         keptNanos = lease.plus(margin).toNanos();
         this.counters = counters;
         this.clock = clock;
         sweptAt = clock.getAsLong();
-        grace = new GracePeriod(recoveryStore, margin, sweptAt);
+        serverId = store == null ? UUID.randomUUID().toString() : store.serverId;
+        grace = new GracePeriod(store, margin, sweptAt);
         stateTable = new StateTable(this);
         locks = new LockManager(this);
     }
@@ -85,11 +96,6 @@ public final class ClientTable implements AutoCloseable {
         return mayBlock && now - sweptAt >= SWEEP_NANOS;
     }
 
-    /** Returns what tells this server from others, and is the same after a restart if its clients can reclaim. */
-    public String serverId() {
-        return grace.recoveryStore.serverId();
-    }
-
     public int count() {
         try (LockGuard _ = lock()) {
             return confirmed.size();
@@ -97,7 +103,7 @@ public final class ClientTable implements AutoCloseable {
     }
 
     /** The cases are those of 18.35.4. */
-    public Registration register(ClientRecord.Identity identity, boolean update) throws Nfs4Exception {
+    public Registration register(ClientRecord.Identity identity, boolean update) {
         try (LockGuard _ = lock()) {
             expire();
             ClientRecord known = confirmed.get(identity.owner());
@@ -129,7 +135,7 @@ public final class ClientTable implements AutoCloseable {
     }
 
     /** Refuses the client of another user. Its ID is no secret, since a denied lock tells it. */
-    public void requirePrincipal(long clientId, int principal) throws Nfs4Exception {
+    public void requirePrincipal(long clientId, int principal) {
         try (LockGuard _ = lock()) {
             ClientRecord client = byId.get(clientId);
             Nfs4Status.STALE_CLIENTID.when(client != null && client.identity.principal() != principal);
@@ -138,8 +144,7 @@ public final class ClientTable implements AutoCloseable {
 
     /** Makes a session, or answers as it did before (18.36.4). */
     public Session createSession(
-            long clientId, int sequence, int principal, ChannelAttributes asked, RpcServerTransport connection)
-            throws Nfs4Exception {
+            long clientId, int sequence, int principal, ChannelAttributes asked, RpcServerTransport connection) {
         try (LockGuard _ = lock()) {
             expire();
             ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
@@ -184,20 +189,24 @@ public final class ClientTable implements AutoCloseable {
         return session;
     }
 
-    public void bind(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
+    public void bind(Session.Id id, RpcServerTransport connection) {
         try (LockGuard _ = lock()) {
             find(id).bind(connection);
         }
     }
 
-    private Session find(Session.Id id) throws Nfs4Exception {
+    private Session find(Session.Id id) {
         expire();
         return Nfs4Status.BADSESSION.ifAbsent(sessions.get(id));
     }
 
-    /** Gives a request its slot, and renews the lease. Unless it is a replay, {@link #end} must follow. */
-    public Session.SlotUse begin(Session.Id id, Session.Request request, RpcServerTransport connection, Check check)
-            throws Nfs4Exception {
+    /**
+     * Gives a request its slot, and renews the lease. Unless it is a replay, {@link #end} must follow.
+     *
+     * @param check refuses a request that its session has no room for
+     */
+    public Session.SlotUse begin(
+            Session.Id id, Session.Request request, RpcServerTransport connection, Consumer<ChannelAttributes> check) {
         try (LockGuard _ = lock()) {
             Session session = find(id);
             check.accept(session.channel);
@@ -215,7 +224,7 @@ public final class ClientTable implements AutoCloseable {
         }
     }
 
-    public void destroySession(Session.Id id, RpcServerTransport connection) throws Nfs4Exception {
+    public void destroySession(Session.Id id, RpcServerTransport connection) {
         try (LockGuard _ = lock()) {
             Session session = find(id);
             Nfs4Status.CONN_NOT_BOUND_TO_SESSION.when(!session.isBoundTo(connection));
@@ -229,7 +238,7 @@ public final class ClientTable implements AutoCloseable {
         slots -= session.channel.slots();
     }
 
-    public void destroyClient(long clientId) throws Nfs4Exception {
+    public void destroyClient(long clientId) {
         try (LockGuard _ = lock()) {
             expire();
             ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
@@ -257,7 +266,7 @@ public final class ClientTable implements AutoCloseable {
         }
     }
 
-    public void completeReclaim(ClientRecord client) throws Nfs4Exception {
+    public void completeReclaim(ClientRecord client) {
         try (LockGuard _ = lock()) {
             Nfs4Status.DEADSESSION.when(client.gone);
             Nfs4Status.COMPLETE_ALREADY.when(client.hasReclaimed);
@@ -303,9 +312,4 @@ public final class ClientTable implements AutoCloseable {
 
     /** What EXCHANGE_ID answers. */
     public record Registration(long clientId, int nextSequence, boolean confirmed) {}
-
-    /** Refuses a request that its session has no room for. */
-    public interface Check {
-        void accept(ChannelAttributes channel) throws Nfs4Exception;
-    }
 }

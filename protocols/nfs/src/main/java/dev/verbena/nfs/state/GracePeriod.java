@@ -6,22 +6,23 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The time after a restart in which the previous server's clients reclaim their state, and no new state is granted (8.4.2). It ends
  * as soon as they all have. Guarded by its {@link ClientTable}.
  */
 final class GracePeriod {
-    final ClientRecoveryStore recoveryStore;
+    private final @Nullable RecoveryStore store;
 
     private final Set<String> awaited;
     private final long endsAt;
     private final List<String> forgotten = new ArrayList<>();
 
-    GracePeriod(ClientRecoveryStore recoveryStore, Duration margin, long now) {
-        this.recoveryStore = recoveryStore;
-        awaited = new HashSet<>(recoveryStore.inherited());
-        Duration length = recoveryStore.grace().plus(margin);
+    GracePeriod(@Nullable RecoveryStore store, Duration margin, long now) {
+        this.store = store;
+        awaited = new HashSet<>(store == null ? Set.of() : store.inherited);
+        Duration length = store == null ? margin : store.grace.plus(margin);
         endsAt = now + length.toNanos();
         if (isOn()) {
             Log.info("opens wait up to " + length.toSeconds() + " s for the NFSv4 clients of the last run ("
@@ -34,11 +35,11 @@ final class GracePeriod {
     }
 
     /** Refuses to give a client an open or a lock at the wrong time. */
-    void require(ClientRecord client, boolean reclaim) throws Nfs4Exception {
+    void require(ClientRecord client, boolean reclaim) {
         Nfs4Status.DEADSESSION.when(client.gone);
         if (reclaim) {
             Nfs4Status.NO_GRACE.when(
-                    client.hasReclaimed || !awaited.contains(ClientRecoveryStore.keyOf(client.owner())));
+                    client.hasReclaimed || !awaited.contains(client.owner().key()));
         } else {
             Nfs4Status.GRACE.when(isOn() || !client.hasReclaimed);
         }
@@ -46,14 +47,14 @@ final class GracePeriod {
 
     /** Comes before a client learns that it holds something. */
     void record(ClientRecord client) {
-        if (!client.recorded && client.hasReclaimed) {
-            recoveryStore.add(ClientRecoveryStore.keyOf(client.owner()));
+        if (store != null && !client.recorded && client.hasReclaimed) {
+            store.add(client.owner().key());
             client.recorded = true;
         }
     }
 
     void onReclaimed(ClientRecord client) {
-        client.recorded = awaited.remove(ClientRecoveryStore.keyOf(client.owner()));
+        client.recorded = awaited.remove(client.owner().key());
         if (!client.states.isEmpty()) {
             record(client);
         }
@@ -61,7 +62,7 @@ final class GracePeriod {
 
     /** Once others may take what it held, it must not reclaim that from a later server (8.4.3). */
     void onRemoved(ClientRecord client) {
-        String key = ClientRecoveryStore.keyOf(client.owner());
+        String key = client.owner().key();
         if (awaited.remove(key) || client.recorded) {
             forgotten.add(key);
         }
@@ -70,7 +71,7 @@ final class GracePeriod {
     void forgetIfStateless(ClientRecord client) {
         if (client.recorded && client.states.isEmpty()) {
             client.recorded = false;
-            forgotten.add(ClientRecoveryStore.keyOf(client.owner()));
+            forgotten.add(client.owner().key());
         }
     }
 
@@ -84,8 +85,8 @@ final class GracePeriod {
 
     /** Makes what was forgotten durable, at the cost of one sync, before the lock is let go. */
     void commit() {
-        if (!forgotten.isEmpty()) {
-            recoveryStore.remove(List.copyOf(forgotten));
+        if (store != null && !forgotten.isEmpty()) {
+            store.remove(List.copyOf(forgotten));
             forgotten.clear();
         }
     }

@@ -18,61 +18,51 @@ public record LockManager(ClientTable clients) {
             @Nullable OpaqueOwner newOwner,
             FileHandle file,
             LockRange range,
-            boolean reclaim)
-            throws Nfs4Exception {
+            boolean reclaim) {
         try (LockGuard _ = clients.lock()) {
             StateTable stateTable = clients.stateTable;
-            StateEntry.OpenState open;
-            OpaqueOwner owner;
-            if (newOwner == null) {
-                StateEntry.LockState known = stateTable.find(StateEntry.LockState.class, client, id, file);
-                open = known.open;
-                owner = known.owner;
-            } else {
-                open = stateTable.find(StateEntry.OpenState.class, client, id, file);
-                owner = newOwner;
-            }
+            Class<? extends StateEntry> kind =
+                    newOwner == null ? StateEntry.LockState.class : StateEntry.OpenState.class;
+            StateEntry known = stateTable.find(kind, client, id, file);
+            StateEntry.OpenState open = known.open();
+            OpaqueOwner owner = newOwner == null ? known.owner : newOwner;
             clients.grace.require(client, reclaim);
             Nfs4Status.OPENMODE.when(
-                    !open.share().allows(range.exclusive() ? ShareReservation.WRITE : ShareReservation.READ));
+                    !open.share.allows(range.exclusive() ? ShareReservation.WRITE : ShareReservation.READ));
             Conflict conflict = conflict(client, owner, open.file, range);
             if (conflict != null) {
                 Nfs4Status.RECLAIM_CONFLICT.when(reclaim);
                 return conflict;
             }
             // The protocol has no better word for a lack of room.
-            Nfs4Status.DELAY.when(!stateTable.hasRoom(client, StateEntry.bytesFor(owner) + 2L * LockRanges.BYTES_EACH));
+            Nfs4Status.DELAY.when(!stateTable.hasRoom(client, StateEntry.bytesFor(owner) + 2L * LockOwner.BYTES_EACH));
             clients.grace.record(client);
             return new Granted(change(stateTable.lockSetOf(open, owner), range, true));
         }
     }
 
-    public StateId unlock(ClientRecord client, StateId id, FileHandle file, LockRange range) throws Nfs4Exception {
+    public StateId unlock(ClientRecord client, StateId id, FileHandle file, LockRange range) {
         try (LockGuard _ = clients.lock()) {
             StateEntry.LockState locks = clients.stateTable.find(StateEntry.LockState.class, client, id, file);
             Nfs4Status.DELAY.when(
-                    locks.lockOwner.isSplitBy(range) && !clients.stateTable.hasRoom(client, LockRanges.BYTES_EACH));
+                    locks.lockOwner.isSplitBy(range) && !clients.stateTable.hasRoom(client, LockOwner.BYTES_EACH));
             return change(locks, range, false);
         }
     }
 
     private StateId change(StateEntry.LockState locks, LockRange range, boolean takes) {
-        for (StateEntry.LockState own : locks.lockOwner.setsNear(range)) {
-            long before = own.ranges.bytes();
-            own.ranges.unlock(range);
-            clients.stateTable.charge(own.client, own.ranges.bytes() - before);
-        }
+        long before = locks.lockOwner.bytes();
         if (takes) {
-            long before = locks.ranges.bytes();
-            locks.ranges.lock(range);
-            clients.stateTable.charge(locks.client, locks.ranges.bytes() - before);
+            locks.lockOwner.lock(range, locks);
+        } else {
+            locks.lockOwner.unlock(range);
         }
+        clients.stateTable.charge(locks.client, locks.lockOwner.bytes() - before);
         return locks.advance();
     }
 
     /** Returns a lock that would be in the way, or null. */
-    public @Nullable Conflict test(ClientRecord client, OpaqueOwner owner, FileHandle file, LockRange range)
-            throws Nfs4Exception {
+    public @Nullable Conflict test(ClientRecord client, OpaqueOwner owner, FileHandle file, LockRange range) {
         try (LockGuard _ = clients.lock()) {
             Nfs4Status.GRACE.when(clients.grace.isOn());
             OpenFile opened = clients.stateTable.openFile(file);

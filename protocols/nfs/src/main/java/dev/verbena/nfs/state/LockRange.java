@@ -4,10 +4,8 @@ package dev.verbena.nfs.state;
 public record LockRange(long first, long last, boolean exclusive) {
     private static final long TO_THE_END = -1;
 
-    static final LockRange WHOLE_FILE = new LockRange(0, TO_THE_END, true);
-
     /** Checks an offset and a length (18.10.3). */
-    public static LockRange of(long offset, long length, boolean exclusive) throws Nfs4Exception {
+    public static LockRange of(long offset, long length, boolean exclusive) {
         Nfs4Status.INVAL.when(length == 0 || (length != TO_THE_END && Long.compareUnsigned(length, ~offset) > 0));
         return new LockRange(offset, length == TO_THE_END ? TO_THE_END : offset + length - 1, exclusive);
     }

@@ -12,29 +12,29 @@ import org.jspecify.annotations.Nullable;
  * both what ends too early and the asking owner's own locks.
  */
 final class LockTree {
-    private @Nullable Node root;
+    private @Nullable Lock root;
 
-    void add(LockRange range, StateEntry.LockState set) {
-        root = add(root, new Node(range, set));
+    void add(Lock lock) {
+        root = add(root, lock);
     }
 
-    void remove(LockRange range, StateEntry.LockState set) {
-        root = remove(requireNonNull(root), range, set);
+    void remove(Lock lock) {
+        root = remove(requireNonNull(root), lock);
     }
 
     /** Returns the lowest lock that overlaps a range and is another owner's. One that has no locks yet asks as null. */
     LockManager.@Nullable Conflict firstOverlap(LockRange wanted, @Nullable LockOwner asker) {
-        Node found = find(root, wanted, asker);
+        Lock found = find(root, wanted, asker);
         return found == null ? null : new LockManager.Conflict(found.range, found.set.client.id, found.set.owner);
     }
 
-    private static @Nullable Node find(@Nullable Node node, LockRange wanted, @Nullable LockOwner asker) {
+    private static @Nullable Lock find(@Nullable Lock node, LockRange wanted, @Nullable LockOwner asker) {
         if (node == null
                 || Long.compareUnsigned(node.highestByte, wanted.first()) < 0
                 || (node.hasOneOwner && node.set.lockOwner.equals(asker))) {
             return null;
         }
-        Node lower = find(node.left, wanted, asker);
+        Lock lower = find(node.left, wanted, asker);
         if (lower != null || Long.compareUnsigned(node.range.first(), wanted.last()) > 0) {
             return lower;
         }
@@ -43,33 +43,33 @@ final class LockTree {
                 : find(node.right, wanted, asker);
     }
 
-    private static Node add(@Nullable Node node, Node added) {
+    private static Lock add(@Nullable Lock node, Lock added) {
         if (node == null) {
             return added;
         }
-        if (compare(added.range, added.set, node) < 0) {
-            Node left = add(node.left, added);
+        if (compare(added, node) < 0) {
+            Lock left = add(node.left, added);
             return left.priority > node.priority
                     ? left.link(left.left, node.link(left.right, node.right))
                     : node.link(left, node.right);
         }
-        Node right = add(node.right, added);
+        Lock right = add(node.right, added);
         return right.priority > node.priority
                 ? right.link(node.link(node.left, right.left), right.right)
                 : node.link(node.left, right);
     }
 
-    private static @Nullable Node remove(Node node, LockRange range, StateEntry.LockState set) {
-        int order = compare(range, set, node);
+    private static @Nullable Lock remove(Lock node, Lock lock) {
+        int order = compare(lock, node);
         if (order == 0) {
             return merge(node.left, node.right);
         }
         return order < 0
-                ? node.link(remove(requireNonNull(node.left), range, set), node.right)
-                : node.link(node.left, remove(requireNonNull(node.right), range, set));
+                ? node.link(remove(requireNonNull(node.left), lock), node.right)
+                : node.link(node.left, remove(requireNonNull(node.right), lock));
     }
 
-    private static @Nullable Node merge(@Nullable Node lower, @Nullable Node higher) {
+    private static @Nullable Lock merge(@Nullable Lock lower, @Nullable Lock higher) {
         if (lower == null || higher == null) {
             return lower == null ? higher : lower;
         }
@@ -79,33 +79,30 @@ final class LockTree {
     }
 
     /** The locks of one set never overlap, so no two locks compare as equal. */
-    private static int compare(LockRange range, StateEntry.LockState set, Node node) {
-        int order = Long.compareUnsigned(range.first(), node.range.first());
-        order = order != 0 ? order : Long.compare(set.client.id, node.set.client.id);
-        return order != 0 ? order : Long.compare(set.id.serial(), node.set.id.serial());
+    private static int compare(Lock lock, Lock node) {
+        int order = Long.compareUnsigned(lock.range.first(), node.range.first());
+        order = order != 0 ? order : Long.compare(lock.set.client.id, node.set.client.id);
+        return order != 0 ? order : Long.compare(lock.set.id.serial(), node.set.id.serial());
     }
 
-    private static final class Node {
+    /** A range and the stateid that has it, as a node of the tree. */
+    static final class Lock {
         final LockRange range;
         final StateEntry.LockState set;
-        final int priority = ThreadLocalRandom.current().nextInt();
-        long highestByte;
-        boolean hasOneOwner = true;
+        private final int priority = ThreadLocalRandom.current().nextInt();
+        private long highestByte;
+        private boolean hasOneOwner = true;
+        private @Nullable Lock left;
+        private @Nullable Lock right;
 
-        @Nullable
-        Node left;
-
-        @Nullable
-        Node right;
-
-        Node(LockRange range, StateEntry.LockState set) {
+        Lock(LockRange range, StateEntry.LockState set) {
             this.range = range;
             this.set = set;
             highestByte = range.last();
         }
 
         /** Sets the children, and returns this node. */
-        Node link(@Nullable Node lower, @Nullable Node higher) {
+        private Lock link(@Nullable Lock lower, @Nullable Lock higher) {
             left = lower;
             right = higher;
             highestByte = range.last();
@@ -115,7 +112,7 @@ final class LockTree {
             return this;
         }
 
-        private void include(@Nullable Node child) {
+        private void include(@Nullable Lock child) {
             if (child != null) {
                 highestByte =
                         Long.compareUnsigned(child.highestByte, highestByte) > 0 ? child.highestByte : highestByte;

@@ -78,14 +78,14 @@ public enum Nfs4Status {
     }
 
     /** Refuses the operation with this status if the condition holds. */
-    public void when(boolean condition) throws Nfs4Exception {
+    public void when(boolean condition) {
         if (condition) {
             throw new Nfs4Exception(this);
         }
     }
 
     /** Refuses the operation with this status if there is no value. */
-    public <T> T ifAbsent(@Nullable T value) throws Nfs4Exception {
+    public <T> T ifAbsent(@Nullable T value) {
         if (value == null) {
             throw new Nfs4Exception(this);
         }

@@ -3,6 +3,9 @@ package dev.verbena.nfs.state;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.nfs.xdr.XdrReader;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
 
 /**
  * How a client names itself, or one of its users or processes.
@@ -24,5 +27,14 @@ public record OpaqueOwner(String name) implements Comparable<OpaqueOwner> {
     @Override
     public int compareTo(OpaqueOwner other) {
         return name.compareTo(other.name);
+    }
+
+    /** Returns the name of a client in the {@link RecoveryStore}. */
+    String key() {
+        try {
+            return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(toBytes()));
+        } catch (NoSuchAlgorithmException e) {
+            throw new LinkageError("every JDK has SHA-256", e);
+        }
     }
 }

@@ -16,7 +16,8 @@ public final class Session {
     public final ClientRecord client;
     public final ChannelAttributes channel;
 
-    private final @Nullable Slot[] slots;
+    /** Each holds its running request, or the replay of its last. */
+    private final @Nullable SlotUse[] slots;
 
     /** Weak, since a session outlives its connections by a lease, and each has the memory of a whole queue pair. */
     private final List<WeakReference<RpcServerTransport>> connections = new ArrayList<>(1);
@@ -25,7 +26,7 @@ public final class Session {
         this.id = id;
         this.client = client;
         this.channel = channel;
-        slots = new Slot[channel.slots()];
+        slots = new SlotUse[channel.slots()];
     }
 
     void bind(RpcServerTransport connection) {
@@ -46,24 +47,25 @@ public final class Session {
     }
 
     /** A refusal leaves the slot as it was (2.10.6.1.2). */
-    SlotUse begin(Request request) throws Nfs4Exception {
+    SlotUse begin(Request request) {
         Nfs4Status.BADSLOT.when(Integer.compareUnsigned(request.slot, slots.length) >= 0);
-        Slot last = slots[request.slot];
-        Nfs4Status.DELAY.when(last != null && last.running && last.request.sequence == request.sequence);
+        SlotUse last = slots[request.slot];
         if (last != null && last.request.sequence == request.sequence) {
+            Nfs4Status.DELAY.when(!last.isReplay);
             Nfs4Status.SEQ_FALSE_RETRY.when(last.request.fingerprint != request.fingerprint);
-            return new SlotUse(this, request, true, last.result);
+            return last;
         }
         Nfs4Status.SEQ_MISORDERED.when(request.sequence != (last == null ? 1 : last.request.sequence + 1));
         // Linux gives up on an interrupted call, and goes on to the next number.
-        Nfs4Status.DELAY.when(last != null && last.running);
-        slots[request.slot] = new Slot(request, true, null);
+        Nfs4Status.DELAY.when(last != null && !last.isReplay);
+        SlotUse running = new SlotUse(this, request, false, null);
+        slots[request.slot] = running;
         client.runningRequests++;
-        return new SlotUse(this, request, false, null);
+        return running;
     }
 
     void end(Request request, @Nullable Result result) {
-        slots[request.slot] = new Slot(request, false, result);
+        slots[request.slot] = new SlotUse(this, request, true, result);
         client.runningRequests--;
     }
 
@@ -98,7 +100,4 @@ public final class Session {
             Request request,
             boolean isReplay,
             @Nullable Result cached) {}
-
-    private record Slot(
-            Request request, boolean running, @Nullable Result result) {}
 }

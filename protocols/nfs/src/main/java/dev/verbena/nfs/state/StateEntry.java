@@ -1,7 +1,9 @@
 package dev.verbena.nfs.state;
 
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 
 /** The open or the set of locks that a stateid names. Guarded by its {@link ClientTable}. */
 abstract sealed class StateEntry {
@@ -24,6 +26,11 @@ abstract sealed class StateEntry {
         return BYTES + owner.name().length();
     }
 
+    /** Returns this open, or the one through which these locks were taken. */
+    final OpenState open() {
+        return this instanceof LockState locks ? locks.open : (OpenState) this;
+    }
+
     /** Notes a change, and returns the new ID. */
     final StateId advance() {
         id = id.next();
@@ -34,17 +41,14 @@ abstract sealed class StateEntry {
     static final class OpenState extends StateEntry {
         final Map<OpaqueOwner, LockState> lockSets = new TreeMap<>();
 
-        private ShareReservation share = ShareReservation.NONE;
+        /** Only {@link #setShare} changes it. */
+        ShareReservation share = ShareReservation.NONE;
 
         /** The user whose permission was checked last. */
         int uid;
 
         OpenState(ClientRecord client, OpenFile file, OpaqueOwner owner) {
             super(client, file, owner);
-        }
-
-        ShareReservation share() {
-            return share;
         }
 
         void setShare(ShareReservation changed) {
@@ -54,27 +58,17 @@ abstract sealed class StateEntry {
     }
 
     /** The locks that one owner has taken through one open. */
-    static final class LockState extends StateEntry implements LockRanges.Listener {
+    static final class LockState extends StateEntry {
         final OpenState open;
         final LockOwner lockOwner;
-        final LockRanges ranges = new LockRanges(this);
+
+        /** Where each of these locks begins. The {@link LockOwner} keeps it. */
+        final Set<Long> firstBytes = new TreeSet<>();
 
         LockState(OpenState open, OpaqueOwner owner, LockOwner lockOwner) {
             super(open.client, open.file, owner);
             this.open = open;
             this.lockOwner = lockOwner;
-        }
-
-        @Override
-        public void onAdded(LockRange range) {
-            file.treeFor(range).add(range, this);
-            lockOwner.setsByFirst.put(range.first(), this);
-        }
-
-        @Override
-        public void onRemoved(LockRange range) {
-            file.treeFor(range).remove(range, this);
-            lockOwner.setsByFirst.remove(range.first());
         }
     }
 }

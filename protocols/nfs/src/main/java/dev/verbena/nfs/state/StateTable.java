@@ -35,7 +35,7 @@ public final class StateTable {
     }
 
     /** Refuses an open before a file is made for it. */
-    public void requireMayOpen(ClientRecord client, OpaqueOwner owner, boolean reclaim) throws Nfs4Exception {
+    public void requireMayOpen(ClientRecord client, OpaqueOwner owner, boolean reclaim) {
         try (LockGuard _ = clients.lock()) {
             clients.grace.require(client, reclaim);
             if (!fits(client, StateEntry.bytesFor(owner))) {
@@ -45,7 +45,7 @@ public final class StateTable {
         }
     }
 
-    public void requireShare(FileHandle file, ShareReservation share, Nfs4Status otherwise) throws Nfs4Exception {
+    public void requireShare(FileHandle file, ShareReservation share, Nfs4Status otherwise) {
         try (LockGuard _ = clients.lock()) {
             OpenFile opened = files.get(file);
             otherwise.when(opened != null && opened.conflictsWith(share));
@@ -53,8 +53,7 @@ public final class StateTable {
     }
 
     public StateId open(
-            ClientRecord client, int uid, OpaqueOwner owner, FileHandle file, ShareReservation share, boolean reclaim)
-            throws Nfs4Exception {
+            ClientRecord client, int uid, OpaqueOwner owner, FileHandle file, ShareReservation share, boolean reclaim) {
         try (LockGuard _ = clients.lock()) {
             requireMayOpen(client, owner, reclaim);
             requireShare(file, share, reclaim ? Nfs4Status.RECLAIM_CONFLICT : Nfs4Status.SHARE_DENIED);
@@ -66,32 +65,31 @@ public final class StateTable {
                 }
                 return add(new StateEntry.OpenState(client, opened, owner));
             });
-            open.setShare(open.share().plus(share));
+            open.setShare(open.share.plus(share));
             open.uid = uid;
             client.staleFiles.remove(opened);
             return open.advance();
         }
     }
 
-    public StateId downgrade(ClientRecord client, StateId id, FileHandle file, ShareReservation share)
-            throws Nfs4Exception {
+    public StateId downgrade(ClientRecord client, StateId id, FileHandle file, ShareReservation share) {
         try (LockGuard _ = clients.lock()) {
             StateEntry.OpenState open = find(StateEntry.OpenState.class, client, id, file);
-            Nfs4Status.INVAL.when(!open.share().plus(share).equals(open.share()));
+            Nfs4Status.INVAL.when(!open.share.plus(share).equals(open.share));
             open.setShare(share);
             return open.advance();
         }
     }
 
     /** Its locks go with it, as 18.2.3 allows. */
-    public void close(ClientRecord client, StateId id, FileHandle file) throws Nfs4Exception {
+    public void close(ClientRecord client, StateId id, FileHandle file) {
         try (LockGuard _ = clients.lock()) {
             release(find(StateEntry.OpenState.class, client, id, file));
         }
     }
 
     /** Admits a read or a write (8.2.5, 9.1.2). Returns whether an open vouches for the caller's permission. */
-    public boolean admit(ClientRecord client, int uid, StateId id, FileHandle file, int access) throws Nfs4Exception {
+    public boolean admit(ClientRecord client, int uid, StateId id, FileHandle file, int access) {
         try (LockGuard _ = clients.lock()) {
             if (id.equals(StateId.ANONYMOUS) || id.equals(StateId.READ_BYPASS)) {
                 Nfs4Status.GRACE.when(clients.grace.isOn());
@@ -100,17 +98,14 @@ public final class StateTable {
                 }
                 return false;
             }
-            StateEntry.OpenState open = switch (find(StateEntry.class, client, id, file)) {
-                case StateEntry.OpenState own -> own;
-                case StateEntry.LockState locks -> locks.open;
-            };
+            StateEntry.OpenState open = find(StateEntry.class, client, id, file).open();
             client.staleFiles.remove(open.file);
-            if (open.share().allows(access)) {
+            if (open.share.allows(access)) {
                 return open.uid == uid;
             }
             // A client reads the rest of a page that it writes to.
             Nfs4Status.OPENMODE.when(access == ShareReservation.WRITE);
-            Nfs4Status.LOCKED.when(open.file.isReadDeniedByOthers(open.share()));
+            Nfs4Status.LOCKED.when(open.file.isReadDeniedByOthers(open.share));
             return false;
         }
     }
@@ -124,10 +119,10 @@ public final class StateTable {
         }
     }
 
-    public void free(ClientRecord client, StateId id) throws Nfs4Exception {
+    public void free(ClientRecord client, StateId id) {
         try (LockGuard _ = clients.lock()) {
             if (!(find(StateEntry.class, client, id, null) instanceof StateEntry.LockState locks)
-                    || locks.ranges.size() > 0) {
+                    || !locks.firstBytes.isEmpty()) {
                 throw new Nfs4Exception(Nfs4Status.LOCKS_HELD);
             }
             release(locks);
@@ -160,8 +155,7 @@ public final class StateTable {
     }
 
     /** Checks a stateid in the order of 8.2.4. */
-    <T extends StateEntry> T find(Class<T> kind, ClientRecord client, StateId id, @Nullable FileHandle file)
-            throws Nfs4Exception {
+    <T extends StateEntry> T find(Class<T> kind, ClientRecord client, StateId id, @Nullable FileHandle file) {
         StateEntry found = Nfs4Status.BAD_STATEID.ifAbsent(client.states.get(id.serial()));
         Nfs4Status.BAD_STATEID.when(found.id.client() != id.client()
                 || !kind.isInstance(found)
@@ -218,8 +212,8 @@ public final class StateTable {
     }
 
     private void release(StateEntry.LockState locks) {
-        charge(locks.client, -locks.ranges.bytes());
-        locks.ranges.unlock(LockRange.WHOLE_FILE);
+        charge(locks.client, -(long) locks.firstBytes.size() * LockOwner.BYTES_EACH);
+        List.copyOf(locks.firstBytes).forEach(locks.lockOwner::remove);
         locks.open.lockSets.remove(locks.owner);
         if (--locks.lockOwner.lockSets == 0) {
             locks.client.lockOwners.remove(locks.file.keyOf(locks.owner));

@@ -16,7 +16,10 @@ import java.nio.channels.CancelledKeyException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -28,13 +31,19 @@ import org.jspecify.annotations.Nullable;
  */
 final class TcpServerTransport extends RpcServerTransport {
     private static final int CALLS_PER_ITERATION = 32;
+    private static final int NON_BLOCKING_READ_LIMIT = 64 * 1024;
 
     private final RpcServer server;
     private final SocketChannel socket;
     private final SelectionKey key;
     private final Consumer<TcpServerTransport> waker;
     private final RecordMarking records;
-    private final ReplyQueue replies;
+
+    /** The replies that the socket has yet to take, which the quota bounds. */
+    private final Queue<Reply> unsent = new ConcurrentLinkedQueue<>();
+
+    /** A thread that finds another writing leaves its reply to that one. */
+    private final AtomicBoolean isWriting = new AtomicBoolean();
 
     /** Whether reading has stopped until a call ends. */
     private final AtomicBoolean awaitsQuota = new AtomicBoolean();
@@ -47,18 +56,12 @@ final class TcpServerTransport extends RpcServerTransport {
     /** @param waker has the listener's thread call {@link #serve} soon. Nothing is read until then */
     TcpServerTransport(RpcServer server, SocketChannel socket, Selector selector, Consumer<TcpServerTransport> waker)
             throws IOException {
-        super((InetSocketAddress) socket.getRemoteAddress(), server.clock);
+        super("tcp", NON_BLOCKING_READ_LIMIT, (InetSocketAddress) socket.getRemoteAddress(), server.clock);
         this.server = server;
         this.socket = socket;
         this.waker = waker;
         records = new RecordMarking(socket);
-        replies = new ReplyQueue(socket, this::drop);
         key = socket.configureBlocking(false).register(selector, 0, this);
-    }
-
-    @Override
-    public String transport() {
-        return "tcp";
     }
 
     @Override
@@ -152,23 +155,52 @@ final class TcpServerTransport extends RpcServerTransport {
             return;
         }
         beginWaiting();
-        replies.add(reply.bytes.asByteBuffer(), () -> {
-            endWaiting();
-            reply.release();
-            releaseQuota();
-        });
+        unsent.add(new Reply(RecordMarking.markFor(reply.length()), reply.bytes.asByteBuffer(), reply));
         flush();
     }
 
     private void flush() {
         try {
-            if (!replies.flush()) {
+            if (!writeReplies()) {
                 key.interestOpsOr(SelectionKey.OP_WRITE);
                 key.selector().wakeup();
             }
         } catch (CancelledKeyException closedMeanwhile) {
-            replies.flush();
+            writeReplies();
         }
+    }
+
+    /** Returns false if the socket is full. The caller must then see to another attempt. */
+    private boolean writeReplies() {
+        boolean hasRoom = true;
+        while (hasRoom && !unsent.isEmpty() && isWriting.compareAndSet(false, true)) {
+            try {
+                hasRoom = write();
+            } finally {
+                isWriting.set(false);
+            }
+        }
+        return hasRoom;
+    }
+
+    private boolean write() {
+        List<ByteBuffer> parts = new ArrayList<>();
+        for (Reply reply : unsent) {
+            parts.add(reply.mark);
+            parts.add(reply.bytes);
+        }
+        try {
+            socket.write(parts.toArray(ByteBuffer[]::new));
+        } catch (IOException peerIsGone) {
+            parts.forEach(part -> part.position(part.limit()));
+            drop();
+        }
+        while (!unsent.isEmpty() && !unsent.element().bytes.hasRemaining()) {
+            endWaiting();
+            unsent.remove().message.release();
+            releaseQuota();
+        }
+        return parts.isEmpty() || !parts.getLast().hasRemaining();
     }
 
     private void releaseQuota() {
@@ -184,11 +216,13 @@ final class TcpServerTransport extends RpcServerTransport {
             drop();
             TcpListener.closeQuietly(socket);
             // This fails, and so releases the replies that waited for room.
-            replies.flush();
+            writeReplies();
             if (buffer != null) {
                 server.callBuffers.give(buffer);
             }
             server.onClosed(this);
         }
     }
+
+    private record Reply(ByteBuffer mark, ByteBuffer bytes, RpcMessage message) {}
 }

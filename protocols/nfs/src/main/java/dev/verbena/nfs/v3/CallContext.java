@@ -1,62 +1,34 @@
 package dev.verbena.nfs.v3;
 
-import dev.verbena.common.Closer;
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
-import dev.verbena.nfs.files.CachedReads;
+import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
+import dev.verbena.nfs.files.NfsCall;
 import dev.verbena.nfs.files.WccData;
-import dev.verbena.nfs.rpc.CallHeader;
-import dev.verbena.nfs.rpc.Credentials;
-import dev.verbena.nfs.rpc.RpcServerTransport;
+import dev.verbena.nfs.rpc.RpcCall;
+import dev.verbena.nfs.v3.Procedure.Failure;
 import dev.verbena.nfs.xdr.XdrException;
-import dev.verbena.nfs.xdr.XdrReader;
-import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
-/** One NFSv3 call as it is served: its messages, its caller, and the files that it has opened. */
-final class CallContext implements AutoCloseable {
-    /** A name that is too long has a status of its own, so more is decoded than a name can hold. */
-    static final int MAX_STRING = 8192;
-
-    final Export export;
-    final Credentials caller;
-    final XdrReader in;
-    final XdrWriter out;
-    final WccData firstChange;
-    final WccData secondChange;
-
-    /** The file of a READ that {@link CachedReads} has already done. */
-    @Nullable
-    Node cachedFile;
-
-    private final RpcServerTransport peer;
-
-    /** In the order of the handles in the arguments, and then any that the call found or made. */
-    private final List<Node> nodes = new ArrayList<>(3);
-
-    CallContext(Export export, CallHeader call, XdrReader in, XdrWriter out) {
-        this.export = export;
-        caller = export.identify(call.credentials());
-        peer = call.peer();
-        firstChange = newChange();
-        secondChange = newChange();
-        this.in = in;
-        this.out = out;
+/** One NFSv3 call. It keeps its nodes in the order of the handles in the arguments, and then any that it found or made. */
+final class CallContext extends NfsCall {
+    CallContext(Export export, RpcCall rpc) {
+        super(export, rpc);
     }
 
-    /** Runs a procedure behind its status, or writes its failure in this shape. Returns false if the client is to ask again. */
-    boolean answer(Procedure.Failure shape, Body procedure) {
+    /** Runs a procedure behind its status, or writes its failure. Returns false if the client is to ask again. */
+    boolean answer(Procedure procedure) {
         int start = out.reserveInt();
         try {
-            procedure.run(this);
+            procedure.body.run(this);
             return true;
         } catch (XdrException garbage) {
             throw garbage;
@@ -65,30 +37,31 @@ final class CallContext implements AutoCloseable {
             export.counters.increment("errors." + status.name().toLowerCase(Locale.ROOT));
             out.rewind(start);
             out.putInt(status.code());
-            putFailure(shape);
+            putFailure(procedure.failure);
             return status != NfsStatus.TRY_LATER;
         }
     }
 
-    WccData newChange() {
-        return new WccData(peer::isDropped);
+    @Override
+    protected boolean isAbandoned() {
+        return rpc.peer().isDropped();
     }
 
     byte[] handle() {
         return in.getOpaque(FileHandle.MAX_BYTES);
     }
 
-    byte[] name() {
-        return in.getOpaque(MAX_STRING);
+    Where where() {
+        return new Where(handle(), getName());
+    }
+
+    /** Opens the directory, and {@linkplain #check checks} the name. */
+    DirectoryAccess.Entry open(Where where, NfsStatus forDots) throws IOException {
+        return new DirectoryAccess.Entry(this, open(where.handle), check(where.name, forDots));
     }
 
     Node open(byte[] handle) throws IOException {
         return keep(cachedFile != null ? cachedFile : export.open(caller, Export.handleOf(handle)));
-    }
-
-    Node keep(Node node) {
-        nodes.add(export.forCaller(caller, node));
-        return node;
     }
 
     /**
@@ -97,13 +70,9 @@ final class CallContext implements AutoCloseable {
      * @param forDots the status for "." and ".."
      */
     static FileName check(byte[] name, NfsStatus forDots) throws NfsException {
-        if (FileName.isValid(name)) {
-            return FileName.of(name);
-        }
-        throw new NfsException(
-                name.length > FileName.MAX_BYTES
-                        ? NfsStatus.NAME_TOO_LONG
-                        : dots(name) > 0 ? forDots : NfsStatus.ACCESS_DENIED);
+        failIf(name.length > FileName.MAX_BYTES, NfsStatus.NAME_TOO_LONG);
+        failIf(!FileName.isValid(name), dots(name) > 0 ? forDots : NfsStatus.ACCESS_DENIED);
+        return FileName.of(name);
     }
 
     /** Returns 1 for ".", 2 for "..", and otherwise 0. */
@@ -119,35 +88,29 @@ final class CallContext implements AutoCloseable {
         Nfs3Types.putChange(out, change.before, change.after);
     }
 
-    private void putFailure(Procedure.Failure shape) {
-        switch (shape) {
-            case NOTHING -> {}
-            case ATTRIBUTES -> putAttributesOf(opened(0));
-            case CHANGE -> putFailedChange(0);
-            case TWO_CHANGES -> {
-                putFailedChange(0);
-                putFailedChange(1);
-            }
-            case ATTRIBUTES_AND_CHANGE -> {
-                putAttributesOf(opened(0));
-                putFailedChange(1);
-            }
+    private void putFailure(Failure shape) {
+        int node = 0;
+        if (shape == Failure.ATTRIBUTES || shape == Failure.ATTRIBUTES_AND_CHANGE) {
+            putAttributesOf(opened(node++));
         }
-    }
-
-    /** The lock is gone by now, so attributes from before would hide other callers' changes. */
-    private void putFailedChange(int node) {
-        Nfs3Types.putChange(out, null, Export.attributesIfAny(opened(node)));
+        int changes = switch (shape) {
+            case NOTHING, ATTRIBUTES -> 0;
+            case CHANGE, ATTRIBUTES_AND_CHANGE -> 1;
+            case TWO_CHANGES -> 2;
+        };
+        for (; changes > 0; changes--) {
+            // The lock is gone by now, so attributes from before would hide other callers' changes.
+            Nfs3Types.putChange(out, null, Export.attributesIfAny(opened(node++)));
+        }
     }
 
     private @Nullable Node opened(int index) {
         return index < nodes.size() ? nodes.get(index) : null;
     }
 
-    @Override
-    public void close() {
-        nodes.forEach(Closer::closeOrWarn);
-    }
+    /** A directory and a name, {@code diropargs3}. */
+    @SuppressWarnings("ArrayRecordComponent") // It is never compared.
+    record Where(byte[] handle, byte[] name) {}
 
     /** A procedure's work. */
     interface Body {

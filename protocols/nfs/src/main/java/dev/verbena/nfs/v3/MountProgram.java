@@ -6,14 +6,10 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.rpc.CallHeader;
 import dev.verbena.nfs.rpc.Rpc;
+import dev.verbena.nfs.rpc.RpcCall;
 import dev.verbena.nfs.rpc.RpcProgram;
-import dev.verbena.nfs.xdr.XdrReader;
-import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
-import java.util.EnumSet;
-import java.util.Set;
 
 /** MOUNT version 3 (RFC 1813, appendix I). It exports "/" and all directories below. It keeps no list of mounts. */
 public final class MountProgram extends RpcProgram {
@@ -26,17 +22,6 @@ public final class MountProgram extends RpcProgram {
     private static final int DUMP = 2;
     private static final int UMNT = 3;
 
-    /** The statuses that MOUNT shares with NFS. */
-    private static final Set<NfsStatus> STATUSES = EnumSet.of(
-            NfsStatus.NOT_OWNER,
-            NfsStatus.NO_SUCH_FILE,
-            NfsStatus.ACCESS_DENIED,
-            NfsStatus.NOT_DIRECTORY,
-            NfsStatus.INVALID,
-            NfsStatus.NAME_TOO_LONG,
-            NfsStatus.NOT_SUPPORTED,
-            NfsStatus.SERVER_FAULT);
-
     private final Export export;
 
     public MountProgram(Export export) {
@@ -45,21 +30,21 @@ public final class MountProgram extends RpcProgram {
     }
 
     @Override
-    public void serve(CallHeader call, XdrReader arguments, XdrWriter results) {
+    public void serve(RpcCall call) {
         switch (call.procedure()) {
-            case MNT -> mount(call, arguments.getOpaque(MAX_PATH), results);
-            case DUMP -> results.putBoolean(false);
-            case UMNT -> arguments.getOpaque(MAX_PATH);
+            case MNT -> mount(call, call.in().getOpaque(MAX_PATH));
+            case DUMP -> call.out().putBoolean(false);
+            case UMNT -> call.in().getOpaque(MAX_PATH);
             // One export, with no list of groups.
             case EXPORT ->
-                results.putBoolean(true).putString("/").putBoolean(false).putBoolean(false);
+                call.out().putBoolean(true).putString("/").putBoolean(false).putBoolean(false);
             default -> {}
         }
     }
 
-    private void mount(CallHeader call, byte[] path, XdrWriter out) {
+    private void mount(RpcCall call, byte[] path) {
         export.counters.increment("calls.mount");
-        try (CallContext walk = new CallContext(export, call, new XdrReader(path), out)) {
+        try (CallContext walk = new CallContext(export, call)) {
             Node node = walk.keep(export.root(walk.caller));
             for (String part : new String(path, ISO_8859_1).split("/", -1)) {
                 if (!part.isEmpty() && !part.equals(".")) {
@@ -68,12 +53,19 @@ public final class MountProgram extends RpcProgram {
                 }
             }
             DirectoryAccess.require(walk.caller, node, node.attributes(), 0);
-            out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
+            walk.out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
         } catch (IOException e) {
-            NfsStatus status = Export.statusOf(e);
-            // MOUNT cannot say "try later", and a server that lacks descriptors has no fault on its disk.
-            NfsStatus nearest = status == NfsStatus.TRY_LATER ? NfsStatus.SERVER_FAULT : NfsStatus.IO_ERROR;
-            out.putInt((STATUSES.contains(status) ? status : nearest).code());
+            call.out().putInt(nearest(Export.statusOf(e)).code());
         }
+    }
+
+    /** MOUNT shares only some statuses with NFS. */
+    private static NfsStatus nearest(NfsStatus status) {
+        return switch (status) {
+            case NOT_OWNER, NO_SUCH_FILE, ACCESS_DENIED, NOT_DIRECTORY, INVALID, NAME_TOO_LONG, NOT_SUPPORTED -> status;
+            // MOUNT cannot say "try later", and a server that lacks descriptors has no fault on its disk.
+            case TRY_LATER, SERVER_FAULT -> NfsStatus.SERVER_FAULT;
+            default -> NfsStatus.IO_ERROR;
+        };
     }
 }

@@ -9,7 +9,9 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Permissions;
+import dev.verbena.nfs.v3.CallContext.Where;
 import java.io.IOException;
+import java.util.OptionalLong;
 import java.util.function.Predicate;
 
 /** The procedures that find, make, move and remove names. */
@@ -17,14 +19,13 @@ final class NameProcedures {
     private NameProcedures() {}
 
     static void lookUp(CallContext call) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
-        Node directory = call.open(handle);
+        Where where = call.where();
+        Node directory = call.open(where.handle());
         DirectoryAccess.require(call.caller, directory, directory.attributes(), Permissions.EXECUTE);
-        Node found = switch (CallContext.dots(name)) {
+        Node found = switch (CallContext.dots(where.name())) {
             case 1 -> directory;
             case 2 -> call.keep(directory.parent());
-            default -> call.keep(directory.lookUp(CallContext.check(name, NfsStatus.INVALID)));
+            default -> call.keep(directory.lookUp(CallContext.check(where.name(), NfsStatus.INVALID)));
         };
         call.out.putOpaque(found.handle().toBytes());
         call.putAttributesOf(found);
@@ -32,45 +33,33 @@ final class NameProcedures {
     }
 
     static void create(CallContext call) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
+        Where where = call.where();
         int how = call.in.getAtMost(Nfs3Types.EXCLUSIVE);
         NewFile blank = NewFile.of(FileType.REGULAR);
         if (how == Nfs3Types.EXCLUSIVE) {
             long verifier = call.in.getLong();
             NewFile stamped = blank.withAttributes(DirectoryAccess.stamped(AttributeChanges.none(), verifier));
-            putMade(call, make(call, handle, name, stamped, file -> DirectoryAccess.isStamped(file, verifier, 0)));
+            make(call, where, stamped, file -> DirectoryAccess.isStamped(file, verifier, 0));
             return;
         }
         AttributeChanges initial = Nfs3Types.getChanges(call.in);
         Predicate<FileAttributes> acceptable = file -> how == Nfs3Types.UNCHECKED && file.type() == FileType.REGULAR;
-        DirectoryAccess.Created created = make(call, handle, name, blank.withAttributes(initial), acceptable);
-        // As with open(2), a file that was there keeps all its attributes but the size.
-        if (!created.isNew() && initial.size().isPresent()) {
-            Permissions.require(call.caller, created.node(), created.node().attributes(), Permissions.WRITE);
-            AttributeChanges size =
-                    AttributeChanges.none().withSize(initial.size().getAsLong());
-            call.export.contents.change(call.caller, false, created.node(), size, null, call.newChange());
-        }
-        putMade(call, created);
+        make(call, where, blank.withAttributes(initial), acceptable);
     }
 
     static void makeDirectory(CallContext call) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
-        makeNew(call, handle, name, NewFile.of(FileType.DIRECTORY).withAttributes(Nfs3Types.getChanges(call.in)));
+        Where where = call.where();
+        makeNew(call, where, NewFile.of(FileType.DIRECTORY).withAttributes(Nfs3Types.getChanges(call.in)));
     }
 
     static void makeSymbolicLink(CallContext call) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
+        Where where = call.where();
         AttributeChanges initial = Nfs3Types.getChanges(call.in);
-        makeNew(call, handle, name, NewFile.symbolicLink(call.name()).withAttributes(initial));
+        makeNew(call, where, NewFile.symbolicLink(call.getName()).withAttributes(initial));
     }
 
     static void makeNode(CallContext call) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
+        Where where = call.where();
         FileType type = Nfs3Types.typeOf(call.in.getInt()).orElse(FileType.REGULAR);
         NewFile file = switch (type) {
             case BLOCK_DEVICE, CHARACTER_DEVICE ->
@@ -80,70 +69,55 @@ final class NameProcedures {
             case SOCKET, FIFO -> NewFile.of(type).withAttributes(Nfs3Types.getChanges(call.in));
             case REGULAR, DIRECTORY, SYMBOLIC_LINK -> throw new NfsException(NfsStatus.BAD_TYPE);
         };
-        makeNew(call, handle, name, file);
+        makeNew(call, where, file);
     }
 
-    private static void makeNew(CallContext call, byte[] handle, byte[] name, NewFile file) throws IOException {
-        putMade(call, make(call, handle, name, file, _ -> false));
+    private static void makeNew(CallContext call, Where where, NewFile file) throws IOException {
+        make(call, where, file, _ -> false);
     }
 
-    private static DirectoryAccess.Created make(
-            CallContext call, byte[] handle, byte[] name, NewFile file, Predicate<FileAttributes> acceptable)
+    private static void make(CallContext call, Where where, NewFile file, Predicate<FileAttributes> acceptable)
             throws IOException {
-        DirectoryAccess.Created created = call.export.directories.create(
-                call.caller,
-                call.open(handle),
-                CallContext.check(name, NfsStatus.EXISTS),
-                file,
-                acceptable,
-                call.firstChange);
-        call.keep(created.node());
-        return created;
-    }
-
-    private static void putMade(CallContext call, DirectoryAccess.Created created) {
-        call.out.putBoolean(true).putOpaque(created.node().handle().toBytes());
-        call.putAttributesOf(created.node());
-        call.putChange(call.firstChange);
+        DirectoryAccess.Entry entry = call.open(where, NfsStatus.EXISTS);
+        DirectoryAccess.Created created = call.export.directories.create(call.caller, entry, file, acceptable);
+        Node node = call.keep(created.node());
+        OptionalLong size = file.attributes().size();
+        // As with open(2), a file that was there keeps all its attributes but the size.
+        if (!created.isNew() && size.isPresent()) {
+            Permissions.require(call.caller, node, node.attributes(), Permissions.WRITE);
+            call.export.contents.change(
+                    call, false, node, AttributeChanges.none().withSize(size.getAsLong()), null);
+        }
+        call.out.putBoolean(true).putOpaque(node.handle().toBytes());
+        call.putAttributesOf(node);
+        call.putChange(entry.change());
     }
 
     static void remove(CallContext call, boolean directory) throws IOException {
-        byte[] handle = call.handle();
-        byte[] name = call.name();
-        NfsStatus forDots = directory && CallContext.dots(name) == 2 ? NfsStatus.EXISTS : NfsStatus.INVALID;
-        DirectoryAccess.Check rightType = file -> {
-            if (file.isDirectory() != directory) {
-                throw new NfsException(directory ? NfsStatus.NOT_DIRECTORY : NfsStatus.IS_DIRECTORY);
-            }
-        };
-        call.export.directories.remove(
-                call.caller, call.open(handle), CallContext.check(name, forDots), rightType, call.firstChange);
-        call.putChange(call.firstChange);
+        Where where = call.where();
+        NfsStatus forDots = directory && CallContext.dots(where.name()) == 2 ? NfsStatus.EXISTS : NfsStatus.INVALID;
+        DirectoryAccess.Entry entry = call.open(where, forDots);
+        call.export.directories.remove(call.caller, entry, file -> file.isDirectory() == directory);
+        call.putChange(entry.change());
     }
 
     static void rename(CallContext call) throws IOException {
-        byte[] fromHandle = call.handle();
-        byte[] fromName = call.name();
-        byte[] toHandle = call.handle();
-        byte[] toName = call.name();
-        call.export.directories.rename(
-                call.caller,
-                new DirectoryAccess.Entry(
-                        call.open(fromHandle), CallContext.check(fromName, NfsStatus.INVALID), call.firstChange),
-                new DirectoryAccess.Entry(
-                        call.open(toHandle), CallContext.check(toName, NfsStatus.INVALID), call.secondChange));
-        call.putChange(call.firstChange);
-        call.putChange(call.secondChange);
+        Where source = call.where();
+        Where target = call.where();
+        DirectoryAccess.Entry from = call.open(source, NfsStatus.INVALID);
+        DirectoryAccess.Entry to = call.open(target, NfsStatus.INVALID);
+        call.export.directories.rename(call.caller, from, to);
+        call.putChange(from.change());
+        call.putChange(to.change());
     }
 
     static void link(CallContext call) throws IOException {
-        byte[] fileHandle = call.handle();
         byte[] handle = call.handle();
-        byte[] name = call.name();
-        Node file = call.open(fileHandle);
-        call.export.directories.link(
-                call.caller, call.open(handle), CallContext.check(name, NfsStatus.EXISTS), file, call.firstChange);
+        Where where = call.where();
+        Node file = call.open(handle);
+        DirectoryAccess.Entry entry = call.open(where, NfsStatus.EXISTS);
+        call.export.directories.link(call.caller, entry, file);
         call.putAttributesOf(file);
-        call.putChange(call.firstChange);
+        call.putChange(entry.change());
     }
 }

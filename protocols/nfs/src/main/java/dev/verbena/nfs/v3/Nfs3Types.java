@@ -23,15 +23,8 @@ public final class Nfs3Types {
     public static final int GUARDED = 1;
     public static final int EXCLUSIVE = 2;
 
-    /** Both versions number them from 1, in this order. */
-    private static final List<FileType> FILE_TYPES = List.of(
-            FileType.REGULAR,
-            FileType.DIRECTORY,
-            FileType.BLOCK_DEVICE,
-            FileType.CHARACTER_DEVICE,
-            FileType.SYMBOLIC_LINK,
-            FileType.SOCKET,
-            FileType.FIFO);
+    /** Both versions number them from 1, in the order of the enum. */
+    private static final List<FileType> FILE_TYPES = List.of(FileType.values());
 
     /** Any number will do, since a server has one file system. */
     public static final long FILE_SYSTEM_ID = 1;

@@ -1,5 +1,6 @@
 package dev.verbena.nfs.v3;
 
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 
@@ -23,15 +24,19 @@ public enum Procedure {
     LINK(Failure.ATTRIBUTES_AND_CHANGE, NameProcedures::link),
     READDIR(Failure.ATTRIBUTES, call -> new Readdir(call, false).run()),
     READDIRPLUS(Failure.ATTRIBUTES, call -> new Readdir(call, true).run()),
-    FSSTAT(Failure.ATTRIBUTES, VolumeProcedures::statistics),
-    FSINFO(Failure.ATTRIBUTES, VolumeProcedures::information),
-    PATHCONF(Failure.ATTRIBUTES, VolumeProcedures::pathLimits),
-    COMMIT(Failure.CHANGE, FileProcedures::commit);
+    FSSTAT(Failure.ATTRIBUTES, FileProcedures::statistics),
+    FSINFO(Failure.ATTRIBUTES, FileProcedures::information),
+    PATHCONF(Failure.ATTRIBUTES, FileProcedures::pathLimits),
+    COMMIT(Failure.CHANGE, FileProcedures::commit),
+    // NFSACL is another program, and numbers these from 1.
+    GETACL(Failure.ATTRIBUTES, AclProcedures::get),
+    SETACL(Failure.ATTRIBUTES, AclProcedures::set);
 
     public static final int PROGRAM = 100_003;
     public static final int VERSION = 3;
 
-    static final List<Procedure> ALL = List.of(values());
+    static final List<Procedure> OF_NFS = List.copyOf(EnumSet.range(NULL, COMMIT));
+    static final List<Procedure> OF_ACLS = List.of(NULL, GETACL, SETACL);
 
     final Failure failure;
     final String counter = "calls.v3_" + name().toLowerCase(Locale.ROOT);
@@ -46,11 +51,11 @@ public enum Procedure {
 
     @SuppressWarnings("EnumOrdinal") // The order is the protocol's.
     public int number() {
-        return ordinal();
+        return ordinal() - (compareTo(COMMIT) > 0 ? COMMIT.ordinal() : 0);
     }
 
     boolean isIdempotent() {
-        return this == COMMIT || failure == Failure.NOTHING || failure == Failure.ATTRIBUTES;
+        return this == COMMIT || failure == Failure.NOTHING || (failure == Failure.ATTRIBUTES && this != SETACL);
     }
 
     enum Failure {

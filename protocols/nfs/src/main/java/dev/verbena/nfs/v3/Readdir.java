@@ -1,8 +1,9 @@
 package dev.verbena.nfs.v3;
 
+import static dev.verbena.nfs.files.Statuses.failIf;
+
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.FileName;
-import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
@@ -46,9 +47,7 @@ final class Readdir {
         Nfs3Types.putOptional(out, attributes);
         out.putLong(0);
         boolean finished = addDots(attributes) && DirectoryAccess.list(directory, cookie, this::add);
-        if (entries == 0 && (!finished || out.position() > end)) {
-            throw new NfsException(NfsStatus.TOO_SMALL);
-        }
+        failIf(entries == 0 && (!finished || out.position() > end), NfsStatus.TOO_SMALL);
         out.putBoolean(false).putBoolean(finished);
     }
 

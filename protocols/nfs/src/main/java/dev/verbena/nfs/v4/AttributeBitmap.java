@@ -1,12 +1,10 @@
 package dev.verbena.nfs.v4;
 
-import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.xdr.XdrReader;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.util.EnumSet;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A set of attributes, as a client named it.
@@ -16,30 +14,18 @@ import org.jspecify.annotations.Nullable;
 record AttributeBitmap(Set<Attribute> known, boolean hasOthers) {
     private static final int WORDS = 3;
     private static final int MAX_WORDS = 64;
-    private static final @Nullable Attribute[] BY_NUMBER = new Attribute[WORDS * Integer.SIZE];
-
-    static {
-        for (Attribute attribute : Attribute.values()) {
-            BY_NUMBER[attribute.number] = attribute;
-        }
-    }
 
     static AttributeBitmap decode(XdrReader in) {
-        Set<Attribute> known = EnumSet.noneOf(Attribute.class);
-        boolean hasOthers = false;
-        int words = in.getAtMost(MAX_WORDS);
-        for (int word = 0; word < words; word++) {
-            for (int bits = in.getInt(); bits != 0; bits &= bits - 1) {
-                Attribute attribute =
-                        word < WORDS ? BY_NUMBER[word * Integer.SIZE + Integer.numberOfTrailingZeros(bits)] : null;
-                if (attribute == null) {
-                    hasOthers = true;
-                } else {
-                    known.add(attribute);
-                }
-            }
+        int count = in.getAtMost(MAX_WORDS);
+        int[] words = new int[Math.max(count, WORDS)];
+        int named = 0;
+        for (int word = 0; word < count; word++) {
+            words[word] = in.getInt();
+            named += Integer.bitCount(words[word]);
         }
-        return new AttributeBitmap(known, hasOthers);
+        Set<Attribute> known = EnumSet.allOf(Attribute.class);
+        known.removeIf(one -> (words[one.number / Integer.SIZE] & 1 << one.number) == 0);
+        return new AttributeBitmap(known, named > known.size());
     }
 
     static void encode(XdrWriter out, Set<Attribute> attributes) {
@@ -56,7 +42,7 @@ record AttributeBitmap(Set<Attribute> known, boolean hasOthers) {
     }
 
     /** Returns those to read, of which none may be one that is only ever set (5.5). */
-    Set<Attribute> toRead() throws Nfs4Exception {
+    Set<Attribute> toRead() {
         Nfs4Status.INVAL.when(known.contains(Attribute.TIME_ACCESS_SET) || known.contains(Attribute.TIME_MODIFY_SET));
         return known;
     }

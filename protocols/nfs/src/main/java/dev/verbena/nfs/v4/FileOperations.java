@@ -3,9 +3,7 @@ package dev.verbena.nfs.v4;
 import dev.verbena.nfs.FileAttributes;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.files.WccData;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.state.ShareReservation;
 import dev.verbena.nfs.state.StateId;
@@ -25,7 +23,7 @@ final class FileOperations {
 
     private FileOperations() {}
 
-    static void access(CompoundContext context) throws Nfs4Exception, IOException {
+    static void access(CompoundContext context) throws IOException {
         int asked = context.in.getInt();
         FileAttributes file = context.file().attributes();
         context.out
@@ -33,13 +31,13 @@ final class FileOperations {
                 .putInt(asked & context.export.rights(context.caller, context.file(), file));
     }
 
-    static void getAttributes(CompoundContext context) throws Nfs4Exception, IOException {
+    static void getAttributes(CompoundContext context) throws IOException {
         Set<Attribute> wanted = AttributeBitmap.decode(context.in).toRead();
         new AttributeEncoder(context, context.file()).encode(context.out, wanted);
     }
 
     /** Compares attributes, for VERIFY and NVERIFY. */
-    static boolean hasAttributes(CompoundContext context) throws Nfs4Exception, IOException {
+    static boolean hasAttributes(CompoundContext context) throws IOException {
         AttributeBitmap named = AttributeBitmap.decode(context.in);
         MemorySegment expected = context.in.getSlice();
         Node file = context.file();
@@ -50,55 +48,50 @@ final class FileOperations {
         return actual.written().mismatch(expected) < 0;
     }
 
-    static void setAttributes(CompoundContext context) throws Nfs4Exception, IOException {
+    static void setAttributes(CompoundContext context) throws IOException {
         StateId id = context.getStateId();
         SettableAttributes settings = SettableAttributes.decode(context.in);
         Node file = context.file();
         // A change of size counts as a write (18.30.3).
         boolean opened = settings.changes().size().isPresent() && admit(context, id, ShareReservation.WRITE);
-        context.export.contents.change(context.caller, opened, file, settings.changes(), null, new WccData());
+        context.export.contents.change(context, opened, file, settings.changes(), null);
         AttributeBitmap.encode(context.out, settings.named());
     }
 
-    private static boolean admit(CompoundContext context, StateId id, int access) throws Nfs4Exception {
-        return context.clients.stateTable.admit(
-                context.client(), context.caller.uid(), id, context.file().handle(), access);
+    private static boolean admit(CompoundContext context, StateId id, int access) {
+        return context.states.admit(context.client(), context.caller.uid(), id, context.handle(), access);
     }
 
-    static void read(CompoundContext context) throws Nfs4Exception, IOException {
+    static void read(CompoundContext context) throws IOException {
         StateId id = context.getStateId();
         long offset = context.in.getLong();
         // A word more than there is room for shows that the reply would be too long.
         int wanted = (int) Math.min(context.in.getUnsigned(), Math.min(Rpc.MAX_DATA, context.room() + Integer.BYTES));
         Node file = context.file();
+        boolean opened = admit(context, id, ShareReservation.READ);
         int count = context.export.contents.read(
-                context.caller,
-                admit(context, id, ShareReservation.READ),
-                file,
-                offset,
-                context.out.ahead(BEFORE_READ_DATA, wanted));
+                context, opened, file, offset, context.out.ahead(BEFORE_READ_DATA, wanted));
         context.out.putBoolean(count < wanted
                 || offset < 0
                 || offset + count >= file.attributes().size());
         context.out.putPlaced(count);
     }
 
-    static void write(CompoundContext context) throws Nfs4Exception, IOException {
+    static void write(CompoundContext context) throws IOException {
         StateId id = context.getStateId();
         long offset = context.in.getLong();
         boolean stable = context.in.getAtMost(Nfs3Types.FILE_SYNC) != Nfs3Types.UNSTABLE;
         MemorySegment data = context.in.getSlice();
         Node file = context.file();
         long verifier = context.export.writeVerifier();
-        context.export.contents.write(
-                context.caller, admit(context, id, ShareReservation.WRITE), file, offset, data, stable, new WccData());
+        context.export.contents.write(context, admit(context, id, ShareReservation.WRITE), file, offset, data, stable);
         context.out
                 .putInt((int) data.byteSize())
                 .putInt(stable ? Nfs3Types.FILE_SYNC : Nfs3Types.UNSTABLE)
                 .putLong(verifier);
     }
 
-    static void commit(CompoundContext context) throws Nfs4Exception, IOException {
+    static void commit(CompoundContext context) throws IOException {
         context.in.skip(Long.BYTES + Integer.BYTES);
         context.export.contents.commit(context.file());
         context.out.putLong(context.export.writeVerifier());

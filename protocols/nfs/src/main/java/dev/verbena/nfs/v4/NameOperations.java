@@ -8,9 +8,8 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
-import dev.verbena.nfs.files.WccData;
+import dev.verbena.nfs.files.Permissions;
 import dev.verbena.nfs.rpc.Rpc;
-import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.v3.Nfs3Types;
 import dev.verbena.nfs.xdr.XdrReader;
@@ -23,7 +22,7 @@ final class NameOperations {
     private NameOperations() {}
 
     /** The table of 15.2 has no status for a caller who may not have the root. Linux's server also goes beyond it. */
-    static void putRoot(CompoundContext context) throws Nfs4Exception, IOException {
+    static void putRoot(CompoundContext context) throws IOException {
         try {
             context.moveTo(context.export.root(context.caller));
         } catch (NfsException e) {
@@ -37,36 +36,37 @@ final class NameOperations {
         try {
             if (context.cachedFile != null) {
                 context.moveTo(context.cachedFile);
-            } else if (context.clients.stateTable.hasOpen(context.client(), handle)) {
+            } else if (context.states.hasOpen(context.client(), handle)) {
                 context.moveTo(context.export.reopen(handle));
             } else {
                 context.moveTo(context.export.open(context.caller, handle));
             }
         } catch (NfsException e) {
             if (e.status() == NfsStatus.STALE) {
-                context.clients.stateTable.onStale(context.client(), handle);
+                context.states.onStale(context.client(), handle);
             }
             throw e;
         }
     }
 
-    static void lookUp(CompoundContext context) throws Nfs4Exception, IOException {
+    static void lookUp(CompoundContext context) throws IOException {
         byte[] name = context.getName();
         context.moveTo(context.export.directories.lookUp(context.caller, context.file(), CompoundContext.check(name)));
     }
 
-    static void lookUpParent(CompoundContext context) throws Nfs4Exception, IOException {
+    static void lookUpParent(CompoundContext context) throws IOException {
         Node directory = context.file();
-        context.moveTo(context.export.directories.parent(context.caller, directory));
-        Nfs4Status.NOENT.when(context.file().handle().equals(directory.handle()));
+        DirectoryAccess.require(context.caller, directory, directory.attributes(), Permissions.EXECUTE);
+        context.moveTo(directory.parent());
+        Nfs4Status.NOENT.when(context.handle().equals(directory.handle()));
     }
 
-    static void securityOfEntry(CompoundContext context) throws Nfs4Exception, IOException {
+    static void securityOfEntry(CompoundContext context) throws IOException {
         lookUp(context);
         putSecurity(context);
     }
 
-    static void security(CompoundContext context) throws Nfs4Exception, IOException {
+    static void security(CompoundContext context) throws IOException {
         if (context.in.getBoolean()) {
             lookUpParent(context);
         }
@@ -80,7 +80,7 @@ final class NameOperations {
         context.forgetFile();
     }
 
-    static void create(CompoundContext context) throws Nfs4Exception, IOException {
+    static void create(CompoundContext context) throws IOException {
         XdrReader in = context.in;
         FileType type = Nfs3Types.typeOf(in.getInt()).orElse(FileType.REGULAR);
         NewFile blank = switch (type) {
@@ -90,39 +90,38 @@ final class NameOperations {
         };
         byte[] name = context.getName();
         SettableAttributes settings = SettableAttributes.decode(in);
-        Node directory = context.file();
+        context.file();
         Nfs4Status.BADTYPE.when(type == FileType.REGULAR);
-        WccData change = new WccData();
+        DirectoryAccess.Entry entry = context.entry(name);
         NewFile file = blank.withAttributes(settings.changes());
-        DirectoryAccess.Created created = context.export.directories.create(
-                context.caller, directory, CompoundContext.check(name), file, _ -> false, change);
+        DirectoryAccess.Created created = context.export.directories.create(context.caller, entry, file, _ -> false);
         context.moveTo(created.node());
-        context.putChange(change);
+        context.putChange(entry.change());
         AttributeBitmap.encode(context.out, settings.named());
     }
 
-    static void link(CompoundContext context) throws Nfs4Exception, IOException {
+    static void link(CompoundContext context) throws IOException {
         byte[] name = context.getName();
         Node file = context.savedFile();
-        WccData change = new WccData();
-        context.export.directories.link(context.caller, context.file(), CompoundContext.check(name), file, change);
-        context.putChange(change);
+        DirectoryAccess.Entry entry = context.entry(name);
+        context.export.directories.link(context.caller, entry, file);
+        context.putChange(entry.change());
     }
 
-    static void remove(CompoundContext context) throws Nfs4Exception, IOException {
+    static void remove(CompoundContext context) throws IOException {
         byte[] name = context.getName();
-        WccData change = new WccData();
-        context.export.directories.remove(context.caller, context.file(), CompoundContext.check(name), _ -> {}, change);
-        context.putChange(change);
+        DirectoryAccess.Entry entry = context.entry(name);
+        context.export.directories.remove(context.caller, entry, _ -> true);
+        context.putChange(entry.change());
     }
 
-    static void rename(CompoundContext context) throws Nfs4Exception, IOException {
+    static void rename(CompoundContext context) throws IOException {
         byte[] oldName = context.getName();
         byte[] newName = context.getName();
         Node source = context.savedFile();
-        Node target = context.file();
-        DirectoryAccess.Entry from = new DirectoryAccess.Entry(source, CompoundContext.check(oldName), new WccData());
-        DirectoryAccess.Entry to = new DirectoryAccess.Entry(target, CompoundContext.check(newName), new WccData());
+        context.file();
+        DirectoryAccess.Entry from = new DirectoryAccess.Entry(context, source, CompoundContext.check(oldName));
+        DirectoryAccess.Entry to = context.entry(newName);
         try {
             context.export.directories.rename(context.caller, from, to);
         } catch (NfsException e) {

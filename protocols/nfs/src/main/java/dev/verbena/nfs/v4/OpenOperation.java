@@ -2,19 +2,16 @@ package dev.verbena.nfs.v4;
 
 import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileAttributes;
-import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.FileType;
 import dev.verbena.nfs.NewFile;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
-import dev.verbena.nfs.files.OpenFiles;
 import dev.verbena.nfs.files.Permissions;
 import dev.verbena.nfs.files.WccData;
 import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.state.OpaqueOwner;
 import dev.verbena.nfs.state.ShareReservation;
-import dev.verbena.nfs.state.StateTable;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.io.IOException;
 import java.util.Collections;
@@ -42,11 +39,9 @@ final class OpenOperation {
     private final @Nullable Creation creation;
     private final Claim claim;
     private final byte[] name;
-
-    private final WccData change = new WccData();
     private final Set<Attribute> attributesSet = EnumSet.noneOf(Attribute.class);
 
-    OpenOperation(CompoundContext context) throws Nfs4Exception {
+    OpenOperation(CompoundContext context) {
         this.context = context;
         XdrReader in = context.in;
         // NFSv4.0's sequence number, and before the owner its client ID.
@@ -68,7 +63,7 @@ final class OpenOperation {
         }
     }
 
-    static ShareReservation shareOf(int access, int deny) throws Nfs4Exception {
+    static ShareReservation shareOf(int access, int deny) {
         int plain = access & ~(WANTS | WANTS_LATER);
         Nfs4Status.INVAL.when(plain < ShareReservation.READ
                 || plain > ShareReservation.BOTH
@@ -77,22 +72,24 @@ final class OpenOperation {
         return new ShareReservation(plain, deny);
     }
 
-    void run() throws Nfs4Exception, IOException {
+    void run() throws IOException {
         Node given = context.file();
         Nfs4Status.INVAL.when(creation != null && claim != Claim.NAME);
-        StateTable stateTable = context.clients.stateTable;
         boolean reclaim = claim == Claim.PREVIOUS;
-        stateTable.requireMayOpen(context.client(), owner, reclaim);
-        boolean isNew = claim == Claim.NAME && findOrCreate(given, CompoundContext.check(name));
-        if (!isNew) {
+        context.states.requireMayOpen(context.client(), owner, reclaim);
+        DirectoryAccess.Entry entry = claim == Claim.NAME ? context.entry(name) : null;
+        if (entry == null || !findOrCreate(entry)) {
             useExisting(context.file());
         }
         Node file = context.file();
-        try (OpenFiles.Reference _ = context.export.openFiles.keep(file)) {
+        context.export.openFiles.keep(file);
+        try {
             context.putStateId(
-                    stateTable.open(context.client(), context.caller.uid(), owner, file.handle(), share, reclaim));
+                    context.states.open(context.client(), context.caller.uid(), owner, file.handle(), share, reclaim));
+        } finally {
+            context.export.openFiles.release(file.handle());
         }
-        context.putChange(change);
+        context.putChange(entry == null ? new WccData(context, given) : entry.change());
         context.out.putInt(POSIX_LOCKS);
         AttributeBitmap.encode(context.out, attributesSet);
         if (wants == 0) {
@@ -104,14 +101,13 @@ final class OpenOperation {
     }
 
     /** Makes the file the current one, and returns whether it is new. */
-    private boolean findOrCreate(Node directory, FileName entry) throws IOException {
+    private boolean findOrCreate(DirectoryAccess.Entry entry) throws IOException {
         DirectoryAccess directories = context.export.directories;
         if (creation == null) {
-            context.moveTo(directories.lookUp(context.caller, directory, entry, change));
+            context.moveTo(directories.lookUp(context.caller, entry));
             return false;
         }
-        DirectoryAccess.Created created =
-                directories.create(context.caller, directory, entry, creation.file(), creation::accepts, change);
+        DirectoryAccess.Created created = directories.create(context.caller, entry, creation.file(), creation::accepts);
         context.moveTo(created.node());
         if (created.isNew() || creation.isExclusive()) {
             attributesSet.addAll(creation.settings.named());
@@ -123,7 +119,7 @@ final class OpenOperation {
         return created.isNew();
     }
 
-    private void useExisting(Node file) throws Nfs4Exception, IOException {
+    private void useExisting(Node file) throws IOException {
         FileAttributes attributes = file.attributes();
         ErrorMapper.requireRegular(attributes);
         boolean truncates = creation != null
@@ -139,9 +135,9 @@ final class OpenOperation {
                 | (needed.allows(ShareReservation.WRITE) ? Permissions.WRITE : 0);
         Permissions.requireToOpen(context.caller, file, attributes, rights, again);
         if (truncates) {
-            context.clients.stateTable.requireShare(file.handle(), needed, Nfs4Status.SHARE_DENIED);
+            context.states.requireShare(file.handle(), needed, Nfs4Status.SHARE_DENIED);
             context.export.contents.change(
-                    context.caller, true, file, AttributeChanges.none().withSize(0), null, new WccData());
+                    context, true, file, AttributeChanges.none().withSize(0), null);
             attributesSet.add(Attribute.SIZE);
         }
     }
@@ -164,27 +160,21 @@ final class OpenOperation {
         EXCLUSIVE_WITH_ATTRIBUTES
     }
 
-    private record Creation(Mode mode, long verifier, SettableAttributes settings) {
-        static Creation decode(XdrReader in) throws Nfs4Exception {
+    private record Creation(Mode mode, boolean isExclusive, long verifier, SettableAttributes settings) {
+        static Creation decode(XdrReader in) {
             Mode mode = in.getEnum(Mode.values());
-            Creation creation = switch (mode) {
-                case UNCHECKED, GUARDED -> new Creation(mode, 0, SettableAttributes.decode(in));
-                case EXCLUSIVE -> new Creation(mode, in.getLong(), SettableAttributes.NONE);
-                case EXCLUSIVE_WITH_ATTRIBUTES -> new Creation(mode, in.getLong(), SettableAttributes.decode(in));
-            };
-            Nfs4Status.INVAL.when(
-                    creation.isExclusive() && !SettableAttributes.WITH_VERIFIER.containsAll(creation.settings.named()));
-            return creation;
-        }
-
-        boolean isExclusive() {
-            return mode == Mode.EXCLUSIVE || mode == Mode.EXCLUSIVE_WITH_ATTRIBUTES;
+            boolean exclusive = mode == Mode.EXCLUSIVE || mode == Mode.EXCLUSIVE_WITH_ATTRIBUTES;
+            long verifier = exclusive ? in.getLong() : 0;
+            SettableAttributes settings =
+                    mode == Mode.EXCLUSIVE ? SettableAttributes.NONE : SettableAttributes.decode(in);
+            Nfs4Status.INVAL.when(exclusive && !SettableAttributes.WITH_VERIFIER.containsAll(settings.named()));
+            return new Creation(mode, exclusive, verifier, settings);
         }
 
         NewFile file() {
+            AttributeChanges asked = settings.changes();
             return NewFile.of(FileType.REGULAR)
-                    .withAttributes(
-                            isExclusive() ? DirectoryAccess.stamped(settings.changes(), verifier) : settings.changes());
+                    .withAttributes(isExclusive ? DirectoryAccess.stamped(asked, verifier) : asked);
         }
 
         boolean accepts(FileAttributes existing) {

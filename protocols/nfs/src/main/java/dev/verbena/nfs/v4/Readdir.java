@@ -6,7 +6,6 @@ import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Permissions;
-import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -33,7 +32,7 @@ final class Readdir {
     private boolean maySearch;
     private int entries;
 
-    Readdir(CompoundContext context) throws Nfs4Exception {
+    Readdir(CompoundContext context) {
         this.context = context;
         out = context.out;
         cookie = context.in.getLong();
@@ -45,7 +44,7 @@ final class Readdir {
         directory = context.file();
     }
 
-    void run() throws Nfs4Exception, IOException {
+    void run() throws IOException {
         maySearch = DirectoryAccess.require(context.caller, directory, directory.attributes(), Permissions.READ)
                 .test(Permissions.EXECUTE);
         Nfs4Status.BAD_COOKIE.when(cookie > 0 && cookie <= DirectoryAccess.RESERVED_COOKIES);

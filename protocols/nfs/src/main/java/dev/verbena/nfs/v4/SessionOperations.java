@@ -32,7 +32,7 @@ final class SessionOperations {
 
     private SessionOperations() {}
 
-    static void exchangeId(CompoundContext context) throws Nfs4Exception {
+    static void exchangeId(CompoundContext context) {
         XdrReader in = context.in;
         long verifier = in.getLong();
         OpaqueOwner owner = OpaqueOwner.decode(in);
@@ -53,15 +53,12 @@ final class SessionOperations {
                 .putInt(client.nextSequence())
                 .putInt(NOT_PNFS | (client.confirmed() ? CONFIRMED : 0))
                 .putInt(0);
+        String server = context.clients.serverId;
         // The server's owner and its scope, and nothing on its maker.
-        context.out
-                .putLong(0)
-                .putString(context.clients.serverId())
-                .putString(context.clients.serverId())
-                .putInt(0);
+        context.out.putLong(0).putString(server).putString(server).putInt(0);
     }
 
-    static void createSession(CompoundContext context) throws Nfs4Exception {
+    static void createSession(CompoundContext context) {
         XdrReader in = context.in;
         long clientId = in.getLong();
         int sequence = in.getInt();
@@ -72,26 +69,26 @@ final class SessionOperations {
         Nfs4Status.INVAL.when((flags & ~SESSION_FLAGS) != 0);
         requireOwnIfLocal(context, clientId);
         Session session =
-                context.clients.createSession(clientId, sequence, principal(context), fore, context.call.peer());
+                context.clients.createSession(clientId, sequence, principal(context), fore, context.rpc.peer());
         session.id.encode(context.out).putInt(sequence).putInt(0);
         putChannel(context.out, session.channel);
         putChannel(context.out, back);
     }
 
-    static void destroyClient(CompoundContext context) throws Nfs4Exception {
+    static void destroyClient(CompoundContext context) {
         long clientId = context.in.getLong();
         requireOwnIfLocal(context, clientId);
         context.clients.destroyClient(clientId);
     }
 
-    private static void requireOwnIfLocal(CompoundContext context, long clientId) throws Nfs4Exception {
+    private static void requireOwnIfLocal(CompoundContext context, long clientId) {
         if (context.caller.localUser() != null) {
             context.clients.requirePrincipal(clientId, principal(context));
         }
     }
 
     private static int principal(CompoundContext context) {
-        return context.call.credentials().uid();
+        return context.rpc.credentials().uid();
     }
 
     private static ChannelAttributes getChannel(XdrReader in) {
@@ -112,7 +109,7 @@ final class SessionOperations {
         out.putInt(channel.maxOperations()).putInt(channel.slots()).putInt(0);
     }
 
-    private static void skipCallbackSettings(XdrReader in) throws Nfs4Exception {
+    static void skipCallbackSettings(XdrReader in) {
         in.getInt();
         for (int left = in.getAtMost(MAX_FLAVORS); left > 0; left--) {
             switch (in.getInt()) {
@@ -125,11 +122,7 @@ final class SessionOperations {
         }
     }
 
-    static void controlBackchannel(CompoundContext context) throws Nfs4Exception {
-        skipCallbackSettings(context.in);
-    }
-
-    static void bindConnection(CompoundContext context) throws Nfs4Exception {
+    static void bindConnection(CompoundContext context) {
         Session.Id id = Session.Id.decode(context.in);
         int direction = switch (context.in.getInt()) {
             case FORE, FORE_OR_BOTH -> FORE;
@@ -138,21 +131,21 @@ final class SessionOperations {
         };
         boolean wantsRdma = context.in.getBoolean();
         Nfs4Status.NOT_ONLY_OP.when(context.operations > 1);
-        context.clients.bind(id, context.call.peer());
+        context.clients.bind(id, context.rpc.peer());
         id.encode(context.out)
                 .putInt(direction)
-                .putBoolean(wantsRdma && context.call.peer().transport().equals("rdma"));
+                .putBoolean(wantsRdma && context.rpc.peer().transport.equals("rdma"));
     }
 
-    static void destroySession(CompoundContext context) throws Nfs4Exception {
+    static void destroySession(CompoundContext context) {
         Session.Id id = Session.Id.decode(context.in);
         Nfs4Status.NOT_ONLY_OP.when(context.slotUse != null
                 && context.slotUse.session().id.equals(id)
                 && context.begun < context.operations);
-        context.clients.destroySession(id, context.call.peer());
+        context.clients.destroySession(id, context.rpc.peer());
     }
 
-    static void sequence(CompoundContext context) throws Nfs4Exception {
+    static void sequence(CompoundContext context) {
         XdrReader in = context.in;
         Session.Id id = Session.Id.decode(in);
         int sequence = in.getInt();
@@ -160,10 +153,11 @@ final class SessionOperations {
         // The highest slot in use, which matters only to a server that takes slots back.
         in.getInt();
         boolean mustCache = in.getBoolean();
+        int size = in.position() + in.remaining();
         int replyBytes = context.out.position() + SEQUENCE_RESULT_BYTES;
         Session.SlotUse slotUse = context.clients.begin(
-                id, new Session.Request(slot, sequence, fingerprint(context)), context.call.peer(), channel -> {
-                    Nfs4Status.REQ_TOO_BIG.when(context.call.size() > channel.maxRequest());
+                id, new Session.Request(slot, sequence, fingerprint(context)), context.rpc.peer(), channel -> {
+                    Nfs4Status.REQ_TOO_BIG.when(size > channel.maxRequest());
                     Nfs4Status.TOO_MANY_OPS.when(context.operations > channel.maxOperations());
                     Nfs4Status.REP_TOO_BIG.when(replyBytes > channel.maxReply());
                     Nfs4Status.REP_TOO_BIG_TO_CACHE.when(mustCache && replyBytes > channel.maxCachedReply());
@@ -189,7 +183,7 @@ final class SessionOperations {
         return (long) context.caller.uid() << Integer.SIZE | Integer.toUnsignedLong(hash);
     }
 
-    static void completeReclaim(CompoundContext context) throws Nfs4Exception {
+    static void completeReclaim(CompoundContext context) {
         if (context.in.getBoolean()) {
             // It concerns one file system, and none migrates (18.51.3).
             context.file();

@@ -26,7 +26,7 @@ record SettableAttributes(Set<Attribute> named, AttributeChanges changes) {
     private static final long MAX_NANOS = 999_999_999;
 
     /** Reads an fattr4. */
-    static SettableAttributes decode(XdrReader message) throws Nfs4Exception {
+    static SettableAttributes decode(XdrReader message) {
         AttributeBitmap bitmap = AttributeBitmap.decode(message);
         XdrReader in = new XdrReader(message.getSlice());
         Nfs4Status.ATTRNOTSUPP.when(bitmap.hasOthers());
@@ -46,20 +46,20 @@ record SettableAttributes(Set<Attribute> named, AttributeChanges changes) {
         return new SettableAttributes(bitmap.known(), changes);
     }
 
-    private static int getMode(XdrReader in) throws Nfs4Exception {
+    private static int getMode(XdrReader in) {
         int mode = in.getInt();
         Nfs4Status.INVAL.when((mode & ~MODE_BITS) != 0);
         return mode;
     }
 
-    private static int getId(XdrReader in) throws Nfs4Exception {
+    private static int getId(XdrReader in) {
         String text = new String(in.getOpaque(OpaqueOwner.MAX_BYTES), ISO_8859_1);
         Nfs4Status.INVAL.when(text.isEmpty());
         Nfs4Status.BADOWNER.when(!NUMBER.matcher(text).matches() || Long.parseLong(text) >= Integer.toUnsignedLong(-1));
         return Integer.parseUnsignedInt(text);
     }
 
-    private static Instant getTime(XdrReader in) throws Nfs4Exception {
+    private static Instant getTime(XdrReader in) {
         if (!in.getBoolean()) {
             return AttributeChanges.NOW;
         }

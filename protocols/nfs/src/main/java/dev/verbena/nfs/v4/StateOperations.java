@@ -3,7 +3,6 @@ package dev.verbena.nfs.v4;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.state.LockManager;
 import dev.verbena.nfs.state.LockRange;
-import dev.verbena.nfs.state.Nfs4Exception;
 import dev.verbena.nfs.state.Nfs4Status;
 import dev.verbena.nfs.state.OpaqueOwner;
 import dev.verbena.nfs.state.ShareReservation;
@@ -24,22 +23,21 @@ final class StateOperations {
 
     private StateOperations() {}
 
-    static void downgrade(CompoundContext context) throws Nfs4Exception {
+    static void downgrade(CompoundContext context) {
         StateId id = context.getExactStateId();
         context.in.getInt();
         ShareReservation share = OpenOperation.shareOf(context.in.getInt(), context.in.getInt());
-        context.putStateId(context.clients.stateTable.downgrade(
-                context.client(), id, context.file().handle(), share));
+        context.putStateId(context.states.downgrade(context.client(), id, context.handle(), share));
     }
 
-    static void close(CompoundContext context) throws Nfs4Exception {
+    static void close(CompoundContext context) {
         context.in.getInt();
         StateId id = context.getExactStateId();
-        context.clients.stateTable.close(context.client(), id, context.file().handle());
+        context.states.close(context.client(), id, context.handle());
         context.putStateId(StateId.INVALID);
     }
 
-    static void lock(CompoundContext context) throws Nfs4Exception, IOException {
+    static void lock(CompoundContext context) throws IOException {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
         boolean reclaim = in.getBoolean();
@@ -57,7 +55,7 @@ final class StateOperations {
         }
     }
 
-    static void testLock(CompoundContext context) throws Nfs4Exception, IOException {
+    static void testLock(CompoundContext context) throws IOException {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
         LockRange range = LockRange.of(in.getLong(), in.getLong(), exclusive);
@@ -68,14 +66,13 @@ final class StateOperations {
         }
     }
 
-    static void unlock(CompoundContext context) throws Nfs4Exception {
+    static void unlock(CompoundContext context) {
         XdrReader in = context.in;
         boolean exclusive = getExclusive(in);
         in.getInt();
         StateId id = context.getStateId();
         LockRange range = LockRange.of(in.getLong(), in.getLong(), exclusive);
-        context.putStateId(context.clients.locks.unlock(
-                context.client(), id, context.file().handle(), range));
+        context.putStateId(context.clients.locks.unlock(context.client(), id, context.handle(), range));
     }
 
     private static boolean getExclusive(XdrReader in) {
@@ -91,9 +88,9 @@ final class StateOperations {
         return OpaqueOwner.decode(in);
     }
 
-    private static FileHandle regularFile(CompoundContext context) throws Nfs4Exception, IOException {
+    private static FileHandle regularFile(CompoundContext context) throws IOException {
         ErrorMapper.requireRegular(context.file().attributes());
-        return context.file().handle();
+        return context.handle();
     }
 
     private static void deny(CompoundContext context, LockManager.Conflict conflict) {
@@ -103,12 +100,12 @@ final class StateOperations {
         context.outcome = Nfs4Status.DENIED;
     }
 
-    static void testStateIds(CompoundContext context) throws Nfs4Exception {
+    static void testStateIds(CompoundContext context) {
         int count = context.in.getAtMost(context.in.remaining() / StateId.BYTES);
         context.requireRoom(Integer.BYTES * (count + 1L));
         context.out.putInt(count);
         for (int done = 0; done < count; done++) {
-            context.out.putInt(context.clients.stateTable.test(context.client(), StateId.decode(context.in)).code);
+            context.out.putInt(context.states.test(context.client(), StateId.decode(context.in)).code);
         }
     }
 }

@@ -7,4 +7,10 @@ public final class XdrException extends RuntimeException {
     public XdrException(String message) {
         super(message, null, false, false);
     }
+
+    public static void require(boolean condition, String otherwise) {
+        if (!condition) {
+            throw new XdrException(otherwise);
+        }
+    }
 }

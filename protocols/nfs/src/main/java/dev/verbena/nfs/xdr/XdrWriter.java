@@ -25,10 +25,6 @@ public final class XdrWriter {
         return position;
     }
 
-    public int remaining() {
-        return (int) buffer.byteSize() - position;
-    }
-
     /** Takes back all that was written from a position on. */
     public void rewind(int to) {
         position = to;

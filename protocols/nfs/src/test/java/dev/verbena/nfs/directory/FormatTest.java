@@ -52,17 +52,17 @@ class FormatTest {
         try (Volume volume = Volume.ofDirectory(export);
                 Node root = volume.root();
                 Node named = root.lookUp(FileName.of("f"));
-                OpenDescriptor top = OpenDescriptor.ofRoot(SystemCall.bytesOf(export));
+                OpenDescriptor top = OpenDescriptor.ofRoot(export);
                 OpenDescriptor file = top.entry(FileName.of("f"))) {
             HandleFields.Source source = HandleFields.Source.KERNEL_HANDLE;
             assumeTrue(source.generationOf(top, new Stat(top)).isPresent(), "this file system gives no handles");
-            long tag = new Stat(top).inode()
+            long tag = new Stat(top).inode
                     ^ source.generationOf(top, new Stat(top)).orElseThrow();
             new Words(named.handle().toBytes())
                     .expectOnly(
                             0x0101_0000,
                             (int) (tag ^ tag >>> 32),
-                            new Stat(file).inode(),
+                            new Stat(file).inode,
                             source.generationOf(file, new Stat(file)).orElseThrow());
         }
     }
@@ -90,7 +90,7 @@ class FormatTest {
 
     @Test
     void aBirthTimeIsItsSecondsAboveThirtyBitsOfNanoseconds(@TempDir Path folder) throws IOException {
-        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             Stat stat = new Stat(file);
             assumeTrue(stat.born().isPresent(), "this file system keeps no birth times");
             Instant born = stat.born().orElseThrow();
@@ -102,7 +102,7 @@ class FormatTest {
     @Test
     void onlyTheBytesOfTheKernelsHandleAreHashed(@TempDir Path folder) throws IOException {
         try (Arena arena = Arena.ofConfined();
-                OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
+                OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             MemorySegment handle = arena.allocate(136, 8);
             handle.set(JAVA_INT, 0, 128);
             assumeTrue(
@@ -129,9 +129,9 @@ class FormatTest {
         if (SystemCall.GETEUID.call(0) == 0) {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
-        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             OwnershipEmulation ownership =
-                    new OwnershipEmulation(new Stat(file).uid(), new VolumeState(folder.resolve("state")));
+                    new OwnershipEmulation(new Stat(file).uid, new VolumeState(folder.resolve("state")));
             FileAttributes seen = ownership.attributesOf(file, file, false);
             assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
         }
@@ -148,17 +148,17 @@ class FormatTest {
         }
         byte[] key = "0123456789abcdef0123456789abcdef".getBytes(UTF_8);
         Files.write(state.resolve("owner-key"), key);
-        try (OpenDescriptor file = OpenDescriptor.ofRoot(SystemCall.bytesOf(folder))) {
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             Stat stat = new Stat(file);
-            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid(), new VolumeState(state));
+            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid, new VolumeState(state));
             Files.setAttribute(folder, "user:verbena.owner.1.5.5", new byte[0]);
             Files.setAttribute(folder, "user:verbena.owner.2.6.6.AAAAAAAAAAA", new byte[0]);
-            assertThat(ownership.attributesOf(file, file, true).uid()).isEqualTo(stat.uid());
+            assertThat(ownership.attributesOf(file, file, true).uid()).isEqualTo(stat.uid);
 
             Instant born = stat.born().orElse(Instant.EPOCH);
             Mac mac = Mac.getInstance("HmacSHA256");
             mac.init(new SecretKeySpec(key, "HmacSHA256"));
-            byte[] code = mac.doFinal(Words.of(stat.inode(), born.getEpochSecond(), born.getNano(), 1000, 2000)
+            byte[] code = mac.doFinal(Words.of(stat.inode, born.getEpochSecond(), born.getNano(), 1000, 2000)
                     .rest());
             String text = Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, 8));
             Files.setAttribute(folder, "user:verbena.owner.2.1000.2000." + text, new byte[0]);

@@ -83,7 +83,7 @@ class TreeLimitsTest {
 
             // No inode has such a number. Each hint counts as 192 bytes, so 2^18 of them fill 48 MiB.
             for (int index = 1; index <= 1 << 19; index++) {
-                pathCache.put(-index, index % 3 == 0, new InodePathCache.Location(-1, FileName.of("n".repeat(32))));
+                pathCache.put(-index, index % 3 == 0, -1, FileName.of("n".repeat(32)));
             }
 
             assertThat(IntStream.rangeClosed(1, 1 << 19)

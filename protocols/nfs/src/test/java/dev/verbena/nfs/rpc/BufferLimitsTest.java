@@ -36,8 +36,7 @@ class BufferLimitsTest {
                 new RpcDispatcher(List.of(), counters),
                 AllowList.THIS_MACHINE,
                 false,
-                9,
-                counters));
+                9));
     }
 
     @AfterEach

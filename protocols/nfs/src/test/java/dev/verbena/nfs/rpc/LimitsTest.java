@@ -30,9 +30,8 @@ class LimitsTest {
 
     private void call(String host, int xid) {
         cache.once(
-                new CallHeader(new Nobody(host), xid, 12, Credentials.ANONYMOUS, 0),
-                new XdrReader(new byte[4]),
-                new XdrWriter(4),
+                new RpcCall(
+                        new Nobody(host), xid, 12, Credentials.ANONYMOUS, new XdrReader(new byte[4]), new XdrWriter(4)),
                 () -> ++runs > 0);
     }
 
@@ -80,7 +79,7 @@ class LimitsTest {
         Counters counters = new Counters();
         try (ProtectionDomain domain = testbed.server().createProtectionDomain();
                 RpcServer server = new RpcServer(
-                        domain, new RpcDispatcher(List.of(), counters), AllowList.THIS_MACHINE, false, 2, counters)) {
+                        domain, new RpcDispatcher(List.of(), counters), AllowList.THIS_MACHINE, false, 2)) {
             Nobody idle = new Nobody();
             Nobody stalled = new Nobody();
             assertThat(server.admit(new Nobody("192.0.2.3"), new Admission.Refused()))

@@ -14,6 +14,7 @@ import static dev.verbena.nfs.Ops.putFh;
 import static dev.verbena.nfs.Ops.write;
 import static dev.verbena.nfs.state.Nfs4Status.DELAY;
 import static dev.verbena.nfs.state.Nfs4Status.NOSPC;
+import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.verbena.nfs.Bench;
@@ -22,8 +23,7 @@ import dev.verbena.nfs.MemoryVolume;
 import dev.verbena.nfs.Words;
 import java.io.IOException;
 import java.util.Arrays;
-import java.util.HashSet;
-import java.util.Set;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -78,18 +78,11 @@ class BoundsTest {
     @ValueSource(longs = {0, Long.MAX_VALUE - 15, -32})
     void rangesAgreeWithAByteMap(long base) {
         SplittableRandom random = new SplittableRandom(base);
-        Set<LockRange> held = new HashSet<>();
-        LockRanges ranges = new LockRanges(new LockRanges.Listener() {
-            @Override
-            public void onAdded(LockRange range) {
-                assertThat(held.add(range)).isTrue();
-            }
-
-            @Override
-            public void onRemoved(LockRange range) {
-                assertThat(held.remove(range)).isTrue();
-            }
-        });
+        ClientRecord client = new ClientRecord(1, new ClientRecord.Identity(new OpaqueOwner("a"), 1, 0), 0);
+        OpenFile file = new OpenFile(MemoryVolume.handle(1), 0);
+        LockOwner ranges = new LockOwner();
+        StateEntry.LockState set = new StateEntry.LockState(
+                new StateEntry.OpenState(client, file, client.owner()), client.owner(), ranges);
         int[] model = new int[32];
         for (int step = 0; step < 2000; step++) {
             int first = random.nextInt(32);
@@ -99,16 +92,20 @@ class BoundsTest {
             if (kind == 0) {
                 ranges.unlock(range);
             } else {
-                ranges.lock(range);
+                ranges.lock(range, set);
             }
             Arrays.fill(model, first, last + 1, kind);
+            List<LockRange> held = set.firstBytes.stream()
+                    .map(at -> requireNonNull(file.conflictWith(new LockRange(at, at, true), null))
+                            .range())
+                    .toList();
             int[] actual = new int[32];
             held.forEach(one -> Arrays.fill(
                     actual, (int) (one.first() - base), (int) (one.last() - base) + 1, one.exclusive() ? 2 : 1));
             assertThat(actual).isEqualTo(model);
-            assertThat(held).hasSize(ranges.size());
+            assertThat(ranges.bytes()).isEqualTo((long) held.size() * LockOwner.BYTES_EACH);
             assertThat(IntStream.range(0, 32).filter(at -> model[at] != 0 && (at == 0 || model[at - 1] != model[at])))
-                    .hasSize(ranges.size());
+                    .hasSize(held.size());
         }
     }
 }

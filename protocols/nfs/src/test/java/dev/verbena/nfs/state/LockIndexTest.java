@@ -23,9 +23,9 @@ class LockIndexTest {
     private static final int OPENS = 3;
 
     private final ClientTable clients =
-            new ClientTable(ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
+            new ClientTable(null, Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
 
-    private ClientRecord client(String name) throws Nfs4Exception {
+    private ClientRecord client(String name) {
         long id = clients.register(new ClientRecord.Identity(new OpaqueOwner(name), 1, 0), false)
                 .clientId();
         ClientRecord client = clients.createSession(id, 1, 0, ChannelAttributes.LARGEST, new Nobody()).client;
@@ -33,7 +33,7 @@ class LockIndexTest {
         return client;
     }
 
-    private StateId open(ClientRecord client, int owner) throws Nfs4Exception {
+    private StateId open(ClientRecord client, int owner) {
         return clients.stateTable
                 .open(client, 0, new OpaqueOwner("open " + owner), FILE, BOTH, false)
                 .latest();
@@ -42,7 +42,7 @@ class LockIndexTest {
     /** Each owner locks through several opens. The bytes lie around 0, the sign bit and the very end. */
     @ParameterizedTest
     @ValueSource(longs = {0, Long.MAX_VALUE - 15, -BYTES})
-    void locksAgreeWithAByteMap(long base) throws Nfs4Exception {
+    void locksAgreeWithAByteMap(long base) {
         SplittableRandom random = new SplittableRandom(base);
         List<ClientRecord> two = List.of(client("a"), client("b"));
         Held[][] model = new Held[OWNERS][BYTES];
@@ -90,7 +90,7 @@ class LockIndexTest {
 
     /** A search of them all at each call would visit billions of entries. */
     @Test
-    void oneFileTakesAllTheOpensAndLocksThatFit() throws Nfs4Exception {
+    void oneFileTakesAllTheOpensAndLocksThatFit() {
         int each = 13_000;
         List<ClientRecord> four = List.of(client("a"), client("b"), client("c"), client("d"));
         long at = 0;

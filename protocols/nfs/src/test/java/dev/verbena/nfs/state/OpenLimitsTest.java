@@ -19,10 +19,10 @@ class OpenLimitsTest {
     private static final String OWNER = "o".repeat(24);
 
     private final ClientTable clients =
-            new ClientTable(ClientRecoveryStore.none(), Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
+            new ClientTable(null, Duration.ofSeconds(90), Duration.ZERO, new Counters(), () -> 0);
     private long files;
 
-    private ClientRecord client(String name) throws Nfs4Exception {
+    private ClientRecord client(String name) {
         long id = clients.register(new ClientRecord.Identity(new OpaqueOwner(name), 1, 0), false)
                 .clientId();
         ClientRecord client = clients.createSession(id, 1, 0, ChannelAttributes.LARGEST, new Nobody()).client;
@@ -35,7 +35,7 @@ class OpenLimitsTest {
     }
 
     /** Each has an owner's name of its own, as one from the wire has. */
-    private StateId open(ClientRecord client) throws Nfs4Exception {
+    private StateId open(ClientRecord client) {
         return clients.stateTable.open(
                 client,
                 0,
@@ -50,7 +50,7 @@ class OpenLimitsTest {
     }
 
     @Test
-    void fourFullClientsLeaveNoRoomUntilOneCloses() throws Nfs4Exception {
+    void fourFullClientsLeaveNoRoomUntilOneCloses() {
         ClientRecord first = client("first");
         StateId oldest = open(first);
         for (ClientRecord client : List.of(first, client("second"), client("third"), client("fourth"))) {

@@ -28,7 +28,9 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * A recovery store in a directory, which one server at a time locks. Later releases must be able to read this format.
+ * Stable storage for which clients may reclaim their state after a restart. Each change is durable when it returns.
+ *
+ * <p>It is a directory, which one server at a time locks. Later releases must be able to read this format.
  *
  * <pre>
  * server         "verbena-nfs-state 1", the server's ID, and its lease in seconds, a line each
@@ -36,7 +38,7 @@ import java.util.stream.Stream;
  * lock           empty
  * </pre>
  */
-public final class DirectoryRecoveryStore implements ClientRecoveryStore {
+public final class RecoveryStore implements AutoCloseable {
     private static final String FORMAT = "verbena-nfs-state 1";
     private static final Pattern SERVER = Pattern.compile(FORMAT + "\n([0-9a-f-]{36})\n(\\d{1,9})\n");
     private static final String CLIENT = "client-";
@@ -47,11 +49,14 @@ public final class DirectoryRecoveryStore implements ClientRecoveryStore {
 
     private final Closer closer = new Closer();
     private final Path directory;
-    private final Set<String> inherited;
-    private String serverId = UUID.randomUUID().toString();
-    private Duration grace;
 
-    public DirectoryRecoveryStore(Path path, Duration lease) throws IOException {
+    /** The keys that the last server left, and how long those clients may take to notice the restart. */
+    final Set<String> inherited;
+
+    Duration grace;
+    String serverId = UUID.randomUUID().toString();
+
+    public RecoveryStore(Path path, Duration lease) throws IOException {
         grace = lease;
         try {
             directory = create(path);
@@ -135,23 +140,7 @@ public final class DirectoryRecoveryStore implements ClientRecoveryStore {
         }
     }
 
-    @Override
-    public String serverId() {
-        return serverId;
-    }
-
-    @Override
-    public Set<String> inherited() {
-        return inherited;
-    }
-
-    @Override
-    public Duration grace() {
-        return grace;
-    }
-
-    @Override
-    public void add(String key) {
+    void add(String key) {
         try {
             Files.write(directory.resolve(CLIENT + key), new byte[0]);
             sync(directory);
@@ -161,8 +150,7 @@ public final class DirectoryRecoveryStore implements ClientRecoveryStore {
         }
     }
 
-    @Override
-    public void remove(Collection<String> keys) {
+    void remove(Collection<String> keys) {
         try {
             for (String key : keys) {
                 Files.deleteIfExists(directory.resolve(CLIENT + key));
