@@ -101,12 +101,6 @@
         <version>${project.version}</version>
       </dependency>
       <dependency>
-        <groupId>dev.verbena</groupId>
-        <artifactId>verbena-testkit</artifactId>
-        <type>test-jar</type>
-        <version>${project.version}</version>
-      </dependency>
-      <dependency>
         <groupId>org.junit</groupId>
         <artifactId>junit-bom</artifactId>
         <version>5.13.4</version>

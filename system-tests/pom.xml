@@ -33,12 +33,6 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>dev.verbena</groupId>
-      <artifactId>verbena-testkit</artifactId>
-      <type>test-jar</type>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
       <groupId>org.junit.platform</groupId>
       <artifactId>junit-platform-launcher</artifactId>
       <scope>test</scope>
