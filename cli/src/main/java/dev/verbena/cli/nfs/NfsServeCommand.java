@@ -1,13 +1,11 @@
 package dev.verbena.cli.nfs;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
-import dev.verbena.common.StateHome;
 import dev.verbena.nfs.NfsServer;
 import dev.verbena.nfs.NfsServerOptions;
 import dev.verbena.nfs.Volume;
@@ -18,8 +16,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -124,8 +120,8 @@ final class NfsServeCommand extends Subcommand {
         if (!Files.isDirectory(directory)) {
             return null;
         }
-        Path all = stateRoot(System.getenv());
-        String name = stateName(directory.toRealPath(), local, tcp);
+        Path all = DefaultStateDirectory.root(System.getenv());
+        String name = DefaultStateDirectory.nameOf(directory.toRealPath(), local, tcp);
         try {
             if (all.isAbsolute() && Files.isWritable(Files.createDirectories(all))) {
                 return all.resolve(name);
@@ -136,17 +132,6 @@ final class NfsServeCommand extends Subcommand {
         verbena.output.log("NFSv4 locks will not survive a restart, because " + all
                 + " cannot be written; name another place with --state");
         return null;
-    }
-
-    /** Every later release must look in the same place, and under the same {@link #stateName}. */
-    static Path stateRoot(Map<String, String> environment) {
-        return StateHome.of(environment).resolve("nfs");
-    }
-
-    static String stateName(Path export, InetSocketAddress rdma, int tcpPort) {
-        String path = export.toUri().getRawPath().replaceFirst("/$", "");
-        String server = path + " " + rdma.getAddress().getHostAddress() + " " + rdma.getPort() + " " + tcpPort;
-        return UUID.nameUUIDFromBytes(server.getBytes(UTF_8)).toString();
     }
 
     private static List<String> mountCommands(NfsServer server) {

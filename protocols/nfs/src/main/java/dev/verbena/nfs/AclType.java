@@ -1,6 +1,6 @@
 package dev.verbena.nfs;
 
-/** The two POSIX access control lists that a file can have. */
+/** The two POSIX access control lists that a file can have, in the order in which they travel. */
 public enum AclType {
     /** Decides who may use the file. */
     ACCESS,

@@ -1,6 +1,6 @@
 package dev.verbena.nfs;
 
-/** What a {@link Node} is. */
+/** What a {@link Node} is. The constants are in the order of NFS's {@code ftype3}, which the wire depends on. */
 public enum FileType {
     REGULAR,
     DIRECTORY,

@@ -39,7 +39,7 @@ public final class Nfs3Caller implements AutoCloseable {
 
     final RpcClient rpc;
     final ChangeOrder order;
-    final AbandonedCall.ReconnectBarrier barrier = new AbandonedCall.ReconnectBarrier(this);
+    final ReconnectBarrier barrier = new ReconnectBarrier(this);
 
     private final Patience patience;
     private final AtomicReference<Instant> latestChange = new AtomicReference<>(Instant.MIN);

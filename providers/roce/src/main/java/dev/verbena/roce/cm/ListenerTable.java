@@ -15,12 +15,9 @@ import dev.verbena.soft.net.UdpAddress;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
 import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.SequencedMap;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -29,25 +26,18 @@ public final class ListenerTable {
     private static final int FIRST_EPHEMERAL_PORT = 32_768;
     private static final int EPHEMERAL_PORTS = 28_000;
     private static final int TRANSPORT_RC = 0;
-    private static final int MAX_IN_TIME_WAIT = 1024;
-
-    /** Longer than Linux retransmits a REQ. */
-    private static final long TIME_WAIT_NANOS = Duration.ofSeconds(90).toNanos();
 
     private final PortDevice device;
     private final ConnectionManager manager;
     private final Map<ServiceKey, CmListener> listeners = new HashMap<>();
     private final Map<ConnectionManager.RemoteId, CmListener.Request> inProgress = new HashMap<>();
-
-    /** Recently finished requests, so that a late duplicate starts nothing, and a lost REJ or SIDR_REP is sent again. */
-    private final SequencedMap<ConnectionManager.RemoteId, Finished> timeWait = new LinkedHashMap<>();
-
+    private final TimeWait timeWait;
     private int portsGiven;
 
     ListenerTable(ConnectionManager manager) {
         this.manager = manager;
         device = manager.device;
-
+        timeWait = new TimeWait(device.firstWorker());
         portsGiven = device.network().random().nextInt(EPHEMERAL_PORTS);
     }
 
@@ -93,13 +83,12 @@ public final class ListenerTable {
         ConnectionManager.RemoteId key =
                 new ConnectionManager.RemoteId(peer.host(), sender, request.get(CmField.LOCAL_COMM_ID));
         CmListener.Request known = inProgress.get(key);
-        Finished finished = inTimeWait(key);
-        if (known != null || finished != null) {
+        if (known != null || timeWait.has(key)) {
             device.count(Counter.DROPPED_DUPLICATES, 1);
             if (known != null) {
                 known.onDuplicate();
-            } else if (finished != null && finished.answer != null) {
-                manager.send(peer, finished.answer);
+            } else {
+                timeWait.answerTo(key).ifPresent(answer -> manager.send(peer, answer));
             }
             return;
         }
@@ -113,7 +102,7 @@ public final class ListenerTable {
             if (!sidr) {
                 // The remote QP may connect again, and a late duplicate of this REQ would then make that connection
                 // look stale.
-                onDone(key, rejection);
+                timeWait.add(key, rejection);
             }
             return;
         }
@@ -128,16 +117,17 @@ public final class ListenerTable {
     private @Nullable PeerInfo describe(Mad request, UdpAddress peer, CmListener listener) {
         byte[] data = request.privateData();
         int port = listener.rawServiceId ? 0 : IpCmHeader.sourcePort(data, peer, device.port.address());
-        if (port < 0) {
-            return null;
-        }
-        int mostReads = request.type == Mad.Type.REQ ? PortDevice.MAX_READ_DEPTH : 0;
-        return new PeerInfo(
-                listener.localAddress(),
-                new InetSocketAddress(peer.host(), port),
-                Arrays.copyOfRange(data, listener.rawServiceId ? 0 : IpCmHeader.BYTES, data.length),
-                Math.min(request.get(CmField.REQ_INITIATOR_DEPTH), mostReads),
-                Math.min(request.get(CmField.REQ_RESPONDER_RESOURCES), mostReads));
+        boolean connects = request.type == Mad.Type.REQ;
+        return port < 0
+                ? null
+                : new PeerInfo(
+                        listener.localAddress(),
+                        new InetSocketAddress(peer.host(), port),
+                        Arrays.copyOfRange(data, listener.rawServiceId ? 0 : IpCmHeader.BYTES, data.length),
+                        connects ? Math.min(request.get(CmField.REQ_INITIATOR_DEPTH), PortDevice.MAX_READ_DEPTH) : 0,
+                        connects
+                                ? Math.min(request.get(CmField.REQ_RESPONDER_RESOURCES), PortDevice.MAX_READ_DEPTH)
+                                : 0);
     }
 
     private static @Nullable Mad checkSidrReq(
@@ -191,31 +181,17 @@ public final class ListenerTable {
             side.runOnWorker(() -> side.onMessage(rej));
             return true;
         }
-        if (inTimeWait(key) == null) {
+        if (!timeWait.has(key)) {
             // The REJ may have overtaken its REQ.
-            enterTimeWait(key, null);
+            timeWait.add(key, null);
         }
         return false;
     }
 
     void onDone(ConnectionManager.RemoteId key, @Nullable Mad answer) {
         inProgress.remove(key);
-        enterTimeWait(key, answer);
+        timeWait.add(key, answer);
     }
-
-    private void enterTimeWait(ConnectionManager.RemoteId key, @Nullable Mad answer) {
-        timeWait.putLast(key, new Finished(device.firstWorker().now() + TIME_WAIT_NANOS, answer));
-        if (timeWait.size() > MAX_IN_TIME_WAIT) {
-            timeWait.pollFirstEntry();
-        }
-    }
-
-    private @Nullable Finished inTimeWait(ConnectionManager.RemoteId key) {
-        Finished finished = timeWait.get(key);
-        return finished != null && device.firstWorker().now() - finished.expiry < 0 ? finished : null;
-    }
-
-    private record Finished(long expiry, @Nullable Mad answer) {}
 
     private record ServiceKey(long serviceId, boolean datagrams) {}
 }
