@@ -17,5 +17,10 @@
       <groupId>dev.verbena</groupId>
       <artifactId>verbena-core</artifactId>
     </dependency>
+    <dependency>
+      <groupId>com.code-intelligence</groupId>
+      <artifactId>jazzer-junit</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

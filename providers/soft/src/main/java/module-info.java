@@ -14,6 +14,8 @@ module dev.verbena.soft {
             dev.verbena.iwarp,
             dev.verbena.roce,
             dev.verbena.testkit;
+    exports dev.verbena.soft.shm to
+            dev.verbena.iwarp;
     exports dev.verbena.soft.fault to
             dev.verbena.testkit;
 }

@@ -40,6 +40,11 @@ public final class Connection implements AutoCloseable {
         return endpoint.queuePair.domain();
     }
 
+    /** Returns what carries the data. */
+    public DataPath path() {
+        return endpoint.queuePair.path();
+    }
+
     /** Returns the {@linkplain QueuePair#counters counters} of its queue pair, which count fragments and not messages. */
     public Map<String, Long> counters() {
         return endpoint.queuePair.counters();

@@ -123,6 +123,11 @@ public final class QueuePair extends Resource {
         return Optional.ofNullable(stateMachine.peer);
     }
 
+    /** Returns what carries the data. It is settled once the queue pair has connected. */
+    public DataPath path() {
+        return driver.path();
+    }
+
     /** Returns what this has done, by name. A request counts once its completion is polled. */
     public Map<String, Long> counters() {
         Map<String, Long> counters = new TreeMap<>(driver.counters());

@@ -25,6 +25,10 @@ final class RequestRing implements WorkQueue {
     private final String name;
     private final ProtectionDomain domain;
     private final boolean retiresInOrder;
+
+    /** Whether several completion queues, and so several threads, may retire its requests. */
+    private final boolean isShared;
+
     private final int maxSegments;
     private final int inlineSize;
     private final long maxLength;
@@ -58,6 +62,7 @@ final class RequestRing implements WorkQueue {
         this.name = sends ? "the send queue" : "the receive queue";
         this.domain = domain;
         this.retiresInOrder = sends;
+        isShared = holder instanceof SharedReceiveQueue;
         this.maxSegments = segments;
         this.inlineSize = inlineSize;
         this.maxLength = maxLength;
@@ -234,7 +239,11 @@ final class RequestRing implements WorkQueue {
             RETIRED.lazySet(this, last + 1);
         } else {
             finish(request, completionCounters);
-            RETIRED.getAndIncrement(this);
+            if (isShared) {
+                RETIRED.getAndIncrement(this);
+            } else {
+                RETIRED.lazySet(this, retired + 1);
+            }
         }
         return true;
     }

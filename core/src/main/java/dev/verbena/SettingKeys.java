@@ -4,7 +4,7 @@ import java.util.Set;
 
 /** Catches the mistyped settings that no provider would claim, and so none would refuse. */
 final class SettingKeys {
-    private static final Set<String> OF_EVERY_DEVICE = Set.of("faults", "guard", "jmx", "pcap");
+    private static final Set<String> OF_EVERY_DEVICE = Set.of("faults", "guard", "jmx", "pcap", "shm");
 
     /** The first words of all Verbena's other settings and system properties, whether their modules are installed or not. */
     private static final Set<String> OTHERS =
@@ -19,7 +19,7 @@ final class SettingKeys {
         }
         if (!key.contains(".") && !OF_EVERY_DEVICE.contains(key)) {
             throw new IllegalArgumentException("unknown setting '" + key
-                    + "'; choose faults, guard, jmx or pcap, or name its provider, as in iwarp.crc");
+                    + "'; choose faults, guard, jmx, pcap or shm, or name its provider, as in iwarp.crc");
         }
     }
 

@@ -2,6 +2,7 @@ package dev.verbena.spi;
 
 import dev.verbena.Attributes;
 import dev.verbena.ConnectParameters;
+import dev.verbena.DataPath;
 import dev.verbena.Failure;
 import dev.verbena.Feature;
 import dev.verbena.PeerInfo;
@@ -50,6 +51,11 @@ public interface QueuePairDriver {
     void modify(QueuePairState target, Attributes attributes) throws RdmaException;
 
     Attributes query() throws RdmaException;
+
+    /** Returns what carries the data, also after closing. It does not change once the connection is established. */
+    default DataPath path() {
+        return DataPath.ADAPTER;
+    }
 
     /** Returns the provider's own counters by name, also after closing. */
     default Map<String, Long> counters() {

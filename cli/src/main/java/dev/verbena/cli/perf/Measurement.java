@@ -1,6 +1,7 @@
 package dev.verbena.cli.perf;
 
 import com.fasterxml.jackson.core.JsonGenerator;
+import dev.verbena.DataPath;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.LatencyHistogram;
 import dev.verbena.cli.support.Output;
@@ -14,8 +15,9 @@ import java.util.Locale;
  * @param messages how many arrived; in a latency test, how many round trips there were
  * @param times empty unless it was a latency test
  */
-public record Measurement(Workload workload, long messages, Duration elapsed, LatencyHistogram times) {
-    public static final String HEADING = row("test", "size", "batch", "MiB/s", "messages/s", "p50 us", "p99 us");
+public record Measurement(Workload workload, DataPath path, long messages, Duration elapsed, LatencyHistogram times) {
+    public static final String HEADING =
+            row("test", "size", "batch", "MiB/s", "messages/s", "p50 us", "p99 us", "path");
 
     private static final double MIB = 1 << 20;
 
@@ -41,11 +43,16 @@ public record Measurement(Workload workload, long messages, Duration elapsed, La
                 String.format(Locale.ROOT, "%,.1f", mibPerSecond()),
                 String.format(Locale.ROOT, "%,.0f", messagesPerSecond()),
                 latency ? String.format(Locale.ROOT, "%,.2f", times.microsAt(50)) : "-",
-                latency ? String.format(Locale.ROOT, "%,.2f", times.microsAt(99)) : "-");
+                latency ? String.format(Locale.ROOT, "%,.2f", times.microsAt(99)) : "-",
+                pathName());
+    }
+
+    private String pathName() {
+        return path == DataPath.SHARED_MEMORY ? "shm" : path.name().toLowerCase(Locale.ROOT);
     }
 
     private static String row(String... cells) {
-        return String.format(Locale.ROOT, "%-13s %9s %6s %10s %12s %10s %10s", (Object[]) cells);
+        return String.format(Locale.ROOT, "%-13s %9s %6s %10s %12s %10s %10s %7s", (Object[]) cells);
     }
 
     void writeTo(JsonGenerator json) throws IOException {
@@ -54,6 +61,7 @@ public record Measurement(Workload workload, long messages, Duration elapsed, La
         json.writeNumberField("size", workload.size());
         json.writeNumberField("batch", workload.batch());
         json.writeBooleanField("verified", workload.verify());
+        json.writeStringField("path", pathName());
         json.writeNumberField("messages", messages);
         Output.writeMeasure(json, "seconds", seconds());
         Output.writeMeasure(json, "mib_per_s", mibPerSecond());

@@ -8,6 +8,7 @@ import dev.verbena.cli.support.RdmaEndpoint;
 import java.io.IOException;
 import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.time.Duration;
@@ -22,6 +23,9 @@ final class PerfClient {
 
     /** A compiler that works for one part in so many counts as idle. */
     private static final int IDLE_SHARE = 20;
+
+    /** A rate that changes by one part in so many counts as steady, and a thread that is off its core for as little has it to itself. */
+    private static final int STEADY_SHARE = 10;
 
     /**
      * The longest run of the load generator. Each run ends with all its messages delivered, which shows the
@@ -57,7 +61,12 @@ final class PerfClient {
                 load.times.clear();
                 long start = System.nanoTime();
                 long messages = runRepeatedly(load, duration.toNanos(), MAX_RUN_NANOS);
-                return new Measurement(workload, messages, Duration.ofNanos(System.nanoTime() - start), load.times);
+                return new Measurement(
+                        workload,
+                        endpoint.queuePair.path(),
+                        messages,
+                        Duration.ofNanos(System.nanoTime() - start),
+                        load.times);
             } catch (IOException | RuntimeException e) {
                 // An orderly end tells the server that the test is done.
                 endpoint.queuePair.abort();
@@ -67,19 +76,37 @@ final class PerfClient {
     }
 
     /**
-     * Runs rounds until the JIT compiler has been nearly idle for one. It needs a core, and on a machine with two, the ends then share the
-     * other and take turns by time slices.
+     * Runs rounds until the JIT compilers have finished. Each needs a core, and on a machine with two, the ends then share the other. The server's
+     * compiler shows only in its effects: this thread loses its core, or the rate still changes.
      */
     private static void warmUp(LoadGenerator load, long roundNanos) throws IOException {
-        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        long before = 0;
         for (int round = 0; round < MAX_WARM_UP_ROUNDS; round++) {
-            long before = compiler == null ? 0 : compiler.getTotalCompilationTime();
-            runRepeatedly(load, roundNanos, roundNanos / WARM_UP_RUNS);
-            long millis = compiler == null ? 0 : compiler.getTotalCompilationTime() - before;
-            if (round > 0 && TimeUnit.MILLISECONDS.toNanos(millis) <= roundNanos / IDLE_SHARE) {
+            long compiling = -compilationNanos();
+            long offCore = -offCoreNanos();
+            long messages = runRepeatedly(load, roundNanos, roundNanos / WARM_UP_RUNS);
+            compiling += compilationNanos();
+            offCore += offCoreNanos();
+            if (compiling <= roundNanos / IDLE_SHARE
+                    && offCore <= roundNanos / STEADY_SHARE
+                    && Math.abs(messages - before) <= messages / STEADY_SHARE) {
                 return;
             }
+            before = messages;
         }
+    }
+
+    private static long compilationNanos() {
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        return compiler == null ? 0 : TimeUnit.MILLISECONDS.toNanos(compiler.getTotalCompilationTime());
+    }
+
+    /** Rises while this thread is not running. On a single core that is no sign of anything. */
+    private static long offCoreNanos() {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        return Runtime.getRuntime().availableProcessors() > 1 && threads.isCurrentThreadCpuTimeSupported()
+                ? System.nanoTime() - threads.getCurrentThreadCpuTime()
+                : 0;
     }
 
     private static LoadGenerator load(RdmaEndpoint endpoint, Workload workload) throws RdmaException {

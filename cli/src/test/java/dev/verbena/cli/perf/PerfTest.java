@@ -12,6 +12,8 @@ import dev.verbena.cli.support.LatencyHistogram;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledOnOs;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -41,6 +43,15 @@ class PerfTest {
             results.forEach(PerfTest::assertConsistent);
             assertThat(server.stop().err()).noneMatch(line -> line.startsWith("verbena: "));
         }
+    }
+
+    @ParameterizedTest
+    @EnabledOnOs(OS.LINUX)
+    @CsvSource({"'', shm", "' --faults delay=1ms', tcp", "' --provider roce', udp"})
+    void itSaysWhichPathTheDataTook(String options, String path) throws Exception {
+        assertThat(verbena("perf send --seconds 0.02 --json" + options).json())
+                .singleElement()
+                .satisfies(result -> assertThat(result).containsEntry("path", path));
     }
 
     private static void assertConsistent(Map<String, String> result) {

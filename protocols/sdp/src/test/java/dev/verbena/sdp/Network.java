@@ -50,14 +50,16 @@ final class Network implements AutoCloseable {
         }
     }
 
-    /** The lab asks for "native". */
+    /** Plain "iwarp" goes through shared memory where it can. The lab asks for "native". */
     static String[] kinds() {
-        return System.getProperty("sdp.networks", "tcp,iwarp,roce").split(",", -1);
+        return System.getProperty("sdp.networks", "tcp,iwarp,iwarp-wire,roce").split(",", -1);
     }
 
-    private Sdp open(String provider, InetAddress address) throws IOException {
-        devices.add(own(Verbena.open(
-                DeviceOptions.of(provider).withLocalAddress(address).withGuard(GuardOptions.defaults()))));
+    private Sdp open(String kind, InetAddress address) throws IOException {
+        DeviceOptions options = kind.equals("iwarp-wire")
+                ? DeviceOptions.of("iwarp").withSetting("shm", "false")
+                : DeviceOptions.of(kind);
+        devices.add(own(Verbena.open(options.withLocalAddress(address).withGuard(GuardOptions.defaults()))));
         return own(Sdp.on(devices.getLast()));
     }
 

@@ -36,6 +36,7 @@ final class Connector implements Transport {
     final IwarpQueuePair queuePair;
     final InetSocketAddress peer;
     final ConnectParameters parameters;
+    final long deadlineNanos;
 
     private final IwarpWorker worker;
     private final InetAddress from;
@@ -54,13 +55,14 @@ final class Connector implements Transport {
         this.from = from;
         this.peer = peer;
         this.parameters = parameters;
+        deadlineNanos = worker.soft.now() + parameters.timeout().toNanos();
         deadline = worker.soft.newTimer(this::onDeadline);
         queryTimer = worker.soft.newTimer(this::queryMapper);
     }
 
     void start() {
         queuePair.attach(this);
-        deadline.start(parameters.timeout());
+        deadline.startAt(deadlineNanos);
         queryMapperAfter(TCP_QUERY_DELAY);
         dial(0, peer);
     }

@@ -46,6 +46,12 @@ final class Deframer {
         this.crc = crc;
     }
 
+    /** Takes the first few bytes of the stream, which were read before. */
+    void startWith(byte[] bytes) {
+        System.arraycopy(bytes, 0, carry, 0, bytes.length);
+        carried = bytes.length;
+    }
+
     boolean isBetweenFrames() {
         return carried == 0 && trailerLeft == 0;
     }

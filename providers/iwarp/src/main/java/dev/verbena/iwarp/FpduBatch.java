@@ -32,8 +32,9 @@ final class FpduBatch {
     }
 
     /** Returns whether any FPDU would fit. */
-    boolean hasRoom() {
+    boolean hasRoom(int room) {
         return out.length() < MAX_BYTES
+                && out.length() <= room - MAX_FPDU
                 && out.stagingLeft() >= MAX_FPDU
                 && out.pieces() + MAX_PIECES_OF_FPDU <= IoVector.MAX_PIECES;
     }

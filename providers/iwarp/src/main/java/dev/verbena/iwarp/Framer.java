@@ -60,8 +60,8 @@ final class Framer {
         return at.empty != null || at.send < sends.published() || at.response < responses.added();
     }
 
-    /** Lays out the next batch, which is empty if nothing can be sent now. */
-    IoVector fill(Mulpdu limit) throws ProtocolViolation {
+    /** Lays out the next batch, which is empty if nothing can be sent now. Beyond its first FPDU, it keeps within {@code room} bytes. */
+    IoVector fill(Mulpdu limit, int room) throws ProtocolViolation {
         mulpdu = limit;
         batchBytes = 0;
         committed.copyFrom(at);
@@ -69,8 +69,8 @@ final class Framer {
         writing = true;
         batch.out.clear();
         boolean more = true;
-        while (more && batch.hasRoom()) {
-            more = step() > 0;
+        while (more) {
+            more = step() > 0 && batch.hasRoom(room);
         }
         if (batch.out.length() == 0 && at.response < responses.added()) {
             throw revoked(responses.at(at.response));

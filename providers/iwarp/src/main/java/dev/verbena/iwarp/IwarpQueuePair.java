@@ -3,6 +3,7 @@ package dev.verbena.iwarp;
 import dev.verbena.Attribute;
 import dev.verbena.Attributes;
 import dev.verbena.ConnectParameters;
+import dev.verbena.DataPath;
 import dev.verbena.PeerInfo;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
@@ -22,6 +23,7 @@ final class IwarpQueuePair extends SoftQueuePair {
     private final IwarpDevice device;
     private @Nullable Transport transport;
     private @Nullable PeerInfo peer;
+    private volatile DataPath path = DataPath.TCP;
 
     IwarpQueuePair(IwarpDevice device, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
@@ -63,7 +65,13 @@ final class IwarpQueuePair extends SoftQueuePair {
         transport = next;
     }
 
-    void onEstablished(PeerInfo established) {
+    @Override
+    public DataPath path() {
+        return path;
+    }
+
+    void onEstablished(PeerInfo established, DataPath taken) {
+        path = taken;
         peer = established;
         established(established);
     }
@@ -88,6 +96,7 @@ final class IwarpQueuePair extends SoftQueuePair {
         if (target == QueuePairState.RESET) {
             transport = null;
             peer = null;
+            path = DataPath.TCP;
         }
     }
 

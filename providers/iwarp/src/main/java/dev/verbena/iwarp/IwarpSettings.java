@@ -18,6 +18,7 @@ record IwarpSettings(
         int revision,
         Set<ReadyToReceive> readyToReceive,
         boolean extensions,
+        boolean sharedMemory,
         Set<PortMapperRole> portMapper,
         Duration handshakeLimit,
         Duration stallLimit,
@@ -41,6 +42,7 @@ record IwarpSettings(
                 settings.number("mpaRevision", 2, 1, 2),
                 settings.choices("rtr", ReadyToReceive.class),
                 settings.flag("extensions", true),
+                new Settings(options).flag("shm", true),
                 settings.choices("portMapper", PortMapperRole.class),
                 settings.millis("handshakeMillis", 10_000),
                 // After an outage of 60 s, TCP's back-off can take as long again.
@@ -50,10 +52,12 @@ record IwarpSettings(
 
     /** Returns whether to ask for CRCs. They are the default (RFC 5044, 4.4), except for bytes that never leave this host. */
     boolean wantsCrc(ByteStream stream) {
+        return crc == Crc.TRUE || (crc == Crc.AUTO && !isOnThisHost(stream));
+    }
+
+    static boolean isOnThisHost(ByteStream stream) {
         InetAddress peer = stream.remoteAddress().getAddress();
-        boolean onThisHost =
-                peer.isLoopbackAddress() || peer.equals(stream.localAddress().getAddress());
-        return crc == Crc.TRUE || (crc == Crc.AUTO && !onThisHost);
+        return peer.isLoopbackAddress() || peer.equals(stream.localAddress().getAddress());
     }
 
     enum PortMapperRole {

@@ -14,9 +14,10 @@ import org.jspecify.annotations.Nullable;
  * An MPA Request or Reply (RFC 5044, 7.1.1; RFC 6581, 6).
  *
  * <pre>
- * 0 key   16 flags: markers, CRC, rejected, enhanced   17 revision   18 length   20 private data
+ * 0 key   16 flags: markers, CRC, rejected, enhanced, shared memory   17 revision   18 length   20 private data
  * </pre>
  *
+ * @param sharedMemory a reserved bit, by which a Reply to another Verbena end begins the {@link ShmHandshake}
  * @param enhanced the first four bytes of the private data, if the frame is enhanced
  * @param privateData the rest of it
  */
@@ -26,6 +27,7 @@ record MpaFrame(
         boolean markers,
         boolean crc,
         boolean rejected,
+        boolean sharedMemory,
         int revision,
         @Nullable Enhanced enhanced,
         byte[] privateData) {
@@ -39,6 +41,7 @@ record MpaFrame(
     private static final int CRC = 0x40;
     private static final int REJECTED = 0x20;
     private static final int ENHANCED = 0x10;
+    private static final int SHARED_MEMORY = 0x01;
 
     /** Returns how long the frame is, as far as its first {@code count} bytes tell. */
     static int lengthOf(boolean reply, byte[] bytes, int count) throws MalformedException {
@@ -88,9 +91,14 @@ record MpaFrame(
                 (flags & MARKERS) != 0,
                 (flags & CRC) != 0,
                 reply && (flags & REJECTED) != 0,
+                reply && (flags & SHARED_MEMORY) != 0,
                 revision,
                 enhanced,
                 privateData);
+    }
+
+    MpaFrame offeringSharedMemory(boolean offers) {
+        return new MpaFrame(reply, markers, crc, rejected, offers, revision, enhanced, privateData);
     }
 
     byte[] encode() {
@@ -98,6 +106,7 @@ record MpaFrame(
         int flags = (markers ? MARKERS : 0)
                 | (crc ? CRC : 0)
                 | (rejected ? REJECTED : 0)
+                | (sharedMemory ? SHARED_MEMORY : 0)
                 | (enhanced == null ? 0 : ENHANCED);
         ByteBuffer out = ByteBuffer.allocate(HEADER + length)
                 .put(reply ? REPLY_KEY : REQUEST_KEY)

@@ -4,9 +4,12 @@ import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
 import dev.verbena.Reason;
 import dev.verbena.soft.net.ByteStream;
+import dev.verbena.soft.net.UnixSocket;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.NoRouteToHostException;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** The active side of start-up on one TCP connection: sends the MPA Request, and reads the Reply (RFC 5044, 7.1.2). */
 final class MpaInitiator implements ByteStream.Handler {
@@ -18,6 +21,9 @@ final class MpaInitiator implements ByteStream.Handler {
     private final MpaReader reader = new MpaReader(true);
     private final boolean wantsCrc;
     private boolean connected;
+
+    /** Shows a Verbena responder that this end can do the {@link ShmHandshake}. It is closed once the Reply has come. */
+    private @Nullable UnixSocket ownName;
 
     /** Takes over a stream that has begun to connect. */
     MpaInitiator(Connector connector, ByteStream stream) {
@@ -51,6 +57,7 @@ final class MpaInitiator implements ByteStream.Handler {
                 }
                 connected = true;
                 connector.onTcpConnected();
+                ownName = ShmHandshake.isPossible(worker, wire.stream) ? ShmHandshake.bindOwnName(wire.stream) : null;
                 wire.enqueue(MpaParameters.request(worker.settings, wantsCrc, parameters)
                         .encode());
             }
@@ -87,6 +94,7 @@ final class MpaInitiator implements ByteStream.Handler {
 
     private void onReply(MpaFrame reply) {
         connector.onReply();
+        closeOwnName();
         if (reply.rejected()) {
             fail(Failure.rejected(reply.privateData()));
             return;
@@ -97,7 +105,13 @@ final class MpaInitiator implements ByteStream.Handler {
         }
         try {
             MpaParameters negotiated = MpaParameters.asInitiator(worker.settings, wantsCrc, parameters, reply);
-            RdmapStream.asInitiator(queuePair, wire, connector.peer, negotiated, reply.privateData());
+            Consumer<BufferedSocket> next = chosen ->
+                    RdmapStream.asInitiator(queuePair, chosen, connector.peer, negotiated, reply.privateData());
+            if (ownName != null && reply.sharedMemory()) {
+                ShmInitiator.start(queuePair, wire, connector.deadlineNanos, next);
+            } else {
+                next.accept(wire);
+            }
         } catch (ProtocolViolation violation) {
             wire.enqueue(Terminate.of(violation).toFpdu(wantsCrc || reply.crc()));
             worker.lingering.add(wire);
@@ -115,6 +129,13 @@ final class MpaInitiator implements ByteStream.Handler {
     }
 
     void close() {
+        closeOwnName();
         wire.close(false);
+    }
+
+    private void closeOwnName() {
+        if (ownName != null) {
+            ownName.close();
+        }
     }
 }

@@ -26,7 +26,7 @@ record MpaParameters(
         MpaFrame.Enhanced enhanced = settings.revision() == 1
                 ? null
                 : new MpaFrame.Enhanced(wanted.inboundReads(), outbound, !types.isEmpty(), types);
-        return new MpaFrame(false, false, wantsCrc, false, settings.revision(), enhanced, wanted.privateData());
+        return new MpaFrame(false, false, wantsCrc, false, false, settings.revision(), enhanced, wanted.privateData());
     }
 
     static MpaParameters asResponder(
@@ -90,6 +90,6 @@ record MpaParameters(
                         offer.ird() == unspecified ? unspecified : outboundReads,
                         offer.peerToPeer(),
                         readyToReceive == null ? Set.of() : Set.of(readyToReceive));
-        return new MpaFrame(true, false, crc, rejected, request.revision(), answer, privateData);
+        return new MpaFrame(true, false, crc, rejected, false, request.revision(), answer, privateData);
     }
 }

@@ -13,9 +13,11 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.UnixSocket;
 import dev.verbena.spi.ConnectRequestDriver;
 import dev.verbena.spi.QueuePairDriver;
 import java.io.IOException;
+import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -216,8 +218,19 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
         MpaParameters negotiated =
                 MpaParameters.asResponder(worker.settings, worker.settings.wantsCrc(stream), parameters, frame);
         BufferedSocket moved = new BufferedSocket(stream, worker.buffers);
-        moved.enqueue(negotiated.replyTo(frame, false, parameters.privateData()).encode());
-        RdmapStream.asResponder(queuePair, moved, negotiated, frame.privateData(), parameters.timeout());
+        UnixSocket ownName = ShmResponder.offer(worker, stream, negotiated);
+        moved.enqueue(negotiated
+                .replyTo(frame, false, parameters.privateData())
+                .offeringSharedMemory(ownName != null)
+                .encode());
+        BiConsumer<BufferedSocket, byte[]> next = (chosen, alreadyRead) -> RdmapStream.asResponder(
+                queuePair, chosen, alreadyRead, negotiated, frame.privateData(), parameters.timeout());
+        if (ownName == null) {
+            next.accept(moved, new byte[0]);
+        } else {
+            new ShmResponder(queuePair, moved, ownName, parameters.timeout(), next)
+                    .start(worker.soft.now() + parameters.timeout().toNanos());
+        }
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.verbena.iwarp;
 
+import dev.verbena.DataPath;
 import dev.verbena.Failure;
 import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
@@ -8,6 +9,7 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.shm.ShmStream;
 import dev.verbena.spi.WorkRequest;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -122,21 +124,20 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         stream.transmit();
     }
 
-    /** The MPA Reply is already in the socket's backlog. */
+    /** The MPA Reply is sent, or in the socket's backlog. {@code alreadyRead} is the start of the first FPDU, or empty. */
     static void asResponder(
             IwarpQueuePair queuePair,
             BufferedSocket wire,
+            byte[] alreadyRead,
             MpaParameters negotiated,
             byte[] privateData,
             Duration timeout) {
         RdmapStream stream =
                 new RdmapStream(queuePair, wire, wire.stream.remoteAddress(), negotiated, privateData, false);
+        stream.deframer.startWith(alreadyRead);
+        queuePair.count(Counter.WIRE_BYTES_IN, alreadyRead.length);
         if (negotiated.readyToReceive() != null) {
-            stream.unlessHeardFrom(
-                    timeout,
-                    () -> stream.reset(new Failure(
-                            Reason.UNREACHABLE,
-                            "the peer sent no ready-to-receive message within " + timeout.toMillis() + " ms")));
+            stream.unlessHeardFrom(timeout, () -> stream.reset(noReadyToReceive(timeout)));
         } else {
             // RFC 5044, 7.1.2, rule 4 has the responder wait for an FPDU, which a client that listens first never
             // sends.
@@ -147,6 +148,11 @@ final class RdmapStream implements Transport, ByteStream.Handler {
             stream.establish();
         }
         stream.transmit();
+    }
+
+    static Failure noReadyToReceive(Duration timeout) {
+        return new Failure(
+                Reason.UNREACHABLE, "the peer sent no ready-to-receive message within " + timeout.toMillis() + " ms");
     }
 
     private void scheduleProbe(int round) {
@@ -180,7 +186,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     private void establish() {
         if (!established) {
             established = true;
-            queuePair.onEstablished(peer);
+            queuePair.onEstablished(peer, wire.stream instanceof ShmStream ? DataPath.SHARED_MEMORY : DataPath.TCP);
         }
     }
 
@@ -224,7 +230,12 @@ final class RdmapStream implements Transport, ByteStream.Handler {
                 moreToWrite = true;
                 return;
             }
-            IoVector batch = framer.fill(currentMulpdu());
+            int room = wire.stream.writableBytes();
+            if (room == 0) {
+                socketFull = true;
+                return;
+            }
+            IoVector batch = framer.fill(currentMulpdu(), room);
             if (batch.length() == 0) {
                 return;
             }

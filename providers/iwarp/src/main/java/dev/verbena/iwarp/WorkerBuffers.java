@@ -17,12 +17,16 @@ final class WorkerBuffers {
 
     private static final int MAX_SPARES = 32;
     private static final int STAGING_BYTES = 256 * 1024;
+    private static final int DOORBELL_BYTES = 4096;
 
     /** Below this size, a copy costs less than one more iovec in a system call. */
     private static final int DIRECT_FROM = 2048;
 
     final IoVector in;
     final IoVector out;
+
+    /** A doorbell is sent in the middle of a read or a write, so it needs a vector of its own. */
+    final IoVector doorbell;
 
     private final boolean gathers;
     private final Arena arena = Arena.ofShared();
@@ -33,6 +37,7 @@ final class WorkerBuffers {
         this.gathers = gathers;
         in = new IoVector(arena, STAGING_BYTES);
         out = new IoVector(arena, STAGING_BYTES);
+        doorbell = new IoVector(arena, DOORBELL_BYTES);
     }
 
     /** Returns whether so many bytes should move straight between their memory and the socket. */

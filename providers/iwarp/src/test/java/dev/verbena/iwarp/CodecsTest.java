@@ -107,7 +107,14 @@ class CodecsTest {
                 Arbitraries.bytes().array(byte[].class).ofMaxSize(MpaFrame.MAX_PRIVATE_DATA - Integer.BYTES);
         return Combinators.combine(flags, flags, flags, flags, Arbitraries.of(1, 2), enhanced, data)
                 .as((reply, markers, crc, rejected, revision, words, bytes) -> new MpaFrame(
-                        reply, markers, crc, reply && rejected, revision, revision == 2 ? words : null, bytes));
+                        reply,
+                        markers,
+                        crc,
+                        reply && rejected,
+                        reply && markers,
+                        revision,
+                        revision == 2 ? words : null,
+                        bytes));
     }
 
     private static DdpSegment read(MemorySegment memory, int at) {

@@ -13,6 +13,8 @@ public enum Counter {
     SERVED_ATOMICS("served.atomics", true),
     ERRORS_SENT("errors.sent", true),
     ERRORS_RECEIVED("errors.received", true),
+    SHM_CONNECTIONS("shm.connections", true, Link.STREAMS),
+    SHM_DOORBELLS("shm.doorbells", true, Link.STREAMS),
     DROPPED_HANDSHAKES("dropped.handshakes", false, Link.STREAMS),
     DROPPED_REQUESTS("dropped.requests", false),
     WIRE_PACKETS_IN("wire.packets_in", true, Link.PACKETS),

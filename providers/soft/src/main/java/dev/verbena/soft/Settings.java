@@ -27,6 +27,12 @@ public final class Settings {
         }
     }
 
+    /** Reads the settings that have no prefix, which the core has checked for typing mistakes. */
+    public Settings(DeviceOptions options) {
+        prefix = "";
+        values = options.settings();
+    }
+
     public boolean has(String name) {
         return values.containsKey(prefix + name);
     }

@@ -22,6 +22,9 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     private static final AtomicLongFieldUpdater<SoftCompletionQueue> HEAD =
             AtomicLongFieldUpdater.newUpdater(SoftCompletionQueue.class, "head");
 
+    private static final AtomicIntegerFieldUpdater<SoftCompletionQueue> HEAD_LOCK =
+            AtomicIntegerFieldUpdater.newUpdater(SoftCompletionQueue.class, "headLock");
+
     final SoftWorker worker;
     private final Events events;
     private final int depth;
@@ -35,6 +38,10 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     private volatile long head;
     private volatile long tail;
     private volatile int armed;
+    /** Keeps the consumer and {@link #dropAbandoned} apart. They almost never meet, and a monitor would cost each completion twice as much. */
+    @SuppressWarnings("UnusedVariable") // HEAD_LOCK reads it.
+    private volatile int headLock;
+
     private boolean overrun;
 
     SoftCompletionQueue(SoftWorker worker, int depth, Events events) {
@@ -84,7 +91,8 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     }
 
     /** Makes room by dropping the completions of closed queues. Returns whether there is room now. */
-    private synchronized boolean dropAbandoned() {
+    private boolean dropAbandoned() {
+        lockHead();
         long kept = tail;
         for (long at = tail - 1; at >= head; at--) {
             WorkRequest request = requireNonNull(ring[indexOf(at)]);
@@ -94,7 +102,14 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
             }
         }
         head = kept;
+        HEAD_LOCK.lazySet(this, 0);
         return tail - kept < depth;
+    }
+
+    private void lockHead() {
+        while (!HEAD_LOCK.compareAndSet(this, 0, 1)) {
+            Thread.onSpinWait();
+        }
     }
 
     private int indexOf(long at) {
@@ -109,15 +124,19 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     }
 
     @Override
-    public synchronized @Nullable WorkRequest next() {
-        long at = head;
-        if (at >= tail) {
+    public @Nullable WorkRequest next() {
+        if (!hasCompletions()) {
             return null;
         }
-        int index = indexOf(at);
-        WorkRequest request = ring[index];
-        ring[index] = null;
-        HEAD.lazySet(this, at + 1);
+        lockHead();
+        long at = head;
+        WorkRequest request = null;
+        if (at < tail) {
+            request = ring[indexOf(at)];
+            ring[indexOf(at)] = null;
+            HEAD.lazySet(this, at + 1);
+        }
+        HEAD_LOCK.lazySet(this, 0);
         return request;
     }
 

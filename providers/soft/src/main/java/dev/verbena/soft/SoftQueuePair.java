@@ -3,6 +3,7 @@ package dev.verbena.soft;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Attributes;
+import dev.verbena.DataPath;
 import dev.verbena.Failure;
 import dev.verbena.Opcode;
 import dev.verbena.PeerInfo;
@@ -88,6 +89,11 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         return counters.snapshot();
     }
 
+    @Override
+    public DataPath path() {
+        return device.link == Counter.Link.STREAMS ? DataPath.TCP : DataPath.UDP;
+    }
+
     /** Returns the worker whose lock guards this queue pair. */
     public final SoftWorker worker() {
         return worker;
@@ -101,8 +107,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     @Override
     public final void flushSends() {
-        // A doorbell that is found queued must yet see the new requests.
-        VarHandle.fullFence();
+
         worker.submit(doorbell);
     }
 

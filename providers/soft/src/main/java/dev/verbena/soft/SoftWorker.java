@@ -7,8 +7,7 @@ import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.Scheduler;
 import dev.verbena.spi.WorkerDriver;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.List;
+import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -32,6 +31,13 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private static final long STANDBY_WITH_SLEEPERS_NANOS = 200_000;
 
     private static final long MAX_NAP_NANOS = 8_000_000;
+    /** While transports are polled and the sockets are quiet, those are asked only this often, since that takes a system call. */
+    private static final long SOCKET_INTERVAL_NANOS = 10_000;
+
+    /** How long after its last event a socket is expected to have more. */
+    private static final long SOCKETS_BUSY_NANOS = 100_000;
+
+    private static final int MAX_POLLS_WITHOUT_CLOCK = 15;
     private static final int MAX_TASK_ROUNDS = 4;
     private static final int MAX_DRAIN_ROUNDS = 8;
 
@@ -49,7 +55,18 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private final Timers timers = new Timers();
     private final AtomicInteger batches = new AtomicInteger();
     private volatile @Nullable LockedTask afterBatch;
-    private final List<PolledTransport> transports = new ArrayList<>();
+    private final PolledTransports transports = new PolledTransports();
+
+    /** Whether {@link #transports} has any. Threads without the lock read it too, and a stale value only costs them time. */
+    private boolean pollsMemory;
+
+    // Reading the clock takes longer than polling a ring, so a fast loop reuses the time. Pollers race for these, which
+    // only costs accuracy.
+    private volatile long polledAt;
+    private int pollsWithoutClock;
+
+    private long socketsAskedAt;
+    private long socketsBusyAt;
 
     private volatile boolean backgroundWaits;
 
@@ -76,6 +93,8 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         this.scheduler = network.scheduler();
         this.onCrash = onCrash;
         this.pollersOwnUntil = new AtomicLong(now());
+        socketsAskedAt = now();
+        socketsBusyAt = socketsAskedAt;
     }
 
     static SoftWorker of(QueuePairSetup setup) {
@@ -100,19 +119,18 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         counters.add(counter, amount);
     }
 
-    /** Has a transport polled from now on. Under the lock, as is {@link #remove}. */
-    public void add(PolledTransport transport) {
+    /** Has a transport polled until it falls quiet, and armed anew before the worker sleeps. Under the lock. */
+    public void activate(PolledTransport transport) {
         transports.add(transport);
-        wakeUp();
+        pollsMemory = true;
+        if (backgroundWaits) {
+            network.summonBackground();
+        }
     }
 
-    public void remove(PolledTransport transport) {
+    /** Forgets a transport that has closed. Under the lock. */
+    public void deactivate(PolledTransport transport) {
         transports.remove(transport);
-    }
-
-    /** Ends the background thread's sleep, so that a poll iteration follows. Any thread. */
-    public void wakeUp() {
-        network.summonBackground();
     }
 
     public long now() {
@@ -155,6 +173,16 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     /** Has a task run under the lock, after those submitted before: right now if the lock is free. Neither blocks nor allocates. */
     public void submit(LockedTask task) {
+        if (tasks.get() == null && !lock.isHeldByCurrentThread() && lock.tryLock()) {
+            try {
+                run(task);
+            } finally {
+                unlock();
+            }
+            return;
+        }
+        // A task that is found queued must yet see what this thread wrote.
+        VarHandle.fullFence();
         if (task.queued.compareAndSet(false, true)) {
             do {
                 task.next = tasks.get();
@@ -197,24 +225,35 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
             task.next = oldest;
             oldest = task;
         }
-        // Once the worker has stopped, what a task would use may have been freed.
-        for (LockedTask task = oldest, next; task != null && !stopped; task = next) {
+        for (LockedTask task = oldest, next; task != null; task = next) {
             next = task.next;
             task.next = null;
             task.queued.set(false);
-            try {
+            run(task);
+        }
+    }
+
+    private void run(LockedTask task) {
+        try {
+            // Once the worker has stopped, what a task would use may have been freed.
+            if (!stopped) {
                 task.action.run();
-            } catch (RuntimeException e) {
-                onCrash.accept(e);
             }
+        } catch (RuntimeException e) {
+            onCrash.accept(e);
         }
     }
 
     @Override
     public int progress() {
         int count = 0;
-        long now = now();
-        pollersOwnUntil.setRelease(now + standbyNanos());
+        long now = polledAt;
+        if (--pollsWithoutClock < 0 || backgroundWaits) {
+            now = now();
+            pollsWithoutClock = pollsMemory && now - polledAt < SOCKET_INTERVAL_NANOS ? MAX_POLLS_WITHOUT_CLOCK : 0;
+            polledAt = now;
+            pollersOwnUntil.setRelease(now + standbyNanos());
+        }
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
                 // Left where it is, the background thread would be woken in vain for each packet.
@@ -256,16 +295,31 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
             return 0;
         }
         try {
-            int count = network.dispatch();
-            // Backwards, so that a transport may remove itself.
-            for (int at = transports.size() - 1; at >= 0; at = Math.min(at, transports.size()) - 1) {
-                count += transports.get(at).progress();
+            if (!pollsMemory) {
+                return network.dispatch() + timers.fireDue(now);
             }
-            return count + timers.fireDue(now);
+            if (!backgroundWaits) {
+                transports.disarm();
+            }
+            boolean socketsAreDue =
+                    now - socketsAskedAt >= SOCKET_INTERVAL_NANOS || now - socketsBusyAt < SOCKETS_BUSY_NANOS;
+            return socketsAreDue ? iterateAll(now) : transports.progress();
         } catch (IOException | RuntimeException e) {
             onCrash.accept(e);
             return 0;
         }
+    }
+
+    private int iterateAll(long now) throws IOException {
+        socketsAskedAt = now;
+        int count = network.dispatch();
+        if (count > 0) {
+            socketsBusyAt = now;
+        }
+        count += transports.progress();
+        transports.sweep(now);
+        pollsMemory = !transports.isEmpty();
+        return count + timers.fireDue(now);
     }
 
     @Override
@@ -275,7 +329,8 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     @Override
     public void idle(long nanos) {
-        network.idle(nanos, hasSleepers());
+        // What arrives in memory would not end a wait for the sockets.
+        network.idle(pollsMemory ? 0 : nanos, hasSleepers());
     }
 
     @Override
@@ -362,7 +417,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         lock();
         try {
             runTasks();
-            return iterate(now());
+            long now = now();
+            // A socket or a timer may have woken this thread.
+            socketsAskedAt = now - SOCKET_INTERVAL_NANOS;
+            return iterate(now);
         } finally {
             unlock();
         }
@@ -374,8 +432,8 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         try {
             long now = now();
             long wait = tasks.get() != null ? 0 : timers.nanosToNext(now);
-            for (int at = 0; at < transports.size() && wait > 0; at++) {
-                wait = transports.get(at).arm() ? wait : 0;
+            if (wait > 0 && !transports.arm()) {
+                wait = 0;
             }
             backgroundWakesAt = now + wait;
             backgroundWaits = true;

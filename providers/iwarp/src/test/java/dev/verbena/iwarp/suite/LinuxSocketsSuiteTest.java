@@ -7,13 +7,14 @@ import dev.verbena.testkit.suite.ProviderSuite;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 
-/** The suite at full size, on Linux's system calls. */
+/** The suite at full size, on the wire and Linux's system calls. */
 @EnabledOnOs(
         value = OS.LINUX,
         architectures = {"amd64", "aarch64"})
 class LinuxSocketsSuiteTest extends ProviderSuite {
     @Override
     protected Fixture newFixture() {
-        return new IwarpFixture(DeviceOptions.of("iwarp").withSetting("soft.sockets", "linux"), 1);
+        return new IwarpFixture(
+                DeviceOptions.of("iwarp").withSetting("soft.sockets", "linux").withSetting("shm", "false"), 1);
     }
 }

@@ -14,7 +14,6 @@ final class BlockingSocket implements ByteChannel {
     private static final int FIONBIO = 0x5421;
     private static final int SHUT_RDWR = 2;
     private static final int MAX_COPIED = 64 * 1024;
-    private static final ThreadLocal<Libc> LIBC = ThreadLocal.withInitial(() -> new Libc(Arena.ofAuto()));
 
     private final int socket;
 
@@ -56,7 +55,7 @@ final class BlockingSocket implements ByteChannel {
             // An empty send fails once the socket is reset, which PlainStream relies on. An empty receive would wait.
             int count = bytes.byteSize() == 0 && function.equals(Libc.RECV)
                     ? 0
-                    : LIBC.get().move(function, socket, memory, flags);
+                    : Libc.ofThisThread().move(function, socket, memory, flags);
             if (!bytes.isNative() && function.equals(Libc.RECV)) {
                 bytes.copyFrom(memory.asSlice(0, count));
             }

@@ -21,13 +21,20 @@ public interface ByteStream {
      *
      * @throws ConnectException if the peer refused
      */
-    boolean finishConnect() throws IOException;
+    default boolean finishConnect() throws IOException {
+        return true;
+    }
 
     /** Fills the vector as far as there are bytes. Returns how many, or -1 at the end of the stream. */
     int read(IoVector into) throws IOException;
 
     /** Returns how many bytes of the vector were taken. */
     int write(IoVector from) throws IOException;
+
+    /** Returns the most bytes that are worth laying out for one {@link #write}. If it is 0, wait until the stream is writable. */
+    default int writableBytes() {
+        return Integer.MAX_VALUE;
+    }
 
     /** Returns how many written bytes the peer has yet to acknowledge, or 0 if that cannot be known. */
     default int unacknowledgedBytes() {
@@ -55,13 +62,17 @@ public interface ByteStream {
     }
 
     /** Takes an accepted stream, to which nothing was written, away from its worker. The next call must be {@link #join}. */
-    void leave();
+    default void leave() {
+        throw new IllegalStateException("this stream cannot change its worker");
+    }
 
     /**
      * Gives a stream that has left to a {@linkplain Network#newSibling sibling} of its network, or to that itself, under the new worker's lock.
      * It then watches for reading. If this fails, the stream must still be closed.
      */
-    void join(Network target) throws IOException;
+    default void join(Network target) throws IOException {
+        throw new IllegalStateException("this stream has not left its worker");
+    }
 
     InetSocketAddress localAddress();
 

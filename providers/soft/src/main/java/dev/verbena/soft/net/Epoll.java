@@ -201,9 +201,9 @@ final class Epoll {
             lastIdler = descriptor;
             idlesAlone = 0;
         }
-        if (ONE_CORE) {
+        if (ONE_CORE && nanos > 0) {
             ppoll(idleArguments, 1, nanos);
-        } else if (hasSleepers || ++idlesAlone < IDLES_PER_YIELD || idlesAlone % IDLES_PER_YIELD == 0) {
+        } else if (ONE_CORE || hasSleepers || ++idlesAlone < IDLES_PER_YIELD || idlesAlone % IDLES_PER_YIELD == 0) {
             Libc.callWithoutErrno(Libc.SCHED_YIELD, 0, 0, 0, 0);
         }
     }

@@ -15,6 +15,9 @@ import java.util.Objects;
 public final class IoVector {
     public static final int MAX_PIECES = 256;
 
+    /** A shorter piece is likely to be a request or a reply, which its reader wants from the cache. */
+    private static final int NON_TEMPORAL_FROM = 32 << 10;
+
     private final MemorySegment staging;
     private final ByteBuffer stagingView;
     private final MemorySegment[] memories = new MemorySegment[MAX_PIECES];
@@ -117,6 +120,36 @@ public final class IoVector {
             if (step > 0) {
                 MemorySegment.copy(memories[piece], JAVA_BYTE, offsets[piece] + position, target, targetOffset, step);
                 targetOffset += step;
+                bytes -= step;
+            }
+            position = Math.max(0, position - lengths[piece]);
+        }
+    }
+
+    /** The same into memory that another core will read. Long pieces bypass this core's cache. */
+    public void copyTo(int position, MemorySegment target, long targetOffset, int bytes) {
+        for (int piece = 0; bytes > 0; piece++) {
+            int step = Math.min(bytes, lengths[piece] - position);
+            if (step > 0) {
+                if (lengths[piece] >= NON_TEMPORAL_FROM) {
+                    NonTemporalCopy.copy(memories[piece], offsets[piece] + position, target, targetOffset, step);
+                } else {
+                    MemorySegment.copy(memories[piece], offsets[piece] + position, target, targetOffset, step);
+                }
+                targetOffset += step;
+                bytes -= step;
+            }
+            position = Math.max(0, position - lengths[piece]);
+        }
+    }
+
+    /** Copies {@code bytes} in, to byte {@code position} of the vector. */
+    public void copyFrom(int position, MemorySegment source, long sourceOffset, int bytes) {
+        for (int piece = 0; bytes > 0; piece++) {
+            int step = Math.min(bytes, lengths[piece] - position);
+            if (step > 0) {
+                MemorySegment.copy(source, sourceOffset, memories[piece], offsets[piece] + position, step);
+                sourceOffset += step;
                 bytes -= step;
             }
             position = Math.max(0, position - lengths[piece]);

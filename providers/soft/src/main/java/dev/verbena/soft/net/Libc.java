@@ -15,6 +15,7 @@ import java.net.BindException;
 import java.net.ConnectException;
 import java.net.NoRouteToHostException;
 import java.net.SocketException;
+import java.util.Optional;
 
 /**
  * The C library's socket calls, on 64-bit Linux. Each returns what the kernel would: a result, or minus the error
@@ -43,11 +44,11 @@ final class Libc {
     private static final Linker LINKER = Linker.nativeLinker();
 
     /**
-     * One shape for every function, because each shape costs start-up time. On x86-64 and AArch64 all five arguments
-     * travel in registers, and a function ignores those that it does not take.
+     * One shape for every function, because each shape costs start-up time. On x86-64 and AArch64 all six arguments
+     * travel in registers, and a function ignores those that it does not take. The sixth is always 0.
      */
     private static final FunctionDescriptor SHAPE =
-            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+            FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
 
     private static final MethodHandle CALL = LINKER.downcallHandle(SHAPE, Linker.Option.captureCallState("errno"));
     private static final MethodHandle CALL_WITHOUT_ERRNO = LINKER.downcallHandle(SHAPE);
@@ -79,9 +80,14 @@ final class Libc {
     static final MemorySegment EPOLL_CTL = find("epoll_ctl");
     static final MemorySegment EPOLL_WAIT = find("epoll_wait");
     static final MemorySegment PPOLL = find("ppoll");
+    static final MemorySegment MMAP = find("mmap");
     static final MemorySegment SCHED_YIELD = find("sched_yield");
 
+    /** glibc has had it since 2.27. */
+    static final Optional<MemorySegment> MEMFD_CREATE = LINKER.defaultLookup().find("memfd_create");
+
     private static final MemorySegment STRERROR = find("strerror");
+    private static final ThreadLocal<Libc> OF_THREAD = ThreadLocal.withInitial(() -> new Libc(Arena.ofAuto()));
 
     private final MemorySegment state;
 
@@ -96,13 +102,24 @@ final class Libc {
         state = MemorySegment.ofAddress(place.address()).reinterpret(place.byteSize());
     }
 
-    private static MemorySegment find(String name) {
+    /** For calls that are not a worker's. */
+    static Libc ofThisThread() {
+        return OF_THREAD.get();
+    }
+
+    static MemorySegment find(String name) {
         return LINKER.defaultLookup().findOrThrow(name);
     }
 
     /** Calls a function whose result fits an {@code int}. */
     int call(MemorySegment function, long a, long b, long c, long d, long e) {
         int result = (int) invoke(function, a, b, c, d, e);
+        return result >= 0 ? result : -state.get(JAVA_INT, ERRNO);
+    }
+
+    /** Calls a function that returns an address or an offset. */
+    long callLong(MemorySegment function, long a, long b, long c, long d, long e) {
+        long result = invoke(function, a, b, c, d, e);
         return result >= 0 ? result : -state.get(JAVA_INT, ERRNO);
     }
 
@@ -117,7 +134,7 @@ final class Libc {
 
     static int callWithoutErrno(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
-            return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, e);
+            return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, e, 0L);
         } catch (RuntimeException | Error unchecked) {
             throw unchecked;
         } catch (Throwable impossible) {
@@ -127,7 +144,7 @@ final class Libc {
 
     private long invoke(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
-            return (long) CALL.invokeExact(function, state, a, b, c, d, e);
+            return (long) CALL.invokeExact(function, state, a, b, c, d, e, 0L);
         } catch (RuntimeException | Error unchecked) {
             throw unchecked;
         } catch (Throwable impossible) {

@@ -108,6 +108,11 @@ final class LinuxNetwork extends SocketNetwork {
     }
 
     @Override
+    public boolean sharesMemory() {
+        return true;
+    }
+
+    @Override
     public int dispatch() {
         return epoll.dispatch();
     }

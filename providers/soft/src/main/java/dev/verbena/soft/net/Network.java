@@ -64,6 +64,11 @@ public interface Network extends Poller {
         return false;
     }
 
+    /** Returns whether a stream's bytes may go through {@link SharedMemory}. A network that must see them all says no. */
+    default boolean sharesMemory() {
+        return false;
+    }
+
     /** Opens the network of a further worker of the device, on the same host. Any thread. */
     Network newSibling() throws IOException;
 

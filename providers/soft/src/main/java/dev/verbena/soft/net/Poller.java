@@ -20,7 +20,7 @@ public interface Poller {
     int dispatch() throws IOException;
 
     /**
-     * A poller has found no work. On a single core this waits up to {@code nanos} for some. Any thread.
+     * A poller has found no work. On a single core this waits up to {@code nanos} for some or, with 0, lets another thread run. Any thread.
      *
      * @param hasSleepers whether other threads wait for this worker too
      */

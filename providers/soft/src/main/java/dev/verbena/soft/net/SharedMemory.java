@@ -1,0 +1,110 @@
+package dev.verbena.soft.net;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.Semaphore;
+
+/**
+ * A mapping of a sealed {@code memfd}. The file has no name, so it goes with the last process that maps it. Its size is sealed, so no peer can
+ * take pages away and make an access fault. One thread at a time uses this, and nothing touches {@link #segment} after {@link #close}.
+ */
+@SuppressWarnings("restricted")
+public final class SharedMemory {
+    /** A JVM crashes when its process reaches {@code vm.max_map_count}, which is 65,530 by default. */
+    public static final int MAX_MAPPINGS = 24_576;
+
+    private static final Semaphore MAPPINGS = new Semaphore(MAX_MAPPINGS);
+
+    private static final int MFD_CLOEXEC = 1;
+    private static final int MFD_ALLOW_SEALING = 2;
+    private static final int F_ADD_SEALS = 1033;
+    private static final int F_GET_SEALS = 1034;
+
+    /** {@code F_SEAL_SEAL}, {@code F_SEAL_SHRINK} and {@code F_SEAL_GROW}. */
+    private static final int SEALS = 1 | 2 | 4;
+
+    private static final int SEEK_END = 2;
+    private static final int PROT_READ_WRITE = 1 | 2;
+    private static final int MAP_SHARED = 1;
+    private static final int MADV_REMOVE = 9;
+    private static final int MADV_DONTFORK = 10;
+
+    private static final MemorySegment FTRUNCATE = Libc.find("ftruncate");
+    private static final MemorySegment FCNTL = Libc.find("fcntl");
+    private static final MemorySegment LSEEK = Libc.find("lseek");
+    private static final MemorySegment MUNMAP = Libc.find("munmap");
+    private static final MemorySegment MADVISE = Libc.find("madvise");
+
+    public final MemorySegment segment;
+
+    private SharedMemory(Libc libc, int file, long bytes) throws IOException {
+        if (!MAPPINGS.tryAcquire()) {
+            throw new IOException("this process has " + MAX_MAPPINGS + " connections in shared memory");
+        }
+        long address = libc.callLong(Libc.MMAP, 0, bytes, PROT_READ_WRITE, MAP_SHARED, file);
+        if (address < 0) {
+            MAPPINGS.release();
+            libc.check((int) address);
+        }
+        libc.call(MADVISE, address, bytes, MADV_DONTFORK);
+        // Closing a shared arena would stop every thread of the process, for each connection that ends.
+        segment = MemorySegment.ofAddress(address).reinterpret(bytes);
+    }
+
+    /** Creates zeroed memory, and passes it to the socket that has the name {@code to}. */
+    public static SharedMemory createAndSend(long bytes, UnixSocket from, String to) throws IOException {
+        Libc libc = Libc.ofThisThread();
+        int file = libc.check(createFile(libc));
+        try {
+            libc.check(libc.call(FTRUNCATE, file, bytes, 0));
+            libc.check(libc.call(FCNTL, file, F_ADD_SEALS, SEALS));
+            SharedMemory memory = new SharedMemory(libc, file, bytes);
+            try {
+                from.sendDescriptor(file, to);
+                return memory;
+            } catch (IOException e) {
+                memory.close();
+                throw e;
+            }
+        } finally {
+            libc.call(Libc.CLOSE, file, 0, 0);
+        }
+    }
+
+    private static int createFile(Libc libc) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            return libc.call(
+                    Libc.MEMFD_CREATE.orElseThrow(() -> new IOException("the C library has no memfd_create")),
+                    arena.allocateFrom("verbena").address(),
+                    MFD_CLOEXEC | MFD_ALLOW_SEALING,
+                    0);
+        }
+    }
+
+    /** Maps the memory that waits at a socket. It is refused unless it is sealed at this size. */
+    public static SharedMemory receive(long bytes, UnixSocket from) throws IOException {
+        Libc libc = Libc.ofThisThread();
+        int file = from.receiveDescriptor();
+        try {
+            if ((libc.check(libc.call(FCNTL, file, F_GET_SEALS, 0)) & SEALS) != SEALS
+                    || libc.callLong(LSEEK, file, 0, SEEK_END, 0, 0) != bytes) {
+                throw new IOException("the peer's memory is not sealed at " + bytes + " bytes");
+            }
+            return new SharedMemory(libc, file, bytes);
+        } finally {
+            libc.call(Libc.CLOSE, file, 0, 0);
+        }
+    }
+
+    /** Gives whole pages back to the system, in both processes. They read as zeros afterwards. */
+    public void discard(long offset, long bytes) {
+        Libc.callWithoutErrno(MADVISE, segment.asSlice(offset, bytes).address(), bytes, MADV_REMOVE, 0);
+    }
+
+    /** Call it once. */
+    public void close() {
+        Libc.callWithoutErrno(MUNMAP, segment.address(), segment.byteSize(), 0, 0);
+        MAPPINGS.release();
+    }
+}

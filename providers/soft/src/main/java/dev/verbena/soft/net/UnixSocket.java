@@ -1,0 +1,128 @@
+package dev.verbena.soft.net;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * A datagram socket in Linux's abstract Unix namespace, which passes one descriptor. Its name belongs to the network namespace, and goes with the
+ * socket. One thread at a time uses it, and no call blocks.
+ *
+ * <p>Any process may send to such a name, and closing a descriptor that it has sent can block for as long as it likes. So each socket is closed to
+ * strangers before it gets its name.
+ */
+public final class UnixSocket {
+    private static final short AF_UNIX = 1;
+    private static final int SHUT_RD = 0;
+    private static final int SCM_RIGHTS = 1;
+    private static final int MSG_CMSG_CLOEXEC = 0x4000_0000;
+
+    // struct msghdr, and behind it a struct cmsghdr with one descriptor.
+    private static final long NAME = 0;
+    private static final long NAME_LENGTH = 8;
+    private static final long CONTROL = 32;
+    private static final long CONTROL_LENGTH = 40;
+    private static final long CMSG = 56;
+    private static final long CMSG_LEVEL = CMSG + 8;
+    private static final long CMSG_TYPE = CMSG + 12;
+    private static final long CMSG_DATA = CMSG + 16;
+    private static final long CMSG_BYTES = 20;
+
+    private int socket;
+
+    private UnixSocket() throws IOException {
+        Libc libc = Libc.ofThisThread();
+        socket = libc.check(
+                libc.call(Libc.SOCKET, AF_UNIX, LinuxSockets.SOCK_DGRAM | Epoll.NONBLOCK | Epoll.CLOEXEC, 0));
+    }
+
+    /** Binds a socket to which nobody can send. */
+    public static UnixSocket sendOnly(String name) throws IOException {
+        UnixSocket opened = new UnixSocket();
+        Libc.callWithoutErrno(Libc.SHUTDOWN, opened.socket, SHUT_RD, 0, 0);
+        return opened.callOrClose(Libc.BIND, name);
+    }
+
+    /** Binds a socket to which only the one that has the name {@code sender} right now can send. */
+    public static UnixSocket receivingFrom(String sender, String name) throws IOException {
+        return new UnixSocket().callOrClose(Libc.CONNECT, sender).callOrClose(Libc.BIND, name);
+    }
+
+    /** Returns whether some socket has a name. */
+    public static boolean exists(String name) {
+        try {
+            new UnixSocket().callOrClose(Libc.CONNECT, name).close();
+            return true;
+        } catch (IOException absent) {
+            return false;
+        }
+    }
+
+    private UnixSocket callOrClose(MemorySegment function, String name) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment address = addressOf(name, arena);
+            Libc libc = Libc.ofThisThread();
+            libc.check(libc.call(function, socket, address.address(), address.byteSize()));
+            return this;
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
+    }
+
+    /** Returns a {@code sockaddr_un}, whose path starts with the zero that makes it abstract. */
+    private static MemorySegment addressOf(String name, Arena arena) {
+        MemorySegment address = arena.allocate(Short.BYTES + 1L + name.length(), Short.BYTES);
+        address.set(JAVA_SHORT, 0, AF_UNIX);
+        address.asSlice(Short.BYTES + 1).copyFrom(MemorySegment.ofArray(name.getBytes(US_ASCII)));
+        return address;
+    }
+
+    void sendDescriptor(int descriptor, String to) throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment address = addressOf(to, arena);
+            MemorySegment message = newMessage(arena);
+            message.set(JAVA_LONG, NAME, address.address());
+            message.set(JAVA_INT, NAME_LENGTH, (int) address.byteSize());
+            message.set(JAVA_LONG, CMSG, CMSG_BYTES);
+            message.set(JAVA_INT, CMSG_LEVEL, LinuxSockets.SOL_SOCKET);
+            message.set(JAVA_INT, CMSG_TYPE, SCM_RIGHTS);
+            message.set(JAVA_INT, CMSG_DATA, descriptor);
+            Libc libc = Libc.ofThisThread();
+            libc.check(libc.call(Libc.SENDMSG, socket, message.address(), LinuxSockets.MSG_NOSIGNAL));
+        }
+    }
+
+    /** The message has room for one descriptor, so the kernel drops any others. */
+    int receiveDescriptor() throws IOException {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment message = newMessage(arena);
+            Libc libc = Libc.ofThisThread();
+            libc.check(libc.call(Libc.RECVMSG, socket, message.address(), MSG_CMSG_CLOEXEC));
+            if (message.get(JAVA_LONG, CMSG) != CMSG_BYTES || message.get(JAVA_INT, CMSG_TYPE) != SCM_RIGHTS) {
+                throw new IOException("no descriptor came, or this process may open no more");
+            }
+            return message.get(JAVA_INT, CMSG_DATA);
+        }
+    }
+
+    private static MemorySegment newMessage(Arena arena) {
+        MemorySegment message = arena.allocate(CMSG + CMSG_BYTES, Long.BYTES);
+        message.set(JAVA_LONG, CONTROL, message.address() + CMSG);
+        message.set(JAVA_LONG, CONTROL_LENGTH, CMSG_BYTES);
+        return message;
+    }
+
+    /** Closes, once or more often. */
+    public void close() {
+        if (socket >= 0) {
+            Libc.callWithoutErrno(Libc.CLOSE, socket, 0, 0, 0);
+            socket = -1;
+        }
+    }
+}

@@ -1,0 +1,88 @@
+package dev.verbena.soft.shm;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.code_intelligence.jazzer.junit.FuzzTest;
+import dev.verbena.soft.net.IoVector;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.SplittableRandom;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * A peer that rewrites its header between any two calls. A build runs the seeds and the saved findings; {@code scripts/fuzz} searches. Each 12
+ * bytes of an input are a place in the header, the size of the next read and write, and the word for that place.
+ */
+class ParsersFuzzTest {
+    private static final int STEP_BYTES = 12;
+    private static final byte OURS = 0x5A;
+    private static final MemorySegment MEMORY = Arena.ofAuto().allocate(RingLayout.BYTES, 4096);
+    private static final IoVector VECTOR = new IoVector(Arena.ofAuto(), 1 << 16);
+
+    @MethodSource("seeds")
+    @FuzzTest
+    void shmRing(byte[] input) {
+        MEMORY.fill(OURS);
+        MemorySegment peersHeader = MEMORY.asSlice(RingLayout.headerOf(true), RingLayout.HEADER_BYTES)
+                .fill((byte) 0);
+        MemorySegment peersBulk =
+                MEMORY.asSlice(RingLayout.bulkOf(true), RingLayout.BULK_BYTES).fill((byte) 0);
+        RingReader reader = new RingReader(MEMORY, false);
+        RingWriter writer = new RingWriter(MEMORY, false);
+        boolean peerWroteOurByte = false;
+        for (ByteBuffer steps = ByteBuffer.wrap(input); steps.remaining() >= STEP_BYTES; ) {
+            long place = (long) steps.getChar() * Long.BYTES % RingLayout.HEADER_BYTES;
+            int size = steps.getChar() + 1;
+            peersHeader.set(JAVA_LONG, place, steps.getLong());
+            peerWroteOurByte |= contains(peersHeader, place, Long.BYTES);
+
+            VECTOR.clear();
+            VECTOR.stage(size);
+            try {
+                int count = reader.read(VECTOR);
+                assertThat(count).isBetween(0, size);
+                assertThat(peerWroteOurByte || !contains(VECTOR.staging(), 0, count))
+                        .as("the stream holds nothing from outside the peer's half")
+                        .isTrue();
+            } catch (ProtocolException e) {
+                assertThat(e).hasMessageContaining("damaged the shared memory");
+                break;
+            }
+            VECTOR.staging().fill(OURS);
+            int promised = writer.room(size);
+            assertThat(writer.write(VECTOR)).isBetween(Math.min(size, promised), size);
+        }
+        assertThat(contains(peersBulk, 0, 4096))
+                .as("the writer keeps to its own half")
+                .isFalse();
+    }
+
+    private static boolean contains(MemorySegment memory, long from, long bytes) {
+        return LongStream.range(from, from + bytes).anyMatch(at -> memory.get(JAVA_BYTE, at) == OURS);
+    }
+
+    /** Records with the right sequence numbers, which lie at the edges of the ring or beyond, among counts that may be true. */
+    static Stream<byte[]> seeds() {
+        int[] edges = {0, 1, 120, 121, 4096, RingLayout.BULK_BYTES - 121, RingLayout.BULK_BYTES, (1 << 20) - 1};
+        return LongStream.range(0, 64).mapToObj(seed -> {
+            SplittableRandom random = new SplittableRandom(seed);
+            ByteBuffer steps = ByteBuffer.allocate(2 * 70 * STEP_BYTES);
+            for (int record = 0; steps.hasRemaining(); record++) {
+                boolean atEdge = random.nextInt(16) == 0;
+                int offset = atEdge ? edges[random.nextInt(edges.length)] : random.nextInt(4096);
+                int length = atEdge ? edges[random.nextInt(edges.length)] : 1 + random.nextInt(300);
+                long slot = RingLayout.descriptorOf(true, record % RingLayout.SLOTS);
+                steps.putChar((char) (slot / Long.BYTES)).putChar((char) random.nextInt(1 << 12));
+                steps.putLong(RingLayout.descriptor(record + 1L, offset, length));
+                steps.putChar((char) 0).putChar((char) random.nextInt(1 << 16)).putLong(random.nextInt(3 * record + 1));
+            }
+            return steps.array();
+        });
+    }
+}
