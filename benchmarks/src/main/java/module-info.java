@@ -1,5 +1,5 @@
 /** The driver, baselines and probes of {@code benchmarks/run}. */
-@SuppressWarnings("requires-automatic") // HdrHistogram has no module descriptor.
+@SuppressWarnings("requires-automatic") // HdrHistogram and Aeron have no module descriptors.
 module dev.verbena.benchmarks {
     requires dev.verbena.ipoib;
     requires dev.verbena.sdp;
@@ -9,6 +9,7 @@ module dev.verbena.benchmarks {
     requires dev.verbena.nfs;
     requires HdrHistogram;
     requires info.picocli;
+    requires io.aeron.all;
     requires jdk.management;
 
     opens dev.verbena.benchmarks to

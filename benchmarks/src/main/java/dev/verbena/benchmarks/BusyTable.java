@@ -9,7 +9,8 @@ import java.util.stream.Stream;
 
 /** Busy connections beside the JDK's sockets, as {@link BusyProbe} runs them. */
 final class BusyTable {
-    private static final List<String> TRANSPORTS = List.of("iwarp", "roce", BusyProbe.SOCKETS);
+    private static final String SHM = "shm";
+    private static final List<String> TRANSPORTS = List.of(SHM, "iwarp", "roce", BusyProbe.SOCKETS);
     private static final int BLOCK = 64 * 1024;
 
     private static final List<Load> LOADS = List.of(
@@ -18,6 +19,7 @@ final class BusyTable {
             new Load("100", 100, 64, false),
             new Load("1,000", 1000, 64, false),
             new Load("1, both ends on one core", 1, 64, true),
+            new Load("100, both ends on one core", 100, 64, true),
             new Load("1, replies of 64 KiB", 1, BLOCK, false),
             new Load("64, replies of 64 KiB", 64, BLOCK, false));
 
@@ -36,46 +38,55 @@ final class BusyTable {
                         .toList(),
                 rounds);
 
-        Table rates =
-                new Table("Connections", "iWARP (round trips a second)", "RoCE", "Sockets", "x sockets: iWARP", "RoCE");
+        Table rates = new Table(
+                "Connections",
+                "Shared memory (round trips a second)",
+                "iWARP on the wire",
+                "RoCE",
+                "Sockets",
+                "x sockets: shared memory",
+                "iWARP",
+                "RoCE");
         Table switches = new Table(
                 "Connections",
-                "x sockets in the first 5 s: iWARP",
+                "x sockets in the first 5 s: shared memory",
+                "iWARP",
                 "RoCE",
-                "Context switches for each round trip: iWARP",
+                "Context switches for each round trip: shared memory",
+                "iWARP",
                 "RoCE",
                 "Sockets");
         for (int index = 0; index < LOADS.size(); index++) {
-            Cell iwarp = rows.get(index).get(0);
-            Cell roce = rows.get(index).get(1);
-            Cell sockets = rows.get(index).get(2);
-            rates.add(
-                    LOADS.get(index).name,
-                    samples.summary(iwarp.rate),
-                    samples.summary(roce.rate),
-                    samples.summary(sockets.rate),
-                    samples.ratio(iwarp.rate, sockets.rate),
-                    samples.ratio(roce.rate, sockets.rate));
-            switches.add(
-                    LOADS.get(index).name,
-                    samples.ratio(iwarp.firstRate, sockets.firstRate),
-                    samples.ratio(roce.firstRate, sockets.firstRate),
-                    Table.number(samples.median(iwarp.switches)),
-                    Table.number(samples.median(roce.switches)),
-                    Table.number(samples.median(sockets.switches)));
+            List<Cell> cells = rows.get(index);
+            List<Cell> ours = cells.subList(0, cells.size() - 1);
+            Cell sockets = cells.getLast();
+            rates.add(line(
+                    LOADS.get(index),
+                    cells.stream().map(cell -> samples.summary(cell.rate)),
+                    ours.stream().map(cell -> samples.ratio(cell.rate, sockets.rate))));
+            switches.add(line(
+                    LOADS.get(index),
+                    ours.stream().map(cell -> samples.ratio(cell.firstRate, sockets.firstRate)),
+                    cells.stream().map(cell -> Table.number(samples.median(cell.switches)))));
         }
         return rates + "\n" + switches;
+    }
+
+    private static String[] line(Load load, Stream<String> left, Stream<String> right) {
+        return Stream.concat(Stream.of(load.name), Stream.concat(left, right)).toArray(String[]::new);
     }
 
     private record Load(String name, int connections, int replyBytes, boolean oneCore) {
         Figures run(String transport, int seconds) throws IOException {
             List<String> prefix = oneCore ? List.of("taskset", "-c", "0") : List.of();
-            try (Child server = Child.java(prefix, BusyProbe.class, List.of(), transport, replyBytes);
+            List<String> path = List.of(transport.equals(SHM) ? Child.SHARED_MEMORY : Child.WIRE);
+            String provider = transport.equals(SHM) ? "iwarp" : transport;
+            try (Child server = Child.java(prefix, BusyProbe.class, path, provider, replyBytes);
                     Child client = Child.java(
                             prefix,
                             BusyProbe.class,
-                            List.of(),
-                            transport,
+                            path,
+                            provider,
                             replyBytes,
                             server.awaitPort(),
                             server.pid(),

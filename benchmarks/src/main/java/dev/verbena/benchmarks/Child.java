@@ -27,6 +27,11 @@ final class Child implements AutoCloseable {
 
     static final String LAUNCHER = System.getProperty("benchmarks.launcher", "./verbena");
 
+    // JVM options that choose a path. A process is on the wire unless it is given another.
+    static final String WIRE = "-Dverbena.shm=false";
+    static final String SHARED_MEMORY = "-Dverbena.shm=true";
+    static final String NIO = "-Dverbena.soft.sockets=nio";
+
     private static final Pattern LISTENING = Pattern.compile("^listening.*127\\.0\\.0\\.1:(\\d+)");
     private static final String USER_OPTIONS = System.getenv().getOrDefault("VERBENA_OPTS", "");
 
@@ -44,8 +49,8 @@ final class Child implements AutoCloseable {
         reader = Thread.ofPlatform().daemon().start(this::readLines);
     }
 
-    static Child verbena(String sockets, String arguments) throws IOException {
-        return verbena(words(arguments), "-Dverbena.soft.sockets=" + sockets);
+    static Child verbena(String jvmOptions, String arguments) throws IOException {
+        return verbena(words(arguments), jvmOptions);
     }
 
     static Child verbena(List<String> arguments, String jvmOptions) throws IOException {
@@ -54,7 +59,7 @@ final class Child implements AutoCloseable {
         return new Child(
                 "verbena " + String.join(" ", arguments),
                 command,
-                Map.of("VERBENA_OPTS", jvmOptions + ' ' + USER_OPTIONS));
+                Map.of("VERBENA_OPTS", String.join(" ", WIRE, jvmOptions, USER_OPTIONS)));
     }
 
     /** Starts a class of this module, with the collector that the verbena command uses. */
@@ -70,6 +75,7 @@ final class Child implements AutoCloseable {
         if (!USER_OPTIONS.matches(".*-XX:\\+Use\\w+GC.*")) {
             command.add("-XX:+UseSerialGC");
         }
+        command.add(WIRE);
         command.addAll(options);
         command.addAll(words(USER_OPTIONS));
         command.addAll(List.of(

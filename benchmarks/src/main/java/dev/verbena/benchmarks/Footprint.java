@@ -2,7 +2,10 @@ package dev.verbena.benchmarks;
 
 import com.sun.management.OperatingSystemMXBean;
 import com.sun.management.UnixOperatingSystemMXBean;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.regex.Matcher;
@@ -22,7 +25,7 @@ final class Footprint {
 
     private Footprint() {}
 
-    static Map<String, Number> over(Duration watched) throws InterruptedException, JMException {
+    static Map<String, Number> over(Duration watched) throws IOException, InterruptedException, JMException {
         long offHeap = offHeapBytes();
         System.gc();
         long heap = ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();
@@ -33,10 +36,11 @@ final class Footprint {
         long start = System.nanoTime();
         Thread.sleep(watched);
         double percent = 100.0 * (system.getProcessCpuTime() - cpuBefore) / (System.nanoTime() - start);
-        return Map.of("cpu_percent", percent, "threads", threads(), "heap", heap, "native", offHeap);
+        return Map.of(
+                "cpu_percent", percent, "threads", threads(), "heap", heap, "native", offHeap, "shared", sharedBytes());
     }
 
-    static Map<String, Number> now() throws JMException {
+    static Map<String, Number> now() throws IOException, JMException {
         System.gc();
         return Map.of(
                 "threads",
@@ -45,9 +49,19 @@ final class Footprint {
                 ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed(),
                 "native",
                 offHeapBytes(),
+                "shared",
+                sharedBytes(),
                 "descriptors",
                 ManagementFactory.getPlatformMXBean(UnixOperatingSystemMXBean.class)
                         .getOpenFileDescriptorCount());
+    }
+
+    /** Returns the shared pages that this process has touched, and its page tables. */
+    private static long sharedBytes() throws IOException {
+        return Files.readAllLines(Path.of("/proc/self/status")).stream()
+                .filter(line -> line.startsWith("RssShmem:") || line.startsWith("VmPTE:"))
+                .mapToLong(line -> 1024 * Long.parseLong(line.replaceAll("\\D", "")))
+                .sum();
     }
 
     /** Leaves out the carriers of virtual threads, which the JDK starts and ends as it likes, up to one for a core. */

@@ -37,7 +37,7 @@ final class GuardTable {
 
     private static Line line(SpeedRows speeds, String title, String test, String field) {
         // A server passes over the options of a test, and takes the rest.
-        return new Line(title, speeds.perf(test + " --guard", field, "auto"), speeds.perf(test, field, "auto"));
+        return new Line(title, speeds.perf(test + " --guard", field, Child.WIRE), speeds.perf(test, field, Child.WIRE));
     }
 
     private record Line(String title, Measurement on, Measurement off) {}

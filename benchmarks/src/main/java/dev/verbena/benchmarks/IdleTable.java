@@ -23,19 +23,22 @@ final class IdleTable {
                 "Threads (with " + FEW + ")",
                 "Heap KiB each",
                 "Native KiB each, beyond the receive buffers",
+                "Shared memory and page tables, KiB each",
                 "Target");
     }
 
     static Table measure(int connections, int seconds) throws IOException {
         IdleTable idle = new IdleTable(connections, seconds);
-        idle.probe(Layer.QUEUE_PAIR, "Queue pairs", seconds);
-        idle.probe(Layer.CONNECTION, "`Connection`", seconds);
+        idle.probe(Layer.QUEUE_PAIR, Child.WIRE, "Queue pairs", seconds);
+        idle.probe(Layer.CONNECTION, Child.WIRE, "`Connection`", seconds);
+        idle.probe(Layer.QUEUE_PAIR, Child.SHARED_MEMORY, "Queue pairs in shared memory", seconds);
+        idle.probe(Layer.CONNECTION, Child.SHARED_MEMORY, "`Connection` in shared memory", seconds);
         return idle.table;
     }
 
-    private void probe(Layer layer, String title, int seconds) throws IOException {
+    private void probe(Layer layer, String path, String title, int seconds) throws IOException {
         System.err.println("idle: " + title);
-        List<String> options = List.of(Footprint.JVM_OPTION);
+        List<String> options = List.of(Footprint.JVM_OPTION, path);
         try (Child server = Child.java(IdleProbe.class, options, layer);
                 Child client = Child.java(IdleProbe.class, options, layer, server.awaitPort())) {
             List<Figures> before = ask(server, client, FEW, 0);
@@ -61,6 +64,7 @@ final class IdleTable {
                 (int) after.get("threads") + " (" + (int) before.get("threads") + ")",
                 Table.number(heap),
                 Table.number(offHeap),
+                Table.number(kibEach("shared", before, after)),
                 String.join(
                         "; ",
                         Table.verdict("under 1%", cpu < CPU_PERCENT_LIMIT),

@@ -16,7 +16,7 @@ import picocli.CommandLine.Parameters;
         showDefaultValues = true,
         sortOptions = false,
         description = {
-            "Measures Verbena, UCX over TCP and a bare Java socket in turn, each as two processes on loopback, and"
+            "Measures Verbena, UCX, Aeron and a bare Java socket in turn, each as two processes on loopback, and"
                     + " prints the medians as Markdown. Use an idle Linux machine with two cores or more.",
             "A missed target is a result, and does not change the exit status."
         },
@@ -30,7 +30,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, ipoib, scale or busy. Without any, all of them.")
+                    "shm, latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, ipoib, scale or busy. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -84,8 +84,11 @@ final class Main implements Callable<Integer> {
                         Runtime.getRuntime().availableProcessors(),
                         Runtime.version()));
         List<Comparison> comparisons = new SpeedRows(seconds).select(wanted);
-        if (!comparisons.isEmpty() || wanted.contains(Row.GUARD)) {
+        if (!comparisons.isEmpty() || wanted.contains(Row.GUARD) || wanted.contains(Row.SHM)) {
             IO.println("\nMedians of %d rounds of %d s, with the range in brackets.".formatted(rounds, seconds));
+        }
+        if (wanted.contains(Row.SHM)) {
+            IO.print("\n" + SameHostTable.measure(seconds, rounds));
         }
         if (!comparisons.isEmpty()) {
             IO.print("\n" + SpeedTable.measure(comparisons, rounds));

@@ -2,6 +2,7 @@ package dev.verbena.benchmarks;
 
 /** What can be asked for by name. */
 enum Row {
+    SHM,
     LATENCY,
     WRITE,
     READ,

@@ -16,7 +16,8 @@ final class ScaleTable {
         String up = "MiB/s";
         List<List<Measurement>> lines = PROVIDERS.stream()
                 .map(provider -> SIZES.stream()
-                        .map(size -> perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", "auto"))
+                        .map(size ->
+                                perf.perf("write --provider " + provider + " --size " + size, "mib_per_s", Child.WIRE))
                         .toList())
                 .toList();
         Samples samples = new Samples(lines.stream().flatMap(List::stream).toList(), rounds);

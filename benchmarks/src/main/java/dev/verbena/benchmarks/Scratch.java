@@ -11,9 +11,15 @@ import java.util.stream.Stream;
 final class Scratch implements AutoCloseable {
     private static final int MIB = 1 << 20;
 
-    final Path path = Files.createTempDirectory("verbena-benchmark");
+    final Path path;
 
-    Scratch() throws IOException {}
+    Scratch() throws IOException {
+        this(Path.of(System.getProperty("java.io.tmpdir")));
+    }
+
+    Scratch(Path parent) throws IOException {
+        path = Files.createTempDirectory(parent, "verbena-benchmark");
+    }
 
     /** Writes a file without holes, and leaves it clean in the page cache. */
     Path file(String name, int mebibytes) throws IOException {

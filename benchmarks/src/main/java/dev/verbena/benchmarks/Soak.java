@@ -13,7 +13,7 @@ final class Soak {
 
     /** How far the lowest figure of the last quarter may lie above that of the second. The lowest, since work is always under way. */
     private static final Map<String, Integer> ALLOWED_GROWTH =
-            Map.of("heap", 8 << 20, "native", 32 << 20, "threads", 8, "descriptors", 16);
+            Map.of("heap", 8 << 20, "native", 32 << 20, "shared", 4 << 20, "threads", 8, "descriptors", 16);
 
     private Soak() {}
 
@@ -48,7 +48,11 @@ final class Soak {
     private static Child start(int number, Scratch files) throws IOException {
         return Child.java(
                 SoakNode.class,
-                List.of("-Xmx128m", Footprint.JVM_OPTION, "--enable-native-access=dev.verbena.common,dev.verbena.core"),
+                List.of(
+                        "-Xmx128m",
+                        Footprint.JVM_OPTION,
+                        Child.SHARED_MEMORY,
+                        "--enable-native-access=dev.verbena.common,dev.verbena.core"),
                 number,
                 files.path);
     }

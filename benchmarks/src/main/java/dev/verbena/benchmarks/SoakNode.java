@@ -1,5 +1,6 @@
 package dev.verbena.benchmarks;
 
+import dev.verbena.DataPath;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
@@ -12,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
@@ -29,9 +31,20 @@ final class SoakNode {
     static final int NODES = 3;
     private static final Duration HANG = Duration.ofSeconds(150);
     private static final Duration PAUSE = Duration.ofMillis(100);
-    private static final Map<String, String> FAULTS = Map.of(
-            "iwarp", "delay=0ms..1ms,loss=0.1%,reset=0.005%",
-            "roce", "loss=0.5%,reorder=0.5%,duplicate=0.2%,corrupt=0.1%,reset=0.002%");
+    /** Faults keep a connection on the wire, so shared memory has only the kills. */
+    private static final List<Network> NETWORKS = List.of(
+            new Network(
+                    "iwarp",
+                    DeviceOptions.of("iwarp").withFaults("delay=0ms..1ms,loss=0.1%,reset=0.005%"),
+                    DataPath.TCP,
+                    17_400),
+            new Network(
+                    "roce",
+                    DeviceOptions.of("roce")
+                            .withFaults("loss=0.5%,reorder=0.5%,duplicate=0.2%,corrupt=0.1%,reset=0.002%"),
+                    DataPath.UDP,
+                    17_500),
+            new Network("shm", DeviceOptions.of("iwarp"), DataPath.SHARED_MEMORY, 17_600));
 
     private static final Map<String, LongAdder> COUNTS = new ConcurrentHashMap<>();
     private static final Map<Thread, Long> ROUND_BEGAN = new ConcurrentHashMap<>();
@@ -43,16 +56,15 @@ final class SoakNode {
         Thread.setDefaultUncaughtExceptionHandler(
                 (thread, e) -> die(thread.getName() + ": " + e + " at " + Arrays.toString(e.getStackTrace())));
         int self = Integer.parseInt(args[0]);
-        for (Map.Entry<String, String> provider : FAULTS.entrySet()) {
-            Device device = Verbena.open(DeviceOptions.of(provider.getKey())
+        for (Network network : NETWORKS) {
+            Device device = Verbena.open(network.options
                     .withLocalAddress(addressOf(self))
-                    .withFaults(provider.getValue())
                     .withGuard(GuardOptions.defaults()
                             .withStallThreshold(Duration.ofSeconds(10))
                             .withListener(report -> die(report.toString()))));
             SoakWork work =
-                    new SoakWork(device, self, Files.createDirectories(Path.of(args[1], provider.getKey() + self)));
-            work.rounds().forEach((protocol, round) -> repeat(provider.getKey() + ' ' + protocol, round, self));
+                    new SoakWork(device, network, self, Files.createDirectories(Path.of(args[1], network.name + self)));
+            work.rounds().forEach((protocol, round) -> repeat(network.name + ' ' + protocol, round, self));
             if (device.capabilities().supports(Feature.DATAGRAMS)) {
                 start("ipoib", new SoakPackets(device, self, counter("roce ipoib packets"))::run);
             }
@@ -120,10 +132,13 @@ final class SoakNode {
     }
 
     /** The soak quotes the last line. */
-    private static synchronized void die(String why) {
+    static synchronized void die(String why) {
         IO.println(why.replace('\n', ' '));
         Runtime.getRuntime().halt(1);
     }
+
+    /** {@code port} is that of Connection. NFS's three, iSER's and SDP's follow. */
+    record Network(String name, DeviceOptions options, DataPath path, int port) {}
 
     interface Task {
         void run() throws IOException;

@@ -7,6 +7,7 @@ import static java.nio.file.StandardOpenOption.CREATE;
 import dev.verbena.Access;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
+import dev.verbena.DataPath;
 import dev.verbena.Device;
 import dev.verbena.Listener;
 import dev.verbena.Region;
@@ -61,14 +62,15 @@ final class SoakWork {
     private final int self;
     private final Sdp sdp;
 
-    /** Of Connection. NFS's three, iSER's and SDP's follow. Both devices also use TCP, so they have different ones. */
+    private final DataPath path;
     private final int port;
 
-    SoakWork(Device device, int self, Path folder) throws IOException {
+    SoakWork(Device device, SoakNode.Network network, int self, Path folder) throws IOException {
         this.device = device;
         this.self = self;
         sdp = Sdp.on(device);
-        port = device.info().provider().equals("iwarp") ? 17_400 : 17_500;
+        path = network.path();
+        port = network.port();
         InetAddress own = SoakNode.addressOf(self);
         Listener listener = device.listen(new InetSocketAddress(own, port), CONNECTION);
         SoakNode.start("connections", () -> listener.serve(SoakWork::lend));
@@ -127,6 +129,9 @@ final class SoakWork {
             byte[] name = new byte[RemoteRegion.BYTES];
             if (server.receive(MemorySegment.ofArray(name)) < 0) {
                 throw new EOFException();
+            }
+            if (server.path() != path) {
+                SoakNode.die("a connection took " + server.path() + " and not " + path);
             }
             Region memory = server.allocate(2L * data.length);
             memory.segment().copyFrom(MemorySegment.ofArray(data));

@@ -34,7 +34,7 @@ final class SpeedRows {
                         case READ -> List.of(read());
                         case RATE -> rates();
                         case ROCE -> roce();
-                        case GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, IPOIB, SCALE, BUSY -> List.of();
+                        case SHM, GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, IPOIB, SCALE, BUSY -> List.of();
                     });
         }
         return selected;
@@ -120,14 +120,14 @@ final class SpeedRows {
             @Nullable Measurement socket,
             Target... targets) {
         return new Comparison(
-                title, perf(test, field, "auto"), perf(test, field, "nio"), ucx, socket, List.of(targets));
+                title, perf(test, field, Child.WIRE), perf(test, field, Child.NIO), ucx, socket, List.of(targets));
     }
 
-    Measurement perf(String test, String field, String sockets) {
-        return new Measurement("verbena perf " + test + " (" + sockets + ")", () -> {
-            try (Child server = Child.verbena(sockets, "perf " + test + " --listen 127.0.0.1:0");
+    Measurement perf(String test, String field, String path) {
+        return new Measurement("verbena perf " + test + " (" + path + ")", () -> {
+            try (Child server = Child.verbena(path, "perf " + test + " --listen 127.0.0.1:0");
                     Child client = Child.verbena(
-                            sockets,
+                            path,
                             "perf %s --json --seconds %d --connect 127.0.0.1:%d"
                                     .formatted(test, seconds, server.awaitPort()))) {
                 return client.awaitFigures(seconds).get(field);

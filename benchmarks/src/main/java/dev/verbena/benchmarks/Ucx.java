@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Pattern;
 
-/** One test of {@code ucx_perftest}, over TCP on the loopback device. Its "MB" is a MiB. */
+/** One test of {@code ucx_perftest}, over TCP on the loopback device or in shared memory. Its "MB" is a MiB. */
 final class Ucx implements Measurement.Source {
     static final String VERSION = "1.22";
 
@@ -21,13 +21,15 @@ final class Ucx implements Measurement.Source {
     private static final int INSTALL_SECONDS = 300;
     private static final Duration START_LIMIT = Duration.ofSeconds(30);
 
+    private final Map<String, String> transport;
     private final String test;
     private final int size;
     private final String column;
     private final int seconds;
     private long iterations = 200;
 
-    private Ucx(String test, int size, String column, int seconds) {
+    private Ucx(Map<String, String> transport, String test, int size, String column, int seconds) {
+        this.transport = transport;
         this.test = test;
         this.size = size;
         this.column = column;
@@ -35,7 +37,12 @@ final class Ucx implements Measurement.Source {
     }
 
     static Measurement measurement(String test, int size, String column, int seconds) {
-        return new Measurement("ucx_perftest " + test, new Ucx(test, size, column, seconds));
+        return new Measurement("ucx_perftest " + test, new Ucx(TCP_ON_LOOPBACK, test, size, column, seconds));
+    }
+
+    static Measurement inSharedMemory(String test, int size, String column, int seconds) {
+        return new Measurement(
+                "ucx_perftest " + test + " on sm", new Ucx(Map.of("UCX_TLS", "sm,self"), test, size, column, seconds));
     }
 
     /** The tool counts iterations and not time, so runs that turn out too short only serve to find the count. */
@@ -56,7 +63,7 @@ final class Ucx implements Measurement.Source {
     private Figures runOnce() throws IOException {
         String tool = perftest().toString();
         int port = freePort();
-        try (Child server = new Child("ucx_perftest", List.of(tool, "-p", "" + port), TCP_ON_LOOPBACK)) {
+        try (Child server = new Child("ucx_perftest", List.of(tool, "-p", "" + port), transport)) {
             awaitListening(server, port);
             List<String> command = List.of(
                     tool,
@@ -73,7 +80,7 @@ final class Ucx implements Measurement.Source {
                     "" + iterations / 10,
                     "-f",
                     "-v");
-            try (Child client = new Child("ucx_perftest " + test, command, TCP_ON_LOOPBACK)) {
+            try (Child client = new Child("ucx_perftest " + test, command, transport)) {
                 String names = client.awaitLine(line -> line.startsWith("iterations,"), seconds);
                 return parse(names, client.awaitLine(line -> line.matches(" *\\d+,.*"), seconds));
             }
