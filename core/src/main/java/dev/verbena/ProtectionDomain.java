@@ -50,7 +50,7 @@ public final class ProtectionDomain extends Resource {
                 return register(block.segment(), block::free, history);
             }
             Arena arena = Arena.ofShared();
-            return register(arena.allocate(length, alignment), arena::close, null);
+            return register(arena.allocate(length, alignment), arena::close, null, true);
         } catch (OutOfMemoryError e) {
             throw new RdmaException(
                     Reason.OUT_OF_RESOURCES, "the system has no " + length + " bytes to give; map a file instead", e);
@@ -143,10 +143,19 @@ public final class ProtectionDomain extends Resource {
 
     /** Takes the memory over, and frees it if it cannot be registered. */
     private Region register(MemorySegment segment, Runnable free, @Nullable History history) throws RdmaException {
+        return register(segment, free, history, false);
+    }
+
+    private Region register(MemorySegment segment, Runnable free, @Nullable History history, boolean isAnonymous)
+            throws RdmaException {
         try {
             return device.create(() -> {
                 requireOpen();
-                return new Region(this, null, segment, free, history);
+                Region region = new Region(this, null, segment, free, history);
+                if (isAnonymous) {
+                    region.driver.markAnonymous();
+                }
+                return region;
             });
         } catch (RdmaException | RuntimeException e) {
             free.run();

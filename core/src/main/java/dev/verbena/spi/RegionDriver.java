@@ -29,5 +29,8 @@ public interface RegionDriver {
         return true;
     }
 
+    /** Says that the core has allocated the memory, in an arena of its own. So no file lies behind it, and no access can fault. */
+    default void markAnonymous() {}
+
     void close();
 }

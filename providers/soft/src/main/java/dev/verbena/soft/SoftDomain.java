@@ -3,6 +3,7 @@ package dev.verbena.soft;
 import dev.verbena.Access;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
+import dev.verbena.soft.net.AnonymousMemory;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DomainDriver;
 import dev.verbena.spi.GrantDriver;
@@ -50,6 +51,7 @@ public final class SoftDomain implements DomainDriver {
 
     private final class Registration implements RegionDriver {
         private final MemorySegment segment;
+        private volatile boolean isAnonymous;
 
         Registration(MemorySegment segment) {
             this.segment = segment;
@@ -84,6 +86,16 @@ public final class SoftDomain implements DomainDriver {
         }
 
         @Override
-        public void close() {}
+        public void markAnonymous() {
+            isAnonymous = true;
+            AnonymousMemory.add(segment);
+        }
+
+        @Override
+        public void close() {
+            if (isAnonymous) {
+                AnonymousMemory.remove(segment);
+            }
+        }
     }
 }

@@ -1,10 +1,14 @@
 package dev.verbena.iwarp.shm;
 
 import static dev.verbena.testkit.internal.Waits.until;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.verbena.Access;
 import dev.verbena.Connection;
 import dev.verbena.DataPath;
 import dev.verbena.Device;
@@ -12,12 +16,17 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Listener;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
 import dev.verbena.Verbena;
+import dev.verbena.soft.net.AnonymousMemory;
 import dev.verbena.testkit.Pair;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -139,6 +148,46 @@ class PathTest {
         long doorbells = pair.client().counters().get("shm.doorbells");
         exchange(pair.client(), pair.server(), 30_000);
         assertThat(pair.client().counters().get("shm.doorbells")).isGreaterThan(doorbells);
+    }
+
+    @Test
+    void anAllocatedRegionMayBypassTheCacheUntilItCloses() throws IOException {
+        Device device = open(IWARP);
+        Region region = device.defaultDomain().allocate(4096);
+        MemorySegment slice = region.segment().asSlice(64);
+        device.defaultDomain().registerUnchecked(slice).close();
+        assertThat(AnonymousMemory.contains(slice)).isTrue();
+
+        region.close();
+        assertThat(AnonymousMemory.contains(slice)).isFalse();
+    }
+
+    /** The JDK does not know that a segment is a file if native code has mapped it. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    @SuppressWarnings("restricted")
+    void aMappedFileThatIsCutShortCostsOnlyItsConnection(boolean byNativeCode, @TempDir Path folder) throws Exception {
+        int length = 1 << 20;
+        Pair<Connection> pair = connect(IWARP, IWARP, "127.0.0.1");
+        try (FileChannel file = FileChannel.open(folder.resolve("file"), CREATE, READ, WRITE);
+                Arena arena = Arena.ofShared()) {
+            MemorySegment mapped = file.map(FileChannel.MapMode.READ_WRITE, 0, length, arena);
+            MemorySegment memory =
+                    byNativeCode ? MemorySegment.ofAddress(mapped.address()).reinterpret(length, arena, null) : mapped;
+            try (Region region = pair.server().domain().registerUnchecked(memory)) {
+                RemoteRegion remote =
+                        pair.server().share(region, Access.REMOTE_READ).remote();
+                Region copy = pair.client().allocate(length);
+                pair.client().read(remote, 0, copy, 0, length);
+
+                // At the start of an FPDU, the JVM's own copy would meet the fault first.
+                file.truncate(length / 2 + 16_384);
+
+                RdmaException lost = Assertions.assertThrows(
+                        RdmaException.class, () -> pair.client().read(remote, 0, copy, 0, length));
+                assertThat(lost.reason()).isEqualTo(Reason.CONNECTION_LOST);
+            }
+        }
     }
 
     @ParameterizedTest

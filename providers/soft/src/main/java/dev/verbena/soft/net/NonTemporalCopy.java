@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>An ordinary store to a ring must first fetch each line from the cache of the core that last read it. Between cores that share no cache, that
  * makes a bulk transfer two to three times slower. Neither the JDK nor the C library offers such stores for less than megabytes, so this is the one
- * piece of machine code in Verbena. It needs only SSE2. Where it cannot run, the copy is an ordinary one.
+ * piece of machine code in Verbena. It needs only SSE2. Where it cannot run, or the source may be a file, the copy is an ordinary one.
  */
 @SuppressWarnings("restricted")
 public final class NonTemporalCopy {
@@ -75,7 +75,7 @@ public final class NonTemporalCopy {
         int head = (int) -(target.address() + targetOffset) & (LINE - 1);
         int lines = (bytes - head) & -LINE;
         // The JVM survives the fault of a mapped file that was cut short only in its own copy.
-        if (COPY == null || lines <= 0 || !source.isNative() || source.isMapped()) {
+        if (COPY == null || lines <= 0 || !AnonymousMemory.contains(source)) {
             MemorySegment.copy(source, sourceOffset, target, targetOffset, bytes);
             return;
         }

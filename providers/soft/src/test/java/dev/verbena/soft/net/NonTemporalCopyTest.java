@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatIndexOutOfBoundsExceptio
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.SplittableRandom;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
@@ -17,6 +19,16 @@ class NonTemporalCopyTest {
 
     private final MemorySegment source = Arena.ofAuto().allocate(BYTES, 64);
     private final MemorySegment target = Arena.ofAuto().allocate(BYTES, 64);
+
+    @BeforeEach
+    void admitTheSource() {
+        AnonymousMemory.add(source);
+    }
+
+    @AfterEach
+    void forgetTheSource() {
+        AnonymousMemory.remove(source);
+    }
 
     @Test
     void itCopiesWhatTheJdkDoesAtEveryAlignment() {
@@ -44,7 +56,9 @@ class NonTemporalCopyTest {
 
         Arena arena = Arena.ofShared();
         MemorySegment freed = arena.allocate(BYTES);
+        AnonymousMemory.add(freed);
         arena.close();
         assertThatIllegalStateException().isThrownBy(() -> NonTemporalCopy.copy(freed, 0, target, 0, BYTES));
+        AnonymousMemory.remove(freed);
     }
 }
