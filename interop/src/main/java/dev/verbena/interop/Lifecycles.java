@@ -41,12 +41,17 @@ final class Lifecycles {
     static void cycle(Device first, InetSocketAddress local) throws IOException {
         first.close();
 
-        System.clearProperty("verbena.provider");
-        DeviceInfo best = Verbena.resolve(local).device();
-        if (best.port()
+        DeviceInfo adapter = Verbena.resolve(local).device();
+        if (adapter.port()
                 .filter(port -> port.isActive() && !port.gids().isEmpty())
                 .isEmpty()) {
-            throw new IOException("the best device is " + best + ", and not the adapter");
+            throw new IOException("the native provider has chosen " + adapter + ", which has no active port");
+        }
+        // Unasked, Verbena prefers any adapter but siw to its own devices.
+        System.clearProperty("verbena.provider");
+        DeviceInfo best = Verbena.resolve(local).device();
+        if (!best.provider().equals(adapter.name().startsWith("siw") ? "iwarp" : "native")) {
+            throw new IOException("beside " + adapter + ", the best device is " + best);
         }
         for (int round = 0; round < ROUNDS; round++) {
             try (Device device = Verbena.open("native")) {
