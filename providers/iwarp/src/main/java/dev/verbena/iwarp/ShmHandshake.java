@@ -23,9 +23,9 @@ import org.jspecify.annotations.Nullable;
  * binds its name for the connection
  *                       --- MPA Request ---&gt;      finds that name, and binds its own
  *                       &lt;-- MPA Reply, flag --
- * binds a random inbox, to which only
+ * binds an inbox, named by a secret, to which only
  * the responder's name can send
- *                       --- MARK, inbox ---&gt;      sends a sealed memfd to the inbox
+ *                       --- MARK, secret --&gt;      sends a sealed memfd to the inbox
  *                       &lt;------- MARK -------
  * maps it               -------- MARK ------&gt;
  * </pre>
@@ -38,7 +38,7 @@ abstract class ShmHandshake implements Transport, ByteStream.Handler {
     /** No FPDU starts with this byte, since none is that long. */
     static final byte MARK = (byte) 0xFF;
 
-    static final int INBOX_BYTES = 16;
+    static final int SECRET_BYTES = 16;
 
     /** The number changes with the handshake and the layout of the memory, so that two versions that differ stay on TCP. */
     private static final String PREFIX = "verbena-shm1-";
@@ -97,8 +97,8 @@ abstract class ShmHandshake implements Transport, ByteStream.Handler {
         return HexFormat.of().formatHex(address.getAddress());
     }
 
-    static String inboxName(byte[] random) {
-        return PREFIX + HexFormat.of().formatHex(random);
+    static String inboxName(byte[] secret) throws IOException {
+        return PREFIX + UnixSocket.nameFrom(secret);
     }
 
     /** Takes over the socket, and sends its backlog. */

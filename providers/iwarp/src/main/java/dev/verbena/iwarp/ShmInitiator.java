@@ -25,17 +25,17 @@ final class ShmInitiator extends ShmHandshake {
     /** Answers an MPA Reply that has the flag. {@code next} is given the stream for RDMAP, unless the queue pair ends first. */
     static void start(
             IwarpQueuePair queuePair, BufferedSocket wire, long deadlineNanos, Consumer<BufferedSocket> next) {
-        byte[] random = new byte[INBOX_BYTES];
-        queuePair.worker.soft.network().random().nextBytes(random);
+        byte[] secret = new byte[SECRET_BYTES];
+        queuePair.worker.soft.network().random().nextBytes(secret);
         UnixSocket inbox;
         try {
-            inbox = UnixSocket.receivingFrom(peersName(wire.stream), inboxName(random));
+            inbox = UnixSocket.receivingFrom(peersName(wire.stream), inboxName(secret));
         } catch (IOException noSuchNameOrNoDescriptor) {
             next.accept(wire);
             return;
         }
         wire.enqueue(new byte[] {MARK});
-        wire.enqueue(random);
+        wire.enqueue(secret);
         new ShmInitiator(queuePair, wire, inbox, next).start(deadlineNanos);
     }
 

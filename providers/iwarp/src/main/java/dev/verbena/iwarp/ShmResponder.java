@@ -12,9 +12,9 @@ import org.jspecify.annotations.Nullable;
 /** The passive side of the {@link ShmHandshake}. It creates the memory, so a server never takes a descriptor from a client. */
 final class ShmResponder extends ShmHandshake {
     private final BiConsumer<BufferedSocket, byte[]> next;
-    private final byte[] inbox = new byte[INBOX_BYTES];
+    private final byte[] secret = new byte[SECRET_BYTES];
 
-    /** How much of the inbox's name has come, or -1 while a mark is due. */
+    /** How much of the secret has come, or -1 while a mark is due. */
     private int filled = -1;
 
     private byte[] startOfFpdu = {};
@@ -59,8 +59,8 @@ final class ShmResponder extends ShmHandshake {
             }
             filled = 0;
         }
-        filled = read(inbox, filled);
-        if (filled == inbox.length) {
+        filled = read(secret, filled);
+        if (filled == secret.length) {
             filled = -1;
             sendMemory();
         }
@@ -68,7 +68,7 @@ final class ShmResponder extends ShmHandshake {
 
     private void sendMemory() {
         try {
-            memory = SharedMemory.createAndSend(ShmStream.MEMORY_BYTES, unixSocket, inboxName(inbox));
+            memory = SharedMemory.createAndSend(ShmStream.MEMORY_BYTES, unixSocket, inboxName(secret));
         } catch (IOException e) {
             wire.enqueue(new byte[] {0});
             finishOnTcp();

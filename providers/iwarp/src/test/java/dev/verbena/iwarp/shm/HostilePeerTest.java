@@ -1,13 +1,13 @@
 package dev.verbena.iwarp.shm;
 
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
 import static dev.verbena.testkit.internal.Waits.until;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.verbena.Acceptor;
+import dev.verbena.CompletionQueue;
 import dev.verbena.ConnectParameters;
 import dev.verbena.DataPath;
 import dev.verbena.Device;
@@ -15,6 +15,8 @@ import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
 import dev.verbena.QueuePairState;
 import dev.verbena.Reason;
+import dev.verbena.Region;
+import dev.verbena.Status;
 import dev.verbena.Verbena;
 import dev.verbena.soft.net.SharedMemory;
 import dev.verbena.soft.net.UnixSocket;
@@ -25,6 +27,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -60,6 +66,7 @@ class HostilePeerTest {
     private final long mappingsBefore = Mappings.count();
     private final Device device = Verbena.open("iwarp");
     private final Acceptor acceptor = device.connectionManager().listen(new InetSocketAddress(HOST, 0));
+    private final CompletionQueue completions = device.createCompletionQueue(512);
     private final QueuePair queuePair = newQueuePair();
     private final List<AutoCloseable> owned = new ArrayList<>();
     private final byte[] inboxId = new byte[16];
@@ -86,7 +93,7 @@ class HostilePeerTest {
     }
 
     private QueuePair newQueuePair() throws IOException {
-        return device.defaultDomain().createQueuePair(QueuePairOptions.reliable(device.createCompletionQueue(512)));
+        return device.defaultDomain().createQueuePair(QueuePairOptions.reliable(completions));
     }
 
     private FutureTask<?> inBackground(QueuePair near, InetSocketAddress server, Duration timeout) {
@@ -106,6 +113,20 @@ class HostilePeerTest {
 
     private static String name(int own, int peer) {
         return "verbena-shm1-7f000001:" + own + "-7f000001:" + peer;
+    }
+
+    private static String inboxName(byte[] secret) throws IOException {
+        try {
+            MessageDigest digest = MessageDigest.getInstance("SHA-256");
+            digest.update(secret);
+            digest.update(Files.readAllBytes(Path.of("/proc/sys/kernel/random/boot_id")), 0, 36);
+            digest.update(Files.readSymbolicLink(Path.of("/proc/self/ns/net"))
+                    .toString()
+                    .getBytes(US_ASCII));
+            return "verbena-shm1-" + HexFormat.of().formatHex(digest.digest(), 0, 16);
+        } catch (NoSuchAlgorithmException e) {
+            throw new AssertionError(e);
+        }
     }
 
     private UnixSocket own(UnixSocket opened) {
@@ -133,8 +154,7 @@ class HostilePeerTest {
 
     /** Returns the responder's answer. */
     private int askForMemory(String sender) throws IOException {
-        inbox = own(UnixSocket.receivingFrom(
-                sender, "verbena-shm1-" + HexFormat.of().formatHex(inboxId)));
+        inbox = own(UnixSocket.receivingFrom(sender, inboxName(inboxId)));
         socket.getOutputStream().write(MARK);
         socket.getOutputStream().write(inboxId);
         return socket.getInputStream().read();
@@ -154,7 +174,7 @@ class HostilePeerTest {
     private void put(MemorySegment memory, long sequence, byte[] bytes) throws IOException {
         long slot = FIRST_DESCRIPTOR + (sequence - 1) * 128;
         memory.asSlice(slot - bytes.length).copyFrom(MemorySegment.ofArray(bytes));
-        JAVA_LONG.varHandle().setVolatile(memory, slot, sequence << 40 | bytes.length);
+        JAVA_LONG.varHandle().setVolatile(memory, slot, sequence << 41 | bytes.length);
         socket.getOutputStream().write(0);
     }
 
@@ -229,7 +249,7 @@ class HostilePeerTest {
     @Test
     void aRecordOutsideTheRingEndsTheConnection() throws IOException {
         MemorySegment memory = establish();
-        JAVA_LONG.varHandle().setVolatile(memory, FIRST_DESCRIPTOR + 128, 2L << 40 | 0xF_FFFF_FFFFL);
+        JAVA_LONG.varHandle().setVolatile(memory, FIRST_DESCRIPTOR + 128, 2L << 41 | 0xF_FFFF_FFFFL);
         socket.getOutputStream().write(0);
 
         assertEndsWith(Reason.CONNECTION_LOST, "damaged the shared memory");
@@ -243,6 +263,22 @@ class HostilePeerTest {
                 HexFormat.of().parseHex("0012c140" + "12345678" + "0000000000000000" + "deadbeef" + "00000000"));
 
         assertEndsWith(Reason.ACCESS_VIOLATION, "refused the peer's Write");
+    }
+
+    @Test
+    void aPeerThatReadsNothingStillTakesThousandsOfFlushes() throws IOException {
+        establish();
+        Region region = queuePair.domain().allocate(64);
+        int[] completed = {0};
+        for (int send = 0; send < 4000; send++) {
+            queuePair.sendQueue().send(send, region, 0, 64);
+            queuePair.sendQueue().flush();
+            while (completed[0] <= send) {
+                assertThat(completions.await(PATIENCE)).isTrue();
+                completions.poll((_, _, _, status, _, _) -> completed[0] += status == Status.SUCCESS ? 1 : 0, 1);
+            }
+        }
+        assertThat(queuePair.state()).isEqualTo(QueuePairState.READY_TO_SEND);
     }
 
     @Test
@@ -300,8 +336,7 @@ class HostilePeerTest {
         UnixSocket sender = own(UnixSocket.sendOnly(ownName()));
         send("MPA ID Rep Frame", "1102000480108010");
         assertThat(socket.getInputStream().read()).isEqualTo(MARK);
-        String inboxName = "verbena-shm1-"
-                + HexFormat.of().formatHex(socket.getInputStream().readNBytes(16));
+        String inboxName = inboxName(socket.getInputStream().readNBytes(16));
         SharedMemory.createAndSend(4096, sender, inboxName).close();
         socket.getOutputStream().write(MARK);
 

@@ -3,7 +3,11 @@ package dev.verbena.soft.net;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A mapping of a sealed {@code memfd}. The file has no name, so it goes with the last process that maps it. Its size is sealed, so no peer can
@@ -15,6 +19,18 @@ public final class SharedMemory {
     public static final int MAX_MAPPINGS = 24_576;
 
     private static final Semaphore MAPPINGS = new Semaphore(MAX_MAPPINGS);
+
+    /**
+     * Giving pages back takes the file's lock, which a peer can hold for ever by a write from a page that never comes. So no worker does it.
+     * The queue has at most one task for each mapping.
+     */
+    private static final ThreadPoolExecutor DISCARDER = new ThreadPoolExecutor(
+            0,
+            1,
+            100,
+            TimeUnit.MILLISECONDS,
+            new LinkedBlockingQueue<>(),
+            UnixSocket.daemonThreads("verbena-shm-discard"));
 
     private static final int MFD_CLOEXEC = 1;
     private static final int MFD_ALLOW_SEALING = 2;
@@ -37,6 +53,11 @@ public final class SharedMemory {
     private static final MemorySegment MADVISE = Libc.find("madvise");
 
     public final MemorySegment segment;
+
+    // Guarded by this monitor.
+    private @Nullable Runnable queuedDiscard;
+    private boolean discarding;
+    private boolean closed;
 
     private SharedMemory(Libc libc, int file, long bytes) throws IOException {
         if (!MAPPINGS.tryAcquire()) {
@@ -85,10 +106,15 @@ public final class SharedMemory {
     /** Maps the memory that waits at a socket. It is refused unless it is sealed at this size. */
     public static SharedMemory receive(long bytes, UnixSocket from) throws IOException {
         Libc libc = Libc.ofThisThread();
-        int file = from.receiveDescriptor();
+        int file = from.peekDescriptor();
+        int seals = libc.call(FCNTL, file, F_GET_SEALS, 0);
+        if (seals < 0) {
+            UnixSocket.closeOnAnotherThread(file);
+            throw new IOException("the peer has sent something other than memory");
+        }
         try {
-            if ((libc.check(libc.call(FCNTL, file, F_GET_SEALS, 0)) & SEALS) != SEALS
-                    || libc.callLong(LSEEK, file, 0, SEEK_END, 0, 0) != bytes) {
+            from.dropPeeked();
+            if ((seals & SEALS) != SEALS || libc.callLong(LSEEK, file, 0, SEEK_END, 0, 0) != bytes) {
                 throw new IOException("the peer's memory is not sealed at " + bytes + " bytes");
             }
             return new SharedMemory(libc, file, bytes);
@@ -97,13 +123,59 @@ public final class SharedMemory {
         }
     }
 
-    /** Gives whole pages back to the system, in both processes. They read as zeros afterwards. */
-    public void discard(long offset, long bytes) {
-        Libc.callWithoutErrno(MADVISE, segment.asSlice(offset, bytes).address(), bytes, MADV_REMOVE, 0);
+    /**
+     * Has whole pages given back to the system, in both processes, after which they read as zeros. Write to them only once {@link #cancelDiscard}
+     * has returned true. {@code onDone} runs on another thread, unless this is cancelled in time.
+     */
+    public synchronized void discardLater(long offset, long bytes, Runnable onDone) {
+        MemorySegment pages = segment.asSlice(offset, bytes);
+        cancelDiscard();
+        queuedDiscard = new Runnable() {
+            @Override
+            public void run() {
+                if (beginDiscard(this)) {
+                    Libc.callWithoutErrno(MADVISE, pages.address(), bytes, MADV_REMOVE, 0);
+                    endDiscard();
+                    onDone.run();
+                }
+            }
+        };
+        DISCARDER.execute(queuedDiscard);
+    }
+
+    /** Returns false if pages are being given back right now. */
+    public synchronized boolean cancelDiscard() {
+        if (queuedDiscard != null) {
+            DISCARDER.remove(queuedDiscard);
+            queuedDiscard = null;
+        }
+        return !discarding;
+    }
+
+    private synchronized boolean beginDiscard(Runnable task) {
+        discarding = task.equals(queuedDiscard);
+        if (discarding) {
+            queuedDiscard = null;
+        }
+        return discarding;
+    }
+
+    private synchronized void endDiscard() {
+        discarding = false;
+        if (closed) {
+            unmap();
+        }
     }
 
     /** Call it once. */
-    public void close() {
+    public synchronized void close() {
+        closed = true;
+        if (cancelDiscard()) {
+            unmap();
+        }
+    }
+
+    private void unmap() {
         Libc.callWithoutErrno(MUNMAP, segment.address(), segment.byteSize(), 0, 0);
         MAPPINGS.release();
     }

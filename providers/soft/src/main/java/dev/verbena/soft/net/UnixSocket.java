@@ -8,18 +8,26 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HexFormat;
+import java.util.concurrent.ThreadFactory;
 
 /**
  * A datagram socket in Linux's abstract Unix namespace, which passes one descriptor. Its name belongs to the network namespace, and goes with the
  * socket. One thread at a time uses it, and no call blocks.
  *
  * <p>Any process may send to such a name, and closing a descriptor that it has sent can block for as long as it likes. So each socket is closed to
- * strangers before it gets its name.
+ * strangers before it gets its name, and whatever the one admitted sender has left unasked is closed on a thread of its own.
  */
 public final class UnixSocket {
     private static final short AF_UNIX = 1;
     private static final int SHUT_RD = 0;
     private static final int SCM_RIGHTS = 1;
+    private static final int MSG_PEEK = 0x02;
+    private static final int MSG_CTRUNC = 0x08;
     private static final int MSG_CMSG_CLOEXEC = 0x4000_0000;
 
     // struct msghdr, and behind it a struct cmsghdr with one descriptor.
@@ -27,13 +35,19 @@ public final class UnixSocket {
     private static final long NAME_LENGTH = 8;
     private static final long CONTROL = 32;
     private static final long CONTROL_LENGTH = 40;
+    private static final long FLAGS = 48;
     private static final long CMSG = 56;
     private static final long CMSG_LEVEL = CMSG + 8;
     private static final long CMSG_TYPE = CMSG + 12;
     private static final long CMSG_DATA = CMSG + 16;
     private static final long CMSG_BYTES = 20;
 
+    private static final int NAME_BYTES = 16;
+
     private int socket;
+
+    /** Whether all of the first message has been peeked, so that dropping it closes nothing for the last time. */
+    private boolean peekedAll;
 
     private UnixSocket() throws IOException {
         Libc libc = Libc.ofThisThread();
@@ -51,6 +65,23 @@ public final class UnixSocket {
     /** Binds a socket to which only the one that has the name {@code sender} right now can send. */
     public static UnixSocket receivingFrom(String sender, String name) throws IOException {
         return new UnixSocket().callOrClose(Libc.CONNECT, sender).callOrClose(Libc.BIND, name);
+    }
+
+    /**
+     * Derives a name from a secret and from this network namespace. Whoever sees the name here cannot tell from it which name the same secret has on
+     * another host, as at the far end of a tunnel.
+     */
+    public static String nameFrom(byte[] secret) throws IOException {
+        String here =
+                Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip()
+                        + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+        try {
+            MessageDigest digest = MessageDigest.getInstance("SHA-256");
+            digest.update(secret);
+            return HexFormat.of().formatHex(digest.digest(here.getBytes(US_ASCII)), 0, NAME_BYTES);
+        } catch (NoSuchAlgorithmException everyJdkHasIt) {
+            throw new AssertionError(everyJdkHasIt);
+        }
     }
 
     /** Returns whether some socket has a name. */
@@ -98,16 +129,24 @@ public final class UnixSocket {
         }
     }
 
-    /** The message has room for one descriptor, so the kernel drops any others. */
-    int receiveDescriptor() throws IOException {
+    /** Returns a copy of the first descriptor that has come, and leaves its message queued. */
+    int peekDescriptor() throws IOException {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment message = newMessage(arena);
             Libc libc = Libc.ofThisThread();
-            libc.check(libc.call(Libc.RECVMSG, socket, message.address(), MSG_CMSG_CLOEXEC));
+            libc.check(libc.call(Libc.RECVMSG, socket, message.address(), MSG_PEEK | MSG_CMSG_CLOEXEC));
+            peekedAll = (message.get(JAVA_INT, FLAGS) & MSG_CTRUNC) == 0;
             if (message.get(JAVA_LONG, CMSG) != CMSG_BYTES || message.get(JAVA_INT, CMSG_TYPE) != SCM_RIGHTS) {
                 throw new IOException("no descriptor came, or this process may open no more");
             }
             return message.get(JAVA_INT, CMSG_DATA);
+        }
+    }
+
+    /** Drops the message of a descriptor that is harmless to close, unless more came with it. */
+    void dropPeeked() {
+        if (peekedAll) {
+            Libc.callWithoutErrno(Libc.RECV, socket, 0, 0, 0);
         }
     }
 
@@ -120,9 +159,29 @@ public final class UnixSocket {
 
     /** Closes, once or more often. */
     public void close() {
-        if (socket >= 0) {
-            Libc.callWithoutErrno(Libc.CLOSE, socket, 0, 0, 0);
-            socket = -1;
+        if (socket < 0) {
+            return;
         }
+        Libc.callWithoutErrno(Libc.SHUTDOWN, socket, SHUT_RD, 0, 0);
+        if (Libc.callWithoutErrno(Libc.RECV, socket, 0, 0, MSG_PEEK) < 0) {
+            Libc.callWithoutErrno(Libc.CLOSE, socket, 0, 0, 0);
+        } else {
+            closeOnAnotherThread(socket);
+        }
+        socket = -1;
+    }
+
+    static void closeOnAnotherThread(int descriptor) {
+        daemonThreads("verbena-shm-close")
+                .newThread(() -> Libc.callWithoutErrno(Libc.CLOSE, descriptor, 0, 0, 0))
+                .start();
+    }
+
+    static ThreadFactory daemonThreads(String name) {
+        return Thread.ofPlatform()
+                .daemon()
+                .name(name)
+                .inheritInheritableThreadLocals(false)
+                .factory();
     }
 }

@@ -5,19 +5,24 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import java.lang.invoke.VarHandle;
 
 /**
- * The memory of one connection. Each end writes one header and one bulk area, and only reads the other end's.
+ * The memory of one connection. Each end writes one header and one body, and only reads the other end's.
  *
  * <pre>
- * 0 the initiator's header   8 KiB the responder's   64 KiB the initiator's bulk area, and then the responder's
+ * 0 the initiator's header   8 KiB the responder's   64 KiB the initiator's body, and then the responder's
  *
- * header:  0 consumed   128 doorbell request   136 ended   256 slots of 128 bytes
- * slot:    up to 120 bytes of data, which end at the descriptor   120 the descriptor: sequence number (24 bits), offset (20), length (20)
+ * header:      0 consumed   128 doorbell request   136 ended   256 62 slots
+ * body:        0 the bulk area   512 KiB 4,096 overflow slots
+ * slot:        up to 120 bytes of data, which end at the descriptor   120 the descriptor
+ * descriptor:  sequence number (23 bits), next is an overflow slot (1), offset (20), length (20)
  * </pre>
  *
  * <p>A slot is one record of the stream, and longer data lies at its offset in the bulk area. The reader polls the slot itself, so a short
  * message costs one transfer between caches, and not one more for an index. The descriptor is last in memory as in time,
  * or else the polling reader would take its line away from the writer twice. The words that change often and those that are read often are two
  * cache lines apart, since processors fetch lines in pairs.
+ *
+ * <p>While the reader keeps up, records go round the few slots of the header, which stay in the cache. The overflow slots let a writer run as far
+ * ahead as a socket's buffer would.
  */
 final class RingLayout {
     static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
@@ -25,10 +30,14 @@ final class RingLayout {
     static final int HEADER_BYTES = 8 << 10;
     static final int BULK_BYTES = 512 << 10;
 
-    /** Bulk areas lie on whole pages of any size, so that they can be given back. */
-    private static final int FIRST_BULK = 64 << 10;
+    static final int SLOT_BYTES = 128;
+    static final int OVERFLOW_SLOTS = 4096;
+    static final int BODY_BYTES = BULK_BYTES + OVERFLOW_SLOTS * SLOT_BYTES;
 
-    static final long BYTES = FIRST_BULK + 2L * BULK_BYTES;
+    /** Bodies lie on whole pages of any size, so that they can be given back. */
+    private static final int FIRST_BODY = 64 << 10;
+
+    static final long BYTES = FIRST_BODY + 2L * BODY_BYTES;
 
     /** How many of the other end's records this end has read. */
     static final long CONSUMED = 0;
@@ -40,12 +49,15 @@ final class RingLayout {
     static final long ENDED = 136;
 
     static final int FIRST_SLOT = 256;
-    static final int SLOT_BYTES = 128;
     static final int SLOTS = (HEADER_BYTES - FIRST_SLOT) / SLOT_BYTES;
     static final int MAX_INLINE = SLOT_BYTES - Long.BYTES;
 
     private static final int FIELD_BITS = 20;
     private static final int FIELD_MASK = (1 << FIELD_BITS) - 1;
+    private static final int SEQUENCE_SHIFT = 2 * FIELD_BITS + 1;
+
+    /** The flag of a descriptor whose successor is in the next overflow slot, and not in the next of the header. */
+    static final long NEXT_IN_OVERFLOW = 1L << (2 * FIELD_BITS);
 
     private RingLayout() {}
 
@@ -53,21 +65,18 @@ final class RingLayout {
         return initiator ? 0 : HEADER_BYTES;
     }
 
-    static long descriptorOf(boolean initiator, int slot) {
-        return headerOf(initiator) + FIRST_SLOT + (long) slot * SLOT_BYTES + MAX_INLINE;
-    }
-
+    /** The body begins with it. */
     static long bulkOf(boolean initiator) {
-        return FIRST_BULK + (initiator ? 0L : BULK_BYTES);
+        return FIRST_BODY + (initiator ? 0L : BODY_BYTES);
     }
 
-    /** Sequence numbers count from 1, so zeroed memory holds no record. */
+    /** Sequence numbers count from 1, and go round. No record is empty, so zeroed memory holds none. */
     static long descriptor(long sequence, int offset, int length) {
-        return (sequence << FIELD_BITS | offset) << FIELD_BITS | length;
+        return (sequence << SEQUENCE_SHIFT) | ((long) offset << FIELD_BITS) | length;
     }
 
     static boolean hasSequence(long descriptor, long sequence) {
-        return (descriptor ^ descriptor(sequence, 0, 0)) >>> (2 * FIELD_BITS) == 0;
+        return (descriptor ^ descriptor(sequence, 0, 0)) >>> SEQUENCE_SHIFT == 0 && descriptor != 0;
     }
 
     static int offsetOf(long descriptor) {
@@ -76,9 +85,5 @@ final class RingLayout {
 
     static int lengthOf(long descriptor) {
         return (int) descriptor & FIELD_MASK;
-    }
-
-    static int slotAfter(int slot) {
-        return slot + 1 == SLOTS ? 0 : slot + 1;
     }
 }

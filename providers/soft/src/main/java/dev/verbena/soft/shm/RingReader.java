@@ -18,32 +18,28 @@ final class RingReader {
 
     private final MemorySegment memory;
     private final long consumedAt;
-    private final long firstDescriptor;
+    private final SlotCursor slots;
     private final long bulk;
     private long consumed;
-    private int slot;
+
     private boolean madeRoom;
 
     // What is left of the record that is being read.
     private long at;
     private int left;
     private boolean isBulk;
+    private boolean nextInOverflow;
 
     /** {@code initiator} says which end this is. */
     RingReader(MemorySegment memory, boolean initiator) {
         this.memory = memory;
         consumedAt = RingLayout.headerOf(initiator) + RingLayout.CONSUMED;
-        firstDescriptor = RingLayout.descriptorOf(!initiator, 0);
+        slots = new SlotCursor(!initiator);
         bulk = RingLayout.bulkOf(!initiator);
     }
 
     boolean hasData() {
-
-        return left > 0 || RingLayout.hasSequence((long) WORD.getAcquire(memory, descriptorAt()), consumed + 1);
-    }
-
-    private long descriptorAt() {
-        return firstDescriptor + (long) slot * RingLayout.SLOT_BYTES;
+        return left > 0 || RingLayout.hasSequence((long) WORD.getAcquire(memory, slots.descriptorAt()), consumed + 1);
     }
 
     /** Fills the vector as far as there are bytes, and returns how many. */
@@ -56,7 +52,7 @@ final class RingReader {
             at += step;
             left -= step;
             if (left == 0) {
-                slot = RingLayout.slotAfter(slot);
+                slots.advance(nextInOverflow);
                 WORD.setRelease(memory, consumedAt, ++consumed);
                 madeRoom |= isBulk || consumed % SLOTS_PER_RELEASE == 0;
             }
@@ -65,7 +61,7 @@ final class RingReader {
     }
 
     private boolean beginRecord() throws ProtocolException {
-        long descriptor = (long) WORD.getAcquire(memory, descriptorAt());
+        long descriptor = (long) WORD.getAcquire(memory, slots.descriptorAt());
         if (!RingLayout.hasSequence(descriptor, consumed + 1)) {
             return false;
         }
@@ -75,7 +71,8 @@ final class RingReader {
             throw new ProtocolException("the peer has damaged the shared memory: a record lies outside its ring");
         }
         isBulk = length > RingLayout.MAX_INLINE;
-        at = isBulk ? bulk + offset : descriptorAt() - length;
+        at = isBulk ? bulk + offset : slots.descriptorAt() - length;
+        nextInOverflow = (descriptor & RingLayout.NEXT_IN_OVERFLOW) != 0;
         left = length;
         return true;
     }

@@ -6,6 +6,7 @@ import static dev.verbena.soft.shm.RingLayout.WORD;
 
 import dev.verbena.soft.net.IoVector;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 
 /**
  * Writes a stream of bytes as records. One thread at a time uses it.
@@ -22,29 +23,38 @@ final class RingWriter {
     /** Beyond this offset, a write first looks whether it can start the bulk area again. That keeps the pages in use few, and in the cache. */
     private static final int REWIND_FROM = 4 << 10;
 
+    /** The next record's slot is always kept free. */
+    private static final int MAX_UNREAD = RingLayout.OVERFLOW_SLOTS - 1;
+
+    /** A writer that is ahead asks how far the reader has come once in so many records, since that takes a cache line from it. */
+    private static final int RECORDS_PER_REFRESH = 16;
+
     private final MemorySegment memory;
     private final long consumedAt;
-    private final long firstDescriptor;
+    private final SlotCursor slots;
     private final long bulk;
 
-    /** For each slot, {@link #bulkTail} after its record. */
-    private final int[] bulkEnds = new int[SLOTS];
+    /** For each slot of the header, the sequence number of its latest record. */
+    private final long[] sequences = new long[SLOTS];
+
+    /** For each unread record, at its sequence number modulo the length, {@link #bulkTail} after it. */
+    private int[] bulkEnds = new int[64];
 
     private long produced;
     private long consumed;
-    private int slot;
 
     // Positions in the bulk area. They only rise, with overflow, until the area is started again.
     private int bulkHead;
     private int bulkTail;
 
-    private boolean usedBulk;
+    private boolean usedBody;
 
     /** {@code initiator} says which end this is. */
     RingWriter(MemorySegment memory, boolean initiator) {
         this.memory = memory;
         consumedAt = RingLayout.headerOf(!initiator) + RingLayout.CONSUMED;
-        firstDescriptor = RingLayout.descriptorOf(initiator, 0);
+        slots = new SlotCursor(initiator);
+        sequences[0] = 1;
         bulk = RingLayout.bulkOf(initiator);
     }
 
@@ -56,13 +66,13 @@ final class RingWriter {
         return knownRoom();
     }
 
-    /** One slot is spare, for a record that the end of the bulk area cuts in two. */
+    /** One slot is left out, for a record that the end of the bulk area cuts in two. */
     private int knownRoom() {
         return Math.max(0, Math.min(freeBulk(), (freeSlots() - 1) * MAX_RECORD));
     }
 
     private int freeSlots() {
-        return SLOTS - (int) (produced - consumed);
+        return MAX_UNREAD - (int) (produced - consumed);
     }
 
     private int freeBulk() {
@@ -73,7 +83,7 @@ final class RingWriter {
         long claimed = (long) WORD.getAcquire(memory, consumedAt);
         if (claimed > consumed && claimed <= produced) {
             consumed = claimed;
-            bulkHead = bulkEnds[(int) ((claimed - 1) % SLOTS)];
+            bulkHead = bulkEnds[(int) claimed & (bulkEnds.length - 1)];
         }
         if (consumed == produced) {
             bulkHead = 0;
@@ -84,43 +94,86 @@ final class RingWriter {
     /** Returns how many bytes of the vector it took. */
     int write(IoVector from) {
         int length = from.length();
-        if (freeSlots() == 0
-                || (length > RingLayout.MAX_INLINE && (bulkTail & (BULK_BYTES - 1)) + length > REWIND_FROM)) {
+        if (freeSlots() == 0 || (length > RingLayout.MAX_INLINE && bulkOffset() + length > REWIND_FROM)) {
             refresh();
         }
         int count = 0;
         while (count < length && freeSlots() > 0) {
-            long descriptorAt = firstDescriptor + (long) slot * RingLayout.SLOT_BYTES;
-            int offset = bulkTail & (BULK_BYTES - 1);
-            int step = length - count;
-            if (step > RingLayout.MAX_INLINE) {
-                step = Math.min(Math.min(step, MAX_RECORD), Math.min(freeBulk(), BULK_BYTES - offset));
-                if (step == 0) {
-                    break;
-                }
-                bulkTail += (step + LINE - 1) & -LINE;
-                usedBulk = true;
+            int step = writeRecord(from, count, length - count);
+            if (step == 0) {
+                break;
             }
-            boolean isBulk = step > RingLayout.MAX_INLINE;
-            from.copyTo(count, memory, isBulk ? bulk + offset : descriptorAt - step, step);
-            WORD.setRelease(memory, descriptorAt, RingLayout.descriptor(++produced, isBulk ? offset : 0, step));
-            bulkEnds[slot] = bulkTail;
-            slot = RingLayout.slotAfter(slot);
             count += step;
         }
         return count;
     }
 
-    /** Returns whether a write has used the bulk area since {@link #takeBulkIsIdle} was last called. */
-    boolean usedBulk() {
-        return usedBulk;
+    private int bulkOffset() {
+        return bulkTail & (BULK_BYTES - 1);
     }
 
-    /** Returns whether the bulk area is empty, and has not been used since the last call. */
-    boolean takeBulkIsIdle() {
-        boolean wasUsed = usedBulk;
-        usedBulk = false;
+    /** Returns how many bytes the record holds, or 0 if the bulk area is full. */
+    private int writeRecord(IoVector from, int position, int wanted) {
+        boolean overflows = isHeaderFull();
+        int offset = bulkOffset();
+        int length = wanted;
+        if (wanted > RingLayout.MAX_INLINE) {
+            length = Math.min(Math.min(wanted, MAX_RECORD), Math.min(freeBulk(), BULK_BYTES - offset));
+            if (length == 0) {
+                return 0;
+            }
+            bulkTail += (length + LINE - 1) & -LINE;
+            usedBody = true;
+        }
+        long descriptorAt = slots.descriptorAt();
+        boolean isBulk = length > RingLayout.MAX_INLINE;
+        from.copyTo(position, memory, isBulk ? bulk + offset : descriptorAt - length, length);
+        long descriptor = RingLayout.descriptor(++produced, isBulk ? offset : 0, length);
+        reserveNextSlot(overflows);
+        WORD.setRelease(memory, descriptorAt, overflows ? descriptor | RingLayout.NEXT_IN_OVERFLOW : descriptor);
+        noteBulkEnd();
+        return length;
+    }
+
+    private boolean isHeaderFull() {
+        long blocker = sequences[slots.nextSlot()];
+        if (blocker > consumed && (!slots.isInOverflow() || produced % RECORDS_PER_REFRESH == 0)) {
+            refresh();
+        }
+        return blocker > consumed;
+    }
+
+    private void reserveNextSlot(boolean overflows) {
+        if (!overflows) {
+            sequences[slots.nextSlot()] = produced + 1;
+        }
+        usedBody |= overflows || slots.isInOverflow();
+        slots.advance(overflows);
+        if (overflows) {
+            // It may have lain unused for so long that its old sequence number has come round again.
+            WORD.setRelease(memory, slots.descriptorAt(), 0L);
+        }
+    }
+
+    private void noteBulkEnd() {
+        if (produced - consumed > bulkEnds.length) {
+            int[] few = bulkEnds;
+            bulkEnds = new int[RingLayout.OVERFLOW_SLOTS];
+            Arrays.setAll(bulkEnds, index -> few[index & (few.length - 1)]);
+        }
+        bulkEnds[(int) produced & (bulkEnds.length - 1)] = bulkTail;
+    }
+
+    /** Returns whether a write has used the body since {@link #takeBodyIsIdle} was last called. */
+    boolean usedBody() {
+        return usedBody;
+    }
+
+    /** Returns whether all is read, and the body has not been used since the last call. */
+    boolean takeBodyIsIdle() {
+        boolean wasUsed = usedBody;
+        usedBody = false;
         refresh();
-        return !wasUsed && bulkHead == bulkTail;
+        return !wasUsed && consumed == produced;
     }
 }

@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.soft.Counter;
+import dev.verbena.soft.LockedTask;
 import dev.verbena.soft.PolledTransport;
 import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.soft.SoftWorker;
@@ -36,7 +37,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     /** The stream is writable once it has this much room. It holds the longest FPDU. */
     private static final int LOW_WATER = 64 << 10;
 
-    /** A bulk area that has been idle for one or two of these goes back to the system. */
+    /** A body that has been idle for one or two of these goes back to the system. */
     private static final Duration TRIM_INTERVAL = Duration.ofSeconds(1);
 
     private static final long WANTS_ROOM = 1;
@@ -57,6 +58,10 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     private boolean watchesWritable;
     private boolean hungUp;
+
+    /** Whether the body may still be on its way back to the system. */
+    private boolean trimming;
+
     private boolean closed;
     private long sleeps;
 
@@ -211,27 +216,45 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     @Override
     public int writableBytes() {
-        int room = closed ? 0 : writer.room(LOW_WATER);
+        int room = closed || isTrimming() ? 0 : writer.room(LOW_WATER);
         return room < LOW_WATER ? 0 : room;
     }
 
     @Override
     public int write(IoVector from) throws IOException {
         requireOpen();
-        int count = writer.write(from);
+        int count = isTrimming() ? 0 : writer.write(from);
         ringDoorbell(false);
-        if (writer.usedBulk() && !trimmer.isRunning()) {
+        if (writer.usedBody() && !trimmer.isRunning()) {
             trimmer.start(TRIM_INTERVAL);
         }
         return count;
     }
 
     private void trim() {
-        if (writer.takeBulkIsIdle()) {
-            shared.discard(RingLayout.bulkOf(initiator), RingLayout.BULK_BYTES);
+        if (writer.takeBodyIsIdle()) {
+            trimming = true;
+            shared.discardLater(
+                    RingLayout.bulkOf(initiator),
+                    RingLayout.BODY_BYTES,
+                    () -> worker.submit(new LockedTask(this::onTrimmed)));
         } else {
             trimmer.start(TRIM_INTERVAL);
         }
+    }
+
+    private void onTrimmed() {
+        if (watchesWritable && !closed) {
+            worker.activate(this);
+        }
+    }
+
+    /** Calls the trimming off, unless it has begun. */
+    private boolean isTrimming() {
+        if (trimming) {
+            trimming = !shared.cancelDiscard();
+        }
+        return trimming;
     }
 
     private void requireOpen() throws SocketException {

@@ -1,12 +1,18 @@
 package dev.verbena.soft.net;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -42,7 +48,10 @@ class SharedMemoryTest {
 
         near.segment.set(JAVA_LONG, BYTES - 8, 42);
         assertThat(far.segment.get(JAVA_LONG, BYTES - 8)).isEqualTo(42);
-        far.discard(BYTES / 2, BYTES / 2);
+        CompletableFuture<Void> discarded = new CompletableFuture<>();
+        far.discardLater(BYTES / 2, BYTES / 2, () -> discarded.complete(null));
+        discarded.join();
+        assertThat(far.cancelDiscard()).isTrue();
         assertThat(near.segment.get(JAVA_LONG, BYTES - 8)).isZero();
 
         near.close();
@@ -50,9 +59,66 @@ class SharedMemoryTest {
     }
 
     @Test
+    void aDiscardThatIsStuckHoldsUpNoOtherMemory() throws IOException {
+        SharedMemory stuck = SharedMemory.createAndSend(BYTES, sender, inboxName);
+        SharedMemory other = SharedMemory.receive(BYTES, inbox);
+        CompletableFuture<Void> began = new CompletableFuture<>();
+        CompletableFuture<Void> released = new CompletableFuture<>();
+        stuck.discardLater(0, BYTES / 2, () -> {
+            began.complete(null);
+            released.join();
+        });
+        began.join();
+
+        other.discardLater(BYTES / 2, BYTES / 2, () -> {});
+        assertThat(other.cancelDiscard()).isTrue();
+        other.segment.set(JAVA_LONG, BYTES - 8, 42);
+        CompletableFuture<Void> later = new CompletableFuture<>();
+        stuck.discardLater(0, BYTES / 2, () -> later.complete(null));
+        released.complete(null);
+        later.join();
+
+        assertThat(other.segment.get(JAVA_LONG, BYTES - 8))
+                .as("a cancelled discard never runs")
+                .isEqualTo(42);
+        stuck.close();
+        other.close();
+    }
+
+    /** The last close of a lingering socket with unsent data blocks, here for an hour or until its peer goes. */
+    @Test
+    void aDescriptorWhoseCloseBlocksHoldsNobodyUp() throws IOException {
+        try (ServerSocket deaf = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                Arena arena = Arena.ofConfined()) {
+            LinuxSockets sockets = new LinuxSockets(arena, libc);
+            int socket = sockets.open(deaf.getInetAddress());
+            sockets.finishConnect(socket, (InetSocketAddress) deaf.getLocalSocketAddress());
+            MemorySegment data = arena.allocate(1 << 20);
+            int sent;
+            do {
+                sent = libc.call(Libc.SEND, socket, data.address(), data.byteSize(), 0, 0);
+            } while (sent > 0);
+            libc.check(libc.call(
+                    Libc.SETSOCKOPT,
+                    socket,
+                    1,
+                    13,
+                    arena.allocateFrom(JAVA_INT, 1, 3600).address(),
+                    8));
+            sender.sendDescriptor(socket, inboxName);
+            sockets.close(socket);
+
+            assertThatIOException()
+                    .isThrownBy(() -> SharedMemory.receive(BYTES, inbox))
+                    .withMessageContaining("other than memory");
+            inbox.close();
+        }
+    }
+
+    @Test
     void aPeerCanNeitherShrinkNorGrowIt() throws IOException {
         SharedMemory.createAndSend(BYTES, sender, inboxName).close();
-        int file = inbox.receiveDescriptor();
+        int file = inbox.peekDescriptor();
 
         assertThat(libc.call(Libc.find("ftruncate"), file, 0, 0)).isEqualTo(-EPERM);
         assertThat(libc.call(Libc.find("ftruncate"), file, 2 * BYTES, 0)).isEqualTo(-EPERM);

@@ -16,8 +16,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * A peer that rewrites its header between any two calls. A build runs the seeds and the saved findings; {@code scripts/fuzz} searches. Each 12
- * bytes of an input are a place in the header, the size of the next read and write, and the word for that place.
+ * A peer that rewrites its slots between any two calls. A build runs the seeds and the saved findings; {@code scripts/fuzz} searches. Each 12
+ * bytes of an input are a place in the header or in the first overflow slots, the size of the next read and write, and the word for that place.
  */
 class ParsersFuzzTest {
     private static final int STEP_BYTES = 12;
@@ -32,15 +32,17 @@ class ParsersFuzzTest {
         MemorySegment peersHeader = MEMORY.asSlice(RingLayout.headerOf(true), RingLayout.HEADER_BYTES)
                 .fill((byte) 0);
         MemorySegment peersBulk =
-                MEMORY.asSlice(RingLayout.bulkOf(true), RingLayout.BULK_BYTES).fill((byte) 0);
+                MEMORY.asSlice(RingLayout.bulkOf(true), RingLayout.BODY_BYTES).fill((byte) 0);
         RingReader reader = new RingReader(MEMORY, false);
         RingWriter writer = new RingWriter(MEMORY, false);
         boolean peerWroteOurByte = false;
         for (ByteBuffer steps = ByteBuffer.wrap(input); steps.remaining() >= STEP_BYTES; ) {
-            long place = (long) steps.getChar() * Long.BYTES % RingLayout.HEADER_BYTES;
+            int word = steps.getChar();
+            MemorySegment area = word < 0x8000 ? peersHeader : peersBulk.asSlice(RingLayout.BULK_BYTES);
+            long place = (long) word * Long.BYTES % RingLayout.HEADER_BYTES;
             int size = steps.getChar() + 1;
-            peersHeader.set(JAVA_LONG, place, steps.getLong());
-            peerWroteOurByte |= contains(peersHeader, place, Long.BYTES);
+            area.set(JAVA_LONG, place, steps.getLong());
+            peerWroteOurByte |= contains(area, place, Long.BYTES);
 
             VECTOR.clear();
             VECTOR.stage(size);
@@ -77,7 +79,9 @@ class ParsersFuzzTest {
                 boolean atEdge = random.nextInt(16) == 0;
                 int offset = atEdge ? edges[random.nextInt(edges.length)] : random.nextInt(4096);
                 int length = atEdge ? edges[random.nextInt(edges.length)] : 1 + random.nextInt(300);
-                long slot = RingLayout.descriptorOf(true, record % RingLayout.SLOTS);
+                int slot = RingLayout.FIRST_SLOT
+                        + record % RingLayout.SLOTS * RingLayout.SLOT_BYTES
+                        + RingLayout.MAX_INLINE;
                 steps.putChar((char) (slot / Long.BYTES)).putChar((char) random.nextInt(1 << 12));
                 steps.putLong(RingLayout.descriptor(record + 1L, offset, length));
                 steps.putChar((char) 0).putChar((char) random.nextInt(1 << 16)).putLong(random.nextInt(3 * record + 1));

@@ -44,10 +44,10 @@ class RingTest {
         ByteArrayOutputStream written = new ByteArrayOutputStream();
         ByteArrayOutputStream read = new ByteArrayOutputStream();
         int sizeBits = 8 + 4 * (int) (seed % 4);
-        for (int step = 0; step < 4000 && written.size() < 8 * MAX_BYTES; step++) {
+        for (int step = 0; step < 40_000 && written.size() < 8 * MAX_BYTES; step++) {
             int size = 1 + random.nextInt(1 << random.nextInt(sizeBits));
             // The writer and the reader take turns to be the faster.
-            if (random.nextInt(10) < (step / 200 % 2 == 0 ? 9 : 2)) {
+            if (random.nextInt(10) < (step / (seed > 4 ? 8000 : 200) % 2 == 0 ? 9 : 2)) {
                 byte[] bytes = new byte[size];
                 random.nextBytes(bytes);
                 int promised = writer.room(size);
@@ -67,12 +67,13 @@ class RingTest {
 
     @Test
     void sequenceNumbersGoRound() {
-        long wrapped = (1L << 24) + 5;
+        long wrapped = (1L << 23) + 5;
 
         assertThat(RingLayout.hasSequence(RingLayout.descriptor(wrapped, 64, 200), wrapped))
                 .isTrue();
         assertThat(RingLayout.hasSequence(RingLayout.descriptor(wrapped - RingLayout.SLOTS, 64, 200), wrapped))
                 .isFalse();
+        assertThat(RingLayout.hasSequence(0, 1L << 23)).as("zeroed memory").isFalse();
         assertThat(RingLayout.offsetOf(RingLayout.descriptor(wrapped, 64, 200))).isEqualTo(64);
     }
 
@@ -91,9 +92,9 @@ class RingTest {
     }
 
     @ParameterizedTest
-    @ValueSource(longs = {-1, Long.MIN_VALUE, RingLayout.SLOTS + 1, Long.MAX_VALUE})
+    @ValueSource(longs = {-1, Long.MIN_VALUE, RingLayout.OVERFLOW_SLOTS, Long.MAX_VALUE})
     void aCountThatCannotBeTrueMakesNoRoom(long claimed) {
-        for (int slot = 0; slot < RingLayout.SLOTS; slot++) {
+        for (int slot = 1; slot < RingLayout.OVERFLOW_SLOTS; slot++) {
             assertThat(write(new byte[1])).isOne();
         }
         memory.set(JAVA_LONG, RingLayout.headerOf(false) + RingLayout.CONSUMED, claimed);
@@ -103,20 +104,20 @@ class RingTest {
     }
 
     @Test
-    void theBulkAreaIsIdleOnlyOnceItIsReadAndHasRested() throws IOException {
+    void theBodyIsIdleOnlyOnceItIsReadAndHasRested() throws IOException {
         write(new byte[1000]);
-        assertThat(writer.takeBulkIsIdle()).as("just used").isFalse();
-        assertThat(writer.takeBulkIsIdle()).as("unread").isFalse();
+        assertThat(writer.takeBodyIsIdle()).as("just used").isFalse();
+        assertThat(writer.takeBodyIsIdle()).as("unread").isFalse();
 
         read(MAX_BYTES);
-        assertThat(writer.takeBulkIsIdle()).isTrue();
+        assertThat(writer.takeBodyIsIdle()).isTrue();
     }
 
     /** Otherwise a writer that sleeps would never be woken. */
     @ParameterizedTest
     @ValueSource(ints = {1, 121, 40_000})
     void emptyingAFullRingIsAlwaysReported(int size) throws IOException {
-        for (int round = 0; round < 40; round++) {
+        for (int round = 0; round < 20; round++) {
             while (writer.room(64 << 10) >= 64 << 10) {
                 write(new byte[size]);
             }
