@@ -20,7 +20,8 @@ import org.jspecify.annotations.Nullable;
  * alternates between one batch of polling and one batch of the program's work, and never spins while a woken thread waits for a core.
  *
  * <p>A poller that finds no work for a while hands the worker to the provider's own thread. That thread also takes over if no thread has come
- * to poll for up to a millisecond, so nothing depends on a woken thread coming back.
+ * to poll for up to a millisecond, so nothing depends on a woken thread coming back. While other processes keep the cores busy, nobody
+ * polls: see {@link SpinBackoff}.
  */
 final class WaitStrategy {
     /** Far enough to mean "never", and near enough not to overflow. */
@@ -50,6 +51,7 @@ final class WaitStrategy {
     private volatile boolean sweeps = true;
     private final long idleLimitNanos;
     private final AtomicBoolean hasPoller = new AtomicBoolean();
+    private final SpinBackoff backoff = new SpinBackoff();
     /** Guarded by this monitor. */
     private @Nullable Waiter newestParked;
 
@@ -101,17 +103,20 @@ final class WaitStrategy {
     }
 
     private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
-        long limit = isBusy() ? idleLimitNanos : 0;
         long now = scheduler.nanoTime();
+        if (backoff.isPaused(now) && now - deadlineNanos < 0) {
+            // Even one poll would take the worker from the provider's thread, which must then be woken to take it back.
+            return false;
+        }
+        long limit = isBusy() ? idleLimitNanos : 0;
         long workedAt = now;
         long yieldedAt = now;
         while (true) {
-            // A thread that is about to answer may be waiting for this very core or carrier.
-            if (now - yieldedAt > scheduler.spinNanos()) {
-                scheduler.yieldCore();
-                yieldedAt = scheduler.nanoTime();
+            int count = progress();
+            boolean worked = count > 0;
+            if (worked && limit > 0) {
+                backoff.onWork(count);
             }
-            boolean worked = progress() > 0;
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
                 noteGap(now - workedAt);
@@ -119,13 +124,13 @@ final class WaitStrategy {
             if (isReady) {
                 return true;
             }
-            now = scheduler.nanoTime();
             if (runnable.get() > 0
                     || now - deadlineNanos >= 0
                     || Thread.currentThread().isInterrupted()) {
                 return false;
             }
             if (worked) {
+                now = scheduler.nanoTime();
                 workedAt = now;
             } else if (now - workedAt >= limit) {
                 idleSinceNanos = workedAt;
@@ -134,6 +139,14 @@ final class WaitStrategy {
             } else {
                 driver.idle(Math.min(limit - (now - workedAt), deadlineNanos - now));
             }
+            // A thread that is about to answer may be waiting for this very core or carrier.
+            if (now - yieldedAt > scheduler.spinNanos()) {
+                scheduler.yieldCore();
+                yieldedAt = now;
+            }
+            long before = now;
+            now = scheduler.nanoTime();
+            backoff.onIdleStep(before, now);
         }
     }
 

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 
@@ -13,15 +14,19 @@ final class BusyTable {
     private static final List<String> TRANSPORTS = List.of(SHM, "iwarp", "roce", BusyProbe.SOCKETS);
     private static final int BLOCK = 64 * 1024;
 
+    /** Keeps a core busy, from when the JIT compiler has done most of its work. */
+    private static final List<String> BUSY_LOOP = List.of("sh", "-c", "sleep 6; while :; do :; done");
+
     private static final List<Load> LOADS = List.of(
-            new Load("1", 1, 64, false),
-            new Load("10", 10, 64, false),
-            new Load("100", 100, 64, false),
-            new Load("1,000", 1000, 64, false),
-            new Load("1, both ends on one core", 1, 64, true),
-            new Load("100, both ends on one core", 100, 64, true),
-            new Load("1, replies of 64 KiB", 1, BLOCK, false),
-            new Load("64, replies of 64 KiB", 64, BLOCK, false));
+            new Load("1", 1, 64, Cores.FREE),
+            new Load("10", 10, 64, Cores.FREE),
+            new Load("100", 100, 64, Cores.FREE),
+            new Load("1,000", 1000, 64, Cores.FREE),
+            new Load("1, both ends on one core", 1, 64, Cores.ONE),
+            new Load("1, beside 3 busy processes", 1, 64, Cores.CROWDED),
+            new Load("10, beside 3 busy processes", 10, 64, Cores.CROWDED),
+            new Load("1, replies of 64 KiB", 1, BLOCK, Cores.FREE),
+            new Load("64, replies of 64 KiB", 64, BLOCK, Cores.FREE));
 
     private BusyTable() {}
 
@@ -76,9 +81,26 @@ final class BusyTable {
         return Stream.concat(Stream.of(load.name), Stream.concat(left, right)).toArray(String[]::new);
     }
 
-    private record Load(String name, int connections, int replyBytes, boolean oneCore) {
+    private enum Cores {
+        FREE,
+        ONE,
+        CROWDED
+    }
+
+    private record Load(String name, int connections, int replyBytes, Cores cores) {
         Figures run(String transport, int seconds) throws IOException {
-            List<String> prefix = oneCore ? List.of("taskset", "-c", "0") : List.of();
+            if (cores != Cores.CROWDED) {
+                return runProbes(transport, seconds);
+            }
+            try (Child _ = new Child("sh", BUSY_LOOP, Map.of());
+                    Child _ = new Child("sh", BUSY_LOOP, Map.of());
+                    Child _ = new Child("sh", BUSY_LOOP, Map.of())) {
+                return runProbes(transport, seconds);
+            }
+        }
+
+        private Figures runProbes(String transport, int seconds) throws IOException {
+            List<String> prefix = cores == Cores.ONE ? List.of("taskset", "-c", "0") : List.of();
             List<String> path = List.of(transport.equals(SHM) ? Child.SHARED_MEMORY : Child.WIRE);
             String provider = transport.equals(SHM) ? "iwarp" : transport;
             try (Child server = Child.java(prefix, BusyProbe.class, path, provider, replyBytes);
