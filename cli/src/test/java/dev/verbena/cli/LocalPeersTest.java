@@ -60,7 +60,9 @@ class LocalPeersTest {
                 Acceptor acceptor = device.connectionManager()
                         .listen(LOOPBACK, AcceptorOptions.defaults().withPlainStreams(taken::complete));
                 SocketChannel second = SocketChannel.open()) {
-            SocketChannel first = SocketChannel.open(acceptor.localAddress());
+            // A port that connect() picks may be shared with other sockets, and could then not be bound again.
+            SocketChannel first = SocketChannel.open().bind(LOOPBACK);
+            first.connect(acceptor.localAddress());
             first.write(ByteBuffer.allocate(100));
             try (PlainStream stream = taken.get(LIMIT.toSeconds(), TimeUnit.SECONDS)) {
                 assertThat(Admission.of(stream, EVERY_HOST)).isEqualTo(new Admission.Trusted());
