@@ -27,6 +27,11 @@ final class SpinBackoff {
         return pauseNanos > 0 && now - resumeAt < 0;
     }
 
+    void reset() {
+        balanceNanos = MAX_BALANCE_NANOS;
+        pauseNanos = 0;
+    }
+
     /** Notes work that a poller has found while it was allowed to spin. */
     void onWork(int count) {
         balanceNanos = Math.min(balanceNanos + count * SAVING_NANOS, MAX_BALANCE_NANOS);

@@ -20,8 +20,8 @@ import org.jspecify.annotations.Nullable;
  * alternates between one batch of polling and one batch of the program's work, and never spins while a woken thread waits for a core.
  *
  * <p>A poller that finds no work for a while hands the worker to the provider's own thread. That thread also takes over if no thread has come
- * to poll for up to a millisecond, so nothing depends on a woken thread coming back. While other processes keep the cores busy, nobody
- * polls: see {@link SpinBackoff}.
+ * to poll for up to a millisecond, so nothing depends on a woken thread coming back. While other processes keep the cores busy, a lone
+ * waiter does not poll: see {@link SpinBackoff}.
  */
 final class WaitStrategy {
     /** Far enough to mean "never", and near enough not to overflow. */
@@ -52,6 +52,9 @@ final class WaitStrategy {
     private final long idleLimitNanos;
     private final AtomicBoolean hasPoller = new AtomicBoolean();
     private final SpinBackoff backoff = new SpinBackoff();
+
+    /** A poller that serves several busy threads pays even on crowded cores, so a batch ends the back-off. */
+    private volatile boolean hadBatch;
     /** Guarded by this monitor. */
     private @Nullable Waiter newestParked;
 
@@ -104,6 +107,10 @@ final class WaitStrategy {
 
     private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
         long now = scheduler.nanoTime();
+        if (hadBatch) {
+            hadBatch = false;
+            backoff.reset();
+        }
         if (backoff.isPaused(now) && now - deadlineNanos < 0) {
             // Even one poll would take the worker from the provider's thread, which must then be woken to take it back.
             return false;
@@ -276,6 +283,7 @@ final class WaitStrategy {
 
     void onWoken(Thread thread) {
         if (runnable.incrementAndGet() == BATCH) {
+            hadBatch = true;
             driver.beginBatch();
         }
         if (Thread.currentThread().equals(inProgress)) {

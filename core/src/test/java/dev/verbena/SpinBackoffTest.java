@@ -57,6 +57,18 @@ class SpinBackoffTest {
     }
 
     @Test
+    void aResetEndsAPauseAndRestoresTheBalance() {
+        loseCoreUntilItPauses();
+        backoff.onIdleStep(now, now + SLICE);
+        assertThat(backoff.isPaused(now + SLICE)).isTrue();
+
+        backoff.reset();
+
+        assertThat(backoff.isPaused(now + SLICE)).isFalse();
+        assertThat(loseCore()).isZero();
+    }
+
+    @Test
     void muchWorkEndsTheBackOff() {
         loseCoreUntilItPauses();
         loseCore();
