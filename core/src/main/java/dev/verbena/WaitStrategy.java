@@ -118,6 +118,8 @@ final class WaitStrategy {
         long limit = isBusy() ? idleLimitNanos : 0;
         long workedAt = now;
         long yieldedAt = now;
+        // Time without a core is no gap in the work, so a gap ends at the last look that found none.
+        long lookedAt = now;
         while (true) {
             int count = progress();
             boolean worked = count > 0;
@@ -126,7 +128,7 @@ final class WaitStrategy {
             }
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
-                noteGap(now - workedAt);
+                noteGap(lookedAt - workedAt);
             }
             if (isReady) {
                 return true;
@@ -149,11 +151,11 @@ final class WaitStrategy {
             // A thread that is about to answer may be waiting for this very core or carrier.
             if (now - yieldedAt > scheduler.spinNanos()) {
                 scheduler.yieldCore();
-                yieldedAt = now;
+                yieldedAt = scheduler.nanoTime();
             }
-            long before = now;
+            lookedAt = now;
             now = scheduler.nanoTime();
-            backoff.onIdleStep(before, now);
+            backoff.onIdleStep(lookedAt, now);
         }
     }
 
