@@ -20,20 +20,11 @@ import org.jspecify.annotations.Nullable;
  * alternates between one batch of polling and one batch of the program's work, and never spins while a woken thread waits for a core.
  *
  * <p>A poller that finds no work for a while hands the worker to the provider's own thread. That thread also takes over if no thread has come
- * to poll for up to a millisecond, so nothing depends on a woken thread coming back. While other processes keep the cores busy, a lone
- * waiter does not poll: see {@link SpinBackoff}.
+ * to poll for up to a millisecond, so nothing depends on a woken thread coming back. {@link SpinPolicy} says how long a poller goes on.
  */
 final class WaitStrategy {
     /** Far enough to mean "never", and near enough not to overflow. */
     static final Duration FOREVER = Duration.ofDays(365L * 100);
-
-    /** How long a poller goes on without work. It outlasts the waking of a peer that has parked, or else both ends would park for every message. */
-    private static final int IDLE_SPINS = 5;
-
-    /** The weight of the past in {@link #meanGapNanos}, and the longest gap that counts, in units of the idle limit. */
-    private static final int GAP_HISTORY = 8;
-
-    private static final int LONGEST_GAP = 4;
 
     /** A thread for which timed parks are costly takes one only when its deadline is within twice this. */
     private static final long SWEEP_NANOS = 1_000_000_000;
@@ -49,12 +40,8 @@ final class WaitStrategy {
     private final Task sweeper;
 
     private volatile boolean sweeps = true;
-    private final long idleLimitNanos;
+    private final SpinPolicy policy;
     private final AtomicBoolean hasPoller = new AtomicBoolean();
-    private final SpinBackoff backoff = new SpinBackoff();
-
-    /** A poller that serves several busy threads pays even on crowded cores, so a batch ends the back-off. */
-    private volatile boolean hadBatch;
     /** Guarded by this monitor. */
     private @Nullable Waiter newestParked;
 
@@ -67,9 +54,6 @@ final class WaitStrategy {
     /** The threads that have been woken, and have not run yet. */
     private final AtomicInteger runnable = new AtomicInteger();
 
-    /** A running mean of the time for which the device has had no work. It only steers the polling, so a lost update does no harm. */
-    private volatile long meanGapNanos;
-
     // When the last poller ran out of work, for the first thread that wakes after that to measure the gap.
     private volatile long idleSinceNanos;
     private volatile boolean isIdle;
@@ -78,7 +62,8 @@ final class WaitStrategy {
         this.driver = driver;
         this.scheduler = scheduler;
         sweeper = newTask.apply(this::sweep);
-        idleLimitNanos = IDLE_SPINS * scheduler.spinNanos();
+        policy =
+                new SpinPolicy(scheduler.spinNanos(), Runtime.getRuntime().availableProcessors(), scheduler.nanoTime());
     }
 
     static Duration bounded(Duration timeout) {
@@ -107,28 +92,16 @@ final class WaitStrategy {
 
     private boolean pollWhileBusy(BooleanSupplier ready, long deadlineNanos) {
         long now = scheduler.nanoTime();
-        if (hadBatch) {
-            hadBatch = false;
-            backoff.reset();
-        }
-        if (backoff.isPaused(now) && now - deadlineNanos < 0) {
-            // Even one poll would take the worker from the provider's thread, which must then be woken to take it back.
-            return false;
-        }
-        long limit = isBusy() ? idleLimitNanos : 0;
+        long limit = policy.limitNanos(now);
         long workedAt = now;
         long yieldedAt = now;
         // Time without a core is no gap in the work, so a gap ends at the last look that found none.
         long lookedAt = now;
         while (true) {
-            int count = progress();
-            boolean worked = count > 0;
-            if (worked && limit > 0) {
-                backoff.onWork(count);
-            }
+            boolean worked = progress() > 0;
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
-                noteGap(lookedAt - workedAt);
+                policy.onGap(lookedAt - workedAt);
             }
             if (isReady) {
                 return true;
@@ -145,7 +118,14 @@ final class WaitStrategy {
                 idleSinceNanos = workedAt;
                 isIdle = true;
                 return false;
-            } else {
+            }
+            lookedAt = now;
+            if (!policy.mayYield(now)) {
+                limit = policy.limitNanos(now);
+                now = scheduler.nanoTime();
+                continue;
+            }
+            if (!worked) {
                 driver.idle(Math.min(limit - (now - workedAt), deadlineNanos - now));
             }
             // A thread that is about to answer may be waiting for this very core or carrier.
@@ -153,9 +133,8 @@ final class WaitStrategy {
                 scheduler.yieldCore();
                 yieldedAt = scheduler.nanoTime();
             }
-            lookedAt = now;
             now = scheduler.nanoTime();
-            backoff.onIdleStep(lookedAt, now);
+            policy.onYield(lookedAt, now);
         }
     }
 
@@ -169,16 +148,6 @@ final class WaitStrategy {
                 scheduler.unpark(thread);
             }
         }
-    }
-
-    /** Returns whether work has lately come often enough for polling to pay. */
-    private boolean isBusy() {
-        return meanGapNanos < idleLimitNanos;
-    }
-
-    private void noteGap(long nanos) {
-        long mean = meanGapNanos;
-        meanGapNanos = mean + (Math.min(nanos, LONGEST_GAP * idleLimitNanos) - mean) / GAP_HISTORY;
     }
 
     /**
@@ -221,14 +190,14 @@ final class WaitStrategy {
 
     /** Has the device kept running, promptly, until {@link #endSleep}. */
     void beginSleep() {
-        driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && isBusy()));
+        driver.beginSleep(hasPoller.get() || (runnable.get() > 0 && policy.isBusy()));
     }
 
     void endSleep() {
         driver.endSleep();
         if (isIdle) {
             isIdle = false;
-            noteGap(scheduler.nanoTime() - idleSinceNanos);
+            policy.onGap(scheduler.nanoTime() - idleSinceNanos);
         }
     }
 
@@ -285,7 +254,6 @@ final class WaitStrategy {
 
     void onWoken(Thread thread) {
         if (runnable.incrementAndGet() == BATCH) {
-            hadBatch = true;
             driver.beginBatch();
         }
         if (Thread.currentThread().equals(inProgress)) {

@@ -1,0 +1,90 @@
+package dev.verbena;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.Test;
+
+class SpinPolicyTest {
+    private static final long SPIN = 50_000;
+    private static final long SLICE = 3_000_000;
+
+    private long now = -2 * SLICE;
+    private SpinPolicy policy = new SpinPolicy(SPIN, 2, now);
+
+    private void yieldFor(long nanos) {
+        policy.onYield(now, now + nanos);
+        now += nanos;
+    }
+
+    /** Moves the clock to the end of the contention, and returns how long that took. */
+    private long waitOutContention() {
+        long from = now;
+        while (!policy.mayYield(now)) {
+            now += 100_000;
+        }
+        return now - from;
+    }
+
+    @Test
+    void quickYieldsShowNoContention() {
+        for (int step = 0; step < 1000; step++) {
+            yieldFor(SpinPolicy.SLOW_YIELD_NANOS - 1);
+            assertThat(policy.mayYield(now)).isTrue();
+        }
+        assertThat(policy.limitNanos(now)).isEqualTo(5 * SPIN);
+    }
+
+    @Test
+    void slowYieldsThatLieApartShowNoContention() {
+        for (int pause = 0; pause < 10; pause++) {
+            yieldFor(SLICE);
+            assertThat(policy.mayYield(now)).isTrue();
+            now += SpinPolicy.REPEAT_NANOS;
+        }
+    }
+
+    @Test
+    void twoSlowYieldsInARowEndYieldingAndShortenTheSpin() {
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+
+        assertThat(policy.limitNanos(now)).isEqualTo(SPIN);
+        assertThat(waitOutContention()).isEqualTo(SpinPolicy.CONTENTION_FACTOR * SLICE);
+        assertThat(policy.limitNanos(now)).isEqualTo(5 * SPIN);
+    }
+
+    @Test
+    void oneSlowYieldRenewsContentionUpToALimit() {
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+        waitOutContention();
+
+        yieldFor(100 * SLICE);
+
+        assertThat(waitOutContention()).isEqualTo(SpinPolicy.MAX_CONTENTION_NANOS);
+    }
+
+    @Test
+    void aSingleContendedCoreIsNotSpunOn() {
+        policy = new SpinPolicy(SPIN, 1, now);
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+
+        assertThat(policy.limitNanos(now)).isZero();
+    }
+
+    @Test
+    void pollingStopsWhileWorkIsRareAndResumesWhenItIsNot() {
+        policy.onGap(Long.MAX_VALUE);
+        assertThat(policy.isBusy()).as("after one long gap").isTrue();
+        for (int gap = 0; gap < 3; gap++) {
+            policy.onGap(SLICE);
+        }
+        assertThat(policy.limitNanos(now)).isZero();
+
+        for (int gap = 0; gap < 10; gap++) {
+            policy.onGap(SPIN);
+        }
+        assertThat(policy.limitNanos(now)).isEqualTo(5 * SPIN);
+    }
+}
