@@ -31,13 +31,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private static final long STANDBY_WITH_SLEEPERS_NANOS = 200_000;
 
     private static final long MAX_NAP_NANOS = 8_000_000;
-    /** While transports are polled and the sockets are quiet, those are asked only this often, since that takes a system call. */
-    private static final long SOCKET_INTERVAL_NANOS = 10_000;
 
-    /** How long after its last event a socket is expected to have more. */
-    private static final long SOCKETS_BUSY_NANOS = 100_000;
-
-    private static final int MAX_POLLS_WITHOUT_CLOCK = 15;
     private static final int MAX_TASK_ROUNDS = 4;
     private static final int MAX_DRAIN_ROUNDS = 8;
 
@@ -55,18 +49,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private final Timers timers = new Timers();
     private final AtomicInteger batches = new AtomicInteger();
     private volatile @Nullable LockedTask afterBatch;
+    /** Threads without the lock ask whether it is empty, and a stale answer only costs them time. */
     private final PolledTransports transports = new PolledTransports();
 
-    /** Whether {@link #transports} has any. Threads without the lock read it too, and a stale value only costs them time. */
-    private boolean pollsMemory;
-
-    // Reading the clock takes longer than polling a ring, so a fast loop reuses the time. Pollers race for these, which
-    // only costs accuracy.
-    private volatile long polledAt;
-    private int pollsWithoutClock;
-
-    private long socketsAskedAt;
-    private long socketsBusyAt;
+    private final PollPacer pacer;
 
     private volatile boolean backgroundWaits;
 
@@ -93,8 +79,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         this.scheduler = network.scheduler();
         this.onCrash = onCrash;
         this.pollersOwnUntil = new AtomicLong(now());
-        socketsAskedAt = now();
-        socketsBusyAt = socketsAskedAt;
+        pacer = new PollPacer(now());
     }
 
     static SoftWorker of(QueuePairSetup setup) {
@@ -122,7 +107,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     /** Has a transport polled until it falls quiet, and armed anew before the worker sleeps. Under the lock. */
     public void activate(PolledTransport transport) {
         transports.add(transport);
-        pollsMemory = true;
+
         if (backgroundWaits) {
             network.summonBackground();
         }
@@ -247,11 +232,10 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     @Override
     public int progress() {
         int count = 0;
-        long now = polledAt;
-        if (--pollsWithoutClock < 0 || backgroundWaits) {
+        long now = pacer.time();
+        if (!pacer.mayReuseTime() || backgroundWaits) {
             now = now();
-            pollsWithoutClock = pollsMemory && now - polledAt < SOCKET_INTERVAL_NANOS ? MAX_POLLS_WITHOUT_CLOCK : 0;
-            polledAt = now;
+            pacer.onClockRead(now, !transports.isEmpty());
             pollersOwnUntil.setRelease(now + standbyNanos());
         }
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
@@ -295,15 +279,13 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
             return 0;
         }
         try {
-            if (!pollsMemory) {
+            if (transports.isEmpty()) {
                 return network.dispatch() + timers.fireDue(now);
             }
             if (!backgroundWaits) {
                 transports.disarm();
             }
-            boolean socketsAreDue =
-                    now - socketsAskedAt >= SOCKET_INTERVAL_NANOS || now - socketsBusyAt < SOCKETS_BUSY_NANOS;
-            return socketsAreDue ? iterateAll(now) : transports.progress();
+            return pacer.areSocketsDue(now) ? iterateAll(now) : transports.progress();
         } catch (IOException | RuntimeException e) {
             onCrash.accept(e);
             return 0;
@@ -311,14 +293,11 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     }
 
     private int iterateAll(long now) throws IOException {
-        socketsAskedAt = now;
         int count = network.dispatch();
-        if (count > 0) {
-            socketsBusyAt = now;
-        }
+        pacer.onSocketsAsked(now, count > 0);
         count += transports.progress();
         transports.sweep(now);
-        pollsMemory = !transports.isEmpty();
+
         return count + timers.fireDue(now);
     }
 
@@ -330,7 +309,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     @Override
     public void idle(long nanos) {
         // What arrives in memory would not end a wait for the sockets.
-        network.idle(pollsMemory ? 0 : nanos, hasSleepers());
+        network.idle(transports.isEmpty() ? nanos : 0, hasSleepers());
     }
 
     @Override
@@ -419,7 +398,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
             runTasks();
             long now = now();
             // A socket or a timer may have woken this thread.
-            socketsAskedAt = now - SOCKET_INTERVAL_NANOS;
+            pacer.makeSocketsDue(now);
             return iterate(now);
         } finally {
             unlock();
