@@ -50,7 +50,7 @@ final class IserTable {
                                     NAME,
                                     "--listen=127.0.0.1:0",
                                     "--state=" + files.path.resolve("state")),
-                            OurNfsServer.SMALL_HEAP)) {
+                            OurNfsServer.SMALL_HEAP + ' ' + Child.SHARED_MEMORY)) {
                 tgt.awaitLine("ready"::equals, 0);
                 int port = ours.awaitPort();
                 List<Pairing> lines = new ArrayList<>();
@@ -61,10 +61,16 @@ final class IserTable {
                             "127.0.0.1/" + NAME + "/1",
                             bytes,
                             seconds);
+                    Comparison.Target target =
+                            new Comparison.Target(Comparison.Bound.AT_LEAST, bytes == 4096 ? 3 : 2, peer, "tgt");
                     lines.add(new Pairing(
                             reads + "our initiator and target on iWARP (1/s)",
-                            probe(port, bytes, seconds),
-                            new Comparison.Target(Comparison.Bound.AT_LEAST, bytes == 4096 ? 3 : 2, peer, "tgt")));
+                            probe(Child.WIRE, port, bytes, seconds),
+                            target));
+                    lines.add(new Pairing(
+                            reads + "our initiator and target in shared memory (1/s)",
+                            probe(Child.SHARED_MEMORY, port, bytes, seconds),
+                            target));
                     lines.add(new Pairing(
                             reads + "iscsi-perf from our target on TCP (1/s)",
                             perf(List.of(), "127.0.0.1:" + port + '/' + NAME + "/0", bytes, seconds),
@@ -96,10 +102,10 @@ final class IserTable {
         });
     }
 
-    private static Measurement probe(int port, int bytes, int seconds) {
-        return new Measurement("our initiator, " + bytes, () -> {
+    private static Measurement probe(String path, int port, int bytes, int seconds) {
+        return new Measurement("our initiator, " + bytes + ", with " + path, () -> {
             try (Child probe =
-                    Child.java(IserProbe.class, List.of(OurNfsServer.SMALL_HEAP), port, NAME, bytes, seconds)) {
+                    Child.java(IserProbe.class, List.of(OurNfsServer.SMALL_HEAP, path), port, NAME, bytes, seconds)) {
                 return probe.awaitFigures(seconds).get("reads_per_s");
             }
         });

@@ -24,13 +24,17 @@ final class NfsTable {
             files.directory("100000", 100_000);
             Measurement peer = cat("nfs-cat from ganesha", ganesha.beside(), ganesha.url("large"));
             String overTcp = "nfs://127.0.0.1//large?nfsport=" + iwarp.tcpPort + "&mountport=" + iwarp.mountPort;
-            Measurement few = probe(iwarp, "10000", "ms");
+            Measurement few = probe(iwarp, Child.WIRE, "10000", "ms");
             return Pairing.table(
                     rounds,
                     List.of(
                             new Pairing(
                                     "4 GiB, our client and server on iWARP (MiB/s)",
-                                    probe(iwarp, "large", "mib_per_s"),
+                                    probe(iwarp, Child.WIRE, "large", "mib_per_s"),
+                                    new Comparison.Target(AT_LEAST, 1.5, peer, "ganesha")),
+                            new Pairing(
+                                    "4 GiB, our client and server in shared memory (MiB/s)",
+                                    probe(iwarp, Child.SHARED_MEMORY, "large", "mib_per_s"),
                                     new Comparison.Target(AT_LEAST, 1.5, peer, "ganesha")),
                             new Pairing(
                                     "4 GiB, libnfs from our server on TCP (MiB/s)",
@@ -38,7 +42,7 @@ final class NfsTable {
                                     new Comparison.Target(AT_LEAST, 1, peer, "ganesha")),
                             new Pairing(
                                     "READDIRPLUS of 100,000 entries (ms)",
-                                    probe(iwarp, "100000", "ms"),
+                                    probe(iwarp, Child.WIRE, "100000", "ms"),
                                     new Comparison.Target(AT_MOST, 12, few, "10,000"))));
         }
     }
@@ -55,9 +59,9 @@ final class NfsTable {
         });
     }
 
-    private static Measurement probe(OurNfsServer server, String path, String figure) {
-        List<String> options = List.of(OurNfsServer.SMALL_HEAP, "-Dverbena.provider=" + server.provider);
-        return new Measurement(path + " on " + server.provider, () -> {
+    private static Measurement probe(OurNfsServer server, String dataPath, String path, String figure) {
+        List<String> options = List.of(OurNfsServer.SMALL_HEAP, dataPath, "-Dverbena.provider=" + server.provider);
+        return new Measurement(path + " on " + server.provider + " with " + dataPath, () -> {
             try (Child probe = Child.java(NfsProbe.class, options, server.rdmaPort, server.mountPort, path)) {
                 return probe.awaitFigures(EXPECTED_SECONDS).get(figure);
             }

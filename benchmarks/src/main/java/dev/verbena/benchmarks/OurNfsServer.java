@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** {@code verbena nfs serve} on loopback, in a heap of 256 MiB. */
+/** {@code verbena nfs serve} on loopback, in a heap of 256 MiB. Each client chooses between the wire and shared memory. */
 final class OurNfsServer implements AutoCloseable {
     static final String SMALL_HEAP = "-Xmx256m";
     private static final Pattern PORTS = Pattern.compile("listening .*:(\\d+) \\(TCP (\\d+), MOUNT (\\d+)\\)");
@@ -27,7 +27,7 @@ final class OurNfsServer implements AutoCloseable {
                         "--listen=127.0.0.1:0",
                         "--no-root-squash",
                         "--provider=" + provider),
-                SMALL_HEAP);
+                SMALL_HEAP + ' ' + Child.SHARED_MEMORY);
         Matcher ports = PORTS.matcher("");
         process.awaitLine(line -> ports.reset(line).matches(), 0);
         rdmaPort = Integer.parseInt(ports.group(1));
