@@ -15,9 +15,6 @@ import java.util.Objects;
 public final class IoVector {
     public static final int MAX_PIECES = 256;
 
-    /** A shorter piece is likely to be a request or a reply, which its reader wants from the cache. */
-    private static final int NON_TEMPORAL_FROM = 32 << 10;
-
     private final MemorySegment staging;
     private final ByteBuffer stagingView;
     private final MemorySegment[] memories = new MemorySegment[MAX_PIECES];
@@ -27,6 +24,11 @@ public final class IoVector {
     private int length;
     private int staged;
     private boolean endsStaged;
+
+    // What seek has found: the piece, the position at which it starts, and the offset in its memory.
+    private int currentPiece;
+    private int currentStart;
+    private long currentOffset;
 
     public IoVector(Arena arena, int stagingSize) {
         staging = arena.allocate(stagingSize, 64);
@@ -39,6 +41,8 @@ public final class IoVector {
         length = 0;
         staged = 0;
         endsStaged = false;
+        currentPiece = 0;
+        currentStart = 0;
     }
 
     /** Empties the vector, and leaves the first {@code kept} bytes of the staging buffer out of it. */
@@ -113,54 +117,53 @@ public final class IoVector {
         return lengths[piece];
     }
 
-    /** Copies {@code bytes} out, from byte {@code position} of the vector. */
-    public void copyTo(int position, byte[] target, int targetOffset, int bytes) {
-        for (int piece = 0; bytes > 0; piece++) {
-            int step = Math.min(bytes, lengths[piece] - position);
-            if (step > 0) {
-                MemorySegment.copy(memories[piece], JAVA_BYTE, offsets[piece] + position, target, targetOffset, step);
-                targetOffset += step;
-                bytes -= step;
-            }
-            position = Math.max(0, position - lengths[piece]);
+    /**
+     * Finds byte {@code position} of the vector, which then lies at {@link #currentOffset} in the memory of {@link #currentPiece}. Returns how many
+     * of the {@code most} bytes from there on lie in that piece. The search goes on from the last, so one pass over the vector takes linear time.
+     */
+    public int seek(int position, int most) {
+        Objects.checkIndex(position, length);
+        if (position < currentStart) {
+            currentPiece = 0;
+            currentStart = 0;
         }
+        while (position - currentStart >= lengths[currentPiece]) {
+            currentStart += lengths[currentPiece++];
+        }
+        int skipped = position - currentStart;
+        currentOffset = offsets[currentPiece] + skipped;
+        return Math.min(most, lengths[currentPiece] - skipped);
     }
 
-    /** The same into memory that another core will read. Long pieces bypass this core's cache. */
-    public void copyTo(int position, MemorySegment target, long targetOffset, int bytes) {
-        for (int piece = 0; bytes > 0; piece++) {
-            int step = Math.min(bytes, lengths[piece] - position);
-            if (step > 0) {
-                if (lengths[piece] >= NON_TEMPORAL_FROM) {
-                    NonTemporalCopy.copy(memories[piece], offsets[piece] + position, target, targetOffset, step);
-                } else {
-                    MemorySegment.copy(memories[piece], offsets[piece] + position, target, targetOffset, step);
-                }
-                targetOffset += step;
-                bytes -= step;
-            }
-            position = Math.max(0, position - lengths[piece]);
+    public int currentPiece() {
+        return currentPiece;
+    }
+
+    public long currentOffset() {
+        return currentOffset;
+    }
+
+    /** Copies {@code bytes} out, from byte {@code position} of the vector. */
+    public void copyTo(int position, byte[] target, int targetOffset, int bytes) {
+        for (int done = 0, step; done < bytes; done += step) {
+            step = seek(position + done, bytes - done);
+            MemorySegment.copy(memories[currentPiece], JAVA_BYTE, currentOffset, target, targetOffset + done, step);
         }
     }
 
     /** Copies {@code bytes} in, to byte {@code position} of the vector. */
     public void copyFrom(int position, MemorySegment source, long sourceOffset, int bytes) {
-        for (int piece = 0; bytes > 0; piece++) {
-            int step = Math.min(bytes, lengths[piece] - position);
-            if (step > 0) {
-                MemorySegment.copy(source, sourceOffset, memories[piece], offsets[piece] + position, step);
-                sourceOffset += step;
-                bytes -= step;
-            }
-            position = Math.max(0, position - lengths[piece]);
+        for (int done = 0, step; done < bytes; done += step) {
+            step = seek(position + done, bytes - done);
+            MemorySegment.copy(source, sourceOffset + done, memories[currentPiece], currentOffset, step);
         }
     }
 
     /** Copies {@code bytes} in, from the start of the vector. */
     public void fillFrom(byte[] source, int sourceOffset, int bytes) {
-        for (int piece = 0, step; bytes > 0; piece++, sourceOffset += step, bytes -= step) {
-            step = Math.min(bytes, lengths[piece]);
-            MemorySegment.copy(source, sourceOffset, memories[piece], JAVA_BYTE, offsets[piece], step);
+        for (int done = 0, step; done < bytes; done += step) {
+            step = seek(done, bytes - done);
+            MemorySegment.copy(source, sourceOffset + done, memories[currentPiece], JAVA_BYTE, currentOffset, step);
         }
     }
 }

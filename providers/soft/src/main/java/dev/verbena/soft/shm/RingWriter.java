@@ -5,6 +5,7 @@ import static dev.verbena.soft.shm.RingLayout.SLOTS;
 import static dev.verbena.soft.shm.RingLayout.WORD;
 
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.NonTemporalCopy;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
@@ -19,6 +20,9 @@ final class RingWriter {
     private static final int MAX_RECORD = 32 << 10;
 
     private static final int LINE = 64;
+
+    /** A shorter piece of a vector is likely to be a request or a reply, which its reader wants from the cache. */
+    private static final int NON_TEMPORAL_FROM = 32 << 10;
 
     /** Beyond this offset, a write first looks whether it can start the bulk area again. That keeps the pages in use few, and in the cache. */
     private static final int REWIND_FROM = 4 << 10;
@@ -127,12 +131,24 @@ final class RingWriter {
         }
         long descriptorAt = slots.descriptorAt();
         boolean isBulk = length > RingLayout.MAX_INLINE;
-        from.copyTo(position, memory, isBulk ? bulk + offset : descriptorAt - length, length);
+        copy(from, position, isBulk ? bulk + offset : descriptorAt - length, length);
         long descriptor = RingLayout.descriptor(++produced, isBulk ? offset : 0, length);
         reserveNextSlot(overflows);
         WORD.setRelease(memory, descriptorAt, overflows ? descriptor | RingLayout.NEXT_IN_OVERFLOW : descriptor);
         noteBulkEnd();
         return length;
+    }
+
+    private void copy(IoVector from, int position, long to, int bytes) {
+        for (int done = 0, step; done < bytes; done += step) {
+            step = from.seek(position + done, bytes - done);
+            int piece = from.currentPiece();
+            if (from.length(piece) >= NON_TEMPORAL_FROM) {
+                NonTemporalCopy.copy(from.memory(piece), from.currentOffset(), memory, to + done, step);
+            } else {
+                MemorySegment.copy(from.memory(piece), from.currentOffset(), memory, to + done, step);
+            }
+        }
     }
 
     private boolean isHeaderFull() {

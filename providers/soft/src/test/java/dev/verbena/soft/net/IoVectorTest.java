@@ -50,6 +50,23 @@ class IoVectorTest {
     }
 
     @Test
+    void seekingGoesBothWaysAndSkipsEmptyPieces() {
+        mixPieces();
+        assertThat(vector.seek(5, 8)).isEqualTo(3);
+        assertThat(vector.currentPiece()).isEqualTo(3);
+        assertThat(vector.currentOffset()).isEqualTo(2);
+
+        assertThat(vector.seek(3, 1)).isOne();
+        assertThat(vector.currentPiece()).isOne();
+        assertThat(vector.currentOffset()).isEqualTo(2);
+        assertThatIndexOutOfBoundsException().isThrownBy(() -> vector.seek(8, 1));
+
+        vector.clear();
+        vector.stage(16);
+        assertThat(vector.seek(3, 16)).isEqualTo(13);
+    }
+
+    @Test
     void clearingStartsAfresh() {
         mixPieces();
         vector.clear();
