@@ -2,6 +2,7 @@ package dev.verbena.iwarp;
 
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import java.io.EOFException;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
@@ -63,6 +64,23 @@ final class BufferedSocket {
             dropBacklog();
         }
         return written;
+    }
+
+    /**
+     * Reads up to {@code most} bytes of a handshake, and none beyond them. Returns how many.
+     *
+     * @throws EOFException at the end of the stream
+     */
+    int read(byte[] into, int offset, int most) throws IOException {
+        IoVector in = buffers.in;
+        in.clear();
+        in.stage(most);
+        int count = stream.read(in);
+        if (count < 0) {
+            throw new EOFException();
+        }
+        in.copyTo(0, into, offset, count);
+        return count;
     }
 
     void close(boolean reset) {

@@ -74,7 +74,7 @@ final class MpaInitiator implements ByteStream.Handler {
             return;
         }
         try {
-            MpaFrame reply = reader.read(wire.stream, worker.buffers.in);
+            MpaFrame reply = reader.read(wire);
             if (reply != null) {
                 onReply(reply);
             }

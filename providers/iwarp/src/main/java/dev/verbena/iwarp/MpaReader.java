@@ -1,7 +1,5 @@
 package dev.verbena.iwarp;
 
-import dev.verbena.soft.net.ByteStream;
-import dev.verbena.soft.net.IoVector;
 import java.io.EOFException;
 import java.io.IOException;
 import java.util.Arrays;
@@ -23,18 +21,12 @@ final class MpaReader {
      * @throws EOFException if the peer closes first
      */
     @Nullable
-    MpaFrame read(ByteStream stream, IoVector in) throws IOException {
+    MpaFrame read(BufferedSocket wire) throws IOException {
         for (int length; (length = MpaFrame.lengthOf(reply, bytes, count)) > count; ) {
-            in.clear();
-            in.stage(length - count);
-            int read = stream.read(in);
-            if (read < 0) {
-                throw new EOFException();
-            }
+            int read = wire.read(bytes, count, length - count);
             if (read == 0) {
                 return null;
             }
-            in.copyTo(0, bytes, count, read);
             count += read;
         }
         return MpaFrame.decode(reply, bytes, count);

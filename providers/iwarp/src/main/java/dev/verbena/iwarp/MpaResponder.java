@@ -88,7 +88,7 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     }
 
     private void readRequest() throws IOException {
-        MpaFrame frame = reader.read(wire.stream, device.first.buffers.in);
+        MpaFrame frame = reader.read(wire);
         if (frame == null) {
             return;
         }

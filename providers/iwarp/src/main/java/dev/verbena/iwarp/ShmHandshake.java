@@ -3,11 +3,9 @@ package dev.verbena.iwarp;
 import dev.verbena.Failure;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
-import dev.verbena.soft.net.IoVector;
 import dev.verbena.soft.net.SharedMemory;
 import dev.verbena.soft.net.UnixSocket;
 import dev.verbena.soft.shm.ShmStream;
-import java.io.EOFException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -147,19 +145,6 @@ abstract class ShmHandshake implements Transport, ByteStream.Handler {
     final void send(byte... bytes) {
         wire.enqueue(bytes);
         onWritable();
-    }
-
-    /** Reads no further than the end of the array, and returns how much of that is filled. */
-    final int read(byte[] into, int filled) throws IOException {
-        IoVector in = queuePair.worker.buffers.in;
-        in.clear();
-        in.stage(into.length - filled);
-        int count = wire.stream.read(in);
-        if (count < 0) {
-            throw new EOFException();
-        }
-        in.copyTo(0, into, filled, count);
-        return filled + count;
     }
 
     final void finishOnTcp() {

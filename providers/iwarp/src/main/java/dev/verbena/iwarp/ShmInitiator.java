@@ -42,7 +42,7 @@ final class ShmInitiator extends ShmHandshake {
     @Override
     void receive() throws IOException {
         byte[] answer = new byte[1];
-        if (read(answer, 0) == 0) {
+        if (wire.read(answer, 0, 1) == 0) {
             return;
         }
         if (answer[0] != MARK) {

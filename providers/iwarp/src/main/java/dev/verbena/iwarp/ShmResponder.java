@@ -45,7 +45,7 @@ final class ShmResponder extends ShmHandshake {
     void receive() throws IOException {
         if (filled < 0) {
             byte[] first = new byte[1];
-            if (read(first, 0) == 0) {
+            if (wire.read(first, 0, 1) == 0) {
                 return;
             }
             if (first[0] != MARK) {
@@ -59,7 +59,7 @@ final class ShmResponder extends ShmHandshake {
             }
             filled = 0;
         }
-        filled = read(secret, filled);
+        filled += wire.read(secret, filled, secret.length - filled);
         if (filled == secret.length) {
             filled = -1;
             sendMemory();

@@ -21,9 +21,7 @@ public interface ByteStream {
      *
      * @throws ConnectException if the peer refused
      */
-    default boolean finishConnect() throws IOException {
-        return true;
-    }
+    boolean finishConnect() throws IOException;
 
     /** Fills the vector as far as there are bytes. Returns how many, or -1 at the end of the stream. */
     int read(IoVector into) throws IOException;
@@ -62,17 +60,13 @@ public interface ByteStream {
     }
 
     /** Takes an accepted stream, to which nothing was written, away from its worker. The next call must be {@link #join}. */
-    default void leave() {
-        throw new IllegalStateException("this stream cannot change its worker");
-    }
+    void leave();
 
     /**
      * Gives a stream that has left to a {@linkplain Network#newSibling sibling} of its network, or to that itself, under the new worker's lock.
      * It then watches for reading. If this fails, the stream must still be closed.
      */
-    default void join(Network target) throws IOException {
-        throw new IllegalStateException("this stream has not left its worker");
-    }
+    void join(Network target) throws IOException;
 
     InetSocketAddress localAddress();
 

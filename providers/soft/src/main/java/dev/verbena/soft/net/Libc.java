@@ -35,6 +35,11 @@ final class Libc {
     static final int EALREADY = 114;
     static final int EINPROGRESS = 115;
 
+    static final int PROT_READ_WRITE = 1 | 2;
+    static final int PROT_READ_EXEC = 1 | 4;
+    static final int MAP_SHARED = 0x01;
+    static final int MAP_PRIVATE_ANONYMOUS = 0x02 | 0x20;
+
     private static final int EACCES = 13;
     private static final int EADDRINUSE = 98;
     private static final int EADDRNOTAVAIL = 99;
@@ -135,21 +140,25 @@ final class Libc {
     static int callWithoutErrno(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
             return (int) (long) CALL_WITHOUT_ERRNO.invokeExact(function, a, b, c, d, e, 0L);
-        } catch (RuntimeException | Error unchecked) {
-            throw unchecked;
-        } catch (Throwable impossible) {
-            throw new AssertionError(impossible);
+        } catch (Throwable thrown) {
+            throw unchecked(thrown);
         }
     }
 
     private long invoke(MemorySegment function, long a, long b, long c, long d, long e) {
         try {
             return (long) CALL.invokeExact(function, state, a, b, c, d, e, 0L);
-        } catch (RuntimeException | Error unchecked) {
-            throw unchecked;
-        } catch (Throwable impossible) {
-            throw new AssertionError(impossible);
+        } catch (Throwable thrown) {
+            throw unchecked(thrown);
         }
+    }
+
+    /** Passes on what a downcall has thrown, which is never a checked exception. */
+    static Error unchecked(Throwable thrown) {
+        if (thrown instanceof RuntimeException exception) {
+            throw exception;
+        }
+        return thrown instanceof Error error ? error : new AssertionError(thrown);
     }
 
     /** Sends or receives on a socket that blocks. The memory stays alive meanwhile, however long that is. */
@@ -162,10 +171,10 @@ final class Libc {
                     return check(result >= 0 ? result : -state.get(JAVA_INT, ERRNO));
                 }
             }
-        } catch (IOException | RuntimeException | Error known) {
-            throw known;
-        } catch (Throwable impossible) {
-            throw new AssertionError(impossible);
+        } catch (IOException failed) {
+            throw failed;
+        } catch (Throwable thrown) {
+            throw unchecked(thrown);
         }
     }
 

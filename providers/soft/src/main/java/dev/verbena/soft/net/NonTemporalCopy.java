@@ -21,9 +21,6 @@ import org.jspecify.annotations.Nullable;
 @SuppressWarnings("restricted")
 public final class NonTemporalCopy {
     private static final int LINE = 64;
-    private static final int PROT_READ_WRITE = 1 | 2;
-    private static final int PROT_READ_EXEC = 1 | 4;
-    private static final int MAP_PRIVATE_ANONYMOUS = 0x02 | 0x20;
 
     /** {@code void copy(char *target, char *source, long sourceOffset, long bytes)} for x86-64. The target is one or more whole lines. */
     private static final String CODE = """
@@ -57,13 +54,13 @@ public final class NonTemporalCopy {
         }
         byte[] code = HexFormat.of().parseHex(CODE.replaceAll(";.*|\\s", ""));
         Libc libc = Libc.ofThisThread();
-        long page = libc.callLong(Libc.MMAP, 0, code.length, PROT_READ_WRITE, MAP_PRIVATE_ANONYMOUS, -1);
+        long page = libc.callLong(Libc.MMAP, 0, code.length, Libc.PROT_READ_WRITE, Libc.MAP_PRIVATE_ANONYMOUS, -1);
         if (page < 0) {
             return null;
         }
         MemorySegment function =
                 MemorySegment.ofAddress(page).reinterpret(code.length).copyFrom(MemorySegment.ofArray(code));
-        return libc.call(Libc.find("mprotect"), page, code.length, PROT_READ_EXEC) < 0
+        return libc.call(Libc.find("mprotect"), page, code.length, Libc.PROT_READ_EXEC) < 0
                 ? null
                 : Linker.nativeLinker()
                         .downcallHandle(function, FunctionDescriptor.ofVoid(JAVA_LONG, ADDRESS, JAVA_LONG, JAVA_LONG));
@@ -84,10 +81,8 @@ public final class NonTemporalCopy {
         MemorySegment.copy(source, sourceOffset, target, targetOffset, head);
         try {
             COPY.invokeExact(target.address() + targetOffset + head, source, sourceOffset + head, (long) lines);
-        } catch (RuntimeException | Error unchecked) {
-            throw unchecked;
-        } catch (Throwable impossible) {
-            throw new AssertionError(impossible);
+        } catch (Throwable thrown) {
+            throw Libc.unchecked(thrown);
         }
         int done = head + lines;
         MemorySegment.copy(source, sourceOffset + done, target, targetOffset + done, bytes - done);

@@ -41,8 +41,6 @@ public final class SharedMemory {
     private static final int SEALS = 1 | 2 | 4;
 
     private static final int SEEK_END = 2;
-    private static final int PROT_READ_WRITE = 1 | 2;
-    private static final int MAP_SHARED = 1;
     private static final int MADV_REMOVE = 9;
     private static final int MADV_DONTFORK = 10;
 
@@ -63,7 +61,7 @@ public final class SharedMemory {
         if (!MAPPINGS.tryAcquire()) {
             throw new IOException("this process has " + MAX_MAPPINGS + " connections in shared memory");
         }
-        long address = libc.callLong(Libc.MMAP, 0, bytes, PROT_READ_WRITE, MAP_SHARED, file);
+        long address = libc.callLong(Libc.MMAP, 0, bytes, Libc.PROT_READ_WRITE, Libc.MAP_SHARED, file);
         if (address < 0) {
             MAPPINGS.release();
             libc.check((int) address);

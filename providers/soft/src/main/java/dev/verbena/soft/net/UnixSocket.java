@@ -14,6 +14,7 @@ import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
 import java.util.concurrent.ThreadFactory;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A datagram socket in Linux's abstract Unix namespace, which passes one descriptor. Its name belongs to the network namespace, and goes with the
@@ -44,6 +45,9 @@ public final class UnixSocket {
 
     private static final int NAME_BYTES = 16;
 
+    /** Null until it has been read. A failure is not kept, since it may be for want of a descriptor. */
+    private static volatile @Nullable String namespace;
+
     private int socket;
 
     /** Whether all of the first message has been peeked, so that dropping it closes nothing for the last time. */
@@ -72,16 +76,24 @@ public final class UnixSocket {
      * another host, as at the far end of a tunnel.
      */
     public static String nameFrom(byte[] secret) throws IOException {
-        String here =
-                Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip()
-                        + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
         try {
             MessageDigest digest = MessageDigest.getInstance("SHA-256");
             digest.update(secret);
-            return HexFormat.of().formatHex(digest.digest(here.getBytes(US_ASCII)), 0, NAME_BYTES);
+            return HexFormat.of().formatHex(digest.digest(namespace().getBytes(US_ASCII)), 0, NAME_BYTES);
         } catch (NoSuchAlgorithmException everyJdkHasIt) {
             throw new AssertionError(everyJdkHasIt);
         }
+    }
+
+    /** Returns what tells this network namespace from every other, on any host. */
+    private static String namespace() throws IOException {
+        String known = namespace;
+        if (known == null) {
+            known = Files.readString(Path.of("/proc/sys/kernel/random/boot_id")).strip()
+                    + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+            namespace = known;
+        }
+        return known;
     }
 
     /** Returns whether some socket has a name. */

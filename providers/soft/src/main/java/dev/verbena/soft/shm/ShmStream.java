@@ -12,6 +12,7 @@ import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
+import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.SharedMemory;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -274,6 +275,21 @@ public final class ShmStream extends PolledTransport implements ByteStream {
         requireOpen();
         setOwnWord(RingLayout.ENDED, 1);
         socket.shutdownOutput();
+    }
+
+    @Override
+    public boolean finishConnect() {
+        return true;
+    }
+
+    @Override
+    public void leave() {
+        throw new IllegalStateException("a stream in shared memory stays on its worker");
+    }
+
+    @Override
+    public void join(Network target) {
+        throw new IllegalStateException("this stream has not left its worker");
     }
 
     @Override
