@@ -3,10 +3,7 @@ package dev.verbena.soft.net;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,13 +21,7 @@ public final class SharedMemory {
      * Giving pages back takes the file's lock, which a peer can hold for ever by a write from a page that never comes. So no worker does it.
      * The queue has at most one task for each mapping.
      */
-    private static final ThreadPoolExecutor DISCARDER = new ThreadPoolExecutor(
-            0,
-            1,
-            100,
-            TimeUnit.MILLISECONDS,
-            new LinkedBlockingQueue<>(),
-            UnixSocket.daemonThreads("verbena-shm-discard"));
+    private static final BlockingCalls DISCARDER = new BlockingCalls("verbena-shm-discard", 1);
 
     private static final int MFD_CLOEXEC = 1;
     private static final int MFD_ALLOW_SEALING = 2;
@@ -138,13 +129,13 @@ public final class SharedMemory {
                 }
             }
         };
-        DISCARDER.execute(queuedDiscard);
+        DISCARDER.submit(queuedDiscard);
     }
 
     /** Returns false if pages are being given back right now. */
     public synchronized boolean cancelDiscard() {
         if (queuedDiscard != null) {
-            DISCARDER.remove(queuedDiscard);
+            DISCARDER.cancel(queuedDiscard);
             queuedDiscard = null;
         }
         return !discarding;

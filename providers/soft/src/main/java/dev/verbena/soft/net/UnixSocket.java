@@ -13,7 +13,6 @@ import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
-import java.util.concurrent.ThreadFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * socket. One thread at a time uses it, and no call blocks.
  *
  * <p>Any process may send to such a name, and closing a descriptor that it has sent can block for as long as it likes. So each socket is closed to
- * strangers before it gets its name, and whatever the one admitted sender has left unasked is closed on a thread of its own.
+ * strangers before it gets its name, and whatever the one admitted sender has left unasked is closed on another thread.
  */
 public final class UnixSocket {
     private static final short AF_UNIX = 1;
@@ -44,6 +43,9 @@ public final class UnixSocket {
     private static final long CMSG_BYTES = 20;
 
     private static final int NAME_BYTES = 16;
+
+    /** The queue has at most one task for each open descriptor. */
+    private static final BlockingCalls CLOSER = new BlockingCalls("verbena-shm-close", 64);
 
     /** Null until it has been read. A failure is not kept, since it may be for want of a descriptor. */
     private static volatile @Nullable String namespace;
@@ -184,16 +186,6 @@ public final class UnixSocket {
     }
 
     static void closeOnAnotherThread(int descriptor) {
-        daemonThreads("verbena-shm-close")
-                .newThread(() -> Libc.callWithoutErrno(Libc.CLOSE, descriptor, 0, 0, 0))
-                .start();
-    }
-
-    static ThreadFactory daemonThreads(String name) {
-        return Thread.ofPlatform()
-                .daemon()
-                .name(name)
-                .inheritInheritableThreadLocals(false)
-                .factory();
+        CLOSER.submit(() -> Libc.callWithoutErrno(Libc.CLOSE, descriptor, 0, 0, 0));
     }
 }
