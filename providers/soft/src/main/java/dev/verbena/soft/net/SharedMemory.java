@@ -3,6 +3,8 @@ package dev.verbena.soft.net;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
@@ -31,13 +33,11 @@ public final class SharedMemory {
     /** {@code F_SEAL_SEAL}, {@code F_SEAL_SHRINK} and {@code F_SEAL_GROW}. */
     private static final int SEALS = 1 | 2 | 4;
 
-    private static final int SEEK_END = 2;
     private static final int MADV_REMOVE = 9;
     private static final int MADV_DONTFORK = 10;
 
     private static final MemorySegment FTRUNCATE = Libc.find("ftruncate");
     private static final MemorySegment FCNTL = Libc.find("fcntl");
-    private static final MemorySegment LSEEK = Libc.find("lseek");
     private static final MemorySegment MUNMAP = Libc.find("munmap");
     private static final MemorySegment MADVISE = Libc.find("madvise");
 
@@ -103,7 +103,8 @@ public final class SharedMemory {
         }
         try {
             from.dropPeeked();
-            if ((seals & SEALS) != SEALS || libc.callLong(LSEEK, file, 0, SEEK_END, 0, 0) != bytes) {
+            // lseek would wait for the lock on the file's position, which the peer shares and can hold.
+            if ((seals & SEALS) != SEALS || Files.size(Path.of("/proc/self/fd/" + file)) != bytes) {
                 throw new IOException("the peer's memory is not sealed at " + bytes + " bytes");
             }
             return new SharedMemory(libc, file, bytes);

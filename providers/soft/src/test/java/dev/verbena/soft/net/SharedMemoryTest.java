@@ -25,6 +25,7 @@ import org.junit.jupiter.api.condition.OS;
 class SharedMemoryTest {
     private static final long BYTES = 128 << 10;
     private static final int EPERM = 1;
+    private static final int SEEK_CUR = 1;
 
     private final String senderName = "test-" + UUID.randomUUID();
     private final String inboxName = "test-" + UUID.randomUUID();
@@ -122,6 +123,18 @@ class SharedMemoryTest {
 
         assertThat(libc.call(Libc.find("ftruncate"), file, 0, 0)).isEqualTo(-EPERM);
         assertThat(libc.call(Libc.find("ftruncate"), file, 2 * BYTES, 0)).isEqualTo(-EPERM);
+        libc.call(Libc.CLOSE, file, 0, 0);
+    }
+
+    /** The position has a lock, which a peer's read or write holds for as long as it lasts. */
+    @Test
+    void receivingLeavesTheFilesPositionAlone() throws IOException {
+        SharedMemory.createAndSend(BYTES, sender, inboxName).close();
+        int file = inbox.peekDescriptor();
+
+        SharedMemory.receive(BYTES, inbox).close();
+
+        assertThat(libc.call(Libc.find("lseek"), file, 0, SEEK_CUR)).isZero();
         libc.call(Libc.CLOSE, file, 0, 0);
     }
 
