@@ -156,8 +156,9 @@ abstract class ShmHandshake implements Transport, ByteStream.Handler {
         memory = null;
         release();
         WorkerBuffers buffers = queuePair.worker.buffers;
-        onFinished(new BufferedSocket(
-                new ShmStream(queuePair, wire.stream, shared, initiator, buffers.doorbell), buffers));
+        ShmStream stream = new ShmStream(
+                queuePair.worker.soft, queuePair::count, wire.stream, shared, initiator, buffers.doorbell);
+        onFinished(new BufferedSocket(stream, buffers));
     }
 
     private void release() {

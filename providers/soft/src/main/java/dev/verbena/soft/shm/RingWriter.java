@@ -180,6 +180,11 @@ final class RingWriter {
         bulkEnds[(int) produced & (bulkEnds.length - 1)] = bulkTail;
     }
 
+    /** Returns false if a write of so many bytes is sure to touch the header alone. */
+    boolean needsBody(int length) {
+        return length > RingLayout.MAX_INLINE || slots.isInOverflow() || isHeaderFull();
+    }
+
     /** Returns whether a write has used the body since {@link #takeBodyIsIdle} was last called. */
     boolean usedBody() {
         return usedBody;

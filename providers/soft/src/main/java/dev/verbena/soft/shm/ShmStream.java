@@ -7,7 +7,6 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.LockedTask;
 import dev.verbena.soft.PolledTransport;
-import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
@@ -20,6 +19,7 @@ import java.lang.invoke.VarHandle;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.time.Duration;
+import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,8 +43,8 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     private static final long WANTS_ROOM = 1;
 
-    private final SoftQueuePair queuePair;
     private final SoftWorker worker;
+    private final ObjLongConsumer<Counter> counters;
     private final ByteStream socket;
     private final SharedMemory shared;
     private final MemorySegment memory;
@@ -63,6 +63,9 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     /** Whether the body may still be on its way back to the system. */
     private boolean trimming;
 
+    /** Whether a write has found it on its way, and must wait for {@link #onTrimmed}. */
+    private boolean awaitsTrim;
+
     private boolean closed;
     private long sleeps;
 
@@ -75,18 +78,23 @@ public final class ShmStream extends PolledTransport implements ByteStream {
      * @param doorbell a vector that is used for nothing but the doorbells of this worker's streams
      */
     public ShmStream(
-            SoftQueuePair queuePair, ByteStream socket, SharedMemory shared, boolean initiator, IoVector doorbell) {
-        this.queuePair = queuePair;
+            SoftWorker worker,
+            ObjLongConsumer<Counter> counters,
+            ByteStream socket,
+            SharedMemory shared,
+            boolean initiator,
+            IoVector doorbell) {
+        this.worker = worker;
+        this.counters = counters;
         this.socket = socket;
         this.shared = shared;
         this.initiator = initiator;
         this.doorbell = doorbell;
-        worker = queuePair.worker();
         memory = shared.segment;
         reader = new RingReader(memory, initiator);
         writer = new RingWriter(memory, initiator);
         trimmer = worker.newTimer(this::trim);
-        queuePair.count(Counter.SHM_CONNECTIONS, 1);
+        counters.accept(Counter.SHM_CONNECTIONS, 1);
         socket.setHandler(new Handler() {
             @Override
             public void onReadable() {
@@ -124,7 +132,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     }
 
     private void sendDoorbell() {
-        queuePair.count(Counter.SHM_DOORBELLS, 1);
+        counters.accept(Counter.SHM_DOORBELLS, 1);
         doorbell.clear();
         doorbell.stage(1);
         // The staging buffer holds what other peers have sent.
@@ -217,14 +225,17 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     @Override
     public int writableBytes() {
-        int room = closed || isTrimming() ? 0 : writer.room(LOW_WATER);
+        int room = closed || awaitsTrim ? 0 : writer.room(LOW_WATER);
         return room < LOW_WATER ? 0 : room;
     }
 
     @Override
     public int write(IoVector from) throws IOException {
         requireOpen();
-        int count = isTrimming() ? 0 : writer.write(from);
+        if (trimming && writer.needsBody(from.length()) && !takeBodyBack()) {
+            return 0;
+        }
+        int count = writer.write(from);
         ringDoorbell(false);
         if (writer.usedBody() && !trimmer.isRunning()) {
             trimmer.start(TRIM_INTERVAL);
@@ -245,17 +256,20 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     }
 
     private void onTrimmed() {
+        awaitsTrim = false;
         if (watchesWritable && !closed) {
             worker.activate(this);
         }
     }
 
-    /** Calls the trimming off, unless it has begun. */
-    private boolean isTrimming() {
-        if (trimming) {
-            trimming = !shared.cancelDiscard();
+    /** Calls the trimming off until the body is idle again. Returns false if it is under way. */
+    private boolean takeBodyBack() {
+        awaitsTrim = !shared.cancelDiscard();
+        if (!awaitsTrim) {
+            trimming = false;
+            trimmer.start(TRIM_INTERVAL);
         }
-        return trimming;
+        return !awaitsTrim;
     }
 
     private void requireOpen() throws SocketException {
