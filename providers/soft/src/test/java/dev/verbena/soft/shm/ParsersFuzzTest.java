@@ -2,6 +2,7 @@ package dev.verbena.soft.shm;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.code_intelligence.jazzer.junit.FuzzTest;
@@ -21,8 +22,10 @@ import org.junit.jupiter.params.provider.MethodSource;
  */
 class ParsersFuzzTest {
     private static final int STEP_BYTES = 12;
+    private static final int IN_OVERFLOW = 0x8000;
     private static final byte OURS = 0x5A;
     private static final MemorySegment MEMORY = Arena.ofAuto().allocate(RingLayout.BYTES, 4096);
+    private static final MemorySegment ZEROS = Arena.ofAuto().allocate(RingLayout.BODY_BYTES);
     private static final IoVector VECTOR = new IoVector(Arena.ofAuto(), 1 << 16);
 
     @MethodSource("seeds")
@@ -38,7 +41,7 @@ class ParsersFuzzTest {
         boolean peerWroteOurByte = false;
         for (ByteBuffer steps = ByteBuffer.wrap(input); steps.remaining() >= STEP_BYTES; ) {
             int word = steps.getChar();
-            MemorySegment area = word < 0x8000 ? peersHeader : peersBulk.asSlice(RingLayout.BULK_BYTES);
+            MemorySegment area = word < IN_OVERFLOW ? peersHeader : peersBulk.asSlice(RingLayout.BULK_BYTES);
             long place = (long) word * Long.BYTES % RingLayout.HEADER_BYTES;
             int size = steps.getChar() + 1;
             area.set(JAVA_LONG, place, steps.getLong());
@@ -60,30 +63,37 @@ class ParsersFuzzTest {
             int promised = writer.room(size);
             assertThat(writer.write(VECTOR)).isBetween(Math.min(size, promised), size);
         }
-        assertThat(contains(peersBulk, 0, 4096))
-                .as("the writer keeps to its own half")
-                .isFalse();
+        assertThat(peerWroteOurByte || !contains(peersHeader, 0, RingLayout.HEADER_BYTES))
+                .as("the writer keeps out of the peer's header")
+                .isTrue();
+        peersBulk.asSlice(RingLayout.BULK_BYTES, RingLayout.HEADER_BYTES).fill((byte) 0);
+        assertThat(peersBulk.mismatch(ZEROS)).as("and out of its body").isEqualTo(-1);
     }
 
     private static boolean contains(MemorySegment memory, long from, long bytes) {
-        return LongStream.range(from, from + bytes).anyMatch(at -> memory.get(JAVA_BYTE, at) == OURS);
+        return new String(memory.asSlice(from, bytes).toArray(JAVA_BYTE), ISO_8859_1).indexOf(OURS) >= 0;
     }
 
-    /** Records with the right sequence numbers, which lie at the edges of the ring or beyond, among counts that may be true. */
+    /** Records with the right sequence numbers in slots of both kinds, which lie at the edges of the ring or beyond, among counts that may be true. */
     static Stream<byte[]> seeds() {
         int[] edges = {0, 1, 120, 121, 4096, RingLayout.BULK_BYTES - 121, RingLayout.BULK_BYTES, (1 << 20) - 1};
         return LongStream.range(0, 64).mapToObj(seed -> {
             SplittableRandom random = new SplittableRandom(seed);
             ByteBuffer steps = ByteBuffer.allocate(2 * 70 * STEP_BYTES);
+            SlotCursor slots = new SlotCursor(true);
+            long firstOverflowSlot = RingLayout.bulkOf(true) + RingLayout.BULK_BYTES;
             for (int record = 0; steps.hasRemaining(); record++) {
                 boolean atEdge = random.nextInt(16) == 0;
                 int offset = atEdge ? edges[random.nextInt(edges.length)] : random.nextInt(4096);
                 int length = atEdge ? edges[random.nextInt(edges.length)] : 1 + random.nextInt(300);
-                int slot = RingLayout.FIRST_SLOT
-                        + record % RingLayout.SLOTS * RingLayout.SLOT_BYTES
-                        + RingLayout.MAX_INLINE;
-                steps.putChar((char) (slot / Long.BYTES)).putChar((char) random.nextInt(1 << 12));
-                steps.putLong(RingLayout.descriptor(record + 1L, offset, length));
+                long word = slots.isInOverflow()
+                        ? IN_OVERFLOW + (slots.descriptorAt() - firstOverflowSlot) / Long.BYTES
+                        : slots.descriptorAt() / Long.BYTES;
+                boolean overflows = seed % 2 == 1 && random.nextBoolean();
+                slots.advance(overflows);
+                steps.putChar((char) word).putChar((char) random.nextInt(1 << 12));
+                steps.putLong(RingLayout.descriptor(record + 1L, offset, length)
+                        | (overflows ? RingLayout.NEXT_IN_OVERFLOW : 0));
                 steps.putChar((char) 0).putChar((char) random.nextInt(1 << 16)).putLong(random.nextInt(3 * record + 1));
             }
             return steps.array();
