@@ -11,6 +11,7 @@ import dev.verbena.soft.Counter;
 import dev.verbena.soft.SoftDevice;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
+import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AcceptorDriver;
 import dev.verbena.spi.ConnectRequestDriver;
@@ -39,6 +40,15 @@ public final class SocketlessDevice extends SoftDevice {
     public static Device open(Race race) {
         try {
             return Verbena.open(new SocketlessProvider(race), OPTIONS);
+        } catch (RdmaException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Returns the worker of a device that has no core above it. */
+    public static SoftWorker newWorker(Race race) {
+        try {
+            return new SocketlessDevice(race, null).firstWorker();
         } catch (RdmaException e) {
             throw new UncheckedIOException(e);
         }

@@ -14,6 +14,7 @@ import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Runs jcstress on this module's {@code *Stress} classes: briefly, unless scripts/stress sets the system properties. */
@@ -77,6 +78,7 @@ class StressTest {
         try (Stream<Path> files = Files.walk(Path.of("src", "test", "java"))) {
             files.map(Path::toString)
                     .filter(name -> name.endsWith("Stress.java"))
+                    .filter(name -> OS.LINUX.isCurrentOs() || !name.endsWith("RingStress.java"))
                     .forEach(arguments::add);
         }
         assertThat(ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(String[]::new)))
@@ -94,6 +96,7 @@ class StressTest {
         command.addAll(
                 List.of("-v -c 2 -af NONE -sc false -f 1 -fsm 1 -iters 1 -strideCount 4 -pth false".split(" ", -1)));
         command.addAll(List.of("-t", tests, "-time", Long.toString(SECONDS == null ? 300 : 1000 * SECONDS)));
+        command.addAll(List.of("-jvmArgsPrepend", "--enable-native-access=ALL-UNNAMED"));
         // C1 is warm at once, but C2 reorders more.
         command.addAll(List.of("-jvmArgs", SECONDS == null ? "-XX:TieredStopAtLevel=1" : "-XX:+TieredCompilation"));
         return command;
