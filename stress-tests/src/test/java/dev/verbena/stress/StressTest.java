@@ -97,8 +97,8 @@ class StressTest {
                 List.of("-v -c 2 -af NONE -sc false -f 1 -fsm 1 -iters 1 -strideCount 4 -pth false".split(" ", -1)));
         command.addAll(List.of("-t", tests, "-time", Long.toString(SECONDS == null ? 300 : 1000 * SECONDS)));
         command.addAll(List.of("-jvmArgsPrepend", "--enable-native-access=ALL-UNNAMED"));
-        // C1 is warm at once, but C2 reorders more.
-        command.addAll(List.of("-jvmArgs", SECONDS == null ? "-XX:TieredStopAtLevel=1" : "-XX:+TieredCompilation"));
+        // C1 is warm at once, but C2 reorders more. These JVMs inherit the level above, unless it is set again.
+        command.addAll(List.of("-jvmArgs", "-XX:TieredStopAtLevel=" + (SECONDS == null ? 1 : 4)));
         return command;
     }
 }
