@@ -10,8 +10,6 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.time.Duration;
-import java.util.List;
-import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 /**
@@ -19,7 +17,7 @@ import java.util.function.Consumer;
  *
  * <p>A read or a write first takes the lock of its direction, and then the connection's. A thread that waits releases only the latter.
  */
-public final class SdpStream extends Selectable {
+public final class SdpStream extends SocketStream {
     /**
      * How long a peer may keep a connect, a Hello or HelloAck, or the last bytes waiting. After a cut of 60 s, TCP's back-off can
      * put off the next retransmission until 125 s.
@@ -41,19 +39,22 @@ public final class SdpStream extends Selectable {
         return connection.isQpAlive() && connection.protocol == null;
     }
 
+    @Override
     public boolean hasFailedToConnect() {
         return !connection.isQpAlive() && connection.protocol == null;
     }
 
+    @Override
     public InetSocketAddress localAddress() {
         return connection.handshake.local;
     }
 
+    @Override
     public InetSocketAddress peerAddress() {
         return connection.handshake.peer;
     }
 
-    /** Names the socket that keeps this stream's options. Call it again when one has been set, since keep-alive needs a timer. */
+    @Override
     public SdpStream useOptionsOf(Socket keeper) {
         connection.run(() -> {
             connection.options = keeper;
@@ -62,16 +63,7 @@ public final class SdpStream extends Selectable {
         return this;
     }
 
-    /** Returns a socket's linger time, or -1 if that is off or the socket is closed. */
-    public static int lingerOf(Socket keeper) {
-        try {
-            return keeper.getSoLinger();
-        } catch (SocketException closed) {
-            return -1;
-        }
-    }
-
-    /** Returns whether it is established, and throws what TCP would if it has failed to be. */
+    @Override
     public boolean finishConnect(WaitMode wait) throws IOException {
         connection.monitor.enter();
         try {
@@ -90,13 +82,13 @@ public final class SdpStream extends Selectable {
         }
     }
 
-    /** Returns -1 at the end of the stream, and 0 only if it must not wait or there is no room. */
+    @Override
     public int read(ByteBuffer into, WaitMode wait) throws IOException {
         return ProcessExit.holdAfter(() -> reader.read(into, wait));
     }
 
-    /** Takes what has arrived, if anything. It neither waits nor fails. */
-    private int readBuffered(ByteBuffer into) {
+    @Override
+    protected int readBuffered(ByteBuffer into) {
         return connection.call(() -> {
             SdpProtocol protocol = connection.protocol;
             int count = protocol == null || connection.teardown.isClosed ? 0 : protocol.receiveBuffer.take(into);
@@ -105,7 +97,7 @@ public final class SdpStream extends Selectable {
         });
     }
 
-    /** Writes all, unless it must not wait. */
+    @Override
     public int write(ByteBuffer from, WaitMode wait) throws IOException {
         return ProcessExit.holdAfter(() -> {
             int count = writer.write(from, wait);
@@ -116,47 +108,12 @@ public final class SdpStream extends Selectable {
         });
     }
 
-    /** Waits only for the first bytes, and leaves an end or a failure behind them for the next read. The caller keeps other reads out. */
-    public long scatter(List<ByteBuffer> buffers, WaitMode wait) throws IOException {
-        if (buffers.stream().anyMatch(ByteBuffer::isReadOnly)) {
-            throw new IllegalArgumentException("Read-only buffer");
-        }
-        long total = 0;
-        for (ByteBuffer into : buffers) {
-            total += total == 0 ? read(into, wait) : readBuffered(into);
-            if (into.hasRemaining()) {
-                break;
-            }
-        }
-        return total;
-    }
-
-    /** Returns the count so far, in place of a failure, if there is one and this side has ended the write. The caller keeps other writes out. */
-    public long gather(List<ByteBuffer> buffers, WaitMode wait, BooleanSupplier isEndedHere) throws IOException {
-        long total = 0;
-        for (ByteBuffer from : buffers) {
-            int start = from.position();
-            try {
-                total += write(from, wait);
-            } catch (SocketException e) {
-                total += from.position() - start;
-                if (total > 0 && isEndedHere.getAsBoolean()) {
-                    return total;
-                }
-                throw e;
-            }
-            if (from.hasRemaining()) {
-                break;
-            }
-        }
-        return total;
-    }
-
-    /** Notes that a write has failed for a close or an interrupt, from which the program knows that its data may not all arrive. */
+    @Override
     public void onWriteCutShort() {
         connection.run(() -> connection.teardown.isReported = true);
     }
 
+    @Override
     public int available() {
         return connection.call(() -> {
             connection.progress();
@@ -173,10 +130,12 @@ public final class SdpStream extends Selectable {
         });
     }
 
+    @Override
     public void shutdownInput() {
         change(SdpProtocol::discardInput);
     }
 
+    @Override
     public void shutdownOutput() {
         change(protocol -> protocol.sendBuffer.shut(true));
         ProcessExit.flushIfExiting(connection, WaitMode.UNINTERRUPTIBLY);
@@ -192,13 +151,7 @@ public final class SdpStream extends Selectable {
         });
     }
 
-    /**
-     * Ends the waits of other threads, and leaves what is unsent to the worker.
-     *
-     * @param lingerSeconds as the socket option: 0 resets, and more waits that long for the data to arrive
-     * @param endsFirst whether the peer gets an end before the reset that unread data causes, as from a plain socket of the JDK's
-     * @throws SocketException if it lingers, and the connection breaks before the data has arrived
-     */
+    @Override
     public void close(int lingerSeconds, boolean endsFirst) throws SocketException {
         connection.monitor.enter();
         try {
@@ -213,6 +166,7 @@ public final class SdpStream extends Selectable {
         ProcessExit.flushIfExiting(connection, WaitMode.UNINTERRUPTIBLY);
     }
 
+    @Override
     public void reset() {
         connection.run(connection.teardown::closeAndReset);
     }

@@ -1,17 +1,19 @@
 package dev.verbena.sdp.stream;
 
+import org.jspecify.annotations.Nullable;
+
 import dev.verbena.Worker;
 import java.util.List;
 
 /** What a selector can watch. Thread-safe. */
 public abstract class Selectable {
-    /** The worker whose progress makes this ready. */
-    public final Worker worker;
+    /** The worker whose progress makes this ready, if any. */
+    public final @Nullable Worker worker;
 
     /** The callbacks for whenever readiness may have changed. They run on any thread, even under a lock, and must not block. */
     public final List<Runnable> watchers;
 
-    Selectable(Worker worker, List<Runnable> watchers) {
+    protected Selectable(@Nullable Worker worker, List<Runnable> watchers) {
         this.worker = worker;
         this.watchers = watchers;
     }
