@@ -38,13 +38,18 @@ ensure_built() {
     fi
 }
 
+# Prints the folder of the Maven build that a target folder belongs to. The engines have one of their own.
+project_of() {
+    if [[ $1 == "$VERBENA_ROOT"/interop/engines/* ]]; then echo "$VERBENA_ROOT/interop/engines"; else echo "$VERBENA_ROOT"; fi
+}
+
 is_whole() {
     [ -d "$1/lib" ] && [ ! -e "$1/building" ]
 }
 
 # Folders count as sources, so that a deleted file is noticed too.
 is_current() {
-    is_whole "$1" && [ -z "$(cd "$VERBENA_ROOT" && find . \( -name target -o -name .git \) -prune -o \
+    is_whole "$1" && [ -z "$(cd "$(project_of "$1")" && find . \( -name target -o -name .git \) -prune -o \
         \( -name pom.xml -o -path '*/src/main/*' \) -newer "$1/lib" -print 2>/dev/null)" ]
 }
 
@@ -61,11 +66,12 @@ take_build_lock() {
 }
 
 build_module() {
-    local module=$1 target=$2 log=$2/build.log
+    local module=$1 target=$2 log=$2/build.log project
+    project=$(project_of "$target")
     echo "verbena: building $module (the first build downloads its libraries)"
     # Old jars are unlinked and not overwritten, because a running JVM may have them open.
     touch "$target/building" && rm -rf "${target:?}/lib" || return 1
-    if ! run_maven -q -Dquick -Dmaven.test.skip=true -pl "$module" -am package >"$log" 2>&1; then
+    if ! run_maven -q -Dquick -Dmaven.test.skip=true -f "$project" -pl "${module#interop/engines/}" -am package >"$log" 2>&1; then
         head -n 30 "$log"
         echo "verbena: the build of $module failed; all of Maven's output is in $log"
         return 1

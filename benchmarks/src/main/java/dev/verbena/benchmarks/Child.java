@@ -33,7 +33,7 @@ final class Child implements AutoCloseable {
     static final String NIO = "-Dverbena.soft.sockets=nio";
 
     private static final Pattern LISTENING = Pattern.compile("^listening.*127\\.0\\.0\\.1:(\\d+)");
-    private static final String USER_OPTIONS = System.getenv().getOrDefault("VERBENA_OPTS", "");
+    static final String USER_OPTIONS = System.getenv().getOrDefault("VERBENA_OPTS", "");
 
     private final String name;
     private final Process process;
@@ -176,7 +176,7 @@ final class Child implements AutoCloseable {
         }
     }
 
-    private static List<String> words(String text) {
+    static List<String> words(String text) {
         return Pattern.compile("\\s+")
                 .splitAsStream(text)
                 .filter(word -> !word.isEmpty())

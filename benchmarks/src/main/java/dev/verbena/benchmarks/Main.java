@@ -30,7 +30,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "shm, latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, ipoib, scale or busy. Without any, all of them.")
+                    "shm, latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, agent, ipoib, scale or busy. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -44,6 +44,30 @@ final class Main implements Callable<Integer> {
 
     @Option(names = "--connections", paramLabel = "N", description = "How many idle connections there are.")
     int connections = 1000;
+
+    @Option(
+            names = "--lines",
+            paramLabel = "LINE",
+            split = ",",
+            showDefaultValue = CommandLine.Help.Visibility.NEVER,
+            description =
+                    "Of the row agent: selector_1, selector_32, netty_64, netty_1m, grpc, socket, connect, kafka_producer,"
+                            + " kafka_consumer, spark or memory. Without any, all of them.")
+    List<AgentLine> lines = List.of(AgentLine.values());
+
+    @Option(
+            names = "--columns",
+            paramLabel = "COLUMN",
+            split = ",",
+            showDefaultValue = CommandLine.Help.Visibility.NEVER,
+            description = "Of the row agent: agent, wire, nio or epoll. Without any, all of them.")
+    List<AgentColumn> columns = List.of(AgentColumn.values());
+
+    @Option(
+            names = "--warm-up",
+            paramLabel = "N",
+            description = "Of the row agent: the seconds before the steady state.")
+    int warmUp = 15;
 
     @Option(
             names = {"-h", "--help"},
@@ -65,6 +89,9 @@ final class Main implements Callable<Integer> {
         }
         if (connections <= IdleTable.FEW) {
             return complain("--connections must be above " + IdleTable.FEW + ", which it is compared with", 2);
+        }
+        if (warmUp < 2 || warmUp > 600) {
+            return complain("--warm-up must be from 2 to 600 seconds", 2);
         }
         try {
             measure(rows.isEmpty() ? EnumSet.allOf(Row.class) : EnumSet.copyOf(rows));
@@ -113,6 +140,9 @@ final class Main implements Callable<Integer> {
         }
         if (wanted.contains(Row.SDP)) {
             IO.print("\n" + SdpTable.measure(seconds, rounds));
+        }
+        if (wanted.contains(Row.AGENT)) {
+            new AgentTable(EnumSet.copyOf(columns), warmUp, seconds, rounds).print(EnumSet.copyOf(lines));
         }
         if (wanted.contains(Row.IPOIB)) {
             IO.print("\n" + IpoibTable.measure(seconds, rounds));

@@ -15,6 +15,7 @@ enum Row {
     NFS4,
     ISER,
     SDP,
+    AGENT,
     IPOIB,
     SCALE,
     BUSY

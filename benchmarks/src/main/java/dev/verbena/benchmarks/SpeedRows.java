@@ -34,7 +34,7 @@ final class SpeedRows {
                         case READ -> List.of(read());
                         case RATE -> rates();
                         case ROCE -> roce();
-                        case SHM, GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, IPOIB, SCALE, BUSY -> List.of();
+                        case SHM, GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, AGENT, IPOIB, SCALE, BUSY -> List.of();
                     });
         }
         return selected;

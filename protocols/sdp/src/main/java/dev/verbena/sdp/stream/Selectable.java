@@ -1,9 +1,8 @@
 package dev.verbena.sdp.stream;
 
-import org.jspecify.annotations.Nullable;
-
 import dev.verbena.Worker;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** What a selector can watch. Thread-safe. */
 public abstract class Selectable {

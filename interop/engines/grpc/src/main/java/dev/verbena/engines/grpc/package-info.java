@@ -1,0 +1,5 @@
+/** Programs on gRPC. */
+@NullMarked
+package dev.verbena.engines.grpc;
+
+import org.jspecify.annotations.NullMarked;
