@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A set of regions and queue pairs that may be used together, and with no others. Thread-safe. */
 public final class ProtectionDomain extends Resource {
-    private static final long PAGE = 4096;
-    private static final long CACHE_LINE = 64;
+    private static final int PAGE = 4096;
+    private static final int CACHE_LINE = 64;
 
     final DomainDriver driver;
     final GrantPolicy grants;
@@ -40,9 +40,21 @@ public final class ProtectionDomain extends Resource {
 
     /** Allocates and registers zeroed native memory, which the region frees when it closes. */
     public Region allocate(long length) throws RdmaException {
+        return allocate(length, length < PAGE ? CACHE_LINE : PAGE);
+    }
+
+    /**
+     * Allocates as {@link #allocate(long)} does, which starts a region of a page or more on a page. That costs up to a page more, and matters
+     * when there are thousands of small regions.
+     *
+     * @param alignment a power of two, up to 4096
+     */
+    public Region allocate(long length, int alignment) throws RdmaException {
         checkLength(length);
+        if (Integer.bitCount(Checks.between("alignment", alignment, 1, PAGE)) != 1) {
+            throw new IllegalArgumentException("alignment must be a power of two, not " + alignment);
+        }
         GuardedHeap heap = device.guard().heapIfOn();
-        long alignment = length < PAGE ? CACHE_LINE : PAGE;
         try {
             if (heap != null) {
                 History history = requireNonNull(newHistory(length));

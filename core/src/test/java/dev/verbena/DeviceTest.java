@@ -69,6 +69,17 @@ class DeviceTest extends OnFakeDevice {
     }
 
     @Test
+    void regionStartsOnAPageUnlessAnotherAlignmentIsGiven() throws RdmaException {
+        assertThat(domain.allocate(5000).segment().address() % 4096).isZero();
+        assertThat(domain.allocate(8, 2048).segment().address() % 2048).isZero();
+        for (int alignment : List.of(0, 48, 8192)) {
+            assertThatIllegalArgumentException()
+                    .isThrownBy(() -> domain.allocate(8, alignment))
+                    .withMessageContaining("alignment");
+        }
+    }
+
+    @Test
     void regionFreesOnlyTheMemoryThatItAllocated() throws RdmaException {
         try (Arena arena = Arena.ofShared()) {
             domain.registerUnchecked(arena.allocate(8)).close();

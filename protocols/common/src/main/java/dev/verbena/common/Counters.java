@@ -16,9 +16,14 @@ public final class Counters {
         }
     }
 
-    public void add(String name, long amount) {
+    /** Returns a count itself, for a caller that adds to it too often to look it up each time. */
+    public LongAdder named(String name) {
         LongAdder count = counts.get(name);
-        (count != null ? count : counts.computeIfAbsent(name, _ -> new LongAdder())).add(amount);
+        return count != null ? count : counts.computeIfAbsent(name, _ -> new LongAdder());
+    }
+
+    public void add(String name, long amount) {
+        named(name).add(amount);
     }
 
     public void increment(String name) {

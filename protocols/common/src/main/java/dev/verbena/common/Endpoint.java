@@ -24,6 +24,12 @@ import java.util.List;
  * <p>One thread at a time uses it. It starts with every receive posted, and belongs to the first thread that uses it after that.
  */
 public final class Endpoint implements AutoCloseable {
+    private static final int CACHE_LINE = 64;
+    private static final int PAGE = 4096;
+
+    /** A smaller region does not start on a page, which would add more than a sixteenth to it. */
+    private static final int PAGE_ALIGNED_FROM = 16 * PAGE;
+
     public final Region region;
     public final CompletionQueue completions;
     public final QueuePair queuePair;
@@ -34,7 +40,8 @@ public final class Endpoint implements AutoCloseable {
     public Endpoint(Worker worker, ProtectionDomain domain, EventQueue events, Layout layout) throws RdmaException {
         this.layout = layout;
         try {
-            region = own(domain.allocate(spareOffset() + layout.spareBytes));
+            long length = spareOffset() + layout.spareBytes;
+            region = own(domain.allocate(length, length < PAGE_ALIGNED_FROM ? CACHE_LINE : PAGE));
             completions = own(worker.createCompletionQueue(layout.receives + layout.sendDepth));
             queuePair = own(domain.createQueuePair(QueuePairOptions.reliable(completions)
                     .withDepths(layout.sendDepth, layout.receives)

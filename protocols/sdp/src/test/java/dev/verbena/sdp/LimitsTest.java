@@ -50,10 +50,10 @@ class LimitsTest extends Listening {
         SocketChannel socket = listener.accept();
 
         for (int count = 1; count <= 16; count++) {
-            greedy.send(greedy.message(DATA, 8192));
+            greedy.send(greedy.message(DATA, 512));
         }
-        until(() -> socket.socket().getInputStream().available() == 16 * 8192);
-        greedy.send(greedy.message(DATA, 8192));
+        until(() -> socket.socket().getInputStream().available() == 16 * 512);
+        greedy.send(greedy.message(DATA, 512));
 
         testbed.until(() -> counter("resets") == 1);
         RawPeer modest = connect();
@@ -82,11 +82,10 @@ class LimitsTest extends Listening {
     }
 
     @Test
-    void aConnectionHas392KibibytesAndOneMebibyteMoreHoweverMuchItsPeerAsksFor() throws IOException {
+    void aConnectionHas11KibibytesAndOneMebibyteMoreHoweverMuchItsPeerAsksFor() throws IOException {
         RawPeer peer = connect();
         SocketChannel socket = listener.accept();
-        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
-                .isEqualTo(392);
+        assertThat(registeredKibibytes()).isEqualTo(11);
 
         for (int count = 0; count < 2; count++) {
             peer.send(peer.message(RESIZE, 4).putInt(Integer.MAX_VALUE));
@@ -94,28 +93,31 @@ class LimitsTest extends Listening {
         peer.send(peer.message(DATA, 1));
 
         assertThat(socket.read(ByteBuffer.allocate(9))).isOne();
-        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
-                .isEqualTo(392 + 1024);
+        assertThat(registeredKibibytes()).isEqualTo(11 + 1024);
+    }
+
+    private long registeredKibibytes() {
+        return testbed.server().counters().get("regions.registered_bytes") >> 10;
     }
 
     @Test
-    void aFlushRequestCosts384KibibytesOnceTheReceivesAreFullAndNoMoreAfterThat() throws IOException {
+    void aFlushRequestCosts384KibibytesFromWhenTheReceivesAreFullUntilTheyAreRead() throws IOException {
         RawPeer peer = connect();
         SocketChannel socket = listener.accept();
         peer.send(peer.message(RESIZE, 4).putInt(FLUSH_REQUEST));
         peer.awaitAcknowledgement();
-        assertThat(testbed.server().counters().get("regions.registered_bytes") >> 10)
-                .isEqualTo(392);
+        assertThat(registeredKibibytes()).isEqualTo(11);
 
         for (int count = 0; count < 14; count++) {
-            peer.send(peer.message(DATA, 8192));
+            peer.send(peer.message(DATA, 512));
         }
         peer.awaitAcknowledgement();
         peer.send(peer.message(RESIZE, 4).putInt(FLUSH_REQUEST));
         peer.awaitAcknowledgement();
 
-        until(() -> testbed.server().counters().get("regions.registered_bytes") >> 10 == 392 + 384);
-        assertThat(socket.read(ByteBuffer.allocate(200_000))).isEqualTo(14 * 8192);
+        until(() -> registeredKibibytes() == 11 + 384);
+        assertThat(socket.read(ByteBuffer.allocate(200_000))).isEqualTo(14 * 512);
+        until(() -> counter("buffer_bytes") == 0);
     }
 
     @Test

@@ -57,7 +57,7 @@ class WireTest extends Listening {
         assertThat(peer.connection.peer().privateData())
                 .hasSize(196)
                 .startsWith(HexFormat.of()
-                        .parseHex("01000010" + "000000c4" + "00000000" + "00000000" + "22000001" + "00002010"));
+                        .parseHex("01000010" + "000000c4" + "00000000" + "00000000" + "22000001" + "00000210"));
     }
 
     @ParameterizedTest

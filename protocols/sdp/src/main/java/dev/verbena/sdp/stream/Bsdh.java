@@ -1,9 +1,7 @@
 package dev.verbena.sdp.stream;
 
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.net.ProtocolException;
-import java.nio.ByteOrder;
+import java.nio.ByteBuffer;
 
 /**
  * The Base Sockets Direct Header: the 16 bytes that start every message.
@@ -27,21 +25,18 @@ record Bsdh(int mid, int bufs, int length, int mseq, int mseqAck) {
     static final int SRC_AVAIL = 0xFE;
     static final int DATA = 0xFF;
 
-    static final ValueLayout.OfInt INT = ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
-    static final ValueLayout.OfLong LONG = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
-
-    /** The flags mark urgent data, which is delivered like any other. */
-    static Bsdh decode(MemorySegment message) throws ProtocolException {
-        require(message.byteSize() >= BYTES, "a message is shorter than its header");
-        int first = message.get(INT, 0);
-        return new Bsdh(first >>> 24, first & 0xFFFF, message.get(INT, 4), message.get(INT, 8), message.get(INT, 12));
+    /** Reads the header of a message that lies at an index. The flags mark urgent data, which is delivered like any other. */
+    static Bsdh decode(ByteBuffer in, int at, int length) throws ProtocolException {
+        require(length >= BYTES, "a message is shorter than its header");
+        int first = in.getInt(at);
+        return new Bsdh(first >>> 24, first & 0xFFFF, in.getInt(at + 4), in.getInt(at + 8), in.getInt(at + 12));
     }
 
-    void encode(MemorySegment into) {
-        into.set(INT, 0, mid << 24 | bufs);
-        into.set(INT, 4, length);
-        into.set(INT, 8, mseq);
-        into.set(INT, 12, mseqAck);
+    void encode(ByteBuffer out, int at) {
+        out.putInt(at, mid << 24 | bufs)
+                .putInt(at + 4, length)
+                .putInt(at + 8, mseq)
+                .putInt(at + 12, mseqAck);
     }
 
     static void require(boolean condition, String otherwise) throws ProtocolException {

@@ -1,14 +1,11 @@
 package dev.verbena.sdp.stream;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import dev.verbena.ConnectParameters;
 import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.PeerInfo;
-import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.time.Duration;
@@ -76,7 +73,7 @@ final class Handshake {
     }
 
     private static HelloHeader own(int port) {
-        return new HelloHeader(SdpQueuePair.RECEIVES, SdpQueuePair.SHORT, port);
+        return new HelloHeader(ReceiveSlots.COUNT, ReceiveSlots.SHORT, port);
     }
 
     private boolean lacksRoom() {
@@ -104,7 +101,7 @@ final class Handshake {
             local = info.localAddress();
         }
         if (connects() && inMessages) {
-            sendGreeting(qp);
+            qp.sendGreeting(greeting);
         } else if (connects()) {
             peerHello = HelloHeader.decode(info.privateData(), Bsdh.HELLO_ACK);
         }
@@ -114,19 +111,16 @@ final class Handshake {
     @Nullable
     HelloHeader advance(SdpQueuePair qp) throws ProtocolException {
         if (isConnected && peerHello == null && !qp.received.isEmpty()) {
-            ReceiveBuffer.Chunk first = qp.received.removeFirst();
-            peerHello = HelloHeader.decode(first.bytes().toArray(JAVA_BYTE), connects() ? Bsdh.HELLO_ACK : Bsdh.HELLO);
-            qp.postReceive(first.slot);
+            Chunk first = qp.received.removeFirst();
+            byte[] bytes = new byte[first.length()];
+            first.memory.get(first.start, bytes);
+            peerHello = HelloHeader.decode(bytes, connects() ? Bsdh.HELLO_ACK : Bsdh.HELLO);
+            qp.slots.post(first);
             if (!connects()) {
-                sendGreeting(qp);
+                qp.sendGreeting(greeting);
             }
         }
         qp.endpoint.flush();
         return isConnected ? peerHello : null;
-    }
-
-    private void sendGreeting(SdpQueuePair qp) {
-        qp.head().copyFrom(MemorySegment.ofArray(greeting));
-        qp.send(greeting.length, 0, 0);
     }
 }

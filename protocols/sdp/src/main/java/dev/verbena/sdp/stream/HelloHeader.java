@@ -1,6 +1,5 @@
 package dev.verbena.sdp.stream;
 
-import java.lang.foreign.MemorySegment;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.ProtocolException;
@@ -38,8 +37,9 @@ record HelloHeader(int buffers, int receiveSize, int port) {
 
     /** It takes one advertisement at a time. */
     private ByteBuffer begin(int kind, byte[] bytes) {
-        new Bsdh(kind, buffers, bytes.length, 0, 0).encode(MemorySegment.ofArray(bytes));
-        return ByteBuffer.wrap(bytes).put(16, (byte) VERSION).put(19, (byte) 1);
+        ByteBuffer out = ByteBuffer.wrap(bytes);
+        new Bsdh(kind, buffers, bytes.length, 0, 0).encode(out, 0);
+        return out.put(16, (byte) VERSION).put(19, (byte) 1);
     }
 
     /** A fabric may have padded the bytes. */
@@ -48,8 +48,8 @@ record HelloHeader(int buffers, int receiveSize, int port) {
         int length = hello ? HELLO_BYTES : HELLO_ACK_BYTES;
         String name = hello ? "Hello" : "HelloAck";
         Bsdh.require(bytes.length >= length, "there is no SDP " + name);
-        Bsdh header = Bsdh.decode(MemorySegment.ofArray(bytes));
         ByteBuffer in = ByteBuffer.wrap(bytes);
+        Bsdh header = Bsdh.decode(in, 0, bytes.length);
         Bsdh.require(
                 header.mid() == kind && header.length() == length && header.mseq() == 0, "there is no SDP " + name);
         Bsdh.require((in.get(16) & 0xF0) == (VERSION & 0xF0), "the version of SDP is not 2");

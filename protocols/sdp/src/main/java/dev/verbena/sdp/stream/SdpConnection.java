@@ -72,7 +72,10 @@ final class SdpConnection implements CompletionMonitor.Owner {
         worker = stack.device.nextWorker();
         tasks = new StreamTasks(this);
         qp = new SdpQueuePair(
-                worker, stack.domain, worker.createEventQueue(event -> tasks.execute(() -> onEvent(event))));
+                worker,
+                stack.domain,
+                stack.buffers,
+                worker.createEventQueue(event -> tasks.execute(() -> onEvent(event))));
         monitor = new CompletionMonitor(qp.endpoint.completions, this);
         try {
             run(() -> handshake.start(qp));
@@ -161,7 +164,9 @@ final class SdpConnection implements CompletionMonitor.Owner {
     }
 
     void notifyWatchers() {
-        watchers.forEach(Runnable::run);
+        for (Runnable watcher : watchers) {
+            watcher.run();
+        }
     }
 
     /** Drives the worker once, and then {@linkplain #drain drains}. */
@@ -175,7 +180,11 @@ final class SdpConnection implements CompletionMonitor.Owner {
     /** Takes the completions that are ready, handles the received messages, and sends what they allow. */
     void drain() {
         if (isQpAlive()) {
-            runOrFail(monitor::drain);
+            try {
+                monitor.drain();
+            } catch (RuntimeException e) {
+                fail(e);
+            }
             actOnNews();
         }
     }
@@ -191,13 +200,29 @@ final class SdpConnection implements CompletionMonitor.Owner {
     private void actOnNews() {
         if (hasNews) {
             hasNews = false;
-            runOrFail(this::processReceives);
+            try {
+                processReceives();
+            } catch (IOException | RuntimeException e) {
+                fail(e);
+            }
         }
     }
 
     private void processReceives() throws IOException {
         tasks.isActive = true;
-        HelloHeader peer = protocol == null ? handshake.advance(qp) : null;
+        if (protocol == null) {
+            advanceHandshake();
+        }
+        SdpProtocol current = protocol;
+        if (current != null) {
+            current.processReceives();
+        }
+        advance();
+        notifyWatchers();
+    }
+
+    private void advanceHandshake() throws ProtocolException {
+        HelloHeader peer = handshake.advance(qp);
         if (peer != null) {
             SdpProtocol begun = new SdpProtocol(qp, peer, stack.counters);
             protocol = begun;
@@ -208,46 +233,57 @@ final class SdpConnection implements CompletionMonitor.Owner {
             }
             onHandshakeDone.run();
         }
-        SdpProtocol current = protocol;
-        if (current != null) {
-            current.processReceives();
-        }
-        advance();
-        notifyWatchers();
     }
 
     /** Sends what can be sent, and ends the connection once it has no more use. */
     void advance() {
         SdpProtocol current = protocol;
         if (current != null && isQpAlive()) {
-            runOrFail(() -> {
+            try {
                 current.advance(isRdmaReading);
-                if (current.haveBothEnded()
-                        && current.endedFirst
-                        && current.sendBuffer.isFlushed()
-                        && current.qp.isIdle()) {
-                    end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
-                } else if (teardown.mustReset(current)) {
-                    abort("data came that nobody will read");
+                if (current.sendBuffer.isShut) {
+                    endIfOver(current);
                 }
-            });
+            } catch (RuntimeException e) {
+                fail(e);
+            }
+        } else if (current != null) {
+            current.freeSlotsIfRead();
         }
         tasks.update();
     }
 
+    private void endIfOver(SdpProtocol current) {
+        if (current.haveBothEnded() && current.endedFirst && current.sendBuffer.isFlushed() && qp.isIdle()) {
+            end(new Failure(Reason.DISCONNECTED, "both sides have ended it"));
+        } else if (teardown.mustReset(current)) {
+            abort("data came that nobody will read");
+        }
+    }
+
+    /** The steps that every message takes catch for themselves, since a call through a lambda here is never inlined. */
     void runOrFail(Step step) {
         try {
             step.run();
-        } catch (ProtocolException e) {
-            stack.counters.increment("malformed");
-            Log.info("reset the SDP connection with " + Addresses.format(handshake.peer) + ": " + e.getMessage());
-            abort(String.valueOf(e.getMessage()));
-        } catch (RdmaException e) {
-            end(e.failure());
-        } catch (LimitExceededException e) {
-            end(new Failure(Reason.OUT_OF_RESOURCES, String.valueOf(e.getMessage())));
-        } catch (IOException | UncheckedIOException | IllegalStateException e) {
-            end(new Failure(Reason.CONNECTION_LOST, String.valueOf(e.getMessage())));
+        } catch (IOException | RuntimeException e) {
+            fail(e);
+        }
+    }
+
+    /** Ends the connection for what a step has thrown, unless that is a bug, which it throws again. */
+    void fail(Exception thrown) {
+        String why = String.valueOf(thrown.getMessage());
+        switch (thrown) {
+            case ProtocolException _ -> {
+                stack.counters.increment("malformed");
+                Log.info("reset the SDP connection with " + Addresses.format(handshake.peer) + ": " + why);
+                abort(why);
+            }
+            case RdmaException e -> end(e.failure());
+            case LimitExceededException _ -> end(new Failure(Reason.OUT_OF_RESOURCES, why));
+            case IOException _, UncheckedIOException _, IllegalStateException _ ->
+                end(new Failure(Reason.CONNECTION_LOST, why));
+            default -> throw (RuntimeException) thrown;
         }
     }
 
@@ -272,6 +308,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
             stack.counters.add("resets", current.haveBothEnded() ? 0 : 1);
             // The side that ended first disconnects when it has the other's end, and need not acknowledge that.
             current.sendBuffer.onArrived(0, current.haveBothEnded() && failure.reason() == Reason.DISCONNECTED);
+            current.freeSlotsIfRead();
         }
         notifyWatchers();
         tasks.stop();

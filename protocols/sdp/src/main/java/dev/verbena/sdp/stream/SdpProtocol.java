@@ -5,10 +5,11 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.RemoteRegion;
 import dev.verbena.common.Counters;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.net.SocketException;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import java.util.concurrent.atomic.LongAdder;
 
 /**
  * The SDP state machine of an established connection: handles received messages, and sends what the credits allow. It never blocks.
@@ -21,11 +22,12 @@ import java.util.ArrayDeque;
 final class SdpProtocol {
     private static final int SRC_AVAIL_BYTES = 16;
     private static final int MAX_CONTROLS = 16;
-    private static final int FLUSH_REQUEST = Bsdh.BYTES + SdpQueuePair.RING;
+    private static final int FLUSH_REQUEST = Bsdh.BYTES + SendRing.BYTES;
 
     final SdpQueuePair qp;
     final ReceiveBuffer receiveBuffer;
     final SendBuffer sendBuffer;
+    final SendRing ring;
 
     /** Whether nobody will read any more, and how much came all the same. */
     boolean discards;
@@ -35,32 +37,36 @@ final class SdpProtocol {
     boolean isQpAlive = true;
 
     private final Credits credits;
+    private final MessageSize messageSize;
     private final Counters counters;
+    private final LongAdder bytesSent;
+    private final LongAdder bytesReceived;
 
     /** Control messages that wait for a credit. */
     private final ArrayDeque<ControlMessage> controls = new ArrayDeque<>();
 
-    private int peersReceiveSize;
-    private boolean hasSentChRcvBuf;
     private boolean owesChRcvBufAck;
     private boolean hasAskedToFlush;
     private boolean owesCreditUpdate;
     private boolean wasAskedToFlush;
-    private boolean hasTriedOverflow;
+    private boolean wasRefusedOverflow;
     private int unreportedBytes;
 
     SdpProtocol(SdpQueuePair qp, HelloHeader peer, Counters counters) {
         this.qp = qp;
         this.counters = counters;
-        credits = new Credits(SdpQueuePair.RECEIVES, peer.buffers());
-        peersReceiveSize = Math.min(peer.receiveSize(), SdpQueuePair.LONG);
-        receiveBuffer = new ReceiveBuffer(slot -> release(slot, false));
-        sendBuffer = new SendBuffer(qp.ring());
+        bytesSent = counters.named("bytes_sent");
+        bytesReceived = counters.named("bytes_received");
+        credits = new Credits(ReceiveSlots.COUNT, peer.buffers());
+        messageSize = new MessageSize(peer);
+        receiveBuffer = new ReceiveBuffer(qp.slots, qp.shared, chunk -> release(chunk, false));
+        ring = qp.ring;
+        sendBuffer = new SendBuffer(ring);
     }
 
-    private void release(int slot, boolean heldOnlyAnUpdate) {
+    private void release(Chunk chunk, boolean heldOnlyAnUpdate) {
         if (isQpAlive) {
-            qp.postReceive(slot);
+            qp.slots.post(chunk);
             credits.onPosted(heldOnlyAnUpdate);
         }
     }
@@ -72,37 +78,44 @@ final class SdpProtocol {
 
     void processReceives() throws IOException {
         if (!qp.isIwarp) {
-            sendBuffer.onArrived(qp.ringBytesCompleted, qp.isIdle());
+            sendBuffer.onArrived(ring.completed, qp.isIdle());
         }
-        for (ReceiveBuffer.Chunk message; (message = qp.received.poll()) != null; ) {
-            Bsdh header = Bsdh.decode(message.bytes());
-            Bsdh.require(header.length() == message.bytes().byteSize(), "a message is not as long as it says");
+        for (Chunk message; (message = qp.received.poll()) != null; ) {
+            Bsdh header = Bsdh.decode(message.memory, message.start, message.length());
+            Bsdh.require(header.length() == message.length(), "a message is not as long as it says");
             credits.take(header);
             sendBuffer.onAcknowledged(header.mseqAck());
-            MemorySegment data = take(header, message.bytes().asSlice(Bsdh.BYTES));
-            counters.add("bytes_received", data.byteSize());
-            discardedBytes += discards ? data.byteSize() : 0;
-            if (data.byteSize() > 0 && !discards) {
-                receiveBuffer.add(message, (int) data.byteSize());
+            message.start += Bsdh.BYTES;
+            if (header.mid() == Bsdh.DATA) {
+                Bsdh.require(
+                        message.length() == 0 || mayCarryData(),
+                        "data came behind the end, or behind an advertisement");
+                onData(message, message.length() == 0);
+            } else if (header.mid() == Bsdh.SRC_AVAIL) {
+                onSrcAvail(message);
+                onData(message, false);
             } else {
-                release(message.slot, header.mid() == Bsdh.DATA && data.byteSize() == 0);
+                onControl(header, message.memory.slice(message.start, message.length()));
+                release(message, false);
             }
         }
     }
 
-    /** Returns the bytes of the stream that a message holds. */
-    private MemorySegment take(Bsdh header, MemorySegment body) throws IOException {
+    private void onData(Chunk data, boolean isUpdate) {
+        int count = data.length();
+        bytesReceived.add(count);
+        if (count > 0 && !discards) {
+            receiveBuffer.add(data);
+        } else {
+            discardedBytes += count;
+            release(data, isUpdate);
+        }
+    }
+
+    private void onControl(Bsdh header, ByteBuffer body) throws IOException {
         switch (header.mid()) {
-            case Bsdh.DATA -> {
-                Bsdh.require(
-                        body.byteSize() == 0 || mayCarryData(), "data came behind the end, or behind an advertisement");
-                return body;
-            }
-            case Bsdh.SRC_AVAIL -> {
-                return onSrcAvail(body);
-            }
             case Bsdh.DISCONN -> {
-                Bsdh.require(body.byteSize() == 0 && mayCarryData(), "the end came twice, or behind an advertisement");
+                Bsdh.require(!body.hasRemaining() && mayCarryData(), "the end came twice, or behind an advertisement");
                 receiveBuffer.hasReceivedDisConn = true;
                 owesCreditUpdate |= qp.isIwarp;
             }
@@ -113,51 +126,46 @@ final class SdpProtocol {
                 if (numberIn(body) == FLUSH_REQUEST) {
                     wasAskedToFlush = true;
                     owesCreditUpdate = true;
-                } else if (numberIn(body) > SdpQueuePair.SHORT) {
-                    qp.grow();
+                } else {
+                    qp.slots.resize(numberIn(body));
+                    receiveBuffer.onSlotsResized();
                 }
                 owesChRcvBufAck = true;
             }
             case Bsdh.CH_RCV_BUF_ACK -> {
                 Bsdh.require(
-                        (hasSentChRcvBuf || hasAskedToFlush) && numberIn(body) >= HelloHeader.MIN_RECEIVE_SIZE,
+                        (messageSize.hasAsked() || hasAskedToFlush) && numberIn(body) >= HelloHeader.MIN_RECEIVE_SIZE,
                         "a size of buffer is too small, or was not asked for");
-                int size = Math.min(numberIn(body), SdpQueuePair.LONG);
-                counters.add("resizes", size != peersReceiveSize ? 1 : 0);
-                peersReceiveSize = size;
+                counters.add("resizes", messageSize.onAcknowledged(numberIn(body), header.mseqAck()) ? 1 : 0);
             }
             default -> throw new ProtocolException("a message is of the unknown kind " + header.mid());
         }
-        return MemorySegment.NULL;
     }
 
     private boolean mayCarryData() {
         return !receiveBuffer.hasReceivedDisConn && receiveBuffer.srcAvail == null;
     }
 
-    private static int numberIn(MemorySegment body) throws ProtocolException {
-        Bsdh.require(body.byteSize() == Integer.BYTES, "a message has the wrong length for its kind");
-        return body.get(Bsdh.INT, 0);
+    private static int numberIn(ByteBuffer body) throws ProtocolException {
+        Bsdh.require(body.remaining() == Integer.BYTES, "a message has the wrong length for its kind");
+        return body.getInt(0);
     }
 
-    /** A SrcAvail's length and address include its inline payload. */
-    private MemorySegment onSrcAvail(MemorySegment body) throws ProtocolException {
+    /** Leaves the inline payload in the chunk. A SrcAvail's length and address include that. */
+    private void onSrcAvail(Chunk message) throws ProtocolException {
         Bsdh.require(
                 mayCarryData() && controls.size() < MAX_CONTROLS,
                 "an advertisement came behind the end, or behind another");
-        Bsdh.require(
-                body.byteSize() >= SRC_AVAIL_BYTES && body.get(Bsdh.INT, 0) >= body.byteSize() - SRC_AVAIL_BYTES,
-                "an advertisement has the wrong length");
-        MemorySegment first = body.asSlice(SRC_AVAIL_BYTES);
-        long rest = body.get(Bsdh.INT, 0) - first.byteSize();
-        receiveBuffer.srcAvail = rest == 0
-                ? null
-                : new RemoteRegion(body.get(Bsdh.LONG, 8) + first.byteSize(), rest, body.get(Bsdh.INT, 4));
-        return first;
+        ByteBuffer body = message.memory.slice(message.start, message.length());
+        int inline = body.remaining() - SRC_AVAIL_BYTES;
+        Bsdh.require(inline >= 0 && body.getInt(0) >= inline, "an advertisement has the wrong length");
+        int rest = body.getInt(0) - inline;
+        receiveBuffer.srcAvail = rest == 0 ? null : new RemoteRegion(body.getLong(8) + inline, rest, body.getInt(4));
+        message.start += SRC_AVAIL_BYTES;
     }
 
     /** Handles a SendSm or an RdmaRdCompl. One that was sent before the current SrcAvail arrived answers an earlier SrcAvail. */
-    private void onSrcAvailResponse(Bsdh header, MemorySegment body) throws ProtocolException {
+    private void onSrcAvailResponse(Bsdh header, ByteBuffer body) throws ProtocolException {
         SendBuffer.SrcAvail srcAvail = sendBuffer.srcAvail;
         if (srcAvail == null || srcAvail.taken == 0 || header.mseqAck() - srcAvail.sequence < 0) {
             return;
@@ -169,7 +177,7 @@ final class SdpProtocol {
             Bsdh.require(
                     count >= 0 && count <= srcAvail.buffer.length() - srcAvail.taken, "more was read than advertised");
             srcAvail.taken += count;
-            counters.add("bytes_sent", count);
+            bytesSent.add(count);
             counters.add("bytes_sent_without_copy", count);
         }
     }
@@ -181,7 +189,7 @@ final class SdpProtocol {
                 count == advertised.length() ? null : advertised.slice(count, advertised.length() - count);
         receiveBuffer.isCancelled &= receiveBuffer.srcAvail != null;
         unreportedBytes += count;
-        counters.add("bytes_received", count);
+        bytesReceived.add(count);
         counters.add("bytes_received_without_copy", count);
     }
 
@@ -215,16 +223,24 @@ final class SdpProtocol {
         if (!isRdmaReading && (receiveBuffer.isCancelled || discards)) {
             declineSrcAvail();
         }
-        sendControls();
-        while (sendBuffer.unposted() > 0 && canSend(Credits.FOR_DATA)) {
-            int count = Math.min(sendBuffer.nextLength(), peersReceiveSize - Bsdh.BYTES);
-            sendBuffer.onDataSent(send(Bsdh.DATA, 0, sendBuffer.nextAt(), count), count);
-            counters.add("bytes_sent", count);
+        messageSize.onBacklog(ring.unposted());
+        if (unreportedBytes > 0 || !controls.isEmpty() || owesChRcvBufAck || messageSize.request() > 0) {
+            sendControls();
         }
-        if (sendBuffer.unposted() == 0) {
+        while (ring.unposted() > 0 && canSend(Credits.FOR_DATA)) {
+            int count = Math.min(ring.nextLength(), messageSize.payload());
+            sendBuffer.onDataSent(send(Bsdh.DATA, 0, count));
+            bytesSent.add(count);
+        }
+        if (ring.unposted() == 0 && (sendBuffer.srcAvail != null || sendBuffer.ends)) {
             sendSrcAvailOrDisConn();
         }
-        sendFlushRequest();
+        if (sendBuffer.delivered < sendBuffer.flushed) {
+            sendFlushRequest();
+        }
+        while (messageSize.needsFiller() && canSend(Credits.FOR_DATA)) {
+            sendCreditUpdate();
+        }
         // The receive that is owed an update was posted again, so even the last credit gives the peer more than it had.
         if ((owesCreditUpdate || credits.wantsUpdate()) && canSend(1)) {
             sendCreditUpdate();
@@ -240,39 +256,35 @@ final class SdpProtocol {
         while (!controls.isEmpty() && canSend(Credits.FOR_CONTROL)) {
             send(controls.removeFirst());
         }
-        if (owesChRcvBufAck && qp.receiveSize() > 0 && canSend(Credits.FOR_CONTROL)) {
-            send(new ControlMessage(Bsdh.CH_RCV_BUF_ACK, qp.receiveSize()));
+        if (owesChRcvBufAck && qp.slots.size() > 0 && canSend(Credits.FOR_CONTROL)) {
+            send(new ControlMessage(Bsdh.CH_RCV_BUF_ACK, qp.slots.size()));
             owesChRcvBufAck = false;
         }
-        if (!hasSentChRcvBuf
-                && sendBuffer.unposted() > 4 * peersReceiveSize
-                && peersReceiveSize < SdpQueuePair.LONG
-                && canSend(Credits.FOR_CONTROL)) {
-            send(new ControlMessage(Bsdh.CH_RCV_BUF, SdpQueuePair.LONG));
-            hasSentChRcvBuf = true;
+        if (messageSize.request() > 0 && canSend(Credits.FOR_CONTROL)) {
+            messageSize.onRequestSent(send(new ControlMessage(Bsdh.CH_RCV_BUF, messageSize.request())));
         }
     }
 
     private void sendSrcAvailOrDisConn() {
         SendBuffer.SrcAvail srcAvail = sendBuffer.srcAvail;
         if (srcAvail != null && srcAvail.taken == 0 && !srcAvail.isDeclined && canSend(Credits.FOR_DATA)) {
-            MemorySegment body = qp.head().asSlice(Bsdh.BYTES);
-            body.asByteBuffer()
+            qp.memory
+                    .slice(qp.headOffset() + Bsdh.BYTES, SRC_AVAIL_BYTES + 1)
                     .putInt((int) srcAvail.buffer.length())
                     .putInt(srcAvail.buffer.key())
                     .putLong(srcAvail.buffer.address())
                     .put(srcAvail.first);
-            srcAvail.sequence = send(Bsdh.SRC_AVAIL, SRC_AVAIL_BYTES + 1, 0, 0);
+            srcAvail.sequence = send(Bsdh.SRC_AVAIL, SRC_AVAIL_BYTES + 1, 0);
             srcAvail.taken = 1;
-            counters.increment("bytes_sent");
+            bytesSent.increment();
         } else if (srcAvail == null && sendBuffer.owesDisConn() && canSend(Credits.FOR_CONTROL)) {
-            sendBuffer.onDisConnSent(send(Bsdh.DISCONN, 0, 0, 0));
+            sendBuffer.onDisConnSent(send(Bsdh.DISCONN, 0, 0));
             endedFirst = !receiveBuffer.hasReceivedDisConn;
         }
     }
 
     private void sendFlushRequest() {
-        boolean needsRoom = !hasAskedToFlush && sendBuffer.posted < sendBuffer.flushed;
+        boolean needsRoom = !hasAskedToFlush && ring.posted < sendBuffer.flushed;
         if ((needsRoom || (qp.isIwarp && sendBuffer.needsRequest())) && canSend(Credits.FOR_CONTROL)) {
             send(new ControlMessage(Bsdh.CH_RCV_BUF, FLUSH_REQUEST));
             sendBuffer.onRequestSent();
@@ -288,15 +300,30 @@ final class SdpProtocol {
      */
     boolean overflowIfFull() {
         boolean isNeeded = isPeerFlushing() || (!sendBuffer.isFlushed() && credits.available() < Credits.FOR_CONTROL);
-        if (!isNeeded || !credits.isFull() || hasTriedOverflow) {
+        if (!isNeeded || !credits.isFull() || receiveBuffer.hasOverflow() || wasRefusedOverflow) {
             return false;
         }
-        hasTriedOverflow = true;
-        MemorySegment buffer = qp.allocateOverflow();
-        if (buffer != null) {
-            receiveBuffer.overflowInto(buffer);
+        wasRefusedOverflow = !receiveBuffer.startOverflow();
+        return !wasRefusedOverflow;
+    }
+
+    /** Returns whether the peer holds long receives for this side, or this side was refused a buffer. */
+    boolean needsReview() {
+        return messageSize.needsReview() || ring.wasRefused || wasRefusedOverflow;
+    }
+
+    /** Has the peer give back receives that are no longer needed, and lets this side ask again for what was refused. */
+    void reviewBuffers() {
+        messageSize.review(ring.unposted());
+        ring.wasRefused = false;
+        wasRefusedOverflow = false;
+    }
+
+    /** Lets go of the borrowed receives of a disconnected queue pair, once nothing is left to read in them. */
+    void freeSlotsIfRead() {
+        if (!isQpAlive && receiveBuffer.available() == 0) {
+            qp.slots.free();
         }
-        return buffer != null;
     }
 
     private boolean isPeerFlushing() {
@@ -309,12 +336,12 @@ final class SdpProtocol {
     }
 
     void sendCreditUpdate() {
-        send(Bsdh.DATA, 0, 0, 0);
+        send(Bsdh.DATA, 0, 0);
     }
 
     void sendAbortConn() {
         if (canSend(1)) {
-            send(Bsdh.ABORT_CONN, 0, 0, 0);
+            send(Bsdh.ABORT_CONN, 0, 0);
             qp.endpoint.flush();
         }
     }
@@ -323,23 +350,24 @@ final class SdpProtocol {
         return credits.available() >= needed && qp.maySend();
     }
 
-    private void send(ControlMessage control) {
-        qp.head().set(Bsdh.INT, Bsdh.BYTES, control.number);
-        send(control.mid, control.number < 0 ? 0 : Integer.BYTES, 0, 0);
+    private int send(ControlMessage control) {
+        qp.memory.putInt(qp.headOffset() + Bsdh.BYTES, control.number);
+        return send(control.mid, control.number < 0 ? 0 : Integer.BYTES, 0);
     }
 
     /** Returns the message's MSeq. */
-    private int send(int kind, int bodyLength, int ringAt, int ringLength) {
+    private int send(int kind, int bodyLength, int ringLength) {
         Bsdh header = credits.next(kind, Bsdh.BYTES + bodyLength + ringLength);
-        header.encode(qp.head());
+        header.encode(qp.memory, qp.headOffset());
         owesCreditUpdate = false;
-        qp.send(Bsdh.BYTES + bodyLength, ringAt, ringLength);
+        messageSize.onMessageSent();
+        qp.send(Bsdh.BYTES + bodyLength, ringLength);
         return header.mseq();
     }
 
     /** Returns whether this side or the peer waits for a credit, or for room to send. */
     boolean isSendBlocked() {
-        return sendBuffer.unposted() > 0
+        return ring.unposted() > 0
                 || !controls.isEmpty()
                 || unreportedBytes > 0
                 || sendBuffer.owesDisConn()
@@ -348,7 +376,7 @@ final class SdpProtocol {
 
     /** Returns a number that grows as data leaves and arrives. */
     long progress() {
-        return sendBuffer.posted + qp.ringBytesCompleted + sendBuffer.delivered;
+        return ring.posted + ring.completed + sendBuffer.delivered;
     }
 
     boolean haveBothEnded() {

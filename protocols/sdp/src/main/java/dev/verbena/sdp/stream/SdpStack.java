@@ -31,6 +31,7 @@ public final class SdpStack implements AutoCloseable {
     final Device device;
     final ProtectionDomain domain;
     final Predicate<? super ConnectRequest> filter;
+    final SharedBuffers buffers;
     final SocketClock clock;
     final StackShutdown shutdown;
     final Counters counters = new Counters(
@@ -45,6 +46,7 @@ public final class SdpStack implements AutoCloseable {
             "undelivered",
             "malformed",
             "resizes",
+            "buffers_refused",
             "advertisements_declined",
             "advertisements_cancelled",
             "keep_alives");
@@ -66,7 +68,9 @@ public final class SdpStack implements AutoCloseable {
         this.device = device;
         this.filter = filter;
         lastPort = device.nanoTime();
+        long bufferLimit = SharedBuffers.configuredLimit();
         domain = device.createProtectionDomain();
+        buffers = new SharedBuffers(domain, bufferLimit, counters);
         clock = new SocketClock(device.worker(0), SocketClock::measureStops, () -> {
             List.copyOf(connections).forEach(connection -> connection.monitor.wakeUp());
             List.copyOf(listeners).forEach(SdpListener::signalAll);
@@ -139,6 +143,7 @@ public final class SdpStack implements AutoCloseable {
     public Map<String, Long> counters() {
         Map<String, Long> all = counters.snapshot();
         all.put("connections_open", (long) connections.size());
+        all.put("buffer_bytes", buffers.bytes());
         return Collections.unmodifiableMap(all);
     }
 

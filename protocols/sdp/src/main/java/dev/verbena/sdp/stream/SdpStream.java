@@ -10,6 +10,8 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.time.Duration;
+import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
 /**
@@ -84,7 +86,11 @@ public final class SdpStream extends SocketStream {
 
     @Override
     public int read(ByteBuffer into, WaitMode wait) throws IOException {
-        return ProcessExit.holdAfter(() -> reader.read(into, wait));
+        try {
+            return reader.read(into, wait);
+        } finally {
+            ProcessExit.holdIfExiting();
+        }
     }
 
     @Override
@@ -99,13 +105,26 @@ public final class SdpStream extends SocketStream {
 
     @Override
     public int write(ByteBuffer from, WaitMode wait) throws IOException {
-        return ProcessExit.holdAfter(() -> {
+        try {
             int count = writer.write(from, wait);
             if (wait.blocks()) {
                 ProcessExit.flushIfExiting(connection, wait);
             }
             return count;
-        });
+        } finally {
+            ProcessExit.holdIfExiting();
+        }
+    }
+
+    /** Short buffers share a message, and all leave together. */
+    @Override
+    public long gather(List<ByteBuffer> buffers, WaitMode wait, BooleanSupplier isEndedHere) throws IOException {
+        writer.beginGather();
+        try {
+            return super.gather(buffers, wait, isEndedHere);
+        } finally {
+            writer.endGather();
+        }
     }
 
     @Override
@@ -178,17 +197,20 @@ public final class SdpStream extends SocketStream {
 
     @Override
     public int readyOperations() {
-        return connection.call(() -> {
+        connection.monitor.enter();
+        try {
             connection.tasks.pollForWatchers();
             SdpProtocol protocol = connection.protocol;
             boolean hasEnded = !connection.isQpAlive();
             if (protocol == null) {
                 return hasEnded ? SelectionKey.OP_CONNECT : 0;
             }
-            boolean writable = hasEnded || protocol.sendBuffer.isShut || StreamWriter.hasRoom(protocol);
+            boolean writable = hasEnded || StreamWriter.hasRoom(protocol, Integer.MAX_VALUE);
             return SelectionKey.OP_CONNECT
                     | (hasEnded || StreamReader.isReadable(protocol) ? SelectionKey.OP_READ : 0)
                     | (writable ? SelectionKey.OP_WRITE : 0);
-        });
+        } finally {
+            connection.monitor.exit();
+        }
     }
 }

@@ -1,8 +1,6 @@
 package dev.verbena.sdp.stream;
 
 import dev.verbena.RemoteRegion;
-import java.lang.foreign.MemorySegment;
-import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,10 +11,9 @@ import org.jspecify.annotations.Nullable;
  * sequence number that the peer's messages acknowledge.
  */
 final class SendBuffer {
-    private final MemorySegment ring;
-    // Totals of the ring's bytes, each at most the one before.
-    long written;
-    long posted;
+    private final SendRing ring;
+
+    /** The total of the ring's bytes that the peer is known to have. */
     long delivered;
 
     @Nullable
@@ -36,50 +33,22 @@ final class SendBuffer {
     private int disConnSequence;
     private int postedSequence;
 
-    /** An earlier state of {@link #posted} and its sequence number. A writer that goes on cannot keep a flush from ending. */
+    /** An earlier state of {@link SendRing#posted} and its sequence number. A writer that goes on cannot keep a flush from ending. */
     private long checkpoint;
 
     private int checkpointSequence;
 
-    SendBuffer(MemorySegment ring) {
+    SendBuffer(SendRing ring) {
         this.ring = ring;
     }
 
     void shut(boolean withEnd) {
         isShut = true;
         ends |= withEnd;
-        flushed = written;
+        flushed = ring.written;
     }
 
-    int room(long done) {
-        return (int) (SdpQueuePair.RING - (written - done));
-    }
-
-    int unposted() {
-        return (int) (written - posted);
-    }
-
-    void put(ByteBuffer from, int count) {
-        MemorySegment source = MemorySegment.ofBuffer(from);
-        int at = (int) (written % SdpQueuePair.RING);
-        int first = Math.min(count, SdpQueuePair.RING - at);
-        MemorySegment.copy(source, 0, ring, at, first);
-        MemorySegment.copy(source, first, ring, 0, count - first);
-        from.position(from.position() + count);
-        written += count;
-    }
-
-    int nextAt() {
-        return (int) (posted % SdpQueuePair.RING);
-    }
-
-    /** Returns how many of the unposted bytes lie in one piece. */
-    int nextLength() {
-        return Math.min(unposted(), SdpQueuePair.RING - nextAt());
-    }
-
-    void onDataSent(int sequence, int count) {
-        posted += count;
+    void onDataSent(int sequence) {
         postedSequence = sequence;
     }
 
@@ -94,17 +63,17 @@ final class SendBuffer {
 
     /** Returns whether an acknowledgement must be asked for, to learn that the flushed bytes have arrived. */
     boolean needsRequest() {
-        return !ends && delivered < flushed && checkpoint < flushed && flushed <= posted;
+        return !ends && delivered < flushed && checkpoint < flushed && flushed <= ring.posted;
     }
 
     void onRequestSent() {
-        checkpoint = posted;
+        checkpoint = ring.posted;
         checkpointSequence = postedSequence;
     }
 
     void onAcknowledged(int sequence) {
         if (sequence - postedSequence >= 0) {
-            delivered = posted;
+            delivered = ring.posted;
         } else if (sequence - checkpointSequence >= 0) {
             delivered = Math.max(delivered, checkpoint);
         }
@@ -113,7 +82,7 @@ final class SendBuffer {
 
     /** Takes a proof other than an acknowledgement. {@code all} says that it covers every message that was sent. */
     void onArrived(long bytes, boolean all) {
-        delivered = all ? posted : Math.max(delivered, bytes);
+        delivered = all ? ring.posted : Math.max(delivered, bytes);
         hasDeliveredDisConn |= hasSentDisConn && all;
     }
 
@@ -127,7 +96,7 @@ final class SendBuffer {
     }
 
     boolean hasUndeliveredData() {
-        return delivered < written;
+        return delivered < ring.written;
     }
 
     /** A buffer that the peer may Read. Its first byte goes inline in the SrcAvail. */

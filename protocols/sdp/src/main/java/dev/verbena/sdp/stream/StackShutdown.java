@@ -110,6 +110,7 @@ final class StackShutdown {
             connection.teardown.closeAndReset();
         });
         stack.clock.close();
+        stack.buffers.close();
         stack.domain.closeLater();
         stack.device.removeCloseHook(closeHook);
         ProcessExit.remove(this);

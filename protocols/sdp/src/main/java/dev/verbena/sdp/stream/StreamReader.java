@@ -25,6 +25,9 @@ final class StreamReader {
     private final SdpConnection connection;
     private final ReentrantLock readLock = new ReentrantLock();
 
+    /** Whether the last read found nothing. */
+    private boolean wasEmpty;
+
     StreamReader(SdpConnection connection) {
         this.connection = connection;
     }
@@ -41,7 +44,7 @@ final class StreamReader {
         if (into.isReadOnly()) {
             throw new IllegalArgumentException("Read-only buffer");
         }
-        if (!acquireReadLock(wait)) {
+        if (!readLock.tryLock() && !acquireReadLock(wait)) {
             return timedOut(wait);
         }
         connection.monitor.enter();
@@ -49,7 +52,8 @@ final class StreamReader {
             SdpProtocol protocol = connection.protocol();
             int count = 0;
             while (count == 0 && into.hasRemaining()) {
-                if (!connection.await(() -> isReadable(protocol), wait)) {
+                wasEmpty = !isReadable(protocol) && !awaitData(protocol, wait);
+                if (wasEmpty) {
                     return timedOut(wait);
                 }
                 count = take(protocol, into, wait);
@@ -59,6 +63,18 @@ final class StreamReader {
             connection.monitor.exit();
             readLock.unlock();
         }
+    }
+
+    /**
+     * A program that selects reads until it finds nothing, and its selector drives the worker next. So only a second empty read in a row is
+     * worth the system call.
+     */
+    private boolean awaitData(SdpProtocol protocol, WaitMode wait) throws IOException {
+        if (wait.blocks() || wasEmpty || connection.watchers.isEmpty()) {
+            return connection.await(() -> isReadable(protocol), wait);
+        }
+        connection.drain();
+        return isReadable(protocol) || !connection.isQpAlive();
     }
 
     /** A close needs no wake-up here: it ends the read that holds the lock. */

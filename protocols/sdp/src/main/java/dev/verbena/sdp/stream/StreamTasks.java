@@ -26,6 +26,9 @@ final class StreamTasks {
 
     private static final long KEEP_ALIVE_NANOS = 30_000_000_000L;
 
+    /** How often a connection that has carried bulk data, or was refused a buffer, looks at what it needs. */
+    private static final long REVIEW_NANOS = 1_000_000_000;
+
     /** Whether anything has completed since the last tick. */
     boolean isActive;
 
@@ -45,10 +48,15 @@ final class StreamTasks {
     private boolean isArmed;
     private volatile boolean isArmedForWatchers;
 
+    /** Spares most steps the clock. A tick clears it before it drains, so it sees the completion of whoever found this set. */
+    private volatile boolean isTickSet;
+
     // For the handshake, keep-alive and teardown deadlines, on the device's clock.
     private long activeAt;
     private long lastProgress = -1;
     private long progressAt;
+    private long reviewAt;
+    private boolean isReviewSet;
 
     StreamTasks(SdpConnection connection) {
         this.connection = connection;
@@ -87,7 +95,10 @@ final class StreamTasks {
     }
 
     private void scheduleTick() {
-        tick.task.scheduleAt((connection.stack.device.nanoTime() | (TICK_NANOS - 1)) + 1);
+        if (!isTickSet) {
+            isTickSet = true;
+            tick.task.scheduleAt((connection.stack.device.nanoTime() | (TICK_NANOS - 1)) + 1);
+        }
     }
 
     private boolean isAttended() {
@@ -107,7 +118,11 @@ final class StreamTasks {
             connection.drain();
             if (connection.isQpAlive()) {
                 isArmedForWatchers = true;
-                connection.runOrFail(() -> connection.qp.endpoint.completions.requestWakeUp(wakeUp));
+                try {
+                    connection.qp.endpoint.completions.requestWakeUp(wakeUp);
+                } catch (RuntimeException e) {
+                    connection.fail(e);
+                }
             }
         }
     }
@@ -131,6 +146,7 @@ final class StreamTasks {
     }
 
     private void onTick() {
+        isTickSet = false;
         connection.drain();
         boolean wasActive = isActive;
         isActive = false;
@@ -161,6 +177,7 @@ final class StreamTasks {
                 connection.advance();
             }
         });
+        reviewBuffers(protocol, now);
         if (!connection.hasNoOwner() && keepsAlive(connection.options) && isDue(activeAt + KEEP_ALIVE_NANOS, now)) {
             activeAt = now;
             connection.runOrFail(protocol.qp::postKeepAlive);
@@ -173,6 +190,20 @@ final class StreamTasks {
         lastProgress = progress;
         if (progress >= 0 && isDue(progressAt + SdpStream.PEER_TIMEOUT.toNanos(), now)) {
             connection.abort("the peer has taken nothing for " + SdpStream.PEER_TIMEOUT.toSeconds() + " s");
+        }
+    }
+
+    private void reviewBuffers(SdpProtocol protocol, long now) {
+        if (!isReviewSet && protocol.needsReview()) {
+            isReviewSet = true;
+            reviewAt = now + REVIEW_NANOS;
+        }
+        if (isReviewSet && isDue(reviewAt, now)) {
+            isReviewSet = false;
+            protocol.reviewBuffers();
+            // This sets a tick, and that the next review.
+            connection.advance();
+            connection.notifyWatchers();
         }
     }
 

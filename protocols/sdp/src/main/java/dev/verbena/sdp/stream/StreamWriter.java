@@ -23,7 +23,7 @@ import java.util.concurrent.locks.ReentrantLock;
 final class StreamWriter {
     private static final int LEAST_WITHOUT_COPY = 256 * 1024;
     private static final int MAX_SRC_AVAIL_BYTES = 2 << 20;
-    private static final int STEP = SdpQueuePair.LONG - Bsdh.BYTES;
+    private static final int STEP = ReceiveSlots.LONG - Bsdh.BYTES;
 
     /** A reader that is not there by then may itself be waiting for this write to return. */
     private static final WaitMode SRC_AVAIL_WAIT = new WaitMode(true, 50, true);
@@ -38,12 +38,34 @@ final class StreamWriter {
     private final ReentrantLock writeLock = new ReentrantLock();
     private long copyFirst;
 
+    /** Whether more buffers follow, which bytes that fill no message should wait for. */
+    private volatile boolean isGathering;
+
     StreamWriter(SdpConnection connection) {
         this.connection = connection;
     }
 
-    static boolean hasRoom(SdpProtocol protocol) {
-        return protocol.sendBuffer.room(protocol.qp.ringBytesCompleted) >= STEP;
+    /** Returns whether a write of so many bytes can take a worthwhile step, or would fail. */
+    static boolean hasRoom(SdpProtocol protocol, int wanted) {
+        SendRing ring = protocol.ring;
+        return ring.room() >= Math.min(wanted, Math.min(STEP, ring.capacity() / 2)) || protocol.sendBuffer.isShut;
+    }
+
+    void beginGather() {
+        isGathering = true;
+    }
+
+    void endGather() {
+        isGathering = false;
+        connection.monitor.enter();
+        try {
+            SdpProtocol protocol = connection.protocol;
+            if (protocol != null) {
+                send(protocol.ring);
+            }
+        } finally {
+            connection.monitor.exit();
+        }
     }
 
     int write(ByteBuffer from, WaitMode wait) throws IOException {
@@ -56,30 +78,43 @@ final class StreamWriter {
             SendBuffer sendBuffer = protocol.sendBuffer;
             requireWritable(sendBuffer);
             connection.tasks.isWriting = true;
-            while (from.hasRemaining()
-                    && connection.await(
-                            () -> sendBuffer.room(protocol.qp.ringBytesCompleted)
-                                            >= Math.min(STEP, wait.blocks() ? from.remaining() : 1)
-                                    || sendBuffer.isShut,
-                            wait)) {
+            while (from.hasRemaining() && awaitRoom(protocol, wait.blocks() ? from.remaining() : 1, wait)) {
                 requireWritable(sendBuffer);
                 if (wait.blocks() && from.isDirect() && from.remaining() >= LEAST_WITHOUT_COPY && copyFirst <= 0) {
                     writeZeroCopy(protocol, from);
                 } else {
-                    int count = Math.min(from.remaining(), sendBuffer.room(protocol.qp.ringBytesCompleted));
-                    sendBuffer.put(from, count);
-                    copyFirst -= count;
-                    connection.advance();
-                }
-                // Unsent data may be waiting for a completion that is already in the CQ.
-                if (sendBuffer.unposted() > 0) {
-                    connection.progress();
+                    copyFirst -= protocol.ring.put(from);
+                    if (!isGathering || from.hasRemaining()) {
+                        send(protocol.ring);
+                    }
                 }
             }
             return from.position() - start;
         } finally {
             connection.monitor.exit();
             writeLock.unlock();
+        }
+    }
+
+    private boolean awaitRoom(SdpProtocol protocol, int wanted, WaitMode wait) throws IOException {
+        if (hasRoom(protocol, wanted)) {
+            return true;
+        }
+        // Earlier buffers of a gathering write may have filled the ring.
+        connection.advance();
+        return connection.await(() -> hasRoom(protocol, wanted), wait);
+    }
+
+    private void send(SendRing ring) {
+        connection.advance();
+        if (ring.isBorrowed()) {
+            // On iWARP the Sends have completed by now, and the next connection can have the ring while it is in the
+            // cache.
+            connection.drain();
+        }
+        // Unsent data may be waiting for a credit that has arrived.
+        if (ring.unposted() > 0) {
+            connection.progress();
         }
     }
 

@@ -163,7 +163,7 @@ final class Teardown {
         if (protocol == null) {
             return true;
         }
-        long bytes = protocol.sendBuffer.written;
+        long bytes = protocol.ring.written;
         protocol.sendBuffer.flushed = bytes;
         connection.advance();
         isFlushing = true;
@@ -195,6 +195,10 @@ final class Teardown {
         if (isClosed && !isLingering && !connection.isQpAlive()) {
             recordLoss();
             connection.stack.connections.remove(connection);
+            SdpProtocol protocol = connection.protocol;
+            if (protocol != null) {
+                protocol.discardInput();
+            }
             connection.qp.freeMemory();
         }
     }

@@ -2,9 +2,9 @@ package dev.verbena.sdp.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;
 import net.jqwik.api.ForAll;
@@ -32,9 +32,9 @@ class CodecTest {
             @ForAll int acknowledged)
             throws ProtocolException {
         Bsdh header = new Bsdh(kind, buffers, length, sequence, acknowledged);
-        MemorySegment bytes = MemorySegment.ofArray(new byte[Bsdh.BYTES]);
-        header.encode(bytes);
-        assertThat(Bsdh.decode(bytes)).isEqualTo(header);
+        ByteBuffer bytes = ByteBuffer.allocate(3 + Bsdh.BYTES);
+        header.encode(bytes, 3);
+        assertThat(Bsdh.decode(bytes, 3, Bsdh.BYTES)).isEqualTo(header);
     }
 
     @Property(seed = "1")

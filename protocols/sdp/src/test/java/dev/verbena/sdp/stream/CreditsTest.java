@@ -82,8 +82,8 @@ class CreditsTest {
             @ForAll long seed, @ForAll @IntRange(min = Credits.FOR_DATA, max = 64) int peersBuffers)
             throws ProtocolException {
         SplittableRandom random = new SplittableRandom(seed);
-        End one = new End(SdpQueuePair.RECEIVES, peersBuffers);
-        End other = new End(peersBuffers, SdpQueuePair.RECEIVES);
+        End one = new End(ReceiveSlots.COUNT, peersBuffers);
+        End other = new End(peersBuffers, ReceiveSlots.COUNT);
         one.unsent = random.nextInt(200);
         other.unsent = random.nextInt(200);
         int steps = random.nextInt(3, 6);

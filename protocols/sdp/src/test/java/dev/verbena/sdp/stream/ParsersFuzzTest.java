@@ -91,20 +91,21 @@ class ParsersFuzzTest {
             this.simulation = simulation;
             Device near = simulation.addHost("192.0.2.1").open("iwarp");
             Device far = simulation.addHost("192.0.2.2").open("iwarp");
-            memory = far.defaultDomain().allocate(2 * SdpQueuePair.LONG);
+            memory = far.defaultDomain().allocate(2 * ReceiveSlots.LONG);
             completions = far.createCompletionQueue(PEERS_RECEIVES + 1);
             peer = far.defaultDomain()
                     .createQueuePair(QueuePairOptions.reliable(completions).withDepths(1, PEERS_RECEIVES));
             for (int slot = 0; slot < PEERS_RECEIVES; slot++) {
-                peer.receiveQueue().receive(1, memory, SdpQueuePair.LONG, SdpQueuePair.LONG);
+                peer.receiveQueue().receive(1, memory, ReceiveSlots.LONG, ReceiveSlots.LONG);
             }
             peer.receiveQueue().flush();
-            qp = new SdpQueuePair(near.worker(0), near.defaultDomain(), near.events());
+            SharedBuffers shared = new SharedBuffers(near.defaultDomain(), 4 << 20, new Counters());
+            qp = new SdpQueuePair(near.worker(0), near.defaultDomain(), shared, near.events());
             Acceptor acceptor = near.connectionManager().listen(new InetSocketAddress("192.0.2.1", 7000));
             far.connectionManager().startConnect(peer, acceptor.localAddress(), SdpQueuePair.parameters(far));
             acceptor.next(Duration.ofSeconds(1)).accept(qp.endpoint.queuePair, SdpQueuePair.parameters(near));
             simulation.runFor(Duration.ofMillis(1));
-            protocol = new SdpProtocol(qp, new HelloHeader(8, SdpQueuePair.SHORT, 0), new Counters());
+            protocol = new SdpProtocol(qp, new HelloHeader(8, ReceiveSlots.SHORT, 0), new Counters());
         }
 
         void act(int action) {
@@ -114,10 +115,7 @@ class ParsersFuzzTest {
             boolean mayWrite = sendBuffer.srcAvail == null && !sendBuffer.ends;
             switch (action & 7) {
                 case 1 -> protocol.receiveBuffer.take(read);
-                case 2 -> {
-                    int count = mayWrite ? Math.min(100_000, sendBuffer.room(qp.ringBytesCompleted)) : 0;
-                    sendBuffer.put(ByteBuffer.allocate(count), count);
-                }
+                case 2 -> protocol.ring.put(ByteBuffer.allocate(mayWrite ? 100_000 : 0));
                 case 3 ->
                     sendBuffer.srcAvail = mayWrite
                             ? new SendBuffer.SrcAvail(new RemoteRegion(4096, 4096, 7), (byte) 0)
@@ -129,6 +127,7 @@ class ParsersFuzzTest {
                         protocol.cancelSrcAvail();
                     }
                 }
+                case 7 -> protocol.reviewBuffers();
                 default -> {}
             }
             protocol.advance(false);
