@@ -143,6 +143,50 @@
           <outputDirectory>${project.build.directory}/lib</outputDirectory>
         </configuration>
       </plugin>
+      <plugin>
+        <!-- The agent with all that it needs, as one file to copy. It is not in lib, since it is no module. -->
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.1</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <outputFile>${project.build.directory}/agent/verbena-agent-${project.version}.jar</outputFile>
+              <artifactSet>
+                <includes>
+                  <include>dev.verbena:verbena-sdp</include>
+                  <include>dev.verbena:verbena-core</include>
+                  <include>dev.verbena:verbena-common</include>
+                  <include>dev.verbena:verbena-soft</include>
+                  <include>dev.verbena:verbena-iwarp</include>
+                  <include>dev.verbena:verbena-roce</include>
+                  <include>dev.verbena:verbena-rdma-core</include>
+                </includes>
+              </artifactSet>
+              <filters>
+                <filter>
+                  <artifact>*:*</artifact>
+                  <excludes>
+                    <exclude>module-info.class</exclude>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+              <transformers>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
+                  <manifestEntries>
+                    <Premain-Class>dev.verbena.sdp.agent.Premain</Premain-Class>
+                    <Can-Retransform-Classes>true</Can-Retransform-Classes>
+                  </manifestEntries>
+                </transformer>
+              </transformers>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
     </plugins>
   </build>
 

@@ -34,6 +34,26 @@
       <version>1.5.1</version>
       <scope>test</scope>
     </dependency>
+    <!-- For the programs that run under the agent. gRPC brings a shaded Netty 4.2. -->
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-epoll</artifactId>
+      <version>4.1.118.Final</version>
+      <classifier>linux-x86_64</classifier>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-netty-shaded</artifactId>
+      <version>1.85.1</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-stub</artifactId>
+      <version>1.85.1</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -66,11 +66,46 @@
   <build>
     <plugins>
       <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <excludes>
+                <exclude>**/agent/Premain.java</exclude>
+              </excludes>
+              <compilerArgs combine.children="append">
+                <!-- Each kind of concatenation by invokedynamic would add milliseconds to a program's start. -->
+                <arg>-XDstringConcat=inline</arg>
+              </compilerArgs>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- An older JVM must be able to load the agent's first class. -->
+            <id>premain</id>
+            <goals>
+              <goal>compile</goal>
+            </goals>
+            <configuration>
+              <release>8</release>
+              <proc>none</proc>
+              <includes>
+                <include>**/agent/Premain.java</include>
+              </includes>
+              <compilerArgs combine.self="override">
+                <arg>-Xlint:all,-options</arg>
+              </compilerArgs>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>
           <archive>
             <manifestEntries>
-              <Premain-Class>dev.verbena.sdp.agent.SdpAgent</Premain-Class>
+              <Premain-Class>dev.verbena.sdp.agent.Premain</Premain-Class>
+              <Can-Retransform-Classes>true</Can-Retransform-Classes>
             </manifestEntries>
           </archive>
         </configuration>

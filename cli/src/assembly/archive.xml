@@ -25,6 +25,11 @@
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>
+      <directory>target/agent</directory>
+      <outputDirectory>agent</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
       <directory>target/completion</directory>
       <outputDirectory>share/bash-completion/completions</outputDirectory>
       <fileMode>0644</fileMode>

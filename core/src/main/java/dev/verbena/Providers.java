@@ -20,10 +20,19 @@ final class Providers {
     private final Map<String, Provider> usable = new TreeMap<>();
     private final List<ProviderInfo> broken = new ArrayList<>();
 
+    /** Asks the thread's context class loader, or else Verbena's own, since a container may give a thread one that cannot see Verbena. */
     static Providers load() {
+        Providers found = load(ServiceLoader.load(Provider.class));
+        if (!found.usable.isEmpty()) {
+            return found;
+        }
+        Providers own = load(ServiceLoader.load(Provider.class, Provider.class.getClassLoader()));
+        return own.usable.isEmpty() ? found : own;
+    }
+
+    private static Providers load(ServiceLoader<Provider> loader) {
         Providers found = new Providers();
-        Iterator<ServiceLoader.Provider<Provider>> services =
-                ServiceLoader.load(Provider.class).stream().iterator();
+        Iterator<ServiceLoader.Provider<Provider>> services = loader.stream().iterator();
         while (found.broken.size() < MAX_BROKEN) {
             String name = "unknown";
             try {

@@ -35,7 +35,8 @@ final class Jvm implements AutoCloseable {
     /** Returns the flag for an agent's jar, since the real one is packed after the tests. */
     static String agent(Path folder) throws IOException {
         Manifest manifest = new Manifest(new ByteArrayInputStream(
-                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.agent.SdpAgent\n".getBytes(UTF_8)));
+                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.agent.Premain\nCan-Retransform-Classes: true\n"
+                        .getBytes(UTF_8)));
         new JarOutputStream(Files.newOutputStream(folder.resolve("agent.jar")), manifest).close();
         return "-javaagent:" + folder.resolve("agent.jar");
     }
@@ -48,6 +49,7 @@ final class Jvm implements AutoCloseable {
                                 "--enable-native-access=ALL-UNNAMED",
                                 // Netty would warn on a machine that has only loopback.
                                 "-Dio.netty.machineId=02:00:00:00:00:01",
+                                "-Dverbena.sdp.quiet=true",
                                 "-Dverbena.guard=true"),
                         flags,
                         List.of("-cp", System.getProperty("java.class.path"), main.getName()),

@@ -94,6 +94,6 @@ class UnchangedProgramsTest {
     @Test
     void aMissingFlagOrRuleIsNamed() throws Exception {
         assertThat(programs(List.of(PROVIDER, LOOPBACK), "http")).anyMatch(line -> line.contains(EXPORT));
-        assertThat(programs(List.of(agent), "http")).singleElement().asString().contains("-Dverbena.sdp.rules=");
+        assertThat(programs(List.of(PROVIDER, EXPORT), "http")).anyMatch(line -> line.contains("-Dverbena.sdp.rules="));
     }
 }

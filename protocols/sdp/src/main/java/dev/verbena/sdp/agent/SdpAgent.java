@@ -1,67 +1,79 @@
 package dev.verbena.sdp.agent;
 
 import dev.verbena.DeviceOptions;
-import dev.verbena.sdp.SdpSelectorProvider;
-import dev.verbena.sdp.jdk.AgentRouter;
-import dev.verbena.sdp.jdk.RoutedServerSocket;
-import dev.verbena.sdp.jdk.Router;
-import dev.verbena.sdp.stream.IoSupplier;
-import dev.verbena.sdp.stream.ProcessExit;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import dev.verbena.sdp.jdk.Notices;
+import dev.verbena.sdp.jdk.RoutingRules;
 import java.lang.instrument.Instrumentation;
-import java.net.ServerSocket;
-import java.net.Socket;
-import java.net.SocketImpl;
-import java.nio.channels.spi.SelectorProvider;
-import java.util.Map;
-import java.util.Set;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Moves a program's sockets and channels over to SDP, for the addresses that the rules name.
  *
  * <pre>java -javaagent:verbena-sdp.jar -Dverbena.sdp.rules='connect 192.0.2.0/24 *' ...</pre>
+ *
+ * <p>The program's {@code main} may still set the properties that the JDK reads once, as for logging or {@code java.net.preferIPv4Stack}. So
+ * nothing here may log, or touch an {@code InetAddress} or a channel. The router is made when the program first opens a socket.
  */
 public final class SdpAgent {
+    private static boolean isPrepared;
+    private static boolean isInstalled;
+
     private SdpAgent() {}
 
-    /** For the JVM to call. Wrong rules end it with one line and the status 2, where an exception would make it dump core. */
-    @SuppressWarnings({"deprecation", "SystemExitOutsideMain"}) // Only these factories reach a plain "new Socket()".
-    public static void premain(@Nullable String arguments, Instrumentation instrumentation) {
-        Set<Module> self = Set.of(SdpAgent.class.getModule());
-        instrumentation.redefineModule(
-                Object.class.getModule(),
-                Set.of(),
-                Map.of(AgentRouter.INTERNALS, self, ProcessExit.INTERNALS, self),
-                Map.of(AgentRouter.SOCKETS, self),
-                Set.of(),
-                Map.of());
+    /**
+     * For {@link Premain} to call, once for each time that the agent is named. The rules of all those and of the property add up. A wrong
+     * rule or setting ends the JVM with one line and the status 2.
+     *
+     * @throws IllegalStateException if the agent cannot work in this JVM, which then runs on without it
+     */
+    @SuppressWarnings("SystemExitOutsideMain") // An exception would make the JVM dump core.
+    public static void premain(@Nullable String argument, Instrumentation instrumentation) {
+        if (!isPrepared) {
+            Libraries.addMissing(instrumentation);
+            ModuleAccess.grant(instrumentation);
+            isPrepared = true;
+        }
         try {
             var _ = DeviceOptions.defaults();
-            Router router = AgentRouter.router();
-            System.setProperty(SelectorProvider.class.getName(), SdpSelectorProvider.class.getName());
-            if (!(SelectorProvider.provider() instanceof SdpSelectorProvider)) {
-                throw new IllegalStateException(
-                        "channels were in use before SDP's agent; name it before the other agents");
+            if (gatherRules(argument) && !isInstalled) {
+                isInstalled = true;
+                install(instrumentation);
             }
-            Socket.setSocketImplFactory(() -> unchecked(() -> AgentRouter.newSocket(router)));
-            ServerSocket.setSocketFactory(() -> unchecked(() -> new RoutedServerSocket(router)));
-        } catch (IOException | IllegalArgumentException | IllegalStateException e) {
+        } catch (IllegalArgumentException e) {
             System.err.println("verbena: " + e.getMessage());
-            System.exit(2);
-        } catch (NoClassDefFoundError e) {
-            System.err.println(
-                    "verbena: the agent needs verbena-core, verbena-common and a provider on the class path or module path");
             System.exit(2);
         }
     }
 
-    private static SocketImpl unchecked(IoSupplier<SocketImpl> maker) {
-        try {
-            return maker.make();
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
+    /** Leaves all the rules in the property, where the router finds them, and returns whether there are any. */
+    private static boolean gatherRules(@Nullable String argument) {
+        String property = System.getProperty(RoutingRules.PROPERTY, "");
+        boolean hasArgument = argument != null && !argument.isBlank();
+        if (property.isBlank() && !hasArgument) {
+            // That is no error: JAVA_TOOL_OPTIONS may name the agent for every JVM, and only some have rules.
+            Notices.once("the agent has no rules, so it moves nothing; " + RoutingRules.USAGE);
+            return false;
         }
+        List<RoutingRules.Rule> all = new ArrayList<>();
+        if (!property.isBlank()) {
+            all.addAll(RoutingRules.of(property).rules());
+        }
+        if (argument != null && hasArgument) {
+            all.addAll(RoutingRules.of(argument, "the agent's argument").rules());
+        }
+        if (all.isEmpty()) {
+            return false;
+        }
+        System.setProperty(RoutingRules.PROPERTY, new RoutingRules(all).toString());
+        return true;
+    }
+
+    private static void install(Instrumentation instrumentation) {
+        ModuleAccess.enableNativeAccess();
+        SocketImplFactories.install();
+        SelectorProviders.install(instrumentation);
+        ClassPatcher.install(instrumentation);
     }
 }

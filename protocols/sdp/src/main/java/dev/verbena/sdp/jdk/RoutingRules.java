@@ -1,105 +1,148 @@
 package dev.verbena.sdp.jdk;
 
+import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.common.AllowList;
-import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
+import java.io.File;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
-import java.net.UnknownHostException;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.Locale;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Which addresses use SDP, in the form of the JDK's old {@code sdp.conf}. Immutable. */
+/**
+ * Which addresses use SDP, in the form of the JDK's old {@code sdp.conf}. Thread-safe.
+ *
+ * <p>The agent reads them before the program's {@code main}, so reading must not start the JDK's networking, as a file channel would.
+ */
 public record RoutingRules(List<Rule> rules) {
     public static final String PROPERTY = "verbena.sdp.rules";
-    public static final RoutingRules ALL =
-            new RoutingRules(List.of(new Rule(true, _ -> true, 0, 0xFFFF), new Rule(false, _ -> true, 0, 0xFFFF)));
+    public static final String USAGE = "say which addresses use SDP, as in -D" + PROPERTY
+            + "='connect 192.0.2.0/24 *; bind * 8080', or name a file of such lines there";
+    public static final RoutingRules ALL = new RoutingRules(
+            List.of(new Rule(true, RuleHosts.ANY, 0, 0xFFFF), new Rule(false, RuleHosts.ANY, 0, 0xFFFF)));
 
-    private static final Pattern RULE =
-            Pattern.compile("(?i)(bind|connect)\\h+(\\H+)\\h+(\\*|\\d{1,5})(?:\\h*-\\h*(\\*|\\d{1,5}))?");
+    private static final String FORM =
+            "a rule is bind or connect, then a host, a network or *, then a port, a range or *,"
+                    + " as in 'bind * 8080; connect 192.0.2.0/24 1024-*'";
+    private static final Pattern PORTS = Pattern.compile("(\\*|\\d{1,5})(?: ?- ?(\\*|\\d{1,5}))?");
     private static final int MAX_BYTES = 1 << 20;
 
     /** Takes the property's value: rules with semicolons between them, or the name of a file. */
     public static RoutingRules of(@Nullable String value) {
         if (value == null || value.isBlank()) {
-            throw new IllegalArgumentException("say which addresses use SDP, as in -D" + PROPERTY
-                    + "='connect 192.0.2.0/24 *; bind * 8080', or name a file of such lines there");
+            throw new IllegalArgumentException(USAGE);
         }
+        return of(value, PROPERTY);
+    }
+
+    /**
+     * Takes rules or the name of a file.
+     *
+     * @param source where the user wrote the value
+     * @throws IllegalArgumentException with one line that names the mistake
+     */
+    public static RoutingRules of(String value, String source) {
         if (value.matches("(?is)\\s*(bind|connect)\\s.*")) {
-            return parse(value, PROPERTY);
+            return parse(value, source);
         }
-        try (InputStream in = Files.newInputStream(Path.of(value))) {
+        File file = new File(value);
+        if (!file.exists() && isMeantAsRules(value)) {
+            return parse(value, source);
+        }
+        try (InputStream in = new FileInputStream(file)) {
             byte[] bytes = in.readNBytes(MAX_BYTES + 1);
             if (bytes.length > MAX_BYTES) {
                 throw new IOException("it is longer than 1 MiB");
             }
+            // UTF-16 with a byte order mark is what Windows PowerShell writes.
             boolean wide = bytes.length > 1 && (bytes[0] ^ bytes[1]) == 1 && (bytes[0] & 0xFE) == 0xFE;
-            return parse(new String(bytes, wide ? StandardCharsets.UTF_16 : UTF_8).replace("\uFEFF", ""), value);
+            return parse(new String(bytes, wide ? UTF_16 : UTF_8).replace("\uFEFF", ""), value);
         } catch (IOException e) {
             throw new IllegalArgumentException(
-                    "cannot read the rules of SDP from " + value + ": " + Failures.describe(e), e);
+                    Log.printable(
+                            file.exists()
+                                    ? source + ": cannot read the file of rules: " + e.getMessage()
+                                    : source + ": there is no file " + file.getAbsolutePath() + ", and '" + value
+                                            + "' is not a rule either; " + FORM),
+                    e);
         }
+    }
+
+    /** Tells a wrong rule from a missing file: the rule has quotes or punctuation, or ends in a port, or is a verb alone. */
+    private static boolean isMeantAsRules(String value) {
+        return !value.matches("(?s)(\\.*/|~|\\w:\\\\).*")
+                && value.matches("(?is).*[*;,'\"].*|(.*[\\s:])?\\d+(-\\d+)?\\s*|\\s*(bind|connect)([:=].*)?");
     }
 
     private static RoutingRules parse(String text, String source) {
         List<Rule> rules = new ArrayList<>();
-        List<String> lines = text.lines().toList();
-        for (int index = 0; index < lines.size(); index++) {
-            for (String rule : lines.get(index)
-                    .replaceFirst("#.*", "")
-                    .replaceAll("\\h", " ")
-                    .split(";", -1)) {
+        String[] lines = text.split("\r\n?|\n", -1);
+        for (int index = 0; index < lines.length; index++) {
+            for (String part :
+                    lines[index].replaceFirst("#.*", "").replaceAll("\\h+", " ").split(";", -1)) {
+                String rule = part.strip();
                 try {
-                    if (!rule.isBlank()) {
-                        rules.add(parseRule(rule.strip()));
+                    if (!rule.isEmpty()) {
+                        rules.add(parseRule(rule));
                     }
-                } catch (IllegalArgumentException | UnknownHostException e) {
+                } catch (IllegalArgumentException e) {
                     throw new IllegalArgumentException(
-                            source + ", line " + (index + 1) + ": " + Log.printable(String.valueOf(e.getMessage())), e);
+                            Log.printable(source + ", line " + (index + 1) + ": the rule '" + rule + "' "
+                                    + e.getMessage() + "; " + FORM),
+                            e);
                 }
             }
         }
         if (rules.isEmpty()) {
-            Log.warn(source + " holds no rule, so all sockets keep TCP");
+            Notices.once(source + " holds no rule, so it moves nothing");
         }
         return new RoutingRules(List.copyOf(rules));
     }
 
-    private static Rule parseRule(String text) throws UnknownHostException {
-        Matcher parts = RULE.matcher(text);
-        if (parts.matches()) {
-            String last = requireNonNullElse(parts.group(4), parts.group(3));
-            int lowest = parts.group(3).equals("*") ? 0 : Integer.parseInt(parts.group(3));
-            int highest = last.equals("*") ? 0xFFFF : Integer.parseInt(last);
-            if (lowest <= highest && highest <= 0xFFFF) {
-                return new Rule(parts.group(1).equalsIgnoreCase("bind"), hosts(parts.group(2)), lowest, highest);
-            }
+    /** The message of a mistake continues "the rule ...". */
+    private static Rule parseRule(String text) {
+        require(
+                !text.matches(".*['\"\u2018\u2019\u201C\u201D].*"),
+                "has a quotation mark, which no shell has removed; where quoting is hard, name a file of rules");
+        require(!text.contains(","), "has a comma; put spaces between its parts, and ';' between rules");
+        String[] words = text.split(" ", 3);
+        String verb = words[0].toLowerCase(Locale.ROOT);
+        require(
+                verb.equals("bind") || verb.equals("connect"),
+                "starts with '" + words[0] + "', and not with bind (for a server) or connect (for a client)");
+        require(words.length > 1, "has no host and no port; if they were given, put the whole option in quotes");
+        if (words.length == 2) {
+            require(!words[1].matches("([^:]*|\\[.*]):[\\d*-]+"), "has a colon before its port, where a space belongs");
+            require(!PORTS.matcher(words[1]).matches(), "needs both a host and a port, of which either may be *");
+            throw new IllegalArgumentException("has no port");
         }
-        throw new IllegalArgumentException(
-                "'" + text
-                        + "' is not a rule; write bind or connect, a host, a network or *, and a port, a range such as 1024-* or *");
+        Matcher ports = PORTS.matcher(words[2]);
+        require(!words[2].matches("(?i).* (bind|connect)\\b.*"), "runs into the next rule; put ';' between them");
+        require(ports.matches(), "has '" + words[2] + "' in place of one port or range");
+        String last = requireNonNullElse(ports.group(2), ports.group(1));
+        int lowest = ports.group(1).equals("*") ? 0 : Integer.parseInt(ports.group(1));
+        int highest = last.equals("*") ? 0xFFFF : Integer.parseInt(last);
+        require(lowest <= 0xFFFF && highest <= 0xFFFF, "has a port above 65535");
+        require(lowest <= highest, "has a range that ends before it starts");
+        require(RuleHosts.isValid(words[1]), "has '" + words[1] + "' in place of a host or a network");
+        return new Rule(verb.equals("bind"), new RuleHosts(words[1]), lowest, highest);
     }
 
-    private static Predicate<InetAddress> hosts(String text) throws UnknownHostException {
-        if (text.equals("*")) {
-            return _ -> true;
+    private static void require(boolean holds, String mistake) {
+        if (!holds) {
+            throw new IllegalArgumentException(mistake);
         }
-        return text.matches("[\\d.]+|.*[:/].*")
-                ? AllowList.THIS_MACHINE.plus(text)::lists
-                : List.of(InetAddress.getAllByName(text))::contains;
     }
 
     boolean coverBind(InetSocketAddress local) {
@@ -119,5 +162,15 @@ public record RoutingRules(List<Rule> rules) {
                                 && rule.hosts.test(address.getAddress()));
     }
 
-    record Rule(boolean binds, Predicate<InetAddress> hosts, int lowest, int highest) {}
+    /** Returns the rules, each once, as {@link #of} reads them. */
+    @Override
+    public String toString() {
+        Set<String> texts = new LinkedHashSet<>();
+        for (Rule rule : rules) {
+            texts.add((rule.binds ? "bind " : "connect ") + rule.hosts + " " + rule.lowest + "-" + rule.highest);
+        }
+        return String.join("; ", texts);
+    }
+
+    public record Rule(boolean binds, RuleHosts hosts, int lowest, int highest) {}
 }
