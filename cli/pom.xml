@@ -154,6 +154,7 @@
             </goals>
             <configuration>
               <outputFile>${project.build.directory}/agent/verbena-agent-${project.version}.jar</outputFile>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
               <artifactSet>
                 <includes>
                   <include>dev.verbena:verbena-sdp</include>
