@@ -40,6 +40,7 @@ public enum SystemCall {
     LINKAT(265, 37),
     LISTXATTR(194, 11),
     LSEEK(8, 62),
+    MADVISE(28, 233),
     MKDIRAT(258, 34),
     MKNODAT(259, 33),
     MMAP(9, 222),

@@ -1,5 +1,9 @@
 package dev.verbena.sdp;
 
+import java.nio.file.Path;
+
+import java.nio.file.Files;
+
 import static dev.verbena.testkit.internal.Waits.until;
 
 import dev.verbena.Device;
@@ -60,11 +64,13 @@ final class IdleSocketsProgram {
         List<SocketChannel> first = open(2 * device.workerCount());
         carryBulkAndSettle(first);
         long before = usedBytes(first.getFirst());
+        long residentBefore = residentBytes();
 
         List<SocketChannel> sockets = open(count);
         IO.println("new " + (usedBytes(first.getFirst()) - before) / count);
         carryBulkAndSettle(sockets);
         IO.println("used " + (usedBytes(first.getFirst()) - before) / sockets.size());
+        IO.println("resident " + (residentBytes() - residentBefore) / count);
         device.close();
     }
 
@@ -95,6 +101,13 @@ final class IdleSocketsProgram {
     private void exchange(SocketChannel socket, int length) throws IOException {
         socket.write(data.clear().limit(length));
         socket.socket().getInputStream().readNBytes(data.array(), 0, length);
+    }
+
+    private static long residentBytes() throws IOException {
+        return Files.readAllLines(Path.of("/proc/self/status")).stream()
+                .filter(line -> line.startsWith("RssAnon:"))
+                .mapToLong(line -> 1024 * Long.parseLong(line.replaceAll("\\D", "")))
+                .sum();
     }
 
     /** Returns the live heap and the native memory. Neither end goes on before both have measured. */

@@ -119,6 +119,9 @@ public final class SdpStream extends SocketStream {
     /** Short buffers share a message, and all leave together. */
     @Override
     public long gather(List<ByteBuffer> buffers, WaitMode wait, BooleanSupplier isEndedHere) throws IOException {
+        if (buffers.size() == 1) {
+            return super.gather(buffers, wait, isEndedHere);
+        }
         writer.beginGather();
         try {
             return super.gather(buffers, wait, isEndedHere);

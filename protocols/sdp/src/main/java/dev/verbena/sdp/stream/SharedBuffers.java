@@ -1,5 +1,7 @@
 package dev.verbena.sdp.stream;
 
+import dev.verbena.common.SystemCall;
+
 import dev.verbena.LimitExceededException;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
@@ -26,6 +28,9 @@ final class SharedBuffers {
 
     private static final int DEFAULT_LIMIT_MIB = 256;
     private static final Duration KEEP = Duration.ofSeconds(1);
+
+    private static final int MADV_DONTNEED = 4;
+    private static final long LARGEST_PAGE = SystemCall.isArm() ? 65_536 : 4096;
 
     private final ProtectionDomain domain;
     private final long limit;
@@ -127,24 +132,47 @@ final class SharedBuffers {
         lentBytes -= kind.bytes;
     }
 
-    private synchronized void trim() {
+    /** Takes the monitor for one buffer at a time, since freeing hundreds takes milliseconds. */
+    private void trim() {
         for (FreeList list : freeLists) {
-            while (list.unneeded > 0) {
-                freeOldest(list);
+            while (freeOneUnneeded(list)) {}
+        }
+        synchronized (this) {
+            freeLists.forEach(list -> list.unneeded = list.buffers.size());
+            isTrimDue = freeBytes > 0;
+            if (isTrimDue) {
+                trim.scheduleAfter(KEEP);
             }
-            list.unneeded = list.buffers.size();
         }
-        isTrimDue = freeBytes > 0;
-        if (isTrimDue) {
-            trim.scheduleAfter(KEEP);
+    }
+
+    private synchronized boolean freeOneUnneeded(FreeList list) {
+        boolean hasOne = list.unneeded > 0;
+        if (hasOne) {
+            freeOldest(list);
         }
+        return hasOne;
     }
 
     private void freeOldest(FreeList list) {
         Buffer buffer = list.buffers.removeLast();
         list.unneeded = Math.max(0, list.unneeded - 1);
         freeBytes -= buffer.kind.bytes;
+        dropPages(buffer.region);
         buffer.region.closeLater();
+    }
+
+    /**
+     * The C library keeps most of what is freed in such sizes, so the process would stay as large as at its busiest. The region is open,
+     * since the stack closes before its device, and that needs this monitor.
+     */
+    private static void dropPages(Region region) {
+        if (SystemCall.obstacle() == null) {
+            long address = region.segment().address();
+            long start = (address + LARGEST_PAGE - 1) & -LARGEST_PAGE;
+            long end = (address + region.length()) & -LARGEST_PAGE;
+            var _ = SystemCall.MADVISE.call(start, end - start, MADV_DONTNEED);
+        }
     }
 
     @SuppressWarnings("EnumOrdinal") // The index of a table.
