@@ -178,6 +178,19 @@ class ResizeTest extends Listening {
     }
 
     @Test
+    void shortWritesNeedNoBorrowedRingThoughMostAreUnsignalled() throws IOException {
+        long before = testbed.server().counters().get("regions.registered_bytes");
+        for (int count = 0; count < 100; count++) {
+            socket.write(ByteBuffer.wrap(random(count + 1)));
+            assertThat(peer.expect(DATA)).isEqualTo(ByteBuffer.wrap(random(count + 1)));
+            peer.send(peer.message(DATA, 1));
+            socket.read(ByteBuffer.allocate(1));
+        }
+
+        assertThat(testbed.server().counters()).containsEntry("regions.registered_bytes", before);
+    }
+
+    @Test
     void theShortBuffersOfAGatheringWriteShareAMessage() throws IOException {
         socket.write(new ByteBuffer[] {ByteBuffer.allocate(9), ByteBuffer.allocate(0), ByteBuffer.allocate(100)});
 

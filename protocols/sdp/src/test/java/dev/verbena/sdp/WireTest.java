@@ -220,6 +220,8 @@ class WireTest extends Listening {
     @ValueSource(strings = {"channel", "socket", "socket's option"})
     @WithVerbena(provider = "iwarp")
     void anIdleConnectionIsProbedIfItsOwnerAsks(String through) throws IOException {
+        socket.write(ByteBuffer.allocate(2));
+        peer.expect(DATA);
         pass(Duration.ofSeconds(100));
         assertThat(counter("keep_alives")).isZero();
         switch (through) {

@@ -120,7 +120,7 @@ final class Handshake {
                 qp.sendGreeting(greeting);
             }
         }
-        qp.endpoint.flush();
+        qp.flush();
         return isConnected ? peerHello : null;
     }
 }

@@ -61,6 +61,11 @@ final class SdpConnection implements CompletionMonitor.Owner {
 
     private final Runnable onHandshakeDone;
 
+    // The steps that many callers share, each behind an InliningBarrier.
+    private final Runnable driveWorker = this::driveWorker;
+    private final Runnable takeCompletions = this::takeCompletions;
+    private final Runnable advanceProtocol = this::advanceProtocol;
+
     /** Whether completions have been taken and not acted on. It is never set while the lock is free. */
     private boolean hasNews;
 
@@ -172,21 +177,29 @@ final class SdpConnection implements CompletionMonitor.Owner {
     /** Drives the worker once, and then {@linkplain #drain drains}. */
     void progress() {
         if (isQpAlive()) {
-            runOrFail(worker::progress);
+            InliningBarrier.run(driveWorker);
             drain();
         }
+    }
+
+    private void driveWorker() {
+        runOrFail(worker::progress);
     }
 
     /** Takes the completions that are ready, handles the received messages, and sends what they allow. */
     void drain() {
         if (isQpAlive()) {
-            try {
-                monitor.drain();
-            } catch (RuntimeException e) {
-                fail(e);
-            }
-            actOnNews();
+            InliningBarrier.run(takeCompletions);
         }
+    }
+
+    private void takeCompletions() {
+        try {
+            monitor.drain();
+        } catch (RuntimeException e) {
+            fail(e);
+        }
+        actOnNews();
     }
 
     @Override
@@ -237,6 +250,10 @@ final class SdpConnection implements CompletionMonitor.Owner {
 
     /** Sends what can be sent, and ends the connection once it has no more use. */
     void advance() {
+        InliningBarrier.run(advanceProtocol);
+    }
+
+    private void advanceProtocol() {
         SdpProtocol current = protocol;
         if (current != null && isQpAlive()) {
             try {

@@ -245,7 +245,7 @@ final class SdpProtocol {
         if ((owesCreditUpdate || credits.wantsUpdate()) && canSend(1)) {
             sendCreditUpdate();
         }
-        qp.endpoint.flush();
+        qp.flush();
     }
 
     private void sendControls() {
@@ -342,7 +342,7 @@ final class SdpProtocol {
     void sendAbortConn() {
         if (canSend(1)) {
             send(Bsdh.ABORT_CONN, 0, 0);
-            qp.endpoint.flush();
+            qp.flush();
         }
     }
 

@@ -33,6 +33,11 @@ final class SdpQueuePair {
 
     private static final int READ_DEPTH = 4;
 
+    /** The most Sends in a row that ask for no completion, and the most bytes of the ring that they may hold. */
+    private static final int MAX_UNSIGNALLED = 7;
+
+    private static final int MAX_UNSIGNALLED_BYTES = SendRing.OWN_BYTES / 4;
+
     /** The send queue also holds a Read and a keep-alive. */
     private static final Endpoint.Layout LAYOUT = new Endpoint.Layout(
             ReceiveSlots.COUNT,
@@ -47,10 +52,11 @@ final class SdpQueuePair {
     private static final Set<GuardReport.Check> UNCHECKED =
             Set.of(GuardReport.Check.OWNERSHIP, GuardReport.Check.STALL);
 
-    // A receive's id is its slot. A Send's is minus its bytes of the ring, less 3.
+    // A receive's id is its slot. A signalled Send's is below SEND, and says how many Sends and bytes of the ring it completes.
     private static final long READ = -1;
     private static final long PROBE = -2;
     private static final long SEND = -3;
+    private static final int COUNT_BITS = 8;
 
     final Endpoint endpoint;
     final SharedBuffers shared;
@@ -67,14 +73,21 @@ final class SdpQueuePair {
     boolean isReading;
 
     private final ProtectionDomain domain;
+    private final Runnable flushSends;
+    private boolean hasStagedSends;
     private int sendsInFlight;
     private long sends;
+
+    // Of the Sends since the last signalled one.
+    private int unsignalled;
+    private int unsignalledBytes;
 
     SdpQueuePair(Worker worker, ProtectionDomain domain, SharedBuffers shared, EventQueue events) throws RdmaException {
         this.domain = domain;
         this.shared = shared;
         isIwarp = worker.device().info().transport().equals("iWARP");
         endpoint = worker.device().guard().exempt(UNCHECKED, () -> new Endpoint(worker, domain, events, LAYOUT));
+        flushSends = endpoint.queuePair.sendQueue()::flush;
         memory = endpoint.region.segment().asByteBuffer();
         slots = new ReceiveSlots(endpoint, memory, shared);
         ring = new SendRing(shared, endpoint.region, memory, (int) endpoint.spareOffset());
@@ -107,8 +120,9 @@ final class SdpQueuePair {
         return sendsInFlight < SENDS;
     }
 
+    /** Returns whether no completion of a Send is to come. */
     boolean isIdle() {
-        return sendsInFlight == 0;
+        return sendsInFlight == unsignalled;
     }
 
     /** Returns where in {@link #memory} the next message's head goes. */
@@ -116,33 +130,66 @@ final class SdpQueuePair {
         return (int) endpoint.sendOffset(sends);
     }
 
-    /** Stages a message: its head, and the next bytes of the ring. */
+    /**
+     * Stages a message: its head, and the next bytes of the ring. A completion on iWARP proves no delivery, and only frees memory. So short
+     * data goes unsignalled there, which spares a selector a wake-up for each write.
+     */
     void send(int headLength, int ringLength) {
-        StagedSend staged =
-                endpoint.queuePair.sendQueue().send(SEND - ringLength, endpoint.region, headOffset(), headLength);
+        unsignalled++;
+        unsignalledBytes += ringLength;
+        StagedSend staged = endpoint.queuePair
+                .sendQueue()
+                .send(sendId(unsignalled, unsignalledBytes), endpoint.region, headOffset(), headLength);
         if (ringLength > 0) {
             staged.and(ring.region(), ring.nextOffset(), ringLength);
             ring.posted += ringLength;
         }
+        if (isIwarp
+                && ringLength > 0
+                && !ring.isBorrowed()
+                && unsignalled <= MAX_UNSIGNALLED
+                && unsignalledBytes <= MAX_UNSIGNALLED_BYTES) {
+            staged.unsignalled();
+        } else {
+            unsignalled = 0;
+            unsignalledBytes = 0;
+        }
+        hasStagedSends = true;
         sends++;
         sendsInFlight++;
+    }
+
+    private static long sendId(int count, int ringBytes) {
+        return SEND - ((long) ringBytes << COUNT_BITS | count);
     }
 
     void sendGreeting(byte[] greeting) {
         int offset = (int) endpoint.spareOffset() + SendRing.OWN_BYTES;
         memory.put(offset, greeting);
-        endpoint.queuePair.sendQueue().send(SEND, endpoint.region, offset, greeting.length);
+        endpoint.queuePair.sendQueue().send(sendId(1, 0), endpoint.region, offset, greeting.length);
+        hasStagedSends = true;
         sendsInFlight++;
     }
 
     void read(Region target, RemoteRegion source) {
         endpoint.queuePair.sendQueue().read(READ, target, 0, source.length(), source, 0);
+        hasStagedSends = true;
         isReading = true;
     }
 
     void postKeepAlive() {
-        if (isIdle() && endpoint.queuePair.sendQueue().available() > SENDS + 1) {
+        if (isIdle() && endpoint.queuePair.sendQueue().available() + unsignalled > SENDS + 1) {
             endpoint.stageKeepAlive(PROBE);
+            hasStagedSends = true;
+        }
+    }
+
+    /** Posts what is staged, in the order of {@link Endpoint#flush}. */
+    void flush() {
+        endpoint.queuePair.receiveQueue().flush();
+        if (hasStagedSends) {
+            hasStagedSends = false;
+            InliningBarrier.run(flushSends);
         }
     }
 
@@ -153,8 +200,8 @@ final class SdpQueuePair {
         if (id == READ) {
             isReading = false;
         } else if (id <= SEND) {
-            sendsInFlight--;
-            ring.onCompleted((int) (SEND - id));
+            sendsInFlight -= (int) (SEND - id) & ((1 << COUNT_BITS) - 1);
+            ring.onCompleted((int) ((SEND - id) >> COUNT_BITS));
         } else {
             received.add(slots.onReceived((int) id, (int) length));
         }
