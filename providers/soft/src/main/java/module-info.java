@@ -13,9 +13,11 @@ module dev.verbena.soft {
     exports dev.verbena.soft.net to
             dev.verbena.iwarp,
             dev.verbena.roce,
+            dev.verbena.sdp,
             dev.verbena.testkit;
     exports dev.verbena.soft.shm to
-            dev.verbena.iwarp;
+            dev.verbena.iwarp,
+            dev.verbena.sdp;
     exports dev.verbena.soft.fault to
             dev.verbena.testkit;
 }

@@ -9,6 +9,7 @@ import dev.verbena.internal.connection.OpenConnections;
 import dev.verbena.internal.connection.Session;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
+import dev.verbena.spi.Scheduler;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -205,6 +206,11 @@ public final class Device implements AutoCloseable {
         String name = "the wake-up hook of an event queue";
         PolledQueue watched = guard.watchPolling(name, () -> false);
         return new EventQueue(this, () -> Guard.callBack(name, watched, wakeUp));
+    }
+
+    /** Returns whether the device is a simulation's, so that its addresses, its clock and its threads are not the system's. */
+    public boolean isSimulated() {
+        return !waiting.scheduler.equals(Scheduler.SYSTEM);
     }
 
     /** Returns the device's clock, which is {@link Verbena#nanoTime} except in a simulation. */

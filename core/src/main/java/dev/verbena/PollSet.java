@@ -1,5 +1,6 @@
 package dev.verbena;
 
+import dev.verbena.spi.Scheduler;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -38,6 +39,8 @@ public final class PollSet {
     /** One for each worker while the loop sleeps. */
     private volatile List<Waiter> sleepers = List.of();
 
+    private final ConditionSpinner spinner = new ConditionSpinner(Scheduler.SYSTEM);
+
     /** Creates an empty set, which needs no closing. */
     public PollSet() {}
 
@@ -57,11 +60,13 @@ public final class PollSet {
     /**
      * Drives the workers until a condition holds, and returns whether it does. It gives up before the timeout when work has stopped coming,
      * when another thread is polling for all, and when this one is interrupted. The condition must not block.
+     *
+     * <p>Without workers it polls the condition alone, for as long as that has lately paid. That suits a condition in shared memory.
      */
     public boolean poll(BooleanSupplier ready, Duration timeout) {
         List<Worker> all = workers;
         if (all.isEmpty()) {
-            return ready.getAsBoolean();
+            return spinner.poll(ready, WaitStrategy.bounded(timeout).toNanos());
         }
         WaitStrategy first = all.getFirst().waiting;
         BooleanSupplier afterTheOthers = () -> {
@@ -75,6 +80,9 @@ public final class PollSet {
 
     /** Leaves the workers to other threads at once. {@link #endSleep} must follow. */
     public void beginSleep() {
+        if (workers.isEmpty()) {
+            return;
+        }
         List<Waiter> waiters =
                 workers.stream().map(worker -> new Waiter(worker.waiting, 0)).toList();
         sleepers = waiters;
@@ -87,6 +95,7 @@ public final class PollSet {
     }
 
     public void endSleep() {
+        spinner.onWoken();
         for (Waiter waiter : sleepers) {
             waiter.strategy.onRunning(waiter.leave());
             waiter.strategy.endSleep();

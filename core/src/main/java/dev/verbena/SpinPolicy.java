@@ -1,5 +1,7 @@
 package dev.verbena;
 
+import dev.verbena.spi.Scheduler;
+
 /**
  * Says how long a thread that finds no work should go on polling, and whether it should yield its core meanwhile. Any thread may use it. It only
  * steers the polling, so a lost update does no harm.
@@ -29,6 +31,8 @@ final class SpinPolicy {
 
     private static final int LONGEST_GAP = 4;
 
+    private static final int CORES = Runtime.getRuntime().availableProcessors();
+
     private final long idleLimitNanos;
     private final long contendedLimitNanos;
     private volatile long meanGapNanos;
@@ -36,7 +40,10 @@ final class SpinPolicy {
     /** When the last slow yield ended or, if it showed contention, when that ends. */
     private long yieldsAgainAt;
 
-    /** See {@link dev.verbena.spi.Scheduler#spinNanos}. */
+    SpinPolicy(Scheduler scheduler) {
+        this(scheduler.spinNanos(), CORES, scheduler.nanoTime());
+    }
+
     SpinPolicy(long spinNanos, int cores, long now) {
         idleLimitNanos = IDLE_SPINS * spinNanos;
         // On one core, no peer can answer a thread that keeps the core.

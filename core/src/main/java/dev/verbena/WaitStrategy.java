@@ -62,8 +62,7 @@ final class WaitStrategy {
         this.driver = driver;
         this.scheduler = scheduler;
         sweeper = newTask.apply(this::sweep);
-        policy =
-                new SpinPolicy(scheduler.spinNanos(), Runtime.getRuntime().availableProcessors(), scheduler.nanoTime());
+        policy = new SpinPolicy(scheduler);
     }
 
     static Duration bounded(Duration timeout) {

@@ -15,7 +15,7 @@ public final class LocalAddresses {
     private LocalAddresses() {}
 
     /** Returns whether a peer that has reached {@code local} is on this machine. */
-    static boolean contains(InetAddress peer, InetAddress local) throws IOException {
+    public static boolean contains(InetAddress peer, InetAddress local) throws IOException {
         if (peer.isLoopbackAddress() || peer.equals(local)) {
             return true;
         }

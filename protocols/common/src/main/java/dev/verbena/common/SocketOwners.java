@@ -9,7 +9,9 @@ import java.net.StandardSocketOptions;
 import java.nio.channels.DatagramChannel;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.function.Predicate;
 
@@ -19,7 +21,7 @@ import java.util.function.Predicate;
  * <p>Each method throws {@code UnsupportedOperationException} if the system has no means to tell, and {@code IOException}
  * if it has, but this socket proves nothing. The message is a clause about the peer.
  */
-final class SocketOwners {
+public final class SocketOwners {
     private static final int LOOPBACK_LINK = 1;
 
     /** A table of {@code /proc} is read in pieces, and may skip a socket if others close meanwhile. */
@@ -55,22 +57,54 @@ final class SocketOwners {
         throw new IOException("any user can share its UDP port");
     }
 
+    /** Returns the user whose listener would get a TCP connection to an address of this machine, if there is one. */
+    public static OptionalInt ofTcpListener(InetSocketAddress address) throws IOException {
+        return ofBound(Protocol.TCP, address);
+    }
+
+    /** Returns the user whose socket would get a datagram for an address of this machine, if there is one. */
+    public static OptionalInt ofUdpPort(InetSocketAddress address) throws IOException {
+        return ofBound(Protocol.UDP, address);
+    }
+
+    private static OptionalInt ofBound(Protocol protocol, InetSocketAddress address) throws IOException {
+        Predicate<SocketEntry> wanted = entry -> entry.remote().getPort() == 0
+                && (entry.address().equals(address)
+                        || entry.address().getAddress().isAnyLocalAddress());
+        Optional<SocketEntry> found = ask(protocol, address, new InetSocketAddress(address.getAddress(), 0))
+                .filter(wanted);
+        List<Integer> users = found.isEmpty()
+                ? ProcNet.find(protocol, address.getPort(), wanted).stream()
+                        .map(SocketEntry::uid)
+                        .distinct()
+                        .toList()
+                : List.of(found.get().uid());
+        if (users.size() > 1) {
+            throw new IOException("sockets of several users have its address");
+        }
+        return users.isEmpty() ? OptionalInt.empty() : OptionalInt.of(users.getFirst());
+    }
+
     static IOException closed() {
         return new IOException("its socket is already closed");
+    }
+
+    /** Returns nothing if only the tables of {@code /proc} can tell. */
+    private static Optional<SocketEntry> ask(Protocol protocol, InetSocketAddress address, InetSocketAddress remote)
+            throws IOException {
+        if (!ProcNet.exists()) {
+            throw new UnsupportedOperationException("only Linux, with /proc, tells who owns a socket");
+        }
+        int scope = address.getAddress() instanceof Inet6Address scoped ? scoped.getScopeId() : 0;
+        return SystemCall.obstacle() != null
+                ? Optional.empty()
+                : SockDiag.find(protocol, address, remote, scope == 0 ? LOOPBACK_LINK : scope);
     }
 
     private static SocketEntry find(
             Protocol protocol, InetSocketAddress peer, InetSocketAddress local, Predicate<SocketEntry> wanted)
             throws IOException {
-        if (!ProcNet.exists()) {
-            throw new UnsupportedOperationException("only Linux, with /proc, tells who owns a socket");
-        }
-        Optional<SocketEntry> found = Optional.empty();
-        if (SystemCall.obstacle() == null) {
-            int scope = peer.getAddress() instanceof Inet6Address scoped ? scoped.getScopeId() : 0;
-            found = SockDiag.find(protocol, peer, local, scope == 0 ? LOOPBACK_LINK : scope)
-                    .filter(wanted);
-        }
+        Optional<SocketEntry> found = ask(protocol, peer, local).filter(wanted);
         // The kernel may lack sock_diag, and that misses a socket which is bound to another interface.
         SocketEntry socket = found.isPresent() ? found.get() : scan(protocol, peer.getPort(), wanted);
         if (socket.inode() == 0) {

@@ -15,6 +15,11 @@ public interface Network extends Poller {
     /** Returns the source of keys. Any thread. */
     RandomGenerator random();
 
+    /** Returns whether this process could use {@link SharedMemory}. It makes no native call. */
+    static boolean canShareMemory() {
+        return LinuxNetwork.obstacle() == null;
+    }
+
     /** Returns whether all hosts are in this process, and the system knows nothing of their sockets. Any thread. */
     default boolean isSimulated() {
         return false;

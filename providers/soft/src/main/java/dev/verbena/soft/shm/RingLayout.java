@@ -2,6 +2,7 @@ package dev.verbena.soft.shm;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /**
@@ -10,10 +11,10 @@ import java.lang.invoke.VarHandle;
  * <pre>
  * 0 the initiator's header   8 KiB the responder's   64 KiB the initiator's body, and then the responder's
  *
- * header:      0 consumed   128 doorbell request   136 ended   256 62 slots
- * body:        0 the bulk area   512 KiB 4,096 overflow slots
+ * header:      0 consumed   128 doorbell request   136 status   256 62 slots
+ * body:        the bulk area, and then as many bytes of overflow slots
  * slot:        up to 120 bytes of data, which end at the descriptor   120 the descriptor
- * descriptor:  sequence number (23 bits), next is an overflow slot (1), offset (20), length (20)
+ * descriptor:  sequence number (23 bits), next is an overflow slot (1), offset (24), length (16)
  * </pre>
  *
  * <p>A slot is one record of the stream, and longer data lies at its offset in the bulk area. The reader polls the slot itself, so a short
@@ -23,21 +24,18 @@ import java.lang.invoke.VarHandle;
  *
  * <p>While the reader keeps up, records go round the few slots of the header, which stay in the cache. The overflow slots let a writer run as far
  * ahead as a socket's buffer would.
+ *
+ * @param bulkBytes the size of each bulk area: a power of two, from 64 KiB to 8 MiB
  */
-final class RingLayout {
+public record RingLayout(int bulkBytes) {
     static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     static final int HEADER_BYTES = 8 << 10;
-    static final int BULK_BYTES = 512 << 10;
 
     static final int SLOT_BYTES = 128;
-    static final int OVERFLOW_SLOTS = 4096;
-    static final int BODY_BYTES = BULK_BYTES + OVERFLOW_SLOTS * SLOT_BYTES;
 
     /** Bodies lie on whole pages of any size, so that they can be given back. */
     private static final int FIRST_BODY = 64 << 10;
-
-    static final long BYTES = FIRST_BODY + 2L * BODY_BYTES;
 
     /** How many of the other end's records this end has read. */
     static final long CONSUMED = 0;
@@ -45,34 +43,49 @@ final class RingLayout {
     /** 0 while this end polls. Otherwise a number that differs for each sleep, and is odd if it also waits for room. */
     static final long DOORBELL_REQUEST = 128;
 
-    /** Not 0 once this end has ended its stream in an orderly way. */
-    static final long ENDED = 136;
+    /** 0 until this end has something to say of how its stream ends. */
+    static final long STATUS = 136;
 
     static final int FIRST_SLOT = 256;
     static final int SLOTS = (HEADER_BYTES - FIRST_SLOT) / SLOT_BYTES;
     static final int MAX_INLINE = SLOT_BYTES - Long.BYTES;
 
-    private static final int FIELD_BITS = 20;
-    private static final int FIELD_MASK = (1 << FIELD_BITS) - 1;
-    private static final int SEQUENCE_SHIFT = 2 * FIELD_BITS + 1;
+    private static final int LENGTH_BITS = 16;
+    private static final int OFFSET_BITS = 24;
+    private static final int SEQUENCE_SHIFT = LENGTH_BITS + OFFSET_BITS + 1;
 
     /** The flag of a descriptor whose successor is in the next overflow slot, and not in the next of the header. */
-    static final long NEXT_IN_OVERFLOW = 1L << (2 * FIELD_BITS);
+    static final long NEXT_IN_OVERFLOW = 1L << (LENGTH_BITS + OFFSET_BITS);
 
-    private RingLayout() {}
+    static RingLayout of(MemorySegment memory) {
+        return new RingLayout((int) (memory.byteSize() - FIRST_BODY) / 4);
+    }
+
+    /** Returns the size of a connection's memory. Only the pages that are in use take any. */
+    public long bytes() {
+        return FIRST_BODY + 2L * bodyBytes();
+    }
+
+    int bodyBytes() {
+        return 2 * bulkBytes;
+    }
+
+    int overflowSlots() {
+        return bulkBytes / SLOT_BYTES;
+    }
 
     static long headerOf(boolean initiator) {
         return initiator ? 0 : HEADER_BYTES;
     }
 
     /** The body begins with it. */
-    static long bulkOf(boolean initiator) {
-        return FIRST_BODY + (initiator ? 0L : BODY_BYTES);
+    long bulkOf(boolean initiator) {
+        return FIRST_BODY + (initiator ? 0L : bodyBytes());
     }
 
     /** Sequence numbers count from 1, and go round. No record is empty, so zeroed memory holds none. */
     static long descriptor(long sequence, int offset, int length) {
-        return (sequence << SEQUENCE_SHIFT) | ((long) offset << FIELD_BITS) | length;
+        return (sequence << SEQUENCE_SHIFT) | ((long) offset << LENGTH_BITS) | length;
     }
 
     static boolean hasSequence(long descriptor, long sequence) {
@@ -80,10 +93,10 @@ final class RingLayout {
     }
 
     static int offsetOf(long descriptor) {
-        return (int) (descriptor >>> FIELD_BITS) & FIELD_MASK;
+        return (int) (descriptor >>> LENGTH_BITS) & ((1 << OFFSET_BITS) - 1);
     }
 
     static int lengthOf(long descriptor) {
-        return (int) descriptor & FIELD_MASK;
+        return (int) descriptor & ((1 << LENGTH_BITS) - 1);
     }
 }

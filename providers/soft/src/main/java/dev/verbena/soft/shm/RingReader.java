@@ -2,7 +2,6 @@ package dev.verbena.soft.shm;
 
 import static dev.verbena.soft.shm.RingLayout.WORD;
 
-import dev.verbena.soft.net.IoVector;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 
@@ -12,7 +11,7 @@ import java.net.ProtocolException;
  * <p>The peer can rewrite the memory at any time. So a descriptor is read once and then checked, and each byte of data is copied out once,
  * before anything looks at it. Whatever the peer does, the result is some stream that it could have sent through a socket, or an error.
  */
-final class RingReader {
+public final class RingReader {
     /** A writer that waits for slots has filled nearly all, so it is enough to look for one after this many. */
     private static final int SLOTS_PER_RELEASE = 16;
 
@@ -20,6 +19,7 @@ final class RingReader {
     private final long consumedAt;
     private final SlotCursor slots;
     private final long bulk;
+    private final int bulkBytes;
     private long consumed;
 
     private boolean madeRoom;
@@ -34,20 +34,42 @@ final class RingReader {
     RingReader(MemorySegment memory, boolean initiator) {
         this.memory = memory;
         consumedAt = RingLayout.headerOf(initiator) + RingLayout.CONSUMED;
-        slots = new SlotCursor(!initiator);
-        bulk = RingLayout.bulkOf(!initiator);
+        RingLayout layout = RingLayout.of(memory);
+        slots = new SlotCursor(layout, !initiator);
+        bulk = layout.bulkOf(!initiator);
+        bulkBytes = layout.bulkBytes();
     }
 
-    boolean hasData() {
+    public boolean hasData() {
         return left > 0 || RingLayout.hasSequence((long) WORD.getAcquire(memory, slots.descriptorAt()), consumed + 1);
     }
 
-    /** Fills the vector as far as there are bytes, and returns how many. */
-    int read(IoVector into) throws ProtocolException {
+    /** Returns how many bytes are waiting, or {@code enough} or more as soon as it has counted so many. */
+    public int available(int enough) {
+        SlotCursor ahead = new SlotCursor(slots);
+        long sequence = consumed + 1;
+        if (left > 0) {
+            ahead.advance(nextInOverflow);
+            sequence++;
+        }
+        int count = left;
+        for (; count < enough && sequence - consumed <= bulkBytes / RingLayout.SLOT_BYTES; sequence++) {
+            long descriptor = (long) WORD.getAcquire(memory, ahead.descriptorAt());
+            if (!RingLayout.hasSequence(descriptor, sequence)) {
+                break;
+            }
+            count += RingLayout.lengthOf(descriptor);
+            ahead.advance((descriptor & RingLayout.NEXT_IN_OVERFLOW) != 0);
+        }
+        return count;
+    }
+
+    /** Has up to {@code most} bytes copied out, and returns how many. */
+    public int read(int most, Copier into) throws ProtocolException {
         int count = 0;
-        while (count < into.length() && (left > 0 || beginRecord())) {
-            int step = Math.min(left, into.length() - count);
-            into.copyFrom(count, memory, at, step);
+        while (count < most && (left > 0 || beginRecord())) {
+            int step = Math.min(left, most - count);
+            into.copy(count, at, step);
             count += step;
             at += step;
             left -= step;
@@ -67,7 +89,7 @@ final class RingReader {
         }
         int length = RingLayout.lengthOf(descriptor);
         int offset = RingLayout.offsetOf(descriptor);
-        if (length == 0 || offset + length > RingLayout.BULK_BYTES) {
+        if (length == 0 || offset + length > bulkBytes) {
             throw new ProtocolException("the peer has damaged the shared memory: a record lies outside its ring");
         }
         isBulk = length > RingLayout.MAX_INLINE;
@@ -78,7 +100,7 @@ final class RingReader {
     }
 
     /** Returns whether, since the last call, reading has freed something that the writer could be waiting for. */
-    boolean takeMadeRoom() {
+    public boolean takeMadeRoom() {
         boolean result = madeRoom;
         madeRoom = false;
         return result;

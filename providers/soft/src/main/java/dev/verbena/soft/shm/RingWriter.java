@@ -1,11 +1,8 @@
 package dev.verbena.soft.shm;
 
-import static dev.verbena.soft.shm.RingLayout.BULK_BYTES;
 import static dev.verbena.soft.shm.RingLayout.SLOTS;
 import static dev.verbena.soft.shm.RingLayout.WORD;
 
-import dev.verbena.soft.net.IoVector;
-import dev.verbena.soft.net.NonTemporalCopy;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
@@ -15,20 +12,15 @@ import java.util.Arrays;
  * <p>All its positions are its own. From the peer it takes only the count of records consumed, and ignores one that cannot be true, so a
  * scribbling peer looks like one that does not read.
  */
-final class RingWriter {
+public final class RingWriter {
     /** The reader copies one record while the writer copies the next. */
     private static final int MAX_RECORD = 32 << 10;
 
     private static final int LINE = 64;
-
-    /** A shorter piece of a vector is likely to be a request or a reply, which its reader wants from the cache. */
-    private static final int NON_TEMPORAL_FROM = 32 << 10;
+    private static final int FEW_RECORDS = 64;
 
     /** Beyond this offset, a write first looks whether it can start the bulk area again. That keeps the pages in use few, and in the cache. */
     private static final int REWIND_FROM = 4 << 10;
-
-    /** The next record's slot is always kept free. */
-    private static final int MAX_UNREAD = RingLayout.OVERFLOW_SLOTS - 1;
 
     /** A writer that is ahead asks how far the reader has come once in so many records, since that takes a cache line from it. */
     private static final int RECORDS_PER_REFRESH = 16;
@@ -37,12 +29,16 @@ final class RingWriter {
     private final long consumedAt;
     private final SlotCursor slots;
     private final long bulk;
+    private final int bulkBytes;
+
+    /** The next record's slot is always kept free. */
+    private final int maxUnread;
 
     /** For each slot of the header, the sequence number of its latest record. */
     private final long[] sequences = new long[SLOTS];
 
     /** For each unread record, at its sequence number modulo the length, {@link #bulkTail} after it. */
-    private int[] bulkEnds = new int[64];
+    private int[] bulkEnds = new int[FEW_RECORDS];
 
     private long produced;
     private long consumed;
@@ -57,13 +53,16 @@ final class RingWriter {
     RingWriter(MemorySegment memory, boolean initiator) {
         this.memory = memory;
         consumedAt = RingLayout.headerOf(!initiator) + RingLayout.CONSUMED;
-        slots = new SlotCursor(initiator);
+        RingLayout layout = RingLayout.of(memory);
+        slots = new SlotCursor(layout, initiator);
         sequences[0] = 1;
-        bulk = RingLayout.bulkOf(initiator);
+        bulk = layout.bulkOf(initiator);
+        bulkBytes = layout.bulkBytes();
+        maxUnread = layout.overflowSlots() - 1;
     }
 
     /** Returns how many bytes one write is sure to take. It asks the peer only if that would be less than {@code wanted}. */
-    int room(int wanted) {
+    public int room(int wanted) {
         if (knownRoom() < wanted) {
             refresh();
         }
@@ -76,11 +75,11 @@ final class RingWriter {
     }
 
     private int freeSlots() {
-        return MAX_UNREAD - (int) (produced - consumed);
+        return maxUnread - (int) (produced - consumed);
     }
 
     private int freeBulk() {
-        return BULK_BYTES - (bulkTail - bulkHead);
+        return bulkBytes - (bulkTail - bulkHead);
     }
 
     private void refresh() {
@@ -95,9 +94,8 @@ final class RingWriter {
         }
     }
 
-    /** Returns how many bytes of the vector it took. */
-    int write(IoVector from) {
-        int length = from.length();
+    /** Has up to {@code length} bytes copied in, and returns how many. */
+    public int write(int length, Copier from) {
         if (freeSlots() == 0 || (length > RingLayout.MAX_INLINE && bulkOffset() + length > REWIND_FROM)) {
             refresh();
         }
@@ -113,16 +111,16 @@ final class RingWriter {
     }
 
     private int bulkOffset() {
-        return bulkTail & (BULK_BYTES - 1);
+        return bulkTail & (bulkBytes - 1);
     }
 
     /** Returns how many bytes the record holds, or 0 if the bulk area is full. */
-    private int writeRecord(IoVector from, int position, int wanted) {
+    private int writeRecord(Copier from, int position, int wanted) {
         boolean overflows = isHeaderFull();
         int offset = bulkOffset();
         int length = wanted;
         if (wanted > RingLayout.MAX_INLINE) {
-            length = Math.min(Math.min(wanted, MAX_RECORD), Math.min(freeBulk(), BULK_BYTES - offset));
+            length = Math.min(Math.min(wanted, MAX_RECORD), Math.min(freeBulk(), bulkBytes - offset));
             if (length == 0) {
                 return 0;
             }
@@ -131,24 +129,12 @@ final class RingWriter {
         }
         long descriptorAt = slots.descriptorAt();
         boolean isBulk = length > RingLayout.MAX_INLINE;
-        copy(from, position, isBulk ? bulk + offset : descriptorAt - length, length);
+        from.copy(position, isBulk ? bulk + offset : descriptorAt - length, length);
         long descriptor = RingLayout.descriptor(++produced, isBulk ? offset : 0, length);
         reserveNextSlot(overflows);
         WORD.setRelease(memory, descriptorAt, overflows ? descriptor | RingLayout.NEXT_IN_OVERFLOW : descriptor);
         noteBulkEnd();
         return length;
-    }
-
-    private void copy(IoVector from, int position, long to, int bytes) {
-        for (int done = 0, step; done < bytes; done += step) {
-            step = from.seek(position + done, bytes - done);
-            int piece = from.currentPiece();
-            if (from.length(piece) >= NON_TEMPORAL_FROM) {
-                NonTemporalCopy.copy(from.memory(piece), from.currentOffset(), memory, to + done, step);
-            } else {
-                MemorySegment.copy(from.memory(piece), from.currentOffset(), memory, to + done, step);
-            }
-        }
     }
 
     private boolean isHeaderFull() {
@@ -174,7 +160,7 @@ final class RingWriter {
     private void noteBulkEnd() {
         if (produced - consumed > bulkEnds.length) {
             int[] few = bulkEnds;
-            bulkEnds = new int[RingLayout.OVERFLOW_SLOTS];
+            bulkEnds = new int[2 * few.length];
             Arrays.setAll(bulkEnds, index -> few[index & (few.length - 1)]);
         }
         bulkEnds[(int) produced & (bulkEnds.length - 1)] = bulkTail;
@@ -186,8 +172,12 @@ final class RingWriter {
     }
 
     /** Returns whether a write has used the body since {@link #takeBodyIsIdle} was last called. */
-    boolean usedBody() {
+    public boolean usedBody() {
         return usedBody;
+    }
+
+    void markBodyUsed() {
+        usedBody = true;
     }
 
     /** Returns whether all is read, and the body has not been used since the last call. */
@@ -195,6 +185,10 @@ final class RingWriter {
         boolean wasUsed = usedBody;
         usedBody = false;
         refresh();
-        return !wasUsed && consumed == produced;
+        boolean isIdle = !wasUsed && consumed == produced;
+        if (isIdle && bulkEnds.length > FEW_RECORDS) {
+            bulkEnds = new int[FEW_RECORDS];
+        }
+        return isIdle;
     }
 }

@@ -1,6 +1,5 @@
 package dev.verbena.soft.shm;
 
-import static dev.verbena.soft.shm.RingLayout.WORD;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Objects.requireNonNull;
 
@@ -14,11 +13,8 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.SharedMemory;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
-import java.lang.invoke.VarHandle;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
-import java.time.Duration;
 import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -27,31 +23,23 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>The socket stays open. A byte on it is a doorbell, which wakes an end that has stopped polling. Its hang-up tells that the peer has closed
  * or died, and a word in the memory tells which.
- *
- * <p>No wake-up is lost. An end that stops polling stores its request, fences, and looks at the ring once more. Its peer stores a record,
- * fences, and looks for a request. So at least one of them sees the other's store.
  */
 public final class ShmStream extends PolledTransport implements ByteStream {
-    /** The size of a connection's memory. Only the pages that are in use take any. */
-    public static final long MEMORY_BYTES = RingLayout.BYTES;
+    static final RingLayout LAYOUT = new RingLayout(512 << 10);
+    public static final long MEMORY_BYTES = LAYOUT.bytes();
 
     /** The stream is writable once it has this much room. It holds the longest FPDU. */
     private static final int LOW_WATER = 64 << 10;
 
-    /** A body that has been idle for one or two of these goes back to the system. */
-    private static final Duration TRIM_INTERVAL = Duration.ofSeconds(1);
-
-    private static final long WANTS_ROOM = 1;
+    /** The status of an end that has ended its stream in an orderly way. */
+    private static final long ENDED = 1;
 
     private final SoftWorker worker;
     private final ObjLongConsumer<Counter> counters;
     private final ByteStream socket;
-    private final SharedMemory shared;
-    private final MemorySegment memory;
     private final IoVector doorbell;
-    private final RingReader reader;
-    private final RingWriter writer;
-    private final boolean initiator;
+    private final RingPair rings;
+    private final VectorCopier copier;
     private final Timer trimmer;
 
     /** Null before it is set, and once this is closed. */
@@ -60,17 +48,10 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     private boolean watchesWritable;
     private boolean hungUp;
 
-    /** Whether the body may still be on its way back to the system. */
-    private boolean trimming;
-
-    /** Whether a write has found it on its way, and must wait for {@link #onTrimmed}. */
+    /** Whether a write has found the body on its way back to the system, and must wait for {@link #onTrimmed}. */
     private boolean awaitsTrim;
 
     private boolean closed;
-    private long sleeps;
-
-    /** The peer's request that was last answered. */
-    private long answered;
 
     /**
      * Takes over a socket and the memory.
@@ -87,12 +68,9 @@ public final class ShmStream extends PolledTransport implements ByteStream {
         this.worker = worker;
         this.counters = counters;
         this.socket = socket;
-        this.shared = shared;
-        this.initiator = initiator;
         this.doorbell = doorbell;
-        memory = shared.segment;
-        reader = new RingReader(memory, initiator);
-        writer = new RingWriter(memory, initiator);
+        rings = new RingPair(shared, initiator);
+        copier = new VectorCopier(shared.segment);
         trimmer = worker.newTimer(this::trim);
         counters.accept(Counter.SHM_CONNECTIONS, 1);
         socket.setHandler(new Handler() {
@@ -123,10 +101,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     /** Wakes the peer, if it sleeps and waits for what this end has just stored. */
     private void ringDoorbell(boolean forRoom) {
-        VarHandle.fullFence();
-        long request = peersWord(RingLayout.DOORBELL_REQUEST);
-        if (request != 0 && request != answered && (!forRoom || (request & WANTS_ROOM) != 0)) {
-            answered = request;
+        if (rings.takeDoorbellRequest(forRoom)) {
             sendDoorbell();
         }
     }
@@ -145,16 +120,8 @@ public final class ShmStream extends PolledTransport implements ByteStream {
         }
     }
 
-    private long peersWord(long offset) {
-        return (long) WORD.getAcquire(memory, RingLayout.headerOf(!initiator) + offset);
-    }
-
-    private void setOwnWord(long offset, long value) {
-        WORD.setRelease(memory, RingLayout.headerOf(initiator) + offset, value);
-    }
-
     private boolean isReadable() {
-        return !closed && (reader.hasData() || hungUp);
+        return !closed && (rings.reader.hasData() || hungUp);
     }
 
     private boolean isWritable() {
@@ -178,8 +145,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     @Override
     protected boolean arm() {
         if (!closed) {
-            setOwnWord(RingLayout.DOORBELL_REQUEST, 2 * ++sleeps + (watchesWritable ? WANTS_ROOM : 0));
-            VarHandle.fullFence();
+            rings.requestDoorbell(watchesWritable);
         }
         return !isReadable() && !isWritable();
     }
@@ -187,7 +153,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     @Override
     protected void disarm() {
         if (!closed) {
-            setOwnWord(RingLayout.DOORBELL_REQUEST, 0);
+            rings.cancelDoorbell();
         }
     }
 
@@ -210,14 +176,14 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     @Override
     public int read(IoVector into) throws IOException {
         requireOpen();
-        int count = reader.read(into);
-        if (reader.takeMadeRoom()) {
+        int count = copier.read(rings.reader, into);
+        if (rings.reader.takeMadeRoom()) {
             ringDoorbell(true);
         }
         if (count > 0 || !hungUp) {
             return count;
         }
-        if (peersWord(RingLayout.ENDED) == 0) {
+        if (rings.peersStatus() == 0) {
             throw new SocketException("Connection reset");
         }
         return -1;
@@ -225,33 +191,28 @@ public final class ShmStream extends PolledTransport implements ByteStream {
 
     @Override
     public int writableBytes() {
-        int room = closed || awaitsTrim ? 0 : writer.room(LOW_WATER);
+        int room = closed || awaitsTrim ? 0 : rings.writer.room(LOW_WATER);
         return room < LOW_WATER ? 0 : room;
     }
 
     @Override
     public int write(IoVector from) throws IOException {
         requireOpen();
-        if (trimming && writer.needsBody(from.length()) && !takeBodyBack()) {
+        if (!rings.claimBody(from.length())) {
+            awaitsTrim = true;
             return 0;
         }
-        int count = writer.write(from);
+        int count = copier.write(rings.writer, from);
         ringDoorbell(false);
-        if (writer.usedBody() && !trimmer.isRunning()) {
-            trimmer.start(TRIM_INTERVAL);
+        if (rings.writer.usedBody() && !trimmer.isRunning()) {
+            trimmer.start(RingPair.TRIM_INTERVAL);
         }
         return count;
     }
 
     private void trim() {
-        if (writer.takeBodyIsIdle()) {
-            trimming = true;
-            shared.discardLater(
-                    RingLayout.bulkOf(initiator),
-                    RingLayout.BODY_BYTES,
-                    () -> worker.submit(new LockedTask(this::onTrimmed)));
-        } else {
-            trimmer.start(TRIM_INTERVAL);
+        if (!rings.trimIfIdle(() -> worker.submit(new LockedTask(this::onTrimmed)))) {
+            trimmer.start(RingPair.TRIM_INTERVAL);
         }
     }
 
@@ -260,16 +221,6 @@ public final class ShmStream extends PolledTransport implements ByteStream {
         if (watchesWritable && !closed) {
             worker.activate(this);
         }
-    }
-
-    /** Calls the trimming off until the body is idle again. Returns false if it is under way. */
-    private boolean takeBodyBack() {
-        awaitsTrim = !shared.cancelDiscard();
-        if (!awaitsTrim) {
-            trimming = false;
-            trimmer.start(TRIM_INTERVAL);
-        }
-        return !awaitsTrim;
     }
 
     private void requireOpen() throws SocketException {
@@ -287,7 +238,7 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     @Override
     public void shutdownOutput() throws IOException {
         requireOpen();
-        setOwnWord(RingLayout.ENDED, 1);
+        rings.setStatus(ENDED);
         socket.shutdownOutput();
     }
 
@@ -320,14 +271,14 @@ public final class ShmStream extends PolledTransport implements ByteStream {
     public void close(boolean reset) {
         if (!closed) {
             if (!reset) {
-                setOwnWord(RingLayout.ENDED, 1);
+                rings.setStatus(ENDED);
             }
             closed = true;
             handler = null;
             worker.deactivate(this);
             trimmer.cancel();
             socket.close(reset);
-            shared.close();
+            rings.close();
         }
     }
 }

@@ -4,6 +4,7 @@ package dev.verbena.soft.shm;
 final class SlotCursor {
     private final long firstDescriptor;
     private final long firstOverflowDescriptor;
+    private final int overflowSlots;
 
     // The slot of each kind that was used last, or is in use.
     private int slot;
@@ -12,9 +13,19 @@ final class SlotCursor {
     private boolean inOverflow;
 
     /** {@code initiator} says which end writes. */
-    SlotCursor(boolean initiator) {
+    SlotCursor(RingLayout layout, boolean initiator) {
         firstDescriptor = RingLayout.headerOf(initiator) + RingLayout.FIRST_SLOT + RingLayout.MAX_INLINE;
-        firstOverflowDescriptor = RingLayout.bulkOf(initiator) + RingLayout.BULK_BYTES + RingLayout.MAX_INLINE;
+        firstOverflowDescriptor = layout.bulkOf(initiator) + layout.bulkBytes() + RingLayout.MAX_INLINE;
+        overflowSlots = layout.overflowSlots();
+    }
+
+    SlotCursor(SlotCursor other) {
+        firstDescriptor = other.firstDescriptor;
+        firstOverflowDescriptor = other.firstOverflowDescriptor;
+        overflowSlots = other.overflowSlots;
+        slot = other.slot;
+        overflowSlot = other.overflowSlot;
+        inOverflow = other.inOverflow;
     }
 
     long descriptorAt() {
@@ -35,7 +46,7 @@ final class SlotCursor {
     void advance(boolean toOverflow) {
         inOverflow = toOverflow;
         if (toOverflow) {
-            overflowSlot = (overflowSlot + 1) & (RingLayout.OVERFLOW_SLOTS - 1);
+            overflowSlot = (overflowSlot + 1) & (overflowSlots - 1);
         } else {
             slot = nextSlot();
         }

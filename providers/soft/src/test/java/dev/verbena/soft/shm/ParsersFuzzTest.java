@@ -24,8 +24,8 @@ class ParsersFuzzTest {
     private static final int STEP_BYTES = 12;
     private static final int IN_OVERFLOW = 0x8000;
     private static final byte OURS = 0x5A;
-    private static final MemorySegment MEMORY = Arena.ofAuto().allocate(RingLayout.BYTES, 4096);
-    private static final MemorySegment ZEROS = Arena.ofAuto().allocate(RingLayout.BODY_BYTES);
+    private static final MemorySegment MEMORY = Arena.ofAuto().allocate(ShmStream.MEMORY_BYTES, 4096);
+    private static final MemorySegment ZEROS = Arena.ofAuto().allocate(ShmStream.LAYOUT.bodyBytes());
     private static final IoVector VECTOR = new IoVector(Arena.ofAuto(), 1 << 16);
 
     @MethodSource("seeds")
@@ -34,14 +34,14 @@ class ParsersFuzzTest {
         MEMORY.fill(OURS);
         MemorySegment peersHeader = MEMORY.asSlice(RingLayout.headerOf(true), RingLayout.HEADER_BYTES)
                 .fill((byte) 0);
-        MemorySegment peersBulk =
-                MEMORY.asSlice(RingLayout.bulkOf(true), RingLayout.BODY_BYTES).fill((byte) 0);
+        MemorySegment peersBulk = MEMORY.asSlice(ShmStream.LAYOUT.bulkOf(true), ShmStream.LAYOUT.bodyBytes())
+                .fill((byte) 0);
         RingReader reader = new RingReader(MEMORY, false);
         RingWriter writer = new RingWriter(MEMORY, false);
         boolean peerWroteOurByte = false;
         for (ByteBuffer steps = ByteBuffer.wrap(input); steps.remaining() >= STEP_BYTES; ) {
             int word = steps.getChar();
-            MemorySegment area = word < IN_OVERFLOW ? peersHeader : peersBulk.asSlice(RingLayout.BULK_BYTES);
+            MemorySegment area = word < IN_OVERFLOW ? peersHeader : peersBulk.asSlice(ShmStream.LAYOUT.bulkBytes());
             long place = (long) word * Long.BYTES % RingLayout.HEADER_BYTES;
             int size = steps.getChar() + 1;
             area.set(JAVA_LONG, place, steps.getLong());
@@ -50,7 +50,8 @@ class ParsersFuzzTest {
             VECTOR.clear();
             VECTOR.stage(size);
             try {
-                int count = reader.read(VECTOR);
+                assertThat(reader.available(size)).isBetween(0, size + (1 << 16));
+                int count = new VectorCopier(MEMORY).read(reader, VECTOR);
                 assertThat(count).isBetween(0, size);
                 assertThat(peerWroteOurByte || !contains(VECTOR.staging(), 0, count))
                         .as("the stream holds nothing from outside the peer's half")
@@ -61,12 +62,12 @@ class ParsersFuzzTest {
             }
             VECTOR.staging().fill(OURS);
             int promised = writer.room(size);
-            assertThat(writer.write(VECTOR)).isBetween(Math.min(size, promised), size);
+            assertThat(new VectorCopier(MEMORY).write(writer, VECTOR)).isBetween(Math.min(size, promised), size);
         }
         assertThat(peerWroteOurByte || !contains(peersHeader, 0, RingLayout.HEADER_BYTES))
                 .as("the writer keeps out of the peer's header")
                 .isTrue();
-        peersBulk.asSlice(RingLayout.BULK_BYTES, RingLayout.HEADER_BYTES).fill((byte) 0);
+        peersBulk.asSlice(ShmStream.LAYOUT.bulkBytes(), RingLayout.HEADER_BYTES).fill((byte) 0);
         assertThat(peersBulk.mismatch(ZEROS)).as("and out of its body").isEqualTo(-1);
     }
 
@@ -76,16 +77,18 @@ class ParsersFuzzTest {
 
     /** Records with the right sequence numbers in slots of both kinds, which lie at the edges of the ring or beyond, among counts that may be true. */
     static Stream<byte[]> seeds() {
-        int[] edges = {0, 1, 120, 121, 4096, RingLayout.BULK_BYTES - 121, RingLayout.BULK_BYTES, (1 << 20) - 1};
+        int[] edges = {
+            0, 1, 120, 121, 4096, ShmStream.LAYOUT.bulkBytes() - 121, ShmStream.LAYOUT.bulkBytes(), (1 << 24) - 1
+        };
         return LongStream.range(0, 64).mapToObj(seed -> {
             SplittableRandom random = new SplittableRandom(seed);
             ByteBuffer steps = ByteBuffer.allocate(2 * 70 * STEP_BYTES);
-            SlotCursor slots = new SlotCursor(true);
-            long firstOverflowSlot = RingLayout.bulkOf(true) + RingLayout.BULK_BYTES;
+            SlotCursor slots = new SlotCursor(ShmStream.LAYOUT, true);
+            long firstOverflowSlot = ShmStream.LAYOUT.bulkOf(true) + ShmStream.LAYOUT.bulkBytes();
             for (int record = 0; steps.hasRemaining(); record++) {
                 boolean atEdge = random.nextInt(16) == 0;
                 int offset = atEdge ? edges[random.nextInt(edges.length)] : random.nextInt(4096);
-                int length = atEdge ? edges[random.nextInt(edges.length)] : 1 + random.nextInt(300);
+                int length = atEdge ? edges[random.nextInt(edges.length)] & 0xFFFF : 1 + random.nextInt(300);
                 long word = slots.isInOverflow()
                         ? IN_OVERFLOW + (slots.descriptorAt() - firstOverflowSlot) / Long.BYTES
                         : slots.descriptorAt() / Long.BYTES;

@@ -17,22 +17,23 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RingTest {
     private static final int MAX_BYTES = 1 << 20;
 
-    private final MemorySegment memory = Arena.ofAuto().allocate(RingLayout.BYTES, 4096);
+    private final MemorySegment memory = Arena.ofAuto().allocate(ShmStream.MEMORY_BYTES, 4096);
     private final RingWriter writer = new RingWriter(memory, true);
     private final RingReader reader = new RingReader(memory, false);
+    private final VectorCopier copier = new VectorCopier(memory);
     private final IoVector vector = new IoVector(Arena.ofAuto(), MAX_BYTES);
 
     private int write(byte[] bytes) {
         vector.clear();
         vector.stage(bytes.length);
         vector.fillFrom(bytes, 0, bytes.length);
-        return writer.write(vector);
+        return copier.write(writer, vector);
     }
 
     private byte[] read(int most) throws IOException {
         vector.clear();
         vector.stage(most);
-        byte[] bytes = new byte[reader.read(vector)];
+        byte[] bytes = new byte[copier.read(reader, vector)];
         vector.copyTo(0, bytes, 0, bytes.length);
         return bytes;
     }
@@ -55,6 +56,8 @@ class RingTest {
                 assertThat(taken).isGreaterThanOrEqualTo(Math.min(size, promised));
                 written.write(bytes, 0, taken);
             } else {
+                assertThat(reader.available(size + 1))
+                        .isBetween(Math.min(size + 1, written.size() - read.size()), written.size() - read.size());
                 read.writeBytes(read(size));
             }
         }
@@ -86,15 +89,15 @@ class RingTest {
             assertThat(read(MAX_BYTES)).hasSize(1000);
         }
 
-        MemorySegment beyond = memory.asSlice(RingLayout.bulkOf(true) + 8192);
+        MemorySegment beyond = memory.asSlice(ShmStream.LAYOUT.bulkOf(true) + 8192);
         assertThat(beyond.mismatch(MemorySegment.ofArray(new byte[(int) beyond.byteSize()])))
                 .isEqualTo(-1);
     }
 
     @ParameterizedTest
-    @ValueSource(longs = {-1, Long.MIN_VALUE, RingLayout.OVERFLOW_SLOTS, Long.MAX_VALUE})
+    @ValueSource(longs = {-1, Long.MIN_VALUE, 4096, Long.MAX_VALUE})
     void aCountThatCannotBeTrueMakesNoRoom(long claimed) {
-        for (int slot = 1; slot < RingLayout.OVERFLOW_SLOTS; slot++) {
+        for (int slot = 1; slot < ShmStream.LAYOUT.overflowSlots(); slot++) {
             assertThat(write(new byte[1])).isOne();
         }
         memory.set(JAVA_LONG, RingLayout.headerOf(false) + RingLayout.CONSUMED, claimed);
