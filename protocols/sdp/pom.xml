@@ -27,6 +27,10 @@
     </dependency>
     <dependency>
       <groupId>dev.verbena</groupId>
+      <artifactId>verbena-soft</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
       <artifactId>verbena-iwarp</artifactId>
       <scope>test</scope>
     </dependency>

@@ -3,6 +3,7 @@ module dev.verbena.sdp {
     requires transitive dev.verbena.core;
     requires java.instrument;
     requires dev.verbena.common;
+    requires dev.verbena.soft;
 
     exports dev.verbena.sdp;
     exports dev.verbena.sdp.agent to

@@ -42,7 +42,7 @@ class LayeringTest {
         "dev.verbena.common.., ''",
         "dev.verbena.nfs.., common",
         "dev.verbena.iser.., common",
-        "dev.verbena.sdp.., common",
+        "dev.verbena.sdp.., common soft.shm soft.net",
         "dev.verbena.ipoib.., common"
     })
     void aPartUsesOnlyWhatLiesBeneathIt(String part, String beneath) {
@@ -67,7 +67,13 @@ class LayeringTest {
                 .check(ALL);
     }
 
-    /** The compiler holds the internal package to this, but not the public types, which share a package with the verbs. */
+    @Test
+void ofSdpOnlyTheSocketsInSharedMemoryUseTheSoftwareDevicesRings() {
+    noClasses().that().resideInAPackage("dev.verbena.sdp..").and().resideOutsideOfPackage("dev.verbena.sdp.shm")
+        .should().dependOnClassesThat().resideInAPackage("dev.verbena.soft..").check(ALL);
+}
+
+/** The compiler holds the internal package to this, but not the public types, which share a package with the verbs. */
     @Test
     void connectionsUseOnlyThePublicVerbs() {
         assertThat(hiddenUsesBy(name -> name.matches(CONNECTION_LAYER))).isEmpty();
@@ -149,7 +155,7 @@ class LayeringTest {
                 .and()
                 .haveNameNotMatching(
                         ".*\\.(spi\\.RunningClock|cli\\.(ping\\.PingClient|file\\.CopyProgress|perf\\.(PerfClient|BandwidthLoad|LatencyLoad))"
-                                + "|nfs\\.directory\\.Generations|rdmacore\\.CmEventChannel|sdp\\.(jdk\\.RoutedSelector|stream\\.SocketClock))")
+                                + "|nfs\\.directory\\.Generations|rdmacore\\.CmEventChannel|sdp\\.(jdk\\.(RoutedSelector|ReadinessPoller|RouteChoice)|stream\\.(SocketClock|Selectable)))")
                 .should()
                 .callMethodWhere(JavaAccess.Predicates.target(HasName.AndFullName.Predicates.fullNameMatching(
                         "java\\.lang\\.System\\.nanoTime.*|.*\\.(completeOnTimeout|orTimeout|delayedExecutor)\\(.*")))

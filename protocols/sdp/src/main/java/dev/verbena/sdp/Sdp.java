@@ -5,6 +5,7 @@ import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.jdk.SdpRoutes;
 import dev.verbena.sdp.jdk.SocketFactories;
 import dev.verbena.sdp.stream.SdpStack;
 import java.net.Proxy;
@@ -34,11 +35,10 @@ public final class Sdp implements AutoCloseable {
 
     private Sdp(Device device, Predicate<? super ConnectRequest> filter) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
-        SdpStack opened = new SdpStack(device, false, filter);
-        stack = opened;
+        stack = new SdpStack(device, false, filter);
         router = new Router(
                 RoutingRules.ALL,
-                () -> opened,
+                new SdpRoutes(stack),
                 usual instanceof SdpSelectorProvider ours ? ours.router.channels() : usual,
                 () -> new Socket(Proxy.NO_PROXY),
                 ServerSocket::new);

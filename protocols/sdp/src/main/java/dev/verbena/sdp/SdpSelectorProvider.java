@@ -36,7 +36,7 @@ public final class SdpSelectorProvider extends SelectorProvider {
         this.router = router;
     }
 
-    /** Returns the {@linkplain Sdp#counters counters} of the sockets that the rules have moved, which are none until the first. */
+    /** Returns the {@linkplain Sdp#counters counters} of the sockets that the rules have moved. Those of SDP alone appear once its device is open. */
     public static Map<String, Long> counters() {
         return AgentRouter.counters();
     }

@@ -8,6 +8,7 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.jdk.SdpRoutes;
 import dev.verbena.sdp.stream.SdpStack;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -82,7 +83,7 @@ class CrowdTest {
                 Device device = Verbena.open(DeviceOptions.of(provider));
                 SdpStack stack = new SdpStack(device, false, _ -> true);
                 ServerSocketChannel listener = new SdpSelectorProvider(
-                                new Router(RoutingRules.ALL, () -> stack, jdk, Socket::new, ServerSocket::new))
+                                new Router(RoutingRules.ALL, new SdpRoutes(stack), jdk, Socket::new, ServerSocket::new))
                         .openServerSocketChannel()
                         .bind(new InetSocketAddress("127.0.0.3", 0));
                 SocketChannel client = network.clientChannels().openSocketChannel()) {

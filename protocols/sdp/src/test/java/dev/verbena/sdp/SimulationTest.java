@@ -8,6 +8,7 @@ import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.jdk.RoutingRules;
+import dev.verbena.sdp.jdk.SdpRoutes;
 import dev.verbena.sdp.jdk.SocketFactories;
 import dev.verbena.sdp.stream.SdpStack;
 import dev.verbena.testkit.Host;
@@ -153,7 +154,11 @@ class SimulationTest {
                 SdpStack stack = new SdpStack(simulation.addHost("192.0.2.1").open(provider), false, _ -> true)) {
             listen(server);
             Router router = new Router(
-                    RoutingRules.ALL, () -> stack, SelectorProvider.provider(), () -> keeper, ServerSocket::new);
+                    RoutingRules.ALL,
+                    new SdpRoutes(stack),
+                    SelectorProvider.provider(),
+                    () -> keeper,
+                    ServerSocket::new);
             Socket socket = SocketFactories.sockets(router).createSocket(SERVER.getAddress(), SERVER.getPort());
             socket.getOutputStream().write(1);
             simulation.runFor(Duration.ofSeconds(1));

@@ -3,6 +3,7 @@ package dev.verbena.sdp.jdk;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
+import dev.verbena.sdp.shm.RingStack;
 import dev.verbena.sdp.stream.SdpStack;
 import java.io.IOException;
 import java.lang.reflect.Constructor;
@@ -11,8 +12,11 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketImpl;
 import java.nio.channels.spi.SelectorProvider;
+import java.util.Collections;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +28,13 @@ public final class AgentRouter {
     public static final String SOCKETS = "java.net";
 
     private static @Nullable Router router;
-    private static @Nullable SdpStack stack;
+    private static @Nullable RingStack rings;
+
+    /** Opening a device takes a while, and has a lock of its own. */
+    private static final Object DEVICE_LOCK = new Object();
+
+    private static volatile @Nullable SdpStack stack;
+    private static final LongAdder leftOnTcp = new LongAdder();
 
     private AgentRouter() {}
 
@@ -40,9 +50,10 @@ public final class AgentRouter {
                     reflect(() -> (SelectorProvider) Class.forName(INTERNALS + ".DefaultSelectorProvider")
                             .getMethod("get")
                             .invoke(null));
+            rings = RingStack.isWanted(DeviceOptions.defaults()) ? new RingStack(channels) : null;
             router = new Router(
                     rules,
-                    AgentRouter::stack,
+                    new AgentRoutes(AgentRouter::stack, rings, Notices::once, leftOnTcp::increment),
                     channels,
                     () -> new Socket(implementation(false)) {},
                     () -> new ServerSocket(implementation(true)) {});
@@ -84,19 +95,33 @@ public final class AgentRouter {
         }
     }
 
-    private static synchronized SdpStack stack() throws IOException {
-        if (stack == null) {
-            String address = System.getProperty("verbena.sdp.address");
-            Device device = Verbena.open(
-                    address == null
-                            ? DeviceOptions.defaults()
-                            : DeviceOptions.defaults().withLocalAddress(InetAddress.getByName(address)));
-            stack = new SdpStack(device, true, _ -> true);
+    private static SdpStack stack() throws IOException {
+        synchronized (DEVICE_LOCK) {
+            if (stack == null) {
+                stack = new SdpStack(openDevice(), true, _ -> true);
+            }
+            return stack;
         }
-        return stack;
     }
 
+    private static Device openDevice() throws IOException {
+        String address = System.getProperty("verbena.sdp.address");
+        DeviceOptions options = DeviceOptions.defaults();
+        try {
+            return Verbena.open(address == null ? options : options.withLocalAddress(InetAddress.getByName(address)));
+        } catch (IllegalArgumentException wrongSetting) {
+            throw new IOException(wrongSetting.getMessage(), wrongSetting);
+        }
+    }
+
+    /** Returns the sums over SDP and shared memory. */
     public static synchronized Map<String, Long> counters() {
-        return stack == null ? Map.of() : stack.counters();
+        SdpStack opened = stack;
+        Map<String, Long> all = new TreeMap<>(opened == null ? Map.of() : opened.counters());
+        if (rings != null) {
+            rings.counters().forEach((name, count) -> all.merge(name, count, Long::sum));
+        }
+        all.put("connections_left_on_tcp", leftOnTcp.sum());
+        return Collections.unmodifiableMap(all);
     }
 }

@@ -3,7 +3,7 @@ package dev.verbena.sdp.jdk;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.sdp.stream.IoSupplier;
-import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.SocketStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -37,8 +37,8 @@ final class ChannelSocket extends Socket {
         super(new RoutedSocket(channel.router, channel.tcp.socket(), Proxies.NONE) {
             @Override
             @Nullable
-            SdpStream sdp() {
-                return channel.sdp();
+            SocketStream stream() {
+                return channel.stream();
             }
         });
         this.channel = channel;
@@ -76,7 +76,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public void connect(@Nullable SocketAddress peer, int millis) throws IOException {
-        if (!channel.goesBySdp(peer)) {
+        if (!channel.goesByRules(peer)) {
             channel.onTcp(() -> {
                 channel.tcp.socket().connect(peer, millis);
                 return true;
@@ -90,7 +90,7 @@ final class ChannelSocket extends Socket {
         if (isClosed()) {
             throw new AsynchronousCloseException();
         }
-        asSocket(() -> channel.connectBySdp(peer, millis));
+        asSocket(() -> channel.connectByRules(peer, millis));
     }
 
     @Override
@@ -130,14 +130,14 @@ final class ChannelSocket extends Socket {
     @Override
     public InputStream getInputStream() throws IOException {
         requireUsable(isInputShutdown(), "input");
-        if (channel.sdp() != null) {
-            return SocketStreams.input(this::readBySdp, channel::available, channel);
+        if (channel.stream() != null) {
+            return SocketStreams.input(this::readMoved, channel::available, channel);
         }
         InputStream tcp = channel.tcp.socket().getInputStream();
         return SocketStreams.input(into -> channel.onTcp(() -> SocketStreams.read(tcp, into)), tcp::available, channel);
     }
 
-    private int readBySdp(ByteBuffer into) throws IOException {
+    private int readMoved(ByteBuffer into) throws IOException {
         requireOpenAndBlocking();
         return channel.read(into, timeout);
     }
@@ -145,7 +145,7 @@ final class ChannelSocket extends Socket {
     @Override
     public OutputStream getOutputStream() throws IOException {
         requireUsable(isOutputShutdown(), "output");
-        if (channel.sdp() != null) {
+        if (channel.stream() != null) {
             return SocketStreams.output(
                     from -> {
                         requireOpenAndBlocking();
@@ -181,7 +181,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public void sendUrgentData(int data) throws IOException {
-        if (channel.sdp() != null) {
+        if (channel.stream() != null) {
             throw new SocketException("Urgent data not supported");
         }
         channel.tcp.socket().sendUrgentData(data);

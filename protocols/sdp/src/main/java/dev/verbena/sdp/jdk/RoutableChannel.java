@@ -6,15 +6,15 @@ import java.nio.channels.SelectableChannel;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** A channel whose readiness is that of a channel of the JDK's, until it goes over to SDP. */
+/** A channel whose readiness is that of a channel of the JDK's, until it is moved. */
 interface RoutableChannel {
     SelectableChannel tcp();
 
-    /** Returns null while it is not on SDP. */
+    /** Returns what tells its readiness in place of the JDK's channel, if anything does. */
     @Nullable
-    Selectable sdp();
+    Selectable moved();
 
-    /** Returns those of SDP's ready operations that make sense in the channel's state. */
+    /** Returns those of the moved channel's ready operations that make sense in the channel's state. */
     default int filter(int operations) {
         return operations;
     }

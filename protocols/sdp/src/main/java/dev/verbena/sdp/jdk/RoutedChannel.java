@@ -1,10 +1,12 @@
 package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElseGet;
 
 import dev.verbena.common.LockGuard;
 import dev.verbena.sdp.stream.IoSupplier;
-import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.Selectable;
+import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -19,6 +21,7 @@ import java.nio.channels.AlreadyConnectedException;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.ConnectionPendingException;
+import java.nio.channels.FileChannel;
 import java.nio.channels.NotYetConnectedException;
 import java.nio.channels.SelectableChannel;
 import java.nio.channels.SelectionKey;
@@ -27,6 +30,7 @@ import java.nio.channels.spi.SelectorProvider;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.ReentrantLock;
@@ -49,21 +53,34 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     private final ReentrantLock readLock = new ReentrantLock();
     private final ReentrantLock writeLock = new ReentrantLock();
 
-    private volatile @Nullable SdpStream stream;
+    private volatile @Nullable SocketStream stream;
     private volatile boolean connected;
 
-    // On SDP alone. Each is set before the stream hears of it, so that a call which that ends finds it set.
+    /** From a connect that a rule covers, until TCP or a call of the program's takes over from it. */
+    private volatile @Nullable RouteChoice choice;
+
+    // A stream's own ports may be others than those that the program has named.
+    private volatile @Nullable InetSocketAddress movedPeer;
+    private volatile @Nullable InetSocketAddress movedLocal;
+
+    // Of a moved channel alone. Each is set before the stream hears of it, so that a call which that ends finds it set.
     volatile boolean inputShut;
     volatile boolean outputShut;
 
-    RoutedChannel(SelectorProvider provider, Router router, SocketChannel tcp, @Nullable SdpStream accepted)
-            throws SocketException {
+    RoutedChannel(SelectorProvider provider, Router router, SocketChannel tcp) throws SocketException {
         super(provider);
         this.router = router;
         this.tcp = tcp;
-        stream = accepted == null ? null : accepted.useOptionsOf(tcp.socket());
-        connected = accepted != null;
         socket = new ChannelSocket(this);
+    }
+
+    /** Makes a new channel that of a connection which a moved port has accepted. */
+    RoutedChannel adopt(SocketStream accepted, int port) {
+        movedPeer = accepted.peerAddress();
+        movedLocal = new InetSocketAddress(accepted.localAddress().getAddress(), port);
+        stream = accepted.useOptionsOf(tcp.socket());
+        connected = true;
+        return this;
     }
 
     @Override
@@ -71,9 +88,17 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         return tcp;
     }
 
-    @Override
-    public @Nullable SdpStream sdp() {
+    @Nullable
+    SocketStream stream() {
         return stream;
+    }
+
+    @Override
+    public @Nullable Selectable moved() {
+        // A choice gives way to its stream, so it is read first.
+        RouteChoice pending = choice;
+        SocketStream current = stream;
+        return current != null ? current : pending;
     }
 
     @Override
@@ -81,8 +106,11 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         if (connected) {
             return operations & ~SelectionKey.OP_CONNECT;
         }
+        RouteChoice pending = choice;
+        SocketStream current = stream;
+        boolean hasFailed = current != null ? current.hasFailedToConnect() : pending != null && pending.hasFailed();
         // A failure shows as every operation.
-        return requireNonNull(stream).hasFailedToConnect() ? validOps() : operations & SelectionKey.OP_CONNECT;
+        return hasFailed ? validOps() : operations & SelectionKey.OP_CONNECT;
     }
 
     @Override
@@ -95,49 +123,95 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         return socket;
     }
 
-    boolean goesBySdp(@Nullable SocketAddress peer) {
-        return stream != null
-                || (!tcp.isConnected()
-                        && !tcp.isConnectionPending()
-                        && router.rules().coverConnect(peer));
+    boolean goesByRules(@Nullable SocketAddress peer) {
+        return moved() != null || (!tcp.isConnected() && !tcp.isConnectionPending() && router.admitsConnect(peer));
     }
 
     @Override
     public boolean connect(SocketAddress peer) throws IOException {
-        return goesBySdp(peer) ? connectBySdp(peer, 0) : onTcp(() -> tcp.connect(peer));
+        return goesByRules(peer) ? connectByRules(peer, 0) : onTcp(() -> tcp.connect(peer));
     }
 
-    boolean connectBySdp(SocketAddress peer, int millis) throws IOException {
-        return connecting(
-                wait -> {
-                    if (stream != null) {
-                        throw connected ? new AlreadyConnectedException() : new ConnectionPendingException();
+    boolean connectByRules(SocketAddress peer, int millis) throws IOException {
+        requireOpen();
+        if (moved() != null) {
+            throw connected ? new AlreadyConnectedException() : new ConnectionPendingException();
+        }
+        RouteChoice started = new RouteChoice(router.routes(), (InetSocketAddress) peer, millis);
+        boolean blocks = isBlocking();
+        if (!connecting(wait -> startConnect(started, wait), millis)) {
+            return false;
+        }
+        return stream != null
+                || onTcp(() -> {
+                    if (blocks) {
+                        tcp.socket().connect(started.peer, started.millisLeft());
                     }
-                    SdpStream started = router.connect((InetSocketAddress) peer, millis, tcp.socket());
-                    stream = started;
-                    if (!isOpen()) {
-                        started.reset();
-                    }
-                    return started.finishConnect(wait) ? 1 : 0;
-                },
-                millis);
+                    return tcp.finishConnect();
+                });
+    }
+
+    private long startConnect(RouteChoice started, WaitMode wait) throws IOException {
+        if (moved() != null) {
+            throw new ConnectionPendingException();
+        }
+        movedPeer = started.peer;
+        choice = started;
+        if (!isOpen()) {
+            started.cancel();
+        }
+        keys.forEach(RoutedKey::review);
+        started.start(tcp.socket().isBound(), chosen -> onChosen(started.peer, chosen, wait.blocks()));
+        return advanceConnect(wait);
+    }
+
+    /** A caller that blocks connects by TCP itself, so that an interrupt can end that. */
+    private boolean onChosen(InetSocketAddress peer, @Nullable SocketStream chosen, boolean blocks) throws IOException {
+        if (chosen != null) {
+            stream = chosen.useOptionsOf(tcp.socket());
+            if (!isOpen()) {
+                chosen.reset();
+            }
+        } else if (blocks || tcp.connect(peer)) {
+            return true;
+        } else {
+            choice = null;
+        }
+        keys.forEach(RoutedKey::review);
+        return false;
+    }
+
+    /** Counts 1 once a stream is connected, or the rest is left to TCP. */
+    private long advanceConnect(WaitMode wait) throws IOException {
+        RouteChoice pending = choice;
+        if (pending != null && !pending.await(wait)) {
+            return 0;
+        }
+        choice = null;
+        SocketStream current = stream;
+        if (current == null) {
+            return 1;
+        }
+        int millis = pending == null || wait.millis() == 0 ? 0 : pending.millisLeft();
+        connected = current.finishConnect(new WaitMode(wait.blocks(), millis, true));
+        return connected ? 1 : 0;
     }
 
     @Override
     public boolean finishConnect() throws IOException {
-        SdpStream current = stream;
-        return current == null
-                ? onTcp(tcp::finishConnect)
-                : isConnected() || connecting(wait -> current.finishConnect(wait) ? 1 : 0, 0);
+        if (moved() != null && !isConnected() && !connecting(this::advanceConnect, 0)) {
+            return false;
+        }
+        return stream != null || onTcp(tcp::finishConnect);
     }
 
-    /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. It counts 1 once connected. */
+    /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. */
     private boolean connecting(Call step, int millis) throws IOException {
         try (var _ = LockGuard.lock(readLock);
                 var _ = LockGuard.lock(writeLock)) {
-            connected = onSdp(step, millis) > 0;
+            boolean isOver = onStream(step, millis) > 0;
             keys.forEach(RoutedKey::review);
-            return connected;
+            return isOver;
         } catch (IOException e) {
             close();
             throw e;
@@ -150,7 +224,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         }
     }
 
-    private SdpStream connectedStream() throws ClosedChannelException {
+    private SocketStream connectedStream() throws ClosedChannelException {
         requireOpen();
         if (!connected) {
             throw new NotYetConnectedException();
@@ -170,7 +244,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     }
 
     /** Makes a call as one operation of the channel's, which an interrupt or a close ends unless it has moved some bytes. */
-    private long onSdp(Call call, int millis) throws IOException {
+    private long onStream(Call call, int millis) throws IOException {
         requireOpen();
         boolean blocks = isBlocking();
         long count = 0;
@@ -209,7 +283,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public long read(ByteBuffer[] into, int offset, int length) throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         if (current == null) {
             return onTcp(() -> tcp.read(into, offset, length));
         }
@@ -220,7 +294,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     private long onReadSide(Call read, int millis) throws IOException {
         try (var _ = LockGuard.lock(readLock)) {
             connectedStream();
-            return onSdp(wait -> inputShut ? -1 : read.make(wait), millis);
+            return onStream(wait -> inputShut ? -1 : read.make(wait), millis);
         }
     }
 
@@ -230,7 +304,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public int write(ByteBuffer from) throws IOException {
-        return stream == null ? onTcp(() -> tcp.write(from)) : (int) writeBySdp(List.of(from));
+        return stream == null ? onTcp(() -> tcp.write(from)) : (int) writeMoved(List.of(from));
     }
 
     @Override
@@ -239,16 +313,23 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
             return onTcp(() -> tcp.write(from, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, from.length);
-        return writeBySdp(Arrays.asList(from).subList(offset, offset + length));
+        return writeMoved(Arrays.asList(from).subList(offset, offset + length));
     }
 
     /** As on TCP, a write that a close or a shutdown cuts short returns its count, if it has one. */
-    private long writeBySdp(List<ByteBuffer> from) throws IOException {
+    private long writeMoved(List<ByteBuffer> from) throws IOException {
         try {
             return onWriteSide(wait -> requireNonNull(stream).gather(from, wait, () -> outputShut || !isOpen()));
         } catch (SocketException | ClosedChannelException e) {
             throw outputShut && isOpen() ? new AsynchronousCloseException() : e;
         }
+    }
+
+    /** Does {@code file.transferTo(position, count, this)}, for a caller that has checked the arguments. */
+    public long transferFrom(FileChannel file, long position, long count) throws IOException {
+        return stream == null
+                ? onTcp(() -> file.transferTo(position, count, tcp))
+                : FileTransfer.copy(file, position, count, this);
     }
 
     /** Writes all or throws, for the socket's stream. */
@@ -266,7 +347,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
                 }
                 return write.make(wait);
             };
-            return onSdp(unlessShut, 0);
+            return onStream(unlessShut, 0);
         } catch (AsynchronousCloseException e) {
             requireNonNull(stream).onWriteCutShort();
             throw e;
@@ -277,7 +358,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public SocketChannel bind(@Nullable SocketAddress local) throws IOException {
-        if (stream != null && isOpen()) {
+        if (moved() != null && isOpen()) {
             throw connected ? new AlreadyBoundException() : new ConnectionPendingException();
         }
         tcp.bind(local);
@@ -289,7 +370,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         if (stream == null) {
             tcp.shutdownInput();
         } else {
-            SdpStream current = connectedStream();
+            SocketStream current = connectedStream();
             inputShut = true;
             current.shutdownInput();
         }
@@ -301,7 +382,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         if (stream == null) {
             tcp.shutdownOutput();
         } else {
-            SdpStream current = connectedStream();
+            SocketStream current = connectedStream();
             outputShut = true;
             current.shutdownOutput();
         }
@@ -310,25 +391,26 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public boolean isConnected() {
-        return stream == null ? tcp.isConnected() : connected && isOpen();
+        return moved() == null ? tcp.isConnected() : connected && isOpen();
     }
 
     @Override
     public boolean isConnectionPending() {
-        return stream == null ? tcp.isConnectionPending() : !connected && isOpen();
+        return moved() == null ? tcp.isConnectionPending() : !connected && isOpen();
     }
 
     /** Returns the peer, even once the channel is closed. */
     @Nullable
     InetSocketAddress peer() {
-        SdpStream current = stream;
-        return current == null ? (InetSocketAddress) tcp.socket().getRemoteSocketAddress() : current.peerAddress();
+        return moved() == null ? (InetSocketAddress) tcp.socket().getRemoteSocketAddress() : movedPeer;
     }
 
     @Nullable
     InetSocketAddress local() {
-        SdpStream current = stream;
-        return current == null ? (InetSocketAddress) tcp.socket().getLocalSocketAddress() : current.localAddress();
+        SocketStream current = stream;
+        return current == null
+                ? (InetSocketAddress) tcp.socket().getLocalSocketAddress()
+                : requireNonNullElseGet(movedLocal, current::localAddress);
     }
 
     @Override
@@ -370,9 +452,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     protected void implCloseSelectableChannel() throws IOException {
-        SdpStream current = stream;
-        int linger = current == null ? -1 : SdpStream.lingerOf(tcp.socket());
+        SocketStream current = stream;
+        int linger = current == null ? -1 : SocketStream.lingerOf(tcp.socket());
         tcp.close();
+        Optional.ofNullable(choice).ifPresent(RouteChoice::cancel);
         if (current != null) {
             current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
         }
@@ -382,7 +465,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     public String toString() {
         return stream == null
                 ? tcp.toString()
-                : "SocketChannel[" + (!isOpen() ? "closed" : connected ? "connected" : "connecting") + " by SDP local="
+                : "SocketChannel[" + (!isOpen() ? "closed" : connected ? "connected" : "connecting") + " moved local="
                         + local() + " remote=" + peer() + ']';
     }
 

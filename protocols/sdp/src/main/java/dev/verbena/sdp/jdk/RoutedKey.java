@@ -3,64 +3,158 @@ package dev.verbena.sdp.jdk;
 import dev.verbena.sdp.stream.Selectable;
 import java.io.IOException;
 import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SelectableChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.spi.AbstractSelectionKey;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/** A channel's registration with a {@link RoutedSelector}. While the channel is not on SDP, a key of the JDK's does the watching. */
+/** A channel's registration with a {@link RoutedSelector}. While the channel is not moved, a key of the JDK's does the watching. */
 final class RoutedKey extends AbstractSelectionKey {
     /** Whether it is in its selector's queue of keys to look at. */
     final AtomicBoolean isCandidate = new AtomicBoolean();
 
+    // The selecting thread's own.
+    boolean isPolled;
+    long readyAt;
+    int found;
+
     private final RoutedSelector selector;
+    private final Selector jdk;
     private final SelectableChannel channel;
     private final @Nullable RoutableChannel routed;
-    private final SelectionKey inner;
+    private final @Nullable SelectionKey tcpKey;
     private final @Nullable SelectionKey last;
     private final Runnable watcher;
     private volatile int interest;
     private volatile int ready;
-    private @Nullable Selectable watched;
+
+    // Changed under this monitor.
+    private volatile @Nullable Selectable watched;
+    private volatile @Nullable SelectionKey doorbellKey;
 
     RoutedKey(RoutedSelector selector, Selector jdk, SelectableChannel channel, int interest) throws IOException {
         this.selector = selector;
+        this.jdk = jdk;
         this.channel = channel;
         this.interest = interest;
         routed = channel instanceof RoutableChannel ours ? ours : null;
-        watcher = () -> selector.onReadinessChanged(this);
-        inner = (routed == null ? channel : routed.tcp()).register(jdk, 0, this);
-        last = routed == null ? channel.register(selector.closer(), 0) : null;
-        if (routed != null) {
+        watcher = () -> selector.poller.onReadinessChanged(this);
+        if (routed == null) {
+            tcpKey = channel.register(jdk, 0, this);
+            last = channel.register(selector.closer(), 0);
+        } else {
+            tcpKey = hasLeftTcp(routed.moved()) ? null : routed.tcp().register(jdk, 0, this);
+            last = null;
             routed.keys().add(this);
         }
     }
 
+    private static boolean hasLeftTcp(@Nullable Selectable moved) {
+        return moved != null && !(moved instanceof RouteChoice);
+    }
+
     /** Follows the channel's route, and the interest. */
     synchronized void review() {
-        Selectable sdp = routed == null ? null : routed.sdp();
-        if (sdp != null && watched == null && isValid()) {
-            // The JDK's channel may want to block again.
-            inner.cancel();
-            watched = sdp;
-            sdp.watchers.add(watcher);
-            selector.workers.add(sdp.worker);
+        if (!isValid()) {
+            return;
         }
-        if (sdp != null) {
+        Selectable moved = routed == null ? null : routed.moved();
+        try {
+            if (!Objects.equals(moved, watched)) {
+                unwatch();
+                watch(moved);
+            }
+            if (tcpKey != null && tcpKey.isValid()) {
+                tcpKey.interestOps(moved == null ? interest : 0);
+            }
+        } catch (ClosedChannelException | ClosedSelectorException | CancelledKeyException closedMeanwhile) {
+            // What has closed is ready for everything, or about to lose this key.
+        }
+        if (moved != null) {
             watcher.run();
-        } else if (inner.isValid()) {
-            inner.interestOps(interest);
         }
     }
 
-    /** Returns the operations of interest that SDP is ready for. */
+    private void watch(@Nullable Selectable moved) throws ClosedChannelException {
+        watched = moved;
+        if (moved == null) {
+            return;
+        }
+        if (hasLeftTcp(moved)) {
+            cancelTcpKey();
+        }
+        moved.watchers.add(watcher);
+        if (moved.worker != null) {
+            selector.poller.addWorker(moved.worker);
+        }
+        SelectableChannel doorbell = moved.doorbell();
+        if (doorbell != null) {
+            doorbellKey = doorbell.register(jdk, OP_READ, this);
+        }
+    }
+
+    private void unwatch() {
+        Selectable before = watched;
+        if (before != null && before.watchers.remove(watcher) && before.worker != null) {
+            selector.poller.removeWorker(before.worker);
+        }
+        cancel(doorbellKey);
+    }
+
+    /** Lets the JDK's channel block again. */
+    void cancelTcpKey() {
+        cancel(tcpKey);
+    }
+
+    private static void cancel(@Nullable SelectionKey key) {
+        if (key != null) {
+            key.cancel();
+        }
+    }
+
+    /** Returns the operations that are ready on TCP, given one of this key's own in the JDK's selector. */
+    int onJdkKeyReady(SelectionKey inner) {
+        Selectable moved = watched;
+        if (inner.equals(tcpKey) || moved == null) {
+            try {
+                return inner.readyOps();
+            } catch (CancelledKeyException closedMeanwhile) {
+                // This key follows.
+                return 0;
+            }
+        }
+        if (!moved.onDoorbell()) {
+            inner.cancel();
+        }
+        return 0;
+    }
+
+    boolean hasDoorbell() {
+        return doorbellKey != null;
+    }
+
+    /** Returns the operations of interest that a moved channel is ready for. */
     int poll() {
-        Selectable sdp = routed == null ? null : routed.sdp();
-        return routed == null || sdp == null || interest == 0 || !isValid()
+        Selectable moved = watched;
+        int wanted = interest;
+        return routed == null || moved == null || wanted == 0 || !isValid()
                 ? 0
-                : routed.filter(sdp.readyOperations()) & interest;
+                : routed.filter(moved.readyOperations(wanted)) & wanted;
+    }
+
+    /** Has a doorbell announce the next change, and returns what is ready all the same. */
+    int requestDoorbell() {
+        Selectable moved = watched;
+        if (moved == null || !hasDoorbell() || interest == 0) {
+            return 0;
+        }
+        moved.requestDoorbell(interest);
+        return poll();
     }
 
     /** Returns whether the key counts as updated. */
@@ -70,15 +164,11 @@ final class RoutedKey extends AbstractSelectionKey {
         return anew || (operations & ~before) != 0;
     }
 
-    /** Lets go of the JDK's key, which keeps its channel from blocking. */
+    /** Lets go of the JDK's keys, which keep their channel from blocking. */
     synchronized void release() {
-        inner.cancel();
-        if (last != null) {
-            last.cancel();
-        }
-        if (watched != null && watched.watchers.remove(watcher)) {
-            selector.workers.remove(watched.worker);
-        }
+        cancelTcpKey();
+        cancel(last);
+        unwatch();
         if (routed != null) {
             routed.keys().remove(this);
         }
@@ -112,8 +202,10 @@ final class RoutedKey extends AbstractSelectionKey {
         if ((operations & ~channel.validOps()) != 0) {
             throw new IllegalArgumentException();
         }
-        interest = operations;
-        review();
+        if (operations != interest) {
+            interest = operations;
+            review();
+        }
         return this;
     }
 

@@ -2,7 +2,6 @@ package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.PollSet;
 import dev.verbena.sdp.stream.ProcessExit;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -14,31 +13,19 @@ import java.nio.channels.Selector;
 import java.nio.channels.spi.AbstractSelectableChannel;
 import java.nio.channels.spi.AbstractSelector;
 import java.nio.channels.spi.SelectorProvider;
-import java.time.Duration;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A selector for channels on SDP, and for any of the JDK's. The selecting thread drives the workers of its channels for as long as work keeps
- * coming. Then it hands them back to the device, and sleeps in a selector of the JDK's.
- *
- * <p>Thread-safe. A selection holds this selector's monitor. Any thread reports readiness by adding a key to {@code candidates} and then
- * reading {@code sleeping}, which the selecting thread sets before its last look at the candidates.
- */
+/** A selector for moved channels, and for any of the JDK's. Thread-safe. A selection holds this selector's monitor. */
 final class RoutedSelector extends AbstractSelector {
-    final PollSet workers = new PollSet();
+    final ReadinessPoller poller;
 
     private final Selector jdk;
     private final Set<SelectionKey> keys = ConcurrentHashMap.newKeySet();
@@ -47,19 +34,13 @@ final class RoutedSelector extends AbstractSelector {
     /** Keys can be taken out, and not put in. */
     private final Set<SelectionKey> publicSelected = selected.keySet();
 
-    /**
-     * The keys on SDP that may be ready, each at most once. One that was stays here, since readiness is a state and not an event. A hash
-     * set would cost each select as much as it has ever held.
-     */
-    private final Queue<RoutedKey> candidates = new ConcurrentLinkedQueue<>();
-
-    private final AtomicBoolean wokenUp = new AtomicBoolean();
-    private volatile boolean sleeping;
+    private boolean isSelecting;
     private volatile @Nullable Selector closer;
 
     RoutedSelector(SelectorProvider provider, Selector jdk) {
         super(provider);
         this.jdk = jdk;
+        poller = new ReadinessPoller(jdk);
     }
 
     @Override
@@ -80,29 +61,12 @@ final class RoutedSelector extends AbstractSelector {
 
     /** The JDK frees a closed channel only as a selector of its own drops the channel's last key. This one does, after ours is gone. */
     Selector closer() throws IOException {
-        synchronized (candidates) {
+        synchronized (poller) {
             if (closer == null) {
                 closer = jdk.provider().openSelector();
             }
             return closer;
         }
-    }
-
-    void onReadinessChanged(RoutedKey key) {
-        if (addCandidate(key)) {
-            endSleep();
-        }
-    }
-
-    private void endSleep() {
-        if (sleeping) {
-            workers.onWoken();
-            jdk.wakeup();
-        }
-    }
-
-    private boolean addCandidate(RoutedKey key) {
-        return key.isCandidate.compareAndSet(false, true) && candidates.add(key);
     }
 
     private void requireOpen() {
@@ -158,101 +122,65 @@ final class RoutedSelector extends AbstractSelector {
     /** With an action, it leaves the set of selected keys alone. */
     private synchronized int selectFor(long nanos, @Nullable Consumer<SelectionKey> action) throws IOException {
         requireOpen();
-        long deadline = System.nanoTime() + nanos;
-        synchronized (publicSelected) {
-            Map<RoutedKey, Integer> ready = new HashMap<>();
-            // The JDK's selector also returns for a wake-up that turns out to be of no interest.
-            do {
-                deregisterCancelled();
-                selectOnce(deadline, ready);
-            } while (ready.isEmpty()
-                    && !wokenUp.get()
-                    && isOpen()
-                    && !Thread.currentThread().isInterrupted()
-                    && deadline - System.nanoTime() > 0);
-            ProcessExit.holdIfExiting();
-            wokenUp.set(false);
-            deregisterCancelled();
-            int count = 0;
-            for (Map.Entry<RoutedKey, Integer> one : ready.entrySet()) {
-                RoutedKey key = one.getKey();
-                if (key.isValid() && key.markReady(one.getValue(), action != null || selected.put(key, true) == null)) {
-                    count++;
-                    if (action != null) {
-                        action.accept(key);
-                        requireOpen();
-                    }
-                }
-            }
-            return count;
+        if (isSelecting) {
+            throw new IllegalStateException("select in progress");
         }
-    }
-
-    private void selectOnce(long deadline, Map<RoutedKey, Integer> ready) throws IOException {
-        Consumer<SelectionKey> collect = key -> {
-            try {
-                ready.merge((RoutedKey) key.attachment(), key.readyOps(), (one, other) -> one | other);
-            } catch (CancelledKeyException closedMeanwhile) {
-                // Its own key follows.
-            }
-        };
-        BooleanSupplier hasNews = () -> selectTcpNow(collect) || !candidates.isEmpty() || wokenUp.get();
+        isSelecting = true;
         try {
-            if (!workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
-                sleep(deadline, collect);
-            }
-        } catch (UncheckedIOException e) {
-            throw e.getCause();
-        }
-        for (int left = candidates.size(); left > 0; left--) {
-            RoutedKey key = candidates.remove();
-            key.isCandidate.set(false);
-            int operations = key.poll();
-            if (operations != 0) {
-                ready.put(key, operations);
-                addCandidate(key);
-            }
-        }
-    }
-
-    private boolean selectTcpNow(Consumer<SelectionKey> collect) {
-        try {
-            return !jdk.keys().isEmpty() && jdk.selectNow(collect) > 0;
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-    }
-
-    private void sleep(long deadline, Consumer<SelectionKey> collect) throws IOException {
-        long millis = Math.ceilDiv(deadline - System.nanoTime(), 1_000_000);
-        if (millis <= 0) {
-            return;
-        }
-        workers.beginSleep();
-        sleeping = true;
-        try {
-            if (candidates.isEmpty() && !wokenUp.get()) {
-                jdk.select(collect, millis);
+            synchronized (publicSelected) {
+                awaitKeys(System.nanoTime() + nanos);
+                return report(action);
             }
         } finally {
-            sleeping = false;
-            workers.endSleep();
+            poller.clearReady();
+            isSelecting = false;
         }
+    }
+
+    private void awaitKeys(long deadline) throws IOException {
+        // The JDK's selector also returns for a wake-up that turns out to be of no interest.
+        do {
+            deregisterCancelled();
+            poller.find(deadline);
+        } while (poller.ready.isEmpty()
+                && !poller.isWokenUp()
+                && isOpen()
+                && !Thread.currentThread().isInterrupted()
+                && deadline - System.nanoTime() > 0);
+        ProcessExit.holdIfExiting();
+        poller.clearWakeUp();
+        deregisterCancelled();
+    }
+
+    private int report(@Nullable Consumer<SelectionKey> action) {
+        int count = 0;
+        for (int index = 0; index < poller.ready.size(); index++) {
+            RoutedKey key = poller.ready.get(index);
+            if (key.isValid() && key.markReady(key.found, action != null || selected.put(key, true) == null)) {
+                count++;
+                if (action != null) {
+                    action.accept(key);
+                    requireOpen();
+                }
+            }
+        }
+        return count;
     }
 
     private void deregisterCancelled() throws IOException {
         List<SelectionKey> cancelled;
         synchronized (cancelledKeys()) {
+            if (cancelledKeys().isEmpty()) {
+                return;
+            }
             cancelled = List.copyOf(cancelledKeys());
             cancelledKeys().clear();
         }
         cancelled.forEach(this::remove);
-        if (!cancelled.isEmpty()) {
-            // Only now may the channels register again. What is ready shows in the next selection too.
-            jdk.selectNow(_ -> {});
-            if (closer != null) {
-                closer.selectNow();
-            }
+        // Only now may the channels register again. What is ready shows in the next selection too.
+        jdk.selectNow(_ -> {});
+        if (closer != null) {
+            closer.selectNow();
         }
     }
 
@@ -266,8 +194,7 @@ final class RoutedSelector extends AbstractSelector {
 
     @Override
     public Selector wakeup() {
-        wokenUp.set(true);
-        endSleep();
+        poller.wakeUp();
         return this;
     }
 
@@ -276,7 +203,7 @@ final class RoutedSelector extends AbstractSelector {
         wakeup();
         synchronized (this) {
             List.copyOf(keys).forEach(this::remove);
-            candidates.clear();
+            poller.clear();
             jdk.close();
             if (closer != null) {
                 closer.close();

@@ -1,11 +1,10 @@
 package dev.verbena.sdp.jdk;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.verbena.sdp.stream.SdpListener;
-import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.jdk.MovedPort.Arrival;
 import dev.verbena.sdp.stream.Selectable;
+import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -15,6 +14,7 @@ import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketOption;
+import java.net.StandardSocketOptions;
 import java.nio.channels.AlreadyBoundException;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
@@ -37,7 +37,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
     private final RoutedServerSocket impl;
     private final ServerSocket socket;
     private volatile @Nullable InetSocketAddress boundTo;
-    private volatile @Nullable SdpListener listener;
+    private volatile @Nullable MovedPort listener;
 
     RoutedServerChannel(SelectorProvider provider, Router router, ServerSocketChannel tcp) {
         super(provider);
@@ -53,7 +53,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
     }
 
     @Override
-    public @Nullable Selectable sdp() {
+    public @Nullable Selectable moved() {
         return listener;
     }
 
@@ -69,19 +69,23 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
 
     @Override
     public ServerSocketChannel bind(@Nullable SocketAddress local, int backlog) throws IOException {
-        synchronized (keys) {
+        // No key may register with the JDK's channel, nor may its mode change, while a moved port takes it over.
+        synchronized (blockingLock()) {
             if (getLocalAddress() != null) {
                 throw new AlreadyBoundException();
             }
-            InetSocketAddress bound;
-            if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address
-                    && router.rules().coverBind(address)) {
-                SdpListener opened = router.listen(address, backlog);
+            MovedPort opened = null;
+            if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address) {
+                opened = router.listen(address, backlog, new JdkPort(address, backlog));
                 listener = opened;
-                bound = opened.address();
             } else {
-                bound = (InetSocketAddress) tcp.bind(local, backlog).socket().getLocalSocketAddress();
+                // The JDK's channel knows what to throw.
+                tcp.bind(local, backlog);
             }
+            if (opened != null && !isOpen()) {
+                opened.close();
+            }
+            InetSocketAddress bound = opened == null ? (InetSocketAddress) tcp.getLocalAddress() : opened.address;
             impl.bind(bound.getAddress(), bound.getPort());
             boundTo = bound;
         }
@@ -95,30 +99,36 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
     }
 
     private @Nullable SocketChannel accept(int millis) throws IOException {
-        SdpListener current = listener;
+        MovedPort current = listener;
         // The JDK's channel knows what to throw once it is closed.
         if (current == null || !tcp.isOpen()) {
             try {
                 SocketChannel accepted = millis > 0 ? tcp.socket().accept().getChannel() : tcp.accept();
-                return accepted == null ? null : new RoutedChannel(provider(), router, accepted, null);
+                return accepted == null ? null : new RoutedChannel(provider(), router, accepted);
             } finally {
                 if (!tcp.isOpen()) {
                     close();
                 }
             }
         }
-        SdpStream stream = isBlocking() ? await(current, millis) : poll(current);
+        return switch (isBlocking() ? await(current, millis) : poll(current)) {
+            case Arrival.Moved(SocketStream stream) -> adopt(current, stream);
+            case Arrival.ByTcp(Socket plain) -> new RoutedChannel(provider(), router, plain.getChannel());
+            case null, default -> null;
+        };
+    }
+
+    private SocketChannel adopt(MovedPort current, SocketStream stream) throws IOException {
         try {
-            return stream == null
-                    ? null
-                    : new RoutedChannel(provider(), router, router.channels().openSocketChannel(), stream);
+            return new RoutedChannel(provider(), router, router.channels().openSocketChannel())
+                    .adopt(stream, current.address.getPort());
         } catch (IOException e) {
-            current.enqueue(requireNonNull(stream), true);
+            current.putBack(stream);
             throw e;
         }
     }
 
-    private @Nullable SdpStream poll(SdpListener current) throws IOException {
+    private @Nullable Arrival poll(MovedPort current) throws IOException {
         try {
             return current.accept(WaitMode.NEVER);
         } catch (SocketException e) {
@@ -126,27 +136,27 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         }
     }
 
-    private @Nullable SdpStream await(SdpListener current, int millis) throws IOException {
-        SdpStream stream = null;
+    private @Nullable Arrival await(MovedPort current, int millis) throws IOException {
+        Arrival arrival = null;
         try {
             begin();
-            stream = current.accept(new WaitMode(true, millis, true));
-            return stream;
+            arrival = current.accept(new WaitMode(true, millis, true));
+            return arrival;
         } catch (InterruptedIOException e) {
             // A wait can see the interrupt status before the interrupting thread has come to this channel.
             begin();
             throw e;
         } finally {
-            endAccept(stream);
+            endAccept(arrival);
         }
     }
 
-    private void endAccept(@Nullable SdpStream accepted) throws AsynchronousCloseException {
+    private void endAccept(@Nullable Arrival accepted) throws AsynchronousCloseException {
         try {
             end(accepted != null);
         } catch (AsynchronousCloseException e) {
             if (accepted != null) {
-                accepted.reset();
+                MovedPort.reset(accepted);
             }
             throw e;
         }
@@ -178,14 +188,51 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
 
     @Override
     protected void implConfigureBlocking(boolean block) throws IOException {
-        configureTcp(block);
+        if (listener == null) {
+            configureTcp(block);
+        }
     }
 
     @Override
     protected void implCloseSelectableChannel() throws IOException {
-        synchronized (keys) {
+        Optional.ofNullable(listener).ifPresent(MovedPort::close);
+        tcp.close();
+    }
+
+    private final class JdkPort implements TcpPort {
+        private final InetSocketAddress local;
+        private final int backlog;
+
+        JdkPort(InetSocketAddress local, int backlog) {
+            this.local = local;
+            this.backlog = backlog;
+        }
+
+        @Override
+        public InetSocketAddress bind() throws IOException {
+            return (InetSocketAddress) tcp.bind(local, backlog).getLocalAddress();
+        }
+
+        @Override
+        public boolean isShared() throws IOException {
+            return tcp.supportedOptions().contains(StandardSocketOptions.SO_REUSEPORT)
+                    && tcp.getOption(StandardSocketOptions.SO_REUSEPORT);
+        }
+
+        @Override
+        public void takeOver() throws IOException {
+            keys.forEach(RoutedKey::cancelTcpKey);
+            tcp.configureBlocking(true);
+        }
+
+        @Override
+        public Socket accept() throws IOException {
+            return tcp.accept().socket();
+        }
+
+        @Override
+        public void close() throws IOException {
             tcp.close();
-            Optional.ofNullable(listener).ifPresent(SdpListener::close);
         }
     }
 

@@ -1,8 +1,6 @@
 package dev.verbena.sdp.jdk;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,15 +13,19 @@ import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketImpl;
 import java.net.SocketOption;
+import java.net.StandardSocketOptions;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** The {@code SocketImpl} of a {@link ServerSocket} that uses SDP or TCP, as the rules say. */
+/** The {@code SocketImpl} of a {@link ServerSocket} that is moved or uses TCP alone, as the rules say. */
 public final class RoutedServerSocket extends SocketImpl {
     private final Router router;
     private final ServerSocket tcp;
-    private volatile @Nullable SdpListener listening;
+    private volatile @Nullable MovedPort moved;
+
+    /** The JDK's socket has it too, unless the port is moved. */
+    private volatile int timeout;
 
     public RoutedServerSocket(Router router) throws IOException {
         this(router, router.serverSockets().make());
@@ -61,14 +63,17 @@ public final class RoutedServerSocket extends SocketImpl {
     @Override
     protected synchronized void listen(int backlog) throws IOException {
         InetSocketAddress local = new InetSocketAddress(address, localport);
-        if (!tcp.isClosed() && router.rules().coverBind(local)) {
-            SdpListener opened = router.listen(local, backlog);
-            listening = opened;
-            localport = opened.address().getPort();
-        } else {
-            tcp.bind(local, backlog);
-            localport = tcp.getLocalPort();
+        if (tcp.isClosed()) {
+            throw new SocketException("Socket is closed");
         }
+        MovedPort opened = router.listen(local, backlog, new JdkPort(local, backlog));
+        moved = opened;
+        localport = opened == null ? tcp.getLocalPort() : opened.address.getPort();
+    }
+
+    private synchronized void setTimeout(int millis) throws SocketException {
+        tcp.setSoTimeout(moved == null ? millis : 0);
+        timeout = millis;
     }
 
     @Override
@@ -76,18 +81,23 @@ public final class RoutedServerSocket extends SocketImpl {
         if (!(socket instanceof RoutedSocket routed)) {
             throw new SocketException("this server socket accepts only into sockets of its own kind");
         }
-        SdpListener current = listening;
+        MovedPort current = moved;
         if (current == null) {
             routed.adopt(Router.interruptibly(tcp::isClosed, tcp::accept));
-        } else {
-            routed.adopt(requireNonNull(current.accept(WaitMode.onASocket(tcp.getSoTimeout()))));
+            return;
+        }
+        MovedPort.Arrival arrival = current.accept(WaitMode.onASocket(timeout));
+        if (arrival instanceof MovedPort.Arrival.Moved(SocketStream stream)) {
+            routed.adopt(stream, localport);
+        } else if (arrival instanceof MovedPort.Arrival.ByTcp(Socket plain)) {
+            routed.adopt(plain);
         }
     }
 
     @Override
     protected synchronized void close() throws IOException {
+        Optional.ofNullable(moved).ifPresent(MovedPort::close);
         tcp.close();
-        Optional.ofNullable(listening).ifPresent(SdpListener::close);
     }
 
     @Override
@@ -108,7 +118,7 @@ public final class RoutedServerSocket extends SocketImpl {
     @Override
     public void setOption(int id, Object value) throws SocketException {
         switch (id) {
-            case SO_TIMEOUT -> tcp.setSoTimeout((Integer) value);
+            case SO_TIMEOUT -> setTimeout((Integer) value);
             case SO_RCVBUF -> tcp.setReceiveBufferSize((Integer) value);
             case SO_REUSEADDR -> tcp.setReuseAddress((Boolean) value);
             default -> throw new SocketException("Unknown option " + id);
@@ -117,16 +127,12 @@ public final class RoutedServerSocket extends SocketImpl {
 
     @Override
     public Object getOption(int id) throws SocketException {
-        try {
-            return switch (id) {
-                case SO_TIMEOUT -> tcp.getSoTimeout();
-                case SO_RCVBUF -> tcp.getReceiveBufferSize();
-                case SO_REUSEADDR -> tcp.getReuseAddress();
-                default -> throw new SocketException("Unknown option " + id);
-            };
-        } catch (IOException e) {
-            throw new SocketException(e.getMessage(), e);
-        }
+        return switch (id) {
+            case SO_TIMEOUT -> timeout;
+            case SO_RCVBUF -> tcp.getReceiveBufferSize();
+            case SO_REUSEADDR -> tcp.getReuseAddress();
+            default -> throw new SocketException("Unknown option " + id);
+        };
     }
 
     private static SocketException notConnected() {
@@ -166,5 +172,42 @@ public final class RoutedServerSocket extends SocketImpl {
     @Override
     protected void sendUrgentData(int data) throws SocketException {
         throw notConnected();
+    }
+
+    private final class JdkPort implements TcpPort {
+        private final InetSocketAddress local;
+        private final int backlog;
+
+        JdkPort(InetSocketAddress local, int backlog) {
+            this.local = local;
+            this.backlog = backlog;
+        }
+
+        @Override
+        public InetSocketAddress bind() throws IOException {
+            tcp.bind(local, backlog);
+            return (InetSocketAddress) tcp.getLocalSocketAddress();
+        }
+
+        @Override
+        public boolean isShared() throws IOException {
+            return tcp.supportedOptions().contains(StandardSocketOptions.SO_REUSEPORT)
+                    && tcp.getOption(StandardSocketOptions.SO_REUSEPORT);
+        }
+
+        @Override
+        public void takeOver() throws SocketException {
+            tcp.setSoTimeout(0);
+        }
+
+        @Override
+        public Socket accept() throws IOException {
+            return tcp.accept();
+        }
+
+        @Override
+        public void close() throws IOException {
+            tcp.close();
+        }
     }
 }

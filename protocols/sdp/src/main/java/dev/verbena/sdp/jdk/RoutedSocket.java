@@ -1,6 +1,6 @@
 package dev.verbena.sdp.jdk;
 
-import dev.verbena.sdp.stream.SdpStream;
+import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,15 +15,17 @@ import java.net.SocketImpl;
 import java.net.SocketOption;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** The {@code SocketImpl} of a {@link Socket} that uses SDP or TCP, as the rules say. */
+/** The {@code SocketImpl} of a {@link Socket} that is moved or uses TCP, as the rules say. */
 class RoutedSocket extends SocketImpl {
     private final Router router;
     private final Proxies proxies;
     private volatile Socket tcp;
-    private volatile @Nullable SdpStream stream;
+    private volatile @Nullable SocketStream stream;
+    private volatile @Nullable RouteChoice choice;
 
     /** As in the JDK, a socket that has read its end returns that for ever, even once it is closed. */
     private volatile boolean hasReadEnd;
@@ -44,11 +46,11 @@ class RoutedSocket extends SocketImpl {
 
     /** Returns the stream that this socket's options are for. */
     @Nullable
-    SdpStream sdp() {
+    SocketStream stream() {
         return stream;
     }
 
-    static void onOptionSet(@Nullable SdpStream stream, Socket keeper) {
+    static void onOptionSet(@Nullable SocketStream stream, Socket keeper) {
         if (stream != null) {
             stream.useOptionsOf(keeper);
         }
@@ -61,9 +63,10 @@ class RoutedSocket extends SocketImpl {
                 accepted.getRemoteSocketAddress());
     }
 
-    void adopt(SdpStream accepted) {
+    void adopt(SocketStream accepted, int serverPort) {
         stream = accepted.useOptionsOf(tcp);
         note(accepted.localAddress(), accepted.peerAddress());
+        localport = serverPort;
     }
 
     private void note(InetSocketAddress local, InetSocketAddress peer) {
@@ -88,22 +91,53 @@ class RoutedSocket extends SocketImpl {
     @Override
     protected void connect(SocketAddress peer, int millis) throws IOException {
         InetSocketAddress target = (InetSocketAddress) peer;
-        if (!router.rules().coverConnect(target) || proxies.keepsTcp(target)) {
-            tcp.connect(target, millis);
-            note((InetSocketAddress) tcp.getLocalSocketAddress(), target);
-            return;
+        int millisLeft = millis;
+        if (router.admitsConnect(target)) {
+            if (proxies.keepsTcp(target)) {
+                router.routes().onConnectLeft(target, "the socket uses a proxy");
+            } else {
+                RouteChoice started = new RouteChoice(router.routes(), target, millis);
+                connectMoved(started, millis);
+                millisLeft = started.millisLeft();
+            }
         }
-        SdpStream connecting = router.connect(target, millis, tcp);
-        stream = connecting;
-        if (tcp.isClosed()) {
-            connecting.reset();
+        SocketStream moved = stream;
+        if (moved == null) {
+            tcp.connect(target, millisLeft);
         }
+        note(moved == null ? (InetSocketAddress) tcp.getLocalSocketAddress() : moved.localAddress(), target);
+    }
+
+    /** Leaves {@link #stream} null if the choice is TCP. */
+    private void connectMoved(RouteChoice started, int millis) throws IOException {
+        choice = started;
+        openTcp();
+        started.start(tcp.isBound(), this::onChosen);
         try {
-            connecting.finishConnect(WaitMode.onASocket(millis));
-        } catch (InterruptedIOException e) {
-            throw e instanceof SocketTimeoutException ? e : new SocketException("Closed by interrupt");
+            started.await(WaitMode.onASocket(millis));
+            SocketStream connecting = stream;
+            if (connecting != null) {
+                connecting.finishConnect(WaitMode.onASocket(started.millisLeft()));
+            }
+        } catch (IOException e) {
+            // A stream that comes too late must find the socket closed.
+            close();
+            throw e instanceof InterruptedIOException && !(e instanceof SocketTimeoutException)
+                    ? new SocketException("Closed by interrupt")
+                    : e;
+        } finally {
+            choice = null;
         }
-        note(connecting.localAddress(), target);
+    }
+
+    private boolean onChosen(@Nullable SocketStream chosen) {
+        if (chosen != null) {
+            stream = chosen.useOptionsOf(tcp);
+            if (tcp.isClosed()) {
+                chosen.reset();
+            }
+        }
+        return false;
     }
 
     @Override
@@ -124,7 +158,7 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected InputStream getInputStream() throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         if (current != null) {
             return SocketStreams.input(into -> read(current, into), this::available, this::close);
         }
@@ -135,7 +169,7 @@ class RoutedSocket extends SocketImpl {
                 this::close);
     }
 
-    private int read(SdpStream current, ByteBuffer into) throws IOException {
+    private int read(SocketStream current, ByteBuffer into) throws IOException {
         int count = hasReadEnd
                 ? -1
                 : current.read(into, WaitMode.onASocket(openTcp().getSoTimeout()));
@@ -154,7 +188,7 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected OutputStream getOutputStream() throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         if (current != null) {
             return SocketStreams.output(from -> write(current, from), this::close);
         }
@@ -163,7 +197,7 @@ class RoutedSocket extends SocketImpl {
                 from -> Router.interruptibly(tcp::isClosed, () -> SocketStreams.write(out, from)), this::close);
     }
 
-    private int write(SdpStream current, ByteBuffer from) throws IOException {
+    private int write(SocketStream current, ByteBuffer from) throws IOException {
         Socket open = openTcp();
         try {
             return current.write(from, WaitMode.onASocket(0));
@@ -177,14 +211,14 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected int available() throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         Socket open = openTcp();
         return current == null ? open.getInputStream().available() : current.available();
     }
 
     @Override
     protected void shutdownInput() throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         if (current == null) {
             tcp.shutdownInput();
         } else {
@@ -194,7 +228,7 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected void shutdownOutput() throws IOException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         if (current == null) {
             tcp.shutdownOutput();
         } else {
@@ -204,9 +238,10 @@ class RoutedSocket extends SocketImpl {
 
     @Override
     protected synchronized void close() throws IOException {
-        int linger = SdpStream.lingerOf(tcp);
+        int linger = SocketStream.lingerOf(tcp);
         tcp.close();
-        SdpStream current = stream;
+        Optional.ofNullable(choice).ifPresent(RouteChoice::cancel);
+        SocketStream current = stream;
         if (current != null) {
             current.close(linger, true);
         }
@@ -225,7 +260,7 @@ class RoutedSocket extends SocketImpl {
     @Override
     protected <T> void setOption(SocketOption<T> name, T value) throws IOException {
         tcp.setOption(name, value);
-        onOptionSet(sdp(), tcp);
+        onOptionSet(stream(), tcp);
     }
 
     @Override
@@ -252,12 +287,12 @@ class RoutedSocket extends SocketImpl {
             case SO_REUSEADDR -> tcp.setReuseAddress((Boolean) value);
             default -> throw new SocketException("Unknown option " + id);
         }
-        onOptionSet(sdp(), tcp);
+        onOptionSet(stream(), tcp);
     }
 
     @Override
     public Object getOption(int id) throws SocketException {
-        SdpStream current = stream;
+        SocketStream current = stream;
         return switch (id) {
             case TCP_NODELAY -> tcp.getTcpNoDelay();
             case SO_LINGER -> tcp.getSoLinger() < 0 ? (Object) false : (Object) tcp.getSoLinger();

@@ -1,9 +1,10 @@
 package dev.verbena.sdp.jdk;
 
+import org.jspecify.annotations.Nullable;
+
+import java.net.SocketAddress;
+
 import dev.verbena.sdp.stream.IoSupplier;
-import dev.verbena.sdp.stream.SdpListener;
-import dev.verbena.sdp.stream.SdpStack;
-import dev.verbena.sdp.stream.SdpStream;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetSocketAddress;
@@ -17,18 +18,21 @@ import java.nio.channels.spi.SelectorProvider;
 import java.util.function.BooleanSupplier;
 
 /**
- * The two ways that a socket can go, and the choice between them. Each of our sockets has one of the JDK's inside, which carries its
+ * The rules, and the ways that they open to a socket. Each of our sockets has one of the JDK's inside, which carries its
  * traffic if that is TCP, and keeps its options either way.
  *
- * @param sdp opens the device when it is first needed
+ *
  * @param channels the JDK's own provider
  */
 public record Router(
         RoutingRules rules,
-        IoSupplier<SdpStack> sdp,
+        Routes routes,
         SelectorProvider channels,
         IoSupplier<Socket> sockets,
         IoSupplier<ServerSocket> serverSockets) {
+    /** The JDK's. */
+    private static final int DEFAULT_BACKLOG = 50;
+
     /** A few frames lie between a caller and its provider. */
     private static final int CALLER_DEPTH = 8;
 
@@ -45,16 +49,20 @@ public record Router(
     }
 
     public SocketChannel wrap(SelectorProvider provider, SocketChannel jdk) throws IOException {
-        return isForADevice() ? jdk : new RoutedChannel(provider, this, jdk, null);
+        return isForADevice() ? jdk : new RoutedChannel(provider, this, jdk);
     }
 
     public ServerSocketChannel wrap(SelectorProvider provider, ServerSocketChannel jdk) {
         return isForADevice() ? jdk : new RoutedServerChannel(provider, this, jdk);
     }
 
-    /** Starts to connect. */
-    SdpStream connect(InetSocketAddress peer, int millis, Socket options) throws IOException {
-        return sdp.make().connect(peer, millis).useOptionsOf(options);
+    /** Returns whether a rule covers a peer that is about to be connected to. */
+    boolean admitsConnect(@Nullable SocketAddress peer) {
+        boolean isCovered = rules.coverConnect(peer);
+        if (!isCovered && peer instanceof InetSocketAddress address && !address.isUnresolved()) {
+            routes.onConnectLeft(address, "no rule covers it");
+        }
+        return isCovered;
     }
 
     /**
@@ -74,7 +82,13 @@ public record Router(
         }
     }
 
-    SdpListener listen(InetSocketAddress local, int backlog) throws IOException {
-        return sdp.make().listen(local, backlog < 1 ? 50 : backlog);
+    /** Listens as the rules say. Returns null if the JDK's socket alone does. */
+    @Nullable
+    MovedPort listen(InetSocketAddress local, int backlog, TcpPort tcp) throws IOException {
+        if (rules.coverBind(local)) {
+            return routes.listen(local, backlog < 1 ? DEFAULT_BACKLOG : backlog, tcp);
+        }
+        routes.onListenerLeft(tcp.bind());
+        return null;
     }
 }

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.PrintStream;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -31,11 +32,22 @@ public final class ProcessExit {
 
     private static volatile @Nullable Thread closingThread;
     private static volatile boolean isFlushing;
+    private static volatile @Nullable Runnable firstStep;
 
     private ProcessExit() {}
 
     static synchronized void add(StackShutdown stack) {
         stacks.add(stack);
+        addHook();
+    }
+
+    /** Has an action run first of all when the process ends. There is one such action. */
+    public static synchronized void setFirstStep(Runnable action) {
+        firstStep = action;
+        addHook();
+    }
+
+    private static void addHook() {
         if (hasLastHook || ordinaryHook != null) {
             return;
         }
@@ -54,7 +66,7 @@ public final class ProcessExit {
     /** A hook that stayed would keep this class's loader alive. */
     static synchronized void remove(StackShutdown stack) {
         stacks.remove(stack);
-        if (stacks.isEmpty() && ordinaryHook != null) {
+        if (stacks.isEmpty() && firstStep == null && ordinaryHook != null) {
             try {
                 Runtime.getRuntime().removeShutdownHook(ordinaryHook);
                 ordinaryHook = null;
@@ -85,6 +97,7 @@ public final class ProcessExit {
     /** Each step is taken for all stacks, since one may be another's peer. */
     private static void closeAll() {
         closingThread = Thread.currentThread();
+        Optional.ofNullable(firstStep).ifPresent(Runnable::run);
         List<StackShutdown> open = openStacks();
         open.forEach(StackShutdown::abandon);
         open.forEach(StackShutdown::flush);
@@ -96,6 +109,7 @@ public final class ProcessExit {
 
     private static void flushAll() {
         isFlushing = true;
+        Optional.ofNullable(firstStep).ifPresent(Runnable::run);
         List<StackShutdown> open = openStacks();
         open.forEach(StackShutdown::flush);
         for (StackShutdown stack : open) {

@@ -10,6 +10,7 @@ import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
 import dev.verbena.Task;
 import dev.verbena.WaitSet;
+import dev.verbena.Worker;
 import dev.verbena.common.Log;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -37,11 +38,12 @@ public final class SdpListener extends Selectable {
     private boolean closed;
 
     SdpListener(SdpStack stack, InetSocketAddress local, int length) throws RdmaException {
-        super(stack.device.worker(0), new CopyOnWriteArrayList<>());
+        super(null, new CopyOnWriteArrayList<>());
+        Worker events = stack.device.worker(0);
         this.stack = stack;
         waiters = new WaitSet(stack.device);
-        backlog = new Backlog(length);
-        AcceptorOptions options = AcceptorOptions.defaults().withEvents(worker.createEventQueue(backlog::onEvent));
+        backlog = new Backlog(events, length);
+        AcceptorOptions options = AcceptorOptions.defaults().withEvents(events.createEventQueue(backlog::onEvent));
         ConnectionManager manager = stack.device.connectionManager();
         acceptors.add(listen(manager, local, options));
         try {
@@ -71,22 +73,21 @@ public final class SdpListener extends Selectable {
         return acceptors.getFirst().localAddress();
     }
 
+    public synchronized boolean isClosed() {
+        return closed;
+    }
+
     /** Returns how many connections wait to be accepted, or more than any backlog allows once the port is closed. */
     private synchronized long queued() {
         return closed ? Integer.MAX_VALUE : established.size();
     }
 
-    /**
-     * Queues a connection, or resets it if it has failed or the port is closed.
-     *
-     * @param isPutBack whether the caller of an accept could not make a socket for it. As on TCP, it then waits for the next accept
-     */
-    public void enqueue(SdpStream stream, boolean isPutBack) {
+    /** Queues a connection, or resets it if it has failed or the port is closed. */
+    private void enqueue(SdpStream stream) {
         synchronized (this) {
             if (closed || stream.hasFailedToConnect()) {
                 stream.resetLater();
-            } else if (isPutBack) {
-                established.addFirst(stream);
+
             } else {
                 established.addLast(stream);
             }
@@ -160,7 +161,7 @@ public final class SdpListener extends Selectable {
         private static final int FIRST_SWEEP = 16;
 
         private final int length;
-        private final Task task = worker.newTask(this::serve);
+        private final Task task;
         private final ArrayDeque<Admitted> handshakes = new ArrayDeque<>();
 
         /** Requests beyond the length wait, as a SYN would, until the device gives them up. */
@@ -168,7 +169,8 @@ public final class SdpListener extends Selectable {
 
         private int sweepAt = FIRST_SWEEP;
 
-        Backlog(int length) {
+        Backlog(Worker events, int length) {
+            task = events.newTask(this::serve);
             this.length = length;
         }
 
@@ -202,7 +204,7 @@ public final class SdpListener extends Selectable {
                 Admitted one = each.next();
                 if (!one.stream.isConnecting()) {
                     each.remove();
-                    enqueue(one.stream, false);
+                    enqueue(one.stream);
                 } else if (one.keepsOrderUntil - stack.device.nanoTime() > 0) {
                     task.scheduleAt(one.keepsOrderUntil);
                     break;

@@ -28,7 +28,7 @@ public final class SdpStack implements AutoCloseable {
     private static final int FIRST_PORT = 32_768;
     private static final int PORTS = 28_000;
 
-    final Device device;
+    public final Device device;
     final ProtectionDomain domain;
     final Predicate<? super ConnectRequest> filter;
     final SharedBuffers buffers;
@@ -78,15 +78,17 @@ public final class SdpStack implements AutoCloseable {
         shutdown = new StackShutdown(this, ownsDevice);
     }
 
+    public boolean isIwarp() {
+        return device.info().transport().equals("iWARP");
+    }
+
     /** Starts to connect, for up to so many milliseconds, or {@link SdpStream#PEER_TIMEOUT} if that is 0. */
     public SdpStream connect(InetSocketAddress peer, int millis) throws IOException {
-        InetSocketAddress target = peer.getAddress().isAnyLocalAddress()
-                ? new InetSocketAddress(InetAddress.getLoopbackAddress(), peer.getPort())
-                : peer;
+
         Duration timeout = millis == 0 ? SdpStream.PEER_TIMEOUT : Duration.ofMillis(millis);
         return asSocketCall(() -> {
-            InetAddress from = device.connectionManager().resolve(target).localAddress();
-            return open(new Handshake(device, new InetSocketAddress(from, nextPort()), target, timeout), () -> {});
+            InetAddress from = device.connectionManager().resolve(peer).localAddress();
+            return open(new Handshake(device, new InetSocketAddress(from, nextPort()), peer, timeout), () -> {});
         });
     }
 

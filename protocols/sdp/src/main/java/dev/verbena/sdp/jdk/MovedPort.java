@@ -1,0 +1,187 @@
+package dev.verbena.sdp.jdk;
+
+import dev.verbena.common.Closer;
+import dev.verbena.sdp.stream.ProcessExit;
+import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.Selectable;
+import dev.verbena.sdp.stream.ServingThread;
+import dev.verbena.sdp.stream.SocketStream;
+import dev.verbena.sdp.stream.WaitMode;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.channels.SelectionKey;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
+
+/** A listening port that a rule has moved. It joins the connections that come by SDP, through shared memory and by TCP in one queue. Thread-safe. */
+public final class MovedPort extends Selectable {
+    /** Further TCP connections wait in the kernel's backlog. */
+    private static final int MAX_QUEUED_FROM_TCP = 8;
+
+    final InetSocketAddress address;
+
+    /** What else listens for this port. */
+    final Closer parts = new Closer();
+
+    private final @Nullable SdpListener sdp;
+    private final Semaphore roomForTcp = new Semaphore(MAX_QUEUED_FROM_TCP);
+    private volatile boolean servesTcp;
+
+    // Guarded by this monitor.
+    private final ArrayDeque<Arrival> queue = new ArrayDeque<>();
+    private boolean closed;
+    private boolean isSdpsTurn;
+
+    MovedPort(InetSocketAddress address, @Nullable SdpListener sdp) {
+        super(null, new CopyOnWriteArrayList<>());
+        this.address = address;
+        this.sdp = sdp;
+        if (sdp != null) {
+            sdp.watchers.add(this::runWatchers);
+            parts.add(sdp::close);
+        }
+    }
+
+    /** Accepts from the JDK's socket on a thread of its own, since one call cannot wait for that and for the others. */
+    void serveTcp(TcpPort tcp, Runnable onAccepted) throws IOException {
+        tcp.takeOver();
+        servesTcp = true;
+        ServingThread thread = new ServingThread("verbena-sdp-tcp-" + address.getPort(), tcp, () -> {
+            roomForTcp.acquireUninterruptibly();
+            try {
+                add(new Arrival.ByTcp(tcp.accept()));
+                onAccepted.run();
+            } catch (IOException e) {
+                add(new Arrival.Failed(e));
+                throw e;
+            }
+        });
+        parts.add(thread::close);
+        thread.start();
+    }
+
+    synchronized int queued() {
+        return queue.size();
+    }
+
+    void add(Arrival arrival) {
+        enqueue(arrival, false);
+    }
+
+    /** For a caller that could not make a socket for a connection. As on TCP, it waits for the next accept. */
+    void putBack(SocketStream stream) {
+        enqueue(new Arrival.Moved(stream), true);
+    }
+
+    private void enqueue(Arrival arrival, boolean atHead) {
+        boolean isRefused;
+        synchronized (this) {
+            isRefused = closed;
+            if (!closed && atHead) {
+                queue.addFirst(arrival);
+            } else if (!closed) {
+                queue.addLast(arrival);
+            }
+        }
+        if (isRefused) {
+            reset(arrival);
+        }
+        runWatchers();
+    }
+
+    /** Returns a {@link Arrival.Moved} or a {@link Arrival.ByTcp}, or null if it must not wait. */
+    @Nullable
+    Arrival accept(WaitMode wait) throws IOException {
+        if (sdp != null && !servesTcp && queued() == 0) {
+            // Its own wait also runs in a simulation.
+            SocketStream stream = sdp.accept(wait);
+            return stream == null ? null : new Arrival.Moved(stream);
+        }
+        while (awaitWatchers(() -> readyOperations() != 0, wait)) {
+            ProcessExit.holdIfExiting();
+            Arrival arrival = take();
+            if (arrival instanceof Arrival.Failed(IOException failure)) {
+                throw failure;
+            }
+            if (arrival != null) {
+                return arrival;
+            }
+        }
+        if (wait.blocks()) {
+            throw new SocketTimeoutException("Accept timed out");
+        }
+        return null;
+    }
+
+    private @Nullable Arrival take() throws IOException {
+        synchronized (this) {
+            if (closed) {
+                throw new SocketException("Socket closed");
+            }
+            isSdpsTurn = !isSdpsTurn;
+            if (!queue.isEmpty() && !(isSdpsTurn && isSdpReady())) {
+                Arrival first = queue.removeFirst();
+                roomForTcp.release(first instanceof Arrival.Moved ? 0 : 1);
+                return first;
+            }
+        }
+        SocketStream stream = sdp != null && isSdpReady() ? sdp.accept(WaitMode.NEVER) : null;
+        return stream == null ? null : new Arrival.Moved(stream);
+    }
+
+    /** A port that serves TCP outlives its device. */
+    private boolean isSdpReady() {
+        return sdp != null && sdp.readyOperations() != 0 && !(servesTcp && sdp.isClosed());
+    }
+
+    @Override
+    public synchronized int readyOperations() {
+        return closed || !queue.isEmpty() || isSdpReady() ? SelectionKey.OP_ACCEPT : 0;
+    }
+
+    /** Resets the connections that were not accepted. */
+    void close() {
+        List<Arrival> unwanted;
+        synchronized (this) {
+            if (closed) {
+                return;
+            }
+            closed = true;
+            unwanted = List.copyOf(queue);
+            queue.clear();
+        }
+        // Its thread must never wait for room again.
+        roomForTcp.release(Integer.MAX_VALUE / 2);
+        parts.close();
+        unwanted.forEach(MovedPort::reset);
+        runWatchers();
+    }
+
+    static void reset(Arrival arrival) {
+        switch (arrival) {
+            case Arrival.Moved(SocketStream stream) -> stream.reset();
+            case Arrival.ByTcp(Socket socket) ->
+                Closer.closeOrWarn(() -> {
+                    try (socket) {
+                        socket.setSoLinger(true, 0);
+                    }
+                });
+            case Arrival.Failed _ -> {}
+        }
+    }
+
+    /** What an accept finds. */
+    sealed interface Arrival {
+        record Moved(SocketStream stream) implements Arrival {}
+
+        record ByTcp(Socket socket) implements Arrival {}
+
+        record Failed(IOException failure) implements Arrival {}
+    }
+}

@@ -1,0 +1,77 @@
+package dev.verbena.sdp.jdk;
+
+import dev.verbena.Addresses;
+import dev.verbena.common.Log;
+import dev.verbena.sdp.mapper.MapperClient;
+import dev.verbena.sdp.mapper.PortMapper;
+import dev.verbena.sdp.mapper.PortMapping;
+import dev.verbena.sdp.stream.SdpListener;
+import dev.verbena.sdp.stream.SdpStack;
+import dev.verbena.sdp.stream.SocketStream;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+
+/** SDP on one device, and nothing else. It uses port mappers only to meet the programs of the agent. Thread-safe. */
+public final class SdpRoutes implements Routes {
+    private final SdpStack stack;
+    private final MapperClient mappers = new MapperClient(RouteChoice.THREADS);
+
+    public SdpRoutes(SdpStack stack) {
+        this.stack = stack;
+    }
+
+    /** On iWARP, SDP's ports are TCP's, so a server that serves both has another port for SDP. */
+    @Override
+    public boolean asksFirst() {
+        return stack.isIwarp() && !stack.device.isSimulated();
+    }
+
+    @Override
+    public SocketStream connect(InetSocketAddress peer, int millis, boolean isBound) throws IOException {
+        return stack.connect(asksFirst() ? mapped(peer) : peer, millis);
+    }
+
+    private InetSocketAddress mapped(InetSocketAddress peer) throws ConnectException {
+        PortMapping mapping;
+        try {
+            mapping = mappers.lookUp(peer).mapping();
+        } catch (IOException hasNoMapper) {
+            return peer;
+        }
+        if (!mapping.servesTcp()) {
+            return peer;
+        }
+        if (!mapping.isIwarp() || !mapping.hasSdpAt(peer.getAddress())) {
+            throw new ConnectException("Connection refused (the server has no SDP on iWARP)");
+        }
+        return new InetSocketAddress(peer.getAddress(), mapping.sdp().getPort());
+    }
+
+    @Override
+    public MovedPort listen(InetSocketAddress local, int backlog, TcpPort tcp) throws IOException {
+        SdpListener listener = stack.listen(local, backlog);
+        if (!stack.device.isSimulated()) {
+            announce(listener);
+        }
+        return new MovedPort(listener.address(), listener);
+    }
+
+    private void announce(SdpListener listener) {
+        InetSocketAddress address = listener.address();
+        try {
+            PortMapper mapper =
+                    new PortMapper(address, new PortMapping(address.getPort(), false, 0, address, stack.isIwarp()));
+            // The listener also closes with its device.
+            Runnable follow = () -> {
+                if (listener.isClosed()) {
+                    mapper.close();
+                }
+            };
+            listener.watchers.add(follow);
+            follow.run();
+        } catch (IOException e) {
+            Log.info("clients under the agent cannot find " + Addresses.format(address) + ": " + e.getMessage());
+        }
+    }
+}

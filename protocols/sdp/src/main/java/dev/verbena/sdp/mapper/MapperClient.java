@@ -1,0 +1,187 @@
+package dev.verbena.sdp.mapper;
+
+import dev.verbena.Verbena;
+import dev.verbena.common.LocalAddresses;
+import dev.verbena.common.SocketOwners;
+import java.io.IOException;
+import java.net.DatagramPacket;
+import java.net.DatagramSocket;
+import java.net.InetSocketAddress;
+import java.net.PortUnreachableException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.DatagramChannel;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.OptionalInt;
+import java.util.concurrent.Executor;
+
+/**
+ * Asks servers' {@link PortMapper}s. The question is an empty datagram, so whatever else has that port gets no byte. Thread-safe.
+ *
+ * <p>A host without a mapper usually says so by ICMP, in one round trip. A firewall says nothing, so only the first connection to a silent server waits.
+ * Later ones go by TCP at once, while the question is repeated in the background.
+ */
+public final class MapperClient {
+    private static final int FIRST_WAIT_MILLIS = 50;
+
+    /** For a mapper that is known to be there, and may only be paused. */
+    private static final int LONG_WAIT_MILLIS = 1000;
+
+    /** The question is repeated after this, and then after twice as long each time. */
+    private static final int RETRY_MILLIS = 10;
+
+    private static final long ASK_AGAIN_NANOS = 5_000_000_000L;
+    private static final long AVOID_NANOS = 60_000_000_000L;
+    private static final int MAX_REMEMBERED = 4096;
+
+    private final Executor background;
+
+    /** What each server did last, unless that was a refusal. A refusal is quick, and the server may be moved at any time. */
+    private final Map<InetSocketAddress, History> servers =
+            Collections.synchronizedMap(new LinkedHashMap<>(16, 0.75f, true) {
+                @Override
+                protected boolean removeEldestEntry(Map.Entry<InetSocketAddress, History> eldest) {
+                    return size() > MAX_REMEMBERED;
+                }
+            });
+
+    public MapperClient(Executor background) {
+        this.background = background;
+    }
+
+    /**
+     * Blocks until it has a server's mapping.
+     *
+     * @throws IOException if there is none to trust. The message is a clause that says why
+     */
+    public Answer lookUp(InetSocketAddress server) throws IOException {
+        History known = servers.get(server);
+        if (known instanceof Avoided(long since, String reason) && Verbena.nanoTime() - since < AVOID_NANOS) {
+            throw new IOException(reason);
+        }
+        if (known instanceof Silent(long since)) {
+            if (Verbena.nanoTime() - since > ASK_AGAIN_NANOS
+                    && servers.replace(server, known, new Silent(Verbena.nanoTime()))) {
+                askInBackground(server);
+            }
+            throw silence(server);
+        }
+        boolean isLocal = isLocal(server);
+        try {
+            PortMapping mapping = ask(server, known != null || isLocal ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS);
+            if (isLocal) {
+                requireOneOwner(server, mapping);
+            }
+            return new Answer(mapping, isLocal);
+        } catch (SocketTimeoutException e) {
+            askInBackground(server);
+            throw silence(server);
+        }
+    }
+
+    /** Has the look-ups of a server fail for a minute, since what it offers has kept a connect waiting in vain. */
+    public void avoid(InetSocketAddress server, String reason) {
+        servers.put(server, new Avoided(Verbena.nanoTime(), reason));
+    }
+
+    private static boolean isLocal(InetSocketAddress server) throws IOException {
+        return server.getAddress().isLoopbackAddress()
+                || LocalAddresses.sourceFor(server)
+                        .filter(server.getAddress()::equals)
+                        .isPresent();
+    }
+
+    private static IOException silence(InetSocketAddress server) {
+        return new IOException("nothing answers on its UDP port "
+                + PortMapping.mapperOf(server).getPort() + ", so it has not been moved or a firewall is in the way");
+    }
+
+    private void askInBackground(InetSocketAddress server) {
+        background.execute(() -> {
+            try {
+                ask(server, LONG_WAIT_MILLIS);
+            } catch (IOException none) {
+                // The history has it.
+            }
+        });
+    }
+
+    private PortMapping ask(InetSocketAddress server, int millis) throws IOException {
+        try (DatagramChannel channel = DatagramChannel.open()) {
+            PortMapping mapping = exchange(channel.socket(), PortMapping.mapperOf(server), millis);
+            if (mapping.port() != server.getPort()) {
+                throw new PortUnreachableException();
+            }
+            servers.put(server, new Answered());
+            return mapping;
+        } catch (SocketTimeoutException e) {
+            servers.put(server, new Silent(Verbena.nanoTime()));
+            throw e;
+        } catch (IOException e) {
+            servers.remove(server);
+            throw e instanceof PortUnreachableException
+                    ? new IOException("the server has not been moved")
+                    : new IOException("asking its mapper has failed: " + e.getMessage(), e);
+        }
+    }
+
+    /**
+     * Only a connected socket hears of ICMP's refusal. Only one that is not connected hears a host that answers from another of its addresses. So the first
+     * question comes from the one, and the others from the other.
+     */
+    private static PortMapping exchange(DatagramSocket socket, InetSocketAddress mapper, int millis)
+            throws IOException {
+        DatagramPacket answer = new DatagramPacket(new byte[PortMapping.MAX_BYTES], PortMapping.MAX_BYTES);
+        socket.connect(mapper);
+        for (int waited = 0, step = RETRY_MILLIS; waited < millis; waited += step, step *= 2) {
+            socket.send(new DatagramPacket(new byte[0], 0, mapper));
+            socket.setSoTimeout(Math.min(step, millis - waited));
+            try {
+                socket.receive(answer);
+                if (answer.getPort() == mapper.getPort()) {
+                    return PortMapping.decode(ByteBuffer.wrap(answer.getData(), 0, answer.getLength()));
+                }
+            } catch (SocketTimeoutException lostOrLate) {
+                socket.disconnect();
+            }
+        }
+        throw new SocketTimeoutException();
+    }
+
+    /** Any user can bind a mapper's port. So on this host, the mapper and each port that it names must belong to the user who has the server's own. */
+    private static void requireOneOwner(InetSocketAddress server, PortMapping mapping) throws IOException {
+        try {
+            OptionalInt owner = SocketOwners.ofTcpListener(server);
+            boolean isSound = owner.isEmpty()
+                    ? !mapping.servesTcp()
+                    : owner.equals(SocketOwners.ofUdpPort(PortMapping.mapperOf(server)))
+                            && isUnusedOrOf(owner, server, mapping.shmPort())
+                            && isUnusedOrOf(
+                                    owner,
+                                    server,
+                                    mapping.isIwarp() ? mapping.sdp().getPort() : 0);
+            if (!isSound) {
+                throw new IOException("its mapper does not belong to the user who listens on its port");
+            }
+        } catch (UnsupportedOperationException cannotTell) {
+            // Its users are trusted as far as those of another host.
+        }
+    }
+
+    private static boolean isUnusedOrOf(OptionalInt owner, InetSocketAddress server, int port) throws IOException {
+        return port == 0 || owner.equals(SocketOwners.ofTcpListener(new InetSocketAddress(server.getAddress(), port)));
+    }
+
+    /** A server's mapping, and whether the server is on this host. */
+    public record Answer(PortMapping mapping, boolean isLocal) {}
+
+    private sealed interface History {}
+
+    private record Answered() implements History {}
+
+    private record Silent(long sinceNanos) implements History {}
+
+    private record Avoided(long sinceNanos, String reason) implements History {}
+}

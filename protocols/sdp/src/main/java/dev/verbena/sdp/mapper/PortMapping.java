@@ -1,0 +1,74 @@
+package dev.verbena.sdp.mapper;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+
+/**
+ * What the server on a port offers. It is the whole of a mapper's answer, in network byte order:
+ *
+ * <pre>
+ * "VPM1"   port (2)   shared memory's port (2)   SDP's port (2)   flags (1)   length of the address (1)   SDP's address (4 or 16)
+ * flags:   1 the port serves plain TCP   2 SDP runs on iWARP, and not on RoCE or InfiniBand
+ * </pre>
+ *
+ * @param shmPort 0 if there is none
+ * @param sdp where SDP listens. The port is 0 if it does not
+ */
+public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAddress sdp, boolean isIwarp) {
+    static final int MAX_BYTES = 28;
+
+    /** Mappers lie above Linux's ephemeral ports, where IANA assigns no service. */
+    private static final int FIRST_MAPPER_PORT = 61_000;
+
+    private static final int MAPPER_PORTS = 0x1_0000 - FIRST_MAPPER_PORT;
+    private static final int MAGIC = 0x5650_4D31;
+    private static final int SERVES_TCP = 1;
+    private static final int IS_IWARP = 2;
+
+    /** Returns the UDP address of the mapper for a TCP address. */
+    public static InetSocketAddress mapperOf(InetSocketAddress server) {
+        return new InetSocketAddress(server.getAddress(), FIRST_MAPPER_PORT + server.getPort() % MAPPER_PORTS);
+    }
+
+    /** Returns whether SDP can be reached at an address of the server's host. */
+    public boolean hasSdpAt(InetAddress host) {
+        return sdp.getPort() != 0
+                && (sdp.getAddress().isAnyLocalAddress() || sdp.getAddress().equals(host));
+    }
+
+    ByteBuffer encode() {
+        byte[] address = sdp.getAddress().getAddress();
+        return ByteBuffer.allocate(MAX_BYTES)
+                .putInt(MAGIC)
+                .putChar((char) port)
+                .putChar((char) shmPort)
+                .putChar((char) sdp.getPort())
+                .put((byte) ((servesTcp ? SERVES_TCP : 0) | (isIwarp ? IS_IWARP : 0)))
+                .put((byte) address.length)
+                .put(address)
+                .flip();
+    }
+
+    /** Bytes behind the address are left for later versions. */
+    static PortMapping decode(ByteBuffer in) throws IOException {
+        try {
+            if (in.getInt() != MAGIC) {
+                throw new ProtocolException("it is no mapper's answer");
+            }
+            int port = in.getChar();
+            int shmPort = in.getChar();
+            int sdpPort = in.getChar();
+            int flags = in.get();
+            byte[] address = new byte[Byte.toUnsignedInt(in.get())];
+            in.get(address);
+            InetSocketAddress sdp = new InetSocketAddress(InetAddress.getByAddress(address), sdpPort);
+            return new PortMapping(port, (flags & SERVES_TCP) != 0, shmPort, sdp, (flags & IS_IWARP) != 0);
+        } catch (BufferUnderflowException e) {
+            throw new ProtocolException("it is too short for a mapper's answer");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+package dev.verbena.sdp.shm;
+
+import dev.verbena.DeviceOptions;
+import dev.verbena.common.Counters;
+import dev.verbena.sdp.stream.ProcessExit;
+import dev.verbena.sdp.stream.SocketStream;
+import dev.verbena.soft.net.Network;
+import dev.verbena.soft.net.SharedMemory;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.channels.SocketChannel;
+import java.nio.channels.spi.SelectorProvider;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+
+/** The sockets of a process that go through shared memory. Thread-safe. */
+public final class RingStack {
+    final Counters counters = new Counters(
+            "connections_in_shared_memory", "connections_made", "connections_accepted", "resets", "malformed");
+    final LongAdder bytesSent = new LongAdder();
+    final LongAdder bytesReceived = new LongAdder();
+
+    private final SelectorProvider jdk;
+    private final Set<RingStream> streams = ConcurrentHashMap.newKeySet();
+
+    /** {@code jdk} is the JDK's own provider. */
+    public RingStack(SelectorProvider jdk) {
+        this.jdk = jdk;
+        ProcessExit.setFirstStep(() -> streams.forEach(RingStream::onProcessExit));
+    }
+
+    /** Returns whether a process with these options can and may bypass its device. A capture and faults need to see each byte. */
+    public static boolean isWanted(DeviceOptions options) {
+        Map<String, String> settings = options.settings();
+        return settings.getOrDefault("shm", "true").strip().equalsIgnoreCase("true")
+                && !settings.containsKey("pcap")
+                && !settings.containsKey("faults")
+                && options.provider().equals("iwarp")
+                && Network.canShareMemory();
+    }
+
+    /** Connects to the port of a {@link RingListener} on this host. It blocks for the handshake. */
+    public SocketStream connect(InetSocketAddress listener) throws IOException {
+        SocketChannel socket = jdk.openSocketChannel();
+        try {
+            socket.socket().connect(listener, RingHandshake.TIMEOUT_MILLIS);
+            return open(socket, RingHandshake.take(socket), true);
+        } catch (IOException | RuntimeException e) {
+            socket.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Listens on a free port of an address.
+     *
+     * @param hasRoom whether the backlog takes one more. A client that is turned away goes by TCP
+     * @param onConnected takes over each connection, on any thread
+     */
+    public RingListener listen(
+            InetAddress address, int backlog, BooleanSupplier hasRoom, Consumer<SocketStream> onConnected)
+            throws IOException {
+        return new RingListener(this, jdk, address, backlog, hasRoom, onConnected);
+    }
+
+    RingStream open(SocketChannel socket, SharedMemory memory, boolean connects) {
+        RingStream stream = new RingStream(this, socket, memory, connects);
+        streams.add(stream);
+        counters.increment("connections_in_shared_memory");
+        counters.increment(connects ? "connections_made" : "connections_accepted");
+        return stream;
+    }
+
+    void onClosed(RingStream stream, boolean wasReset) {
+        streams.remove(stream);
+        counters.add("resets", wasReset ? 1 : 0);
+    }
+
+    public Map<String, Long> counters() {
+        Map<String, Long> all = counters.snapshot();
+        all.put("bytes_sent", bytesSent.sum());
+        all.put("bytes_received", bytesReceived.sum());
+        all.put("connections_open", (long) streams.size());
+        return all;
+    }
+}
