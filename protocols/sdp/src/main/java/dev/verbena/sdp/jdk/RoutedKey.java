@@ -64,8 +64,9 @@ final class RoutedKey extends AbstractSelectionKey {
             return;
         }
         Selectable moved = routed == null ? null : routed.moved();
-        try {
-            if (!Objects.equals(moved, watched)) {
+        boolean hasChanged = !Objects.equals(moved, watched);
+try {
+if (hasChanged) {
                 unwatch();
                 watch(moved);
             }
@@ -75,7 +76,8 @@ final class RoutedKey extends AbstractSelectionKey {
         } catch (ClosedChannelException | ClosedSelectorException | CancelledKeyException closedMeanwhile) {
             // What has closed is ready for everything, or about to lose this key.
         }
-        if (moved != null) {
+        // The JDK's selector takes a new key or interest only with its next selection, so a return to TCP must wake it too.
+if (moved != null || hasChanged) {
             watcher.run();
         }
     }
