@@ -184,7 +184,8 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     /** Counts 1 once a stream is connected, or the rest is left to TCP. */
     private long advanceConnect(WaitMode wait) throws IOException {
         RouteChoice pending = choice;
-        if (pending != null && !pending.await(wait)) {
+        // A selector may report the stream's connection before the choice has ended.
+        if (pending != null && stream == null && !pending.await(wait)) {
             return 0;
         }
         choice = null;
