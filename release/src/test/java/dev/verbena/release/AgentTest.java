@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.release.programs.JdkProgram;
+import dev.verbena.release.programs.TransferProgram;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.FileSystem;
@@ -25,6 +26,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Turns the packaged agent on, in each way that a program can be started. */
@@ -257,6 +259,21 @@ class AgentTest {
         java(AGENT, RULES, "-cp", app + ":.", MAIN, "channel")
                 .printed(ON_TCP[1])
                 .saidOnce(said);
+    }
+
+    @ParameterizedTest
+    @CsvSource({LOOPBACK + ", moved", "connect 192.0.2.0/24 *, on TCP"})
+    void transferToReachesTheChannelAfterTheJdksChecks(String rules, String way) throws Exception {
+        String classes = ROOT.resolve("release/target/test-classes").toString();
+        java(AGENT + '=' + rules, "-cp", classes, TransferProgram.class.getName())
+                .printed(
+                        "socket true " + way,
+                        "other true",
+                        "position 0",
+                        "past the end 0",
+                        "negative IllegalArgumentException in the JDK",
+                        "unconnected NotYetConnectedException in the channel")
+                .neverSaid("cannot patch");
     }
 
     @Test

@@ -8,12 +8,15 @@ import static java.lang.constant.ConstantDescs.CD_String;
 import static java.lang.constant.ConstantDescs.CD_boolean;
 import static java.lang.invoke.MethodType.methodType;
 
+import dev.verbena.sdp.jdk.TransferTarget;
 import java.lang.classfile.CodeBuilder;
 import java.lang.constant.ClassDesc;
 import java.lang.constant.MethodTypeDesc;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.nio.channels.FileChannel;
+import java.nio.channels.WritableByteChannel;
 import java.util.function.Supplier;
 
 /**
@@ -23,6 +26,10 @@ import java.util.function.Supplier;
 @SuppressWarnings("ImmutableEnumChecker") // A method handle is immutable.
 enum Hook implements Supplier<MethodHandle> {
     SET_SOCKET_FACTORY(SocketImplFactories.class, "withdraw", methodType(void.class)),
+    TRANSFER_TO(
+            TransferTarget.class,
+            "transfer",
+            methodType(long.class, FileChannel.class, long.class, long.class, WritableByteChannel.class)),
     IS_AVAILABLE(NativeTransports.class, "isAvailable", methodType(boolean.class, String.class, boolean.class)),
     UNAVAILABILITY_CAUSE(
             NativeTransports.class, "unavailabilityCause", methodType(Throwable.class, String.class, Throwable.class)),

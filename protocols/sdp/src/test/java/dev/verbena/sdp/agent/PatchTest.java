@@ -21,7 +21,13 @@ class PatchTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"java.net.Socket", "java.net.ServerSocket", "a.netty.channel.epoll.Epoll"})
+    @ValueSource(
+            strings = {
+                "java.net.Socket",
+                "java.net.ServerSocket",
+                "sun.nio.ch.FileChannelImpl",
+                "a.netty.channel.epoll.Epoll"
+            })
     void aClassThatDiffersStaysAsItIs(String name) {
         assertThat(transform(null, name, ClassFile.of().build(ClassDesc.of(name), _ -> {})))
                 .isNull();
