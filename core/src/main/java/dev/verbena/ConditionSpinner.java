@@ -3,18 +3,33 @@ package dev.verbena;
 import dev.verbena.spi.Scheduler;
 import java.util.function.BooleanSupplier;
 
-/** Polls a condition that needs no worker, as far as a {@link SpinPolicy} allows. Threads that share one only blur its measurements. */
+/**
+ * Polls a condition, as far as a {@link SpinPolicy} allows. Threads that share one only blur its measurements.
+ *
+ * <p>With more busy threads than cores, a yield lets the others work, and costs less than a sleep and a wake-up. Such time is not counted as
+ * polling. Gaps that were slept through still include it, so a thread that waits often tries a few yields even when the policy says to sleep.
+ */
 final class ConditionSpinner {
+    /** A pass that takes longer has given its core to another thread. */
+    static final long PASS_NANOS = 5000;
+
+    static final int TRIAL_PASSES = 4;
+
+    /** Polls are frequent if they begin within this time. The policy then sees soon enough whether yields are slow. */
+    static final long FREQUENT_NANOS = 2_000_000;
+
     private final Scheduler scheduler;
     private final SpinPolicy policy;
 
     // When the last poll began, if it gave up.
     private long idleSince;
     private boolean isIdle;
+    private long lastBegan;
 
     ConditionSpinner(Scheduler scheduler) {
         this.scheduler = scheduler;
-        policy = new SpinPolicy(scheduler);
+        policy = SpinPolicy.forLoop(scheduler);
+        lastBegan = scheduler.nanoTime() - FREQUENT_NANOS;
     }
 
     /** Returns whether the condition holds. A call that need not or must not wait says nothing of the gaps in the work. */
@@ -26,16 +41,21 @@ final class ConditionSpinner {
             return false;
         }
         long began = scheduler.nanoTime();
+        int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
+        lastBegan = began;
         long now = began;
-        while (now - began < Math.min(policy.limitNanos(now), timeoutNanos)
+        long spent = 0;
+        while ((spent < policy.limitNanos(now) || (trials > 0 && policy.mayYield(now)))
+                && now - began < timeoutNanos
                 && !Thread.currentThread().isInterrupted()) {
-            // Time without a core is no gap in the work, so a gap ends at the last look that found none.
             long lookedAt = now;
             now = pause(now);
             if (ready.getAsBoolean()) {
-                policy.onGap(lookedAt - began);
+                policy.onGap(spent);
                 return true;
             }
+            spent += Math.min(now - lookedAt, PASS_NANOS);
+            trials = now - lookedAt > PASS_NANOS ? trials - 1 : 0;
         }
         idleSince = began;
         isIdle = true;

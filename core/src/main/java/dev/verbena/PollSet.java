@@ -58,24 +58,23 @@ public final class PollSet {
     }
 
     /**
-     * Drives the workers until a condition holds, and returns whether it does. It gives up before the timeout when work has stopped coming,
-     * when another thread is polling for all, and when this one is interrupted. The condition must not block.
+     * Drives the workers until a condition holds, and returns whether it does. It gives up before the timeout when the condition has lately been
+     * slow to hold, and when this thread is interrupted. The condition must not block. Without workers it polls the condition alone, which suits one in
+     * shared memory.
      *
-     * <p>Without workers it polls the condition alone, for as long as that has lately paid. That suits a condition in shared memory.
+     * <p>Busy loops that share a worker all drive it. If one did so for the others, it would have to wake them for every few messages.
      */
     public boolean poll(BooleanSupplier ready, Duration timeout) {
         List<Worker> all = workers;
-        if (all.isEmpty()) {
-            return spinner.poll(ready, WaitStrategy.bounded(timeout).toNanos());
-        }
-        WaitStrategy first = all.getFirst().waiting;
-        BooleanSupplier afterTheOthers = () -> {
-            for (int index = 1; index < all.size(); index++) {
+        BooleanSupplier afterTheWorkers = () -> {
+            for (int index = 0; index < all.size(); index++) {
                 all.get(index).driver.progress();
             }
             return ready.getAsBoolean();
         };
-        return first.poll(afterTheOthers, first.deadlineAfter(timeout)) || ready.getAsBoolean();
+        return spinner.poll(
+                all.isEmpty() ? ready : afterTheWorkers,
+                WaitStrategy.bounded(timeout).toNanos());
     }
 
     /** Leaves the workers to other threads at once. {@link #endSleep} must follow. */

@@ -15,6 +15,12 @@ final class SpinPolicy {
     /** A yield that takes this long has waited out another thread's turn. It is less than any time slice. */
     static final long SLOW_YIELD_NANOS = 500_000;
 
+    /**
+     * The same for event loops, of which a program often has more than there are cores. They yield to each other for most of a millisecond. On
+     * several cores, Linux gives a busy process no shorter slice than this.
+     */
+    static final long SLOW_LOOP_YIELD_NANOS = 1_400_000;
+
     /** Contention lasts this many times as long as the yield that showed it, so trying again costs about 3% of the time. */
     static final int CONTENTION_FACTOR = 32;
 
@@ -35,6 +41,7 @@ final class SpinPolicy {
 
     private final long idleLimitNanos;
     private final long contendedLimitNanos;
+    private final long slowYieldNanos;
     private volatile long meanGapNanos;
 
     /** When the last slow yield ended or, if it showed contention, when that ends. */
@@ -44,7 +51,17 @@ final class SpinPolicy {
         this(scheduler.spinNanos(), CORES, scheduler.nanoTime());
     }
 
+    static SpinPolicy forLoop(Scheduler scheduler) {
+        long slowYieldNanos = CORES > 1 ? SLOW_LOOP_YIELD_NANOS : SLOW_YIELD_NANOS;
+        return new SpinPolicy(scheduler.spinNanos(), CORES, slowYieldNanos, scheduler.nanoTime());
+    }
+
     SpinPolicy(long spinNanos, int cores, long now) {
+        this(spinNanos, cores, SLOW_YIELD_NANOS, now);
+    }
+
+    private SpinPolicy(long spinNanos, int cores, long slowYieldNanos, long now) {
+        this.slowYieldNanos = slowYieldNanos;
         idleLimitNanos = IDLE_SPINS * spinNanos;
         // On one core, no peer can answer a thread that keeps the core.
         contendedLimitNanos = cores > 1 ? spinNanos : 0;
@@ -73,7 +90,7 @@ final class SpinPolicy {
 
     void onYield(long began, long ended) {
         long lost = ended - began;
-        if (lost >= SLOW_YIELD_NANOS) {
+        if (lost >= slowYieldNanos) {
             boolean isRepeated = began - yieldsAgainAt < REPEAT_NANOS;
             yieldsAgainAt = ended + (isRepeated ? Math.min(CONTENTION_FACTOR * lost, MAX_CONTENTION_NANOS) : 0);
         }

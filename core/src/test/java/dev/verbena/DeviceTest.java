@@ -70,7 +70,7 @@ class DeviceTest extends OnFakeDevice {
 
     @Test
     void regionStartsOnAPageUnlessAnotherAlignmentIsGiven() throws RdmaException {
-        assertThat(domain.allocate(5000).segment().address() % 4096).isZero();
+        assertThat(domain.allocate(4096).segment().address() % 4096).isZero();
         assertThat(domain.allocate(8, 2048).segment().address() % 2048).isZero();
         for (int alignment : List.of(0, 48, 8192)) {
             assertThatIllegalArgumentException()

@@ -51,10 +51,9 @@ class PollSetTest extends OnFakeDevice {
             polls.countDown();
             return 1;
         };
-        PollSet other = new PollSet();
-        other.add(device.worker(0));
+        WaitStrategy other = device.worker(0).waiting;
         set.add(device.worker(0));
-        FutureTask<Boolean> poller = new FutureTask<>(() -> other.poll(() -> false, LONG));
+        FutureTask<Boolean> poller = new FutureTask<>(() -> other.poll(() -> false, other.deadlineAfter(LONG)));
         Thread.ofPlatform().daemon().start(poller);
         polls.await();
 

@@ -1,9 +1,5 @@
 package dev.verbena.sdp;
 
-import java.nio.file.Path;
-
-import java.nio.file.Files;
-
 import static dev.verbena.testkit.internal.Waits.until;
 
 import dev.verbena.Device;
@@ -16,6 +12,8 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;

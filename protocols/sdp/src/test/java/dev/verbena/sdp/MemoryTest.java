@@ -44,7 +44,8 @@ class MemoryTest {
                 for (List<String> lines : List.of(client.finish(), server.finish())) {
                     assertThat(List.of(figure(lines, "new "), figure(lines, "used ")))
                             .allSatisfy(bytes -> assertThat(bytes).isBetween(11 * 1024, 32 * 1024));
-                    // That has the compiler's memory in it. Buffers that stayed with the C library would add ten times as much.
+                    // That has the compiler's memory in it. Buffers that stayed with the C library would add ten times
+                    // as much.
                     assertThat(figure(lines, "resident ")).isLessThan(64 * 1024);
                 }
             }
@@ -53,7 +54,13 @@ class MemoryTest {
 
     private static Jvm start(Path folder, String... arguments) throws IOException {
         // By default, a full collection leaves some garbage where it is, and the heap takes its pages gradually.
-        List<String> flags = List.of(IdleSocketsProgram.TRACKING, "-XX:MarkSweepDeadRatio=0", "-Xms48m", "-Xmx48m", "-XX:+AlwaysPreTouch", "-D" + LIMIT + "=1024");
+        List<String> flags = List.of(
+                IdleSocketsProgram.TRACKING,
+                "-XX:MarkSweepDeadRatio=0",
+                "-Xms48m",
+                "-Xmx48m",
+                "-XX:+AlwaysPreTouch",
+                "-D" + LIMIT + "=1024");
         return new Jvm(folder, "java", Jvm.arguments(flags, IdleSocketsProgram.class, arguments));
     }
 

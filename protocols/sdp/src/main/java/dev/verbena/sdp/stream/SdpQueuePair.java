@@ -52,7 +52,8 @@ final class SdpQueuePair {
     private static final Set<GuardReport.Check> UNCHECKED =
             Set.of(GuardReport.Check.OWNERSHIP, GuardReport.Check.STALL);
 
-    // A receive's id is its slot. A signalled Send's is below SEND, and says how many Sends and bytes of the ring it completes.
+    // A receive's id is its slot. A signalled Send's is below SEND, and says how many Sends and bytes of the ring it
+    // completes.
     private static final long READ = -1;
     private static final long PROBE = -2;
     private static final long SEND = -3;

@@ -1,7 +1,5 @@
 package dev.verbena.sdp.stream;
 
-import dev.verbena.common.SystemCall;
-
 import dev.verbena.LimitExceededException;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
@@ -9,6 +7,7 @@ import dev.verbena.Region;
 import dev.verbena.Task;
 import dev.verbena.common.Counters;
 import dev.verbena.common.Log;
+import dev.verbena.common.SystemCall;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;

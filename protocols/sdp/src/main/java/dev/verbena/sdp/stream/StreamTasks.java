@@ -21,6 +21,9 @@ final class StreamTasks {
 
     private static final Duration ARM_DELAY = Duration.ofMillis(1);
 
+    /** A selector is woken for the same completions, and may only be waiting for a core. A worker that stood in would take that core. */
+    private static final Duration WATCHED_ARM_DELAY = Duration.ofMillis(10);
+
     /** A task must not wait for the lock, so it tries again after this. */
     private static final Duration RETRY_DELAY = Duration.ofNanos(200_000);
 
@@ -46,6 +49,7 @@ final class StreamTasks {
     private final Queue<Runnable> actions = new ConcurrentLinkedQueue<>();
 
     private boolean isArmed;
+    private boolean isDeferredArmSet;
     private volatile boolean isArmedForWatchers;
 
     /** Spares most steps the clock. A tick clears it before it drains, so it sees the completion of whoever found this set. */
@@ -89,8 +93,9 @@ final class StreamTasks {
         boolean isSendBlocked = protocol != null && protocol.isSendBlocked();
         if (connection.hasNoOwner() || (isSendBlocked && !isWriting)) {
             arm();
-        } else if (isSendBlocked && !isAttended()) {
-            deferredArm.task.scheduleAfter(ARM_DELAY);
+        } else if (isSendBlocked && !isDeferredArmSet && !isAttended()) {
+            isDeferredArmSet = true;
+            deferredArm.task.scheduleAfter(connection.watchers.isEmpty() ? ARM_DELAY : WATCHED_ARM_DELAY);
         }
     }
 
@@ -141,6 +146,7 @@ final class StreamTasks {
     }
 
     private void onDeferredArm() {
+        isDeferredArmSet = false;
         update();
         isWriting = false;
     }
