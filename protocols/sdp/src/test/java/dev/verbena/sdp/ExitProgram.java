@@ -105,7 +105,8 @@ final class ExitProgram {
             }
         });
         connected.await();
-        until(() -> unread.getInputStream().available() > 100_000);
+        // Shared memory counts no further than this.
+        until(() -> unread.getInputStream().available() >= 65_536);
     }
 
     private static void repeat(Callable<Object> call) {

@@ -5,6 +5,8 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.sdp.mapper.PortMapper;
+import dev.verbena.sdp.mapper.PortMapping;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetAddress;
@@ -138,7 +140,11 @@ class ExitTest {
     void aLossIsOneLineOnStandardError(String source) throws Exception {
         StoppedPeer peer =
                 network.own(new StoppedPeer(provider, new InetSocketAddress(InetAddress.ofLiteral("127.0.0.4"), 0)));
-        Jvm writer = start(source, "wait", peer.address());
+        // Without a mapper, the agent would leave the connection on TCP.
+        InetSocketAddress address = peer.address();
+        PortMapping mapping = new PortMapping(address.getPort(), false, 0, address, provider.equals("iwarp"));
+        network.<AutoCloseable>own(new PortMapper(address, mapping)::close);
+        Jvm writer = start(source, "wait", address);
         until(() -> writer.lines().contains("written"));
         writer.process.getOutputStream().close();
         peer.close();
