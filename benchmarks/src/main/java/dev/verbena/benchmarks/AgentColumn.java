@@ -49,7 +49,7 @@ enum AgentColumn {
         double moved = report.get("connections_made") + report.get("connections_accepted");
         double expected = this == AGENT ? moved : 0;
         return report.values().getOrDefault("connections_left_on_tcp", 0.0) == 0
-                && report.values().getOrDefault("connections_in_shared_memory", expected) == expected;
+                && report.values().getOrDefault("connections_in_shared_memory", 0.0) == expected;
     }
 
     private static Path agent() throws IOException {

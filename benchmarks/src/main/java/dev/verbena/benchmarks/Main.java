@@ -22,6 +22,7 @@ import picocli.CommandLine.Parameters;
         },
         footer = {
             "The row nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils; iser needs root, tgt and libiscsi-bin; ipoib needs root, iperf3 and socat.",
+            "The row agent downloads Netty, gRPC, Kafka and Spark, and needs 5 GiB in the temporary directory.",
             "UCX_HOME names an installed UCX. Without it, micromamba installs conda-forge's UCX " + Ucx.VERSION
                     + " under XDG_CACHE_HOME or ~/.cache. VERBENA_OPTS holds extra JVM options for Verbena."
         })

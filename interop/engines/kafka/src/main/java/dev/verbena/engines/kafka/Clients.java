@@ -52,7 +52,7 @@ final class Clients {
 
     private static void produce(long records) throws ExecutionException, InterruptedException {
         try (Producer<Long, byte[]> producer = newProducer()) {
-            for (long key = 0; key < records; key++) {
+            for (long key = 1; key < records; key++) {
                 send(producer, key, valueOf(key), new Meter());
             }
         }
@@ -63,7 +63,7 @@ final class Clients {
         byte[] value = valueOf(0);
         Meter meter = new Meter();
         meter.start();
-        for (long key = 0; ; key++) {
+        for (long key = 1; ; key++) {
             send(producer, key, value, meter);
         }
     }
@@ -116,7 +116,7 @@ final class Clients {
         }
     }
 
-    /** Creates the topic, and returns once the producer knows its leader. */
+    /** Creates the topic and writes its first record, which waits for the partition to have a leader. */
     private static Producer<Long, byte[]> newProducer() throws ExecutionException, InterruptedException {
         Map<String, Object> settings = Map.of("bootstrap.servers", SERVERS);
         try (Admin admin = Admin.create(settings)) {
@@ -124,7 +124,7 @@ final class Clients {
         }
         Producer<Long, byte[]> producer =
                 new KafkaProducer<>(settings, new LongSerializer(), new ByteArraySerializer());
-        producer.partitionsFor(TOPIC);
+        producer.send(new ProducerRecord<>(TOPIC, 0L, valueOf(0))).get();
         return producer;
     }
 

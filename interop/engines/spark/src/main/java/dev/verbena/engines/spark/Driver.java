@@ -20,7 +20,7 @@ import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import scala.Tuple2;
 
 /**
- * Runs shuffles on two executors. {@code time MIB} measures them. {@code check MIB FOLDER} runs one, and then another during which the caller
+ * Runs shuffles on two executors. {@code time MIB} measures them. {@code check MIB FOLDER} checks some, and then another during which the caller
  * kills an executor. Spark's settings come from the system properties.
  */
 final class Driver extends SparkListener {
@@ -50,8 +50,7 @@ final class Driver extends SparkListener {
             if (args[0].equals("time")) {
                 driver.time();
             } else {
-                driver.rate(0);
-                driver.report(Map.of());
+                driver.fetchHalf();
                 driver.loseExecutor(args[2]);
             }
         }
@@ -61,6 +60,15 @@ final class Driver extends SparkListener {
         double first = rate(0);
         rate(Arguments.WARM_UP_SECONDS);
         report(Map.of("first", first, "steady", rate(Arguments.SECONDS)));
+    }
+
+    /** Shuffles until half of one shuffle's bytes have gone between the executors. One of them may start late, and get few tasks. */
+    private void fetchHalf() throws TimeoutException {
+        while (fetchedBytes.sum() < (mebibytes << 20) / 2) {
+            shuffle.check(shuffle.groups(spark));
+            spark.sc().listenerBus().waitUntilEmpty();
+        }
+        report(Map.of());
     }
 
     /** Runs one shuffle, and more until that time has passed. Returns MiB a second. */
