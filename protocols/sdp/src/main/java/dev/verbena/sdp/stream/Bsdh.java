@@ -25,7 +25,22 @@ record Bsdh(int mid, int bufs, int length, int mseq, int mseqAck) {
     static final int SRC_AVAIL = 0xFE;
     static final int DATA = 0xFF;
 
-    /** Reads the header of a message that lies at an index. The flags mark urgent data, which is delivered like any other. */
+    /**
+     * Our own use of a reserved flag, which other receivers ignore: this Data is short, and more was posted with it. TCP hands over a write of up
+     * to a segment in one read, and programs rely on that. Without the flag, a reader could wake between the pieces of such a write.
+     */
+    private static final int MORE_FOLLOWS = 0x80;
+
+    /** Sets that flag in a header that lies at an index. */
+    static void setMoreFollows(ByteBuffer out, int at) {
+        out.put(at + 1, (byte) MORE_FOLLOWS);
+    }
+
+    static boolean moreFollows(Chunk message) {
+        return message.length() > BYTES && (message.memory.get(message.start + 1) & MORE_FOLLOWS) != 0;
+    }
+
+    /** Reads the header of a message that lies at an index. The standard's flags mark urgent data, which is delivered like any other. */
     static Bsdh decode(ByteBuffer in, int at, int length) throws ProtocolException {
         require(length >= BYTES, "a message is shorter than its header");
         int first = in.getInt(at);

@@ -80,7 +80,8 @@ final class SdpProtocol {
         if (!qp.isIwarp) {
             sendBuffer.onArrived(ring.completed, qp.isIdle());
         }
-        for (Chunk message; (message = qp.received.poll()) != null; ) {
+        while (!qp.received.isEmpty() && !awaitsMoreData()) {
+            Chunk message = qp.received.removeFirst();
             Bsdh header = Bsdh.decode(message.memory, message.start, message.length());
             Bsdh.require(header.length() == message.length(), "a message is not as long as it says");
             credits.take(header);
@@ -99,6 +100,11 @@ final class SdpProtocol {
                 release(message, false);
             }
         }
+    }
+
+    /** Returns whether the received messages must wait for one that their sender has already posted, to be read with it. */
+    private boolean awaitsMoreData() {
+        return Bsdh.moreFollows(qp.received.getFirst()) && Bsdh.moreFollows(qp.received.getLast());
     }
 
     private void onData(Chunk data, boolean isUpdate) {
@@ -227,10 +233,8 @@ final class SdpProtocol {
         if (unreportedBytes > 0 || !controls.isEmpty() || owesChRcvBufAck || messageSize.request() > 0) {
             sendControls();
         }
-        while (ring.unposted() > 0 && canSend(Credits.FOR_DATA)) {
-            int count = Math.min(ring.nextLength(), messageSize.payload());
-            sendBuffer.onDataSent(send(Bsdh.DATA, 0, count));
-            bytesSent.add(count);
+        while (maySendData()) {
+            sendData();
         }
         if (ring.unposted() == 0 && (sendBuffer.srcAvail != null || sendBuffer.ends)) {
             sendSrcAvailOrDisConn();
@@ -246,6 +250,21 @@ final class SdpProtocol {
             sendCreditUpdate();
         }
         qp.flush();
+    }
+
+    private void sendData() {
+        int count = Math.min(ring.nextLength(), messageSize.payload());
+        int head = qp.headOffset();
+        sendBuffer.onDataSent(send(Bsdh.DATA, 0, count));
+        bytesSent.add(count);
+        // The message is only staged, so its header can still change.
+        if (Bsdh.BYTES + count <= ReceiveSlots.SHORT && maySendData()) {
+            Bsdh.setMoreFollows(qp.memory, head);
+        }
+    }
+
+    private boolean maySendData() {
+        return ring.unposted() > 0 && canSend(Credits.FOR_DATA);
     }
 
     private void sendControls() {
