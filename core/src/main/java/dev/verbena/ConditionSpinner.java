@@ -18,13 +18,19 @@ final class ConditionSpinner {
     /** Polls are frequent if they begin within this time. The policy then sees soon enough whether yields are slow. */
     static final long FREQUENT_NANOS = 2_000_000;
 
-    private final Scheduler scheduler;
+    private static final int MAX_SKIPS = 256;
+
+private final Scheduler scheduler;
     private final SpinPolicy policy;
 
     // When the last poll began, if it gave up.
     private long idleSince;
     private boolean isIdle;
     private long lastBegan;
+
+// On contended cores the peer may itself be waiting for a core, which a spin keeps from it. So each spin in vain has more of the next left out.
+private int skipsAfterFailure;
+private int skipsLeft;
 
     ConditionSpinner(Scheduler scheduler) {
         this.scheduler = scheduler;
@@ -41,7 +47,12 @@ final class ConditionSpinner {
             return false;
         }
         long began = scheduler.nanoTime();
-        int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
+        boolean isContended = !policy.mayYield(began);
+if (isContended && skipsLeft > 0) {
+    skipsLeft--;
+    return false;
+}
+int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
         lastBegan = began;
         long now = began;
         long spent = 0;
@@ -52,12 +63,17 @@ final class ConditionSpinner {
             now = pause(now);
             if (ready.getAsBoolean()) {
                 policy.onGap(spent);
+skipsAfterFailure = Math.max(0, skipsAfterFailure - 1);
                 return true;
             }
             spent += Math.min(now - lookedAt, PASS_NANOS);
             trials = now - lookedAt > PASS_NANOS ? trials - 1 : 0;
         }
-        idleSince = began;
+        if (isContended) {
+    skipsLeft = skipsAfterFailure;
+    skipsAfterFailure = Math.min(2 * skipsAfterFailure + 4, MAX_SKIPS);
+}
+idleSince = began;
         isIdle = true;
         return false;
     }

@@ -10,6 +10,9 @@ import dev.verbena.spi.Scheduler;
  *
  * <p>Yielding lets a peer run that waits for the same core. But if a busy process waits too, each yield hands that process a whole time slice. So
  * once yields have been slow twice in a row, the cores count as contended for a while. A poller then spins briefly without yielding, and sleeps.
+ *
+ * <p>Pollers that do not yield make the yields of others slow, so each would keep the others from ever yielding again. Contention therefore ends on a
+ * multiple of {@link #PERIOD_NANOS}, which is the same moment for all threads and processes of a host.
  */
 final class SpinPolicy {
     /** A yield that takes this long has waited out another thread's turn. It is less than any time slice. */
@@ -21,10 +24,8 @@ final class SpinPolicy {
      */
     static final long SLOW_LOOP_YIELD_NANOS = 1_400_000;
 
-    /** Contention lasts this many times as long as the yield that showed it, so trying again costs about 3% of the time. */
-    static final int CONTENTION_FACTOR = 32;
-
-    static final long MAX_CONTENTION_NANOS = 400_000_000;
+    /** About 134 ms. Finding that the cores are still contended takes two time slices of it. */
+static final long PERIOD_NANOS = 1 << 27;
 
     /** A single slow yield may be a pause of the collector or the hypervisor. A second within this time is not. */
     static final long REPEAT_NANOS = 5_000_000;
@@ -44,8 +45,8 @@ final class SpinPolicy {
     private final long slowYieldNanos;
     private volatile long meanGapNanos;
 
-    /** When the last slow yield ended or, if it showed contention, when that ends. */
-    private long yieldsAgainAt;
+    private long slowYieldEndedAt;
+private long yieldsAgainAt;
 
     SpinPolicy(Scheduler scheduler) {
         this(scheduler.spinNanos(), CORES, scheduler.nanoTime());
@@ -65,7 +66,8 @@ final class SpinPolicy {
         idleLimitNanos = IDLE_SPINS * spinNanos;
         // On one core, no peer can answer a thread that keeps the core.
         contendedLimitNanos = cores > 1 ? spinNanos : 0;
-        yieldsAgainAt = now - REPEAT_NANOS;
+        slowYieldEndedAt = now - REPEAT_NANOS;
+yieldsAgainAt = now;
     }
 
     /** Returns whether work has lately come often enough for polling to pay. */
@@ -89,10 +91,11 @@ final class SpinPolicy {
     }
 
     void onYield(long began, long ended) {
-        long lost = ended - began;
-        if (lost >= slowYieldNanos) {
-            boolean isRepeated = began - yieldsAgainAt < REPEAT_NANOS;
-            yieldsAgainAt = ended + (isRepeated ? Math.min(CONTENTION_FACTOR * lost, MAX_CONTENTION_NANOS) : 0);
+        if (ended - began >= slowYieldNanos) {
+    if (began - slowYieldEndedAt < REPEAT_NANOS) {
+        yieldsAgainAt = (ended | (PERIOD_NANOS - 1)) + 1;
+    }
+    slowYieldEndedAt = ended;
         }
     }
 }

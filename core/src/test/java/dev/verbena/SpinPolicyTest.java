@@ -8,21 +8,12 @@ class SpinPolicyTest {
     private static final long SPIN = 50_000;
     private static final long SLICE = 3_000_000;
 
-    private long now = -2 * SLICE;
+    private long now = -SpinPolicy.PERIOD_NANOS;
     private SpinPolicy policy = new SpinPolicy(SPIN, 2, now);
 
     private void yieldFor(long nanos) {
         policy.onYield(now, now + nanos);
         now += nanos;
-    }
-
-    /** Moves the clock to the end of the contention, and returns how long that took. */
-    private long waitOutContention() {
-        long from = now;
-        while (!policy.mayYield(now)) {
-            now += 100_000;
-        }
-        return now - from;
     }
 
     @Test
@@ -49,19 +40,19 @@ class SpinPolicyTest {
         yieldFor(SLICE);
 
         assertThat(policy.limitNanos(now)).isEqualTo(SPIN);
-        assertThat(waitOutContention()).isEqualTo(SpinPolicy.CONTENTION_FACTOR * SLICE);
-        assertThat(policy.limitNanos(now)).isEqualTo(5 * SPIN);
+        assertThat(policy.limitNanos(now + SpinPolicy.PERIOD_NANOS)).isEqualTo(5 * SPIN);
     }
 
     @Test
-    void oneSlowYieldRenewsContentionUpToALimit() {
-        yieldFor(SLICE);
-        yieldFor(SLICE);
-        waitOutContention();
+    void contentionEndsAtTheSameMomentWheneverItBegan() {
+        for (int later = 0; later < 10; later++) {
+            policy = new SpinPolicy(SPIN, 2, now);
+            yieldFor(SLICE);
+            yieldFor(SLICE);
 
-        yieldFor(100 * SLICE);
-
-        assertThat(waitOutContention()).isEqualTo(SpinPolicy.MAX_CONTENTION_NANOS);
+            assertThat(policy.mayYield(-1)).isFalse();
+            assertThat(policy.mayYield(0)).isTrue();
+        }
     }
 
     @Test

@@ -68,12 +68,19 @@ class LayeringTest {
     }
 
     @Test
-void ofSdpOnlyTheSocketsInSharedMemoryUseTheSoftwareDevicesRings() {
-    noClasses().that().resideInAPackage("dev.verbena.sdp..").and().resideOutsideOfPackage("dev.verbena.sdp.shm")
-        .should().dependOnClassesThat().resideInAPackage("dev.verbena.soft..").check(ALL);
-}
+    void ofSdpOnlyTheSocketsInSharedMemoryUseTheSoftwareDevicesRings() {
+        noClasses()
+                .that()
+                .resideInAPackage("dev.verbena.sdp..")
+                .and()
+                .resideOutsideOfPackage("dev.verbena.sdp.shm")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("dev.verbena.soft..")
+                .check(ALL);
+    }
 
-/** The compiler holds the internal package to this, but not the public types, which share a package with the verbs. */
+    /** The compiler holds the internal package to this, but not the public types, which share a package with the verbs. */
     @Test
     void connectionsUseOnlyThePublicVerbs() {
         assertThat(hiddenUsesBy(name -> name.matches(CONNECTION_LAYER))).isEmpty();

@@ -171,81 +171,83 @@ class ChannelContractTest {
     }
 
     /** Netty fails a connection whose key has said so in vain. */
-@Test
-void finishConnectSucceedsOnceAKeyIsConnectable() throws IOException {
-    ServerSocketChannel listener = network.listenByChannel();
-    for (int round = 0; round < 40; round++) {
-        try (SocketChannel client = network.clientChannels().openSocketChannel()) {
-            SelectionKey key = register(client, OP_CONNECT);
-            if (!client.connect(listener.getLocalAddress())) {
-                assertThat(client.getRemoteAddress()).isEqualTo(listener.getLocalAddress());
-                while (selector.selectNow(_ -> {}) == 0) {
-                    Thread.onSpinWait();
+    @Test
+    void finishConnectSucceedsOnceAKeyIsConnectable() throws IOException {
+        ServerSocketChannel listener = network.listenByChannel();
+        for (int round = 0; round < 40; round++) {
+            try (SocketChannel client = network.clientChannels().openSocketChannel()) {
+                SelectionKey key = register(client, OP_CONNECT);
+                if (!client.connect(listener.getLocalAddress())) {
+                    assertThat(client.getRemoteAddress()).isEqualTo(listener.getLocalAddress());
+                    while (selector.selectNow(_ -> {}) == 0) {
+                        Thread.onSpinWait();
+                    }
+                    assertThat(key.isConnectable()).isTrue();
+                    assertThat(client.finishConnect()).isTrue();
                 }
-                assertThat(key.isConnectable()).isTrue();
-                assertThat(client.finishConnect()).isTrue();
+                network.own(listener.accept());
             }
-            network.own(listener.accept());
         }
     }
-}
 
-@Test
-void aConnectGoesOnThoughTheProgramDoesNotLook() throws IOException {
-    ServerSocketChannel listener = network.listenByChannel();
-    SocketChannel client = network.own(network.clientChannels().openSocketChannel());
-    client.configureBlocking(false);
-    client.connect(listener.getLocalAddress());
+    @Test
+    void aConnectGoesOnThoughTheProgramDoesNotLook() throws IOException {
+        ServerSocketChannel listener = network.listenByChannel();
+        SocketChannel client = network.own(network.clientChannels().openSocketChannel());
+        client.configureBlocking(false);
+        client.connect(listener.getLocalAddress());
 
-    SocketChannel accepted = network.own(listener.accept());
+        SocketChannel accepted = network.own(listener.accept());
 
-    client.configureBlocking(true);
-    assertThat(client.finishConnect()).isTrue();
-    assertThat(accepted.getLocalAddress()).isEqualTo(listener.getLocalAddress()).isEqualTo(client.getRemoteAddress());
-}
-
-/** Hadoop's streams do so, and one doorbell serves both. */
-@Test
-void twoSelectorsWaitToReadAndToWriteOneChannel() throws Exception {
-    SelectionKey writing = register(near, OP_WRITE);
-    int written = 0;
-    while (selector.select(_ -> {}, 100) > 0) {
-        written += near.write(ByteBuffer.allocate(1 << 18));
+        client.configureBlocking(true);
+        assertThat(client.finishConnect()).isTrue();
+        assertThat(accepted.getLocalAddress())
+                .isEqualTo(listener.getLocalAddress())
+                .isEqualTo(client.getRemoteAddress());
     }
-    Selector reading = network.own(network.clientChannels().openSelector());
-    near.register(reading, OP_READ);
-    Call<Integer> readable = Call.blocked(reading::select);
-    int total = written;
 
-    Call<Integer> peer = Call.start(() -> {
-    fill(far, ByteBuffer.allocate(total));
-    return far.write(ByteBuffer.allocate(1));
-});
+    /** Hadoop's streams do so, and one doorbell serves both. */
+    @Test
+    void twoSelectorsWaitToReadAndToWriteOneChannel() throws Exception {
+        SelectionKey writing = register(near, OP_WRITE);
+        int written = 0;
+        while (selector.select(_ -> {}, 100) > 0) {
+            written += near.write(ByteBuffer.allocate(1 << 18));
+        }
+        Selector reading = network.own(network.clientChannels().openSelector());
+        near.register(reading, OP_READ);
+        Call<Integer> readable = Call.blocked(reading::select);
+        int total = written;
 
-    awaitReady(writing, OP_WRITE);
-    assertThat(readable.result()).isOne();
-    assertThat(peer.result()).isOne();
-}
+        Call<Integer> peer = Call.start(() -> {
+            fill(far, ByteBuffer.allocate(total));
+            return far.write(ByteBuffer.allocate(1));
+        });
 
-@Test
-void aChannelBlocksAndSelectsInTurn() throws Exception {
-    for (int round = 0; round < 3; round++) {
-        Call<Integer> read = Call.blocked(() -> near.read(ByteBuffer.allocate(1)));
-        far.write(ByteBuffer.allocate(1));
-        assertThat(read.result()).isOne();
-
-        SelectionKey key = register(near, OP_READ);
-        Call<Integer> select = Call.blocked(() -> selector.select(_ -> {}));
-        far.write(ByteBuffer.allocate(1));
-        assertThat(select.result()).isOne();
-        assertThat(near.read(ByteBuffer.allocate(1))).isOne();
-        key.cancel();
-        selector.selectNow();
-        near.configureBlocking(true);
+        awaitReady(writing, OP_WRITE);
+        assertThat(readable.result()).isOne();
+        assertThat(peer.result()).isOne();
     }
-}
 
-@Test
+    @Test
+    void aChannelBlocksAndSelectsInTurn() throws Exception {
+        for (int round = 0; round < 3; round++) {
+            Call<Integer> read = Call.blocked(() -> near.read(ByteBuffer.allocate(1)));
+            far.write(ByteBuffer.allocate(1));
+            assertThat(read.result()).isOne();
+
+            SelectionKey key = register(near, OP_READ);
+            Call<Integer> select = Call.blocked(() -> selector.select(_ -> {}));
+            far.write(ByteBuffer.allocate(1));
+            assertThat(select.result()).isOne();
+            assertThat(near.read(ByteBuffer.allocate(1))).isOne();
+            key.cancel();
+            selector.selectNow();
+            near.configureBlocking(true);
+        }
+    }
+
+    @Test
     void aRefusalShowsAtFinishConnect() throws IOException {
         ServerSocketChannel listener = network.listenByChannel();
         SocketAddress nobody = listener.getLocalAddress();

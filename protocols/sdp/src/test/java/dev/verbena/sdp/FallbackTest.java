@@ -122,7 +122,8 @@ class FallbackTest {
     void aWildcardServerIsFoundAtAnotherOfItsAddresses() throws IOException {
         ServerSocket server = network.own(SocketFactories.serverSockets(agent).createServerSocket(0));
 
-        assertExchange(network.own(SocketFactories.sockets(agent).createSocket("127.0.0.9", server.getLocalPort())), server);
+        assertExchange(
+                network.own(SocketFactories.sockets(agent).createSocket("127.0.0.9", server.getLocalPort())), server);
 
         assertSaid("go through shared memory");
     }
@@ -175,7 +176,8 @@ class FallbackTest {
         network.own(new DatagramSocket(PortMapping.mapperOf(addressOf(probe))));
         probe.close();
 
-        ServerSocket server = network.own(SocketFactories.serverSockets(agent).createServerSocket(probe.getLocalPort(), 0, LOOPBACK));
+        ServerSocket server =
+                network.own(SocketFactories.serverSockets(agent).createServerSocket(probe.getLocalPort(), 0, LOOPBACK));
 
         assertSaid("stays on TCP: UDP port");
         assertExchange(network.own(new Socket(LOOPBACK, server.getLocalPort())), server);
@@ -183,10 +185,15 @@ class FallbackTest {
 
     @Test
     void aDeviceThatCannotBeOpenedFailsNoCall() throws IOException {
-        AgentRoutes routes = new AgentRoutes(() -> {
-            throw new IOException("there is no adapter");
-        }, null, network.notices::add, () -> {});
-        Router broken = new Router(RoutingRules.ALL, routes, SelectorProvider.provider(), Socket::new, ServerSocket::new);
+        AgentRoutes routes = new AgentRoutes(
+                () -> {
+                    throw new IOException("there is no adapter");
+                },
+                null,
+                network.notices::add,
+                () -> {});
+        Router broken =
+                new Router(RoutingRules.ALL, routes, SelectorProvider.provider(), Socket::new, ServerSocket::new);
 
         for (List<Router> ends : List.of(List.of(agent, broken), List.of(broken, agent))) {
             ServerSocket server = listen(ends.getFirst());
@@ -202,7 +209,8 @@ class FallbackTest {
         ServerSocket server = listen(agent);
         InetAddress own = InetAddress.ofLiteral("127.0.0.7");
 
-        Socket client = network.own(SocketFactories.sockets(agent).createSocket(LOOPBACK, server.getLocalPort(), own, 0));
+        Socket client =
+                network.own(SocketFactories.sockets(agent).createSocket(LOOPBACK, server.getLocalPort(), own, 0));
 
         assertThat(client.getLocalAddress()).isEqualTo(own);
         assertExchange(client, server);
@@ -253,8 +261,9 @@ class FallbackTest {
 
         assertExchange(connect(elsewhere, server), server);
 
-        assertThat(network.notices).containsExactly(
-            "the server on 127.0.0.1:" + server.getLocalPort() + " stays on TCP: no rule covers it",
-            "connections to 127.0.0.1:" + server.getLocalPort() + " stay on TCP: no rule covers it");
+        assertThat(network.notices)
+                .containsExactly(
+                        "the server on 127.0.0.1:" + server.getLocalPort() + " stays on TCP: no rule covers it",
+                        "connections to 127.0.0.1:" + server.getLocalPort() + " stay on TCP: no rule covers it");
     }
 }

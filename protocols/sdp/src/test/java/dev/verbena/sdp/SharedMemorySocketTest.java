@@ -60,7 +60,8 @@ class SharedMemorySocketTest {
             far.getOutputStream().write(count);
         }
 
-        assertThat(Arrays.mismatch(far.getInputStream().readNBytes(data.length), data)).isNegative();
+        assertThat(Arrays.mismatch(far.getInputStream().readNBytes(data.length), data))
+                .isNegative();
         assertThat(near.getInputStream().readNBytes(30_000)).hasSize(30_000).endsWith((byte) 29_999);
     }
 
@@ -70,7 +71,8 @@ class SharedMemorySocketTest {
         for (int round = 0; round < 2; round++) {
             near.getOutputStream().write(data);
             assertThat(residentKib() - residentBefore).isGreaterThan(2000);
-            assertThat(Arrays.mismatch(far.getInputStream().readNBytes(data.length), data)).isNegative();
+            assertThat(Arrays.mismatch(far.getInputStream().readNBytes(data.length), data))
+                    .isNegative();
 
             until(() -> residentKib() - residentBefore <= 2 * 16);
         }
@@ -87,7 +89,9 @@ class SharedMemorySocketTest {
 
         out.write(1);
 
-        assertThatThrownBy(() -> out.write(2)).isInstanceOf(SocketException.class).hasMessage("Broken pipe");
+        assertThatThrownBy(() -> out.write(2))
+                .isInstanceOf(SocketException.class)
+                .hasMessage("Broken pipe");
     }
 
     @Test

@@ -52,7 +52,8 @@ final class ReadinessPoller {
     private final Consumer<SelectionKey> onJdkKey = this::onJdkKeyReady;
     private volatile boolean sleeping;
     private volatile boolean wokenUp;
-    private long now = System.nanoTime();
+    private boolean isFirstLook;
+private long now = System.nanoTime();
     private long jdkAskedAt = now - JDK_INTERVAL_NANOS;
     private long tcpBusyAt = now - TCP_BUSY_NANOS;
 
@@ -102,12 +103,8 @@ final class ReadinessPoller {
     /** Adds to {@link #ready}. It may return early with nothing. */
     void find(long deadline) throws IOException {
         try {
-            boolean hasWorkers = keysOnWorkers.get() > 0;
-            if (!hasWorkers && !(polled.isEmpty() && candidates.isEmpty()) && look()) {
-                return;
-            }
-            if ((hasWorkers || !polled.isEmpty())
-                    && workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
+            isFirstLook = true;
+if ((keysOnWorkers.get() > 0 || !polled.isEmpty() || !candidates.isEmpty()) && workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
                 return;
             }
         } catch (UncheckedIOException e) {
@@ -126,16 +123,22 @@ final class ReadinessPoller {
 
     private boolean look() {
         now = System.nanoTime();
-        if (now - jdkAskedAt >= JDK_INTERVAL_NANOS || now - tcpBusyAt < TCP_BUSY_NANOS) {
+        pollKeys(QUIET_RING_NANOS);
+// A first look that finds nothing is often followed by a sleep, which asks anyway.
+boolean maySleepNext = isFirstLook && ready.isEmpty() && !wokenUp;
+isFirstLook = false;
+if (!maySleepNext && (now - jdkAskedAt >= JDK_INTERVAL_NANOS || now - tcpBusyAt < TCP_BUSY_NANOS)) {
             jdkAskedAt = now;
             try {
                 askJdk();
             } catch (IOException e) {
                 throw new UncheckedIOException(e);
-            }
+}
+if (!candidates.isEmpty()) {
+    pollKeys(QUIET_RING_NANOS);
+}
         }
-        pollKeys(QUIET_RING_NANOS);
-        return !ready.isEmpty() || wokenUp;
+return !ready.isEmpty() || wokenUp;
     }
 
     private void askJdk() throws IOException {
@@ -184,11 +187,12 @@ final class ReadinessPoller {
         int kept = 0;
         for (int index = 0; index < polled.size(); index++) {
             RoutedKey key = polled.get(index);
-            int operations = key.poll();
-            if (operations == 0 && (!key.hasDoorbell() || now - key.readyAt >= quietNanos)) {
-                operations = key.requestDoorbell();
-                key.isPolled = operations != 0;
-            }
+            boolean isLastLook = !key.hasDoorbell() || now - key.readyAt >= quietNanos;
+if (isLastLook) {
+    key.requestDoorbell();
+}
+int operations = key.poll();
+key.isPolled = operations != 0 || !isLastLook;
             if (operations != 0) {
                 key.readyAt = now;
                 onFound(key, operations);

@@ -274,7 +274,24 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public int read(ByteBuffer into) throws IOException {
-        return stream == null ? onTcp(() -> tcp.read(into)) : read(into, 0);
+        if (stream == null) {
+            return onTcp(() -> tcp.read(into));
+        }
+        return isBlocking() ? read(into, 0) : readNow(into);
+    }
+
+    /** With {@link #writeNow}, it is the path of an event loop. It is kept short, since a program's first seconds run it unoptimised. */
+    private int readNow(ByteBuffer into) throws IOException {
+        requireNonNull(into);
+        readLock.lock();
+        try {
+            SocketStream current = connectedStream();
+            return inputShut ? -1 : current.read(into, WaitMode.NEVER);
+        } catch (SocketException e) {
+            throw isOpen() ? e : new AsynchronousCloseException();
+        } finally {
+            readLock.unlock();
+        }
     }
 
     int read(ByteBuffer into, int millis) throws IOException {
@@ -305,7 +322,25 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public int write(ByteBuffer from) throws IOException {
-        return stream == null ? onTcp(() -> tcp.write(from)) : (int) writeMoved(List.of(from));
+        if (stream == null) {
+            return onTcp(() -> tcp.write(from));
+        }
+        return isBlocking() || outputShut ? (int) writeMoved(List.of(from)) : writeNow(from);
+    }
+
+    private int writeNow(ByteBuffer from) throws IOException {
+        requireNonNull(from);
+        writeLock.lock();
+        try {
+            return connectedStream().write(from, WaitMode.NEVER);
+        } catch (SocketException e) {
+            if (!isOpen()) {
+                requireNonNull(stream).onWriteCutShort();
+            }
+            throw isOpen() && !outputShut ? e : new AsynchronousCloseException();
+        } finally {
+            writeLock.unlock();
+        }
     }
 
     @Override

@@ -65,8 +65,8 @@ final class RoutedKey extends AbstractSelectionKey {
         }
         Selectable moved = routed == null ? null : routed.moved();
         boolean hasChanged = !Objects.equals(moved, watched);
-try {
-if (hasChanged) {
+        try {
+            if (hasChanged) {
                 unwatch();
                 watch(moved);
             }
@@ -76,8 +76,9 @@ if (hasChanged) {
         } catch (ClosedChannelException | ClosedSelectorException | CancelledKeyException closedMeanwhile) {
             // What has closed is ready for everything, or about to lose this key.
         }
-        // The JDK's selector takes a new key or interest only with its next selection, so a return to TCP must wake it too.
-if (moved != null || hasChanged) {
+        // The JDK's selector takes a new key or interest only with its next selection, so a return to TCP must wake it
+        // too.
+        if (moved != null || hasChanged) {
             watcher.run();
         }
     }
@@ -149,14 +150,12 @@ if (moved != null || hasChanged) {
                 : routed.filter(moved.readyOperations(wanted)) & wanted;
     }
 
-    /** Has a doorbell announce the next change, and returns what is ready all the same. */
-    int requestDoorbell() {
-        Selectable moved = watched;
-        if (moved == null || !hasDoorbell() || interest == 0) {
-            return 0;
-        }
-        moved.requestDoorbell(interest);
-        return poll();
+    /** Has a doorbell announce the next change. A {@link #poll} must follow. */
+void requestDoorbell() {
+Selectable moved = watched;
+if (moved != null && interest != 0) {
+    moved.requestDoorbell(interest);
+}
     }
 
     /** Returns whether the key counts as updated. */

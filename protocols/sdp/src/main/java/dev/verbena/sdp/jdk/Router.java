@@ -1,21 +1,19 @@
 package dev.verbena.sdp.jdk;
 
-import org.jspecify.annotations.Nullable;
-
-import java.net.SocketAddress;
-
 import dev.verbena.sdp.stream.IoSupplier;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.net.SocketAddress;
 import java.net.SocketException;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.AbstractSelector;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The rules, and the ways that they open to a socket. Each of our sockets has one of the JDK's inside, which carries its

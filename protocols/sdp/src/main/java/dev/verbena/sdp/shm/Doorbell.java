@@ -7,7 +7,9 @@ import java.nio.channels.SocketChannel;
 
 /** The TCP connection of a {@link RingStream}. A byte on it wakes an end that has stopped polling, and its hang-up tells that the peer is gone. Thread-safe. */
 final class Doorbell {
-    private static final int BYTES_PER_READ = 64;
+    // Direct, since the JDK would copy any other. Nobody looks at what is read, so all doorbells share these.
+private static final ByteBuffer ZERO = ByteBuffer.allocateDirect(1);
+private static final ByteBuffer DISCARDED = ByteBuffer.allocateDirect(64);
 
     /** It never blocks. */
     final SocketChannel socket;
@@ -21,7 +23,7 @@ final class Doorbell {
     void ring() {
         try {
             // A socket that is full has doorbells enough.
-            socket.write(ByteBuffer.allocate(1));
+            socket.write(ZERO.duplicate());
         } catch (IOException broken) {
             // A read finds the hang-up.
         }
@@ -30,7 +32,7 @@ final class Doorbell {
     /** Returns whether the peer has rung or hung up. */
     boolean take() {
         try {
-            int count = socket.read(ByteBuffer.allocate(BYTES_PER_READ));
+            int count = socket.read(DISCARDED.duplicate());
             if (count >= 0) {
                 return count > 0;
             }

@@ -17,6 +17,7 @@ final class RingInput implements Copier {
     private final Doorbell doorbell;
     private ByteBuffer target = NONE;
     private boolean closed;
+private long bytesRead;
 
     RingInput(RingPair rings, ByteBuffer memory, Doorbell doorbell) {
         this.rings = rings;
@@ -26,13 +27,14 @@ final class RingInput implements Copier {
 
     /** Takes what has arrived, if anything. */
     synchronized int read(ByteBuffer into) throws ProtocolException {
-        if (closed) {
+        if (!hasData()) {
             return 0;
         }
         target = into;
         try {
             int count = rings.reader.read(into.remaining(), this);
             into.position(into.position() + count);
+bytesRead += count;
             if (rings.reader.takeMadeRoom() && rings.takeDoorbellRequest(true)) {
                 doorbell.ring();
             }
@@ -56,7 +58,11 @@ final class RingInput implements Copier {
         return closed ? 0 : rings.peersStatus();
     }
 
-    synchronized int available() {
+    synchronized long bytesRead() {
+    return bytesRead;
+}
+
+synchronized int available() {
         return closed ? 0 : rings.reader.available(ENOUGH_TO_COUNT);
     }
 

@@ -35,6 +35,7 @@ final class RingOutput implements Copier {
     private final Runnable onWritable;
     private ByteBuffer source = NONE;
     private long status;
+private long bytesWritten;
     private boolean closed;
 
     /** Whether some thread or selector waits for room. One request serves all who wait, so each request must ask for that. */
@@ -96,6 +97,7 @@ final class RingOutput implements Copier {
         try {
             int count = rings.writer.write(from.remaining(), this);
             from.position(from.position() + count);
+bytesWritten += count;
             if (rings.writer.usedBody() && !isTrimScheduled) {
                 scheduleTrim();
             }
@@ -138,7 +140,11 @@ final class RingOutput implements Copier {
         return hasPeerClosed();
     }
 
-    synchronized void requestDoorbell(boolean forRoom) {
+    synchronized long bytesWritten() {
+    return bytesWritten;
+}
+
+synchronized void requestDoorbell(boolean forRoom) {
         if (!closed) {
             wantsRoom |= forRoom;
             rings.requestDoorbell(wantsRoom);

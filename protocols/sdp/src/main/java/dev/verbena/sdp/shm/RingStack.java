@@ -22,8 +22,7 @@ import java.util.function.Consumer;
 public final class RingStack {
     final Counters counters = new Counters(
             "connections_in_shared_memory", "connections_made", "connections_accepted", "resets", "malformed");
-    final LongAdder bytesSent = new LongAdder();
-    final LongAdder bytesReceived = new LongAdder();
+    
 
     private final SelectorProvider jdk;
     private final Set<RingStream> streams = ConcurrentHashMap.newKeySet();
@@ -76,15 +75,18 @@ public final class RingStack {
         return stream;
     }
 
-    void onClosed(RingStream stream, boolean wasReset) {
-        streams.remove(stream);
+    synchronized void onClosed(RingStream stream, boolean wasReset) {
+streams.remove(stream);
+counters.add("bytes_sent", stream.bytesSent());
+counters.add("bytes_received", stream.bytesReceived());
         counters.add("resets", wasReset ? 1 : 0);
     }
 
-    public Map<String, Long> counters() {
-        Map<String, Long> all = counters.snapshot();
-        all.put("bytes_sent", bytesSent.sum());
-        all.put("bytes_received", bytesReceived.sum());
+    /** An open stream counts its own bytes, under a lock that it holds anyway. */
+public synchronized Map<String, Long> counters() {
+Map<String, Long> all = counters.snapshot();
+all.merge("bytes_sent", streams.stream().mapToLong(RingStream::bytesSent).sum(), Long::sum);
+all.merge("bytes_received", streams.stream().mapToLong(RingStream::bytesReceived).sum(), Long::sum);
         all.put("connections_open", (long) streams.size());
         return all;
     }

@@ -55,7 +55,7 @@ final class RingStream extends SocketStream {
     private final PollSet polling = new PollSet();
     private final AtomicBoolean closed = new AtomicBoolean();
 
-    /** Keeps the pieces of a write together. */
+    /** Keeps the pieces of a blocking write together. */
     private final ReentrantLock writeLock = new ReentrantLock();
 
     private volatile @Nullable Socket options;
@@ -148,12 +148,8 @@ final class RingStream extends SocketStream {
     @Override
     protected int readBuffered(ByteBuffer into) {
         try {
-            int count = input.read(into);
-            if (count > 0) {
-                stack.bytesReceived.add(count);
-            }
-            return count;
-        } catch (ProtocolException damaged) {
+            return input.read(into);
+} catch (ProtocolException damaged) {
             onDamaged();
             return 0;
         }
@@ -170,13 +166,16 @@ final class RingStream extends SocketStream {
 
     @Override
     public int write(ByteBuffer from, WaitMode wait) throws IOException {
+        checkForHangUp();
+        if (!wait.blocks()) {
+            return output.write(from);
+        }
         writeLock.lock();
         try {
-            checkForHangUp();
-            int total = writeNow(from);
-            while (from.hasRemaining() && wait.blocks()) {
+            int total = output.write(from);
+            while (from.hasRemaining()) {
                 await(OP_WRITE, output::isWritable, wait);
-                total += writeNow(from);
+                total += output.write(from);
             }
             return total;
         } finally {
@@ -184,12 +183,7 @@ final class RingStream extends SocketStream {
         }
     }
 
-    private int writeNow(ByteBuffer from) throws SocketException {
-        int count = output.write(from);
-
-        stack.bytesSent.add(count);
-        return count;
-    }
+    
 
     /** A write that does not block rings once, so that the peer wakes to the whole of a message. */
     @Override
@@ -198,9 +192,7 @@ final class RingStream extends SocketStream {
             return super.gather(buffers, wait, isEndedHere);
         }
         checkForHangUp();
-        long total = output.write(buffers);
-        stack.bytesSent.add(total);
-        return total;
+        return output.write(buffers);
     }
 
     private void checkForHangUp() {
@@ -336,7 +328,15 @@ final class RingStream extends SocketStream {
         close(0, false);
     }
 
-    /** Does what the kernel would for a process that ends. Other threads may go on until then. */
+    long bytesSent() {
+    return output.bytesWritten();
+}
+
+long bytesReceived() {
+    return input.bytesRead();
+}
+
+/** Does what the kernel would for a process that ends. Other threads may go on until then. */
     void onProcessExit() {
         Socket keeper = options;
         // A connection that was never accepted has no options.

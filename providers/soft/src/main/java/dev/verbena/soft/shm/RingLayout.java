@@ -1,9 +1,6 @@
 package dev.verbena.soft.shm;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.VarHandle;
 
 /**
  * The memory of one connection. Each end writes one header and one body, and only reads the other end's.
@@ -28,7 +25,6 @@ import java.lang.invoke.VarHandle;
  * @param bulkBytes the size of each bulk area: a power of two, from 64 KiB to 8 MiB
  */
 public record RingLayout(int bulkBytes) {
-    static final VarHandle WORD = JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     static final int HEADER_BYTES = 8 << 10;
 

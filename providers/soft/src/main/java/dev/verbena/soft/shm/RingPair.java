@@ -1,7 +1,5 @@
 package dev.verbena.soft.shm;
 
-import static dev.verbena.soft.shm.RingLayout.WORD;
-
 import dev.verbena.soft.net.SharedMemory;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -24,7 +22,7 @@ public final class RingPair {
     public final RingWriter writer;
 
     private final SharedMemory shared;
-    private final MemorySegment memory;
+    private final SharedWords words;
     private final boolean initiator;
     private final long ownHeader;
     private final long peersHeader;
@@ -40,7 +38,8 @@ public final class RingPair {
     public RingPair(SharedMemory shared, boolean initiator) {
         this.shared = shared;
         this.initiator = initiator;
-        memory = shared.segment;
+        MemorySegment memory = shared.segment;
+        words = new SharedWords(memory);
         ownHeader = RingLayout.headerOf(initiator);
         peersHeader = RingLayout.headerOf(!initiator);
         reader = new RingReader(memory, initiator);
@@ -49,18 +48,18 @@ public final class RingPair {
 
     /** Asks for one doorbell when the peer writes or, if {@code forRoom}, also when it reads. Look at the rings once more afterwards. */
     public void requestDoorbell(boolean forRoom) {
-        WORD.setRelease(memory, ownHeader + RingLayout.DOORBELL_REQUEST, 2 * ++sleeps + (forRoom ? WANTS_ROOM : 0));
+        words.setRelease(ownHeader + RingLayout.DOORBELL_REQUEST, 2 * ++sleeps + (forRoom ? WANTS_ROOM : 0));
         VarHandle.fullFence();
     }
 
     public void cancelDoorbell() {
-        WORD.setRelease(memory, ownHeader + RingLayout.DOORBELL_REQUEST, 0L);
+        words.setRelease(ownHeader + RingLayout.DOORBELL_REQUEST, 0L);
     }
 
     /** Follows a write or, with {@code forRoom}, a read that has made room. Returns whether the caller must now ring the peer's doorbell. */
     public boolean takeDoorbellRequest(boolean forRoom) {
         VarHandle.fullFence();
-        long request = (long) WORD.getAcquire(memory, peersHeader + RingLayout.DOORBELL_REQUEST);
+        long request = words.getAcquire(peersHeader + RingLayout.DOORBELL_REQUEST);
         if (request == 0 || request == answered || (forRoom && (request & WANTS_ROOM) == 0)) {
             return false;
         }
@@ -70,11 +69,11 @@ public final class RingPair {
 
     /** The peer sees it only after all that was written before. */
     public void setStatus(long status) {
-        WORD.setRelease(memory, ownHeader + RingLayout.STATUS, status);
+        words.setRelease(ownHeader + RingLayout.STATUS, status);
     }
 
     public long peersStatus() {
-        return (long) WORD.getAcquire(memory, peersHeader + RingLayout.STATUS);
+        return words.getAcquire(peersHeader + RingLayout.STATUS);
     }
 
     /**
@@ -86,7 +85,7 @@ public final class RingPair {
             return false;
         }
         trimming = true;
-        RingLayout layout = RingLayout.of(memory);
+        RingLayout layout = RingLayout.of(shared.segment);
         shared.discardLater(layout.bulkOf(initiator), layout.bodyBytes(), onDone);
         return true;
     }

@@ -1,7 +1,5 @@
 package dev.verbena.soft.shm;
 
-import static dev.verbena.soft.shm.RingLayout.WORD;
-
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 
@@ -15,7 +13,7 @@ public final class RingReader {
     /** A writer that waits for slots has filled nearly all, so it is enough to look for one after this many. */
     private static final int SLOTS_PER_RELEASE = 16;
 
-    private final MemorySegment memory;
+    private final SharedWords words;
     private final long consumedAt;
     private final SlotCursor slots;
     private final long bulk;
@@ -32,7 +30,7 @@ public final class RingReader {
 
     /** {@code initiator} says which end this is. */
     RingReader(MemorySegment memory, boolean initiator) {
-        this.memory = memory;
+        words = new SharedWords(memory);
         consumedAt = RingLayout.headerOf(initiator) + RingLayout.CONSUMED;
         RingLayout layout = RingLayout.of(memory);
         slots = new SlotCursor(layout, !initiator);
@@ -41,7 +39,7 @@ public final class RingReader {
     }
 
     public boolean hasData() {
-        return left > 0 || RingLayout.hasSequence((long) WORD.getAcquire(memory, slots.descriptorAt()), consumed + 1);
+        return left > 0 || RingLayout.hasSequence(words.getAcquire(slots.descriptorAt()), consumed + 1);
     }
 
     /** Returns how many bytes are waiting, or {@code enough} or more as soon as it has counted so many. */
@@ -54,7 +52,7 @@ public final class RingReader {
         }
         int count = left;
         for (; count < enough && sequence - consumed <= bulkBytes / RingLayout.SLOT_BYTES; sequence++) {
-            long descriptor = (long) WORD.getAcquire(memory, ahead.descriptorAt());
+            long descriptor = words.getAcquire(ahead.descriptorAt());
             if (!RingLayout.hasSequence(descriptor, sequence)) {
                 break;
             }
@@ -75,7 +73,7 @@ public final class RingReader {
             left -= step;
             if (left == 0) {
                 slots.advance(nextInOverflow);
-                WORD.setRelease(memory, consumedAt, ++consumed);
+                words.setRelease(consumedAt, ++consumed);
                 madeRoom |= isBulk || consumed % SLOTS_PER_RELEASE == 0;
             }
         }
@@ -83,7 +81,7 @@ public final class RingReader {
     }
 
     private boolean beginRecord() throws ProtocolException {
-        long descriptor = (long) WORD.getAcquire(memory, slots.descriptorAt());
+        long descriptor = words.getAcquire(slots.descriptorAt());
         if (!RingLayout.hasSequence(descriptor, consumed + 1)) {
             return false;
         }

@@ -1,7 +1,6 @@
 package dev.verbena.soft.shm;
 
 import static dev.verbena.soft.shm.RingLayout.SLOTS;
-import static dev.verbena.soft.shm.RingLayout.WORD;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -25,7 +24,7 @@ public final class RingWriter {
     /** A writer that is ahead asks how far the reader has come once in so many records, since that takes a cache line from it. */
     private static final int RECORDS_PER_REFRESH = 16;
 
-    private final MemorySegment memory;
+    private final SharedWords words;
     private final long consumedAt;
     private final SlotCursor slots;
     private final long bulk;
@@ -51,7 +50,7 @@ public final class RingWriter {
 
     /** {@code initiator} says which end this is. */
     RingWriter(MemorySegment memory, boolean initiator) {
-        this.memory = memory;
+        words = new SharedWords(memory);
         consumedAt = RingLayout.headerOf(!initiator) + RingLayout.CONSUMED;
         RingLayout layout = RingLayout.of(memory);
         slots = new SlotCursor(layout, initiator);
@@ -83,7 +82,7 @@ public final class RingWriter {
     }
 
     private void refresh() {
-        long claimed = (long) WORD.getAcquire(memory, consumedAt);
+        long claimed = words.getAcquire(consumedAt);
         if (claimed > consumed && claimed <= produced) {
             consumed = claimed;
             bulkHead = bulkEnds[(int) claimed & (bulkEnds.length - 1)];
@@ -132,7 +131,7 @@ public final class RingWriter {
         from.copy(position, isBulk ? bulk + offset : descriptorAt - length, length);
         long descriptor = RingLayout.descriptor(++produced, isBulk ? offset : 0, length);
         reserveNextSlot(overflows);
-        WORD.setRelease(memory, descriptorAt, overflows ? descriptor | RingLayout.NEXT_IN_OVERFLOW : descriptor);
+        words.setRelease(descriptorAt, overflows ? descriptor | RingLayout.NEXT_IN_OVERFLOW : descriptor);
         noteBulkEnd();
         return length;
     }
@@ -153,7 +152,7 @@ public final class RingWriter {
         slots.advance(overflows);
         if (overflows) {
             // It may have lain unused for so long that its old sequence number has come round again.
-            WORD.setRelease(memory, slots.descriptorAt(), 0L);
+            words.setRelease(slots.descriptorAt(), 0L);
         }
     }
 
