@@ -20,7 +20,7 @@ final class ConditionSpinner {
 
     private static final int MAX_SKIPS = 256;
 
-private final Scheduler scheduler;
+    private final Scheduler scheduler;
     private final SpinPolicy policy;
 
     // When the last poll began, if it gave up.
@@ -28,9 +28,10 @@ private final Scheduler scheduler;
     private boolean isIdle;
     private long lastBegan;
 
-// On contended cores the peer may itself be waiting for a core, which a spin keeps from it. So each spin in vain has more of the next left out.
-private int skipsAfterFailure;
-private int skipsLeft;
+    // On contended cores the peer may itself be waiting for a core, which a spin keeps from it. So each spin in vain
+    // has more of the next left out.
+    private int skipsAfterFailure;
+    private int skipsLeft;
 
     ConditionSpinner(Scheduler scheduler) {
         this.scheduler = scheduler;
@@ -48,11 +49,11 @@ private int skipsLeft;
         }
         long began = scheduler.nanoTime();
         boolean isContended = !policy.mayYield(began);
-if (isContended && skipsLeft > 0) {
-    skipsLeft--;
-    return false;
-}
-int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
+        if (isContended && skipsLeft > 0) {
+            skipsLeft--;
+            return false;
+        }
+        int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
         lastBegan = began;
         long now = began;
         long spent = 0;
@@ -63,17 +64,17 @@ int trials = began - lastBegan < FREQUENT_NANOS ? TRIAL_PASSES : 0;
             now = pause(now);
             if (ready.getAsBoolean()) {
                 policy.onGap(spent);
-skipsAfterFailure = Math.max(0, skipsAfterFailure - 1);
+                skipsAfterFailure = Math.max(0, skipsAfterFailure - 1);
                 return true;
             }
             spent += Math.min(now - lookedAt, PASS_NANOS);
             trials = now - lookedAt > PASS_NANOS ? trials - 1 : 0;
         }
         if (isContended) {
-    skipsLeft = skipsAfterFailure;
-    skipsAfterFailure = Math.min(2 * skipsAfterFailure + 4, MAX_SKIPS);
-}
-idleSince = began;
+            skipsLeft = skipsAfterFailure;
+            skipsAfterFailure = Math.min(2 * skipsAfterFailure + 4, MAX_SKIPS);
+        }
+        idleSince = began;
         isIdle = true;
         return false;
     }

@@ -25,7 +25,7 @@ final class SpinPolicy {
     static final long SLOW_LOOP_YIELD_NANOS = 1_400_000;
 
     /** About 134 ms. Finding that the cores are still contended takes two time slices of it. */
-static final long PERIOD_NANOS = 1 << 27;
+    static final long PERIOD_NANOS = 1 << 27;
 
     /** A single slow yield may be a pause of the collector or the hypervisor. A second within this time is not. */
     static final long REPEAT_NANOS = 5_000_000;
@@ -46,7 +46,7 @@ static final long PERIOD_NANOS = 1 << 27;
     private volatile long meanGapNanos;
 
     private long slowYieldEndedAt;
-private long yieldsAgainAt;
+    private long yieldsAgainAt;
 
     SpinPolicy(Scheduler scheduler) {
         this(scheduler.spinNanos(), CORES, scheduler.nanoTime());
@@ -67,7 +67,7 @@ private long yieldsAgainAt;
         // On one core, no peer can answer a thread that keeps the core.
         contendedLimitNanos = cores > 1 ? spinNanos : 0;
         slowYieldEndedAt = now - REPEAT_NANOS;
-yieldsAgainAt = now;
+        yieldsAgainAt = now;
     }
 
     /** Returns whether work has lately come often enough for polling to pay. */
@@ -92,10 +92,10 @@ yieldsAgainAt = now;
 
     void onYield(long began, long ended) {
         if (ended - began >= slowYieldNanos) {
-    if (began - slowYieldEndedAt < REPEAT_NANOS) {
-        yieldsAgainAt = (ended | (PERIOD_NANOS - 1)) + 1;
-    }
-    slowYieldEndedAt = ended;
+            if (began - slowYieldEndedAt < REPEAT_NANOS) {
+                yieldsAgainAt = (ended | (PERIOD_NANOS - 1)) + 1;
+            }
+            slowYieldEndedAt = ended;
         }
     }
 }

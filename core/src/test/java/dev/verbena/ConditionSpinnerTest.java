@@ -1,12 +1,11 @@
 package dev.verbena;
 
-import java.util.function.BooleanSupplier;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.spi.Scheduler;
 import java.lang.reflect.Proxy;
+import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 
 class ConditionSpinnerTest {
@@ -66,24 +65,24 @@ class ConditionSpinnerTest {
     }
 
     @Test
-void onContendedCoresSpinsInVainGrowRare() {
-    yieldNanos = 3_000_000;
-BooleanSupplier slowlyFalse = () -> {
-    now += ALONE;
-    return false;
-};
-    int spins = 0;
-    for (int wait = 0; wait < 1000; wait++) {
-        long before = now;
-        assertThat(spinner.poll(slowlyFalse, LONG)).isFalse();
-        spins += now - before >= SPIN ? 1 : 0;
+    void onContendedCoresSpinsInVainGrowRare() {
+        yieldNanos = 3_000_000;
+        BooleanSupplier slowlyFalse = () -> {
+            now += ALONE;
+            return false;
+        };
+        int spins = 0;
+        for (int wait = 0; wait < 1000; wait++) {
+            long before = now;
+            assertThat(spinner.poll(slowlyFalse, LONG)).isFalse();
+            spins += now - before >= SPIN ? 1 : 0;
+        }
+
+        assertThat(yields).isEqualTo(2);
+        assertThat(spins).isLessThan(15);
     }
 
-    assertThat(yields).isEqualTo(2);
-assertThat(spins).isLessThan(15);
-}
-
-@Test
+    @Test
     void aThreadThatWaitsSeldomSleepsAtOnce() {
         becomeIdle(ConditionSpinner.FREQUENT_NANOS);
 

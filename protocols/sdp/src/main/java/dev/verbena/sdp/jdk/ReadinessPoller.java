@@ -53,7 +53,7 @@ final class ReadinessPoller {
     private volatile boolean sleeping;
     private volatile boolean wokenUp;
     private boolean isFirstLook;
-private long now = System.nanoTime();
+    private long now = System.nanoTime();
     private long jdkAskedAt = now - JDK_INTERVAL_NANOS;
     private long tcpBusyAt = now - TCP_BUSY_NANOS;
 
@@ -104,7 +104,8 @@ private long now = System.nanoTime();
     void find(long deadline) throws IOException {
         try {
             isFirstLook = true;
-if ((keysOnWorkers.get() > 0 || !polled.isEmpty() || !candidates.isEmpty()) && workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
+            if ((keysOnWorkers.get() > 0 || !polled.isEmpty() || !candidates.isEmpty())
+                    && workers.poll(hasNews, Duration.ofNanos(deadline - System.nanoTime()))) {
                 return;
             }
         } catch (UncheckedIOException e) {
@@ -124,21 +125,21 @@ if ((keysOnWorkers.get() > 0 || !polled.isEmpty() || !candidates.isEmpty()) && w
     private boolean look() {
         now = System.nanoTime();
         pollKeys(QUIET_RING_NANOS);
-// A first look that finds nothing is often followed by a sleep, which asks anyway.
-boolean maySleepNext = isFirstLook && ready.isEmpty() && !wokenUp;
-isFirstLook = false;
-if (!maySleepNext && (now - jdkAskedAt >= JDK_INTERVAL_NANOS || now - tcpBusyAt < TCP_BUSY_NANOS)) {
+        // A first look that finds nothing is often followed by a sleep, which asks anyway.
+        boolean maySleepNext = isFirstLook && ready.isEmpty() && !wokenUp;
+        isFirstLook = false;
+        if (!maySleepNext && (now - jdkAskedAt >= JDK_INTERVAL_NANOS || now - tcpBusyAt < TCP_BUSY_NANOS)) {
             jdkAskedAt = now;
             try {
                 askJdk();
             } catch (IOException e) {
                 throw new UncheckedIOException(e);
-}
-if (!candidates.isEmpty()) {
-    pollKeys(QUIET_RING_NANOS);
-}
+            }
+            if (!candidates.isEmpty()) {
+                pollKeys(QUIET_RING_NANOS);
+            }
         }
-return !ready.isEmpty() || wokenUp;
+        return !ready.isEmpty() || wokenUp;
     }
 
     private void askJdk() throws IOException {
@@ -188,11 +189,11 @@ return !ready.isEmpty() || wokenUp;
         for (int index = 0; index < polled.size(); index++) {
             RoutedKey key = polled.get(index);
             boolean isLastLook = !key.hasDoorbell() || now - key.readyAt >= quietNanos;
-if (isLastLook) {
-    key.requestDoorbell();
-}
-int operations = key.poll();
-key.isPolled = operations != 0 || !isLastLook;
+            if (isLastLook) {
+                key.requestDoorbell();
+            }
+            int operations = key.poll();
+            key.isPolled = operations != 0 || !isLastLook;
             if (operations != 0) {
                 key.readyAt = now;
                 onFound(key, operations);

@@ -151,11 +151,11 @@ final class RoutedKey extends AbstractSelectionKey {
     }
 
     /** Has a doorbell announce the next change. A {@link #poll} must follow. */
-void requestDoorbell() {
-Selectable moved = watched;
-if (moved != null && interest != 0) {
-    moved.requestDoorbell(interest);
-}
+    void requestDoorbell() {
+        Selectable moved = watched;
+        if (moved != null && interest != 0) {
+            moved.requestDoorbell(interest);
+        }
     }
 
     /** Returns whether the key counts as updated. */

@@ -8,8 +8,8 @@ import java.nio.channels.SocketChannel;
 /** The TCP connection of a {@link RingStream}. A byte on it wakes an end that has stopped polling, and its hang-up tells that the peer is gone. Thread-safe. */
 final class Doorbell {
     // Direct, since the JDK would copy any other. Nobody looks at what is read, so all doorbells share these.
-private static final ByteBuffer ZERO = ByteBuffer.allocateDirect(1);
-private static final ByteBuffer DISCARDED = ByteBuffer.allocateDirect(64);
+    private static final ByteBuffer ZERO = ByteBuffer.allocateDirect(1);
+    private static final ByteBuffer DISCARDED = ByteBuffer.allocateDirect(64);
 
     /** It never blocks. */
     final SocketChannel socket;

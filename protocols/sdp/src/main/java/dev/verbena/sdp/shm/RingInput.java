@@ -17,7 +17,7 @@ final class RingInput implements Copier {
     private final Doorbell doorbell;
     private ByteBuffer target = NONE;
     private boolean closed;
-private long bytesRead;
+    private long bytesRead;
 
     RingInput(RingPair rings, ByteBuffer memory, Doorbell doorbell) {
         this.rings = rings;
@@ -34,7 +34,7 @@ private long bytesRead;
         try {
             int count = rings.reader.read(into.remaining(), this);
             into.position(into.position() + count);
-bytesRead += count;
+            bytesRead += count;
             if (rings.reader.takeMadeRoom() && rings.takeDoorbellRequest(true)) {
                 doorbell.ring();
             }
@@ -59,10 +59,10 @@ bytesRead += count;
     }
 
     synchronized long bytesRead() {
-    return bytesRead;
-}
+        return bytesRead;
+    }
 
-synchronized int available() {
+    synchronized int available() {
         return closed ? 0 : rings.reader.available(ENOUGH_TO_COUNT);
     }
 

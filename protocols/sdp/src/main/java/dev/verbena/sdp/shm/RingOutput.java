@@ -35,7 +35,7 @@ final class RingOutput implements Copier {
     private final Runnable onWritable;
     private ByteBuffer source = NONE;
     private long status;
-private long bytesWritten;
+    private long bytesWritten;
     private boolean closed;
 
     /** Whether some thread or selector waits for room. One request serves all who wait, so each request must ask for that. */
@@ -97,7 +97,7 @@ private long bytesWritten;
         try {
             int count = rings.writer.write(from.remaining(), this);
             from.position(from.position() + count);
-bytesWritten += count;
+            bytesWritten += count;
             if (rings.writer.usedBody() && !isTrimScheduled) {
                 scheduleTrim();
             }
@@ -141,10 +141,10 @@ bytesWritten += count;
     }
 
     synchronized long bytesWritten() {
-    return bytesWritten;
-}
+        return bytesWritten;
+    }
 
-synchronized void requestDoorbell(boolean forRoom) {
+    synchronized void requestDoorbell(boolean forRoom) {
         if (!closed) {
             wantsRoom |= forRoom;
             rings.requestDoorbell(wantsRoom);

@@ -14,7 +14,6 @@ import java.nio.channels.spi.SelectorProvider;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 
@@ -22,7 +21,6 @@ import java.util.function.Consumer;
 public final class RingStack {
     final Counters counters = new Counters(
             "connections_in_shared_memory", "connections_made", "connections_accepted", "resets", "malformed");
-    
 
     private final SelectorProvider jdk;
     private final Set<RingStream> streams = ConcurrentHashMap.newKeySet();
@@ -76,17 +74,21 @@ public final class RingStack {
     }
 
     synchronized void onClosed(RingStream stream, boolean wasReset) {
-streams.remove(stream);
-counters.add("bytes_sent", stream.bytesSent());
-counters.add("bytes_received", stream.bytesReceived());
+        streams.remove(stream);
+        counters.add("bytes_sent", stream.bytesSent());
+        counters.add("bytes_received", stream.bytesReceived());
         counters.add("resets", wasReset ? 1 : 0);
     }
 
     /** An open stream counts its own bytes, under a lock that it holds anyway. */
-public synchronized Map<String, Long> counters() {
-Map<String, Long> all = counters.snapshot();
-all.merge("bytes_sent", streams.stream().mapToLong(RingStream::bytesSent).sum(), Long::sum);
-all.merge("bytes_received", streams.stream().mapToLong(RingStream::bytesReceived).sum(), Long::sum);
+    public synchronized Map<String, Long> counters() {
+        Map<String, Long> all = counters.snapshot();
+        all.merge(
+                "bytes_sent", streams.stream().mapToLong(RingStream::bytesSent).sum(), Long::sum);
+        all.merge(
+                "bytes_received",
+                streams.stream().mapToLong(RingStream::bytesReceived).sum(),
+                Long::sum);
         all.put("connections_open", (long) streams.size());
         return all;
     }

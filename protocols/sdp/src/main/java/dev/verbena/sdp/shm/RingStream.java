@@ -149,7 +149,7 @@ final class RingStream extends SocketStream {
     protected int readBuffered(ByteBuffer into) {
         try {
             return input.read(into);
-} catch (ProtocolException damaged) {
+        } catch (ProtocolException damaged) {
             onDamaged();
             return 0;
         }
@@ -182,8 +182,6 @@ final class RingStream extends SocketStream {
             writeLock.unlock();
         }
     }
-
-    
 
     /** A write that does not block rings once, so that the peer wakes to the whole of a message. */
     @Override
@@ -329,14 +327,14 @@ final class RingStream extends SocketStream {
     }
 
     long bytesSent() {
-    return output.bytesWritten();
-}
+        return output.bytesWritten();
+    }
 
-long bytesReceived() {
-    return input.bytesRead();
-}
+    long bytesReceived() {
+        return input.bytesRead();
+    }
 
-/** Does what the kernel would for a process that ends. Other threads may go on until then. */
+    /** Does what the kernel would for a process that ends. Other threads may go on until then. */
     void onProcessExit() {
         Socket keeper = options;
         // A connection that was never accepted has no options.
