@@ -10,7 +10,7 @@ engine_checks() {
   [[ ! $brief ]] || suite='Socket(Echo|FileRegion|HalfClosed|Rst|ShutdownOutputByPeer)Test'
   check "agent: curl and moved clients get a file from a moved server" moved_server_serves_all
   check "agent: moved clients get a file from a plain server" plain_server_serves_moved
-  check "agent: a moved client gets a file when UDP is dropped" udp_is_dropped
+  check "agent: a moved client gets a file when the mapper is behind a firewall" mapper_is_dropped
   check "agent: grpc with default builders" grpc_is_moved
   check "agent: netty-testsuite in shared memory" netty_suite shared_memory "$suite"
   check "agent: netty-testsuite on SDP" netty_suite sdp "$suite" -Dverbena.shm=false
@@ -112,17 +112,16 @@ plain_server_serves_moved() {
 }
 
 # The server is moved, but its host drops the question without a word, as a firewall would.
-udp_is_dropped() {
+mapper_is_dropped() {
   use_engine sockets 2
   on 1 ip -batch - <<END
 rule add priority 2 table local
-rule add priority 1 iif eth0 ipproto udp blackhole
+rule add priority 1 iif eth0 ipproto tcp dport 61000-65534 blackhole
 rule delete priority 0
 END
   serve_file "${agent[@]}"
   gets_file 2 tcp
-  (($(kernel_count 2 UdpOutDatagrams) > 0 && $(kernel_count 2 UdpInDatagrams) + $(kernel_count 2 IcmpInMsgs) == 0)) ||
-    fail "the client sent no datagram, or got an answer"
+  grep -q "nothing answers on its mapper's port" "$dir/theirs" || fail "the client did not find the mapper silent"
 }
 
 # kernel_count HOST NAME

@@ -59,22 +59,14 @@ public final class SocketOwners {
 
     /** Returns the user whose listener would get a TCP connection to an address of this machine, if there is one. */
     public static OptionalInt ofTcpListener(InetSocketAddress address) throws IOException {
-        return ofBound(Protocol.TCP, address);
-    }
 
-    /** Returns the user whose socket would get a datagram for an address of this machine, if there is one. */
-    public static OptionalInt ofUdpPort(InetSocketAddress address) throws IOException {
-        return ofBound(Protocol.UDP, address);
-    }
-
-    private static OptionalInt ofBound(Protocol protocol, InetSocketAddress address) throws IOException {
         Predicate<SocketEntry> wanted = entry -> entry.remote().getPort() == 0
                 && (entry.address().equals(address)
                         || entry.address().getAddress().isAnyLocalAddress());
-        Optional<SocketEntry> found = ask(protocol, address, new InetSocketAddress(address.getAddress(), 0))
+        Optional<SocketEntry> found = ask(Protocol.TCP, address, new InetSocketAddress(address.getAddress(), 0))
                 .filter(wanted);
         List<Integer> users = found.isEmpty()
-                ? ProcNet.find(protocol, address.getPort(), wanted).stream()
+                ? ProcNet.find(Protocol.TCP, address.getPort(), wanted).stream()
                         .map(SocketEntry::uid)
                         .distinct()
                         .toList()

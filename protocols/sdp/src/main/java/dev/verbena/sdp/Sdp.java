@@ -36,12 +36,9 @@ public final class Sdp implements AutoCloseable {
     private Sdp(Device device, Predicate<? super ConnectRequest> filter) throws RdmaException {
         SelectorProvider usual = SelectorProvider.provider();
         stack = new SdpStack(device, false, filter);
+        SelectorProvider jdk = usual instanceof SdpSelectorProvider ours ? ours.router.channels() : usual;
         router = new Router(
-                RoutingRules.ALL,
-                new SdpRoutes(stack),
-                usual instanceof SdpSelectorProvider ours ? ours.router.channels() : usual,
-                () -> new Socket(Proxy.NO_PROXY),
-                ServerSocket::new);
+                RoutingRules.ALL, new SdpRoutes(stack, jdk), jdk, () -> new Socket(Proxy.NO_PROXY), ServerSocket::new);
         provider = new SdpSelectorProvider(router);
     }
 

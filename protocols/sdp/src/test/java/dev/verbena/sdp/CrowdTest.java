@@ -82,8 +82,12 @@ class CrowdTest {
         try (Network network = new Network(provider);
                 Device device = Verbena.open(DeviceOptions.of(provider));
                 SdpStack stack = new SdpStack(device, false, _ -> true);
-                ServerSocketChannel listener = new SdpSelectorProvider(
-                                new Router(RoutingRules.ALL, new SdpRoutes(stack), jdk, Socket::new, ServerSocket::new))
+                ServerSocketChannel listener = new SdpSelectorProvider(new Router(
+                                RoutingRules.ALL,
+                                new SdpRoutes(stack, SelectorProvider.provider()),
+                                jdk,
+                                Socket::new,
+                                ServerSocket::new))
                         .openServerSocketChannel()
                         .bind(new InetSocketAddress("127.0.0.3", 0));
                 SocketChannel client = network.clientChannels().openSocketChannel()) {

@@ -14,6 +14,7 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.nio.channels.spi.SelectorProvider;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -143,7 +144,7 @@ class ExitTest {
         // Without a mapper, the agent would leave the connection on TCP.
         InetSocketAddress address = peer.address();
         PortMapping mapping = new PortMapping(address.getPort(), false, 0, address, provider.equals("iwarp"));
-        network.<AutoCloseable>own(new PortMapper(address, mapping)::close);
+        network.<AutoCloseable>own(new PortMapper(SelectorProvider.provider(), address, mapping)::close);
         Jvm writer = start(source, "wait", address);
         until(() -> writer.lines().contains("written"));
         writer.process.getOutputStream().close();

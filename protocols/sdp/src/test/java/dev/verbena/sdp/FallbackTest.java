@@ -13,8 +13,6 @@ import dev.verbena.sdp.jdk.SocketFactories;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
 import java.io.IOException;
-import java.net.DatagramPacket;
-import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -131,17 +129,17 @@ class FallbackTest {
     @Test
     void aSilentMappersPortGetsNoByteAndIsNotWaitedForAgain() throws IOException {
         ServerSocket server = plainServer();
-        DatagramSocket stranger = network.own(new DatagramSocket(PortMapping.mapperOf(addressOf(server))));
+        ServerSocket stranger = network.own(new ServerSocket());
+        stranger.bind(PortMapping.mapperOf(addressOf(server)));
 
         assertExchange(connect(agent, server), server);
-        assertSaid("nothing answers on its UDP port");
-        DatagramPacket question = new DatagramPacket(new byte[9], 9);
-        stranger.receive(question);
-        assertThat(question.getLength()).isZero();
+        assertSaid("nothing answers on its mapper's port");
+        assertThat(network.own(stranger.accept()).getInputStream().readAllBytes())
+                .isEmpty();
 
         // With less time than a look-up takes, only a connect that skips it can succeed.
         Socket second = network.own(SocketFactories.sockets(agent).createSocket());
-        second.connect(addressOf(server), 900);
+        second.connect(addressOf(server), 490);
         assertExchange(second, server);
     }
 
@@ -151,7 +149,7 @@ class FallbackTest {
         ServerSocket gone = plainServer();
         gone.close();
         PortMapping lie = new PortMapping(server.getLocalPort(), true, gone.getLocalPort(), addressOf(gone), true);
-        network.own(new PortMapper(addressOf(server), lie)::close);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), lie)::close);
 
         assertExchange(connect(agent, server), server);
 
@@ -163,7 +161,7 @@ class FallbackTest {
         ServerSocket server = plainServer();
         ServerSocket other = listen(agent);
         PortMapping ofTheOther = new PortMapping(other.getLocalPort(), false, 0, addressOf(other), true);
-        network.own(new PortMapper(addressOf(server), ofTheOther)::close);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), ofTheOther)::close);
 
         assertExchange(connect(agent, server), server);
 
@@ -173,19 +171,20 @@ class FallbackTest {
     @Test
     void aServerWhoseMappersPortIsTakenStaysOnTcp() throws IOException {
         ServerSocket probe = plainServer();
-        network.own(new DatagramSocket(PortMapping.mapperOf(addressOf(probe))));
+        network.own(new ServerSocket()).bind(PortMapping.mapperOf(addressOf(probe)));
         probe.close();
 
         ServerSocket server =
                 network.own(SocketFactories.serverSockets(agent).createServerSocket(probe.getLocalPort(), 0, LOOPBACK));
 
-        assertSaid("stays on TCP: UDP port");
+        assertSaid("stays on TCP: its mapper cannot have port");
         assertExchange(network.own(new Socket(LOOPBACK, server.getLocalPort())), server);
     }
 
     @Test
     void aDeviceThatCannotBeOpenedFailsNoCall() throws IOException {
         AgentRoutes routes = new AgentRoutes(
+                SelectorProvider.provider(),
                 () -> {
                     throw new IOException("there is no adapter");
                 },

@@ -68,7 +68,7 @@ final class Network implements AutoCloseable {
         rings = sharesMemory ? new RingStack(SelectorProvider.provider()) : null;
         return new Router(
                 rules,
-                new AgentRoutes(() -> stack, rings, notices::add, () -> {}),
+                new AgentRoutes(SelectorProvider.provider(), () -> stack, rings, notices::add, () -> {}),
                 SelectorProvider.provider(),
                 () -> new Socket(Proxy.NO_PROXY),
                 ServerSocket::new);

@@ -155,7 +155,7 @@ class SimulationTest {
             listen(server);
             Router router = new Router(
                     RoutingRules.ALL,
-                    new SdpRoutes(stack),
+                    new SdpRoutes(stack, SelectorProvider.provider()),
                     SelectorProvider.provider(),
                     () -> keeper,
                     ServerSocket::new);

@@ -53,7 +53,7 @@ public final class AgentRouter {
             rings = RingStack.isWanted(DeviceOptions.defaults()) ? new RingStack(channels) : null;
             router = new Router(
                     rules,
-                    new AgentRoutes(AgentRouter::stack, rings, Notices::once, leftOnTcp::increment),
+                    new AgentRoutes(channels, AgentRouter::stack, rings, Notices::once, leftOnTcp::increment),
                     channels,
                     () -> new Socket(implementation(false)) {},
                     () -> new ServerSocket(implementation(true)) {});

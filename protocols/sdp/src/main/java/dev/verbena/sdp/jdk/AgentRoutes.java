@@ -14,6 +14,7 @@ import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketTimeoutException;
+import java.nio.channels.spi.SelectorProvider;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -31,19 +32,27 @@ public final class AgentRoutes implements Routes {
     private final IoSupplier<SdpStack> sdp;
     private final @Nullable RingStack rings;
     private final Consumer<String> notices;
-    private final MapperClient mappers = new MapperClient(RouteChoice.THREADS);
+    private final SelectorProvider jdk;
+    private final MapperClient mappers;
     private final Runnable onLeftOnTcp;
 
     /**
      * Creates routes that open nothing until they are used.
      *
+     * @param jdk the JDK's own provider
      * @param sdp opens the device when it is first needed
      * @param rings null if shared memory is not to be used
      * @param notices takes what the user should know, perhaps many times
      * @param onLeftOnTcp runs for each connection that a rule covers, and that goes by TCP
      */
     public AgentRoutes(
-            IoSupplier<SdpStack> sdp, @Nullable RingStack rings, Consumer<String> notices, Runnable onLeftOnTcp) {
+            SelectorProvider jdk,
+            IoSupplier<SdpStack> sdp,
+            @Nullable RingStack rings,
+            Consumer<String> notices,
+            Runnable onLeftOnTcp) {
+        this.jdk = jdk;
+        mappers = new MapperClient(jdk, RouteChoice.THREADS);
         this.sdp = sdp;
         this.rings = rings;
         this.notices = notices;
@@ -166,7 +175,7 @@ public final class AgentRoutes implements Routes {
             }
             InetSocketAddress sdpAddress = listener == null ? new InetSocketAddress(0) : listener.address();
             PortMapper mapper =
-                    new PortMapper(bound, new PortMapping(bound.getPort(), true, shmPort, sdpAddress, isIwarp));
+                    new PortMapper(jdk, bound, new PortMapping(bound.getPort(), true, shmPort, sdpAddress, isIwarp));
             port.parts.add(mapper::close);
             port.serveTcp(tcp, () -> {
                 notices.accept(server + " has clients that come by plain TCP");

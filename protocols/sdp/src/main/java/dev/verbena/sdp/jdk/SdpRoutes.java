@@ -11,14 +11,19 @@ import dev.verbena.sdp.stream.SocketStream;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
+import java.nio.channels.spi.SelectorProvider;
 
 /** SDP on one device, and nothing else. It uses port mappers only to meet the programs of the agent. Thread-safe. */
 public final class SdpRoutes implements Routes {
     private final SdpStack stack;
-    private final MapperClient mappers = new MapperClient(RouteChoice.THREADS);
+    private final SelectorProvider jdk;
+    private final MapperClient mappers;
 
-    public SdpRoutes(SdpStack stack) {
+    /** {@code jdk} is the JDK's own provider. */
+    public SdpRoutes(SdpStack stack, SelectorProvider jdk) {
         this.stack = stack;
+        this.jdk = jdk;
+        mappers = new MapperClient(jdk, RouteChoice.THREADS);
     }
 
     /** On iWARP, SDP's ports are TCP's, so a server that serves both has another port for SDP. */
@@ -60,8 +65,8 @@ public final class SdpRoutes implements Routes {
     private void announce(SdpListener listener) {
         InetSocketAddress address = listener.address();
         try {
-            PortMapper mapper =
-                    new PortMapper(address, new PortMapping(address.getPort(), false, 0, address, stack.isIwarp()));
+            PortMapper mapper = new PortMapper(
+                    jdk, address, new PortMapping(address.getPort(), false, 0, address, stack.isIwarp()));
             // The listener also closes with its device.
             Runnable follow = () -> {
                 if (listener.isClosed()) {

@@ -4,13 +4,14 @@ import dev.verbena.Verbena;
 import dev.verbena.common.LocalAddresses;
 import dev.verbena.common.SocketOwners;
 import java.io.IOException;
-import java.net.DatagramPacket;
-import java.net.DatagramSocket;
+import java.net.ConnectException;
 import java.net.InetSocketAddress;
-import java.net.PortUnreachableException;
+import java.net.ProtocolException;
+import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
-import java.nio.channels.DatagramChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.channels.spi.SelectorProvider;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -18,24 +19,22 @@ import java.util.OptionalInt;
 import java.util.concurrent.Executor;
 
 /**
- * Asks servers' {@link PortMapper}s. The question is an empty datagram, so whatever else has that port gets no byte. Thread-safe.
+ * Asks servers' {@link PortMapper}s. It only connects and reads, so whatever else has that port gets no byte. Thread-safe.
  *
- * <p>A host without a mapper usually says so by ICMP, in one round trip. A firewall says nothing, so only the first connection to a silent server waits.
+ * <p>A host without a mapper refuses, in one round trip. A firewall says nothing, so only the first connection to a silent server waits.
  * Later ones go by TCP at once, while the question is repeated in the background.
  */
 public final class MapperClient {
     private static final int FIRST_WAIT_MILLIS = 50;
 
-    /** For a mapper that is known to be there, and may only be paused. */
-    private static final int LONG_WAIT_MILLIS = 1000;
-
-    /** The question is repeated after this, and then after twice as long each time. */
-    private static final int RETRY_MILLIS = 10;
+    /** For a mapper that has answered before, or has taken the connection and may only be paused. */
+    private static final int LONG_WAIT_MILLIS = 500;
 
     private static final long ASK_AGAIN_NANOS = 5_000_000_000L;
     private static final long AVOID_NANOS = 60_000_000_000L;
     private static final int MAX_REMEMBERED = 4096;
 
+    private final SelectorProvider jdk;
     private final Executor background;
 
     /** What each server did last, unless that was a refusal. A refusal is quick, and the server may be moved at any time. */
@@ -47,7 +46,9 @@ public final class MapperClient {
                 }
             });
 
-    public MapperClient(Executor background) {
+    /** {@code jdk} is the JDK's own provider. */
+    public MapperClient(SelectorProvider jdk, Executor background) {
+        this.jdk = jdk;
         this.background = background;
     }
 
@@ -68,9 +69,9 @@ public final class MapperClient {
             }
             throw silence(server);
         }
-        boolean isLocal = isLocal(server);
         try {
-            PortMapping mapping = ask(server, known != null || isLocal ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS);
+            PortMapping mapping = ask(server, known instanceof Answered ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS);
+            boolean isLocal = isLocal(server);
             if (isLocal) {
                 requireOneOwner(server, mapping);
             }
@@ -94,7 +95,7 @@ public final class MapperClient {
     }
 
     private static IOException silence(InetSocketAddress server) {
-        return new IOException("nothing answers on its UDP port "
+        return new IOException("nothing answers on its mapper's port "
                 + PortMapping.mapperOf(server).getPort() + ", so it has not been moved or a firewall is in the way");
     }
 
@@ -108,11 +109,16 @@ public final class MapperClient {
         });
     }
 
-    private PortMapping ask(InetSocketAddress server, int millis) throws IOException {
-        try (DatagramChannel channel = DatagramChannel.open()) {
-            PortMapping mapping = exchange(channel.socket(), PortMapping.mapperOf(server), millis);
+    private PortMapping ask(InetSocketAddress server, int connectMillis) throws IOException {
+        try (SocketChannel channel = jdk.openSocketChannel()) {
+            Socket socket = channel.socket();
+            socket.connect(PortMapping.mapperOf(server), connectMillis);
+            socket.setSoTimeout(LONG_WAIT_MILLIS);
+            // Reading to the end leaves TIME_WAIT to the mapper, where it takes up no port.
+            PortMapping mapping =
+                    PortMapping.decode(ByteBuffer.wrap(socket.getInputStream().readNBytes(PortMapping.MAX_BYTES + 1)));
             if (mapping.port() != server.getPort()) {
-                throw new PortUnreachableException();
+                throw new ProtocolException("it is the mapper of another port");
             }
             servers.put(server, new Answered());
             return mapping;
@@ -121,33 +127,10 @@ public final class MapperClient {
             throw e;
         } catch (IOException e) {
             servers.remove(server);
-            throw e instanceof PortUnreachableException
-                    ? new IOException("the server has not been moved")
-                    : new IOException("asking its mapper has failed: " + e.getMessage(), e);
+            boolean isAbsent = e instanceof ConnectException || e instanceof ProtocolException;
+            throw new IOException(
+                    isAbsent ? "the server has not been moved" : "asking its mapper has failed: " + e.getMessage(), e);
         }
-    }
-
-    /**
-     * Only a connected socket hears of ICMP's refusal. Only one that is not connected hears a host that answers from another of its addresses. So the first
-     * question comes from the one, and the others from the other.
-     */
-    private static PortMapping exchange(DatagramSocket socket, InetSocketAddress mapper, int millis)
-            throws IOException {
-        DatagramPacket answer = new DatagramPacket(new byte[PortMapping.MAX_BYTES], PortMapping.MAX_BYTES);
-        socket.connect(mapper);
-        for (int waited = 0, step = RETRY_MILLIS; waited < millis; waited += step, step *= 2) {
-            socket.send(new DatagramPacket(new byte[0], 0, mapper));
-            socket.setSoTimeout(Math.min(step, millis - waited));
-            try {
-                socket.receive(answer);
-                if (answer.getPort() == mapper.getPort()) {
-                    return PortMapping.decode(ByteBuffer.wrap(answer.getData(), 0, answer.getLength()));
-                }
-            } catch (SocketTimeoutException lostOrLate) {
-                socket.disconnect();
-            }
-        }
-        throw new SocketTimeoutException();
     }
 
     /** Any user can bind a mapper's port. So on this host, the mapper and each port that it names must belong to the user who has the server's own. */
@@ -156,7 +139,7 @@ public final class MapperClient {
             OptionalInt owner = SocketOwners.ofTcpListener(server);
             boolean isSound = owner.isEmpty()
                     ? !mapping.servesTcp()
-                    : owner.equals(SocketOwners.ofUdpPort(PortMapping.mapperOf(server)))
+                    : isUnusedOrOf(owner, server, PortMapping.mapperOf(server).getPort())
                             && isUnusedOrOf(owner, server, mapping.shmPort())
                             && isUnusedOrOf(
                                     owner,

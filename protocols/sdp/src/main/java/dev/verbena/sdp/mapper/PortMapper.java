@@ -4,45 +4,43 @@ import dev.verbena.sdp.stream.ServingThread;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;
-import java.net.SocketAddress;
-import java.net.SocketException;
 import java.nio.ByteBuffer;
-import java.nio.channels.DatagramChannel;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.channels.spi.SelectorProvider;
 
 /**
- * Answers each empty datagram with one server's {@link PortMapping}, and keeps no state. Each server has a mapper of its own, so no process has to answer
- * for another, as it would on the one port of the standard's mapper. Thread-safe.
+ * Sends one server's {@link PortMapping} to whoever connects, and closes. It reads nothing and keeps no state. Each server has a mapper of its own, so no
+ * process has to answer for another, as it would on the one port of the standard's mapper. Thread-safe.
  */
 public final class PortMapper {
-    private final DatagramChannel socket;
+    private static final int BACKLOG = 1024;
+
+    private final ServerSocketChannel listener;
     private final ByteBuffer answer;
-    private final ByteBuffer question = ByteBuffer.allocate(1);
     private final ServingThread thread;
 
-    /** Starts to answer for the server that listens on an address. */
-    public PortMapper(InetSocketAddress server, PortMapping mapping) throws IOException {
+    /** Starts to answer for the server that listens on an address. {@code jdk} is the JDK's own provider. */
+    public PortMapper(SelectorProvider jdk, InetSocketAddress server, PortMapping mapping) throws IOException {
         InetSocketAddress address = PortMapping.mapperOf(server);
         answer = mapping.encode();
-        socket = DatagramChannel.open();
+        listener = jdk.openServerSocketChannel();
         try {
-            socket.bind(address);
+            listener.bind(address, BACKLOG);
         } catch (IOException e) {
-            socket.close();
-            throw new BindException(
-                    "UDP port " + address.getPort() + " cannot be had for its mapper: " + e.getMessage());
+            listener.close();
+            throw new BindException("its mapper cannot have port " + address.getPort() + ": " + e.getMessage());
         }
-        thread = new ServingThread("verbena-sdp-mapper-" + server.getPort(), socket, this::answerOne);
+        thread = new ServingThread("verbena-sdp-mapper-" + server.getPort(), listener, this::answerOne);
         thread.start();
     }
 
     private void answerOne() throws IOException {
-        SocketAddress asker = socket.receive(question.clear());
-        try {
-            // No answer is empty, so two mappers can never keep each other busy.
-            if (question.position() == 0) {
-                socket.send(answer.rewind(), asker);
-            }
-        } catch (SocketException unreachable) {
+        SocketChannel asker = listener.accept();
+        // A new socket has room for it, so no asker can hold this thread.
+        try (asker) {
+            asker.write(answer.rewind());
+        } catch (IOException reset) {
             // That is the asker's loss alone, and no reason to pause.
         }
     }

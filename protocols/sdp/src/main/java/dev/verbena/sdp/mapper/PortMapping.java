@@ -29,7 +29,7 @@ public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAd
     private static final int SERVES_TCP = 1;
     private static final int IS_IWARP = 2;
 
-    /** Returns the UDP address of the mapper for a TCP address. */
+    /** Returns the address of a server's mapper. */
     public static InetSocketAddress mapperOf(InetSocketAddress server) {
         return new InetSocketAddress(server.getAddress(), FIRST_MAPPER_PORT + server.getPort() % MAPPER_PORTS);
     }
