@@ -11,6 +11,9 @@ import dev.verbena.spi.Scheduler;
  * <p>Yielding lets a peer run that waits for the same core. But if a busy process waits too, each yield hands that process a whole time slice. So
  * once yields have been slow twice in a row, the cores count as contended for a while. A poller then spins briefly without yielding, and sleeps.
  *
+ * <p>A yield is also slow when a peer uses it to serve a whole batch, and then it pays. So a poller that reports its work keeps a balance, and slow
+ * yields count only once they have lost more than that work has saved in wake-ups.
+ *
  * <p>Pollers that do not yield make the yields of others slow, so each would keep the others from ever yielding again. Contention therefore ends on a
  * multiple of {@link #PERIOD_NANOS}, which is the same moment for all threads and processes of a host.
  */
@@ -30,6 +33,11 @@ final class SpinPolicy {
     /** A single slow yield may be a pause of the collector or the hypervisor. A second within this time is not. */
     static final long REPEAT_NANOS = 5_000_000;
 
+    /** About what it costs to sleep and be woken. */
+    static final long SAVING_NANOS = 50_000;
+
+    static final long MAX_BALANCE_NANOS = 200_000_000;
+
     /** The idle limit in spins. It outlasts the waking of a peer that has parked, or else both ends would park for every message. */
     private static final int IDLE_SPINS = 5;
 
@@ -45,6 +53,7 @@ final class SpinPolicy {
     private final long slowYieldNanos;
     private volatile long meanGapNanos;
 
+    private long balanceNanos;
     private long slowYieldEndedAt;
     private long yieldsAgainAt;
 
@@ -90,9 +99,17 @@ final class SpinPolicy {
         meanGapNanos = mean + (Math.min(nanos, LONGEST_GAP * idleLimitNanos) - mean) / GAP_HISTORY;
     }
 
+    /** Notes pieces of work that polling has found. What it finds without yielding makes no case for yielding. */
+    void onWork(int count, long now) {
+        if (mayYield(now)) {
+            balanceNanos = Math.min(balanceNanos + count * SAVING_NANOS, MAX_BALANCE_NANOS);
+        }
+    }
+
     void onYield(long began, long ended) {
         if (ended - began >= slowYieldNanos) {
-            if (began - slowYieldEndedAt < REPEAT_NANOS) {
+            balanceNanos = Math.max(0, balanceNanos - (ended - began));
+            if (balanceNanos == 0 && began - slowYieldEndedAt < REPEAT_NANOS) {
                 yieldsAgainAt = (ended | (PERIOD_NANOS - 1)) + 1;
             }
             slowYieldEndedAt = ended;

@@ -97,7 +97,11 @@ final class WaitStrategy {
         // Time without a core is no gap in the work, so a gap ends at the last look that found none.
         long lookedAt = now;
         while (true) {
-            boolean worked = progress() > 0;
+            int count = progress();
+            boolean worked = count > 0;
+            if (worked) {
+                policy.onWork(count, now);
+            }
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
                 policy.onGap(lookedAt - workedAt);

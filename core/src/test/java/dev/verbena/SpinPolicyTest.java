@@ -56,6 +56,39 @@ class SpinPolicyTest {
     }
 
     @Test
+    void slowYieldsThatBringWholeBatchesShowNoContention() {
+        for (int batch = 0; batch < 1000; batch++) {
+            policy.onWork((int) (SLICE / SpinPolicy.SAVING_NANOS) + 1, now);
+            yieldFor(SLICE);
+            assertThat(policy.mayYield(now)).isTrue();
+        }
+    }
+
+    @Test
+    void earlierWorkPutsContentionOffOnlyForALimitedTime() {
+        policy.onWork(Integer.MAX_VALUE, now);
+        long began = now;
+        while (policy.mayYield(now)) {
+            yieldFor(SLICE);
+        }
+
+        assertThat(now - began).isBetween(SpinPolicy.MAX_BALANCE_NANOS, SpinPolicy.MAX_BALANCE_NANOS + SLICE);
+    }
+
+    @Test
+    void workThatWasFoundWithoutYieldingEarnsNothing() {
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+        policy.onWork(Integer.MAX_VALUE, now);
+        now = 0;
+
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+
+        assertThat(policy.mayYield(now)).isFalse();
+    }
+
+    @Test
     void aSingleContendedCoreIsNotSpunOn() {
         policy = new SpinPolicy(SPIN, 1, now);
         yieldFor(SLICE);
