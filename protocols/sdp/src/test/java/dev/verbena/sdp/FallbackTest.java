@@ -3,6 +3,8 @@ package dev.verbena.sdp;
 import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.Verbena;
@@ -10,20 +12,29 @@ import dev.verbena.sdp.jdk.AgentRoutes;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.jdk.RoutingRules;
 import dev.verbena.sdp.jdk.SocketFactories;
+import dev.verbena.sdp.mapper.MapperClient;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.net.StandardSocketOptions;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Which way the agent's routes take, with peers of each kind. */
 class FallbackTest {
@@ -127,20 +138,86 @@ class FallbackTest {
     }
 
     @Test
-    void aSilentMappersPortGetsNoByteAndIsNotWaitedForAgain() throws IOException {
+    void aSilentMappersPortGetsNoByteAndFailsNoConnect() throws IOException {
         ServerSocket server = plainServer();
         ServerSocket stranger = network.own(new ServerSocket());
         stranger.bind(PortMapping.mapperOf(addressOf(server)));
+        Socket client = network.own(SocketFactories.sockets(agent).createSocket());
 
-        assertExchange(connect(agent, server), server);
+        // That is less than a look-up would wait otherwise.
+        client.connect(addressOf(server), 200);
+
+        assertExchange(client, server);
         assertSaid("nothing answers on its mapper's port");
         assertThat(network.own(stranger.accept()).getInputStream().readAllBytes())
                 .isEmpty();
+    }
 
-        // With less time than a look-up takes, only a connect that skips it can succeed.
-        Socket second = network.own(SocketFactories.sockets(agent).createSocket());
-        second.connect(addressOf(server), 490);
-        assertExchange(second, server);
+    @Test
+    void aSilentMapperIsNotWaitedForAgain() throws IOException {
+        InetSocketAddress server = addressOf(plainServer());
+        ServerSocket stranger = network.own(new ServerSocket());
+        stranger.bind(PortMapping.mapperOf(server));
+        MapperClient mappers = new MapperClient(SelectorProvider.provider(), _ -> {});
+
+        for (int round = 0; round < 2; round++) {
+            assertThatThrownBy(() -> mappers.lookUp(server, 50)).hasMessageStartingWith("nothing answers");
+        }
+
+        stranger.accept().close();
+        stranger.setSoTimeout(1);
+        assertThatThrownBy(stranger::accept).isInstanceOf(SocketTimeoutException.class);
+    }
+
+    @Test
+    void aMapperCannotStandInForAPortOnWhichNobodyListens() throws IOException {
+        ServerSocket impostor = listen(agent);
+        int shmPort = new MapperClient(SelectorProvider.provider(), _ -> {})
+                .lookUp(addressOf(impostor), 10_000)
+                .mapping()
+                .shmPort();
+        ServerSocket gone = plainServer();
+        gone.close();
+        PortMapping lie = new PortMapping(gone.getLocalPort(), false, shmPort, addressOf(gone), true);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(gone), lie)::close);
+
+        assertThatThrownBy(() -> connect(agent, gone)).isInstanceOf(ConnectException.class);
+    }
+
+    @Test
+    void theWildcardOfIpv6ReachesAPlainServerOnItsLoopback() throws IOException {
+        InetAddress loopback = InetAddress.ofLiteral("::1");
+        assumeTrue(NetworkInterface.getByInetAddress(loopback) != null);
+        ServerSocket server = network.own(new ServerSocket(0, 0, loopback));
+        SocketChannel client = network.own(network.clientChannels().openSocketChannel());
+
+        client.connect(new InetSocketAddress("::", server.getLocalPort()));
+
+        assertExchange(client.socket(), server);
+    }
+
+    @Test
+    void aConnectThatFailsBeforeTheChannelIsRegisteredIsReportedByTheSelector() throws IOException {
+        ServerSocket server = plainServer();
+        Socket first = network.own(new Socket());
+        first.setReuseAddress(true);
+        first.bind(new InetSocketAddress(LOOPBACK, 0));
+        first.connect(addressOf(server));
+        SocketChannel client = network.own(network.clientChannels().openSocketChannel());
+        Selector selector = network.own(client.provider().openSelector());
+        client.setOption(StandardSocketOptions.SO_REUSEADDR, true)
+                .bind(first.getLocalSocketAddress())
+                .configureBlocking(false);
+
+        assertThatThrownBy(() -> {
+                    // A second connection between the same two ports fails within the call.
+                    client.connect(addressOf(server));
+                    until(() -> catchThrowable(() -> client.getOption(StandardSocketOptions.TCP_NODELAY)) != null);
+                    client.register(selector, SelectionKey.OP_CONNECT);
+                    assertThat(selector.select()).isOne();
+                    client.finishConnect();
+                })
+                .isInstanceOf(SocketException.class);
     }
 
     @Test
@@ -181,12 +258,16 @@ class FallbackTest {
         assertExchange(network.own(new Socket(LOOPBACK, server.getLocalPort())), server);
     }
 
-    @Test
-    void aDeviceThatCannotBeOpenedFailsNoCall() throws IOException {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aDeviceThatCannotBeOpenedFailsNoCall(boolean isChecked) throws IOException {
         AgentRoutes routes = new AgentRoutes(
                 SelectorProvider.provider(),
                 () -> {
-                    throw new IOException("there is no adapter");
+                    if (isChecked) {
+                        throw new IOException("there is no adapter");
+                    }
+                    throw new UnsatisfiedLinkError("there is no adapter");
                 },
                 null,
                 network.notices::add,
@@ -199,8 +280,9 @@ class FallbackTest {
             assertExchange(connect(ends.getLast(), server), server);
         }
 
-        assertSaid("has no SDP: there is no adapter");
-        assertSaid("stay on TCP: there is no adapter");
+        String reason = (isChecked ? "" : "java.lang.UnsatisfiedLinkError: ") + "there is no adapter";
+        assertSaid("has no SDP: " + reason);
+        assertSaid("stay on TCP: " + reason);
     }
 
     @Test

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
 import java.nio.file.Files;
@@ -92,6 +93,23 @@ class SharedMemorySocketTest {
         assertThatThrownBy(() -> out.write(2))
                 .isInstanceOf(SocketException.class)
                 .hasMessage("Broken pipe");
+    }
+
+    @Test
+    void aSocketThatTheProgramDropsIsClosed() throws Exception {
+        ServerSocket listener = network.listen();
+        network.sockets()
+                .createSocket(network.serverAddress, listener.getLocalPort())
+                .getOutputStream()
+                .write(7);
+        Socket accepted = network.own(listener.accept());
+
+        until(() -> {
+            System.gc();
+            return network.rings.counters().get("connections_open") == 3;
+        });
+
+        assertThat(accepted.getInputStream().readAllBytes()).containsExactly(7);
     }
 
     @Test

@@ -65,28 +65,38 @@ public final class AgentRoutes implements Routes {
     }
 
     @Override
+    public boolean closesDroppedSockets() {
+        return true;
+    }
+
+    @Override
     public @Nullable SocketStream connect(InetSocketAddress peer, int millis, boolean isBound) {
         try {
-            MapperClient.Answer answer = mappers.lookUp(peer);
+            MapperClient.Answer answer = mappers.lookUp(peer, RouteChoice.stepMillis(millis));
             PortMapping mapping = answer.mapping();
             if (isBound && mapping.servesTcp()) {
                 throw new IOException("the program has bound the socket to an address of its choice");
             }
             if (rings != null && answer.isLocal() && mapping.shmPort() != 0) {
-                return connectInSharedMemory(rings, peer, mapping);
+                return connectInSharedMemory(rings, peer, millis, mapping);
             }
             return connectBySdp(peer, millis, mapping);
-        } catch (IOException e) {
-            onConnectLeft(peer, String.valueOf(e.getMessage()));
+        } catch (IOException | RuntimeException | LinkageError e) {
+            onConnectLeft(peer, reasonOf(e));
             onLeftOnTcp.run();
             return null;
         }
     }
 
-    private SocketStream connectInSharedMemory(RingStack stack, InetSocketAddress peer, PortMapping mapping)
+    private static String reasonOf(Throwable failure) {
+        return failure instanceof IOException ? String.valueOf(failure.getMessage()) : failure.toString();
+    }
+
+    private SocketStream connectInSharedMemory(RingStack stack, InetSocketAddress peer, int millis, PortMapping mapping)
             throws IOException {
         try {
-            SocketStream stream = stack.connect(new InetSocketAddress(peer.getAddress(), mapping.shmPort()));
+            SocketStream stream = stack.connect(
+                    new InetSocketAddress(peer.getAddress(), mapping.shmPort()), RouteChoice.stepMillis(millis));
             notices.accept("connections to " + Addresses.format(peer) + " go through shared memory");
             return stream;
         } catch (IOException e) {
@@ -162,8 +172,8 @@ public final class AgentRoutes implements Routes {
             // On iWARP, SDP's ports are TCP's, and the program has this one.
             listener = stack.listen(isIwarp ? new InetSocketAddress(bound.getAddress(), 0) : bound, backlog);
             ways.add(nameOf(stack) + " (port " + listener.address().getPort() + ')');
-        } catch (IOException e) {
-            notices.accept(server + " has no SDP: " + e.getMessage());
+        } catch (IOException | RuntimeException | LinkageError e) {
+            notices.accept(server + " has no SDP: " + reasonOf(e));
         }
         MovedPort port = new MovedPort(bound, listener);
         try {

@@ -38,7 +38,7 @@ final class ChannelSocket extends Socket {
             @Override
             @Nullable
             SocketStream stream() {
-                return channel.stream();
+                return channel.route.stream;
             }
         });
         this.channel = channel;
@@ -76,7 +76,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public void connect(@Nullable SocketAddress peer, int millis) throws IOException {
-        if (!channel.goesByRules(peer)) {
+        if (!channel.route.goesByRules(peer)) {
             channel.onTcp(() -> {
                 channel.tcp.socket().connect(peer, millis);
                 return true;
@@ -90,7 +90,7 @@ final class ChannelSocket extends Socket {
         if (isClosed()) {
             throw new AsynchronousCloseException();
         }
-        asSocket(() -> channel.connectByRules(peer, millis));
+        asSocket(() -> channel.route.connect(peer, millis));
     }
 
     @Override
@@ -100,37 +100,37 @@ final class ChannelSocket extends Socket {
 
     @Override
     public @Nullable InetAddress getInetAddress() {
-        InetSocketAddress peer = channel.peer();
+        InetSocketAddress peer = channel.route.peer();
         return peer == null ? null : peer.getAddress();
     }
 
     @Override
     public int getPort() {
-        InetSocketAddress peer = channel.peer();
+        InetSocketAddress peer = channel.route.peer();
         return peer == null ? 0 : peer.getPort();
     }
 
     @Override
     public InetAddress getLocalAddress() {
-        return requireNonNullElse(isClosed() ? null : channel.local(), new InetSocketAddress(0))
+        return requireNonNullElse(isClosed() ? null : channel.route.local(), new InetSocketAddress(0))
                 .getAddress();
     }
 
     @Override
     public int getLocalPort() {
-        InetSocketAddress local = channel.local();
+        InetSocketAddress local = channel.route.local();
         return local == null ? -1 : local.getPort();
     }
 
     @Override
     public @Nullable SocketAddress getRemoteSocketAddress() {
-        return channel.peer();
+        return channel.route.peer();
     }
 
     @Override
     public InputStream getInputStream() throws IOException {
         requireUsable(isInputShutdown(), "input");
-        if (channel.stream() != null) {
+        if (channel.route.stream != null) {
             return SocketStreams.input(this::readMoved, channel::available, channel);
         }
         InputStream tcp = channel.tcp.socket().getInputStream();
@@ -145,7 +145,7 @@ final class ChannelSocket extends Socket {
     @Override
     public OutputStream getOutputStream() throws IOException {
         requireUsable(isOutputShutdown(), "output");
-        if (channel.stream() != null) {
+        if (channel.route.stream != null) {
             return SocketStreams.output(
                     from -> {
                         requireOpenAndBlocking();
@@ -181,7 +181,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public void sendUrgentData(int data) throws IOException {
-        if (channel.stream() != null) {
+        if (channel.route.stream != null) {
             throw new SocketException("Urgent data not supported");
         }
         channel.tcp.socket().sendUrgentData(data);
@@ -209,7 +209,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public boolean isBound() {
-        return channel.local() != null;
+        return channel.route.local() != null;
     }
 
     @Override

@@ -38,6 +38,9 @@ public final class MovedPort extends Selectable {
     private boolean closed;
     private boolean isSdpsTurn;
 
+    /** Why the JDK's socket has just failed to accept. Each attempt withdraws it, so the program hears of no trouble that is over. */
+    private @Nullable IOException tcpFailure;
+
     MovedPort(InetSocketAddress address, @Nullable SdpListener sdp) {
         super(null, new CopyOnWriteArrayList<>());
         this.address = address;
@@ -54,16 +57,23 @@ public final class MovedPort extends Selectable {
         servesTcp = true;
         ServingThread thread = new ServingThread("verbena-sdp-tcp-" + address.getPort(), tcp, () -> {
             roomForTcp.acquireUninterruptibly();
+            setTcpFailure(null);
             try {
                 add(new Arrival.ByTcp(tcp.accept()));
                 onAccepted.run();
             } catch (IOException e) {
-                add(new Arrival.Failed(e));
+                roomForTcp.release();
+                setTcpFailure(e);
+                runWatchers();
                 throw e;
             }
         });
         parts.add(thread::close);
         thread.start();
+    }
+
+    private synchronized void setTcpFailure(@Nullable IOException failure) {
+        tcpFailure = failure;
     }
 
     synchronized int queued() {
@@ -95,7 +105,7 @@ public final class MovedPort extends Selectable {
         runWatchers();
     }
 
-    /** Returns a {@link Arrival.Moved} or a {@link Arrival.ByTcp}, or null if it must not wait. */
+    /** Returns null only if it must not wait. */
     @Nullable
     Arrival accept(WaitMode wait) throws IOException {
         if (sdp != null && !servesTcp && queued() == 0) {
@@ -106,9 +116,7 @@ public final class MovedPort extends Selectable {
         while (awaitWatchers(() -> readyOperations() != 0, wait)) {
             ProcessExit.holdIfExiting();
             Arrival arrival = take();
-            if (arrival instanceof Arrival.Failed(IOException failure)) {
-                throw failure;
-            }
+
             if (arrival != null) {
                 return arrival;
             }
@@ -130,6 +138,11 @@ public final class MovedPort extends Selectable {
                 roomForTcp.release(first instanceof Arrival.Moved ? 0 : 1);
                 return first;
             }
+            IOException failure = tcpFailure;
+            if (failure != null && !isSdpReady()) {
+                tcpFailure = null;
+                throw failure;
+            }
         }
         SocketStream stream = sdp != null && isSdpReady() ? sdp.accept(WaitMode.NEVER) : null;
         return stream == null ? null : new Arrival.Moved(stream);
@@ -142,7 +155,7 @@ public final class MovedPort extends Selectable {
 
     @Override
     public synchronized int readyOperations() {
-        return closed || !queue.isEmpty() || isSdpReady() ? SelectionKey.OP_ACCEPT : 0;
+        return closed || !queue.isEmpty() || tcpFailure != null || isSdpReady() ? SelectionKey.OP_ACCEPT : 0;
     }
 
     /** Resets the connections that were not accepted. */
@@ -172,7 +185,6 @@ public final class MovedPort extends Selectable {
                         socket.setSoLinger(true, 0);
                     }
                 });
-            case Arrival.Failed _ -> {}
         }
     }
 
@@ -181,7 +193,5 @@ public final class MovedPort extends Selectable {
         record Moved(SocketStream stream) implements Arrival {}
 
         record ByTcp(Socket socket) implements Arrival {}
-
-        record Failed(IOException failure) implements Arrival {}
     }
 }

@@ -8,7 +8,6 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
-import java.net.SocketTimeoutException;
 import java.nio.channels.SelectionKey;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
@@ -19,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 final class RouteChoice extends Selectable {
     static final Executor THREADS = HandshakeThreads.named("verbena-sdp-connect");
 
-    /** As in the JDK, the wildcard stands for this host. */
+    /** The wildcard stands for this host. TCP gets the address as the program has given it, since the JDK has rules of its own for that. */
     final InetSocketAddress peer;
 
     private final Routes routes;
@@ -67,24 +66,30 @@ final class RouteChoice extends Selectable {
         runWatchers();
     }
 
-    /** Returns whether the next step has been taken, and throws what has kept it from that. */
+    /**
+     * Returns whether the next step has been taken, and throws what has kept it from that. The steps of a choice have limits of their own. The program's is
+     * not applied to the whole, since the first choice loads classes and may open a device, which is no sign of a peer that cannot be reached.
+     */
     boolean await(WaitMode wait) throws IOException {
-        boolean isOver = awaitWatchers(() -> isMade || failure != null, wait);
+        boolean isOver =
+                awaitWatchers(() -> isMade || failure != null, new WaitMode(wait.blocks(), 0, wait.interruptible()));
         IOException thrown = failure;
         if (thrown != null) {
             throw thrown;
         }
-        if (!isOver && wait.blocks()) {
-            throw new SocketTimeoutException("Connect timed out");
-        }
         return isOver;
     }
 
-    /** Returns what is left of the program's limit, or 0 if it has none. */
+    /** Returns how long one step of a choice may wait for the peer, given the program's limit or 0. */
+    static int stepMillis(int millis) {
+        return millis == 0 ? Integer.MAX_VALUE : Math.ceilDiv(millis, 4);
+    }
+
+    /** Returns what is left of the program's limit, but at least half of it, or 0 if it has none. */
     int millisLeft() {
         // A choice that was made at once may be a simulation's, which must not depend on the real clock.
         long used = routes.asksFirst() ? TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - began) : 0;
-        return millis == 0 ? 0 : (int) Math.max(1, millis - used);
+        return millis == 0 ? 0 : (int) Math.max(Math.ceilDiv(millis, 2), millis - used);
     }
 
     boolean hasFailed() {

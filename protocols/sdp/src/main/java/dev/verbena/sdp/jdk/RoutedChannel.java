@@ -1,7 +1,6 @@
 package dev.verbena.sdp.jdk;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElseGet;
 
 import dev.verbena.common.LockGuard;
 import dev.verbena.sdp.stream.IoSupplier;
@@ -10,34 +9,30 @@ import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InterruptedIOException;
-import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketOption;
 import java.nio.ByteBuffer;
 import java.nio.channels.AlreadyBoundException;
-import java.nio.channels.AlreadyConnectedException;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.ConnectionPendingException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.NotYetConnectedException;
 import java.nio.channels.SelectableChannel;
-import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A {@link SocketChannel} that picks its route when it connects.
+ * A {@link SocketChannel} that reads and writes by TCP or a stream, as its {@link ChannelRoute} has chosen.
  *
  * <p>Thread-safe. As in the JDK, a read holds {@code readLock}, a write holds {@code writeLock}, and a step of connecting holds
  * both.
@@ -45,6 +40,7 @@ import org.jspecify.annotations.Nullable;
 final class RoutedChannel extends SocketChannel implements RoutableChannel {
     final Router router;
     final SocketChannel tcp;
+    final ChannelRoute route;
 
     private final List<RoutedKey> keys = new CopyOnWriteArrayList<>();
     private final Socket socket;
@@ -52,16 +48,6 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     // As in the JDK, a call has its direction to itself, however many buffers it takes.
     private final ReentrantLock readLock = new ReentrantLock();
     private final ReentrantLock writeLock = new ReentrantLock();
-
-    private volatile @Nullable SocketStream stream;
-    private volatile boolean connected;
-
-    /** From a connect that a rule covers, until TCP or a call of the program's takes over from it. */
-    private volatile @Nullable RouteChoice choice;
-
-    // A stream's own ports may be others than those that the program has named.
-    private volatile @Nullable InetSocketAddress movedPeer;
-    private volatile @Nullable InetSocketAddress movedLocal;
 
     // Of a moved channel alone. Each is set before the stream hears of it, so that a call which that ends finds it set.
     volatile boolean inputShut;
@@ -71,15 +57,13 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         super(provider);
         this.router = router;
         this.tcp = tcp;
+        route = new ChannelRoute(this, tcp);
         socket = new ChannelSocket(this);
     }
 
     /** Makes a new channel that of a connection which a moved port has accepted. */
     RoutedChannel adopt(SocketStream accepted, int port) {
-        movedPeer = accepted.peerAddress();
-        movedLocal = new InetSocketAddress(accepted.localAddress().getAddress(), port);
-        stream = accepted.useOptionsOf(tcp.socket());
-        connected = true;
+        route.adopt(accepted, port);
         return this;
     }
 
@@ -88,29 +72,14 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         return tcp;
     }
 
-    @Nullable
-    SocketStream stream() {
-        return stream;
-    }
-
     @Override
     public @Nullable Selectable moved() {
-        // A choice gives way to its stream, so it is read first.
-        RouteChoice pending = choice;
-        SocketStream current = stream;
-        return current != null ? current : pending;
+        return route.moved();
     }
 
     @Override
     public int filter(int operations) {
-        if (connected) {
-            return operations & ~SelectionKey.OP_CONNECT;
-        }
-        RouteChoice pending = choice;
-        SocketStream current = stream;
-        boolean hasFailed = current != null ? current.hasFailedToConnect() : pending != null && pending.hasFailed();
-        // A failure shows as every operation.
-        return hasFailed ? validOps() : operations & SelectionKey.OP_CONNECT;
+        return route.filter(operations);
     }
 
     @Override
@@ -118,100 +87,31 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         return keys;
     }
 
+    void reviewKeys() {
+        keys.forEach(RoutedKey::review);
+    }
+
     @Override
     public Socket socket() {
         return socket;
     }
 
-    boolean goesByRules(@Nullable SocketAddress peer) {
-        return moved() != null || (!tcp.isConnected() && !tcp.isConnectionPending() && router.admitsConnect(peer));
-    }
-
     @Override
     public boolean connect(SocketAddress peer) throws IOException {
-        return goesByRules(peer) ? connectByRules(peer, 0) : onTcp(() -> tcp.connect(peer));
-    }
-
-    boolean connectByRules(SocketAddress peer, int millis) throws IOException {
-        requireOpen();
-        if (moved() != null) {
-            throw connected ? new AlreadyConnectedException() : new ConnectionPendingException();
-        }
-        RouteChoice started = new RouteChoice(router.routes(), (InetSocketAddress) peer, millis);
-        boolean blocks = isBlocking();
-        if (!connecting(wait -> startConnect(started, wait), millis)) {
-            return false;
-        }
-        return stream != null
-                || onTcp(() -> {
-                    if (blocks) {
-                        tcp.socket().connect(started.peer, started.millisLeft());
-                    }
-                    return tcp.finishConnect();
-                });
-    }
-
-    private long startConnect(RouteChoice started, WaitMode wait) throws IOException {
-        if (moved() != null) {
-            throw new ConnectionPendingException();
-        }
-        movedPeer = started.peer;
-        choice = started;
-        if (!isOpen()) {
-            started.cancel();
-        }
-        keys.forEach(RoutedKey::review);
-        started.start(tcp.socket().isBound(), chosen -> onChosen(started.peer, chosen, wait.blocks()));
-        return advanceConnect(wait);
-    }
-
-    /** A caller that blocks connects by TCP itself, so that an interrupt can end that. */
-    private boolean onChosen(InetSocketAddress peer, @Nullable SocketStream chosen, boolean blocks) throws IOException {
-        if (chosen != null) {
-            stream = chosen.useOptionsOf(tcp.socket());
-            if (!isOpen()) {
-                chosen.reset();
-            }
-        } else if (blocks || tcp.connect(peer)) {
-            return true;
-        } else {
-            choice = null;
-        }
-        keys.forEach(RoutedKey::review);
-        return false;
-    }
-
-    /** Counts 1 once a stream is connected, or the rest is left to TCP. */
-    private long advanceConnect(WaitMode wait) throws IOException {
-        RouteChoice pending = choice;
-        // A selector may report the stream's connection before the choice has ended.
-        if (pending != null && stream == null && !pending.await(wait)) {
-            return 0;
-        }
-        choice = null;
-        SocketStream current = stream;
-        if (current == null) {
-            return 1;
-        }
-        int millis = pending == null || wait.millis() == 0 ? 0 : pending.millisLeft();
-        connected = current.finishConnect(new WaitMode(wait.blocks(), millis, true));
-        return connected ? 1 : 0;
+        return route.goesByRules(peer) ? route.connect(peer, 0) : onTcp(() -> tcp.connect(peer));
     }
 
     @Override
     public boolean finishConnect() throws IOException {
-        if (moved() != null && !isConnected() && !connecting(this::advanceConnect, 0)) {
-            return false;
-        }
-        return stream != null || onTcp(tcp::finishConnect);
+        return route.finishConnect();
     }
 
     /** As in the JDK, a step of connecting has both directions to itself, and closes the channel if it fails. */
-    private boolean connecting(Call step, int millis) throws IOException {
+    boolean connecting(Call step, int millis) throws IOException {
         try (var _ = LockGuard.lock(readLock);
                 var _ = LockGuard.lock(writeLock)) {
             boolean isOver = onStream(step, millis) > 0;
-            keys.forEach(RoutedKey::review);
+            reviewKeys();
             return isOver;
         } catch (IOException e) {
             close();
@@ -219,7 +119,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
         }
     }
 
-    private void requireOpen() throws ClosedChannelException {
+    void requireOpen() throws ClosedChannelException {
         if (!isOpen()) {
             throw new ClosedChannelException();
         }
@@ -227,10 +127,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     private SocketStream connectedStream() throws ClosedChannelException {
         requireOpen();
-        if (!connected) {
+        if (!route.connected) {
             throw new NotYetConnectedException();
         }
-        return requireNonNull(stream);
+        return requireNonNull(route.stream);
     }
 
     /** The JDK's channel closes itself on an interrupt, and when it fails to connect. */
@@ -274,7 +174,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public int read(ByteBuffer into) throws IOException {
-        if (stream == null) {
+        if (route.stream == null) {
             return onTcp(() -> tcp.read(into));
         }
         return isBlocking() ? read(into, 0) : readNow(into);
@@ -296,12 +196,12 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     int read(ByteBuffer into, int millis) throws IOException {
         requireNonNull(into);
-        return (int) onReadSide(wait -> requireNonNull(stream).read(into, wait), millis);
+        return (int) onReadSide(wait -> requireNonNull(route.stream).read(into, wait), millis);
     }
 
     @Override
     public long read(ByteBuffer[] into, int offset, int length) throws IOException {
-        SocketStream current = stream;
+        SocketStream current = route.stream;
         if (current == null) {
             return onTcp(() -> tcp.read(into, offset, length));
         }
@@ -322,7 +222,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public int write(ByteBuffer from) throws IOException {
-        if (stream == null) {
+        if (route.stream == null) {
             return onTcp(() -> tcp.write(from));
         }
         return isBlocking() || outputShut ? (int) writeMoved(List.of(from)) : writeNow(from);
@@ -335,7 +235,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
             return connectedStream().write(from, WaitMode.NEVER);
         } catch (SocketException e) {
             if (!isOpen()) {
-                requireNonNull(stream).onWriteCutShort();
+                requireNonNull(route.stream).onWriteCutShort();
             }
             throw isOpen() && !outputShut ? e : new AsynchronousCloseException();
         } finally {
@@ -345,7 +245,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public long write(ByteBuffer[] from, int offset, int length) throws IOException {
-        if (stream == null) {
+        if (route.stream == null) {
             return onTcp(() -> tcp.write(from, offset, length));
         }
         Objects.checkFromIndexSize(offset, length, from.length);
@@ -355,7 +255,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     /** As on TCP, a write that a close or a shutdown cuts short returns its count, if it has one. */
     private long writeMoved(List<ByteBuffer> from) throws IOException {
         try {
-            return onWriteSide(wait -> requireNonNull(stream).gather(from, wait, () -> outputShut || !isOpen()));
+            return onWriteSide(wait -> requireNonNull(route.stream).gather(from, wait, () -> outputShut || !isOpen()));
         } catch (SocketException | ClosedChannelException e) {
             throw outputShut && isOpen() ? new AsynchronousCloseException() : e;
         }
@@ -363,14 +263,14 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     /** Does {@code file.transferTo(position, count, this)}, for a caller that has checked the arguments. */
     public long transferFrom(FileChannel file, long position, long count) throws IOException {
-        return stream == null
+        return route.stream == null
                 ? onTcp(() -> file.transferTo(position, count, tcp))
                 : FileTransfer.copy(file, position, count, this);
     }
 
     /** Writes all or throws, for the socket's stream. */
     int writeFully(ByteBuffer from) throws IOException {
-        return (int) onWriteSide(wait -> requireNonNull(stream).write(from, wait));
+        return (int) onWriteSide(wait -> requireNonNull(route.stream).write(from, wait));
     }
 
     private long onWriteSide(Call write) throws IOException {
@@ -385,7 +285,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
             };
             return onStream(unlessShut, 0);
         } catch (AsynchronousCloseException e) {
-            requireNonNull(stream).onWriteCutShort();
+            requireNonNull(route.stream).onWriteCutShort();
             throw e;
         } finally {
             writeLock.unlock();
@@ -395,7 +295,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
     @Override
     public SocketChannel bind(@Nullable SocketAddress local) throws IOException {
         if (moved() != null && isOpen()) {
-            throw connected ? new AlreadyBoundException() : new ConnectionPendingException();
+            throw route.connected ? new AlreadyBoundException() : new ConnectionPendingException();
         }
         tcp.bind(local);
         return this;
@@ -403,7 +303,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public SocketChannel shutdownInput() throws IOException {
-        if (stream == null) {
+        if (route.stream == null) {
             tcp.shutdownInput();
         } else {
             SocketStream current = connectedStream();
@@ -415,7 +315,7 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public SocketChannel shutdownOutput() throws IOException {
-        if (stream == null) {
+        if (route.stream == null) {
             tcp.shutdownOutput();
         } else {
             SocketStream current = connectedStream();
@@ -427,44 +327,30 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public boolean isConnected() {
-        return moved() == null ? tcp.isConnected() : connected && isOpen();
+        return moved() == null ? tcp.isConnected() : route.connected && isOpen();
     }
 
     @Override
     public boolean isConnectionPending() {
-        return moved() == null ? tcp.isConnectionPending() : !connected && isOpen();
-    }
-
-    /** Returns the peer, even once the channel is closed. */
-    @Nullable
-    InetSocketAddress peer() {
-        return moved() == null ? (InetSocketAddress) tcp.socket().getRemoteSocketAddress() : movedPeer;
-    }
-
-    @Nullable
-    InetSocketAddress local() {
-        SocketStream current = stream;
-        return current == null
-                ? (InetSocketAddress) tcp.socket().getLocalSocketAddress()
-                : requireNonNullElseGet(movedLocal, current::localAddress);
+        return moved() == null ? tcp.isConnectionPending() : !route.connected && isOpen();
     }
 
     @Override
     public @Nullable SocketAddress getRemoteAddress() throws IOException {
         requireOpen();
-        return peer();
+        return route.peer();
     }
 
     @Override
     public @Nullable SocketAddress getLocalAddress() throws IOException {
         requireOpen();
-        return local();
+        return route.local();
     }
 
     @Override
     public <T> SocketChannel setOption(SocketOption<T> name, T value) throws IOException {
         tcp.setOption(name, value);
-        RoutedSocket.onOptionSet(stream, tcp.socket());
+        RoutedSocket.onOptionSet(route.stream, tcp.socket());
         return this;
     }
 
@@ -488,10 +374,10 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     protected void implCloseSelectableChannel() throws IOException {
-        SocketStream current = stream;
+        SocketStream current = route.stream;
         int linger = current == null ? -1 : SocketStream.lingerOf(tcp.socket());
         tcp.close();
-        Optional.ofNullable(choice).ifPresent(RouteChoice::cancel);
+        route.cancel();
         if (current != null) {
             current.close(linger > 0 && !isBlocking() ? -1 : linger, false);
         }
@@ -499,13 +385,13 @@ final class RoutedChannel extends SocketChannel implements RoutableChannel {
 
     @Override
     public String toString() {
-        return stream == null
+        return route.stream == null
                 ? tcp.toString()
-                : "SocketChannel[" + (!isOpen() ? "closed" : connected ? "connected" : "connecting") + " moved local="
-                        + local() + " remote=" + peer() + ']';
+                : "SocketChannel[" + (!isOpen() ? "closed" : route.connected ? "connected" : "connecting")
+                        + " moved local=" + route.local() + " remote=" + route.peer() + ']';
     }
 
-    private interface Call {
+    interface Call {
         long make(WaitMode wait) throws IOException;
     }
 }

@@ -45,12 +45,21 @@ final class RoutedKey extends AbstractSelectionKey {
         routed = channel instanceof RoutableChannel ours ? ours : null;
         watcher = () -> selector.poller.onReadinessChanged(this);
         if (routed == null) {
-            tcpKey = channel.register(jdk, 0, this);
             last = channel.register(selector.closer(), 0);
+            tcpKey = channel.register(jdk, 0, this);
         } else {
-            tcpKey = hasLeftTcp(routed.moved()) ? null : routed.tcp().register(jdk, 0, this);
+            tcpKey = hasLeftTcp(routed.moved()) ? null : registerUnlessClosed(routed.tcp());
             last = null;
             routed.keys().add(this);
+        }
+    }
+
+    /** The JDK's channel closes itself when it fails to connect, of which the program may not have heard yet. */
+    private @Nullable SelectionKey registerUnlessClosed(SelectableChannel tcp) {
+        try {
+            return tcp.register(jdk, 0, this);
+        } catch (ClosedChannelException closed) {
+            return null;
         }
     }
 

@@ -176,9 +176,11 @@ final class RoutedSelector extends AbstractSelector {
             cancelled = List.copyOf(cancelledKeys());
             cancelledKeys().clear();
         }
-        cancelled.forEach(this::remove);
-        // Only now may the channels register again. What is ready shows in the next selection too.
+        cancelled.forEach(key -> ((RoutedKey) key).release());
+        // What is ready shows in the next selection too.
         jdk.selectNow(_ -> {});
+        // Only now may the channels register again. Any earlier, a new key would share the JDK's with the old one.
+        cancelled.forEach(this::remove);
         if (closer != null) {
             closer.selectNow();
         }

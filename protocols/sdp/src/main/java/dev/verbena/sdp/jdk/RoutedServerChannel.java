@@ -114,7 +114,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         return switch (isBlocking() ? await(current, millis) : poll(current)) {
             case Arrival.Moved(SocketStream stream) -> adopt(current, stream);
             case Arrival.ByTcp(Socket plain) -> new RoutedChannel(provider(), router, plain.getChannel());
-            case null, default -> null;
+            case null -> null;
         };
     }
 

@@ -88,7 +88,12 @@ public final class RoutedServerSocket extends SocketImpl {
         }
         MovedPort.Arrival arrival = current.accept(WaitMode.onASocket(timeout));
         if (arrival instanceof MovedPort.Arrival.Moved(SocketStream stream)) {
-            routed.adopt(stream, localport);
+            try {
+                routed.adopt(stream, localport);
+            } catch (SocketException e) {
+                current.putBack(stream);
+                throw e;
+            }
         } else if (arrival instanceof MovedPort.Arrival.ByTcp(Socket plain)) {
             routed.adopt(plain);
         }

@@ -1,11 +1,14 @@
 package dev.verbena.sdp.jdk;
 
+import dev.verbena.common.Closer;
 import dev.verbena.sdp.stream.SocketStream;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
 import java.io.OutputStream;
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -63,10 +66,23 @@ class RoutedSocket extends SocketImpl {
                 accepted.getRemoteSocketAddress());
     }
 
-    void adopt(SocketStream accepted, int serverPort) {
-        stream = accepted.useOptionsOf(tcp);
+    void adopt(SocketStream accepted, int serverPort) throws SocketException {
+        takeDescriptor();
+        use(accepted);
         note(accepted.localAddress(), accepted.peerAddress());
         localport = serverPort;
+    }
+
+    /** The JDK's socket gets its descriptor with the first use of an option. If there is none to be had, the connect or accept must fail, and no later read. */
+    private void takeDescriptor() throws SocketException {
+        var _ = openTcp().getSoTimeout();
+    }
+
+    private void use(SocketStream moved) {
+        stream = moved.useOptionsOf(tcp);
+        if (router.routes().closesDroppedSockets()) {
+            DroppedSockets.watch(this, moved);
+        }
     }
 
     private void note(InetSocketAddress local, InetSocketAddress peer) {
@@ -111,7 +127,7 @@ class RoutedSocket extends SocketImpl {
     /** Leaves {@link #stream} null if the choice is TCP. */
     private void connectMoved(RouteChoice started, int millis) throws IOException {
         choice = started;
-        openTcp();
+        takeDescriptor();
         started.start(tcp.isBound(), this::onChosen);
         try {
             started.await(WaitMode.onASocket(millis));
@@ -132,7 +148,7 @@ class RoutedSocket extends SocketImpl {
 
     private boolean onChosen(@Nullable SocketStream chosen) {
         if (chosen != null) {
-            stream = chosen.useOptionsOf(tcp);
+            use(chosen);
             if (tcp.isClosed()) {
                 chosen.reset();
             }
@@ -206,6 +222,8 @@ class RoutedSocket extends SocketImpl {
                 current.onWriteCutShort();
             }
             throw e;
+        } finally {
+            Reference.reachabilityFence(this);
         }
     }
 
@@ -309,5 +327,14 @@ class RoutedSocket extends SocketImpl {
                         : current.localAddress().getAddress();
             default -> throw new SocketException("Unknown option " + id);
         };
+    }
+
+    /** A class of its own, so that its thread starts only with the first socket that needs it. */
+    private static final class DroppedSockets {
+        private static final Cleaner CLEANER = Cleaner.create();
+
+        static void watch(RoutedSocket socket, SocketStream stream) {
+            CLEANER.register(socket, () -> Closer.closeOrWarn(() -> stream.close(-1, false)));
+        }
     }
 }

@@ -24,6 +24,11 @@ public interface Routes {
     @Nullable
     MovedPort listen(InetSocketAddress local, int backlog, TcpPort tcp) throws IOException;
 
+    /** Returns whether a {@code Socket} that the program drops is closed once it has been collected, as the JDK's are. */
+    default boolean closesDroppedSockets() {
+        return false;
+    }
+
     /** Hears why a connection stays on TCP without a call of {@link #connect}. */
     default void onConnectLeft(InetSocketAddress peer, String reason) {}
 

@@ -34,13 +34,13 @@ public final class SdpRoutes implements Routes {
 
     @Override
     public SocketStream connect(InetSocketAddress peer, int millis, boolean isBound) throws IOException {
-        return stack.connect(asksFirst() ? mapped(peer) : peer, millis);
+        return stack.connect(asksFirst() ? mapped(peer, millis) : peer, millis);
     }
 
-    private InetSocketAddress mapped(InetSocketAddress peer) throws ConnectException {
+    private InetSocketAddress mapped(InetSocketAddress peer, int millis) throws ConnectException {
         PortMapping mapping;
         try {
-            mapping = mappers.lookUp(peer).mapping();
+            mapping = mappers.lookUp(peer, RouteChoice.stepMillis(millis)).mapping();
         } catch (IOException hasNoMapper) {
             return peer;
         }

@@ -55,9 +55,10 @@ public final class MapperClient {
     /**
      * Blocks until it has a server's mapping.
      *
+     * @param stepMillis the longest that the caller will wait for the connection, and then for the answer
      * @throws IOException if there is none to trust. The message is a clause that says why
      */
-    public Answer lookUp(InetSocketAddress server) throws IOException {
+    public Answer lookUp(InetSocketAddress server, int stepMillis) throws IOException {
         History known = servers.get(server);
         if (known instanceof Avoided(long since, String reason) && Verbena.nanoTime() - since < AVOID_NANOS) {
             throw new IOException(reason);
@@ -70,7 +71,9 @@ public final class MapperClient {
             throw silence(server);
         }
         try {
-            PortMapping mapping = ask(server, known instanceof Answered ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS);
+            int connectMillis = known instanceof Answered ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS;
+            PortMapping mapping =
+                    ask(server, Math.min(connectMillis, stepMillis), Math.min(LONG_WAIT_MILLIS, stepMillis));
             boolean isLocal = isLocal(server);
             if (isLocal) {
                 requireOneOwner(server, mapping);
@@ -102,18 +105,18 @@ public final class MapperClient {
     private void askInBackground(InetSocketAddress server) {
         background.execute(() -> {
             try {
-                ask(server, LONG_WAIT_MILLIS);
+                ask(server, LONG_WAIT_MILLIS, LONG_WAIT_MILLIS);
             } catch (IOException none) {
                 // The history has it.
             }
         });
     }
 
-    private PortMapping ask(InetSocketAddress server, int connectMillis) throws IOException {
+    private PortMapping ask(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
         try (SocketChannel channel = jdk.openSocketChannel()) {
             Socket socket = channel.socket();
             socket.connect(PortMapping.mapperOf(server), connectMillis);
-            socket.setSoTimeout(LONG_WAIT_MILLIS);
+            socket.setSoTimeout(readMillis);
             // Reading to the end leaves TIME_WAIT to the mapper, where it takes up no port.
             PortMapping mapping =
                     PortMapping.decode(ByteBuffer.wrap(socket.getInputStream().readNBytes(PortMapping.MAX_BYTES + 1)));
@@ -133,12 +136,17 @@ public final class MapperClient {
         }
     }
 
-    /** Any user can bind a mapper's port. So on this host, the mapper and each port that it names must belong to the user who has the server's own. */
+    /**
+     * Any user can bind a mapper's port. So on this host, the mapper and each port that it names must belong to the user who has the server's own. Where
+     * TCP knows of no such user, it may name no other port, or else anybody could stand in for a server on a privileged one.
+     */
     private static void requireOneOwner(InetSocketAddress server, PortMapping mapping) throws IOException {
         try {
             OptionalInt owner = SocketOwners.ofTcpListener(server);
             boolean isSound = owner.isEmpty()
                     ? !mapping.servesTcp()
+                            && mapping.shmPort() == 0
+                            && mapping.sdp().getPort() == server.getPort()
                     : isUnusedOrOf(owner, server, PortMapping.mapperOf(server).getPort())
                             && isUnusedOrOf(owner, server, mapping.shmPort())
                             && isUnusedOrOf(

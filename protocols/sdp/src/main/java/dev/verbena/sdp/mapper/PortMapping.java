@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
+import java.net.UnknownHostException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 
@@ -69,6 +70,8 @@ public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAd
             return new PortMapping(port, (flags & SERVES_TCP) != 0, shmPort, sdp, (flags & IS_IWARP) != 0);
         } catch (BufferUnderflowException e) {
             throw new ProtocolException("it is too short for a mapper's answer");
+        } catch (UnknownHostException e) {
+            throw new ProtocolException("its address is neither IPv4 nor IPv6");
         }
     }
 }

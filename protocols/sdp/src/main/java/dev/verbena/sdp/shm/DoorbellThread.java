@@ -1,36 +1,48 @@
 package dev.verbena.sdp.shm;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.common.Log;
 import dev.verbena.common.Threads;
 import java.io.IOException;
+import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
+import java.nio.channels.spi.SelectorProvider;
 import org.jspecify.annotations.Nullable;
 
 /** The one thread that listens to the doorbells of the streams which threads block on. It ends a second after the last has closed. Thread-safe. */
 final class DoorbellThread {
     private static final long LINGER_MILLIS = 1000;
 
-    /** Guarded by the class. */
+    // Guarded by the class.
     private static @Nullable Selector selector;
+    private static boolean isRunning;
 
     private DoorbellThread() {}
 
-    /** Whoever closes the socket then wakes the key's selector, since only that frees the descriptor. */
-    static synchronized SelectionKey watch(SocketChannel socket, RingStream stream) throws IOException {
+    /** Precedes each handshake. The selector then stays open, so that no read or write can fail for want of a descriptor. */
+    static synchronized void prepare(SelectorProvider jdk) throws IOException {
         if (selector == null) {
-            Selector opened = socket.provider().openSelector();
-            Threads.start("verbena-sdp-doorbells", () -> run(opened));
-            selector = opened;
+            selector = jdk.openSelector();
         }
-        SelectionKey key = socket.register(selector, SelectionKey.OP_READ, stream);
-        selector.wakeup();
+    }
+
+    /** Whoever closes the socket then wakes the key's selector, since only that frees the descriptor. */
+    static synchronized SelectionKey watch(SocketChannel socket, RingStream stream) throws ClosedChannelException {
+        Selector own = requireNonNull(selector);
+        if (!isRunning) {
+            Threads.start("verbena-sdp-doorbells", () -> run(own));
+            isRunning = true;
+        }
+        SelectionKey key = socket.register(own, SelectionKey.OP_READ, stream);
+        own.wakeup();
         return key;
     }
 
     private static void run(Selector own) {
-        try (own) {
+        try {
             boolean wasIdle;
             do {
                 // The thread is not the program's, so an interrupt means nothing to it.
@@ -50,9 +62,7 @@ final class DoorbellThread {
     }
 
     private static synchronized boolean endIfIdle(Selector own) {
-        if (own.keys().isEmpty()) {
-            selector = null;
-        }
-        return selector == null;
+        isRunning = !own.keys().isEmpty();
+        return !isRunning;
     }
 }

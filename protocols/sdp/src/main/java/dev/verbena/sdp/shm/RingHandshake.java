@@ -37,7 +37,7 @@ final class RingHandshake {
         byte[] name = newToken();
         UnixSocket sender = UnixSocket.sendOnly(senderName(name));
         try {
-            prepare(socket).write(ByteBuffer.wrap(name));
+            prepare(socket, TIMEOUT_MILLIS).write(ByteBuffer.wrap(name));
             byte[] secret = readToken(socket);
             socket.configureBlocking(false);
             return SharedMemory.createAndSend(RingStream.LAYOUT.bytes(), sender, inboxName(secret));
@@ -47,13 +47,18 @@ final class RingHandshake {
     }
 
     /** The client's part. */
-    static SharedMemory take(SocketChannel socket) throws IOException {
+    static SharedMemory take(SocketChannel socket, int stepMillis) throws IOException {
         byte[] secret = newToken();
-        UnixSocket inbox = UnixSocket.receivingFrom(senderName(readToken(prepare(socket))), inboxName(secret));
+        UnixSocket inbox =
+                UnixSocket.receivingFrom(senderName(readToken(prepare(socket, stepMillis))), inboxName(secret));
         try {
-            socket.write(ByteBuffer.wrap(secret));
-            awaitDoorbell(socket);
-            socket.configureBlocking(false);
+            // This keeps a descriptor free for the memory. Once the server has the secret, its program gets the
+            // connection.
+            try (var _ = socket.provider().openSocketChannel()) {
+                socket.write(ByteBuffer.wrap(secret));
+                awaitDoorbell(socket);
+                socket.configureBlocking(false);
+            }
             return SharedMemory.receive(RingStream.LAYOUT.bytes(), inbox);
         } finally {
             inbox.close();
@@ -69,8 +74,8 @@ final class RingHandshake {
         }
     }
 
-    private static SocketChannel prepare(SocketChannel socket) throws IOException {
-        socket.socket().setSoTimeout(TIMEOUT_MILLIS);
+    private static SocketChannel prepare(SocketChannel socket, int millis) throws IOException {
+        socket.socket().setSoTimeout(millis);
         return socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
     }
 

@@ -71,11 +71,12 @@ public final class RingListener {
                     socket.socket().getInetAddress(), socket.socket().getLocalAddress())) {
                 throw new IOException("the peer is on another host");
             }
+            DoorbellThread.prepare(socket.provider());
             RingStream stream = stack.open(socket, RingHandshake.offer(socket), false);
             // As on TCP, the connection is in the queue by the time that the client's connect returns.
             onConnected.accept(stream);
             new Doorbell(socket).ring();
-        } catch (IOException declined) {
+        } catch (IOException | RuntimeException | LinkageError declined) {
             Closer.closeOrWarn(socket);
         } finally {
             handshakes.release();

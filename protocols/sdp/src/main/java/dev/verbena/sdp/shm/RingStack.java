@@ -41,13 +41,15 @@ public final class RingStack {
                 && Network.canShareMemory();
     }
 
-    /** Connects to the port of a {@link RingListener} on this host. It blocks for the handshake. */
-    public SocketStream connect(InetSocketAddress listener) throws IOException {
+    /** Connects to the port of a {@link RingListener} on this host. It blocks for the handshake, and for each step of that at most {@code stepMillis}. */
+    public SocketStream connect(InetSocketAddress listener, int stepMillis) throws IOException {
+        DoorbellThread.prepare(jdk);
+        int millis = Math.min(stepMillis, RingHandshake.TIMEOUT_MILLIS);
         SocketChannel socket = jdk.openSocketChannel();
         try {
-            socket.socket().connect(listener, RingHandshake.TIMEOUT_MILLIS);
-            return open(socket, RingHandshake.take(socket), true);
-        } catch (IOException | RuntimeException e) {
+            socket.socket().connect(listener, millis);
+            return open(socket, RingHandshake.take(socket, millis), true);
+        } catch (IOException | RuntimeException | LinkageError e) {
             socket.close();
             throw e;
         }

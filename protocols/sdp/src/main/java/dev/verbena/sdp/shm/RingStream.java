@@ -58,7 +58,6 @@ final class RingStream extends SocketStream {
     /** Keeps the pieces of a blocking write together. */
     private final ReentrantLock writeLock = new ReentrantLock();
 
-    private volatile @Nullable Socket options;
     private volatile boolean isInputShut;
     private long hangUpCheckedAt;
 
@@ -91,7 +90,7 @@ final class RingStream extends SocketStream {
 
     @Override
     public SocketStream useOptionsOf(Socket keeper) {
-        options = keeper;
+        output.setEndsAtDeath(lingerOf(keeper) != 0);
         return this;
     }
 
@@ -138,8 +137,9 @@ final class RingStream extends SocketStream {
             return 0;
         }
         int count = readBuffered(into);
+        boolean isOrderly = RingStatus.isOrderly(status, output.hasPeerReadAll());
         requireOpen();
-        if (count == 0 && !RingStatus.isOrderly(status)) {
+        if (count == 0 && !isOrderly) {
             throw new SocketException("Connection reset");
         }
         return count > 0 ? count : -1;
@@ -221,7 +221,7 @@ final class RingStream extends SocketStream {
         }
     }
 
-    private synchronized void watchForBlockedThreads() throws IOException {
+    private synchronized void watchForBlockedThreads() {
         try {
             if (blockingKey == null) {
                 blockingKey = DoorbellThread.watch(doorbell.socket, this);
@@ -336,9 +336,7 @@ final class RingStream extends SocketStream {
 
     /** Does what the kernel would for a process that ends. Other threads may go on until then. */
     void onProcessExit() {
-        Socket keeper = options;
-        // A connection that was never accepted has no options.
-        if (keeper != null && lingerOf(keeper) != 0 && !input.hasData()) {
+        if (!input.hasData()) {
             output.addStatus(RingStatus.EXITING);
         }
     }
