@@ -103,7 +103,7 @@ sdp_pcap_decodes() {
   head -c 1M /dev/urandom >"$dir/data"
   # A pipe gives too little at a time for an advertisement.
   sdp_capture < <(cat "$dir/data")
-  decoded_has '^127.0.0.2 0x00 92 0x00000000 16 0x02 0x04 0x01 8208 .*127.0.0.2 .*127.0.0.1' '^127.0.0.1 0x01 196 0x00000000 16' '^127.0.0.'{1,2}' 0x02 16 '
+  decoded_has '^127.0.0.2 0x00 92 0x00000000 16 0x02 0x04 0x01 528 .*127.0.0.2 .*127.0.0.1' '^127.0.0.1 0x01 196 0x00000000 16' '^127.0.0.'{1,2}' 0x02 16 '
   (($(awk '$1 == "127.0.0.2" && $2 == "0xff" && !seen[$4]++ {sum += $3 - 16} END {print sum}' "$dir/decoded") == 1 << 20)) ||
     fail "the Data messages do not add up to the file"
   sdp_capture <"$dir/data"

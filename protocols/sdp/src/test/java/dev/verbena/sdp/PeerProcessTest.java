@@ -50,20 +50,20 @@ class PeerProcessTest {
                 Jvm.arguments(flags, Client.class, action, host, String.valueOf(listener.getLocalPort()))));
     }
 
-    /** The rows for TCP show that the others expect the right thing. */
+    /** The rows for TCP show that the others expect the right thing. One differs on purpose: as on SDP, a stream that a kill has cut short never looks whole. */
     @ParameterizedTest
     @CsvSource({
         "tcp, kill, read, true",
         "tcp, kill, leave, false",
         "tcp, kill, linger, false",
-        "agent, kill, read, true",
+        "agent, kill, read, false",
         "agent, kill, leave, false",
         "agent, kill, linger, false",
         "agent, exit, read, true",
         "agent, exit, leave, false",
         "agent, exit, linger, false"
     })
-    void itsDataArrivesAndThenTheEndOrResetOfTcp(String kind, String end, String action, boolean isOrderly)
+    void itsDataArrivesAndThenAnEndOrAReset(String kind, String end, String action, boolean isOrderly)
             throws Exception {
         Jvm client = start(kind, action);
         Socket socket = network.own(listener.accept());
@@ -101,8 +101,9 @@ class PeerProcessTest {
 
         client.process.destroyForcibly().waitFor();
 
-        assertThat(Arrays.mismatch(socket.getInputStream().readAllBytes(), DATA))
+        assertThat(Arrays.mismatch(socket.getInputStream().readNBytes(DATA.length), DATA))
                 .isNegative();
+        assertThatThrownBy(socket.getInputStream()::read).hasMessage("Connection reset");
         assertThat(network.rings.counters()).containsEntry("connections_accepted", 1L);
     }
 

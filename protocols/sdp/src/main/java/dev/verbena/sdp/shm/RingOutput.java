@@ -125,17 +125,10 @@ final class RingOutput implements Copier {
     /** As on TCP, the first write to a peer that has closed in order succeeds. Programs that end with a goodbye rely on that. */
     private void onWriteToClosedPeer() throws SocketException {
         long peers = rings.peersStatus();
-        if (hasWrittenToClosedPeer
-                || !RingStatus.isOrderly(peers, hasPeerReadAll())
-                || (peers & RingStatus.RESET) != 0) {
+        if (hasWrittenToClosedPeer || !RingStatus.isOrderly(peers) || (peers & RingStatus.RESET) != 0) {
             throw new SocketException("Broken pipe");
         }
         hasWrittenToClosedPeer = true;
-    }
-
-    /** It leaves out what was written once the peer was known to be gone. */
-    synchronized boolean hasPeerReadAll() {
-        return !closed && (hasWrittenToClosedPeer || rings.writer.isAllRead());
     }
 
     /** Returns whether a write would make progress, or fail. */
@@ -164,14 +157,6 @@ final class RingOutput implements Copier {
             status |= flags;
             rings.setStatus(status);
             wakePeer();
-        }
-    }
-
-    /** The peer looks at that flag only after a hang-up, so it is not woken. */
-    synchronized void setEndsAtDeath(boolean ends) {
-        if (!closed) {
-            status = ends ? status | RingStatus.ENDS_AT_DEATH : status & ~RingStatus.ENDS_AT_DEATH;
-            rings.setStatus(status);
         }
     }
 

@@ -1,6 +1,6 @@
 package dev.verbena.sdp.shm;
 
-/** The flags of the word with which one end of a {@link RingStream} says how it ends. They also say what a hang-up means, since a process that is killed can say nothing more. */
+/** The flags of the word with which one end of a {@link RingStream} says how it ends. A hang-up without any of them is a reset. */
 final class RingStatus {
     /** The stream ends in order behind what was written. */
     static final long ENDED = 1;
@@ -11,11 +11,8 @@ final class RingStatus {
     /** It has closed with unread data, or with a linger of 0, so the peer's next write fails. */
     static final long RESET = 4;
 
-    /** The process is ending in order, and had read all when it began to. */
+    /** The process is ending in order, so its hang-up will stand for {@link #ENDED}. */
     static final long EXITING = 8;
-
-    /** A program has the socket, and its linger is not 0. As on TCP, its death then ends the stream in order, unless it leaves data unread. */
-    static final long ENDS_AT_DEATH = 16;
 
     private RingStatus() {}
 
@@ -23,9 +20,7 @@ final class RingStatus {
         return (status & (ENDED | CLOSED)) != 0;
     }
 
-    /** Returns whether the stream of an end that has closed or hung up ends in order. */
-    static boolean isOrderly(long status, boolean hasReadAll) {
-        boolean hasDied = (status & (ENDS_AT_DEATH | CLOSED)) == ENDS_AT_DEATH;
-        return (status & ENDED) != 0 || (hasDied && (hasReadAll || (status & EXITING) != 0));
+    static boolean isOrderly(long status) {
+        return (status & ENDED) != 0 || (status & (EXITING | CLOSED)) == EXITING;
     }
 }

@@ -52,12 +52,14 @@ final class RingStream extends SocketStream {
     private final RingOutput output;
     private final InetSocketAddress local;
     private final InetSocketAddress peer;
-    private final PollSet polling = new PollSet();
+    private final PollSet readPolling = new PollSet();
+    private final PollSet writePolling = new PollSet();
     private final AtomicBoolean closed = new AtomicBoolean();
 
     /** Keeps the pieces of a blocking write together. */
     private final ReentrantLock writeLock = new ReentrantLock();
 
+    private volatile @Nullable Socket options;
     private volatile boolean isInputShut;
     private long hangUpCheckedAt;
 
@@ -90,7 +92,7 @@ final class RingStream extends SocketStream {
 
     @Override
     public SocketStream useOptionsOf(Socket keeper) {
-        output.setEndsAtDeath(lingerOf(keeper) != 0);
+        options = keeper;
         return this;
     }
 
@@ -137,9 +139,8 @@ final class RingStream extends SocketStream {
             return 0;
         }
         int count = readBuffered(into);
-        boolean isOrderly = RingStatus.isOrderly(status, output.hasPeerReadAll());
         requireOpen();
-        if (count == 0 && !isOrderly) {
+        if (count == 0 && !RingStatus.isOrderly(status)) {
             throw new SocketException("Connection reset");
         }
         return count > 0 ? count : -1;
@@ -202,6 +203,7 @@ final class RingStream extends SocketStream {
     }
 
     private boolean await(int operation, BooleanSupplier isReady, WaitMode wait) throws IOException {
+        PollSet polling = operation == OP_READ ? readPolling : writePolling;
         if (polling.poll(isReady, LONGEST_POLL)) {
             return true;
         }
@@ -336,7 +338,9 @@ final class RingStream extends SocketStream {
 
     /** Does what the kernel would for a process that ends. Other threads may go on until then. */
     void onProcessExit() {
-        if (!input.hasData()) {
+        Socket keeper = options;
+        // A connection that was never accepted has no options.
+        if (keeper != null && lingerOf(keeper) != 0 && !input.hasData()) {
             output.addStatus(RingStatus.EXITING);
         }
     }

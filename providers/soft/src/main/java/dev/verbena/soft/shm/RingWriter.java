@@ -179,12 +179,6 @@ public final class RingWriter {
         usedBody = true;
     }
 
-    /** Returns whether the peer has read all that was written. */
-    public boolean isAllRead() {
-        refresh();
-        return consumed == produced;
-    }
-
     /** Returns whether all is read, and the body has not been used since the last call. */
     boolean takeBodyIsIdle() {
         boolean wasUsed = usedBody;
