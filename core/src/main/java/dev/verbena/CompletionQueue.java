@@ -144,6 +144,7 @@ public final class CompletionQueue extends Resource {
                 count++;
             }
         }
+        worker.waiting.onCompletions(count);
         if (count == 0 && overrun) {
             throw new UncheckedIOException(overrunError());
         }

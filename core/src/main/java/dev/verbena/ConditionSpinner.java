@@ -23,9 +23,6 @@ final class ConditionSpinner {
     private final Scheduler scheduler;
     private final SpinPolicy policy;
 
-    // When the last poll began, if it gave up.
-    private long idleSince;
-    private boolean isIdle;
     private long lastBegan;
 
     // On contended cores the peer may itself be waiting for a core, which a spin keeps from it. So each spin in vain
@@ -35,7 +32,7 @@ final class ConditionSpinner {
 
     ConditionSpinner(Scheduler scheduler) {
         this.scheduler = scheduler;
-        policy = SpinPolicy.forLoop(scheduler);
+        policy = new SpinPolicy(scheduler);
         lastBegan = scheduler.nanoTime() - FREQUENT_NANOS;
     }
 
@@ -48,7 +45,7 @@ final class ConditionSpinner {
             return false;
         }
         long began = scheduler.nanoTime();
-        boolean isContended = !policy.mayYield(began);
+        boolean isContended = !policy.yields.mayYield(began);
         if (isContended && skipsLeft > 0) {
             skipsLeft--;
             return false;
@@ -57,7 +54,7 @@ final class ConditionSpinner {
         lastBegan = began;
         long now = began;
         long spent = 0;
-        while ((spent < policy.limitNanos(now) || (trials > 0 && policy.mayYield(now)))
+        while ((spent < policy.limitNanos(now) || (trials > 0 && policy.yields.mayYield(now)))
                 && now - began < timeoutNanos
                 && !Thread.currentThread().isInterrupted()) {
             long lookedAt = now;
@@ -74,28 +71,28 @@ final class ConditionSpinner {
             skipsLeft = skipsAfterFailure;
             skipsAfterFailure = Math.min(2 * skipsAfterFailure + 4, MAX_SKIPS);
         }
-        idleSince = began;
-        isIdle = true;
+        policy.onIdle(began);
         return false;
     }
 
     /** Returns the time afterwards. */
     private long pause(long now) {
-        if (!policy.mayYield(now)) {
+        if (!policy.yields.mayYield(now)) {
             Thread.onSpinWait();
             return scheduler.nanoTime();
         }
         scheduler.yieldCore();
         long after = scheduler.nanoTime();
-        policy.onYield(now, after);
+        policy.yields.onYield(now, after);
         return after;
     }
 
     /** Follows the sleep that a thread has taken in place of polling. */
     void onWoken() {
-        if (isIdle) {
-            isIdle = false;
-            policy.onGap(scheduler.nanoTime() - idleSince);
-        }
+        policy.onWoken(scheduler);
+    }
+
+    void onWork(int count) {
+        policy.yields.onWork(count);
     }
 }

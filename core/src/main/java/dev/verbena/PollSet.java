@@ -77,6 +77,14 @@ public final class PollSet {
                 WaitStrategy.bounded(timeout).toNanos());
     }
 
+    /**
+     * Counts what the loop has found to do, such as ready sockets, whether by polling or after a sleep. On busy cores, that tells {@link #poll} whether
+     * yielding to other threads pays. Without it, {@code poll} stops yielding whenever yields are slow.
+     */
+    public void onWork(int count) {
+        spinner.onWork(count);
+    }
+
     /** Leaves the workers to other threads at once. {@link #endSleep} must follow. */
     public void beginSleep() {
         if (workers.isEmpty()) {

@@ -54,10 +54,6 @@ final class WaitStrategy {
     /** The threads that have been woken, and have not run yet. */
     private final AtomicInteger runnable = new AtomicInteger();
 
-    // When the last poller ran out of work, for the first thread that wakes after that to measure the gap.
-    private volatile long idleSinceNanos;
-    private volatile boolean isIdle;
-
     WaitStrategy(WorkerDriver driver, Scheduler scheduler, Function<Runnable, Task> newTask) {
         this.driver = driver;
         this.scheduler = scheduler;
@@ -97,11 +93,7 @@ final class WaitStrategy {
         // Time without a core is no gap in the work, so a gap ends at the last look that found none.
         long lookedAt = now;
         while (true) {
-            int count = progress();
-            boolean worked = count > 0;
-            if (worked) {
-                policy.onWork(count, now);
-            }
+            boolean worked = progress() > 0;
             boolean isReady = ready.getAsBoolean();
             if (worked || isReady) {
                 policy.onGap(lookedAt - workedAt);
@@ -118,12 +110,11 @@ final class WaitStrategy {
                 now = scheduler.nanoTime();
                 workedAt = now;
             } else if (now - workedAt >= limit) {
-                idleSinceNanos = workedAt;
-                isIdle = true;
+                policy.onIdle(workedAt);
                 return false;
             }
             lookedAt = now;
-            if (!policy.mayYield(now)) {
+            if (!policy.yields.mayYield(now)) {
                 limit = policy.limitNanos(now);
                 now = scheduler.nanoTime();
                 continue;
@@ -137,7 +128,7 @@ final class WaitStrategy {
                 yieldedAt = scheduler.nanoTime();
             }
             now = scheduler.nanoTime();
-            policy.onYield(lookedAt, now);
+            policy.yields.onYield(lookedAt, now);
         }
     }
 
@@ -198,10 +189,11 @@ final class WaitStrategy {
 
     void endSleep() {
         driver.endSleep();
-        if (isIdle) {
-            isIdle = false;
-            policy.onGap(scheduler.nanoTime() - idleSinceNanos);
-        }
+        policy.onWoken(scheduler);
+    }
+
+    void onCompletions(int count) {
+        policy.yields.onWork(count);
     }
 
     private synchronized void link(Waiter waiter) {

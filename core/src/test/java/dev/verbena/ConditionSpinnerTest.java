@@ -1,7 +1,6 @@
 package dev.verbena;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.verbena.spi.Scheduler;
 import java.lang.reflect.Proxy;
@@ -55,13 +54,6 @@ class ConditionSpinnerTest {
 
         assertThat(yieldsInVain(ALONE, 1_000_000)).isOne();
         assertThat(yieldsInVain(SHARED, 0)).isEqualTo(ConditionSpinner.TRIAL_PASSES);
-    }
-
-    @Test
-    void yieldsOfAMillisecondAreTakenForOtherLoopsAndNotForABusyProcess() {
-        assumeTrue(Runtime.getRuntime().availableProcessors() > 1);
-
-        assertThat(yieldsInVain(1_000_000, 0)).isEqualTo(5 * SPIN / ConditionSpinner.PASS_NANOS);
     }
 
     @Test

@@ -9,7 +9,6 @@ import dev.verbena.spi.WorkerDriver;
 import java.io.IOException;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
@@ -24,13 +23,6 @@ import org.jspecify.annotations.Nullable;
  * <p>No thread waits for the lock of one worker while it holds that of another.
  */
 public final class SoftWorker implements WorkerDriver, Poller.Background {
-    /** How long after the last poll the background thread stays out of the way. */
-    private static final long STANDBY_NANOS = 1_000_000;
-
-    /** The same while a thread sleeps, which the poller may not be serving. */
-    private static final long STANDBY_WITH_SLEEPERS_NANOS = 200_000;
-
-    private static final long MAX_NAP_NANOS = 8_000_000;
 
     private static final int MAX_TASK_ROUNDS = 4;
     private static final int MAX_DRAIN_ROUNDS = 8;
@@ -44,8 +36,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     private final Consumer<Throwable> onCrash;
     private final ReentrantLock lock = new ReentrantLock();
     private final AtomicReference<@Nullable LockedTask> tasks = new AtomicReference<>();
-    private final AtomicInteger sleepers = new AtomicInteger();
-    private final AtomicLong pollersOwnUntil;
+    private final Standby standby;
     private final Timers timers = new Timers();
     private final AtomicInteger batches = new AtomicInteger();
     private volatile @Nullable LockedTask afterBatch;
@@ -56,17 +47,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private volatile boolean backgroundWaits;
 
-    /**
-     * The background thread sets this and then reads {@link #sleepers}. A thread that goes to sleep raises {@code sleepers} and then reads
-     * this. So a long nap either is not begun, or is cut short.
-     */
-    private volatile boolean napIsLong;
-
-    /** Keeps the naps short while threads sleep only for moments. */
-    private volatile boolean sleptSinceLastNap;
-
     private long backgroundWakesAt;
-    private long napNanos;
 
     private boolean stopped;
 
@@ -78,7 +59,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         this.network = network;
         this.scheduler = network.scheduler();
         this.onCrash = onCrash;
-        this.pollersOwnUntil = new AtomicLong(now());
+        standby = new Standby(now());
         pacer = new PollPacer(now());
     }
 
@@ -236,7 +217,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
         if (!pacer.mayReuseTime() || backgroundWaits) {
             now = now();
             pacer.onClockRead(now, !transports.isEmpty());
-            pollersOwnUntil.setRelease(now + standbyNanos());
+            standby.onPoll(now);
         }
         if (mayDispatch() && !lock.isHeldByCurrentThread() && lock.tryLock()) {
             try {
@@ -268,10 +249,6 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     private boolean mayDispatch() {
         return !backgroundWaits || network.dispatchesWhileWaiting();
-    }
-
-    private long standbyNanos() {
-        return hasSleepers() ? STANDBY_WITH_SLEEPERS_NANOS : STANDBY_NANOS;
     }
 
     private int iterate(long now) {
@@ -314,30 +291,18 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     @Override
     public void beginSleep(boolean isPolled) {
-        sleepers.getAndIncrement();
-        if (!sleptSinceLastNap) {
-            sleptSinceLastNap = true;
-        }
-        if (!isPolled) {
-            pollersOwnUntil.set(now());
-            network.resumeBackground();
-            return;
-        }
-        // The threads of the last batch are running one after the other, and the last of them will poll.
-        pollersOwnUntil.setRelease(now() + STANDBY_WITH_SLEEPERS_NANOS);
-        if (napIsLong) {
-            napIsLong = false;
+        if (standby.beginSleep(isPolled, now())) {
             network.resumeBackground();
         }
     }
 
     boolean hasSleepers() {
-        return sleepers.get() > 0;
+        return standby.hasSleepers();
     }
 
     @Override
     public void endSleep() {
-        sleepers.getAndDecrement();
+        standby.endSleep();
     }
 
     @Override
@@ -369,25 +334,7 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
 
     @Override
     public long standbyNanosLeft() {
-        long left = pollersOwnUntil.get() - now();
-        if (left <= 0 && batches.get() > 0 && -left < MAX_NAP_NANOS) {
-            // Woken threads wait for a core, and the last of them will poll. Taking over would only take that core.
-            return STANDBY_NANOS;
-        }
-        if (left <= 0 && lock.isLocked()) {
-            // A long poll iteration is under way.
-            return STANDBY_WITH_SLEEPERS_NANOS;
-        }
-        // Each look interrupts a poller on a busy machine, so it looks less often the longer polling goes on.
-        napIsLong = true;
-        boolean mayHaveSleepers = hasSleepers() || sleptSinceLastNap;
-        sleptSinceLastNap = false;
-        if (mayHaveSleepers) {
-            napIsLong = false;
-        }
-        long longest = mayHaveSleepers ? STANDBY_NANOS : MAX_NAP_NANOS;
-        napNanos = left <= 0 ? left : Math.clamp(2 * napNanos, left, Math.max(left, longest));
-        return napNanos;
+        return standby.napNanos(now(), batches.get() > 0, lock.isLocked());
     }
 
     @Override

@@ -216,6 +216,7 @@ final class ReadinessPoller {
 
     /** Forgets what was found. */
     void clearReady() {
+        workers.onWork(ready.size());
         for (int index = 0; index < ready.size(); index++) {
             ready.get(index).found = 0;
         }
