@@ -11,6 +11,7 @@ engine_checks() {
   check "agent: curl and moved clients get a file from a moved server" moved_server_serves_all
   check "agent: moved clients get a file from a plain server" plain_server_serves_moved
   check "agent: a moved client gets a file when the mapper is behind a firewall" mapper_is_dropped
+  check "agent: a host gets no file by SDP when the server's own port is behind a firewall" own_port_is_dropped
   check "agent: grpc with default builders" grpc_is_moved
   check "agent: netty-testsuite in shared memory" netty_suite shared_memory "$suite"
   check "agent: netty-testsuite on SDP" netty_suite sdp "$suite" -Dverbena.shm=false
@@ -124,6 +125,24 @@ END
   grep -q "nothing answers on its mapper's port" "$dir/theirs" || fail "the client did not find the mapper silent"
 }
 
+# Neither a moved client, nor one that dials SDP's port itself, gets round a rule for the server's own port.
+own_port_is_dropped() {
+  local sdp_port
+  use_engine sockets 2
+  on 1 ip -batch - <<END
+rule add priority 2 table local
+rule add priority 1 iif eth0 ipproto tcp dport $port blackhole
+rule delete priority 0
+END
+  serve_file "${agent[@]}"
+  on 2 sh -c 'echo 1 >/proc/sys/net/ipv4/tcp_syn_retries'
+  ! java_on 2 theirs "${agent[@]}" dev.verbena.engines.sockets.Web get file copy || fail "the client got the file"
+  says theirs 'its port has not confirmed'
+  sdp_port=$(grep -oP 'SDP on iwarp \(port \K\d+' ours)
+  ! (verbena_on 2 theirs ping "192.0.2.1:$sdp_port" --count 1) || fail "SDP's port took a connection"
+  says theirs 'does not admit this peer'
+}
+
 # kernel_count HOST NAME
 kernel_count() { on "$1" nstat -asz "$2" | awk 'NR > 1 { print $2 }'; }
 
@@ -142,8 +161,6 @@ grpc_is_moved() {
 # netty_suite PATH CLASSES OPTIONS...
 netty_suite() {
   use_engine netty 1
-  # The suite leaves servers open. Within this range no two have the same mapper port, which would keep the later one on TCP.
-  on 1 sh -c 'echo 40000 44535 >/proc/sys/net/ipv4/ip_local_port_range'
   java_on 1 ours "${agent[@]}" "${@:3}" dev.verbena.engines.netty.NettySuite "$2"
   expect ours passed '>' 0
   expect ours connections_left_on_tcp == 0

@@ -5,6 +5,7 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
 import java.io.IOException;
@@ -144,7 +145,8 @@ class ExitTest {
         // Without a mapper, the agent would leave the connection on TCP.
         InetSocketAddress address = peer.address();
         PortMapping mapping = new PortMapping(address.getPort(), false, 0, address, provider.equals("iwarp"));
-        network.<AutoCloseable>own(new PortMapper(SelectorProvider.provider(), address, mapping)::close);
+        network.<AutoCloseable>own(
+                new PortMapper(SelectorProvider.provider(), address, mapping, new Confirmer())::close);
         Jvm writer = start(source, "wait", address);
         until(() -> writer.lines().contains("written"));
         writer.process.getOutputStream().close();

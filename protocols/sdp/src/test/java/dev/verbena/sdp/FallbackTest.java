@@ -12,6 +12,7 @@ import dev.verbena.sdp.jdk.AgentRoutes;
 import dev.verbena.sdp.jdk.Router;
 import dev.verbena.sdp.jdk.RoutingRules;
 import dev.verbena.sdp.jdk.SocketFactories;
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.MapperClient;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
@@ -141,7 +142,7 @@ class FallbackTest {
     void aSilentMappersPortGetsNoByteAndFailsNoConnect() throws IOException {
         ServerSocket server = plainServer();
         ServerSocket stranger = network.own(new ServerSocket());
-        stranger.bind(PortMapping.mapperOf(addressOf(server)));
+        stranger.bind(PortMapping.mappersOf(addressOf(server)).getFirst());
         Socket client = network.own(SocketFactories.sockets(agent).createSocket());
 
         // That is less than a look-up would wait otherwise.
@@ -157,7 +158,7 @@ class FallbackTest {
     void aSilentMapperIsNotWaitedForAgain() throws IOException {
         InetSocketAddress server = addressOf(plainServer());
         ServerSocket stranger = network.own(new ServerSocket());
-        stranger.bind(PortMapping.mapperOf(server));
+        stranger.bind(PortMapping.mappersOf(server).getFirst());
         MapperClient mappers = new MapperClient(SelectorProvider.provider(), _ -> {});
 
         for (int round = 0; round < 2; round++) {
@@ -179,7 +180,7 @@ class FallbackTest {
         ServerSocket gone = plainServer();
         gone.close();
         PortMapping lie = new PortMapping(gone.getLocalPort(), false, shmPort, addressOf(gone), true);
-        network.own(new PortMapper(SelectorProvider.provider(), addressOf(gone), lie)::close);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(gone), lie, new Confirmer())::close);
 
         assertThatThrownBy(() -> connect(agent, gone)).isInstanceOf(ConnectException.class);
     }
@@ -226,7 +227,7 @@ class FallbackTest {
         ServerSocket gone = plainServer();
         gone.close();
         PortMapping lie = new PortMapping(server.getLocalPort(), true, gone.getLocalPort(), addressOf(gone), true);
-        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), lie)::close);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), lie, new Confirmer())::close);
 
         assertExchange(connect(agent, server), server);
 
@@ -238,7 +239,7 @@ class FallbackTest {
         ServerSocket server = plainServer();
         ServerSocket other = listen(agent);
         PortMapping ofTheOther = new PortMapping(other.getLocalPort(), false, 0, addressOf(other), true);
-        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), ofTheOther)::close);
+        network.own(new PortMapper(SelectorProvider.provider(), addressOf(server), ofTheOther, new Confirmer())::close);
 
         assertExchange(connect(agent, server), server);
 
@@ -246,15 +247,34 @@ class FallbackTest {
     }
 
     @Test
-    void aServerWhoseMappersPortIsTakenStaysOnTcp() throws IOException {
+    void serversWhoseMappersWantTheSamePortAreAllMoved() throws IOException {
         ServerSocket probe = plainServer();
-        network.own(new ServerSocket()).bind(PortMapping.mapperOf(addressOf(probe)));
+        probe.close();
+        PortMapping ofAnother = new PortMapping(1, false, 0, addressOf(probe), true);
+        for (int others = 0; others < 3; others++) {
+            network.own(
+                    new PortMapper(SelectorProvider.provider(), addressOf(probe), ofAnother, new Confirmer())::close);
+        }
+        ServerSocket server =
+                network.own(SocketFactories.serverSockets(agent).createServerSocket(probe.getLocalPort(), 0, LOOPBACK));
+
+        assertExchange(connect(agent, server), server);
+
+        assertSaid("go through shared memory");
+    }
+
+    @Test
+    void aServerWhoseMappersPortsAreAllTakenStaysOnTcp() throws IOException {
+        ServerSocket probe = plainServer();
+        for (InetSocketAddress mapper : PortMapping.mappersOf(addressOf(probe))) {
+            network.own(new ServerSocket()).bind(mapper);
+        }
         probe.close();
 
         ServerSocket server =
                 network.own(SocketFactories.serverSockets(agent).createServerSocket(probe.getLocalPort(), 0, LOOPBACK));
 
-        assertSaid("stays on TCP: its mapper cannot have port");
+        assertSaid("stays on TCP: its mapper can have none of the ports");
         assertExchange(network.own(new Socket(LOOPBACK, server.getLocalPort())), server);
     }
 

@@ -1,6 +1,7 @@
 package dev.verbena.sdp.jdk;
 
 import dev.verbena.Addresses;
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.MapperClient;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
@@ -157,7 +158,7 @@ public final class AgentRoutes implements Routes {
 
     @Override
     public @Nullable MovedPort listen(InetSocketAddress local, int backlog, TcpPort tcp) throws IOException {
-        InetSocketAddress bound = tcp.bind();
+        InetSocketAddress bound = tcp.bind(local, backlog);
         if (tcp.isShared()) {
             onListenerLeft(bound, "it has SO_REUSEPORT, and one listener would get all moved clients");
             return null;
@@ -166,11 +167,17 @@ public final class AgentRoutes implements Routes {
         List<String> ways = new ArrayList<>();
         SdpListener listener = null;
         boolean isIwarp = false;
+        Confirmer confirmer = new Confirmer();
         try {
             SdpStack stack = sdp.make();
             isIwarp = stack.isIwarp();
             // On iWARP, SDP's ports are TCP's, and the program has this one.
-            listener = stack.listen(isIwarp ? new InetSocketAddress(bound.getAddress(), 0) : bound, backlog);
+            listener = isIwarp
+                    ? stack.listen(
+                            new InetSocketAddress(bound.getAddress(), 0),
+                            backlog,
+                            request -> confirmer.admits(request.peer().address().getAddress(), bound.getAddress()))
+                    : stack.listen(bound, backlog);
             ways.add(nameOf(stack) + " (port " + listener.address().getPort() + ')');
         } catch (IOException | RuntimeException | LinkageError e) {
             notices.accept(server + " has no SDP: " + reasonOf(e));
@@ -184,10 +191,9 @@ public final class AgentRoutes implements Routes {
                 return null;
             }
             InetSocketAddress sdpAddress = listener == null ? new InetSocketAddress(0) : listener.address();
-            PortMapper mapper =
-                    new PortMapper(jdk, bound, new PortMapping(bound.getPort(), true, shmPort, sdpAddress, isIwarp));
-            port.parts.add(mapper::close);
-            port.serveTcp(tcp, () -> {
+            PortMapping mapping = new PortMapping(bound.getPort(), true, shmPort, sdpAddress, isIwarp);
+            port.parts.add(new PortMapper(jdk, bound, mapping, confirmer)::close);
+            port.serveTcp(tcp, confirmer, () -> {
                 notices.accept(server + " has clients that come by plain TCP");
                 onLeftOnTcp.run();
             });

@@ -1,6 +1,7 @@
 package dev.verbena.sdp.jdk;
 
 import dev.verbena.common.Closer;
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.stream.ProcessExit;
 import dev.verbena.sdp.stream.SdpListener;
 import dev.verbena.sdp.stream.Selectable;
@@ -52,14 +53,18 @@ public final class MovedPort extends Selectable {
     }
 
     /** Accepts from the JDK's socket on a thread of its own, since one call cannot wait for that and for the others. */
-    void serveTcp(TcpPort tcp, Runnable onAccepted) throws IOException {
+    void serveTcp(TcpPort tcp, Confirmer confirmer, Runnable onAccepted) throws IOException {
         tcp.takeOver();
         servesTcp = true;
         ServingThread thread = new ServingThread("verbena-sdp-tcp-" + address.getPort(), tcp, () -> {
             roomForTcp.acquireUninterruptibly();
             setTcpFailure(null);
             try {
-                add(new Arrival.ByTcp(tcp.accept()));
+                Socket accepted = tcp.accept();
+                while (confirmer.take(accepted)) {
+                    accepted = tcp.accept();
+                }
+                add(new Arrival.ByTcp(accepted));
                 onAccepted.run();
             } catch (IOException e) {
                 roomForTcp.release();
@@ -69,6 +74,7 @@ public final class MovedPort extends Selectable {
             }
         });
         parts.add(thread::close);
+        confirmer.start(() -> !roomForTcp.hasQueuedThreads());
         thread.start();
     }
 

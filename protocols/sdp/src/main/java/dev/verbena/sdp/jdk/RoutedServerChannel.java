@@ -14,7 +14,6 @@ import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketOption;
-import java.net.StandardSocketOptions;
 import java.nio.channels.AlreadyBoundException;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
@@ -76,7 +75,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
             }
             MovedPort opened = null;
             if (requireNonNullElse(local, new InetSocketAddress(0)) instanceof InetSocketAddress address) {
-                opened = router.listen(address, backlog, new JdkPort(address, backlog));
+                opened = router.listen(address, backlog, new JdkPort());
                 listener = opened;
             } else {
                 // The JDK's channel knows what to throw.
@@ -199,40 +198,25 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         tcp.close();
     }
 
-    private final class JdkPort implements TcpPort {
-        private final InetSocketAddress local;
-        private final int backlog;
-
-        JdkPort(InetSocketAddress local, int backlog) {
-            this.local = local;
-            this.backlog = backlog;
+    private final class JdkPort extends TcpPort {
+        JdkPort() {
+            super(tcp.socket());
         }
 
         @Override
-        public InetSocketAddress bind() throws IOException {
+        InetSocketAddress bind(InetSocketAddress local, int backlog) throws IOException {
             return (InetSocketAddress) tcp.bind(local, backlog).getLocalAddress();
         }
 
         @Override
-        public boolean isShared() throws IOException {
-            return tcp.supportedOptions().contains(StandardSocketOptions.SO_REUSEPORT)
-                    && tcp.getOption(StandardSocketOptions.SO_REUSEPORT);
-        }
-
-        @Override
-        public void takeOver() throws IOException {
+        void takeOver() throws IOException {
             keys.forEach(RoutedKey::cancelTcpKey);
             tcp.configureBlocking(true);
         }
 
         @Override
-        public Socket accept() throws IOException {
+        Socket accept() throws IOException {
             return tcp.accept().socket();
-        }
-
-        @Override
-        public void close() throws IOException {
-            tcp.close();
         }
     }
 

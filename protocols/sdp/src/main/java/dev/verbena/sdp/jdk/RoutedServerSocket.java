@@ -13,7 +13,6 @@ import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketImpl;
 import java.net.SocketOption;
-import java.net.StandardSocketOptions;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -66,7 +65,7 @@ public final class RoutedServerSocket extends SocketImpl {
         if (tcp.isClosed()) {
             throw new SocketException("Socket is closed");
         }
-        MovedPort opened = router.listen(local, backlog, new JdkPort(local, backlog));
+        MovedPort opened = router.listen(local, backlog, new JdkPort());
         moved = opened;
         localport = opened == null ? tcp.getLocalPort() : opened.address.getPort();
     }
@@ -179,40 +178,25 @@ public final class RoutedServerSocket extends SocketImpl {
         throw notConnected();
     }
 
-    private final class JdkPort implements TcpPort {
-        private final InetSocketAddress local;
-        private final int backlog;
-
-        JdkPort(InetSocketAddress local, int backlog) {
-            this.local = local;
-            this.backlog = backlog;
+    private final class JdkPort extends TcpPort {
+        JdkPort() {
+            super(tcp);
         }
 
         @Override
-        public InetSocketAddress bind() throws IOException {
+        InetSocketAddress bind(InetSocketAddress local, int backlog) throws IOException {
             tcp.bind(local, backlog);
             return (InetSocketAddress) tcp.getLocalSocketAddress();
         }
 
         @Override
-        public boolean isShared() throws IOException {
-            return tcp.supportedOptions().contains(StandardSocketOptions.SO_REUSEPORT)
-                    && tcp.getOption(StandardSocketOptions.SO_REUSEPORT);
-        }
-
-        @Override
-        public void takeOver() throws SocketException {
+        void takeOver() throws SocketException {
             tcp.setSoTimeout(0);
         }
 
         @Override
-        public Socket accept() throws IOException {
+        Socket accept() throws IOException {
             return tcp.accept();
-        }
-
-        @Override
-        public void close() throws IOException {
-            tcp.close();
         }
     }
 }

@@ -19,7 +19,6 @@ import org.jspecify.annotations.Nullable;
  * The rules, and the ways that they open to a socket. Each of our sockets has one of the JDK's inside, which carries its
  * traffic if that is TCP, and keeps its options either way.
  *
- *
  * @param channels the JDK's own provider
  */
 public record Router(
@@ -86,7 +85,7 @@ public record Router(
         if (rules.coverBind(local)) {
             return routes.listen(local, backlog < 1 ? DEFAULT_BACKLOG : backlog, tcp);
         }
-        routes.onListenerLeft(tcp.bind());
+        routes.onListenerLeft(tcp.bind(local, backlog));
         return null;
     }
 }

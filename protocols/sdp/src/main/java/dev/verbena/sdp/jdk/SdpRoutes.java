@@ -2,6 +2,7 @@ package dev.verbena.sdp.jdk;
 
 import dev.verbena.Addresses;
 import dev.verbena.common.Log;
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.MapperClient;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
@@ -66,7 +67,10 @@ public final class SdpRoutes implements Routes {
         InetSocketAddress address = listener.address();
         try {
             PortMapper mapper = new PortMapper(
-                    jdk, address, new PortMapping(address.getPort(), false, 0, address, stack.isIwarp()));
+                    jdk,
+                    address,
+                    new PortMapping(address.getPort(), false, 0, address, stack.isIwarp()),
+                    new Confirmer());
             // The listener also closes with its device.
             Runnable follow = () -> {
                 if (listener.isClosed()) {

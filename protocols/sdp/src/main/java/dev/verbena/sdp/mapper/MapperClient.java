@@ -9,20 +9,19 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
-import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
-import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.concurrent.Executor;
 
 /**
- * Asks servers' {@link PortMapper}s. It only connects and reads, so whatever else has that port gets no byte. Thread-safe.
+ * Asks servers' {@link PortMapper}s. It writes nothing before it has read a mapping, so whatever else has that port gets no byte. Thread-safe.
  *
  * <p>A host without a mapper refuses, in one round trip. A firewall says nothing, so only the first connection to a silent server waits.
  * Later ones go by TCP at once, while the question is repeated in the background.
+ *
+ * <p>Any user can bind a mapper's port. So an answer counts only if the kernel says that it is from the server's user, or else after a {@link Confirmation}.
  */
 public final class MapperClient {
     private static final int FIRST_WAIT_MILLIS = 50;
@@ -36,26 +35,27 @@ public final class MapperClient {
 
     private final SelectorProvider jdk;
     private final Executor background;
+    private final boolean asksKernel;
 
     /** What each server did last, unless that was a refusal. A refusal is quick, and the server may be moved at any time. */
-    private final Map<InetSocketAddress, History> servers =
-            Collections.synchronizedMap(new LinkedHashMap<>(16, 0.75f, true) {
-                @Override
-                protected boolean removeEldestEntry(Map.Entry<InetSocketAddress, History> eldest) {
-                    return size() > MAX_REMEMBERED;
-                }
-            });
+    private final Map<InetSocketAddress, History> servers = RecentlyUsed.newMap(MAX_REMEMBERED);
 
     /** {@code jdk} is the JDK's own provider. */
     public MapperClient(SelectorProvider jdk, Executor background) {
+        this(jdk, background, true);
+    }
+
+    /** Unless it {@code asksKernel}, it trusts this host no more than another. */
+    MapperClient(SelectorProvider jdk, Executor background, boolean asksKernel) {
         this.jdk = jdk;
         this.background = background;
+        this.asksKernel = asksKernel;
     }
 
     /**
      * Blocks until it has a server's mapping.
      *
-     * @param stepMillis the longest that the caller will wait for the connection, and then for the answer
+     * @param stepMillis the longest that the caller will wait for each connection and each answer
      * @throws IOException if there is none to trust. The message is a clause that says why
      */
     public Answer lookUp(InetSocketAddress server, int stepMillis) throws IOException {
@@ -70,15 +70,14 @@ public final class MapperClient {
             }
             throw silence(server);
         }
-        try {
-            int connectMillis = known instanceof Answered ? LONG_WAIT_MILLIS : FIRST_WAIT_MILLIS;
-            PortMapping mapping =
-                    ask(server, Math.min(connectMillis, stepMillis), Math.min(LONG_WAIT_MILLIS, stepMillis));
-            boolean isLocal = isLocal(server);
-            if (isLocal) {
-                requireOneOwner(server, mapping);
+        int millis = Math.min(LONG_WAIT_MILLIS, stepMillis);
+        try (Reply reply =
+                ask(server, known instanceof Answered ? millis : Math.min(FIRST_WAIT_MILLIS, millis), millis)) {
+            boolean isLocal = LocalAddresses.contains(server.getAddress(), reply.mapper.getLocalAddress());
+            if (!(isLocal && asksKernel && isOfOneOwner(server, reply))) {
+                confirm(server, reply, millis);
             }
-            return new Answer(mapping, isLocal);
+            return new Answer(reply.mapping, isLocal);
         } catch (SocketTimeoutException e) {
             askInBackground(server);
             throw silence(server);
@@ -90,64 +89,89 @@ public final class MapperClient {
         servers.put(server, new Avoided(Verbena.nanoTime(), reason));
     }
 
-    private static boolean isLocal(InetSocketAddress server) throws IOException {
-        return server.getAddress().isLoopbackAddress()
-                || LocalAddresses.sourceFor(server)
-                        .filter(server.getAddress()::equals)
-                        .isPresent();
-    }
-
     private static IOException silence(InetSocketAddress server) {
         return new IOException("nothing answers on its mapper's port "
-                + PortMapping.mapperOf(server).getPort() + ", so it has not been moved or a firewall is in the way");
+                + PortMapping.mappersOf(server).getFirst().getPort()
+                + ", so it has not been moved or a firewall is in the way");
     }
 
     private void askInBackground(InetSocketAddress server) {
         background.execute(() -> {
             try {
-                ask(server, LONG_WAIT_MILLIS, LONG_WAIT_MILLIS);
+                ask(server, LONG_WAIT_MILLIS, LONG_WAIT_MILLIS).close();
             } catch (IOException none) {
                 // The history has it.
             }
         });
     }
 
-    private PortMapping ask(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
-        try (SocketChannel channel = jdk.openSocketChannel()) {
-            Socket socket = channel.socket();
-            socket.connect(PortMapping.mapperOf(server), connectMillis);
-            socket.setSoTimeout(readMillis);
-            // Reading to the end leaves TIME_WAIT to the mapper, where it takes up no port.
-            PortMapping mapping =
-                    PortMapping.decode(ByteBuffer.wrap(socket.getInputStream().readNBytes(PortMapping.MAX_BYTES + 1)));
-            if (mapping.port() != server.getPort()) {
-                throw new ProtocolException("it is the mapper of another port");
-            }
+    private Reply ask(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
+        try {
+            Reply reply = askEach(server, connectMillis, readMillis);
             servers.put(server, new Answered());
-            return mapping;
+            return reply;
         } catch (SocketTimeoutException e) {
             servers.put(server, new Silent(Verbena.nanoTime()));
             throw e;
         } catch (IOException e) {
             servers.remove(server);
-            boolean isAbsent = e instanceof ConnectException || e instanceof ProtocolException;
             throw new IOException(
-                    isAbsent ? "the server has not been moved" : "asking its mapper has failed: " + e.getMessage(), e);
+                    e instanceof ConnectException
+                            ? "the server has not been moved"
+                            : "asking its mapper has failed: " + e.getMessage(),
+                    e);
+        }
+    }
+
+    /** A server's mapper has the first of its ports that was free, so a refusal ends the search. */
+    private Reply askEach(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
+        for (InetSocketAddress address : PortMapping.mappersOf(server)) {
+            SocketChannel channel = jdk.openSocketChannel();
+            try {
+                Socket mapper = channel.socket();
+                mapper.connect(address, connectMillis);
+                mapper.setSoTimeout(readMillis);
+                PortMapping mapping = PortMapping.read(mapper.getInputStream());
+                // A reset leaves no TIME_WAIT, which would take up a port.
+                mapper.setSoLinger(true, 0);
+                if (mapping.port() == server.getPort()) {
+                    return new Reply(mapper, mapping);
+                }
+            } catch (ProtocolException ofAnotherService) {
+                // The next port may be the mapper's.
+            } catch (IOException | RuntimeException e) {
+                channel.close();
+                throw e;
+            }
+            channel.close();
+        }
+        throw new ConnectException("others have all its mapper's ports");
+    }
+
+    private void confirm(InetSocketAddress server, Reply reply, int millis) throws IOException {
+        try {
+            Confirmation.require(jdk, reply.mapper, server, reply.mapping, millis);
+        } catch (IOException e) {
+            String reason = "its port has not confirmed what its mapper says: " + e.getMessage();
+            // A refusal is quick, and costs the server nothing.
+            if (!(e instanceof ConnectException)) {
+                avoid(server, reason);
+            }
+            throw new IOException(reason, e);
         }
     }
 
     /**
-     * Any user can bind a mapper's port. So on this host, the mapper and each port that it names must belong to the user who has the server's own. Where
-     * TCP knows of no such user, it may name no other port, or else anybody could stand in for a server on a privileged one.
+     * Throws unless the mapper and each port that it names belong to the user who has the server's own. Returns false if the kernel cannot tell. Where
+     * TCP knows of no such user, the mapper may name no other port, or else anybody could stand in for a server on a privileged one.
      */
-    private static void requireOneOwner(InetSocketAddress server, PortMapping mapping) throws IOException {
+    private static boolean isOfOneOwner(InetSocketAddress server, Reply reply) throws IOException {
+        PortMapping mapping = reply.mapping;
         try {
             OptionalInt owner = SocketOwners.ofTcpListener(server);
             boolean isSound = owner.isEmpty()
-                    ? !mapping.servesTcp()
-                            && mapping.shmPort() == 0
-                            && mapping.sdp().getPort() == server.getPort()
-                    : isUnusedOrOf(owner, server, PortMapping.mapperOf(server).getPort())
+                    ? !mapping.servesTcp() && mapping.namesOnlyItsOwnPort()
+                    : isUnusedOrOf(owner, server, reply.mapper.getPort())
                             && isUnusedOrOf(owner, server, mapping.shmPort())
                             && isUnusedOrOf(
                                     owner,
@@ -156,8 +180,9 @@ public final class MapperClient {
             if (!isSound) {
                 throw new IOException("its mapper does not belong to the user who listens on its port");
             }
+            return true;
         } catch (UnsupportedOperationException cannotTell) {
-            // Its users are trusted as far as those of another host.
+            return false;
         }
     }
 
@@ -167,6 +192,14 @@ public final class MapperClient {
 
     /** A server's mapping, and whether the server is on this host. */
     public record Answer(PortMapping mapping, boolean isLocal) {}
+
+    /** A mapping that is not trusted yet, and the open connection on which it has come. */
+    private record Reply(Socket mapper, PortMapping mapping) implements AutoCloseable {
+        @Override
+        public void close() throws IOException {
+            mapper.close();
+        }
+    }
 
     private sealed interface History {}
 

@@ -1,18 +1,21 @@
 package dev.verbena.sdp.mapper;
 
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.UnknownHostException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /**
  * What the server on a port offers. It is the whole of a mapper's answer, in network byte order:
  *
  * <pre>
- * "VPM1"   port (2)   shared memory's port (2)   SDP's port (2)   flags (1)   length of the address (1)   SDP's address (4 or 16)
+ * "VPM1"   port (2)   shared memory's port (2)   SDP's port (2)   flags (1)   length of the address (1)   SDP's address, padded (16)
  * flags:   1 the port serves plain TCP   2 SDP runs on iWARP, and not on RoCE or InfiniBand
  * </pre>
  *
@@ -20,19 +23,29 @@ import java.nio.ByteBuffer;
  * @param sdp where SDP listens. The port is 0 if it does not
  */
 public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAddress sdp, boolean isIwarp) {
-    static final int MAX_BYTES = 28;
+    static final int BYTES = 28;
 
     /** Mappers lie above Linux's ephemeral ports, where IANA assigns no service. */
     private static final int FIRST_MAPPER_PORT = 61_000;
 
     private static final int MAPPER_PORTS = 0x1_0000 - FIRST_MAPPER_PORT;
+    /** A mapper whose port is taken tries this many in all. They lie far apart, since servers often have neighbouring ports. */
+    private static final int CHOICES = 4;
+
     private static final int MAGIC = 0x5650_4D31;
     private static final int SERVES_TCP = 1;
     private static final int IS_IWARP = 2;
 
-    /** Returns the address of a server's mapper. */
-    public static InetSocketAddress mapperOf(InetSocketAddress server) {
-        return new InetSocketAddress(server.getAddress(), FIRST_MAPPER_PORT + server.getPort() % MAPPER_PORTS);
+    /** Returns the addresses that a server's mapper may have, in the order in which it tries them. */
+    public static List<InetSocketAddress> mappersOf(InetSocketAddress server) {
+        return IntStream.range(0, CHOICES)
+                .map(choice -> FIRST_MAPPER_PORT + (server.getPort() + choice * MAPPER_PORTS / CHOICES) % MAPPER_PORTS)
+                .mapToObj(mapper -> new InetSocketAddress(server.getAddress(), mapper))
+                .toList();
+    }
+
+    boolean namesOnlyItsOwnPort() {
+        return shmPort == 0 && sdp.getPort() == port;
     }
 
     /** Returns whether SDP can be reached at an address of the server's host. */
@@ -41,9 +54,9 @@ public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAd
                 && (sdp.getAddress().isAnyLocalAddress() || sdp.getAddress().equals(host));
     }
 
-    ByteBuffer encode() {
+    byte[] encode() {
         byte[] address = sdp.getAddress().getAddress();
-        return ByteBuffer.allocate(MAX_BYTES)
+        return ByteBuffer.allocate(BYTES)
                 .putInt(MAGIC)
                 .putChar((char) port)
                 .putChar((char) shmPort)
@@ -51,14 +64,18 @@ public record PortMapping(int port, boolean servesTcp, int shmPort, InetSocketAd
                 .put((byte) ((servesTcp ? SERVES_TCP : 0) | (isIwarp ? IS_IWARP : 0)))
                 .put((byte) address.length)
                 .put(address)
-                .flip();
+                .array();
     }
 
-    /** Bytes behind the address are left for later versions. */
-    static PortMapping decode(ByteBuffer in) throws IOException {
+    /** The first bytes tell another service's greeting, which may be shorter than a mapping. */
+    static PortMapping read(InputStream stream) throws IOException {
         try {
-            if (in.getInt() != MAGIC) {
+            if (ByteBuffer.wrap(stream.readNBytes(Integer.BYTES)).getInt() != MAGIC) {
                 throw new ProtocolException("it is no mapper's answer");
+            }
+            ByteBuffer in = ByteBuffer.wrap(stream.readNBytes(BYTES - Integer.BYTES));
+            if (in.remaining() < BYTES - Integer.BYTES) {
+                throw new BufferUnderflowException();
             }
             int port = in.getChar();
             int shmPort = in.getChar();

@@ -75,7 +75,7 @@ public final class RingListener {
             RingStream stream = stack.open(socket, RingHandshake.offer(socket), false);
             // As on TCP, the connection is in the queue by the time that the client's connect returns.
             onConnected.accept(stream);
-            new Doorbell(socket).ring();
+            stream.ringPeer();
         } catch (IOException | RuntimeException | LinkageError declined) {
             Closer.closeOrWarn(socket);
         } finally {

@@ -204,6 +204,7 @@ final class RingStream extends SocketStream {
 
     private boolean await(int operation, BooleanSupplier isReady, WaitMode wait) throws IOException {
         PollSet polling = operation == OP_READ ? readPolling : writePolling;
+        polling.onWork(1);
         if (polling.poll(isReady, LONGEST_POLL)) {
             return true;
         }
@@ -326,6 +327,10 @@ final class RingStream extends SocketStream {
     @Override
     public void reset() {
         close(0, false);
+    }
+
+    void ringPeer() {
+        doorbell.ring();
     }
 
     long bytesSent() {

@@ -24,11 +24,13 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port, with the connections that wait to be accepted. Thread-safe. */
 public final class SdpListener extends Selectable {
     private final SdpStack stack;
+    private final Predicate<ConnectRequest> filter;
     private final Backlog backlog;
     private final List<Acceptor> acceptors = new ArrayList<>(2);
     private final WaitSet waiters;
@@ -37,10 +39,12 @@ public final class SdpListener extends Selectable {
     private final ArrayDeque<SdpStream> established = new ArrayDeque<>();
     private boolean closed;
 
-    SdpListener(SdpStack stack, InetSocketAddress local, int length) throws RdmaException {
+    SdpListener(SdpStack stack, InetSocketAddress local, int length, Predicate<ConnectRequest> filter)
+            throws RdmaException {
         super(null, new CopyOnWriteArrayList<>());
         Worker events = stack.device.worker(0);
         this.stack = stack;
+        this.filter = filter;
         waiters = new WaitSet(stack.device);
         backlog = new Backlog(events, length);
         AcceptorOptions options = AcceptorOptions.defaults().withEvents(events.createEventQueue(backlog::onEvent));
@@ -192,7 +196,7 @@ public final class SdpListener extends Selectable {
 
         private boolean passesFilter(ConnectRequest request) {
             try {
-                return stack.filter.test(request);
+                return filter.test(request);
             } catch (RuntimeException | Error e) {
                 Log.warn("refused " + request.peer() + ", since the test of whom to admit has failed", e);
                 return false;

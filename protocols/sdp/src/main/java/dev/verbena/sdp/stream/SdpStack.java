@@ -30,7 +30,7 @@ public final class SdpStack implements AutoCloseable {
 
     public final Device device;
     final ProtectionDomain domain;
-    final Predicate<? super ConnectRequest> filter;
+    private final Predicate<? super ConnectRequest> filter;
     final SharedBuffers buffers;
     final SocketClock clock;
     final StackShutdown shutdown;
@@ -93,10 +93,16 @@ public final class SdpStack implements AutoCloseable {
     }
 
     public SdpListener listen(InetSocketAddress local, int backlog) throws IOException {
+        return listen(local, backlog, _ -> true);
+    }
+
+    /** {@code admits} adds to the stack's filter. It runs on a worker. */
+    public SdpListener listen(InetSocketAddress local, int backlog, Predicate<ConnectRequest> admits)
+            throws IOException {
         return asSocketCall(() -> {
             synchronized (listeners) {
                 requireOpen();
-                SdpListener listener = new SdpListener(this, local, backlog);
+                SdpListener listener = new SdpListener(this, local, backlog, admits.and(filter));
                 listeners.add(listener);
                 return listener;
             }

@@ -4,6 +4,7 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -17,10 +18,10 @@ import org.junit.jupiter.api.Test;
 class MovedPortTest {
     @Test
     void aFailureToAcceptIsReportedOnlyWhileItLasts() throws IOException {
-        FailingPort tcp = new FailingPort();
-        MovedPort port = new MovedPort(tcp.bind(), null);
+        FailingPort tcp = new FailingPort(new ServerSocket());
+        MovedPort port = new MovedPort(tcp.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0), null);
         try (Socket client = new Socket()) {
-            port.serveTcp(tcp, () -> {});
+            port.serveTcp(tcp, new Confirmer(), () -> {});
             assertThatThrownBy(() -> port.accept(WaitMode.ON_A_CHANNEL)).hasMessage("Too many open files");
             int heard = tcp.failures.get();
             until(() -> tcp.failures.get() > heard + 1);
@@ -38,21 +39,20 @@ class MovedPortTest {
         }
     }
 
-    private static final class FailingPort implements TcpPort {
+    private static final class FailingPort extends TcpPort {
         final AtomicInteger failures = new AtomicInteger();
         volatile boolean fails = true;
-        private final ServerSocket socket = new ServerSocket(0, 0, InetAddress.getLoopbackAddress());
+        private final ServerSocket socket;
 
-        FailingPort() throws IOException {}
-
-        @Override
-        public InetSocketAddress bind() {
-            return (InetSocketAddress) socket.getLocalSocketAddress();
+        FailingPort(ServerSocket socket) {
+            super(socket);
+            this.socket = socket;
         }
 
         @Override
-        public boolean isShared() {
-            return false;
+        public InetSocketAddress bind(InetSocketAddress local, int backlog) throws IOException {
+            socket.bind(local, backlog);
+            return (InetSocketAddress) socket.getLocalSocketAddress();
         }
 
         @Override
@@ -65,11 +65,6 @@ class MovedPortTest {
                 throw new IOException("Too many open files");
             }
             return socket.accept();
-        }
-
-        @Override
-        public void close() throws IOException {
-            socket.close();
         }
     }
 }

@@ -1,0 +1,116 @@
+package dev.verbena.sdp.mapper;
+
+import dev.verbena.Verbena;
+import dev.verbena.common.Closer;
+import dev.verbena.common.LocalAddresses;
+import dev.verbena.sdp.stream.HandshakeThreads;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** The server's part of a {@link Confirmation}. It also remembers which hosts have thus shown that they can reach the server's own port. Thread-safe. */
+public final class Confirmer {
+    private static final Executor THREADS = HandshakeThreads.named("verbena-sdp-confirm");
+    private static final int STEP_MILLIS = 1000;
+
+    /** Clients beyond these go by TCP. */
+    private static final int MAX_ASKERS = 1024;
+
+    /** A client may still have to open its device. */
+    private static final long ADMITTED_NANOS = 60_000_000_000L;
+
+    private static final int MAX_HOSTS = 4096;
+
+    private final Semaphore askers = new Semaphore(MAX_ASKERS);
+    private final Map<SocketAddress, CompletableFuture<@Nullable Socket>> expected = new ConcurrentHashMap<>();
+    private final Map<InetAddress, Long> confirmedAt = RecentlyUsed.newMap(MAX_HOSTS);
+    private volatile BooleanSupplier isAccepting = () -> false;
+
+    /** From now on, each connection to the server's port is offered to {@link #take}, and promptly while a condition holds. */
+    public void start(BooleanSupplier isAccepting) {
+        this.isAccepting = isAccepting;
+    }
+
+    /** Takes over a connection to the server's port if a client has announced it, and returns whether it has. */
+    public boolean take(Socket accepted) {
+        CompletableFuture<@Nullable Socket> probe = expected.remove(accepted.getRemoteSocketAddress());
+        return probe != null && probe.complete(accepted);
+    }
+
+    /** Returns whether a peer is this host, or has lately been at the server's own port. So a firewall rule for that port covers the others. */
+    public boolean admits(InetAddress peer, InetAddress local) {
+        Long at = confirmedAt.get(peer);
+        try {
+            return (at != null && Verbena.nanoTime() - at < ADMITTED_NANOS) || LocalAddresses.contains(peer, local);
+        } catch (IOException cannotTell) {
+            return false;
+        }
+    }
+
+    /** Takes over a connection to the mapper, which has sent the mapping on it. */
+    void serve(Socket asker, byte[] mapping) {
+        if (!askers.tryAcquire()) {
+            Closer.closeOrWarn(asker);
+            return;
+        }
+        THREADS.execute(() -> {
+            try (asker) {
+                confirm(asker, mapping);
+            } catch (IOException endedOrSlow) {
+                // A client on this host needs no confirmation, and any other goes by TCP.
+            } finally {
+                askers.release();
+            }
+        });
+    }
+
+    private void confirm(Socket asker, byte[] mapping) throws IOException {
+        asker.setSoTimeout(STEP_MILLIS);
+        InetSocketAddress announced = Confirmation.readAnnouncement(new DataInputStream(asker.getInputStream()));
+        // Behind a NAT, the port could be that of another host's plain connection.
+        if (!announced.getAddress().equals(asker.getInetAddress()) || !isAccepting.getAsBoolean()) {
+            return;
+        }
+        try (Socket probe = awaitProbe(asker, announced)) {
+            if (probe == null) {
+                return;
+            }
+            probe.setSoLinger(true, 0);
+            probe.setSoTimeout(STEP_MILLIS);
+            // Another user of the client's host may have announced a plain peer's port, and that peer must get no byte.
+            if (probe.getInputStream().read() < 0) {
+                confirmedAt.put(probe.getInetAddress(), Verbena.nanoTime());
+                probe.getOutputStream().write(mapping);
+                // The reset must wait until the client has the mapping.
+                var _ = asker.getInputStream().read();
+            }
+        }
+    }
+
+    private @Nullable Socket awaitProbe(Socket asker, InetSocketAddress announced) {
+        CompletableFuture<@Nullable Socket> probe = new CompletableFuture<>();
+        expected.put(announced, probe);
+        try {
+            asker.getOutputStream().write(1);
+        } catch (IOException reset) {
+            probe.complete(null);
+        }
+        try {
+            return probe.completeOnTimeout(null, STEP_MILLIS, TimeUnit.MILLISECONDS)
+                    .join();
+        } finally {
+            expected.remove(announced, probe);
+        }
+    }
+}
