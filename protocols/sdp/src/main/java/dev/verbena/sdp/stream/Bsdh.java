@@ -26,7 +26,7 @@ record Bsdh(int mid, int bufs, int length, int mseq, int mseqAck) {
     static final int DATA = 0xFF;
 
     /**
-     * Our own use of a reserved flag, which other receivers ignore: this Data is short, and more was posted with it. TCP hands over a write of up
+     * Our own use of a reserved flag, which other receivers ignore: this Data is part of a short write, and more was posted with it. TCP hands over a write of up
      * to a segment in one read, and programs rely on that. Without the flag, a reader could wake between the pieces of such a write.
      */
     private static final int MORE_FOLLOWS = 0x80;
@@ -37,7 +37,9 @@ record Bsdh(int mid, int bufs, int length, int mseq, int mseqAck) {
     }
 
     static boolean moreFollows(Chunk message) {
-        return message.length() > BYTES && (message.memory.get(message.start + 1) & MORE_FOLLOWS) != 0;
+        return message.length() > BYTES
+                && (message.memory.get(message.start + 1) & MORE_FOLLOWS) != 0
+                && message.memory.get(message.start) == (byte) DATA;
     }
 
     /** Reads the header of a message that lies at an index. The standard's flags mark urgent data, which is delivered like any other. */

@@ -234,6 +234,15 @@ final class SdpConnection implements CompletionMonitor.Owner {
         notifyWatchers();
     }
 
+    /** Lets the program read the data that waits for a message behind it. */
+    void releaseHeldData() {
+        SdpProtocol current = protocol;
+        if (current != null && isQpAlive() && current.holdsData()) {
+            current.endHold();
+            runOrFail(this::processReceives);
+        }
+    }
+
     private void advanceHandshake() throws ProtocolException {
         HelloHeader peer = handshake.advance(qp);
         if (peer != null) {
@@ -358,6 +367,7 @@ final class SdpConnection implements CompletionMonitor.Owner {
             });
         } else {
             drain();
+            releaseHeldData();
             end(failure);
         }
     }

@@ -50,6 +50,7 @@ final class SdpProtocol {
     private boolean owesCreditUpdate;
     private boolean wasAskedToFlush;
     private boolean wasRefusedOverflow;
+    private boolean isHoldOver;
     private int unreportedBytes;
 
     SdpProtocol(SdpQueuePair qp, HelloHeader peer, Counters counters) {
@@ -100,11 +101,24 @@ final class SdpProtocol {
                 release(message, false);
             }
         }
+        isHoldOver = false;
     }
 
-    /** Returns whether the received messages must wait for one that their sender has already posted, to be read with it. */
+    /** Returns whether all received messages must wait for one that their sender has already posted, to be read with it. */
     private boolean awaitsMoreData() {
-        return Bsdh.moreFollows(qp.received.getFirst()) && Bsdh.moreFollows(qp.received.getLast());
+        return Bsdh.moreFollows(qp.received.getFirst())
+                && !isHoldOver
+                && qp.received.stream().allMatch(Bsdh::moreFollows);
+    }
+
+    /** Returns whether {@link #processReceives} has left messages that wait for the one behind them. */
+    boolean holdsData() {
+        return !qp.received.isEmpty();
+    }
+
+    /** Has the next {@link #processReceives} take all messages, since the one that they wait for may never come. */
+    void endHold() {
+        isHoldOver = true;
     }
 
     private void onData(Chunk data, boolean isUpdate) {
@@ -257,8 +271,9 @@ final class SdpProtocol {
         int head = qp.headOffset();
         sendBuffer.onDataSent(send(Bsdh.DATA, 0, count));
         bytesSent.add(count);
-        // The message is only staged, so its header can still change.
-        if (Bsdh.BYTES + count <= ReceiveSlots.SHORT && maySendData()) {
+        // A short write is cut by short receives, or by the end of the small ring. The message is only staged, so its
+        // header can still change.
+        if ((Bsdh.BYTES + count <= ReceiveSlots.SHORT || !ring.isBorrowed()) && maySendData()) {
             Bsdh.setMoreFollows(qp.memory, head);
         }
     }

@@ -32,6 +32,9 @@ final class StreamTasks {
     /** How often a connection that has carried bulk data, or was refused a buffer, looks at what it needs. */
     private static final long REVIEW_NANOS = 1_000_000_000;
 
+    /** How long data waits for the message that its flag promises. The flag is reserved, and another peer may mean nothing by it. */
+    private static final long HOLD_NANOS = 200_000_000;
+
     /** Whether anything has completed since the last tick. */
     boolean isActive;
 
@@ -177,6 +180,9 @@ final class StreamTasks {
                 connection.abort("the peer has sent no greeting");
             }
             return;
+        }
+        if (protocol.holdsData() && isDue(activeAt + HOLD_NANOS, now)) {
+            connection.releaseHeldData();
         }
         connection.runOrFail(() -> {
             if (connection.isQpAlive() && protocol.overflowIfFull()) {
