@@ -18,8 +18,11 @@ final class Deframer {
     /** After a payload this large, the next is assumed to be large too, and bypasses the staging buffer. */
     private static final int BULK_FROM = 16 * 1024;
 
-    /** Enough for a trailer, a header, and a few small messages between two large ones. */
-    private static final int BULK_LOOK_AHEAD = 256;
+    /**
+     * Enough for a trailer, a header, and a few small messages between two large ones. It also holds the second FPDU of a message of 64 KiB, which
+     * then takes one read.
+     */
+    private static final int BULK_LOOK_AHEAD = 64 * 1024 - Fpdu.MAX_PAYLOAD + 256;
 
     private static final int READ_AHEAD = 64 * 1024;
 
@@ -74,7 +77,7 @@ final class Deframer {
 
     private int bytesToStage() {
         if (bulk && (direct > 0 || payloadLeft < BULK_FROM)) {
-            return BULK_LOOK_AHEAD;
+            return (direct > 0 ? 0 : payloadLeft) + BULK_LOOK_AHEAD;
         }
         return direct == 0 && !isBetweenFrames() ? in.stagingLeft() : READ_AHEAD;
     }

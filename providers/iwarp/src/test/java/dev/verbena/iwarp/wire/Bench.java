@@ -10,6 +10,7 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
 import dev.verbena.Reason;
 import dev.verbena.iwarp.IwarpProvider;
+import dev.verbena.spi.Provider;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
 import dev.verbena.testkit.sim.SimulationOptions;
@@ -33,21 +34,29 @@ final class Bench implements AutoCloseable {
 
     /** Each setting is like {@code crc=true}. */
     Bench(SimulationOptions options, String... settings) throws IOException {
+        this(options, new IwarpProvider(), settings);
+    }
+
+    Bench(SimulationOptions options, Provider provider, String... settings) throws IOException {
         world = new SimulatedWorld(options);
         peers = world.addHost("192.0.2.2");
         SimulatedHost host = world.addHost("192.0.2.1");
-        device = open(host, settings);
+        device = open(host, provider, settings);
         acceptor = device.connectionManager().listen(new InetSocketAddress(host.address(), 7471));
     }
 
     static Device open(SimulatedHost host, String... settings) throws IOException {
+        return open(host, new IwarpProvider(), settings);
+    }
+
+    private static Device open(SimulatedHost host, Provider provider, String... settings) throws IOException {
         // A script decides by its own MPA frame whether there are CRCs.
         DeviceOptions options = DeviceOptions.of("iwarp").withSetting("iwarp.crc", "false");
         for (String setting : settings) {
             String[] parts = setting.split("=", 2);
             options = options.withSetting("iwarp." + parts[0], parts[1]);
         }
-        return host.open(new IwarpProvider(), options);
+        return host.open(provider, options);
     }
 
     Application newApplication() throws IOException {
