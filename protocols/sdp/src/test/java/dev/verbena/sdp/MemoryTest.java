@@ -5,10 +5,12 @@ import static dev.verbena.testkit.internal.Waits.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.testkit.Pair;
 import dev.verbena.testkit.Simulation;
 import java.io.IOException;
+import java.lang.ref.WeakReference;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -178,6 +180,23 @@ class MemoryTest {
 
             assertThat(last.getInputStream().available()).isEqualTo(DATA.length);
             readAll(last);
+        }
+    }
+
+    @Test
+    void anAcceptedSocketDoesNotKeepItsRequest() throws Exception {
+        List<WeakReference<ConnectRequest>> requests = new ArrayList<>();
+        try (Simulation simulation = new Simulation(1);
+                Sdp client = open(simulation, "192.0.2.1", "1");
+                Sdp server = Sdp.on(
+                        simulation.addHost("192.0.2.2").open(provider),
+                        request -> requests.add(new WeakReference<>(request)))) {
+            Socket accepted = connect(client, server, 1).getFirst().server();
+            simulation.runFor(Duration.ofSeconds(1));
+            System.gc();
+
+            assertThat(requests).singleElement().matches(request -> request.refersTo(null));
+            assertThat(accepted.isConnected()).isTrue();
         }
     }
 

@@ -29,8 +29,10 @@ final class Handshake {
     private final Device device;
     private final ConnectParameters parameters;
 
-    /** Null on the side that connects. */
-    private final @Nullable ConnectRequest request;
+    private final boolean connects;
+
+    /** Null on the side that connects, and once it is accepted: it holds a kibibyte of the provider's handshake. */
+    private @Nullable ConnectRequest request;
 
     /** This side's Hello or HelloAck. */
     private final byte[] greeting;
@@ -44,7 +46,7 @@ final class Handshake {
         this.local = local;
         this.peer = peer;
         parameters = SdpQueuePair.parameters(device).withTimeout(timeout);
-        request = null;
+        connects = true;
         greeting = own(local.getPort()).toHello(local.getAddress(), peer.getAddress());
         usesServiceId = device.capabilities().supports(Feature.SERVICE_IDS);
     }
@@ -53,6 +55,7 @@ final class Handshake {
     Handshake(Device device, ConnectRequest request) throws ProtocolException {
         this.device = device;
         this.request = request;
+        connects = false;
         parameters = SdpQueuePair.parameters(device);
         greeting = own(0).toHelloAck();
         byte[] offered = request.peer().privateData();
@@ -81,7 +84,7 @@ final class Handshake {
     }
 
     boolean connects() {
-        return request == null;
+        return connects;
     }
 
     void start(SdpQueuePair qp) {
@@ -89,6 +92,7 @@ final class Handshake {
         ConnectParameters all = inMessages ? parameters : parameters.withPrivateData(greeting);
         if (request != null) {
             request.startAccept(qp.endpoint.queuePair, all);
+            request = null;
         } else {
             all = usesServiceId ? all.withServiceId(serviceIdOf(peer.getPort())) : all;
             device.connectionManager().startConnect(qp.endpoint.queuePair, peer, all);
