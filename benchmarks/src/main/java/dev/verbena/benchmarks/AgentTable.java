@@ -18,8 +18,6 @@ import java.util.stream.Stream;
 /** Unchanged programs under the agent, beside the same programs without it. */
 record AgentTable(Set<AgentColumn> columns, int warmUp, int seconds, int rounds) {
     private static final double FIRST_TARGET = 0.5;
-    private static final int IDLE_SOCKETS = 2000;
-    private static final double IDLE_KIB_LIMIT = 32;
 
     void print(Set<AgentLine> lines) throws IOException {
         for (Engine engine : lines.stream().map(line -> line.engine).distinct().toList()) {
@@ -36,7 +34,7 @@ record AgentTable(Set<AgentColumn> columns, int warmUp, int seconds, int rounds)
             IO.print("\n" + steady + "\n" + first);
         }
         if (lines.contains(AgentLine.MEMORY)) {
-            IO.print("\n" + memory());
+            IO.print("\n" + AgentMemoryTable.measure(columns));
         }
     }
 
@@ -97,40 +95,5 @@ record AgentTable(Set<AgentColumn> columns, int warmUp, int seconds, int rounds)
         }
         row.add(String.join("; ", verdicts));
         table.add(row.toArray(String[]::new));
-    }
-
-    /** Compares two processes that hold many sockets with the same two when they held a few. */
-    private Table memory() throws IOException {
-        Table table = new Table("2,000 idle sockets", "RSS, KiB each", "Live heap, KiB each", "Target");
-        for (AgentColumn column : columns.stream().filter(AgentLine.MEMORY::has).toList()) {
-            try (Scratch scratch = new Scratch();
-                    Child server = Engine.SOCKETS.start(column, scratch.path, "", "IdleSockets", "server");
-                    Child client = Engine.SOCKETS.start(
-                            column, scratch.path, "-Dport=" + server.awaitPort(), "IdleSockets", "client")) {
-                Figures fewMade = ask(client, IdleTable.FEW);
-                Figures fewAccepted = ask(server, 0);
-                Figures made = ask(client, IdleTable.FEW + IDLE_SOCKETS);
-                addMemory(table, column, "listening", fewAccepted, ask(server, 0));
-                addMemory(table, column, "connecting", fewMade, made);
-            }
-        }
-        return table;
-    }
-
-    private static Figures ask(Child end, int sockets) throws IOException {
-        end.tell(String.valueOf(sockets));
-        return end.awaitFigures(0);
-    }
-
-    private static void addMemory(Table table, AgentColumn column, String end, Figures before, Figures after)
-            throws IOException {
-        column.verify(after);
-        double rss = (after.get("rss") - before.get("rss")) / IDLE_SOCKETS / 1024;
-        double heap = (after.get("heap") - before.get("heap")) / IDLE_SOCKETS / 1024;
-        table.add(
-                column.title + ", " + end + " end",
-                Table.number(rss),
-                Table.number(heap),
-                column == NIO ? "" : Table.verdict("at most 32 KiB", Math.max(rss, heap) <= IDLE_KIB_LIMIT));
     }
 }
