@@ -76,7 +76,7 @@
             <id>default-compile</id>
             <configuration>
               <excludes>
-                <exclude>**/agent/Premain.java</exclude>
+                <exclude>**/premain/Premain.java</exclude>
               </excludes>
               <compilerArgs combine.children="append">
                 <!-- Each kind of concatenation by invokedynamic would add milliseconds to a program's start. -->
@@ -94,7 +94,7 @@
               <release>8</release>
               <proc>none</proc>
               <includes>
-                <include>**/agent/Premain.java</include>
+                <include>**/premain/Premain.java</include>
               </includes>
               <compilerArgs combine.self="override">
                 <arg>-Xlint:all,-options</arg>
@@ -108,7 +108,7 @@
         <configuration>
           <archive>
             <manifestEntries>
-              <Premain-Class>dev.verbena.sdp.agent.Premain</Premain-Class>
+              <Premain-Class>dev.verbena.sdp.premain.Premain</Premain-Class>
               <Can-Retransform-Classes>true</Can-Retransform-Classes>
             </manifestEntries>
           </archive>

@@ -6,6 +6,6 @@ module dev.verbena.sdp {
     requires dev.verbena.soft;
 
     exports dev.verbena.sdp;
-    exports dev.verbena.sdp.agent to
+    exports dev.verbena.sdp.premain to
             java.instrument;
 }

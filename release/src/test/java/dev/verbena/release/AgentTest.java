@@ -160,6 +160,53 @@ class AgentTest {
                 .saidOnce("its own verbena-core 0.0.1");
     }
 
+    /** Returns a copy of a jar without some classes or packages, as the first builds of this version were. */
+    private Path earlierBuild(String name, String lacking) throws IOException {
+        Path copy = Files.copy(jar(LIB, name), jar(folder, name));
+        try (FileSystem contents = FileSystems.newFileSystem(copy);
+                Stream<Path> entries = Files.walk(contents.getPath("/"))) {
+            for (Path entry : entries.filter(Files::isRegularFile).toList()) {
+                if (entry.toString().matches(".*/(" + lacking + ")\\.class")) {
+                    Files.delete(entry);
+                }
+            }
+        }
+        return copy;
+    }
+
+    @ParameterizedTest
+    @CsvSource({"core, Worker", "iwarp, IwarpWorker", "sdp, premain/.*|ModuleAccess"})
+    void anEarlierBuildOfThisVersionIsLeftAlone(String name, String lacking) throws Exception {
+        String classPath = app + ':' + earlierBuild(name, lacking);
+        for (String agent : List.of(AGENT, "-javaagent:" + jar(ROOT.resolve("cli/target/agent"), "agent"))) {
+            java(agent, RULES, "-cp", classPath, MAIN, "socket", "channel")
+                    .printed(ON_TCP)
+                    .saidOnce("its own verbena-" + name + ", which is an earlier build");
+        }
+    }
+
+    @Test
+    void anEarlierBuildAmongTheModulesIsLeftAlone() throws Exception {
+        String modules = app + ':' + earlierBuild("sdp", "premain/.*|ModuleAccess|module-info");
+        java(AGENT, RULES, "--add-modules=ALL-MODULE-PATH", "-p", modules, "-m", "app", "socket", "channel")
+                .printed(ON_TCP)
+                .saidOnce("its own verbena-sdp, which is an earlier build");
+    }
+
+    @Test
+    void anEarlierBuildBesideTheAgentIsNotUsed() throws Exception {
+        Path core = earlierBuild("core", "Worker");
+        for (String name : List.of("common", "soft", "iwarp", "sdp")) {
+            Files.copy(jar(LIB, name), jar(folder, name));
+        }
+        runWith(jar(folder, "sdp")).printed(ON_TCP).saidOnce(core.getFileName() + " is an earlier build");
+    }
+
+    @Test
+    void theNativeProviderOfThisBuildIsTaken() throws Exception {
+        java(AGENT, RULES, "-Dverbena.provider=native", "-jar", app).printed().neverSaid("stay on TCP");
+    }
+
     @Test
     void theToolOptionsSuitTheJdksToolsToo() throws Exception {
         String options = '"' + AGENT + "\" '" + RULES + "'";
@@ -199,7 +246,7 @@ class AgentTest {
     @Test
     void theFirstClassLoadsOnJava8() throws IOException {
         try (FileSystem contents = FileSystems.newFileSystem(jar(LIB, "sdp"))) {
-            byte[] bytes = Files.readAllBytes(contents.getPath("dev/verbena/sdp/agent/Premain.class"));
+            byte[] bytes = Files.readAllBytes(contents.getPath("dev/verbena/sdp/premain/Premain.class"));
             assertThat(ByteBuffer.wrap(bytes).getShort(6)).isEqualTo((short) 52);
         }
     }

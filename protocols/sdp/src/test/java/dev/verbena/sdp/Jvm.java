@@ -35,7 +35,7 @@ final class Jvm implements AutoCloseable {
     /** Returns the flag for an agent's jar, since the real one is packed after the tests. */
     static String agent(Path folder) throws IOException {
         Manifest manifest = new Manifest(new ByteArrayInputStream(
-                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.agent.Premain\nCan-Retransform-Classes: true\n"
+                "Manifest-Version: 1.0\nPremain-Class: dev.verbena.sdp.premain.Premain\nCan-Retransform-Classes: true\n"
                         .getBytes(UTF_8)));
         new JarOutputStream(Files.newOutputStream(folder.resolve("agent.jar")), manifest).close();
         return "-javaagent:" + folder.resolve("agent.jar");

@@ -23,7 +23,7 @@ public final class SdpAgent {
     private SdpAgent() {}
 
     /**
-     * For {@link Premain} to call, once for each time that the agent is named. The rules of all those and of the property add up. A wrong
+     * For {@code Premain} to call, once for each time that the agent is named. The rules of all those and of the property add up. A wrong
      * rule or setting ends the JVM with one line and the status 2.
      *
      * @throws IllegalStateException if the agent cannot work in this JVM, which then runs on without it
@@ -31,7 +31,6 @@ public final class SdpAgent {
     @SuppressWarnings("SystemExitOutsideMain") // An exception would make the JVM dump core.
     public static void premain(@Nullable String argument, Instrumentation instrumentation) {
         if (!isPrepared) {
-            Libraries.addMissing(instrumentation);
             ModuleAccess.grant(instrumentation);
             isPrepared = true;
         }

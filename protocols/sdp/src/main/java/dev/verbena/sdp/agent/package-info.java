@@ -1,4 +1,4 @@
-/** What {@code -javaagent} starts. */
+/** What {@code -javaagent} installs. */
 @NullMarked
 package dev.verbena.sdp.agent;
 

@@ -1,7 +1,8 @@
-package dev.verbena.sdp.agent;
+package dev.verbena.sdp.premain;
 
 import java.lang.instrument.Instrumentation;
 import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
 
 /**
  * What the JVM calls. This class alone is compiled for Java 8, since {@code JAVA_TOOL_OPTIONS} gives the agent to older JVMs too, and one
@@ -27,6 +28,10 @@ public final class Premain {
             return;
         }
         try {
+            // This comes first, since the program's class path may have an SdpAgent of another build.
+            Method addMissing = Class.forName("dev.verbena.sdp.premain.Libraries")
+                    .getDeclaredMethod("addMissing", Instrumentation.class);
+            addMissing.invoke(null, instrumentation);
             Class.forName("dev.verbena.sdp.agent.SdpAgent")
                     .getMethod("premain", String.class, Instrumentation.class)
                     .invoke(null, argument, instrumentation);

@@ -1,4 +1,4 @@
-package dev.verbena.sdp.agent;
+package dev.verbena.sdp.premain;
 
 import java.io.File;
 import java.io.IOException;
@@ -20,16 +20,19 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A {@code Class-Path} in the manifest could not find the jars in a Maven repository, and javac would warn each user of the library of
  * its missing entries.
+ *
+ * <p>{@code Premain} calls this before any other class of ours is known to be of this build, so it uses none.
  */
 final class Libraries {
     private static final List<Library> NEEDED = List.of(
-            new Library("core", "dev/verbena/Verbena.class"),
-            new Library("common", "dev/verbena/common/Log.class"),
-            new Library("soft", "dev/verbena/soft/SoftDevice.class"));
+            new Library("sdp", "sdp/agent/SdpAgent", "sdp/agent/ModuleAccess"),
+            new Library("core", "Verbena", "Worker"),
+            new Library("common", "common/Log", "common/Endpoint"),
+            new Library("soft", "soft/SoftDevice", "soft/SoftWorker"));
 
     private Libraries() {}
 
-    /** @throws IllegalStateException with nothing added, if a jar is missing or the program has one of another version */
+    /** @throws IllegalStateException with nothing added, if a jar is missing, or is of another version or an earlier build */
     static void addMissing(Instrumentation instrumentation) {
         try {
             for (File jar : findMissing()) {
@@ -52,16 +55,22 @@ final class Libraries {
         }
         List<File> missing = new ArrayList<>();
         for (Library library : wanted) {
-            if (ClassLoader.getSystemResource(library.someClass) != null) {
+            String place = placeOf(library.someClass);
+            if (place != null) {
                 String other = versionOf(library.name);
                 if (version != null && other != null && !other.equals(version)) {
                     throw new IllegalStateException("the program has its own verbena-" + library.name + " " + other
                             + ", and the agent is " + version + "; use one version for both");
                 }
+                if (!place.equals(placeOf(library.newerClass))) {
+                    throw new IllegalStateException("the program has its own verbena-" + library.name
+                            + ", which is an earlier build than the agent; use one build for both");
+                }
                 continue;
             }
             File jar = version == null ? null : find(library.name, version, folders);
             if (jar != null) {
+                requireThisBuild(jar, library);
                 missing.add(jar);
             } else if (NEEDED.contains(library)) {
                 // A missing provider is reported when the device opens, since the program may yet choose another.
@@ -73,11 +82,29 @@ final class Libraries {
         return missing;
     }
 
+    /** Returns what identifies the jar or folder from which a class would be loaded. */
+    private static @Nullable String placeOf(String className) {
+        URL url = ClassLoader.getSystemResource(entryOf(className));
+        return url == null ? null : url.toString().replace(entryOf(className), "");
+    }
+
+    private static void requireThisBuild(File jar, Library library) throws IOException {
+        try (JarFile file = new JarFile(jar, false)) {
+            if (file.getEntry(entryOf(library.newerClass)) == null) {
+                throw new IllegalStateException(jar + " is an earlier build than the agent; use one build for both");
+            }
+        }
+    }
+
+    private static String entryOf(String className) {
+        return "dev/verbena/" + className + ".class";
+    }
+
     private static @Nullable Library chosenProvider() {
         return switch (System.getProperty("verbena.provider", "iwarp")) {
-            case "iwarp" -> new Library("iwarp", "dev/verbena/iwarp/IwarpProvider.class");
-            case "roce" -> new Library("roce", "dev/verbena/roce/RoceProvider.class");
-            case "native" -> new Library("rdma-core", "dev/verbena/rdmacore/NativeProvider.class");
+            case "iwarp" -> new Library("iwarp", "iwarp/IwarpProvider", "iwarp/IwarpWorker");
+            case "roce" -> new Library("roce", "roce/RoceProvider", "roce/PacketDispatcher");
+            case "native" -> new Library("rdma-core", "rdmacore/NativeProvider", "rdmacore/CmId");
             default -> null;
         };
     }
@@ -124,5 +151,11 @@ final class Libraries {
         return "META-INF/maven/dev.verbena/verbena-" + name + "/pom.properties";
     }
 
-    private record Library(String name, String someClass) {}
+    /**
+     * Builds that do not fit each other can have the same version, and a program's fat jar may not say which it has.
+     *
+     * @param someClass one that every build has
+     * @param newerClass one that the builds lack which are too early for this agent
+     */
+    private record Library(String name, String someClass, String newerClass) {}
 }
