@@ -3,6 +3,7 @@ package dev.verbena.sdp.mapper;
 import dev.verbena.Verbena;
 import dev.verbena.common.Closer;
 import dev.verbena.common.LocalAddresses;
+import dev.verbena.common.Timeouts;
 import dev.verbena.sdp.stream.HandshakeThreads;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -10,12 +11,12 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -107,8 +108,9 @@ public final class Confirmer {
             probe.complete(null);
         }
         try {
-            return probe.completeOnTimeout(null, STEP_MILLIS, TimeUnit.MILLISECONDS)
-                    .join();
+            Timeouts.awaitUninterruptibly(Duration.ofMillis(STEP_MILLIS), Timeouts.forEndOf(probe));
+            probe.complete(null);
+            return probe.join();
         } finally {
             expected.remove(announced, probe);
         }
