@@ -2,6 +2,7 @@ package dev.verbena;
 
 import java.util.Locale;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** What a queue pair has completed, counted where completions are polled. Readers may lag a little. */
 final class CompletionCounters {
@@ -27,8 +28,10 @@ final class CompletionCounters {
     void addTo(Map<String, Long> counters) {
         for (int i = 0; i < OPCODES.length; i++) {
             String group = groupOf(OPCODES[i]);
-            counters.merge(group + ".messages", messages[i], Long::sum);
-            counters.merge(group + ".bytes", bytes[i], Long::sum);
+            if (group != null) {
+                counters.merge(group + ".messages", messages[i], Long::sum);
+                counters.merge(group + ".bytes", bytes[i], Long::sum);
+            }
         }
         for (int i = 0; i < STATUSES.length; i++) {
             if (STATUSES[i] != Status.SUCCESS) {
@@ -41,8 +44,9 @@ final class CompletionCounters {
         return group + '.' + cause.name().toLowerCase(Locale.ROOT);
     }
 
-    private static String groupOf(Opcode opcode) {
+    private static @Nullable String groupOf(Opcode opcode) {
         return switch (opcode) {
+            case NOP -> null;
             case SEND, SEND_WITH_IMMEDIATE, SEND_WITH_INVALIDATE -> "send";
             case WRITE, WRITE_WITH_IMMEDIATE -> "write";
             case READ -> "read";

@@ -26,7 +26,7 @@ public final class CompletionQueue extends Resource {
     boolean servesSharedReceives;
 
     private final Worker worker;
-    private final int depth;
+    private volatile int depth;
 
     // The requests for a notification, one of each kind. Whoever takes one answers it.
     private final AtomicReference<@Nullable Task> taskWanted = new AtomicReference<>();
@@ -97,6 +97,41 @@ public final class CompletionQueue extends Resource {
 
     public int depth() {
         return depth;
+    }
+
+    /**
+     * Changes the depth, and keeps the completions that are waiting. For the thread that polls. Needs {@link Feature#COMPLETION_QUEUE_RESIZE}.
+     *
+     * @throws IllegalArgumentException if more completions are waiting than would fit
+     * @throws RdmaException if the heap has no room, or the queue has overrun
+     */
+    public void resize(int depth) throws RdmaException {
+        Capabilities capabilities = device.capabilities();
+        capabilities.require(Feature.COMPLETION_QUEUE_RESIZE);
+        capabilities.requireWithin(
+                Limit.COMPLETION_QUEUE_DEPTH, Checks.atLeast("depth", depth, 1), "use several completion queues");
+        if (owner != null) {
+            owner.use();
+        }
+        try (var _ = device.lifecycle.hold()) {
+            requireOpen();
+            if (overrun) {
+                throw overrunError();
+            }
+            HeapShare heap = device.heapShare;
+            long growth = heap.ofCompletions(depth) - heap.ofCompletions(this.depth);
+            if (growth > 0) {
+                heap.takeMore(growth);
+            }
+            if (!driver.resize(depth)) {
+                heap.giveBack(Math.max(growth, 0));
+                throw new IllegalArgumentException(
+                        "more than " + depth + " completions are waiting in the " + this + "; poll them first");
+            }
+            heap.giveBack(Math.max(-growth, 0));
+            heapBytes += growth;
+            this.depth = depth;
+        }
     }
 
     /**
@@ -189,7 +224,19 @@ public final class CompletionQueue extends Resource {
      * how one loop waits for many queues.
      */
     public void requestEvent(EventQueue events) {
-        requestEvent(events, false);
+        beginRequest(events);
+        answerWhenReady();
+        handToDevice(events);
+    }
+
+    /**
+     * Asks for one {@link Event.CompletionsReady} when the next completion arrives, as {@code ibv_req_notify_cq} does. Those that are here already
+     * do not count, so poll once more afterwards.
+     */
+    public void requestNextEvent(EventQueue events) {
+        beginRequest(events);
+        driver.arm(false);
+        handToDevice(events);
     }
 
     /**
@@ -197,7 +244,9 @@ public final class CompletionQueue extends Resource {
      * failure arrives. Those that are here already do not count, so poll once more afterwards. After an {@link #await}, it may come for any completion.
      */
     public void requestSolicitedEvent(EventQueue events) {
-        requestEvent(events, true);
+        beginRequest(events);
+        driver.arm(true);
+        handToDevice(events);
     }
 
     /**
@@ -230,15 +279,13 @@ public final class CompletionQueue extends Resource {
         answerWhenReady();
     }
 
-    private void requestEvent(EventQueue events, boolean solicitedOnly) {
+    private void beginRequest(EventQueue events) {
         beginRequest();
         events.requireOn(device);
         eventWanted.set(events);
-        if (solicitedOnly) {
-            driver.arm(true);
-        } else {
-            answerWhenReady();
-        }
+    }
+
+    private void handToDevice(EventQueue events) {
         if (eventWanted.get() != null && !events.drives(worker)) {
             // The caller is about to sleep where this worker cannot see it, so the device's thread takes over now.
             worker.driver.beginSleep(false);

@@ -10,6 +10,12 @@ public interface Event {
     /** A queue pair is connected, and ready to send. */
     record Connected(QueuePair queuePair, PeerInfo peer) implements Event {}
 
+    /**
+     * The first packet has reached a queue pair that {@link QueuePair#modify} has connected, and left in {@link QueuePairState#READY_TO_RECEIVE}.
+     * Only with {@link Feature#RESPONDER_CONTROLS}.
+     */
+    record CommunicationEstablished(QueuePair queuePair) implements Event {}
+
     /** A queue pair did not connect. Its receives are flushed. */
     record ConnectFailed(QueuePair queuePair, Failure failure) implements Event {}
 

@@ -23,6 +23,7 @@ final class EventList {
         return switch (event) {
             case Event.CompletionsReady e -> e.queue();
             case Event.Connected e -> e.queuePair();
+            case Event.CommunicationEstablished e -> e.queuePair();
             case Event.ConnectFailed e -> e.queuePair();
             case Event.Disconnected e -> e.queuePair();
             case Event.CompletionQueueOverrun e -> e.queue();

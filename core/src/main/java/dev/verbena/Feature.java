@@ -36,5 +36,17 @@ public enum Feature {
     /** The device listens on TCP ports, and can {@linkplain AcceptorOptions#withPlainStreams share} them with another protocol. */
     PLAIN_STREAMS,
     /** The device finds the dead peer of an idle queue pair. Without this, a {@link Connection} sends probes while a thread waits on it. */
-    KEEP_ALIVE
+    KEEP_ALIVE,
+    /** {@link QueuePairType#UNRELIABLE} queue pairs. */
+    UNRELIABLE_CONNECTIONS,
+    /** Requests that never reach the wire: {@link SendQueue#nop}, {@link StagedSend#failing} and {@link StagedReceive#failing}. */
+    LOCAL_REQUESTS,
+    /** Grants under a key of the caller's choice: {@link Region#shareAs} and {@link QueuePair#shareAs}. */
+    CHOSEN_KEYS,
+    /** {@link Region#revoke}. */
+    REGION_REVOCATION,
+    /** {@link CompletionQueue#resize}. */
+    COMPLETION_QUEUE_RESIZE,
+    /** {@link Attribute#REMOTE_ACCESS}, {@link QueuePairOptions#withLengthErrors} and {@link Event.CommunicationEstablished}. */
+    RESPONDER_CONTROLS
 }

@@ -49,15 +49,23 @@ final class HeapShare {
 
     /** Takes the room for one object, and returns how much that is. {@code queueBytes} is what its queues need, if it has any. */
     long take(long queueBytes) throws RdmaException {
-        long needed = OBJECT + (isGuarded ? GUARDED_OBJECT : 0) + queueBytes;
-        long allowed = queueBytes > 0 ? FOR_QUEUES : FOR_ALL;
+        return take(OBJECT + (isGuarded ? GUARDED_OBJECT : 0) + queueBytes, queueBytes > 0);
+    }
+
+    /** Takes the room by which a queue grows. */
+    void takeMore(long queueBytes) throws RdmaException {
+        take(queueBytes, true);
+    }
+
+    private static long take(long needed, boolean forQueues) throws RdmaException {
+        long allowed = forQueues ? FOR_QUEUES : FOR_ALL;
         long before = TAKEN.getAndUpdate(taken -> taken + needed > allowed ? taken : taken + needed);
         if (before + needed > allowed) {
             throw new RdmaException(
                     Reason.OUT_OF_RESOURCES,
                     "the heap has no room for " + Math.ceilDiv(needed, 1024)
                             + " KiB more: queues, regions and grants hold "
-                            + (before >> 20) + " MiB, and " + (queueBytes > 0 ? "queues" : "all") + " stop at "
+                            + (before >> 20) + " MiB, and " + (forQueues ? "queues" : "all") + " stop at "
                             + (allowed >> 20)
                             + " MiB; close some, use shorter queues, or raise -Xmx");
         }

@@ -10,6 +10,8 @@ public enum Opcode {
     READ,
     FETCH_AND_ADD,
     COMPARE_AND_SWAP,
+    /** Nothing was sent. See {@link SendQueue#nop}. */
+    NOP,
     /** A Send arrived. A receive that fails or is flushed has this opcode too. */
     RECEIVE,
     /** A Send arrived with immediate data. */

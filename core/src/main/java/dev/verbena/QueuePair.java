@@ -48,7 +48,7 @@ public final class QueuePair extends Resource {
         borrowed = options.isolation == Isolation.NEVER ? null : new RegistrationCache(this);
         stateMachine = new QueuePairStateMachine(this, options.events == null ? device.events() : options.events);
         long maxLength =
-                device.capabilities().limit(type == QueuePairType.RELIABLE ? Limit.MESSAGE_SIZE : Limit.DATAGRAM_SIZE);
+                device.capabilities().limit(type == QueuePairType.DATAGRAM ? Limit.DATAGRAM_SIZE : Limit.MESSAGE_SIZE);
         sendRing = new RequestRing(
                 this, domain, true, options.sendDepth, options.sendSegments, options.inlineSize, maxLength);
         SharedReceiveQueue shared = options.sharedReceives;
@@ -59,6 +59,7 @@ public final class QueuePair extends Resource {
                 type,
                 sendRing,
                 options.inlineSize,
+                options.lengthErrors,
                 receiveRing,
                 shared == null ? null : shared.driver,
                 options.sendCompletions.driver,
@@ -118,6 +119,14 @@ public final class QueuePair extends Resource {
         return Optional.ofNullable(stateMachine.failure.get());
     }
 
+    /**
+     * Returns the status that the peer got, if the queue pair ended because this side refused a request and no receive reports that. It is
+     * set before {@link Event.Disconnected}. Only a device with {@link Feature#EXPLAINED_FAILURES} knows it.
+     */
+    public Optional<Status> refusal() {
+        return Optional.ofNullable(stateMachine.refusal);
+    }
+
     /** Returns what the connection manager agreed with the peer, once it has connected. */
     public Optional<PeerInfo> peer() {
         return Optional.ofNullable(stateMachine.peer);
@@ -153,6 +162,12 @@ public final class QueuePair extends Resource {
     public Grant share(Region region, long offset, long length, Access... access) throws RdmaException {
         region.requireOpenOn(device);
         return region.shareWith(this, device.capabilities().supports(Feature.EXCLUSIVE_GRANTS), offset, length, access);
+    }
+
+    /** Opens a range to this queue pair's peer alone, who may invalidate it. Otherwise as {@link Region#shareAs}. */
+    public Grant shareAs(RemoteRegion name, Region region, long offset, Access... access) throws RdmaException {
+        region.requireOpenOn(device);
+        return region.shareAs(this, name, offset, access);
     }
 
     /**
@@ -220,6 +235,9 @@ public final class QueuePair extends Resource {
             throw new IllegalStateException(this + " is connecting; disconnect it first");
         }
         Capabilities capabilities = device.capabilities();
+        if (attributes.names().contains(Attribute.REMOTE_ACCESS)) {
+            capabilities.require(Feature.RESPONDER_CONTROLS);
+        }
         if (type == QueuePairType.RELIABLE
                 && (target == QueuePairState.READY_TO_RECEIVE
                         || !attributes.names().isEmpty())) {
@@ -307,7 +325,7 @@ public final class QueuePair extends Resource {
     void beginConnecting(Device through) {
         requireOpenOn(through);
         if (type != QueuePairType.RELIABLE) {
-            throw new IllegalStateException("only a RELIABLE queue pair can be connected");
+            throw new IllegalStateException("only a RELIABLE queue pair can be connected by the connection manager");
         }
         if (receiveRing != null && receiveRing.unpublished() > 0) {
             throw new IllegalStateException(this + " has receives that are staged but not posted;"

@@ -18,6 +18,7 @@ public final class QueuePairOptions {
     int sendSegments = 1;
     int receiveSegments = 1;
     int inlineSize = 64;
+    boolean lengthErrors;
     Isolation isolation = Isolation.NEVER;
 
     @Nullable
@@ -35,6 +36,11 @@ public final class QueuePairOptions {
     /** Describes a {@link QueuePairType#RELIABLE} queue pair whose two queues report to {@code completions}. */
     public static QueuePairOptions reliable(CompletionQueue completions) {
         return new QueuePairOptions(QueuePairType.RELIABLE, completions);
+    }
+
+    /** Describes an {@link QueuePairType#UNRELIABLE} queue pair whose two queues report to {@code completions}. */
+    public static QueuePairOptions unreliable(CompletionQueue completions) {
+        return new QueuePairOptions(QueuePairType.UNRELIABLE, completions);
     }
 
     /** Describes a {@link QueuePairType#DATAGRAM} queue pair whose two queues report to {@code completions}. */
@@ -83,6 +89,14 @@ public final class QueuePairOptions {
         return with(copy -> copy.isolation = requireNonNull(when));
     }
 
+    /**
+     * Has a datagram that is too long for its receive complete that receive with {@link Status#LOCAL_LENGTH_ERROR}, where it would be dropped.
+     * The queue pair goes on. Connected queue pairs ignore this. Needs {@link Feature#RESPONDER_CONTROLS}.
+     */
+    public QueuePairOptions withLengthErrors() {
+        return with(copy -> copy.lengthErrors = true);
+    }
+
     private QueuePairOptions with(Consumer<QueuePairOptions> change) {
         QueuePairOptions copy = new QueuePairOptions(type, sendCompletions);
         copy.receiveCompletions = receiveCompletions;
@@ -91,6 +105,7 @@ public final class QueuePairOptions {
         copy.sendSegments = sendSegments;
         copy.receiveSegments = receiveSegments;
         copy.inlineSize = inlineSize;
+        copy.lengthErrors = lengthErrors;
         copy.isolation = isolation;
         copy.sharedReceives = sharedReceives;
         copy.events = events;
@@ -101,6 +116,11 @@ public final class QueuePairOptions {
     void checkShape(Capabilities capabilities) {
         if (type == QueuePairType.DATAGRAM) {
             capabilities.require(Feature.DATAGRAMS);
+        } else if (type == QueuePairType.UNRELIABLE) {
+            capabilities.require(Feature.UNRELIABLE_CONNECTIONS);
+        }
+        if (lengthErrors) {
+            capabilities.require(Feature.RESPONDER_CONTROLS);
         }
         capabilities.requireWithin(Limit.QUEUE_DEPTH, Math.max(sendDepth, receiveDepth), "use a shorter queue");
         capabilities.requireWithin(Limit.SEGMENTS, Math.max(sendSegments, receiveSegments), "use fewer segments");

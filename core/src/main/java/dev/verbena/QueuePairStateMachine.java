@@ -17,6 +17,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
     final AtomicBoolean connecting = new AtomicBoolean();
 
     volatile @Nullable PeerInfo peer;
+    volatile @Nullable Status refusal;
     volatile boolean forbidsReads;
 
     private final EventQueue events;
@@ -67,6 +68,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
             events.dropEventsOf(queuePair);
             connecting.set(false);
             failure.set(null);
+            refusal = null;
             peer = null;
             forbidsReads = false;
             announced = false;
@@ -91,6 +93,16 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
         events.add(new Event.Connected(queuePair, established));
         announced = true;
         waiters.wakeAll();
+    }
+
+    @Override
+    public void onCommunicationEstablished() {
+        events.add(new Event.CommunicationEstablished(queuePair));
+    }
+
+    @Override
+    public void onRefusal(Status status) {
+        refusal = status;
     }
 
     @Override

@@ -37,11 +37,21 @@ public final class ReceiveQueue {
 
     /** Stages a buffer for one message. A call that throws has staged nothing. */
     public StagedReceive receive(long id, Region target, long offset, long length) {
+        ring.addSegment(stage(id), target, offset, length, true);
+        return staged;
+    }
+
+    /** Stages a receive with no buffer, for an empty Send or a Write with immediate data. */
+    public StagedReceive receive(long id) {
+        stage(id);
+        return staged;
+    }
+
+    private Request stage(long id) {
         if (queuePair != null && queuePair.state() == QueuePairState.RESET) {
             throw new IllegalStateException(queuePair + " is in state RESET; move it to INIT before posting receives");
         }
-        ring.addSegment(ring.stage(id, Opcode.RECEIVE), target, offset, length, true);
-        return staged;
+        return ring.stage(id, Opcode.RECEIVE);
     }
 
     /**

@@ -31,10 +31,15 @@ abstract class RefCounted extends Resource {
         }
     }
 
+    /** If no request refers to this, keeps new ones out, and returns true. The caller then closes this. */
+    final boolean tryBeginClose() {
+        return requests.compareAndSet(0, CLOSED);
+    }
+
     @Override
     final void beginClose() {
         int outstanding = requests.compareAndExchange(0, CLOSED);
-        if (outstanding == 0) {
+        if (outstanding <= 0) {
             return;
         }
         if (!device.isClosed()) {

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * Registered memory: what requests read from and write to. Thread-safe.
  *
  * <p>No peer can reach it until it is {@linkplain #share shared}. Closing it revokes its grants, and is refused while
- * posted work refers to it. Closing is slow next to posting, so keep regions and reuse them.
+ * posted work refers to it, which {@link #revoke} is not. Closing is slow next to posting, so keep regions and reuse them.
  */
 public final class Region extends RefCounted {
     private static final long PAGE_MASK = 4095;
@@ -29,6 +29,11 @@ public final class Region extends RefCounted {
 
     private final Runnable free;
     private final boolean isAlias;
+
+    /** This, or the region that this is an alias of. */
+    private final Region original;
+
+    private volatile boolean revoked;
 
     /** With an {@code original}, this is an alias: memory of that, registered again in another domain. It closes with either. */
     Region(
@@ -44,6 +49,7 @@ public final class Region extends RefCounted {
         this.history = history;
         this.driver = domain.driver.register(segment);
         isAlias = original != null;
+        this.original = original != null ? original : this;
         createdAt = isAlias ? null : createdAt;
         count(1);
         device.counters.add(DeviceCounters.REGISTERED_BYTES, length());
@@ -113,14 +119,76 @@ public final class Region extends RefCounted {
             throw new IllegalArgumentException("address 0x" + Long.toHexString(address)
                     + " must have the same offset in a page of 4096 bytes as the range, which is " + inPage);
         }
-        if (Long.compareUnsigned(address + length, address) < 0) {
-            throw new IllegalArgumentException(
-                    length + " bytes at address 0x" + Long.toHexString(address) + " pass the highest address");
-        }
+        checkAddress(address, length);
         return device.create(() -> {
             requireRoomForGrant();
             return new Grant(driver.shareAt(address, offset, length, rights), domain, GrantPolicy.Scope.DOMAIN, this);
         });
+    }
+
+    /**
+     * Opens {@code name.length()} bytes from {@code offset} to every peer of this domain, under the address and key of {@code name}. The range is
+     * as hard to guess as the caller makes it. An atomic fails unless its word is aligned in memory too. Needs {@link Feature#CHOSEN_KEYS}.
+     *
+     * @throws IllegalArgumentException if an open grant of the device has that key
+     */
+    public Grant shareAs(RemoteRegion name, long offset, Access... access) throws RdmaException {
+        return shareAs(null, name, offset, access);
+    }
+
+    Grant shareAs(@Nullable QueuePair holder, RemoteRegion name, long offset, Access... access) throws RdmaException {
+        device.capabilities().require(Feature.CHOSEN_KEYS);
+        Set<Access> rights = checkGrant(offset, name.length(), access);
+        checkAddress(name.address(), name.length());
+        return device.create(() -> {
+            requireRoomForGrant();
+            if (holder == null) {
+                return new Grant(driver.shareAs(name, offset, rights, null), domain, GrantPolicy.Scope.DOMAIN, this);
+            }
+            holder.requireOpen();
+            requireIn(holder.domain());
+            GrantDriver granted = driver.shareAs(name, offset, rights, holder.driver);
+            return new Grant(granted, domain, GrantPolicy.Scope.QUEUE_PAIR, this, holder);
+        });
+    }
+
+    private static void checkAddress(long address, long length) {
+        if (Long.compareUnsigned(address + length, address) < 0) {
+            throw new IllegalArgumentException(
+                    length + " bytes at address 0x" + Long.toHexString(address) + " pass the highest address");
+        }
+    }
+
+    /**
+     * Takes the memory from the device although work may still be posted, as {@code ibv_dereg_mr} does. When this returns, the grants are closed
+     * and the device never touches the memory again. A request that needs it fails with {@link Status#LOCAL_PROTECTION_ERROR} when it is reached.
+     * The region closes now if no request refers to it, and else as by {@link #closeLater}. Needs {@link Feature#REGION_REVOCATION}.
+     */
+    public void revoke() {
+        device.capabilities().require(Feature.REGION_REVOCATION);
+        revoked = true;
+        if (tryBeginClose()) {
+            closeNow();
+            return;
+        }
+        try (var _ = device.lifecycle.hold()) {
+            if (isClosed()) {
+                return;
+            }
+            closeGrants();
+            driver.awaitRevoked();
+        }
+        if (history != null) {
+            // The guard reads posted memory under this monitor.
+            synchronized (history) {
+                history.onFreed();
+            }
+        }
+        closeLater();
+    }
+
+    boolean isRevoked() {
+        return original.revoked;
     }
 
     /** @param exclusive whether to refuse a grant that other peers could use */
@@ -150,6 +218,9 @@ public final class Region extends RefCounted {
 
     private void requireRoomForGrant() {
         requireOpen();
+        if (isRevoked()) {
+            throw new IllegalStateException(this + " is revoked");
+        }
         device.requireRoomFor(Grant.class, Limit.GRANTS);
     }
 

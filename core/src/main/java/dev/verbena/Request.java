@@ -40,6 +40,7 @@ final class Request extends Segment implements WorkRequest {
     long operand;
     long expected;
     int remoteQueuePair;
+    /** Until the request completes, this is its {@link #fault}. */
     Status status = Status.SUCCESS;
 
     @Nullable
@@ -153,6 +154,16 @@ final class Request extends Segment implements WorkRequest {
     @Override
     public Opcode opcode() {
         return opcode;
+    }
+
+    @Override
+    public Status fault() {
+        return status;
+    }
+
+    @Override
+    public boolean isRevoked(int segment) {
+        return segment(segment).held instanceof Region region && region.isRevoked();
     }
 
     @Override

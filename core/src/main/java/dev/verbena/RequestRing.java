@@ -148,6 +148,25 @@ final class RequestRing implements WorkQueue {
         return refusal;
     }
 
+    /** Withdraws the newest request unless the device has a feature. */
+    void require(Feature feature) {
+        try {
+            domain.device.capabilities().require(feature);
+        } catch (UnsupportedFeatureException e) {
+            throw withdraw(e);
+        }
+    }
+
+    /** Makes the newest request fail when its turn comes. */
+    void setFault(Status status) {
+        Request request = newest();
+        require(Feature.LOCAL_REQUESTS);
+        if (status == null || status == Status.SUCCESS) {
+            throw withdraw(new IllegalArgumentException("a request cannot fail with " + status));
+        }
+        request.status = status;
+    }
+
     void addSegment(Request request, Region region, long offset, long length, boolean written) {
         try {
             if (request.inline) {

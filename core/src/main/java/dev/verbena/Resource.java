@@ -137,6 +137,11 @@ public abstract class Resource implements AutoCloseable {
         List.copyOf(users).reversed().forEach(Resource::closeNow);
     }
 
+    /** The caller holds the lifecycle lock. */
+    final void closeGrants() {
+        users.stream().filter(Grant.class::isInstance).toList().forEach(Resource::closeNow);
+    }
+
     /** Records a fully built object. The caller holds the lifecycle lock. */
     final void attach() {
         used.forEach(resource -> resource.addUser(this));

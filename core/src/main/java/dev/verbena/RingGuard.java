@@ -60,10 +60,12 @@ final class RingGuard {
                 if (request.segment(segment).held instanceof Region region && region.history != null) {
                     site = site == null ? Site.here() : site;
                     region.history.onPosted(site);
-                    if (steady) {
-                        long length = Math.min(request.length(segment), watched);
-                        range(placeOf(request, segment))
-                                .watch(region.memory, request.offset(segment), length, region.history, site);
+                    synchronized (region.history) {
+                        if (steady && !region.isRevoked()) {
+                            long length = Math.min(request.length(segment), watched);
+                            range(placeOf(request, segment))
+                                    .watch(region.memory, request.offset(segment), length, region.history, site);
+                        }
                     }
                 }
             }
@@ -87,9 +89,18 @@ final class RingGuard {
         long filled = receive ? request.length : 0;
         for (int segment = 0; segment < request.segmentCount; segment++) {
             PostedRange range = ranges[placeOf(request, segment)];
-            if (range != null && known) {
-                range.verify(Math.max(0, filled), receive, findings);
-            } else if (range != null) {
+            if (range != null
+                    && known
+                    && request.segment(segment).held instanceof Region region
+                    && region.history != null) {
+                // Region.revoke waits for this monitor, after which the memory may be gone.
+                synchronized (region.history) {
+                    if (!region.isRevoked()) {
+                        range.verify(Math.max(0, filled), receive, findings);
+                    }
+                }
+            }
+            if (range != null) {
                 range.forget();
             }
             filled -= request.length(segment);

@@ -23,7 +23,7 @@ public final class SendQueue {
     SendQueue(QueuePair queuePair, RequestRing ring) {
         this.queuePair = queuePair;
         this.ring = ring;
-        this.staged = new StagedSend(ring, queuePair.device.capabilities());
+        this.staged = new StagedSend(ring, queuePair.type());
     }
 
     /** Returns how many more requests fit. A place is free again once its completion, or a later one, is polled. */
@@ -52,16 +52,15 @@ public final class SendQueue {
         return staged;
     }
 
-    /** Stages a datagram. Only for a {@link QueuePairType#DATAGRAM} queue pair, which takes nothing else. */
+    /** Stages a datagram. Only for a {@link QueuePairType#DATAGRAM} queue pair, which sends nothing else. */
     public StagedSend sendTo(long id, Region source, long offset, long length, Destination destination) {
-        queuePair.device.capabilities().require(Feature.DATAGRAMS);
-        requireReady(QueuePairType.DATAGRAM);
-        AddressHandle path = destination.path();
-        Request request = ring.stage(id, Opcode.SEND);
-        request.remoteQueuePair = destination.queuePair();
-        request.remoteKey = destination.queueKey();
-        ring.setPath(request, path);
-        ring.addSegment(request, source, offset, length, false);
+        ring.addSegment(stageDatagram(id, destination), source, offset, length, false);
+        return staged;
+    }
+
+    /** Stages a datagram of any memory, which is copied at once and may be reused when this returns. */
+    public StagedSend sendInlineTo(long id, MemorySegment source, long offset, long length, Destination destination) {
+        ring.copyInline(stageDatagram(id, destination), source, offset, length);
         return staged;
     }
 
@@ -103,6 +102,14 @@ public final class SendQueue {
         return staged;
     }
 
+    /** Stages a request that sends nothing, and completes after those before it. Any queue pair takes it. Needs {@link Feature#LOCAL_REQUESTS}. */
+    public StagedSend nop(long id) {
+        queuePair.device.capabilities().require(Feature.LOCAL_REQUESTS);
+        requireReady();
+        ring.stage(id, Opcode.NOP);
+        return staged;
+    }
+
     /**
      * Hands the staged requests to the device. On a queue pair that has ended, they complete as {@link Status#FLUSHED}.
      *
@@ -114,6 +121,20 @@ public final class SendQueue {
             queuePair.driver.flushSends();
         }
         return count;
+    }
+
+    private Request stageDatagram(long id, Destination destination) {
+        queuePair.device.capabilities().require(Feature.DATAGRAMS);
+        if (queuePair.type() != QueuePairType.DATAGRAM) {
+            throw wrongType(QueuePairType.DATAGRAM);
+        }
+        requireReady();
+        AddressHandle path = destination.path();
+        Request request = ring.stage(id, Opcode.SEND);
+        request.remoteQueuePair = destination.queuePair();
+        request.remoteKey = destination.queueKey();
+        ring.setPath(request, path);
+        return request;
     }
 
     private Request stageAtomic(
@@ -145,14 +166,19 @@ public final class SendQueue {
     }
 
     private Request stage(long id, Opcode opcode) {
-        requireReady(QueuePairType.RELIABLE);
+        QueuePairType type = queuePair.type();
+        if (type != QueuePairType.RELIABLE && (type == QueuePairType.DATAGRAM || opcode.isReadOrAtomic())) {
+            throw wrongType(QueuePairType.RELIABLE);
+        }
+        requireReady();
         return ring.stage(id, opcode);
     }
 
-    private void requireReady(QueuePairType needed) {
-        if (queuePair.type() != needed) {
-            throw new IllegalStateException("this request needs a " + needed + " queue pair, not " + queuePair.type());
-        }
+    private IllegalStateException wrongType(QueuePairType needed) {
+        return new IllegalStateException("this request needs a " + needed + " queue pair, not " + queuePair.type());
+    }
+
+    private void requireReady() {
         QueuePairState state = queuePair.state();
         if (state != QueuePairState.READY_TO_SEND && state != QueuePairState.ERROR) {
             throw new IllegalStateException(queuePair + " is in state " + state + "; connect it before sending");

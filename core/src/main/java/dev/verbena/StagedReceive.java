@@ -13,4 +13,13 @@ public final class StagedReceive {
         ring.addSegment(ring.newest(), region, offset, length, true);
         return this;
     }
+
+    /**
+     * Makes the receive fail when a message reaches it. It completes with this status and ends the queue pair, and a reliable peer gets {@link
+     * Status#REMOTE_OPERATION_ERROR}. Needs {@link Feature#LOCAL_REQUESTS}.
+     */
+    public StagedReceive failing(Status status) {
+        ring.setFault(status);
+        return this;
+    }
 }

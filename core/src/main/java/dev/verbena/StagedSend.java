@@ -6,20 +6,23 @@ package dev.verbena;
  */
 public final class StagedSend {
     private final RequestRing ring;
-    private final Capabilities capabilities;
+    private final QueuePairType type;
 
     /** How many bytes the remote region of the newest request has, from where the request starts. */
     long remoteRoom;
 
-    StagedSend(RequestRing ring, Capabilities capabilities) {
+    StagedSend(RequestRing ring, QueuePairType type) {
         this.ring = ring;
-        this.capabilities = capabilities;
+        this.type = type;
     }
 
     /** Adds a segment to gather from or, for a Read, to scatter into. */
     public StagedSend and(Region region, long offset, long length) {
         Request request = ring.newest();
         Opcode opcode = request.opcode;
+        if (opcode == Opcode.NOP) {
+            throw refuse("data", opcode);
+        }
         if (opcode.isReadOrAtomic() && opcode != Opcode.READ) {
             throw refuse("a second segment", opcode);
         }
@@ -70,10 +73,10 @@ public final class StagedSend {
     public StagedSend withImmediate(int immediate) {
         Request request = ring.newest();
         if (request.opcode == Opcode.SEND) {
-            require(Feature.SEND_WITH_IMMEDIATE);
+            ring.require(Feature.SEND_WITH_IMMEDIATE);
             request.opcode = Opcode.SEND_WITH_IMMEDIATE;
         } else if (request.opcode == Opcode.WRITE) {
-            require(Feature.WRITE_WITH_IMMEDIATE);
+            ring.require(Feature.WRITE_WITH_IMMEDIATE);
             request.opcode = Opcode.WRITE_WITH_IMMEDIATE;
         } else {
             throw refuse("immediate data", request.opcode);
@@ -88,25 +91,26 @@ public final class StagedSend {
      */
     public StagedSend invalidating(RemoteRegion grant) {
         Request request = ring.newest();
-        if (request.opcode != Opcode.SEND || request.addressHandle != null) {
+        if (request.opcode != Opcode.SEND || type != QueuePairType.RELIABLE) {
             throw refuse("an invalidation", request.opcode);
         }
-        require(Feature.SEND_WITH_INVALIDATE);
+        ring.require(Feature.SEND_WITH_INVALIDATE);
         request.remoteKey = grant.key();
         request.opcode = Opcode.SEND_WITH_INVALIDATE;
         return this;
     }
 
-    private static boolean isSend(Opcode opcode) {
-        return opcode == Opcode.SEND || opcode == Opcode.SEND_WITH_IMMEDIATE || opcode == Opcode.SEND_WITH_INVALIDATE;
+    /**
+     * Makes the request do nothing but fail. Once those before it have completed, it completes with this status and ends the queue pair, and
+     * later ones are never sent. Needs {@link Feature#LOCAL_REQUESTS}.
+     */
+    public StagedSend failing(Status status) {
+        ring.setFault(status);
+        return this;
     }
 
-    private void require(Feature feature) {
-        try {
-            capabilities.require(feature);
-        } catch (UnsupportedFeatureException e) {
-            throw ring.withdraw(e);
-        }
+    private static boolean isSend(Opcode opcode) {
+        return opcode == Opcode.SEND || opcode == Opcode.SEND_WITH_IMMEDIATE || opcode == Opcode.SEND_WITH_INVALIDATE;
     }
 
     private RuntimeException refuse(String addition, Opcode opcode) {

@@ -1,6 +1,9 @@
 package dev.verbena;
 
-/** How a request ended. After any but {@link #SUCCESS}, {@link QueuePair#failure} tells the whole story. */
+/**
+ * How a request ended. After any but {@link #SUCCESS} the queue pair has ended, and {@link QueuePair#failure} tells the whole story. The one
+ * exception is {@link QueuePairOptions#withLengthErrors}.
+ */
 public enum Status {
     SUCCESS,
     /** The queue pair ended first. The request may have been carried out in part, or in full. */
@@ -18,5 +21,9 @@ public enum Status {
     /** The peer had no receive posted. */
     RECEIVER_NOT_READY,
     /** The peer stopped answering. */
-    RETRY_EXCEEDED
+    RETRY_EXCEEDED,
+    /** A memory window could not be bound. */
+    WINDOW_BIND_ERROR,
+    /** The request was malformed, or is one that its queue pair cannot carry out. */
+    LOCAL_OPERATION_ERROR
 }

@@ -20,6 +20,15 @@ public interface CompletionQueueDriver {
      */
     void arm(boolean solicitedOnly);
 
+    /**
+     * Changes the depth, on the consumer's thread. Called only on a device with {@link dev.verbena.Feature#COMPLETION_QUEUE_RESIZE}.
+     *
+     * @return false, with nothing changed, if more completions are waiting than would fit
+     */
+    default boolean resize(int depth) {
+        throw new UnsupportedOperationException("resizing");
+    }
+
     void close();
 
     /** What happens to a completion queue. */

@@ -8,6 +8,7 @@ import dev.verbena.Feature;
 import dev.verbena.PeerInfo;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
+import dev.verbena.Status;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -73,6 +74,12 @@ public interface QueuePairDriver {
     /** What happens to a queue pair. */
     interface Events {
         void onEstablished(PeerInfo peer);
+
+        /** The first packet has come, in the state READY_TO_RECEIVE. */
+        void onCommunicationEstablished();
+
+        /** This side has refused a request, which fails at the peer with this status, and fails no receive here. {@link #onEnded} follows. */
+        void onRefusal(Status status);
 
         /** The queue pair has entered the error state. Comes before any flushed completion. */
         void onEnded(Failure failure);

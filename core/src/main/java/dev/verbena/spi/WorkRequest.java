@@ -15,6 +15,12 @@ public interface WorkRequest {
 
     Opcode opcode();
 
+    /** Returns the status that the request must fail with when its turn comes, having done nothing, or else {@link Status#SUCCESS}. */
+    Status fault();
+
+    /** Returns whether a segment's memory must no longer be touched. See {@link RegionDriver#awaitRevoked}. */
+    boolean isRevoked(int segment);
+
     boolean isSignalled();
 
     /** Returns whether earlier Reads and atomics must complete before this starts. */
@@ -51,7 +57,7 @@ public interface WorkRequest {
     /** Returns what a compare-and-swap expects. */
     long expected();
 
-    /** Returns the path of a datagram, or null on a reliable queue pair. */
+    /** Returns the path of a datagram, or null for any other request. */
     @Nullable
     AddressHandleDriver addressHandle();
 

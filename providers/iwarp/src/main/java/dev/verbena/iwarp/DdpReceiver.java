@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import dev.verbena.Opcode;
 import dev.verbena.Status;
 import dev.verbena.soft.Cursor;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.spi.WorkRequest;
@@ -91,6 +92,7 @@ final class DdpReceiver {
         if (writeGrant != null && !writeGrant.isValid()) {
             throw segment.violates(TerminateCode.SINK_KEY, "a grant was revoked while the peer was writing to it");
         }
+        target.requireNotRevoked();
         return target;
     }
 
@@ -285,6 +287,7 @@ final class DdpReceiver {
                     TerminateCode.NO_BUFFER,
                     "a message came while no receive was posted, and iWARP does not retry; post receives earlier");
         }
+        LocalError.checkReceive(receive);
         return receive;
     }
 
@@ -332,6 +335,9 @@ final class DdpReceiver {
                     TerminateCode.STREAM_BROKEN, "the peer answered an atomic under the wrong identifier");
         }
         long value = in.get(Fpdu.LONG, at + Rdmap.AtomicResponse.VALUE);
+        if (atomic.isRevoked(0)) {
+            throw LocalError.revoked(atomic);
+        }
         atomic.memory(0).set(ValueLayout.JAVA_LONG_UNALIGNED, atomic.offset(0), value);
         requests.onAnswered();
     }

@@ -55,6 +55,11 @@ final class Deframer {
         carried = bytes.length;
     }
 
+    /** Returns the header of the latest segment, for a Terminate. */
+    byte[] quote() {
+        return segment.toBytes();
+    }
+
     boolean isBetweenFrames() {
         return carried == 0 && trailerLeft == 0;
     }

@@ -3,6 +3,7 @@ package dev.verbena.iwarp;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Opcode;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.soft.net.IoVector;
@@ -17,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * same steps, without writing, up to the FPDU in which the socket stopped. No state is kept for each FPDU.
  */
 final class Framer {
+    private final SoftQueuePair queuePair;
     private final WorkQueue sends;
     private final OutboundReadQueue requests;
     private final InboundReadQueue responses;
@@ -40,6 +42,7 @@ final class Framer {
             InboundReadQueue responses,
             FpduBatch batch,
             int outboundReads) {
+        this.queuePair = queuePair;
         this.sends = queuePair.sends();
         this.requests = requests;
         this.responses = responses;
@@ -62,6 +65,9 @@ final class Framer {
 
     /** Lays out the next batch, which is empty if nothing can be sent now. Beyond its first FPDU, it keeps within {@code room} bytes. */
     IoVector fill(Mulpdu limit, int room) throws ProtocolViolation {
+        if (at.sendOffset > 0) {
+            LocalError.checkSend(sends.at(at.send));
+        }
         mulpdu = limit;
         batchBytes = 0;
         committed.copyFrom(at);
@@ -76,6 +82,14 @@ final class Framer {
             throw revoked(responses.at(at.response));
         }
         return batch.out;
+    }
+
+    /** After an empty batch: completes the no-ops that it has passed, and fails the next request if that must fail and its turn has come. */
+    void finishLocalRequests() {
+        release();
+        if (at.send < sends.published() && at.send == queuePair.sendsCompleted() && !at.immediateDue) {
+            LocalError.checkSend(sends.at(at.send));
+        }
     }
 
     /** Notes that the socket took {@code written} bytes. Returns how many more belong to the FPDU that it stopped in. */
@@ -136,12 +150,31 @@ final class Framer {
         if (at.empty != null) {
             return stepEmpty(at.empty);
         }
-        WorkRequest next = at.send < published ? sends.at(at.send) : null;
+        WorkRequest next = nextToSend();
         boolean responseDue = at.response < responses.added();
-        if (next != null && mayStart(next) && (at.respondedLast || !responseDue)) {
+        if (next != null && (at.respondedLast || !responseDue)) {
             return stepSend(next);
         }
         return responseDue ? stepResponse() : 0;
+    }
+
+    /** Passes over no-ops, and returns the request that may start now, if there is one. */
+    private @Nullable WorkRequest nextToSend() {
+        for (; at.send < published; at.send++) {
+            WorkRequest request = sends.at(at.send);
+            if (writing && LocalError.mustFail(request)) {
+                // A region can be revoked at any time, and the replay must stop where this did.
+                published = at.send;
+                return null;
+            }
+            if (!mayStart(request)) {
+                return null;
+            }
+            if (request.opcode() != Opcode.NOP) {
+                return request;
+            }
+        }
+        return null;
     }
 
     private boolean mayStart(WorkRequest request) {
@@ -251,7 +284,8 @@ final class Framer {
     private int stepResponse() {
         InboundReadQueue.Response response = responses.at(at.response);
         SoftGrant grant = response.grant;
-        if (grant != null && !grant.isValid()) {
+        // The replay must not see a revocation that came after the bytes were laid out.
+        if (writing && grant != null && !grant.isValid()) {
             return 0;
         }
         if (response.atomic) {

@@ -70,6 +70,10 @@ final class IwarpDevice extends SoftDevice {
                 Feature.EMPTY_READS,
                 Feature.PLAIN_STREAMS,
                 Feature.KEEP_ALIVE,
+                Feature.LOCAL_REQUESTS,
+                Feature.CHOSEN_KEYS,
+                Feature.REGION_REVOCATION,
+                Feature.COMPLETION_QUEUE_RESIZE,
                 Feature.EXPLAINED_FAILURES);
         if (settings.extensions()) {
             features.addAll(Set.of(Feature.WRITE_WITH_IMMEDIATE, Feature.ATOMICS));

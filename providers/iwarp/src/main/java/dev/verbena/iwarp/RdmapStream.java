@@ -6,6 +6,7 @@ import dev.verbena.PeerInfo;
 import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.soft.Counter;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
 import dev.verbena.soft.net.IoVector;
@@ -212,6 +213,8 @@ final class RdmapStream implements Transport, ByteStream.Handler {
             moreToWrite = false;
         } catch (ProtocolViolation violation) {
             terminate(violation);
+        } catch (LocalError error) {
+            terminate(error, new byte[0]);
         } catch (RuntimeException | InternalError e) {
             crash(e);
         }
@@ -237,6 +240,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
             }
             IoVector batch = framer.fill(currentMulpdu(), room);
             if (batch.length() == 0) {
+                framer.finishLocalRequests();
                 return;
             }
             int written = wire.stream.write(batch);
@@ -287,6 +291,8 @@ final class RdmapStream implements Transport, ByteStream.Handler {
             lose("the connection broke: " + e.getMessage());
         } catch (ProtocolViolation violation) {
             terminate(violation);
+        } catch (LocalError error) {
+            terminate(error, deframer.quote());
         } catch (RuntimeException | InternalError e) {
             crash(e);
         }
@@ -357,13 +363,32 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     }
 
     private void terminate(ProtocolViolation violation) {
+        Terminate terminate = Terminate.of(violation);
+        send(terminate);
+        Failure failure = violation.failure();
+        if (failure.reason() == Reason.MESSAGE_TOO_LONG) {
+            queuePair.end(failure, queuePair.currentReceive(), Status.LOCAL_LENGTH_ERROR);
+        } else {
+            queuePair.noteRefusal(terminate.status());
+            queuePair.end(failure);
+        }
+    }
+
+    private void terminate(LocalError error, byte[] quoted) {
+        Throwable memoryGone = error.getCause();
+        if (memoryGone != null) {
+            crash(memoryGone);
+        } else {
+            send(new Terminate(TerminateCode.RDMAP_LOCAL.number, quoted));
+            queuePair.end(error.failure, error.request, error.status);
+        }
+    }
+
+    private void send(Terminate terminate) {
         queuePair.count(Counter.ERRORS_SENT, 1);
         halt();
-        wire.enqueue(Terminate.of(violation).toFpdu(negotiated.crc()));
+        wire.enqueue(terminate.toFpdu(negotiated.crc()));
         worker.lingering.add(wire);
-        Failure failure = violation.failure();
-        boolean tooLong = failure.reason() == Reason.MESSAGE_TOO_LONG;
-        queuePair.end(failure, tooLong ? queuePair.currentReceive() : null, Status.LOCAL_LENGTH_ERROR);
     }
 
     /** Handles an unexpected exception, from memory that its owner freed or truncated, or from a bug. Only this connection fails. */

@@ -71,10 +71,10 @@ final class StagValidator {
         if (denial != null) {
             throw segment.violates(TerminateCode.ofSource(denial), refusal("atomic", denial));
         }
-        if (address % Long.BYTES != 0) {
+        SoftGrant grant = requireNonNull(found);
+        if (!grant.isAligned(address)) {
             throw segment.violates(TerminateCode.STREAM_BROKEN, "the peer's atomic is not aligned to 8 bytes");
         }
-        SoftGrant grant = requireNonNull(found);
         long word;
         do {
             word = grant.getWord(address);

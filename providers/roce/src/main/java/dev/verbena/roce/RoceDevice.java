@@ -9,7 +9,6 @@ import dev.verbena.DeviceOptions;
 import dev.verbena.Failure;
 import dev.verbena.Feature;
 import dev.verbena.Limit;
-import dev.verbena.QueuePairType;
 import dev.verbena.RdmaException;
 import dev.verbena.roce.cm.ConnectionManager;
 import dev.verbena.roce.cm.IpCmHeader;
@@ -19,6 +18,7 @@ import dev.verbena.roce.port.PortShard;
 import dev.verbena.roce.port.RocePort;
 import dev.verbena.roce.port.RoceSettings;
 import dev.verbena.roce.rc.RcQueuePair;
+import dev.verbena.roce.uc.UcQueuePair;
 import dev.verbena.roce.ud.UdQueuePair;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
@@ -118,9 +118,11 @@ final class RoceDevice extends PortDevice {
 
     @Override
     protected SoftQueuePair newQueuePair(SoftDomain domain, int number, QueuePairSetup setup) {
-        return setup.type() == QueuePairType.RELIABLE
-                ? new RcQueuePair(this, manager, domain, number, setup)
-                : new UdQueuePair(this, dispatchers.get(workerOf(number)).groups, domain, number, setup);
+        return switch (setup.type()) {
+            case RELIABLE -> new RcQueuePair(this, manager, domain, number, setup);
+            case UNRELIABLE -> new UcQueuePair(this, domain, number, setup);
+            case DATAGRAM -> new UdQueuePair(this, dispatchers.get(workerOf(number)).groups, domain, number, setup);
+        };
     }
 
     @Override

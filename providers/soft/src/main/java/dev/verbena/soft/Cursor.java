@@ -57,12 +57,45 @@ public final class Cursor {
         contiguous -= bytes;
     }
 
-    /** Copies bytes in, and moves past them. */
+    /**
+     * Copies bytes in, and moves past them.
+     *
+     * @throws LocalError if the memory is a request's, and is revoked or gone
+     */
     public void put(MemorySegment source, long sourceOffset, long length) {
         for (long done = 0, step; done < length; done += step) {
             step = stepOf(length - done);
-            MemorySegment.copy(source, sourceOffset + done, memory, offset, step);
+            copy(source, sourceOffset + done, memory, offset, step);
             advance(step);
+        }
+    }
+
+    /** Copies bytes out, and otherwise does as {@link #put} does. */
+    public void get(MemorySegment target, long targetOffset, long length) {
+        for (long done = 0, step; done < length; done += step) {
+            step = stepOf(length - done);
+            copy(memory, offset, target, targetOffset + done, step);
+            advance(step);
+        }
+    }
+
+    private void copy(MemorySegment from, long fromOffset, MemorySegment to, long toOffset, long length) {
+        requireNotRevoked();
+        try {
+            MemorySegment.copy(from, fromOffset, to, toOffset, length);
+        } catch (IllegalStateException | InternalError gone) {
+            if (request == null) {
+                throw gone;
+            }
+            throw LocalError.memoryGone(request, gone);
+        }
+    }
+
+    /** Throws a {@link LocalError} if the next byte is in a request's region that is revoked. */
+    public void requireNotRevoked() {
+        WorkRequest current = request;
+        if (current != null && current.isRevoked(segment)) {
+            throw LocalError.revoked(current);
         }
     }
 

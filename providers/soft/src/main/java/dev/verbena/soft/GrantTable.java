@@ -72,7 +72,7 @@ final class GrantTable {
 
     private @Nullable SoftGrant search(int key) {
         @Nullable SoftGrant[] table = buckets;
-        SoftGrant grant = table[key & (table.length - 1)];
+        SoftGrant grant = table[bucketOf(key, table.length)];
         while (grant != null && grant.key != key) {
             grant = grant.next;
         }
@@ -100,7 +100,7 @@ final class GrantTable {
     }
 
     private void unlink(SoftGrant grant) {
-        int bucket = bucketOf(grant.key);
+        int bucket = bucketOf(grant.key, buckets.length);
         SoftGrant before = requireNonNull(buckets[bucket]);
         if (before.equals(grant)) {
             buckets[bucket] = grant.next;
@@ -115,12 +115,13 @@ final class GrantTable {
     }
 
     private void link(SoftGrant grant) {
-        int bucket = bucketOf(grant.key);
+        int bucket = bucketOf(grant.key, buckets.length);
         grant.next = buckets[bucket];
         buckets[bucket] = grant;
     }
 
-    private int bucketOf(int key) {
-        return key & (buckets.length - 1);
+    /** Fibonacci hashing, because keys that a program chooses may differ only in their low bits, or only in their high ones. */
+    static int bucketOf(int key, int buckets) {
+        return (key * 0x9E37_79B9) >>> Integer.numberOfLeadingZeros(buckets - 1);
     }
 }

@@ -27,8 +27,9 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
 
     final SoftWorker worker;
     private final Events events;
-    private final int depth;
-    private final @Nullable WorkRequest[] ring;
+    // Changed by the consumer, under the worker's lock.
+    private int depth;
+    private @Nullable WorkRequest[] ring;
 
     private final LockedTask endQueuePairs;
 
@@ -48,8 +49,12 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
         this.worker = worker;
         this.events = events;
         this.depth = depth;
-        this.ring = new WorkRequest[Integer.highestOneBit(2 * depth - 1)];
+        this.ring = newRing(depth);
         this.endQueuePairs = new LockedTask(this::endQueuePairs);
+    }
+
+    private static @Nullable WorkRequest[] newRing(int depth) {
+        return new WorkRequest[Integer.highestOneBit(2 * depth - 1)];
     }
 
     /** Has a queue pair end if this overruns. Under the worker's lock, as is {@link #detach}. */
@@ -148,6 +153,23 @@ final class SoftCompletionQueue implements CompletionQueueDriver {
     @Override
     public void arm(boolean solicitedOnly) {
         ARMED.accumulateAndGet(this, solicitedOnly ? SOLICITED : ANY, Math::max);
+    }
+
+    @Override
+    public boolean resize(int newDepth) {
+        @Nullable WorkRequest[] resized = newRing(newDepth);
+        return worker.call(() -> {
+            dropAbandoned();
+            if (tail - head > newDepth) {
+                return false;
+            }
+            for (long at = head; at < tail; at++) {
+                resized[(int) at & (resized.length - 1)] = ring[indexOf(at)];
+            }
+            ring = resized;
+            depth = newDepth;
+            return true;
+        });
     }
 
     @Override

@@ -74,15 +74,32 @@ public final class SoftDomain implements DomainDriver {
 
         private GrantDriver grant(
                 OptionalLong address, long offset, long length, Set<Access> access, @Nullable SoftQueuePair holder) {
-            MemorySegment range = segment.asSlice(offset, length);
-            // So that no other thread draws the same key meanwhile.
+            // So that no other thread takes the same key meanwhile.
             synchronized (device.grants) {
                 RemoteRegion drawn = device.grants.nameFor(segment, offset, length);
-                RemoteRegion remote = new RemoteRegion(address.orElse(drawn.address()), length, drawn.key());
-                SoftGrant grant = new SoftGrant(device, SoftDomain.this, holder, range, remote, access);
+                return shareAs(
+                        new RemoteRegion(address.orElse(drawn.address()), length, drawn.key()), offset, access, holder);
+            }
+        }
+
+        @Override
+        public GrantDriver shareAs(
+                RemoteRegion name, long offset, Set<Access> access, @Nullable QueuePairDriver holder) {
+            MemorySegment range = segment.asSlice(offset, name.length());
+            synchronized (device.grants) {
+                if (device.grants.find(name.key()) != null) {
+                    throw new IllegalArgumentException("an open grant has that key; close it first, or choose another");
+                }
+                SoftGrant grant = new SoftGrant(device, SoftDomain.this, (SoftQueuePair) holder, range, name, access);
                 device.grants.add(grant);
                 return grant;
             }
+        }
+
+        @Override
+        public void awaitRevoked() {
+            // A transfer that found the memory usable holds its worker's lock until it has left it.
+            device.startedWorkers().forEach(worker -> worker.locked(() -> {}));
         }
 
         @Override

@@ -82,6 +82,11 @@ public final class SoftGrant implements GrantDriver {
         return true;
     }
 
+    /** Returns whether an atomic may use a word. A chosen address need not be aligned as the memory is. */
+    public boolean isAligned(long address) {
+        return (address | (memory.address() + offsetOf(address))) % Long.BYTES == 0;
+    }
+
     /** Reads an aligned word for an atomic. */
     public long getWord(long address) {
         return (long) WORD.getVolatile(memory, offsetOf(address));

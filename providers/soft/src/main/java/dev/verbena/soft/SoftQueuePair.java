@@ -172,8 +172,11 @@ public abstract class SoftQueuePair implements QueuePairDriver {
             if (orderly) {
                 transmit();
             }
-            stopTransport(orderly);
-            end(failure);
+            // A request may just have failed.
+            if (!ended) {
+                stopTransport(orderly);
+                end(failure);
+            }
         }
     }
 
@@ -188,6 +191,18 @@ public abstract class SoftQueuePair implements QueuePairDriver {
 
     public final void established(PeerInfo peer) {
         events.onEstablished(peer);
+    }
+
+    /** See {@link Events#onCommunicationEstablished}. */
+    public final void communicationEstablished() {
+        events.onCommunicationEstablished();
+    }
+
+    /** Notes the status of a peer's request that this side refuses. The queue pair is about to end, with no receive to blame. */
+    public final void noteRefusal(Status status) {
+        if (!ended) {
+            events.onRefusal(status);
+        }
     }
 
     /** Enters the error state and flushes all work. The transport has stopped. */

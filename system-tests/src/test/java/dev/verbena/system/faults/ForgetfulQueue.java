@@ -46,6 +46,7 @@ final class ForgetfulQueue implements CompletionQueueDriver {
                                 setup.type(),
                                 setup.sends(),
                                 setup.inlineSize(),
+                                setup.lengthErrors(),
                                 setup.receives(),
                                 setup.sharedReceives(),
                                 ((ForgetfulQueue) setup.sendCompletions()).real,

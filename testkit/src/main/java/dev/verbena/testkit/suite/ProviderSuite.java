@@ -43,6 +43,12 @@ public abstract class ProviderSuite {
     final class Grants extends GrantTests {}
 
     @Nested
+    final class ChosenKeys extends ChosenKeyTests {}
+
+    @Nested
+    final class LocalRequests extends LocalRequestTests {}
+
+    @Nested
     final class Workers extends WorkerTests {}
 
     @Nested

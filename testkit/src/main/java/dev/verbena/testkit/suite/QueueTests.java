@@ -26,6 +26,52 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Queues that are full, empty or too small. */
 abstract class QueueTests extends ProviderTestBase {
     @Test
+    void resizedQueueKeepsItsCompletionsInOrder() throws Exception {
+        if (lacks(Feature.COMPLETION_QUEUE_RESIZE, () -> far.completions.resize(8))) {
+            return;
+        }
+        far.completions.resize(4);
+        far.postReceives(12, 1);
+        connect();
+        pingAndAwaitArrival(3);
+        assertThat(far.take(3)).extracting(Completion::id).containsExactly(0L, 1L, 2L);
+        pingAndAwaitArrival(3);
+
+        assertIllegalArgument("waiting", () -> far.completions.resize(2));
+        assertThat(far.completions.depth()).isEqualTo(4);
+        far.completions.resize(3);
+        far.completions.resize(9);
+        pingAndAwaitArrival(6);
+
+        assertThat(far.completions.depth()).isEqualTo(9);
+        assertThat(far.take(9)).extracting(Completion::id).containsExactly(3L, 4L, 5L, 6L, 7L, 8L, 9L, 10L, 11L);
+    }
+
+    @Test
+    void nextEventIgnoresTheCompletionsThatAreThere() throws Exception {
+        far.postReceives(2, 1);
+        connect();
+        near.ping(1);
+        assertThat(far.completions.await(PATIENCE)).isTrue();
+
+        far.completions.requestNextEvent(far.events);
+        assertNoEvent("for an earlier completion", far.events);
+        near.ping(2);
+
+        assertThat(far.next(Event.CompletionsReady.class).queue()).isEqualTo(far.completions);
+    }
+
+    /** The Read is answered after the Sends have arrived. */
+    private void pingAndAwaitArrival(int count) throws Exception {
+        for (int id = 0; id < count; id++) {
+            near.ping(id);
+        }
+        near.assertAllSucceed(count);
+        Region region = far.random(1);
+        near.assertReads(readable(region), region.segment());
+    }
+
+    @Test
     @DisplayName("U6: a completion queue of 4 that gets 8 completions overruns, and its waiters get an error")
     void overrunGivesAnEventAndFailsTheWaiters() throws Exception {
         CompletionQueue small = keep(server.createCompletionQueue(4));

@@ -5,6 +5,7 @@ import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_REMOTE_READ;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_REMOTE_WRITE;
 
 import dev.verbena.Access;
+import dev.verbena.Verbena;
 import java.time.Duration;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -34,10 +35,13 @@ public final class IbEncodings {
 
     /** Code 0 means "never", and is shown as the longest. */
     public static Duration timeout(int code) {
-        return Duration.ofNanos(4096L << (code == 0 ? LARGEST : code));
+        return code == 0 ? Verbena.FOREVER : Duration.ofNanos(4096L << code);
     }
 
     public static int ofTimeout(Duration time) {
+        if (time.compareTo(Verbena.FOREVER) >= 0) {
+            return 0;
+        }
         return IntStream.range(1, LARGEST)
                 .filter(code -> timeout(code).compareTo(time) >= 0)
                 .findFirst()

@@ -55,6 +55,7 @@ public final class PathMtuProbes {
     /** Handles a packet for QP 0. Returns false if it is not a probe. */
     public boolean deliver(Packet packet) {
         if (packet.opcode() != BthOpcode.WRITE_ONLY_WITH_IMMEDIATE
+                || packet.isUc()
                 || packet.virtualAddress() >>> Integer.SIZE != Mad.VERBENA_MAGIC) {
             return false;
         }

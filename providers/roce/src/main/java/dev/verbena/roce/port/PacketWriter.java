@@ -9,6 +9,7 @@ import dev.verbena.soft.Cursor;
 import dev.verbena.soft.net.DatagramPort;
 import dev.verbena.soft.net.Outgoing;
 import dev.verbena.soft.net.UdpAddress;
+import dev.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -49,6 +50,26 @@ public final class PacketWriter {
         return putInt(opcode.code << 24 | pad << 20 | Packet.DEFAULT_P_KEY)
                 .putInt(destQpn)
                 .putInt((int) psn & Packet.MASK_24);
+    }
+
+    /** Starts one packet of a Send or Write, and adds all its headers. */
+    public PacketWriter putHeaders(BthOpcode opcode, int destQpn, long psn, int payloadLength, WorkRequest request) {
+        putBth(opcode, destQpn, psn, payloadLength);
+        if (opcode.isLast && request.isSolicited()) {
+            setSolicitedEvent();
+        }
+        if (opcode.isFirst && opcode.kind == BthOpcode.Kind.WRITE) {
+            putReth(request.remoteAddress(), request.remoteKey(), request.length());
+        }
+        if (opcode.lastHeader != BthOpcode.LastHeader.NONE) {
+            putInt(opcode.lastHeader == BthOpcode.LastHeader.IMM_DT ? request.immediate() : request.remoteKey());
+        }
+        return this;
+    }
+
+    /** Turns an RC packet into a UC packet. */
+    public void setUc() {
+        bytes.put(batch.end(), (byte) (bytes.get(batch.end()) | BthOpcode.UC));
     }
 
     public void setSolicitedEvent() {
@@ -92,11 +113,8 @@ public final class PacketWriter {
     }
 
     public PacketWriter put(Cursor source, int length) {
-        for (long left = length, step; left > 0; left -= step) {
-            step = source.stepOf(left);
-            put(source.memory(), source.offset(), step);
-            source.advance(step);
-        }
+        source.get(batch.memory(), position, length);
+        position += length;
         return this;
     }
 

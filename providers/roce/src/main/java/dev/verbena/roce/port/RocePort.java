@@ -3,6 +3,8 @@ package dev.verbena.roce.port;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Addresses;
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.roce.wire.Packet;
@@ -174,9 +176,11 @@ public final class RocePort {
         return destination;
     }
 
-    /** For a QP that is connected without the CM. The port of {@code peer} is its UDP port, or 0 for the usual one. */
-    public ConnectionPath pathTo(PortShard shard, InetSocketAddress peer, int destQpn, int pathMtu)
-            throws RdmaException {
+    /** For a QP that is connected without the CM. The port of PEER_ADDRESS is the peer's UDP port, or 0 for the usual one. */
+    public ConnectionPath pathTo(PortShard shard, Attributes attributes) throws RdmaException {
+        InetSocketAddress peer = attributes.get(Attribute.PEER_ADDRESS).orElseThrow();
+        int destQpn = attributes.get(Attribute.PEER_QUEUE_PAIR).orElseThrow();
+        int pathMtu = attributes.get(Attribute.PATH_MTU).orElseThrow();
         requireUnicast(peer.getAddress());
         bind(shard, device.resolve(peer), false);
         if (pathMtu > mtu) {

@@ -1,11 +1,11 @@
 package dev.verbena.roce.port;
 
 import dev.verbena.Failure;
-import dev.verbena.Reason;
 import dev.verbena.Status;
 import dev.verbena.roce.wire.BthToken;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.soft.net.Incoming;
@@ -15,7 +15,7 @@ import dev.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What RC and UD queue pairs share: their place in the {@link TransmitScheduler}, and the counting of their packets. Guarded
+ * What RC, UC and UD queue pairs share: their place in the {@link TransmitScheduler}, and the counting of their packets. Guarded
  * by the worker's lock; methods that the application calls directly take it themselves.
  */
 public abstract class RoceQueuePair extends SoftQueuePair {
@@ -63,24 +63,28 @@ public abstract class RoceQueuePair extends SoftQueuePair {
         try {
             onPacket(packet, datagram);
         } catch (IllegalStateException | InternalError e) {
-            onMemoryGone(e);
+            onLocalError(e);
         }
         return true;
     }
 
-    /** Calls {@link #send}, and fails the QP if its memory is gone. */
+    /** Calls {@link #send}, and fails the QP if a request fails or its memory is gone. */
     final boolean sendBurst() {
         try {
             return !hasEnded() && send();
         } catch (IllegalStateException | InternalError e) {
-            onMemoryGone(e);
+            onLocalError(e);
             return false;
         }
     }
 
-    /** The JVM throws these for memory that was freed under its region, and for a mapped file that was cut short. */
-    private void onMemoryGone(Throwable cause) {
-        fail(new Failure(Reason.ACCESS_VIOLATION, "registered memory is gone: " + cause.getMessage()));
+    /** Beside a {@link LocalError}, the JVM throws these for memory that was freed under a grant, and for a mapped file that was cut short. */
+    private void onLocalError(Throwable cause) {
+        if (cause instanceof LocalError error) {
+            fail(error.failure, error.request, error.status);
+        } else {
+            fail(LocalError.describeMemoryGone(cause));
+        }
     }
 
     /** Finishes the packet that is being built, and returns how many bytes it counts for in a burst. */

@@ -20,6 +20,9 @@ final class AtomicExecutor {
             throw ResponderException.invalidRequest("the address of the peer's atomic is not a multiple of 8");
         }
         SoftGrant grant = ResponderException.requireGrant(queuePair, request, Access.REMOTE_ATOMIC, Long.BYTES);
+        if (!grant.isAligned(address)) {
+            throw ResponderException.invalidRequest("the word of the peer's atomic is not aligned in memory");
+        }
         boolean adds = request.opcode() == BthOpcode.FETCH_AND_ADD;
         long original;
         do {

@@ -9,13 +9,15 @@ import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Cursor;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.SoftGrant;
+import dev.verbena.soft.SoftQueuePair;
 import dev.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
 /** Copies the payloads of Sends into receive buffers, and those of RDMA Writes into the memory that their RETH names. */
-final class PayloadPlacer {
-    private final RcQueuePair queuePair;
+public final class PayloadPlacer {
+    private final SoftQueuePair queuePair;
     private final int mtu;
     private final Cursor cursor = new Cursor();
 
@@ -30,20 +32,30 @@ final class PayloadPlacer {
     /** The DMA length of the Write, or the length of the receive. */
     private long capacity;
 
-    PayloadPlacer(RcQueuePair queuePair, int mtu) {
+    public PayloadPlacer(SoftQueuePair queuePair, int mtu) {
         this.queuePair = queuePair;
         this.mtu = mtu;
     }
 
+    /** Returns whether a packet begins a message after the end of the last, or goes on with the current one. */
+    public boolean isInSequence(BthOpcode opcode) {
+        return currentMessage == (opcode.isFirst ? null : opcode.kind);
+    }
+
+    /** Forgets the current message. The next one takes over its receive. */
+    public void dropMessage() {
+        currentMessage = null;
+    }
+
     void checkOpcodeSequence(BthOpcode opcode) throws ResponderException {
-        if (currentMessage != (opcode.isFirst ? null : opcode.kind)) {
+        if (!isInSequence(opcode)) {
             throw ResponderException.invalidRequest("the peer sent a " + opcode
                     + (currentMessage == null ? " outside a message" : " inside a " + currentMessage));
         }
     }
 
     /** Returns false, and changes nothing, if the packet needs a receive and none is posted. That calls for an RNR NAK. */
-    boolean place(Packet packet) throws ResponderException {
+    public boolean place(Packet packet) throws ResponderException {
         BthOpcode opcode = packet.opcode();
         int length = packet.payloadLength();
         if (length > mtu || length < (!opcode.isLast ? mtu : opcode.isFirst ? 0 : 1)) {
@@ -60,7 +72,7 @@ final class PayloadPlacer {
     private boolean placeSend(Packet packet) throws ResponderException {
         BthOpcode opcode = packet.opcode();
         if (opcode.isFirst) {
-            WorkRequest receive = queuePair.currentReceive();
+            WorkRequest receive = takeReceive();
             if (receive == null) {
                 return false;
             }
@@ -120,7 +132,7 @@ final class PayloadPlacer {
             throw ResponderException.accessError("a grant was revoked while the peer was writing to it");
         }
         boolean notifies = opcode.lastHeader == BthOpcode.LastHeader.IMM_DT;
-        if (notifies && queuePair.currentReceive() == null) {
+        if (notifies && takeReceive() == null) {
             return false;
         }
         copy(packet);
@@ -129,6 +141,14 @@ final class PayloadPlacer {
             complete(packet, Opcode.RECEIVE_WRITE_WITH_IMMEDIATE);
         }
         return true;
+    }
+
+    private @Nullable WorkRequest takeReceive() {
+        WorkRequest receive = queuePair.currentReceive();
+        if (receive != null) {
+            LocalError.checkReceive(receive);
+        }
+        return receive;
     }
 
     private void copy(Packet packet) {

@@ -43,11 +43,16 @@ public final class RcQueuePair extends RoceQueuePair {
     /** The {@link BthToken} that the peer must put in each packet. */
     public int expectedToken = BthToken.NONE;
 
+    final AccessFlags accessFlags = new AccessFlags();
+
     private final Connector connector;
     private final KeepAlive keepAlive;
     private @Nullable CmCallbacks cm;
     private @Nullable Responder responder;
     private @Nullable Requester requester;
+
+    /** Whether it is in RTR by {@code modify}, and has had no packet. */
+    private boolean awaitsFirstPacket;
 
     /**
      * Whether the last ACK could have been sent together with the application's reply. If so, the next ACK is delayed by one
@@ -106,6 +111,7 @@ public final class RcQueuePair extends RoceQueuePair {
                 && (expectedToken == BthToken.NONE ? packet.isInDefaultPartition() : packet.token() == expectedToken)
                 && from.hasHostOf(responder.path.address())
                 && packet.opcode().kind != BthOpcode.Kind.UD_SEND
+                && !packet.isUc()
                 && (requester != null || !packet.opcode().isResponse());
     }
 
@@ -120,6 +126,9 @@ public final class RcQueuePair extends RoceQueuePair {
                 if (hasEnded()) {
                     return;
                 }
+            } else if (awaitsFirstPacket) {
+                awaitsFirstPacket = false;
+                communicationEstablished();
             }
             mayDelayAck = packet.opcode().kind == BthOpcode.Kind.SEND && packet.opcode().isFirst;
             requireNonNull(responder).onRequest(packet);
@@ -245,11 +254,7 @@ public final class RcQueuePair extends RoceQueuePair {
             requester = null;
         } else if (target == QueuePairState.READY_TO_RECEIVE) {
             startResponder(
-                    device.port.pathTo(
-                            shard,
-                            required(attributes, Attribute.PEER_ADDRESS),
-                            required(attributes, Attribute.PEER_QUEUE_PAIR),
-                            required(attributes, Attribute.PATH_MTU)),
+                    device.port.pathTo(shard, attributes),
                     required(attributes, Attribute.RECEIVE_PSN),
                     required(attributes, Attribute.INBOUND_READS),
                     0);
@@ -257,12 +262,13 @@ public final class RcQueuePair extends RoceQueuePair {
             startRequester(
                     required(attributes, Attribute.SEND_PSN),
                     required(attributes, Attribute.OUTBOUND_READS),
-                    new RetryConfig(
-                            TimeCodes.ofTimeout(required(attributes, Attribute.ACK_TIMEOUT)),
+                    RetryConfig.of(
+                            required(attributes, Attribute.ACK_TIMEOUT),
                             required(attributes, Attribute.RETRIES),
-                            required(attributes, Attribute.NOT_READY_RETRIES),
-                            false));
+                            required(attributes, Attribute.NOT_READY_RETRIES)));
         }
+        awaitsFirstPacket = target == QueuePairState.READY_TO_RECEIVE;
+        accessFlags.onTransition(target, attributes);
         attributes
                 .get(Attribute.NOT_READY_DELAY)
                 .ifPresent(delay -> requireNonNull(responder).minRnrTimer = TimeCodes.ofRnrTimer(delay));
@@ -275,7 +281,7 @@ public final class RcQueuePair extends RoceQueuePair {
     @Override
     public Attributes query() {
         return worker().call(() -> {
-            Attributes all = Attributes.none();
+            Attributes all = accessFlags.query();
             if (responder != null) {
                 all = all.with(Attribute.PEER_ADDRESS, responder.path.address().socketAddress())
                         .with(Attribute.PEER_QUEUE_PAIR, responder.path.destQpn())
@@ -289,7 +295,7 @@ public final class RcQueuePair extends RoceQueuePair {
             if (requester != null) {
                 all = all.with(Attribute.SEND_PSN, (int) requester.unsentPsn & Packet.MASK_24)
                         .with(Attribute.OUTBOUND_READS, requester.initiatorDepth)
-                        .with(Attribute.ACK_TIMEOUT, Duration.ofNanos(requester.retryConfig.ackTimeoutNanos()))
+                        .with(Attribute.ACK_TIMEOUT, requester.retryConfig.ackTimeout())
                         .with(Attribute.RETRIES, requester.retryConfig.retryCount())
                         .with(Attribute.NOT_READY_RETRIES, requester.retryConfig.rnrRetry());
             }

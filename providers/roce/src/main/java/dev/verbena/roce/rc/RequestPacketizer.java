@@ -1,12 +1,14 @@
 package dev.verbena.roce.rc;
 
 import dev.verbena.Opcode;
+import dev.verbena.Status;
 import dev.verbena.roce.port.ConnectionPath;
 import dev.verbena.roce.port.PacketWriter;
 import dev.verbena.roce.port.TransmitScheduler;
 import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Cursor;
+import dev.verbena.soft.LocalError;
 import dev.verbena.spi.WorkQueue;
 import dev.verbena.spi.WorkRequest;
 
@@ -61,18 +63,37 @@ final class RequestPacketizer {
         }
     }
 
-    /** Builds what the window allows, up to a burst. Returns whether the burst's size stopped it. */
+    /**
+     * Builds what the window allows, up to a burst. Returns whether the burst's size stopped it.
+     *
+     * @throws LocalError if the oldest work request fails
+     */
     boolean send(long unackedPsn) {
+        // The requester completes the no-ops that an ACK passes, even while this has gone back to them.
+        sequence = Math.max(sequence, queuePair.sendsCompleted());
+        completeNops();
         int budget = TransmitScheduler.BURST_BYTES;
         for (long published = sends.published(); sequence < published; ) {
             WorkRequest request = sends.at(sequence);
             if (readsInFlight > 0 && nextPsn == firstPsn && (request.isFenced() || isEmptyAccess(request))) {
                 return false;
             }
+            if (LocalError.mustFail(request)) {
+                return failOrWait(LocalError.of(request));
+            }
+            if (request.opcode() == Opcode.NOP) {
+                sequence++;
+                completeNops();
+                continue;
+            }
             long endPsn = firstPsn + Packet.psnCount(request.length(), path.mtu());
-            budget = request.opcode().isReadOrAtomic()
-                    ? buildReadOrAtomic(request, endPsn, unackedPsn, budget)
-                    : buildSendOrWrite(request, endPsn, unackedPsn, budget);
+            try {
+                budget = request.opcode().isReadOrAtomic()
+                        ? buildReadOrAtomic(request, endPsn, unackedPsn, budget)
+                        : buildSendOrWrite(request, endPsn, unackedPsn, budget);
+            } catch (LocalError error) {
+                return failOrWait(error);
+            }
             if (nextPsn < endPsn) {
                 return budget <= 0;
             }
@@ -80,6 +101,22 @@ final class RequestPacketizer {
             firstPsn = endPsn;
         }
         return false;
+    }
+
+    /** Earlier work requests complete first. Each response brings the packetizer back here. */
+    private boolean failOrWait(LocalError error) {
+        if (sequence == queuePair.sendsCompleted()) {
+            queuePair.fail(error.failure, error.request, error.status);
+        }
+        return false;
+    }
+
+    /** Completes the no-ops that this has passed, once nothing is outstanding before them. They have no PSN. */
+    private void completeNops() {
+        while (queuePair.sendsCompleted() < sequence
+                && sends.at(queuePair.sendsCompleted()).opcode() == Opcode.NOP) {
+            queuePair.completeSend(Status.SUCCESS);
+        }
     }
 
     /** Once rxe has executed a zero-length Read or Write, it fails to repeat an earlier Read. */
@@ -100,19 +137,9 @@ final class RequestPacketizer {
         for (; nextPsn < endPsn && nextPsn < windowEnd && budget > 0; nextPsn++, offset += mtu) {
             int payload = (int) Math.min(mtu, length - offset);
             BthOpcode opcode = BthOpcode.of(request.opcode(), offset == 0, nextPsn + 1 == endPsn);
-            packetWriter.putBth(opcode, path.destQpn(), nextPsn, payload);
+            packetWriter.putHeaders(opcode, path.destQpn(), nextPsn, payload, request);
             if (opcode.isLast || nextPsn + 1 == windowEnd || nextPsn % ACK_REQ_INTERVAL == 0) {
                 packetWriter.setAckReq();
-            }
-            if (opcode.isLast && request.isSolicited()) {
-                packetWriter.setSolicitedEvent();
-            }
-            if (opcode.isFirst && opcode.kind == BthOpcode.Kind.WRITE) {
-                packetWriter.putReth(request.remoteAddress(), request.remoteKey(), length);
-            }
-            if (opcode.lastHeader != BthOpcode.LastHeader.NONE) {
-                packetWriter.putInt(
-                        opcode.lastHeader == BthOpcode.LastHeader.IMM_DT ? request.immediate() : request.remoteKey());
             }
             packetWriter.put(cursor, payload);
             budget -= queuePair.emit(path.address());

@@ -90,6 +90,9 @@ final class Requester {
         }
         long from = packetizer.nextPsn;
         boolean hasMore = packetizer.send(unackedPsn);
+        if (queuePair.hasEnded()) {
+            return false;
+        }
         long to = packetizer.nextPsn;
         if (from < unsentPsn) {
             queuePair.count(Counter.WIRE_RETRIES, Math.min(to, unsentPsn) - from);
@@ -324,7 +327,7 @@ final class Requester {
     }
 
     private boolean isLongSilence() {
-        return retryConfig.toleratesPauses() && silenceNanos >= LONG_SILENCE_NANOS;
+        return (retryConfig.toleratesPauses() || retryConfig.isEndless()) && silenceNanos >= LONG_SILENCE_NANOS;
     }
 
     /** Returns whether a PSN is that of an unacknowledged request, or of a keep-alive probe. */
@@ -344,13 +347,20 @@ final class Requester {
         timer.startBy(due);
     }
 
+    /** Returns the work request of the oldest unacknowledged PSN, and completes any no-ops before it. */
     private WorkRequest oldestRequest() {
-        return queuePair.sends().at(queuePair.sendsCompleted());
+        while (true) {
+            WorkRequest request = queuePair.sends().at(queuePair.sendsCompleted());
+            if (request.opcode() != Opcode.NOP) {
+                return request;
+            }
+            queuePair.completeSend(Status.SUCCESS);
+        }
     }
 
     private WorkRequest requestWith(long psn) {
-        long sequence = queuePair.sendsCompleted();
         WorkRequest request = oldestRequest();
+        long sequence = queuePair.sendsCompleted();
         for (long end = oldestRequestPsn + psnCount(request); end <= psn; end += psnCount(request)) {
             request = queuePair.sends().at(++sequence);
         }
@@ -358,7 +368,7 @@ final class Requester {
     }
 
     private long psnCount(WorkRequest request) {
-        return Packet.psnCount(request.length(), path.mtu());
+        return request.opcode() == Opcode.NOP ? 0 : Packet.psnCount(request.length(), path.mtu());
     }
 
     void stop() {

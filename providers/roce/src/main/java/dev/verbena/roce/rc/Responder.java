@@ -7,6 +7,7 @@ import dev.verbena.roce.wire.AethSyndrome;
 import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
+import dev.verbena.soft.LocalError;
 
 /** The responder of an RC queue pair: executes requests in PSN order, each once, and answers with ACKs and NAKs. */
 final class Responder {
@@ -71,8 +72,15 @@ final class Responder {
             if (!queuePair.hasEnded()) {
                 fail(error, psn);
             }
+        } catch (LocalError ofReceive) {
+            send();
+            if (!queuePair.hasEnded()) {
+                emitFatalNak(AethSyndrome.NAK_REMOTE_OPERATIONAL_ERROR, psn);
+                throw ofReceive;
+            }
         } catch (IllegalStateException | InternalError memoryGone) {
             emitFatalNak(AethSyndrome.NAK_REMOTE_OPERATIONAL_ERROR, psn);
+            queuePair.noteRefusal(Status.REMOTE_OPERATION_ERROR);
             throw memoryGone;
         }
     }
@@ -89,6 +97,12 @@ final class Responder {
                     "the peer sent a request that this device lacks, such as a Flush or an Atomic Write");
         }
         placer.checkOpcodeSequence(opcode);
+        if (!queuePair.accessFlags.permit(opcode)) {
+            throw new ResponderException(
+                    AethSyndrome.NAK_INVALID_REQUEST,
+                    Reason.ACCESS_VIOLATION,
+                    "the peer sent a " + opcode + ", which this queue pair's REMOTE_ACCESS does not allow");
+        }
         if (opcode.kind == BthOpcode.Kind.READ || opcode.kind == BthOpcode.Kind.ATOMIC) {
             if (responderResources == 0) {
                 throw ResponderException.invalidRequest("the peer sent a " + opcode + ", though this side serves none");
@@ -129,6 +143,7 @@ final class Responder {
         } catch (IllegalStateException | InternalError memoryGone) {
             emitFatalNak(
                     AethSyndrome.NAK_REMOTE_OPERATIONAL_ERROR, responses.isEmpty() ? expectedPsn : responses.nextPsn());
+            queuePair.noteRefusal(Status.REMOTE_OPERATION_ERROR);
             throw memoryGone;
         }
     }
@@ -155,10 +170,12 @@ final class Responder {
 
     private void fail(ResponderException error, long psn) {
         emitFatalNak(error.syndrome, psn);
-        queuePair.fail(
-                error.failure,
-                error.failure.reason() == Reason.MESSAGE_TOO_LONG ? queuePair.currentReceive() : null,
-                Status.LOCAL_LENGTH_ERROR);
+        if (error.failure.reason() == Reason.MESSAGE_TOO_LONG) {
+            queuePair.fail(error.failure, queuePair.currentReceive(), Status.LOCAL_LENGTH_ERROR);
+        } else {
+            queuePair.noteRefusal(error.peerStatus());
+            queuePair.fail(error.failure);
+        }
     }
 
     private void emitFatalNak(int syndrome, long psn) {

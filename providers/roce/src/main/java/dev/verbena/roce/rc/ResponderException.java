@@ -5,24 +5,32 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.Access;
 import dev.verbena.Failure;
 import dev.verbena.Reason;
+import dev.verbena.Status;
 import dev.verbena.roce.wire.AethSyndrome;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.SoftGrant;
 import dev.verbena.soft.SoftQueuePair;
 import java.io.Serial;
 
-/** An error in a peer's request that ends the connection, with the syndrome of the NAK to send. */
-final class ResponderException extends Exception {
+/** An error in a peer's request, with the syndrome of the NAK that ends an RC connection. UC drops the message. */
+public final class ResponderException extends Exception {
     @Serial
     private static final long serialVersionUID = 1;
 
     final int syndrome;
-    final Failure failure;
+    public final Failure failure;
 
     ResponderException(int syndrome, Reason reason, String message) {
         super(message, null, false, false);
         this.syndrome = syndrome;
         this.failure = new Failure(reason, message);
+    }
+
+    /** Returns what the request completes with at the peer. */
+    Status peerStatus() {
+        return syndrome == AethSyndrome.NAK_REMOTE_ACCESS_ERROR
+                ? Status.REMOTE_ACCESS_ERROR
+                : Status.REMOTE_INVALID_REQUEST;
     }
 
     static ResponderException invalidRequest(String message) {

@@ -20,6 +20,7 @@ import dev.verbena.roce.wire.BthOpcode;
 import dev.verbena.roce.wire.Packet;
 import dev.verbena.soft.Counter;
 import dev.verbena.soft.Cursor;
+import dev.verbena.soft.LocalError;
 import dev.verbena.soft.SoftDomain;
 import dev.verbena.soft.net.Incoming;
 import dev.verbena.soft.net.IpHeader;
@@ -41,6 +42,7 @@ public final class UdQueuePair extends RoceQueuePair {
     private final Cursor cursor = new Cursor();
     private final ByteBuffer grh = ByteBuffer.allocate(NetworkHeader.BYTES);
     private final MemorySegment grhMemory = MemorySegment.ofBuffer(grh);
+    private final boolean reportsLengthErrors;
     private boolean receives;
     private int qKey;
     private int psn;
@@ -48,6 +50,7 @@ public final class UdQueuePair extends RoceQueuePair {
     public UdQueuePair(PortDevice device, MulticastGroups groups, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
         this.groups = groups;
+        reportsLengthErrors = setup.lengthErrors();
     }
 
     public int qKey() {
@@ -67,13 +70,14 @@ public final class UdQueuePair extends RoceQueuePair {
                 return true;
             }
             WorkRequest request = sends().at(sendsCompleted());
+            LocalError.checkSend(request);
             if (request.length() > device.port.mtu()) {
                 String message = "a datagram of " + request.length() + " bytes does not fit the MTU of "
                         + device.port.mtu() + "; send shorter ones";
                 fail(new Failure(Reason.MESSAGE_TOO_LONG, message), request, Status.LOCAL_LENGTH_ERROR);
                 return false;
             }
-            budget -= send(request);
+            budget -= request.opcode() == Opcode.NOP ? 0 : send(request);
             completeSend(Status.SUCCESS);
         }
         return false;
@@ -108,9 +112,19 @@ public final class UdQueuePair extends RoceQueuePair {
     protected void onPacket(Packet packet, Incoming datagram) {
         WorkRequest receive = peekReceive();
         int length = NetworkHeader.BYTES + packet.payloadLength();
+        if (receive == null) {
+            count(Counter.DROPPED_NO_RECEIVE, 1);
+            return;
+        }
+        if (receive.fault() != Status.SUCCESS) {
+            LocalError.checkReceive(requireNonNull(currentReceive()));
+        }
         // Anyone can send a datagram, so one that is too long must not end the queue pair.
-        if (receive == null || length > receive.length()) {
-            count(receive == null ? Counter.DROPPED_NO_RECEIVE : Counter.DROPPED_TOO_LONG, 1);
+        if (length > receive.length()) {
+            count(Counter.DROPPED_TOO_LONG, 1);
+            if (reportsLengthErrors && currentReceive() != null) {
+                completeReceive(Opcode.RECEIVE, Status.LOCAL_LENGTH_ERROR, 0, 0, true);
+            }
             return;
         }
         // In RoCEv2 the GRH is the IP header, after zeros if that is IPv4's.

@@ -5,7 +5,8 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The RC and UD opcodes of the base transport header (BTH), and the extension headers that follow it for each. WRITE and READ
+ * The RC and UD opcodes of the base transport header (BTH), and the extension headers that follow it for each. UC has the first
+ * twelve, with the bit {@link #UC}. WRITE and READ
  * are the specification's RDMA WRITE and RDMA READ Request, and ATOMIC_RESPONSE is its ATOMIC Acknowledge. Error messages show
  * these names.
  */
@@ -38,6 +39,9 @@ public enum BthOpcode {
     UD_SEND_ONLY(0x64, Kind.UD_SEND, Position.ONLY, LastHeader.NONE),
     UD_SEND_ONLY_WITH_IMMEDIATE(0x65, Kind.UD_SEND, Position.ONLY, LastHeader.IMM_DT);
 
+    /** Turns the code of an RC Send or Write into UC's. */
+    public static final int UC = 0x20;
+
     private static final int RETH_BYTES = 16;
     private static final int ATOMIC_ETH_BYTES = 28;
     private static final int AETH_BYTES = 4;
@@ -49,6 +53,7 @@ public enum BthOpcode {
         for (BthOpcode opcode : values()) {
             BY_CODE[opcode.code] = opcode;
         }
+        System.arraycopy(BY_CODE, 0, BY_CODE, UC, READ.code);
     }
 
     public final int code;

@@ -60,6 +60,11 @@ public final class Packet {
         return opcode;
     }
 
+    /** Returns whether it belongs to the Unreliable Connection service. */
+    public boolean isUc() {
+        return Byte.toUnsignedInt(bytes.get(start)) >>> 5 == BthOpcode.UC >>> 5;
+    }
+
     public int length() {
         return length;
     }

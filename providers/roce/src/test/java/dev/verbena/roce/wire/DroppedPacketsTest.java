@@ -138,7 +138,7 @@ class DroppedPacketsTest {
     @Test
     void unknownOpcodesAndImpossibleSizesAreMalformed() throws IOException {
         ScriptedConnection link = bench.connect();
-        TestPacket[] unknown = IntStream.range(0x20, 0x100)
+        TestPacket[] unknown = IntStream.range(0x2C, 0x100)
                 .filter(code -> code != 0x64 && code != 0x65)
                 .mapToObj(code -> TestPacket.plain(code, 0, new byte[32]))
                 .toArray(TestPacket[]::new);

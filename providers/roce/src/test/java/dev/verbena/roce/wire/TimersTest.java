@@ -14,6 +14,7 @@ import dev.verbena.Acceptor;
 import dev.verbena.Attribute;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Reason;
+import dev.verbena.Verbena;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -104,6 +105,33 @@ class TimersTest {
                 .isBetween(ACK_TIMEOUT.multipliedBy(retries + 1L), ACK_TIMEOUT.multipliedBy(retries + 2L));
         assertThat(link.completions()).containsExactly("0 RETRY_EXCEEDED", "1 FLUSHED");
         link.assertEnded(Reason.CONNECTION_LOST);
+    }
+
+    @Test
+    void theUsualTimeoutOfVerbsLastsAsLongAsOnAnAdapter() throws IOException {
+        Duration timeout = Duration.ofNanos(4096L << 14);
+        ScriptedConnection link = bench.connect(term(Attribute.ACK_TIMEOUT, timeout));
+        // A short round trip makes the retransmissions many, and must not shorten the wait.
+        sendTwo(link);
+        link.tell(ack(0));
+        Duration start = bench.world.elapsed();
+        assertThat(bench.world.runUntil(link::hasEnded, Duration.ofMinutes(1))).isTrue();
+        assertThat(bench.world.elapsed().minus(start)).isBetween(timeout.multipliedBy(8), timeout.multipliedBy(9));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 7})
+    void anEndlessTimeoutSendsAgainAndNeverGivesUp(int retries) throws IOException {
+        ScriptedConnection link =
+                bench.connect(term(Attribute.ACK_TIMEOUT, Verbena.FOREVER).with(Attribute.RETRIES, retries));
+        assertThat(link.queuePair.query().get(Attribute.ACK_TIMEOUT)).contains(Verbena.FOREVER);
+        sendTwo(link);
+        while (bench.world.elapsed().toMinutes() < 10) {
+            assertThat(link.awaitActivity()).isLessThanOrEqualTo(Duration.ofSeconds(1));
+            assertThat(brief(link.drain())).startsWith("04 0");
+        }
+        link.tell(ack(1));
+        assertThat(link.completions()).containsExactly("0 SEND 8", "1 SEND 8");
     }
 
     @Test
