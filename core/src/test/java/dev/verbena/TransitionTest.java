@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.EnumSet;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -93,7 +95,37 @@ class TransitionTest extends OnFakeDevice {
     }
 
     @Test
-    void onlyTheNotReadyDelayChangesOnALiveConnection() throws RdmaException {
+    void unreliableQueuePairNeedsItsPeerAndNothingOfRetries() throws RdmaException {
+        QueuePair queuePair = domain.createQueuePair(QueuePairOptions.unreliable(completions));
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() ->
+                        queuePair.modify(QueuePairState.READY_TO_RECEIVE, Attributes.of(Attribute.INBOUND_READS, 1)))
+                .withMessageEndingWith(
+                        "missing: [PEER_ADDRESS, PEER_QUEUE_PAIR, PATH_MTU, RECEIVE_PSN]; surplus: [INBOUND_READS]");
+    }
+
+    @Test
+    void remoteAccessIsCopiedAndGoesWithEachStepOfAConnectedQueuePair() throws RdmaException {
+        Set<Access> rights = EnumSet.of(Access.REMOTE_READ);
+        Attributes access = Attributes.of(Attribute.REMOTE_ACCESS, rights);
+        QueuePair queuePair = reliable();
+
+        queuePair.modify(QueuePairState.INIT, access);
+        queuePair.modify(QueuePairState.READY_TO_RECEIVE, TO_RECEIVE.with(Attribute.REMOTE_ACCESS, rights));
+        queuePair.modify(QueuePairState.READY_TO_SEND, TO_SEND.with(Attribute.REMOTE_ACCESS, rights));
+        rights.clear();
+        queuePair.modify(QueuePairState.READY_TO_SEND, access);
+
+        assertThat(queuePair.query().get(Attribute.REMOTE_ACCESS)).contains(Set.of(Access.REMOTE_READ));
+        QueuePair datagram = domain.createQueuePair(QueuePairOptions.datagram(completions));
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> datagram.modify(QueuePairState.INIT, access))
+                .withMessageEndingWith("surplus: [REMOTE_ACCESS]");
+    }
+
+    @Test
+    void theNotReadyDelayChangesOnALiveConnectionAndTheRetriesDoNot() throws RdmaException {
         QueuePair queuePair = connected();
         Attributes delay = Attributes.of(Attribute.NOT_READY_DELAY, Duration.ofMillis(5));
 

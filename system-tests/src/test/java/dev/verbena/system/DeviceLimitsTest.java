@@ -100,6 +100,23 @@ class DeviceLimitsTest {
     }
 
     @Test
+    void aResizedCompletionQueueCountsForItsNewDepth(Testbed testbed) throws Exception {
+        Device device = testbed.client();
+        int most = 1 << 22;
+        CompletionQueue small = device.createCompletionQueue(1);
+        assertNamesTheHeap(fillWith(() -> device.createCompletionQueue(most)));
+        assertNamesTheHeap(assertThrows(Exception.class, () -> small.resize(most)));
+        assertThat(small.depth()).isOne();
+
+        ((CompletionQueue) made.getFirst()).resize(1);
+        small.resize(most);
+
+        assertNamesTheHeap(assertThrows(Exception.class, () -> device.createCompletionQueue(most)));
+        small.close();
+        assertThat(device.createCompletionQueue(most).depth()).isEqualTo(most);
+    }
+
+    @Test
     void aRegionOfOneTebibyteIsReachedAtItsEnd(Pair<Connection> pair, Testbed testbed, @TempDir Path folder)
             throws Exception {
         long size = 1L << 40;

@@ -80,6 +80,7 @@ class CursorTest {
                     case "memory" -> memory;
                     case "offset" -> segments[(int) arguments[0]][0];
                     case "length" -> segments[(int) arguments[0]][1];
+                    case "isRevoked" -> false;
                     default -> throw new UnsupportedOperationException(method.getName());
                 });
     }

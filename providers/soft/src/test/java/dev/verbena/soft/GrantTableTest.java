@@ -52,13 +52,26 @@ class GrantTableTest {
 
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 2})
-    void removingOneOfSeveralKeysWithTheSameLowBitsLeavesTheOthers(int removed) {
-        List<SoftGrant> grants = new ArrayList<>(List.of(grant(1 << 24), grant(2 << 24), grant(3 << 24)));
+    void removingOneOfSeveralKeysInABucketLeavesTheOthers(int removed) {
+        List<SoftGrant> grants = new ArrayList<>(IntStream.iterate(0, key -> key + 1)
+                .filter(key -> GrantTable.bucketOf(key, 64) == 5)
+                .limit(3)
+                .mapToObj(GrantTableTest::grant)
+                .toList());
         grants.forEach(table::add);
         SoftGrant gone = grants.remove(removed);
         table.remove(gone);
         assertThat(table.find(gone.key)).isNull();
         grants.forEach(grant -> assertThat(table.find(grant.key)).isSameAs(grant));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 8, 16, 24})
+    void keysThatDifferInOneByteSpreadOverTheBuckets(int shift) {
+        assertThat(IntStream.range(0, 256)
+                        .map(i -> GrantTable.bucketOf(0x1234_5678 ^ (i << shift), 256))
+                        .distinct())
+                .hasSizeGreaterThan(100);
     }
 
     @Test

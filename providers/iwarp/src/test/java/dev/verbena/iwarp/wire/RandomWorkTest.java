@@ -142,8 +142,11 @@ class RandomWorkTest {
 
         void post(Work work, int offset, Side other) throws IOException {
             boolean atomic = work.opcode == Opcode.FETCH_AND_ADD || work.opcode == Opcode.COMPARE_AND_SWAP;
-            StagedSend staged = atomic ? stageAtomic(work, offset, other) : stageTransfer(work, offset, other);
-            sent.add(Completion.success(offset, work.opcode, atomic ? 8 : work.length));
+            boolean nop = work.opcode == Opcode.NOP;
+            StagedSend staged = nop
+                    ? app.sends.nop(offset)
+                    : atomic ? stageAtomic(work, offset, other) : stageTransfer(work, offset, other);
+            sent.add(Completion.success(offset, work.opcode, nop ? 0 : atomic ? 8 : work.length));
             if (work.fenced) {
                 staged.fenced();
             }

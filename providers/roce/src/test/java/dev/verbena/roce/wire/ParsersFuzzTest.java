@@ -49,15 +49,7 @@ class ParsersFuzzTest {
             ScriptedConnection link = bench.connect(Attributes.none(), 6144);
             ScriptedConnection bystander = bench.connect(Attributes.none(), 64);
             validTraffic(link);
-            for (ByteBuffer in = wrap(input); in.remaining() > 2; ) {
-                int pause = in.get() & 0xFF;
-                byte[] packet = new byte[12 + 4 * (in.get() & 0xFF)];
-                in.get(packet, 0, Math.min(packet.length, in.remaining()));
-                link.offer(link.seal(new TestPacket(packet).to(link.queuePair.number()), 0));
-                if (pause > 0) {
-                    bench.world.runFor(Duration.ofMillis(pause - 1));
-                }
-            }
+            replay(input, bench, link);
             String granted = hex(link.bytes(READABLE, SPAN));
             link.drain().stream()
                     .filter(TestPacket::isReadResponse)
@@ -73,6 +65,61 @@ class ParsersFuzzTest {
             link.assertMemory();
             bystander.assertWorks();
         }
+    }
+
+    private static void replay(byte[] input, SimulatedDevice bench, ScriptedConnection link) {
+        for (ByteBuffer in = wrap(input); in.remaining() > 2; ) {
+            int pause = in.get() & 0xFF;
+            byte[] packet = new byte[12 + 4 * (in.get() & 0xFF)];
+            in.get(packet, 0, Math.min(packet.length, in.remaining()));
+            link.offer(link.seal(new TestPacket(packet).to(link.queuePair.number()), 0));
+            if (pause > 0) {
+                bench.world.runFor(Duration.ofMillis(pause - 1));
+            }
+        }
+    }
+
+    /** The input is as for {@link #rocePackets}. No packet may end a UC queue pair, or get an answer from it. */
+    @MethodSource("unreliableSeeds")
+    @FuzzTest
+    void unreliablePackets(byte[] input) throws IOException {
+        try (SimulatedDevice bench = new SimulatedDevice()) {
+            ScriptedConnection link = bench.connectUnreliable(Attributes.none(), 6144);
+            unreliableTraffic(link);
+            replay(input, bench, link);
+            assertThat(link.drain()).isEmpty();
+            assertThat(link.completions()).allMatch(each -> each.startsWith("9 RECEIVE"));
+            link.receive(9, RECEIVE, SPAN);
+            link.tell(TestPacket.plain(0x24, 0, NONE));
+            assertThat(link.completions()).containsExactly("9 RECEIVE 0");
+            Stream.of(WRITABLE, RECEIVE).forEach(offset -> link.excuse(offset, SPAN));
+            link.assertMemory();
+        }
+    }
+
+    static List<byte[]> unreliableSeeds() throws IOException {
+        try (SimulatedDevice bench = new SimulatedDevice()) {
+            List<TestPacket> traffic = unreliableTraffic(bench.connectUnreliable(Attributes.none(), 6144));
+            List<byte[]> seeds = new ArrayList<>(List.of(input(0, traffic), input(1, traffic.reversed())));
+            traffic.forEach(frame -> seeds.add(input(1, List.of(frame))));
+            return seeds;
+        }
+    }
+
+    private static List<TestPacket> unreliableTraffic(ScriptedConnection link) throws IOException {
+        RemoteRegion writable = link.share(WRITABLE, SPAN, Access.REMOTE_WRITE);
+        for (int count = 0; count < 3; count++) {
+            link.receive(9, RECEIVE, SPAN);
+        }
+        byte[] full = new byte[MTU];
+        return List.of(
+                TestPacket.plain(0x20, 0, full),
+                TestPacket.of(0x23, 1, hex("00000007"), hex("61")).askingForAck(),
+                TestPacket.of(0x26, 2, TestPacket.range(writable, 0, MTU + 2), full),
+                TestPacket.of(0x29, 3, hex("00000007"), hex("6162")),
+                TestPacket.of(0x2A, 4, TestPacket.range(writable, SPAN - 1, 1), hex("61")),
+                TestPacket.plain(0x21, 5, full),
+                TestPacket.plain(0x24, 6, hex("61")));
     }
 
     static List<byte[]> packetSeeds() throws IOException {

@@ -13,6 +13,7 @@ import dev.verbena.Failure;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
 import dev.verbena.QueuePairState;
+import dev.verbena.QueuePairType;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
@@ -26,6 +27,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 
 /** A program with one queue pair and one region. Every byte of the region is a canary until a test says otherwise. */
 class Program {
@@ -42,10 +44,13 @@ class Program {
     private final byte[] expected;
 
     Program(Device device, int size) throws RdmaException {
+        this(device, size, QueuePairOptions::reliable);
+    }
+
+    Program(Device device, int size, Function<CompletionQueue, QueuePairOptions> kind) throws RdmaException {
         queue = device.createCompletionQueue(256);
         queuePair = device.defaultDomain()
-                .createQueuePair(
-                        QueuePairOptions.reliable(queue).withDepths(64, 64).withSegments(4, 4));
+                .createQueuePair(kind.apply(queue).withDepths(64, 64).withSegments(4, 4));
         sends = queuePair.sendQueue();
         expected = Bytes.noise(size, queuePair.number());
         memory = device.defaultDomain()
@@ -54,20 +59,28 @@ class Program {
 
     /** What {@code terms} leaves out has a default. Both PSNs start at 0. */
     final void connect(InetSocketAddress peer, int peerQueuePair, Attributes terms) throws RdmaException {
+        connectResponder(peer, peerQueuePair, terms);
+        Attributes sending = with(Attributes.none(), terms, Attribute.SEND_PSN, 0);
+        if (queuePair.type() == QueuePairType.RELIABLE) {
+            sending = with(sending, terms, Attribute.ACK_TIMEOUT, ACK_TIMEOUT);
+            sending = with(sending, terms, Attribute.RETRIES, 7);
+            sending = with(sending, terms, Attribute.NOT_READY_RETRIES, 7);
+            sending = with(sending, terms, Attribute.OUTBOUND_READS, 16);
+        }
+        queuePair.modify(QueuePairState.READY_TO_SEND, sending);
+    }
+
+    final void connectResponder(InetSocketAddress peer, int peerQueuePair, Attributes terms) throws RdmaException {
         Attributes receiving =
                 Attributes.none().with(Attribute.PEER_ADDRESS, peer).with(Attribute.PEER_QUEUE_PAIR, peerQueuePair);
         receiving = with(receiving, terms, Attribute.PATH_MTU, MTU);
         receiving = with(receiving, terms, Attribute.RECEIVE_PSN, 0);
-        receiving = with(receiving, terms, Attribute.INBOUND_READS, 16);
-        receiving = with(receiving, terms, Attribute.NOT_READY_DELAY, Duration.ofNanos(640_000));
-        Attributes sending = with(Attributes.none(), terms, Attribute.SEND_PSN, 0);
-        sending = with(sending, terms, Attribute.ACK_TIMEOUT, ACK_TIMEOUT);
-        sending = with(sending, terms, Attribute.RETRIES, 7);
-        sending = with(sending, terms, Attribute.NOT_READY_RETRIES, 7);
-        sending = with(sending, terms, Attribute.OUTBOUND_READS, 16);
+        if (queuePair.type() == QueuePairType.RELIABLE) {
+            receiving = with(receiving, terms, Attribute.INBOUND_READS, 16);
+            receiving = with(receiving, terms, Attribute.NOT_READY_DELAY, Duration.ofNanos(640_000));
+        }
         queuePair.modify(QueuePairState.INIT);
         queuePair.modify(QueuePairState.READY_TO_RECEIVE, receiving);
-        queuePair.modify(QueuePairState.READY_TO_SEND, sending);
     }
 
     private static <T> Attributes with(Attributes all, Attributes terms, Attribute<T> name, T otherwise) {

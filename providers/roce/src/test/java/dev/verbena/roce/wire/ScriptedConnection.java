@@ -2,6 +2,8 @@ package dev.verbena.roce.wire;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.CompletionQueue;
+import dev.verbena.QueuePairOptions;
 import dev.verbena.RemoteRegion;
 import dev.verbena.testkit.fixture.ReferenceIcrc;
 import dev.verbena.testkit.sim.Mailbox;
@@ -11,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 
 /** A program on the device, and the scripted peer at the other end of its connection. */
 final class ScriptedConnection extends Program {
@@ -22,9 +25,15 @@ final class ScriptedConnection extends Program {
     private final SimulatedDevice bench;
 
     ScriptedConnection(SimulatedDevice bench, int memorySize) throws IOException {
-        super(bench.device, memorySize);
+        this(bench, bench.newHost().bind(SimulatedDevice.PORT), memorySize, QueuePairOptions::reliable);
+    }
+
+    ScriptedConnection(
+            SimulatedDevice bench, Mailbox mailbox, int memorySize, Function<CompletionQueue, QueuePairOptions> kind)
+            throws IOException {
+        super(bench.device, memorySize, kind);
         this.bench = bench;
-        mailbox = bench.newHost().bind(SimulatedDevice.PORT);
+        this.mailbox = mailbox;
     }
 
     /** Adds the ICRC for an IPv4 ID. */

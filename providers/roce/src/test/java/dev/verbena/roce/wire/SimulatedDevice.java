@@ -6,6 +6,7 @@ import dev.verbena.Attributes;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Event;
+import dev.verbena.QueuePairOptions;
 import dev.verbena.roce.RoceProvider;
 import dev.verbena.testkit.sim.SimulatedHost;
 import dev.verbena.testkit.sim.SimulatedWorld;
@@ -19,6 +20,7 @@ final class SimulatedDevice implements AutoCloseable {
     static final int PORT = 4791;
 
     final SimulatedWorld world;
+    final SimulatedHost host;
     final InetSocketAddress address;
     final Device device;
 
@@ -33,7 +35,7 @@ final class SimulatedDevice implements AutoCloseable {
     SimulatedDevice(String network, int socketBuffer) {
         this.network = network;
         world = new SimulatedWorld(SimulationOptions.seeded(1).withBufferSize(socketBuffer));
-        SimulatedHost host = newHost();
+        host = newHost();
         address = new InetSocketAddress(host.address(), PORT);
         device = open(host);
     }
@@ -61,6 +63,13 @@ final class SimulatedDevice implements AutoCloseable {
     /** Connects a queue pair by hand to a scripted peer on a host of its own. */
     ScriptedConnection connect(Attributes terms, int memorySize) throws IOException {
         ScriptedConnection link = new ScriptedConnection(this, memorySize);
+        link.connect(link.mailbox.localAddress(), ScriptedConnection.PEER_QUEUE_PAIR, terms);
+        return link;
+    }
+
+    ScriptedConnection connectUnreliable(Attributes terms, int memorySize) throws IOException {
+        ScriptedConnection link =
+                new ScriptedConnection(this, newHost().bind(PORT), memorySize, QueuePairOptions::unreliable);
         link.connect(link.mailbox.localAddress(), ScriptedConnection.PEER_QUEUE_PAIR, terms);
         return link;
     }

@@ -18,6 +18,7 @@ final class TestPacket {
     static final int LAST = 2;
     static final int ONLY = 4;
     static final int IMMEDIATE = 1;
+    static final int UC = 0x20;
 
     static final int READ = 0x0C;
     static final int RESPONSE_FIRST = 0x0D;
