@@ -62,9 +62,12 @@ final class YieldPolicy {
     }
 
     void onYield(long began, long ended) {
-        if (isMeasuring) {
+        // Another thread's yield may have been under way when the period began, and does not end it.
+        if (isMeasuring && mayYield(began)) {
             isMeasuring = false;
-            nanosEach = work == 0 ? 0 : Math.min((began - countedSince) / work, MAX_NANOS_EACH);
+            // It is read once, since another thread may clear it before the division.
+            long done = work;
+            nanosEach = done == 0 ? 0 : Math.min((began - countedSince) / done, MAX_NANOS_EACH);
             measuredAt = yieldsAgainAt;
             countFrom(began);
         }

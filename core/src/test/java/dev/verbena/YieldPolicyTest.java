@@ -71,6 +71,17 @@ class YieldPolicyTest {
     }
 
     @Test
+    void anotherThreadsYieldThatWasUnderWayDoesNotSpoilTheMeasurement() {
+        yieldFor(SLICE);
+        yieldFor(SLICE);
+        policy.onYield(now - 1, now + 1);
+        policy.onWork(1000);
+        now = 0;
+
+        assertThat(shareOfYields(PERIOD_NANOS, 1000, 0)).isOne();
+    }
+
+    @Test
     void slowYieldsThatGetLessDoneAreOnlyTried() {
         assertThat(shareOfYields(10 * HALF_LIFE_NANOS, 10, 300)).isLessThan(0.05);
     }
