@@ -62,6 +62,20 @@ class ShortWritesTest extends Listening {
     }
 
     @Test
+    void furtherFlaggedDataDoesNotProlongTheWait() throws IOException {
+        RawPeer peer = connect();
+        peer.send(peer.message(DATA, 0));
+        InputStream in = listener.accept().socket().getInputStream();
+
+        for (int count = 0; count < 3; count++) {
+            peer.send(peer.message(DATA, 7).put(1, MORE_FOLLOWS));
+            pass(Duration.ofMillis(120));
+        }
+
+        assertThat(in.available()).isGreaterThanOrEqualTo(14);
+    }
+
+    @Test
     void flaggedDataIsReadBeforeAReset() throws IOException {
         RawPeer peer = connect();
         peer.send(peer.message(DATA, 7).put(1, MORE_FOLLOWS));

@@ -51,6 +51,7 @@ final class SdpProtocol {
     private boolean wasAskedToFlush;
     private boolean wasRefusedOverflow;
     private boolean isHoldOver;
+    private long messagesTaken;
     private int unreportedBytes;
 
     SdpProtocol(SdpQueuePair qp, HelloHeader peer, Counters counters) {
@@ -83,6 +84,7 @@ final class SdpProtocol {
         }
         while (!qp.received.isEmpty() && !awaitsMoreData()) {
             Chunk message = qp.received.removeFirst();
+            messagesTaken++;
             Bsdh header = Bsdh.decode(message.memory, message.start, message.length());
             Bsdh.require(header.length() == message.length(), "a message is not as long as it says");
             credits.take(header);
@@ -114,6 +116,11 @@ final class SdpProtocol {
     /** Returns whether {@link #processReceives} has left messages that wait for the one behind them. */
     boolean holdsData() {
         return !qp.received.isEmpty();
+    }
+
+    /** Returns the number of the first message that is held, or -1. It tells a hold that goes on from a new one. */
+    long firstHeld() {
+        return holdsData() ? messagesTaken : -1;
     }
 
     /** Has the next {@link #processReceives} take all messages, since the one that they wait for may never come. */

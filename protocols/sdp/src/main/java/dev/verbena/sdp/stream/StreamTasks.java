@@ -60,6 +60,8 @@ final class StreamTasks {
 
     // For the handshake, keep-alive and teardown deadlines, on the device's clock.
     private long activeAt;
+    private long lastHeld = -1;
+    private long heldAt;
     private long lastProgress = -1;
     private long progressAt;
     private long reviewAt;
@@ -181,7 +183,10 @@ final class StreamTasks {
             }
             return;
         }
-        if (protocol.holdsData() && isDue(activeAt + HOLD_NANOS, now)) {
+        long held = protocol.firstHeld();
+        heldAt = held == lastHeld ? heldAt : now;
+        lastHeld = held;
+        if (held >= 0 && isDue(heldAt + HOLD_NANOS, now)) {
             connection.releaseHeldData();
         }
         connection.runOrFail(() -> {
