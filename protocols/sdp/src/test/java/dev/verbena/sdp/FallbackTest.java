@@ -264,6 +264,27 @@ class FallbackTest {
     }
 
     @Test
+    void aMapperBehindAServiceThatSaysNothingIsFoundInTheBackground() throws IOException {
+        InetSocketAddress server = addressOf(plainServer());
+        ServerSocket stranger = network.own(new ServerSocket());
+        stranger.bind(PortMapping.mappersOf(server).getFirst());
+        PortMapping mapping = new PortMapping(server.getPort(), true, 0, server, true);
+        PortMapper mapper = new PortMapper(SelectorProvider.provider(), server, mapping, new Confirmer());
+        network.own(mapper::close);
+        MapperClient mappers = new MapperClient(SelectorProvider.provider(), Runnable::run);
+        assertThatThrownBy(() -> mappers.lookUp(server, 20)).hasMessageStartingWith("nothing answers");
+
+        assertThat(mappers.lookUp(server, 10_000).mapping()).isEqualTo(mapping);
+
+        mapper.close();
+        stranger.close();
+        network.own(new PortMapper(SelectorProvider.provider(), server, mapping, new Confirmer())::close);
+        assertThat(mappers.lookUp(server, 10_000).mapping())
+                .as("after a restart on the first port")
+                .isEqualTo(mapping);
+    }
+
+    @Test
     void aServerWhoseMappersPortsAreAllTakenStaysOnTcp() throws IOException {
         ServerSocket probe = plainServer();
         for (InetSocketAddress mapper : PortMapping.mappersOf(addressOf(probe))) {

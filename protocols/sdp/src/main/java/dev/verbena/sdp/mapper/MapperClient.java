@@ -11,9 +11,11 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
+import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.concurrent.Executor;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Asks servers' {@link PortMapper}s. It writes nothing before it has read a mapping, so whatever else has that port gets no byte. Thread-safe.
@@ -71,8 +73,8 @@ public final class MapperClient {
             throw silence(server);
         }
         int millis = Math.min(LONG_WAIT_MILLIS, stepMillis);
-        try (Reply reply =
-                ask(server, known instanceof Answered ? millis : Math.min(FIRST_WAIT_MILLIS, millis), millis)) {
+        int connectMillis = known instanceof Answered ? millis : Math.min(FIRST_WAIT_MILLIS, millis);
+        try (Reply reply = ask(server, connectMillis, millis, false)) {
             boolean isLocal = LocalAddresses.contains(server.getAddress(), reply.mapper.getLocalAddress());
             if (!(isLocal && asksKernel && isOfOneOwner(server, reply))) {
                 confirm(server, reply, millis);
@@ -98,17 +100,18 @@ public final class MapperClient {
     private void askInBackground(InetSocketAddress server) {
         background.execute(() -> {
             try {
-                ask(server, LONG_WAIT_MILLIS, LONG_WAIT_MILLIS).close();
+                ask(server, LONG_WAIT_MILLIS, LONG_WAIT_MILLIS, true).close();
             } catch (IOException none) {
                 // The history has it.
             }
         });
     }
 
-    private Reply ask(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
+    private Reply ask(InetSocketAddress server, int connectMillis, int readMillis, boolean isInBackground)
+            throws IOException {
         try {
-            Reply reply = askEach(server, connectMillis, readMillis);
-            servers.put(server, new Answered());
+            Reply reply = askEach(server, connectMillis, readMillis, isInBackground);
+            servers.put(server, new Answered(reply.mapper.getPort()));
             return reply;
         } catch (SocketTimeoutException e) {
             servers.put(server, new Silent(Verbena.nanoTime()));
@@ -123,29 +126,72 @@ public final class MapperClient {
         }
     }
 
-    /** A server's mapper has the first of its ports that was free, so a refusal ends the search. */
-    private Reply askEach(InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
-        for (InetSocketAddress address : PortMapping.mappersOf(server)) {
-            SocketChannel channel = jdk.openSocketChannel();
+    /**
+     * A server's mapper has the first of its ports that was free, so a refusal ends the search. Most services that could have such a port wait for
+     * their client to speak. Only a search in the background has the time to go on behind one of those, and later ones begin where it has ended.
+     */
+    private Reply askEach(InetSocketAddress server, int connectMillis, int readMillis, boolean isInBackground)
+            throws IOException {
+        List<InetSocketAddress> mappers = PortMapping.mappersOf(server);
+        if (servers.get(server) instanceof Answered(int port)
+                && port != mappers.getFirst().getPort()) {
             try {
-                Socket mapper = channel.socket();
-                mapper.connect(address, connectMillis);
-                mapper.setSoTimeout(readMillis);
-                PortMapping mapping = PortMapping.read(mapper.getInputStream());
-                // A reset leaves no TIME_WAIT, which would take up a port.
-                mapper.setSoLinger(true, 0);
-                if (mapping.port() == server.getPort()) {
-                    return new Reply(mapper, mapping);
+                Reply reply =
+                        askAt(new InetSocketAddress(server.getAddress(), port), server, connectMillis, readMillis);
+                if (reply != null) {
+                    return reply;
                 }
-            } catch (ProtocolException ofAnotherService) {
-                // The next port may be the mapper's.
-            } catch (IOException | RuntimeException e) {
-                channel.close();
-                throw e;
+            } catch (ConnectException gone) {
+                // The server may have started again, with another port for its mapper.
             }
-            channel.close();
         }
-        throw new ConnectException("others have all its mapper's ports");
+        IOException failure = null;
+        for (InetSocketAddress address : mappers) {
+            try {
+                Reply reply = askAt(address, server, connectMillis, readMillis);
+                if (reply != null) {
+                    return reply;
+                }
+            } catch (SocketTimeoutException silence) {
+                // A firewall that drops the question would hold this thread at each port.
+                if (!isInBackground || !(silence instanceof Unanswered)) {
+                    throw silence;
+                }
+                failure = silence;
+            } catch (IOException e) {
+                // After a silence, the next connect must not wait for it again.
+                throw failure != null ? failure : e;
+            }
+        }
+        throw failure != null ? failure : new ConnectException("others have all its mapper's ports");
+    }
+
+    /** Returns null if another service answers, or the mapper of another server. */
+    private @Nullable Reply askAt(
+            InetSocketAddress address, InetSocketAddress server, int connectMillis, int readMillis) throws IOException {
+        SocketChannel channel = jdk.openSocketChannel();
+        try {
+            Socket mapper = channel.socket();
+            mapper.connect(address, connectMillis);
+            mapper.setSoTimeout(readMillis);
+            PortMapping mapping = PortMapping.read(mapper.getInputStream());
+            // A reset leaves no TIME_WAIT, which would take up a port.
+            mapper.setSoLinger(true, 0);
+            if (mapping.port() == server.getPort()) {
+                return new Reply(mapper, mapping);
+            }
+        } catch (ProtocolException ofAnotherService) {
+            // The next port may be the mapper's.
+        } catch (IOException | RuntimeException e) {
+            boolean isUnanswered = e instanceof SocketTimeoutException && channel.isConnected();
+            channel.close();
+            if (isUnanswered) {
+                throw new Unanswered();
+            }
+            throw e;
+        }
+        channel.close();
+        return null;
     }
 
     private void confirm(InetSocketAddress server, Reply reply, int millis) throws IOException {
@@ -201,9 +247,14 @@ public final class MapperClient {
         }
     }
 
+    /** A port has taken the connection, and has said nothing. */
+    private static final class Unanswered extends SocketTimeoutException {
+        private static final long serialVersionUID = 1;
+    }
+
     private sealed interface History {}
 
-    private record Answered() implements History {}
+    private record Answered(int mapperPort) implements History {}
 
     private record Silent(long sinceNanos) implements History {}
 
