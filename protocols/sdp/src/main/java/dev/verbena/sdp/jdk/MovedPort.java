@@ -17,7 +17,6 @@ import java.nio.channels.SelectionKey;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port that a rule has moved. It joins the connections that come by SDP, through shared memory and by TCP in one queue. Thread-safe. */
@@ -25,17 +24,20 @@ public final class MovedPort extends Selectable {
     /** Further TCP connections wait in the kernel's backlog. */
     private static final int MAX_QUEUED_FROM_TCP = 8;
 
+    /** The limit while a client's confirmation may lie behind them. If it stayed in the backlog, the program would get it as a broken connection. */
+    private static final int MAX_QUEUED_WHILE_CONFIRMING = 1024;
+
     final InetSocketAddress address;
 
     /** What else listens for this port. */
     final Closer parts = new Closer();
 
     private final @Nullable SdpListener sdp;
-    private final Semaphore roomForTcp = new Semaphore(MAX_QUEUED_FROM_TCP);
     private volatile boolean servesTcp;
 
     // Guarded by this monitor.
     private final ArrayDeque<Arrival> queue = new ArrayDeque<>();
+    private int queuedFromTcp;
     private boolean closed;
     private boolean isSdpsTurn;
 
@@ -57,7 +59,7 @@ public final class MovedPort extends Selectable {
         tcp.takeOver();
         servesTcp = true;
         ServingThread thread = new ServingThread("verbena-sdp-tcp-" + address.getPort(), tcp, () -> {
-            roomForTcp.acquireUninterruptibly();
+            awaitRoomForTcp(confirmer);
             setTcpFailure(null);
             try {
                 Socket accepted = tcp.accept();
@@ -67,15 +69,30 @@ public final class MovedPort extends Selectable {
                 add(new Arrival.ByTcp(accepted));
                 onAccepted.run();
             } catch (IOException e) {
-                roomForTcp.release();
                 setTcpFailure(e);
                 runWatchers();
                 throw e;
             }
         });
         parts.add(thread::close);
-        confirmer.start(() -> !roomForTcp.hasQueuedThreads());
+        confirmer.start(this::hasRoomForTcp);
         thread.start();
+    }
+
+    private synchronized boolean hasRoomForTcp() {
+        return queuedFromTcp < MAX_QUEUED_FROM_TCP;
+    }
+
+    /** The confirmer need not wake this. It lets a client connect only if it finds room after it has begun to expect that client. */
+    private synchronized void awaitRoomForTcp(Confirmer confirmer) {
+        while (!closed
+                && queuedFromTcp >= (confirmer.isExpecting() ? MAX_QUEUED_WHILE_CONFIRMING : MAX_QUEUED_FROM_TCP)) {
+            try {
+                wait();
+            } catch (InterruptedException ignored) {
+                // Only closing the port ends its thread.
+            }
+        }
     }
 
     private synchronized void setTcpFailure(@Nullable IOException failure) {
@@ -103,6 +120,7 @@ public final class MovedPort extends Selectable {
                 queue.addFirst(arrival);
             } else if (!closed) {
                 queue.addLast(arrival);
+                queuedFromTcp += arrival instanceof Arrival.ByTcp ? 1 : 0;
             }
         }
         if (isRefused) {
@@ -141,7 +159,10 @@ public final class MovedPort extends Selectable {
             isSdpsTurn = !isSdpsTurn;
             if (!queue.isEmpty() && !(isSdpsTurn && isSdpReady())) {
                 Arrival first = queue.removeFirst();
-                roomForTcp.release(first instanceof Arrival.Moved ? 0 : 1);
+                if (first instanceof Arrival.ByTcp) {
+                    queuedFromTcp--;
+                    notifyAll();
+                }
                 return first;
             }
             IOException failure = tcpFailure;
@@ -174,9 +195,8 @@ public final class MovedPort extends Selectable {
             closed = true;
             unwanted = List.copyOf(queue);
             queue.clear();
+            notifyAll();
         }
-        // Its thread must never wait for room again.
-        roomForTcp.release(Integer.MAX_VALUE / 2);
         parts.close();
         unwanted.forEach(MovedPort::reset);
         runWatchers();

@@ -25,6 +25,9 @@ public final class Confirmer {
     private static final Executor THREADS = HandshakeThreads.named("verbena-sdp-confirm");
     private static final int STEP_MILLIS = 1000;
 
+    /** The wait for a probe is cut into this many. A pause of the process then uses up only one, and the probe is still expected after it. */
+    private static final int WAITS_FOR_A_PROBE = 10;
+
     /** Clients beyond these go by TCP. */
     private static final int MAX_ASKERS = 1024;
 
@@ -38,9 +41,14 @@ public final class Confirmer {
     private final Map<InetAddress, Long> confirmedAt = RecentlyUsed.newMap(MAX_HOSTS);
     private volatile BooleanSupplier isAccepting = () -> false;
 
-    /** From now on, each connection to the server's port is offered to {@link #take}, and promptly while a condition holds. */
+    /** From now on, each connection to the server's port is offered to {@link #take}, and promptly if a condition has held since {@link #isExpecting} became true. */
     public void start(BooleanSupplier isAccepting) {
         this.isAccepting = isAccepting;
+    }
+
+    /** Returns whether an announced connection has yet to be offered to {@link #take}. */
+    public boolean isExpecting() {
+        return !expected.isEmpty();
     }
 
     /** Takes over a connection to the server's port if a client has announced it, and returns whether it has. */
@@ -80,7 +88,7 @@ public final class Confirmer {
         asker.setSoTimeout(STEP_MILLIS);
         InetSocketAddress announced = Confirmation.readAnnouncement(new DataInputStream(asker.getInputStream()));
         // Behind a NAT, the port could be that of another host's plain connection.
-        if (!announced.getAddress().equals(asker.getInetAddress()) || !isAccepting.getAsBoolean()) {
+        if (!announced.getAddress().equals(asker.getInetAddress())) {
             return;
         }
         try (Socket probe = awaitProbe(asker, announced)) {
@@ -103,12 +111,19 @@ public final class Confirmer {
         CompletableFuture<@Nullable Socket> probe = new CompletableFuture<>();
         expected.put(announced, probe);
         try {
-            asker.getOutputStream().write(1);
+            if (isAccepting.getAsBoolean()) {
+                asker.getOutputStream().write(1);
+            } else {
+                probe.complete(null);
+            }
         } catch (IOException reset) {
             probe.complete(null);
         }
         try {
-            Timeouts.awaitUninterruptibly(Duration.ofMillis(STEP_MILLIS), Timeouts.forEndOf(probe));
+            for (int waits = 0; waits < WAITS_FOR_A_PROBE && !probe.isDone(); waits++) {
+                Timeouts.awaitUninterruptibly(
+                        Duration.ofMillis(STEP_MILLIS / WAITS_FOR_A_PROBE), Timeouts.forEndOf(probe));
+            }
             probe.complete(null);
             return probe.join();
         } finally {
