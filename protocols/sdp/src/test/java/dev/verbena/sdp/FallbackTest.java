@@ -90,6 +90,13 @@ class FallbackTest {
     }
 
     @Test
+    void aConnectToPortZeroFailsWithoutANotice() {
+        assertThatThrownBy(() -> SocketFactories.sockets(agent).createSocket(LOOPBACK, 0))
+                .isInstanceOf(IOException.class);
+        assertThat(network.notices).isEmpty();
+    }
+
+    @Test
     void onePortServesSharedMemorySdpAndTcp() throws IOException {
         ServerSocket server = listen(agent);
         assertSaid("takes shared memory, SDP on iwarp");

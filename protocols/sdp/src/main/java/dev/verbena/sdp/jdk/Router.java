@@ -55,6 +55,10 @@ public record Router(
 
     /** Returns whether a rule covers a peer that is about to be connected to. */
     boolean admitsConnect(@Nullable SocketAddress peer) {
+        // No server has port 0, so the JDK may fail the call in its own words.
+        if (peer instanceof InetSocketAddress address && address.getPort() == 0) {
+            return false;
+        }
         boolean isCovered = rules.coverConnect(peer);
         if (!isCovered && peer instanceof InetSocketAddress address && !address.isUnresolved()) {
             routes.onConnectLeft(address, "no rule covers it");
