@@ -23,6 +23,7 @@
     <module>protocols/iser</module>
     <module>protocols/sdp</module>
     <module>protocols/ipoib</module>
+    <module>run</module>
     <module>cli</module>
     <module>examples</module>
     <module>benchmarks</module>
@@ -88,6 +89,11 @@
       <dependency>
         <groupId>dev.verbena</groupId>
         <artifactId>verbena-sdp</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.verbena</groupId>
+        <artifactId>verbena-run</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -54,6 +54,11 @@
     </dependency>
     <dependency>
       <groupId>dev.verbena</groupId>
+      <artifactId>verbena-run</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
       <artifactId>verbena-nfs</artifactId>
     </dependency>
     <dependency>

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Source this from bash. It sets VERBENA_ROOT and JAVA_HOME, and defines ensure_built and run_maven.
+# Source this from bash. It sets VERBENA_ROOT and JAVA_HOME, and defines ensure_built, ensure_library and run_maven.
 
 VERBENA_ROOT=$(CDPATH='' cd -P -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # shellcheck source=scripts/find-jdk.sh
@@ -35,6 +35,15 @@ ensure_built() {
         # One lock for the checkout, because modules share what they depend on.
         (take_build_lock && { is_current "$target" || build_module "$module" "$target"; }) \
             9>>"$VERBENA_ROOT/target/build.lock" </dev/null >&2
+    fi
+}
+
+# Sees that this machine's libibverbs is built. A read-only checkout is taken as it is.
+ensure_library() {
+    local run=$VERBENA_ROOT/run
+    local library=$run/target/native/linux-$HOSTTYPE/libverbena-run.so
+    if [ -w "$run" ] && { [ ! -e "$library" ] || [ -n "$(find "$run/src/main/c" "$run/build-library" -newer "$library")" ]; }; then
+        "$run/build-library" </dev/null >&2
     fi
 }
 

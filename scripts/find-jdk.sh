@@ -4,6 +4,8 @@
 # A caller that compiles nothing sets VERBENA_JAVA_TOOL=java, and then a runtime without javac will do.
 
 VERBENA_JAVA_RELEASE=25
+# shellcheck disable=SC2034
+VERBENA_GIVEN_JAVA_HOME=${JAVA_HOME:-}
 
 # Prints the file that a chain of symbolic links ends at. Older macOS has no readlink -f.
 follow_links() {

@@ -16,12 +16,18 @@
       <includes>
         <include>find-jdk.sh</include>
         <include>launch.sh</include>
+        <include>run.sh</include>
       </includes>
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>
       <directory>target/lib</directory>
       <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../run/target/native</directory>
+      <outputDirectory>native</outputDirectory>
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>

@@ -7,8 +7,8 @@ final class SettingKeys {
     private static final Set<String> OF_EVERY_DEVICE = Set.of("faults", "guard", "jmx", "pcap", "shm");
 
     /** The first words of all Verbena's other settings and system properties, whether their modules are installed or not. */
-    private static final Set<String> OTHERS =
-            Set.of("cli", "device", "iwarp", "native", "pcap", "provider", "roce", "runs", "sdp", "seed", "soft");
+    private static final Set<String> OTHERS = Set.of(
+            "cli", "device", "iwarp", "native", "pcap", "provider", "roce", "run", "runs", "sdp", "seed", "soft");
 
     private SettingKeys() {}
 

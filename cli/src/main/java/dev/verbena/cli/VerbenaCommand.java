@@ -22,6 +22,7 @@ import picocli.CommandLine.ScopeType;
         name = "verbena",
         description = "RDMA from Java, with or without RDMA hardware.",
         subcommands = {
+            RunCommand.class,
             DevicesCommand.class,
             PingCommand.class,
             PerfCommand.class,
@@ -49,7 +50,7 @@ final class VerbenaCommand extends GlobalOptions implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: devices, ping, perf, report, nfs, iser, sdp or ipoib");
+        throw usageError("name a command: run, devices, ping, perf, report, nfs, iser, sdp or ipoib");
     }
 
     @Command(description = "Print the completion script for bash and zsh. Use it as: source <(verbena completion)")

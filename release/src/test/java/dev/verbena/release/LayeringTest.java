@@ -43,7 +43,8 @@ class LayeringTest {
         "dev.verbena.nfs.., common",
         "dev.verbena.iser.., common",
         "dev.verbena.sdp.., common soft.shm soft.net",
-        "dev.verbena.ipoib.., common"
+        "dev.verbena.ipoib.., common",
+        "dev.verbena.run.., rdmacore.ffi"
     })
     void aPartUsesOnlyWhatLiesBeneathIt(String part, String beneath) {
         classes()

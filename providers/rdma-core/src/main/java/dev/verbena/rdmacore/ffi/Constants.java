@@ -17,10 +17,18 @@ public final class Constants {
     public static final int IBV_ACCESS_REMOTE_READ = 0x4;
     public static final int IBV_ACCESS_REMOTE_ATOMIC = 0x8;
     public static final int IBV_ACCESS_MW_BIND = 0x10;
+    public static final int IBV_ACCESS_ZERO_BASED = 0x20;
+    public static final int IBV_ACCESS_ON_DEMAND = 0x40;
+    public static final int IBV_ACCESS_HUGETLB = 0x80;
+    public static final int IBV_ACCESS_OPTIONAL_RANGE = 0x3FF00000;
+    public static final int IBV_REREG_MR_CHANGE_TRANSLATION = 0x1;
+    public static final int IBV_REREG_MR_CHANGE_PD = 0x2;
+    public static final int IBV_REREG_MR_CHANGE_ACCESS = 0x4;
     public static final int IBV_MW_TYPE_1 = 1;
     public static final int IBV_MW_TYPE_2 = 2;
 
     public static final int IBV_QPT_RC = 2;
+    public static final int IBV_QPT_UC = 3;
     public static final int IBV_QPT_UD = 4;
     public static final int IBV_QPS_RESET = 0;
     public static final int IBV_QPS_INIT = 1;
@@ -28,9 +36,11 @@ public final class Constants {
     public static final int IBV_QPS_RTS = 3;
     public static final int IBV_QPS_SQD = 4;
     public static final int IBV_QPS_ERR = 6;
+    public static final int IBV_MIG_MIGRATED = 0;
     public static final int IBV_SRQ_LIMIT = 2;
 
     public static final int IBV_QP_STATE = 0x1;
+    public static final int IBV_QP_CUR_STATE = 0x2;
     public static final int IBV_QP_ACCESS_FLAGS = 0x8;
     public static final int IBV_QP_PKEY_INDEX = 0x10;
     public static final int IBV_QP_PORT = 0x20;
@@ -42,10 +52,13 @@ public final class Constants {
     public static final int IBV_QP_RNR_RETRY = 0x800;
     public static final int IBV_QP_RQ_PSN = 0x1000;
     public static final int IBV_QP_MAX_QP_RD_ATOMIC = 0x2000;
+    public static final int IBV_QP_ALT_PATH = 0x4000;
     public static final int IBV_QP_MIN_RNR_TIMER = 0x8000;
     public static final int IBV_QP_SQ_PSN = 0x10000;
     public static final int IBV_QP_MAX_DEST_RD_ATOMIC = 0x20000;
+    public static final int IBV_QP_PATH_MIG_STATE = 0x40000;
     public static final int IBV_QP_DEST_QPN = 0x100000;
+    public static final int IBV_QP_RATE_LIMIT = 0x2000000;
 
     public static final int IBV_WR_RDMA_WRITE = 0;
     public static final int IBV_WR_RDMA_WRITE_WITH_IMM = 1;
@@ -54,6 +67,7 @@ public final class Constants {
     public static final int IBV_WR_RDMA_READ = 4;
     public static final int IBV_WR_ATOMIC_CMP_AND_SWP = 5;
     public static final int IBV_WR_ATOMIC_FETCH_AND_ADD = 6;
+    public static final int IBV_WR_LOCAL_INV = 7;
     public static final int IBV_WR_BIND_MW = 8;
     public static final int IBV_WR_SEND_WITH_INV = 9;
     public static final int IBV_SEND_FENCE = 0x1;
@@ -62,16 +76,27 @@ public final class Constants {
     public static final int IBV_SEND_INLINE = 0x8;
 
     public static final int IBV_WC_SUCCESS = 0;
-    static final int IBV_WC_LOC_LEN_ERR = 1;
-    static final int IBV_WC_LOC_PROT_ERR = 4;
+    public static final int IBV_WC_LOC_LEN_ERR = 1;
+    public static final int IBV_WC_LOC_QP_OP_ERR = 2;
+    public static final int IBV_WC_LOC_PROT_ERR = 4;
     public static final int IBV_WC_WR_FLUSH_ERR = 5;
-    static final int IBV_WC_LOC_ACCESS_ERR = 8;
-    static final int IBV_WC_REM_INV_REQ_ERR = 9;
-    static final int IBV_WC_REM_ACCESS_ERR = 10;
-    static final int IBV_WC_REM_OP_ERR = 11;
-    static final int IBV_WC_RETRY_EXC_ERR = 12;
-    static final int IBV_WC_RNR_RETRY_EXC_ERR = 13;
+    public static final int IBV_WC_MW_BIND_ERR = 6;
+    public static final int IBV_WC_LOC_ACCESS_ERR = 8;
+    public static final int IBV_WC_REM_INV_REQ_ERR = 9;
+    public static final int IBV_WC_REM_ACCESS_ERR = 10;
+    public static final int IBV_WC_REM_OP_ERR = 11;
+    public static final int IBV_WC_RETRY_EXC_ERR = 12;
+    public static final int IBV_WC_RNR_RETRY_EXC_ERR = 13;
+    public static final int IBV_WC_SEND = 0;
+    public static final int IBV_WC_RDMA_WRITE = 1;
+    public static final int IBV_WC_RDMA_READ = 2;
+    public static final int IBV_WC_COMP_SWAP = 3;
+    public static final int IBV_WC_FETCH_ADD = 4;
+    public static final int IBV_WC_BIND_MW = 5;
+    public static final int IBV_WC_LOCAL_INV = 6;
+    public static final int IBV_WC_RECV = 128;
     public static final int IBV_WC_RECV_RDMA_WITH_IMM = 129;
+    public static final int IBV_WC_GRH = 0x1;
     public static final int IBV_WC_WITH_IMM = 0x2;
     public static final int IBV_WC_WITH_INV = 0x8;
 
@@ -103,15 +128,20 @@ public final class Constants {
     public static final int RDMA_CM_EVENT_DEVICE_REMOVAL = 11;
 
     public static final int EPERM = 1;
+    public static final int EIO = 5;
 
     public static final int EAGAIN = 11;
     public static final int ENOMEM = 12;
     public static final int EACCES = 13;
     public static final int EFAULT = 14;
+    public static final int EBUSY = 16;
     public static final int ENODEV = 19;
+    public static final int EINVAL = 22;
     static final int ENFILE = 23;
     static final int EMFILE = 24;
     public static final int ENOSYS = 38;
+    public static final int EOVERFLOW = 75;
+    public static final int EOPNOTSUPP = 95;
     public static final int EADDRINUSE = 98;
     public static final int EADDRNOTAVAIL = 99;
     public static final int ENETUNREACH = 101;

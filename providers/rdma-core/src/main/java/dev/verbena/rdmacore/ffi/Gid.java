@@ -33,7 +33,7 @@ public record Gid(int index, InetAddress address, int type) {
         return table;
     }
 
-    static InetAddress read(MemorySegment bytes) {
+    public static InetAddress read(MemorySegment bytes) {
         try {
             return InetAddress.getByAddress(bytes.toArray(JAVA_BYTE));
         } catch (UnknownHostException lengthIsRight) {

@@ -13,6 +13,16 @@ public sealed interface StructMember {
 
     long offset();
 
+    default long size() {
+        return switch (this) {
+            case U8 _ -> Byte.BYTES;
+            case U16 _ -> Short.BYTES;
+            case U32 _ -> Integer.BYTES;
+            case U64 _ -> Long.BYTES;
+            case Part part -> part.size;
+        };
+    }
+
     record U8(long offset) implements StructMember {
         public int get(long structure) {
             return Byte.toUnsignedInt(MEMORY.get(JAVA_BYTE, structure + offset));

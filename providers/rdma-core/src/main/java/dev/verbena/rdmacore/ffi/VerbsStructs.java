@@ -44,14 +44,19 @@ public final class VerbsStructs {
         public static final U32 DEVICE_CAP_FLAGS = new U32(116);
         public static final U32 MAX_SGE = new U32(120);
         public static final U32 MAX_SGE_RD = new U32(124);
+        public static final U32 MAX_CQ = new U32(128);
         public static final U32 MAX_CQE = new U32(132);
         public static final U32 MAX_MR = new U32(136);
+        public static final U32 MAX_PD = new U32(140);
         public static final U32 MAX_QP_RD_ATOM = new U32(144);
         public static final U32 MAX_QP_INIT_RD_ATOM = new U32(156);
         public static final U32 ATOMIC_CAP = new U32(164);
         public static final U32 MAX_MW = new U32(176);
         public static final U32 MAX_MCAST_GRP = new U32(188);
+        public static final U32 MAX_AH = new U32(200);
         public static final U32 MAX_SRQ = new U32(212);
+        public static final U32 MAX_SRQ_WR = new U32(216);
+        public static final U32 MAX_SRQ_SGE = new U32(220);
         public static final U8 PHYS_PORT_CNT = new U8(227);
     }
 
@@ -73,6 +78,7 @@ public final class VerbsStructs {
 
     public static final class CompChannel {
         public static final U32 FD = new U32(8);
+        public static final U32 REFCNT = new U32(12);
     }
 
     public static final class AsyncEvent {
@@ -82,13 +88,22 @@ public final class VerbsStructs {
         public static final U32 EVENT_TYPE = new U32(8);
     }
 
+    public static final class Pd {
+        public static final U64 CONTEXT = new U64(0);
+    }
+
     public static final class Mr {
+        public static final U64 PD = new U64(8);
+        public static final U64 ADDR = new U64(16);
+        public static final U64 LENGTH = new U64(24);
         public static final U32 LKEY = new U32(36);
         public static final U32 RKEY = new U32(40);
     }
 
     public static final class Mw {
+        public static final U64 PD = new U64(8);
         public static final U32 RKEY = new U32(16);
+        public static final U32 TYPE = new U32(24);
 
         /** Calls {@code ibv_alloc_mw}, which C has as an inline function. */
         public static NativeHandle allocate(long context, long domain, int type) throws CallFailed {
@@ -111,21 +126,37 @@ public final class VerbsStructs {
         public static final U32 MW_ACCESS_FLAGS = new U32(24);
     }
 
+    public static final class Cq {
+        public static final U64 CHANNEL = new U64(8);
+        public static final U64 CQ_CONTEXT = new U64(16);
+        public static final U32 CQE = new U32(28);
+    }
+
     public static final class Qp {
+        public static final U64 QP_CONTEXT = new U64(8);
+        public static final U64 PD = new U64(16);
+        public static final U64 SEND_CQ = new U64(24);
+        public static final U64 RECV_CQ = new U64(32);
+        public static final U64 SRQ = new U64(40);
         public static final U32 QP_NUM = new U32(52);
+        public static final U32 STATE = new U32(56);
+        public static final U32 QP_TYPE = new U32(60);
     }
 
     public static final class QpInitAttr {
         public static final long BYTES = 64;
+        public static final U64 QP_CONTEXT = new U64(0);
         public static final U64 SEND_CQ = new U64(8);
         public static final U64 RECV_CQ = new U64(16);
         public static final U64 SRQ = new U64(24);
+        public static final Part CAP = new Part(32, 20);
         public static final U32 MAX_SEND_WR = new U32(32);
         public static final U32 MAX_RECV_WR = new U32(36);
         public static final U32 MAX_SEND_SGE = new U32(40);
         public static final U32 MAX_RECV_SGE = new U32(44);
         public static final U32 MAX_INLINE_DATA = new U32(48);
         public static final U32 QP_TYPE = new U32(52);
+        public static final U32 SQ_SIG_ALL = new U32(56);
 
         /** Returns the {@code ibv_qp_init_attr} of a queue pair with room for one request each way. */
         public static long minimal(Arena arena, int type, long completions) {
@@ -142,13 +173,17 @@ public final class VerbsStructs {
     public static final class QpAttr {
         public static final long BYTES = 144;
         public static final U32 QP_STATE = new U32(0);
+        public static final U32 CUR_QP_STATE = new U32(4);
         public static final U32 PATH_MTU = new U32(8);
+        public static final U32 PATH_MIG_STATE = new U32(12);
         public static final U32 QKEY = new U32(16);
         public static final U32 RQ_PSN = new U32(20);
         public static final U32 SQ_PSN = new U32(24);
         public static final U32 DEST_QP_NUM = new U32(28);
         public static final U32 QP_ACCESS_FLAGS = new U32(32);
+        public static final Part CAP = new Part(36, 20);
         public static final Part AH_ATTR = new Part(56, 32);
+        public static final U16 PKEY_INDEX = new U16(120);
         public static final U8 MAX_RD_ATOMIC = new U8(126);
         public static final U8 MAX_DEST_RD_ATOMIC = new U8(127);
         public static final U8 MIN_RNR_TIMER = new U8(128);
@@ -156,6 +191,10 @@ public final class VerbsStructs {
         public static final U8 TIMEOUT = new U8(130);
         public static final U8 RETRY_CNT = new U8(131);
         public static final U8 RNR_RETRY = new U8(132);
+    }
+
+    public static final class Ah {
+        public static final U64 PD = new U64(8);
     }
 
     public static final class AhAttr {
@@ -169,14 +208,22 @@ public final class VerbsStructs {
         public static final U8 PORT_NUM = new U8(30);
     }
 
+    public static final class Srq {
+        public static final U64 SRQ_CONTEXT = new U64(8);
+        public static final U64 PD = new U64(16);
+    }
+
     public static final class SrqInitAttr {
         public static final long BYTES = 24;
+        public static final U64 SRQ_CONTEXT = new U64(0);
         public static final U32 MAX_WR = new U32(8);
         public static final U32 MAX_SGE = new U32(12);
     }
 
     public static final class SrqAttr {
         public static final long BYTES = 12;
+        public static final U32 MAX_WR = new U32(0);
+        public static final U32 MAX_SGE = new U32(4);
         public static final U32 SRQ_LIMIT = new U32(8);
     }
 

@@ -40,10 +40,12 @@ final class AbiAssertions {
             AsyncEvent ibv_async_event
             AsyncEvent.ELEMENT element.qp
             AsyncEvent.PORT element.port_num
+            Pd ibv_pd
             Mr ibv_mr
             Mw ibv_mw
             MwBind ibv_mw_bind
             MwBindInfo ibv_mw_bind_info
+            Cq ibv_cq
             Qp ibv_qp
             QpInitAttr ibv_qp_init_attr
             QpInitAttr.MAX_SEND_WR cap.max_send_wr
@@ -52,10 +54,12 @@ final class AbiAssertions {
             QpInitAttr.MAX_RECV_SGE cap.max_recv_sge
             QpInitAttr.MAX_INLINE_DATA cap.max_inline_data
             QpAttr ibv_qp_attr
+            Ah ibv_ah
             AhAttr ibv_ah_attr
             AhAttr.DGID grh.dgid
             AhAttr.SGID_INDEX grh.sgid_index
             AhAttr.HOP_LIMIT grh.hop_limit
+            Srq ibv_srq
             SrqInitAttr ibv_srq_init_attr
             SrqInitAttr.MAX_WR attr.max_wr
             SrqInitAttr.MAX_SGE attr.max_sge
@@ -121,21 +125,11 @@ final class AbiAssertions {
                         structure.getSimpleName() + '.' + field.getName(),
                         field.getName().toLowerCase(Locale.ROOT));
                 print("offsetof(" + type + ", " + name + ")", member.offset());
-                print("sizeof(((" + type + " *) 0)->" + name + ")", sizeOf(member));
+                print("sizeof(((" + type + " *) 0)->" + name + ")", member.size());
             } else {
                 print("sizeof(" + type + ")", field.getLong(null));
             }
         }
-    }
-
-    private static long sizeOf(StructMember member) {
-        return switch (member) {
-            case StructMember.U8 _ -> Byte.BYTES;
-            case StructMember.U16 _ -> Short.BYTES;
-            case StructMember.U32 _ -> Integer.BYTES;
-            case StructMember.U64 _ -> Long.BYTES;
-            case StructMember.Part part -> part.size();
-        };
     }
 
     private static void print(String expression, long value) {

@@ -1,0 +1,248 @@
+// Starts the JVM at the first verb that needs it, and carries each call there. Thread-safe.
+#include "library.h"
+#include <jni.h>
+#include <locale.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// Addresses for the structures that Java hands out. Only those in use take memory.
+#define OBJECT_SPACE_BYTES (256L << 20)
+#define MAX_OPTIONS 256
+#define AS_NAME(name) #name " "
+
+__thread struct thread self;
+
+static _Atomic enum { NOT_STARTED, STARTING, RUNNING, FAILED, FORKED } state;
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static int start_error;
+static pthread_key_t detach_key;
+
+// From the environment, which the program may clear before its first verb.
+static const char *jvm_path;
+static const char *jvm_options;
+
+static JavaVM *jvm;
+static jclass entry_class;
+static jmethodID settle;
+static long (*upcall)(long verb, long a, long b, long c, long d, long e);
+
+void complain(const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    // Another thread may have held the lock of stderr across a fork.
+    dprintf(STDERR_FILENO, "verbena: %s\n", text);
+}
+
+bool is_jvm_running(void) {
+    return state == RUNNING;
+}
+
+bool is_cut_off(void) {
+    static atomic_flag has_complained;
+    if (state == FORKED && !atomic_flag_test_and_set(&has_complained))
+        complain("process %d cannot use RDMA, since it was forked after its parent had begun to; "
+                 "fork before the first ibv_alloc_pd or ibv_create_cq, or call exec in the child",
+                 getpid());
+    return state == FORKED;
+}
+
+void lock_queue(queue_lock *lock) {
+    while (atomic_exchange(lock, true) && !is_cut_off())
+        sched_yield();
+}
+
+// The JDK would set the program's locale from the environment.
+EXPORT char *setlocale(int category, const char *locale) {
+    return NEXT(setlocale)(category, self.is_of_jvm ? NULL : locale);
+}
+
+static JNIEnv *create_jvm(void) {
+    if (!jvm_path || !jvm_options || dlsym(RTLD_DEFAULT, "pthread_getattr_np") != pthread_getattr_np) {
+        complain("this libibverbs works only in a program that 'verbena run' has started");
+        return NULL;
+    }
+    if (dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD)) {
+        complain("a process can have only one JVM, so 'verbena run' cannot serve a Java program; "
+                 "use Verbena's Java API there");
+        return NULL;
+    }
+    void *library = dlopen(jvm_path, RTLD_NOW | RTLD_GLOBAL);
+    if (!library) {
+        complain("cannot load the JVM: %s", dlerror());
+        return NULL;
+    }
+    static JavaVMOption options[MAX_OPTIONS];
+    JavaVMInitArgs arguments = {.version = JNI_VERSION_21, .options = options};
+    char *rest = strdup(jvm_options);
+    for (char *option; arguments.nOptions < MAX_OPTIONS && (option = strsep(&rest, "\n"));)
+        options[arguments.nOptions++].optionString = option;
+    share_fault_signals(library);
+    __typeof__(JNI_CreateJavaVM) *create = dlsym(library, "JNI_CreateJavaVM");
+    JNIEnv *jni;
+    if (rest || create(&jvm, (void **)&jni, &arguments) != JNI_OK) {
+        complain("cannot start the JVM; check VERBENA_OPTS");
+        return NULL;
+    }
+    return jni;
+}
+
+// Returns the address of the upcall, or a negated error number.
+static long open_java_device(JNIEnv *jni, const union ibv_gid *gid, void *objects) {
+    jclass found = (*jni)->FindClass(jni, "dev/verbena/run/Entry");
+    jmethodID open = found ? (*jni)->GetStaticMethodID(jni, found, "open", "(JJJJJ)J") : NULL;
+    settle = open ? (*jni)->GetStaticMethodID(jni, found, "settle", "()V") : NULL;
+    long result = -ENODEV;
+    if (settle) {
+        entry_class = (*jni)->NewGlobalRef(jni, found);
+        result = (*jni)->CallStaticLongMethod(jni, found, open, (jlong)VERBS(AS_NAME), (jlong)gid,
+                                              (jlong)&device_limits, (jlong)objects, (jlong)OBJECT_SPACE_BYTES);
+    }
+    if (!(*jni)->ExceptionCheck(jni))
+        return result;
+    (*jni)->ExceptionDescribe(jni);
+    return -ENODEV;
+}
+
+static void *start_jvm(void *gid) {
+    // The JDK takes the encoding of file names from this thread's locale.
+    uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", 0));
+    void *objects =
+        mmap(NULL, OBJECT_SPACE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (objects == MAP_FAILED)
+        return (void *)-ENOMEM;
+    JNIEnv *jni = create_jvm();
+    long result = jni ? open_java_device(jni, gid, objects) : -ENODEV;
+    if (jni)
+        (*jvm)->DetachCurrentThread(jvm);
+    freelocale(uselocale(LC_GLOBAL_LOCALE));
+    return (void *)result;
+}
+
+static void detach_on_java_stack(void *unused) {
+    (*jvm)->DetachCurrentThread(jvm);
+}
+
+static void detach(void *unused) {
+    // A signal handler may have ended the thread in the middle of a call.
+    if (state != RUNNING || self.is_calling)
+        return;
+    self.is_calling = true;
+    call_on_stack(NULL, detach_on_java_stack, self.stack + JAVA_STACK_BYTES);
+    munmap(self.stack, JAVA_STACK_BYTES);
+    self = (struct thread){0};
+}
+
+static void on_exit_of_process(void) {
+    if (state == RUNNING)
+        CALL(EXIT);
+}
+
+static long start_on_new_thread(void) {
+    union ibv_gid gid;
+    pthread_t thread;
+    pthread_attr_t attr;
+    void *result;
+    pthread_attr_init(&attr);
+    pthread_attr_setstacksize(&attr, 8 * JAVA_STACK_BYTES);
+    int error = find_gid(&gid) ?: pthread_key_create(&detach_key, detach)
+                                      ?: pthread_create(&thread, &attr, start_jvm, &gid) ?: pthread_join(thread, &result);
+    pthread_attr_destroy(&attr);
+    return error ? -error : (long)result;
+}
+
+// Returns 0 or an error number.
+static int require_jvm(void) {
+    if (is_cut_off())
+        return ENODEV;
+    pthread_mutex_lock(&start_lock);
+    if (state == NOT_STARTED) {
+        state = STARTING;
+        long result = start_on_new_thread();
+        upcall = (void *)result;
+        start_error = result < 0 ? (int)-result : 0;
+        state = start_error ? FAILED : RUNNING;
+        atexit(on_exit_of_process);
+    }
+    pthread_mutex_unlock(&start_lock);
+    return start_error;
+}
+
+static void attach_on_java_stack(void *unused) {
+    self.is_attaching = true;
+    if ((*jvm)->AttachCurrentThreadAsDaemon(jvm, &self.jni, NULL) != JNI_OK)
+        self.jni = NULL;
+    self.is_attaching = false;
+}
+
+// Returns 0 or an error number.
+static int attach(void) {
+    self.stack = mmap(NULL, JAVA_STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (self.stack == MAP_FAILED)
+        return ENOMEM;
+    call_on_stack(NULL, attach_on_java_stack, self.stack + JAVA_STACK_BYTES);
+    if (!self.jni) {
+        munmap(self.stack, JAVA_STACK_BYTES);
+        return ENOMEM;
+    }
+    return pthread_setspecific(detach_key, &self);
+}
+
+struct call {
+    long verb, a, b, c, d, e, result;
+};
+
+static void call_on_java_stack(void *argument) {
+    struct call *call = argument;
+    call->result = upcall(call->verb, call->a, call->b, call->c, call->d, call->e);
+    if (self.has_faulted) {
+        // The JVM may still owe this thread the exception, which would end the process if it came outside a verb.
+        JNIEnv *jni = self.jni;
+        self.has_faulted = false;
+        (*jni)->CallStaticVoidMethod(jni, entry_class, settle);
+        if ((*jni)->ExceptionCheck(jni))
+            call->result = -EFAULT;
+        (*jni)->ExceptionClear(jni);
+    }
+}
+
+long call_java(enum verb verb, long a, long b, long c, long d, long e) {
+    // No verb is safe in a signal handler that has interrupted another.
+    if (self.is_calling)
+        return -EDEADLK;
+    int programs_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    self.is_calling = true;
+    int error = (state == RUNNING ? 0 : require_jvm()) ?: self.jni ? 0 : attach();
+    struct call call = {verb, a, b, c, d, e, -error};
+    if (!error)
+        call_on_stack(&call, call_on_java_stack, self.stack + JAVA_STACK_BYTES);
+    self.is_calling = false;
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = programs_errno;
+    return call.result;
+}
+
+// A child has none of the JVM's threads, and cannot start another JVM.
+static void on_fork(void) {
+    if (state != NOT_STARTED)
+        state = FORKED;
+    start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+__attribute__((constructor(101))) static void read_environment(void) {
+    const char *path = getenv("VERBENA_RUN_JVM");
+    const char *options = getenv("VERBENA_RUN_OPTIONS");
+    // Some programs overwrite the environment with their title.
+    jvm_path = path ? strdup(path) : NULL;
+    jvm_options = options ? strdup(options) : NULL;
+    pthread_atfork(NULL, NULL, on_fork);
+}

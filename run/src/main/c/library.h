@@ -1,0 +1,106 @@
+// The C half of Verbena's libibverbs. It answers the queries itself, and hands every other verb to a JVM that it
+// starts inside the program. docs/architecture.md has the design.
+#ifndef VERBENA_LIBRARY_H
+#define VERBENA_LIBRARY_H
+
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+// Returns the definition that one of ours hides. Other libraries' constructors may call before ours has run.
+#define NEXT(name)                                                                                                     \
+    ({                                                                                                                 \
+        static __typeof__(name) *_Atomic next;                                                                         \
+        if (!next)                                                                                                     \
+            next = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                                        \
+        next;                                                                                                          \
+    })
+
+// The constants of the Java enum Verb, which is given their names.
+// clang-format off
+#define VERBS(X)                                                                                                       \
+    X(POST_SEND) X(POST_BATCH) X(BIND_MW) X(POST_RECV) X(POST_SRQ_RECV) X(POLL_CQ) X(REQ_NOTIFY_CQ)                    \
+    X(GET_CQ_EVENT) X(ACK_CQ_EVENTS) X(GET_ASYNC_EVENT) X(ACK_ASYNC_EVENT)                                             \
+    X(ALLOC_PD) X(DEALLOC_PD) X(REG_MR) X(REREG_MR) X(DEREG_MR) X(ALLOC_MW) X(DEALLOC_MW)                              \
+    X(CREATE_COMP_CHANNEL) X(DESTROY_COMP_CHANNEL) X(CREATE_CQ) X(RESIZE_CQ) X(DESTROY_CQ)                             \
+    X(CREATE_SRQ) X(MODIFY_SRQ) X(QUERY_SRQ) X(DESTROY_SRQ) X(CREATE_QP) X(MODIFY_QP) X(QUERY_QP) X(DESTROY_QP)        \
+    X(CREATE_AH) X(INIT_AH_FROM_WC) X(DESTROY_AH) X(ATTACH_MCAST) X(DETACH_MCAST) X(CLOSE_DEVICE) X(EXIT)  \
+    X(ALLOCATE_BATCH)
+// clang-format on
+#define AS_CONSTANT(name) name,
+enum verb { VERBS(AS_CONSTANT) };
+
+// Java keeps each ibv_qp and ibv_cq at the start of so many zeroed bytes, which stay mapped once it is destroyed.
+#define OBJECT_BYTES 512
+
+// jvm.c
+
+// What the library knows of one thread.
+struct thread {
+    bool is_of_jvm;  // The JVM has started it, or it starts the JVM.
+    bool is_calling; // It is one of the program's, and runs Java now.
+    bool is_attaching;
+    bool has_faulted; // Java has touched memory that is not there.
+    void *jni;        // Set while it is attached.
+    char *stack;      // Where it runs Java.
+};
+extern __thread struct thread self __attribute__((tls_model("initial-exec")));
+#define JAVA_STACK_BYTES (1 << 20)
+
+// Starts the JVM if need be. Returns the verb's result, or a negated error number.
+long call_java(enum verb verb, long a, long b, long c, long d, long e);
+#define CALL(...) CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0)
+#define CALL_PADDED(verb, a, b, c, d, e, ...) call_java(verb, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e))
+
+bool is_jvm_running(void);
+
+// Returns whether this process was forked from one with a JVM, and then says why its calls fail.
+bool is_cut_off(void);
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// The ways in which a verb reports what call_java has returned. Each sets errno.
+static inline int as_error(long result) {
+    return result < 0 ? errno = (int)-result : 0;
+}
+
+static inline int as_status(long result) {
+    return as_error(result) ? -1 : 0;
+}
+
+static inline void *as_object(long result) {
+    return as_error(result) ? NULL : (void *)result;
+}
+
+// stack.c
+void call_on_stack(void *argument, void (*function)(void *), void *top);
+
+// signals.c
+void share_fault_signals(void *jvm);
+
+// address.c
+
+// Returns 0 or an error number. The first call gives the process its address.
+int find_gid(union ibv_gid *gid);
+enum ibv_mtu active_mtu(void);
+unsigned interface_index(void);
+
+// device.c
+#define DEVICE_FILE_NAME "uverbs-verbena0"
+extern const struct ibv_device_attr device_limits;
+bool is_open(struct ibv_context *context);
+
+// verbs.c, cq_ex.c and qp_ex.c
+void set_operations(struct verbs_context *context);
+struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
+struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
+int poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc);
+
+// Holds a queue from one call to another. It has no owner, since a goroutine may change threads in between.
+typedef _Atomic bool queue_lock;
+void lock_queue(queue_lock *lock);
+
+#endif

@@ -1,0 +1,87 @@
+package dev.verbena.run;
+
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_COMM_EST;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_CQ_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_ACCESS_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_FATAL;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_LAST_WQE_REACHED;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_REQ_ERR;
+
+import dev.verbena.CompletionQueue;
+import dev.verbena.Device;
+import dev.verbena.Event;
+import dev.verbena.EventQueue;
+import dev.verbena.Failure;
+import dev.verbena.QueuePair;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
+import dev.verbena.Resource;
+import dev.verbena.SharedReceiveQueue;
+import dev.verbena.Status;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Turns the device's events into those of {@code ibv_get_async_event}. It runs on the device's worker. */
+final class AsyncEvents {
+    /** For the queue pairs and the shared receive queues. */
+    final EventQueue queue;
+
+    /** The objects that stand for completion queues and shared receive queues. A queue pair has its own as its attachment. */
+    final Map<Resource, IbvObject> sources = new ConcurrentHashMap<>();
+
+    private final Device device;
+    private final Explanations explanations;
+
+    AsyncEvents(Device device, Explanations explanations) throws RdmaException {
+        this.device = device;
+        this.explanations = explanations;
+        queue = device.worker(0).createEventQueue(this::onEvent);
+    }
+
+    private void onEvent(Event event) {
+        switch (event) {
+            case Event.CommunicationEstablished(QueuePair queuePair) -> raise(queuePair, IBV_EVENT_COMM_EST);
+            case Event.ReceivesLow(SharedReceiveQueue low) -> {
+                if (sources.get(low) instanceof IbvSrq srq) {
+                    srq.onLimitReached();
+                }
+            }
+            case Event.CompletionQueueOverrun(CompletionQueue overrun) -> raise(overrun, IBV_EVENT_CQ_ERR);
+            case Event.Disconnected(QueuePair queuePair, Failure failure) -> {
+                // What befalls the device or a completion queue also ends queue pairs, so nobody has to wait for it.
+                device.events().poll(this::onEvent, Integer.MAX_VALUE);
+                onEnded(queuePair, failure);
+            }
+            default -> {}
+        }
+    }
+
+    private void onEnded(QueuePair queuePair, Failure failure) {
+        if (!(queuePair.attachment() instanceof IbvQp qp)
+                || qp.isResetting
+                || queuePair.failure().isEmpty()) {
+            return;
+        }
+        if (failure.reason() != Reason.CLOSED) {
+            explanations.give(queuePair + " has entered the error state: " + failure.message());
+        }
+        Status refusal = queuePair.refusal().orElse(null);
+        if (refusal == Status.REMOTE_ACCESS_ERROR) {
+            raise(queuePair, IBV_EVENT_QP_ACCESS_ERR);
+        } else if (refusal == Status.REMOTE_INVALID_REQUEST) {
+            raise(queuePair, IBV_EVENT_QP_REQ_ERR);
+        } else if (refusal != null || failure.reason() == Reason.OVERRUN || failure.reason() == Reason.DEVICE_ERROR) {
+            raise(queuePair, IBV_EVENT_QP_FATAL);
+        }
+        if (qp.srq != null) {
+            raise(queuePair, IBV_EVENT_QP_LAST_WQE_REACHED);
+        }
+    }
+
+    private void raise(Resource resource, int type) {
+        if ((resource instanceof QueuePair queuePair ? queuePair.attachment() : sources.get(resource))
+                instanceof IbvObject source) {
+            source.context.events.add(source, type);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+package dev.verbena.run;
+
+import static dev.verbena.rdmacore.ffi.Constants.EADDRNOTAVAIL;
+import static dev.verbena.rdmacore.ffi.Constants.EINVAL;
+import static dev.verbena.rdmacore.ffi.Constants.EIO;
+import static dev.verbena.rdmacore.ffi.Constants.ENETUNREACH;
+import static dev.verbena.rdmacore.ffi.Constants.ENODEV;
+import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
+import static dev.verbena.rdmacore.ffi.Constants.EOPNOTSUPP;
+
+import dev.verbena.RdmaException;
+import java.io.Serial;
+
+/** Why a verb fails, and the error number that it gives. */
+final class Refusal extends Exception {
+    @Serial
+    private static final long serialVersionUID = 1;
+
+    final int errno;
+
+    /** Whether right programs meet it, as when they look for a limit. Any other is explained to the user. */
+    final boolean isOrdinary;
+
+    Refusal(int errno, String reason) {
+        this(errno, reason, false);
+    }
+
+    private Refusal(int errno, String reason, boolean isOrdinary) {
+        super(reason, null, false, false);
+        this.errno = errno;
+        this.isOrdinary = isOrdinary;
+    }
+
+    static Refusal invalid(String reason) {
+        return new Refusal(EINVAL, reason);
+    }
+
+    static Refusal ordinary(int errno, String reason) {
+        return new Refusal(errno, reason, true);
+    }
+
+    static Refusal unsupported(String what) {
+        return ordinary(EOPNOTSUPP, what + " is not supported");
+    }
+
+    static Refusal of(RdmaException failure) {
+        int errno = switch (failure.reason()) {
+            case OUT_OF_RESOURCES -> ENOMEM;
+            case ADDRESS_UNAVAILABLE -> EADDRNOTAVAIL;
+            case NO_ROUTE -> ENETUNREACH;
+            case DEVICE_UNAVAILABLE -> ENODEV;
+            default -> EIO;
+        };
+        return new Refusal(errno, failure.failure().message());
+    }
+
+    /** Returns a pointer that must not be null. */
+    static long requirePointer(long pointer, String name) throws Refusal {
+        if (pointer == 0) {
+            throw invalid(name + " is NULL");
+        }
+        return pointer;
+    }
+
+    /** Returns an unsigned number of the program's that the device can serve. */
+    static int requireAtMost(int value, int limit, String name) throws Refusal {
+        if (Integer.compareUnsigned(value, limit) > 0) {
+            throw ordinary(EINVAL, name + " is " + Integer.toUnsignedString(value) + ", and the limit is " + limit);
+        }
+        return value;
+    }
+}

@@ -1,0 +1,311 @@
+package dev.verbena.run;
+
+import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_RC;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_UD;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_FENCE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_INLINE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_SIGNALED;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_SEND_SOLICITED;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_BIND_MW;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_LOCAL_INV;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_ATOMIC_CMP_AND_SWP;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_ATOMIC_FETCH_AND_ADD;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_BIND_MW;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_LOCAL_INV;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_RDMA_READ;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_RDMA_WRITE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_RDMA_WRITE_WITH_IMM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_SEND;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_SEND_WITH_IMM;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_WR_SEND_WITH_INV;
+import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import dev.verbena.Destination;
+import dev.verbena.Limit;
+import dev.verbena.QueuePairState;
+import dev.verbena.RdmaException;
+import dev.verbena.Region;
+import dev.verbena.RemoteRegion;
+import dev.verbena.SendQueue;
+import dev.verbena.StagedSend;
+import dev.verbena.Status;
+import dev.verbena.rdmacore.ffi.VerbsStructs.SendWr;
+import dev.verbena.rdmacore.ffi.VerbsStructs.Sge;
+import java.lang.foreign.MemorySegment;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+
+/**
+ * Posts lists of {@code struct ibv_send_wr} to a queue pair. Thread-safe.
+ *
+ * <p>A window is bound or invalidated as its request is posted. Only the completion waits for its turn.
+ */
+final class SendPoster {
+    private final IbvQp qp;
+    private final SendQueue queue;
+    private final int depth;
+    private final boolean signalsAll;
+    private final ScatterGatherList list;
+    private final MemorySegment inline;
+    private final long maxLength;
+
+    /** What the signalled requests that send nothing complete as, in their order. */
+    private final Queue<Integer> localOpcodes = new ConcurrentLinkedQueue<>();
+
+    /** Whether a request is bound to fail, so that those behind it must have no effect. */
+    private boolean isDoomed;
+
+    SendPoster(IbvQp qp, int depth, int elements, int inlineBytes, boolean signalsAll) {
+        this.qp = qp;
+        this.depth = depth;
+        this.signalsAll = signalsAll;
+        queue = qp.queuePair.sendQueue();
+        list = new ScatterGatherList(qp.pd, elements);
+        inline = MemorySegment.ofArray(new byte[inlineBytes]);
+        maxLength = qp.adapter
+                .device
+                .capabilities()
+                .limit(qp.type == IBV_QPT_UD ? Limit.DATAGRAM_SIZE : Limit.MESSAGE_SIZE);
+    }
+
+    /** Posts the requests before the first that is refused, and leaves the address of that one at {@code refusedOut}. */
+    synchronized void post(long first, long refusedOut) throws Refusal, RdmaException {
+        try {
+            for (long wr = first; wr != 0; wr = SendWr.NEXT.get(wr)) {
+                MEMORY.set(JAVA_LONG_UNALIGNED, refusedOut, wr);
+                check(wr, 0, IBV_MW_TYPE_2);
+                stage(wr);
+            }
+        } finally {
+            queue.flush();
+        }
+    }
+
+    /** Posts all the requests or none. {@code windowType} is the type of window that they may bind. */
+    synchronized void postWhole(long first, int windowType) throws Refusal, RdmaException {
+        int before = 0;
+        for (long wr = first; wr != 0; wr = SendWr.NEXT.get(wr)) {
+            check(wr, before++, windowType);
+        }
+        try {
+            for (long wr = first; wr != 0; wr = SendWr.NEXT.get(wr)) {
+                stage(wr);
+            }
+        } finally {
+            queue.flush();
+        }
+    }
+
+    /** Throws if an adapter would refuse the request at the post, behind so many others. */
+    private void check(long wr, int before, int windowType) throws Refusal {
+        QueuePairState state = qp.queuePair.state();
+        if (state != QueuePairState.READY_TO_SEND && state != QueuePairState.ERROR) {
+            throw Refusal.invalid("the queue pair is in state " + state + "; bring it to IBV_QPS_RTS first");
+        }
+        if (queue.depth() - queue.available() + before >= depth) {
+            throw Refusal.ordinary(ENOMEM, "the send queue is full");
+        }
+        int opcode = SendWr.OPCODE.get(wr);
+        if (!isKnown(opcode)) {
+            throw Refusal.invalid("this type of queue pair has no opcode " + opcode);
+        }
+        if (opcode == IBV_WR_BIND_MW && qp.adapter.mws.get(SendWr.MW.get(wr)).type != windowType) {
+            throw Refusal.invalid("a window of type 1 is bound by ibv_bind_mw, and one of type 2 by a request");
+        }
+        if (opcode != IBV_WR_BIND_MW && opcode != IBV_WR_LOCAL_INV) {
+            list.requireFits(SendWr.SG_LIST.get(wr), SendWr.NUM_SGE.get(wr));
+            if (isInline(wr, opcode) && inlineLength(wr) > inline.byteSize()) {
+                throw Refusal.invalid(
+                        inlineLength(wr) + " bytes are inline, and max_inline_data is " + inline.byteSize());
+            }
+        }
+        if (qp.type == IBV_QPT_UD) {
+            var _ = qp.adapter.ahs.get(SendWr.AH.get(wr));
+        }
+    }
+
+    private boolean isKnown(int opcode) {
+        return switch (opcode) {
+            case IBV_WR_SEND, IBV_WR_SEND_WITH_IMM -> true;
+            case IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_BIND_MW, IBV_WR_LOCAL_INV ->
+                qp.type != IBV_QPT_UD;
+            case IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV ->
+                qp.type == IBV_QPT_RC;
+            default -> false;
+        };
+    }
+
+    private static boolean fetches(int opcode) {
+        return opcode == IBV_WR_RDMA_READ
+                || opcode == IBV_WR_ATOMIC_CMP_AND_SWP
+                || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+    }
+
+    private static boolean isInline(long wr, int opcode) {
+        return (SendWr.SEND_FLAGS.get(wr) & IBV_SEND_INLINE) != 0 && !fetches(opcode);
+    }
+
+    private static long inlineLength(long wr) {
+        long length = 0;
+        for (int index = 0; index < SendWr.NUM_SGE.get(wr); index++) {
+            length += ScatterGatherList.lengthOf(SendWr.SG_LIST.get(wr) + index * Sge.BYTES);
+        }
+        return length;
+    }
+
+    private void stage(long wr) throws Refusal, RdmaException {
+        long id = SendWr.WR_ID.get(wr);
+        int opcode = SendWr.OPCODE.get(wr);
+        int flags = SendWr.SEND_FLAGS.get(wr);
+        boolean isSignalled = signalsAll || (flags & IBV_SEND_SIGNALED) != 0;
+        StagedSend staged;
+        try {
+            staged = opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV
+                    ? stageLocal(wr, id, opcode, isSignalled)
+                    : addExtras(stageTransfer(wr, id, opcode), wr, opcode, flags);
+        } catch (LocalError error) {
+            qp.adapter.explanations.give("a request of " + qp + " will fail, since " + error.getMessage());
+            staged = queue.nop(id).failing(error.status);
+            isDoomed = true;
+        }
+        if ((flags & IBV_SEND_FENCE) != 0) {
+            staged.fenced();
+        }
+        if (!isSignalled) {
+            staged.unsignalled();
+        }
+    }
+
+    private StagedSend stageLocal(long wr, long id, int opcode, boolean isSignalled)
+            throws Refusal, LocalError, RdmaException {
+        if (!isDoomed && qp.queuePair.state() != QueuePairState.ERROR) {
+            if (opcode == IBV_WR_BIND_MW) {
+                qp.adapter.mws.get(SendWr.MW.get(wr)).bind(qp, SendWr.MW_RKEY.get(wr), SendWr.BIND_INFO.address(wr));
+            } else {
+                IbvMw.invalidate(qp, SendWr.INVALIDATE_RKEY.get(wr));
+            }
+            if (isSignalled) {
+                localOpcodes.add(opcode == IBV_WR_BIND_MW ? IBV_WC_BIND_MW : IBV_WC_LOCAL_INV);
+            }
+        }
+        return queue.nop(id);
+    }
+
+    /** Called for each successful completion of such a request, by the thread that polls. */
+    int takeLocalOpcode() {
+        return localOpcodes.remove();
+    }
+
+    private StagedSend stageTransfer(long wr, long id, int opcode) throws Refusal, LocalError {
+        if (isInline(wr, opcode)) {
+            return stageInline(wr, id, opcode, gather(wr));
+        }
+        list.read(SendWr.SG_LIST.get(wr), SendWr.NUM_SGE.get(wr), fetches(opcode));
+        requireLength(list.bytes());
+        if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+            return stageAtomic(wr, id, opcode);
+        }
+        if (list.count() == 0 && opcode != IBV_WR_RDMA_READ) {
+            return stageInline(wr, id, opcode, 0);
+        }
+        boolean isEmpty = list.count() == 0;
+        Region region = isEmpty ? qp.pd.emptyRegion : list.region(0);
+        long offset = isEmpty ? 0 : list.offset(0);
+        long length = isEmpty ? 0 : list.length(0);
+        StagedSend staged;
+        if (qp.type == IBV_QPT_UD) {
+            staged = queue.sendTo(id, region, offset, length, destinationOf(wr));
+        } else if (opcode == IBV_WR_RDMA_READ) {
+            staged = queue.read(id, region, offset, length, remoteOf(wr, list.bytes()), 0);
+        } else if (isWrite(opcode)) {
+            staged = queue.write(id, region, offset, length, remoteOf(wr, list.bytes()), 0);
+        } else {
+            staged = queue.send(id, region, offset, length);
+        }
+        for (int index = 1; index < list.count(); index++) {
+            staged.and(list.region(index), list.offset(index), list.length(index));
+        }
+        return staged;
+    }
+
+    private long gather(long wr) {
+        long length = 0;
+        for (int index = 0; index < SendWr.NUM_SGE.get(wr); index++) {
+            long element = SendWr.SG_LIST.get(wr) + index * Sge.BYTES;
+            MemorySegment.copy(MEMORY, Sge.ADDR.get(element), inline, length, ScatterGatherList.lengthOf(element));
+            length += ScatterGatherList.lengthOf(element);
+        }
+        return length;
+    }
+
+    private StagedSend stageInline(long wr, long id, int opcode, long length) throws Refusal, LocalError {
+        requireLength(length);
+        if (qp.type == IBV_QPT_UD) {
+            return queue.sendInlineTo(id, inline, 0, length, destinationOf(wr));
+        }
+        return isWrite(opcode)
+                ? queue.writeInline(id, inline, 0, length, remoteOf(wr, length), 0)
+                : queue.sendInline(id, inline, 0, length);
+    }
+
+    private StagedSend stageAtomic(long wr, long id, int opcode) throws LocalError {
+        RemoteRegion word = new RemoteRegion(SendWr.ATOMIC_ADDR.get(wr), Long.BYTES, SendWr.ATOMIC_RKEY.get(wr));
+        if (list.count() == 0 || list.length(0) < Long.BYTES) {
+            throw new LocalError(Status.LOCAL_LENGTH_ERROR, "an atomic needs 8 bytes for its result");
+        }
+        if (word.address() % Long.BYTES != 0) {
+            throw new LocalError(Status.REMOTE_INVALID_REQUEST, "the remote_addr of an atomic must be a multiple of 8");
+        }
+        long operand = SendWr.COMPARE_ADD.get(wr);
+        return opcode == IBV_WR_ATOMIC_FETCH_AND_ADD
+                ? queue.fetchAndAdd(id, list.region(0), list.offset(0), word, 0, operand)
+                : queue.compareAndSwap(id, list.region(0), list.offset(0), word, 0, operand, SendWr.SWAP.get(wr));
+    }
+
+    private void requireLength(long length) throws LocalError {
+        if (length > maxLength) {
+            throw new LocalError(
+                    Status.LOCAL_LENGTH_ERROR, "it has " + length + " bytes, and a message takes " + maxLength);
+        }
+    }
+
+    private static boolean isWrite(int opcode) {
+        return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+    }
+
+    private static RemoteRegion remoteOf(long wr, long length) {
+        return new RemoteRegion(SendWr.REMOTE_ADDR.get(wr), length, SendWr.RKEY.get(wr));
+    }
+
+    private Destination destinationOf(long wr) throws Refusal, LocalError {
+        IbvAh ah = qp.adapter.ahs.get(SendWr.AH.get(wr));
+        if (!ah.pd.equals(qp.pd)) {
+            throw new LocalError(Status.LOCAL_OPERATION_ERROR, "its address handle is in another protection domain");
+        }
+        return new Destination(
+                ah.handle, SendWr.REMOTE_QPN.get(wr) & Destination.MULTICAST, SendWr.REMOTE_QKEY.get(wr));
+    }
+
+    private static StagedSend addExtras(StagedSend staged, long wr, int opcode, int flags) {
+        if (opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+            // It is in network byte order.
+            staged.withImmediate(Integer.reverseBytes(SendWr.IMM_DATA.get(wr)));
+        } else if (opcode == IBV_WR_SEND_WITH_INV) {
+            staged.invalidating(new RemoteRegion(0, 0, SendWr.INVALIDATE_RKEY.get(wr)));
+        }
+        boolean takesReceive = opcode != IBV_WR_RDMA_WRITE && !fetches(opcode);
+        return takesReceive && (flags & IBV_SEND_SOLICITED) != 0 ? staged.solicited() : staged;
+    }
+
+    synchronized boolean isIdle() {
+        return queue.available() == queue.depth();
+    }
+
+    synchronized void onReset() {
+        localOpcodes.clear();
+        isDoomed = false;
+    }
+}
