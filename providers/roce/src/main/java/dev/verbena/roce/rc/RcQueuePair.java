@@ -36,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class RcQueuePair extends RoceQueuePair {
     /** An application that sends this soon after a message has arrived is taken to be replying to it. */
-    private static final long PROMPT_NANOS = 50_000;
+    static final long PROMPT_NANOS = 50_000;
 
     public final boolean usesSrq;
 
@@ -47,6 +47,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     private final Connector connector;
     private final KeepAlive keepAlive;
+    private final WritePingPong pingPong;
     private @Nullable CmCallbacks cm;
     private @Nullable Responder responder;
     private @Nullable Requester requester;
@@ -64,11 +65,15 @@ public final class RcQueuePair extends RoceQueuePair {
     private boolean ackDelayed;
     private long ackOwedAt;
 
+    /** Whether a response has come since the last round of sending. */
+    private boolean hasResponse;
+
     public RcQueuePair(PortDevice device, Connector connector, SoftDomain domain, int number, QueuePairSetup setup) {
         super(device, domain, number, setup);
         this.connector = connector;
         usesSrq = setup.receives() == null;
         keepAlive = new KeepAlive(this);
+        pingPong = new WritePingPong(worker(), () -> shard.transmitScheduler.sendNow(this));
     }
 
     @Override
@@ -119,6 +124,7 @@ public final class RcQueuePair extends RoceQueuePair {
     protected void onPacket(Packet packet, Incoming datagram) {
         keepAlive.onPacket();
         if (packet.opcode().isResponse()) {
+            hasResponse = true;
             requireNonNull(requester).onResponse(packet);
         } else {
             if (cm != null) {
@@ -131,6 +137,7 @@ public final class RcQueuePair extends RoceQueuePair {
                 communicationEstablished();
             }
             mayDelayAck = packet.opcode().kind == BthOpcode.Kind.SEND && packet.opcode().isFirst;
+            pingPong.onRequest(packet.opcode());
             requireNonNull(responder).onRequest(packet);
         }
         shard.transmitScheduler.schedule(this);
@@ -142,6 +149,7 @@ public final class RcQueuePair extends RoceQueuePair {
             mayDelayAck = false;
             repliesPromptly = ackDelayed || worker().now() - ackOwedAt < PROMPT_NANOS;
         }
+        pingPong.onPost();
         shard.transmitScheduler.onDoorbell(this);
     }
 
@@ -164,9 +172,14 @@ public final class RcQueuePair extends RoceQueuePair {
         } else {
             ackDelayed = false;
         }
+        boolean isIdle = requester != null && requester.unackedPsn == requester.unsentPsn;
+        if (hasResponse && isIdle) {
+            pingPong.onAcknowledged();
+        }
+        hasResponse = false;
         if (ackDelayed) {
             shard.transmitScheduler.schedule(this);
-        } else {
+        } else if (!(isIdle && responder.owesPlainAck() && pingPong.holdsAck())) {
             shard.transmitScheduler.scheduleAck(this);
         }
         return hasMore;
@@ -235,6 +248,7 @@ public final class RcQueuePair extends RoceQueuePair {
 
     private void halt() {
         keepAlive.stop();
+        pingPong.stop();
         if (responder != null) {
             responder.acknowledge();
             responder.stop();
