@@ -60,7 +60,8 @@ exec_program() {
     local library=$folder/libverbena-run.so
     [[ $folder != *' '* ]] || library=${library##*/}
     export LD_PRELOAD=$library${LD_PRELOAD:+:$LD_PRELOAD} LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-    # GCC's AddressSanitizer would insist on being the first library.
+    # GCC's AddressSanitizer would insist on being the first library, and its leak check would misread the JVM's thread-local storage.
+    export LSAN_OPTIONS=intercept_tls_get_addr=0${LSAN_OPTIONS:+:$LSAN_OPTIONS}
     export ASAN_OPTIONS=verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
     if [ -n "$VERBENA_GIVEN_JAVA_HOME" ]; then JAVA_HOME=$VERBENA_GIVEN_JAVA_HOME; else unset JAVA_HOME; fi
     exec -- "${run_program[@]}"

@@ -13,12 +13,14 @@
 // Addresses for the structures that Java hands out. Only those in use take memory.
 #define OBJECT_SPACE_BYTES (256L << 20)
 #define MAX_OPTIONS 256
+#define EXIT_SECONDS 10
 #define AS_NAME(name) #name " "
 
 __thread struct thread self;
 
 static _Atomic enum { NOT_STARTED, STARTING, RUNNING, FAILED, FORKED } state;
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool is_exiting;
 static int start_error;
 static pthread_key_t detach_key;
 
@@ -140,9 +142,12 @@ static void detach(void *unused) {
     self = (struct thread){0};
 }
 
-static void on_exit_of_process(void) {
-    if (state == RUNNING)
+// Runs after the program's own handlers and destructors, which may still make calls.
+__attribute__((destructor(101))) static void close_device(void) {
+    if (state == RUNNING) {
+        self.is_exiting = is_exiting = true;
         CALL(EXIT);
+    }
 }
 
 static long start_on_new_thread(void) {
@@ -169,7 +174,7 @@ static int require_jvm(void) {
         upcall = (void *)result;
         start_error = result < 0 ? (int)-result : 0;
         state = start_error ? FAILED : RUNNING;
-        atexit(on_exit_of_process);
+        watch_for_last_thread();
     }
     pthread_mutex_unlock(&start_lock);
     return start_error;
@@ -221,11 +226,16 @@ long call_java(enum verb verb, long a, long b, long c, long d, long e) {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     self.is_calling = true;
+    hide_allocations(true);
     int error = (state == RUNNING ? 0 : require_jvm()) ?: self.jni ? 0 : attach();
     struct call call = {verb, a, b, c, d, e, -error};
     if (!error)
         call_on_stack(&call, call_on_java_stack, self.stack + JAVA_STACK_BYTES);
+    hide_allocations(false);
     self.is_calling = false;
+    // Another thread would take the closing of the device for a failure, and might change the exit status.
+    if (is_exiting && !self.is_exiting)
+        sleep(EXIT_SECONDS);
     pthread_setcancelstate(cancel_state, NULL);
     errno = programs_errno;
     return call.result;

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -44,6 +45,7 @@ struct thread {
     bool is_of_jvm;  // The JVM has started it, or it starts the JVM.
     bool is_calling; // It is one of the program's, and runs Java now.
     bool is_attaching;
+    bool is_exiting;
     bool has_faulted; // Java has touched memory that is not there.
     void *jni;        // Set while it is attached.
     char *stack;      // Where it runs Java.
@@ -80,6 +82,14 @@ void call_on_stack(void *argument, void (*function)(void *), void *top);
 
 // signals.c
 void share_fault_signals(void *jvm);
+void block_for_jvm(sigset_t *before);
+void restore_signals(const sigset_t *before);
+
+// threads.c
+void watch_for_last_thread(void);
+
+// Keeps what this thread allocates from LeakSanitizer, if the program has that. It cannot see the JVM's pointers.
+void hide_allocations(bool is_hidden);
 
 // address.c
 

@@ -1,8 +1,6 @@
 // Leaves the program its signals. The JVM needs those of faults, for its null checks and safepoints, so one handler
 // gives each fault to whoever has caused it. The JVM gets no other signal, and its threads block them all.
 #include "library.h"
-#include <signal.h>
-#include <stdlib.h>
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
@@ -135,33 +133,14 @@ EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old) {
     return NEXT(sigprocmask)(how, limited(how, set, &copy), old);
 }
 
-struct start {
-    void *(*function)(void *);
-    void *argument;
-};
-
-static void *run_for_jvm(void *allocated) {
-    struct start start = *(struct start *)allocated;
-    free(allocated);
-    self.is_of_jvm = true;
-    return start.function(start.argument);
-}
-
-// Marks the threads that start for the JVM. They inherit a mask that keeps the program's signals away from them.
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*function)(void *), void *argument) {
-    if (!self.is_of_jvm && !self.is_calling)
-        return NEXT(pthread_create)(thread, attr, function, argument);
-    struct start *start = malloc(sizeof *start);
-    if (!start)
-        return EAGAIN;
-    *start = (struct start){function, argument};
-    sigset_t all, before;
+// Blocks all but the signals of faults, so that a new thread of the JVM inherits that mask.
+void block_for_jvm(sigset_t *before) {
+    sigset_t all;
     sigfillset(&all);
     all = without_faults(all);
-    NEXT(pthread_sigmask)(SIG_SETMASK, &all, &before);
-    int error = NEXT(pthread_create)(thread, attr, run_for_jvm, start);
-    NEXT(pthread_sigmask)(SIG_SETMASK, &before, NULL);
-    if (error)
-        free(start);
-    return error;
+    NEXT(pthread_sigmask)(SIG_SETMASK, &all, before);
+}
+
+void restore_signals(const sigset_t *before) {
+    NEXT(pthread_sigmask)(SIG_SETMASK, before, NULL);
 }

@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -94,6 +96,18 @@ final class Child implements AutoCloseable {
         Matcher matcher = LISTENING.matcher("");
         awaitLine(line -> matcher.reset(line).find(), 0);
         return Integer.parseInt(matcher.group(1));
+    }
+
+    /** For a server that buffers its output, and takes any connection for its client. So the kernel is asked. */
+    void awaitListening(int port) throws IOException {
+        Pattern listener = Pattern.compile(":%04X 0+:0000 0A ".formatted(port));
+        long deadline = System.nanoTime() + SECONDS.toNanos(SLACK_SECONDS);
+        while (!listener.matcher(Files.readString(Path.of("/proc/net/tcp"))).find()) {
+            if (!isAlive() || System.nanoTime() - deadline > 0) {
+                throw new IOException(name + " does not listen; run it by hand to see why");
+            }
+            LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
+        }
     }
 
     Figures awaitFigures(int expectedSeconds) throws IOException {

@@ -21,7 +21,7 @@ import picocli.CommandLine.Parameters;
             "A missed target is a result, and does not change the exit status."
         },
         footer = {
-            "The row nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils; iser needs root, tgt and libiscsi-bin; ipoib needs root, iperf3 and socat.",
+            "The row run needs Debian's perftest and ibverbs-utils; nfs needs root, 5 GiB in the temporary directory, and Debian's nfs-ganesha-vfs and libnfs-utils; iser needs root, tgt and libiscsi-bin; ipoib needs root, iperf3 and socat.",
             "The row agent downloads Netty, gRPC, Kafka and Spark, and needs 5 GiB in the temporary directory.",
             "UCX_HOME names an installed UCX. Without it, micromamba installs conda-forge's UCX " + Ucx.VERSION
                     + " under XDG_CACHE_HOME or ~/.cache. VERBENA_OPTS holds extra JVM options for Verbena."
@@ -31,7 +31,7 @@ final class Main implements Callable<Integer> {
             paramLabel = "ROW",
             showDefaultValue = CommandLine.Help.Visibility.NEVER,
             description =
-                    "shm, latency, write, read, rate, roce, guard, allocation, idle, nfs, nfs4, iser, sdp, agent, ipoib, scale or busy. Without any, all of them.")
+                    "shm, latency, write, read, rate, roce, run, guard, allocation, idle, nfs, nfs4, iser, sdp, agent, ipoib, scale or busy. Without any, all of them.")
     List<Row> rows = new ArrayList<>();
 
     @Option(names = "--rounds", paramLabel = "N", description = "How often each speed is measured.")
@@ -112,7 +112,10 @@ final class Main implements Callable<Integer> {
                         Runtime.getRuntime().availableProcessors(),
                         Runtime.version()));
         List<Comparison> comparisons = new SpeedRows(seconds).select(wanted);
-        if (!comparisons.isEmpty() || wanted.contains(Row.GUARD) || wanted.contains(Row.SHM)) {
+        if (!comparisons.isEmpty()
+                || wanted.contains(Row.GUARD)
+                || wanted.contains(Row.SHM)
+                || wanted.contains(Row.RUN)) {
             IO.println("\nMedians of %d rounds of %d s, with the range in brackets.".formatted(rounds, seconds));
         }
         if (wanted.contains(Row.SHM)) {
@@ -120,6 +123,9 @@ final class Main implements Callable<Integer> {
         }
         if (!comparisons.isEmpty()) {
             IO.print("\n" + SpeedTable.measure(comparisons, rounds));
+        }
+        if (wanted.contains(Row.RUN)) {
+            IO.print("\n" + RunTable.measure(seconds, rounds));
         }
         if (wanted.contains(Row.GUARD)) {
             IO.print("\n" + GuardTable.measure(seconds, rounds));

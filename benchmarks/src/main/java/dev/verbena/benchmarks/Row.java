@@ -8,6 +8,7 @@ enum Row {
     READ,
     RATE,
     ROCE,
+    RUN,
     GUARD,
     ALLOCATION,
     IDLE,

@@ -34,7 +34,8 @@ final class SpeedRows {
                         case READ -> List.of(read());
                         case RATE -> rates();
                         case ROCE -> roce();
-                        case SHM, GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, AGENT, IPOIB, SCALE, BUSY -> List.of();
+                        case SHM, RUN, GUARD, ALLOCATION, IDLE, NFS, NFS4, ISER, SDP, AGENT, IPOIB, SCALE, BUSY ->
+                            List.of();
                     });
         }
         return selected;

@@ -1,16 +1,11 @@
 package dev.verbena.benchmarks;
 
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.locks.LockSupport;
-import java.util.regex.Pattern;
 
 /** One test of {@code ucx_perftest}, over TCP on the loopback device or in shared memory. Its "MB" is a MiB. */
 final class Ucx implements Measurement.Source {
@@ -19,7 +14,6 @@ final class Ucx implements Measurement.Source {
     private static final Map<String, String> TCP_ON_LOOPBACK = Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo");
     private static final int MAX_TRIALS = 6;
     private static final int INSTALL_SECONDS = 300;
-    private static final Duration START_LIMIT = Duration.ofSeconds(30);
 
     private final Map<String, String> transport;
     private final String test;
@@ -62,9 +56,9 @@ final class Ucx implements Measurement.Source {
 
     private Figures runOnce() throws IOException {
         String tool = perftest().toString();
-        int port = freePort();
+        int port = Loopback.freePort();
         try (Child server = new Child("ucx_perftest", List.of(tool, "-p", "" + port), transport)) {
-            awaitListening(server, port);
+            server.awaitListening(port);
             List<String> command = List.of(
                     tool,
                     "127.0.0.1",
@@ -95,24 +89,6 @@ final class Ucx implements Measurement.Source {
             figures.put(keys[i].strip(), Double.parseDouble(values[i]));
         }
         return new Figures(figures);
-    }
-
-    private static int freePort() throws IOException {
-        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            return socket.getLocalPort();
-        }
-    }
-
-    /** The server buffers its output, and takes any connection for its client. So the kernel is asked. */
-    private static void awaitListening(Child server, int port) throws IOException {
-        Pattern listener = Pattern.compile(":%04X 0+:0000 0A ".formatted(port));
-        long deadline = System.nanoTime() + START_LIMIT.toNanos();
-        while (!listener.matcher(Files.readString(Path.of("/proc/net/tcp"))).find()) {
-            if (!server.isAlive() || System.nanoTime() - deadline > 0) {
-                throw new IOException("ucx_perftest does not listen; run it by hand to see why");
-            }
-            LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
-        }
     }
 
     private static Path perftest() throws IOException {

@@ -4,6 +4,7 @@ import static dev.verbena.release.Checkout.ROOT;
 import static dev.verbena.release.Checkout.VERSION;
 import static dev.verbena.release.Checkout.run;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -50,6 +51,31 @@ class PackagesTest {
                         home.resolve("share/bash-completion/completions/verbena")
                                 .toString()))
                 .contains("--read-only");
+    }
+
+    @Test
+    void theArchiveHasTheLibrariesAndRunsAProgramWithoutWritingToItself() throws Exception {
+        Path built = ROOT.resolve("run/target/native");
+        assumeTrue(Files.isDirectory(built), "needs a C compiler and rdma-core's headers");
+        Path place = Files.createDirectory(folder.resolve("with space"));
+        run(
+                place,
+                "tar",
+                "-xf",
+                ROOT.resolve("cli/target/verbena-" + VERSION + ".tar.gz").toString());
+        Path home = place.resolve("verbena-" + VERSION);
+        run(folder, "diff", "-r", built.toString(), home.resolve("native").toString());
+        String script = """
+                cc -w -D_GNU_SOURCE -o guest "$1/guest.c" "$1/harness.c" -libverbs -lrdmacm -lpthread && touch before &&
+                    "$0/bin/verbena" run -- ./guest queries_start_no_jvm && find "$0" -newer before""";
+        assertThat(run(
+                        folder,
+                        "sh",
+                        "-c",
+                        script,
+                        home.toString(),
+                        ROOT.resolve("run/src/test/c").toString()))
+                .isEqualTo("ok queries_start_no_jvm\n");
     }
 
     @Test

@@ -38,7 +38,6 @@ final class Adapter {
     final ObjectTable<IbvQp> qps;
 
     private final Map<Long, IbvContext> contexts = new ConcurrentHashMap<>();
-    private final boolean captures;
 
     Adapter(InetAddress address, long limits, MemorySegment space) throws RdmaException {
         this.address = address;
@@ -47,7 +46,6 @@ final class Adapter {
         DeviceOptions options =
                 DeviceOptions.of("roce").withLocalAddress(address).withSetting("soft.workers", "1");
         String capture = System.getProperty("verbena.run.pcap");
-        captures = capture != null;
         device = Verbena.open(capture == null ? options : options.withCapture(forThisProcess(Path.of(capture))));
         asyncEvents = new AsyncEvents(device, explanations);
         ObjectTable.Space free = new ObjectTable.Space(space);
@@ -79,10 +77,8 @@ final class Adapter {
         }
     }
 
-    /** The program's other threads may still make calls, so the device stays open unless a capture has to be finished. */
+    /** Closing sends the last acknowledgements, as an adapter would, and finishes a capture. */
     void onExit() {
-        if (captures) {
-            device.close();
-        }
+        device.close();
     }
 }

@@ -62,7 +62,8 @@ final class AsyncEvents {
                 || queuePair.failure().isEmpty()) {
             return;
         }
-        if (failure.reason() != Reason.CLOSED) {
+        // A request that was bound to fail has been explained at its post.
+        if (failure.reason() != Reason.CLOSED && !qp.sends.isDoomed) {
             explanations.give(queuePair + " has entered the error state: " + failure.message());
         }
         Status refusal = queuePair.refusal().orElse(null);

@@ -68,6 +68,7 @@ final class IbvCq extends IbvObject {
         Cq.CQE.set(address, queue.depth());
     }
 
+    @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the yield but speed.
     synchronized int poll(int limit, long out) throws Refusal {
         if (limit <= 0) {
             return Refusal.requireAtMost(limit, 0, "num_entries");

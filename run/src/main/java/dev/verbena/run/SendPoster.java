@@ -56,7 +56,7 @@ final class SendPoster {
     private final Queue<Integer> localOpcodes = new ConcurrentLinkedQueue<>();
 
     /** Whether a request is bound to fail, so that those behind it must have no effect. */
-    private boolean isDoomed;
+    volatile boolean isDoomed;
 
     SendPoster(IbvQp qp, int depth, int elements, int inlineBytes, boolean signalsAll) {
         this.qp = qp;
