@@ -19,8 +19,7 @@ import java.util.function.Consumer;
 
 /** The sockets of a process that go through shared memory. Thread-safe. */
 public final class RingStack {
-    final Counters counters = new Counters(
-            "connections_in_shared_memory", "connections_made", "connections_accepted", "resets", "malformed");
+    final Counters counters = new Counters("connections_made", "connections_accepted", "resets", "malformed");
 
     private final SelectorProvider jdk;
     private final Set<RingStream> streams = ConcurrentHashMap.newKeySet();
@@ -70,7 +69,6 @@ public final class RingStack {
     RingStream open(SocketChannel socket, SharedMemory memory, boolean connects) {
         RingStream stream = new RingStream(this, socket, memory, connects);
         streams.add(stream);
-        counters.increment("connections_in_shared_memory");
         counters.increment(connects ? "connections_made" : "connections_accepted");
         return stream;
     }
@@ -91,6 +89,9 @@ public final class RingStack {
                 "bytes_received",
                 streams.stream().mapToLong(RingStream::bytesReceived).sum(),
                 Long::sum);
+        all.put(
+                "connections_in_shared_memory",
+                all.getOrDefault("connections_made", 0L) + all.getOrDefault("connections_accepted", 0L));
         all.put("connections_open", (long) streams.size());
         return all;
     }
