@@ -19,5 +19,6 @@ module dev.verbena.soft {
             dev.verbena.iwarp,
             dev.verbena.sdp;
     exports dev.verbena.soft.fault to
+            dev.verbena.run,
             dev.verbena.testkit;
 }

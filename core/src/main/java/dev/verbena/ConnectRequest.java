@@ -28,6 +28,14 @@ public final class ConnectRequest {
         return driver.peer();
     }
 
+    /**
+     * Returns what else the request names, as far as the device tells. The software RoCE device gives {@link Attribute#PEER_QUEUE_PAIR}, {@link
+     * Attribute#RETRIES} and {@link Attribute#NOT_READY_RETRIES}.
+     */
+    public Attributes attributes() {
+        return driver.attributes();
+    }
+
     /** Returns what the request came from, as the operating system sees it. */
     public Origin origin() {
         return driver.origin();

@@ -162,6 +162,11 @@ final class Request extends Segment implements WorkRequest {
     }
 
     @Override
+    public void setFault(Status fault) {
+        status = fault;
+    }
+
+    @Override
     public boolean isRevoked(int segment) {
         return segment(segment).held instanceof Region region && region.isRevoked();
     }

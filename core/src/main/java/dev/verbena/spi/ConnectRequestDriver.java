@@ -1,5 +1,6 @@
 package dev.verbena.spi;
 
+import dev.verbena.Attributes;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Origin;
 import dev.verbena.PeerInfo;
@@ -8,6 +9,11 @@ import java.util.function.BooleanSupplier;
 /** A peer's request to connect. Thread-safe. The core accepts or rejects it at most once. */
 public interface ConnectRequestDriver {
     PeerInfo peer();
+
+    /** As {@code ConnectRequest.attributes}. */
+    default Attributes attributes() {
+        return Attributes.none();
+    }
 
     default Origin origin() {
         return new Origin.Unknown();

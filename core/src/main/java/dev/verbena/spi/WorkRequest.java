@@ -18,6 +18,9 @@ public interface WorkRequest {
     /** Returns the status that the request must fail with when its turn comes, having done nothing, or else {@link Status#SUCCESS}. */
     Status fault();
 
+    /** Sets the {@link #fault}, before the provider has begun the request. */
+    void setFault(Status status);
+
     /** Returns whether a segment's memory must no longer be touched. See {@link RegionDriver#awaitRevoked}. */
     boolean isRevoked(int segment);
 

@@ -34,6 +34,7 @@ final class IwarpQueuePair extends SoftQueuePair {
     @Override
     public void connect(InetSocketAddress address, ConnectParameters parameters) {
         try {
+            device.countCall("rdma_connect");
             InetAddress from = device.resolve(address);
             worker.soft.locked(() -> {
                 if (!hasEnded()) {

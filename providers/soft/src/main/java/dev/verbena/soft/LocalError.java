@@ -52,7 +52,7 @@ public final class LocalError extends IllegalStateException {
         if (fault == Status.SUCCESS) {
             return revoked(request);
         }
-        String message = "a " + request.opcode() + " was posted to fail with " + fault;
+        String message = "a " + request.opcode() + " was made to fail with " + fault;
         return new LocalError(request, fault, new Failure(reasonOf(fault), message), null);
     }
 

@@ -8,6 +8,7 @@ import dev.verbena.Feature;
 import dev.verbena.Limit;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.soft.fault.FaultyNetwork;
 import dev.verbena.soft.net.Network;
 import dev.verbena.spi.AddressHandleDriver;
 import dev.verbena.spi.DeviceDriver;
@@ -41,6 +42,9 @@ public abstract class SoftDevice implements DeviceDriver {
     final GrantTable grants;
     final Counter.Link link;
 
+    /** Null unless the device has faults, or can be given some. */
+    final @Nullable FaultyNetwork faults;
+
     private final DeviceInfo info;
     private final Network network;
     private final Events events;
@@ -57,6 +61,10 @@ public abstract class SoftDevice implements DeviceDriver {
         this.network = network;
         this.events = events;
         this.link = link;
+        faults = FaultyNetwork.in(network);
+        if (faults != null) {
+            faults.reportPortTo(events::onPortChanged);
+        }
         int usual = network.isSimulated() ? SIMULATED_WORKERS : WorkerDriver.defaultCount();
         int wanted = settingsOf(options).number("workers", usual, 1, MAX_WORKERS);
         // All packets come through one UDP port, on which each worker needs a socket.
@@ -177,6 +185,13 @@ public abstract class SoftDevice implements DeviceDriver {
         return sums;
     }
 
+    /** Counts a call by its name in C, and throws if a fault makes it fail. */
+    public final void countCall(String name) throws RdmaException {
+        if (faults != null) {
+            faults.verbFaults().countCall(name);
+        }
+    }
+
     /** Counts under the first worker's lock. */
     public final void count(Counter counter, long amount) {
         first.count(counter, amount);
@@ -197,7 +212,8 @@ public abstract class SoftDevice implements DeviceDriver {
     }
 
     @Override
-    public final DomainDriver createDomain() {
+    public final DomainDriver createDomain() throws RdmaException {
+        countCall("ibv_alloc_pd");
         return new SoftDomain(this);
     }
 
@@ -247,6 +263,7 @@ public abstract class SoftDevice implements DeviceDriver {
 
     /** Narrows a wildcard to the address that the device is tied to, and refuses any other address. */
     protected final InetSocketAddress listenAddress(InetSocketAddress wanted) throws RdmaException {
+        countCall("rdma_listen");
         if (localAddress == null || localAddress.equals(wanted.getAddress())) {
             return wanted;
         }

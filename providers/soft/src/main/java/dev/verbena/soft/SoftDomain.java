@@ -27,22 +27,26 @@ public final class SoftDomain implements DomainDriver {
     }
 
     @Override
-    public RegionDriver register(MemorySegment segment) {
+    public RegionDriver register(MemorySegment segment) throws RdmaException {
+        device.countCall("ibv_reg_mr");
         return new Registration(segment);
     }
 
     @Override
-    public QueuePairDriver createQueuePair(QueuePairSetup setup) {
+    public QueuePairDriver createQueuePair(QueuePairSetup setup) throws RdmaException {
+        device.countCall("ibv_create_qp");
         return device.createQueuePair(this, setup);
     }
 
     @Override
-    public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) {
+    public SharedReceiveQueueDriver createSharedReceiveQueue(WorkQueue receives, Runnable onLow) throws RdmaException {
+        device.countCall("ibv_create_srq");
         return new Receives(receives, onLow);
     }
 
     @Override
     public AddressHandleDriver createAddressHandle(InetAddress address) throws RdmaException {
+        device.countCall("ibv_create_ah");
         return device.firstWorker().call(() -> device.newAddressHandle(address));
     }
 
@@ -63,17 +67,19 @@ public final class SoftDomain implements DomainDriver {
         }
 
         @Override
-        public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder) {
+        public GrantDriver share(long offset, long length, Set<Access> access, @Nullable QueuePairDriver holder)
+                throws RdmaException {
             return grant(OptionalLong.empty(), offset, length, access, (SoftQueuePair) holder);
         }
 
         @Override
-        public GrantDriver shareAt(long address, long offset, long length, Set<Access> access) {
+        public GrantDriver shareAt(long address, long offset, long length, Set<Access> access) throws RdmaException {
             return grant(OptionalLong.of(address), offset, length, access, null);
         }
 
         private GrantDriver grant(
-                OptionalLong address, long offset, long length, Set<Access> access, @Nullable SoftQueuePair holder) {
+                OptionalLong address, long offset, long length, Set<Access> access, @Nullable SoftQueuePair holder)
+                throws RdmaException {
             // So that no other thread takes the same key meanwhile.
             synchronized (device.grants) {
                 RemoteRegion drawn = device.grants.nameFor(segment, offset, length);
@@ -83,8 +89,9 @@ public final class SoftDomain implements DomainDriver {
         }
 
         @Override
-        public GrantDriver shareAs(
-                RemoteRegion name, long offset, Set<Access> access, @Nullable QueuePairDriver holder) {
+        public GrantDriver shareAs(RemoteRegion name, long offset, Set<Access> access, @Nullable QueuePairDriver holder)
+                throws RdmaException {
+            device.countCall("ibv_alloc_mw");
             MemorySegment range = segment.asSlice(offset, name.length());
             synchronized (device.grants) {
                 if (device.grants.find(name.key()) != null) {

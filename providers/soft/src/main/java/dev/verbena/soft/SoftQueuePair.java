@@ -11,6 +11,7 @@ import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Status;
+import dev.verbena.soft.fault.VerbFault;
 import dev.verbena.spi.QueuePairDriver;
 import dev.verbena.spi.QueuePairSetup;
 import dev.verbena.spi.WorkQueue;
@@ -53,7 +54,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
         this.number = number;
         worker = SoftWorker.of(setup);
         events = setup.events();
-        sends = setup.sends();
+        sends = device.faults == null ? setup.sends() : new CountedSends(setup.sends(), device.faults);
         WorkQueue own = setup.receives();
         sharesReceives = own == null;
         receives = own == null ? (Receives) requireNonNull(setup.sharedReceives()) : new Receives(own, () -> {});
@@ -139,6 +140,7 @@ public abstract class SoftQueuePair implements QueuePairDriver {
             if (target == QueuePairState.ERROR) {
                 abort(new Failure(Reason.CLOSED, "this side moved the queue pair to the error state"));
             } else {
+                device.countCall("ibv_modify_qp");
                 transition(target, attributes);
                 if (target == QueuePairState.RESET) {
                     ended = false;
@@ -271,6 +273,9 @@ public abstract class SoftQueuePair implements QueuePairDriver {
     public final @Nullable WorkRequest currentReceive() {
         if (receiveInProgress == null) {
             receiveInProgress = receives.take();
+            if (device.faults != null && receiveInProgress != null && !ended) {
+                device.faults.verbFaults().countRequest(VerbFault.RECEIVE, receiveInProgress);
+            }
         }
         return receiveInProgress;
     }

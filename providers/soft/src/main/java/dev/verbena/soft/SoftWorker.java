@@ -1,5 +1,7 @@
 package dev.verbena.soft;
 
+import dev.verbena.RdmaException;
+import dev.verbena.soft.fault.FaultyNetwork;
 import dev.verbena.soft.net.Network;
 import dev.verbena.soft.net.Poller;
 import dev.verbena.spi.CompletionQueueDriver;
@@ -279,7 +281,12 @@ public final class SoftWorker implements WorkerDriver, Poller.Background {
     }
 
     @Override
-    public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events) {
+    public CompletionQueueDriver createCompletionQueue(int depth, CompletionQueueDriver.Events events)
+            throws RdmaException {
+        FaultyNetwork faults = FaultyNetwork.in(network);
+        if (faults != null) {
+            faults.verbFaults().countCall("ibv_create_cq");
+        }
         return new SoftCompletionQueue(this, depth, events);
     }
 

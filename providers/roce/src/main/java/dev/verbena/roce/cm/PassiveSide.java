@@ -3,6 +3,8 @@ package dev.verbena.roce.cm;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Failure;
 import dev.verbena.Origin;
@@ -60,6 +62,13 @@ final class PassiveSide extends CmConnection implements CmListener.Request {
     @Override
     public PeerInfo peer() {
         return requested;
+    }
+
+    @Override
+    public Attributes attributes() {
+        return Attributes.of(Attribute.PEER_QUEUE_PAIR, req.get(CmField.REQ_LOCAL_QPN))
+                .with(Attribute.RETRIES, req.get(CmField.REQ_RETRY_COUNT))
+                .with(Attribute.NOT_READY_RETRIES, req.get(CmField.REQ_RNR_RETRY_COUNT));
     }
 
     @Override

@@ -81,6 +81,7 @@ public final class RcQueuePair extends RoceQueuePair {
         worker().locked(() -> {
             try {
                 if (!hasEnded()) {
+                    device.countCall("rdma_connect");
                     connector.connect(this, peer, parameters);
                 }
             } catch (RdmaException e) {

@@ -17,27 +17,36 @@ import java.util.regex.Pattern;
 
 /** Reads {@code name=value} parts with commas between them. Case and spaces around any token do not matter. */
 final class FaultParser {
-    private static final String NAMES = "delay, loss, duplicate, reorder, corrupt, reset, partition, fail, seed";
+    private static final String NAMES =
+            "delay, loss, duplicate, reorder, corrupt, reset, partition, down, fail, seed, send,"
+                    + " receive, or a call such as ibv_reg_mr";
     private static final String TIMES = "; a time has a unit (us, ms, s, min, h) and is at most 24h";
     private static final String NUMBER = "(\\d{1,12}(?:\\.\\d{1,12})?|\\.\\d{1,12})";
     private static final Pattern TIME = Pattern.compile(NUMBER + "\\s*(us|ms|s|min|h)");
     private static final Pattern CHANCE = Pattern.compile(NUMBER + "\\s*%");
     private static final BigDecimal MAX_NANOS =
             BigDecimal.valueOf(Duration.ofDays(1).toNanos());
-    private static final int MAX_PARTITIONS = 64;
+    private static final int MAX_OF_A_KIND = 64;
     private static final int MAX_QUOTED = 60;
 
     private final Set<String> seen = new HashSet<>();
     private final Map<String, Double> chances = new HashMap<>();
     private final List<Partition> partitions = new ArrayList<>();
+    private final List<Partition> outages = new ArrayList<>();
+    private final List<VerbFault> verbs = new ArrayList<>();
+    private final List<String> calls;
     private long leastDelay;
     private long mostDelay;
     private long failingCall;
     private OptionalLong seed = OptionalLong.empty();
     private String part = "";
 
-    static Faults parse(String specification) {
-        FaultParser parser = new FaultParser();
+    private FaultParser(List<String> calls) {
+        this.calls = calls;
+    }
+
+    static Faults parse(String specification, List<String> calls) {
+        FaultParser parser = new FaultParser(calls);
         for (String part : specification.split(",", -1)) {
             if (!part.isBlank()) {
                 parser.read(part.strip());
@@ -55,15 +64,41 @@ final class FaultParser {
             throw invalid("put a comma between faults, as in loss=1%,seed=7");
         }
         switch (name) {
+            case "partition" -> readSpan(name, value, partitions);
+            case "down" -> readSpan(name, value, outages);
+            case String _
+            when name.equals(VerbFault.SEND) || name.equals(VerbFault.RECEIVE) || VerbFaultParser.isCall(name) ->
+                readVerbFault(name, value);
+            default -> readSingle(name, value);
+        }
+    }
+
+    private void readVerbFault(String name, String value) {
+        VerbFault fault;
+        try {
+            fault = VerbFaultParser.parse(name, value, calls);
+        } catch (IllegalArgumentException e) {
+            throw invalid(String.valueOf(e.getMessage()));
+        }
+        if (verbs.size() == MAX_OF_A_KIND) {
+            throw invalid("give at most " + MAX_OF_A_KIND + " faults of calls and requests");
+        }
+        if (!seen.add(name + '@' + fault.nth())) {
+            throw invalid(name + " has two faults at " + fault.nth() + "; keep one");
+        }
+        verbs.add(fault);
+    }
+
+    private void readSingle(String name, String value) {
+        switch (name) {
             case "delay" -> readDelay(value);
             case "loss", "duplicate", "reorder", "corrupt", "reset" -> chances.put(name, chance(name, value));
-            case "partition" -> readPartition(value);
             case "fail" -> failingCall = whole(value, 1, "write which call fails, counting from 1, as in fail=12");
             case "seed" ->
                 seed = OptionalLong.of(whole(value, Long.MIN_VALUE, "write a whole number of 64 bits, as in seed=7"));
             default -> throw invalid("write name=value, with a name from: " + NAMES);
         }
-        if (!name.equals("partition") && !seen.add(name)) {
+        if (!seen.add(name)) {
             throw invalid(name + " is given twice; keep one");
         }
     }
@@ -78,18 +113,18 @@ final class FaultParser {
         }
     }
 
-    private void readPartition(String value) {
-        String form = "write when it starts and how long it lasts, as in partition=2s+30s" + TIMES;
+    private void readSpan(String name, String value, List<Partition> spans) {
+        String form = "write when it starts and how long it lasts, as in " + name + "=2s+30s" + TIMES;
         String[] times = value.split("\\+", 2);
         long start = nanos(times[0], form);
         long length = times.length == 2 ? nanos(times[1], form) : 0;
         if (length == 0) {
             throw invalid(form);
         }
-        if (partitions.size() == MAX_PARTITIONS) {
-            throw invalid("give at most " + MAX_PARTITIONS + " partitions");
+        if (spans.size() == MAX_OF_A_KIND) {
+            throw invalid("give at most " + MAX_OF_A_KIND + (name.equals("down") ? " times down" : " partitions"));
         }
-        partitions.add(new Partition(start, start + length));
+        spans.add(new Partition(start, start + length));
     }
 
     private long nanos(String text, String form) {
@@ -140,6 +175,8 @@ final class FaultParser {
     }
 
     private Faults result() {
+        // Nothing passes a port that is down.
+        partitions.addAll(outages);
         return new Faults(
                 leastDelay,
                 mostDelay,
@@ -148,12 +185,14 @@ final class FaultParser {
                 chances.getOrDefault("reorder", 0.0),
                 chances.getOrDefault("corrupt", 0.0),
                 chances.getOrDefault("reset", 0.0),
-                mergedPartitions(),
+                merged(partitions),
+                merged(outages),
                 failingCall,
+                List.copyOf(verbs),
                 seed);
     }
 
-    private List<Partition> mergedPartitions() {
+    private static List<Partition> merged(List<Partition> partitions) {
         partitions.sort(Comparator.comparingLong(Partition::start));
         List<Partition> merged = new ArrayList<>();
         for (Partition next : partitions) {

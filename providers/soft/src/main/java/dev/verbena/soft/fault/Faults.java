@@ -1,9 +1,12 @@
 package dev.verbena.soft.fault;
 
 import dev.verbena.DeviceOptions;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * packet.
  *
  * @param partitions in order, with time between any two
+ * @param outages the times among those in which the port is down
  * @param failingCall which call on the network fails, from 1, or 0 for none
  */
 public record Faults(
@@ -22,7 +26,9 @@ public record Faults(
         double corrupt,
         double reset,
         List<Partition> partitions,
+        List<Partition> outages,
         long failingCall,
+        List<VerbFault> verbs,
         OptionalLong seed) {
 
     /** Stands for "not due", and is far from overflowing. */
@@ -34,7 +40,19 @@ public record Faults(
      * @throws IllegalArgumentException naming the part that is wrong, and its right form
      */
     public static Faults parse(String specification) {
-        return FaultParser.parse(specification);
+        return parse(specification, VerbFaultParser.DEVICE_CALLS);
+    }
+
+    /** The same for a library above the device, which fails {@code calls} itself. */
+    public static Faults parse(String specification, List<String> calls) {
+        return FaultParser.parse(specification, calls);
+    }
+
+    /** Returns the parts of a specification that such a library leaves to the device. */
+    public static String withoutCalls(String specification) {
+        return Arrays.stream(specification.split(",", -1))
+                .filter(part -> !VerbFaultParser.isCall(part.strip().toLowerCase(Locale.ROOT)))
+                .collect(Collectors.joining(","));
     }
 
     /** Reads the setting {@code faults}. */
@@ -43,17 +61,28 @@ public record Faults(
     }
 
     public boolean isEmpty() {
-        return !touchesPackets() && partitions.isEmpty() && failingCall == 0;
+        return !touchesPackets() && partitions.isEmpty() && failingCall == 0 && verbs.isEmpty();
     }
 
     /** Returns these faults with a seed, which is drawn only if they have none. */
     public Faults seededBy(LongSupplier source) {
         OptionalLong chosen = OptionalLong.of(seed.orElseGet(source));
         return new Faults(
-                leastDelay, mostDelay, loss, duplicate, reorder, corrupt, reset, partitions, failingCall, chosen);
+                leastDelay,
+                mostDelay,
+                loss,
+                duplicate,
+                reorder,
+                corrupt,
+                reset,
+                partitions,
+                outages,
+                failingCall,
+                verbs,
+                chosen);
     }
 
-    boolean touchesPackets() {
+    public boolean touchesPackets() {
         return mostDelay > 0 || loss + duplicate + reorder + corrupt + reset > 0;
     }
 

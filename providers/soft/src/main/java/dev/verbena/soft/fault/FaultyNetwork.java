@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A network with faults. Those of packets befall what its device sends, and a partition stops both directions. */
@@ -40,6 +41,11 @@ public final class FaultyNetwork extends WrappedNetwork {
     private volatile boolean backgroundWaits;
     private @Nullable IoVector vector;
 
+    // Only the first worker's network reports on the port.
+    private @Nullable Consumer<Boolean> onPortChanged;
+    private @Nullable Plan reportedPlan;
+    private int reportedChanges;
+
     /** The faults must have a seed. They begin now. */
     public FaultyNetwork(Network inner, Faults faults) {
         this(inner, new Shared(new Plan(faults, inner.scheduler().nanoTime())));
@@ -57,6 +63,11 @@ public final class FaultyNetwork extends WrappedNetwork {
         return new FaultyNetwork(sibling, shared);
     }
 
+    /** Returns the one that a network is or wraps, if any. */
+    public static @Nullable FaultyNetwork in(Network network) {
+        return network.isOrWraps(FaultyNetwork.class) ? network.unwrap(FaultyNetwork.class) : null;
+    }
+
     /** Returns the network itself if there are no faults. If they lack a seed, one is drawn and logged. */
     public static Network around(Network network, Faults faults) {
         if (faults.isEmpty()) {
@@ -64,8 +75,12 @@ public final class FaultyNetwork extends WrappedNetwork {
         }
         return new FaultyNetwork(network, faults.seededBy(() -> {
             long seed = network.random().nextInt(Integer.MAX_VALUE);
-            System.getLogger("dev.verbena")
-                    .log(System.Logger.Level.INFO, "faults are on; add seed=" + seed + " to get the same ones again");
+            if (faults.touchesPackets()) {
+                System.getLogger("dev.verbena")
+                        .log(
+                                System.Logger.Level.INFO,
+                                "faults are on; add seed=" + seed + " to get the same ones again");
+            }
             return seed;
         }));
     }
@@ -74,6 +89,29 @@ public final class FaultyNetwork extends WrappedNetwork {
     public void begin(Faults faults) {
         shared.plan = new Plan(faults, now());
         shared.networks.forEach(Network::summonBackground);
+    }
+
+    /** Any thread. */
+    public VerbFaults verbFaults() {
+        return plan().verbs;
+    }
+
+    /** Sets who is told, under the worker's lock, whether the port is now active. Called before the worker starts. */
+    public void reportPortTo(Consumer<Boolean> listener) {
+        onPortChanged = listener;
+    }
+
+    private void reportPort(Consumer<Boolean> listener, Plan current, long now) {
+        if (!current.equals(reportedPlan)) {
+            if (reportedChanges % 2 == 1) {
+                listener.accept(true);
+            }
+            reportedPlan = current;
+            reportedChanges = 0;
+        }
+        for (int changes = current.portChanges(now); reportedChanges < changes; ) {
+            listener.accept(++reportedChanges % 2 == 0);
+        }
     }
 
     @Override
@@ -125,6 +163,9 @@ public final class FaultyNetwork extends WrappedNetwork {
         Plan current = plan();
         long now = now();
         setDue(now + current.nanosToChange(now));
+        if (onPortChanged != null) {
+            reportPort(onPortChanged, current, now);
+        }
         int count = 0;
         // In a partition, what a stream receives waits, and what a port receives is lost.
         if (current.isCut(now) && ports.isEmpty()) {

@@ -2,6 +2,7 @@ package dev.verbena.soft.fault;
 
 import dev.verbena.soft.fault.Faults.Partition;
 import java.net.SocketException;
+import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.random.RandomGenerator;
@@ -12,6 +13,7 @@ final class Plan {
     private static final long KEEPALIVE_NANOS = 90_000_000_000L;
 
     final Faults faults;
+    final VerbFaults verbs;
 
     private final long began;
     private final long base;
@@ -19,6 +21,7 @@ final class Plan {
 
     Plan(Faults faults, long now) {
         this.faults = faults;
+        this.verbs = new VerbFaults(faults.verbs());
         this.began = now;
         this.base = new SplittableRandom(faults.seed().orElseThrow()).nextLong();
     }
@@ -55,10 +58,23 @@ final class Plan {
                 && now - began - partition.start() >= KEEPALIVE_NANOS;
     }
 
-    /** Returns how long until a partition starts, times streams out, or ends. */
+    /** Returns how often the port has gone down or come back, so an odd number means that it is down. */
+    int portChanges(long now) {
+        int changes = 0;
+        for (int index = 0; index < faults.outages().size(); index++) {
+            Partition outage = faults.outages().get(index);
+            changes += (outage.start() <= now - began ? 1 : 0) + (outage.end() <= now - began ? 1 : 0);
+        }
+        return changes;
+    }
+
+    /** Returns how long until a partition or an outage starts, times streams out, or ends. */
     long nanosToChange(long now) {
-        long elapsed = now - began;
-        for (Partition partition : faults.partitions()) {
+        return Math.min(nanosToChange(faults.partitions(), now - began), nanosToChange(faults.outages(), now - began));
+    }
+
+    private static long nanosToChange(List<Partition> partitions, long elapsed) {
+        for (Partition partition : partitions) {
             if (elapsed < partition.start()) {
                 return partition.start() - elapsed;
             }

@@ -77,6 +77,11 @@ public interface Network extends Poller {
     /** Opens the network of a further worker of the device, on the same host. Any thread. */
     Network newSibling() throws IOException;
 
+    /** Returns whether {@link #unwrap} would find one. Any thread. */
+    default boolean isOrWraps(Class<? extends Network> type) {
+        return type.isInstance(this);
+    }
+
     /** Returns this network, or the one of that class which it wraps. Any thread. */
     default <T extends Network> T unwrap(Class<T> type) {
         return type.cast(this);

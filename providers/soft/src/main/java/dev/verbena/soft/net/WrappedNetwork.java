@@ -28,6 +28,11 @@ public abstract class WrappedNetwork implements Network {
     }
 
     @Override
+    public final boolean isOrWraps(Class<? extends Network> type) {
+        return type.isInstance(this) || inner.isOrWraps(type);
+    }
+
+    @Override
     public final <T extends Network> T unwrap(Class<T> type) {
         return type.isInstance(this) ? type.cast(this) : inner.unwrap(type);
     }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import dev.verbena.DeviceOptions;
 import dev.verbena.RdmaException;
+import dev.verbena.Status;
 import dev.verbena.soft.SoftProvider;
 import dev.verbena.soft.fault.Faults.Partition;
 import dev.verbena.soft.net.Network;
@@ -21,7 +22,8 @@ class FaultsTest {
     @Test
     void readsEveryPart() {
         assertThat(Faults.parse("delay=500us..1.5ms,loss=1%,duplicate=50%,reorder=100%,corrupt=.5%,reset=25%,"
-                        + "partition=2s+1min,fail=12,seed=-7"))
+                        + "partition=2s+1min,fail=12,seed=-7,down=1s+2s,ibv_reg_mr=enomem@3,send=IBV_WC_RETRY_EXC_ERR,"
+                        + "receive = LOCAL_LENGTH_ERROR @ 2"))
                 .isEqualTo(new Faults(
                         500_000,
                         1_500_000,
@@ -30,8 +32,13 @@ class FaultsTest {
                         1,
                         0.005,
                         0.25,
-                        List.of(new Partition(2 * SECOND, 62 * SECOND)),
+                        List.of(new Partition(SECOND, 62 * SECOND)),
+                        List.of(new Partition(SECOND, 3 * SECOND)),
                         12,
+                        List.of(
+                                new VerbFault.Call("ibv_reg_mr", 3, Errno.ENOMEM),
+                                new VerbFault.Request("send", 1, Status.RETRY_EXCEEDED),
+                                new VerbFault.Request("receive", 2, Status.LOCAL_LENGTH_ERROR)),
                         OptionalLong.of(-7)));
     }
 
