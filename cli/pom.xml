@@ -55,7 +55,6 @@
     <dependency>
       <groupId>dev.verbena</groupId>
       <artifactId>verbena-run</artifactId>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>dev.verbena</groupId>

@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>verbena-run</artifactId>
-  <description>libibverbs on Verbena's devices, for "verbena run"</description>
+  <description>libibverbs and librdmacm on Verbena's devices, for "verbena run"</description>
 
   <dependencies>
     <dependency>
@@ -20,6 +20,16 @@
     <dependency>
       <groupId>dev.verbena</groupId>
       <artifactId>verbena-rdma-core</artifactId>
+    </dependency>
+    <!-- For its grammar of faults. -->
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-soft</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-iwarp</artifactId>
+      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>dev.verbena</groupId>

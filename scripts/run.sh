@@ -10,7 +10,7 @@ is_run() {
         case $1 in
             -h | --help | -V | --version) return 1 ;;
             --) shift && break ;;
-            --provider | --device | --bind | --pcap | --faults) run_options+=("${@:1:2}") && (($# > 1)) && shift ;;
+            --provider | --device | --bind | --pcap | --faults | --limits | --guard-skip | --guard-exit) run_options+=("${@:1:2}") && (($# > 1)) && shift ;;
             -*) run_options+=("$1") ;;
             *) if [ "$is_named" ]; then break; elif [ "$1" = run ]; then is_named=yes; else return 1; fi ;;
         esac
@@ -30,12 +30,13 @@ exec_program() {
         echo "verbena: 'verbena run' cannot work from a folder whose path has a colon: $2" >&2
         exit 1
     fi
-    for jar in "$1"/verbena-{run,core,soft,roce,rdma-core}-*.jar; do class_path+=${class_path:+:}$jar; done
+    for jar in "$1"/verbena-{run,core,soft,roce,iwarp,rdma-core}-*.jar; do class_path+=${class_path:+:}$jar; done
     # The JVM leaves the program its signals, its limit of descriptors and its standard output, and leaves no files.
     local options=("-Djava.class.path=$class_path" --enable-native-access=ALL-UNNAMED -Xrs -XX:-MaxFDLimit
-        -XX:+DisplayVMOutputToStderr -Xlog:disable -Xlog:all=warning:stderr -XX:-UsePerfData -XX:+DisableAttachMechanism -Xms16m)
+        -XX:+DisplayVMOutputToStderr -Xlog:disable -Xlog:all=warning:stderr -XX:-UsePerfData -XX:+DisableAttachMechanism -Xms16m
+        '-Djava.util.logging.SimpleFormatter.format=verbena: %5$s%6$s%n')
     [[ "${VERBENA_OPTS:-} ${JAVA_TOOL_OPTIONS:-}" =~ -XX:\+Use[[:alnum:]]+GC ]] || options+=(-XX:+UseSerialGC)
-    unset VERBENA_RUN_ADDRESS VERBENA_RUN_LINK
+    unset "${!VERBENA_RUN_@}"
     if ((${#run_options[@]})) || [ -n "${VERBENA_OPTS:-}" ]; then
         settings=$(VERBENA_OPTS="${VERBENA_OPTS:-} -XX:TieredStopAtLevel=1 -Dverbena.cli.launcher=true" \
             launch "$1" run "${run_options[@]}" -- "${run_program[0]}" </dev/null) || exit
@@ -57,9 +58,10 @@ exec_program() {
     export VERBENA_RUN_OPTIONS=${VERBENA_RUN_OPTIONS%$'\n'} VERBENA_RUN_JVM=$JAVA_HOME/lib/server/libjvm.so
     # Preloading wins over a program's RPATH. The search path serves dlopen("libibverbs.so"), and a folder with a space,
     # which LD_PRELOAD cannot name.
-    local library=$folder/libverbena-run.so
-    [[ $folder != *' '* ]] || library=${library##*/}
-    export LD_PRELOAD=$library${LD_PRELOAD:+:$LD_PRELOAD} LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    local prefix=$folder/libverbena-run libraries
+    [[ $folder != *' '* ]] || prefix=${prefix##*/}
+    libraries=$prefix.so:$prefix-cm.so${VERBENA_RUN_GUARD:+:$prefix-guard.so}
+    export LD_PRELOAD=$libraries${LD_PRELOAD:+:$LD_PRELOAD} LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     # GCC's AddressSanitizer would insist on being the first library, and its leak check would misread the JVM's thread-local storage.
     export LSAN_OPTIONS=intercept_tls_get_addr=0${LSAN_OPTIONS:+:$LSAN_OPTIONS}
     export ASAN_OPTIONS=verify_asan_link_order=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}

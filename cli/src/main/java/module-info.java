@@ -8,6 +8,7 @@ open module dev.verbena.cli {
     requires com.fasterxml.jackson.core;
     requires dev.verbena.core;
     requires dev.verbena.nfs;
+    requires dev.verbena.run;
     requires HdrHistogram;
     requires info.picocli;
     requires io.prometheus.metrics.exporter.httpserver;

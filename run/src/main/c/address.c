@@ -72,16 +72,14 @@ static void on_fork(void) {
     }
 }
 
-// 'verbena run' has checked what it sets.
-__attribute__((constructor(101))) static void read_environment(void) {
-    const char *address = getenv("VERBENA_RUN_ADDRESS");
-    const char *link = getenv("VERBENA_RUN_LINK");
+__attribute__((constructor(102))) static void read_settings(void) {
+    const char *address = settings.address;
     uint32_t ipv4;
     if (address && inet_pton(AF_INET, address, &ipv4) == 1)
         set_ipv4(ipv4);
     else if (address)
         is_known = inet_pton(AF_INET6, address, own.raw) == 1;
-    if (link)
-        sscanf(link, "%u %d", &interface, &mtu);
+    if (settings.link)
+        sscanf(settings.link, "%u %d", &interface, &mtu);
     pthread_atfork(NULL, NULL, on_fork);
 }

@@ -12,40 +12,7 @@
 #define DEFAULT_PKEY 0xFFFF
 
 // In the port's own codes: one lane of 25 Gb/s, and a link that is up. No standard names a software device's speed.
-enum { WIDTH_1X = 1, SPEED_EDR = 32, LINK_UP = 5 };
-
-// Java holds the program to these, and checks that its device can keep them.
-const struct ibv_device_attr device_limits = {
-    .fw_ver = VERBENA_VERSION,
-    .max_mr_size = 1ULL << 40,
-    .page_size_cap = ~0xFFFULL,
-    .vendor_id = 0xFFFFFF,
-    .device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-                        IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_MEM_MGT_EXTENSIONS,
-    .max_qp = 1 << 16,
-    .max_qp_wr = 1 << 14,
-    .max_sge = 32,
-    .max_sge_rd = 32,
-    .max_cq = 1 << 16,
-    .max_cqe = (1 << 20) - 1,
-    .max_mr = 1 << 19,
-    .max_mw = 1 << 19,
-    .max_pd = 1 << 16,
-    .max_qp_rd_atom = 128,
-    .max_qp_init_rd_atom = 128,
-    .max_res_rd_atom = 128 << 16,
-    .atomic_cap = IBV_ATOMIC_HCA,
-    .max_mcast_grp = 256,
-    .max_mcast_qp_attach = 1 << 16,
-    .max_total_mcast_qp_attach = 256 << 16,
-    .max_ah = 1 << 19,
-    .max_srq = 1 << 16,
-    .max_srq_wr = 1 << 15,
-    .max_srq_sge = 32,
-    .max_pkeys = 1,
-    .local_ca_ack_delay = 12,
-    .phys_port_cnt = 1,
-};
+enum { WIDTH_1X = 1, SPEED_EDR = 32, LINK_DISABLED = 3, LINK_UP = 5 };
 
 // A vendor's library looks behind the structure to tell whether the device is its own.
 static struct {
@@ -107,6 +74,11 @@ EXPORT __be64 ibv_get_device_guid(struct ibv_device *device) {
     return device == &the.device && find_gid(&gid) == 0 ? gid.global.interface_id : 0;
 }
 
+// Lets a fault fail a call that is answered here.
+static long ask_faults(enum verb verb, struct ibv_context *context) {
+    return settings.passes_queries ? CALL(verb, context) : 0;
+}
+
 // Fills a structure that may be of an older or a newer version than ours.
 static int answer(struct ibv_context *context, bool is_valid, void *out, size_t size, const void *value, size_t known) {
     if (!is_open(context) || !is_valid || !out)
@@ -121,7 +93,8 @@ static int query_device_ex(struct ibv_context *context, const struct ibv_query_d
     struct ibv_device_attr_ex attr = {
         .orig_attr = device_limits, .device_cap_flags_ex = device_limits.device_cap_flags, .phys_port_cnt_ex = 1};
     attr.orig_attr.node_guid = attr.orig_attr.sys_image_guid = ibv_get_device_guid(&the.device);
-    return answer(context, !input || !input->comp_mask, out, size, &attr, sizeof attr);
+    return as_error(ask_faults(QUERY_DEVICE, context))
+               ?: answer(context, !input || !input->comp_mask, out, size, &attr, sizeof attr);
 }
 
 EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *out) {
@@ -129,20 +102,21 @@ EXPORT int ibv_query_device(struct ibv_context *context, struct ibv_device_attr 
 }
 
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *out, size_t size) {
-    struct ibv_port_attr attr = {.state = IBV_PORT_ACTIVE,
+    long is_down = ask_faults(QUERY_PORT, context);
+    struct ibv_port_attr attr = {.state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE,
                                  .max_mtu = IBV_MTU_4096,
                                  .active_mtu = active_mtu(),
                                  .gid_tbl_len = GID_TABLE_LENGTH,
                                  .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-                                 .max_msg_sz = 1U << 31,
+                                 .max_msg_sz = max_message_bytes,
                                  .pkey_tbl_len = 1,
                                  .max_vl_num = 1,
                                  .active_width = WIDTH_1X,
                                  .active_speed = SPEED_EDR,
-                                 .phys_state = LINK_UP,
+                                 .phys_state = is_down ? LINK_DISABLED : LINK_UP,
                                  .link_layer = IBV_LINK_LAYER_ETHERNET,
                                  .flags = IBV_QPF_GRH_REQUIRED};
-    return answer(context, port == 1, out, size, &attr, sizeof attr);
+    return as_error(is_down) ?: answer(context, port == 1, out, size, &attr, sizeof attr);
 }
 
 // Old programs have a structure that ends with the flags.
@@ -157,8 +131,11 @@ EXPORT int ibv_query_port_speed(struct ibv_context *context, uint32_t port, uint
 
 EXPORT int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *out,
                              uint32_t flags, size_t size) {
-    struct ibv_gid_entry entry = {.port_num = 1, .gid_type = IBV_GID_TYPE_ROCE_V2, .ndev_ifindex = interface_index()};
-    int error = port == 1 && index > 0 && index < GID_TABLE_LENGTH ? ENODATA : find_gid(&entry.gid);
+    struct ibv_gid_entry entry = {.port_num = 1,
+                                  .gid_type = settings.is_iwarp ? IBV_GID_TYPE_IB : IBV_GID_TYPE_ROCE_V2,
+                                  .ndev_ifindex = interface_index()};
+    bool is_empty = port == 1 && index > 0 && index < GID_TABLE_LENGTH;
+    int error = as_error(ask_faults(QUERY_GID, context)) ?: is_empty ? ENODATA : find_gid(&entry.gid);
     return error ? errno = error : answer(context, port == 1 && index == 0 && !flags, out, size, &entry, sizeof entry);
 }
 
@@ -178,7 +155,7 @@ EXPORT int ibv_query_gid(struct ibv_context *context, uint8_t port, int index, u
 // A private call of rdma-core's own tools. It has 1 for RoCEv2, and 0 for all else.
 EXPORT int ibv_query_gid_type(struct ibv_context *context, uint8_t port, unsigned index, int *out) {
     bool is_valid = port == 1 && index < GID_TABLE_LENGTH;
-    return answer(context, is_valid, out, sizeof *out, &(int){index == 0}, sizeof *out) ? -1 : 0;
+    return answer(context, is_valid, out, sizeof *out, &(int){index == 0 && !settings.is_iwarp}, sizeof *out) ? -1 : 0;
 }
 
 EXPORT int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *out) {
@@ -199,6 +176,17 @@ static struct context *take_context(void) {
         contexts = context;
     }
     return context;
+}
+
+static void release(struct ibv_context *closing) {
+    pthread_mutex_lock(&lock);
+    struct context *context = find_open(closing);
+    if (context) {
+        close(closing->async_fd);
+        closing->async_fd = -1;
+        context->is_open = false;
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device) {
@@ -224,20 +212,16 @@ EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device) {
         close(events);
     }
     pthread_mutex_unlock(&lock);
-    return context ? &context->verbs.context : as_object(-ENOMEM);
+    long result = context ? ask_faults(OPEN_DEVICE, &context->verbs.context) : -ENOMEM;
+    if (context && result < 0)
+        release(&context->verbs.context);
+    return as_object(result < 0 ? result : (long)&context->verbs.context);
 }
 
 EXPORT int ibv_close_device(struct ibv_context *closing) {
     if (as_error(!is_open(closing) ? -EINVAL : is_jvm_running() ? CALL(CLOSE_DEVICE, closing) : 0))
         return -1;
-    pthread_mutex_lock(&lock);
-    struct context *context = find_open(closing);
-    if (context) {
-        close(closing->async_fd);
-        closing->async_fd = -1;
-        context->is_open = false;
-    }
-    pthread_mutex_unlock(&lock);
+    release(closing);
     return 0;
 }
 
@@ -263,6 +247,10 @@ static void after_fork_in_child(void) {
     after_fork();
 }
 
-__attribute__((constructor(101))) static void watch_forks(void) {
+__attribute__((constructor(102))) static void set_up(void) {
+    if (settings.is_iwarp) {
+        the.device.node_type = IBV_NODE_RNIC;
+        the.device.transport_type = IBV_TRANSPORT_IWARP;
+    }
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }

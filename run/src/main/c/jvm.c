@@ -1,5 +1,6 @@
 // Starts the JVM at the first verb that needs it, and carries each call there. Thread-safe.
 #include "library.h"
+#include <execinfo.h>
 #include <jni.h>
 #include <locale.h>
 #include <sched.h>
@@ -11,9 +12,11 @@
 #include <unistd.h>
 
 // Addresses for the structures that Java hands out. Only those in use take memory.
-#define OBJECT_SPACE_BYTES (256L << 20)
+#define OBJECT_SPACE_BYTES (384L << 20)
 #define MAX_OPTIONS 256
 #define EXIT_SECONDS 10
+#define MAX_FRAMES 20
+#define POLLS_FOR_EACH_STACK 256
 #define AS_NAME(name) #name " "
 
 __thread struct thread self;
@@ -24,14 +27,17 @@ static _Atomic bool is_exiting;
 static int start_error;
 static pthread_key_t detach_key;
 
-// From the environment, which the program may clear before its first verb.
-static const char *jvm_path;
-static const char *jvm_options;
-
 static JavaVM *jvm;
 static jclass entry_class;
 static jmethodID settle;
-static long (*upcall)(long verb, long a, long b, long c, long d, long e);
+
+// Where the program has called, for the guard. CallSite reads it.
+struct call_site {
+    long thread, count;
+    void *frames[MAX_FRAMES];
+};
+
+static long (*upcall)(long verb, long a, long b, long c, long d, long e, struct call_site *site);
 
 void complain(const char *format, ...) {
     char text[1024];
@@ -67,7 +73,8 @@ EXPORT char *setlocale(int category, const char *locale) {
 }
 
 static JNIEnv *create_jvm(void) {
-    if (!jvm_path || !jvm_options || dlsym(RTLD_DEFAULT, "pthread_getattr_np") != pthread_getattr_np) {
+    if (!settings.jvm_path || !settings.jvm_options ||
+        dlsym(RTLD_DEFAULT, "pthread_getattr_np") != pthread_getattr_np) {
         complain("this libibverbs works only in a program that 'verbena run' has started");
         return NULL;
     }
@@ -76,14 +83,14 @@ static JNIEnv *create_jvm(void) {
                  "use Verbena's Java API there");
         return NULL;
     }
-    void *library = dlopen(jvm_path, RTLD_NOW | RTLD_GLOBAL);
+    void *library = dlopen(settings.jvm_path, RTLD_NOW | RTLD_GLOBAL);
     if (!library) {
         complain("cannot load the JVM: %s", dlerror());
         return NULL;
     }
     static JavaVMOption options[MAX_OPTIONS];
     JavaVMInitArgs arguments = {.version = JNI_VERSION_21, .options = options};
-    char *rest = strdup(jvm_options);
+    char *rest = strdup(settings.jvm_options);
     for (char *option; arguments.nOptions < MAX_OPTIONS && (option = strsep(&rest, "\n"));)
         options[arguments.nOptions++].optionString = option;
     share_fault_signals(library);
@@ -139,7 +146,7 @@ static void detach(void *unused) {
     self.is_calling = true;
     call_on_stack(NULL, detach_on_java_stack, self.stack + JAVA_STACK_BYTES);
     munmap(self.stack, JAVA_STACK_BYTES);
-    self = (struct thread){0};
+    self = (struct thread){.is_ending = true};
 }
 
 // Runs after the program's own handlers and destructors, which may still make calls.
@@ -204,9 +211,23 @@ struct call {
     long verb, a, b, c, d, e, result;
 };
 
+static long call_up(const struct call *call, struct call_site *site) {
+    return upcall(call->verb, call->a, call->b, call->c, call->d, call->e, site);
+}
+
+// A stack takes longer than a poll, so few polls have one. Java asks for it if it finds a mistake.
+static long call_up_for_guard(const struct call *call) {
+    long result = call->verb == POLL_CQ && ++self.polls % POLLS_FOR_EACH_STACK ? call_up(call, NULL) : -ERESTART;
+    if (result != -ERESTART)
+        return result;
+    struct call_site site = {.thread = self.id = self.id ?: gettid()};
+    site.count = backtrace(site.frames, MAX_FRAMES);
+    return call_up(call, &site);
+}
+
 static void call_on_java_stack(void *argument) {
     struct call *call = argument;
-    call->result = upcall(call->verb, call->a, call->b, call->c, call->d, call->e);
+    call->result = settings.is_guard_on ? call_up_for_guard(call) : call_up(call, NULL);
     if (self.has_faulted) {
         // The JVM may still owe this thread the exception, which would end the process if it came outside a verb.
         JNIEnv *jni = self.jni;
@@ -218,7 +239,7 @@ static void call_on_java_stack(void *argument) {
     }
 }
 
-long call_java(enum verb verb, long a, long b, long c, long d, long e) {
+long verbena_call(enum verb verb, long a, long b, long c, long d, long e) {
     // No verb is safe in a signal handler that has interrupted another.
     if (self.is_calling)
         return -EDEADLK;
@@ -248,11 +269,6 @@ static void on_fork(void) {
     start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-__attribute__((constructor(101))) static void read_environment(void) {
-    const char *path = getenv("VERBENA_RUN_JVM");
-    const char *options = getenv("VERBENA_RUN_OPTIONS");
-    // Some programs overwrite the environment with their title.
-    jvm_path = path ? strdup(path) : NULL;
-    jvm_options = options ? strdup(options) : NULL;
+__attribute__((constructor(101))) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, on_fork);
 }

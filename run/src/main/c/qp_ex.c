@@ -138,6 +138,8 @@ static void wr_set_inline_data(struct ibv_qp_ex *qp, void *address, size_t lengt
 static void wr_start(struct ibv_qp_ex *base) {
     struct extended_qp *qp = extended(base);
     lock_queue(&qp->lock);
+    if (settings.is_guard_on)
+        CALL(BEGIN_BATCH, qp);
     qp->count = 0;
     qp->error = 0;
 }

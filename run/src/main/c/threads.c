@@ -26,8 +26,8 @@ struct start {
 
 static void *run_for_jvm(void *allocated) {
     struct start start = *(struct start *)allocated;
-    free(allocated);
     self.is_of_jvm = true;
+    free(allocated);
     jvm_threads_started++;
     hide_allocations(true);
     void *result = start.function(start.argument);

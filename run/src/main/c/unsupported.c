@@ -9,7 +9,7 @@ EXPORT int verbena_returns_error(void) {
     return errno = EOPNOTSUPP;
 }
 
-EXPORT int verbena_returns_minus_one(void) {
+EXPORT long verbena_returns_minus_one(void) {
     errno = EOPNOTSUPP;
     return -1;
 }

@@ -28,6 +28,7 @@ static bool is_usable(void *address, size_t length, unsigned access) {
         return true;
     if (length > device_limits.max_mr_size)
         return false;
+    mark_registered(address, length);
     // Linux before 5.14 can only tell whether they are mapped.
     if (madvise(page, 0, POPULATE_READ) != 0)
         return msync(page, length + in_page, MS_ASYNC) == 0;
@@ -134,22 +135,28 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only) {
 
 // The descriptor counts the events. Reading it here gives what the kernel's would: EAGAIN, EINTR, a restart after a
 // signal, and cancellation. An event is gone if its object has been destroyed meanwhile.
-static int await_event(int events, enum verb verb, void *source, void *first, void *second) {
-    long result = -EAGAIN;
-    for (eventfd_t one; result == -EAGAIN;) {
+long verbena_await_event(int events, enum verb verb, void *source, void *first, void *second) {
+    long result = -ESTALE;
+    for (eventfd_t one; result == -ESTALE;) {
         if (is_cut_off())
-            result = -ENODEV;
-        else if (read(events, &one, sizeof one) < 0)
-            return -1;
-        else
-            result = CALL(verb, source, first, second);
+            return -ENODEV;
+        ssize_t count = read(events, &one, sizeof one);
+        if (count < 0 && errno != EBADF)
+            return -errno;
+        // The channel is destroyed. Programs do that as they end, and count on their event thread being asleep by then.
+        if (count < 0)
+            sleep(1);
+        result = CALL(verb, source, first, second);
     }
-    return as_status(result);
+    // After a fault the event is still there. A channel that has been destroyed meanwhile has no descriptor.
+    if (result < 0 && result != -EBADF)
+        eventfd_write(events, 1);
+    return result;
 }
 
 EXPORT int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context) {
-    return channel && cq && cq_context ? await_event(channel->fd, GET_CQ_EVENT, channel, cq, cq_context)
-                                       : as_status(-EINVAL);
+    bool is_valid = channel && cq && cq_context;
+    return as_status(is_valid ? verbena_await_event(channel->fd, GET_CQ_EVENT, channel, cq, cq_context) : -EINVAL);
 }
 
 EXPORT void ibv_ack_cq_events(struct ibv_cq *cq, unsigned count) {
@@ -157,8 +164,9 @@ EXPORT void ibv_ack_cq_events(struct ibv_cq *cq, unsigned count) {
 }
 
 EXPORT int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event) {
-    return is_open(context) && event ? await_event(context->async_fd, GET_ASYNC_EVENT, context, event, NULL)
-                                     : as_status(-EINVAL);
+    bool is_valid = is_open(context) && event;
+    return as_status(is_valid ? verbena_await_event(context->async_fd, GET_ASYNC_EVENT, context, event, NULL)
+                              : -EINVAL);
 }
 
 EXPORT void ibv_ack_async_event(struct ibv_async_event *event) {

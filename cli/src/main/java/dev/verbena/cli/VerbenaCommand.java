@@ -5,6 +5,7 @@ import dev.verbena.cli.nfs.NfsCommand;
 import dev.verbena.cli.perf.PerfCommand;
 import dev.verbena.cli.ping.PingCommand;
 import dev.verbena.cli.report.ReportCommand;
+import dev.verbena.cli.run.RunCommand;
 import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.VersionProvider;

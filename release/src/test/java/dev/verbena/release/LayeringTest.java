@@ -44,7 +44,7 @@ class LayeringTest {
         "dev.verbena.iser.., common",
         "dev.verbena.sdp.., common soft.shm soft.net",
         "dev.verbena.ipoib.., common",
-        "dev.verbena.run.., rdmacore.ffi"
+        "dev.verbena.run.., rdmacore.ffi soft.fault"
     })
     void aPartUsesOnlyWhatLiesBeneathIt(String part, String beneath) {
         classes()

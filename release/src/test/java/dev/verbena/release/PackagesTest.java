@@ -66,7 +66,7 @@ class PackagesTest {
         Path home = place.resolve("verbena-" + VERSION);
         run(folder, "diff", "-r", built.toString(), home.resolve("native").toString());
         String script = """
-                cc -w -D_GNU_SOURCE -o guest "$1/guest.c" "$1/harness.c" -libverbs -lrdmacm -lpthread && touch before &&
+                cc -w -D_GNU_SOURCE -o guest "$1/guest.c" "$1/harness.c" "$1/../../../examples/ends.c" -libverbs -lrdmacm -lpthread && touch before &&
                     "$0/bin/verbena" run -- ./guest queries_start_no_jvm && find "$0" -newer before""";
         assertThat(run(
                         folder,

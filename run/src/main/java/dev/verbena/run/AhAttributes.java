@@ -12,7 +12,10 @@ import dev.verbena.rdmacore.ffi.VerbsStructs.AhAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
 import java.lang.foreign.MemorySegment;
 import java.net.Inet4Address;
+import java.net.Inet6Address;
 import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32C;
 
 /** Reads and writes GIDs, and the {@code struct ibv_ah_attr} that names a peer by one. */
 final class AhAttributes {
@@ -35,6 +38,31 @@ final class AhAttributes {
         return Gid.read(bytes);
     }
 
+    static InetAddress groupAt(Adapter adapter, long gid) throws Refusal {
+        return groupFor(adapter, addressOf(Refusal.requirePointer(gid, "gid")));
+    }
+
+    /** A device on its own address has only IPv4, so there a group in 239.0.0.0/8 stands for one of IPv6. */
+    static InetAddress groupFor(Adapter adapter, InetAddress group) {
+        if (!adapter.hasOwnAddress || !(group instanceof Inet6Address) || !group.isMulticastAddress()) {
+            return group;
+        }
+        CRC32C hash = new CRC32C();
+        hash.update(group.getAddress());
+        byte[] bytes = ByteBuffer.allocate(Integer.BYTES)
+                .putInt((int) hash.getValue())
+                .put(0, (byte) 239)
+                .array();
+        return Gid.read(MemorySegment.ofArray(bytes));
+    }
+
+    static Refusal beyondLoopback(InetAddress peer) {
+        return new Refusal(
+                ENETUNREACH,
+                "the device is on loopback, and cannot reach " + Addresses.format(peer)
+                        + "; give it an address with 'verbena run --bind'");
+    }
+
     static InetAddress peerOf(Adapter adapter, long attr) throws Refusal {
         if (AhAttr.IS_GLOBAL.get(attr) == 0) {
             throw Refusal.invalid("RoCE has no LIDs, so ah_attr needs is_global and the peer's GID;"
@@ -44,12 +72,9 @@ final class AhAttributes {
             throw Refusal.invalid("sgid_index is " + AhAttr.SGID_INDEX.get(attr) + ", and the only GID has index 0");
         }
         requirePort(AhAttr.PORT_NUM.get(attr));
-        InetAddress peer = addressOf(AhAttr.DGID.address(attr));
+        InetAddress peer = groupAt(adapter, AhAttr.DGID.address(attr));
         if (adapter.address.isLoopbackAddress() && !peer.isLoopbackAddress() && !peer.isMulticastAddress()) {
-            throw new Refusal(
-                    ENETUNREACH,
-                    "the device is on loopback, and cannot reach " + Addresses.format(peer)
-                            + "; give it an address with 'verbena run --bind'");
+            throw beyondLoopback(peer);
         }
         return peer;
     }
@@ -67,10 +92,14 @@ final class AhAttributes {
             throw Refusal.invalid("wc is not that of a received datagram");
         }
         InetAddress sender = NetworkHeader.source(MEMORY, Refusal.requirePointer(grh, "grh"));
-        MEMORY.asSlice(Refusal.requirePointer(attr, "ah_attr"), AhAttr.BYTES).fill((byte) 0);
-        Gid.write(sender, AhAttr.DGID.in(attr));
+        fill(Refusal.requirePointer(attr, "ah_attr"), sender);
+    }
+
+    static void fill(long attr, InetAddress peer) {
+        MEMORY.asSlice(attr, AhAttr.BYTES).fill((byte) 0);
+        Gid.write(peer, AhAttr.DGID.in(attr));
         AhAttr.HOP_LIMIT.set(attr, 0xFF);
         AhAttr.IS_GLOBAL.set(attr, 1);
-        AhAttr.PORT_NUM.set(attr, port);
+        AhAttr.PORT_NUM.set(attr, 1);
     }
 }

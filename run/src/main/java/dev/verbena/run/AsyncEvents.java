@@ -2,6 +2,9 @@ package dev.verbena.run;
 
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_COMM_EST;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_CQ_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_DEVICE_FATAL;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_PORT_ACTIVE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_PORT_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_ACCESS_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_FATAL;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_QP_LAST_WQE_REACHED;
@@ -18,6 +21,7 @@ import dev.verbena.Reason;
 import dev.verbena.Resource;
 import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
+import dev.verbena.Verbena;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
@@ -29,28 +33,59 @@ final class AsyncEvents {
     /** The objects that stand for completion queues and shared receive queues. A queue pair has its own as its attachment. */
     final Map<Resource, IbvObject> sources = new ConcurrentHashMap<>();
 
+    volatile boolean isPortDown;
+
+    private final Adapter adapter;
     private final Device device;
     private final Explanations explanations;
 
-    AsyncEvents(Device device, Explanations explanations) throws RdmaException {
-        this.device = device;
-        this.explanations = explanations;
-        queue = device.worker(0).createEventQueue(this::onEvent);
+    AsyncEvents(Adapter adapter) {
+        this.adapter = adapter;
+        device = adapter.device;
+        explanations = adapter.explanations;
+        queue = adapter.worker.createEventQueue(this::onEvent);
+        // A thread that always waits would keep the device's own from its long naps.
+        if (!adapter.faults.all.outages().isEmpty()) {
+            Thread.ofPlatform().daemon().name("verbena-port").start(this::followDevice);
+        }
+    }
+
+    private void followDevice() {
+        try {
+            while (true) {
+                device.events().next(Verbena.FOREVER).ifPresent(this::onEvent);
+            }
+        } catch (RdmaException | IllegalStateException closed) {
+            // The process is ending.
+        }
     }
 
     private void onEvent(Event event) {
         switch (event) {
+            case Event.PortChanged(boolean isActive) -> {
+                isPortDown = !isActive;
+                raiseEverywhere(isActive ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+            }
+            case Event.DeviceFailed _ -> raiseEverywhere(IBV_EVENT_DEVICE_FATAL);
+            case Event.Connected connected -> CmConnection.onEvent(adapter, connected.queuePair(), event);
+            case Event.ConnectFailed failed -> CmConnection.onEvent(adapter, failed.queuePair(), event);
             case Event.CommunicationEstablished(QueuePair queuePair) -> raise(queuePair, IBV_EVENT_COMM_EST);
             case Event.ReceivesLow(SharedReceiveQueue low) -> {
                 if (sources.get(low) instanceof IbvSrq srq) {
                     srq.onLimitReached();
                 }
             }
-            case Event.CompletionQueueOverrun(CompletionQueue overrun) -> raise(overrun, IBV_EVENT_CQ_ERR);
+            case Event.CompletionQueueOverrun(CompletionQueue overrun) -> {
+                if (sources.get(overrun) instanceof IbvCq cq) {
+                    explanations.give(cq.overrun());
+                }
+                raise(overrun, IBV_EVENT_CQ_ERR);
+            }
             case Event.Disconnected(QueuePair queuePair, Failure failure) -> {
                 // What befalls the device or a completion queue also ends queue pairs, so nobody has to wait for it.
                 device.events().poll(this::onEvent, Integer.MAX_VALUE);
                 onEnded(queuePair, failure);
+                CmConnection.onEvent(adapter, queuePair, event);
             }
             default -> {}
         }
@@ -63,7 +98,7 @@ final class AsyncEvents {
             return;
         }
         // A request that was bound to fail has been explained at its post.
-        if (failure.reason() != Reason.CLOSED && !qp.sends.isDoomed) {
+        if (failure.reason() != Reason.CLOSED && failure.reason() != Reason.DISCONNECTED && !qp.sends.isDoomed) {
             explanations.give(queuePair + " has entered the error state: " + failure.message());
         }
         Status refusal = queuePair.refusal().orElse(null);
@@ -77,6 +112,10 @@ final class AsyncEvents {
         if (qp.srq != null) {
             raise(queuePair, IBV_EVENT_QP_LAST_WQE_REACHED);
         }
+    }
+
+    private void raiseEverywhere(int type) {
+        adapter.contexts.values().forEach(context -> context.events.add(null, type));
     }
 
     private void raise(Resource resource, int type) {

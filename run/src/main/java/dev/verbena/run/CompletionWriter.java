@@ -23,16 +23,29 @@ import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WITH_INV;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_WC_WR_FLUSH_ERR;
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.util.Objects.requireNonNull;
 
 import dev.verbena.CompletionHandler;
+import dev.verbena.Failure;
 import dev.verbena.Opcode;
 import dev.verbena.QueuePair;
 import dev.verbena.Status;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
+import dev.verbena.run.guard.Check;
+import dev.verbena.run.guard.MemoryWatch;
+import dev.verbena.run.guard.Mistake;
+import org.jspecify.annotations.Nullable;
 
 /** Writes completions to an array of {@code struct ibv_wc}. One thread at a time uses it. */
 final class CompletionWriter implements CompletionHandler {
+    private final RunFaults faults;
+    private final @Nullable MemoryWatch watch;
     private long next;
+
+    CompletionWriter(Adapter adapter) {
+        faults = adapter.faults;
+        watch = adapter.guard == null ? null : adapter.guard.memory();
+    }
 
     CompletionWriter to(long array) {
         next = array;
@@ -55,7 +68,7 @@ final class CompletionWriter implements CompletionHandler {
         for (long at = 0; at < Wc.BYTES; at += Long.BYTES) {
             MEMORY.set(JAVA_LONG_UNALIGNED, wc + at, 0);
         }
-        Wc.WR_ID.set(wc, id);
+        Wc.WR_ID.set(wc, watch == null ? id : tell(watch, queuePair, id, opcode, status, length));
         Wc.STATUS.set(wc, codeOf(status));
         Wc.OPCODE.set(wc, codeOf(queuePair, opcode, status));
         Wc.BYTE_LEN.set(wc, (int) length);
@@ -70,6 +83,26 @@ final class CompletionWriter implements CompletionHandler {
         }
         Wc.WC_FLAGS.set(wc, flags);
         return wc;
+    }
+
+    /** Returns the program's own ID. */
+    private long tell(MemoryWatch guard, QueuePair queuePair, long id, Opcode opcode, Status status, long length) {
+        boolean isFilled = status == Status.SUCCESS && opcode != Opcode.RECEIVE_WRITE_WITH_IMMEDIATE;
+        String fix = switch (status) {
+            case LOCAL_PROTECTION_ERROR -> "keep a buffer registered and mapped until its completion is polled";
+            case REMOTE_ACCESS_ERROR ->
+                "check that the peer's region still exists, that the request has its rkey and stays inside it, and its access flags";
+            default -> null;
+        };
+        Mistake mistake = fix == null || faults.mayCause(status)
+                ? null
+                : new Mistake(
+                        Check.KEY,
+                        "a request of " + queuePair + " has failed: "
+                                + queuePair.failure().map(Failure::message).orElse(status.name()),
+                        fix);
+        IbvQp qp = (IbvQp) requireNonNull(queuePair.attachment());
+        return guard.onCompleted(id, isFilled ? length : -1, qp.sends.watched.requests, mistake);
     }
 
     private static int codeOf(Status status) {

@@ -4,11 +4,16 @@ import static dev.verbena.rdmacore.ffi.Constants.EFAULT;
 import static dev.verbena.rdmacore.ffi.Constants.EINVAL;
 import static dev.verbena.rdmacore.ffi.Constants.EIO;
 import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
+import static dev.verbena.rdmacore.ffi.Constants.EOPNOTSUPP;
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
+import dev.verbena.UnsupportedFeatureException;
+import dev.verbena.run.guard.CallSite;
+import dev.verbena.run.guard.Check;
+import dev.verbena.run.guard.Mistake;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -18,6 +23,9 @@ import java.lang.invoke.MethodHandles;
 /** Where the library's C half enters Java. No exception leaves a call, since that would end the process. */
 @SuppressWarnings("restricted")
 final class Entry {
+    /** Has the C half repeat a poll with its stack. It is {@code ERESTART}, as in {@code jvm.c}. */
+    private static final int NEEDS_STACK = 85;
+
     private final Verb[] byCode;
     private final Verbs verbs;
 
@@ -48,8 +56,8 @@ final class Entry {
             System.err.println("verbena: cannot open the device: " + e.getMessage());
             return e instanceof RdmaException failure ? -Refusal.of(failure).errno : -EINVAL;
         }
-        FunctionDescriptor type =
-                FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
+        FunctionDescriptor type = FunctionDescriptor.of(
+                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG);
         MethodHandle call = MethodHandles.lookup().bind(new Entry(byCode, verbs), "call", type.toMethodType());
         return Linker.nativeLinker().upcallStub(call, type, Arena.global()).address();
     }
@@ -60,9 +68,13 @@ final class Entry {
     }
 
     @SuppressWarnings("UnusedMethod") // The upcall's handle finds it.
-    private long call(long code, long a, long b, long c, long d, long e) {
+    private long call(long code, long a, long b, long c, long d, long e, long site) {
         Verb verb = byCode[(int) code];
         try {
+            if (verbs.adapter.guard != null) {
+                CallSite.enter(site);
+            }
+            verbs.adapter.faults.count(verb);
             return verbs.call(verb, a, b, c, d, e);
         } catch (Throwable failure) {
             return -errnoOf(verb, failure);
@@ -74,15 +86,26 @@ final class Entry {
             Refusal refusal = switch (failure) {
                 case Refusal own -> own;
                 case RdmaException failed -> Refusal.of(failed);
-                case LimitExceededException limit -> Refusal.ordinary(EINVAL, limit.toString());
+                case UnsupportedFeatureException _ -> new Refusal(EOPNOTSUPP, String.valueOf(failure.getMessage()));
+                case LimitExceededException _ -> Refusal.invalid(String.valueOf(failure.getMessage()));
                 case IllegalArgumentException _, IllegalStateException _ ->
                     Refusal.invalid(String.valueOf(failure.getMessage()));
                 case InternalError _, IndexOutOfBoundsException _ ->
-                    new Refusal(EFAULT, "an argument points to memory that is not there");
+                    new Refusal(
+                            EFAULT,
+                            new Mistake(
+                                    Check.POINTER,
+                                    "an argument points to memory that is not there",
+                                    "check each pointer in the call's structures, and that all the program's parts are built with the same headers"));
                 case OutOfMemoryError _ -> new Refusal(ENOMEM, "the JVM is out of memory; raise -Xmx in VERBENA_OPTS");
                 default -> new Refusal(EIO, "Verbena has failed: " + failure);
             };
-            if (!refusal.isOrdinary) {
+            if (refusal.mistake != null && verbs.adapter.guard != null) {
+                if (CallSite.current() == null) {
+                    return NEEDS_STACK;
+                }
+                verbs.adapter.explanations.give(refusal.mistake.here("called"));
+            } else if (!refusal.isOrdinary) {
                 verbs.adapter.explanations.give(verb.function + ": " + refusal.getMessage());
             }
             return refusal.errno;

@@ -1,7 +1,10 @@
 package dev.verbena.run;
 
+import dev.verbena.run.guard.Mistake;
+import dev.verbena.run.guard.ProcessGuard;
 import java.util.HashSet;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Tells the user on the standard error stream what an error number or a completion's status cannot. It says each thing once. Thread-safe. */
 final class Explanations {
@@ -9,11 +12,25 @@ final class Explanations {
 
     private final boolean isQuiet = Boolean.getBoolean("verbena.run.quiet");
     private final Set<String> given = new HashSet<>();
+    private final @Nullable ProcessGuard guard;
+
+    Explanations(@Nullable ProcessGuard guard) {
+        this.guard = guard;
+    }
 
     synchronized void give(String explanation) {
         if (!isQuiet && given.size() < LIMIT && given.add(explanation)) {
             System.err.println(
                     "verbena: " + explanation + (given.size() == LIMIT ? " (later errors are not explained)" : ""));
+        }
+    }
+
+    /** The guard says it in full. */
+    void give(Mistake mistake) {
+        if (guard != null) {
+            guard.reporter().report(mistake);
+        } else {
+            give(mistake.what());
         }
     }
 }

@@ -2,6 +2,7 @@ package dev.verbena.run;
 
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.util.Objects.requireNonNull;
 
 import dev.verbena.rdmacore.ffi.VerbsStructs.CompChannel;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Cq;
@@ -22,13 +23,14 @@ final class IbvCompChannel extends IbvObject {
     }
 
     void getEvent(long cqOut, long cqContextOut) throws Refusal {
-        long cq = events.take().source().address;
+        long cq = requireNonNull(events.take().source()).address;
         MEMORY.set(JAVA_LONG_UNALIGNED, cqOut, cq);
         MEMORY.set(JAVA_LONG_UNALIGNED, cqContextOut, Cq.CQ_CONTEXT.get(cq));
     }
 
     @Override
     void release() {
+        CompChannel.FD.set(address, -1);
         events.close();
     }
 

@@ -11,7 +11,7 @@ final class IbvContext {
     final long address;
     final EventFile events;
 
-    /** Guarded by the lock of {@link Verbs}. */
+    /** Guarded by the {@link Adapter}. */
     final SequencedSet<IbvObject> objects = new LinkedHashSet<>();
 
     IbvContext(Adapter adapter, long address) {
@@ -22,6 +22,7 @@ final class IbvContext {
 
     /** As the kernel would, this destroys what the program has left. */
     void close() {
+        events.stop();
         while (!objects.isEmpty()) {
             objects.getLast().destroyWithUsers();
         }
@@ -29,7 +30,8 @@ final class IbvContext {
 
     void getAsyncEvent(long out) throws Refusal {
         EventFile.Entry event = events.take();
-        AsyncEvent.ELEMENT.set(out, event.source().address);
+        // Without an object, the element is the number of the port.
+        AsyncEvent.ELEMENT.set(out, event.source() == null ? 1 : event.source().address);
         AsyncEvent.EVENT_TYPE.set(out, event.type());
     }
 }

@@ -12,9 +12,13 @@ import dev.verbena.RdmaException;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Cq;
 import dev.verbena.rdmacore.ffi.VerbsStructs.DeviceAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Wc;
+import dev.verbena.run.guard.Check;
+import dev.verbena.run.guard.Mistake;
+import dev.verbena.run.guard.StallWatch;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
@@ -27,7 +31,8 @@ final class IbvCq extends IbvObject {
 
     private final @Nullable IbvCompChannel channel;
     private final EventQueue notifications;
-    private final CompletionWriter writer = new CompletionWriter();
+    private final CompletionWriter writer;
+    private final StallWatch.@Nullable Polled polls;
     private final PollSet worker = new PollSet();
 
     /** The completions of other queue pairs that {@link #purge} has had to take. They are handed out first. */
@@ -44,6 +49,8 @@ final class IbvCq extends IbvObject {
         this.channel = channel;
         queue = adapter.device.createCompletionQueue(roundedUp(depth));
         notifications = adapter.device.createEventQueue(this::onNotified);
+        writer = new CompletionWriter(adapter);
+        polls = adapter.guard == null ? null : adapter.guard.stalls().watch(this::hasCompletions);
         worker.add(queue.worker());
         adapter.asyncEvents.sources.put(queue, this);
         Cq.CQ_CONTEXT.set(address, cqContext);
@@ -59,7 +66,7 @@ final class IbvCq extends IbvObject {
         if (depth == 0) {
             throw Refusal.invalid("cqe must be at least 1");
         }
-        return 2 * Integer.highestOneBit(Refusal.requireAtMost(depth, DeviceAttr.MAX_CQE.get(adapter.limits), "cqe"))
+        return 2 * Integer.highestOneBit(Refusal.requireAtMost(depth, adapter.limits.of(DeviceAttr.MAX_CQE), "cqe"))
                 - 1;
     }
 
@@ -81,6 +88,9 @@ final class IbvCq extends IbvObject {
         if (isArmed && count < limit) {
             leaveToDevice();
         }
+        if (polls != null) {
+            polls.onPoll(count);
+        }
         emptyPolls = count > 0 ? 0 : emptyPolls + 1;
         if (emptyPolls == EMPTY_POLLS_FOR_EACH_YIELD) {
             emptyPolls = 0;
@@ -96,9 +106,25 @@ final class IbvCq extends IbvObject {
             }
         } catch (UncheckedIOException overrun) {
             hasOverrun = true;
+            adapter.explanations.give(overrun());
         }
-        throw new Refusal(
-                EOVERFLOW, "the queue has overrun; make it as deep as the queues that report to it, together");
+        throw Refusal.ordinary(EOVERFLOW, "the queue has overrun");
+    }
+
+    Mistake overrun() {
+        return new Mistake(
+                        Check.QUEUE,
+                        "a completion queue of " + queue.depth() + " entries has overrun",
+                        "make it as deep as the queues that report to it, together, or poll it sooner")
+                .with("created", createdAt);
+    }
+
+    private boolean hasCompletions() {
+        try {
+            return queue.await(Duration.ZERO);
+        } catch (RdmaException closedOrOverrun) {
+            return false;
+        }
     }
 
     private int takeSetAside(int limit, long out) {
@@ -155,10 +181,18 @@ final class IbvCq extends IbvObject {
     synchronized void release() {
         adapter.asyncEvents.sources.remove(queue);
         queue.close();
+        if (polls != null) {
+            polls.close();
+        }
         if (channel != null) {
             channel.events.drop(this);
             channel.countQueues(-1);
         }
+    }
+
+    @Override
+    String acknowledgingCall() {
+        return channel == null ? super.acknowledgingCall() : "ibv_ack_cq_events";
     }
 
     @Override

@@ -1,6 +1,5 @@
 package dev.verbena.run;
 
-import static dev.verbena.rdmacore.ffi.Constants.EBUSY;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_HUGETLB;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_LOCAL_WRITE;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_ACCESS_MW_BIND;
@@ -18,6 +17,7 @@ import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Mr;
+import dev.verbena.run.guard.Range;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -43,6 +43,7 @@ final class IbvMr extends IbvObject {
     final Set<IbvMw> windows = new HashSet<>(0);
 
     private @Nullable Grant grant;
+    private long lockedBytes;
 
     IbvMr(long address, IbvPd pd, long memory, long length, long iova, int access) throws Refusal, RdmaException {
         super(pd.context, address, pd);
@@ -50,6 +51,7 @@ final class IbvMr extends IbvObject {
         if (((memory ^ iova) & PAGE_MASK) != 0) {
             throw Refusal.invalid("iova and addr must have the same offset in a page");
         }
+        adapter.limits.requireLockable(Limits.lockedBytesOf(memory, length));
         registration = new Registration(pd, register(pd, memory, length), iova, access);
         key = adapter.keys.add(this);
         try {
@@ -80,6 +82,13 @@ final class IbvMr extends IbvObject {
     private void publish() throws RdmaException {
         Registration now = registration;
         Region region = now.region();
+        Range range = new Range(region.segment().address(), region.length());
+        countLocked(Limits.lockedBytesOf(range.start(), range.length()));
+        if (adapter.guard != null) {
+            adapter.guard
+                    .memory()
+                    .onRegistered(this, range, now.allows(AccessFlags.REMOTE_CHANGES | IBV_ACCESS_MW_BIND));
+        }
         Access[] rights = AccessFlags.rightsOf(now.access()).toArray(new Access[0]);
         grant = rights.length == 0
                 ? null
@@ -89,6 +98,11 @@ final class IbvMr extends IbvObject {
         Mr.LENGTH.set(address, region.length());
         Mr.LKEY.set(address, key);
         Mr.RKEY.set(address, key);
+    }
+
+    private void countLocked(long bytes) {
+        adapter.limits.countLocked(bytes - lockedBytes);
+        lockedBytes = bytes;
     }
 
     /** It keeps its key. Posted work goes on unless the memory or the domain changes. */
@@ -105,6 +119,7 @@ final class IbvMr extends IbvObject {
             requireUnused();
             Region region = old.region();
             if (moves) {
+                adapter.limits.requireLockable(Limits.lockedBytesOf(memory, length) - lockedBytes);
                 region = register(pd, memory, length);
             } else if (!pd.equals(old.pd())) {
                 region = register(pd, region.segment().address(), region.length());
@@ -124,14 +139,20 @@ final class IbvMr extends IbvObject {
     @Override
     void requireUnused() throws Refusal {
         synchronized (adapter.keys) {
-            if (windows.stream().anyMatch(IbvMw::isBound)) {
-                throw new Refusal(EBUSY, "a memory window is still bound to the region");
+            for (IbvMw window : windows) {
+                if (window.isBound()) {
+                    throw busy("has a window bound to it", "invalidate or deallocate the window first", window);
+                }
             }
         }
     }
 
     @Override
     void release() {
+        if (adapter.guard != null) {
+            adapter.guard.memory().onDeregistered(this, key);
+        }
+        countLocked(0);
         adapter.keys.remove(key);
         registration.region().revoke();
     }

@@ -1,15 +1,17 @@
 package dev.verbena.run;
 
-import static dev.verbena.rdmacore.ffi.Constants.EBUSY;
+import static dev.verbena.rdmacore.ffi.Constants.EOPNOTSUPP;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_RC;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_UC;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_UD;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_QP_DEST_QPN;
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.verbena.Addresses;
+import dev.verbena.Attribute;
+import dev.verbena.Attributes;
 import dev.verbena.CompletionQueue;
-import dev.verbena.Limit;
 import dev.verbena.QueuePair;
 import dev.verbena.QueuePairOptions;
 import dev.verbena.QueuePairState;
@@ -24,12 +26,16 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.concurrent.CountDownLatch;
 import org.jspecify.annotations.Nullable;
 
 /** A queue pair. */
 final class IbvQp extends IbvObject {
     /** As on {@code rxe}, the room of a request's elements can always hold inline data. */
     private static final int INLINE_BYTES_FOR_EACH_ELEMENT = (int) Sge.BYTES;
+
+    /** The {@code dest_qp_num} that {@code rdma_init_qp_attr} gives, and no reliable peer has. */
+    private static final int OF_CONNECTION_MANAGER = 0xFF_FFFF;
 
     final IbvPd pd;
     final int type;
@@ -39,6 +45,15 @@ final class IbvQp extends IbvObject {
 
     /** While it holds, the error state is only a step on the way, and raises no event. */
     volatile boolean isResetting;
+
+    @Nullable
+    CmConnection connection;
+
+    /** Set from {@code rdma_accept} until the handshake has ended. */
+    private volatile @Nullable CountDownLatch accepting;
+
+    /** The state that a program has asked for with the attributes of {@code rdma_init_qp_attr}, until the device is there too. */
+    private @Nullable QueuePairState shownState;
 
     private final IbvCq sendCq;
     private final IbvCq receiveCq;
@@ -78,10 +93,13 @@ final class IbvQp extends IbvObject {
         queuePair = pd.domain.createQueuePair(srq == null ? options : options.withSharedReceives(srq.queue));
         queuePair.modify(QueuePairState.RESET);
         sends = new SendPoster(this, sendDepth, sendElements, inlineBytes, QpInitAttr.SQ_SIG_ALL.get(attr) != 0);
-        receives = srq == null ? new ReceivePoster(pd, queuePair.receiveQueue(), receiveDepth, receiveElements) : null;
+        receives = srq == null
+                ? new ReceivePoster(pd, queuePair.receiveQueue(), this::isLive, receiveDepth, receiveElements)
+                : null;
         shape = MEMORY.asSlice(attr, QpInitAttr.SQ_SIG_ALL.offset() + Integer.BYTES)
                 .toArray(JAVA_BYTE);
         queuePair.setAttachment(this);
+        adapter.qpsByNumber.put(queuePair.number(), this);
         publish(attr);
     }
 
@@ -108,9 +126,9 @@ final class IbvQp extends IbvObject {
     }
 
     private void settleCapacities(long attr) throws Refusal {
-        int maxDepth = DeviceAttr.MAX_QP_WR.get(adapter.limits);
-        int maxElements = DeviceAttr.MAX_SGE.get(adapter.limits);
-        int maxInline = (int) adapter.device.capabilities().limit(Limit.INLINE_SIZE);
+        int maxDepth = adapter.limits.of(DeviceAttr.MAX_QP_WR);
+        int maxElements = adapter.limits.of(DeviceAttr.MAX_SGE);
+        int maxInline = adapter.limits.inlineBytes;
         int depth = Refusal.requireAtMost(QpInitAttr.MAX_SEND_WR.get(attr), maxDepth, "max_send_wr");
         int elements = Refusal.requireAtMost(QpInitAttr.MAX_SEND_SGE.get(attr), maxElements, "max_send_sge");
         int inline = Refusal.requireAtMost(QpInitAttr.MAX_INLINE_DATA.get(attr), maxInline, "max_inline_data");
@@ -123,7 +141,8 @@ final class IbvQp extends IbvObject {
         }
         QpInitAttr.MAX_SEND_WR.set(attr, Math.max(1, depth));
         QpInitAttr.MAX_SEND_SGE.set(attr, Math.max(1, elements));
-        QpInitAttr.MAX_INLINE_DATA.set(attr, Math.max(inline, Math.max(1, elements) * INLINE_BYTES_FOR_EACH_ELEMENT));
+        QpInitAttr.MAX_INLINE_DATA.set(
+                attr, Math.clamp((long) Math.max(1, elements) * INLINE_BYTES_FOR_EACH_ELEMENT, inline, maxInline));
     }
 
     private void publish(long attr) {
@@ -149,11 +168,84 @@ final class IbvQp extends IbvObject {
         return receives;
     }
 
+    boolean isLive() {
+        return queuePair.state() != QueuePairState.ERROR;
+    }
+
+    /** Returns the state as the program knows it. */
+    QueuePairState state() {
+        QueuePairState real = queuePair.state();
+        if (real == shownState && real == QueuePairState.READY_TO_SEND) {
+            shownState = null;
+        }
+        if (real == QueuePairState.ERROR) {
+            return real;
+        }
+        return shownState != null ? shownState : accepting != null ? QueuePairState.READY_TO_SEND : real;
+    }
+
+    /** {@code isExternal} says that the program takes it through its states itself. */
+    void beforeConnecting(boolean isExternal) throws Refusal, RdmaException {
+        QueuePairState real = queuePair.state();
+        if (real != QueuePairState.INIT && !(isExternal && real == QueuePairState.RESET)) {
+            throw Refusal.invalid("the queue pair is in state " + real + ", and only one in INIT can be connected");
+        }
+        if (isExternal && adapter.isIwarp) {
+            queuePair.modify(QueuePairState.INIT);
+        } else if (isExternal) {
+            shownState = shownState == null ? real : shownState;
+            // These are the rights that rdma_init_qp_attr gives.
+            queuePair.modify(
+                    QueuePairState.INIT,
+                    Attributes.of(Attribute.REMOTE_ACCESS, AccessFlags.rightsOf(AccessFlags.REMOTE)));
+        }
+    }
+
+    void onConnecting(CmConnection started, boolean isActive) {
+        connection = started;
+        accepting = isActive ? null : new CountDownLatch(1);
+    }
+
+    /** The handshake has ended, in whatever way. */
+    void onSettled() {
+        CountDownLatch waiters = accepting;
+        accepting = null;
+        if (waiters != null) {
+            waiters.countDown();
+        }
+    }
+
+    /** A program may send as soon as {@code rdma_accept} returns, and the device only once the peer has answered. Called without any lock. */
+    IbvQp awaitAccepted() throws InterruptedException {
+        CountDownLatch handshake = accepting;
+        if (handshake != null) {
+            handshake.await();
+        }
+        return this;
+    }
+
+    private void leaveConnection() {
+        if (connection != null) {
+            connection.onEnded();
+            connection = null;
+        }
+        onSettled();
+        shownState = null;
+    }
+
     void modify(long attr, int mask) throws Refusal, RdmaException {
-        QueuePairState from = queuePair.state();
-        QueuePairState to = QpTransitions.check(type, from, Refusal.requirePointer(attr, "attr"), mask);
+        QueuePairState to = QpTransitions.check(type, state(), Refusal.requirePointer(attr, "attr"), mask);
+        boolean isForCm = type == IBV_QPT_RC
+                && (mask & IBV_QP_DEST_QPN) != 0
+                && QpAttr.DEST_QP_NUM.get(attr) == OF_CONNECTION_MANAGER;
         if (to == QueuePairState.RESET) {
             reset();
+        } else if (to == QueuePairState.ERROR && connection != null && !adapter.isIwarp) {
+            // That is how a program begins to disconnect a queue pair of its own, and no failure for the peer.
+            connection.disconnect();
+        } else if (to != QueuePairState.ERROR && (shownState != null || isForCm)) {
+            attributes = attributes.with(attr, mask);
+            shownState = to;
         } else {
             QpAttributes next = attributes.with(attr, mask);
             queuePair.modify(to, next.forTransition(this, to, mask));
@@ -167,21 +259,32 @@ final class IbvQp extends IbvObject {
         isResetting = true;
         try {
             queuePair.modify(QueuePairState.ERROR);
+            leaveConnection();
             do {
                 sendCq.purge(queuePair.number());
                 receiveCq.purge(queuePair.number());
             } while (!sends.isIdle() || (receives != null && !receives.isIdle()));
             queuePair.modify(QueuePairState.RESET);
-            sends.onReset();
+            forgetRequests();
             attributes = new QpAttributes();
         } finally {
             isResetting = false;
         }
     }
 
-    void query(long attr, long initAttr) throws Refusal {
+    private void forgetRequests() {
+        sends.onEmptied();
+        if (receives != null) {
+            receives.watched.onEmptied();
+        }
+    }
+
+    void query(long attr, long initAttr) throws Refusal, RdmaException {
         attributes.writeTo(Refusal.requirePointer(attr, "attr"));
-        int state = QpTransitions.codeOf(queuePair.state());
+        if (connection != null) {
+            QpAttributes.writeAgreed(queuePair.query(), attr);
+        }
+        int state = QpTransitions.codeOf(state());
         Qp.STATE.set(address, state);
         QpAttr.QP_STATE.set(attr, state);
         QpAttr.CUR_QP_STATE.set(attr, state);
@@ -189,16 +292,17 @@ final class IbvQp extends IbvObject {
         QpAttr.CAP.in(attr).copyFrom(QpInitAttr.CAP.in(initAttr));
     }
 
-    void attach(long gid) throws Refusal, RdmaException {
-        InetAddress group = AhAttributes.addressOf(Refusal.requirePointer(gid, "gid"));
+    void attach(InetAddress group) throws Refusal, RdmaException {
+        if (adapter.limits.of(DeviceAttr.MAX_MCAST_GRP) == 0) {
+            throw new Refusal(EOPNOTSUPP, "the device has no multicast");
+        }
         if (!groups.contains(group)) {
             queuePair.joinGroup(group);
             groups.add(group);
         }
     }
 
-    void detach(long gid) throws Refusal, RdmaException {
-        InetAddress group = AhAttributes.addressOf(Refusal.requirePointer(gid, "gid"));
+    void detach(InetAddress group) throws Refusal, RdmaException {
         if (!groups.remove(group)) {
             throw Refusal.invalid("the queue pair is not attached to " + Addresses.format(group));
         }
@@ -208,13 +312,19 @@ final class IbvQp extends IbvObject {
     @Override
     void requireUnused() throws Refusal {
         if (!groups.isEmpty()) {
-            throw new Refusal(EBUSY, "the queue pair is still attached to a multicast group");
+            throw busy(
+                    "is still attached to a multicast group",
+                    "call ibv_detach_mcast or rdma_leave_multicast first",
+                    null);
         }
     }
 
     @Override
     void release() {
         queuePair.close();
+        leaveConnection();
+        forgetRequests();
+        adapter.qpsByNumber.remove(queuePair.number());
     }
 
     @Override

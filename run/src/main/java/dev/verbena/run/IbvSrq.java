@@ -26,14 +26,13 @@ final class IbvSrq extends IbvObject {
         super(pd.context, address, pd);
         this.pd = pd;
         Refusal.requirePointer(attr, "srq_init_attr");
-        depth = Refusal.requireAtMost(
-                SrqInitAttr.MAX_WR.get(attr), DeviceAttr.MAX_SRQ_WR.get(adapter.limits), "max_wr");
+        depth = Refusal.requireAtMost(SrqInitAttr.MAX_WR.get(attr), adapter.limits.of(DeviceAttr.MAX_SRQ_WR), "max_wr");
         elements = Math.max(
                 1,
                 Refusal.requireAtMost(
-                        SrqInitAttr.MAX_SGE.get(attr), DeviceAttr.MAX_SRQ_SGE.get(adapter.limits), "max_sge"));
+                        SrqInitAttr.MAX_SGE.get(attr), adapter.limits.of(DeviceAttr.MAX_SRQ_SGE), "max_sge"));
         queue = pd.domain.createSharedReceiveQueue(depth, elements);
-        receives = new ReceivePoster(pd, queue.receiveQueue(), depth, elements);
+        receives = new ReceivePoster(pd, queue.receiveQueue(), () -> true, depth, elements);
         adapter.asyncEvents.sources.put(queue, this);
         SrqInitAttr.MAX_SGE.set(attr, elements);
         Srq.SRQ_CONTEXT.set(address, SrqInitAttr.SRQ_CONTEXT.get(attr));
@@ -71,6 +70,7 @@ final class IbvSrq extends IbvObject {
     void release() {
         adapter.asyncEvents.sources.remove(queue);
         queue.close();
+        receives.watched.onEmptied();
     }
 
     @Override

@@ -1,8 +1,14 @@
 package dev.verbena.run;
 
+import static dev.verbena.rdmacore.ffi.Constants.EBADF;
+import static dev.verbena.rdmacore.ffi.Constants.EINVAL;
 import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
+import static dev.verbena.rdmacore.ffi.Constants.EOPNOTSUPP;
+import static java.util.Objects.requireNonNull;
 
 import dev.verbena.RdmaException;
+import dev.verbena.run.guard.Check;
+import dev.verbena.run.guard.Mistake;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -10,13 +16,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The objects of one kind, by the addresses of their C structures. It never reads through an address, so any that a program passes is safe to look up. Any
- * thread may look up, and the rest needs the lock of {@link Verbs}.
+ * thread may look up, and the rest needs the lock of the {@link Adapter}.
  *
  * <p>A destroyed object's structure stays as it was for a while. The header's inline functions thus still find the library, which refuses the call.
  */
 final class ObjectTable<T extends IbvObject> {
     /** So many objects are destroyed before the first one's address is used again. */
     private static final int QUARANTINE = 64;
+
+    private static final String DESTROY_LAST = "destroy it once, after its last use on any thread";
 
     private final String kind;
     private final MemorySegment structures;
@@ -40,9 +48,22 @@ final class ObjectTable<T extends IbvObject> {
     T get(long address) throws Refusal {
         T object = getEvenIfDestroyed(address);
         if (object.isDestroyed) {
-            throw Refusal.invalid("the " + kind + " is destroyed");
+            throw new Refusal(
+                    EINVAL,
+                    new Mistake(Check.DESTROYED, "the " + kind + " is used after it was destroyed", DESTROY_LAST)
+                            .with("created", object.createdAt)
+                            .with("destroyed", object.destroyedAt));
         }
         return object;
+    }
+
+    /** For a channel, whose descriptor is closed with it. */
+    T getWaitedOn(long address) throws Refusal {
+        try {
+            return get(address);
+        } catch (Refusal gone) {
+            throw new Refusal(EBADF, requireNonNull(gone.mistake));
+        }
     }
 
     T getEvenIfDestroyed(long address) throws Refusal {
@@ -50,7 +71,18 @@ final class ObjectTable<T extends IbvObject> {
         long index = (address - structures.address()) >>> shift;
         T object = index < all.length ? all[(int) index] : null;
         if (object == null || object.address != address) {
-            throw Refusal.invalid("the " + kind + " is " + (address == 0 ? "NULL" : "destroyed, or was never created"));
+            throw new Refusal(
+                    EINVAL,
+                    index < used
+                            ? new Mistake(
+                                    Check.DESTROYED,
+                                    "the " + kind + " is used long after it was destroyed",
+                                    DESTROY_LAST)
+                            : new Mistake(
+                                    Check.POINTER,
+                                    "the " + kind
+                                            + (address == 0 ? " is NULL" : " is not one that the library has created"),
+                                    "pass what the creating call has returned, and check that for failure"));
         }
         return object;
     }
@@ -58,7 +90,7 @@ final class ObjectTable<T extends IbvObject> {
     /** Returns the address of a new object, for which {@code factory} gets a zeroed structure. */
     long create(Factory<T> factory) throws Refusal, RdmaException {
         if (used - free.size() - quarantined.size() == limit) {
-            throw new Refusal(ENOMEM, "the device has no more than " + limit + " of ibv_" + kind);
+            throw new Refusal(limit == 0 ? EOPNOTSUPP : ENOMEM, "the device has no more than " + limit + " of " + kind);
         }
         if (free.isEmpty()) {
             free.push(used++);

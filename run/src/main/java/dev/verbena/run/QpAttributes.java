@@ -17,6 +17,7 @@ import static dev.verbena.rdmacore.ffi.Constants.IBV_QP_RQ_PSN;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QP_SQ_PSN;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QP_TIMEOUT;
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
+import static dev.verbena.run.Refusal.requireAtMost;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.Map.entry;
 
@@ -77,6 +78,23 @@ final class QpAttributes {
         MemorySegment.copy(bytes, 0, MEMORY, JAVA_BYTE, attr, bytes.length);
     }
 
+    /** Writes what the connection manager has agreed on over what the program has set. */
+    static void writeAgreed(Attributes agreed, long attr) {
+        agreed.get(Attribute.PEER_ADDRESS)
+                .ifPresent(peer -> AhAttributes.fill(QpAttr.AH_ATTR.address(attr), peer.getAddress()));
+        agreed.get(Attribute.PATH_MTU).ifPresent(mtu -> QpAttr.PATH_MTU.set(attr, IbEncodings.ofMtu(mtu)));
+        agreed.get(Attribute.PEER_QUEUE_PAIR).ifPresent(number -> QpAttr.DEST_QP_NUM.set(attr, number));
+        agreed.get(Attribute.RECEIVE_PSN).ifPresent(psn -> QpAttr.RQ_PSN.set(attr, psn));
+        agreed.get(Attribute.SEND_PSN).ifPresent(psn -> QpAttr.SQ_PSN.set(attr, psn));
+        agreed.get(Attribute.INBOUND_READS).ifPresent(depth -> QpAttr.MAX_DEST_RD_ATOMIC.set(attr, depth));
+        agreed.get(Attribute.OUTBOUND_READS).ifPresent(depth -> QpAttr.MAX_RD_ATOMIC.set(attr, depth));
+        agreed.get(Attribute.NOT_READY_DELAY)
+                .ifPresent(delay -> QpAttr.MIN_RNR_TIMER.set(attr, IbEncodings.ofRnrTimer(delay)));
+        agreed.get(Attribute.ACK_TIMEOUT).ifPresent(time -> QpAttr.TIMEOUT.set(attr, IbEncodings.ofTimeout(time)));
+        agreed.get(Attribute.RETRIES).ifPresent(count -> QpAttr.RETRY_CNT.set(attr, count));
+        agreed.get(Attribute.NOT_READY_RETRIES).ifPresent(count -> QpAttr.RNR_RETRY.set(attr, count));
+    }
+
     /** Returns what Verbena needs for a step that {@link QpTransitions} has found legal. */
     Attributes forTransition(IbvQp qp, QueuePairState to, int mask) throws Refusal {
         if (to == QueuePairState.ERROR) {
@@ -87,6 +105,9 @@ final class QpAttributes {
             writeTo(attr);
             AhAttributes.requirePort(QpAttr.PORT_NUM.get(attr));
             requireAtMost(QpAttr.PKEY_INDEX.get(attr), 0, "pkey_index");
+            if (qp.adapter.isIwarp) {
+                return Attributes.none();
+            }
             Attributes all = qp.type == IBV_QPT_UD
                     ? Attributes.of(Attribute.QUEUE_KEY, QpAttr.QKEY.get(attr))
                     : Attributes.of(Attribute.REMOTE_ACCESS, AccessFlags.rightsOf(QpAttr.QP_ACCESS_FLAGS.get(attr)));
@@ -96,7 +117,7 @@ final class QpAttributes {
             if ((mask & IBV_QP_SQ_PSN) != 0) {
                 all = all.with(Attribute.SEND_PSN, QpAttr.SQ_PSN.get(attr) & PSN_MASK);
             }
-            return withReliability(all, attr, mask, DeviceAttr.MAX_QP_RD_ATOM.get(qp.adapter.limits));
+            return withReliability(all, attr, mask, qp.adapter.limits);
         }
     }
 
@@ -110,31 +131,25 @@ final class QpAttributes {
     }
 
     /** Most adapters round a Read depth up to a power of two, so programs get away with 0 for 1. */
-    private static Attributes withReliability(Attributes all, long attr, int mask, int maxReads) throws Refusal {
+    private static Attributes withReliability(Attributes all, long attr, int mask, Limits limits) throws Refusal {
         if ((mask & IBV_QP_MIN_RNR_TIMER) != 0) {
             int code = requireAtMost(QpAttr.MIN_RNR_TIMER.get(attr), LARGEST_TIME_CODE, "min_rnr_timer");
             all = all.with(Attribute.NOT_READY_DELAY, IbEncodings.rnrTimer(code));
         }
         if ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) != 0) {
-            int depth = requireAtMost(QpAttr.MAX_DEST_RD_ATOMIC.get(attr), maxReads, "max_dest_rd_atomic");
+            int depth = requireAtMost(
+                    QpAttr.MAX_DEST_RD_ATOMIC.get(attr), limits.of(DeviceAttr.MAX_QP_RD_ATOM), "max_dest_rd_atomic");
             all = all.with(Attribute.INBOUND_READS, Math.max(1, depth));
         }
         if ((mask & IBV_QP_TIMEOUT) != 0) {
             int code = requireAtMost(QpAttr.TIMEOUT.get(attr), LARGEST_TIME_CODE, "timeout");
-            int depth = requireAtMost(QpAttr.MAX_RD_ATOMIC.get(attr), maxReads, "max_rd_atomic");
+            int depth = requireAtMost(
+                    QpAttr.MAX_RD_ATOMIC.get(attr), limits.of(DeviceAttr.MAX_QP_INIT_RD_ATOM), "max_rd_atomic");
             all = all.with(Attribute.ACK_TIMEOUT, code == 0 ? Verbena.FOREVER : IbEncodings.timeout(code))
                     .with(Attribute.RETRIES, QpAttr.RETRY_CNT.get(attr))
                     .with(Attribute.NOT_READY_RETRIES, QpAttr.RNR_RETRY.get(attr))
                     .with(Attribute.OUTBOUND_READS, Math.max(1, depth));
         }
         return all;
-    }
-
-    /** Unlike a limit that a program may look for, this is always a mistake. */
-    private static int requireAtMost(int value, int limit, String name) throws Refusal {
-        if (value < 0 || value > limit) {
-            throw Refusal.invalid(name + " is " + value + ", and can be at most " + limit);
-        }
-        return value;
     }
 }

@@ -1,23 +1,25 @@
 package dev.verbena.run;
 
-import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.verbena.ReceiveQueue;
 import dev.verbena.StagedReceive;
 import dev.verbena.rdmacore.ffi.VerbsStructs.RecvWr;
+import dev.verbena.run.guard.Posted;
+import java.util.function.BooleanSupplier;
 
 /** Posts lists of {@code struct ibv_recv_wr} to a queue pair's receive queue, or to a shared one. Thread-safe. */
 final class ReceivePoster {
-    private final Explanations explanations;
+    final WatchedQueue watched;
+
     private final ReceiveQueue queue;
     private final int depth;
     private final ScatterGatherList list;
 
     /** {@code depth} is what the program was told, which may be 0. */
-    ReceivePoster(IbvPd pd, ReceiveQueue queue, int depth, int elements) {
-        explanations = pd.adapter.explanations;
+    ReceivePoster(IbvPd pd, ReceiveQueue queue, BooleanSupplier isLive, int depth, int elements) {
+        watched = new WatchedQueue(pd.adapter, isLive);
         this.queue = queue;
         this.depth = depth;
         list = new ScatterGatherList(pd, elements);
@@ -36,15 +38,25 @@ final class ReceivePoster {
     }
 
     private void stage(long wr) throws Refusal {
-        long id = RecvWr.WR_ID.get(wr);
         if (queue.depth() - queue.available() >= depth) {
-            throw Refusal.ordinary(ENOMEM, "the receive queue is full");
+            throw watched.full("the receive queue", depth);
         }
         list.requireFits(RecvWr.SG_LIST.get(wr), RecvWr.NUM_SGE.get(wr));
+        list.read(RecvWr.SG_LIST.get(wr), RecvWr.NUM_SGE.get(wr), true);
+        long id = watched.onPosted(RecvWr.WR_ID.get(wr), Posted.Use.RECEIVE, true, list);
         try {
-            list.read(RecvWr.SG_LIST.get(wr), RecvWr.NUM_SGE.get(wr), true);
+            stageList(id);
+        } catch (RuntimeException e) {
+            watched.onWithdrawn(id);
+            throw e;
+        }
+    }
+
+    private void stageList(long id) {
+        try {
+            list.requireValid();
         } catch (LocalError error) {
-            explanations.give("a receive will fail, since " + error.getMessage());
+            watched.onBoundToFail(id, "a receive", error);
             queue.receive(id).failing(error.status);
             return;
         }

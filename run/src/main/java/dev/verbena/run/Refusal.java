@@ -9,7 +9,9 @@ import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
 import static dev.verbena.rdmacore.ffi.Constants.EOPNOTSUPP;
 
 import dev.verbena.RdmaException;
+import dev.verbena.run.guard.Mistake;
 import java.io.Serial;
+import org.jspecify.annotations.Nullable;
 
 /** Why a verb fails, and the error number that it gives. */
 final class Refusal extends Exception {
@@ -18,17 +20,25 @@ final class Refusal extends Exception {
 
     final int errno;
 
-    /** Whether right programs meet it, as when they look for a limit. Any other is explained to the user. */
+    /** Whether right programs meet it, as when they look for a feature. Any other is explained to the user. */
     final boolean isOrdinary;
 
+    /** What the guard reports in place of that explanation. */
+    final transient @Nullable Mistake mistake;
+
     Refusal(int errno, String reason) {
-        this(errno, reason, false);
+        this(errno, reason, false, null);
     }
 
-    private Refusal(int errno, String reason, boolean isOrdinary) {
+    Refusal(int errno, Mistake mistake) {
+        this(errno, mistake.what(), false, mistake);
+    }
+
+    private Refusal(int errno, String reason, boolean isOrdinary, @Nullable Mistake mistake) {
         super(reason, null, false, false);
         this.errno = errno;
         this.isOrdinary = isOrdinary;
+        this.mistake = mistake;
     }
 
     static Refusal invalid(String reason) {
@@ -36,7 +46,7 @@ final class Refusal extends Exception {
     }
 
     static Refusal ordinary(int errno, String reason) {
-        return new Refusal(errno, reason, true);
+        return new Refusal(errno, reason, true, null);
     }
 
     static Refusal unsupported(String what) {
@@ -65,7 +75,7 @@ final class Refusal extends Exception {
     /** Returns an unsigned number of the program's that the device can serve. */
     static int requireAtMost(int value, int limit, String name) throws Refusal {
         if (Integer.compareUnsigned(value, limit) > 0) {
-            throw ordinary(EINVAL, name + " is " + Integer.toUnsignedString(value) + ", and the limit is " + limit);
+            throw invalid(name + " is " + Integer.toUnsignedString(value) + ", and the limit is " + limit);
         }
         return value;
     }

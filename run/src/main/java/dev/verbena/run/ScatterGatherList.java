@@ -6,6 +6,9 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.Region;
 import dev.verbena.Status;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Sge;
+import dev.verbena.run.guard.CallSite;
+import dev.verbena.run.guard.Posted;
+import dev.verbena.run.guard.Range;
 import org.jspecify.annotations.Nullable;
 
 /** The elements of one request, checked against their regions. It is reused for each request of a queue, under that queue's lock. */
@@ -15,17 +18,21 @@ final class ScatterGatherList {
     private final long[] lengths;
     private final @Nullable Region[] regions;
 
+    private final @Nullable IbvMr[] owners;
+
     /** Most requests of a queue use one region, and this spares them the look-up. */
     private @Nullable IbvMr recent;
 
     private int count;
     private long bytes;
+    private @Nullable LocalError error;
 
     ScatterGatherList(IbvPd pd, int limit) {
         this.pd = pd;
         offsets = new long[limit];
         lengths = new long[limit];
         regions = new Region[limit];
+        owners = new IbvMr[limit];
     }
 
     /** Throws if the list is one that an adapter would refuse at the post. */
@@ -42,32 +49,48 @@ final class ScatterGatherList {
         return Integer.toUnsignedLong(Sge.LENGTH.get(element));
     }
 
-    /** Reads an array of {@code struct ibv_sge}. Empty elements are left out, whatever their keys. */
-    void read(long list, int elements, boolean isWritten) throws LocalError {
+    /** Reads an array of {@code struct ibv_sge}. Empty elements are left out, whatever their keys. {@link #requireValid} tells of a wrong one. */
+    void read(long list, int elements, boolean isWritten) {
         count = 0;
         bytes = 0;
-        for (long element = list; element < list + elements * Sge.BYTES; element += Sge.BYTES) {
-            long length = lengthOf(element);
-            if (length > 0) {
-                add(Sge.LKEY.get(element), Sge.ADDR.get(element), length, isWritten);
+        error = null;
+        try {
+            for (long element = list; element < list + elements * Sge.BYTES; element += Sge.BYTES) {
+                long length = lengthOf(element);
+                if (length > 0) {
+                    add(find(Sge.LKEY.get(element)), Sge.ADDR.get(element), length, isWritten);
+                }
             }
+        } catch (LocalError e) {
+            count = 0;
+            error = e;
         }
     }
 
-    private void add(int key, long address, long length, boolean isWritten) throws LocalError {
-        Registration found = find(key).registration;
+    void requireValid() throws LocalError {
+        if (error != null) {
+            throw error;
+        }
+    }
+
+    private void add(IbvMr mr, long address, long length, boolean isWritten) throws LocalError {
+        Registration found = mr.registration;
         long offset = found.offsetOf(address, length);
         if (!found.pd().equals(pd)) {
-            throw protectionError("its region is in another protection domain");
+            throw wrong(
+                    mr, "its region is in another protection domain", "register the memory in the domain of the queue");
         }
         if (offset < 0) {
-            throw protectionError(String.format(
-                    "its %d bytes at 0x%x lie outside its region of %d at 0x%x",
-                    length, address, found.region().length(), found.iova()));
+            throw wrong(
+                    mr,
+                    "its " + new Range(address, length) + " lie outside its region of "
+                            + new Range(found.iova(), found.region().length()),
+                    "keep addr and length inside the region that lkey names");
         }
         if (isWritten && !found.allows(IBV_ACCESS_LOCAL_WRITE)) {
-            throw protectionError("its region lacks IBV_ACCESS_LOCAL_WRITE");
+            throw wrong(mr, "its region lacks IBV_ACCESS_LOCAL_WRITE", "register the memory with that flag");
         }
+        owners[count] = mr;
         regions[count] = found.region();
         offsets[count] = offset;
         lengths[count++] = length;
@@ -78,15 +101,38 @@ final class ScatterGatherList {
         IbvMr mr = recent;
         if (mr == null || mr.key != key || mr.isDestroyed) {
             if (!(pd.adapter.keys.find(key) instanceof IbvMr other && other.key == key)) {
-                throw protectionError("its lkey is not that of a registered region");
+                throw unknown(key);
             }
             recent = mr = other;
         }
         return mr;
     }
 
-    private static LocalError protectionError(String reason) {
-        return new LocalError(Status.LOCAL_PROTECTION_ERROR, reason);
+    private LocalError unknown(int key) {
+        CallSite site =
+                pd.adapter.guard == null ? null : pd.adapter.guard.memory().whereDeregistered(key);
+        LocalError unknown = new LocalError(
+                Status.LOCAL_PROTECTION_ERROR,
+                site == null
+                        ? "its lkey is not that of a registered region"
+                        : "its lkey is that of a region which was deregistered",
+                "take lkey from the ibv_mr that covers the buffer now");
+        unknown.deregisteredAt = site;
+        return unknown;
+    }
+
+    private static LocalError wrong(IbvMr mr, String reason, String fix) {
+        LocalError wrong = new LocalError(Status.LOCAL_PROTECTION_ERROR, reason, fix);
+        wrong.registeredAt = mr.createdAt;
+        return wrong;
+    }
+
+    void addTo(Posted request) {
+        for (int index = 0; index < count; index++) {
+            request.add(
+                    requireNonNull(owners[index]),
+                    new Range(region(index).segment().address() + offsets[index], lengths[index]));
+        }
     }
 
     int count() {

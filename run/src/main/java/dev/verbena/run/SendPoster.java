@@ -1,6 +1,5 @@
 package dev.verbena.run;
 
-import static dev.verbena.rdmacore.ffi.Constants.ENOMEM;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_RC;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_QPT_UD;
@@ -32,11 +31,17 @@ import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
 import dev.verbena.Status;
+import dev.verbena.rdmacore.ffi.VerbsStructs.DeviceAttr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.SendWr;
 import dev.verbena.rdmacore.ffi.VerbsStructs.Sge;
+import dev.verbena.run.guard.CallSite;
+import dev.verbena.run.guard.Check;
+import dev.verbena.run.guard.Mistake;
+import dev.verbena.run.guard.Posted;
 import java.lang.foreign.MemorySegment;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Posts lists of {@code struct ibv_send_wr} to a queue pair. Thread-safe.
@@ -44,6 +49,8 @@ import java.util.concurrent.ConcurrentLinkedQueue;
  * <p>A window is bound or invalidated as its request is posted. Only the completion waits for its turn.
  */
 final class SendPoster {
+    final WatchedQueue watched;
+
     private final IbvQp qp;
     private final SendQueue queue;
     private final int depth;
@@ -58,6 +65,9 @@ final class SendPoster {
     /** Whether a request is bound to fail, so that those behind it must have no effect. */
     volatile boolean isDoomed;
 
+    /** Where {@code ibv_wr_start} was called last. Only the guard is told of that. */
+    private volatile @Nullable CallSite batchBegunAt;
+
     SendPoster(IbvQp qp, int depth, int elements, int inlineBytes, boolean signalsAll) {
         this.qp = qp;
         this.depth = depth;
@@ -65,10 +75,30 @@ final class SendPoster {
         queue = qp.queuePair.sendQueue();
         list = new ScatterGatherList(qp.pd, elements);
         inline = MemorySegment.ofArray(new byte[inlineBytes]);
-        maxLength = qp.adapter
-                .device
-                .capabilities()
-                .limit(qp.type == IBV_QPT_UD ? Limit.DATAGRAM_SIZE : Limit.MESSAGE_SIZE);
+        watched = new WatchedQueue(qp.adapter, qp::isLive);
+        maxLength = qp.type == IBV_QPT_UD
+                ? qp.adapter.device.capabilities().limit(Limit.DATAGRAM_SIZE)
+                : qp.adapter.limits.messageBytes;
+    }
+
+    void onBatchBegun() {
+        batchBegunAt = CallSite.current();
+    }
+
+    /** Carries out {@code ibv_wr_complete}. */
+    void postBatch(long first) throws Refusal, RdmaException {
+        CallSite begun = batchBegunAt;
+        CallSite now = begun == null ? null : CallSite.current();
+        if (begun != null && now != null && now.thread != begun.thread) {
+            qp.adapter.explanations.give(new Mistake(
+                            Check.THREAD,
+                            "ibv_wr_start has locked " + qp
+                                    + " on one thread, and ibv_wr_complete unlocks it on another",
+                            "begin and end a batch on one thread")
+                    .with("begun", begun)
+                    .here("completed"));
+        }
+        postWhole(first, IBV_MW_TYPE_2);
     }
 
     /** Posts the requests before the first that is refused, and leaves the address of that one at {@code refusedOut}. */
@@ -106,11 +136,14 @@ final class SendPoster {
             throw Refusal.invalid("the queue pair is in state " + state + "; bring it to IBV_QPS_RTS first");
         }
         if (queue.depth() - queue.available() + before >= depth) {
-            throw Refusal.ordinary(ENOMEM, "the send queue is full");
+            throw watched.full("the send queue of " + qp, depth);
         }
         int opcode = SendWr.OPCODE.get(wr);
         if (!isKnown(opcode)) {
             throw Refusal.invalid("this type of queue pair has no opcode " + opcode);
+        }
+        if (fetches(opcode)) {
+            requireFetchable(opcode, SendWr.NUM_SGE.get(wr));
         }
         if (opcode == IBV_WR_BIND_MW && qp.adapter.mws.get(SendWr.MW.get(wr)).type != windowType) {
             throw Refusal.invalid("a window of type 1 is bound by ibv_bind_mw, and one of type 2 by a request");
@@ -127,9 +160,18 @@ final class SendPoster {
         }
     }
 
+    private void requireFetchable(int opcode, int elements) throws Refusal {
+        if (opcode == IBV_WR_RDMA_READ) {
+            Refusal.requireAtMost(elements, qp.adapter.limits.of(DeviceAttr.MAX_SGE_RD), "num_sge of a Read");
+        } else if (qp.adapter.limits.of(DeviceAttr.ATOMIC_CAP) == 0) {
+            throw Refusal.invalid("the device has no atomics");
+        }
+    }
+
     private boolean isKnown(int opcode) {
         return switch (opcode) {
-            case IBV_WR_SEND, IBV_WR_SEND_WITH_IMM -> true;
+            case IBV_WR_SEND -> true;
+            case IBV_WR_SEND_WITH_IMM -> !qp.adapter.isIwarp;
             case IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_BIND_MW, IBV_WR_LOCAL_INV ->
                 qp.type != IBV_QPT_UD;
             case IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_SEND_WITH_INV ->
@@ -157,19 +199,27 @@ final class SendPoster {
     }
 
     private void stage(long wr) throws Refusal, RdmaException {
-        long id = SendWr.WR_ID.get(wr);
         int opcode = SendWr.OPCODE.get(wr);
         int flags = SendWr.SEND_FLAGS.get(wr);
         boolean isSignalled = signalsAll || (flags & IBV_SEND_SIGNALED) != 0;
+        boolean isLocal = opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
+        list.read(
+                SendWr.SG_LIST.get(wr), isLocal || isInline(wr, opcode) ? 0 : SendWr.NUM_SGE.get(wr), fetches(opcode));
+        long id = watched.onPosted(
+                SendWr.WR_ID.get(wr), fetches(opcode) ? Posted.Use.TARGET : Posted.Use.SOURCE, isSignalled, list);
         StagedSend staged;
         try {
-            staged = opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV
+            list.requireValid();
+            staged = isLocal
                     ? stageLocal(wr, id, opcode, isSignalled)
                     : addExtras(stageTransfer(wr, id, opcode), wr, opcode, flags);
         } catch (LocalError error) {
-            qp.adapter.explanations.give("a request of " + qp + " will fail, since " + error.getMessage());
+            watched.onBoundToFail(id, "a request of " + qp, error);
             staged = queue.nop(id).failing(error.status);
             isDoomed = true;
+        } catch (Refusal | RdmaException | RuntimeException e) {
+            watched.onWithdrawn(id);
+            throw e;
         }
         if ((flags & IBV_SEND_FENCE) != 0) {
             staged.fenced();
@@ -203,7 +253,6 @@ final class SendPoster {
         if (isInline(wr, opcode)) {
             return stageInline(wr, id, opcode, gather(wr));
         }
-        list.read(SendWr.SG_LIST.get(wr), SendWr.NUM_SGE.get(wr), fetches(opcode));
         requireLength(list.bytes());
         if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
             return stageAtomic(wr, id, opcode);
@@ -304,7 +353,8 @@ final class SendPoster {
         return queue.available() == queue.depth();
     }
 
-    synchronized void onReset() {
+    synchronized void onEmptied() {
+        watched.onEmptied();
         localOpcodes.clear();
         isDoomed = false;
     }

@@ -1,19 +1,36 @@
 package dev.verbena.run;
 
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_CQ_ERR;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_DEVICE_FATAL;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_PORT_ACTIVE;
+import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_PORT_ERR;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_EVENT_SRQ_LIMIT_REACHED;
 import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_1;
-import static dev.verbena.rdmacore.ffi.Constants.IBV_MW_TYPE_2;
+import static java.util.Objects.requireNonNull;
 
 import dev.verbena.RdmaException;
 import dev.verbena.rdmacore.ffi.VerbsStructs.AsyncEvent;
+import dev.verbena.run.guard.Range;
+import org.jspecify.annotations.Nullable;
 
-/** Carries each verb to its object. Its monitor is the lock for creating, changing and destroying. The arguments are those that {@code verbs.c} passes. */
+/** Carries each verb to its object. The arguments are those that {@code verbs.c} passes. Thread-safe. */
 final class Verbs {
     final Adapter adapter;
 
+    /** Most programs never need it. Guarded by the adapter. */
+    private @Nullable CmVerbs cm;
+
     Verbs(Adapter adapter) {
         this.adapter = adapter;
+    }
+
+    private CmVerbs cm() {
+        synchronized (adapter) {
+            if (cm == null) {
+                cm = new CmVerbs(adapter);
+            }
+            return cm;
+        }
     }
 
     /** Returns the verb's result, which is 0 unless it has one. */
@@ -22,10 +39,10 @@ final class Verbs {
             case POLL_CQ -> {
                 return adapter.cqs.get(a).poll((int) b, c);
             }
-            case POST_SEND -> adapter.qps.get(a).sends.post(b, c);
+            case POST_SEND -> adapter.qps.get(a).awaitAccepted().sends.post(b, c);
             case POST_RECV -> adapter.qps.get(a).receives().post(b, c);
             case POST_SRQ_RECV -> adapter.srqs.get(a).receives.post(b, c);
-            case POST_BATCH -> adapter.qps.get(a).sends.postWhole(b, IBV_MW_TYPE_2);
+            case POST_BATCH -> adapter.qps.get(a).awaitAccepted().sends.postBatch(b);
             default -> {
                 return callSeldom(verb, a, b, c, d, e);
             }
@@ -36,12 +53,19 @@ final class Verbs {
     private long callSeldom(Verb verb, long a, long b, long c, long d, long e)
             throws Refusal, RdmaException, InterruptedException {
         switch (verb) {
-            case BIND_MW -> adapter.qps.get(a).sends.postWhole(b, IBV_MW_TYPE_1);
+            case BIND_MW -> adapter.qps.get(a).awaitAccepted().sends.postWhole(b, IBV_MW_TYPE_1);
+            case BEGIN_BATCH -> adapter.qps.get(a).sends.onBatchBegun();
+            case FREE -> requireNonNull(adapter.guard).memory().onFreed(new Range(a, b), c != 0);
+            case OPEN_DEVICE -> adapter.context(a);
+            case QUERY_DEVICE, QUERY_GID -> {}
+            case QUERY_PORT -> {
+                return adapter.asyncEvents.isPortDown ? 1 : 0;
+            }
             case REQ_NOTIFY_CQ -> adapter.cqs.get(a).requestNotification((int) b != 0);
-            case GET_CQ_EVENT -> adapter.channels.get(a).getEvent(b, c);
+            case GET_CQ_EVENT -> adapter.channels.getWaitedOn(a).getEvent(b, c);
             case ACK_CQ_EVENTS -> adapter.cqs.getEvenIfDestroyed(a).countEvents(-b);
             case GET_ASYNC_EVENT -> adapter.context(a).getAsyncEvent(b);
-            case ACK_ASYNC_EVENT -> sourceOf(Refusal.requirePointer(a, "event")).countEvents(-1);
+            case ACK_ASYNC_EVENT -> acknowledge(Refusal.requirePointer(a, "event"));
             case INIT_AH_FROM_WC -> AhAttributes.fillFromCompletion((int) b, c, d, e);
             case DEALLOC_PD -> destroy(adapter.pds, a);
             case DEREG_MR -> destroy(adapter.mrs, a);
@@ -51,38 +75,50 @@ final class Verbs {
             case DESTROY_CQ -> destroy(adapter.cqs, a);
             case DESTROY_SRQ -> destroy(adapter.srqs, a);
             case DESTROY_QP -> destroy(adapter.qps, a);
+            case RDMA_DESTROY_EVENT_CHANNEL -> destroy(cm().channels, a);
+            case CHECK_ID -> cm().ids.get(a);
+            case RDMA_DESTROY_ID -> destroy(cm().ids, a);
+            case RDMA_ACK_CM_EVENT -> destroy(cm().events, a);
             case EXIT -> adapter.onExit();
             default -> {
-                return change(verb, a, b, c, d, e);
+                if (verb == Verb.MODIFY_QP) {
+                    adapter.qps.get(a).awaitAccepted();
+                }
+                synchronized (adapter) {
+                    return verb.isOfCm() ? cm().call(verb, a, b, c, d) : change(verb, a, b, c, d, e);
+                }
             }
         }
         return 0;
     }
 
-    private IbvObject sourceOf(long event) throws Refusal {
+    private void acknowledge(long event) throws Refusal {
         ObjectTable<?> table = switch (AsyncEvent.EVENT_TYPE.get(event)) {
             case IBV_EVENT_CQ_ERR -> adapter.cqs;
             case IBV_EVENT_SRQ_LIMIT_REACHED -> adapter.srqs;
+            case IBV_EVENT_PORT_ERR, IBV_EVENT_PORT_ACTIVE, IBV_EVENT_DEVICE_FATAL -> null;
             default -> adapter.qps;
         };
-        return table.getEvenIfDestroyed(AsyncEvent.ELEMENT.get(event));
+        if (table != null) {
+            table.getEvenIfDestroyed(AsyncEvent.ELEMENT.get(event)).countEvents(-1);
+        }
     }
 
     /** The object's address is not used again while the program has an event for it. */
     private void destroy(ObjectTable<?> table, long address) throws Refusal, InterruptedException {
         IbvObject object;
-        synchronized (this) {
+        synchronized (adapter) {
             object = table.get(address);
             object.requireUnused();
             object.destroy();
         }
         object.awaitAcknowledgements();
-        synchronized (this) {
+        synchronized (adapter) {
             object.retire();
         }
     }
 
-    private synchronized long change(Verb verb, long a, long b, long c, long d, long e) throws Refusal, RdmaException {
+    private long change(Verb verb, long a, long b, long c, long d, long e) throws Refusal, RdmaException {
         switch (verb) {
             case REREG_MR -> adapter.mrs.get(a).reregister((int) (b >>> Integer.SIZE), (int) b, c, d, e);
             case RESIZE_CQ -> adapter.cqs.get(a).resize((int) b);
@@ -90,8 +126,8 @@ final class Verbs {
             case QUERY_SRQ -> adapter.srqs.get(a).query(b);
             case MODIFY_QP -> adapter.qps.get(a).modify(b, (int) c);
             case QUERY_QP -> adapter.qps.get(a).query(b, c);
-            case ATTACH_MCAST -> adapter.qps.get(a).attach(b);
-            case DETACH_MCAST -> adapter.qps.get(a).detach(b);
+            case ATTACH_MCAST -> adapter.qps.get(a).attach(AhAttributes.groupAt(adapter, b));
+            case DETACH_MCAST -> adapter.qps.get(a).detach(AhAttributes.groupAt(adapter, b));
             case CLOSE_DEVICE -> adapter.closeContext(a);
             default -> {
                 return create(verb, a, b, c, d, e);

@@ -40,6 +40,12 @@ class LauncherTest {
                 "--nonsense -- true | 2 | unknown option '--nonsense'",
                 "--provider native -- true | 2 | provider",
                 "--faults loss=much -- true | 2 | loss=much",
+                "--faults ibv_reg_mr=ENOPE -- true | 2 | choose an error from [EPERM,",
+                "--faults ibv_nothing=EIO -- true | 2 | the calls that can fail are ibv_post_send,",
+                "--limits mlx9 -- true | 2 | adapters [bnxt_re, cxgb4, irdma, mlx5]",
+                "--limits max_sge=0 -- true | 2 | max_sge must be at least 1",
+                "--guard-skip leaks -- true | 2 | unknown check 'leaks'",
+                "--guard-exit 0 -- true | 2 | from 1 to 255",
                 "--bind 0.0.0.0 -- true | 2 | --bind takes one address",
                 "--pcap . -- true | 2 | --pcap takes the name of a file"
             })
@@ -67,7 +73,7 @@ class LauncherTest {
         programs.environment.put("CC", "no-such-compiler");
         Programs.Outcome outcome = programs.start(
                 List.of(Programs.ROOT.resolve("run/build-library").toString()));
-        assertThat(outcome.err()).contains("install gcc libc6-dev libibverbs-dev");
+        assertThat(outcome.err()).contains("install gcc libc6-dev libibverbs-dev librdmacm-dev");
         assertThat(outcome.status()).isOne();
     }
 }

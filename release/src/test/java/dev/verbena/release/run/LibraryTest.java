@@ -10,6 +10,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The verbs, as a C program sees them. */
@@ -27,6 +28,12 @@ class LibraryTest {
     @Test
     void rightProgramsWork() throws Exception {
         programs.assertPasses("transfers", programs.compile("transfers"));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"roce", "iwarp"})
+    void theConnectionManagerWorks(String provider) throws Exception {
+        programs.assertPasses("connections", programs.compile("connections"), "--provider", provider);
     }
 
     @Test
@@ -53,8 +60,9 @@ class LibraryTest {
         programs.environment.put("CFLAGS", "-O0 " + String.join(" ", sanitizers));
         programs.start(List.of(Programs.ROOT.resolve("run/build-library").toString()))
                 .assertSucceeded();
-        for (String name : List.of("transfers", "errors")) {
-            programs.assertPasses(name, programs.compile(name, sanitizers));
+        programs.assertPasses("errors", programs.compile("errors", sanitizers));
+        for (String name : List.of("transfers", "connections")) {
+            programs.assertPasses(name, programs.compile(name, sanitizers), "--guard");
         }
     }
 
@@ -67,16 +75,16 @@ class LibraryTest {
 
     /** A program binds them as it loads. A symbol without a version fits any. */
     @ParameterizedTest
-    @ValueSource(strings = {"x86_64", "aarch64"})
-    void eachSymbolOfTheSystemsLibraryExists(String machine) throws Exception {
-        Path ours = Programs.NATIVE.resolve("linux-" + machine + "/libverbena-run.so");
+    @CsvSource({"x86_64, libibverbs.so", "aarch64, libibverbs.so", "x86_64, librdmacm.so", "aarch64, librdmacm.so"})
+    void eachSymbolOfTheSystemsLibraryExists(String machine, String library) throws Exception {
+        Path ours = Programs.NATIVE.resolve("linux-" + machine, library);
         assumeTrue(Files.exists(ours), "needs a compiler for " + machine);
-        String theirs = programs.start(List.of("cc", "-print-file-name=libibverbs.so"))
+        String theirs = programs.start(List.of("cc", "-print-file-name=" + library))
                 .out()
                 .strip();
         List<String> defined = symbolsOf(ours.toString());
         assertThat(symbolsOf(theirs))
-                .hasSizeGreaterThan(100)
+                .hasSizeGreaterThan(60)
                 .allMatch(symbol -> defined.contains(symbol) || defined.contains(symbol.replaceFirst("@@.*", "")));
     }
 

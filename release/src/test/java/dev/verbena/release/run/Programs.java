@@ -16,6 +16,7 @@ import java.util.regex.Pattern;
 final class Programs {
     static final Path ROOT = Path.of("..").toAbsolutePath().normalize();
     static final Path SOURCES = ROOT.resolve("run/src/test/c");
+    static final Path EXAMPLES = ROOT.resolve("run/examples");
     static final Path NATIVE = ROOT.resolve("run/target/native");
     static final String MACHINE = System.getProperty("os.arch").replace("amd64", "x86_64");
 
@@ -57,7 +58,8 @@ final class Programs {
                 .toString();
         List<String> command = new ArrayList<>(
                 List.of("cc -std=gnu17 -D_GNU_SOURCE -g -Wall -Wextra -Wno-unused-parameter -Werror -o".split(" ")));
-        command.addAll(List.of(program, source.toString()));
+        command.addAll(
+                List.of(program, source.toString(), EXAMPLES.resolve("ends.c").toString()));
         command.addAll(more);
         command.addAll(List.of("-libverbs", "-lrdmacm", "-lpthread"));
         start(command).assertSucceeded();

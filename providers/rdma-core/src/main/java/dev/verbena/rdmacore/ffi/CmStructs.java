@@ -16,6 +16,15 @@ public final class CmStructs {
 
     public static final class RdmaCmId {
         public static final U64 VERBS = new U64(0);
+        public static final U64 CHANNEL = new U64(8);
+        public static final U64 CONTEXT = new U64(16);
+        public static final U64 QP = new U64(24);
+        public static final Part SGID = new Part(288, 16);
+        public static final Part DGID = new Part(304, 16);
+        public static final U16 PKEY = new U16(320);
+        public static final U32 PS = new U32(344);
+        public static final U64 PD = new U64(400);
+        public static final U32 QP_TYPE = new U32(408);
         public static final Part SOURCE = new Part(32, 128);
         public static final Part DESTINATION = new Part(160, 128);
         public static final U64 EVENT = new U64(352);
@@ -24,6 +33,7 @@ public final class CmStructs {
     }
 
     public static final class RdmaCmEvent {
+        public static final long BYTES = 80;
         public static final U64 ID = new U64(0);
         public static final U64 LISTEN_ID = new U64(8);
         public static final U32 EVENT = new U32(16);

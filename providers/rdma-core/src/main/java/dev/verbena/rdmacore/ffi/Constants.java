@@ -126,10 +126,18 @@ public final class Constants {
     public static final int RDMA_CM_EVENT_ESTABLISHED = 9;
     public static final int RDMA_CM_EVENT_DISCONNECTED = 10;
     public static final int RDMA_CM_EVENT_DEVICE_REMOVAL = 11;
+    public static final int RDMA_CM_EVENT_MULTICAST_JOIN = 12;
+    public static final int RDMA_CM_EVENT_MULTICAST_ERROR = 13;
+    public static final int RDMA_CM_EVENT_TIMEWAIT_EXIT = 15;
+    public static final int RDMA_MAX_RESP_RES = 0xFF;
+    public static final int RDMA_OPTION_ID_TOS = 0;
+    public static final int RDMA_OPTION_ID_REUSEADDR = 1;
+    public static final int RDMA_OPTION_ID_AFONLY = 2;
 
     public static final int EPERM = 1;
     public static final int EIO = 5;
 
+    public static final int EBADF = 9;
     public static final int EAGAIN = 11;
     public static final int ENOMEM = 12;
     public static final int EACCES = 13;
@@ -148,6 +156,13 @@ public final class Constants {
     public static final int ETIMEDOUT = 110;
     public static final int ECONNREFUSED = 111;
     public static final int EHOSTUNREACH = 113;
+    public static final int EAFNOSUPPORT = 97;
+    public static final int ECONNRESET = 104;
+    public static final int EISCONN = 106;
+
+    public static final int AF_UNIX = 1;
+    public static final int SOCK_DGRAM = 2;
+    public static final int SOCK_CLOEXEC = 0x80000;
 
     static final int AF_INET = 2;
     static final int AF_INET6 = 10;

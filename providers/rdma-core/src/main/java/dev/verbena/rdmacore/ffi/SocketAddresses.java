@@ -17,6 +17,13 @@ public final class SocketAddresses {
     /** Returns the address of a new one. */
     public static long allocate(Arena arena, InetSocketAddress address) {
         long out = Downcalls.allocate(arena, SockaddrIn6.BYTES);
+        write(address, out);
+        return out;
+    }
+
+    /** {@code out} has room for either kind. */
+    public static void write(InetSocketAddress address, long out) {
+        StructMember.MEMORY.asSlice(out, SockaddrIn6.BYTES).fill((byte) 0);
         boolean ipv6 = address.getAddress() instanceof Inet6Address;
         SockaddrIn.FAMILY.set(out, ipv6 ? AF_INET6 : AF_INET);
         SockaddrIn.PORT.set(out, Short.reverseBytes((short) address.getPort()));
@@ -26,7 +33,10 @@ public final class SocketAddresses {
         if (address.getAddress() instanceof Inet6Address scoped) {
             SockaddrIn6.SCOPE.set(out, scoped.getScopeId());
         }
-        return out;
+    }
+
+    public static boolean isIp(long in) {
+        return SockaddrIn.FAMILY.get(in) == AF_INET || SockaddrIn.FAMILY.get(in) == AF_INET6;
     }
 
     public static InetSocketAddress read(long in) {

@@ -85,6 +85,9 @@ final class AbiAssertions {
             RdmaCmId.SOURCE route.addr.src_storage
             RdmaCmId.DESTINATION route.addr.dst_storage
             RdmaCmId.PATH_REC route.path_rec
+            RdmaCmId.SGID route.addr.addr.ibaddr.sgid
+            RdmaCmId.DGID route.addr.addr.ibaddr.dgid
+            RdmaCmId.PKEY route.addr.addr.ibaddr.pkey
             RdmaCmEvent rdma_cm_event
             RdmaCmEvent.CONN param.conn
             RdmaCmEvent.UD param.ud

@@ -1,0 +1,47 @@
+// Tells the guard of the memory that a program gives back. It is loaded only with --guard.
+#include "../library.h"
+#include <malloc.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+
+EXPORT void free(void *block) {
+    // dlsym may call this as it looks for the next one.
+    static __thread __attribute__((tls_model("initial-exec"))) volatile bool is_looking;
+    static void (*_Atomic next_free)(void *);
+    if (!block || is_looking)
+        return;
+    if (!next_free) {
+        is_looking = true;
+        next_free = dlsym(RTLD_NEXT, "free");
+        is_looking = false;
+    }
+    if (verbena_watches_memory())
+        verbena_on_free((uintptr_t)block, malloc_usable_size(block), false);
+    next_free(block);
+}
+
+EXPORT void *realloc(void *block, size_t length) {
+    uintptr_t start = (uintptr_t)block;
+    size_t before = block && verbena_watches_memory() ? malloc_usable_size(block) : 0;
+    void *result = NEXT(realloc)(block, length);
+    if (before && (uintptr_t)result != start && (result || length == 0))
+        verbena_on_free(start, before, false);
+    return result;
+}
+
+EXPORT int munmap(void *start, size_t length) {
+    if (verbena_watches_memory())
+        verbena_on_free((uintptr_t)start, length, true);
+    return NEXT(munmap)(start, length);
+}
+
+EXPORT void *mremap(void *start, size_t before, size_t length, int flags, ...) {
+    va_list arguments;
+    va_start(arguments, flags);
+    void *result = NEXT(mremap)(start, before, length, flags, flags & MREMAP_FIXED ? va_arg(arguments, void *) : NULL);
+    va_end(arguments);
+    size_t kept = result == start ? length : 0;
+    if (result != MAP_FAILED && kept < before && verbena_watches_memory())
+        verbena_on_free((uintptr_t)start + kept, before - kept, true);
+    return result;
+}

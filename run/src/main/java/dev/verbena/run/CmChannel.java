@@ -1,0 +1,30 @@
+package dev.verbena.run;
+
+import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import dev.verbena.rdmacore.ffi.CmStructs.EventChannel;
+
+/** An event channel of the connection manager. Its descriptor counts the events, which wait with their IDs. */
+final class CmChannel extends IbvObject {
+    final EventFile events;
+
+    /** Takes the descriptor over, unless it throws. */
+    CmChannel(IbvContext context, long address, int descriptor) throws Refusal {
+        super(context, address);
+        events = new EventFile(descriptor);
+        MEMORY.set(JAVA_LONG, address, 0);
+        EventChannel.FD.set(address, descriptor);
+    }
+
+    @Override
+    void release() {
+        EventChannel.FD.set(address, -1);
+        events.close();
+    }
+
+    @Override
+    public String toString() {
+        return "event channel";
+    }
+}
