@@ -18,8 +18,7 @@ import java.util.regex.Pattern;
 /** Reads {@code name=value} parts with commas between them. Case and spaces around any token do not matter. */
 final class FaultParser {
     private static final String NAMES =
-            "delay, loss, duplicate, reorder, corrupt, reset, partition, down, fail, seed, send,"
-                    + " receive, or a call such as ibv_reg_mr";
+            "delay, loss, duplicate, reorder, corrupt, reset, partition, down, fail, seed, send, receive, ibv_*, rdma_*";
     private static final String TIMES = "; a time has a unit (us, ms, s, min, h) and is at most 24h";
     private static final String NUMBER = "(\\d{1,12}(?:\\.\\d{1,12})?|\\.\\d{1,12})";
     private static final Pattern TIME = Pattern.compile(NUMBER + "\\s*(us|ms|s|min|h)");
@@ -96,7 +95,7 @@ final class FaultParser {
             case "fail" -> failingCall = whole(value, 1, "write which call fails, counting from 1, as in fail=12");
             case "seed" ->
                 seed = OptionalLong.of(whole(value, Long.MIN_VALUE, "write a whole number of 64 bits, as in seed=7"));
-            default -> throw invalid("write name=value, with a name from: " + NAMES);
+            default -> throw invalid("write name=value, with one of: " + NAMES);
         }
         if (!seen.add(name)) {
             throw invalid(name + " is given twice; keep one");
