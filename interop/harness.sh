@@ -10,9 +10,9 @@ passed=0
 failed=0
 port=7000
 # For any one program or condition. The guest is emulated, and its host may be busy.
-patience=${PATIENCE:-90}
+patience=90
 # A failure can cost that wait twice, so this bounds the run.
-max_failures=${MAXF:-5}
+max_failures=5
 # What runs a program on our side of the link. Until a guest is booted, that is loopback.
 our_side=()
 provider=iwarp

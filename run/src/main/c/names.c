@@ -90,3 +90,6 @@ EXPORT enum ibv_rate mult_to_ibv_rate(int multiple) {
 EXPORT enum ibv_rate mbps_to_ibv_rate(int mbps) {
     return (enum ibv_rate)find_rate(0, 0, mbps).code;
 }
+
+// A variable of the vendors' libraries.
+EXPORT _Bool verbs_allow_disassociate_destroy;

@@ -18,6 +18,3 @@ EXPORT void *verbena_returns_null(void) {
     errno = EOPNOTSUPP;
     return NULL;
 }
-
-// A variable of the vendors' libraries.
-EXPORT _Bool verbs_allow_disassociate_destroy;

@@ -95,7 +95,7 @@ final class FaultParser {
             case "fail" -> failingCall = whole(value, 1, "write which call fails, counting from 1, as in fail=12");
             case "seed" ->
                 seed = OptionalLong.of(whole(value, Long.MIN_VALUE, "write a whole number of 64 bits, as in seed=7"));
-            default -> throw invalid("write name=value, with one of: " + NAMES);
+            default -> throw invalid("write name=value, with: " + NAMES);
         }
         if (!seen.add(name)) {
             throw invalid(name + " is given twice; keep one");
