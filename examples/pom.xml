@@ -35,6 +35,11 @@
       <artifactId>verbena-rdma-core</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.verbena</groupId>
+      <artifactId>verbena-testkit</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

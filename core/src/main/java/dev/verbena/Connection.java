@@ -3,10 +3,13 @@ package dev.verbena;
 import dev.verbena.internal.Checks;
 import dev.verbena.internal.connection.Endpoint;
 import dev.verbena.internal.connection.Session;
+import dev.verbena.internal.connection.Transfers;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A reliable connection with blocking calls, made for virtual threads. Any number of threads may use it at once.
@@ -15,16 +18,19 @@ import java.util.Map;
  * not copied, and work on {@link Region}s. Waiting for a message has no deadline unless it is given one, and
  * keep-alives find a dead peer. Every other call ends by its own deadline, or that of the {@link ConnectionOptions}.
  *
- * <p>A message call that times out or is interrupted before its message has begun leaves the connection usable. Any
- * other that gives up ends the connection, and no byte lands in its memory after it has returned.
+ * <p>Cancelling a call leaves the connection to the other threads. A {@code send} that times out or is interrupted has delivered
+ * nothing, and such a {@code receive} has taken nothing. A Read, a Write or an atomic cannot be taken back once it is posted, so an interrupt
+ * takes effect when the 16 MiB in flight have landed. No byte lands in a call's memory after it has returned.
  */
 public final class Connection implements AutoCloseable {
     private final Session session;
     private final Endpoint endpoint;
+    private final Transfers transfers;
 
     Connection(Session session) {
         this.session = session;
         this.endpoint = session.endpoint;
+        this.transfers = endpoint.transfers;
     }
 
     /** Returns the two addresses, the peer's private data and the agreed Read depths. */
@@ -55,6 +61,25 @@ public final class Connection implements AutoCloseable {
         return !endpoint.hasEnded();
     }
 
+    public void send(byte[] message) throws RdmaException {
+        send(MemorySegment.ofArray(message));
+    }
+
+    public void send(byte[] source, int offset, int length) throws RdmaException {
+        send(MemorySegment.ofArray(source), offset, length);
+    }
+
+    /** Sends the remaining bytes as one message, and moves the position past them. */
+    public void send(ByteBuffer message) throws RdmaException {
+        send(message, endpoint.settings.timeout);
+    }
+
+    /** Sends the remaining bytes as one message, and moves the position past them. If it throws, the position stays. */
+    public void send(ByteBuffer message, Duration limit) throws RdmaException {
+        send(MemorySegment.ofBuffer(message), 0, message.remaining(), limit);
+        message.position(message.limit());
+    }
+
     public void send(MemorySegment message) throws RdmaException {
         send(message, 0, message.byteSize());
     }
@@ -70,13 +95,46 @@ public final class Connection implements AutoCloseable {
     }
 
     /**
-     * Waits until every message that was sent has reached the peer's buffers. If the device lacks {@link
+     * Waits until every message that was sent has reached the peer's buffers, and every {@link Transfer} is done. If the device lacks {@link
      * Feature#ACKNOWLEDGED_COMPLETIONS} and the peer serves no Reads, it waits until they have left.
      *
      * @throws RdmaException if that is not known by the timeout, which ends the connection, or it has ended without them
      */
     public void flush() throws RdmaException {
         session.flush();
+    }
+
+    /** Receives a message of any length up to 64 MiB. It waits without a deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
+    public byte @Nullable [] receive() throws RdmaException {
+        return receive(endpoint.settings.idleTimeout);
+    }
+
+    /**
+     * Receives one whole message into a new array.
+     *
+     * @return null once the peer has closed the connection and all its messages are taken
+     * @throws RdmaException with {@link Reason#MESSAGE_TOO_LONG} if it is longer than 64 MiB, or {@link Reason#OUT_OF_RESOURCES} if the heap has no
+     *     room for it. The message is kept for a call with a buffer
+     */
+    public byte @Nullable [] receive(Duration limit) throws RdmaException {
+        return session.<byte @Nullable []>get("receive from", () -> endpoint.receiver.receive(limit));
+    }
+
+    /** Receives one whole message into the start of an array, as {@link #receive(MemorySegment)} does. */
+    public int receive(byte[] target) throws RdmaException {
+        return (int) receive(MemorySegment.ofArray(target));
+    }
+
+    /** Receives one whole message at the position, and moves that past it, as {@link #receive(MemorySegment)} does. */
+    public int receive(ByteBuffer target) throws RdmaException {
+        return receive(target, endpoint.settings.idleTimeout);
+    }
+
+    /** Receives one whole message at the position, and moves that past it, as {@link #receive(MemorySegment, Duration)} does. */
+    public int receive(ByteBuffer target, Duration limit) throws RdmaException {
+        int length = (int) receive(MemorySegment.ofBuffer(target), limit);
+        target.position(target.position() + Math.max(length, 0));
+        return length;
     }
 
     /** Receives one whole message. It waits without a deadline, unless {@link ConnectionOptions#withTimeout} has set one. */
@@ -94,7 +152,7 @@ public final class Connection implements AutoCloseable {
         return session.call("receive from", () -> endpoint.receiver.receive(target, limit));
     }
 
-    /** Waits for a message, and returns what {@link #receive} would return, without taking it. */
+    /** Waits for a message and returns its length, or -1 at the end, without taking it. A long message's sender may yet give it up. */
     public long peekLength(Duration limit) throws RdmaException {
         return session.call("receive from", () -> endpoint.receiver.peekLength(limit));
     }
@@ -104,7 +162,13 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = source.slice(sourceOffset, length);
         Checks.range("region", targetOffset, length, target.length());
-        session.run("read from", () -> endpoint.transfers.read(range, target, targetOffset));
+        session.run("read from", () -> transfers.run(transfers.reading(range), target, targetOffset, length));
+    }
+
+    /** Starts a {@link #read}, and returns without waiting for it. It waits for room while 16 transfers, or parts of 16 MiB, are in flight. */
+    public Transfer startRead(RemoteRegion source, long sourceOffset, Region target, long targetOffset, long length)
+            throws RdmaException {
+        return start("read from", transfers.reading(source.slice(sourceOffset, length)), target, targetOffset, length);
     }
 
     /**
@@ -116,18 +180,29 @@ public final class Connection implements AutoCloseable {
             throws RdmaException {
         RemoteRegion range = target.slice(targetOffset, length);
         Checks.range("region", sourceOffset, length, source.length());
-        session.run("write to", () -> endpoint.transfers.write(source, sourceOffset, range));
+        session.run("write to", () -> transfers.run(transfers.writing(range), source, sourceOffset, length));
+    }
+
+    /** Starts a {@link #write}, and returns without waiting for it. It waits for room while 16 transfers, or parts of 16 MiB, are in flight. */
+    public Transfer startWrite(Region source, long sourceOffset, RemoteRegion target, long targetOffset, long length)
+            throws RdmaException {
+        return start("write to", transfers.writing(target.slice(targetOffset, length)), source, sourceOffset, length);
+    }
+
+    private Transfer start(String name, Transfers.Operation operation, Region local, long offset, long length)
+            throws RdmaException {
+        Checks.range("region", offset, length, local.length());
+        return new Transfer(session, name, session.get(name, () -> transfers.start(operation, local, offset, length)));
     }
 
     /** Adds to an aligned 64-bit word of the peer, and returns its former value. Needs {@link Feature#ATOMICS}. */
     public long fetchAndAdd(RemoteRegion target, long offset, long addend) throws RdmaException {
-        return session.call("fetch and add at", () -> endpoint.transfers.fetchAndAdd(target, offset, addend));
+        return session.call("fetch and add at", () -> transfers.fetchAndAdd(target, offset, addend));
     }
 
     /** Sets a word of the peer to {@code update} if it is {@code expected}, and returns its former value. */
     public long compareAndSwap(RemoteRegion target, long offset, long expected, long update) throws RdmaException {
-        return session.call(
-                "compare and swap at", () -> endpoint.transfers.compareAndSwap(target, offset, expected, update));
+        return session.call("compare and swap at", () -> transfers.compareAndSwap(target, offset, expected, update));
     }
 
     /** Allocates a region that closes with this connection, unless it is closed before. */
@@ -151,7 +226,7 @@ public final class Connection implements AutoCloseable {
     }
 
     /**
-     * Waits, up to the timeout, until the messages that were sent have arrived and the peer has been told that they
+     * Waits, up to the timeout, until the messages that were sent and the transfers that were started have arrived, and the peer has been told that they
      * were all. Then frees everything. Calls that are waiting in other threads fail. Safe to call twice, and from any
      * thread.
      *

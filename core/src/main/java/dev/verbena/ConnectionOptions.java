@@ -52,6 +52,14 @@ public final class ConnectionOptions {
         });
     }
 
+    /**
+     * Has {@code connect} try again for this long while the server is away: nothing listens, nothing answers, or the connection breaks
+     * before it is up. The pause between tries doubles from 10 ms to 1 s. A rejection is an answer, and is not tried again.
+     */
+    public ConnectionOptions withConnectRetry(Duration limit) {
+        return with(copy -> copy.connectRetry = Checks.positive("the time to retry", limit));
+    }
+
     /** Sets the private data, Read depths and deadline for connecting. Flow control takes 12 bytes of private data. */
     public ConnectionOptions withParameters(ConnectParameters connectParameters) {
         return with(copy -> copy.parameters = requireNonNull(connectParameters));

@@ -133,6 +133,23 @@ public final class Device implements AutoCloseable {
         return new Listener(connections, local, options.settings);
     }
 
+    /** Starts a server with the {@linkplain ConnectionOptions#defaults default options}. */
+    public Listener serve(InetSocketAddress local, Listener.Handler handler) throws RdmaException {
+        return serve(local, ConnectionOptions.defaults(), handler);
+    }
+
+    /**
+     * Listens, and {@linkplain Listener#serve serves} on a virtual thread until the listener is closed. Such threads do not keep the JVM
+     * alive, so a program that only serves calls {@link Listener#join}.
+     */
+    public Listener serve(InetSocketAddress local, ConnectionOptions options, Listener.Handler handler)
+            throws RdmaException {
+        requireNonNull(handler);
+        Listener listener = listen(local, options);
+        listener.serveInBackground(handler);
+        return listener;
+    }
+
     /** Returns the means to connect bare queue pairs. */
     public ConnectionManager connectionManager() {
         return connectionManager;

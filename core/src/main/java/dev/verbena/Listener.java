@@ -9,10 +9,14 @@ import dev.verbena.internal.connection.Session;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /** A listening port that yields {@link Connection}s. Thread-safe. */
 public final class Listener implements AutoCloseable {
     private static final Failure STOPPED = new Failure(Reason.CLOSED, "the listener has stopped serving");
+
+    /** Bound while a handler runs. */
+    private static final ScopedValue<Listener> HANDLING = ScopedValue.newInstance();
 
     private final Device device;
     private final ConnectionSettings settings;
@@ -24,10 +28,17 @@ public final class Listener implements AutoCloseable {
     /** Set once the served connections are cut off, so that one which is just starting is too. */
     private volatile boolean stopped;
 
+    /** Whether the thread of {@link Device#serve} runs. */
+    private volatile boolean servesInBackground;
+
+    private volatile @Nullable RdmaException backgroundFailure;
+    private final WaitSet joiners;
+
     Listener(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings) throws RdmaException {
         this.device = connections.device;
         this.settings = settings;
         served = new ConnectionGroup(device);
+        joiners = new WaitSet(device);
         arrivals = new AcceptQueue(connections, local, settings);
         acceptor = arrivals.acceptor;
         device.addCloseHook(stop);
@@ -74,6 +85,36 @@ public final class Listener implements AutoCloseable {
         }
     }
 
+    void serveInBackground(Handler handler) {
+        servesInBackground = true;
+        device.startThread("verbena-accept", () -> {
+            try {
+                serve(handler);
+            } catch (RdmaException e) {
+                backgroundFailure = e;
+                Log.warn("stopped serving on " + Addresses.format(localAddress()) + ": " + e.getMessage());
+            } finally {
+                stopListening();
+                servesInBackground = false;
+                joiners.wakeAll();
+            }
+        });
+    }
+
+    /**
+     * Waits until the listener is closed and every handler has ended.
+     *
+     * @throws RdmaException what ended the server of {@link Device#serve}, if it failed, or with {@link Reason#INTERRUPTED}
+     */
+    public void join() throws RdmaException {
+        joiners.await(() -> stopped && !servesInBackground, device.deadlineAfter(Verbena.FOREVER));
+        served.awaitEmpty(Verbena.FOREVER);
+        RdmaException failure = backgroundFailure;
+        if (failure != null) {
+            throw new RdmaException("serve on " + Addresses.format(localAddress()), failure.failure());
+        }
+    }
+
     private void start(Session connection, Handler handler, ConnectionGroup own) {
         served.add(connection);
         own.add(connection);
@@ -82,7 +123,7 @@ public final class Listener implements AutoCloseable {
         }
         device.startThread("verbena-serve", () -> {
             try {
-                serveOne(connection, handler);
+                ScopedValue.where(HANDLING, this).run(() -> serveOne(connection, handler));
             } finally {
                 served.remove(connection);
                 own.remove(connection);
@@ -135,16 +176,28 @@ public final class Listener implements AutoCloseable {
             arrivals.close();
             return served.awaitEmpty(limit);
         } finally {
-            close();
+            stopListening();
         }
     }
 
     /**
      * Stops listening, and cuts off the connections under {@link #serve}, whose peers see a failure. Those that {@link #accept}
-     * returned stay open.
+     * returned stay open. A listener from {@link Device#serve} then waits for its handlers, up to the {@linkplain ConnectionOptions#withTimeout
+     * timeout}, so that what they use can be closed next. It does not wait in a handler, or once the thread is interrupted.
      */
     @Override
     public void close() {
+        stopListening();
+        if (servesInBackground && !HANDLING.isBound()) {
+            try {
+                joiners.await(() -> !servesInBackground, device.deadlineAfter(settings.timeout));
+            } catch (RdmaException interrupted) {
+                // The handlers end by themselves.
+            }
+        }
+    }
+
+    private void stopListening() {
         acceptor.close();
         stop();
         device.removeCloseHook(stop);
@@ -154,6 +207,7 @@ public final class Listener implements AutoCloseable {
         arrivals.close();
         stopped = true;
         served.snapshot().forEach(connection -> connection.cutOff(STOPPED));
+        joiners.wakeAll();
     }
 
     /** Has this closed on another thread, which is the way to close it from a callback. */

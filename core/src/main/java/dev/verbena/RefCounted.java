@@ -31,6 +31,11 @@ abstract class RefCounted extends Resource {
         }
     }
 
+    /** Returns whether this is open, and no request refers to it. */
+    final boolean isIdle() {
+        return requests.get() == 0;
+    }
+
     /** If no request refers to this, keeps new ones out, and returns true. The caller then closes this. */
     final boolean tryBeginClose() {
         return requests.compareAndSet(0, CLOSED);

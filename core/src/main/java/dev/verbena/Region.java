@@ -35,6 +35,9 @@ public final class Region extends RefCounted {
 
     private volatile boolean revoked;
 
+    /** Whether it may have grants. Set under the lifecycle lock. */
+    private volatile boolean shared;
+
     /** With an {@code original}, this is an alias: memory of that, registered again in another domain. It closes with either. */
     Region(
             ProtectionDomain domain,
@@ -222,6 +225,16 @@ public final class Region extends RefCounted {
             throw new IllegalStateException(this + " is revoked");
         }
         device.requireRoomFor(Grant.class, Limit.GRANTS);
+        shared = true;
+    }
+
+    void closeGrantsIfShared() {
+        if (shared) {
+            try (var _ = device.lifecycle.hold()) {
+                shared = false;
+                closeGrants();
+            }
+        }
     }
 
     private Set<Access> checkGrant(long offset, long length, Access... access) {

@@ -8,30 +8,27 @@ import dev.verbena.Listener;
 import dev.verbena.Verbena;
 import java.io.EOFException;
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 
-/** Messages on a {@link Connection}: the server sends back whatever it receives, up to 64 KiB at a time. */
+/** Messages on a {@link Connection}: the server sends back whatever it receives. */
 final class Echo {
     private Echo() {}
 
     static void serve(Listener listener) throws IOException {
-        listener.serve(
-                peer -> { // on a virtual thread for each client
-                    MemorySegment buffer = MemorySegment.ofArray(new byte[64 * 1024]);
-                    for (long length; (length = peer.receive(buffer)) >= 0; ) {
-                        peer.send(buffer, 0, length);
-                    }
-                });
+        // The handler runs on a virtual thread for each client.
+        listener.serve(peer -> {
+            for (byte[] message; (message = peer.receive()) != null; ) {
+                peer.send(message);
+            }
+        });
     }
 
     static String ask(Device device, InetSocketAddress server, String text) throws IOException {
         try (Connection peer = device.connect(server)) {
-            byte[] message = text.getBytes(UTF_8);
-            peer.send(MemorySegment.ofArray(message));
-            byte[] reply = new byte[message.length];
-            if (peer.receive(MemorySegment.ofArray(reply)) < 0) {
-                throw new EOFException("the server hung up; it takes at most 64 KiB");
+            peer.send(text.getBytes(UTF_8));
+            byte[] reply = peer.receive();
+            if (reply == null) {
+                throw new EOFException("the server hung up");
             }
             return new String(reply, UTF_8);
         }

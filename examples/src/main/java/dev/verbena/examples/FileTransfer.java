@@ -48,7 +48,7 @@ final class FileTransfer {
         try (file) {
             listener.serve(peer -> {
                 try (Grant grant = peer.share(file, Access.REMOTE_READ)) {
-                    peer.send(MemorySegment.ofArray(grant.remote().toBytes()));
+                    peer.send(grant.remote().toBytes());
                     // The device serves the Reads. The grant only has to stay open until the client leaves.
                     peer.receive(MemorySegment.NULL);
                 }
@@ -69,7 +69,7 @@ final class FileTransfer {
 
     private static RemoteRegion receiveOffer(Connection peer) throws IOException {
         byte[] offer = new byte[RemoteRegion.BYTES];
-        if (peer.receive(MemorySegment.ofArray(offer)) != offer.length) {
+        if (peer.receive(offer) != offer.length) {
             throw new ProtocolException(peer.peer() + " offers no file; is it 'FileTransfer serve'?");
         }
         return RemoteRegion.fromBytes(offer);

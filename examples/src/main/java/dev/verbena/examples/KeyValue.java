@@ -78,7 +78,7 @@ final class KeyValue implements AutoCloseable {
 
     private byte[] receive(int length) throws IOException {
         byte[] message = new byte[length];
-        if (server.receive(MemorySegment.ofArray(message)) != length) {
+        if (server.receive(message) != length) {
             throw new EOFException("the server hung up");
         }
         return message;
@@ -95,13 +95,12 @@ final class KeyValue implements AutoCloseable {
                 table.segment().asSlice(at).copyFrom(new Entry("", "").encode());
             }
             listener.serve(client -> {
-                client.send(MemorySegment.ofArray(
-                        client.share(table, Access.REMOTE_READ).remote().toBytes()));
+                client.send(client.share(table, Access.REMOTE_READ).remote().toBytes());
                 MemorySegment update = MemorySegment.ofArray(new byte[SLOT_BYTES]);
                 // A client that only reads is silent, for as long as it likes.
                 while (client.receive(update) >= 0) {
                     Entry entry = Entry.decode(update).orElseThrow(() -> new IOException("an update is damaged"));
-                    client.send(MemorySegment.ofArray(new byte[] {(byte) (store(table.segment(), entry) ? 1 : 0)}));
+                    client.send(new byte[] {(byte) (store(table.segment(), entry) ? 1 : 0)});
                 }
             });
         }

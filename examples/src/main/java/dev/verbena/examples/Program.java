@@ -39,8 +39,19 @@ final class Program {
         }
     }
 
+    static int number(String what, String text) {
+        try {
+            return Integer.parseInt(text);
+        } catch (NumberFormatException e) {
+            throw new WrongUsage("the " + what + " must be a number, not '" + text + "'");
+        }
+    }
+
     static Listener listen(Device device, String host, String port) throws IOException {
-        Listener listener = device.listen(address(host, port));
+        return announce(device.listen(address(host, port)));
+    }
+
+    static Listener announce(Listener listener) {
         System.err.println("listening on " + Addresses.format(listener.localAddress()));
         return listener;
     }

@@ -1,7 +1,6 @@
 package dev.verbena.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatIOException;
 
 import dev.verbena.Device;
 import dev.verbena.Verbena;
@@ -15,18 +14,9 @@ class EchoTest {
     void eachClientGetsItsOwnTextBack() throws IOException {
         try (Server server = new Server((_, listener) -> Echo.serve(listener));
                 Device device = Verbena.open()) {
-            for (String text : new String[] {"hello", "", "grüße", "0123456789abcdef".repeat(4096)}) {
+            for (String text : new String[] {"hello", "", "grüße", "0123456789abcdef".repeat(40_000)}) {
                 assertThat(Echo.ask(device, server.address(), text)).isEqualTo(text);
             }
-        }
-    }
-
-    @Test
-    void aTextBeyondTheLimitCostsOnlyItsOwnConnection() throws IOException {
-        try (Server server = new Server((_, listener) -> Echo.serve(listener));
-                Device device = Verbena.open()) {
-            assertThatIOException().isThrownBy(() -> Echo.ask(device, server.address(), "x".repeat(65537)));
-            assertThat(Echo.ask(device, server.address(), "next")).isEqualTo("next");
         }
     }
 }

@@ -44,6 +44,16 @@ class ProgramsTest {
     }
 
     @Test
+    void blockServiceKeepsABlock() throws Exception {
+        String port = portOf(start(BlockService.class, "serve", "127.0.0.1", "0"));
+
+        assertThat(outputOf(start(BlockService.class, "write", "127.0.0.1", port, "7", "hello"), 0))
+                .isEmpty();
+        assertThat(outputOf(start(BlockService.class, "read", "127.0.0.1", port, "7"), 0))
+                .isEqualTo("hello");
+    }
+
+    @Test
     void postAndPollRunsByItself() throws Exception {
         assertThat(outputOf(start(PostAndPoll.class), 0))
                 .contains("arrived intact")

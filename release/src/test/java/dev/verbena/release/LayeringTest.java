@@ -25,7 +25,7 @@ class LayeringTest {
     private static final JavaClasses ALL = new ClassFileImporter().importPackages("dev.verbena");
 
     private static final String CONNECTION_LAYER =
-            "dev\\.verbena\\.((Connection|Listener|ConnectionOptions)(\\$.*)?|internal\\.connection\\..*)";
+            "dev\\.verbena\\.((Connection|Listener|ConnectionOptions|Transfer)(\\$.*)?|internal\\.connection\\..*)";
 
     /** Each part may use itself, the API of the core, the JDK, and what is listed. */
     @ParameterizedTest

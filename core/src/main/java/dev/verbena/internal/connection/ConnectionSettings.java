@@ -30,6 +30,8 @@ public final class ConnectionSettings implements Cloneable {
     /** Longer than any provider takes to recover from a pause or a cut link of 60 s. */
     public Duration timeout = Duration.ofMinutes(3);
 
+    public Duration connectRetry = Duration.ZERO;
+
     /** For a message or a peer, whose absence is no fault. */
     public Duration idleTimeout = Verbena.FOREVER;
 

@@ -244,6 +244,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
             abortedBy = hasEnded() ? failure() : cause;
             queuePair.abort();
             closeAll(queuePair);
+            transfers.closeLeases();
         }
     }
 
@@ -256,6 +257,7 @@ public final class Endpoint implements CompletionMonitor.Owner {
             disconnect(CUT_OFF_LINGER, _ -> {});
             abortedBy = first;
             closeAll(queuePair);
+            transfers.closeLeases();
         }
     }
 
@@ -270,7 +272,10 @@ public final class Endpoint implements CompletionMonitor.Owner {
         abortedBy = CLOSED;
         receiver.backlog.clear();
         backlogFiller.cancel();
-        closeAll(queuePair, completions, buffers);
+        closeAll(queuePair);
+        transfers.closeLeases();
+        receiver.dropPartial();
+        closeAll(completions, buffers);
         sender.close();
         readFence.close();
         heap.close();

@@ -7,7 +7,7 @@ import java.nio.ByteOrder;
  * The header of each Send on a flow-controlled connection, read and written as one big-endian word.
  *
  * <pre>
- * 0 kind   1 zero   2 credits returned   4 length of the whole message, in its first fragment
+ * 0 kind   1 flags   2 credits returned   4 length of the whole message, in its first fragment
  * </pre>
  */
 final class FragmentHeader {
@@ -24,6 +24,9 @@ final class FragmentHeader {
      * them are owed, so at most two such fragments are ever under way. The third is for the close fragment.
      */
     static final int SPARE_RECEIVES = 3;
+
+    /** In a first fragment: its sender gave up half-way through the message before, which the receiver drops. */
+    static final long DROPS_PREVIOUS = 1L << 48;
 
     static final ValueLayout.OfLong WORD = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.BIG_ENDIAN);
 

@@ -1,8 +1,11 @@
 package dev.verbena.internal.connection;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
 import dev.verbena.CompletionMonitor;
 import dev.verbena.Connection;
 import dev.verbena.Failure;
+import dev.verbena.HeapReservation;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
@@ -10,9 +13,13 @@ import dev.verbena.Status;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** The receiving half of a {@link Connection}: keeps receives posted, and joins fragments into messages. Guarded by the {@link CompletionMonitor}. */
 public final class MessageReceiver {
+    /** The longest message for which an array is allocated, on the word of its first fragment. */
+    private static final int MAX_ARRAY = 64 << 20;
+
     private final Endpoint endpoint;
     private final Endpoint.Slots slots;
     private final MemorySegment buffer;
@@ -33,10 +40,22 @@ public final class MessageReceiver {
     private int head;
     int filled;
 
+    private long newestLength;
+
     /** How much of the newest message has yet to arrive. */
     private long bytesDue;
 
+    /** The messages that have begun to arrive, and of which the program has taken nothing. */
+    private int untouched;
+
+    /** Older than the backlog. */
+    private @Nullable Partial partial;
+
     private boolean inMessage;
+
+    /** Whether the sender has given up the message that a thread is in. */
+    private boolean dropped;
+
     private boolean lastReceiveSeen;
     volatile boolean peerClosed;
 
@@ -57,7 +76,7 @@ public final class MessageReceiver {
         filledSlots = new int[capacity];
         payloadLengths = new int[capacity];
         backlog = new ReceiveBacklog(endpoint.device);
-        mayContinue = () -> hasData() || peerClosed || lastReceiveSeen || endpoint.isAborted();
+        mayContinue = () -> hasData() || dropped || peerClosed || lastReceiveSeen || endpoint.isAborted();
         mayStart = () -> !inMessage && mayContinue.getAsBoolean();
     }
 
@@ -76,6 +95,7 @@ public final class MessageReceiver {
         if (status != Status.SUCCESS) {
             lastReceiveSeen = true;
         } else if (raw) {
+            untouched++;
             enqueue(slot, length);
         } else if (!acceptFragment(slot, length - FragmentHeader.BYTES)) {
             endpoint.abort(new Failure(Reason.PROTOCOL_ERROR, "the peer broke the rules of flow control"));
@@ -96,8 +116,13 @@ public final class MessageReceiver {
             peerClosed = payload == 0 && bytesDue == 0;
             return peerClosed;
         }
+        if (kind == FragmentHeader.FIRST && bytesDue > 0 && (header & FragmentHeader.DROPS_PREVIOUS) != 0) {
+            dropNewest();
+        }
         if (kind == FragmentHeader.FIRST && bytesDue == 0) {
-            bytesDue = FragmentHeader.messageLength(header);
+            newestLength = FragmentHeader.messageLength(header);
+            bytesDue = newestLength;
+            untouched++;
         } else if (kind != FragmentHeader.FURTHER || bytesDue == 0 || payload == 0) {
             return false;
         }
@@ -107,6 +132,38 @@ public final class MessageReceiver {
         }
         enqueue(slot, payload);
         return true;
+    }
+
+    /** Forgets the incomplete message at the end of the queue, wherever its parts are by now. */
+    private void dropNewest() {
+        long inBacklog = newestLength - bytesDue;
+        boolean beganInBuffers = false;
+        while (filled > 0 && !beganInBuffers) {
+            int last = (head + --filled) % capacity;
+            long header = buffer.get(FragmentHeader.WORD, slots.offset(filledSlots[last]));
+            beganInBuffers = FragmentHeader.kind(header) == FragmentHeader.FIRST;
+            inBacklog -= payloadLengths[last];
+            post(filledSlots[last]);
+            endpoint.sender.creditsOwed++;
+        }
+        if (untouched == 0) {
+            backlog.clear();
+            dropPartial();
+            dropped = inMessage;
+        } else {
+            untouched--;
+            if (!beganInBuffers) {
+                backlog.dropNewest(inBacklog);
+            }
+        }
+        bytesDue = 0;
+    }
+
+    void dropPartial() {
+        if (partial != null) {
+            partial.heap.close();
+            partial = null;
+        }
     }
 
     private boolean hasData() {
@@ -161,6 +218,9 @@ public final class MessageReceiver {
         if (endpoint.isAborted() || (!hasData() && endpoint.failure().reason() != Reason.DISCONNECTED)) {
             throw endpoint.error();
         }
+        if (partial != null) {
+            return partial.length;
+        }
         if (!backlog.isEmpty()) {
             return backlog.peekLength();
         }
@@ -172,34 +232,92 @@ public final class MessageReceiver {
 
     public long receive(MemorySegment target, Duration limit) throws RdmaException {
         long deadlineNanos = endpoint.device.deadlineAfter(limit);
-        long length = peekLength(deadlineNanos);
-        if (length < 0) {
-            return length;
+        long length;
+        do {
+            length = peekLength(deadlineNanos);
+            if (length > target.byteSize()) {
+                throw tooLong(length, "a buffer of " + target.byteSize());
+            }
+        } while (length >= 0 && !take(target, length, deadlineNanos));
+        return length;
+    }
+
+    /** Receives a message into an array of its length, or returns null after an orderly end. */
+    public byte @Nullable [] receive(Duration limit) throws RdmaException {
+        long deadlineNanos = endpoint.device.deadlineAfter(limit);
+        for (long length; (length = peekLength(deadlineNanos)) >= 0; ) {
+            if (length > MAX_ARRAY) {
+                throw tooLong(length, "the " + (MAX_ARRAY >> 20) + " MiB that receive() allocates");
+            }
+            // Many peers that each announce a long message must not exhaust the heap together.
+            try (var _ = length > ReceiveBacklog.LIMIT ? endpoint.device.reserveHeap((int) length) : null) {
+                byte[] message = new byte[(int) length];
+                if (take(MemorySegment.ofArray(message), length, deadlineNanos)) {
+                    return message;
+                }
+            }
         }
-        if (length > target.byteSize()) {
-            throw new RdmaException(
-                    Reason.MESSAGE_TOO_LONG,
-                    "a message of " + length + " bytes does not fit a buffer of " + target.byteSize()
-                            + "; it is kept, so receive again with a larger one");
-        }
-        long taken = backlog.isEmpty() ? takeFragment(target, 0) : backlog.takeFirst(target);
-        onTaken();
+        return null;
+    }
+
+    private static RdmaException tooLong(long length, String room) {
+        return new RdmaException(
+                Reason.MESSAGE_TOO_LONG,
+                "a message of " + length + " bytes does not fit " + room
+                        + "; it is kept, so receive again with a larger buffer");
+    }
+
+    /** Takes the oldest message. Returns false if its sender gave it up meanwhile. */
+    private boolean take(MemorySegment target, long length, long deadlineNanos) throws RdmaException {
+        long taken = takeBeginning(target);
         inMessage = true;
         try {
             while (taken < length) {
                 awaitFurtherFragment(deadlineNanos);
+                if (dropped) {
+                    return false;
+                }
                 taken += backlog.isEmpty()
                         ? takeFragment(target, taken)
                         : backlog.takeFurther(target, taken, length - taken);
                 onTaken();
             }
-            return length;
+            return true;
         } finally {
             inMessage = false;
-            if (taken < length) {
-                endpoint.abort(
-                        new Failure(Reason.CLOSED, "a receive gave up in mid-message, which ended the connection"));
+            if (taken < length && !dropped && !endpoint.isAborted()) {
+                keep(target.asSlice(0, taken), length);
             }
+            dropped = false;
+        }
+    }
+
+    private long takeBeginning(MemorySegment target) {
+        if (partial != null) {
+            MemorySegment beginning = partial.beginning;
+            target.copyFrom(beginning);
+            dropPartial();
+            return beginning.byteSize();
+        }
+        long taken = backlog.isEmpty() ? takeFragment(target, 0) : backlog.takeFirst(target);
+        untouched--;
+        onTaken();
+        return taken;
+    }
+
+    /** Saves what a receive had taken when it gave up, so that the next one gets the whole message. */
+    private void keep(MemorySegment beginning, long length) {
+        HeapReservation heap = null;
+        try {
+            heap = endpoint.device.reserveHeap((int) Math.max(1, beginning.byteSize()));
+            partial = new Partial(MemorySegment.ofArray(beginning.toArray(JAVA_BYTE)), length, heap);
+        } catch (RdmaException | IllegalStateException e) {
+            if (heap != null) {
+                heap.close();
+            }
+            endpoint.abort(new Failure(
+                    Reason.CLOSED,
+                    "a receive gave up in mid-message, and what it had taken could not be kept: " + e.getMessage()));
         }
     }
 
@@ -245,4 +363,7 @@ public final class MessageReceiver {
             endpoint.sender.returnCreditsIfDue();
         }
     }
+
+    /** The beginning of a message of {@code length} bytes. */
+    private record Partial(MemorySegment beginning, long length, HeapReservation heap) {}
 }

@@ -43,6 +43,7 @@ public final class MessageSender {
     private int creditFragmentsInFlight;
     private int nextSlot;
     private boolean inMessage;
+    private boolean hasStaged;
     private boolean isShutDown;
     private boolean closePosted;
     boolean closeInFlight;
@@ -56,7 +57,7 @@ public final class MessageSender {
     private long fragmentsLeft;
     private long fragmentsArrived;
 
-    /** A send gave up in mid-message, so the messages have no orderly end. */
+    /** The last send gave up in mid-message. The next has the peer drop that message, and until then there is no orderly end. */
     private boolean truncated;
 
     MessageSender(Endpoint endpoint, Endpoint.Slots slots, ConnectionSettings settings) {
@@ -102,6 +103,7 @@ public final class MessageSender {
             while (sent < length) {
                 if (!hasRoom()) {
                     sends.flush();
+                    hasStaged = false;
                     awaitRoom(mayContinue, deadlineNanos);
                 }
                 sent += stageFragment(FragmentHeader.FURTHER, source, offset + sent, length - sent);
@@ -110,9 +112,19 @@ public final class MessageSender {
         } finally {
             inMessage = false;
             truncated = sent < length;
-            if (truncated && !isShutDown) {
-                endpoint.abort(new Failure(Reason.CLOSED, "a send gave up in mid-message, which ended the connection"));
+            if (truncated && !endpoint.hasEnded()) {
+                onTruncated();
             }
+        }
+    }
+
+    /** A wait has posted all that was staged. A source that failed to be read may have left fragments, of which none is signalled. */
+    private void onTruncated() {
+        if (hasStaged) {
+            endpoint.abort(
+                    new Failure(Reason.CLOSED, "a message could not be read to its end, which ended the connection"));
+        } else if (fragmentsCompleted == fragmentsSent) {
+            returnBuffer();
         }
     }
 
@@ -179,10 +191,9 @@ public final class MessageSender {
         MemorySegment buffer = slots.region().segment();
         MemorySegment.copy(source, offset, buffer, at + slots.header(), length);
         if (!raw) {
-            buffer.set(
-                    FragmentHeader.WORD,
-                    at,
-                    FragmentHeader.header(kind, creditsOwed, kind == FragmentHeader.FIRST ? remaining : 0));
+            boolean isFirst = kind == FragmentHeader.FIRST;
+            long header = FragmentHeader.header(kind, creditsOwed, isFirst ? remaining : 0);
+            buffer.set(FragmentHeader.WORD, at, isFirst && truncated ? header | FragmentHeader.DROPS_PREVIOUS : header);
             creditsOwed = 0;
             credits--;
         }
@@ -192,6 +203,7 @@ public final class MessageSender {
             // Wakes the peer's BacklogFiller.
             staged.solicited();
         }
+        hasStaged = true;
         fragmentsSent++;
         nextSlot = (nextSlot + 1) % slots.count();
         // The last fragment of a batch reports for all. One in the middle of the slots does too, so that half can be

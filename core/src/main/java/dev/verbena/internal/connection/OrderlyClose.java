@@ -34,13 +34,14 @@ final class OrderlyClose {
         device = endpoint.device;
     }
 
-    /** Waits until the fragments that were sent so far have arrived, as far as that can be learnt, and ends the connection if not. */
+    /** Waits until the fragments and transfers so far have arrived, as far as that can be learnt, and ends the connection if not. */
     void flush() throws RdmaException {
         flush(device.deadlineAfter(endpoint.settings.timeout), endpoint.transfers.confirmsByRead());
     }
 
     private void flush(long deadline, boolean byRead) throws RdmaException {
         long fragments = sender.fragmentsSent;
+        endpoint.transfers.awaitStarted(timeUntil(deadline));
         if (!endpoint.monitor.await(
                 () -> sender.haveLeft(fragments) || sender.haveArrived(fragments) || endpoint.hasEnded(), deadline)) {
             endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));

@@ -103,6 +103,15 @@ final class ReceiveBacklog {
         return count;
     }
 
+    /** Forgets the newest message, of which {@code payload} bytes are here and none has been taken. */
+    void dropNewest(long payload) {
+        stored.limit(stored.limit() - Math.toIntExact(payload) - Integer.BYTES);
+        messages--;
+        if (isEmpty()) {
+            clear();
+        }
+    }
+
     void clear() {
         releaseHeap();
         stored = EMPTY;

@@ -12,12 +12,15 @@ import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
+import dev.verbena.WaitSet;
 import dev.verbena.internal.Log;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The life of an established {@link Connection}: runs the program's calls under the monitor, words their failures, and closes the connection
@@ -25,6 +28,13 @@ import java.util.Set;
  */
 public final class Session {
     private static final int FIRST_SWEEP = 16;
+    private static final Duration FIRST_RETRY = Duration.ofMillis(10);
+    private static final Duration LONGEST_RETRY = Duration.ofSeconds(1);
+
+    /** The failures of a connect that a restart of the server, or a break in the network, causes. */
+    private static final Set<Reason> TRANSIENT =
+            Set.of(Reason.REFUSED, Reason.UNREACHABLE, Reason.CONNECTION_LOST, Reason.DISCONNECTED);
+
     private static final Set<GuardReport.Check> LEAK_CHECK = Set.of(GuardReport.Check.LEAK);
 
     public final Endpoint endpoint;
@@ -74,6 +84,25 @@ public final class Session {
                 settings.parameters.serviceId().isPresent()
                         ? Limit.SERVICE_ID_PRIVATE_DATA
                         : Limit.CONNECT_PRIVATE_DATA);
+        long lastTry = device.deadlineAfter(settings.connectRetry);
+        for (long pause = FIRST_RETRY.toNanos(); ; pause = Math.min(2 * pause, LONGEST_RETRY.toNanos())) {
+            try {
+                return connectOnce(connections, peer, settings);
+            } catch (RdmaException e) {
+                long left = lastTry - device.nanoTime();
+                if (left <= 0 || !TRANSIENT.contains(e.reason())) {
+                    throw e;
+                }
+                if (new WaitSet(device).await(device::isClosed, device.nanoTime() + Math.min(pause, left))) {
+                    throw new RdmaException(Reason.CLOSED, device + " is closed");
+                }
+            }
+        }
+    }
+
+    private static Session connectOnce(OpenConnections connections, InetSocketAddress peer, ConnectionSettings settings)
+            throws RdmaException {
+        Device device = connections.device;
         Endpoint endpoint = Endpoint.open(connections, settings, device.createEventQueue());
         try {
             Session session = new Session(
@@ -186,7 +215,8 @@ public final class Session {
     }
 
     private boolean mayLoseMessages() {
-        return !failureKnown && !endpoint.sender.haveArrived(endpoint.sender.fragmentsSent);
+        return !failureKnown
+                && (!endpoint.sender.haveArrived(endpoint.sender.fragmentsSent) || endpoint.transfers.hasUnconfirmed());
     }
 
     /** Returns whether messages may yet be lost without the program knowing. */
@@ -254,6 +284,13 @@ public final class Session {
         });
     }
 
+    /** Runs a call that returns an object. */
+    public <T extends @Nullable Object> T get(String operation, Query<T> query) throws RdmaException {
+        List<T> result = new ArrayList<>(1);
+        run(operation, () -> result.add(query.run()));
+        return result.getFirst();
+    }
+
     /** Runs a call of the program's under the monitor. */
     public long call(String operation, Call call) throws RdmaException {
         device.guard()
@@ -296,6 +333,10 @@ public final class Session {
 
     public interface Action {
         void run() throws RdmaException;
+    }
+
+    public interface Query<T extends @Nullable Object> {
+        T run() throws RdmaException;
     }
 
     public interface Call {

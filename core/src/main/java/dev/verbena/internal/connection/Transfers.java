@@ -18,7 +18,10 @@ import java.util.function.BooleanSupplier;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The RDMA Reads, Writes and atomics of a {@link Connection}. Each has a thread that waits for it. */
+/**
+ * The RDMA Reads, Writes and atomics of a {@link Connection}. A long one is posted in steps, and steps complete in the order of posting.
+ * Guarded by the endpoint's monitor.
+ */
 public final class Transfers {
     private static final int MAX_IN_FLIGHT = 16;
 
@@ -29,20 +32,30 @@ public final class Transfers {
     static final int RESULT_BYTES = MAX_IN_FLIGHT * Long.BYTES;
 
     /** The timeout applies to each step, so that it measures a stall and not the size of the transfer. */
-    private static final long STEP = 16 << 20;
+    private static final long STEP_BYTES = 16 << 20;
+
+    private static final Failure GIVEN_UP =
+            new Failure(Reason.CLOSED, "a transfer was given up, which ended the connection");
 
     private final Endpoint endpoint;
     private final Region results;
     private final SendQueue sends;
-    private final ArrayDeque<Transfer> inFlight = new ArrayDeque<>(2);
-    private final BooleanSupplier mayStart;
-    private long started;
+    private final ArrayDeque<Step> inFlight = new ArrayDeque<>(2);
+
+    /** The last steps of the transfers that were started without waiting, until their leases are closed. */
+    private final ArrayDeque<Step> leased = new ArrayDeque<>(0);
+
+    private final BooleanSupplier mayPost;
+    private long posted;
+
+    /** The last step of the newest transfer that was started without waiting. If it succeeded, so did all before it. */
+    private @Nullable Step lastStarted;
 
     Transfers(Endpoint endpoint, Region results) {
         this.endpoint = endpoint;
         this.results = results;
         this.sends = endpoint.queuePair.sendQueue();
-        mayStart = () -> requestsFree() - endpoint.sender.requestsBorrowed() >= 2 || endpoint.hasEnded();
+        mayPost = () -> requestsFree() - endpoint.sender.requestsBorrowed() >= 2 || endpoint.hasEnded();
     }
 
     /** Returns how many of {@link #MAX_REQUESTS} no transfer holds. The fragments of a long message may borrow them. */
@@ -50,35 +63,68 @@ public final class Transfers {
         return MAX_REQUESTS - 2 * inFlight.size();
     }
 
-    public void read(RemoteRegion source, Region target, long offset) throws RdmaException {
-        inSteps(
-                target,
-                offset,
-                source.length(),
-                (local, at, length) ->
-                        sends.read(Endpoint.TRANSFER, local.region(), local.offset() + at, length, source, at));
+    public Operation reading(RemoteRegion source) {
+        return (local, at, length) ->
+                sends.read(Endpoint.TRANSFER, local.region(), local.offset() + at, length, source, at);
     }
 
-    public void write(Region source, long offset, RemoteRegion target) throws RdmaException {
-        boolean confirm = confirmsByRead();
-        inSteps(source, offset, target.length(), (local, at, length) -> {
-            sends.write(
-                    confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER,
-                    local.region(),
-                    local.offset() + at,
-                    length,
-                    target,
-                    at);
+    public Operation writing(RemoteRegion target) {
+        return (local, at, length) -> {
+            boolean confirm = confirmsByRead();
+            long id = confirm ? Endpoint.UNREPORTED : Endpoint.TRANSFER;
+            sends.write(id, local.region(), local.offset() + at, length, target, at);
             if (confirm) {
                 // A Read is answered only after all earlier Writes are placed (RFC 5040, 5.5, rule 12).
                 endpoint.readFence.stageRead(Endpoint.TRANSFER, target.slice(at, 0));
             }
-        });
+        };
+    }
+
+    /** Carries a transfer out with one step in flight at a time, so that an interrupt stops it at the next. */
+    public void run(Operation operation, Region region, long offset, long total) throws RdmaException {
+        try (RegionLease local = lease(region, offset, total)) {
+            long done = 0;
+            do {
+                finish(postStep(operation, local, done, total));
+                done += STEP_BYTES;
+            } while (done < total);
+        }
+    }
+
+    /** Posts every step of a transfer, and returns the last. If it throws, none is in flight. */
+    public Step start(Operation operation, Region region, long offset, long total) throws RdmaException {
+        closeLeases();
+        RegionLease local = lease(region, offset, total);
+        Step last = null;
+        try {
+            long done = 0;
+            do {
+                last = postStep(operation, local, done, total);
+                done += STEP_BYTES;
+            } while (done < total);
+        } catch (RdmaException | RuntimeException e) {
+            try (local) {
+                if (last != null) {
+                    finish(last);
+                }
+            }
+            throw e;
+        }
+        last.lease = local;
+        leased.add(last);
+        lastStarted = last;
+        return last;
+    }
+
+    private RegionLease lease(Region region, long offset, long length) throws RdmaException {
+        // A domain of its own has closed with the connection.
+        endpoint.requireNotAborted();
+        return endpoint.queuePair.lease(region, offset, length);
     }
 
     /** Returns once all that was posted before has arrived. Needs {@link #confirmsByRead}. */
     void confirm(Duration timeout) throws RdmaException {
-        run(timeout, _ -> endpoint.readFence.stageRead(Endpoint.TRANSFER, RemoteRegion.EMPTY));
+        await(post(timeout, _ -> endpoint.readFence.stageRead(Endpoint.TRANSFER, RemoteRegion.EMPTY)), timeout);
     }
 
     /** Returns whether a Read is both needed and possible, to learn that data has arrived. */
@@ -88,84 +134,147 @@ public final class Transfers {
     }
 
     public long fetchAndAdd(RemoteRegion target, long offset, long addend) throws RdmaException {
-        return run(
-                endpoint.settings.timeout,
-                at -> sends.fetchAndAdd(Endpoint.TRANSFER, results, at, target, offset, addend));
+        return runAtomic(at -> sends.fetchAndAdd(Endpoint.TRANSFER, results, at, target, offset, addend));
     }
 
     public long compareAndSwap(RemoteRegion target, long offset, long expected, long update) throws RdmaException {
-        return run(
-                endpoint.settings.timeout,
-                at -> sends.compareAndSwap(Endpoint.TRANSFER, results, at, target, offset, expected, update));
+        return runAtomic(at -> sends.compareAndSwap(Endpoint.TRANSFER, results, at, target, offset, expected, update));
     }
 
-    private void inSteps(Region region, long offset, long total, Step step) throws RdmaException {
-        // A domain of its own has closed with the connection.
-        endpoint.requireNotAborted();
-        try (RegionLease local = endpoint.queuePair.lease(region, offset, total)) {
-            long done = 0;
-            do {
-                long at = done;
-                long length = Math.min(STEP, total - at);
-                run(endpoint.settings.timeout, _ -> step.stage(local, at, length));
-                done += length;
-            } while (done < total);
-        }
+    private long runAtomic(LongConsumer stage) throws RdmaException {
+        Step step = post(endpoint.settings.timeout, stage);
+        finish(step);
+        return step.result;
     }
 
-    /** Runs one transfer, which {@code stage} posts given the place for its result. */
-    private long run(Duration timeout, LongConsumer stage) throws RdmaException {
-        long deadline = endpoint.device.deadlineAfter(timeout);
+    private Step postStep(Operation operation, RegionLease local, long at, long total) throws RdmaException {
+        return post(endpoint.settings.timeout, _ -> operation.stage(local, at, Math.min(STEP_BYTES, total - at)));
+    }
+
+    /** Waits for room, and posts what {@code stage} stages, given the place for its result. */
+    private Step post(Duration timeout, LongConsumer stage) throws RdmaException {
         if (Thread.currentThread().isInterrupted()) {
             throw new RdmaException(Reason.INTERRUPTED, "the thread was interrupted");
         }
-        if (!endpoint.monitor.await(mayStart, deadline)) {
+        if (!endpoint.monitor.await(mayPost, endpoint.device.deadlineAfter(timeout))) {
             throw new RdmaException(Reason.TIMED_OUT, MAX_IN_FLIGHT + " earlier transfers did not finish in time");
         }
         endpoint.requireAlive();
-        Transfer transfer = new Transfer(started % MAX_IN_FLIGHT * Long.BYTES);
-        stage.accept(transfer.resultAt);
-        started++;
-        inFlight.add(transfer);
+        Step step = new Step(posted % MAX_IN_FLIGHT * Long.BYTES);
+        stage.accept(step.resultAt);
+        posted++;
+        inFlight.add(step);
         try {
             sends.flush();
-            if (!endpoint.monitor.await(() -> transfer.status != null || endpoint.isAborted(), deadline)) {
-                throw new RdmaException(Reason.TIMED_OUT, "the peer did not answer in time; the connection is ended");
+        } catch (RuntimeException e) {
+            endpoint.abort(GIVEN_UP);
+            throw e;
+        }
+        return step;
+    }
+
+    /**
+     * Waits until the device is done with a step's memory, however this ends. A posted request cannot be taken back, so one interrupt is put off
+     * until then. A second one ends the connection.
+     */
+    public void finish(Step step) throws RdmaException {
+        boolean interrupted = false;
+        try {
+            while (true) {
+                try {
+                    await(step, endpoint.settings.timeout);
+                    return;
+                } catch (RdmaException e) {
+                    if (e.reason() != Reason.INTERRUPTED || interrupted || !Thread.interrupted()) {
+                        throw e;
+                    }
+                    interrupted = true;
+                }
             }
         } finally {
-            if (transfer.status == null) {
+            if (step.status == null) {
                 // Nothing else keeps late data out of memory that the caller now takes back.
-                endpoint.abort(new Failure(Reason.CLOSED, "a transfer was given up, which ended the connection"));
+                endpoint.abort(GIVEN_UP);
+            }
+            if (interrupted) {
+                Thread.currentThread().interrupt();
             }
         }
-        if (transfer.status != Status.SUCCESS) {
+    }
+
+    /** Waits for a step, and ends the connection if no step completes within {@code stallLimit}. An interrupt leaves it in flight. */
+    public void await(Step step, Duration stallLimit) throws RdmaException {
+        long completed = posted - inFlight.size();
+        while (!awaitUntil(step, endpoint.device.deadlineAfter(stallLimit))) {
+            if (completed == posted - inFlight.size()) {
+                endpoint.abort(GIVEN_UP);
+                throw new RdmaException(Reason.TIMED_OUT, "the peer did not answer in time; the connection is ended");
+            }
+            completed = posted - inFlight.size();
+        }
+    }
+
+    /** Returns false if the step is still in flight at the deadline, and throws if it has failed. */
+    public boolean awaitUntil(Step step, long deadlineNanos) throws RdmaException {
+        if (!endpoint.monitor.await(step, deadlineNanos)) {
+            return false;
+        }
+        closeLeases();
+        if (step.status != Status.SUCCESS) {
             throw endpoint.error();
         }
-        return transfer.result;
+        return true;
+    }
+
+    /** Waits for the transfers that have been started so far. */
+    void awaitStarted(Duration stallLimit) throws RdmaException {
+        if (lastStarted != null) {
+            await(lastStarted, stallLimit);
+        }
+    }
+
+    /** Returns whether a transfer that was started without waiting is in flight, or has failed. */
+    boolean hasUnconfirmed() {
+        return lastStarted != null && lastStarted.status != Status.SUCCESS;
+    }
+
+    /** Closing a lease may deregister memory, so it is left to the program's calls, and not done in a completion. */
+    void closeLeases() {
+        while (!leased.isEmpty() && leased.getFirst().getAsBoolean()) {
+            RegionLease lease = leased.removeFirst().lease;
+            if (lease != null) {
+                lease.close();
+            }
+        }
     }
 
     void onCompletion(Opcode opcode, Status status) {
-        Transfer transfer = inFlight.removeFirst();
-        transfer.status = status;
+        Step step = inFlight.removeFirst();
+        step.status = status;
         if (opcode == Opcode.FETCH_AND_ADD || opcode == Opcode.COMPARE_AND_SWAP) {
-            transfer.result = results.segment().get(JAVA_LONG, transfer.resultAt);
+            step.result = results.segment().get(JAVA_LONG, step.resultAt);
         }
     }
 
-    private interface Step {
+    /** A Read or a Write, which stages the part that begins {@code at} bytes into it. */
+    public interface Operation {
         void stage(RegionLease local, long at, long length);
     }
 
-    private static final class Transfer {
-        final long resultAt;
+    /** One posted request. As a condition, it holds once the device is done with it. */
+    public final class Step implements BooleanSupplier {
+        private final long resultAt;
+        private @Nullable Status status;
+        private @Nullable RegionLease lease;
+        private long result;
 
-        @Nullable
-        Status status;
-
-        long result;
-
-        Transfer(long resultAt) {
+        private Step(long resultAt) {
             this.resultAt = resultAt;
+        }
+
+        @Override
+        public boolean getAsBoolean() {
+            return status != null || endpoint.isAborted();
         }
     }
 }

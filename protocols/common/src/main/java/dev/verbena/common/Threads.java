@@ -1,8 +1,13 @@
 package dev.verbena.common;
 
+import dev.verbena.BufferPool;
+import dev.verbena.PooledBuffer;
+import dev.verbena.RdmaException;
+import dev.verbena.Reason;
 import dev.verbena.Worker;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
@@ -72,6 +77,15 @@ public final class Threads {
                 case Error error -> throw error;
                 case null, default -> throw new IOException(e);
             }
+        }
+    }
+
+    /** Waits for a buffer, and fails as a channel would. Those who hold one do so under a deadline, which bounds the wait. */
+    public static PooledBuffer take(BufferPool pool) throws IOException {
+        try {
+            return pool.take();
+        } catch (RdmaException e) {
+            throw e.reason() == Reason.INTERRUPTED ? interrupted() : new ClosedChannelException();
         }
     }
 

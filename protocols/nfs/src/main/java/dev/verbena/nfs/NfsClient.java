@@ -1,9 +1,9 @@
 package dev.verbena.nfs;
 
 import dev.verbena.Addresses;
+import dev.verbena.BufferPool;
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
-import dev.verbena.common.BufferPool;
 import dev.verbena.common.ByteSink;
 import dev.verbena.common.Closer;
 import dev.verbena.nfs.client.MountClient;
@@ -50,7 +50,7 @@ public final class NfsClient implements Volume {
             throws IOException {
         try {
             ProtectionDomain domain = closer.add(device.createProtectionDomain());
-            BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS, () -> {}));
+            BufferPool buffers = closer.add(new BufferPool(domain, Rpc.MAX_DATA, BUFFERS));
             Duration timeout = RpcClientTransport.connectTimeout(options.patience);
             RpcClientTransport.Connector connector = options.tcp
                     ? new TcpConnector(server, device.localAddress(), timeout, true)

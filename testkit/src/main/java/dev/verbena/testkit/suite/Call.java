@@ -75,6 +75,10 @@ final class Call<T> {
         thread.interrupt();
     }
 
+    boolean isInterrupted() {
+        return thread.isInterrupted();
+    }
+
     /** Returns what the call returned, or throws what it threw. */
     T result() throws Exception {
         try {

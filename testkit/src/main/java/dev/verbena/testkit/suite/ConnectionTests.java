@@ -10,7 +10,6 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.verbena.Connection;
 import dev.verbena.Feature;
 import dev.verbena.Grant;
-import dev.verbena.Listener;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
@@ -197,24 +196,6 @@ abstract class ConnectionTests extends ProviderTestBase {
         assertThat(other.isClosed()).isFalse();
         other.close();
         domain.close();
-    }
-
-    @Test
-    void interruptedTransferEndsTheConnectionAndGivesItsRegionBack() throws Exception {
-        Listener listener = listen(OPTIONS);
-        Relay relay = fixture.relayTo(listener.localAddress());
-        Ends ends = ends(listener, relay.address(), OPTIONS);
-        RemoteRegion source = ends.share(far.random(KIB), REMOTE_READ);
-        Region target = near.blank(KIB);
-        relay.holdAfter(Relay.Direction.TO_CLIENT, 0);
-        Call<Boolean> reader =
-                Call.run(() -> ends.near().read(source, 0, target, 0, KIB)).blocked();
-
-        reader.interrupt();
-
-        assertFails(Reason.INTERRUPTED, reader::result);
-        assertThat(ends.near().isConnected()).isFalse();
-        target.close();
     }
 
     @Test

@@ -15,6 +15,7 @@ import dev.verbena.Reason;
 import dev.verbena.Region;
 import java.io.UncheckedIOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.Function;
@@ -179,14 +180,54 @@ abstract class MessageTests extends ProviderTestBase {
     }
 
     @Test
-    void timeoutInMidMessageEndsTheConnectionAndNeverPassesForAnEnd() throws Exception {
+    void sendThatGivesUpInMidMessageDeliversNothing() throws Exception {
         Ends ends = ends(TINY, TINY);
+        sendNumbered(ends.near(), 0, 2);
+        assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(MIB, 1), 0, MIB, MOMENT));
+        Call<Boolean> sender = Call.run(() -> sendNumbered(ends.near(), 2, 4));
 
+        for (int number = 0; number < 4; number++) {
+            assertThat(ends.far().receive()).isEqualTo(Bytes.array(64, number));
+        }
+        sender.result();
+        ends.assertWorks();
+    }
+
+    @Test
+    void closeAfterHalfAMessageNeverPassesForAnEnd() throws Exception {
+        Ends ends = ends(TINY, TINY);
         assertFails(Reason.TIMED_OUT, () -> ends.near().send(Bytes.random(MIB, 1), 0, MIB, MOMENT));
 
-        assertThat(ends.near().isConnected()).isFalse();
-        assertFails(Reason.CLOSED, () -> ends.near().send(Bytes.blank(1))).hasMessageContaining("mid-message");
+        ends.near().close();
+
         assertFails(Reason.CONNECTION_LOST, () -> ends.far().receive(Bytes.blank(MIB)));
+    }
+
+    @Test
+    void arraysAndBuffersAreMessagesToo() throws Exception {
+        Ends ends = ends();
+        byte[] bytes = Bytes.array(100, 1);
+        ByteBuffer direct =
+                ByteBuffer.allocateDirect(100).put(bytes).position(10).limit(30);
+        ends.near().send(bytes);
+        ends.near().send(bytes, 10, 20);
+        ends.near().send(direct);
+        ends.near().send(new byte[0]);
+        ends.near().close();
+
+        assertThat(direct.position()).isEqualTo(30);
+        assertThat(ends.far().receive()).isEqualTo(bytes);
+        byte[] array = new byte[50];
+        assertThat(ends.far().receive(array)).isEqualTo(20);
+        assertThat(ByteBuffer.wrap(array, 0, 20)).isEqualTo(ByteBuffer.wrap(bytes, 10, 20));
+        ByteBuffer target = ByteBuffer.allocate(50).position(31);
+        assertFails(Reason.MESSAGE_TOO_LONG, () -> ends.far().receive(target));
+        assertThat(ends.far().receive(target.position(5))).isEqualTo(20);
+        assertThat(target.flip().position(5)).isEqualTo(ByteBuffer.wrap(bytes, 10, 20));
+        assertThat(ends.far().receive()).isEmpty();
+        assertThat(ends.far().receive()).isNull();
+        assertThat(ends.far().receive(target)).isEqualTo(-1);
+        assertThat(target.position()).isEqualTo(5);
     }
 
     @ParameterizedTest

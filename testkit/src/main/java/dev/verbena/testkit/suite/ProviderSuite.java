@@ -82,6 +82,9 @@ public abstract class ProviderSuite {
     final class Connections extends ConnectionTests {}
 
     @Nested
+    final class StartedTransfers extends StartedTransferTests {}
+
+    @Nested
     final class Listeners extends ListenerTests {}
 
     @Nested

@@ -1,11 +1,11 @@
 package dev.verbena.iser.client;
 
+import dev.verbena.BufferPool;
 import dev.verbena.Device;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
 import dev.verbena.Worker;
-import dev.verbena.common.BufferPool;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
@@ -74,7 +74,7 @@ public final class InitiatorSession implements AutoCloseable {
         try {
             domain = closer.add(device.createProtectionDomain());
             reports = closer.add(domain.allocate(LogicalUnitInfo.REPORT_BYTES));
-            buffers = closer.add(new BufferPool(domain, LogicalUnits.MAX_TRANSFER, BUFFERS, () -> {}));
+            buffers = closer.add(new BufferPool(domain, LogicalUnits.MAX_TRANSFER, BUFFERS));
         } catch (RdmaException | RuntimeException e) {
             closer.close();
             throw e;
@@ -137,7 +137,7 @@ public final class InitiatorSession implements AutoCloseable {
     /** Waits for one of the session's buffers. */
     TransferBuffer takeBuffer() throws IOException {
         requireMayWait();
-        return new TransferBuffer(this, buffers.take());
+        return new TransferBuffer(this, Threads.take(buffers));
     }
 
     void submit(ScsiCommand command) {

@@ -1,5 +1,6 @@
 package dev.verbena.iser.client;
 
+import dev.verbena.PooledBuffer;
 import dev.verbena.Region;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -11,12 +12,14 @@ final class TransferBuffer implements AutoCloseable {
     long offset;
     int length;
 
+    private final PooledBuffer loan;
     private final InitiatorSession initiator;
     private @Nullable ScsiCommand command;
 
-    TransferBuffer(InitiatorSession initiator, Region buffer) {
+    TransferBuffer(InitiatorSession initiator, PooledBuffer loan) {
         this.initiator = initiator;
-        this.buffer = buffer;
+        this.loan = loan;
+        this.buffer = loan.region();
     }
 
     /** Waits for a buffer only if the copy has none, so that two copies never wait for each other. */
@@ -24,7 +27,7 @@ final class TransferBuffer implements AutoCloseable {
         if (first) {
             return initiator.takeBuffer();
         }
-        Region buffer = initiator.buffers.poll();
+        PooledBuffer buffer = initiator.buffers.poll();
         return buffer == null ? null : new TransferBuffer(initiator, buffer);
     }
 
@@ -52,10 +55,10 @@ final class TransferBuffer implements AutoCloseable {
     @Override
     public void close() {
         if (command == null || command.done.isDone()) {
-            initiator.buffers.give(buffer);
+            loan.close();
         } else {
             initiator.abandon(command);
-            var _ = command.done.whenComplete((_, _) -> initiator.buffers.give(buffer));
+            var _ = command.done.whenComplete((_, _) -> loan.close());
         }
     }
 }

@@ -129,7 +129,8 @@ sealed interface Datamover {
                     : readBuffer != null ? readBuffer : task.command.writeBuffer;
             IserTransport.Transfer data = length == 0
                     ? null
-                    : new IserTransport.Transfer(requireNonNull(task.buffer), 0, length, requireNonNull(readBuffer), 0);
+                    : new IserTransport.Transfer(
+                            requireNonNull(task.buffer).region(), 0, length, requireNonNull(readBuffer), 0);
             transport.writeThenSend(data, response, whenSent);
         }
 
@@ -139,7 +140,8 @@ sealed interface Datamover {
             int length = task.wanted - task.received;
             RemoteRegion source = requireNonNull(task.command.writeBuffer);
             transport.rdmaRead(
-                    new IserTransport.Transfer(requireNonNull(task.buffer), task.received, length, source, from),
+                    new IserTransport.Transfer(
+                            requireNonNull(task.buffer).region(), task.received, length, source, from),
                     whenFetched);
             task.state = ScsiTask.State.FETCHING;
         }

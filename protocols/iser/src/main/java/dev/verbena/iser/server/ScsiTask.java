@@ -2,7 +2,7 @@ package dev.verbena.iser.server;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.verbena.Region;
+import dev.verbena.PooledBuffer;
 import dev.verbena.iser.scsi.PreparedCommand;
 import dev.verbena.iser.scsi.Sense;
 import dev.verbena.iser.scsi.WriteOrder;
@@ -35,7 +35,7 @@ final class ScsiTask {
     int solicitations;
 
     @Nullable
-    Region buffer;
+    PooledBuffer buffer;
 
     /** Its place among the writes, once it runs. */
     WriteOrder.@Nullable Ticket ticket;

@@ -1,9 +1,9 @@
 package dev.verbena.iser.server;
 
+import dev.verbena.BufferPool;
+import dev.verbena.PooledBuffer;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
-import dev.verbena.Region;
-import dev.verbena.common.BufferPool;
 import dev.verbena.iser.scsi.LogicalUnits;
 import org.jspecify.annotations.Nullable;
 
@@ -20,9 +20,9 @@ final class SessionBuffers implements AutoCloseable {
     private final BufferPool longs;
 
     SessionBuffers(ProtectionDomain domain) throws RdmaException {
-        shorts = new BufferPool(domain, SHORT, SHORT_COUNT, () -> {});
+        shorts = new BufferPool(domain, SHORT, SHORT_COUNT);
         try {
-            longs = new BufferPool(domain, LogicalUnits.MAX_TRANSFER, LONG_COUNT, () -> {});
+            longs = new BufferPool(domain, LogicalUnits.MAX_TRANSFER, LONG_COUNT);
         } catch (RdmaException | RuntimeException e) {
             shorts.close();
             throw e;
@@ -31,13 +31,13 @@ final class SessionBuffers implements AutoCloseable {
 
     /** Returns null if all of that size are in use. */
     @Nullable
-    Region poll(int bytes) {
+    PooledBuffer poll(int bytes) {
         return (bytes <= SHORT ? shorts : longs).poll();
     }
 
-    void release(@Nullable Region buffer) {
+    void release(@Nullable PooledBuffer buffer) {
         if (buffer != null) {
-            (buffer.length() == SHORT ? shorts : longs).give(buffer);
+            buffer.close();
         }
     }
 

@@ -1,7 +1,7 @@
 package dev.verbena.iser.server;
 
+import dev.verbena.PooledBuffer;
 import dev.verbena.RdmaException;
-import dev.verbena.Region;
 import dev.verbena.iser.scsi.ItNexus;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.Permission;
@@ -158,11 +158,12 @@ final class TaskSet {
     }
 
     private static boolean hasBuffer(ScsiTask task) {
-        return task.bufferBytes() <= (task.buffer == null ? 0 : task.buffer.length());
+        return task.bufferBytes()
+                <= (task.buffer == null ? 0 : task.buffer.region().length());
     }
 
     private boolean findBuffer(ScsiTask task) {
-        Region found = buffers.poll(task.bufferBytes());
+        PooledBuffer found = buffers.poll(task.bufferBytes());
         if (found != null) {
             found.segment().copyFrom(task.memory(0, Math.min(task.received, task.wanted)));
             buffers.release(task.buffer);

@@ -1,6 +1,6 @@
 package dev.verbena.nfs.client;
 
-import dev.verbena.common.BufferPool;
+import dev.verbena.BufferPool;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.PendingRequests;
 import java.io.IOException;

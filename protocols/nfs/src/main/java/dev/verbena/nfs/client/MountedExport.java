@@ -1,6 +1,6 @@
 package dev.verbena.nfs.client;
 
-import dev.verbena.common.BufferPool;
+import dev.verbena.BufferPool;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.Volume;

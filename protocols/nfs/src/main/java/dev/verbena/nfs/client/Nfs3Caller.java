@@ -2,8 +2,8 @@ package dev.verbena.nfs.client;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.BufferPool;
 import dev.verbena.Verbena;
-import dev.verbena.common.BufferPool;
 import dev.verbena.common.Patience;
 import dev.verbena.common.Threads;
 import dev.verbena.nfs.FileAttributes;

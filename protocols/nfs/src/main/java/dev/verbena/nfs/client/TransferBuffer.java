@@ -2,8 +2,9 @@ package dev.verbena.nfs.client;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.PooledBuffer;
 import dev.verbena.Region;
-import dev.verbena.common.BufferPool;
+import dev.verbena.common.Threads;
 import dev.verbena.nfs.rpc.CallRefusedException;
 import dev.verbena.nfs.rpc.RpcRequest;
 import java.io.IOException;
@@ -23,21 +24,21 @@ final class TransferBuffer {
 
     Nfs3Caller.@Nullable Pending call;
 
-    private final BufferPool buffers;
+    private final PooledBuffer loan;
 
-    private TransferBuffer(BufferPool buffers, Region buffer) {
-        this.buffers = buffers;
-        this.buffer = buffer;
+    private TransferBuffer(PooledBuffer loan) {
+        this.loan = loan;
+        this.buffer = loan.region();
     }
 
     /** Waits for a buffer only if the transfer has none, so that two transfers never wait for each other. */
     static @Nullable TransferBuffer take(MountedExport remote, boolean first) throws IOException {
-        Region buffer = remote.buffers.poll();
+        PooledBuffer buffer = remote.buffers.poll();
         if (buffer == null && first) {
             remote.calls.order.settleSurplus();
-            buffer = remote.buffers.take();
+            buffer = Threads.take(remote.buffers);
         }
-        return buffer == null ? null : new TransferBuffer(remote.buffers, buffer);
+        return buffer == null ? null : new TransferBuffer(buffer);
     }
 
     long end() {
@@ -72,9 +73,9 @@ final class TransferBuffer {
     /** Gives the buffer back once the server can no longer touch it. */
     void release() {
         if (call == null) {
-            buffers.give(buffer);
+            loan.close();
         } else {
-            call.end(() -> buffers.give(buffer));
+            call.end(loan::close);
         }
     }
 }

@@ -9,6 +9,7 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Event;
 import dev.verbena.Opcode;
 import dev.verbena.PeerInfo;
+import dev.verbena.PooledBuffer;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
@@ -253,10 +254,10 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
                 break;
             }
         }
-        for (Region buffer; !awaitingBuffer.isEmpty() && (buffer = server.pollCallBuffer(this)) != null; ) {
+        for (PooledBuffer buffer; !awaitingBuffer.isEmpty() && (buffer = server.pollCallBuffer(this)) != null; ) {
             CallReassembly call = awaitingBuffer.removeFirst();
             call.prepare(buffer.segment());
-            RpcMessage message = RpcMessage.in(server.callBuffers, buffer, call.length(), List.of());
+            RpcMessage message = RpcMessage.in(buffer, call.length(), List.of());
             unposted.add(new RdmaRead(call.reads, message, call.header));
         }
         if (wantsProbe && hasReceived && !isProbing && posted.isEmpty()) {

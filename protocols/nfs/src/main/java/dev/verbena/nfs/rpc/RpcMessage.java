@@ -1,7 +1,7 @@
 package dev.verbena.nfs.rpc;
 
+import dev.verbena.PooledBuffer;
 import dev.verbena.Region;
-import dev.verbena.common.BufferPool;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -11,23 +11,20 @@ import org.jspecify.annotations.Nullable;
 public final class RpcMessage {
     public final MemorySegment bytes;
     public final List<XdrWriter.Range> placeable;
-    private final @Nullable BufferPool pool;
-    private @Nullable Region buffer;
+    private @Nullable PooledBuffer buffer;
 
-    public RpcMessage(
-            MemorySegment bytes, List<XdrWriter.Range> placeable, @Nullable BufferPool pool, @Nullable Region buffer) {
+    public RpcMessage(MemorySegment bytes, List<XdrWriter.Range> placeable, @Nullable PooledBuffer buffer) {
         this.bytes = bytes;
         this.placeable = placeable;
-        this.pool = pool;
         this.buffer = buffer;
     }
 
     public static RpcMessage onHeap(MemorySegment bytes) {
-        return new RpcMessage(bytes, List.of(), null, null);
+        return new RpcMessage(bytes, List.of(), null);
     }
 
-    public static RpcMessage in(BufferPool pool, Region buffer, int length, List<XdrWriter.Range> placeable) {
-        return new RpcMessage(buffer.segment().asSlice(0, length), placeable, pool, buffer);
+    public static RpcMessage in(PooledBuffer buffer, int length, List<XdrWriter.Range> placeable) {
+        return new RpcMessage(buffer.segment().asSlice(0, length), placeable, buffer);
     }
 
     public int length() {
@@ -36,12 +33,12 @@ public final class RpcMessage {
 
     /** Returns the region, which a message has unless it is on the heap or was released. */
     public @Nullable Region buffer() {
-        return buffer;
+        return buffer == null ? null : buffer.region();
     }
 
     public void release() {
-        if (pool != null && buffer != null) {
-            pool.give(buffer);
+        if (buffer != null) {
+            buffer.close();
             buffer = null;
         }
     }

@@ -1,11 +1,11 @@
 package dev.verbena.nfs.rpc;
 
+import dev.verbena.BufferPool;
+import dev.verbena.PooledBuffer;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
-import dev.verbena.Region;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
-import dev.verbena.common.BufferPool;
 import dev.verbena.common.Counters;
 import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.LocalUser;
@@ -66,7 +66,7 @@ public final class RpcServer implements AutoCloseable {
     /** Connections that wait for a buffer to read a call into, oldest first. Its monitor also guards {@link #reservedBuffers}. */
     private final SequencedSet<RpcServerTransport> bufferWaiters = new LinkedHashSet<>();
 
-    private final Map<RpcServerTransport, Region> reservedBuffers = new HashMap<>();
+    private final Map<RpcServerTransport, PooledBuffer> reservedBuffers = new HashMap<>();
 
     /** @param servesLocals whether the programs can keep another user of this machine to what that user could open */
     public RpcServer(
@@ -80,7 +80,7 @@ public final class RpcServer implements AutoCloseable {
         clock = domain.device()::nanoTime;
         callBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, CALL_BUFFERS, this::serveBufferWaiters);
         try {
-            replyBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, REPLY_BUFFERS, () -> {});
+            replyBuffers = new BufferPool(domain, Rpc.MAX_MESSAGE, REPLY_BUFFERS);
         } catch (RdmaException | RuntimeException e) {
             callBuffers.close();
             throw e;
@@ -88,9 +88,9 @@ public final class RpcServer implements AutoCloseable {
     }
 
     /** Returns a buffer to read a call into. If there is none, it returns null, and wakes the connection once one is reserved for it. */
-    public @Nullable Region pollCallBuffer(RpcServerTransport peer) {
+    public @Nullable PooledBuffer pollCallBuffer(RpcServerTransport peer) {
         synchronized (bufferWaiters) {
-            Region buffer = reservedBuffers.remove(peer);
+            PooledBuffer buffer = reservedBuffers.remove(peer);
             if (buffer == null && (!bufferWaiters.isEmpty() || (buffer = callBuffers.poll()) == null)) {
                 bufferWaiters.add(peer);
             }
@@ -101,7 +101,7 @@ public final class RpcServer implements AutoCloseable {
     /** Wakes one connection for each free buffer. Waking them all would cost the square of their number. */
     private void serveBufferWaiters() {
         synchronized (bufferWaiters) {
-            for (Region buffer; !bufferWaiters.isEmpty() && (buffer = callBuffers.poll()) != null; ) {
+            for (PooledBuffer buffer; !bufferWaiters.isEmpty() && (buffer = callBuffers.poll()) != null; ) {
                 RpcServerTransport peer = bufferWaiters.removeFirst();
                 reservedBuffers.put(peer, buffer);
                 peer.wakeUp();
@@ -171,7 +171,7 @@ public final class RpcServer implements AutoCloseable {
         quota.endAll(peer);
         synchronized (bufferWaiters) {
             bufferWaiters.remove(peer);
-            Optional.ofNullable(reservedBuffers.remove(peer)).ifPresent(callBuffers::give);
+            Optional.ofNullable(reservedBuffers.remove(peer)).ifPresent(PooledBuffer::close);
         }
     }
 
@@ -191,7 +191,7 @@ public final class RpcServer implements AutoCloseable {
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
         // The calls of a local user need a name service and further checks on the disk.
-        Region buffer = call.buffer() == null && peer.localUser == null ? replyBuffers.poll() : null;
+        PooledBuffer buffer = call.buffer() == null && peer.localUser == null ? replyBuffers.poll() : null;
         RpcMessage immediate = buffer == null ? null : run(peer, call, copyUpTo, buffer, false);
         if (immediate != null) {
             onReply.accept(immediate);
@@ -215,7 +215,7 @@ public final class RpcServer implements AutoCloseable {
     }
 
     private @Nullable RpcMessage run(
-            RpcServerTransport peer, RpcMessage call, int copyUpTo, Region buffer, boolean mayBlock) {
+            RpcServerTransport peer, RpcMessage call, int copyUpTo, PooledBuffer buffer, boolean mayBlock) {
         boolean kept = false;
         try {
             XdrWriter out = new XdrWriter(buffer.segment());
@@ -224,11 +224,11 @@ public final class RpcServer implements AutoCloseable {
             }
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();
             return kept
-                    ? RpcMessage.in(replyBuffers, buffer, out.position(), out.placeable())
+                    ? RpcMessage.in(buffer, out.position(), out.placeable())
                     : RpcMessage.onHeap(MemorySegment.ofArray(out.toBytes()));
         } finally {
             if (!kept) {
-                replyBuffers.give(buffer);
+                buffer.close();
             }
         }
     }

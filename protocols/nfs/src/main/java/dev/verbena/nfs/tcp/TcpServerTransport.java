@@ -1,6 +1,6 @@
 package dev.verbena.nfs.tcp;
 
-import dev.verbena.Region;
+import dev.verbena.PooledBuffer;
 import dev.verbena.common.Log;
 import dev.verbena.common.TcpListener;
 import dev.verbena.nfs.rpc.Rpc;
@@ -50,7 +50,7 @@ final class TcpServerTransport extends RpcServerTransport {
 
     // These are of the call that is being read.
     private boolean hasQuota;
-    private @Nullable Region buffer;
+    private @Nullable PooledBuffer buffer;
     private @Nullable ByteBuffer arriving;
 
     /** @param waker has the listener's thread call {@link #serve} soon. Nothing is read until then */
@@ -141,7 +141,7 @@ final class TcpServerTransport extends RpcServerTransport {
     private void submit(ByteBuffer bytes) {
         RpcMessage call = buffer == null
                 ? RpcMessage.onHeap(MemorySegment.ofBuffer(bytes.clear()))
-                : RpcMessage.in(server.callBuffers, buffer, bytes.position(), List.of());
+                : RpcMessage.in(buffer, bytes.position(), List.of());
         hasQuota = false;
         buffer = null;
         arriving = null;
@@ -218,7 +218,7 @@ final class TcpServerTransport extends RpcServerTransport {
             // This fails, and so releases the replies that waited for room.
             writeReplies();
             if (buffer != null) {
-                server.callBuffers.give(buffer);
+                buffer.close();
             }
             server.onClosed(this);
         }

@@ -111,7 +111,7 @@ class ChunkPropertiesTest {
                 new RpcRdmaHeader(1, 1, true, List.of(), offered, chunk(new byte[reduced.length()], random));
 
         ReplyPlacement placement =
-                new ReplyPlacement(call, new RpcMessage(reply.written(), reply.placeable(), null, null), 1, 1024);
+                new ReplyPlacement(call, new RpcMessage(reply.written(), reply.placeable(), null), 1, 1024);
         placement.writes.forEach(write -> System.arraycopy(
                 reply.toBytes(),
                 (int) write.local(),

@@ -3,10 +3,10 @@ package dev.verbena.nfs.rpc;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.verbena.BufferPool;
 import dev.verbena.Device;
+import dev.verbena.PooledBuffer;
 import dev.verbena.RdmaException;
-import dev.verbena.Region;
-import dev.verbena.common.BufferPool;
 import dev.verbena.testkit.Testbed;
 import dev.verbena.testkit.WithVerbena;
 import java.util.List;
@@ -32,14 +32,14 @@ class PoolLimitsTest {
 
     @Test
     void aPoolThatWasRefusedGrowsAgainOnceItHasRested(Testbed testbed) throws RdmaException {
-        try (BufferPool pool = new BufferPool(testbed.server().defaultDomain(), 8, 3, () -> {})) {
-            Region only = pool.poll();
+        try (BufferPool pool = new BufferPool(testbed.server().defaultDomain(), 8, 3)) {
+            PooledBuffer only = pool.poll();
             fillTheHeapsShare(testbed.client());
             assertThat(pool.poll()).isNull();
             assertThat(pool.isWaitedFor()).isTrue();
             testbed.client().close();
 
-            pool.give(only);
+            only.close();
 
             assertThat(Stream.generate(pool::poll).limit(3)).doesNotContainNull();
             assertThat(pool.poll()).isNull();
