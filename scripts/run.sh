@@ -32,8 +32,10 @@ exec_program() {
     fi
     for jar in "$1"/verbena-{run,core,soft,roce,iwarp,rdma-core}-*.jar; do class_path+=${class_path:+:}$jar; done
     # The JVM leaves the program its signals, its limit of descriptors and its standard output, and leaves no files.
+    # It reserves little for classes and code, since ulimit -v counts that.
     local options=("-Djava.class.path=$class_path" --enable-native-access=ALL-UNNAMED -Xrs -XX:-MaxFDLimit
         -XX:+DisplayVMOutputToStderr -Xlog:disable -Xlog:all=warning:stderr -XX:-UsePerfData -XX:+DisableAttachMechanism -Xms16m
+        -XX:CompressedClassSpaceSize=32m -XX:ReservedCodeCacheSize=64m
         '-Djava.util.logging.SimpleFormatter.format=verbena: %5$s%6$s%n')
     [[ "${VERBENA_OPTS:-} ${JAVA_TOOL_OPTIONS:-}" =~ -XX:\+Use[[:alnum:]]+GC ]] || options+=(-XX:+UseSerialGC)
     unset "${!VERBENA_RUN_@}"
@@ -54,6 +56,8 @@ exec_program() {
         echo "verbena: cannot find the program '${run_program[0]}'" >&2
         exit 127
     fi
+    # The program may change its folder before it starts the JVM.
+    [[ $JAVA_HOME == /* ]] || JAVA_HOME=$PWD/$JAVA_HOME
     printf -v VERBENA_RUN_OPTIONS '%s\n' "${options[@]}"
     export VERBENA_RUN_OPTIONS=${VERBENA_RUN_OPTIONS%$'\n'} VERBENA_RUN_JVM=$JAVA_HOME/lib/server/libjvm.so
     # Preloading wins over a program's RPATH. The search path serves dlopen("libibverbs.so"), and a folder with a space,

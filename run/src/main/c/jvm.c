@@ -149,8 +149,7 @@ static void detach(void *unused) {
     self = (struct thread){.is_ending = true};
 }
 
-// Runs after the program's own handlers and destructors, which may still make calls.
-__attribute__((destructor(101))) static void close_device(void) {
+static void close_device(int status, void *unused) {
     if (state == RUNNING) {
         self.is_exiting = is_exiting = true;
         CALL(EXIT);
@@ -269,6 +268,9 @@ static void on_fork(void) {
     start_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
-__attribute__((constructor(101))) static void watch_forks(void) {
+__attribute__((constructor(101))) static void watch_process(void) {
     pthread_atfork(NULL, NULL, on_fork);
+    // A handler that is set this early runs after all destructors, which may still make calls. A destructor of ours,
+    // or a handler of atexit, would run before that of a library which finds libibverbs by dlopen.
+    on_exit(close_device, NULL);
 }

@@ -58,6 +58,20 @@ EXPORT const char *ibv_wc_status_str(enum ibv_wc_status status) {
     return NAME_IN(names, status);
 }
 
+EXPORT const char *ibv_wr_opcode_str(enum ibv_wr_opcode opcode) {
+    static const char *const names[] = {[IBV_WR_RDMA_WRITE] = "rdma-write",
+                                        [IBV_WR_RDMA_WRITE_WITH_IMM] = "rdma-write-with-imm",
+                                        [IBV_WR_SEND] = "send",
+                                        [IBV_WR_SEND_WITH_IMM] = "send-with-imm",
+                                        [IBV_WR_RDMA_READ] = "rdma-read",
+                                        [IBV_WR_ATOMIC_CMP_AND_SWP] = "atomic-cmp-and-swp",
+                                        [IBV_WR_ATOMIC_FETCH_AND_ADD] = "atomic-fetch-and-add",
+                                        [IBV_WR_LOCAL_INV] = "local-inv",
+                                        [IBV_WR_BIND_MW] = "bind-mw",
+                                        [IBV_WR_SEND_WITH_INV] = "send-with-inv"};
+    return NAME_IN(names, opcode);
+}
+
 // A rate's code, its multiple of 2.5 Gb/s if it has one, and its signalling rate in Mb/s.
 static const struct rate {
     int code, multiple, mbps;

@@ -1,6 +1,7 @@
 // Leaves the program its signals. The JVM needs those of faults, for its null checks and safepoints, so one handler
 // gives each fault to whoever has caused it. The JVM gets no other signal, and its threads block them all.
 #include "library.h"
+#include <unistd.h>
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
 
@@ -10,10 +11,17 @@ static int (*_Atomic jvm_handler)(int number, siginfo_t *info, void *context, in
 // What the program has asked for, by signal.
 static struct sigaction programs_actions[NSIG];
 
+// The process whose actions those are. A child of vfork has the same memory, but handlers of its own.
+static pid_t owner;
+
+static void become_owner(void) {
+    owner = getpid();
+}
+
 static bool is_shared(int number) {
     for (size_t i = 0; jvm_handler && i < COUNT(fault_signals); i++)
         if (fault_signals[i] == number)
-            return true;
+            return getpid() == owner;
     return false;
 }
 
@@ -68,6 +76,8 @@ static int install(int number, struct sigaction action) {
 }
 
 void share_fault_signals(void *jvm) {
+    become_owner();
+    pthread_atfork(NULL, NULL, become_owner);
     for (size_t i = 0; i < COUNT(fault_signals); i++)
         NEXT(sigaction)(fault_signals[i], NULL, &programs_actions[fault_signals[i]]);
     jvm_handler = dlsym(jvm, "JVM_handle_linux_signal");

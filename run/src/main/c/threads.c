@@ -19,6 +19,11 @@ void hide_allocations(bool is_hidden) {
         (is_hidden ? __lsan_disable : __lsan_enable)();
 }
 
+// ThreadSanitizer cannot see how compiled Java synchronizes, and takes the JVM's handling of faults for a mistake.
+EXPORT const char *__tsan_default_suppressions(void) {
+    return "race:libjvm.so\nsignal:libjvm.so\nmutex:libjvm.so\ndeadlock:libjvm.so\n";
+}
+
 struct start {
     void *(*function)(void *);
     void *argument;

@@ -48,13 +48,21 @@ EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length
     return ibv_reg_mr_iova(pd, address, length, (uintptr_t)address, access);
 }
 
+// Returns 0 or a negated error number. The region keeps its memory or its access, unless the flags name them.
+static long check_change(struct ibv_mr *mr, int flags, void *address, size_t length, unsigned access) {
+    long before = CALL(GET_MR_ACCESS, mr);
+    if (before < 0)
+        return before;
+    bool moves = flags & IBV_REREG_MR_CHANGE_TRANSLATION;
+    access = flags & IBV_REREG_MR_CHANGE_ACCESS ? access : (unsigned)before;
+    return is_usable(moves ? address : mr->addr, moves ? length : mr->length, access) ? 0 : -EFAULT;
+}
+
 // Java refuses before it changes anything.
 EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *address, size_t length, int access) {
     uint64_t flags_and_access = (uint64_t)(unsigned)flags << 32 | (unsigned)access;
-    bool is_refused = flags & IBV_REREG_MR_CHANGE_TRANSLATION && !is_usable(address, length, (unsigned)access);
-    return as_error(is_refused ? -EFAULT : CALL(REREG_MR, mr, flags_and_access, pd, address, length))
-               ? IBV_REREG_MR_ERR_INPUT
-               : 0;
+    long result = check_change(mr, flags, address, length, (unsigned)access);
+    return as_error(result ?: CALL(REREG_MR, mr, flags_and_access, pd, address, length)) ? IBV_REREG_MR_ERR_INPUT : 0;
 }
 
 EXPORT int ibv_dereg_mr(struct ibv_mr *mr) {

@@ -1,5 +1,6 @@
 // What wrong calls get: the error number, completion status or event of the man pages, and never a crash.
 #include "harness.h"
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 static struct end a, b;
@@ -147,6 +148,28 @@ CASE(registered_memory_that_is_unmapped_fails_its_requests) {
         close_pair(&a, &b);
     }
     exchange();
+}
+
+CASE(registering_again_cannot_make_read_only_memory_writable) {
+    a = open_end(NULL);
+    void *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct ibv_mr *mr = MADE(ibv_reg_mr(a.pd, page, 4096, 0));
+    FAILS(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, ALL_ACCESS) == IBV_REREG_MR_ERR_INPUT, EFAULT);
+    FAILS(ibv_rereg_mr(a.mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, page, 4096, 0) == IBV_REREG_MR_ERR_INPUT, EFAULT);
+    FAILS(ibv_rereg_mr(NULL, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0) == IBV_REREG_MR_ERR_INPUT, EINVAL);
+    // What the flags do not name is ignored.
+    OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, page, 8, ALL_ACCESS));
+    OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 8, IBV_ACCESS_REMOTE_READ));
+    OK(ibv_dereg_mr(mr));
+    close_end(&a);
+    OK(ibv_close_device(a.context));
+}
+
+// Older headers lack the function.
+CASE(every_opcode_has_a_name) {
+    const char *(*name_of)(int) = MADE(dlsym(RTLD_DEFAULT, "ibv_wr_opcode_str"));
+    OK(strcmp(MADE(name_of(IBV_WR_RDMA_READ)), "rdma-read"));
+    OK(strcmp(MADE(name_of(-1)), "unknown"));
 }
 
 CASE(what_the_device_lacks_says_so) {

@@ -1,6 +1,7 @@
 // What a program keeps although a JVM runs inside it. Each case needs a process of its own.
 #include "harness.h"
 #include <locale.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -88,6 +89,17 @@ CASE(handlers_get_the_programs_faults_alone) {
     }
 }
 
+// Python's subprocess does this, in a child that shares the parent's memory.
+CASE(a_child_of_vfork_resets_only_its_own_handlers) {
+    exchange();
+    signal(SIGSEGV, recover);
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = SIG_DFL}, NULL));
+    await_success(child);
+    CHECK(signal(SIGSEGV, SIG_DFL) == recover);
+}
+
 CASE(other_signals_stay_as_they_were) {
     struct sigaction before[NSIG], after;
     sigset_t all, mask;
@@ -148,6 +160,13 @@ CASE(the_locale_and_the_limits_stay) {
     EQUAL(limit.rlim_cur, 200);
 }
 
+// Each arena of malloc reserves addresses too, and their number depends on the machine.
+CASE(the_jvm_fits_a_limit_on_addresses) {
+    OK(setrlimit(RLIMIT_AS, &(struct rlimit){3UL << 30, 3UL << 30}));
+    CHECK(mallopt(M_ARENA_MAX, 1));
+    exchange();
+}
+
 static void *await_event(void *end) {
     ibv_get_cq_event(((struct end *)end)->channel, &(struct ibv_cq *){0}, &(void *){0});
     return NULL;
@@ -160,6 +179,23 @@ CASE(a_waiting_thread_can_be_cancelled) {
     OK(pthread_create(&thread, NULL, await_event, &a) || pthread_cancel(thread) || pthread_join(thread, &result));
     CHECK(result == PTHREAD_CANCELED);
     close_end(&a);
+}
+
+static bool exchanges_at_exit;
+
+static void exchange_at_exit(int status, void *unused) {
+    exchange();
+}
+
+// The handler runs after the destructors of all libraries. So may one of a library that uses dlopen for libibverbs.
+__attribute__((destructor)) static void on_unload(void) {
+    if (exchanges_at_exit)
+        OK(on_exit(exchange_at_exit, NULL));
+}
+
+CASE(the_device_outlasts_every_destructor) {
+    exchange();
+    exchanges_at_exit = true;
 }
 
 // The test judges how each of these ends.

@@ -23,6 +23,10 @@ enum Verb {
     DEALLOC_PD,
     REG_MR,
     REREG_MR,
+
+    /** Before {@link #REREG_MR}. It has another name, so that a fault counts the call once. */
+    GET_MR_ACCESS("libibverbs"),
+
     DEREG_MR,
     ALLOC_MW,
     DEALLOC_MW,
@@ -104,6 +108,7 @@ enum Verb {
                 BEGIN_BATCH,
                 FREE,
                 EXIT,
+                GET_MR_ACCESS,
                 CHECK_ID,
                 RDMA_DESTROY_EVENT_CHANNEL);
         List<String> functions = new ArrayList<>();

@@ -61,6 +61,9 @@ final class Verbs {
             case QUERY_PORT -> {
                 return adapter.asyncEvents.isPortDown ? 1 : 0;
             }
+            case GET_MR_ACCESS -> {
+                return adapter.mrs.get(a).registration.access();
+            }
             case REQ_NOTIFY_CQ -> adapter.cqs.get(a).requestNotification((int) b != 0);
             case GET_CQ_EVENT -> adapter.channels.getWaitedOn(a).getEvent(b, c);
             case ACK_CQ_EVENTS -> adapter.cqs.getEvenIfDestroyed(a).countEvents(-b);
