@@ -157,6 +157,25 @@ CASE(a_refusal_and_a_rejection_are_told_apart) {
     FINISH(rejected, refused, server);
 }
 
+CASE(a_request_outlives_its_listener_once_the_program_has_it) {
+    struct rdma_cm_id *listener = listen_on("127.0.0.1", RDMA_PS_TCP);
+    __be16 port = rdma_get_src_port(listener);
+    struct rdma_cm_id *client = with_qp(route_to("127.0.0.1", port, RDMA_PS_TCP));
+    struct rdma_cm_id *unseen = with_qp(route_to("127.0.0.1", port, RDMA_PS_TCP));
+    OK(rdma_connect(client, NULL));
+    struct rdma_cm_id *server = with_qp(expect(servers, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    OK(rdma_connect(unseen, NULL));
+    CHECK(is_readable(servers->fd, -1));
+    OK(rdma_destroy_id(listener));
+    CHECK(expect(clients, RDMA_CM_EVENT_REJECTED).id == unseen);
+    OK(rdma_accept(server, NULL));
+    expect(clients, RDMA_CM_EVENT_ESTABLISHED);
+    expect(servers, RDMA_CM_EVENT_ESTABLISHED);
+    listener = new_id(&servers, RDMA_PS_TCP);
+    OK(rdma_bind_addr(listener, at("127.0.0.1", port)));
+    FINISH(client, unseen, server, listener);
+}
+
 CASE(a_port_is_one_ids_on_the_whole_host) {
     struct rdma_cm_id *first = listen_on("127.0.0.1", RDMA_PS_TCP), *second = new_id(&servers, RDMA_PS_TCP);
     __be16 port = rdma_get_src_port(first);

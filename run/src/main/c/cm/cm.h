@@ -15,6 +15,7 @@ struct channel {
     bool is_of_synchronous_id;
 };
 _Static_assert(sizeof(struct channel) <= CHANNEL_BYTES, "it must fit where Java has put the rdma_event_channel");
+_Static_assert(offsetof(struct channel, is_of_synchronous_id) == 4, "CmChannel reads it there");
 
 struct id {
     struct rdma_cm_id id;

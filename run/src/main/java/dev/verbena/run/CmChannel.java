@@ -1,12 +1,16 @@
 package dev.verbena.run;
 
 import static dev.verbena.rdmacore.ffi.StructMember.MEMORY;
+import static java.lang.foreign.ValueLayout.JAVA_BOOLEAN;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import dev.verbena.rdmacore.ffi.CmStructs.EventChannel;
 
 /** An event channel of the connection manager. Its descriptor counts the events, which wait with their IDs. */
 final class CmChannel extends IbvObject {
+    /** In {@code struct channel} of {@code cm/cm.h}. */
+    private static final int IS_OF_SYNCHRONOUS_ID = 4;
+
     final EventFile events;
 
     /** Takes the descriptor over, unless it throws. */
@@ -15,6 +19,10 @@ final class CmChannel extends IbvObject {
         events = new EventFile(descriptor);
         MEMORY.set(JAVA_LONG, address, 0);
         EventChannel.FD.set(address, descriptor);
+    }
+
+    boolean isOfSynchronousId() {
+        return MEMORY.get(JAVA_BOOLEAN, address + IS_OF_SYNCHRONOUS_ID);
     }
 
     @Override

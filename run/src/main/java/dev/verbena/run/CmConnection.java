@@ -150,7 +150,11 @@ final class CmConnection {
             queuePair.setAttachment(this);
         }
         id.connection = this;
-        id.decided(CmId.State.CONNECTING);
+        if (isActive) {
+            id.state = CmId.State.CONNECTING;
+        } else {
+            id.decided(CmId.State.CONNECTING);
+        }
     }
 
     /** Passes on an event of a queue pair, if that has a connection. */

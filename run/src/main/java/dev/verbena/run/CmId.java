@@ -54,6 +54,9 @@ final class CmId extends IbvObject {
     @Nullable
     ConnectRequest request;
 
+    /** Where {@link #request} has come in. */
+    private @Nullable CmListener requestedAt;
+
     private final ArrayDeque<PendingEvent> pending = new ArrayDeque<>(2);
     private CmChannel channel;
 
@@ -74,6 +77,10 @@ final class CmId extends IbvObject {
 
     boolean isForDatagrams() {
         return portSpace == RDMA_PS_UDP;
+    }
+
+    boolean isSynchronous() {
+        return channel.isOfSynchronousId();
     }
 
     void require(State... allowed) throws Refusal {
@@ -168,6 +175,8 @@ final class CmId extends IbvObject {
     void decided(State next) {
         request = null;
         state = next;
+        requireNonNull(requestedAt).countUndecided(-1);
+        requestedAt = null;
     }
 
     void post(PendingEvent event) {
@@ -191,6 +200,8 @@ final class CmId extends IbvObject {
         id.setLocal(requireNonNull(listener).localFor(arrived.peer()));
         id.setPeer(listener.peerFor(arrived.peer()));
         id.request = arrived;
+        id.requestedAt = listener;
+        listener.countUndecided(1);
         id.state = State.REQUESTED;
         return id;
     }
@@ -213,11 +224,18 @@ final class CmId extends IbvObject {
     @Override
     void release() {
         channel.events.drop(this);
+        for (PendingEvent event : pending) {
+            ConnectRequest unseen = event.request();
+            if (unseen != null) {
+                unseen.reject(new byte[0]);
+            }
+        }
         pending.clear();
         closeListener();
         datagrams.leaveAll();
         if (request != null) {
             request.reject(new byte[0]);
+            decided(State.ENDED);
         }
         if (connection != null) {
             connection.close();

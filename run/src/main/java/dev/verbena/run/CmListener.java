@@ -28,6 +28,11 @@ final class CmListener {
     private final Acceptor acceptor;
     private final @Nullable PortClaim claim;
 
+    /** The requests that the program has got and not decided. They outlive the ID, and closing the acceptor would reject them. */
+    private int undecided;
+
+    private boolean isClosed;
+
     CmListener(CmId id, InetSocketAddress wanted) throws Refusal, RdmaException {
         this.id = id;
         adapter = id.adapter;
@@ -121,11 +126,23 @@ final class CmListener {
                 : peer.address();
     }
 
+    void countUndecided(int change) {
+        undecided += change;
+        closeAcceptorIfUnused();
+    }
+
     void close() {
         if (claim != null) {
             claim.close();
         }
-        acceptor.close();
+        isClosed = true;
+        closeAcceptorIfUnused();
+    }
+
+    private void closeAcceptorIfUnused() {
+        if (isClosed && undecided == 0) {
+            acceptor.close();
+        }
     }
 
     private record Port(Acceptor acceptor, @Nullable PortClaim claim) {}
