@@ -11,20 +11,22 @@ import dev.verbena.Addresses;
 import dev.verbena.RdmaException;
 import dev.verbena.rdmacore.ffi.SocketAddresses;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
+import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -155,22 +157,34 @@ final class CmRoutes {
 
     private @Nullable InetSocketAddress find(int portSpace, InetSocketAddress peer) throws Refusal {
         if (adapter.isIwarp) {
-            return hasSocket("tcp", ":%04X 0+:0000 0A ".formatted(peer.getPort())) ? peer : null;
+            return mayHaveTcpListener(peer) ? peer : null;
         }
         InetSocketAddress claimed = PortClaim.find(portSpace, peer);
         return claimed == null && hasDevice(peer.getAddress()) ? peer : claimed;
     }
 
-    private static boolean hasSocket(String protocol, String pattern) throws Refusal {
-        return Stream.concat(socketsIn(protocol).stream(), socketsIn(protocol + '6').stream())
-                .anyMatch(Pattern.compile(pattern).asPredicate());
+    /**
+     * With {@code SO_REUSEADDR}, a bind fails where a socket listens, and does not keep a server from starting. Reading {@code /proc/net/tcp} instead
+     * takes milliseconds, since the kernel walks its whole table of connections.
+     */
+    private static boolean mayHaveTcpListener(InetSocketAddress address) throws Refusal {
+        try (SocketChannel probe = SocketChannel.open()) {
+            probe.setOption(StandardSocketOptions.SO_REUSEADDR, true).bind(address);
+            return false;
+        } catch (BindException takenOrPrivileged) {
+            return true;
+        } catch (IOException e) {
+            throw new Refusal(EIO, "the system gives no socket: " + e.getMessage());
+        }
     }
 
     /** The kernel prints an address as words in the machine's byte order. The last is enough to tell a host's own addresses apart. */
     private static boolean hasDevice(InetAddress address) throws Refusal {
         byte[] bytes = address.getAddress();
         int word = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder()).getInt(bytes.length - Integer.BYTES);
-        return hasSocket("udp", "%08X:%04X ".formatted(word, Integer.getInteger("verbena.roce.port", ROCE_PORT)));
+        String bound = "%08X:%04X ".formatted(word, Integer.getInteger("verbena.roce.port", ROCE_PORT));
+        return Stream.concat(socketsIn("udp").stream(), socketsIn("udp6").stream())
+                .anyMatch(line -> line.contains(bound));
     }
 
     /** Returns the lines of a table in {@code /proc/net}. That of a protocol which the kernel lacks is empty. */
