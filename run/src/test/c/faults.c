@@ -1,5 +1,9 @@
-// What a program sees of --faults and --limits. The test gives each case the option that its comment names.
+// What a program sees of --faults, --limits and the guard. The test gives each case the option that its comment names.
 #include "harness.h"
+#include <arpa/inet.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <rdma/rdma_cma.h>
 
 static struct end a, b;
 
@@ -84,4 +88,60 @@ CASE(lower_limits_are_shown_and_kept) {
     close_end(&b);
     OK(ibv_dereg_mr(MADE(ibv_reg_mr(a.pd, more, sizeof more, 0))));
     close_end(&a);
+}
+
+// --guard-skip leak
+CASE(a_buffer_is_reused_once_a_write_has_answered) {
+    open_pair(&a, &b, IBV_QPT_RC);
+    static char source;
+    struct ibv_mr *mr = MADE(ibv_reg_mr(a.pd, &source, 1, 0));
+    for (source = 1; source <= 4; source++) {
+        OK(post(&a, rdma(IBV_WR_RDMA_WRITE, &b, 0), (struct ibv_sge){(uintptr_t)&source, 1, mr->lkey}));
+        while (*(volatile char *)b.bytes != source) {
+        }
+        OK(post(&b, rdma(IBV_WR_RDMA_WRITE, &a, 0), element(&b, 0, 1)));
+        COMPLETES(b, IBV_WC_SUCCESS);
+        EQUAL(a.bytes[0], source);
+    }
+    for (int i = 0; i < 4; i++)
+        COMPLETES(a, IBV_WC_SUCCESS);
+    OK(ibv_dereg_mr(mr));
+    close_pair(&a, &b);
+}
+
+enum { MAPPED_BYTES = 200000 };
+static _Atomic bool is_done;
+
+static void *reallocate(void *unused) {
+    while (!is_done) {
+        void *volatile block = MADE(realloc(MADE(malloc(MAPPED_BYTES)), 20 * MAPPED_BYTES));
+        free(block);
+    }
+    return NULL;
+}
+
+// --guard-skip leak
+CASE(one_thread_registers_what_another_has_moved_away_from) {
+    // A block that is mapped by itself can go to any thread next.
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES / 2);
+    a = open_end(NULL);
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++)
+        OK(pthread_create(&threads[i], NULL, reallocate, NULL));
+    for (int i = 0; i < 5000; i++) {
+        void *block = MADE(malloc(MAPPED_BYTES));
+        OK(ibv_dereg_mr(MADE(ibv_reg_mr(a.pd, block, MAPPED_BYTES, 0))));
+        free(block);
+    }
+    is_done = true;
+    for (int i = 0; i < 3; i++)
+        OK(pthread_join(threads[i], NULL));
+    close_end(&a);
+}
+
+// --guard-skip leak
+CASE(a_synchronous_id_owes_no_acknowledgement) {
+    struct rdma_cm_id *id;
+    struct sockaddr_in peer = {AF_INET, htons(1), {htonl(INADDR_LOOPBACK)}};
+    OK(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) || rdma_resolve_addr(id, NULL, (struct sockaddr *)&peer, 0));
 }

@@ -20,13 +20,13 @@ EXPORT void free(void *block) {
     next_free(block);
 }
 
+// The guard must hear of memory before it is given back, since another thread may then get it and register it. So a
+// block that outgrows its place counts as freed, even if it happens to stay.
 EXPORT void *realloc(void *block, size_t length) {
-    uintptr_t start = (uintptr_t)block;
     size_t before = block && verbena_watches_memory() ? malloc_usable_size(block) : 0;
-    void *result = NEXT(realloc)(block, length);
-    if (before && (uintptr_t)result != start && (result || length == 0))
-        verbena_on_free(start, before, false);
-    return result;
+    if (before && (length > before || length == 0))
+        verbena_on_free((uintptr_t)block, before, false);
+    return NEXT(realloc)(block, length);
 }
 
 EXPORT int munmap(void *start, size_t length) {
@@ -38,10 +38,12 @@ EXPORT int munmap(void *start, size_t length) {
 EXPORT void *mremap(void *start, size_t before, size_t length, int flags, ...) {
     va_list arguments;
     va_start(arguments, flags);
-    void *result = NEXT(mremap)(start, before, length, flags, flags & MREMAP_FIXED ? va_arg(arguments, void *) : NULL);
+    void *target = flags & MREMAP_FIXED ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    size_t kept = result == start ? length : 0;
-    if (result != MAP_FAILED && kept < before && verbena_watches_memory())
+    // As in realloc.
+    bool may_move = flags & MREMAP_MAYMOVE && (length > before || flags != MREMAP_MAYMOVE);
+    size_t kept = may_move ? 0 : length;
+    if (kept < before && verbena_watches_memory())
         verbena_on_free((uintptr_t)start + kept, before - kept, true);
-    return result;
+    return NEXT(mremap)(start, before, length, flags, target);
 }

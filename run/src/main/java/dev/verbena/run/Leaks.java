@@ -18,7 +18,8 @@ final class Leaks {
         List<Mistake> mistakes = new ArrayList<>();
         for (IbvContext context : contexts) {
             for (IbvObject object : context.objects) {
-                if (object.unacknowledged() > 0) {
+                // The library itself keeps the last event of a synchronous ID.
+                if (object.unacknowledged() > 0 && !(object instanceof CmId id && id.isSynchronous())) {
                     mistakes.add(object.unacknowledgedEvents(when));
                 }
                 if (object.createdAt != null) {

@@ -12,6 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.FieldSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The guard, on the faulty programs of {@code run/examples} and on their corrected twins. */
 class GuardTest {
@@ -122,6 +123,18 @@ class GuardTest {
                 .containsPattern("at post \\(stale_lkey\\+0x\\w+\\)\n    at main \\(stale_lkey\\+0x");
         assertThat(programs.run("--guard", "--", compile("stale_lkey", "-O2")).err())
                 .containsPattern("at ibv_post_send\n    at post \\(ends.c:\\d+\\)\n    at main \\(stale_lkey.c:");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "a_buffer_is_reused_once_a_write_has_answered",
+                "one_thread_registers_what_another_has_moved_away_from",
+                "a_synchronous_id_owes_no_acknowledgement"
+            })
+    void aRightPatternGetsNoReport(String name) throws Exception {
+        assertThat(programs.run("--guard-skip", "leak", "--", programs.compile("faults"), name))
+                .isEqualTo(new Programs.Outcome(0, "ok " + name + '\n', ""));
     }
 
     @Test

@@ -1,5 +1,6 @@
 package dev.verbena.run.guard;
 
+import dev.verbena.Verbena;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -8,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
@@ -16,16 +17,19 @@ import org.jspecify.annotations.Nullable;
  * Follows the program's regions and posted requests, and reports memory that is changed, freed or deregistered while the device may use it. Thread-safe.
  *
  * <p>A source is the device's until its completion is polled. Many programs also take the peer's answer as proof that it has arrived, which is safe, so
- * the next message on the queue pair ends the watch too.
+ * the next message on the queue pair ends the watch too. The answer may also be a Write, which has no completion, so a change that follows one is let pass.
  */
 public final class MemoryWatch {
     private static final int STALE_KEYS = 4096;
+
+    /** Reading the device's counters costs too much for each post. */
+    private static final long SAMPLE_NANOS = 10_000_000;
 
     /** UCX, libfabric and Open MPI keep regions for later, and watch for themselves whether the memory is unmapped. */
     private static final Pattern REGISTRATION_CACHES = Pattern.compile("/lib(ucs|fabric|open-pal)\\.so");
 
     private final Reporter reporter;
-    private final BooleanSupplier hasPeerWritten;
+    private final LongSupplier peerWrites;
     private final Map<Object, Registered> regions = new HashMap<>();
     private final RangeIndex<Set<Registered>> regionsByRange = new RangeIndex<>();
     private final SequencedMap<Integer, CallSite> deregistered = new LinkedHashMap<>();
@@ -33,11 +37,13 @@ public final class MemoryWatch {
     private final DeviceWrites deviceWrites = new DeviceWrites();
     private final byte[] scratch = new byte[16 << 10];
     private long clock;
+    private long sampledPeerWrites;
+    private long sampledAt = Verbena.nanoTime();
 
-    /** {@code hasPeerWritten} tells whether any peer has ever changed this process's memory by a Write or an atomic. */
-    public MemoryWatch(Reporter reporter, BooleanSupplier hasPeerWritten) {
+    /** {@code peerWrites} starts at 0, and grows whenever a peer changes this process's memory by a Write or an atomic. */
+    public MemoryWatch(Reporter reporter, LongSupplier peerWrites) {
         this.reporter = reporter;
-        this.hasPeerWritten = hasPeerWritten;
+        this.peerWrites = peerWrites;
     }
 
     /** It replaces an earlier registration of the region. */
@@ -95,6 +101,7 @@ public final class MemoryWatch {
         request.queue.outstanding.add(request);
         if (request.use == Posted.Use.SOURCE) {
             request.queue.unanswered.add(request);
+            request.peerWritesBefore = recentPeerWrites();
         }
         for (Posted.Element element : request.elements) {
             Registered region = regions.get(element.region);
@@ -112,6 +119,15 @@ public final class MemoryWatch {
             }
         }
         return request.number;
+    }
+
+    private long recentPeerWrites() {
+        long now = Verbena.nanoTime();
+        if (now - sampledAt > SAMPLE_NANOS) {
+            sampledAt = now;
+            sampledPeerWrites = peerWrites.getAsLong();
+        }
+        return sampledPeerWrites;
     }
 
     /** Takes back a request that the device has refused. */
@@ -177,7 +193,7 @@ public final class MemoryWatch {
             String change = snapshot == null || !request.holdsMemory()
                     ? null
                     : snapshot.changeFrom(Math.max(0, filled), scratch);
-            if (change != null && !mayBeOfDevice(request, element)) {
+            if (change != null && !mayBeOfDevice(request, element) && !mayBeAnswered(request)) {
                 reporter.report(new Mistake(
                                 Check.CHANGED,
                                 "the buffer of " + request + " (" + element.range
@@ -197,7 +213,11 @@ public final class MemoryWatch {
                                 .overlapping(element.range)
                                 .flatMap(Set::stream)
                                 .anyMatch(region -> region.peersMayWrite)
-                        && hasPeerWritten.getAsBoolean());
+                        && peerWrites.getAsLong() > 0);
+    }
+
+    private boolean mayBeAnswered(Posted request) {
+        return request.use == Posted.Use.SOURCE && peerWrites.getAsLong() > request.peerWritesBefore;
     }
 
     private void forget(Posted request) {

@@ -20,6 +20,9 @@ public final class Posted {
     /** When it was posted, on the watch's clock. The device knows it by this in place of {@link #wrId}. */
     long number;
 
+    /** What peers had written to the process, shortly before it was posted. */
+    long peerWritesBefore;
+
     /** Whether its buffers are known to be the program's again, although it has not been polled. */
     boolean isOver;
 

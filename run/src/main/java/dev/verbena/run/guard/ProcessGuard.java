@@ -13,11 +13,11 @@ public record ProcessGuard(Reporter reporter, MemoryWatch memory, StallWatch sta
         }
         Reporter reporter = new Reporter();
         return new ProcessGuard(
-                reporter, new MemoryWatch(reporter, () -> hasPeerWritten(device)), new StallWatch(reporter));
+                reporter, new MemoryWatch(reporter, () -> peerWrites(device)), new StallWatch(reporter));
     }
 
-    private static boolean hasPeerWritten(Device device) {
+    private static long peerWrites(Device device) {
         Map<String, Long> counters = device.counters();
-        return counters.getOrDefault("served.write_bytes", 0L) + counters.getOrDefault("served.atomics", 0L) > 0;
+        return counters.getOrDefault("served.write_bytes", 0L) + counters.getOrDefault("served.atomics", 0L);
     }
 }
