@@ -43,10 +43,14 @@ void to_init(struct ibv_qp *qp) {
 }
 
 void connect_to(struct ibv_qp *qp, struct ibv_qp *peer) {
+    connect_at(qp, address_of(peer->context), peer->qp_num);
+}
+
+void connect_at(struct ibv_qp *qp, struct ibv_ah_attr address, uint32_t number) {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR,
-                               .ah_attr = address_of(peer->context),
+                               .ah_attr = address,
                                .path_mtu = IBV_MTU_1024,
-                               .dest_qp_num = peer->qp_num,
+                               .dest_qp_num = number,
                                .max_dest_rd_atomic = 4,
                                .max_rd_atomic = 4,
                                .min_rnr_timer = 1,

@@ -58,6 +58,7 @@ void to_init(struct ibv_qp *qp);
 
 // Goes from RESET to RTS. A reliable queue pair does not retry when its peer has no receive.
 void connect_to(struct ibv_qp *qp, struct ibv_qp *peer);
+void connect_at(struct ibv_qp *qp, struct ibv_ah_attr address, uint32_t number);
 void open_pair(struct end *a, struct end *b, enum ibv_qp_type type);
 void close_pair(struct end *a, struct end *b);
 

@@ -35,7 +35,8 @@ static int reserve_address(void) {
         uint32_t address = FIRST_ADDRESS + (uint32_t)(getpid() + attempt * 1021) % (ADDRESSES - 1);
         struct sockaddr_un name = {.sun_family = AF_UNIX};
         snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "verbena-run-%08x", address);
-        if (bind(reservation, (struct sockaddr *)&name, sizeof name) == 0) {
+        // The JDK refuses to bind a loopback address that ends in 255.
+        if ((address & 0xFF) != 0xFF && bind(reservation, (struct sockaddr *)&name, sizeof name) == 0) {
             set_ipv4(htonl(address));
             return 0;
         }

@@ -9,12 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // Addresses for the structures that Java hands out. Only those in use take memory.
 #define OBJECT_SPACE_BYTES (384L << 20)
 #define MAX_OPTIONS 256
 #define EXIT_SECONDS 10
+#define LAST_ACK_NANOS 20000000
 #define MAX_FRAMES 20
 #define POLLS_FOR_EACH_STACK 256
 #define AS_NAME(name) #name " "
@@ -24,6 +26,7 @@ __thread struct thread self;
 static _Atomic enum { NOT_STARTED, STARTING, RUNNING, FAILED, FORKED } state;
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool is_exiting;
+static pid_t jvm_process;
 static int start_error;
 static pthread_key_t detach_key;
 
@@ -90,6 +93,9 @@ static JNIEnv *create_jvm(void) {
     }
     static JavaVMOption options[MAX_OPTIONS];
     JavaVMInitArgs arguments = {.version = JNI_VERSION_21, .options = options};
+    // Go, which this symbol gives away, ends by a system call of its own, and would take a delayed ACK with it.
+    if (dlsym(RTLD_DEFAULT, "_cgo_topofstack"))
+        options[arguments.nOptions++].optionString = "-Dverbena.roce.delayAcks=false";
     char *rest = strdup(settings.jvm_options);
     for (char *option; arguments.nOptions < MAX_OPTIONS && (option = strsep(&rest, "\n"));)
         options[arguments.nOptions++].optionString = option;
@@ -156,6 +162,19 @@ static void close_device(int status, void *unused) {
     }
 }
 
+// The device may owe the ACK of the last message, which its thread sends within a millisecond. Closing the device is
+// not safe here, since this may be a signal handler or a child of vfork.
+EXPORT void _exit(int status) {
+    if (state == RUNNING && !is_exiting && !self.is_of_jvm && getpid() == jvm_process)
+        nanosleep(&(struct timespec){.tv_nsec = LAST_ACK_NANOS}, NULL);
+    while (true)
+        syscall(SYS_exit_group, status);
+}
+
+EXPORT void _Exit(int status) {
+    _exit(status);
+}
+
 static long start_on_new_thread(void) {
     union ibv_gid gid;
     pthread_t thread;
@@ -176,6 +195,7 @@ static int require_jvm(void) {
     pthread_mutex_lock(&start_lock);
     if (state == NOT_STARTED) {
         state = STARTING;
+        jvm_process = getpid();
         long result = start_on_new_thread();
         upcall = (void *)result;
         start_error = result < 0 ? (int)-result : 0;
@@ -238,6 +258,12 @@ static void call_on_java_stack(void *argument) {
     }
 }
 
+// Another thread would take the closing of the device for a failure, and might change the exit status.
+static void stand_back_if_exiting(void) {
+    if (is_exiting && !self.is_exiting)
+        sleep(EXIT_SECONDS);
+}
+
 long verbena_call(enum verb verb, long a, long b, long c, long d, long e) {
     // No verb is safe in a signal handler that has interrupted another.
     if (self.is_calling)
@@ -245,6 +271,7 @@ long verbena_call(enum verb verb, long a, long b, long c, long d, long e) {
     int programs_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    stand_back_if_exiting();
     self.is_calling = true;
     hide_allocations(true);
     int error = (state == RUNNING ? 0 : require_jvm()) ?: self.jni ? 0 : attach();
@@ -253,9 +280,7 @@ long verbena_call(enum verb verb, long a, long b, long c, long d, long e) {
         call_on_stack(&call, call_on_java_stack, self.stack + JAVA_STACK_BYTES);
     hide_allocations(false);
     self.is_calling = false;
-    // Another thread would take the closing of the device for a failure, and might change the exit status.
-    if (is_exiting && !self.is_exiting)
-        sleep(EXIT_SECONDS);
+    stand_back_if_exiting();
     pthread_setcancelstate(cancel_state, NULL);
     errno = programs_errno;
     return call.result;

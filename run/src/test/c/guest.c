@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -46,6 +47,19 @@ CASE(a_child_that_is_forked_early_has_a_device_of_its_own) {
     if (child == 0)
         exit(address_of(context).grh.dgid.global.interface_id == parents.global.interface_id);
     await_success(child);
+}
+
+// An address follows from the process ID, and the JDK cannot bind one that ends in 255.
+CASE(every_process_id_gives_a_usable_address) {
+    for (pid_t child = 0; child % 256 != 255; await_success(child)) {
+        child = fork();
+        if (child == 0) {
+            struct ibv_context *context = MADE(ibv_open_device(MADE(ibv_get_device_list(NULL))[0]));
+            union ibv_gid gid;
+            OK(ibv_query_gid(context, 1, 0, &gid));
+            _exit(gid.raw[15] == 255);
+        }
+    }
 }
 
 CASE(a_child_that_is_forked_late_gets_errors) {
@@ -196,6 +210,50 @@ __attribute__((destructor)) static void on_unload(void) {
 CASE(the_device_outlasts_every_destructor) {
     exchange();
     exchanges_at_exit = true;
+}
+
+// Connects to the process at the other end of a socket, and returns when both have receives posted.
+static struct end meet(int socket) {
+    struct end end = open_end(NULL);
+    struct ibv_qp_init_attr shape = shape_of(&end, IBV_QPT_RC);
+    end.qp = MADE(ibv_create_qp(end.pd, &shape));
+    struct {
+        struct ibv_ah_attr address;
+        uint32_t number;
+    } name = {address_of(end.context), end.qp->qp_num};
+    EQUAL(write(socket, &name, sizeof name), sizeof name);
+    EQUAL(read(socket, &name, sizeof name), sizeof name);
+    connect_at(end.qp, name.address, name.number);
+    for (int i = 0; i < 2; i++)
+        OK(post_receive(&end, 0, element(&end, 0, 8)));
+    EQUAL(write(socket, "", 1), 1);
+    EQUAL(read(socket, &name, 1), 1);
+    return end;
+}
+
+// After many prompt answers, the device delays the ACK of the next message.
+CASE(a_process_that_skips_exit_has_acknowledged_its_last_message) {
+    enum { ROUNDS = 3000 };
+    int sockets[2];
+    OK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+    pid_t child = fork();
+    struct end end = meet(sockets[child == 0]);
+    for (int round = 0; round < ROUNDS; round++) {
+        if (child == 0)
+            COMPLETES(end, IBV_WC_SUCCESS);
+        OK(post(&end, SEND, element(&end, 8, 8)));
+        COMPLETES(end, IBV_WC_SUCCESS);
+        if (child != 0)
+            COMPLETES(end, IBV_WC_SUCCESS);
+        OK(post_receive(&end, 0, element(&end, 0, 8)));
+    }
+    if (child == 0) {
+        COMPLETES(end, IBV_WC_SUCCESS);
+        _exit(0);
+    }
+    OK(post(&end, SEND, element(&end, 8, 8)));
+    COMPLETES(end, IBV_WC_SUCCESS);
+    await_success(child);
 }
 
 // The test judges how each of these ends.

@@ -131,8 +131,8 @@ final class CmVerbs {
         if (option == RDMA_OPTION_ID_AFONLY && (adapter.hasOwnAddress || value == 0)) {
             id.require(CmId.State.IDLE);
             id.isIpv6Only = value != 0;
-        } else if (option != RDMA_OPTION_ID_REUSEADDR && (option != RDMA_OPTION_ID_TOS || value != 0)) {
-            // A port is free again at once, with or without RDMA_OPTION_ID_REUSEADDR.
+        } else if (option != RDMA_OPTION_ID_REUSEADDR && option != RDMA_OPTION_ID_TOS) {
+            // A port is free again at once, and a type of service is accepted as a traffic class is.
             throw Refusal.unsupported("option " + option);
         }
     }

@@ -6,7 +6,7 @@ import java.util.HashSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Tells the user on the standard error stream what an error number or a completion's status cannot. It says each thing once. Thread-safe. */
+/** Tells the user on the standard error stream what an error number or a completion's status cannot. It says each thing once, whatever its numbers. Thread-safe. */
 final class Explanations {
     private static final int LIMIT = 20;
 
@@ -19,7 +19,7 @@ final class Explanations {
     }
 
     synchronized void give(String explanation) {
-        if (!isQuiet && given.size() < LIMIT && given.add(explanation)) {
+        if (!isQuiet && given.size() < LIMIT && given.add(explanation.replaceAll("\\b(0x\\p{XDigit}+|\\d+)\\b", ""))) {
             System.err.println(
                     "verbena: " + explanation + (given.size() == LIMIT ? " (later errors are not explained)" : ""));
         }

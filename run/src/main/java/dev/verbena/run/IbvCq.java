@@ -42,6 +42,9 @@ final class IbvCq extends IbvObject {
     private int emptyPolls;
     private volatile boolean isArmed;
 
+    /** Whether a queue pair has named it for its receives. No peer waits for the completions of Sends to be polled. */
+    volatile boolean takesReceives;
+
     IbvCq(IbvContext context, long address, int depth, long cqContext, @Nullable IbvCompChannel channel, int vector)
             throws Refusal, RdmaException {
         super(context, address, channel);
@@ -50,7 +53,7 @@ final class IbvCq extends IbvObject {
         queue = adapter.device.createCompletionQueue(roundedUp(depth));
         notifications = adapter.device.createEventQueue(this::onNotified);
         writer = new CompletionWriter(adapter);
-        polls = adapter.guard == null ? null : adapter.guard.stalls().watch(this::hasCompletions);
+        polls = adapter.guard == null ? null : adapter.guard.stalls().watch(() -> takesReceives && hasCompletions());
         worker.add(queue.worker());
         adapter.asyncEvents.sources.put(queue, this);
         Cq.CQ_CONTEXT.set(address, cqContext);

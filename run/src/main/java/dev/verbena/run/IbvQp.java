@@ -75,6 +75,7 @@ final class IbvQp extends IbvObject {
         this.pd = pd;
         this.sendCq = sendCq;
         this.receiveCq = receiveCq;
+        receiveCq.takesReceives = true;
         this.srq = srq;
         type = QpInitAttr.QP_TYPE.get(attr);
         QueuePairOptions options = optionsOf(type, sendCq.queue);

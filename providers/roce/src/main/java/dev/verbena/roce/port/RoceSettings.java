@@ -20,6 +20,7 @@ public record RoceSettings(
         int peerPort,
         int mtu,
         boolean offload,
+        boolean delayAcks,
         int ackTimeoutCode,
         boolean hasAckTimeout,
         Duration handshakeLimit) {
@@ -29,7 +30,15 @@ public record RoceSettings(
         Settings settings = new Settings(
                 options,
                 PROVIDER,
-                Set.of("address", "port", "peerPort", "mtu", "offload", "ackTimeoutMillis", "handshakeMillis"));
+                Set.of(
+                        "address",
+                        "port",
+                        "peerPort",
+                        "mtu",
+                        "offload",
+                        "delayAcks",
+                        "ackTimeoutMillis",
+                        "handshakeMillis"));
         int port = settings.number("port", RocePort.ROCE_V2_UDP_PORT, 0, 0xFFFF);
         int mtu = settings.number("mtu", Packet.MAX_MTU, 256, Packet.MAX_MTU);
         if (Integer.bitCount(mtu) != 1) {
@@ -41,6 +50,7 @@ public record RoceSettings(
                 settings.number("peerPort", port == 0 ? RocePort.ROCE_V2_UDP_PORT : port, 1, 0xFFFF),
                 mtu,
                 settings.flag("offload", true),
+                settings.flag("delayAcks", true),
                 TimeCodes.ofTimeout(settings.millis("ackTimeoutMillis", 500)),
                 settings.has("ackTimeoutMillis"),
                 settings.millis("handshakeMillis", 10_000));

@@ -169,7 +169,7 @@ public final class RcQueuePair extends RoceQueuePair {
             ackOwedAt = worker().now();
             // If the ACK is still due after its delay, no reply has come.
             repliesPromptly &= !ackDelayed;
-            ackDelayed = repliesPromptly;
+            ackDelayed = repliesPromptly && device.settings.delayAcks();
         } else {
             ackDelayed = false;
         }
@@ -180,7 +180,7 @@ public final class RcQueuePair extends RoceQueuePair {
         hasResponse = false;
         if (ackDelayed) {
             shard.transmitScheduler.schedule(this);
-        } else if (!(isIdle && responder.owesPlainAck() && pingPong.holdsAck())) {
+        } else if (!(isIdle && responder.owesPlainAck() && device.settings.delayAcks() && pingPong.holdsAck())) {
             shard.transmitScheduler.scheduleAck(this);
         }
         return hasMore;
