@@ -40,8 +40,8 @@ class DocsTest {
             import org.junit.jupiter.api.*;
             class Sample {
                 Device device; Connection peer; InetSocketAddress server; ProtectionDomain domain; SendQueue sends; CompletionQueue completions;
-                Region data, header, body; RemoteRegion remote; MemorySegment reply, message, buffer; byte[] request; long seed;
-                Task poller; CompletionHandler handler;
+                Region data, header, body, copy; RemoteRegion remote; MemorySegment reply, message, buffer; byte[] request; long seed;
+                Task poller; CompletionHandler handler; void consume(MemorySegment bytes) {}
                 %s
             }""";
 

@@ -1,5 +1,6 @@
 package dev.verbena.release;
 
+import java.util.List;
 import static dev.verbena.release.Checkout.ROOT;
 import static dev.verbena.release.Checkout.VERSION;
 import static dev.verbena.release.Checkout.run;
@@ -34,6 +35,9 @@ class PackagesTest {
         Path home = place.resolve("verbena-" + VERSION);
         String command = Files.createSymbolicLink(folder.resolve("verbena"), home.resolve("bin/verbena"))
                 .toString();
+        for (String module : List.of("core", "testkit", "nfs", "iser", "sdp", "ipoib")) {
+            assertThat(home.resolve("docs/api").resolve(module).resolve("index-all.html")).exists();
+        }
         assertThat(run(folder, command, "--version")).startsWith("verbena " + VERSION);
         assertThat(run(folder, command, "perf", "send", "--seconds", "1", "--json"))
                 .contains("\"mib_per_s\"");
