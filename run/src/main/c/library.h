@@ -21,6 +21,9 @@
         next;                                                                                                          \
     })
 
+// For what AddressSanitizer calls as it starts, before its checks can work.
+#define BEFORE_SANITIZER __attribute__((no_sanitize_address))
+
 // The constants of the Java enum Verb, which is given their names.
 // clang-format off
 #define VERBS(X)                                                                                                       \

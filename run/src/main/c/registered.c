@@ -28,7 +28,7 @@ void mark_registered(const void *start, size_t length) {
     }
 }
 
-EXPORT bool verbena_watches_memory(void) {
+EXPORT BEFORE_SANITIZER bool verbena_watches_memory(void) {
     return has_marks && !self.is_of_jvm && !self.is_calling && !self.is_ending && is_jvm_running();
 }
 

@@ -142,6 +142,6 @@ CASE(one_thread_registers_what_another_has_moved_away_from) {
 // --guard-skip leak
 CASE(a_synchronous_id_owes_no_acknowledgement) {
     struct rdma_cm_id *id;
-    struct sockaddr_in peer = {AF_INET, htons(1), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(1), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     OK(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) || rdma_resolve_addr(id, NULL, (struct sockaddr *)&peer, 0));
 }

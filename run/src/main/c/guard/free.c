@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
-EXPORT void free(void *block) {
+EXPORT BEFORE_SANITIZER void free(void *block) {
     // dlsym may call this as it looks for the next one.
     static __thread __attribute__((tls_model("initial-exec"))) volatile bool is_looking;
     static void (*_Atomic next_free)(void *);

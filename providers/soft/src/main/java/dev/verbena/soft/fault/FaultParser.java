@@ -26,7 +26,7 @@ final class FaultParser {
     private static final BigDecimal MAX_NANOS =
             BigDecimal.valueOf(Duration.ofDays(1).toNanos());
     private static final int MAX_OF_A_KIND = 64;
-    private static final int MAX_QUOTED = 60;
+    private static final int MAX_QUOTED = 44;
 
     private final Set<String> seen = new HashSet<>();
     private final Map<String, Double> chances = new HashMap<>();
@@ -95,7 +95,7 @@ final class FaultParser {
             case "fail" -> failingCall = whole(value, 1, "write which call fails, counting from 1, as in fail=12");
             case "seed" ->
                 seed = OptionalLong.of(whole(value, Long.MIN_VALUE, "write a whole number of 64 bits, as in seed=7"));
-            default -> throw invalid("write name=value, with: " + NAMES);
+            default -> throw invalid("write name=value, with one of: " + NAMES);
         }
         if (!seen.add(name)) {
             throw invalid(name + " is given twice; keep one");
