@@ -22,7 +22,7 @@ import org.junit.jupiter.api.Test;
 abstract class StartedTransferTests extends ProviderTestBase {
     @Test
     void moreThanFitInFlightStartFromOneThread() throws Exception {
-        int count = 40;
+        long count = 40;
         Ends ends = ends();
         Region original = near.random(count * KIB);
         Region copy = near.blank(count * KIB);
