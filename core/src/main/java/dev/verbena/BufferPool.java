@@ -191,16 +191,19 @@ public final class BufferPool implements AutoCloseable {
         return closed || domain.device.isClosed();
     }
 
-    /**
-     * Frees every buffer, also those on loan, and fails the threads that wait.
-     *
-     * @throws IllegalStateException if work is posted on one. Close the pool after the connections that use it
-     */
+    /** Frees every buffer, also those on loan, and fails the threads that wait. One with work posted loses its grants now, and is freed after that work. */
     @Override
     public synchronized void close() {
         closed = true;
         takers.forEach(taker -> taker.waiting.wakeAll());
-        all.forEach(Region::close);
+        for (Region region : all) {
+            try {
+                region.close();
+            } catch (IllegalStateException workIsPosted) {
+                region.closeGrantsIfShared();
+                region.closeLater();
+            }
+        }
     }
 
     private static final class Taker {

@@ -164,8 +164,8 @@ public final class Listener implements AutoCloseable {
     }
 
     /**
-     * Stops listening, gives the handlers of {@link #serve} time to end by themselves, and then {@linkplain #close closes}. Do not
-     * call it from a handler, which would wait for itself.
+     * Stops listening, gives the handlers of {@link #serve} time to end by themselves, and then cuts off those that are left. It
+     * does not wait for these, as {@link #close} and {@link #join} do. Do not call it from a handler, which would wait for itself.
      *
      * @return whether all had ended by the deadline
      * @throws RdmaException with {@link Reason#INTERRUPTED}. The listener is closed all the same

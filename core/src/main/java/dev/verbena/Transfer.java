@@ -24,7 +24,7 @@ public final class Transfer implements AutoCloseable {
     private final String operation;
     private final Transfers.Step lastStep;
 
-    /** Whether the program has been told how it ended. */
+    /** Whether the program has been told how it ended. Written under the connection's monitor. */
     private volatile boolean reported;
 
     Transfer(Session session, String operation, Transfers.Step lastStep) {
@@ -58,7 +58,8 @@ public final class Transfer implements AutoCloseable {
     }
 
     /**
-     * Waits until the device is done with the memory. An interrupt is put off until then, and a second one ends the connection.
+     * Waits until the device is done with the memory. An interrupt is put off until then. A second one leaves the transfer 1 s, and then ends the
+     * connection.
      *
      * @throws RdmaException if it has failed, and no earlier call has said so
      */
@@ -75,9 +76,17 @@ public final class Transfer implements AutoCloseable {
     private boolean waitBy(Session.Query<Boolean> wait) throws RdmaException {
         return session.get(operation, () -> {
             try {
-                return wait.run();
-            } finally {
-                reported = lastStep.getAsBoolean();
+                boolean isDone = wait.run();
+                if (isDone) {
+                    reported = true;
+                }
+                return isDone;
+            } catch (RdmaException e) {
+                // An interrupt says nothing of a failure that came at the same time.
+                if (e.reason() != Reason.INTERRUPTED && lastStep.getAsBoolean()) {
+                    reported = true;
+                }
+                throw e;
             }
         });
     }

@@ -103,6 +103,23 @@ class BufferPoolTest {
     }
 
     @Test
+    void closeFreesABufferWithWorkPostedOnceThatIsDone(Testbed testbed, Pair<Connection> pair) throws RdmaException {
+        RemoteRegion source = pair.server()
+                .share(pair.server().allocate(64), Access.REMOTE_READ)
+                .remote();
+        Region busy = pool.take().region();
+        Grant grant = pair.client().share(busy, Access.REMOTE_READ);
+
+        try (Transfer _ = pair.client().startRead(source, 0, busy, 0, 64)) {
+            pool.close();
+            assertThat(grant.isClosed()).isTrue();
+            assertThat(busy.isClosed()).isFalse();
+        }
+
+        testbed.until(busy::isClosed);
+    }
+
+    @Test
     void closeFailsTheWaiters(Testbed testbed) throws Exception {
         var _ = pool.take();
         Future<Reason> waiter = testbed.start(

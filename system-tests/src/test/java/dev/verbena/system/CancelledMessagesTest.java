@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.verbena.Connection;
 import dev.verbena.ConnectionOptions;
 import dev.verbena.Device;
+import dev.verbena.HeapReservation;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.WaitSet;
@@ -16,9 +17,11 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.Future;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
 
@@ -56,7 +59,9 @@ class CancelledMessagesTest {
             // A long pause moves what has arrived to the backlog.
             pause(testbed.server(), upTo(receiving.nextInt(8) == 0 ? 150 : 1, receiving));
             try {
-                byte[] message = pair.server().receive(upTo(10, receiving));
+                byte[] message = receiving.nextBoolean()
+                        ? pair.server().receive(upTo(10, receiving))
+                        : receiveByBuffer(pair.server(), upTo(10, receiving));
                 if (message == null) {
                     break;
                 }
@@ -84,6 +89,62 @@ class CancelledMessagesTest {
         assertThat(refusal.reason()).isEqualTo(Reason.MESSAGE_TOO_LONG);
         assertThat(refusal).hasMessageContaining("64 MiB");
         pair.client().abort();
+    }
+
+    @Test
+    void aReceiveThatGivesUpAgainDoesNotCopyTheBeginningAgain(Testbed testbed, Pair<Connection> pair) throws Exception {
+        byte[] message = startLongMessage(testbed, pair.client());
+        ByteBuffer target = ByteBuffer.allocate(message.length);
+        pair.server().peekLength(Duration.ofSeconds(1));
+        assertThrows(RdmaException.class, () -> pair.server().receive(target, Duration.ZERO));
+        target.put(0, (byte) 0);
+        pair.server().peekLength(Duration.ofSeconds(1));
+
+        assertThrows(RdmaException.class, () -> pair.server().receive(target, Duration.ZERO));
+
+        assertThat(target.get(0)).isZero();
+        assertThat(pair.server().receive()).isEqualTo(message);
+    }
+
+    @Test
+    void aReceiveThatHadRoomForItsArrayNeedsNoMoreToGiveUp(Testbed testbed, Pair<Connection> pair) throws Exception {
+        byte[] message = startLongMessage(testbed, pair.client());
+        pair.server().peekLength(Duration.ofSeconds(1));
+        List<HeapReservation> others = new ArrayList<>();
+        try {
+            try (var _ = testbed.server().reserveHeap(message.length)) {
+                for (int bytes = 1 << 30; bytes > 0; ) {
+                    try {
+                        others.add(testbed.server().reserveHeap(bytes));
+                    } catch (RdmaException full) {
+                        bytes /= 2;
+                    }
+                }
+            }
+
+            assertThrows(RdmaException.class, () -> pair.server().receive(Duration.ZERO));
+
+            assertThat(pair.server().receive()).isEqualTo(message);
+        } finally {
+            others.forEach(HeapReservation::close);
+        }
+    }
+
+    private static byte[] startLongMessage(Testbed testbed, Connection sender) {
+        byte[] message = new byte[1 << 19];
+        new SplittableRandom(testbed.seed()).nextBytes(message);
+        message[0] = 1;
+        var _ = testbed.start("sender", () -> {
+            sender.send(message);
+            return true;
+        });
+        return message;
+    }
+
+    private static byte @Nullable [] receiveByBuffer(Connection connection, Duration limit) throws RdmaException {
+        ByteBuffer target = ByteBuffer.allocate(1 << 17);
+        int length = connection.receive(target, limit);
+        return length < 0 ? null : Arrays.copyOf(target.array(), length);
     }
 
     private static Duration upTo(int millis, SplittableRandom random) {

@@ -1,11 +1,8 @@
 package dev.verbena.internal.connection;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-
 import dev.verbena.CompletionMonitor;
 import dev.verbena.Connection;
 import dev.verbena.Failure;
-import dev.verbena.HeapReservation;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.ReceiveQueue;
@@ -49,7 +46,7 @@ public final class MessageReceiver {
     private int untouched;
 
     /** Older than the backlog. */
-    private @Nullable Partial partial;
+    private @Nullable PartialMessage partial;
 
     private boolean inMessage;
 
@@ -161,7 +158,7 @@ public final class MessageReceiver {
 
     void dropPartial() {
         if (partial != null) {
-            partial.heap.close();
+            partial.release();
             partial = null;
         }
     }
@@ -249,12 +246,16 @@ public final class MessageReceiver {
             if (length > MAX_ARRAY) {
                 throw tooLong(length, "the " + (MAX_ARRAY >> 20) + " MiB that receive() allocates");
             }
-            // Many peers that each announce a long message must not exhaust the heap together.
-            try (var _ = length > ReceiveBacklog.LIMIT ? endpoint.device.reserveHeap((int) length) : null) {
-                byte[] message = new byte[(int) length];
-                if (take(MemorySegment.ofArray(message), length, deadlineNanos)) {
-                    return message;
-                }
+            PartialMessage message = partial != null ? partial : new PartialMessage(endpoint.device, length);
+            byte[] array = message.toArray();
+            MemorySegment target = MemorySegment.ofArray(array);
+            if (partial == null) {
+                // If this call gives up, the array itself is kept, so that needs no more of the heap.
+                partial = message;
+                message.size = takeFirst(target);
+            }
+            if (take(target, length, deadlineNanos)) {
+                return array;
             }
         }
         return null;
@@ -269,7 +270,8 @@ public final class MessageReceiver {
 
     /** Takes the oldest message. Returns false if its sender gave it up meanwhile. */
     private boolean take(MemorySegment target, long length, long deadlineNanos) throws RdmaException {
-        long taken = takeBeginning(target);
+        long taken = partial != null ? partial.size : takeFirst(target);
+        boolean isWhole = false;
         inMessage = true;
         try {
             while (taken < length) {
@@ -282,23 +284,22 @@ public final class MessageReceiver {
                         : backlog.takeFurther(target, taken, length - taken);
                 onTaken();
             }
+            if (partial != null) {
+                partial.copyTo(target);
+                dropPartial();
+            }
+            isWhole = true;
             return true;
         } finally {
             inMessage = false;
-            if (taken < length && !dropped && !endpoint.isAborted()) {
-                keep(target.asSlice(0, taken), length);
+            if (!isWhole && !dropped && !endpoint.isAborted()) {
+                keep(target, taken, length);
             }
             dropped = false;
         }
     }
 
-    private long takeBeginning(MemorySegment target) {
-        if (partial != null) {
-            MemorySegment beginning = partial.beginning;
-            target.copyFrom(beginning);
-            dropPartial();
-            return beginning.byteSize();
-        }
+    private long takeFirst(MemorySegment target) {
         long taken = backlog.isEmpty() ? takeFragment(target, 0) : backlog.takeFirst(target);
         untouched--;
         onTaken();
@@ -306,15 +307,15 @@ public final class MessageReceiver {
     }
 
     /** Saves what a receive had taken when it gave up, so that the next one gets the whole message. */
-    private void keep(MemorySegment beginning, long length) {
-        HeapReservation heap = null;
+    private void keep(MemorySegment target, long taken, long length) {
         try {
-            heap = endpoint.device.reserveHeap((int) Math.max(1, beginning.byteSize()));
-            partial = new Partial(MemorySegment.ofArray(beginning.toArray(JAVA_BYTE)), length, heap);
-        } catch (RdmaException | IllegalStateException e) {
-            if (heap != null) {
-                heap.close();
+            if (partial == null) {
+                partial = new PartialMessage(endpoint.device, length);
             }
+            partial.save(target, taken);
+        } catch (RdmaException | IllegalStateException | OutOfMemoryError e) {
+            // The next receive would take the middle of this message for the start of one.
+            dropPartial();
             endpoint.abort(new Failure(
                     Reason.CLOSED,
                     "a receive gave up in mid-message, and what it had taken could not be kept: " + e.getMessage()));
@@ -363,7 +364,4 @@ public final class MessageReceiver {
             endpoint.sender.returnCreditsIfDue();
         }
     }
-
-    /** The beginning of a message of {@code length} bytes. */
-    private record Partial(MemorySegment beginning, long length, HeapReservation heap) {}
 }

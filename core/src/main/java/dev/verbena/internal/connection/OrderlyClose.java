@@ -41,7 +41,7 @@ final class OrderlyClose {
 
     private void flush(long deadline, boolean byRead) throws RdmaException {
         long fragments = sender.fragmentsSent;
-        endpoint.transfers.awaitStarted(timeUntil(deadline));
+        endpoint.transfers.awaitStarted(deadline);
         if (!endpoint.monitor.await(
                 () -> sender.haveLeft(fragments) || sender.haveArrived(fragments) || endpoint.hasEnded(), deadline)) {
             endpoint.abort(new Failure(Reason.TIMED_OUT, "the peer did not take the messages in time"));

@@ -34,6 +34,9 @@ public final class Transfers {
     /** The timeout applies to each step, so that it measures a stall and not the size of the transfer. */
     private static final long STEP_BYTES = 16 << 20;
 
+    /** How long a step may still take after a second interrupt. A task is often interrupted twice, by its future and by its executor. */
+    private static final Duration AFTER_SECOND_INTERRUPT = Duration.ofSeconds(1);
+
     private static final Failure GIVEN_UP =
             new Failure(Reason.CLOSED, "a transfer was given up, which ended the connection");
 
@@ -174,29 +177,39 @@ public final class Transfers {
     }
 
     /**
-     * Waits until the device is done with a step's memory, however this ends. A posted request cannot be taken back, so one interrupt is put off
-     * until then. A second one ends the connection.
+     * Waits until the device is done with a step's memory, however this ends. A posted request cannot be taken back, so interrupts are put off
+     * until then. A step that is still in flight a second after the second interrupt ends the connection.
      */
     public void finish(Step step) throws RdmaException {
-        boolean interrupted = false;
+        long interrupts = 0;
+        long giveUpAt = 0;
         try {
             while (true) {
                 try {
-                    await(step, endpoint.settings.timeout);
+                    if (interrupts < 2) {
+                        await(step, endpoint.settings.timeout);
+                    } else if (!awaitUntil(step, giveUpAt)) {
+                        break;
+                    }
                     return;
                 } catch (RdmaException e) {
-                    if (e.reason() != Reason.INTERRUPTED || interrupted || !Thread.interrupted()) {
+                    if (e.reason() != Reason.INTERRUPTED || !Thread.interrupted()) {
                         throw e;
                     }
-                    interrupted = true;
+                    if (++interrupts == 2) {
+                        giveUpAt = endpoint.device.deadlineAfter(AFTER_SECOND_INTERRUPT);
+                    }
                 }
             }
+            throw new RdmaException(
+                    Reason.INTERRUPTED,
+                    "the thread was interrupted twice and the peer did not answer; the connection is ended");
         } finally {
             if (step.status == null) {
                 // Nothing else keeps late data out of memory that the caller now takes back.
                 endpoint.abort(GIVEN_UP);
             }
-            if (interrupted) {
+            if (interrupts > 0) {
                 Thread.currentThread().interrupt();
             }
         }
@@ -207,11 +220,15 @@ public final class Transfers {
         long completed = posted - inFlight.size();
         while (!awaitUntil(step, endpoint.device.deadlineAfter(stallLimit))) {
             if (completed == posted - inFlight.size()) {
-                endpoint.abort(GIVEN_UP);
-                throw new RdmaException(Reason.TIMED_OUT, "the peer did not answer in time; the connection is ended");
+                throw endForTimeout();
             }
             completed = posted - inFlight.size();
         }
+    }
+
+    private RdmaException endForTimeout() {
+        endpoint.abort(GIVEN_UP);
+        return new RdmaException(Reason.TIMED_OUT, "the peer did not answer in time; the connection is ended");
     }
 
     /** Returns false if the step is still in flight at the deadline, and throws if it has failed. */
@@ -226,10 +243,10 @@ public final class Transfers {
         return true;
     }
 
-    /** Waits for the transfers that have been started so far. */
-    void awaitStarted(Duration stallLimit) throws RdmaException {
-        if (lastStarted != null) {
-            await(lastStarted, stallLimit);
+    /** Waits for the transfers that have been started so far, and ends the connection at the deadline. */
+    void awaitStarted(long deadlineNanos) throws RdmaException {
+        if (lastStarted != null && !awaitUntil(lastStarted, deadlineNanos)) {
+            throw endForTimeout();
         }
     }
 
