@@ -31,7 +31,7 @@ public final class Listener implements AutoCloseable {
     /** Whether the thread of {@link Device#serve} runs. */
     private volatile boolean servesInBackground;
 
-    private volatile @Nullable RdmaException backgroundFailure;
+    private volatile @Nullable Throwable backgroundFailure;
     private final WaitSet joiners;
 
     Listener(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings) throws RdmaException {
@@ -90,9 +90,9 @@ public final class Listener implements AutoCloseable {
         device.startThread("verbena-accept", () -> {
             try {
                 serve(handler);
-            } catch (RdmaException e) {
+            } catch (RdmaException | RuntimeException | Error e) {
                 backgroundFailure = e;
-                Log.warn("stopped serving on " + Addresses.format(localAddress()) + ": " + e.getMessage());
+                Log.warn("stopped serving on " + Addresses.format(localAddress()), e);
             } finally {
                 stopListening();
                 servesInBackground = false;
@@ -109,9 +109,12 @@ public final class Listener implements AutoCloseable {
     public void join() throws RdmaException {
         joiners.await(() -> stopped && !servesInBackground, device.deadlineAfter(Verbena.FOREVER));
         served.awaitEmpty(Verbena.FOREVER);
-        RdmaException failure = backgroundFailure;
+        Throwable failure = backgroundFailure;
         if (failure != null) {
-            throw new RdmaException("serve on " + Addresses.format(localAddress()), failure.failure());
+            throw new RdmaException(
+                    failure instanceof RdmaException known ? known.reason() : Reason.CLOSED,
+                    "stopped serving on " + Addresses.format(localAddress()) + ": " + failure,
+                    failure);
         }
     }
 
