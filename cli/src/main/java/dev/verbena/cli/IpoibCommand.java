@@ -4,9 +4,9 @@ import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
+import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.MetricsOptions;
-import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.LocalAddresses;
@@ -128,7 +128,7 @@ final class IpoibCommand extends Subcommand {
         for (HostAndPort gateway : gateways) {
             options = options.withGateway(hostOf(gateway));
         }
-        return ServeOptions.allow(verbena, allowed, options, IpoibOptions::allowing);
+        return AllowedHosts.addTo(options, IpoibOptions::allowing, allowed, verbena);
     }
 
     private InetAddress hostOf(HostAndPort address) throws IOException {

@@ -1,6 +1,7 @@
 package dev.verbena.cli;
 
 import dev.verbena.cli.perf.PerfOperation;
+import dev.verbena.cli.support.Durations;
 import dev.verbena.cli.support.ErrorMessages;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.Output;
@@ -73,6 +74,7 @@ public final class Main {
         return new CommandLine(new VerbenaCommand(output))
                 .setExpandAtFiles(false)
                 .registerConverter(HostAndPort.class, HostAndPort::parse)
+                .registerConverter(Duration.class, new Durations())
                 .registerConverter(Path.class, RawFileNames::path)
                 .registerConverter(PerfOperation.class, PerfOperation::parse)
                 .setParameterExceptionHandler((mistake, _) -> {

@@ -5,8 +5,8 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.cli.file.DownloadTarget;
 import dev.verbena.cli.file.UploadSource;
+import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HostAndPort;
-import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.Admission;
@@ -76,7 +76,7 @@ final class SdpCommand extends Subcommand {
                 || (peer != null && !allowed.isEmpty())) {
             throw verbena.usageError("give either HOST:PORT, or --listen ADDR:PORT");
         }
-        AllowList admitted = ServeOptions.allow(verbena, allowed, AllowList.THIS_MACHINE, AllowList::plus);
+        AllowList admitted = AllowedHosts.addTo(AllowList.THIS_MACHINE, AllowList::plus, allowed, verbena);
         try (Device device = verbena.openDevice();
                 Sdp sdp = Sdp.on(device, request -> admits(request, admitted));
                 SocketChannel socket = listen != null ? accept(sdp, address) : connect(sdp, address)) {

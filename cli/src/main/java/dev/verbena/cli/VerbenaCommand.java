@@ -41,7 +41,8 @@ import picocli.CommandLine.ScopeType;
         footer = {
             "",
             "An address is a name, IPv4 or IPv6, with an optional port: [::1]:7174.",
-            "A size is 4096, 4k, 4K or 4KiB; likewise M and G.",
+            "A size is 4096, 4k, 4KB or 4KiB; likewise M and G. All are powers of 1,024.",
+            "A time is a number of seconds, or has units: 500ms, 1.5s, 2m, 1h.",
             "Exit status: 0 done, 1 failed, 2 wrong usage."
         })
 final class VerbenaCommand extends GlobalOptions implements Runnable {

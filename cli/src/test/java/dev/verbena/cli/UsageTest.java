@@ -52,7 +52,7 @@ class UsageTest {
             report --timeout 0                | --timeout must be
             report --json                     | report takes no --json
             report --provider roce --bind ::1 | leave out --bind
-            perf --seconds NaN                | --seconds must be
+            perf --seconds NaN                | is not a time
             """)
     void wrongUsageIsOneLineAndStatus2(String arguments, String expected) throws IOException {
         assertThat(withPeer(arguments).error(2)).contains(expected).endsWith("--help'");

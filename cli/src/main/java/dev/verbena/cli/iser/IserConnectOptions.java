@@ -23,9 +23,17 @@ import picocli.CommandLine.TypeConversionException;
 /** The arguments that the iSER client commands share: the target, and how to connect to it. */
 final class IserConnectOptions {
     private static final String FORM = "iser://HOST/IQN/LUN";
+
+    /** As for libiscsi and QEMU, it stands for iSCSI over TCP. */
+    private static final String PLAIN_SCHEME = "iscsi";
+
     private static final int MAX_LUN = 0x3FFF;
 
-    @Parameters(index = "0", paramLabel = FORM, converter = Parser.class, description = "HOST may have a port.")
+    @Parameters(
+            index = "0",
+            paramLabel = FORM,
+            converter = Parser.class,
+            description = "HOST may have a port. iscsi:// in place of iser:// means --tcp.")
     private ServerUrl url;
 
     @Option(names = "--tcp", description = "Use plain iSCSI in place of iSER.")
@@ -66,10 +74,11 @@ final class IserConnectOptions {
     /** The secrets are read once, since they may come from a pipe. */
     private IserClientOptions options(GlobalOptions verbena) throws IOException {
         if (options == null) {
-            if (tcp) {
+            boolean overTcp = tcp || url.scheme().equals(PLAIN_SCHEME);
+            if (overTcp) {
                 verbena.requireNoCaptureOrFaults();
             }
-            IserClientOptions plain = tcp ? IserClientOptions.defaults().overTcp() : IserClientOptions.defaults();
+            IserClientOptions plain = overTcp ? IserClientOptions.defaults().overTcp() : IserClientOptions.defaults();
             try {
                 plain = initiator == null ? plain : plain.withInitiatorName(initiator);
             } catch (IllegalArgumentException e) {
@@ -86,7 +95,7 @@ final class IserConnectOptions {
             if (text.matches("[^/]*//[^/]*@.*")) {
                 throw new TypeConversionException("a secret does not belong in a URL; use --chap");
             }
-            ServerUrl url = ServerUrl.parse(text, FORM);
+            ServerUrl url = ServerUrl.parse(text, FORM, "iser", PLAIN_SCHEME);
             String path = url.path().stream()
                     .map(part -> new String(part, ISO_8859_1).replace('/', '\0'))
                     .collect(Collectors.joining("/"));

@@ -1,6 +1,7 @@
 package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
+import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
@@ -66,8 +67,8 @@ final class IserServeCommand extends Subcommand {
         if (state != null && state.toString().isEmpty()) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        IserServerOptions options = ServeOptions.allow(
-                verbena, serveOptions.allowed, IserServerOptions.defaults(), IserServerOptions::allowing);
+        IserServerOptions options = AllowedHosts.addTo(
+                IserServerOptions.defaults(), IserServerOptions::allowing, serveOptions.allowed, verbena);
         options = options.withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
         options = state == null ? options : options.withStateDirectory(state);

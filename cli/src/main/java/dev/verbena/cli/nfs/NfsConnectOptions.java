@@ -23,11 +23,14 @@ import picocli.CommandLine.TypeConversionException;
 final class NfsConnectOptions {
     private static final String FORM = "nfs://HOST/PATH";
 
+    /** {@code HOST:/PATH}, in which % is an ordinary character. "nfs:/PATH" is more likely a URL that lacks a slash. */
+    private static final String AS_FOR_MOUNT = "(?is)(?!nfs:)([\\w.-]+|\\[[^/%]+]):/(?!/).*";
+
     @Parameters(
             index = "0",
             paramLabel = FORM,
             converter = Parser.class,
-            description = "HOST may have a port. In PATH, %%NN is a byte.")
+            description = "HOST may have a port. In PATH, %%NN is a byte. HOST:/PATH, as for mount, works too.")
     ServerUrl url;
 
     @Option(
@@ -69,7 +72,8 @@ final class NfsConnectOptions {
     static final class Parser implements ITypeConverter<ServerUrl> {
         @Override
         public ServerUrl convert(String text) {
-            ServerUrl url = ServerUrl.parse(text, FORM);
+            ServerUrl url = ServerUrl.parse(
+                    text.matches(AS_FOR_MOUNT) ? "nfs://" + text.replace("%", "%25") : text, FORM, "nfs");
             try {
                 namesOf(url);
             } catch (IllegalArgumentException e) {

@@ -3,6 +3,7 @@ package dev.verbena.cli.nfs;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
+import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
@@ -63,10 +64,10 @@ final class NfsServeCommand extends Subcommand {
 
     @Option(
             names = "--lease",
-            paramLabel = "SECONDS",
+            paramLabel = "TIME",
             description =
                     "How long a silent NFSv4 client keeps its opens and locks (default: 240, with a lease of 90).")
-    private @Nullable Integer leaseSeconds;
+    private @Nullable Duration lease;
 
     @Option(
             names = "--state",
@@ -94,17 +95,17 @@ final class NfsServeCommand extends Subcommand {
     }
 
     private NfsServerOptions options() throws IOException {
-        NfsServerOptions options = ServeOptions.allow(
-                verbena, serveOptions.allowed, NfsServerOptions.defaults(), NfsServerOptions::allowing);
+        NfsServerOptions options = AllowedHosts.addTo(
+                NfsServerOptions.defaults(), NfsServerOptions::allowing, serveOptions.allowed, verbena);
         InetSocketAddress local = serveOptions.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
         int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
         options = options.withLocalAddress(local).withTcpPort(tcp);
         options = mountPort == null ? options : options.withMountPort(mountPort);
         try {
-            options = leaseSeconds == null ? options : options.withLease(Duration.ofSeconds(leaseSeconds));
+            options = lease == null ? options : options.withLease(lease);
         } catch (IllegalArgumentException e) {
-            throw verbena.usageError("--lease takes 1 to 3600 seconds");
+            throw verbena.usageError("--lease takes 1 to 3600 seconds, without a fraction");
         }
         // Clients cannot come back to ports that were picked.
         Path kept = state != null || (pick && tcp == 0)

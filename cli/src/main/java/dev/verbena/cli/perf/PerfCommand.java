@@ -66,9 +66,9 @@ public final class PerfCommand extends Subcommand {
 
     @Option(
             names = "--seconds",
-            paramLabel = "N",
+            paramLabel = "TIME",
             description = "How long to measure each test (default: 3, or 0.6 in the short set).")
-    private @Nullable Double seconds;
+    private @Nullable Duration seconds;
 
     @Option(
             names = "--batch",
@@ -176,7 +176,9 @@ public final class PerfCommand extends Subcommand {
     }
 
     private Duration duration() {
-        double chosen = seconds != null ? seconds : operation != null ? SECONDS_FOR_ONE : SECONDS_IN_SET;
+        double chosen = seconds != null
+                ? seconds.getSeconds() + seconds.getNano() / 1e9
+                : operation != null ? SECONDS_FOR_ONE : SECONDS_IN_SET;
         if (Double.isNaN(chosen) || chosen < MIN_SECONDS || chosen > MAX_SECONDS) {
             throw verbena.usageError("--seconds must be from " + MIN_SECONDS + " to " + (long) MAX_SECONDS);
         }

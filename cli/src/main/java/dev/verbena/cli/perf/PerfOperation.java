@@ -11,7 +11,7 @@ public enum PerfOperation {
 
     public static PerfOperation parse(String text) {
         for (PerfOperation operation : values()) {
-            if (operation.toString().equals(text)) {
+            if (operation.toString().equalsIgnoreCase(text)) {
                 return operation;
             }
         }

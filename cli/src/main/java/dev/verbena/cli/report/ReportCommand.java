@@ -50,8 +50,8 @@ public final class ReportCommand extends Subcommand {
             description = "The most memory for one test's regions and queues (default: 1GiB). 11G admits all tests.")
     private long memory = 1L << 30;
 
-    @Option(names = "--timeout", paramLabel = "SECONDS", description = "How long one test may take (default: 180).")
-    private int timeout = 180;
+    @Option(names = "--timeout", paramLabel = "TIME", description = "How long one test may take (default: 180).")
+    private Duration timeout = Duration.ofMinutes(3);
 
     @Override
     protected void run() throws IOException {
@@ -88,8 +88,8 @@ public final class ReportCommand extends Subcommand {
         if (memory < MemoryBudget.MINIMUM) {
             throw verbena.usageError("--memory must be at least " + ByteSizes.format(MemoryBudget.MINIMUM));
         }
-        if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
-            throw verbena.usageError("--timeout must be from 1 to " + MAX_TIMEOUT_SECONDS);
+        if (timeout.toSeconds() < 1 || timeout.compareTo(Duration.ofSeconds(MAX_TIMEOUT_SECONDS)) > 0) {
+            throw verbena.usageError("--timeout must be from 1 to " + MAX_TIMEOUT_SECONDS + " seconds");
         }
     }
 
@@ -103,7 +103,7 @@ public final class ReportCommand extends Subcommand {
     }
 
     private void test(TestedDevice device, MemoryBudget budget, Pattern wanted, Path folder) throws IOException {
-        Duration limit = Duration.ofSeconds(timeout);
+        Duration limit = timeout;
         boolean measures = wanted.matcher(PerfRun.NAME).find();
         try {
             Optional<String> problem = budget.problem();

@@ -14,7 +14,9 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
@@ -36,6 +38,7 @@ public abstract class GlobalOptions {
             order = 100,
             scope = ScopeType.INHERIT,
             completionCandidates = GlobalOptions.ProviderNames.class,
+            converter = GlobalOptions.ProviderNames.class,
             description = "iwarp, roce or native (default: iwarp, but native for report).")
     public @Nullable String provider;
 
@@ -220,7 +223,14 @@ public abstract class GlobalOptions {
         return bind.resolve(0, null).getAddress();
     }
 
-    static final class ProviderNames implements Iterable<String> {
+    static final class ProviderNames implements Iterable<String>, ITypeConverter<String> {
+        /** Takes our own providers as their standards spell them. Any other provider's name stays as it was typed. */
+        @Override
+        public String convert(String text) {
+            String name = text.strip().toLowerCase(Locale.ROOT).replaceFirst("^roce[ _-]?v2$", "roce");
+            return PROVIDERS.contains(name) ? name : text;
+        }
+
         @Override
         public Iterator<String> iterator() {
             return PROVIDERS.iterator();

@@ -9,7 +9,7 @@ import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
-import java.util.Arrays;
+import java.util.List;
 import java.util.OptionalInt;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -97,20 +97,24 @@ public record HostAndPort(String host, OptionalInt port) {
     }
 
     private InetAddress lookUp(@Nullable InetAddress bound) throws IOException {
+        List<InetAddress> all = lookUpAll(host);
+        return all.stream()
+                .filter(one -> bound != null && (one instanceof Inet4Address) == (bound instanceof Inet4Address))
+                .findFirst()
+                .orElse(all.getFirst());
+    }
+
+    static List<InetAddress> lookUpAll(String host) throws IOException {
         try {
-            InetAddress[] all = InetAddress.getAllByName(host);
-            return Arrays.stream(all)
-                    .filter(one -> bound != null && (one instanceof Inet4Address) == (bound instanceof Inet4Address))
-                    .findFirst()
-                    .orElse(all[0]);
+            return List.of(InetAddress.getAllByName(host));
         } catch (UnknownHostException e) {
             // A resolver that lacks descriptors reports an unknown name.
-            requireDescriptors();
+            requireDescriptors(host);
             throw new UnknownHostException("cannot resolve '" + host + "'; check the spelling, or give an IP address");
         }
     }
 
-    private void requireDescriptors() throws IOException {
+    private static void requireDescriptors(String host) throws IOException {
         try {
             TcpSockets.open().close();
         } catch (RdmaException e) {

@@ -10,7 +10,6 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BiFunction;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -29,7 +28,7 @@ public final class ServeOptions {
             paramLabel = "CIDR",
             split = ",",
             description =
-                    "Admit these hosts besides this one, as in 192.0.2.0/24. 127.0.0.1 trusts every user of this one. May be repeated.")
+                    "Admit these hosts besides this one, by name, address or network, as in 192.0.2.0/24. localhost trusts every user of this one. May be repeated.")
     public List<String> allowed = new ArrayList<>();
 
     @Option(names = "--read-only", description = "Refuse every change.")
@@ -45,19 +44,6 @@ public final class ServeOptions {
     /** Returns the address before {@code --bind} narrows a wildcard, which is what names a state directory. */
     public InetSocketAddress givenAddress(GlobalOptions verbena, int defaultPort) throws IOException {
         return listen.resolve(defaultPort, verbena.boundAddress());
-    }
-
-    /** Adds each {@code --allow} to a server's options. */
-    public static <T> T allow(GlobalOptions verbena, List<String> allowed, T options, BiFunction<T, String, T> adder) {
-        T result = options;
-        for (String network : allowed) {
-            try {
-                result = adder.apply(result, network);
-            } catch (IllegalArgumentException e) {
-                throw verbena.usageError("--allow: " + e.getMessage());
-            }
-        }
-        return result;
     }
 
     /** Announces a server that has started, with lines that say how to use it. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import picocli.CommandLine.TypeConversionException;
@@ -12,21 +13,22 @@ import picocli.CommandLine.TypeConversionException;
 /**
  * A URL such as {@code nfs://HOST:PORT/PATH}, as it was typed. Any character may stand as it is, apart from %.
  *
+ * @param scheme in lower case
  * @param path its parts, with each {@code %NN} decoded, and without those that are empty
  */
-public record ServerUrl(HostAndPort server, List<byte[]> path, boolean endsInSlash) {
+public record ServerUrl(String scheme, HostAndPort server, List<byte[]> path, boolean endsInSlash) {
     private static final Pattern ESCAPE = Pattern.compile("%(\\p{XDigit}{2})?");
 
     /**
      * Parses it.
      *
-     * @param form how one is written, starting with its scheme
+     * @param form how one is written, for the error message
      */
-    public static ServerUrl parse(String text, String form) {
-        String scheme = form.substring(0, form.indexOf("//") + 2);
-        String[] parts = text.regionMatches(true, 0, scheme, 0, scheme.length())
-                ? text.substring(scheme.length()).split("/", -1)
-                : new String[] {""};
+    public static ServerUrl parse(String text, String form, String... schemes) {
+        String[] halves = text.split("://", 2);
+        String scheme = halves[0].toLowerCase(Locale.ROOT);
+        String[] parts =
+                halves.length == 2 && List.of(schemes).contains(scheme) ? halves[1].split("/", -1) : new String[] {""};
         // "host:/path" is how mount writes it.
         String host = parts[0].replaceFirst("(?<!:):$", "");
         if (host.isEmpty() || host.startsWith(":") || host.matches("\\d+")) {
@@ -37,7 +39,7 @@ public record ServerUrl(HostAndPort server, List<byte[]> path, boolean endsInSla
                 .filter(part -> !part.isEmpty())
                 .map(ServerUrl::decode)
                 .toList();
-        return new ServerUrl(HostAndPort.parse(host), path, text.endsWith("/"));
+        return new ServerUrl(scheme, HostAndPort.parse(host), path, text.endsWith("/"));
     }
 
     private static byte[] decode(String part) {

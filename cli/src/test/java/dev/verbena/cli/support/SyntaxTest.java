@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.verbena.Addresses;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -70,15 +71,83 @@ class SyntaxTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"4096, 4096", "4k, 4096", "4K, 4096", "4KiB, 4096", "64B, 64", "1m, 1048576", "5GiB, 5368709120"})
+    @CsvSource({
+        "4096, 4096",
+        "4k, 4096",
+        "4K, 4096",
+        "4KiB, 4096",
+        "64B, 64",
+        "1m, 1048576",
+        "5GiB, 5368709120",
+        "4KB, 4096",
+        "4 kb, 4096",
+        "4Ki, 4096",
+        "1.5k, 1536",
+        "2MB, 2097152",
+        "512 bytes, 512"
+    })
     void sizesCountInPowersOf1024(String text, long bytes) {
         assertThat(new ByteSizes().convert(text)).isEqualTo(bytes);
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"", "k", "-1", "1.5k", "4x", "4KB", "4iB", "0x10", "99999999999999999999", "9999999999G"})
+    @ValueSource(
+            strings = {
+                "",
+                "k",
+                "-1",
+                "1.3k",
+                "4.000",
+                "1,5k",
+                "4x",
+                "4KBB",
+                "4iB",
+                "0x10",
+                "99999999999999999999",
+                "9999999999G"
+            })
     void aMalformedSizeIsRefused(String text) {
         assertThatThrownBy(() -> new ByteSizes().convert(text)).isInstanceOf(TypeConversionException.class);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "90, PT90S",
+        "0.05, PT0.05S",
+        "1e-3, PT0.001S",
+        "1s, PT1S",
+        "1.5S, PT1.5S",
+        "500ms, PT0.5S",
+        "2m, PT2M",
+        "2 minutes, PT2M",
+        "1h 30min, PT90M",
+        "1m30s, PT90S",
+        "1d, PT24H"
+    })
+    void aTimeIsInSecondsUnlessItHasUnits(String text, Duration time) {
+        assertThat(new Durations().convert(text)).isEqualTo(time);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", "s", "-1s", "1m30", "1,5s", "1:30", "1x", "NaN", "1e99", "999999999d"})
+    void aMalformedTimeIsRefused(String text) {
+        assertThatThrownBy(() -> new Durations().convert(text)).isInstanceOf(TypeConversionException.class);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "LocalHost, 127.0.0.1 ::1",
+        "192.0.2.0/255.255.254.0, 192.0.2.0/23",
+        "10.1, 10.1",
+        "fe80::/64, fe80::/64"
+    })
+    void anAllowedHostBecomesNetworks(String text, String networks) throws IOException {
+        assertThat(AllowedHosts.networksOf(text)).containsExactly(networks.split(" "));
+    }
+
+    @Test
+    void aNetmaskHasNoGaps() {
+        assertThatThrownBy(() -> AllowedHosts.networksOf("192.0.2.0/0.0.0.255")).hasMessageContaining("not a netmask");
     }
 
     @ParameterizedTest
