@@ -15,6 +15,7 @@ open module dev.verbena.cli {
     requires io.prometheus.metrics.model;
     requires java.management;
     requires jdk.httpserver;
+    requires jdk.unsupported;
 
     provides java.lang.System.LoggerFinder with
             dev.verbena.cli.ErrorLog;

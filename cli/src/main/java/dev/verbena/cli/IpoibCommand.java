@@ -5,6 +5,7 @@ import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
 import dev.verbena.cli.support.AllowedHosts;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.MetricsOptions;
 import dev.verbena.cli.support.Subcommand;
@@ -103,7 +104,8 @@ final class IpoibCommand extends Subcommand {
                 throw new IOException("IPoIB needs datagram queue pairs, which provider " + provider.name()
                         + " lacks here; use --provider roce");
             }
-            try (TunInterface tun = TunInterface.create(name)) {
+            try (var _ = HangupHandler.ignoring();
+                    TunInterface tun = TunInterface.create(name)) {
                 InetAddress local = localAddress();
                 serve(tun, local, allowed.isEmpty() && peers.isEmpty() ? options.allowing(subnetOf(local)) : options);
             }

@@ -6,6 +6,7 @@ import dev.verbena.Device;
 import dev.verbena.cli.file.DownloadTarget;
 import dev.verbena.cli.file.UploadSource;
 import dev.verbena.cli.support.AllowedHosts;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.cli.support.ThreadPerClientServer;
@@ -77,7 +78,8 @@ final class SdpCommand extends Subcommand {
             throw verbena.usageError("give either HOST:PORT, or --listen ADDR:PORT");
         }
         AllowList admitted = AllowedHosts.addTo(AllowList.THIS_MACHINE, AllowList::plus, allowed, verbena);
-        try (Device device = verbena.openDevice();
+        try (var _ = listen != null ? HangupHandler.stopping(verbena.output) : null;
+                Device device = verbena.openDevice();
                 Sdp sdp = Sdp.on(device, request -> admits(request, admitted));
                 SocketChannel socket = listen != null ? accept(sdp, address) : connect(sdp, address)) {
             long resets = resetsOf(sdp);

@@ -3,11 +3,15 @@ package dev.verbena.cli.iser;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.verbena.cli.file.LocalFiles;
+import dev.verbena.common.Log;
+import dev.verbena.common.UserIds;
 import dev.verbena.iser.ChapSecret;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFileAttributes;
+import java.nio.file.attribute.PosixFilePermission;
 import java.text.Normalizer;
 import java.util.HashMap;
 import java.util.List;
@@ -71,13 +75,29 @@ final class ChapSecretOptions {
                 throw new IllegalArgumentException("a value has bytes that this locale cannot read; use --chap FILE");
             }
             boolean both = values.keySet().stream().anyMatch(key -> key.startsWith("TARGET_"));
-            return both
+            T options = both
                     ? bothWays.apply(secret(values, ""), secret(values, "TARGET_"))
                     : oneWay.apply(secret(values, ""));
+            if (file != null && isReadableByOthers(file)) {
+                Log.warn("other users can read the CHAP secrets in " + file + "; run 'chmod 600' on it");
+            }
+            return options;
         } catch (IllegalArgumentException e) {
             throw new IOException(
                     "cannot use CHAP from " + (file == null ? "the environment" : file) + ": " + e.getMessage(), e);
         }
+    }
+
+    /** A group's right is in order if the file is not ours, since it is then how root hands the secrets to this user. */
+    private static boolean isReadableByOthers(Path path) throws IOException {
+        if (!path.getFileSystem().supportedFileAttributeViews().contains("unix")) {
+            return false;
+        }
+        PosixFileAttributes found = Files.readAttributes(path, PosixFileAttributes.class);
+        return found.isRegularFile()
+                && (found.permissions().contains(PosixFilePermission.OTHERS_READ)
+                        || (found.permissions().contains(PosixFilePermission.GROUP_READ)
+                                && (int) Files.getAttribute(path, "unix:uid") == UserIds.own()));
     }
 
     private ChapSecret secret(Map<String, Value> values, String side) {

@@ -3,6 +3,7 @@ package dev.verbena.cli.iser;
 import dev.verbena.Device;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.ByteSizes;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.common.Closer;
@@ -72,7 +73,8 @@ final class IserServeCommand extends Subcommand {
         options = options.withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
         options = state == null ? options : options.withStateDirectory(state);
-        try (Closer opened = new Closer()) {
+        try (var _ = HangupHandler.ignoring();
+                Closer opened = new Closer()) {
             List<Disk> disks = new ArrayList<>();
             int block = (int) blockSize;
             for (Path file : files) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
 import dev.verbena.cli.support.AllowedHosts;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
@@ -82,7 +83,8 @@ final class NfsServeCommand extends Subcommand {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
         NfsServerOptions options = options();
-        try (Volume volume =
+        try (var _ = HangupHandler.ignoring();
+                Volume volume =
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options);

@@ -42,7 +42,8 @@ public final class ThreadPerClientServer {
     public void run(Device device, InetSocketAddress local) throws IOException {
         ExecutorService clients = Executors.newCachedThreadPool(
                 Thread.ofPlatform().name("verbena-client-", 1).daemon().factory());
-        try (Acceptor acceptor = device.connectionManager().listen(local)) {
+        try (var _ = HangupHandler.stopping(output);
+                Acceptor acceptor = device.connectionManager().listen(local)) {
             output.log(LISTENING + Addresses.format(acceptor.localAddress()));
             while (true) {
                 admit(acceptor.next(Duration.ofNanos(Long.MAX_VALUE)), clients);

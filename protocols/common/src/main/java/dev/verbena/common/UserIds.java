@@ -8,7 +8,7 @@ import java.nio.file.Path;
 import java.util.List;
 
 /** What Linux's {@code /proc} says of user IDs in this process. It needs no native access. */
-final class UserIds {
+public final class UserIds {
     static final int ROOT = 0;
     private static final Path STATUS = Path.of("/proc/self/status");
     private static final Path MAP = Path.of("/proc/self/uid_map");
@@ -18,7 +18,7 @@ final class UserIds {
     private UserIds() {}
 
     /** Returns the effective user ID. */
-    static int own() throws IOException {
+    public static int own() throws IOException {
         for (String line : lines(STATUS)) {
             if (line.startsWith("Uid:")) {
                 return Integer.parseUnsignedInt(line.split("\\s+", -1)[2]);

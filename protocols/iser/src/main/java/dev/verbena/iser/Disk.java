@@ -28,7 +28,7 @@ public interface Disk extends AutoCloseable {
         return new FileDisk(file, blockSize, true);
     }
 
-    /** Returns the bytes in all, which never change. */
+    /** Returns the bytes in all. They may grow but never shrink. The server asks every second, and tells its initiators of growth. */
     long size();
 
     /** Returns 512 or 4096. */

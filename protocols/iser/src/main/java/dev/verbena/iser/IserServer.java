@@ -18,6 +18,9 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
 
 /**
@@ -56,6 +59,7 @@ public final class IserServer implements AutoCloseable {
             LongSupplier clock = options.clock != null ? options.clock : device::nanoTime;
             target = closer.add(new Target(units, options.secrets, domain, clock, options.maxConnections));
             portal = closer.add(new NetworkPortal(device, target, options.address, options.allowed));
+            watchSizes(units);
             Runnable onDeviceClosing = () -> {
                 ending.fail(new RdmaException(Reason.CLOSED, device + " is closed"));
                 target.abortAll();
@@ -66,6 +70,15 @@ public final class IserServer implements AutoCloseable {
             closer.close();
             throw e;
         }
+    }
+
+    /** Closing neither interrupts the thread, which would close a disk's channel, nor waits for it, since a disk may hang. */
+    @SuppressWarnings("FutureReturnValueIgnored") // It runs until the timer is shut down.
+    private void watchSizes(LogicalUnits units) {
+        ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(
+                Thread.ofPlatform().name("verbena-iser-sizes").daemon().factory());
+        closer.add(timer::shutdown);
+        timer.scheduleWithFixedDelay(units::followGrowth, 1, 1, TimeUnit.SECONDS);
     }
 
     /**

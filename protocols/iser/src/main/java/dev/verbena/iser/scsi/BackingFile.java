@@ -34,7 +34,9 @@ final class BackingFile {
 
     private final Path path;
     private final @Nullable Object key;
-    private final long size;
+
+    /** What initiators have been told. It only grows, under this object's monitor. */
+    private volatile long size;
 
     /** Some file systems have no link count, or always give 0. */
     private final String attributeNames;
@@ -156,9 +158,36 @@ final class BackingFile {
     }
 
     private void look() throws IOException {
+        // Read first: the disk may grow meanwhile, and a size from before that is no cut.
+        long expected = size;
         long found = currentSize();
         checkMarker();
-        intactBytes.accumulateAndGet(found, Math::min);
+        if (found < expected) {
+            intactBytes.accumulateAndGet(found, Math::min);
+        }
+    }
+
+    /** Takes on a larger size, and returns whether it has. A file that was cut short at any time stays as it is. */
+    synchronized boolean growTo(long larger) throws IOException {
+        // The new marker is set before the old one is checked, so that no cut falls between the two.
+        TruncationMarker next = endMarker == null ? null : TruncationMarker.place(descriptor, larger);
+        try {
+            check(size);
+            if (currentSize() < larger
+                    || (next == null && endMarker != null)
+                    || !intactBytes.compareAndSet(size, larger)) {
+                return false;
+            }
+            size = larger;
+            TruncationMarker old = endMarker;
+            endMarker = next;
+            next = old;
+            return true;
+        } finally {
+            if (next != null) {
+                next.remove();
+            }
+        }
     }
 
     /** Throws unless the file is in place. */

@@ -42,11 +42,13 @@ final class BlockCommands {
     private static final int UNMAP_RANGE = 16;
 
     final int blockSize;
-    final long count;
     final boolean readOnly;
 
     private final Disk disk;
     private final Counters counters;
+
+    /** Only grows, so a range that was checked stays on the disk. */
+    private volatile long count;
 
     BlockCommands(Disk disk, boolean readOnly, Counters counters) {
         this.disk = disk;
@@ -54,6 +56,23 @@ final class BlockCommands {
         this.counters = counters;
         blockSize = disk.blockSize();
         count = countOf(disk);
+    }
+
+    long count() {
+        return count;
+    }
+
+    /** Asks the disk for its size, which may block, and returns whether it has grown. */
+    synchronized boolean followGrowth() throws IOException {
+        if (disk instanceof FileDisk file) {
+            file.followGrowth();
+        }
+        long found = disk.size() / blockSize;
+        if (found <= count) {
+            return false;
+        }
+        count = found;
+        return true;
     }
 
     static long countOf(Disk disk) {

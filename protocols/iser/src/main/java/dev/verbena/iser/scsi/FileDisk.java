@@ -56,7 +56,7 @@ public final class FileDisk implements Disk {
 
     private final Closer closer = new Closer();
     private final FileChannel channel;
-    private final long size;
+    private volatile long size;
     private final int blockSize;
     private final boolean readOnly;
 
@@ -200,6 +200,16 @@ public final class FileDisk implements Disk {
     @Override
     public long size() {
         return size;
+    }
+
+    /** Takes on the whole blocks by which the file or the device has grown. It may block. One thread at a time calls it. */
+    void followGrowth() throws IOException {
+        try (LockGuard _ = LockGuard.lock(closing.asReadLock())) {
+            long found = channel.size() / blockSize * blockSize;
+            if (found > size && (backing == null || backing.growTo(found))) {
+                size = found;
+            }
+        }
     }
 
     @Override

@@ -16,9 +16,11 @@ public final class ItNexus {
     private final Permission[] permissions;
     private final List<Set<Sense>> unitAttentions = new ArrayList<>();
     private final ModePages.Settings[] knownSettings;
+    private final long[] knownBlockCounts;
     private boolean hasReportedStart;
 
-    ItNexus(List<Permission> permissions, List<ModePages.Settings> settings, WriteFence fence) {
+    ItNexus(List<Permission> permissions, List<ModePages.Settings> settings, long[] blockCounts, WriteFence fence) {
+        knownBlockCounts = blockCounts;
         this.fence = fence;
         this.permissions = permissions.toArray(Permission[]::new);
         knownSettings = settings.toArray(ModePages.Settings[]::new);
@@ -62,8 +64,12 @@ public final class ItNexus {
     }
 
     /** Removes and returns the most urgent condition of a LUN, or returns {@link Sense#NONE}. */
-    Sense take(int lun, ModePages.Settings current) {
+    Sense take(int lun, ModePages.Settings current, long blockCount) {
         Set<Sense> pending = unitAttentions.get(lun);
+        if (knownBlockCounts[lun] != blockCount) {
+            knownBlockCounts[lun] = blockCount;
+            pending.add(Sense.CAPACITY_CHANGED);
+        }
         if (knownSettings[lun].protects() != current.protects()) {
             knownSettings[lun] = current;
             if (!equals(current.author())) {

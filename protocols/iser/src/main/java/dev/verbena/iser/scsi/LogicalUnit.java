@@ -14,12 +14,39 @@ final class LogicalUnit {
     final ModePages modes;
     final WriteOrder writes;
 
-    LogicalUnit(Disk disk, DiskIdentity identity, boolean readOnly, Counters counters) {
+    /** The blocks that it had when the target started. */
+    final long firstCount;
+
+    private final int lun;
+
+    LogicalUnit(int lun, Disk disk, DiskIdentity identity, boolean readOnly, Counters counters) {
         this.disk = disk;
         this.identity = identity;
         blocks = new BlockCommands(disk, readOnly, counters);
+        this.lun = lun;
+        firstCount = blocks.count();
         modes = new ModePages(blocks);
         writes = WriteOrder.of(disk);
+    }
+
+    /** May block. */
+    void followGrowth() {
+        try {
+            if (blocks.followGrowth()) {
+                Log.info("LUN " + lun + " has grown to " + blocks.count() * blocks.blockSize + " bytes");
+            }
+        } catch (IOException goneOrCut) {
+            // The size stays, and the commands that meet the fault report it.
+        }
+    }
+
+    /** Looks at the disk first, so that a rescan right after the file has grown finds the new size. */
+    private PreparedCommand capacity(Cdb command) throws ScsiException {
+        int length = ReportCommands.capacity(command, blocks).maxDataInLength();
+        return new PreparedCommand(0, length, buffer -> {
+            followGrowth();
+            return ReportCommands.capacity(command, blocks).action().run(buffer);
+        });
     }
 
     /** Makes a report fail while the disk's file is gone. */
@@ -47,9 +74,10 @@ final class LogicalUnit {
         return switch (command.operation()) {
             case TEST_UNIT_READY -> ifReady(PreparedCommand.NOTHING);
             case REPORT_OPERATIONS -> ReportCommands.operations(command);
-            case READ_CAPACITY_10, READ_CAPACITY_16 -> ifReady(ReportCommands.capacity(command, blocks));
+            case READ_CAPACITY_10, READ_CAPACITY_16 ->
+                ifReady(disk instanceof FileDisk ? capacity(command) : ReportCommands.capacity(command, blocks));
             case GET_LBA_STATUS ->
-                new ReportCommands.ProvisioningMap(disk, blocks.blockSize, blocks.count).report(command);
+                new ReportCommands.ProvisioningMap(disk, blocks.blockSize, blocks.count()).report(command);
             case MODE_SENSE_6, MODE_SENSE_10 -> modes.sense(command, mayWrite);
             case MODE_SELECT_6, MODE_SELECT_10 -> modes.select(command, nexus, mayWrite);
             case READ_6, READ_10, READ_12, READ_16 -> blocks.read(command);

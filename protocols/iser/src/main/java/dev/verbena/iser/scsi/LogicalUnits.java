@@ -34,7 +34,7 @@ public final class LogicalUnits {
         this.counters = counters;
         BitSet changed = new BitSet();
         for (int lun = 0; lun < disks.size(); lun++) {
-            units.add(new LogicalUnit(disks.get(lun), identities.get(lun), readOnly, counters));
+            units.add(new LogicalUnit(lun, disks.get(lun), identities.get(lun), readOnly, counters));
             changed.set(lun, identities.get(lun).lunHasChanged());
         }
         fences = new LunsByInitiator<>(changed);
@@ -77,16 +77,32 @@ public final class LogicalUnits {
         ItNexus nexus = new ItNexus(
                 permissions,
                 units.stream().map(unit -> unit.modes.settings).toList(),
+                units.stream().mapToLong(unit -> unit.blocks.count()).toArray(),
                 new WriteFence(fences, initiatorName));
         nexus.luns().forEach(lun -> {
             boolean knows = knowsOfStart.test(lun);
             nexus.raise(lun, knows ? Sense.NEXUS_LOSS : Sense.POWER_ON);
+            // It may have grown while this initiator was cut off.
+            if (knows && units.get(lun).blocks.count() != units.get(lun).firstCount) {
+                nexus.raise(lun, Sense.CAPACITY_CHANGED);
+            }
             if (!knows && units.get(lun).identity.lunHadAnother()) {
                 nexus.raise(lun, Sense.INQUIRY_CHANGED);
                 nexus.raise(lun, Sense.LUNS_CHANGED);
             }
         });
         return nexus;
+    }
+
+    /** Finds the disks that have grown. Each session learns of that with its next command. It may block. */
+    public void followGrowth() {
+        for (LogicalUnit unit : units) {
+            try {
+                unit.followGrowth();
+            } catch (RuntimeException e) {
+                Log.warn("a disk failed", e);
+            }
+        }
     }
 
     /** Puts a disk's settings back to their defaults. */
@@ -123,7 +139,12 @@ public final class LogicalUnits {
     }
 
     private Sense takeCondition(int lun, ItNexus nexus) {
-        return nexus.has(lun) ? nexus.take(lun, units.get(lun).modes.settings) : Sense.NO_SUCH_LUN;
+        return nexus.has(lun)
+                ? nexus.take(
+                        lun,
+                        units.get(lun).modes.settings,
+                        units.get(lun).blocks.count())
+                : Sense.NO_SUCH_LUN;
     }
 
     private PreparedCommand prepare(int lun, Cdb command, long offered, ItNexus nexus) throws ScsiException {

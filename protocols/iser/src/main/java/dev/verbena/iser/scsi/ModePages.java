@@ -64,7 +64,7 @@ final class ModePages {
         ByteBuffer out = ByteBuffer.allocate(64).position(header);
         if (!command.has(NO_BLOCK_DESCRIPTOR)) {
             boolean isLong = !isShort && command.has(LONG_BLOCK_DESCRIPTOR);
-            out.put(4, (byte) (isLong ? 1 : 0)).put(blockDescriptor(isLong, disk.count));
+            out.put(4, (byte) (isLong ? 1 : 0)).put(blockDescriptor(isLong, disk.count()));
         }
         out.put(header - 1, (byte) (out.position() - header));
         if (page != CONTROL) {
@@ -121,7 +121,7 @@ final class ModePages {
         boolean isLong = !isShort && (header.get(4) & 1) != 0;
         byte[] blocks = next(list, isShort ? Byte.toUnsignedInt(header.get(3)) : header.getChar(6));
         Sense.INVALID_PARAMETER.when(blocks.length > 0
-                && !Arrays.equals(blocks, blockDescriptor(isLong, disk.count))
+                && !Arrays.equals(blocks, blockDescriptor(isLong, disk.count()))
                 && !Arrays.equals(blocks, blockDescriptor(isLong, 0)));
     }
 

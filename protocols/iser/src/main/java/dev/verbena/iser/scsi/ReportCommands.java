@@ -85,13 +85,13 @@ final class ReportCommands {
         if (command.operation() == ScsiOperation.READ_CAPACITY_10) {
             return PreparedCommand.giving(
                     ByteBuffer.allocate(8)
-                            .putInt((int) Math.min(disk.count - 1, MAX_SHORT_ADDRESS))
+                            .putInt((int) Math.min(disk.count() - 1, MAX_SHORT_ADDRESS))
                             .putInt(disk.blockSize)
                             .array(),
                     8);
         }
         command.requireServiceAction();
-        ByteBuffer out = ByteBuffer.allocate(32).putLong(disk.count - 1).putInt(disk.blockSize);
+        ByteBuffer out = ByteBuffer.allocate(32).putLong(disk.count() - 1).putInt(disk.blockSize);
         out.putChar((char) Integer.numberOfTrailingZeros(Inquiry.PHYSICAL_BLOCK / disk.blockSize))
                 .putChar((char) THIN_AND_READS_ZEROS);
         return PreparedCommand.giving(out.array(), command.intAt(10));

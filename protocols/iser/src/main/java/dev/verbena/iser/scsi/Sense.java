@@ -28,6 +28,7 @@ public enum Sense {
     NEXUS_LOSS(6, 0x2907, "the last session was lost"),
     INQUIRY_CHANGED(6, 0x3F03, "the disk's identity has changed"),
     LUNS_CHANGED(6, 0x3F0E, "the disks behind the LUNs have changed"),
+    CAPACITY_CHANGED(6, 0x2A09, "the disk's size has changed"),
     MODES_CHANGED(6, 0x2A01, "another initiator has changed the settings"),
     CLEARED_BY_ANOTHER(6, 0x2F00, "another initiator has cleared the commands"),
     WRITE_PROTECTED(7, 0x2700, "the disk is read-only"),
