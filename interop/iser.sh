@@ -97,7 +97,7 @@ iser_chap() {
   iser_log_in "${settings[@]}"
   theirs "$(iser_disk 0) && cmp \$disk '$dir/disk' && iscsiadm -m node --logout"
   theirs "iscsiadm -m node -o delete && iscsiadm -m discovery -t sendtargets -p ${our_address[4]} --login && $(iser_disk 0) && cmp \$disk '$dir/disk'"
-  says ours '^verbena: logged in .*\(tcp\)'
+  says ours 'Z INFO  logged in .*\(tcp\)'
   theirs "$here/guest/iscsi-initiator" "${settings[@]/of-the-guest/of-a-stranger}"
   exits_with 24 theirs iscsiadm -m discovery -t sendtargets -I iser -p "${our_address[4]}"
   says ours 'refused .*CHAP name or secret is wrong'

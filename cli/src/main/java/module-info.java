@@ -5,6 +5,9 @@ open module dev.verbena.cli {
     requires dev.verbena.common;
     requires dev.verbena.sdp;
     requires dev.verbena.iser;
+    requires ch.qos.logback.classic;
+    requires ch.qos.logback.core;
+    requires org.slf4j;
     requires com.fasterxml.jackson.core;
     requires dev.verbena.core;
     requires dev.verbena.nfs;

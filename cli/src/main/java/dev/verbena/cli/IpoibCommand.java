@@ -4,6 +4,8 @@ import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.Feature;
 import dev.verbena.ProviderInfo;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
@@ -94,6 +96,9 @@ final class IpoibCommand extends Subcommand {
     @Mixin
     private MetricsOptions metrics;
 
+    @Mixin
+    private LogOptions logOptions;
+
     @Override
     protected void run() throws IOException {
         try {
@@ -104,10 +109,15 @@ final class IpoibCommand extends Subcommand {
                 throw new IOException("IPoIB needs datagram queue pairs, which provider " + provider.name()
                         + " lacks here; use --provider roce");
             }
-            try (var _ = HangupHandler.ignoring();
+            try (ServerLog log = logOptions.start(verbena);
+                    var _ = HangupHandler.ignoring();
                     TunInterface tun = TunInterface.create(name)) {
                 InetAddress local = localAddress();
-                serve(tun, local, allowed.isEmpty() && peers.isEmpty() ? options.allowing(subnetOf(local)) : options);
+                serve(
+                        tun,
+                        local,
+                        allowed.isEmpty() && peers.isEmpty() ? options.allowing(subnetOf(local)) : options,
+                        log);
             }
         } catch (IllegalArgumentException e) {
             throw verbena.usageError(String.valueOf(e.getMessage()));
@@ -179,17 +189,17 @@ final class IpoibCommand extends Subcommand {
                 .orElse(address);
     }
 
-    private void serve(TunInterface tun, InetAddress local, IpoibOptions options) throws IOException {
+    private void serve(TunInterface tun, InetAddress local, IpoibOptions options, ServerLog log) throws IOException {
         try (Device device = verbena.open(verbena.chosenDevice().withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
-            try (var _ = metrics.start(verbena, "ipoib", link::counters, device)) {
+            try (var _ = metrics.start(verbena, "ipoib", link::counters, device, log::advise)) {
                 verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(local) + " for " + tun.name()
                         + ": " + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
                 ipoib.run();
             }
             Thread.interrupted();
-            verbena.output.log(link.counters().entrySet().stream()
+            log.advise(link.counters().entrySet().stream()
                     .filter(count -> count.getValue() > 0 || count.getKey().equals("packets_sent"))
                     .map(String::valueOf)
                     .collect(Collectors.joining(" ", "stopped " + tun.name() + ": ", "")));

@@ -1,6 +1,8 @@
 package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.HangupHandler;
@@ -58,6 +60,9 @@ final class IserServeCommand extends Subcommand {
     private ServeOptions serveOptions;
 
     @Mixin
+    private LogOptions logOptions;
+
+    @Mixin
     private ChapSecretOptions chap;
 
     @Override
@@ -68,6 +73,12 @@ final class IserServeCommand extends Subcommand {
         if (state != null && state.toString().isEmpty()) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
+        try (ServerLog log = logOptions.start(verbena)) {
+            openAndServe(log);
+        }
+    }
+
+    private void openAndServe(ServerLog log) throws IOException {
         IserServerOptions options = AllowedHosts.addTo(
                 IserServerOptions.defaults(), IserServerOptions::allowing, serveOptions.allowed, verbena);
         options = options.withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
@@ -81,19 +92,19 @@ final class IserServeCommand extends Subcommand {
                 disks.add(opened.add(
                         serveOptions.readOnly ? Disk.ofFileReadOnly(file, block) : Disk.ofFile(file, block)));
             }
-            serve(disks, options);
+            serve(disks, options, log);
         }
     }
 
-    private void serve(List<Disk> disks, IserServerOptions options) throws IOException {
+    private void serve(List<Disk> disks, IserServerOptions options, ServerLog log) throws IOException {
         try (Device device = verbena.openDevice();
                 IserServer server = start(device, disks, options);
-                var _ = serveOptions.metrics.start(verbena, "iser", server::counters, device)) {
+                var _ = serveOptions.metrics.start(verbena, "iser", server::counters, device, log::advise)) {
             InetSocketAddress address = server.localAddress();
             String portal = ServeOptions.hostOf(address) + ':' + address.getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
                     + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
-            serveOptions.announce(verbena.output, address, "", List.of(login));
+            serveOptions.announce(verbena.output, address, "", List.of(login), log::advise);
             ServeOptions.await(device, server::await);
         }
     }

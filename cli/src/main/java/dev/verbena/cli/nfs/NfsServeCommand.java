@@ -3,6 +3,8 @@ package dev.verbena.cli.nfs;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
@@ -39,6 +41,9 @@ final class NfsServeCommand extends Subcommand {
 
     @Mixin
     private ServeOptions serveOptions;
+
+    @Mixin
+    private LogOptions logOptions;
 
     @Option(names = "--no-root-squash", description = "Let a client's root be root, and not user 65534.")
     private boolean noRootSquash;
@@ -82,21 +87,26 @@ final class NfsServeCommand extends Subcommand {
         if (directory.toString().isEmpty() || (state != null && state.toString().isEmpty())) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        NfsServerOptions options = options();
+        try (ServerLog log = logOptions.start(verbena)) {
+            serve(options(log), log);
+        }
+    }
+
+    private void serve(NfsServerOptions options, ServerLog log) throws IOException {
         try (var _ = HangupHandler.ignoring();
                 Volume volume =
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options);
-                var _ = serveOptions.metrics.start(verbena, "nfs", server::counters, device)) {
+                var _ = serveOptions.metrics.start(verbena, "nfs", server::counters, device, log::advise)) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
                     + server.mountAddress().getPort() + ")";
-            serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server));
+            serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server), log::advise);
             ServeOptions.await(device, server::await);
         }
     }
 
-    private NfsServerOptions options() throws IOException {
+    private NfsServerOptions options(ServerLog log) throws IOException {
         NfsServerOptions options = AllowedHosts.addTo(
                 NfsServerOptions.defaults(), NfsServerOptions::allowing, serveOptions.allowed, verbena);
         InetSocketAddress local = serveOptions.address(verbena, NfsServer.RDMA_PORT);
@@ -112,14 +122,14 @@ final class NfsServeCommand extends Subcommand {
         // Clients cannot come back to ports that were picked.
         Path kept = state != null || (pick && tcp == 0)
                 ? state
-                : usualState(serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp);
+                : usualState(serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp, log);
         options = kept == null ? options : options.withStateDirectory(kept);
         options = serveOptions.readOnly ? options.readOnly() : options;
         return noRootSquash ? options.withoutRootSquash() : options;
     }
 
     /** Returns a directory that the same command finds again, or null if there is no place for one. */
-    private @Nullable Path usualState(InetSocketAddress local, int tcp) throws IOException {
+    private @Nullable Path usualState(InetSocketAddress local, int tcp, ServerLog log) throws IOException {
         if (!Files.isDirectory(directory)) {
             return null;
         }
@@ -132,7 +142,7 @@ final class NfsServeCommand extends Subcommand {
         } catch (IOException noHome) {
             // The server is of use all the same.
         }
-        verbena.output.log("NFSv4 locks will not survive a restart, because " + all
+        log.advise("NFSv4 locks will not survive a restart, because " + all
                 + " cannot be written; name another place with --state");
         return null;
     }

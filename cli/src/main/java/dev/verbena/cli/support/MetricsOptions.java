@@ -21,6 +21,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -44,7 +45,11 @@ public final class MetricsOptions {
 
     /** Starts the server, or returns null if {@code --metrics} was not given. */
     public @Nullable Closeable start(
-            GlobalOptions verbena, String name, Supplier<Map<String, Long>> counters, Device device)
+            GlobalOptions verbena,
+            String name,
+            Supplier<Map<String, Long>> counters,
+            Device device,
+            Consumer<String> adviser)
             throws IOException {
         if (address == null) {
             return null;
@@ -63,7 +68,7 @@ public final class MetricsOptions {
                     .registry(registry)
                     .buildAndStart();
             InetSocketAddress bound = new InetSocketAddress(local.getAddress(), server.getPort());
-            verbena.output.log("metrics at http://" + Addresses.format(bound) + "/metrics");
+            adviser.accept("metrics at http://" + Addresses.format(bound) + "/metrics");
             return server;
         } catch (IOException e) {
             String remedy = e instanceof BindException ? "; choose another --metrics" : "";

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.io.UncheckedIOException;
 import java.math.BigDecimal;
 import java.math.MathContext;
 
@@ -32,6 +33,11 @@ public final class Output {
 
     /** Prints one JSON object as a result. */
     public void json(Fields fields) throws IOException {
+        result(toJson(fields));
+    }
+
+    /** Returns one JSON object, in one line of ASCII. */
+    public static String toJson(Fields fields) {
         StringWriter line = new StringWriter();
         try (JsonGenerator json = new JsonFactoryBuilder()
                 .enable(JsonWriteFeature.ESCAPE_NON_ASCII)
@@ -40,8 +46,10 @@ public final class Output {
             json.writeStartObject();
             fields.writeTo(json);
             json.writeEndObject();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
-        result(line.toString());
+        return line.toString();
     }
 
     /** Writes a measured number without an exponent, which shell scripts cannot read. */

@@ -10,6 +10,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -47,11 +48,16 @@ public final class ServeOptions {
     }
 
     /** Announces a server that has started, with lines that say how to use it. */
-    public void announce(Output output, InetSocketAddress address, String otherPorts, List<String> advice) {
+    public void announce(
+            Output output,
+            InetSocketAddress address,
+            String otherPorts,
+            List<String> advice,
+            Consumer<String> adviser) {
         if (allowed.isEmpty() && !address.getAddress().isLoopbackAddress()) {
-            output.log("only this machine is admitted; name other hosts with --allow");
+            adviser.accept("only this machine is admitted; name other hosts with --allow");
         }
-        advice.forEach(output::log);
+        advice.forEach(adviser);
         output.log(ThreadPerClientServer.LISTENING + Addresses.format(address) + otherPorts);
     }
 

@@ -4,6 +4,7 @@ import dev.verbena.common.Admission;
 import dev.verbena.common.Failures;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.iser.Disk;
 import dev.verbena.iser.scsi.FileDisk;
 import dev.verbena.iser.scsi.Permission;
@@ -65,7 +66,7 @@ final class Authorization {
             String why = denials.getFirst()
                     + (denials.size() > 1 ? " (and " + (denials.size() - 1) + " more LUNs are)" : "") + "; " + REMEDY;
             LoginStatus.NOT_AUTHORIZED.when(denials.size() == permissions.size(), why);
-            Log.info(origin + ": " + why);
+            Log.event(PeerEvent.RESTRICT, origin.peer(), origin + ": " + why);
         }
         return permissions;
     }

@@ -1,7 +1,7 @@
 package dev.verbena.iser.server;
 
-import dev.verbena.Addresses;
 import dev.verbena.common.Admission;
+import dev.verbena.common.Log;
 import java.net.InetSocketAddress;
 
 /** A connection's addresses, its transport, and the grounds on which it was admitted. */
@@ -10,8 +10,12 @@ record ConnectionOrigin(InetSocketAddress address, InetSocketAddress local, bool
         return rdma ? "rdma" : "tcp";
     }
 
+    Log.Peer peer() {
+        return new Log.Peer(address, transport());
+    }
+
     @Override
     public String toString() {
-        return Addresses.format(address) + " (" + transport() + ")";
+        return peer().toString();
     }
 }

@@ -11,6 +11,7 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.IserHeader;
 import dev.verbena.iser.wire.IserTransport;
@@ -98,7 +99,10 @@ sealed interface Datamover {
             try {
                 transport = new IserTransport(device.nextWorker(), domain);
             } catch (RdmaException | LimitExceededException e) {
-                Log.warn("refused " + request.peer() + ": " + e.getMessage());
+                Log.event(
+                        PeerEvent.REFUSE,
+                        new Log.Peer(request.peer().address(), "rdma"),
+                        "refused " + request.peer() + ": " + e.getMessage());
                 request.reject("the target is out of resources");
                 throw e;
             }

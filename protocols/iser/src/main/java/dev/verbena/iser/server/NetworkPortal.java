@@ -12,6 +12,7 @@ import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.TcpListener;
 import dev.verbena.common.Threads;
 import dev.verbena.iser.wire.TcpTransport;
@@ -122,6 +123,7 @@ public final class NetworkPortal implements AutoCloseable {
         boolean isAllowed = !(origin.admission() instanceof Admission.Refused);
         if (isAllowed && !target.isFull()) {
             target.counters.increment("connections_accepted." + origin.transport());
+            Log.event(PeerEvent.CONNECT, origin.peer(), "connected " + origin);
             target.serve(origin, opener);
             tick.scheduleAfter(TICK);
         } else {
@@ -129,7 +131,7 @@ public final class NetworkPortal implements AutoCloseable {
                     ? "the limit of " + target.maxConnections + " connections is reached"
                     : "this host is not allowed";
             target.counters.increment("connections_refused");
-            Log.info("refused " + origin + ": " + why);
+            Log.event(PeerEvent.REFUSE, origin.peer(), "refused " + origin + ": " + why);
             refuse.accept(why);
         }
     }

@@ -6,6 +6,7 @@ import dev.verbena.LimitExceededException;
 import dev.verbena.RdmaException;
 import dev.verbena.common.Failures;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import dev.verbena.iser.wire.LoginStatus;
@@ -44,6 +45,7 @@ final class TargetConnection {
     private volatile long heardAt;
 
     private volatile boolean isAwaitingHangUp;
+    private boolean hasLoggedOut;
     private long pingedFor;
 
     TargetConnection(Target target, ConnectionOrigin origin, Datamover.Opener opener) {
@@ -78,11 +80,18 @@ final class TargetConnection {
             target.counters.increment("malformed");
             drop(String.valueOf(e.getMessage()));
         } catch (IOException e) {
-            if (aborted == null && (session != null || Failures.isOutOfResources(e))) {
-                Log.info("lost " + origin + ": " + e.getMessage());
+            if (!hasLoggedOut && (session != null || Failures.isOutOfResources(e))) {
+                TargetSession lost = session;
+                String who = lost == null ? "" : lost.initiator.name() + " at ";
+                Log.event(
+                        PeerEvent.DISCONNECT,
+                        origin.peer(),
+                        aborted == null
+                                ? "lost " + who + origin + ": " + e.getMessage()
+                                : "disconnected " + who + origin + ": " + aborted);
             }
         } catch (RuntimeException | OutOfMemoryError e) {
-            Log.warn("serving " + origin + " failed", e);
+            Log.failure(origin.peer(), e);
         } finally {
             Optional.ofNullable(session).ifPresent(TargetSession::close);
             target.onEnded(this);
@@ -125,6 +134,10 @@ final class TargetConnection {
             });
             current.await(TaskSet::isUsingADisk);
             heardAt = target.clock.getAsLong();
+            hasLoggedOut = true;
+            if (!current.isDiscovery()) {
+                Log.event(PeerEvent.LOGOUT, origin.peer(), "logged out " + current.initiator.name() + " at " + origin);
+            }
             current.answerLogout(logout);
         } catch (ProtocolException e) {
             // A Reject may be waiting.
@@ -168,7 +181,7 @@ final class TargetConnection {
 
     private void drop(String why) {
         target.counters.increment("connections_dropped");
-        Log.info("dropped " + origin + ": " + why);
+        Log.event(PeerEvent.DROP, origin.peer(), "dropped " + origin + ": " + why);
         abort(why);
     }
 

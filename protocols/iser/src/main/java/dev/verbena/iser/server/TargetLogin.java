@@ -4,6 +4,7 @@ import static dev.verbena.iser.wire.LoginStatus.INITIATOR_ERROR;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.iser.scsi.Permission;
 import dev.verbena.iser.wire.IscsiNames;
 import dev.verbena.iser.wire.LoginException;
@@ -80,7 +81,10 @@ final class TargetLogin {
     Pdu refuse(Pdu response, int status, Exception why) {
         isRefused = true;
         target.counters.increment("logins_refused");
-        Log.info("refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + why.getMessage());
+        Log.event(
+                PeerEvent.REFUSE,
+                origin.peer(),
+                "refused " + (initiator == null ? "" : initiator.name + " at ") + origin + ": " + why.getMessage());
         response.header.putChar(LoginStatus.AT, (char) status);
         return response.setByte(1, 0).carrying(MemorySegment.NULL);
     }
@@ -178,8 +182,11 @@ final class TargetLogin {
     /** Counts and logs a login whose session has begun. */
     void onSessionBegun() {
         target.counters.increment("logins");
-        if (!isDiscovery) {
-            Log.info("logged in " + requireNonNull(initiator).name + " at " + origin);
+        String who = requireNonNull(initiator).name + " at " + origin;
+        if (isDiscovery) {
+            Log.event(PeerEvent.DISCOVERY, origin.peer(), "began discovery for " + who);
+        } else {
+            Log.event(PeerEvent.LOGIN, origin.peer(), "logged in " + who);
         }
     }
 

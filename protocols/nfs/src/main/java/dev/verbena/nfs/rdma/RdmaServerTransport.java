@@ -21,6 +21,7 @@ import dev.verbena.Task;
 import dev.verbena.Worker;
 import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.rpc.Rpc;
@@ -159,7 +160,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
                 endpoint().completions.requestTask(task);
             }
         } catch (RuntimeException e) {
-            Log.warn("serving " + this + " failed", e);
+            Log.failure(identity, e);
             drop();
         }
         if (isDropped()) {
@@ -232,7 +233,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private void refuse(int xid, int version, @Nullable String why) {
         server.quota.end(this);
         server.counters.increment("malformed");
-        Log.info("refused a call from " + this + ": " + why);
+        Log.event(PeerEvent.REFUSE, identity, "refused a call from " + this + ": " + why);
         unposted.add(new RdmaWrite(List.of(), null, null, out -> {
             out.putInt(xid).putInt(version).putInt(CREDITS).putInt(RpcRdmaHeader.RDMA_ERROR);
             if (version == RpcRdmaHeader.VERSION) {

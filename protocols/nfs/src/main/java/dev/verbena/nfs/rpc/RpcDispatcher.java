@@ -37,7 +37,7 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
             out.rewind(start);
             accept(out, Rpc.GARBAGE_ARGS);
         } catch (RuntimeException e) {
-            Log.warn("a call from " + peer + " failed", e);
+            Log.failure(peer.identity, e);
             out.rewind(start);
             accept(out, Rpc.SYSTEM_ERR);
         }

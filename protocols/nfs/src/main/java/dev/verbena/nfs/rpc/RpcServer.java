@@ -10,6 +10,7 @@ import dev.verbena.common.Counters;
 import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
@@ -133,6 +134,7 @@ public final class RpcServer implements AutoCloseable {
         if (refusal == null) {
             peers.add(peer);
             counters.increment("connections_accepted." + peer.transport);
+            Log.event(PeerEvent.CONNECT, peer.identity, "connected " + peer);
         } else {
             refuse(peer, refusal);
         }
@@ -145,7 +147,7 @@ public final class RpcServer implements AutoCloseable {
                 .filter(peer -> peer.silence(now).compareTo(IDLE_LIMIT_WHEN_FULL) > 0 && quota.isIdle(peer))
                 .max(Comparator.comparing(peer -> peer.silence(now)));
         idle.ifPresent(peer -> {
-            Log.info("closed " + peer + ", which is idle, to admit another");
+            Log.event(PeerEvent.DISCONNECT, peer.identity, "closed " + peer + ", which is idle, to admit another");
             peers.remove(peer);
             peer.drop();
         });
@@ -154,20 +156,22 @@ public final class RpcServer implements AutoCloseable {
 
     public void refuse(RpcServerTransport peer, String why) {
         counters.increment("connections_refused");
-        Log.info("refused " + peer + ": " + why);
+        Log.event(PeerEvent.REFUSE, peer.identity, "refused " + peer + ": " + why);
     }
 
     /** Ends a connection for the peer's fault. */
     public void expel(RpcServerTransport peer, String why) {
         if (!peer.isDropped()) {
             counters.increment("connections_dropped");
-            Log.info("dropped " + peer + ": " + why);
+            Log.event(PeerEvent.DROP, peer.identity, "dropped " + peer + ": " + why);
             peer.drop();
         }
     }
 
     public void onClosed(RpcServerTransport peer) {
-        peers.remove(peer);
+        if (peers.remove(peer)) {
+            Log.event(PeerEvent.DISCONNECT, peer.identity, "disconnected " + peer);
+        }
         quota.endAll(peer);
         synchronized (bufferWaiters) {
             bufferWaiters.remove(peer);
@@ -205,7 +209,7 @@ public final class RpcServer implements AutoCloseable {
             } catch (IOException closing) {
                 peer.drop();
             } catch (RuntimeException | Error e) {
-                Log.warn("a call from " + peer + " failed", e);
+                Log.failure(peer.identity, e);
                 peer.drop();
             } finally {
                 call.release();

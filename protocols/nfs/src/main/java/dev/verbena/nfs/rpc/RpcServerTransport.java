@@ -1,8 +1,8 @@
 package dev.verbena.nfs.rpc;
 
-import dev.verbena.Addresses;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -24,6 +24,10 @@ public abstract class RpcServerTransport {
     public final int nonBlockingReadLimit;
 
     public final InetSocketAddress address;
+
+    /** Unlike this object, it is small enough to keep once the connection has ended. */
+    public final Log.Peer identity;
+
     private final LongSupplier clock;
 
     /** If it is set, every call counts as this user's, whatever it claims. */
@@ -39,6 +43,7 @@ public abstract class RpcServerTransport {
         this.transport = transport;
         nonBlockingReadLimit = readLimit;
         this.address = address;
+        identity = new Log.Peer(address, transport);
         this.clock = clock;
         probedAt = clock.getAsLong();
         lastProgress = probedAt;
@@ -51,8 +56,11 @@ public abstract class RpcServerTransport {
             return claimed;
         }
         if (claimed.uid() != user.uid() && claimed.uid() != Credentials.NOBODY && !claimedAnother.getAndSet(true)) {
-            Log.info(this + " claims uid " + Integer.toUnsignedString(claimed.uid()) + ", but is " + user
-                    + " of this machine, and is served as that" + RpcServer.TRUST_ALL);
+            Log.event(
+                    PeerEvent.RESTRICT,
+                    identity,
+                    this + " claims uid " + Integer.toUnsignedString(claimed.uid()) + ", but is " + user
+                            + " of this machine, and is served as that" + RpcServer.TRUST_ALL);
         }
         return claimed.replacedBy(user);
     }
@@ -107,6 +115,6 @@ public abstract class RpcServerTransport {
 
     @Override
     public final String toString() {
-        return Addresses.format(address) + " (" + transport + ")";
+        return identity.toString();
     }
 }

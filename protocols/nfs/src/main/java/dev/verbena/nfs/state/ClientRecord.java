@@ -1,5 +1,7 @@
 package dev.verbena.nfs.state;
 
+import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -42,6 +44,9 @@ public final class ClientRecord {
     @Nullable
     Session lastCreated;
 
+    /** The connection that it last used. Null until it is confirmed. */
+    Log.@Nullable Peer peer;
+
     private long serials;
 
     ClientRecord(long id, Identity identity, long now) {
@@ -52,6 +57,13 @@ public final class ClientRecord {
 
     OpaqueOwner owner() {
         return identity.owner;
+    }
+
+    /** Logs an event of a confirmed client. The two texts go around its name, and its address follows. */
+    void log(PeerEvent event, String before, String after) {
+        if (peer != null) {
+            Log.event(event, peer, before + " '" + owner().name() + "'" + after + " at " + peer);
+        }
     }
 
     StateId newStateId() {

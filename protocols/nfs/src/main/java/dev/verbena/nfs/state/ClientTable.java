@@ -2,7 +2,7 @@ package dev.verbena.nfs.state;
 
 import dev.verbena.common.Counters;
 import dev.verbena.common.LockGuard;
-import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.nfs.rpc.RpcServerTransport;
 import java.security.SecureRandom;
 import java.time.Duration;
@@ -149,6 +149,7 @@ public final class ClientTable implements AutoCloseable {
             expire();
             ClientRecord client = Nfs4Status.STALE_CLIENTID.ifAbsent(byId.get(clientId));
             Nfs4Status.CLID_INUSE.when(!client.confirmed && client.identity.principal() != principal);
+            boolean isNew = !client.confirmed;
             if (sequence != client.creations) {
                 Nfs4Status.SEQ_MISORDERED.when(sequence != client.creations + 1);
                 client.creations = sequence;
@@ -159,6 +160,11 @@ public final class ClientTable implements AutoCloseable {
             }
             Session session = client.lastCreation.ifAbsent(client.lastCreated);
             session.bind(connection);
+            client.peer = connection.identity;
+            if (isNew) {
+                // NFSv4 has no MOUNT. A client begins its first session at its first mount, and leaves after its last.
+                client.log(PeerEvent.MOUNT, "mounted by NFSv4.1 for", "");
+            }
             return session;
         }
     }
@@ -212,6 +218,7 @@ public final class ClientTable implements AutoCloseable {
             check.accept(session.channel);
             Session.SlotUse slotUse = session.begin(request);
             session.bind(connection);
+            session.client.peer = connection.identity;
             session.client.renewedAt = clock.getAsLong();
             return slotUse;
         }
@@ -246,6 +253,7 @@ public final class ClientTable implements AutoCloseable {
                 stateTable.releaseStale(client);
             }
             Nfs4Status.CLIENTID_BUSY.when(isBusy(client));
+            client.log(PeerEvent.UNMOUNT, "unmounted by NFSv4.1 for", "");
             remove(client);
         }
     }
@@ -287,10 +295,8 @@ public final class ClientTable implements AutoCloseable {
             grace.endIfDue(now);
             for (ClientRecord client : List.copyOf(byId.values())) {
                 if (client.runningRequests == 0 && now - client.renewedAt > keptNanos) {
-                    if (!client.states.isEmpty()) {
-                        Log.info("the lease of '" + client.owner().name()
-                                + "' has ended, and its opens and locks are freed");
-                    }
+                    String freed = client.states.isEmpty() ? "" : ", and its opens and locks are freed";
+                    client.log(PeerEvent.EXPIRE, "the lease of", " has ended" + freed + "; it was last");
                     counters.add("leases_expired", client.confirmed ? 1 : 0);
                     drop(client);
                 } else if (now - client.lastHeldAt > lease.toNanos()) {

@@ -84,7 +84,7 @@ final class TcpServerTransport extends RpcServerTransport {
         } catch (IOException peerIsGone) {
             drop();
         } catch (RuntimeException e) {
-            Log.warn("serving " + this + " failed", e);
+            Log.failure(identity, e);
             drop();
         }
         if (isDropped()) {

@@ -1,7 +1,10 @@
 package dev.verbena.nfs.v3;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.nfs.NfsStatus;
 import dev.verbena.nfs.Node;
 import dev.verbena.nfs.files.DirectoryAccess;
@@ -10,6 +13,7 @@ import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcCall;
 import dev.verbena.nfs.rpc.RpcProgram;
 import java.io.IOException;
+import java.util.Locale;
 
 /** MOUNT version 3 (RFC 1813, appendix I). It exports "/" and all directories below. It keeps no list of mounts. */
 public final class MountProgram extends RpcProgram {
@@ -34,7 +38,7 @@ public final class MountProgram extends RpcProgram {
         switch (call.procedure()) {
             case MNT -> mount(call, call.in().getOpaque(MAX_PATH));
             case DUMP -> call.out().putBoolean(false);
-            case UMNT -> call.in().getOpaque(MAX_PATH);
+            case UMNT -> log(PeerEvent.UNMOUNT, "unmounted", call, call.in().getOpaque(MAX_PATH), "");
             // One export, with no list of groups.
             case EXPORT ->
                 call.out().putBoolean(true).putString("/").putBoolean(false).putBoolean(false);
@@ -54,9 +58,25 @@ public final class MountProgram extends RpcProgram {
             }
             DirectoryAccess.require(walk.caller, node, node.attributes(), 0);
             walk.out.putInt(0).putOpaque(node.handle().toBytes()).putInt(1).putInt(Rpc.AUTH_SYS);
+            log(PeerEvent.MOUNT, "mounted", call, path, "");
         } catch (IOException e) {
-            call.out().putInt(nearest(Export.statusOf(e)).code());
+            NfsStatus status = nearest(Export.statusOf(e));
+            call.out().putInt(status.code());
+            log(
+                    PeerEvent.REFUSE,
+                    "refused to mount",
+                    call,
+                    path,
+                    ": " + status.name().toLowerCase(Locale.ROOT).replace('_', ' '));
         }
+    }
+
+    private static void log(PeerEvent event, String verb, RpcCall call, byte[] path, String reason) {
+        Log.event(
+                event,
+                call.peer().identity,
+                verb + " '" + new String(path, UTF_8) + "' by NFSv3 for uid "
+                        + Integer.toUnsignedString(call.credentials().uid()) + " at " + call.peer() + reason);
     }
 
     /** MOUNT shares only some statuses with NFS. */
