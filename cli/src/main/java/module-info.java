@@ -15,9 +15,13 @@ open module dev.verbena.cli {
     requires HdrHistogram;
     requires info.picocli;
     requires io.prometheus.metrics.exporter.httpserver;
+    requires io.prometheus.metrics.core;
+    requires io.prometheus.metrics.instrumentation.jvm;
     requires io.prometheus.metrics.model;
     requires java.management;
     requires jdk.httpserver;
+    requires jdk.management;
+    requires jdk.net;
     requires jdk.unsupported;
 
     provides java.lang.System.LoggerFinder with

@@ -15,11 +15,28 @@ final class CompletionCounters {
     private final long[] failedSends = new long[STATUSES.length];
     private final long[] failedReceives = new long[STATUSES.length];
 
+    private long flushedSends;
+    private long flushedReceives;
+
+    /** Whether one side chose to end the queue pair. What is flushed then has not failed: a receiver always has receives posted. */
+    private volatile boolean hasEndedInOrder;
+
+    /** A provider reports the end before it flushes. */
+    void onEnded(Reason reason) {
+        hasEndedInOrder = reason == Reason.DISCONNECTED || reason == Reason.CLOSED;
+    }
+
     @SuppressWarnings("EnumOrdinal")
     void count(Opcode opcode, Status status, long length) {
         if (status == Status.SUCCESS) {
             messages[opcode.ordinal()]++;
             bytes[opcode.ordinal()] += length;
+        } else if (status == Status.FLUSHED && hasEndedInOrder) {
+            if (opcode.isReceive()) {
+                flushedReceives++;
+            } else {
+                flushedSends++;
+            }
         } else {
             (opcode.isReceive() ? failedReceives : failedSends)[status.ordinal()]++;
         }
@@ -33,6 +50,7 @@ final class CompletionCounters {
                 counters.merge(group + ".bytes", bytes[i], Long::sum);
             }
         }
+        counters.merge("flushed", flushedSends + flushedReceives, Long::sum);
         for (int i = 0; i < STATUSES.length; i++) {
             if (STATUSES[i] != Status.SUCCESS) {
                 counters.merge(nameOf("failed", STATUSES[i]), failedSends[i] + failedReceives[i], Long::sum);

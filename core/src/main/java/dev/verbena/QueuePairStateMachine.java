@@ -108,6 +108,7 @@ final class QueuePairStateMachine implements QueuePairDriver.Events {
     @Override
     public void onEnded(Failure cause) {
         if (failure.compareAndSet(null, cause)) {
+            queuePair.completionCounters.onEnded(cause.reason());
             queuePair.device.counters.add(CompletionCounters.nameOf("ended", cause.reason()), 1);
         }
         state.set(QueuePairState.ERROR);

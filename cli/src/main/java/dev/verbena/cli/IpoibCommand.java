@@ -193,7 +193,7 @@ final class IpoibCommand extends Subcommand {
         try (Device device = verbena.open(verbena.chosenDevice().withLocalAddress(local));
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
-            try (var _ = metrics.start(verbena, "ipoib", link::counters, device, log::advise)) {
+            try (var _ = metrics.start(verbena, "ipoib", link::counters, null, device, log::advise)) {
                 verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(local) + " for " + tun.name()
                         + ": " + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
                 ipoib.run();

@@ -6,6 +6,7 @@ import dev.verbena.cli.perf.PerfCommand;
 import dev.verbena.cli.ping.PingCommand;
 import dev.verbena.cli.report.ReportCommand;
 import dev.verbena.cli.run.RunCommand;
+import dev.verbena.cli.status.StatusCommand;
 import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.VersionProvider;
@@ -30,6 +31,7 @@ import picocli.CommandLine.ScopeType;
             ReportCommand.class,
             NfsCommand.class,
             IserCommand.class,
+            StatusCommand.class,
             SdpCommand.class,
             IpoibCommand.class
         },
@@ -52,7 +54,7 @@ final class VerbenaCommand extends GlobalOptions implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: run, devices, ping, perf, report, nfs, iser, sdp or ipoib");
+        throw usageError("name a command: run, devices, ping, perf, report, nfs, iser, status, sdp or ipoib");
     }
 
     @Command(description = "Print the completion script for bash and zsh. Use it as: source <(verbena completion)")

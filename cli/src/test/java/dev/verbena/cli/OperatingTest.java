@@ -1,13 +1,23 @@
 package dev.verbena.cli;
 
-import java.nio.ByteBuffer;
-import java.net.Socket;
-import static java.nio.charset.StandardCharsets.US_ASCII;
 import static dev.verbena.cli.Run.verbena;
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.verbena.Device;
+import dev.verbena.Verbena;
+import dev.verbena.iser.IserClient;
+import dev.verbena.iser.IserClientOptions;
 import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.net.StandardProtocolFamily;
+import java.net.URI;
+import java.net.UnixDomainSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -17,6 +27,8 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What the operator of a server sees of it. */
 class OperatingTest {
@@ -50,7 +62,7 @@ class OperatingTest {
             mount(Integer.parseInt(nfsOf(server).split(" ", -1)[1]), "/{}${a}%n\nlistening\033");
             assertThat(server.err.awaitContaining("refused"))
                     .matches(start + "WARN  .*")
-                    .contains("'/{}${a}%n?listening?", "no such file");
+                    .contains("'/{}${a}%n?listening?", "access denied");
             assertThat(server.stop().err()).noneMatch(line -> line.contains("DEBUG"));
         }
     }
@@ -91,11 +103,94 @@ class OperatingTest {
     /** Calls MNT without credentials. Our own client would mount "/", and look the rest up. */
     private static void mount(int port, String path) throws IOException {
         ByteBuffer call = ByteBuffer.allocate(48 + (path.length() + 3) / 4 * 4);
-        call.asIntBuffer().put(new int[] {0x80000000 | (call.capacity() - 4), 1, 0, 2, 100_005, 3, 1, 0, 0, 0, 0, path.length()});
-        try (Socket socket = new Socket("127.0.0.1", port)) {
+        call.asIntBuffer()
+                .put(new int[] {0x80000000 | (call.capacity() - 4), 1, 0, 2, 100_005, 3, 1, 0, 0, 0, 0, path.length()});
+        try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
             socket.getOutputStream().write(call.put(48, path.getBytes(US_ASCII)).array());
             assertThat(socket.getInputStream().read()).isNotNegative();
         }
+    }
+
+    private static String scrape(Run server) throws Exception {
+        URI page = URI.create(server.err.await("metrics at ").substring("metrics at ".length()));
+        try (InputStream in = page.toURL().openStream()) {
+            return new String(in.readAllBytes(), US_ASCII);
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"nfs, iwarp, v3_readdirplus", "nfs, roce, v3_readdirplus", "iser, iwarp, inquiry", "iser, roce, inquiry"
+    })
+    void metricsHaveHelpAndLatenciesAndAnOrderlyCloseIsNoFailure(String protocol, String provider, String kind)
+            throws Exception {
+        boolean isNfs = protocol.equals("nfs");
+        String serve = isNfs ? "nfs serve " + folder + " --listen :0 --no-root-squash" : iserServe();
+        try (Run server = Run.start(serve + " --metrics :0 --provider " + provider)) {
+            verbena((isNfs ? "nfs ls " + nfsOf(server) : "iser list iser://" + server.address()) + " --provider "
+                            + provider)
+                    .results();
+            String page;
+            do {
+                page = scrape(server);
+            } while (!page.contains("verbena_" + protocol + "_connections_open 0.0"));
+
+            String histogram = "verbena_" + protocol + "_request_duration_seconds";
+            assertThat(page)
+                    .contains(
+                            "# TYPE " + histogram + " histogram",
+                            "jvm_memory_used_bytes",
+                            "jvm_gc_collection_seconds",
+                            "process_cpu_seconds_total")
+                    .containsPattern(histogram + "_bucket\\{kind=\"" + kind + "\",le=\"30.0\"} [1-9]")
+                    .doesNotContain("Undocumented");
+            assertThat(page.lines().filter(line -> line.startsWith("# HELP verbena_")))
+                    .hasSameSizeAs(page.lines()
+                            .filter(line -> line.startsWith("# TYPE verbena_"))
+                            .toList());
+            assertThat(page.lines())
+                    .filteredOn(
+                            line -> line.matches("verbena_(device_(failed|errors|ended)_|\\w+_connections_dropped).*"))
+                    .filteredOn(line -> !line.matches(".*\"(closed|disconnected)\".*"))
+                    .isNotEmpty()
+                    .allMatch(line -> line.endsWith(" 0.0"));
+        }
+    }
+
+    @Test
+    void statusListsTheSessionsOfThisUsersServers() throws Exception {
+        try (Run server = Run.start(iserServe());
+                Device device = Verbena.open();
+                var _ = IserClient.logIn(device, server.socketAddress(), IQN, IserClientOptions.defaults())) {
+            assertThat(verbena("status --json").json())
+                    .anySatisfy(line ->
+                            assertThat(line).containsEntry("type", "server").containsEntry("protocol", "iser"))
+                    .anySatisfy(line -> assertThat(line)
+                            .containsEntry("type", "session")
+                            .containsEntry("transport", "rdma")
+                            .containsEntry("initiator", "iqn.2026-01.dev.verbena:initiator"));
+            assertThat(verbena("status").results())
+                    .anyMatch(line -> line.matches("TYPE +PEER +IDLE_SECONDS +TRANSPORT .*"))
+                    .anyMatch(line -> line.matches("session +127.0.0.1:\\d+ +\\d+ +rdma +normal .*"));
+        }
+    }
+
+    @Test
+    void theStatusSocketIsPrivateAndReplacesOnlyOneThatWasAbandoned() throws Exception {
+        Path socket = folder.resolve("status");
+        String serve = "nfs serve " + folder + " --listen :0 --status-socket ";
+        ServerSocketChannel.open(StandardProtocolFamily.UNIX)
+                .bind(UnixDomainSocketAddress.of(socket))
+                .close();
+        assertThat(verbena("status " + socket).error(1)).contains("cannot ask " + socket);
+        try (Run server = Run.start(serve + socket)) {
+            server.address();
+            assertThat(Files.getPosixFilePermissions(socket)).isEqualTo(PosixFilePermissions.fromString("rw-------"));
+            assertThat(verbena(serve + socket).error(1)).contains("--status-socket");
+            assertThat(verbena("status --json " + socket).json().getFirst()).containsEntry("protocol", "nfs");
+        }
+        assertThat(socket).doesNotExist();
+        assertThat(verbena(serve + Files.writeString(socket, "kept")).error(1)).contains("--status-socket");
+        assertThat(socket).hasContent("kept");
     }
 
     private static void hangUp(Run server) throws Exception {

@@ -3,6 +3,7 @@ package dev.verbena.cli.iser;
 import dev.verbena.Device;
 import dev.verbena.cli.log.LogOptions;
 import dev.verbena.cli.log.ServerLog;
+import dev.verbena.cli.status.StatusOptions;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.HangupHandler;
@@ -63,6 +64,9 @@ final class IserServeCommand extends Subcommand {
     private LogOptions logOptions;
 
     @Mixin
+    private StatusOptions status;
+
+    @Mixin
     private ChapSecretOptions chap;
 
     @Override
@@ -99,7 +103,9 @@ final class IserServeCommand extends Subcommand {
     private void serve(List<Disk> disks, IserServerOptions options, ServerLog log) throws IOException {
         try (Device device = verbena.openDevice();
                 IserServer server = start(device, disks, options);
-                var _ = serveOptions.metrics.start(verbena, "iser", server::counters, device, log::advise)) {
+                var _ = serveOptions.metrics.start(
+                        verbena, "iser", server::counters, server::observeLatencies, device, log::advise);
+                var _ = status.start("iser", server.localAddress(), report -> report.add(server.sessions()))) {
             InetSocketAddress address = server.localAddress();
             String portal = ServeOptions.hostOf(address) + ':' + address.getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.verbena.Device;
 import dev.verbena.cli.log.LogOptions;
 import dev.verbena.cli.log.ServerLog;
+import dev.verbena.cli.status.StatusOptions;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
@@ -44,6 +45,9 @@ final class NfsServeCommand extends Subcommand {
 
     @Mixin
     private LogOptions logOptions;
+
+    @Mixin
+    private StatusOptions status;
 
     @Option(names = "--no-root-squash", description = "Let a client's root be root, and not user 65534.")
     private boolean noRootSquash;
@@ -98,7 +102,9 @@ final class NfsServeCommand extends Subcommand {
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options);
-                var _ = serveOptions.metrics.start(verbena, "nfs", server::counters, device, log::advise)) {
+                var _ = serveOptions.metrics.start(
+                        verbena, "nfs", server::counters, server::observeLatencies, device, log::advise);
+                var _ = status.start("nfs", server.rdmaAddress(), report -> report.add(server.status()))) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
                     + server.mountAddress().getPort() + ")";
             serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server), log::advise);

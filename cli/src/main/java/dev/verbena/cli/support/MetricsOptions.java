@@ -1,8 +1,11 @@
 package dev.verbena.cli.support;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.Addresses;
 import dev.verbena.Device;
 import io.prometheus.metrics.exporter.httpserver.HTTPServer;
+import io.prometheus.metrics.instrumentation.jvm.JvmMetrics;
 import io.prometheus.metrics.model.registry.MultiCollector;
 import io.prometheus.metrics.model.registry.PrometheusRegistry;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
@@ -14,14 +17,17 @@ import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.prometheus.metrics.model.snapshots.MetricSnapshots;
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Properties;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -43,11 +49,19 @@ public final class MetricsOptions {
             description = "Serve Prometheus metrics at /metrics (default port: " + PORT + ").")
     private @Nullable HostAndPort address;
 
-    /** Starts the server, or returns null if {@code --metrics} was not given. */
+    private final Properties helpTexts = new Properties();
+
+    /**
+     * Starts the server, or returns null if {@code --metrics} was not given.
+     *
+     * @param latencies installs an observer of latencies, or is null if there are none to observe
+     * @param adviser is told where the metrics are
+     */
     public @Nullable Closeable start(
             GlobalOptions verbena,
             String name,
             Supplier<Map<String, Long>> counters,
+            @Nullable Consumer<ObjLongConsumer<String>> latencies,
             Device device,
             Consumer<String> adviser)
             throws IOException {
@@ -58,7 +72,15 @@ public final class MetricsOptions {
         // The JDK's server has neither limit by default.
         System.getProperties().putIfAbsent("sun.net.httpserver.maxReqTime", "10");
         System.getProperties().putIfAbsent("jdk.httpserver.maxConnections", "64");
+        try (InputStream in = requireNonNull(MetricsOptions.class.getResourceAsStream("metrics.properties"))) {
+            helpTexts.load(in);
+        }
         PrometheusRegistry registry = new PrometheusRegistry();
+        JvmMetrics.builder().register(registry);
+        if (latencies != null) {
+            String histogram = "verbena_" + name + "_request_duration_seconds";
+            latencies.accept(new LatencyMetrics(histogram, helpOf(histogram), registry));
+        }
         registry.register((MultiCollector) () -> snapshot("verbena_" + name + '_', counters.get()));
         registry.register((MultiCollector) () -> snapshot("verbena_device_", device.counters()));
         try {
@@ -89,7 +111,12 @@ public final class MetricsOptions {
         return local;
     }
 
-    private static MetricSnapshots snapshot(String prefix, Map<String, Long> counters) {
+    /** A provider from elsewhere may have counters that we do not know. */
+    private String helpOf(String metric) {
+        return helpTexts.getProperty(metric.substring("verbena_".length()), "Undocumented.");
+    }
+
+    private MetricSnapshots snapshot(String prefix, Map<String, Long> counters) {
         Map<String, Map<Labels, Long>> families = new TreeMap<>();
         counters.forEach((name, value) -> {
             String[] parts = name.split("\\.", 2);
@@ -102,14 +129,14 @@ public final class MetricsOptions {
                 .toList());
     }
 
-    private static MetricSnapshot family(String name, Map<Labels, Long> values) {
+    private MetricSnapshot family(String name, Map<Labels, Long> values) {
         if (name.endsWith("open") || name.endsWith("known")) {
-            GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(name);
+            GaugeSnapshot.Builder gauge = GaugeSnapshot.builder().name(name).help(helpOf(name));
             values.forEach(
                     (labels, value) -> gauge.dataPoint(new GaugeDataPointSnapshot(value.doubleValue(), labels, null)));
             return gauge.build();
         }
-        CounterSnapshot.Builder counter = CounterSnapshot.builder().name(name);
+        CounterSnapshot.Builder counter = CounterSnapshot.builder().name(name).help(helpOf(name));
         values.forEach((labels, value) ->
                 counter.dataPoint(new CounterDataPointSnapshot(value.doubleValue(), labels, null, 0)));
         return counter.build();

@@ -22,6 +22,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
+import java.util.function.ObjLongConsumer;
 
 /**
  * An iSCSI target that serves {@link Disk}s over RDMA and TCP, on one port, with the device's workers and a pool of threads. Thread-safe.
@@ -110,6 +111,19 @@ public final class IserServer implements AutoCloseable {
         Map<String, Long> all = counters.snapshot();
         all.put("connections_open", (long) target.connections());
         return Collections.unmodifiableMap(all);
+    }
+
+    /** Returns the sessions that are logged in. */
+    public List<IserSession> sessions() {
+        return target.describeSessions();
+    }
+
+    /**
+     * Has each command timed from now on, from its arrival until its response is ready. The observer gets the name of its counter, such as
+     * {@code commands.read_10}, and the nanoseconds. Many threads call it at once, and it must neither block nor throw. It replaces any earlier one.
+     */
+    public void observeLatencies(ObjLongConsumer<String> observer) {
+        counters.observeLatencies(observer);
     }
 
     /**

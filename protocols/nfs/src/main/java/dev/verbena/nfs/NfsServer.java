@@ -29,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
+import java.util.function.ObjLongConsumer;
 
 /**
  * Serves a {@link Volume} as "/", by NFSv4.1 and NFSv3, over RDMA and TCP, on the device's workers and threads of its own. Thread-safe.
@@ -137,6 +138,19 @@ public final class NfsServer implements AutoCloseable {
         all.put("buffers_open", (long) rpc.buffersInUse());
         all.put("uncommitted_files_open", (long) export.uncommittedFiles());
         return Collections.unmodifiableMap(all);
+    }
+
+    /** Returns the connections, and the NFSv4.1 clients with their sessions and locks. It may block. */
+    public NfsServerStatus status() {
+        return new NfsServerStatus(rpc.describeConnections(), clients.describe());
+    }
+
+    /**
+     * Has each call timed from now on, from its arrival until its reply is ready. The observer gets the name of its counter, such as
+     * {@code calls.v3_read}, and the nanoseconds. Many threads call it at once, and it must neither block nor throw. It replaces any earlier one.
+     */
+    public void observeLatencies(ObjLongConsumer<String> observer) {
+        counters.observeLatencies(observer);
     }
 
     /**

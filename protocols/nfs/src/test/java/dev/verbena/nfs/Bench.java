@@ -30,6 +30,7 @@ import static dev.verbena.nfs.Ops.write;
 import dev.verbena.common.Counters;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
+import dev.verbena.nfs.rpc.CallTimer;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcDispatcher;
 import dev.verbena.nfs.state.ClientTable;
@@ -59,6 +60,7 @@ public final class Bench implements Caller.Wire {
     public Words call(int uid, Words arguments) {
         XdrWriter out = new XdrWriter(BUFFER);
         dispatcher.answer(
+                new CallTimer(dispatcher.counters()),
                 peer,
                 MemorySegment.ofArray(
                         Words.call(1, 100_003, 4, 1, uid, arguments).rest()),

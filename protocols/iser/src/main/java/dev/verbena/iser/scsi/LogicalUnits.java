@@ -116,8 +116,8 @@ public final class LogicalUnits {
      * @param offered how many bytes the initiator means to send
      */
     public PreparedCommand prepare(int lun, ByteBuffer command, long offered, ItNexus nexus) {
-        ScsiOperation operation = ScsiOperation.of(Byte.toUnsignedInt(command.get(0)), command.get(1) & 0x1F);
-        counters.increment(operation == null ? "commands.unknown" : operation.counter);
+        ScsiOperation operation = operationOf(command, 0);
+        counters.increment(counterOf(operation));
         if (operation != null) {
             nexus.fence.onCommand(lun, operation, (command.get(1) & 1) != 0);
         }
@@ -136,6 +136,19 @@ public final class LogicalUnits {
         } catch (ScsiException e) {
             return PreparedCommand.failing(Sense.encode(e.senseKey(), e.additionalSense()));
         }
+    }
+
+    private static @Nullable ScsiOperation operationOf(ByteBuffer bytes, int at) {
+        return ScsiOperation.of(Byte.toUnsignedInt(bytes.get(at)), bytes.get(at + 1) & 0x1F);
+    }
+
+    private static String counterOf(@Nullable ScsiOperation operation) {
+        return operation == null ? "commands.unknown" : operation.counter;
+    }
+
+    /** Returns the name under which the command at an offset is counted. */
+    public static String counterOf(ByteBuffer bytes, int at) {
+        return counterOf(operationOf(bytes, at));
     }
 
     private Sense takeCondition(int lun, ItNexus nexus) {

@@ -28,6 +28,9 @@ final class ScsiTask {
     State state = State.WAITING;
     boolean aborted;
 
+    /** When it arrived, for its latency. */
+    long began;
+
     /** How many of the initiator's bytes it keeps, and how many have come. */
     int wanted;
 

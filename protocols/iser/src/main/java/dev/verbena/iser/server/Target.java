@@ -4,10 +4,12 @@ import dev.verbena.ProtectionDomain;
 import dev.verbena.common.Counters;
 import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.Log;
+import dev.verbena.iser.IserSession;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.LunsByInitiator;
 import dev.verbena.iser.wire.ChapSecrets;
 import java.util.BitSet;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -59,6 +61,13 @@ public final class Target implements AutoCloseable {
 
     public int connections() {
         return connections.size();
+    }
+
+    public List<IserSession> describeSessions() {
+        return connections.stream()
+                .flatMap(connection -> connection.describe().stream())
+                .sorted(Comparator.comparing(IserSession::initiator).thenComparingLong(IserSession::isid))
+                .toList();
     }
 
     boolean isFull() {

@@ -9,6 +9,7 @@ import dev.verbena.common.Log;
 import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Threads;
 import dev.verbena.common.Timeouts;
+import dev.verbena.iser.IserSession;
 import dev.verbena.iser.wire.LoginStatus;
 import dev.verbena.iser.wire.Pdu;
 import dev.verbena.iser.wire.PduTransport;
@@ -45,7 +46,7 @@ final class TargetConnection {
     private volatile long heardAt;
 
     private volatile boolean isAwaitingHangUp;
-    private boolean hasLoggedOut;
+    private volatile boolean hasLoggedOut;
     private long pingedFor;
 
     TargetConnection(Target target, ConnectionOrigin origin, Datamover.Opener opener) {
@@ -144,6 +145,19 @@ final class TargetConnection {
             transport.drain();
             throw e;
         }
+    }
+
+    /** Returns the session, between its login and its logout. */
+    Optional<IserSession> describe() {
+        return Optional.ofNullable(hasLoggedOut ? null : session)
+                .map(current -> new IserSession(
+                        current.initiator.name(),
+                        current.initiator.isid(),
+                        origin.address(),
+                        origin.transport(),
+                        current.isDiscovery(),
+                        current.commandCount(),
+                        Duration.ofNanos(target.clock.getAsLong() - heardAt)));
     }
 
     /** Pings or drops a silent initiator. Called under the target's monitor. */

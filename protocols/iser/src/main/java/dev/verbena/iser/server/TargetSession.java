@@ -65,6 +65,10 @@ final class TargetSession implements AutoCloseable {
         return tasks == null;
     }
 
+    synchronized int commandCount() {
+        return tasks == null ? 0 : tasks.size();
+    }
+
     /** Takes a PDU, and returns whether it is a logout that ends the session. */
     synchronized boolean take(Pdu pdu) throws IOException {
         int opcode = pdu.opcode();

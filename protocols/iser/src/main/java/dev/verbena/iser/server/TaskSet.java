@@ -61,6 +61,10 @@ final class TaskSet {
         return tasks.containsKey(tag);
     }
 
+    int size() {
+        return tasks.size();
+    }
+
     long immediateCount() {
         return tasks.values().stream()
                 .filter(task -> task.command.isImmediate())
@@ -74,6 +78,7 @@ final class TaskSet {
         long offered = command.has(Pdu.WRITES) ? expected : 0;
         PreparedCommand prepared = target.units.prepare(lun, command.header.slice(CDB_AT, CDB_BYTES), offered, nexus);
         ScsiTask task = new ScsiTask(command, lun, expected, prepared);
+        task.began = target.counters.startTiming();
         powerOnAttentions.onPrepared(task);
         int unsolicited = (int) Math.min(offered, parameters.firstBurstLength);
         boolean more = !command.has(Pdu.FINAL);
@@ -262,6 +267,7 @@ final class TaskSet {
 
     private void respond(ScsiTask task, PreparedCommand.Outcome outcome) {
         remove(task);
+        target.counters.stopTiming(LogicalUnits.counterOf(task.command.header, CDB_AT), task.began);
         if (outcome.sense() != null) {
             target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
         }

@@ -10,4 +10,10 @@ import dev.verbena.nfs.xdr.XdrWriter;
  * @param out the reply, which takes the results
  */
 public record RpcCall(
-        RpcServerTransport peer, int xid, int procedure, Credentials credentials, XdrReader in, XdrWriter out) {}
+        CallTimer timer,
+        RpcServerTransport peer,
+        int xid,
+        int procedure,
+        Credentials credentials,
+        XdrReader in,
+        XdrWriter out) {}

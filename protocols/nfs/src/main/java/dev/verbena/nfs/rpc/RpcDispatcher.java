@@ -18,7 +18,8 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
      *
      * @param mayBlock if not, it also returns false for a call that may have to wait, and has done nothing
      */
-    public boolean answer(RpcServerTransport peer, MemorySegment message, XdrWriter out, boolean mayBlock) {
+    public boolean answer(
+            CallTimer timer, RpcServerTransport peer, MemorySegment message, XdrWriter out, boolean mayBlock) {
         XdrReader in = new XdrReader(message);
         boolean isLongEnough = in.remaining() >= 3 * Integer.BYTES;
         int xid = isLongEnough ? in.getInt() : 0;
@@ -28,7 +29,7 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
         }
         int start = out.putInt(xid).putInt(Rpc.REPLY).position();
         try {
-            return answerCall(peer, xid, in, out, mayBlock);
+            return answerCall(timer, peer, xid, in, out, mayBlock);
         } catch (XdrException e) {
             if (!mayBlock) {
                 return false;
@@ -44,7 +45,8 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
         return true;
     }
 
-    private boolean answerCall(RpcServerTransport peer, int xid, XdrReader in, XdrWriter out, boolean mayBlock) {
+    private boolean answerCall(
+            CallTimer timer, RpcServerTransport peer, int xid, XdrReader in, XdrWriter out, boolean mayBlock) {
         if (in.getInt() != Rpc.VERSION) {
             out.putInt(Rpc.DENIED).putInt(Rpc.RPC_MISMATCH).putInt(Rpc.VERSION).putInt(Rpc.VERSION);
             return true;
@@ -63,7 +65,7 @@ public record RpcDispatcher(List<RpcProgram> programs, Counters counters) {
                     return true;
                 }
                 accept(out, Rpc.SUCCESS);
-                RpcCall call = new RpcCall(peer, xid, procedure, peer.vouchFor(credentials), in, out);
+                RpcCall call = new RpcCall(timer, peer, xid, procedure, peer.vouchFor(credentials), in, out);
                 if (mayBlock) {
                     program.serve(call);
                 }

@@ -12,6 +12,7 @@ import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
 import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.NfsServerStatus;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -19,6 +20,7 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.SequencedSet;
@@ -183,6 +185,14 @@ public final class RpcServer implements AutoCloseable {
         return peers.size();
     }
 
+    public List<NfsServerStatus.Connection> describeConnections() {
+        long now = clock.getAsLong();
+        return peers.stream()
+                .sorted(Comparator.comparing(RpcServerTransport::toString))
+                .map(peer -> new NfsServerStatus.Connection(peer.address, peer.transport, peer.silence(now)))
+                .toList();
+    }
+
     public int buffersInUse() {
         return callBuffers.inUse() + replyBuffers.inUse();
     }
@@ -194,9 +204,10 @@ public final class RpcServer implements AutoCloseable {
      * @param onReply takes the reply over, or null if there is none. It runs on the thread that ran the call
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
+        CallTimer timer = new CallTimer(counters);
         // The calls of a local user need a name service and further checks on the disk.
         Region buffer = call.buffer() == null && peer.localUser == null ? replyBuffers.poll() : null;
-        RpcMessage immediate = buffer == null ? null : run(peer, call, copyUpTo, buffer, false);
+        RpcMessage immediate = buffer == null ? null : run(timer, peer, call, copyUpTo, buffer, false);
         if (immediate != null) {
             onReply.accept(immediate);
             return;
@@ -205,7 +216,7 @@ public final class RpcServer implements AutoCloseable {
             RpcMessage reply = null;
             try {
                 // The client has sent it again elsewhere, and may have gone on to later calls.
-                reply = peer.isDropped() ? null : run(peer, call, copyUpTo, replyBuffers.take(), true);
+                reply = peer.isDropped() ? null : run(timer, peer, call, copyUpTo, replyBuffers.take(), true);
             } catch (IOException closing) {
                 peer.drop();
             } catch (RuntimeException | Error e) {
@@ -219,13 +230,14 @@ public final class RpcServer implements AutoCloseable {
     }
 
     private @Nullable RpcMessage run(
-            RpcServerTransport peer, RpcMessage call, int copyUpTo, Region buffer, boolean mayBlock) {
+            CallTimer timer, RpcServerTransport peer, RpcMessage call, int copyUpTo, Region buffer, boolean mayBlock) {
         boolean kept = false;
         try {
             XdrWriter out = new XdrWriter(buffer.segment());
-            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes, out, mayBlock)) {
+            if (peer.isDropped() || !dispatcher.answer(timer, peer, call.bytes, out, mayBlock)) {
                 return null;
             }
+            timer.stop();
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();
             return kept
                     ? RpcMessage.in(replyBuffers, buffer, out.position(), out.placeable())

@@ -1,9 +1,14 @@
 package dev.verbena.nfs.state;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.verbena.common.Log;
 import dev.verbena.common.PeerEvent;
+import dev.verbena.nfs.NfsServerStatus;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -64,6 +69,23 @@ public final class ClientRecord {
         if (peer != null) {
             Log.event(event, peer, before + " '" + owner().name() + "'" + after + " at " + peer);
         }
+    }
+
+    /** For a client that is confirmed. */
+    NfsServerStatus.Client describe(long now) {
+        HexFormat hex = HexFormat.of();
+        return new NfsServerStatus.Client(
+                id,
+                owner().name(),
+                requireNonNull(peer).address(),
+                Duration.ofNanos(now - renewedAt),
+                opens.size(),
+                sessions.stream()
+                        .map(session -> new NfsServerStatus.Session(
+                                hex.toHexDigits(session.id.high()) + hex.toHexDigits(session.id.low()),
+                                session.channel.slots()))
+                        .toList(),
+                lockOwners.values().stream().flatMap(LockOwner::describe).toList());
     }
 
     StateId newStateId() {

@@ -3,9 +3,11 @@ package dev.verbena.nfs.state;
 import dev.verbena.common.Counters;
 import dev.verbena.common.LockGuard;
 import dev.verbena.common.PeerEvent;
+import dev.verbena.nfs.NfsServerStatus;
 import dev.verbena.nfs.rpc.RpcServerTransport;
 import java.security.SecureRandom;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -99,6 +101,16 @@ public final class ClientTable implements AutoCloseable {
     public int count() {
         try (LockGuard _ = lock()) {
             return confirmed.size();
+        }
+    }
+
+    public List<NfsServerStatus.Client> describe() {
+        try (LockGuard _ = lock()) {
+            long now = clock.getAsLong();
+            return confirmed.values().stream()
+                    .sorted(Comparator.comparing(ClientRecord::owner))
+                    .map(client -> client.describe(now))
+                    .toList();
         }
     }
 

@@ -2,11 +2,14 @@ package dev.verbena.nfs.state;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.nfs.NfsServerStatus;
 import dev.verbena.nfs.state.LockTree.Lock;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /**
  * The locks of one lock-owner on one file, which split and merge as POSIX's do. It has a stateid for each open through which it has locked, but
@@ -22,6 +25,18 @@ final class LockOwner {
 
     long bytes() {
         return (long) byFirst.size() * BYTES_EACH;
+    }
+
+    Stream<NfsServerStatus.Lock> describe() {
+        if (byFirst.isEmpty()) {
+            return Stream.empty();
+        }
+        // One copy for all the locks, since a name may be long.
+        String owner = HexFormat.of()
+                .formatHex(byFirst.firstEntry().getValue().set.owner.toBytes());
+        return byFirst.values().stream()
+                .map(lock -> new NfsServerStatus.Lock(
+                        lock.set.file.handle, owner, lock.range.first(), lock.range.last(), lock.range.exclusive()));
     }
 
     /** Returns whether unlocking a range would cut a lock in two. */

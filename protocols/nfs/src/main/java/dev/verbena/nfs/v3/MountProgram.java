@@ -48,6 +48,7 @@ public final class MountProgram extends RpcProgram {
 
     private void mount(RpcCall call, byte[] path) {
         export.counters.increment("calls.mount");
+        call.timer().name("calls.mount");
         try (CallContext walk = new CallContext(export, call)) {
             Node node = walk.keep(export.root(walk.caller));
             for (String part : new String(path, ISO_8859_1).split("/", -1)) {

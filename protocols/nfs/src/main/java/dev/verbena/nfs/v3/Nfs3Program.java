@@ -33,6 +33,7 @@ public final class Nfs3Program extends RpcProgram {
     public void serve(RpcCall call) {
         Procedure procedure = procedures.get(call.procedure());
         export.counters.increment(procedure.counter);
+        call.timer().name(procedure.counter);
         if (procedure == Procedure.NULL) {
             return;
         }
@@ -52,6 +53,7 @@ public final class Nfs3Program extends RpcProgram {
             return false;
         }
         export.counters.increment(Procedure.READ.counter);
+        call.timer().name(Procedure.READ.counter);
         export.counters.increment("cached_reads");
         CallContext context = new CallContext(export, call);
         context.cachedFile = file;

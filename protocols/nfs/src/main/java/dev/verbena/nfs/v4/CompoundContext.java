@@ -12,6 +12,7 @@ import dev.verbena.nfs.files.DirectoryAccess;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.NfsCall;
 import dev.verbena.nfs.files.WccData;
+import dev.verbena.nfs.rpc.CallTimer;
 import dev.verbena.nfs.rpc.RpcCall;
 import dev.verbena.nfs.state.ChannelAttributes;
 import dev.verbena.nfs.state.ClientRecord;
@@ -38,6 +39,8 @@ final class CompoundContext extends NfsCall {
     /** A status other than OK, for an operation that has written results all the same. */
     Nfs4Status outcome = Nfs4Status.OK;
 
+    private final CallTimer timer;
+    private int timedRank = -1;
     private @Nullable Cursor current;
     private @Nullable Cursor saved;
 
@@ -45,6 +48,21 @@ final class CompoundContext extends NfsCall {
         super(export, rpc);
         this.clients = clients;
         states = clients.stateTable;
+        timer = rpc.timer();
+    }
+
+    /** Counts an operation. A compound is timed as its main operation: the first that does more than set the scene or fetch attributes. */
+    void count(Operation operation) {
+        export.counters.increment(operation.counter);
+        int rank = switch (operation) {
+            case SEQUENCE, PUTFH, PUTROOTFH, PUTPUBFH, SAVEFH, RESTOREFH, GETFH -> 0;
+            case GETATTR -> 1;
+            default -> 2;
+        };
+        if (rank > timedRank) {
+            timedRank = rank;
+            timer.name(operation.counter);
+        }
     }
 
     /** A session keeps the changes in order. */

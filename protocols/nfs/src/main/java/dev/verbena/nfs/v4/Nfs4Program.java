@@ -132,7 +132,7 @@ public final class Nfs4Program extends RpcProgram {
         context.begun++;
         boolean present = context.in.remaining() >= Integer.BYTES;
         Operation operation = present ? Operation.of(context.in.getInt()) : Operation.ILLEGAL;
-        context.export.counters.increment(operation.counter);
+        context.count(operation);
         int statusAt = context.out.putInt(operation.number).reserveInt();
         Nfs4Status status;
         try {

@@ -13,6 +13,7 @@ import dev.verbena.nfs.Ops;
 import dev.verbena.nfs.Words;
 import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.FileLimits;
+import dev.verbena.nfs.rpc.CallTimer;
 import dev.verbena.nfs.rpc.Rpc;
 import dev.verbena.nfs.rpc.RpcDispatcher;
 import dev.verbena.nfs.state.Nfs4Status;
@@ -40,7 +41,7 @@ class ParsersFuzzTest {
         Export export = new Export(new MemoryVolume(), false, false, new FileLimits(16, 16), counters, () -> 0);
         XdrWriter out = new XdrWriter(BUFFER);
         if (new RpcDispatcher(List.of(new Nfs3Program(export), new MountProgram(export)), counters)
-                .answer(new Nobody(), MemorySegment.ofArray(input), out, true)) {
+                .answer(new CallTimer(new Counters()), new Nobody(), MemorySegment.ofArray(input), out, true)) {
             Words reply = new Words(out.toBytes()).expect(new Words(Arrays.copyOf(input, 4)), 1);
             assertThat(reply.word() == 0 ? reply.skip(8).word() : 0)
                     .as("SYSTEM_ERR")

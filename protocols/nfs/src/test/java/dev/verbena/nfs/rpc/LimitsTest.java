@@ -31,7 +31,13 @@ class LimitsTest {
     private void call(String host, int xid) {
         cache.once(
                 new RpcCall(
-                        new Nobody(host), xid, 12, Credentials.ANONYMOUS, new XdrReader(new byte[4]), new XdrWriter(4)),
+                        new CallTimer(new Counters()),
+                        new Nobody(host),
+                        xid,
+                        12,
+                        Credentials.ANONYMOUS,
+                        new XdrReader(new byte[4]),
+                        new XdrWriter(4)),
                 () -> ++runs > 0);
     }
 

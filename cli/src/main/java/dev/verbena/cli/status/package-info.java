@@ -1,0 +1,5 @@
+/** Lists the clients of running servers. */
+@NullMarked
+package dev.verbena.cli.status;
+
+import org.jspecify.annotations.NullMarked;
