@@ -253,6 +253,7 @@
                   <finalName>verbena-${project.version}</finalName>
                   <appendAssemblyId>false</appendAssemblyId>
                   <attach>false</attach>
+                  <tarLongFileMode>posix</tarLongFileMode>
                 </configuration>
               </execution>
             </executions>

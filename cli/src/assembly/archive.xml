@@ -41,6 +41,41 @@
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>
+      <directory>src/systemd</directory>
+      <outputDirectory>share/systemd</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../core/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/core</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../testkit/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/testkit</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../protocols/nfs/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/nfs</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../protocols/iser/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/iser</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../protocols/sdp/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/sdp</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>../protocols/ipoib/target/reports/apidocs</directory>
+      <outputDirectory>docs/api/ipoib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
       <directory>..</directory>
       <outputDirectory>.</outputDirectory>
       <includes>

@@ -6,6 +6,7 @@ import static dev.verbena.release.Checkout.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,6 +17,8 @@ import java.util.stream.Stream;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Uses the archive and the jars as someone would who has no checkout. */
 class PackagesTest {
@@ -76,6 +79,70 @@ class PackagesTest {
                         home.toString(),
                         ROOT.resolve("run/src/test/c").toString()))
                 .isEqualTo("ok queries_start_no_jvm\n");
+    }
+
+    private Path unpack() throws Exception {
+        run(
+                folder,
+                "tar",
+                "-xf",
+                ROOT.resolve("cli/target/verbena-" + VERSION + ".tar.gz").toString());
+        return folder.resolve("verbena-" + VERSION);
+    }
+
+    @Test
+    void theArchiveHasTheJavadocOfEachApi() throws Exception {
+        Path home = unpack();
+        for (String library : Checkout.LIBRARIES.keySet()) {
+            if (Files.readAllLines(Path.of("api", library + ".txt")).stream()
+                    .anyMatch(line -> !line.startsWith("module "))) {
+                assertThat(home.resolve("docs/api", library, "index-all.html")).isNotEmptyFile();
+            }
+        }
+    }
+
+    @Test
+    void systemdFindsNoFaultInTheUnits() throws Exception {
+        assumeTrue(Files.isExecutable(Path.of("/usr/bin/systemd-analyze")), "needs systemd");
+        Path home = unpack();
+        for (String name : new String[] {"verbena-nfs.service", "verbena-iser.service"}) {
+            String unit = Files.readString(home.resolve("share/systemd", name));
+            Path installed = Files.writeString(folder.resolve(name), unit.replace("/opt/verbena", home.toString()));
+            // A misspelt setting is only a warning, which leaves the exit status at 0.
+            assertThat(run(folder, "systemd-analyze", "verify", installed.toString()))
+                    .doesNotContain(name);
+        }
+    }
+
+    /** It also shows that the log and the metrics find their modules, which the tests on the class path cannot. */
+    @ParameterizedTest
+    @CsvSource({"nfs", "iser"})
+    void aUnitsCommandServesWithItsSampleSettings(String protocol) throws Exception {
+        Path home = unpack();
+        Files.createDirectory(folder.resolve("data"));
+        Files.write(folder.resolve("disk.img"), new byte[4096]);
+        String command = Files.readAllLines(home.resolve("share/systemd/verbena-" + protocol + ".service")).stream()
+                .filter(line -> line.startsWith("ExecStart="))
+                .findFirst()
+                .orElseThrow()
+                .replace("ExecStart=/opt/verbena", "exec " + home)
+                .replace("/run/verbena-" + protocol, ".");
+        String settings = Files.readString(home.resolve("share/systemd", protocol + ".conf"))
+                .replace("/srv/", "");
+        Process server = new ProcessBuilder(
+                        "sh", "-c", settings + "OPTIONS='--listen :0 --metrics :0 --json'\n" + command)
+                .directory(folder.toFile())
+                .start();
+        try (BufferedReader log = server.errorReader()) {
+            assertThat(log.lines().anyMatch(line -> line.startsWith("listening ")))
+                    .isTrue();
+            assertThat(run(folder, home.resolve("bin/verbena").toString(), "status", "status"))
+                    .contains(" " + server.pid());
+            run(folder, "sh", "-c", "kill " + server.pid());
+            assertThat(server.waitFor()).isZero();
+        } finally {
+            server.destroyForcibly();
+        }
     }
 
     @Test
