@@ -112,7 +112,8 @@ public abstract class GlobalOptions {
 
     /** Returns the provider that was asked for, or the default one, if it works here. */
     public ProviderInfo usableProvider() throws IOException {
-        String name = provider != null ? provider : DeviceOptions.defaults().provider();
+        String name = new ProviderNames()
+                .convert(provider != null ? provider : DeviceOptions.defaults().provider());
         List<ProviderInfo> known = providers();
         ProviderInfo chosen = known.stream()
                 .filter(info -> info.name().equals(name))

@@ -102,11 +102,14 @@ class GrowthTest extends Served {
 
     @Test
     void ourInitiatorGoesOnWithAGrownDisk() throws IOException {
-        RemoteDisk remote = logIn(IserClientOptions.defaults()).disk(0);
+        IserClient client = logIn(IserClientOptions.defaults());
+        RemoteDisk remote = client.disk(0);
         resize(2 * MIB);
         blocks();
         remote.write(0, MemorySegment.ofArray(random(512)));
         remote.flush();
         assertThat(Files.readAllBytes(file)).startsWith(random(512));
+        assertThat(remote.size()).isEqualTo(MIB);
+        assertThat(client.disk(0).size()).isEqualTo(2 * MIB);
     }
 }

@@ -191,6 +191,20 @@ class CountersTest {
     }
 
     @Test
+    void whatAnOrderlyCloseFlushesIsNoFailure() throws RdmaException {
+        Pair pair = new Pair(world, client, server);
+        pair.client.receiveQueue().receive(0, local, 0, 8);
+        pair.server.receiveQueue().receive(0, memory, 0, 8);
+        pair.client.receiveQueue().flush();
+        pair.run();
+        pair.client.disconnect();
+        pair.run();
+        pair.pollAll();
+        assertThat(client.counters()).contains(entry("flushed", 1L), entry("failed.flushed", 0L));
+        assertThat(server.counters()).contains(entry("flushed", 1L), entry("failed.flushed", 0L));
+    }
+
+    @Test
     void aSendTooLongForItsReceiveCountsByCause() throws RdmaException {
         Pair pair = new Pair(world, client, server);
         pair.server.receiveQueue().receive(0, memory, 0, 8);
