@@ -41,13 +41,8 @@
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>
-      <directory>..</directory>
-      <outputDirectory>.</outputDirectory>
-      <includes>
-        <include>README.md</include>
-        <include>CHANGELOG.md</include>
-        <include>docs/*</include>
-      </includes>
+      <directory>src/systemd</directory>
+      <outputDirectory>share/systemd</outputDirectory>
       <fileMode>0644</fileMode>
     </fileSet>
     <fileSet>
@@ -78,6 +73,16 @@
     <fileSet>
       <directory>../protocols/ipoib/target/reports/apidocs</directory>
       <outputDirectory>docs/api/ipoib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </fileSet>
+    <fileSet>
+      <directory>..</directory>
+      <outputDirectory>.</outputDirectory>
+      <includes>
+        <include>README.md</include>
+        <include>CHANGELOG.md</include>
+        <include>docs/*</include>
+      </includes>
       <fileMode>0644</fileMode>
     </fileSet>
   </fileSets>

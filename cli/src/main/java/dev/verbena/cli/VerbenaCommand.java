@@ -6,6 +6,7 @@ import dev.verbena.cli.perf.PerfCommand;
 import dev.verbena.cli.ping.PingCommand;
 import dev.verbena.cli.report.ReportCommand;
 import dev.verbena.cli.run.RunCommand;
+import dev.verbena.cli.status.StatusCommand;
 import dev.verbena.cli.support.GlobalOptions;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.VersionProvider;
@@ -30,6 +31,7 @@ import picocli.CommandLine.ScopeType;
             ReportCommand.class,
             NfsCommand.class,
             IserCommand.class,
+            StatusCommand.class,
             SdpCommand.class,
             IpoibCommand.class
         },
@@ -41,7 +43,8 @@ import picocli.CommandLine.ScopeType;
         footer = {
             "",
             "An address is a name, IPv4 or IPv6, with an optional port: [::1]:7174.",
-            "A size is 4096, 4k, 4K or 4KiB; likewise M and G.",
+            "A size is 4096, 4k, 4KB or 4KiB; likewise M and G. All are powers of 1,024.",
+            "A time is a number of seconds, or has units: 500ms, 1.5s, 2m, 1h.",
             "Exit status: 0 done, 1 failed, 2 wrong usage."
         })
 final class VerbenaCommand extends GlobalOptions implements Runnable {
@@ -51,7 +54,7 @@ final class VerbenaCommand extends GlobalOptions implements Runnable {
 
     @Override
     public void run() {
-        throw usageError("name a command: run, devices, ping, perf, report, nfs, iser, sdp or ipoib");
+        throw usageError("name a command: run, devices, ping, perf, report, nfs, iser, status, sdp or ipoib");
     }
 
     @Command(description = "Print the completion script for bash and zsh. Use it as: source <(verbena completion)")

@@ -1,7 +1,12 @@
 package dev.verbena.cli.iser;
 
 import dev.verbena.Device;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
+import dev.verbena.cli.status.StatusOptions;
+import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.ByteSizes;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.common.Closer;
@@ -56,6 +61,12 @@ final class IserServeCommand extends Subcommand {
     private ServeOptions serveOptions;
 
     @Mixin
+    private LogOptions logOptions;
+
+    @Mixin
+    private StatusOptions status;
+
+    @Mixin
     private ChapSecretOptions chap;
 
     @Override
@@ -66,31 +77,40 @@ final class IserServeCommand extends Subcommand {
         if (state != null && state.toString().isEmpty()) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        IserServerOptions options = ServeOptions.allow(
-                verbena, serveOptions.allowed, IserServerOptions.defaults(), IserServerOptions::allowing);
+        try (ServerLog log = logOptions.start(verbena)) {
+            openAndServe(log);
+        }
+    }
+
+    private void openAndServe(ServerLog log) throws IOException {
+        IserServerOptions options = AllowedHosts.addTo(
+                IserServerOptions.defaults(), IserServerOptions::allowing, serveOptions.allowed, verbena);
         options = options.withLocalAddress(serveOptions.address(verbena, IserServer.PORT));
         options = chap.apply(options, options::withChap, options::withChap);
         options = state == null ? options : options.withStateDirectory(state);
-        try (Closer opened = new Closer()) {
+        try (var _ = HangupHandler.ignoring();
+                Closer opened = new Closer()) {
             List<Disk> disks = new ArrayList<>();
             int block = (int) blockSize;
             for (Path file : files) {
                 disks.add(opened.add(
                         serveOptions.readOnly ? Disk.ofFileReadOnly(file, block) : Disk.ofFile(file, block)));
             }
-            serve(disks, options);
+            serve(disks, options, log);
         }
     }
 
-    private void serve(List<Disk> disks, IserServerOptions options) throws IOException {
+    private void serve(List<Disk> disks, IserServerOptions options, ServerLog log) throws IOException {
         try (Device device = verbena.openDevice();
                 IserServer server = start(device, disks, options);
-                var _ = serveOptions.metrics.start(verbena, "iser", server::counters, device)) {
+                var _ = serveOptions.metrics.start(
+                        verbena, "iser", server::counters, server::observeLatencies, device, log::advise);
+                var _ = status.start("iser", server.localAddress(), report -> report.add(server.sessions()))) {
             InetSocketAddress address = server.localAddress();
             String portal = ServeOptions.hostOf(address) + ':' + address.getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "
                     + (portal.startsWith("[") ? "'" + portal + "'" : portal) + " --login";
-            serveOptions.announce(verbena.output, address, "", List.of(login));
+            serveOptions.announce(verbena.output, address, "", List.of(login), log::advise);
             ServeOptions.await(device, server::await);
         }
     }

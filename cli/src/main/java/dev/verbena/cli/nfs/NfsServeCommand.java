@@ -3,6 +3,11 @@ package dev.verbena.cli.nfs;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.verbena.Device;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
+import dev.verbena.cli.status.StatusOptions;
+import dev.verbena.cli.support.AllowedHosts;
+import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.ServeOptions;
 import dev.verbena.cli.support.Subcommand;
@@ -38,6 +43,12 @@ final class NfsServeCommand extends Subcommand {
     @Mixin
     private ServeOptions serveOptions;
 
+    @Mixin
+    private LogOptions logOptions;
+
+    @Mixin
+    private StatusOptions status;
+
     @Option(names = "--no-root-squash", description = "Let a client's root be root, and not user 65534.")
     private boolean noRootSquash;
 
@@ -63,10 +74,10 @@ final class NfsServeCommand extends Subcommand {
 
     @Option(
             names = "--lease",
-            paramLabel = "SECONDS",
+            paramLabel = "TIME",
             description =
                     "How long a silent NFSv4 client keeps its opens and locks (default: 240, with a lease of 90).")
-    private @Nullable Integer leaseSeconds;
+    private @Nullable Duration lease;
 
     @Option(
             names = "--state",
@@ -80,43 +91,51 @@ final class NfsServeCommand extends Subcommand {
         if (directory.toString().isEmpty() || (state != null && state.toString().isEmpty())) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
-        NfsServerOptions options = options();
-        try (Volume volume =
+        try (ServerLog log = logOptions.start(verbena)) {
+            serve(options(log), log);
+        }
+    }
+
+    private void serve(NfsServerOptions options, ServerLog log) throws IOException {
+        try (var _ = HangupHandler.ignoring();
+                Volume volume =
                         weakHandles ? Volume.ofDirectoryWithWeakHandles(directory) : Volume.ofDirectory(directory);
                 Device device = verbena.openDevice();
                 NfsServer server = NfsServer.start(device, volume, options);
-                var _ = serveOptions.metrics.start(verbena, "nfs", server::counters, device)) {
+                var _ = serveOptions.metrics.start(
+                        verbena, "nfs", server::counters, server::observeLatencies, device, log::advise);
+                var _ = status.start("nfs", server.rdmaAddress(), report -> report.add(server.status()))) {
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
                     + server.mountAddress().getPort() + ")";
-            serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server));
+            serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server), log::advise);
             ServeOptions.await(device, server::await);
         }
     }
 
-    private NfsServerOptions options() throws IOException {
-        NfsServerOptions options = ServeOptions.allow(
-                verbena, serveOptions.allowed, NfsServerOptions.defaults(), NfsServerOptions::allowing);
+    private NfsServerOptions options(ServerLog log) throws IOException {
+        NfsServerOptions options = AllowedHosts.addTo(
+                NfsServerOptions.defaults(), NfsServerOptions::allowing, serveOptions.allowed, verbena);
         InetSocketAddress local = serveOptions.address(verbena, NfsServer.RDMA_PORT);
         boolean pick = local.getPort() == 0;
         int tcp = requireNonNullElse(tcpPort, pick ? 0 : NfsServer.TCP_PORT);
         options = options.withLocalAddress(local).withTcpPort(tcp);
         options = mountPort == null ? options : options.withMountPort(mountPort);
         try {
-            options = leaseSeconds == null ? options : options.withLease(Duration.ofSeconds(leaseSeconds));
+            options = lease == null ? options : options.withLease(lease);
         } catch (IllegalArgumentException e) {
-            throw verbena.usageError("--lease takes 1 to 3600 seconds");
+            throw verbena.usageError("--lease takes 1 to 3600 seconds, without a fraction");
         }
         // Clients cannot come back to ports that were picked.
         Path kept = state != null || (pick && tcp == 0)
                 ? state
-                : usualState(serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp);
+                : usualState(serveOptions.givenAddress(verbena, NfsServer.RDMA_PORT), tcp, log);
         options = kept == null ? options : options.withStateDirectory(kept);
         options = serveOptions.readOnly ? options.readOnly() : options;
         return noRootSquash ? options.withoutRootSquash() : options;
     }
 
     /** Returns a directory that the same command finds again, or null if there is no place for one. */
-    private @Nullable Path usualState(InetSocketAddress local, int tcp) throws IOException {
+    private @Nullable Path usualState(InetSocketAddress local, int tcp, ServerLog log) throws IOException {
         if (!Files.isDirectory(directory)) {
             return null;
         }
@@ -129,7 +148,7 @@ final class NfsServeCommand extends Subcommand {
         } catch (IOException noHome) {
             // The server is of use all the same.
         }
-        verbena.output.log("NFSv4 locks will not survive a restart, because " + all
+        log.advise("NFSv4 locks will not survive a restart, because " + all
                 + " cannot be written; name another place with --state");
         return null;
     }

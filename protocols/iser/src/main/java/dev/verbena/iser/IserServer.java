@@ -18,7 +18,11 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
+import java.util.function.ObjLongConsumer;
 
 /**
  * An iSCSI target that serves {@link Disk}s over RDMA and TCP, on one port, with the device's workers and a pool of threads. Thread-safe.
@@ -56,6 +60,7 @@ public final class IserServer implements AutoCloseable {
             LongSupplier clock = options.clock != null ? options.clock : device::nanoTime;
             target = closer.add(new Target(units, options.secrets, domain, clock, options.maxConnections));
             portal = closer.add(new NetworkPortal(device, target, options.address, options.allowed));
+            watchSizes(units);
             Runnable onDeviceClosing = () -> {
                 ending.fail(new RdmaException(Reason.CLOSED, device + " is closed"));
                 target.abortAll();
@@ -66,6 +71,15 @@ public final class IserServer implements AutoCloseable {
             closer.close();
             throw e;
         }
+    }
+
+    /** Closing neither interrupts the thread, which would close a disk's channel, nor waits for it, since a disk may hang. */
+    @SuppressWarnings("FutureReturnValueIgnored") // It runs until the timer is shut down.
+    private void watchSizes(LogicalUnits units) {
+        ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(
+                Thread.ofPlatform().name("verbena-iser-sizes").daemon().factory());
+        closer.add(timer::shutdown);
+        timer.scheduleWithFixedDelay(units::followGrowth, 1, 1, TimeUnit.SECONDS);
     }
 
     /**
@@ -97,6 +111,19 @@ public final class IserServer implements AutoCloseable {
         Map<String, Long> all = counters.snapshot();
         all.put("connections_open", (long) target.connections());
         return Collections.unmodifiableMap(all);
+    }
+
+    /** Returns the sessions that are logged in. */
+    public List<IserSession> sessions() {
+        return target.describeSessions();
+    }
+
+    /**
+     * Has each command timed from now on, from its arrival until its response is ready. The observer gets the name of its counter, such as
+     * {@code commands.read_10}, and the nanoseconds. Many threads call it at once, and it must neither block nor throw. It replaces any earlier one.
+     */
+    public void observeLatencies(ObjLongConsumer<String> observer) {
+        counters.observeLatencies(observer);
     }
 
     /**

@@ -67,7 +67,7 @@ class GuardTest {
 
         List<String> source = Files.readAllLines(Programs.EXAMPLES.resolve(name + ".c"));
         for (String stack : parts.subList(2, parts.size())) {
-            String[] roleAndCall = stack.split("=");
+            String[] roleAndCall = stack.split("=", 2);
             assertThat(Pattern.compile("\n  " + roleAndCall[0] + " by thread \\d+\n(?:    at .*\n)*?    at \\w+ \\("
                                     + name + "\\.c:(\\d+)\\)")
                             .matcher(faulty.err())
@@ -90,7 +90,7 @@ class GuardTest {
             assertThat(files.map(file -> file.getFileName().toString().replaceFirst("\\..*", ""))
                             .filter(name -> !name.equals("ends")))
                     .containsExactlyInAnyOrderElementsOf(
-                            EXAMPLES.stream().map(row -> row.split(" ")[0]).toList())
+                            EXAMPLES.stream().map(row -> row.split(" ", 2)[0]).toList())
                     .allSatisfy(name -> assertThat(page).contains(name));
         }
         assertThat(page).contains(Files.readString(Programs.EXAMPLES.resolve("reused_buffer.c")));

@@ -10,7 +10,9 @@ import dev.verbena.common.Counters;
 import dev.verbena.common.DiskThreadPool;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
+import dev.verbena.nfs.NfsServerStatus;
 import dev.verbena.nfs.xdr.XdrWriter;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -18,6 +20,7 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.SequencedSet;
@@ -133,6 +136,7 @@ public final class RpcServer implements AutoCloseable {
         if (refusal == null) {
             peers.add(peer);
             counters.increment("connections_accepted." + peer.transport);
+            Log.event(PeerEvent.CONNECT, peer.identity, "connected " + peer);
         } else {
             refuse(peer, refusal);
         }
@@ -145,7 +149,7 @@ public final class RpcServer implements AutoCloseable {
                 .filter(peer -> peer.silence(now).compareTo(IDLE_LIMIT_WHEN_FULL) > 0 && quota.isIdle(peer))
                 .max(Comparator.comparing(peer -> peer.silence(now)));
         idle.ifPresent(peer -> {
-            Log.info("closed " + peer + ", which is idle, to admit another");
+            Log.event(PeerEvent.DISCONNECT, peer.identity, "closed " + peer + ", which is idle, to admit another");
             peers.remove(peer);
             peer.drop();
         });
@@ -154,20 +158,22 @@ public final class RpcServer implements AutoCloseable {
 
     public void refuse(RpcServerTransport peer, String why) {
         counters.increment("connections_refused");
-        Log.info("refused " + peer + ": " + why);
+        Log.event(PeerEvent.REFUSE, peer.identity, "refused " + peer + ": " + why);
     }
 
     /** Ends a connection for the peer's fault. */
     public void expel(RpcServerTransport peer, String why) {
         if (!peer.isDropped()) {
             counters.increment("connections_dropped");
-            Log.info("dropped " + peer + ": " + why);
+            Log.event(PeerEvent.DROP, peer.identity, "dropped " + peer + ": " + why);
             peer.drop();
         }
     }
 
     public void onClosed(RpcServerTransport peer) {
-        peers.remove(peer);
+        if (peers.remove(peer)) {
+            Log.event(PeerEvent.DISCONNECT, peer.identity, "disconnected " + peer);
+        }
         quota.endAll(peer);
         synchronized (bufferWaiters) {
             bufferWaiters.remove(peer);
@@ -177,6 +183,14 @@ public final class RpcServer implements AutoCloseable {
 
     public int connections() {
         return peers.size();
+    }
+
+    public List<NfsServerStatus.Connection> describeConnections() {
+        long now = clock.getAsLong();
+        return peers.stream()
+                .sorted(Comparator.comparing(RpcServerTransport::toString))
+                .map(peer -> new NfsServerStatus.Connection(peer.address, peer.transport, peer.silence(now)))
+                .toList();
     }
 
     public int buffersInUse() {
@@ -190,9 +204,10 @@ public final class RpcServer implements AutoCloseable {
      * @param onReply takes the reply over, or null if there is none. It runs on the thread that ran the call
      */
     public void submit(RpcServerTransport peer, RpcMessage call, int copyUpTo, Consumer<@Nullable RpcMessage> onReply) {
+        CallTimer timer = new CallTimer(counters);
         // The calls of a local user need a name service and further checks on the disk.
         PooledBuffer buffer = call.buffer() == null && peer.localUser == null ? replyBuffers.poll() : null;
-        RpcMessage immediate = buffer == null ? null : run(peer, call, copyUpTo, buffer, false);
+        RpcMessage immediate = buffer == null ? null : run(timer, peer, call, copyUpTo, buffer, false);
         if (immediate != null) {
             onReply.accept(immediate);
             return;
@@ -201,11 +216,11 @@ public final class RpcServer implements AutoCloseable {
             RpcMessage reply = null;
             try {
                 // The client has sent it again elsewhere, and may have gone on to later calls.
-                reply = peer.isDropped() ? null : run(peer, call, copyUpTo, replyBuffers.take(), true);
+                reply = peer.isDropped() ? null : run(timer, peer, call, copyUpTo, replyBuffers.take(), true);
             } catch (IOException closing) {
                 peer.drop();
             } catch (RuntimeException | Error e) {
-                Log.warn("a call from " + peer + " failed", e);
+                Log.failure(peer.identity, e);
                 peer.drop();
             } finally {
                 call.release();
@@ -215,13 +230,19 @@ public final class RpcServer implements AutoCloseable {
     }
 
     private @Nullable RpcMessage run(
-            RpcServerTransport peer, RpcMessage call, int copyUpTo, PooledBuffer buffer, boolean mayBlock) {
+            CallTimer timer,
+            RpcServerTransport peer,
+            RpcMessage call,
+            int copyUpTo,
+            PooledBuffer buffer,
+            boolean mayBlock) {
         boolean kept = false;
         try {
             XdrWriter out = new XdrWriter(buffer.segment());
-            if (peer.isDropped() || !dispatcher.answer(peer, call.bytes, out, mayBlock)) {
+            if (peer.isDropped() || !dispatcher.answer(timer, peer, call.bytes, out, mayBlock)) {
                 return null;
             }
+            timer.stop();
             kept = out.position() > copyUpTo || !out.placeable().isEmpty();
             return kept
                     ? RpcMessage.in(buffer, out.position(), out.placeable())
