@@ -44,6 +44,7 @@ class SlowLinkTest {
         Network network = fake(Network.class, (_, method, _) -> switch (method.getName()) {
             case "scheduler" -> clock;
             case "gathers", "isSimulated" -> true;
+            case "isOrWraps" -> false;
             case "dispatch" -> 0;
             default -> null;
         });
