@@ -293,16 +293,14 @@ final class Framer {
             return stepAtomicResponse(response);
         }
         long offset = at.responseOffset;
-        int payload = mulpdu.payload(batchBytes, Fpdu.TAGGED_HEADER, response.length - offset);
+        int payload = mulpdu.payload(batchBytes, Fpdu.TAGGED_HEADER, response.contiguousFrom(offset));
         if (payload < 0) {
             return 0;
         }
         at.respondedLast = true;
         boolean last = offset + payload == response.length;
         if (writing) {
-            if (grant != null) {
-                batch.source.seek(grant.memory(), grant.offsetOf(response.sourceAddress) + offset);
-            }
+            response.seek(batch.source, offset);
             batch.addTagged(Rdmap.READ_RESPONSE, last, payload, response.tag, response.value + offset);
         }
         at.responseOffset = last ? 0 : offset + payload;

@@ -79,6 +79,7 @@ final class StagValidator {
         do {
             word = grant.getWord(address);
         } while (!grant.compareAndSetWord(address, word, Rdmap.AtomicRequest.apply(in, at, word)));
+        responses.keepForEarlierReads(grant, address, word);
         InboundReadQueue.Response response = responses.add();
         response.atomic = true;
         response.tag = in.get(Fpdu.INT, at + Rdmap.AtomicRequest.ID);

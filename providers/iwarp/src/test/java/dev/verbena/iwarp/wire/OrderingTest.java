@@ -10,6 +10,8 @@ import dev.verbena.Status;
 import dev.verbena.iwarp.wire.Application.Completion;
 import dev.verbena.iwarp.wire.Segment.Operands;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -140,6 +142,37 @@ class OrderingTest {
                 Segment.atomicRequest(2, Segment.FETCH_ADD, grant.key(), grant.address(), Operands.adding(1, 0)));
         assertThat(peer.next().opcode()).isEqualTo(Segment.READ_RESPONSE);
         assertThat(peer.next().opcode()).isEqualTo(Segment.ATOMIC_RESPONSE);
+    }
+
+    @Test
+    void aReadDoesNotSeeTheAtomicsAfterIt() throws IOException {
+        Application other = bench.newApplication();
+        ScriptedPeer asker = bench.connect(other, true, 8);
+        RemoteRegion readable = other.share(67, 2018, Access.REMOTE_READ).remote();
+        RemoteRegion words = other.share(64, 2024, Access.REMOTE_ATOMIC).remote();
+        byte[] before = other.bytes(67, 2018);
+        List<Segment> requests = new ArrayList<>();
+        requests.add(Segment.readRequest(1, readable.key(), readable.address(), 2018));
+        // Words across both ends of the Read, one that changes twice, and two neighbours.
+        for (int offset : new int[] {0, 1000, 1000, 1008, 2016}) {
+            requests.add(Segment.atomicRequest(
+                    requests.size() + 1,
+                    Segment.FETCH_ADD,
+                    words.key(),
+                    words.address() + offset,
+                    Operands.adding(0x0101010101010101L, 0)));
+        }
+        requests.add(Segment.readRequest(7, readable.key(), readable.address(), 2018));
+        asker.send(requests.toArray(Segment[]::new));
+
+        long sinkOffset = requests.getFirst().fields().getLong(4);
+        assertThat(asker.nextMessage(Segment.READ_RESPONSE, sinkOffset)).isEqualTo(before);
+        for (int count = 0; count < 5; count++) {
+            assertThat(asker.next().opcode()).isEqualTo(Segment.ATOMIC_RESPONSE);
+        }
+        assertThat(asker.nextMessage(Segment.READ_RESPONSE, sinkOffset))
+                .isEqualTo(other.bytes(67, 2018))
+                .isNotEqualTo(before);
     }
 
     private Segment read(long id, int offset, int length) throws IOException {
