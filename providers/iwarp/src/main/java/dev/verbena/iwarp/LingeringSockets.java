@@ -7,6 +7,8 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -28,12 +30,19 @@ final class LingeringSockets {
     /** However slowly a peer reads, its socket stays open for at most the stall limit plus this. */
     private static final Duration MAX_EXTRA_LINGER = Duration.ofSeconds(55);
 
-    private static final int MAX_CONNECTIONS = 1024;
+    /** Beyond this many, a socket stays open only while its peer may lack some of the program's data. */
+    private static final int USUAL_LIMIT = 1024;
+
+    /** Bounds what peers that never read can hold. It is twice the connections of a server, which may all be closed at once. */
+    private static final int HARD_LIMIT = 8192;
 
     private final SoftWorker worker;
     private final Scheduler scheduler;
     private final WorkerBuffers buffers;
     private final Set<ClosingSocket> sockets = new LinkedHashSet<>();
+
+    /** The sockets that can be closed without a loss of the program's data, in the order in which that became known. */
+    private final Set<ClosingSocket> expendable = new LinkedHashSet<>();
 
     // Written under the worker's lock, for the thread that closes the device.
     private volatile int delivering;
@@ -48,7 +57,9 @@ final class LingeringSockets {
 
     /** Adds a failed connection, whose last bytes only tell the peer the cause. */
     void add(BufferedSocket wire) {
-        add(wire, CHECK_INTERVAL, null);
+        ClosingSocket socket = admit(wire, CHECK_INTERVAL, null);
+        expendable.add(socket);
+        socket.start();
     }
 
     /**
@@ -56,16 +67,34 @@ final class LingeringSockets {
      *
      * @param onDelivery is told once whether the peer's host has taken all the bytes
      */
-    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the worker's lock.
     void add(BufferedSocket wire, Duration stallLimit, @Nullable Consumer<Boolean> onDelivery) {
-        if (sockets.size() == MAX_CONNECTIONS) {
-            sockets.iterator().next().finish(false);
-        }
+        admit(wire, stallLimit, onDelivery).start();
+    }
+
+    @SuppressWarnings("NonAtomicVolatileUpdate") // Under the worker's lock.
+    private ClosingSocket admit(BufferedSocket wire, Duration stallLimit, @Nullable Consumer<Boolean> onDelivery) {
+        makeRoom();
         longestStallNanos = Math.max(longestStallNanos, stallLimit.toNanos());
         ClosingSocket socket = new ClosingSocket(wire, stallLimit.toNanos(), onDelivery);
         sockets.add(socket);
         wire.stream.setHandler(socket);
-        socket.start();
+        return socket;
+    }
+
+    private void makeRoom() {
+        while (sockets.size() >= USUAL_LIMIT) {
+            // Asking a socket is a system call, so the others are left to their timers.
+            sockets.iterator().next().checkDelivery();
+            if (expendable.isEmpty()) {
+                break;
+            }
+            expendable.iterator().next().finish(false);
+        }
+        if (sockets.size() == HARD_LIMIT) {
+            long now = worker.now();
+            Collections.max(sockets, Comparator.comparingLong(socket -> now - socket.progressAt))
+                    .finish(false);
+        }
     }
 
     /** Waits until the peers have all that was written, or the thread is interrupted, and closes all. Called without the lock. */
@@ -130,6 +159,13 @@ final class LingeringSockets {
             return finSent && wire.stream.countsUnacknowledgedBytes() && unsentNow() == 0;
         }
 
+        void checkDelivery() {
+            if (isAcknowledged()) {
+                expendable.add(this);
+                report(true);
+            }
+        }
+
         private void onTimer() {
             long now = worker.now();
             long left = unsentNow();
@@ -139,9 +175,7 @@ final class LingeringSockets {
                 finish(false);
                 return;
             }
-            if (isAcknowledged()) {
-                report(true);
-            }
+            checkDelivery();
             // The socket stays open even after delivery: a paused peer that wakes and writes to a closed socket would
             // be reset.
             setDelivering(left > 0 || (now - began < CHECK_INTERVAL.toNanos() && !isAcknowledged()));
@@ -194,6 +228,7 @@ final class LingeringSockets {
             // Reset if bytes are unsent, so that the peer does not take a truncated stream for an orderly end.
             wire.close(wire.hasBacklog());
             sockets.remove(this);
+            expendable.remove(this);
             setDelivering(false);
         }
     }

@@ -12,6 +12,7 @@ import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -25,6 +26,7 @@ class SlowLinkTest {
     private long now;
     private int unacknowledged = 1000;
     private boolean closed;
+    private int othersClosed;
 
     private final ByteStream stream = fake(ByteStream.class, (_, method, _) -> {
         closed |= method.getName().equals("close");
@@ -54,7 +56,10 @@ class SlowLinkTest {
 
     @AfterEach
     void close() {
+        // The clock stands still, so only an interrupt ends the wait for sockets that linger.
+        Thread.currentThread().interrupt();
         device.close();
+        Thread.interrupted();
     }
 
     @Test
@@ -133,6 +138,54 @@ class SlowLinkTest {
         assertThat(reports).containsExactly(true);
     }
 
+    @Test
+    void undeliveredDataOutlastsFailedAndDeliveredConnections() {
+        List<Boolean> reports = new ArrayList<>();
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, reports::add);
+
+        for (int count = 0; count < 1100; count++) {
+            device.first.lingering.add(otherSocket(1000));
+            device.first.lingering.add(otherSocket(0), STALL_LIMIT, null);
+        }
+        assertThat(othersClosed).as("the failed ones").isEqualTo(1100);
+        pass(LINGER);
+        device.first.lingering.add(otherSocket(1000));
+
+        assertThat(1 + 2200 + 1 - othersClosed).as("those still open").isEqualTo(1024);
+        assertThat(closed).isFalse();
+        assertThat(reports).isEmpty();
+    }
+
+    @Test
+    void undeliveredDataGivesWayOnlyAt8192AndThenTheLongestStalledDoes() {
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, null);
+        for (int count = 1; count < 8192; count++) {
+            device.first.lingering.add(otherSocket(1000), STALL_LIMIT, null);
+        }
+        unacknowledged--;
+        passInSteps(LINGER);
+        assertThat(othersClosed).isZero();
+
+        device.first.lingering.add(otherSocket(1000), STALL_LIMIT, null);
+
+        assertThat(othersClosed).isOne();
+        assertThat(closed).isFalse();
+    }
+
+    private BufferedSocket otherSocket(int unacknowledgedBytes) {
+        AtomicInteger withFin = new AtomicInteger(unacknowledgedBytes);
+        ByteStream other = fake(ByteStream.class, (_, method, _) -> {
+            withFin.addAndGet(method.getName().equals("shutdownOutput") ? 1 : 0);
+            othersClosed += method.getName().equals("close") ? 1 : 0;
+            return switch (method.getName()) {
+                case "unacknowledgedBytes" -> withFin.get();
+                case "countsUnacknowledgedBytes" -> true;
+                default -> null;
+            };
+        });
+        return new BufferedSocket(other, device.first.buffers);
+    }
+
     private void passInSteps(Duration time) {
         for (long second = 0; second < time.toSeconds(); second++) {
             pass(Duration.ofSeconds(1));
@@ -141,7 +194,10 @@ class SlowLinkTest {
 
     private void pass(Duration time) {
         now += time.toNanos();
-        device.firstWorker().work();
+        // One call runs only some of the timers that are due.
+        for (int call = 0; call < 1000; call++) {
+            device.firstWorker().work();
+        }
     }
 
     private static <T> T fake(Class<T> type, InvocationHandler answers) {

@@ -28,8 +28,9 @@ class CrowdLimitsTest {
 
     CrowdLimitsTest() throws IOException {}
 
+    /** A simulated socket, like one of NIO, cannot tell what the peer has acknowledged. */
     @Test
-    void endedAndRejectedConnectionsEachLingerUpTo1024() throws IOException {
+    void rejectedConnectionsLingerUpTo1024AndEndedOnesThatMayHoldDataBeyond() throws IOException {
         QueuePairOptions lean =
                 QueuePairOptions.reliable(bench.device.createCompletionQueue(1)).withDepths(1, 1);
         for (int count = 1; count <= 1025; count++) {
@@ -41,14 +42,14 @@ class CrowdLimitsTest {
             bench.nextRequest().reject("no");
             bench.world.settle();
 
-            assertThat(bench.world.openSockets()).as("with the listener").isEqualTo(1 + 2 * Math.min(count, 1024));
+            assertThat(bench.world.openSockets()).as("with the listener").isEqualTo(1 + count + Math.min(count, 1024));
         }
 
         bench.connect(bench.newApplication());
         bench.world.runFor(Duration.ofSeconds(5));
         assertThat(bench.world.openSockets())
                 .as("the peers of ended ones may be paused")
-                .isEqualTo(2 + 1024);
+                .isEqualTo(2 + 1025);
         bench.world.runFor(Duration.ofSeconds(145));
         assertThat(bench.world.openSockets()).isEqualTo(2);
     }
