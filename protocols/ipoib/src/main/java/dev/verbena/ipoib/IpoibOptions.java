@@ -3,15 +3,15 @@ package dev.verbena.ipoib;
 import static java.util.Objects.requireNonNull;
 
 import dev.verbena.Device;
+import dev.verbena.common.LocalAddresses;
 import dev.verbena.ipoib.link.LinkConfig;
 import dev.verbena.ipoib.link.LinkEngine;
+import dev.verbena.ipoib.link.OwnMachine;
 import dev.verbena.ipoib.wire.IpAddress;
 import dev.verbena.ipoib.wire.IpPacket;
 import dev.verbena.ipoib.wire.IpPrefix;
 import dev.verbena.ipoib.wire.MulticastGids;
 import java.net.InetAddress;
-import java.net.NetworkInterface;
-import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -112,7 +112,11 @@ public final class IpoibOptions {
     }
 
     /** {@code feedsKernel} says whether the link's packets enter this machine's own network stack. */
-    LinkConfig configFor(Device device, InetAddress local, boolean feedsKernel) throws SocketException {
+    LinkConfig configFor(Device device, InetAddress local, boolean feedsKernel) {
+        return configFor(device, local, feedsKernel, address -> LocalAddresses.contains(address, local));
+    }
+
+    LinkConfig configFor(Device device, InetAddress local, boolean feedsKernel, OwnMachine.Lookup system) {
         IpAddress gid = requireOneHost(IpAddress.of(local));
         check(gid);
         List<IpAddress> ipv6 = addresses.stream()
@@ -124,6 +128,9 @@ public final class IpoibOptions {
                 && ipv6.stream().noneMatch(address -> address.toInetAddress().isLinkLocalAddress())) {
             own.add(IpPrefix.linkLocal(gid));
         }
+        // Any user can send frames from this machine's addresses, and would so put raw packets into the kernel, which
+        // takes privilege.
+        boolean barsOwnMachine = feedsKernel && !local.isLoopbackAddress() && !allowsLoopback();
         return new LinkConfig(
                 gid,
                 network,
@@ -132,7 +139,7 @@ public final class IpoibOptions {
                 gateways,
                 peers.stream().filter(peer -> !peer.equals(gid)).toList(),
                 allowed,
-                feedsKernel && !local.isLoopbackAddress() && !allowsLoopback() ? thisMachine() : List.of(),
+                barsOwnMachine ? new OwnMachine(system, device::nanoTime)::has : _ -> false,
                 peers.isEmpty());
     }
 
@@ -141,15 +148,6 @@ public final class IpoibOptions {
                 .anyMatch(network -> LOOPBACK.stream()
                         .anyMatch(loopback ->
                                 loopback.contains(network.address()) && network.length() >= loopback.length()));
-    }
-
-    /** Any user can send frames from these addresses, and would so put raw packets into the kernel, which takes privilege. */
-    private static List<IpPrefix> thisMachine() throws SocketException {
-        Stream<IpPrefix> own = NetworkInterface.networkInterfaces()
-                .flatMap(NetworkInterface::inetAddresses)
-                .filter(address -> !address.isLoopbackAddress())
-                .map(address -> new IpPrefix(IpAddress.of(address), address.getAddress().length * Byte.SIZE));
-        return Stream.concat(LOOPBACK.stream(), own).toList();
     }
 
     private void check(IpAddress gid) {

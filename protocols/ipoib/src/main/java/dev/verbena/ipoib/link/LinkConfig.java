@@ -5,6 +5,7 @@ import dev.verbena.ipoib.wire.IpPrefix;
 import dev.verbena.ipoib.wire.MulticastGids;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param gid the device's address on the fabric
  * @param allowed networks of the fabric. If there are neither these nor peers, all hosts are admitted
- * @param barred networks whose hosts are admitted only as peers
+ * @param barred says which hosts are admitted only as peers
  * @param multicasts whether no peers were listed
  */
 public record LinkConfig(
@@ -23,7 +24,7 @@ public record LinkConfig(
         List<IpAddress> gateways,
         List<IpAddress> peers,
         List<IpPrefix> allowed,
-        List<IpPrefix> barred,
+        Predicate<IpAddress> barred,
         boolean multicasts) {
     private static final int FIRST_PORT = 4391;
 
@@ -36,8 +37,7 @@ public record LinkConfig(
 
     public boolean admits(IpAddress host) {
         return peers.contains(host)
-                || (((multicasts && allowed.isEmpty()) || covering(allowed, host) != null)
-                        && covering(barred, host) == null);
+                || (((multicasts && allowed.isEmpty()) || covering(allowed, host) != null) && !barred.test(host));
     }
 
     boolean hasIpv6() {
