@@ -16,6 +16,7 @@ import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.MapperClient;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
+import dev.verbena.sdp.mapper.Probes;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetAddress;
@@ -87,6 +88,38 @@ class FallbackTest {
 
     private void assertSaid(String text) {
         assertThat(network.notices).anyMatch(notice -> notice.contains(text));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPlainClientWhosePortWasAnnouncedReachesTheProgram(boolean isChannel) throws IOException {
+        ServerSocket server = isChannel
+                ? network.own(network.serverChannels().openServerSocketChannel())
+                        .bind(new InetSocketAddress(LOOPBACK, 0))
+                        .socket()
+                : listen(agent);
+        server.setSoTimeout(10_000);
+        assertExchange(connectAnnounced(server), server);
+
+        Socket speaksFirst = connectAnnounced(server);
+        speaksFirst.getOutputStream().write(new byte[] {-1, 2, 3});
+        speaksFirst.shutdownOutput();
+
+        try (Socket accepted = server.accept()) {
+            assertThat(accepted.getSoTimeout()).isZero();
+            assertThat(accepted.getInputStream().available()).isEqualTo(3);
+            assertThat(accepted.getInputStream().readAllBytes()).containsExactly(-1, 2, 3);
+        }
+        assertThat(speaksFirst.getInputStream().readAllBytes()).isEmpty();
+    }
+
+    private Socket connectAnnounced(ServerSocket server) throws IOException {
+        Socket plain = network.own(new Socket());
+        Probes.bind(plain, LOOPBACK);
+        assertThat(Probes.announce(network.own(new Socket()), addressOf(server), plain))
+                .isTrue();
+        plain.connect(addressOf(server));
+        return plain;
     }
 
     @Test

@@ -17,6 +17,7 @@ import java.nio.channels.SelectionKey;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** A listening port that a rule has moved. It joins the connections that come by SDP, through shared memory and by TCP in one queue. Thread-safe. */
@@ -63,11 +64,10 @@ public final class MovedPort extends Selectable {
             setTcpFailure(null);
             try {
                 Socket accepted = tcp.accept();
-                while (confirmer.take(accepted)) {
+                while (confirmer.take(accepted, handOverOf(accepted, onAccepted))) {
                     accepted = tcp.accept();
                 }
-                add(new Arrival.ByTcp(accepted));
-                onAccepted.run();
+                handOverOf(accepted, onAccepted).accept(-1);
             } catch (IOException e) {
                 setTcpFailure(e);
                 runWatchers();
@@ -77,6 +77,13 @@ public final class MovedPort extends Selectable {
         parts.add(thread::close);
         confirmer.start(this::hasRoomForTcp);
         thread.start();
+    }
+
+    private IntConsumer handOverOf(Socket accepted, Runnable onAccepted) {
+        return firstByte -> {
+            add(new Arrival.ByTcp(accepted, firstByte));
+            onAccepted.run();
+        };
     }
 
     private synchronized boolean hasRoomForTcp() {
@@ -205,7 +212,7 @@ public final class MovedPort extends Selectable {
     static void reset(Arrival arrival) {
         switch (arrival) {
             case Arrival.Moved(SocketStream stream) -> stream.reset();
-            case Arrival.ByTcp(Socket socket) ->
+            case Arrival.ByTcp(Socket socket, int _) ->
                 Closer.closeOrWarn(() -> {
                     try (socket) {
                         socket.setSoLinger(true, 0);
@@ -218,6 +225,7 @@ public final class MovedPort extends Selectable {
     sealed interface Arrival {
         record Moved(SocketStream stream) implements Arrival {}
 
-        record ByTcp(Socket socket) implements Arrival {}
+        /** {@code firstByte} is what the {@link Confirmer} has read from the socket, or -1. It reads nothing from a channel. */
+        record ByTcp(Socket socket, int firstByte) implements Arrival {}
     }
 }

@@ -112,7 +112,7 @@ final class RoutedServerChannel extends ServerSocketChannel implements RoutableC
         }
         return switch (isBlocking() ? await(current, millis) : poll(current)) {
             case Arrival.Moved(SocketStream stream) -> adopt(current, stream);
-            case Arrival.ByTcp(Socket plain) -> new RoutedChannel(provider(), router, plain.getChannel());
+            case Arrival.ByTcp(Socket plain, int _) -> new RoutedChannel(provider(), router, plain.getChannel());
             case null -> null;
         };
     }

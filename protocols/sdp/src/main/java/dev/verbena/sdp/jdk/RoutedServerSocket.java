@@ -82,7 +82,7 @@ public final class RoutedServerSocket extends SocketImpl {
         }
         MovedPort current = moved;
         if (current == null) {
-            routed.adopt(Router.interruptibly(tcp::isClosed, tcp::accept));
+            routed.adopt(Router.interruptibly(tcp::isClosed, tcp::accept), -1);
             return;
         }
         MovedPort.Arrival arrival = current.accept(WaitMode.onASocket(timeout));
@@ -93,8 +93,8 @@ public final class RoutedServerSocket extends SocketImpl {
                 current.putBack(stream);
                 throw e;
             }
-        } else if (arrival instanceof MovedPort.Arrival.ByTcp(Socket plain)) {
-            routed.adopt(plain);
+        } else if (arrival instanceof MovedPort.Arrival.ByTcp(Socket plain, int firstByte)) {
+            routed.adopt(plain, firstByte);
         }
     }
 

@@ -20,6 +20,7 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** The {@code SocketImpl} of a {@link Socket} that is moved or uses TCP, as the rules say. */
@@ -32,6 +33,9 @@ class RoutedSocket extends SocketImpl {
 
     /** As in the JDK, a socket that has read its end returns that for ever, even once it is closed. */
     private volatile boolean hasReadEnd;
+
+    /** A byte that was read from {@link #tcp} before the program accepted it, or -1. */
+    private final AtomicInteger firstByte = new AtomicInteger(-1);
 
     RoutedSocket(Router router) throws IOException {
         this(router, router.sockets().make(), Proxies.NONE);
@@ -59,8 +63,9 @@ class RoutedSocket extends SocketImpl {
         }
     }
 
-    void adopt(Socket accepted) throws IOException {
+    void adopt(Socket accepted, int alreadyRead) throws IOException {
         tcp.close();
+        firstByte.set(alreadyRead);
         tcp = accepted;
         note((InetSocketAddress) accepted.getLocalSocketAddress(), (InetSocketAddress)
                 accepted.getRemoteSocketAddress());
@@ -179,10 +184,21 @@ class RoutedSocket extends SocketImpl {
             return SocketStreams.input(into -> read(current, into), this::available, this::close);
         }
         InputStream in = tcp.getInputStream();
-        return SocketStreams.input(
-                into -> Router.interruptibly(tcp::isClosed, () -> SocketStreams.read(in, into)),
-                in::available,
-                this::close);
+        return SocketStreams.input(into -> readTcp(in, into), () -> in.available() + bytesHeld(), this::close);
+    }
+
+    private int bytesHeld() {
+        return firstByte.get() < 0 ? 0 : 1;
+    }
+
+    private int readTcp(InputStream in, ByteBuffer into) throws IOException {
+        int first = bytesHeld() == 0 ? -1 : firstByte.getAndSet(-1);
+        if (first < 0 || tcp.isClosed()) {
+            return Router.interruptibly(tcp::isClosed, () -> SocketStreams.read(in, into));
+        }
+        into.put((byte) first);
+        // A short write arrives in one read, as it would have.
+        return 1 + (into.hasRemaining() && in.available() > 0 ? SocketStreams.read(in, into) : 0);
     }
 
     private int read(SocketStream current, ByteBuffer into) throws IOException {
@@ -231,7 +247,7 @@ class RoutedSocket extends SocketImpl {
     protected int available() throws IOException {
         SocketStream current = stream;
         Socket open = openTcp();
-        return current == null ? open.getInputStream().available() : current.available();
+        return current == null ? open.getInputStream().available() + bytesHeld() : current.available();
     }
 
     @Override
@@ -239,6 +255,7 @@ class RoutedSocket extends SocketImpl {
         SocketStream current = stream;
         if (current == null) {
             tcp.shutdownInput();
+            firstByte.set(-1);
         } else {
             current.shutdownInput();
         }

@@ -2,6 +2,7 @@ package dev.verbena.sdp.mapper;
 
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -10,12 +11,13 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.Arrays;
+import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * Has a server's own port confirm what its mapper has said. Any user of the server's host can bind a mapper's port, but only the server can speak on its own.
  *
  * <ol>
- *   <li>The client binds a second socket, and announces its address to the mapper: the length of the IP address (1), that address, and the port (2).
+ *   <li>The client binds a second socket to a {@linkplain #isProbePort probe's port}, and announces its address to the mapper: the length of the IP address (1), that address, and the port (2).
  *   <li>The mapper has its {@link Confirmer} expect that address, and answers with one byte.
  *   <li>The client connects the second socket to the server's port, and ends its stream at once.
  *   <li>The server keeps that connection from its program, and sends the mapping on it.
@@ -24,7 +26,34 @@ import java.util.Arrays;
  * <p>If the mapper lies, a plain server gets one empty connection.
  */
 final class Confirmation {
+    private static final int FIRST_PROBE_PORT = 20_000;
+    private static final int PROBE_PORTS = 10_000;
+    private static final int BIND_ATTEMPTS = 32;
+
     private Confirmation() {}
+
+    /**
+     * Any user of a client's host can announce any port. These lie below the ephemeral ports of Linux, macOS and Windows, so that a plain
+     * client does not get one by chance.
+     */
+    static boolean isProbePort(int port) {
+        return port >= FIRST_PROBE_PORT && port < FIRST_PROBE_PORT + PROBE_PORTS;
+    }
+
+    static void bindProbe(Socket probe, InetAddress local) throws IOException {
+        for (int attempt = 0; attempt < BIND_ATTEMPTS; attempt++) {
+            try {
+                probe.bind(new InetSocketAddress(
+                        local, FIRST_PROBE_PORT + ThreadLocalRandom.current().nextInt(PROBE_PORTS)));
+            } catch (BindException taken) {
+                continue;
+            }
+            // Set only now, it lets a server that starts meanwhile have the port, but no other probe.
+            probe.setReuseAddress(true);
+            return;
+        }
+        throw new ConnectException("this host has no free port for the check");
+    }
 
     /** The client's part. {@code mapper} is the connection on which the mapping has come. */
     static void require(SelectorProvider jdk, Socket mapper, InetSocketAddress server, PortMapping mapping, int millis)
@@ -38,7 +67,7 @@ final class Confirmation {
                 requireNoRival(probe, server, mapping, millis);
                 return;
             }
-            probe.bind(new InetSocketAddress(mapper.getLocalAddress(), 0));
+            bindProbe(probe, mapper.getLocalAddress());
             mapper.getOutputStream().write(encode((InetSocketAddress) probe.getLocalSocketAddress()));
             if (mapper.getInputStream().read() < 0) {
                 throw new ConnectException("the server is busy, or this host's address is translated on the way");

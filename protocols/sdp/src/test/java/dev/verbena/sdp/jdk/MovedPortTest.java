@@ -8,6 +8,7 @@ import dev.verbena.common.Closer;
 import dev.verbena.sdp.mapper.Confirmer;
 import dev.verbena.sdp.mapper.PortMapper;
 import dev.verbena.sdp.mapper.PortMapping;
+import dev.verbena.sdp.mapper.Probes;
 import dev.verbena.sdp.stream.WaitMode;
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -58,7 +59,7 @@ class MovedPortTest {
             owned.add(new PortMapper(SelectorProvider.provider(), port.address, mapping, confirmer)::close);
             port.serveTcp(tcp, confirmer, () -> {});
             Socket probe = owned.add(new Socket());
-            probe.bind(new InetSocketAddress(host, 0));
+            Probes.bind(probe, host);
             probe.setSoTimeout(10_000);
             Socket asker = owned.add(new Socket());
             asker.connect(PortMapping.mappersOf(port.address).getFirst());

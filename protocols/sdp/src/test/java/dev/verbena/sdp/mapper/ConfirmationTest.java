@@ -12,7 +12,6 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
-import java.net.SocketException;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -59,7 +58,7 @@ class ConfirmationTest {
     private void serve(boolean isMoved, byte[] greeting) {
         ServingThread thread = new ServingThread("server", port, () -> {
             Socket socket = port.accept();
-            if (!(isMoved && confirmer.take(socket))) {
+            if (!(isMoved && confirmer.take(socket, _ -> accepted.add(socket)))) {
                 accepted.add(socket);
                 socket.getOutputStream().write(greeting);
             }
@@ -157,21 +156,30 @@ class ConfirmationTest {
     void anotherHostsPortCannotBeAnnounced() throws IOException {
         startMapper(true, 9, true);
 
-        assertThat(announce(InetAddress.ofLiteral("127.0.0.8"), 9)).isEqualTo(-1);
+        assertThat(announce(InetAddress.ofLiteral("127.0.0.8"), 20_000)).isEqualTo(-1);
     }
 
     @Test
-    void aPlainClientWhosePortWasAnnouncedGetsNoByte() throws IOException {
+    void anEphemeralPortCannotBeAnnounced() throws IOException {
         startMapper(true, 9, true);
-        Socket plain = owned.add(new Socket());
-        plain.bind(new InetSocketAddress(LOOPBACK, 0));
-        plain.connect(server);
-        plain.getOutputStream().write(7);
+        Socket plain = owned.add(new Socket(LOOPBACK, server.getPort()));
+        plain.shutdownOutput();
 
-        assertThat(announce(LOOPBACK, plain.getLocalPort())).isOne();
+        assertThat(announce(LOOPBACK, plain.getLocalPort())).isEqualTo(-1);
+
         serve(true, new byte[] {1});
+        assertThat(plain.getInputStream().read()).isOne();
+    }
 
-        assertThatThrownBy(plain.getInputStream()::read).isInstanceOf(SocketException.class);
+    @Test
+    void aServerCanStartOnThePortOfAProbe() throws IOException {
+        Socket probe = owned.add(JDK.openSocketChannel()).socket();
+        Probes.bind(probe, LOOPBACK);
+        probe.connect(server);
+
+        assertThat(owned.add(new ServerSocket(probe.getLocalPort(), 0, LOOPBACK))
+                        .isBound())
+                .isTrue();
     }
 
     @Test
