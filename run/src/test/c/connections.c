@@ -115,7 +115,9 @@ static void converse(const char *bound, const char *called) {
     event.param.conn.private_data_len = 4;
     OK(rdma_accept(server, &event.param.conn));
     // The server may speak before it has heard that the connection stands.
-    OK(rdma_post_send(server, NULL, "hello", 6, NULL, IBV_SEND_INLINE));
+    static char greeting[6];
+    OK(rdma_post_send(server, NULL, strcpy(greeting, "hello"), 6, NULL, IBV_SEND_INLINE));
+    memset(greeting, 0, sizeof greeting);
 
     OK(strcmp(expect(clients, RDMA_CM_EVENT_ESTABLISHED).param.conn.private_data, "yes"));
     expect(servers, RDMA_CM_EVENT_ESTABLISHED);
@@ -138,6 +140,36 @@ CASE(a_connection_carries_private_data_messages_and_its_end) {
     converse("0.0.0.0", "127.0.0.1");
     if (has_ipv6())
         converse("::1", "::1");
+}
+
+// Accepts an iWARP client that promises a ready-to-receive message and never sends it, and fills the send queue.
+static struct rdma_cm_id *post_to_silent_client(struct rdma_cm_id *listener, int client) {
+    static const char request[] = "MPA ID Req Frame\x50\x02\x00\x04\x80\x10\x80\x10";
+    OK(connect(client, at("127.0.0.1", rdma_get_src_port(listener)), sizeof(struct sockaddr_in)));
+    EQUAL(write(client, request, sizeof request - 1), sizeof request - 1);
+    struct rdma_cm_id *server = with_qp(expect(servers, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    OK(rdma_accept(server, NULL));
+    for (uintptr_t id = 0; id < 4; id++)
+        OK(rdma_post_send(server, (void *)id, "hello", 6, NULL, IBV_SEND_INLINE | IBV_SEND_SIGNALED));
+    CHECK(!is_readable(servers->fd, 0));
+    return server;
+}
+
+CASE(sends_are_queued_while_an_accepted_client_is_silent) {
+    if (!is_iwarp())
+        return;
+    struct rdma_cm_id *listener = listen_on("127.0.0.1", RDMA_PS_TCP);
+    int first = socket(AF_INET, SOCK_STREAM, 0), second = socket(AF_INET, SOCK_STREAM, 0);
+    struct rdma_cm_id *flushed = post_to_silent_client(listener, first);
+    struct rdma_cm_id *destroyed = post_to_silent_client(listener, second);
+
+    OK(close(first));
+    for (uintptr_t id = 0; id < 4; id++) {
+        struct ibv_wc wc;
+        CHECK(rdma_get_send_comp(flushed, &wc) == 1 && wc.status == IBV_WC_WR_FLUSH_ERR && wc.wr_id == id);
+    }
+    FINISH(flushed, destroyed, listener);
+    OK(close(second));
 }
 
 CASE(a_refusal_and_a_rejection_are_told_apart) {

@@ -205,10 +205,14 @@ final class IbvQp extends IbvObject {
     void onConnecting(CmConnection started, boolean isActive) {
         connection = started;
         accepting = isActive ? null : new CountDownLatch(1);
+        if (!isActive) {
+            sends.hold();
+        }
     }
 
     /** The handshake has ended, in whatever way. */
     void onSettled() {
+        sends.releaseHeld();
         CountDownLatch waiters = accepting;
         accepting = null;
         if (waiters != null) {
@@ -216,13 +220,12 @@ final class IbvQp extends IbvObject {
         }
     }
 
-    /** A program may send as soon as {@code rdma_accept} returns, and the device only once the peer has answered. Called without any lock. */
-    IbvQp awaitAccepted() throws InterruptedException {
+    /** A program may change attributes as soon as {@code rdma_accept} returns, and the device only once the peer has answered. Called without any lock. */
+    void awaitAccepted() throws InterruptedException {
         CountDownLatch handshake = accepting;
         if (handshake != null) {
             handshake.await();
         }
-        return this;
     }
 
     private void leaveConnection() {
@@ -322,6 +325,7 @@ final class IbvQp extends IbvObject {
 
     @Override
     void release() {
+        sends.dropHeld();
         queuePair.close();
         leaveConnection();
         forgetRequests();

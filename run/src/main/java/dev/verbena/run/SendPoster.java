@@ -24,6 +24,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import dev.verbena.Destination;
 import dev.verbena.Limit;
+import dev.verbena.LimitExceededException;
 import dev.verbena.QueuePairState;
 import dev.verbena.RdmaException;
 import dev.verbena.Region;
@@ -39,6 +40,8 @@ import dev.verbena.run.guard.Check;
 import dev.verbena.run.guard.Mistake;
 import dev.verbena.run.guard.Posted;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import org.jspecify.annotations.Nullable;
@@ -47,6 +50,9 @@ import org.jspecify.annotations.Nullable;
  * Posts lists of {@code struct ibv_send_wr} to a queue pair. Thread-safe.
  *
  * <p>A window is bound or invalidated as its request is posted. Only the completion waits for its turn.
+ *
+ * <p>A program may post as soon as {@code rdma_accept} returns, but the device takes requests only once the peer has answered. Until then
+ * they are held here, and count as posted when the handshake ends.
  */
 final class SendPoster {
     final WatchedQueue watched;
@@ -67,6 +73,9 @@ final class SendPoster {
 
     /** Where {@code ibv_wr_start} was called last. Only the guard is told of that. */
     private volatile @Nullable CallSite batchBegunAt;
+
+    /** Null unless an accepted connection's handshake is under way. Guarded by this monitor. */
+    private @Nullable List<SavedSend> held;
 
     SendPoster(IbvQp qp, int depth, int elements, int inlineBytes, boolean signalsAll) {
         this.qp = qp;
@@ -107,7 +116,7 @@ final class SendPoster {
             for (long wr = first; wr != 0; wr = SendWr.NEXT.get(wr)) {
                 MEMORY.set(JAVA_LONG_UNALIGNED, refusedOut, wr);
                 check(wr, 0, IBV_MW_TYPE_2);
-                stage(wr);
+                stageOrHold(wr);
             }
         } finally {
             queue.flush();
@@ -122,20 +131,75 @@ final class SendPoster {
         }
         try {
             for (long wr = first; wr != 0; wr = SendWr.NEXT.get(wr)) {
-                stage(wr);
+                stageOrHold(wr);
             }
         } finally {
             queue.flush();
         }
     }
 
+    /** Holds the requests that are posted from now on, until {@link #releaseHeld}. */
+    synchronized void hold() {
+        held = new ArrayList<>();
+    }
+
+    /** Gives the held requests to the device, which flushes them if the handshake has failed. */
+    synchronized void releaseHeld() {
+        List<SavedSend> requests = held;
+        held = null;
+        if (requests == null) {
+            return;
+        }
+        try {
+            if (!requests.isEmpty() && takesRequests()) {
+                requests.forEach(request -> stageHeld(request.address));
+                queue.flush();
+            }
+        } finally {
+            requests.forEach(SavedSend::close);
+        }
+    }
+
+    /** A queue pair that is being destroyed gives no completions. */
+    synchronized void dropHeld() {
+        if (held != null) {
+            held.forEach(SavedSend::close);
+            held = null;
+        }
+    }
+
+    /** The post has returned, so a refusal can only be told by a completion. */
+    private void stageHeld(long wr) {
+        try {
+            stage(wr);
+        } catch (Refusal | RdmaException | LimitExceededException refused) {
+            LocalError error = new LocalError(Status.LOCAL_OPERATION_ERROR, String.valueOf(refused.getMessage()));
+            var _ = stageFailing(watched.onPosted(SendWr.WR_ID.get(wr), Posted.Use.SOURCE, true, list), error);
+        }
+    }
+
+    private void stageOrHold(long wr) throws Refusal, RdmaException {
+        if (held == null) {
+            stage(wr);
+            return;
+        }
+        int opcode = SendWr.OPCODE.get(wr);
+        boolean isLocal = opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
+        held.add(new SavedSend(wr, isLocal ? 0 : SendWr.NUM_SGE.get(wr), isInline(wr, opcode)));
+    }
+
+    private boolean takesRequests() {
+        QueuePairState state = qp.queuePair.state();
+        return state == QueuePairState.READY_TO_SEND || state == QueuePairState.ERROR;
+    }
+
     /** Throws if an adapter would refuse the request at the post, behind so many others. */
     private void check(long wr, int before, int windowType) throws Refusal {
-        QueuePairState state = qp.queuePair.state();
-        if (state != QueuePairState.READY_TO_SEND && state != QueuePairState.ERROR) {
-            throw Refusal.invalid("the queue pair is in state " + state + "; bring it to IBV_QPS_RTS first");
+        if (held == null && !takesRequests()) {
+            throw Refusal.invalid(
+                    "the queue pair is in state " + qp.queuePair.state() + "; bring it to IBV_QPS_RTS first");
         }
-        if (queue.depth() - queue.available() + before >= depth) {
+        if (queue.depth() - queue.available() + (held == null ? 0 : held.size()) + before >= depth) {
             throw watched.full("the send queue of " + qp, depth);
         }
         int opcode = SendWr.OPCODE.get(wr);
@@ -214,9 +278,7 @@ final class SendPoster {
                     ? stageLocal(wr, id, opcode, isSignalled)
                     : addExtras(stageTransfer(wr, id, opcode), wr, opcode, flags);
         } catch (LocalError error) {
-            watched.onBoundToFail(id, "a request of " + qp, error);
-            staged = queue.nop(id).failing(error.status);
-            isDoomed = true;
+            staged = stageFailing(id, error);
         } catch (Refusal | RdmaException | RuntimeException e) {
             watched.onWithdrawn(id);
             throw e;
@@ -227,6 +289,12 @@ final class SendPoster {
         if (!isSignalled) {
             staged.unsignalled();
         }
+    }
+
+    private StagedSend stageFailing(long id, LocalError error) {
+        watched.onBoundToFail(id, "a request of " + qp, error);
+        isDoomed = true;
+        return queue.nop(id).failing(error.status);
     }
 
     private StagedSend stageLocal(long wr, long id, int opcode, boolean isSignalled)

@@ -39,10 +39,10 @@ final class Verbs {
             case POLL_CQ -> {
                 return adapter.cqs.get(a).poll((int) b, c);
             }
-            case POST_SEND -> adapter.qps.get(a).awaitAccepted().sends.post(b, c);
+            case POST_SEND -> adapter.qps.get(a).sends.post(b, c);
             case POST_RECV -> adapter.qps.get(a).receives().post(b, c);
             case POST_SRQ_RECV -> adapter.srqs.get(a).receives.post(b, c);
-            case POST_BATCH -> adapter.qps.get(a).awaitAccepted().sends.postBatch(b);
+            case POST_BATCH -> adapter.qps.get(a).sends.postBatch(b);
             default -> {
                 return callSeldom(verb, a, b, c, d, e);
             }
@@ -53,7 +53,7 @@ final class Verbs {
     private long callSeldom(Verb verb, long a, long b, long c, long d, long e)
             throws Refusal, RdmaException, InterruptedException {
         switch (verb) {
-            case BIND_MW -> adapter.qps.get(a).awaitAccepted().sends.postWhole(b, IBV_MW_TYPE_1);
+            case BIND_MW -> adapter.qps.get(a).sends.postWhole(b, IBV_MW_TYPE_1);
             case BEGIN_BATCH -> adapter.qps.get(a).sends.onBatchBegun();
             case FREE -> requireNonNull(adapter.guard).memory().onFreed(new Range(a, b), c != 0);
             case OPEN_DEVICE -> adapter.context(a);
