@@ -33,8 +33,8 @@ class ScriptsTest {
         folder = temporary.toRealPath();
         checkout = folder.resolve("my checkout");
         Files.createDirectories(checkout.resolve("scripts"));
-        for (String script :
-                List.of("verbena", "check", "scripts/build.sh", "scripts/find-jdk.sh", "scripts/launch.sh")) {
+        for (String script : List.of(
+                "verbena", "check", "scripts/build.sh", "scripts/find-jdk.sh", "scripts/launch.sh", "scripts/run.sh")) {
             Files.copy(Path.of("..", script), checkout.resolve(script), COPY_ATTRIBUTES);
         }
         source = Files.createFile(
