@@ -10,6 +10,9 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -79,6 +82,39 @@ class PackagesTest {
                         home.toString(),
                         ROOT.resolve("run/src/test/c").toString()))
                 .isEqualTo("ok queries_start_no_jvm\n");
+    }
+
+    @Test
+    void aUserWhoIsNotRootUnpacksTheArchiveAndRunsPerfRunAndTheAgent() throws Exception {
+        assumeTrue(Files.isDirectory(ROOT.resolve("run/target/native")), "needs a C compiler and rdma-core's headers");
+        Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxrwxrwx"));
+        Files.copy(ROOT.resolve("cli/target/verbena-" + VERSION + ".tar.gz"), folder.resolve("archive"));
+        Files.writeString(folder.resolve("pd.c"), """
+                #include <infiniband/verbs.h>
+                int main(void) { return !ibv_alloc_pd(ibv_open_device(*ibv_get_device_list(0))); }""");
+        Files.writeString(folder.resolve("Plain.java"), """
+                void main() throws IOException {
+                    try (var server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                            var client = new Socket(server.getInetAddress(), server.getLocalPort());
+                            var accepted = server.accept()) {
+                        client.getOutputStream().write(42);
+                        IO.println("got " + accepted.getInputStream().read());
+                    }
+                }""");
+        String script = """
+                set -e; exec 2>&1; export HOME=$PWD JAVA_HOME=$0
+                test "$(id -u)" != 0; tar -xf archive; cc -o pd pd.c -libverbs
+                verbena-*/bin/verbena perf send --seconds 1 --json
+                verbena-*/bin/verbena run -- ./pd
+                "$0/bin/java" -javaagent:$(echo verbena-*/agent/*.jar) -Dverbena.sdp.rules='bind * *; connect * *' Plain.java""";
+        List<String> command = new ArrayList<>();
+        if (run(folder, "id", "-u").strip().equals("0")) {
+            command.addAll(List.of("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"));
+        }
+        command.addAll(List.of("sh", "-c", script, System.getProperty("java.home")));
+
+        assertThat(run(folder, command.toArray(String[]::new)))
+                .contains("\"mib_per_s\"", "go through shared memory", "got 42");
     }
 
     private Path unpack() throws Exception {
