@@ -101,6 +101,18 @@ class GrowthTest extends Served {
     }
 
     @Test
+    void ourInitiatorGoesOnWithADiskThatGrewWhileItWasCutOff() throws IOException {
+        RemoteDisk remote = logIn(IserClientOptions.defaults()).disk(0);
+        server.close();
+        disks.getFirst().close();
+        resize(2 * MIB);
+        disks = List.of(own(Disk.ofFile(file, 512)), second);
+        restart(IserServerOptions.defaults());
+        remote.write(0, MemorySegment.ofArray(random(512)));
+        assertThat(Files.readAllBytes(file)).startsWith(random(512));
+    }
+
+    @Test
     void ourInitiatorGoesOnWithAGrownDisk() throws IOException {
         IserClient client = logIn(IserClientOptions.defaults());
         RemoteDisk remote = client.disk(0);

@@ -196,6 +196,16 @@ class RetriesTest extends Scripted {
         assertThat(client.disk(0).size()).isEqualTo(2048 * 512);
     }
 
+    @Test
+    void aLargerDiskWithTgtsDefaultSerialNumberGetsNoWriteAfterALogin() throws IOException {
+        target.serial = "beaf11";
+        RemoteDisk disk = open();
+        target.blocks *= 2;
+        target.dropConnections();
+        assertThatIOException().isThrownBy(() -> disk.write(0, blocks(1, 1))).withMessageContaining("another disk");
+        assertThat(target.at(0, 512)).containsOnly(0);
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"shrinks", "serial", "designator"})
     void aDiskThatChangesWithinASessionGetsNoWrite(String change) throws IOException {

@@ -51,6 +51,14 @@ public record LogicalUnitInfo(
     private static final int ALL_PAGES = 0x3F;
     private static final int WRITE_CACHE_ENABLED = 0x04;
 
+    /** tgt's default serial number is made of the target's number and the LUN, so any disk in that place gets it. */
+    private static final String TGT_DEFAULT_SERIAL = "beaf\\d+";
+
+    /** Returns whether another disk at this LUN would have another identity. */
+    boolean hasOwnIdentity() {
+        return !identity.isBlank() && !serial.strip().matches(TGT_DEFAULT_SERIAL);
+    }
+
     static List<Integer> listDisks(CommandRunner target) throws IOException {
         List<Integer> disks = new ArrayList<>();
         for (Map.Entry<Integer, Long> lun : addresses(target).entrySet()) {

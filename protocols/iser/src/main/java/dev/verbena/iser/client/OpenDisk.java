@@ -47,7 +47,7 @@ public final class OpenDisk {
     /**
      * Takes what its LUN has now, and returns whether that is this disk.
      *
-     * @param mayHaveGrown whether the target has stayed in touch, so that a larger disk is not another
+     * @param mayHaveGrown whether a larger disk can be this one: the target has stayed in touch, or the identity tells disks apart
      */
     synchronized boolean update(@Nullable LogicalUnitInfo found, boolean mayHaveGrown) {
         checkFailure = null;

@@ -83,7 +83,9 @@ final class OpenDisks {
             if (!hasStayedInTouch) {
                 target.awaitOlderTasks(disk.unit.address());
             }
-            disk.update(LogicalUnitInfo.find(target, disk.unit.lun(), disk.unit.address()), hasStayedInTouch);
+            disk.update(
+                    LogicalUnitInfo.find(target, disk.unit.lun(), disk.unit.address()),
+                    hasStayedInTouch || disk.unit.hasOwnIdentity());
         } catch (ScsiException e) {
             // The other disks go on.
             disk.checkFailure = e;
