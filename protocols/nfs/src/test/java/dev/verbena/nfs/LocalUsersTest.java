@@ -14,6 +14,8 @@ import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.logging.Logger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -122,7 +124,15 @@ class LocalUsersTest extends Served {
         file("f", "public");
         chmod(outside, 0700);
         RawTcp other = connectAs(OTHER);
-        other.call(100_005, 3, 1, 0, "/").expectOnly(13);
+        List<String> lines = new CopyOnWriteArrayList<>();
+        Logger logger = Logger.getLogger("dev.verbena");
+        logger.setFilter(line -> lines.add(line.getLevel() + " " + line.getMessage()));
+        try {
+            other.call(100_005, 3, 1, 0, "/").expectOnly(13);
+        } finally {
+            logger.setFilter(null);
+        }
+        assertThat(lines).anyMatch(line -> line.matches("WARNING refused .* at \\S+ \\(tcp\\), who may not search .*"));
         assertThat(read(other, OTHER, handle("f"))).isEqualTo(70);
         session(other, "other").gets(Nfs4Status.ACCESS, Ops.ROOT);
     }

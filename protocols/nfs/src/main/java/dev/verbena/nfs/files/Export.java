@@ -97,7 +97,8 @@ public final class Export implements AutoCloseable {
                 map.applyAsInt(claimed.uid()),
                 map.applyAsInt(claimed.gid()),
                 claimed.groups().stream().map(map::applyAsInt).toList(),
-                claimed.localUser());
+                claimed.localUser(),
+                claimed.localPeer());
     }
 
     public static FileHandle handleOf(byte[] bytes) throws NfsException {

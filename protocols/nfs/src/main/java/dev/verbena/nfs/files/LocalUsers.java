@@ -1,10 +1,12 @@
 package dev.verbena.nfs.files;
 
 import static dev.verbena.nfs.files.Statuses.failIf;
+import static java.util.Objects.requireNonNull;
 
 import dev.verbena.common.Closer;
 import dev.verbena.common.LocalUser;
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.nfs.FileHandle;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
@@ -39,7 +41,7 @@ final class LocalUsers {
         try {
             Reached key = new Reached(user, node.handle());
             if (!refresh(key)) {
-                failIf(!reachesRoot(user) || !leadsTo(caller, node, 2), refusal);
+                failIf(!reachesRoot(user, requireNonNull(caller.localPeer())) || !leadsTo(caller, node, 2), refusal);
                 remember(key);
             }
             return node;
@@ -55,11 +57,14 @@ final class LocalUsers {
         remember(new Reached(user, node.handle()));
     }
 
-    private boolean reachesRoot(LocalUser user) throws IOException {
+    private boolean reachesRoot(LocalUser user, Log.Peer peer) throws IOException {
         boolean reaches = user.mayOpen(volume.path(), 0);
         if (!reaches) {
-            Log.info("refused " + user + " of this machine, who may not search a directory above the export"
-                    + RpcServer.TRUST_ALL);
+            Log.event(
+                    PeerEvent.REFUSE,
+                    peer,
+                    "refused " + user + " of this machine at " + peer
+                            + ", who may not search a directory above the export" + RpcServer.TRUST_ALL);
         }
         return reaches;
     }

@@ -62,7 +62,7 @@ public abstract class RpcServerTransport {
                     this + " claims uid " + Integer.toUnsignedString(claimed.uid()) + ", but is " + user
                             + " of this machine, and is served as that" + RpcServer.TRUST_ALL);
         }
-        return claimed.replacedBy(user);
+        return claimed.replacedBy(user, identity);
     }
 
     /** Has the transport's thread look at this connection soon, as when it is dropped or has been given a buffer. It must not wait. */
