@@ -193,6 +193,25 @@ class OperatingTest {
         assertThat(socket).hasContent("kept");
     }
 
+    @Test
+    void statusGivesUpOnAServerThatDoesNotAnswer() throws Exception {
+        Path socket = folder.resolve("status");
+        try (var _ = ServerSocketChannel.open(StandardProtocolFamily.UNIX).bind(UnixDomainSocketAddress.of(socket))) {
+            assertThat(verbena("status " + socket).error(1)).contains("has not answered in 5 s");
+        }
+    }
+
+    @Test
+    void aStatusThatIsStoppedBlamesNoServer() throws Exception {
+        Path socket = folder.resolve("status");
+        try (var silent =
+                        ServerSocketChannel.open(StandardProtocolFamily.UNIX).bind(UnixDomainSocketAddress.of(socket));
+                Run status = Run.start("status " + socket);
+                var _ = silent.accept()) {
+            assertThat(status.stop().err()).noneMatch(line -> line.contains("null") || line.contains("cannot ask"));
+        }
+    }
+
     private static void hangUp(Run server) throws Exception {
         String status = Files.readString(Path.of("/proc/" + server.process().pid() + "/status"));
         assumeTrue(status.matches("(?s).*SigIgn:\\s*\\w*[02468ace]\n.*"), "SIGHUP is ignored, as under nohup");

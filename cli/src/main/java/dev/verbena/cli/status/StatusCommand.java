@@ -7,12 +7,17 @@ import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
 import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.Subcommand;
+import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.net.ConnectException;
+import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
 import java.nio.channels.Channels;
+import java.nio.channels.ClosedByInterruptException;
+import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,6 +26,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
@@ -30,6 +37,8 @@ import picocli.CommandLine.Parameters;
         name = "status",
         description = "List the connections, clients, sessions and locks of this user's NFS and iSER servers.")
 public final class StatusCommand extends Subcommand {
+    private static final int ANSWER_SECONDS = 5;
+
     @Parameters(paramLabel = "SOCKET", description = "A server's --status-socket (default: all in the usual place).")
     private List<Path> sockets = new ArrayList<>();
 
@@ -40,6 +49,8 @@ public final class StatusCommand extends Subcommand {
             List<String> lines;
             try {
                 lines = read(socket);
+            } catch (ClosedByInterruptException stopped) {
+                throw new InterruptedIOException("interrupted");
             } catch (IOException e) {
                 // A server that was killed leaves its socket behind.
                 if (!sockets.isEmpty() || !(e instanceof ConnectException)) {
@@ -69,15 +80,29 @@ public final class StatusCommand extends Subcommand {
     }
 
     private static List<String> read(Path socket) throws IOException {
-        try (SocketChannel server = SocketChannel.open(UnixDomainSocketAddress.of(socket));
+        CompletableFuture<Void> answered = new CompletableFuture<>();
+        try (SocketChannel server = SocketChannel.open(StandardProtocolFamily.UNIX);
                 BufferedReader in = new BufferedReader(Channels.newReader(server, UTF_8))) {
+            // A channel has no timeout, and the kernel accepts connections for a server that is suspended.
+            var _ = answered.orTimeout(ANSWER_SECONDS, TimeUnit.SECONDS).exceptionally(_ -> {
+                Closer.closeOrWarn(server);
+                return null;
+            });
+            server.connect(UnixDomainSocketAddress.of(socket));
             List<String> lines = new ArrayList<>();
             for (String line; (line = in.readLine()) != null; lines.add(line)) {
+                answered.complete(null);
                 if (line.isEmpty()) {
                     return lines;
                 }
             }
             throw new IOException("the server has stopped, or answers only its own user and root");
+        } catch (ClosedChannelException e) {
+            throw answered.isCompletedExceptionally()
+                    ? new IOException("the server has not answered in " + ANSWER_SECONDS + " s; it may be suspended")
+                    : e;
+        } finally {
+            answered.complete(null);
         }
     }
 

@@ -60,6 +60,26 @@ class ServerLogTest {
     }
 
     @Test
+    void aFloodFromAnotherHostIsCutForAMinute() throws InterruptedException {
+        Log.Peer other = new Log.Peer(new InetSocketAddress(InetAddress.ofLiteral("192.0.2.7"), 7), "tcp");
+        try (var _ = open(false)) {
+            for (int i = 0; i < 1100; i++) {
+                Log.event(PeerEvent.UNMOUNT, other, "flood");
+            }
+            lines.awaitContaining("left out for this minute");
+        }
+        assertThat(lines.all().getLast()).contains("left out for this minute");
+    }
+
+    @Test
+    void aLongMessageKeepsOnlyItsEnds() throws InterruptedException {
+        try (var _ = open(false)) {
+            Log.event(PeerEvent.LOGOUT, PEER, "first " + "x".repeat(60_000) + " last");
+            assertThat(lines.awaitContaining("first ")).hasSizeLessThan(2100).endsWith("x last");
+        }
+    }
+
+    @Test
     void aReaderThatStallsHoldsNobodyUp() {
         try (ServerLog log = open(false)) {
             // Writing to the lines needs this monitor.

@@ -3,6 +3,7 @@ package dev.verbena.common;
 import dev.verbena.Addresses;
 import dev.verbena.Verbena;
 import java.lang.System.Logger.Level;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.EnumMap;
 import java.util.Map;
@@ -14,14 +15,22 @@ import org.jspecify.annotations.Nullable;
 public final class Log {
     public static final String NAME = "dev.verbena";
 
-    private static final Budget GENERAL = new Budget(50);
+    /** A peer's text can be far longer. */
+    private static final int MAX_CHARACTERS = 2048;
+
+    private static final Budget GENERAL = new Budget(50, TimeUnit.SECONDS);
 
     /** Each event has its own, so that a flood of refusals hides no login. */
     private static final Map<PeerEvent, Budget> BY_EVENT = new EnumMap<>(PeerEvent.class);
 
+    /** Another host cannot otherwise write to this machine's log, and must not fill its disk by going on for days. */
+    private static final Map<PeerEvent, Budget> OF_OTHER_HOSTS = new EnumMap<>(PeerEvent.class);
+
     static {
         for (PeerEvent event : PeerEvent.values()) {
-            BY_EVENT.put(event, new Budget(event.level.getSeverity() > Level.INFO.getSeverity() ? 50 : 500));
+            int perSecond = event.level.getSeverity() > Level.INFO.getSeverity() ? 50 : 500;
+            BY_EVENT.put(event, new Budget(perSecond, TimeUnit.SECONDS));
+            OF_OTHER_HOSTS.put(event, new Budget(2 * perSecond, TimeUnit.MINUTES));
         }
     }
 
@@ -60,11 +69,24 @@ public final class Log {
         if (!logger.isLoggable(level)) {
             return;
         }
-        int left = BY_EVENT.getOrDefault(event, GENERAL).take();
-        if (left >= 0) {
-            String tail = left == 0 ? " (further lines of this kind are left out for this second)" : "";
-            logger.log(level, new Entry(printable(message) + tail, event, peer), cause);
+        InetAddress host = peer == null ? null : peer.address().getAddress();
+        Budget ofOtherHosts = host == null || host.isLoopbackAddress() ? null : OF_OTHER_HOSTS.get(event);
+        int leftOfMinute = ofOtherHosts == null ? Integer.MAX_VALUE : ofOtherHosts.take();
+        int left = leftOfMinute < 0 ? -1 : BY_EVENT.getOrDefault(event, GENERAL).take();
+        // The notice of the longer cut is logged even if the second has no room for it.
+        if (left >= 0 || leftOfMinute == 0) {
+            String period = leftOfMinute == 0 ? "minute" : left == 0 ? "second" : null;
+            String tail = period == null ? "" : " (further lines of this kind are left out for this " + period + ")";
+            logger.log(level, new Entry(printable(shortened(message)) + tail, event, peer), cause);
         }
+    }
+
+    /** Cuts the middle out, since the peer and the reason may stand at either end. */
+    private static String shortened(String message) {
+        return message.length() <= MAX_CHARACTERS
+                ? message
+                : message.substring(0, MAX_CHARACTERS / 2) + "..."
+                        + message.substring(message.length() - MAX_CHARACTERS / 2);
     }
 
     /**
@@ -91,22 +113,24 @@ public final class Log {
     }
 
     private static final class Budget {
-        private final int linesPerSecond;
-        private long secondBegan = Verbena.nanoTime();
+        private final int linesPerPeriod;
+        private final long periodNanos;
+        private long periodBegan = Verbena.nanoTime();
         private int lines;
 
-        Budget(int linesPerSecond) {
-            this.linesPerSecond = linesPerSecond;
+        Budget(int linesPerPeriod, TimeUnit period) {
+            this.linesPerPeriod = linesPerPeriod;
+            periodNanos = period.toNanos(1);
         }
 
-        /** Counts a line, and returns how many more this second has room for, which is negative if it had none for this one. */
+        /** Counts a line, and returns how many more this period has room for, which is negative if it had none for this one. */
         synchronized int take() {
             long now = Verbena.nanoTime();
-            if (now - secondBegan > TimeUnit.SECONDS.toNanos(1)) {
-                secondBegan = now;
+            if (now - periodBegan > periodNanos) {
+                periodBegan = now;
                 lines = 0;
             }
-            return linesPerSecond - ++lines;
+            return linesPerPeriod - ++lines;
         }
     }
 }
