@@ -9,6 +9,7 @@ import dev.verbena.cli.support.Output;
 import dev.verbena.cli.support.Subcommand;
 import dev.verbena.common.Closer;
 import dev.verbena.common.Failures;
+import dev.verbena.common.Timeouts;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -21,13 +22,13 @@ import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
@@ -80,29 +81,27 @@ public final class StatusCommand extends Subcommand {
     }
 
     private static List<String> read(Path socket) throws IOException {
-        CompletableFuture<Void> answered = new CompletableFuture<>();
-        try (SocketChannel server = SocketChannel.open(StandardProtocolFamily.UNIX);
+        SocketChannel server = SocketChannel.open(StandardProtocolFamily.UNIX);
+        // A channel has no timeout, and the kernel accepts connections for a server that is suspended.
+        CompletableFuture<Boolean> answered =
+                Timeouts.schedule(Duration.ofSeconds(ANSWER_SECONDS), () -> Closer.closeOrWarn(server));
+        try (server;
                 BufferedReader in = new BufferedReader(Channels.newReader(server, UTF_8))) {
-            // A channel has no timeout, and the kernel accepts connections for a server that is suspended.
-            var _ = answered.orTimeout(ANSWER_SECONDS, TimeUnit.SECONDS).exceptionally(_ -> {
-                Closer.closeOrWarn(server);
-                return null;
-            });
             server.connect(UnixDomainSocketAddress.of(socket));
             List<String> lines = new ArrayList<>();
             for (String line; (line = in.readLine()) != null; lines.add(line)) {
-                answered.complete(null);
+                answered.complete(true);
                 if (line.isEmpty()) {
                     return lines;
                 }
             }
             throw new IOException("the server has stopped, or answers only its own user and root");
         } catch (ClosedChannelException e) {
-            throw answered.isCompletedExceptionally()
+            throw !answered.getNow(true)
                     ? new IOException("the server has not answered in " + ANSWER_SECONDS + " s; it may be suspended")
                     : e;
         } finally {
-            answered.complete(null);
+            answered.complete(true);
         }
     }
 
