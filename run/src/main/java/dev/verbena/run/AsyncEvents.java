@@ -23,6 +23,7 @@ import dev.verbena.SharedReceiveQueue;
 import dev.verbena.Status;
 import dev.verbena.Verbena;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** Turns the device's events into those of {@code ibv_get_async_event}. It runs on the device's worker. */
@@ -97,8 +98,12 @@ final class AsyncEvents {
                 || queuePair.failure().isEmpty()) {
             return;
         }
-        // A request that was bound to fail has been explained at its post.
-        if (failure.reason() != Reason.CLOSED && failure.reason() != Reason.DISCONNECTED && !qp.sends.isDoomed) {
+        // A request that was bound to fail has been explained at its post. A reset forgets the failure before it
+        // forgets that.
+        if (failure.reason() != Reason.CLOSED
+                && failure.reason() != Reason.DISCONNECTED
+                && !qp.sends.isDoomed
+                && queuePair.failure().equals(Optional.of(failure))) {
             explanations.give(queuePair + " has entered the error state: " + failure.message());
         }
         Status refusal = queuePair.refusal().orElse(null);

@@ -270,6 +270,8 @@ final class IbvQp extends IbvObject {
             } while (!sends.isIdle() || (receives != null && !receives.isIdle()));
             queuePair.modify(QueuePairState.RESET);
             forgetRequests();
+            // Not on destroying, which the event of the failure may follow.
+            sends.isDoomed = false;
             attributes = new QpAttributes();
         } finally {
             isResetting = false;

@@ -424,6 +424,5 @@ final class SendPoster {
     synchronized void onEmptied() {
         watched.onEmptied();
         localOpcodes.clear();
-        isDoomed = false;
     }
 }
