@@ -259,7 +259,7 @@ static void call_on_java_stack(void *argument) {
 }
 
 // Another thread would take the closing of the device for a failure, and might change the exit status.
-static void stand_back_if_exiting(void) {
+void stand_back_if_exiting(void) {
     if (is_exiting && !self.is_exiting)
         sleep(EXIT_SECONDS);
 }

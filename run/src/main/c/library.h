@@ -79,6 +79,7 @@ bool is_jvm_running(void);
 
 // Returns whether this process was forked from one with a JVM, and then says why its calls fail.
 bool is_cut_off(void);
+void stand_back_if_exiting(void);
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // The ways in which a verb reports what verbena_call has returned. Each sets errno.

@@ -154,7 +154,11 @@ long verbena_await_event(int events, enum verb verb, void *source, void *first, 
         // The channel is destroyed. Programs do that as they end, and count on their event thread being asleep by then.
         if (count < 0)
             sleep(1);
-        result = CALL(verb, source, first, second);
+        result = CALL(verb, source, first, second, count >= 0);
+        // It was destroyed between the read and the call. On Linux this thread would still be asleep.
+        if (result == -EBADF && count >= 0)
+            sleep(1);
+        stand_back_if_exiting();
     }
     // After a fault the event is still there. A channel that has been destroyed meanwhile has no descriptor.
     if (result < 0 && result != -EBADF)

@@ -48,7 +48,7 @@ final class CmVerbs {
         return switch (verb) {
             case RDMA_CREATE_EVENT_CHANNEL -> channels.create(at -> new CmChannel(adapter.context(a), at, (int) b));
             case RDMA_CREATE_ID -> ids.create(at -> new CmId(this, at, channels.get(a), b, (int) c));
-            case RDMA_GET_CM_EVENT -> nextEvent(channels.getWaitedOn(a));
+            case RDMA_GET_CM_EVENT -> nextEvent(channels.getWaitedOn(a, d != 0));
             default -> call(verb, ids.get(a), b, c, d);
         };
     }

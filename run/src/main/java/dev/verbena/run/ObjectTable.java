@@ -57,12 +57,18 @@ final class ObjectTable<T extends IbvObject> {
         return object;
     }
 
-    /** For a channel, whose descriptor is closed with it. */
-    T getWaitedOn(long address) throws Refusal {
+    /**
+     * For a channel, whose descriptor is closed with it.
+     *
+     * @param wasOpen whether this call has read the descriptor, and so began before the channel was destroyed, which is no mistake
+     */
+    T getWaitedOn(long address, boolean wasOpen) throws Refusal {
         try {
             return get(address);
         } catch (Refusal gone) {
-            throw new Refusal(EBADF, requireNonNull(gone.mistake));
+            throw wasOpen
+                    ? Refusal.ordinary(EBADF, "the channel was destroyed during the wait")
+                    : new Refusal(EBADF, requireNonNull(gone.mistake));
         }
     }
 

@@ -65,7 +65,7 @@ final class Verbs {
                 return adapter.mrs.get(a).registration.access();
             }
             case REQ_NOTIFY_CQ -> adapter.cqs.get(a).requestNotification((int) b != 0);
-            case GET_CQ_EVENT -> adapter.channels.getWaitedOn(a).getEvent(b, c);
+            case GET_CQ_EVENT -> adapter.channels.getWaitedOn(a, d != 0).getEvent(b, c);
             case ACK_CQ_EVENTS -> adapter.cqs.getEvenIfDestroyed(a).countEvents(-b);
             case GET_ASYNC_EVENT -> adapter.context(a).getAsyncEvent(b);
             case ACK_ASYNC_EVENT -> acknowledge(Refusal.requirePointer(a, "event"));
