@@ -92,12 +92,16 @@ final class AsyncEvents {
         }
     }
 
-    private void onEnded(QueuePair queuePair, Failure failure) {
-        if (!(queuePair.attachment() instanceof IbvQp qp)
-                || qp.isResetting
-                || queuePair.failure().isEmpty()) {
-            return;
-        }
+    /** A program may destroy a queue pair as soon as it has polled the failure, and so before the event is taken. */
+    void onDestroying(IbvQp qp) {
+        qp.queuePair
+                .failure()
+                .filter(failure -> failure.reason() != Reason.CONNECTION_LOST)
+                .ifPresent(failure -> explain(qp, failure));
+    }
+
+    private void explain(IbvQp qp, Failure failure) {
+        QueuePair queuePair = qp.queuePair;
         // A request that was bound to fail has been explained at its post. A reset forgets the failure before it
         // forgets that.
         if (failure.reason() != Reason.CLOSED
@@ -106,6 +110,15 @@ final class AsyncEvents {
                 && queuePair.failure().equals(Optional.of(failure))) {
             explanations.give(queuePair + " has entered the error state: " + failure.message());
         }
+    }
+
+    private void onEnded(QueuePair queuePair, Failure failure) {
+        if (!(queuePair.attachment() instanceof IbvQp qp)
+                || qp.isResetting
+                || queuePair.failure().isEmpty()) {
+            return;
+        }
+        explain(qp, failure);
         Status refusal = queuePair.refusal().orElse(null);
         if (refusal == Status.REMOTE_ACCESS_ERROR) {
             raise(queuePair, IBV_EVENT_QP_ACCESS_ERR);

@@ -327,6 +327,7 @@ final class IbvQp extends IbvObject {
 
     @Override
     void release() {
+        adapter.asyncEvents.onDestroying(this);
         sends.dropHeld();
         queuePair.close();
         leaveConnection();
