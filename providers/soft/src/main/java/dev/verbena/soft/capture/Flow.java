@@ -24,7 +24,9 @@ record Flow(UdpAddress from, UdpAddress to) {
         // The sum starts at the two addresses, which end the IP header.
         int start = transportAt - 2 * (transportAt == IpHeader.IPV4_BYTES ? 4 : 16);
         long sum = IpHeader.sum(headers, start, headers.length - start) + IpHeader.sum(payload, offset, length);
-        out.putShort(transportAt + checksumAt, IpHeader.checksumOf(sum + protocol + content));
+        short checksum = IpHeader.checksumOf(sum + protocol + content);
+        // In UDP, 0 means that there is no checksum (RFC 768).
+        out.putShort(transportAt + checksumAt, checksum == 0 && protocol == IpHeader.UDP ? (short) 0xFFFF : checksum);
         return headers;
     }
 }
