@@ -5,7 +5,7 @@
   <!-- It has no parent, whose choice of other libraries would reach its users. -->
   <groupId>dev.verbena</groupId>
   <artifactId>verbena-bom</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>One version for all of Verbena's libraries</description>
 

@@ -238,6 +238,25 @@ class PackagesTest {
                 .isEqualToIgnoringWhitespace("iWARP");
     }
 
+    @Test
+    void aBuildRemovesTheJarsOfAnEarlierVersion() throws Exception {
+        Files.copy(ROOT.resolve("pom.xml"), folder.resolve("pom.xml"));
+        Path old = Files.createFile(
+                Files.createDirectories(folder.resolve("target/lib")).resolve("verbena-core-0.1.0.jar"));
+        Path other = Files.createFile(folder.resolve("target/build.lock"));
+        run(
+                folder,
+                Path.of(System.getProperty("release.maven"), "bin", "mvn").toString(),
+                "-B",
+                "-q",
+                "--non-recursive",
+                "-Dquick",
+                "-Dmaven.repo.local=" + System.getProperty("release.repository"),
+                "package");
+        assertThat(old).doesNotExist();
+        assertThat(other).exists();
+    }
+
     /** Returns a repository with these jars, which borrows all else from the usual one and installs nothing there. */
     private Path repository() throws IOException {
         Path repository = Files.createDirectory(folder.resolve("repository"));
