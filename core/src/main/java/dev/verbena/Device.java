@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.verbena.guard.Callbacks;
 import dev.verbena.guard.PolledQueue;
 import dev.verbena.internal.Checks;
+import dev.verbena.internal.connection.Connector;
 import dev.verbena.internal.connection.OpenConnections;
-import dev.verbena.internal.connection.Session;
 import dev.verbena.spi.DeviceDriver;
 import dev.verbena.spi.Provider;
 import dev.verbena.spi.Scheduler;
@@ -120,7 +120,7 @@ public final class Device implements AutoCloseable {
      * @throws RdmaException as {@link ConnectionManager#connect} does
      */
     public Connection connect(InetSocketAddress peer, ConnectionOptions options) throws RdmaException {
-        return new Connection(Session.connect(connections, peer, options.settings));
+        return new Connection(Connector.connect(connections, peer, options.settings));
     }
 
     /** Listens with the {@linkplain ConnectionOptions#defaults default options}. */

@@ -32,6 +32,8 @@ public final class Listener implements AutoCloseable {
     private volatile boolean servesInBackground;
 
     private volatile @Nullable Throwable backgroundFailure;
+
+    /** The threads that wait for serving to stop. Those that wait on {@link #served} are woken whenever it empties, which may be at each connection. */
     private final WaitSet joiners;
 
     Listener(OpenConnections connections, InetSocketAddress local, ConnectionSettings settings) throws RdmaException {

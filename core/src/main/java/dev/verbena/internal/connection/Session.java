@@ -6,17 +6,13 @@ import dev.verbena.Device;
 import dev.verbena.Failure;
 import dev.verbena.Grant;
 import dev.verbena.GuardReport;
-import dev.verbena.Limit;
 import dev.verbena.PeerInfo;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
 import dev.verbena.Region;
 import dev.verbena.Verbena;
-import dev.verbena.WaitSet;
 import dev.verbena.internal.Log;
 import java.io.UncheckedIOException;
-import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -28,13 +24,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Session {
     private static final int FIRST_SWEEP = 16;
-    private static final Duration FIRST_RETRY = Duration.ofMillis(10);
-    private static final Duration LONGEST_RETRY = Duration.ofSeconds(1);
-
-    /** The failures of a connect that a restart of the server, or a break in the network, causes. */
-    private static final Set<Reason> TRANSIENT =
-            Set.of(Reason.REFUSED, Reason.UNREACHABLE, Reason.CONNECTION_LOST, Reason.DISCONNECTED);
-
     private static final Set<GuardReport.Check> LEAK_CHECK = Set.of(GuardReport.Check.LEAK);
 
     public final Endpoint endpoint;
@@ -74,48 +63,6 @@ public final class Session {
         // Leaving the monitor arms the completion queue.
         endpoint.monitor.enter();
         endpoint.monitor.exit();
-    }
-
-    public static Session connect(OpenConnections connections, InetSocketAddress peer, ConnectionSettings settings)
-            throws RdmaException {
-        Device device = connections.device;
-        settings.check(
-                device,
-                settings.parameters.serviceId().isPresent()
-                        ? Limit.SERVICE_ID_PRIVATE_DATA
-                        : Limit.CONNECT_PRIVATE_DATA);
-        long lastTry = device.deadlineAfter(settings.connectRetry);
-        for (long pause = FIRST_RETRY.toNanos(); ; pause = Math.min(2 * pause, LONGEST_RETRY.toNanos())) {
-            try {
-                return connectOnce(connections, peer, settings);
-            } catch (RdmaException e) {
-                long left = lastTry - device.nanoTime();
-                if (left <= 0 || !TRANSIENT.contains(e.reason())) {
-                    throw e;
-                }
-                if (new WaitSet(device).await(device::isClosed, device.nanoTime() + Math.min(pause, left))) {
-                    throw new RdmaException(Reason.CLOSED, device + " is closed");
-                }
-            }
-        }
-    }
-
-    private static Session connectOnce(OpenConnections connections, InetSocketAddress peer, ConnectionSettings settings)
-            throws RdmaException {
-        Device device = connections.device;
-        Endpoint endpoint = Endpoint.open(connections, settings, device.createEventQueue());
-        try {
-            Session session = new Session(
-                    endpoint, device.connectionManager().connect(endpoint.queuePair, peer, endpoint.wireParameters()));
-            KeepAlive keepAlive = endpoint.keepAlive;
-            if (keepAlive != null) {
-                session.run("connect to", keepAlive::onConnected);
-            }
-            return session.leaveToCaller();
-        } catch (RdmaException | RuntimeException e) {
-            endpoint.close();
-            throw e;
-        }
     }
 
     /** Makes closing this the duty of whoever is calling. The queue pair stands for it before the guard. */
@@ -193,13 +140,11 @@ public final class Session {
 
     private void closeInOrder() {
         try {
-            attempt("deliver the last messages to", () -> {
-                shutdown.close();
-                return 0;
-            });
-        } catch (RdmaException e) {
+            shutdown.close();
+        } catch (RdmaException | IllegalStateException e) {
+            RdmaException failure = asFailureOf("deliver the last messages to", e);
             if (mayLoseMessages()) {
-                throw new UncheckedIOException(e.getMessage(), e);
+                throw new UncheckedIOException(failure.getMessage(), failure);
             }
         } finally {
             release();
@@ -284,27 +229,41 @@ public final class Session {
         });
     }
 
-    /** Runs a call that returns an object. */
+    /** Runs a call of the program's under the monitor. */
     public <T extends @Nullable Object> T get(String operation, Query<T> query) throws RdmaException {
-        List<T> result = new ArrayList<>(1);
-        run(operation, () -> result.add(query.run()));
-        return result.getFirst();
+        enterCall();
+        try {
+            return query.run();
+        } catch (RdmaException | IllegalStateException e) {
+            throw report(asFailureOf(operation, e));
+        } finally {
+            endpoint.monitor.exit();
+        }
     }
 
-    /** Runs a call of the program's under the monitor. */
+    /** As {@link #get}, for a {@code long}, which that would box. */
     public long call(String operation, Call call) throws RdmaException {
+        enterCall();
+        try {
+            return call.run();
+        } catch (RdmaException | IllegalStateException e) {
+            throw report(asFailureOf(operation, e));
+        } finally {
+            endpoint.monitor.exit();
+        }
+    }
+
+    private void enterCall() {
         device.guard()
                 .checkMayBlock(
                         "a call on a Connection", "return from the callback first, or make the call on another thread");
         endpoint.monitor.enter();
-        try {
-            return attempt(operation, call);
-        } catch (RdmaException e) {
-            failureKnown |= !closing && endpoint.hasEnded() && (endpoint.isAborted() || isEndOf(e));
-            throw e;
-        } finally {
-            endpoint.monitor.exit();
-        }
+    }
+
+    /** Notes whether an exception that the program is about to get tells it that the connection has failed. */
+    private RdmaException report(RdmaException e) {
+        failureKnown |= !closing && endpoint.hasEnded() && (endpoint.isAborted() || isEndOf(e));
+        return e;
     }
 
     /** Tells the end of the connection from a failure of the call alone, such as a buffer that is too short. */
@@ -312,18 +271,14 @@ public final class Session {
         return e.failure().equals(endpoint.failure());
     }
 
-    /** Has any failure name the operation and the peer. */
-    private long attempt(String operation, Call call) throws RdmaException {
-        try {
-            return call.run();
-        } catch (RdmaException e) {
-            throw new RdmaException(operation + ' ' + peer, e.failure());
-        } catch (IllegalStateException e) {
-            if (device.isClosed()) {
-                throw new RdmaException(operation + ' ' + peer, new Failure(Reason.CLOSED, device + " is closed"));
-            }
-            throw e;
+    /** Has a failure name the operation and the peer. An {@link IllegalStateException} is thrown as it is, unless the device is closed. */
+    private RdmaException asFailureOf(String operation, Exception thrown) {
+        if (thrown instanceof IllegalStateException misuse && !device.isClosed()) {
+            throw misuse;
         }
+        return new RdmaException(
+                operation + ' ' + peer,
+                thrown instanceof RdmaException e ? e.failure() : new Failure(Reason.CLOSED, device + " is closed"));
     }
 
     @Override
