@@ -61,7 +61,7 @@ class ServerLogTest {
 
     @Test
     void aFloodFromAnotherHostIsCutForAMinute() throws InterruptedException {
-        Log.Peer other = new Log.Peer(new InetSocketAddress(InetAddress.ofLiteral("192.0.2.7"), 7), "tcp");
+        Log.Peer other = peerAt("192.0.2.7", 7);
         try (var _ = open(false)) {
             for (int i = 0; i < 1100; i++) {
                 Log.event(PeerEvent.UNMOUNT, other, "flood");
@@ -69,6 +69,24 @@ class ServerLogTest {
             lines.awaitContaining("left out for this minute");
         }
         assertThat(lines.all().getLast()).contains("left out for this minute");
+    }
+
+    @Test
+    void aFloodFromOneHostHidesNoOtherHost() throws InterruptedException {
+        try (var _ = open(false)) {
+            for (int i = 0; i < 1000; i++) {
+                Log.event(PeerEvent.REFUSE, peerAt("192.0.2.8", i), "flood");
+            }
+            Log.event(PeerEvent.REFUSE, peerAt("192.0.2.9", 7), "another host");
+            lines.awaitContaining("another host");
+        }
+        assertThat(lines.all())
+                .hasSizeLessThanOrEqualTo(101)
+                .anyMatch(line -> line.endsWith("about this host are left out for this minute)"));
+    }
+
+    private static Log.Peer peerAt(String host, int port) {
+        return new Log.Peer(new InetSocketAddress(InetAddress.ofLiteral(host), port), "tcp");
     }
 
     @Test

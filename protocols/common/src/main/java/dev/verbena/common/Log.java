@@ -1,6 +1,7 @@
 package dev.verbena.common;
 
 import dev.verbena.Addresses;
+import dev.verbena.ConnectRequest;
 import dev.verbena.Verbena;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
@@ -18,19 +19,23 @@ public final class Log {
     /** A peer's text can be far longer. */
     private static final int MAX_CHARACTERS = 2048;
 
-    private static final Budget GENERAL = new Budget(50, TimeUnit.SECONDS);
+    /** How many hosts must flood at once before another's lines are lost. */
+    private static final int NOISY_HOSTS = 5;
+
+    private static final LogLimit GENERAL = new LogLimit(50, 50, TimeUnit.SECONDS);
 
     /** Each event has its own, so that a flood of refusals hides no login. */
-    private static final Map<PeerEvent, Budget> BY_EVENT = new EnumMap<>(PeerEvent.class);
+    private static final Map<PeerEvent, LogLimit> BY_EVENT = new EnumMap<>(PeerEvent.class);
 
     /** Another host cannot otherwise write to this machine's log, and must not fill its disk by going on for days. */
-    private static final Map<PeerEvent, Budget> OF_OTHER_HOSTS = new EnumMap<>(PeerEvent.class);
+    private static final Map<PeerEvent, LogLimit> OF_OTHER_HOSTS = new EnumMap<>(PeerEvent.class);
 
     static {
         for (PeerEvent event : PeerEvent.values()) {
             int perSecond = event.level.getSeverity() > Level.INFO.getSeverity() ? 50 : 500;
-            BY_EVENT.put(event, new Budget(perSecond, TimeUnit.SECONDS));
-            OF_OTHER_HOSTS.put(event, new Budget(2 * perSecond, TimeUnit.MINUTES));
+            int perMinute = 2 * perSecond;
+            BY_EVENT.put(event, new LogLimit(perSecond, NOISY_HOSTS * perSecond, TimeUnit.SECONDS));
+            OF_OTHER_HOSTS.put(event, new LogLimit(perMinute, NOISY_HOSTS * perMinute, TimeUnit.MINUTES));
         }
     }
 
@@ -70,15 +75,26 @@ public final class Log {
             return;
         }
         InetAddress host = peer == null ? null : peer.address().getAddress();
-        Budget ofOtherHosts = host == null || host.isLoopbackAddress() ? null : OF_OTHER_HOSTS.get(event);
-        int leftOfMinute = ofOtherHosts == null ? Integer.MAX_VALUE : ofOtherHosts.take();
-        int left = leftOfMinute < 0 ? -1 : BY_EVENT.getOrDefault(event, GENERAL).take();
+        long now = Verbena.nanoTime();
+        LogLimit ofOtherHosts = host == null || host.isLoopbackAddress() ? null : OF_OTHER_HOSTS.get(event);
+        LogLimit.Result result = ofOtherHosts == null ? LogLimit.Result.WITHIN : ofOtherHosts.take(host, now);
+        String period = "minute";
         // The notice of the longer cut is logged even if the second has no room for it.
-        if (left >= 0 || leftOfMinute == 0) {
-            String period = leftOfMinute == 0 ? "minute" : left == 0 ? "second" : null;
-            String tail = period == null ? "" : " (further lines of this kind are left out for this " + period + ")";
-            logger.log(level, new Entry(printable(shortened(message)) + tail, event, peer), cause);
+        if (result == LogLimit.Result.WITHIN) {
+            result = BY_EVENT.getOrDefault(event, GENERAL).take(host, now);
+            period = "second";
         }
+        if (result != LogLimit.Result.EXCEEDED) {
+            logger.log(level, new Entry(printable(shortened(message)) + noticeOf(result, period), event, peer), cause);
+        }
+    }
+
+    private static String noticeOf(LogLimit.Result result, String period) {
+        if (result == LogLimit.Result.WITHIN) {
+            return "";
+        }
+        String scope = result == LogLimit.Result.LAST_OF_HOST ? " about this host" : "";
+        return " (further lines of this kind" + scope + " are left out for this " + period + ")";
     }
 
     /** Cuts the middle out, since the peer and the reason may stand at either end. */
@@ -95,6 +111,10 @@ public final class Log {
      * @param transport {@code rdma} or {@code tcp}
      */
     public record Peer(InetSocketAddress address, String transport) {
+        public static Peer of(ConnectRequest request) {
+            return new Peer(request.peer().address(), "rdma");
+        }
+
         @Override
         public String toString() {
             return Addresses.format(address) + " (" + transport + ")";
@@ -109,28 +129,6 @@ public final class Log {
         @Override
         public String get() {
             return message;
-        }
-    }
-
-    private static final class Budget {
-        private final int linesPerPeriod;
-        private final long periodNanos;
-        private long periodBegan = Verbena.nanoTime();
-        private int lines;
-
-        Budget(int linesPerPeriod, TimeUnit period) {
-            this.linesPerPeriod = linesPerPeriod;
-            periodNanos = period.toNanos(1);
-        }
-
-        /** Counts a line, and returns how many more this period has room for, which is negative if it had none for this one. */
-        synchronized int take() {
-            long now = Verbena.nanoTime();
-            if (now - periodBegan > periodNanos) {
-                periodBegan = now;
-                lines = 0;
-            }
-            return linesPerPeriod - ++lines;
         }
     }
 }
