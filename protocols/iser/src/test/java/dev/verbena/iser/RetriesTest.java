@@ -196,9 +196,11 @@ class RetriesTest extends Scripted {
         assertThat(client.disk(0).size()).isEqualTo(2048 * 512);
     }
 
-    @Test
-    void aLargerDiskWithTgtsDefaultSerialNumberGetsNoWriteAfterALogin() throws IOException {
-        target.serial = "beaf11";
+    @ParameterizedTest
+    @ValueSource(strings = {"beaf11", "beaf10255", "beaf214748364716383"})
+    void aLargerDiskWithTgtsDefaultSerialNumberGetsNoWriteAfterALogin(String serial) throws IOException {
+        // tgt aligns it to the right of 36 bytes.
+        target.serial = "%36s".formatted(serial);
         RemoteDisk disk = open();
         target.blocks *= 2;
         target.dropConnections();

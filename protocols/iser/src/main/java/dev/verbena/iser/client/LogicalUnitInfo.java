@@ -51,7 +51,10 @@ public record LogicalUnitInfo(
     private static final int ALL_PAGES = 0x3F;
     private static final int WRITE_CACHE_ENABLED = 0x04;
 
-    /** tgt's default serial number is made of the target's number and the LUN, so any disk in that place gets it. */
+    /**
+     * tgt's default serial number is "beaf", then the target's ID and the LUN in decimal (spc_lu_init in its usr/spc.c). So any disk in that
+     * place gets it.
+     */
     private static final String TGT_DEFAULT_SERIAL = "beaf\\d+";
 
     /** Returns whether another disk at this LUN would have another identity. */
