@@ -44,6 +44,7 @@ public final class IserServer implements AutoCloseable {
             "logins",
             "logins_refused",
             "malformed",
+            "unit_attentions",
             "connections_refused",
             "connections_dropped");
     private final Closer closer = new Closer();

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongSupplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
@@ -22,6 +23,7 @@ abstract class Served {
     final MemoryDisk disk;
     final MemoryDisk second = new MemoryDisk(MIB);
     final AtomicLong now = new AtomicLong();
+    volatile LongSupplier clock = now::get;
     List<Disk> disks;
     Testbed testbed;
     IserServer server;
@@ -52,7 +54,7 @@ abstract class Served {
                 disks,
                 options.withLocalAddress(new InetSocketAddress(testbed.serverAddress(), port))
                         .withStateDirectory(state)
-                        .withClock(now::get));
+                        .withClock(() -> clock.getAsLong()));
     }
 
     final void restart(IserServerOptions options) throws IOException {

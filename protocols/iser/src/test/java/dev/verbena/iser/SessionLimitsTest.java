@@ -175,6 +175,21 @@ class SessionLimitsTest extends Served {
     }
 
     @Test
+    void aPeerThatIsRefusedForLackOfResourcesIsNamed() throws IOException {
+        // A new connection reads the clock just before its thread starts.
+        clock = () -> {
+            throw new OutOfMemoryError("no thread");
+        };
+        try (Logged logged = new Logged()) {
+            Raw raw = overTcp();
+            raw.send(raw.header(0x43, 0x87, 1)).assertEnds();
+            assertThat(logged.lines).anyMatch(line -> line.matches("refused \\S+:\\d+ \\(tcp\\): no thread"));
+        } finally {
+            clock = now::get;
+        }
+    }
+
+    @Test
     void aNameIsNoAddressToListenOn() {
         assertThatThrownBy(() -> IserServerOptions.defaults()
                         .withLocalAddress(InetSocketAddress.createUnresolved("disks", 3260)))

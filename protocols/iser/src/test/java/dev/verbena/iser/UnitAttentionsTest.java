@@ -2,12 +2,15 @@ package dev.verbena.iser;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.Addresses;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a new session learns of the time between it and the last. */
 class UnitAttentionsTest extends Served {
@@ -29,6 +32,28 @@ class UnitAttentionsTest extends Served {
 
         restart(IserServerOptions.defaults());
         assertThat(session("one").attentions(0)).containsExactly(POWER_ON);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"iscsi-ls -s iscsi://$1", "qemu-img info iscsi://$1/$2/0"})
+    void aStockClientsLoginCountsAsNoError(String command) throws IOException {
+        Shell.assume("command -v iscsi-ls && qemu-img --help | grep -qw iscsi");
+        Shell.run(command, Addresses.format(server.localAddress()), NAME);
+        assertThat(counter("unit_attentions")).isPositive();
+        assertThat(server.counters().keySet()).noneMatch(name -> name.startsWith("errors."));
+    }
+
+    @Test
+    void aLoginCountsAsNoErrorAndAFailedCommandDoes() throws IOException {
+        logIn(IserClientOptions.defaults()).disk(0);
+        assertThat(counter("unit_attentions")).isOne();
+        assertThat(server.counters().keySet()).noneMatch(name -> name.startsWith("errors."));
+
+        Raw raw = session("one");
+        raw.attentions(0);
+        assertThat(raw.send(raw.command(0x80, 3, 0, "ff")).receive().sense()).isEqualTo("5/2000");
+        assertThat(counter("errors.sense_key_5")).isOne();
+        assertThat(counter("unit_attentions")).isEqualTo(2);
     }
 
     @Test
@@ -68,7 +93,11 @@ class UnitAttentionsTest extends Served {
         disks = List.of(own(Disk.ofFile(file, 512)), second);
         restart(IserServerOptions.defaults());
         Raw reconnected = session("one");
-        assertThat(write(reconnected, 0)).isEqualTo("7/2706");
+        try (Logged logged = new Logged()) {
+            assertThat(write(reconnected, 0)).isEqualTo("7/2706");
+            assertThat(logged.lines)
+                    .anyMatch(line -> line.matches("a write of .* at \\S+:\\d+ \\(tcp\\) is refused.*"));
+        }
         assertThat(write(reconnected, 1)).isEqualTo("good");
         reconnected.attentions(0);
         reconnected.ask(0, 255, "1201 83 00ff");

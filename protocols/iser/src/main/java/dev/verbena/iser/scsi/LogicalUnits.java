@@ -73,12 +73,13 @@ public final class LogicalUnits {
      *
      * @param knowsOfStart holds for the LUNs whose power on this initiator port has heard of in an earlier session
      */
-    public ItNexus connect(String initiatorName, List<Permission> permissions, IntPredicate knowsOfStart) {
+    public ItNexus connect(
+            String initiatorName, Log.Peer peer, List<Permission> permissions, IntPredicate knowsOfStart) {
         ItNexus nexus = new ItNexus(
                 permissions,
                 units.stream().map(unit -> unit.modes.settings).toList(),
                 units.stream().mapToLong(unit -> unit.blocks.count()).toArray(),
-                new WriteFence(fences, initiatorName));
+                new WriteFence(fences, initiatorName, peer));
         nexus.luns().forEach(lun -> {
             boolean knows = knowsOfStart.test(lun);
             nexus.raise(lun, knows ? Sense.NEXUS_LOSS : Sense.POWER_ON);

@@ -1,6 +1,7 @@
 package dev.verbena.iser.scsi;
 
 import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.iser.ScsiException;
 import java.util.BitSet;
 
@@ -17,14 +18,16 @@ final class WriteFence {
     private final LunsByInitiator<String> unasked;
 
     private final String initiator;
+    private final Log.Peer peer;
     private final BitSet fenced;
 
     /** The fenced LUNs that the session has tried to read or write. */
     private final BitSet used = new BitSet();
 
-    WriteFence(LunsByInitiator<String> unasked, String initiator) {
+    WriteFence(LunsByInitiator<String> unasked, String initiator, Log.Peer peer) {
         this.unasked = unasked;
         this.initiator = initiator;
+        this.peer = peer;
         fenced = unasked.copyOf(initiator);
     }
 
@@ -51,8 +54,11 @@ final class WriteFence {
 
     void checkWrite(int lun) throws ScsiException {
         if (fenced.get(lun)) {
-            Log.warn("a write of " + initiator + " is refused, because LUN " + lun
-                    + " has another disk now; log that initiator out and in again");
+            Log.event(
+                    PeerEvent.REFUSE,
+                    peer,
+                    "a write of " + initiator + " at " + peer + " is refused, because LUN " + lun
+                            + " has another disk now; log that initiator out and in again");
             throw Sense.DISK_CHANGED.toException();
         }
     }

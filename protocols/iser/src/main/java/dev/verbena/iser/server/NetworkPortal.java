@@ -82,6 +82,7 @@ public final class NetworkPortal implements AutoCloseable {
     private void onEvent(Event event) {
         if (event instanceof Event.ConnectRequested(ConnectRequest request)) {
             judge(
+                    Log.Peer.of(request),
                     () -> new ConnectionOrigin(
                             request.peer().address(),
                             request.peer().localAddress(),
@@ -99,22 +100,25 @@ public final class NetworkPortal implements AutoCloseable {
 
     private void onStream(PlainStream stream) {
         judge(
+                new Log.Peer(stream.peerAddress(), "tcp"),
                 () -> new ConnectionOrigin(
                         stream.peerAddress(), stream.localAddress(), false, Admission.of(stream, allowed)),
                 () -> new Datamover.Tcp(new TcpTransport(stream, Runnable::run)),
                 _ -> TcpListener.closeQuietly(stream));
     }
 
-    private void judge(Supplier<ConnectionOrigin> origin, Datamover.Opener opener, Consumer<String> refuse) {
-        orRefuse(() -> admissions.execute(() -> orRefuse(() -> admit(origin.get(), opener, refuse), refuse)), refuse);
+    private void judge(
+            Log.Peer peer, Supplier<ConnectionOrigin> origin, Datamover.Opener opener, Consumer<String> refuse) {
+        Runnable admission = () -> orRefuse(peer, () -> admit(origin.get(), opener, refuse), refuse);
+        orRefuse(peer, () -> admissions.execute(admission), refuse);
     }
 
     /** Each step fails if the system has no thread for it, and the first if too many peers wait. */
-    private static void orRefuse(Runnable step, Consumer<String> refuse) {
+    private static void orRefuse(Log.Peer peer, Runnable step, Consumer<String> refuse) {
         try {
             step.run();
         } catch (RuntimeException | OutOfMemoryError e) {
-            Log.warn("refused a connection: " + e.getMessage());
+            Log.event(PeerEvent.REFUSE, peer, "refused " + peer + ": " + e.getMessage());
             refuse.accept("the target is out of resources");
         }
     }

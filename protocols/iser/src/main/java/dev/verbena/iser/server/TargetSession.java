@@ -58,7 +58,7 @@ final class TargetSession implements AutoCloseable {
         texts = new TextExchange(target, origin, parameters, login.isDiscovery);
         initiator = login.initiator();
         cid = login.cid;
-        tasks = login.isDiscovery ? null : new TaskSet(this, target, login.permissions);
+        tasks = login.isDiscovery ? null : new TaskSet(this, target, origin.peer(), login.permissions);
     }
 
     boolean isDiscovery() {

@@ -2,6 +2,7 @@ package dev.verbena.iser.server;
 
 import dev.verbena.PooledBuffer;
 import dev.verbena.RdmaException;
+import dev.verbena.common.Log;
 import dev.verbena.iser.scsi.ItNexus;
 import dev.verbena.iser.scsi.LogicalUnits;
 import dev.verbena.iser.scsi.Permission;
@@ -48,11 +49,11 @@ final class TaskSet {
 
     private int waiting;
 
-    TaskSet(TargetSession session, Target target, List<Permission> permissions) throws RdmaException {
+    TaskSet(TargetSession session, Target target, Log.Peer peer, List<Permission> permissions) throws RdmaException {
         this.session = session;
         this.target = target;
         BitSet informed = target.informedOfStart.copyOf(session.initiator);
-        nexus = target.units.connect(session.initiator.name(), permissions, informed::get);
+        nexus = target.units.connect(session.initiator.name(), peer, permissions, informed::get);
         powerOnAttentions = new PowerOnAttentions(nexus);
         buffers = new SessionBuffers(target.domain);
     }
@@ -270,7 +271,9 @@ final class TaskSet {
         remove(task);
         target.counters.stopTiming(LogicalUnits.counterOf(task.command.header, CDB_AT), task.began);
         if (outcome.sense() != null) {
-            target.counters.increment("errors.sense_key_" + outcome.sense()[2]);
+            // A unit attention is news for the initiator, which then repeats its command. Every new session gets one.
+            int key = outcome.sense()[2];
+            target.counters.increment(key == Sense.UNIT_ATTENTION ? "unit_attentions" : "errors.sense_key_" + key);
         }
         Pdu response = session.numbers.stamp(task.responseTo(outcome), true);
         powerOnAttentions.onAnswered(task, response.get(Pdu.Field.STATUS_NUMBER));

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.code_intelligence.jazzer.junit.FuzzTest;
 import dev.verbena.common.Admission;
 import dev.verbena.common.Counters;
+import dev.verbena.common.Log;
 import dev.verbena.iser.MemoryDisk;
 import dev.verbena.iser.scsi.DiskIdentity;
 import dev.verbena.iser.scsi.ItNexus;
@@ -69,7 +70,8 @@ class ParsersFuzzTest {
     void scsiCommand(byte[] input) {
         MemoryDisk disk = new MemoryDisk(8192);
         LogicalUnits units = new LogicalUnits(NAME, List.of(disk), IDENTITY, false, new Counters());
-        ItNexus nexus = units.connect("initiator", List.of(Permission.WRITE), _ -> true);
+        Log.Peer peer = new Log.Peer(new InetSocketAddress(InetAddress.getLoopbackAddress(), 1), "tcp");
+        ItNexus nexus = units.connect("initiator", peer, List.of(Permission.WRITE), _ -> true);
         // TEST UNIT READY takes the unit attention.
         units.prepare(0, ByteBuffer.allocate(16), 0, nexus);
         byte[] padded = Arrays.copyOf(input, Math.clamp(input.length, 16, 8192));

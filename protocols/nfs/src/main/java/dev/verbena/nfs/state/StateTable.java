@@ -1,7 +1,7 @@
 package dev.verbena.nfs.state;
 
 import dev.verbena.common.LockGuard;
-import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.nfs.FileHandle;
 import java.util.HashMap;
 import java.util.List;
@@ -188,8 +188,7 @@ public final class StateTable {
     boolean hasRoom(ClientRecord client, long bytes) {
         boolean room = fits(client, bytes);
         if (!room) {
-            Log.warn("there is no room for more opens and locks of '"
-                    + client.owner().name() + "'");
+            client.log(PeerEvent.REFUSE, "there is no room for more opens and locks of", "");
         }
         return room;
     }

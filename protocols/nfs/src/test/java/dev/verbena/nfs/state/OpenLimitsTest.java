@@ -9,7 +9,9 @@ import dev.verbena.nfs.Nobody;
 import dev.verbena.nfs.Words;
 import dev.verbena.nfs.xdr.XdrReader;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.logging.Logger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 
@@ -23,9 +25,11 @@ class OpenLimitsTest {
     private long files;
 
     private ClientRecord client(String name) {
+        // No other test uses this host, so none has used up its share of the log.
+        Nobody connection = new Nobody("198.51.100.77");
         long id = clients.register(new ClientRecord.Identity(new OpaqueOwner(name), 1, 0), false)
                 .clientId();
-        ClientRecord client = clients.createSession(id, 1, 0, ChannelAttributes.LARGEST, new Nobody()).client;
+        ClientRecord client = clients.createSession(id, 1, 0, ChannelAttributes.LARGEST, connection).client;
         clients.completeReclaim(client);
         return client;
     }
@@ -65,7 +69,15 @@ class OpenLimitsTest {
         long lastFile = files;
         StateId last = open(late);
 
-        assertRefused(Nfs4Status.NOSPC, () -> open(late));
+        List<String> lines = new ArrayList<>();
+        Logger logger = Logger.getLogger("dev.verbena");
+        logger.setFilter(line -> lines.add(line.getMessage()));
+        try {
+            assertRefused(Nfs4Status.NOSPC, () -> open(late));
+        } finally {
+            logger.setFilter(null);
+        }
+        assertThat(lines).contains("there is no room for more opens and locks of 'late' at 198.51.100.77:700 (tcp)");
         assertRefused(
                 Nfs4Status.DELAY,
                 () -> clients.locks.lock(
