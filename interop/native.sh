@@ -49,8 +49,8 @@ native() {
 native_pings_us() {
   our_server verbena ping --listen "$(socket_address "${our_address[4]}")"
   theirs "$(native cli ping "${our_address[4]}:$port" --guard --count "$rounds" --size "$largest")"
-  eventually "our server to see an orderly end" grep -Eq "^(served|.*dropped) " "$dir/ours"
-  says ours "^served .*: $rounds pings"
+  eventually "our server to see an orderly end" grep -Eq " (INFO  served|WARN  dropped) " "$dir/ours"
+  says ours " INFO  served .*: $rounds pings"
   ! grep 'guard, ' "$dir/theirs" || fail "the guard has complained"
 }
 
@@ -66,7 +66,7 @@ native_serves() {
   in_guest 'until grep -q ^listening /run/server.log; do sleep 0.2; done'
   ours verbena ping "${their_address[4]}:$port" --count "$rounds" --size "$largest"
   theirs rping -c -V -a "${their_address[4]}" -p "$port" -S "$largest" -C "$rounds"
-  in_guest "until [ \$(grep -c '^served .*: $rounds pings' /run/server.log) = 2 ]; do sleep 0.2; done"
+  in_guest "until [ \$(grep -c ' INFO  served .*: $rounds pings' /run/server.log) = 2 ]; do sleep 0.2; done"
 }
 
 # The guest has no route for IPv4 groups, and must not need one.

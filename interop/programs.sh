@@ -16,8 +16,8 @@ rping_we_listen() {
   # rping can end with status 0 when its peer leaves early, so the rounds that it verified are counted.
   theirs "set -o pipefail; rping -c -V -v -a ${our_address[$1]} -p $port -S $2 -C $rounds | cut -c-60"
   says theirs "^ping data: rdma-ping-$((rounds - 1)): "
-  eventually "our server to see an orderly end" grep -Eq "^(served|.*dropped) " "$dir/ours"
-  says ours "^served .*: $rounds pings"
+  eventually "our server to see an orderly end" grep -Eq " (INFO  served|WARN  dropped) " "$dir/ours"
+  says ours " INFO  served .*: $rounds pings"
 }
 
 rdma_server_we_connect() {

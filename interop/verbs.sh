@@ -92,7 +92,9 @@ has_port_or_ended() {
 }
 
 # verbena_is_silent [REGEX]: it says nothing but of the true bugs that the regular expression names.
-verbena_is_silent() { ! grep -ho 'verbena: .*' "$dir"/{ours,theirs} | grep -Ev "${1:-^$}" || fail "Verbena has complained"; }
+verbena_is_silent() {
+  ! grep -Eho '(verbena:|[0-9]Z (WARN|ERROR)) .*' "$dir"/{ours,theirs} | grep -Ev "${1:-^$}" || fail "Verbena has complained"
+}
 
 # bugs_of PROGRAM ARGS...: prints what the guard rightly reports. docs/interoperability.md explains each.
 bugs_of() {
@@ -185,7 +187,7 @@ rping_with_verbena_ping() {
   our_server verbena ping --listen "127.0.0.1:$port"
   under_run theirs rping -c -V -v -a 127.0.0.1 -p "$port" -C 10
   says theirs '^ping data: rdma-ping-9: '
-  eventually "our server to see an orderly end" grep -q '^served .*: 10 pings' "$dir/ours"
+  eventually "our server to see an orderly end" grep -q ' INFO  served .*: 10 pings' "$dir/ours"
   kill "$server"
   wait "$server"
   run_options+=(--bind 127.0.0.1)

@@ -5,6 +5,8 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.cli.file.DownloadTarget;
 import dev.verbena.cli.file.UploadSource;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.AllowedHosts;
 import dev.verbena.cli.support.HangupHandler;
 import dev.verbena.cli.support.HostAndPort;
@@ -13,6 +15,8 @@ import dev.verbena.cli.support.ThreadPerClientServer;
 import dev.verbena.common.Admission;
 import dev.verbena.common.AllowList;
 import dev.verbena.common.LocalUser;
+import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Threads;
 import dev.verbena.sdp.Sdp;
 import java.io.FileDescriptor;
@@ -34,6 +38,7 @@ import java.util.concurrent.CompletionService;
 import java.util.concurrent.ExecutorCompletionService;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -68,6 +73,9 @@ final class SdpCommand extends Subcommand {
             description = "With --listen, admit these hosts. 127.0.0.1 admits the other users of this one.")
     private List<String> allowed = new ArrayList<>();
 
+    @Mixin
+    private LogOptions logOptions;
+
     @Override
     protected void run() throws IOException {
         HostAndPort address = listen != null ? listen : peer;
@@ -77,8 +85,12 @@ final class SdpCommand extends Subcommand {
                 || (peer != null && !allowed.isEmpty())) {
             throw verbena.usageError("give either HOST:PORT, or --listen ADDR:PORT");
         }
+        if (listen == null) {
+            logOptions.requireAbsent(verbena);
+        }
         AllowList admitted = AllowedHosts.addTo(AllowList.THIS_MACHINE, AllowList::plus, allowed, verbena);
-        try (var _ = listen != null ? HangupHandler.stopping(verbena.output) : null;
+        try (ServerLog log = listen != null ? logOptions.start(verbena) : null;
+                var _ = log != null ? HangupHandler.stopping(log::advise) : null;
                 Device device = verbena.openDevice();
                 Sdp sdp = Sdp.on(device, request -> admits(request, admitted));
                 SocketChannel socket = listen != null ? accept(sdp, address) : connect(sdp, address)) {
@@ -123,16 +135,18 @@ final class SdpCommand extends Subcommand {
     }
 
     /** The standard streams are this user's own, so another user of this machine does not get them. */
-    private boolean admits(ConnectRequest request, AllowList admitted) {
+    private static boolean admits(ConnectRequest request, AllowList admitted) {
         String refusal = switch (Admission.of(request, admitted)) {
             case Admission.Trusted _ -> null;
             case Admission.Refused _ -> "this host is not allowed; see --allow";
             case Admission.Local(LocalUser user) -> "it is " + user + ", another user" + TRUST_ALL;
             case Admission.UnknownOwner(String reason) -> reason + TRUST_ALL;
         };
-        if (refusal != null) {
-            verbena.output.log(
-                    "refused " + Addresses.format(request.peer().address().getAddress()) + ": " + refusal);
+        Log.Peer client = Log.Peer.of(request);
+        if (refusal == null) {
+            Log.event(PeerEvent.CONNECT, client, "connected " + client);
+        } else {
+            Log.event(PeerEvent.REFUSE, client, "refused " + client + ": " + refusal);
         }
         return refusal == null;
     }

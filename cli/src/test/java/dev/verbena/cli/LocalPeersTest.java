@@ -83,7 +83,7 @@ class LocalPeersTest {
                 assertThat(other.finish().status()).isOne();
                 assertThat(other.finish().out()).isEmpty();
             }
-            assertThat(server.err.await("refused")).contains("uid 61501", "--allow 127.0.0.1");
+            assertThat(server.err.awaitContaining("WARN  refused ")).contains("uid 61501", "--allow 127.0.0.1");
             try (Run own = Run.startJvm(sdp + server.address())) {
                 own.out.await("secret");
             }

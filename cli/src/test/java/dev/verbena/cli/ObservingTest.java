@@ -7,8 +7,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Verbena;
-import dev.verbena.cli.support.Output;
-import dev.verbena.cli.support.ThreadPerClientServer;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -87,13 +85,13 @@ class ObservingTest {
             awaitSize(ofClient, 10_000);
             assertThat(verbena("devices --pcap " + ofServer).error(1)).contains("another program is writing it");
             assertThat(client.stop().results()).singleElement().asString().contains("data checked");
-            server.err.await(ThreadPerClientServer.SERVED);
+            server.err.awaitContaining("INFO  served ");
 
             try (Run cutOff = Run.start("ping --count 0 --size 100k " + server.address())) {
                 awaitSize(ofServer, Files.size(ofServer) + 1_000_000);
                 Outcome end = server.stop();
                 assertThat(end.status()).isZero();
-                assertThat(end.err()).noneMatch(line -> line.startsWith(Output.ERROR_PREFIX));
+                assertThat(end.err()).noneMatch(Outcome::isComplaint);
                 cutOff.finish().error(1);
             }
         }

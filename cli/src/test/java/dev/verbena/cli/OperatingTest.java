@@ -29,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the operator of a server sees of it. */
 class OperatingTest {
@@ -100,6 +101,73 @@ class OperatingTest {
         assertThat(verbena(iserServe() + " --log-level loud").error(2)).contains("debug, info, warn, error, off");
     }
 
+    @ParameterizedTest
+    @CsvSource({"ping, ping --count 1, perf --connect", "perf, perf send --seconds 0.01 --connect, ping"})
+    void aTestServerLogsItsPeersAsTheOthersDo(String command, String client, String wrongClient) throws Exception {
+        try (Run server = Run.start(command + " --listen :0 --json --log-level debug")) {
+            verbena(client + ' ' + server.address()).results();
+            server.err.awaitContaining("served ");
+            verbena(wrongClient + ' ' + server.address()).error(1);
+            // The ping server cannot tell a perf client that leaves from one of its own.
+            String last = command.equals("ping") ? "INFO disconnect" : "WARN drop";
+            server.err.awaitContaining(command.equals("ping") ? ": 0 pings" : "dropped ");
+            Outcome end = server.stop();
+            assertThat(end.out()).isEmpty();
+            assertThat(eventsOf(end)).containsExactly("DEBUG connect", "INFO disconnect", "DEBUG connect", last);
+        }
+    }
+
+    /** Checks that all but the listening line is JSON, and returns the level and the event of each entry about a peer. */
+    private static List<String> eventsOf(Outcome server) throws IOException {
+        List<String> lines = server.err().stream()
+                .filter(line -> !line.startsWith("listening "))
+                .toList();
+        List<Map<String, String>> entries = new Outcome(0, lines, List.of())
+                .json().stream().filter(entry -> entry.containsKey("event")).toList();
+        assertThat(entries).allSatisfy(entry -> {
+            assertThat(entry).containsKey("time").containsEntry("transport", "rdma");
+            assertThat(entry.get("peer")).matches("127\\.0\\.0\\.1:\\d+");
+        });
+        return entries.stream()
+                .map(entry -> entry.get("level") + ' ' + entry.get("event"))
+                .toList();
+    }
+
+    @Test
+    void theLogOfSdpStaysOutOfItsData() throws Exception {
+        try (Run server = Run.startJvm("sdp --listen 127.0.0.1:0 --json --log-level debug");
+                Run client = Run.startJvm("sdp " + server.address())) {
+            client.type("hello");
+            server.out.await("hello");
+            server.err.awaitContaining("connected ");
+            Outcome end = server.stop();
+            assertThat(end.out()).containsExactly("hello");
+            assertThat(end.err().getLast()).startsWith("verbena: ");
+            assertThat(eventsOf(new Outcome(
+                            0, List.of(), end.err().subList(0, end.err().size() - 1))))
+                    .containsExactly("DEBUG connect");
+        }
+    }
+
+    @Test
+    void aTestServerWithoutALogStillSaysWhereItListens() throws Exception {
+        try (Run server = Run.start("ping --listen :0 --size 64 --log-level off")) {
+            verbena("ping " + server.address()).results();
+            verbena("ping --size 65 " + server.address()).error(1);
+            assertThat(server.stop().err()).containsExactly("listening " + server.address());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"ping", "perf --connect", "sdp"})
+    void aClientHasNoLogLevel(String client) throws Exception {
+        try (Socket reserved = Loopback.reservePort()) {
+            assertThat(verbena(client + " 127.0.0.1:" + reserved.getLocalPort() + " --log-level warn")
+                            .error(2))
+                    .contains("--log-level is for a server");
+        }
+    }
+
     /** Calls MNT without credentials. Our own client would mount "/", and look the rest up. */
     private static void mount(int port, String path) throws IOException {
         ByteBuffer call = ByteBuffer.allocate(48 + (path.length() + 3) / 4 * 4);
@@ -142,7 +210,10 @@ class OperatingTest {
                             "jvm_gc_collection_seconds",
                             "process_cpu_seconds_total")
                     .containsPattern(histogram + "_bucket\\{kind=\"" + kind + "\",le=\"30.0\"} [1-9]")
-                    .doesNotContain("Undocumented");
+                    .doesNotContain("Undocumented", "verbena_iser_errors_total");
+            if (!isNfs) {
+                assertThat(page).containsPattern("verbena_iser_unit_attentions_total [1-9]");
+            }
             assertThat(page.lines().filter(line -> line.startsWith("# HELP verbena_")))
                     .hasSameSizeAs(page.lines()
                             .filter(line -> line.startsWith("# TYPE verbena_"))

@@ -20,6 +20,11 @@ public record Outcome(int status, List<String> out, List<String> err) {
         return out;
     }
 
+    /** Returns whether a line is an error, or a warning or an error in a server's log. */
+    public static boolean isComplaint(String line) {
+        return line.matches("(verbena:|\\S+Z (WARN|ERROR)) .*");
+    }
+
     /** Parses each result as an object. Values are keyed by their path, such as {@code devices/0/name}. */
     public List<Map<String, String>> json() throws IOException {
         List<Map<String, String>> objects = new ArrayList<>();

@@ -1,10 +1,13 @@
 package dev.verbena.cli.log;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.verbena.cli.support.GlobalOptions;
 import java.lang.System.Logger.Level;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.TypeConversionException;
@@ -18,11 +21,18 @@ public final class LogOptions {
             completionCandidates = Levels.class,
             description =
                     "Log this and worse: debug, info, warn, error or off (default: info). With --json the log is JSON.")
-    private Level level = Level.INFO;
+    private @Nullable Level level;
 
     /** Starts the log. Until it is closed, it takes what the libraries log. */
     public ServerLog start(GlobalOptions verbena) {
-        return new ServerLog(verbena.output, level, verbena.json);
+        return new ServerLog(verbena.output, requireNonNullElse(level, Level.INFO), verbena.json);
+    }
+
+    /** For the client of a command that can also be a server. */
+    public void requireAbsent(GlobalOptions verbena) {
+        if (level != null) {
+            throw verbena.usageError("--log-level is for a server; give it with --listen");
+        }
     }
 
     static final class Levels implements ITypeConverter<Level>, Iterable<String> {

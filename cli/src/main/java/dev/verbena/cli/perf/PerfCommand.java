@@ -3,6 +3,8 @@ package dev.verbena.cli.perf;
 import dev.verbena.Addresses;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.SecondProcess;
@@ -16,8 +18,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -27,7 +31,7 @@ import picocli.CommandLine.Parameters;
         customSynopsis = {
             "verbena perf [send|write|read] [--latency] [--size N] [--seconds N]",
             "                    [--batch N] [--verify] [--connect HOST] [OPTIONS]",
-            "       verbena perf --listen ADDR [OPTIONS]"
+            "       verbena perf --listen ADDR [--log-level LEVEL] [OPTIONS]"
         },
         description = {
             "Measure throughput and latency between two processes.",
@@ -94,10 +98,16 @@ public final class PerfCommand extends Subcommand {
     @Option(names = SecondProcess.OPTION, hidden = true)
     private boolean secondProcess;
 
+    @Mixin
+    private LogOptions logOptions;
+
     @Override
     protected void run() throws IOException {
         if (listen != null && connect != null) {
             throw verbena.usageError("give --listen or --connect, not both");
+        }
+        if (listen == null) {
+            logOptions.requireAbsent(verbena);
         }
         // A server checks its options too, so that one command line can serve for both ends, as with perftest.
         List<Workload> workloads = workloads();
@@ -187,11 +197,20 @@ public final class PerfCommand extends Subcommand {
 
     private void serve(InetSocketAddress local) throws IOException {
         if (secondProcess) {
+            // Its only reader is the first process, which has no use for times and levels.
             SecondProcess.stopWithParent();
+            serve(local, verbena.output::log);
+        } else {
+            try (ServerLog log = logOptions.start(verbena)) {
+                serve(local, log::advise);
+            }
         }
+    }
+
+    private void serve(InetSocketAddress local, Consumer<String> adviser) throws IOException {
         try (Device device = verbena.openDevice()) {
             new ThreadPerClientServer(verbena.output, PerfService.MAX_CLIENTS, new PerfService(device))
-                    .run(device, local);
+                    .run(device, local, adviser);
         }
     }
 

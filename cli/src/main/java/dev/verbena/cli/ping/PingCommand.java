@@ -2,6 +2,8 @@ package dev.verbena.cli.ping;
 
 import dev.verbena.Addresses;
 import dev.verbena.Device;
+import dev.verbena.cli.log.LogOptions;
+import dev.verbena.cli.log.ServerLog;
 import dev.verbena.cli.support.ByteSizes;
 import dev.verbena.cli.support.HostAndPort;
 import dev.verbena.cli.support.LatencyHistogram;
@@ -12,6 +14,7 @@ import java.net.InetSocketAddress;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -20,7 +23,7 @@ import picocli.CommandLine.Parameters;
         name = "ping",
         customSynopsis = {
             "verbena ping HOST [--count N] [--size N] [OPTIONS]",
-            "       verbena ping --listen ADDR [--size N] [OPTIONS]"
+            "       verbena ping --listen ADDR [--size N] [--log-level LEVEL] [OPTIONS]"
         },
         description = {
             "Check that RDMA works between two processes.",
@@ -60,6 +63,9 @@ public final class PingCommand extends Subcommand {
                     + " ping to serve (default: 16MiB).")
     private @Nullable Long size;
 
+    @Mixin
+    private LogOptions logOptions;
+
     @Override
     protected void run() throws IOException {
         if (size != null && (size < 1 || size > MAX_SIZE)) {
@@ -69,6 +75,7 @@ public final class PingCommand extends Subcommand {
             throw verbena.usageError("--count must be 0 or more");
         }
         if (host != null && listen == null) {
+            logOptions.requireAbsent(verbena);
             ping(verbena.peerAddress(host, PingChannel.PORT));
         } else if (listen == null || host != null) {
             throw verbena.usageError("give either a HOST to ping or --listen ADDR");
@@ -80,9 +87,10 @@ public final class PingCommand extends Subcommand {
     }
 
     private void serve(InetSocketAddress local) throws IOException {
-        try (Device device = verbena.openDevice()) {
+        try (ServerLog log = logOptions.start(verbena);
+                Device device = verbena.openDevice()) {
             PingService service = new PingService(device, size == null ? MAX_SIZE : size);
-            new ThreadPerClientServer(verbena.output, PingService.MAX_CLIENTS, service).run(device, local);
+            new ThreadPerClientServer(verbena.output, PingService.MAX_CLIENTS, service).run(device, local, log::advise);
         }
     }
 

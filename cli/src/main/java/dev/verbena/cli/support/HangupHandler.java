@@ -5,6 +5,7 @@ import java.lang.invoke.MethodHandleProxies;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Method;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,10 +29,10 @@ public final class HangupHandler implements AutoCloseable {
     }
 
     /** For a server that belongs to its terminal: says why it ends, and stops the calling thread's command as SIGTERM would. */
-    public static HangupHandler stopping(Output output) {
+    public static HangupHandler stopping(Consumer<String> adviser) {
         Thread command = Thread.currentThread();
         return new HangupHandler(() -> {
-            output.log("stopping on SIGHUP");
+            adviser.accept("stopping on SIGHUP");
             command.interrupt();
         });
     }

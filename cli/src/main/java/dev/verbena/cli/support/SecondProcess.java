@@ -97,7 +97,10 @@ public final class SecondProcess implements AutoCloseable {
         return command;
     }
 
-    /** Passes on what the JVM and the guard print. The server's own lines are dropped, since the client reports the same events. */
+    /**
+     * Passes on what the JVM and the guard print. The server's own lines are dropped, since the client reports the same events. The second
+     * process starts no server log, so those lines begin as an error does.
+     */
     private void relay(Output output) {
         String error = "it ended without a word";
         try (BufferedReader lines = process.inputReader()) {
@@ -108,7 +111,7 @@ public final class SecondProcess implements AutoCloseable {
                     output.error("second process: " + line.substring(Output.ERROR_PREFIX.length()));
                 } else if (line.startsWith(Output.ERROR_PREFIX)) {
                     error = line.substring(Output.ERROR_PREFIX.length());
-                } else if (!line.startsWith(ThreadPerClientServer.SERVED)) {
+                } else {
                     output.log(line);
                 }
             }

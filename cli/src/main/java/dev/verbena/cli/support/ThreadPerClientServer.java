@@ -6,6 +6,8 @@ import dev.verbena.ConnectRequest;
 import dev.verbena.Device;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
+import dev.verbena.common.Log;
+import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -13,6 +15,7 @@ import java.time.Duration;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
+import java.util.function.Consumer;
 
 /**
  * Accepts connections until the calling thread is interrupted, and serves each on its own thread, up to a limit. So the
@@ -20,7 +23,6 @@ import java.util.concurrent.Semaphore;
  */
 public final class ThreadPerClientServer {
     public static final String LISTENING = "listening ";
-    public static final String SERVED = "served ";
 
     /** A client that comes straight back may find its last connection still closing. */
     private static final Duration SLOT_WAIT = Duration.ofSeconds(2);
@@ -39,10 +41,11 @@ public final class ThreadPerClientServer {
         this.clientSlots = new Semaphore(maxClients);
     }
 
-    public void run(Device device, InetSocketAddress local) throws IOException {
+    /** Serves until it is stopped. If SIGHUP is the cause, it tells {@code adviser}. */
+    public void run(Device device, InetSocketAddress local, Consumer<String> adviser) throws IOException {
         ExecutorService clients = Executors.newCachedThreadPool(
                 Thread.ofPlatform().name("verbena-client-", 1).daemon().factory());
-        try (var _ = HangupHandler.stopping(output);
+        try (var _ = HangupHandler.stopping(adviser);
                 Acceptor acceptor = device.connectionManager().listen(local)) {
             output.log(LISTENING + Addresses.format(acceptor.localAddress()));
             while (true) {
@@ -60,38 +63,42 @@ public final class ThreadPerClientServer {
     }
 
     private void admit(ConnectRequest request, ExecutorService clients) throws InterruptedException {
+        Log.Peer peer = Log.Peer.of(request);
         if (!Timeouts.await(SLOT_WAIT, clientSlots::tryAcquire)) {
-            drop(request, "the server is busy, and serves " + maxClients + " at a time; try again later");
+            String reason = "the server is busy, and serves " + maxClients + " at a time; try again later";
+            Log.event(PeerEvent.REFUSE, peer, "refused " + peer + ": " + reason);
+            rejectIfPending(request, reason);
             return;
         }
+        Log.event(PeerEvent.CONNECT, peer, "connected " + peer);
         clients.execute(() -> {
             try {
-                output.log(SERVED + request.peer() + ": " + service.serve(request));
+                Log.event(PeerEvent.DISCONNECT, peer, "served " + peer + ": " + service.serve(request));
             } catch (IOException | RuntimeException e) {
-                drop(request, ErrorMessages.describe(e));
+                // An interrupt means that the server is stopping, which is not the client's fault.
+                if (!Thread.currentThread().isInterrupted()) {
+                    String reason = ErrorMessages.describe(e);
+                    Log.event(PeerEvent.DROP, peer, "dropped " + peer + ": " + reason);
+                    rejectIfPending(request, reason);
+                }
             } finally {
                 clientSlots.release();
             }
         });
     }
 
-    /** Logs why a client is not served, and tells it too if it still waits for an answer. */
-    private void drop(ConnectRequest request, String reason) {
-        if (Thread.currentThread().isInterrupted()) {
-            return;
-        }
-        output.error("dropped " + request.peer() + ": " + reason);
+    private static void rejectIfPending(ConnectRequest request, String reason) {
         if (request.isPending()) {
             request.reject(reason);
         }
     }
 
-    private void stop(ExecutorService clients) {
+    private static void stop(ExecutorService clients) {
         // Clear the interrupt. Left set, it would cut short the waits of an orderly shutdown.
         Thread.interrupted();
         clients.shutdownNow();
         if (!Timeouts.awaitUninterruptibly(STOP_WAIT, clients::awaitTermination)) {
-            output.error("some clients did not end within " + STOP_WAIT.toSeconds() + " s, and are cut off");
+            Log.warn("some clients did not end within " + STOP_WAIT.toSeconds() + " s, and are cut off");
         }
     }
 

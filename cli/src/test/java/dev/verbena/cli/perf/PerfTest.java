@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.verbena.cli.Loopback;
+import dev.verbena.cli.Outcome;
 import dev.verbena.cli.Relay;
 import dev.verbena.cli.Run;
 import dev.verbena.cli.support.LatencyHistogram;
@@ -41,7 +42,7 @@ class PerfTest {
                             "write false 1048576 1",
                             "read false 1048576 1");
             results.forEach(PerfTest::assertConsistent);
-            assertThat(server.stop().err()).noneMatch(line -> line.startsWith("verbena: "));
+            assertThat(server.stop().err()).noneMatch(Outcome::isComplaint);
         }
     }
 
@@ -93,7 +94,7 @@ class PerfTest {
                     .results();
             assertThat(table).hasSize(2);
             assertThat(table.get(1)).startsWith(test.substring(0, 4)).hasSameSizeAs(table.get(0));
-            assertThat(server.err.await("served ")).endsWith("verified");
+            assertThat(server.err.awaitContaining("INFO  served ")).endsWith("verified");
         }
     }
 
@@ -129,7 +130,7 @@ class PerfTest {
             String error = verbena("perf " + test + " --seconds 60 --connect " + relay.address())
                     .error(1);
             if (fault != Relay.Fault.FLIP_A_BIT) {
-                server.err.await("verbena: dropped");
+                server.err.awaitContaining("WARN  dropped ");
             }
             return error;
         }
@@ -143,6 +144,7 @@ class PerfTest {
             relay.awaitTraffic();
             String second = "perf send --seconds 0.01 --connect " + server.address();
             assertThat(verbena(second).error(1)).contains("the server is busy");
+            assertThat(server.err.awaitContaining("WARN  refused 127.0.0.1:")).contains("the server is busy");
             assertThat(first.stop().error(1)).contains("stopped before the end");
             assertThat(verbena(second).results()).hasSize(2);
         }

@@ -67,7 +67,7 @@ class SilenceTest {
                     idle, idle.share(idle.allocate(8), Access.REMOTE_WRITE).remote());
             PingTest.receive(idle);
             beginPing(stalled);
-            assertThat(server.err.await("verbena: dropped")).contains("has not answered for 1.5 s");
+            assertThat(server.err.awaitContaining("WARN  dropped ")).contains("has not answered for 1.5 s");
             assertThatThrownBy(() -> PingTest.receive(stalled)).isInstanceOf(IOException.class);
             beginPing(idle);
         }
@@ -93,7 +93,7 @@ class SilenceTest {
             }
             thread.interrupt();
             assertThatThrownBy(test::get).hasMessageContaining("stopped before the end");
-            assertThat(server.err.await("verbena: dropped")).contains("lost the connection");
+            assertThat(server.err.awaitContaining("WARN  dropped ")).contains("lost the connection");
         }
     }
 }

@@ -44,7 +44,7 @@ public class PingTest {
                     .singleElement()
                     .asString()
                     .startsWith("10 pings of 64 bytes to " + server.address() + ", data checked");
-            assertThat(server.err.await("served ")).endsWith(": 10 pings");
+            assertThat(server.err.awaitContaining("INFO  served ")).endsWith(": 10 pings");
             for (String size : List.of("1", "65535", "1048576")) {
                 assertThat(verbena("ping " + server.address() + " --count 2 --json --bind " + host + " --size " + size)
                                 .json()
@@ -56,7 +56,7 @@ public class PingTest {
             Outcome end = server.stop();
             assertThat(end.status()).isZero();
             assertThat(end.out()).isEmpty();
-            assertThat(end.err()).noneMatch(line -> line.startsWith("verbena: "));
+            assertThat(end.err()).noneMatch(Outcome::isComplaint);
         }
     }
 
@@ -102,7 +102,7 @@ public class PingTest {
                 Device device = Verbena.open();
                 Connection peer = device.connect(server.socketAddress(), RAW)) {
             advertise(peer, new RemoteRegion(0, length, 1));
-            assertThat(server.err.await("verbena: dropped")).contains(length + " bytes", "from 1 to 4096");
+            assertThat(server.err.awaitContaining("WARN  dropped ")).contains(length + " bytes", "from 1 to 4096");
             assertThat(verbena("ping --size 4k " + server.address()).results()).hasSize(1);
         }
     }
@@ -118,7 +118,7 @@ public class PingTest {
             advertise(peer, peer.share(text, Access.REMOTE_READ).remote());
             receive(peer);
             advertise(peer, peer.share(answer, Access.REMOTE_WRITE).remote().slice(0, 7));
-            assertThat(server.err.await("verbena: dropped")).contains("7 bytes for an answer of 8");
+            assertThat(server.err.awaitContaining("WARN  dropped ")).contains("7 bytes for an answer of 8");
             assertThat(answer.segment().toArray(JAVA_BYTE)).containsOnly(0);
         }
     }
@@ -130,7 +130,7 @@ public class PingTest {
                 Device device = Verbena.open();
                 Connection peer = device.connect(server.socketAddress(), RAW)) {
             peer.send(MemorySegment.ofArray(new byte[length]));
-            assertThat(server.err.await("verbena: dropped")).contains(expected);
+            assertThat(server.err.awaitContaining("WARN  dropped ")).contains(expected);
             // A close would report a message that was too long as undelivered.
             peer.abort();
         }
