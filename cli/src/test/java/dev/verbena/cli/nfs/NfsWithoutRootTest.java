@@ -115,6 +115,15 @@ class NfsWithoutRootTest {
                 .doesNotContain("secret");
     }
 
+    /** Root's client is believed as another host is. */
+    @Test
+    void anOwnerNoteThatALocalUserWroteDoesNotCountForATrustedClient() throws IOException {
+        sh("echo secret >drop; chown 61600 drop; chmod 622 drop");
+        assertThat(sh("as 61601 setfattr -n user.verbena.owner.1.61601.61601 drop && echo noted"))
+                .isEqualTo("noted");
+        assertThat(sh("nfs-cat $(url drop 61601)")).contains("ACCESS").doesNotContain("secret");
+    }
+
     @Test
     void aLocalUserStillOwnsAFileThatOthersMayWrite() throws IOException {
         sh("as 61601 nfs-cp source $(url new 61601); chmod 622 new");

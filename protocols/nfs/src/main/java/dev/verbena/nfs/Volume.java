@@ -18,7 +18,7 @@ public interface Volume extends AutoCloseable {
      * @throws IOException also if its file system cannot tell a new file from a removed one with the same inode number
      */
     static Volume ofDirectory(Path directory) throws IOException {
-        return new DirectoryVolume(directory).requireDistinctHandles();
+        return new DirectoryVolume(directory, false);
     }
 
     /**
@@ -26,7 +26,7 @@ public interface Volume extends AutoCloseable {
      * removed file can read and write a new file in its place.
      */
     static Volume ofDirectoryWithWeakHandles(Path directory) throws IOException {
-        return new DirectoryVolume(directory);
+        return new DirectoryVolume(directory, true);
     }
 
     Node root() throws IOException;

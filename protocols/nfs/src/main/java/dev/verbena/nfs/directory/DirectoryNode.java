@@ -20,17 +20,13 @@ import dev.verbena.nfs.files.Export;
 import dev.verbena.nfs.files.Statuses;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.time.Instant;
 import java.util.Arrays;
 import java.util.Optional;
-import java.util.stream.LongStream;
 
 /** A file of a {@link DirectoryVolume}. */
 final class DirectoryNode extends FileData {
     private static final int AT_REMOVEDIR = 0x200;
     private static final int AT_SYMLINK_FOLLOW = 0x400;
-    private static final long UTIME_NOW = (1 << 30) - 1;
-    private static final long UTIME_OMIT = (1 << 30) - 2;
     private static final int MAX_MAJOR = 0xFFF;
     private static final int MAX_MINOR = 0xF_FFFF;
     private static final int SET_GID = 02000;
@@ -50,6 +46,7 @@ final class DirectoryNode extends FileData {
         tree = volume.tree;
         whenOpened = stat;
         inode = stat.inode;
+        volume.ownership.adoptBeforeChanges(file, stat);
     }
 
     @Override
@@ -158,17 +155,8 @@ final class DirectoryNode extends FileData {
             volume.ownership.setMode(file, changes.mode().getAsInt(), forLocalUser);
         }
         if (changes.accessed().isPresent() || changes.modified().isPresent()) {
-            long[] times = LongStream.concat(timeToSet(changes.accessed()), timeToSet(changes.modified()))
-                    .toArray();
-            Errno.check(SystemCall.UTIMENSAT.callWith(Linux.AT_FDCWD, file.path(), times));
+            file.setTimes(changes.accessed(), changes.modified());
         }
-    }
-
-    private static LongStream timeToSet(Optional<Instant> time) {
-        return time.map(given -> given.equals(AttributeChanges.NOW)
-                        ? LongStream.of(0, UTIME_NOW)
-                        : LongStream.of(given.getEpochSecond(), given.getNano()))
-                .orElseGet(() -> LongStream.of(0, UTIME_OMIT));
     }
 
     @Override
@@ -231,16 +219,18 @@ final class DirectoryNode extends FileData {
     @Override
     public void remove(FileName name) throws IOException {
         try (OpenDescriptor entry = file.entry(name)) {
-            Errno.check(unlink(name, statOfOwn(entry, name).type));
+            Errno.check(unlink(name, prepareToChange(entry, name).type));
             onUnlinked(entry, name);
         }
     }
 
-    private Stat statOfOwn(OpenDescriptor entry, FileName name) throws NfsException {
+    /** Removing or renaming an entry moves the ctime of its file, which may have other names. */
+    private Stat prepareToChange(OpenDescriptor entry, FileName name) throws NfsException {
         Stat stat = Stat.ofEntry(entry);
         if (tree.isBoundary(stat)) {
             throw MountPoint.refusal(name);
         }
+        volume.ownership.adoptBeforeChanges(entry, stat);
         return stat;
     }
 
@@ -264,9 +254,9 @@ final class DirectoryNode extends FileData {
         // The old file's blocks are freed when its descriptor closes, which is slow, and so comes after the lock.
         try (OpenDescriptor entry = file.entry(name);
                 OpenDescriptor replaced = Statuses.nullOn(NfsStatus.NO_SUCH_FILE, () -> target.file.entry(newName))) {
-            Stat moved = statOfOwn(entry, name);
+            Stat moved = prepareToChange(entry, name);
             if (replaced != null) {
-                statOfOwn(replaced, newName);
+                prepareToChange(replaced, newName);
             }
             try (LockGuard _ = LockGuard.lock(tree.renames.asWriteLock())) {
                 Errno.check(SystemCall.RENAMEAT.callWith(

@@ -35,52 +35,76 @@ public final class DirectoryVolume implements LocalVolume {
     final OwnershipEmulation ownership;
 
     private final InodeSearch search;
+    private final AdoptionWalk adoptionWalk;
     private final Path directory;
     private final Generations generations;
     private final int tag;
     private final boolean readsWithoutBlocking;
 
-    public DirectoryVolume(Path directory) throws IOException {
-        this(directory, HINT_BYTES, HandleFields.Source::bestFor);
+    /** Takes whether to serve a file system on which an old handle could reach a new file. */
+    public DirectoryVolume(Path directory, boolean weakHandles) throws IOException {
+        this(directory, weakHandles, HINT_BYTES, HandleFields.Source::bestFor);
     }
 
-    DirectoryVolume(Path directory, long hintBytes, BiFunction<OpenDescriptor, Stat, HandleFields.Source> choice)
+    DirectoryVolume(
+            Path directory,
+            boolean weakHandles,
+            long hintBytes,
+            BiFunction<OpenDescriptor, Stat, HandleFields.Source> choice)
             throws IOException {
-        String obstacle = SystemCall.obstacle();
-        if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
-            throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
-        }
+        this(directory, weakHandles, hintBytes, choice, ownUid(), VolumeState.usual());
+    }
+
+    /** Takes the server's own user ID as {@code self}. */
+    DirectoryVolume(
+            Path directory,
+            boolean weakHandles,
+            long hintBytes,
+            BiFunction<OpenDescriptor, Stat, HandleFields.Source> choice,
+            int self,
+            VolumeState state)
+            throws IOException {
         this.directory = directory;
-        VolumeState state = VolumeState.usual();
-        ownership = new OwnershipEmulation((int) SystemCall.GETEUID.call(0), state);
         OpenDescriptor root = OpenDescriptor.ofRoot(directory);
         try {
             Stat stat = new Stat(root);
             generations = new Generations(choice.apply(root, stat));
             tree = new ExportedTree(root, stat, hintBytes);
+            if (!weakHandles) {
+                requireDistinctHandles(stat);
+            }
             tag = tagOf(generations.source, root, stat) ^ saltOf(state, stat);
             readsWithoutBlocking = NonBlockingReader.worksOn((int) statfs()[0], statfs()[FLAGS_WORD]);
+            // This comes last, because it can change the export.
+            ownership = new OwnershipEmulation(
+                    self,
+                    state,
+                    root,
+                    generations.source.generationOf(root, stat).orElse(0));
         } catch (IOException e) {
             root.close();
             throw e;
         }
         search = new InodeSearch(tree);
+        adoptionWalk = new AdoptionWalk(directory, tree, ownership);
     }
 
-    /** Returns this volume, or closes it and throws if an old handle could reach a new file. */
-    public DirectoryVolume requireDistinctHandles() throws IOException {
-        try {
-            if (generations.areDistinct(tree.root, new Stat(tree.root), (int) statfs()[0])) {
-                return this;
-            }
+    /** This is the first system call, so it checks what they all need. */
+    private static int ownUid() throws IOException {
+        String obstacle = SystemCall.obstacle();
+        if (obstacle != null || !Files.isDirectory(Path.of("/proc/self/fd"))) {
+            throw new IOException("serving a directory needs " + requireNonNullElse(obstacle, "/proc to be mounted"));
+        }
+        return (int) SystemCall.GETEUID.call(0);
+    }
+
+    private void requireDistinctHandles(Stat root) throws IOException {
+        if (!generations.areDistinct(tree.root, root, (int) statfs()[0])) {
             throw new IOException(
                     "cannot serve " + directory + ": its file system is not known to tell a new file from a"
                             + " removed one, so a client could read or write the wrong file; serve a directory on another, such"
                             + " as ext4, XFS, Btrfs or tmpfs, or take that risk with --weak-handles"
                             + " (Volume.ofDirectoryWithWeakHandles)");
-        } catch (IOException e) {
-            close();
-            throw e;
         }
     }
 
@@ -230,6 +254,7 @@ public final class DirectoryVolume implements LocalVolume {
 
     @Override
     public void close() {
+        adoptionWalk.close();
         search.close();
         tree.close();
     }

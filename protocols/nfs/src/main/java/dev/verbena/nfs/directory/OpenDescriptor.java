@@ -12,6 +12,7 @@ import dev.verbena.common.Linux;
 import dev.verbena.common.PosixAcl;
 import dev.verbena.common.SystemCall;
 import dev.verbena.nfs.AclType;
+import dev.verbena.nfs.AttributeChanges;
 import dev.verbena.nfs.FileName;
 import dev.verbena.nfs.NfsException;
 import dev.verbena.nfs.NfsStatus;
@@ -19,6 +20,9 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.stream.LongStream;
 
 /**
  * An open file. Every name that is given to the system is resolved within a directory that is open already, and no link is
@@ -35,6 +39,8 @@ final class OpenDescriptor implements AutoCloseable {
     /** RESOLVE_NO_XDEV, NO_SYMLINKS, IN_ROOT and CACHED. */
     private static final int RESOLVE_CACHED_BELOW = 0x01 | 0x04 | 0x10 | 0x20;
 
+    private static final long UTIME_NOW = (1 << 30) - 1;
+    private static final long UTIME_OMIT = (1 << 30) - 2;
     private static final int LISTING_BYTES = 16 * 1024;
     private static final int DT_UNKNOWN = 0;
     private static final int DT_DIR = 4;
@@ -94,6 +100,20 @@ final class OpenDescriptor implements AutoCloseable {
 
     void setMode(int mode) throws NfsException {
         Errno.check(SystemCall.FCHMODAT.callWith(Linux.AT_FDCWD, path(), mode));
+    }
+
+    /** Either time may be {@link AttributeChanges#NOW}. */
+    void setTimes(Optional<Instant> accessed, Optional<Instant> modified) throws NfsException {
+        long[] times =
+                LongStream.concat(timeToSet(accessed), timeToSet(modified)).toArray();
+        Errno.check(SystemCall.UTIMENSAT.callWith(Linux.AT_FDCWD, path(), times));
+    }
+
+    private static LongStream timeToSet(Optional<Instant> time) {
+        return time.map(given -> given.equals(AttributeChanges.NOW)
+                        ? LongStream.of(0, UTIME_NOW)
+                        : LongStream.of(given.getEpochSecond(), given.getNano()))
+                .orElseGet(() -> LongStream.of(0, UTIME_OMIT));
     }
 
     byte[] acl(AclType type) throws NfsException {

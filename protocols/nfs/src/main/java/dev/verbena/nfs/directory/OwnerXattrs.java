@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import dev.verbena.common.Linux;
 import dev.verbena.common.SystemCall;
+import dev.verbena.nfs.NfsException;
 import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -28,7 +29,8 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  *
  * <p>Whoever may write to a file can set such a name. The MAC shows that the server did: it is the first 8 bytes of an
- * HMAC-SHA-256 over the inode number, the birth time and the two IDs, in unpadded base64url.
+ * HMAC-SHA-256 over the label of the note's {@link Origin}, the inode number, the birth time and the two IDs, in unpadded
+ * base64url.
  */
 final class OwnerXattrs {
     private static final String PREFIX = "user.verbena.owner.";
@@ -42,7 +44,7 @@ final class OwnerXattrs {
 
     private final VolumeState state;
 
-    /** Made at its first use, so that a server which gives no file away stores no key. */
+    /** Made at its first use, so that a server which is root stores no key. */
     private @Nullable Mac mac;
 
     OwnerXattrs(VolumeState state) {
@@ -66,40 +68,69 @@ final class OwnerXattrs {
                 : new String(names.array(), 0, (int) Math.max(0, length), ISO_8859_1);
     }
 
-    /**
-     * Returns the note that counts, or null.
-     *
-     * @param authenticOnly whether to pass over a note without the right MAC, as one of format 1 or on a copied file is
-     */
+    /** Returns the first of a file's notes that this server signed with that origin, or null. */
     @Nullable
-    Note find(OpenDescriptor file, Stat stat, boolean authenticOnly) {
-        List<Note> notes = on(file);
-        Note any = authenticOnly || notes.isEmpty() ? null : notes.getFirst();
-        return any != null && notes.size() == 1
-                ? any
-                : notes.stream()
-                        .filter(note -> isAuthentic(note, stat))
-                        .findFirst()
-                        .orElse(any);
+    Note signed(List<Note> notes, Stat stat, Origin origin) {
+        for (Note note : notes) {
+            if (MessageDigest.isEqual(
+                    note.name.getBytes(ISO_8859_1),
+                    nameFor(stat, note.uid, note.gid, origin).getBytes(ISO_8859_1))) {
+                return note;
+            }
+        }
+        return null;
     }
 
-    private boolean isAuthentic(Note note, Stat stat) {
-        return MessageDigest.isEqual(
-                note.name.getBytes(ISO_8859_1),
-                nameFor(stat, note.uid, note.gid).getBytes(ISO_8859_1));
+    /** Gives a file this note in place of all others. The new one is set first, so that a crash never leaves it none. */
+    void write(OpenDescriptor file, int uid, int gid, Origin origin) throws NfsException {
+        // Two notes overflow an inode of ext4 into a block of 4 KiB. Changing the value of the one that stays moves it
+        // back.
+        int firstLength = on(file).isEmpty() ? 0 : 1;
+        String first = nameFor(new Stat(file), uid, gid, origin);
+        set(file, first, firstLength);
+        // On overlayfs that may have copied the file up, which gives it another birth time.
+        String name = nameFor(new Stat(file), uid, gid, origin);
+        if (!name.equals(first)) {
+            set(file, name, firstLength);
+        }
+        removeAllBut(file, name);
+        if (firstLength > 0) {
+            set(file, name, 0);
+        }
     }
 
-    String nameFor(Stat stat, int uid, int gid) {
+    private static void set(OpenDescriptor file, String name, int length) throws NfsException {
+        Errno.check(SystemCall.SETXATTR.callWith(file.path(), name, new byte[length], length));
+    }
+
+    static void removeAllBut(OpenDescriptor file, @Nullable String kept) throws NfsException {
+        for (Note note : on(file)) {
+            if (!note.name.equals(kept)) {
+                Errno.check(SystemCall.REMOVEXATTR.callWith(file.path(), note.name));
+            }
+        }
+    }
+
+    private String nameFor(Stat stat, int uid, int gid, Origin origin) {
+        return PREFIX + "2." + Integer.toUnsignedString(uid) + '.' + Integer.toUnsignedString(gid) + '.'
+                + macOf(origin.label, stat, (long) uid << Integer.SIZE | Integer.toUnsignedLong(gid));
+    }
+
+    /** Names an export. The name differs for a copy of the tree and under another key, as the MACs of its notes do. */
+    String nameOfExport(Stat root, long generation) {
+        return Long.toUnsignedString(root.inode) + '-' + macOf("export", root, generation);
+    }
+
+    private String macOf(String label, Stat stat, long subject) {
         Instant born = stat.born().orElse(Instant.EPOCH);
-        byte[] code = sign(ByteBuffer.allocate(2 * Long.BYTES + 3 * Integer.BYTES)
+        byte[] code = sign(ByteBuffer.allocate(label.length() + 3 * Long.BYTES + Integer.BYTES)
+                .put(label.getBytes(ISO_8859_1))
                 .putLong(stat.inode)
                 .putLong(born.getEpochSecond())
                 .putInt(born.getNano())
-                .putInt(uid)
-                .putInt(gid)
+                .putLong(subject)
                 .array());
-        return PREFIX + "2." + Integer.toUnsignedString(uid) + '.' + Integer.toUnsignedString(gid) + '.'
-                + Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, MAC_BYTES));
+        return Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, MAC_BYTES));
     }
 
     private synchronized byte[] sign(byte[] message) {
@@ -121,4 +152,18 @@ final class OwnerXattrs {
     }
 
     record Note(String name, int uid, int gid) {}
+
+    /** Where the IDs of a signed note come from. */
+    enum Origin {
+        /** The server gave the file to them. */
+        GIVEN(""),
+        /** The server found them in a note that it had not signed, and which a local user could have set. */
+        ADOPTED("adopted");
+
+        private final String label;
+
+        Origin(String label) {
+            this.label = label;
+        }
+    }
 }

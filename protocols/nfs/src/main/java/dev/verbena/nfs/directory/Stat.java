@@ -88,6 +88,10 @@ final class Stat {
         return (fields.getInt(0) & HAS_BIRTH) == 0 ? Optional.empty() : Optional.of(time(80));
     }
 
+    Instant changed() {
+        return time(96);
+    }
+
     private Instant time(int at) {
         long seconds = Math.clamp(fields.getLong(at), Instant.MIN.getEpochSecond(), Instant.MAX.getEpochSecond() - 1);
         return Instant.ofEpochSecond(seconds, fields.getInt(at + Long.BYTES));
@@ -105,6 +109,6 @@ final class Stat {
                 .size(size)
                 .usedBytes(fields.getLong(48) * BLOCK)
                 .device(fields.getInt(128), fields.getInt(132))
-                .times(time(64), time(112), time(96));
+                .times(time(64), time(112), changed());
     }
 }

@@ -15,6 +15,10 @@ record VolumeState(Path directory) {
         return new VolumeState(StateHome.of(System.getenv()).resolve("nfs"));
     }
 
+    boolean has(String name) {
+        return directory.isAbsolute() && Files.exists(directory.resolve(name));
+    }
+
     /**
      * Returns the value that was stored first under a name. That is the one offered, if there is none yet.
      *

@@ -19,6 +19,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.UserDefinedFileAttributeView;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.Base64;
@@ -34,11 +35,13 @@ import org.junit.jupiter.api.io.TempDir;
 /** Clients hold handles for good, so their layout is spelt out here and not taken from the server. */
 @EnabledOnOs(OS.LINUX)
 class FormatTest {
+    private static final byte[] KEY = "0123456789abcdef0123456789abcdef".getBytes(UTF_8);
+
     @Test
     void formatOneOpens(@TempDir Path export) throws IOException {
         long inode = (long) Files.getAttribute(Files.writeString(export.resolve("f"), "hello"), "unix:ino");
         int tag = Long.hashCode((long) Files.getAttribute(export, "unix:ino"));
-        try (Volume volume = new DirectoryVolume(export, 1 << 20, (_, _) -> HandleFields.Source.NONE);
+        try (Volume volume = new DirectoryVolume(export, true, 1 << 20, (_, _) -> HandleFields.Source.NONE);
                 Node file = volume.open(FileHandle.fromBytes(
                         Words.of(0x0104_0000, tag, inode, 0L).rest()))) {
             assertThat(file.attributes().size()).isEqualTo(5);
@@ -121,7 +124,7 @@ class FormatTest {
     }
 
     @Test
-    void anOwnerNoteOfFormatOneIsRead(@TempDir Path folder) throws IOException {
+    void anOwnerNoteOfFormatOneIsRead(@TempDir Path folder, @TempDir Path state) throws IOException {
         assumeTrue(
                 Files.getFileStore(folder).supportsFileAttributeView("user"),
                 "this file system has no extended attributes");
@@ -130,8 +133,7 @@ class FormatTest {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
         try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
-            OwnershipEmulation ownership =
-                    new OwnershipEmulation(new Stat(file).uid, new VolumeState(folder.resolve("state")));
+            OwnershipEmulation ownership = new OwnershipEmulation(new Stat(file).uid, new VolumeState(state), file, 0);
             FileAttributes seen = ownership.attributesOf(file, file, false);
             assertThat(List.of(seen.uid(), seen.gid())).containsExactly(1000, -2);
         }
@@ -146,24 +148,59 @@ class FormatTest {
         if (SystemCall.GETEUID.call(0) == 0) {
             Files.setAttribute(folder, "unix:uid", 1234);
         }
-        byte[] key = "0123456789abcdef0123456789abcdef".getBytes(UTF_8);
-        Files.write(state.resolve("owner-key"), key);
+        Files.write(state.resolve("owner-key"), KEY);
         try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             Stat stat = new Stat(file);
-            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid, new VolumeState(state));
+            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid, new VolumeState(state), file, 0);
             Files.setAttribute(folder, "user:verbena.owner.1.5.5", new byte[0]);
             Files.setAttribute(folder, "user:verbena.owner.2.6.6.AAAAAAAAAAA", new byte[0]);
             assertThat(ownership.attributesOf(file, file, true).uid()).isEqualTo(stat.uid);
 
-            Instant born = stat.born().orElse(Instant.EPOCH);
-            Mac mac = Mac.getInstance("HmacSHA256");
-            mac.init(new SecretKeySpec(key, "HmacSHA256"));
-            byte[] code = mac.doFinal(Words.of(stat.inode, born.getEpochSecond(), born.getNano(), 1000, 2000)
-                    .rest());
-            String text = Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, 8));
+            String text = macOf("", stat, 1000, 2000);
             Files.setAttribute(folder, "user:verbena.owner.2.1000.2000." + text, new byte[0]);
             assertThat(ownership.attributesOf(file, file, true).gid()).isEqualTo(2000);
             assertThat(ownership.attributesOf(file, file, false).gid()).isEqualTo(2000);
         }
+    }
+
+    @Test
+    void theRecordOfAnExportAndAnAdoptedNoteKeepTheirForm(@TempDir Path folder, @TempDir Path state) throws Exception {
+        assumeTrue(
+                Files.getFileStore(folder).supportsFileAttributeView("user"),
+                "this file system has no extended attributes");
+        if (SystemCall.GETEUID.call(0) == 0) {
+            Files.setAttribute(folder, "unix:uid", 1234);
+        }
+        Files.write(state.resolve("owner-key"), KEY);
+        Files.setAttribute(folder, "user:verbena.owner.1.1000.4294967294", new byte[0]);
+        try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
+            Stat stat = new Stat(file);
+            String export = stat.inode + "-" + macOf("export", stat, 0, 7);
+            Files.write(
+                    state.resolve("first-served-" + export),
+                    Words.of(9_000_000_000_000_000_001L).rest());
+            OwnershipEmulation ownership = new OwnershipEmulation(stat.uid, new VolumeState(state), file, 7);
+            assertThat(ownership.adoption.firstServed).isEqualTo(Instant.ofEpochSecond(9_000_000_000L, 1));
+
+            ownership.adoption.markWalked();
+            assertThat(state.resolve("adopted-" + export + "-9000000000000000001"))
+                    .isEmptyFile();
+
+            ownership.adopt(file, stat);
+            String note = "verbena.owner.2.1000.4294967294." + macOf("adopted", stat, 1000, -2);
+            UserDefinedFileAttributeView notes = Files.getFileAttributeView(folder, UserDefinedFileAttributeView.class);
+            assertThat(notes.list()).containsExactly(note);
+            assertThat(notes.size(note)).isZero();
+        }
+    }
+
+    private static String macOf(String label, Stat stat, int first, int second) throws Exception {
+        Instant born = stat.born().orElse(Instant.EPOCH);
+        Mac mac = Mac.getInstance("HmacSHA256");
+        mac.init(new SecretKeySpec(KEY, "HmacSHA256"));
+        mac.update(label.getBytes(UTF_8));
+        byte[] code = mac.doFinal(Words.of(stat.inode, born.getEpochSecond(), born.getNano(), first, second)
+                .rest());
+        return Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, 8));
     }
 }

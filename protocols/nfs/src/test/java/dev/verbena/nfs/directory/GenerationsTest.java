@@ -46,9 +46,12 @@ class GenerationsTest {
 
     @Test
     void filesOfOneTickAreToldApartByTheirBirthTimes() throws IOException {
-        try (DirectoryVolume volume = new DirectoryVolume(folder, 1 << 20, (_, _) -> HandleFields.Source.BIRTH_TIME)) {
-            assumeTrue(new Stat(volume.tree.root).born().isPresent(), "this file system keeps no birth times");
-            assertDistinctHandles(volume.requireDistinctHandles(), folder);
+        try (OpenDescriptor root = OpenDescriptor.ofRoot(folder)) {
+            assumeTrue(new Stat(root).born().isPresent(), "this file system keeps no birth times");
+        }
+        try (DirectoryVolume volume =
+                new DirectoryVolume(folder, false, 1 << 20, (_, _) -> HandleFields.Source.BIRTH_TIME)) {
+            assertDistinctHandles(volume, folder);
         }
     }
 
@@ -104,7 +107,6 @@ class GenerationsTest {
     @Test
     void inodeNumbersAloneAreRefused() {
         assertThatIOException()
-                .isThrownBy(() -> new DirectoryVolume(folder, 1 << 20, (_, _) -> HandleFields.Source.NONE)
-                        .requireDistinctHandles());
+                .isThrownBy(() -> new DirectoryVolume(folder, false, 1 << 20, (_, _) -> HandleFields.Source.NONE));
     }
 }

@@ -22,7 +22,7 @@ class HintsTest {
     @Test
     void everyHandleOpensAlthoughFewHintsFit(@TempDir Path folder) throws IOException {
         Map<FileHandle, Long> inodes = new HashMap<>();
-        try (Volume volume = new DirectoryVolume(folder, 16_000, HandleFields.Source::bestFor);
+        try (Volume volume = new DirectoryVolume(folder, true, 16_000, HandleFields.Source::bestFor);
                 Node root = volume.root()) {
             for (int outer = 0; outer < 60; outer++) {
                 try (Node directory = root.create(FileName.of("d" + outer), NewFile.of(FileType.DIRECTORY))) {

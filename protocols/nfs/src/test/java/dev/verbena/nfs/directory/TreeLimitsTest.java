@@ -77,7 +77,7 @@ class TreeLimitsTest {
     @Test
     void hintsBeyondTheirRoomPushTheOldestOut() throws IOException {
         Files.createFile(folder.resolve("f"));
-        try (DirectoryVolume volume = new DirectoryVolume(folder)) {
+        try (DirectoryVolume volume = new DirectoryVolume(folder, false)) {
             FileHandle file = handleOf(volume, 0);
             InodePathCache pathCache = volume.tree.pathCache;
 
