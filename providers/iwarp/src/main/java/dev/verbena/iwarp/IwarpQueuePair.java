@@ -37,7 +37,9 @@ final class IwarpQueuePair extends SoftQueuePair {
             device.countCall("rdma_connect");
             InetAddress from = device.resolve(address);
             worker.soft.locked(() -> {
-                if (!hasEnded()) {
+                if (worker.lingering.isFull()) {
+                    end(LingeringSockets.FULL);
+                } else if (!hasEnded()) {
                     new Connector(this, from, address, parameters).start();
                 }
             });

@@ -1,5 +1,7 @@
 package dev.verbena.iwarp;
 
+import dev.verbena.Failure;
+import dev.verbena.Reason;
 import dev.verbena.soft.SoftWorker;
 import dev.verbena.soft.Timer;
 import dev.verbena.soft.net.ByteStream;
@@ -7,8 +9,6 @@ import dev.verbena.soft.net.IoVector;
 import dev.verbena.spi.Scheduler;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -33,8 +33,15 @@ final class LingeringSockets {
     /** Beyond this many, a socket stays open only while its peer may lack some of the program's data. */
     private static final int USUAL_LIMIT = 1024;
 
-    /** Bounds what peers that never read can hold. It is twice the connections of a server, which may all be closed at once. */
-    private static final int HARD_LIMIT = 8192;
+    /**
+     * With this many that may hold undelivered data, the worker takes no new connections. That bounds what peers that never read can hold,
+     * and loses nothing. It is twice the connections of a server, which may all be closed at once.
+     */
+    private static final int FULL_AT = 8192;
+
+    static final Failure FULL = new Failure(
+            Reason.OUT_OF_RESOURCES,
+            FULL_AT + " closed connections are still waiting for their peers to take the last data; try again later");
 
     private final SoftWorker worker;
     private final Scheduler scheduler;
@@ -90,11 +97,11 @@ final class LingeringSockets {
             }
             expendable.iterator().next().finish(false);
         }
-        if (sockets.size() == HARD_LIMIT) {
-            long now = worker.now();
-            Collections.max(sockets, Comparator.comparingLong(socket -> now - socket.progressAt))
-                    .finish(false);
-        }
+    }
+
+    /** Returns whether a new connection must fail as {@link #FULL}. Those that are open already can still be added. */
+    boolean isFull() {
+        return sockets.size() - expendable.size() >= FULL_AT;
     }
 
     /** Waits until the peers have all that was written, or the thread is interrupted, and closes all. Called without the lock. */

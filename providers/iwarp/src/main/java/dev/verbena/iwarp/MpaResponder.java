@@ -177,6 +177,11 @@ final class MpaResponder implements ConnectRequestDriver, ByteStream.Handler {
     @Override
     public void accept(QueuePairDriver driver, ConnectParameters parameters) {
         IwarpQueuePair queuePair = (IwarpQueuePair) driver;
+        queuePair.worker.soft.locked(() -> {
+            if (queuePair.worker.lingering.isFull()) {
+                queuePair.end(LingeringSockets.FULL);
+            }
+        });
         // The two locks are taken one after the other, so that no order between workers is needed.
         boolean isTaken = device.firstWorker().call(() -> take(queuePair));
         queuePair.worker.soft.locked(() -> {
