@@ -1,6 +1,6 @@
 package dev.verbena.common;
 
-/** The constants of Linux that go with a {@link SystemCall}. They are the same on x86-64 and AArch64. */
+/** The constants of Linux that go with a {@link SystemCall}. */
 public final class Linux {
     public static final int EPERM = 1;
     public static final int ENOENT = 2;
@@ -22,7 +22,9 @@ public final class Linux {
     public static final int AF_NETLINK = 16;
     public static final int AT_FDCWD = -100;
     public static final int O_NONBLOCK = 0x800;
+    public static final int O_NOFOLLOW = SystemCall.isArm() ? 0x8000 : 0x2_0000;
     public static final int O_CLOEXEC = 0x8_0000;
+    public static final int O_PATH = 0x20_0000;
 
     private Linux() {}
 }

@@ -3,6 +3,8 @@ package dev.verbena.common;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -64,21 +66,49 @@ public final class LocalUser {
      * Returns whether the user may search each directory of a file's real path, and has some rights to the file. It needs
      * {@linkplain SystemCall#obstacle native access}.
      *
+     * <p>The user may be able to rename those directories meanwhile. So this walks the path by descriptors, judges each directory that it
+     * really passes through, and must arrive at the same file. Name an open file by its link in {@code /proc/self/fd}, which no rename moves.
+     *
      * @param wanted a sum of {@link #READ}, {@link #WRITE} and {@link #SEARCH}, or 0 to ask only about the way there
      * @throws IOException if the server itself cannot examine the path
      */
     public boolean mayOpen(Path file, int wanted) throws IOException {
-        Path real = file.toRealPath();
-        for (Path directory = real.getParent(); directory != null; directory = directory.getParent()) {
-            if (!hasRights(directory, SEARCH)) {
-                return false;
+        String real = new String(SystemCall.bytesOf(file.toRealPath()), ISO_8859_1);
+        long reached = openPath(Linux.AT_FDCWD, "/", file);
+        try {
+            for (String name : real.split("/", -1)) {
+                if (name.isEmpty()) {
+                    continue;
+                }
+                if (!hasRights(linkTo(reached), SEARCH)) {
+                    return false;
+                }
+                long directory = reached;
+                reached = openPath(directory, name, file);
+                SystemCall.CLOSE.call(directory);
             }
+            return Files.isSameFile(linkTo(reached), file) && hasRights(linkTo(reached), wanted);
+        } finally {
+            SystemCall.CLOSE.call(reached);
         }
-        return hasRights(real, wanted);
     }
 
-    /** As {@link #mayOpen}, but for the file alone, whatever the directories above it. Links are followed. */
-    public boolean hasRights(Path file, int wanted) throws IOException {
+    /** Closing a descriptor of this kind keeps the process's locks on the file. */
+    private static long openPath(long directory, String name, Path towards) throws IOException {
+        long descriptor = SystemCall.OPENAT.callWith(
+                directory, name.getBytes(ISO_8859_1), Linux.O_PATH | Linux.O_NOFOLLOW | Linux.O_CLOEXEC);
+        if (descriptor < 0) {
+            throw new IOException("cannot follow the path of " + towards + ": "
+                    + requireNonNullElse(SystemCall.shortageOf((int) -descriptor), "error " + -descriptor));
+        }
+        return descriptor;
+    }
+
+    private static Path linkTo(long descriptor) {
+        return Path.of("/proc/self/fd/" + descriptor);
+    }
+
+    private boolean hasRights(Path file, int wanted) throws IOException {
         Map<String, Object> status = Files.readAttributes(file, "unix:uid,gid,mode");
         byte[] attribute = PosixAcl.read(
                 SystemCall.bytesOf(file),

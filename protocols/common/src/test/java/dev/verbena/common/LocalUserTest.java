@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
@@ -62,6 +64,37 @@ class LocalUserTest {
         assertThat(user.mayOpen(folder.resolve("link"), LocalUser.READ)).isFalse();
         run(List.of("chmod", "711", "shut"));
         assertThat(user.mayOpen(folder.resolve("link"), LocalUser.READ)).isTrue();
+    }
+
+    @Test
+    void directoriesThatChangePlacesMeanwhileDoNotSpareTheOneThatHoldsTheFile() throws Exception {
+        run(List.of("sh", "-ec", "umask 022; chmod 755 .; mkdir -p a/d b/d; touch a/d/f b/d/f; chmod 700 a/d"));
+        long descriptor =
+                SystemCall.OPENAT.callWith(Linux.AT_FDCWD, SystemCall.bytesOf(folder.resolve("a/d/f")), Linux.O_PATH);
+        LocalUser user = new LocalUser(UID, List.of(7009));
+        assertThat(user.mayOpen(folder.resolve("b/d/f"), LocalUser.READ)).isTrue();
+        FutureTask<Void> renames = new FutureTask<>(() -> {
+            for (int round = 0; round < 10_000; round++) {
+                Files.move(folder.resolve("a"), folder.resolve("c"), StandardCopyOption.ATOMIC_MOVE);
+                Files.move(folder.resolve("b"), folder.resolve("a"), StandardCopyOption.ATOMIC_MOVE);
+                Files.move(folder.resolve("c"), folder.resolve("b"), StandardCopyOption.ATOMIC_MOVE);
+            }
+            return null;
+        });
+        Thread.ofPlatform().start(renames);
+
+        int admitted = 0;
+        while (!renames.isDone()) {
+            try {
+                admitted += user.mayOpen(Path.of("/proc/self/fd/" + descriptor), LocalUser.READ) ? 1 : 0;
+            } catch (IOException nameIsGone) {
+                // That admits nobody either.
+            }
+        }
+        SystemCall.CLOSE.call(descriptor);
+        renames.get();
+
+        assertThat(admitted).isZero();
     }
 
     @Test

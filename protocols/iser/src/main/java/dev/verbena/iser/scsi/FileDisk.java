@@ -168,11 +168,11 @@ public final class FileDisk implements Disk {
         }
     }
 
-    /** Also judges the file that is open, since a user who may write its directory can put another under its name for a moment. */
+    /** Judges the file that is open, since a user who may write a directory of its path can put another under its name for a moment. */
     public boolean mayBeOpenedBy(LocalUser user, int rights) throws IOException {
         requireInPlace();
         try (LockGuard _ = LockGuard.lock(closing.asReadLock())) {
-            return user.mayOpen(realPath, rights) && user.hasRights(Path.of("/proc/self/fd/" + descriptor), rights);
+            return user.mayOpen(Path.of("/proc/self/fd/" + descriptor), rights);
         }
     }
 
