@@ -23,6 +23,7 @@ native_checks() {
     check "native on siw: the tests of what drivers do differently, as irdma" driver_differences irdma
     if [[ ! $brief ]]; then
       check "native on siw: the tests of what drivers do differently, as cxgb4 and itself" driver_differences cxgb4 siw
+      check "native on siw: Linux mounts our NFS server, as irdma" imitated_nfs irdma
     fi
   fi
   in_brief_on rxe check "native on $1: 100 device cycles, and closes under calls, leave nothing" device_cycle

@@ -48,5 +48,10 @@ public enum Feature {
     /** {@link CompletionQueue#resize}. */
     COMPLETION_QUEUE_RESIZE,
     /** {@link Attribute#REMOTE_ACCESS}, {@link QueuePairOptions#withLengthErrors} and {@link Event.CommunicationEstablished}. */
-    RESPONDER_CONTROLS
+    RESPONDER_CONTROLS,
+    /**
+     * The range that a Read fills takes only that Read's data. Without this, as on an iWARP adapter, every peer of the domain that guesses
+     * its key can write there until the Read completes. So keep peers that distrust each other in different domains.
+     */
+    PROTECTED_READ_SINKS
 }

@@ -29,7 +29,9 @@ final class GrantPolicy {
 
     /** Returns whether a new queue pair should stay out of this domain. */
     boolean leavesOut(Isolation isolation) {
-        boolean mayNeedOwn = unrestrictableRegions > 0 || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS);
+        boolean mayNeedOwn = unrestrictableRegions > 0
+                || !device.capabilities().supports(Feature.EXCLUSIVE_GRANTS)
+                || !device.capabilities().supports(Feature.PROTECTED_READ_SINKS);
         return switch (isolation) {
             case NEVER -> false;
             case IF_RESERVED -> domainWideGrants == 0 && reservations > 0;

@@ -14,7 +14,10 @@ public enum Isolation {
     /** If an exclusive grant keeps further queue pairs out of the creating domain. */
     IF_RESERVED,
 
-    /** Also if the device might not be able to tie a grant on the domain's regions to one queue pair. */
+    /**
+     * Also if the device might not be able to tie a grant on the domain's regions to one queue pair, or lacks {@link
+     * Feature#PROTECTED_READ_SINKS}.
+     */
     IF_NEEDED,
 
     ALWAYS

@@ -87,6 +87,15 @@ class ConnectionDomainTest {
     }
 
     @Test
+    void connectionsAreKeptApartWhereOnlyTheSinksOfReadsAreOpen() throws Exception {
+        device = world.addHost("192.0.2.3")
+                .open(HiddenFeature.hide(Feature.PROTECTED_READ_SINKS, "iwarp"), DeviceOptions.of("iwarp"));
+
+        assertThat(connect(DEFAULTS).near.domain())
+                .isNotIn(connect(DEFAULTS).near.domain(), device.defaultDomain());
+    }
+
+    @Test
     void regionOfAnUnrelatedDomainIsRefused() throws Exception {
         Ends ends = connect(DEFAULTS);
         Region other = device.createProtectionDomain().allocate(8);

@@ -4,6 +4,7 @@ import dev.verbena.CompletionQueue;
 import dev.verbena.Device;
 import dev.verbena.EventQueue;
 import dev.verbena.Feature;
+import dev.verbena.Isolation;
 import dev.verbena.Limit;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
@@ -38,16 +39,25 @@ public final class Endpoint implements AutoCloseable {
     private final List<Resource> owned = new ArrayList<>(3);
 
     public Endpoint(Worker worker, ProtectionDomain domain, EventQueue events, Layout layout) throws RdmaException {
+        this(worker, domain, Isolation.NEVER, events, layout);
+    }
+
+    /** With isolation, the queue pair may be in a domain of its own, which then holds the region too. */
+    public Endpoint(Worker worker, ProtectionDomain domain, Isolation isolation, EventQueue events, Layout layout)
+            throws RdmaException {
         this.layout = layout;
         try {
-            long length = spareOffset() + layout.spareBytes;
-            region = own(domain.allocate(length, length < PAGE_ALIGNED_FROM ? CACHE_LINE : PAGE));
             completions = own(worker.createCompletionQueue(layout.receives + layout.sendDepth));
             queuePair = own(domain.createQueuePair(QueuePairOptions.reliable(completions)
                     .withDepths(layout.sendDepth, layout.receives)
                     .withSegments(layout.sendSegments, 1)
                     .withInlineSize(0)
+                    .withIsolation(isolation)
                     .withEvents(events)));
+            long length = spareOffset() + layout.spareBytes;
+            region = queuePair.domain().allocate(length, length < PAGE_ALIGNED_FROM ? CACHE_LINE : PAGE);
+            // It closes last, when no request refers to it any more.
+            owned.addFirst(region);
             for (int slot = 0; slot < layout.receives; slot++) {
                 postReceive(slot);
             }
@@ -63,6 +73,11 @@ public final class Endpoint implements AutoCloseable {
     private <T extends Resource> T own(T resource) {
         owned.add(resource);
         return resource;
+    }
+
+    /** Returns the isolation for a server's end, so that no client can write to the buffer into which it Reads another client's data. */
+    public static Isolation serverIsolation(Device device) {
+        return device.capabilities().supports(Feature.PROTECTED_READ_SINKS) ? Isolation.NEVER : Isolation.ALWAYS;
     }
 
     /** Returns how many RDMA Reads may be outstanding: {@code wanted}, or the device's limit. */

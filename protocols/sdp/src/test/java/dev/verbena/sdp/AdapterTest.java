@@ -2,9 +2,11 @@ package dev.verbena.sdp;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.verbena.Access;
 import dev.verbena.Device;
 import dev.verbena.DeviceOptions;
 import dev.verbena.Feature;
+import dev.verbena.RemoteRegion;
 import dev.verbena.Verbena;
 import dev.verbena.testkit.WithVerbena;
 import dev.verbena.testkit.internal.HiddenFeature;
@@ -38,6 +40,25 @@ class AdapterTest extends Listening {
         peer.send(peer.message(RESIZE_ACK, 4).putInt(32_784));
         assertThat(peer.expect(DATA).remaining()).isPositive();
         assertThat(write.result()).isEqualTo(300_000);
+    }
+
+    @Test
+    void offerIsDeclinedWhereOtherPeersCouldWriteIntoTheReadersBuffer() throws Exception {
+        SocketChannel socket = acceptOn(
+                owned.add(Verbena.open(
+                        HiddenFeature.hide(Feature.PROTECTED_READ_SINKS, "iwarp"), DeviceOptions.of("iwarp"))),
+                "127.0.0.1");
+        RemoteRegion offer = peer.connection
+                .share(peer.connection.allocate(150_000), Access.REMOTE_READ)
+                .remote();
+
+        peer.send(peer.message(AVAILABLE, 16 + 1)
+                .putInt(150_000)
+                .putInt(offer.key())
+                .putLong(offer.address()));
+
+        assertThat(socket.read(ByteBuffer.allocateDirect(150_000))).isOne();
+        peer.expect(SEND_SMALL);
     }
 
     @Test

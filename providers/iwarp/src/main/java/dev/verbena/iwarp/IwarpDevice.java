@@ -68,6 +68,7 @@ final class IwarpDevice extends SoftDevice {
                 Feature.EXCLUSIVE_GRANTS,
                 Feature.IMMEDIATE_REVOCATION,
                 Feature.EMPTY_READS,
+                Feature.PROTECTED_READ_SINKS,
                 Feature.PLAIN_STREAMS,
                 Feature.KEEP_ALIVE,
                 Feature.LOCAL_REQUESTS,

@@ -16,6 +16,9 @@ import java.util.Arrays;
  * <p>There the data of a Read arrives like a Write, under a key that the Read Request tells the peer (RFC 5040, 5.2). So each
  * segment is registered by itself, and deregistered before its Read is reported. User space has no fast registration, which is how
  * the kernel does the same.
+ *
+ * <p>The key is valid for every peer of the domain. A window of type 2 would tie it to the queue pair, but cxgb4 has no windows, and
+ * irdma advertises none of that type. So these adapters lack {@code PROTECTED_READ_SINKS}, and the layers above keep peers apart.
  */
 final class ReadSinks {
     private static final int ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;

@@ -13,24 +13,34 @@ import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a software device deny one of its features, to test the code that runs on an adapter which lacks it. */
 public final class HiddenFeature {
     private final Feature hidden;
+    private final Consumer<String> onCall;
 
-    private HiddenFeature(Feature hidden) {
+    private HiddenFeature(Feature hidden, Consumer<String> onCall) {
         this.hidden = hidden;
+        this.onCall = onCall;
     }
 
     public static SoftProvider hide(Feature feature, String provider) throws RdmaException {
-        return new HiddenFeature(feature).wrap(SoftProvider.class, (SoftProvider) FaultSwitch.installed(provider));
+        return hide(feature, provider, _ -> {});
+    }
+
+    /** {@code onCall} gets the name of each method that is called on the provider or on a {@link DeviceDriver} of it, from any thread. */
+    public static SoftProvider hide(Feature feature, String provider, Consumer<String> onCall) throws RdmaException {
+        return new HiddenFeature(feature, onCall)
+                .wrap(SoftProvider.class, (SoftProvider) FaultSwitch.installed(provider));
     }
 
     private <T> T wrap(Class<T> type, T inner) {
         return type.cast(Proxy.newProxyInstance(
                 type.getClassLoader(), new Class<?>[] {type}, (_, method, arguments) -> {
+                    onCall.accept(method.getName());
                     try {
                         return change(method.invoke(inner, arguments));
                     } catch (InvocationTargetException e) {

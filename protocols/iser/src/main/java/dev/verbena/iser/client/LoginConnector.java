@@ -4,6 +4,7 @@ import dev.verbena.Addresses;
 import dev.verbena.ConnectParameters;
 import dev.verbena.Device;
 import dev.verbena.Feature;
+import dev.verbena.Isolation;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.Reason;
@@ -177,7 +178,7 @@ final class LoginConnector {
     }
 
     private InitiatorConnection overRdma(InitiatorConfig config) throws RdmaException {
-        IserTransport link = new IserTransport(worker, domain);
+        IserTransport link = new IserTransport(worker, domain, Isolation.NEVER);
         try {
             ConnectParameters parameters = link.parameters(device.capabilities().supports(Feature.SEND_WITH_INVALIDATE))
                     .withTimeout(config.attemptTimeout());

@@ -10,6 +10,7 @@ import dev.verbena.LimitExceededException;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.RdmaException;
 import dev.verbena.RemoteRegion;
+import dev.verbena.common.Endpoint;
 import dev.verbena.common.Log;
 import dev.verbena.common.PeerEvent;
 import dev.verbena.common.Timeouts;
@@ -97,7 +98,7 @@ sealed interface Datamover {
         static Iser accept(Device device, ProtectionDomain domain, ConnectRequest request) throws RdmaException {
             IserTransport transport;
             try {
-                transport = new IserTransport(device.nextWorker(), domain);
+                transport = new IserTransport(device.nextWorker(), domain, Endpoint.serverIsolation(device));
             } catch (RdmaException | LimitExceededException e) {
                 Log.event(
                         PeerEvent.REFUSE,

@@ -54,7 +54,11 @@ final class TaskSet {
         BitSet informed = target.informedOfStart.copyOf(session.initiator);
         nexus = target.units.connect(session.initiator.name(), permissions, informed::get);
         powerOnAttentions = new PowerOnAttentions(nexus);
-        buffers = new SessionBuffers(target.domain);
+        // The queue pair may have a domain of its own.
+        buffers = new SessionBuffers(
+                session.datamover instanceof Datamover.Iser iser
+                        ? iser.transport().queuePair.domain()
+                        : target.domain);
     }
 
     boolean has(int tag) {

@@ -2,6 +2,7 @@ package dev.verbena.iser.wire;
 
 import dev.verbena.CompletionHandler;
 import dev.verbena.ConnectParameters;
+import dev.verbena.Isolation;
 import dev.verbena.Opcode;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
@@ -67,12 +68,12 @@ public final class IserTransport implements PduTransport {
     private long sendsPosted;
     private long sendsDone;
 
-    public IserTransport(Worker worker, ProtectionDomain domain) throws RdmaException {
+    public IserTransport(Worker worker, ProtectionDomain domain, Isolation isolation) throws RdmaException {
         this.worker = worker;
         task = worker.newTask(this::run);
         Endpoint.Layout layout = new Endpoint.Layout(RECEIVES, SLOT_BYTES, SEND_SLOTS, SLOT_BYTES, SEND_DEPTH, 1, 0);
         // Not every way for a connection to end flushes a request.
-        endpoint = new Endpoint(worker, domain, worker.createEventQueue(_ -> task.schedule()), layout);
+        endpoint = new Endpoint(worker, domain, isolation, worker.createEventQueue(_ -> task.schedule()), layout);
         queuePair = endpoint.queuePair;
     }
 

@@ -13,7 +13,7 @@ import dev.verbena.PooledBuffer;
 import dev.verbena.ProtectionDomain;
 import dev.verbena.QueuePair;
 import dev.verbena.RdmaException;
-import dev.verbena.Region;
+import dev.verbena.RegionLease;
 import dev.verbena.RemoteRegion;
 import dev.verbena.SendQueue;
 import dev.verbena.StagedSend;
@@ -85,6 +85,12 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     private final ArrayDeque<WorkRequest> unposted = new ArrayDeque<>(2);
     private final ArrayDeque<WorkRequest> posted = new ArrayDeque<>(2);
 
+    /**
+     * One for each of {@link #posted} that has transfers. All connections share the server's buffers, but the queue pair may have a domain
+     * of its own.
+     */
+    private final ArrayDeque<RegionLease> leases = new ArrayDeque<>(2);
+
     /** From the disk threads. At most one for each active call. */
     private final Queue<Reply> replies = new ConcurrentLinkedQueue<>();
 
@@ -113,7 +119,12 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
 
     /** Runs on the listener's worker. */
     void accept(ProtectionDomain domain, ConnectRequest request) throws RdmaException {
-        endpoint = new Endpoint(worker, domain, worker.createEventQueue(this::onEvent), LAYOUT);
+        endpoint = new Endpoint(
+                worker,
+                domain,
+                Endpoint.serverIsolation(worker.device()),
+                worker.createEventQueue(this::onEvent),
+                LAYOUT);
         request.startAccept(
                 endpoint().queuePair,
                 ConnectParameters.defaults()
@@ -160,7 +171,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
                 advance();
                 endpoint().completions.requestTask(task);
             }
-        } catch (RuntimeException e) {
+        } catch (RdmaException | RuntimeException e) {
             Log.failure(identity, e);
             drop();
         }
@@ -246,7 +257,7 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     /** Starts and posts whatever has room by now. */
-    private void advance() {
+    private void advance() throws RdmaException {
         replyBytesInRun = 0;
         while (!isDropped() && !received.isEmpty() && server.quota.tryBegin(this)) {
             begin(take(received.removeFirst()));
@@ -318,23 +329,36 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
         return sends.available() > work.transfers().size() && (work instanceof RdmaRead || sendsInFlight < SEND_SLOTS);
     }
 
-    private static void post(RdmaRead pull, SendQueue sends) {
-        Region buffer = requireNonNull(pull.message.buffer());
+    private RegionLease lease(RpcMessage message) throws RdmaException {
+        leases.add(endpoint().queuePair.lease(requireNonNull(message.buffer()), 0, message.length()));
+        return leases.getLast();
+    }
+
+    private void post(RdmaRead pull, SendQueue sends) throws RdmaException {
+        RegionLease buffer = lease(pull.message);
         for (Iterator<Chunk.Transfer> reads = pull.transfers.iterator(); reads.hasNext(); ) {
             Chunk.Transfer read = reads.next();
-            StagedSend staged =
-                    sends.read(UNNUMBERED, buffer, read.local(), read.remote().length(), read.remote(), 0);
+            StagedSend staged = sends.read(
+                    UNNUMBERED,
+                    buffer.region(),
+                    buffer.offset() + read.local(),
+                    read.remote().length(),
+                    read.remote(),
+                    0);
             if (reads.hasNext()) {
                 staged.unsignalled();
             }
         }
     }
 
-    private void post(RdmaWrite push, SendQueue sends) {
-        for (Chunk.Transfer write : push.transfers) {
-            Region buffer = requireNonNull(requireNonNull(push.message).buffer());
-            sends.write(UNNUMBERED, buffer, write.local(), write.remote().length(), write.remote(), 0)
-                    .unsignalled();
+    private void post(RdmaWrite push, SendQueue sends) throws RdmaException {
+        if (!push.transfers.isEmpty()) {
+            RegionLease buffer = lease(requireNonNull(push.message));
+            for (Chunk.Transfer write : push.transfers) {
+                long offset = buffer.offset() + write.local();
+                sends.write(UNNUMBERED, buffer.region(), offset, write.remote().length(), write.remote(), 0)
+                        .unsignalled();
+            }
         }
         XdrWriter out = new XdrWriter(endpoint().sendSlot(sendSequence));
         push.content.accept(out);
@@ -349,6 +373,9 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     }
 
     private void onDone(WorkRequest work) {
+        if (!work.transfers().isEmpty()) {
+            leases.removeFirst().close();
+        }
         switch (work) {
             case RdmaRead pull -> run(pull.header, pull.message);
             case RdmaWrite push -> {
@@ -378,6 +405,9 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
             task.scheduleAfter(CLOSE_CHECK_INTERVAL);
             return;
         }
+        while (!leases.isEmpty()) {
+            leases.removeFirst().close();
+        }
         for (WorkRequest work; (work = posted.isEmpty() ? unposted.poll() : posted.poll()) != null; ) {
             Optional.ofNullable(work.message()).ifPresent(RpcMessage::release);
         }
@@ -388,6 +418,8 @@ final class RdmaServerTransport extends RpcServerTransport implements Completion
     void close() {
         Threads.runOn(worker, this::serve);
         Optional.ofNullable(endpoint).ifPresent(Endpoint::close);
+        // A lease would keep the server's buffers from closing.
+        Threads.runOn(worker, this::serve);
     }
 
     private record Slot(long id, long length) {}

@@ -2,6 +2,7 @@ package dev.verbena.sdp.stream;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.verbena.Feature;
 import dev.verbena.Region;
 import dev.verbena.RemoteRegion;
 import java.io.IOException;
@@ -95,7 +96,8 @@ final class StreamReader {
 
     private int take(SdpProtocol protocol, ByteBuffer into, WaitMode wait) throws IOException {
         ReceiveBuffer receiveBuffer = protocol.receiveBuffer;
-        boolean mayFetch = wait.blocks() && into.isDirect() && into.remaining() >= ZCOPY_THRESHOLD;
+        boolean mayFetch =
+                wait.blocks() && into.isDirect() && into.remaining() >= ZCOPY_THRESHOLD && hasProtectedSinks();
         int count = receiveBuffer.take(into);
         if (receiveBuffer.srcAvail != null && connection.isQpAlive()) {
             int fetched = !mayFetch ? -1 : into.remaining() > 0 ? readZeroCopy(protocol, into, wait) : 0;
@@ -112,6 +114,11 @@ final class StreamReader {
             throw connection.broken("Connection reset");
         }
         return count;
+    }
+
+    /** All streams share one domain, so without this one stream's peer could write into the buffer that another stream's Read fills. */
+    private boolean hasProtectedSinks() {
+        return connection.stack.device.capabilities().supports(Feature.PROTECTED_READ_SINKS);
     }
 
     /** Returns -1 if the buffer cannot be registered. */

@@ -253,9 +253,14 @@ public final class AdapterDiscovery {
             features.add(Feature.SEND_WITH_INVALIDATE);
             features.add(Feature.EXCLUSIVE_GRANTS);
         }
-        if (VendorDriver.of(DeviceAttr.VENDOR_ID.get(device)) != VendorDriver.SIW) {
+        VendorDriver driver = VendorDriver.of(DeviceAttr.VENDOR_ID.get(device));
+        if (driver != VendorDriver.SIW) {
             features.add(Feature.IMMEDIATE_REVOCATION);
             features.add(Feature.EMPTY_READS);
+        }
+        // An iWARP adapter places a Read's data only where its peers may write (RFC 5040, 5.2).
+        if (fabric != Adapter.Fabric.IWARP || !driver.isHardware()) {
+            features.add(Feature.PROTECTED_READ_SINKS);
         }
         return features;
     }

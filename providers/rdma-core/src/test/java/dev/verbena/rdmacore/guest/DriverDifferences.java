@@ -107,6 +107,13 @@ class DriverDifferences {
     }
 
     @Test
+    @DisabledIfSystemProperty(named = PROFILE, matches = "efa")
+    void onlyIwarpAdaptersLeaveReadSinksOpen() throws Exception {
+        assertThat(open("native").capabilities().supports(Feature.PROTECTED_READ_SINKS))
+                .isEqualTo(!System.getProperty(PROFILE, "").matches(IWARP_ADAPTERS));
+    }
+
+    @Test
     @EnabledIfSystemProperty(named = PROFILE, matches = IWARP_ADAPTERS)
     void readThatFailsLeavesNothingOpen() throws Throwable {
         Ends ends = connect(open("native"), OPTIONS, open("iwarp"), OPTIONS);
