@@ -148,6 +148,25 @@ class LibrarySupportTest {
     }
 
     @Test
+    void aDisconnectJustAfterThePeersOwnReportsNoLoss(Testbed testbed, Pair<QueuePairEnd> pair) throws Exception {
+        assertThat(reportAfter(pair.server().queuePair()::disconnect, testbed, pair))
+                .containsExactly(true);
+    }
+
+    @Test
+    void aDisconnectJustAfterThePeersAbortReportsALoss(Testbed testbed, Pair<QueuePairEnd> pair) throws Exception {
+        assertThat(reportAfter(pair.server().queuePair()::abort, testbed, pair)).containsExactly(false);
+    }
+
+    private static List<Boolean> reportAfter(Runnable peersEnd, Testbed testbed, Pair<QueuePairEnd> pair) {
+        List<Boolean> reports = new ArrayList<>();
+        peersEnd.run();
+        testbed.until(() -> pair.client().queuePair().failure().isPresent());
+        pair.client().queuePair().disconnect(SECOND, reports::add);
+        return reports;
+    }
+
+    @Test
     void anIsolatedQueuePairLeasesRegionsOfTheDomainThatCreatedIt(Testbed testbed) throws Exception {
         ProtectionDomain shared = testbed.client().createProtectionDomain();
         try (CompletionQueue completions = testbed.client().createCompletionQueue(128);

@@ -53,7 +53,8 @@ final class IwarpQueuePair extends SoftQueuePair {
         worker.soft.locked(() -> {
             if (hasEnded() || !(transport instanceof RdmapStream stream)) {
                 disconnect();
-                onDelivery.accept(false);
+                // The peer's FIN would count as its answer if it came a moment after ours.
+                onDelivery.accept(transport instanceof RdmapStream ended && ended.isEndedByPeer());
                 return;
             }
             stream.lingerOnStop(stallLimit, onDelivery);

@@ -63,6 +63,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     private Duration lingerLimit;
     private @Nullable Consumer<Boolean> onDelivery;
     private boolean lingering;
+    private boolean endedByPeer;
     private boolean established;
     private boolean mayTransmit;
     private boolean socketFull;
@@ -336,6 +337,7 @@ final class RdmapStream implements Transport, ByteStream.Handler {
         if (isInMessage() || !established) {
             lose("the peer closed the connection " + (established ? "in mid-message" : "before it was up"));
         } else {
+            endedByPeer = !wire.hasBacklog();
             halt();
             wire.close(false);
             queuePair.end(new Failure(Reason.DISCONNECTED, "the peer disconnected"));
@@ -411,6 +413,11 @@ final class RdmapStream implements Transport, ByteStream.Handler {
     void lingerOnStop(Duration stallLimit, Consumer<Boolean> listener) {
         lingerLimit = stallLimit;
         onDelivery = listener;
+    }
+
+    /** Returns whether the peer has disconnected in order, while this side had nothing left to write. */
+    boolean isEndedByPeer() {
+        return endedByPeer;
     }
 
     /** Returns whether the stream was stopped by an orderly disconnect. */

@@ -34,8 +34,6 @@ final class OpenDescriptor implements AutoCloseable {
     static final int AT_EMPTY_PATH = 0x1000;
 
     private static final int O_DIRECTORY = SystemCall.isArm() ? 0x4000 : 0x1_0000;
-    private static final int O_NOFOLLOW = SystemCall.isArm() ? 0x8000 : 0x2_0000;
-    private static final int O_PATH = 0x20_0000;
     /** RESOLVE_NO_XDEV, NO_SYMLINKS, IN_ROOT and CACHED. */
     private static final int RESOLVE_CACHED_BELOW = 0x01 | 0x04 | 0x10 | 0x20;
 
@@ -54,7 +52,7 @@ final class OpenDescriptor implements AutoCloseable {
     }
 
     static OpenDescriptor ofRoot(Path path) throws IOException {
-        long result = open(Linux.AT_FDCWD, SystemCall.bytesOf(path), O_PATH | O_DIRECTORY);
+        long result = open(Linux.AT_FDCWD, SystemCall.bytesOf(path), Linux.O_PATH | O_DIRECTORY);
         String shortage = SystemCall.shortageOf((int) -result);
         if (shortage != null) {
             throw new RdmaException(Reason.OUT_OF_RESOURCES, "cannot serve " + path + ": " + shortage);
@@ -75,12 +73,12 @@ final class OpenDescriptor implements AutoCloseable {
 
     /** Opens an entry of any type, without opening its contents. */
     OpenDescriptor entry(FileName name) throws NfsException {
-        return new OpenDescriptor(open(number, name.toBytes(), O_PATH | O_NOFOLLOW));
+        return new OpenDescriptor(open(number, name.toBytes(), Linux.O_PATH | Linux.O_NOFOLLOW));
     }
 
     /** Opens a path below this directory, through no link or mount. It fails unless the kernel has every step in memory (Linux 5.12). */
     OpenDescriptor cachedEntry(byte[] path) throws NfsException {
-        long[] how = {O_PATH | O_NOFOLLOW | Linux.O_CLOEXEC, 0, RESOLVE_CACHED_BELOW};
+        long[] how = {Linux.O_PATH | Linux.O_NOFOLLOW | Linux.O_CLOEXEC, 0, RESOLVE_CACHED_BELOW};
         return new OpenDescriptor(SystemCall.OPENAT2.callWith(number, path, how, how.length * Long.BYTES));
     }
 
@@ -95,7 +93,7 @@ final class OpenDescriptor implements AutoCloseable {
     }
 
     OpenDescriptor duplicate() throws NfsException {
-        return new OpenDescriptor(open(Linux.AT_FDCWD, path(), O_PATH));
+        return new OpenDescriptor(open(Linux.AT_FDCWD, path(), Linux.O_PATH));
     }
 
     void setMode(int mode) throws NfsException {
