@@ -101,6 +101,7 @@ final class IpoibCommand extends Subcommand {
 
     @Override
     protected void run() throws IOException {
+        isStarting = true;
         try {
             IpoibOptions options = options();
             ProviderInfo provider = verbena.usableProvider();
@@ -194,6 +195,7 @@ final class IpoibCommand extends Subcommand {
                 Ipoib ipoib = Ipoib.on(device)) {
             IpoibLink link = ipoib.open(options, tun);
             try (var _ = metrics.start(verbena, "ipoib", link::counters, null, device, log::advise)) {
+                isStarting = false;
                 verbena.output.log(ThreadPerClientServer.LISTENING + Addresses.format(local) + " for " + tun.name()
                         + ": " + String.join(" ", link.addresses()) + ", MTU " + link.mtu());
                 ipoib.run();

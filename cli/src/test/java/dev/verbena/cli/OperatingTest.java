@@ -29,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the operator of a server sees of it. */
 class OperatingTest {
@@ -209,6 +210,32 @@ class OperatingTest {
                 Run status = Run.start("status " + socket);
                 var _ = silent.accept()) {
             assertThat(status.stop().err()).noneMatch(line -> line.contains("null") || line.contains("cannot ask"));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"iser", "nfs --state", "nfs --metrics"})
+    void aServerThatIsStoppedWhileItStartsEndsWithoutAnError(String step) throws Exception {
+        String nfs = "nfs serve " + Files.createDirectory(folder.resolve("export")) + " --listen :0";
+        String command = switch (step) {
+            case "iser" -> iserServe();
+            case "nfs --state" -> nfs + " --state " + folder.resolve("state");
+            default -> nfs + " --metrics :0";
+        };
+        try (Run server = Run.startJvm(StoppedAtOnce.class, command)) {
+            Outcome outcome = server.finish();
+            assertThat(outcome.err()).noneMatch(line -> line.startsWith("verbena: "));
+            assertThat(outcome.status()).isZero();
+        }
+    }
+
+    /** Runs a command as if SIGTERM had come just before it began. */
+    static final class StoppedAtOnce {
+        private StoppedAtOnce() {}
+
+        static void main(String[] args) {
+            Thread.currentThread().interrupt();
+            Main.main(args);
         }
     }
 

@@ -77,6 +77,7 @@ final class IserServeCommand extends Subcommand {
         if (state != null && state.toString().isEmpty()) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
+        isStarting = true;
         try (ServerLog log = logOptions.start(verbena)) {
             openAndServe(log);
         }
@@ -106,6 +107,7 @@ final class IserServeCommand extends Subcommand {
                 var _ = serveOptions.metrics.start(
                         verbena, "iser", server::counters, server::observeLatencies, device, log::advise);
                 var _ = status.start("iser", server.localAddress(), report -> report.add(server.sessions()))) {
+            isStarting = false;
             InetSocketAddress address = server.localAddress();
             String portal = ServeOptions.hostOf(address) + ':' + address.getPort();
             String login = "iscsiadm -m discovery -t sendtargets -I iser -p "

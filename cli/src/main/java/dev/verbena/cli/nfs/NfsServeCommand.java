@@ -91,6 +91,7 @@ final class NfsServeCommand extends Subcommand {
         if (directory.toString().isEmpty() || (state != null && state.toString().isEmpty())) {
             throw verbena.usageError("DIR is empty; write . for this directory");
         }
+        isStarting = true;
         try (ServerLog log = logOptions.start(verbena)) {
             serve(options(log), log);
         }
@@ -105,6 +106,7 @@ final class NfsServeCommand extends Subcommand {
                 var _ = serveOptions.metrics.start(
                         verbena, "nfs", server::counters, server::observeLatencies, device, log::advise);
                 var _ = status.start("nfs", server.rdmaAddress(), report -> report.add(server.status()))) {
+            isStarting = false;
             String otherPorts = " (TCP " + server.tcpAddress().getPort() + ", MOUNT "
                     + server.mountAddress().getPort() + ")";
             serveOptions.announce(verbena.output, server.rdmaAddress(), otherPorts, mountCommands(server), log::advise);

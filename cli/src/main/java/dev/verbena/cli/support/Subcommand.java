@@ -1,5 +1,6 @@
 package dev.verbena.cli.support;
 
+import dev.verbena.common.Failures;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.ExitCode;
@@ -17,12 +18,26 @@ public abstract class Subcommand implements Callable<Integer> {
     /** Set by a command that has reported a failure itself, and so does not throw. */
     protected boolean failed;
 
+    /** Set by a server until it is ready. A signal that cuts its start short is no failure. */
+    protected boolean isStarting;
+
     protected abstract void run() throws IOException;
 
     @Override
     public final Integer call() throws IOException {
         verbena = (GlobalOptions) spec.root().userObject();
-        run();
+        try {
+            run();
+        } catch (IOException | RuntimeException e) {
+            if (!isStarting || !wasInterrupted(e)) {
+                throw e;
+            }
+        }
         return failed ? ExitCode.SOFTWARE : ExitCode.OK;
+    }
+
+    /** File channels fail and leave the interrupt set. The metrics server clears it, and wraps the exception. */
+    private static boolean wasInterrupted(Exception failure) {
+        return Thread.currentThread().isInterrupted() || Failures.rootCause(failure) instanceof InterruptedException;
     }
 }
