@@ -206,13 +206,7 @@ class PackagesTest {
         Matcher declared = Pattern.compile("(?s)```xml\n(.*?)```")
                 .matcher(Files.readString(ROOT.resolve("docs/first-program.md")));
         assertThat(declared.find()).isTrue();
-        Files.writeString(folder.resolve("pom.xml"), """
-                <project>
-                  <modelVersion>4.0.0</modelVersion>
-                  <groupId>org.example</groupId><artifactId>first</artifactId><version>1</version>
-                  <properties><maven.compiler.release>25</maven.compiler.release></properties>
-                  %s
-                </project>""".formatted(declared.group(1)));
+        Files.writeString(folder.resolve("pom.xml"), declared.group(1));
         Path sources = Files.createDirectories(folder.resolve("src/main/java/first"));
         Files.writeString(sources.resolveSibling("module-info.java"), "module first { requires dev.verbena.core; }");
         Files.writeString(sources.resolve("Main.java"), """
@@ -230,7 +224,7 @@ class PackagesTest {
                 "-B",
                 "-q",
                 "-Dmaven.repo.local=" + repository(),
-                "org.apache.maven.plugins:maven-compiler-plugin:3.14.1:compile",
+                "org.apache.maven.plugins:maven-compiler-plugin:compile",
                 "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies");
         assertThat(run(folder, Checkout.JAVA, "-cp", "target/classes:target/dependency/*", "first.Main"))
                 .isEqualToIgnoringWhitespace("iWARP");
