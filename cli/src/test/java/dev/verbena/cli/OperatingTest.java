@@ -283,6 +283,32 @@ class OperatingTest {
         }
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"iser", "nfs --state", "nfs --metrics"})
+    void aServerThatIsStoppedWhileItStartsEndsWithoutAnError(String step) throws Exception {
+        String nfs = "nfs serve " + Files.createDirectory(folder.resolve("export")) + " --listen :0";
+        String command = switch (step) {
+            case "iser" -> iserServe();
+            case "nfs --state" -> nfs + " --state " + folder.resolve("state");
+            default -> nfs + " --metrics :0";
+        };
+        try (Run server = Run.startJvm(StoppedAtOnce.class, command)) {
+            Outcome outcome = server.finish();
+            assertThat(outcome.err()).noneMatch(line -> line.startsWith("verbena: "));
+            assertThat(outcome.status()).isZero();
+        }
+    }
+
+    /** Runs a command as if SIGTERM had come just before it began. */
+    static final class StoppedAtOnce {
+        private StoppedAtOnce() {}
+
+        static void main(String[] args) {
+            Thread.currentThread().interrupt();
+            Main.main(args);
+        }
+    }
+
     private static void hangUp(Run server) throws Exception {
         String status = Files.readString(Path.of("/proc/" + server.process().pid() + "/status"));
         assumeTrue(status.matches("(?s).*SigIgn:\\s*\\w*[02468ace]\n.*"), "SIGHUP is ignored, as under nohup");
