@@ -157,18 +157,19 @@ class SlowLinkTest {
     }
 
     @Test
-    void undeliveredDataGivesWayOnlyAt8192AndThenTheLongestStalledDoes() {
-        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, null);
+    void undeliveredDataNeverGivesWayAndFillsTheWorkerAt8192() {
         for (int count = 1; count < 8192; count++) {
             device.first.lingering.add(otherSocket(1000), STALL_LIMIT, null);
         }
+        assertThat(device.first.lingering.isFull()).isFalse();
+        device.first.lingering.add(new BufferedSocket(stream, device.first.buffers), STALL_LIMIT, null);
+        assertThat(device.first.lingering.isFull()).isTrue();
         unacknowledged--;
         passInSteps(LINGER);
-        assertThat(othersClosed).isZero();
 
         device.first.lingering.add(otherSocket(1000), STALL_LIMIT, null);
 
-        assertThat(othersClosed).isOne();
+        assertThat(othersClosed).isZero();
         assertThat(closed).isFalse();
     }
 
