@@ -5,6 +5,7 @@ import dev.verbena.engines.sockets.Meter;
 import dev.verbena.engines.sockets.Report;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
@@ -79,7 +80,7 @@ final class Clients {
 
     private static void check(long records) {
         long next = 0;
-        try (Consumer<Long, byte[]> consumer = newConsumer()) {
+        try (Consumer<Long, byte[]> consumer = newConsumer(Map.of())) {
             while (next < records) {
                 for (ConsumerRecord<Long, byte[]> record : consumer.poll(POLL)) {
                     if (record.key() != next || !Arrays.equals(record.value(), valueOf(next))) {
@@ -98,7 +99,8 @@ final class Clients {
 
     /** Reads the topic again and again, from the broker's page cache. */
     private static void timeConsumer(long records) {
-        Consumer<Long, byte[]> consumer = newConsumer();
+        // The broker would hold the fetch at the topic's end for 500 ms, which is longer than a whole pass takes.
+        Consumer<Long, byte[]> consumer = newConsumer(Map.of("fetch.max.wait.ms", "1"));
         Meter meter = new Meter();
         long read = 0;
         while (read == 0) {
@@ -128,11 +130,11 @@ final class Clients {
         return producer;
     }
 
-    private static Consumer<Long, byte[]> newConsumer() {
-        Consumer<Long, byte[]> consumer = new KafkaConsumer<>(
-                Map.of("bootstrap.servers", SERVERS, "group.id", "readers", "auto.offset.reset", "earliest"),
-                new LongDeserializer(),
-                new ByteArrayDeserializer());
+    private static Consumer<Long, byte[]> newConsumer(Map<String, Object> more) {
+        Map<String, Object> settings = new HashMap<>(more);
+        settings.putAll(Map.of("bootstrap.servers", SERVERS, "group.id", "readers", "auto.offset.reset", "earliest"));
+        Consumer<Long, byte[]> consumer =
+                new KafkaConsumer<>(settings, new LongDeserializer(), new ByteArrayDeserializer());
         consumer.subscribe(List.of(TOPIC));
         return consumer;
     }
