@@ -91,6 +91,10 @@ final class NativeRegion implements RegionDriver {
 
     @Override
     public GrantDriver shareAt(long iova, long offset, long length, Set<Access> access) throws RdmaException {
+        if (iova != address + offset && domain.device.adapter.driver() == VendorDriver.SIW) {
+            throw new UnsupportedOperationException(
+                    "siw ignores a chosen address, so a grant there must be at its memory's own address");
+        }
         return domain.grantByRegistration(address + offset, length, iova, access);
     }
 

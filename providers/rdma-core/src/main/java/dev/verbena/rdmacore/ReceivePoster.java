@@ -69,6 +69,13 @@ final class ReceivePoster {
                 Sge.LKEY.set(sge, region.localKey);
             }
         }
+        if (needsSegment && count == 0) {
+            // A receive without a buffer. Nothing lands in it, so its key is never used.
+            Sge.ADDR.set(list, 0);
+            Sge.LENGTH.set(list, 0);
+            Sge.LKEY.set(list, 0);
+            count = 1;
+        }
         RecvWr.SG_LIST.set(wr, list);
         RecvWr.NUM_SGE.set(wr, count);
     }

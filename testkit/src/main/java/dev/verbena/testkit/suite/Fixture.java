@@ -76,6 +76,8 @@ public interface Fixture extends AutoCloseable {
         /** A request for a solicited event is answered at any completion. */
         NOTIFIES_OF_ANY_COMPLETION,
         /** A shared receive that a message had begun to fill is lost when its queue pair ends. */
-        LOSES_ABANDONED_RECEIVES
+        LOSES_ABANDONED_RECEIVES,
+        /** A grant can be only at its memory's own address. */
+        REFUSES_CHOSEN_ADDRESSES
     }
 }

@@ -105,6 +105,11 @@ abstract class WorkerTests extends ProviderTestBase {
                 .hasMessageContaining("same offset in a page");
 
         for (long address : new long[] {target.segment().address() + 64, 0x7000_0040L}) {
+            if (address != target.segment().address() + 64 && has(Fixture.Quirk.REFUSES_CHOSEN_ADDRESSES)) {
+                assertThatThrownBy(() -> target.shareAt(address, 64, BYTES, REMOTE_WRITE))
+                        .isInstanceOf(UnsupportedOperationException.class);
+                continue;
+            }
             RemoteRegion remote =
                     target.shareAt(address, 64, BYTES, REMOTE_WRITE).remote();
             assertThat(remote.address()).isEqualTo(address);
