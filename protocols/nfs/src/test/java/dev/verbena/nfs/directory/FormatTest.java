@@ -142,12 +142,7 @@ class FormatTest {
     @Test
     void anOwnerNoteOfFormatTwoCountsForALocalUserAndWinsOverOthers(@TempDir Path folder, @TempDir Path state)
             throws Exception {
-        assumeTrue(
-                Files.getFileStore(folder).supportsFileAttributeView("user"),
-                "this file system has no extended attributes");
-        if (SystemCall.GETEUID.call(0) == 0) {
-            Files.setAttribute(folder, "unix:uid", 1234);
-        }
+        prepareForNotes(folder);
         Files.write(state.resolve("owner-key"), KEY);
         try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
             Stat stat = new Stat(file);
@@ -165,12 +160,7 @@ class FormatTest {
 
     @Test
     void theRecordOfAnExportAndAnAdoptedNoteKeepTheirForm(@TempDir Path folder, @TempDir Path state) throws Exception {
-        assumeTrue(
-                Files.getFileStore(folder).supportsFileAttributeView("user"),
-                "this file system has no extended attributes");
-        if (SystemCall.GETEUID.call(0) == 0) {
-            Files.setAttribute(folder, "unix:uid", 1234);
-        }
+        prepareForNotes(folder);
         Files.write(state.resolve("owner-key"), KEY);
         Files.setAttribute(folder, "user:verbena.owner.1.1000.4294967294", new byte[0]);
         try (OpenDescriptor file = OpenDescriptor.ofRoot(folder)) {
@@ -202,5 +192,15 @@ class FormatTest {
         byte[] code = mac.doFinal(Words.of(stat.inode, born.getEpochSecond(), born.getNano(), first, second)
                 .rest());
         return Base64.getUrlEncoder().withoutPadding().encodeToString(Arrays.copyOf(code, 8));
+    }
+
+    /** Notes count only on files that are not root's. */
+    private static void prepareForNotes(Path folder) throws Exception {
+        assumeTrue(
+                Files.getFileStore(folder).supportsFileAttributeView("user"),
+                "this file system has no extended attributes");
+        if (SystemCall.GETEUID.call(0) == 0) {
+            Files.setAttribute(folder, "unix:uid", 1234);
+        }
     }
 }
