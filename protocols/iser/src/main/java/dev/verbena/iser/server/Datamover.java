@@ -100,10 +100,7 @@ sealed interface Datamover {
             try {
                 transport = new IserTransport(device.nextWorker(), domain, Endpoint.serverIsolation(device));
             } catch (RdmaException | LimitExceededException e) {
-                Log.event(
-                        PeerEvent.REFUSE,
-                        new Log.Peer(request.peer().address(), "rdma"),
-                        "refused " + request.peer() + ": " + e.getMessage());
+                Log.event(PeerEvent.REFUSE, Log.Peer.of(request), "refused " + request.peer() + ": " + e.getMessage());
                 request.reject("the target is out of resources");
                 throw e;
             }
